@@ -1,0 +1,1 @@
+"""Plain values and pure functions. Nothing here touches a vault."""

@@ -1,0 +1,42 @@
+"""Every exception that hemory raises on purpose."""
+
+
+class HemoryError(Exception):
+    """The base of all hemory errors. The call that raised one has changed nothing."""
+
+
+class Refusal(HemoryError):
+    """A request that cannot be met. Tools print it as `# error: <code> — <reason>`."""
+
+    code = "invalid_arguments"
+
+    def __init__(self, reason: str, code: str | None = None) -> None:
+        super().__init__(reason)
+        if code is not None:
+            self.code = code
+
+
+class InvalidInputError(Refusal, ValueError):
+    """A value, an argument or a file is malformed, or past a limit."""
+
+
+class NotFoundError(Refusal, LookupError):
+    """The vault has no such recording, label, voice or person."""
+
+    code = "not_found"
+
+
+class ConflictError(Refusal):
+    """The request contradicts what the vault holds."""
+
+    code = "conflict"
+
+
+class VaultError(HemoryError):
+    """The storage failed: it is missing, damaged, full, busy, closed or not a vault."""
+
+
+class ReadOnlyError(Refusal, VaultError):
+    """A write was asked of a vault that is open for reading only."""
+
+    code = "vault_read_only"

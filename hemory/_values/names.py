@@ -1,0 +1,70 @@
+"""What may be an id, a label or a person's name."""
+
+import re
+
+from hemory._values.errors import InvalidInputError
+from hemory._values.limits import NAME_LENGTH, within_length
+from hemory._values.text import clean, encodable, quoted
+
+NO_SPEAKER = "-"
+DISMISSED = "dismissed"
+
+_NOT_IN_ID = re.compile(r"[\s|\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_SPEAKER_ID = re.compile(r"spk_([1-9][0-9]{0,14})")
+
+
+def read_key(value: object, what: str) -> str:
+    """A short, non-empty string that is stored exactly as given."""
+    if not isinstance(value, str) or not value:
+        raise InvalidInputError(f"{what} must be a non-empty string; got {quoted(value)}")
+    within_length(value, NAME_LENGTH, what)
+    if "\0" in value or encodable(value) != value:
+        raise InvalidInputError(f"{what} {quoted(value)} holds a NUL or a lone surrogate")
+    return value
+
+
+def read_id(value: object, what: str = "a recording id") -> str:
+    text = read_key(value, what)
+    if _NOT_IN_ID.search(text):
+        raise InvalidInputError(
+            f"{what} may hold no white space, control character or '|'; got {quoted(text)}"
+        )
+    return text
+
+
+def as_id(text: str) -> str:
+    """The text with `_` for whatever an id may not hold."""
+    return _NOT_IN_ID.sub("_", text)
+
+
+def read_label(value: object) -> str:
+    label = read_id(value, "a speaker label")
+    if ":" in label or label in (NO_SPEAKER, DISMISSED):
+        raise InvalidInputError(
+            f"a speaker label may hold no ':' and may not be '{NO_SPEAKER}' or '{DISMISSED}'; "
+            f"got {quoted(label)}"
+        )
+    return label
+
+
+def read_name(value: object, what: str = "a name") -> str:
+    name = clean(value) if isinstance(value, str) else ""
+    if not name:
+        raise InvalidInputError(f"{what} must be text that is not blank; got {quoted(value)}")
+    return within_length(name, NAME_LENGTH, what)
+
+
+def read_conversation_id(value: object) -> str:
+    text = read_key(value, "a conversation id")
+    if text.splitlines() != [text]:
+        raise InvalidInputError(f"a conversation id may hold no line break; got {quoted(text)}")
+    return text
+
+
+def speaker_id_of(person: int) -> str:
+    return f"spk_{person}"
+
+
+def person_number_of(speaker_id: str) -> int | None:
+    match = _SPEAKER_ID.fullmatch(speaker_id)
+    return int(match[1]) if match else None

@@ -1,0 +1,33 @@
+"""The half-open time window of a query."""
+
+from attrs import frozen
+
+from hemory._values.errors import InvalidInputError
+from hemory._values.instants import PRINTABLE_MS, iso_utc
+from hemory._values.lines import AFTER_ALL, BEFORE_ALL, Selection, key_at_time
+
+
+@frozen
+class Window:
+    """`start_ms <= spoken at < end_ms`, where None leaves that side open."""
+
+    start_ms: int | None = None
+    end_ms: int | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if any(ms is not None and ms not in PRINTABLE_MS for ms in (self.start_ms, self.end_ms)):
+            raise InvalidInputError("the window must lie within the years 1 to 9999 in UTC")
+
+    def __str__(self) -> str:
+        if self == ALL_TIME:
+            return "all"
+        return "~".join("*" if ms is None else iso_utc(ms) for ms in (self.start_ms, self.end_ms))
+
+    def selection(self) -> Selection:
+        return Selection(
+            BEFORE_ALL if self.start_ms is None else key_at_time(self.start_ms),
+            AFTER_ALL if self.end_ms is None else key_at_time(self.end_ms),
+        )
+
+
+ALL_TIME = Window()
