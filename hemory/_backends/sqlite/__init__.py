@@ -1,0 +1,1 @@
+"""`SQLiteVault`. docs/storage.md describes the file; `blocks` is the place to start reading."""

@@ -1,0 +1,132 @@
+"""The block: a few dozen lines of one recording in one row, sorted by key.
+
+A row for each line would triple the index and make every count a walk. Time is cut into periods
+of 2**24 ms, about 4.7 hours. A block lies inside one period, and its id is that period's number
+followed by a serial number. So ids run in time order from period to period, whenever a recording
+arrives and whatever it overlaps, and a reader has to merge only one period's blocks at a time.
+"""
+
+import json
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from hemory._backends.matching import matching_indexes
+from hemory._values.errors import VaultError
+from hemory._values.lines import Selection, StoredLine
+from hemory._values.text import fold, fold_ascii
+
+PERIOD_BITS = 24
+SERIAL_BITS = 27
+_ORIGIN_MS = -(2**42)  # in 1830, so that no stored period is negative
+
+_MOST_LINES = 48
+_MOST_CODE_POINTS = 2_400
+
+# For each line: milliseconds into the period, position, duration, index into `speakers`.
+_NUMBERS = struct.Struct("<IIqB")
+
+
+def period_of(ms: int) -> int:
+    return (ms - _ORIGIN_MS) >> PERIOD_BITS
+
+
+def period_start(period: int) -> int:
+    return (period << PERIOD_BITS) + _ORIGIN_MS
+
+
+def id_range(first_period: int, last_period: int) -> tuple[int, int]:
+    """The lowest and the highest id that a block in those periods can have."""
+    return first_period << SERIAL_BITS, ((last_period + 1) << SERIAL_BITS) - 1
+
+
+def period_range(selection: Selection) -> tuple[int, int]:
+    return period_of(selection.start[0]), period_of(selection.stop[0])
+
+
+class Block(NamedTuple):
+    """A row of `blocks`. The lines are `recording`, `speakers`, `numbers` and `text`."""
+
+    id: int
+    recording: int
+    first_ms: int
+    last_ms: int
+    line_count: int
+    last_position: int
+    speakers: str  # JSON: [[label, voice], …]
+    numbers: bytes
+    folded: str | None  # None where lowering A to Z is the whole fold
+    text: str  # a line of text for each line
+
+    @classmethod
+    def of(cls, id: int, lines: Sequence[StoredLine]) -> "Block":
+        origin = period_start(id >> SERIAL_BITS)
+        speakers: dict[tuple[str | None, int | None], int] = {}
+        numbers = [
+            _NUMBERS.pack(
+                ms - origin, position, end - ms, speakers.setdefault((label, voice), len(speakers))
+            )
+            for ms, _, position, end, label, voice, _ in lines
+        ]
+        text = "\n".join([line.text for line in lines])
+        folded = fold(text)
+        return cls(
+            id,
+            lines[0].recording,
+            lines[0].spoken_ms,
+            lines[-1].spoken_ms,
+            len(lines),
+            max([line.position for line in lines]),
+            json.dumps(list(speakers), separators=(",", ":")),
+            b"".join(numbers),
+            None if folded == fold_ascii(text) else folded,
+            text,
+        )
+
+    def folded_bytes(self) -> bytes:
+        return self.text.encode().lower() if self.folded is None else self.folded.encode()
+
+    def voices(self) -> set[int]:
+        return {voice for _, voice in json.loads(self.speakers) if voice is not None}
+
+    def lines(self, needles: Sequence[bytes] = ()) -> list[StoredLine]:
+        """Its lines, or only those that hold one of the folded keywords."""
+        try:
+            texts = self.text.split("\n")
+            if len(self.numbers) != len(texts) * _NUMBERS.size:
+                raise ValueError("its text and its times differ in number")
+            indexes = matching_indexes(self.folded_bytes(), needles) if needles else None
+            return list(self._unpack(texts, range(len(texts)) if indexes is None else indexes))
+        except (AttributeError, LookupError, TypeError, ValueError, struct.error) as error:
+            raise VaultError(f"block {self.id} of the vault is damaged: {error}") from error
+
+    def _unpack(self, texts: list[str], indexes: Iterable[int]) -> Iterator[StoredLine]:
+        origin, speakers = period_start(self.id >> SERIAL_BITS), json.loads(self.speakers)
+        for index in indexes:
+            offset, position, duration, who = _NUMBERS.unpack_from(
+                self.numbers, index * _NUMBERS.size
+            )
+            ms, (label, voice) = origin + offset, speakers[who]
+            yield StoredLine(
+                ms, self.recording, position, ms + duration, label, voice, texts[index]
+            )
+
+
+COLUMNS = ", ".join(Block._fields)
+
+
+def has_room(line_count: int, code_points: int) -> bool:
+    return line_count < _MOST_LINES and code_points < _MOST_CODE_POINTS
+
+
+def in_block_sized_runs(lines: Iterable[StoredLine]) -> Iterator[list[StoredLine]]:
+    run: list[StoredLine] = []
+    code_points = 0
+    for line in lines:
+        run.append(line)
+        code_points += len(line.text)
+        if not has_room(len(run), code_points):
+            yield run
+            run, code_points = [], 0
+    if run:
+        yield run

@@ -1,0 +1,127 @@
+"""Finding damage: SQLite's own check, then everything derived held against the lines.
+
+Large tables are compared by a sum of hashes, so the check needs little memory and writes nothing.
+"""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from sqlite3 import Connection
+
+from hemory._backends.sqlite import counts, tables
+from hemory._backends.sqlite.blocks import Block
+from hemory._backends.sqlite.queries import every_block
+from hemory._backends.sqlite.rebuild import blocks_by_period, is_current
+from hemory._backends.sqlite.summaries import summarize
+from hemory._backends.sqlite.trigrams import (
+    LINE_INDEX,
+    MESSAGE_INDEX,
+    TrigramIndex,
+    block_document,
+    message_document,
+    term,
+)
+from hemory._values.errors import VaultError
+from hemory._values.records import MessageRecord
+
+_MENDABLE = "; reindex() rebuilds it"
+_ROW_WEIGHTS = 1_000_003
+
+# What each row refers to, or counts, and the query that finds a row for which that fails.
+_CROSS_CHECKS = {
+    "a recording has lost or gained lines": "SELECT 1 FROM recordings r WHERE line_count !="
+    " (SELECT total(line_count) FROM blocks WHERE recording = r.number)",
+    "lines have lost their recording": "SELECT 1 FROM blocks"
+    " WHERE recording NOT IN (SELECT number FROM recordings)",
+    "a label has lost its voice": "SELECT 1 FROM labels"
+    " WHERE voice NOT NULL AND voice NOT IN (SELECT number FROM voices)",
+    "a voice has lost its person": "SELECT 1 FROM voices"
+    " WHERE person NOT NULL AND person NOT IN (SELECT number FROM people)",
+    "a conversation has lost or gained messages": "SELECT 1 FROM conversations c WHERE"
+    " message_count != (SELECT count(*) FROM messages WHERE conversation = c.number)",
+}
+
+
+def problems(db: Connection) -> list[str]:
+    found: list[str] = []
+    for what, check in [
+        ("the file", _file),
+        ("the records", _records),
+        ("the summaries", _summaries),
+        ("the search index", _line_index),
+        ("the message index", _message_index),
+    ]:
+        try:
+            found.extend(check(db))
+        except (sqlite3.DatabaseError, VaultError, TypeError, ValueError) as error:
+            found.append(f"{what} cannot be read: {error}")
+    return found
+
+
+def _file(db: Connection) -> Iterator[str]:
+    for (verdict,) in db.execute("PRAGMA integrity_check(10)").fetchall():
+        if verdict != "ok":
+            yield f"the file is damaged: {' '.join(verdict.split())}"
+    if not is_current(db):
+        yield f"the index is stale: it was built for another fold or Unicode version{_MENDABLE}"
+
+
+def _records(db: Connection) -> Iterator[str]:
+    for problem, query in _CROSS_CHECKS.items():
+        if db.execute(f"{query} LIMIT 1").fetchall():
+            yield f"{problem}; restore a backup"
+
+
+def _summaries(db: Connection) -> Iterator[str]:
+    expected: Counter[str] = Counter()
+    buckets: Counter[tuple[int, int]] = Counter()
+    blocks_agree = True
+    for period, blocks in blocks_by_period(db):
+        placed = []
+        for block in blocks:
+            placed.append((block.id, block.lines()))
+            blocks_agree &= block == Block.of(*placed[-1])
+        talk, samples = summarize(period, placed)
+        expected.update(talk=_digest(talk), samples=_digest(samples))
+        for bucket in counts.buckets_of(period):
+            buckets[bucket] += sum(len(lines) for _, lines in placed)
+    expected["counts"] = _digest((*bucket, count) for bucket, count in buckets.items())
+    if not blocks_agree:
+        yield f"the fold or extent stored with some lines does not match them{_MENDABLE}"
+    for table in ("counts", "talk", "samples"):
+        if _digest(db.execute(f"SELECT * FROM {table}")) != expected[table]:
+            yield f"the summary table {table} does not match the lines{_MENDABLE}"
+
+
+def _line_index(db: Connection) -> Iterator[str]:
+    documents = ((block.id, block_document(block)) for block in every_block(db))
+    if not _index_holds(db, LINE_INDEX, documents):
+        yield f"the search index does not match the lines{_MENDABLE}"
+
+
+def _message_index(db: Connection) -> Iterator[str]:
+    messages = tables.in_batches(db, MessageRecord)
+    documents = ((message.number, message_document(message)) for message in messages)
+    if not _index_holds(db, MESSAGE_INDEX, documents):
+        yield f"the message index does not match the messages{_MENDABLE}"
+
+
+def _index_holds(db: Connection, index: TrigramIndex, documents: Iterable[tuple[int, str]]) -> bool:
+    """Whether asking for each trigram, as a search does, gives exactly the rows that have it."""
+    balance = sum(
+        (id % _ROW_WEIGHTS + 1) * _digest(set(zip(text, text[1:], text[2:], strict=False)))
+        for id, text in documents
+    )
+    previous = ""
+    while (trigram := index.next_trigram(db, previous)) is not None:
+        if trigram <= previous:
+            return False
+        query = f"SELECT sum(rowid % {_ROW_WEIGHTS} + 1) FROM {index.table}(?)"
+        (weight,) = db.execute(query, [term(trigram)]).fetchone()
+        balance -= (weight or 0) * hash(tuple(trigram))
+        previous = trigram
+    return balance == 0
+
+
+def _digest(rows: Iterable[tuple[object, ...]]) -> int:
+    return sum(map(hash, rows))

@@ -1,0 +1,96 @@
+"""Running counts of lines, which make `scanned` cost the same in a vault of any size.
+
+`counts` has the number of lines in each period, and in each era of 128 periods. A rank adds up
+the eras before it, at most 127 periods, and the blocks of one period.
+"""
+
+from collections.abc import Iterator
+from sqlite3 import Connection
+
+from hemory._backends.sqlite.blocks import id_range, period_of
+from hemory._backends.sqlite.queries import blocks_where
+from hemory._values.errors import VaultError
+from hemory._values.lines import LineKey
+
+_ERA_BITS = 7
+
+SCHEMA = """
+DROP TABLE IF EXISTS counts;
+CREATE TABLE counts (
+    level INTEGER NOT NULL, bucket INTEGER NOT NULL, line_count INTEGER NOT NULL,
+    PRIMARY KEY (level, bucket)) WITHOUT ROWID;
+"""
+
+
+def buckets_of(period: int) -> Iterator[tuple[int, int]]:
+    """The `(level, bucket)` of the rows that count a period's lines."""
+    return ((level, period >> level) for level in (_ERA_BITS, 0))
+
+
+def adjust(db: Connection, period: int, change: int) -> None:
+    for bucket in buckets_of(period):
+        db.execute(
+            "INSERT INTO counts VALUES (?, ?, ?) ON CONFLICT (level, bucket)"
+            " DO UPDATE SET line_count = line_count + excluded.line_count",
+            (*bucket, change),
+        )
+        if change < 0:
+            db.execute("DELETE FROM counts WHERE (level, bucket, line_count) = (?, ?, 0)", bucket)
+
+
+def count_before(db: Connection, key: LineKey) -> int:
+    ms = key[0]
+    period = period_of(ms)
+    era = period >> _ERA_BITS
+    ids = id_range(period, period)
+    (whole,) = db.execute(
+        f"SELECT (SELECT total(line_count) FROM counts WHERE level = {_ERA_BITS} AND bucket < ?)"
+        " + (SELECT total(line_count) FROM counts WHERE level = 0 AND bucket >= ? AND bucket < ?)"
+        " + (SELECT total(line_count) FROM blocks INDEXED BY blocks_by_time"
+        "    WHERE id BETWEEN ? AND ? AND last_ms < ?)",
+        (era, era << _ERA_BITS, period, *ids, ms),
+    ).fetchone()
+    around = blocks_where(
+        db, "id BETWEEN ? AND ? AND first_ms <= ? AND last_ms >= ?", *ids, ms, ms, by="time"
+    )
+    return int(whole) + sum(line < key for block in around for line in block.lines())
+
+
+def key_at(db: Connection, index: int) -> LineKey:
+    era, index = _bucket_holding(db, _ERA_BITS, 0, index)
+    period, index = _bucket_holding(db, 0, era << _ERA_BITS, index)
+    ids = id_range(period, period)
+    extents = db.execute(
+        "SELECT first_ms, last_ms, line_count FROM blocks INDEXED BY blocks_by_time"
+        " WHERE id BETWEEN ? AND ?",
+        ids,
+    ).fetchall()
+    # The line is no earlier than if every block's lines came at its start, and no later than if
+    # they all came at its end. Only the blocks that reach between those times need reading.
+    earliest, _ = _locate(sorted((first, count) for first, _, count in extents), index)
+    latest, _ = _locate(sorted((last, count) for _, last, count in extents), index)
+    index -= sum(count for _, last, count in extents if last < earliest)
+    around = blocks_where(
+        db, "id BETWEEN ? AND ? AND first_ms <= ? AND last_ms >= ?", *ids, latest, earliest,
+        by="time",
+    )  # fmt: skip
+    return sorted(line for block in around for line in block.lines())[index][:3]
+
+
+def _bucket_holding(db: Connection, level: int, first_bucket: int, index: int) -> tuple[int, int]:
+    most = -1 if level else 1 << _ERA_BITS
+    rows = db.execute(
+        "SELECT bucket, line_count FROM counts WHERE level = ? AND bucket >= ?"
+        " ORDER BY bucket LIMIT ?",
+        (level, first_bucket, most),
+    ).fetchall()
+    return _locate(rows, index)
+
+
+def _locate(groups: list[tuple[int, int]], index: int) -> tuple[int, int]:
+    """Which `(name, size)` group holds the item with that index, and its index there."""
+    for name, size in groups:
+        if index < size:
+            return name, index
+        index -= size
+    raise VaultError("the vault's line counts are damaged; reindex() rebuilds them")

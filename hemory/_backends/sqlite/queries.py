@@ -1,0 +1,34 @@
+"""Reading blocks out of the file."""
+
+from collections.abc import Iterable, Iterator
+from sqlite3 import Connection
+
+from hemory._backends.sqlite.blocks import COLUMNS, Block
+from hemory._values.errors import VaultError
+
+
+def blocks_where(db: Connection, condition: str, *parameters: int, by: str) -> list[Block]:
+    """Blocks found through the index by "time" or by "recording", without reading the others."""
+    sql = f"SELECT {COLUMNS} FROM blocks INDEXED BY blocks_by_{by} WHERE {condition}"
+    return list(map(Block._make, db.execute(sql, parameters).fetchall()))
+
+
+def block_with_id(db: Connection, id: int) -> Block:
+    rows = db.execute(f"SELECT {COLUMNS} FROM blocks WHERE id = ?", (id,)).fetchall()
+    if not rows:
+        raise VaultError("the vault's index is damaged; reindex() rebuilds it")
+    return Block._make(rows[0])
+
+
+def every_block(db: Connection) -> Iterator[Block]:
+    """All blocks by id, a batch at a time, so that the caller may write in between."""
+    sql = f"SELECT {COLUMNS} FROM blocks NOT INDEXED WHERE id > ? ORDER BY id LIMIT 200"
+    last_id = -1
+    while rows := db.execute(sql, (last_id,)).fetchall():
+        yield from map(Block._make, rows)
+        last_id = rows[-1][0]
+
+
+def listed(numbers: Iterable[int]) -> str:
+    """Integers written out for `IN`, since there may be more than SQLite takes parameters."""
+    return f"({','.join(format(number, 'd') for number in numbers)})"

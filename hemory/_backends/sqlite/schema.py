@@ -1,0 +1,92 @@
+"""The file format: how a vault is recognised, created and brought up to date."""
+
+from collections.abc import Callable
+from sqlite3 import Connection
+
+from hemory._values.errors import VaultError
+
+APPLICATION_ID = int.from_bytes(b"hmry")
+PAGE_SIZE = 8192
+
+# MIGRATIONS[n] turns format n + 1 into format n + 2, inside the caller's transaction. A new
+# vault is made as format 1 and migrated too, so FORMAT_1 never changes.
+MIGRATIONS: list[Callable[[Connection], None]] = []
+
+FORMAT_1 = """
+CREATE TABLE settings (
+    number INTEGER PRIMARY KEY, timezone TEXT, last_person INTEGER NOT NULL,
+    last_number INTEGER NOT NULL, centroids_version TEXT NOT NULL);
+CREATE TABLE recordings (
+    number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, started_ms INTEGER NOT NULL,
+    timezone TEXT, line_count INTEGER NOT NULL);
+CREATE TABLE labels (
+    number INTEGER PRIMARY KEY, recording INTEGER NOT NULL, label TEXT NOT NULL, voice INTEGER,
+    given TEXT NOT NULL, key TEXT, name TEXT, detached INTEGER NOT NULL);
+CREATE INDEX labels_by_recording ON labels (recording);
+CREATE INDEX labels_by_voice ON labels (voice, recording);
+CREATE TABLE voices (
+    number INTEGER PRIMARY KEY, key TEXT UNIQUE, person INTEGER, dismissed INTEGER NOT NULL,
+    ever_decided INTEGER NOT NULL);
+CREATE INDEX voices_by_person ON voices (person);
+CREATE TABLE people (
+    number INTEGER PRIMARY KEY, name TEXT NOT NULL, display_name TEXT, notes TEXT);
+CREATE TABLE embeddings (
+    number INTEGER PRIMARY KEY, model TEXT NOT NULL, threshold REAL, vector BLOB NOT NULL);
+CREATE TABLE centroids (
+    number INTEGER PRIMARY KEY, model TEXT NOT NULL, embedding_count INTEGER NOT NULL,
+    total BLOB NOT NULL);
+CREATE TABLE conversations (
+    number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, written INTEGER NOT NULL,
+    message_count INTEGER NOT NULL);
+CREATE TABLE messages (
+    number INTEGER PRIMARY KEY, conversation INTEGER NOT NULL, position INTEGER NOT NULL,
+    body TEXT NOT NULL);
+CREATE INDEX messages_by_conversation ON messages (conversation);
+CREATE TABLE blocks (
+    id INTEGER PRIMARY KEY, recording INTEGER NOT NULL, first_ms INTEGER NOT NULL,
+    last_ms INTEGER NOT NULL, line_count INTEGER NOT NULL, last_position INTEGER NOT NULL,
+    speakers TEXT NOT NULL, numbers BLOB NOT NULL, folded TEXT, text TEXT NOT NULL);
+CREATE INDEX blocks_by_time ON blocks (id, first_ms, last_ms, line_count, recording);
+CREATE INDEX blocks_by_recording ON blocks (recording, last_position);
+CREATE TABLE index_state (version TEXT NOT NULL);
+"""
+
+
+def current_format() -> int:
+    return len(MIGRATIONS) + 1
+
+
+def stored_format(db: Connection) -> int:
+    """The file's format version, or 0 if it is a blank database. Refuses any other file."""
+    application_id, version = (
+        db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
+    )
+    if application_id == APPLICATION_ID and version > current_format():
+        raise VaultError(
+            f"the vault has format {version}, and this hemory reads formats up to "
+            f"{current_format()}; upgrade hemory to open it"
+        )
+    if application_id == APPLICATION_ID and version > 0:
+        return int(version)
+    if application_id or version or db.execute("SELECT 1 FROM sqlite_master").fetchall():
+        raise VaultError("the file is a database of some other program, not a hemory vault")
+    return 0
+
+
+def upgrade(db: Connection) -> None:
+    """Create or migrate the vault, inside a write transaction."""
+    version = stored_format(db)
+    if version == current_format():
+        return
+    if version == 0:
+        run_script(db, FORMAT_1)
+        db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    for migrate in MIGRATIONS[max(version, 1) - 1 :]:
+        migrate(db)
+    db.execute(f"PRAGMA user_version = {current_format()}")
+
+
+def run_script(db: Connection, script: str) -> None:
+    # `executescript` would commit the transaction first.
+    for statement in script.split(";"):
+        db.execute(statement)

@@ -1,0 +1,69 @@
+"""Records as rows: a table for each kind, and a column for each field."""
+
+from collections.abc import Collection, Iterable
+from itertools import starmap
+from sqlite3 import Connection
+
+from attrs import astuple, fields
+
+from hemory._storage.protocols import R
+from hemory._values import records
+from hemory._values.records import Record
+
+_TABLES: dict[type[Record], str] = {
+    records.SettingsRecord: "settings",
+    records.RecordingRecord: "recordings",
+    records.LabelRecord: "labels",
+    records.VoiceRecord: "voices",
+    records.PersonRecord: "people",
+    records.EmbeddingRecord: "embeddings",
+    records.CentroidRecord: "centroids",
+    records.ConversationRecord: "conversations",
+    records.MessageRecord: "messages",
+}
+_BATCH = 500  # values in one query, well under SQLite's limit on parameters
+
+
+def select(db: Connection, kind: type[R], clauses: str, *parameters: object) -> list[R]:
+    sql = f"SELECT {', '.join(_COLUMNS[kind])} FROM {_TABLES[kind]} {clauses}"
+    return list(starmap(kind, db.execute(sql, parameters).fetchall()))
+
+
+def find(db: Connection, kind: type[R], field: str, values: Collection[object]) -> list[R]:
+    if field != "number" and field not in kind.LOOKUPS:
+        raise ValueError(f"{kind.__name__} is not looked up by {field!r}")
+    distinct = list(set(values))
+    found = []
+    for start in range(0, len(distinct), _BATCH):
+        batch = distinct[start : start + _BATCH]
+        found += select(db, kind, f"WHERE {field} IN ({','.join('?' * len(batch))})", *batch)
+    return sorted(found, key=lambda record: record.number)
+
+
+def put(db: Connection, record: Record) -> None:
+    db.execute(_UPSERTS[type(record)], astuple(record, recurse=False))
+
+
+def delete(db: Connection, record: Record) -> None:
+    db.execute(f"DELETE FROM {_TABLES[type(record)]} WHERE number = ?", (record.number,))
+
+
+def in_batches(db: Connection, kind: type[R]) -> Iterable[R]:
+    """All records of a kind, without holding them all."""
+    last = -1
+    while batch := select(db, kind, f"WHERE number > ? ORDER BY number LIMIT {_BATCH}", last):
+        yield from batch
+        last = batch[-1].number
+
+
+def _upsert(table: str, columns: list[str]) -> str:
+    # Not REPLACE, which would quietly delete a row that clashes on another unique column.
+    return (
+        f"INSERT INTO {table} ({', '.join(columns)})"
+        f" VALUES ({', '.join('?' * len(columns))}) ON CONFLICT (number)"
+        f" DO UPDATE SET {', '.join(f'{column} = excluded.{column}' for column in columns[1:])}"
+    )
+
+
+_COLUMNS = {kind: [field.name for field in fields(kind)] for kind in _TABLES}
+_UPSERTS = {kind: _upsert(table, _COLUMNS[kind]) for kind, table in _TABLES.items()}

@@ -1,0 +1,140 @@
+"""The substring index: FTS5 trigrams over the UTF-8 bytes of folded text.
+
+Bytes are indexed as if they were Latin-1, so a single Chinese character is a trigram already.
+A keyword of one or two bytes stands for the indexed trigrams that begin with it. The index keeps
+no text and no positions: it only says which rows may match, and the caller checks those.
+"""
+
+import sqlite3
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from functools import cache
+from sqlite3 import Connection
+
+from attrs import frozen
+
+from hemory._backends.sqlite.blocks import Block
+from hemory._values.errors import VaultError
+from hemory._values.messages import decode_message, message_text
+from hemory._values.records import MessageRecord
+from hemory._values.text import fold, fold_ascii
+
+_OPTIONS = "text, content='', detail=none, columnsize=0, tokenize='trigram case_sensitive 1'"
+_END = "\n\n"  # so that the last two bytes begin trigrams too
+_MOST_TRIGRAMS = 32  # of a long keyword; more would cost more than they rule out
+_MOST_COMPLETIONS = 48  # of a short one; one with more is common enough to find by reading
+_NEVER = "\x01\u0100\x01"  # a trigram that no document has
+
+
+@cache
+def require_support() -> None:
+    with closing(sqlite3.connect(":memory:")) as db:
+        try:
+            db.execute(f"CREATE VIRTUAL TABLE probe USING fts5({_OPTIONS})")
+        except sqlite3.OperationalError as error:
+            raise VaultError(
+                "SQLiteVault needs SQLite 3.34 or later with FTS5 and its trigram tokenizer, and "
+                f"this Python's SQLite {sqlite3.sqlite_version} says: {error}. MemoryVault works "
+                "without them"
+            ) from error
+
+
+@frozen
+class TrigramIndex:
+    table: str
+
+    def recreate(self, db: Connection) -> None:
+        db.execute(f"DROP TABLE IF EXISTS {self.table}_terms")
+        self._drop(db)
+        db.execute(f"CREATE VIRTUAL TABLE {self.table} USING fts5({_OPTIONS})")
+        db.execute(
+            f"CREATE VIRTUAL TABLE {self.table}_terms USING fts5vocab({self.table}, instance)"
+        )
+
+    def _drop(self, db: Connection) -> None:
+        try:
+            db.execute(f"DROP TABLE IF EXISTS {self.table}")
+        except sqlite3.DatabaseError:
+            if not db.in_transaction:
+                raise
+            # FTS5 has to open an index to drop it. This one is too damaged for that.
+            db.execute("PRAGMA writable_schema = ON")
+            db.execute("DELETE FROM sqlite_master WHERE name = ?", [self.table])
+            db.execute("PRAGMA writable_schema = RESET")
+        for part in ("data", "idx", "config"):
+            db.execute(f"DROP TABLE IF EXISTS {self.table}_{part}")
+
+    def add(self, db: Connection, id: int, document: str) -> None:
+        db.execute(f"INSERT INTO {self.table} (rowid, text) VALUES (?, ?)", (id, document))
+
+    def remove(self, db: Connection, id: int, document: str) -> None:
+        db.execute(
+            f"INSERT INTO {self.table} ({self.table}, rowid, text) VALUES ('delete', ?, ?)",
+            (id, document),
+        )
+
+    def purge(self, db: Connection) -> None:
+        """Merge the index into one piece, without the trigrams of removed rows."""
+        db.execute(f"INSERT INTO {self.table} ({self.table}) VALUES ('optimize')")
+
+    def query(self, db: Connection, needles: Sequence[str]) -> str | None:
+        """A MATCH for the rows that may hold any needle. None if no row can be ruled out."""
+        choices = []
+        for needle in map(_spelled, needles):
+            if len(needle) >= 3:
+                trigrams = list(dict.fromkeys(needle[i : i + 3] for i in range(len(needle) - 2)))
+                step = 1 + (len(trigrams) - 1) // _MOST_TRIGRAMS
+                choices.append(f"({' AND '.join(map(term, trigrams[::step]))})")
+            elif (completions := self._completions(db, needle)) is not None:
+                choices.extend(map(term, completions))
+            else:
+                return None
+        return f"({' OR '.join(choices or [term(_NEVER)])})"
+
+    def _completions(self, db: Connection, prefix: str) -> list[str] | None:
+        found: list[str] = []
+        while len(found) <= _MOST_COMPLETIONS:
+            trigram = self.next_trigram(db, found[-1] if found else prefix)
+            if trigram is None or not trigram.startswith(prefix):
+                return found
+            found.append(trigram)
+        return None
+
+    def next_trigram(self, db: Connection, after: str) -> str | None:
+        rows = db.execute(
+            f"SELECT term FROM {self.table}_terms WHERE term >= ? LIMIT 1", [after + "\x01"]
+        ).fetchall()
+        return rows[0][0] if rows else None
+
+
+LINE_INDEX = TrigramIndex("line_index")
+MESSAGE_INDEX = TrigramIndex("message_index")
+
+
+def term(trigram: str) -> str:
+    return '"' + trigram.replace('"', '""') + '"'
+
+
+def any_voice(voices: Iterable[int]) -> str:
+    """A MATCH for the blocks in which one of the voices speaks."""
+    return f"({' OR '.join(term(_voice_trigram(voice)) for voice in voices) or term(_NEVER)})"
+
+
+def block_document(block: Block) -> str:
+    voices = "".join(map(_voice_trigram, sorted(block.voices())))
+    return block.folded_bytes().decode("latin-1") + _END + voices
+
+
+def message_document(message: MessageRecord) -> str:
+    text = message_text(decode_message(message.body))
+    return "".join(_spelled(form) + _END for form in dict.fromkeys([fold_ascii(text), fold(text)]))
+
+
+def _spelled(text: str) -> str:
+    # A NUL would end the text for FTS5.
+    return text.encode("utf-8", "surrogatepass").replace(b"\0", b" ").decode("latin-1")
+
+
+def _voice_trigram(voice: int) -> str:
+    """Three letters from beyond Latin-1, each from a range of its own, so no text spells them."""
+    return "".join(chr(0x400 * (place + 1) + (voice >> 10 * place) % 0x400) for place in range(3))

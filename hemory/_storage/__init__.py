@@ -1,0 +1,1 @@
+"""The storage protocols, and the little that is built directly on them."""

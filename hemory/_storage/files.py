@@ -1,0 +1,27 @@
+"""Writing a private file that appears whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from hemory._values.errors import VaultError
+
+PRIVATE = 0o600
+
+
+@contextmanager
+def draft_of(target: Path) -> Iterator[Path]:
+    """An empty file beside the target, which takes its place if the block succeeds."""
+    draft = target.parent / f".hemory-{os.urandom(6).hex()}.part"
+    try:
+        draft.touch(PRIVATE, exist_ok=False)
+        yield draft
+        with draft.open("r+b") as written:
+            os.fsync(written.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise VaultError(f"{target} cannot be written: {error.strerror or error}") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
