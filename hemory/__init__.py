@@ -1,0 +1,81 @@
+"""The ground truth of what was said, for agents: a vault of transcripts, and eight tools."""
+
+from hemory._backends.memory import MemoryVault
+from hemory._backends.sqlite.vault import SQLiteVault
+from hemory._loading.corrections import detach_label, set_timezone, unlabel_voice
+from hemory._loading.export import export_vault
+from hemory._loading.reading import get_recording, get_speakers, iter_recordings
+from hemory._loading.recordings import add_recording, append_lines, delete_recording
+from hemory._loading.restore import restore_vault
+from hemory._storage.protocols import ConversationStore, Vault
+from hemory._toolkit.descriptions import TRANSCRIPT_SEARCH_DESCRIPTION
+from hemory._toolkit.tool import Tool, ToolResult
+from hemory._toolkit.toolkit import Toolkit, transcript_search_tool
+from hemory._tools.dismiss_speaker import dismiss_speaker
+from hemory._tools.label_speaker import label_speaker
+from hemory._tools.list_speaker_lines import list_speaker_lines
+from hemory._tools.list_speakers import list_speakers
+from hemory._tools.list_unidentified_speakers import list_unidentified_speakers
+from hemory._tools.manage_speaker import manage_speaker
+from hemory._tools.search_memory import search_memory
+from hemory._tools.transcript_search import transcript_search
+from hemory._values.errors import (
+    ConflictError,
+    HemoryError,
+    InvalidInputError,
+    NotFoundError,
+    ReadOnlyError,
+    VaultError,
+)
+from hemory._values.messages import message_text
+from hemory._values.recording import Line, Recording
+from hemory._values.reports import ImportReport, LoadReport, Speaker
+from hemory._values.text import code_point_strings
+from hemory._values.voiceprint import Voiceprint
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "TRANSCRIPT_SEARCH_DESCRIPTION",
+    "ConflictError",
+    "ConversationStore",
+    "HemoryError",
+    "ImportReport",
+    "InvalidInputError",
+    "Line",
+    "LoadReport",
+    "MemoryVault",
+    "NotFoundError",
+    "ReadOnlyError",
+    "Recording",
+    "SQLiteVault",
+    "Speaker",
+    "Tool",
+    "ToolResult",
+    "Toolkit",
+    "Vault",
+    "VaultError",
+    "Voiceprint",
+    "add_recording",
+    "append_lines",
+    "code_point_strings",
+    "delete_recording",
+    "detach_label",
+    "dismiss_speaker",
+    "export_vault",
+    "get_recording",
+    "get_speakers",
+    "iter_recordings",
+    "label_speaker",
+    "list_speaker_lines",
+    "list_speakers",
+    "list_unidentified_speakers",
+    "manage_speaker",
+    "message_text",
+    "restore_vault",
+    "search_memory",
+    "set_timezone",
+    "transcript_search",
+    "transcript_search_tool",
+    "unlabel_voice",
+]

@@ -1,0 +1,1 @@
+"""Putting recordings into a vault, correcting them, and reading them back as values."""

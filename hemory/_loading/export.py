@@ -1,0 +1,112 @@
+"""`export_vault`: one snapshot of a whole vault as JSON Lines. docs/storage.md has the format."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TextIO
+
+from hemory._loading.embeddings import total_of
+from hemory._loading.reading import read_recording
+from hemory._storage.conversations import newest_first, read_messages
+from hemory._storage.files import draft_of
+from hemory._storage.lookup import find_one, read_settings
+from hemory._storage.protocols import Vault, VaultReader
+from hemory._storage.speakers import labels_of
+from hemory._values.errors import InvalidInputError
+from hemory._values.messages import storable_json
+from hemory._values.names import speaker_id_of
+from hemory._values.records import (
+    CentroidRecord,
+    ConversationRecord,
+    PersonRecord,
+    RecordingRecord,
+    VoiceRecord,
+)
+
+EXPORT_VERSION = 1
+HEADER_TYPE = "hemory_vault"
+
+
+def export_vault(vault: Vault, target: str | os.PathLike[str] | TextIO) -> None:
+    """Write everything to a text stream, or to a private file that appears whole or not at all.
+
+    The only file it overwrites is an earlier export.
+    """
+    if not isinstance(target, str | os.PathLike):
+        _write(vault, target)
+        return
+    path = Path(os.path.realpath(os.path.expanduser(target)))
+    _refuse_to_overwrite(path)
+    with draft_of(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as stream:
+        _write(vault, stream)
+
+
+def _write(vault: Vault, stream: TextIO) -> None:
+    with vault.read() as reader:
+        count = 0
+        for row in _rows(reader):
+            stream.write(storable_json(row) + "\n")
+            count += 1
+    stream.write(storable_json({"type": "end", "rows": count}) + "\n")
+
+
+def _refuse_to_overwrite(path: Path) -> None:
+    if not path.exists():
+        return
+    # An open vault has a log beside it, and must not even be read: that would drop its locks.
+    if path.is_file() and not path.with_name(path.name + "-wal").exists():
+        opening = f'{{"type":"{HEADER_TYPE}"'.encode()
+        with suppress(OSError), path.open("rb") as existing:
+            if existing.read(len(opening)) in (b"", opening):
+                return
+    raise InvalidInputError(f"{path} exists and is not an export, so it is not overwritten")
+
+
+def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
+    settings = read_settings(reader)
+    yield {
+        "type": HEADER_TYPE,
+        "version": EXPORT_VERSION,
+        "timezone": settings.timezone,
+        "people_ever": settings.last_person,
+    }
+    for person in reader.all(PersonRecord):
+        yield {
+            "type": "person",
+            "speaker_id": speaker_id_of(person.number),
+            "name": person.name,
+            "display_name": person.display_name,
+            "notes": person.notes,
+        }
+    ordinals: dict[int | None, int] = {}
+    for ordinal, voice in enumerate(reader.all(VoiceRecord), 1):
+        ordinals[voice.number] = ordinal
+        yield {"type": "voice", "voice": ordinal, **_voice(reader, voice)}
+    for stored in reader.all(RecordingRecord):
+        labels = labels_of(reader, stored.number)
+        yield {
+            "type": "recording",
+            **read_recording(reader, stored).to_dict(),
+            "voices": {name: ordinals.get(label.voice) for name, label in labels.items()},
+            "detached": [name for name, label in labels.items() if label.detached],
+        }
+    for conversation in reversed(newest_first(reader.all(ConversationRecord))):
+        messages = read_messages(reader, conversation)
+        yield {"type": "conversation", "id": conversation.id, "messages": messages}
+
+
+def _voice(reader: VaultReader, voice: VoiceRecord) -> dict[str, Any]:
+    centroid = find_one(reader, CentroidRecord, "number", voice.number)
+    return {
+        "key": voice.key,
+        "speaker_id": voice.person and speaker_id_of(voice.person),
+        "dismissed": voice.dismissed,
+        "ever_decided": voice.ever_decided,
+        "centroid": centroid
+        and {
+            "model": centroid.model,
+            "count": centroid.embedding_count,
+            "total": total_of(centroid),
+        },
+    }

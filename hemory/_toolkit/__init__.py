@@ -1,0 +1,1 @@
+"""The tools as a model meets them: schemas, descriptions, dispatch and approval."""
