@@ -1,0 +1,51 @@
+"""From a tool's text to typed records: one function for each tool, under the tool's name."""
+
+from hemory.parse._parsers import (
+    dismiss_speaker,
+    label_speaker,
+    list_speaker_lines,
+    list_speakers,
+    list_unidentified_speakers,
+    manage_speaker,
+    search_memory,
+    transcript_search,
+)
+from hemory.parse._records import (
+    MessageHit,
+    MessageHits,
+    Outcome,
+    RecordingSamples,
+    Sample,
+    SearchPage,
+    SpeakerLinesPage,
+    SpeakerRow,
+    SpeakersPage,
+    SpokenLine,
+    ToolError,
+    UnidentifiedPage,
+    UnidentifiedVoice,
+)
+
+__all__ = [
+    "MessageHit",
+    "MessageHits",
+    "Outcome",
+    "RecordingSamples",
+    "Sample",
+    "SearchPage",
+    "SpeakerLinesPage",
+    "SpeakerRow",
+    "SpeakersPage",
+    "SpokenLine",
+    "ToolError",
+    "UnidentifiedPage",
+    "UnidentifiedVoice",
+    "dismiss_speaker",
+    "label_speaker",
+    "list_speaker_lines",
+    "list_speakers",
+    "list_unidentified_speakers",
+    "manage_speaker",
+    "search_memory",
+    "transcript_search",
+]

@@ -1,0 +1,217 @@
+"""The inverse of each output format."""
+
+import re
+from datetime import date, datetime, timezone
+from typing import Any
+
+from hemory._tools.transcript_search import BAD_LIMIT, QUERY_REQUIRED
+from hemory._values.errors import InvalidInputError
+from hemory._values.names import NO_SPEAKER
+from hemory._values.output import ERROR_PREFIX, NO_MATCHES, split_speaker_column
+from hemory._values.text import quoted
+from hemory._values.zones import UNKNOWN_ZONE, load_zone, read_zone_name
+from hemory.parse import _records as records
+
+_TIME = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d \([^)]+\)"
+_PAGING = r" \| more=(?:false|true \| cursor=(?P<cursor>\S+))"
+_WINDOW = r"window=(?:all|(?P<start>\S+)~(?P<end>\S+))"
+
+
+def search_memory(text: str) -> records.SearchPage:
+    """Parse the answer of `hemory.search_memory`."""
+    header, rows = _page(text, rf"kw=(?P<kw>[^|]+) \| {_WINDOW} \| scanned=(?P<scanned>\d+)")
+    note = rows.pop()[len("# note: ") :] if rows and rows[-1].startswith("# note: ") else None
+    lines = []
+    for group, its_rows in _groups(rows, r"(\S+) \d{4}-\d\d-\d\d"):
+        for row in its_rows:
+            when, column, said = _match(rf"({_TIME})\t([^\t]+)\t(.*)", row).groups()
+            name, label, dismissed = split_speaker_column(column)
+            lines.append(
+                records.SpokenLine(
+                    **_spoken(when),
+                    recording_id=group[1],
+                    name=name,
+                    label=None if label == NO_SPEAKER else label,
+                    dismissed=dismissed,
+                    text=said,
+                )
+            )
+    return records.SearchPage(
+        keywords=[] if header["kw"] == "*" else _with_bars(header["kw"]).split(","),
+        **_window(header),
+        scanned=int(header["scanned"]),
+        **_paging(header),
+        lines=lines,
+        note=note,
+    )
+
+
+def list_speakers(text: str) -> records.SpeakersPage:
+    """Parse the answer of `hemory.list_speakers`."""
+    header, rows = _page(text, r"total=(?P<total>\d+)")
+    pattern = (
+        r"(\S+)\t([^\t]+)\tdisplay=([^\t]+)\tvoices=(\d+)\trecordings=(\d+)\tlast=(\S+)\tnotes=(.+)"
+    )
+    speakers = []
+    for row in rows:
+        speaker_id, name, shown, voices, recordings, last, notes = _match(pattern, row).groups()
+        speakers.append(
+            records.SpeakerRow(
+                speaker_id=speaker_id,
+                name=name,
+                display_name=None if shown == "-" else shown,
+                voices=int(voices),
+                recordings=int(recordings),
+                last=None if last == "-" else date.fromisoformat(last),
+                notes=None if notes == "-" else notes.replace(" / ", "\n"),
+            )
+        )
+    return records.SpeakersPage(total=int(header["total"]), **_paging(header), speakers=speakers)
+
+
+def list_unidentified_speakers(text: str) -> records.UnidentifiedPage:
+    """Parse the answer of `hemory.list_unidentified_speakers`."""
+    header, rows = _page(text, rf"{_WINDOW} \| total=(?P<total>\d+)")
+    pattern = rf"unidentified (\d+) \| lines=(\d+) \| recordings=(\d+) \| last=({_TIME})"
+    voices = [
+        records.UnidentifiedVoice(
+            number=int(group[1]),
+            lines=int(group[2]),
+            recordings=int(group[3]),
+            last=_spoken(group[4])["spoken_at"],
+            samples=list(map(_sample, its_rows)),
+        )
+        for group, its_rows in _groups(rows, pattern)
+    ]
+    return records.UnidentifiedPage(
+        **_window(header), total=int(header["total"]), **_paging(header), voices=voices
+    )
+
+
+def list_speaker_lines(text: str) -> records.SpeakerLinesPage:
+    """Parse the answer of `hemory.list_speaker_lines`."""
+    header, rows = _page(
+        text,
+        r"speaker=(?:(?P<name>[^|]+) \((?P<id>spk_\d+)\)|unidentified(?P<dismissed>:dismissed)?)"
+        r" \| voices=(?P<voices>\d+) \| recordings=(?P<total>\d+)",
+    )
+    recordings = [
+        records.RecordingSamples(
+            recording_id=group[1],
+            started_at=_spoken(group[2])["spoken_at"],
+            lines=int(group[3]),
+            samples=list(map(_sample, its_rows)),
+        )
+        for group, its_rows in _groups(rows, rf"(\S+) \| started=({_TIME}) \| lines=(\d+)")
+    ]
+    return records.SpeakerLinesPage(
+        name=header["name"] and _with_bars(header["name"]),
+        speaker_id=header["id"],
+        dismissed=bool(header["dismissed"]),
+        voices=int(header["voices"]),
+        total=int(header["total"]),
+        **_paging(header),
+        recordings=recordings,
+    )
+
+
+def label_speaker(text: str) -> records.Outcome:
+    """Parse the answer of `hemory.label_speaker`. An error is an outcome too."""
+    return _outcome(text)
+
+
+def dismiss_speaker(text: str) -> records.Outcome:
+    """Parse the answer of `hemory.dismiss_speaker`. An error is an outcome too."""
+    return _outcome(text)
+
+
+def manage_speaker(text: str) -> records.Outcome:
+    """Parse the answer of `hemory.manage_speaker`. An error is an outcome too."""
+    return _outcome(text)
+
+
+def transcript_search(text: str) -> records.MessageHits:
+    """Parse the answer of `hemory.transcript_search`."""
+    if text in (QUERY_REQUIRED, BAD_LIMIT):
+        raise records.ToolError(InvalidInputError.code, text)
+    _raise_if_error(text)
+    rows = [] if text == NO_MATCHES else text.split("\n")
+    more = re.fullmatch(r"\(\+(\d+) more\)", rows[-1]) if rows else None
+    hits = []
+    for row in rows[:-1] if more else rows:
+        conversation_id, index, role, snippet = _match(r"(.*?)#(\d+) (.*?): (.*)", row).groups()
+        hits.append(
+            records.MessageHit(
+                conversation_id=conversation_id, index=int(index), role=role, snippet=snippet
+            )
+        )
+    return records.MessageHits(hits=hits, omitted=int(more[1]) if more else 0)
+
+
+def _outcome(text: str) -> records.Outcome:
+    match: Any = _match(r"# (?:(ok|confirm_required): |error: (\w+) — )(.*)", text)
+    ids = list(dict.fromkeys(re.findall(r"\((spk_\d+)[,)]", match[3])))
+    return records.Outcome(
+        status=match[1] or "error", code=match[2], message=match[3], speaker_ids=ids
+    )
+
+
+def _raise_if_error(text: str) -> None:
+    if error := re.fullmatch(rf"{ERROR_PREFIX}(\w+) — (.*)", text):
+        raise records.ToolError(*error.groups())
+
+
+def _match(pattern: str, row: str) -> re.Match[str]:
+    match = re.fullmatch(pattern, row)
+    if match is None:
+        raise InvalidInputError(f"this is not a row of that tool's answer: {quoted(row)}")
+    return match
+
+
+def _page(text: str, fields: str) -> tuple[re.Match[str], list[str]]:
+    _raise_if_error(text)
+    header, *rows = text.split("\n")
+    return _match(f"# {fields}{_PAGING}", header), rows
+
+
+def _groups(rows: list[str], pattern: str) -> list[tuple[re.Match[str], list[str]]]:
+    """Each `##` row with the rows under it."""
+    groups: list[tuple[re.Match[str], list[str]]] = []
+    for row in rows:
+        if row.startswith("## ") or not groups:
+            groups.append((_match(f"## {pattern}", row), []))
+        else:
+            groups[-1][1].append(row)
+    return groups
+
+
+def _paging(header: re.Match[str]) -> dict[str, Any]:
+    return {"more": header["cursor"] is not None, "cursor": header["cursor"]}
+
+
+def _window(header: re.Match[str]) -> dict[str, Any]:
+    bounds = {"started_at": header["start"], "ended_at": header["end"]}
+    return {
+        name: None if bound in (None, "*") else datetime.fromisoformat(bound)
+        for name, bound in bounds.items()
+    }
+
+
+def _spoken(local_time: str) -> dict[str, Any]:
+    clock, zone = datetime.fromisoformat(local_time[:19]), local_time[21:-1]
+    name = None if zone == UNKNOWN_ZONE else read_zone_name(zone)
+    offset = load_zone(name).utcoffset(clock)
+    assert offset is not None
+    return {"spoken_at": clock.replace(tzinfo=timezone(offset)), "timezone": name}
+
+
+def _sample(row: str) -> records.Sample:
+    pattern = rf"({_TIME})\t(\S+)\t(\S+)\tctx=(\S+)~(\S+)\t(.*)"
+    when, recording_id, label, start, end, said = _match(pattern, row).groups()
+    return records.Sample(
+        **_spoken(when), recording_id=recording_id, label=label, ctx=(start, end), text=said
+    )
+
+
+def _with_bars(header_text: str) -> str:
+    return header_text.replace("¦", "|")

@@ -1,0 +1,19 @@
+"""Fake vaults for your tests. They are the real engine, so every answer is exact."""
+
+from hemory.testing._builder import VaultBuilder
+from hemory.testing._contract import VaultContract
+from hemory.testing._generator import generate_recordings, generated_vault
+from hemory.testing._sample import sample_vault
+from hemory.testing._spy_toolkit import Call, SpyToolkit
+from hemory.testing._spy_vault import SpyVault
+
+__all__ = [
+    "Call",
+    "SpyToolkit",
+    "SpyVault",
+    "VaultBuilder",
+    "VaultContract",
+    "generate_recordings",
+    "generated_vault",
+    "sample_vault",
+]

@@ -1,0 +1,246 @@
+"""`VaultContract`: the tests that a backend has to pass.
+
+Each answer of the backend is held against its definition, worked out here from a plain list.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from io import StringIO
+from itertools import product
+from time import sleep
+
+from attrs import evolve
+
+from hemory._backends.memory import MemoryVault
+from hemory._loading.corrections import detach_label
+from hemory._loading.export import export_vault
+from hemory._loading.recordings import append_lines, delete_recording
+from hemory._storage.protocols import Vault, VaultReader
+from hemory._toolkit.toolkit import Toolkit
+from hemory._values.lines import AFTER_ALL, BEFORE_ALL, SAMPLE_SIZE, Selection, longest_first
+from hemory._values.recording import Line
+from hemory._values.records import RECORD_KINDS, PersonRecord, VoiceRecord
+from hemory._values.text import fold
+from hemory.testing import _contract_data as data
+from hemory.testing._sample import sample_vault
+
+
+class VaultContract:
+    """Subclass this as `Test…`, and give it a pytest fixture `vault` that is an empty vault."""
+
+    def test_a_new_vault_is_empty(self, vault: Vault) -> None:
+        with vault.read() as reader:
+            _expect(_contents(reader)[1:], [[]] * len(RECORD_KINDS), "a new vault's contents")
+            _expect(reader.count_before(AFTER_ALL), 0, "count_before in a new vault")
+            _expect(list(reader.heard_voices(BEFORE_ALL, AFTER_ALL)), [], "heard_voices")
+
+    def test_records_come_back_exactly_and_by_number(self, vault: Vault) -> None:
+        with vault.write() as writer:
+            writer.put(reversed(data.RECORDS))
+        with vault.read() as reader:
+            for kind in RECORD_KINDS:
+                stored = [record for record in data.RECORDS if type(record) is kind]
+                _expect(list(reader.all(kind)), stored, f"all({kind.__name__})")
+
+    def test_find_matches_exactly_on_every_lookup(self, vault: Vault) -> None:
+        data.fill(vault)
+        with vault.read() as reader:
+            for kind in RECORD_KINDS:
+                stored = [record for record in data.RECORDS if type(record) is kind]
+                for field in ("number", *kind.LOOKUPS):
+                    known = sorted({getattr(record, field) for record in stored} - {None})
+                    many = [*known[::-1], *range(10_000, 12_000)] if field == "number" else known
+                    for values in ([], many, *([value] for value in known)):
+                        _expect(
+                            list(reader.find(kind, field, values)),
+                            [record for record in stored if getattr(record, field) in values],
+                            f"find({kind.__name__}, {field!r}, {values!r:.60})",
+                        )
+
+    def test_put_replaces_and_delete_removes(self, vault: Vault) -> None:
+        first, second = VoiceRecord(1, "key:a", person=7), VoiceRecord(2, "key:b", person=7)
+        with vault.write() as writer:
+            writer.put([first, second])
+        with vault.write() as writer:
+            writer.put([evolve(first, person=8)])
+            writer.delete([second])
+            _expect(list(writer.find(VoiceRecord, "person", [7])), [], "find by the old value")
+        with vault.read() as reader:
+            _expect(list(reader.all(VoiceRecord)), [evolve(first, person=8)], "what is left")
+
+    def test_lines_are_ordered_by_time_then_recording_then_position(self, vault: Vault) -> None:
+        lines = data.fill(vault)
+        with vault.read() as reader:
+            for selection, reverse, limit in product(data.selections(), (False, True), (3, 1000)):
+                _expect(
+                    list(reader.scan(selection, [], reverse, limit)),
+                    sorted((line for line in lines if line in selection), reverse=reverse)[:limit],
+                    f"scan({selection}, [], {reverse=}, {limit=})",
+                )
+
+    def test_keywords_of_any_length_and_script_are_literal_substrings(self, vault: Vault) -> None:
+        lines = data.fill(vault)
+        with vault.read() as reader:
+            for keywords, selection in product(data.KEYWORDS, data.selections()[::7]):
+                hits = [ln for ln in lines if any(word in fold(ln.text) for word in keywords)]
+                for reverse in (False, True):
+                    _expect(
+                        list(reader.scan(selection, keywords, reverse, 20)),
+                        sorted((line for line in hits if line in selection), reverse=reverse)[:20],
+                        f"scan({selection}, {keywords}, {reverse=}, limit=20)",
+                    )
+
+    def test_counts_and_keys_agree_with_the_order(self, vault: Vault) -> None:
+        lines = sorted(data.fill(vault))
+        with vault.read() as reader:
+            for index, line in enumerate(lines):
+                _expect(tuple(reader.key_at(index)), line[:3], f"key_at({index})")
+                _expect(reader.count_before(line[:3]), index, f"count_before({line[:3]})")
+            _expect(reader.count_before(BEFORE_ALL), 0, "count_before everything")
+            _expect(reader.count_before(AFTER_ALL), len(lines), "count_before the end")
+
+    def test_a_recordings_lines_come_by_position(self, vault: Vault) -> None:
+        lines = data.fill(vault)
+        with vault.read() as reader:
+            for recording, first in product((1, 2, 3, 99), (0, 1, 59, 500)):
+                _expect(
+                    list(reader.recording_lines(recording, first)),
+                    [line for line in lines if line.recording == recording][first:],
+                    f"recording_lines({recording}, {first})",
+                )
+
+    def test_tallies_and_longest_lines(self, vault: Vault) -> None:
+        lines = data.fill(vault)
+        with vault.read() as reader:
+            for selection in (each for each in data.selections() if each.voices is not None):
+                said = [line for line in lines if line in selection]
+                last = max((line[:2] for line in said), default=None)
+                tally = (len(said), len({line.recording for line in said}), last)
+                _expect(tuple(reader.tally(selection)), tally, f"tally({selection})")
+                longest = sorted(said, key=longest_first)[:SAMPLE_SIZE]
+                _expect(list(reader.longest(selection)), longest, f"longest({selection})")
+
+    def test_heard_voices_are_counted_inside_the_window(self, vault: Vault) -> None:
+        lines = data.fill(vault)
+        with vault.read() as reader:
+            for start, stop in data.SPANS:
+                heard = []
+                for voice in data.VOICES:
+                    spoken = Selection(start, stop, voices=frozenset([voice.number]))
+                    if times := [line.spoken_ms for line in lines if line in spoken]:
+                        decision = voice.person, voice.dismissed
+                        heard.append((voice.number, *decision, len(times), max(times)))
+                found = sorted(map(tuple, reader.heard_voices(start, stop)))
+                _expect(found, heard, f"heard_voices({start}, {stop})")
+
+    def test_recordings_with_a_voice_come_newest_first(self, vault: Vault) -> None:
+        lines = data.fill(vault)
+        by_start = {(each.started_ms, each.number): each for each in data.RECORDINGS}
+        with vault.read() as reader:
+            for voices, before, limit in product(data.VOICE_SETS, [*by_start, (2**50, 0)], (1, 9)):
+                heard = {line.recording for line in lines if line.voice in voices}
+                keys = sorted((k for k in by_start if k < before and k[1] in heard), reverse=True)
+                _expect(
+                    list(reader.recordings_with(voices, before, limit)),
+                    [by_start[key] for key in keys[:limit]],
+                    f"recordings_with({set(voices)}, {before}, {limit})",
+                )
+
+    def test_deleted_lines_leave_no_trace(self, vault: Vault) -> None:
+        kept = sorted(line for line in data.fill(vault) if line.recording != 1)
+        voiced = Selection(voices=frozenset(voice.number for voice in data.VOICES))
+        with vault.write() as writer:
+            list(writer.scan(Selection(), ["e"], False, 1000))  # fills any cache
+            writer.delete_lines(1)
+        with vault.read() as reader:
+            hits = [line for line in kept if "e" in fold(line.text)]
+            _expect(list(reader.scan(Selection(), ["e"], False, 1000)), hits, "scan after delete")
+            _expect(reader.count_before(AFTER_ALL), len(kept), "count_before after delete")
+            count = sum(line in voiced for line in kept)
+            _expect(reader.tally(voiced).lines, count, "tally after delete")
+
+    def test_a_write_that_raises_leaves_no_trace(self, vault: Vault) -> None:
+        lines = data.fill(vault)
+        with vault.read() as reader:
+            before = _contents(reader)
+        for fault in (ZeroDivisionError, KeyboardInterrupt):
+            with suppress(fault):
+                with vault.write() as writer:
+                    writer.put([PersonRecord(900, "new"), evolve(data.VOICES[0], dismissed=True)])
+                    writer.delete(data.RECORDINGS[:1])
+                    writer.delete_lines(1)
+                    writer.add_lines([lines[0]._replace(text="a line that must not stay")])
+                    _expect(len(writer.recording_lines(1, 0)), 1, "a writer's view of its writes")
+                    raise fault
+                raise AssertionError("write() swallowed the exception of its block")
+            with vault.read() as reader:
+                _expect(_contents(reader), before, "the contents after a rollback")
+
+    def test_a_snapshot_does_not_show_a_later_write(self, vault: Vault) -> None:
+        data.fill(vault)
+
+        def write() -> None:
+            with vault.write() as writer:
+                writer.delete_lines(1)
+                writer.put([PersonRecord(900, "new")])
+
+        with ThreadPoolExecutor(1) as other_thread:
+            with vault.read() as reader:
+                before = _contents(reader)
+                writing = other_thread.submit(write)
+                wait([writing], timeout=0.2)  # a backend may make the writer wait instead
+                _expect(_contents(reader), before, "a snapshot while another thread writes")
+            writing.result()
+        with vault.read() as reader:
+            _expect(list(reader.recording_lines(1, 0)), [], "a new snapshot after the write")
+
+    def test_writers_in_threads_lose_no_update(self, vault: Vault) -> None:
+        def take(_: int) -> int:
+            with vault.write() as writer:
+                number = len(writer.all(PersonRecord)) + 1
+                sleep(0.001)  # room for another thread, if the backend lets one in
+                writer.put([PersonRecord(number, f"person {number}")])
+            return number
+
+        with ThreadPoolExecutor(4) as threads:
+            numbers = sorted(threads.map(take, range(40)))
+        _expect(numbers, list(range(1, 41)), "the numbers that 40 transactions took")
+
+    def test_every_tool_prints_the_same_bytes_as_on_a_memory_vault(self, vault: Vault) -> None:
+        theirs, ours = _session(vault), _session(MemoryVault())
+        for (what, found), (_, expected) in zip(theirs, ours, strict=True):
+            _expect(found, expected, what)
+
+
+def _session(vault: Vault) -> list[tuple[str, str]]:
+    toolkit = Toolkit(sample_vault(vault), scan_limit=20)
+    changes: list[Callable[[], object]] = [
+        lambda: append_lines(vault, "thu-call", [Line(1, 2, "speaker_2", "喂？")]),
+        lambda: detach_label(vault, "thu-workshop", "speaker_1"),
+        lambda: toolkit.call("manage_speaker", data.MERGE),
+        lambda: delete_recording(vault, "tue-lunch"),
+        lambda: vault.conversations.append("packing", [{"role": "user", "content": "Tea?"}]),
+    ]
+    answers = []
+    for change in changes:
+        change()
+        answers += [(f"{call}", toolkit.call(*call).text) for call in data.READS]
+    export_vault(vault, exported := StringIO())
+    return [*answers, ("the export", exported.getvalue())]
+
+
+def _contents(reader: VaultReader) -> list[list[object]]:
+    records: list[list[object]] = [list(reader.all(kind)) for kind in RECORD_KINDS]
+    return [*records, list(reader.scan(Selection(), [], False, 1000))]
+
+
+def _expect(found: object, expected: object, what: str) -> None:
+    __tracebackhide__ = True
+    if found == expected:
+        return
+    if isinstance(found, list) and isinstance(expected, list):
+        for index, pair in enumerate(zip(found, expected, strict=False)):
+            _expect(*pair, f"{what}, item {index}")
+        what = f"{what}, of {len(found)} items instead of {len(expected)},"
+    raise AssertionError(f"{what} is wrong.\n   found: {found!r:.600}\nexpected: {expected!r:.600}")

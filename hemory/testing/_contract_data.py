@@ -1,0 +1,127 @@
+"""What `VaultContract` stores: few lines, with as many ties and traps as they can hold."""
+
+from itertools import product
+from typing import Any
+
+from hemory._storage.protocols import Vault
+from hemory._values import records
+from hemory._values.lines import AFTER_ALL, BEFORE_ALL, LineKey, Selection, StoredLine
+from hemory._values.records import RecordingRecord, VoiceRecord
+
+_NOON = 1_780_660_800_000  # 2026-06-05T12:00:00Z
+_HOUR = 3_600_000
+_ODD = "O'Neil \"%_\\ 茶 \U0001f375"
+
+# The first two start together, the third arrives late, and the fourth is from before 1970.
+RECORDINGS = [
+    RecordingRecord(1, "a", _NOON, "Asia/Shanghai", 70),
+    RecordingRecord(2, "A", _NOON, None, 70),
+    RecordingRecord(3, "a'%茶", _NOON - 2 * _HOUR, None, 30),
+    RecordingRecord(4, "old", -2_000_000_000_000, None, 4),
+]
+VOICES = [
+    VoiceRecord(1, "key:a", person=1, ever_decided=True),
+    VoiceRecord(2, "key:A", dismissed=True, ever_decided=True),
+    VoiceRecord(3),
+    VoiceRecord(4, person=1),
+    VoiceRecord(5, f"name:{_ODD}"),  # never speaks
+]
+_SPEAKERS: dict[int, list[int | None]] = {1: [1, 2, None], 2: [3, 1, 1, None], 3: [4, 3], 4: [3]}
+_TEXTS = [
+    *(
+        "ok",
+        "OK",
+        "x",
+        "it's AB-12",
+        "it’s 100% true",
+        "snake_case",
+        'say "hi" OR *',
+        "back\\slash",
+    ),
+    *("明天买茶叶", "茶", "预算，下周再定。", "Straße", "crème", "İstanbul", "ＡＢＣ", "да"),
+    *("\U0001f375" * 9, "ten chars.", "Ten chars!"),
+]
+KEYWORDS = [
+    *(["x"], ["q"], ["ok"], ["zq"], ["e"], ["茶"], ["茶叶", "咖啡"], ["д"], ["è"], ["\U0001f375"]),
+    *(["%"], ["a_"], ["_"], ['"hi"'], ["or *"], ["\\"], ["it's"], ["ab-12"], ["strasse"], ["abc"]),
+    *(["istanbul"], ["creme"], ["预算,下周"], ["ten chars", "ok"], ["ok x"], ["chars! ten"]),
+]
+VOICE_SETS = [frozenset(each) for each in ([1], [3], [1, 4], [5], [], range(1, 100))]
+SPANS: list[tuple[LineKey, LineKey]] = [
+    (BEFORE_ALL, AFTER_ALL),
+    ((_NOON, 0, 0), (_NOON + 1, 0, 0)),
+    ((_NOON + 1, 0, 0), (_NOON + 9 * _HOUR, 0, 0)),
+    ((_NOON, 1, 10), (_NOON + 1000, 2, 9)),  # both ends part the lines of one instant
+    (BEFORE_ALL, (_NOON, 0, 0)),
+    ((_NOON + 999 * _HOUR, 0, 0), AFTER_ALL),
+]
+
+
+def _lines(recording: RecordingRecord) -> list[StoredLine]:
+    lines, speakers = [], _SPEAKERS[recording.number]
+    for position in range(recording.line_count):
+        step = position * 3 % 7  # out of order, and seven instants for all the lines
+        ms = recording.started_ms + [0, 1000, 1001, 2 * _HOUR, 8 * _HOUR, 30 * _HOUR, 0][step]
+        voice = speakers[position % len(speakers)]
+        label = f"s{voice}" if voice or position % 2 else None
+        text = _TEXTS[(position + recording.number) % len(_TEXTS)]
+        lines.append(StoredLine(ms, recording.number, position, ms + 1500, label, voice, text))
+    return lines
+
+
+_LABELS = [
+    (recording, voice) for recording, voices in _SPEAKERS.items() for voice in dict.fromkeys(voices)
+]
+RECORDS: list[records.Record] = [
+    records.SettingsRecord(1, "Asia/Tokyo", 2, 2**40, "v"),
+    *RECORDINGS,
+    *VOICES,
+    *(
+        records.LabelRecord(number, recording, f"s{voice}", voice, "key", _ODD, None, voice == 2)
+        for number, (recording, voice) in enumerate(_LABELS, 1)
+    ),
+    records.PersonRecord(1, _ODD, None, "one\ntwo"),
+    records.PersonRecord(2, "007", "7.0", None),
+    records.EmbeddingRecord(1, "model", 0.1 + 0.2, bytes(range(256))),
+    records.EmbeddingRecord(2, "model", None, bytes(8)),
+    records.CentroidRecord(1, "model", 2, bytes(range(256))),
+    records.ConversationRecord(1, "chat 1", 9, 2),
+    records.ConversationRecord(2, "Chat 1", 8, 0),
+    records.MessageRecord(1, 1, 0, '{"role":"user","content":"茶\\u0000"}'),
+    records.MessageRecord(2, 1, 1, '{"z": 1.0,  "a": null}'),
+]
+
+MERGE = {
+    "action": "merge",
+    "source_speaker_id": "spk_3",
+    "target_speaker_id": "spk_2",
+    "confirm": True,
+}
+READS: list[tuple[str, dict[str, Any]]] = [
+    ("search_memory", {"keywords": ["budget", "预算"]}),
+    ("search_memory", {"local_day": "2026-06-04", "limit": 5}),
+    ("search_memory", {"speaker_id": "spk_2", "newest_first": True}),
+    ("search_memory", {"recording_id": "thu-call", "newest_first": True}),
+    ("list_speakers", {}),
+    ("list_unidentified_speakers", {"limit": 2}),
+    ("list_unidentified_speakers", {"started_at": "2026-06-04T08:01:00Z"}),
+    ("list_speaker_lines", {"recording_id": "thu-call", "speaker_label": "speaker_2"}),
+    ("transcript_search", {"query": "TEA"}),
+]
+
+
+def selections() -> list[Selection]:
+    filters = product(SPANS, (None, 2), (None, *VOICE_SETS))
+    return [Selection(*span, recording, voices) for span, recording, voices in filters]
+
+
+def fill(vault: Vault) -> list[StoredLine]:
+    """Store it all, and return the lines by recording and position."""
+    by_recording = [_lines(recording) for recording in RECORDINGS]
+    with vault.write() as writer:
+        writer.put(RECORDS)
+    for batch in (slice(0, 60), slice(60, 61), slice(61, None)):  # as live transcription would
+        for lines in by_recording:
+            with vault.write() as writer:
+                writer.add_lines(lines[batch])
+    return [line for lines in by_recording for line in lines]

@@ -1,0 +1,87 @@
+"""Made-up speech in any amount, the same for the same seed."""
+
+from bisect import bisect
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import accumulate
+from random import Random
+from typing import TypeVar
+
+from hemory._backends.memory import MemoryVault
+from hemory._loading.recordings import add_recording
+from hemory._values.recording import Line, Recording
+
+T = TypeVar("T")
+
+# Roughly by frequency, which the generator follows.
+_ENGLISH = """the I and you that it to a yeah so we of is in think have but this be like just do
+know okay for on if not with can right what there one about would they maybe then or could because
+well need should really more time going good make see want something people next week meeting
+today tomorrow plan question idea problem design price budget customer order number report team
+project launch coffee train office deadline invoice contract supplier delivery schedule holiday
+doctor birthday kitchen garden weather printer battery password insurance landlord passport
+warehouse prototype spreadsheet dentist umbrella saxophone lighthouse marmalade"""
+_CHINESE = """的 我们 是 这个 了 你 就 在 有 不 也 可以 觉得 然后 一个 因为 所以 现在 问题 时间 今天
+明天 会议 项目 客户 成本 预算 合同 发票 进度 设计 价格 周末 咖啡 茶叶 机场 医生 仓库 样品 雨伞"""
+_ZONES = ["Europe/London"] * 5 + ["Asia/Shanghai", "America/New_York", None]
+_REGULARS = 20
+
+
+def generate_recordings(lines: int, seed: int = 0) -> Iterator[Recording]:
+    """Recordings with `lines` lines in all, from January 2026 on. Some overlap or arrive late.
+
+    The voice `owner` is in all of them, among regulars, strangers and labels with no voiceprint.
+    """
+    dice = _Dice(seed)
+    clock = datetime(2026, 1, 1, 8, tzinfo=UTC)
+    most = max(5, min(lines // 4, 800))
+    number = 0
+    while lines > 0:
+        number += 1
+        count = min(lines, 1 + dice.below(most))
+        lines -= count
+        clock += timedelta(minutes=5 + dice.below(240))
+        late = timedelta(days=dice.below(30) if dice.below(20) == 0 else 0)
+        voiceprints: dict[str, str | None] = {"speaker_1": "owner"}
+        for label in range(2, 3 + dice.below(4)):
+            regular, stranger = f"regular-{dice.below(_REGULARS)}", f"stranger-{number}-{label}"
+            voiceprints[f"speaker_{label}"] = dice.pick([regular] * 6 + [stranger] * 3 + [None])
+        spoken = _dialogue(dice, count, list(voiceprints))
+        yield Recording(f"rec_{number:06d}", clock - late, dice.pick(_ZONES), spoken, voiceprints)
+
+
+def generated_vault(lines: int, seed: int = 0) -> MemoryVault:
+    """A vault in London's zone that holds `generate_recordings(lines, seed)`."""
+    vault = MemoryVault("Europe/London")
+    for recording in generate_recordings(lines, seed):
+        add_recording(vault, recording)
+    return vault
+
+
+class _Dice:
+    """Draws through `random()` alone, which Python keeps the same in every version."""
+
+    def __init__(self, seed: int) -> None:
+        self.fraction = Random(seed).random
+
+    def below(self, count: int) -> int:
+        return int(self.fraction() * count)
+
+    def pick(self, items: Sequence[T]) -> T:
+        return items[self.below(len(items))]
+
+
+def _dialogue(dice: _Dice, count: int, labels: list[str]) -> Iterator[Line]:
+    vocabulary, space, stop = (_CHINESE, "", "。") if dice.below(8) == 0 else (_ENGLISH, " ", ".")
+    words = vocabulary.split()
+    bounds = list(accumulate(1 / rank for rank in range(2, len(words) + 2)))
+    start = 0.0
+    for index in range(count):
+        length = 1 + dice.below(dice.pick([3, 16, 70]))
+        said = [words[bisect(bounds, dice.fraction() * bounds[-1])] for _ in range(length)]
+        text = space.join(said) + stop
+        end = start + 0.5 + length / 4
+        yield Line(
+            start, end, dice.pick(labels) if index else labels[0], text[0].upper() + text[1:]
+        )
+        start = end

@@ -1,0 +1,47 @@
+"""What someone would use instead: ripgrep, a LIKE scan, a stock FTS5 table."""
+
+import shutil
+import sqlite3
+import subprocess
+
+from tests.benchmarks.timing import timed, typical
+
+
+class Peers:
+    def __init__(self, folder):
+        self.flat = folder / "flat.txt"
+        self.plain = sqlite3.connect(folder / "plain.db")
+        self.plain.execute("CREATE TABLE lines (id INTEGER PRIMARY KEY, text TEXT)")
+        self.stock = sqlite3.connect(folder / "stock.db")
+        self.stock.execute("PRAGMA journal_mode = WAL")
+        self.stock.execute("PRAGMA synchronous = NORMAL")  # the vault also syncs each commit
+        self.stock.execute("CREATE VIRTUAL TABLE lines USING fts5(text, tokenize=trigram)")
+        self.stock_seconds = 0
+
+    def load(self, recording):
+        def into(db):
+            with db:
+                texts = [(line["text"],) for line in recording["lines"]]
+                db.executemany("INSERT INTO lines (text) VALUES (?)", texts)
+
+        self.stock_seconds += timed(lambda: into(self.stock))
+        into(self.plain)
+        with self.flat.open("a", encoding="utf-8") as flat:
+            flat.writelines(line["text"] + "\n" for line in recording["lines"])
+
+    def like_count(self, keyword):
+        query = "SELECT count(*) FROM lines WHERE text LIKE ?"
+        return self.plain.execute(query, [f"%{keyword}%"]).fetchone()[0]
+
+    def like(self, keyword):
+        return typical(lambda: self.like_count(keyword))
+
+    def ripgrep(self, keyword):
+        if shutil.which("rg"):
+            command = ["rg", "-iF", keyword, self.flat]
+            return typical(lambda: subprocess.run(command, capture_output=True, check=False))
+        return None
+
+    def close(self):
+        self.plain.close()
+        self.stock.close()

@@ -1,0 +1,205 @@
+"""The rows about spoken lines, for one size of vault."""
+
+import json
+import sys
+from collections import Counter
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import hemory
+from hemory import Line, MemoryVault, Recording, SQLiteVault, add_recording, parse, search_memory
+from hemory.testing import generate_recordings
+from tests.benchmarks.peers import Peers
+from tests.benchmarks.timing import Row, against, milliseconds, timed, typical
+
+RARE_ENGLISH, RARE_CHINESE = "Quokka-47", "饕餮"
+
+
+def recordings(file, size):
+    """Dicts of the native format, with `size` lines in all."""
+    for recording in _read(file) if file else _made_up(size):
+        if size is not None:
+            if size <= 0:
+                return
+            del recording["lines"][size:]
+            size -= len(recording["lines"])
+        yield recording
+
+
+def _read(file):
+    with file.open(encoding="utf-8") as rows:
+        yield from (row for row in map(json.loads, filter(str.strip, rows)) if "lines" in row)
+
+
+def _made_up(size):
+    for number, recording in enumerate(generate_recordings(size)):
+        fields = recording.to_dict()
+        if number % 250 == 0:
+            fields["lines"][-1]["text"] += f" {RARE_ENGLISH} {RARE_CHINESE}"
+        yield fields
+
+
+def measure(file, size):
+    with TemporaryDirectory() as folder:
+        path, peers = Path(folder, "vault.db"), Peers(Path(folder))
+        lines, words, rows = _load(path, peers, recordings(file, size))
+        like = peers.like(RARE_ENGLISH)
+        rows.append(Row("a full `LIKE` scan (peer)", "", milliseconds(like)))
+        with SQLiteVault(path) as vault:
+            rows += _keywords(vault, peers, words)
+            rows += _speakers_and_pages(vault, words, like)
+            rows += _upkeep(vault)
+        rows.append(_peak_memory())
+        peers.close()
+
+    vault = MemoryVault()
+    for recording in recordings(file, size):
+        add_recording(vault, Recording.from_dict(recording))
+    first = timed(lambda: search_memory(vault, [RARE_ENGLISH]))
+    later = typical(lambda: search_memory(vault, [RARE_ENGLISH]))
+    rows.append(against("`MemoryVault`: a rare word", "`LIKE`", 2, later, like))
+    rows.append(Row("`MemoryVault`: the first search after loading", "", milliseconds(first)))
+    return lines, rows
+
+
+def _load(path, peers, source):
+    """Each recording goes to the vault and the peers in turn, so noise meets them alike."""
+    seconds = lines = text_bytes = 0
+    words = Counter()
+    with SQLiteVault(path, "Europe/London") as vault:
+        for recording in source:
+            seconds += timed(lambda: add_recording(vault, Recording.from_dict(recording)))  # noqa: B023
+            peers.load(recording)
+            text = " ".join(line["text"] for line in recording["lines"])
+            if lines < 100_000:
+                words.update(filter(str.isalpha, text.lower().split()))
+            lines += len(recording["lines"])
+            text_bytes += len(text.encode()) - len(recording["lines"]) + 1
+    size = path.stat().st_size / text_bytes
+
+    def rate(elapsed):
+        return f"{lines / elapsed:,.0f} lines/s"
+
+    rows = [
+        against("loading, from dicts", "stock FTS5", 1, seconds, peers.stock_seconds, rate),
+        Row("file size", "≤ 3.5× the text", f"{size:.1f}×{' **missed**' * (size > 3.5)}"),
+    ]
+    return lines, [word for word, _ in words.most_common(300)] or ["a"], rows
+
+
+def _search(vault, *keywords, **options):
+    parse.search_memory(search_memory(vault, keywords, **options))  # an error must not be timed
+    return typical(lambda: search_memory(vault, keywords, **options))
+
+
+def _keywords(vault, peers, words):
+    for what, keyword in [
+        ("a rare English word", RARE_ENGLISH),
+        ("two rare Chinese characters", RARE_CHINESE),
+        ("an absent English word", "xylophonist"),
+        ("two absent Chinese characters", "麒麟"),
+    ]:
+        yield against(what, "`rg`", 5, _search(vault, keyword), peers.ripgrep(keyword))
+    common = words[0]
+    for what, keyword in [
+        ("an absent keyword of one byte", "^"),
+        ("an absent keyword of two bytes", "qz"),
+        ("an absent phrase of common words", " ".join(words[5::-1])),
+        ("the commonest word, nine times over", " ".join([common] * 9)),
+    ]:
+        yield against(what, "`LIKE`", 1, _search(vault, keyword), peers.like(keyword))
+
+
+def _speakers_and_pages(vault, words, like):
+    def listed(what, call):
+        assert not call().startswith("# error"), what
+        return against(what, "`LIKE`", 10, typical(call), like)
+
+    def paged(what, *keywords, **options):
+        seconds = _search(vault, *keywords, **options, page_chars=10**9)
+        return against(f"200 lines: {what}", "`LIKE`", 25, seconds, like)
+
+    with vault.read() as reader:
+        middle_ms = reader.key_at(reader.count_before((2**50, 0, 0)) // 2)[0]
+    middle = parse.search_memory(search_memory(vault, started_at=_moment(middle_ms))).lines[0]
+    day = str(middle.spoken_at.date())
+    yield paged("a local day", local_day=day)
+    yield paged("the commonest word", words[0])
+    yield paged("the 300th commonest word", words[-1])
+    yield paged("newest first", newest_first=True)
+    yield paged("the commonest word, newest first", words[0], newest_first=True)
+    yield paged("one recording", recording_id=middle.recording_id)
+
+    unidentified = hemory.list_unidentified_speakers
+    yield listed("`list_unidentified_speakers`", lambda: unidentified(vault))
+    yield listed("the same for one day", lambda: unidentified(vault, local_day=day))
+    voices = parse.list_unidentified_speakers(unidentified(vault, limit=20)).voices
+    busiest, *others = [(v.samples[0].recording_id, v.samples[0].label) for v in voices]
+    for number, voice in enumerate(others):
+        hemory.label_speaker(vault, *voice, new_speaker_name=f"Regular {number}")
+    yield listed(
+        "`list_speaker_lines`, busiest voice", lambda: hemory.list_speaker_lines(vault, *busiest)
+    )
+    yield from _changes(vault, busiest, like)
+    yield listed("`list_speakers`", lambda: hemory.list_speakers(vault))
+    quietest = min(hemory.get_speakers(vault), key=lambda each: (not each.lines, each.lines))
+    yield paged("a common word from one person", words[0], speaker_id=quietest.speaker_id)
+
+
+def _changes(vault, busiest, like):
+    names = (f"Person {number}" for number in count())
+
+    def label():
+        answer = hemory.label_speaker(vault, *busiest, new_speaker_name=next(names))
+        assert answer.startswith("# ok"), answer
+
+    seconds = typical(label, between=lambda: hemory.unlabel_voice(vault, *busiest))
+    yield against("labelling the busiest voice", "`LIKE`", 10, seconds, like)
+
+    label()
+    people = [parse.list_speaker_lines(hemory.list_speaker_lines(vault, *busiest)).speaker_id]
+
+    def add_target():
+        created = hemory.manage_speaker(vault, "create", name=next(names))
+        people.extend(parse.manage_speaker(created).speaker_ids)
+
+    def merge():
+        answer = hemory.manage_speaker(
+            vault, "merge", source_speaker_id=people[-2], target_speaker_id=people[-1], confirm=True
+        )
+        assert answer.startswith("# ok"), answer
+
+    add_target()
+    yield against("merging its person", "`LIKE`", 10, typical(merge, between=add_target), like)
+
+
+def _upkeep(vault):
+    last = parse.search_memory(search_memory(vault, newest_first=True, limit=1)).lines[0]
+    seconds = count(10_000)
+
+    def append():
+        line = Line(next(seconds), None, last.label, "and one more thing that was said just now")
+        hemory.append_lines(vault, last.recording_id, [line])
+
+    def open_and_close():
+        SQLiteVault(vault.path).close()
+
+    yield Row("`append_lines`, one line", "same at each size", milliseconds(typical(append)))
+    yield Row("opening the vault", "same at each size", milliseconds(typical(open_and_close)))
+
+
+def _peak_memory():
+    work, target = "peak memory of the whole process so far", "≤ 150 MB"
+    if sys.platform == "win32":
+        return Row(work, target, "not measured")
+    import resource
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    megabytes = peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    return Row(work, target, f"{megabytes:.0f} MB{' **missed**' * (megabytes > 150)}")
+
+
+def _moment(ms):
+    return datetime.fromtimestamp(ms // 1000, UTC)

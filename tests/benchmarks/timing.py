@@ -1,0 +1,38 @@
+import time
+from statistics import median
+from typing import NamedTuple
+
+
+class Row(NamedTuple):
+    work: str
+    target: str
+    result: str
+
+
+def timed(work):
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def typical(work, between=lambda: None):
+    """The median seconds of 3 to 15 runs, after one that warms the caches."""
+    runs = []
+    while len(runs) < 4 or (len(runs) < 16 and sum(runs) < 1):
+        runs.append(timed(work))
+        between()
+    return median(runs[1:])
+
+
+def milliseconds(seconds):
+    return f"{seconds * 1000:.2g} ms" if seconds < 0.01 else f"{seconds * 1000:,.0f} ms"
+
+
+def against(work, peer_name, times_faster, ours, peer, show=milliseconds):
+    """Our time, and how many times faster than the peer that is."""
+    target = f"{times_faster}× {peer_name}"
+    if peer is None:
+        return Row(work, target, f"{show(ours)} (no {peer_name})")
+    ratio = peer / ours
+    missed = "" if ratio >= times_faster else " **missed**"
+    return Row(work, target, f"{show(ours)}, {ratio:.{1 if ratio < 10 else 0}f}×{missed}")

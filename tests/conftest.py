@@ -1,0 +1,49 @@
+import itertools
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from hemory import MemoryVault, SQLiteVault
+
+pytest_plugins = ["pytester"]
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def new_sqlite_vault(tmp_path):
+    """Opens vault files, each a new one unless a path is given, and closes them afterwards."""
+    opened, numbers = [], itertools.count()
+
+    def open_vault(timezone=None, *, path=None, **options):
+        opened.append(SQLiteVault(path or tmp_path / f"{next(numbers)}.db", timezone, **options))
+        return opened[-1]
+
+    yield open_vault
+    for vault in opened:
+        vault.close()
+
+
+@pytest.fixture(params=["memory", "sqlite"])
+def new_vault(request, new_sqlite_vault):
+    return MemoryVault if request.param == "memory" else new_sqlite_vault
+
+
+@pytest.fixture
+def vault(new_vault):
+    return new_vault()
+
+
+@pytest.fixture
+def week(vault):
+    from hemory.testing import sample_vault
+
+    return sample_vault(vault)

@@ -1,0 +1,64 @@
+from io import StringIO
+
+from hemory import Line, Recording, add_recording, export_vault, parse, search_memory
+
+START = "2026-06-05T09:00:00Z"
+
+
+def recording(id, *said, started_at=START, timezone=None, **speakers):
+    """Lines one second apart, from texts or (label, text) pairs. A Line is taken as it is."""
+    pairs = (("s1", each) if isinstance(each, str) else each for each in said)
+    lines = [
+        each if isinstance(each, Line) else Line(i, i + 1, *each) for i, each in enumerate(pairs)
+    ]
+    return Recording(id, started_at, timezone, lines, **speakers)
+
+
+def add(vault, id, *said, replace=False, **fields):
+    return add_recording(vault, recording(id, *said, **fields), replace=replace)
+
+
+def search(vault, *keywords, **options):
+    return parse.search_memory(search_memory(vault, keywords, **options))
+
+
+def texts(vault, *keywords, **options):
+    return [line.text for line in search(vault, *keywords, **options).lines]
+
+
+def names(vault, **options):
+    return [line.name for line in search(vault, **options).lines]
+
+
+def pages(tool, vault, *required, limit=None, host=None, **query):
+    """Every page of a query, parsed. Pages after the first are asked for by cursor alone."""
+    read = getattr(parse, tool.__name__)
+    found = [read(tool(vault, *required, limit=limit, **query, **host or {}))]
+    while found[-1].more:
+        assert len(found) < 1000
+        found.append(
+            read(tool(vault, *required, limit=limit, after=found[-1].cursor, **host or {}))
+        )
+    return found
+
+
+def code(answer):
+    """`ok`, `confirm_required`, or an error's code."""
+    outcome = parse.manage_speaker(answer)
+    return outcome.code or outcome.status
+
+
+def dump(vault):
+    export_vault(vault, stream := StringIO())
+    return stream.getvalue()
+
+
+class PlainStore:
+    def __init__(self, conversations):
+        self.conversations = conversations
+
+    def list(self):
+        return list(self.conversations)
+
+    def get(self, id):
+        return self.conversations.get(id)

@@ -1,0 +1,104 @@
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from examples.custom_backend import ListVault, State
+from hemory.testing import VaultContract
+
+
+class TestOurBackends(VaultContract):
+    pass
+
+
+class TestTheExampleBackend(VaultContract):
+    @pytest.fixture
+    def vault(self):
+        return ListVault()
+
+
+def test_the_example_backend_is_short_and_uses_public_names_only():
+    source = Path("examples/custom_backend.py")
+    text = (Path(__file__).parent.parent / source).read_text(encoding="utf-8")
+    assert len(text.splitlines()) < 200
+    assert "hemory._" not in text
+
+
+class LosesRollback(ListVault):
+    @contextmanager
+    def write(self):
+        with self.lock:
+            self.state = State(dict(self.state.records), list(self.state.lines))
+            yield self.state
+
+
+class HasNoSnapshots(ListVault):
+    @contextmanager
+    def write(self):
+        shared = self.state
+        with super().write() as draft:
+            yield draft
+        shared.records, shared.lines = draft.records, draft.lines
+
+
+class LetsWritersOverlap(ListVault):
+    @contextmanager
+    def write(self):
+        draft = State(dict(self.state.records), list(self.state.lines))
+        yield draft
+        self.state = draft
+
+
+class TiesOutOfOrder(State):
+    def add_lines(self, lines):
+        self.lines = sorted([*self.lines, *lines], key=lambda line: line.spoken_ms)
+
+
+class MissesShortKeywords(State):
+    def scan(self, selection, keywords, reverse, limit):
+        long_enough = [keyword for keyword in keywords if len(keyword) >= 3]
+        if keywords and not long_enough:
+            return []
+        return super().scan(selection, long_enough, reverse, limit)
+
+
+class CountsTheKeyItself(State):
+    def count_before(self, key):
+        return sum(line[:3] <= key for line in self.lines)
+
+
+class MeasuresInBytes(State):
+    def longest(self, selection):
+        return sorted(self.selected(selection), key=lambda ln: (-len(ln.text.encode()), ln))[:3]
+
+
+def with_state(state):
+    def make():
+        vault = ListVault()
+        vault.state = state({}, [])
+        return vault
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("broken", "caught_by"),
+    [
+        (LosesRollback, "test_a_write_that_raises_leaves_no_trace"),
+        (HasNoSnapshots, "test_a_snapshot_does_not_show_a_later_write"),
+        (LetsWritersOverlap, "test_writers_in_threads_lose_no_update"),
+        (
+            with_state(TiesOutOfOrder),
+            "test_lines_are_ordered_by_time_then_recording_then_position",
+        ),
+        (
+            with_state(MissesShortKeywords),
+            "test_keywords_of_any_length_and_script_are_literal_substrings",
+        ),
+        (with_state(CountsTheKeyItself), "test_counts_and_keys_agree_with_the_order"),
+        (with_state(MeasuresInBytes), "test_tallies_and_longest_lines"),
+    ],
+)
+def test_the_contract_fails_a_backend_broken_on_purpose(broken, caught_by):
+    with pytest.raises(AssertionError, match=r"is wrong\.\n   found: .*\nexpected: "):
+        getattr(VaultContract(), caught_by)(broken())
