@@ -53,7 +53,7 @@ class State:
         return [record for record in self.all(kind) if getattr(record, field) in values]
 
     def scan(self, selection, keywords, reverse, limit):
-        lines = self.selected(selection)
+        lines = selection.among(self.lines)
         if keywords:
             lines = [line for line in lines if any(word in fold(line.text) for word in keywords)]
         return (lines[::-1] if reverse else lines)[:limit]
@@ -65,20 +65,20 @@ class State:
         return self.lines[index][:3]
 
     def recording_lines(self, recording, first_position):
-        lines = self.selected(Selection(recording=recording))
+        lines = Selection(recording=recording).among(self.lines)
         return sorted(lines, key=lambda line: line.position)[first_position:]
 
     def tally(self, selection):
-        lines = self.selected(selection)
+        lines = selection.among(self.lines)
         last = (lines[-1].spoken_ms, lines[-1].recording) if lines else None
         return Tally(len(lines), len({line.recording for line in lines}), last)
 
     def longest(self, selection):
-        return sorted(self.selected(selection), key=longest_first)[:SAMPLE_SIZE]
+        return sorted(selection.among(self.lines), key=longest_first)[:SAMPLE_SIZE]
 
     def heard_voices(self, start, stop):
         for voice in self.all(VoiceRecord):
-            lines = self.selected(Selection(start, stop, voices=frozenset([voice.number])))
+            lines = Selection(start, stop, voices=frozenset([voice.number])).among(self.lines)
             if lines:
                 yield HeardVoice(
                     voice.number, voice.person, voice.dismissed, len(lines), lines[-1].spoken_ms
@@ -105,9 +105,6 @@ class State:
 
     def delete_lines(self, recording):
         self.lines = [line for line in self.lines if line.recording != recording]
-
-    def selected(self, selection):
-        return [line for line in self.lines if line in selection]
 
 
 if __name__ == "__main__":

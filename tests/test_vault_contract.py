@@ -69,7 +69,7 @@ class CountsTheKeyItself(State):
 
 class MeasuresInBytes(State):
     def longest(self, selection):
-        return sorted(self.selected(selection), key=lambda ln: (-len(ln.text.encode()), ln))[:3]
+        return sorted(selection.among(self.lines), key=lambda ln: (-len(ln.text.encode()), ln))[:3]
 
 
 def with_state(state):

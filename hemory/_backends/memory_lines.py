@@ -79,13 +79,12 @@ class LineStore:
             day_first = self.count_before(key_at_time(day * _DAY_MS))
             day_stop = self.count_before(key_at_time((day + 1) * _DAY_MS))
             if wanted_days is None or day in wanted_days:
-                indexes: Sequence[int] = range(max(first, day_first), min(stop, day_stop))
                 if needles:
-                    folded = self._folded_day(day, day_first, day_stop)
-                    indexes = [day_first + index for index in matching_indexes(folded, needles)]
-                for index in reversed(indexes) if reverse else indexes:
-                    if self._in_order[index] in selection:
-                        yield self._in_order[index]
+                    found = matching_indexes(self._folded_day(day, day_first, day_stop), needles)
+                    lines = [self._in_order[day_first + index] for index in found]
+                else:
+                    lines = self._in_order[max(first, day_first) : min(stop, day_stop)]
+                yield from selection.among(reversed(lines) if reverse else lines)
             first, stop = (first, day_first) if reverse else (day_stop, stop)
 
     def _days_of(self, selection: Selection) -> set[int] | None:

@@ -12,7 +12,7 @@ from hemory._storage.protocols import Vault, VaultWriter
 from hemory._storage.speakers import labels_of
 from hemory._values.errors import ConflictError, InvalidInputError
 from hemory._values.instants import from_ms, to_ms
-from hemory._values.lines import StoredLine
+from hemory._values.lines import new_line
 from hemory._values.recording import Line, Recording, milliseconds
 from hemory._values.records import LabelRecord, RecordingRecord, VoiceRecord
 from hemory._values.reports import LoadReport, Status
@@ -81,12 +81,15 @@ class Cleaned:
             for label, given in voiceprints.items()
             if isinstance(given, Voiceprint) and not has_direction(given)
         ]
-        content = evolve(
-            recording,
-            lines=lines,
-            voiceprints=voiceprints | dict.fromkeys(unusable),
-            names={label: name for label, name in recording.names.items() if label in speaking},
-        )
+        voiceprints |= dict.fromkeys(unusable)
+        names = {label: name for label, name in recording.names.items() if label in speaking}
+        content = recording
+        if (len(lines), voiceprints, names) != (
+            len(content.lines),
+            content.voiceprints,
+            content.names,
+        ):
+            content = evolve(recording, lines=lines, voiceprints=voiceprints, names=names)
         return cls(content, len(recording.lines) - len(lines), tuple(unusable))
 
     def report(self, status: Status, line_count: int, linker: Linker | None = None) -> LoadReport:
@@ -172,22 +175,14 @@ def store_lines(
 ) -> int:
     """Put lines after those that the recording has, and return how many it has then."""
     voices: dict[str | None, int | None] = {name: label.voice for name, label in labels.items()}
-    line_count = stored.line_count + len(lines)
+    number, origin, line_count = stored.number, stored.started_ms, stored.line_count + len(lines)
     writer.put([evolve(stored, line_count=line_count)])
-    writer.add_lines(
-        [
-            StoredLine(
-                stored.started_ms + milliseconds(line.start),
-                stored.number,
-                position,
-                stored.started_ms + milliseconds(line.end),
-                line.speaker,
-                voices.get(line.speaker),
-                line.text,
-            )
-            for position, line in enumerate(lines, stored.line_count)
-        ]
-    )
+    placed = []
+    for position, line in enumerate(lines, stored.line_count):
+        spoken_ms, end_ms = origin + milliseconds(line.start), origin + milliseconds(line.end)
+        label, voice = line.speaker, voices.get(line.speaker)
+        placed.append(new_line((spoken_ms, number, position, end_ms, label, voice, line.text)))
+    writer.add_lines(placed)
     return line_count
 
 

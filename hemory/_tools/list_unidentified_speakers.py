@@ -2,6 +2,7 @@
 
 from datetime import date, datetime
 from heapq import nsmallest
+from math import inf
 
 from attrs import evolve
 
@@ -34,16 +35,17 @@ def list_unidentified_speakers(
     with vault.read() as reader:
         clock = localizer(reader)
         window = arguments.window(started_at, ended_at, local_day, clock)
-        shown, position = 0, []
+        shown, position = 0, (-inf, 0, 0)
         if token := arguments.text(after, "after"):
-            start, end, shown, *position = _CURSOR.decode(token, _CURSOR_SHAPE)
-            window = continued_window(window, Window(start, end))
+            start, end, shown, *rank = _CURSOR.decode(token, _CURSOR_SHAPE)
+            window, position = continued_window(window, Window(start, end)), tuple(rank)
 
         selection = window.selection()
+        heard = reader.heard_voices(selection.start, selection.stop)
         ranks = [
-            [-heard.lines, -heard.last_ms, heard.voice]
-            for heard in reader.heard_voices(selection.start, selection.stop)
-            if heard.person is None and not heard.dismissed
+            (-lines, -last_ms, voice)
+            for voice, person, dismissed, lines, last_ms in heard
+            if person is None and not dismissed
         ]
         remaining = [rank for rank in ranks if rank > position]
         page = nsmallest(most, remaining)

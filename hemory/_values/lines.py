@@ -1,5 +1,7 @@
 """Lines as a backend holds them, and the questions and answers about many of them."""
 
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 from attrs import frozen
@@ -26,6 +28,10 @@ class StoredLine(NamedTuple):
     text: str
 
 
+# `StoredLine(*fields)` at a third of the cost, for the loops that make every line.
+new_line: Callable[[tuple[object, ...]], StoredLine] = partial(tuple.__new__, StoredLine)
+
+
 def key_of(line: StoredLine) -> LineKey:
     return line[:3]
 
@@ -46,22 +52,23 @@ def longest_first(line: StoredLine) -> tuple[int, StoredLine]:
 
 @frozen
 class Selection:
-    """The lines with `start <= key < stop`, of one recording and of some voices if those are set.
-
-    `line in selection` says whether a line is one of them.
-    """
+    """The lines with `start <= key < stop`, of one recording and of some voices if set."""
 
     start: LineKey = BEFORE_ALL
     stop: LineKey = AFTER_ALL
     recording: int | None = None
     voices: frozenset[int] | None = None
 
-    def __contains__(self, line: StoredLine) -> bool:
-        return (
-            self.start <= line < self.stop
-            and self.recording in (None, line.recording)
-            and (self.voices is None or line.voice in self.voices)
-        )
+    def among(self, lines: Iterable[StoredLine]) -> list[StoredLine]:
+        """Those of the lines that are selected."""
+        start, stop, recording, voices = self.start, self.stop, self.recording, self.voices
+        return [
+            line
+            for line in lines
+            if (voices is None or line.voice in voices)
+            and (recording is None or line.recording == recording)
+            and start <= line < stop
+        ]
 
 
 class Tally(NamedTuple):

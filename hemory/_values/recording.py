@@ -18,6 +18,7 @@ from hemory._values.zones import read_zone_name
 T = TypeVar("T")
 
 _REQUIRED: Any = None  # lets `text` come last and still be asked for
+_NOT_NUMBERS = (bool, str, bytes)  # though `float` takes them
 _YEARS = f"the years {FIRST_YEAR} to {LAST_YEAR}"
 _LONGEST_SECONDS = len(SPOKEN_MS) / 1000
 
@@ -55,11 +56,9 @@ def milliseconds(seconds: float) -> int:
 
 def _read_seconds(value: Any, what: str) -> float:
     try:
-        seconds = math.nan if isinstance(value, bool | str | bytes) else float(value)
-    except (TypeError, ValueError):
+        seconds = math.nan if isinstance(value, _NOT_NUMBERS) else float(value)
+    except (TypeError, ValueError, OverflowError):
         seconds = math.nan
-    except OverflowError:
-        seconds = math.inf
     if not 0 <= seconds <= _LONGEST_SECONDS:
         raise InvalidInputError(
             f"a line's {what} must be a finite number of seconds, not negative, that keeps it "

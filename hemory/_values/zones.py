@@ -45,11 +45,10 @@ class Localizer:
     def local_time(self, ms: int, recording_zone: str | None) -> str:
         """`2026-06-05 09:00:00 (Asia/Shanghai)`, with seconds rounded down."""
         name = self._first_known(recording_zone)
-        clock = from_ms(ms).astimezone(load_zone(name)).isoformat(" ")[:19]
-        return f"{clock} ({name or UNKNOWN_ZONE})"
+        return f"{_wall_clock(ms, name).isoformat(' ')[:19]} ({name or UNKNOWN_ZONE})"
 
     def local_date(self, ms: int, recording_zone: str | None) -> str:
-        return self.local_time(ms, recording_zone)[:10]
+        return _wall_clock(ms, self._first_known(recording_zone)).date().isoformat()
 
     def day_of(self, moment: datetime) -> date:
         """The user's calendar day at that moment."""
@@ -66,6 +65,10 @@ class Localizer:
         if recording_zone in known:
             return recording_zone
         return self.user_zone if self.user_zone in known else None
+
+
+def _wall_clock(ms: int, zone_name: str | None) -> datetime:
+    return from_ms(ms).astimezone(load_zone(zone_name))
 
 
 def _first_instant(day: date, zone: tzinfo) -> int:

@@ -75,7 +75,7 @@ class VaultContract:
             for selection, reverse, limit in product(data.selections(), (False, True), (3, 1000)):
                 _expect(
                     list(reader.scan(selection, [], reverse, limit)),
-                    sorted((line for line in lines if line in selection), reverse=reverse)[:limit],
+                    sorted(selection.among(lines), reverse=reverse)[:limit],
                     f"scan({selection}, [], {reverse=}, {limit=})",
                 )
 
@@ -87,7 +87,7 @@ class VaultContract:
                 for reverse in (False, True):
                     _expect(
                         list(reader.scan(selection, keywords, reverse, 20)),
-                        sorted((line for line in hits if line in selection), reverse=reverse)[:20],
+                        sorted(selection.among(hits), reverse=reverse)[:20],
                         f"scan({selection}, {keywords}, {reverse=}, limit=20)",
                     )
 
@@ -114,7 +114,7 @@ class VaultContract:
         lines = data.fill(vault)
         with vault.read() as reader:
             for selection in (each for each in data.selections() if each.voices is not None):
-                said = [line for line in lines if line in selection]
+                said = selection.among(lines)
                 last = max((line[:2] for line in said), default=None)
                 tally = (len(said), len({line.recording for line in said}), last)
                 _expect(tuple(reader.tally(selection)), tally, f"tally({selection})")
@@ -128,7 +128,7 @@ class VaultContract:
                 heard = []
                 for voice in data.VOICES:
                     spoken = Selection(start, stop, voices=frozenset([voice.number]))
-                    if times := [line.spoken_ms for line in lines if line in spoken]:
+                    if times := [line.spoken_ms for line in spoken.among(lines)]:
                         decision = voice.person, voice.dismissed
                         heard.append((voice.number, *decision, len(times), max(times)))
                 found = sorted(map(tuple, reader.heard_voices(start, stop)))
@@ -157,7 +157,7 @@ class VaultContract:
             hits = [line for line in kept if "e" in fold(line.text)]
             _expect(list(reader.scan(Selection(), ["e"], False, 1000)), hits, "scan after delete")
             _expect(reader.count_before(AFTER_ALL), len(kept), "count_before after delete")
-            count = sum(line in voiced for line in kept)
+            count = len(voiced.among(kept))
             _expect(reader.tally(voiced).lines, count, "tally after delete")
 
     def test_a_write_that_raises_leaves_no_trace(self, vault: Vault) -> None:

@@ -45,23 +45,28 @@ def measure(file, size):
     with TemporaryDirectory() as folder:
         path, peers = Path(folder, "vault.db"), Peers(Path(folder))
         lines, words, rows = _load(path, peers, recordings(file, size))
-        like = peers.like(RARE_ENGLISH)
-        rows.append(Row("a full `LIKE` scan (peer)", "", milliseconds(like)))
+
+        def like():  # timed beside each row, since a shared machine's speed drifts
+            return min(timed(lambda: peers.like_count(RARE_ENGLISH)) for _ in range(2))
+
+        rows.append(Row("a full `LIKE` scan (peer)", "", milliseconds(like())))
         with SQLiteVault(path) as vault:
             rows += _keywords(vault, peers, words)
             rows += _speakers_and_pages(vault, words, like)
             rows += _upkeep(vault)
         rows.append(_peak_memory())
+        rows += _memory_vault(recordings(file, size), like)
         peers.close()
+    return lines, rows
 
+
+def _memory_vault(source, like):
     vault = MemoryVault()
-    for recording in recordings(file, size):
+    for recording in source:
         add_recording(vault, Recording.from_dict(recording))
     first = timed(lambda: search_memory(vault, [RARE_ENGLISH]))
-    later = typical(lambda: search_memory(vault, [RARE_ENGLISH]))
-    rows.append(against("`MemoryVault`: a rare word", "`LIKE`", 2, later, like))
-    rows.append(Row("`MemoryVault`: the first search after loading", "", milliseconds(first)))
-    return lines, rows
+    yield against("`MemoryVault`: a rare word", "`LIKE`", 2, _search(vault, RARE_ENGLISH), like())
+    yield Row("`MemoryVault`: the first search after loading", "", milliseconds(first))
 
 
 def _load(path, peers, source):
@@ -115,11 +120,11 @@ def _keywords(vault, peers, words):
 def _speakers_and_pages(vault, words, like):
     def listed(what, call):
         assert not call().startswith("# error"), what
-        return against(what, "`LIKE`", 10, typical(call), like)
+        return against(what, "`LIKE`", 10, typical(call), like())
 
     def paged(what, *keywords, **options):
         seconds = _search(vault, *keywords, **options, page_chars=10**9)
-        return against(f"200 lines: {what}", "`LIKE`", 25, seconds, like)
+        return against(f"200 lines: {what}", "`LIKE`", 25, seconds, like())
 
     with vault.read() as reader:
         middle_ms = reader.key_at(reader.count_before((2**50, 0, 0)) // 2)[0]
@@ -156,7 +161,7 @@ def _changes(vault, busiest, like):
         assert answer.startswith("# ok"), answer
 
     seconds = typical(label, between=lambda: hemory.unlabel_voice(vault, *busiest))
-    yield against("labelling the busiest voice", "`LIKE`", 10, seconds, like)
+    yield against("labelling the busiest voice", "`LIKE`", 10, seconds, like())
 
     label()
     people = [parse.list_speaker_lines(hemory.list_speaker_lines(vault, *busiest)).speaker_id]
@@ -172,7 +177,7 @@ def _changes(vault, busiest, like):
         assert answer.startswith("# ok"), answer
 
     add_target()
-    yield against("merging its person", "`LIKE`", 10, typical(merge, between=add_target), like)
+    yield against("merging its person", "`LIKE`", 10, typical(merge, between=add_target), like())
 
 
 def _upkeep(vault):

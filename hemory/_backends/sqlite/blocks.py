@@ -8,12 +8,15 @@ arrives and whatever it overlaps, and a reader has to merge only one period's bl
 
 import json
 import struct
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 from hemory._backends.matching import matching_indexes
 from hemory._values.errors import VaultError
-from hemory._values.lines import Selection, StoredLine
+from hemory._values.lines import Selection, StoredLine, key_at_time, new_line
 from hemory._values.text import fold, fold_ascii
 
 PERIOD_BITS = 24
@@ -87,46 +90,63 @@ class Block(NamedTuple):
         return self.text.encode().lower() if self.folded is None else self.folded.encode()
 
     def voices(self) -> set[int]:
-        return {voice for _, voice in json.loads(self.speakers) if voice is not None}
+        return {voice for _, voice in _speakers(self.speakers) if voice is not None}
 
-    def lines(self, needles: Sequence[bytes] = ()) -> list[StoredLine]:
-        """Its lines, or only those that hold one of the folded keywords."""
+    def lines(self, indexes: Iterable[int] | None = None) -> list[StoredLine]:
+        """All lines, or only some: most of a search's time would go to the others."""
         try:
-            texts = self.text.split("\n")
+            texts, speakers = self.text.split("\n"), _speakers(self.speakers)
             if len(self.numbers) != len(texts) * _NUMBERS.size:
                 raise ValueError("its text and its times differ in number")
-            indexes = matching_indexes(self.folded_bytes(), needles) if needles else None
-            return list(self._unpack(texts, range(len(texts)) if indexes is None else indexes))
+            origin, recording = period_start(self.id >> SERIAL_BITS), self.recording
+            lines = []
+            for i in range(len(texts)) if indexes is None else indexes:
+                ms, position, duration, who = _NUMBERS.unpack_from(self.numbers, i * _NUMBERS.size)
+                ms += origin
+                label, voice = speakers[who]
+                lines.append(
+                    new_line((ms, recording, position, ms + duration, label, voice, texts[i]))
+                )
+            return lines
         except (AttributeError, LookupError, TypeError, ValueError, struct.error) as error:
             raise VaultError(f"block {self.id} of the vault is damaged: {error}") from error
 
-    def _unpack(self, texts: list[str], indexes: Iterable[int]) -> Iterator[StoredLine]:
-        origin, speakers = period_start(self.id >> SERIAL_BITS), json.loads(self.speakers)
-        for index in indexes:
-            offset, position, duration, who = _NUMBERS.unpack_from(
-                self.numbers, index * _NUMBERS.size
-            )
-            ms, (label, voice) = origin + offset, speakers[who]
-            yield StoredLine(
-                ms, self.recording, position, ms + duration, label, voice, texts[index]
-            )
+    def holding(self, needles: Sequence[bytes]) -> Iterator[int]:
+        """The indexes of the lines that hold one of the folded keywords."""
+        yield from matching_indexes(self.folded_bytes(), needles)
+
+    def at_position(self, position: int) -> Iterator[int]:
+        rows = _NUMBERS.iter_unpack(self.numbers)
+        yield from (index for index, row in enumerate(rows) if row[1] == position)
 
 
 COLUMNS = ", ".join(Block._fields)
+
+
+@lru_cache(maxsize=256)
+def _speakers(stored: str) -> list[tuple[str | None, int | None]]:
+    return [(label, voice) for label, voice in json.loads(stored)]
 
 
 def has_room(line_count: int, code_points: int) -> bool:
     return line_count < _MOST_LINES and code_points < _MOST_CODE_POINTS
 
 
-def in_block_sized_runs(lines: Iterable[StoredLine]) -> Iterator[list[StoredLine]]:
-    run: list[StoredLine] = []
-    code_points = 0
-    for line in lines:
-        run.append(line)
-        code_points += len(line.text)
-        if not has_room(len(run), code_points):
-            yield run
-            run, code_points = [], 0
-    if run:
-        yield run
+def by_period(lines: list[StoredLine]) -> Iterator[tuple[int, list[StoredLine]]]:
+    """Sorted lines, cut where each period ends."""
+    start = 0
+    while start < len(lines):
+        period = period_of(lines[start].spoken_ms)
+        stop = bisect_left(lines, key_at_time(period_start(period + 1)), start)
+        yield period, lines[start:stop]
+        start = stop
+
+
+def in_block_sized_runs(lines: list[StoredLine]) -> Iterator[list[StoredLine]]:
+    code_points = [0, *accumulate([len(line.text) for line in lines])]
+    start = 0
+    while start < len(lines):
+        full = bisect_left(code_points, code_points[start] + _MOST_CODE_POINTS, start)
+        stop = min(full, start + _MOST_LINES)
+        yield lines[start:stop]
+        start = stop

@@ -12,13 +12,14 @@ from hemory._backends.sqlite import counts, tables
 from hemory._backends.sqlite.blocks import Block
 from hemory._backends.sqlite.queries import every_block
 from hemory._backends.sqlite.rebuild import blocks_by_period, is_current
-from hemory._backends.sqlite.summaries import summarize
+from hemory._backends.sqlite.summaries import summarize, totals_from_talk
 from hemory._backends.sqlite.trigrams import (
     LINE_INDEX,
     MESSAGE_INDEX,
+    Documents,
     TrigramIndex,
-    block_document,
-    message_document,
+    block_documents,
+    message_documents,
     term,
 )
 from hemory._values.errors import VaultError
@@ -86,27 +87,26 @@ def _summaries(db: Connection) -> Iterator[str]:
         for bucket in counts.buckets_of(period):
             buckets[bucket] += sum(len(lines) for _, lines in placed)
     expected["counts"] = _digest((*bucket, count) for bucket, count in buckets.items())
+    expected["totals"] = _digest(db.execute(totals_from_talk()))
     if not blocks_agree:
         yield f"the fold or extent stored with some lines does not match them{_MENDABLE}"
-    for table in ("counts", "talk", "samples"):
+    for table in ("counts", "talk", "samples", "totals"):
         if _digest(db.execute(f"SELECT * FROM {table}")) != expected[table]:
             yield f"the summary table {table} does not match the lines{_MENDABLE}"
 
 
 def _line_index(db: Connection) -> Iterator[str]:
-    documents = ((block.id, block_document(block)) for block in every_block(db))
-    if not _index_holds(db, LINE_INDEX, documents):
+    if not _index_holds(db, LINE_INDEX, block_documents(every_block(db))):
         yield f"the search index does not match the lines{_MENDABLE}"
 
 
 def _message_index(db: Connection) -> Iterator[str]:
-    messages = tables.in_batches(db, MessageRecord)
-    documents = ((message.number, message_document(message)) for message in messages)
+    documents = message_documents(tables.in_batches(db, MessageRecord))
     if not _index_holds(db, MESSAGE_INDEX, documents):
         yield f"the message index does not match the messages{_MENDABLE}"
 
 
-def _index_holds(db: Connection, index: TrigramIndex, documents: Iterable[tuple[int, str]]) -> bool:
+def _index_holds(db: Connection, index: TrigramIndex, documents: Documents) -> bool:
     """Whether asking for each trigram, as a search does, gives exactly the rows that have it."""
     balance = sum(
         (id % _ROW_WEIGHTS + 1) * _digest(set(zip(text, text[1:], text[2:], strict=False)))

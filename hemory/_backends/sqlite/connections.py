@@ -57,7 +57,7 @@ def connect(path: Path, *, read_only: bool) -> Connection:
     )
     try:
         db.execute(f"PRAGMA query_only = {read_only}")
-        db.execute("PRAGMA secure_delete = ON")
+        db.execute("PRAGMA secure_delete = FAST")
         when_unlocked(lambda: db.execute("PRAGMA synchronous = FULL"))  # reads the schema
         db.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         db.execute("PRAGMA journal_size_limit = 16000000")

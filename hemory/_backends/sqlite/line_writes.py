@@ -8,29 +8,32 @@ from hemory._backends.sqlite import counts, summaries
 from hemory._backends.sqlite.blocks import (
     SERIAL_BITS,
     Block,
+    by_period,
     has_room,
     id_range,
     in_block_sized_runs,
-    period_of,
 )
-from hemory._backends.sqlite.queries import block_with_id, blocks_where
-from hemory._backends.sqlite.trigrams import LINE_INDEX, block_document
+from hemory._backends.sqlite.queries import blocks_where
+from hemory._backends.sqlite.trigrams import LINE_INDEX, block_documents
 from hemory._values.lines import StoredLine
 
 
 def add_lines(db: Connection, lines: Sequence[StoredLine]) -> None:
-    for period, in_period in groupby(sorted(lines), key=lambda line: period_of(line.spoken_ms)):
+    outgrown, written = [], []
+    for period, in_period in by_period(sorted(lines)):
         runs = list(in_block_sized_runs(in_period))
         placed: list[summaries.Placed] = []
         # Live transcription adds a line at a time, and must not make a block of each.
         if tail := _tail_with_room(db, period, runs[0]):
-            LINE_INDEX.remove(db, tail.id, block_document(tail))
-            _store(db, Block.of(tail.id, sorted(tail.lines() + runs[0])))
+            outgrown.append(tail)
+            written.append(write_block(db, Block.of(tail.id, sorted(tail.lines() + runs[0]))))
             placed.append((tail.id, runs.pop(0)))
         for id, run in enumerate(runs, _next_id(db, period)):
-            _store(db, Block.of(id, run))
+            written.append(write_block(db, Block.of(id, run)))
             placed.append((id, run))
         sum_up(db, period, placed)
+    LINE_INDEX.remove(db, block_documents(outgrown))
+    LINE_INDEX.add(db, block_documents(written))
 
 
 def sum_up(db: Connection, period: int, placed: Sequence[summaries.Placed]) -> None:
@@ -39,22 +42,17 @@ def sum_up(db: Connection, period: int, placed: Sequence[summaries.Placed]) -> N
 
 
 def delete_lines(db: Connection, recording: int) -> None:
-    ids = db.execute("SELECT id FROM blocks WHERE recording = ?", (recording,)).fetchall()
-    for (id,) in sorted(ids):
-        block = block_with_id(db, id)
-        LINE_INDEX.remove(db, id, block_document(block))
-        counts.adjust(db, id >> SERIAL_BITS, -block.line_count)
+    blocks = sorted(blocks_where(db, "recording = ?", recording, by="recording"))
+    LINE_INDEX.remove(db, block_documents(blocks))
+    for period, in_period in groupby(blocks, key=lambda block: block.id >> SERIAL_BITS):
+        counts.adjust(db, period, -sum(block.line_count for block in in_period))
     db.execute("DELETE FROM blocks WHERE recording = ?", (recording,))
     summaries.remove(db, recording)
 
 
-def write_block(db: Connection, block: Block) -> None:
+def write_block(db: Connection, block: Block) -> Block:
     db.execute(f"REPLACE INTO blocks VALUES ({', '.join('?' * len(block))})", block)
-
-
-def _store(db: Connection, block: Block) -> None:
-    write_block(db, block)
-    LINE_INDEX.add(db, block.id, block_document(block))
+    return block
 
 
 def _tail_with_room(db: Connection, period: int, run: Sequence[StoredLine]) -> Block | None:

@@ -12,8 +12,8 @@ from hemory._backends.sqlite.schema import run_script
 from hemory._backends.sqlite.trigrams import (
     LINE_INDEX,
     MESSAGE_INDEX,
-    block_document,
-    message_document,
+    block_documents,
+    message_documents,
 )
 from hemory._values import text
 from hemory._values.records import MessageRecord
@@ -36,11 +36,10 @@ def rebuild(db: Connection) -> None:
             block = Block.of(stored.id, lines)
             if block != stored:
                 write_block(db, block)
-            LINE_INDEX.add(db, block.id, block_document(block))
             placed.append((block.id, lines))
         sum_up(db, period, placed)
-    for message in tables.in_batches(db, MessageRecord):
-        MESSAGE_INDEX.add(db, message.number, message_document(message))
+    LINE_INDEX.add(db, block_documents(every_block(db)))
+    MESSAGE_INDEX.add(db, message_documents(tables.in_batches(db, MessageRecord)))
     db.execute("DELETE FROM index_state")
     db.execute("INSERT INTO index_state VALUES (?)", (text.FOLD_VERSION,))
 

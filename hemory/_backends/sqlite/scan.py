@@ -1,6 +1,6 @@
 """Walking lines in order. A page costs what it returns, plus one period's list of blocks."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from heapq import heappop, heappush
 from itertools import groupby
@@ -22,11 +22,11 @@ def scan(
     """With `indexed` false, neither the index nor the stored fold is trusted."""
     needles = [keyword.encode() for keyword in keywords]
 
-    def lines_of(block_id: int) -> Iterator[StoredLine]:
+    def lines_of(block_id: int) -> list[StoredLine]:
         block = block_with_id(db, block_id)
         if not indexed:
             block = block._replace(folded=fold(block.text))
-        return (line for line in block.lines(needles) if line in selection)
+        return selection.among(block.lines(block.holding(needles) if needles else None))
 
     sign = -1 if reverse else 1
     with closing(db.execute(*_candidates(db, selection, keywords, reverse, indexed))) as rows:

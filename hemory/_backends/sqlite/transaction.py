@@ -11,8 +11,8 @@ from attrs import evolve
 from hemory._backends.sqlite import counts, line_writes, tables
 from hemory._backends.sqlite.queries import blocks_where, listed
 from hemory._backends.sqlite.scan import scan
-from hemory._backends.sqlite.summaries import Summaries
-from hemory._backends.sqlite.trigrams import MESSAGE_INDEX, message_document
+from hemory._backends.sqlite.tallies import Tallies
+from hemory._backends.sqlite.trigrams import MESSAGE_INDEX, Documents, message_documents
 from hemory._storage.protocols import R
 from hemory._values.lines import HeardVoice, LineKey, Selection, StoredLine, Tally
 from hemory._values.records import MessageRecord, Record, RecordingRecord, SettingsRecord
@@ -23,7 +23,7 @@ class Transaction:
         self._db = db
         self._indexed = indexed
         self._zone_override = zone_override
-        self._summaries = Summaries(db)
+        self._tallies = Tallies(db)
         self._scans = ExitStack()
 
     def close(self) -> None:
@@ -59,13 +59,13 @@ class Transaction:
         return sorted(lines, key=lambda line: line.position)
 
     def tally(self, selection: Selection) -> Tally:
-        return self._summaries.tally(selection)
+        return self._tallies.tally(selection)
 
     def longest(self, selection: Selection) -> list[StoredLine]:
-        return self._summaries.longest(selection)
+        return self._tallies.longest(selection)
 
     def heard_voices(self, start: LineKey, stop: LineKey) -> Iterable[HeardVoice]:
-        return self._summaries.heard_voices(start, stop)
+        return self._tallies.heard_voices(start, stop)
 
     def recordings_with(
         self, voices: Collection[int], before: tuple[int, int], limit: int
@@ -87,26 +87,32 @@ class Transaction:
         return tables.select(self._db, MessageRecord, clauses, match)
 
     def put(self, records: Iterable[Record]) -> None:
-        for record in records:
-            if isinstance(record, MessageRecord):
-                self._unindex(record)
-                MESSAGE_INDEX.add(self._db, record.number, message_document(record))
+        given = list(records)
+        numbers = self._unindex_messages(given)
+        for record in given:
             tables.put(self._db, record)
+        if numbers:
+            MESSAGE_INDEX.add(self._db, self._documents(numbers))
 
     def delete(self, records: Iterable[Record]) -> None:
-        for record in records:
-            if isinstance(record, MessageRecord):
-                self._unindex(record)
+        given = list(records)
+        self._unindex_messages(given)
+        for record in given:
             tables.delete(self._db, record)
 
     def add_lines(self, lines: Sequence[StoredLine]) -> None:
         line_writes.add_lines(self._db, lines)
-        self._summaries = Summaries(self._db)
+        self._tallies = Tallies(self._db)
 
     def delete_lines(self, recording: int) -> None:
         line_writes.delete_lines(self._db, recording)
-        self._summaries = Summaries(self._db)
+        self._tallies = Tallies(self._db)
 
-    def _unindex(self, message: MessageRecord) -> None:
-        for stored in self.find(MessageRecord, "number", [message.number]):
-            MESSAGE_INDEX.remove(self._db, stored.number, message_document(stored))
+    def _unindex_messages(self, records: list[Record]) -> list[int]:
+        numbers = [record.number for record in records if isinstance(record, MessageRecord)]
+        if numbers:
+            MESSAGE_INDEX.remove(self._db, self._documents(numbers))
+        return numbers
+
+    def _documents(self, messages: list[int]) -> Documents:
+        return message_documents(self.find(MessageRecord, "number", messages))

@@ -22,8 +22,10 @@ from hemory._values.text import fold, fold_ascii
 _OPTIONS = "text, content='', detail=none, columnsize=0, tokenize='trigram case_sensitive 1'"
 _END = "\n\n"  # so that the last two bytes begin trigrams too
 _MOST_TRIGRAMS = 32  # of a long keyword; more would cost more than they rule out
-_MOST_COMPLETIONS = 48  # of a short one; one with more is common enough to find by reading
+_MOST_COMPLETIONS = 24  # of a short one; one with more is common enough to find by reading
 _NEVER = "\x01\u0100\x01"  # a trigram that no document has
+
+Documents = Iterable[tuple[int, str]]  # each row's id, and the text that is indexed for it
 
 
 @cache
@@ -64,13 +66,14 @@ class TrigramIndex:
         for part in ("data", "idx", "config"):
             db.execute(f"DROP TABLE IF EXISTS {self.table}_{part}")
 
-    def add(self, db: Connection, id: int, document: str) -> None:
-        db.execute(f"INSERT INTO {self.table} (rowid, text) VALUES (?, ?)", (id, document))
+    def add(self, db: Connection, documents: Documents) -> None:
+        """Index rows by rising id, all at once: another write in between makes FTS5 flush."""
+        db.executemany(f"INSERT INTO {self.table} (rowid, text) VALUES (?, ?)", documents)
 
-    def remove(self, db: Connection, id: int, document: str) -> None:
-        db.execute(
+    def remove(self, db: Connection, documents: Documents) -> None:
+        db.executemany(
             f"INSERT INTO {self.table} ({self.table}, rowid, text) VALUES ('delete', ?, ?)",
-            (id, document),
+            documents,
         )
 
     def purge(self, db: Connection) -> None:
@@ -120,14 +123,17 @@ def any_voice(voices: Iterable[int]) -> str:
     return f"({' OR '.join(term(_voice_trigram(voice)) for voice in voices) or term(_NEVER)})"
 
 
-def block_document(block: Block) -> str:
-    voices = "".join(map(_voice_trigram, sorted(block.voices())))
-    return block.folded_bytes().decode("latin-1") + _END + voices
+def block_documents(blocks: Iterable[Block]) -> Documents:
+    for block in blocks:
+        voices = "".join(map(_voice_trigram, sorted(block.voices())))
+        yield block.id, block.folded_bytes().decode("latin-1") + _END + voices
 
 
-def message_document(message: MessageRecord) -> str:
-    text = message_text(decode_message(message.body))
-    return "".join(_spelled(form) + _END for form in dict.fromkeys([fold_ascii(text), fold(text)]))
+def message_documents(messages: Iterable[MessageRecord]) -> Documents:
+    for message in messages:
+        text = message_text(decode_message(message.body))
+        forms = dict.fromkeys([fold_ascii(text), fold(text)])
+        yield message.number, "".join(_spelled(form) + _END for form in forms)
 
 
 def _spelled(text: str) -> str:
