@@ -2,6 +2,7 @@
 
 from hemory._backends.memory import MemoryVault
 from hemory._backends.sqlite.vault import SQLiteVault
+from hemory._importers import import_file
 from hemory._loading.corrections import detach_label, set_timezone, unlabel_voice
 from hemory._loading.export import export_vault
 from hemory._loading.reading import get_recording, get_speakers, iter_recordings
@@ -65,6 +66,7 @@ __all__ = [
     "export_vault",
     "get_recording",
     "get_speakers",
+    "import_file",
     "iter_recordings",
     "label_speaker",
     "list_speaker_lines",

@@ -10,7 +10,7 @@ from hemory._loading.embeddings import total_of
 from hemory._loading.reading import read_recording
 from hemory._storage.conversations import newest_first, read_messages
 from hemory._storage.files import draft_of
-from hemory._storage.lookup import find_one, read_settings
+from hemory._storage.lookup import find_one, read_settings, source_of
 from hemory._storage.protocols import Vault, VaultReader
 from hemory._storage.speakers import labels_of
 from hemory._values.errors import InvalidInputError
@@ -20,6 +20,7 @@ from hemory._values.records import (
     CentroidRecord,
     ConversationRecord,
     PersonRecord,
+    Record,
     RecordingRecord,
     VoiceRecord,
 )
@@ -90,10 +91,22 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
             **read_recording(reader, stored).to_dict(),
             "voices": {name: ordinals.get(label.voice) for name, label in labels.items()},
             "detached": [name for name, label in labels.items() if label.detached],
+            "source": _source(reader, stored),
         }
     for conversation in reversed(newest_first(reader.all(ConversationRecord))):
         messages = read_messages(reader, conversation)
-        yield {"type": "conversation", "id": conversation.id, "messages": messages}
+        yield {
+            "type": "conversation",
+            "id": conversation.id,
+            "messages": messages,
+            "source": _source(reader, conversation),
+        }
+
+
+def _source(reader: VaultReader, record: Record) -> dict[str, Any] | None:
+    for each in source_of(reader, record):
+        return {"opening": each.opening, "path": each.path, "start_is_guess": each.start_is_guess}
+    return None
 
 
 def _voice(reader: VaultReader, voice: VoiceRecord) -> dict[str, Any]:

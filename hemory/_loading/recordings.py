@@ -7,7 +7,7 @@ from attrs import evolve, frozen
 from hemory._loading.reading import as_lines, given_voiceprints, read_recording, stored_recording
 from hemory._loading.succession import succession
 from hemory._loading.voices import Linker, labels_as_they_first_speak, remove_labels
-from hemory._storage.lookup import by_number, find_one, take_numbers
+from hemory._storage.lookup import by_number, find_one, source_of, take_numbers
 from hemory._storage.protocols import Vault, VaultWriter
 from hemory._storage.speakers import labels_of
 from hemory._values.errors import ConflictError, InvalidInputError
@@ -60,7 +60,7 @@ def delete_recording(vault: Vault, recording_id: str) -> None:
         stored = stored_recording(writer, recording_id)
         writer.delete_lines(stored.number)
         remove_labels(writer, list(labels_of(writer, stored.number).values()))
-        writer.delete([stored])
+        writer.delete([stored, *source_of(writer, stored)])
 
 
 @frozen

@@ -29,7 +29,13 @@ from hemory._values.names import (
     speaker_id_of,
 )
 from hemory._values.recording import Recording
-from hemory._values.records import ConversationRecord, PersonRecord, RecordingRecord, VoiceRecord
+from hemory._values.records import (
+    ConversationRecord,
+    PersonRecord,
+    RecordingRecord,
+    SourceRecord,
+    VoiceRecord,
+)
 from hemory._values.text import clean_lines, encodable, fold, quoted
 from hemory._values.zones import read_zone_name
 
@@ -159,11 +165,18 @@ class _Restoration:
         self._writer.put(labels.values())
         empty = RecordingRecord(number, content.id, to_ms(content.started_at), content.timezone, 0)
         store_lines(self._writer, empty, content.lines, labels)
+        self._source(row, number)
 
     def _conversation(self, row: Row) -> None:
         id = read_conversation_id(row.get("id"))
         _ensure(not find_conversation(self._writer, id), "this conversation comes twice")
-        append_messages(self._writer, id, encode_messages(row.get("messages")))
+        self._source(row, append_messages(self._writer, id, encode_messages(row.get("messages"))))
+
+    def _source(self, row: Row, number: int) -> None:
+        if source := _field(row, "source", dict | None):
+            opening, path = (read_key(source.get(name), name) for name in ("opening", "path"))
+            is_guess = _field(source, "start_is_guess", bool)
+            self._writer.put([SourceRecord(number, opening, path, is_guess)])
 
     def _end(self, row: Row) -> None:
         expected = _field(row, "rows", int)

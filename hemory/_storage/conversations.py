@@ -6,7 +6,7 @@ from typing import Any
 
 from attrs import evolve
 
-from hemory._storage.lookup import find_one, take_numbers
+from hemory._storage.lookup import find_one, source_of, take_numbers
 from hemory._storage.protocols import Vault, VaultReader, VaultWriter
 from hemory._values.errors import InvalidInputError
 from hemory._values.messages import decode_message, encode_messages
@@ -49,7 +49,8 @@ class Conversations:
         with self._vault.write() as writer:
             conversation = find_conversation(writer, id)
             if conversation:
-                writer.delete([conversation, *stored_messages(writer, conversation)])
+                messages = stored_messages(writer, conversation)
+                writer.delete([conversation, *messages, *source_of(writer, conversation)])
             return conversation is not None
 
 
@@ -91,7 +92,8 @@ def save_messages(writer: VaultWriter, id: str, bodies: Sequence[str]) -> None:
     append_messages(writer, id, bodies[kept:])
 
 
-def append_messages(writer: VaultWriter, id: str, bodies: Sequence[str]) -> None:
+def append_messages(writer: VaultWriter, id: str, bodies: Sequence[str]) -> int:
+    """Returns the conversation's number."""
     written = take_numbers(writer, 1 + len(bodies))
     conversation = find_conversation(writer, id) or ConversationRecord(written, id, written, 0)
     before = conversation.message_count
@@ -100,3 +102,4 @@ def append_messages(writer: VaultWriter, id: str, bodies: Sequence[str]) -> None
         MessageRecord(written + 1 + index, conversation.number, before + index, body)
         for index, body in enumerate(bodies)
     )
+    return conversation.number

@@ -1,12 +1,12 @@
 """Short ways to ask a transaction for records, and to number new ones."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from attrs import evolve
 
 from hemory._storage.protocols import R, VaultReader, VaultWriter
 from hemory._values.errors import VaultError
-from hemory._values.records import SettingsRecord
+from hemory._values.records import Record, SettingsRecord, SourceRecord
 
 
 def find_one(reader: VaultReader, kind: type[R], field: str, value: object) -> R | None:
@@ -25,6 +25,11 @@ def by_number(reader: VaultReader, kind: type[R], numbers: Iterable[int | None])
 
 def numbered(reader: VaultReader, kind: type[R], number: int) -> R:
     return by_number(reader, kind, [number])[number]
+
+
+def source_of(reader: VaultReader, record: Record) -> Sequence[SourceRecord]:
+    """The note of where a recording or conversation was imported from, if it has one."""
+    return reader.find(SourceRecord, "number", [record.number])
 
 
 def read_settings(reader: VaultReader) -> SettingsRecord:

@@ -118,6 +118,17 @@ class MessageRecord(Record):
     body: str
 
 
+@frozen
+class SourceRecord(Record):
+    """How to know again the file that the recording or conversation of this number came from."""
+
+    LOOKUPS = ("opening", "path")
+
+    opening: str  # a hash of its first words
+    path: str  # a hash too
+    start_is_guess: bool = field(default=False, converter=bool)
+
+
 RECORD_KINDS: tuple[type[Record], ...] = (
     SettingsRecord,
     RecordingRecord,
@@ -128,4 +139,5 @@ RECORD_KINDS: tuple[type[Record], ...] = (
     CentroidRecord,
     ConversationRecord,
     MessageRecord,
+    SourceRecord,
 )

@@ -42,6 +42,11 @@ CREATE TABLE messages (
     number INTEGER PRIMARY KEY, conversation INTEGER NOT NULL, position INTEGER NOT NULL,
     body TEXT NOT NULL);
 CREATE INDEX messages_by_conversation ON messages (conversation);
+CREATE TABLE sources (
+    number INTEGER PRIMARY KEY, opening TEXT NOT NULL, path TEXT NOT NULL,
+    start_is_guess INTEGER NOT NULL);
+CREATE INDEX sources_by_opening ON sources (opening);
+CREATE INDEX sources_by_path ON sources (path);
 CREATE TABLE blocks (
     id INTEGER PRIMARY KEY, recording INTEGER NOT NULL, first_ms INTEGER NOT NULL,
     last_ms INTEGER NOT NULL, line_count INTEGER NOT NULL, last_position INTEGER NOT NULL,

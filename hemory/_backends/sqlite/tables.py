@@ -20,6 +20,7 @@ _TABLES: dict[type[Record], str] = {
     records.CentroidRecord: "centroids",
     records.ConversationRecord: "conversations",
     records.MessageRecord: "messages",
+    records.SourceRecord: "sources",
 }
 _BATCH = 500  # values in one query, well under SQLite's limit on parameters
 

@@ -1,0 +1,79 @@
+"""The formats. Each is a module with `recognises(source)` and `read(source)`."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from hemory._importers.formats import (
+    amazon,
+    assemblyai,
+    chatgpt,
+    deepgram,
+    elevenlabs,
+    limitless,
+    messages,
+    native,
+    omi,
+    srt,
+    table,
+    text,
+    vtt,
+    whisper,
+    whisper_cpp,
+)
+from hemory._importers.source import Source
+from hemory._importers.transcript import Chat, NotATranscriptError, Transcript
+from hemory._values.errors import InvalidInputError
+from hemory._values.recording import Recording
+from hemory._values.text import quoted
+
+Item = Transcript | Chat | tuple[str, Recording]  # a native recording comes with its place
+Read = Callable[[Source], Iterable[Item]]
+
+# In the order in which they are tried: the more telling a format's marks, the earlier.
+FORMATS: dict[str, tuple[Callable[[Source], bool], Read]] = {
+    "jsonl": (native.recognises, native.read),
+    "chatgpt": (chatgpt.recognises, chatgpt.read),
+    "limitless": (limitless.recognises, limitless.read),
+    "omi": (omi.recognises, omi.read),
+    "deepgram": (deepgram.recognises, deepgram.read),
+    "aws-transcribe": (amazon.recognises, amazon.read),
+    "assemblyai": (assemblyai.recognises, assemblyai.read),
+    "elevenlabs": (elevenlabs.recognises, elevenlabs.read),
+    "whisper-cpp": (whisper_cpp.recognises, whisper_cpp.read),
+    "messages": (messages.recognises, messages.read),
+    "whisperx": (whisper.recognises_whisperx, whisper.read),
+    "whisper": (whisper.recognises, whisper.read),
+    "vtt": (vtt.recognises, vtt.read),
+    "srt": (srt.recognises, srt.read),
+    "csv": (table.recognises, table.read),
+    "text": (text.recognises, text.read),
+}
+# Names that `format=` takes besides.
+VARIANTS: dict[str, Read] = {
+    "tsv": table.read,
+    "csv-seconds": partial(table.read, unit="seconds"),
+    "csv-milliseconds": partial(table.read, unit="milliseconds"),
+}
+
+
+def choose(source: Source, name: str | None) -> tuple[str, Read]:
+    if name is not None:
+        return name, _named(source, name)
+    if not source.first_row:
+        raise NotATranscriptError("the file is empty")
+    for known, (recognises, read) in FORMATS.items():
+        if recognises(source):
+            return known, read
+    raise NotATranscriptError(
+        "line 1: this is no known kind of transcript or chat log; format= can name one of: "
+        + ", ".join(FORMATS)
+    )
+
+
+def _named(source: Source, name: str) -> Read:
+    if name in VARIANTS:
+        return VARIANTS[name]
+    if name not in FORMATS:
+        known = ", ".join([*FORMATS, *VARIANTS])
+        raise InvalidInputError(f"there is no format {quoted(name)}; the formats are {known}")
+    return FORMATS[name][1]

@@ -1,0 +1,138 @@
+"""One file, from its path to its report, in one transaction."""
+
+import os
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import chain, islice
+from pathlib import Path
+
+from attrs import evolve
+
+from hemory._importers import formats
+from hemory._importers.assemble import assemble
+from hemory._importers.reconcile import Reconciler
+from hemory._importers.source import Source
+from hemory._importers.start_time import given_start, start_in_name
+from hemory._importers.transcript import Chat, NotATranscriptError, Transcript
+from hemory._storage.lookup import read_settings
+from hemory._storage.protocols import Vault
+from hemory._values.errors import ConflictError, InvalidInputError
+from hemory._values.instants import iso_utc, to_ms
+from hemory._values.names import as_id
+from hemory._values.recording import Recording
+from hemory._values.reports import ImportReport, LoadReport, Status
+from hemory._values.zones import load_zone, read_zone_name
+
+
+def run_import(
+    vault: Vault,
+    path: str | os.PathLike[str],
+    started_at: str | datetime | None,
+    timezone: str | None,
+    format: str | None,
+    encoding: str | None,
+    replace: bool,
+) -> ImportReport:
+    timezone = read_zone_name(timezone)
+    with vault.read() as reader:
+        local_zone = timezone or read_settings(reader).timezone
+    start = None if started_at is None else given_start(started_at, local_zone)
+    try:
+        source = Source(_regular_file(vault, path), encoding)
+        name, read = formats.choose(source, format)
+        run = _Import(source, start, timezone, local_zone)
+        run.store(vault, iter(read(source)), replace)
+    except OSError as error:
+        raise InvalidInputError(f"{os.fspath(path)}: {error.strerror or error}") from error
+    except (InvalidInputError, ConflictError) as error:
+        raise type(error)(f"{os.fspath(path)}: {error}") from None
+    return ImportReport(
+        path=os.fspath(path),
+        format=name,
+        encoding=source.encoding,
+        recordings=tuple(run.recordings),
+        conversations=run.conversations,
+        skipped=tuple(source.skipped),
+        guessed=tuple(source.guessed),
+        warnings=tuple(source.warnings),
+    )
+
+
+def _regular_file(vault: Vault, given: str | os.PathLike[str]) -> Path:
+    path = Path(os.path.expanduser(given))
+    if not path.is_file():
+        raise InvalidInputError("this is not a regular file" if path.exists() else "no such file")
+    # Even reading the vault's own files would drop this process's locks on them.
+    own = getattr(vault, "path", None)
+    if own and str(path.resolve()) in (f"{own}{suffix}" for suffix in ("", "-wal", "-shm")):
+        raise NotATranscriptError("this is the vault itself")
+    return path
+
+
+class _Import:
+    def __init__(
+        self, source: Source, start: datetime | None, timezone: str | None, local_zone: str | None
+    ) -> None:
+        self._source = source
+        self._start = start
+        self._timezone = timezone
+        self._local_zone = local_zone
+        self.recordings: list[LoadReport] = []
+        self.conversations: dict[str, Status] = {}
+
+    def store(self, vault: Vault, items: Iterator[formats.Item], replace: bool) -> None:
+        first = list(islice(items, 2))  # most files are read whole here, before any lock is taken
+        if self._start and len(first) > 1 and not isinstance(first[0], Chat):
+            raise InvalidInputError("started_at is for one recording, and this file has several")
+        with vault.write() as writer:
+            reconciler = Reconciler(writer, self._source, replace, alone=len(first) == 1)
+            for item in chain(first, items):
+                if isinstance(item, Chat):
+                    self.conversations.update([reconciler.chat(item)])
+                elif isinstance(item, Transcript):
+                    self._store_transcript(reconciler, item)
+                else:
+                    self._store_native(reconciler, *item)
+        if not (self.recordings or self.conversations):
+            self._source.warnings.append("there is no speech and no message in it")
+
+    def _store_native(self, reconciler: Reconciler, where: str, recording: Recording) -> None:
+        if self._start or (self._timezone and not recording.timezone):
+            start, zone = self._start or recording.started_at, recording.timezone or self._timezone
+            recording = evolve(recording, started_at=start, timezone=zone)
+        try:
+            self.recordings.append(reconciler.recording_with_id(recording))
+        except (InvalidInputError, ConflictError) as error:
+            raise type(error)(f"{where}: {error}") from None
+
+    def _store_transcript(self, reconciler: Reconciler, transcript: Transcript) -> None:
+        source, zone = self._source, load_zone(self._local_zone)
+        stated = self._start or transcript.started_at
+        if stated and stated.tzinfo is None:
+            stated = stated.replace(tzinfo=zone)
+            source.guessed.append(f"the zone of its times, {zone}; timezone= names another")
+        known = stated or start_in_name(source.path.name, zone)
+        start = known or datetime.fromtimestamp(source.path.stat().st_mtime, UTC)
+        recording = assemble(transcript, as_id(transcript.id or "new"), start, self._timezone)
+        if not recording.lines:
+            source.skipped.extend(
+                [f"{transcript.id}, which has no speech"] if transcript.id else []
+            )
+            return
+        if transcript.id and stated:
+            report = reconciler.recording_with_id(recording)
+        else:
+            report = reconciler.recording_without_id(recording, start_is_guess=known is None)
+        self.recordings.append(report)
+
+        if report.status != "added":
+            return
+        if known is None:
+            source.warnings.append(
+                f"no start time in the file or its name, so its modification time was taken, "
+                f"{iso_utc(to_ms(start))}; started_at= with replace=True corrects it"
+            )
+        elif stated is None:
+            source.guessed.append(f"the start, {start.isoformat()}, from the file's name")
+        if all(said.start is None for said in transcript.said):
+            source.guessed.append("the times of its lines: it has none, so they follow its start")
