@@ -32,9 +32,8 @@ from hemory._values.messages import message_text
 from hemory._values.recording import Line, Recording
 from hemory._values.reports import ImportReport, LoadReport, Speaker
 from hemory._values.text import code_point_strings
+from hemory._values.version import __version__ as __version__
 from hemory._values.voiceprint import Voiceprint
-
-__version__ = "0.1.0"
 
 __all__ = [
     "TRANSCRIPT_SEARCH_DESCRIPTION",

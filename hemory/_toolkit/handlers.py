@@ -15,8 +15,15 @@ from hemory._values.output import ERROR_PREFIX
 from hemory._values.steps import Steps, settled
 from hemory._values.text import quoted
 
-_REFUSED = "The user did not approve it, so it is refused; do not ask again unless they do."
-_OUTDATED = "The vault changed while the user was deciding, so call again to ask them anew."
+
+def refused(impact: str) -> ToolResult:
+    advice = "The user declined, so it is not approved; do not try again unless they ask for it."
+    return ToolResult(unchanged(impact, advice))
+
+
+def outdated(impact: str) -> ToolResult:
+    advice = "This is not the impact that the user approved; call again to have them asked anew."
+    return ToolResult(unchanged(impact, advice))
 
 
 def _checked(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -63,9 +70,9 @@ class Writing:
         for approve in approvers:  # between two transactions, so no lock is held
             # Only True approves: the "no" that someone typed is truthy too.
             if (yield from settled(approve(impact))) is not True:
-                return ToolResult(unchanged(impact, _REFUSED))
+                return refused(impact)
         answer, new_impact = attempt(self.vault, request, allow=lambda now: now == impact)
-        return ToolResult(answer if new_impact is None else unchanged(new_impact, _OUTDATED))
+        return ToolResult(answer) if new_impact is None else outdated(new_impact)
 
     def impact(self, given: Mapping[str, Any]) -> str | None:
         request = self.read_request(**_checked(self.name, given))

@@ -1,0 +1,5 @@
+import sys
+
+from hemory._cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,81 @@
+"""`hemory import`."""
+
+from argparse import Namespace
+from collections import Counter
+
+from hemory._cli import terminal, vaults
+from hemory._importers.folders import NotImported, files_in, try_import
+from hemory._values.errors import InvalidInputError
+from hemory._values.reports import ImportReport
+from hemory._values.text import counted
+from hemory._values.zones import read_zone_name
+
+
+def run(options: Namespace) -> int:
+    read_zone_name(options.timezone)
+    if not any(path.exists() for path in options.paths):
+        raise InvalidInputError(f"{options.paths[0]}: no such file or folder")
+    files = list(files_in(options.paths))
+    names = ("started_at", "timezone", "format", "encoding", "replace")
+    settings = {name: getattr(options, name) for name in names}
+    verdicts: Counter[str] = Counter()
+    added: Counter[str] = Counter()
+    with vaults.existing_or_new(options, options.timezone) as vault:
+        for number, file in enumerate(files, 1):
+            terminal.progress(f"[{number}/{len(files)}] {file.path}")
+            try:
+                outcome = try_import(vault, file, **settings)
+            finally:
+                terminal.progress("")
+            if isinstance(outcome, NotImported):
+                verdicts[outcome.verdict] += 1
+                terminal.remark(f"{outcome.verdict}: {terminal.with_flags(outcome.reason)}")
+            else:
+                changes = _changes(outcome)
+                added += changes
+                verdicts["imported" if changes else "unchanged"] += 1
+                _describe(outcome, changes)
+    tally = (
+        ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items()) or "nothing to do"
+    )
+    terminal.say(
+        f"{counted(len(files), 'file')}: {tally}." + (f" {_listed(added)}." if added else "")
+    )
+    return int(verdicts["failed"] > 0)
+
+
+def _changes(report: ImportReport) -> Counter[str]:
+    changed = [each for each in report.recordings if each.status != "unchanged"]
+    return +Counter(
+        recording=len(changed),
+        line=sum(each.lines_added for each in changed),
+        conversation=sum(status != "unchanged" for status in report.conversations.values()),
+    )
+
+
+def _listed(changes: Counter[str]) -> str:
+    return ", ".join(counted(count, noun) for noun, count in changes.items())
+
+
+def _describe(report: ImportReport, changes: Counter[str]) -> None:
+    notes = [f"warning: {note}" for note in report.warnings]
+    if changes:
+        stored = {each.recording_id: each.status for each in report.recordings}
+        stored |= report.conversations
+        which = "".join(f" ({status}: {id})" for id, status in stored.items()) * (len(stored) == 1)
+        terminal.say(
+            terminal.one_line(f"{report.path}: {report.format}, {_listed(changes)}{which}")
+        )
+        notes += [f"guessed {note}" for note in report.guessed]
+        notes += [f"skipped {note}" for note in report.skipped]
+        for each in report.recordings:
+            notes += [
+                f"{name} was not applied to {label}, whose voice has been decided on"
+                for label, name in each.names_not_applied.items()
+            ]
+            notes += [
+                f"{label} speaks at other times now, so is a new voice"
+                for label in each.voices_reset
+            ]
+    for note in notes:
+        terminal.remark(f"{report.path}: {terminal.with_flags(note)}")

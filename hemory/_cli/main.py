@@ -1,0 +1,38 @@
+"""The entry point, and every way in which a command can end."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from hemory._cli import terminal
+from hemory._cli.parser import build_parser
+from hemory._values.errors import HemoryError
+
+_INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports those signals
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    terminal.prepare_streams()
+    try:
+        options = build_parser().parse_args(arguments)
+        status: int = options.run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        _discard_output()
+        return _PIPE_CLOSED
+    except KeyboardInterrupt:
+        terminal.remark("hemory: interrupted")
+        return _INTERRUPTED
+    except (HemoryError, ImportError, OSError) as error:
+        terminal.remark(f"hemory: {terminal.with_flags(str(error))}")
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _discard_output()
+        return 1
+    return status
+
+
+def _discard_output() -> None:
+    """Python flushes once more as it exits, and would complain again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,65 @@
+"""Talking to a terminal. Users' text never reaches it as control codes."""
+
+import io
+import re
+import shutil
+import sys
+from typing import TextIO
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# The library names its own arguments in its messages.
+_ARGUMENT = re.compile(r"\breplace=True|\b(started_at|timezone|encoding|format)=(?:'([\w-]+)')?")
+
+
+def prepare_streams() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            keeps_encoding = stream.isatty() and stream.encoding != "ascii"
+            stream.reconfigure(
+                encoding=None if keeps_encoding else "utf-8", errors="backslashreplace"
+            )
+
+
+def say(text: str, stream: TextIO | None = None, end: str = "\n") -> None:
+    visible = _CONTROL.sub(lambda code: f"\\x{ord(code[0]):02x}", text)
+    print(visible, file=stream or sys.stdout, end=end)
+
+
+def remark(text: str) -> None:
+    """One line on standard error."""
+    say(one_line(text), sys.stderr)
+
+
+def one_line(text: str) -> str:
+    return "\\n".join(text.splitlines())
+
+
+def with_flags(message: str) -> str:
+    def flag(match: re.Match[str]) -> str:
+        name = (match[1] or "replace").replace("_", "-")
+        return f"--{name} {match[2]}" if match[2] else f"--{name}"
+
+    return _ARGUMENT.sub(flag, message).replace("reindex()", "`hemory check --reindex`")
+
+
+def progress(text: str) -> None:
+    """A status line that the next one overwrites, on a terminal only. Empty text clears it."""
+    if sys.stderr.isatty():
+        sys.stderr.write("\r\x1b[K")
+        say(one_line(text)[: shutil.get_terminal_size().columns - 1], sys.stderr, end="")
+        sys.stderr.flush()
+
+
+def agrees(question: str) -> bool:
+    say(f"{question}\nGo ahead? [y/N] ", sys.stderr, end="")
+    sys.stderr.flush()
+    answer = sys.stdin.readline() if sys.stdin else ""
+    if not (answer and sys.stdin.isatty()):
+        say("", sys.stderr)
+    return answer.strip().lower() in ("y", "yes")
+
+
+def utf8_input() -> TextIO:
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(encoding="utf-8", errors="strict")
+    return sys.stdin

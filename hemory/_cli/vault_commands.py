@@ -1,0 +1,76 @@
+"""The commands about the vault as a whole."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from hemory._cli import terminal, vaults
+from hemory._cli.tool_commands import DECLINED
+from hemory._loading.corrections import set_timezone
+from hemory._loading.export import export_vault
+from hemory._loading.overview import overview
+from hemory._loading.reading import get_recording
+from hemory._loading.recordings import delete_recording
+from hemory._loading.restore import restore_vault
+from hemory._values.errors import InvalidInputError, NotFoundError
+from hemory._values.text import counted, quoted
+
+
+def info(options: Namespace) -> int:
+    with vaults.existing(options, read_only=True) as vault:
+        facts = {"vault": vault.path, "bytes": vault.path.stat().st_size} | overview(vault)
+    for name, value in facts.items():
+        terminal.say(f"{name}: {'-' if value is None else value}")
+    return 0
+
+
+def timezone(options: Namespace) -> int:
+    with vaults.existing(options, read_only=False) as vault:
+        set_timezone(vault, options.zone)
+    terminal.say(f"The vault's timezone is {options.zone}.")
+    return 0
+
+
+def delete(options: Namespace) -> int:
+    with vaults.existing(options, read_only=False) as vault:
+        if not options.chat:
+            lines = get_recording(vault, options.id).lines
+            what = f"recording {options.id} ({counted(len(lines), 'line')})"
+        elif (messages := vault.conversations.get(options.id)) is not None:
+            what = f"conversation {options.id} ({counted(len(messages), 'message')})"
+        else:
+            raise NotFoundError(f"there is no conversation {quoted(options.id)}")
+        if not (options.yes or terminal.agrees(f"This would delete {what} for good.")):
+            terminal.remark(DECLINED)
+            return 1
+        if options.chat:
+            vault.conversations.delete(options.id)
+        else:
+            delete_recording(vault, options.id)
+        terminal.say(f"Deleted {what}.")
+        if options.compact:
+            vault.compact()
+    return 0
+
+
+def export(options: Namespace) -> int:
+    with vaults.existing(options, read_only=True) as vault:
+        export_vault(vault, sys.stdout if options.file == "-" else options.file)
+    return 0
+
+
+def restore(options: Namespace) -> int:
+    if options.file != "-" and not Path(options.file).exists():
+        raise InvalidInputError(f"{options.file}: no such file")
+    with vaults.for_restoring(options) as vault:
+        restore_vault(vault, terminal.utf8_input() if options.file == "-" else options.file)
+    return info(options)
+
+
+def check(options: Namespace) -> int:
+    with vaults.existing(options, read_only=not options.reindex) as vault:
+        if options.reindex:
+            vault.reindex()
+        problems = vault.check()
+    terminal.say(terminal.with_flags("\n".join(problems)) or "ok")
+    return int(bool(problems))

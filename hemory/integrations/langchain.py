@@ -1,0 +1,117 @@
+"""Tools for LangChain and LangGraph. Needs the extra `langchain`."""
+
+from asyncio import to_thread
+from collections.abc import Iterable
+from typing import Any
+
+from hemory._storage.protocols import Vault
+from hemory._toolkit.handlers import refused
+from hemory._toolkit.tool import Tool, ToolResult
+from hemory.integrations import _history
+from hemory.integrations._approval import Verdict, call_approved
+from hemory.integrations._extras import needs_extra
+
+with needs_extra("langchain"):
+    from langchain_core.messages import BaseMessage, convert_to_messages, messages_from_dict
+    from langchain_core.runnables import ensure_config
+    from langchain_core.tools import BaseTool, StructuredTool, ToolException
+    from langgraph.func import task
+    from langgraph.types import interrupt
+
+__all__ = ["record", "tools"]
+
+_ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
+
+
+def tools(toolkit: Iterable[Tool], *, ask: bool = True) -> list[BaseTool]:
+    """The `tools` of `create_agent` or a `ToolNode`.
+
+    With `ask`, a change that needs confirmation interrupts the graph, which needs a checkpointer.
+    Show `interrupt.value["impact"]`, and resume with `Command(resume=True)` or `False`.
+    """
+    return [_native(tool, ask and not tool.read_only) for tool in toolkit]
+
+
+def record(vault: Vault, conversation_id: str, messages: Iterable[Any]) -> int:
+    """Make a graph's `messages` searchable. Returns how many were new."""
+    return _history.record_new(vault, conversation_id, map(_as_message, messages))
+
+
+def _native(tool: Tool, ask: bool) -> BaseTool:
+    def can_ask(arguments: dict[str, Any]) -> bool:
+        in_graph = "langgraph_node" in ensure_config().get("metadata", {})
+        return ask and in_graph and "confirm" in arguments
+
+    def run(**arguments: Any) -> str:
+        if not can_ask(arguments):
+            return _text(tool.call(arguments))
+        shown, approved = _decision(tool, arguments)
+        if shown and not approved:
+            return refused(shown).text
+        verdict = Verdict(shown)
+        return _text(verdict.explain(tool.call(arguments, approve=verdict)))
+
+    async def arun(**arguments: Any) -> str:
+        if not can_ask(arguments):
+            return _text(await tool.acall(arguments))
+        shown, approved = await to_thread(_decision, tool, arguments)
+        if shown and not approved:
+            return refused(shown).text
+        return _text(await call_approved(tool, arguments, shown))
+
+    return StructuredTool(
+        name=tool.name,
+        description=tool.description,
+        args_schema=tool.input_schema,
+        func=run,
+        coroutine=arun,
+        handle_tool_error=True,
+    )
+
+
+def _decision(tool: Tool, arguments: dict[str, Any]) -> tuple[str | None, bool]:
+    """The impact that the person saw, if there was one, and whether they approved it.
+
+    Resuming runs a tool again from the top. The inner task's result is checkpointed, so the answer
+    meets the impact that was shown, whatever the vault holds by then. The outer task keeps the two
+    together when one node runs several calls.
+    """
+
+    @task
+    def hemory_impact() -> str | None:
+        return tool.impact(arguments)
+
+    @task
+    def hemory_approval() -> tuple[str | None, bool]:
+        impact = hemory_impact().result()
+        question = {"tool": tool.name, "arguments": arguments, "impact": impact}
+        return impact, impact is not None and _is_yes(interrupt(question))
+
+    shown, approved = hemory_approval().result()
+    return shown, approved
+
+
+def _is_yes(answer: object) -> bool:
+    """True, or an approval as `HumanInTheLoopMiddleware` takes it."""
+    return answer is True or answer in ({"type": "approve"}, {"decisions": [{"type": "approve"}]})
+
+
+def _text(result: ToolResult) -> str:
+    if result.is_error:
+        raise ToolException(result.text)
+    return result.text
+
+
+def _as_message(given: Any) -> _history.Message:
+    is_dumped = isinstance(given, dict) and "data" in given
+    message: BaseMessage = (messages_from_dict if is_dumped else convert_to_messages)([given])[0]
+    if message.type == "tool":
+        block = _history.result_block(getattr(message, "tool_call_id", None), message.content)
+        return _history.message("tool", [block])
+    calls = [
+        _history.call_block(call["id"], call["name"], call["args"])
+        for kind in ("tool_calls", "invalid_tool_calls")
+        for call in getattr(message, kind, ())
+    ]
+    role = getattr(message, "role", None) or _ROLES.get(message.type, message.type)
+    return _history.message(role, [_history.text_block(str(message.text)), *calls])

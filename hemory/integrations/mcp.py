@@ -1,0 +1,119 @@
+"""An MCP server over a toolkit, on the official SDK. Needs the extra `mcp`."""
+
+from asyncio import to_thread
+from hashlib import sha256
+from typing import Any
+
+from hemory._toolkit.handlers import refused
+from hemory._toolkit.tool import Tool, ToolResult
+from hemory._toolkit.toolkit import Toolkit
+from hemory._values.version import __version__
+from hemory.integrations._approval import call_approved
+from hemory.integrations._extras import needs_extra
+
+with needs_extra("mcp"):
+    import anyio
+    from mcp import MCPError, types
+    from mcp.server import Server, ServerRequestContext
+    from mcp.server.stdio import stdio_server
+
+__all__ = ["serve_stdio", "server"]
+
+_Context = ServerRequestContext[Any, Any]
+
+_FIRST_WITH_RETRIES = "2026-07-28"  # from this protocol version on, a server cannot call back
+_FORM = {
+    "type": "object",
+    "properties": {"approve": {"type": "boolean", "title": "Make this change", "default": False}},
+    "required": ["approve"],
+}
+
+
+def server(toolkit: Toolkit, *, ask: bool = True) -> Server[Any]:
+    """With `ask`, a client that offers elicitation puts each confirmation to its user."""
+
+    async def list_tools(_: _Context, __: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=list(map(_listing, toolkit)))
+
+    async def call_tool(
+        context: _Context, call: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        result: ToolResult | types.InputRequiredResult
+        if not (ask and call.name in toolkit and _offers_forms(context)):
+            result = await toolkit.acall(call.name, call.arguments)
+        elif context.protocol_version >= _FIRST_WITH_RETRIES:
+            result = await _ask_by_retry(toolkit[call.name], call)
+        else:
+            result = await _ask_by_callback(toolkit[call.name], call, context)
+        if not isinstance(result, ToolResult):
+            return result
+        content = types.TextContent(type="text", text=result.text)
+        return types.CallToolResult(content=[content], is_error=result.is_error)
+
+    return Server("hemory", version=__version__, on_list_tools=list_tools, on_call_tool=call_tool)
+
+
+def serve_stdio(toolkit: Toolkit, *, ask: bool = True) -> None:
+    """Serve one client on standard input and output, until it disconnects."""
+
+    async def serve() -> None:
+        served = server(toolkit, ask=ask)
+        async with stdio_server() as (incoming, outgoing):
+            await served.run(incoming, outgoing, served.create_initialization_options())
+
+    anyio.run(serve)
+
+
+def _listing(tool: Tool) -> types.Tool:
+    hints = types.ToolAnnotations(
+        read_only_hint=tool.read_only,
+        destructive_hint="confirm" in tool.input_schema["properties"],
+        idempotent_hint=True,
+        open_world_hint=False,
+    )
+    return types.Tool(
+        name=tool.name,
+        description=tool.description,
+        input_schema=tool.input_schema,
+        annotations=hints,
+    )
+
+
+def _offers_forms(context: _Context) -> bool:
+    capabilities = context.session.client_capabilities
+    offered = capabilities.elicitation if capabilities else None
+    return offered is not None and (offered.form is not None or offered.url is None)
+
+
+def _is_yes(answer: object) -> bool:
+    accepted = (
+        isinstance(answer, types.ElicitResult) and answer.action == "accept" and answer.content
+    )
+    return isinstance(accepted, dict) and accepted.get("approve") is True
+
+
+async def _ask_by_callback(
+    tool: Tool, call: types.CallToolRequestParams, context: _Context
+) -> ToolResult:
+    async def approve(impact: str) -> bool:
+        try:
+            return _is_yes(await context.session.elicit_form(impact, _FORM, context.request_id))
+        except MCPError:
+            return False
+
+    return await tool.acall(call.arguments, approve=approve)
+
+
+async def _ask_by_retry(
+    tool: Tool, call: types.CallToolRequestParams
+) -> ToolResult | types.InputRequiredResult:
+    """The question is named after its impact, so a yes cannot be taken for any other."""
+    answers = call.input_responses or {}
+    impact = await to_thread(tool.impact, call.arguments)
+    if not all(map(_is_yes, answers.values())):
+        return refused(impact or "The change was put to the user.")
+    question = f"approve-{sha256(str(impact).encode()).hexdigest()[:32]}"
+    if impact is None or question in answers:
+        return await call_approved(tool, call.arguments, impact)
+    form = types.ElicitRequestFormParams(message=impact, requested_schema=_FORM)
+    return types.InputRequiredResult(input_requests={question: types.ElicitRequest(params=form)})
