@@ -1,0 +1,114 @@
+import math
+
+import pytest
+
+from hemory import (
+    InvalidInputError,
+    MemoryVault,
+    Voiceprint,
+    delete_recording,
+    detach_label,
+    dismiss_speaker,
+    label_speaker,
+)
+from hemory._backends.sqlite.transaction import Transaction
+from hemory._values.records import CentroidRecord, EmbeddingRecord
+from tests.benchmarks import voices
+from tests.helpers import add, code, names, search
+from tests.shared import shared_file
+
+
+def at(degrees, model="resemblyzer", threshold=None):
+    """Resemblyzer's threshold of 0.88 is an angle of 28.4 degrees."""
+    angle = math.radians(degrees)
+    return Voiceprint([7 * math.cos(angle), 7 * math.sin(angle)], model, threshold)
+
+
+def hear(vault, id, voiceprint, name=None, **options):
+    given = {"s1": name} if name else None
+    add(vault, id, "x", voiceprints={"s1": voiceprint}, names=given, **options)
+    return names(vault, recording_id=id)[0]
+
+
+def test_a_new_recording_of_a_named_voice_shows_the_name_at_once(vault):
+    hear(vault, "a", at(0), "Al")
+    assert [hear(vault, "far", at(-29)), hear(vault, "near", at(28))] == [None, "Al"]
+
+
+def test_the_nearest_voice_wins(vault):
+    hear(vault, "a", at(0), "Al")
+    hear(vault, "b", at(40), "Bo")
+    assert hear(vault, "c", at(21)) == "Bo"
+
+
+def test_a_dismissed_voice_stays_dismissed_even_after_its_recordings_are_deleted(vault):
+    hear(vault, "a", at(0))
+    dismiss_speaker(vault, "a", "s1")
+    delete_recording(vault, "a")
+    hear(vault, "b", at(5))
+    assert search(vault).lines[0].dismissed
+
+
+def test_models_are_kept_apart_and_have_their_own_thresholds(vault):
+    hear(vault, "a", at(0, "pyannote"), "Al")
+    assert hear(vault, "b", at(0)) is None
+    assert hear(vault, "c", at(50, "pyannote", threshold=0.9)) is None
+    assert hear(vault, "d", at(-50, "pyannote")) == "Al"
+    with pytest.raises(InvalidInputError, match="3 numbers"):
+        hear(vault, "e", Voiceprint([1, 2, 3], "pyannote"))
+
+
+@pytest.mark.parametrize("vector", [[], [0, 0], [math.nan, 1], [math.inf, 1]])
+def test_a_vector_without_a_direction_is_no_voiceprint(vault, vector):
+    report = add(vault, "a", "x", voiceprints={"s1": Voiceprint(vector, "pyannote")})
+    assert report.voiceprints_unusable == ("s1",)
+    assert code(label_speaker(vault, "a", "s1", new_speaker_name="Al")) == "no_voiceprint"
+
+
+@pytest.mark.parametrize("remove", [delete_recording, lambda v, id: detach_label(v, id, "s1")])
+def test_a_removed_embedding_no_longer_pulls_its_voice(vault, remove):
+    hear(vault, "a", at(0), "Al")
+    hear(vault, "wrong", at(28))
+    remove(vault, "wrong")
+    assert [hear(vault, "b", at(40)), hear(vault, "c", at(-27))] == [None, "Al"]
+
+
+def test_a_replacement_with_new_labels_and_vectors_keeps_the_name(vault):
+    hear(vault, "a", at(0), "Al")
+    add(vault, "a", ("s9", "x"), "y", voiceprints={"s9": at(9), "s1": at(90)}, replace=True)
+    assert names(vault) == ["Al", None]
+
+
+def test_a_load_that_is_rolled_back_leaves_no_voice_to_match(vault):
+    hear(vault, "a", at(0), "Al")
+    with pytest.raises(InvalidInputError):
+        add(vault, "b", "x", ("s2", "y"), voiceprints={"s1": at(28), "s2": None}, names={"s2": "B"})
+    assert hear(vault, "c", at(40)) is None
+
+
+def test_what_another_connection_loaded_is_matched(new_sqlite_vault, monkeypatch):
+    one = new_sqlite_vault()
+    hear(one, "a", at(0))
+    with monkeypatch.context() as another_process:
+        another_process.setattr("hemory._loading.embeddings._cache", {})
+        hear(new_sqlite_vault(path=one.path), "b", at(90), "Bo")
+    assert hear(one, "c", at(91)) == "Bo"
+
+
+def test_loading_does_not_read_the_stored_embeddings_again(new_sqlite_vault, monkeypatch):
+    vault, kinds_read, read_all = new_sqlite_vault(), [], Transaction.all
+    hear(vault, "first", at(0))
+    monkeypatch.setattr(Transaction, "all", lambda s, k: kinds_read.append(k) or read_all(s, k))
+    for n in range(1, 9):
+        hear(vault, f"r{n}", at(40 * n))
+    assert kinds_read
+    assert not {CentroidRecord, EmbeddingRecord} & set(kinds_read)
+
+
+def test_real_voices_link_precisely_and_alike_on_both_backends(new_sqlite_vault):
+    meetings = voices.read(shared_file("voices/librispeech.jsonl.gz"))
+    links = voices.link(MemoryVault(), meetings)
+    precision, recall = voices.precision_and_recall(links)
+    assert precision >= 0.999
+    assert recall >= 0.80
+    assert voices.link(new_sqlite_vault(), meetings) == links

@@ -1,0 +1,68 @@
+import json
+import os
+from io import StringIO
+
+import pytest
+
+import hemory
+from hemory import ConflictError, InvalidInputError, MemoryVault, export_vault, restore_vault
+from tests.fixtures.every_feature import answers, fill
+from tests.helpers import dump
+
+
+@pytest.fixture(scope="module")
+def exported():
+    return dump(fill(MemoryVault()))
+
+
+@pytest.mark.parametrize("into_sqlite", [False, True])
+def test_every_tool_prints_the_same_after_a_restore(vault, new_sqlite_vault, into_sqlite, tmp_path):
+    export_vault(fill(vault), tmp_path / "export.jsonl")
+    restored = new_sqlite_vault("UTC") if into_sqlite else MemoryVault("UTC")
+    restore_vault(restored, tmp_path / "export.jsonl")
+    assert dump(restored) == dump(vault)
+    assert answers(restored) == answers(vault)
+
+
+def test_only_an_empty_vault_is_restored_into(week, exported):
+    with pytest.raises(ConflictError, match="empty"):
+        restore_vault(week, StringIO(exported))
+
+
+def test_an_export_that_is_cut_or_has_lost_a_row_stores_nothing(vault, exported):
+    rows, empty = exported.split("\n")[:-1], dump(vault)
+    damaged = [rows[:n] for n in range(len(rows))] + [
+        rows[:n] + rows[n + 1 :] for n in range(len(rows))
+    ]
+    for broken in [*damaged, [*rows, rows[1]], [*rows[:3], rows[3][:-9]]]:
+        with pytest.raises(InvalidInputError):
+            restore_vault(vault, StringIO("\n".join(broken)))
+        assert dump(vault) == empty
+
+
+def test_a_wrong_value_in_any_field_is_refused_with_its_line_or_is_harmless(vault, exported):
+    rows = [json.loads(row) for row in exported.split("\n")[:-1]]
+    refused = 0
+    for index, row in {row["type"]: (i, row) for i, row in enumerate(rows)}.values():
+        for key in row:
+            for value in (None, -1, 10**30, "\ud800", [[]], {"a": {}}):
+                changed = [*rows[:index], row | {key: value}, *rows[index + 1 : -1]]
+                with pytest.raises(InvalidInputError) as error:  # at the latest, it has no end
+                    restore_vault(vault, StringIO("\n".join(map(json.dumps, changed))))
+                refused += f"line {index + 1}:" in str(error.value)
+    assert refused > 100
+
+
+@pytest.mark.skipif(os.name == "nt", reason="file modes")
+def test_the_file_is_private_and_overwrites_only_an_export(week, tmp_path):
+    target, precious = tmp_path / "export.jsonl", tmp_path / "notes.txt"
+    precious.write_text("mine")
+    for _ in range(2):
+        export_vault(week, target)
+    assert target.stat().st_mode & 0o777 == 0o600
+    for path in (precious, getattr(week, "path", tmp_path)):
+        with pytest.raises(InvalidInputError, match="not overwritten"):
+            export_vault(week, path)
+    with pytest.raises(hemory.VaultError, match="cannot be written"):
+        export_vault(week, tmp_path / "no" / "folder.jsonl")
+    assert precious.read_text() == "mine"
