@@ -1,3 +1,5 @@
+import sqlite3
+from contextlib import closing
 from io import StringIO
 
 from hemory import Line, Recording, add_recording, export_vault, parse, search_memory
@@ -62,3 +64,9 @@ class PlainStore:
 
     def get(self, id):
         return self.conversations.get(id)
+
+
+def run_sql(path, *statements):
+    """The rows of the last statement, run by another program than the vault."""
+    with closing(sqlite3.connect(path, isolation_level=None)) as db:
+        return [db.execute(statement).fetchall() for statement in statements][-1]

@@ -97,14 +97,9 @@ def said_in(cues: Sequence[Cue], *, always_carry: bool) -> Iterator[Said]:
             continue
         for line in cue.lines[1:]:
             other = prefix_of(line)
-            if other and (other.certain or other.speaker in speakers or _is_turn(line, speakers)):
+            if other and (other.certain or other.speaker in speakers):
                 yield Said(joined(turn), cue.start, cue.end, speaker)
                 speaker, turn = other.speaker, [other.rest]
             else:
                 turn.append(line)
         yield Said(joined(turn), cue.start, cue.end, speaker)
-
-
-def _is_turn(line: str, speakers: set[str]) -> bool:
-    """A dash opens a second speaker's line in a cue."""
-    return bool(speakers) and line.startswith(("-", "–", "—", ">>"))

@@ -20,7 +20,7 @@ _BINARY = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _WESTERN_LETTER = "À-ÖØ-öø-ÿŒœŠšŽžŸ"
 # What Windows-1252 makes of other scripts: rare signs, signs inside words, runs of accents.
 _NOT_WESTERN = re.compile(
-    f"[¤¦¨¬¯¸ƒˆ˜†‡‰]|[{_WESTERN_LETTER}]{{4}}|(?:[^\\x00-\\x7f…—–•·\xa0]){{6}}"
+    f"[¤¦¨¬¯¸ƒˆ˜†‡‰]|[{_WESTERN_LETTER}]{{4}}|(?:[^\\x00-\\x7f…—–•·\xa0]){{4}}"
     f"|[A-Za-z{_WESTERN_LETTER}][¡¢¥§©±¶¹¼½¾¿×÷²³£][A-Za-z{_WESTERN_LETTER}]|[ÃÂ][\xa1-\xbf]"
 )
 _COMMONEST_HANZI = set(

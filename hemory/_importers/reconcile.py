@@ -66,6 +66,8 @@ class Reconciler:
                         f"{old.id} keeps its start, {iso_utc(stored.started_ms)}; "
                         "replace=True moves it"
                     )
+                if known.opening != opening and _continues(old, new):  # its first line has grown
+                    self._writer.put([evolve(known, opening=opening)])
                 return self._extend(stored, old, new)
             if same_path and _is_edit([ln.text for ln in old.lines], [ln.text for ln in new.lines]):
                 edited = old.id

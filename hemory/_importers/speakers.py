@@ -44,7 +44,7 @@ _FUNCTION_WORDS = set(
 _PARTICLES = {"de", "del", "da", "di", "du", "van", "von", "der", "den", "la", "le", "bin", "al"}
 
 _PREFIX = re.compile(
-    r"(?:(?:[-–—]|>>)\s*)?(?:\[(?P<a>[^\[\]]{1,60})\]\s*[:：]|\*\*(?P<b>[^*]{1,60}?)[:：]?\*\*[:：]?"
+    r"(?:(?P<dash>[-–—]|>>)\s*)?(?:\[(?P<a>[^\[\]]{1,60})\]\s*[:：]|\*\*(?P<b>[^*]{1,60}?)[:：]?\*\*[:：]?"
     r"|[\[(](?P<c>(?i:speaker|spk)[ _][\w?]{1,4})[\])]"
     r"|(?P<bare>[^\W_][^:：!?。，！？\"“]{0,59}?)\s?(?::(?=\s|$)|：))\s*"
 )
@@ -82,7 +82,8 @@ def prefix_of(text: str) -> Prefix | None:
     known = is_nobody(speaker) or placeholder_label(speaker) is not None
     if not known and is_heading(speaker):
         return None
-    return Prefix(speaker, text[match.end() :], known or not match["bare"])
+    marked_up = not match["bare"] or bool(match["dash"] and looks_like_name(speaker))
+    return Prefix(speaker, text[match.end() :], known or marked_up)
 
 
 def is_heading(speaker: str) -> bool:

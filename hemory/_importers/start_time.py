@@ -32,7 +32,8 @@ def given_start(value: object, zone_name: str | None) -> datetime:
 
 def start_in_name(name: str, zone: tzinfo) -> datetime | None:
     """A date, year first, and perhaps a time. It is local unless it says GMT, Z or an offset."""
-    for match in _IN_NAME.finditer(name):
+    # From every position, since digits that are no date may run into one that is.
+    for match in filter(None, (_IN_NAME.match(name, at) for at in range(len(name)))):
         month, day = match["month"] or match["mm"], match["day"] or match["dd"]
         hour, minute, second = (int(match[part] or 0) for part in ("hour", "minute", "second"))
         if match["half"]:

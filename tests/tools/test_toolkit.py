@@ -109,7 +109,9 @@ def test_no_json_value_makes_a_tool_raise(week):
         ["thu-call", "speaker_1", "spk_1", "create", "update", "today", "\ud800"]
     )
     scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text() | likely
-    values = likely | scalars | st.lists(scalars, max_size=2) | st.sampled_from([{}, {"a": [1]}, [[]]])
+    values = (
+        likely | scalars | st.lists(scalars, max_size=2) | st.sampled_from([{}, {"a": [1]}, [[]]])
+    )
 
     @given(st.data())
     def check(data):

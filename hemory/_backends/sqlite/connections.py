@@ -87,7 +87,8 @@ def transaction(db: Connection, *, write: bool) -> Iterator[Connection]:
             db.execute("BEGIN")
             when_unlocked(lambda: db.execute("PRAGMA schema_version").fetchall())  # the snapshot
         yield db
-        when_unlocked(db.commit)
+        if write:
+            when_unlocked(db.commit)
     finally:
         db.rollback()
 

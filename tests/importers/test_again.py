@@ -1,0 +1,140 @@
+"""Start times, and importing a file that has been imported before."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+import hemory
+from hemory import ConflictError, InvalidInputError, get_recording, import_file, iter_recordings
+from tests.helpers import dump, names, texts
+from tests.importers.samples import CHATGPT, MESSAGES, SAMPLES
+from tests.importers.test_files import CONTENTS
+from tests.importers.test_formats import vtt
+
+ONE, TWO = "Speaker 1: We begin with the budget for June.", "Speaker 2: Go on then."
+
+
+def start_of(vault, path, **options):
+    report = import_file(vault, path, **options)
+    return get_recording(vault, report.recordings[0].recording_id).started_at.isoformat()[:19]
+
+
+def statuses(report):
+    return [each.status for each in report.recordings] + list(report.conversations.values())
+
+
+@pytest.mark.parametrize(
+    ("name", "utc"),
+    [
+        ("GMT20260605-093000_Recording.transcript.vtt", "2026-06-05T09:30:00"),
+        ("2026-06-05.vtt", "2026-06-04T15:00:00"),
+        ("call 2026-06-05 09.30.15 with Ann.vtt", "2026-06-05T00:30:15"),
+        ("20260605_0930.vtt", "2026-06-05T00:30:00"),
+        ("2026_06_05T09-30-00Z.vtt", "2026-06-05T09:30:00"),
+        ("2026-06-05T093000+0200.vtt", "2026-06-05T07:30:00"),
+        ("Memo 2026-06-05 at 9.30.00 PM.vtt", "2026-06-05T12:30:00"),
+        ("2026年6月5日 会议.vtt", "2026-06-04T15:00:00"),
+        ("2026-06-05-2.vtt", "2026-06-04T15:00:00"),
+        ("ticket 20269999 2026-06-05.vtt", "2026-06-04T15:00:00"),
+    ],
+)
+def test_a_date_in_the_name_is_the_start(new_vault, write, name, utc):
+    assert start_of(new_vault("Asia/Tokyo"), write(vtt(ONE), name)) == utc
+
+
+def test_the_argument_beats_the_file_which_beats_its_name(new_vault, write):
+    path = write(SAMPLES["omi"][2], "2020-01-01.json")
+    assert start_of(new_vault(), path) == "2026-06-05T01:00:00"
+    assert start_of(new_vault(), path, started_at="2021-01-01T09:00", timezone="Asia/Tokyo") == (
+        "2021-01-01T00:00:00"
+    )
+
+
+def test_the_modification_time_comes_last_and_with_a_warning(vault, write):
+    path = write(vtt(ONE), "01-02-2024.vtt")
+    os.utime(path, (0, 1_780_650_000))
+    assert "modification time" in import_file(vault, path).warnings[0]
+    assert start_of(vault, path) == "2026-06-05T09:00:00"
+    assert start_of(vault, path, started_at="2024-02-01T00:00Z") == "2026-06-05T09:00:00"
+    assert (
+        start_of(vault, path, started_at="2024-02-01T00:00Z", replace=True) == "2024-02-01T00:00:00"
+    )
+
+
+def test_one_start_is_refused_for_several_recordings(vault, write):
+    with pytest.raises(InvalidInputError, match="several"):
+        import_file(vault, write(CONTENTS["native"] * 2), started_at="2026-01-01T00:00Z")
+
+
+@pytest.mark.parametrize("name", CONTENTS)
+def test_again_changes_nothing_even_after_a_touch_or_a_copy(vault, write, name):
+    path = write(CONTENTS[name])
+    import_file(vault, path)
+    before = dump(vault)
+    os.utime(path, (0, 10**9))
+    for again in (path, shutil.copy(path, path.with_name("copy 2026-12-01.txt"))):
+        assert set(statuses(import_file(vault, again))) == {"unchanged"}
+    assert set(statuses(import_file(vault, path, replace=True))) == {"unchanged"}
+    assert dump(vault) == before
+
+
+def test_a_file_that_has_grown_adds_what_is_new_and_keeps_its_names(vault, write):
+    (first,) = import_file(vault, write(vtt(ONE[:24]))).recordings
+    hemory.label_speaker(vault, first.recording_id, "Speaker_1", new_speaker_name="Al")
+    for cues, added in [((ONE,), 0), ((ONE, TWO), 1), ((ONE, TWO, "Bo: Hi.", ONE), 2)]:
+        (report,) = import_file(vault, write(vtt(*cues))).recordings
+        assert (report.recording_id, report.status) == (first.recording_id, "appended")
+        assert report.lines_added == added
+    assert names(vault) == ["Al", None, "Bo", "Al"]
+    assert statuses(import_file(vault, write(vtt(ONE, TWO), "old copy.vtt"))) == ["unchanged"]
+
+
+def test_a_native_file_and_a_chat_grow_too(vault, write):
+    recording = json.loads(CONTENTS["native"])
+    import_file(vault, write(recording))
+    recording["lines"].append({"start": 9, "text": "more"})
+    grown = "\n".join(json.dumps(recording | {"id": id}) for id in ("r", "second"))
+    assert statuses(import_file(vault, write(grown))) == ["appended", "added"]
+
+    import_file(vault, write(MESSAGES, "chat.json"))
+    assert statuses(import_file(vault, write(MESSAGES * 2, "chat.json"))) == ["appended"]
+    assert list(map(vault.conversations.get, vault.conversations.list())) == [MESSAGES * 2]
+
+
+@pytest.mark.parametrize("replace", [False, True])
+def test_different_files_of_one_name_never_overwrite_each_other(vault, write, replace):
+    for folder, cues in [("a", (ONE, TWO)), ("b", (ONE, "Speaker 2: No.")), ("c", (TWO,))]:
+        import_file(vault, write(vtt(*cues), f"{folder}/transcript.vtt"), replace=replace)
+    import_file(vault, write(vtt("Another download altogether."), "a/transcript.vtt"))
+    assert [len(each.lines) for each in iter_recordings(vault)] == [2, 2, 1, 1]
+
+
+def test_the_same_words_on_another_day_are_another_recording(vault, write):
+    for name in ("2026-06-01.vtt", "2026-06-02.vtt"):
+        assert statuses(import_file(vault, write(vtt("Good night."), name))) == ["added"]
+
+
+def test_an_edited_file_needs_replace(vault, write):
+    import_file(vault, write(vtt(ONE, TWO)))
+    edited = write(vtt(ONE.replace("We", "I"), TWO))
+    with pytest.raises(ConflictError, match=r"transcript\.txt.*replace=True"):
+        import_file(vault, edited)
+    assert statuses(import_file(vault, edited, replace=True)) == ["replaced"]
+    assert texts(vault, "begin") == ["I begin with the budget for June."]
+
+
+def test_one_edited_conversation_does_not_hold_up_an_export(vault, write):
+    import_file(vault, write(CHATGPT[:1]))
+    path = write([CHATGPT[0] | {"current_node": "abandoned"}, CHATGPT[1]])
+    report = import_file(vault, path)
+    assert report.conversations == {"older": "added", "newer": "unchanged"}
+    assert "newer" in report.warnings[0]
+    assert import_file(vault, path, replace=True).conversations["newer"] == "replaced"
+
+
+def test_a_deleted_recording_can_be_imported_again(vault, write):
+    path = write(vtt(ONE))
+    hemory.delete_recording(vault, import_file(vault, path).recordings[0].recording_id)
+    assert statuses(import_file(vault, path)) == ["added"]

@@ -1,0 +1,182 @@
+"""Files as people really save them, and files that are broken."""
+
+import json
+import os
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hemory import HemoryError, InvalidInputError, MemoryVault, import_file
+from hemory._importers.formats import FORMATS
+from hemory._importers.source import MOST_BYTES
+from tests.helpers import dump
+from tests.importers.samples import CHATGPT, MESSAGES, SAMPLES
+
+CONTENTS = {name: content for name, (_, _, content) in SAMPLES.items()}
+CONTENTS |= {"chatgpt": json.dumps(CHATGPT), "messages": json.dumps(MESSAGES)}
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_encodings_and_line_ends_make_no_difference(read, name):
+    content = CONTENTS[name]
+    encodings = ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+    variants = [content.encode(encoding) for encoding in encodings]
+    variants += [content.replace("\n", end) for end in ("\r\n", "\r", "  \n")]
+    variants += [f"\n\n{content}\n\n\n"]
+    clean = read(content)
+    assert [read(variant) for variant in variants] == [clean] * len(variants)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("明天买茶叶，好吗？", "gb18030"),
+        ("We will meet 张伟 on Friday.", "gb18030"),
+        ("這個問題我們明天再討論，因為今天的時間不夠了。" * 4, "gb18030"),
+        ("Größe, ação — “São João”, ¿qué? 5 €", "cp1252"),
+    ],
+)
+def test_a_legacy_encoding_is_told_and_reported(vault, read, write, text, encoding):
+    assert read(text.encode(encoding)) == [(0, None, text)]
+    assert encoding in import_file(vault, write(text.encode(encoding))).guessed[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Привет, как дела сегодня?", "cp1251"),
+        ("明日は雨が降るでしょう。", "shift_jis"),
+        ("Zażółć gęślą jaźń, mały książę", "cp1250"),
+        ("내일 회의에서 예산 문제를 다시 논의하겠습니다. " * 5, "euc-kr"),
+        ("OK 好", "gb18030"),
+    ],
+)
+def test_an_encoding_that_cannot_be_told_names_the_argument(read, text, encoding):
+    with pytest.raises(InvalidInputError, match="encoding="):
+        read(text.encode(encoding))
+    assert read(text.encode(encoding), encoding=encoding) == [(0, None, text.strip())]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("WEBVTT\n\n00:01.000 --> 00:02.000\nfine\n\n00:0x.000 --> 00:04.000\nlost", "line 6"),
+        ("WEBVTT\n\nspeech without a cue", "line 3"),
+        ("1\n00:00:01,000 --> 00:00:02,000\nfine\n\n2\n00:00:0", "line 6"),
+        ("1\n00:00:99,000 --> 00:01:02,000\nx", "line 2"),
+        ('{"segments": [\n{"text": "a"},\n{"text": ', "line 3"),
+        ({"segments": [{"text": "a"}, {"txt": "lost"}]}, r"segments\[1\].text"),
+        ({"segments": [{"text": "a", "start": -5}]}, r"segments\[0\].start"),
+        ({"name": "package", "version": 1}, "no known kind"),
+        ("start,end,text\n1.0,2.0,a\nsoon,3.0,b", "line 3"),
+        ('start,end,text\n1.0,2.0,"a\n2.0,3.0,b', "line 2"),
+        (CONTENTS["native"] + "\n" + CONTENTS["native"].replace("1.5", "-1"), "line 3"),
+        (CONTENTS["native"] * 2 + "{", "line 3"),
+        ('{"type":"hemory_vault","version":1}', "restore"),
+        ("Ann: café\nBo: déjà\nAnn: ".encode() + b"\xff", "line 3 is not valid utf-8"),
+        (bytes(range(256)) * 4, "not a text file"),
+        (" \n", "empty"),
+        ("[" * 100_000, "limit of 100"),
+        ('{"segments": ' + "[" * 101 + "]" * 101 + "}", "limit of 100"),
+        ([{"mapping": {"a": {"parent": "a"}}, "current_node": "a"}], "parent"),
+    ],
+    ids=lambda value: ascii(value)[:30],
+)
+def test_a_bad_file_names_itself_and_the_place_and_stores_nothing(vault, write, content, cause):
+    empty = dump(vault)
+    with pytest.raises(InvalidInputError, match=rf"bad\.txt: .*{cause}"):
+        import_file(vault, write(content, "bad.txt"))
+    assert dump(vault) == empty
+
+
+def test_a_file_past_the_limit_is_refused_unread(vault, write):
+    path = write("WEBVTT\n" + "\n" * 100_000)
+    os.truncate(path, MOST_BYTES + 1)  # sparse
+    with pytest.raises(InvalidInputError, match="512 MiB"):
+        import_file(vault, path)
+
+
+def test_bad_arguments(new_sqlite_vault, write, tmp_path):
+    vault, path = new_sqlite_vault(), write("Ann: hello")
+    for target, options, cause in [
+        (tmp_path / "missing", {}, "no such file"),
+        (tmp_path, {}, "not a regular file"),
+        (vault.path, {}, "the vault itself"),
+        (path, {"format": "docx"}, "the formats are"),
+        (path, {"format": "deepgram"}, "JSON"),
+        (path, {"encoding": "base64"}, "no encoding"),
+        (path, {"timezone": "CEST"}, "IANA"),
+        (path, {"started_at": "2026-06-05T09:00"}, "timezone="),
+    ]:
+        with pytest.raises(InvalidInputError, match=cause):
+            import_file(vault, target, **options)
+
+
+def replaced_somewhere(draw, value):
+    """The JSON value with one of its parts swapped for something else."""
+    keys = (
+        list(value)
+        if isinstance(value, dict)
+        else range(len(value))
+        if isinstance(value, list)
+        else []
+    )
+    if not keys or draw(st.integers(0, 7)) == 0:
+        odd = [
+            None,
+            True,
+            -1,
+            1e300,
+            10**30,
+            float("nan"),
+            "",
+            "x",
+            "\ud800",
+            "9:99",
+            [],
+            [[]],
+            {},
+            [{}],
+        ]
+        return draw(st.sampled_from(odd))
+    copy, key = value.copy(), draw(st.sampled_from(keys))
+    copy[key] = replaced_somewhere(draw, value[key])
+    return copy
+
+
+@pytest.mark.parametrize("name", CONTENTS)
+def test_only_hemory_errors_escape_a_reader(write, name):
+    content = CONTENTS[name]
+    pieces = [
+        *'\n\0\t",;:-<>[]{}*&9²٣',
+        "-->",
+        "<v ",
+        "\n\n",
+        "1e999",
+        "9" * 30,
+        "\ufeff",
+        "2026-06-05",
+    ]
+
+    @settings(max_examples=30)
+    @given(st.data())
+    def check(data):
+        if content[0] in "{[" and content.rstrip()[-1] in "]}" and data.draw(st.integers(0, 3)):
+            mutant = json.dumps(
+                replaced_somewhere(data.draw, json.loads(content, strict=False))
+            ).encode()
+        else:
+            mutant = content.encode()
+            for _ in range(data.draw(st.integers(1, 3))):
+                at, length = data.draw(st.integers(0, len(mutant))), data.draw(st.integers(0, 12))
+                piece = data.draw(st.sampled_from(pieces).map(str.encode) | st.binary(max_size=2))
+                mutant = mutant[:at] + piece + mutant[at + length :]
+        for format in (None, data.draw(st.sampled_from(list(FORMATS)))):
+            vault, report = MemoryVault(), None
+            with suppress(HemoryError):
+                report = import_file(vault, write(mutant), format=format)
+            assert report or dump(vault) == dump(MemoryVault())
+
+    check()

@@ -1,0 +1,113 @@
+"""check, reindex, backup and compact."""
+
+import subprocess
+import sys
+
+import pytest
+
+import hemory
+from hemory import InvalidInputError, SQLiteVault, VaultError
+from hemory._values import text
+from hemory.testing import sample_vault
+from tests.fixtures.every_feature import answers, fill
+from tests.helpers import add, run_sql, texts
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "INSERT INTO line_index (line_index) VALUES ('delete-all')",
+        "INSERT INTO line_index (rowid, text) VALUES (1, 'a ghost')",
+        "DELETE FROM line_index_data WHERE id > 10",
+        "UPDATE line_index_data SET block = x'ffffffffffffffffffffffffffff'",
+        "DROP TABLE line_index_config",
+        "DROP TABLE line_index",
+        "INSERT INTO message_index (message_index) VALUES ('delete-all')",
+        "UPDATE counts SET line_count = line_count + 1",
+        "DELETE FROM talk WHERE line_count = 2",
+        "DROP TABLE samples",
+        "UPDATE totals SET recordings = 9",
+        "UPDATE blocks SET last_ms = 0",
+        "UPDATE blocks SET folded = NULL",
+        "UPDATE index_state SET version = 'another'",
+    ],
+)
+def test_check_finds_a_damaged_index_and_reindex_mends_it(tmp_path, damage):
+    with SQLiteVault(tmp_path / "v.db") as vault:
+        assert fill(vault).check() == []
+    run_sql(vault.path, damage)
+    with SQLiteVault(vault.path, read_only=True) as vault:
+        assert vault.check()
+    with SQLiteVault(vault.path) as vault:
+        vault.reindex()
+        assert vault.check() == []
+        assert answers(vault) == answers(fill(hemory.MemoryVault()))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE blocks SET numbers = x'00'",
+        "UPDATE blocks SET speakers = '['",
+        "UPDATE blocks SET text = CAST(x'ff' AS TEXT)",
+        "DELETE FROM recordings",
+        "DELETE FROM people",
+    ],
+)
+def test_damaged_lines_are_reported_and_are_a_fault(new_sqlite_vault, damage):
+    vault = sample_vault(new_sqlite_vault())
+    run_sql(vault.path, damage)
+    assert vault.check()
+    with pytest.raises(VaultError):
+        hemory.search_memory(vault)
+
+
+def test_another_fold_is_read_around_and_then_rebuilt(new_sqlite_vault, monkeypatch):
+    earlier = sample_vault(new_sqlite_vault())
+    wrong = (
+        "INSERT INTO line_index (line_index) VALUES ('delete-all')",
+        "UPDATE blocks SET folded = ''",
+    )
+    run_sql(earlier.path, *wrong, "INSERT INTO message_index (message_index) VALUES ('delete-all')")
+    monkeypatch.setattr(text, "FOLD_VERSION", "1/unicode-99")
+
+    reading = new_sqlite_vault(path=earlier.path, read_only=True)
+    assert len(texts(reading, "STRASSE")) == len(texts(reading, "签", speaker_id="spk_2")) == 1
+    assert "raincoat" in hemory.transcript_search(reading, "raincoat")
+    assert "stale" in reading.check()[0]
+    assert new_sqlite_vault(path=earlier.path).check() == []
+
+
+def test_a_backup_never_overwrites(new_sqlite_vault):
+    vault = sample_vault(new_sqlite_vault())
+    with pytest.raises(InvalidInputError, match="exists"):
+        vault.backup(vault.path)
+    with pytest.raises(VaultError):
+        vault.backup(vault.path.parent / "no" / "folder.db")
+
+
+def test_what_is_deleted_and_compacted_is_nowhere_on_disk(new_sqlite_vault):
+    vault, secret = sample_vault(new_sqlite_vault()), "Zyxwvut 饕餮"
+    add(vault, "private", *[secret] * 200, voiceprints={"s1": "zyxwvut"})
+    hemory.append_lines(vault, "private", [hemory.Line(999, None, "s1", secret)])
+    vault.conversations.save("private", [{"role": "user", "content": secret}])
+    traces = [b"xwv", b"private", "饕".encode()]  # the first is a trigram of the index too
+
+    def found():
+        # In a process of its own: closing a file here would drop SQLite's locks on it.
+        on_disk = read_elsewhere(vault.path.parent)
+        return [trace for trace in traces if trace in on_disk]
+
+    assert found() == traces
+    hemory.delete_recording(vault, "private")
+    vault.conversations.delete("private")
+    vault.compact()
+    assert found() == []
+    assert vault.check() == []
+
+
+def read_elsewhere(folder):
+    script = "import sys, pathlib\nfor f in pathlib.Path(sys.argv[1]).iterdir(): sys.stdout.buffer.write(f.read_bytes())"  # noqa: E501
+    return subprocess.run(
+        [sys.executable, "-c", script, folder], capture_output=True, check=True
+    ).stdout

@@ -1,0 +1,184 @@
+import io
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from hemory import SQLiteVault, add_recording
+from hemory._cli.main import main
+from hemory.testing import generate_recordings, sample_vault
+from tests.helpers import dump, run_sql
+from tests.importers.samples import SAMPLES
+
+MERGE = ("manage", "merge", "--source-speaker-id", "spk_2", "--target-speaker-id", "spk_3")
+posix_only = pytest.mark.skipif(os.name == "nt", reason="POSIX signals and terminals")
+
+
+@pytest.fixture
+def run(capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HEMORY_VAULT", "v.db")
+
+    def run(*arguments, typed=""):
+        monkeypatch.setattr(sys, "stdin", io.StringIO(typed))
+        return main(arguments), *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def filled(tmp_path):
+    with SQLiteVault(tmp_path / "v.db") as vault:
+        yield sample_vault(vault)
+
+
+def spawn(*arguments, **options):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen([sys.executable, "-m", "hemory", *arguments], **pipes | options)
+
+
+def test_a_folder_is_imported_past_a_bad_file_and_then_searched(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    (tmp_path / "sub").mkdir()
+    for name, content in {
+        "a-bad.csv": "start,text\n500,Hello",
+        "sub/2026-06-05.vtt": SAMPLES["zoom"][2],
+        "audio.mp3": "\0\1\2" * 50,
+        "README.md": "Some notes about this folder",
+        ".hidden.txt": "Ann: hidden",
+    }.items():
+        (tmp_path / name).write_text(content, encoding="utf-8")
+    status, out, err = run("import", ".")
+    assert status == 1
+    assert "timezone Asia/Tokyo (this machine's)" in err
+    assert "failed: a-bad.csv: line 2" in err
+    assert "--format csv-seconds" in err
+    assert out.endswith("4 files: 2 passed over, 1 failed, 1 imported. 1 recording, 2 lines.\n")
+    assert run("import", "sub") == (0, "1 file: 1 unchanged.\n", "")
+    assert "00:00:01 (Asia/Tokyo)\tAnn Lee:speaker_1\tCrème" in run("search", "CAFÉ")[1]
+
+
+def test_the_zone_of_a_new_vault_can_be_given_and_changed(run, tmp_path):
+    (tmp_path / "a.txt").write_text("Ann: hi")
+    assert "America/Lima." in run("import", "a.txt", "--timezone", "America/Lima")[2]
+    run("timezone", "UTC")
+    assert "timezone: UTC\n" in run("info")[1]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("search", "speakers", "unidentified", "lines r s", "chats", "info", "export", "check"),
+        *("label r s --name A", "dismiss r s", "manage create --name A", "delete r", "mcp"),
+        *("import missing.vtt", "restore missing.jsonl", "import . --timezone Nowhere"),
+    ],
+)
+def test_a_command_that_cannot_work_creates_no_vault(run, tmp_path, command):
+    status, out, err = run(*command.split())
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_vault_is_named_before_or_after_the_command(run, filled, monkeypatch):
+    monkeypatch.delenv("HEMORY_VAULT")
+    assert run("--vault", "v.db", "speakers") == run("speakers", "--vault", "v.db")
+    assert "--vault PATH" in run("speakers")[2]
+
+
+def test_reading(run, filled):
+    assert run("search", "budget", "--limit", "1", "--all")[1].count("# kw=budget") == 4
+    assert run("search", "--local-day", "2026-06-01", "--speaker-id", "spk_2")[1].count("Mei:") == 2
+    assert "## unidentified 2" in run("unidentified", "--limit", "1", "--all")[1]
+    assert run("lines", "thu-call", "speaker_2")[1].startswith("# speaker=Mei (spk_2)")
+    assert run("chats")[1] == "opening-date\npacking\n"
+    assert run("chats", "raincoat")[1].startswith("packing#1 assistant:")
+    assert "lines: 25\n" in run("info")[1]
+    status, out, err = run("search", "--started-at", "2026-06-01")
+    assert (status, out, err.startswith("# error: invalid_arguments")) == (1, "", True)
+
+
+def test_writing(run, filled):
+    assert run("label", "mon-standup", "speaker_3", "--name", "Tomas")[0] == 0
+    assert run("dismiss", "tue-evening", "speaker_1", "--restore")[0] == 0
+    assert run("manage", "update", "--speaker-id", "spk_4", "--notes", "joiner")[0] == 0
+    assert (
+        "Tomas\tdisplay=-\tvoices=1\trecordings=2\tlast=2026-06-04\tnotes=joiner"
+        in run("speakers")[1]
+    )
+    assert run("dismiss", "mon-standup", "speaker_3")[0] == 1
+
+
+@pytest.mark.parametrize(
+    "command", [MERGE, ("delete", "sat-cafe", "--compact"), ("delete", "--chat", "packing")]
+)
+@pytest.mark.parametrize(
+    ("flags", "typed", "done"), [((), "", 0), ((), "n\n", 0), ((), "Y\n", 1), (("--yes",), "", 1)]
+)
+def test_a_change_is_asked_about_first(run, filled, command, flags, typed, done):
+    before = dump(filled)
+    status, _, err = run(*command, *flags, typed=typed)
+    assert (status, dump(filled) != before, "This would" in err) == (1 - done, done, not flags)
+
+
+def test_export_restore_and_check(run, filled):
+    exported = run("export")[1]
+    assert run("export", "file.jsonl")[0] == run("restore", "file.jsonl", "--vault", "a.db")[0] == 0
+    assert run("restore", "-", "--vault", "b.db", typed=exported)[0] == 0
+    assert (
+        run("export", "--vault", "a.db")[1] == run("export", "--vault", "b.db")[1] == dump(filled)
+    )
+    run_sql(filled.path, "DELETE FROM counts")
+    assert run("check")[:2] == (
+        1,
+        "the summary table counts does not match the lines; `hemory check --reindex` rebuilds it\n",
+    )
+    assert run("check", "--reindex")[:2] == (0, "ok\n")
+
+
+def test_control_codes_never_reach_the_terminal(run, filled):
+    filled.conversations.save("\x1b[2J", [{"role": "user", "content": "zap\x1b]0;x\x07\x9b"}])
+    assert run("chats", "zap")[1] == "\\x1b[2J#0 user: zap\\x1b]0;x\\x07\\x9b\n"
+    assert "\x1b" not in run("import", "\x1b[2J.txt")[2]
+
+
+def test_output_is_utf8_in_any_locale(filled):
+    environment = os.environ | {"LC_ALL": "C", "PYTHONIOENCODING": "ascii"}
+    out, _ = spawn("search", "tomas", "--vault", filled.path, env=environment).communicate()
+    assert "谢谢你" in out.decode()
+
+
+@posix_only
+@pytest.mark.parametrize("command", ["export", "search --all"])
+def test_a_closed_pipe_is_no_traceback(filled, command):
+    for recording in generate_recordings(4000):
+        add_recording(filled, recording)
+    with spawn(*command.split(), "--vault", filled.path) as process:
+        process.stdout.read(1)
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+@posix_only
+def test_ctrl_c_is_no_traceback_and_changes_nothing(filled):
+    before = dump(filled)
+    as_in_a_terminal = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with spawn(
+        *MERGE, "--vault", filled.path, stdin=subprocess.PIPE, **as_in_a_terminal
+    ) as process:
+        assert process.stderr.readline().startswith(b"This would merge")
+        process.send_signal(signal.SIGINT)
+        assert process.stderr.read().endswith(b"hemory: interrupted\n")
+        assert process.wait() == 130
+    assert dump(filled) == before
+
+
+@posix_only
+def test_a_terminal_sees_progress(tmp_path):
+    (tmp_path / "a.txt").write_text("Ann: hi")
+    ours, theirs = os.openpty()
+    spawn("import", "a.txt", "--vault", "v.db", stderr=theirs, cwd=tmp_path).communicate()
+    assert b"[1/1] a.txt" in os.read(ours, 4096)
+    os.close(ours)
+    os.close(theirs)
