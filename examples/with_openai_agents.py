@@ -32,7 +32,7 @@ async def main():
     while result.interruptions:
         state = result.to_state()
         for interruption in result.interruptions:
-            print("Approve?", openai_agents.impact(toolkit, interruption))
+            print("Approve?", await openai_agents.impact(toolkit, interruption))
             state.approve(interruption)  # or state.reject(interruption), as the person says
         result = await Runner.run(agent, state, session=session)
 

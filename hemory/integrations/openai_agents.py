@@ -31,7 +31,7 @@ def tools(toolkit: Iterable[Tool], *, ask: bool = True) -> list[agents.Tool]:
     return [_function_tool(tool, ask and not tool.read_only) for tool in toolkit]
 
 
-def impact(toolkit: Toolkit, interruption: agents.ToolApprovalItem) -> str | None:
+async def impact(toolkit: Toolkit, interruption: agents.ToolApprovalItem) -> str | None:
     """What to show the person. Their approval will hold for this impact and no other.
 
     None for another tool's interruption, and for a call that needs no confirmation any more.
@@ -39,7 +39,7 @@ def impact(toolkit: Toolkit, interruption: agents.ToolApprovalItem) -> str | Non
     if interruption.name is None or interruption.name not in toolkit:
         return None
     tool, arguments = toolkit[interruption.name], interruption.arguments or "{}"
-    now = tool.impact(arguments)
+    now = await to_thread(tool.impact, arguments)
     if now is not None:
         _shown.note(tool, _call(interruption.call_id, arguments), now)
     return now

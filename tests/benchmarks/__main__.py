@@ -4,6 +4,7 @@ import argparse
 import platform
 import sqlite3
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -26,25 +27,33 @@ def main():
     )
     options = parser.parse_args()
 
-    columns = {}
-    for size in options.lines or [None if options.file else 100_000]:
-        # A process for each size, so that its peak memory is its own.
-        with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            lines, rows = process.submit(speech.measure, options.file, size).result()
-        columns[f"{lines:,} lines"] = rows
-
     print(f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}\n")
-    print("| Work | Target | " + " | ".join(columns) + " |")
-    print("| --- " * (2 + len(columns)) + "|")
-    for cells in zip(*columns.values(), strict=True):
-        print(f"| {cells[0].work} | {cells[0].target} | {' | '.join(c.result for c in cells)} |")
+    table = speech_table(options.file, options.lines or [None if options.file else 100_000])
+    sizes = next(table)
+    print("| Work | Target | " + " | ".join(f"{lines:,} lines" for lines in sizes) + " |")
+    print("| --- " * (2 + len(sizes)) + "|")
+    for cells in table:
+        results = (cell.shown(lines) for cell, lines in zip(cells, sizes, strict=True))
+        print(f"| {cells[0].work} | {cells[0].target} | {' | '.join(results)} |", flush=True)
 
     print("\n| Work | Target | Result |\n| --- | --- | --- |")
     rows = chats.measure(options.messages)
     if options.voices.exists():
         rows += voices.measure(options.voices)
     for row in rows:
-        print(f"| {row.work} | {row.target} | {row.result} |")
+        print(f"| {row.work} | {row.target} | {row.shown()} |")
+
+
+def speech_table(file, sizes):
+    """Each size has a process, so its peak memory is its own. They take turns row by row."""
+    with ExitStack() as stack:
+        processes = [
+            stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for _ in sizes
+        ]
+        for process, size in zip(processes, sizes, strict=True):
+            process.submit(speech.begin, file, size).result()
+        while any(cells := [process.submit(speech.next_cell).result() for process in processes]):
+            yield cells
 
 
 if __name__ == "__main__":

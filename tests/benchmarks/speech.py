@@ -41,7 +41,17 @@ def _made_up(size):
         yield fields
 
 
-def measure(file, size):
+def begin(file, size):
+    global _cells
+    _cells = _measure(file, size)
+
+
+def next_cell():
+    return next(_cells, None)
+
+
+def _measure(file, size):
+    """The number of lines, and then each row."""
     with TemporaryDirectory() as folder:
         path, peers = Path(folder, "vault.db"), Peers(Path(folder))
         lines, words, rows = _load(path, peers, recordings(file, size))
@@ -49,15 +59,15 @@ def measure(file, size):
         def like():  # timed beside each row, since a shared machine's speed drifts
             return min(timed(lambda: peers.like_count(RARE_ENGLISH)) for _ in range(2))
 
-        rows.append(Row("a full `LIKE` scan (peer)", "", milliseconds(like())))
+        yield from (lines, *rows)
+        yield Row("a full `LIKE` scan (peer)", "", milliseconds(like()))
         with SQLiteVault(path) as vault:
-            rows += _keywords(vault, peers, words)
-            rows += _speakers_and_pages(vault, words, like)
-            rows += _upkeep(vault)
-        rows.append(_peak_memory())
-        rows += _memory_vault(recordings(file, size), like)
+            yield from _keywords(vault, peers, words)
+            yield from _speakers_and_pages(vault, words, like)
+            yield from _upkeep(vault)
+        yield _peak_memory()
+        yield from _memory_vault(recordings(file, size), like)
         peers.close()
-    return lines, rows
 
 
 def _memory_vault(source, like):
@@ -89,7 +99,7 @@ def _load(path, peers, source):
 
     rows = [
         against("loading, from dicts", "stock FTS5", 1, seconds, peers.stock_seconds, rate),
-        Row("file size", "≤ 3.5× the text", f"{size:.1f}×{' **missed**' * (size > 3.5)}"),
+        Row("file size", "≤ 3.5× the text", f"{size:.1f}×", size > 3.5),
     ]
     return lines, [word for word, _ in words.most_common(300)] or ["a"], rows
 
@@ -203,7 +213,7 @@ def _peak_memory():
 
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     megabytes = peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    return Row(work, target, f"{megabytes:.0f} MB{' **missed**' * (megabytes > 150)}")
+    return Row(work, target, f"{megabytes:.0f} MB", megabytes > 150)
 
 
 def _moment(ms):

@@ -2,11 +2,17 @@ import time
 from statistics import median
 from typing import NamedTuple
 
+TARGET_LINES = 1_000_000  # the targets are for this size and up
+
 
 class Row(NamedTuple):
     work: str
     target: str
     result: str
+    missed: bool = False
+
+    def shown(self, lines=TARGET_LINES):
+        return self.result + " **missed**" * (self.missed and lines >= TARGET_LINES)
 
 
 def timed(work):
@@ -34,5 +40,6 @@ def against(work, peer_name, times_faster, ours, peer, show=milliseconds):
     if peer is None:
         return Row(work, target, f"{show(ours)} (no {peer_name})")
     ratio = peer / ours
-    missed = "" if ratio >= times_faster else " **missed**"
-    return Row(work, target, f"{show(ours)}, {ratio:.{1 if ratio < 10 else 0}f}×{missed}")
+    return Row(
+        work, target, f"{show(ours)}, {ratio:.{1 if ratio < 10 else 0}f}×", ratio < times_faster
+    )

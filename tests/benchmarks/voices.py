@@ -46,7 +46,7 @@ def measure(path):
     for what, orders in [("the file's order", [meetings]), (f"mean of {ORDERS} orders", shuffled)]:
         scores = [precision_and_recall(link(MemoryVault(), order)) for order in orders]
         precision, recall = map(mean, zip(*scores, strict=True))
-        missed = " **missed**" * (precision < 0.999 or recall < 0.80)
+        missed = precision < 0.999 or recall < 0.80
         work = f"voice linking, pairwise precision and recall: {what}"
-        rows.append(Row(work, "0.999, 0.80", f"{precision:.4f}, {recall:.3f}{missed}"))
+        rows.append(Row(work, "0.999, 0.80", f"{precision:.4f}, {recall:.3f}", missed))
     return rows

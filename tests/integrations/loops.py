@@ -52,9 +52,8 @@ def openai_agents_loop(toolkit, script, person, **options):
         while result.interruptions:
             state = await agents.RunState.from_json(agent, result.to_state().to_json())
             for item in state.get_interruptions():
-                (state.approve if person(openai_agents.impact(toolkit, item)) else state.reject)(
-                    item
-                )
+                approved = person(await openai_agents.impact(toolkit, item))
+                (state.approve if approved else state.reject)(item)
             result = await agents.Runner.run(agent, state)
         return result.to_input_list()
 
