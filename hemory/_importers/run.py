@@ -21,6 +21,7 @@ from hemory._values.instants import iso_utc, to_ms
 from hemory._values.names import as_id
 from hemory._values.recording import Recording
 from hemory._values.reports import ImportReport, LoadReport, Status
+from hemory._values.text import counted
 from hemory._values.zones import load_zone, read_zone_name
 
 
@@ -134,5 +135,6 @@ class _Import:
             )
         elif stated is None:
             source.guessed.append(f"the start, {start.isoformat()}, from the file's name")
-        if all(said.start is None for said in transcript.said):
-            source.guessed.append("the times of its lines: it has none, so they follow its start")
+        if untimed := sum(said.start is None for said in transcript.said if said.text.strip()):
+            lines = counted(untimed, "line")
+            source.guessed.append(f"times for {lines} without one, just after what came before")

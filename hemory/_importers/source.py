@@ -9,6 +9,7 @@ from typing import Any
 
 from hemory._importers.decoding import byte_encoding, named_encoding, unicode_form
 from hemory._importers.nodes import Node
+from hemory._importers.words import without_colours
 from hemory._values.errors import InvalidInputError
 
 MOST_BYTES = 512 * 2**20  # of a file, or of one row of native JSON Lines
@@ -48,7 +49,7 @@ class Source:
                         raise InvalidInputError(f"line {number} is {_TOO_LARGE}")
                     if not row.isascii() and _UNDECODABLE.search(row):
                         raise self._undecodable(number)
-                    yield number, row.lstrip("\ufeff").removesuffix("\n")
+                    yield number, without_colours(row).lstrip("\ufeff").removesuffix("\n")
             except UnicodeError:
                 raise self._undecodable(number + 1) from None
 

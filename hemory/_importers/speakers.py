@@ -32,6 +32,7 @@ _NOT_SPEAKERS = set(
     agenda attendees participants speakers keywords transcript language step item chapter part
     section point rule option number first second third last next finally also plus again then now
     so well okay ok yes no look listen see todo action decision status error info fact breaking
+    key main fun pro meeting start end
     quote link url email phone price total music sound translation subtitles captions http https
     today tomorrow yesterday monday tuesday wednesday thursday friday saturday sunday one two three
     注 注意 备注 提示 警告 例如 比如 问题 答案 总结 结论 第一 第二 第三 首先 其次 最后
@@ -88,8 +89,11 @@ def prefix_of(text: str) -> Prefix | None:
 
 def is_heading(speaker: str) -> bool:
     """`Note`, `Step 2`, `Side note`, `Action item`: words that introduce text, and not a person."""
-    words = [word for word in fold(speaker).split() if not word.isdigit()]
-    return not words or words[-1] in _NOT_SPEAKERS
+    words = [word for word in speaker.split() if not word.isdigit()]
+    if not words or fold(words[-1]) not in _NOT_SPEAKERS:
+        return not words
+    # Vincent Price is a person, and "Unit price" is not.
+    return words[-1].islower() or fold(words[0]) in _NOT_SPEAKERS or fold(words[-1]) == "note"
 
 
 def could_be_name(speaker: str) -> bool:

@@ -7,23 +7,26 @@ pace. Where neither does, the caller has to say.
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from hemory._importers.clock import LONGEST_SECONDS, clock_seconds
+from hemory._importers.table_dates import is_date, read_dates
 from hemory._values.errors import InvalidInputError
-from hemory._values.instants import read_iso
 from hemory._values.text import quoted
 
 Unit = Literal["seconds", "milliseconds"]
 Span = tuple[float | None, float | None]
 
-_NUMBER = re.compile(r"\+?(\d[\d.,' ]{0,24}|[.,]\d{1,20})\s*(ms|s|sec|secs|seconds)?", re.ASCII)
+_NUMBER = re.compile(
+    r"\+?([\d.,][\d.,' ]{0,24}(?:[eE][-+]?\d\d?)?)\s*(ms|s|sec|secs|seconds)?", re.ASCII
+)
 _GROUPED = re.compile(r"\d{1,3}(?:([.,' ])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _MISSING = {"", "-", "na", "n/a", "nan", "null", "none"}
 _HUMAN_PACE = (0.4, 90)  # letters a second
 _EPOCH_SECONDS = 5e8  # a later start is a date, from 1985 on, and not an offset
+_EPOCHS = datetime.fromtimestamp(0, UTC), datetime.fromisoformat("1899-12-30")  # Unix, spreadsheet
 
 
 class Cell(NamedTuple):
@@ -39,28 +42,26 @@ def read_times(
     """Each row's offsets, and the instant that they count from if the table has dates."""
     cells = [cell._replace(start=_tidy(cell.start), end=_tidy(cell.end)) for cell in cells]
     values = [value for cell in cells for value in (cell.start, cell.end) if value]
-    if values and re.match(r"\d{4}-\d\d-\d\d", values[0]):
-        return _dated(cells)
-    as_seconds = _spans(cells, 1, grouped=False)
+    if values and is_date(values[0]):
+        return _dated(cells, read_dates(values, cells[0].line))
+    readings = {"seconds": _spans(cells, 1, grouped=False)}
     bare = [value for value in values if clock_seconds(value) is None and not value[-1].isalpha()]
     if not bare:
-        return None, as_seconds
+        return None, readings["seconds"]
 
-    readings: list[tuple[Unit, list[Span]]] = [
-        ("seconds", as_seconds),
-        ("milliseconds", _spans(cells, 0.001, grouped=True)),
-    ]
+    readings["milliseconds"] = _spans(cells, 0.001, grouped=True)
+    has_fractions = not all(map(str.isdigit, bare))
+    if has_fractions:  # a spreadsheet may have saved its times as parts of a day
+        readings["days"] = _spans(cells, 86_400, grouped=False)
+    chosen = unit or _likelier(cells, readings, has_fractions=has_fractions)
     if unit is None:
-        unit = _likelier(cells, readings, has_fractions=not all(map(str.isdigit, bare)))
-        guessed.append(
-            f"that its times are {unit}; format='csv-seconds' or 'csv-milliseconds' says"
-        )
-    spans = dict(readings)[unit]
+        guessed.append(f"that its times are {chosen}")
+    spans = readings[chosen]
     first = min((start for start, _ in spans if start is not None), default=0)
     if not _EPOCH_SECONDS < first < LONGEST_SECONDS:
         return None, spans
     shifted = [(start and start - first, end and max(0, end - first)) for start, end in spans]
-    return datetime.fromtimestamp(first, UTC), shifted
+    return _EPOCHS[chosen == "days"] + timedelta(seconds=round(first, 3)), shifted
 
 
 def _tidy(value: str) -> str:
@@ -69,14 +70,13 @@ def _tidy(value: str) -> str:
 
 
 def _likelier(
-    cells: Sequence[Cell], readings: list[tuple[Unit, list[Span]]], *, has_fractions: bool
-) -> Unit:
-    (best, unit), (other, _) = sorted(
-        ((_human_share(cells, spans), unit) for unit, spans in readings), reverse=True
-    )
+    cells: Sequence[Cell], readings: dict[str, list[Span]], *, has_fractions: bool
+) -> str:
+    shares = [(_human_share(cells, spans), unit) for unit, spans in readings.items()]
+    (best, unit), (other, _), *_ = sorted(shares, reverse=True)
     if best >= 0.5 and best > other:
         return unit
-    if has_fractions or readings[0][1] == readings[1][1]:
+    if has_fractions or readings["seconds"] == readings["milliseconds"]:
         return "seconds"
     raise InvalidInputError(
         f"line {cells[0].line}: the times could be seconds or milliseconds; say which with "
@@ -117,17 +117,13 @@ def _seconds(value: str, scale: float, grouped: bool) -> float | None:
         return None
 
 
-def _dated(cells: Sequence[Cell]) -> tuple[datetime, list[Span]]:
-    moments = list(filter(None, (read_iso(value) for c in cells for value in (c.start, c.end))))
-    alike = [each for each in moments if (each.tzinfo is None) == (moments[0].tzinfo is None)]
-    origin = min(alike, default=datetime.fromtimestamp(0, UTC))
-
-    def offset(value: str) -> float | None:
-        moment = read_iso(value)
-        comparable = moment and (moment.tzinfo is None) == (origin.tzinfo is None)
-        return (moment - origin).total_seconds() if moment and comparable else None
-
-    return origin, _each_time(cells, offset)
+def _dated(cells: Sequence[Cell], moments: dict[str, datetime]) -> tuple[datetime, list[Span]]:
+    # Times with and without an offset cannot be compared, so the first sets the kind.
+    naive = [moment.tzinfo is None for moment in moments.values()]
+    alike = {value: at for value, at in moments.items() if (at.tzinfo is None) == naive[0]}
+    origin = min(alike.values(), default=_EPOCHS[0])
+    offsets = {value: (moment - origin).total_seconds() for value, moment in alike.items()}
+    return origin, _each_time(cells, offsets.get)
 
 
 def _each_time(cells: Sequence[Cell], read: Callable[[str], float | None]) -> list[Span]:

@@ -21,6 +21,7 @@ _UNSPACED = (
 _IS_UNSPACED = re.compile(_UNSPACED)
 _NEEDLESS_SPACE = re.compile(f"(?<={_UNSPACED}) (?={_UNSPACED})")
 _SENTENCE_END = re.compile(r"""[.!?…]["'”’)\]]*(?:\s+|$)|[。！？][”’」』）]*\s*""")
+_COLOUR = re.compile(r"\x1b\[[\d;]{0,30}m")
 _CLOSING = re.compile(r"[.,!?;:…%)\]]+$")
 
 
@@ -33,6 +34,11 @@ def joined(pieces: Iterable[str]) -> str:
 def tightened(text: str) -> str:
     """Undo a recogniser's spaces between Chinese or Japanese words."""
     return _NEEDLESS_SPACE.sub("", text)
+
+
+def without_colours(text: str) -> str:
+    """Recognisers colour their words by confidence, and people save what the terminal showed."""
+    return _COLOUR.sub("", text) if "\x1b" in text else text
 
 
 def ends_sentence(text: str) -> bool:

@@ -24,7 +24,9 @@ from hemory.parse import manage_speaker as parse_outcome
 V = TypeVar("V", bound=Vault)
 
 _SECONDS_APART, _SECONDS_LONG = 5, 4
-_SAID = re.compile(r"(?:(?P<time>\d\d:\d\d(?::\d\d)?) )?(?P<who>[^:]+): (?P<text>.*)", re.DOTALL)
+_SAID = re.compile(
+    r"(?:(?P<time>(?:[01]\d|2[0-3])(?::[0-5]\d){1,2}) )?(?P<who>[^:]+): (?P<text>.*)", re.DOTALL
+)
 
 
 class VaultBuilder:

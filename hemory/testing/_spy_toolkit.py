@@ -48,6 +48,7 @@ class SpyToolkit(Toolkit):
         super().__init__(self._vault, **options)
         self.calls: list[Call] = []
         self._page_size = None if page_size is None else arguments.positive(page_size, "page_size")
+        self._wrote: list[Call] = []
         self._lock = Lock()
         self._begun: Counter[str | None] = Counter()
         self._failing: set[tuple[str | None, int]] = set()
@@ -65,8 +66,7 @@ class SpyToolkit(Toolkit):
         """No call changed the vault. Refused and unconfirmed calls do not count."""
         __tracebackhide__ = True
         if self._vault._writes:
-            done = [call for call in self.calls if call.result.text.startswith("# ok")]
-            self._fail("the vault was written to", done)
+            self._fail("the vault was written to", self._wrote)
 
     def assert_paged_to_end(self, tool: str | None = None) -> None:
         """A paged tool (or this one) was read, and every `more=true` was followed."""
@@ -124,11 +124,15 @@ class _Watched:
     handler: Handler
 
     def run(self, given: Mapping[str, Any], approvers: Sequence[Approve]) -> Steps[ToolResult]:
+        writes_before = len(self.spy._vault._writes)
         try:
             result = yield from self.handler.run(self.spy._before(self.tool, given), approvers)
         except (Refusal, VaultError) as error:
             result = failure(error)
-        self.spy.calls.append(Call(self.tool, dict(given), result))
+        call = Call(self.tool, dict(given), result)
+        self.spy.calls.append(call)
+        if len(self.spy._vault._writes) > writes_before:
+            self.spy._wrote.append(call)
         return result
 
     def impact(self, given: Mapping[str, Any]) -> str | None:

@@ -110,7 +110,15 @@ def test_one_colon_in_captions_without_speakers_is_no_speaker(read):
 
 
 def test_meeting_names_come_in_all_shapes(read):
-    speakers = ["Ann Lee (she/her)", "iPhone", "john smith", "王芳", "Dr. J. de Vries", "Zoë"]
+    speakers = [
+        "Ann Lee (she/her)",
+        "iPhone",
+        "john smith",
+        "王芳",
+        "Vincent Price",
+        "Dr. J. de Vries",
+        "Zoë",
+    ]
     found = read(vtt(*(f"{speaker}: Note: x" for speaker in speakers), "nameless"))
     assert [line[1:] for line in found] == [*((s, "Note: x") for s in speakers), (None, "nameless")]
 
@@ -185,6 +193,12 @@ def test_otters_unknown_speakers_are_nobody(read):
         ("start,end,text\n0,2,Good morning all\n2,5,and welcome back", [0, 2]),
         ("start,end,text\n0,900,Good morning all\n900,2000,and welcome back", [0, 0.9]),
         ('start,end,text\n500,"2,000",Good morning all\n"2,000","3,500",and welcome', [0.5, 2]),
+        ("start,end,text\n5E-01,2.0E+00,Good morning all", [0.5]),
+        ("time,text\n15/06/2026 09:00,a\n15/06/2026 09:00:05,b", [0, 5]),
+        ("time,text\n6/15/2026 11:59:58 AM,a\n6/15/2026 12:00:01 PM,b", [0, 3]),
+        ("time,text\n05.06.2026 09:00:00,a\n05.06.2026 09:00:05,b", [0, 5]),
+        ("time,text\n5 Jun 2026 09:00:00,a\n5 Jun 2026 09:00:05,b", [0, 5]),
+        ("time,text\n46188.375,Good morning\n46188.37505787037,b", [0, 5]),
         ("start_ms,text\n7,a", [0.007]),
         ("Start (seconds),text\n7,a", [7]),
         ("timestamp,text\n2026-06-05T09:00:00Z,a\n2026-06-05T11:00:30+02:00,b", [0, 30]),
@@ -201,6 +215,16 @@ def test_times_that_could_be_either_unit_name_the_argument(read):
         read("start,text\n500,Hello")
     assert read("start,text\n500,Hello", format="csv-seconds")[0][0] == 500
     assert read("start,text\n500,Hello", format="csv-milliseconds")[0][0] == 0.5
+
+
+def test_day_and_month_are_never_guessed(read):
+    with pytest.raises(InvalidInputError, match=r"line 2.*day or the month first"):
+        read("time,text\n01/02/2026 09:00,Hello")
+
+
+def test_terminal_colours_are_not_speech(read):
+    assert read("\x1b[32m[00:01] Ann: hello\x1b[0m") == [(1, "Ann", "hello")]
+    assert read({"text": "\x1b[38;5;71mhello\x1b[0m"}) == [(0, None, "hello")]
 
 
 def test_whisperx_embeddings_link_voices(vault, write):

@@ -54,6 +54,12 @@ VARIANTS: dict[str, Read] = {
     "csv-seconds": partial(table.read, unit="seconds"),
     "csv-milliseconds": partial(table.read, unit="milliseconds"),
 }
+# Only for saying what an unknown file lacks.
+_EXPECTED_BY_ENDING = {
+    **dict.fromkeys([".json", ".jsonl"], "JSON, with nothing before it"),
+    **dict.fromkeys([".csv", ".tsv"], "a header with a text column and a time or a speaker"),
+    **dict.fromkeys([".vtt", ".srt"], "cues such as 00:00:01.000 --> 00:00:02.000"),
+}
 
 
 def choose(source: Source, name: str | None) -> tuple[str, Read]:
@@ -64,9 +70,12 @@ def choose(source: Source, name: str | None) -> tuple[str, Read]:
     for known, (recognises, read) in FORMATS.items():
         if recognises(source):
             return known, read
+    lacks = _EXPECTED_BY_ENDING.get(source.path.suffix.lower(), "speakers or times in its text")
+    if source.json:
+        lacks = "segments, words or messages in its JSON"
     raise NotATranscriptError(
-        "line 1: this is no known kind of transcript or chat log; format= can name one of: "
-        + ", ".join(FORMATS)
+        f"line 1: this is no known kind of transcript or chat log; expected {lacks}, or format= "
+        "to name one"
     )
 
 

@@ -133,7 +133,8 @@ def _untime_strays(rows: list[_Row], lines: list[str]) -> None:
 def _speech(source: Source, rows: list[_Row]) -> list[_Row]:
     """The rows without a title above the first turn, stage directions, and Otter's footer."""
     first_turn = next((i for i, row in enumerate(rows) if row.opens_turn), 0)
-    has_title = first_turn <= 12 and not any(ends_sentence(row.text) for row in rows[:first_turn])
+    above = [row.text for row in rows[:first_turn]]
+    has_title = len(above) <= 12 and not any(ends_sentence(t) or len(t) > 200 for t in above)
     is_timed = any(row.start is not None and row.text for row in rows)
     speech = []
     for index, row in enumerate(rows):

@@ -1,0 +1,110 @@
+"""The docs and the examples run, and say what is true.
+
+The `python` blocks of a page share their names. A `text` block right after one is its output. In a
+`console` block, `$ ` opens a command, and what follows it is its output.
+"""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from argparse import _SubParsersAction
+
+import pytest
+
+from hemory._cli.main import main
+from hemory._cli.parser import build_parser
+from hemory._importers.formats import FORMATS
+from tests.shared import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FRAMEWORKS = {"with_openai_agents": "agents", "with_pydantic_ai": "pydantic_ai"}
+FRAMEWORKS |= {"with_langchain": "langchain", "with_mcp": "mcp"}
+
+
+def text_of(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+def blocks(page, language):
+    """Each block of code, with the output that is shown for it."""
+    pattern = rf"^```{language}\n((?:(?!```).*\n)*)```\n(?:\n```text\n((?:(?!```).*\n)*)```)?"
+    return re.findall(pattern, text_of(page), re.MULTILINE)
+
+
+def pages_with(language):
+    pages = [page for page in PAGES if blocks(page, language)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@pytest.fixture
+def in_a_clone(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
+@pages_with("python")
+def test_code_prints_what_is_shown(page, in_a_clone, capsys):
+    names = {}
+    for code, shown in blocks(page, "python"):
+        try:
+            exec(compile(code, page.name, "exec"), names)
+        except ImportError as error:
+            if "needs the extra" not in str(error):
+                raise
+        assert capsys.readouterr().out == shown
+
+
+def test_the_tests_in_the_docs_pass(pytester):
+    for page in PAGES:
+        code = [
+            code for code, _ in blocks(page, "python") if re.search("def test_|class Test", code)
+        ]
+        pytester.makepyfile(**{f"test_{page.stem.replace('-', '_')}": "\n".join(code)})
+    outcomes = pytester.runpytest_subprocess().parseoutcomes()
+    assert outcomes.keys() == {"passed"}
+    assert outcomes["passed"] > 15
+
+
+@pages_with("console")
+def test_commands_print_what_is_shown(page, in_a_clone, capsys, monkeypatch):
+    for session, _ in blocks(page, "console"):
+        for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", session, re.MULTILINE):
+            program, *arguments = shlex.split(command)
+            if program == "export":
+                monkeypatch.setenv(*arguments[0].split("="))
+            else:
+                assert (main(arguments), capsys.readouterr().out) == (0, shown)
+
+
+@pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.stem)
+def test_examples_run(example, tmp_path):
+    if example.stem in FRAMEWORKS:
+        pytest.importorskip(FRAMEWORKS[example.stem])
+    environment = os.environ | {"PYTHONUTF8": "1"}
+    printed = subprocess.check_output([sys.executable, example], cwd=tmp_path, env=environment)
+    assert (b"# ok: renamed Lena" if example.stem in FRAMEWORKS else b"\tMei:speaker_") in printed
+
+
+def test_every_command_option_and_format_is_documented():
+    (commands,) = (a for a in build_parser()._actions if isinstance(a, _SubParsersAction))
+    page = text_of("docs/command-line.md")
+    for name, command in commands.choices.items():
+        options = [
+            action.option_strings[-1] for action in command._actions if action.option_strings
+        ]
+        assert f"| `{name}" in page
+        assert [option for option in options if option not in page] == ["--help"]
+    assert [name for name in FORMATS if f"| `{name}` |" not in text_of("docs/importing.md")] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#]*)(?:#([^)]+))?\)", text_of(page)):
+        linked = text_of(page.parent / (target or page.name))
+        headings = re.findall(r"^#+ (.*)", linked, re.MULTILINE)
+        anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+        assert anchor in ["", *anchors], target
+    assert page.name == "README.md" or f"docs/{page.name}" in text_of("README.md")

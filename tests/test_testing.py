@@ -1,0 +1,191 @@
+import hashlib
+import subprocess
+import sys
+
+import pytest
+
+import hemory
+from hemory import InvalidInputError, VaultError, parse
+from hemory.testing import (
+    SpyToolkit,
+    SpyVault,
+    VaultBuilder,
+    generate_recordings,
+    generated_vault,
+    sample_vault,
+)
+from tests.helpers import add, code, dump, search
+
+DELETE = {"action": "delete", "speaker_id": "spk_1"}
+
+
+def test_a_built_vault_prints_exactly_what_was_described(vault):
+    (
+        VaultBuilder("Asia/Tokyo")
+        .recording("a", "2026-06-05 23:59:50", "Al: Note: one", "tv: two", "00:01 -: three")
+        .recording("b", "2026-06-06 09:00", "who: four", "phone: five", timezone="Europe/Paris")
+        .person("Al")
+        .person("Bo", "phone", display_name="B", notes="n")
+        .dismissed("tv")
+        .without_voiceprint("who")
+        .chat("c", "user: hi", {"role": "tool", "content": "raw"})
+        .fill(vault)
+    )
+    assert hemory.search_memory(vault).split("\n")[1:] == [
+        "## a 2026-06-05",
+        "2026-06-05 23:59:50 (Asia/Tokyo)\tAl:speaker_1\tNote: one",
+        "2026-06-05 23:59:55 (Asia/Tokyo)\tspeaker_2:dismissed\ttwo",
+        "2026-06-06 00:01:00 (Asia/Tokyo)\t-\tthree",
+        "## b 2026-06-06",
+        "2026-06-06 09:00:00 (Europe/Paris)\tspeaker_1\tfour",
+        "2026-06-06 09:00:05 (Europe/Paris)\tB:speaker_2\tfive",
+    ]
+    assert code(hemory.dismiss_speaker(vault, "b", "speaker_1")) == "no_voiceprint"
+    assert vault.conversations.get("c")[0] == {"role": "user", "content": "hi"}
+
+
+@pytest.mark.parametrize(
+    ("mistake", "named"),
+    [
+        (lambda builder: builder.recording("b", "Friday"), "'Friday'"),
+        (lambda builder: builder.recording("b", "2026-06-05", "no speaker"), "who: text"),
+        (lambda builder: builder.recording("b", "2026-06-05", "25:00 Al: x"), "25:00"),
+        (lambda builder: builder.dismissed("TV"), r"'TV' says nothing.*\['Al'\]"),
+        (lambda builder: builder.person("Al").dismissed("Al"), "unidentified"),
+    ],
+)
+def test_a_mistake_in_the_description_raises(mistake, named):
+    with pytest.raises(hemory.HemoryError, match=named):
+        mistake(VaultBuilder().recording("a", "2026-06-05 09:00", "Al: hi")).build()
+
+
+def test_the_sample_has_the_awkward_cases():
+    vault = sample_vault()
+    lines = search(vault).lines
+    thursday = [line.recording_id for line in lines if line.recording_id.startswith("thu")]
+    assert thursday[0] == thursday[-1] != thursday[-2]
+    assert {line.timezone for line in lines} == {"Asia/Shanghai", "Europe/Berlin"}
+    assert (
+        {line.text.isascii() for line in lines}
+        == {line.dismissed for line in lines}
+        == {True, False}
+    )
+    assert max(speaker.voices for speaker in hemory.get_speakers(vault)) == 2
+    assert code(hemory.list_speaker_lines(vault, "tue-lunch", "speaker_2")) == "no_voiceprint"
+
+
+def test_fakes_stay_the_same_so_that_users_snapshots_hold():
+    def digest(vault):
+        return hashlib.sha256(hemory.search_memory(vault, limit=20).encode()).hexdigest()[:12]
+
+    assert (digest(sample_vault()), digest(generated_vault(500, seed=1))) == (
+        "15815102b6f0",
+        "17e97a461a73",
+    )
+    assert dump(generated_vault(50, seed=1)) != dump(generated_vault(50, seed=2))
+
+
+@pytest.mark.parametrize("size", [0, 1, 5000])
+def test_the_generator_makes_the_size_that_is_asked_for(size):
+    assert sum(len(each.lines) for each in generate_recordings(size)) == size
+
+
+def test_tiny_pages_and_empty_ones(week):
+    toolkit = SpyToolkit(week, page_size=1, scan_limit=5)
+    people = parse.list_speakers(toolkit.call("list_speakers", {"limit": 50}).text)
+    page = parse.search_memory(toolkit.call("search_memory", {"keywords": ["brûlée"]}).text)
+    assert (len(people.speakers), people.more, page.lines, page.more) == (1, True, [], True)
+    assert (toolkit.calls[0].tool, toolkit.calls[0].arguments) == (
+        "list_speakers",
+        {"limit": 50},
+    )
+
+
+def test_paged_to_end(week):
+    toolkit = SpyToolkit(week, page_size=2)
+    with pytest.raises(AssertionError, match="no page of"):
+        toolkit.assert_paged_to_end()
+    cursor = parse.list_speakers(toolkit.call("list_speakers").text).cursor
+    toolkit.fail_on().call("list_speakers", {"after": cursor})
+    with pytest.raises(
+        AssertionError,
+        match=r"never followed. The calls:\n> 1\. list_speakers\(\{\}\) -> # total=3",
+    ):
+        toolkit.assert_paged_to_end()
+    toolkit.call("list_speakers", {"after": cursor})
+    toolkit.assert_paged_to_end("list_speakers")
+
+
+def test_nothing_written(week):
+    toolkit = SpyToolkit(week)
+    toolkit.call("manage_speaker", DELETE)
+    toolkit.call("dismiss_speaker", {"recording_id": "tue-evening", "speaker_label": "speaker_1"})
+    toolkit.assert_nothing_written()
+    toolkit.call("manage_speaker", {"action": "create", "name": "New"})
+    with pytest.raises(AssertionError, match=r"\n  1\. .*\n  2\. .*\n> 3\. manage_speaker"):
+        toolkit.assert_nothing_written()
+
+
+@pytest.mark.parametrize(
+    ("calls", "polite"),
+    [
+        ([DELETE, DELETE | {"confirm": True, "name": None}], True),
+        ([DELETE | {"confirm": "true"}], False),
+        ([DELETE, DELETE | {"speaker_id": "spk_2", "confirm": True}], False),
+    ],
+)
+def test_never_confirmed_unasked(week, calls, polite):
+    toolkit = SpyToolkit(week)
+    for arguments in calls:
+        toolkit["manage_speaker"].call(arguments)
+    if polite:
+        toolkit.assert_never_confirmed_unasked()
+    else:
+        with pytest.raises(
+            AssertionError, match=rf"before the tool had asked(.|\n)*> {len(calls)}\."
+        ):
+            toolkit.assert_never_confirmed_unasked()
+
+
+def test_a_fault_on_a_chosen_call(week):
+    toolkit = SpyToolkit(week).fail_on("list_speakers", call=2)
+    tools = ["list_speakers", "search_memory", "list_speakers", "list_speakers"]
+    assert [toolkit.call(name).is_error for name in tools] == [False, False, True, False]
+    with pytest.raises(InvalidInputError, match="no tool"):
+        toolkit.fail_on("list_speaker")
+
+
+def test_a_spy_vault_serves_the_plain_functions(week):
+    spy = SpyVault(week).fail_on(2)
+    assert hemory.search_memory(spy) == hemory.search_memory(week)
+    with pytest.raises(VaultError):
+        hemory.search_memory(spy)
+    with pytest.raises(InvalidInputError):
+        add(spy, "r", "a", voiceprints={"s1": None}, names={"s1": "Al"})
+    spy.assert_nothing_written()
+    hemory.manage_speaker(spy, "create", name="New")
+    with pytest.raises(AssertionError, match="name='New'"):
+        spy.assert_nothing_written()
+
+
+def test_the_plugins_fixtures_and_that_an_unrelated_run_does_not_import_hemory(pytester):
+    pytester.makepyfile("""
+        import sys
+
+        def test_unrelated():
+            assert "_hemory_pytest" in sys.modules and "hemory" not in sys.modules
+
+        def test_fixtures(hemory_vault, hemory_sample_vault, hemory_sqlite_vault):
+            from hemory import MemoryVault, get_speakers
+            assert isinstance(hemory_vault, MemoryVault) and hemory_sqlite_vault.path.exists()
+            vaults = hemory_vault, hemory_sample_vault, hemory_sqlite_vault
+            assert [len(get_speakers(vault)) for vault in vaults] == [0, 3, 0]
+    """)
+    pytester.runpytest_subprocess().assert_outcomes(passed=2)
+
+
+def test_the_helpers_work_without_pytest():
+    script = (
+        "import sys; sys.modules['pytest'] = None; import hemory.testing as t; t.sample_vault()"
+    )
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
