@@ -23,7 +23,10 @@ MODULES += [
 def signature(function):
     parameters = inspect.signature(function).parameters.values()
     bare = [each.replace(annotation=each.empty) for each in parameters]
-    return re.sub(r"'Look up what was really said.*'", "…", str(inspect.Signature(bare)))
+    shown = str(inspect.Signature(bare))
+    return shown.replace(
+        repr(hemory.TRANSCRIPT_SEARCH_DESCRIPTION), "TRANSCRIPT_SEARCH_DESCRIPTION"
+    )
 
 
 def surface(module):
@@ -34,7 +37,8 @@ def surface(module):
         elif not inspect.isclass(thing) or name == "LineKey":
             yield where
         elif issubclass(thing, Exception):
-            yield f"{where} < {', '.join(b.__name__ for b in thing.__mro__[1:] if 'Error' in b.__name__)}"
+            bases = [base.__name__ for base in thing.__mro__[1:] if "Error" in base.__name__]
+            yield " < ".join([where, *bases])
         else:
             is_built = not getattr(thing, "_is_protocol", False) and name not in (
                 "Tool",

@@ -16,7 +16,7 @@ from hemory._values.text import quoted
 TIMING = re.compile(rf"\s*({CLOCK}){ARROW}({CLOCK})(?:\s.*)?")
 WORD_TIME = re.compile(rf"<{CLOCK}>")
 
-_BROKEN_TIMING = re.compile(r"\s*(?:\S{0,20}\d:\S{1,20}\s*-->|\S{0,20}\s*-->\s*\S{0,20}:\d)")
+_BROKEN_TIMING = re.compile(r"\S{0,20}\d:\S{1,20}\s*-->|\S{0,20}\s*-->\s*\S{0,20}:\d")
 _CUT_TIMING = re.compile(r"\s*\d\d:[\d:,. >-]*")
 _TAG = re.compile(
     r"<rt>[^<]*|</?(?:[bius]|c|v|em|strong|font|span|ruby|rt|lang)(?:[\s.][^<>]{0,300})?>"
@@ -46,7 +46,7 @@ def read_cues(lines: Sequence[str], *, named_ids: bool) -> tuple[list[str], list
         if start is not None and end is not None:
             last_index = _take_id(body, named_ids, last_index, first=not cues)
             cues.append(Cue(start, end, body := []))
-        elif timing or _BROKEN_TIMING.match(line) or _is_cut_timing(line, body):
+        elif timing or _BROKEN_TIMING.match(line.strip()) or _is_cut_timing(line, body):
             raise InvalidInputError(f"line {number}: the times of a cue are broken: {quoted(line)}")
         else:
             body.append(line)

@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
+from attrs import asdict, filters
+
 from hemory._loading.embeddings import total_of
 from hemory._loading.reading import read_recording
 from hemory._storage.conversations import newest_first, read_messages
@@ -105,7 +107,7 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
 
 def _source(reader: VaultReader, record: Record) -> dict[str, Any] | None:
     for each in source_of(reader, record):
-        return {"opening": each.opening, "path": each.path, "start_is_guess": each.start_is_guess}
+        return asdict(each, filter=filters.exclude("number"))
     return None
 
 

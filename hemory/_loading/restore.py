@@ -36,7 +36,7 @@ from hemory._values.records import (
     SourceRecord,
     VoiceRecord,
 )
-from hemory._values.text import clean_lines, encodable, fold, quoted
+from hemory._values.text import clean, clean_lines, encodable, fold, quoted
 from hemory._values.zones import read_zone_name
 
 Row = Mapping[str, Any]
@@ -158,7 +158,8 @@ class _Restoration:
             _ensure(ordinal is None or ordinal in self._voices, f"{label} has an unknown voice")
             given, name = content.voiceprints.get(label, ABSENT), content.names.get(label)
             labels[label] = evolve(
-                label_record(self._writer, label_number, number, label, given, name),
+                label_record(self._writer, label_number, number, label, given),
+                name=name,
                 voice=self._voices.get(ordinal),
                 detached=label in detached,
             )
@@ -174,9 +175,11 @@ class _Restoration:
 
     def _source(self, row: Row, number: int) -> None:
         if source := _field(row, "source", dict | None):
-            opening, path = (read_key(source.get(name), name) for name in ("opening", "path"))
+            opening, trail, path = (
+                clean(_field(source, k, str)) for k in ("opening", "trail", "path")
+            )
             is_guess = _field(source, "start_is_guess", bool)
-            self._writer.put([SourceRecord(number, opening, path, is_guess)])
+            self._writer.put([SourceRecord(number, opening, trail, path, is_guess)])
 
     def _end(self, row: Row) -> None:
         expected = _field(row, "rows", int)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from types import EllipsisType
 
 from attrs import evolve
@@ -13,18 +14,19 @@ from hemory._storage.speakers import (
     forgetting,
     identified,
     new_person,
-    person_named,
+    people_by_name,
     person_of,
     without_lines,
 )
 from hemory._values.errors import InvalidInputError
 from hemory._values.names import speaker_id_of
 from hemory._values.recording import Recording
-from hemory._values.records import EmbeddingRecord, LabelRecord, VoiceRecord
+from hemory._values.records import EmbeddingRecord, LabelRecord, PersonRecord, VoiceRecord
 from hemory._values.text import fold
 from hemory._values.voiceprint import GivenVoiceprint, Voiceprint
 
 ABSENT = ...  # a label that `voiceprints` does not mention, which differs from one set to None
+Given = GivenVoiceprint | EllipsisType
 
 
 def labels_as_they_first_speak(recording: Recording) -> list[str]:
@@ -33,20 +35,16 @@ def labels_as_they_first_speak(recording: Recording) -> list[str]:
 
 
 def label_record(
-    writer: VaultWriter,
-    number: int,
-    recording: int,
-    label: str,
-    given: GivenVoiceprint | EllipsisType,
-    name: str | None,
+    writer: VaultWriter, number: int, recording: int, label: str, given: Given
 ) -> LabelRecord:
-    """A label that has no voice yet. Its embedding, if it has one, is stored."""
+    """A label that has no voice or name yet. Its embedding, if it has one, is stored."""
     if isinstance(given, Voiceprint):
         writer.put([embeddings.embedding_record(number, given)])
-        return LabelRecord(number, recording, label, None, "embedding", None, name)
+        return LabelRecord(number, recording, label, None, "embedding", None, None)
     if isinstance(given, str):
-        return LabelRecord(number, recording, label, None, "key", given, name)
-    return LabelRecord(number, recording, label, None, "absent" if given else "none", None, name)
+        return LabelRecord(number, recording, label, None, "key", given, None)
+    kind = "absent" if given is ABSENT else "none"
+    return LabelRecord(number, recording, label, None, kind, None, None)
 
 
 def new_voice(writer: VaultWriter, key: str | None = None) -> int:
@@ -72,7 +70,7 @@ class Linker:
         given = self._content.voiceprints.get(label, ABSENT)
         name = self._content.names.get(label)
         number = number or take_numbers(self._writer)
-        record = label_record(self._writer, number, self._recording, label, given, None)
+        record = label_record(self._writer, number, self._recording, label, given)
         if heir_of:
             former_name = heir_of.name if name else None
             record = evolve(
@@ -107,7 +105,11 @@ class Linker:
             self._writer.put([label])
         return label
 
-    def _voice_for(self, given: GivenVoiceprint | EllipsisType, name: str | None) -> int | None:
+    @cached_property
+    def _people(self) -> dict[str, PersonRecord]:
+        return people_by_name(self._writer)
+
+    def _voice_for(self, given: Given, name: str | None) -> int | None:
         if given is None:
             return None
         if isinstance(given, Voiceprint):
@@ -119,10 +121,11 @@ class Linker:
         return known.number if known else new_voice(self._writer, key)
 
     def _identify(self, voice: VoiceRecord, name: str) -> None:
-        person = person_named(self._writer, name)
+        person = self._people.get(fold(name))
         if person is None:
             person, settings = new_person(self._writer, name)
             self._writer.put([person, settings])
+            self._people[fold(name)] = person
             self.people_created.append(speaker_id_of(person.number))
         self._writer.put([identified(voice, person)])
 

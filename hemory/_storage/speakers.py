@@ -83,9 +83,9 @@ def voices_of(reader: VaultReader, person: PersonRecord) -> list[VoiceRecord]:
     return list(reader.find(VoiceRecord, "person", [person.number]))
 
 
-def person_named(reader: VaultReader, name: str) -> PersonRecord | None:
-    folded = fold(name)
-    return next((each for each in reader.all(PersonRecord) if fold(each.name) == folded), None)
+def people_by_name(reader: VaultReader) -> dict[str, PersonRecord]:
+    """By folded name. That is not stored, since the fold follows the Unicode version."""
+    return {fold(person.name): person for person in reader.all(PersonRecord)}
 
 
 def new_person(reader: VaultReader, name: str) -> tuple[PersonRecord, SettingsRecord]:

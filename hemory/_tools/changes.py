@@ -8,12 +8,13 @@ from collections.abc import Callable, Sequence
 from attrs import frozen
 
 from hemory._storage.protocols import Vault, VaultReader
-from hemory._storage.speakers import person_named
+from hemory._storage.speakers import people_by_name
 from hemory._values import output
 from hemory._values.errors import ConflictError
 from hemory._values.lines import Selection
 from hemory._values.names import speaker_id_of
 from hemory._values.records import PersonRecord, Record, VoiceRecord
+from hemory._values.text import fold
 
 
 @frozen
@@ -61,7 +62,7 @@ def reach(reader: VaultReader, people: int, voices: Sequence[VoiceRecord]) -> st
 
 
 def require_free_name(reader: VaultReader, name: str, owner: PersonRecord | None = None) -> None:
-    holder = person_named(reader, name)
+    holder = people_by_name(reader).get(fold(name))
     if holder and holder != owner:
         raise ConflictError(
             f"that name belongs to {output.mention(holder)}; if this is the same person, use "

@@ -125,6 +125,7 @@ class SourceRecord(Record):
     LOOKUPS = ("opening", "path")
 
     opening: str  # a hash of its first words
+    trail: str  # short hashes of some later pieces
     path: str  # a hash too
     start_is_guess: bool = field(default=False, converter=bool)
 

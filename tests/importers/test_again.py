@@ -138,3 +138,12 @@ def test_a_deleted_recording_can_be_imported_again(vault, write):
     path = write(vtt(ONE))
     hemory.delete_recording(vault, import_file(vault, path).recordings[0].recording_id)
     assert statuses(import_file(vault, path)) == ["added"]
+
+
+def test_files_that_only_open_alike_are_not_read_again(vault, write, monkeypatch):
+    def episode(number):
+        return write(vtt("Welcome to the show.", f"Episode {number}.", "Goodbye."), f"{number}.vtt")
+
+    import_file(vault, episode(1))
+    monkeypatch.setattr("hemory._importers.reconcile.read_recording", None)
+    assert statuses(import_file(vault, episode(2))) == ["added"]

@@ -43,7 +43,7 @@ CREATE TABLE messages (
     body TEXT NOT NULL);
 CREATE INDEX messages_by_conversation ON messages (conversation);
 CREATE TABLE sources (
-    number INTEGER PRIMARY KEY, opening TEXT NOT NULL, path TEXT NOT NULL,
+    number INTEGER PRIMARY KEY, opening TEXT NOT NULL, trail TEXT NOT NULL, path TEXT NOT NULL,
     start_is_guess INTEGER NOT NULL);
 CREATE INDEX sources_by_opening ON sources (opening);
 CREATE INDEX sources_by_path ON sources (path);
