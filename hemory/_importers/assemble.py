@@ -5,7 +5,7 @@ from itertools import count
 
 from hemory._importers.speakers import is_nobody, placeholder_label
 from hemory._importers.transcript import Said, Transcript
-from hemory._importers.words import split_monologue, without_colours
+from hemory._importers.words import split_monologue
 from hemory._values.recording import Line, Recording
 from hemory._values.text import clean, fold
 from hemory._values.voiceprint import GivenVoiceprint, has_direction
@@ -27,7 +27,7 @@ def assemble(
         for said in split_monologue(whole):
             following = lines[-1].start + _UNTIMED_STEP if lines else 0
             start = following if said.start is None else said.start
-            lines.append(Line(start, said.end, label, without_colours(said.text)))
+            lines.append(Line(start, said.end, label, said.text))
     spoken = [line for line in lines if line.text]
     return Recording(id, started_at, timezone, spoken, cast.voiceprints, cast.names)
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from hemory._importers.clock import LONGEST_SECONDS, clock_seconds
+from hemory._importers.words import without_colours
 from hemory._values.errors import InvalidInputError
 from hemory._values.instants import read_instant
 from hemory._values.text import quoted
@@ -60,7 +61,7 @@ class Node:
     def text(self) -> str:
         if isinstance(self.value, bool | list | dict):
             raise self.error("text")
-        return "" if self.value is None else str(self.value)
+        return "" if self.value is None else without_colours(str(self.value))
 
     def speech(self, *keys: str) -> str:
         """The text under one of the keys. Without any, speech could be lost unnoticed."""

@@ -82,7 +82,7 @@ def _parts(line: Said, word: Said) -> bool:
     if word.start is None:
         return len(line.text) > MONOLOGUE_LENGTH
     return (
-        word.speaker not in (None, line.speaker or word.speaker)
+        (line.start is not None and word.speaker != line.speaker)
         or word.start - (word.start if line.end is None else line.end) > _PAUSE_SECONDS
         or len(line.text) >= (_SENTENCES_FROM if ends_sentence(line.text) else _LONG_LINE)
     )

@@ -44,7 +44,8 @@ class Reading:
     function: Callable[..., str]
 
     def run(self, given: Mapping[str, Any], approvers: Sequence[Approve]) -> Steps[ToolResult]:
-        text = yield from settled(self.function(**_checked(self.name, given)))
+        yield from ()  # there is nothing to await
+        text = self.function(**_checked(self.name, given))
         return ToolResult(text, is_error=text.startswith(ERROR_PREFIX))
 
     def impact(self, given: Mapping[str, Any]) -> None:

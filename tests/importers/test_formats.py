@@ -222,6 +222,12 @@ def test_day_and_month_are_never_guessed(read):
         read("time,text\n01/02/2026 09:00,Hello")
 
 
+def test_words_without_a_speaker_are_not_given_to_a_neighbour(read):
+    speakers = [None, "A", None]
+    words = [{"word": str(n), "start": n / 2, "speaker": who} for n, who in enumerate(speakers)]
+    assert [speaker for _, speaker, _ in read({"words": words})] == speakers
+
+
 def test_terminal_colours_are_not_speech(read):
     assert read("\x1b[32m[00:01] Ann: hello\x1b[0m") == [(1, "Ann", "hello")]
     assert read({"text": "\x1b[38;5;71mhello\x1b[0m"}) == [(0, None, "hello")]

@@ -46,7 +46,7 @@ def _current_branch(conversation: Node, mapping: Node) -> list[str]:
     path: dict[str, None] = {}
     while (id := link.name()) is not None:
         if id in path or not mapping[id]:
-            raise link.error("the id of a node that is not on the branch already")
+            raise link.error("the id of a node in the mapping, and no loop")
         path[id] = None
         link = mapping[id]["parent"]
     return list(reversed(path))

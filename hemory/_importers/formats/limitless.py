@@ -55,5 +55,6 @@ def _said(node: Node, origin: datetime | None) -> Said:
         return offset if agree else absolute
 
     voice_key = WEARER if node["speakerIdentifier"].value == "user" else None
-    text, speaker = node["content"].text(), node["speakerName"].name()
-    return Said(text, seconds("start"), seconds("end"), speaker, voice_key)
+    is_quote = node["type"].value == "blockquote"
+    text = node.speech("content") if is_quote else node["content"].text()
+    return Said(text, seconds("start"), seconds("end"), node["speakerName"].name(), voice_key)

@@ -31,23 +31,26 @@ def read(source: Source) -> Iterator[Transcript]:
     segments = (top if isinstance(top.value, list) else top["segments"]).objects()
     said = [line for segment in segments for line in _lines(segment)]
     if not segments:
-        words = list(map(_piece, top.first_of("words", "word_segments").objects()))
+        words = list(map(_word, top.first_of("words", "word_segments").objects()))
         text = top["text"].text() if top.has("segments", "words") else top.speech("text")
         said = list(lines_of_words(aligned(text, words)))
     yield Transcript(said, embeddings=_embeddings(top["speaker_embeddings"]))
 
 
 def _lines(node: Node) -> list[Said]:
-    words = list(map(_piece, node["words"].objects()))
-    segment = _piece(node, joined(word.text for word in words) if words else None)
+    words = list(map(_word, node["words"].objects()))
+    only_words = words and not node["text"]
+    segment = _piece(node, joined(w.text for w in words) if only_words else node.speech("text"))
     if segment.speaker:  # a segment's speaker is the vote of its words, which are noisier
         words = [evolve(word, speaker=None) for word in words]
     return lines_of_segment(segment, words)
 
 
-def _piece(node: Node, text_if_missing: str | None = None) -> Said:
-    is_missing = text_if_missing is not None and not node["text"]
-    text = text_if_missing or "" if is_missing else node.speech("text", "word")
+def _word(node: Node) -> Said:
+    return _piece(node, node.speech("word", "text"))
+
+
+def _piece(node: Node, text: str) -> Said:
     speaker = node.first_of("speaker", "speaker_id").name()
     return Said(text, node["start"].seconds(), node["end"].seconds(), speaker)
 
