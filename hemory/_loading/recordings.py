@@ -39,9 +39,9 @@ def append_lines(
     voiceprints: Mapping[str, GivenVoiceprint] | None = None,
     names: Mapping[str, str] | None = None,
 ) -> LoadReport:
-    """Add lines to a stored recording, at a cost that follows the new lines only.
+    """Add lines to a stored recording. However long it has grown, that takes no longer.
 
-    `at` is the number of lines believed to be stored, which makes a retry harmless.
+    Pass the last report's `line_count` as `at`, and a retry is harmless.
     """
     if at is not None and (isinstance(at, bool) or not isinstance(at, int) or at < 0):
         raise InvalidInputError(f"at must be a count of lines; got {quoted(at)}")

@@ -1,7 +1,7 @@
 """Which labels of a replacement take over the voice of a label they replace.
 
 A key, a name or an embedding finds its voice again by itself. A voice of a label's own has only
-the label, and a diarizer may number its speakers differently on a second run.
+the label, and labels may trade places when the audio is transcribed again.
 """
 
 from collections.abc import Mapping

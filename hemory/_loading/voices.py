@@ -135,8 +135,8 @@ def release(
 ) -> None:
     """Settle the voices that these labels, removed or moved already, used to have.
 
-    A voice left without lines is forgotten, unless it has a decision and could be met again. For
-    that it keeps its last embeddings, which after a `wrong_link` were never its own.
+    A voice goes with its last line, except one with a decision that a later load could find. To
+    be found it keeps its last embeddings, which after a `wrong_link` were never its own.
     """
     leaving = _embeddings_by_voice(writer, labels)
     voices = list(by_number(writer, VoiceRecord, leaving).values())

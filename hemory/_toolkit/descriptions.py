@@ -133,8 +133,8 @@ Point at the voice with the recording_id and speaker_label of one of its lines. 
 The answer is '# ok: …' or '# error: <code> — <reason>'. Codes: invalid_arguments, \
 recording_not_found, speaker_label_not_found, no_voiceprint, already_identified.""",
     "manage_speaker": f"""\
-Keep the list of people in order. Use it only when the user has asked you to maintain speakers, \
-or to remember something about a person.
+Keep the list of people in order. Use it only when the user has asked for such a change, or \
+wants a fact about someone kept.
 
 - action=create: name, and optionally display_name and notes. Applies at once. Look at \
 list_speakers first.
@@ -198,8 +198,8 @@ An unidentified voice is labelled at once ('# ok: …'); one that is someone els
 {_CONFIRM}
 After '# error: <code> — <reason>' nothing has changed, and the reason says what to do.""",
     "manage_speaker": f"""\
-Keep the list of people in order. Use it only when the user has asked you to maintain speakers, \
-or to remember something about a person.
+Keep the list of people in order. Use it only when the user has asked for such a change, or \
+wants a fact about someone kept.
 create: name [display_name, notes]; look at list_speakers first. update: speaker_id and any of \
 name, display_name, notes; "" clears the last two, and new notes replace the old. merge: \
 source_speaker_id's voices and notes go to target_speaker_id, and the source is deleted. delete: \

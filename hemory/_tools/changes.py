@@ -40,7 +40,7 @@ def attempt(vault: Vault, request: Request, allow: Callable[[str], bool]) -> tup
     with vault.write() as writer:
         change = request.plan(writer)
         if change.impact is not None and not allow(change.impact):
-            advice = "Tell the user, and call again with confirm=true only once they agree."
+            advice = "Put this to the user, and resend with confirm=true only if they say yes."
             return unchanged(change.impact, advice), change.impact
         writer.delete(change.delete)
         writer.put(change.put)
