@@ -68,28 +68,30 @@ def totals_from_talk(condition: str = "true") -> str:
 
 
 def add(db: Connection, period: int, blocks: Iterable[Placed]) -> None:
-    talk, samples = summarize(period, blocks)
+    rows, samples = summarize(period, blocks)
+    names = ("voice", "period", "recording", "lines", "first", "last")
+    talk = [dict(zip(names, row, strict=True)) for row in rows]
     db.executemany(
-        "INSERT INTO totals VALUES (?1, ?4, NOT EXISTS (SELECT 1 FROM talk INDEXED BY"
-        " talk_by_recording WHERE recording = ?3 AND voice = ?1), ?6, ?3) ON CONFLICT (voice)"
-        " DO UPDATE SET line_count = line_count + ?4,"
-        " recordings = recordings + excluded.recordings,"
-        " last_recording = iif((?6, ?3) > (last_ms, last_recording), ?3, last_recording),"
-        " last_ms = max(last_ms, ?6)",
+        "INSERT INTO totals VALUES (:voice, :lines, NOT EXISTS (SELECT 1 FROM talk INDEXED BY"
+        " talk_by_recording WHERE recording = :recording AND voice = :voice), :last, :recording)"
+        " ON CONFLICT (voice) DO UPDATE SET line_count = line_count + :lines,"
+        " recordings = recordings + excluded.recordings, last_ms = max(last_ms, :last),"
+        " last_recording ="
+        " iif((:last, :recording) > (last_ms, last_recording), :recording, last_recording)",
         talk,
     )
     db.executemany(
-        "INSERT INTO talk VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (voice, period, recording)"
-        " DO UPDATE SET line_count = line_count + ?4, first_ms = min(first_ms, ?5),"
-        " last_ms = max(last_ms, ?6)",
+        "INSERT INTO talk VALUES (:voice, :period, :recording, :lines, :first, :last)"
+        " ON CONFLICT (voice, period, recording) DO UPDATE SET line_count = line_count + :lines,"
+        " first_ms = min(first_ms, :first), last_ms = max(last_ms, :last)",
         talk,
     )
     db.executemany("INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?, ?)", samples)
-    same_talk = "voice = ?1 AND period = ?2 AND recording = ?3"
+    same_talk = "voice = :voice AND period = :period AND recording = :recording"
     db.executemany(
         f"DELETE FROM samples WHERE {same_talk} AND position NOT IN"
         f" (SELECT position FROM samples WHERE {same_talk} {LONGEST})",
-        [row[:3] for row in talk],
+        talk,
     )
 
 
