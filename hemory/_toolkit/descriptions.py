@@ -3,7 +3,8 @@
 _ROW = "<local time>\\t<recording_id>\\t<local_label>\\tctx=<from>~<to>\\t<text>"
 _CTX = (
     "To hear the conversation around a sample, call search_memory with no keywords and the two "
-    "halves of its ctx as started_at and ended_at."
+    "halves of its ctx as started_at and ended_at. Add its recording_id to keep other "
+    "recordings out."
 )
 _PAGING = "While more=true, get the next page by sending the header's cursor as `after`."
 _LABELS = "A label holds in its own recording only; never show one to the user."
