@@ -182,3 +182,15 @@ def test_a_terminal_sees_progress(tmp_path):
     assert b"[1/1] a.txt" in os.read(ours, 4096)
     os.close(ours)
     os.close(theirs)
+
+
+@posix_only
+def test_ctrl_c_ends_the_mcp_server_while_its_input_is_open(filled):
+    pytest.importorskip("mcp")
+    with spawn("mcp", "--vault", filled.path, stdin=subprocess.PIPE) as process:
+        process.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        process.stdin.flush()
+        assert b'"id":1' in process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(20) == -signal.SIGINT
+        assert b"Traceback" not in process.stderr.read()

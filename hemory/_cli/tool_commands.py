@@ -1,5 +1,6 @@
 """The commands that are one tool each."""
 
+import signal
 from argparse import Namespace
 from typing import Any
 
@@ -58,6 +59,8 @@ def mcp(options: Namespace) -> int:
     from hemory.integrations.mcp import serve_stdio
 
     with vaults.existing(options, read_only=options.read_only) as vault:
+        # The SDK reads its input in a thread, which KeyboardInterrupt would have to wait for.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
         compact = options.compact_descriptions
         serve_stdio(Toolkit(vault, read_only=options.read_only, compact_descriptions=compact))
     return 0

@@ -217,6 +217,11 @@ def test_times_that_could_be_either_unit_name_the_argument(read):
     assert read("start,text\n500,Hello", format="csv-milliseconds")[0][0] == 0.5
 
 
+def test_a_sentence_that_lists_column_names_is_no_header(read):
+    sentence = "Every row that the recogniser writes for us has these fields, start, end, text"
+    assert read(sentence) == [(0, None, sentence)]
+
+
 def test_day_and_month_are_never_guessed(read):
     with pytest.raises(InvalidInputError, match=r"line 2.*day or the month first"):
         read("time,text\n01/02/2026 09:00,Hello")

@@ -23,6 +23,7 @@ _NAMES = {
 }
 _UNIT = re.compile(r"(.+?)(?:in)?(?:(ms|msec|millis|milliseconds?)|(s|secs?|seconds?))")
 _TITLE_ROWS = 30
+_LONGEST_NAME = 40
 
 
 class _Header(NamedTuple):
@@ -60,7 +61,8 @@ def _find_header(lines: list[str]) -> _Header | None:
         for delimiter in "\t,;|":
             names = [re.sub(r"[\W_]", "", fold(cell)) for cell in line[:2000].split(delimiter)]
             columns, unit = _columns(names)
-            if "text" in columns and columns.keys() & {"start", "speaker"}:
+            is_prose = max(map(len, names)) > _LONGEST_NAME
+            if not is_prose and "text" in columns and columns.keys() & {"start", "speaker"}:
                 return _Header(index, delimiter, len(names), columns, unit)
     return None
 
