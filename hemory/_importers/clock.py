@@ -2,13 +2,9 @@
 
 import re
 
-from hemory._values.instants import SPOKEN_MS
-
 # `M:SS`, `H:MM:SS`, and either with a fraction after a dot or a comma.
 CLOCK = r"\d{1,4}:\d{1,2}(?::\d{1,2})?(?:[.,]\d{1,9})?"
 ARROW = r"\s*(?:-{1,3}|[–—]) ?(?:>|&gt;)\s*"
-
-LONGEST_SECONDS = len(SPOKEN_MS) / 1000
 
 
 def clock_seconds(text: str) -> float | None:

@@ -4,10 +4,10 @@ import math
 from datetime import datetime
 from typing import Any
 
-from hemory._importers.clock import LONGEST_SECONDS, clock_seconds
+from hemory._importers.clock import clock_seconds
 from hemory._importers.words import without_colours
 from hemory._values.errors import InvalidInputError
-from hemory._values.instants import read_instant
+from hemory._values.instants import LONGEST_SECONDS, read_instant
 from hemory._values.text import quoted
 
 MILLISECONDS = 0.001

@@ -11,9 +11,10 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from hemory._importers.clock import LONGEST_SECONDS, clock_seconds
+from hemory._importers.clock import clock_seconds
 from hemory._importers.table_dates import is_date, read_dates
 from hemory._values.errors import InvalidInputError
+from hemory._values.instants import LONGEST_SECONDS
 from hemory._values.text import quoted
 
 Unit = Literal["seconds", "milliseconds"]

@@ -28,6 +28,7 @@ def from_ms(ms: int) -> datetime:
 SPOKEN_MS = range(
     to_ms(datetime(FIRST_YEAR, 1, 1, tzinfo=UTC)), to_ms(datetime(LAST_YEAR + 1, 1, 1, tzinfo=UTC))
 )
+LONGEST_SECONDS = len(SPOKEN_MS) / 1000  # no offset into a recording can be more
 PRINTABLE_MS = range(
     to_ms(datetime.min.replace(tzinfo=UTC)), to_ms(datetime.max.replace(tzinfo=UTC)) + 1
 )

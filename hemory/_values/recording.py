@@ -8,7 +8,14 @@ from typing import Any, Self, TypeVar
 from attrs import evolve, frozen
 
 from hemory._values.errors import InvalidInputError
-from hemory._values.instants import SPOKEN_MS, from_ms, iso_utc, read_instant, to_ms
+from hemory._values.instants import (
+    LONGEST_SECONDS,
+    SPOKEN_MS,
+    from_ms,
+    iso_utc,
+    read_instant,
+    to_ms,
+)
 from hemory._values.limits import FIRST_YEAR, LAST_YEAR, LINE_LENGTH, within_length
 from hemory._values.names import read_id, read_label, read_name
 from hemory._values.text import clean, fold, quoted
@@ -20,7 +27,6 @@ T = TypeVar("T")
 _REQUIRED: Any = None  # lets `text` come last and still be asked for
 _NOT_NUMBERS = (bool, str, bytes)  # though `float` takes them
 _YEARS = f"the years {FIRST_YEAR} to {LAST_YEAR}"
-_LONGEST_SECONDS = len(SPOKEN_MS) / 1000
 
 
 @frozen(init=False)
@@ -59,7 +65,7 @@ def _read_seconds(value: Any, what: str) -> float:
         seconds = math.nan if isinstance(value, _NOT_NUMBERS) else float(value)
     except (TypeError, ValueError, OverflowError):
         seconds = math.nan
-    if not 0 <= seconds <= _LONGEST_SECONDS:
+    if not 0 <= seconds <= LONGEST_SECONDS:
         raise InvalidInputError(
             f"a line's {what} must be a finite number of seconds, not negative, that keeps it "
             f"within {_YEARS}; got {quoted(value)}"
