@@ -1,15 +1,25 @@
-"""The ground truth of what was said, for agents: a vault of transcripts, and eight tools."""
+"""The ground truth of what was said, for agents.
 
+A *vault* holds speech transcripts and chat logs. Make one with `MemoryVault()` or
+`SQLiteVault(path)`, and fill it with `add_recording` or `import_file`. Then search it with plain
+functions such as `search_memory`, or hand a `Toolkit(vault)` to an agent framework.
+
+`hemory.parse` turns the tools' text into records, `hemory.testing` builds fake vaults, and
+`hemory.integrations` has an adapter for each framework.
+"""
+
+from hemory._archive.export import export_vault
+from hemory._archive.restore import restore_vault
 from hemory._backends.memory import MemoryVault
 from hemory._backends.sqlite.vault import SQLiteVault
+from hemory._chats.conversations import ConversationStore
+from hemory._chats.messages import message_text
 from hemory._importers import import_file
-from hemory._loading.corrections import detach_label, set_timezone, unlabel_voice
-from hemory._loading.export import export_vault
-from hemory._loading.reading import get_recording, get_speakers, iter_recordings
-from hemory._loading.recordings import add_recording, append_lines, delete_recording
-from hemory._loading.restore import restore_vault
-from hemory._storage.protocols import ConversationStore, Vault
-from hemory._toolkit.descriptions import TRANSCRIPT_SEARCH_DESCRIPTION
+from hemory._recordings.batches import add_recordings
+from hemory._recordings.loading import add_recording, append_lines, delete_recording
+from hemory._recordings.reading import get_recording, iter_recordings
+from hemory._speakers.corrections import detach_label, unlabel_voice
+from hemory._speakers.people import get_speakers
 from hemory._toolkit.tool import Tool, ToolResult
 from hemory._toolkit.toolkit import Toolkit, transcript_search_tool
 from hemory._tools.dismiss_speaker import dismiss_speaker
@@ -19,7 +29,7 @@ from hemory._tools.list_speakers import list_speakers
 from hemory._tools.list_unidentified_speakers import list_unidentified_speakers
 from hemory._tools.manage_speaker import manage_speaker
 from hemory._tools.search_memory import search_memory
-from hemory._tools.transcript_search import transcript_search
+from hemory._tools.transcript_search import TRANSCRIPT_SEARCH_DESCRIPTION, transcript_search
 from hemory._values.errors import (
     ConflictError,
     HemoryError,
@@ -28,12 +38,12 @@ from hemory._values.errors import (
     ReadOnlyError,
     VaultError,
 )
-from hemory._values.messages import message_text
 from hemory._values.recording import Line, Recording
 from hemory._values.reports import ImportReport, LoadReport, Speaker
 from hemory._values.text import code_point_strings
 from hemory._values.version import __version__ as __version__
 from hemory._values.voiceprint import Voiceprint
+from hemory._vault import Vault, set_timezone
 
 __all__ = [
     "TRANSCRIPT_SEARCH_DESCRIPTION",
@@ -57,6 +67,7 @@ __all__ = [
     "VaultError",
     "Voiceprint",
     "add_recording",
+    "add_recordings",
     "append_lines",
     "code_point_strings",
     "delete_recording",

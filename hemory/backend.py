@@ -1,8 +1,17 @@
-"""Everything needed to write a backend. docs/backends.md is the guide."""
+"""Everything that is needed to write a backend. docs/backends.md is the guide."""
 
-from hemory._storage.conversations import Conversations
-from hemory._storage.protocols import Vault, VaultReader, VaultWriter
-from hemory._values.lines import (
+from hemory._chats.conversations import Conversations
+from hemory._chats.messages import searched_texts
+from hemory._storage.abilities import (
+    BatchedSamples,
+    BatchedTallies,
+    MessageIndex,
+    MessageRanges,
+    NameIndex,
+)
+from hemory._storage.lines import (
+    AFTER_ALL,
+    BEFORE_ALL,
     SAMPLE_SIZE,
     HeardVoice,
     LineKey,
@@ -11,24 +20,47 @@ from hemory._values.lines import (
     Tally,
     longest_first,
 )
-from hemory._values.records import RECORD_KINDS, Record, RecordingRecord, VoiceRecord
-from hemory._values.text import fold
+from hemory._storage.protocols import VaultReader, VaultWriter
+from hemory._storage.records import (
+    RECORD_KINDS,
+    MessageRecord,
+    PersonRecord,
+    Record,
+    RecordingRecord,
+    VoiceRecord,
+)
+from hemory._values.errors import ReadOnlyError, VaultError
+from hemory._values.text import FOLD_VERSION, fold
+from hemory._vault import Vault
 
 __all__ = [
+    "AFTER_ALL",
+    "BEFORE_ALL",
+    "FOLD_VERSION",
     "RECORD_KINDS",
     "SAMPLE_SIZE",
+    "BatchedSamples",
+    "BatchedTallies",
     "Conversations",
     "HeardVoice",
     "LineKey",
+    "MessageIndex",
+    "MessageRanges",
+    "MessageRecord",
+    "NameIndex",
+    "PersonRecord",
+    "ReadOnlyError",
     "Record",
     "RecordingRecord",
     "Selection",
     "StoredLine",
     "Tally",
     "Vault",
+    "VaultError",
     "VaultReader",
     "VaultWriter",
     "VoiceRecord",
     "fold",
     "longest_first",
+    "searched_texts",
 ]

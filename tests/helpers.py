@@ -1,8 +1,9 @@
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
 from io import StringIO
 
 from hemory import Line, Recording, add_recording, export_vault, parse, search_memory
+from hemory.backend import RECORD_KINDS, Conversations
 
 START = "2026-06-05T09:00:00Z"
 
@@ -70,3 +71,50 @@ def run_sql(path, *statements):
     """The rows of the last statement, run by another program than the vault."""
     with closing(sqlite3.connect(path, isolation_level=None)) as db:
         return [db.execute(statement).fetchall() for statement in statements][-1]
+
+
+class CountingVault:
+    """Wraps a vault, and notes the method, arguments and result of each call to its backend."""
+
+    def __init__(self, vault):
+        self.vault, self.calls, self.conversations = vault, [], Conversations(self)
+
+    def read(self):
+        return self._counted(self.vault.read())
+
+    def write(self):
+        return self._counted(self.vault.write())
+
+    @contextmanager
+    def _counted(self, opening):
+        with opening as transaction:
+            yield _CountingTransaction(transaction, self.calls)
+
+    def calls_of(self, action):
+        self.calls.clear()
+        action()
+        return list(self.calls)
+
+    def rows_read_by(self, action):
+        return sum(len(found) for _, _, found in self.calls_of(action) if isinstance(found, list))
+
+
+class _CountingTransaction:
+    def __init__(self, transaction, calls):
+        self._transaction, self._calls = transaction, calls
+
+    def __getattr__(self, name):
+        method = getattr(self._transaction, name)
+
+        def counted(*arguments):
+            self._calls.append((name, arguments, found := method(*arguments)))
+            return found
+
+        return counted
+
+
+def records_in(vault):
+    """The kinds of record that the vault holds, with how many of each."""
+    with vault.read() as reader:
+        counts = {kind.__name__: len(reader.all(kind)) for kind in RECORD_KINDS}
+    return {kind: count for kind, count in counts.items() if count and kind != "SettingsRecord"}

@@ -1,4 +1,4 @@
-"""The public surface is a promise. Add to public_api.txt; never change or remove a line of it."""
+"""The public surface is a promise. public_api.txt pins it, and each release keeps a copy."""
 
 import importlib
 import inspect
@@ -6,11 +6,13 @@ import pkgutil
 import re
 import subprocess
 import sys
+from itertools import takewhile
 
 import attrs
 import pytest
 
 import hemory
+from hemory._storage.protocols import Storage
 from tests.shared import ROOT
 
 MODULES = ["hemory", "hemory.backend", "hemory.parse", "hemory.testing"]
@@ -29,6 +31,18 @@ def signature(function):
     )
 
 
+def fields_of(thing):
+    return attrs.fields_dict(thing) if attrs.has(thing) else getattr(thing, "_fields", ())
+
+
+def members(thing):
+    private_bases = [Storage] if thing is hemory.Vault else []
+    for owner in (thing, *private_bases):
+        for member in vars(owner):
+            if not member.startswith(("_", "test_")) and member not in fields_of(thing):
+                yield member, getattr(thing, member)
+
+
 def surface(module):
     for name in sorted(module.__all__):
         thing, where = getattr(module, name), f"{module.__name__}.{name}"
@@ -45,11 +59,8 @@ def surface(module):
                 "VaultContract",
             )
             yield where + (signature(thing) if is_built else "")
-            fields = attrs.fields_dict(thing) if attrs.has(thing) else getattr(thing, "_fields", ())
-            for member in vars(thing):
-                if not member.startswith(("_", "test_")) and member not in fields:
-                    method = getattr(thing, member)
-                    yield f"{where}.{member}{signature(method) if callable(method) else ''}"
+            for member, method in members(thing):
+                yield f"{where}.{member}{signature(method) if callable(method) else ''}"
 
 
 @pytest.mark.parametrize("name", MODULES)
@@ -59,6 +70,63 @@ def test_names_and_signatures_are_pinned_and_documented(name):
     assert "\n".join(surface(module)) == pinned[MODULES.index(name)].strip()
     documented = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     assert [each for each in module.__all__ if not re.search(rf"`{each}[`(]", documented)] == []
+
+
+def parameters_in(row):
+    """A pinned row's name, its positional parameters, and its other parameters or base classes."""
+    name, *parts = re.split(r"\(|, (?=[*/a-z_]+[=,)])| < ", row)
+    parts = [*parts[:-1], *(last.removesuffix(")") for last in parts[-1:])]
+    positional = list(takewhile(lambda part: part and not part.startswith("*"), parts))
+    return name, positional, set(parts[len(positional) :]) - {""}
+
+
+def test_every_signature_of_release_0_1_0_has_only_gained_optional_parameters():
+    def rows(path):
+        parsed = map(parameters_in, path.read_text(encoding="utf-8").split("\n"))
+        return {name: rest for name, *rest in parsed}
+
+    now = rows(ROOT / "tests" / "public_api.txt")
+    for name, (positional, named) in rows(
+        ROOT / "tests/fixtures/release_0_1_0/public_api.txt"
+    ).items():
+        assert now[name][0][: len(positional)] == positional, name
+        assert now[name][1] >= named, name
+        gained = {*now[name][0][len(positional) :], *now[name][1] - named} - {"*"}
+        assert all("=" in parameter for parameter in gained), name
+
+
+def undocumented(thing):
+    """What `help(thing)` leaves unsaid."""
+    doc = inspect.getdoc(thing) or ""
+    if not doc:
+        return ["everything"]
+    is_built = inspect.isclass(thing) and "__init__" in vars(thing) and thing is not hemory.Tool
+    if inspect.isroutine(thing) or (is_built and not getattr(thing, "_is_protocol", False)):
+        names = [name for name in inspect.signature(thing).parameters if name != "self"]
+    else:
+        names = list(fields_of(thing)) if inspect.isclass(thing) else []
+    missing = [
+        name for name in names if not re.search(rf"\b{name}: |`{name}\b|<= \w+ < {name}", doc)
+    ]
+    returns = inspect.isroutine(thing) and inspect.signature(thing).return_annotation is not None
+    if returns and not re.search(r"\b[Rr]eturns?\b|`Vault\.\w+` describes", doc):
+        missing.append("its result")
+    return missing
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_help_gives_the_arguments_and_the_result_of_everything_public(name):
+    module = pytest.importorskip(name, exc_type=ImportError)
+    things = {each: getattr(module, each) for each in module.__all__ if each != "LineKey"}
+    for each, thing in list(things.items()):
+        if inspect.isclass(thing):
+            things |= {f"{each}.{member}": method for member, method in members(thing)}
+    gaps = {
+        each: undocumented(thing)
+        for each, thing in things.items()
+        if callable(thing) or isinstance(thing, property)
+    }
+    assert {each: gap for each, gap in gaps.items() if gap} == {}
 
 
 def test_every_other_module_is_private():
@@ -89,3 +157,8 @@ def test_importing_hemory_loads_no_framework_importer_or_test_code():
     assert [
         n for n in loaded if re.match(r"hemory\.(_importers\.|_cli|testing|integrations)", n)
     ] == []
+
+
+if __name__ == "__main__":  # pins the surface as it is now
+    pinned = ("\n".join(surface(importlib.import_module(name))) for name in MODULES)
+    (ROOT / "tests" / "public_api.txt").write_text("\n\n".join(pinned) + "\n", encoding="utf-8")

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from examples.custom_backend import ListVault, State
+from hemory.backend import MessageRecord, PersonRecord
 from hemory.testing import VaultContract
 
 
@@ -72,6 +73,31 @@ class MeasuresInBytes(State):
         return sorted(selection.among(self.lines), key=lambda ln: (-len(ln.text.encode()), ln))[:3]
 
 
+class BatchesOutOfOrder(State):
+    def tally_each(self, selections):
+        return [self.tally(selection) for selection in reversed(selections)]
+
+
+class FindsNamesByCase(State):
+    def people_named(self, folded_names):
+        return [each for each in self.all(PersonRecord) if each.name.lower() in folded_names]
+
+
+class IncludesTheRangesEnd(State):
+    def message_range(self, conversation, start, stop):
+        return self.find(MessageRecord, "conversation", [conversation])[start : stop + 1]
+
+
+class IndexesRawMessages(State):
+    def candidate_messages(self, needle):
+        return [each for each in self.all(MessageRecord) if needle in each.body]
+
+
+class KeepsOldTallies(State):
+    def tally(self, selection):
+        return vars(self).setdefault(selection, super().tally(selection))
+
+
 def with_state(state):
     def make():
         vault = ListVault()
@@ -97,6 +123,11 @@ def with_state(state):
         ),
         (with_state(CountsTheKeyItself), "test_counts_and_keys_agree_with_the_order"),
         (with_state(MeasuresInBytes), "test_tallies_and_longest_lines"),
+        (with_state(BatchesOutOfOrder), "test_tallies_and_longest_lines_in_batches"),
+        (with_state(FindsNamesByCase), "test_people_are_found_by_the_name_that_they_have_now"),
+        (with_state(IncludesTheRangesEnd), "test_a_range_of_messages_is_half_open_and_in_order"),
+        (with_state(IndexesRawMessages), "test_no_message_that_holds_a_phrase_is_ruled_out"),
+        (with_state(KeepsOldTallies), "test_every_answer_follows_lines_that_are_added_later"),
     ],
 )
 def test_the_contract_fails_a_backend_broken_on_purpose(broken, caught_by):

@@ -10,9 +10,8 @@ from threading import RLock
 from typing import Any, Self
 
 from hemory._backends.memory_lines import LineStore
-from hemory._storage.conversations import Conversations
-from hemory._storage.protocols import R, VaultReader, VaultWriter
-from hemory._values.lines import (
+from hemory._chats.conversations import Conversations
+from hemory._storage.lines import (
     SAMPLE_SIZE,
     HeardVoice,
     LineKey,
@@ -21,12 +20,30 @@ from hemory._values.lines import (
     Tally,
     longest_first,
 )
-from hemory._values.records import Record, RecordingRecord, SettingsRecord, VoiceRecord
+from hemory._storage.protocols import R, VaultReader, VaultWriter
+from hemory._storage.records import (
+    MessageRecord,
+    PersonRecord,
+    Record,
+    RecordingRecord,
+    SettingsRecord,
+    VoiceRecord,
+)
+from hemory._values.text import fold
 from hemory._values.zones import read_zone_name
 
 
 class MemoryVault:
-    """A vault that lives as long as its object. `timezone` is the user's IANA zone."""
+    """A vault that is held in memory, and lives as long as its object.
+
+    It answers exactly as a `SQLiteVault` does. Threads may share it, and take turns.
+
+    Args:
+        timezone: The user's IANA zone, such as `Asia/Shanghai`, or None if it is unknown.
+
+    Raises:
+        InvalidInputError: There is no zone of that name.
+    """
 
     def __init__(self, timezone: str | None = None) -> None:
         self._lock = RLock()
@@ -37,15 +54,18 @@ class MemoryVault:
 
     @property
     def conversations(self) -> Conversations:
+        """The vault's chat logs, with `list`, `get`, `save`, `append` and `delete`."""
         return Conversations(self)
 
     @contextmanager
     def read(self) -> Iterator[VaultReader]:
+        """Open a snapshot for one of hemory's own functions, as `Vault.read` describes."""
         with self._lock:
             yield _Transaction(self._tables, self._lines)
 
     @contextmanager
     def write(self) -> Iterator[VaultWriter]:
+        """Open a transaction for one of hemory's own functions, as `Vault.write` describes."""
         with self._lock:
             transaction = _Transaction(self._tables, self._lines)
             try:
@@ -55,7 +75,7 @@ class MemoryVault:
                 raise
 
     def close(self) -> None:
-        """Nothing is held open. This lets a `MemoryVault` stand in for a `SQLiteVault`."""
+        """Do nothing. This is here so that a `MemoryVault` can stand in for a `SQLiteVault`."""
 
     def __enter__(self) -> Self:
         return self
@@ -79,13 +99,24 @@ class _Table:
     def swap(self, number: int, new: Record | None) -> Record | None:
         """Store or remove the record with that number, and return the one it displaces."""
         old: Record | None = self.records.pop(number, None)
-        for field in old.LOOKUPS if old else ():
-            self._numbers[field, getattr(old, field)].discard(number)
+        for key in _keys_of(old) if old else ():
+            self._numbers[key].discard(number)
+            if not self._numbers[key]:
+                del self._numbers[key]
         if new:
             self.records[number] = new
-            for field in new.LOOKUPS:
-                self._numbers[field, getattr(new, field)].add(number)
+            for key in _keys_of(new):
+                self._numbers[key].add(number)
         return old
+
+
+def _keys_of(record: Record) -> Iterator[tuple[str, object]]:
+    """Each field and value by which a record is found, with two more for the optional abilities."""
+    yield from ((field, getattr(record, field)) for field in record.LOOKUPS)
+    if isinstance(record, PersonRecord):
+        yield "folded name", fold(record.name)
+    if isinstance(record, MessageRecord):
+        yield "place", (record.conversation, record.position)
 
 
 class _Transaction:
@@ -141,6 +172,21 @@ class _Transaction:
         heard = self.find(RecordingRecord, "number", self._lines.recordings_with(voices))
         by_start = {(each.started_ms, each.number): each for each in heard}
         return [by_start[key] for key in nlargest(limit, (k for k in by_start if k < before))]
+
+    def tally_each(self, selections: Sequence[Selection]) -> list[Tally]:
+        return list(map(self.tally, selections))
+
+    def longest_each(self, selections: Sequence[Selection]) -> list[list[StoredLine]]:
+        return list(map(self.longest, selections))
+
+    def people_named(self, folded_names: Collection[str]) -> list[PersonRecord]:
+        return self.find(PersonRecord, "folded name", folded_names)
+
+    def message_range(self, conversation: int, start: int, stop: int) -> list[MessageRecord]:
+        stop = min(
+            stop, len(self._tables[MessageRecord].numbers_where("conversation", conversation))
+        )
+        return self.find(MessageRecord, "place", [(conversation, at) for at in range(start, stop)])
 
     def put(self, records: Iterable[Record]) -> None:
         for record in records:

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from hemory._backends.matching import matching_indexes
-from hemory._values.lines import LineKey, Selection, StoredLine, key_after, key_at_time, key_of
+from hemory._storage.lines import LineKey, Selection, StoredLine, key_after, key_at_time, key_of
 from hemory._values.text import fold
 
 _DAY_MS = 86_400_000

@@ -35,22 +35,21 @@ def run(options: Namespace) -> int:
                 added += changes
                 verdicts["imported" if changes else "unchanged"] += 1
                 _describe(outcome, changes)
-    tally = (
-        ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items()) or "nothing to do"
-    )
-    terminal.say(
-        f"{counted(len(files), 'file')}: {tally}." + (f" {_listed(added)}." if added else "")
-    )
-    return int(verdicts["failed"] > 0)
+    tally = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
+    summary = f"{counted(len(files), 'file')}: {tally or 'nothing to do'}."
+    terminal.say(f"{summary} {_listed(added)}." if added else summary)
+    return 1 if verdicts["failed"] else 0
 
 
 def _changes(report: ImportReport) -> Counter[str]:
+    """Count what an import stored, by the noun under which it is printed."""
     changed = [each for each in report.recordings if each.status != "unchanged"]
-    return +Counter(
-        recording=len(changed),
-        line=sum(each.lines_added for each in changed),
-        conversation=sum(status != "unchanged" for status in report.conversations.values()),
-    )
+    counts = {
+        "recording": len(changed),
+        "line": sum(each.lines_added for each in changed),
+        "conversation": sum(status != "unchanged" for status in report.conversations.values()),
+    }
+    return Counter({noun: count for noun, count in counts.items() if count})
 
 
 def _listed(changes: Counter[str]) -> str:
@@ -58,14 +57,16 @@ def _listed(changes: Counter[str]) -> str:
 
 
 def _describe(report: ImportReport, changes: Counter[str]) -> None:
+    """Print a line for a file that changed something, and its notes on standard error."""
     notes = [f"warning: {note}" for note in report.warnings]
     if changes:
         stored = {each.recording_id: each.status for each in report.recordings}
         stored |= report.conversations
-        which = "".join(f" ({status}: {id})" for id, status in stored.items()) * (len(stored) == 1)
-        terminal.say(
-            terminal.one_line(f"{report.path}: {report.format}, {_listed(changes)}{which}")
-        )
+        summary = f"{report.path}: {report.format}, {_listed(changes)}"
+        if len(stored) == 1:
+            id, status = stored.popitem()
+            summary += f" ({status}: {id})"
+        terminal.say(terminal.one_line(summary))
         notes += [f"guessed {note}" for note in report.guessed]
         notes += [f"skipped {note}" for note in report.skipped]
         for each in report.recordings:

@@ -1,20 +1,18 @@
-"""Every command and option."""
+"""Every command and option. The command of a tool is built from its declaration."""
 
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
+from typing import Any
 
 from hemory._cli import import_command, tool_commands, vault_commands
-from hemory._tools.manage_speaker import ACTIONS
-from hemory._tools.transcript_search import MAX_RESULTS
+from hemory._tools.catalogue import TOOLS
+from hemory._tools.common import AFTER, CONFIRM
+from hemory._tools.declaration import Argument, Declaration
 from hemory._values.version import __version__
 
-
-class _AddCommand(Protocol):
-    def __call__(
-        self, name: str, run: Callable[[Namespace], int], help: str, tool: str | None = None
-    ) -> ArgumentParser: ...
+_Run = Callable[[Namespace], int]
+_AddCommand = Callable[[str, _Run, str], ArgumentParser]  # takes a name, what to run, and help
 
 
 def build_parser() -> ArgumentParser:
@@ -24,16 +22,16 @@ def build_parser() -> ArgumentParser:
     _vault_option(parser)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
-    def add(
-        name: str, run: Callable[[Namespace], int], help: str, tool: str | None = None
-    ) -> ArgumentParser:
+    def add(name: str, run: _Run, help: str) -> ArgumentParser:
         command = commands.add_parser(name, help=help, description=help, allow_abbrev=False)
-        command.set_defaults(run=run, tool=tool)
+        command.set_defaults(run=run)
         _vault_option(command)
         return command
 
-    for add_commands in (_importing, _reading, _writing, _upkeep):
-        add_commands(add)
+    _importing(add)
+    for tool in TOOLS.values():
+        _tool_command(add, tool)
+    _upkeep(add)
     return parser
 
 
@@ -47,52 +45,37 @@ def _importing(add: _AddCommand) -> None:
     command.add_argument("--replace", action="store_true", help="store files that were edited")
 
 
-def _reading(add: _AddCommand) -> None:
-    read = tool_commands.read
-    command = add("search", read, "find spoken lines", "search_memory")
-    command.add_argument("keywords", nargs="*", metavar="KEYWORD", help="any one makes a hit")
-    _window_options(command)
-    command.add_argument("--speaker-id", metavar="ID", help="only this person's lines")
-    command.add_argument("--recording-id", metavar="ID", help="only this recording's lines")
-    command.add_argument("--newest-first", action="store_true")
-    _paging_options(command)
-
-    _paging_options(add("speakers", read, "list the known people", "list_speakers"))
-
-    command = add("unidentified", read, "list the voices to name", "list_unidentified_speakers")
-    _window_options(command)
-    _paging_options(command)
-
-    command = add("lines", read, "show a speaker's lines in each recording", "list_speaker_lines")
-    _address_arguments(command)
-    _paging_options(command)
-
-    command = add("chats", tool_commands.chats, "search or list chat logs", "transcript_search")
-    command.add_argument("query", nargs="?", metavar="QUERY", help="without it, list the ids")
-    command.add_argument("--conversation-id", dest="conversationId", metavar="ID")
-    command.add_argument("--limit", type=int, default=MAX_RESULTS, metavar="N")
+def _tool_command(add: _AddCommand, tool: Declaration) -> None:
+    command = add(tool.command, tool_commands.command_for(tool), tool.command_help)
+    command.set_defaults(tool=tool)
+    one_of = command.add_mutually_exclusive_group(required=True) if tool.exactly_one_of else command
+    for argument in tool.arguments:
+        if argument is CONFIRM:  # the command asks the person itself
+            _yes_option(command)
+            continue
+        flag, settings = _spelling(argument)
+        (one_of if argument.name in tool.exactly_one_of else command).add_argument(flag, **settings)
+        if argument is AFTER:
+            command.add_argument("--all", action="store_true", help="Print every page.")
 
 
-def _writing(add: _AddCommand) -> None:
-    write = tool_commands.write
-    command = add("label", write, "say who a voice is", "label_speaker")
-    _address_arguments(command)
-    who = command.add_mutually_exclusive_group(required=True)
-    who.add_argument("--name", dest="new_speaker_name", metavar="NAME", help="a new person")
-    who.add_argument("--speaker-id", metavar="ID", help="a known person")
-    _yes_option(command)
-
-    command = add("dismiss", write, "set a voice aside", "dismiss_speaker")
-    _address_arguments(command)
-    command.add_argument("--restore", dest="dismissed", action="store_false", help="bring it back")
-
-    command = add("manage", write, "create, update, merge or delete a person", "manage_speaker")
-    command.add_argument("action", choices=list(ACTIONS))
-    for name in dict.fromkeys(name for names in ACTIONS.values() for name in names):
-        actions = ", ".join(action for action, names in ACTIONS.items() if name in names)
-        metavar = "ID" if name.endswith("_id") else "TEXT"
-        command.add_argument(f"--{name.replace('_', '-')}", metavar=metavar, help=f"for {actions}")
-    _yes_option(command)
+def _spelling(argument: Argument) -> tuple[str, dict[str, Any]]:
+    """Turn a tool's argument into what `add_argument` takes."""
+    usual = argument.name if argument.required else f"--{argument.name.replace('_', '-')}"
+    flag = argument.flag or usual
+    settings: dict[str, Any] = {"help": argument.help or argument.description}
+    if flag.startswith("-"):
+        settings["dest"] = argument.name
+    elif argument.flag:  # it is positional only on the command line, so it may be left out
+        settings["nargs"] = "*" if argument.type == "array" else "?"
+    if argument.type == "boolean":
+        settings["action"] = "store_false" if argument.on_by_default else "store_true"
+    elif argument.choices:
+        settings["choices"] = argument.choices
+    else:
+        settings["type"] = int if argument.type == "integer" else str
+        settings["metavar"] = argument.metavar or argument.name.upper()
+    return flag, settings
 
 
 def _upkeep(add: _AddCommand) -> None:
@@ -128,23 +111,6 @@ def _upkeep(add: _AddCommand) -> None:
 def _vault_option(parser: ArgumentParser) -> None:
     # No default, so that a command does not undo a --vault that came before it.
     parser.add_argument("--vault", default=SUPPRESS, metavar="PATH", help="else $HEMORY_VAULT")
-
-
-def _window_options(command: ArgumentParser) -> None:
-    command.add_argument("--started-at", metavar="TIME", help="ISO 8601 with Z or an offset")
-    command.add_argument("--ended-at", metavar="TIME", help="likewise, and not included")
-    command.add_argument("--local-day", metavar="DAY", help="YYYY-MM-DD, today or yesterday")
-
-
-def _paging_options(command: ArgumentParser) -> None:
-    command.add_argument("--limit", type=int, metavar="N", help="the size of a page")
-    command.add_argument("--after", metavar="CURSOR", help="go on from a page's cursor")
-    command.add_argument("--all", action="store_true", help="print every page")
-
-
-def _address_arguments(command: ArgumentParser) -> None:
-    command.add_argument("recording_id", metavar="RECORDING_ID")
-    command.add_argument("speaker_label", metavar="LABEL")
 
 
 def _yes_option(command: ArgumentParser) -> None:

@@ -2,55 +2,67 @@
 
 import signal
 from argparse import Namespace
+from collections.abc import Callable
 from typing import Any
 
 from hemory import parse
 from hemory._cli import terminal, vaults
-from hemory._toolkit.schemas import SCHEMAS
+from hemory._toolkit.tool import answer_to
 from hemory._toolkit.toolkit import Toolkit
+from hemory._tools import transcript_search
+from hemory._tools.declaration import Declaration
 
 DECLINED = "Nothing was changed. In a script, pass --yes."
 
 
-def read(options: Namespace) -> int:
+def command_for(tool: Declaration) -> Callable[[Namespace], int]:
+    if tool is transcript_search.DECLARATION:
+        return _chats
+    return _read if tool.read_only else _write
+
+
+def _read(options: Namespace) -> int:
     """Print a page, or with --all every page."""
     arguments = _arguments(options)
     with vaults.existing(options, read_only=True) as vault:
-        tool = Toolkit(vault)[options.tool]
+        tool = Toolkit(vault)[options.tool.name]
         while not (result := tool.call(arguments)).is_error:
             terminal.say(result.text)
-            cursor = options.all and getattr(parse, tool.name)(result.text).cursor
+            cursor = (
+                getattr(options, "all", False) and getattr(parse, tool.name)(result.text).cursor
+            )
             if not cursor:
                 return 0
             arguments["after"] = cursor
-            arguments.pop("local_day", None)  # the cursor has it, and "today" may pass
+            arguments.pop("local_day", None)  # the cursor has the window, and midnight may pass
     terminal.remark(result.text)
     return 1
 
 
-def write(options: Namespace) -> int:
+def _write(options: Namespace) -> int:
     arguments = _arguments(options)
-    if "confirm" in SCHEMAS[options.tool]["properties"]:
-        arguments["confirm"] = True
+    if options.tool.takes("confirm"):
+        arguments["confirm"] = True  # with `approve`, this only asks for the question to be put
     with vaults.existing(options, read_only=False) as vault:
         toolkit = Toolkit(vault, approve=lambda impact: options.yes or terminal.agrees(impact))
-        text = toolkit.call(options.tool, arguments).text
-    status = parse.manage_speaker(text).status
-    if status == "ok":
-        terminal.say(text)
+        answer = answer_to(toolkit[options.tool.name], arguments)
+    if answer.status == "ok":
+        terminal.say(answer.text)
         return 0
-    terminal.remark(text if status == "error" else DECLINED)
+    terminal.remark(answer.text if answer.status == "error" else DECLINED)
     return 1
 
 
-def chats(options: Namespace) -> int:
+def _chats(options: Namespace) -> int:
+    """Search chats in any case and with no cap on --limit, or list them if there is no query."""
     with vaults.existing(options, read_only=True) as vault:
         if options.query is None:
             for id in vault.conversations.list():
                 terminal.say(id)
             return 0
-        toolkit = Toolkit(vault, max_results=max(options.limit, 1), unicode_case=True)
-        result = toolkit.call(options.tool, _arguments(options))
+        most = max(options.limit or transcript_search.MAX_RESULTS, 1)
+        toolkit = Toolkit(vault, max_results=most, unicode_case=True)
+        result = toolkit.call(options.tool.name, _arguments(options))
     (terminal.remark if result.is_error else terminal.say)(result.text)
     return int(result.is_error)
 
@@ -67,6 +79,5 @@ def mcp(options: Namespace) -> int:
 
 
 def _arguments(options: Namespace) -> dict[str, Any]:
-    """The options are stored under the names of the tool's arguments."""
-    known = SCHEMAS[options.tool]["properties"]
-    return {name: value for name, value in vars(options).items() if name in known}
+    """Pick out the tool's arguments, which the parser has stored under their own names."""
+    return {name: value for name, value in vars(options).items() if options.tool.takes(name)}

@@ -4,16 +4,16 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from hemory._archive.export import export_vault
+from hemory._archive.overview import overview
+from hemory._archive.restore import restore_vault
 from hemory._cli import terminal, vaults
 from hemory._cli.tool_commands import DECLINED
-from hemory._loading.corrections import set_timezone
-from hemory._loading.export import export_vault
-from hemory._loading.overview import overview
-from hemory._loading.reading import get_recording
-from hemory._loading.recordings import delete_recording
-from hemory._loading.restore import restore_vault
+from hemory._recordings.loading import delete_recording
+from hemory._recordings.reading import get_recording
 from hemory._values.errors import InvalidInputError, NotFoundError
 from hemory._values.text import counted, quoted
+from hemory._vault import set_timezone
 
 
 def info(options: Namespace) -> int:

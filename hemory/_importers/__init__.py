@@ -7,8 +7,8 @@ start and labels (`start_time`, `assemble`), and held against what is stored (`r
 import os
 from datetime import datetime
 
-from hemory._storage.protocols import Vault
 from hemory._values.reports import ImportReport
+from hemory._vault import Vault
 
 
 def import_file(
@@ -21,9 +21,29 @@ def import_file(
     encoding: str | None = None,
     replace: bool = False,
 ) -> ImportReport:
-    """Import a transcript or chat file, whole or not at all. Importing it again adds what is new.
+    """Import a transcript or a chat log from a file, whole or not at all.
 
-    The format and the encoding are told from the content, unless they are given.
+    Importing a file again stores only what is new in it. docs/importing.md lists the formats.
+
+    Args:
+        vault: The vault to change.
+        path: The file.
+        started_at: When the recording began. Without it, the start is taken from the file, then
+            from its name, and last from the time at which it was modified.
+        timezone: The IANA zone in which it was recorded, and in which times without an offset are
+            read. By default those are read in the user's zone.
+        format: The name of its format, such as `vtt`. By default it is told from the content.
+        encoding: The name of its encoding. By default it is told from the content.
+        replace: Whether to store a file that has been edited since it was imported.
+
+    Returns:
+        A report of what was stored, skipped and guessed.
+
+    Raises:
+        ConflictError: The file has been edited since it was imported, and `replace` is false.
+        InvalidInputError: The file cannot be read, or is in no known format. The message gives its
+            name and the place in it.
+        VaultError: The storage failed, or is read-only.
     """
     from hemory._importers.run import run_import
 

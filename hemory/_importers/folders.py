@@ -9,9 +9,9 @@ from attrs import frozen
 
 from hemory._importers import import_file
 from hemory._importers.transcript import NotATranscriptError
-from hemory._storage.protocols import Vault
 from hemory._values.errors import ConflictError, InvalidInputError
 from hemory._values.reports import ImportReport
+from hemory._vault import Vault
 
 # In a folder, a file with another ending that is no transcript is passed over, and not a failure.
 _EXPECTED = {".vtt", ".srt", ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt"}

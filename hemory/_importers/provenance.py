@@ -12,11 +12,11 @@ from itertools import chain, count, pairwise
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from hemory._chats.messages import compact_json
 from hemory._storage.lookup import find_one
 from hemory._storage.protocols import VaultWriter
-from hemory._values.messages import compact_json
+from hemory._storage.records import ConversationRecord, RecordingRecord, SourceRecord
 from hemory._values.recording import Recording
-from hemory._values.records import ConversationRecord, RecordingRecord, SourceRecord
 
 Stored = TypeVar("Stored", RecordingRecord, ConversationRecord)
 
@@ -47,9 +47,8 @@ class Provenance(Generic[Stored]):
 
         Each comes with whether it is from this path.
         """
-        here: Sequence[SourceRecord] = self._writer.find(
-            SourceRecord, "path", [self._path] * by_path
-        )
+        paths = [self._path] if by_path else []
+        here: Sequence[SourceRecord] = self._writer.find(SourceRecord, "path", paths)
         alike: Sequence[SourceRecord] = [
             source
             for source in self._writer.find(SourceRecord, "opening", [self._opening])

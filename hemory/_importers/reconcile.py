@@ -4,20 +4,21 @@ from collections.abc import Mapping
 
 from attrs import evolve
 
+from hemory._chats.conversations import find_conversation, read_messages, save_messages
+from hemory._chats.history import relation
+from hemory._chats.messages import compact_json, encode_messages, message_text
 from hemory._importers import provenance
 from hemory._importers.source import Source
 from hemory._importers.transcript import Chat
-from hemory._loading.reading import read_recording
-from hemory._loading.recordings import Cleaned, add, append
-from hemory._storage.conversations import find_conversation, read_messages, save_messages
+from hemory._recordings.loading import Cleaned, add, append
+from hemory._recordings.reading import read_recording
 from hemory._storage.lookup import find_one
 from hemory._storage.protocols import VaultWriter
+from hemory._storage.records import RecordingRecord
 from hemory._values.errors import ConflictError
 from hemory._values.instants import iso_utc, to_ms
-from hemory._values.messages import compact_json, encode_messages, message_text
 from hemory._values.names import read_conversation_id
 from hemory._values.recording import Recording
-from hemory._values.records import RecordingRecord
 from hemory._values.reports import LoadReport, Status
 
 _CHANGED = "has changed since it was imported; pass replace=True to store the new version"
@@ -101,17 +102,22 @@ class Reconciler:
     def _store_chat(
         self, id: str, chat: Chat, bodies: list[str], *, may_replace: bool
     ) -> Status | None:
-        """None if the stored conversation went another way, and may not be replaced."""
+        """Store the chat under this id. Return None if it differs and may not be replaced."""
         stored = find_conversation(self._writer, id)
-        old = list(map(compact_json, read_messages(self._writer, stored))) if stored else []
-        new = list(map(compact_json, chat.messages))
-        if stored and (old == new or (old[: len(new)] == new and not may_replace)):
-            return "unchanged"
-        grown = new[: len(old)] == old
-        if not (grown or may_replace):
-            return None
+        old = read_messages(self._writer, stored) if stored else []
+        # With sorted keys, since a program may save the same message in another order.
+        found = relation(list(map(compact_json, old)), list(map(compact_json, chat.messages)))
+        status: Status
+        if stored is None:
+            status = "added"
+        elif found == "longer":
+            status = "appended"
+        elif found != "same" and may_replace:
+            status = "replaced"
+        else:
+            return None if found == "different" else "unchanged"
         save_messages(self._writer, id, bodies)
-        return "added" if stored is None else "appended" if grown else "replaced"
+        return status
 
     def _extend(self, stored: RecordingRecord, old: Recording, new: Recording) -> LoadReport:
         """Add what `new` has after `old`. It has nothing if it is an earlier state of the file."""

@@ -14,8 +14,8 @@ from hemory._importers.reconcile import Reconciler
 from hemory._importers.source import Source
 from hemory._importers.start_time import given_start, start_in_name
 from hemory._importers.transcript import Chat, NotATranscriptError, Transcript
+from hemory._storage.files import files_of
 from hemory._storage.lookup import read_settings
-from hemory._storage.protocols import Vault
 from hemory._values.errors import ConflictError, InvalidInputError
 from hemory._values.instants import iso_utc, to_ms
 from hemory._values.names import as_id
@@ -23,6 +23,7 @@ from hemory._values.recording import Recording
 from hemory._values.reports import ImportReport, LoadReport, Status
 from hemory._values.text import counted
 from hemory._values.zones import load_zone, read_zone_name
+from hemory._vault import Vault
 
 
 def run_import(
@@ -65,7 +66,7 @@ def _regular_file(vault: Vault, given: str | os.PathLike[str]) -> Path:
         raise InvalidInputError("this is not a regular file" if path.exists() else "no such file")
     # Even reading the vault's own files would drop this process's locks on them.
     own = getattr(vault, "path", None)
-    if own and str(path.resolve()) in (f"{own}{suffix}" for suffix in ("", "-wal", "-shm")):
+    if isinstance(own, Path) and path.resolve() in files_of(own):
         raise NotATranscriptError("this is the vault itself")
     return path
 
@@ -116,9 +117,8 @@ class _Import:
         start = known or datetime.fromtimestamp(source.path.stat().st_mtime, UTC)
         recording = assemble(transcript, as_id(transcript.id or "new"), start, self._timezone)
         if not recording.lines:
-            source.skipped.extend(
-                [f"{transcript.id}, which has no speech"] if transcript.id else []
-            )
+            if transcript.id:
+                source.skipped.append(f"{transcript.id}, which has no speech")
             return
         if transcript.id and stated:
             report = reconciler.recording_with_id(recording)

@@ -37,7 +37,7 @@ def start_in_name(name: str, zone: tzinfo) -> datetime | None:
         month, day = match["month"] or match["mm"], match["day"] or match["dd"]
         hour, minute, second = (int(match[part] or 0) for part in ("hour", "minute", "second"))
         if match["half"]:
-            hour = hour % 12 + 12 * (match["half"].upper() == "PM")
+            hour = hour % 12 + (12 if match["half"].upper() == "PM" else 0)
         clock = (hour, minute, second) if hour < 24 else (0, 0, 0)  # then those digits are no time
         try:
             own_zone = _zone(match) or zone

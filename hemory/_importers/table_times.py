@@ -27,7 +27,8 @@ _GROUPED = re.compile(r"\d{1,3}(?:([.,' ])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _MISSING = {"", "-", "na", "n/a", "nan", "null", "none"}
 _HUMAN_PACE = (0.4, 90)  # letters a second
 _EPOCH_SECONDS = 5e8  # a later start is a date, from 1985 on, and not an offset
-_EPOCHS = datetime.fromtimestamp(0, UTC), datetime.fromisoformat("1899-12-30")  # Unix, spreadsheet
+_UNIX_EPOCH = datetime.fromtimestamp(0, UTC)
+_SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")
 
 
 class Cell(NamedTuple):
@@ -62,7 +63,8 @@ def read_times(
     if not _EPOCH_SECONDS < first < LONGEST_SECONDS:
         return None, spans
     shifted = [(start and start - first, end and max(0, end - first)) for start, end in spans]
-    return _EPOCHS[chosen == "days"] + timedelta(seconds=round(first, 3)), shifted
+    epoch = _SPREADSHEET_EPOCH if chosen == "days" else _UNIX_EPOCH
+    return epoch + timedelta(seconds=round(first, 3)), shifted
 
 
 def _tidy(value: str) -> str:
@@ -122,7 +124,7 @@ def _dated(cells: Sequence[Cell], moments: dict[str, datetime]) -> tuple[datetim
     # Times with and without an offset cannot be compared, so the first sets the kind.
     naive = [moment.tzinfo is None for moment in moments.values()]
     alike = {value: at for value, at in moments.items() if (at.tzinfo is None) == naive[0]}
-    origin = min(alike.values(), default=_EPOCHS[0])
+    origin = min(alike.values(), default=_UNIX_EPOCH)
     offsets = {value: (moment - origin).total_seconds() for value, moment in alike.items()}
     return origin, _each_time(cells, offsets.get)
 

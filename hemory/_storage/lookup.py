@@ -1,12 +1,10 @@
-"""Short ways to ask a transaction for records, and to number new ones."""
+"""Short ways to ask a transaction for records."""
 
 from collections.abc import Iterable, Sequence
 
-from attrs import evolve
-
-from hemory._storage.protocols import R, VaultReader, VaultWriter
+from hemory._storage.protocols import R, VaultReader
+from hemory._storage.records import Record, SettingsRecord, SourceRecord
 from hemory._values.errors import VaultError
-from hemory._values.records import Record, SettingsRecord, SourceRecord
 
 
 def find_one(reader: VaultReader, kind: type[R], field: str, value: object) -> R | None:
@@ -15,7 +13,7 @@ def find_one(reader: VaultReader, kind: type[R], field: str, value: object) -> R
 
 
 def by_number(reader: VaultReader, kind: type[R], numbers: Iterable[int | None]) -> dict[int, R]:
-    """Records that others refer to, so they must exist."""
+    """Fetch records that other records refer to. A missing one means that the vault is damaged."""
     wanted = {number for number in numbers if number is not None}
     found = reader.find(kind, "number", wanted) if wanted else ()
     if len(found) != len(wanted):
@@ -28,17 +26,10 @@ def numbered(reader: VaultReader, kind: type[R], number: int) -> R:
 
 
 def source_of(reader: VaultReader, record: Record) -> Sequence[SourceRecord]:
-    """The note of where a recording or conversation was imported from, if it has one."""
+    """The record of the file that a recording or conversation was imported from, if any."""
     return reader.find(SourceRecord, "number", [record.number])
 
 
 def read_settings(reader: VaultReader) -> SettingsRecord:
     found = reader.all(SettingsRecord)
     return found[0] if found else SettingsRecord()
-
-
-def take_numbers(writer: VaultWriter, count: int = 1) -> int:
-    """The first of `count` consecutive numbers, higher than any handed out before."""
-    settings = read_settings(writer)
-    writer.put([evolve(settings, last_number=settings.last_number + count)])
-    return settings.last_number + 1

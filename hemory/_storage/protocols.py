@@ -1,111 +1,114 @@
-"""What a backend provides: transactions over records and lines. It knows no rule of any tool.
+"""The 14 methods that every backend provides: transactions over records and lines.
 
-Each method is one query to a database server. docs/backends.md is the guide, and
-`hemory.testing.VaultContract` the test.
+A backend knows no rule of any tool. It stores, orders and counts, and each method here can be one
+query to a database server. This list is released and never grows; `abilities` has what was added
+since. docs/backends.md is the guide, and `hemory.testing.VaultContract` is the test.
 """
 
-from collections.abc import Awaitable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
+from typing import Protocol, TypeVar
 
-from hemory._values.lines import HeardVoice, LineKey, Selection, StoredLine, Tally
-from hemory._values.records import MessageRecord, Record, RecordingRecord
-
-if TYPE_CHECKING:
-    from hemory._storage.conversations import Conversations
+from hemory._storage.lines import HeardVoice, LineKey, Selection, StoredLine, Tally
+from hemory._storage.records import Record, RecordingRecord
 
 R = TypeVar("R", bound=Record)
 
 
 class VaultReader(Protocol):
-    """One unchanging view of a vault. It is used by one thread, inside its `with` block."""
+    """One unchanging view of a vault. It is used by one thread, inside its `with` block.
+
+    Any method may raise `VaultError` if the storage fails.
+    """
 
     def all(self, kind: type[R]) -> Sequence[R]:
-        """Every record of that kind, by number."""
+        """Return every record of that `kind`, in order of number."""
 
     def find(self, kind: type[R], field: str, values: Collection[object]) -> Sequence[R]:
-        """The records whose `field` (`number` or one of `LOOKUPS`) is in `values`, by number."""
+        """Return the records of that `kind` whose `field` is among `values`, in order of number.
+
+        The field is `number` or one of the kind's `LOOKUPS`.
+        """
 
     def scan(
         self, selection: Selection, keywords: Sequence[str], reverse: bool, limit: int
     ) -> Iterable[StoredLine]:
-        """The first `limit` selected lines in key order, or in the reverse of it.
+        """Return the first `limit` lines of the `selection` in key order, or in `reverse` order.
 
-        With `keywords`, which arrive folded, only lines where one is in `fold(line.text)`.
+        If there are `keywords`, return only lines whose `fold(line.text)` contains one of them. The
+        keywords are folded already. The result may be lazy, and is often not read to its end.
         """
 
     def count_before(self, key: LineKey) -> int:
-        """How many lines of the vault have a lower key."""
+        """Return how many lines of the whole vault have a lower key than `key`."""
 
     def key_at(self, index: int) -> LineKey:
-        """The key of the line that has `index` lines before it. There is such a line."""
+        """Return the key of the line that has `index` lines before it. There always is one."""
 
     def recording_lines(self, recording: int, first_position: int) -> Sequence[StoredLine]:
-        """A recording's lines from that position on, by position."""
+        """Return the lines of that `recording` from `first_position` on, in order of position."""
 
     def tally(self, selection: Selection) -> Tally:
-        """Count the selected lines and their recordings. `selection.voices` is set."""
+        """Return the `Tally` of the `selection`, whose `voices` is never None."""
 
     def longest(self, selection: Selection) -> Sequence[StoredLine]:
-        """The first `SAMPLE_SIZE` selected lines by `longest_first`. `selection.voices` is set."""
+        """Return the first `SAMPLE_SIZE` lines of the `selection`, sorted by `longest_first`.
+
+        The selection's `voices` is never None.
+        """
 
     def heard_voices(self, start: LineKey, stop: LineKey) -> Iterable[HeardVoice]:
-        """Every voice with a line between the keys, counted there, in any order."""
+        """Return, in any order, each voice that has a line with `start <= key < stop`."""
 
     def recordings_with(
         self, voices: Collection[int], before: tuple[int, int], limit: int
     ) -> Sequence[RecordingRecord]:
-        """The recordings in which any of the voices has a line.
+        """Return the recordings in which any of the `voices` has a line, newest first.
 
-        The first `limit` by descending `(started_ms, number)`, of those below `before`.
+        Recordings are ordered by `(started_ms, number)`. Return only those below `before`, and at
+        most `limit` of them.
         """
 
 
 class VaultWriter(VaultReader, Protocol):
-    """A write transaction. It reads its own writes."""
+    """A write transaction. Its reading methods see what it has written so far."""
 
     def put(self, records: Iterable[Record]) -> None:
-        """Store records, each in place of any of the same kind and number."""
+        """Store the `records`, each in place of any that has the same kind and number."""
 
     def delete(self, records: Iterable[Record]) -> None:
-        """Remove the stored records of the same kinds and numbers."""
+        """Remove whatever is stored under the kind and number of each of the `records`."""
 
     def add_lines(self, lines: Sequence[StoredLine]) -> None:
-        """Store lines of one recording, perhaps none. Their positions go on from those it has."""
+        """Store `lines` of one recording. Their positions go on from those that it has.
+
+        The list may be empty.
+        """
 
     def delete_lines(self, recording: int) -> None:
-        """Remove all lines of a recording."""
+        """Remove all lines of that `recording`."""
 
 
-@runtime_checkable
-class Vault(Protocol):
-    """A store of transcripts and chat logs, safe across threads. Faults are `VaultError`."""
-
-    @property
-    def conversations(self) -> "Conversations":
-        """The vault's chat logs: `Conversations(self)`."""
+class Storage(Protocol):
+    """Anything that opens transactions. A `Vault` is this, with its conversations."""
 
     def read(self) -> AbstractContextManager[VaultReader]:
-        """A snapshot: no write shows in it while it is open."""
+        """Open a snapshot of the vault. No write shows in it for as long as it is open.
+
+        Returns:
+            A context manager that gives a `VaultReader`.
+
+        Raises:
+            VaultError: The storage failed.
+        """
 
     def write(self) -> AbstractContextManager[VaultWriter]:
-        """A transaction that runs as if alone, and leaves no trace if its block raises."""
+        """Open a transaction that runs as if it were alone, and is undone if its block raises.
 
+        Returns:
+            A context manager that gives a `VaultWriter`, and commits when its block ends.
 
-@runtime_checkable
-class ConversationStore(Protocol):
-    """What `transcript_search` reads. Either method may be async."""
-
-    def list(self) -> Iterable[Any] | Awaitable[Iterable[Any]]:
-        """The conversations, newest first: ids, or mappings or objects with an `id`."""
-
-    def get(self, id: str, /) -> Iterable[Any] | Awaitable[Iterable[Any] | None] | None:
-        """A conversation's messages, or None if there is no such conversation."""
-
-
-@runtime_checkable
-class MessageIndex(Protocol):
-    """An optional ability of a reader, which spares `transcript_search` a pass over everything."""
-
-    def candidate_messages(self, needle: str) -> Iterable[MessageRecord] | None:
-        """At least the messages whose text, under either fold, holds `needle`. None: unknown."""
+        Raises:
+            ReadOnlyError: The vault is open for reading only.
+            VaultError: The storage failed.
+        """

@@ -1,1 +1,1 @@
-"""The tools as a model meets them: schemas, descriptions, dispatch and approval."""
+"""The tools as a framework meets them: objects with a schema, and dispatch by name."""

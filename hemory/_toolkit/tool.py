@@ -1,24 +1,29 @@
 """`Tool`: one tool as a framework calls it."""
 
 import json
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import Any, Protocol
 
 from attrs import frozen
 
-from hemory._tools.refusals import error_text
+from hemory._tools.declaration import Answer, Approve
+from hemory._tools.refusals import error_answer
+from hemory._values.awaiting import Steps, run_async, run_sync
 from hemory._values.errors import InvalidInputError, Refusal, VaultError
-from hemory._values.steps import Steps, run_async, run_sync
 from hemory._values.text import quoted
 
 Arguments = Mapping[str, Any] | str | None
-Approve = Callable[[str], bool | Awaitable[bool]]
 
 
 @frozen
 class ToolResult:
-    """A tool's answer. `# confirm_required` is not an error."""
+    """A tool's answer to one call.
+
+    Attributes:
+        text: What to give to the model.
+        is_error: Whether the call failed. An answer that asks for confirmation is no error.
+    """
 
     text: str
     is_error: bool = False
@@ -27,13 +32,22 @@ class ToolResult:
 class Handler(Protocol):
     """What a tool does with its arguments, once they are a mapping."""
 
-    def run(self, given: Mapping[str, Any], approvers: Sequence[Approve]) -> Steps[ToolResult]: ...
+    def run(self, given: Mapping[str, Any], approvers: Sequence[Approve]) -> Steps[Answer]: ...
 
     def impact(self, given: Mapping[str, Any]) -> str | None: ...
 
 
 class Tool:
-    """A name, a description and a JSON Schema for a model, and the calls that serve them."""
+    """One tool, ready to be offered to a model.
+
+    Get one from a `Toolkit` or from `transcript_search_tool`. The constructor is not public.
+
+    Attributes:
+        name: What the model calls it.
+        description: What the model is told about it.
+        input_schema: The JSON Schema of its arguments.
+        read_only: Whether it never changes the vault.
+    """
 
     def __init__(
         self,
@@ -50,26 +64,45 @@ class Tool:
         self._handler = handler
 
     def call(self, arguments: Arguments = None, *, approve: Approve | None = None) -> ToolResult:
-        """Run the tool on a mapping or on JSON text. Bad input and storage faults are results.
+        """Run the tool.
 
-        `approve` must agree to a change that needs confirmation, as must the toolkit's own.
+        Args:
+            arguments: What the model sent, as a mapping or as JSON text.
+            approve: A callback that is given the impact of a change that needs confirmation, and
+                returns True to allow it. If the toolkit has its own, both must agree.
+
+        Returns:
+            The answer. Bad arguments and storage faults are results with `is_error` too.
+
+        Raises:
+            TypeError: The store or a callback is async, which needs `acall`.
         """
-        try:
-            return run_sync(self._steps(arguments, approve))
-        except (Refusal, VaultError) as error:
-            return failure(error)
+        return result_of(run_sync(self._steps(arguments, approve)))
 
     async def acall(
         self, arguments: Arguments = None, *, approve: Approve | None = None
     ) -> ToolResult:
-        """`call`, with the blocking work off the event loop. Callbacks may be async."""
-        try:
-            return await run_async(self._steps(arguments, approve))
-        except (Refusal, VaultError) as error:
-            return failure(error)
+        """Run the tool as `call` does, with its blocking work off the event loop.
+
+        Args:
+            arguments: What the model sent, as a mapping or as JSON text.
+            approve: As for `call`, except that it may be async.
+
+        Returns:
+            The answer. Bad arguments and storage faults are results with `is_error` too.
+        """
+        return result_of(await run_async(self._steps(arguments, approve)))
 
     def impact(self, arguments: Arguments = None) -> str | None:
-        """What `call` would ask `approve` about now, or None if it would not ask. Only reads."""
+        """Say what `call` would ask `approve` about, if it were called now. This changes nothing.
+
+        Args:
+            arguments: What the model sent, as a mapping or as JSON text.
+
+        Returns:
+            A sentence to show to the user. It is None if the call would ask nothing: it needs no
+            confirmation, does not have `confirm=true`, or would fail.
+        """
         try:
             return self._handler.impact(_as_mapping(arguments))
         except (Refusal, VaultError):
@@ -78,16 +111,21 @@ class Tool:
     def __repr__(self) -> str:
         return f"<Tool {self.name}>"
 
-    def _steps(self, arguments: Arguments, approve: Approve | None) -> Steps[ToolResult]:
-        return (
-            yield from self._handler.run(
-                _as_mapping(arguments), [] if approve is None else [approve]
-            )
-        )
+    def _steps(self, arguments: Arguments, approve: Approve | None) -> Steps[Answer]:
+        approvers = [] if approve is None else [approve]
+        try:
+            return (yield from self._handler.run(_as_mapping(arguments), approvers))
+        except (Refusal, VaultError) as error:
+            return error_answer(error)
 
 
-def failure(error: Refusal | VaultError) -> ToolResult:
-    return ToolResult(error_text(error), is_error=True)
+def result_of(answer: Answer) -> ToolResult:
+    return ToolResult(answer.text, is_error=answer.status == "error")
+
+
+def answer_to(tool: Tool, arguments: Arguments) -> Answer:
+    """Call a tool for hemory's own code, which wants more than a `ToolResult` holds."""
+    return run_sync(tool._steps(arguments, None))
 
 
 def _as_mapping(arguments: object) -> Mapping[str, Any]:

@@ -1,38 +1,54 @@
-"""`Toolkit`, the eight tools of one vault, and `transcript_search_tool` for any store."""
+"""`Toolkit`, the tools of one vault, and `transcript_search_tool` for any store of chats."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
-from hemory._storage.protocols import ConversationStore, Vault
-from hemory._toolkit import descriptions
-from hemory._toolkit.handlers import Reading, Searching, Writing
-from hemory._toolkit.schemas import SCHEMAS
-from hemory._toolkit.tool import Approve, Arguments, Handler, Tool, ToolResult, failure
-from hemory._tools import dismiss_speaker, label_speaker, manage_speaker, transcript_search
-from hemory._tools.arguments import positive
-from hemory._tools.changes import Request
-from hemory._tools.list_speaker_lines import list_speaker_lines
-from hemory._tools.list_speakers import list_speakers
-from hemory._tools.list_unidentified_speakers import list_unidentified_speakers
+from attrs import frozen
+
+from hemory._chats.conversations import ConversationStore
+from hemory._toolkit.tool import Arguments, Tool, ToolResult, result_of
+from hemory._tools import transcript_search
+from hemory._tools.catalogue import TOOLS
+from hemory._tools.declaration import Answer, Approve, Declaration
 from hemory._tools.pages import PAGE_CHARS
-from hemory._tools.search_memory import SCAN_LIMIT, search_memory
-from hemory._tools.transcript_search import MAX_RESULTS, SNIPPET_CHARS, Search, conversation_store
-from hemory._values.errors import InvalidInputError, ReadOnlyError
+from hemory._tools.refusals import error_answer
+from hemory._tools.search_memory import SCAN_LIMIT
+from hemory._tools.transcript_search import (
+    MAX_RESULTS,
+    SNIPPET_CHARS,
+    TRANSCRIPT_SEARCH_DESCRIPTION,
+    Search,
+    conversation_store,
+)
+from hemory._values.arguments import positive
+from hemory._values.awaiting import Steps
+from hemory._values.errors import InvalidInputError, ReadOnlyError, Refusal
 from hemory._values.text import quoted
-
-WRITING_TOOLS: dict[str, Callable[..., Request]] = {
-    "label_speaker": label_speaker.request,
-    "dismiss_speaker": dismiss_speaker.request,
-    "manage_speaker": manage_speaker.request,
-}
+from hemory._vault import Vault
 
 
 class Toolkit:
-    """The tools of a vault: iterate over them, take one by name, or dispatch a model's call.
+    """The tools of one vault, to offer to a model.
 
-    With `read_only` the three writing tools are not offered. With `approve`, a model's
-    `confirm=true` is only a request, and `approve(impact)` decides. `compact_descriptions` keeps
-    each description within 1,024 characters. The other options are those of the plain functions.
+    Iterate over it to get each `Tool`, take one with `toolkit[name]`, or pass a model's call to
+    `call`. Every adapter in `hemory.integrations` takes a toolkit.
+
+    Args:
+        vault: The vault that the tools work on.
+        read_only: Whether to withhold the tools that write.
+        approve: A callback that decides about each change that needs confirmation. It is given the
+            impact as a sentence, and only True allows the change. Without one, a model's
+            `confirm=true` is enough.
+        scan_limit: The most lines that one page of `search_memory` examines.
+        page_chars: The size of a page of `search_memory`, in code points.
+        max_results: The most rows of `transcript_search`.
+        snippet_chars: The length of a snippet of `transcript_search`, in code points.
+        unicode_case: Whether `transcript_search` ignores case in every script.
+        skip_own_calls: Whether `transcript_search` leaves out its own calls and their results.
+        compact_descriptions: Whether to keep each description within 1,024 characters.
+
+    Raises:
+        InvalidInputError: One of the sizes is not an integer of 1 or more.
     """
 
     def __init__(
@@ -49,28 +65,26 @@ class Toolkit:
         skip_own_calls: bool = False,
         compact_descriptions: bool = False,
     ) -> None:
-        search = partial(
-            search_memory,
-            vault,
-            scan_limit=positive(scan_limit, "scan_limit"),
-            page_chars=positive(page_chars, "page_chars"),
-        )
-        handlers: dict[str, Handler] = {"search_memory": Reading("search_memory", search)}
-        for lister in (list_speakers, list_unidentified_speakers, list_speaker_lines):
-            handlers[lister.__name__] = Reading(lister.__name__, partial(lister, vault))
-        if not read_only:
-            for name, read_request in WRITING_TOOLS.items():
-                handlers[name] = Writing(name, vault, read_request, approve)
-        chats = Search(
-            vault.conversations, max_results, snippet_chars, unicode_case, skip_own_calls
-        )
-        handlers[chats.name] = Searching(chats, lenient=True)
-
-        described = descriptions.COMPACT if compact_descriptions else descriptions.FULL
-        self._tools = {
-            name: Tool(name, described[name], SCHEMAS[name], name not in WRITING_TOOLS, handler)
-            for name, handler in handlers.items()
+        options = {
+            "scan_limit": positive(scan_limit, "scan_limit"),
+            "page_chars": positive(page_chars, "page_chars"),
+            "max_results": positive(max_results, "max_results"),
+            "snippet_chars": positive(snippet_chars, "snippet_chars"),
+            "unicode_case": unicode_case,
+            "skip_own_calls": skip_own_calls,
         }
+        self._tools: dict[str, Tool] = {}
+        for name, declared in TOOLS.items():
+            if declared.read_only or not read_only:
+                its_options = {option: options[option] for option in declared.host_options}
+                compact = declared.compact_description if compact_descriptions else None
+                self._tools[name] = Tool(
+                    name,
+                    compact or declared.description,
+                    declared.schema(),
+                    declared.read_only,
+                    _OnVault(declared, vault, its_options, approve),
+                )
 
     def __iter__(self) -> Iterator[Tool]:
         return iter(self._tools.values())
@@ -85,20 +99,56 @@ class Toolkit:
         return self._tools[name]
 
     def call(self, name: str, arguments: Arguments = None) -> ToolResult:
-        """Run the tool that a model asked for. An unknown name is a result too."""
+        """Run the tool that a model asked for.
+
+        Args:
+            name: The tool's name.
+            arguments: What the model sent, as a mapping or as JSON text.
+
+        Returns:
+            The answer. An unknown name, a bad argument and a storage fault are all results with
+            `is_error`, and never exceptions.
+
+        Raises:
+            TypeError: The `approve` callback is async, which needs `acall`.
+        """
         return self[name].call(arguments) if name in self else self._not_offered(name)
 
     async def acall(self, name: str, arguments: Arguments = None) -> ToolResult:
-        """`call`, with the blocking work off the event loop."""
+        """Run a tool as `call` does, with its blocking work off the event loop.
+
+        Args:
+            name: The tool's name.
+            arguments: What the model sent, as a mapping or as JSON text.
+
+        Returns:
+            The same answer as `call` gives.
+        """
         return await self[name].acall(arguments) if name in self else self._not_offered(name)
 
     def _not_offered(self, name: object) -> ToolResult:
         offered = f"the tools are {', '.join(self._tools)}"
-        if isinstance(name, str) and name in WRITING_TOOLS:
-            return failure(
-                ReadOnlyError(f"{name} is not offered, as nothing may change; {offered}")
-            )
-        return failure(InvalidInputError(f"there is no tool {quoted(name)}; {offered}"))
+        refusal: Refusal = InvalidInputError(f"there is no tool {quoted(name)}; {offered}")
+        if isinstance(name, str) and name in TOOLS:
+            refusal = ReadOnlyError(f"{name} is not offered, as nothing may change; {offered}")
+        return result_of(error_answer(refusal))
+
+
+@frozen
+class _OnVault:
+    """A declared tool, bound to the vault and the options of one toolkit."""
+
+    declared: Declaration
+    vault: Vault
+    options: Mapping[str, Any]
+    approve: Approve | None
+
+    def run(self, given: Mapping[str, Any], approvers: Sequence[Approve]) -> Steps[Answer]:
+        everyone = approvers if self.approve is None else [*approvers, self.approve]
+        return self.declared.run(self.vault, given, self.options, everyone)
+
+    def impact(self, given: Mapping[str, Any]) -> str | None:
+        return self.declared.impact(self.vault, given)
 
 
 def transcript_search_tool(
@@ -109,11 +159,41 @@ def transcript_search_tool(
     name: str = transcript_search.NAME,
     unicode_case: bool = False,
     skip_own_calls: bool = False,
-    description: str = descriptions.TRANSCRIPT_SEARCH_DESCRIPTION,
+    description: str = TRANSCRIPT_SEARCH_DESCRIPTION,
 ) -> Tool:
-    """`transcript_search` as a `Tool` over a vault, or over any store with `list` and `get`."""
+    """Build `transcript_search` as a `Tool` of its own, over any store of chats.
+
+    It reads its arguments as strictly as the tool's other ports do, so a `limit` of null or "5" is
+    an error here, though not in a `Toolkit`.
+
+    Args:
+        store: A vault, or any `ConversationStore`. An async store needs the tool's `acall`.
+        max_results: The most rows that any call returns.
+        snippet_chars: How many code points of a long message to show around the match.
+        name: What the model calls the tool.
+        unicode_case: Whether to ignore case in every script, and not only from A to Z.
+        skip_own_calls: Whether to leave out the tool's own earlier calls and their results.
+        description: What the model is told about the tool.
+
+    Returns:
+        A read-only tool.
+
+    Raises:
+        InvalidInputError: One of the sizes is not an integer of 1 or more.
+        ValueError: The store has no `list` and `get`.
+    """
     search = Search(
         conversation_store(store), max_results, snippet_chars, unicode_case, skip_own_calls, name
     )
-    schema = SCHEMAS[transcript_search.NAME]
-    return Tool(name, description, schema, True, Searching(search, lenient=False))
+    return Tool(name, description, transcript_search.DECLARATION.schema(), True, _OnStore(search))
+
+
+@frozen
+class _OnStore:
+    search: Search
+
+    def run(self, given: Mapping[str, Any], approvers: Sequence[Approve]) -> Steps[Answer]:
+        return self.search.run(given)
+
+    def impact(self, given: Mapping[str, Any]) -> None:
+        return None

@@ -1,1 +1,5 @@
-"""The eight tools: arguments in, a query to the vault, formatted rows out."""
+"""The tools. Each has a module that holds its function and ends with its `DECLARATION`.
+
+`declaration` says what a declaration is, and `catalogue` lists them all. The other modules are what
+the tools share: cursors, the layout of rows, and the way in which a change is confirmed and made.
+"""

@@ -2,22 +2,25 @@
 
 from functools import partial
 
-from hemory._storage.protocols import Vault, VaultReader
-from hemory._storage.speakers import (
-    Address,
-    identified,
-    new_person,
-    person_of,
-    require_person,
-    require_voice,
-)
-from hemory._tools import arguments
-from hemory._tools.changes import Change, Request, carry_out, reach, require_free_name
+from hemory._speakers.changes import SpeakerChange
+from hemory._speakers.lookup import person_of, require_person, require_voice
+from hemory._tools.common import ABOUT_CONFIRMING, ABOUT_LABELS, ADDRESS, CONFIRM
+from hemory._tools.declaration import Argument
+from hemory._tools.output import mention
 from hemory._tools.refusals import refusals_as_text
+from hemory._tools.writing import (
+    Plan,
+    Request,
+    WritingDeclaration,
+    carry_out,
+    describe_extent,
+    require_free_name,
+)
+from hemory._values import arguments
 from hemory._values.errors import ConflictError, InvalidInputError
-from hemory._values.output import mention
-from hemory._values.records import PersonRecord, Record
+from hemory._values.names import Address
 from hemory._values.text import fold
+from hemory._vault import Vault
 
 
 @refusals_as_text
@@ -30,13 +33,33 @@ def label_speaker(
     new_speaker_name: str | None = None,
     confirm: bool = False,
 ) -> str:
-    """Identify the voice of a line as a known or a new person, in all of history."""
+    """Say who a voice is. This holds for all its lines, in every recording.
+
+    Give exactly one of `speaker_id` and `new_speaker_name`.
+
+    Args:
+        vault: The vault to change.
+        recording_id: The recording of any one of the voice's lines.
+        speaker_label: That line's label, such as `speaker_2`, or its whole speaker column.
+        speaker_id: A person whom the vault knows, such as `spk_1`.
+        new_speaker_name: The name of a person to create.
+        confirm: It must be true to move a voice that is already someone else's.
+
+    Returns:
+        `# ok: …` if the voice is now that person. Otherwise nothing was changed, and the answer is
+        `# confirm_required: <impact>` or `# error: <code> — <reason>`. The codes are
+        `invalid_arguments`, `recording_not_found`, `speaker_label_not_found`, `no_voiceprint`,
+        `speaker_dismissed`, `speaker_not_found`, `speaker_name_conflict` and `vault_read_only`.
+
+    Raises:
+        VaultError: The storage failed.
+    """
     return carry_out(
-        vault, request(recording_id, speaker_label, speaker_id, new_speaker_name, confirm)
-    )
+        vault, _request(recording_id, speaker_label, speaker_id, new_speaker_name, confirm)
+    ).text
 
 
-def request(
+def _request(
     recording_id: object = None,
     speaker_label: object = None,
     speaker_id: object = None,
@@ -54,41 +77,92 @@ def request(
     return Request(plan, arguments.boolean(confirm, "confirm"))
 
 
-def _plan(address: Address, speaker_id: str, name: str | None, reader: VaultReader) -> Change:
+def _plan(address: Address, speaker_id: str, name: str | None, change: SpeakerChange) -> Plan:
+    reader = change.reader
     _, voice = require_voice(reader, address)
     if voice.dismissed:
         raise ConflictError(
             f"the voice of {address} is dismissed; first call dismiss_speaker with dismissed=false",
             "speaker_dismissed",
         )
-    former = person_of(reader, voice)
-    person, created = _person_meant(reader, speaker_id, name, former)
+    former, created = person_of(reader, voice), None
+    if name is None:
+        person = require_person(reader, speaker_id)
+    elif former and fold(former.name) == fold(name):  # the same call again
+        person = former
+    else:
+        require_free_name(reader, name)
+        person = created = change.new_person(name)
     if person == former:
-        return Change(f"the voice of {address} is {mention(person)} already")
+        return Plan(f"the voice of {address} is {mention(person)} already")
 
+    change.identify(voice, person)
     whom = f"the new person {mention(person)}" if created else mention(person)
-    put = [*created, identified(voice, person)]
-    extent = reach(reader, 2 if former else 1, [voice])
+    extent = describe_extent(reader, 2 if former else 1, [voice])
     if former is None:
-        return Change(f"the voice of {address} is now {whom}, in all history ({extent})", put)
+        done = f"the voice of {address} is now {whom}, in all history ({extent})"
+        return Plan(done, created=created)
     # A new person has no id to promise until the change is made.
     whom_later = f"a new person, {person.name}" if created else whom
-    return Change(
+    return Plan(
         f"the voice of {address} is now {whom} instead of {mention(former)} ({extent})",
-        put,
         impact=f"This would move the voice of {address} from {mention(former)} to {whom_later}, "
         f"in all history. It affects {extent}.",
+        created=created,
     )
 
 
-def _person_meant(
-    reader: VaultReader, speaker_id: str, name: str | None, former: PersonRecord | None
-) -> tuple[PersonRecord, list[Record]]:
-    """The person, and the records that create them if they are new."""
-    if name is None:
-        return require_person(reader, speaker_id), []
-    if former and fold(former.name) == fold(name):  # the same call again
-        return former, []
-    require_free_name(reader, name)
-    person, settings = new_person(reader, name)
-    return person, [person, settings]
+_DESCRIPTION = f"""\
+Record who a voice is. This holds for every line of that voice in all history, not for one line. \
+Use it only when the user has asked you to identify or label speakers.
+
+Point at the voice with the recording_id and speaker_label of a line from search_memory or one of \
+the lists (for 'Mei:speaker_2' the label is speaker_2). {ABOUT_LABELS} Then give exactly one of \
+speaker_id, for someone in list_speakers, and new_speaker_name, which creates a person. Look at \
+list_speakers before you create one.
+
+An unidentified voice is labelled at once: '# ok: …'. A voice that is someone else already is \
+not. {ABOUT_CONFIRMING}
+
+'# error: <code> — <reason>' also means that nothing changed. Codes: invalid_arguments; \
+recording_not_found; speaker_label_not_found (search again for current labels); no_voiceprint \
+(this speaker cannot be labelled); speaker_dismissed (first call dismiss_speaker with \
+dismissed=false); speaker_not_found; speaker_name_conflict (use the speaker_id in the reason)."""
+
+_COMPACT_DESCRIPTION = f"""\
+Record who a voice is, for all its lines in all history. Use it only when the user has asked you \
+to identify or label speakers. Give the recording_id and speaker_label of one of its lines, and \
+exactly one of speaker_id and new_speaker_name. Look at list_speakers before you create a person. \
+{ABOUT_LABELS}
+An unidentified voice is labelled at once ('# ok: …'); one that is someone else already is not. \
+{ABOUT_CONFIRMING}
+After '# error: <code> — <reason>' nothing has changed, and the reason says what to do."""
+
+DECLARATION = WritingDeclaration(
+    function=label_speaker,
+    request=_request,
+    description=_DESCRIPTION,
+    compact_description=_COMPACT_DESCRIPTION,
+    arguments=[
+        *ADDRESS,
+        Argument(
+            "speaker_id",
+            "string",
+            "A person in list_speakers. Give this or new_speaker_name.",
+            metavar="ID",
+            help="A known person.",
+        ),
+        Argument(
+            "new_speaker_name",
+            "string",
+            "The name of a person to create. Give this or speaker_id.",
+            flag="--name",
+            metavar="NAME",
+            help="A new person.",
+        ),
+        CONFIRM,
+    ],
+    exactly_one_of=["speaker_id", "new_speaker_name"],
+    command="label",
+    command_help="say who a voice is",
+)

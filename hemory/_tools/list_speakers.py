@@ -2,61 +2,87 @@
 
 from collections.abc import Iterator, Sequence
 
-from hemory._storage.protocols import Vault, VaultReader
-from hemory._storage.speakers import voices_of
-from hemory._tools import arguments
+from attrs import frozen
+
+from hemory._speakers.people import ranked_people, tally_people
+from hemory._storage.protocols import VaultReader
+from hemory._storage.records import PersonRecord
+from hemory._tools import output
+from hemory._tools.common import ABOUT_PAGING, AFTER, PageSize
+from hemory._tools.cursors import Cursor
+from hemory._tools.declaration import Declaration
 from hemory._tools.pages import PAGE_CHARS, last_heard, localizer
 from hemory._tools.refusals import refusals_as_text
-from hemory._values import output
-from hemory._values.cursor import Cursor
-from hemory._values.instants import SPOKEN_MS
-from hemory._values.lines import AFTER_ALL, BEFORE_ALL, Selection, Tally
-from hemory._values.records import PersonRecord
+from hemory._vault import Vault
 
-DEFAULT_LIMIT, MAX_LIMIT = 50, 100
+_PAGE_SIZE = PageSize("People", default=50, most=100)
 
-_NEVER_MS = SPOKEN_MS.start - 1
 
-Rank = tuple[int, int]
+@frozen
+class _Cursor(Cursor):
+    TOOL, LETTER = "list_speakers", "p"
+
+    # The rank of the last person shown.
+    minus_last_ms: int
+    person: int
 
 
 @refusals_as_text
 def list_speakers(vault: Vault, *, limit: int | None = None, after: str | None = None) -> str:
-    """List the people who are known to the vault, most recently heard first."""
-    most = arguments.limit(limit, default=DEFAULT_LIMIT, most=MAX_LIMIT)
-    token = arguments.text(after, "after")
-    position = tuple(Cursor.list_speakers.decode(token, (int, int))) if token else None
+    """List the people who are known to the vault, most recently heard first.
+
+    Args:
+        vault: The vault to read.
+        limit: The most people on a page: 50 by default, and 100 at most.
+        after: The cursor in the header of the page before.
+
+    Returns:
+        A page of text, which `hemory.parse.list_speakers` reads. A bad argument gives one row,
+        `# error: invalid_arguments — <reason>`.
+
+    Raises:
+        VaultError: The storage failed.
+    """
+    most, cursor = _PAGE_SIZE.read(limit), _Cursor.read(after)
     with vault.read() as reader:
-        ranked = ranked_people(reader)
-        remaining = [each for each in ranked if position is None or each[0] > position]
+        remaining = ranked = ranked_people(reader)
+        if cursor:
+            remaining = [each for each in ranked if each[0] > (cursor.minus_last_ms, cursor.person)]
         rows = list(_rows(reader, [person for _, person in remaining[:most]]))
-    more = len(rows) < len(remaining)
-    cursor = Cursor.list_speakers.encode(*remaining[len(rows) - 1][0]) if more else None
+    cursor = _Cursor(*remaining[len(rows) - 1][0]) if len(rows) < len(remaining) else None
     return "\n".join([output.header(cursor, total=len(ranked)), *rows])
 
 
-def ranked_people(reader: VaultReader) -> list[tuple[Rank, PersonRecord]]:
-    people = reader.all(PersonRecord)
-    last_ms = {person.number: _NEVER_MS for person in people}
-    for heard in reader.heard_voices(BEFORE_ALL, AFTER_ALL) if people else ():
-        if heard.person in last_ms:
-            last_ms[heard.person] = max(last_ms[heard.person], heard.last_ms)
-    return sorted(((-last_ms[person.number], person.number), person) for person in people)
-
-
-def tally_person(reader: VaultReader, person: PersonRecord) -> tuple[int, Tally]:
-    """How many voices a person has, and how much they said."""
-    voices = frozenset(voice.number for voice in voices_of(reader, person))
-    return len(voices), reader.tally(Selection(voices=voices))
-
-
 def _rows(reader: VaultReader, people: Sequence[PersonRecord]) -> Iterator[str]:
+    """Print a row for each person, until the page is full."""
     clock, chars = localizer(reader), 0
-    for person in people:
-        voices, tally = tally_person(reader, person)
-        last = last_heard(reader, tally)
+    figures = tally_people(reader, people)
+    lasts = last_heard(reader, [tally for _, tally in figures])
+    for person, (voices, tally), last in zip(people, figures, lasts, strict=True):
         row = output.person_row(person, voices, tally.recordings, last and clock.local_date(*last))
         yield row
         chars += len(row)
         if chars >= PAGE_CHARS:
             return
+
+
+_DESCRIPTION = f"""\
+List the people this vault knows, most recently heard first. Look here before you create a \
+person, so that nobody is added twice. {ABOUT_PAGING}
+
+Output
+# total=<N> | more=<bool> [| cursor=<token>]
+<speaker_id>\\t<name>\\tdisplay=<display name|->\\tvoices=<N>\\trecordings=<N>\\t\
+last=<local date|->\\tnotes=<notes|->
+- No two people share a name, whatever its case. A display name, if set, is shown in its place.
+- voices counts the voice clusters that belong to the person.
+- notes are free text that helps to recognise someone: role, relationship, what others call \
+them. They come last, with ' / ' for each line break."""
+
+DECLARATION = Declaration(
+    function=list_speakers,
+    description=_DESCRIPTION,
+    arguments=[_PAGE_SIZE.argument, AFTER],
+    command="speakers",
+    command_help="list the known people",
+)

@@ -1,23 +1,47 @@
 """`list_unidentified_speakers`: the voices that await a decision, most talkative first."""
 
+from collections.abc import Iterator, Sequence
 from datetime import date, datetime
 from heapq import nsmallest
-from math import inf
 
-from attrs import evolve
+from attrs import evolve, frozen
 
-from hemory._storage.protocols import Vault
-from hemory._tools import arguments
-from hemory._tools.pages import continued_window, last_heard, localizer, sample_rows
+from hemory._storage.abilities import tally_each
+from hemory._storage.lines import Selection, lines_in
+from hemory._storage.protocols import VaultReader
+from hemory._tools import output
+from hemory._tools.common import (
+    ABOUT_CTX,
+    ABOUT_LABELS,
+    ABOUT_PAGING,
+    AFTER,
+    SAMPLE_ROW,
+    WINDOW,
+    PageSize,
+)
+from hemory._tools.cursors import Cursor, continued_window
+from hemory._tools.declaration import Declaration
+from hemory._tools.pages import last_heard, localizer, sample_rows
 from hemory._tools.refusals import refusals_as_text
-from hemory._values import output
-from hemory._values.cursor import Cursor
+from hemory._values import arguments
 from hemory._values.window import Window
+from hemory._values.zones import Localizer
+from hemory._vault import Vault
 
-DEFAULT_LIMIT, MAX_LIMIT = 10, 20
+_PAGE_SIZE = PageSize("Voices", default=10, most=20)
 
-_CURSOR = Cursor.list_unidentified_speakers
-_CURSOR_SHAPE = (int | None, int | None, int, int, int, int)
+
+@frozen
+class _Cursor(Cursor):
+    TOOL, LETTER = "list_unidentified_speakers", "u"
+
+    start_ms: int | None
+    end_ms: int | None
+    shown: int  # how many voices the earlier pages had
+    # The rank of the last of them.
+    minus_lines: int
+    minus_last_ms: int
+    voice: int
 
 
 @refusals_as_text
@@ -30,36 +54,97 @@ def list_unidentified_speakers(
     limit: int | None = None,
     after: str | None = None,
 ) -> str:
-    """List the voices that are neither identified nor dismissed, with samples of each."""
-    most = arguments.limit(limit, default=DEFAULT_LIMIT, most=MAX_LIMIT)
+    """List the voices that nobody has named or dismissed, with sample lines of each.
+
+    The voice with the most lines comes first. With a window, only the lines inside it count.
+
+    Args:
+        vault: The vault to read.
+        started_at: Only lines from this instant on: an aware datetime, or ISO 8601 with an offset.
+        ended_at: Only lines before this instant.
+        local_day: Only lines of this day in the user's zone: `YYYY-MM-DD`, `today` or `yesterday`.
+            It is ignored if either bound is given.
+        limit: The most voices on a page: 10 by default, and 20 at most.
+        after: The cursor in the header of the page before. It carries the window.
+
+    Returns:
+        A page of text, which `hemory.parse.list_unidentified_speakers` reads. A bad argument gives
+        one row, `# error: invalid_arguments — <reason>`.
+
+    Raises:
+        VaultError: The storage failed.
+    """
+    most = _PAGE_SIZE.read(limit)
     with vault.read() as reader:
         clock = localizer(reader)
         window = arguments.window(started_at, ended_at, local_day, clock)
-        shown, position = 0, (-inf, 0, 0)
-        if token := arguments.text(after, "after"):
-            start, end, shown, *rank = _CURSOR.decode(token, _CURSOR_SHAPE)
-            window, position = continued_window(window, Window(start, end)), tuple(rank)
+        if cursor := _Cursor.read(after):
+            window = continued_window(window, Window(cursor.start_ms, cursor.end_ms))
 
-        selection = window.selection()
+        selection = lines_in(window)
         heard = reader.heard_voices(selection.start, selection.stop)
-        ranks = [
+        remaining = ranks = [
             (-lines, -last_ms, voice)
             for voice, person, dismissed, lines, last_ms in heard
             if person is None and not dismissed
         ]
-        remaining = [rank for rank in ranks if rank > position]
-        page = nsmallest(most, remaining)
-
-        rows = []
-        for ordinal, (_, _, voice) in enumerate(page, shown + 1):
-            spoken = evolve(selection, voices=frozenset([voice]))
-            tally = reader.tally(spoken)
-            last = last_heard(reader, tally)
-            last_time = clock.local_time(*last) if last else "-"
-            rows.append(output.unidentified_group(ordinal, tally, last_time))
-            rows += sample_rows(reader, spoken, clock)
+        if cursor:
+            last_shown = (cursor.minus_lines, cursor.minus_last_ms, cursor.voice)
+            remaining = [rank for rank in ranks if rank > last_shown]
+        page, shown = nsmallest(most, remaining), cursor.shown if cursor else 0
+        spoken = [evolve(selection, voices=frozenset([voice])) for _, _, voice in page]
+        rows = list(_rows(reader, spoken, shown + 1, clock))
 
     cursor = None
     if len(remaining) > len(page):
-        cursor = _CURSOR.encode(window.start_ms, window.end_ms, shown + len(page), *page[-1])
+        cursor = _Cursor(window.start_ms, window.end_ms, shown + len(page), *page[-1])
     return "\n".join([output.header(cursor, window=window, total=len(ranks)), *rows])
+
+
+def _rows(
+    reader: VaultReader, spoken: Sequence[Selection], first_ordinal: int, clock: Localizer
+) -> Iterator[str]:
+    tallies = tally_each(reader, spoken)
+    voices = zip(
+        tallies, last_heard(reader, tallies), sample_rows(reader, spoken, clock), strict=True
+    )
+    for ordinal, (tally, last, samples) in enumerate(voices, first_ordinal):
+        yield output.unidentified_group(ordinal, tally, clock.local_time(*last) if last else "-")
+        yield from samples
+
+
+_DESCRIPTION = f"""\
+List the voices that nobody has named or dismissed yet, the most talkative first. Narrow it with \
+started_at and ended_at (ISO 8601 with Z or an offset) or, if neither is given, with local_day \
+(YYYY-MM-DD in the user's timezone); with none of them it covers all time. {ABOUT_PAGING}
+
+Output
+# window=<from~to|all> | total=<N> | more=<bool> [| cursor=<token>]
+## unidentified <n> | lines=<N> | recordings=<N> | last=<local time>
+{SAMPLE_ROW}
+- Each '##' block is one voice, with up to three sample lines. Its figures count the window only.
+- The recording_id and label of any sample stand for the voice in label_speaker and \
+dismiss_speaker, which then change all its lines in all history. Give them to list_speaker_lines \
+to see more of what it said.
+- {ABOUT_CTX} Do that before deciding who is speaking.
+- {ABOUT_LABELS}"""
+
+_COMPACT_DESCRIPTION = f"""\
+List the voices that nobody has named or dismissed, the most talkative first, in all time or in a \
+window. {ABOUT_PAGING}
+Output:
+# window=… | total=<N> | more=<bool> [| cursor=…]
+## unidentified <n> | lines=<N> | recordings=<N> | last=<local time>
+{SAMPLE_ROW}
+Each '##' block is one voice, counted inside the window, with up to three samples. The \
+recording_id and label of any sample stand for it in label_speaker and dismiss_speaker (which \
+change all history) and in list_speaker_lines. {ABOUT_LABELS} {ABOUT_CTX}"""
+
+DECLARATION = Declaration(
+    function=list_unidentified_speakers,
+    description=_DESCRIPTION,
+    compact_description=_COMPACT_DESCRIPTION,
+    arguments=[*WINDOW, _PAGE_SIZE.argument, AFTER],
+    command="unidentified",
+    command_help="list the voices to name",
+)

@@ -4,18 +4,29 @@ from functools import partial
 
 from attrs import evolve
 
-from hemory._storage.protocols import Vault, VaultReader
-from hemory._storage.speakers import identified, new_person, require_person, undecided, voices_of
-from hemory._tools import arguments
-from hemory._tools.changes import Change, Request, carry_out, reach, require_free_name
+from hemory._speakers.changes import SpeakerChange
+from hemory._speakers.lookup import require_person, voices_of
+from hemory._speakers.voices import clear_decisions
+from hemory._storage.records import PersonRecord
+from hemory._tools.common import ABOUT_CONFIRMING, CONFIRM
+from hemory._tools.declaration import Argument
+from hemory._tools.output import mention, verbatim
 from hemory._tools.refusals import refusals_as_text
+from hemory._tools.writing import (
+    Plan,
+    Request,
+    WritingDeclaration,
+    carry_out,
+    describe_extent,
+    require_free_name,
+)
+from hemory._values import arguments
 from hemory._values.errors import ConflictError, InvalidInputError
 from hemory._values.limits import NOTES_LENGTH, within_length
-from hemory._values.output import mention, verbatim
-from hemory._values.records import PersonRecord
 from hemory._values.text import clean_lines, quoted
+from hemory._vault import Vault
 
-ACTIONS = {
+_ACTIONS = {
     "create": ("name", "display_name", "notes"),
     "update": ("speaker_id", "name", "display_name", "notes"),
     "merge": ("source_speaker_id", "target_speaker_id"),
@@ -38,10 +49,33 @@ def manage_speaker(
     target_speaker_id: str | None = None,
     confirm: bool = False,
 ) -> str:
-    """Create, update, merge or delete a person. Renaming, merging and deleting need `confirm`."""
+    """Create, update, merge or delete a person.
+
+    Each action takes only its own arguments. Renaming, merging and deleting need `confirm`.
+
+    Args:
+        vault: The vault to change.
+        action: `create`, `update`, `merge` or `delete`.
+        name: For create and update: the person's name, which nobody else may have.
+        display_name: For create and update: a name to show instead. An empty string clears it.
+        notes: For create and update: all notes on the person. An empty string clears them.
+        speaker_id: For update and delete: the person. Deleting makes their voices unidentified.
+        source_speaker_id: For merge: the person who goes.
+        target_speaker_id: For merge: the person who stays, and gets the other's voices and notes.
+        confirm: Whether the user has agreed to the impact that an earlier call reported.
+
+    Returns:
+        `# ok: …` if it is done. Otherwise nothing was changed, and the answer is
+        `# confirm_required: <impact>` or `# error: <code> — <reason>`. The codes are
+        `invalid_arguments`, `speaker_not_found`, `speaker_name_conflict`, `same_speaker` and
+        `vault_read_only`.
+
+    Raises:
+        VaultError: The storage failed.
+    """
     return carry_out(
         vault,
-        request(
+        _request(
             action,
             confirm,
             name=name,
@@ -51,17 +85,20 @@ def manage_speaker(
             source_speaker_id=source_speaker_id,
             target_speaker_id=target_speaker_id,
         ),
-    )
+    ).text
 
 
-def request(action: object = None, confirm: object = None, **given: object) -> Request:
+def _request(action: object = None, confirm: object = None, **given: object) -> Request:
     action = arguments.text(action, "action")
-    if action not in ACTIONS:
-        raise InvalidInputError(f"action must be one of {', '.join(ACTIONS)}; got {quoted(action)}")
+    if action not in _ACTIONS:
+        raise InvalidInputError(
+            f"action must be one of {', '.join(_ACTIONS)}; got {quoted(action)}"
+        )
     for name, value in given.items():
-        if name not in ACTIONS[action] and not arguments.is_omitted(value):
+        if name not in _ACTIONS[action] and not arguments.is_omitted(value):
             raise InvalidInputError(
-                f"{name} does not go with action={action}, which takes {', '.join(ACTIONS[action])}"
+                f"{name} does not go with action={action}, which takes "
+                + ", ".join(_ACTIONS[action])
             )
 
     def id_in(name: str) -> str:
@@ -108,62 +145,121 @@ def _with(person: PersonRecord, fields: Fields) -> PersonRecord:
     )
 
 
-def _create(name: str, fields: Fields, reader: VaultReader) -> Change:
-    require_free_name(reader, name)
-    person, settings = new_person(reader, name)
-    person = _with(person, fields)
-    return Change(f"created {mention(person)}", [person, settings])
+def _create(name: str, fields: Fields, change: SpeakerChange) -> Plan:
+    require_free_name(change.reader, name)
+    change.put(person := _with(change.new_person(name), fields))
+    return Plan(f"created {mention(person)}", created=person)
 
 
-def _update(speaker_id: str, fields: Fields, reader: VaultReader) -> Change:
-    old = require_person(reader, speaker_id)
+def _update(speaker_id: str, fields: Fields, change: SpeakerChange) -> Plan:
+    old = require_person(change.reader, speaker_id)
     new = _with(old, fields)
     if new == old:
-        return Change(f"{mention(old)} has these values already")
+        return Plan(f"{mention(old)} has these values already")
     if new.name != old.name:
-        require_free_name(reader, new.name, owner=old)
+        require_free_name(change.reader, new.name, owner=old)
 
+    change.put(new)
     notes_change = new.notes != old.notes
     old_notes = f"; the notes were {verbatim(old.notes)}" if notes_change and old.notes else ""
     if (new.name, new.display_name) == (old.name, old.display_name):
-        return Change(f"updated the notes of {mention(new)}{old_notes}", [new])
+        return Plan(f"updated the notes of {mention(new)}{old_notes}")
     new_notes = f", and set their notes to {verbatim(new.notes or '')}" if notes_change else ""
-    return Change(
+    extent = describe_extent(change.reader, 1, voices_of(change.reader, old))
+    return Plan(
         f"renamed {mention(old)} to {mention(new)}{old_notes}",
-        [new],
         impact=f"This would rename {mention(old)} to {mention(new)} in all history{new_notes}. "
-        f"It affects {reach(reader, 1, voices_of(reader, old))}.",
+        f"It affects {extent}.",
     )
 
 
-def _merge(source_id: str, target_id: str, reader: VaultReader) -> Change:
-    source, target = require_person(reader, source_id), require_person(reader, target_id)
+def _merge(source_id: str, target_id: str, change: SpeakerChange) -> Plan:
+    source = require_person(change.reader, source_id)
+    target = require_person(change.reader, target_id)
     if source == target:
         raise ConflictError(
             f"source and target are both {mention(source)}; a merge needs two people",
             "same_speaker",
         )
-    voices = voices_of(reader, source)
+    voices = voices_of(change.reader, source)
     notes = "\n".join(filter(None, [target.notes, source.notes])) or None
-    extent = reach(reader, 2, voices)
-    return Change(
+    change.put(evolve(target, notes=notes))
+    change.delete(source)
+    for voice in voices:
+        change.identify(voice, target)
+    extent = describe_extent(change.reader, 2, voices)
+    return Plan(
         f"merged {mention(source)} into {mention(target)} ({extent})",
-        [evolve(target, notes=notes), *(identified(voice, target) for voice in voices)],
-        [source],
         impact=f"This would merge {mention(source)} into {mention(target)}, who gets their voices "
         f"and notes, and then delete {source.name}. It affects {extent}.",
     )
 
 
-def _delete(speaker_id: str, reader: VaultReader) -> Change:
-    person = require_person(reader, speaker_id)
-    voices = voices_of(reader, person)
-    put, delete = undecided(reader, voices)
-    extent = reach(reader, 1, voices)
-    return Change(
+def _delete(speaker_id: str, change: SpeakerChange) -> Plan:
+    person = require_person(change.reader, speaker_id)
+    voices = voices_of(change.reader, person)
+    clear_decisions(change, voices)
+    change.delete(person)
+    extent = describe_extent(change.reader, 1, voices)
+    return Plan(
         f"deleted {mention(person)}, whose voices are unidentified again ({extent})",
-        put,
-        [*delete, person],
         impact=f"This would delete {mention(person)} with their notes, and leave their voices "
         f"unidentified. No line is lost. It affects {extent}.",
     )
+
+
+_DESCRIPTION = f"""\
+Keep the list of people in order. Use it only when the user has asked for such a change, or \
+wants a fact about someone kept.
+
+- action=create: name, and optionally display_name and notes. Applies at once. Look at \
+list_speakers first.
+- action=update: speaker_id, and any of name, display_name and notes. A field left out stays as \
+it is, and "" clears display_name or notes. New notes replace the old, and alone apply at once. A \
+new name or display_name shows everywhere, and needs confirmation.
+- action=merge: source_speaker_id and target_speaker_id. The target gets the source's voices, \
+with the source's notes after its own, and the source is deleted. Needs confirmation.
+- action=delete: speaker_id. The person goes, and their voices are unidentified again. Needs \
+confirmation.
+
+Notes are for what will help to recognise the person later: role, relationship, what others call \
+them.
+
+{ABOUT_CONFIRMING} The other answers are '# ok: …' and '# error: <code> — <reason>'. Codes: \
+invalid_arguments, speaker_not_found, speaker_name_conflict, same_speaker."""
+
+_COMPACT_DESCRIPTION = f"""\
+Keep the list of people in order. Use it only when the user has asked for such a change, or \
+wants a fact about someone kept.
+create: name [display_name, notes]; look at list_speakers first. update: speaker_id and any of \
+name, display_name, notes; "" clears the last two, and new notes replace the old. merge: \
+source_speaker_id's voices and notes go to target_speaker_id, and the source is deleted. delete: \
+speaker_id; their voices are unidentified again.
+Renaming, merging and deleting need confirmation. {ABOUT_CONFIRMING} Other answers: '# ok: …', \
+'# error: <code> — <reason>'."""
+
+DECLARATION = WritingDeclaration(
+    function=manage_speaker,
+    request=_request,
+    description=_DESCRIPTION,
+    compact_description=_COMPACT_DESCRIPTION,
+    arguments=[
+        Argument("action", "string", "What to do.", required=True, choices=list(_ACTIONS)),
+        Argument("name", "string", "For create and update: the person's unique name."),
+        Argument(
+            "display_name",
+            "string",
+            'For create and update: a name to show instead. "" clears it.',
+            metavar="NAME",
+        ),
+        Argument(
+            "notes", "string", 'For create and update: all notes on the person. "" clears them.'
+        ),
+        Argument("speaker_id", "string", "For update and delete: the person.", metavar="ID"),
+        Argument("source_speaker_id", "string", "For merge: the person who goes.", metavar="ID"),
+        Argument("target_speaker_id", "string", "For merge: the person who stays.", metavar="ID"),
+        CONFIRM,
+    ],
+    command="manage",
+    command_help="create, update, merge or delete a person",
+)

@@ -6,28 +6,32 @@ case and errors are theirs, and differ from those of the other seven tools.
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from attrs import field, frozen
 
-from hemory._storage.conversations import (
+from hemory._chats.conversations import (
     Conversations,
+    ConversationStore,
     find_conversation,
     newest_first,
     read_messages,
-    vault_of,
+    storage_of,
 )
+from hemory._chats.messages import decode_message, message_text
+from hemory._chats.own_calls import without_calls_of
+from hemory._storage.abilities import candidate_messages
 from hemory._storage.lookup import by_number
-from hemory._storage.protocols import ConversationStore, MessageIndex, Vault, VaultReader
-from hemory._tools import arguments
-from hemory._tools.own_calls import without_calls_of
+from hemory._storage.protocols import VaultReader
+from hemory._storage.records import ConversationRecord
+from hemory._tools import output
+from hemory._tools.declaration import Answer, Approve, Argument, Declaration
 from hemory._tools.refusals import refusals_as_text
-from hemory._values import output
-from hemory._values.messages import decode_message, message_text
-from hemory._values.records import ConversationRecord
-from hemory._values.steps import Steps, run_sync, settled
+from hemory._values import arguments
+from hemory._values.awaiting import Steps, awaited_if_needed, run_sync
 from hemory._values.text import cut, encodable, fold, fold_ascii, squeeze_ascii_space
+from hemory._vault import Vault
 
 NAME = "transcript_search"
 MAX_RESULTS = 20
@@ -49,14 +53,36 @@ def transcript_search(
     unicode_case: bool = False,
     skip_own_calls: bool = False,
 ) -> str:
-    """Find the messages that hold `query`, in the newest conversation first."""
+    """Find a phrase in stored chat messages, the most recently written conversation first.
+
+    Args:
+        store: A vault, or any `ConversationStore` whose methods are not async.
+        query: The phrase. It is matched literally, ignoring the case of A to Z and the amount of
+            white space.
+        conversation_id: Search only this conversation.
+        limit: The most rows to return. It is capped at `max_results`.
+        max_results: The most rows that any call returns.
+        snippet_chars: How many code points of a long message to show around the match.
+        unicode_case: Whether to ignore case in every script, as `search_memory` does.
+        skip_own_calls: Whether to leave out this tool's own earlier calls and their results.
+
+    Returns:
+        A row `<conversation id>#<index> <role>: <snippet>` for each matching message, and then
+        `(+<k> more)` if there are more, or else `no matches`. A bad call gives `query is required`
+        or `limit must be an integer >= 1`.
+
+    Raises:
+        TypeError: The store is async. Use `transcript_search_tool` and its `acall` for that.
+        ValueError: The store has no `list` and `get`.
+        VaultError: The storage failed.
+    """
     source = conversation_store(store)
 
     @refusals_as_text
     def answer() -> str:
         search = Search(source, max_results, snippet_chars, unicode_case, skip_own_calls)
         given = {"query": query, "conversationId": conversation_id, "limit": limit}
-        return run_sync(search.run(as_models_mean_it(given)))[0]
+        return run_sync(search.run(as_models_mean_it(given))).text
 
     return answer()
 
@@ -95,36 +121,40 @@ class Search:
     skip_own_calls: bool
     name: str = NAME
 
-    def run(self, given: Mapping[str, Any]) -> Steps[tuple[str, bool]]:
-        """The answer, and whether it is an error."""
+    def run(self, given: Mapping[str, Any]) -> Steps[Answer]:
+        """Search, reading the arguments as strictly as the tool's other ports do."""
         query, limit = given.get("query"), given.get("limit", self.max_results)
         query = squeeze_ascii_space(query) if isinstance(query, str) else ""
         if not query:
-            return QUERY_REQUIRED, True
+            return Answer(QUERY_REQUIRED, "error")
         most = None if isinstance(limit, str) else arguments.whole_number(limit)
         if most is None or most < 1:
-            return BAD_LIMIT, True
+            return Answer(BAD_LIMIT, "error")
 
         hits = _Hits(self, query, min(most, self.max_results))
         only = given.get("conversationId") or None
         if isinstance(self.store, Conversations):
-            with vault_of(self.store).read() as reader:
+            with storage_of(self.store).read() as reader:
                 self._search_vault(reader, only, hits)
         else:
-            ids = [only] if only else map(_id_of, (yield from settled(self.store.list())) or ())
-            for id in ids:
-                messages = None if id is None else (yield from settled(self.store.get(id)))
-                hits.search_whole(id, messages or ())
-        return hits.text(), False
+            yield from self._search_store(only, hits)
+        return Answer(hits.text())
+
+    def _search_store(self, only: object, hits: "_Hits") -> Steps[None]:
+        ids: list[Any] = [only]
+        if only is None:
+            entries = yield from awaited_if_needed(self.store.list())
+            ids = [id for id in map(_id_of, entries or ()) if id is not None]
+        for id in ids:
+            messages = yield from awaited_if_needed(self.store.get(id))
+            hits.search_whole(id, messages or ())
 
     def _search_vault(self, reader: VaultReader, only: object, hits: "_Hits") -> None:
         if only is not None:
             if conversation := find_conversation(reader, only):
                 hits.search_whole(conversation.id, read_messages(reader, conversation))
             return
-        candidates = None
-        if isinstance(reader, MessageIndex):
-            candidates = reader.candidate_messages(hits.needle)
+        candidates = candidate_messages(reader, hits.needle)
         if candidates is None:
             for conversation in newest_first(reader.all(ConversationRecord)):
                 hits.search_whole(conversation.id, read_messages(reader, conversation))
@@ -133,7 +163,7 @@ class Search:
         for message in candidates:
             found[message.conversation].append((message.position, message.body))
         for conversation in newest_first(by_number(reader, ConversationRecord, found).values()):
-            if self.skip_own_calls:  # a result is known by an earlier message's call
+            if self.skip_own_calls:  # only the earlier call tells whose result a message is
                 hits.search_whole(conversation.id, read_messages(reader, conversation))
             else:
                 bodies = sorted(found[conversation.number])
@@ -191,3 +221,57 @@ class _Hits:
             # The fold changes lengths: find the longest head that ends before the match.
             start = bisect_right(range(len(text)), start, key=lambda i: len(fold(text[:i]))) - 1
         return cut(text, start + len(self._query) // 2 - width // 2, width)
+
+
+@frozen(kw_only=True)
+class _Declaration(Declaration):
+    """This tool's errors are bare texts, so its search has to say which answers are errors."""
+
+    def run(
+        self,
+        vault: Vault,
+        given: Mapping[str, Any],
+        options: Mapping[str, Any],
+        approvers: Sequence[Approve],
+    ) -> Steps[Answer]:
+        search = Search(vault.conversations, **options)
+        return search.run(as_models_mean_it(self.checked(given)))
+
+
+TRANSCRIPT_SEARCH_DESCRIPTION = """\
+Look up what was really said in stored chat conversations, tool calls and their results included. \
+Use it to check a memory or a note against the record. It only reads.
+`query` is matched as one literal phrase, ignoring ASCII case and runs of white space; meaning is \
+not matched, so try other words if nothing is found. `conversationId` searches one conversation, \
+and `limit` caps the rows.
+Each matching message is one row, newest conversation first: \
+<conversationId>#<message index> <role>: <snippet>
+A last row '(+<k> more)' counts hits past the limit: narrow the query to see them. 'no matches' \
+means there were none."""
+
+
+DECLARATION = _Declaration(
+    function=transcript_search,
+    description=TRANSCRIPT_SEARCH_DESCRIPTION,
+    arguments=[
+        Argument(
+            "query",
+            "string",
+            "The phrase to find.",
+            required=True,
+            flag="query",
+            help="The phrase to find. Without it, list the ids.",
+        ),
+        Argument(
+            "conversationId",
+            "string",
+            "Search this conversation only.",
+            flag="--conversation-id",
+            metavar="ID",
+        ),
+        Argument("limit", "integer", "The most rows to return.", metavar="N"),
+    ],
+    host_options=["max_results", "snippet_chars", "unicode_case", "skip_own_calls"],
+    command="chats",
+    command_help="search or list chat logs",
+)

@@ -2,7 +2,7 @@
 
 
 class HemoryError(Exception):
-    """The base of all hemory errors. The call that raised one has changed nothing."""
+    """The base of every error that hemory raises on purpose."""
 
 
 class Refusal(HemoryError):
@@ -17,17 +17,17 @@ class Refusal(HemoryError):
 
 
 class InvalidInputError(Refusal, ValueError):
-    """A value, an argument or a file is malformed, or past a limit."""
+    """A value, an argument or a file is malformed, or past a limit. It is a `ValueError` too."""
 
 
 class NotFoundError(Refusal, LookupError):
-    """The vault has no such recording, label, voice or person."""
+    """The vault has no such recording, label, voice or person. It is a `LookupError` too."""
 
     code = "not_found"
 
 
 class ConflictError(Refusal):
-    """The request contradicts what the vault holds."""
+    """The request contradicts what the vault holds, such as other content under the same id."""
 
     code = "conflict"
 

@@ -1,6 +1,8 @@
-"""What may be an id, a label or a person's name."""
+"""What may be an id, a label or a name, and how a label is pointed at."""
 
 import re
+
+from attrs import frozen
 
 from hemory._values.errors import InvalidInputError
 from hemory._values.limits import NAME_LENGTH, within_length
@@ -68,3 +70,21 @@ def speaker_id_of(person: int) -> str:
 def person_number_of(speaker_id: str) -> int | None:
     match = _SPEAKER_ID.fullmatch(speaker_id)
     return int(match[1]) if match else None
+
+
+@frozen
+class Address:
+    """A label and its recording. Together they point at one voice."""
+
+    recording_id: str
+    label: str
+
+    def __str__(self) -> str:
+        return f"{self.label} in recording {self.recording_id}"
+
+
+def split_speaker_column(column: str) -> tuple[str | None, str, bool]:
+    """Split `Mei:speaker_2` or `speaker_3:dismissed` into its name, label and dismissal."""
+    rest = column.removesuffix(f":{DISMISSED}")
+    name, _, label = rest.rpartition(":")
+    return name or None, label, rest != column

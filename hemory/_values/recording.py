@@ -24,14 +24,27 @@ from hemory._values.zones import read_zone_name
 
 T = TypeVar("T")
 
-_REQUIRED: Any = None  # lets `text` come last and still be asked for
-_NOT_NUMBERS = (bool, str, bytes)  # though `float` takes them
+_REQUIRED: Any = None  # a default for `text`, which follows optional arguments but is required
+_NOT_NUMBERS = (bool, str, bytes)  # `float` would accept these, and we do not
 _YEARS = f"the years {FIRST_YEAR} to {LAST_YEAR}"
 
 
 @frozen(init=False)
 class Line:
-    """One thing said. `start` and `end` are seconds from the start of its recording."""
+    """One thing that was said.
+
+    Args:
+        start: When it began, in seconds from the start of its recording. It is kept to the
+            millisecond.
+        end: When it ended. If that is missing or before `start`, it is `start`.
+        speaker: A label such as `speaker_1`, which holds in this recording only, or None.
+        text: The words, which must be given. Runs of white space become one space, and control
+            characters are dropped. A line that is left empty is not stored.
+
+    Raises:
+        InvalidInputError: A time is negative or not a finite number, the text is missing, or it has
+            more than 20,000 code points.
+    """
 
     start: float
     end: float
@@ -75,10 +88,22 @@ def _read_seconds(value: Any, what: str) -> float:
 
 @frozen(init=False)
 class Recording:
-    """A transcript with its start time, and what is known of its speakers.
+    """A transcript, with its start time and what is known about its speakers.
 
-    `voiceprints` links labels to voices: by a key, by a `Voiceprint`, or to none with `None`.
-    `names` says who a label is. docs/data-model.md has the rules.
+    Args:
+        id: Up to 200 code points, with no white space, control character or `|`.
+        started_at: An aware datetime, or ISO 8601 text with an offset. It is held in UTC.
+        timezone: The IANA zone in which it was made. Without one, times are shown in the user's.
+        lines: What was said, in any order.
+        voiceprints: Links labels to voices across recordings. A string is a key that every
+            recording of that voice shares. A `Voiceprint` is matched by its embedding. None means
+            that the label has no voice, and so can never be named. A label that is left out gets
+            the voice of its name, or else a voice of its own.
+        names: Says who a label is. A name is not applied to a voice that someone has already named
+            or dismissed.
+
+    Raises:
+        InvalidInputError: Any part is malformed or past a limit. The message says which.
     """
 
     id: str
@@ -123,7 +148,20 @@ class Recording:
         timezone: str | None = None,
         lines: Iterable[Line] = (),
     ) -> Self:
-        """Build a recording from lines whose speakers are people's names, not labels."""
+        """Build a recording from lines whose speakers are people's names instead of labels.
+
+        Args:
+            id: As for `Recording`.
+            started_at: As for `Recording`.
+            timezone: As for `Recording`.
+            lines: Lines whose `speaker` is a name such as `Project Manager`, or None.
+
+        Returns:
+            A recording with the labels `speaker_1`, `speaker_2` and so on, and `names` for them.
+
+        Raises:
+            InvalidInputError: Any part is malformed or past a limit.
+        """
         labels: dict[str, str] = {}
         names: dict[str, str] = {}
         labelled = []
@@ -138,7 +176,18 @@ class Recording:
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Self:
-        """Read one recording of the native JSON Lines format. Unknown keys are ignored."""
+        """Read one recording of the native JSON Lines format.
+
+        Args:
+            fields: A decoded row, whose keys are the arguments of `Recording`. It needs `id`,
+                `started_at` and `lines`. Unknown keys are ignored.
+
+        Returns:
+            The recording.
+
+        Raises:
+            InvalidInputError: A key is missing, or any part is malformed or past a limit.
+        """
         if not isinstance(fields, Mapping):
             raise InvalidInputError(f"a recording must be a JSON object; got {quoted(fields)}")
         for required in ("id", "started_at", "lines"):
@@ -154,7 +203,11 @@ class Recording:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """The form that `from_dict` reads, ready for `json.dumps`."""
+        """Write the recording in the form that `from_dict` reads.
+
+        Returns:
+            A dict that is ready for `json.dumps`.
+        """
         return {
             "id": self.id,
             "started_at": iso_utc(to_ms(self.started_at)),

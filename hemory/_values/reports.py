@@ -11,22 +11,47 @@ Status = Literal["added", "appended", "replaced", "unchanged"]
 
 @frozen(kw_only=True)
 class LoadReport:
-    """What `add_recording` or `append_lines` did."""
+    """What became of a recording that was added, or of lines that were appended.
+
+    Attributes:
+        recording_id: The recording's id.
+        status: `added`, `appended`, `replaced` or `unchanged`.
+        line_count: How many lines it has now. Pass this as `at` to the next `append_lines`.
+        lines_added: How many lines this call stored.
+        lines_dropped: How many were left out because they had no words.
+        people_created: The `speaker_id` of each person whom `names` created.
+        names_not_applied: The names, by label, that would have overridden an earlier decision.
+        voices_reset: In a replacement, the labels that now speak at other times, and so were given
+            a new voice.
+        voiceprints_unusable: The labels whose vector was empty, all zeros or not finite. They were
+            stored without a voice.
+    """
 
     recording_id: str
     status: Status
-    line_count: int  # of the recording now: the next `at`
+    line_count: int
     lines_added: int = 0
-    lines_dropped: int = 0  # left empty by cleaning
-    people_created: tuple[str, ...] = ()  # speaker ids
-    names_not_applied: Mapping[str, str] = field(factory=dict)  # by label
-    voices_reset: tuple[str, ...] = ()  # labels that lost their own voice in a replacement
-    voiceprints_unusable: tuple[str, ...] = ()  # labels whose vector was empty, zero or NaN
+    lines_dropped: int = 0
+    people_created: tuple[str, ...] = ()
+    names_not_applied: Mapping[str, str] = field(factory=dict)
+    voices_reset: tuple[str, ...] = ()
+    voiceprints_unusable: tuple[str, ...] = ()
 
 
 @frozen(kw_only=True)
 class Speaker:
-    """A person, with how much of them the vault has heard."""
+    """A person, with how much of them the vault has heard.
+
+    Attributes:
+        speaker_id: An id such as `spk_1`, which is never given to anyone else.
+        name: Their name, which nobody else in the vault has.
+        display_name: A name that the tools show instead, or None.
+        notes: Free text about them, or None.
+        voices: How many voices are theirs.
+        recordings: In how many recordings they speak.
+        lines: How many lines they speak.
+        last_heard: When their last line was spoken, in UTC, or None if they have none.
+    """
 
     speaker_id: str
     name: str
@@ -40,13 +65,24 @@ class Speaker:
 
 @frozen(kw_only=True)
 class ImportReport:
-    """What `import_file` did."""
+    """What `import_file` did.
+
+    Attributes:
+        path: The file, as it was given.
+        format: The format in which it was read, such as `vtt`.
+        encoding: The encoding in which it was read.
+        recordings: A report for each recording in it.
+        conversations: The status of each conversation in it, by id, in the words of `LoadReport`.
+        skipped: A sentence for each part of the file that was left out.
+        guessed: A sentence for each thing that the file did not say, with what was assumed.
+        warnings: A sentence for each thing that a person should check.
+    """
 
     path: str
     format: str
     encoding: str
     recordings: tuple[LoadReport, ...] = ()
-    conversations: Mapping[str, Status] = field(factory=dict)  # by id
-    skipped: tuple[str, ...] = ()  # parts of the file that were left out, and why
-    guessed: tuple[str, ...] = ()  # what the file did not say, and what was taken for it
-    warnings: tuple[str, ...] = ()  # guesses that are likely to be wrong
+    conversations: Mapping[str, Status] = field(factory=dict)
+    skipped: tuple[str, ...] = ()
+    guessed: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()

@@ -18,7 +18,14 @@ _SHORT_REPR.maxstring = _SHORT_REPR.maxother = 80
 
 
 def code_point_strings(text: str) -> list[str]:
-    """Split text into strings of one code point each. A surrogate pair stays together."""
+    """Split text into its code points.
+
+    Args:
+        text: Any text.
+
+    Returns:
+        A string for each code point. The two halves of a surrogate pair stay in one string.
+    """
     return _CODE_POINT.findall(text)
 
 
@@ -40,7 +47,15 @@ def clean_lines(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """The form in which keywords match and names collide. Accents stay significant."""
+    """Put text into the form in which keywords are matched and names are compared.
+
+    Args:
+        text: Any text.
+
+    Returns:
+        The text in NFKC, without case, and with straight apostrophes. Accents are kept, so
+        `STRASSE` and `Straße` fold alike, but `creme` and `crème` do not.
+    """
     if text.isascii():
         return text.lower()
     text = unicodedata.normalize("NFKC", text)
@@ -60,14 +75,14 @@ def squeeze_ascii_space(text: str) -> str:
 
 
 def cut(text: str, start: int, length: int) -> str:
-    """A slice moved to fit inside the text, with `…` on each side that lost something."""
+    """Take `length` code points from `start`, moved to fit in the text. Mark each cut with `…`."""
     start = max(0, min(start, len(text) - length))
     stop = start + length
     return ("…" if start else "") + text[start:stop] + ("…" if stop < len(text) else "")
 
 
 def quoted(value: object) -> str:
-    """Someone's input as an error message shows it: short, escaped and on one line."""
+    """Show someone's input in an error message: short, escaped and on one line."""
     try:
         return _SHORT_REPR.repr(value)
     except ValueError:  # an integer with too many digits to print

@@ -18,10 +18,17 @@ THRESHOLDS = {"resemblyzer": 0.88, "pyannote": 0.60}
 
 @frozen(init=False)
 class Voiceprint:
-    """An embedding of one label's speech. It is compared only within its `model`.
+    """An embedding of one label's speech, by which its voice is recognised in other recordings.
 
-    `threshold` is the cosine similarity from which two embeddings are the same voice. A model
-    other than `resemblyzer` or `pyannote` needs one.
+    Args:
+        vector: The embedding, of up to 8,192 numbers and of any scale.
+        model: The name of the model that made it. Only embeddings of one model are compared.
+        threshold: The cosine similarity from which two embeddings count as the same voice. It may
+            be left out for the models `resemblyzer` and `pyannote`.
+
+    Raises:
+        InvalidInputError: The vector is not a list of numbers, or the threshold is missing or not
+            between 0 and 1.
     """
 
     vector: tuple[float, ...] = field(repr=lambda vector: f"<{len(vector)} numbers>")

@@ -4,7 +4,6 @@ from attrs import frozen
 
 from hemory._values.errors import InvalidInputError
 from hemory._values.instants import PRINTABLE_MS, iso_utc
-from hemory._values.lines import AFTER_ALL, BEFORE_ALL, Selection, key_at_time
 
 
 @frozen
@@ -22,12 +21,6 @@ class Window:
         if self == ALL_TIME:
             return "all"
         return "~".join("*" if ms is None else iso_utc(ms) for ms in (self.start_ms, self.end_ms))
-
-    def selection(self) -> Selection:
-        return Selection(
-            BEFORE_ALL if self.start_ms is None else key_at_time(self.start_ms),
-            AFTER_ALL if self.end_ms is None else key_at_time(self.end_ms),
-        )
 
 
 ALL_TIME = Window()

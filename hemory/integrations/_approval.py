@@ -1,40 +1,21 @@
-"""Approval that outlasts a call: the run stops, a person decides, and the call is made again."""
+"""Remembering what a person was shown, for frameworks that stop a run to ask them.
+
+Such a framework makes the call again once the person has decided, and tells the tool only "yes".
+The vault may have changed meanwhile. So the adapter notes here the impact that was shown, and
+passes it back as an `Approval`, which holds for that impact and no other.
+"""
 
 from collections.abc import Hashable
 from threading import Lock
 from weakref import WeakKeyDictionary
 
-from hemory._toolkit.handlers import outdated
-from hemory._toolkit.tool import Arguments, Tool, ToolResult
+from hemory._toolkit.tool import Tool
 
-_MOST_PENDING = 1_000  # for each tool; a rejected call never comes back to be forgotten
-
-
-class Verdict:
-    """An `approve` callback for a decision already made: yes to this impact, and to no other."""
-
-    def __init__(self, approved_impact: str | None) -> None:
-        self._approved = approved_impact
-        self._asked: str | None = None
-
-    def __call__(self, impact: str) -> bool:
-        self._asked = impact
-        return impact == self._approved
-
-    def explain(self, result: ToolResult) -> ToolResult:
-        """If the impact was not the one shown, the model is told to ask again, not to give up."""
-        return result if self._asked in (None, self._approved) else outdated(self._asked or "")
-
-
-async def call_approved(
-    tool: Tool, arguments: Arguments, approved_impact: str | None
-) -> ToolResult:
-    verdict = Verdict(approved_impact)
-    return verdict.explain(await tool.acall(arguments, approve=verdict))
+_MOST_PENDING = 1_000  # for each tool; a rejected call is never made again, so it would stay
 
 
 class ShownImpacts:
-    """The impact shown for each pending call, for frameworks that resume with a bare yes."""
+    """The impact that was shown for each call that is waiting for a decision."""
 
     def __init__(self) -> None:
         self._lock = Lock()

@@ -4,15 +4,23 @@ from collections.abc import Iterable
 from copy import deepcopy
 from typing import Any
 
-from hemory._storage.protocols import Vault
+from hemory._chats.conversations import record_new
+from hemory._chats.shapes.anthropic import as_message
 from hemory._toolkit.tool import Tool, ToolResult
-from hemory.integrations import _history
+from hemory._vault import Vault
 
 __all__ = ["record", "result", "tools"]
 
 
 def tools(toolkit: Iterable[Tool]) -> list[Any]:
-    """The `tools` of a request."""
+    """Describe the tools for Anthropic's Messages API.
+
+    Args:
+        toolkit: A `Toolkit`, or any tools taken from one.
+
+    Returns:
+        The `tools` of a request.
+    """
     return [
         {"name": t.name, "description": t.description, "input_schema": deepcopy(t.input_schema)}
         for t in toolkit
@@ -20,27 +28,34 @@ def tools(toolkit: Iterable[Tool]) -> list[Any]:
 
 
 def result(tool_use_id: str, result: ToolResult) -> Any:
-    """The block, for the next user message, that answers a `tool_use` block."""
+    """Answer a `tool_use` block.
+
+    Args:
+        tool_use_id: The `id` of that block.
+        result: What `toolkit.call` returned.
+
+    Returns:
+        A `tool_result` block, for the content of the next user message.
+    """
     answer = {"content": result.text, "is_error": result.is_error}
     return {"type": "tool_result", "tool_use_id": tool_use_id, **answer}
 
 
 def record(vault: Vault, conversation_id: str, messages: Iterable[Any]) -> int:
-    """Make a history searchable. Returns how many messages were new."""
-    return _history.record_new(vault, conversation_id, map(_as_message, messages))
+    """Store what is new in a conversation, so that `transcript_search` can find it.
 
+    Pass the whole history after each run. Nothing that is stored is ever removed.
 
-def _as_message(given: Any) -> _history.Message:
-    message = _history.plain(given)
-    content = message["content"]
-    blocks = [content] if isinstance(content, str) else map(_history.plain, content)
-    return _history.message(message["role"], map(_as_block, blocks))
+    Args:
+        vault: The vault to change.
+        conversation_id: The id under which to store it.
+        messages: The `messages` of a request, as dicts or as the SDK's objects.
 
+    Returns:
+        How many messages were new.
 
-def _as_block(block: Any) -> _history.Block:
-    kind = "text" if isinstance(block, str) else block["type"]
-    if kind.endswith("tool_use"):
-        return _history.call_block(block["id"], block["name"], block.get("input"))
-    if kind.endswith("tool_result"):
-        return _history.result_block(block["tool_use_id"], block.get("content"))
-    return _history.text_block(block)
+    Raises:
+        InvalidInputError: The id is not allowed, or a message cannot be stored.
+        VaultError: The storage failed, or is read-only.
+    """
+    return record_new(vault, conversation_id, map(as_message, messages))

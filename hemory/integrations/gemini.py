@@ -4,15 +4,23 @@ from collections.abc import Iterable
 from copy import deepcopy
 from typing import Any
 
-from hemory._storage.protocols import Vault
+from hemory._chats.conversations import record_new
+from hemory._chats.shapes.gemini import as_message
 from hemory._toolkit.tool import Tool, ToolResult
-from hemory.integrations import _history
+from hemory._vault import Vault
 
 __all__ = ["record", "result", "tools"]
 
 
 def tools(toolkit: Iterable[Tool]) -> list[Any]:
-    """The `tools` of a request's config."""
+    """Describe the tools for Gemini's API.
+
+    Args:
+        toolkit: A `Toolkit`, or any tools taken from one.
+
+    Returns:
+        The `tools` of a request's config.
+    """
     declarations = [
         {
             "name": tool.name,
@@ -25,31 +33,35 @@ def tools(toolkit: Iterable[Tool]) -> list[Any]:
 
 
 def result(name: str, result: ToolResult, id: str | None = None) -> Any:
-    """The part, for the next user content, that answers a function call. Pass its `id` if any."""
+    """Answer a function call.
+
+    Args:
+        name: The name of the function that was called.
+        result: What `toolkit.call` returned.
+        id: The id of the call, if it had one.
+
+    Returns:
+        A part, for the next user content.
+    """
     response = {"error" if result.is_error else "result": result.text}
     return {"function_response": {"name": name, "response": response, **({"id": id} if id else {})}}
 
 
 def record(vault: Vault, conversation_id: str, contents: Iterable[Any]) -> int:
-    """Make a history searchable. Returns how many contents were new."""
-    return _history.record_new(vault, conversation_id, map(_as_message, contents))
+    """Store what is new in a conversation, so that `transcript_search` can find it.
 
+    Pass the whole history after each run. Nothing that is stored is ever removed.
 
-def _as_message(given: Any) -> _history.Message:
-    content = {"parts": [given]} if isinstance(given, str) else _history.plain(given)
-    role = "assistant" if content.get("role") == "model" else "user"
-    return _history.message(role, map(_as_block, content.get("parts") or ()))
+    Args:
+        vault: The vault to change.
+        conversation_id: The id under which to store it.
+        contents: The `contents` of a request, as dicts or as the SDK's objects.
 
+    Returns:
+        How many messages were new.
 
-def _as_block(given: Any) -> _history.Block:
-    part = {"text": given} if isinstance(given, str) else _history.plain(given)
-    if call := _history.plain(part.get("function_call") or part.get("functionCall")):
-        return _history.call_block(call.get("name"), call.get("name"), call.get("args"))
-    if answer := _history.plain(part.get("function_response") or part.get("functionResponse")):
-        # By name, not id: Gemini often gives a call none.
-        response = answer.get("response") or {}
-        sole = next(iter(response.values())) if len(response) == 1 else None
-        return _history.result_block(
-            answer.get("name"), sole if isinstance(sole, str) else response
-        )
-    return _history.text_block(None if part.get("thought") else part.get("text"))
+    Raises:
+        InvalidInputError: The id is not allowed, or a message cannot be stored.
+        VaultError: The storage failed, or is read-only.
+    """
+    return record_new(vault, conversation_id, map(as_message, contents))

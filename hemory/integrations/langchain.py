@@ -4,11 +4,11 @@ from asyncio import to_thread
 from collections.abc import Iterable
 from typing import Any
 
-from hemory._storage.protocols import Vault
-from hemory._toolkit.handlers import refused
+from hemory._chats.conversations import record_new
+from hemory._chats.shapes.blocks import Message, call_block, message, result_block, text_block
 from hemory._toolkit.tool import Tool, ToolResult
-from hemory.integrations import _history
-from hemory.integrations._approval import Verdict, call_approved
+from hemory._tools.writing import Approval, declined
+from hemory._vault import Vault
 from hemory.integrations._extras import needs_extra
 
 with needs_extra("langchain"):
@@ -24,17 +24,39 @@ _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
 
 
 def tools(toolkit: Iterable[Tool], *, ask: bool = True) -> list[BaseTool]:
-    """The `tools` of `create_agent` or a `ToolNode`.
+    """Wrap the tools for LangChain and LangGraph.
 
-    With `ask`, a change that needs confirmation interrupts the graph, which needs a checkpointer.
-    Show `interrupt.value["impact"]`, and resume with `Command(resume=True)` or `False`.
+    Args:
+        toolkit: A `Toolkit`, or any tools taken from one.
+        ask: Whether a change that needs confirmation interrupts the graph, which then needs a
+            checkpointer. Show `interrupt.value["impact"]`, and resume with `Command(resume=True)`
+            or `Command(resume=False)`.
+            If false, confirmation is left to the toolkit's `approve`, or else to the model.
+
+    Returns:
+        The `tools` of `create_agent` or of a `ToolNode`.
     """
     return [_native(tool, ask and not tool.read_only) for tool in toolkit]
 
 
 def record(vault: Vault, conversation_id: str, messages: Iterable[Any]) -> int:
-    """Make a graph's `messages` searchable. Returns how many were new."""
-    return _history.record_new(vault, conversation_id, map(_as_message, messages))
+    """Store what is new in a conversation, so that `transcript_search` can find it.
+
+    Pass the whole history after each run. Nothing that is stored is ever removed.
+
+    Args:
+        vault: The vault to change.
+        conversation_id: The id under which to store it.
+        messages: The `messages` of a graph's state, in any form that LangChain converts.
+
+    Returns:
+        How many messages were new.
+
+    Raises:
+        InvalidInputError: The id is not allowed, or a message cannot be stored.
+        VaultError: The storage failed, or is read-only.
+    """
+    return record_new(vault, conversation_id, map(_as_message, messages))
 
 
 def _native(tool: Tool, ask: bool) -> BaseTool:
@@ -47,17 +69,16 @@ def _native(tool: Tool, ask: bool) -> BaseTool:
             return _text(tool.call(arguments))
         shown, approved = _decision(tool, arguments)
         if shown and not approved:
-            return refused(shown).text
-        verdict = Verdict(shown)
-        return _text(verdict.explain(tool.call(arguments, approve=verdict)))
+            return declined(shown).text
+        return _text(tool.call(arguments, approve=Approval(shown)))
 
     async def arun(**arguments: Any) -> str:
         if not can_ask(arguments):
             return _text(await tool.acall(arguments))
         shown, approved = await to_thread(_decision, tool, arguments)
         if shown and not approved:
-            return refused(shown).text
-        return _text(await call_approved(tool, arguments, shown))
+            return declined(shown).text
+        return _text(await tool.acall(arguments, approve=Approval(shown)))
 
     return StructuredTool(
         name=tool.name,
@@ -102,16 +123,16 @@ def _text(result: ToolResult) -> str:
     return result.text
 
 
-def _as_message(given: Any) -> _history.Message:
+def _as_message(given: Any) -> Message:
     is_dumped = isinstance(given, dict) and "data" in given
-    message: BaseMessage = (messages_from_dict if is_dumped else convert_to_messages)([given])[0]
-    if message.type == "tool":
-        block = _history.result_block(getattr(message, "tool_call_id", None), message.content)
-        return _history.message("tool", [block])
+    native: BaseMessage = (messages_from_dict if is_dumped else convert_to_messages)([given])[0]
+    if native.type == "tool":
+        block = result_block(getattr(native, "tool_call_id", None), native.content)
+        return message("tool", [block])
     calls = [
-        _history.call_block(call["id"], call["name"], call["args"])
+        call_block(call["id"], call["name"], call["args"])
         for kind in ("tool_calls", "invalid_tool_calls")
-        for call in getattr(message, kind, ())
+        for call in getattr(native, kind, ())
     ]
-    role = getattr(message, "role", None) or _ROLES.get(message.type, message.type)
-    return _history.message(role, [_history.text_block(str(message.text)), *calls])
+    role = getattr(native, "role", None) or _ROLES.get(native.type, native.type)
+    return message(role, [text_block(str(native.text)), *calls])

@@ -4,11 +4,10 @@ from asyncio import to_thread
 from hashlib import sha256
 from typing import Any
 
-from hemory._toolkit.handlers import refused
-from hemory._toolkit.tool import Tool, ToolResult
+from hemory._toolkit.tool import Tool, ToolResult, result_of
 from hemory._toolkit.toolkit import Toolkit
+from hemory._tools.writing import Approval, declined
 from hemory._values.version import __version__
-from hemory.integrations._approval import call_approved
 from hemory.integrations._extras import needs_extra
 
 with needs_extra("mcp"):
@@ -30,7 +29,16 @@ _FORM = {
 
 
 def server(toolkit: Toolkit, *, ask: bool = True) -> Server[Any]:
-    """With `ask`, a client that offers elicitation puts each confirmation to its user."""
+    """Build an MCP server, to run on any transport of the official SDK.
+
+    Args:
+        toolkit: The tools to serve.
+        ask: Whether a change that needs confirmation is put to the user of a client that offers
+            elicitation. If false, it is left to the toolkit's `approve`, or else to the model.
+
+    Returns:
+        The SDK's low-level `Server`.
+    """
 
     async def list_tools(_: _Context, __: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=list(map(_listing, toolkit)))
@@ -54,7 +62,13 @@ def server(toolkit: Toolkit, *, ask: bool = True) -> Server[Any]:
 
 
 def serve_stdio(toolkit: Toolkit, *, ask: bool = True) -> None:
-    """Serve one client on standard input and output, until it disconnects."""
+    """Serve one MCP client on standard input and output, until it disconnects.
+
+    Args:
+        toolkit: The tools to serve.
+        ask: Whether a change that needs confirmation is put to the user of a client that offers
+            elicitation. If false, it is left to the toolkit's `approve`, or else to the model.
+    """
 
     async def serve() -> None:
         served = server(toolkit, ask=ask)
@@ -111,9 +125,9 @@ async def _ask_by_retry(
     answers = call.input_responses or {}
     impact = await to_thread(tool.impact, call.arguments)
     if not all(map(_is_yes, answers.values())):
-        return refused(impact or "The change was put to the user.")
+        return result_of(declined(impact or "The change was put to the user."))
     question = f"approve-{sha256(str(impact).encode()).hexdigest()[:32]}"
     if impact is None or question in answers:
-        return await call_approved(tool, call.arguments, impact)
+        return await tool.acall(call.arguments, approve=Approval(impact))
     form = types.ElicitRequestFormParams(message=impact, requested_schema=_FORM)
     return types.InputRequiredResult(input_requests={question: types.ElicitRequest(params=form)})

@@ -4,37 +4,86 @@ from collections.abc import Iterable
 from copy import deepcopy
 from typing import Any
 
-from hemory._storage.protocols import Vault
+from hemory._chats.conversations import record_new
+from hemory._chats.shapes.openai import as_message
 from hemory._toolkit.tool import Tool, ToolResult
-from hemory.integrations import _history
-from hemory.integrations._responses import as_message
+from hemory._vault import Vault
 
 __all__ = ["chat_result", "chat_tools", "record", "responses_result", "responses_tools"]
 
 
 def chat_tools(toolkit: Iterable[Tool], *, strict: bool = False) -> list[Any]:
-    """The `tools` of a Chat Completions request."""
+    """Describe the tools for the Chat Completions API.
+
+    Args:
+        toolkit: A `Toolkit`, or any tools taken from one.
+        strict: Whether to use strict schemas, in which every argument is required and an optional
+            one may be null.
+
+    Returns:
+        The `tools` of a request.
+    """
     return [{"type": "function", "function": _function(tool, strict)} for tool in toolkit]
 
 
 def responses_tools(toolkit: Iterable[Tool], *, strict: bool = False) -> list[Any]:
-    """The `tools` of a Responses request."""
+    """Describe the tools for the Responses API.
+
+    Args:
+        toolkit: A `Toolkit`, or any tools taken from one.
+        strict: Whether to use strict schemas, in which every argument is required and an optional
+            one may be null.
+
+    Returns:
+        The `tools` of a request.
+    """
     return [{"type": "function", **_function(tool, strict)} for tool in toolkit]
 
 
 def chat_result(tool_call_id: str, result: ToolResult) -> Any:
-    """The message that answers a tool call."""
+    """Answer a tool call of the Chat Completions API.
+
+    Args:
+        tool_call_id: The `id` of that call.
+        result: What `toolkit.call` returned.
+
+    Returns:
+        A message with the role `tool`.
+    """
     return {"role": "tool", "tool_call_id": tool_call_id, "content": result.text}
 
 
 def responses_result(call_id: str, result: ToolResult) -> Any:
-    """The input item that answers a function call."""
+    """Answer a function call of the Responses API.
+
+    Args:
+        call_id: The `call_id` of that call.
+        result: What `toolkit.call` returned.
+
+    Returns:
+        An item for the input of the next request.
+    """
     return {"type": "function_call_output", "call_id": call_id, "output": result.text}
 
 
 def record(vault: Vault, conversation_id: str, items: Iterable[Any]) -> int:
-    """Make Responses items, or Chat Completions messages, searchable. Returns how many were new."""
-    return _history.record_new(vault, conversation_id, map(as_message, items))
+    """Store what is new in a conversation, so that `transcript_search` can find it.
+
+    Pass the whole history after each run. Nothing that is stored is ever removed.
+
+    Args:
+        vault: The vault to change.
+        conversation_id: The id under which to store it.
+        items: Responses items or Chat Completions messages, as dicts or as the SDK's objects.
+
+    Returns:
+        How many messages were new.
+
+    Raises:
+        InvalidInputError: The id is not allowed, or a message cannot be stored.
+        VaultError: The storage failed, or is read-only.
+    """
+    return record_new(vault, conversation_id, map(as_message, items))
 
 
 def _function(tool: Tool, strict: bool) -> dict[str, Any]:

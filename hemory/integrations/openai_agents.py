@@ -5,16 +5,21 @@ from asyncio import to_thread
 from collections.abc import Iterable
 from typing import Any
 
-from hemory._storage.conversations import find_conversation, save_messages, stored_messages
-from hemory._storage.protocols import Vault
+from hemory._chats.conversations import (
+    find_conversation,
+    pop_message,
+    read_messages,
+)
+from hemory._chats.messages import compact_json, decode_message
+from hemory._chats.shapes.blocks import plain
+from hemory._chats.shapes.openai import as_message
 from hemory._toolkit.tool import Tool
 from hemory._toolkit.toolkit import Toolkit
-from hemory._values.messages import compact_json, decode_message
+from hemory._tools.writing import Approval
 from hemory._values.names import read_conversation_id
-from hemory.integrations._approval import ShownImpacts, call_approved
+from hemory._vault import Vault
+from hemory.integrations._approval import ShownImpacts
 from hemory.integrations._extras import needs_extra
-from hemory.integrations._history import plain
-from hemory.integrations._responses import as_message
 
 with needs_extra("openai-agents"):
     import agents
@@ -27,14 +32,30 @@ _shown = ShownImpacts()
 
 
 def tools(toolkit: Iterable[Tool], *, ask: bool = True) -> list[agents.Tool]:
-    """The `tools` of an `Agent`. With `ask`, a change to confirm interrupts the run."""
+    """Wrap the tools for the OpenAI Agents SDK.
+
+    Args:
+        toolkit: A `Toolkit`, or any tools taken from one.
+        ask: Whether a change that needs confirmation interrupts the run. See `impact` for what to
+            show. If false, confirmation is left to the toolkit's `approve`, or else to the model.
+
+    Returns:
+        The `tools` of an `Agent`.
+    """
     return [_function_tool(tool, ask and not tool.read_only) for tool in toolkit]
 
 
 async def impact(toolkit: Toolkit, interruption: agents.ToolApprovalItem) -> str | None:
-    """What to show the person. Their approval will hold for this impact and no other.
+    """Say what an interrupted call would change, so that it can be shown to the person.
 
-    None for another tool's interruption, and for a call that needs no confirmation any more.
+    Their approval will then hold for this impact and for no other.
+
+    Args:
+        toolkit: The toolkit whose tools the agent has.
+        interruption: One of the run's `interruptions`.
+
+    Returns:
+        A sentence. It is None if the call is another tool's, or needs no confirmation any more.
     """
     if interruption.name is None or interruption.name not in toolkit:
         return None
@@ -67,7 +88,7 @@ def _function_tool(tool: Tool, ask: bool) -> agents.FunctionTool:
             return (await tool.acall(arguments)).text
         shown = _shown.take(tool, _call(context.tool_call_id, arguments))
         approved = context.is_tool_approved(tool.name, context.tool_call_id) is True
-        return (await call_approved(tool, arguments, shown if approved else None)).text
+        return (await tool.acall(arguments, approve=Approval(shown if approved else None))).text
 
     return agents.FunctionTool(
         name=tool.name,
@@ -80,7 +101,18 @@ def _function_tool(tool: Tool, ask: bool) -> agents.FunctionTool:
 
 
 class VaultSession:
-    """A `Session` kept in `vault.conversations`, where `transcript_search` finds it."""
+    """A `Session` of the Agents SDK that is kept in a vault, where `transcript_search` finds it.
+
+    Its methods raise `VaultError` if the storage fails.
+
+    Args:
+        vault: The vault to keep it in.
+        session_id: The id of its conversation. Use one that `record` does not use.
+        session_settings: The SDK's settings, whose `limit` is the default of `get_items`.
+
+    Raises:
+        InvalidInputError: No conversation can have that id.
+    """
 
     def __init__(
         self, vault: Vault, session_id: str, session_settings: SessionSettings | None = None
@@ -90,31 +122,37 @@ class VaultSession:
         self.session_settings = session_settings
 
     async def get_items(self, limit: int | None = None) -> list[agents.TResponseInputItem]:
+        """Return the last `limit` items, or all of them, oldest first and as they were added."""
         if limit is None and self.session_settings:
             limit = self.session_settings.limit
-        messages = await to_thread(self._vault.conversations.get, self.session_id) or []
-        first = 0 if limit is None else max(0, len(messages) - limit)
-        return list(map(_item_in, messages[first:]))
+        return await to_thread(self._last_items, limit)
 
     async def add_items(self, items: list[agents.TResponseInputItem]) -> None:
-        # The item rides along under a key that `message_text` does not read.
+        """Add `items` to the end of the session."""
+        # Each message also keeps its original item, under a key that searches do not read.
         if messages := [as_message(item) | {"item": plain(item)} for item in items]:
             await to_thread(self._vault.conversations.append, self.session_id, messages)
 
     async def pop_item(self) -> agents.TResponseInputItem | None:
+        """Remove the last item and return it. Return None if the session is empty."""
         return await to_thread(self._pop)
 
     async def clear_session(self) -> None:
+        """Delete the session with all its items."""
         await to_thread(self._vault.conversations.delete, self.session_id)
+
+    def _last_items(self, limit: int | None) -> list[agents.TResponseInputItem]:
+        with self._vault.read() as reader:
+            conversation = find_conversation(reader, self.session_id)
+            if conversation is None:
+                return []
+            start = 0 if limit is None else max(0, conversation.message_count - limit)
+            return list(map(_item_in, read_messages(reader, conversation, start)))
 
     def _pop(self) -> agents.TResponseInputItem | None:
         with self._vault.write() as writer:
-            conversation = find_conversation(writer, self.session_id)
-            stored = stored_messages(writer, conversation) if conversation else ()
-            if not stored:
-                return None
-            save_messages(writer, self.session_id, [message.body for message in stored[:-1]])
-        return _item_in(decode_message(stored[-1].body))
+            last = pop_message(writer, self.session_id)
+        return None if last is None else _item_in(decode_message(last.body))
 
 
 def _item_in(message: Any) -> agents.TResponseInputItem:

@@ -4,11 +4,13 @@ from asyncio import to_thread
 from collections.abc import Iterable
 from typing import Any
 
-from hemory._storage.protocols import Vault
+from hemory._chats.conversations import record_new
+from hemory._chats.messages import compact_json
+from hemory._chats.shapes.pydantic_ai import as_messages
 from hemory._toolkit.tool import Tool, ToolResult
-from hemory._values.messages import compact_json
-from hemory.integrations import _history
-from hemory.integrations._approval import ShownImpacts, call_approved
+from hemory._tools.writing import Approval
+from hemory._vault import Vault
+from hemory.integrations._approval import ShownImpacts
 from hemory.integrations._extras import needs_extra
 
 with needs_extra("pydantic-ai"):
@@ -21,20 +23,41 @@ _shown = ShownImpacts()
 
 
 def tools(toolkit: Iterable[Tool], *, ask: bool = True) -> list[pydantic_ai.Tool[Any]]:
-    """The `tools` of an `Agent`.
+    """Wrap the tools for Pydantic AI.
 
-    With `ask`, a change that needs confirmation ends the run with `DeferredToolRequests`, whose
-    `metadata[tool_call_id]["impact"]` is what to show the person.
+    Args:
+        toolkit: A `Toolkit`, or any tools taken from one.
+        ask: Whether a change that needs confirmation ends the run with `DeferredToolRequests`. Show
+            its `metadata[tool_call_id]["impact"]` to the person.
+            If false, confirmation is left to the toolkit's `approve`, or else to the model.
+
+    Returns:
+        The `tools` of an `Agent`.
     """
     return [_native(tool, ask and not tool.read_only) for tool in toolkit]
 
 
 def record(vault: Vault, conversation_id: str, messages: Iterable[ModelMessage]) -> int:
-    """Make `result.all_messages()` searchable. Returns how many messages were new."""
+    """Store what is new in a conversation, so that `transcript_search` can find it.
+
+    Pass the whole history after each run. Nothing that is stored is ever removed.
+
+    Args:
+        vault: The vault to change.
+        conversation_id: The id under which to store it.
+        messages: What `result.all_messages()` gives.
+
+    Returns:
+        How many messages were new.
+
+    Raises:
+        InvalidInputError: The id is not allowed, or a message cannot be stored.
+        VaultError: The storage failed, or is read-only.
+    """
     given = ModelMessagesTypeAdapter.validate_python(list(messages))
     dumped = ModelMessagesTypeAdapter.dump_python(given, mode="json")
-    history = [message for each in dumped for message in _as_messages(each)]
-    return _history.record_new(vault, conversation_id, history)
+    history = [message for each in dumped for message in as_messages(each)]
+    return record_new(vault, conversation_id, history)
 
 
 def _native(tool: Tool, ask: bool) -> pydantic_ai.Tool[Any]:
@@ -60,33 +83,4 @@ async def _asking(
     if approved is None and (impact := await to_thread(tool.impact, arguments)):
         _shown.note(tool, call, impact)
         raise pydantic_ai.ApprovalRequired({"impact": impact})
-    return await call_approved(tool, arguments, approved)
-
-
-def _as_messages(message: dict[str, Any]) -> list[_history.Message]:
-    if message["kind"] == "response":
-        return [_history.message("assistant", map(_as_block, message["parts"]))]
-    # A request's parts have roles of their own.
-    return [
-        _history.message("system" if "system" in part["part_kind"] else "user", [_as_block(part)])
-        for part in message["parts"]
-    ]
-
-
-def _as_block(part: dict[str, Any]) -> _history.Block:
-    kind, content = part["part_kind"], part.get("content")
-    if kind.endswith("tool-call"):
-        return _history.call_block(part["tool_call_id"], part["tool_name"], part["args"])
-    if isinstance(content, list):
-        content = [each.get("content") if _is_attachment(each) else each for each in content]
-    if part.get("tool_name"):
-        return _history.result_block(part["tool_call_id"], content)
-    return _history.text_block(None if kind in ("thinking", "file") else content)
-
-
-def _is_attachment(item: object) -> bool:
-    """Images, files and the like, of which only a text attachment has `content`."""
-    kind = item.get("kind") if isinstance(item, dict) else None
-    return kind in ("binary", "text-content", "cache-point", "uploaded-file") or str(kind).endswith(
-        "-url"
-    )
+    return await tool.acall(arguments, approve=Approval(approved))

@@ -4,10 +4,10 @@ import re
 from datetime import date, datetime, timezone
 from typing import Any
 
+from hemory._tools.output import ERROR_PREFIX, NO_MATCHES
 from hemory._tools.transcript_search import BAD_LIMIT, QUERY_REQUIRED
 from hemory._values.errors import InvalidInputError
-from hemory._values.names import NO_SPEAKER
-from hemory._values.output import ERROR_PREFIX, NO_MATCHES, split_speaker_column
+from hemory._values.names import NO_SPEAKER, split_speaker_column
 from hemory._values.text import quoted
 from hemory._values.zones import UNKNOWN_ZONE, load_zone, read_zone_name
 from hemory.parse import _records as records
@@ -18,7 +18,18 @@ _WINDOW = r"window=(?:all|(?P<start>\S+)~(?P<end>\S+))"
 
 
 def search_memory(text: str) -> records.SearchPage:
-    """Parse the answer of `hemory.search_memory`."""
+    """Parse the answer of `hemory.search_memory`.
+
+    Args:
+        text: What the tool returned.
+
+    Returns:
+        The header's fields, and a record for each line.
+
+    Raises:
+        InvalidInputError: The text is not an answer of that tool.
+        ToolError: The text is one of the tool's errors.
+    """
     header, rows = _page(text, rf"kw=(?P<kw>[^|]+) \| {_WINDOW} \| scanned=(?P<scanned>\d+)")
     note = rows.pop()[len("# note: ") :] if rows and rows[-1].startswith("# note: ") else None
     lines = []
@@ -47,7 +58,18 @@ def search_memory(text: str) -> records.SearchPage:
 
 
 def list_speakers(text: str) -> records.SpeakersPage:
-    """Parse the answer of `hemory.list_speakers`."""
+    """Parse the answer of `hemory.list_speakers`.
+
+    Args:
+        text: What the tool returned.
+
+    Returns:
+        The header's fields, and a record for each person.
+
+    Raises:
+        InvalidInputError: The text is not an answer of that tool.
+        ToolError: The text is one of the tool's errors.
+    """
     header, rows = _page(text, r"total=(?P<total>\d+)")
     pattern = (
         r"(\S+)\t([^\t]+)\tdisplay=([^\t]+)\tvoices=(\d+)\trecordings=(\d+)\tlast=(\S+)\tnotes=(.+)"
@@ -70,7 +92,18 @@ def list_speakers(text: str) -> records.SpeakersPage:
 
 
 def list_unidentified_speakers(text: str) -> records.UnidentifiedPage:
-    """Parse the answer of `hemory.list_unidentified_speakers`."""
+    """Parse the answer of `hemory.list_unidentified_speakers`.
+
+    Args:
+        text: What the tool returned.
+
+    Returns:
+        The header's fields, and a record for each voice with its samples.
+
+    Raises:
+        InvalidInputError: The text is not an answer of that tool.
+        ToolError: The text is one of the tool's errors.
+    """
     header, rows = _page(text, rf"{_WINDOW} \| total=(?P<total>\d+)")
     pattern = rf"unidentified (\d+) \| lines=(\d+) \| recordings=(\d+) \| last=({_TIME})"
     voices = [
@@ -89,7 +122,18 @@ def list_unidentified_speakers(text: str) -> records.UnidentifiedPage:
 
 
 def list_speaker_lines(text: str) -> records.SpeakerLinesPage:
-    """Parse the answer of `hemory.list_speaker_lines`."""
+    """Parse the answer of `hemory.list_speaker_lines`.
+
+    Args:
+        text: What the tool returned.
+
+    Returns:
+        The header's fields, and a record for each recording with its samples.
+
+    Raises:
+        InvalidInputError: The text is not an answer of that tool.
+        ToolError: The text is one of the tool's errors.
+    """
     header, rows = _page(
         text,
         r"speaker=(?:(?P<name>[^|]+) \((?P<id>spk_\d+)\)|unidentified(?P<dismissed>:dismissed)?)"
@@ -116,22 +160,63 @@ def list_speaker_lines(text: str) -> records.SpeakerLinesPage:
 
 
 def label_speaker(text: str) -> records.Outcome:
-    """Parse the answer of `hemory.label_speaker`. An error is an outcome too."""
+    """Parse the answer of `hemory.label_speaker`.
+
+    Args:
+        text: What the tool returned.
+
+    Returns:
+        Its status and message. An error is an outcome too, and is not raised.
+
+    Raises:
+        InvalidInputError: The text is not an answer of that tool.
+    """
     return _outcome(text)
 
 
 def dismiss_speaker(text: str) -> records.Outcome:
-    """Parse the answer of `hemory.dismiss_speaker`. An error is an outcome too."""
+    """Parse the answer of `hemory.dismiss_speaker`.
+
+    Args:
+        text: What the tool returned.
+
+    Returns:
+        Its status and message. An error is an outcome too, and is not raised.
+
+    Raises:
+        InvalidInputError: The text is not an answer of that tool.
+    """
     return _outcome(text)
 
 
 def manage_speaker(text: str) -> records.Outcome:
-    """Parse the answer of `hemory.manage_speaker`. An error is an outcome too."""
+    """Parse the answer of `hemory.manage_speaker`.
+
+    Args:
+        text: What the tool returned.
+
+    Returns:
+        Its status and message. An error is an outcome too, and is not raised.
+
+    Raises:
+        InvalidInputError: The text is not an answer of that tool.
+    """
     return _outcome(text)
 
 
 def transcript_search(text: str) -> records.MessageHits:
-    """Parse the answer of `hemory.transcript_search`."""
+    """Parse the answer of `hemory.transcript_search`.
+
+    Args:
+        text: What the tool returned.
+
+    Returns:
+        A record for each matching message, and a count of those left out.
+
+    Raises:
+        InvalidInputError: The text is not an answer of that tool.
+        ToolError: The text is one of the tool's errors.
+    """
     if text in (QUERY_REQUIRED, BAD_LIMIT):
         raise records.ToolError(InvalidInputError.code, text)
     _raise_if_error(text)

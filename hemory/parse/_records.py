@@ -9,7 +9,12 @@ from hemory._values.errors import HemoryError
 
 
 class ToolError(HemoryError):
-    """The text is a tool's error, not a page."""
+    """The text is a tool's error, where a page was expected.
+
+    Attributes:
+        code: The error code, such as `invalid_arguments`.
+        reason: The sentence that follows the code.
+    """
 
     def __init__(self, code: str, reason: str) -> None:
         super().__init__(code, reason)
@@ -22,7 +27,17 @@ class ToolError(HemoryError):
 
 @frozen(kw_only=True)
 class SpokenLine:
-    """A row of `search_memory`. `spoken_at` has the offset of `timezone`."""
+    """A line that `search_memory` found.
+
+    Attributes:
+        spoken_at: When it was spoken, to the second, with the offset of its zone.
+        timezone: The name of that zone, or None if it is unknown and the time is in UTC.
+        recording_id: Its recording.
+        name: The speaker's shown name, or None if they are not identified.
+        label: The speaker's label in that recording, or None if the line has no speaker.
+        dismissed: Whether the speaker's voice has been dismissed.
+        text: The words.
+    """
 
     spoken_at: datetime
     timezone: str | None
@@ -35,6 +50,19 @@ class SpokenLine:
 
 @frozen(kw_only=True)
 class SearchPage:
+    """A page of `search_memory`.
+
+    Attributes:
+        keywords: The keywords as they were given. It is empty if every line is a hit.
+        started_at: The start of the window, or None if it is open.
+        ended_at: The end of the window, or None if it is open.
+        scanned: How many lines this page examined, whether or not they were hits.
+        more: Whether there is a further page.
+        cursor: What to pass as `after` to get it, or None if there is none.
+        lines: The hits.
+        note: On a page without hits, the advice on whether to go on. Otherwise None.
+    """
+
     keywords: list[str]
     started_at: datetime | None
     ended_at: datetime | None
@@ -47,6 +75,18 @@ class SearchPage:
 
 @frozen(kw_only=True)
 class SpeakerRow:
+    """A person in `list_speakers`.
+
+    Attributes:
+        speaker_id: Their id, such as `spk_1`.
+        name: Their name.
+        display_name: The name that is shown instead, or None.
+        voices: How many voices are theirs.
+        recordings: In how many recordings they speak.
+        last: The local date of their last line, or None if they have none.
+        notes: The notes on them, or None.
+    """
+
     speaker_id: str
     name: str
     display_name: str | None
@@ -58,6 +98,15 @@ class SpeakerRow:
 
 @frozen(kw_only=True)
 class SpeakersPage:
+    """A page of `list_speakers`.
+
+    Attributes:
+        total: How many people there are on all pages.
+        more: Whether there is a further page.
+        cursor: What to pass as `after` to get it, or None if there is none.
+        speakers: The people on this page.
+    """
+
     total: int
     more: bool
     cursor: str | None
@@ -66,7 +115,16 @@ class SpeakersPage:
 
 @frozen(kw_only=True)
 class Sample:
-    """A sample row. `ctx` is the `started_at` and `ended_at` of the talk around it."""
+    """One of a speaker's longest lines.
+
+    Attributes:
+        spoken_at: When it was spoken, to the second, with the offset of its zone.
+        timezone: The name of that zone, or None if it is unknown and the time is in UTC.
+        recording_id: Its recording.
+        label: The speaker's label in that recording.
+        ctx: The `started_at` and `ended_at` with which `search_memory` shows the talk around it.
+        text: The words, cut after 400 code points.
+    """
 
     spoken_at: datetime
     timezone: str | None
@@ -78,6 +136,16 @@ class Sample:
 
 @frozen(kw_only=True)
 class UnidentifiedVoice:
+    """A voice in `list_unidentified_speakers`. Its figures count the window only.
+
+    Attributes:
+        number: Its place in the list, counted from 1 across the pages.
+        lines: How many lines it speaks.
+        recordings: In how many recordings.
+        last: When it last spoke.
+        samples: Up to three of its lines.
+    """
+
     number: int
     lines: int
     recordings: int
@@ -87,6 +155,17 @@ class UnidentifiedVoice:
 
 @frozen(kw_only=True)
 class UnidentifiedPage:
+    """A page of `list_unidentified_speakers`.
+
+    Attributes:
+        started_at: The start of the window, or None if it is open.
+        ended_at: The end of the window, or None if it is open.
+        total: How many voices there are on all pages.
+        more: Whether there is a further page.
+        cursor: What to pass as `after` to get it, or None if there is none.
+        voices: The voices on this page.
+    """
+
     started_at: datetime | None
     ended_at: datetime | None
     total: int
@@ -97,6 +176,15 @@ class UnidentifiedPage:
 
 @frozen(kw_only=True)
 class RecordingSamples:
+    """What a speaker said in one recording.
+
+    Attributes:
+        recording_id: The recording's id.
+        started_at: When it began.
+        lines: How many lines the speaker has in it.
+        samples: Up to three of those lines.
+    """
+
     recording_id: str
     started_at: datetime
     lines: int
@@ -105,11 +193,24 @@ class RecordingSamples:
 
 @frozen(kw_only=True)
 class SpeakerLinesPage:
+    """A page of `list_speaker_lines`.
+
+    Attributes:
+        name: The speaker's shown name, or None if they are not identified.
+        speaker_id: Their id, or None if they are not identified.
+        dismissed: Whether the voice has been dismissed.
+        voices: How many voices the page covers.
+        total: How many recordings there are on all pages.
+        more: Whether there is a further page.
+        cursor: What to pass as `after` to get it, or None if there is none.
+        recordings: The recordings on this page.
+    """
+
     name: str | None
     speaker_id: str | None
     dismissed: bool
     voices: int
-    total: int  # recordings, on all pages
+    total: int
     more: bool
     cursor: str | None
     recordings: list[RecordingSamples]
@@ -117,16 +218,32 @@ class SpeakerLinesPage:
 
 @frozen(kw_only=True)
 class Outcome:
-    """The answer of a writing tool. `code` is set for an error."""
+    """The answer of a tool that writes.
+
+    Attributes:
+        status: `ok`, `confirm_required` or `error`. Only `ok` can have changed anything.
+        code: The error code, or None if it is no error.
+        message: The sentence that follows the status or the code.
+        speaker_ids: The ids of the people in that sentence, in order.
+    """
 
     status: Literal["ok", "confirm_required", "error"]
     code: str | None
     message: str
-    speaker_ids: list[str]  # those in the message, in order
+    speaker_ids: list[str]
 
 
 @frozen(kw_only=True)
 class MessageHit:
+    """A message that `transcript_search` found.
+
+    Attributes:
+        conversation_id: Its conversation.
+        index: Its place in that conversation, from 0.
+        role: Who sent it, such as `user`.
+        snippet: Its text around the match.
+    """
+
     conversation_id: str
     index: int
     role: str
@@ -135,5 +252,12 @@ class MessageHit:
 
 @frozen(kw_only=True)
 class MessageHits:
+    """The answer of `transcript_search`.
+
+    Attributes:
+        hits: The messages that are shown.
+        omitted: How many more matched, past the limit.
+    """
+
     hits: list[MessageHit]
-    omitted: int  # hits past the limit
+    omitted: int

@@ -8,18 +8,16 @@ from typing import Any, Self, TypeVar
 from attrs import evolve
 
 from hemory._backends.memory import MemoryVault
-from hemory._loading.corrections import set_timezone
-from hemory._loading.recordings import add_recording
-from hemory._storage.protocols import Vault
+from hemory._recordings.loading import add_recording
 from hemory._tools import dismiss_speaker, label_speaker, manage_speaker
-from hemory._tools.changes import carry_out
+from hemory._tools.writing import carry_out
 from hemory._values.errors import InvalidInputError
 from hemory._values.instants import read_iso
 from hemory._values.names import NO_SPEAKER
 from hemory._values.recording import Line, Recording
 from hemory._values.text import quoted
 from hemory._values.zones import load_zone, read_zone_name
-from hemory.parse import manage_speaker as parse_outcome
+from hemory._vault import Vault, set_timezone
 
 V = TypeVar("V", bound=Vault)
 
@@ -30,7 +28,16 @@ _SAID = re.compile(
 
 
 class VaultBuilder:
-    """Says who said what and when, and builds the same vault from it every time."""
+    """Describes who said what and when, and builds the same vault from that every time.
+
+    For example: `VaultBuilder().recording("call", "2026-06-05 09:00", "Ana: Hello.").build()`.
+
+    Args:
+        timezone: The user's IANA zone, in which times without an offset are read. UTC if None.
+
+    Raises:
+        InvalidInputError: There is no zone of that name.
+    """
 
     def __init__(self, timezone: str | None = None) -> None:
         self._timezone = read_zone_name(timezone)
@@ -43,10 +50,21 @@ class VaultBuilder:
     def recording(
         self, id: str, started_at: str | datetime, *lines: str, timezone: str | None = None
     ) -> Self:
-        """Add a recording whose lines read `who: text`, or `HH:MM[:SS] who: text`.
+        """Add a recording.
 
-        The same `who` is the same voice in every recording, and `-` is no speaker. Lines without
-        a time follow five seconds apart. Times are local unless `started_at` has an offset.
+        Args:
+            id: The recording's id.
+            started_at: When it began. Without an offset, this is a local time.
+            *lines: Each is `who: text`, perhaps after a local time such as `09:02`. The same `who`
+                is the same voice in every recording, and `-` is no speaker. A line without a time
+                follows five seconds after the one before.
+            timezone: The zone in which it was made, if that is not the user's.
+
+        Returns:
+            This builder, so that calls can be chained.
+
+        Raises:
+            InvalidInputError: A line, the time or the zone cannot be read.
         """
         zone = load_zone(read_zone_name(timezone) or self._timezone)
         start = _local(started_at, zone)
@@ -67,30 +85,88 @@ class VaultBuilder:
     def person(
         self, name: str, *voices: str, display_name: str | None = None, notes: str | None = None
     ) -> Self:
-        """Add a known person. Their voices are those given, else any `who` that is their name."""
+        """Add a known person. People get the ids `spk_1`, `spk_2` and so on, in this order.
+
+        Args:
+            name: Their name.
+            *voices: Each `who` that is this person. By default it is the one that equals their
+                name.
+            display_name: A name to show instead.
+            notes: Free text about them.
+
+        Returns:
+            This builder, so that calls can be chained.
+        """
         self._people.append(({"name": name, "display_name": display_name, "notes": notes}, voices))
         return self
 
     def dismissed(self, *voices: str) -> Self:
+        """Mark voices as dismissed.
+
+        Args:
+            *voices: Each is the `who` of some line.
+
+        Returns:
+            This builder, so that calls can be chained.
+        """
         self._dismissed += voices
         return self
 
     def without_voiceprint(self, *voices: str) -> Self:
+        """Leave speakers without a voiceprint, so that they cannot be named or dismissed.
+
+        Args:
+            *voices: Each is the `who` of some line.
+
+        Returns:
+            This builder, so that calls can be chained.
+        """
         self._without_voiceprint += voices
         return self
 
     def chat(self, id: str, *messages: str | Mapping[str, Any]) -> Self:
-        """Add a conversation whose messages read `role: text`, or are whole messages."""
+        """Add a conversation.
+
+        Args:
+            id: The conversation's id.
+            *messages: Each is `role: text`, or a whole message as a mapping.
+
+        Returns:
+            This builder, so that calls can be chained.
+
+        Raises:
+            InvalidInputError: A string has no `role: ` at its start.
+        """
         self._chats[id] = [
             dict(each) if isinstance(each, Mapping) else _message(each) for each in messages
         ]
         return self
 
     def build(self) -> MemoryVault:
+        """Build the vault.
+
+        Returns:
+            A new `MemoryVault`.
+
+        Raises:
+            HemoryError: The description cannot be stored. For instance, a voice that it names never
+                speaks, or two people have one name.
+        """
         return self.fill(MemoryVault())
 
     def fill(self, vault: V) -> V:
-        """Put everything into a vault of any backend, and return it."""
+        """Put everything into a vault of any backend.
+
+        Args:
+            vault: The vault to fill.
+
+        Returns:
+            The same vault.
+
+        Raises:
+            HemoryError: The description cannot be stored. For instance, a voice that it names never
+                speaks, or two people have one name.
+        """
         addresses = {
             str(who): (recording.id, label)
             for recording in self._recordings
@@ -111,12 +187,13 @@ class VaultBuilder:
             }
             add_recording(vault, evolve(recording, voiceprints=voiceprints))
         for fields, voices in self._people:
-            created = carry_out(vault, manage_speaker.request("create", **fields))
-            speaker_id = parse_outcome(created).speaker_ids[-1]
+            create = manage_speaker.DECLARATION.request("create", **fields)
+            speaker_id = carry_out(vault, create).speaker_id
             for who in voices or addresses.keys() & {fields["name"]}:
-                carry_out(vault, label_speaker.request(*addresses[who], speaker_id, confirm=True))
+                label = label_speaker.DECLARATION.request(*addresses[who], speaker_id, confirm=True)
+                carry_out(vault, label)
         for who in self._dismissed:
-            carry_out(vault, dismiss_speaker.request(*addresses[who]))
+            carry_out(vault, dismiss_speaker.DECLARATION.request(*addresses[who]))
         for id, messages in self._chats.items():
             vault.conversations.save(id, messages)
         return vault
@@ -146,7 +223,7 @@ def _local(started_at: str | datetime, zone: tzinfo) -> datetime:
 
 
 def _seconds_until(clock: str, start: datetime) -> float:
-    """Until the clock next shows that time, which may be after midnight."""
+    """Count the seconds until the clock next shows that time, which may be after midnight."""
     moment = datetime.combine(start.date(), time.fromisoformat(clock), start.tzinfo)
     if moment < start:
         moment += timedelta(days=1)

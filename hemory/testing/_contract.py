@@ -1,33 +1,55 @@
 """`VaultContract`: the tests that a backend has to pass.
 
-Each answer of the backend is held against its definition, worked out here from a plain list.
+Each answer of the backend is compared with the right one, which is worked out here from a plain
+list. An optional ability is tested through the function that calls it, so the same test checks the
+backend's own method if it has one, and the default if it has not.
 """
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from io import StringIO
-from itertools import product
+from itertools import chain, product
 from time import sleep
 
 from attrs import evolve
 
+from hemory._archive.export import export_vault
 from hemory._backends.memory import MemoryVault
-from hemory._loading.corrections import detach_label
-from hemory._loading.export import export_vault
-from hemory._loading.recordings import append_lines, delete_recording
-from hemory._storage.protocols import Vault, VaultReader
+from hemory._chats.messages import searched_texts
+from hemory._recordings.loading import append_lines, delete_recording
+from hemory._speakers.corrections import detach_label
+from hemory._storage.abilities import (
+    candidate_messages,
+    longest_each,
+    message_range,
+    people_named,
+    tally_each,
+)
+from hemory._storage.lines import (
+    AFTER_ALL,
+    BEFORE_ALL,
+    SAMPLE_SIZE,
+    Selection,
+    StoredLine,
+    longest_first,
+)
+from hemory._storage.protocols import VaultReader
+from hemory._storage.records import RECORD_KINDS, MessageRecord, PersonRecord, VoiceRecord
 from hemory._toolkit.toolkit import Toolkit
-from hemory._values.lines import AFTER_ALL, BEFORE_ALL, SAMPLE_SIZE, Selection, longest_first
 from hemory._values.recording import Line
-from hemory._values.records import RECORD_KINDS, PersonRecord, VoiceRecord
 from hemory._values.text import fold
+from hemory._vault import Vault
 from hemory.testing import _contract_data as data
 from hemory.testing._sample import sample_vault
 
 
 class VaultContract:
-    """Subclass this as `Test…`, and give it a pytest fixture `vault` that is an empty vault."""
+    """The tests that any backend must pass, to run under pytest.
+
+    Subclass it under a name that begins with `Test`, and give the subclass a fixture named `vault`
+    that makes an empty vault. A failing test names the call, and shows what was found and expected.
+    """
 
     def test_a_new_vault_is_empty(self, vault: Vault) -> None:
         with vault.read() as reader:
@@ -146,6 +168,88 @@ class VaultContract:
                     [by_start[key] for key in keys[:limit]],
                     f"recordings_with({set(voices)}, {before}, {limit})",
                 )
+
+    def test_tallies_and_longest_lines_in_batches(self, vault: Vault) -> None:
+        data.fill(vault)
+        voiced = [each for each in data.selections() if each.voices is not None]
+        with vault.read() as reader:
+            for batch in ([], voiced[:1] * 2, voiced):
+                tallies = [tuple(reader.tally(each)) for each in batch]
+                _expect(list(map(tuple, tally_each(reader, batch))), tallies, "tally_each")
+                samples = [list(reader.longest(each)) for each in batch]
+                _expect(list(map(list, longest_each(reader, batch))), samples, "longest_each")
+
+    def test_people_are_found_by_the_name_that_they_have_now(self, vault: Vault) -> None:
+        people = [PersonRecord(n, name) for n, name in enumerate(["Straße", "梅", "Al", "Bo"], 1)]
+        renamed = evolve(people[2], name="Alan%")
+        with vault.write() as writer:
+            writer.put(people)
+        with vault.write() as writer:
+            writer.put([renamed])
+            writer.delete(people[3:])
+            for names, expected in [
+                (["梅", "alan%", "strasse"], [*people[:2], renamed]),
+                (["al", "bo", "Straße", "%"], []),
+                ([], []),
+            ]:
+                _expect(list(people_named(writer, names)), expected, f"people_named({names})")
+
+    def test_a_range_of_messages_is_half_open_and_in_order(self, vault: Vault) -> None:
+        messages = [MessageRecord(1 + n, 1 + n % 2, n // 2, f'"{n}"') for n in range(10)]
+        with vault.write() as writer:
+            writer.put(reversed(messages))
+        with vault.read() as reader:
+            for conversation, start, stop in product((1, 2, 3), (0, 2, 9), (0, 3, 2**40)):
+                _expect(
+                    list(message_range(reader, conversation, start, stop)),
+                    [each for each in messages if each.conversation == conversation][start:stop],
+                    f"message_range({conversation}, {start}, {stop})",
+                )
+
+    def test_no_message_that_holds_a_phrase_is_ruled_out(self, vault: Vault) -> None:
+        vault.conversations.save("c", [{"content": "about to be replaced"}])
+        vault.conversations.save("c", [{"content": text} for text in data.TEXTS])
+        with vault.read() as reader:
+            stored = reader.all(MessageRecord)
+            for needle in (*chain(*data.KEYWORDS), "straße", "it’s", "replaced"):
+                found = candidate_messages(reader, needle)
+                candidates = set(stored if found is None else found)
+                missed = [
+                    message
+                    for message in stored
+                    if message not in candidates
+                    and any(needle in t for t in searched_texts(message))
+                ]
+                _expect(missed, [], f"what candidate_messages({needle!r}) leaves out")
+                _expect(candidates - set(stored), set(), "the candidates that are not stored")
+
+    def test_every_answer_follows_lines_that_are_added_later(self, vault: Vault) -> None:
+        lines = data.fill(vault)
+        start, stop = data.SPANS[3]
+        windows = [Selection(voices=frozenset([1])), Selection(start, stop, voices=frozenset([1]))]
+
+        def check(reader: VaultReader, when: str) -> None:
+            hits = sorted(line for line in lines if "ten" in fold(line.text))
+            _expect(list(reader.scan(Selection(), ["ten"], False, 1000)), hits, f"scan {when}")
+            for window in windows:
+                said = window.among(lines)
+                _expect(reader.tally(window).lines, len(said), f"tally {when}")
+                longest = sorted(said, key=longest_first)[:SAMPLE_SIZE]
+                _expect(list(reader.longest(window)), longest, f"longest {when}")
+
+        with vault.write() as writer:
+            check(writer, "at first")  # this fills any cache
+            for position in (70, 71):
+                text = f"the longest line is often number {position}"
+                lines.append(StoredLine(start[0], 1, position, start[0], "s1", 1, text))
+                writer.add_lines(lines[-1:])
+                check(writer, "after add_lines")
+            writer.add_lines([lines[-1]._replace(recording=2, position=70)])
+            writer.delete_lines(2)
+            lines = [line for line in lines if line.recording != 2]
+            check(writer, "after delete_lines")
+        with vault.read() as reader:
+            check(reader, "after the commit")
 
     def test_deleted_lines_leave_no_trace(self, vault: Vault) -> None:
         kept = sorted(line for line in data.fill(vault) if line.recording != 1)

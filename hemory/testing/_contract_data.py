@@ -3,10 +3,10 @@
 from itertools import product
 from typing import Any
 
-from hemory._storage.protocols import Vault
-from hemory._values import records
-from hemory._values.lines import AFTER_ALL, BEFORE_ALL, LineKey, Selection, StoredLine
-from hemory._values.records import RecordingRecord, VoiceRecord
+from hemory._storage import records
+from hemory._storage.lines import AFTER_ALL, BEFORE_ALL, LineKey, Selection, StoredLine
+from hemory._storage.records import RecordingRecord, VoiceRecord
+from hemory._vault import Vault
 
 _NOON = 1_780_660_800_000  # 2026-06-05T12:00:00Z
 _HOUR = 3_600_000
@@ -27,7 +27,7 @@ VOICES = [
     VoiceRecord(5, f"name:{_ODD}"),  # never speaks
 ]
 _SPEAKERS: dict[int, list[int | None]] = {1: [1, 2, None], 2: [3, 1, 1, None], 3: [4, 3], 4: [3]}
-_TEXTS = [
+TEXTS = [
     *(
         "ok",
         "OK",
@@ -64,7 +64,7 @@ def _lines(recording: RecordingRecord) -> list[StoredLine]:
         ms = recording.started_ms + [0, 1000, 1001, 2 * _HOUR, 8 * _HOUR, 30 * _HOUR, 0][step]
         voice = speakers[position % len(speakers)]
         label = f"s{voice}" if voice or position % 2 else None
-        text = _TEXTS[(position + recording.number) % len(_TEXTS)]
+        text = TEXTS[(position + recording.number) % len(TEXTS)]
         lines.append(StoredLine(ms, recording.number, position, ms + 1500, label, voice, text))
     return lines
 

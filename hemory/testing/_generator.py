@@ -8,7 +8,7 @@ from random import Random
 from typing import TypeVar
 
 from hemory._backends.memory import MemoryVault
-from hemory._loading.recordings import add_recording
+from hemory._recordings.loading import add_recording
 from hemory._values.recording import Line, Recording
 
 T = TypeVar("T")
@@ -28,9 +28,17 @@ _REGULARS = 20
 
 
 def generate_recordings(lines: int, seed: int = 0) -> Iterator[Recording]:
-    """Recordings with `lines` lines in all, from January 2026 on. Some overlap or arrive late.
+    """Make up any amount of speech, in English and Chinese, from January 2026 on.
 
-    The voice `owner` is in all of them, among regulars, strangers and labels with no voiceprint.
+    Some recordings overlap, and some arrive late. The voice with the key `owner` is in all of them,
+    among regulars, strangers and labels that have no voiceprint.
+
+    Args:
+        lines: How many lines there are in all the recordings together.
+        seed: The same seed gives the same recordings, in every version of Python.
+
+    Returns:
+        An iterator over the recordings.
     """
     dice = _Dice(seed)
     clock = datetime(2026, 1, 1, 8, tzinfo=UTC)
@@ -51,7 +59,15 @@ def generate_recordings(lines: int, seed: int = 0) -> Iterator[Recording]:
 
 
 def generated_vault(lines: int, seed: int = 0) -> MemoryVault:
-    """A vault in London's zone that holds `generate_recordings(lines, seed)`."""
+    """Build a vault of made-up speech.
+
+    Args:
+        lines: How many lines it has.
+        seed: The same seed gives the same vault.
+
+    Returns:
+        A `MemoryVault` in London's zone that holds `generate_recordings(lines, seed)`.
+    """
     vault = MemoryVault("Europe/London")
     for recording in generate_recordings(lines, seed):
         add_recording(vault, recording)

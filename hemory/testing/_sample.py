@@ -3,7 +3,7 @@
 from typing import TypeVar, overload
 
 from hemory._backends.memory import MemoryVault
-from hemory._storage.protocols import Vault
+from hemory._vault import Vault
 from hemory.testing._builder import VaultBuilder
 
 V = TypeVar("V", bound=Vault)
@@ -14,11 +14,17 @@ def sample_vault() -> MemoryVault: ...
 @overload
 def sample_vault(into: V) -> V: ...
 def sample_vault(into: Vault | None = None) -> Vault:
-    """The first week of June 2026 in the life of Noor, who is fiction, like everyone in it.
+    """Build the first week of June 2026 in the life of Noor, who is fiction, like everyone in it.
 
     It has English and Chinese, Shanghai and Berlin, two recordings that overlap, a person with two
     voices, a dismissed television, a label with no voiceprint, a frequent voice that nobody has
-    named yet, and two chats. Pass a vault to fill that one.
+    named yet, and two chats.
+
+    Args:
+        into: An empty vault of any backend to fill. By default a new `MemoryVault` is made.
+
+    Returns:
+        The filled vault.
     """
     return _week().fill(MemoryVault() if into is None else into)
 

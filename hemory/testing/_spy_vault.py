@@ -5,17 +5,24 @@ from contextlib import AbstractContextManager, contextmanager
 from threading import Lock
 from typing import Any, Self, cast
 
-from hemory._storage.conversations import Conversations
-from hemory._storage.protocols import Vault, VaultReader, VaultWriter
+from hemory._chats.conversations import Conversations
+from hemory._storage.lines import StoredLine
+from hemory._storage.protocols import VaultReader, VaultWriter
+from hemory._storage.records import Record
 from hemory._values.errors import VaultError
-from hemory._values.lines import StoredLine
-from hemory._values.records import Record
+from hemory._vault import Vault
 
 FAULT = "a storage fault that the test asked for"
 
 
 class SpyVault:
-    """Wraps a vault, for code that calls the plain functions. Each of those is one transaction."""
+    """Wraps any vault, to note its writes and to make it fail on demand.
+
+    Use it for code that calls the plain functions, each of which is one transaction.
+
+    Args:
+        vault: The vault that really holds the data.
+    """
 
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
@@ -26,25 +33,36 @@ class SpyVault:
 
     @property
     def conversations(self) -> Conversations:
+        """The wrapped vault's chat logs. Using them counts as a transaction like any other."""
         return Conversations(self)
 
     def fail_on(self, call: int = 1) -> Self:
-        """Make a transaction raise `VaultError`: the next is 1, the one after it 2."""
+        """Make a later transaction raise `VaultError`.
+
+        Args:
+            call: Which one: 1 is the next, and 2 the one after it.
+
+        Returns:
+            This vault.
+        """
         self._failing.add(self._transactions + call)
         return self
 
     def assert_nothing_written(self) -> None:
+        """Raise `AssertionError`, with a list of the writes, if any has been committed."""
         __tracebackhide__ = True
         if self._writes:
             listed = "".join(f"\n  {write}" for write in self._writes)
             raise AssertionError(f"the vault was written to:{listed}")
 
     def read(self) -> AbstractContextManager[VaultReader]:
+        """Open a snapshot of the wrapped vault, as `Vault.read` describes."""
         self._count()
         return self._vault.read()
 
     @contextmanager
     def write(self) -> Iterator[VaultWriter]:
+        """Open a transaction on the wrapped vault, as `Vault.write` describes."""
         self._count()
         with self._vault.write() as writer:
             watched = _WatchedWriter(writer)
@@ -73,7 +91,8 @@ class _WatchedWriter:
         self._writer.delete(self._noted("deleted", records))
 
     def add_lines(self, lines: Sequence[StoredLine]) -> None:
-        self.writes += [f"added {len(lines)} lines"] if lines else []
+        if lines:
+            self.writes.append(f"added {len(lines)} lines")
         self._writer.add_lines(lines)
 
     def delete_lines(self, recording: int) -> None:

@@ -8,7 +8,7 @@ import pytest
 
 import hemory
 from hemory import ConflictError, InvalidInputError, get_recording, import_file, iter_recordings
-from tests.helpers import dump, names, texts
+from tests.helpers import dump, names, records_in, texts
 from tests.importers.samples import CHATGPT, MESSAGES, SAMPLES
 from tests.importers.test_files import CONTENTS
 from tests.importers.test_formats import vtt
@@ -147,3 +147,12 @@ def test_files_that_only_open_alike_are_not_read_again(vault, write, monkeypatch
     import_file(vault, episode(1))
     monkeypatch.setattr("hemory._importers.reconcile.read_recording", None)
     assert statuses(import_file(vault, episode(2))) == ["added"]
+
+
+def test_deleting_what_was_imported_leaves_no_record_of_its_file(vault, write):
+    (report,) = import_file(vault, write(vtt(ONE))).recordings
+    (chat,) = import_file(vault, write(MESSAGES, "chat.json")).conversations
+    assert records_in(vault)["SourceRecord"] == 2
+    hemory.delete_recording(vault, report.recording_id)
+    vault.conversations.delete(chat)
+    assert records_in(vault) == {}

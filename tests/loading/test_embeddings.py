@@ -2,6 +2,7 @@ import math
 
 import pytest
 
+import hemory
 from hemory import (
     InvalidInputError,
     MemoryVault,
@@ -12,9 +13,9 @@ from hemory import (
     label_speaker,
 )
 from hemory._backends.sqlite.transaction import Transaction
-from hemory._values.records import CentroidRecord, EmbeddingRecord
+from hemory._storage.records import CentroidRecord, EmbeddingRecord
 from tests.benchmarks import voices
-from tests.helpers import add, code, names, search
+from tests.helpers import add, code, names, records_in, search
 from tests.shared import shared_file
 
 
@@ -90,7 +91,7 @@ def test_what_another_connection_loaded_is_matched(new_sqlite_vault, monkeypatch
     one = new_sqlite_vault()
     hear(one, "a", at(0))
     with monkeypatch.context() as another_process:
-        another_process.setattr("hemory._loading.embeddings._cache", {})
+        another_process.setattr("hemory._speakers.centroids._cache", {})
         hear(new_sqlite_vault(path=one.path), "b", at(90), "Bo")
     assert hear(one, "c", at(91)) == "Bo"
 
@@ -112,3 +113,21 @@ def test_real_voices_link_precisely_and_alike_on_both_backends(new_sqlite_vault)
     assert precision >= 0.999
     assert recall >= 0.80
     assert voices.link(new_sqlite_vault(), meetings) == links
+
+
+def test_a_voice_that_was_removed_is_not_matched_again(vault):
+    hear(vault, "a", at(0), "Al")
+    delete_recording(vault, "a")  # the voice stays, for Al's sake
+    hemory.manage_speaker(vault, "delete", speaker_id="spk_1", confirm=True)
+    assert records_in(vault) == {}
+    assert hear(vault, "b", at(1), "Bo") == "Bo"
+    assert records_in(vault)["VoiceRecord"] == 1
+
+
+def test_deleting_and_replacing_leave_no_embedding_behind(vault):
+    hear(vault, "a", at(0))
+    before = records_in(vault)
+    hear(vault, "a", at(90), replace=True)
+    assert records_in(vault) == before
+    delete_recording(vault, "a")
+    assert records_in(vault) == {}

@@ -114,3 +114,10 @@ def test_a_voiceprint_or_name_that_comes_late_covers_the_earlier_lines(vault):
     add(vault, "r", "a", ("s2", "b"), voiceprints={"s1": None})
     append_lines(vault, "r", [], voiceprints={"s1": "k"}, names={"s2": "Bo"})
     assert names(vault, recording_id="r") == ["Al", "Bo"]
+
+
+def test_a_search_finds_a_line_that_was_appended_after_the_last_search(vault):
+    add(vault, "r", "tea")
+    assert texts(vault, "tea") == ["tea"]
+    hemory.append_lines(vault, "r", [Line(5, None, "s1", "more tea")])
+    assert texts(vault, "tea") == ["tea", "more tea"]

@@ -1,6 +1,5 @@
 """What may be opened as a vault, and what opening does to a file."""
 
-import json
 import os
 import shutil
 import sqlite3
@@ -9,11 +8,10 @@ from contextlib import closing
 import pytest
 
 import hemory
-from hemory import MemoryVault, ReadOnlyError, SQLiteVault, Toolkit, VaultError
-from hemory._backends.sqlite import connections, schema, trigrams
+from hemory import ReadOnlyError, SQLiteVault, Toolkit, VaultError
+from hemory._backends.sqlite import connections, trigrams
 from hemory.testing import sample_vault
-from tests.fixtures import every_feature
-from tests.helpers import add, code, dump, run_sql, texts
+from tests.helpers import add, code, run_sql, texts
 
 posix_only = pytest.mark.skipif(os.name == "nt", reason="POSIX files")
 
@@ -40,7 +38,7 @@ def test_a_new_vault_is_marked_and_private(tmp_path, there_but_empty):
         modes = {each.name: each.stat().st_mode & 0o777 for each in tmp_path.iterdir()}
     assert modes == dict.fromkeys(["v.db", "v.db-wal", "v.db-shm", "copy.db"], 0o600)
     assert run_sql(path, "PRAGMA application_id") == [(0x686D7279,)]
-    assert run_sql(path, "PRAGMA user_version") == [(1,)]
+    assert run_sql(path, "PRAGMA user_version") == [(2,)]
 
 
 def test_the_zone_is_stored_and_none_keeps_it(path, new_sqlite_vault):
@@ -63,7 +61,7 @@ def foreign(path, journal_mode):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda path: run_sql(path, "PRAGMA user_version = 2"), "upgrade hemory"),
+        (lambda path: run_sql(path, "PRAGMA user_version = 3"), "upgrade hemory"),
         (lambda path: foreign(path, "DELETE"), "other program"),
         (lambda path: foreign(path, "WAL"), "other program"),
         (lambda path: path.write_text("Dear diary,\n" * 100), "not a database"),
@@ -139,30 +137,7 @@ def test_sqlite_without_the_trigram_tokenizer_is_named(tmp_path, monkeypatch):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_format_1_vault_and_its_export_open_whole(tmp_path):
-    stem = every_feature.FOLDER / "format-1"
-    expected = json.loads(stem.with_suffix(".answers.json").read_text(encoding="utf-8"))
-    with SQLiteVault(shutil.copy(stem.with_suffix(".db"), tmp_path)) as vault:
-        assert vault.check() == []
-        assert dump(vault) == stem.with_suffix(".jsonl").read_text(encoding="utf-8")
-        assert every_feature.answers(vault) == expected
-    hemory.restore_vault(restored := MemoryVault(), stem.with_suffix(".jsonl"))
-    assert every_feature.answers(restored) == expected
-
-
-def test_a_migration_runs_once_and_whole_or_not_at_all(path, monkeypatch):
-    def add_table(db):
-        db.execute("CREATE TABLE later (x)")
-
-    monkeypatch.setattr(schema, "MIGRATIONS", [add_table, lambda db: db.execute("no SQL")])
-    with pytest.raises(VaultError):
-        SQLiteVault(path)
-    assert run_sql(path, "PRAGMA user_version") == [(1,)]
-
-    monkeypatch.setattr(schema, "MIGRATIONS", [add_table])
-    with pytest.raises(VaultError, match="open it for writing once"):
-        SQLiteVault(path, read_only=True)
-    for _ in range(2):
-        with SQLiteVault(path) as vault:
-            assert dump(vault) == dump(sample_vault())
-    assert run_sql(path, "PRAGMA user_version") == [(2,)]
+def test_every_commit_is_synced_to_the_disk(path):
+    with closing(connections.connect(path, read_only=False)) as db:
+        assert db.execute("PRAGMA synchronous").fetchall() == [(2,)]  # FULL
+        assert db.execute("PRAGMA journal_mode").fetchall() == [("wal",)]

@@ -29,6 +29,7 @@ from tests.helpers import add, run_sql, texts
         "UPDATE totals SET recordings = 9",
         "UPDATE blocks SET last_ms = 0",
         "UPDATE blocks SET folded = NULL",
+        "DELETE FROM names WHERE person = 2",
         "UPDATE index_state SET version = 'another'",
     ],
 )
@@ -67,6 +68,7 @@ def test_another_fold_is_read_around_and_then_rebuilt(new_sqlite_vault, monkeypa
     wrong = (
         "INSERT INTO line_index (line_index) VALUES ('delete-all')",
         "UPDATE blocks SET folded = ''",
+        "UPDATE names SET folded = ''",
     )
     run_sql(earlier.path, *wrong, "INSERT INTO message_index (message_index) VALUES ('delete-all')")
     monkeypatch.setattr(text, "FOLD_VERSION", "1/unicode-99")
@@ -74,6 +76,8 @@ def test_another_fold_is_read_around_and_then_rebuilt(new_sqlite_vault, monkeypa
     reading = new_sqlite_vault(path=earlier.path, read_only=True)
     assert len(texts(reading, "STRASSE")) == len(texts(reading, "签", speaker_id="spk_2")) == 1
     assert "raincoat" in hemory.transcript_search(reading, "raincoat")
+    rename = {"action": "update", "speaker_id": "spk_1", "name": "LENA", "confirm": True}
+    assert hemory.Toolkit(reading)["manage_speaker"].impact(rename) is None  # that name is taken
     assert "stale" in reading.check()[0]
     assert new_sqlite_vault(path=earlier.path).check() == []
 

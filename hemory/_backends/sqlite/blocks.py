@@ -15,8 +15,8 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from hemory._backends.matching import matching_indexes
+from hemory._storage.lines import Selection, StoredLine, key_at_time, new_line
 from hemory._values.errors import VaultError
-from hemory._values.lines import Selection, StoredLine, key_at_time, new_line
 from hemory._values.text import fold, fold_ascii
 
 PERIOD_BITS = 24

@@ -1,6 +1,7 @@
-"""Finding damage: SQLite's own check, then everything derived held against the lines.
+"""Finding damage: SQLite's own check, and then everything derived is compared with the stored data.
 
-Large tables are compared by a sum of hashes, so the check needs little memory and writes nothing.
+A large table is compared by adding up the hashes of its rows, and the hashes of the rows that it
+should have. So the check needs little memory, and writes nothing.
 """
 
 import sqlite3
@@ -8,11 +9,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from sqlite3 import Connection
 
-from hemory._backends.sqlite import counts, tables
+from hemory._backends.sqlite import counts, names, tables
+from hemory._backends.sqlite.block_reads import every_block
 from hemory._backends.sqlite.blocks import Block
-from hemory._backends.sqlite.queries import every_block
-from hemory._backends.sqlite.rebuild import blocks_by_period, is_current
-from hemory._backends.sqlite.summaries import summarize, totals_from_talk
+from hemory._backends.sqlite.derived import Part, blocks_by_period, current_parts
 from hemory._backends.sqlite.trigrams import (
     LINE_INDEX,
     MESSAGE_INDEX,
@@ -22,8 +22,9 @@ from hemory._backends.sqlite.trigrams import (
     message_documents,
     term,
 )
+from hemory._backends.sqlite.voice_summaries import summarize, totals_from_talk
+from hemory._storage.records import MessageRecord, PersonRecord
 from hemory._values.errors import VaultError
-from hemory._values.records import MessageRecord
 
 _MENDABLE = "; reindex() rebuilds it"
 _ROW_WEIGHTS = 1_000_003
@@ -49,6 +50,7 @@ def problems(db: Connection) -> list[str]:
         ("the file", _file),
         ("the records", _records),
         ("the summaries", _summaries),
+        ("the index of names", _names),
         ("the search index", _line_index),
         ("the message index", _message_index),
     ]:
@@ -63,7 +65,7 @@ def _file(db: Connection) -> Iterator[str]:
     for (verdict,) in db.execute("PRAGMA integrity_check(10)").fetchall():
         if verdict != "ok":
             yield f"the file is damaged: {' '.join(verdict.split())}"
-    if not is_current(db):
+    if Part.SEARCH not in current_parts(db):
         yield f"the index is stale: it was built for another fold or Unicode version{_MENDABLE}"
 
 
@@ -93,6 +95,13 @@ def _summaries(db: Connection) -> Iterator[str]:
     for table in ("counts", "talk", "samples", "totals"):
         if _digest(db.execute(f"SELECT * FROM {table}")) != expected[table]:
             yield f"the summary table {table} does not match the lines{_MENDABLE}"
+
+
+def _names(db: Connection) -> Iterator[str]:
+    if Part.NAMES in current_parts(db):
+        expected = names.rows_for(tables.select(db, PersonRecord, "ORDER BY number"))
+        if db.execute("SELECT * FROM names ORDER BY person").fetchall() != expected:
+            yield f"the index of names does not match the people{_MENDABLE}"
 
 
 def _line_index(db: Connection) -> Iterator[str]:

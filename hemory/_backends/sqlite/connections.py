@@ -10,6 +10,7 @@ from sqlite3 import Connection
 from threading import Lock
 from typing import TypeVar
 
+from hemory._storage.files import log_of
 from hemory._values.errors import VaultError
 
 T = TypeVar("T")
@@ -40,10 +41,6 @@ def when_unlocked(attempt: Callable[[], T]) -> T:
             if not busy or time.monotonic() > deadline:
                 raise
             time.sleep(0.001)
-
-
-def log_of(path: Path) -> Path:
-    return path.with_name(path.name + "-wal")
 
 
 def connect(path: Path, *, read_only: bool) -> Connection:

@@ -7,10 +7,10 @@ the eras before it, at most 127 periods, and the blocks of one period.
 from collections.abc import Iterator
 from sqlite3 import Connection
 
+from hemory._backends.sqlite.block_reads import blocks_where
 from hemory._backends.sqlite.blocks import id_range, period_of
-from hemory._backends.sqlite.queries import blocks_where
+from hemory._storage.lines import LineKey
 from hemory._values.errors import VaultError
-from hemory._values.lines import LineKey
 
 _ERA_BITS = 7
 

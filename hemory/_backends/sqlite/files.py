@@ -11,15 +11,9 @@ from pathlib import Path
 from sqlite3 import Connection
 from threading import Lock
 
-from hemory._backends.sqlite.connections import (
-    as_vault_error,
-    connect,
-    log_of,
-    transaction,
-    when_unlocked,
-)
+from hemory._backends.sqlite.connections import as_vault_error, connect, transaction, when_unlocked
 from hemory._backends.sqlite.schema import PAGE_SIZE, stored_format
-from hemory._storage.files import PRIVATE, draft_of
+from hemory._storage.files import PRIVATE, draft_of, log_of
 from hemory._values.errors import InvalidInputError, VaultError
 
 _creating = Lock()  # keeps other threads off a new file until our own handle is closed

@@ -7,10 +7,10 @@ from itertools import groupby
 from math import inf
 from sqlite3 import Connection
 
+from hemory._backends.sqlite.block_reads import block_with_id, listed
 from hemory._backends.sqlite.blocks import SERIAL_BITS, id_range, period_range
-from hemory._backends.sqlite.queries import block_with_id, listed
 from hemory._backends.sqlite.trigrams import LINE_INDEX, any_voice
-from hemory._values.lines import Selection, StoredLine
+from hemory._storage.lines import Selection, StoredLine
 from hemory._values.text import fold
 
 _MOST_VOICE_TERMS = 32  # each costs a seek in the index; more voices are found through `labels`

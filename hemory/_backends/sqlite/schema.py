@@ -1,16 +1,19 @@
-"""The file format: how a vault is recognised, created and brought up to date."""
+"""The file format: how a vault is recognised, created and brought up to date.
 
-from collections.abc import Callable
+Only the tables that hold a user's data are defined here. Indexes and summaries are derived from
+those, and `derived` builds whichever of them a file lacks.
+
+Opening an older vault for writing migrates it, in one transaction, so an interrupted migration
+leaves the vault as it was. Opening it read-only changes nothing. Every reading query must therefore
+work on every format.
+"""
+
 from sqlite3 import Connection
 
 from hemory._values.errors import VaultError
 
 APPLICATION_ID = int.from_bytes(b"hmry")
 PAGE_SIZE = 8192
-
-# MIGRATIONS[n] turns format n + 1 into format n + 2, inside the caller's transaction. A new
-# vault is made as format 1 and migrated too, so FORMAT_1 never changes.
-MIGRATIONS: list[Callable[[Connection], None]] = []
 
 FORMAT_1 = """
 CREATE TABLE settings (
@@ -56,13 +59,22 @@ CREATE INDEX blocks_by_recording ON blocks (recording, last_position);
 CREATE TABLE index_state (version TEXT NOT NULL);
 """
 
+# MIGRATIONS[n] turns format n + 1 into format n + 2. A new vault is made as format 1 and then
+# migrated too, so a released step never changes.
+MIGRATIONS = [
+    """
+    DROP INDEX messages_by_conversation;
+    CREATE INDEX messages_by_position ON messages (conversation, position);
+    """,
+]
+
 
 def current_format() -> int:
     return len(MIGRATIONS) + 1
 
 
 def stored_format(db: Connection) -> int:
-    """The file's format version, or 0 if it is a blank database. Refuses any other file."""
+    """Read the format of the file, or 0 if it is a blank database. Refuse any other file."""
     application_id, version = (
         db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
     )
@@ -86,8 +98,8 @@ def upgrade(db: Connection) -> None:
     if version == 0:
         run_script(db, FORMAT_1)
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-    for migrate in MIGRATIONS[max(version, 1) - 1 :]:
-        migrate(db)
+    for script in MIGRATIONS[max(version, 1) - 1 :]:
+        run_script(db, script)
     db.execute(f"PRAGMA user_version = {current_format()}")
 
 

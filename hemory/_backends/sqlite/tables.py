@@ -1,14 +1,15 @@
 """Records as rows: a table for each kind, and a column for each field."""
 
 from collections.abc import Collection, Iterable
-from itertools import starmap
+from itertools import groupby, starmap
+from operator import attrgetter
 from sqlite3 import Connection
 
-from attrs import astuple, fields
+from attrs import fields
 
+from hemory._storage import records
 from hemory._storage.protocols import R
-from hemory._values import records
-from hemory._values.records import Record
+from hemory._storage.records import Record
 
 _TABLES: dict[type[Record], str] = {
     records.SettingsRecord: "settings",
@@ -41,12 +42,15 @@ def find(db: Connection, kind: type[R], field: str, values: Collection[object]) 
     return sorted(found, key=lambda record: record.number)
 
 
-def put(db: Connection, record: Record) -> None:
-    db.execute(_UPSERTS[type(record)], astuple(record, recurse=False))
+def put(db: Connection, records: Iterable[Record]) -> None:
+    for kind, run in groupby(records, type):
+        db.executemany(_UPSERTS[kind], map(attrgetter(*_COLUMNS[kind]), run))
 
 
-def delete(db: Connection, record: Record) -> None:
-    db.execute(f"DELETE FROM {_TABLES[type(record)]} WHERE number = ?", (record.number,))
+def delete(db: Connection, records: Iterable[Record]) -> None:
+    for kind, run in groupby(records, type):
+        numbers = [[record.number] for record in run]
+        db.executemany(f"DELETE FROM {_TABLES[kind]} WHERE number = ?", numbers)
 
 
 def in_batches(db: Connection, kind: type[R]) -> Iterable[R]:

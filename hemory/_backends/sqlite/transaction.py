@@ -1,4 +1,4 @@
-"""`VaultReader` and `VaultWriter` over one connection that is in a transaction."""
+"""`VaultReader`, `VaultWriter` and their optional abilities, over one open transaction."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -8,23 +8,36 @@ from typing import cast
 
 from attrs import evolve
 
-from hemory._backends.sqlite import counts, line_writes, tables
-from hemory._backends.sqlite.queries import blocks_where, listed
+from hemory._backends.sqlite import counts, names, tables
+from hemory._backends.sqlite.block_reads import blocks_where, listed
+from hemory._backends.sqlite.block_writes import BlockWriter
+from hemory._backends.sqlite.derived import Part
 from hemory._backends.sqlite.scan import scan
-from hemory._backends.sqlite.tallies import Tallies
 from hemory._backends.sqlite.trigrams import MESSAGE_INDEX, Documents, message_documents
+from hemory._backends.sqlite.voice_queries import VoiceQueries
+from hemory._storage.lines import HeardVoice, LineKey, Selection, StoredLine, Tally
 from hemory._storage.protocols import R
-from hemory._values.lines import HeardVoice, LineKey, Selection, StoredLine, Tally
-from hemory._values.records import MessageRecord, Record, RecordingRecord, SettingsRecord
+from hemory._storage.records import (
+    MessageRecord,
+    PersonRecord,
+    Record,
+    RecordingRecord,
+    SettingsRecord,
+)
 
 
 class Transaction:
-    def __init__(self, db: Connection, *, indexed: bool, zone_override: str | None) -> None:
+    def __init__(self, db: Connection, usable: frozenset[Part], zone_override: str | None) -> None:
         self._db = db
-        self._indexed = indexed
+        self._usable = usable
         self._zone_override = zone_override
-        self._tallies = Tallies(db)
+        self._voice_queries = VoiceQueries(db)
+        self._blocks = BlockWriter(db)
         self._scans = ExitStack()
+
+    def finish(self) -> None:
+        """Write what has been put off, before the transaction commits."""
+        self._blocks.update_index()
 
     def close(self) -> None:
         """End the scans that were not read to the end. Each would keep its snapshot alive."""
@@ -43,7 +56,8 @@ class Transaction:
     def scan(
         self, selection: Selection, keywords: Sequence[str], reverse: bool, limit: int
     ) -> Iterator[StoredLine]:
-        lines = scan(self._db, selection, keywords, reverse, indexed=self._indexed)
+        self._blocks.update_index()
+        lines = scan(self._db, selection, keywords, reverse, indexed=Part.SEARCH in self._usable)
         return islice(self._scans.enter_context(closing(lines)), limit)
 
     def count_before(self, key: LineKey) -> int:
@@ -59,13 +73,19 @@ class Transaction:
         return sorted(lines, key=lambda line: line.position)
 
     def tally(self, selection: Selection) -> Tally:
-        return self._tallies.tally(selection)
+        return self.tally_each([selection])[0]
+
+    def tally_each(self, selections: Sequence[Selection]) -> list[Tally]:
+        return list(map(self._voice_queries.tally, selections))
 
     def longest(self, selection: Selection) -> list[StoredLine]:
-        return self._tallies.longest(selection)
+        return self.longest_each([selection])[0]
+
+    def longest_each(self, selections: Sequence[Selection]) -> list[list[StoredLine]]:
+        return list(map(self._voice_queries.longest, selections))
 
     def heard_voices(self, start: LineKey, stop: LineKey) -> Iterable[HeardVoice]:
-        return self._tallies.heard_voices(start, stop)
+        return self._voice_queries.heard_voices(start, stop)
 
     def recordings_with(
         self, voices: Collection[int], before: tuple[int, int], limit: int
@@ -79,8 +99,15 @@ class Transaction:
             limit,
         )
 
+    def people_named(self, folded_names: Collection[str]) -> list[PersonRecord] | None:
+        return names.people_named(self._db, folded_names) if Part.NAMES in self._usable else None
+
+    def message_range(self, conversation: int, start: int, stop: int) -> list[MessageRecord]:
+        clauses = "WHERE conversation = ? AND position >= ? AND position < ? ORDER BY position"
+        return tables.select(self._db, MessageRecord, clauses, conversation, start, stop)
+
     def candidate_messages(self, needle: str) -> list[MessageRecord] | None:
-        match = MESSAGE_INDEX.query(self._db, [needle]) if self._indexed else None
+        match = MESSAGE_INDEX.query(self._db, [needle]) if Part.SEARCH in self._usable else None
         if match is None:
             return None
         clauses = "WHERE number IN (SELECT rowid FROM message_index WHERE message_index MATCH ?)"
@@ -89,30 +116,36 @@ class Transaction:
     def put(self, records: Iterable[Record]) -> None:
         given = list(records)
         numbers = self._unindex_messages(given)
-        for record in given:
-            tables.put(self._db, record)
+        tables.put(self._db, given)
+        if people := _of_kind(PersonRecord, given):
+            names.add(self._db, people)
         if numbers:
             MESSAGE_INDEX.add(self._db, self._documents(numbers))
 
     def delete(self, records: Iterable[Record]) -> None:
         given = list(records)
         self._unindex_messages(given)
-        for record in given:
-            tables.delete(self._db, record)
+        tables.delete(self._db, given)
+        if people := _of_kind(PersonRecord, given):
+            names.remove(self._db, people)
 
     def add_lines(self, lines: Sequence[StoredLine]) -> None:
-        line_writes.add_lines(self._db, lines)
-        self._tallies = Tallies(self._db)
+        self._blocks.add_lines(lines)
+        self._voice_queries = VoiceQueries(self._db)
 
     def delete_lines(self, recording: int) -> None:
-        line_writes.delete_lines(self._db, recording)
-        self._tallies = Tallies(self._db)
+        self._blocks.delete_lines(recording)
+        self._voice_queries = VoiceQueries(self._db)
 
     def _unindex_messages(self, records: list[Record]) -> list[int]:
-        numbers = [record.number for record in records if isinstance(record, MessageRecord)]
+        numbers = [message.number for message in _of_kind(MessageRecord, records)]
         if numbers:
             MESSAGE_INDEX.remove(self._db, self._documents(numbers))
         return numbers
 
     def _documents(self, messages: list[int]) -> Documents:
         return message_documents(self.find(MessageRecord, "number", messages))
+
+
+def _of_kind(kind: type[R], records: Iterable[Record]) -> list[R]:
+    return [record for record in records if isinstance(record, kind)]

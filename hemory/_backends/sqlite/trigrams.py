@@ -14,10 +14,9 @@ from sqlite3 import Connection
 from attrs import frozen
 
 from hemory._backends.sqlite.blocks import Block
+from hemory._chats.messages import searched_texts
+from hemory._storage.records import MessageRecord
 from hemory._values.errors import VaultError
-from hemory._values.messages import decode_message, message_text
-from hemory._values.records import MessageRecord
-from hemory._values.text import fold, fold_ascii
 
 _OPTIONS = "text, content='', detail=none, columnsize=0, tokenize='trigram case_sensitive 1'"
 _END = "\n\n"  # so that the last two bytes begin trigrams too
@@ -131,9 +130,7 @@ def block_documents(blocks: Iterable[Block]) -> Documents:
 
 def message_documents(messages: Iterable[MessageRecord]) -> Documents:
     for message in messages:
-        text = message_text(decode_message(message.body))
-        forms = dict.fromkeys([fold_ascii(text), fold(text)])
-        yield message.number, "".join(_spelled(form) + _END for form in forms)
+        yield message.number, "".join(_spelled(text) + _END for text in searched_texts(message))
 
 
 def _spelled(text: str) -> str:

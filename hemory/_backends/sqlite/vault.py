@@ -12,9 +12,9 @@ from attrs import evolve
 
 from hemory._backends.sqlite import check, files, schema, trigrams
 from hemory._backends.sqlite.connections import Pool, connect, transaction, when_unlocked
-from hemory._backends.sqlite.rebuild import is_current, rebuild
+from hemory._backends.sqlite.derived import ALL_PARTS, Part, build, build_missing, current_parts
 from hemory._backends.sqlite.transaction import Transaction
-from hemory._storage.conversations import Conversations
+from hemory._chats.conversations import Conversations
 from hemory._storage.lookup import read_settings
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._values.errors import InvalidInputError, ReadOnlyError, VaultError
@@ -22,10 +22,21 @@ from hemory._values.zones import read_zone_name
 
 
 class SQLiteVault:
-    """A vault in one file, which any number of threads and processes may share.
+    """A vault in one SQLite file, which any number of threads and processes may share.
 
-    `timezone` is the user's IANA zone, and is stored; None keeps the stored one. With
-    `read_only` the file must exist, and `timezone` holds for this object only.
+    Close it with `close()` or a `with` block. docs/storage.md says what it promises.
+
+    Args:
+        path: The file. A missing or empty one becomes a new vault, which only its owner can read.
+        timezone: The user's IANA zone, which is stored in the file. None keeps the stored one.
+        read_only: Whether to refuse every write. The file must then exist and is left as it is,
+            and `timezone` holds for this object only. Without it, a vault from an earlier release
+            is migrated to the current format, which that release cannot open.
+
+    Raises:
+        InvalidInputError: The zone is unknown, or the path names no file.
+        VaultError: The file cannot be opened, is not a whole vault, or is from a later release; or
+            this Python's SQLite lacks FTS5 with trigrams.
     """
 
     def __init__(
@@ -53,42 +64,71 @@ class SQLiteVault:
 
     @property
     def path(self) -> Path:
+        """The absolute path of the file, with any links followed."""
         return self._path
 
     @property
     def conversations(self) -> Conversations:
+        """The vault's chat logs, with `list`, `get`, `save`, `append` and `delete`."""
         return Conversations(self)
 
     @contextmanager
     def read(self) -> Iterator[VaultReader]:
-        with self._transaction(write=False) as db, self._view(db, is_current(db)) as reader:
+        """Open a snapshot for one of hemory's own functions, as `Vault.read` describes."""
+        with self._transaction(write=False) as db, self._view(db, current_parts(db)) as reader:
             yield reader
 
     @contextmanager
     def write(self) -> Iterator[VaultWriter]:
+        """Open a transaction for one of hemory's own functions, as `Vault.write` describes."""
         with self._transaction(write=True) as db:
-            if not is_current(db):
-                rebuild(db)
-            with self._view(db, indexed=True) as writer:
+            build_missing(db)
+            with self._view(db, ALL_PARTS) as writer:
                 yield writer
+                writer.finish()
 
     def check(self) -> list[str]:
-        """What is wrong with the vault, a sentence for each problem. Empty if it is sound."""
+        """Look for damage. This reads the whole vault, and changes nothing.
+
+        Returns:
+            A sentence for each problem, which says how to mend it. It is empty if none is found.
+
+        Raises:
+            VaultError: The file cannot be read at all.
+        """
         with self._transaction(write=False) as db:
             return check.problems(db)
 
     def reindex(self) -> None:
-        """Rebuild every index and summary from the lines and messages."""
+        """Build every index and summary again, from the lines, messages and people.
+
+        Raises:
+            VaultError: The vault is read-only, or the stored data itself is damaged.
+        """
         with self._transaction(write=True) as db:
-            rebuild(db)
+            build(db, ALL_PARTS)
 
     def backup(self, path: str | os.PathLike[str]) -> None:
-        """Copy one snapshot of the vault to a new file. Others may write meanwhile."""
+        """Copy one snapshot of the vault to a new file. Others may write meanwhile.
+
+        Args:
+            path: Where to put the copy, which is a vault like any other.
+
+        Raises:
+            InvalidInputError: There is a file at that path already.
+            VaultError: The vault cannot be read, or the copy cannot be written.
+        """
         with self._transaction(write=False) as db:
             files.copy_snapshot(db, Path(path).expanduser())
 
     def compact(self) -> None:
-        """Shrink the file, and leave no trace in it or its log of anything that was deleted."""
+        """Shrink the file, and leave no trace in it or its log of anything that was deleted.
+
+        It needs free disk space of twice the size of the file.
+
+        Raises:
+            VaultError: The vault is read-only, the disk is full, or others kept the vault busy.
+        """
         with self._transaction(write=True) as db:
             trigrams.LINE_INDEX.purge(db)
             trigrams.MESSAGE_INDEX.purge(db)
@@ -97,6 +137,7 @@ class SQLiteVault:
             files.empty_log(db)
 
     def close(self) -> None:
+        """Close the file. Any later use of the vault raises `VaultError`."""
         self._pool.close()
 
     def __enter__(self) -> Self:
@@ -112,26 +153,24 @@ class SQLiteVault:
         if not self._read_only:
             files.create_if_missing(self._path)
         version = files.inspect(self._path)
-        if version == schema.current_format():
+        if self._read_only and version == 0:
+            raise VaultError("the file is empty, not a vault")
+        if self._read_only or version == schema.current_format():
             return
-        if self._read_only:
-            raise VaultError(
-                f"the vault has the older format {version}; open it for writing once to upgrade it"
-                if version
-                else "the file is empty, not a vault"
-            )
         with closing(connect(self._path, read_only=False)) as db:
             if version == 0:
                 files.prepare_blank(self._path, db)
             with transaction(db, write=True):
                 schema.upgrade(db)
-                if not is_current(db):
-                    rebuild(db)
+                build_missing(db)
 
     def _bring_up_to_date(self, timezone: str | None) -> None:
         # Most opens change nothing, and those should not wait for another writer.
-        with self._transaction(write=False) as db, self._view(db, indexed=False) as reader:
-            if is_current(db) and timezone in (None, read_settings(reader).timezone):
+        with self._transaction(write=False) as db, self._view(db, frozenset()) as reader:
+            if current_parts(db) == ALL_PARTS and timezone in (
+                None,
+                read_settings(reader).timezone,
+            ):
                 return
         with self.write() as writer:
             if timezone:
@@ -145,5 +184,5 @@ class SQLiteVault:
             schema.stored_format(db)  # a later release may have migrated it since we opened it
             yield db
 
-    def _view(self, db: Connection, indexed: bool) -> closing[Transaction]:
-        return closing(Transaction(db, indexed=indexed, zone_override=self._zone_override))
+    def _view(self, db: Connection, usable: frozenset[Part]) -> closing[Transaction]:
+        return closing(Transaction(db, usable, self._zone_override))

@@ -20,11 +20,12 @@ def read(source: Source) -> Iterator[Transcript]:
     stereo = len(channels) > 1 or any(each["channel"].value for each in utterances)
     said = []
     for utterance in utterances:
-        channel = utterance["channel"].name() or "0" if stereo else None
+        channel = (utterance["channel"].name() or "0") if stereo else None
         segment = _piece(utterance, channel, "transcript")
         said += lines_of_segment(segment, _words(utterance, channel))
-    for number, node in enumerate([] if utterances else channels):
-        said += _channel(node["alternatives"].first_item(), str(number) if stereo else None)
+    if not utterances:
+        for number, node in enumerate(channels):
+            said += _channel(node["alternatives"].first_item(), str(number) if stereo else None)
     yield Transcript(said)
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from hemory._archive.export import HEADER_TYPE
 from hemory._importers.nodes import Node
 from hemory._importers.source import Source, parse_json
-from hemory._loading.export import HEADER_TYPE
 from hemory._values.errors import InvalidInputError
 from hemory._values.recording import Recording
 

@@ -95,8 +95,9 @@ def _rows(source: Source, header: _Header) -> Iterator[tuple[int, dict[str, str]
             if header.columns["text"] != header.width - 1:
                 raise InvalidInputError(f"line {number} has more cells than the header")
             # Text with a bare delimiter in it.
-            spaced = header.delimiter + " " * (f"{header.delimiter} " in source.lines[number - 1])
-            cells[header.width - 1 :] = [spaced.join(cells[header.width - 1 :])]
+            spaced = f"{header.delimiter} "
+            glue = spaced if spaced in source.lines[number - 1] else header.delimiter
+            cells[header.width - 1 :] = [glue.join(cells[header.width - 1 :])]
         if len(cells) <= header.columns["text"]:
             source.warnings.append(f"line {number} has no text cell: {quoted(' '.join(cells))}")
         row = {name: cells[i].strip() for name, i in header.columns.items() if i < len(cells)}

@@ -1,0 +1,1 @@
+"""A vault as a whole: exporting it, restoring it, and summing it up in a few figures."""

@@ -1,0 +1,137 @@
+"""`export_vault`: one snapshot of a whole vault as JSON Lines. docs/storage.md has the format."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TextIO
+
+from attrs import asdict, filters
+
+from hemory._chats.conversations import newest_first, read_messages
+from hemory._chats.messages import storable_json
+from hemory._recordings.reading import read_recording
+from hemory._speakers.centroids import total_of
+from hemory._speakers.lookup import labels_of
+from hemory._storage.files import draft_of, log_of
+from hemory._storage.lookup import find_one, read_settings, source_of
+from hemory._storage.protocols import VaultReader
+from hemory._storage.records import (
+    CentroidRecord,
+    ConversationRecord,
+    PersonRecord,
+    Record,
+    RecordingRecord,
+    VoiceRecord,
+)
+from hemory._values.errors import InvalidInputError
+from hemory._values.names import speaker_id_of
+from hemory._vault import Vault
+
+EXPORT_VERSION = 2
+HEADER_TYPE = "hemory_vault"
+
+
+def export_vault(vault: Vault, target: str | os.PathLike[str] | TextIO) -> None:
+    """Write everything in a vault as JSON Lines, which `restore_vault` reads into any backend.
+
+    The export is one snapshot, so others may write meanwhile. A file appears whole or not at all,
+    and only its owner can read it.
+
+    Args:
+        vault: The vault to read.
+        target: A path, or a text stream. The only file that is overwritten is an earlier export.
+
+    Raises:
+        InvalidInputError: Some other file is at that path.
+        VaultError: The storage failed, or the file cannot be written.
+    """
+    if not isinstance(target, str | os.PathLike):
+        _write(vault, target)
+        return
+    path = Path(os.path.realpath(os.path.expanduser(target)))
+    _refuse_to_overwrite(path)
+    with draft_of(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as stream:
+        _write(vault, stream)
+
+
+def _write(vault: Vault, stream: TextIO) -> None:
+    with vault.read() as reader:
+        count = 0
+        for row in _rows(reader):
+            stream.write(storable_json(row) + "\n")
+            count += 1
+    stream.write(storable_json({"type": "end", "rows": count}) + "\n")
+
+
+def _refuse_to_overwrite(path: Path) -> None:
+    if not path.exists():
+        return
+    # An open vault has a log beside it, and must not even be read: that would drop its locks.
+    if path.is_file() and not log_of(path).exists():
+        opening = f'{{"type":"{HEADER_TYPE}"'.encode()
+        with suppress(OSError), path.open("rb") as existing:
+            if existing.read(len(opening)) in (b"", opening):
+                return
+    raise InvalidInputError(f"{path} exists and is not an export, so it is not overwritten")
+
+
+def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
+    settings = read_settings(reader)
+    yield {
+        "type": HEADER_TYPE,
+        "version": EXPORT_VERSION,
+        "timezone": settings.timezone,
+        "people_ever": settings.last_person,
+    }
+    for person in reader.all(PersonRecord):
+        yield {
+            "type": "person",
+            "speaker_id": speaker_id_of(person.number),
+            "name": person.name,
+            "display_name": person.display_name,
+            "notes": person.notes,
+        }
+    ordinals: dict[int | None, int] = {}
+    for ordinal, voice in enumerate(reader.all(VoiceRecord), 1):
+        ordinals[voice.number] = ordinal
+        yield {"type": "voice", "voice": ordinal, **_voice(reader, voice)}
+    for stored in reader.all(RecordingRecord):
+        labels = labels_of(reader, stored.number)
+        yield {
+            "type": "recording",
+            **read_recording(reader, stored).to_dict(),
+            "voices": {name: ordinals.get(label.voice) for name, label in labels.items()},
+            "detached": [name for name, label in labels.items() if label.detached],
+            "source": _source(reader, stored),
+        }
+    for conversation in reversed(newest_first(reader.all(ConversationRecord))):
+        messages = read_messages(reader, conversation)
+        yield {
+            "type": "conversation",
+            "id": conversation.id,
+            "messages": messages,
+            "source": _source(reader, conversation),
+        }
+
+
+def _source(reader: VaultReader, record: Record) -> dict[str, Any] | None:
+    for each in source_of(reader, record):
+        return asdict(each, filter=filters.exclude("number"))
+    return None
+
+
+def _voice(reader: VaultReader, voice: VoiceRecord) -> dict[str, Any]:
+    centroid = find_one(reader, CentroidRecord, "number", voice.number)
+    return {
+        "key": voice.key,
+        "speaker_id": voice.person and speaker_id_of(voice.person),
+        "dismissed": voice.dismissed,
+        "ever_decided": voice.ever_decided,
+        "centroid": centroid
+        and {
+            "model": centroid.model,
+            "count": centroid.embedding_count,
+            "total": total_of(centroid),
+        },
+    }

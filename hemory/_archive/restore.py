@@ -1,0 +1,216 @@
+"""`restore_vault`: reading an export into an empty vault, whole or not at all.
+
+An export may have been edited or cut short, so every field is checked before it is stored. Every
+version of the export is read. A later version only adds fields and kinds of rows.
+"""
+
+import json
+import os
+import struct
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from types import UnionType
+from typing import Any, TextIO
+
+from attrs import evolve
+
+from hemory._archive.export import EXPORT_VERSION, HEADER_TYPE
+from hemory._chats.conversations import append_messages, find_conversation
+from hemory._chats.messages import encode_messages
+from hemory._recordings.loading import Cleaned, store_lines
+from hemory._speakers.centroids import centroid_record
+from hemory._speakers.changes import SpeakerChange, apply_change
+from hemory._speakers.linking import ABSENT, labels_as_they_first_speak, new_label
+from hemory._speakers.lookup import require_person
+from hemory._storage.lookup import find_one, read_settings
+from hemory._storage.protocols import VaultWriter
+from hemory._storage.records import (
+    ConversationRecord,
+    PersonRecord,
+    RecordingRecord,
+    SourceRecord,
+    VoiceRecord,
+)
+from hemory._values.errors import ConflictError, InvalidInputError, Refusal
+from hemory._values.instants import to_ms
+from hemory._values.names import (
+    person_number_of,
+    read_conversation_id,
+    read_key,
+    read_name,
+    speaker_id_of,
+)
+from hemory._values.recording import Recording
+from hemory._values.text import clean, clean_lines, encodable, fold, quoted
+from hemory._values.zones import read_zone_name
+from hemory._vault import Vault
+
+Row = Mapping[str, Any]
+
+
+def restore_vault(vault: Vault, source: str | os.PathLike[str] | TextIO) -> None:
+    """Fill an empty vault from what `export_vault` wrote, in this release or in an earlier one.
+
+    This is one transaction. Afterwards the tools answer as they did in the exported vault.
+
+    Args:
+        vault: An empty vault of any backend.
+        source: The path of an export, or a text stream.
+
+    Raises:
+        ConflictError: The vault is not empty.
+        InvalidInputError: The export cannot be read, is damaged or cut off, or comes from a later
+            release. The message gives the line.
+        VaultError: The storage failed, or is read-only.
+    """
+    if not isinstance(source, str | os.PathLike):
+        _restore(vault, source, "the export")
+        return
+    try:
+        with Path(source).expanduser().open("rb") as stream:
+            _restore(vault, stream, os.fspath(source))
+    except OSError as error:
+        raise InvalidInputError(f"{os.fspath(source)}: {error.strerror}") from error
+
+
+def _restore(vault: Vault, rows: Iterable[str | bytes], source: str) -> None:
+    with vault.write() as writer:
+        kinds = (RecordingRecord, VoiceRecord, PersonRecord, ConversationRecord)
+        if any(writer.all(kind) for kind in kinds):
+            raise ConflictError("an export can be restored into an empty vault only")
+        restoration = _Restoration(writer)
+        line = 0
+        try:
+            for text in rows:
+                line += 1
+                if text.strip():
+                    restoration.take(json.loads(text))
+        except (Refusal, ValueError, RecursionError, struct.error) as error:
+            raise InvalidInputError(f"{source}, line {line}: {error}") from error
+        if not restoration.ended:
+            raise InvalidInputError(f"{source} is cut off: it lacks its closing row")
+
+
+def _field(row: object, name: str, kind: type | UnionType) -> Any:
+    value = row.get(name) if isinstance(row, dict) else None
+    if not isinstance(value, kind):
+        raise InvalidInputError(f"{name} is missing or malformed: {quoted(value)}")
+    return value
+
+
+def _ensure(condition: object, problem: str) -> None:
+    if not condition:
+        raise InvalidInputError(problem)
+
+
+class _Restoration:
+    def __init__(self, writer: VaultWriter) -> None:
+        self._writer = writer
+        self._rows = 0
+        self._voices: dict[int, int] = {}  # ordinals in the export, to numbers here
+        self._names: set[str] = set()
+        self.ended = False
+
+    def take(self, row: Any) -> None:
+        kind = row.get("type") if isinstance(row, dict) else None
+        _ensure(self._rows or kind == HEADER_TYPE, "this is not an export of a vault")
+        _ensure(not self.ended, "there is more after the closing row")
+        readers = {
+            "person": self._person,
+            "voice": self._voice,
+            "recording": self._recording,
+            "conversation": self._conversation,
+            "end": self._end,
+        }
+        _ensure(not self._rows or str(kind) in readers, f"unexpected row type {quoted(kind)}")
+        read_row = readers[str(kind)] if self._rows else self._header
+        read_row(row)
+        self._rows += 1
+
+    def _header(self, row: Row) -> None:
+        version = _field(row, "version", int)
+        _ensure(version >= 1, "version is out of range")
+        _ensure(version <= EXPORT_VERSION, f"export version {version} needs a newer hemory")
+        people_ever = _field(row, "people_ever", int)
+        _ensure(person_number_of(speaker_id_of(people_ever + 1)), "people_ever is out of range")
+        timezone = read_zone_name(row.get("timezone"))
+        settings = read_settings(self._writer)
+        last_person = max(people_ever, settings.last_person)
+        self._writer.put([evolve(settings, timezone=timezone, last_person=last_person)])
+
+    def _person(self, row: Row) -> None:
+        number = person_number_of(_field(row, "speaker_id", str)) or 0
+        _ensure(0 < number <= read_settings(self._writer).last_person, "speaker_id is out of range")
+        name, shown = read_name(row.get("name")), row.get("display_name")
+        is_new = not find_one(self._writer, PersonRecord, "number", number)
+        _ensure(is_new and fold(name) not in self._names, "this person comes twice")
+        self._names.add(fold(name))
+        notes = clean_lines(_field(row, "notes", str | None) or "") or None
+        change = SpeakerChange(self._writer)
+        change.put(PersonRecord(number, name, read_name(shown) if shown else None, notes))
+        apply_change(self._writer, change)
+
+    def _voice(self, row: Row) -> None:
+        ordinal, key = _field(row, "voice", int), _field(row, "key", str | None)
+        key = key and encodable(key)
+        is_new = key is None or not find_one(self._writer, VoiceRecord, "key", key)
+        _ensure(is_new and ordinal not in self._voices, "this voice comes twice")
+        change = SpeakerChange(self._writer)
+        number = self._voices[ordinal] = change.numbers.take()
+        speaker_id = _field(row, "speaker_id", str | None)
+        person = require_person(self._writer, speaker_id).number if speaker_id else None
+        decision = _field(row, "dismissed", bool), _field(row, "ever_decided", bool)
+        change.put(VoiceRecord(number, key, person, *decision))
+        if centroid := _field(row, "centroid", dict | None):
+            model, count = read_key(centroid.get("model"), "model"), _field(centroid, "count", int)
+            _ensure(0 < count < 2**31, "count is out of range")
+            total = _field(centroid, "total", list)
+            change.put(centroid_record(number, model, count, total))
+        apply_change(self._writer, change)
+
+    def _recording(self, row: Row) -> None:
+        content = Cleaned.of(Recording.from_dict(row)).content
+        is_new = not find_one(self._writer, RecordingRecord, "id", content.id)
+        _ensure(is_new, "this recording comes twice")
+        ordinals, detached = _field(row, "voices", dict), _field(row, "detached", list)
+        # Labels keep the order in which they were stored, so a second export reads the same.
+        speaking = labels_as_they_first_speak(content)
+        _ensure(set(ordinals) == set(speaking), "voices does not list the labels of the lines")
+        change = SpeakerChange(self._writer)
+        number = change.numbers.take()
+        labels = {}
+        for label in ordinals:
+            ordinal = _field(ordinals, label, int | None)
+            _ensure(ordinal is None or ordinal in self._voices, f"{label} has an unknown voice")
+            given, name = content.voiceprints.get(label, ABSENT), content.names.get(label)
+            labels[label] = evolve(
+                new_label(change, change.numbers.take(), number, label, given),
+                name=name,
+                voice=self._voices.get(ordinal),
+                detached=label in detached,
+            )
+        change.put(*labels.values())
+        apply_change(self._writer, change)
+        empty = RecordingRecord(number, content.id, to_ms(content.started_at), content.timezone, 0)
+        store_lines(self._writer, empty, content.lines, labels)
+        self._source(row, number)
+
+    def _conversation(self, row: Row) -> None:
+        id = read_conversation_id(row.get("id"))
+        _ensure(not find_conversation(self._writer, id), "this conversation comes twice")
+        self._source(row, append_messages(self._writer, id, encode_messages(row.get("messages"))))
+
+    def _source(self, row: Row, number: int) -> None:
+        if source := _field(row, "source", dict | None):
+            opening, trail, path = (
+                clean(_field(source, k, str)) for k in ("opening", "trail", "path")
+            )
+            is_guess = _field(source, "start_is_guess", bool)
+            self._writer.put([SourceRecord(number, opening, trail, path, is_guess)])
+
+    def _end(self, row: Row) -> None:
+        expected = _field(row, "rows", int)
+        _ensure(
+            expected == self._rows, f"the export had {expected} rows, and {self._rows} are here"
+        )
+        self.ended = True

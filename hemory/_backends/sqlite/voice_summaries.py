@@ -1,0 +1,104 @@
+"""Keeping summaries of what each voice said, so that the lists need not read its lines.
+
+For each voice in each recording and period, `talk` counts the lines and `samples` points at the
+three longest. `totals` adds up `talk` for each voice. `voice_queries` reads all three tables.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from heapq import nsmallest
+from sqlite3 import Connection
+
+from hemory._backends.sqlite.block_reads import listed
+from hemory._storage.lines import SAMPLE_SIZE, StoredLine
+
+SCHEMA = """
+DROP TABLE IF EXISTS talk;
+CREATE TABLE talk (
+    voice INTEGER NOT NULL, period INTEGER NOT NULL, recording INTEGER NOT NULL,
+    line_count INTEGER NOT NULL, first_ms INTEGER NOT NULL, last_ms INTEGER NOT NULL,
+    PRIMARY KEY (voice, period, recording)) WITHOUT ROWID;
+CREATE INDEX talk_by_period ON talk (period, first_ms, last_ms, line_count);
+CREATE INDEX talk_by_recording ON talk (recording);
+DROP TABLE IF EXISTS samples;
+CREATE TABLE samples (
+    voice INTEGER NOT NULL, period INTEGER NOT NULL, recording INTEGER NOT NULL,
+    position INTEGER NOT NULL, length INTEGER NOT NULL, spoken_ms INTEGER NOT NULL,
+    block INTEGER NOT NULL, PRIMARY KEY (period, recording, voice, position)) WITHOUT ROWID;
+CREATE INDEX samples_by_recording ON samples (recording);
+CREATE INDEX samples_by_length ON samples (voice, length DESC, spoken_ms);
+DROP TABLE IF EXISTS totals;
+CREATE TABLE totals (
+    voice INTEGER PRIMARY KEY, line_count INTEGER NOT NULL, recordings INTEGER NOT NULL,
+    last_ms INTEGER NOT NULL, last_recording INTEGER NOT NULL);
+"""
+
+LONGEST = f"ORDER BY length DESC, spoken_ms, recording, position LIMIT {SAMPLE_SIZE}"
+
+Row = tuple[int, ...]
+Placed = tuple[int, Sequence[StoredLine]]  # a block's id, and its lines
+
+
+def summarize(period: int, blocks: Iterable[Placed]) -> tuple[list[Row], list[Row]]:
+    """The rows of `talk` and of `samples` for the blocks of one period."""
+    spoken = defaultdict(list)
+    for block, lines in blocks:
+        for ms, recording, position, _, _, voice, text in lines:
+            if voice is not None:
+                spoken[voice, recording].append((-len(text), ms, position, block))
+    talk: list[Row] = []
+    samples: list[Row] = []
+    for (voice, recording), said in spoken.items():
+        times = [ms for _, ms, _, _ in said]
+        talk.append((voice, period, recording, len(said), min(times), max(times)))
+        samples.extend(
+            (voice, period, recording, position, -minus_length, ms, block)
+            for minus_length, ms, position, block in nsmallest(SAMPLE_SIZE, said)
+        )
+    return talk, samples
+
+
+def totals_from_talk(condition: str = "true") -> str:
+    """The query that defines `totals`."""
+    return (
+        "SELECT *, (SELECT max(recording) FROM talk WHERE (voice, last_ms) = (t.voice, t.ms))"
+        " FROM (SELECT voice, sum(line_count), count(DISTINCT recording), max(last_ms) ms"
+        f" FROM talk WHERE {condition} GROUP BY voice) t"
+    )
+
+
+def add(db: Connection, period: int, blocks: Iterable[Placed]) -> None:
+    rows, samples = summarize(period, blocks)
+    names = ("voice", "period", "recording", "lines", "first", "last")
+    talk = [dict(zip(names, row, strict=True)) for row in rows]
+    db.executemany(
+        "INSERT INTO totals VALUES (:voice, :lines, NOT EXISTS (SELECT 1 FROM talk INDEXED BY"
+        " talk_by_recording WHERE recording = :recording AND voice = :voice), :last, :recording)"
+        " ON CONFLICT (voice) DO UPDATE SET line_count = line_count + :lines,"
+        " recordings = recordings + excluded.recordings, last_ms = max(last_ms, :last),"
+        " last_recording ="
+        " iif((:last, :recording) > (last_ms, last_recording), :recording, last_recording)",
+        talk,
+    )
+    db.executemany(
+        "INSERT INTO talk VALUES (:voice, :period, :recording, :lines, :first, :last)"
+        " ON CONFLICT (voice, period, recording) DO UPDATE SET line_count = line_count + :lines,"
+        " first_ms = min(first_ms, :first), last_ms = max(last_ms, :last)",
+        talk,
+    )
+    db.executemany("INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?, ?)", samples)
+    same_talk = "voice = :voice AND period = :period AND recording = :recording"
+    db.executemany(
+        f"DELETE FROM samples WHERE {same_talk} AND position NOT IN"
+        f" (SELECT position FROM samples WHERE {same_talk} {LONGEST})",
+        talk,
+    )
+
+
+def remove(db: Connection, recording: int) -> None:
+    rows = db.execute("SELECT voice FROM talk WHERE recording = ?", (recording,)).fetchall()
+    its_voices = f"voice IN {listed({voice for (voice,) in rows})}"
+    db.execute("DELETE FROM talk WHERE recording = ?", (recording,))
+    db.execute("DELETE FROM samples WHERE recording = ?", (recording,))
+    db.execute(f"DELETE FROM totals WHERE {its_voices}")
+    db.execute(f"INSERT INTO totals {totals_from_talk(its_voices)}")

@@ -1,0 +1,205 @@
+"""`vault.conversations`: chat logs, kept in the records of any backend.
+
+A conversation is one `ConversationRecord`, and a `MessageRecord` for each message. Every write
+takes a new number for the conversation's `written`, so sorting by that field gives the order in
+which conversations were last written.
+"""
+
+import builtins
+from collections.abc import Awaitable, Iterable, Sequence
+from typing import Any, Protocol, runtime_checkable
+
+from attrs import evolve
+
+from hemory._chats.history import not_yet_stored, shared_opening
+from hemory._chats.messages import decode_message, encode_messages
+from hemory._storage.abilities import message_range
+from hemory._storage.lookup import find_one, source_of
+from hemory._storage.numbers import Numbers
+from hemory._storage.protocols import Storage, VaultReader, VaultWriter
+from hemory._storage.records import ConversationRecord, MessageRecord
+from hemory._values.errors import InvalidInputError
+from hemory._values.names import read_conversation_id
+
+
+@runtime_checkable
+class ConversationStore(Protocol):
+    """Any store of chat logs that `transcript_search` can read, such as one of your own.
+
+    Either method may be async. Such a store is searched with `await tool.acall(…)` on the tool that
+    `transcript_search_tool` builds.
+    """
+
+    def list(self) -> Iterable[Any] | Awaitable[Iterable[Any]]:
+        """Return the conversations, newest first, as ids or as mappings or objects with an `id`."""
+
+    def get(self, id: str, /) -> Iterable[Any] | Awaitable[Iterable[Any] | None] | None:
+        """Return the messages of the conversation with that `id`, or None if there is none."""
+
+
+class Conversations:
+    """The chat logs of a vault. Every vault has one as `vault.conversations`.
+
+    It is a `ConversationStore` that can also be written to. Each call is one transaction, and
+    raises `VaultError` if the storage fails or a write meets a read-only vault.
+
+    Args:
+        vault: The vault whose transactions it uses. Only a backend needs to build one.
+    """
+
+    def __init__(self, vault: Storage) -> None:
+        self._vault = vault
+
+    def list(self) -> builtins.list[str]:
+        """List the conversations.
+
+        Returns:
+            Their ids, the most recently written first.
+        """
+        with self._vault.read() as reader:
+            return [each.id for each in newest_first(reader.all(ConversationRecord))]
+
+    def get(self, id: str) -> builtins.list[Any] | None:
+        """Read a conversation.
+
+        Args:
+            id: The conversation's id.
+
+        Returns:
+            Its messages as they were saved, or None if there is no such conversation.
+        """
+        with self._vault.read() as reader:
+            conversation = find_conversation(reader, id)
+            return None if conversation is None else read_messages(reader, conversation)
+
+    def save(self, id: str, messages: Iterable[Any]) -> None:
+        """Store a conversation, in place of any that has the same id.
+
+        Args:
+            id: Up to 200 code points, with no line break.
+            messages: JSON values, usually dicts with a `role` and a `content`.
+
+        Raises:
+            InvalidInputError: The id is not allowed, or a message cannot be stored as JSON.
+        """
+        id, bodies = read_conversation_id(id), encode_messages(messages)
+        with self._vault.write() as writer:
+            save_messages(writer, id, bodies)
+
+    def append(self, id: str, messages: Iterable[Any]) -> None:
+        """Add messages to the end of a conversation, and create it if it is new.
+
+        Args:
+            id: Up to 200 code points, with no line break.
+            messages: JSON values, usually dicts with a `role` and a `content`.
+
+        Raises:
+            InvalidInputError: The id is not allowed, or a message cannot be stored as JSON.
+        """
+        id, bodies = read_conversation_id(id), encode_messages(messages)
+        with self._vault.write() as writer:
+            append_messages(writer, id, bodies)
+
+    def delete(self, id: str) -> bool:
+        """Remove a conversation and its messages.
+
+        Args:
+            id: The conversation's id.
+
+        Returns:
+            True, or False if there was no such conversation.
+
+        Raises:
+            InvalidInputError: No conversation could have that id.
+        """
+        id = read_conversation_id(id)
+        with self._vault.write() as writer:
+            conversation = find_conversation(writer, id)
+            if conversation:
+                messages = stored_messages(writer, conversation)
+                writer.delete([conversation, *messages, *source_of(writer, conversation)])
+            return conversation is not None
+
+
+def storage_of(conversations: Conversations) -> Storage:
+    return conversations._vault
+
+
+def newest_first(conversations: Iterable[ConversationRecord]) -> list[ConversationRecord]:
+    return sorted(conversations, key=lambda conversation: -conversation.written)
+
+
+def find_conversation(reader: VaultReader, id: object) -> ConversationRecord | None:
+    try:
+        return find_one(reader, ConversationRecord, "id", read_conversation_id(id))
+    except InvalidInputError:  # nothing can have been saved under such an id
+        return None
+
+
+def stored_messages(
+    reader: VaultReader, conversation: ConversationRecord, start: int = 0
+) -> Sequence[MessageRecord]:
+    """Fetch the conversation's messages, from the position `start` to its end."""
+    return message_range(reader, conversation.number, start, conversation.message_count)
+
+
+def read_messages(
+    reader: VaultReader, conversation: ConversationRecord, start: int = 0
+) -> list[Any]:
+    return [decode_message(each.body) for each in stored_messages(reader, conversation, start)]
+
+
+def save_messages(writer: VaultWriter, id: str, bodies: Sequence[str]) -> None:
+    """Make these the conversation's messages. Those at its start that are unchanged stay."""
+    kept = 0
+    if conversation := find_conversation(writer, id):
+        stored = stored_messages(writer, conversation)
+        kept = shared_opening([message.body for message in stored], bodies)
+        _remove_last(writer, conversation, stored[kept:])
+    append_messages(writer, id, bodies[kept:])
+
+
+def append_messages(writer: VaultWriter, id: str, bodies: Sequence[str]) -> int:
+    """Add messages to the end of a conversation, and return the conversation's number."""
+    numbers = Numbers(writer)
+    written = numbers.take()
+    conversation = find_conversation(writer, id) or ConversationRecord(written, id, written, 0)
+    messages = [
+        MessageRecord(numbers.take(), conversation.number, position, body)
+        for position, body in enumerate(bodies, conversation.message_count)
+    ]
+    count = conversation.message_count + len(messages)
+    writer.put(
+        [numbers.settings, evolve(conversation, written=written, message_count=count), *messages]
+    )
+    return conversation.number
+
+
+def pop_message(writer: VaultWriter, id: str) -> MessageRecord | None:
+    """Remove the conversation's last message and return it, if it has one."""
+    conversation = find_conversation(writer, id)
+    if not (conversation and conversation.message_count):
+        return None
+    last = stored_messages(writer, conversation, conversation.message_count - 1)
+    _remove_last(writer, conversation, last)
+    append_messages(writer, id, [])  # this counts as writing to it
+    return last[0]
+
+
+def record_new(vault: Storage, conversation_id: str, history: Iterable[Any]) -> int:
+    """Append the messages that the conversation lacks, and return how many. Nothing is removed."""
+    id, bodies = read_conversation_id(conversation_id), encode_messages(list(history))
+    with vault.write() as writer:
+        conversation = find_conversation(writer, id)
+        stored = stored_messages(writer, conversation) if conversation else ()
+        new = not_yet_stored([message.body for message in stored], bodies)
+        if new:
+            append_messages(writer, id, new)
+    return len(new)
+
+
+def _remove_last(
+    writer: VaultWriter, conversation: ConversationRecord, last: Sequence[MessageRecord]
+) -> None:
+    writer.delete(last)
+    writer.put([evolve(conversation, message_count=conversation.message_count - len(last))])

@@ -1,0 +1,122 @@
+"""Chat messages: their searchable text, and their stored form."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from hemory._storage.records import MessageRecord
+from hemory._values.errors import InvalidInputError, VaultError
+from hemory._values.limits import MESSAGE_DEPTH
+from hemory._values.text import encodable, fold, fold_ascii, quoted, squeeze_ascii_space
+
+
+def message_text(message: object) -> str:
+    """Give the text in which `transcript_search` looks for a phrase.
+
+    Args:
+        message: A chat message in the shape of OpenAI's or Anthropic's API.
+
+    Returns:
+        Its text content, the inputs and results of its tool blocks, and the arguments of its tool
+        calls, on one line. Anything that is not such a message gives an empty string.
+    """
+    if not isinstance(message, Mapping):
+        return ""
+    pieces = list(_content_pieces(message.get("content")))
+    for call in objects_in(message.get("tool_calls")):
+        arguments = function_of(call).get("arguments")
+        if isinstance(arguments, str):
+            pieces.append(arguments)
+    return squeeze_ascii_space("\n".join(pieces))
+
+
+def objects_in(value: object) -> list[Mapping[str, Any]]:
+    """Pick the JSON objects out of what should be a list of them."""
+    items = value if isinstance(value, list | tuple) else ()
+    return [item for item in items if isinstance(item, Mapping)]
+
+
+def function_of(tool_call: Mapping[str, Any]) -> Mapping[str, Any]:
+    function = tool_call.get("function")
+    return function if isinstance(function, Mapping) else {}
+
+
+def _content_pieces(content: object) -> Iterator[str]:
+    pending = [content]  # a stack, since results can nest deeper than Python recurses
+    while pending:
+        item = pending.pop()
+        if isinstance(item, str):
+            yield item
+        else:
+            pending.extend(map(_part_content, reversed(objects_in(item))))
+
+
+def _part_content(part: Mapping[str, Any]) -> object:
+    match part.get("type"):
+        case "text" if isinstance(part.get("text"), str):
+            return part["text"]
+        case "tool_use":
+            return compact_json({} if part.get("input") is None else part["input"])
+        case "tool_result":
+            return part.get("content")
+    return None
+
+
+def compact_json(value: object) -> str:
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False, default=str)
+
+
+def encode_messages(messages: object) -> list[str]:
+    """Turn each message into JSON text that decodes to an equal message."""
+    if not isinstance(messages, Iterable) or isinstance(messages, str | bytes | Mapping):
+        raise InvalidInputError(f"messages must be a list of messages; got {quoted(messages)}")
+    bodies = []
+    for index, message in enumerate(messages):
+        try:
+            _check_shape(message, MESSAGE_DEPTH)
+            bodies.append(storable_json(message))
+        except (TypeError, ValueError) as error:
+            raise InvalidInputError(f"message {index} cannot be stored as JSON: {error}") from None
+    return bodies
+
+
+def storable_json(value: object) -> str:
+    """Write JSON that keeps non-ASCII text readable, unless it has a lone surrogate."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return text if encodable(text) == text else json.dumps(value, separators=(",", ":"))
+
+
+def _check_shape(value: object, depth_left: int) -> None:
+    if not isinstance(value, dict | list | tuple):
+        return
+    if not depth_left:
+        raise ValueError(f"it is nested past the limit of {MESSAGE_DEPTH} levels")
+    if isinstance(value, dict):
+        if not all(isinstance(key, str) for key in value):
+            raise TypeError("it has a key that is not a string")
+        value = list(value.values())
+    for item in value:
+        _check_shape(item, depth_left - 1)
+
+
+def decode_message(body: str) -> Any:
+    try:
+        return json.loads(body)
+    except (TypeError, ValueError) as error:
+        raise VaultError(f"a stored message is damaged: {error}") from error
+
+
+def searched_texts(message: MessageRecord) -> list[str]:
+    """Give the texts in which `transcript_search` may look for a phrase, for a backend to index.
+
+    Args:
+        message: A stored message.
+
+    Returns:
+        Its `message_text` with A to Z lowered, and also fully folded if that differs.
+
+    Raises:
+        VaultError: The message's body is not JSON.
+    """
+    text = message_text(decode_message(message.body))
+    return list(dict.fromkeys([fold_ascii(text), fold(text)]))

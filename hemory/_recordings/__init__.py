@@ -1,0 +1,1 @@
+"""Recordings: adding, extending, replacing and deleting them, and reading them back."""

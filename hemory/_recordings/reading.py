@@ -1,0 +1,98 @@
+"""Reading recordings back as `Recording` values, for programs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from hemory._speakers.centroids import voiceprint_of
+from hemory._speakers.lookup import labels_of, require_recording
+from hemory._storage.lines import StoredLine
+from hemory._storage.lookup import by_number, find_one
+from hemory._storage.protocols import VaultReader
+from hemory._storage.records import EmbeddingRecord, LabelRecord, RecordingRecord
+from hemory._values.instants import from_ms
+from hemory._values.names import read_key
+from hemory._values.recording import Line, Recording
+from hemory._values.voiceprint import GivenVoiceprint
+from hemory._vault import Vault
+
+
+def get_recording(vault: Vault, recording_id: str) -> Recording:
+    """Read one recording back as it was loaded, after its text was cleaned.
+
+    Its `voiceprints` and `names` are the ones that it came with, not what was decided later. So
+    loading the result again changes nothing.
+
+    Args:
+        vault: The vault to read.
+        recording_id: The recording's id.
+
+    Returns:
+        The recording, with its lines in the order in which they were given.
+
+    Raises:
+        InvalidInputError: The id is not a string that an id could be.
+        NotFoundError: There is no such recording.
+        VaultError: The storage failed.
+    """
+    with vault.read() as reader:
+        return read_recording(reader, stored_recording(reader, recording_id))
+
+
+def iter_recordings(vault: Vault) -> Iterator[Recording]:
+    """Read every recording, one at a time.
+
+    No transaction stays open between two recordings, so the loop may write to the vault.
+
+    Args:
+        vault: The vault to read.
+
+    Returns:
+        An iterator over what `get_recording` gives, in the order in which the recordings arrived.
+
+    Raises:
+        VaultError: The storage failed.
+    """
+    with vault.read() as reader:
+        numbers = [stored.number for stored in reader.all(RecordingRecord)]
+    for number in numbers:
+        with vault.read() as reader:
+            stored = find_one(reader, RecordingRecord, "number", number)
+            recording = stored and read_recording(reader, stored)
+        if recording:
+            yield recording
+
+
+def stored_recording(reader: VaultReader, recording_id: object) -> RecordingRecord:
+    return require_recording(reader, read_key(recording_id, "recording_id"))
+
+
+def read_recording(reader: VaultReader, stored: RecordingRecord) -> Recording:
+    labels = labels_of(reader, stored.number)
+    return Recording(
+        stored.id,
+        from_ms(stored.started_ms),
+        stored.timezone,
+        as_lines(reader.recording_lines(stored.number, 0), stored),
+        given_voiceprints(reader, labels),
+        {name: label.name for name, label in labels.items() if label.name is not None},
+    )
+
+
+def as_lines(lines: Sequence[StoredLine], stored: RecordingRecord) -> tuple[Line, ...]:
+    origin = stored.started_ms
+    return tuple(
+        Line((line.spoken_ms - origin) / 1000, (line.end_ms - origin) / 1000, line.label, line.text)
+        for line in lines
+    )
+
+
+def given_voiceprints(
+    reader: VaultReader, labels: Mapping[str, LabelRecord]
+) -> dict[str, GivenVoiceprint]:
+    """Rebuild the `voiceprints` with which these labels were loaded."""
+    embedded = [label.number for label in labels.values() if label.given == "embedding"]
+    embeddings = by_number(reader, EmbeddingRecord, embedded)
+    return {
+        name: voiceprint_of(embeddings[label.number]) if label.number in embeddings else label.key
+        for name, label in labels.items()
+        if label.given != "absent"
+    }

@@ -1,0 +1,106 @@
+"""The one way in which labels, voices and people change: plan a `SpeakerChange`, then apply it.
+
+Whoever wants a change makes a `SpeakerChange` over a transaction and fills it in. That only reads
+the vault, and collects in memory the records to store and to delete. `apply_change` then writes
+them. Tools, corrections, loading and restoring all work this way, and no other code writes these
+records. That has three uses:
+
+- A refusal can come at any point of a plan, and leaves nothing behind.
+- A tool can plan a change just to describe it, and throw the plan away until someone agrees.
+- What must follow every change is written once, in `apply_change`.
+
+The numbers of new records come from `change.numbers`. Its counters are not among the change's
+records, because a number stays used whatever later becomes of the change.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from attrs import evolve
+
+from hemory._speakers.centroids import next_version
+from hemory._storage.numbers import Numbers
+from hemory._storage.protocols import R, VaultReader, VaultWriter
+from hemory._storage.records import CentroidRecord, LabelRecord, PersonRecord, Record, VoiceRecord
+
+
+class SpeakerChange:
+    """The records to store and to delete. Its own look-ups see the vault as it would then be."""
+
+    def __init__(self, reader: VaultReader) -> None:
+        self.reader = reader
+        self.numbers = Numbers(reader)
+        self.moved_labels: list[LabelRecord] = []
+        # By kind and number: the record to store, or None to delete the stored one.
+        self._planned: defaultdict[type[Record], dict[int, Any]] = defaultdict(dict)
+        self._deleted: list[Record] = []
+
+    def put(self, *records: Record) -> None:
+        for record in records:
+            self._planned[type(record)][record.number] = record
+
+    def delete(self, *records: Record) -> None:
+        for record in records:
+            self._planned[type(record)][record.number] = None
+        self._deleted += records
+
+    def planned(self, kind: type[R]) -> Mapping[int, R | None]:
+        """The records of one kind that this change touches, with None for those it deletes."""
+        return self._planned[kind]
+
+    def get(self, kind: type[R], numbers: Iterable[int]) -> dict[int, R]:
+        """Those of the records that would exist after this change, by number."""
+        planned, wanted = self.planned(kind), set(numbers)
+        found = {number: record for number in wanted if (record := planned.get(number))}
+        if untouched := {number for number in wanted if number not in planned}:
+            found |= {each.number: each for each in self.reader.find(kind, "number", untouched)}
+        return found
+
+    def new_person(self, name: str) -> PersonRecord:
+        self.put(person := PersonRecord(self.numbers.take_person(), name))
+        return person
+
+    def new_voice(self, key: str | None = None) -> VoiceRecord:
+        self.put(voice := VoiceRecord(self.numbers.take(), key))
+        return voice
+
+    def identify(self, voice: VoiceRecord, person: PersonRecord) -> VoiceRecord:
+        self.put(identified := evolve(voice, person=person.number, ever_decided=True))
+        return identified
+
+    def move_label(self, label: LabelRecord) -> None:
+        """Store a label that has lines already, and that now has another voice."""
+        self.put(label)
+        self.moved_labels.append(label)
+
+    def records(self) -> tuple[list[Record], list[Record]]:
+        """What to delete, and what to store after that."""
+        kept = (record for planned in self._planned.values() for record in planned.values())
+        return self._deleted, list(filter(None, kept))
+
+
+def apply_change(writer: VaultWriter, change: SpeakerChange) -> None:
+    """Write a change that was planned in this same transaction."""
+    deleted, stored = change.records()
+    settings, centroids = change.numbers.settings, change.planned(CentroidRecord)
+    if centroids:
+        version = next_version(settings.centroids_version, centroids)
+        settings = evolve(settings, centroids_version=version)
+    if centroids or change.numbers.any_taken:
+        stored.append(settings)
+    if deleted:
+        writer.delete(deleted)
+    if stored:
+        writer.put(stored)
+    for label in change.moved_labels:
+        _restamp_lines(writer, label)
+
+
+def _restamp_lines(writer: VaultWriter, label: LabelRecord) -> None:
+    """Each line carries its voice, so a label's lines are written again when it gets another."""
+    lines = writer.recording_lines(label.recording, 0)
+    writer.delete_lines(label.recording)
+    writer.add_lines(
+        [line._replace(voice=label.voice) if line.label == label.label else line for line in lines]
+    )

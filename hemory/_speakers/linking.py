@@ -1,0 +1,145 @@
+"""Giving the labels of a recording their voices, and giving those voices their names.
+
+What a recording's `voiceprints` says about a label decides its voice:
+
+- A string is a key. Every label with that key, in any recording, has the same voice.
+- A `Voiceprint` joins the voice whose embeddings it matches, or starts a new one.
+- None means no voice at all.
+- A label that is not mentioned has the voice of its name, if `names` gives it one, and otherwise a
+  voice of its own.
+
+A name then identifies the voice, unless someone has already made a decision about that voice.
+"""
+
+from types import EllipsisType
+
+from attrs import evolve
+
+from hemory._speakers.centroids import embedding_record
+from hemory._speakers.changes import SpeakerChange
+from hemory._speakers.lookup import people_by_name
+from hemory._speakers.voices import add_embedding, voice_matching
+from hemory._storage.lookup import numbered
+from hemory._storage.records import LabelRecord, PersonRecord, VoiceRecord
+from hemory._values.errors import InvalidInputError
+from hemory._values.names import speaker_id_of
+from hemory._values.recording import Recording
+from hemory._values.text import fold
+from hemory._values.voiceprint import GivenVoiceprint, Voiceprint
+
+ABSENT = ...  # a label that `voiceprints` does not mention, which differs from one set to None
+Given = GivenVoiceprint | EllipsisType
+
+
+def labels_as_they_first_speak(recording: Recording) -> list[str]:
+    in_time = sorted(recording.lines, key=lambda line: line.start)
+    return [label for label in dict.fromkeys(line.speaker for line in in_time) if label]
+
+
+def new_label(
+    change: SpeakerChange, number: int, recording: int, label: str, given: Given
+) -> LabelRecord:
+    """Make a label that has no voice or name yet. Its embedding, if any, goes into the change."""
+    if isinstance(given, Voiceprint):
+        change.put(embedding_record(number, given))
+        return LabelRecord(number, recording, label, None, "embedding", None, None)
+    if isinstance(given, str):
+        return LabelRecord(number, recording, label, None, "key", given, None)
+    kind = "absent" if given is ABSENT else "none"
+    return LabelRecord(number, recording, label, None, kind, None, None)
+
+
+class Linker:
+    """Plans the labels of one load, and notes what its report has to say.
+
+    The voices and people that the recording could meet are fetched together at the start, so the
+    number of calls to the backend does not grow with the number of keys and names.
+    """
+
+    def __init__(self, change: SpeakerChange, recording: int, content: Recording) -> None:
+        self._change = change
+        self._recording = recording
+        self._content = content
+        keys = set(filter(None, map(self._key_of, [*content.voiceprints, *content.names])))
+        keyed = change.reader.find(VoiceRecord, "key", keys) if keys else ()
+        self._voices = {voice.number: voice for voice in keyed}
+        self._voices_by_key = {voice.key: voice.number for voice in keyed}
+        self._people = people_by_name(change.reader, content.names.values())
+        self.people_created: list[str] = []
+        self.names_not_applied: dict[str, str] = {}
+
+    def link(self, label: str, predecessor: LabelRecord | None = None) -> LabelRecord:
+        """Plan a new label. In a replacement, it takes over the voice of its `predecessor`."""
+        record = self._with_voice(self._change.numbers.take(), label, predecessor)
+        self._change.put(record)
+        return self.name(record)
+
+    def link_late(self, stored: LabelRecord) -> LabelRecord:
+        """Plan a voice for a label whose lines were stored before it had a voiceprint."""
+        record = self._with_voice(stored.number, stored.label, None)
+        self._change.move_label(record)
+        return self.name(record)
+
+    def name(self, label: LabelRecord) -> LabelRecord:
+        """Apply the name that is given for a label, unless that would override a decision."""
+        name = self._content.names.get(label.label)
+        if name is None:
+            return label
+        if label.voice is None:
+            raise InvalidInputError(
+                f"names has {label.label}, which has no voiceprint and so no voice to name"
+            )
+        voice, person = self._voice(label.voice), self._people.get(fold(name))
+        # The name that came with a wrong link must not follow the label to its new voice.
+        came_with_wrong_link = label.detached and fold(label.name or "") == fold(name)
+        if not (voice.ever_decided or came_with_wrong_link):
+            person = person or self._new_person(name)
+            self._voices[voice.number] = self._change.identify(voice, person)
+        elif person is None or person.number != voice.person:
+            self.names_not_applied[label.label] = name
+        if label.name != name:
+            label = evolve(label, name=name)
+            self._change.put(label)
+        return label
+
+    def _with_voice(self, number: int, label: str, predecessor: LabelRecord | None) -> LabelRecord:
+        given = self._content.voiceprints.get(label, ABSENT)
+        record = new_label(self._change, number, self._recording, label, given)
+        if predecessor:
+            name = predecessor.name if label in self._content.names else None
+            record = evolve(
+                record, voice=predecessor.voice, detached=predecessor.detached, name=name
+            )
+        elif given is not None:
+            record = evolve(record, voice=self._find_or_make_voice(label, given))
+        if isinstance(given, Voiceprint) and record.voice:
+            add_embedding(self._change, record.voice, given)
+        return record
+
+    def _find_or_make_voice(self, label: str, given: Given) -> int:
+        key = self._key_of(label)
+        if isinstance(given, Voiceprint):
+            known = voice_matching(self._change, given)
+        else:
+            known = self._voices_by_key.get(key) if key else None
+        if known:
+            return known
+        voice = self._change.new_voice(key)
+        self._voices[voice.number], self._voices_by_key[key] = voice, voice.number
+        return voice.number
+
+    def _key_of(self, label: str) -> str | None:
+        """The key under which every recording finds this label's voice, if it has one."""
+        given = self._content.voiceprints.get(label, ABSENT)
+        if isinstance(given, str):
+            return f"key:{given}"
+        name = self._content.names.get(label)
+        return f"name:{fold(name)}" if name and given is ABSENT else None
+
+    def _voice(self, number: int) -> VoiceRecord:
+        return self._voices.get(number) or numbered(self._change.reader, VoiceRecord, number)
+
+    def _new_person(self, name: str) -> PersonRecord:
+        person = self._people[fold(name)] = self._change.new_person(name)
+        self.people_created.append(speaker_id_of(person.number))
+        return person

@@ -1,0 +1,77 @@
+"""Finding recordings, labels, voices and people.
+
+Each `require_…` function raises the refusal that tells a model what is missing and where to look.
+"""
+
+from collections.abc import Iterable
+
+from hemory._storage.abilities import people_named
+from hemory._storage.lookup import find_one, numbered
+from hemory._storage.protocols import VaultReader
+from hemory._storage.records import (
+    LabelRecord,
+    PersonRecord,
+    RecordingRecord,
+    VoiceRecord,
+)
+from hemory._values.errors import NotFoundError
+from hemory._values.names import Address, person_number_of
+from hemory._values.text import fold, quoted
+
+
+def require_recording(reader: VaultReader, recording_id: str) -> RecordingRecord:
+    recording = find_one(reader, RecordingRecord, "id", recording_id)
+    if recording is None:
+        raise NotFoundError(
+            f"there is no recording {quoted(recording_id)}; a search shows the ids after '##'",
+            "recording_not_found",
+        )
+    return recording
+
+
+def labels_of(reader: VaultReader, recording: int) -> dict[str, LabelRecord]:
+    return {label.label: label for label in reader.find(LabelRecord, "recording", [recording])}
+
+
+def require_voice(reader: VaultReader, address: Address) -> tuple[LabelRecord, VoiceRecord]:
+    label = labels_of(reader, require_recording(reader, address.recording_id).number).get(
+        address.label
+    )
+    if label is None:
+        raise NotFoundError(
+            f"recording {address.recording_id} has no label {quoted(address.label)}; search again "
+            "and take the label from a line of that recording",
+            "speaker_label_not_found",
+        )
+    if label.voice is None:
+        raise NotFoundError(
+            f"{address} has no voiceprint, so it cannot be named, dismissed or followed; its lines "
+            "can still be searched",
+            "no_voiceprint",
+        )
+    return label, numbered(reader, VoiceRecord, label.voice)
+
+
+def require_person(reader: VaultReader, speaker_id: str) -> PersonRecord:
+    number = person_number_of(speaker_id)
+    person = None if number is None else find_one(reader, PersonRecord, "number", number)
+    if person is None:
+        raise NotFoundError(
+            f"there is no person {quoted(speaker_id)}; list_speakers shows every speaker_id",
+            "speaker_not_found",
+        )
+    return person
+
+
+def person_of(reader: VaultReader, voice: VoiceRecord) -> PersonRecord | None:
+    return None if voice.person is None else numbered(reader, PersonRecord, voice.person)
+
+
+def voices_of(reader: VaultReader, person: PersonRecord) -> list[VoiceRecord]:
+    return list(reader.find(VoiceRecord, "person", [person.number]))
+
+
+def people_by_name(reader: VaultReader, names: Iterable[str]) -> dict[str, PersonRecord]:
+    """Find the people who have any of these names, and return them by their folded name."""
+    wanted = set(map(fold, names))
+    return {fold(each.name): each for each in people_named(reader, wanted)} if wanted else {}

@@ -1,0 +1,122 @@
+"""What a backend may offer beyond the 14 required methods, and what is done when it does not.
+
+Each ability is a protocol with one method, and beside it stands a function of the same name. The
+rest of hemory calls only the function. It uses the reader's method if there is one, and otherwise
+works out the same answer from the required methods. So an ability never changes a result: a
+backend that offers it is only faster, and a backend written for an earlier release keeps working.
+
+A method may also return None, for instance while its index is out of date. That counts as not
+offering the ability for this call.
+
+To add an ability, write its protocol and its function here, check it in `VaultContract`, export
+the protocol from `hemory.backend`, and describe it in docs/backends.md.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import wraps
+from typing import Concatenate, ParamSpec, Protocol, TypeVar, runtime_checkable
+
+from hemory._storage.lines import Selection, StoredLine, Tally
+from hemory._storage.protocols import VaultReader
+from hemory._storage.records import MessageRecord, PersonRecord
+from hemory._values.text import fold
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _unless_offered(
+    default: Callable[Concatenate[VaultReader, P], T],
+) -> Callable[Concatenate[VaultReader, P], T]:
+    """Make a function give way to the reader's own method of the same name."""
+
+    @wraps(default)
+    def ask(reader: VaultReader, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        method = getattr(reader, default.__name__, None)
+        answer: T | None = method(*args, **kwargs) if callable(method) else None
+        return default(reader, *args, **kwargs) if answer is None else answer
+
+    return ask
+
+
+@runtime_checkable
+class BatchedTallies(Protocol):
+    """An optional ability of a reader: all the counts of a page in one call."""
+
+    def tally_each(self, selections: Sequence[Selection]) -> Sequence[Tally] | None:
+        """Return what `tally` would for each of the `selections`, in their order."""
+
+
+@_unless_offered
+def tally_each(reader: VaultReader, selections: Sequence[Selection]) -> Sequence[Tally]:
+    return [reader.tally(selection) for selection in selections]
+
+
+@runtime_checkable
+class BatchedSamples(Protocol):
+    """An optional ability of a reader: all the sample lines of a page in one call."""
+
+    def longest_each(
+        self, selections: Sequence[Selection]
+    ) -> Sequence[Sequence[StoredLine]] | None:
+        """Return what `longest` would for each of the `selections`, in their order."""
+
+
+@_unless_offered
+def longest_each(
+    reader: VaultReader, selections: Sequence[Selection]
+) -> Sequence[Sequence[StoredLine]]:
+    return [reader.longest(selection) for selection in selections]
+
+
+@runtime_checkable
+class NameIndex(Protocol):
+    """An optional ability of a reader: finding people by name without reading them all."""
+
+    def people_named(self, folded_names: Collection[str]) -> Sequence[PersonRecord] | None:
+        """Return the people whose `fold(person.name)` is among `folded_names`, by number.
+
+        If you store folded names, store `FOLD_VERSION` too, and fold them again when it differs.
+        """
+
+
+@_unless_offered
+def people_named(reader: VaultReader, folded_names: Collection[str]) -> Sequence[PersonRecord]:
+    wanted = set(folded_names)
+    return [person for person in reader.all(PersonRecord) if fold(person.name) in wanted]
+
+
+@runtime_checkable
+class MessageRanges(Protocol):
+    """An optional ability of a reader: reading a part of a conversation without the rest."""
+
+    def message_range(
+        self, conversation: int, start: int, stop: int
+    ) -> Sequence[MessageRecord] | None:
+        """Return the messages of that `conversation` with `start <= position < stop`, in order."""
+
+
+@_unless_offered
+def message_range(
+    reader: VaultReader, conversation: int, start: int, stop: int
+) -> Sequence[MessageRecord]:
+    # Messages are only ever added at the end, so their numbers follow their positions.
+    messages = reader.find(MessageRecord, "conversation", [conversation])
+    return [message for message in messages if start <= message.position < stop]
+
+
+@runtime_checkable
+class MessageIndex(Protocol):
+    """An optional ability of a reader: ruling messages out, so that a search reads fewer."""
+
+    def candidate_messages(self, needle: str) -> Iterable[MessageRecord] | None:
+        """Return, in any order, at least the messages that hold `needle`.
+
+        A message holds it if it is in one of `searched_texts(message)`. Further messages do no
+        harm, since each is checked. Return None if no message can be ruled out.
+        """
+
+
+@_unless_offered
+def candidate_messages(reader: VaultReader, needle: str) -> Iterable[MessageRecord] | None:
+    return None

@@ -1,0 +1,140 @@
+"""Lines as a backend holds them, and the questions and answers about many of them."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import NamedTuple
+
+from attrs import frozen
+
+from hemory._values.window import Window
+
+# (spoken_ms, recording, position): unique, and the one order of all lines.
+LineKey = tuple[int, int, int]
+
+BEFORE_ALL: LineKey = (-(2**50), 0, 0)
+AFTER_ALL: LineKey = (2**50, 0, 0)
+
+# How many lines `VaultReader.longest` returns.
+SAMPLE_SIZE = 3
+
+
+class StoredLine(NamedTuple):
+    """A line as a backend holds it.
+
+    Its first three fields are its `LineKey`. So lines sort into spoken order as they are, and can
+    be compared with keys.
+
+    Attributes:
+        spoken_ms: When it began, in milliseconds since 1970 in UTC.
+        recording: The number of its `RecordingRecord`.
+        position: Its place among the recording's lines as they were given, from 0.
+        end_ms: When it ended.
+        label: Its speaker's label in that recording, or None.
+        voice: The number of that label's `VoiceRecord`, or None.
+        text: The words, which hold no line break or other control character.
+    """
+
+    spoken_ms: int
+    recording: int
+    position: int
+    end_ms: int
+    label: str | None
+    voice: int | None
+    text: str
+
+
+# This does what `StoredLine(*fields)` does in a third of the time, for loops over every line.
+new_line: Callable[[tuple[object, ...]], StoredLine] = partial(tuple.__new__, StoredLine)
+
+
+def key_of(line: StoredLine) -> LineKey:
+    return line[:3]
+
+
+def key_at_time(ms: int) -> LineKey:
+    """Make a key that comes just before every line spoken at that instant."""
+    return (ms, 0, 0)
+
+
+def key_after(key: LineKey) -> LineKey:
+    return (key[0], key[1], key[2] + 1)
+
+
+def longest_first(line: StoredLine) -> tuple[int, StoredLine]:
+    """Give the sort key by which `VaultReader.longest` chooses lines.
+
+    Args:
+        line: Any line.
+
+    Returns:
+        A key that puts more code points first, and the earlier of two equally long lines.
+    """
+    return -len(line.text), line
+
+
+@frozen
+class Selection:
+    """A description of some lines. A line is selected if it meets every condition.
+
+    Attributes:
+        start: Its key is this one or higher.
+        stop: Its key is lower than this one.
+        recording: It belongs to the recording of this number. None allows any.
+        voices: It has one of these voices. None allows any line, and an empty set allows none.
+    """
+
+    start: LineKey = BEFORE_ALL
+    stop: LineKey = AFTER_ALL
+    recording: int | None = None
+    voices: frozenset[int] | None = None
+
+    def among(self, lines: Iterable[StoredLine]) -> list[StoredLine]:
+        """Return those of the `lines` that are selected, in their order."""
+        start, stop, recording, voices = self.start, self.stop, self.recording, self.voices
+        return [
+            line
+            for line in lines
+            if (voices is None or line.voice in voices)
+            and (recording is None or line.recording == recording)
+            and start <= line < stop
+        ]
+
+
+class Tally(NamedTuple):
+    """How much some voices said.
+
+    Attributes:
+        lines: How many lines they spoke.
+        recordings: In how many recordings.
+        last: The `(spoken_ms, recording)` of their last line, or None if there is none.
+    """
+
+    lines: int
+    recordings: int
+    last: tuple[int, int] | None
+
+
+class HeardVoice(NamedTuple):
+    """A voice that speaks inside some window.
+
+    Attributes:
+        voice: The number of its `VoiceRecord`.
+        person: That record's `person`.
+        dismissed: That record's `dismissed`.
+        lines: How many lines it speaks inside the window.
+        last_ms: When the last of them was spoken.
+    """
+
+    voice: int
+    person: int | None
+    dismissed: bool
+    lines: int
+    last_ms: int
+
+
+def lines_in(window: Window) -> Selection:
+    """Select every line that was spoken inside the window."""
+    return Selection(
+        BEFORE_ALL if window.start_ms is None else key_at_time(window.start_ms),
+        AFTER_ALL if window.end_ms is None else key_at_time(window.end_ms),
+    )

@@ -1,0 +1,179 @@
+"""The records that a backend stores, other than lines.
+
+A backend needs to know nothing of their meaning. Each kind is a table whose key is `number`,
+whose fields are `int`, `float`, `bool`, `str`, `bytes` or `None`, and which is looked up by
+`number` and by the fields in `LOOKUPS`. Numbers are handed out above the backends, in order.
+"""
+
+from typing import ClassVar
+
+from attrs import field, frozen
+
+
+@frozen
+class Record:
+    """The base of every kind of record. Each kind is a frozen attrs class.
+
+    Attributes:
+        number: The record's key among those of its kind.
+        LOOKUPS: The other fields by which records of this kind are looked up.
+    """
+
+    LOOKUPS: ClassVar[tuple[str, ...]] = ()
+
+    number: int
+
+
+@frozen
+class SettingsRecord(Record):
+    """The one record about the vault itself. An empty vault may lack it."""
+
+    number: int = 1
+    timezone: str | None = None
+    last_person: int = 0  # the two counters of `Numbers`
+    last_number: int = 0
+    centroids_version: str = ""  # a random string, replaced whenever a centroid changes
+
+
+@frozen
+class RecordingRecord(Record):
+    """A recording without its lines.
+
+    Attributes:
+        number: A recording that arrived later has a higher one.
+        id: The id by which users know it.
+        started_ms: When it began, in milliseconds since 1970 in UTC.
+        timezone: The IANA zone in which it was made, or None.
+        line_count: How many lines it has.
+    """
+
+    LOOKUPS = ("id",)
+
+    id: str
+    started_ms: int
+    timezone: str | None
+    line_count: int
+
+
+@frozen
+class LabelRecord(Record):
+    """A label that speaks in one recording, with the voiceprint and the name that it came with."""
+
+    LOOKUPS = ("recording", "voice")
+
+    recording: int
+    label: str
+    voice: int | None
+    given: str  # which voiceprint it came with: "key", "embedding", "none" or "absent"
+    key: str | None
+    name: str | None
+    detached: bool = field(default=False, converter=bool)
+
+
+@frozen
+class VoiceRecord(Record):
+    """A voice, which joins labels across recordings, and what has been decided about it.
+
+    Attributes:
+        number: The record's key.
+        key: How a later recording finds it: `key:…` or `name:…`. None if it has no such way.
+        person: The number of the person whose voice it is, or None.
+        dismissed: Whether the user has set it aside.
+        ever_decided: Whether it has ever been identified or dismissed. Loading then leaves it be.
+    """
+
+    LOOKUPS = ("key", "person")
+
+    key: str | None = None
+    person: int | None = None
+    dismissed: bool = field(default=False, converter=bool)
+    ever_decided: bool = field(default=False, converter=bool)
+
+
+@frozen
+class PersonRecord(Record):
+    """A person.
+
+    Attributes:
+        number: The number in their id, `spk_<number>`.
+        name: Their name, which differs from everyone else's after `fold`.
+        display_name: A name to show instead, or None.
+        notes: Free text, or None.
+    """
+
+    name: str
+    display_name: str | None = None
+    notes: str | None = None
+
+
+@frozen
+class EmbeddingRecord(Record):
+    """The `Voiceprint` of the label with the same number."""
+
+    model: str
+    threshold: float | None
+    vector: bytes  # little-endian doubles
+
+
+@frozen
+class CentroidRecord(Record):
+    """The sum of the embeddings in the voice with the same number."""
+
+    model: str
+    embedding_count: int
+    total: bytes  # little-endian 64-bit integers
+
+
+@frozen
+class ConversationRecord(Record):
+    """A chat log without its messages."""
+
+    LOOKUPS = ("id",)
+
+    id: str
+    written: int  # raised by every write, so the latest conversation has the highest
+    message_count: int
+
+
+@frozen
+class MessageRecord(Record):
+    """One message of a conversation.
+
+    Attributes:
+        number: The record's key.
+        conversation: The number of its conversation.
+        position: Its index in that conversation. The indexes run from 0 without a gap.
+        body: The message as JSON text.
+    """
+
+    LOOKUPS = ("conversation",)
+
+    conversation: int
+    position: int
+    body: str
+
+
+@frozen
+class SourceRecord(Record):
+    """Hashes by which an imported file is known again. It has the number of what was stored."""
+
+    LOOKUPS = ("opening", "path")
+
+    opening: str  # a hash of its first words
+    trail: str  # short hashes of some later pieces
+    path: str  # a hash too
+    start_is_guess: bool = field(default=False, converter=bool)
+
+
+RECORD_KINDS: tuple[type[Record], ...] = (
+    SettingsRecord,
+    RecordingRecord,
+    LabelRecord,
+    VoiceRecord,
+    PersonRecord,
+    EmbeddingRecord,
+    CentroidRecord,
+    ConversationRecord,
+    MessageRecord,
+    SourceRecord,
+)

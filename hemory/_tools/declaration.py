@@ -1,0 +1,117 @@
+"""All that hemory knows about a tool, in one value.
+
+The toolkit takes a tool's schema and descriptions from its `Declaration`, the command line builds
+its command from it, and the spies learn from it whether the tool has pages. None of them names a
+tool, so a new one needs only its own module and a line in `catalogue`.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, ClassVar, Literal
+
+from attrs import frozen
+
+from hemory._tools.output import ERROR_PREFIX
+from hemory._values.awaiting import Steps
+from hemory._values.errors import InvalidInputError
+from hemory._values.text import quoted
+from hemory._vault import Vault
+
+Approve = Callable[[str], bool | Awaitable[bool]]
+Status = Literal["ok", "confirm_required", "error"]
+
+
+@frozen
+class Answer:
+    """The text that a tool gives, with what the rest of hemory needs to know about it."""
+
+    text: str
+    status: Status = "ok"
+    impact: str | None = None  # of a change that is waiting for confirmation
+    speaker_id: str | None = None  # of a person whom the call created
+
+
+@frozen
+class Argument:
+    """One argument of a tool, as a model sees it and as the command line takes it.
+
+    On the command line a required argument is positional, and any other is an option with the same
+    name. `flag` gives another spelling. One without a dash is a positional that may be left out.
+    """
+
+    name: str
+    type: Literal["string", "integer", "boolean", "array"]
+    description: str
+    required: bool = False
+    choices: Sequence[str] = ()
+    on_by_default: bool = False  # for a boolean, whose flag then switches it off
+    flag: str | None = None
+    metavar: str | None = None
+    help: str | None = None  # for people, where the description would only suit a model
+
+    def schema(self) -> dict[str, Any]:
+        """Describe the argument in the subset of JSON Schema that every provider takes."""
+        schema: dict[str, Any] = {"type": self.type}
+        if self.type == "integer":  # with no maximum, or a host would refuse what we merely clamp
+            schema["minimum"] = 1
+        if self.type == "array":
+            schema["items"] = {"type": "string"}
+        schema["description"] = self.description
+        if self.choices:
+            schema["enum"] = list(self.choices)
+        return schema
+
+
+@frozen(kw_only=True)
+class Declaration:
+    """A tool that only reads. A tool that writes has a `WritingDeclaration`."""
+
+    read_only: ClassVar[bool] = True
+
+    function: Callable[..., str]  # the public function, which gives the tool its name
+    description: str
+    compact_description: str | None = None  # needed if the description passes 1,024 characters
+    arguments: Sequence[Argument]
+    exactly_one_of: Sequence[str] = ()
+    host_options: Sequence[str] = ()  # the options of `Toolkit` that the function takes too
+    command: str
+    command_help: str
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    def takes(self, name: str) -> bool:
+        return any(argument.name == name for argument in self.arguments)
+
+    def schema(self) -> dict[str, Any]:
+        return {
+            "type": "object",
+            "properties": {argument.name: argument.schema() for argument in self.arguments},
+            "required": [argument.name for argument in self.arguments if argument.required],
+        }
+
+    def checked(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Refuse an unknown argument. A missing one becomes None, and the tool then names it."""
+        for name in given:
+            if not self.takes(name):
+                known = ", ".join(argument.name for argument in self.arguments)
+                raise InvalidInputError(
+                    f"{self.name} has no argument {quoted(name)}; it takes {known}"
+                )
+        return {each.name: None for each in self.arguments if each.required} | dict(given)
+
+    def run(
+        self,
+        vault: Vault,
+        given: Mapping[str, Any],
+        options: Mapping[str, Any],
+        approvers: Sequence[Approve],
+    ) -> Steps[Answer]:
+        """Serve a model's call, with the host's options and the callbacks that must approve."""
+        yield from ()  # this is a generator like every `run`, though it has nothing to await
+        text = self.function(vault, **self.checked(given), **options)
+        return Answer(text, "error" if text.startswith(ERROR_PREFIX) else "ok")
+
+    def impact(self, vault: Vault, given: Mapping[str, Any]) -> str | None:
+        """Say what `run` would ask the approvers about now, if anything."""
+        return None

@@ -1,0 +1,143 @@
+"""How a writing tool runs: plan the change, then make it or ask for confirmation.
+
+A tool reads its arguments into a `Request`. The request's `plan` fills in a `SpeakerChange`, and
+describes it. A change that is hard to take back has an *impact*: a sentence for the user, which
+says what would happen and to how much. Such a change is made only once it has been confirmed.
+
+With no approval callback, the model's `confirm=true` is the confirmation. With one, it is only a
+request. The change is planned once to learn its impact, the callback is asked while no transaction
+is open, and the change is then planned again. It is made only if its impact is still the same.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar
+
+from attrs import frozen
+
+from hemory._speakers.changes import SpeakerChange, apply_change
+from hemory._speakers.lookup import people_by_name
+from hemory._storage.lines import Selection
+from hemory._storage.protocols import VaultReader
+from hemory._storage.records import PersonRecord, VoiceRecord
+from hemory._tools import output
+from hemory._tools.declaration import Answer, Approve, Declaration
+from hemory._values.awaiting import Steps, awaited_if_needed
+from hemory._values.errors import ConflictError
+from hemory._values.names import speaker_id_of
+from hemory._values.text import fold
+from hemory._vault import Vault
+
+_ASK = "Put this to the user, and resend with confirm=true only if they say yes."
+_DECLINED = "The user declined, so it is not approved; do not try again unless they ask for it."
+_OUTDATED = "This is not the impact that the user approved; call again to have them asked anew."
+
+
+@frozen
+class Plan:
+    """What to say about a planned change."""
+
+    done: str  # the words after `# ok:`
+    impact: str | None = None
+    created: PersonRecord | None = None
+
+
+@frozen
+class Request:
+    """A call of a writing tool, after its arguments have been read."""
+
+    plan: Callable[[SpeakerChange], Plan]
+    confirm: bool = False
+
+
+@frozen
+class Approval:
+    """A person's yes to one impact, which holds for no other. It serves as an `approve` callback.
+
+    A framework that stops its run to ask passes one when the run goes on. `impact` is then what
+    the person was shown, or None if they were shown nothing.
+    """
+
+    impact: str | None
+
+    def __call__(self, impact: str) -> bool:
+        return impact == self.impact
+
+
+@frozen(kw_only=True)
+class WritingDeclaration(Declaration):
+    """A tool that changes speakers."""
+
+    read_only: ClassVar[bool] = False
+
+    request: Callable[..., Request]  # takes the tool's arguments, and raises if they are bad
+
+    def run(
+        self,
+        vault: Vault,
+        given: Mapping[str, Any],
+        options: Mapping[str, Any],
+        approvers: Sequence[Approve],
+    ) -> Steps[Answer]:
+        request = self.request(**self.checked(given))
+        if not (approvers and request.confirm):
+            return carry_out(vault, request)
+
+        answer = _attempt(vault, request, Approval(None))
+        if (impact := answer.impact) is None:
+            return answer
+        for approve in approvers:
+            # Only True approves, since the "no" that someone typed is truthy too.
+            if (yield from awaited_if_needed(approve(impact))) is not True:
+                return _unchanged(impact, _OUTDATED if isinstance(approve, Approval) else _DECLINED)
+        answer = _attempt(vault, request, Approval(impact))
+        return answer if answer.impact is None else _unchanged(answer.impact, _OUTDATED)
+
+    def impact(self, vault: Vault, given: Mapping[str, Any]) -> str | None:
+        request = self.request(**self.checked(given))
+        if not request.confirm:
+            return None
+        with vault.read() as reader:
+            return request.plan(SpeakerChange(reader)).impact
+
+
+def carry_out(vault: Vault, request: Request) -> Answer:
+    """Run a request with nobody to ask, so that `confirm=true` is taken at its word."""
+    return _attempt(vault, request, lambda _: request.confirm)
+
+
+def declined(impact: str) -> Answer:
+    """Tell the model that the user said no."""
+    return _unchanged(impact, _DECLINED)
+
+
+def _attempt(vault: Vault, request: Request, is_confirmed: Callable[[str], bool]) -> Answer:
+    with vault.write() as writer:
+        change = SpeakerChange(writer)
+        plan = request.plan(change)
+        if plan.impact is not None and not is_confirmed(plan.impact):
+            return _unchanged(plan.impact, _ASK)
+        apply_change(writer, change)
+    speaker_id = speaker_id_of(plan.created.number) if plan.created else None
+    return Answer(output.ok(plan.done), speaker_id=speaker_id)
+
+
+def _unchanged(impact: str, advice: str) -> Answer:
+    text = output.confirm_required(f"{impact} Nothing has changed. {advice}")
+    return Answer(text, "confirm_required", impact)
+
+
+def describe_extent(reader: VaultReader, people: int, voices: Sequence[VoiceRecord]) -> str:
+    """Count what these voices have said, to tell the user how much a change touches."""
+    tally = reader.tally(Selection(voices=frozenset(voice.number for voice in voices)))
+    return output.extent(people, len(voices), tally)
+
+
+def require_free_name(reader: VaultReader, name: str, owner: PersonRecord | None = None) -> None:
+    """Refuse a name that someone other than its `owner` has already."""
+    holder = people_by_name(reader, [name]).get(fold(name))
+    if holder and holder != owner:
+        raise ConflictError(
+            f"that name belongs to {output.mention(holder)}; if this is the same person, use "
+            f"speaker_id={speaker_id_of(holder.number)} and otherwise choose another name",
+            "speaker_name_conflict",
+        )

@@ -1,0 +1,152 @@
+"""Vaults and exports of every format, in this release."""
+
+import json
+import shutil
+import subprocess
+import sys
+from io import StringIO
+from pathlib import Path
+
+import pytest
+
+import hemory
+from hemory import InvalidInputError, MemoryVault, SQLiteVault, Toolkit, VaultError
+from hemory._backends.sqlite import schema
+from hemory._cli.main import main
+from tests.fixtures import every_feature
+from tests.helpers import add, code, dump, names, run_sql, texts
+from tests.shared import ROOT
+from tests.storage.test_file import folder_of
+
+RELEASED = [1]
+
+
+@pytest.fixture(params=RELEASED)
+def stem(request):
+    return every_feature.FOLDER / f"format-{request.param}"
+
+
+@pytest.fixture
+def old(stem, tmp_path):
+    return Path(shutil.copy(stem.with_suffix(".db"), tmp_path / "old.db"))
+
+
+def expected_answers(stem):
+    return json.loads(stem.with_suffix(".answers.json").read_text(encoding="utf-8"))
+
+
+def format_of(path):
+    return run_sql(path, "PRAGMA user_version")[0][0]
+
+
+def restored(stem):
+    hemory.restore_vault(vault := MemoryVault(), stem.with_suffix(".jsonl"))
+    return vault
+
+
+def test_an_export_restores_whole(stem):
+    vault = restored(stem)
+    rows = stem.with_suffix(".jsonl").read_text(encoding="utf-8").split("\n")[1:-1]
+    for then, now in zip(rows, dump(vault).split("\n")[1:-1], strict=True):
+        assert json.loads(then).items() <= json.loads(now).items()
+    assert every_feature.answers(vault) == expected_answers(stem)
+
+
+@pytest.mark.parametrize(("version", "cause"), [(3, "newer hemory"), (0, "out of range")])
+def test_an_export_of_an_unknown_version_is_refused(version, cause):
+    exported = dump(MemoryVault()).replace('"version":2', f'"version":{version}')
+    with pytest.raises(InvalidInputError, match=cause):
+        hemory.restore_vault(MemoryVault(), StringIO(exported))
+
+
+def test_read_only_everything_works_and_the_file_is_untouched(stem, old, tmp_path_factory, capsys):
+    before, copy = folder_of(old), tmp_path_factory.mktemp("backups") / "copy.db"
+    with SQLiteVault(old, read_only=True) as vault:
+        assert vault.check() == []
+        assert dump(vault) == dump(restored(stem))
+        answers = every_feature.reading_answers(vault)
+        assert answers == expected_answers(stem)[: len(answers)]
+        rename = {"action": "update", "speaker_id": "spk_1", "confirm": True}
+        manage = Toolkit(vault)["manage_speaker"]
+        assert "rename Noor" in manage.impact(rename | {"name": "Nour"})
+        assert manage.impact(rename | {"name": "LENA"}) is None  # that name is taken
+        vault.backup(copy)
+    assert main(["search", "ab-12", "--vault", str(old)]) == 0
+    assert "The order number is AB-12." in capsys.readouterr().out
+    assert folder_of(old) == before
+    assert format_of(copy) == format_of(old)
+
+
+def test_opening_for_writing_migrates(stem, old):
+    with SQLiteVault(old) as vault:
+        assert (format_of(old), vault.check()) == (schema.current_format(), [])
+        assert dump(vault) == dump(restored(stem))
+        assert code(hemory.manage_speaker(vault, "create", name="LENA")) == "speaker_name_conflict"
+        assert every_feature.answers(vault) == expected_answers(stem)
+
+
+def test_a_migrated_vault_has_the_schema_of_a_new_one(old, new_sqlite_vault):
+    tables = "SELECT name, sql FROM sqlite_master ORDER BY name"
+    assert run_sql(new_sqlite_vault(path=old).path, tables) == run_sql(
+        new_sqlite_vault().path, tables
+    )
+
+
+def test_a_reader_goes_on_while_another_opening_migrates(old, new_sqlite_vault):
+    reading = new_sqlite_vault(path=old, read_only=True)
+    assert texts(reading, "ab-12")
+    add(new_sqlite_vault(path=old), "later", "AB-12 again", names={"s1": "Newcomer"})
+    assert names(reading, recording_id="later") == ["Newcomer"]
+    assert reading.check() == []
+
+
+KILLED_AT_A_STATEMENT = """
+import os, sqlite3, sys
+import hemory
+
+left, connect = int(sys.argv[2]), sqlite3.connect
+
+def count(statement):
+    global left
+    left -= 1
+    if left < 0:
+        os._exit(9)
+
+def traced(*arguments, **options):
+    db = connect(*arguments, **options)
+    db.execute("PRAGMA cache_spill = 1")  # so that unfinished work reaches the disk
+    db.set_trace_callback(count)
+    return db
+
+sqlite3.connect = traced
+hemory.SQLiteVault(sys.argv[1])
+"""
+
+
+def test_a_kill_at_any_point_of_the_migration_loses_nothing(stem, old):
+    """Each process gets further than the last, and finds the file as the last one left it."""
+    first, expected, statements, kills = format_of(old), dump(restored(stem)), 20, 0
+    while format_of(old) == first:
+        command = [sys.executable, "-c", KILLED_AT_A_STATEMENT, old, str(statements)]
+        kills += subprocess.run(command, cwd=ROOT, check=False).returncode == 9
+        with SQLiteVault(old, read_only=True) as vault:
+            assert (vault.check(), dump(vault)) == ([], expected)
+        statements += 1 + statements // 8
+    assert kills > 3
+
+
+def test_a_migration_that_fails_leaves_the_older_format(old, monkeypatch):
+    before = folder_of(old)
+    monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, "no SQL"])
+    with pytest.raises(VaultError):
+        SQLiteVault(old)
+    assert folder_of(old) == before
+
+
+@pytest.mark.parametrize("read_only", [False, True])
+def test_an_open_vault_stops_when_a_later_release_migrates_its_file(new_sqlite_vault, read_only):
+    vault = new_sqlite_vault(path=new_sqlite_vault().path, read_only=read_only)
+    assert texts(vault) == []
+    run_sql(vault.path, f"PRAGMA user_version = {schema.current_format() + 1}")
+    with pytest.raises(VaultError, match="upgrade hemory"):
+        texts(vault) if read_only else add(vault, "r", "a")
