@@ -21,7 +21,7 @@ from hemory._storage.protocols import VaultWriter
 from hemory._storage.records import LabelRecord, RecordingRecord, VoiceRecord
 from hemory._values.errors import ConflictError, InvalidInputError
 from hemory._values.instants import from_ms, to_ms
-from hemory._values.recording import Line, Recording, milliseconds
+from hemory._values.recording import Line, Recording
 from hemory._values.reports import LoadReport, Status
 from hemory._values.text import quoted
 from hemory._values.voiceprint import GivenVoiceprint, Voiceprint, has_direction
@@ -247,7 +247,7 @@ def store_lines(
     writer.put([evolve(stored, line_count=line_count)])
     placed = []
     for position, line in enumerate(lines, stored.line_count):
-        spoken_ms, end_ms = origin + milliseconds(line.start), origin + milliseconds(line.end)
+        spoken_ms, end_ms = origin + round(line.start * 1000), origin + round(line.end * 1000)
         label, voice = line.speaker, voices.get(line.speaker)
         placed.append(new_line((spoken_ms, number, position, end_ms, label, voice, line.text)))
     writer.add_lines(placed)

@@ -11,6 +11,7 @@ What a recording's `voiceprints` says about a label decides its voice:
 A name then identifies the voice, unless someone has already made a decision about that voice.
 """
 
+from operator import attrgetter
 from types import EllipsisType
 
 from attrs import evolve
@@ -32,8 +33,8 @@ Given = GivenVoiceprint | EllipsisType
 
 
 def labels_as_they_first_speak(recording: Recording) -> list[str]:
-    in_time = sorted(recording.lines, key=lambda line: line.start)
-    return [label for label in dict.fromkeys(line.speaker for line in in_time) if label]
+    in_time = sorted(recording.lines, key=attrgetter("start"))
+    return [label for label in dict.fromkeys(map(attrgetter("speaker"), in_time)) if label]
 
 
 def new_label(

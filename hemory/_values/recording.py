@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
+from operator import attrgetter
 from typing import Any, Self, TypeVar
 
 from attrs import evolve, frozen
@@ -59,14 +60,15 @@ class Line:
         text: str = _REQUIRED,
     ) -> None:
         start = _read_seconds(start, "start")
-        end = start if end is None else max(start, _read_seconds(end, "end"))
+        end = start if end is None else _read_seconds(end, "end")
         if not isinstance(text, str):
             raise InvalidInputError(f"a line's text must be a string; got {quoted(text)}")
         if speaker is not None and not isinstance(speaker, str):
             raise InvalidInputError(
                 f"a line's speaker must be a string or None; got {quoted(speaker)}"
             )
-        self.__attrs_init__(start, end, speaker, within_length(clean(text), LINE_LENGTH, "a line"))
+        text = within_length(clean(text), LINE_LENGTH, "a line")
+        self.__attrs_init__(start, end if end > start else start, speaker, text)
 
 
 def milliseconds(seconds: float) -> int:
@@ -74,16 +76,20 @@ def milliseconds(seconds: float) -> int:
 
 
 def _read_seconds(value: Any, what: str) -> float:
-    try:
-        seconds = math.nan if isinstance(value, _NOT_NUMBERS) else float(value)
-    except (TypeError, ValueError, OverflowError):
-        seconds = math.nan
+    seconds = value if type(value) is float else _as_float(value)
     if not 0 <= seconds <= LONGEST_SECONDS:
         raise InvalidInputError(
             f"a line's {what} must be a finite number of seconds, not negative, that keeps it "
             f"within {_YEARS}; got {quoted(value)}"
         )
-    return milliseconds(seconds) / 1000
+    return round(seconds * 1000) / 1000
+
+
+def _as_float(value: Any) -> float:
+    try:
+        return math.nan if isinstance(value, _NOT_NUMBERS) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
 
 
 @frozen(init=False)
@@ -125,10 +131,10 @@ class Recording:
         id = read_id(id)
         started_ms = to_ms(read_instant(started_at, "started_at"))
         checked = _read_lines(lines)
-        for speaker in dict.fromkeys(line.speaker for line in checked):
+        for speaker in dict.fromkeys(map(attrgetter("speaker"), checked)):
             if speaker is not None:
                 read_label(speaker)
-        last_ms = started_ms + milliseconds(max((line.start for line in checked), default=0))
+        last_ms = started_ms + milliseconds(max(map(attrgetter("start"), checked), default=0))
         if started_ms not in SPOKEN_MS or last_ms not in SPOKEN_MS:
             raise InvalidInputError(f"recording {quoted(id)} reaches outside {_YEARS}")
         self.__attrs_init__(

@@ -45,6 +45,7 @@ KEYWORDS = [
     *(["x"], ["q"], ["ok"], ["zq"], ["e"], ["茶"], ["茶叶", "咖啡"], ["д"], ["è"], ["\U0001f375"]),
     *(["%"], ["a_"], ["_"], ['"hi"'], ["or *"], ["\\"], ["it's"], ["ab-12"], ["strasse"], ["abc"]),
     *(["istanbul"], ["creme"], ["预算,下周"], ["ten chars", "ok"], ["ok x"], ["chars! ten"]),
+    *(["s a"], ["n c"], ["x o"]),
 ]
 VOICE_SETS = [frozenset(each) for each in ([1], [3], [1, 4], [5], [], range(1, 100))]
 SPANS: list[tuple[LineKey, LineKey]] = [

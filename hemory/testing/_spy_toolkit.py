@@ -1,4 +1,4 @@
-"""`SpyToolkit`: a toolkit that keeps a record of calls, to try an agent's manners."""
+"""`SpyToolkit`: a toolkit that keeps a record of calls, to test how an agent behaves."""
 
 import json
 from collections import Counter

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from collections import Counter
 from datetime import UTC, datetime
 from itertools import count
@@ -80,25 +81,40 @@ def _memory_vault(source, like):
 
 
 def _load(path, peers, source):
-    """Each recording goes to the vault and the peers in turn, so noise meets them alike."""
-    seconds = lines = text_bytes = 0
+    """Each recording goes to the vaults and the peers in turn, so noise meets them alike."""
+    singly = elsewhere = lines = text_bytes = 0
     words = Counter()
-    with SQLiteVault(path, "Europe/London") as vault:
+
+    def passed_around(other):
+        """Yields to `add_recordings`, and keeps count of the time that is not spent on that."""
+        nonlocal singly, elsewhere, lines, text_bytes
+        started = time.perf_counter()
         for recording in source:
-            seconds += timed(lambda: add_recording(vault, Recording.from_dict(recording)))  # noqa: B023
+            singly += timed(lambda: add_recording(other, Recording.from_dict(recording)))  # noqa: B023
             peers.load(recording)
             text = " ".join(line["text"] for line in recording["lines"])
             if lines < 100_000:
                 words.update(filter(str.isalpha, text.lower().split()))
             lines += len(recording["lines"])
             text_bytes += len(text.encode()) - len(recording["lines"]) + 1
+            elsewhere += time.perf_counter() - started
+            yield Recording.from_dict(recording)
+            started = time.perf_counter()
+
+    with SQLiteVault(path, "Europe/London") as vault, SQLiteVault(f"{path}.other") as other:
+        batched = timed(lambda: hemory.add_recordings(vault, passed_around(other))) - elsewhere
+    other.path.unlink()
     size = path.stat().st_size / text_bytes
 
-    def rate(elapsed):
-        return f"{lines / elapsed:,.0f} lines/s"
+    def loading(work, times_faster, seconds):
+        def rate(elapsed):
+            return f"{lines / elapsed:,.0f} lines/s"
+
+        return against(work, "stock FTS5", times_faster, seconds, peers.stock_seconds, rate)
 
     rows = [
-        against("loading, from dicts", "stock FTS5", 1, seconds, peers.stock_seconds, rate),
+        loading("`add_recordings`, from dicts", 2, batched),
+        loading("`add_recording`, one at a time", 1, singly),
         Row("file size", "≤ 3.5× the text", f"{size:.1f}×", size > 3.5),
     ]
     return lines, [word for word, _ in words.most_common(300)] or ["a"], rows

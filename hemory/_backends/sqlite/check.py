@@ -13,12 +13,15 @@ from hemory._backends.sqlite import counts, names, tables
 from hemory._backends.sqlite.block_reads import every_block
 from hemory._backends.sqlite.blocks import Block
 from hemory._backends.sqlite.derived import Part, blocks_by_period, current_parts
+from hemory._backends.sqlite.schema import stored_format
 from hemory._backends.sqlite.trigrams import (
     LINE_INDEX,
     MESSAGE_INDEX,
     Documents,
+    Reduce,
     TrigramIndex,
     block_documents,
+    distinct_words,
     message_documents,
     term,
 )
@@ -105,14 +108,18 @@ def _names(db: Connection) -> Iterator[str]:
 
 
 def _line_index(db: Connection) -> Iterator[str]:
-    if not _index_holds(db, LINE_INDEX, block_documents(every_block(db))):
+    if not _index_holds(db, LINE_INDEX, block_documents(every_block(db), _indexed_part(db))):
         yield f"the search index does not match the lines{_MENDABLE}"
 
 
 def _message_index(db: Connection) -> Iterator[str]:
-    documents = message_documents(tables.in_batches(db, MessageRecord))
+    documents = message_documents(tables.in_batches(db, MessageRecord), _indexed_part(db))
     if not _index_holds(db, MESSAGE_INDEX, documents):
         yield f"the message index does not match the messages{_MENDABLE}"
+
+
+def _indexed_part(db: Connection) -> Reduce:
+    return (lambda whole: whole) if stored_format(db) == 1 else distinct_words
 
 
 def _index_holds(db: Connection, index: TrigramIndex, documents: Documents) -> bool:

@@ -15,7 +15,7 @@ from hemory._backends.sqlite import counts, names, tables, voice_summaries
 from hemory._backends.sqlite.block_reads import every_block
 from hemory._backends.sqlite.block_writes import sum_up, write_block
 from hemory._backends.sqlite.blocks import SERIAL_BITS, Block
-from hemory._backends.sqlite.schema import run_script
+from hemory._backends.sqlite.schema import run_script, stored_format
 from hemory._backends.sqlite.trigrams import (
     LINE_INDEX,
     MESSAGE_INDEX,
@@ -29,7 +29,7 @@ from hemory._values import text
 class Part(Enum):
     """A derived part. Its value is what its row in `index_state` has before the fold's version."""
 
-    SEARCH = ""  # the two trigram indexes, the running counts and the summaries of voices
+    SEARCH = "search/"  # the two trigram indexes, the running counts and the summaries of voices
     NAMES = "names/"
 
     @property
@@ -43,6 +43,8 @@ ALL_PARTS = frozenset(Part)
 def current_parts(db: Connection) -> frozenset[Part]:
     """Find the parts that were built with the fold that this process uses."""
     built = {version for (version,) in db.execute("SELECT version FROM index_state")}
+    if built == {text.FOLD_VERSION} and stored_format(db) == 1:
+        return frozenset([Part.SEARCH])  # as format 1 built it, which is good for reading
     return frozenset(part for part in Part if part.version in built)
 
 

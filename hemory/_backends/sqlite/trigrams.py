@@ -1,12 +1,16 @@
 """The substring index: FTS5 trigrams over the UTF-8 bytes of folded text.
 
-Bytes are indexed as if they were Latin-1, so a single Chinese character is a trigram already.
-A keyword of one or two bytes stands for the indexed trigrams that begin with it. The index keeps
-no text and no positions: it only says which rows may match, and the caller checks those.
+The index keeps no text and no positions. It only says which rows may hold a keyword, and the caller
+checks those. Bytes are indexed as if they were Latin-1, so a single Chinese character is a trigram
+already. A keyword of one or two bytes is looked up as the indexed trigrams that begin with it.
+
+Most of the time of loading goes into this index, so each distinct word of a row is indexed only
+once. That loses the trigrams that span a space, such as "e b" in "the budget", and so a query
+never asks for those. Format 1 indexed the whole text, which the same queries can read.
 """
 
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import cache
 from sqlite3 import Connection
@@ -19,6 +23,8 @@ from hemory._storage.records import MessageRecord
 from hemory._values.errors import VaultError
 
 _OPTIONS = "text, content='', detail=none, columnsize=0, tokenize='trigram case_sensitive 1'"
+# FTS5 writes a new piece of index for every 8 MB that it gathers, and merges eight pieces at once.
+_TUNING = [("hashsize", 8 << 20), ("automerge", 8)]
 _END = "\n\n"  # so that the last two bytes begin trigrams too
 _MOST_TRIGRAMS = 32  # of a long keyword; more would cost more than they rule out
 _MOST_COMPLETIONS = 24  # of a short one; one with more is common enough to find by reading
@@ -48,6 +54,7 @@ class TrigramIndex:
         db.execute(f"DROP TABLE IF EXISTS {self.table}_terms")
         self._drop(db)
         db.execute(f"CREATE VIRTUAL TABLE {self.table} USING fts5({_OPTIONS})")
+        db.executemany(f"INSERT INTO {self.table} ({self.table}, rank) VALUES (?, ?)", _TUNING)
         db.execute(
             f"CREATE VIRTUAL TABLE {self.table}_terms USING fts5vocab({self.table}, instance)"
         )
@@ -82,12 +89,14 @@ class TrigramIndex:
     def query(self, db: Connection, needles: Sequence[str]) -> str | None:
         """A MATCH for the rows that may hold any needle. None if no row can be ruled out."""
         choices = []
-        for needle in map(_spelled, needles):
-            if len(needle) >= 3:
-                trigrams = list(dict.fromkeys(needle[i : i + 3] for i in range(len(needle) - 2)))
+        for needle in (_encoded(each).decode("latin-1") for each in needles):
+            within_words = (
+                needle[i : i + 3] for i in range(len(needle) - 2) if needle[i + 1] != " "
+            )
+            if trigrams := list(dict.fromkeys(within_words)):
                 step = 1 + (len(trigrams) - 1) // _MOST_TRIGRAMS
                 choices.append(f"({' AND '.join(map(term, trigrams[::step]))})")
-            elif (completions := self._completions(db, needle)) is not None:
+            elif (completions := self._completions(db, needle[:2].rstrip())) is not None:
                 choices.extend(map(term, completions))
             else:
                 return None
@@ -122,20 +131,31 @@ def any_voice(voices: Iterable[int]) -> str:
     return f"({' OR '.join(term(_voice_trigram(voice)) for voice in voices) or term(_NEVER)})"
 
 
-def block_documents(blocks: Iterable[Block]) -> Documents:
+def distinct_words(text: bytes) -> bytes:
+    """Each word once, with two spaces between them, so that no trigram joins two words."""
+    return b" " + b"  ".join(dict.fromkeys(text.split())) + b" "
+
+
+Reduce = Callable[[bytes], bytes]  # gives what is indexed of a text
+
+
+def block_documents(blocks: Iterable[Block], reduce: Reduce = distinct_words) -> Documents:
     for block in blocks:
         voices = "".join(map(_voice_trigram, sorted(block.voices())))
-        yield block.id, block.folded_bytes().decode("latin-1") + _END + voices
+        yield block.id, reduce(block.folded_bytes()).decode("latin-1") + _END + voices
 
 
-def message_documents(messages: Iterable[MessageRecord]) -> Documents:
+def message_documents(
+    messages: Iterable[MessageRecord], reduce: Reduce = distinct_words
+) -> Documents:
     for message in messages:
-        yield message.number, "".join(_spelled(text) + _END for text in searched_texts(message))
+        texts = (reduce(_encoded(text)).decode("latin-1") for text in searched_texts(message))
+        yield message.number, "".join(text + _END for text in texts)
 
 
-def _spelled(text: str) -> str:
+def _encoded(text: str) -> bytes:
     # A NUL would end the text for FTS5.
-    return text.encode("utf-8", "surrogatepass").replace(b"\0", b" ").decode("latin-1")
+    return text.encode("utf-8", "surrogatepass").replace(b"\0", b" ")
 
 
 def _voice_trigram(voice: int) -> str:
