@@ -129,3 +129,11 @@ def test_a_waiting_writer_gets_in_between_the_batches(vault, small_batches):
 def test_it_takes_only_something_to_iterate_over(vault, given):
     with pytest.raises(InvalidInputError, match="list of them"):
         hemory.add_recordings(vault, given)
+
+
+def test_a_transaction_with_more_blocks_than_may_wait_indexes_them_all(
+    new_sqlite_vault, monkeypatch
+):
+    monkeypatch.setattr("hemory._backends.sqlite.block_writes._MOST_WAITING", 3)
+    add_recordings(vault := new_sqlite_vault(), generate_recordings(2000))
+    assert vault.check() == []

@@ -66,3 +66,53 @@ def test_the_file_is_private_and_overwrites_only_an_export(week, tmp_path):
     with pytest.raises(hemory.VaultError, match="cannot be written"):
         export_vault(week, tmp_path / "no" / "folder.jsonl")
     assert precious.read_text() == "mine"
+
+
+def first_of(kind, change):
+    """Changes the first row of that type, where `change` gives the rows to put in its place."""
+
+    def changed(rows):
+        at = next(index for index, row in enumerate(rows) if row["type"] == kind)
+        return [*rows[:at], *change(rows[at]), *rows[at + 1 :]]
+
+    return changed
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (first_of("hemory_vault", lambda row: []), "not an export"),
+        (first_of("person", lambda row: [row | {"speaker_id": "spk_99"}]), "out of range"),
+        (first_of("person", lambda row: [row, row | {"name": "Other"}]), "person comes twice"),
+        (
+            first_of("person", lambda row: [row, row | {"speaker_id": "spk_5"}]),
+            "person comes twice",
+        ),
+        (first_of("voice", lambda row: [row, row | {"voice": 99}]), "voice comes twice"),
+        (first_of("voice", lambda row: [row, row | {"key": None}]), "voice comes twice"),
+        (
+            first_of(
+                "voice", lambda row: [row | {"centroid": {"model": "m", "count": 0, "total": []}}]
+            ),
+            "count is out of range",
+        ),
+        (first_of("recording", lambda row: [row, row]), "recording comes twice"),
+        (first_of("recording", lambda row: [row | {"voices": {}}]), "does not list the labels"),
+        (
+            first_of("recording", lambda row: [row | {"voices": dict.fromkeys(row["voices"], 99)}]),
+            "unknown voice",
+        ),
+        (first_of("conversation", lambda row: [row, row]), "conversation comes twice"),
+    ],
+)
+def test_an_export_that_contradicts_itself_is_refused_for_that_reason(
+    vault, exported, change, cause
+):
+    rows = change([json.loads(row) for row in exported.split("\n")[:-1]])
+    with pytest.raises(InvalidInputError, match=cause):
+        restore_vault(vault, StringIO("\n".join(map(json.dumps, rows))))
+
+
+def test_a_missing_export_is_named(vault, tmp_path):
+    with pytest.raises(InvalidInputError, match=r"missing\.jsonl: No such file"):
+        restore_vault(vault, tmp_path / "missing.jsonl")

@@ -10,6 +10,7 @@ import pytest
 import hemory
 from hemory import ReadOnlyError, SQLiteVault, Toolkit, VaultError
 from hemory._backends.sqlite import connections, trigrams
+from hemory._storage.lines import AFTER_ALL
 from hemory.testing import sample_vault
 from tests.helpers import add, code, run_sql, texts
 
@@ -141,3 +142,17 @@ def test_every_commit_is_synced_to_the_disk(path):
     with closing(connections.connect(path, read_only=False)) as db:
         assert db.execute("PRAGMA synchronous").fetchall() == [(2,)]  # FULL
         assert db.execute("PRAGMA journal_mode").fetchall() == [("wal",)]
+
+
+def test_a_snapshot_begins_when_it_is_opened_and_not_at_its_first_query(path):
+    with SQLiteVault(path) as vault, vault.read() as reader:
+        add(vault, "later", "a")
+        assert reader.count_before(AFTER_ALL) == 25
+
+
+def test_a_read_only_connection_cannot_write_even_by_mistake(path):
+    with (
+        closing(connections.connect(path, read_only=True)) as db,
+        pytest.raises(sqlite3.Error, match="readonly"),
+    ):
+        db.execute("DELETE FROM people")

@@ -115,3 +115,34 @@ def read_elsewhere(folder):
     return subprocess.run(
         [sys.executable, "-c", script, folder], capture_output=True, check=True
     ).stdout
+
+
+@pytest.mark.parametrize(
+    ("damage", "call", "cause"),
+    [
+        (
+            "UPDATE blocks SET numbers = CAST(numbers || numbers AS BLOB)",
+            hemory.search_memory,
+            "differ in number",
+        ),
+        ("UPDATE samples SET block = 1", hemory.list_unidentified_speakers, "reindex"),
+        (
+            "UPDATE counts SET line_count = 0 WHERE level = 0",
+            lambda vault: hemory.search_memory(vault, scan_limit=3),
+            "reindex",
+        ),
+    ],
+)
+def test_damage_that_a_call_meets_is_named(new_sqlite_vault, damage, call, cause):
+    vault = sample_vault(new_sqlite_vault())
+    run_sql(vault.path, damage)
+    with pytest.raises(VaultError, match=cause):
+        call(vault)
+
+
+def test_a_rebuilt_index_is_no_longer_marked_as_another_versions(new_sqlite_vault, monkeypatch):
+    earlier = sample_vault(new_sqlite_vault())
+    with monkeypatch.context() as another_python:
+        another_python.setattr(text, "FOLD_VERSION", "1/unicode-99")
+        new_sqlite_vault(path=earlier.path)
+    assert "stale" in earlier.check()[0]

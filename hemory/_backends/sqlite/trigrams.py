@@ -132,8 +132,8 @@ def any_voice(voices: Iterable[int]) -> str:
 
 
 def distinct_words(text: bytes) -> bytes:
-    """Each word once, with two spaces between them, so that no trigram joins two words."""
-    return b" " + b"  ".join(dict.fromkeys(text.split())) + b" "
+    """Give each word once. With two spaces around each, their order changes no trigram."""
+    return b"  ".join([b"", *set(text.split()), b""])
 
 
 Reduce = Callable[[bytes], bytes]  # gives what is indexed of a text
