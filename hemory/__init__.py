@@ -10,7 +10,7 @@ functions such as `search_memory`, or hand a `Toolkit(vault)` to an agent framew
 
 from hemory._archive.export import export_vault
 from hemory._archive.restore import restore_vault
-from hemory._backends.memory import MemoryVault
+from hemory._backends.memory.vault import MemoryVault
 from hemory._backends.sqlite.vault import SQLiteVault
 from hemory._chats.conversations import ConversationStore
 from hemory._chats.messages import message_text

@@ -8,6 +8,8 @@ from hemory._storage.abilities import (
     MessageIndex,
     MessageRanges,
     NameIndex,
+    VoiceLabels,
+    VoiceUpdates,
 )
 from hemory._storage.lines import (
     AFTER_ALL,
@@ -23,6 +25,7 @@ from hemory._storage.lines import (
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.records import (
     RECORD_KINDS,
+    LabelRecord,
     MessageRecord,
     PersonRecord,
     Record,
@@ -43,6 +46,7 @@ __all__ = [
     "BatchedTallies",
     "Conversations",
     "HeardVoice",
+    "LabelRecord",
     "LineKey",
     "MessageIndex",
     "MessageRanges",
@@ -59,7 +63,9 @@ __all__ = [
     "VaultError",
     "VaultReader",
     "VaultWriter",
+    "VoiceLabels",
     "VoiceRecord",
+    "VoiceUpdates",
     "fold",
     "longest_first",
     "searched_texts",

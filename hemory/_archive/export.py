@@ -8,17 +8,18 @@ from typing import Any, TextIO
 
 from attrs import asdict, filters
 
-from hemory._chats.conversations import newest_first, read_messages
-from hemory._chats.messages import storable_json
+from hemory._chats.conversations import newest_first, stored_messages
+from hemory._chats.messages import decode_message, storable_json
 from hemory._recordings.reading import read_recording
 from hemory._speakers.centroids import total_of
 from hemory._speakers.lookup import labels_of
-from hemory._storage.files import draft_of, log_of
+from hemory._storage.files import draft_of, log_of, read_path
 from hemory._storage.lookup import find_one, read_settings, source_of
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import (
     CentroidRecord,
     ConversationRecord,
+    MarkRecord,
     PersonRecord,
     Record,
     RecordingRecord,
@@ -43,13 +44,13 @@ def export_vault(vault: Vault, target: str | os.PathLike[str] | TextIO) -> None:
         target: A path, or a text stream. The only file that is overwritten is an earlier export.
 
     Raises:
-        InvalidInputError: Some other file is at that path.
+        InvalidInputError: No file can have that path, or some other file is there.
         VaultError: The storage failed, or the file cannot be written.
     """
-    if not isinstance(target, str | os.PathLike):
+    if not isinstance(target, str | os.PathLike) and hasattr(target, "write"):
         _write(vault, target)
         return
-    path = Path(os.path.realpath(os.path.expanduser(target)))
+    path = Path(os.path.realpath(read_path(target)))
     _refuse_to_overwrite(path)
     with draft_of(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as stream:
         _write(vault, stream)
@@ -65,10 +66,10 @@ def _write(vault: Vault, stream: TextIO) -> None:
 
 
 def _refuse_to_overwrite(path: Path) -> None:
-    if not path.exists():
+    if not os.path.exists(path):
         return
     # An open vault has a log beside it, and must not even be read: that would drop its locks.
-    if path.is_file() and not log_of(path).exists():
+    if path.is_file() and not os.path.exists(log_of(path)):
         opening = f'{{"type":"{HEADER_TYPE}"'.encode()
         with suppress(OSError), path.open("rb") as existing:
             if existing.read(len(opening)) in (b"", opening):
@@ -106,18 +107,32 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
             "source": _source(reader, stored),
         }
     for conversation in reversed(newest_first(reader.all(ConversationRecord))):
-        messages = read_messages(reader, conversation)
         yield {
             "type": "conversation",
             "id": conversation.id,
-            "messages": messages,
+            **_messages(reader, conversation),
             "source": _source(reader, conversation),
         }
 
 
+def _messages(reader: VaultReader, conversation: ConversationRecord) -> dict[str, Any]:
+    """JSON has no NaN or infinity. A message with one has null there, and is also given as text."""
+    messages, verbatim = [], {}
+    for stored in stored_messages(reader, conversation):
+        messages.append(decode_message(stored.body, non_finite_as_null=True))
+        if ("NaN" in stored.body or "Infinity" in stored.body) and (
+            storable_json(messages[-1]) != stored.body
+        ):
+            verbatim[str(stored.position)] = stored.body
+    return {"messages": messages, "verbatim": verbatim} if verbatim else {"messages": messages}
+
+
 def _source(reader: VaultReader, record: Record) -> dict[str, Any] | None:
     for each in source_of(reader, record):
-        return asdict(each, filter=filters.exclude("number"))
+        marks = reader.find(MarkRecord, "transcript", [record.number])
+        return asdict(each, filter=filters.exclude("number")) | {
+            "marks": [mark.number for mark in marks]
+        }
     return None
 
 

@@ -8,7 +8,7 @@ import json
 import os
 import struct
 from collections.abc import Iterable, Mapping
-from pathlib import Path
+from io import BufferedReader, TextIOWrapper
 from types import UnionType
 from typing import Any, TextIO
 
@@ -22,10 +22,12 @@ from hemory._speakers.centroids import centroid_record
 from hemory._speakers.changes import SpeakerChange, apply_change
 from hemory._speakers.linking import ABSENT, labels_as_they_first_speak, new_label
 from hemory._speakers.lookup import require_person
+from hemory._storage.files import read_path
 from hemory._storage.lookup import find_one, read_settings
 from hemory._storage.protocols import VaultWriter
 from hemory._storage.records import (
     ConversationRecord,
+    MarkRecord,
     PersonRecord,
     RecordingRecord,
     SourceRecord,
@@ -63,14 +65,20 @@ def restore_vault(vault: Vault, source: str | os.PathLike[str] | TextIO) -> None
             release. The message gives the line.
         VaultError: The storage failed, or is read-only.
     """
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source, str | bytes | os.PathLike) and isinstance(source, Iterable):
         _restore(vault, source, "the export")
         return
+    path = read_path(source)
     try:
-        with Path(source).expanduser().open("rb") as stream:
-            _restore(vault, stream, os.fspath(source))
+        with path.open("rb") as stream:
+            _restore(vault, export_text(stream), str(path))
     except OSError as error:
-        raise InvalidInputError(f"{os.fspath(source)}: {error.strerror}") from error
+        raise InvalidInputError(f"{path}: {error.strerror}") from error
+
+
+def export_text(stream: BufferedReader) -> TextIO:
+    """Read an export as text. It is UTF-8, unless a shell or an editor has saved it as UTF-16."""
+    return TextIOWrapper(stream, json.detect_encoding(stream.peek(4)[:4]), newline="\n")
 
 
 def _restore(vault: Vault, rows: Iterable[str | bytes], source: str) -> None:
@@ -198,7 +206,12 @@ class _Restoration:
     def _conversation(self, row: Row) -> None:
         id = read_conversation_id(row.get("id"))
         _ensure(not find_conversation(self._writer, id), "this conversation comes twice")
-        self._source(row, append_messages(self._writer, id, encode_messages(row.get("messages"))))
+        messages = _field(row, "messages", list)
+        verbatim = _field(row, "verbatim", dict | None) or {}
+        for position in range(len(messages)):
+            if str(position) in verbatim:
+                messages[position] = json.loads(_field(verbatim, str(position), str))
+        self._source(row, append_messages(self._writer, id, encode_messages(messages)))
 
     def _source(self, row: Row, number: int) -> None:
         if source := _field(row, "source", dict | None):
@@ -206,7 +219,14 @@ class _Restoration:
                 clean(_field(source, k, str)) for k in ("opening", "trail", "path")
             )
             is_guess = _field(source, "start_is_guess", bool)
-            self._writer.put([SourceRecord(number, opening, trail, path, is_guess)])
+            size, marks = _field(source, "size", int | None), _field(source, "marks", list | None)
+            numbers = [size or 0, *(marks or ())]
+            _ensure(all(type(n) is int and 0 <= n < 2**63 for n in numbers), "source is malformed")
+            digest = clean(_field(source, "digest", str | None) or "")
+            self._writer.put(
+                [SourceRecord(number, opening, trail, path, is_guess, size or 0, digest)]
+            )
+            self._writer.put([MarkRecord(mark, number) for mark in marks or ()])
 
     def _end(self, row: Row) -> None:
         expected = _field(row, "rows", int)

@@ -11,10 +11,11 @@ from typing import Any, Protocol, runtime_checkable
 
 from attrs import evolve
 
-from hemory._chats.history import not_yet_stored, shared_opening
+from hemory._chats.history import is_instruction, not_yet_stored, shared_opening
 from hemory._chats.messages import decode_message, encode_messages
+from hemory._chats.shapes.blocks import Message, converted
 from hemory._storage.abilities import message_range
-from hemory._storage.lookup import find_one, source_of
+from hemory._storage.lookup import find_one, import_records_of
 from hemory._storage.numbers import Numbers
 from hemory._storage.protocols import Storage, VaultReader, VaultWriter
 from hemory._storage.records import ConversationRecord, MessageRecord
@@ -117,7 +118,7 @@ class Conversations:
             conversation = find_conversation(writer, id)
             if conversation:
                 messages = stored_messages(writer, conversation)
-                writer.delete([conversation, *messages, *source_of(writer, conversation)])
+                writer.delete([conversation, *messages, *import_records_of(writer, conversation)])
             return conversation is not None
 
 
@@ -186,16 +187,31 @@ def pop_message(writer: VaultWriter, id: str) -> MessageRecord | None:
     return last[0]
 
 
-def record_new(vault: Storage, conversation_id: str, history: Iterable[Any]) -> int:
+def record_new(vault: Storage, conversation_id: str, history: Iterable[Message]) -> int:
     """Append the messages that the conversation lacks, and return how many. Nothing is removed."""
-    id, bodies = read_conversation_id(conversation_id), encode_messages(list(history))
+    id, bodies = read_conversation_id(conversation_id), encode_messages(converted(history))
     with vault.write() as writer:
         conversation = find_conversation(writer, id)
-        stored = stored_messages(writer, conversation) if conversation else ()
-        new = not_yet_stored([message.body for message in stored], bodies)
+        stored = _worth_comparing(writer, conversation, bodies) if conversation else []
+        new = not_yet_stored(stored, bodies)
         if new:
             append_messages(writer, id, new)
     return len(new)
+
+
+def _worth_comparing(
+    reader: VaultReader, conversation: ConversationRecord, given: Sequence[str]
+) -> list[str]:
+    """Read the two ends of a long conversation, since a short history comes from those."""
+    count, each_end = conversation.message_count, 2 * len(given) + 50
+    if count > 2 * each_end:
+        first = [each.body for each in message_range(reader, conversation.number, 0, each_end)]
+        last = [each.body for each in stored_messages(reader, conversation, count - each_end)]
+        opening = [body for body in first if not is_instruction(body)][:1]
+        went_back = set(opening) <= set(given) and last[-1] not in given
+        if not went_back:  # otherwise it may be on a branch that lies anywhere in between
+            return first + last
+    return [each.body for each in stored_messages(reader, conversation)]
 
 
 def _remove_last(

@@ -2,10 +2,21 @@
 
 Saving a conversation, importing its file again and recording an agent's run all ask this. Each
 passes two lists of messages as JSON text, in a form in which equal messages are equal strings.
+
+An agent's history is the hard case. It has no ids, and its framework keeps editing it: a clock in
+the system prompt moves on, old turns are dropped or summarised, and old tool results are cleared.
+Yet "yes" may truly be said twice, so a message is not old just because it has been seen before.
+`not_yet_stored` therefore first finds the point up to which the history retells what is stored.
+Everything after that point is new. Before it, only a message that has never been stored is new,
+such as a summary, and not even that if it is a cleared copy of a tool's call or result.
 """
 
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
+
+from hemory._chats.messages import decode_message, objects_in
 
 Relation = Literal["same", "shorter", "longer", "different"]
 
@@ -27,15 +38,98 @@ def relation(stored: Sequence[str], given: Sequence[str]) -> Relation:
     return "longer" if len(given) > len(stored) else "shorter"
 
 
-def not_yet_stored(stored: Sequence[str], given: Sequence[str]) -> Sequence[str]:
-    """Pick out the messages of an agent's history that have not been recorded.
+def not_yet_stored(stored: Sequence[str], given: Sequence[str]) -> list[str]:
+    """Pick out the messages of an agent's history that have not been recorded."""
+    turns = [index for index, body in enumerate(given) if not is_instruction(body)]
+    retold = _retold([b for b in stored if not is_instruction(b)], [given[i] for i in turns])
+    after_retelling = set(turns[retold:])
+    unused = Counter(stored)
+    tool_blocks = {block for body in set(stored).difference(given) for block in _tool_blocks(body)}
+    new = []
+    for index, body in enumerate(given):
+        unused[body] -= 1
+        if index in after_retelling:
+            new.append(body)
+        elif unused[body] < 0:
+            its_blocks = _tool_blocks(body)
+            if not (its_blocks and its_blocks <= tool_blocks):
+                new.append(body)
+    return new
 
-    A framework may trim the middle of its history, or go back and take another turn. So after the
-    shared opening, the rest of `given` may pick up anywhere in the rest of `stored`.
-    """
-    opening = shared_opening(stored, given)
-    rest = given[opening:]
-    for start in range(opening, len(stored) if rest else 0):
-        if stored[start] == rest[0] and relation(stored[start:], rest) != "different":
-            return rest[len(stored) - start :]
-    return rest
+
+def is_instruction(body: str) -> bool:
+    """Whether it is a system prompt or the like, which has no fixed place among the turns."""
+    return body.startswith(('{"role":"system"', '{"role":"developer"'))
+
+
+def _tool_blocks(body: str) -> set[tuple[str, str]]:
+    """The type and the call's id of each tool call and tool result in a message."""
+    if '"type":"tool_' not in body or not isinstance(message := decode_message(body), dict):
+        return set()
+    blocks = (each for each in objects_in(message.get("content")) if each.get("type") != "text")
+    return {
+        (str(each.get("type")), str(each.get("tool_use_id", each.get("id")))) for each in blocks
+    }
+
+
+def _retold(stored: Sequence[str], given: Sequence[str]) -> int:
+    """Count the turns at the start of `given` that go over what is stored, edited or not."""
+    seen, anchors = set(stored), _anchors(stored, given)
+    # Compare just the turns that both have, less the ones that are out of order. A summary is
+    # such a one: it stands first in the history, but was stored when it appeared.
+    shared = seen.intersection(given).difference(anchors.out_of_order)
+    ours = [body for body in stored if body in shared]
+    places = [index for index, body in enumerate(given) if body in shared]
+    theirs = [given[index] for index in places]
+
+    matched = max(shared_opening(ours, theirs), _overlap(ours, theirs))
+    if anchors.in_order:
+        here, there = ours.index(anchors.in_order[-1]), theirs.index(anchors.in_order[-1])
+        matched = max(matched, there + shared_opening(ours[here:], theirs[there:]))
+
+    # A turn or two from the middle of the past, or a familiar reply to a new question, were said
+    # again. The exception is the reply to the first turn, which may have a clock in it.
+    if matched < 3 and shared.isdisjoint([*stored[:1], *stored[-1:]]):
+        return 0
+    while matched and (last := places[matched - 1]) and (last > 1 or len(given) == 2):
+        question = given[last - 1]
+        if question in seen or _tool_blocks(question):
+            break
+        matched -= 1
+    return places[matched - 1] + 1 if matched else 0
+
+
+class _Anchors(NamedTuple):
+    """The turns that each history has exactly once, so that there is no doubt which they are."""
+
+    in_order: list[str]  # as many of them as come in the same order in both
+    out_of_order: set[str]
+
+
+def _anchors(stored: Sequence[str], given: Sequence[str]) -> _Anchors:
+    times_stored, times_given = Counter(stored), Counter(given)
+    unique = [body for body in given if times_stored[body] == times_given[body] == 1]
+    place = {body: index for index, body in enumerate(stored)}
+    # This is the usual search for a longest increasing subsequence. `ends[n]` is the turn with the
+    # lowest place that ends a chain of n + 1 turns.
+    ends: list[str] = []
+    before: dict[str, str | None] = {}
+    for body in unique:
+        length = bisect_left(ends, place[body], key=place.__getitem__)
+        before[body] = ends[length - 1] if length else None
+        ends[length : length + 1] = [body]
+    chain: list[str] = []
+    link = ends[-1] if ends else None
+    while link is not None:
+        chain.append(link)
+        link = before[link]
+    return _Anchors(chain[::-1], set(unique).difference(chain))
+
+
+def _overlap(stored: Sequence[str], given: Sequence[str]) -> int:
+    """Find the longest run with which `stored` ends and `given` begins."""
+    for length in range(min(len(stored), len(given)), 0, -1):
+        ends_match = stored[-length] == given[0] and stored[-1] == given[length - 1]
+        if ends_match and stored[-length:] == given[:length]:
+            return length
+    return 0

@@ -19,6 +19,9 @@ def message_text(message: object) -> str:
     Returns:
         Its text content, the inputs and results of its tool blocks, and the arguments of its tool
         calls, on one line. Anything that is not such a message gives an empty string.
+
+    Raises:
+        InvalidInputError: A tool's input cannot be written as JSON, as when it contains itself.
     """
     if not isinstance(message, Mapping):
         return ""
@@ -63,7 +66,12 @@ def _part_content(part: Mapping[str, Any]) -> object:
 
 
 def compact_json(value: object) -> str:
-    return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False, default=str)
+    try:
+        return json.dumps(
+            value, sort_keys=True, separators=(",", ":"), ensure_ascii=False, default=str
+        )
+    except (RecursionError, TypeError, ValueError) as error:
+        raise InvalidInputError(f"a message cannot be written as JSON: {error}") from None
 
 
 def encode_messages(messages: object) -> list[str]:
@@ -75,7 +83,7 @@ def encode_messages(messages: object) -> list[str]:
         try:
             _check_shape(message, MESSAGE_DEPTH)
             bodies.append(storable_json(message))
-        except (TypeError, ValueError) as error:
+        except (RecursionError, TypeError, ValueError) as error:
             raise InvalidInputError(f"message {index} cannot be stored as JSON: {error}") from None
     return bodies
 
@@ -99,10 +107,10 @@ def _check_shape(value: object, depth_left: int) -> None:
         _check_shape(item, depth_left - 1)
 
 
-def decode_message(body: str) -> Any:
+def decode_message(body: str, *, non_finite_as_null: bool = False) -> Any:
     try:
-        return json.loads(body)
-    except (TypeError, ValueError) as error:
+        return json.loads(body, parse_constant=(lambda _: None) if non_finite_as_null else None)
+    except (TypeError, ValueError, RecursionError) as error:
         raise VaultError(f"a stored message is damaged: {error}") from error
 
 

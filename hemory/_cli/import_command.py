@@ -1,7 +1,12 @@
 """`hemory import`."""
 
+import os
 from argparse import Namespace
 from collections import Counter
+from glob import glob
+from pathlib import Path
+
+from dateutil.tz import tzlocal
 
 from hemory._cli import terminal, vaults
 from hemory._importers.folders import NotImported, files_in, try_import
@@ -13,11 +18,14 @@ from hemory._values.zones import read_zone_name
 
 def run(options: Namespace) -> int:
     read_zone_name(options.timezone)
-    if not any(path.exists() for path in options.paths):
-        raise InvalidInputError(f"{options.paths[0]}: no such file or folder")
-    files = list(files_in(options.paths))
+    paths = [path for given in options.paths for path in _expanded(given)]
+    if not any(map(os.path.exists, paths)):
+        raise InvalidInputError(f"{paths[0]}: no such file or folder")
+    files = list(files_in(paths))
     names = ("started_at", "timezone", "format", "encoding", "replace")
     settings = {name: getattr(options, name) for name in names}
+    if vaults.machine_zone() is None:  # as on Windows, whose clock is right though it has no name
+        settings["local_clock"] = tzlocal()
     verdicts: Counter[str] = Counter()
     added: Counter[str] = Counter()
     with vaults.existing_or_new(options, options.timezone) as vault:
@@ -39,6 +47,14 @@ def run(options: Namespace) -> int:
     summary = f"{counted(len(files), 'file')}: {tally or 'nothing to do'}."
     terminal.say(f"{summary} {_listed(added)}." if added else summary)
     return 1 if verdicts["failed"] else 0
+
+
+def _expanded(given: Path) -> list[Path]:
+    """Expand a pattern such as `*.txt` that the shell passed on, as those of Windows do."""
+    if os.path.lexists(given) or "\0" in str(given):
+        return [given]
+    pattern = os.path.expanduser(given)
+    return list(map(Path, sorted(glob(pattern, recursive=True)))) or [given]
 
 
 def _changes(report: ImportReport) -> Counter[str]:

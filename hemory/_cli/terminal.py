@@ -3,7 +3,11 @@
 import io
 import re
 import shutil
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TextIO
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -59,7 +63,14 @@ def agrees(question: str) -> bool:
     return answer.strip().lower() in ("y", "yes")
 
 
-def utf8_input() -> TextIO:
-    if isinstance(sys.stdin, io.TextIOWrapper):
-        sys.stdin.reconfigure(encoding="utf-8", errors="strict")
-    return sys.stdin
+@contextmanager
+def orderly_termination() -> Iterator[None]:
+    """Let `kill` end the block as Ctrl-C would, so that a half-written file is removed."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -1,12 +1,14 @@
 """The commands about the vault as a whole."""
 
+import os
 import sys
 from argparse import Namespace
-from pathlib import Path
+from io import BufferedReader
+from typing import TextIO
 
 from hemory._archive.export import export_vault
 from hemory._archive.overview import overview
-from hemory._archive.restore import restore_vault
+from hemory._archive.restore import export_text, restore_vault
 from hemory._cli import terminal, vaults
 from hemory._cli.tool_commands import DECLINED
 from hemory._recordings.loading import delete_recording
@@ -54,17 +56,22 @@ def delete(options: Namespace) -> int:
 
 
 def export(options: Namespace) -> int:
-    with vaults.existing(options, read_only=True) as vault:
+    with terminal.orderly_termination(), vaults.existing(options, read_only=True) as vault:
         export_vault(vault, sys.stdout if options.file == "-" else options.file)
     return 0
 
 
 def restore(options: Namespace) -> int:
-    if options.file != "-" and not Path(options.file).exists():
+    if options.file != "-" and not os.path.exists(options.file):
         raise InvalidInputError(f"{options.file}: no such file")
     with vaults.for_restoring(options) as vault:
-        restore_vault(vault, terminal.utf8_input() if options.file == "-" else options.file)
+        restore_vault(vault, _standard_input() if options.file == "-" else options.file)
     return info(options)
+
+
+def _standard_input() -> TextIO:
+    raw = getattr(sys.stdin, "buffer", None)
+    return export_text(raw) if isinstance(raw, BufferedReader) else sys.stdin
 
 
 def check(options: Namespace) -> int:

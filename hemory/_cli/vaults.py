@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hemory._backends.sqlite.vault import SQLiteVault
 from hemory._cli.terminal import remark
+from hemory._storage.files import read_path
 from hemory._values.errors import InvalidInputError, VaultError
 from hemory._values.zones import zone_names
 
@@ -53,7 +54,7 @@ def _path(options: Namespace) -> Path:
     given = getattr(options, "vault", None) or os.environ.get("HEMORY_VAULT")
     if not given:
         raise InvalidInputError("name the vault with --vault PATH, or set HEMORY_VAULT")
-    return Path(os.path.expanduser(given))
+    return read_path(given)
 
 
 def _exists(path: Path) -> bool:

@@ -60,12 +60,14 @@ def _is_binary(data: bytes) -> bool:
 
 def byte_encoding(stream: BinaryIO) -> str:
     """UTF-8 if the whole file is, else whichever of Windows-1252 and GB18030 alone reads well."""
-    seen_utf8 = 0
-    while sample := stream.read(_SAMPLE_BYTES) + stream.readline(_SAMPLE_BYTES):
+    seen_utf8, unfinished = 0, b""
+    while more := stream.read(_SAMPLE_BYTES) + stream.readline(_SAMPLE_BYTES):
+        sample = unfinished + more  # a character may straddle the end of the sample before
         try:
-            seen_utf8 += len(sample) - len(codecs.utf_8_decode(sample, "strict", False)[0])
+            text, used = codecs.utf_8_decode(sample, "strict", False)
         except UnicodeDecodeError:
             return _legacy_encoding(sample, seen_utf8)
+        seen_utf8, unfinished = seen_utf8 + used - len(text), sample[used:]
     return "utf-8"
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from attrs import frozen
 
-from hemory._importers import import_file
+from hemory._importers.run import run_import
 from hemory._importers.transcript import NotATranscriptError
 from hemory._values.errors import ConflictError, InvalidInputError
 from hemory._values.reports import ImportReport
@@ -32,7 +32,7 @@ class NotImported:
 def files_in(paths: Iterable[Path]) -> Iterator[Found]:
     """The files, and those below the folders in order of name. Hidden ones are left out."""
     for path in paths:
-        if not path.is_dir():
+        if not os.path.isdir(path):
             yield Found(path, expected=True)
             continue
         unreadable: list[OSError] = []
@@ -46,7 +46,7 @@ def files_in(paths: Iterable[Path]) -> Iterator[Found]:
 def try_import(vault: Vault, file: Found, **options: Any) -> ImportReport | NotImported:
     """A fault of the vault still raises, since it would fail every file that follows."""
     try:
-        return import_file(vault, file.path, **options)
+        return run_import(vault, file.path, **options)
     except (InvalidInputError, ConflictError) as error:
         unrelated = isinstance(error, NotATranscriptError) and not file.expected
         return NotImported("passed over" if unrelated else "failed", str(error))

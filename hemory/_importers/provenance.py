@@ -1,87 +1,173 @@
 """Knowing a file again, though it carries no id.
 
-A `SourceRecord` holds hashes: of how the file opened, which survives copying and growing; of a few
-later pieces, which tell apart files that open alike; and of its path, which tells an edit.
+When something is imported, a few of its traits are hashed, and each hash is stored as a *mark* that
+points at it. The traits are its path, its whole content, its content with its start time, and some
+of its beginnings. A later import looks up its own traits, and so finds a few candidates without
+going through what else the vault holds. The caller then compares those properly.
+
+Content is hashed in two ways. As *pieces* (the lines or messages that were read), it is the same in
+any format and in a file of many transcripts. As the file's *text*, it is the same however the
+readers understand that text, which can change as a file grows and from release to release.
+
+A mark points at one thing only, the latest that had the trait. That is what keeps the cost flat
+when thousands of files share a path or an opening. The same file is always found again. So is one
+that has grown, or an earlier state of one, unless a later file opened in just the same way for as
+long.
 """
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from hashlib import sha256
-from itertools import chain, count, pairwise
-from pathlib import Path
-from typing import Any, Generic, TypeVar
+from itertools import accumulate, count, pairwise
+from typing import Generic, Literal, TypeVar
+
+from attrs import frozen
 
 from hemory._chats.messages import compact_json
-from hemory._storage.lookup import find_one
+from hemory._importers.source import Source
+from hemory._storage.lookup import import_records_of
 from hemory._storage.protocols import VaultWriter
-from hemory._storage.records import ConversationRecord, RecordingRecord, SourceRecord
-from hemory._values.recording import Recording
+from hemory._storage.records import ConversationRecord, MarkRecord, RecordingRecord, SourceRecord
 
-Stored = TypeVar("Stored", RecordingRecord, ConversationRecord)
+Stored = TypeVar("Stored", bound=RecordingRecord | ConversationRecord)
+
+TextRelation = Literal["same", "grown", "maybe shorter", "other"]
+
+_BEGINNINGS_TRIED = 3  # of each kind, the longest first
+
+
+@frozen
+class Candidate(Generic[Stored]):
+    """Something stored that the file may be, with how the file relates to the one it came from."""
+
+    stored: Stored
+    source: SourceRecord
+    same_path: bool
+    text: TextRelation
 
 
 class Provenance(Generic[Stored]):
-    """Of one recording or conversation in a file."""
+    """The traits of one recording or conversation in a file."""
 
     def __init__(
         self,
         writer: VaultWriter,
         kind: type[Stored],
-        path: Path,
-        opening: str,
+        source: Source,
         pieces: Sequence[str],
+        *,
+        alone: bool,
     ) -> None:
+        """In a file that holds others too, the path and the text say nothing about this one."""
         self._writer = writer
         self._kind: type[Stored] = kind
-        self._name = "-".join(re.findall(r"\w+", path.stem))[:40].strip("-") or "file"
-        self._path = _digest(str(path.resolve()))
-        self._opening = _digest(opening)
+        self._name = "-".join(re.findall(r"\w+", source.path.stem))[:40].strip("-") or "file"
+        self._path = _digest(source.real_path) if alone else None
+        self._text = source.text if alone else ""
         self._pieces = pieces
-        # Pieces 1, 2, 4, 8, …, but never the last, which may still be growing.
-        places = (2**power for power in range(max(0, len(pieces) - 2).bit_length()))
-        self._trail = "".join(_digest(pieces[place])[:4] for place in places)
+        # A hash of the first piece, of the first two, and so on.
+        self._beginnings = list(accumulate(pieces, lambda a, b: _digest(a + b), initial=""))[1:]
 
-    def candidates(self, *, by_path: bool) -> list[tuple[SourceRecord, Stored, bool]]:
-        """What came from this path, latest first, and then from files that run alike.
+    def candidates(
+        self, start_ms: int | None, pieces_in_0_1_0: Sequence[str]
+    ) -> list[Candidate[Stored]]:
+        """Find what this may be another state of, the likeliest first."""
+        at_path = [self._mark("path", self._path)] if self._path else []
+        exact = [self._exact_mark(start_ms), self._exact_mark(None)]
+        wholes = [self._mark("whole", each) for each in reversed(self._beginnings)]
+        by_pieces = [self._mark("begins", each) for each in reversed(self._beginnings)]
+        by_text = self._text_marks()[::-1]
+        wanted = [*at_path, *exact, *wholes, *by_pieces, *by_text]
+        found = {m.number: m.transcript for m in self._writer.find(MarkRecord, "number", wanted)}
 
-        Each comes with whether it is from this path.
-        """
-        paths = [self._path] if by_path else []
-        here: Sequence[SourceRecord] = self._writer.find(SourceRecord, "path", paths)
-        alike: Sequence[SourceRecord] = [
-            source
-            for source in self._writer.find(SourceRecord, "opening", [self._opening])
-            if source.trail.startswith(self._trail) or self._trail.startswith(source.trail)
-        ]
+        def pointed_at(marks: Sequence[int]) -> list[int]:
+            return list(dict.fromkeys(found[mark] for mark in marks if mark in found))
+
+        old_at_path, old_alike = self._imported_by_0_1_0(pieces_in_0_1_0)
+        here = pointed_at(at_path) or old_at_path
+        numbers = dict.fromkeys(
+            [
+                *here,
+                *pointed_at([*exact, *wholes]),
+                *pointed_at(by_text)[:_BEGINNINGS_TRIED],
+                *pointed_at(by_pieces)[:_BEGINNINGS_TRIED],
+                *old_alike,
+            ]
+        )
+        stored = {each.number: each for each in self._writer.find(self._kind, "number", numbers)}
+        sources = {each.number: each for each in self._writer.find(SourceRecord, "number", stored)}
+        mostly_same_text = pointed_at(by_text[:2])
         return [
-            (source, stored, source in here)
-            for source in dict.fromkeys([*reversed(here), *alike])
-            if (stored := find_one(self._writer, self._kind, "number", source.number))
+            Candidate(
+                stored[n], sources[n], n in here, self._compare(sources[n], n in mostly_same_text)
+            )
+            for n in numbers
+            if n in sources
         ]
 
     def new_id(self) -> str:
         base = f"{self._name}-{_digest(compact_json(self._pieces))[:6]}"
-        ids = chain([base], (f"{base}-{number}" for number in count(2)))
-        return next(id for id in ids if not self._writer.find(self._kind, "id", [id]))
 
-    def note(self, id: str, *, start_is_guess: bool = False) -> None:
+        def with_suffix(number: int) -> str:
+            return base if number == 1 else f"{base}-{number}"
+
+        def is_free(number: int) -> bool:
+            return not self._writer.find(self._kind, "id", [with_suffix(number)])
+
+        # The same words may have come on thousands of days, so the suffixes are not tried in turn.
+        free = next(2**power for power in count() if is_free(2**power))
+        return with_suffix(bisect_left(range(free), True, free // 2 + 1, key=is_free))
+
+    def note(self, id: str, start_ms: int | None = None, *, start_is_guess: bool = False) -> None:
         """Remember that what is stored under this id is now this file's content."""
         (stored,) = self._writer.find(self._kind, "id", [id])
-        source = SourceRecord(stored.number, self._opening, self._trail, self._path, start_is_guess)
-        self._writer.put([source])
+        length = len(self._pieces)
+        # Its last piece may still be growing, so the beginning just before that is always marked.
+        marked = (n for n in range(1, length) if n <= 16 or n.bit_count() <= 2 or n == length - 1)
+        marks = {
+            self._exact_mark(None if start_is_guess else start_ms),
+            self._mark("whole", self._beginnings[-1]),
+            *(self._mark("begins", self._beginnings[n - 1]) for n in marked),
+            *self._text_marks(),
+            *([self._mark("path", self._path)] if self._path else []),
+        }
+        digest = _digest(self._text) if self._text else ""
+        source = SourceRecord(stored.number, "", "", "", start_is_guess, len(self._text), digest)
+        self._writer.delete(import_records_of(self._writer, stored))
+        self._writer.put([source, *(MarkRecord(mark, stored.number) for mark in sorted(marks))])
 
+    def _mark(self, trait: str, value: str) -> int:
+        return int(_digest(f"{self._kind.__name__} {trait} {value}")[:15], 16)
 
-def of_recording(writer: VaultWriter, path: Path, new: Recording) -> Provenance[RecordingRecord]:
-    pieces = [f"{line.start} {line.text}" for line in new.lines]
-    return Provenance(writer, RecordingRecord, path, pieces[0][:50], pieces)
+    def _exact_mark(self, start_ms: int | None) -> int:
+        return self._mark("exact", f"{self._beginnings[-1]} {start_ms}")
 
+    def _text_marks(self) -> list[int]:
+        """Mark the first 32, 64, 128 and so on code points of the text, and then all of it."""
+        sizes = [2**power for power in range(5, len(self._text).bit_length())]
+        return [self._mark("text", self._text[:size]) for size in (*sizes, None) if self._text]
 
-def of_chat(
-    writer: VaultWriter, path: Path, messages: Sequence[Any]
-) -> Provenance[ConversationRecord]:
-    pieces = list(map(compact_json, messages))
-    return Provenance(writer, ConversationRecord, path, pieces[0], pieces)
+    def _compare(self, source: SourceRecord, mostly_same: bool) -> TextRelation:
+        if source.size > len(self._text):
+            return "maybe shorter" if mostly_same else "other"
+        if not source.size or _digest(self._text[: source.size]) != source.digest:
+            return "other"
+        return "same" if source.size == len(self._text) else "grown"
+
+    def _imported_by_0_1_0(self, pieces: Sequence[str]) -> tuple[list[int], list[int]]:
+        """That release kept hashes of the path, of the first piece, and of pieces 1, 2, 4, 8…"""
+        here = self._writer.find(SourceRecord, "path", [self._path] if self._path else [])
+        opening = pieces[0][:50] if self._kind is RecordingRecord else pieces[0]
+        places = (2**power for power in range(max(0, len(pieces) - 2).bit_length()))
+        trail = "".join(_digest(pieces[place])[:4] for place in places)
+        alike = [
+            source.number
+            for source in self._writer.find(SourceRecord, "opening", [_digest(opening)])
+            if source.trail.startswith(trail) or trail.startswith(source.trail)
+        ]
+        return [source.number for source in here[-1:]], alike
 
 
 def is_edit(old: Sequence[str], new: Sequence[str]) -> bool:

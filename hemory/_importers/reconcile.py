@@ -1,20 +1,23 @@
 """Storing what a file holds, given what earlier imports stored. docs/importing.md has the cases."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from attrs import evolve
 
 from hemory._chats.conversations import find_conversation, read_messages, save_messages
 from hemory._chats.history import relation
 from hemory._chats.messages import compact_json, encode_messages, message_text
-from hemory._importers import provenance
+from hemory._chats.shapes.blocks import converted
+from hemory._chats.shapes.imported import made_searchable
+from hemory._importers.provenance import Candidate, Provenance, is_edit
 from hemory._importers.source import Source
 from hemory._importers.transcript import Chat
 from hemory._recordings.loading import Cleaned, add, append
 from hemory._recordings.reading import read_recording
 from hemory._storage.lookup import find_one
 from hemory._storage.protocols import VaultWriter
-from hemory._storage.records import RecordingRecord
+from hemory._storage.records import ConversationRecord, RecordingRecord
 from hemory._values.errors import ConflictError
 from hemory._values.instants import iso_utc, to_ms
 from hemory._values.names import read_conversation_id
@@ -29,7 +32,7 @@ class Reconciler:
         self._writer = writer
         self._source = source
         self._replace = replace
-        self._alone = alone  # in a file of several, the path does not say which one was edited
+        self._alone = alone
 
     def recording_with_id(self, new: Recording) -> LoadReport:
         stored = find_one(self._writer, RecordingRecord, "id", new.id)
@@ -41,94 +44,125 @@ class Reconciler:
         return add(self._writer, new, self._replace)
 
     def recording_without_id(self, new: Recording, *, start_is_guess: bool) -> LoadReport:
-        origin = provenance.of_recording(self._writer, self._source.path, new)
-        edited = None
-        for known, stored, same_path in origin.candidates(by_path=self._alone):
-            moved = not start_is_guess and stored.started_ms != to_ms(new.started_at)
-            if moved and not (same_path or known.start_is_guess):
+        pieces = [f"{line.start} {line.text}" for line in new.lines]
+        origin = Provenance(self._writer, RecordingRecord, self._source, pieces, alone=self._alone)
+        start_ms, edited = to_ms(new.started_at), None
+        for found in origin.candidates(start_ms, pieces):
+            stored, was_guess = found.stored, found.source.start_is_guess
+            moved = not start_is_guess and stored.started_ms != start_ms
+            if moved and not (found.same_path or was_guess):
                 continue  # the same words on another day
             old = read_recording(self._writer, stored)
-            if self._replace and (same_path or (moved and _continues(old, new))):
+            is_same_file = found.same_path or found.text == "same"
+            if self._replace and (is_same_file or (moved and _continues(old, new))):
                 start = new.started_at if moved else old.started_at
                 new = evolve(
                     new, id=old.id, started_at=start, timezone=new.timezone or old.timezone
                 )
-                origin.note(old.id, start_is_guess=start_is_guess and known.start_is_guess)
+                origin.note(old.id, to_ms(start), start_is_guess=start_is_guess and was_guess)
                 return add(self._writer, new, replace=True)
-            if _continues(old, new) or _continues(new, old):
+            if report := self._another_state(found, old, new):
                 if moved:
                     kept = f"{old.id} keeps its start, {iso_utc(stored.started_ms)}"
                     self._source.warnings.append(f"{kept}; replace=True moves it")
-                report = self._extend(stored, old, new)
                 if report.status != "unchanged":
-                    origin.note(old.id, start_is_guess=known.start_is_guess)
+                    origin.note(old.id, stored.started_ms, start_is_guess=was_guess)
                 return report
-            if same_path and provenance.is_edit(_texts(old), _texts(new)):
+            if found.same_path and is_edit(_texts(old), _texts(new)):
                 edited = old.id
         if edited:
             raise ConflictError(f"recording {edited} {_CHANGED}")
         report = add(self._writer, evolve(new, id=origin.new_id()), replace=False)
-        origin.note(report.recording_id, start_is_guess=start_is_guess)
+        origin.note(report.recording_id, start_ms, start_is_guess=start_is_guess)
         return report
 
+    def _another_state(
+        self, found: Candidate[RecordingRecord], old: Recording, new: Recording
+    ) -> LoadReport | None:
+        """Store what is new if this is the same file, or a longer or shorter state of it."""
+        if _continues(old, new) or _continues(new, old):
+            return self._extend(found.stored, old, new)
+        # Who speaks is judged from the whole file, so more text can change how its start is read.
+        if found.text == "grown":
+            return self._store_again(old, new)
+        if found.text == "same":
+            self._source.warnings.append(
+                f"{old.id} is read differently now; replace=True corrects it"
+            )
+        if found.text == "same" or (found.text == "maybe shorter" and _has_the_words_of(old, new)):
+            return _unchanged(old)
+        return None
+
     def chat(self, chat: Chat) -> tuple[str, Status]:
-        bodies = encode_messages(chat.messages)
+        messages = converted(map(made_searchable, chat.messages))
         if chat.id is not None:
             id = read_conversation_id(chat.id)
-            status = self._store_chat(id, chat, bodies, may_replace=self._replace)
+            status = self._store_chat(id, messages, may_replace=self._replace)
             if status is None:
                 # One edited conversation must not hold up the rest of an export.
                 self._source.warnings.append(f"conversation {id} {_CHANGED}")
             return id, status or "unchanged"
 
-        origin = provenance.of_chat(self._writer, self._source.path, chat.messages)
+        pieces = list(map(compact_json, chat.messages))
+        origin = Provenance(
+            self._writer, ConversationRecord, self._source, pieces, alone=self._alone
+        )
         edited = None
-        for _, stored, same_path in origin.candidates(by_path=self._alone):
-            may_replace = self._replace and same_path
-            if status := self._store_chat(stored.id, chat, bodies, may_replace=may_replace):
+        for found in origin.candidates(None, pieces):
+            id = found.stored.id
+            if status := self._store_chat(
+                id, messages, may_replace=self._replace and found.same_path
+            ):
                 if status != "unchanged":
-                    origin.note(stored.id)
-                return stored.id, status
-            if same_path:
-                old = list(map(message_text, read_messages(self._writer, stored)))
-                if provenance.is_edit(old, list(map(message_text, chat.messages))):
-                    edited = stored.id
+                    origin.note(id)
+                return id, status
+            if found.same_path:
+                old = list(map(message_text, read_messages(self._writer, found.stored)))
+                if is_edit(old, list(map(message_text, messages))):
+                    edited = id
         if edited:
             raise ConflictError(f"conversation {edited} {_CHANGED}")
-        save_messages(self._writer, id := origin.new_id(), bodies)
+        save_messages(self._writer, id := origin.new_id(), encode_messages(messages))
         origin.note(id)
         return id, "added"
 
-    def _store_chat(
-        self, id: str, chat: Chat, bodies: list[str], *, may_replace: bool
-    ) -> Status | None:
+    def _store_chat(self, id: str, messages: list[Any], *, may_replace: bool) -> Status | None:
         """Store the chat under this id. Return None if it differs and may not be replaced."""
         stored = find_conversation(self._writer, id)
         old = read_messages(self._writer, stored) if stored else []
-        # With sorted keys, since a program may save the same message in another order.
-        found = relation(list(map(compact_json, old)), list(map(compact_json, chat.messages)))
+        # Keys are sorted, since a program may save the same message in another order. The stored
+        # messages may be from a release that did not make them searchable.
+        old_as_now = list(map(compact_json, converted(map(made_searchable, old))))
+        new = list(map(compact_json, messages))
+        found = relation(old_as_now, new)
         status: Status
         if stored is None:
             status = "added"
         elif found == "longer":
             status = "appended"
-        elif found != "same" and may_replace:
+        elif may_replace and list(map(compact_json, old)) != new:
             status = "replaced"
         else:
             return None if found == "different" else "unchanged"
-        save_messages(self._writer, id, bodies)
+        save_messages(self._writer, id, encode_messages(messages))
         return status
 
     def _extend(self, stored: RecordingRecord, old: Recording, new: Recording) -> LoadReport:
         """Add what `new` has after `old`. It has nothing if it is an earlier state of the file."""
-        new = evolve(new, id=old.id, started_at=old.started_at, timezone=old.timezone)
         length = len(old.lines)
         if not _continues(old, new):
-            return LoadReport(recording_id=old.id, status="unchanged", line_count=length)
-        if new.lines[:length] == old.lines:
-            return append(self._writer, stored, evolve(new, lines=new.lines[length:]), None)
-        report = add(self._writer, new, replace=True)  # its last line was cut off mid-sentence
-        return evolve(report, status="appended", lines_added=len(new.lines) - length)
+            return _unchanged(old)
+        if new.lines[:length] != old.lines:  # its last line was cut off in mid-sentence
+            return self._store_again(old, new)
+        rest = evolve(new, id=old.id, started_at=old.started_at, lines=new.lines[length:])
+        return append(self._writer, stored, rest, None)
+
+    def _store_again(self, old: Recording, grown: Recording) -> LoadReport:
+        grown = evolve(grown, id=old.id, started_at=old.started_at, timezone=old.timezone)
+        report = add(self._writer, grown, replace=True)
+        return evolve(
+            report, status="appended", lines_added=max(0, len(grown.lines) - len(old.lines))
+        )
 
 
 def _continues(earlier: Recording, later: Recording) -> bool:
@@ -149,6 +183,18 @@ def _continues(earlier: Recording, later: Recording) -> bool:
             for old, new in zip(earlier.lines[-1:], later.lines[length - 1 :], strict=False)
         )
     )
+
+
+def _has_the_words_of(longer: Recording, shorter: Recording) -> bool:
+    """Whether its first lines are the other's, though a name may have been read as words in one."""
+    return len(longer.lines) >= len(shorter.lines) and all(
+        ours.start == theirs.start and (ours.text in theirs.text or theirs.text in ours.text)
+        for ours, theirs in zip(longer.lines, shorter.lines, strict=False)
+    )
+
+
+def _unchanged(old: Recording) -> LoadReport:
+    return LoadReport(recording_id=old.id, status="unchanged", line_count=len(old.lines))
 
 
 def _texts(recording: Recording) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from itertools import chain, islice
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from hemory._importers.reconcile import Reconciler
 from hemory._importers.source import Source
 from hemory._importers.start_time import given_start, start_in_name
 from hemory._importers.transcript import Chat, NotATranscriptError, Transcript
-from hemory._storage.files import files_of
+from hemory._storage.files import files_of, read_path
 from hemory._storage.lookup import read_settings
 from hemory._values.errors import ConflictError, InvalidInputError
 from hemory._values.instants import iso_utc, to_ms
@@ -22,7 +22,7 @@ from hemory._values.names import as_id
 from hemory._values.recording import Recording
 from hemory._values.reports import ImportReport, LoadReport, Status
 from hemory._values.text import counted
-from hemory._values.zones import load_zone, read_zone_name
+from hemory._values.zones import load_zone, read_zone_name, zone_names
 from hemory._vault import Vault
 
 
@@ -34,13 +34,17 @@ def run_import(
     format: str | None,
     encoding: str | None,
     replace: bool,
+    local_clock: tzinfo | None = None,
 ) -> ImportReport:
+    """Do the work of `import_file`. Times are read by `local_clock` if no zone has been named."""
+    file = read_path(path)
     timezone = read_zone_name(timezone)
     with vault.read() as reader:
-        local_zone = timezone or read_settings(reader).timezone
+        zone_name = timezone or read_settings(reader).timezone
+    local_zone = load_zone(zone_name) if zone_name in zone_names() else local_clock
     start = None if started_at is None else given_start(started_at, local_zone)
     try:
-        source = Source(_regular_file(vault, path), encoding)
+        source = Source(_regular_file(vault, file), encoding)
         name, read = formats.choose(source, format)
         run = _Import(source, start, timezone, local_zone)
         run.store(vault, iter(read(source)), replace)
@@ -60,8 +64,7 @@ def run_import(
     )
 
 
-def _regular_file(vault: Vault, given: str | os.PathLike[str]) -> Path:
-    path = Path(os.path.expanduser(given))
+def _regular_file(vault: Vault, path: Path) -> Path:
     if not path.is_file():
         raise InvalidInputError("this is not a regular file" if path.exists() else "no such file")
     # Even reading the vault's own files would drop this process's locks on them.
@@ -73,7 +76,11 @@ def _regular_file(vault: Vault, given: str | os.PathLike[str]) -> Path:
 
 class _Import:
     def __init__(
-        self, source: Source, start: datetime | None, timezone: str | None, local_zone: str | None
+        self,
+        source: Source,
+        start: datetime | None,
+        timezone: str | None,
+        local_zone: tzinfo | None,
     ) -> None:
         self._source = source
         self._start = start
@@ -108,11 +115,12 @@ class _Import:
             raise type(error)(f"{where}: {error}") from None
 
     def _store_transcript(self, reconciler: Reconciler, transcript: Transcript) -> None:
-        source, zone = self._source, load_zone(self._local_zone)
+        source, zone = self._source, self._local_zone or UTC
         stated = self._start or transcript.started_at
         if stated and stated.tzinfo is None:
             stated = stated.replace(tzinfo=zone)
-            source.guessed.append(f"the zone of its times, {zone}; timezone= names another")
+            name = getattr(zone, "key", stated.tzname())
+            source.guessed.append(f"the zone of its times, {name}; timezone= names another")
         known = stated or start_in_name(source.path.name, zone)
         start = known or datetime.fromtimestamp(source.path.stat().st_mtime, UTC)
         recording = assemble(transcript, as_id(transcript.id or "new"), start, self._timezone)

@@ -1,6 +1,7 @@
 """A file being imported: its text, its JSON, and notes on what was skipped or guessed."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -52,6 +53,10 @@ class Source:
                     yield number, without_colours(row).lstrip("\ufeff").removesuffix("\n")
             except UnicodeError:
                 raise self._undecodable(number + 1) from None
+
+    @cached_property
+    def real_path(self) -> str:
+        return os.path.realpath(self.path)
 
     @cached_property
     def first_row(self) -> str:

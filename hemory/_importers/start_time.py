@@ -6,7 +6,6 @@ from datetime import UTC, datetime, tzinfo
 from hemory._values.errors import InvalidInputError
 from hemory._values.instants import read_instant, read_iso
 from hemory._values.limits import FIRST_YEAR
-from hemory._values.zones import load_zone
 
 _IN_NAME = re.compile(
     r"(?P<gmt>GMT|UTC)?(?<!\d)(?P<year>(?:19|20)\d\d)"
@@ -20,13 +19,13 @@ _IN_NAME = re.compile(
 )
 
 
-def given_start(value: object, zone_name: str | None) -> datetime:
+def given_start(value: object, zone: tzinfo | None) -> datetime:
     """The `started_at` argument. Without an offset it is local, if there is a zone to go by."""
     moment = read_iso(value) if isinstance(value, str) else value
     if isinstance(moment, datetime) and moment.tzinfo is None:
-        if zone_name is None:
+        if zone is None:
             raise InvalidInputError("started_at has no offset; give it one, or pass timezone=")
-        return moment.replace(tzinfo=load_zone(zone_name))
+        return moment.replace(tzinfo=zone)
     return read_instant(value, "started_at")
 
 

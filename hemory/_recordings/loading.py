@@ -16,7 +16,7 @@ from hemory._speakers.linking import Linker, labels_as_they_first_speak
 from hemory._speakers.lookup import labels_of
 from hemory._speakers.voices import remove_labels
 from hemory._storage.lines import new_line
-from hemory._storage.lookup import by_number, find_one, source_of
+from hemory._storage.lookup import by_number, find_one, import_records_of
 from hemory._storage.protocols import VaultWriter
 from hemory._storage.records import LabelRecord, RecordingRecord, VoiceRecord
 from hemory._values.errors import ConflictError, InvalidInputError
@@ -117,7 +117,7 @@ def delete_recording(vault: Vault, recording_id: str) -> None:
         remove_labels(change, labels_of(writer, stored.number).values())
         writer.delete_lines(stored.number)
         apply_change(writer, change)
-        writer.delete([stored, *source_of(writer, stored)])
+        writer.delete([stored, *import_records_of(writer, stored)])
 
 
 def require_recording_value(recording: object) -> None:

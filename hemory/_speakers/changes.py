@@ -20,6 +20,7 @@ from typing import Any
 from attrs import evolve
 
 from hemory._speakers.centroids import next_version
+from hemory._storage.abilities import change_voice
 from hemory._storage.numbers import Numbers
 from hemory._storage.protocols import R, VaultReader, VaultWriter
 from hemory._storage.records import CentroidRecord, LabelRecord, PersonRecord, Record, VoiceRecord
@@ -31,7 +32,7 @@ class SpeakerChange:
     def __init__(self, reader: VaultReader) -> None:
         self.reader = reader
         self.numbers = Numbers(reader)
-        self.moved_labels: list[LabelRecord] = []
+        self.moved_labels: list[tuple[LabelRecord, int | None]] = []  # with their former voices
         # By kind and number: the record to store, or None to delete the stored one.
         self._planned: defaultdict[type[Record], dict[int, Any]] = defaultdict(dict)
         self._deleted: list[Record] = []
@@ -69,10 +70,10 @@ class SpeakerChange:
         self.put(identified := evolve(voice, person=person.number, ever_decided=True))
         return identified
 
-    def move_label(self, label: LabelRecord) -> None:
-        """Store a label that has lines already, and that now has another voice."""
+    def move_label(self, label: LabelRecord, former: int | None) -> None:
+        """Store a label whose lines have the voice `former`, and that now has another."""
         self.put(label)
-        self.moved_labels.append(label)
+        self.moved_labels.append((label, former))
 
     def records(self) -> tuple[list[Record], list[Record]]:
         """What to delete, and what to store after that."""
@@ -93,14 +94,5 @@ def apply_change(writer: VaultWriter, change: SpeakerChange) -> None:
         writer.delete(deleted)
     if stored:
         writer.put(stored)
-    for label in change.moved_labels:
-        _restamp_lines(writer, label)
-
-
-def _restamp_lines(writer: VaultWriter, label: LabelRecord) -> None:
-    """Each line carries its voice, so a label's lines are written again when it gets another."""
-    lines = writer.recording_lines(label.recording, 0)
-    writer.delete_lines(label.recording)
-    writer.add_lines(
-        [line._replace(voice=label.voice) if line.label == label.label else line for line in lines]
-    )
+    for label, former in change.moved_labels:  # each line carries its voice
+        change_voice(writer, label, former)

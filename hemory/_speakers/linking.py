@@ -78,7 +78,7 @@ class Linker:
     def link_late(self, stored: LabelRecord) -> LabelRecord:
         """Plan a voice for a label whose lines were stored before it had a voiceprint."""
         record = self._with_voice(stored.number, stored.label, None)
-        self._change.move_label(record)
+        self._change.move_label(record, stored.voice)
         return self.name(record)
 
     def name(self, label: LabelRecord) -> LabelRecord:

@@ -16,6 +16,7 @@ from hemory._speakers.centroids import (
     voiceprint_of,
 )
 from hemory._speakers.changes import SpeakerChange
+from hemory._storage.abilities import some_labels
 from hemory._storage.records import CentroidRecord, EmbeddingRecord, LabelRecord, VoiceRecord
 from hemory._values.voiceprint import Voiceprint
 
@@ -42,7 +43,7 @@ def remove_labels(change: SpeakerChange, labels: Collection[LabelRecord]) -> Non
 def detach(change: SpeakerChange, label: LabelRecord) -> None:
     """Move a label, with its embedding, from the voice that it has to a new one."""
     voice = change.new_voice().number
-    change.move_label(evolve(label, voice=voice, detached=True))
+    change.move_label(evolve(label, voice=voice, detached=True), label.voice)
     embeddings = change.get(EmbeddingRecord, [label.number])
     for embedding in embeddings.values():
         add_embedding(change, voice, voiceprint_of(embedding))
@@ -93,6 +94,7 @@ def _remove_voices(change: SpeakerChange, voices: Sequence[VoiceRecord]) -> None
 def _voices_with_labels(change: SpeakerChange, voices: Collection[int]) -> set[int | None]:
     """Those of the voices that would still have a label after the change."""
     planned = change.planned(LabelRecord)
-    stored = change.reader.find(LabelRecord, "voice", voices) if voices else ()
+    # If a voice has more labels than the change touches, one of them is sure to stay.
+    stored = some_labels(change.reader, voices, len(planned) + 1) if voices else ()
     staying = [label for label in stored if label.number not in planned]
     return {label.voice for label in (*staying, *filter(None, planned.values()))}

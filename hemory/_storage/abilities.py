@@ -5,8 +5,8 @@ rest of hemory calls only the function. It uses the reader's method if there is 
 works out the same answer from the required methods. So an ability never changes a result: a
 backend that offers it is only faster, and a backend written for an earlier release keeps working.
 
-A method may also return None, for instance while its index is out of date. That counts as not
-offering the ability for this call.
+A reading method may also return None, for instance while its index is out of date. That counts as
+not offering the ability for this call.
 
 To add an ability, write its protocol and its function here, check it in `VaultContract`, export
 the protocol from `hemory.backend`, and describe it in docs/backends.md.
@@ -16,9 +16,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import wraps
 from typing import Concatenate, ParamSpec, Protocol, TypeVar, runtime_checkable
 
-from hemory._storage.lines import Selection, StoredLine, Tally
-from hemory._storage.protocols import VaultReader
-from hemory._storage.records import MessageRecord, PersonRecord
+from hemory._storage.lines import Selection, StoredLine, Tally, with_voice_of
+from hemory._storage.protocols import VaultReader, VaultWriter
+from hemory._storage.records import LabelRecord, MessageRecord, PersonRecord
 from hemory._values.text import fold
 
 P = ParamSpec("P")
@@ -87,6 +87,22 @@ def people_named(reader: VaultReader, folded_names: Collection[str]) -> Sequence
 
 
 @runtime_checkable
+class VoiceLabels(Protocol):
+    """An optional ability of a reader: seeing whether a voice has labels without reading all."""
+
+    def some_labels(self, voices: Collection[int], most: int) -> Sequence[LabelRecord] | None:
+        """Return `most` labels of each of the `voices`, or all of a voice that has fewer.
+
+        It may be any of them, in any order, and more do no harm.
+        """
+
+
+@_unless_offered
+def some_labels(reader: VaultReader, voices: Collection[int], most: int) -> Sequence[LabelRecord]:
+    return reader.find(LabelRecord, "voice", voices)
+
+
+@runtime_checkable
 class MessageRanges(Protocol):
     """An optional ability of a reader: reading a part of a conversation without the rest."""
 
@@ -120,3 +136,20 @@ class MessageIndex(Protocol):
 @_unless_offered
 def candidate_messages(reader: VaultReader, needle: str) -> Iterable[MessageRecord] | None:
     return None
+
+
+@runtime_checkable
+class VoiceUpdates(Protocol):
+    """An optional ability of a writer: changing some lines' voice without rewriting the others."""
+
+    def change_voice(self, label: LabelRecord, former: int | None) -> None:
+        """Give `label.voice` to the lines of that `label`, which had the voice `former`."""
+
+
+def change_voice(writer: VaultWriter, label: LabelRecord, former: int | None) -> None:
+    if callable(offered := getattr(writer, "change_voice", None)):
+        offered(label, former)
+        return
+    lines = writer.recording_lines(label.recording, 0)
+    writer.delete_lines(label.recording)
+    writer.add_lines(with_voice_of(label, lines))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from attrs import frozen
 
+from hemory._storage.records import LabelRecord
 from hemory._values.window import Window
 
 # (spoken_ms, recording, position): unique, and the one order of all lines.
@@ -138,3 +139,8 @@ def lines_in(window: Window) -> Selection:
         BEFORE_ALL if window.start_ms is None else key_at_time(window.start_ms),
         AFTER_ALL if window.end_ms is None else key_at_time(window.end_ms),
     )
+
+
+def with_voice_of(label: LabelRecord, lines: Iterable[StoredLine]) -> list[StoredLine]:
+    """Copy lines of the label's recording, giving the label's voice to those that it speaks."""
+    return [ln._replace(voice=label.voice) if ln.label == label.label else ln for ln in lines]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from hemory._storage.protocols import R, VaultReader
-from hemory._storage.records import Record, SettingsRecord, SourceRecord
+from hemory._storage.records import MarkRecord, Record, SettingsRecord, SourceRecord
 from hemory._values.errors import VaultError
 
 
@@ -33,3 +33,8 @@ def source_of(reader: VaultReader, record: Record) -> Sequence[SourceRecord]:
 def read_settings(reader: VaultReader) -> SettingsRecord:
     found = reader.all(SettingsRecord)
     return found[0] if found else SettingsRecord()
+
+
+def import_records_of(reader: VaultReader, record: Record) -> list[Record]:
+    """Every record about the file of a recording or conversation, to be deleted along with it."""
+    return [*source_of(reader, record), *reader.find(MarkRecord, "transcript", [record.number])]

@@ -57,14 +57,25 @@ class RecordingRecord(Record):
 
 @frozen
 class LabelRecord(Record):
-    """A label that speaks in one recording, with the voiceprint and the name that it came with."""
+    """A label that speaks in one recording.
+
+    Attributes:
+        number: The record's key.
+        recording: The number of its recording.
+        label: The label itself, such as `speaker_1`.
+        voice: The number of its voice, or None.
+        given: The kind of voiceprint that it came with: `key`, `embedding`, `none` or `absent`.
+        key: That voiceprint, if it was a key.
+        name: The name that it came with, or None.
+        detached: Whether it was taken out of a voice to which it had been wrongly linked.
+    """
 
     LOOKUPS = ("recording", "voice")
 
     recording: int
     label: str
     voice: int | None
-    given: str  # which voiceprint it came with: "key", "embedding", "none" or "absent"
+    given: str
     key: str | None
     name: str | None
     detached: bool = field(default=False, converter=bool)
@@ -155,14 +166,27 @@ class MessageRecord(Record):
 
 @frozen
 class SourceRecord(Record):
-    """Hashes by which an imported file is known again. It has the number of what was stored."""
+    """The file that a recording or conversation was imported from. It has the number of that."""
 
     LOOKUPS = ("opening", "path")
 
-    opening: str  # a hash of its first words
-    trail: str  # short hashes of some later pieces
-    path: str  # a hash too
+    # Hashes by which release 0.1.0 knew a file again. They are empty for any later import.
+    opening: str
+    trail: str
+    path: str
     start_is_guess: bool = field(default=False, converter=bool)
+    # The length and a hash of the file's text. They are empty if the file held other things too.
+    size: int = 0
+    digest: str = ""
+
+
+@frozen
+class MarkRecord(Record):
+    """A pointer to what was last imported with some trait. Its number is a hash of that trait."""
+
+    LOOKUPS = ("transcript",)
+
+    transcript: int  # the number of a recording or a conversation
 
 
 RECORD_KINDS: tuple[type[Record], ...] = (
@@ -176,4 +200,5 @@ RECORD_KINDS: tuple[type[Record], ...] = (
     ConversationRecord,
     MessageRecord,
     SourceRecord,
+    MarkRecord,
 )

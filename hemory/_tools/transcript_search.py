@@ -4,7 +4,6 @@ Its output equals that of the tool's other ports byte for byte, so its rules for
 case and errors are theirs, and differ from those of the other seven tools.
 """
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -30,7 +29,7 @@ from hemory._tools.declaration import Answer, Approve, Argument, Declaration
 from hemory._tools.refusals import refusals_as_text
 from hemory._values import arguments
 from hemory._values.awaiting import Steps, awaited_if_needed, run_sync
-from hemory._values.text import cut, encodable, fold, fold_ascii, squeeze_ascii_space
+from hemory._values.text import cut, encodable, find_folded, fold, fold_ascii, squeeze_ascii_space
 from hemory._vault import Vault
 
 NAME = "transcript_search"
@@ -179,12 +178,11 @@ class _Hits:
 
     def __init__(self, search: Search, query: str, most: int) -> None:
         self._search = search
-        self._fold = fold if search.unicode_case else fold_ascii
         self._query = query
         self._most = most
         self._rows: list[str] = []
         self._more = 0
-        self.needle = self._fold(query)
+        self.needle = fold(query) if search.unicode_case else fold_ascii(query)
 
     def search_whole(self, conversation_id: object, messages: Iterable[Any]) -> None:
         if self._search.skip_own_calls:
@@ -195,7 +193,7 @@ class _Hits:
     def search(self, conversation_id: object, messages: Numbered) -> None:
         for index, message in messages:
             text = message_text(message)
-            start = self._fold(text).find(self.needle)
+            start = self._find(text)
             if start < 0:
                 continue
             if len(self._rows) == self._most:
@@ -212,14 +210,16 @@ class _Hits:
     def _not_own(self, messages: list[Any]) -> Iterator[tuple[int, Any]]:
         for index, rest in enumerate(without_calls_of(self._search.name, messages)):
             # Taking a part out joins its neighbours, which must not make a match of its own.
-            if self.needle in self._fold(message_text(messages[index])):
+            if self._find(message_text(messages[index])) >= 0:
                 yield index, rest
+
+    def _find(self, text: str) -> int:
+        if self._search.unicode_case:
+            return find_folded(text, self.needle)
+        return fold_ascii(text).find(self.needle)
 
     def _snippet(self, text: str, start: int) -> str:
         width = self._search.snippet_chars
-        if self._search.unicode_case and len(text) > width:
-            # The fold changes lengths: find the longest head that ends before the match.
-            start = bisect_right(range(len(text)), start, key=lambda i: len(fold(text[:i]))) - 1
         return cut(text, start + len(self._query) // 2 - width // 2, width)
 
 

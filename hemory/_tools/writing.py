@@ -63,6 +63,10 @@ class Approval:
         return impact == self.impact
 
 
+class CannotAsk(Exception):
+    """Raised by an approver that cannot reach the person, which is not the same as their no."""
+
+
 @frozen(kw_only=True)
 class WritingDeclaration(Declaration):
     """A tool that changes speakers."""
@@ -86,8 +90,11 @@ class WritingDeclaration(Declaration):
         if (impact := answer.impact) is None:
             return answer
         for approve in approvers:
-            # Only True approves, since the "no" that someone typed is truthy too.
-            if (yield from awaited_if_needed(approve(impact))) is not True:
+            try:
+                verdict = yield from awaited_if_needed(approve(impact))
+            except CannotAsk as reason:
+                return _unchanged(impact, f"The user could not be asked, because {reason}.")
+            if verdict is not True:  # the "no" that someone typed is truthy too
                 return _unchanged(impact, _OUTDATED if isinstance(approve, Approval) else _DECLINED)
         answer = _attempt(vault, request, Approval(impact))
         return answer if answer.impact is None else _unchanged(answer.impact, _OUTDATED)

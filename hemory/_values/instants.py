@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from dateutil.parser import isoparse
 
-from hemory._values.errors import InvalidInputError
+from hemory._values.errors import InvalidInputError, VaultError
 from hemory._values.limits import FIRST_YEAR, LAST_YEAR, NAME_LENGTH
 from hemory._values.text import quoted
 
@@ -21,7 +21,10 @@ def to_ms(moment: datetime, *, round_up: bool = False) -> int:
 
 
 def from_ms(ms: int) -> datetime:
-    return _EPOCH + _MILLISECOND * ms
+    try:
+        return _EPOCH + _MILLISECOND * ms
+    except (OverflowError, TypeError):  # every time was checked before it was stored
+        raise VaultError(f"the vault is damaged: {quoted(ms)} is not a time") from None
 
 
 # Lines are spoken inside these years. Windows may reach as far as a time can be printed.

@@ -3,6 +3,8 @@
 import re
 import reprlib
 import unicodedata
+from bisect import bisect_right
+from itertools import accumulate, groupby, pairwise
 
 # Raise the number whenever `fold` changes: stored indexes are rebuilt when this differs.
 FOLD_VERSION = f"1/unicode-{unicodedata.unidata_version}"
@@ -12,6 +14,12 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]")
 _ASCII_SPACE = re.compile("[ \t\n\r\f\v]+")
 _CODE_POINT = re.compile("[\ud800-\udbff][\udc00-\udfff]|.", re.DOTALL)
+
+_PIECE = 1_000  # code points, which normalise quickly whatever they are
+# A long run that could be of combining marks. The ranges that it leaves out have none.
+_RUN_OF_MARKS = re.compile(r"[^\x00-\u02ff\u3400-\ua66e\uac00-\ud7ff]{200,}")
+# What never combines with the text before it: ASCII, and letters other than Hangul's and those two.
+_STANDS_ALONE = re.compile(r"[\x00-\x7f]|[^\W\u1100-\u11ff\u3131-\u318e\uff9e-\U0010ffff]")
 
 _SHORT_REPR = reprlib.Repr()
 _SHORT_REPR.maxstring = _SHORT_REPR.maxother = 80
@@ -58,9 +66,37 @@ def fold(text: str) -> str:
     """
     if text.isascii():
         return text.lower()
+    if len(text) > _PIECE:
+        text = _RUN_OF_MARKS.sub(_with_marks_in_order, text)
     text = unicodedata.normalize("NFKC", text)
     text = text.replace("İ", "i").replace("\u2018", "'").replace("\u2019", "'")
     return unicodedata.normalize("NFKC", text.casefold())
+
+
+def _with_marks_in_order(run: re.Match[str]) -> str:
+    """Sort combining marks as normalising would. Its own sort is quadratic in a run of them."""
+    decomposed = "".join(unicodedata.normalize("NFKD", letter) for letter in run[0])
+    groups = groupby(decomposed, key=lambda letter: unicodedata.combining(letter) > 0)
+    return "".join("".join(sorted(group, key=unicodedata.combining)) for _, group in groups)
+
+
+def find_folded(text: str, needle: str) -> int:
+    """Find a folded needle in the text's fold, and give its place in the text itself, or -1."""
+    if text.isascii():
+        return text.lower().find(needle)
+    # Folding changes lengths. It is done in pieces, so that only one has to be gone through again.
+    starts = [0]
+    while following := _STANDS_ALONE.search(text, starts[-1] + _PIECE):
+        starts.append(following.start())
+    pieces = [text[start:stop] for start, stop in pairwise([*starts, len(text)])]
+    folded = list(map(fold, pieces))
+    if (found := "".join(folded).find(needle)) < 0:
+        return -1
+    folded_starts = [0, *accumulate(map(len, folded))]
+    index = bisect_right(folded_starts, found) - 1
+    piece, inside = pieces[index], found - folded_starts[index]
+    longest_head = bisect_right(range(len(piece)), inside, key=lambda n: len(fold(piece[:n]))) - 1
+    return starts[index] + longest_head
 
 
 def fold_ascii(text: str) -> str:

@@ -5,10 +5,13 @@ The vault may have changed meanwhile. So the adapter notes here the impact that 
 passes it back as an `Approval`, which holds for that impact and no other.
 """
 
+import json
 from collections.abc import Hashable
 from threading import Lock
+from typing import Any
 from weakref import WeakKeyDictionary
 
+from hemory._chats.messages import compact_json
 from hemory._toolkit.tool import Tool
 
 _MOST_PENDING = 1_000  # for each tool; a rejected call is never made again, so it would stay
@@ -35,3 +38,13 @@ class ShownImpacts:
     def take(self, tool: Tool, call: Hashable) -> str | None:
         with self._lock:
             return self._by_tool.get(tool, {}).pop(call, None)
+
+
+def call_key(call_id: str | None, arguments: Any) -> tuple[str | None, str]:
+    """Identify a call by its id and its arguments, in whatever spelling those come."""
+    try:
+        return call_id, compact_json(
+            json.loads(arguments) if isinstance(arguments, str) else arguments
+        )
+    except (ValueError, RecursionError):
+        return call_id, ""

@@ -5,7 +5,7 @@ from copy import deepcopy
 from typing import Any
 
 from hemory._chats.conversations import record_new
-from hemory._chats.shapes.gemini import as_message
+from hemory._chats.shapes.gemini import as_messages
 from hemory._toolkit.tool import Tool, ToolResult
 from hemory._vault import Vault
 
@@ -64,4 +64,4 @@ def record(vault: Vault, conversation_id: str, contents: Iterable[Any]) -> int:
         InvalidInputError: The id is not allowed, or a message cannot be stored.
         VaultError: The storage failed, or is read-only.
     """
-    return record_new(vault, conversation_id, map(as_message, contents))
+    return record_new(vault, conversation_id, as_messages(contents))

@@ -1,26 +1,30 @@
 """Tools for LangChain and LangGraph. Needs the extra `langchain`."""
 
 from asyncio import to_thread
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from typing import Any
 
 from hemory._chats.conversations import record_new
-from hemory._chats.shapes.blocks import Message, call_block, message, result_block, text_block
+from hemory._chats.shapes.langchain import as_message
 from hemory._toolkit.tool import Tool, ToolResult
 from hemory._tools.writing import Approval, declined
 from hemory._vault import Vault
 from hemory.integrations._extras import needs_extra
 
 with needs_extra("langchain"):
-    from langchain_core.messages import BaseMessage, convert_to_messages, messages_from_dict
+    from langchain_core.messages import (
+        AIMessageChunk,
+        BaseMessage,
+        convert_to_messages,
+        messages_from_dict,
+    )
     from langchain_core.runnables import ensure_config
     from langchain_core.tools import BaseTool, StructuredTool, ToolException
     from langgraph.func import task
     from langgraph.types import interrupt
 
 __all__ = ["record", "tools"]
-
-_ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
 
 
 def tools(toolkit: Iterable[Tool], *, ask: bool = True) -> list[BaseTool]:
@@ -56,13 +60,13 @@ def record(vault: Vault, conversation_id: str, messages: Iterable[Any]) -> int:
         InvalidInputError: The id is not allowed, or a message cannot be stored.
         VaultError: The storage failed, or is read-only.
     """
-    return record_new(vault, conversation_id, map(_as_message, messages))
+    return record_new(vault, conversation_id, map(as_message, _whole_messages(messages)))
 
 
 def _native(tool: Tool, ask: bool) -> BaseTool:
     def can_ask(arguments: dict[str, Any]) -> bool:
         in_graph = "langgraph_node" in ensure_config().get("metadata", {})
-        return ask and in_graph and "confirm" in arguments
+        return ask and in_graph and arguments.get("confirm") is not None
 
     def run(**arguments: Any) -> str:
         if not can_ask(arguments):
@@ -83,11 +87,25 @@ def _native(tool: Tool, ask: bool) -> BaseTool:
     return StructuredTool(
         name=tool.name,
         description=tool.description,
-        args_schema=tool.input_schema,
+        args_schema=_with_nulls(tool.input_schema),
         func=run,
         coroutine=arun,
         handle_tool_error=True,
     )
+
+
+def _with_nulls(schema: dict[str, Any]) -> dict[str, Any]:
+    """Let each optional argument be null, which a tool reads as left out.
+
+    Binding with `strict=True` makes every argument required. A model would then have to send some
+    text for each, and an empty `notes` would clear a person's notes.
+    """
+    schema = deepcopy(schema)
+    for name, argument in schema["properties"].items():
+        if name not in schema["required"]:
+            described = {"description": argument.pop("description")}
+            schema["properties"][name] = {"anyOf": [argument, {"type": "null"}], **described}
+    return schema
 
 
 def _decision(tool: Tool, arguments: dict[str, Any]) -> tuple[str | None, bool]:
@@ -123,16 +141,20 @@ def _text(result: ToolResult) -> str:
     return result.text
 
 
-def _as_message(given: Any) -> Message:
-    is_dumped = isinstance(given, dict) and "data" in given
-    native: BaseMessage = (messages_from_dict if is_dumped else convert_to_messages)([given])[0]
-    if native.type == "tool":
-        block = result_block(getattr(native, "tool_call_id", None), native.content)
-        return message("tool", [block])
-    calls = [
-        call_block(call["id"], call["name"], call["args"])
-        for kind in ("tool_calls", "invalid_tool_calls")
-        for call in getattr(native, kind, ())
-    ]
-    role = getattr(native, "role", None) or _ROLES.get(native.type, native.type)
-    return message(role, [text_block(str(native.text)), *calls])
+def _whole_messages(given: Iterable[Any]) -> Iterator[BaseMessage]:
+    """Read any form of message, and add up the chunks of one that was streamed."""
+    pending: BaseMessage | None = None
+    for each in given:
+        is_dumped = isinstance(each, dict) and "data" in each
+        native = (messages_from_dict if is_dumped else convert_to_messages)([each])[0]
+        if (
+            isinstance(pending, AIMessageChunk)
+            and isinstance(native, AIMessageChunk)
+            and (pending.chunk_position != "last" and native.id in (None, pending.id))
+        ):
+            native = pending + native
+        elif pending is not None:
+            yield pending
+        pending = native
+    if pending is not None:
+        yield pending

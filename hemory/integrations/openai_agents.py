@@ -1,29 +1,29 @@
 """Tools and a `Session` for the OpenAI Agents SDK. Needs the extra `openai-agents`."""
 
-import json
 from asyncio import to_thread
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 from hemory._chats.conversations import (
     find_conversation,
     pop_message,
     read_messages,
 )
-from hemory._chats.messages import compact_json, decode_message
-from hemory._chats.shapes.blocks import plain
+from hemory._chats.messages import decode_message
+from hemory._chats.shapes.blocks import converted, plain
 from hemory._chats.shapes.openai import as_message
 from hemory._toolkit.tool import Tool
 from hemory._toolkit.toolkit import Toolkit
 from hemory._tools.writing import Approval
 from hemory._values.names import read_conversation_id
 from hemory._vault import Vault
-from hemory.integrations._approval import ShownImpacts
+from hemory.integrations._approval import ShownImpacts, call_key
 from hemory.integrations._extras import needs_extra
 
 with needs_extra("openai-agents"):
     import agents
     from agents.memory import SessionSettings
+    from agents.memory.session_settings import coerce_session_settings, resolve_session_limit
     from agents.tool_context import ToolContext
 
 __all__ = ["VaultSession", "impact", "tools"]
@@ -62,22 +62,28 @@ async def impact(toolkit: Toolkit, interruption: agents.ToolApprovalItem) -> str
     tool, arguments = toolkit[interruption.name], interruption.arguments or "{}"
     now = await to_thread(tool.impact, arguments)
     if now is not None:
-        _shown.note(tool, _call(interruption.call_id, arguments), now)
+        _shown.note(tool, call_key(interruption.call_id, arguments), now)
     return now
 
 
-def _call(call_id: str | None, arguments: Any) -> tuple[str | None, str]:
-    try:
-        return call_id, compact_json(
-            json.loads(arguments) if isinstance(arguments, str) else arguments
-        )
-    except (ValueError, RecursionError):
-        return call_id, ""
+def _is_approved(context: ToolContext[Any]) -> bool:
+    """Ask about this very call, since the SDK files a decision under its agent and namespace."""
+    if context.agent is None or context.tool_call is None:  # it was invoked outside a run
+        return context.is_tool_approved(context.qualified_tool_name, context.tool_call_id) is True
+    call = agents.ToolApprovalItem(cast(agents.Agent[Any], context.agent), context.tool_call)
+    status = context.get_approval_status(
+        context.tool_name,
+        context.tool_call_id,
+        tool_namespace=call.tool_namespace,
+        tool_lookup_key=call.tool_lookup_key,
+        current_invocation=call,
+    )
+    return status is True
 
 
 def _function_tool(tool: Tool, ask: bool) -> agents.FunctionTool:
     async def needs_approval(_: object, arguments: dict[str, Any], call_id: str) -> bool:
-        call = _call(call_id, arguments)
+        call = call_key(call_id, arguments)
         # This runs again on resuming. A call that was asked about waits for its answer.
         if _shown.get(tool, call) is None and (now := await to_thread(tool.impact, arguments)):
             _shown.note(tool, call, now)
@@ -86,8 +92,8 @@ def _function_tool(tool: Tool, ask: bool) -> agents.FunctionTool:
     async def invoke(context: ToolContext[Any], arguments: str) -> str:
         if not ask:
             return (await tool.acall(arguments)).text
-        shown = _shown.take(tool, _call(context.tool_call_id, arguments))
-        approved = context.is_tool_approved(tool.name, context.tool_call_id) is True
+        shown = _shown.take(tool, call_key(context.tool_call_id, arguments))
+        approved = _is_approved(context)
         return (await tool.acall(arguments, approve=Approval(shown if approved else None))).text
 
     return agents.FunctionTool(
@@ -108,29 +114,34 @@ class VaultSession:
     Args:
         vault: The vault to keep it in.
         session_id: The id of its conversation. Use one that `record` does not use.
-        session_settings: The SDK's settings, whose `limit` is the default of `get_items`.
+        session_settings: The SDK's settings or a dict of them, whose `limit` is the default of
+            `get_items`.
 
     Raises:
         InvalidInputError: No conversation can have that id.
     """
 
     def __init__(
-        self, vault: Vault, session_id: str, session_settings: SessionSettings | None = None
+        self,
+        vault: Vault,
+        session_id: str,
+        session_settings: SessionSettings | dict[str, Any] | None = None,
     ) -> None:
         self._vault = vault
         self.session_id = read_conversation_id(session_id)
-        self.session_settings = session_settings
+        self.session_settings: SessionSettings | None = SessionSettings()
+        if session_settings is not None:
+            self.session_settings = coerce_session_settings(session_settings)
 
     async def get_items(self, limit: int | None = None) -> list[agents.TResponseInputItem]:
-        """Return the last `limit` items, or all of them, oldest first and as they were added."""
-        if limit is None and self.session_settings:
-            limit = self.session_settings.limit
-        return await to_thread(self._last_items, limit)
+        """Return the last `limit` items as they were added, oldest first. A negative one is all."""
+        limit = resolve_session_limit(limit, self.session_settings)
+        return await to_thread(self._last_items, None if limit is None or limit < 0 else limit)
 
     async def add_items(self, items: list[agents.TResponseInputItem]) -> None:
         """Add `items` to the end of the session."""
         # Each message also keeps its original item, under a key that searches do not read.
-        if messages := [as_message(item) | {"item": plain(item)} for item in items]:
+        if messages := converted(as_message(item) | {"item": plain(item)} for item in items):
             await to_thread(self._vault.conversations.append, self.session_id, messages)
 
     async def pop_item(self) -> agents.TResponseInputItem | None:

@@ -1,16 +1,16 @@
 """Tools for Pydantic AI. Needs the extra `pydantic-ai`."""
 
 from asyncio import to_thread
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from hemory._chats.conversations import record_new
-from hemory._chats.messages import compact_json
+from hemory._chats.shapes.blocks import Message
 from hemory._chats.shapes.pydantic_ai import as_messages
 from hemory._toolkit.tool import Tool, ToolResult
 from hemory._tools.writing import Approval
 from hemory._vault import Vault
-from hemory.integrations._approval import ShownImpacts
+from hemory.integrations._approval import ShownImpacts, call_key
 from hemory.integrations._extras import needs_extra
 
 with needs_extra("pydantic-ai"):
@@ -54,10 +54,13 @@ def record(vault: Vault, conversation_id: str, messages: Iterable[ModelMessage])
         InvalidInputError: The id is not allowed, or a message cannot be stored.
         VaultError: The storage failed, or is read-only.
     """
+    return record_new(vault, conversation_id, _history(messages))
+
+
+def _history(messages: Iterable[ModelMessage]) -> Iterator[Message]:
     given = ModelMessagesTypeAdapter.validate_python(list(messages))
-    dumped = ModelMessagesTypeAdapter.dump_python(given, mode="json")
-    history = [message for each in dumped for message in as_messages(each)]
-    return record_new(vault, conversation_id, history)
+    for dumped in ModelMessagesTypeAdapter.dump_python(given, mode="json"):
+        yield from as_messages(dumped)
 
 
 def _native(tool: Tool, ask: bool) -> pydantic_ai.Tool[Any]:
@@ -75,7 +78,7 @@ def _native(tool: Tool, ask: bool) -> pydantic_ai.Tool[Any]:
 async def _asking(
     tool: Tool, context: pydantic_ai.RunContext[Any], arguments: dict[str, Any]
 ) -> ToolResult:
-    call = (context.tool_call_id, compact_json(arguments))
+    call = call_key(context.tool_call_id, arguments)
     approved = None
     if context.tool_call_approved:
         noted = _shown.take(tool, call)

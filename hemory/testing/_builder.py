@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 
 from attrs import evolve
 
-from hemory._backends.memory import MemoryVault
+from hemory._backends.memory.vault import MemoryVault
 from hemory._recordings.loading import add_recording
 from hemory._tools import dismiss_speaker, label_speaker, manage_speaker
 from hemory._tools.writing import carry_out

@@ -15,15 +15,17 @@ from time import sleep
 from attrs import evolve
 
 from hemory._archive.export import export_vault
-from hemory._backends.memory import MemoryVault
+from hemory._backends.memory.vault import MemoryVault
 from hemory._chats.messages import searched_texts
 from hemory._recordings.loading import append_lines, delete_recording
 from hemory._speakers.corrections import detach_label
 from hemory._storage.abilities import (
     candidate_messages,
+    change_voice,
     longest_each,
     message_range,
     people_named,
+    some_labels,
     tally_each,
 )
 from hemory._storage.lines import (
@@ -33,9 +35,16 @@ from hemory._storage.lines import (
     Selection,
     StoredLine,
     longest_first,
+    with_voice_of,
 )
 from hemory._storage.protocols import VaultReader
-from hemory._storage.records import RECORD_KINDS, MessageRecord, PersonRecord, VoiceRecord
+from hemory._storage.records import (
+    RECORD_KINDS,
+    LabelRecord,
+    MessageRecord,
+    PersonRecord,
+    VoiceRecord,
+)
 from hemory._toolkit.toolkit import Toolkit
 from hemory._values.recording import Line
 from hemory._values.text import fold
@@ -137,9 +146,7 @@ class VaultContract:
         with vault.read() as reader:
             for selection in (each for each in data.selections() if each.voices is not None):
                 said = selection.among(lines)
-                last = max((line[:2] for line in said), default=None)
-                tally = (len(said), len({line.recording for line in said}), last)
-                _expect(tuple(reader.tally(selection)), tally, f"tally({selection})")
+                _expect(tuple(reader.tally(selection)), _tally(said), f"tally({selection})")
                 longest = sorted(said, key=longest_first)[:SAMPLE_SIZE]
                 _expect(list(reader.longest(selection)), longest, f"longest({selection})")
 
@@ -193,6 +200,38 @@ class VaultContract:
                 ([], []),
             ]:
                 _expect(list(people_named(writer, names)), expected, f"people_named({names})")
+
+    def test_a_few_labels_of_each_voice(self, vault: Vault) -> None:
+        data.fill(vault)
+        with vault.read() as reader:
+            for voices, most in product(data.VOICE_SETS, (1, 2, 9)):
+                found = set(some_labels(reader, voices, most))
+                for voice in data.VOICES:
+                    own = set(reader.find(LabelRecord, "voice", {voice.number} & voices))
+                    enough = len(found & own) >= min(most, len(own))
+                    _expect(enough, True, f"some_labels({set(voices)}, {most}) for {voice}")
+                    found -= own
+                _expect(found, set(), f"what else some_labels({set(voices)}, {most}) gives")
+
+    def test_changing_a_labels_voice_changes_its_lines_and_no_others(self, vault: Vault) -> None:
+        lines = data.fill(vault)
+        for recording, former, voice in [(1, None, 1), (1, 1, 3), (2, 3, 5)]:
+            label = LabelRecord(99, recording, f"s{former}", voice, "key", "k", None)
+            lines = [
+                with_voice_of(label, [line])[0] if line.recording == recording else line
+                for line in lines
+            ]
+            with vault.write() as writer:
+                writer.put([label])
+                change_voice(writer, label, former)
+            with vault.read() as reader:
+                for selection in data.selections():
+                    said, what = sorted(selection.among(lines)), f"after change_voice({label})"
+                    _expect(list(reader.scan(selection, [], False, 1000)), said, f"scan {what}")
+                    if selection.voices is not None:
+                        _expect(tuple(reader.tally(selection)), _tally(said), f"tally {what}")
+                        longest = sorted(said, key=longest_first)[:SAMPLE_SIZE]
+                        _expect(list(reader.longest(selection)), longest, f"longest {what}")
 
     def test_a_range_of_messages_is_half_open_and_in_order(self, vault: Vault) -> None:
         messages = [MessageRecord(1 + n, 1 + n % 2, n // 2, f'"{n}"') for n in range(10)]
@@ -332,6 +371,11 @@ def _session(vault: Vault) -> list[tuple[str, str]]:
         answers += [(f"{call}", toolkit.call(*call).text) for call in data.READS]
     export_vault(vault, exported := StringIO())
     return [*answers, ("the export", exported.getvalue())]
+
+
+def _tally(said: list[StoredLine]) -> tuple[object, ...]:
+    last = max((line[:2] for line in said), default=None)
+    return len(said), len({line.recording for line in said}), last
 
 
 def _contents(reader: VaultReader) -> list[list[object]]:

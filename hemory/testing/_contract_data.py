@@ -90,7 +90,8 @@ RECORDS: list[records.Record] = [
     records.ConversationRecord(2, "Chat 1", 8, 0),
     records.MessageRecord(1, 1, 0, '{"role":"user","content":"茶\\u0000"}'),
     records.MessageRecord(2, 1, 1, '{"z": 1.0,  "a": null}'),
-    records.SourceRecord(1, "0e12", "", "00", start_is_guess=True),
+    records.SourceRecord(1, "0e12", "", "00", start_is_guess=True, size=2**40, digest="1e5"),
+    records.MarkRecord(2**62 + 1, 1),
 ]
 
 MERGE = {

@@ -7,7 +7,7 @@ from itertools import accumulate
 from random import Random
 from typing import TypeVar
 
-from hemory._backends.memory import MemoryVault
+from hemory._backends.memory.vault import MemoryVault
 from hemory._recordings.loading import add_recording
 from hemory._values.recording import Line, Recording
 

@@ -2,7 +2,7 @@
 
 from typing import TypeVar, overload
 
-from hemory._backends.memory import MemoryVault
+from hemory._backends.memory.vault import MemoryVault
 from hemory._vault import Vault
 from hemory.testing._builder import VaultBuilder
 

@@ -1,14 +1,16 @@
 """`SpyVault`: any vault, with its writes noted and faults on demand."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from threading import Lock
 from typing import Any, Self, cast
 
 from hemory._chats.conversations import Conversations
+from hemory._storage.abilities import change_voice
+from hemory._storage.interrupts import transactional
 from hemory._storage.lines import StoredLine
 from hemory._storage.protocols import VaultReader, VaultWriter
-from hemory._storage.records import Record
+from hemory._storage.records import LabelRecord, Record
 from hemory._values.errors import VaultError
 from hemory._vault import Vault
 
@@ -60,7 +62,7 @@ class SpyVault:
         self._count()
         return self._vault.read()
 
-    @contextmanager
+    @transactional
     def write(self) -> Iterator[VaultWriter]:
         """Open a transaction on the wrapped vault, as `Vault.write` describes."""
         self._count()
@@ -98,6 +100,10 @@ class _WatchedWriter:
     def delete_lines(self, recording: int) -> None:
         self.writes.append("deleted the lines of a recording")
         self._writer.delete_lines(recording)
+
+    def change_voice(self, label: LabelRecord, former: int | None) -> None:
+        self.writes.append(f"changed the voice of the lines of {label.label}")
+        change_voice(self._writer, label, former)
 
     def _noted(self, verb: str, records: Iterable[Record]) -> list[Record]:
         listed = list(records)

@@ -44,11 +44,17 @@ def restored(stem):
     return vault
 
 
+def only_gained_fields(then, now):
+    if not isinstance(then, dict):
+        return then == now
+    return all(name in now and only_gained_fields(then[name], now[name]) for name in then)
+
+
 def test_an_export_restores_whole(stem):
     vault = restored(stem)
     rows = stem.with_suffix(".jsonl").read_text(encoding="utf-8").split("\n")[1:-1]
     for then, now in zip(rows, dump(vault).split("\n")[1:-1], strict=True):
-        assert json.loads(then).items() <= json.loads(now).items()
+        assert only_gained_fields(json.loads(then), json.loads(now))
     assert every_feature.answers(vault) == expected_answers(stem)
 
 

@@ -6,11 +6,19 @@ from sqlite3 import Connection
 from hemory._backends.sqlite.blocks import COLUMNS, Block
 from hemory._values.errors import VaultError
 
+# Every line of a block has a key between these two.
+LOWEST_KEY = "(first_ms, recording, first_position)"
+HIGHEST_KEY = "(last_ms, recording, last_position)"
 
-def blocks_where(db: Connection, condition: str, *parameters: int, by: str) -> list[Block]:
-    """Blocks found through the index by "time" or by "recording", without reading the others."""
-    sql = f"SELECT {COLUMNS} FROM blocks INDEXED BY blocks_by_{by} WHERE {condition}"
-    return list(map(Block._make, db.execute(sql, parameters).fetchall()))
+
+def blocks_where(db: Connection, condition: str, *parameters: int | str) -> list[Block]:
+    rows = db.execute(f"SELECT {COLUMNS} FROM blocks WHERE {condition}", parameters).fetchall()
+    return list(map(Block._make, rows))
+
+
+def blocks_by_extent(db: Connection, condition: str, *parameters: int) -> list[Block]:
+    """Find blocks by the narrow view `extents`, without reading the text of the others."""
+    return blocks_where(db, f"id IN (SELECT id FROM extents WHERE {condition})", *parameters)
 
 
 def block_with_id(db: Connection, id: int) -> Block:
@@ -22,7 +30,7 @@ def block_with_id(db: Connection, id: int) -> Block:
 
 def every_block(db: Connection) -> Iterator[Block]:
     """All blocks by id, a batch at a time, so that the caller may write in between."""
-    sql = f"SELECT {COLUMNS} FROM blocks NOT INDEXED WHERE id > ? ORDER BY id LIMIT 200"
+    sql = f"SELECT {COLUMNS} FROM blocks WHERE id > ? ORDER BY id LIMIT 200"
     last_id = -1
     while rows := db.execute(sql, (last_id,)).fetchall():
         yield from map(Block._make, rows)

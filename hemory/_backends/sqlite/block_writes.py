@@ -18,9 +18,11 @@ from hemory._backends.sqlite.blocks import (
     has_room,
     id_range,
     in_block_sized_runs,
+    voice_tag,
 )
-from hemory._backends.sqlite.trigrams import LINE_INDEX, block_documents
-from hemory._storage.lines import StoredLine
+from hemory._backends.sqlite.trigrams import LINE_INDEX, any_voice, block_documents
+from hemory._storage.lines import StoredLine, with_voice_of
+from hemory._storage.records import LabelRecord
 
 _MOST_WAITING = 2_000  # blocks, which is about 5 MB of text
 
@@ -49,12 +51,36 @@ class BlockWriter:
                 self.update_index()
 
     def delete_lines(self, recording: int) -> None:
-        blocks = sorted(blocks_where(self._db, "recording = ?", recording, by="recording"))
+        blocks = sorted(blocks_where(self._db, "recording = ?", recording))
         self._unindex(blocks)
         for period, in_period in groupby(blocks, key=lambda block: block.id >> SERIAL_BITS):
             counts.adjust(self._db, period, -sum(block.line_count for block in in_period))
         self._db.execute("DELETE FROM blocks WHERE recording = ?", (recording,))
         voice_summaries.remove(self._db, recording)
+
+    def change_voice(self, label: LabelRecord, former: int | None) -> None:
+        """Rewrite just the blocks in which the label speaks, which the index finds."""
+        self.update_index()
+        tagged = any_voice([voice_tag(label.recording, label.label, former)])
+        blocks = blocks_where(
+            self._db,
+            "id IN (SELECT rowid FROM line_index(?)) AND +recording = ? ORDER BY id",
+            tagged,
+            label.recording,
+        )
+        self._unindex(blocks)
+        # Another label of the recording may keep the former voice, so that is summed up anew.
+        if former is not None:
+            voice_summaries.remove(self._db, label.recording, former)
+        for period, in_period in groupby(blocks, key=lambda block: block.id >> SERIAL_BITS):
+            placed = []
+            for block in in_period:
+                before = block.lines()
+                lines = with_voice_of(label, before)
+                self._write(Block.of(block.id, lines))
+                had_former = zip(lines, (line.voice == former for line in before), strict=True)
+                placed.append((block.id, [line for line, had in had_former if had]))
+            voice_summaries.add(self._db, period, placed)
 
     def update_index(self) -> None:
         if self._waiting:
@@ -84,7 +110,7 @@ def write_block(db: Connection, block: Block) -> None:
 def _tail_with_room(db: Connection, period: int, run: Sequence[StoredLine]) -> Block | None:
     """Find the block with the recording's last line, if the run can join it."""
     for tail in blocks_where(
-        db, "recording = ? ORDER BY last_position DESC LIMIT 1", run[0].recording, by="recording"
+        db, "recording = ? ORDER BY last_position DESC LIMIT 1", run[0].recording
     ):
         if tail.id >> SERIAL_BITS == period and has_room(
             tail.line_count + len(run), len(tail.text)

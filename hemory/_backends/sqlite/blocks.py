@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
+from zlib import crc32
 
 from hemory._backends.matching import matching_indexes
 from hemory._storage.lines import Selection, StoredLine, key_at_time, new_line
@@ -60,6 +61,7 @@ class Block(NamedTuple):
     numbers: bytes
     folded: str | None  # None where lowering A to Z is the whole fold
     text: str  # a line of text for each line
+    first_position: int  # the lowest, as `last_position` is the highest; always 0 in format 1
 
     @classmethod
     def of(cls, id: int, lines: Sequence[StoredLine]) -> "Block":
@@ -72,6 +74,7 @@ class Block(NamedTuple):
             for ms, _, position, end, label, voice, _ in lines
         ]
         text = "\n".join([line.text for line in lines])
+        positions = [line.position for line in lines]
         folded = fold(text)
         return cls(
             id,
@@ -79,15 +82,21 @@ class Block(NamedTuple):
             lines[0].spoken_ms,
             lines[-1].spoken_ms,
             len(lines),
-            max([line.position for line in lines]),
+            max(positions),
             json.dumps(list(speakers), separators=(",", ":")),
             b"".join(numbers),
             None if folded == fold_ascii(text) else folded,
             text,
+            min(positions),
         )
 
     def folded_bytes(self) -> bytes:
         return self.text.encode().lower() if self.folded is None else self.folded.encode()
+
+    def voice_tags(self) -> set[int]:
+        """A `voice_tag` for each speaker in the block."""
+        speakers = _speakers(self.speakers)
+        return {voice_tag(self.recording, label, voice) for label, voice in speakers if label}
 
     def voices(self) -> set[int]:
         return {voice for _, voice in _speakers(self.speakers) if voice is not None}
@@ -99,6 +108,8 @@ class Block(NamedTuple):
             if len(self.numbers) != len(texts) * _NUMBERS.size:
                 raise ValueError("its text and its times differ in number")
             origin, recording = period_start(self.id >> SERIAL_BITS), self.recording
+            if not isinstance(recording, int):
+                raise ValueError("its recording is not a number")
             lines = []
             for i in range(len(texts)) if indexes is None else indexes:
                 ms, position, duration, who = _NUMBERS.unpack_from(self.numbers, i * _NUMBERS.size)
@@ -125,7 +136,19 @@ COLUMNS = ", ".join(Block._fields)
 
 @lru_cache(maxsize=256)
 def _speakers(stored: str) -> list[tuple[str | None, int | None]]:
-    return [(label, voice) for label, voice in json.loads(stored)]
+    speakers = [(label, voice) for label, voice in json.loads(stored)]
+    for label, voice in speakers:
+        if not (isinstance(label, str | None) and isinstance(voice, int | None)):
+            raise ValueError("a speaker is not a label and a voice")
+    return speakers
+
+
+def voice_tag(recording: int, label: str, voice: int | None) -> int:
+    """The number under which the index finds a label's blocks: its voice, or else a hash.
+
+    A hash that happens to equal a voice does no harm, since the index only rules blocks out.
+    """
+    return voice or crc32(label.encode(), recording % 2**32)
 
 
 def has_room(line_count: int, code_points: int) -> bool:

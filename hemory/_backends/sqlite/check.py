@@ -5,32 +5,38 @@ should have. So the check needs little memory, and writes nothing.
 """
 
 import sqlite3
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from sqlite3 import Connection
 
 from hemory._backends.sqlite import counts, names, tables
 from hemory._backends.sqlite.block_reads import every_block
 from hemory._backends.sqlite.blocks import Block
+from hemory._backends.sqlite.damage import SIGNS_OF_DAMAGE
 from hemory._backends.sqlite.derived import Part, blocks_by_period, current_parts
 from hemory._backends.sqlite.schema import stored_format
 from hemory._backends.sqlite.trigrams import (
     LINE_INDEX,
     MESSAGE_INDEX,
     Documents,
-    Reduce,
     TrigramIndex,
     block_documents,
-    distinct_words,
     message_documents,
     term,
 )
-from hemory._backends.sqlite.voice_summaries import summarize, totals_from_talk
-from hemory._storage.records import MessageRecord, PersonRecord
+from hemory._backends.sqlite.voice_summaries import summarize
+from hemory._storage.records import RECORD_KINDS, MessageRecord, PersonRecord
 from hemory._values.errors import VaultError
 
 _MENDABLE = "; reindex() rebuilds it"
 _ROW_WEIGHTS = 1_000_003
+
+# What the table `totals` should hold.
+_TOTALS = (
+    "SELECT *, (SELECT max(recording) FROM talk WHERE (voice, last_ms) = (t.voice, t.ms))"
+    " FROM (SELECT voice, sum(line_count), count(DISTINCT recording), max(last_ms) ms"
+    " FROM talk GROUP BY voice) t"
+)
 
 # What each row refers to, or counts, and the query that finds a row for which that fails.
 _CROSS_CHECKS = {
@@ -59,20 +65,23 @@ def problems(db: Connection) -> list[str]:
     ]:
         try:
             found.extend(check(db))
-        except (sqlite3.DatabaseError, VaultError, TypeError, ValueError) as error:
+        except (sqlite3.DatabaseError, VaultError, *SIGNS_OF_DAMAGE) as error:
             found.append(f"{what} cannot be read: {error}")
     return found
 
 
 def _file(db: Connection) -> Iterator[str]:
-    for (verdict,) in db.execute("PRAGMA integrity_check(10)").fetchall():
-        if verdict != "ok":
+    for (verdict,) in db.execute("PRAGMA main.integrity_check(10)").fetchall():
+        # SQLite 3.44.0 to 3.44.2 try to check an FTS5 index by writing to it.
+        if verdict != "ok" and "attempt to write a readonly database" not in verdict:
             yield f"the file is damaged: {' '.join(verdict.split())}"
     if Part.SEARCH not in current_parts(db):
         yield f"the index is stale: it was built for another fold or Unicode version{_MENDABLE}"
 
 
 def _records(db: Connection) -> Iterator[str]:
+    for kind in RECORD_KINDS:
+        deque(tables.in_batches(db, kind), maxlen=0)  # reading a row checks its types
     for problem, query in _CROSS_CHECKS.items():
         if db.execute(f"{query} LIMIT 1").fetchall():
             yield f"{problem}; restore a backup"
@@ -86,13 +95,14 @@ def _summaries(db: Connection) -> Iterator[str]:
         placed = []
         for block in blocks:
             placed.append((block.id, block.lines()))
-            blocks_agree &= block == Block.of(*placed[-1])
+            rebuilt = Block.of(*placed[-1])
+            blocks_agree &= block in (rebuilt, rebuilt._replace(first_position=0))
         talk, samples = summarize(period, placed)
         expected.update(talk=_digest(talk), samples=_digest(samples))
         for bucket in counts.buckets_of(period):
             buckets[bucket] += sum(len(lines) for _, lines in placed)
     expected["counts"] = _digest((*bucket, count) for bucket, count in buckets.items())
-    expected["totals"] = _digest(db.execute(totals_from_talk()))
+    expected["totals"] = _digest(db.execute(_TOTALS))
     if not blocks_agree:
         yield f"the fold or extent stored with some lines does not match them{_MENDABLE}"
     for table in ("counts", "talk", "samples", "totals"):
@@ -108,18 +118,18 @@ def _names(db: Connection) -> Iterator[str]:
 
 
 def _line_index(db: Connection) -> Iterator[str]:
-    if not _index_holds(db, LINE_INDEX, block_documents(every_block(db), _indexed_part(db))):
+    if not _index_holds(
+        db, LINE_INDEX, block_documents(every_block(db), format_1=stored_format(db) == 1)
+    ):
         yield f"the search index does not match the lines{_MENDABLE}"
 
 
 def _message_index(db: Connection) -> Iterator[str]:
-    documents = message_documents(tables.in_batches(db, MessageRecord), _indexed_part(db))
+    documents = message_documents(
+        tables.in_batches(db, MessageRecord), format_1=stored_format(db) == 1
+    )
     if not _index_holds(db, MESSAGE_INDEX, documents):
         yield f"the message index does not match the messages{_MENDABLE}"
-
-
-def _indexed_part(db: Connection) -> Reduce:
-    return (lambda whole: whole) if stored_format(db) == 1 else distinct_words
 
 
 def _index_holds(db: Connection, index: TrigramIndex, documents: Documents) -> bool:

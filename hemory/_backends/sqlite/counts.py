@@ -6,11 +6,18 @@ the eras before it, at most 127 periods, and the blocks of one period.
 
 from collections.abc import Iterator
 from sqlite3 import Connection
+from typing import TypeVar
 
-from hemory._backends.sqlite.block_reads import blocks_where
+from hemory._backends.sqlite.block_reads import (
+    HIGHEST_KEY,
+    LOWEST_KEY,
+    blocks_by_extent,
+)
 from hemory._backends.sqlite.blocks import id_range, period_of
 from hemory._storage.lines import LineKey
 from hemory._values.errors import VaultError
+
+T = TypeVar("T")
 
 _ERA_BITS = 7
 
@@ -39,42 +46,39 @@ def adjust(db: Connection, period: int, change: int) -> None:
 
 
 def count_before(db: Connection, key: LineKey) -> int:
-    ms = key[0]
-    period = period_of(ms)
+    period = period_of(key[0])
     era = period >> _ERA_BITS
     ids = id_range(period, period)
     (whole,) = db.execute(
         f"SELECT (SELECT total(line_count) FROM counts WHERE level = {_ERA_BITS} AND bucket < ?)"
         " + (SELECT total(line_count) FROM counts WHERE level = 0 AND bucket >= ? AND bucket < ?)"
-        " + (SELECT total(line_count) FROM blocks INDEXED BY blocks_by_time"
-        "    WHERE id BETWEEN ? AND ? AND last_ms < ?)",
-        (era, era << _ERA_BITS, period, *ids, ms),
+        " + (SELECT total(line_count) FROM extents"
+        f"    WHERE id BETWEEN ? AND ? AND {HIGHEST_KEY} < (?, ?, ?))",
+        (era, era << _ERA_BITS, period, *ids, *key),
     ).fetchone()
-    around = blocks_where(
-        db, "id BETWEEN ? AND ? AND first_ms <= ? AND last_ms >= ?", *ids, ms, ms, by="time"
-    )
-    return int(whole) + sum(line < key for block in around for line in block.lines())
+    around = f"id BETWEEN ? AND ? AND {LOWEST_KEY} < (?, ?, ?) AND {HIGHEST_KEY} >= (?, ?, ?)"
+    blocks = blocks_by_extent(db, around, *ids, *key, *key)
+    return int(whole) + sum(line < key for block in blocks for line in block.lines())
 
 
 def key_at(db: Connection, index: int) -> LineKey:
     era, index = _bucket_holding(db, _ERA_BITS, 0, index)
     period, index = _bucket_holding(db, 0, era << _ERA_BITS, index)
     ids = id_range(period, period)
-    extents = db.execute(
-        "SELECT first_ms, last_ms, line_count FROM blocks INDEXED BY blocks_by_time"
-        " WHERE id BETWEEN ? AND ?",
+    rows = db.execute(
+        "SELECT first_ms, recording, first_position, last_ms, recording, last_position, line_count"
+        " FROM extents WHERE id BETWEEN ? AND ?",
         ids,
     ).fetchall()
+    lowest = sorted((row[:3], row[6]) for row in rows)
+    highest = sorted((row[3:6], row[6]) for row in rows)
     # The line is no earlier than if every block's lines came at its start, and no later than if
-    # they all came at its end. Only the blocks that reach between those times need reading.
-    earliest, _ = _locate(sorted((first, count) for first, _, count in extents), index)
-    latest, _ = _locate(sorted((last, count) for _, last, count in extents), index)
-    index -= sum(count for _, last, count in extents if last < earliest)
-    around = blocks_where(
-        db, "id BETWEEN ? AND ? AND first_ms <= ? AND last_ms >= ?", *ids, latest, earliest,
-        by="time",
-    )  # fmt: skip
-    return sorted(line for block in around for line in block.lines())[index][:3]
+    # they all came at its end. Only the blocks that reach between those keys need reading.
+    earliest, latest = _locate(lowest, index)[0], _locate(highest, index)[0]
+    index -= sum(count for key, count in highest if key < earliest)
+    around = f"id BETWEEN ? AND ? AND {LOWEST_KEY} <= (?, ?, ?) AND {HIGHEST_KEY} >= (?, ?, ?)"
+    blocks = blocks_by_extent(db, around, *ids, *latest, *earliest)
+    return sorted(line for block in blocks for line in block.lines())[index][:3]
 
 
 def _bucket_holding(db: Connection, level: int, first_bucket: int, index: int) -> tuple[int, int]:
@@ -87,7 +91,7 @@ def _bucket_holding(db: Connection, level: int, first_bucket: int, index: int) -
     return _locate(rows, index)
 
 
-def _locate(groups: list[tuple[int, int]], index: int) -> tuple[int, int]:
+def _locate(groups: list[tuple[T, int]], index: int) -> tuple[T, int]:
     """Which `(name, size)` group holds the item with that index, and its index there."""
     for name, size in groups:
         if index < size:

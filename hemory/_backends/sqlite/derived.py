@@ -15,6 +15,7 @@ from hemory._backends.sqlite import counts, names, tables, voice_summaries
 from hemory._backends.sqlite.block_reads import every_block
 from hemory._backends.sqlite.block_writes import sum_up, write_block
 from hemory._backends.sqlite.blocks import SERIAL_BITS, Block
+from hemory._backends.sqlite.damage import reports_damage
 from hemory._backends.sqlite.schema import run_script, stored_format
 from hemory._backends.sqlite.trigrams import (
     LINE_INDEX,
@@ -53,6 +54,7 @@ def build_missing(db: Connection) -> None:
         build(db, missing)
 
 
+@reports_damage
 def build(db: Connection, parts: Collection[Part]) -> None:
     """Build these parts from the stored data alone. The others must be current."""
     if Part.SEARCH in parts:

@@ -1,16 +1,20 @@
-"""Walking lines in order. A page costs what it returns, plus one period's list of blocks."""
+"""Walking lines in key order, block by block.
+
+Blocks come by period, but within a period they may overlap. So a period's blocks are sorted by the
+key at which each can begin, and a line is given out once no unread block can hold an earlier one. A
+page therefore costs the blocks that it shows, and one period's list of blocks.
+"""
 
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from heapq import heappop, heappush
 from itertools import groupby
-from math import inf
 from sqlite3 import Connection
 
-from hemory._backends.sqlite.block_reads import block_with_id, listed
+from hemory._backends.sqlite.block_reads import HIGHEST_KEY, LOWEST_KEY, block_with_id, listed
 from hemory._backends.sqlite.blocks import SERIAL_BITS, id_range, period_range
 from hemory._backends.sqlite.trigrams import LINE_INDEX, any_voice
-from hemory._storage.lines import Selection, StoredLine
+from hemory._storage.lines import LineKey, Selection, StoredLine
 from hemory._values.text import fold
 
 _MOST_VOICE_TERMS = 32  # each costs a seek in the index; more voices are found through `labels`
@@ -30,24 +34,25 @@ def scan(
 
     sign = -1 if reverse else 1
     with closing(db.execute(*_candidates(db, selection, keywords, reverse, indexed))) as rows:
-        for _, period in groupby(rows, key=lambda row: row[0] >> SERIAL_BITS):
-            # Blocks overlap, so a line waits until no unread block can hold an earlier one.
-            blocks = sorted((sign * near_ms, id) for id, near_ms in period)
-            horizons = [near_ms for near_ms, _ in blocks[1:]]
-            waiting: list[tuple[int, int, int, StoredLine]] = []
-            for (_, id), horizon in zip(blocks, [*horizons, inf], strict=True):
-                for line in lines_of(id):
-                    heappush(waiting, (sign * line[0], sign * line[1], sign * line[2], line))
-                while waiting and waiting[0][0] < horizon:
-                    yield heappop(waiting)[-1]
+        for _, period in groupby(rows, key=lambda row: row[3] >> SERIAL_BITS):
+            waiting: list[tuple[LineKey, StoredLine]] = []
+            for row in sorted(period):
+                while waiting and waiting[0][0] < row[:3]:
+                    yield heappop(waiting)[1]
+                for line in lines_of(row[3]):
+                    heappush(waiting, ((sign * line[0], sign * line[1], sign * line[2]), line))
+            yield from (line for _, line in sorted(waiting))
 
 
 def _candidates(
     db: Connection, selection: Selection, keywords: Sequence[str], reverse: bool, indexed: bool
 ) -> tuple[str, list[int | str]]:
-    """A query for the blocks that may hold a hit: their ids, and their times on the near side."""
-    conditions = ["last_ms >= ?", "first_ms <= ?"]
-    parameters: list[int | str] = [selection.start[0], selection.stop[0]]
+    """Write a query for the blocks that may hold a hit: the key at which each begins, and its id.
+
+    For a walk in reverse, that is the highest key with its signs turned, so that it sorts first.
+    """
+    conditions = [f"{HIGHEST_KEY} >= (?, ?, ?)", f"{LOWEST_KEY} < (?, ?, ?)"]
+    parameters: list[int | str] = [*selection.start, *selection.stop]
     matches = []
     if selection.recording is not None:
         conditions.append(f"+recording = {selection.recording:d}")
@@ -66,25 +71,28 @@ def _candidates(
         conditions.append(f"({' OR '.join([like] * len(keywords))})")
         parameters.extend(map(_like_pattern, keywords))
 
-    source, id = "blocks INDEXED BY blocks_by_time", "id"
+    source, id = "blocks" if keywords and indexed else "extents", "id"
     if matches:
         source, id = "line_index CROSS JOIN blocks ON id = line_index.rowid", "line_index.rowid"
         conditions.append("line_index MATCH ?")
         parameters.append(" AND ".join(matches))
+    near = (
+        "-last_ms, -recording, -last_position" if reverse else "first_ms, recording, first_position"
+    )
     sql = (
-        f"SELECT id, {'last_ms' if reverse else 'first_ms'} FROM {source}"
+        f"SELECT {near}, id FROM {source}"
         f" WHERE {' AND '.join(conditions)} AND {id} BETWEEN ? AND ?"
         f" ORDER BY {id} {'DESC' if reverse else 'ASC'}"
     )
-    return sql, [*parameters, *_ids(db, selection)]
+    return sql, [*parameters, *block_id_range(db, selection)]
 
 
-def _ids(db: Connection, selection: Selection) -> tuple[int, int]:
+def block_id_range(db: Connection, selection: Selection) -> tuple[int, int]:
     low, high = id_range(*period_range(selection))
     if selection.recording is None:
         return low, high
     first, last = db.execute(
-        "SELECT min(id), max(id) FROM blocks INDEXED BY blocks_by_recording WHERE recording = ?",
+        "SELECT min(+id), max(+id) FROM blocks WHERE recording = ?",
         (selection.recording,),
     ).fetchone()
     return max(low, first or 0), min(high, last or -1)

@@ -4,8 +4,8 @@ Only the tables that hold a user's data are defined here. Indexes and summaries 
 those, and `derived` builds whichever of them a file lacks.
 
 Opening an older vault for writing migrates it, in one transaction, so an interrupted migration
-leaves the vault as it was. Opening it read-only changes nothing. Every reading query must therefore
-work on every format.
+leaves the vault as it was. Opening it read-only changes nothing. Temporary views then supply what
+it lacks, so that every query can be written for the current format alone.
 """
 
 from sqlite3 import Connection
@@ -65,8 +65,30 @@ MIGRATIONS = [
     """
     DROP INDEX messages_by_conversation;
     CREATE INDEX messages_by_position ON messages (conversation, position);
+    ALTER TABLE sources ADD COLUMN size INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE sources ADD COLUMN digest TEXT NOT NULL DEFAULT '';
+    CREATE TABLE marks (number INTEGER PRIMARY KEY, transcript INTEGER NOT NULL);
+    CREATE INDEX marks_by_transcript ON marks (transcript);
+    ALTER TABLE blocks ADD COLUMN first_position INTEGER NOT NULL DEFAULT 0;
+    DROP INDEX blocks_by_time;
+    CREATE INDEX blocks_by_time ON blocks (
+        id, first_ms, last_ms, line_count, recording, first_position, last_position);
+    CREATE VIEW extents AS
+        SELECT id, first_ms, last_ms, line_count, recording, first_position, last_position
+        FROM blocks INDEXED BY blocks_by_time;
     """,
 ]
+
+# What format 1 looks like once it is migrated. These hide the tables of the same names.
+_FORMAT_1_AS_CURRENT = """
+CREATE TEMP VIEW sources AS SELECT *, 0 AS size, '' AS digest FROM main.sources;
+CREATE TEMP VIEW marks AS SELECT 0 AS number, 0 AS transcript WHERE false;
+CREATE TEMP VIEW blocks AS SELECT *, 0 AS first_position FROM main.blocks;
+CREATE TEMP VIEW extents AS
+    SELECT id, first_ms, last_ms, line_count, recording, 0 AS first_position,
+        1 << 32 AS last_position
+    FROM main.blocks INDEXED BY blocks_by_time;
+"""
 
 
 def current_format() -> int:
@@ -101,6 +123,17 @@ def upgrade(db: Connection) -> None:
     for script in MIGRATIONS[max(version, 1) - 1 :]:
         run_script(db, script)
     db.execute(f"PRAGMA user_version = {current_format()}")
+
+
+def read_as_current(db: Connection) -> None:
+    """Make an older vault look current until the end of this read transaction."""
+    if db.execute("PRAGMA query_only").fetchall() != [(1,)]:
+        raise VaultError("the file was overwritten with an older vault; open it again")
+    db.execute("PRAGMA query_only = OFF")  # the views live in memory, and the file is not written
+    try:
+        run_script(db, _FORMAT_1_AS_CURRENT)
+    finally:
+        db.execute("PRAGMA query_only = ON")
 
 
 def run_script(db: Connection, script: str) -> None:

@@ -1,15 +1,17 @@
 """Records as rows: a table for each kind, and a column for each field."""
 
 from collections.abc import Collection, Iterable
-from itertools import groupby, starmap
+from itertools import groupby, product, starmap
 from operator import attrgetter
 from sqlite3 import Connection
+from typing import get_args
 
 from attrs import fields
 
 from hemory._storage import records
 from hemory._storage.protocols import R
 from hemory._storage.records import Record
+from hemory._values.errors import VaultError
 
 _TABLES: dict[type[Record], str] = {
     records.SettingsRecord: "settings",
@@ -22,13 +24,18 @@ _TABLES: dict[type[Record], str] = {
     records.ConversationRecord: "conversations",
     records.MessageRecord: "messages",
     records.SourceRecord: "sources",
+    records.MarkRecord: "marks",
 }
 _BATCH = 500  # values in one query, well under SQLite's limit on parameters
 
 
 def select(db: Connection, kind: type[R], clauses: str, *parameters: object) -> list[R]:
     sql = f"SELECT {', '.join(_COLUMNS[kind])} FROM {_TABLES[kind]} {clauses}"
-    return list(starmap(kind, db.execute(sql, parameters).fetchall()))
+    rows = db.execute(sql, parameters).fetchall()
+    # SQLite lets any column hold any type, and one flipped bit can change which it is.
+    if not _ROW_TYPES[kind].issuperset([tuple(map(type, row)) for row in rows]):
+        raise VaultError(f"a row of the table {_TABLES[kind]} is damaged; restore a backup")
+    return list(starmap(kind, rows))
 
 
 def find(db: Connection, kind: type[R], field: str, values: Collection[object]) -> list[R]:
@@ -70,5 +77,12 @@ def _upsert(table: str, columns: list[str]) -> str:
     )
 
 
+def _row_types(kind: type[Record]) -> set[tuple[type, ...]]:
+    """Every combination of types that a sound row can have. SQLite stores a bool as an int."""
+    choices = [get_args(each.type) or [each.type] for each in fields(kind)]
+    return {tuple(int if each is bool else each for each in row) for row in product(*choices)}
+
+
+_ROW_TYPES = {kind: _row_types(kind) for kind in _TABLES}
 _COLUMNS = {kind: [field.name for field in fields(kind)] for kind in _TABLES}
 _UPSERTS = {kind: _upsert(table, _COLUMNS[kind]) for kind, table in _TABLES.items()}

@@ -11,6 +11,7 @@ from attrs import evolve
 from hemory._backends.sqlite import counts, names, tables
 from hemory._backends.sqlite.block_reads import blocks_where, listed
 from hemory._backends.sqlite.block_writes import BlockWriter
+from hemory._backends.sqlite.damage import reporting_damage, reports_damage
 from hemory._backends.sqlite.derived import Part
 from hemory._backends.sqlite.scan import scan
 from hemory._backends.sqlite.trigrams import MESSAGE_INDEX, Documents, message_documents
@@ -18,6 +19,7 @@ from hemory._backends.sqlite.voice_queries import VoiceQueries
 from hemory._storage.lines import HeardVoice, LineKey, Selection, StoredLine, Tally
 from hemory._storage.protocols import R
 from hemory._storage.records import (
+    LabelRecord,
     MessageRecord,
     PersonRecord,
     Record,
@@ -35,6 +37,7 @@ class Transaction:
         self._blocks = BlockWriter(db)
         self._scans = ExitStack()
 
+    @reports_damage
     def finish(self) -> None:
         """Write what has been put off, before the transaction commits."""
         self._blocks.update_index()
@@ -58,32 +61,38 @@ class Transaction:
     ) -> Iterator[StoredLine]:
         self._blocks.update_index()
         lines = scan(self._db, selection, keywords, reverse, indexed=Part.SEARCH in self._usable)
-        return islice(self._scans.enter_context(closing(lines)), limit)
+        return islice(self._scans.enter_context(closing(reporting_damage(lines))), limit)
 
+    @reports_damage
     def count_before(self, key: LineKey) -> int:
         return counts.count_before(self._db, key)
 
+    @reports_damage
     def key_at(self, index: int) -> LineKey:
         return counts.key_at(self._db, index)
 
+    @reports_damage
     def recording_lines(self, recording: int, first_position: int) -> list[StoredLine]:
         condition = "recording = ? AND last_position >= ?"
-        blocks = blocks_where(self._db, condition, recording, first_position, by="recording")
+        blocks = blocks_where(self._db, condition, recording, first_position)
         lines = [ln for block in blocks for ln in block.lines() if ln.position >= first_position]
         return sorted(lines, key=lambda line: line.position)
 
     def tally(self, selection: Selection) -> Tally:
         return self.tally_each([selection])[0]
 
+    @reports_damage
     def tally_each(self, selections: Sequence[Selection]) -> list[Tally]:
         return list(map(self._voice_queries.tally, selections))
 
     def longest(self, selection: Selection) -> list[StoredLine]:
         return self.longest_each([selection])[0]
 
+    @reports_damage
     def longest_each(self, selections: Sequence[Selection]) -> list[list[StoredLine]]:
         return list(map(self._voice_queries.longest, selections))
 
+    @reports_damage
     def heard_voices(self, start: LineKey, stop: LineKey) -> Iterable[HeardVoice]:
         return self._voice_queries.heard_voices(start, stop)
 
@@ -99,13 +108,23 @@ class Transaction:
             limit,
         )
 
+    @reports_damage
     def people_named(self, folded_names: Collection[str]) -> list[PersonRecord] | None:
         return names.people_named(self._db, folded_names) if Part.NAMES in self._usable else None
+
+    def some_labels(self, voices: Collection[int], most: int) -> list[LabelRecord]:
+        clauses = "WHERE voice = ? LIMIT ?"
+        return [
+            label
+            for voice in voices
+            for label in tables.select(self._db, LabelRecord, clauses, voice, most)
+        ]
 
     def message_range(self, conversation: int, start: int, stop: int) -> list[MessageRecord]:
         clauses = "WHERE conversation = ? AND position >= ? AND position < ? ORDER BY position"
         return tables.select(self._db, MessageRecord, clauses, conversation, start, stop)
 
+    @reports_damage
     def candidate_messages(self, needle: str) -> list[MessageRecord] | None:
         match = MESSAGE_INDEX.query(self._db, [needle]) if Part.SEARCH in self._usable else None
         if match is None:
@@ -129,12 +148,19 @@ class Transaction:
         if people := _of_kind(PersonRecord, given):
             names.remove(self._db, people)
 
+    @reports_damage
     def add_lines(self, lines: Sequence[StoredLine]) -> None:
         self._blocks.add_lines(lines)
         self._voice_queries = VoiceQueries(self._db)
 
+    @reports_damage
     def delete_lines(self, recording: int) -> None:
         self._blocks.delete_lines(recording)
+        self._voice_queries = VoiceQueries(self._db)
+
+    @reports_damage
+    def change_voice(self, label: LabelRecord, former: int | None) -> None:
+        self._blocks.change_voice(label, former)
         self._voice_queries = VoiceQueries(self._db)
 
     def _unindex_messages(self, records: list[Record]) -> list[int]:

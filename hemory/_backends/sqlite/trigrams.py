@@ -10,7 +10,7 @@ never asks for those. Format 1 indexed the whole text, which the same queries ca
 """
 
 import sqlite3
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from functools import cache
 from sqlite3 import Connection
@@ -68,7 +68,10 @@ class TrigramIndex:
             # FTS5 has to open an index to drop it. This one is too damaged for that.
             db.execute("PRAGMA writable_schema = ON")
             db.execute("DELETE FROM sqlite_master WHERE name = ?", [self.table])
-            db.execute("PRAGMA writable_schema = RESET")
+            db.execute("PRAGMA writable_schema = OFF")
+            # A new schema version makes every connection read the schema again, this one too.
+            (version,) = db.execute("PRAGMA schema_version").fetchone()
+            db.execute(f"PRAGMA schema_version = {version + 1}")
         for part in ("data", "idx", "config"):
             db.execute(f"DROP TABLE IF EXISTS {self.table}_{part}")
 
@@ -136,21 +139,18 @@ def distinct_words(text: bytes) -> bytes:
     return b"  ".join([b"", *set(text.split()), b""])
 
 
-Reduce = Callable[[bytes], bytes]  # gives what is indexed of a text
-
-
-def block_documents(blocks: Iterable[Block], reduce: Reduce = distinct_words) -> Documents:
+def block_documents(blocks: Iterable[Block], *, format_1: bool = False) -> Documents:
     for block in blocks:
-        voices = "".join(map(_voice_trigram, sorted(block.voices())))
-        yield block.id, reduce(block.folded_bytes()).decode("latin-1") + _END + voices
+        text = block.folded_bytes() if format_1 else distinct_words(block.folded_bytes())
+        tags = sorted(block.voices() if format_1 else block.voice_tags())
+        yield block.id, text.decode("latin-1") + _END + "".join(map(_voice_trigram, tags))
 
 
-def message_documents(
-    messages: Iterable[MessageRecord], reduce: Reduce = distinct_words
-) -> Documents:
+def message_documents(messages: Iterable[MessageRecord], *, format_1: bool = False) -> Documents:
     for message in messages:
-        texts = (reduce(_encoded(text)).decode("latin-1") for text in searched_texts(message))
-        yield message.number, "".join(text + _END for text in texts)
+        texts = map(_encoded, searched_texts(message))
+        indexed = texts if format_1 else map(distinct_words, texts)
+        yield message.number, "".join(text.decode("latin-1") + _END for text in indexed)
 
 
 def _encoded(text: str) -> bytes:
@@ -161,3 +161,9 @@ def _encoded(text: str) -> bytes:
 def _voice_trigram(voice: int) -> str:
     """Three letters from beyond Latin-1, each from a range of its own, so no text spells them."""
     return "".join(chr(0x400 * (place + 1) + (voice >> 10 * place) % 0x400) for place in range(3))
+
+
+def purge_indexes(db: Connection) -> None:
+    """Remove from the indexes what they still hold of deleted lines and messages."""
+    LINE_INDEX.purge(db)
+    MESSAGE_INDEX.purge(db)

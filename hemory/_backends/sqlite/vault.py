@@ -2,8 +2,9 @@
 
 import os
 import sqlite3
+import weakref
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Self
@@ -11,10 +12,14 @@ from typing import Self
 from attrs import evolve
 
 from hemory._backends.sqlite import check, files, schema, trigrams
-from hemory._backends.sqlite.connections import Pool, connect, transaction, when_unlocked
+from hemory._backends.sqlite.connections import connect, when_unlocked
 from hemory._backends.sqlite.derived import ALL_PARTS, Part, build, build_missing, current_parts
+from hemory._backends.sqlite.log import empty_log
+from hemory._backends.sqlite.pool import Pool, transaction
 from hemory._backends.sqlite.transaction import Transaction
 from hemory._chats.conversations import Conversations
+from hemory._storage.files import draft_of, read_path, remove_abandoned_drafts
+from hemory._storage.interrupts import transactional
 from hemory._storage.lookup import read_settings
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._values.errors import InvalidInputError, ReadOnlyError, VaultError
@@ -43,18 +48,19 @@ class SQLiteVault:
         self, path: str | os.PathLike[str], timezone: str | None = None, read_only: bool = False
     ) -> None:
         timezone = read_zone_name(timezone)
-        if os.fspath(path) in ("", ":memory:"):
+        if not isinstance(path, str | os.PathLike) or os.fspath(path) in ("", ":memory:"):
             raise InvalidInputError("SQLiteVault needs a file's path; MemoryVault needs none")
         trigrams.require_support()
         self._read_only = read_only
         self._zone_override = timezone if read_only else None
         try:
-            self._path = Path(os.path.realpath(os.path.expanduser(path)))
+            self._path = Path(os.path.realpath(read_path(path)))
             self._prepare_file()
+            self._pool = Pool(self._path, read_only=read_only)
         except (OSError, ValueError, sqlite3.Error, VaultError) as error:
             reason = error.strerror if isinstance(error, OSError) else error
             raise VaultError(f"{os.fspath(path)}: {reason}") from error
-        self._pool = Pool(self._path, read_only=read_only)
+        weakref.finalize(self, self._pool.close)
         try:
             if not read_only:
                 self._bring_up_to_date(timezone)
@@ -72,13 +78,13 @@ class SQLiteVault:
         """The vault's chat logs, with `list`, `get`, `save`, `append` and `delete`."""
         return Conversations(self)
 
-    @contextmanager
+    @transactional
     def read(self) -> Iterator[VaultReader]:
         """Open a snapshot for one of hemory's own functions, as `Vault.read` describes."""
         with self._transaction(write=False) as db, self._view(db, current_parts(db)) as reader:
             yield reader
 
-    @contextmanager
+    @transactional
     def write(self) -> Iterator[VaultWriter]:
         """Open a transaction for one of hemory's own functions, as `Vault.write` describes."""
         with self._transaction(write=True) as db:
@@ -111,15 +117,24 @@ class SQLiteVault:
     def backup(self, path: str | os.PathLike[str]) -> None:
         """Copy one snapshot of the vault to a new file. Others may write meanwhile.
 
+        The copy holds no trace of anything that was deleted before. It needs free disk space of up
+        to three times the size of the vault.
+
         Args:
             path: Where to put the copy, which is a vault like any other.
 
         Raises:
-            InvalidInputError: There is a file at that path already.
+            InvalidInputError: No file can have that path, or one is there already.
             VaultError: The vault cannot be read, or the copy cannot be written.
         """
-        with self._transaction(write=False) as db:
-            files.copy_snapshot(db, Path(path).expanduser())
+        files.require_free(target := read_path(path))
+        with draft_of(target) as draft:
+            with self._transaction(write=False) as db:
+                files.copy_snapshot(db, draft)
+            try:
+                files.finish_backup(draft)
+            except (sqlite3.Error, UnicodeDecodeError) as error:
+                raise VaultError(f"{target} cannot be written: {error}") from error
 
     def compact(self) -> None:
         """Shrink the file, and leave no trace in it or its log of anything that was deleted.
@@ -130,11 +145,11 @@ class SQLiteVault:
             VaultError: The vault is read-only, the disk is full, or others kept the vault busy.
         """
         with self._transaction(write=True) as db:
-            trigrams.LINE_INDEX.purge(db)
-            trigrams.MESSAGE_INDEX.purge(db)
-        with self._pool.connection() as db:
+            trigrams.purge_indexes(db)
+        remove_abandoned_drafts(self._path.parent)
+        with self._pool.connection(write=True) as db:
             when_unlocked(lambda: db.execute("VACUUM"))
-            files.empty_log(db)
+            empty_log(db)
 
     def close(self) -> None:
         """Close the file. Any later use of the vault raises `VaultError`."""
@@ -150,38 +165,43 @@ class SQLiteVault:
         return f"SQLiteVault({str(self._path)!r}, read_only={self._read_only})"
 
     def _prepare_file(self) -> None:
+        """Make sure that the file is a whole vault, and give it a log if it is to be written."""
+        path = self._path
         if not self._read_only:
-            files.create_if_missing(self._path)
-        version = files.inspect(self._path)
-        if self._read_only and version == 0:
+            files.create_if_missing(path)
+            files.make_log_writable(path)
+        files.require_own_log(path)
+        with closing(connect(path, read_only=True)) as db, transaction(db, write=False):
+            is_blank, has_log = files.whole_format(db, path) == 0, db.log is not None
+        if self._read_only and is_blank:
             raise VaultError("the file is empty, not a vault")
-        if self._read_only or version == schema.current_format():
-            return
-        with closing(connect(self._path, read_only=False)) as db:
-            if version == 0:
-                files.prepare_blank(self._path, db)
-            with transaction(db, write=True):
-                schema.upgrade(db)
-                build_missing(db)
+        if not self._read_only and (is_blank or not has_log):
+            with closing(connect(path, read_only=False)) as db:
+                files.start_logging(db, path, is_blank=is_blank)
 
     def _bring_up_to_date(self, timezone: str | None) -> None:
         # Most opens change nothing, and those should not wait for another writer.
-        with self._transaction(write=False) as db, self._view(db, frozenset()) as reader:
-            if current_parts(db) == ALL_PARTS and timezone in (
-                None,
-                read_settings(reader).timezone,
-            ):
-                return
-        with self.write() as writer:
+        with self._pool.transaction(write=False) as db:
+            is_current = schema.stored_format(db) == schema.current_format()
+            if is_current and current_parts(db) == ALL_PARTS:
+                with self._view(db, ALL_PARTS) as reader:
+                    if timezone in (None, read_settings(reader).timezone):
+                        return
+        with self._pool.transaction(write=True) as db:
+            schema.upgrade(db)
+            build_missing(db)
             if timezone:
-                writer.put([evolve(read_settings(writer), timezone=timezone)])
+                with self._view(db, ALL_PARTS) as writer:
+                    writer.put([evolve(read_settings(writer), timezone=timezone)])
 
-    @contextmanager
+    @transactional
     def _transaction(self, *, write: bool) -> Iterator[Connection]:
         if write and self._read_only:
             raise ReadOnlyError("the vault is open for reading only, so nothing can be changed")
-        with self._pool.connection() as db, transaction(db, write=write):
-            schema.stored_format(db)  # a later release may have migrated it since we opened it
+        with self._pool.transaction(write=write) as db:
+            # This is asked each time, since another release may have migrated the file meanwhile.
+            if schema.stored_format(db) < schema.current_format():
+                schema.read_as_current(db)
             yield db
 
     def _view(self, db: Connection, usable: frozenset[Part]) -> closing[Transaction]:

@@ -11,7 +11,11 @@ from functools import partial
 from heapq import nsmallest
 from sqlite3 import Connection
 
-from hemory._backends.sqlite.block_reads import block_with_id, blocks_where, listed
+from hemory._backends.sqlite.block_reads import (
+    block_with_id,
+    blocks_by_extent,
+    listed,
+)
 from hemory._backends.sqlite.blocks import id_range, period_range
 from hemory._backends.sqlite.voice_summaries import LONGEST
 from hemory._storage.lines import (
@@ -79,6 +83,8 @@ class VoiceQueries:
             f"SELECT voice, person, dismissed, line_count, last_ms FROM {spoken}"
             " CROSS JOIN voices ON number = voice"
         ).fetchall()
+        if not all(type(row[3]) is type(row[4]) is int for row in rows):
+            raise TypeError("a count or a time is no number")
         return map(partial(tuple.__new__, HeardVoice), rows)
 
     def _totals(self, start: LineKey, stop: LineKey) -> str:
@@ -117,7 +123,7 @@ class VoiceQueries:
         for (period, recording), voices in cut.items():
             condition = f"id BETWEEN ? AND ? AND recording = ? AND {reaches_in}"
             parameters = (*id_range(period, period), recording, first_ms, last_ms)
-            for block in blocks_where(self._db, condition, *parameters, by="time"):
+            for block in blocks_by_extent(self._db, condition, *parameters):
                 yield from (line for line in window.among(block.lines()) if line.voice in voices)
 
 

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Sequence
 from heapq import nsmallest
 from sqlite3 import Connection
 
-from hemory._backends.sqlite.block_reads import listed
 from hemory._storage.lines import SAMPLE_SIZE, StoredLine
 
 SCHEMA = """
@@ -20,6 +19,7 @@ CREATE TABLE talk (
     PRIMARY KEY (voice, period, recording)) WITHOUT ROWID;
 CREATE INDEX talk_by_period ON talk (period, first_ms, last_ms, line_count);
 CREATE INDEX talk_by_recording ON talk (recording);
+CREATE INDEX talk_by_voice ON talk (voice, last_ms, recording);
 DROP TABLE IF EXISTS samples;
 CREATE TABLE samples (
     voice INTEGER NOT NULL, period INTEGER NOT NULL, recording INTEGER NOT NULL,
@@ -58,15 +58,6 @@ def summarize(period: int, blocks: Iterable[Placed]) -> tuple[list[Row], list[Ro
     return talk, samples
 
 
-def totals_from_talk(condition: str = "true") -> str:
-    """The query that defines `totals`."""
-    return (
-        "SELECT *, (SELECT max(recording) FROM talk WHERE (voice, last_ms) = (t.voice, t.ms))"
-        " FROM (SELECT voice, sum(line_count), count(DISTINCT recording), max(last_ms) ms"
-        f" FROM talk WHERE {condition} GROUP BY voice) t"
-    )
-
-
 def add(db: Connection, period: int, blocks: Iterable[Placed]) -> None:
     rows, samples = summarize(period, blocks)
     names = ("voice", "period", "recording", "lines", "first", "last")
@@ -95,10 +86,24 @@ def add(db: Connection, period: int, blocks: Iterable[Placed]) -> None:
     )
 
 
-def remove(db: Connection, recording: int) -> None:
-    rows = db.execute("SELECT voice FROM talk WHERE recording = ?", (recording,)).fetchall()
-    its_voices = f"voice IN {listed({voice for (voice,) in rows})}"
-    db.execute("DELETE FROM talk WHERE recording = ?", (recording,))
-    db.execute("DELETE FROM samples WHERE recording = ?", (recording,))
-    db.execute(f"DELETE FROM totals WHERE {its_voices}")
-    db.execute(f"INSERT INTO totals {totals_from_talk(its_voices)}")
+def remove(db: Connection, recording: int, voice: int | None = None) -> None:
+    """Take out all that is summed up for a recording, or for just one voice in it."""
+    chosen = f"recording = {recording:d}" + ("" if voice is None else f" AND +voice = {voice:d}")
+    said = f"SELECT sum(line_count), voice FROM talk WHERE {chosen} GROUP BY +voice"
+    leaving = db.execute(said).fetchall()
+    db.execute(f"DELETE FROM talk WHERE {chosen}")
+    db.execute(f"DELETE FROM samples WHERE {chosen}")
+    for line_count, each in leaving:
+        last = db.execute(
+            "SELECT last_ms, recording FROM talk WHERE voice = ?"
+            " ORDER BY last_ms DESC, recording DESC LIMIT 1",
+            [each],
+        ).fetchone()
+        if last is None:
+            db.execute("DELETE FROM totals WHERE voice = ?", [each])
+        else:
+            db.execute(
+                "UPDATE totals SET line_count = line_count - ?, recordings = recordings - 1,"
+                " last_ms = ?, last_recording = ? WHERE voice = ?",
+                [line_count, *last, each],
+            )

@@ -9,33 +9,46 @@ from hemory._chats.shapes.blocks import (
     message,
     result_block,
     text_block,
+    with_text_joined,
 )
+
+_MEDIA = {"binary", "image-url", "audio-url", "document-url", "video-url", "uploaded-file"}
+_WORDLESS_PARTS = {"thinking", "file"}
+_INSTRUCTIONS = {"system-prompt", "instruction-delta", "instruction-baseline"}
 
 
 def as_messages(dumped: dict[str, Any]) -> list[Message]:
-    if dumped["kind"] == "response":
-        return [message("assistant", map(_as_block, dumped["parts"]))]
+    if dumped["kind"] == "response":  # its text may be cut into parts, at citations for instance
+        return [message("assistant", with_text_joined(map(_as_block, dumped["parts"])))]
     # A request's parts have roles of their own.
     return [
-        message("system" if "system" in part["part_kind"] else "user", [_as_block(part)])
+        message("system" if part["part_kind"] in _INSTRUCTIONS else "user", [_as_block(part)])
         for part in dumped["parts"]
     ]
 
 
 def _as_block(part: dict[str, Any]) -> Block:
-    kind, content = part["part_kind"], part.get("content")
+    kind = part["part_kind"]
     if kind.endswith("tool-call"):
         return call_block(part["tool_call_id"], part["tool_name"], part["args"])
-    if isinstance(content, list):
-        content = [each.get("content") if _is_attachment(each) else each for each in content]
+    content = _without_media(part.get("transcript") or part.get("content"))
     if part.get("tool_name"):
         return result_block(part["tool_call_id"], content)
-    return text_block(None if kind in ("thinking", "file") else content)
+    return text_block(None if kind in _WORDLESS_PARTS else content)
 
 
-def _is_attachment(item: object) -> bool:
-    """Images, files and the like, of which only a text attachment has `content`."""
-    kind = item.get("kind") if isinstance(item, dict) else None
-    return kind in ("binary", "text-content", "cache-point", "uploaded-file") or str(kind).endswith(
-        "-url"
-    )
+def _without_media(content: Any) -> Any:
+    """Drop pictures and files at any depth, and unwrap the attachments that hold text or data."""
+    if isinstance(content, list):
+        return list(map(_without_media, content))
+    if not isinstance(content, dict):
+        return content
+    kind = content.get("kind")
+    if kind == "text-content":
+        return content.get("content")
+    if kind == "structured-content":
+        return content.get("content") or content.get("value")
+    is_media = str(kind) in _MEDIA and content.keys() & {"media_type", "file_id"}
+    if is_media or kind == "cache-point":
+        return None
+    return {name: _without_media(value) for name, value in content.items()}

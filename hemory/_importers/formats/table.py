@@ -1,11 +1,12 @@
 """CSV and TSV, known by a header that names a text column and a time or a speaker."""
 
-import csv
 import re
 from collections.abc import Iterator
+from functools import cache
+from importlib.util import find_spec, module_from_spec
 from typing import Any, NamedTuple
 
-from hemory._importers.source import Source
+from hemory._importers.source import MOST_BYTES, Source
 from hemory._importers.table_times import Cell, Unit, read_times
 from hemory._importers.transcript import Said, Transcript
 from hemory._values.errors import InvalidInputError
@@ -111,9 +112,6 @@ def _records(lines: list[str], header: _Header) -> list[tuple[int, list[str]]]:
     if header.delimiter == "\t" and all(len(row) == header.width for row in split if any(row)):
         # Whisper quotes nothing, so a quotation that runs on for some rows is only speech.
         return [(number, list(map(_unquoted, row))) for number, row in enumerate(split, first)]
-    size = sum(map(len, lines)) + len(lines)
-    if size > csv.field_size_limit():
-        csv.field_size_limit(size)
     try:
         return _parsed(lines, header, first)
     except InvalidInputError:
@@ -122,11 +120,27 @@ def _records(lines: list[str], header: _Header) -> list[tuple[int, list[str]]]:
     return _parsed(lines, header, first, escapechar="\\")  # as older whisper.cpp writes
 
 
+@cache
+def _own_csv() -> Any:
+    """Load a second copy of the parser behind `csv`, whose size limit is a setting of the module.
+
+    Raising that limit in the shared copy would change it for the program that we are a part of.
+    """
+    spec = find_spec("_csv")
+    assert spec is not None
+    assert spec.loader is not None
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(MOST_BYTES)
+    return module
+
+
 def _parsed(
     lines: list[str], header: _Header, first: int, **dialect: Any
 ) -> list[tuple[int, list[str]]]:
     # Spaces after a closing quote would be an error to `csv`, and mean nothing.
     padding = re.compile(rf'" +(?={re.escape(header.delimiter)} *"|$)')
+    csv = _own_csv()
     reader = csv.reader(
         (padding.sub('"', line.replace("\0", "")) + "\n" for line in lines),
         delimiter=header.delimiter,

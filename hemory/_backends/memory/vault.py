@@ -1,16 +1,23 @@
-"""`MemoryVault`: everything in Python objects, behind one lock, with an undo log for rollback."""
+"""`MemoryVault`: everything in Python objects, behind one lock.
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+A write changes the data in place, and first notes in an undo log how to put each thing back.
+Committing only empties that log. So a log that is not empty when the next transaction begins
+belongs to a write that failed or was interrupted, and it is undone then. Undoing can itself be
+interrupted and begun again, so no Ctrl-C at any point can leave a half-made change.
+
+The lock keeps other threads out, but one thread may open a transaction inside another. A reader
+then gets a copy of the data, so that it sees no write that began or was pending around it.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from heapq import nlargest, nsmallest
 from itertools import chain, islice
 from threading import RLock
-from typing import Any, Self
+from typing import Self
 
-from hemory._backends.memory_lines import LineStore
+from hemory._backends.memory.data import Data
 from hemory._chats.conversations import Conversations
+from hemory._storage.interrupts import transactional
 from hemory._storage.lines import (
     SAMPLE_SIZE,
     HeardVoice,
@@ -19,9 +26,11 @@ from hemory._storage.lines import (
     StoredLine,
     Tally,
     longest_first,
+    with_voice_of,
 )
 from hemory._storage.protocols import R, VaultReader, VaultWriter
 from hemory._storage.records import (
+    LabelRecord,
     MessageRecord,
     PersonRecord,
     Record,
@@ -29,7 +38,7 @@ from hemory._storage.records import (
     SettingsRecord,
     VoiceRecord,
 )
-from hemory._values.text import fold
+from hemory._values.errors import VaultError
 from hemory._values.zones import read_zone_name
 
 
@@ -47,8 +56,9 @@ class MemoryVault:
 
     def __init__(self, timezone: str | None = None) -> None:
         self._lock = RLock()
-        self._tables: defaultdict[type[Record], _Table] = defaultdict(_Table)
-        self._lines = LineStore()
+        self._data = Data()
+        self._open_reads = 0
+        self._is_writing = False
         with self.write() as writer:
             writer.put([SettingsRecord(timezone=read_zone_name(timezone))])
 
@@ -57,22 +67,33 @@ class MemoryVault:
         """The vault's chat logs, with `list`, `get`, `save`, `append` and `delete`."""
         return Conversations(self)
 
-    @contextmanager
+    @transactional
     def read(self) -> Iterator[VaultReader]:
         """Open a snapshot for one of hemory's own functions, as `Vault.read` describes."""
         with self._lock:
-            yield _Transaction(self._tables, self._lines)
+            data = self._data.copy() if self._is_writing else self._data
+            data.undo()
+            self._open_reads += 1
+            try:
+                yield _Transaction(data)
+            finally:
+                self._open_reads -= 1
 
-    @contextmanager
+    @transactional
     def write(self) -> Iterator[VaultWriter]:
         """Open a transaction for one of hemory's own functions, as `Vault.write` describes."""
         with self._lock:
-            transaction = _Transaction(self._tables, self._lines)
+            if self._is_writing:
+                raise VaultError("this thread is writing to the vault already")
+            if self._open_reads:
+                self._data = self._data.copy()  # the readers keep the original
+            self._data.undo()
+            self._is_writing = True
             try:
-                yield transaction
-            except BaseException:
-                transaction.roll_back()
-                raise
+                yield _Transaction(self._data)
+                self._data.commit()
+            finally:
+                self._is_writing = False
 
     def close(self) -> None:
         """Do nothing. This is here so that a `MemoryVault` can stand in for a `SQLiteVault`."""
@@ -84,78 +105,41 @@ class MemoryVault:
         self.close()
 
 
-class _Table:
-    """The records of one kind, by number and by each lookup field."""
-
-    def __init__(self) -> None:
-        self.records: dict[int, Any] = {}
-        self._numbers: defaultdict[tuple[str, object], set[int]] = defaultdict(set)
-
-    def numbers_where(self, field: str, value: object) -> Collection[int]:
-        if field == "number":
-            return [value] if isinstance(value, int) and value in self.records else ()
-        return self._numbers.get((field, value), ())
-
-    def swap(self, number: int, new: Record | None) -> Record | None:
-        """Store or remove the record with that number, and return the one it displaces."""
-        old: Record | None = self.records.pop(number, None)
-        for key in _keys_of(old) if old else ():
-            self._numbers[key].discard(number)
-            if not self._numbers[key]:
-                del self._numbers[key]
-        if new:
-            self.records[number] = new
-            for key in _keys_of(new):
-                self._numbers[key].add(number)
-        return old
-
-
-def _keys_of(record: Record) -> Iterator[tuple[str, object]]:
-    """Each field and value by which a record is found, with two more for the optional abilities."""
-    yield from ((field, getattr(record, field)) for field in record.LOOKUPS)
-    if isinstance(record, PersonRecord):
-        yield "folded name", fold(record.name)
-    if isinstance(record, MessageRecord):
-        yield "place", (record.conversation, record.position)
-
-
 class _Transaction:
-    def __init__(self, tables: defaultdict[type[Record], _Table], lines: LineStore) -> None:
-        self._tables = tables
-        self._lines = lines
-        self._undo: list[Callable[[], object]] = []
+    def __init__(self, data: Data) -> None:
+        self._data = data
 
     def all(self, kind: type[R]) -> list[R]:
-        records = self._tables[kind].records
+        records = self._data.tables[kind].records
         return [records[number] for number in sorted(records)]
 
     def find(self, kind: type[R], field: str, values: Collection[object]) -> list[R]:
-        table = self._tables[kind]
+        table = self._data.tables[kind]
         numbers = {number for value in values for number in table.numbers_where(field, value)}
         return [table.records[number] for number in sorted(numbers)]
 
     def scan(
         self, selection: Selection, keywords: Sequence[str], reverse: bool, limit: int
     ) -> Iterable[StoredLine]:
-        return islice(self._lines.scan(selection, keywords, reverse), limit)
+        return islice(self._data.lines.scan(selection, keywords, reverse), limit)
 
     def count_before(self, key: LineKey) -> int:
-        return self._lines.count_before(key)
+        return self._data.lines.count_before(key)
 
     def key_at(self, index: int) -> LineKey:
-        return self._lines.key_at(index)
+        return self._data.lines.key_at(index)
 
     def recording_lines(self, recording: int, first_position: int) -> list[StoredLine]:
-        return self._lines.of_recording(recording, first_position)
+        return self._data.lines.of_recording(recording, first_position)
 
     def tally(self, selection: Selection) -> Tally:
-        runs = list(self._lines.voice_runs(selection))
+        runs = list(self._data.lines.voice_runs(selection))
         recordings = {run[0].recording for run in runs}
         last = max((run[-1][:2] for run in runs), default=None)
         return Tally(sum(map(len, runs)), len(recordings), last)
 
     def longest(self, selection: Selection) -> list[StoredLine]:
-        lines = chain.from_iterable(self._lines.voice_runs(selection))
+        lines = chain.from_iterable(self._data.lines.voice_runs(selection))
         return nsmallest(SAMPLE_SIZE, lines, key=longest_first)
 
     def heard_voices(self, start: LineKey, stop: LineKey) -> Iterator[HeardVoice]:
@@ -169,7 +153,7 @@ class _Transaction:
     def recordings_with(
         self, voices: Collection[int], before: tuple[int, int], limit: int
     ) -> list[RecordingRecord]:
-        heard = self.find(RecordingRecord, "number", self._lines.recordings_with(voices))
+        heard = self.find(RecordingRecord, "number", self._data.lines.recordings_with(voices))
         by_start = {(each.started_ms, each.number): each for each in heard}
         return [by_start[key] for key in nlargest(limit, (k for k in by_start if k < before))]
 
@@ -183,32 +167,29 @@ class _Transaction:
         return self.find(PersonRecord, "folded name", folded_names)
 
     def message_range(self, conversation: int, start: int, stop: int) -> list[MessageRecord]:
-        stop = min(
-            stop, len(self._tables[MessageRecord].numbers_where("conversation", conversation))
-        )
+        count = len(self._data.tables[MessageRecord].numbers_where("conversation", conversation))
+        stop = min(stop, count)
         return self.find(MessageRecord, "place", [(conversation, at) for at in range(start, stop)])
+
+    def some_labels(self, voices: Collection[int], most: int) -> list[LabelRecord]:
+        table = self._data.tables[LabelRecord]
+        numbers = (islice(table.numbers_where("voice", voice), most) for voice in voices)
+        return self.find(LabelRecord, "number", list(chain(*numbers)))
 
     def put(self, records: Iterable[Record]) -> None:
         for record in records:
-            self._swap(record, record)
+            self._data.set_record(type(record), record.number, record)
 
     def delete(self, records: Iterable[Record]) -> None:
         for record in records:
-            self._swap(record, None)
+            self._data.set_record(type(record), record.number, None)
 
     def add_lines(self, lines: Sequence[StoredLine]) -> None:
-        if lines:
-            self._lines.add(lines)
-            self._undo.append(partial(self._lines.remove, lines[0].recording, lines[0].position))
+        self._data.swap_lines([], lines)
 
     def delete_lines(self, recording: int) -> None:
-        if removed := self._lines.remove(recording, 0):
-            self._undo.append(partial(self._lines.add, removed))
+        self._data.swap_lines(self.recording_lines(recording, 0), [])
 
-    def roll_back(self) -> None:
-        while self._undo:
-            self._undo.pop()()
-
-    def _swap(self, record: Record, new: Record | None) -> None:
-        table = self._tables[type(record)]
-        self._undo.append(partial(table.swap, record.number, table.swap(record.number, new)))
+    def change_voice(self, label: LabelRecord, former: int | None) -> None:
+        lines = self._data.lines.of_label(label.recording, label.label, former)
+        self._data.swap_lines(lines, with_voice_of(label, lines))

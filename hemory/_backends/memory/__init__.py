@@ -1,0 +1,1 @@
+"""`MemoryVault`. `vault` is the place to start reading."""

@@ -1,0 +1,48 @@
+"""Making damage to the file show as a `VaultError`, and not as whatever it happens to cause.
+
+SQLite checks the structure of its pages, but not the values in them. A flipped bit can turn a
+number into text, or into a year that no calendar has. The code that then trips over it is spread
+across this backend, so its exceptions are translated in one place, on their way out.
+"""
+
+import struct
+from collections.abc import Callable, Generator, Iterable
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+from hemory._values.errors import VaultError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+SIGNS_OF_DAMAGE = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    TypeError,
+    ValueError,
+    struct.error,
+)
+
+
+def damaged(error: Exception) -> VaultError:
+    return VaultError(f"the vault seems to be damaged ({error!r:.200}); check() may say where")
+
+
+def reports_damage(method: Callable[P, T]) -> Callable[P, T]:
+    @wraps(method)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return method(*args, **kwargs)
+        except SIGNS_OF_DAMAGE as error:
+            raise damaged(error) from error
+
+    return guarded
+
+
+def reporting_damage(items: Iterable[T]) -> Generator[T, None, None]:
+    """Do for a lazy result what `reports_damage` does for a method."""
+    try:
+        yield from items
+    except SIGNS_OF_DAMAGE as error:
+        raise damaged(error) from error

@@ -1,0 +1,76 @@
+"""A `with` block for transactions that Ctrl-C cannot leave open.
+
+Python raises `KeyboardInterrupt` at the start of any function, and that includes the `__exit__` of
+a context manager. One that is made by `contextlib.contextmanager` is then never resumed. Its
+clean-up runs only when its generator is freed, but the traceback refers to the generator, and a
+REPL or a notebook keeps the last traceback. So a write lock could stay held for as long as someone
+is away.
+
+`transactional` is used like `contextmanager`, and differs in who owns the generator. The only
+reference to it is in the `__exit__` callable that the `with` statement holds, and no function's
+frame has one. However the statement ends, it drops that callable, and so the generator is closed at
+once and its `finally` blocks run.
+"""
+
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from functools import partial, wraps
+from types import TracebackType
+from typing import Any, ParamSpec, TypeVar, cast
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def transactional(steps: Callable[P, Iterator[T]]) -> Callable[P, AbstractContextManager[T]]:
+    """Turn a generator function with one `yield` into one that makes a context manager."""
+
+    @wraps(steps)
+    def make(*args: P.args, **kwargs: P.kwargs) -> AbstractContextManager[T]:
+        return cast(AbstractContextManager[T], _Block(steps(*args, **kwargs)))
+
+    return make
+
+
+class _Exit:
+    """Stands in for the `__exit__` method, since a bound method would hand the block to a frame."""
+
+    def __get__(self, block: "_Block | None", owner: type) -> Callable[..., None]:
+        if block is None:  # `ExitStack` looks the method up on the class
+            return lambda block, *exception: block.__exit__(*exception)
+        leave = partial(_leave, weakref.ref(block.steps))
+        vars(leave)["owned"] = block.steps
+        return leave
+
+
+class _Block:
+    __exit__ = _Exit()
+
+    def __init__(self, steps: Any) -> None:
+        self.steps = steps
+
+    def __enter__(self) -> Any:
+        try:
+            return next(self.steps)
+        except BaseException:
+            self.steps.close()
+            raise
+
+
+def _leave(
+    steps: Callable[[], Any],
+    kind: type[BaseException] | None,
+    error: BaseException | None,
+    traceback: TracebackType | None,
+) -> None:
+    if error is None:
+        next(steps(), None)
+        return
+    try:
+        steps().throw(error)
+    except BaseException as raised:
+        # A generator turns a `StopIteration` that passes through it into a `RuntimeError`.
+        passed_through = raised is error or (kind is StopIteration and raised.__cause__ is error)
+        if not passed_through:
+            raise
