@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from hemory import SQLiteVault, add_recording
+from hemory import SQLiteVault, add_recording, iter_recordings
 from hemory._cli.main import main
 from hemory.testing import generate_recordings, sample_vault
 from tests.helpers import dump, run_sql
@@ -194,3 +194,37 @@ def test_ctrl_c_ends_the_mcp_server_while_its_input_is_open(filled):
         process.send_signal(signal.SIGINT)
         assert process.wait(20) == -signal.SIGINT
         assert b"Traceback" not in process.stderr.read()
+
+
+def test_a_pattern_that_the_shell_left_alone_is_expanded(run, tmp_path):
+    for name in ("a.txt", "b.txt", "c[1].txt", "other.vtt"):
+        (tmp_path / name).write_text(f"Ann: This is {name}.")
+    assert "1 file: 1 imported" in run("import", "c[1].txt")[1]
+    assert "3 files: 2 imported, 1 unchanged" in run("import", "*.txt")[1]
+    assert "*.srt: no such file" in run("import", "*.srt")[2]
+
+
+@posix_only
+def test_a_machine_whose_zone_has_no_name_reads_file_names_by_its_clock(tmp_path):
+    for name in ("2026-01-05 09.00.txt", "2026-07-05 09.00.txt"):
+        (tmp_path / name).write_text(f"Ann: This is {name}.")
+    environment = os.environ | {"TZ": "AAA-3BBB,M3.5.0,M10.5.0"}  # UTC+3, and +4 in summer
+    spawn("import", ".", "--vault", "v.db", cwd=tmp_path, env=environment).communicate()
+    with SQLiteVault(tmp_path / "v.db") as vault:
+        assert [each.started_at.hour for each in iter_recordings(vault)] == [6, 5]
+
+
+def test_an_export_in_utf16_restores_from_standard_input(filled, tmp_path):
+    restoring = spawn("restore", "-", "--vault", tmp_path / "new.db", stdin=subprocess.PIPE)
+    assert b"lines: 25" in restoring.communicate(dump(filled).encode("utf-16"))[0]
+
+
+@posix_only
+def test_an_export_that_is_told_to_end_leaves_no_draft(filled, tmp_path):
+    script = (
+        "import os, sys; from hemory._cli.main import main; from hemory._archive import export\n"
+        "export._write = lambda *_: os.kill(os.getpid(), 15); main(sys.argv[1:])"
+    )
+    command = [sys.executable, "-c", script, "export", tmp_path / "out", "--vault", filled.path]
+    assert subprocess.run(command, check=False).returncode == 143
+    assert [each.name for each in tmp_path.iterdir() if "v.db" not in each.name] == []

@@ -40,20 +40,20 @@ def relation(stored: Sequence[str], given: Sequence[str]) -> Relation:
 
 def not_yet_stored(stored: Sequence[str], given: Sequence[str]) -> list[str]:
     """Pick out the messages of an agent's history that have not been recorded."""
+    left_out = set(stored).difference(given)
+    calls = {block for body in left_out for block in _tool_blocks(body)}
+    unseen = set(given).difference(stored)
+    cleared = {body for body in unseen if (blocks := _tool_blocks(body)) and blocks <= calls}
+
     turns = [index for index, body in enumerate(given) if not is_instruction(body)]
-    retold = _retold([b for b in stored if not is_instruction(b)], [given[i] for i in turns])
-    after_retelling = set(turns[retold:])
-    unused = Counter(stored)
-    tool_blocks = {block for body in set(stored).difference(given) for block in _tool_blocks(body)}
+    stored_turns = [body for body in stored if not is_instruction(body)]
+    retold = _retold(stored_turns, [given[index] for index in turns], unseen - cleared)
+    after_retelling, unused = set(turns[retold:]), Counter(stored)
     new = []
     for index, body in enumerate(given):
         unused[body] -= 1
-        if index in after_retelling:
+        if index in after_retelling or (unused[body] < 0 and body not in cleared):
             new.append(body)
-        elif unused[body] < 0:
-            its_blocks = _tool_blocks(body)
-            if not (its_blocks and its_blocks <= tool_blocks):
-                new.append(body)
     return new
 
 
@@ -72,12 +72,12 @@ def _tool_blocks(body: str) -> set[tuple[str, str]]:
     }
 
 
-def _retold(stored: Sequence[str], given: Sequence[str]) -> int:
+def _retold(stored: Sequence[str], given: Sequence[str], novel: set[str]) -> int:
     """Count the turns at the start of `given` that go over what is stored, edited or not."""
-    seen, anchors = set(stored), _anchors(stored, given)
+    anchors = _anchors(stored, given)
     # Compare just the turns that both have, less the ones that are out of order. A summary is
     # such a one: it stands first in the history, but was stored when it appeared.
-    shared = seen.intersection(given).difference(anchors.out_of_order)
+    shared = set(stored).intersection(given).difference(anchors.out_of_order)
     ours = [body for body in stored if body in shared]
     places = [index for index, body in enumerate(given) if body in shared]
     theirs = [given[index] for index in places]
@@ -87,16 +87,19 @@ def _retold(stored: Sequence[str], given: Sequence[str]) -> int:
         here, there = ours.index(anchors.in_order[-1]), theirs.index(anchors.in_order[-1])
         matched = max(matched, there + shared_opening(ours[here:], theirs[there:]))
 
-    # A turn or two from the middle of the past, or a familiar reply to a new question, were said
-    # again. The exception is the reply to the first turn, which may have a clock in it.
-    if matched < 3 and shared.isdisjoint([*stored[:1], *stored[-1:]]):
-        return 0
-    while matched and (last := places[matched - 1]) and (last > 1 or len(given) == 2):
-        question = given[last - 1]
-        if question in seen or _tool_blocks(question):
-            break
+    # A familiar turn right after a novel one was said again. The exception is the reply to the very
+    # first turn of a longer history, since that first turn may just have a clock in it.
+    first_doubtful = 2 if len(given) > 2 else 1
+    while (
+        matched
+        and places[matched - 1] >= first_doubtful
+        and given[places[matched - 1] - 1] in novel
+    ):
         matched -= 1
-    return places[matched - 1] + 1 if matched else 0
+    # So was a turn or two that matches only something in the middle of the past.
+    if matched < 3 and set(theirs[:matched]).isdisjoint([*stored[:1], *stored[-1:]]):
+        return 0
+    return places[matched - 1] + 1
 
 
 class _Anchors(NamedTuple):

@@ -35,8 +35,6 @@ Stored = TypeVar("Stored", bound=RecordingRecord | ConversationRecord)
 
 TextRelation = Literal["same", "grown", "maybe shorter", "other"]
 
-_BEGINNINGS_TRIED = 3  # of each kind, the longest first
-
 
 @frozen
 class Candidate(Generic[Stored]):
@@ -75,37 +73,31 @@ class Provenance(Generic[Stored]):
     ) -> list[Candidate[Stored]]:
         """Find what this may be another state of, the likeliest first."""
         at_path = [self._mark("path", self._path)] if self._path else []
-        exact = [self._exact_mark(start_ms), self._exact_mark(None)]
-        wholes = [self._mark("whole", each) for each in reversed(self._beginnings)]
-        by_pieces = [self._mark("begins", each) for each in reversed(self._beginnings)]
-        by_text = self._text_marks()[::-1]
-        wanted = [*at_path, *exact, *wholes, *by_pieces, *by_text]
-        found = {m.number: m.transcript for m in self._writer.find(MarkRecord, "number", wanted)}
+        wholes = [self._exact_mark(start_ms), self._exact_mark(None)]
+        wholes += [self._mark("whole", each) for each in reversed(self._beginnings)]
+        beginnings = [self._mark("begins", each) for each in self._beginnings]
+        texts = self._text_marks()[::-1]
+        marks = self._writer.find(MarkRecord, "number", [*at_path, *wholes, *beginnings, *texts])
+        found = {mark.number: mark.transcript for mark in marks}
 
         def pointed_at(marks: Sequence[int]) -> list[int]:
-            return list(dict.fromkeys(found[mark] for mark in marks if mark in found))
+            return [found[mark] for mark in marks if mark in found]
 
         old_at_path, old_alike = self._imported_by_0_1_0(pieces_in_0_1_0)
         here = pointed_at(at_path) or old_at_path
-        numbers = dict.fromkeys(
-            [
-                *here,
-                *pointed_at([*exact, *wholes]),
-                *pointed_at(by_text)[:_BEGINNINGS_TRIED],
-                *pointed_at(by_pieces)[:_BEGINNINGS_TRIED],
-                *old_alike,
-            ]
-        )
+        likely = dict.fromkeys([*here, *pointed_at(wholes), *old_alike])
+        numbers = dict.fromkeys([*likely, *pointed_at([*texts, *reversed(beginnings)])])
+        shared_pieces = {found[mark]: n for n, mark in enumerate(beginnings, 1) if mark in found}
         stored = {each.number: each for each in self._writer.find(self._kind, "number", numbers)}
         sources = {each.number: each for each in self._writer.find(SourceRecord, "number", stored)}
-        mostly_same_text = pointed_at(by_text[:2])
-        return [
-            Candidate(
-                stored[n], sources[n], n in here, self._compare(sources[n], n in mostly_same_text)
-            )
-            for n in numbers
-            if n in sources
-        ]
+
+        candidates = []
+        for number in filter(sources.__contains__, numbers):
+            text = self._compare(sources[number], mostly_same=number in pointed_at(texts[:2]))
+            runs_alike = self._runs_alike(stored[number], shared_pieces.get(number, 0))
+            if number in likely or text != "other" or runs_alike:
+                candidates.append(Candidate(stored[number], sources[number], number in here, text))
+        return candidates
 
     def new_id(self) -> str:
         base = f"{self._name}-{_digest(compact_json(self._pieces))[:6]}"
@@ -123,9 +115,8 @@ class Provenance(Generic[Stored]):
     def note(self, id: str, start_ms: int | None = None, *, start_is_guess: bool = False) -> None:
         """Remember that what is stored under this id is now this file's content."""
         (stored,) = self._writer.find(self._kind, "id", [id])
-        length = len(self._pieces)
         # Its last piece may still be growing, so the beginning just before that is always marked.
-        marked = (n for n in range(1, length) if n <= 16 or n.bit_count() <= 2 or n == length - 1)
+        marked = {*self._marked_lengths(), len(self._pieces) - 1} - {0}
         marks = {
             self._exact_mark(None if start_is_guess else start_ms),
             self._mark("whole", self._beginnings[-1]),
@@ -138,6 +129,15 @@ class Provenance(Generic[Stored]):
         self._writer.delete(import_records_of(self._writer, stored))
         self._writer.put([source, *(MarkRecord(mark, stored.number) for mark in sorted(marks))])
 
+    def _marked_lengths(self) -> list[int]:
+        """The beginnings that get a mark: every short one, and ever fewer of the longer ones."""
+        return [n for n in range(1, len(self._pieces)) if n <= 16 or n.bit_count() <= 2]
+
+    def _runs_alike(self, stored: Stored, shared_pieces: int) -> bool:
+        """Whether the two are the same for as far as the marks of the shorter one reach."""
+        length = stored.line_count if isinstance(stored, RecordingRecord) else stored.message_count
+        return shared_pieces >= max(1, min(length - 1, max(self._marked_lengths(), default=0)))
+
     def _mark(self, trait: str, value: str) -> int:
         return int(_digest(f"{self._kind.__name__} {trait} {value}")[:15], 16)
 
@@ -149,7 +149,7 @@ class Provenance(Generic[Stored]):
         sizes = [2**power for power in range(5, len(self._text).bit_length())]
         return [self._mark("text", self._text[:size]) for size in (*sizes, None) if self._text]
 
-    def _compare(self, source: SourceRecord, mostly_same: bool) -> TextRelation:
+    def _compare(self, source: SourceRecord, *, mostly_same: bool) -> TextRelation:
         if source.size > len(self._text):
             return "maybe shorter" if mostly_same else "other"
         if not source.size or _digest(self._text[: source.size]) != source.digest:

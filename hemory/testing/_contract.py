@@ -283,7 +283,9 @@ class VaultContract:
                 lines.append(StoredLine(start[0], 1, position, start[0], "s1", 1, text))
                 writer.add_lines(lines[-1:])
                 check(writer, "after add_lines")
-            writer.add_lines([lines[-1]._replace(recording=2, position=70)])
+            lines.append(lines[-1]._replace(recording=2, position=70))
+            writer.add_lines(lines[-1:])
+            check(writer, "after add_lines to another recording")
             writer.delete_lines(2)
             lines = [line for line in lines if line.recording != 2]
             check(writer, "after delete_lines")

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from multiprocessing import get_context
 from pathlib import Path
 
-from tests.benchmarks import chats, speech, voices
+from tests.benchmarks import chats, shapes, speech, voices
 from tests.shared import SHARED
 
 
@@ -24,6 +24,9 @@ def main():
         type=Path,
         default=SHARED / "voices" / "librispeech.jsonl.gz",
         help="embeddings with their true persons; the row is left out if the file is missing",
+    )
+    parser.add_argument(
+        "--shapes", type=float, default=1, help="scales the table of other shapes; 0 leaves it out"
     )
     options = parser.parse_args()
 
@@ -42,6 +45,11 @@ def main():
         rows += voices.measure(options.voices)
     for row in rows:
         print(f"| {row.work} | {row.target} | {row.shown()} |")
+
+    if options.shapes:
+        print("\n| Work | Sizes | Times | Growth | Target |\n| --- | --- | --- | --- | --- |")
+        for cells in shapes.measure(options.shapes):
+            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def speech_table(file, sizes):

@@ -156,3 +156,55 @@ def test_deleting_what_was_imported_leaves_no_record_of_its_file(vault, write):
     hemory.delete_recording(vault, report.recording_id)
     vault.conversations.delete(chat)
     assert records_in(vault) == {}
+
+
+READ_ANOTHER_WAY_WHEN_LONGER = [
+    "Ann: Good morning to you all.",
+    "Let us begin with the budget.",
+    "we need oak shelves by the end of June",
+    "and then the counter after that one",
+]
+
+
+@pytest.mark.parametrize("second_name", ["transcript.txt", "elsewhere/copy.txt"])
+@pytest.mark.parametrize("lengths", [(2, 4), (4, 2), (1, 2, 3, 4)])
+def test_captions_whose_speakers_are_read_another_way_as_they_grow_are_stored_once(
+    vault, write, lengths, second_name
+):
+    for turn, length in enumerate(lengths):
+        name = second_name if turn else "transcript.txt"
+        import_file(vault, write(vtt(*READ_ANOTHER_WAY_WHEN_LONGER[:length]), name))
+    assert (len(list(iter_recordings(vault))), names(vault)) == (1, ["Ann"] * 4)
+
+
+def test_chats_that_open_alike_are_each_known_again_as_they_grow(vault, write):
+    def log(length):
+        chats = (
+            [*MESSAGES * 5, *({"role": "user", "content": f"{n}.{m}"} for m in range(length))]
+            for n in range(6)
+        )
+        return write("\n".join(json.dumps({"messages": chat}) for chat in chats), "log.jsonl")
+
+    for length, status in [(1, "added"), (1, "unchanged"), (3, "appended"), (2, "unchanged")]:
+        assert statuses(import_file(vault, log(length))) == [status] * 6
+
+
+def test_each_of_many_days_with_the_same_words_is_known_again(vault, write):
+    paths = [write(vtt("Good night."), f"{day}/note.vtt") for day in range(1, 8)]
+    for status in ("added", "unchanged"):
+        for day, path in enumerate(paths, 1):
+            copy = shutil.copy(path, path.with_name(f"note{'.' * len(status)}vtt"))
+            report = import_file(vault, copy, started_at=f"2026-06-0{day}T22:00Z")
+            assert statuses(report) == [status]
+    assert [each.id[-2:] for each in iter_recordings(vault)][1:] == [f"-{n}" for n in range(2, 8)]
+
+
+def test_a_chat_that_an_earlier_release_stored_unsearchably_is_known_and_can_be_mended(
+    vault, write
+):
+    messages = [{"role": "user", "content": [{"type": "input_text", "text": "jasmine"}]}]
+    (id,) = import_file(vault, write(messages, "chat.json")).conversations
+    vault.conversations.save(id, messages)
+    assert statuses(import_file(vault, write(messages, "chat.json"))) == ["unchanged"]
+    assert statuses(import_file(vault, write(messages, "chat.json"), replace=True)) == ["replaced"]
+    assert "jasmine" in hemory.transcript_search(vault, "jasmine")

@@ -1,5 +1,6 @@
 """Files as people really save them, and files that are broken."""
 
+import csv
 import json
 import os
 from contextlib import suppress
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 from hemory import HemoryError, InvalidInputError, MemoryVault, import_file
 from hemory._importers.formats import FORMATS
 from hemory._importers.source import MOST_BYTES
-from tests.helpers import dump
+from tests.helpers import dump, texts
 from tests.importers.samples import CHATGPT, MESSAGES, SAMPLES
 
 CONTENTS = {name: content for name, (_, _, content) in SAMPLES.items()}
@@ -180,3 +181,17 @@ def test_only_hemory_errors_escape_a_reader(write, name):
             assert report or dump(vault) == dump(MemoryVault())
 
     check()
+
+
+@pytest.mark.parametrize("letter", ["é", "’", "\U0001f375"])
+def test_utf8_whose_only_other_letter_straddles_the_end_of_a_sample(vault, write, letter):
+    opening, middle = '{"pad":"', '","text":"it'
+    padding = "x" * (2**19 - 1 - len(opening) - len(middle))
+    assert import_file(vault, write(f'{opening}{padding}{middle}{letter}s"}}')).encoding == "utf-8"
+    assert texts(vault) == [f"it{letter}s"]
+
+
+def test_a_huge_cell_is_read_without_changing_the_hosts_csv_limit(vault, write):
+    limit = csv.field_size_limit()
+    import_file(vault, write(f'start,end,text\n0.5,9000.5,"{"Hello there. " * 20_000}"\n'))
+    assert (csv.field_size_limit(), bool(texts(vault, "hello"))) == (limit, True)

@@ -2,12 +2,16 @@
 
 import asyncio
 import json
+import socket
 import subprocess
 import sys
+from contextlib import closing
 
+import jsonschema
 import pytest
 
 from hemory import Toolkit, get_speakers, transcript_search
+from hemory.testing import sample_vault
 from tests.helpers import code
 from tests.integrations.test_agent_loops import DELETE
 
@@ -165,3 +169,123 @@ def test_mcp_lists_its_hints_and_takes_only_a_plain_yes(week, mode, answer):
         "label_speaker",
         "manage_speaker",
     ]
+
+
+@pytest.mark.parametrize("wrapping", ["namespace", "deferred"])
+@pytest.mark.parametrize("approved", [False, True])
+def test_agents_tools_in_a_namespace_or_deferred_follow_the_decision(week, wrapping, approved):
+    agents = pytest.importorskip("agents")
+    from agents.testing import ScriptedModel, assistant_message, function_call
+
+    from hemory.integrations import openai_agents
+
+    agents.set_tracing_disabled(True)
+    toolkit = Toolkit(week)
+    tools, namespace = openai_agents.tools(toolkit), DELETE[0]
+    if wrapping == "namespace":
+        namespace = "memory"
+        tools = agents.tool_namespace(name=namespace, description="d", tools=tools)
+    else:
+        for tool in tools:
+            tool.defer_loading = True
+    call = function_call(*DELETE, call_id="1", namespace=namespace)
+    agent = agents.Agent("a", model=ScriptedModel([[call], [assistant_message("ok")]]), tools=tools)
+
+    async def run():
+        state = (await agents.Runner.run(agent, "Go.")).to_state()
+        (asked,) = state.get_interruptions()
+        assert "This would delete" in await openai_agents.impact(toolkit, asked)
+        (state.approve if approved else state.reject)(asked)
+        await agents.Runner.run(agent, state)
+
+    asyncio.run(run())
+    assert len(get_speakers(week)) == (2 if approved else 3)
+
+
+@pytest.mark.parametrize("settings", [None, {}, {"limit": 2}, {"limit": -1}, {"limit": 0}])
+def test_a_session_reads_settings_and_limits_as_the_sdks_own_does(vault, settings):
+    agents = pytest.importorskip("agents")
+    from hemory.integrations.openai_agents import VaultSession
+
+    async def use(session):
+        await session.add_items(ITEMS)
+        return session.session_settings, [await session.get_items(n) for n in (None, -3, 0, 1, 9)]
+
+    with closing(agents.SQLiteSession("s", session_settings=settings)) as theirs:
+        assert asyncio.run(use(VaultSession(vault, "s", settings))) == asyncio.run(use(theirs))
+
+
+def test_langchain_tools_bound_strictly_can_still_leave_arguments_out(week):
+    pytest.importorskip("langchain")
+    from langchain_core.utils.function_calling import convert_to_openai_tool
+
+    from hemory.integrations import langchain
+
+    toolkit = Toolkit(week)
+    (tool,) = langchain.tools([toolkit["manage_speaker"]])
+    schema = convert_to_openai_tool(tool, strict=True)["function"]["parameters"]
+    left_out = dict.fromkeys(schema["required"]) | {"action": "update", "speaker_id": "spk_3"}
+    for change in ({"notes": "Sister."}, {"name": "Helena", "confirm": True}):
+        jsonschema.validate(left_out | change, schema)
+        assert code(tool.invoke(left_out | change)) == "ok"
+    assert (get_speakers(week)[0].name, get_speakers(week)[0].notes) == ("Helena", "Sister.")
+    assert toolkit["manage_speaker"].input_schema == Toolkit(week)["manage_speaker"].input_schema
+
+
+@pytest.mark.parametrize(
+    ("transport", "mode", "ask", "answer"),
+    [
+        ({}, "legacy", True, "The user declined"),
+        ({"stateless_http": True}, "legacy", True, "cannot tell whether"),
+        ({"json_response": True}, "legacy", True, "carries no questions"),
+        ({"stateless_http": True, "json_response": True}, "auto", True, "The user declined"),
+        ({"stateless_http": True}, "legacy", False, "# ok"),
+    ],
+)
+def test_mcp_over_http_changes_nothing_unless_the_user_is_reached(transport, mode, ask, answer):
+    mcp, uvicorn = pytest.importorskip("mcp"), pytest.importorskip("uvicorn")
+    from hemory.integrations.mcp import server
+
+    async def decline(context, question):
+        return mcp.types.ElicitResult(action="decline")
+
+    async def use(listening):
+        app = server(Toolkit(vault), ask=ask).streamable_http_app(**transport)
+        web = uvicorn.Server(uvicorn.Config(app, log_level="critical"))
+        serving = asyncio.create_task(web.serve([listening]))
+        url = f"http://127.0.0.1:{listening.getsockname()[1]}/mcp"
+        try:
+            async with mcp.Client(url, elicitation_callback=decline, mode=mode) as client:
+                created = await client.call_tool(
+                    "manage_speaker", {"action": "create", "name": "A"}
+                )
+                assert code(created.content[0].text) == "ok"  # it needs no confirmation
+                return (await client.call_tool(*DELETE)).content[0].text
+        finally:
+            web.should_exit = True
+            await serving
+
+    vault = sample_vault()
+    with socket.create_server(("127.0.0.1", 0)) as listening:
+        assert answer in asyncio.run(asyncio.wait_for(use(listening), 60))
+    assert len(get_speakers(vault)) == (4 if ask else 3)
+
+
+def test_mcp_gives_instructions_and_does_not_take_a_failed_question_for_a_no(week):
+    mcp = pytest.importorskip("mcp")
+    from hemory.integrations.mcp import server
+
+    async def fail(context, question):
+        return mcp.types.ErrorData(code=-32603, message="no window")
+
+    async def use():
+        async with mcp.Client(
+            server(Toolkit(week)), elicitation_callback=fail, mode="legacy"
+        ) as client:
+            return client.instructions, (await client.call_tool(*DELETE)).content[0].text
+
+    instructions, answer = asyncio.run(use())
+    assert "only when the user has asked" in instructions
+    assert "could not be asked" in answer
+    assert "no window" in answer
+    assert "confirm" not in server(Toolkit(week, read_only=True)).instructions

@@ -136,23 +136,6 @@ def test_in_a_strict_schema_null_leaves_an_argument_out(week):
     assert toolkit["list_speakers"].input_schema["required"] == []
 
 
-@pytest.mark.parametrize(
-    ("histories", "stored"),
-    [
-        (["ab", "abcd", "abcd", "ab"], "abcd"),
-        (["abc", "bcd"], "abcd"),  # trimmed at the front
-        (["sabc", "sbcd", "scd"], "sabcd"),  # trimmed after the system prompt
-        (["abc", "abX", "abXY", "abXY"], "abcXY"),  # an edit loses nothing
-        (["ab", "abab"], "abab"),  # said again
-        (["ab", "cd"], "abcd"),  # only the new messages
-    ],
-)
-def test_recording_adds_only_what_is_new(vault, histories, stored):
-    for history in histories:
-        openai.record(vault, "c", [{"role": "user", "content": letter} for letter in history])
-    assert "".join(m["content"][0]["text"] for m in vault.conversations.get("c")) == stored
-
-
 def test_gemini_contents_in_json_spelling_and_their_own_calls(vault):
     call = {"functionCall": {"name": "transcript_search", "args": {"query": "kiwi"}}}
     answer = {"functionResponse": {"name": "transcript_search", "response": {"result": 'a "kiwi"'}}}

@@ -1,4 +1,5 @@
 import json
+import math
 import os
 from io import StringIO
 
@@ -116,3 +117,19 @@ def test_an_export_that_contradicts_itself_is_refused_for_that_reason(
 def test_a_missing_export_is_named(vault, tmp_path):
     with pytest.raises(InvalidInputError, match=r"missing\.jsonl: No such file"):
         restore_vault(vault, tmp_path / "missing.jsonl")
+
+
+def test_numbers_that_json_lacks_are_exported_as_json_and_come_back(vault):
+    messages = [{"content": "NaN"}, {"score": math.nan, "range": [-math.inf, math.inf]}]
+    vault.conversations.save("c", messages)
+    rows = [json.loads(row, parse_constant=pytest.fail) for row in dump(vault).splitlines()]
+    assert rows[1]["messages"] == [messages[0], {"score": None, "range": [None, None]}]
+    restore_vault(copy := MemoryVault(), StringIO(dump(vault)))
+    assert repr(copy.conversations.get("c")) == repr(messages)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-8-sig", "utf-32"])
+def test_an_export_that_a_shell_saved_in_its_own_way_restores(vault, exported, tmp_path, encoding):
+    (tmp_path / "export.jsonl").write_text(exported, encoding=encoding, newline="\r\n")
+    restore_vault(vault, tmp_path / "export.jsonl")
+    assert dump(vault) == exported

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 import hemory
-from hemory import ReadOnlyError, SQLiteVault, Toolkit, VaultError
+from hemory import MemoryVault, ReadOnlyError, SQLiteVault, Toolkit, VaultError
 from hemory._backends.sqlite import connections, trigrams
 from hemory._storage.lines import AFTER_ALL
 from hemory.testing import sample_vault
@@ -106,10 +106,37 @@ def test_a_read_only_open_creates_and_changes_nothing(path):
     assert folder_of(path) == before
 
 
-def test_paths_that_cannot_hold_a_vault(tmp_path):
-    for path in (tmp_path, tmp_path / "no" / "folder.db", "nul\0.db", ":memory:", ""):
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda vault, path: SQLiteVault(path),
+        lambda vault, path: SQLiteVault(path, read_only=True),
+        SQLiteVault.backup,
+        hemory.export_vault,
+        hemory.import_file,
+        lambda vault, path: hemory.restore_vault(MemoryVault(), path),
+    ],
+)
+def test_paths_that_no_file_can_have(new_sqlite_vault, tmp_path, use):
+    vault = new_sqlite_vault()
+    impossible = [tmp_path, tmp_path / "no" / "folder", vault.path / "under a file"]
+    impossible += [tmp_path / ("x" * 300), "nul\0", "\ud800", "~nobody-at-all/x", "", None, 7, b"x"]
+    if os.name != "nt":
+        (tmp_path / "loop").symlink_to("loop")
+        impossible.append(tmp_path / "loop" / "x")
+    before = set(tmp_path.iterdir())
+    for path in impossible:
         with pytest.raises(hemory.HemoryError):
-            SQLiteVault(path)
+            use(vault, path)
+    assert set(tmp_path.iterdir()) == before
+
+
+def test_a_path_that_means_memory_and_an_empty_file_to_read_are_refused(tmp_path):
+    with pytest.raises(hemory.InvalidInputError, match="MemoryVault"):
+        SQLiteVault(":memory:")
+    (tmp_path / "empty.db").touch()
+    with pytest.raises(VaultError, match="empty"):
+        SQLiteVault(tmp_path / "empty.db", read_only=True)
 
 
 def test_a_closed_vault_is_a_fault_and_not_an_empty_answer(path):
@@ -156,3 +183,11 @@ def test_a_read_only_connection_cannot_write_even_by_mistake(path):
         pytest.raises(sqlite3.Error, match="readonly"),
     ):
         db.execute("DELETE FROM people")
+
+
+@posix_only
+@pytest.mark.parametrize("write", [SQLiteVault.backup, hemory.export_vault])
+def test_a_pipe_is_not_replaced_by_a_file(new_sqlite_vault, tmp_path, write):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(hemory.InvalidInputError, match="exists"):
+        write(new_sqlite_vault(), tmp_path / "pipe")

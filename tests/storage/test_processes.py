@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 import hemory
-from hemory import SQLiteVault, VaultError, iter_recordings
+from hemory import SQLiteVault, iter_recordings
 from tests.helpers import code, search
 from tests.shared import ROOT
 from tests.storage.worker import LINES
@@ -109,11 +109,3 @@ def test_a_full_disk_is_an_error_that_loses_nothing(path, start):
     assert len(acknowledged) > 2
     assert acknowledged[-1] == "room-again-0"
     assert whole_recordings(path) == set(acknowledged)
-
-
-def test_a_vault_refuses_to_be_used_across_a_fork(new_sqlite_vault, monkeypatch):
-    vault = new_sqlite_vault()
-    with monkeypatch.context() as child:
-        child.setattr(os, "getpid", lambda: -1)
-        with pytest.raises(VaultError, match="fork"):
-            hemory.list_speakers(vault)

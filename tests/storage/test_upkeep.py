@@ -2,15 +2,19 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+from threading import Event
 
 import pytest
 
 import hemory
-from hemory import InvalidInputError, SQLiteVault, VaultError
+from hemory import InvalidInputError, SQLiteVault, Toolkit, VaultError
+from hemory._storage.lines import Selection
 from hemory._values import text
 from hemory.testing import sample_vault
 from tests.fixtures.every_feature import answers, fill
-from tests.helpers import add, run_sql, texts
+from tests.helpers import add, dump, run_sql, texts
 
 
 @pytest.mark.parametrize(
@@ -125,6 +129,9 @@ def read_elsewhere(folder):
             hemory.search_memory,
             "differ in number",
         ),
+        ("UPDATE messages SET body = '{'", dump, "message is damaged"),
+        ("UPDATE people SET name = x'41'", hemory.list_speakers, "table people"),
+        ("UPDATE totals SET last_ms = 1 << 60", hemory.list_speakers, "not a time"),
         ("UPDATE samples SET block = 1", hemory.list_unidentified_speakers, "reindex"),
         (
             "UPDATE counts SET line_count = 0 WHERE level = 0",
@@ -146,3 +153,125 @@ def test_a_rebuilt_index_is_no_longer_marked_as_another_versions(new_sqlite_vaul
         another_python.setattr(text, "FOLD_VERSION", "1/unicode-99")
         new_sqlite_vault(path=earlier.path)
     assert "stale" in earlier.check()[0]
+
+
+def test_a_backup_holds_nothing_that_was_deleted_before_it(new_sqlite_vault, tmp_path_factory):
+    vault, folder = sample_vault(new_sqlite_vault()), tmp_path_factory.mktemp("backups")
+    add(vault, "private", *["Zyxwvut 饕餮"] * 2000)
+    vault.conversations.save("private", [{"role": "user", "content": "Zyxwvut " * 5000}])
+    hemory.delete_recording(vault, "private")
+    vault.conversations.delete("private")
+    vault.backup(folder / "copy.db")
+    assert [each.name for each in folder.iterdir()] == ["copy.db"]
+    assert [t for t in (b"xwv", b"private", "饕".encode()) if t in read_elsewhere(folder)] == []
+    copy = new_sqlite_vault(path=folder / "copy.db")
+    assert (copy.check(), dump(copy)) == ([], dump(vault))
+
+
+@pytest.mark.parametrize(
+    "clean_up",
+    [
+        SQLiteVault.compact,
+        lambda vault: vault.backup(vault.path.with_name("copy.db")),
+        lambda vault: hemory.export_vault(vault, vault.path.with_name("copy.jsonl")),
+    ],
+)
+def test_the_draft_of_a_killed_export_is_removed_and_a_living_one_is_not(
+    new_sqlite_vault, clean_up
+):
+    vault = sample_vault(new_sqlite_vault())
+    script = """
+import sys, hemory
+
+class Stuck(hemory.MemoryVault):
+    def read(self):
+        print(flush=True)
+        input()
+
+hemory.export_vault(Stuck(), sys.argv[1])
+"""
+
+    def drafts():
+        return len(list(vault.path.parent.glob("hemory-*.part")))
+
+    command = [sys.executable, "-c", script, vault.path.with_name("out.jsonl")]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as exporting:
+        exporting.stdout.readline()
+        clean_up(vault)
+        assert drafts() == 1
+        exporting.kill()
+    vault.path.with_name("copy.db").unlink(missing_ok=True)
+    clean_up(vault)
+    assert drafts() == 0
+
+
+def test_compacting_says_so_if_a_reader_keeps_the_old_pages(new_sqlite_vault, monkeypatch):
+    monkeypatch.setattr("hemory._backends.sqlite.connections.LOCK_WAIT_SECONDS", 0.05)
+    vault = sample_vault(new_sqlite_vault())
+    with vault.read() as reader:
+        unfinished = iter(reader.scan(Selection(), [], False, 99))
+        next(unfinished)
+        with pytest.raises(VaultError, match="compact again"):
+            vault.compact()
+    vault.compact()
+
+
+def test_the_log_stays_short_under_readers_that_never_pause(new_sqlite_vault, monkeypatch):
+    monkeypatch.setattr("hemory._backends.sqlite.log.LOG_BYTES", 500_000)
+    vault, stop, sizes = sample_vault(new_sqlite_vault()), Event(), []
+    log = vault.path.with_name(vault.path.name + "-wal")
+    vault.compact()
+
+    def overlap_snapshots():
+        while not stop.is_set():
+            with vault.read():
+                stop.wait(0.005)
+
+    with ThreadPoolExecutor(3) as threads:
+        readers = [threads.submit(overlap_snapshots) for _ in range(3)]
+        try:
+            for number in range(100):
+                add(vault, f"r{number}", "a")
+                sizes.append(log.stat().st_size)
+        finally:
+            stop.set()
+    assert [reader.result() for reader in readers] == [None] * 3
+    assert max(sizes) < 1_100_000
+
+
+def test_no_write_begins_while_another_connection_may_be_checkpointing(
+    new_sqlite_vault, monkeypatch
+):
+    """That is the race of SQLite's WAL-reset bug, and SQLite's own lock is free at that time."""
+    monkeypatch.setattr("hemory._backends.sqlite.connections.LOCK_WAIT_SECONDS", 0.05)
+    vault, refused = new_sqlite_vault(), []
+    other = new_sqlite_vault(path=vault.path)
+
+    def checkpoint(db, size_before):
+        run_sql(vault.path, "BEGIN IMMEDIATE")
+        refused.append(
+            Toolkit(other).call("manage_speaker", {"action": "create", "name": "A"}).text
+        )
+
+    monkeypatch.setattr("hemory._backends.sqlite.pool.trim_log", checkpoint)
+    add(vault, "r", "a")
+    assert ["locked" in text for text in refused] == [True]
+
+
+def test_flipped_bits_raise_nothing_but_hemory_errors(tmp_path):
+    with SQLiteVault(tmp_path / "v.db") as vault:
+        fill(vault).compact()
+    sound, dice, refused = vault.path.read_bytes(), Random(0), 0
+    used = [at for at in range(16_384, len(sound)) if any(sound[at - 3 : at + 3])]
+    for number in range(60):
+        damaged = bytearray(sound)
+        for at in dice.sample(used, 12):
+            damaged[at] ^= 1 << dice.randrange(8)
+        (path := tmp_path / f"{number}.db").write_bytes(damaged)
+        for use in (SQLiteVault.check, dump, hemory.get_speakers, answers, SQLiteVault.reindex):
+            try:
+                with SQLiteVault(path) as vault:
+                    use(vault)
+            except hemory.HemoryError:
+                refused += 1
+    assert refused > 30

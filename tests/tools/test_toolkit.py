@@ -51,7 +51,7 @@ def test_descriptions_keep_the_rules_of_conduct(compact):
     described = {
         t.name: t.description for t in Toolkit(MemoryVault(), compact_descriptions=compact)
     }
-    assert max(map(len, described.values())) <= (1024 if compact else 4096)
+    assert max(map(len, described.values())) <= (1024 if compact else 2048)
     for name, rules in {
         "search_memory": [
             "lexical",

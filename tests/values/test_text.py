@@ -1,9 +1,12 @@
+import sys
+import unicodedata
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hemory import code_point_strings
-from hemory._values.text import clean, cut, fold, fold_ascii, quoted
+from hemory._values.text import _RUN_OF_MARKS, clean, cut, find_folded, fold, fold_ascii, quoted
 
 any_text = st.text(st.characters(codec=None) | st.sampled_from(" \t\n\x00\x1c\x85\u2028\ud800"))
 
@@ -69,3 +72,29 @@ def test_cut(start, length, piece):
 
 def test_quoted_is_short_whatever_it_gets():
     assert all(len(quoted(value)) < 100 for value in ("x" * 10**6, 10**5000, [0] * 10**6))
+
+
+AWKWARD = (
+    "aA ßİ\u0301\u0316\u0345\u0344\u0f73\uff9e\uff76\u1100\u1161\u11a8가有，ﬃΣ\u0e33\u09c7\u09be"
+)
+
+
+def plain_fold(text):
+    text = unicodedata.normalize("NFKC", text).replace("İ", "i")
+    return unicodedata.normalize("NFKC", text.casefold())
+
+
+@given(
+    st.lists(st.tuples(st.text(AWKWARD, min_size=1, max_size=4), st.integers(1, 300)), max_size=5)
+)
+def test_long_text_folds_and_is_found_as_if_it_were_folded_whole(runs):
+    text = "".join(piece * times for piece, times in runs) + "Ｎeedle, and more"
+    assert fold(text) == plain_fold(text)
+    assert find_folded(text, "needle") == text.index("Ｎ")
+    assert find_folded(text, "absent") == -1
+
+
+def test_every_combining_mark_is_one_whose_runs_are_sorted_in_advance():
+    letters = map(chr, range(sys.maxunicode + 1))
+    marks = [c for c in letters if unicodedata.combining(unicodedata.normalize("NFKD", c)[0])]
+    assert _RUN_OF_MARKS.fullmatch("".join(marks))
