@@ -65,8 +65,7 @@ class Provenance(Generic[Stored]):
         self._path = _digest(source.real_path) if alone else None
         self._text = source.text if alone else ""
         self._pieces = pieces
-        # A hash of the first piece, of the first two, and so on.
-        self._beginnings = list(accumulate(pieces, lambda a, b: _digest(a + b), initial=""))[1:]
+        self._beginnings = _beginnings(pieces)
 
     def candidates(
         self, start_ms: int | None, pieces_in_0_1_0: Sequence[str]
@@ -98,6 +97,12 @@ class Provenance(Generic[Stored]):
             if number in likely or text != "other" or runs_alike:
                 candidates.append(Candidate(stored[number], sources[number], number in here, text))
         return candidates
+
+    def is_as_imported(self, stored: RecordingRecord, pieces: Sequence[str]) -> bool:
+        """Whether a recording with these pieces has not been changed by other means since."""
+        whole = _beginnings(pieces or [""])[-1]
+        marks = [self._exact_mark(start_ms, whole) for start_ms in (stored.started_ms, None)]
+        return bool(self._writer.find(MarkRecord, "number", marks))
 
     def new_id(self) -> str:
         base = f"{self._name}-{_digest(compact_json(self._pieces))[:6]}"
@@ -141,8 +146,8 @@ class Provenance(Generic[Stored]):
     def _mark(self, trait: str, value: str) -> int:
         return int(_digest(f"{self._kind.__name__} {trait} {value}")[:15], 16)
 
-    def _exact_mark(self, start_ms: int | None) -> int:
-        return self._mark("exact", f"{self._beginnings[-1]} {start_ms}")
+    def _exact_mark(self, start_ms: int | None, whole: str | None = None) -> int:
+        return self._mark("exact", f"{whole or self._beginnings[-1]} {start_ms}")
 
     def _text_marks(self) -> list[int]:
         """Mark the first 32, 64, 128 and so on code points of the text, and then all of it."""
@@ -168,6 +173,11 @@ class Provenance(Generic[Stored]):
             if source.trail.startswith(trail) or trail.startswith(source.trail)
         ]
         return [source.number for source in here[-1:]], alike
+
+
+def _beginnings(pieces: Sequence[str]) -> list[str]:
+    """Hash the first piece, the first two, and so on."""
+    return list(accumulate(pieces, lambda so_far, piece: _digest(so_far + piece), initial=""))[1:]
 
 
 def is_edit(old: Sequence[str], new: Sequence[str]) -> bool:

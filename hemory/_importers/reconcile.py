@@ -44,7 +44,7 @@ class Reconciler:
         return add(self._writer, new, self._replace)
 
     def recording_without_id(self, new: Recording, *, start_is_guess: bool) -> LoadReport:
-        pieces = [f"{line.start} {line.text}" for line in new.lines]
+        pieces = _pieces(new)
         origin = Provenance(self._writer, RecordingRecord, self._source, pieces, alone=self._alone)
         start_ms, edited = to_ms(new.started_at), None
         for found in origin.candidates(start_ms, pieces):
@@ -61,7 +61,7 @@ class Reconciler:
                 )
                 origin.note(old.id, to_ms(start), start_is_guess=start_is_guess and was_guess)
                 return add(self._writer, new, replace=True)
-            if report := self._another_state(found, old, new):
+            if report := self._another_state(origin, found, old, new):
                 if moved:
                     kept = f"{old.id} keeps its start, {iso_utc(stored.started_ms)}"
                     self._source.warnings.append(f"{kept}; replace=True moves it")
@@ -77,11 +77,17 @@ class Reconciler:
         return report
 
     def _another_state(
-        self, found: Candidate[RecordingRecord], old: Recording, new: Recording
+        self,
+        origin: Provenance[RecordingRecord],
+        found: Candidate[RecordingRecord],
+        old: Recording,
+        new: Recording,
     ) -> LoadReport | None:
         """Store what is new if this is the same file, or a longer or shorter state of it."""
         if _continues(old, new) or _continues(new, old):
             return self._extend(found.stored, old, new)
+        if not origin.is_as_imported(found.stored, _pieces(old)):
+            return None
         # Who speaks is judged from the whole file, so more text can change how its start is read.
         if found.text == "grown":
             return self._store_again(old, new)
@@ -195,6 +201,10 @@ def _has_the_words_of(longer: Recording, shorter: Recording) -> bool:
 
 def _unchanged(old: Recording) -> LoadReport:
     return LoadReport(recording_id=old.id, status="unchanged", line_count=len(old.lines))
+
+
+def _pieces(recording: Recording) -> list[str]:
+    return [f"{line.start} {line.text}" for line in recording.lines]
 
 
 def _texts(recording: Recording) -> list[str]:

@@ -150,7 +150,7 @@ def _whole_messages(given: Iterable[Any]) -> Iterator[BaseMessage]:
         if (
             isinstance(pending, AIMessageChunk)
             and isinstance(native, AIMessageChunk)
-            and (pending.chunk_position != "last" and native.id in (None, pending.id))
+            and pending.chunk_position != "last"
         ):
             native = pending + native
         elif pending is not None:

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import hemory
-from hemory import Line, Recording
+from hemory import Line, Recording, parse
 from hemory.integrations import openai
 from tests.benchmarks.timing import milliseconds, timed, typical
 
@@ -168,7 +168,7 @@ def one_instant(vault, folder, size):
     hemory.add_recording(vault, Recording("r", START, None, lines))
     half = hemory.search_memory(vault, ["absent"], scan_limit=size // 2, limit=1)
     first = hemory.search_memory(vault, limit=1000, page_chars=10**6)
-    cursors = [hemory.parse.search_memory(page).cursor for page in (half, first)]
+    cursors = [parse.search_memory(page).cursor for page in (half, first)]
     return lambda: [hemory.search_memory(vault, after=cursor) for cursor in cursors]
 
 

@@ -5,6 +5,7 @@ import os
 import shutil
 
 import pytest
+from attrs import evolve
 
 import hemory
 from hemory import ConflictError, InvalidInputError, get_recording, import_file, iter_recordings
@@ -208,3 +209,12 @@ def test_a_chat_that_an_earlier_release_stored_unsearchably_is_known_and_can_be_
     assert statuses(import_file(vault, write(messages, "chat.json"))) == ["unchanged"]
     assert statuses(import_file(vault, write(messages, "chat.json"), replace=True)) == ["replaced"]
     assert "jasmine" in hemory.transcript_search(vault, "jasmine")
+
+
+def test_a_file_that_grows_does_not_undo_a_replacement_by_the_program(vault, write):
+    (report,) = import_file(vault, write(vtt(ONE, TWO))).recordings
+    stored = get_recording(vault, report.recording_id)
+    corrected = [stored.lines[0], evolve(stored.lines[1], text="Go on, then.")]
+    hemory.add_recording(vault, evolve(stored, lines=corrected), replace=True)
+    with pytest.raises(ConflictError):
+        import_file(vault, write(vtt(ONE, TWO, "Speaker 1: Yes.")))

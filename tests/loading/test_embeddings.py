@@ -131,3 +131,11 @@ def test_deleting_and_replacing_leave_no_embedding_behind(vault):
     assert records_in(vault) == before
     delete_recording(vault, "a")
     assert records_in(vault) == {}
+
+
+def test_a_detached_label_stays_detached_when_its_recording_is_replaced(vault):
+    hear(vault, "a", at(0), "Al")
+    hear(vault, "wrong", at(0))
+    detach_label(vault, "wrong", "s1")
+    add(vault, "wrong", ("s2", "other words"), voiceprints={"s2": at(0)}, replace=True)
+    assert names(vault) == ["Al", None]

@@ -121,3 +121,10 @@ def test_a_search_finds_a_line_that_was_appended_after_the_last_search(vault):
     assert texts(vault, "tea") == ["tea"]
     hemory.append_lines(vault, "r", [Line(5, None, "s1", "more tea")])
     assert texts(vault, "tea") == ["tea", "more tea"]
+
+
+@pytest.mark.parametrize("at", [-1, True, "1", 1.0])
+def test_at_must_be_a_count(vault, at):
+    add(vault, "r", "a")
+    with pytest.raises(hemory.InvalidInputError, match="count of lines"):
+        hemory.append_lines(vault, "r", [Line(5, None, "s1", "b")], at=at)

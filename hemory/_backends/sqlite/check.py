@@ -57,6 +57,7 @@ def problems(db: Connection) -> list[str]:
     found: list[str] = []
     for what, check in [
         ("the file", _file),
+        ("the state of the index", _freshness),
         ("the records", _records),
         ("the summaries", _summaries),
         ("the index of names", _names),
@@ -67,6 +68,8 @@ def problems(db: Connection) -> list[str]:
             found.extend(check(db))
         except (sqlite3.DatabaseError, VaultError, *SIGNS_OF_DAMAGE) as error:
             found.append(f"{what} cannot be read: {error}")
+        if found and check is _file:  # a query over broken pages may never end
+            break
     return found
 
 
@@ -74,7 +77,10 @@ def _file(db: Connection) -> Iterator[str]:
     for (verdict,) in db.execute("PRAGMA main.integrity_check(10)").fetchall():
         # SQLite 3.44.0 to 3.44.2 try to check an FTS5 index by writing to it.
         if verdict != "ok" and "attempt to write a readonly database" not in verdict:
-            yield f"the file is damaged: {' '.join(verdict.split())}"
+            yield f"the file is damaged: {' '.join(verdict.split())}; try reindex(), or a backup"
+
+
+def _freshness(db: Connection) -> Iterator[str]:
     if Part.SEARCH not in current_parts(db):
         yield f"the index is stale: it was built for another fold or Unicode version{_MENDABLE}"
 

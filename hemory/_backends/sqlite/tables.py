@@ -46,6 +46,8 @@ def find(db: Connection, kind: type[R], field: str, values: Collection[object]) 
     for start in range(0, len(distinct), _BATCH):
         batch = distinct[start : start + _BATCH]
         found += select(db, kind, f"WHERE {field} IN ({','.join('?' * len(batch))})", *batch)
+    if not set(map(attrgetter(field), found)).issubset(distinct):
+        raise VaultError(f"an index of the table {_TABLES[kind]} is damaged; reindex() rebuilds it")
     return sorted(found, key=lambda record: record.number)
 
 
