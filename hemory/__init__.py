@@ -23,11 +23,14 @@ from hemory._speakers.people import get_speakers
 from hemory._toolkit.tool import Tool, ToolResult
 from hemory._toolkit.toolkit import Toolkit, transcript_search_tool
 from hemory._tools.dismiss_speaker import dismiss_speaker
+from hemory._tools.find_passages import find_passages
 from hemory._tools.label_speaker import label_speaker
 from hemory._tools.list_speaker_lines import list_speaker_lines
 from hemory._tools.list_speakers import list_speakers
+from hemory._tools.list_transcripts import list_transcripts
 from hemory._tools.list_unidentified_speakers import list_unidentified_speakers
 from hemory._tools.manage_speaker import manage_speaker
+from hemory._tools.read_transcript import read_transcript
 from hemory._tools.search_memory import search_memory
 from hemory._tools.transcript_search import TRANSCRIPT_SEARCH_DESCRIPTION, transcript_search
 from hemory._values.errors import (
@@ -74,6 +77,7 @@ __all__ = [
     "detach_label",
     "dismiss_speaker",
     "export_vault",
+    "find_passages",
     "get_recording",
     "get_speakers",
     "import_file",
@@ -81,9 +85,11 @@ __all__ = [
     "label_speaker",
     "list_speaker_lines",
     "list_speakers",
+    "list_transcripts",
     "list_unidentified_speakers",
     "manage_speaker",
     "message_text",
+    "read_transcript",
     "restore_vault",
     "search_memory",
     "set_timezone",

@@ -2,12 +2,15 @@
 
 from hemory._chats.conversations import Conversations
 from hemory._chats.messages import searched_texts
+from hemory._search.index import WordIndex, words_by_stretch
 from hemory._storage.abilities import (
     BatchedSamples,
     BatchedTallies,
+    LineRanges,
     MessageIndex,
     MessageRanges,
     NameIndex,
+    Timeline,
     VoiceLabels,
     VoiceUpdates,
 )
@@ -25,6 +28,7 @@ from hemory._storage.lines import (
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.records import (
     RECORD_KINDS,
+    ConversationRecord,
     LabelRecord,
     MessageRecord,
     PersonRecord,
@@ -44,10 +48,12 @@ __all__ = [
     "SAMPLE_SIZE",
     "BatchedSamples",
     "BatchedTallies",
+    "ConversationRecord",
     "Conversations",
     "HeardVoice",
     "LabelRecord",
     "LineKey",
+    "LineRanges",
     "MessageIndex",
     "MessageRanges",
     "MessageRecord",
@@ -59,6 +65,7 @@ __all__ = [
     "Selection",
     "StoredLine",
     "Tally",
+    "Timeline",
     "Vault",
     "VaultError",
     "VaultReader",
@@ -66,7 +73,9 @@ __all__ = [
     "VoiceLabels",
     "VoiceRecord",
     "VoiceUpdates",
+    "WordIndex",
     "fold",
     "longest_first",
     "searched_texts",
+    "words_by_stretch",
 ]

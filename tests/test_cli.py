@@ -1,4 +1,5 @@
 import io
+import json
 import os
 import signal
 import subprocess
@@ -95,7 +96,7 @@ def test_reading(run, filled):
     assert run("chats")[1] == "opening-date\npacking\n"
     assert run("chats", "raincoat")[1].startswith("packing#1 assistant:")
     assert "lines: 25\n" in run("info")[1]
-    status, out, err = run("search", "--started-at", "2026-06-01")
+    status, out, err = run("search", "--started-at", "June")
     assert (status, out, err.startswith("# error: invalid_arguments")) == (1, "", True)
 
 
@@ -228,3 +229,56 @@ def test_an_export_that_is_told_to_end_leaves_no_draft(filled, tmp_path):
     command = [sys.executable, "-c", script, "export", tmp_path / "out", "--vault", filled.path]
     assert subprocess.run(command, check=False).returncode == 143
     assert [each.name for each in tmp_path.iterdir() if "v.db" not in each.name] == []
+
+
+def test_find_list_and_show(run, filled):
+    assert "The order number is AB-12." in run("find", "What is the order number?")[1]
+    assert "\tthu-call\t" in run("list", "oak", "--local-day", "2026-06-04")[1]
+    filled.conversations.save("long", [{"content": f"message {n}"} for n in range(3000)])
+    status, out, _ = run("show", "long")
+    assert (status, out.count("\tmessage ")) == (0, 3000)
+    assert run("show", "long", "--at", "5", "--limit", "2")[1].count("\tmessage ") == 2
+    assert run("show", "thu-call") == run("show", "--recording-id", "thu-call")
+    assert "recording_not_found" in run("show", "nothing")[2]
+    assert run("show", "long", "--recording-id", "thu-call")[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "field"),
+    [
+        *[("search oak", "lines"), ("speakers", "speakers"), ("unidentified", "voices")],
+        *[("lines thu-call speaker_2", "recordings"), ("chats", "conversations")],
+        *[("chats july", "hits"), ("find oak", "passages"), ("list", "transcripts")],
+        *[("show thu-call", "lines"), ("info", "recordings")],
+    ],
+)
+def test_reading_commands_print_json(run, filled, command, field):
+    assert json.loads(run(*command.split(), "--json")[1])[field]
+
+
+def test_json_has_the_text_as_it_is_and_no_control_codes(run, filled):
+    filled.conversations.save("a\x9b\x1b", [])
+    out = run("chats", "--json")[1]
+    assert out[:-1].isprintable()
+    assert "a\x9b\x1b" in json.loads(out)["conversations"]
+
+
+def test_a_time_without_an_offset_is_in_the_users_zone(run, filled):
+    out = run("search", "--started-at", "2026-06-04", "--ended-at", "2026-06-04 16:30")[1]
+    assert "window=2026-06-03T16:00:00Z~2026-06-04T08:30:00Z" in out
+
+
+def test_a_terminal_gets_highlights_and_the_names_of_commands(run, filled, monkeypatch):
+    assert "\x1b" not in run("find", "shelves")[1]
+    assert "list_transcripts" in run("show", "--conversation-id", "nothing")[2]
+    for stream in (sys.stdout, sys.stderr):
+        monkeypatch.setattr(stream, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    assert "is \x1b[1;31mfrom\x1b[0m" not in run("find", "oaks from Berlin")[1]
+    assert "This \x1b[1;31moak\x1b[0m is" in run("find", "oaks from Berlin")[1]
+    assert "Hafen\x1b[1;31mstraße\x1b[0m." in run("search", "STRASSE")[1]
+    assert "`hemory list`" in run("show", "--conversation-id", "nothing")[2]
+    assert "--started-at must" in run("search", "--started-at", "soon")[2]
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert "\x1b" not in run("find", "shelves")[1]

@@ -26,6 +26,7 @@ from hemory._storage.records import (
     VoiceRecord,
 )
 from hemory._values.errors import InvalidInputError
+from hemory._values.instants import iso_utc
 from hemory._values.names import speaker_id_of
 from hemory._vault import Vault
 
@@ -78,12 +79,19 @@ def _refuse_to_overwrite(path: Path) -> None:
 
 
 def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
-    settings = read_settings(reader)
+    settings, recordings = read_settings(reader), reader.all(RecordingRecord)
+    conversations = reader.all(ConversationRecord)
+    # The order of arrival settles ties in lists and rankings. A chat from format 1, which has no
+    # times, is exported as that format did it.
+    timed = [each.number for each in conversations if each.started_ms is not None]
+    timed += [each.number for each in recordings]
+    arrivals = {number: ordinal for ordinal, number in enumerate(sorted(timed), 1)}
     yield {
         "type": HEADER_TYPE,
         "version": EXPORT_VERSION,
         "timezone": settings.timezone,
         "people_ever": settings.last_person,
+        "arrivals": len(arrivals),
     }
     for person in reader.all(PersonRecord):
         yield {
@@ -97,7 +105,7 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
     for ordinal, voice in enumerate(reader.all(VoiceRecord), 1):
         ordinals[voice.number] = ordinal
         yield {"type": "voice", "voice": ordinal, **_voice(reader, voice)}
-    for stored in reader.all(RecordingRecord):
+    for stored in recordings:
         labels = labels_of(reader, stored.number)
         yield {
             "type": "recording",
@@ -105,26 +113,31 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
             "voices": {name: ordinals.get(label.voice) for name, label in labels.items()},
             "detached": [name for name, label in labels.items() if label.detached],
             "source": _source(reader, stored),
+            "arrival": arrivals[stored.number],
         }
-    for conversation in reversed(newest_first(reader.all(ConversationRecord))):
+    for conversation in reversed(newest_first(conversations)):
         yield {
             "type": "conversation",
             "id": conversation.id,
+            "title": conversation.title,
+            "project": conversation.project,
             **_messages(reader, conversation),
             "source": _source(reader, conversation),
+            "arrival": arrivals.get(conversation.number),
         }
 
 
 def _messages(reader: VaultReader, conversation: ConversationRecord) -> dict[str, Any]:
     """JSON has no NaN or infinity. A message with one has null there, and is also given as text."""
-    messages, verbatim = [], {}
+    messages, times, verbatim = [], [], {}
     for stored in stored_messages(reader, conversation):
         messages.append(decode_message(stored.body, non_finite_as_null=True))
+        times.append(None if stored.sent_ms is None else iso_utc(stored.sent_ms))
         if ("NaN" in stored.body or "Infinity" in stored.body) and (
             storable_json(messages[-1]) != stored.body
         ):
             verbatim[str(stored.position)] = stored.body
-    return {"messages": messages, "verbatim": verbatim} if verbatim else {"messages": messages}
+    return {"messages": messages, "times": times} | ({"verbatim": verbatim} if verbatim else {})
 
 
 def _source(reader: VaultReader, record: Record) -> dict[str, Any] | None:

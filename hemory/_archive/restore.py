@@ -15,15 +15,16 @@ from typing import Any, TextIO
 from attrs import evolve
 
 from hemory._archive.export import EXPORT_VERSION, HEADER_TYPE
-from hemory._chats.conversations import append_messages, find_conversation
+from hemory._chats.conversations import Details, append_messages, find_conversation
 from hemory._chats.messages import encode_messages
-from hemory._recordings.loading import Cleaned, store_lines
+from hemory._recordings.loading import Cleaned, empty_record, store_lines
 from hemory._speakers.centroids import centroid_record
 from hemory._speakers.changes import SpeakerChange, apply_change
 from hemory._speakers.linking import ABSENT, labels_as_they_first_speak, new_label
 from hemory._speakers.lookup import require_person
 from hemory._storage.files import read_path
 from hemory._storage.lookup import find_one, read_settings
+from hemory._storage.numbers import Numbers
 from hemory._storage.protocols import VaultWriter
 from hemory._storage.records import (
     ConversationRecord,
@@ -34,7 +35,6 @@ from hemory._storage.records import (
     VoiceRecord,
 )
 from hemory._values.errors import ConflictError, InvalidInputError, Refusal
-from hemory._values.instants import to_ms
 from hemory._values.names import (
     person_number_of,
     read_conversation_id,
@@ -117,6 +117,8 @@ class _Restoration:
         self._rows = 0
         self._voices: dict[int, int] = {}  # ordinals in the export, to numbers here
         self._names: set[str] = set()
+        self._reserved = range(0)  # a number for each place in the order of arrival
+        self._arrived: set[int] = set()
         self.ended = False
 
     def take(self, row: Any) -> None:
@@ -142,7 +144,11 @@ class _Restoration:
         people_ever = _field(row, "people_ever", int)
         _ensure(person_number_of(speaker_id_of(people_ever + 1)), "people_ever is out of range")
         timezone = read_zone_name(row.get("timezone"))
-        settings = read_settings(self._writer)
+        arrivals = _field(row, "arrivals", int | None) or 0
+        _ensure(0 <= arrivals < 2**31, "arrivals is out of range")
+        numbers = Numbers(self._writer)
+        first, settings = numbers.take(arrivals), numbers.settings
+        self._reserved = range(first, first + arrivals)
         last_person = max(people_ever, settings.last_person)
         self._writer.put([evolve(settings, timezone=timezone, last_person=last_person)])
 
@@ -185,7 +191,7 @@ class _Restoration:
         speaking = labels_as_they_first_speak(content)
         _ensure(set(ordinals) == set(speaking), "voices does not list the labels of the lines")
         change = SpeakerChange(self._writer)
-        number = change.numbers.take()
+        number = self._reserved_for(row) or change.numbers.take()
         labels = {}
         for label in ordinals:
             ordinal = _field(ordinals, label, int | None)
@@ -199,8 +205,7 @@ class _Restoration:
             )
         change.put(*labels.values())
         apply_change(self._writer, change)
-        empty = RecordingRecord(number, content.id, to_ms(content.started_at), content.timezone, 0)
-        store_lines(self._writer, empty, content.lines, labels)
+        store_lines(self._writer, empty_record(number, content), content.lines, labels)
         self._source(row, number)
 
     def _conversation(self, row: Row) -> None:
@@ -211,7 +216,22 @@ class _Restoration:
         for position in range(len(messages)):
             if str(position) in verbatim:
                 messages[position] = json.loads(_field(verbatim, str(position), str))
-        self._source(row, append_messages(self._writer, id, encode_messages(messages)))
+        details = Details.read(
+            row.get("title"), row.get("project"), row.get("times"), len(messages)
+        )
+        if reserved := self._reserved_for(row):
+            self._writer.put([ConversationRecord(reserved, id, reserved, 0)])
+        number = append_messages(self._writer, id, encode_messages(messages), details, stamp=False)
+        self._source(row, number)
+
+    def _reserved_for(self, row: Row) -> int | None:
+        arrival: int | None = _field(row, "arrival", int | None)
+        if arrival is None:
+            return None
+        is_free = 0 < arrival <= len(self._reserved) and arrival not in self._arrived
+        _ensure(is_free, "arrival is out of range, or comes twice")
+        self._arrived.add(arrival)
+        return self._reserved[arrival - 1]
 
     def _source(self, row: Row, number: int) -> None:
         if source := _field(row, "source", dict | None):

@@ -6,10 +6,11 @@ which conversations were last written.
 """
 
 import builtins
-from collections.abc import Awaitable, Iterable, Sequence
-from typing import Any, Protocol, runtime_checkable
+from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any, Protocol, Self, runtime_checkable
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from hemory._chats.history import is_instruction, not_yet_stored, shared_opening
 from hemory._chats.messages import decode_message, encode_messages
@@ -20,7 +21,41 @@ from hemory._storage.numbers import Numbers
 from hemory._storage.protocols import Storage, VaultReader, VaultWriter
 from hemory._storage.records import ConversationRecord, MessageRecord
 from hemory._values.errors import InvalidInputError
-from hemory._values.names import read_conversation_id
+from hemory._values.instants import SPOKEN_MS, read_instant, to_ms
+from hemory._values.limits import FIRST_YEAR, LAST_YEAR
+from hemory._values.names import read_conversation_id, read_title
+from hemory._values.text import counted, quoted
+
+Times = Iterable[datetime | str | None] | None
+
+
+@frozen
+class Details:
+    """What a write says about a conversation besides its messages. None changes nothing."""
+
+    title: str | None = None
+    project: str | None = None
+    times: Sequence[int | None] = ()  # for each message, or for none
+
+    @classmethod
+    def read(cls, title: object, project: object, times: object, count: int) -> Self:
+        if times is None:
+            times = [None] * count
+        if not isinstance(times, Iterable) or isinstance(times, str | bytes | Mapping):
+            raise InvalidInputError(f"times must be a list; got {quoted(times)}")
+        given = [
+            None if each is None else to_ms(read_instant(each, "each of times")) for each in times
+        ]
+        if len(given) != count:
+            raise InvalidInputError(
+                f"times has {len(given)} entries for {counted(count, 'message')}"
+            )
+        if any(ms is not None and ms not in SPOKEN_MS for ms in given):
+            raise InvalidInputError(f"times must lie in the years {FIRST_YEAR} to {LAST_YEAR}")
+        return cls(read_title(title), read_title(project, "a project"), given)
+
+
+NO_DETAILS = Details()
 
 
 @runtime_checkable
@@ -73,33 +108,59 @@ class Conversations:
             conversation = find_conversation(reader, id)
             return None if conversation is None else read_messages(reader, conversation)
 
-    def save(self, id: str, messages: Iterable[Any]) -> None:
+    def save(
+        self,
+        id: str,
+        messages: Iterable[Any],
+        *,
+        title: str | None = None,
+        project: str | None = None,
+        times: Times = None,
+    ) -> None:
         """Store a conversation, in place of any that has the same id.
 
         Args:
             id: Up to 200 code points, with no line break.
             messages: JSON values, usually dicts with a `role` and a `content`.
+            title: What to call it in a list. None keeps any title that it has.
+            project: The folder that it is about. None keeps any that it has.
+            times: For each message, when it was sent: an aware datetime, ISO 8601 text with an
+                offset, or None. A new message without one gets the present time.
 
         Raises:
-            InvalidInputError: The id is not allowed, or a message cannot be stored as JSON.
+            InvalidInputError: An argument is malformed, or a message cannot be stored as JSON.
         """
         id, bodies = read_conversation_id(id), encode_messages(messages)
+        details = Details.read(title, project, times, len(bodies))
         with self._vault.write() as writer:
-            save_messages(writer, id, bodies)
+            save_messages(writer, id, bodies, details)
 
-    def append(self, id: str, messages: Iterable[Any]) -> None:
+    def append(
+        self,
+        id: str,
+        messages: Iterable[Any],
+        *,
+        title: str | None = None,
+        project: str | None = None,
+        times: Times = None,
+    ) -> None:
         """Add messages to the end of a conversation, and create it if it is new.
 
         Args:
             id: Up to 200 code points, with no line break.
             messages: JSON values, usually dicts with a `role` and a `content`.
+            title: What to call it in a list. None keeps any title that it has.
+            project: The folder that it is about. None keeps any that it has.
+            times: For each message, when it was sent: an aware datetime, ISO 8601 text with an
+                offset, or None. A new message without one gets the present time.
 
         Raises:
-            InvalidInputError: The id is not allowed, or a message cannot be stored as JSON.
+            InvalidInputError: An argument is malformed, or a message cannot be stored as JSON.
         """
         id, bodies = read_conversation_id(id), encode_messages(messages)
+        details = Details.read(title, project, times, len(bodies))
         with self._vault.write() as writer:
-            append_messages(writer, id, bodies)
+            append_messages(writer, id, bodies, details)
 
     def delete(self, id: str) -> bool:
         """Remove a conversation and its messages.
@@ -150,30 +211,57 @@ def read_messages(
     return [decode_message(each.body) for each in stored_messages(reader, conversation, start)]
 
 
-def save_messages(writer: VaultWriter, id: str, bodies: Sequence[str]) -> None:
+def save_messages(
+    writer: VaultWriter, id: str, bodies: Sequence[str], details: Details = NO_DETAILS
+) -> None:
     """Make these the conversation's messages. Those at its start that are unchanged stay."""
     kept = 0
     if conversation := find_conversation(writer, id):
         stored = stored_messages(writer, conversation)
         kept = shared_opening([message.body for message in stored], bodies)
+        pairs = enumerate(zip(stored[:kept], details.times, strict=False))
+        kept = next((at for at, (each, ms) in pairs if ms not in (None, each.sent_ms)), kept)
         _remove_last(writer, conversation, stored[kept:])
-    append_messages(writer, id, bodies[kept:])
+    append_messages(writer, id, bodies[kept:], evolve(details, times=details.times[kept:]))
 
 
-def append_messages(writer: VaultWriter, id: str, bodies: Sequence[str]) -> int:
-    """Add messages to the end of a conversation, and return the conversation's number."""
-    numbers = Numbers(writer)
+def append_messages(
+    writer: VaultWriter,
+    id: str,
+    bodies: Sequence[str],
+    details: Details = NO_DETAILS,
+    *,
+    stamp: bool = True,
+) -> int:
+    """Add messages to the end of a conversation, and return the conversation's number.
+
+    With `stamp`, a message that has no time gets the present one.
+    """
+    numbers, now = Numbers(writer), to_ms(datetime.now(UTC)) if stamp else None
     written = numbers.take()
-    conversation = find_conversation(writer, id) or ConversationRecord(written, id, written, 0)
+    before = find_conversation(writer, id) or ConversationRecord(written, id, written, 0)
+    times = [now if ms is None else ms for ms in details.times or [None] * len(bodies)]
     messages = [
-        MessageRecord(numbers.take(), conversation.number, position, body)
-        for position, body in enumerate(bodies, conversation.message_count)
+        MessageRecord(numbers.take(), before.number, position, body, ms)
+        for position, (body, ms) in enumerate(zip(bodies, times, strict=True), before.message_count)
     ]
-    count = conversation.message_count + len(messages)
-    writer.put(
-        [numbers.settings, evolve(conversation, written=written, message_count=count), *messages]
+    after = evolve(
+        _spanning(before, [before.started_ms, before.ended_ms, *times]),
+        written=written,
+        message_count=before.message_count + len(messages),
+        title=details.title or before.title,
+        project=details.project or before.project,
     )
-    return conversation.number
+    writer.put([numbers.settings, after, *messages])
+    return after.number
+
+
+def _spanning(conversation: ConversationRecord, times: Iterable[int | None]) -> ConversationRecord:
+    """Make the conversation run from the first of these times that is known to the last."""
+    known = [ms for ms in times if ms is not None]
+    if not known:
+        return evolve(conversation, started_ms=None, ended_ms=None)
+    return evolve(conversation, started_ms=known[0], ended_ms=max(known[0], known[-1]))
 
 
 def pop_message(writer: VaultWriter, id: str) -> MessageRecord | None:
@@ -218,4 +306,7 @@ def _remove_last(
     writer: VaultWriter, conversation: ConversationRecord, last: Sequence[MessageRecord]
 ) -> None:
     writer.delete(last)
-    writer.put([evolve(conversation, message_count=conversation.message_count - len(last))])
+    shorter = evolve(conversation, message_count=conversation.message_count - len(last))
+    new_last = stored_messages(writer, shorter, max(0, shorter.message_count - 1))
+    ended_ms = new_last[0].sent_ms if new_last else None
+    writer.put([_spanning(shorter, [] if ended_ms is None else [shorter.started_ms, ended_ms])])

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hemory._cli import import_command, tool_commands, vault_commands
+from hemory._tools import read_transcript
 from hemory._tools.catalogue import TOOLS
 from hemory._tools.common import AFTER, CONFIRM
 from hemory._tools.declaration import Argument, Declaration
@@ -49,14 +50,18 @@ def _tool_command(add: _AddCommand, tool: Declaration) -> None:
     command = add(tool.command, tool_commands.command_for(tool), tool.command_help)
     command.set_defaults(tool=tool)
     one_of = command.add_mutually_exclusive_group(required=True) if tool.exactly_one_of else command
+    if tool is read_transcript.DECLARATION:
+        command.add_argument("id", nargs="?", metavar="ID", help="of a recording or a chat")
     for argument in tool.arguments:
         if argument is CONFIRM:  # the command asks the person itself
             _yes_option(command)
             continue
         flag, settings = _spelling(argument)
         (one_of if argument.name in tool.exactly_one_of else command).add_argument(flag, **settings)
-        if argument is AFTER:
+        if argument is AFTER and tool is not read_transcript.DECLARATION:
             command.add_argument("--all", action="store_true", help="Print every page.")
+    if tool.read_only:
+        _json_option(command)
 
 
 def _spelling(argument: Argument) -> tuple[str, dict[str, Any]]:
@@ -79,7 +84,7 @@ def _spelling(argument: Argument) -> tuple[str, dict[str, Any]]:
 
 
 def _upkeep(add: _AddCommand) -> None:
-    add("info", vault_commands.info, "show what the vault holds")
+    _json_option(add("info", vault_commands.info, "show what the vault holds"))
 
     command = add("timezone", vault_commands.timezone, "set the user's timezone")
     command.add_argument("zone", metavar="ZONE", help="an IANA name, such as Asia/Shanghai")
@@ -102,6 +107,7 @@ def _upkeep(add: _AddCommand) -> None:
     command.add_argument("--reindex", action="store_true", help="rebuild the indexes first")
 
     command = add("mcp", tool_commands.mcp, "serve the tools to an MCP client over stdio")
+    command.add_argument("--tools", metavar="NAMES", help="all, or some names with commas between")
     command.add_argument("--read-only", action="store_true", help="offer no tool that writes")
     command.add_argument(
         "--compact-descriptions", action="store_true", help="1,024 characters each"
@@ -115,3 +121,7 @@ def _vault_option(parser: ArgumentParser) -> None:
 
 def _yes_option(command: ArgumentParser) -> None:
     command.add_argument("-y", "--yes", action="store_true", help="do not ask first")
+
+
+def _json_option(command: ArgumentParser) -> None:
+    command.add_argument("--json", action="store_true", help="print JSON, a line for each page")

@@ -1,6 +1,8 @@
 """Talking to a terminal. Users' text never reaches it as control codes."""
 
 import io
+import json
+import os
 import re
 import shutil
 import signal
@@ -8,6 +10,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import methodcaller
 from typing import TextIO
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -25,8 +28,21 @@ def prepare_streams() -> None:
 
 
 def say(text: str, stream: TextIO | None = None, end: str = "\n") -> None:
-    visible = _CONTROL.sub(lambda code: f"\\x{ord(code[0]):02x}", text)
-    print(visible, file=stream or sys.stdout, end=end)
+    print(visible(text), file=stream or sys.stdout, end=end)
+
+
+def visible(text: str) -> str:
+    return _CONTROL.sub(lambda code: f"\\x{ord(code[0]):02x}", text)
+
+
+def say_json(value: object) -> None:
+    """Print one line of JSON, with dates and times in ISO 8601."""
+    text = json.dumps(value, ensure_ascii=False, default=methodcaller("isoformat"))
+    print(_CONTROL.sub(lambda code: f"\\u{ord(code[0]):04x}", text))
+
+
+def has_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.getenv("TERM") != "dumb"
 
 
 def remark(text: str) -> None:

@@ -1,16 +1,27 @@
 """The commands that are one tool each."""
 
+import re
 import signal
+import sys
 from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
+from attrs import asdict
+
 from hemory import parse
-from hemory._cli import terminal, vaults
+from hemory._chats.conversations import find_conversation
+from hemory._cli import highlighting, terminal, vaults
+from hemory._storage.records import RecordingRecord
 from hemory._toolkit.tool import answer_to
 from hemory._toolkit.toolkit import Toolkit
-from hemory._tools import transcript_search
+from hemory._tools import read_transcript, transcript_search
+from hemory._tools.catalogue import TOOLS
 from hemory._tools.declaration import Declaration
+from hemory._tools.pages import localizer
+from hemory._values.errors import InvalidInputError
+from hemory._values.instants import read_iso
+from hemory._vault import Vault
 
 DECLINED = "Nothing was changed. In a script, pass --yes."
 
@@ -18,25 +29,80 @@ DECLINED = "Nothing was changed. In a script, pass --yes."
 def command_for(tool: Declaration) -> Callable[[Namespace], int]:
     if tool is transcript_search.DECLARATION:
         return _chats
+    if tool is read_transcript.DECLARATION:
+        return _show
     return _read if tool.read_only else _write
 
 
 def _read(options: Namespace) -> int:
     """Print a page, or with --all every page."""
-    arguments = _arguments(options)
     with vaults.existing(options, read_only=True) as vault:
-        tool = Toolkit(vault)[options.tool.name]
-        while not (result := tool.call(arguments)).is_error:
-            terminal.say(result.text)
-            cursor = (
-                getattr(options, "all", False) and getattr(parse, tool.name)(result.text).cursor
-            )
-            if not cursor:
-                return 0
-            arguments["after"] = cursor
-            arguments.pop("local_day", None)  # the cursor has the window, and midnight may pass
-    terminal.remark(result.text)
+        arguments = _arguments(options)
+        for bound in ("started_at", "ended_at"):
+            if arguments.get(bound):
+                arguments[bound] = _with_offset(arguments[bound], vault)
+        return _print_pages(vault, options, arguments, getattr(options, "all", False))
+
+
+def _show(options: Namespace) -> int:
+    """Print a recording or a chat to its end, or with --limit one page of it."""
+    with vaults.existing(options, read_only=True) as vault:
+        arguments = _arguments(options)
+        if options.id is not None:
+            if options.recording_id or options.conversation_id:
+                raise InvalidInputError("give the id once, with an option or without")
+            with vault.read() as reader:
+                is_recording = reader.find(RecordingRecord, "id", [options.id])
+                is_chat = not is_recording and find_conversation(reader, options.id)
+            arguments["conversation_id" if is_chat else "recording_id"] = options.id
+        return _print_pages(vault, options, arguments, options.limit is None)
+
+
+def _print_pages(vault: Vault, options: Namespace, arguments: dict[str, Any], every: bool) -> int:
+    name = options.tool.name
+    tool, words = Toolkit(vault, tools=[name])[name], highlighting.words_of(arguments)
+    while not (result := tool.call(arguments)).is_error:
+        _print(result.text, options, words)
+        cursor = every and getattr(parse, name)(result.text).cursor
+        if not cursor:
+            return 0
+        arguments["after"] = cursor
+        arguments.pop("local_day", None)  # the cursor has the window, and midnight may pass
+    return _refuse(result.text)
+
+
+def _print(page: str, options: Namespace, words: highlighting.Wanted) -> None:
+    if options.json:
+        terminal.say_json(asdict(getattr(parse, options.tool.name)(page)))
+    elif terminal.has_colour():
+        print(highlighting.highlighted(terminal.visible(page), words))
+    else:
+        terminal.say(page)
+
+
+def _refuse(error: str) -> int:
+    """A person is told of commands. A script reads what the tool said."""
+    if sys.stderr.isatty():
+        error = re.sub(r"(?<!['\"\w])\w+_\w+(?!['\"\w])", lambda word: _in_a_shell(word[0]), error)
+    terminal.remark(error)
     return 1
+
+
+def _in_a_shell(name: str) -> str:
+    if name in TOOLS:
+        return f"`hemory {TOOLS[name].command}`"
+    arguments = (each for tool in TOOLS.values() for each in tool.arguments if not each.required)
+    flags = (each.flag or f"--{name.replace('_', '-')}" for each in arguments if each.name == name)
+    return next(flags, name)
+
+
+def _with_offset(time: str, vault: Vault) -> str:
+    """A person who gives a date or a time without an offset means their own zone."""
+    moment = read_iso(time)
+    if moment is None or moment.tzinfo:
+        return time
+    with vault.read() as reader:
+        return moment.replace(tzinfo=localizer(reader).zone(None)).isoformat()
 
 
 def _write(options: Namespace) -> int:
@@ -49,22 +115,26 @@ def _write(options: Namespace) -> int:
     if answer.status == "ok":
         terminal.say(answer.text)
         return 0
-    terminal.remark(answer.text if answer.status == "error" else DECLINED)
-    return 1
+    return _refuse(answer.text if answer.status == "error" else DECLINED)
 
 
 def _chats(options: Namespace) -> int:
     """Search chats in any case and with no cap on --limit, or list them if there is no query."""
     with vaults.existing(options, read_only=True) as vault:
         if options.query is None:
-            for id in vault.conversations.list():
-                terminal.say(id)
+            ids = vault.conversations.list()
+            if options.json:
+                terminal.say_json({"conversations": ids})
+            elif ids:
+                terminal.say("\n".join(ids))
             return 0
         most = max(options.limit or transcript_search.MAX_RESULTS, 1)
         toolkit = Toolkit(vault, max_results=most, unicode_case=True)
         result = toolkit.call(options.tool.name, _arguments(options))
-    (terminal.remark if result.is_error else terminal.say)(result.text)
-    return int(result.is_error)
+    if result.is_error:
+        return _refuse(result.text)
+    _print(result.text, options, highlighting.Wanted(substrings=[options.query]))
+    return 0
 
 
 def mcp(options: Namespace) -> int:
@@ -73,8 +143,14 @@ def mcp(options: Namespace) -> int:
     with vaults.existing(options, read_only=options.read_only) as vault:
         # The SDK reads its input in a thread, which KeyboardInterrupt would have to wait for.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-        compact = options.compact_descriptions
-        serve_stdio(Toolkit(vault, read_only=options.read_only, compact_descriptions=compact))
+        tools = options.tools if options.tools in (None, "all") else options.tools.split(",")
+        toolkit = Toolkit(
+            vault,
+            tools=tools,
+            read_only=options.read_only,
+            compact_descriptions=options.compact_descriptions,
+        )
+        serve_stdio(toolkit)
     return 0
 
 

@@ -21,6 +21,9 @@ from hemory._vault import set_timezone
 def info(options: Namespace) -> int:
     with vaults.existing(options, read_only=True) as vault:
         facts = {"vault": vault.path, "bytes": vault.path.stat().st_size} | overview(vault)
+    if getattr(options, "json", False):  # `restore` ends here too, and has no such option
+        terminal.say_json(facts | {"vault": str(vault.path)})
+        return 0
     for name, value in facts.items():
         terminal.say(f"{name}: {'-' if value is None else value}")
     return 0

@@ -16,7 +16,7 @@ _UNTIMED_STEP = 0.001
 
 
 def assemble(
-    transcript: Transcript, id: str, started_at: datetime, timezone: str | None
+    transcript: Transcript, id: str, started_at: datetime, timezone: str | None, title: str
 ) -> Recording:
     cast = _Cast(transcript)
     lines: list[Line] = []
@@ -29,7 +29,7 @@ def assemble(
             start = following if said.start is None else said.start
             lines.append(Line(start, said.end, label, said.text))
     spoken = [line for line in lines if line.text]
-    return Recording(id, started_at, timezone, spoken, cast.voiceprints, cast.names)
+    return Recording(id, started_at, timezone, spoken, cast.voiceprints, cast.names, title)
 
 
 class _Cast:

@@ -13,7 +13,7 @@ from hemory._chats.shapes.imported import made_searchable
 from hemory._importers.provenance import Candidate, Provenance, is_edit
 from hemory._importers.source import Source
 from hemory._importers.transcript import Chat
-from hemory._recordings.loading import Cleaned, add, append
+from hemory._recordings.loading import Cleaned, add, append, retitle
 from hemory._recordings.reading import read_recording
 from hemory._storage.lookup import find_one
 from hemory._storage.protocols import VaultWriter
@@ -23,6 +23,7 @@ from hemory._values.instants import iso_utc, to_ms
 from hemory._values.names import read_conversation_id
 from hemory._values.recording import Recording
 from hemory._values.reports import LoadReport, Status
+from hemory._values.text import clean
 
 _CHANGED = "has changed since it was imported; pass replace=True to store the new version"
 
@@ -36,11 +37,14 @@ class Reconciler:
 
     def recording_with_id(self, new: Recording) -> LoadReport:
         stored = find_one(self._writer, RecordingRecord, "id", new.id)
+        if stored and stored.title and new.title == clean(self._source.path.stem):
+            new = evolve(new, title=stored.title)  # a copy's name is no reason for a new title
         if stored and not self._replace:
             old, content = read_recording(self._writer, stored), Cleaned.of(new).content
             same_start = old.started_at == new.started_at and new.timezone in (None, old.timezone)
             if same_start and (_continues(old, content) or _continues(content, old)):
-                return self._extend(stored, old, content)
+                retitle(self._writer, stored, new.title)
+                return self._extend(evolve(stored, title=new.title or stored.title), old, content)
         return add(self._writer, new, self._replace)
 
     def recording_without_id(self, new: Recording, *, start_is_guess: bool) -> LoadReport:
@@ -57,7 +61,11 @@ class Reconciler:
             if self._replace and (is_same_file or (moved and _continues(old, new))):
                 start = new.started_at if moved else old.started_at
                 new = evolve(
-                    new, id=old.id, started_at=start, timezone=new.timezone or old.timezone
+                    new,
+                    id=old.id,
+                    started_at=start,
+                    timezone=new.timezone or old.timezone,
+                    title=old.title or new.title,
                 )
                 origin.note(old.id, to_ms(start), start_is_guess=start_is_guess and was_guess)
                 return add(self._writer, new, replace=True)
@@ -156,6 +164,8 @@ class Reconciler:
     def _extend(self, stored: RecordingRecord, old: Recording, new: Recording) -> LoadReport:
         """Add what `new` has after `old`. It has nothing if it is an earlier state of the file."""
         length = len(old.lines)
+        if stored.title is None and new.title:  # it was stored by a release that had no titles
+            self._writer.put([stored := evolve(stored, title=new.title)])
         if not _continues(old, new):
             return _unchanged(old)
         if new.lines[:length] != old.lines:  # its last line was cut off in mid-sentence
@@ -164,7 +174,9 @@ class Reconciler:
         return append(self._writer, stored, rest, None)
 
     def _store_again(self, old: Recording, grown: Recording) -> LoadReport:
-        grown = evolve(grown, id=old.id, started_at=old.started_at, timezone=old.timezone)
+        grown = evolve(
+            grown, id=old.id, started_at=old.started_at, timezone=old.timezone, title=old.title
+        )
         report = add(self._writer, grown, replace=True)
         return evolve(
             report, status="appended", lines_added=max(0, len(grown.lines) - len(old.lines))

@@ -123,7 +123,8 @@ class _Import:
             source.guessed.append(f"the zone of its times, {name}; timezone= names another")
         known = stated or start_in_name(source.path.name, zone)
         start = known or datetime.fromtimestamp(source.path.stat().st_mtime, UTC)
-        recording = assemble(transcript, as_id(transcript.id or "new"), start, self._timezone)
+        id = as_id(transcript.id or "new")
+        recording = assemble(transcript, id, start, self._timezone, title=source.path.stem)
         if not recording.lines:
             if transcript.id:
                 source.skipped.append(f"{transcript.id}, which has no speech")

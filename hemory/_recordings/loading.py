@@ -6,6 +6,7 @@ so a refused recording leaves its transaction as it found it.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from operator import attrgetter
 
 from attrs import evolve, frozen
 
@@ -16,7 +17,7 @@ from hemory._speakers.linking import Linker, labels_as_they_first_speak
 from hemory._speakers.lookup import labels_of
 from hemory._speakers.voices import remove_labels
 from hemory._storage.lines import new_line
-from hemory._storage.lookup import by_number, find_one, import_records_of
+from hemory._storage.lookup import by_number, end_of, find_one, import_records_of
 from hemory._storage.protocols import VaultWriter
 from hemory._storage.records import LabelRecord, RecordingRecord, VoiceRecord
 from hemory._values.errors import ConflictError, InvalidInputError
@@ -31,8 +32,8 @@ from hemory._vault import Vault
 def add_recording(vault: Vault, recording: Recording, replace: bool = False) -> LoadReport:
     """Store a recording, and link its speakers to the voices and people that the vault knows.
 
-    This is one transaction. Loading the same recording again changes nothing. To load many, use
-    `add_recordings`, which is faster.
+    This is one transaction. Loading the same recording again changes nothing, except that it takes
+    any new title. To load many, use `add_recordings`, which is faster.
 
     Args:
         vault: The vault to change.
@@ -176,7 +177,8 @@ def add(writer: VaultWriter, recording: Recording, replace: bool) -> LoadReport:
     reset: list[str] = []
     if former:
         old = read_recording(writer, former)
-        if old == content:
+        if evolve(old, title=content.title) == content:
+            retitle(writer, former, content.title)
             return cleaned.report("unchanged", former.line_count)
         if not replace:
             raise ConflictError(
@@ -201,7 +203,7 @@ def add(writer: VaultWriter, recording: Recording, replace: bool) -> LoadReport:
     if former:
         writer.delete_lines(former.number)
     apply_change(writer, change)
-    empty = RecordingRecord(number, content.id, to_ms(content.started_at), content.timezone, 0)
+    empty = empty_record(number, content, former.title if former else None)
     line_count = store_lines(writer, empty, content.lines, labels)
     report = cleaned.report("replaced" if former else "added", line_count, linker)
     return evolve(report, voices_reset=tuple(reset))
@@ -235,6 +237,18 @@ def append(
     return cleaned.report(status, line_count, linker)
 
 
+def empty_record(
+    number: int, content: Recording, former_title: str | None = None
+) -> RecordingRecord:
+    started_ms, title = to_ms(content.started_at), content.title or former_title
+    return RecordingRecord(number, content.id, started_ms, content.timezone, 0, title, started_ms)
+
+
+def retitle(writer: VaultWriter, stored: RecordingRecord, title: str | None) -> None:
+    if title not in (None, stored.title):
+        writer.put([evolve(stored, title=title)])
+
+
 def store_lines(
     writer: VaultWriter,
     stored: RecordingRecord,
@@ -244,12 +258,13 @@ def store_lines(
     """Put lines after those that the recording has, and return how many it has then."""
     voices: dict[str | None, int | None] = {name: label.voice for name, label in labels.items()}
     number, origin, line_count = stored.number, stored.started_ms, stored.line_count + len(lines)
-    writer.put([evolve(stored, line_count=line_count)])
     placed = []
     for position, line in enumerate(lines, stored.line_count):
         spoken_ms, end_ms = origin + round(line.start * 1000), origin + round(line.end * 1000)
         label, voice = line.speaker, voices.get(line.speaker)
         placed.append(new_line((spoken_ms, number, position, end_ms, label, voice, line.text)))
+    ended_ms = max([end_of(writer, stored), *map(attrgetter("end_ms"), placed)])
+    writer.put([evolve(stored, line_count=line_count, ended_ms=ended_ms)])
     writer.add_lines(placed)
     return line_count
 

@@ -74,6 +74,7 @@ def read_recording(reader: VaultReader, stored: RecordingRecord) -> Recording:
         as_lines(reader.recording_lines(stored.number, 0), stored),
         given_voiceprints(reader, labels),
         {name: label.name for name, label in labels.items() if label.name is not None},
+        stored.title,
     )
 
 

@@ -4,6 +4,8 @@ Each `require_…` function raises the refusal that tells a model what is missin
 """
 
 from collections.abc import Iterable
+from difflib import SequenceMatcher
+from heapq import nsmallest
 
 from hemory._storage.abilities import people_named
 from hemory._storage.lookup import find_one, numbered
@@ -15,8 +17,8 @@ from hemory._storage.records import (
     VoiceRecord,
 )
 from hemory._values.errors import NotFoundError
-from hemory._values.names import Address, person_number_of
-from hemory._values.text import fold, quoted
+from hemory._values.names import Address, person_number_of, speaker_id_of
+from hemory._values.text import clean, fold, quoted
 
 
 def require_recording(reader: VaultReader, recording_id: str) -> RecordingRecord:
@@ -75,3 +77,33 @@ def people_by_name(reader: VaultReader, names: Iterable[str]) -> dict[str, Perso
     """Find the people who have any of these names, and return them by their folded name."""
     wanted = set(map(fold, names))
     return {fold(each.name): each for each in people_named(reader, wanted)} if wanted else {}
+
+
+def person_meant(reader: VaultReader, who: str) -> PersonRecord:
+    """Find the one person who has this id, name or display name, or else say who is nearest."""
+    number = person_number_of(who)
+    person = None if number is None else find_one(reader, PersonRecord, "number", number)
+    wanted = fold(clean(who))
+    people = reader.all(PersonRecord)
+    fitting = (
+        [person]
+        if person
+        else [p for p in people if wanted in map(fold, (p.name, p.display_name or ""))]
+    )
+    if len(fitting) == 1:
+        return fitting[0]
+
+    def distance(person: PersonRecord) -> float:
+        name = fold(f"{person.name} {person.display_name or ''}")
+        parts = [name.strip(), *name.split()]
+        return -max(SequenceMatcher(None, wanted, part).ratio() for part in parts) - (
+            1 if wanted in name else 0
+        )
+
+    nearest = nsmallest(5, fitting or people, key=distance)
+    listed = ", ".join(f"{each.name} ({speaker_id_of(each.number)})" for each in nearest)
+    problem = "several people are" if fitting else "nobody is"
+    advice = (
+        f"send the id of one of the nearest: {listed}" if listed else "nobody has been named yet"
+    )
+    raise NotFoundError(f"{problem} called {quoted(who)}; {advice}", "speaker_not_found")

@@ -14,11 +14,20 @@ the protocol from `hemory.backend`, and describe it in docs/backends.md.
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import wraps
+from heapq import nlargest
 from typing import Concatenate, ParamSpec, Protocol, TypeVar, runtime_checkable
 
-from hemory._storage.lines import Selection, StoredLine, Tally, with_voice_of
+from hemory._storage.lines import BEFORE_ALL, Selection, StoredLine, Tally, with_voice_of
+from hemory._storage.lookup import end_of
 from hemory._storage.protocols import VaultReader, VaultWriter
-from hemory._storage.records import LabelRecord, MessageRecord, PersonRecord
+from hemory._storage.records import (
+    ConversationRecord,
+    LabelRecord,
+    MessageRecord,
+    PersonRecord,
+    RecordingRecord,
+    TranscriptRecord,
+)
 from hemory._values.text import fold
 
 P = ParamSpec("P")
@@ -100,6 +109,72 @@ class VoiceLabels(Protocol):
 @_unless_offered
 def some_labels(reader: VaultReader, voices: Collection[int], most: int) -> Sequence[LabelRecord]:
     return reader.find(LabelRecord, "voice", voices)
+
+
+@runtime_checkable
+class LineRanges(Protocol):
+    """An optional ability of a reader: reading parts of recordings without the rest."""
+
+    def line_ranges(
+        self, ranges: Sequence[tuple[int, int, int]]
+    ) -> Sequence[Sequence[StoredLine]] | None:
+        """Return the lines of each of the `ranges`, in order of position.
+
+        A range is `(recording, start, stop)`, and means the lines with `start <= position < stop`.
+        """
+
+
+@_unless_offered
+def line_ranges(
+    reader: VaultReader, ranges: Sequence[tuple[int, int, int]]
+) -> Sequence[Sequence[StoredLine]]:
+    return [
+        reader.recording_lines(each, start)[: max(0, stop - start)] for each, start, stop in ranges
+    ]
+
+
+UNTIMED_MS = BEFORE_ALL[0]  # the start under which a chat without times is listed
+
+
+def listing_key(transcript: TranscriptRecord) -> tuple[int, int]:
+    started_ms = transcript.started_ms
+    return UNTIMED_MS if started_ms is None else started_ms, transcript.number
+
+
+@runtime_checkable
+class Timeline(Protocol):
+    """An optional ability of a reader: listing transcripts by time without reading them all."""
+
+    def newest_transcripts(
+        self, start_ms: int | None, before: tuple[int, int], limit: int
+    ) -> Sequence[RecordingRecord | ConversationRecord] | None:
+        """Return the first `limit` recordings and conversations, newest first.
+
+        They are ordered by `(started_ms, number)`, with `BEFORE_ALL[0]` for a start of None. Return
+        only those below `before` and, unless `start_ms` is None, with `ended_ms >= start_ms`.
+        """
+
+
+@_unless_offered
+def newest_transcripts(
+    reader: VaultReader, start_ms: int | None, before: tuple[int, int], limit: int
+) -> Sequence[TranscriptRecord]:
+    everything: list[TranscriptRecord] = [
+        *reader.all(RecordingRecord),
+        *reader.all(ConversationRecord),
+    ]
+    earlier = (each for each in everything if listing_key(each) < before)
+    return nlargest(
+        limit, (each for each in earlier if lasts_until(reader, each, start_ms)), listing_key
+    )
+
+
+def lasts_until(reader: VaultReader, transcript: TranscriptRecord, ms: int | None) -> bool:
+    if ms is None:
+        return True
+    if isinstance(transcript, RecordingRecord):
+        return end_of(reader, transcript) >= ms
+    return transcript.ended_ms is not None and transcript.ended_ms >= ms
 
 
 @runtime_checkable

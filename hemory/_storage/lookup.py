@@ -3,7 +3,13 @@
 from collections.abc import Iterable, Sequence
 
 from hemory._storage.protocols import R, VaultReader
-from hemory._storage.records import MarkRecord, Record, SettingsRecord, SourceRecord
+from hemory._storage.records import (
+    MarkRecord,
+    Record,
+    RecordingRecord,
+    SettingsRecord,
+    SourceRecord,
+)
 from hemory._values.errors import VaultError
 
 
@@ -38,3 +44,11 @@ def read_settings(reader: VaultReader) -> SettingsRecord:
 def import_records_of(reader: VaultReader, record: Record) -> list[Record]:
     """Every record about the file of a recording or conversation, to be deleted along with it."""
     return [*source_of(reader, record), *reader.find(MarkRecord, "transcript", [record.number])]
+
+
+def end_of(reader: VaultReader, recording: RecordingRecord) -> int:
+    """When a recording's last line ended. Release 0.1.0 did not store that."""
+    if recording.ended_ms is not None:
+        return recording.ended_ms
+    lines = reader.recording_lines(recording.number, 0)
+    return max((line.end_ms for line in lines), default=recording.started_ms)

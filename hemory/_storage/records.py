@@ -45,6 +45,8 @@ class RecordingRecord(Record):
         started_ms: When it began, in milliseconds since 1970 in UTC.
         timezone: The IANA zone in which it was made, or None.
         line_count: How many lines it has.
+        title: Its title, or None.
+        ended_ms: When its last line ended. None if release 0.1.0 stored it in another backend.
     """
 
     LOOKUPS = ("id",)
@@ -53,6 +55,8 @@ class RecordingRecord(Record):
     started_ms: int
     timezone: str | None
     line_count: int
+    title: str | None = None
+    ended_ms: int | None = None
 
 
 @frozen
@@ -137,13 +141,28 @@ class CentroidRecord(Record):
 
 @frozen
 class ConversationRecord(Record):
-    """A chat log without its messages."""
+    """A chat log without its messages.
+
+    Attributes:
+        number: The record's key.
+        id: The id by which users know it.
+        written: A number that every write raises, so the latest conversation has the highest.
+        message_count: How many messages it has.
+        title: Its title, or None.
+        project: The folder that it was about, or None.
+        started_ms: The time of its first message that has one, or None.
+        ended_ms: The time of its last message, and never before `started_ms`.
+    """
 
     LOOKUPS = ("id",)
 
     id: str
-    written: int  # raised by every write, so the latest conversation has the highest
+    written: int
     message_count: int
+    title: str | None = None
+    project: str | None = None
+    started_ms: int | None = None
+    ended_ms: int | None = None
 
 
 @frozen
@@ -155,6 +174,7 @@ class MessageRecord(Record):
         conversation: The number of its conversation.
         position: Its index in that conversation. The indexes run from 0 without a gap.
         body: The message as JSON text.
+        sent_ms: When it was sent, or None if release 0.1.0 stored it.
     """
 
     LOOKUPS = ("conversation",)
@@ -162,6 +182,7 @@ class MessageRecord(Record):
     conversation: int
     position: int
     body: str
+    sent_ms: int | None = None
 
 
 @frozen
@@ -188,6 +209,8 @@ class MarkRecord(Record):
 
     transcript: int  # the number of a recording or a conversation
 
+
+TranscriptRecord = RecordingRecord | ConversationRecord
 
 RECORD_KINDS: tuple[type[Record], ...] = (
     SettingsRecord,

@@ -1,6 +1,6 @@
 """`Toolkit`, the tools of one vault, and `transcript_search_tool` for any store of chats."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from attrs import frozen
@@ -40,15 +40,18 @@ class Toolkit:
             impact as a sentence, and only True allows the change. Without one, a model's
             `confirm=true` is enough.
         scan_limit: The most lines that one page of `search_memory` examines.
-        page_chars: The size of a page of `search_memory`, in code points.
+        page_chars: The size of a page of `search_memory`, in code points. `find_passages` and
+            `read_transcript` use it if it is below their own.
         max_results: The most rows of `transcript_search`.
         snippet_chars: The length of a snippet of `transcript_search`, in code points.
         unicode_case: Whether `transcript_search` ignores case in every script.
         skip_own_calls: Whether `transcript_search` leaves out its own calls and their results.
         compact_descriptions: Whether to keep each description within 1,024 characters.
+        tools: Which tools to offer: `"all"`, or a list of names. By default they are the eight that
+            every release has had.
 
     Raises:
-        InvalidInputError: One of the sizes is not an integer of 1 or more.
+        InvalidInputError: One of the sizes is not an integer of 1 or more, or a tool is unknown.
     """
 
     def __init__(
@@ -64,6 +67,7 @@ class Toolkit:
         unicode_case: bool = False,
         skip_own_calls: bool = False,
         compact_descriptions: bool = False,
+        tools: str | Iterable[str] | None = None,
     ) -> None:
         options = {
             "scan_limit": positive(scan_limit, "scan_limit"),
@@ -74,16 +78,17 @@ class Toolkit:
             "skip_own_calls": skip_own_calls,
         }
         self._tools: dict[str, Tool] = {}
-        for name, declared in TOOLS.items():
+        self._chosen = _chosen(tools)
+        for name in self._chosen:
+            declared = TOOLS[name]
             if declared.read_only or not read_only:
-                its_options = {option: options[option] for option in declared.host_options}
                 compact = declared.compact_description if compact_descriptions else None
                 self._tools[name] = Tool(
                     name,
                     compact or declared.description,
                     declared.schema(),
                     declared.read_only,
-                    _OnVault(declared, vault, its_options, approve),
+                    _OnVault(declared, vault, declared.options_from(options), approve),
                 )
 
     def __iter__(self) -> Iterator[Tool]:
@@ -129,9 +134,24 @@ class Toolkit:
     def _not_offered(self, name: object) -> ToolResult:
         offered = f"the tools are {', '.join(self._tools)}"
         refusal: Refusal = InvalidInputError(f"there is no tool {quoted(name)}; {offered}")
-        if isinstance(name, str) and name in TOOLS:
+        if isinstance(name, str) and name in self._chosen:
             refusal = ReadOnlyError(f"{name} is not offered, as nothing may change; {offered}")
         return result_of(error_answer(refusal))
+
+
+def _chosen(tools: str | Iterable[str] | None) -> list[str]:
+    if tools is None:
+        return [name for name, declared in TOOLS.items() if not declared.on_request]
+    if tools == "all":
+        return list(TOOLS)
+    names = list(tools) if isinstance(tools, Iterable) and not isinstance(tools, str) else [tools]
+    for name in names:
+        if not (isinstance(name, str) and name in TOOLS):
+            known = ", ".join(TOOLS)
+            raise InvalidInputError(
+                f'there is no tool {quoted(name)}; give "all", or some of {known}'
+            )
+    return list(dict.fromkeys(names))
 
 
 @frozen

@@ -2,11 +2,14 @@
 
 from hemory._tools import (
     dismiss_speaker,
+    find_passages,
     label_speaker,
     list_speaker_lines,
     list_speakers,
+    list_transcripts,
     list_unidentified_speakers,
     manage_speaker,
+    read_transcript,
     search_memory,
     transcript_search,
 )
@@ -23,5 +26,8 @@ TOOLS: dict[str, Declaration] = {
         dismiss_speaker.DECLARATION,
         manage_speaker.DECLARATION,
         transcript_search.DECLARATION,
+        find_passages.DECLARATION,
+        list_transcripts.DECLARATION,
+        read_transcript.DECLARATION,
     ]
 }

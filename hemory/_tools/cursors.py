@@ -26,7 +26,7 @@ from hemory._values.window import ALL_TIME, Window
 Field = int | str | None
 
 _NONE, _POSITIVE, _NEGATIVE, _TEXT = range(4)
-_LONGEST_TOKEN = 8_000
+_LONGEST_TOKEN = 16_000
 _VARINT_BITS = 56  # enough for any time, and well inside a database integer
 
 

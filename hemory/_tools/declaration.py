@@ -6,6 +6,7 @@ tool, so a new one needs only its own module and a line in `catalogue`.
 """
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from inspect import signature
 from typing import Any, ClassVar, Literal
 
 from attrs import frozen
@@ -43,6 +44,7 @@ class Argument:
     description: str
     required: bool = False
     choices: Sequence[str] = ()
+    minimum: int = 1  # for an integer
     on_by_default: bool = False  # for a boolean, whose flag then switches it off
     flag: str | None = None
     metavar: str | None = None
@@ -52,7 +54,7 @@ class Argument:
         """Describe the argument in the subset of JSON Schema that every provider takes."""
         schema: dict[str, Any] = {"type": self.type}
         if self.type == "integer":  # with no maximum, or a host would refuse what we merely clamp
-            schema["minimum"] = 1
+            schema["minimum"] = self.minimum
         if self.type == "array":
             schema["items"] = {"type": "string"}
         schema["description"] = self.description
@@ -75,6 +77,7 @@ class Declaration:
     host_options: Sequence[str] = ()  # the options of `Toolkit` that the function takes too
     command: str
     command_help: str
+    on_request: bool = False  # a toolkit offers it only if asked, so programs keep their tools
 
     @property
     def name(self) -> str:
@@ -82,6 +85,14 @@ class Declaration:
 
     def takes(self, name: str) -> bool:
         return any(argument.name == name for argument in self.arguments)
+
+    def options_from(self, toolkits: Mapping[str, Any]) -> dict[str, Any]:
+        """Pick this tool's options. A toolkit's `page_chars` can only shrink a further tool."""
+        options = {name: toolkits[name] for name in self.host_options}
+        if self.on_request and "page_chars" in options:
+            usual = signature(self.function).parameters["page_chars"].default
+            options["page_chars"] = min(options["page_chars"], usual)
+        return options
 
     def schema(self) -> dict[str, Any]:
         return {

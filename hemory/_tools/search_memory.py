@@ -158,7 +158,7 @@ def _page(
     keywords = ",".join(query.keywords) or "*"
     return [
         output.header(cursor, kw=keywords, window=query.window, scanned=scanned),
-        *(rows or [output.note(_why_no_hits(query, more=cursor is not None))]),
+        *(rows or [output.note(_why_no_hits(query, more=cursor is not None, scanned=scanned))]),
     ]
 
 
@@ -212,7 +212,9 @@ def _rows(
         current = recording
 
 
-def _why_no_hits(query: _Query, *, more: bool) -> str:
+def _why_no_hits(query: _Query, *, more: bool, scanned: int) -> str:
+    if not (scanned or query.after):
+        return "nothing was recorded in this window, so stop or widen it"
     if more:
         return "no match on this page, but more lines remain; keep paging with after=<cursor>"
     if query.after:

@@ -3,6 +3,8 @@
 from hemory._values.errors import InvalidInputError
 
 NAME_LENGTH = 200  # ids, labels and voice keys too
+TITLE_LENGTH = 1_000  # project folders too
+QUESTION_LENGTH = 1_000
 LINE_LENGTH = 20_000
 NOTES_LENGTH = 10_000
 KEYWORD_COUNT = 50

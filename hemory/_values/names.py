@@ -5,7 +5,7 @@ import re
 from attrs import frozen
 
 from hemory._values.errors import InvalidInputError
-from hemory._values.limits import NAME_LENGTH, within_length
+from hemory._values.limits import NAME_LENGTH, TITLE_LENGTH, within_length
 from hemory._values.text import clean, encodable, quoted
 
 NO_SPEAKER = "-"
@@ -88,3 +88,10 @@ def split_speaker_column(column: str) -> tuple[str | None, str, bool]:
     rest = column.removesuffix(f":{DISMISSED}")
     name, _, label = rest.rpartition(":")
     return name or None, label, rest != column
+
+
+def read_title(value: object, what: str = "a title") -> str | None:
+    """Clean a title or a project folder. A blank one is None."""
+    if not isinstance(value, str | None):
+        raise InvalidInputError(f"{what} must be a string or None; got {quoted(value)}")
+    return within_length(clean(value or ""), TITLE_LENGTH, what) or None

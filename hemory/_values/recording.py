@@ -17,8 +17,8 @@ from hemory._values.instants import (
     read_instant,
     to_ms,
 )
-from hemory._values.limits import FIRST_YEAR, LAST_YEAR, LINE_LENGTH, within_length
-from hemory._values.names import read_id, read_label, read_name
+from hemory._values.limits import FIRST_YEAR, LAST_YEAR, LINE_LENGTH, TITLE_LENGTH, within_length
+from hemory._values.names import read_id, read_label, read_name, read_title
 from hemory._values.text import clean, fold, quoted
 from hemory._values.voiceprint import GivenVoiceprint, read_voiceprint, voiceprint_as_json
 from hemory._values.zones import read_zone_name
@@ -107,6 +107,7 @@ class Recording:
             the voice of its name, or else a voice of its own.
         names: Says who a label is. A name is not applied to a voice that someone has already named
             or dismissed.
+        title: What to call it in a list, in up to 1,000 code points.
 
     Raises:
         InvalidInputError: Any part is malformed or past a limit. The message says which.
@@ -118,6 +119,7 @@ class Recording:
     lines: tuple[Line, ...]
     voiceprints: Mapping[str, GivenVoiceprint]
     names: Mapping[str, str]
+    title: str | None
 
     def __init__(
         self,
@@ -127,6 +129,7 @@ class Recording:
         lines: Iterable[Line] = (),
         voiceprints: Mapping[str, GivenVoiceprint] | None = None,
         names: Mapping[str, str] | None = None,
+        title: str | None = None,
     ) -> None:
         id = read_id(id)
         started_ms = to_ms(read_instant(started_at, "started_at"))
@@ -144,6 +147,7 @@ class Recording:
             checked,
             _read_by_label(voiceprints, "voiceprints", read_voiceprint),
             _read_by_label(names, "names", read_name),
+            read_title(title),
         )
 
     @classmethod
@@ -153,6 +157,7 @@ class Recording:
         started_at: datetime | str,
         timezone: str | None = None,
         lines: Iterable[Line] = (),
+        title: str | None = None,
     ) -> Self:
         """Build a recording from lines whose speakers are people's names instead of labels.
 
@@ -161,6 +166,7 @@ class Recording:
             started_at: As for `Recording`.
             timezone: As for `Recording`.
             lines: Lines whose `speaker` is a name such as `Project Manager`, or None.
+            title: As for `Recording`.
 
         Returns:
             A recording with the labels `speaker_1`, `speaker_2` and so on, and `names` for them.
@@ -178,7 +184,7 @@ class Recording:
                 label = labels.setdefault(fold(name), f"speaker_{len(labels) + 1}")
                 names.setdefault(label, name)
             labelled.append(evolve(line, speaker=label))
-        return cls(id, started_at, timezone, labelled, names=names)
+        return cls(id, started_at, timezone, labelled, names=names, title=title)
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Self:
@@ -206,6 +212,8 @@ class Recording:
             fields["lines"],
             fields.get("voiceprints"),
             fields.get("names"),
+            # Release 0.1.0 ignored this key, so a file may have anything under it.
+            title[:TITLE_LENGTH] if isinstance(title := fields.get("title"), str) else None,
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -218,6 +226,7 @@ class Recording:
             "id": self.id,
             "started_at": iso_utc(to_ms(self.started_at)),
             "timezone": self.timezone,
+            **({"title": self.title} if self.title else {}),
             "voiceprints": {
                 label: voiceprint_as_json(given) for label, given in self.voiceprints.items()
             },

@@ -4,6 +4,7 @@ import re
 import reprlib
 import unicodedata
 from bisect import bisect_right
+from collections.abc import Callable
 from itertools import accumulate, groupby, pairwise
 
 # Raise the number whenever `fold` changes: stored indexes are rebuilt when this differs.
@@ -68,6 +69,9 @@ def fold(text: str) -> str:
         return text.lower()
     if len(text) > _PIECE:
         text = _RUN_OF_MARKS.sub(_with_marks_in_order, text)
+    # NFKC would do this too, but it is far faster on Chinese text in which it finds nothing to do.
+    for wide, narrow in zip("，？！：；（）", ",?!:;()", strict=True):
+        text = text.replace(wide, narrow)
     text = unicodedata.normalize("NFKC", text)
     text = text.replace("İ", "i").replace("\u2018", "'").replace("\u2019", "'")
     return unicodedata.normalize("NFKC", text.casefold())
@@ -80,10 +84,10 @@ def _with_marks_in_order(run: re.Match[str]) -> str:
     return "".join("".join(sorted(group, key=unicodedata.combining)) for _, group in groups)
 
 
-def find_folded(text: str, needle: str) -> int:
+def find_folded(text: str, needle: str, fold: Callable[[str], str] = fold) -> int:
     """Find a folded needle in the text's fold, and give its place in the text itself, or -1."""
     if text.isascii():
-        return text.lower().find(needle)
+        return fold(text).find(needle)
     # Folding changes lengths. It is done in pieces, so that only one has to be gone through again.
     starts = [0]
     while following := _STANDS_ALONE.search(text, starts[-1] + _PIECE):

@@ -47,6 +47,16 @@ class Localizer:
         name = self._first_known(recording_zone)
         return f"{_wall_clock(ms, name).isoformat(' ')[:19]} ({name or UNKNOWN_ZONE})"
 
+    def local_minute(self, ms: int, recording_zone: str | None) -> str:
+        """`2026-06-05 09:00`."""
+        return _wall_clock(ms, self._first_known(recording_zone)).isoformat(" ")[:16]
+
+    def zone_shown(self, recording_zone: str | None) -> str:
+        return self._first_known(recording_zone) or UNKNOWN_ZONE
+
+    def zone(self, recording_zone: str | None) -> tzinfo:
+        return load_zone(self._first_known(recording_zone))
+
     def local_date(self, ms: int, recording_zone: str | None) -> str:
         return _wall_clock(ms, self._first_known(recording_zone)).date().isoformat()
 

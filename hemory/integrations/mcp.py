@@ -124,6 +124,8 @@ def _instructions(toolkit: Toolkit) -> str:
         " Change speakers only when the user has asked for it, and send confirm=true only after "
         "they have agreed to the impact."
     )
+    if any(tool.name == "find_passages" for tool in toolkit):
+        reading += " Begin with find_passages, which answers most questions in one call."
     return reading if all(tool.read_only for tool in toolkit) else reading + writing
 
 

@@ -1,20 +1,27 @@
-"""The inverse of each output format."""
+"""The inverse of the output format of each of the eight default tools."""
 
 import re
 from datetime import date, datetime, timezone
 from typing import Any
 
-from hemory._tools.output import ERROR_PREFIX, NO_MATCHES
+from hemory._tools.output import NO_MATCHES
 from hemory._tools.transcript_search import BAD_LIMIT, QUERY_REQUIRED
 from hemory._values.errors import InvalidInputError
 from hemory._values.names import NO_SPEAKER, split_speaker_column
-from hemory._values.text import quoted
 from hemory._values.zones import UNKNOWN_ZONE, load_zone, read_zone_name
 from hemory.parse import _records as records
+from hemory.parse._rows import (
+    WINDOW_FIELD,
+    grouped,
+    matched,
+    paging_of,
+    raise_if_error,
+    split_page,
+    window_of,
+    with_bars,
+)
 
 _TIME = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d \([^)]+\)"
-_PAGING = r" \| more=(?:false|true \| cursor=(?P<cursor>\S+))"
-_WINDOW = r"window=(?:all|(?P<start>\S+)~(?P<end>\S+))"
 
 
 def search_memory(text: str) -> records.SearchPage:
@@ -30,12 +37,14 @@ def search_memory(text: str) -> records.SearchPage:
         InvalidInputError: The text is not an answer of that tool.
         ToolError: The text is one of the tool's errors.
     """
-    header, rows = _page(text, rf"kw=(?P<kw>[^|]+) \| {_WINDOW} \| scanned=(?P<scanned>\d+)")
+    header, rows = split_page(
+        text, rf"kw=(?P<kw>[^|]+) \| {WINDOW_FIELD} \| scanned=(?P<scanned>\d+)"
+    )
     note = rows.pop()[len("# note: ") :] if rows and rows[-1].startswith("# note: ") else None
     lines = []
-    for group, its_rows in _groups(rows, r"(\S+) \d{4}-\d\d-\d\d"):
+    for group, its_rows in grouped(rows, r"(\S+) \d{4}-\d\d-\d\d"):
         for row in its_rows:
-            when, column, said = _match(rf"({_TIME})\t([^\t]+)\t(.*)", row).groups()
+            when, column, said = matched(rf"({_TIME})\t([^\t]+)\t(.*)", row).groups()
             name, label, dismissed = split_speaker_column(column)
             lines.append(
                 records.SpokenLine(
@@ -48,10 +57,10 @@ def search_memory(text: str) -> records.SearchPage:
                 )
             )
     return records.SearchPage(
-        keywords=[] if header["kw"] == "*" else _with_bars(header["kw"]).split(","),
-        **_window(header),
+        keywords=[] if header["kw"] == "*" else with_bars(header["kw"]).split(","),
+        **window_of(header),
         scanned=int(header["scanned"]),
-        **_paging(header),
+        **paging_of(header),
         lines=lines,
         note=note,
     )
@@ -70,13 +79,13 @@ def list_speakers(text: str) -> records.SpeakersPage:
         InvalidInputError: The text is not an answer of that tool.
         ToolError: The text is one of the tool's errors.
     """
-    header, rows = _page(text, r"total=(?P<total>\d+)")
+    header, rows = split_page(text, r"total=(?P<total>\d+)")
     pattern = (
         r"(\S+)\t([^\t]+)\tdisplay=([^\t]+)\tvoices=(\d+)\trecordings=(\d+)\tlast=(\S+)\tnotes=(.+)"
     )
     speakers = []
     for row in rows:
-        speaker_id, name, shown, voices, recordings, last, notes = _match(pattern, row).groups()
+        speaker_id, name, shown, voices, recordings, last, notes = matched(pattern, row).groups()
         speakers.append(
             records.SpeakerRow(
                 speaker_id=speaker_id,
@@ -88,7 +97,7 @@ def list_speakers(text: str) -> records.SpeakersPage:
                 notes=None if notes == "-" else notes.replace(" / ", "\n"),
             )
         )
-    return records.SpeakersPage(total=int(header["total"]), **_paging(header), speakers=speakers)
+    return records.SpeakersPage(total=int(header["total"]), **paging_of(header), speakers=speakers)
 
 
 def list_unidentified_speakers(text: str) -> records.UnidentifiedPage:
@@ -104,7 +113,7 @@ def list_unidentified_speakers(text: str) -> records.UnidentifiedPage:
         InvalidInputError: The text is not an answer of that tool.
         ToolError: The text is one of the tool's errors.
     """
-    header, rows = _page(text, rf"{_WINDOW} \| total=(?P<total>\d+)")
+    header, rows = split_page(text, rf"{WINDOW_FIELD} \| total=(?P<total>\d+)")
     pattern = rf"unidentified (\d+) \| lines=(\d+) \| recordings=(\d+) \| last=({_TIME})"
     voices = [
         records.UnidentifiedVoice(
@@ -114,10 +123,10 @@ def list_unidentified_speakers(text: str) -> records.UnidentifiedPage:
             last=_spoken(group[4])["spoken_at"],
             samples=list(map(_sample, its_rows)),
         )
-        for group, its_rows in _groups(rows, pattern)
+        for group, its_rows in grouped(rows, pattern)
     ]
     return records.UnidentifiedPage(
-        **_window(header), total=int(header["total"]), **_paging(header), voices=voices
+        **window_of(header), total=int(header["total"]), **paging_of(header), voices=voices
     )
 
 
@@ -134,7 +143,7 @@ def list_speaker_lines(text: str) -> records.SpeakerLinesPage:
         InvalidInputError: The text is not an answer of that tool.
         ToolError: The text is one of the tool's errors.
     """
-    header, rows = _page(
+    header, rows = split_page(
         text,
         r"speaker=(?:(?P<name>[^|]+) \((?P<id>spk_\d+)\)|unidentified(?P<dismissed>:dismissed)?)"
         r" \| voices=(?P<voices>\d+) \| recordings=(?P<total>\d+)",
@@ -146,15 +155,15 @@ def list_speaker_lines(text: str) -> records.SpeakerLinesPage:
             lines=int(group[3]),
             samples=list(map(_sample, its_rows)),
         )
-        for group, its_rows in _groups(rows, rf"(\S+) \| started=({_TIME}) \| lines=(\d+)")
+        for group, its_rows in grouped(rows, rf"(\S+) \| started=({_TIME}) \| lines=(\d+)")
     ]
     return records.SpeakerLinesPage(
-        name=header["name"] and _with_bars(header["name"]),
+        name=header["name"] and with_bars(header["name"]),
         speaker_id=header["id"],
         dismissed=bool(header["dismissed"]),
         voices=int(header["voices"]),
         total=int(header["total"]),
-        **_paging(header),
+        **paging_of(header),
         recordings=recordings,
     )
 
@@ -219,12 +228,12 @@ def transcript_search(text: str) -> records.MessageHits:
     """
     if text in (QUERY_REQUIRED, BAD_LIMIT):
         raise records.ToolError(InvalidInputError.code, text)
-    _raise_if_error(text)
+    raise_if_error(text)
     rows = [] if text == NO_MATCHES else text.split("\n")
     more = re.fullmatch(r"\(\+(\d+) more\)", rows[-1]) if rows else None
     hits = []
     for row in rows[:-1] if more else rows:
-        conversation_id, index, role, snippet = _match(r"(.*?)#(\d+) (.*?): (.*)", row).groups()
+        conversation_id, index, role, snippet = matched(r"(.*?)#(\d+) (.*?): (.*)", row).groups()
         hits.append(
             records.MessageHit(
                 conversation_id=conversation_id, index=int(index), role=role, snippet=snippet
@@ -234,52 +243,11 @@ def transcript_search(text: str) -> records.MessageHits:
 
 
 def _outcome(text: str) -> records.Outcome:
-    match: Any = _match(r"# (?:(ok|confirm_required): |error: (\w+) — )(.*)", text)
+    match: Any = matched(r"# (?:(ok|confirm_required): |error: (\w+) — )(.*)", text)
     ids = list(dict.fromkeys(re.findall(r"\((spk_\d+)[,)]", match[3])))
     return records.Outcome(
         status=match[1] or "error", code=match[2], message=match[3], speaker_ids=ids
     )
-
-
-def _raise_if_error(text: str) -> None:
-    if error := re.fullmatch(rf"{ERROR_PREFIX}(\w+) — (.*)", text):
-        raise records.ToolError(*error.groups())
-
-
-def _match(pattern: str, row: str) -> re.Match[str]:
-    match = re.fullmatch(pattern, row)
-    if match is None:
-        raise InvalidInputError(f"this is not a row of that tool's answer: {quoted(row)}")
-    return match
-
-
-def _page(text: str, fields: str) -> tuple[re.Match[str], list[str]]:
-    _raise_if_error(text)
-    header, *rows = text.split("\n")
-    return _match(f"# {fields}{_PAGING}", header), rows
-
-
-def _groups(rows: list[str], pattern: str) -> list[tuple[re.Match[str], list[str]]]:
-    """Each `##` row with the rows under it."""
-    groups: list[tuple[re.Match[str], list[str]]] = []
-    for row in rows:
-        if row.startswith("## ") or not groups:
-            groups.append((_match(f"## {pattern}", row), []))
-        else:
-            groups[-1][1].append(row)
-    return groups
-
-
-def _paging(header: re.Match[str]) -> dict[str, Any]:
-    return {"more": header["cursor"] is not None, "cursor": header["cursor"]}
-
-
-def _window(header: re.Match[str]) -> dict[str, Any]:
-    bounds = {"started_at": header["start"], "ended_at": header["end"]}
-    return {
-        name: None if bound in (None, "*") else datetime.fromisoformat(bound)
-        for name, bound in bounds.items()
-    }
 
 
 def _spoken(local_time: str) -> dict[str, Any]:
@@ -292,11 +260,7 @@ def _spoken(local_time: str) -> dict[str, Any]:
 
 def _sample(row: str) -> records.Sample:
     pattern = rf"({_TIME})\t(\S+)\t(\S+)\tctx=(\S+)~(\S+)\t(.*)"
-    when, recording_id, label, start, end, said = _match(pattern, row).groups()
+    when, recording_id, label, start, end, said = matched(pattern, row).groups()
     return records.Sample(
         **_spoken(when), recording_id=recording_id, label=label, ctx=(start, end), text=said
     )
-
-
-def _with_bars(header_text: str) -> str:
-    return header_text.replace("¦", "|")

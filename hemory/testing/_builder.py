@@ -22,6 +22,7 @@ from hemory._vault import Vault, set_timezone
 V = TypeVar("V", bound=Vault)
 
 _SECONDS_APART, _SECONDS_LONG = 5, 4
+_CHAT_TIME = "2026-06-01T00:00:00Z"  # not the present, so that a fake is the same on every run
 _SAID = re.compile(
     r"(?:(?P<time>(?:[01]\d|2[0-3])(?::[0-5]\d){1,2}) )?(?P<who>[^:]+): (?P<text>.*)", re.DOTALL
 )
@@ -195,7 +196,7 @@ class VaultBuilder:
         for who in self._dismissed:
             carry_out(vault, dismiss_speaker.DECLARATION.request(*addresses[who]))
         for id, messages in self._chats.items():
-            vault.conversations.save(id, messages)
+            vault.conversations.save(id, messages, times=[_CHAT_TIME] * len(messages))
         return vault
 
 

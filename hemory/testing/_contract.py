@@ -18,12 +18,17 @@ from hemory._archive.export import export_vault
 from hemory._backends.memory.vault import MemoryVault
 from hemory._chats.messages import searched_texts
 from hemory._recordings.loading import append_lines, delete_recording
+from hemory._search.index import Vocabulary, WordTable
 from hemory._speakers.corrections import detach_label
 from hemory._storage.abilities import (
+    UNTIMED_MS,
     candidate_messages,
     change_voice,
+    line_ranges,
+    listing_key,
     longest_each,
     message_range,
+    newest_transcripts,
     people_named,
     some_labels,
     tally_each,
@@ -40,9 +45,12 @@ from hemory._storage.lines import (
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import (
     RECORD_KINDS,
+    ConversationRecord,
     LabelRecord,
     MessageRecord,
     PersonRecord,
+    RecordingRecord,
+    TranscriptRecord,
     VoiceRecord,
 )
 from hemory._toolkit.toolkit import Toolkit
@@ -245,6 +253,59 @@ class VaultContract:
                     f"message_range({conversation}, {start}, {stop})",
                 )
 
+    def test_ranges_of_lines_are_half_open_and_in_order_of_position(self, vault: Vault) -> None:
+        lines = sorted(data.fill(vault), key=lambda line: line.position)
+        ranges = list(product((1, 3, 9), (0, 29, 50), (0, 30, 51, 2**40)))
+        expected = [
+            [ln for ln in lines if ln.recording == n][start:stop] for n, start, stop in ranges
+        ]
+        with vault.read() as reader:
+            _expect(list(map(list, line_ranges(reader, ranges))), expected, "line_ranges")
+
+    def test_recordings_and_chats_are_on_one_timeline(self, vault: Vault) -> None:
+        stored: list[TranscriptRecord] = [
+            RecordingRecord(1, "long", 0, None, 0, None, 900),
+            ConversationRecord(2, "untimed", 2, 0),
+            RecordingRecord(3, "early", -500, None, 0, None, -400),
+            ConversationRecord(4, "with the first", 4, 0, None, None, 0, 50),
+            RecordingRecord(5, "late", 700, None, 0, None, 700),
+        ]
+        with vault.write() as writer:
+            writer.put(stored)
+        stored.sort(key=listing_key, reverse=True)
+        bounds = [(2**50, 0), *map(listing_key, stored)]
+        with vault.read() as reader:
+            for start_ms, before, limit in product((None, -450, 50, 51, 901), bounds, (1, 9)):
+                expected = [
+                    each
+                    for each in stored
+                    if listing_key(each) < before
+                    and (start_ms is None or (each.ended_ms or UNTIMED_MS) >= start_ms)
+                ]
+                _expect(
+                    list(newest_transcripts(reader, start_ms, before, limit)),
+                    expected[:limit],
+                    f"newest_transcripts({start_ms}, {before}, {limit})",
+                )
+
+    def test_the_word_index_follows_lines_and_messages(self, vault: Vault) -> None:
+        vault.conversations.save("c", [{"content": "about to be replaced"}])
+        vault.conversations.save("c", [{"content": text} for text in data.TEXTS])
+        lines = data.fill(vault)
+        with vault.write() as writer:
+            Vocabulary(writer).counts([""])  # fills any cache
+            writer.delete_lines(3)
+            lines.append(StoredLine(0, 1, 70, 0, None, None, "an afterthought, ok"))
+            writer.add_lines(lines[-1:])
+        with vault.read() as reader:
+            expected, found = WordTable(), Vocabulary(reader)
+            expected.add([*(ln for ln in lines if ln.recording != 3), *reader.all(MessageRecord)])
+            for prefixes in ([], [""], ["s", "st", "д"], ["replaced"]):
+                counts = expected.word_counts(prefixes)
+                _expect(found.counts(prefixes), counts, f"word_counts({prefixes})")
+            choices = [["ok"], ["茶叶", "12"], ["茶"], ["afterthought"], ["replaced"], ["or"]]
+            _expect(found.stretches(choices), expected.stretches_with(choices), "stretches_with")
+
     def test_no_message_that_holds_a_phrase_is_ruled_out(self, vault: Vault) -> None:
         vault.conversations.save("c", [{"content": "about to be replaced"}])
         vault.conversations.save("c", [{"content": text} for text in data.TEXTS])
@@ -359,13 +420,18 @@ class VaultContract:
 
 
 def _session(vault: Vault) -> list[tuple[str, str]]:
-    toolkit = Toolkit(sample_vault(vault), scan_limit=20)
+    toolkit = Toolkit(sample_vault(vault), scan_limit=20, tools="all")
     changes: list[Callable[[], object]] = [
         lambda: append_lines(vault, "thu-call", [Line(1, 2, "speaker_2", "喂？")]),
         lambda: detach_label(vault, "thu-workshop", "speaker_1"),
         lambda: toolkit.call("manage_speaker", data.MERGE),
         lambda: delete_recording(vault, "tue-lunch"),
-        lambda: vault.conversations.append("packing", [{"role": "user", "content": "Tea?"}]),
+        lambda: vault.conversations.append(
+            "packing",
+            [{"role": "user", "content": "Tea?"}],
+            title="Tea",
+            times=["2026-06-04T09:00Z"],
+        ),
     ]
     answers = []
     for change in changes:

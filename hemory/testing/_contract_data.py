@@ -14,7 +14,7 @@ _ODD = "O'Neil \"%_\\ 茶 \U0001f375"
 
 # The first two start together, the third arrives late, and the fourth is from before 1970.
 RECORDINGS = [
-    RecordingRecord(1, "a", _NOON, "Asia/Shanghai", 70),
+    RecordingRecord(1, "a", _NOON, "Asia/Shanghai", 70, _ODD, _NOON + 31 * _HOUR),
     RecordingRecord(2, "A", _NOON, None, 70),
     RecordingRecord(3, "a'%茶", _NOON - 2 * _HOUR, None, 30),
     RecordingRecord(4, "old", -2_000_000_000_000, None, 4),
@@ -86,10 +86,10 @@ RECORDS: list[records.Record] = [
     records.EmbeddingRecord(1, "model", 0.1 + 0.2, bytes(range(256))),
     records.EmbeddingRecord(2, "model", None, bytes(8)),
     records.CentroidRecord(1, "model", 2, bytes(range(256))),
-    records.ConversationRecord(1, "chat 1", 9, 2),
+    records.ConversationRecord(1, "chat 1", 9, 2, _ODD, "/a", -1, _NOON),
     records.ConversationRecord(2, "Chat 1", 8, 0),
     records.MessageRecord(1, 1, 0, '{"role":"user","content":"茶\\u0000"}'),
-    records.MessageRecord(2, 1, 1, '{"z": 1.0,  "a": null}'),
+    records.MessageRecord(2, 1, 1, '{"z": 1.0,  "a": null}', _NOON),
     records.SourceRecord(1, "0e12", "", "00", start_is_guess=True, size=2**40, digest="1e5"),
     records.MarkRecord(2**62 + 1, 1),
 ]
@@ -110,6 +110,12 @@ READS: list[tuple[str, dict[str, Any]]] = [
     ("list_unidentified_speakers", {"started_at": "2026-06-04T08:01:00Z"}),
     ("list_speaker_lines", {"recording_id": "thu-call", "speaker_label": "speaker_2"}),
     ("transcript_search", {"query": "TEA"}),
+    ("find_passages", {"query": "What did Mei say about tea, 预算 and the shelfs?"}),
+    ("find_passages", {"query": '"oak" budgets', "local_day": "2026-06-04"}),
+    ("list_transcripts", {"limit": 5}),
+    ("list_transcripts", {"keywords": ["tea"], "ended_at": "2026-06-04T10:00:00Z"}),
+    ("list_transcripts", {"started_at": "2026-06-04T08:03:00Z"}),
+    ("read_transcript", {"recording_id": "thu-call", "at": 3, "before": 1}),
 ]
 
 

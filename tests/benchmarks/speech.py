@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 import hemory
 from hemory import Line, MemoryVault, Recording, SQLiteVault, add_recording, parse, search_memory
 from hemory.testing import generate_recordings
+from tests.benchmarks import questions
 from tests.benchmarks.peers import Peers
 from tests.benchmarks.timing import Row, against, milliseconds, timed, typical
 
@@ -65,6 +66,8 @@ def _measure(file, size):
         with SQLiteVault(path) as vault:
             yield from _keywords(vault, peers, words)
             yield from _speakers_and_pages(vault, words, like)
+            day = str(_middle_line(vault).spoken_at.date())
+            yield from questions.rows(vault, peers, words, day, like)
             yield from _upkeep(vault)
         yield _peak_memory()
         yield from _memory_vault(recordings(file, size), like)
@@ -143,6 +146,12 @@ def _keywords(vault, peers, words):
         yield against(what, "`LIKE`", 1, _search(vault, keyword), peers.like(keyword))
 
 
+def _middle_line(vault):
+    with vault.read() as reader:
+        middle_ms = reader.key_at(reader.count_before((2**50, 0, 0)) // 2)[0]
+    return parse.search_memory(search_memory(vault, started_at=_moment(middle_ms))).lines[0]
+
+
 def _speakers_and_pages(vault, words, like):
     def listed(what, call):
         assert not call().startswith("# error"), what
@@ -152,9 +161,7 @@ def _speakers_and_pages(vault, words, like):
         seconds = _search(vault, *keywords, **options, page_chars=10**9)
         return against(f"200 lines: {what}", "`LIKE`", 25, seconds, like())
 
-    with vault.read() as reader:
-        middle_ms = reader.key_at(reader.count_before((2**50, 0, 0)) // 2)[0]
-    middle = parse.search_memory(search_memory(vault, started_at=_moment(middle_ms))).lines[0]
+    middle = _middle_line(vault)
     day = str(middle.spoken_at.date())
     yield paged("a local day", local_day=day)
     yield paged("the commonest word", words[0])

@@ -166,3 +166,21 @@ def test_a_read_only_server(loop, new_sqlite_vault):
     vault, answers = sample_vault(new_sqlite_vault()), []
     loop(["--vault", str(vault.path), "--read-only"], calls(DELETE, answers=answers), nobody)
     assert list(map(code, answers)) == ["vault_read_only"]
+
+
+@everywhere
+def test_an_agent_asks_a_question_and_reads_on(loop, week):
+    finished = []
+
+    def script():
+        page = parse.find_passages((yield "find_passages", {"query": "What is the order number?"}))
+        best = page.passages[0]
+        where = {"recording_id": best.id, "at": str(best.lines[-1].number), "before": 1, "limit": 1}
+        read = parse.read_transcript((yield "read_transcript", where))
+        rest = parse.read_transcript((yield "read_transcript", {"after": read.cursor}))
+        assert rest.lines[0].text == best.lines[-1].text
+        listed = parse.list_transcripts((yield "list_transcripts", {"keywords": ["oak"]}))
+        finished.append(listed.hits)
+
+    loop(Toolkit(week, tools="all"), script(), nobody)
+    assert finished == [2]

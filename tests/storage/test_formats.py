@@ -156,3 +156,23 @@ def test_an_open_vault_stops_when_a_later_release_migrates_its_file(new_sqlite_v
     run_sql(vault.path, f"PRAGMA user_version = {schema.current_format() + 1}")
     with pytest.raises(VaultError, match="upgrade hemory"):
         texts(vault) if read_only else add(vault, "r", "a")
+
+
+def test_the_further_tools_answer_alike_before_and_after_migrating(stem, old):
+    def answers(vault):
+        recordings = [each.id for each in hemory.iter_recordings(vault)]
+        return [
+            hemory.find_passages(vault, "When does the shoppe open?"),
+            hemory.list_transcripts(vault),
+            hemory.list_transcripts(vault, ["shop"]),
+            hemory.list_transcripts(vault, local_day="2026-06-04"),
+            *(hemory.read_transcript(vault, recording_id=id, at=1) for id in recordings),
+            hemory.read_transcript(vault, conversation_id="opening-date"),
+        ]
+
+    with SQLiteVault(old, read_only=True) as vault:
+        before = answers(vault)
+        assert "opening-date" in before[0]
+        assert "chat" not in hemory.list_transcripts(vault, ended_at="2999-01-01T00:00Z")
+    with SQLiteVault(old) as vault:
+        assert answers(vault) == before

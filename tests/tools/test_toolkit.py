@@ -14,7 +14,7 @@ from hemory import InvalidInputError, Line, MemoryVault, Toolkit, VaultError, ap
 from hemory.testing import SpyVault, sample_vault
 from tests.helpers import code, dump
 
-TOOLS = list(Toolkit(MemoryVault()))
+TOOLS = list(Toolkit(MemoryVault(), tools="all"))
 HOST_OPTIONS = {"scan_limit", "page_chars", "max_results", "snippet_chars"}
 HOST_OPTIONS |= {"unicode_case", "skip_own_calls"}
 MERGE = {"action": "merge", "source_speaker_id": "spk_2", "target_speaker_id": "spk_3"}
@@ -34,6 +34,7 @@ def test_each_schema_is_in_step_with_its_function(tool):
     assert schema["required"] == [name for name, p in offered.items() if p.default is p.empty]
     for name, parameter in offered.items():
         annotation = inspect.formatannotation(parameter.annotation).split(" | ")[0]
+        annotation = "str" if name == "at" else annotation  # a number is read from text too
         assert schema["properties"][name]["type"] == JSON_TYPES[annotation.rpartition(".")[2]]
         assert schema["properties"][name]["description"]
 
@@ -104,7 +105,7 @@ def test_a_bad_call_names_its_fault(week, name, arguments, named):
 
 
 def test_no_json_value_makes_a_tool_raise(week):
-    toolkit = Toolkit(week)
+    toolkit = Toolkit(week, tools="all")
     likely = st.sampled_from(
         ["thu-call", "speaker_1", "spk_1", "create", "update", "today", "\ud800"]
     )
@@ -141,7 +142,7 @@ def test_a_storage_fault_is_never_an_empty_answer(vault, tool):
     given = {"recording_id": "r", "speaker_label": "s", "new_speaker_name": "N", "query": "q"}
     given = {k: v for k, v in given.items() if k in tool.input_schema["properties"]}
     given = {"action": "create", "name": "N"} if tool.name == "manage_speaker" else given
-    result = Toolkit(SpyVault(vault).fail_on()).call(tool.name, given)
+    result = Toolkit(SpyVault(vault).fail_on(), tools="all").call(tool.name, given)
     assert (result.is_error, code(result.text)) == (True, "vault_unavailable")
     with pytest.raises(VaultError):
         getattr(hemory, tool.name)(SpyVault(vault).fail_on(), **given)
@@ -209,3 +210,17 @@ def test_an_async_callback_runs_on_the_loop_and_the_vault_off_it(week):
     assert asyncio.run(toolkit.acall("manage_speaker", arguments)).text.startswith("# ok: merged")
     assert threads["callback"] == {threading.current_thread()}
     assert threading.current_thread() not in threads["vault"]
+
+
+def test_further_tools_are_offered_only_on_request(week):
+    def offered(**options):
+        return [tool.name for tool in Toolkit(week, **options)]
+
+    further = ["find_passages", "list_transcripts", "read_transcript"]
+    assert len(offered()) == 8
+    assert offered(tools="all") == offered() + further
+    assert offered(tools=["read_transcript", "label_speaker"], read_only=True) == further[2:]
+    assert Toolkit(week).call("find_passages", {"query": "oak"}).is_error
+    assert all(len(tool.description) <= 1024 for tool in Toolkit(week, tools=further))
+    with pytest.raises(InvalidInputError, match="no tool 'find'"):
+        Toolkit(week, tools=["find"])

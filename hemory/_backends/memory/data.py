@@ -7,9 +7,11 @@ indexes can. So while that is under way they are marked as torn, and undoing the
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from hemory._backends.memory.lines import LineStore
+from hemory._search.index import WordTable
 from hemory._storage.lines import StoredLine
 from hemory._storage.records import MessageRecord, PersonRecord, Record
 from hemory._values.text import fold
@@ -71,11 +73,24 @@ class Data:
         self.lines = LineStore()
         self._log: list[_RecordWas | _LinesWere] = []
         self._torn = False
+        # The word index is built for the first question, and then follows additions only.
+        self._words: WordTable | None = None
+
+    def words(self) -> WordTable:
+        if self._words is None:
+            words = WordTable()
+            words.add(chain(self.lines.every_line(), self.tables[MessageRecord].records.values()))
+            self._words = words
+        return self._words
 
     def set_record(self, kind: type[Record], number: int, record: Record | None) -> None:
         table = self.tables[kind]
         self._torn = True
         self._log.append(_RecordWas(kind, number, table.records.get(number)))
+        if kind is MessageRecord and number in table.records:
+            self._words = None
+        elif self._words and isinstance(record, MessageRecord):
+            self._words.add([record])
         table.set(number, record)
         self._torn = False
 
@@ -83,6 +98,10 @@ class Data:
         """Remove some lines of one recording, and add others."""
         self._torn = True
         self._log.append(_LinesWere(removed, list(added)))
+        if removed:
+            self._words = None
+        elif self._words:
+            self._words.add(added)
         self.lines.swap(removed, added)
         self._torn = False
 
@@ -91,6 +110,8 @@ class Data:
 
     def undo(self) -> None:
         """Take back every change since the last commit."""
+        if self._torn or self._log:
+            self._words = None
         if self._torn:
             self._undo_and_reindex()
         while self._log:

@@ -47,9 +47,9 @@ class LineStore:
     def every_line(self) -> Iterator[StoredLine]:
         return chain.from_iterable(lines.values() for lines in self._by_position.values())
 
-    def of_recording(self, recording: int, first_position: int) -> list[StoredLine]:
+    def between(self, recording: int, start: int, stop: int) -> list[StoredLine]:
         lines = self._by_position.get(recording, {})
-        return [lines[position] for position in range(first_position, len(lines))]
+        return [lines[position] for position in range(start, min(stop, len(lines)))]
 
     def of_label(self, recording: int, label: str, voice: int | None) -> list[StoredLine]:
         run = self._runs.get(voice or label, {}).get(recording, [])

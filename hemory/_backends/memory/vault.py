@@ -9,9 +9,10 @@ The lock keeps other threads out, but one thread may open a transaction inside a
 then gets a copy of the data, so that it sees no write that began or was pending around it.
 """
 
+import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from heapq import nlargest, nsmallest
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 from threading import RLock
 from typing import Self
 
@@ -130,7 +131,7 @@ class _Transaction:
         return self._data.lines.key_at(index)
 
     def recording_lines(self, recording: int, first_position: int) -> list[StoredLine]:
-        return self._data.lines.of_recording(recording, first_position)
+        return self._data.lines.between(recording, first_position, sys.maxsize)
 
     def tally(self, selection: Selection) -> Tally:
         runs = list(self._data.lines.voice_runs(selection))
@@ -170,6 +171,15 @@ class _Transaction:
         count = len(self._data.tables[MessageRecord].numbers_where("conversation", conversation))
         stop = min(stop, count)
         return self.find(MessageRecord, "place", [(conversation, at) for at in range(start, stop)])
+
+    def line_ranges(self, ranges: Sequence[tuple[int, int, int]]) -> list[list[StoredLine]]:
+        return list(starmap(self._data.lines.between, ranges))
+
+    def word_counts(self, prefixes: Sequence[str]) -> dict[str, int]:
+        return self._data.words().word_counts(prefixes)
+
+    def stretches_with(self, choices: Sequence[Collection[str]]) -> list[set[int]]:
+        return self._data.words().stretches_with(choices)
 
     def some_labels(self, voices: Collection[int], most: int) -> list[LabelRecord]:
         table = self._data.tables[LabelRecord]

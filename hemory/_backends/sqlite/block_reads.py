@@ -1,9 +1,11 @@
 """Reading blocks out of the file."""
 
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
 from sqlite3 import Connection
 
 from hemory._backends.sqlite.blocks import COLUMNS, Block
+from hemory._storage.lines import StoredLine
 from hemory._values.errors import VaultError
 
 # Every line of a block has a key between these two.
@@ -19,6 +21,14 @@ def blocks_where(db: Connection, condition: str, *parameters: int | str) -> list
 def blocks_by_extent(db: Connection, condition: str, *parameters: int) -> list[Block]:
     """Find blocks by the narrow view `extents`, without reading the text of the others."""
     return blocks_where(db, f"id IN (SELECT id FROM extents WHERE {condition})", *parameters)
+
+
+def lines_between(db: Connection, recording: int, start: int, stop: int) -> list[StoredLine]:
+    """Read a recording's lines with `start <= position < stop`, in order of position."""
+    reaches_in = "recording = ? AND last_position >= ? AND first_position < ?"
+    blocks = blocks_where(db, reaches_in, recording, start, stop)
+    lines = [line for block in blocks for line in block.lines(block.at_positions(start, stop))]
+    return sorted(lines, key=itemgetter(2))
 
 
 def block_with_id(db: Connection, id: int) -> Block:

@@ -126,9 +126,10 @@ class Block(NamedTuple):
         """The indexes of the lines that hold one of the folded keywords."""
         yield from matching_indexes(self.folded_bytes(), needles)
 
-    def at_position(self, position: int) -> Iterator[int]:
+    def at_positions(self, start: int, stop: int) -> Iterator[int]:
+        """The indexes of the lines with `start <= position < stop`."""
         rows = _NUMBERS.iter_unpack(self.numbers)
-        yield from (index for index, row in enumerate(rows) if row[1] == position)
+        yield from [index for index, row in enumerate(rows) if start <= row[1] < stop]
 
 
 COLUMNS = ", ".join(Block._fields)

@@ -7,24 +7,26 @@ should have. So the check needs little memory, and writes nothing.
 import sqlite3
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from itertools import repeat
 from sqlite3 import Connection
 
-from hemory._backends.sqlite import counts, names, tables
+from hemory._backends.sqlite import counts, names, tables, words
 from hemory._backends.sqlite.block_reads import every_block
 from hemory._backends.sqlite.blocks import Block
 from hemory._backends.sqlite.damage import SIGNS_OF_DAMAGE
 from hemory._backends.sqlite.derived import Part, blocks_by_period, current_parts
+from hemory._backends.sqlite.full_text import Documents, term
 from hemory._backends.sqlite.schema import stored_format
 from hemory._backends.sqlite.trigrams import (
     LINE_INDEX,
     MESSAGE_INDEX,
-    Documents,
     TrigramIndex,
     block_documents,
     message_documents,
-    term,
 )
 from hemory._backends.sqlite.voice_summaries import summarize
+from hemory._search.index import words_by_stretch
+from hemory._search.words import is_listed
 from hemory._storage.records import RECORD_KINDS, MessageRecord, PersonRecord
 from hemory._values.errors import VaultError
 
@@ -63,6 +65,7 @@ def problems(db: Connection) -> list[str]:
         ("the index of names", _names),
         ("the search index", _line_index),
         ("the message index", _message_index),
+        ("the word index", _word_index),
     ]:
         try:
             found.extend(check(db))
@@ -136,6 +139,20 @@ def _message_index(db: Connection) -> Iterator[str]:
     )
     if not _index_holds(db, MESSAGE_INDEX, documents):
         yield f"the message index does not match the messages{_MENDABLE}"
+
+
+def _word_index(db: Connection) -> Iterator[str]:
+    if Part.WORDS not in current_parts(db):
+        return
+    counts: Counter[str] = Counter()
+    expected = 0
+    for items in words.every_item(db):
+        for stretch, its_words in words_by_stretch(items, counts).items():
+            expected += _digest(zip(its_words, repeat(stretch)))
+    listed = (each for each in counts.items() if is_listed(each[0]))
+    same_counts = _digest(listed) == _digest(db.execute("SELECT * FROM vocabulary"))
+    if not same_counts or expected != _digest(db.execute("SELECT term, doc FROM word_index_terms")):
+        yield f"the word index does not match the lines and messages{_MENDABLE}"
 
 
 def _index_holds(db: Connection, index: TrigramIndex, documents: Documents) -> bool:

@@ -11,8 +11,10 @@ from enum import Enum
 from itertools import groupby
 from sqlite3 import Connection
 
-from hemory._backends.sqlite import counts, names, tables, voice_summaries
-from hemory._backends.sqlite.block_reads import every_block
+from attrs import evolve
+
+from hemory._backends.sqlite import counts, names, tables, voice_summaries, words
+from hemory._backends.sqlite.block_reads import every_block, lines_between
 from hemory._backends.sqlite.block_writes import sum_up, write_block
 from hemory._backends.sqlite.blocks import SERIAL_BITS, Block
 from hemory._backends.sqlite.damage import reports_damage
@@ -23,7 +25,8 @@ from hemory._backends.sqlite.trigrams import (
     block_documents,
     message_documents,
 )
-from hemory._storage.records import MessageRecord
+from hemory._backends.sqlite.words import WORD_INDEX
+from hemory._storage.records import MessageRecord, RecordingRecord
 from hemory._values import text
 
 
@@ -32,6 +35,7 @@ class Part(Enum):
 
     SEARCH = "search/"  # the two trigram indexes, the running counts and the summaries of voices
     NAMES = "names/"
+    WORDS = "words/"  # the word index, and when each recording ends
 
     @property
     def version(self) -> str:
@@ -61,6 +65,9 @@ def build(db: Connection, parts: Collection[Part]) -> None:
         _rebuild_search(db)
     if Part.NAMES in parts:
         names.rebuild(db)
+    if Part.WORDS in parts:
+        words.rebuild(db)
+        _fill_in_ends(db)
     db.execute("DELETE FROM index_state")
     db.executemany("INSERT INTO index_state VALUES (?)", [[part.version] for part in Part])
 
@@ -83,5 +90,19 @@ def _rebuild_search(db: Connection) -> None:
     MESSAGE_INDEX.add(db, message_documents(tables.in_batches(db, MessageRecord)))
 
 
+def _fill_in_ends(db: Connection) -> None:
+    for recording in tables.select(db, RecordingRecord, "WHERE ended_ms IS NULL"):
+        lines = lines_between(db, recording.number, 0, recording.line_count)
+        ended_ms = max((line.end_ms for line in lines), default=recording.started_ms)
+        tables.put(db, [evolve(recording, ended_ms=ended_ms)])
+
+
 def blocks_by_period(db: Connection) -> Iterator[tuple[int, Iterator[Block]]]:
     return groupby(every_block(db), key=lambda block: block.id >> SERIAL_BITS)
+
+
+def purge_indexes(db: Connection) -> None:
+    """Remove from the indexes what they still hold of deleted lines and messages."""
+    for index in (LINE_INDEX, MESSAGE_INDEX, WORD_INDEX):
+        if db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [index.table]).fetchall():
+            index.purge(db)

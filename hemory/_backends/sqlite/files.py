@@ -16,8 +16,8 @@ from pathlib import Path
 from sqlite3 import Connection
 
 from hemory._backends.sqlite.connections import bare_connection, gate, size_and_time, when_unlocked
+from hemory._backends.sqlite.derived import purge_indexes
 from hemory._backends.sqlite.schema import PAGE_SIZE, stored_format
-from hemory._backends.sqlite.trigrams import purge_indexes
 from hemory._storage.files import PRIVATE, files_of, folder_lock, log_of
 from hemory._values.errors import InvalidInputError, VaultError
 

@@ -70,17 +70,35 @@ MIGRATIONS = [
     CREATE TABLE marks (number INTEGER PRIMARY KEY, transcript INTEGER NOT NULL);
     CREATE INDEX marks_by_transcript ON marks (transcript);
     ALTER TABLE blocks ADD COLUMN first_position INTEGER NOT NULL DEFAULT 0;
+    DROP INDEX blocks_by_recording;
+    CREATE INDEX blocks_by_recording ON blocks (recording, last_position, first_position);
     DROP INDEX blocks_by_time;
     CREATE INDEX blocks_by_time ON blocks (
         id, first_ms, last_ms, line_count, recording, first_position, last_position);
     CREATE VIEW extents AS
         SELECT id, first_ms, last_ms, line_count, recording, first_position, last_position
         FROM blocks INDEXED BY blocks_by_time;
+    ALTER TABLE recordings ADD COLUMN title TEXT;
+    ALTER TABLE recordings ADD COLUMN ended_ms INTEGER;
+    ALTER TABLE conversations ADD COLUMN title TEXT;
+    ALTER TABLE conversations ADD COLUMN project TEXT;
+    ALTER TABLE conversations ADD COLUMN started_ms INTEGER;
+    ALTER TABLE conversations ADD COLUMN ended_ms INTEGER;
+    ALTER TABLE messages ADD COLUMN sent_ms INTEGER;
+    CREATE INDEX recordings_by_start ON recordings (started_ms, number, ended_ms);
+    CREATE INDEX recordings_by_length ON recordings (ended_ms - started_ms);
+    CREATE INDEX conversations_by_start ON conversations (started_ms, number, ended_ms);
+    CREATE INDEX conversations_by_length ON conversations (ended_ms - started_ms);
     """,
 ]
 
 # What format 1 looks like once it is migrated. These hide the tables of the same names.
 _FORMAT_1_AS_CURRENT = """
+CREATE TEMP VIEW recordings AS SELECT *, NULL AS title, NULL AS ended_ms FROM main.recordings;
+CREATE TEMP VIEW conversations AS
+    SELECT *, NULL AS title, NULL AS project, NULL AS started_ms, NULL AS ended_ms
+    FROM main.conversations;
+CREATE TEMP VIEW messages AS SELECT *, NULL AS sent_ms FROM main.messages;
 CREATE TEMP VIEW sources AS SELECT *, 0 AS size, '' AS digest FROM main.sources;
 CREATE TEMP VIEW marks AS SELECT 0 AS number, 0 AS transcript WHERE false;
 CREATE TEMP VIEW blocks AS SELECT *, 0 AS first_position FROM main.blocks;

@@ -9,6 +9,7 @@ from typing import get_args
 from attrs import fields
 
 from hemory._storage import records
+from hemory._storage.abilities import UNTIMED_MS
 from hemory._storage.protocols import R
 from hemory._storage.records import Record
 from hemory._values.errors import VaultError
@@ -49,6 +50,24 @@ def find(db: Connection, kind: type[R], field: str, values: Collection[object]) 
     if not set(map(attrgetter(field), found)).issubset(distinct):
         raise VaultError(f"an index of the table {_TABLES[kind]} is damaged; reindex() rebuilds it")
     return sorted(found, key=lambda record: record.number)
+
+
+def newest(
+    db: Connection, kind: type[R], start_ms: int | None, before: tuple[int, int], limit: int
+) -> list[R]:
+    """List recordings or conversations as `Timeline` describes, and perhaps some more of them."""
+    conditions, order = "(started_ms, number) < (?, ?)", "started_ms DESC, number DESC LIMIT ?"
+    if start_ms is None:
+        timed = select(db, kind, f"WHERE {conditions} ORDER BY {order}", *before, limit)
+        below = before[1] if before[0] <= UNTIMED_MS else 2**62
+        untimed = f"WHERE started_ms IS NULL AND number < ? ORDER BY {order}"
+        return timed + select(db, kind, untimed, below, limit)
+    # Whatever began earlier than the longest one lasts has ended too, so the walk stops there.
+    longest = f"(SELECT max(ended_ms - started_ms) FROM {_TABLES[kind]})"
+    conditions += f" AND started_ms >= ? - {longest} AND ended_ms >= ?"
+    return select(
+        db, kind, f"WHERE {conditions} ORDER BY {order}", *before, start_ms, start_ms, limit
+    )
 
 
 def put(db: Connection, records: Iterable[Record]) -> None:

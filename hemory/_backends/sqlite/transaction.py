@@ -2,29 +2,34 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
+from heapq import nlargest
 from itertools import islice
 from sqlite3 import Connection
 from typing import cast
 
 from attrs import evolve
 
-from hemory._backends.sqlite import counts, names, tables
-from hemory._backends.sqlite.block_reads import blocks_where, listed
+from hemory._backends.sqlite import counts, names, tables, words
+from hemory._backends.sqlite.block_reads import lines_between, listed
 from hemory._backends.sqlite.block_writes import BlockWriter
 from hemory._backends.sqlite.damage import reporting_damage, reports_damage
 from hemory._backends.sqlite.derived import Part
 from hemory._backends.sqlite.scan import scan
-from hemory._backends.sqlite.trigrams import MESSAGE_INDEX, Documents, message_documents
+from hemory._backends.sqlite.trigrams import MESSAGE_INDEX, message_documents
 from hemory._backends.sqlite.voice_queries import VoiceQueries
+from hemory._search.index import STRETCH_LINES
+from hemory._storage.abilities import listing_key
 from hemory._storage.lines import HeardVoice, LineKey, Selection, StoredLine, Tally
 from hemory._storage.protocols import R
 from hemory._storage.records import (
+    ConversationRecord,
     LabelRecord,
     MessageRecord,
     PersonRecord,
     Record,
     RecordingRecord,
     SettingsRecord,
+    TranscriptRecord,
 )
 
 
@@ -35,12 +40,15 @@ class Transaction:
         self._zone_override = zone_override
         self._voice_queries = VoiceQueries(db)
         self._blocks = BlockWriter(db)
+        self._words = words.WordWriter(db)
         self._scans = ExitStack()
 
     @reports_damage
     def finish(self) -> None:
         """Write what has been put off, before the transaction commits."""
         self._blocks.update_index()
+        if self._words.has_changes:
+            self._words.flush()
 
     def close(self) -> None:
         """End the scans that were not read to the end. Each would keep its snapshot alive."""
@@ -73,10 +81,31 @@ class Transaction:
 
     @reports_damage
     def recording_lines(self, recording: int, first_position: int) -> list[StoredLine]:
-        condition = "recording = ? AND last_position >= ?"
-        blocks = blocks_where(self._db, condition, recording, first_position)
-        lines = [ln for block in blocks for ln in block.lines() if ln.position >= first_position]
-        return sorted(lines, key=lambda line: line.position)
+        return lines_between(self._db, recording, first_position, 2**62)
+
+    @reports_damage
+    def line_ranges(self, ranges: Sequence[tuple[int, int, int]]) -> list[list[StoredLine]]:
+        return [lines_between(self._db, *each) for each in ranges]
+
+    @reports_damage
+    def word_counts(self, prefixes: Sequence[str]) -> dict[str, int] | None:
+        self.finish()
+        return words.word_counts(self._db, prefixes) if Part.WORDS in self._usable else None
+
+    @reports_damage
+    def stretches_with(self, choices: Sequence[Collection[str]]) -> list[list[int]]:
+        self.finish()
+        return [words.stretches_with(self._db, each) if each else [] for each in choices]
+
+    def newest_transcripts(
+        self, start_ms: int | None, before: tuple[int, int], limit: int
+    ) -> list[TranscriptRecord] | None:
+        if Part.WORDS not in self._usable:
+            return None
+        found: list[TranscriptRecord] = []
+        for kind in (RecordingRecord, ConversationRecord):
+            found += tables.newest(self._db, kind, start_ms, before, limit)
+        return nlargest(limit, found, listing_key)
 
     def tally(self, selection: Selection) -> Tally:
         return self.tally_each([selection])[0]
@@ -134,27 +163,38 @@ class Transaction:
 
     def put(self, records: Iterable[Record]) -> None:
         given = list(records)
-        numbers = self._unindex_messages(given)
+        messages = {each.number: each for each in _of_kind(MessageRecord, given)}
+        self._unindex_messages(messages)
         tables.put(self._db, given)
         if people := _of_kind(PersonRecord, given):
             names.add(self._db, people)
-        if numbers:
-            MESSAGE_INDEX.add(self._db, self._documents(numbers))
+        if in_order := [messages[number] for number in sorted(messages)]:
+            MESSAGE_INDEX.add(self._db, message_documents(in_order))
+            self._words.add(in_order)
 
     def delete(self, records: Iterable[Record]) -> None:
         given = list(records)
-        self._unindex_messages(given)
+        self._unindex_messages([each.number for each in _of_kind(MessageRecord, given)])
         tables.delete(self._db, given)
         if people := _of_kind(PersonRecord, given):
             names.remove(self._db, people)
 
     @reports_damage
     def add_lines(self, lines: Sequence[StoredLine]) -> None:
+        if lines:  # their first stretch may have lines already, and is then indexed again
+            recording, position = lines[0].recording, lines[0].position
+            start = position - position % STRETCH_LINES
+            earlier = (
+                lines_between(self._db, recording, start, position) if start < position else []
+            )
+            self._words.remove(earlier)
+            self._words.add([*earlier, *lines])
         self._blocks.add_lines(lines)
         self._voice_queries = VoiceQueries(self._db)
 
     @reports_damage
     def delete_lines(self, recording: int) -> None:
+        self._words.remove(self.recording_lines(recording, 0))
         self._blocks.delete_lines(recording)
         self._voice_queries = VoiceQueries(self._db)
 
@@ -163,14 +203,10 @@ class Transaction:
         self._blocks.change_voice(label, former)
         self._voice_queries = VoiceQueries(self._db)
 
-    def _unindex_messages(self, records: list[Record]) -> list[int]:
-        numbers = [message.number for message in _of_kind(MessageRecord, records)]
-        if numbers:
-            MESSAGE_INDEX.remove(self._db, self._documents(numbers))
-        return numbers
-
-    def _documents(self, messages: list[int]) -> Documents:
-        return message_documents(self.find(MessageRecord, "number", messages))
+    def _unindex_messages(self, numbers: Collection[int]) -> None:
+        if stored := self.find(MessageRecord, "number", numbers):
+            MESSAGE_INDEX.remove(self._db, message_documents(stored))
+            self._words.remove(stored)
 
 
 def _of_kind(kind: type[R], records: Iterable[Record]) -> list[R]:

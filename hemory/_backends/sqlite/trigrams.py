@@ -18,19 +18,16 @@ from sqlite3 import Connection
 from attrs import frozen
 
 from hemory._backends.sqlite.blocks import Block
+from hemory._backends.sqlite.full_text import Documents, FullTextTable, term
 from hemory._chats.messages import searched_texts
 from hemory._storage.records import MessageRecord
 from hemory._values.errors import VaultError
 
 _OPTIONS = "text, content='', detail=none, columnsize=0, tokenize='trigram case_sensitive 1'"
-# FTS5 writes a new piece of index for every 8 MB that it gathers, and merges eight pieces at once.
-_TUNING = [("hashsize", 8 << 20), ("automerge", 8)]
 _END = "\n\n"  # so that the last two bytes begin trigrams too
 _MOST_TRIGRAMS = 32  # of a long keyword; more would cost more than they rule out
 _MOST_COMPLETIONS = 24  # of a short one; one with more is common enough to find by reading
 _NEVER = "\x01\u0100\x01"  # a trigram that no document has
-
-Documents = Iterable[tuple[int, str]]  # each row's id, and the text that is indexed for it
 
 
 @cache
@@ -47,47 +44,8 @@ def require_support() -> None:
 
 
 @frozen
-class TrigramIndex:
-    table: str
-
-    def recreate(self, db: Connection) -> None:
-        db.execute(f"DROP TABLE IF EXISTS {self.table}_terms")
-        self._drop(db)
-        db.execute(f"CREATE VIRTUAL TABLE {self.table} USING fts5({_OPTIONS})")
-        db.executemany(f"INSERT INTO {self.table} ({self.table}, rank) VALUES (?, ?)", _TUNING)
-        db.execute(
-            f"CREATE VIRTUAL TABLE {self.table}_terms USING fts5vocab({self.table}, instance)"
-        )
-
-    def _drop(self, db: Connection) -> None:
-        try:
-            db.execute(f"DROP TABLE IF EXISTS {self.table}")
-        except sqlite3.DatabaseError:
-            if not db.in_transaction:
-                raise
-            # FTS5 has to open an index to drop it. This one is too damaged for that.
-            db.execute("PRAGMA writable_schema = ON")
-            db.execute("DELETE FROM sqlite_master WHERE name = ?", [self.table])
-            db.execute("PRAGMA writable_schema = OFF")
-            # A new schema version makes every connection read the schema again, this one too.
-            (version,) = db.execute("PRAGMA schema_version").fetchone()
-            db.execute(f"PRAGMA schema_version = {version + 1}")
-        for part in ("data", "idx", "config"):
-            db.execute(f"DROP TABLE IF EXISTS {self.table}_{part}")
-
-    def add(self, db: Connection, documents: Documents) -> None:
-        """Index rows by rising id, all at once: another write in between makes FTS5 flush."""
-        db.executemany(f"INSERT INTO {self.table} (rowid, text) VALUES (?, ?)", documents)
-
-    def remove(self, db: Connection, documents: Documents) -> None:
-        db.executemany(
-            f"INSERT INTO {self.table} ({self.table}, rowid, text) VALUES ('delete', ?, ?)",
-            documents,
-        )
-
-    def purge(self, db: Connection) -> None:
-        """Merge the index into one piece, without the trigrams of removed rows."""
-        db.execute(f"INSERT INTO {self.table} ({self.table}) VALUES ('optimize')")
+class TrigramIndex(FullTextTable):
+    options: str = _OPTIONS
 
     def query(self, db: Connection, needles: Sequence[str]) -> str | None:
         """A MATCH for the rows that may hold any needle. None if no row can be ruled out."""
@@ -125,10 +83,6 @@ LINE_INDEX = TrigramIndex("line_index")
 MESSAGE_INDEX = TrigramIndex("message_index")
 
 
-def term(trigram: str) -> str:
-    return '"' + trigram.replace('"', '""') + '"'
-
-
 def any_voice(voices: Iterable[int]) -> str:
     """A MATCH for the blocks in which one of the voices speaks."""
     return f"({' OR '.join(term(_voice_trigram(voice)) for voice in voices) or term(_NEVER)})"
@@ -161,9 +115,3 @@ def _encoded(text: str) -> bytes:
 def _voice_trigram(voice: int) -> str:
     """Three letters from beyond Latin-1, each from a range of its own, so no text spells them."""
     return "".join(chr(0x400 * (place + 1) + (voice >> 10 * place) % 0x400) for place in range(3))
-
-
-def purge_indexes(db: Connection) -> None:
-    """Remove from the indexes what they still hold of deleted lines and messages."""
-    LINE_INDEX.purge(db)
-    MESSAGE_INDEX.purge(db)

@@ -13,7 +13,14 @@ from attrs import evolve
 
 from hemory._backends.sqlite import check, files, schema, trigrams
 from hemory._backends.sqlite.connections import connect, when_unlocked
-from hemory._backends.sqlite.derived import ALL_PARTS, Part, build, build_missing, current_parts
+from hemory._backends.sqlite.derived import (
+    ALL_PARTS,
+    Part,
+    build,
+    build_missing,
+    current_parts,
+    purge_indexes,
+)
 from hemory._backends.sqlite.log import empty_log
 from hemory._backends.sqlite.pool import Pool, transaction
 from hemory._backends.sqlite.transaction import Transaction
@@ -145,7 +152,7 @@ class SQLiteVault:
             VaultError: The vault is read-only, the disk is full, or others kept the vault busy.
         """
         with self._transaction(write=True) as db:
-            trigrams.purge_indexes(db)
+            purge_indexes(db)
         remove_abandoned_drafts(self._path.parent)
         with self._pool.connection(write=True) as db:
             when_unlocked(lambda: db.execute("VACUUM"))

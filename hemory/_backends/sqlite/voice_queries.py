@@ -74,7 +74,7 @@ class VoiceQueries:
         lines = set(self._edge_lines(selection))
         for id, position in rows:
             block = block_with_id(self._db, id)
-            lines.update(block.lines(block.at_position(position)))
+            lines.update(block.lines(block.at_positions(position, position + 1)))
         return nsmallest(SAMPLE_SIZE, lines, key=longest_first)
 
     def heard_voices(self, start: LineKey, stop: LineKey) -> Iterator[HeardVoice]:

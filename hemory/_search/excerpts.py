@@ -1,0 +1,79 @@
+"""Reading parts of recordings and chats in one form, so that the ranking treats them alike."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from hemory._chats.messages import decode_message, message_text, objects_in
+from hemory._search.index import is_chat, positions_of, transcript_of
+from hemory._storage.abilities import line_ranges, message_range
+from hemory._storage.lines import StoredLine
+from hemory._storage.protocols import VaultReader
+from hemory._storage.records import MessageRecord
+from hemory._values.text import clean
+
+
+class Entry(NamedTuple):
+    """A line of a recording, or a message of a chat."""
+
+    transcript: int
+    position: int
+    ms: int | None
+    text: str
+    line: StoredLine | None = None
+    role: str = ""  # of a message
+    is_tool_use: bool = False
+
+
+def entry_of_line(line: StoredLine) -> Entry:
+    # A question makes a thousand of these, and this takes half the time of calling the class.
+    fields = line.recording, line.position, line.spoken_ms, line.text, line, "", False
+    return tuple.__new__(Entry, fields)
+
+
+def entry_of_message(stored: MessageRecord) -> Entry:
+    message = decode_message(stored.body)
+    fields = message if isinstance(message, dict) else {}
+    role = fields.get("role")
+    role = clean(role)[:40] if isinstance(role, str) else ""
+    content = fields.get("content")
+    has_speech = bool(content) and (
+        isinstance(content, str) or any(part.get("type") == "text" for part in objects_in(content))
+    )
+    is_tool_use = role in ("tool", "function") or not has_speech
+    text = clean(message_text(message))
+    return Entry(
+        stored.conversation,
+        stored.position,
+        stored.sent_ms,
+        text,
+        None,
+        role or "unknown",
+        is_tool_use,
+    )
+
+
+def read_around(
+    reader: VaultReader, stretches: Iterable[int], lines: int = 0, messages: int = 0
+) -> list[list[Entry]]:
+    """Read stretches with so many neighbours on each side, as runs of consecutive entries."""
+    spans: list[list[int]] = []  # a stretch, and the positions at which its run starts and stops
+    for stretch in sorted(stretches):
+        margin, positions = messages if is_chat(stretch) else lines, positions_of(stretch)
+        start, stop = max(0, positions.start - margin), positions.stop + margin
+        if (
+            spans
+            and transcript_of(spans[-1][0]) == transcript_of(stretch)
+            and start <= spans[-1][2]
+        ):
+            spans[-1][2] = stop
+        else:
+            spans.append([stretch, start, stop])
+    spoken = [
+        (transcript_of(each), start, stop) for each, start, stop in spans if not is_chat(each)
+    ]
+    runs = [list(map(entry_of_line, run)) for run in line_ranges(reader, spoken)]
+    for stretch, start, stop in spans:
+        if is_chat(stretch):
+            stored = message_range(reader, transcript_of(stretch), start, stop)
+            runs.append(list(map(entry_of_message, stored)))
+    return list(filter(None, runs))

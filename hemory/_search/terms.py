@@ -1,0 +1,96 @@
+"""Turning a question's words into terms: the forms to look for, and how much each counts."""
+
+import math
+from collections.abc import Collection
+from itertools import chain
+
+from attrs import frozen
+
+from hemory._search.excerpts import read_around
+from hemory._search.index import ALL_LINES, STRETCH_LINES, Vocabulary
+from hemory._search.question import Question, spelling_in
+from hemory._search.similar import nearest_words
+from hemory._search.words import are_forms, beginnings_of_forms, is_listed
+from hemory._storage.protocols import VaultReader
+
+SIMILAR_SHOWN = 5
+_SIMILAR_SAMPLED = 8
+_MOST_LINES_SAMPLED = 2_000  # a commoner word is printed without capitals, which saves finding it
+_MOST_UNHEARD = 3  # words of one question for which similar ones are sought
+_CLOSE = 0.85  # the likeness from which a similar word is searched for too
+_CAPITAL_BONUS = 0.06  # a name is likelier to be misheard as another name
+_HINT_SHARE = 0.1  # of its weight, for a word that names a speaker or a date
+
+
+@frozen
+class Term:
+    forms: frozenset[str]
+    lines: float  # about how many lines hold it
+    weight: float
+    stretches: set[int] | None = None  # if they had to be fetched to know that
+
+
+@frozen
+class Similar:
+    """The nearest words to one that nobody said, as they are spelled, and their line counts."""
+
+    word: str
+    nearest: list[tuple[str, int]]
+
+
+def terms_of(
+    reader: VaultReader, vocabulary: Vocabulary, question: Question, hints: Collection[str]
+) -> tuple[list[Term], list[Similar]]:
+    """Give a term for each word. `hints` are the words that name a speaker or a date."""
+    listed = list(filter(is_listed, question.words))
+    counts = vocabulary.counts([prefix for word in listed for prefix in beginnings_of_forms(word)])
+    total = counts.pop(ALL_LINES, 0)
+    unlisted = [word for word in question.words if not is_listed(word)]
+    found = dict(zip(unlisted, vocabulary.stretches([[word] for word in unlisted]), strict=True))
+    if set(question.words).issubset(hints):
+        hints = ()
+
+    terms, similar = [], list[Similar]()
+    for word in question.words:
+        if word in found:
+            forms, lines = {word}, _lines_in(len(found[word]), total)
+        else:
+            beginnings = tuple(beginnings_of_forms(word))
+            forms = {
+                each for each in counts if each.startswith(beginnings) and are_forms(word, each)
+            }
+            is_unheard = not forms and word not in hints and len(word) > 2
+            if is_unheard and len(similar) < _MOST_UNHEARD:
+                nearest = _nearest(reader, vocabulary, word)
+                counts |= {each: vocabulary.everything[each] for _, each, _ in nearest}
+                shown = [(spelling, counts[each]) for _, each, spelling in nearest]
+                similar.append(Similar(question.spelling_of(word), shown))
+                forms = {each for likeness, each, _ in nearest if likeness >= _CLOSE}
+            lines = sum(counts[each] for each in forms)
+        rarity = math.log(1 + (max(total - lines, 0) + 0.5) / (lines + 0.5))
+        weight = rarity * (_HINT_SHARE if word in hints else 1)
+        terms.append(Term(frozenset(forms), lines, weight, found.get(word)))
+    return terms, [each for each in similar if each.nearest]
+
+
+def _lines_in(stretches: int, total: int) -> float:
+    """Estimate the lines that hold a word from the stretches that do, which may hold it twice."""
+    room = max(total / STRETCH_LINES, stretches) + 1
+    return -room * math.log(1 - stretches / room)
+
+
+def _nearest(
+    reader: VaultReader, vocabulary: Vocabulary, word: str
+) -> list[tuple[float, str, str]]:
+    """Give the nearest words, each with its likeness and as one of its lines spells it."""
+    likely = nearest_words(word, vocabulary.everything)[:_SIMILAR_SAMPLED]
+    rare = [each for _, each in likely if vocabulary.everything[each] <= _MOST_LINES_SAMPLED]
+    holding = dict(zip(rare, vocabulary.stretches([[each] for each in rare]), strict=True))
+    ranked = []
+    for likeness, other in likely:
+        runs = read_around(reader, [min(holding[other])]) if holding.get(other) else []
+        spelling = spelling_in("\n".join(entry.text for entry in chain(*runs)), other) or other
+        ranked.append(
+            (likeness + (_CAPITAL_BONUS if spelling[0].isupper() else 0), likeness, other, spelling)
+        )
+    return [each[1:] for each in sorted(ranked, key=lambda each: -each[0])[:SIMILAR_SHOWN]]

@@ -1,0 +1,240 @@
+"""`list_transcripts`: recordings and chats on one timeline, newest first."""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime
+from heapq import nlargest
+from itertools import accumulate, chain, islice
+
+from attrs import asdict, evolve, frozen
+
+from hemory._chats.messages import decode_message, message_text
+from hemory._storage.abilities import candidate_messages, listing_key
+from hemory._storage.lines import lines_in
+from hemory._storage.lookup import by_number, end_of
+from hemory._storage.protocols import VaultReader
+from hemory._storage.records import (
+    LabelRecord,
+    MessageRecord,
+    PersonRecord,
+    RecordingRecord,
+    TranscriptRecord,
+    VoiceRecord,
+)
+from hemory._tools import output
+from hemory._tools.common import ABOUT_PAGING, AFTER, WINDOW, PageSize
+from hemory._tools.cursors import Cursor, same_query
+from hemory._tools.declaration import Argument, Declaration
+from hemory._tools.pages import PAGE_CHARS, localizer
+from hemory._tools.refusals import refusals_as_text
+from hemory._tools.transcripts import (
+    PROJECT,
+    SOURCE,
+    SPEAKER,
+    Filters,
+    kind_of,
+    shown_id,
+    shown_title,
+    transcripts_numbered,
+    zone_of,
+)
+from hemory._values import arguments
+from hemory._values.text import clean, counted, cut, fold
+from hemory._values.zones import Localizer
+from hemory._vault import Vault
+
+_PAGE_SIZE = PageSize("Transcripts", default=20, most=100)
+_NAMES_CHARS = 200  # after this many, the other speakers are only counted
+
+
+@frozen
+class _Cursor(Cursor):
+    TOOL, LETTER = "list_transcripts", "t"
+
+    # The last transcript shown.
+    started_ms: int
+    number: int
+    # The query.
+    start_ms: int | None
+    end_ms: int | None
+    person: int | None
+    project: str | None
+    source: str | None
+    keywords: tuple[str, ...]
+
+
+@refusals_as_text
+def list_transcripts(
+    vault: Vault,
+    keywords: Sequence[str] | None = (),
+    *,
+    started_at: str | datetime | None = None,
+    ended_at: str | datetime | None = None,
+    local_day: str | date | None = None,
+    speaker: str | None = None,
+    project: str | None = None,
+    source: str | None = None,
+    limit: int | None = None,
+    after: str | None = None,
+) -> str:
+    """List the recordings and chats that overlap a window, newest first.
+
+    Args:
+        vault: The vault to read.
+        keywords: List only those in which a line or message contains one, as in `search_memory`,
+            and count those lines. Only lines inside the window and by the `speaker` count.
+        started_at: Only from this instant on: an aware datetime, or ISO 8601 with an offset.
+        ended_at: Only before this instant.
+        local_day: Only this day in the user's zone: `YYYY-MM-DD`, `today` or `yesterday`.
+        speaker: Only this person's speech: their id, name or display name.
+        project: Only chats whose project folder contains this text.
+        source: `speech` or `chats`. Both are listed by default.
+        limit: The most transcripts on a page: 20 by default, and 100 at most.
+        after: The cursor in the header of the page before. It carries the rest of the query.
+
+    Returns:
+        A page of text, which `hemory.parse.list_transcripts` reads. A refusal is one row,
+        `# error: <code> — <reason>`, with the code `invalid_arguments` or `speaker_not_found`.
+
+    Raises:
+        VaultError: The storage failed.
+    """
+    most, cursor, words = _PAGE_SIZE.read(limit), _Cursor.read(after), arguments.keywords(keywords)
+    with vault.read() as reader:
+        clock = localizer(reader)
+        window = arguments.window(started_at, ended_at, local_day, clock)
+        filters, before = Filters.read(reader, window, speaker, project, source), None
+        if cursor:
+            given, carried = (set(map(fold, each)) for each in (words, cursor.keywords))
+            same_query("list of keywords", given, carried, omitted=not words)
+            words = words or arguments.keywords(cursor.keywords)
+            filters, before = filters.continued(cursor), (cursor.started_ms, cursor.number)
+
+        header: dict[str, object] = {"window": filters.window}
+        hits = _hits(reader, filters, sorted(set(map(fold, words)))) if words else None
+        if hits is None:
+            found = list(islice(filters.transcripts(reader, before, most + 1), most + 1))
+        else:
+            header = {"kw": ",".join(words), **header, "total": len(hits), "hits": hits.total()}
+            later = (each for each in hits if before is None or listing_key(each) < before)
+            found = nlargest(most + 1, later, listing_key)
+        rows = list(_rows(reader, found[:most], hits, clock))
+
+    def page(count: int) -> str:
+        following = None
+        if len(found) > count:
+            following = _Cursor(*listing_key(found[count - 1]), keywords=words, **asdict(filters))
+        nothing = (
+            [] if rows else [output.note("no transcript fits; widen the window or the filters")]
+        )
+        return "\n".join([output.header(following, **header), *rows[:count], *nothing])
+
+    pages = map(page, range(len(rows), -1, -1))
+    return next(text for text in pages if len(text) <= PAGE_CHARS)
+
+
+def _hits(reader: VaultReader, filters: Filters, needles: list[str]) -> Counter[TranscriptRecord]:
+    """Count the lines and messages that hold a keyword, in each transcript that has any."""
+    counts: Counter[int] = Counter()
+    if filters.has_speech:
+        selection = evolve(lines_in(filters.window), voices=filters.voices(reader))
+        counts.update(line.recording for line in reader.scan(selection, needles, False, 2**31 - 1))
+    if filters.has_chats:
+        candidates = [candidate_messages(reader, needle) for needle in needles]
+        messages = (
+            reader.all(MessageRecord)
+            if None in candidates
+            else set(chain(*filter(None, candidates)))
+        )
+        for message in messages:
+            if filters.has_time(message.sent_ms):
+                text = fold(clean(message_text(decode_message(message.body))))
+                if any(needle in text for needle in needles):
+                    counts[message.conversation] += 1
+    found = transcripts_numbered(reader, counts).values()
+    return Counter({each: counts[each.number] for each in found if filters.allows(each)})
+
+
+def _rows(
+    reader: VaultReader,
+    transcripts: Sequence[TranscriptRecord],
+    hits: Counter[TranscriptRecord] | None,
+    clock: Localizer,
+) -> Iterator[str]:
+    speakers = _speakers(reader, [each.number for each in transcripts])
+    for each in transcripts:
+        if isinstance(each, RecordingRecord):
+            ended_ms: int | None = end_of(reader, each)
+            size, about = counted(each.line_count, "line"), speakers.get(each.number)
+        else:
+            ended_ms, size = each.ended_ms, counted(each.message_count, "message")
+            about = each.project and cut(each.project, len(each.project), _NAMES_CHARS)
+        zone, when = zone_of(each), "-"
+        if each.started_ms is not None and ended_ms is not None:
+            when = "~".join(clock.local_minute(ms, zone) for ms in (each.started_ms, ended_ms))
+            if clock.zone_shown(zone) != clock.user_zone:
+                when += f" ({clock.zone_shown(zone)})"
+        count = [] if hits is None else [counted(hits[each], "hit")]
+        yield "\t".join(
+            [kind_of(each), shown_id(each), shown_title(each), when, size, *count, about or "-"]
+        )
+
+
+def _speakers(reader: VaultReader, recordings: Sequence[int]) -> dict[int, str]:
+    """Say who speaks in each recording: the people as they first speak, and how many others."""
+    labels = reader.find(LabelRecord, "recording", recordings)
+    voices = by_number(reader, VoiceRecord, (label.voice for label in labels))
+    people = by_number(reader, PersonRecord, (voice.person for voice in voices.values()))
+    named: defaultdict[int, dict[str, None]] = defaultdict(dict)
+    unnamed: defaultdict[int, set[object]] = defaultdict(set)
+    for label in labels:
+        voice = voices.get(label.voice or 0)
+        if voice and voice.person:
+            named[label.recording][output.shown_name(people[voice.person])] = None
+        elif not (voice and voice.dismissed):
+            unnamed[label.recording].add(label.voice or label.label)
+    described = {}
+    for recording in {*named, *unnamed}:
+        names = list(named[recording])
+        shown = names[: max(1, bisect_right(list(accumulate(map(len, names))), _NAMES_CHARS))]
+        others = {"more": len(names) - len(shown), "unidentified": len(unnamed[recording])}
+        described[recording] = "; ".join(
+            [*shown, *(f"+{n} {what}" for what, n in others.items() if n)]
+        )
+    return described
+
+
+_DESCRIPTION = f"""\
+List recordings and chats that overlap a window, newest first: which meetings there were and who \
+spoke, or which chats a project had. With keywords (any one, as a substring in any case) only \
+those with hits are listed, and the header counts all of them: use that for "how often". \
+{ABOUT_PAGING}
+Output:
+# [kw=… |] window=… [| total=<transcripts> | hits=<lines>] | more=<bool> [| cursor=…]
+<recording|chat>\\t<id>\\t<title|->\\t<local start>~<end> [(zone, if not the user's)]\\t<size>\\t\
+[<N> hits\\t]<speakers, or project|->
+Pass an id to read_transcript or find_passages, as recording_id or (for a chat) conversation_id."""
+
+DECLARATION = Declaration(
+    function=list_transcripts,
+    description=_DESCRIPTION,
+    arguments=[
+        Argument(
+            "keywords",
+            "array",
+            "Literal substrings, any of which makes a hit.",
+            flag="keywords",
+            metavar="KEYWORD",
+        ),
+        *WINDOW,
+        SPEAKER,
+        PROJECT,
+        SOURCE,
+        _PAGE_SIZE.argument,
+        AFTER,
+    ],
+    command="list",
+    command_help="list recordings and chats",
+    on_request=True,
+)

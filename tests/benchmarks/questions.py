@@ -1,0 +1,63 @@
+"""The rows about `find_passages`, `list_transcripts` and `read_transcript`."""
+
+import random
+from statistics import median
+
+from hemory import find_passages, list_transcripts, parse, read_transcript
+from hemory._search.question import Question
+from tests.benchmarks.timing import Row, against, timed, typical
+
+QUESTIONS = 60
+
+
+def made_up_questions(peers):
+    """Each asks about a run of up to ten words, or characters, from a line chosen at random."""
+    chance, (lines,) = random.Random(0), peers.plain.execute("SELECT max(id) FROM lines").fetchone()
+    questions = []
+    for id in chance.sample(range(1, lines + 1), min(lines, QUESTIONS * 20)):
+        (text,) = peers.plain.execute("SELECT text FROM lines WHERE id = ?", [id]).fetchone()
+        words = text.replace('"', "").split() if text.isascii() else list(text)
+        if len(words) >= 8:
+            start = chance.randrange(len(words) - 7)
+            run = (" " if text.isascii() else "").join(words[start : start + 10])
+            questions.append(f"What was said about {run}?")
+    return questions[:QUESTIONS] or ["What was said?"]
+
+
+def rows(vault, peers, words, day, like):
+    def best_of_three(work):
+        return min(timed(work) for _ in range(3))
+
+    def ask(question):
+        parse.find_passages(find_passages(vault, question))  # an error must not be timed
+        return best_of_three(lambda: find_passages(vault, question))
+
+    peers.index_words()
+    ours, theirs = [], []
+    for question in made_up_questions(peers):
+        ours.append(ask(question))
+        theirs.append(best_of_three(lambda: peers.bm25(Question.read(question).words)))  # noqa: B023
+    yield against("a question, the median", "FTS5's BM25", 1, median(ours), median(theirs))
+    yield against("the slowest of those questions", "`LIKE`", 1, max(ours), like())
+    for what, question in [
+        ("a question with a word that nobody said", f"What did Kirstiena say about {words[-1]}?"),
+        ("a question of the 30 commonest words", " ".join(words[:30])),
+        ("a quotation of two common words", f'"{words[0]} {words[1]}"'),
+    ]:
+        yield against(what, "`LIKE`", 1, ask(question), like())
+
+    def paged(what, call):
+        assert not call().startswith("# error"), what
+        return against(f"a page of {what}", "`LIKE`", 25, typical(call), like())
+
+    yield paged("`list_transcripts`", lambda: list_transcripts(vault))
+    yield paged("the same for one day", lambda: list_transcripts(vault, local_day=day))
+    listed = parse.list_transcripts(list_transcripts(vault, limit=100)).transcripts
+    longest = max(listed, key=lambda each: each.size)
+    middle = {"recording_id": longest.id, "at": longest.size // 2}
+    yield paged("`read_transcript`", lambda: read_transcript(vault, **middle))
+
+    pages = [read_transcript(vault, recording_id=each.id) for each in listed]
+    speech = sum(len(line.text) for page in pages for line in parse.read_transcript(page).lines)
+    share = speech / sum(map(len, pages))
+    yield Row("the share of its pages that is speech", "≥ 75%", f"{share:.0%}", share < 0.75)
