@@ -141,7 +141,7 @@ class Ranking:
         words = sorted(set(chain(*question.phrases)))
         kept, *others = sorted(vocabulary.stretches([[word] for word in words]), key=len)
         for holding in others:
-            kept = {each for each in kept if not holding.isdisjoint((each - 1, each, each + 1))}
+            kept -= {each for each in kept - holding if holding.isdisjoint((each - 1, each + 1))}
         longest = max(question.phrases, key=len)
         phrase, selection = " ".join(longest), self._scope.selection
         if len(kept) > _POOL * _MOST_POOLS and " " in phrase and selection:

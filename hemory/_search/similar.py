@@ -15,7 +15,7 @@ from operator import contains
 
 from hemory._search.words import is_listed
 
-_COMPARED = 40
+_COMPARED = 30
 # Spellings of one sound in English, which is what recognisers mostly guess in.
 _SOUNDS = [
     (re.compile(spelling), sound)

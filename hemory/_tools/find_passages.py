@@ -293,7 +293,8 @@ def _is_soon_after(dates: tuple[NamedDate, ...], day: date) -> bool:
 _DESCRIPTION = """\
 Start here for any question about what was said, aloud or in chats. Give the question or its key \
 words; the best passages come first. Matching is lexical (whole or inflected words, in any case \
-and accents), so add synonyms. Text in "quotes" is required.
+and accents), so add synonyms. Text in "quotes" is required. A speaker or date named in it is \
+favoured.
 Output:
 # passages=<N> | more=<bool> [| cursor=…]
 ## <recording|chat> <id>\\t<date> [(zone, if not the user's)]\\t<title>

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from multiprocessing import get_context
 from pathlib import Path
 
-from tests.benchmarks import chats, shapes, speech, voices
+from tests.benchmarks import chats, recall, shapes, speech, voices
 from tests.shared import SHARED
 
 
@@ -24,6 +24,12 @@ def main():
         type=Path,
         default=SHARED / "voices" / "librispeech.jsonl.gz",
         help="embeddings with their true persons; the row is left out if the file is missing",
+    )
+    parser.add_argument(
+        "--questions",
+        type=Path,
+        default=SHARED / "questions",
+        help="a folder of questions with their evidence; the rows are left out if it is missing",
     )
     parser.add_argument(
         "--shapes", type=float, default=1, help="scales the table of other shapes; 0 leaves it out"
@@ -43,6 +49,8 @@ def main():
     rows = chats.measure(options.messages)
     if options.voices.exists():
         rows += voices.measure(options.voices)
+    if options.questions.exists():
+        rows += recall.measure(options.questions)
     for row in rows:
         print(f"| {row.work} | {row.target} | {row.shown()} |")
 

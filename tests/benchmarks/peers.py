@@ -8,6 +8,19 @@ from hemory._search.words import pairs_in, spaced
 from tests.benchmarks.timing import timed, typical
 
 
+def index_words(db, texts):
+    """Make the usual table for ranked search: a row for each line, with stemming."""
+    db.execute("CREATE VIRTUAL TABLE words USING fts5(text, tokenize=porter)")
+    with db:
+        rows = ([" ".join([text, *pairs_in(text)])] for text in map(spaced, texts))
+        db.executemany("INSERT INTO words VALUES (?)", rows)
+
+
+def bm25(db, words):
+    query = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY rank LIMIT 200"
+    return [id for (id,) in db.execute(query, [" OR ".join(f'"{word}"' for word in words)])]
+
+
 class Peers:
     def __init__(self, folder):
         self.flat = folder / "flat.txt"
@@ -29,18 +42,6 @@ class Peers:
         into(self.plain)
         with self.flat.open("a", encoding="utf-8") as flat:
             flat.writelines(line["text"] + "\n" for line in recording["lines"])
-
-    def index_words(self):
-        """Make the usual table for ranked search: a row for each line, with stemming."""
-        self.stock.execute("CREATE VIRTUAL TABLE words USING fts5(text, tokenize=porter)")
-        plain = (spaced(text) for (text,) in self.plain.execute("SELECT text FROM lines"))
-        with self.stock:
-            rows = ([" ".join([text, *pairs_in(text)])] for text in plain)
-            self.stock.executemany("INSERT INTO words VALUES (?)", rows)
-
-    def bm25(self, words):
-        query = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY rank LIMIT 200"
-        return self.stock.execute(query, [" OR ".join(f'"{word}"' for word in words)]).fetchall()
 
     def like_count(self, keyword):
         query = "SELECT count(*) FROM lines WHERE text LIKE ?"

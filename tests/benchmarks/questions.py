@@ -1,13 +1,15 @@
 """The rows about `find_passages`, `list_transcripts` and `read_transcript`."""
 
 import random
+from functools import partial
 from statistics import median
 
 from hemory import find_passages, list_transcripts, parse, read_transcript
 from hemory._search.question import Question
+from tests.benchmarks.peers import bm25, index_words
 from tests.benchmarks.timing import Row, against, timed, typical
 
-QUESTIONS = 60
+QUESTIONS = 40
 
 
 def made_up_questions(peers):
@@ -32,13 +34,20 @@ def rows(vault, peers, words, day, like):
         parse.find_passages(find_passages(vault, question))  # an error must not be timed
         return best_of_three(lambda: find_passages(vault, question))
 
-    peers.index_words()
-    ours, theirs = [], []
-    for question in made_up_questions(peers):
-        ours.append(ask(question))
-        theirs.append(best_of_three(lambda: peers.bm25(Question.read(question).words)))  # noqa: B023
-    yield against("a question, the median", "FTS5's BM25", 1, median(ours), median(theirs))
-    yield against("the slowest of those questions", "`LIKE`", 1, max(ours), like())
+    def compare(what, questions):
+        ours, theirs = [], []
+        for question in questions:
+            ours.append(ask(question))
+            theirs.append(best_of_three(partial(bm25, peers.stock, Question.read(question).words)))
+        yield against(f"{what}: the median", "FTS5's BM25", 1, median(ours), median(theirs))
+        yield against(f"{what}: the slowest", "`LIKE`", 1, max(ours), like())
+
+    index_words(peers.stock, (text for (text,) in peers.plain.execute("SELECT text FROM lines")))
+    questions = made_up_questions(peers)
+    yield from compare("questions in a line's own words", questions)
+    common = set(words[:100])
+    rarer = [" ".join(w for w in each.split() if w.lower() not in common) for each in questions]
+    yield from compare("the same without the 100 commonest words", rarer)
     for what, question in [
         ("a question with a word that nobody said", f"What did Kirstiena say about {words[-1]}?"),
         ("a question of the 30 commonest words", " ".join(words[:30])),
@@ -48,14 +57,14 @@ def rows(vault, peers, words, day, like):
 
     def paged(what, call):
         assert not call().startswith("# error"), what
-        return against(f"a page of {what}", "`LIKE`", 25, typical(call), like())
+        return against(what, "`LIKE`", 25, typical(call), like())
 
-    yield paged("`list_transcripts`", lambda: list_transcripts(vault))
+    yield paged("a page of `list_transcripts`", lambda: list_transcripts(vault))
     yield paged("the same for one day", lambda: list_transcripts(vault, local_day=day))
     listed = parse.list_transcripts(list_transcripts(vault, limit=100)).transcripts
     longest = max(listed, key=lambda each: each.size)
     middle = {"recording_id": longest.id, "at": longest.size // 2}
-    yield paged("`read_transcript`", lambda: read_transcript(vault, **middle))
+    yield paged("a page of `read_transcript`", lambda: read_transcript(vault, **middle))
 
     pages = [read_transcript(vault, recording_id=each.id) for each in listed]
     speech = sum(len(line.text) for page in pages for line in parse.read_transcript(page).lines)

@@ -1,24 +1,16 @@
-"""How much of the evidence for real questions is on one page. The floors are what was measured."""
-
-import gzip
-import json
-from statistics import mean
+"""The ranking on real questions. A change to it must not lose more than a point on any set."""
 
 import pytest
 
-from hemory import MemoryVault, Recording, add_recordings, find_passages
+from tests.benchmarks import recall
 from tests.shared import shared_file
 
 
-@pytest.mark.parametrize(("name", "floor"), [("locomo", 0.86), ("committee", 0.5), ("vcsum", 0.37)])
-def test_the_evidence_is_on_the_first_page(name, floor):
-    shares = []
-    with gzip.open(shared_file(f"questions/{name}.jsonl.gz"), "rt", encoding="utf-8") as rows:
-        for data in map(json.loads, rows):
-            add_recordings(
-                vault := MemoryVault("UTC"), map(Recording.from_dict, data["recordings"])
-            )
-            for question in data["questions"]:
-                page = find_passages(vault, question["query"])
-                shares.append(mean(line in page for line in question["gold"]))
-    assert mean(shares) >= floor
+@pytest.mark.parametrize(("name", "target"), recall.TARGETS.items())
+def test_the_evidence_is_on_the_first_page(name, target):
+    assert recall.evidence(shared_file(f"questions/{name}.jsonl.gz")) >= target - 0.01
+
+
+def test_a_misheard_name_is_among_the_similar_words():
+    share = recall.misheard(shared_file("questions/misheard.jsonl.gz"))
+    assert share >= recall.MISHEARD_TARGET - 0.01

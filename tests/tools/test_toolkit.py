@@ -25,7 +25,9 @@ JSON_TYPES = {"str": "string", "int": "integer", "bool": "boolean", "Sequence[st
 def test_each_schema_is_in_step_with_its_function(tool):
     _, *parameters = inspect.signature(getattr(hemory, tool.name)).parameters.values()
     offered = {
-        p.name.replace("conversation_id", "conversationId"): p
+        "conversationId"
+        if (tool.name, p.name) == ("transcript_search", "conversation_id")
+        else p.name: p
         for p in parameters
         if p.name not in HOST_OPTIONS
     }
@@ -130,7 +132,7 @@ def test_bad_host_options_raise(vault):
 
 
 def test_a_read_only_toolkit_offers_no_writing_tool(week):
-    toolkit, before = Toolkit(week, read_only=True), dump(week)
+    toolkit, before = Toolkit(week, read_only=True, tools="all"), dump(week)
     assert [tool.name for tool in toolkit] == [tool.name for tool in TOOLS if tool.read_only]
     assert len(toolkit) == 5
     assert code(toolkit.call("manage_speaker", MERGE | {"confirm": True}).text) == "vault_read_only"

@@ -1,0 +1,72 @@
+"""How much of the evidence for a real question is on one page, for hemory and for FTS5's BM25."""
+
+import gzip
+import json
+import sqlite3
+from contextlib import closing
+from statistics import mean
+
+from hemory import MemoryVault, Recording, add_recordings, find_passages, parse
+from hemory._search.question import Question
+from tests.benchmarks.peers import bm25, index_words
+from tests.benchmarks.timing import Row
+
+TARGETS = {"locomo": 0.87, "committee": 0.50, "vcsum": 0.41}
+MISHEARD_TARGET = 0.52
+PAGE = 6_000
+ROW_OVERHEAD = 30  # what the peer is charged for a line's number, time and label
+
+
+def vaults_in(file):
+    with gzip.open(file, "rt", encoding="utf-8") as rows:
+        for data in map(json.loads, rows):
+            vault = MemoryVault("UTC")
+            add_recordings(vault, map(Recording.from_dict, data["recordings"]))
+            yield data, vault
+
+
+def our_pages(data, vault):
+    return [find_passages(vault, each["query"], page_chars=PAGE) for each in data["questions"]]
+
+
+def peer_pages(data, _):
+    lines = [
+        f"{recording['names'].get(line['speaker'], '')} {line['text']}"
+        for recording in data["recordings"]
+        for line in recording["lines"]
+    ]
+    with closing(sqlite3.connect(":memory:")) as db:
+        index_words(db, lines)
+        ranked = [bm25(db, Question.read(each["query"]).words) for each in data["questions"]]
+    return ["".join(" " * ROW_OVERHEAD + lines[id - 1] for id in ids)[:PAGE] for ids in ranked]
+
+
+def evidence(file, pages_of=our_pages):
+    return mean(
+        mean(line in page for line in question["gold"])
+        for data, vault in vaults_in(file)
+        for question, page in zip(data["questions"], pages_of(data, vault), strict=True)
+    )
+
+
+def misheard(file):
+    """The share of names for which the similar words include what the recogniser wrote."""
+    found = []
+    for data, vault in vaults_in(file):
+        for name, heard in data["names"].items():
+            similar = parse.find_passages(find_passages(vault, name)).similar
+            offered = [word.lower() for nearest in similar.values() for word in nearest]
+            found.append(not set(heard).isdisjoint(offered[:5]))
+    return mean(found)
+
+
+def measure(folder):
+    rows = []
+    for name, target in TARGETS.items():
+        file = folder / f"{name}.jsonl.gz"
+        ours, peer = evidence(file), evidence(file, peer_pages)
+        result = f"{ours:.3f}; FTS5's BM25 has {peer:.3f}"
+        rows.append(Row(f"evidence on one page: `{name}`", f"{target:.2f}", result, ours < target))
+    share = misheard(folder / "misheard.jsonl.gz")
+    work = "a misheard name is among the similar words"
+    return [*rows, Row(work, f"{MISHEARD_TARGET}", f"{share:.3f}", share < MISHEARD_TARGET)]
