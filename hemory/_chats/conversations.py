@@ -221,7 +221,7 @@ def save_messages(
         kept = shared_opening([message.body for message in stored], bodies)
         pairs = enumerate(zip(stored[:kept], details.times, strict=False))
         kept = next((at for at, (each, ms) in pairs if ms not in (None, each.sent_ms)), kept)
-        _remove_last(writer, conversation, stored[kept:])
+        _remove_last(writer, conversation, stored[kept:], (m.sent_ms for m in stored[:kept]))
     append_messages(writer, id, bodies[kept:], evolve(details, times=details.times[kept:]))
 
 
@@ -257,11 +257,11 @@ def append_messages(
 
 
 def _spanning(conversation: ConversationRecord, times: Iterable[int | None]) -> ConversationRecord:
-    """Make the conversation run from the first of these times that is known to the last."""
+    """Make the conversation run from the earliest of these times that is known to the latest."""
     known = [ms for ms in times if ms is not None]
-    if not known:
-        return evolve(conversation, started_ms=None, ended_ms=None)
-    return evolve(conversation, started_ms=known[0], ended_ms=max(known[0], known[-1]))
+    return evolve(
+        conversation, started_ms=min(known, default=None), ended_ms=max(known, default=None)
+    )
 
 
 def pop_message(writer: VaultWriter, id: str) -> MessageRecord | None:
@@ -269,10 +269,13 @@ def pop_message(writer: VaultWriter, id: str) -> MessageRecord | None:
     conversation = find_conversation(writer, id)
     if not (conversation and conversation.message_count):
         return None
-    last = stored_messages(writer, conversation, conversation.message_count - 1)
-    _remove_last(writer, conversation, last)
+    *before, last = stored_messages(writer, conversation, max(0, conversation.message_count - 2))
+    # A session's messages come in order of time, so the others need not be read.
+    ended_ms = before[0].sent_ms if before else None
+    times_left = [] if ended_ms is None else [conversation.started_ms, ended_ms]
+    _remove_last(writer, conversation, [last], times_left)
     append_messages(writer, id, [])  # this counts as writing to it
-    return last[0]
+    return last
 
 
 def record_new(vault: Storage, conversation_id: str, history: Iterable[Message]) -> int:
@@ -303,10 +306,11 @@ def _worth_comparing(
 
 
 def _remove_last(
-    writer: VaultWriter, conversation: ConversationRecord, last: Sequence[MessageRecord]
+    writer: VaultWriter,
+    conversation: ConversationRecord,
+    last: Sequence[MessageRecord],
+    times_left: Iterable[int | None],
 ) -> None:
     writer.delete(last)
     shorter = evolve(conversation, message_count=conversation.message_count - len(last))
-    new_last = stored_messages(writer, shorter, max(0, shorter.message_count - 1))
-    ended_ms = new_last[0].sent_ms if new_last else None
-    writer.put([_spanning(shorter, [] if ended_ms is None else [shorter.started_ms, ended_ms])])
+    writer.put([_spanning(shorter, times_left)])

@@ -8,7 +8,8 @@ from hemory._importers.clock import clock_seconds
 from hemory._importers.words import without_colours
 from hemory._values.errors import InvalidInputError
 from hemory._values.instants import LONGEST_SECONDS, read_instant
-from hemory._values.text import quoted
+from hemory._values.limits import TITLE_LENGTH
+from hemory._values.text import clean, quoted
 
 MILLISECONDS = 0.001
 
@@ -68,6 +69,14 @@ class Node:
         if not self.has(*keys):
             raise self[keys[0]].error("text")
         return self.first_of(*keys).text()
+
+    def title(self) -> str | None:
+        """A title, if it is one. An odd or overlong one is no reason to refuse a file."""
+        return (
+            clean(self.value)[:TITLE_LENGTH].strip() or None
+            if isinstance(self.value, str)
+            else None
+        )
 
     def name(self) -> str | None:
         """A speaker or an id. The number 0 is one."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from attrs import evolve
 
-from hemory._chats.conversations import find_conversation, read_messages, save_messages
+from hemory._chats.conversations import Details, find_conversation, read_messages, save_messages
 from hemory._chats.history import relation
 from hemory._chats.messages import compact_json, encode_messages, message_text
 from hemory._chats.shapes.blocks import converted
@@ -109,9 +109,10 @@ class Reconciler:
 
     def chat(self, chat: Chat) -> tuple[str, Status]:
         messages = converted(map(made_searchable, chat.messages))
+        details = Details(chat.title, None, chat.times if len(chat.times) == len(messages) else ())
         if chat.id is not None:
             id = read_conversation_id(chat.id)
-            status = self._store_chat(id, messages, may_replace=self._replace)
+            status = self._store_chat(id, messages, details, may_replace=self._replace)
             if status is None:
                 # One edited conversation must not hold up the rest of an export.
                 self._source.warnings.append(f"conversation {id} {_CHANGED}")
@@ -125,7 +126,7 @@ class Reconciler:
         for found in origin.candidates(None, pieces):
             id = found.stored.id
             if status := self._store_chat(
-                id, messages, may_replace=self._replace and found.same_path
+                id, messages, details, may_replace=self._replace and found.same_path
             ):
                 if status != "unchanged":
                     origin.note(id)
@@ -136,11 +137,13 @@ class Reconciler:
                     edited = id
         if edited:
             raise ConflictError(f"conversation {edited} {_CHANGED}")
-        save_messages(self._writer, id := origin.new_id(), encode_messages(messages))
+        save_messages(self._writer, id := origin.new_id(), encode_messages(messages), details)
         origin.note(id)
         return id, "added"
 
-    def _store_chat(self, id: str, messages: list[Any], *, may_replace: bool) -> Status | None:
+    def _store_chat(
+        self, id: str, messages: list[Any], details: Details, *, may_replace: bool
+    ) -> Status | None:
         """Store the chat under this id. Return None if it differs and may not be replaced."""
         stored = find_conversation(self._writer, id)
         old = read_messages(self._writer, stored) if stored else []
@@ -158,7 +161,7 @@ class Reconciler:
             status = "replaced"
         else:
             return None if found == "different" else "unchanged"
-        save_messages(self._writer, id, encode_messages(messages))
+        save_messages(self._writer, id, encode_messages(messages), details)
         return status
 
     def _extend(self, stored: RecordingRecord, old: Recording, new: Recording) -> LoadReport:

@@ -124,7 +124,9 @@ class _Import:
         known = stated or start_in_name(source.path.name, zone)
         start = known or datetime.fromtimestamp(source.path.stat().st_mtime, UTC)
         id = as_id(transcript.id or "new")
-        recording = assemble(transcript, id, start, self._timezone, title=source.path.stem)
+        recording = assemble(
+            transcript, id, start, self._timezone, transcript.title or source.path.stem
+        )
         if not recording.lines:
             if transcript.id:
                 source.skipped.append(f"{transcript.id}, which has no speech")

@@ -33,9 +33,13 @@ class Transcript:
     id: str | None = None  # only one that is the same in every export
     started_at: datetime | None = None
     embeddings: Mapping[str, Voiceprint | None] = field(factory=dict)  # by speaker
+    title: str | None = None
 
 
 @frozen
 class Chat:
     messages: Sequence[Any]
     id: str | None = None
+
+    title: str | None = None
+    times: Sequence[int | None] = ()  # in milliseconds, for each message or for none

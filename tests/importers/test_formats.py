@@ -4,7 +4,14 @@ import math
 import pytest
 
 import hemory
-from hemory import InvalidInputError, import_file, iter_recordings, message_text
+from hemory import (
+    InvalidInputError,
+    import_file,
+    iter_recordings,
+    list_transcripts,
+    message_text,
+    parse,
+)
 from tests.helpers import code, names
 from tests.importers.samples import CHATGPT, HELLO, MESSAGES, REPLY, SAMPLES
 from tests.shared import SHARED, shared_file
@@ -289,3 +296,17 @@ def test_a_chatgpt_export_follows_the_current_branch(vault, write):
 def test_a_message_list_is_stored_as_it_is(vault, write, content):
     (id,) = import_file(vault, write(content)).conversations
     assert vault.conversations.get(id) == MESSAGES
+
+
+def test_titles_come_from_the_file_or_else_its_name(vault, write):
+    omi = {"id": "1", "started_at": "2026-06-05T09:00Z", "structured": {"title": "Tea\nbreak"}}
+    segments = [{"text": "Hello", "speaker": "SPEAKER_00", "is_user": True, "start": 0, "end": 1}]
+    import_file(vault, write([omi | {"transcript_segments": segments}], "omi.json"))
+    import_file(vault, write("Ann: Good morning", "Weekly sync.txt"))
+    assert [each.title for each in iter_recordings(vault)] == ["Tea break", "Weekly sync"]
+
+
+def test_a_chatgpt_conversation_keeps_its_title_and_times(vault, write):
+    import_file(vault, write([CHATGPT[0] | {"title": "Plans", "create_time": 1_700_000_000.5}]))
+    listed = parse.list_transcripts(list_transcripts(vault, ended_at="2025-01-01T00:00Z"))
+    assert [each.title for each in listed.transcripts] == ["Plans"]

@@ -233,3 +233,15 @@ def test_ties_keep_their_order_in_a_restored_vault(vault, new_vault):
     restore_vault(copy := new_vault(), StringIO(dump(vault)))
     assert list_transcripts(copy) == list_transcripts(vault)
     assert find_passages(copy, "tea") == find_passages(vault, "tea")
+
+
+def test_a_chat_spans_its_times_in_whatever_order_they_come(vault):
+    def years():
+        (chat,) = listed(vault).transcripts
+        return chat.start.year, chat.end.year
+
+    times = [f"{year}-06-01T00:00Z" for year in (2021, 2023, 2020, 2022)]
+    vault.conversations.save("c", list("abcd"), times=times)
+    assert years() == (2020, 2023)
+    vault.conversations.save("c", list("ab"))
+    assert years() == (2021, 2023)

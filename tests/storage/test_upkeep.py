@@ -34,6 +34,9 @@ from tests.helpers import add, dump, run_sql, texts
         "UPDATE blocks SET last_ms = 0",
         "UPDATE blocks SET folded = NULL",
         "DELETE FROM names WHERE person = 2",
+        "INSERT INTO word_index (word_index) VALUES ('delete-all')",
+        "UPDATE vocabulary SET lines = lines + 1",
+        "DROP TABLE vocabulary",
         "UPDATE index_state SET version = 'another'",
     ],
 )

@@ -6,6 +6,7 @@ The example has no index and no summaries, so agreeing with it is agreeing with 
 import shutil
 import tempfile
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from hypothesis import settings
@@ -196,6 +197,24 @@ class SameBytes(RuleBasedStateMachine):
                 (line.spoken_at, line.recording_id, line.label, line.text) for line in around.lines
             }
             assert (sample.spoken_at, sample.recording_id, sample.label, sample.text) in said
+
+    @rule(id=ids, said=st.lists(words, max_size=3), time=moments, replace=st.booleans())
+    def chat(self, id, said, time, replace):
+        messages, method = [{"content": text} for text in said], "save" if replace else "append"
+        self.everywhere(
+            lambda v: getattr(v.conversations, method)(id, messages, times=[time] * len(said))
+        )
+
+    @rule(
+        asked=st.lists(words, min_size=1, max_size=3), window=windows, id=ids, at=st.integers(0, 9)
+    )
+    def the_further_tools_agree(self, asked, window, id, at):
+        for query in (" ".join(asked), f'"{asked[0]}"'):
+            self.everywhere(partial(hemory.find_passages, query=query, page_chars=400, **window))
+        for keywords in ([], asked):
+            self.everywhere(partial(hemory.list_transcripts, keywords=keywords, limit=2, **window))
+        for kind in ("recording_id", "conversation_id"):
+            self.everywhere(partial(hemory.read_transcript, **{kind: id}, at=at, before=2))
 
     @rule()
     def an_export_restores_to_the_same_vault(self):

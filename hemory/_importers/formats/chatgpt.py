@@ -7,6 +7,7 @@ from typing import Any
 from hemory._importers.nodes import Node
 from hemory._importers.source import Source
 from hemory._importers.transcript import Chat
+from hemory._values.instants import SPOKEN_MS
 from hemory._values.text import counted
 
 _CITATION = re.compile(
@@ -28,14 +29,26 @@ def read(source: Source) -> Iterator[Chat]:
             raise mapping.error("an object")
         path = _current_branch(conversation, mapping)
         abandoned += sum(bool(mapping[id]["message"]) for id in mapping.value.keys() - path)
-        if messages := list(filter(None, (_message(mapping[id]["message"]) for id in path))):
-            yield Chat(messages, conversation.first_of("conversation_id", "id").name())
+        messages, times, ms = [], [], _created_ms(conversation)
+        for node in (mapping[id]["message"] for id in path):
+            if message := _message(node):
+                messages.append(message)
+                times.append(ms := _created_ms(node) or ms)
+        if messages:
+            id = conversation.first_of("conversation_id", "id").name()
+            yield Chat(messages, id, conversation["title"].title(), times)
     if abandoned:
         source.skipped.append(f"{counted(abandoned, 'message')} on branches that an edit abandoned")
 
 
 def _last_written(node: Node) -> float:
     return node.first_of("update_time", "create_time").seconds() or 0
+
+
+def _created_ms(node: Node) -> int | None:
+    seconds = node["create_time"].value
+    is_time = isinstance(seconds, int | float) and 0 < seconds < SPOKEN_MS.stop // 1000
+    return round(seconds * 1000) if is_time else None
 
 
 def _current_branch(conversation: Node, mapping: Node) -> list[str]:

@@ -31,7 +31,9 @@ def read(source: Source) -> Iterator[Transcript]:
         origin = min(starts, default=None)
         said = [_said(node, origin) for node in speech]
         id = log["id"].name()
-        transcripts.append(Transcript(said, id and f"limitless-{id}", origin))
+        transcripts.append(
+            Transcript(said, id and f"limitless-{id}", origin, title=log["title"].title())
+        )
     if headings:
         source.skipped.append(f"{counted(headings, 'heading')}, which nobody said")
     return reversed(transcripts)  # they come newest first

@@ -20,7 +20,8 @@ def read(source: Source) -> Iterator[Transcript]:
         segments = conversation.required("transcript_segments", "segments").objects()
         id = conversation["id"].name()
         started_at = conversation["started_at"].instant()
-        yield Transcript(list(map(_said, segments)), id and f"omi-{id}", started_at)
+        title = conversation["structured"]["title"].title()
+        yield Transcript(list(map(_said, segments)), id and f"omi-{id}", started_at, title=title)
 
 
 def _said(segment: Node) -> Said:
