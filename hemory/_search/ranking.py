@@ -38,7 +38,7 @@ _MARGIN_LINES, _MARGIN_MESSAGES = 4, 1
 _NEIGHBOUR_STRETCH = 0.25
 _RANKED_CLOSELY = 500  # stretches, for which their neighbours, speakers and dates count too
 
-_SATURATION, _LENGTH_EFFECT, _USUAL_LENGTH = 2.0, 0.3, 150  # BM25's k1, b and mean length
+_SATURATION, _LENGTH_EFFECT, _USUAL_LENGTH = 2.0, 0.35, 150  # BM25's k1, b and mean length
 _NEAR = [0.75 ** abs(step) for step in range(-3, 4)]
 _AROUND, _FADING = 0.1, 0.93
 _NAMED_SPEAKER, _NAMED_DATE, _TOOL_USE = 2.0, 3.0, 0.3
@@ -106,20 +106,23 @@ class Ranking:
     def _rank_stretches(self, vocabulary: Vocabulary, question: Question) -> list[int]:
         rarest = sorted(self._terms, key=lambda term: -term.weight)
         totals = accumulate(term.lines for term in rarest)
-        chosen = rarest[: max(1, sum(total <= _MOST_LINES_LOOKED_UP for total in totals))]
-        wanted = [term.forms for term in chosen if term.stretches is None]
-        fetched = iter(vocabulary.stretches(wanted))
+        affordable = sum(total <= _MOST_LINES_LOOKED_UP for total in totals)
         own: defaultdict[int, float] = defaultdict(float)
-        for term in chosen:
-            for stretch in next(fetched) if term.stretches is None else term.stretches:
-                own[stretch] += term.weight
+        quoting = self._with_quotations(vocabulary, question, own) if question.phrases else None
+        ranked: list[int] = []
+        # The commoner terms are needed only if the filters leave nothing that has the rarer ones.
+        for chosen in [rarest[:affordable], *([each] for each in rarest[affordable:])]:
+            fetched = iter(vocabulary.stretches([t.forms for t in chosen if t.stretches is None]))
+            for term in chosen:
+                for stretch in next(fetched) if term.stretches is None else term.stretches:
+                    own[stretch] += term.weight
+            # The later of two equal stretches comes first.
+            candidates = own if quoting is None else quoting
+            ranked = sorted(self._scope.allowed_among(candidates), reverse=True)
+            if ranked or quoting is not None:
+                break
 
-        candidates: Iterable[int] = own
-        if question.phrases:
-            candidates = self._with_quotations(vocabulary, question, own)
         score_of, favoured = own.get, self._scope.favoured
-        # The later of two equal stretches comes first.
-        ranked = sorted(self._scope.allowed_among(candidates), reverse=True)
         ranked.sort(key=own.__getitem__, reverse=True)
         best = ranked[:_RANKED_CLOSELY]
         if favoured:

@@ -185,6 +185,42 @@ def unicode_snippet(vault, folder, size):
     return lambda: hemory.transcript_search(vault, "NEEDLE", unicode_case=True)
 
 
+@shape("a question among small recordings", 50_000, "a call")
+def question_among_small(vault, folder, size):
+    load_small(vault, folder, size)()
+    hemory.find_passages(vault, "first")  # at which a `MemoryVault` builds its index
+    return lambda: hemory.find_passages(vault, "17", local_day="2026-01-01")
+
+
+@shape("listing a day among small recordings", 50_000, "a call")
+def list_among_small(vault, folder, size):
+    load_small(vault, folder, size)()
+    return lambda: hemory.list_transcripts(vault, local_day="2026-01-01")
+
+
+@shape("reading the middle of one instant (lines)", 100_000, "a call")
+def read_one_instant(vault, folder, size):
+    lines = [Line(0, None, "a", f"Line {number}.") for number in range(size)]
+    hemory.add_recording(vault, Recording("r", START, None, lines))
+    return lambda: hemory.read_transcript(vault, recording_id="r", at=size // 2, before=5, limit=99)
+
+
+@shape("finding and reading in a long chat (messages)", 50_000, "a call")
+def in_a_long_chat(vault, folder, size):
+    vault.conversations.save("c", [each for number in range(size // 2) for each in turn(number)])
+    hemory.find_passages(vault, "first")
+    return lambda: [
+        hemory.find_passages(vault, "17"),
+        hemory.read_transcript(vault, conversation_id="c", at=size // 2, limit=99),
+    ]
+
+
+@shape("a question about one huge message", 2_000_000, "in all")
+def question_of_huge(vault, folder, size):
+    vault.conversations.append("c", [{"content": "Größe，有。 " * (size // 9) + "needle"}])
+    return lambda: hemory.find_passages(vault, "needle")
+
+
 def measure(scale):
     """Yield the cells of a row for each shape. `scale` shrinks the sizes, for a quick run."""
     for each in SHAPES:

@@ -139,3 +139,11 @@ def test_a_detached_label_stays_detached_when_its_recording_is_replaced(vault):
     detach_label(vault, "wrong", "s1")
     add(vault, "wrong", ("s2", "other words"), voiceprints={"s2": at(0)}, replace=True)
     assert names(vault) == ["Al", None]
+
+
+def test_a_detached_label_takes_its_embedding_along_even_if_it_was_the_last(vault):
+    hear(vault, "a", at(0), "Al")
+    detach_label(vault, "a", "s1")
+    label_speaker(vault, "a", "s1", new_speaker_name="Bo")
+    assert hear(vault, "b", at(1)) == "Bo"
+    assert records_in(vault)["CentroidRecord"] == 1

@@ -150,6 +150,13 @@ def test_damage_that_a_call_meets_is_named(new_sqlite_vault, damage, call, cause
         call(vault)
 
 
+def test_a_line_whose_voice_is_missing_is_a_fault_and_not_a_line_of_nobody(new_sqlite_vault):
+    vault = sample_vault(new_sqlite_vault())
+    run_sql(vault.path, "DELETE FROM voices")
+    with pytest.raises(VaultError, match="VoiceRecord that is referred to is missing"):
+        hemory.read_transcript(vault, recording_id="thu-call")
+
+
 def test_a_rebuilt_index_is_no_longer_marked_as_another_versions(new_sqlite_vault, monkeypatch):
     earlier = sample_vault(new_sqlite_vault())
     with monkeypatch.context() as another_python:

@@ -10,14 +10,16 @@ from contextlib import closing
 from heapq import heappop, heappush
 from itertools import groupby
 from sqlite3 import Connection
+from typing import Any
 
 from hemory._backends.sqlite.block_reads import HIGHEST_KEY, LOWEST_KEY, block_with_id, listed
-from hemory._backends.sqlite.blocks import SERIAL_BITS, id_range, period_range
+from hemory._backends.sqlite.blocks import SERIAL_BITS, Block, id_range, period_range
 from hemory._backends.sqlite.trigrams import LINE_INDEX, any_voice
 from hemory._storage.lines import LineKey, Selection, StoredLine
 from hemory._values.text import fold
 
 _MOST_VOICE_TERMS = 32  # each costs a seek in the index; more voices are found through `labels`
+_BLOCK = ", ".join(f"blocks.{column}" for column in Block._fields)
 
 
 def scan(
@@ -26,8 +28,8 @@ def scan(
     """With `indexed` false, neither the index nor the stored fold is trusted."""
     needles = [keyword.encode() for keyword in keywords]
 
-    def lines_of(block_id: int) -> list[StoredLine]:
-        block = block_with_id(db, block_id)
+    def lines_of(row: tuple[Any, ...]) -> list[StoredLine]:
+        block = Block._make(row[3:]) if len(row) > 4 else block_with_id(db, row[3])
         if not indexed:
             block = block._replace(folded=fold(block.text))
         return selection.among(block.lines(block.holding(needles) if needles else None))
@@ -39,7 +41,7 @@ def scan(
             for row in sorted(period):
                 while waiting and waiting[0][0] < row[:3]:
                     yield heappop(waiting)[1]
-                for line in lines_of(row[3]):
+                for line in lines_of(row):
                     heappush(waiting, ((sign * line[0], sign * line[1], sign * line[2]), line))
             yield from (line for _, line in sorted(waiting))
 
@@ -50,6 +52,7 @@ def _candidates(
     """Write a query for the blocks that may hold a hit: the key at which each begins, and its id.
 
     For a walk in reverse, that is the highest key with its signs turned, so that it sorts first.
+    A query that has to read the block's text anyway gives the whole block in place of its id.
     """
     conditions = [f"{HIGHEST_KEY} >= (?, ?, ?)", f"{LOWEST_KEY} < (?, ?, ?)"]
     parameters: list[int | str] = [*selection.start, *selection.stop]
@@ -79,8 +82,9 @@ def _candidates(
     near = (
         "-last_ms, -recording, -last_position" if reverse else "first_ms, recording, first_position"
     )
+    columns = "id" if source == "extents" or not keywords else _BLOCK
     sql = (
-        f"SELECT {near}, id FROM {source}"
+        f"SELECT {near}, {columns} FROM {source}"
         f" WHERE {' AND '.join(conditions)} AND {id} BETWEEN ? AND ?"
         f" ORDER BY {id} {'DESC' if reverse else 'ASC'}"
     )
