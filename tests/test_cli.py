@@ -1,3 +1,4 @@
+import asyncio
 import io
 import json
 import os
@@ -282,3 +283,18 @@ def test_a_terminal_gets_highlights_and_the_names_of_commands(run, filled, monke
     assert "--started-at must" in run("search", "--started-at", "soon")[2]
     monkeypatch.setenv("NO_COLOR", "1")
     assert "\x1b" not in run("find", "shelves")[1]
+
+
+@pytest.mark.parametrize(("tools", "count"), [("all", 11), ("find_passages,list_speakers", 2)])
+def test_the_mcp_server_offers_the_tools_that_were_asked_for(filled, tools, count):
+    mcp = pytest.importorskip("mcp")
+    arguments = ["-m", "hemory", "mcp", "--vault", str(filled.path), "--tools", tools]
+
+    async def ask():
+        async with mcp.Client(
+            mcp.StdioServerParameters(command=sys.executable, args=arguments)
+        ) as client:
+            answer = await client.call_tool("find_passages", {"query": "order number"})
+            return len((await client.list_tools()).tools), "AB-12" in answer.content[0].text
+
+    assert asyncio.run(ask()) == (count, True)

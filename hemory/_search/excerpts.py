@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from hemory._chats.messages import decode_message, message_text, objects_in
-from hemory._search.index import is_chat, positions_of, transcript_of
+from hemory._search.index import STRETCH_LINES, is_chat, positions_of, stretch_id, transcript_of
 from hemory._storage.abilities import line_ranges, message_range
 from hemory._storage.lines import StoredLine
 from hemory._storage.protocols import VaultReader
@@ -50,6 +50,13 @@ def entry_of_message(stored: MessageRecord) -> Entry:
         role or "unknown",
         is_tool_use,
     )
+
+
+def stretches_near(entry: Entry, lines: int, messages: int) -> list[int]:
+    """Give the stretches around which `read_around`, with these margins, reads the entry."""
+    margin, size = (lines, STRETCH_LINES) if entry.line else (messages, 1)
+    places = range(max(0, entry.position - margin) // size, (entry.position + margin) // size + 1)
+    return [stretch_id(entry.transcript, place, is_chat=not entry.line) for place in places]
 
 
 def read_around(

@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 from attrs import frozen
 
-from hemory._search.excerpts import Entry, read_around
+from hemory._search.excerpts import Entry, read_around, stretches_near
 from hemory._search.index import Vocabulary, stretch_of, transcript_of
 from hemory._search.question import Question
 from hemory._search.terms import Term
@@ -80,11 +80,9 @@ class Ranking:
         # Where no word has spaces around it, the slow work of spacing the lines can be left out.
         needs_spaces = question.phrases or not all(map(is_unspaced, question.words))
         self._plain = spaced if needs_spaces else fold
+        needle_of = as_spaced if needs_spaces else str
         self._sought = [
-            (
-                term,
-                [(form, as_spaced(form) if needs_spaces else form) for form in sorted(term.forms)],
-            )
+            (term, [(form, needle_of(form)) for form in sorted(term.forms)])
             for term in sorted(self._terms, key=lambda term: term.weight)
         ]
         self._phrases = [" +".join(map(re.escape, phrase)) for phrase in question.phrases]
@@ -93,10 +91,13 @@ class Ranking:
     def pool(self, start: int, page_chars: int) -> tuple[list[Pick], int]:
         """Score the stretches from `start` on. Give the picks, best first, and where they end."""
         picks: list[Pick] = []
+        earlier = set(self.stretches[:start])
         for stop in range(start + _POOL, start + _POOL * _MOST_POOLS + 1, _POOL):
             stretches = self.stretches[start:stop]
             runs = read_around(self._reader, stretches, _MARGIN_LINES, _MARGIN_MESSAGES)
             picks = self._picks(runs)
+            if earlier:
+                picks = [pick for pick in picks if not _was_in_reach(pick, earlier)]
             sizes = accumulate(len(entry.text) for pick in picks for entry, _ in pick.entries)
             if any(size >= page_chars for size in sizes) or stop >= len(self.stretches):
                 break
@@ -249,6 +250,15 @@ class Ranking:
                 one_speaker = here and there and here.label == there.label
                 if one_speaker and holds(line + lines[at + 1]) and not holds(lines[at + 1]):
                     yield at, at + 1
+
+
+def _was_in_reach(pick: Pick, stretches: set[int]) -> bool:
+    """Whether it was read with these stretches or in their margins, and so has had its turn."""
+    entries = [entry for entry, match in pick.entries if match] or [pick.entries[0][0]]
+    return all(
+        not stretches.isdisjoint(stretches_near(entry, _MARGIN_LINES, _MARGIN_MESSAGES))
+        for entry in entries
+    )
 
 
 def _faded(weights: list[float]) -> list[float]:

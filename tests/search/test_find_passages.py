@@ -257,3 +257,15 @@ def test_a_very_common_word_is_found_where_the_rare_one_is_filtered_out(vault, m
     add(vault, "common", *FILLER)
     add(vault, "rare", "A kiwi.")
     assert ids(vault, "kiwi interest", recording_id="common") == ["common"]
+
+
+@pytest.mark.parametrize("query", ["kiwi", '"a kiwi"'])
+def test_no_match_in_a_long_transcript_is_skipped_or_repeated(vault, query):
+    texts = [f"a kiwi {n}" if n % 4 == 0 else f"so {n}" for n in range(3000)]
+    add(vault, "r", *texts)
+    vault.conversations.save("c", [{"content": text} for text in texts[:600]])
+    seen, page = [], None
+    while not page or page.more:
+        page = found(vault, query, after=page and page.cursor)
+        seen += [ln.text for each in page.passages for ln in each.lines if "kiwi" in ln.text]
+    assert sorted(seen) == sorted(texts[::4] + texts[:600:4])
