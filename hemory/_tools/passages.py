@@ -17,6 +17,7 @@ from hemory._tools.transcripts import (
     transcripts_numbered,
     zone_of,
 )
+from hemory._values.errors import VaultError
 from hemory._values.text import cut, find_folded
 from hemory._values.zones import Localizer
 
@@ -36,6 +37,8 @@ class PassagePages:
         self._size = size
         self._speakers = Speakers(reader, entries)
         self._transcripts = transcripts_numbered(reader, {entry.transcript for entry in entries})
+        if any(entry.transcript not in self._transcripts for entry in entries):
+            raise VaultError("the vault is damaged: it has text of a transcript that is missing")
         self._shown: set[_Place] = set()
 
     @property

@@ -68,6 +68,8 @@ def test_damaged_lines_are_reported_and_are_a_fault(new_sqlite_vault, damage):
     assert vault.check()
     with pytest.raises(VaultError):
         hemory.search_memory(vault)
+    with pytest.raises(VaultError):
+        hemory.find_passages(vault, "budget")
 
 
 def test_another_fold_is_read_around_and_then_rebuilt(new_sqlite_vault, monkeypatch):
