@@ -134,7 +134,7 @@ def test_bad_host_options_raise(vault):
 def test_a_read_only_toolkit_offers_no_writing_tool(week):
     toolkit, before = Toolkit(week, read_only=True, tools="all"), dump(week)
     assert [tool.name for tool in toolkit] == [tool.name for tool in TOOLS if tool.read_only]
-    assert len(toolkit) == 5
+    assert (len(toolkit), len(Toolkit(week, read_only=True))) == (8, 5)
     assert code(toolkit.call("manage_speaker", MERGE | {"confirm": True}).text) == "vault_read_only"
     assert dump(week) == before
 
