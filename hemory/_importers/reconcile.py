@@ -43,8 +43,7 @@ class Reconciler:
             old, content = read_recording(self._writer, stored), Cleaned.of(new).content
             same_start = old.started_at == new.started_at and new.timezone in (None, old.timezone)
             if same_start and (_continues(old, content) or _continues(content, old)):
-                retitle(self._writer, stored, new.title)
-                return self._extend(evolve(stored, title=new.title or stored.title), old, content)
+                return self._extend(retitle(self._writer, stored, new.title), old, content)
         return add(self._writer, new, self._replace)
 
     def recording_without_id(self, new: Recording, *, start_is_guess: bool) -> LoadReport:
@@ -167,8 +166,8 @@ class Reconciler:
     def _extend(self, stored: RecordingRecord, old: Recording, new: Recording) -> LoadReport:
         """Add what `new` has after `old`. It has nothing if it is an earlier state of the file."""
         length = len(old.lines)
-        if stored.title is None and new.title:  # it was stored by a release that had no titles
-            self._writer.put([stored := evolve(stored, title=new.title)])
+        if stored.title is None:  # it was stored by a release that had no titles
+            stored = retitle(self._writer, stored, new.title)
         if not _continues(old, new):
             return _unchanged(old)
         if new.lines[:length] != old.lines:  # its last line was cut off in mid-sentence

@@ -244,9 +244,12 @@ def empty_record(
     return RecordingRecord(number, content.id, started_ms, content.timezone, 0, title, started_ms)
 
 
-def retitle(writer: VaultWriter, stored: RecordingRecord, title: str | None) -> None:
+def retitle(writer: VaultWriter, stored: RecordingRecord, title: str | None) -> RecordingRecord:
+    """Store a new title, and return the record as it is then. None keeps the present title."""
     if title not in (None, stored.title):
-        writer.put([evolve(stored, title=title)])
+        stored = evolve(stored, title=title)
+        writer.put([stored])
+    return stored
 
 
 def store_lines(

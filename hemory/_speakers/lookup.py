@@ -82,14 +82,10 @@ def people_by_name(reader: VaultReader, names: Iterable[str]) -> dict[str, Perso
 def person_meant(reader: VaultReader, who: str) -> PersonRecord:
     """Find the one person who has this id, name or display name, or else say who is nearest."""
     number = person_number_of(who)
-    person = None if number is None else find_one(reader, PersonRecord, "number", number)
-    wanted = fold(clean(who))
-    people = reader.all(PersonRecord)
-    fitting = (
-        [person]
-        if person
-        else [p for p in people if wanted in map(fold, (p.name, p.display_name or ""))]
-    )
+    if number is not None and (person := find_one(reader, PersonRecord, "number", number)):
+        return person
+    wanted, people = fold(clean(who)), reader.all(PersonRecord)
+    fitting = [p for p in people if wanted in map(fold, (p.name, p.display_name or ""))]
     if len(fitting) == 1:
         return fitting[0]
 

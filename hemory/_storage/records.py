@@ -150,8 +150,8 @@ class ConversationRecord(Record):
         message_count: How many messages it has.
         title: Its title, or None.
         project: The folder that it was about, or None.
-        started_ms: The time of its first message that has one, or None.
-        ended_ms: The time of its last message, and never before `started_ms`.
+        started_ms: The earliest time among its messages, or None if none has a time.
+        ended_ms: The latest of those times, or None.
     """
 
     LOOKUPS = ("id",)

@@ -1,8 +1,8 @@
 """All that hemory knows about a tool, in one value.
 
 The toolkit takes a tool's schema and descriptions from its `Declaration`, the command line builds
-its command from it, and the spies learn from it whether the tool has pages. None of them names a
-tool, so a new one needs only its own module and a line in `catalogue`.
+its command from it, and the spies learn from it whether the tool has pages. So a new tool
+needs only its own module and a line in `catalogue`.
 """
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -87,7 +87,11 @@ class Declaration:
         return any(argument.name == name for argument in self.arguments)
 
     def options_from(self, toolkits: Mapping[str, Any]) -> dict[str, Any]:
-        """Pick this tool's options. A toolkit's `page_chars` can only shrink a further tool."""
+        """Pick the toolkit's options that this tool takes.
+
+        A tool that is offered on request has small pages by default. A toolkit's `page_chars` can
+        make those smaller, but not larger.
+        """
         options = {name: toolkits[name] for name in self.host_options}
         if self.on_request and "page_chars" in options:
             usual = signature(self.function).parameters["page_chars"].default

@@ -207,7 +207,8 @@ def _similar_row(similar: Similar) -> str:
 def _people_named(reader: VaultReader, question: Question) -> tuple[list[int], set[str]]:
     """Find the people whom the question names, and the words with which it does.
 
-    A part of a name counts only if it is capitalised, since `Marketing` may be a speaker too.
+    A whole name counts in any case. A part of one counts only if the question capitalises it, so
+    that `the project budget` does not name a speaker who is called `Project Manager`.
     """
     words, quoted_words = set(question.words), set(chain(*question.phrases))
     shares: dict[int, set[str]] = {}

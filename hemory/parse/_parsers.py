@@ -17,6 +17,7 @@ from hemory.parse._rows import (
     paging_of,
     raise_if_error,
     split_page,
+    take_note,
     window_of,
     with_bars,
 )
@@ -40,7 +41,7 @@ def search_memory(text: str) -> records.SearchPage:
     header, rows = split_page(
         text, rf"kw=(?P<kw>[^|]+) \| {WINDOW_FIELD} \| scanned=(?P<scanned>\d+)"
     )
-    note = rows.pop()[len("# note: ") :] if rows and rows[-1].startswith("# note: ") else None
+    note = take_note(rows)
     lines = []
     for group, its_rows in grouped(rows, r"(\S+) \d{4}-\d\d-\d\d"):
         for row in its_rows:

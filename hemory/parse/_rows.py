@@ -56,3 +56,8 @@ def window_of(header: re.Match[str]) -> dict[str, Any]:
 
 def with_bars(header_text: str) -> str:
     return header_text.replace("¦", "|")
+
+
+def take_note(rows: list[str]) -> str | None:
+    """Remove the last row if it is a note, and return its words."""
+    return rows.pop()[len("# note: ") :] if rows and rows[-1].startswith("# note: ") else None

@@ -14,6 +14,7 @@ from hemory.parse._rows import (
     matched,
     paging_of,
     split_page,
+    take_note,
     window_of,
     with_bars,
 )
@@ -184,7 +185,7 @@ def find_passages(text: str) -> PassagesPage:
         ToolError: The text is one of the tool's errors.
     """
     header, rows = split_page(text, r"passages=\d+")
-    note, similar = _take_note(rows), {}
+    note, similar = take_note(rows), {}
     while rows and (row := re.fullmatch(r"# similar: (\S+): (.*)", rows[0])):
         similar[row[1]] = {word: int(n) for word, n in re.findall(r"(\S+) \((\d+)\)", row[2])}
         del rows[0]
@@ -220,7 +221,7 @@ def list_transcripts(text: str) -> TranscriptsPage:
     """
     totals = r"(?: \| total=(?P<total>\d+) \| hits=(?P<hits>\d+))?"
     header, rows = split_page(text, rf"(?:kw=(?P<kw>[^|]+) \| )?{WINDOW_FIELD}{totals}")
-    note = _take_note(rows)
+    note = take_note(rows)
     return TranscriptsPage(
         keywords=with_bars(header["kw"]).split(",") if header["kw"] else [],
         **window_of(header),
@@ -251,7 +252,7 @@ def read_transcript(text: str) -> ReadPage:
         r" \| (?:lines|messages)=(?P<size>\d+)",
     )
     kind: Any = header[1]
-    note, day, clock, lines = _take_note(rows), None, "-", []
+    note, day, clock, lines = take_note(rows), None, "-", []
     for row in rows:
         if minute := re.fullmatch(r"## (?:(\S+) )?(\d\d:\d\d)", row):
             day, clock = day or date.fromisoformat(minute[1]), minute[2]
@@ -269,10 +270,6 @@ def read_transcript(text: str) -> ReadPage:
         lines=lines,
         note=note,
     )
-
-
-def _take_note(rows: list[str]) -> str | None:
-    return rows.pop()[len("# note: ") :] if rows and rows[-1].startswith("# note: ") else None
 
 
 def _number(digits: str | None) -> int | None:
