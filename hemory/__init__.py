@@ -14,7 +14,7 @@ from hemory._backends.memory.vault import MemoryVault
 from hemory._backends.sqlite.vault import SQLiteVault
 from hemory._chats.conversations import ConversationStore
 from hemory._chats.messages import message_text
-from hemory._importers import import_file
+from hemory._importers import import_file, sync
 from hemory._recordings.batches import add_recordings
 from hemory._recordings.loading import add_recording, append_lines, delete_recording
 from hemory._recordings.reading import get_recording, iter_recordings
@@ -42,7 +42,7 @@ from hemory._values.errors import (
     VaultError,
 )
 from hemory._values.recording import Line, Recording
-from hemory._values.reports import ImportReport, LoadReport, Speaker
+from hemory._values.reports import ImportReport, LoadReport, Speaker, SyncReport
 from hemory._values.text import code_point_strings
 from hemory._values.version import __version__ as __version__
 from hemory._values.voiceprint import Voiceprint
@@ -63,6 +63,7 @@ __all__ = [
     "Recording",
     "SQLiteVault",
     "Speaker",
+    "SyncReport",
     "Tool",
     "ToolResult",
     "Toolkit",
@@ -93,6 +94,7 @@ __all__ = [
     "restore_vault",
     "search_memory",
     "set_timezone",
+    "sync",
     "transcript_search",
     "transcript_search_tool",
     "unlabel_voice",

@@ -1,6 +1,7 @@
 """`export_vault`: one snapshot of a whole vault as JSON Lines. docs/storage.md has the format."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -129,22 +130,27 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
 
 def _messages(reader: VaultReader, conversation: ConversationRecord) -> dict[str, Any]:
     """JSON has no NaN or infinity. A message with one has null there, and is also given as text."""
-    messages, times, verbatim = [], [], {}
+    messages, times, verbatim, marks = [], [], {}, []
+    marks_of = defaultdict(list)
+    for mark in reader.find(MarkRecord, "transcript", [conversation.number]):
+        marks_of[mark.message].append(mark.number)
     for stored in stored_messages(reader, conversation):
         messages.append(decode_message(stored.body, non_finite_as_null=True))
         times.append(None if stored.sent_ms is None else iso_utc(stored.sent_ms))
+        marks.append(marks_of[stored.number])
         if ("NaN" in stored.body or "Infinity" in stored.body) and (
             storable_json(messages[-1]) != stored.body
         ):
             verbatim[str(stored.position)] = stored.body
-    return {"messages": messages, "times": times} | ({"verbatim": verbatim} if verbatim else {})
+    rare = {"verbatim": verbatim, "marks": marks if any(marks) else None}
+    return {"messages": messages, "times": times} | {k: v for k, v in rare.items() if v}
 
 
 def _source(reader: VaultReader, record: Record) -> dict[str, Any] | None:
     for each in source_of(reader, record):
         marks = reader.find(MarkRecord, "transcript", [record.number])
         return asdict(each, filter=filters.exclude("number")) | {
-            "marks": [mark.number for mark in marks]
+            "marks": [mark.number for mark in marks if mark.message is None]
         }
     return None
 

@@ -111,6 +111,12 @@ def _ensure(condition: object, problem: str) -> None:
         raise InvalidInputError(problem)
 
 
+def _marks(given: Any) -> list[int]:
+    is_sound = isinstance(given, list) and all(type(n) is int and 0 <= n < 2**63 for n in given)
+    _ensure(is_sound, "marks is malformed")
+    return list(given)
+
+
 class _Restoration:
     def __init__(self, writer: VaultWriter) -> None:
         self._writer = writer
@@ -221,8 +227,16 @@ class _Restoration:
         )
         if reserved := self._reserved_for(row):
             self._writer.put([ConversationRecord(reserved, id, reserved, 0)])
-        number = append_messages(self._writer, id, encode_messages(messages), details, stamp=False)
-        self._source(row, number)
+        bodies = encode_messages(messages)
+        conversation, stored = append_messages(self._writer, id, bodies, details, stamp=False)
+        self._source(row, conversation.number)
+        marks = _field(row, "marks", list | None) or [[]] * len(stored)
+        _ensure(len(marks) == len(stored), "marks does not have a list for each message")
+        self._writer.put(
+            MarkRecord(mark, conversation.number, message.number)
+            for message, its_marks in zip(stored, marks, strict=True)
+            for mark in _marks(its_marks)
+        )
 
     def _reserved_for(self, row: Row) -> int | None:
         arrival: int | None = _field(row, "arrival", int | None)
@@ -239,14 +253,13 @@ class _Restoration:
                 clean(_field(source, k, str)) for k in ("opening", "trail", "path")
             )
             is_guess = _field(source, "start_is_guess", bool)
-            size, marks = _field(source, "size", int | None), _field(source, "marks", list | None)
-            numbers = [size or 0, *(marks or ())]
-            _ensure(all(type(n) is int and 0 <= n < 2**63 for n in numbers), "source is malformed")
+            size, marks = _field(source, "size", int | None), _marks(source.get("marks") or [])
+            _ensure(0 <= (size or 0) < 2**63, "size is out of range")
             digest = clean(_field(source, "digest", str | None) or "")
             self._writer.put(
                 [SourceRecord(number, opening, trail, path, is_guess, size or 0, digest)]
             )
-            self._writer.put([MarkRecord(mark, number) for mark in marks or ()])
+            self._writer.put([MarkRecord(mark, number) for mark in marks])
 
     def _end(self, row: Row) -> None:
         expected = _field(row, "rows", int)

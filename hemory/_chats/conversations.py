@@ -6,7 +6,7 @@ which conversations were last written.
 """
 
 import builtins
-from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, Protocol, Self, runtime_checkable
 
@@ -232,8 +232,8 @@ def append_messages(
     details: Details = NO_DETAILS,
     *,
     stamp: bool = True,
-) -> int:
-    """Add messages to the end of a conversation, and return the conversation's number.
+) -> tuple[ConversationRecord, list[MessageRecord]]:
+    """Add messages to the end of a conversation, and return it with their records.
 
     With `stamp`, a message that has no time gets the present one.
     """
@@ -253,7 +253,17 @@ def append_messages(
         project=details.project or before.project,
     )
     writer.put([numbers.settings, after, *messages])
-    return after.number
+    return after, messages
+
+
+def rewrite_in_order_of_time(writer: VaultWriter, ids: Collection[str]) -> None:
+    """Make these the conversations written last, the one with the latest message last of all."""
+    found = writer.find(ConversationRecord, "id", ids)
+    in_order = sorted(found, key=lambda each: (each.ended_ms or 0, each.written))
+    if in_order != newest_first(found)[::-1]:
+        numbers = Numbers(writer)
+        writer.put([evolve(each, written=numbers.take()) for each in in_order])
+        writer.put([numbers.settings])
 
 
 def _spanning(conversation: ConversationRecord, times: Iterable[int | None]) -> ConversationRecord:

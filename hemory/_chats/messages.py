@@ -33,6 +33,16 @@ def message_text(message: object) -> str:
     return squeeze_ascii_space("\n".join(pieces))
 
 
+def is_tool_use(message: object) -> bool:
+    """Whether it has only tools' calls or results, and nothing that a person or an agent said."""
+    if not isinstance(message, Mapping) or message.get("role") in ("tool", "function"):
+        return True
+    content = message.get("content")
+    if isinstance(content, str):
+        return not content
+    return not any(part.get("type") == "text" for part in objects_in(content))
+
+
 def objects_in(value: object) -> list[Mapping[str, Any]]:
     """Pick the JSON objects out of what should be a list of them."""
     items = value if isinstance(value, list | tuple) else ()
@@ -81,7 +91,7 @@ def encode_messages(messages: object) -> list[str]:
     bodies = []
     for index, message in enumerate(messages):
         try:
-            _check_shape(message, MESSAGE_DEPTH)
+            check_shape(message)
             bodies.append(storable_json(message))
         except (RecursionError, TypeError, ValueError) as error:
             raise InvalidInputError(f"message {index} cannot be stored as JSON: {error}") from None
@@ -94,7 +104,8 @@ def storable_json(value: object) -> str:
     return text if encodable(text) == text else json.dumps(value, separators=(",", ":"))
 
 
-def _check_shape(value: object, depth_left: int) -> None:
+def check_shape(value: object, depth_left: int = MESSAGE_DEPTH) -> None:
+    """Raise `ValueError` or `TypeError` if JSON would not give the value back."""
     if not isinstance(value, dict | list | tuple):
         return
     if not depth_left:
@@ -104,7 +115,7 @@ def _check_shape(value: object, depth_left: int) -> None:
             raise TypeError("it has a key that is not a string")
         value = list(value.values())
     for item in value:
-        _check_shape(item, depth_left - 1)
+        check_shape(item, depth_left - 1)
 
 
 def decode_message(body: str, *, non_finite_as_null: bool = False) -> Any:

@@ -1,32 +1,76 @@
-"""Taking a tool's own calls and results out of a conversation, so that it never finds itself."""
+"""Taking hemory's own calls and answers out of a conversation, so that it never finds itself."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from hemory._chats.messages import function_of, objects_in
+from hemory._chats.messages import function_of, message_text, objects_in
+
+# Clients put the server's name before a tool's, as in `mcp__hemory__find_passages`.
+_TOOL_NAME = re.compile(
+    r"(?:^|[_./:-])(?:search_memory|find_passages|list_transcripts|read_transcript"
+    r"|transcript_search|list_(?:unidentified_)?speakers|list_speaker_lines|suggest_speakers"
+    r"|(?:label|dismiss|manage)_speaker|undo_speaker_change)$"
+)
+_COMMAND = re.compile(r"(?:^|[\s/;&|(])hemory (?:--vault \S+ )?(?:find|list|show|search|chats)\b")
+# A page's header or a row of `transcript_search`, perhaps inside what a client wraps around it.
+_ANSWER = re.compile(
+    r"# (?:passages|kw|window|recording|chat|total|speaker)=.{0,1500}?\| more=(?:true|false)"
+    r"|#\d+ (?:user|assistant|tool): "
+)
+_WRAPPING, _HEADER = 200, 2_000  # code points
 
 
 def without_calls_of(tool_name: str, messages: Iterable[Any]) -> Iterator[Any]:
     """Yield each message without the parts that call the tool or answer it. Indexes are kept."""
+    return _without(messages, lambda name, _: name == tool_name, lambda _: False)
+
+
+def without_hemory(messages: Iterable[Any]) -> Iterator[Any]:
+    """The same for all the tools. An answer is also known by its looks, without its call."""
+
+    def is_call(name: object, arguments: object) -> bool:
+        command = (
+            arguments.get("command", arguments.get("cmd")) if isinstance(arguments, dict) else ""
+        )
+        return bool(_TOOL_NAME.search(str(name)) or _COMMAND.search(str(command)[:_HEADER]))
+
+    def is_answer(content: object) -> bool:
+        text = content if isinstance(content, str) else message_text({"content": content})
+        found = _ANSWER.search(text, 0, _HEADER)
+        return found is not None and found.start() < _WRAPPING
+
+    return _without(messages, is_call, is_answer)
+
+
+def _without(
+    messages: Iterable[Any],
+    is_call: Callable[[object, object], bool],
+    is_answer: Callable[[object], bool],
+) -> Iterator[Any]:
     # Some providers use an id again in a later turn, so the latest call with it counts.
-    called: dict[str, object] = {}
+    was_own: dict[str, bool] = {}
 
     def is_own_call(call: Mapping[str, Any], name: object) -> bool:
-        called[str(call.get("id"))] = name
-        return name == tool_name
+        was_own[str(call.get("id"))] = is_own = is_call(name, call.get("input"))
+        return is_own
 
     def is_own_part(part: Mapping[str, Any]) -> bool:
         if part.get("type") == "tool_result":
-            return called.get(str(part.get("tool_use_id"))) == tool_name
+            return was_own.get(str(part.get("tool_use_id"))) or is_answer(part.get("content"))
         return part.get("type") == "tool_use" and is_own_call(part, part.get("name"))
+
+    def is_own_result(message: Mapping[str, Any]) -> bool:
+        name, content = message.get("name"), message.get("content")
+        by_call = is_call(name, None) if name else was_own.get(str(message.get("tool_call_id")))
+        return by_call or (isinstance(content, str) and is_answer(content))
 
     for message in messages:
         if not isinstance(message, Mapping):
             yield message
             continue
-        answers = message.get("name") or called.get(str(message.get("tool_call_id")))
-        if message.get("role") in ("tool", "function") and answers == tool_name:
-            yield None
+        if message.get("role") in ("tool", "function") and is_own_result(message):
+            yield {"role": message["role"]}
             continue
         content = message.get("content")
         if not isinstance(content, str):

@@ -10,10 +10,12 @@ from dateutil.tz import tzlocal
 
 from hemory._cli import terminal, vaults
 from hemory._importers.folders import NotImported, files_in, try_import
+from hemory._importers.run import Options
 from hemory._values.errors import InvalidInputError
 from hemory._values.reports import ImportReport
 from hemory._values.text import counted
 from hemory._values.zones import read_zone_name
+from hemory._vault import Vault
 
 
 def run(options: Namespace) -> int:
@@ -22,31 +24,36 @@ def run(options: Namespace) -> int:
     if not any(map(os.path.exists, paths)):
         raise InvalidInputError(f"{paths[0]}: no such file or folder")
     files = list(files_in(paths))
-    names = ("started_at", "timezone", "format", "encoding", "replace")
-    settings = {name: getattr(options, name) for name in names}
-    if vaults.machine_zone() is None:  # as on Windows, whose clock is right though it has no name
-        settings["local_clock"] = tzlocal()
     verdicts: Counter[str] = Counter()
     added: Counter[str] = Counter()
     with vaults.existing_or_new(options, options.timezone) as vault:
+        settings = import_options(vault, options)
         for number, file in enumerate(files, 1):
             terminal.progress(f"[{number}/{len(files)}] {file.path}")
             try:
-                outcome = try_import(vault, file, **settings)
+                outcome = try_import(vault, file, settings)
             finally:
                 terminal.progress("")
             if isinstance(outcome, NotImported):
                 verdicts[outcome.verdict] += 1
                 terminal.remark(f"{outcome.verdict}: {terminal.with_flags(outcome.reason)}")
             else:
-                changes = _changes(outcome)
+                changes = changes_of(outcome)
                 added += changes
                 verdicts["imported" if changes else "unchanged"] += 1
                 _describe(outcome, changes)
     tally = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
     summary = f"{counted(len(files), 'file')}: {tally or 'nothing to do'}."
-    terminal.say(f"{summary} {_listed(added)}." if added else summary)
+    terminal.say(f"{summary} {listed(added)}." if added else summary)
     return 1 if verdicts["failed"] else 0
+
+
+def import_options(vault: Vault, options: Namespace) -> Options:
+    names = {"started_at", "timezone", "format", "encoding", "replace", "redact"}
+    # The zone of Windows has no IANA name, though its clock is right.
+    clock = tzlocal() if vaults.machine_zone() is None else None
+    given = {name: value for name, value in vars(options).items() if name in names}
+    return Options.read(vault, **given, local_clock=clock)
 
 
 def _expanded(given: Path) -> list[Path]:
@@ -57,18 +64,19 @@ def _expanded(given: Path) -> list[Path]:
     return list(map(Path, sorted(glob(pattern, recursive=True)))) or [given]
 
 
-def _changes(report: ImportReport) -> Counter[str]:
+def changes_of(report: ImportReport) -> Counter[str]:
     """Count what an import stored, by the noun under which it is printed."""
     changed = [each for each in report.recordings if each.status != "unchanged"]
     counts = {
         "recording": len(changed),
         "line": sum(each.lines_added for each in changed),
         "conversation": sum(status != "unchanged" for status in report.conversations.values()),
+        "redacted credential": sum(report.redacted.values()),
     }
     return Counter({noun: count for noun, count in counts.items() if count})
 
 
-def _listed(changes: Counter[str]) -> str:
+def listed(changes: Counter[str]) -> str:
     return ", ".join(counted(count, noun) for noun, count in changes.items())
 
 
@@ -78,7 +86,7 @@ def _describe(report: ImportReport, changes: Counter[str]) -> None:
     if changes:
         stored = {each.recording_id: each.status for each in report.recordings}
         stored |= report.conversations
-        summary = f"{report.path}: {report.format}, {_listed(changes)}"
+        summary = f"{report.path}: {report.format}, {listed(changes)}"
         if len(stored) == 1:
             id, status = stored.popitem()
             summary += f" ({status}: {id})"

@@ -1,11 +1,11 @@
 """Every command and option. The command of a tool is built from its declaration."""
 
-from argparse import SUPPRESS, ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from hemory._cli import import_command, tool_commands, vault_commands
+from hemory._cli import import_command, sync_command, tool_commands, vault_commands
 from hemory._tools import read_transcript
 from hemory._tools.catalogue import TOOLS
 from hemory._tools.common import AFTER, CONFIRM
@@ -44,6 +44,13 @@ def _importing(add: _AddCommand) -> None:
     command.add_argument("--format", help="instead of telling it from the content")
     command.add_argument("--encoding", help="instead of telling it from the content")
     command.add_argument("--replace", action="store_true", help="store files that were edited")
+    _redact_option(command)
+
+    command = add("sync", sync_command.run, "import what is new in agents' logs, or in folders")
+    command.add_argument("folders", nargs="*", type=Path, metavar="FOLDER")
+    command.add_argument("--watch", action="store_true", help="keep doing so until Ctrl-C")
+    command.add_argument("--timezone", metavar="ZONE", help="of the recordings, and of a new vault")
+    _redact_option(command)
 
 
 def _tool_command(add: _AddCommand, tool: Declaration) -> None:
@@ -117,6 +124,11 @@ def _upkeep(add: _AddCommand) -> None:
 def _vault_option(parser: ArgumentParser) -> None:
     # No default, so that a command does not undo a --vault that came before it.
     parser.add_argument("--vault", default=SUPPRESS, metavar="PATH", help="else $HEMORY_VAULT")
+
+
+def _redact_option(command: ArgumentParser) -> None:
+    help = "take credentials out of chats; by default, of agents' logs and Claude.ai exports"
+    command.add_argument("--redact", action=BooleanOptionalAction, help=help)
 
 
 def _yes_option(command: ArgumentParser) -> None:

@@ -1,13 +1,15 @@
-"""Reading other programs' files. Only `import_file` is loaded with hemory, and the rest on use.
+"""Reading other programs' files. Only these two functions are loaded with hemory.
 
 A file is decoded (`source`), read by its format (`formats`) into `transcript` values, given a
-start and labels (`start_time`, `assemble`), and held against what is stored (`reconcile`).
+start and labels (`start_time`, `assemble`), and held against what is stored (`reconcile`). The log
+of an agent is streamed instead (`logs`), and stored message by message (`turns`).
 """
 
 import os
+from collections.abc import Callable, Iterable
 from datetime import datetime
 
-from hemory._values.reports import ImportReport
+from hemory._values.reports import ImportReport, SyncReport
 from hemory._vault import Vault
 
 
@@ -20,6 +22,7 @@ def import_file(
     format: str | None = None,
     encoding: str | None = None,
     replace: bool = False,
+    redact: bool | None = None,
 ) -> ImportReport:
     """Import a transcript or a chat log from a file, whole or not at all.
 
@@ -27,7 +30,7 @@ def import_file(
 
     Args:
         vault: The vault to change.
-        path: The file.
+        path: The file, which may be compressed or a zip.
         started_at: When the recording began. Without it, the start is taken from the file, then
             from its name, and last from the time at which it was modified.
         timezone: The IANA zone in which it was recorded, and in which times without an offset are
@@ -35,6 +38,8 @@ def import_file(
         format: The name of its format, such as `vtt`. By default it is told from the content.
         encoding: The name of its encoding. By default it is told from the content.
         replace: Whether to store a file that has been edited since it was imported.
+        redact: Whether to take well-known kinds of credential out of chats. By default that is done
+            for agents' logs and Claude.ai exports, and not for ChatGPT exports or message lists.
 
     Returns:
         A report of what was stored, skipped and guessed.
@@ -45,6 +50,40 @@ def import_file(
             name and the place in it.
         VaultError: The storage failed, or is read-only.
     """
-    from hemory._importers.run import run_import
+    from hemory._importers.run import Options, run_import
 
-    return run_import(vault, path, started_at, timezone, format, encoding, replace)
+    options = Options.read(vault, started_at, timezone, format, encoding, replace, redact)
+    return run_import(vault, path, options)
+
+
+def sync(
+    vault: Vault,
+    folders: Iterable[str | os.PathLike[str]] | None = None,
+    *,
+    redact: bool | None = None,
+    progress: Callable[[int, int], object] | None = None,
+) -> SyncReport:
+    """Import whatever is new in the logs of coding agents, or in some folders.
+
+    The files are only read, and a conversation stays when its log has gone. A file that has not
+    changed is not opened, and a log is read from where the last sync stopped. The work is committed
+    in small steps, so other writers get their turn and an interrupted sync loses nothing.
+
+    Args:
+        vault: The vault to change.
+        folders: Folders of logs, exports and transcripts. By default, those in which Claude Code,
+            Codex CLI, Gemini CLI, Pi and Copilot CLI keep this user's logs.
+        redact: As in `import_file`.
+        progress: Is called with the bytes that are done and the bytes that there are to do.
+
+    Returns:
+        A report. A file that cannot be read is listed there, and does not stop the others.
+
+    Raises:
+        InvalidInputError: One of the folders does not exist.
+        VaultError: The storage failed, or is read-only.
+    """
+    from hemory._importers.run import Options
+    from hemory._importers.syncing import Syncer, places_to_sync
+
+    return Syncer(vault, Options.read(vault, redact=redact)).run(places_to_sync(folders), progress)

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from typing import BinaryIO
+from typing import IO
 
 from hemory._importers.transcript import NotATranscriptError
 from hemory._values.errors import InvalidInputError
@@ -58,7 +58,7 @@ def _is_binary(data: bytes) -> bool:
     return len(_BINARY.findall(data)) > max(2, len(data) // 100)
 
 
-def byte_encoding(stream: BinaryIO) -> str:
+def byte_encoding(stream: IO[bytes]) -> str:
     """UTF-8 if the whole file is, else whichever of Windows-1252 and GB18030 alone reads well."""
     seen_utf8, unfinished = 0, b""
     while more := stream.read(_SAMPLE_BYTES) + stream.readline(_SAMPLE_BYTES):

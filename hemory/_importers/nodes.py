@@ -47,10 +47,20 @@ class Node:
         is_list = isinstance(self.value, list) and self.value
         return Node(self.value[0] if is_list else None, f"{self.path}[0]")
 
+    def any_has(self, key: str) -> bool:
+        """Whether it is an object with the key, or a list with such an object."""
+        return any(item.has(key) for item in self.items())
+
+    def items(self) -> list["Node"]:
+        """The items of a list, whatever they are, or else the node itself."""
+        if not isinstance(self.value, list):
+            return [self] if self else []
+        return [Node(item, f"{self.path}[{i}]") for i, item in enumerate(self.value)]
+
     def objects(self) -> list["Node"]:
         if not isinstance(self.value, list | None):
             raise self.error("a list")
-        items = [Node(item, f"{self.path}[{i}]") for i, item in enumerate(self.value or ())]
+        items = self.items()
         for item in items:
             if not isinstance(item.value, dict):
                 raise item.error("an object")

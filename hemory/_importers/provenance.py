@@ -144,7 +144,7 @@ class Provenance(Generic[Stored]):
         return shared_pieces >= max(1, min(length - 1, max(self._marked_lengths(), default=0)))
 
     def _mark(self, trait: str, value: str) -> int:
-        return int(_digest(f"{self._kind.__name__} {trait} {value}")[:15], 16)
+        return mark_of(self._kind.__name__, trait, value)
 
     def _exact_mark(self, start_ms: int | None, whole: str | None = None) -> int:
         return self._mark("exact", f"{whole or self._beginnings[-1]} {start_ms}")
@@ -173,6 +173,10 @@ class Provenance(Generic[Stored]):
             if source.trail.startswith(trail) or trail.startswith(source.trail)
         ]
         return [source.number for source in here[-1:]], alike
+
+
+def mark_of(*traits: str) -> int:
+    return int(_digest(" ".join(traits))[:15], 16)
 
 
 def _beginnings(pieces: Sequence[str]) -> list[str]:

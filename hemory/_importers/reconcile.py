@@ -1,6 +1,6 @@
 """Storing what a file holds, given what earlier imports stored. docs/importing.md has the cases."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from attrs import evolve
@@ -106,12 +106,15 @@ class Reconciler:
             return _unchanged(old)
         return None
 
-    def chat(self, chat: Chat) -> tuple[str, Status]:
-        messages = converted(map(made_searchable, chat.messages))
-        details = Details(chat.title, None, chat.times if len(chat.times) == len(messages) else ())
+    def chat(self, chat: Chat, tidy: Callable[[Any], Any]) -> tuple[str, Status]:
+        """`tidy` is done to all that is stored of the chat, and may redact it."""
+        messages = tidy(converted(map(made_searchable, chat.messages)))
+        details = Details(
+            tidy(chat.title), None, chat.times if len(chat.times) == len(messages) else ()
+        )
         if chat.id is not None:
             id = read_conversation_id(chat.id)
-            status = self._store_chat(id, messages, details, may_replace=self._replace)
+            status = self._store_chat(id, chat, messages, details, may_replace=self._replace)
             if status is None:
                 # One edited conversation must not hold up the rest of an export.
                 self._source.warnings.append(f"conversation {id} {_CHANGED}")
@@ -125,7 +128,7 @@ class Reconciler:
         for found in origin.candidates(None, pieces):
             id = found.stored.id
             if status := self._store_chat(
-                id, messages, details, may_replace=self._replace and found.same_path
+                id, chat, messages, details, may_replace=self._replace and found.same_path
             ):
                 if status != "unchanged":
                     origin.note(id)
@@ -141,7 +144,7 @@ class Reconciler:
         return id, "added"
 
     def _store_chat(
-        self, id: str, messages: list[Any], details: Details, *, may_replace: bool
+        self, id: str, chat: Chat, messages: list[Any], details: Details, *, may_replace: bool
     ) -> Status | None:
         """Store the chat under this id. Return None if it differs and may not be replaced."""
         stored = find_conversation(self._writer, id)
@@ -156,10 +159,17 @@ class Reconciler:
             status = "added"
         elif found == "longer":
             status = "appended"
-        elif may_replace and list(map(compact_json, old)) != new:
+        elif list(map(compact_json, old)) != new and (
+            may_replace or (found == "different" and _is_as_in_0_1_0(old_as_now, chat))
+        ):
             status = "replaced"
+        elif found == "different":
+            return None
         else:
-            return None if found == "different" else "unchanged"
+            status = "unchanged"
+            has_news = stored.started_ms is None or details.title not in (None, stored.title)
+            if found != "same" or not (has_news and any(details.times)):
+                return status
         save_messages(self._writer, id, encode_messages(messages), details)
         return status
 
@@ -183,6 +193,12 @@ class Reconciler:
         return evolve(
             report, status="appended", lines_added=max(0, len(grown.lines) - len(old.lines))
         )
+
+
+def _is_as_in_0_1_0(stored: list[str], chat: Chat) -> bool:
+    """Whether the stored messages differ only because that release read the export less well."""
+    then = list(map(compact_json, converted(map(made_searchable, chat.in_0_1_0))))
+    return bool(then) and relation(stored, then) in ("same", "longer")
 
 
 def _continues(earlier: Recording, later: Recording) -> bool:

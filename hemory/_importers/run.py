@@ -1,21 +1,35 @@
-"""One file, from its path to its report, in one transaction."""
+"""One file, from its path to its report.
+
+Reading a file gives *steps*, each of which stores one recording, chat or part of a log.
+`import_file` takes all of them in one transaction, and a sync takes a few at a time.
+"""
 
 import os
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime, tzinfo
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple, Self
 
-from attrs import evolve
+from attrs import evolve, frozen
 
+from hemory._chats.conversations import rewrite_in_order_of_time
 from hemory._importers import formats
 from hemory._importers.assemble import assemble
+from hemory._importers.contents import Content, contents_of
+from hemory._importers.logs import read_log, still_holds
 from hemory._importers.reconcile import Reconciler
-from hemory._importers.source import Source
+from hemory._importers.redaction import redacted, with_each_text
+from hemory._importers.source import Notes, Source
 from hemory._importers.start_time import given_start, start_in_name
-from hemory._importers.transcript import Chat, NotATranscriptError, Transcript
+from hemory._importers.transcript import Bookmark, Chat, LogPart, NotATranscriptError, Transcript
+from hemory._importers.turns import TurnWriter
 from hemory._storage.files import files_of, read_path
 from hemory._storage.lookup import read_settings
+from hemory._storage.protocols import VaultWriter
 from hemory._values.errors import ConflictError, InvalidInputError
 from hemory._values.instants import iso_utc, to_ms
 from hemory._values.names import as_id
@@ -26,106 +40,210 @@ from hemory._values.zones import load_zone, read_zone_name, zone_names
 from hemory._vault import Vault
 
 
-def run_import(
-    vault: Vault,
-    path: str | os.PathLike[str],
-    started_at: str | datetime | None,
-    timezone: str | None,
-    format: str | None,
-    encoding: str | None,
-    replace: bool,
-    local_clock: tzinfo | None = None,
-) -> ImportReport:
-    """Do the work of `import_file`. Times are read by `local_clock` if no zone has been named."""
-    file = read_path(path)
-    timezone = read_zone_name(timezone)
-    with vault.read() as reader:
-        zone_name = timezone or read_settings(reader).timezone
-    local_zone = load_zone(zone_name) if zone_name in zone_names() else local_clock
-    start = None if started_at is None else given_start(started_at, local_zone)
-    try:
-        source = Source(_regular_file(vault, file), encoding)
-        name, read = formats.choose(source, format)
-        run = _Import(source, start, timezone, local_zone)
-        run.store(vault, iter(read(source)), replace)
-    except OSError as error:
-        raise InvalidInputError(f"{os.fspath(path)}: {error.strerror or error}") from error
-    except (InvalidInputError, ConflictError) as error:
-        raise type(error)(f"{os.fspath(path)}: {error}") from None
-    return ImportReport(
-        path=os.fspath(path),
-        format=name,
-        encoding=source.encoding,
-        recordings=tuple(run.recordings),
-        conversations=run.conversations,
-        skipped=tuple(source.skipped),
-        guessed=tuple(source.guessed),
-        warnings=tuple(source.warnings),
-    )
+@frozen
+class Options:
+    """The arguments of `import_file`, checked."""
+
+    start: datetime | None
+    timezone: str | None
+    local_zone: tzinfo | None  # in which a time without an offset is read
+    format: str | None
+    encoding: str | None
+    replace: bool
+    redact: bool | None
+
+    @classmethod
+    def read(
+        cls,
+        vault: Vault,
+        started_at: str | datetime | None = None,
+        timezone: str | None = None,
+        format: str | None = None,
+        encoding: str | None = None,
+        replace: bool = False,
+        redact: bool | None = None,
+        local_clock: tzinfo | None = None,
+    ) -> Self:
+        """Times are read by `local_clock` if no zone has been named."""
+        timezone = read_zone_name(timezone)
+        with vault.read() as reader:
+            zone_name = timezone or read_settings(reader).timezone
+        local_zone = load_zone(zone_name) if zone_name in zone_names() else local_clock
+        start = None if started_at is None else given_start(started_at, local_zone)
+        return cls(start, timezone, local_zone, format, encoding, replace, redact)
 
 
-def _regular_file(vault: Vault, path: Path) -> Path:
-    if not path.is_file():
-        raise InvalidInputError("this is not a regular file" if path.exists() else "no such file")
-    # Even reading the vault's own files would drop this process's locks on them.
-    own = getattr(vault, "path", None)
-    if isinstance(own, Path) and path.resolve() in files_of(own):
-        raise NotATranscriptError("this is the vault itself")
-    return path
+class Step(NamedTuple):
+    store: Callable[[VaultWriter], None]
+    size: int  # about how many bytes it writes
+    bookmark: Bookmark | None = None
 
 
-class _Import:
-    def __init__(
-        self,
-        source: Source,
-        start: datetime | None,
-        timezone: str | None,
-        local_zone: tzinfo | None,
-    ) -> None:
-        self._source = source
-        self._start = start
-        self._timezone = timezone
-        self._local_zone = local_zone
-        self.recordings: list[LoadReport] = []
-        self.conversations: dict[str, Status] = {}
-
-    def store(self, vault: Vault, items: Iterator[formats.Item], replace: bool) -> None:
-        first = list(islice(items, 2))  # most files are read whole here, before any lock is taken
-        if self._start and len(first) > 1 and not isinstance(first[0], Chat):
-            raise InvalidInputError("started_at is for one recording, and this file has several")
+def run_import(vault: Vault, path: str | os.PathLike[str], options: Options) -> ImportReport:
+    """Do the work of `import_file`."""
+    file = FileImport(vault, path, options)
+    with file.naming_errors(), closing(file.steps()) as steps:
+        first = list(islice(steps, 1))  # most files are read whole here, before any lock is taken
         with vault.write() as writer:
-            reconciler = Reconciler(writer, self._source, replace, alone=len(first) == 1)
-            for item in chain(first, items):
-                if isinstance(item, Chat):
-                    self.conversations.update([reconciler.chat(item)])
-                elif isinstance(item, Transcript):
-                    self._store_transcript(reconciler, item)
-                else:
-                    self._store_native(reconciler, *item)
-        if not (self.recordings or self.conversations):
-            self._source.warnings.append("there is no speech and no message in it")
+            for step in chain(first, steps):
+                step.store(writer)
+            if file.is_archive:
+                rewrite_in_order_of_time(writer, file.chats_written)
+    return file.report()
+
+
+class FileImport:
+    def __init__(self, vault: Vault, path: str | os.PathLike[str], options: Options) -> None:
+        self._vault = vault
+        self._file, self._shown = read_path(path), os.fspath(path)
+        self._options = options
+        self._format = self._encoding = ""
+        self._notes: dict[str | None, Notes] = {None: Notes()}  # by the name of a file in a zip
+        self._recordings: list[LoadReport] = []
+        self._conversations: dict[str, Status] = {}
+        self._redactions: Counter[str] = Counter()
+        self._is_empty = True
+        redact = options.redact is not False
+        self._turns = TurnWriter(self._redactions, replace=options.replace, redact=redact)
+
+    @property
+    def is_archive(self) -> bool:
+        return len(self._notes) > 1
+
+    @property
+    def chats_written(self) -> list[str]:
+        return [id for id, status in self._conversations.items() if status != "unchanged"]
+
+    @contextmanager
+    def naming_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InvalidInputError(f"{self._shown}: {error.strerror or error}") from error
+        except (InvalidInputError, ConflictError) as error:
+            raise type(error)(f"{self._shown}: {error}") from None
+
+    def steps(self, bookmark: Bookmark | None = None) -> Generator[Step, None, None]:
+        """Read the file. A log is read from the bookmark, if that still holds."""
+        _require_regular_file(self._vault, self._file)
+        with ExitStack() as stack:
+            contents, others = contents_of(self._file, stack)
+            if contents and contents[0].member is None:
+                yield from self._steps_of(contents[0], bookmark)
+            else:
+                yield from self._steps_of_archive(contents, others)
+
+    def report(self) -> ImportReport:
+        def gathered(kind: str) -> tuple[str, ...]:
+            return tuple(
+                f"{member}: {note}" if member else note
+                for member, notes in self._notes.items()
+                for note in getattr(notes, kind)
+            )
+
+        empty = ("there is no speech and no message in it",) if self._is_empty else ()
+        return ImportReport(
+            path=self._shown,
+            format=self._format,
+            encoding=self._encoding,
+            recordings=tuple(self._recordings),
+            conversations=self._conversations,
+            skipped=gathered("skipped"),
+            guessed=gathered("guessed"),
+            warnings=gathered("warnings") + empty,
+            redacted=dict(self._redactions),
+        )
+
+    def _steps_of_archive(self, contents: list[Content], others: int) -> Iterator[Step]:
+        """A file in a zip that cannot be read costs only itself, unless none can be."""
+        problems = []
+        for content in contents:
+            try:
+                yield from self._steps_of(content, None)
+            except NotATranscriptError:
+                others += 1
+            except InvalidInputError as error:
+                problems.append(f"{content.member}: {error}")
+        if problems and self._is_empty:
+            raise InvalidInputError(problems[0])
+        if not self._format:
+            raise NotATranscriptError("this zip holds no transcript or chat log")
+        self._notes[None].warnings.extend(problems)
+        if others:
+            self._notes[None].skipped.append(f"{counted(others, 'other file')} in the zip")
+
+    def _steps_of(self, content: Content, bookmark: Bookmark | None) -> Iterator[Step]:
+        notes = self._notes.setdefault(content.member, Notes())
+        source = Source(content, self._options.encoding, notes)
+        read: formats.Read
+        if bookmark and bookmark.format in formats.LOGS and still_holds(source, bookmark):
+            name, read = (
+                bookmark.format,
+                partial(read_log, formats.LOGS[bookmark.format], bookmark=bookmark),
+            )
+            self._is_empty = False
+        else:
+            name, read = formats.choose(source, self._options.format)
+        items = iter(read(source))
+        first = list(islice(items, 2))
+        self._format, self._encoding = self._format or name, self._encoding or source.encoding
+        if self._options.start and len(first) > 1 and not isinstance(first[0], Chat | LogPart):
+            raise InvalidInputError("started_at is for one recording, and this file has several")
+        for item in chain(first, items):
+            store = partial(self._store, item, source, len(first) == 1)
+            self._is_empty &= not (size := _size_of(item))
+            yield Step(store, size, item.bookmark if isinstance(item, LogPart) else None)
+
+    def _store(self, item: formats.Item, source: Source, alone: bool, writer: VaultWriter) -> None:
+        reconciler = Reconciler(writer, source, self._options.replace, alone=alone)
+        if isinstance(item, LogPart):
+            self._note_status(item.id, self._turns.store(writer, item))
+        elif isinstance(item, Chat):
+            self._store_chat(reconciler, item)
+        elif isinstance(item, Transcript):
+            self._store_transcript(reconciler, source, item)
+        else:
+            self._store_native(reconciler, *item)
+
+    def _note_status(self, id: str, status: Status | None) -> None:
+        """A conversation may come in several parts, and its first change names them all."""
+        if status and self._conversations.get(id, "unchanged") == "unchanged":
+            self._conversations[id] = status
+
+    def _store_chat(self, reconciler: Reconciler, chat: Chat) -> None:
+        found: Counter[str] = Counter()
+        tidy = partial(redacted, counts=found) if self._options.redact else str
+        id, status = reconciler.chat(chat, partial(with_each_text, tidy))
+        self._note_status(id, status)
+        if status != "unchanged":
+            self._redactions += found
 
     def _store_native(self, reconciler: Reconciler, where: str, recording: Recording) -> None:
-        if self._start or (self._timezone and not recording.timezone):
-            start, zone = self._start or recording.started_at, recording.timezone or self._timezone
+        if self._options.start or (self._options.timezone and not recording.timezone):
+            start, zone = (
+                self._options.start or recording.started_at,
+                recording.timezone or self._options.timezone,
+            )
             recording = evolve(recording, started_at=start, timezone=zone)
         try:
-            self.recordings.append(reconciler.recording_with_id(recording))
+            self._recordings.append(reconciler.recording_with_id(recording))
         except (InvalidInputError, ConflictError) as error:
             raise type(error)(f"{where}: {error}") from None
 
-    def _store_transcript(self, reconciler: Reconciler, transcript: Transcript) -> None:
-        source, zone = self._source, self._local_zone or UTC
-        stated = self._start or transcript.started_at
+    def _store_transcript(
+        self, reconciler: Reconciler, source: Source, transcript: Transcript
+    ) -> None:
+        zone = self._options.local_zone or UTC
+        stated = self._options.start or transcript.started_at
         if stated and stated.tzinfo is None:
             stated = stated.replace(tzinfo=zone)
             name = getattr(zone, "key", stated.tzname())
             source.guessed.append(f"the zone of its times, {name}; timezone= names another")
         known = stated or start_in_name(source.path.name, zone)
-        start = known or datetime.fromtimestamp(source.path.stat().st_mtime, UTC)
+        start = known or datetime.fromtimestamp(source.content.modified, UTC)
         id = as_id(transcript.id or "new")
         recording = assemble(
-            transcript, id, start, self._timezone, transcript.title or source.path.stem
+            transcript, id, start, self._options.timezone, transcript.title or source.path.stem
         )
         if not recording.lines:
             if transcript.id:
@@ -135,7 +253,7 @@ class _Import:
             report = reconciler.recording_with_id(recording)
         else:
             report = reconciler.recording_without_id(recording, start_is_guess=known is None)
-        self.recordings.append(report)
+        self._recordings.append(report)
 
         if report.status != "added":
             return
@@ -149,3 +267,23 @@ class _Import:
         if untimed := sum(said.start is None for said in transcript.said if said.text.strip()):
             lines = counted(untimed, "line")
             source.guessed.append(f"times for {lines} without one, just after what came before")
+
+
+def _size_of(item: formats.Item) -> int:
+    """Estimate the bytes that an item takes to store. It is 0 if nothing in it was said."""
+    if isinstance(item, LogPart):
+        return item.size if item.turns else 0
+    if isinstance(item, Chat):
+        return 1_000 * len(item.messages)
+    if isinstance(item, Transcript):
+        return sum(100 for said in item.said if said.text.strip())
+    return 100 * (1 + len(item[1].lines))
+
+
+def _require_regular_file(vault: Vault, path: Path) -> None:
+    if not path.is_file():
+        raise InvalidInputError("this is not a regular file" if path.exists() else "no such file")
+    # Even reading the vault's own files would drop this process's locks on them.
+    own = getattr(vault, "path", None)
+    if isinstance(own, Path) and path.resolve() in files_of(own):
+        raise NotATranscriptError("this is the vault itself")

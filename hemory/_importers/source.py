@@ -5,9 +5,12 @@ import os
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
+from io import TextIOWrapper
 from typing import Any
 
+from attrs import field, frozen
+
+from hemory._importers.contents import Content
 from hemory._importers.decoding import byte_encoding, named_encoding, unicode_form
 from hemory._importers.nodes import Node
 from hemory._importers.words import without_colours
@@ -22,27 +25,43 @@ _UNDECODABLE = re.compile("[\udc80-\udcff]")
 _TOO_LARGE = f"past the limit of {MOST_BYTES >> 20} MiB"
 
 
+@frozen
+class Notes:
+    """The sentences for an `ImportReport`."""
+
+    skipped: list[str] = field(factory=list)
+    guessed: list[str] = field(factory=list)
+    warnings: list[str] = field(factory=list)
+
+
 class Source:
-    def __init__(self, path: Path, encoding: str | None) -> None:
-        self.path = path
-        self.skipped: list[str] = []
-        self.guessed: list[str] = []
-        self.warnings: list[str] = []
-        with path.open("rb") as stream:
-            head = stream.read(_HEAD)
-            known = named_encoding(encoding) if encoding else None
-            if not (head.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{") and b'"lines"' in head):
-                known = known or unicode_form(head)
-                self._require_small()  # now, before anything reads it all
-            stream.seek(0)
-            self.encoding = known or unicode_form(head) or byte_encoding(stream)
-        if not encoding and not self.encoding.startswith("utf"):
-            self.guessed.append(f"the encoding, {self.encoding}; encoding= names another")
+    def __init__(self, content: Content, encoding: str | None, notes: Notes) -> None:
+        self.content, self.path = content, content.path
+        self.skipped, self.guessed, self.warnings = notes.skipped, notes.guessed, notes.warnings
+        with content.open() as stream:
+            self.head = stream.read(_HEAD)
+        # None if only reading the whole file can tell.
+        self.stated_encoding = named_encoding(encoding) if encoding else unicode_form(self.head)
+
+    @cached_property
+    def encoding(self) -> str:
+        if not (
+            self.head.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{") and b'"lines"' in self.head
+        ):
+            self._require_small()  # now, before anything reads it all
+        if self.stated_encoding:
+            return self.stated_encoding
+        with self.content.open() as stream:
+            found = byte_encoding(stream)
+        if found != "utf-8":
+            self.guessed.append(f"the encoding, {found}; encoding= names another")
+        return found
 
     def rows(self) -> Iterator[tuple[int, str]]:
         """The numbered lines, streamed, with any kind of line end."""
         number = 0
-        with self.path.open(encoding=self.encoding, errors="surrogateescape") as stream:
+        encoding = self.encoding
+        with TextIOWrapper(self.content.open(), encoding, "surrogateescape") as stream:
             try:
                 while row := stream.readline(MOST_BYTES + 1):
                     number += 1
@@ -85,10 +104,21 @@ class Source:
         return Node([parse_json(row, number) for number, row in self.rows() if row.strip()])
 
     def _require_small(self) -> None:
-        if self.path.stat().st_size > MOST_BYTES:
+        if self._size > MOST_BYTES:
             raise InvalidInputError(
-                f"the file is {_TOO_LARGE}; only native JSON Lines may be larger"
+                f"the file is {_TOO_LARGE}; only native JSON Lines and agents' logs may be larger"
             )
+
+    @cached_property
+    def _size(self) -> int:
+        """Its size when unpacked, counted no further than just past the limit."""
+        size = self.content.size
+        if size is None:
+            with self.content.open() as stream:
+                size = 0
+                while size <= MOST_BYTES and (more := stream.read(1 << 20)):
+                    size += len(more)
+        return size
 
     def _undecodable(self, number: int) -> InvalidInputError:
         return InvalidInputError(

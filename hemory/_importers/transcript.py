@@ -6,6 +6,7 @@ from typing import Any
 
 from attrs import field, frozen
 
+from hemory._chats.shapes.blocks import Message
 from hemory._values.errors import InvalidInputError
 from hemory._values.voiceprint import Voiceprint
 
@@ -40,6 +41,39 @@ class Transcript:
 class Chat:
     messages: Sequence[Any]
     id: str | None = None
-
     title: str | None = None
     times: Sequence[int | None] = ()  # in milliseconds, for each message or for none
+    in_0_1_0: Sequence[Any] = ()  # the messages as that release read them, if that was another way
+
+
+@frozen
+class Turn:
+    """A message that its file identifies, so that it is stored once however often it comes."""
+
+    message: Message
+    key: str  # tells it from the other messages of its conversation
+    ms: int | None
+    shared: Sequence[str] = ()  # keys that a copy of it in a fork would have too
+    supersedes: bool = False  # whether it replaces an earlier message with the same key
+
+
+@frozen
+class Bookmark:
+    """How far a log has been read."""
+
+    format: str
+    offset: int
+    checksum: int  # of the bytes at its start and before the offset, to notice a rewritten file
+    state: dict[str, Any]  # the fields of its reader
+
+
+@frozen
+class LogPart:
+    """Some turns of one conversation, in order."""
+
+    id: str
+    turns: Sequence[Turn]
+    title: str | None
+    project: str | None
+    size: int  # about how many bytes of the file they took
+    bookmark: Bookmark | None = None

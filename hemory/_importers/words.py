@@ -21,7 +21,9 @@ _UNSPACED = (
 _IS_UNSPACED = re.compile(_UNSPACED)
 _NEEDLESS_SPACE = re.compile(f"(?<={_UNSPACED}) (?={_UNSPACED})")
 _SENTENCE_END = re.compile(r"""[.!?…]["'”’)\]]*(?:\s+|$)|[。！？][”’」』）]*\s*""")
-_COLOUR = re.compile(r"\x1b\[[\d;]{0,30}m")
+_COLOUR = re.compile(
+    r"\x1b\[[\d;:?]{0,60}[A-Za-z]|\x1b\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\x1b\(B"
+)
 _CLOSING = re.compile(r"[.,!?;:…%)\]]+$")
 
 

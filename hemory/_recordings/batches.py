@@ -5,10 +5,10 @@ the indexes. One transaction for all of them would keep every other writer waiti
 So recordings are gathered into batches, outside any transaction, and each batch is committed.
 """
 
-import time
 from collections.abc import Iterable, Iterator
 
 from hemory._recordings.loading import add, require_recording_value
+from hemory._storage.polite import PoliteWriter
 from hemory._values.errors import ConflictError, InvalidInputError
 from hemory._values.recording import Recording
 from hemory._values.reports import LoadReport
@@ -18,8 +18,6 @@ from hemory._vault import Vault
 # A batch takes well under a second to store.
 BATCH_LINES = 20_000
 BATCH_RECORDINGS = 500
-# The vault stays free for this long between batches, which is longer than a waiting writer sleeps.
-_TURN_SECONDS = 0.025
 
 
 def add_recordings(
@@ -51,11 +49,10 @@ def add_recordings(
     if not isinstance(recordings, Iterable):
         raise InvalidInputError(f"recordings must be a list of them; got {quoted(recordings)}")
     reports: list[LoadReport] = []
-    free_until = 0.0
+    polite = PoliteWriter(vault)
     for batch in _batches(recordings):
-        time.sleep(max(0.0, free_until - time.monotonic()))
         refusal = None
-        with vault.write() as writer:
+        with polite.write() as writer:
             try:
                 for recording in batch:
                     require_recording_value(recording)
@@ -64,7 +61,6 @@ def add_recordings(
                 refusal = error  # it has written nothing, so those before it can be committed
         if refusal:
             raise type(refusal)(f"recordings[{len(reports)}]: {refusal}") from None
-        free_until = time.monotonic() + _TURN_SECONDS
     return reports
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from hemory._chats.messages import decode_message, message_text, objects_in
+from hemory._chats.messages import decode_message, is_tool_use, message_text
+from hemory._chats.own_calls import without_hemory
 from hemory._search.index import STRETCH_LINES, is_chat, positions_of, stretch_id, transcript_of
 from hemory._storage.abilities import line_ranges, message_range
 from hemory._storage.lines import StoredLine
@@ -30,25 +31,14 @@ def entry_of_line(line: StoredLine) -> Entry:
     return tuple.__new__(Entry, fields)
 
 
-def entry_of_message(stored: MessageRecord) -> Entry:
-    message = decode_message(stored.body)
-    fields = message if isinstance(message, dict) else {}
-    role = fields.get("role")
+def entry_of_message(stored: MessageRecord, message: object = None) -> Entry:
+    """`message` is what to show of it, if not all."""
+    message = message or decode_message(stored.body)
+    role = message.get("role") if isinstance(message, dict) else None
     role = clean(role)[:40] if isinstance(role, str) else ""
-    content = fields.get("content")
-    has_speech = bool(content) and (
-        isinstance(content, str) or any(part.get("type") == "text" for part in objects_in(content))
-    )
-    is_tool_use = role in ("tool", "function") or not has_speech
-    text = clean(message_text(message))
+    place = stored.conversation, stored.position, stored.sent_ms
     return Entry(
-        stored.conversation,
-        stored.position,
-        stored.sent_ms,
-        text,
-        None,
-        role or "unknown",
-        is_tool_use,
+        *place, clean(message_text(message)), None, role or "unknown", is_tool_use(message)
     )
 
 
@@ -62,7 +52,10 @@ def stretches_near(entry: Entry, lines: int, messages: int) -> list[int]:
 def read_around(
     reader: VaultReader, stretches: Iterable[int], lines: int = 0, messages: int = 0
 ) -> list[list[Entry]]:
-    """Read stretches with so many neighbours on each side, as runs of consecutive entries."""
+    """Read stretches with so many neighbours on each side, as runs of consecutive entries.
+
+    Hemory's own calls and answers are left without text, so that they are never found.
+    """
     spans: list[list[int]] = []  # a stretch, and the positions at which its run starts and stops
     for stretch in sorted(stretches):
         margin, positions = messages if is_chat(stretch) else lines, positions_of(stretch)
@@ -82,5 +75,6 @@ def read_around(
     for stretch, start, stop in spans:
         if is_chat(stretch):
             stored = message_range(reader, transcript_of(stretch), start, stop)
-            runs.append(list(map(entry_of_message, stored)))
+            shown = without_hemory(decode_message(each.body) for each in stored)
+            runs.append(list(map(entry_of_message, stored, shown)))
     return list(filter(None, runs))

@@ -2,6 +2,8 @@
 
 A *stretch* is 32 consecutive lines of a recording, or one message of a chat. Its id says which, so
 the ids are the same in every backend. The index gives exact answers, and the ranking rests on them.
+A message that is only a tool's call or result is filed under its id with a minus sign, so that the
+ranking can prefer what was said without reading either.
 
 A backend may keep the index, as the optional ability `WordIndex`. For one that does not, a
 `WordTable` is built from the whole vault for each question, which is right but slow.
@@ -16,7 +18,8 @@ from functools import cached_property
 from itertools import chain, groupby
 from typing import Any, Protocol, runtime_checkable
 
-from hemory._chats.messages import decode_message, message_text
+from hemory._chats.messages import decode_message, is_tool_use, message_text
+from hemory._chats.own_calls import without_hemory
 from hemory._search.words import is_listed, pairs_in, spaced
 from hemory._storage.lines import StoredLine
 from hemory._storage.protocols import VaultReader
@@ -74,7 +77,7 @@ def words_by_stretch(
     found: dict[int, set[str]] = {}
     for stretch, texts in _texts_by_stretch(items):
         text = spaced("\n".join(texts))
-        if is_chat(stretch) or max(map(len, texts)) > _SHORT_LINE:
+        if max(map(len, texts)) > _SHORT_LINE:
             text = _OVERLONG.sub("", text)
         words = list(chain.from_iterable(map(set, map(str.split, text.split("\n")))))
         counts.update(words)
@@ -86,7 +89,10 @@ def words_by_stretch(
 def _texts_by_stretch(items: Iterable[Any]) -> Iterator[tuple[int, list[str]]]:
     for kind, run in groupby(items, type):
         if issubclass(kind, MessageRecord):
-            yield from ((stretch_of(m), [message_text(decode_message(m.body))]) for m in run)
+            for stored in run:
+                (message,) = without_hemory([decode_message(stored.body)])
+                sign = -1 if is_tool_use(message) else 1
+                yield sign * stretch_of(stored), [message_text(message)]
             continue
         for place, lines in groupby(run, lambda line: (line[1], line[2] // STRETCH_LINES)):
             yield stretch_id(*place, is_chat=False), [line.text for line in lines]
@@ -145,6 +151,7 @@ class Vocabulary:
     """The word index as one question sees it: the backend's own, or else one that is built now."""
 
     def __init__(self, reader: VaultReader) -> None:
+        self.tool_uses: set[int] = set()  # among the stretches that have been looked up
         self._index: Any = reader
         offered = getattr(reader, "word_counts", None)
         if not callable(offered) or offered([]) is None:
@@ -165,4 +172,11 @@ class Vocabulary:
         return counts if all(counts.values()) else {w: n for w, n in counts.items() if n}
 
     def stretches(self, choices: Sequence[Collection[str]]) -> list[set[int]]:
-        return list(map(set, self._index.stretches_with(choices))) if choices else []
+        found = list(map(set, self._index.stretches_with(choices))) if choices else []
+        for stretches in found:
+            if min(stretches, default=0) < 0:
+                signed = set(filter((0).__gt__, stretches))
+                stretches -= signed
+                stretches.update(map(abs, signed))
+                self.tool_uses.update(map(abs, signed))
+        return found

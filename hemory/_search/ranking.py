@@ -39,6 +39,7 @@ _NEIGHBOUR_STRETCH = 0.25
 _RANKED_CLOSELY = 500  # stretches, for which their neighbours, speakers and dates count too
 
 _SATURATION, _LENGTH_EFFECT, _USUAL_LENGTH = 2.0, 0.35, 150  # BM25's k1, b and mean length
+_LONG_MESSAGE = 1_000  # code points. A longer one is penalised no further
 _NEAR = [0.75 ** abs(step) for step in range(-3, 4)]
 _AROUND, _FADING = 0.1, 0.93
 _NAMED_SPEAKER, _NAMED_DATE, _TOOL_USE = 2.0, 3.0, 0.3
@@ -123,6 +124,8 @@ class Ranking:
             if ranked or quoting is not None:
                 break
 
+        for stretch in vocabulary.tool_uses.intersection(own):
+            own[stretch] *= _TOOL_USE
         score_of, favoured = own.get, self._scope.favoured
         ranked.sort(key=own.__getitem__, reverse=True)
         best = ranked[:_RANKED_CLOSELY]
@@ -195,11 +198,8 @@ class Ranking:
                         matches[at] = form
             near: dict[int, float] = {}
             for at, count in times.items():
-                length = 1 - _LENGTH_EFFECT + _LENGTH_EFFECT * len(run[at].text) / _USUAL_LENGTH
-                weight = term.weight * count * (_SATURATION + 1) / (count + _SATURATION * length)
-                if run[at].is_tool_use:
-                    weight *= _TOOL_USE
-                own[at] += weight
+                weight = term.weight * _strength(run[at], count)
+                own[at] += 0 if run[at].is_tool_use else weight
                 for other, share in enumerate(_NEAR, at - len(_NEAR) // 2):
                     if weight * share > near.get(other, 0):
                         near[other] = weight * share
@@ -250,6 +250,15 @@ class Ranking:
                 one_speaker = here and there and here.label == there.label
                 if one_speaker and holds(line + lines[at + 1]) and not holds(lines[at + 1]):
                     yield at, at + 1
+
+
+def _strength(entry: Entry, count: int) -> float:
+    """BM25's share for a term that an entry has so often. Speech always beats a tool's text."""
+    if entry.is_tool_use:
+        return _TOOL_USE
+    size = len(entry.text) if entry.line else min(len(entry.text), _LONG_MESSAGE)
+    length = 1 - _LENGTH_EFFECT + _LENGTH_EFFECT * size / _USUAL_LENGTH
+    return count * (_SATURATION + 1) / (count + _SATURATION * length)
 
 
 def _was_in_reach(pick: Pick, stretches: set[int]) -> bool:

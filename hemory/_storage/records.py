@@ -208,6 +208,18 @@ class MarkRecord(Record):
     LOOKUPS = ("transcript",)
 
     transcript: int  # the number of a recording or a conversation
+    message: int | None = None  # the number of one of its messages, if the trait is that one's
+
+
+@frozen
+class SyncedFileRecord(Record):
+    """A file as a sync last saw it. Its number is a hash of its path.
+
+    These only save time: without its record, a file is read again and nothing is stored twice.
+    """
+
+    stamp: str  # its size and time of change, or empty if it has not been read to its end
+    bookmark: str | None = None  # for a log: JSON that says how far it has been read
 
 
 TranscriptRecord = RecordingRecord | ConversationRecord
@@ -224,4 +236,5 @@ RECORD_KINDS: tuple[type[Record], ...] = (
     MessageRecord,
     SourceRecord,
     MarkRecord,
+    SyncedFileRecord,
 )

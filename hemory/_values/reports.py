@@ -76,6 +76,7 @@ class ImportReport:
         skipped: A sentence for each part of the file that was left out.
         guessed: A sentence for each thing that the file did not say, with what was assumed.
         warnings: A sentence for each thing that a person should check.
+        redacted: How many credentials of each kind were taken out of what was stored.
     """
 
     path: str
@@ -86,3 +87,19 @@ class ImportReport:
     skipped: tuple[str, ...] = ()
     guessed: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    redacted: Mapping[str, int] = field(factory=dict)
+
+
+@frozen(kw_only=True)
+class SyncReport:
+    """What `sync` did.
+
+    Attributes:
+        found: How many files it found in each folder.
+        imports: A report for each file that was new or had changed.
+        failures: A sentence for each file that could not be imported. The next sync tries again.
+    """
+
+    found: Mapping[str, int]
+    imports: tuple[ImportReport, ...] = ()
+    failures: tuple[str, ...] = ()

@@ -13,7 +13,6 @@ FOLD_VERSION = f"1/unicode-{unicodedata.unidata_version}"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Control characters that `str.split` does not take for white space.
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]")
-_ASCII_SPACE = re.compile("[ \t\n\r\f\v]+")
 _CODE_POINT = re.compile("[\ud800-\udbff][\udc00-\udfff]|.", re.DOTALL)
 
 _PIECE = 1_000  # code points, which normalise quickly whatever they are
@@ -111,7 +110,8 @@ def fold_ascii(text: str) -> str:
 
 
 def squeeze_ascii_space(text: str) -> str:
-    return _ASCII_SPACE.sub(" ", text).strip(" ")
+    # Bytes split at just these spaces, and several times faster than a pattern finds them.
+    return b" ".join(text.encode("utf-8", "surrogatepass").split()).decode("utf-8", "surrogatepass")
 
 
 def cut(text: str, start: int, length: int) -> str:

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from multiprocessing import get_context
 from pathlib import Path
 
-from tests.benchmarks import chats, recall, shapes, speech, voices
+from tests.benchmarks import chats, logs, recall, shapes, speech, voices
 from tests.shared import SHARED
 
 
@@ -19,6 +19,7 @@ def main():
         "--lines", type=int, nargs="+", help="sizes (default: the whole file, or 100000)"
     )
     parser.add_argument("--messages", type=int, default=100_000, help="for transcript_search")
+    parser.add_argument("--logs", type=float, default=50, help="megabytes of made-up agents' logs")
     parser.add_argument(
         "--voices",
         type=Path,
@@ -46,7 +47,7 @@ def main():
         print(f"| {cells[0].work} | {cells[0].target} | {' | '.join(results)} |", flush=True)
 
     print("\n| Work | Target | Result |\n| --- | --- | --- |")
-    rows = chats.measure(options.messages)
+    rows = chats.measure(options.messages) + logs.measure(options.logs)
     if options.voices.exists():
         rows += voices.measure(options.voices)
     if options.questions.exists():

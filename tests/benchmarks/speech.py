@@ -69,7 +69,7 @@ def _measure(file, size):
             day = str(_middle_line(vault).spoken_at.date())
             yield from questions.rows(vault, peers, words, day, like)
             yield from _upkeep(vault)
-        yield _peak_memory()
+        yield peak_memory("peak memory of the whole process so far")
         yield from _memory_vault(recordings(file, size), like)
         peers.close()
 
@@ -228,8 +228,8 @@ def _upkeep(vault):
     yield Row("opening the vault", "same at each size", milliseconds(typical(open_and_close)))
 
 
-def _peak_memory():
-    work, target = "peak memory of the whole process so far", "≤ 150 MB"
+def peak_memory(work):
+    target = "≤ 150 MB"
     if sys.platform == "win32":
         return Row(work, target, "not measured")
     import resource

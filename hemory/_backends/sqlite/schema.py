@@ -67,7 +67,8 @@ MIGRATIONS = [
     CREATE INDEX messages_by_position ON messages (conversation, position);
     ALTER TABLE sources ADD COLUMN size INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE sources ADD COLUMN digest TEXT NOT NULL DEFAULT '';
-    CREATE TABLE marks (number INTEGER PRIMARY KEY, transcript INTEGER NOT NULL);
+    CREATE TABLE marks (number INTEGER PRIMARY KEY, transcript INTEGER NOT NULL, message INTEGER);
+    CREATE TABLE synced_files (number INTEGER PRIMARY KEY, stamp TEXT NOT NULL, bookmark TEXT);
     CREATE INDEX marks_by_transcript ON marks (transcript);
     ALTER TABLE blocks ADD COLUMN first_position INTEGER NOT NULL DEFAULT 0;
     DROP INDEX blocks_by_recording;
@@ -100,7 +101,8 @@ CREATE TEMP VIEW conversations AS
     FROM main.conversations;
 CREATE TEMP VIEW messages AS SELECT *, NULL AS sent_ms FROM main.messages;
 CREATE TEMP VIEW sources AS SELECT *, 0 AS size, '' AS digest FROM main.sources;
-CREATE TEMP VIEW marks AS SELECT 0 AS number, 0 AS transcript WHERE false;
+CREATE TEMP VIEW marks AS SELECT 0 AS number, 0 AS transcript, NULL AS message WHERE false;
+CREATE TEMP VIEW synced_files AS SELECT 0 AS number, '' AS stamp, NULL AS bookmark WHERE false;
 CREATE TEMP VIEW blocks AS SELECT *, 0 AS first_position FROM main.blocks;
 CREATE TEMP VIEW extents AS
     SELECT id, first_ms, last_ms, line_count, recording, 0 AS first_position,

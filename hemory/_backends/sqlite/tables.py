@@ -26,6 +26,7 @@ _TABLES: dict[type[Record], str] = {
     records.MessageRecord: "messages",
     records.SourceRecord: "sources",
     records.MarkRecord: "marks",
+    records.SyncedFileRecord: "synced_files",
 }
 _BATCH = 500  # values in one query, well under SQLite's limit on parameters
 

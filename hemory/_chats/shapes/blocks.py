@@ -11,6 +11,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from itertools import chain, groupby
+from string import ascii_letters, digits
 from typing import Any
 
 from hemory._chats.messages import compact_json, objects_in
@@ -59,6 +60,7 @@ _BASE64 = re.compile(
     r"|(?<![A-Za-z0-9+/_-])(?P<bare>[A-Za-z0-9+/_-]{256,}"
     r"|(?:[A-Za-z0-9+/]{60,80}\r?\n){4,}[A-Za-z0-9+/]*)=*"
 )
+_BASE64_AS_A = bytes.maketrans(f"{ascii_letters}{digits}+/_-".encode(), b"a" * 66)
 
 
 def plain(value: Any) -> Any:
@@ -87,7 +89,9 @@ def without_base64(text: str) -> str:
         bare = match["bare"]
         return match[0] if bare and bare in (bare.lower(), bare.upper()) else "[base64]"
 
-    return _BASE64.sub(replacement, text)
+    # The pattern is slow, and most text has no run that is long enough for it.
+    has_long_run = b"a" * 60 in text.encode("ascii", "replace").translate(_BASE64_AS_A)
+    return _BASE64.sub(replacement, text) if has_long_run or ";base64," in text else text
 
 
 def without_binary(value: Any) -> Any:

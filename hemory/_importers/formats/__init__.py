@@ -1,4 +1,7 @@
-"""The formats. Each is a module with `recognises(source)` and `read(source)`."""
+"""The formats. Each is a module with `recognises(source)` and `read(source)`.
+
+The log of an agent is streamed, so its module has a `Reader` of single rows instead.
+"""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -7,12 +10,18 @@ from hemory._importers.formats import (
     amazon,
     assemblyai,
     chatgpt,
+    claude_ai,
+    claude_code,
+    codex,
+    copilot_cli,
     deepgram,
     elevenlabs,
+    gemini_cli,
     limitless,
     messages,
     native,
     omi,
+    pi,
     srt,
     table,
     text,
@@ -20,19 +29,28 @@ from hemory._importers.formats import (
     whisper,
     whisper_cpp,
 )
+from hemory._importers.logs import LogReader, read_log, reader_for
 from hemory._importers.source import Source
-from hemory._importers.transcript import Chat, NotATranscriptError, Transcript
+from hemory._importers.transcript import Chat, LogPart, NotATranscriptError, Transcript
 from hemory._values.errors import InvalidInputError
 from hemory._values.recording import Recording
 from hemory._values.text import quoted
 
-Item = Transcript | Chat | tuple[str, Recording]  # a native recording comes with its place
+Item = (
+    Transcript | Chat | LogPart | tuple[str, Recording]
+)  # a native recording comes with its place
 Read = Callable[[Source], Iterable[Item]]
 
+LOGS: dict[str, type[LogReader]] = {
+    module.Reader.FORMAT: module.Reader
+    for module in (codex, gemini_cli, pi, copilot_cli, claude_code)
+}
 # In the order in which they are tried: the more telling a format's marks, the earlier.
 FORMATS: dict[str, tuple[Callable[[Source], bool], Read]] = {
     "jsonl": (native.recognises, native.read),
     "chatgpt": (chatgpt.recognises, chatgpt.read),
+    "claude-ai": (claude_ai.recognises, claude_ai.read),
+    "gemini-cli": (gemini_cli.recognises_document, gemini_cli.read_document),
     "limitless": (limitless.recognises, limitless.read),
     "omi": (omi.recognises, omi.read),
     "deepgram": (deepgram.recognises, deepgram.read),
@@ -65,6 +83,8 @@ _EXPECTED_BY_ENDING = {
 def choose(source: Source, name: str | None) -> tuple[str, Read]:
     if name is not None:
         return name, _named(source, name)
+    if log := reader_for(source, list(LOGS.values())):
+        return log.FORMAT, partial(read_log, log)
     if not source.first_row:
         raise NotATranscriptError("the file is empty")
     for known, (recognises, read) in FORMATS.items():
@@ -82,7 +102,9 @@ def choose(source: Source, name: str | None) -> tuple[str, Read]:
 def _named(source: Source, name: str) -> Read:
     if name in VARIANTS:
         return VARIANTS[name]
+    if name in LOGS and (name not in FORMATS or reader_for(source, [LOGS[name]])):
+        return partial(read_log, LOGS[name])
     if name not in FORMATS:
-        known = ", ".join([*FORMATS, *VARIANTS])
+        known = ", ".join({**FORMATS, **LOGS, **VARIANTS})
         raise InvalidInputError(f"there is no format {quoted(name)}; the formats are {known}")
     return FORMATS[name][1]

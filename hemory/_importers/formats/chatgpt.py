@@ -1,44 +1,57 @@
 """The `conversations.json` of a ChatGPT export."""
 
+import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from operator import itemgetter
 from typing import Any
 
+from hemory._importers.exports import each_conversation
 from hemory._importers.nodes import Node
 from hemory._importers.source import Source
 from hemory._importers.transcript import Chat
 from hemory._values.instants import SPOKEN_MS
+from hemory._values.names import read_conversation_id
 from hemory._values.text import counted
 
 _CITATION = re.compile(
     "【[^【】†]{0,20}†[^【】]{0,300}】|\ue200(?:file)?cite[^\ue200\ue201]{0,300}\ue201"
 )
+_MARK = re.compile("\ue200[^\ue200\ue201]{0,5000}\ue201|[\ue203\ue204\ue206]")
 
 
 def recognises(source: Source) -> bool:
-    return (source.json.first_item() or source.json).has("mapping")
+    return source.json.any_has("mapping")
 
 
 def read(source: Source) -> Iterator[Chat]:
-    conversations = source.json.required().one_or_many()[::-1]
-    abandoned = 0
+    found = each_conversation(source, _conversation)[::-1]
     # Oldest first, so that the newest is the one written last.
-    for conversation in sorted(conversations, key=_last_written):
-        mapping = conversation.required("mapping")
-        if not isinstance(mapping.value, dict):
-            raise mapping.error("an object")
-        path = _current_branch(conversation, mapping)
-        abandoned += sum(bool(mapping[id]["message"]) for id in mapping.value.keys() - path)
-        messages, times, ms = [], [], _created_ms(conversation)
-        for node in (mapping[id]["message"] for id in path):
-            if message := _message(node):
+    yield from (chat for _, _, chat in sorted(found, key=itemgetter(0)) if chat.messages)
+    if abandoned := sum(count for _, count, _ in found):
+        source.skipped.append(f"{counted(abandoned, 'message')} on branches that an edit abandoned")
+
+
+def _conversation(conversation: Node) -> tuple[float, int, Chat]:
+    """Give when it was last written, how many messages are off its branch, and the chat."""
+    mapping = conversation.required("mapping")
+    if not isinstance(mapping.value, dict):
+        raise mapping.error("an object")
+    path = _current_branch(conversation, mapping)
+    abandoned = sum(bool(mapping[id]["message"]) for id in mapping.value.keys() - path)
+    messages, in_0_1_0, times, ms = [], [], [], _created_ms(conversation)
+    for node in (mapping[id]["message"] for id in path):
+        text = _text(node)
+        in_0_1_0 += _message(node, text)
+        if not node["metadata"]["is_visually_hidden_from_conversation"].value:
+            for message in _message(node, _MARK.sub(_shown_for, text)):
                 messages.append(message)
                 times.append(ms := _created_ms(node) or ms)
-        if messages:
-            id = conversation.first_of("conversation_id", "id").name()
-            yield Chat(messages, id, conversation["title"].title(), times)
-    if abandoned:
-        source.skipped.append(f"{counted(abandoned, 'message')} on branches that an edit abandoned")
+    id = conversation.first_of("conversation_id", "id").name()
+    id = id and read_conversation_id(id)
+    chat = Chat(messages, id, conversation["title"].title(), times, in_0_1_0)
+    return _last_written(conversation), abandoned, chat
 
 
 def _last_written(node: Node) -> float:
@@ -65,16 +78,28 @@ def _current_branch(conversation: Node, mapping: Node) -> list[str]:
     return list(reversed(path))
 
 
-def _message(node: Node) -> dict[str, Any] | None:
-    content, role = node["content"], node["author"]["role"].text()
+def _text(node: Node) -> str:
+    content = node["content"]
     parts = content["parts"].value if isinstance(content["parts"].value, list) else []
     pieces = [part if isinstance(part, str) else Node(part)["text"].text() for part in parts]
     pieces.append(content.first_of("text", "result").text())
-    text = _CITATION.sub("", "\n".join(filter(None, pieces)))
+    return _CITATION.sub("", "\n".join(filter(None, pieces)))
+
+
+def _shown_for(mark: re.Match[str]) -> str:
+    """An entity shows as its name, and a link as its text. Other marks stand for widgets."""
+    kind, *fields = mark[0][1:-1].split("\ue202")
+    if kind.endswith("entity") and fields:
+        with suppress(ValueError, LookupError, TypeError):
+            return str(json.loads(fields[0])[1])
+    return fields[0] if kind in ("url", "link_title") and fields else ""
+
+
+def _message(node: Node, text: str) -> list[dict[str, Any]]:
     if not text.strip():
-        return None
-    recipient = node["recipient"].name()
+        return []
+    role, recipient = node["author"]["role"].text(), node["recipient"].name()
     if role == "assistant" and recipient not in (None, "all"):
         call = {"type": "function", "function": {"name": recipient, "arguments": text}}
-        return {"role": role, "content": None, "tool_calls": [call]}
-    return {"role": role, "content": text}
+        return [{"role": role, "content": None, "tool_calls": [call]}]
+    return [{"role": role, "content": text}]
