@@ -7,6 +7,10 @@ from hemory import MemoryVault, SQLiteVault
 
 pytest_plugins = ["pytester"]
 
+AGENTS_VARIABLES = """CLAUDE_CONFIG_DIR CODEX_HOME GEMINI_CLI_HOME PI_CODING_AGENT_DIR
+PI_CODING_AGENT_SESSION_DIR COPILOT_HOME""".split()
+_HOMES = itertools.count()
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -16,6 +20,17 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """A scratch home folder, so that no test can come upon the logs of whoever runs it."""
+    folder = tmp_path_factory.getbasetemp() / f"home-{next(_HOMES)}"
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(folder))
+    for variable in AGENTS_VARIABLES:
+        monkeypatch.delenv(variable, raising=False)
+    return folder
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import sqlite3
 from contextlib import closing, contextmanager
 from io import StringIO
 
-from hemory import Line, Recording, add_recording, export_vault, parse, search_memory
+from hemory import Line, Recording, add_recording, export_vault, message_text, parse, search_memory
 from hemory.backend import RECORD_KINDS, Conversations
 
 START = "2026-06-05T09:00:00Z"
@@ -118,3 +118,8 @@ def records_in(vault):
     with vault.read() as reader:
         counts = {kind.__name__: len(reader.all(kind)) for kind in RECORD_KINDS}
     return {kind: count for kind, count in counts.items() if count and kind != "SettingsRecord"}
+
+
+def said_in(vault, id):
+    """The text of each message of a conversation."""
+    return list(map(message_text, vault.conversations.get(id)))

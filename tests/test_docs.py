@@ -16,7 +16,7 @@ import pytest
 
 from hemory._cli.main import main
 from hemory._cli.parser import build_parser
-from hemory._importers.formats import FORMATS
+from hemory._importers.formats import FORMATS, LOGS
 from tests.shared import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -97,7 +97,8 @@ def test_every_command_option_and_format_is_documented():
         ]
         assert f"| `{name}" in page
         assert [option for option in options if option not in page] == ["--help"]
-    assert [name for name in FORMATS if f"| `{name}` |" not in text_of("docs/importing.md")] == []
+    pages = text_of("docs/importing.md") + text_of("docs/chats.md")
+    assert [name for name in FORMATS | LOGS if f"| `{name}` |" not in pages] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

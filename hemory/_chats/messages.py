@@ -101,7 +101,11 @@ def encode_messages(messages: object) -> list[str]:
 def storable_json(value: object) -> str:
     """Write JSON that keeps non-ASCII text readable, unless it has a lone surrogate."""
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return text if encodable(text) == text else json.dumps(value, separators=(",", ":"))
+    return (
+        text
+        if text.isascii() or encodable(text) == text
+        else json.dumps(value, separators=(",", ":"))
+    )
 
 
 def check_shape(value: object, depth_left: int = MESSAGE_DEPTH) -> None:

@@ -15,7 +15,7 @@ from hemory._values.zones import zone_names
 def existing(options: Namespace, *, read_only: bool) -> SQLiteVault:
     path = _path(options)
     if not _exists(path):
-        raise VaultError(f"{path}: no such vault; `hemory import` creates one")
+        raise VaultError(f"{path}: no such vault; `hemory import` or `hemory sync` creates one")
     return SQLiteVault(path, read_only=read_only)
 
 

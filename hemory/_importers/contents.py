@@ -57,7 +57,7 @@ class Content:
 def contents_of(path: Path, stack: ExitStack) -> tuple[list[Content], int]:
     """Find what to import from a file, and count the other files that it holds."""
     status = path.stat()
-    file = Content(path, partial(path.open, "rb"), status.st_size, status.st_mtime)
+    file = Content(path, lambda: path.open("rb"), status.st_size, status.st_mtime)
     with file.open() as stream:
         head = stream.read(8)
     if not head.startswith(_ZIP):

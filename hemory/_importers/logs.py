@@ -85,7 +85,7 @@ class LogReader:
 
 def spoken(role: str, blocks: Iterable[Block]) -> Message | None:
     """Make a message of the blocks that are not blank, if there are any."""
-    kept = [block for block in blocks if block.get("text", block.get("content", "-")).strip()]
+    kept = [block for block in blocks if str(block.get("text", block.get("content", "-"))).strip()]
     check_shape([kept])
     return message(role, kept) if kept else None
 

@@ -69,8 +69,11 @@ _SHAPES = [
     ),
 ]
 # What a text must hold before one of the slower patterns is worth trying.
-_HINTS = {"Stripe key": ("k_live_", "k_test_"), "bearer token": ("earer", "EARER")}
-_HINTS["AWS key"] = ("AKIA", "ASIA", "_access_key", "_ACCESS_KEY", "AccessKey")
+_HINTS = {
+    "AWS key": ("AKIA", "ASIA", "_access_key", "_ACCESS_KEY", "AccessKey"),
+    "Stripe key": ("k_live_", "k_test_"),
+    "bearer token": ("earer", "EARER"),
+}
 _PATTERNS = [(kind, re.compile(shape), _HINTS.get(kind)) for kind, shape in _SHAPES]
 _SHORTEST = 10
 

@@ -177,10 +177,8 @@ class FileImport:
         source = Source(content, self._options.encoding, notes)
         read: formats.Read
         if bookmark and bookmark.format in formats.LOGS and still_holds(source, bookmark):
-            name, read = (
-                bookmark.format,
-                partial(read_log, formats.LOGS[bookmark.format], bookmark=bookmark),
-            )
+            name = bookmark.format
+            read = partial(read_log, formats.LOGS[name], bookmark=bookmark)
             self._is_empty = False
         else:
             name, read = formats.choose(source, self._options.format)
@@ -220,10 +218,8 @@ class FileImport:
 
     def _store_native(self, reconciler: Reconciler, where: str, recording: Recording) -> None:
         if self._options.start or (self._options.timezone and not recording.timezone):
-            start, zone = (
-                self._options.start or recording.started_at,
-                recording.timezone or self._options.timezone,
-            )
+            start = self._options.start or recording.started_at
+            zone = recording.timezone or self._options.timezone
             recording = evolve(recording, started_at=start, timezone=zone)
         try:
             self._recordings.append(reconciler.recording_with_id(recording))

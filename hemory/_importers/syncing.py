@@ -31,7 +31,7 @@ from hemory._values.reports import SyncReport
 from hemory._values.text import quoted
 from hemory._vault import Vault
 
-_BATCH_BYTES = 3 * 2**20  # which take about half a second to store
+_BATCH_BYTES = 8 * 2**20  # of logs, which take about a second to store
 _BYTES_OF_ANY_STEP = 5_000
 _ENDINGS = TRANSCRIPT_ENDINGS + PACKED_ENDINGS
 _LOG_ENDINGS = (".jsonl", ".jsonl.zst")
@@ -104,22 +104,17 @@ class Syncer:
         unreadable: list[OSError] = []
         found, files = self._changed_files(places, unreadable)
         files.sort(key=_File.order)
-        total, done, polite = (
-            sum(file.status.st_size for file in files),
-            0,
-            PoliteWriter(self._vault),
-        )
+        total, done = sum(file.status.st_size for file in files), 0
+        polite = PoliteWriter(self._vault)
         for batch in _batches(files):
             with polite.write() as writer:
                 for file, step in batch:
                     _take(writer, file, step)
             done += sum(file.status.st_size for file, step in batch if step is None)
             last = batch[-1][1]
+            of_this_log = last.bookmark.offset if last and last.bookmark else 0
             if progress:
-                progress(
-                    min(total, done + (last.bookmark.offset if last and last.bookmark else 0)),
-                    total,
-                )
+                progress(min(total, done + of_this_log), total)
         if len(chats := {id for file in files for id in file.work.chats_written}) > 1:
             with polite.write() as writer:
                 rewrite_in_order_of_time(writer, chats)

@@ -9,7 +9,6 @@ A backend may keep the index, as the optional ability `WordIndex`. For one that 
 `WordTable` is built from the whole vault for each question, which is right but slow.
 """
 
-import re
 import sys
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -30,7 +29,7 @@ ALL_LINES = ""  # the vocabulary counts every line and message under this word
 
 _PLACE_BITS = 24
 # FTS5 cuts a word at 32,768 bytes. No question can hold one of even this length.
-_OVERLONG = re.compile(r"(?<!\S)\S{2000,}")
+_LONGEST_WORD = 2_000
 _SHORT_LINE = 1_000
 
 
@@ -77,9 +76,9 @@ def words_by_stretch(
     found: dict[int, set[str]] = {}
     for stretch, texts in _texts_by_stretch(items):
         text = spaced("\n".join(texts))
-        if max(map(len, texts)) > _SHORT_LINE:
-            text = _OVERLONG.sub("", text)
         words = list(chain.from_iterable(map(set, map(str.split, text.split("\n")))))
+        if max(map(len, texts)) > _SHORT_LINE and max(map(len, words), default=0) > _LONGEST_WORD:
+            words = [word for word in words if len(word) <= _LONGEST_WORD]
         counts.update(words)
         counts[ALL_LINES] += text.count("\n") + 1
         found.setdefault(stretch, set()).update(words, pairs_in(text))

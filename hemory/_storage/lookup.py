@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from hemory._storage.lines import StoredLine
 from hemory._storage.protocols import R, VaultReader
 from hemory._storage.records import (
     MarkRecord,
@@ -50,5 +51,8 @@ def end_of(reader: VaultReader, recording: RecordingRecord) -> int:
     """When a recording's last line ended. Release 0.1.0 did not store that."""
     if recording.ended_ms is not None:
         return recording.ended_ms
-    lines = reader.recording_lines(recording.number, 0)
+    return last_end(recording, reader.recording_lines(recording.number, 0))
+
+
+def last_end(recording: RecordingRecord, lines: Iterable[StoredLine]) -> int:
     return max((line.end_ms for line in lines), default=recording.started_ms)

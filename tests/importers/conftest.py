@@ -9,7 +9,7 @@ from hemory import get_recording, import_file
 def write(tmp_path):
     def write(content, name="transcript.txt"):
         path = tmp_path / name
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         text = content if isinstance(content, str | bytes) else json.dumps(content)
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
         return path

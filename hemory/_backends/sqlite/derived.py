@@ -26,6 +26,7 @@ from hemory._backends.sqlite.trigrams import (
     message_documents,
 )
 from hemory._backends.sqlite.words import WORD_INDEX
+from hemory._storage.lookup import last_end
 from hemory._storage.records import MessageRecord, RecordingRecord
 from hemory._values import text
 
@@ -93,8 +94,7 @@ def _rebuild_search(db: Connection) -> None:
 def _fill_in_ends(db: Connection) -> None:
     for recording in tables.select(db, RecordingRecord, "WHERE ended_ms IS NULL"):
         lines = lines_between(db, recording.number, 0, recording.line_count)
-        ended_ms = max((line.end_ms for line in lines), default=recording.started_ms)
-        tables.put(db, [evolve(recording, ended_ms=ended_ms)])
+        tables.put(db, [evolve(recording, ended_ms=last_end(recording, lines))])
 
 
 def blocks_by_period(db: Connection) -> Iterator[tuple[int, Iterator[Block]]]:

@@ -15,7 +15,7 @@ from hemory._backends.sqlite.block_writes import BlockWriter
 from hemory._backends.sqlite.damage import reporting_damage, reports_damage
 from hemory._backends.sqlite.derived import Part
 from hemory._backends.sqlite.scan import scan
-from hemory._backends.sqlite.trigrams import MESSAGE_INDEX, message_documents
+from hemory._backends.sqlite.trigrams import MESSAGE_INDEX, MessageWriter
 from hemory._backends.sqlite.voice_queries import VoiceQueries
 from hemory._search.index import STRETCH_LINES
 from hemory._storage.abilities import listing_key
@@ -41,12 +41,14 @@ class Transaction:
         self._voice_queries = VoiceQueries(db)
         self._blocks = BlockWriter(db)
         self._words = words.WordWriter(db)
+        self._messages = MessageWriter(db)
         self._scans = ExitStack()
 
     @reports_damage
     def finish(self) -> None:
         """Write what has been put off, before the transaction commits."""
         self._blocks.update_index()
+        self._messages.flush()
         if self._words.has_changes:
             self._words.flush()
 
@@ -155,6 +157,7 @@ class Transaction:
 
     @reports_damage
     def candidate_messages(self, needle: str) -> list[MessageRecord] | None:
+        self._messages.flush()
         match = MESSAGE_INDEX.query(self._db, [needle]) if Part.SEARCH in self._usable else None
         if match is None:
             return None
@@ -169,7 +172,7 @@ class Transaction:
         if people := _of_kind(PersonRecord, given):
             names.add(self._db, people)
         if in_order := [messages[number] for number in sorted(messages)]:
-            MESSAGE_INDEX.add(self._db, message_documents(in_order))
+            self._messages.add(in_order)
             self._words.add(in_order)
 
     def delete(self, records: Iterable[Record]) -> None:
@@ -205,7 +208,7 @@ class Transaction:
 
     def _unindex_messages(self, numbers: Collection[int]) -> None:
         if stored := self.find(MessageRecord, "number", numbers):
-            MESSAGE_INDEX.remove(self._db, message_documents(stored))
+            self._messages.remove(stored)
             self._words.remove(stored)
 
 

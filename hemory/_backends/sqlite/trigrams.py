@@ -27,6 +27,7 @@ _OPTIONS = "text, content='', detail=none, columnsize=0, tokenize='trigram case_
 _END = "\n\n"  # so that the last two bytes begin trigrams too
 _MOST_TRIGRAMS = 32  # of a long keyword; more would cost more than they rule out
 _MOST_COMPLETIONS = 24  # of a short one; one with more is common enough to find by reading
+_MOST_WAITING = 5_000_000  # code points
 _NEVER = "\x01\u0100\x01"  # a trigram that no document has
 
 
@@ -81,6 +82,31 @@ class TrigramIndex(FullTextTable):
 
 LINE_INDEX = TrigramIndex("line_index")
 MESSAGE_INDEX = TrigramIndex("message_index")
+
+
+class MessageWriter:
+    """The changes of one transaction to the message index. They wait, as blocks do, for `flush`."""
+
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+        self._waiting: dict[int, str] = {}
+        self._size = 0
+
+    def add(self, messages: Iterable[MessageRecord]) -> None:
+        for number, document in message_documents(messages):
+            self._waiting[number] = document
+            self._size += len(document)
+            if self._size > _MOST_WAITING:
+                self.flush()
+
+    def remove(self, messages: Iterable[MessageRecord]) -> None:
+        indexed = [each for each in messages if self._waiting.pop(each.number, None) is None]
+        MESSAGE_INDEX.remove(self._db, message_documents(indexed))
+
+    def flush(self) -> None:
+        if self._waiting:
+            MESSAGE_INDEX.add(self._db, sorted(self._waiting.items()))
+        self._waiting, self._size = {}, 0
 
 
 def any_voice(voices: Iterable[int]) -> str:

@@ -23,7 +23,7 @@ _VOCABULARY = """
 DROP TABLE IF EXISTS vocabulary;
 CREATE TABLE vocabulary (word TEXT PRIMARY KEY, lines INTEGER NOT NULL) WITHOUT ROWID;
 """
-_MOST_WAITING = 1_000  # stretches
+_MOST_WAITING = 4_000  # stretches
 
 WORD_INDEX = FullTextTable("word_index", _OPTIONS)
 

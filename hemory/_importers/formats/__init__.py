@@ -36,9 +36,8 @@ from hemory._values.errors import InvalidInputError
 from hemory._values.recording import Recording
 from hemory._values.text import quoted
 
-Item = (
-    Transcript | Chat | LogPart | tuple[str, Recording]
-)  # a native recording comes with its place
+# A native recording comes with its place in the file.
+Item = Transcript | Chat | LogPart | tuple[str, Recording]
 Read = Callable[[Source], Iterable[Item]]
 
 LOGS: dict[str, type[LogReader]] = {

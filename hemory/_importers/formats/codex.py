@@ -73,13 +73,7 @@ class Reader(LogReader):
     def _item(self, item: Row) -> list[Turn]:
         kind, about = item["type"], item.get("internal_chat_message_metadata_passthrough") or {}
         if kind not in ("message", "agent_message"):
-            said = openai.as_message({**item, "output": _unwrapped(item.get("output"))})
-            key = f"{kind} {item['call_id']}" if item.get("call_id") else None
-            if key or not said["content"]:
-                return self.turn(
-                    said["role"], said["content"], key and f"{key} {self.turn_id}", [key or ""]
-                )
-            return self._counted(kind, said["role"], said["content"])
+            return self._tool_use(kind, item)
         role = item.get("role", "assistant")
         if role not in ("user", "assistant"):
             return []
@@ -89,6 +83,13 @@ class Reader(LogReader):
         if role == "user":
             texts = list(_typed(texts, about.get("content_item_kinds")))
         return self._counted(role, role, [text_block(texts)])
+
+    def _tool_use(self, kind: str, item: Row) -> list[Turn]:
+        said = openai.as_message({**item, "output": _unwrapped(item.get("output"))})
+        if not item.get("call_id"):
+            return self._counted(kind, said["role"], said["content"])
+        key = f"{kind} {item['call_id']}"
+        return self.turn(said["role"], said["content"], f"{key} {self.turn_id}", [key])
 
     def _counted(self, kind: str, role: str, blocks: list[Block]) -> list[Turn]:
         """These have no id, and a fork gives them new times. It keeps their places in the turn."""

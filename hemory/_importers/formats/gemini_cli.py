@@ -50,8 +50,8 @@ class Reader(LogReader):
         self.note_time(row.get("timestamp"))
         key = row.get("id") or f"{self.ms} {row['type']}"
         content = row.get("content") or ""
-        parts = content if isinstance(content, list) else [content]
-        parts = [{"text": part} if isinstance(part, str) else part for part in parts]
+        given = content if isinstance(content, list) else [content]
+        parts: list[Row] = [{"text": part} if isinstance(part, str) else part for part in given]
         text = text_of([part.get("text") for part in parts if not part.get("thought")])
         calls = row.get("toolCalls") or [p["functionCall"] for p in parts if "functionCall" in p]
 
@@ -90,6 +90,8 @@ def recognises_document(source: Source) -> bool:
 
 
 def read_document(source: Source) -> Iterator[LogPart]:
+    if not recognises_document(source):
+        raise source.json.error("a session of Gemini CLI")
     reader, turns = Reader(), []
     list(reader.read(source.json.value | {"messages": None}))
     for node in source.json["messages"].items():
