@@ -44,6 +44,8 @@ def _importing(add: _AddCommand) -> None:
     command.add_argument("--format", help="instead of telling it from the content")
     command.add_argument("--encoding", help="instead of telling it from the content")
     command.add_argument("--replace", action="store_true", help="store files that were edited")
+    command.add_argument("--dry-run", action="store_true", help="show how they would be read")
+    command.add_argument("--verbose", action="store_true", help="list each file, however many")
     _redact_option(command)
 
     command = add("sync", sync_command.run, "import what is new in agents' logs, or in folders")

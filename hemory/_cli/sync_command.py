@@ -7,7 +7,8 @@ from argparse import Namespace
 from collections import Counter, defaultdict
 
 from hemory._cli import terminal, vaults
-from hemory._cli.import_command import changes_of, import_options, listed
+from hemory._cli.import_command import import_options
+from hemory._cli.import_summary import changes_of, listed, remark_on_some
 from hemory._importers.formats import LOGS
 from hemory._importers.syncing import Place, Syncer, places_to_sync
 from hemory._values.reports import SyncReport
@@ -15,7 +16,6 @@ from hemory._values.text import counted
 from hemory._values.zones import read_zone_name
 
 _WATCH_SECONDS = 2.0
-_MOST_WARNINGS = 10
 
 
 def run(options: Namespace) -> int:
@@ -62,14 +62,8 @@ def _summarise(report: SyncReport) -> None:
     warnings = [
         f"{each.path}: warning: {note}" for each in report.imports for note in each.warnings
     ]
-    for kind, notes in [
-        ("warning", warnings),
-        ("failure", [f"failed: {f}" for f in report.failures]),
-    ]:
-        for note in notes[:_MOST_WARNINGS]:
-            terminal.remark(terminal.with_flags(note))
-        if len(notes) > _MOST_WARNINGS:
-            terminal.remark(f"and {counted(len(notes) - _MOST_WARNINGS, f'more {kind}')}")
+    remark_on_some("warning", warnings)
+    remark_on_some("failure", [f"failed: {failure}" for failure in report.failures])
     changes = list(filter(None, map(changes_of, report.imports)))
     files = f"{counted(sum(report.found.values()), 'file')}: {len(changes) or 'none'} with news"
     failed = f", {len(report.failures)} failed" if report.failures else ""

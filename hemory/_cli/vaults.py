@@ -8,6 +8,7 @@ from pathlib import Path
 from hemory._backends.sqlite.vault import SQLiteVault
 from hemory._cli.terminal import remark
 from hemory._storage.files import read_path
+from hemory._storage.lookup import read_settings
 from hemory._values.errors import InvalidInputError, VaultError
 from hemory._values.zones import zone_names
 
@@ -36,6 +37,15 @@ def existing_or_new(options: Namespace, timezone: str | None) -> SQLiteVault:
 def for_restoring(options: Namespace) -> SQLiteVault:
     """The export brings its own zone."""
     return SQLiteVault(_path(options))
+
+
+def zone_of_any(options: Namespace) -> str | None:
+    """Give the zone of the vault if one is named and exists, or else the zone that it would get."""
+    with suppress(InvalidInputError):
+        if _exists(_path(options)):
+            with existing(options, read_only=True) as vault, vault.read() as reader:
+                return read_settings(reader).timezone
+    return machine_zone()
 
 
 def machine_zone() -> str | None:

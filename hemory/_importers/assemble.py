@@ -21,7 +21,7 @@ def assemble(
     cast = _Cast(transcript)
     lines: list[Line] = []
     for whole in transcript.said:
-        if not clean(whole.text):
+        if not clean(whole.text.replace("\ufffd", "")):
             continue
         label = cast.label_of(whole)
         for said in split_monologue(whole):

@@ -18,6 +18,8 @@ from zipfile import ZipFile
 
 from attrs import evolve, frozen
 
+from hemory._importers.word import DOCUMENT, text_of_document
+from hemory._importers.xml_trees import require_small_xml
 from hemory._values.errors import HemoryError, InvalidInputError
 
 MOST_UNPACKED = 4 * 2**30  # bytes, of what is read from one file
@@ -26,6 +28,8 @@ MOST_MEMBERS = 100_000
 
 # What a file in a folder or a zip is expected to be, if it has one of these endings.
 TRANSCRIPT_ENDINGS = (".vtt", ".srt", ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt")
+# These are often something else, so one that is no transcript is passed over.
+POSSIBLE_ENDINGS = (".md", ".docx", ".html", ".xml", ".ttml", ".dfxp", ".sbv", ".json3")
 PACKED_ENDINGS = (".zip", ".gz", ".bz2", ".xz", ".zst")
 EXPORTED_CHATS = re.compile(r"conversations(?:[-_]\d+)?\.json")
 
@@ -63,6 +67,8 @@ def contents_of(path: Path, stack: ExitStack) -> tuple[list[Content], int]:
     if not head.startswith(_ZIP):
         return [_decompressed(file, head)], 0
     members = _Listing(stack).members_of(file)
+    if document := next((each for each in members if each.member == DOCUMENT), None):
+        return [_as_text(file, document)], 0
     # An export also holds account files and the user's uploads, and those are no transcripts.
     chosen = [each for each in members if EXPORTED_CHATS.fullmatch(each.path.name)]
     chosen = chosen or [each for each in members if _is_expected(each)]
@@ -73,7 +79,26 @@ def contents_of(path: Path, stack: ExitStack) -> tuple[list[Content], int]:
 
 def _is_expected(content: Content) -> bool:
     name = content.path.name.lower()
-    return name.endswith(TRANSCRIPT_ENDINGS) and not name.startswith(".")
+    return name.endswith(TRANSCRIPT_ENDINGS + POSSIBLE_ENDINGS) and not name.startswith(".")
+
+
+def opened_if_word(member: Content, stack: ExitStack) -> Content:
+    """Give the text of a Word file that is inside a zip, or any other member as it is."""
+    if member.path.suffix.lower() != ".docx":
+        return member
+    require_small_xml(member.size or 0)
+    with member.open() as stream:
+        seekable = evolve(member, open=partial(io.BytesIO, stream.read()), member=None)
+    parts = _Listing(stack).members_of(seekable)
+    document = next((each for each in parts if each.member == DOCUMENT), None)
+    return _as_text(member, document) if document else member
+
+
+def _as_text(file: Content, document: Content) -> Content:
+    require_small_xml(document.size or 0)
+    with document.open() as stream:
+        text = text_of_document(stream.read()).encode("utf-8-sig")
+    return evolve(file, open=partial(io.BytesIO, text), size=None)
 
 
 def _decompressed(file: Content, head: bytes) -> Content:

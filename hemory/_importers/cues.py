@@ -1,19 +1,23 @@
-"""What WebVTT and SRT share: timed cues, their markup, and speakers named in their text."""
+"""What the formats of captions share: timed cues, their markup, and their speakers."""
 
 import html
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 
 from attrs import define
 
 from hemory._importers.clock import ARROW, CLOCK, clock_seconds
-from hemory._importers.speakers import prefix_of, speaker_prefixes
+from hemory._importers.prefixes import Habit, Prefix, prefix_of
+from hemory._importers.source import Source
+from hemory._importers.speakers import is_sentence, looks_like_name
 from hemory._importers.transcript import Said
 from hemory._importers.words import joined
 from hemory._values.errors import InvalidInputError
 from hemory._values.text import quoted
 
-TIMING = re.compile(rf"\s*({CLOCK}){ARROW}({CLOCK})(?:\s.*)?")
+_TIME = rf"{CLOCK}|\d{{1,6}}[.,]\d{{1,3}}"  # the minutes may be missing
+TIMING = re.compile(rf"\s*({_TIME}){ARROW}({_TIME})(?:\s.*)?")
 WORD_TIME = re.compile(rf"<{CLOCK}>")
 
 _BROKEN_TIMING = re.compile(r"\S{0,20}\d:\S{1,20}\s*-->|\S{0,20}\s*-->\s*\S{0,20}:\d")
@@ -25,6 +29,7 @@ _TAG = re.compile(
 )
 _BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
 _ENTITY = re.compile(r"&#?\w{1,32};")
+_NEW_SPEAKER = (">>", "- ")  # how captions mark a change to someone whom they do not name
 _SOUND = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|[♪♫\s]+")
 
 
@@ -33,33 +38,54 @@ class Cue:
     start: float
     end: float
     lines: list[str]
+    number: int  # of its line in the file
 
 
-def read_cues(lines: Sequence[str], *, named_ids: bool) -> tuple[list[str], list[Cue]]:
+def read_cues(
+    source: Source, lines: Sequence[str], *, named_ids: bool, timing: re.Pattern[str] = TIMING
+) -> tuple[list[str], list[Cue]]:
     """Split a file into the lines before its first cue, and its cues.
 
     Each line of times opens a cue, so a missing or an extra blank line loses nothing. A cue's id
     stands above its times, so it is first read as text and then taken out again. An id is a number,
-    or with `named_ids` any line.
+    or with `named_ids` any line. A cue with broken times is left out, unless all are.
     """
+    timings = list(map(timing.fullmatch, lines))
+    seconds = _reader_of([time for match in timings if match for time in match.groups()])
     preamble: list[str] = []
     cues: list[Cue] = []
+    broken: list[str] = []
     text = preamble  # where the lines that are not times go
     expected_index: int | None = 1
-    for number, line in enumerate(lines, 1):
-        timing = TIMING.fullmatch(line)
-        start, end = map(clock_seconds, timing.groups()) if timing else (None, None)
-        if start is not None and end is not None:
-            at = _find_id(text, named_ids, expected_index, is_preamble=not cues)
-            index = None if at is None else _as_index(text.pop(at))
-            expected_index = index + 1 if index else None
-            text = []
-            cues.append(Cue(start, end, text))
-        elif timing or _BROKEN_TIMING.match(line.strip()) or _is_cut_timing(line, text):
-            raise InvalidInputError(f"line {number}: the times of a cue are broken: {quoted(line)}")
-        else:
+    for number, (line, times) in enumerate(zip(lines, timings, strict=True), 1):
+        if not (times or _BROKEN_TIMING.match(line.strip()) or _is_cut_timing(line, text)):
             text.append(line)
+            continue
+        at = _find_id(text, named_ids, expected_index, is_preamble=text is preamble)
+        index = None if at is None else _as_index(text.pop(at))
+        expected_index, text = index + 1 if index else None, []
+        start, end = map(seconds, times.groups()) if times else (None, None)
+        if start is None or end is None:
+            broken.append(f"line {number}: the times of a cue are broken: {quoted(line)}")
+        else:
+            cues.append(Cue(start, end, text, number + 1))
+    if broken and not cues:
+        raise InvalidInputError(broken[0])
+    source.warnings += [f"a cue was left out: {each}" for each in broken]
     return preamble, cues
+
+
+def _reader_of(times: Sequence[str]) -> Callable[[str], float | None]:
+    """Teams once padded nothing, so that in `0:4:6.80` the 80 is milliseconds."""
+    is_unpadded = any(re.search(r":\d[.:]", time) for time in times)
+    is_unpadded &= not any(re.search(r"[.,]0\d", time) for time in times)
+
+    def seconds(time: str) -> float | None:
+        whole, _, fraction = time.replace(",", ".").partition(".")
+        time = f"{whole}.{fraction:0>3}" if is_unpadded else f"{whole}.{fraction or 0}"
+        return clock_seconds(time) if ":" in time else float(time)
+
+    return seconds
 
 
 def _is_cut_timing(line: str, body: list[str]) -> bool:
@@ -100,7 +126,7 @@ def plain(markup: str) -> str:
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text).strip()
 
 
-def said_in(cues: Sequence[Cue], *, always_carry: bool) -> Iterator[Said]:
+def said_in(source: Source, cues: Sequence[Cue], *, always_carry: bool) -> Iterator[Said]:
     """Find who speaks in cues whose markup has been removed.
 
     Some files name the speaker in every cue, and a cue without a name then has none. Others name a
@@ -108,24 +134,37 @@ def said_in(cues: Sequence[Cue], *, always_carry: bool) -> Iterator[Said]:
     There the name is carried forward.
     """
     cues = [cue for cue in cues if cue.lines]
-    prefixes = speaker_prefixes([cue.lines[0] for cue in cues])
-    speakers = {prefix.speaker for prefix in prefixes if prefix}
-    carry = always_carry or sum(prefix is not None for prefix in prefixes) < len(cues) / 3
+    habit = Habit([cue.lines[0] for cue in cues])
+    if not habit.is_dense and _open_with_a_name(cues):
+        yield from (Said(joined(cue.lines[1:]), cue.start, cue.end, cue.lines[0]) for cue in cues)
+        return
+    carry = always_carry or 3 * habit.turns < len(cues)
     speaker = None
-    for cue, prefix in zip(cues, prefixes, strict=True):
-        if prefix:
-            speaker = prefix.speaker
-        elif not carry:
-            speaker = None
-        turn = [prefix.rest if prefix else cue.lines[0]]
-        if not prefix and _SOUND.fullmatch(joined(cue.lines)):
+    for cue in cues:
+        if _SOUND.fullmatch(joined(cue.lines)) and not prefix_of(cue.lines[0]):
             yield Said(joined(cue.lines), cue.start, cue.end)
             continue
-        for line in cue.lines[1:]:
-            other = prefix_of(line)
-            if other and (other.certain or other.speaker in speakers):
+        speaker, turn = speaker if carry else None, list[str]()
+        for index, line in enumerate(cue.lines):
+            verdict = habit.judge_inside(line) if index else habit.judge(line)
+            if verdict or (speaker and line.startswith(_NEW_SPEAKER)):
                 yield Said(joined(turn), cue.start, cue.end, speaker)
-                speaker, turn = other.speaker, [other.rest]
-            else:
-                turn.append(line)
+                speaker, turn = None, []
+            if isinstance(verdict, Prefix):
+                speaker, line = verdict.speaker, verdict.rest
+            elif verdict:
+                source.doubt(cue.number + index, line)
+            turn.append(line)
         yield Said(joined(turn), cue.start, cue.end, speaker)
+
+
+def _open_with_a_name(cues: Sequence[Cue]) -> bool:
+    """Whether the speaker is alone on the first line of every cue, as Teams once wrote."""
+    firsts = Counter(cue.lines[0] for cue in cues)
+    names = {name for name in firsts if name[-1] not in ".,!?。，！？" and not is_sentence(name)}
+    is_sure = any(looks_like_name(name) and (firsts[name] > 1 or name.istitle()) for name in names)
+    have_both = sum(len(cue.lines) > 1 and cue.lines[0] in names for cue in cues)
+    are_full_names = len(firsts) > 1 and all(" " in name and name.istitle() for name in firsts)
+    recurs = len(firsts) < len(cues) or are_full_names
+    are_few = 2 * len(firsts) <= len(cues) + 6
+    return is_sure and recurs and are_few and have_both >= 0.75 * len(cues)

@@ -17,6 +17,8 @@ _BOMS = [
     (codecs.BOM_UTF16_BE, "utf-16"),
 ]
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
+# A character of UTF-8 that was cut short, or a byte that is alone on its line.
+_STRAY = re.compile(rb"[\xe2-\xe9\xf0][\x80-\x91\x98-\x9f]|^ ?[\x80-\xff]\s*$", re.MULTILINE)
 _WESTERN_LETTER = "À-ÖØ-öø-ÿŒœŠšŽžŸ"
 # What Windows-1252 makes of other scripts: rare signs, signs inside words, runs of accents.
 _NOT_WESTERN = re.compile(
@@ -78,6 +80,9 @@ def _legacy_encoding(sample: bytes, seen_utf8: int) -> str:
     whole = seen_utf8 + sum(not letter.isascii() for letter in as_utf8) - broken
     if whole >= broken * (4 if chinese else 1):
         return "utf-8"  # damaged, and reading it will say on which line
+    is_stray = broken == 1 and len(sample) > 50 and (chinese == western or _STRAY.search(sample))
+    if is_stray:
+        return "utf-8"
     if chinese != western:
         return "gb18030" if chinese else "cp1252"
     raise InvalidInputError(

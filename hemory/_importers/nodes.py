@@ -2,6 +2,7 @@
 
 import math
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from hemory._importers.clock import clock_seconds
@@ -25,12 +26,17 @@ class Node:
         return self.value is not None
 
     def __getitem__(self, key: str) -> "Node":
-        value = self.value.get(key) if isinstance(self.value, dict) else None
+        """Vendors' libraries write the same keys in camel case, so those are found too."""
+        value = None
+        if isinstance(self.value, dict):
+            value = self.value[key] if key in self.value else self.value.get(_camel_case(key))
         return Node(value, f"{self.path}.{key}".lstrip("."))
 
     def has(self, *keys: str) -> bool:
         """Whether it is an object with any of the keys."""
-        return isinstance(self.value, dict) and any(key in self.value for key in keys)
+        return isinstance(self.value, dict) and any(
+            key in self.value or _camel_case(key) in self.value for key in keys
+        )
 
     def first_of(self, *keys: str) -> "Node":
         return next((self[key] for key in keys if self[key]), self[keys[0]])
@@ -118,3 +124,9 @@ class Node:
         return InvalidInputError(
             f"{self.path or 'the top level'}: expected {expected}, found {found}"
         )
+
+
+@lru_cache(maxsize=500)
+def _camel_case(key: str) -> str:
+    first, *rest = key.split("_")
+    return first + "".join(map(str.capitalize, rest))

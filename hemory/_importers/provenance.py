@@ -19,13 +19,14 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
-from hashlib import sha256
 from itertools import accumulate, count, pairwise
 from typing import Generic, Literal, TypeVar
 
 from attrs import frozen
 
 from hemory._chats.messages import compact_json
+from hemory._importers.first_release import found_by_hashes
+from hemory._importers.marks import digest_of, mark_of
 from hemory._importers.source import Source
 from hemory._storage.lookup import import_records_of
 from hemory._storage.protocols import VaultWriter
@@ -62,15 +63,13 @@ class Provenance(Generic[Stored]):
         self._writer = writer
         self._kind: type[Stored] = kind
         self._name = "-".join(re.findall(r"\w+", source.path.stem))[:40].strip("-") or "file"
-        self._path = _digest(source.real_path) if alone else None
+        self._path = digest_of(source.real_path) if alone else None
         self._text = source.text if alone else ""
         self._pieces = pieces
         self._beginnings = _beginnings(pieces)
 
-    def candidates(
-        self, start_ms: int | None, pieces_in_0_1_0: Sequence[str]
-    ) -> list[Candidate[Stored]]:
-        """Find what this may be another state of, the likeliest first."""
+    def candidates(self, start_ms: int | None, also: Sequence[int] = ()) -> list[Candidate[Stored]]:
+        """Find what this may be another state of, the likeliest first. `also` are some numbers."""
         at_path = [self._mark("path", self._path)] if self._path else []
         wholes = [self._exact_mark(start_ms), self._exact_mark(None)]
         wholes += [self._mark("whole", each) for each in reversed(self._beginnings)]
@@ -82,9 +81,10 @@ class Provenance(Generic[Stored]):
         def pointed_at(marks: Sequence[int]) -> list[int]:
             return [found[mark] for mark in marks if mark in found]
 
-        old_at_path, old_alike = self._imported_by_0_1_0(pieces_in_0_1_0)
+        opening = self._pieces[0][:50] if self._kind is RecordingRecord else self._pieces[0]
+        old_at_path, old_alike = found_by_hashes(self._writer, self._path, opening, self._pieces)
         here = pointed_at(at_path) or old_at_path
-        likely = dict.fromkeys([*here, *pointed_at(wholes), *old_alike])
+        likely = dict.fromkeys([*here, *pointed_at(wholes), *old_alike, *also])
         numbers = dict.fromkeys([*likely, *pointed_at([*texts, *reversed(beginnings)])])
         shared_pieces = {found[mark]: n for n, mark in enumerate(beginnings, 1) if mark in found}
         stored = {each.number: each for each in self._writer.find(self._kind, "number", numbers)}
@@ -105,7 +105,7 @@ class Provenance(Generic[Stored]):
         return bool(self._writer.find(MarkRecord, "number", marks))
 
     def new_id(self) -> str:
-        base = f"{self._name}-{_digest(compact_json(self._pieces))[:6]}"
+        base = f"{self._name}-{digest_of(compact_json(self._pieces))[:6]}"
 
         def with_suffix(number: int) -> str:
             return base if number == 1 else f"{base}-{number}"
@@ -129,7 +129,7 @@ class Provenance(Generic[Stored]):
             *self._text_marks(),
             *([self._mark("path", self._path)] if self._path else []),
         }
-        digest = _digest(self._text) if self._text else ""
+        digest = digest_of(self._text) if self._text else ""
         source = SourceRecord(stored.number, "", "", "", start_is_guess, len(self._text), digest)
         self._writer.delete(import_records_of(self._writer, stored))
         self._writer.put([source, *(MarkRecord(mark, stored.number) for mark in sorted(marks))])
@@ -157,31 +157,14 @@ class Provenance(Generic[Stored]):
     def _compare(self, source: SourceRecord, *, mostly_same: bool) -> TextRelation:
         if source.size > len(self._text):
             return "maybe shorter" if mostly_same else "other"
-        if not source.size or _digest(self._text[: source.size]) != source.digest:
+        if not source.size or digest_of(self._text[: source.size]) != source.digest:
             return "other"
         return "same" if source.size == len(self._text) else "grown"
-
-    def _imported_by_0_1_0(self, pieces: Sequence[str]) -> tuple[list[int], list[int]]:
-        """That release kept hashes of the path, of the first piece, and of pieces 1, 2, 4, 8…"""
-        here = self._writer.find(SourceRecord, "path", [self._path] if self._path else [])
-        opening = pieces[0][:50] if self._kind is RecordingRecord else pieces[0]
-        places = (2**power for power in range(max(0, len(pieces) - 2).bit_length()))
-        trail = "".join(_digest(pieces[place])[:4] for place in places)
-        alike = [
-            source.number
-            for source in self._writer.find(SourceRecord, "opening", [_digest(opening)])
-            if source.trail.startswith(trail) or trail.startswith(source.trail)
-        ]
-        return [source.number for source in here[-1:]], alike
-
-
-def mark_of(*traits: str) -> int:
-    return int(_digest(" ".join(traits))[:15], 16)
 
 
 def _beginnings(pieces: Sequence[str]) -> list[str]:
     """Hash the first piece, the first two, and so on."""
-    return list(accumulate(pieces, lambda so_far, piece: _digest(so_far + piece), initial=""))[1:]
+    return list(accumulate(pieces, lambda so_far, piece: digest_of(so_far + piece), initial=""))[1:]
 
 
 def is_edit(old: Sequence[str], new: Sequence[str]) -> bool:
@@ -192,7 +175,3 @@ def is_edit(old: Sequence[str], new: Sequence[str]) -> bool:
 
 def _word_pairs(texts: Sequence[str]) -> Counter[tuple[str, str]]:
     return Counter(pairwise(re.findall(r"[a-z]+|\w", " ".join(texts).lower())))
-
-
-def _digest(text: str) -> str:
-    return sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:24]

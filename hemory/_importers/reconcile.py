@@ -1,6 +1,7 @@
 """Storing what a file holds, given what earlier imports stored. docs/importing.md has the cases."""
 
 from collections.abc import Callable, Mapping
+from datetime import datetime
 from typing import Any
 
 from attrs import evolve
@@ -10,6 +11,7 @@ from hemory._chats.history import relation
 from hemory._chats.messages import compact_json, encode_messages, message_text
 from hemory._chats.shapes.blocks import converted
 from hemory._chats.shapes.imported import made_searchable
+from hemory._importers.first_release import found_by_phrases, likeness
 from hemory._importers.provenance import Candidate, Provenance, is_edit
 from hemory._importers.source import Source
 from hemory._importers.transcript import Chat
@@ -44,44 +46,60 @@ class Reconciler:
             same_start = old.started_at == new.started_at and new.timezone in (None, old.timezone)
             if same_start and (_continues(old, content) or _continues(content, old)):
                 return self._extend(retitle(self._writer, stored, new.title), old, content)
+            if (
+                same_start
+                and stored.title is None
+                and _pieces(old) == _pieces(content)
+                and not old.names
+                and content.names
+            ):
+                return self._read_differently(old)  # release 0.1.0 missed some files' names
         return add(self._writer, new, self._replace)
 
-    def recording_without_id(self, new: Recording, *, start_is_guess: bool) -> LoadReport:
-        pieces = _pieces(new)
-        origin = Provenance(self._writer, RecordingRecord, self._source, pieces, alone=self._alone)
+    def recording_without_id(
+        self, new: Recording, start_is_guess: bool, start_in_name: datetime | None
+    ) -> LoadReport:
+        origin = Provenance(
+            self._writer, RecordingRecord, self._source, _pieces(new), alone=self._alone
+        )
         start_ms, edited = to_ms(new.started_at), None
-        for found in origin.candidates(start_ms, pieces):
+        for found in origin.candidates(start_ms, found_by_phrases(self._writer, _texts(new))):
             stored, was_guess = found.stored, found.source.start_is_guess
             moved = not start_is_guess and stored.started_ms != start_ms
-            if moved and not (found.same_path or was_guess):
+            is_named_alike = start_in_name and to_ms(start_in_name) == stored.started_ms
+            if moved and not (found.same_path or was_guess or is_named_alike):
                 continue  # the same words on another day
             old = read_recording(self._writer, stored)
-            is_same_file = found.same_path or found.text == "same"
+            alike = found.source.opening and likeness(old, _texts(new), self._source.text)
+            is_same_file = found.same_path or found.text == "same" or alike
             if self._replace and (is_same_file or (moved and _continues(old, new))):
                 start = new.started_at if moved else old.started_at
-                new = evolve(
-                    new,
-                    id=old.id,
-                    started_at=start,
-                    timezone=new.timezone or old.timezone,
-                    title=old.title or new.title,
-                )
+                zone, title = new.timezone or old.timezone, old.title or new.title
+                new = evolve(new, id=old.id, started_at=start, timezone=zone, title=title)
                 origin.note(old.id, to_ms(start), start_is_guess=start_is_guess and was_guess)
                 return add(self._writer, new, replace=True)
+            if alike == "same" and len(new.lines) < len(old.lines):  # it had stored repeats
+                return self._read_differently(old)
             if report := self._another_state(origin, found, old, new):
                 if moved:
                     kept = f"{old.id} keeps its start, {iso_utc(stored.started_ms)}"
                     self._source.warnings.append(f"{kept}; replace=True moves it")
-                if report.status != "unchanged":
+                if report.status != "unchanged" or (alike and old.lines == new.lines):
                     origin.note(old.id, stored.started_ms, start_is_guess=was_guess)
                 return report
-            if found.same_path and is_edit(_texts(old), _texts(new)):
+            if alike == "same":
+                return self._read_differently(old)
+            if alike or (found.same_path and is_edit(_texts(old), _texts(new))):
                 edited = old.id
         if edited:
             raise ConflictError(f"recording {edited} {_CHANGED}")
         report = add(self._writer, evolve(new, id=origin.new_id()), replace=False)
         origin.note(report.recording_id, start_ms, start_is_guess=start_is_guess)
         return report
+
+    def _read_differently(self, old: Recording) -> LoadReport:
+        self._source.warnings.append(f"{old.id} is read differently now; replace=True corrects it")
+        return _unchanged(old)
 
     def _another_state(
         self,
@@ -99,10 +117,8 @@ class Reconciler:
         if found.text == "grown":
             return self._store_again(old, new)
         if found.text == "same":
-            self._source.warnings.append(
-                f"{old.id} is read differently now; replace=True corrects it"
-            )
-        if found.text == "same" or (found.text == "maybe shorter" and _has_the_words_of(old, new)):
+            return self._read_differently(old)
+        if found.text == "maybe shorter" and _has_the_words_of(old, new):
             return _unchanged(old)
         return None
 
@@ -125,7 +141,7 @@ class Reconciler:
             self._writer, ConversationRecord, self._source, pieces, alone=self._alone
         )
         edited = None
-        for found in origin.candidates(None, pieces):
+        for found in origin.candidates(None):
             id = found.stored.id
             if status := self._store_chat(
                 id, chat, messages, details, may_replace=self._replace and found.same_path

@@ -19,12 +19,19 @@ from attrs import evolve, frozen
 from hemory._chats.conversations import rewrite_in_order_of_time
 from hemory._importers import formats
 from hemory._importers.assemble import assemble
-from hemory._importers.contents import Content, contents_of
+from hemory._importers.contents import Content, contents_of, opened_if_word
 from hemory._importers.logs import read_log, still_holds
 from hemory._importers.reconcile import Reconciler
 from hemory._importers.redaction import redacted, with_each_text
+from hemory._importers.replies import has_more_pages, with_what_it_names
 from hemory._importers.source import Notes, Source
-from hemory._importers.start_time import given_start, start_in_name
+from hemory._importers.start_time import (
+    Start,
+    as_offsets,
+    given_start,
+    inferred_start,
+    start_in_name,
+)
 from hemory._importers.transcript import Bookmark, Chat, LogPart, NotATranscriptError, Transcript
 from hemory._importers.turns import TurnWriter
 from hemory._storage.files import files_of, read_path
@@ -131,7 +138,7 @@ class FileImport:
             if contents and contents[0].member is None:
                 yield from self._steps_of(contents[0], bookmark)
             else:
-                yield from self._steps_of_archive(contents, others)
+                yield from self._steps_of_archive(contents, others, stack)
 
     def report(self) -> ImportReport:
         def gathered(kind: str) -> tuple[str, ...]:
@@ -154,12 +161,14 @@ class FileImport:
             redacted=dict(self._redactions),
         )
 
-    def _steps_of_archive(self, contents: list[Content], others: int) -> Iterator[Step]:
+    def _steps_of_archive(
+        self, contents: list[Content], others: int, stack: ExitStack
+    ) -> Iterator[Step]:
         """A file in a zip that cannot be read costs only itself, unless none can be."""
         problems = []
         for content in contents:
             try:
-                yield from self._steps_of(content, None)
+                yield from self._steps_of(opened_if_word(content, stack), None)
             except NotATranscriptError:
                 others += 1
             except InvalidInputError as error:
@@ -187,6 +196,8 @@ class FileImport:
         self._format, self._encoding = self._format or name, self._encoding or source.encoding
         if self._options.start and len(first) > 1 and not isinstance(first[0], Chat | LogPart):
             raise InvalidInputError("started_at is for one recording, and this file has several")
+        if first and isinstance(first[0], Transcript | Chat) and has_more_pages(source.json):
+            source.warnings.append("this is one page of a longer reply; fetch and import the rest")
         for item in chain(first, items):
             store = partial(self._store, item, source, len(first) == 1)
             self._is_empty &= not (size := _size_of(item))
@@ -230,39 +241,55 @@ class FileImport:
         self, reconciler: Reconciler, source: Source, transcript: Transcript
     ) -> None:
         zone = self._options.local_zone or UTC
-        stated = self._options.start or transcript.started_at
-        if stated and stated.tzinfo is None:
-            stated = stated.replace(tzinfo=zone)
-            name = getattr(zone, "key", stated.tzname())
-            source.guessed.append(f"the zone of its times, {name}; timezone= names another")
-        known = stated or start_in_name(source.path.name, zone)
-        start = known or datetime.fromtimestamp(source.content.modified, UTC)
-        id = as_id(transcript.id or "new")
-        recording = assemble(
-            transcript, id, start, self._options.timezone, transcript.title or source.path.stem
-        )
+        transcript = with_what_it_names(transcript, source.json)
+        start = self._start_of(source, transcript, zone)
+        if transcript.has_times_of_day:
+            said, start = as_offsets(transcript.said, start, zone)
+            transcript = evolve(transcript, said=said)
+        id, title = as_id(transcript.id or "new"), transcript.title or source.path.stem
+        recording = assemble(transcript, id, start.at, self._options.timezone, title)
         if not recording.lines:
             if transcript.id:
                 source.skipped.append(f"{transcript.id}, which has no speech")
             return
-        if transcript.id and stated:
+        if transcript.id and start.source == "stated":
             report = reconciler.recording_with_id(recording)
         else:
-            report = reconciler.recording_without_id(recording, start_is_guess=known is None)
+            in_name = None if start.source == "stated" else start_in_name(source.path.name, zone)
+            report = reconciler.recording_without_id(recording, start.is_guess, in_name)
         self._recordings.append(report)
+        if report.status == "added":
+            _note_guesses(source, transcript, start)
 
-        if report.status != "added":
-            return
-        if known is None:
-            source.warnings.append(
-                f"no start time in the file or its name, so its modification time was taken, "
-                f"{iso_utc(to_ms(start))}; started_at= with replace=True corrects it"
-            )
-        elif stated is None:
-            source.guessed.append(f"the start, {start.isoformat()}, from the file's name")
-        if untimed := sum(said.start is None for said in transcript.said if said.text.strip()):
-            lines = counted(untimed, "line")
-            source.guessed.append(f"times for {lines} without one, just after what came before")
+    def _start_of(self, source: Source, transcript: Transcript, zone: tzinfo) -> Start:
+        stated = self._options.start or transcript.started_at
+        if stated is None:
+            return inferred_start(source.content, transcript.dated, zone)
+        if stated.tzinfo is None:
+            stated = stated.replace(tzinfo=zone)
+            name = getattr(zone, "key", stated.tzname())
+            source.guessed.append(f"the zone of its times, {name}; timezone= names another")
+        return Start(stated, "stated")
+
+
+def _note_guesses(source: Source, transcript: Transcript, start: Start) -> None:
+    if start.source == "modified":
+        what = (
+            "its day was taken from its modification time"
+            if transcript.has_times_of_day
+            else "its modification time was taken"
+        )
+        source.warnings.append(
+            f"no start time in the file or its name, so {what}, "
+            f"{iso_utc(to_ms(start.at))}; started_at= with replace=True corrects it"
+        )
+    elif start.source != "stated":
+        source.guessed.append(f"the start, {start.at.isoformat()}, from {start.source}")
+    if transcript.has_times_of_day:
+        source.guessed.append("that its times are times of day")
+    if untimed := sum(said.start is None for said in transcript.said if said.text.strip()):
+        lines = counted(untimed, "line")
+        source.guessed.append(f"times for {lines} without one, just after what came before")
 
 
 def _size_of(item: formats.Item) -> int:

@@ -15,13 +15,15 @@ from hemory._importers.decoding import byte_encoding, named_encoding, unicode_fo
 from hemory._importers.nodes import Node
 from hemory._importers.words import without_colours
 from hemory._values.errors import InvalidInputError
+from hemory._values.text import quoted
 
 MOST_BYTES = 512 * 2**20  # of a file, or of one row of native JSON Lines
 MOST_DEPTH = 100
 
 _HEAD = 1 << 16
 _LOOKS_LIKE_JSON = re.compile(r'\s*(?:\{\s*(?:["}\']|\w+\s*:\s*["\[{\d]|$)|\[\s*(?:[\[\]{"]|$))')
-_UNDECODABLE = re.compile("[\udc80-\udcff]")
+_UNDECODABLE = re.compile("[\udc80-\udcff]+")
+_FEW_LINES = 3
 _TOO_LARGE = f"past the limit of {MOST_BYTES >> 20} MiB"
 
 
@@ -40,6 +42,7 @@ class Source:
         self.skipped, self.guessed, self.warnings = notes.skipped, notes.guessed, notes.warnings
         with content.open() as stream:
             self.head = stream.read(_HEAD)
+        self._damaged_lines: set[int] = set()
         # None if only reading the whole file can tell.
         self.stated_encoding = named_encoding(encoding) if encoding else unicode_form(self.head)
 
@@ -68,7 +71,7 @@ class Source:
                     if len(row) > MOST_BYTES:
                         raise InvalidInputError(f"line {number} is {_TOO_LARGE}")
                     if not row.isascii() and _UNDECODABLE.search(row):
-                        raise self._undecodable(number)
+                        row = self._mended(number, row)
                     yield number, without_colours(row).lstrip("\ufeff").removesuffix("\n")
             except UnicodeError:
                 raise self._undecodable(number + 1) from None
@@ -102,6 +105,30 @@ class Source:
             if "Extra data" not in str(error) or not self.first_row.endswith("}"):
                 raise
         return Node([parse_json(row, number) for number, row in self.rows() if row.strip()])
+
+    def doubt(self, line: int, text: str) -> None:
+        self.warnings.append(
+            f"line {line} was given to nobody, since its speaker is in doubt: {quoted(text)}"
+        )
+
+    def _mended(self, number: int, row: str) -> str:
+        """A few bad bytes cost only themselves. Many mean that the encoding is another."""
+        if number not in self._damaged_lines:
+            self._damaged_lines.add(number)
+            if (
+                len(self._damaged_lines) > max(_FEW_LINES, number // 10)
+                and not self._is_mostly_utf8
+            ):
+                raise self._undecodable(number)
+            self.warnings.append(
+                f"line {number} has bytes that are not valid {self.encoding}, and lost them"
+            )
+        return _UNDECODABLE.sub("\ufffd", row)
+
+    @property
+    def _is_mostly_utf8(self) -> bool:
+        text = self.head.decode("utf-8", "replace")
+        return self.encoding == "utf-8" and 2 * text.count("\ufffd") < len(self.head) - len(text)
 
     def _require_small(self) -> None:
         if self._size > MOST_BYTES:

@@ -1,11 +1,12 @@
-"""Who a transcript's speakers are: people, placeholders or nobody, and whether `X:` is one."""
+"""What a speaker's name says by itself: that it is nobody, a placeholder, or like a person's.
+
+A file's layout decides who speaks. The shape of a name is only evidence for choosing that layout,
+and for doubting what stands in the speaker's place just once.
+"""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
 
-from hemory._importers.words import ends_sentence
+from hemory._search.words import is_unspaced
 from hemory._values.names import as_id
 from hemory._values.text import fold
 
@@ -17,22 +18,22 @@ _NUMBERED = re.compile(
     r"(?:(?:unknown |unidentified )?speaker|spk|spkr|voice|guest|participant|person|caller|user"
     r"|channel|ch|man|woman|sprecher|locuteur|intervenant|hablante|orador"
     r"|说话人|发言人|讲话人|說話人|話者|スピーカー|화자)(?:[ _#-]*\d{1,4}|[ _-][a-z]{1,2})"
-    r"|channel_\d+_\d+|[sp]\d{1,3}|[a-z]|\d{1,4}|[甲乙丙丁]"
+    r"|channel_\d+_\d+|[sp]\d{1,3}|[a-z]\d?|\d{1,2}[a-z]|\d{1,4}|[甲乙丙丁]"
 )
 # These say what someone is in one recording, not who they are in all of them.
 _ROLES = set(
     """speaker man woman male female boy girl child narrator announcer interviewer interviewee
     host guest moderator audience caller agent customer operator voice me you them user assistant
-    all both everyone crowd 男 女 主持人 旁白 我""".split()
+    all both everyone crowd question answer respondent 男 女 主持人 旁白 我""".split()
 )
-_NOT_SPEAKERS = set(
+_HEADINGS = set(
     """note notes nb n.b. ps p.s. warning caution important attention tip hint reminder remember
-    update edit correction disclaimer example question answer summary conclusion result results
+    update edit correction disclaimer example summary conclusion result results
     problem solution goal reason source title subject topic topics date time duration location
     agenda attendees participants speakers keywords transcript language step item chapter part
     section point rule option number first second third last next finally also plus again then now
     so well okay ok yes no look listen see todo action decision status error info fact breaking
-    key main fun pro meeting start end
+    key main fun pro meeting start end resources links references overview steps items decisions
     quote link url email phone price total music sound translation subtitles captions http https
     today tomorrow yesterday monday tuesday wednesday thursday friday saturday sunday one two three
     注 注意 备注 提示 警告 例如 比如 问题 答案 总结 结论 第一 第二 第三 首先 其次 最后
@@ -42,16 +43,11 @@ _FUNCTION_WORDS = set(
     """i i'm we you he she it it's they this that that's there here here's is are was were be the
     my our your to and but what said says say like as for with in on at""".split()
 )
-_PARTICLES = {"de", "del", "da", "di", "du", "van", "von", "der", "den", "la", "le", "bin", "al"}
 
-_PREFIX = re.compile(
-    r"(?:(?P<dash>[-–—]|>>)\s*)?(?:\[(?P<a>[^\[\]]{1,60})\]\s*[:：]|\*\*(?P<b>[^*]{1,60}?)[:：]?\*\*[:：]?"
-    r"|[\[(](?P<c>(?i:speaker|spk)[ _][\w?]{1,4})[\])]"
-    r"|(?P<bare>[^\W_][^:：!?。，！？\"“]{0,59}?)\s?(?::(?=\s|$)|：))\s*"
-)
-_ASIDE = re.compile(r"\s*(?:[(（][^()（）]*[)）]|\|.*)$")  # "(she/her)", "| Sales"
-_SPEECH_VERB = re.compile("[说說问問是道的了]")
-_DENSE = 0.6
+_ASIDE = re.compile(r"\s*(?:[(（\[].*|[|/,].*|\s[-–]\s.*)")  # "(she/her)", "| Sales", ", Chair"
+_SPEECH_VERB = re.compile("[说说问問是道的了，。]")
+_IN_TITLES = ("the", "and", "for")  # as in `Minister of the Environment and Climate Change`
+_MOST_WORDS = 12
 
 
 def is_nobody(speaker: str) -> bool:
@@ -66,70 +62,46 @@ def placeholder_label(speaker: str) -> str | None:
     return f"speaker_{folded}" if folded.isdigit() else as_id(speaker)
 
 
-class Prefix(NamedTuple):
-    speaker: str
-    rest: str
-    certain: bool  # marked up as a speaker, or a placeholder
-
-
-def prefix_of(text: str) -> Prefix | None:
-    """What would be the speaker, if the text opens with one."""
-    match = _PREFIX.match(text)
-    if match is None:
-        return None
-    speaker = " ".join(match[match.lastgroup or 0].split())
-    if match["bare"] and speaker.isdigit():
-        return None
-    known = is_nobody(speaker) or placeholder_label(speaker) is not None
-    if not known and is_heading(speaker):
-        return None
-    marked_up = not match["bare"] or bool(match["dash"] and looks_like_name(speaker))
-    return Prefix(speaker, text[match.end() :], known or marked_up)
+def is_unnamed(speaker: str) -> bool:
+    return is_nobody(speaker) or placeholder_label(speaker) is not None
 
 
 def is_heading(speaker: str) -> bool:
     """`Note`, `Step 2`, `Side note`, `Action item`: words that introduce text, and not a person."""
     words = [word for word in speaker.split() if not word.isdigit()]
-    if not words or fold(words[-1]) not in _NOT_SPEAKERS:
-        return not words
+    if is_unnamed(speaker) or not words or fold(words[-1]) not in _HEADINGS:
+        return False
     # Vincent Price is a person, and "Unit price" is not.
-    return words[-1].islower() or fold(words[0]) in _NOT_SPEAKERS or fold(words[-1]) == "note"
+    return words[-1].islower() or fold(words[0]) in _HEADINGS or fold(words[-1]) == "note"
 
 
-def could_be_name(speaker: str) -> bool:
-    words = _ASIDE.sub("", speaker).split()
-    if speaker[0].lower() == speaker[0].upper() and len(words) == 1:  # a script with no capitals
-        return len(words[0]) <= 8 and not _SPEECH_VERB.search(words[0][1:])
-    return 0 < len(words) <= 5 and not _FUNCTION_WORDS & set(map(fold, words[1:] or words))
+def is_sentence(speaker: str) -> bool:
+    """Whether it reads as the start of something said, as `So here is the thing` does."""
+    words = _words_of(speaker)
+    if len(words) == 1 and words[0].lower() == words[0].upper():  # a script with no capitals
+        return bool(_SPEECH_VERB.search(words[0][1:])) or (
+            len(words[0]) > 12 and is_unspaced(words[0])
+        )
+    if _is_capitalised(words) and not (speaker.isupper() and len(words) > 2):
+        return len(words) > _MOST_WORDS
+    return not 0 < len(words) <= 4 or not _FUNCTION_WORDS.isdisjoint(map(fold, words))
 
 
 def looks_like_name(speaker: str) -> bool:
-    words = _ASIDE.sub("", speaker).split()
-    capitalised = all(not word[0].islower() or word in _PARTICLES for word in words)
-    return capitalised and could_be_name(speaker)
+    """Whether it is a placeholder, or is written as names are and as little else is."""
+    if is_unnamed(speaker):
+        return True
+    return _is_capitalised(_words_of(speaker)) and not (is_sentence(speaker) or is_heading(speaker))
 
 
-def speaker_prefixes(texts: Sequence[str]) -> list[Prefix | None]:
-    """For each text of a file its speaker prefix, judged by whether the file has that habit."""
-    found = list(map(prefix_of, texts))
-    times = Counter(prefix.speaker for prefix in found if prefix)
-    named = [bool(each and (each.certain or looks_like_name(each.speaker))) for each in found]
-    dense = times.total() >= _DENSE * len(texts) and (any(named) or len(times) < times.total())
-    habitual = any(named[:1]) or any(
-        each and is_named and (times[each.speaker] > 1 or each.speaker.isupper())
-        for each, is_named in zip(found, named, strict=True)
+def _words_of(speaker: str) -> list[str]:
+    return (_ASIDE.sub("", speaker) or speaker).split()
+
+
+def _is_capitalised(words: list[str]) -> bool:
+    """Short words in the middle may be in lower case, as in `Ludwig van der Rohe`."""
+    plain = [word for word in words if word.islower()]
+    are_particles = all(
+        word in _IN_TITLES or (len(word) <= 3 and word not in _FUNCTION_WORDS) for word in plain
     )
-
-    def is_speaker(index: int, prefix: Prefix) -> bool:
-        if prefix.certain:
-            return True
-        recurs, words = times[prefix.speaker] > 1, len(prefix.speaker.split())
-        if not named[index]:  # "john smith" and "iPhone" do take part in meetings
-            plain = prefix.speaker[0].islower() and words <= 2
-            return dense and could_be_name(prefix.speaker) and (recurs or plain)
-        if dense or not habitual:
-            return dense
-        opens_turn = not index or ends_sentence(texts[index - 1]) or not prefix.rest[:1].islower()
-        return recurs or opens_turn or prefix.speaker.isupper()
-
-    return [each if each and is_speaker(i, each) else None for i, each in enumerate(found)]
+    return are_particles and not any(map(str.islower, words[:1] + words[-1:]))

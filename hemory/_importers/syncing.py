@@ -17,9 +17,9 @@ from attrs import asdict, define, evolve, frozen
 
 from hemory._chats.conversations import rewrite_in_order_of_time
 from hemory._importers.agent_folders import agent_folders
-from hemory._importers.contents import PACKED_ENDINGS, TRANSCRIPT_ENDINGS
+from hemory._importers.contents import PACKED_ENDINGS, POSSIBLE_ENDINGS, TRANSCRIPT_ENDINGS
 from hemory._importers.folders import walk
-from hemory._importers.provenance import mark_of
+from hemory._importers.marks import mark_of
 from hemory._importers.run import FileImport, Options, Step
 from hemory._importers.transcript import Bookmark, NotATranscriptError
 from hemory._storage.files import read_path
@@ -33,7 +33,7 @@ from hemory._vault import Vault
 
 _BATCH_BYTES = 8 * 2**20  # of logs, which take about a second to store
 _BYTES_OF_ANY_STEP = 5_000
-_ENDINGS = TRANSCRIPT_ENDINGS + PACKED_ENDINGS
+_ENDINGS = TRANSCRIPT_ENDINGS + POSSIBLE_ENDINGS + PACKED_ENDINGS
 _LOG_ENDINGS = (".jsonl", ".jsonl.zst")
 _NAMES_A_PARENT = re.compile(rb'"(?:forkedFrom|forked_from_id|parentSession)": ?["{]')
 

@@ -11,7 +11,8 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from hemory._importers.clock import clock_seconds
+from hemory._importers.clock import clock_seconds, with_frames_as_fractions, written_seconds
+from hemory._importers.source import Source
 from hemory._importers.table_dates import is_date, read_dates
 from hemory._values.errors import InvalidInputError
 from hemory._values.instants import LONGEST_SECONDS
@@ -38,11 +39,25 @@ class Cell(NamedTuple):
     text: str
 
 
+def with_plain_times(cells: Sequence[Cell], source: Source) -> list[Cell]:
+    """Turn frames into fractions, and leave out a last row that has words where its time goes."""
+    cells = [cell._replace(start=_tidy(cell.start), end=_tidy(cell.end)) for cell in cells]
+    if len(cells) > 1 and cells[-1].start and not any(map(str.isdigit, cells[-1].start)):
+        stray = cells.pop()
+        source.skipped.append(f"line {stray.line}, which has no time: {quoted(stray.text)}")
+    plain, rate = with_frames_as_fractions(value for cell in cells for value in cell[1:3])
+    if plain:
+        source.guessed.append(f"that its timecodes have {rate} frames a second")
+    return [
+        cell._replace(start=plain.get(cell.start, cell.start), end=plain.get(cell.end, cell.end))
+        for cell in cells
+    ]
+
+
 def read_times(
     cells: Sequence[Cell], unit: Unit | None, guessed: list[str]
 ) -> tuple[datetime | None, list[Span]]:
     """Each row's offsets, and the instant that they count from if the table has dates."""
-    cells = [cell._replace(start=_tidy(cell.start), end=_tidy(cell.end)) for cell in cells]
     values = [value for cell in cells for value in (cell.start, cell.end) if value]
     if values and is_date(values[0]):
         return _dated(cells, read_dates(values, cells[0].line))
@@ -107,7 +122,7 @@ def _spans(cells: Sequence[Cell], scale: float, *, grouped: bool) -> list[Span]:
 def _seconds(value: str, scale: float, grouped: bool) -> float | None:
     match = _NUMBER.fullmatch(value)
     if match is None:
-        return clock_seconds(value)
+        return written_seconds(value)
     digits = match[1].strip()
     scale = {None: scale, "ms": 0.001}.get(match[2], 1)
     # "2,000" is two thousand as milliseconds, and two as seconds, so both read it alike.

@@ -35,6 +35,8 @@ class Transcript:
     started_at: datetime | None = None
     embeddings: Mapping[str, Voiceprint | None] = field(factory=dict)  # by speaker
     title: str | None = None
+    dated: datetime | None = None  # a date above the transcript, which is less sure than a start
+    has_times_of_day: bool = False  # if so, the times count from midnight
 
 
 @frozen

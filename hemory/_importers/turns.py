@@ -17,8 +17,8 @@ from attrs import evolve
 
 from hemory._chats.conversations import Details, append_messages, find_conversation
 from hemory._chats.messages import message_text, storable_json
+from hemory._importers.marks import mark_of
 from hemory._importers.nodes import Node
-from hemory._importers.provenance import mark_of
 from hemory._importers.redaction import redacted, with_each_text
 from hemory._importers.transcript import LogPart, Turn
 from hemory._importers.words import without_colours

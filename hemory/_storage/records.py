@@ -33,6 +33,7 @@ class SettingsRecord(Record):
     last_person: int = 0  # the two counters of `Numbers`
     last_number: int = 0
     centroids_version: str = ""  # a random string, replaced whenever a centroid changes
+    first_release_imports: int | None = None  # recordings that 0.1.0 imported, once counted
 
 
 @frozen

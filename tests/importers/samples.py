@@ -34,6 +34,12 @@ def _scribe_words(text, start, speaker):
         yield word | {"text": " ", "type": "spacing"}
 
 
+def _google_words(text, start, **extra):
+    return [
+        {"word": w["word"], "startTime": f"{w['start']}s", **extra} for w in _words(text, start)
+    ]
+
+
 def _json(document):
     return json.dumps(document, ensure_ascii=False, indent=1)
 
@@ -317,6 +323,151 @@ SAMPLES = {
         "csv",
         _NUMBERED,
         f"start\tend\tspeaker\ttext\n1500\t3000\t0\t{HELLO}\n4000\t5000\t1\t{REPLY}\n",
+    ),
+    "sbv": (
+        "sbv",
+        _NAMED,
+        f"0:00:01.500,0:00:03.000\nAnn Lee: {HELLO}\n\n0:00:04.000,0:00:05.000\nBo: {REPLY}\n",
+    ),
+    "bare-seconds": (
+        "vtt",
+        _NAMED,
+        f"WEBVTT\n\n1.500 --> 3.000\n<v Ann Lee>{HELLO}\n\n4.000 --> 1:05.000\n<v Bo>{REPLY}\n",
+    ),
+    "json3": (
+        "youtube-json3",
+        (None, None),
+        _json(
+            {
+                "events": [
+                    {"tStartMs": 0},
+                    {"tStartMs": 1500, "segs": [{"utf8": HELLO[:5]}, {"utf8": HELLO[5:]}]},
+                    {"tStartMs": 4000, "segs": [{"utf8": REPLY}]},
+                ]
+            }
+        ),
+    ),
+    "ttml": (
+        "ttml",
+        _NAMED,
+        '<tt xmlns="http://www.w3.org/ns/ttml" ttp:tickRate="10">\n<head><ttm:agent xml:id="a">'
+        '<ttm:name>Ann Lee</ttm:name></ttm:agent></head>\n<body><div begin="1s">\n'
+        f'<p begin="5t" ttm:agent="a">{HELLO}</p>\n'
+        '<p begin="00:00:03.000" ttm:agent="Bo"><span>It’s on</span><br/>its way.</p>\n'
+        "</div></body></tt>",
+    ),
+    "podcast-json": (
+        "podcast-json",
+        _NAMED,
+        _json(
+            {
+                "segments": [
+                    {"speaker": "Ann Lee", "startTime": 1.5, "endTime": 2, "body": HELLO[:5]},
+                    {"startTime": 2, "body": HELLO[5:]},
+                    {"speaker": "Bo", "startTime": 4, "body": REPLY},
+                ]
+            }
+        ),
+    ),
+    "podcast-html": (
+        "podcast-html",
+        _NAMED,
+        f"<p>Show notes</p>\n<cite>Ann Lee:</cite>\n<time>0:01.5</time>\n<p>{HELLO}</p>\n"
+        "<cite>Bo:</cite><time>0:04</time><p>It&rsquo;s <i>on</i> its way.</p>",
+    ),
+    "google": (
+        "google-cloud",
+        ("speaker_1", "speaker_2"),
+        _json(
+            {
+                "results": [
+                    {"alternatives": [{"transcript": HELLO, "words": _google_words(HELLO, 1.5)}]},
+                    {
+                        "alternatives": [
+                            {
+                                "words": _google_words(HELLO, 1.5, speakerTag=1)
+                                + _google_words(REPLY, 4, speakerTag=2)
+                            }
+                        ]
+                    },
+                ]
+            }
+        ),
+    ),
+    "azure": (
+        "azure-speech",
+        _NUMBERED,
+        _json(
+            {
+                "recognizedPhrases": [
+                    {
+                        "channel": 0,
+                        "speaker": who,
+                        "offsetInTicks": start * 1e7,
+                        "nBest": [{"display": text}],
+                    }
+                    for text, start, who in [(REPLY, 4, 1), (HELLO, 1.5, 0)]
+                ]
+            }
+        ),
+    ),
+    "speechmatics": (
+        "speechmatics",
+        ("S1", None),
+        _json(
+            {
+                "results": [
+                    item | {"alternatives": [item["alternatives"][0] | {"speaker": who}]}
+                    for items, who in zip(_AMAZON_ITEMS, ("S1", "UU"), strict=True)
+                    for item in items
+                ]
+            }
+        ),
+    ),
+    "vosk": (
+        "vosk",
+        (None, None),
+        _json(
+            [
+                {"result": _words(HELLO, 1.5), "text": HELLO},
+                {"text": ""},
+                {"result": _words(REPLY, 4), "text": REPLY},
+            ]
+        ),
+    ),
+    "elevenlabs-camel-case": (
+        "elevenlabs",
+        _NAMED,
+        _json(
+            {
+                "speakerNames": {"speaker_0": "Ann Lee", "speaker_1": "Bo"},
+                "words": [
+                    *_scribe_words(HELLO, 1.5, "speaker_0"),
+                    *_scribe_words(REPLY, 4, "speaker_1"),
+                ],
+            }
+        ).replace("speaker_id", "speakerId"),
+    ),
+    "assemblyai-channels": (
+        "assemblyai",
+        ("1A", "2A"),
+        _json({"audio_url": "u", "utterances": _segments("1A", "2A", scale=1000)}),
+    ),
+    "omi-names": (
+        "omi",
+        _NAMED,
+        _json({"transcript_segments": _segments(*_NAMED, speaker="speaker_name")}),
+    ),
+    "csv-frames": (
+        "csv",
+        _NAMED,
+        f'Speaker Name,Start Time,End Time,Text\nAnn Lee,00:00:01:15,00:00:03:29,"{HELLO}"\n'
+        f"Bo,00:00:04:00,00:00:05:00,{REPLY}\n",
+    ),
+    "csv-stray-row": (
+        "csv",
+        (None, None),
+        f'Start (s),End (s),Segment\n1.5,3,"{HELLO}"\n4,5,{REPLY}\nTitle:,,Tea\n',
     ),
     "native": (
         "jsonl",

@@ -9,6 +9,11 @@ from attrs import evolve
 
 import hemory
 from hemory import ConflictError, InvalidInputError, get_recording, import_file, iter_recordings
+from hemory._importers.formats import FORMATS
+from hemory._importers.marks import digest_of
+from hemory._importers.transcript import Said, Transcript
+from hemory._storage.records import SourceRecord
+from hemory.backend import RecordingRecord
 from tests.helpers import dump, names, records_in, texts
 from tests.importers.samples import CHATGPT, MESSAGES, SAMPLES
 from tests.importers.test_files import CONTENTS
@@ -218,3 +223,44 @@ def test_a_file_that_grows_does_not_undo_a_replacement_by_the_program(vault, wri
     hemory.add_recording(vault, evolve(stored, lines=corrected), replace=True)
     with pytest.raises(ConflictError):
         import_file(vault, write(vtt(ONE, TWO, "Speaker 1: Yes.")))
+
+
+def as_the_first_release_stored(vault, path, lines):
+    """That release kept hashes of the path and of some lines, and none of the file's text."""
+    hemory.add_recording(
+        vault, hemory.Recording.from_names("old", "2026-06-05T00:00Z", lines=lines)
+    )
+    with vault.write() as writer:
+        (stored,) = writer.all(RecordingRecord)
+        writer.put([SourceRecord(stored.number, "its opening", "", digest_of(str(path)))])
+
+
+@pytest.mark.parametrize("name", ["2026-06-05.vtt", "moved/2026-06-05 copy.vtt"])
+@pytest.mark.parametrize(
+    ("cues", "then"),
+    [
+        (
+            ["James He: Has it shipped yet?", "Ana: It has, this morning."],
+            ["James He: Has it shipped yet?", "It has, this morning."],
+        ),
+        (["<u>the</u> tiles are late", "the <u>tiles</u> are late"], ["the tiles are late"] * 2),
+    ],
+)
+def test_a_file_that_the_first_release_misread_is_never_stored_twice(
+    vault, write, name, cues, then
+):
+    lines = [hemory.Line(n, n + 1, "Ana" if n else None, text) for n, text in enumerate(then)]
+    as_the_first_release_stored(vault, write(vtt(*cues), "2026-06-05.vtt"), lines)
+    path = write(vtt(*cues), name)
+    assert import_file(vault, path).warnings == (
+        "old is read differently now; replace=True corrects it",
+    )
+    assert statuses(import_file(vault, path, replace=True)) == ["replaced"]
+    assert (import_file(vault, path).warnings, len(list(iter_recordings(vault)))) == ((), 1)
+
+
+def test_a_file_is_known_again_however_it_is_read_later(vault, write, monkeypatch):
+    import_file(vault, write("Ana: One.\nBob: Two.", "2026-06-05.txt"))
+    monkeypatch.setitem(FORMATS, "text", (bool, lambda source: [Transcript([Said("Anew")])]))
+    (warning,) = import_file(vault, write("Ana: One.\nBob: Two.", "copy/2026-06-05.txt")).warnings
+    assert ("replace=True" in warning, len(list(iter_recordings(vault)))) == (True, 1)

@@ -63,20 +63,27 @@ def test_an_encoding_that_cannot_be_told_names_the_argument(read, text, encoding
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("WEBVTT\n\n00:01.000 --> 00:02.000\nfine\n\n00:0x.000 --> 00:04.000\nlost", "line 6"),
         ("WEBVTT\n\nspeech without a cue", "line 3"),
-        ("1\n00:00:01,000 --> 00:00:02,000\nfine\n\n2\n00:00:0", "line 6"),
         ("1\n00:00:99,000 --> 00:01:02,000\nx", "line 2"),
         ('{"segments": [\n{"text": "a"},\n{"text": ', "line 3"),
         ({"segments": [{"text": "a"}, {"txt": "lost"}]}, r"segments\[1\].text"),
         ({"segments": [{"text": "a", "start": -5}]}, r"segments\[0\].start"),
         ({"name": "package", "version": 1}, "no known kind"),
-        ("start,end,text\n1.0,2.0,a\nsoon,3.0,b", "line 3"),
+        ("start,end,text\n1.0,2.0,a\nsoon,3.0,b\n4.0,5.0,c", "line 3"),
+        (
+            {"status": "error", "error": "no audio", "audio_url": "u", "text": None},
+            "failed.*no audio",
+        ),
+        ({"err_code": "Bad Request", "err_msg": "corrupt data"}, "failed.*corrupt data"),
+        ({"TranscriptionJob": {"TranscriptionJobStatus": "FAILED"}}, "job failed"),
+        ({"status": "queued", "audio_url": "u", "text": None}, "had not finished"),
+        ('<!DOCTYPE tt [<!ENTITY a "b">]><tt><p>&a;</p></tt>', "never expanded"),
+        ("<tt>" + "<div>" * 101, "limit of 100 levels"),
+        ("<tt><p>", "XML is broken"),
         ('start,end,text\n1.0,2.0,"a\n2.0,3.0,b', "line 2"),
         (CONTENTS["native"] + "\n" + CONTENTS["native"].replace("1.5", "-1"), "line 3"),
         (CONTENTS["native"] * 2 + "{", "line 3"),
         ('{"type":"hemory_vault","version":1}', "restore"),
-        ("Ann: café\nBo: déjà\nAnn: ".encode() + b"\xff", "line 3 is not valid utf-8"),
         (bytes(range(256)) * 4, "not a text file"),
         (" \n", "empty"),
         ("[" * 100_000, "limit of 100"),
@@ -97,6 +104,26 @@ def test_a_file_past_the_limit_is_refused_unread(vault, write):
     os.truncate(path, MOST_BYTES + 1)  # sparse
     with pytest.raises(InvalidInputError, match="512 MiB"):
         import_file(vault, path)
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        (b"WEBVTT\n\n00:0x.000 --> 00:04.000\nlost\n\n00:05.000 --> 00:06.000\nkept", 3),
+        (b"1\n00:00:01,000 --> 00:00:02,000\nkept\n\n2\n00:00:0", 6),
+        (b"WEBVTT\n\n00:01.000 --> 00:02.000\n\xe2\n\n00:05.000 --> 00:06.000\nkept", 4),
+        (b'<tt><body><p begin="soon">lost</p><p begin="1s">kept</p></body></tt>', None),
+    ],
+)
+def test_one_bad_byte_or_cue_costs_only_that_cue(vault, write, content, line):
+    (warning,) = import_file(vault, write(content, "2026-06-05.txt")).warnings
+    assert texts(vault) == ["kept"]
+    assert (f"line {line}" if line else "soon") in warning
+
+
+def test_a_file_in_another_encoding_than_the_one_named_is_refused(vault, write):
+    with pytest.raises(InvalidInputError, match="line 4 is not valid utf-8"):
+        import_file(vault, write("Ann: привет\n".encode("cp1251") * 9), encoding="utf-8")
 
 
 def test_bad_arguments(new_sqlite_vault, write, tmp_path):

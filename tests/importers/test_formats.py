@@ -38,8 +38,9 @@ def test_each_format_is_told_from_its_content(vault, read, write, name):
 
 
 def real_files():
-    path = SHARED / "formats" / "manifest.json"
-    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else [{"file": "absent"}]
+    paths = [SHARED / "formats" / name for name in ("manifest.json", "more.json")]
+    entries = [entry for path in paths if path.exists() for entry in json.loads(path.read_bytes())]
+    return entries or [{"file": "absent"}]
 
 
 @pytest.mark.parametrize("entry", real_files(), ids=lambda entry: entry["file"])

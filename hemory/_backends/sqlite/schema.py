@@ -65,6 +65,7 @@ MIGRATIONS = [
     """
     DROP INDEX messages_by_conversation;
     CREATE INDEX messages_by_position ON messages (conversation, position);
+    ALTER TABLE settings ADD COLUMN first_release_imports INTEGER;
     ALTER TABLE sources ADD COLUMN size INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE sources ADD COLUMN digest TEXT NOT NULL DEFAULT '';
     CREATE TABLE marks (number INTEGER PRIMARY KEY, transcript INTEGER NOT NULL, message INTEGER);
@@ -95,6 +96,7 @@ MIGRATIONS = [
 
 # What format 1 looks like once it is migrated. These hide the tables of the same names.
 _FORMAT_1_AS_CURRENT = """
+CREATE TEMP VIEW settings AS SELECT *, NULL AS first_release_imports FROM main.settings;
 CREATE TEMP VIEW recordings AS SELECT *, NULL AS title, NULL AS ended_ms FROM main.recordings;
 CREATE TEMP VIEW conversations AS
     SELECT *, NULL AS title, NULL AS project, NULL AS started_ms, NULL AS ended_ms

@@ -9,6 +9,7 @@ from functools import partial
 from hemory._importers.formats import (
     amazon,
     assemblyai,
+    azure,
     chatgpt,
     claude_ai,
     claude_code,
@@ -17,19 +18,28 @@ from hemory._importers.formats import (
     deepgram,
     elevenlabs,
     gemini_cli,
+    google,
     limitless,
     messages,
     native,
     omi,
     pi,
+    podcast_html,
+    podcast_json,
+    sbv,
+    speechmatics,
     srt,
     table,
     text,
+    ttml,
+    vosk,
     vtt,
     whisper,
     whisper_cpp,
+    youtube,
 )
 from hemory._importers.logs import LogReader, read_log, reader_for
+from hemory._importers.replies import require_finished_job
 from hemory._importers.source import Source
 from hemory._importers.transcript import Chat, LogPart, NotATranscriptError, Transcript
 from hemory._values.errors import InvalidInputError
@@ -56,12 +66,21 @@ FORMATS: dict[str, tuple[Callable[[Source], bool], Read]] = {
     "aws-transcribe": (amazon.recognises, amazon.read),
     "assemblyai": (assemblyai.recognises, assemblyai.read),
     "elevenlabs": (elevenlabs.recognises, elevenlabs.read),
+    "azure-speech": (azure.recognises, azure.read),
+    "speechmatics": (speechmatics.recognises, speechmatics.read),
+    "google-cloud": (google.recognises, google.read),
+    "youtube-json3": (youtube.recognises, youtube.read),
+    "podcast-json": (podcast_json.recognises, podcast_json.read),
     "whisper-cpp": (whisper_cpp.recognises, whisper_cpp.read),
     "messages": (messages.recognises, messages.read),
+    "vosk": (vosk.recognises, vosk.read),
     "whisperx": (whisper.recognises_whisperx, whisper.read),
     "whisper": (whisper.recognises, whisper.read),
+    "ttml": (ttml.recognises, ttml.read),
+    "podcast-html": (podcast_html.recognises, podcast_html.read),
     "vtt": (vtt.recognises, vtt.read),
     "srt": (srt.recognises, srt.read),
+    "sbv": (sbv.recognises, sbv.read),
     "csv": (table.recognises, table.read),
     "text": (text.recognises, text.read),
 }
@@ -86,6 +105,8 @@ def choose(source: Source, name: str | None) -> tuple[str, Read]:
         return log.FORMAT, partial(read_log, log)
     if not source.first_row:
         raise NotATranscriptError("the file is empty")
+    if not native.recognises(source):  # which is streamed, and must not be read whole
+        require_finished_job(source.json)
     for known, (recognises, read) in FORMATS.items():
         if recognises(source):
             return known, read

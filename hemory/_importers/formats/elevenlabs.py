@@ -27,5 +27,5 @@ def read(source: Source) -> Iterator[Transcript]:
 def _word(node: Node) -> Said:
     if node["type"].value == "spacing":  # its times span the pause, and would hide it
         return Said(node["text"].text())
-    speaker = node["speaker_id"].name()
+    speaker = node["speaker_name"].name() or node["speaker_id"].name()
     return Said(node.speech("text"), node["start"].seconds(), node["end"].seconds(), speaker)

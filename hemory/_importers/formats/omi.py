@@ -27,6 +27,6 @@ def read(source: Source) -> Iterator[Transcript]:
 def _said(segment: Node) -> Said:
     person = segment["person_id"].name()
     voice_key = WEARER if segment["is_user"].value is True else person and f"omi-{person}"
-    speaker = segment.first_of("speaker", "speaker_id", "speakerId").name()
+    speaker = segment["speaker_name"].name() or segment.first_of("speaker", "speaker_id").name()
     start, end = segment["start"].seconds(), segment["end"].seconds()
     return Said(segment.speech("text"), start, end, speaker, voice_key)

@@ -1,8 +1,9 @@
-"""SubRip subtitles."""
+"""SubRip subtitles, and the same cues without numbers, as Teams once saved them."""
 
 from collections.abc import Iterator
 
-from hemory._importers.cues import TIMING, plain, read_cues, said_in
+from hemory._importers.cues import TIMING, read_cues, said_in
+from hemory._importers.repeats import without_repeats
 from hemory._importers.source import Source
 from hemory._importers.transcript import Transcript
 from hemory._values.errors import InvalidInputError
@@ -24,12 +25,10 @@ def _stands_alone(line: str, times_end: int) -> bool:
 
 
 def read(source: Source) -> Iterator[Transcript]:
-    preamble, cues = read_cues(source.lines, named_ids=False)
+    preamble, cues = read_cues(source, source.lines, named_ids=False)
     if not cues:
         raise InvalidInputError("line 1: there is no cue, such as 00:00:01,000 --> 00:00:02,000")
     for number, line in enumerate(preamble, 1):
         if line.strip():
             source.skipped.append(f"line {number}, before the first cue: {quoted(line)}")
-    for cue in cues:
-        cue.lines = [text for text in map(plain, cue.lines) if text]
-    yield Transcript(list(said_in(cues, always_carry=True)))
+    yield Transcript(list(said_in(source, without_repeats(source, cues), always_carry=True)))

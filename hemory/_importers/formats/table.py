@@ -6,8 +6,9 @@ from functools import cache
 from importlib.util import find_spec, module_from_spec
 from typing import Any, NamedTuple
 
+from hemory._importers.clock import are_times_of_day
 from hemory._importers.source import MOST_BYTES, Source
-from hemory._importers.table_times import Cell, Unit, read_times
+from hemory._importers.table_times import Cell, Unit, read_times, with_plain_times
 from hemory._importers.transcript import Said, Transcript
 from hemory._values.errors import InvalidInputError
 from hemory._values.text import fold, quoted
@@ -15,7 +16,7 @@ from hemory._values.text import fold, quoted
 # For each column its names, the better first, with all but letters and digits taken out.
 _NAMES = {
     "text": "text transcript utterance transcription speech sentence dialogue content caption "
-    "subtitle message words line 文本 内容 文字",
+    "subtitle message words line segment 文本 内容 文字",
     "start": "start starttime begin begintime in from timestamp timecode time offset startedat "
     "datetime 开始 开始时间 时间",
     "end": "end endtime stop out to finish endedat 结束 结束时间",
@@ -50,11 +51,17 @@ def read(source: Source, unit: Unit | None = None) -> Iterator[Transcript]:
             source.skipped.append(f"line {number}, above the header: {quoted(line)}")
     rows = [row for row in _rows(source, header) if row[1]["text"]]
     cells = [Cell(number, row["start"], row["end"], row["text"]) for number, row in rows]
+    cells = with_plain_times(cells, source)
     origin, times = read_times(cells, unit or header.unit, source.guessed)
     said = [
-        Said(row["text"], *span, row["speaker"]) for (_, row), span in zip(rows, times, strict=True)
+        Said(row["text"], *span, row["speaker"])
+        for (_, row), span in zip(rows, times, strict=False)
     ]
-    yield Transcript(said, started_at=origin)
+    yield Transcript(
+        said,
+        started_at=origin,
+        has_times_of_day=are_times_of_day([cell.start for cell in cells if cell.start]),
+    )
 
 
 def _find_header(lines: list[str]) -> _Header | None:

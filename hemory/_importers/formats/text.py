@@ -1,46 +1,28 @@
-"""Plain text: Otter's export, speaker-prefixed lines with or without times, and bare prose."""
+"""Text, Markdown and Word files: what meeting apps save, published transcripts, and bare prose.
+
+The file is cut into `rows`. Its layout is worked out from all of them, and marks where turns open
+(`text_turns`). Then the transcript is found among what surrounds it (`text_bounds`), and its rows
+are gathered into paragraphs here.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
 
-from attrs import define
-
-from hemory._importers.clock import ARROW, CLOCK, clock_seconds
+from hemory._importers.clock import are_times_of_day, written_seconds
+from hemory._importers.header import date_in, title_in
+from hemory._importers.layouts import Layout
+from hemory._importers.rows import Row, front_matter_length, rows_of
 from hemory._importers.source import Source
-from hemory._importers.speakers import (
-    could_be_name,
-    is_heading,
-    is_nobody,
-    looks_like_name,
-    placeholder_label,
-    speaker_prefixes,
-)
+from hemory._importers.text_bounds import bounds_of, stated_beginning
+from hemory._importers.text_turns import mark_turns
 from hemory._importers.transcript import Said, Transcript
-from hemory._importers.words import ends_sentence, joined
+from hemory._importers.words import joined
 from hemory._values.text import quoted
 
-_TIMES = rf"(?P<start>{CLOCK})(?:(?:{ARROW}|\s?[-–]\s?)(?P<end>{CLOCK}))?"
-_WHO = r"\[?(?P<who>[^\W_][^\[\]:!?]{0,59}?)\]?"
-_TIME_FIRST = re.compile(rf"(?P<open>[\[(])?{_TIMES}(?:[\])]:?\s*|\s+|$)(?:[-–|]\s+)?(?P<text>.*)")
-_NAME_THEN_TIME = re.compile(rf"{_WHO}\s*[\[(]{_TIMES}[\])]\s*[:：]?\s*(?P<text>.*)")
-_HEADER = re.compile(rf"{_WHO}(?P<gap>\s+)(?:[-–|]\s+)?{_TIMES}:?(?P<text>)")
-_FOOTER = re.compile(r"Transcribed by https?://otter\.ai/?", re.IGNORECASE)
-_ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
-_RULE = re.compile(r"[-=_*#~`\s]+")
-
-
-@define
-class _Row:
-    number: int
-    text: str
-    after_blank: bool
-    start: float | None = None
-    end: float | None = None
-    speaker: str | None = None
-
-    @property
-    def opens_turn(self) -> bool:
-        return self.start is not None or self.speaker is not None
+_ASIDE = re.compile(r"[*_]?(?:\([^()]*\)|\[[^\[\]]*\])[*_]?")
+_NOTE_IN_SPEECH = re.compile(r"(?:ACTION ITEM|BOOKMARK|SCREEN SHARING): .{0,500}?WATCH: \S+")
+_LINES_TO_RECOGNISE = 2_000
 
 
 def recognises(source: Source) -> bool:
@@ -49,98 +31,95 @@ def recognises(source: Source) -> bool:
         return False
     if source.path.suffix.lower() == ".txt":
         return True
-    rows = _rows(source.lines[:200])
-    turns = sum(row.opens_turn for row in rows)
-    return bool(turns) and turns * 4 >= len(rows)
+    rows, body, _ = _laid_out(source.lines[:_LINES_TO_RECOGNISE])
+    turns = [row for row in rows[body.start : body.stop] if row.opens_turn or row.start]
+    is_sure = any(row.is_anchor for row in turns) or 2 * len(turns) > len(rows)
+    return is_sure and 8 * len(turns) >= len(body) and 20 * len(turns) >= len(rows)
 
 
 def read(source: Source) -> Iterator[Transcript]:
-    rows = _speech(source, _rows(source.lines))
-    has_turns = any(row.opens_turn for row in rows)
-    times_name_speakers = any(row.start is not None and not row.text for row in rows)
-    paragraphs: list[list[_Row]] = []
-    speaker = None
-    for row in rows:
-        last = paragraphs[-1] if paragraphs else None
-        awaits_text = last is not None and not last[-1].text
-        if (
-            last
-            and awaits_text
-            and row.start is None
-            and (row.speaker is None or last[0].speaker is None)
-        ):
-            last[0].speaker = speaker = row.speaker or last[0].speaker
-            last.append(row)
-        elif last and has_turns and not (row.opens_turn or row.after_blank):
-            last.append(row)
-        else:
-            # In Otter's layout, a header that is only a time is an unknown speaker.
-            unknown = row.start is not None and times_name_speakers and not awaits_text
-            row.speaker = speaker = row.speaker or (None if unknown else speaker)
-            paragraphs.append([row])
+    front_matter = source.lines[: front_matter_length(source.lines)]
+    rows, body, layout = _laid_out(source.lines)
+    above, inside = rows[: body.start], rows[body.start : body.stop]
+    if front_matter:
+        source.skipped.append(f"lines 1 to {len(front_matter)}, the front matter")
+    _skip(source, above, "above the transcript")
+    said = list(_paragraphs(source, inside))
+    _skip(source, rows[body.stop :], "below the transcript")
+
+    times = [row.start for row in inside if row.start]
+    is_from_zoom = source.path.name.startswith(("meeting_saved", "closed_caption"))
+    # Other programs write offsets in Zoom's layouts, and those begin in the first minutes.
+    could_be = bool(
+        layout and layout.by_the_wall_clock and times and not times[0].startswith("00:0")
+    )
+    dated_rows = source.lines[: inside[0].number] if layout and layout.by_the_wall_clock else []
     yield Transcript(
-        [
-            Said(joined(row.text for row in each), each[0].start, each[0].end, each[0].speaker)
-            for each in paragraphs
-        ]
+        said,
+        title=title_in(front_matter, above),
+        dated=date_in([*front_matter, *(row.text for row in above), *dated_rows]),
+        has_times_of_day=are_times_of_day(times, likely=is_from_zoom or could_be),
     )
 
 
-def _rows(lines: list[str]) -> list[_Row]:
-    rows, after_blank = [], True
-    for number, line in enumerate(map(str.strip, lines), 1):
-        is_blank = not line or bool(_RULE.fullmatch(line))
-        if not is_blank:
-            rows.append(_timed(_Row(number, line, after_blank)))
-        after_blank = is_blank
-    _untime_strays(rows, lines)
-    if not any(row.speaker for row in rows):  # else a colon in the speech is only a colon
-        spoken = [row for row in rows if row.text]
-        for row, prefix in zip(spoken, speaker_prefixes([r.text for r in spoken]), strict=True):
-            if prefix:
-                row.speaker, row.text = prefix.speaker, prefix.rest
-    return rows
+def _laid_out(lines: Sequence[str]) -> tuple[list[Row], range, Layout | None]:
+    """Give the marked rows, those of them that are the transcript, and its layout."""
+    rows = rows_of(lines, front_matter_length(lines))
+    first = stated_beginning(rows)
+    if first:
+        above, below = deepcopy(rows[:first]), deepcopy(rows[first : first + _LINES_TO_RECOGNISE])
+        if _sure_turns(above) > _sure_turns(below) / 2:  # then the word was no such heading
+            first = 0
+    layout = mark_turns(rows[first:])
+    body = bounds_of(rows[first:])
+    return rows, range(first + body.start, first + body.stop), layout
 
 
-def _timed(row: _Row) -> _Row:
-    for pattern in (_TIME_FIRST, _NAME_THEN_TIME, _HEADER):
-        match = pattern.fullmatch(row.text)
-        if match and _is_speaker(match) and (start := clock_seconds(match["start"])) is not None:
-            end, who = clock_seconds(match["end"] or ""), match.groupdict().get("who")
-            return _Row(row.number, match["text"], row.after_blank, start, end, who and who.strip())
-    return row
+def _sure_turns(rows: Sequence[Row]) -> int:
+    mark_turns(rows)
+    return sum(row.opens_turn and row.is_anchor for row in rows)
 
 
-def _is_speaker(match: re.Match[str]) -> bool:
-    """Not so in "See you at 10:30"."""
-    fields = match.groupdict()
-    who = (fields.get("who") or "").strip()
-    if not who or is_nobody(who) or placeholder_label(who):
-        return True
-    set_off = fields.get("gap") not in (None, " ")
-    return not is_heading(who) and (looks_like_name(who) or (set_off and could_be_name(who)))
-
-
-def _untime_strays(rows: list[_Row], lines: list[str]) -> None:
-    """Speech may open with a time of day. It is a timestamp only where others are too."""
-    inline = [row for row in rows if row.start is not None and row.text and not row.speaker]
-    for row in inline if len(inline) * 3 < len(rows) else ():
-        line = lines[row.number - 1].strip()
-        if re.match(r"\d\d?:\d\d [a-z]", line):
-            row.text, row.start, row.end = line, None, None
-
-
-def _speech(source: Source, rows: list[_Row]) -> list[_Row]:
-    """The rows without a title above the first turn, stage directions, and Otter's footer."""
-    first_turn = next((i for i, row in enumerate(rows) if row.opens_turn), 0)
-    above = [row.text for row in rows[:first_turn]]
-    has_title = len(above) <= 12 and not any(ends_sentence(t) or len(t) > 200 for t in above)
-    is_timed = any(row.start is not None and row.text for row in rows)
-    speech = []
-    for index, row in enumerate(rows):
-        is_aside = is_timed and not row.opens_turn and _ASIDE.fullmatch(row.text)
-        if (has_title and index < first_turn) or is_aside or _FOOTER.fullmatch(row.text):
-            source.skipped.append(f"line {row.number}, which is not speech: {quoted(row.text)}")
+def _paragraphs(source: Source, rows: Sequence[Row]) -> Iterator[Said]:
+    has_turns = any(row.opens_turn or row.start for row in rows)
+    paragraphs: list[list[Row]] = []
+    speaker, is_cut_off = None, False
+    for row in rows:
+        if row.kind == "speech" and (text := _NOTE_IN_SPEECH.sub("", row.text)) != row.text:
+            _skip(source, [row], "only Fathom's note in it")
+            row.text = text
+        last = paragraphs[-1] if paragraphs else None
+        awaits_text = last is not None and not last[-1].text
+        is_plain = not (row.opens_turn or row.start)
+        is_aside = has_turns and is_plain and not awaits_text and _ASIDE.fullmatch(row.text)
+        if is_aside or row.kind in ("heading", "remark", "footer"):
+            _skip(source, [row], "which is not speech")
+            is_cut_off |= row.kind == "heading" and speaker is not None
+            continue
+        if row.kind == "doubt" or (is_cut_off and not row.opens_turn and row.text):
+            source.doubt(row.number, row.text)
+            row.opens_turn, is_plain = True, False
+        is_cut_off &= not row.text and not row.opens_turn
+        row.speaker = speaker = row.speaker if row.opens_turn else speaker
+        if (
+            last
+            and awaits_text
+            and not (row.start and last[0].start)
+            and not (row.opens_turn and last[0].opens_turn)
+        ):
+            last[0].speaker, last[0].start = speaker, last[0].start or row.start
+            last.append(row)
+        elif last and has_turns and is_plain and not row.after_blank:
+            last.append(row)
         else:
-            speech.append(row)
-    return speech
+            paragraphs.append([row])
+    for each in paragraphs:
+        start, end = written_seconds(each[0].start), written_seconds(each[0].end)
+        yield Said(joined(row.text for row in each), start, end, each[0].speaker)
+
+
+def _skip(source: Source, rows: Sequence[Row], why: str) -> None:
+    if rows:
+        first, last = rows[0].number, rows[-1].number
+        place = f"line {first}" if first == last else f"lines {first} to {last}"
+        source.skipped.append(f"{place}, {why}: {quoted(source.lines[first - 1].strip())}")

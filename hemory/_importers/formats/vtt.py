@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 
-from hemory._importers.cues import TIMING, WORD_TIME, Cue, plain, read_cues, said_in
+from hemory._importers.cues import TIMING, Cue, read_cues, said_in
+from hemory._importers.repeats import without_repeats
 from hemory._importers.source import Source
 from hemory._importers.transcript import Said, Transcript
 from hemory._importers.words import joined
 from hemory._values.errors import InvalidInputError
-from hemory._values.text import counted, quoted
+from hemory._values.text import quoted
 
 _VOICE = re.compile(r"<v(?:\.[^\s<>]{0,100})?\s([^<>]{0,300})>|</v>")
 _BLOCK = re.compile(r"NOTE(?:\s|$)|(?:STYLE|REGION)\s*$")
@@ -20,18 +20,15 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Transcript]:
-    preamble, cues = read_cues(list(_without_blocks(source.lines)), named_ids=True)
+    preamble, cues = read_cues(source, list(_without_blocks(source.lines)), named_ids=True)
     _check_preamble(source, preamble, cues)
     if any(_VOICE.search(line) for cue in cues for line in cue.lines):
-        yield Transcript([said for cue in cues for said in _voice_spans(cue)])
-        return
-    for cue in cues:
-        cue.lines = [text for text in map(plain, cue.lines) if text]
-    if _is_rolling(source, cues):
-        source.skipped.append(
-            f"{counted(_drop_repeats(cues), 'line')} that rolling captions repeat"
-        )
-    yield Transcript(list(said_in(cues, always_carry=False)))
+        for cue in cues:  # so that a speaker's name outlasts the removal of markup
+            cue.lines = list(_with_voices_marked(cue.lines))
+        said = [said for cue in without_repeats(source, cues) for said in _voice_spans(cue)]
+    else:
+        said = list(said_in(source, without_repeats(source, cues), always_carry=False))
+    yield Transcript(said)
 
 
 def _without_blocks(lines: list[str]) -> Iterator[str]:
@@ -62,26 +59,12 @@ def _check_preamble(source: Source, preamble: list[str], cues: list[Cue]) -> Non
             source.skipped.append(f"line {number}, before the first cue: {quoted(line)}")
 
 
+def _with_voices_marked(lines: list[str]) -> Iterator[str]:
+    for line in lines:
+        yield _VOICE.sub(lambda tag: f"\0{tag[1] or ''}\0", line.replace("\0", ""))
+
+
 def _voice_spans(cue: Cue) -> Iterator[Said]:
-    opening, *parts = _VOICE.split("\n".join(cue.lines))
-    for speaker, markup in [(None, opening), *zip(parts[::2], parts[1::2], strict=True)]:
-        text = joined(map(plain, markup.split("\n")))
-        yield Said(text, cue.start, cue.end, speaker and plain(speaker))
-
-
-def _is_rolling(source: Source, cues: list[Cue]) -> bool:
-    """In other captions a line that comes twice was said twice."""
-    marks = "Kind: captions" in source.text[:500], bool(WORD_TIME.search(source.text))
-    rolls = any(len(b.lines) > 1 and a.lines[-1:] == b.lines[:1] for a, b in pairwise(cues))
-    return all(marks) or (any(marks) and rolls)
-
-
-def _drop_repeats(cues: list[Cue]) -> int:
-    dropped, shown = 0, list[str]()
-    for cue in cues:
-        repeated = int(bool(shown) and cue.lines[:1] == shown[-1:])
-        if len(shown) > 1 and cue.lines[: len(shown)] == shown and shown[0] != shown[-1]:
-            repeated = len(shown)
-        shown, cue.lines = cue.lines, cue.lines[repeated:]
-        dropped += repeated
-    return dropped
+    opening, *parts = "\n".join(cue.lines).split("\0")
+    for speaker, text in [(None, opening), *zip(parts[::2], parts[1::2], strict=False)]:
+        yield Said(joined(text.split("\n")), cue.start, cue.end, speaker)

@@ -51,7 +51,7 @@ def _word(node: Node) -> Said:
 
 
 def _piece(node: Node, text: str) -> Said:
-    speaker = node.first_of("speaker", "speaker_id").name()
+    speaker = node["speaker_name"].name() or node.first_of("speaker", "speaker_id").name()
     return Said(text, node["start"].seconds(), node["end"].seconds(), speaker)
 
 

@@ -1,0 +1,21 @@
+"""The JSON of Podcasting 2.0, whose segments may be as short as a word."""
+
+from collections.abc import Iterator
+
+from hemory._importers.source import Source
+from hemory._importers.transcript import Said, Transcript
+from hemory._importers.words import lines_of_words, spaced
+
+
+def recognises(source: Source) -> bool:
+    return source.json["segments"].first_item().has("body")
+
+
+def read(source: Source) -> Iterator[Transcript]:
+    pieces, speaker = [], None
+    for node in source.json.required("segments").objects():
+        if node.has("speaker"):  # it may be given only when it changes
+            speaker = node["speaker"].name()
+        start, end = node["start_time"].seconds(), node["end_time"].seconds()
+        pieces.append(Said(node.speech("body"), start, end, speaker))
+    yield Transcript(list(lines_of_words(spaced(pieces))))

@@ -1,0 +1,22 @@
+"""YouTube's `json3` captions. Times are milliseconds."""
+
+from collections.abc import Iterator
+
+from hemory._importers.cues import Cue, said_in
+from hemory._importers.nodes import MILLISECONDS
+from hemory._importers.source import Source
+from hemory._importers.transcript import Transcript
+
+
+def recognises(source: Source) -> bool:
+    return source.json["events"].first_item().has("tStartMs")
+
+
+def read(source: Source) -> Iterator[Transcript]:
+    cues = []
+    for number, event in enumerate(source.json.required("events").objects(), 1):
+        text = "".join(piece["utf8"].text() for piece in event["segs"].objects())
+        start = event["tStartMs"].seconds(MILLISECONDS) or 0
+        end = start + (event["dDurationMs"].seconds(MILLISECONDS) or 0)
+        cues.append(Cue(start, end, list(filter(None, map(str.strip, text.split("\n")))), number))
+    yield Transcript(list(said_in(source, cues, always_carry=True)))
