@@ -16,9 +16,12 @@ from hemory._chats.conversations import ConversationStore
 from hemory._chats.messages import message_text
 from hemory._importers import import_file, sync
 from hemory._recordings.batches import add_recordings
+from hemory._recordings.editing import edit_line
+from hemory._recordings.forgetting import forget
 from hemory._recordings.loading import add_recording, append_lines, delete_recording
 from hemory._recordings.reading import get_recording, iter_recordings
 from hemory._speakers.corrections import detach_label, unlabel_voice
+from hemory._speakers.journal import get_changes
 from hemory._speakers.people import get_speakers
 from hemory._toolkit.tool import Tool, ToolResult
 from hemory._toolkit.toolkit import Toolkit, transcript_search_tool
@@ -32,7 +35,9 @@ from hemory._tools.list_unidentified_speakers import list_unidentified_speakers
 from hemory._tools.manage_speaker import manage_speaker
 from hemory._tools.read_transcript import read_transcript
 from hemory._tools.search_memory import search_memory
+from hemory._tools.suggest_speakers import suggest_speakers
 from hemory._tools.transcript_search import TRANSCRIPT_SEARCH_DESCRIPTION, transcript_search
+from hemory._tools.undo_speaker_change import undo_speaker_change
 from hemory._values.errors import (
     ConflictError,
     HemoryError,
@@ -42,7 +47,14 @@ from hemory._values.errors import (
     VaultError,
 )
 from hemory._values.recording import Line, Recording
-from hemory._values.reports import ImportReport, LoadReport, Speaker, SyncReport
+from hemory._values.reports import (
+    Change,
+    ForgetReport,
+    ImportReport,
+    LoadReport,
+    Speaker,
+    SyncReport,
+)
 from hemory._values.text import code_point_strings
 from hemory._values.version import __version__ as __version__
 from hemory._values.voiceprint import Voiceprint
@@ -50,8 +62,10 @@ from hemory._vault import Vault, set_timezone
 
 __all__ = [
     "TRANSCRIPT_SEARCH_DESCRIPTION",
+    "Change",
     "ConflictError",
     "ConversationStore",
+    "ForgetReport",
     "HemoryError",
     "ImportReport",
     "InvalidInputError",
@@ -77,8 +91,11 @@ __all__ = [
     "delete_recording",
     "detach_label",
     "dismiss_speaker",
+    "edit_line",
     "export_vault",
     "find_passages",
+    "forget",
+    "get_changes",
     "get_recording",
     "get_speakers",
     "import_file",
@@ -94,8 +111,10 @@ __all__ = [
     "restore_vault",
     "search_memory",
     "set_timezone",
+    "suggest_speakers",
     "sync",
     "transcript_search",
     "transcript_search_tool",
+    "undo_speaker_change",
     "unlabel_voice",
 ]

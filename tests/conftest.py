@@ -1,4 +1,5 @@
 import itertools
+import json
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -62,3 +63,15 @@ def week(vault):
     from hemory.testing import sample_vault
 
     return sample_vault(vault)
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="transcript.txt"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        text = content if isinstance(content, str | bytes) else json.dumps(content)
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    return write

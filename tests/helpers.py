@@ -1,3 +1,4 @@
+import re
 import sqlite3
 from contextlib import closing, contextmanager
 from io import StringIO
@@ -52,8 +53,9 @@ def code(answer):
 
 
 def dump(vault):
+    """The export, with one fixed time for every change in the journal."""
     export_vault(vault, stream := StringIO())
-    return stream.getvalue()
+    return re.sub('"at":"[^"]*"', f'"at":"{START}"', stream.getvalue())
 
 
 class PlainStore:
@@ -117,7 +119,11 @@ def records_in(vault):
     """The kinds of record that the vault holds, with how many of each."""
     with vault.read() as reader:
         counts = {kind.__name__: len(reader.all(kind)) for kind in RECORD_KINDS}
-    return {kind: count for kind, count in counts.items() if count and kind != "SettingsRecord"}
+    return {
+        kind: count
+        for kind, count in counts.items()
+        if count and kind not in ("SettingsRecord", "ChangeRecord")
+    }
 
 
 def said_in(vault, id):

@@ -13,17 +13,22 @@ from hemory._chats.conversations import newest_first, stored_messages
 from hemory._chats.messages import decode_message, storable_json
 from hemory._recordings.reading import read_recording
 from hemory._speakers.centroids import total_of
+from hemory._speakers.likenesses import all_likenesses
 from hemory._speakers.lookup import labels_of
+from hemory._storage.deltas import Delta
 from hemory._storage.files import draft_of, log_of, read_path
 from hemory._storage.lookup import find_one, read_settings, source_of
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import (
     CentroidRecord,
+    ChangeRecord,
     ConversationRecord,
+    CorrectionRecord,
     MarkRecord,
     PersonRecord,
     Record,
     RecordingRecord,
+    TranscriptRecord,
     VoiceRecord,
 )
 from hemory._values.errors import InvalidInputError
@@ -87,12 +92,18 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
     timed = [each.number for each in conversations if each.started_ms is not None]
     timed += [each.number for each in recordings]
     arrivals = {number: ordinal for ordinal, number in enumerate(sorted(timed), 1)}
+    voices, journal = reader.all(VoiceRecord), reader.all(ChangeRecord)
+    deltas = {each.number: Delta.of(each) for each in journal if each.delta}
+    # The journal may bring a voice back, so that voice keeps its place among the others.
+    numbers = {voice.number for voice in voices}.union(*map(Delta.voice_numbers, deltas.values()))
+    ordinals: dict[int | None, int] = {n: ordinal for ordinal, n in enumerate(sorted(numbers), 1)}
     yield {
         "type": HEADER_TYPE,
         "version": EXPORT_VERSION,
         "timezone": settings.timezone,
         "people_ever": settings.last_person,
         "arrivals": len(arrivals),
+        "voices_ever": len(ordinals),
     }
     for person in reader.all(PersonRecord):
         yield {
@@ -102,10 +113,12 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
             "display_name": person.display_name,
             "notes": person.notes,
         }
-    ordinals: dict[int | None, int] = {}
-    for ordinal, voice in enumerate(reader.all(VoiceRecord), 1):
-        ordinals[voice.number] = ordinal
-        yield {"type": "voice", "voice": ordinal, **_voice(reader, voice)}
+    alike = defaultdict(list)
+    for each in all_likenesses(reader):
+        alike[each.newer].append([ordinals[each.older], each.cosine, each.sureness])
+    for voice in voices:
+        row = {"type": "voice", "voice": ordinals[voice.number], **_voice(reader, voice)}
+        yield row | ({"alike": sorted(alike[voice.number])} if voice.number in alike else {})
     for stored in recordings:
         labels = labels_of(reader, stored.number)
         yield {
@@ -126,6 +139,27 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
             "source": _source(reader, conversation),
             "arrival": arrivals.get(conversation.number),
         }
+    yield from _corrections(reader, [*recordings, *conversations])
+    for entry in journal:
+        delta = deltas.get(entry.number)
+        yield {
+            "type": "change",
+            "change": entry.number,
+            "at": iso_utc(entry.at_ms),
+            "summary": entry.summary,
+            "undone": entry.undone,
+            "delta": delta and delta.renumbered(ordinals.__getitem__).to_json(),
+        }
+
+
+def _corrections(reader: VaultReader, transcripts: list[TranscriptRecord]) -> list[dict[str, Any]]:
+    by_number, rows = {each.number: each for each in transcripts}, []
+    for record in reader.all(CorrectionRecord):
+        stored = by_number.get(record.number)
+        kind = "recording" if isinstance(stored, RecordingRecord) else "conversation"
+        row = {"type": "correction", **({kind: stored.id} if stored else {})}
+        rows.append(row | _with_marks(reader, record))
+    return sorted(rows, key=storable_json)  # their numbers are not exported
 
 
 def _messages(reader: VaultReader, conversation: ConversationRecord) -> dict[str, Any]:
@@ -147,12 +181,14 @@ def _messages(reader: VaultReader, conversation: ConversationRecord) -> dict[str
 
 
 def _source(reader: VaultReader, record: Record) -> dict[str, Any] | None:
-    for each in source_of(reader, record):
-        marks = reader.find(MarkRecord, "transcript", [record.number])
-        return asdict(each, filter=filters.exclude("number")) | {
-            "marks": [mark.number for mark in marks if mark.message is None]
-        }
-    return None
+    return next((_with_marks(reader, each) for each in source_of(reader, record)), None)
+
+
+def _with_marks(reader: VaultReader, record: Record) -> dict[str, Any]:
+    """Give the fields of a record that has a transcript's number, and that transcript's marks."""
+    marks = reader.find(MarkRecord, "transcript", [record.number])
+    fields = asdict(record, filter=filters.exclude("number"))
+    return fields | {"marks": [mark.number for mark in marks if mark.message is None]}
 
 
 def _voice(reader: VaultReader, voice: VoiceRecord) -> dict[str, Any]:

@@ -16,25 +16,32 @@ from attrs import evolve
 
 from hemory._archive.export import EXPORT_VERSION, HEADER_TYPE
 from hemory._chats.conversations import Details, append_messages, find_conversation
-from hemory._chats.messages import encode_messages
+from hemory._chats.messages import encode_messages, storable_json
 from hemory._recordings.loading import Cleaned, empty_record, store_lines
+from hemory._recordings.reading import stored_recording
 from hemory._speakers.centroids import centroid_record
 from hemory._speakers.changes import SpeakerChange, apply_change
+from hemory._speakers.likenesses import likeness_record, update_likenesses
 from hemory._speakers.linking import ABSENT, labels_as_they_first_speak, new_label
 from hemory._speakers.lookup import require_person
+from hemory._storage.deltas import Delta
 from hemory._storage.files import read_path
 from hemory._storage.lookup import find_one, read_settings
 from hemory._storage.numbers import Numbers
 from hemory._storage.protocols import VaultWriter
 from hemory._storage.records import (
+    ChangeRecord,
     ConversationRecord,
+    CorrectionRecord,
     MarkRecord,
     PersonRecord,
     RecordingRecord,
     SourceRecord,
+    TranscriptRecord,
     VoiceRecord,
 )
 from hemory._values.errors import ConflictError, InvalidInputError, Refusal
+from hemory._values.instants import SPOKEN_MS, read_instant, to_ms
 from hemory._values.names import (
     person_number_of,
     read_conversation_id,
@@ -83,7 +90,7 @@ def export_text(stream: BufferedReader) -> TextIO:
 
 def _restore(vault: Vault, rows: Iterable[str | bytes], source: str) -> None:
     with vault.write() as writer:
-        kinds = (RecordingRecord, VoiceRecord, PersonRecord, ConversationRecord)
+        kinds = (RecordingRecord, VoiceRecord, PersonRecord, ConversationRecord, ChangeRecord)
         if any(writer.all(kind) for kind in kinds):
             raise ConflictError("an export can be restored into an empty vault only")
         restoration = _Restoration(writer)
@@ -111,9 +118,36 @@ def _ensure(condition: object, problem: str) -> None:
         raise InvalidInputError(problem)
 
 
+def _count(row: Row, name: str) -> int:
+    count: int = _field(row, name, int)
+    _ensure(0 <= count < 2**31, f"{name} is out of range")
+    return count
+
+
+def _checked(delta: Delta) -> Delta:
+    """What undoing would store must be as sound as what the other rows hold."""
+    for person in (side for _, *sides in delta.people for side in sides if side):
+        names = [person.name, *filter(None, [person.display_name])]
+        is_clean = names == list(map(read_name, names)) and isinstance(person.notes, str | None)
+        _ensure(
+            is_clean and person.notes == (clean_lines(person.notes or "") or None),
+            "a person in delta is malformed",
+        )
+    keys = (side.key for _, *sides in delta.voices for side in sides if side)
+    _ensure(all(isinstance(key, str | None) for key in keys), "a voice in delta is malformed")
+    _ensure(
+        all(type(n) is int and 0 < n < 2**50 for n in delta.person_numbers()),
+        "a person in delta is out of range",
+    )
+    return delta
+
+
+def _are_numbers(given: object, allowed: range) -> bool:
+    return isinstance(given, list) and all(type(n) is int and n in allowed for n in given)
+
+
 def _marks(given: Any) -> list[int]:
-    is_sound = isinstance(given, list) and all(type(n) is int and 0 <= n < 2**63 for n in given)
-    _ensure(is_sound, "marks is malformed")
+    _ensure(_are_numbers(given, range(2**63)), "marks is malformed")
     return list(given)
 
 
@@ -125,6 +159,7 @@ class _Restoration:
         self._names: set[str] = set()
         self._reserved = range(0)  # a number for each place in the order of arrival
         self._arrived: set[int] = set()
+        self._voices_ever: range | None = None  # a number for each voice, from version 2 on
         self.ended = False
 
     def take(self, row: Any) -> None:
@@ -136,6 +171,8 @@ class _Restoration:
             "voice": self._voice,
             "recording": self._recording,
             "conversation": self._conversation,
+            "correction": self._correction,
+            "change": self._change,
             "end": self._end,
         }
         _ensure(not self._rows or str(kind) in readers, f"unexpected row type {quoted(kind)}")
@@ -153,8 +190,12 @@ class _Restoration:
         arrivals = _field(row, "arrivals", int | None) or 0
         _ensure(0 <= arrivals < 2**31, "arrivals is out of range")
         numbers = Numbers(self._writer)
-        first, settings = numbers.take(arrivals), numbers.settings
+        first = numbers.take(arrivals)
         self._reserved = range(first, first + arrivals)
+        if "voices_ever" in row:
+            first = numbers.take(voices := _count(row, "voices_ever"))
+            self._voices_ever = range(first, first + voices)
+        settings = numbers.settings
         last_person = max(people_ever, settings.last_person)
         self._writer.put([evolve(settings, timezone=timezone, last_person=last_person)])
 
@@ -168,7 +209,7 @@ class _Restoration:
         notes = clean_lines(_field(row, "notes", str | None) or "") or None
         change = SpeakerChange(self._writer)
         change.put(PersonRecord(number, name, read_name(shown) if shown else None, notes))
-        apply_change(self._writer, change)
+        apply_change(self._writer, change, compare=False)
 
     def _voice(self, row: Row) -> None:
         ordinal, key = _field(row, "voice", int), _field(row, "key", str | None)
@@ -176,7 +217,10 @@ class _Restoration:
         is_new = key is None or not find_one(self._writer, VoiceRecord, "key", key)
         _ensure(is_new and ordinal not in self._voices, "this voice comes twice")
         change = SpeakerChange(self._writer)
-        number = self._voices[ordinal] = change.numbers.take()
+        is_listed = self._voices_ever is not None
+        number = self._voices[ordinal] = (
+            self._voice_at(ordinal) if is_listed else change.numbers.take()
+        )
         speaker_id = _field(row, "speaker_id", str | None)
         person = require_person(self._writer, speaker_id).number if speaker_id else None
         decision = _field(row, "dismissed", bool), _field(row, "ever_decided", bool)
@@ -186,7 +230,64 @@ class _Restoration:
             _ensure(0 < count < 2**31, "count is out of range")
             total = _field(centroid, "total", list)
             change.put(centroid_record(number, model, count, total))
-        apply_change(self._writer, change)
+        for each in _field(row, "alike", list | None) or ():
+            _ensure(_are_numbers(each, range(-1000, 2**40)), "alike is malformed")
+            other, cosine, sureness = each
+            _ensure(other in self._voices, "alike has an unknown voice")
+            change.put(likeness_record(self._voices[other], number, cosine, sureness))
+        apply_change(self._writer, change, compare=False)
+
+    def _voice_at(self, ordinal: object) -> int:
+        voices = self._voices_ever or range(0)
+        if type(ordinal) is not int or not 0 < ordinal <= len(voices):
+            raise InvalidInputError("a voice is out of range")
+        return voices[ordinal - 1]
+
+    def _correction(self, row: Row) -> None:
+        stored: TranscriptRecord | None = None
+        if "recording" in row:
+            stored = stored_recording(self._writer, row["recording"])
+        elif "conversation" in row:
+            stored = find_conversation(self._writer, row["conversation"])
+        numbers = Numbers(self._writer)
+        number = stored.number if stored else numbers.take()
+        erased, edited, outlined, size = (
+            _count(row, k) for k in ("erased", "edited", "outlined", "size")
+        )
+        started_ms, outline = (
+            _field(row, "started_ms", int | None),
+            clean(_field(row, "outline", str)),
+        )
+        _ensure(started_ms is None or started_ms in SPOKEN_MS, "started_ms is out of range")
+        record = CorrectionRecord(
+            number,
+            erased,
+            edited,
+            outline,
+            outlined,
+            started_ms,
+            size,
+            _field(row, "end_is_touched", bool),
+        )
+        self._writer.put(
+            [numbers.settings, record, *(MarkRecord(n, number) for n in _marks(row.get("marks")))]
+        )
+
+    def _change(self, row: Row) -> None:
+        number, settings = _count(row, "change"), read_settings(self._writer)
+        _ensure(number > settings.last_change, "the changes are out of order")
+        at_ms, delta = to_ms(read_instant(row.get("at"), "at")), None
+        if given := _field(row, "delta", dict | None):
+            try:
+                delta = storable_json(
+                    _checked(Delta.from_json(given)).renumbered(self._voice_at).to_json()
+                )
+            except (LookupError, TypeError) as error:
+                raise InvalidInputError(f"delta is malformed: {error!r}") from None
+        entry = ChangeRecord(
+            number, at_ms, clean(_field(row, "summary", str)), delta, _field(row, "undone", bool)
+        )
+        self._writer.put([evolve(settings, last_change=number), entry])
 
     def _recording(self, row: Row) -> None:
         content = Cleaned.of(Recording.from_dict(row)).content
@@ -210,7 +311,7 @@ class _Restoration:
                 detached=label in detached,
             )
         change.put(*labels.values())
-        apply_change(self._writer, change)
+        apply_change(self._writer, change, compare=False)
         store_lines(self._writer, empty_record(number, content), content.lines, labels)
         self._source(row, number)
 
@@ -255,9 +356,11 @@ class _Restoration:
             is_guess = _field(source, "start_is_guess", bool)
             size, marks = _field(source, "size", int | None), _marks(source.get("marks") or [])
             _ensure(0 <= (size or 0) < 2**63, "size is out of range")
-            digest = clean(_field(source, "digest", str | None) or "")
+            digest, place = (
+                clean(_field(source, k, str | None) or "") for k in ("digest", "place")
+            )
             self._writer.put(
-                [SourceRecord(number, opening, trail, path, is_guess, size or 0, digest)]
+                [SourceRecord(number, opening, trail, path, is_guess, size or 0, digest, place)]
             )
             self._writer.put([MarkRecord(mark, number) for mark in marks])
 
@@ -266,4 +369,9 @@ class _Restoration:
         _ensure(
             expected == self._rows, f"the export had {expected} rows, and {self._rows} are here"
         )
+        settings = read_settings(self._writer)
+        if self._voices_ever is None:  # version 1 has no likenesses
+            update_likenesses(self._writer, settings, (), ())
+        else:
+            self._writer.put([evolve(settings, compared_version=settings.centroids_version)])
         self.ended = True

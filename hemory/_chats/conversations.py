@@ -266,6 +266,15 @@ def rewrite_in_order_of_time(writer: VaultWriter, ids: Collection[str]) -> None:
         writer.put([numbers.settings])
 
 
+def put_in_order(
+    writer: VaultWriter, conversation: ConversationRecord, messages: Sequence[MessageRecord]
+) -> None:
+    """Number the stored messages anew in this order. They are all that the conversation has."""
+    moved = [evolve(each, position=at) for at, each in enumerate(messages) if each.position != at]
+    conversation = _spanning(conversation, (each.sent_ms for each in messages))
+    writer.put([evolve(conversation, message_count=len(messages)), *moved])
+
+
 def _spanning(conversation: ConversationRecord, times: Iterable[int | None]) -> ConversationRecord:
     """Make the conversation run from the earliest of these times that is known to the latest."""
     known = [ms for ms in times if ms is not None]

@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from hemory._storage.records import MessageRecord
 from hemory._values.errors import InvalidInputError, VaultError
 from hemory._values.limits import MESSAGE_DEPTH
 from hemory._values.text import encodable, fold, fold_ascii, quoted, squeeze_ascii_space
+
+_BULK = {"text": "text", "tool_result": "content", "tool_use": "input"}
 
 
 def message_text(message: object) -> str:
@@ -41,6 +44,40 @@ def is_tool_use(message: object) -> bool:
     if isinstance(content, str):
         return not content
     return not any(part.get("type") == "text" for part in objects_in(content))
+
+
+def every_text(value: object) -> Iterator[str]:
+    """Give each string and number in a message, but for its role and the types of its parts."""
+    pending = [value]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict):
+            pending += [item for key, item in value.items() if key not in ("role", "type")]
+        elif isinstance(value, list):
+            pending += value
+        elif value is not None:
+            yield str(value)
+            if isinstance(value, str) and "\\u" in value:  # JSON in JSON, as in a call's arguments
+                with suppress(ValueError, RecursionError):
+                    pending.append(json.loads(value))
+
+
+def _unsearched(message: object) -> object:
+    """Leave out of a message the bulk of what `message_text` gives."""
+    if not isinstance(message, dict) or not isinstance(
+        content := message.get("content"), list | str
+    ):
+        return message
+    parts = [
+        part | {_BULK[part["type"]]: None} if _is_plain_part(part) else part
+        for part in (content if isinstance(content, list) else ())
+    ]
+    return message | {"content": parts}
+
+
+def _is_plain_part(part: Any) -> bool:
+    field = isinstance(part, dict) and _BULK.get(str(part.get("type")))
+    return bool(field) and (field == "input" or isinstance(part.get(field), str))
 
 
 def objects_in(value: object) -> list[Mapping[str, Any]]:
@@ -130,16 +167,18 @@ def decode_message(body: str, *, non_finite_as_null: bool = False) -> Any:
 
 
 def searched_texts(message: MessageRecord) -> list[str]:
-    """Give the texts in which `transcript_search` may look for a phrase, for a backend to index.
+    """Give the texts in which a phrase may be looked for, for a backend to index.
 
     Args:
         message: A stored message.
 
     Returns:
-        Its `message_text` with A to Z lowered, and also fully folded if that differs.
+        Its `message_text` with A to Z lowered, and also fully folded if that differs. The last item
+        has the rest of its strings, folded, in which only `forget` looks.
 
     Raises:
         VaultError: The message's body is not JSON.
     """
-    text = message_text(decode_message(message.body))
-    return list(dict.fromkeys([fold_ascii(text), fold(text)]))
+    decoded = decode_message(message.body)
+    text, rest = message_text(decoded), " ".join(every_text(_unsearched(decoded)))
+    return [*dict.fromkeys([fold_ascii(text), fold(text)]), fold(rest)]

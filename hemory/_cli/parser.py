@@ -5,7 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from hemory._cli import import_command, sync_command, tool_commands, vault_commands
+from hemory._cli import (
+    correcting_commands,
+    import_command,
+    review_command,
+    sync_command,
+    tool_commands,
+    vault_commands,
+)
 from hemory._tools import read_transcript
 from hemory._tools.catalogue import TOOLS
 from hemory._tools.common import AFTER, CONFIRM
@@ -32,6 +39,7 @@ def build_parser() -> ArgumentParser:
     _importing(add)
     for tool in TOOLS.values():
         _tool_command(add, tool)
+    _correcting(add)
     _upkeep(add)
     return parser
 
@@ -90,6 +98,31 @@ def _spelling(argument: Argument) -> tuple[str, dict[str, Any]]:
         settings["type"] = int if argument.type == "integer" else str
         settings["metavar"] = argument.metavar or argument.name.upper()
     return flag, settings
+
+
+def _correcting(add: _AddCommand) -> None:
+    add("review", review_command.run, "go through the suggestions and the unidentified voices")
+
+    command = add("changes", correcting_commands.changes, "list the changes to speakers")
+    command.add_argument("--limit", type=int, metavar="N", help="only the latest")
+    _json_option(command)
+
+    command = add("edit", correcting_commands.edit, "change a line's words or its speaker")
+    command.add_argument("id", metavar="RECORDING_ID")
+    command.add_argument("number", type=int, metavar="NUMBER", help="as `hemory show` prints it")
+    command.add_argument("--text", help="its new words")
+    command.add_argument("--speaker", metavar="LABEL", help="another of that recording's, or -")
+
+    command = add("forget", correcting_commands.forget, "erase what meets all the conditions")
+    command.add_argument("--started-at", metavar="TIME", help="from this instant on")
+    command.add_argument("--ended-at", metavar="TIME", help="up to, not including, this instant")
+    command.add_argument("--speaker-id", metavar="ID", help="this person's speech")
+    command.add_argument("--recording-id", metavar="ID", help="in this recording")
+    command.add_argument("--conversation-id", metavar="ID", help="in this conversation")
+    command.add_argument("--containing", metavar="TEXT", help="whatever holds this, in any case")
+    command.add_argument("--dry-run", action="store_true", help="only count")
+    command.add_argument("--compact", action="store_true", help="then erase it from the file")
+    _yes_option(command)
 
 
 def _upkeep(add: _AddCommand) -> None:

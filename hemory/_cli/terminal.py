@@ -70,13 +70,19 @@ def progress(text: str) -> None:
         sys.stderr.flush()
 
 
-def agrees(question: str) -> bool:
-    say(f"{question}\nGo ahead? [y/N] ", sys.stderr, end="")
+def ask(question: str) -> str | None:
+    """Read a person's answer. It is None if their input has ended."""
+    sys.stdout.flush()
+    say(f"{question} ", sys.stderr, end="")
     sys.stderr.flush()
     answer = sys.stdin.readline() if sys.stdin else ""
     if not (answer and sys.stdin.isatty()):
         say("", sys.stderr)
-    return answer.strip().lower() in ("y", "yes")
+    return answer.strip() if answer else None
+
+
+def agrees(question: str) -> bool:
+    return (ask(f"{question}\nGo ahead? [y/N]") or "").lower() in ("y", "yes")
 
 
 @contextmanager

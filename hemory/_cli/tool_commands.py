@@ -18,9 +18,7 @@ from hemory._toolkit.toolkit import Toolkit
 from hemory._tools import read_transcript, transcript_search
 from hemory._tools.catalogue import TOOLS
 from hemory._tools.declaration import Declaration
-from hemory._tools.pages import localizer
 from hemory._values.errors import InvalidInputError
-from hemory._values.instants import read_iso
 from hemory._vault import Vault
 
 DECLINED = "Nothing was changed. In a script, pass --yes."
@@ -40,7 +38,7 @@ def _read(options: Namespace) -> int:
         arguments = _arguments(options)
         for bound in ("started_at", "ended_at"):
             if arguments.get(bound):
-                arguments[bound] = _with_offset(arguments[bound], vault)
+                arguments[bound] = vaults.with_offset(arguments[bound], vault)
         return _print_pages(vault, options, arguments, getattr(options, "all", False))
 
 
@@ -96,21 +94,14 @@ def _in_a_shell(name: str) -> str:
     return next(flags, name)
 
 
-def _with_offset(time: str, vault: Vault) -> str:
-    """A person who gives a date or a time without an offset means their own zone."""
-    moment = read_iso(time)
-    if moment is None or moment.tzinfo:
-        return time
-    with vault.read() as reader:
-        return moment.replace(tzinfo=localizer(reader).zone(None)).isoformat()
-
-
 def _write(options: Namespace) -> int:
     arguments = _arguments(options)
     if options.tool.takes("confirm"):
         arguments["confirm"] = True  # with `approve`, this only asks for the question to be put
     with vaults.existing(options, read_only=False) as vault:
-        toolkit = Toolkit(vault, approve=lambda impact: options.yes or terminal.agrees(impact))
+        toolkit = Toolkit(
+            vault, tools="all", approve=lambda impact: options.yes or terminal.agrees(impact)
+        )
         answer = answer_to(toolkit[options.tool.name], arguments)
     if answer.status == "ok":
         terminal.say(answer.text)

@@ -9,8 +9,11 @@ from hemory._backends.sqlite.vault import SQLiteVault
 from hemory._cli.terminal import remark
 from hemory._storage.files import read_path
 from hemory._storage.lookup import read_settings
+from hemory._tools.pages import localizer
 from hemory._values.errors import InvalidInputError, VaultError
+from hemory._values.instants import read_iso
 from hemory._values.zones import zone_names
+from hemory._vault import Vault
 
 
 def existing(options: Namespace, *, read_only: bool) -> SQLiteVault:
@@ -46,6 +49,15 @@ def zone_of_any(options: Namespace) -> str | None:
             with existing(options, read_only=True) as vault, vault.read() as reader:
                 return read_settings(reader).timezone
     return machine_zone()
+
+
+def with_offset(time: str, vault: Vault) -> str:
+    """A person who gives a date or a time without an offset means their own zone."""
+    moment = read_iso(time)
+    if moment is None or moment.tzinfo:
+        return time
+    with vault.read() as reader:
+        return moment.replace(tzinfo=localizer(reader).zone(None)).isoformat()
 
 
 def machine_zone() -> str | None:

@@ -15,8 +15,8 @@ from typing import Literal
 
 from attrs import evolve
 
-from hemory._importers.marks import digest_of, mark_of
 from hemory._storage.lookup import read_settings
+from hemory._storage.marks import digest_of, mark_of
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.records import MarkRecord, RecordingRecord, SourceRecord
 from hemory._values.recording import Recording

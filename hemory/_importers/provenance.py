@@ -26,9 +26,9 @@ from attrs import frozen
 
 from hemory._chats.messages import compact_json
 from hemory._importers.first_release import found_by_hashes
-from hemory._importers.marks import digest_of, mark_of
 from hemory._importers.source import Source
 from hemory._storage.lookup import import_records_of
+from hemory._storage.marks import digest_of, trait_mark
 from hemory._storage.protocols import VaultWriter
 from hemory._storage.records import ConversationRecord, MarkRecord, RecordingRecord, SourceRecord
 
@@ -130,7 +130,9 @@ class Provenance(Generic[Stored]):
             *([self._mark("path", self._path)] if self._path else []),
         }
         digest = digest_of(self._text) if self._text else ""
-        source = SourceRecord(stored.number, "", "", "", start_is_guess, len(self._text), digest)
+        source = SourceRecord(
+            stored.number, "", "", "", start_is_guess, len(self._text), digest, self._path or ""
+        )
         self._writer.delete(import_records_of(self._writer, stored))
         self._writer.put([source, *(MarkRecord(mark, stored.number) for mark in sorted(marks))])
 
@@ -144,7 +146,7 @@ class Provenance(Generic[Stored]):
         return shared_pieces >= max(1, min(length - 1, max(self._marked_lengths(), default=0)))
 
     def _mark(self, trait: str, value: str) -> int:
-        return mark_of(self._kind.__name__, trait, value)
+        return trait_mark(self._kind, trait, value)
 
     def _exact_mark(self, start_ms: int | None, whole: str | None = None) -> int:
         return self._mark("exact", f"{whole or self._beginnings[-1]} {start_ms}")
@@ -171,6 +173,12 @@ def is_edit(old: Sequence[str], new: Sequence[str]) -> bool:
     """Whether most of the wording is shared, so that this is no other file saved over the first."""
     before, after = _word_pairs(old), _word_pairs(new)
     return 2 * (before & after).total() > max(before.total(), after.total())
+
+
+def shares_wording(part: Sequence[str], whole: Sequence[str]) -> bool:
+    """Whether most of the wording of some texts is in the others."""
+    pairs = _word_pairs(part)
+    return 2 * (pairs & _word_pairs(whole)).total() > pairs.total()
 
 
 def _word_pairs(texts: Sequence[str]) -> Counter[tuple[str, str]]:

@@ -1,36 +1,35 @@
-"""Storing what a file holds, given what earlier imports stored. docs/importing.md has the cases."""
+"""Storing a recording from a file, given what earlier imports stored.
 
-from collections.abc import Callable, Mapping
+docs/importing.md has the cases.
+"""
+
+from collections.abc import Mapping
 from datetime import datetime
-from typing import Any
 
 from attrs import evolve
 
-from hemory._chats.conversations import Details, find_conversation, read_messages, save_messages
-from hemory._chats.history import relation
-from hemory._chats.messages import compact_json, encode_messages, message_text
-from hemory._chats.shapes.blocks import converted
-from hemory._chats.shapes.imported import made_searchable
+from hemory._importers.corrected import Corrected, carry_over, corrected_by_file, corrected_by_id
 from hemory._importers.first_release import found_by_phrases, likeness
 from hemory._importers.provenance import Candidate, Provenance, is_edit
 from hemory._importers.source import Source
-from hemory._importers.transcript import Chat
+from hemory._recordings.corrected import items_of_lines
+from hemory._recordings.editing import rewrite_lines
 from hemory._recordings.loading import Cleaned, add, append, retitle
-from hemory._recordings.reading import read_recording
-from hemory._storage.lookup import find_one
+from hemory._recordings.reading import read_recording, stored_recording
+from hemory._storage.lookup import find_one, import_records_of
 from hemory._storage.protocols import VaultWriter
-from hemory._storage.records import ConversationRecord, RecordingRecord
+from hemory._storage.records import RecordingRecord
 from hemory._values.errors import ConflictError
-from hemory._values.instants import iso_utc, to_ms
-from hemory._values.names import read_conversation_id
-from hemory._values.recording import Recording
-from hemory._values.reports import LoadReport, Status
+from hemory._values.instants import from_ms, iso_utc, to_ms
+from hemory._values.recording import Line, Recording
+from hemory._values.reports import LoadReport
 from hemory._values.text import clean
 
-_CHANGED = "has changed since it was imported; pass replace=True to store the new version"
+KEPT = "was corrected here, and stays so; replace=True brings back the file's version"
+CHANGED = "has changed since it was imported; pass replace=True to store the new version"
 
 
-class Reconciler:
+class RecordingReconciler:
     def __init__(self, writer: VaultWriter, source: Source, replace: bool, *, alone: bool) -> None:
         self._writer = writer
         self._source = source
@@ -38,6 +37,10 @@ class Reconciler:
         self._alone = alone
 
     def recording_with_id(self, new: Recording) -> LoadReport:
+        if corrected := corrected_by_id(self._writer, RecordingRecord, new.id):
+            if not self._replace:
+                return self._after_correction(corrected, Cleaned.of(new).content, has_id=True)
+            self._writer.delete(import_records_of(self._writer, corrected.record))
         stored = find_one(self._writer, RecordingRecord, "id", new.id)
         if stored and stored.title and new.title == clean(self._source.path.stem):
             new = evolve(new, title=stored.title)  # a copy's name is no reason for a new title
@@ -63,6 +66,20 @@ class Reconciler:
             self._writer, RecordingRecord, self._source, _pieces(new), alone=self._alone
         )
         start_ms, edited = to_ms(new.started_at), None
+        known_ms, items = None if start_is_guess else start_ms, items_of_lines(new.lines)
+        if corrected := corrected_by_file(
+            self._writer, RecordingRecord, self._source, items, known_ms, alone=self._alone
+        ):
+            if not self._replace:
+                return self._after_correction(corrected, new, has_id=False)
+            if stored := corrected.stored:
+                start = from_ms(stored.started_ms) if start_is_guess else new.started_at
+                new = evolve(
+                    new, id=stored.id, started_at=start, timezone=new.timezone or stored.timezone
+                )
+                origin.note(stored.id, to_ms(start), start_is_guess=start_is_guess)
+                return add(self._writer, new, replace=True)
+            self._writer.delete(import_records_of(self._writer, corrected.record))
         for found in origin.candidates(start_ms, found_by_phrases(self._writer, _texts(new))):
             stored, was_guess = found.stored, found.source.start_is_guess
             moved = not start_is_guess and stored.started_ms != start_ms
@@ -92,7 +109,7 @@ class Reconciler:
             if alike or (found.same_path and is_edit(_texts(old), _texts(new))):
                 edited = old.id
         if edited:
-            raise ConflictError(f"recording {edited} {_CHANGED}")
+            raise ConflictError(f"recording {edited} {CHANGED}")
         report = add(self._writer, evolve(new, id=origin.new_id()), replace=False)
         origin.note(report.recording_id, start_ms, start_is_guess=start_is_guess)
         return report
@@ -100,6 +117,49 @@ class Reconciler:
     def _read_differently(self, old: Recording) -> LoadReport:
         self._source.warnings.append(f"{old.id} is read differently now; replace=True corrects it")
         return _unchanged(old)
+
+    def _after_correction(
+        self, corrected: Corrected[RecordingRecord], new: Recording, *, has_id: bool
+    ) -> LoadReport:
+        stored, seen = corrected.stored, corrected.already_read(items_of_lines(new.lines))
+        id = stored.id if stored else new.id if has_id else "-"
+        notes = self._source.warnings if seen is None or not stored else self._source.skipped
+        notes.append(f"{id if stored else 'this recording'} {KEPT}")
+        report = LoadReport(recording_id=id, status="unchanged", line_count=len(corrected.kept))
+        if seen is None:
+            return report
+        if (
+            stored
+            and not corrected.record.end_is_touched
+            and seen == len(corrected.kept) + corrected.record.erased
+        ):
+            self._complete_last_line(stored, new.lines[seen - 1])
+        if not new.lines[seen:]:
+            return report
+        rest = evolve(new, lines=new.lines[seen:], title=None)
+        if stored:
+            report = append(
+                self._writer,
+                stored,
+                evolve(rest, id=id, started_at=from_ms(stored.started_ms)),
+                None,
+            )
+        else:
+            if not has_id:  # its id must not be made from the words that were erased
+                rest = evolve(
+                    rest,
+                    id=Provenance(
+                        self._writer, RecordingRecord, self._source, _pieces(rest), alone=False
+                    ).new_id(),
+                )
+            report = add(self._writer, rest, replace=False)
+        carry_over(self._writer, corrected, stored_recording(self._writer, report.recording_id))
+        return report
+
+    def _complete_last_line(self, stored: RecordingRecord, line: Line) -> None:
+        *lines, last = self._writer.recording_lines(stored.number, 0)
+        if line.text != last.text and line.text.startswith(last.text):
+            rewrite_lines(self._writer, stored, [*lines, last._replace(text=line.text)])
 
     def _another_state(
         self,
@@ -122,73 +182,6 @@ class Reconciler:
             return _unchanged(old)
         return None
 
-    def chat(self, chat: Chat, tidy: Callable[[Any], Any]) -> tuple[str, Status]:
-        """`tidy` is done to all that is stored of the chat, and may redact it."""
-        messages = tidy(converted(map(made_searchable, chat.messages)))
-        details = Details(
-            tidy(chat.title), None, chat.times if len(chat.times) == len(messages) else ()
-        )
-        if chat.id is not None:
-            id = read_conversation_id(chat.id)
-            status = self._store_chat(id, chat, messages, details, may_replace=self._replace)
-            if status is None:
-                # One edited conversation must not hold up the rest of an export.
-                self._source.warnings.append(f"conversation {id} {_CHANGED}")
-            return id, status or "unchanged"
-
-        pieces = list(map(compact_json, chat.messages))
-        origin = Provenance(
-            self._writer, ConversationRecord, self._source, pieces, alone=self._alone
-        )
-        edited = None
-        for found in origin.candidates(None):
-            id = found.stored.id
-            if status := self._store_chat(
-                id, chat, messages, details, may_replace=self._replace and found.same_path
-            ):
-                if status != "unchanged":
-                    origin.note(id)
-                return id, status
-            if found.same_path:
-                old = list(map(message_text, read_messages(self._writer, found.stored)))
-                if is_edit(old, list(map(message_text, messages))):
-                    edited = id
-        if edited:
-            raise ConflictError(f"conversation {edited} {_CHANGED}")
-        save_messages(self._writer, id := origin.new_id(), encode_messages(messages), details)
-        origin.note(id)
-        return id, "added"
-
-    def _store_chat(
-        self, id: str, chat: Chat, messages: list[Any], details: Details, *, may_replace: bool
-    ) -> Status | None:
-        """Store the chat under this id. Return None if it differs and may not be replaced."""
-        stored = find_conversation(self._writer, id)
-        old = read_messages(self._writer, stored) if stored else []
-        # Keys are sorted, since a program may save the same message in another order. The stored
-        # messages may be from a release that did not make them searchable.
-        old_as_now = list(map(compact_json, converted(map(made_searchable, old))))
-        new = list(map(compact_json, messages))
-        found = relation(old_as_now, new)
-        status: Status
-        if stored is None:
-            status = "added"
-        elif found == "longer":
-            status = "appended"
-        elif list(map(compact_json, old)) != new and (
-            may_replace or (found == "different" and _is_as_in_0_1_0(old_as_now, chat))
-        ):
-            status = "replaced"
-        elif found == "different":
-            return None
-        else:
-            status = "unchanged"
-            has_news = stored.started_ms is None or details.title not in (None, stored.title)
-            if found != "same" or not (has_news and any(details.times)):
-                return status
-        save_messages(self._writer, id, encode_messages(messages), details)
-        return status
-
     def _extend(self, stored: RecordingRecord, old: Recording, new: Recording) -> LoadReport:
         """Add what `new` has after `old`. It has nothing if it is an earlier state of the file."""
         length = len(old.lines)
@@ -209,12 +202,6 @@ class Reconciler:
         return evolve(
             report, status="appended", lines_added=max(0, len(grown.lines) - len(old.lines))
         )
-
-
-def _is_as_in_0_1_0(stored: list[str], chat: Chat) -> bool:
-    """Whether the stored messages differ only because that release read the export less well."""
-    then = list(map(compact_json, converted(map(made_searchable, chat.in_0_1_0))))
-    return bool(then) and relation(stored, then) in ("same", "longer")
 
 
 def _continues(earlier: Recording, later: Recording) -> bool:

@@ -21,7 +21,8 @@ from hemory._importers import formats
 from hemory._importers.assemble import assemble
 from hemory._importers.contents import Content, contents_of, opened_if_word
 from hemory._importers.logs import read_log, still_holds
-from hemory._importers.reconcile import Reconciler
+from hemory._importers.reconcile import RecordingReconciler
+from hemory._importers.reconcile_chats import ChatReconciler
 from hemory._importers.redaction import redacted, with_each_text
 from hemory._importers.replies import has_more_pages, with_what_it_names
 from hemory._importers.source import Notes, Source
@@ -204,11 +205,12 @@ class FileImport:
             yield Step(store, size, item.bookmark if isinstance(item, LogPart) else None)
 
     def _store(self, item: formats.Item, source: Source, alone: bool, writer: VaultWriter) -> None:
-        reconciler = Reconciler(writer, source, self._options.replace, alone=alone)
+        replace = self._options.replace
+        reconciler = RecordingReconciler(writer, source, replace, alone=alone)
         if isinstance(item, LogPart):
             self._note_status(item.id, self._turns.store(writer, item))
         elif isinstance(item, Chat):
-            self._store_chat(reconciler, item)
+            self._store_chat(ChatReconciler(writer, source, replace, alone=alone), item)
         elif isinstance(item, Transcript):
             self._store_transcript(reconciler, source, item)
         else:
@@ -219,7 +221,7 @@ class FileImport:
         if status and self._conversations.get(id, "unchanged") == "unchanged":
             self._conversations[id] = status
 
-    def _store_chat(self, reconciler: Reconciler, chat: Chat) -> None:
+    def _store_chat(self, reconciler: ChatReconciler, chat: Chat) -> None:
         found: Counter[str] = Counter()
         tidy = partial(redacted, counts=found) if self._options.redact else str
         id, status = reconciler.chat(chat, partial(with_each_text, tidy))
@@ -227,7 +229,9 @@ class FileImport:
         if status != "unchanged":
             self._redactions += found
 
-    def _store_native(self, reconciler: Reconciler, where: str, recording: Recording) -> None:
+    def _store_native(
+        self, reconciler: RecordingReconciler, where: str, recording: Recording
+    ) -> None:
         if self._options.start or (self._options.timezone and not recording.timezone):
             start = self._options.start or recording.started_at
             zone = recording.timezone or self._options.timezone
@@ -238,7 +242,7 @@ class FileImport:
             raise type(error)(f"{where}: {error}") from None
 
     def _store_transcript(
-        self, reconciler: Reconciler, source: Source, transcript: Transcript
+        self, reconciler: RecordingReconciler, source: Source, transcript: Transcript
     ) -> None:
         zone = self._options.local_zone or UTC
         transcript = with_what_it_names(transcript, source.json)

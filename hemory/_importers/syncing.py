@@ -19,10 +19,10 @@ from hemory._chats.conversations import rewrite_in_order_of_time
 from hemory._importers.agent_folders import agent_folders
 from hemory._importers.contents import PACKED_ENDINGS, POSSIBLE_ENDINGS, TRANSCRIPT_ENDINGS
 from hemory._importers.folders import walk
-from hemory._importers.marks import mark_of
 from hemory._importers.run import FileImport, Options, Step
 from hemory._importers.transcript import Bookmark, NotATranscriptError
 from hemory._storage.files import read_path
+from hemory._storage.marks import mark_of
 from hemory._storage.polite import PoliteWriter
 from hemory._storage.protocols import VaultWriter
 from hemory._storage.records import SyncedFileRecord

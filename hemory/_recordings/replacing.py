@@ -49,9 +49,13 @@ def _given_alike(old: Recording, new: Recording, label: str) -> bool:
 
 
 def _same_speaker(old: Recording, new: Recording, label: str) -> bool:
-    """Whether the label kept more than half of its instants, or only the start time moved."""
+    """Whether the label kept more than half of its instants, or has only lines of its own."""
     before, after = _instants(old, label), _instants(new, label)
-    return 2 * len(before & after) > len(before) or old.lines == new.lines
+    return 2 * len(before & after) > len(before) or _lines(new, label) <= _lines(old, label)
+
+
+def _lines(recording: Recording, label: str) -> set[tuple[float, str]]:
+    return {(line.start, line.text) for line in recording.lines if line.speaker == label}
 
 
 def _instants(recording: Recording, label: str) -> set[int]:

@@ -20,10 +20,18 @@ from typing import Any
 from attrs import evolve
 
 from hemory._speakers.centroids import next_version
+from hemory._speakers.likenesses import update_likenesses
 from hemory._storage.abilities import change_voice
 from hemory._storage.numbers import Numbers
 from hemory._storage.protocols import R, VaultReader, VaultWriter
-from hemory._storage.records import CentroidRecord, LabelRecord, PersonRecord, Record, VoiceRecord
+from hemory._storage.records import (
+    CentroidRecord,
+    EmbeddingRecord,
+    LabelRecord,
+    PersonRecord,
+    Record,
+    VoiceRecord,
+)
 
 
 class SpeakerChange:
@@ -81,10 +89,14 @@ class SpeakerChange:
         return self._deleted, list(filter(None, kept))
 
 
-def apply_change(writer: VaultWriter, change: SpeakerChange) -> None:
-    """Write a change that was planned in this same transaction."""
+def apply_change(writer: VaultWriter, change: SpeakerChange, *, compare: bool = True) -> None:
+    """Write a change that was planned in this same transaction.
+
+    Without `compare`, the caller sees to the likenesses of the voices that it changes.
+    """
     deleted, stored = change.records()
-    settings, centroids = change.numbers.settings, change.planned(CentroidRecord)
+    settings = before = change.numbers.settings
+    centroids = change.planned(CentroidRecord)
     if centroids:
         version = next_version(settings.centroids_version, centroids)
         settings = evolve(settings, centroids_version=version)
@@ -96,3 +108,5 @@ def apply_change(writer: VaultWriter, change: SpeakerChange) -> None:
         writer.put(stored)
     for label, former in change.moved_labels:  # each line carries its voice
         change_voice(writer, label, former)
+    if compare and (centroids or (stored and before.compared_version != before.centroids_version)):
+        update_likenesses(writer, before, centroids, change.planned(EmbeddingRecord).values())

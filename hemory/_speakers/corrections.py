@@ -1,10 +1,11 @@
-"""Putting right a wrong name or a wrong link. These are for programs, and no tool offers them."""
+"""Putting right a wrong name or a wrong link. No tool offers these, but both can be undone."""
 
 from attrs import evolve
 
-from hemory._speakers.changes import SpeakerChange, apply_change
+from hemory._speakers.changes import SpeakerChange
+from hemory._speakers.journal import apply_and_record
 from hemory._speakers.lookup import require_voice
-from hemory._speakers.voices import detach
+from hemory._speakers.voices import move_to_voice
 from hemory._values import arguments
 from hemory._vault import Vault
 
@@ -30,7 +31,7 @@ def unlabel_voice(vault: Vault, recording_id: str, speaker_label: str) -> None:
         _, voice = require_voice(writer, address)
         change = SpeakerChange(writer)
         change.put(evolve(voice, person=None, dismissed=False))
-        apply_change(writer, change)
+        apply_and_record(writer, change, f"made the voice of {address} unidentified")
 
 
 def detach_label(vault: Vault, recording_id: str, speaker_label: str) -> None:
@@ -53,5 +54,5 @@ def detach_label(vault: Vault, recording_id: str, speaker_label: str) -> None:
     with vault.write() as writer:
         label, _ = require_voice(writer, address)
         change = SpeakerChange(writer)
-        detach(change, label)
-        apply_change(writer, change)
+        move_to_voice(change, label, change.new_voice().number, detached=True)
+        apply_and_record(writer, change, f"gave {address} a voice of its own")

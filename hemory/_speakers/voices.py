@@ -40,14 +40,30 @@ def remove_labels(change: SpeakerChange, labels: Collection[LabelRecord]) -> Non
     _leave_voices(change, labels, embeddings, wrong_link=False)
 
 
-def detach(change: SpeakerChange, label: LabelRecord) -> None:
-    """Move a label, with its embedding, from the voice that it has to a new one."""
-    voice = change.new_voice().number
-    change.move_label(evolve(label, voice=voice, detached=True), label.voice)
+def move_to_voice(change: SpeakerChange, label: LabelRecord, voice: int, *, detached: bool) -> None:
+    """Move a label, with its embedding, out of a voice in which it does not belong."""
+    change.move_label(evolve(label, voice=voice, detached=detached), label.voice)
     embeddings = change.get(EmbeddingRecord, [label.number])
     for embedding in embeddings.values():
         add_embedding(change, voice, voiceprint_of(embedding))
     _leave_voices(change, [label], embeddings, wrong_link=True)
+
+
+def remove_if_spent(change: SpeakerChange, voices: Collection[int]) -> None:
+    """Remove those of the voices that have no label, unless they are kept for their decision."""
+    heard = _voices_with_labels(change, voices)
+    silent = change.get(VoiceRecord, (number for number in voices if number not in heard))
+    centroids = change.get(CentroidRecord, silent)
+    spent = [
+        voice
+        for number, voice in silent.items()
+        if not (_has_decision(voice) and (voice.key or number in centroids))
+    ]
+    _remove_voices(change, spent)
+
+
+def _has_decision(voice: VoiceRecord) -> bool:
+    return voice.person is not None or voice.dismissed
 
 
 def clear_decisions(change: SpeakerChange, voices: Sequence[VoiceRecord]) -> None:
@@ -69,22 +85,15 @@ def _leave_voices(
     for label in labels:
         if label.voice and label.number in embeddings:
             leaving[label.voice].append(voiceprint_of(embeddings[label.number]))
-    centroids, heard = change.get(CentroidRecord, leaving), _voices_with_labels(change, leaving)
-    finished = []
-    for number, voice in change.get(VoiceRecord, leaving).items():
-        has_decision = voice.person is not None or voice.dismissed
-        centroid = centroids.get(number)
-        if centroid and leaving[number]:
-            rest = adjusted_centroid(number, centroid, leaving[number], -1)
-            if rest.embedding_count > 0:
-                change.put(rest)
-            elif wrong_link or not has_decision:
-                change.delete(centroid)
-                centroid = None
-            # Otherwise it keeps its last embeddings, so that it can be recognised again.
-        if number not in heard and not (has_decision and (voice.key or centroid)):
-            finished.append(voice)
-    _remove_voices(change, finished)
+    centroids = change.get(CentroidRecord, (number for number in leaving if leaving[number]))
+    for number, voice in change.get(VoiceRecord, centroids).items():
+        rest = adjusted_centroid(number, centroids[number], leaving[number], -1)
+        if rest.embedding_count > 0:
+            change.put(rest)
+        elif wrong_link or not _has_decision(voice):
+            change.delete(centroids[number])
+        # Otherwise it keeps its last embeddings, so that it can be recognised again.
+    remove_if_spent(change, leaving)
 
 
 def _remove_voices(change: SpeakerChange, voices: Sequence[VoiceRecord]) -> None:

@@ -15,6 +15,7 @@ the protocol from `hemory.backend`, and describe it in docs/backends.md.
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import wraps
 from heapq import nlargest
+from operator import attrgetter
 from typing import Concatenate, ParamSpec, Protocol, TypeVar, runtime_checkable
 
 from hemory._storage.lines import BEFORE_ALL, Selection, StoredLine, Tally, with_voice_of
@@ -191,9 +192,10 @@ class MessageRanges(Protocol):
 def message_range(
     reader: VaultReader, conversation: int, start: int, stop: int
 ) -> Sequence[MessageRecord]:
-    # Messages are only ever added at the end, so their numbers follow their positions.
     messages = reader.find(MessageRecord, "conversation", [conversation])
-    return [message for message in messages if start <= message.position < stop]
+    return sorted(
+        (each for each in messages if start <= each.position < stop), key=attrgetter("position")
+    )
 
 
 @runtime_checkable

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from hemory._storage.lines import StoredLine
 from hemory._storage.protocols import R, VaultReader
 from hemory._storage.records import (
+    CorrectionRecord,
     MarkRecord,
     Record,
     RecordingRecord,
@@ -44,7 +45,11 @@ def read_settings(reader: VaultReader) -> SettingsRecord:
 
 def import_records_of(reader: VaultReader, record: Record) -> list[Record]:
     """Every record about the file of a recording or conversation, to be deleted along with it."""
-    return [*source_of(reader, record), *reader.find(MarkRecord, "transcript", [record.number])]
+    return [
+        *source_of(reader, record),
+        *reader.find(MarkRecord, "transcript", [record.number]),
+        *reader.find(CorrectionRecord, "number", [record.number]),
+    ]
 
 
 def end_of(reader: VaultReader, recording: RecordingRecord) -> int:

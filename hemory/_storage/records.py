@@ -34,6 +34,8 @@ class SettingsRecord(Record):
     last_number: int = 0
     centroids_version: str = ""  # a random string, replaced whenever a centroid changes
     first_release_imports: int | None = None  # recordings that 0.1.0 imported, once counted
+    last_change: int = 0  # the counter of the journal
+    compared_version: str = ""  # the `centroids_version` for which likenesses are stored
 
 
 @frozen
@@ -200,6 +202,7 @@ class SourceRecord(Record):
     # The length and a hash of the file's text. They are empty if the file held other things too.
     size: int = 0
     digest: str = ""
+    place: str = ""  # a hash of its path, likewise
 
 
 @frozen
@@ -223,6 +226,44 @@ class SyncedFileRecord(Record):
     bookmark: str | None = None  # for a log: JSON that says how far it has been read
 
 
+@frozen
+class CorrectionRecord(Record):
+    """That a transcript has lost or changed some of its items, which are lines or messages.
+
+    It has the transcript's number, and outlives it. Nothing in it depends on any erased word.
+    """
+
+    erased: int
+    edited: int
+    outline: str  # a hash of the times or roles, and of the lengths, of its items at first
+    outlined: int  # how many those were
+    started_ms: int | None  # None if that was only a guess
+    size: int  # as in its `SourceRecord`
+    end_is_touched: bool = field(default=False, converter=bool)
+
+
+@frozen
+class ChangeRecord(Record):
+    """An entry in the journal of changes to speakers. Its number is the one in `chg_<number>`."""
+
+    at_ms: int
+    summary: str
+    delta: str | None  # JSON, or None once it has been undone or can no longer be
+    undone: bool = field(default=False, converter=bool)
+
+
+@frozen
+class LikenessRecord(Record):
+    """Two voices that sound alike, though not enough to have been linked."""
+
+    LOOKUPS = ("older", "newer")
+
+    older: int
+    newer: int
+    cosine: int  # in thousandths
+    sureness: int  # 0 at the least cosine that is worth asking about, and 1000 at the threshold
+
+
 TranscriptRecord = RecordingRecord | ConversationRecord
 
 RECORD_KINDS: tuple[type[Record], ...] = (
@@ -238,4 +279,7 @@ RECORD_KINDS: tuple[type[Record], ...] = (
     SourceRecord,
     MarkRecord,
     SyncedFileRecord,
+    CorrectionRecord,
+    ChangeRecord,
+    LikenessRecord,
 )

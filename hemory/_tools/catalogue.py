@@ -11,7 +11,9 @@ from hemory._tools import (
     manage_speaker,
     read_transcript,
     search_memory,
+    suggest_speakers,
     transcript_search,
+    undo_speaker_change,
 )
 from hemory._tools.declaration import Declaration
 
@@ -29,5 +31,7 @@ TOOLS: dict[str, Declaration] = {
         find_passages.DECLARATION,
         list_transcripts.DECLARATION,
         read_transcript.DECLARATION,
+        suggest_speakers.DECLARATION,
+        undo_speaker_change.DECLARATION,
     ]
 }

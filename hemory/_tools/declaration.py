@@ -28,7 +28,6 @@ class Answer:
     text: str
     status: Status = "ok"
     impact: str | None = None  # of a change that is waiting for confirmation
-    speaker_id: str | None = None  # of a person whom the call created
 
 
 @frozen

@@ -64,7 +64,8 @@ def _plan(address: Address, dismissed: bool, change: SpeakerChange) -> Plan:
         return Plan(f"{subject} {'is dismissed already' if dismissed else 'was not dismissed'}")
     change.put(evolve(voice, dismissed=dismissed, ever_decided=True))
     return Plan(
-        f"{subject} is {'dismissed' if dismissed else 'unidentified again'}, in all history"
+        f"{subject} is {'dismissed' if dismissed else 'unidentified again'}, in all history",
+        summary=f"{'dismissed' if dismissed else 'brought back'} {subject}",
     )
 
 

@@ -99,16 +99,17 @@ def _plan(address: Address, speaker_id: str, name: str | None, change: SpeakerCh
     change.identify(voice, person)
     whom = f"the new person {mention(person)}" if created else mention(person)
     extent = describe_extent(reader, 2 if former else 1, [voice])
+    summary = f"labelled the voice of {address} as {whom}"
     if former is None:
         done = f"the voice of {address} is now {whom}, in all history ({extent})"
-        return Plan(done, created=created)
+        return Plan(done, summary=summary)
     # A new person has no id to promise until the change is made.
     whom_later = f"a new person, {person.name}" if created else whom
     return Plan(
         f"the voice of {address} is now {whom} instead of {mention(former)} ({extent})",
         impact=f"This would move the voice of {address} from {mention(former)} to {whom_later}, "
         f"in all history. It affects {extent}.",
-        created=created,
+        summary=f"{summary} instead of {mention(former)}",
     )
 
 

@@ -148,7 +148,7 @@ def _with(person: PersonRecord, fields: Fields) -> PersonRecord:
 def _create(name: str, fields: Fields, change: SpeakerChange) -> Plan:
     require_free_name(change.reader, name)
     change.put(person := _with(change.new_person(name), fields))
-    return Plan(f"created {mention(person)}", created=person)
+    return Plan(f"created {mention(person)}")
 
 
 def _update(speaker_id: str, fields: Fields, change: SpeakerChange) -> Plan:
@@ -163,11 +163,12 @@ def _update(speaker_id: str, fields: Fields, change: SpeakerChange) -> Plan:
     notes_change = new.notes != old.notes
     old_notes = f"; the notes were {verbatim(old.notes)}" if notes_change and old.notes else ""
     if (new.name, new.display_name) == (old.name, old.display_name):
-        return Plan(f"updated the notes of {mention(new)}{old_notes}")
+        return Plan(f"updated the notes of {mention(new)}", aside=old_notes)
     new_notes = f", and set their notes to {verbatim(new.notes or '')}" if notes_change else ""
     extent = describe_extent(change.reader, 1, voices_of(change.reader, old))
     return Plan(
-        f"renamed {mention(old)} to {mention(new)}{old_notes}",
+        f"renamed {mention(old)} to {mention(new)}",
+        aside=old_notes,
         impact=f"This would rename {mention(old)} to {mention(new)} in all history{new_notes}. "
         f"It affects {extent}.",
     )

@@ -30,8 +30,8 @@ def error(code: str, reason: str) -> str:
     return f"{ERROR_PREFIX}{code} — {clean(reason)}"
 
 
-def ok(what: str) -> str:
-    return f"# ok: {what}"
+def ok(what: str, change_id: str | None) -> str:
+    return f"# ok: {what}" + (f" | change_id={change_id}" if change_id else "")
 
 
 def confirm_required(what: str) -> str:

@@ -15,6 +15,7 @@ from typing import Any, ClassVar
 from attrs import frozen
 
 from hemory._speakers.changes import SpeakerChange, apply_change
+from hemory._speakers.journal import apply_and_record
 from hemory._speakers.lookup import people_by_name
 from hemory._storage.lines import Selection
 from hemory._storage.protocols import VaultReader
@@ -38,7 +39,10 @@ class Plan:
 
     done: str  # the words after `# ok:`
     impact: str | None = None
-    created: PersonRecord | None = None
+    summary: str | None = None  # for the journal, where it would word `done` another way
+    aside: str = ""  # what ends the `# ok`, and stays out of the journal
+    context: str = ""  # what the model is told besides the impact
+    is_journalled: bool = True
 
 
 @frozen
@@ -122,10 +126,13 @@ def _attempt(vault: Vault, request: Request, is_confirmed: Callable[[str], bool]
         change = SpeakerChange(writer)
         plan = request.plan(change)
         if plan.impact is not None and not is_confirmed(plan.impact):
-            return _unchanged(plan.impact, _ASK)
-        apply_change(writer, change)
-    speaker_id = speaker_id_of(plan.created.number) if plan.created else None
-    return Answer(output.ok(plan.done), speaker_id=speaker_id)
+            return _unchanged(plan.impact, f"{_ASK} {plan.context}".strip())
+        change_id = None
+        if plan.is_journalled:
+            change_id = apply_and_record(writer, change, plan.summary or plan.done)
+        else:
+            apply_change(writer, change)
+    return Answer(output.ok(plan.done, change_id) + plan.aside)
 
 
 def _unchanged(impact: str, advice: str) -> Answer:

@@ -72,6 +72,10 @@ def person_number_of(speaker_id: str) -> int | None:
     return int(match[1]) if match else None
 
 
+def change_id_of(change: int) -> str:
+    return f"chg_{change}"
+
+
 @frozen
 class Address:
     """A label and its recording. Together they point at one voice."""

@@ -103,3 +103,37 @@ class SyncReport:
     found: Mapping[str, int]
     imports: tuple[ImportReport, ...] = ()
     failures: tuple[str, ...] = ()
+
+
+@frozen(kw_only=True)
+class ForgetReport:
+    """What `forget` erased, or in a dry run would erase.
+
+    Attributes:
+        lines: How many lines of speech.
+        messages: How many messages.
+        recordings: The ids of the recordings that it touches.
+        conversations: The ids of the conversations that it touches.
+    """
+
+    lines: int
+    messages: int
+    recordings: tuple[str, ...]
+    conversations: tuple[str, ...]
+
+
+@frozen(kw_only=True)
+class Change:
+    """An entry in the journal of changes to speakers.
+
+    Attributes:
+        change_id: An id such as `chg_1`, which `undo_speaker_change` takes.
+        at: When it was made, in UTC.
+        summary: What was done, in a sentence that holds no speech and no notes.
+        undone: Whether it has been taken back.
+    """
+
+    change_id: str
+    at: datetime
+    summary: str
+    undone: bool

@@ -17,6 +17,14 @@ class Window:
         if any(ms is not None and ms not in PRINTABLE_MS for ms in (self.start_ms, self.end_ms)):
             raise InvalidInputError("the window must lie within the years 1 to 9999 in UTC")
 
+    def holds(self, ms: int | None) -> bool:
+        """What has no time is only in the window of all time."""
+        if ms is None:
+            return self == ALL_TIME
+        return (self.start_ms is None or self.start_ms <= ms) and (
+            self.end_ms is None or ms < self.end_ms
+        )
+
     def __str__(self) -> str:
         if self == ALL_TIME:
             return "all"

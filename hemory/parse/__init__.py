@@ -25,6 +25,12 @@ from hemory.parse._records import (
     UnidentifiedPage,
     UnidentifiedVoice,
 )
+from hemory.parse._speakers import (
+    Suggestion,
+    SuggestionsPage,
+    suggest_speakers,
+    undo_speaker_change,
+)
 from hemory.parse._transcripts import (
     Passage,
     PassagesPage,
@@ -51,6 +57,8 @@ __all__ = [
     "SpeakerRow",
     "SpeakersPage",
     "SpokenLine",
+    "Suggestion",
+    "SuggestionsPage",
     "ToolError",
     "TranscriptLine",
     "TranscriptRow",
@@ -67,5 +75,7 @@ __all__ = [
     "manage_speaker",
     "read_transcript",
     "search_memory",
+    "suggest_speakers",
     "transcript_search",
+    "undo_speaker_change",
 ]

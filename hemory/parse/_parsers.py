@@ -245,9 +245,16 @@ def transcript_search(text: str) -> records.MessageHits:
 
 def _outcome(text: str) -> records.Outcome:
     match: Any = matched(r"# (?:(ok|confirm_required): |error: (\w+) — )(.*)", text)
-    ids = list(dict.fromkeys(re.findall(r"\((spk_\d+)[,)]", match[3])))
+    message, change_id = match[3], None
+    if match[1] == "ok" and (id := re.search(r" \| change_id=(chg_\d+)(?=$|; the notes)", message)):
+        message, change_id = message[: id.start()] + message[id.end() :], id[1]
+    ids = list(dict.fromkeys(re.findall(r"\((spk_\d+)[,)]", message)))
     return records.Outcome(
-        status=match[1] or "error", code=match[2], message=match[3], speaker_ids=ids
+        status=match[1] or "error",
+        code=match[2],
+        message=message,
+        speaker_ids=ids,
+        change_id=change_id,
     )
 
 

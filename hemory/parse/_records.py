@@ -225,12 +225,14 @@ class Outcome:
         code: The error code, or None if it is no error.
         message: The sentence that follows the status or the code.
         speaker_ids: The ids of the people in that sentence, in order.
+        change_id: The id of the change in the journal, or None if nothing went into it.
     """
 
     status: Literal["ok", "confirm_required", "error"]
     code: str | None
     message: str
     speaker_ids: list[str]
+    change_id: str | None = None
 
 
 @frozen(kw_only=True)

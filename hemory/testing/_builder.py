@@ -9,11 +9,13 @@ from attrs import evolve
 
 from hemory._backends.memory.vault import MemoryVault
 from hemory._recordings.loading import add_recording
+from hemory._speakers.changes import SpeakerChange, apply_change
+from hemory._storage.records import PersonRecord
 from hemory._tools import dismiss_speaker, label_speaker, manage_speaker
-from hemory._tools.writing import carry_out
+from hemory._tools.writing import Request
 from hemory._values.errors import InvalidInputError
 from hemory._values.instants import read_iso
-from hemory._values.names import NO_SPEAKER
+from hemory._values.names import NO_SPEAKER, speaker_id_of
 from hemory._values.recording import Line, Recording
 from hemory._values.text import quoted
 from hemory._values.zones import load_zone, read_zone_name
@@ -189,15 +191,24 @@ class VaultBuilder:
             add_recording(vault, evolve(recording, voiceprints=voiceprints))
         for fields, voices in self._people:
             create = manage_speaker.DECLARATION.request("create", **fields)
-            speaker_id = carry_out(vault, create).speaker_id
+            (person,) = _apply(vault, create).planned(PersonRecord)
+            speaker_id = speaker_id_of(person)
             for who in voices or addresses.keys() & {fields["name"]}:
                 label = label_speaker.DECLARATION.request(*addresses[who], speaker_id, confirm=True)
-                carry_out(vault, label)
+                _apply(vault, label)
         for who in self._dismissed:
-            carry_out(vault, dismiss_speaker.DECLARATION.request(*addresses[who]))
+            _apply(vault, dismiss_speaker.DECLARATION.request(*addresses[who]))
         for id, messages in self._chats.items():
             vault.conversations.save(id, messages, times=[_CHAT_TIME] * len(messages))
         return vault
+
+
+def _apply(vault: Vault, request: Request) -> SpeakerChange:
+    """Make a tool's change outside the journal, which starts empty and so has no time to vary."""
+    with vault.write() as writer:
+        request.plan(change := SpeakerChange(writer))
+        apply_change(writer, change)
+    return change
 
 
 def _split(line: str) -> re.Match[str]:

@@ -5,6 +5,7 @@ list. An optional ability is tested through the function that calls it, so the s
 backend's own method if it has one, and the default if it has not.
 """
 
+import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -438,7 +439,7 @@ def _session(vault: Vault) -> list[tuple[str, str]]:
         change()
         answers += [(f"{call}", toolkit.call(*call).text) for call in data.READS]
     export_vault(vault, exported := StringIO())
-    return [*answers, ("the export", exported.getvalue())]
+    return [*answers, ("the export", re.sub('"at":"[^"]*"', "", exported.getvalue()))]
 
 
 def _tally(said: list[StoredLine]) -> tuple[object, ...]:

@@ -1,20 +1,6 @@
-import json
-
 import pytest
 
 from hemory import get_recording, import_file
-
-
-@pytest.fixture
-def write(tmp_path):
-    def write(content, name="transcript.txt"):
-        path = tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        text = content if isinstance(content, str | bytes) else json.dumps(content)
-        path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return path
-
-    return write
 
 
 @pytest.fixture

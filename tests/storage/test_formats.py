@@ -35,6 +35,10 @@ def expected_answers(stem):
     return json.loads(stem.with_suffix(".answers.json").read_text(encoding="utf-8"))
 
 
+def without_change_ids(answers):
+    return [[text.partition(" | change_id=")[0] for text in each] for each in answers]
+
+
 def format_of(path):
     return run_sql(path, "PRAGMA user_version")[0][0]
 
@@ -55,7 +59,7 @@ def test_an_export_restores_whole(stem):
     rows = stem.with_suffix(".jsonl").read_text(encoding="utf-8").split("\n")[1:-1]
     for then, now in zip(rows, dump(vault).split("\n")[1:-1], strict=True):
         assert only_gained_fields(json.loads(then), json.loads(now))
-    assert every_feature.answers(vault) == expected_answers(stem)
+    assert without_change_ids(every_feature.answers(vault)) == expected_answers(stem)
 
 
 @pytest.mark.parametrize(("version", "cause"), [(3, "newer hemory"), (0, "out of range")])
@@ -88,7 +92,7 @@ def test_opening_for_writing_migrates(stem, old):
         assert (format_of(old), vault.check()) == (schema.current_format(), [])
         assert dump(vault) == dump(restored(stem))
         assert code(hemory.manage_speaker(vault, "create", name="LENA")) == "speaker_name_conflict"
-        assert every_feature.answers(vault) == expected_answers(stem)
+        assert without_change_ids(every_feature.answers(vault)) == expected_answers(stem)
 
 
 def test_a_migrated_vault_has_the_schema_of_a_new_one(old, new_sqlite_vault):

@@ -134,7 +134,7 @@ def test_bad_host_options_raise(vault):
 def test_a_read_only_toolkit_offers_no_writing_tool(week):
     toolkit, before = Toolkit(week, read_only=True, tools="all"), dump(week)
     assert [tool.name for tool in toolkit] == [tool.name for tool in TOOLS if tool.read_only]
-    assert (len(toolkit), len(Toolkit(week, read_only=True))) == (8, 5)
+    assert (len(toolkit), len(Toolkit(week, read_only=True))) == (9, 5)
     assert code(toolkit.call("manage_speaker", MERGE | {"confirm": True}).text) == "vault_read_only"
     assert dump(week) == before
 
@@ -219,9 +219,10 @@ def test_further_tools_are_offered_only_on_request(week):
         return [tool.name for tool in Toolkit(week, **options)]
 
     further = ["find_passages", "list_transcripts", "read_transcript"]
+    further += ["suggest_speakers", "undo_speaker_change"]
     assert len(offered()) == 8
     assert offered(tools="all") == offered() + further
-    assert offered(tools=["read_transcript", "label_speaker"], read_only=True) == further[2:]
+    assert offered(tools=["read_transcript", "label_speaker"], read_only=True) == further[2:3]
     assert Toolkit(week).call("find_passages", {"query": "oak"}).is_error
     assert all(len(tool.description) <= 1024 for tool in Toolkit(week, tools=further))
     with pytest.raises(InvalidInputError, match="no tool 'find'"):

@@ -13,6 +13,7 @@ import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from heapq import nlargest, nsmallest
 from itertools import chain, islice, starmap
+from operator import attrgetter
 from threading import RLock
 from typing import Self
 
@@ -170,7 +171,8 @@ class _Transaction:
     def message_range(self, conversation: int, start: int, stop: int) -> list[MessageRecord]:
         count = len(self._data.tables[MessageRecord].numbers_where("conversation", conversation))
         stop = min(stop, count)
-        return self.find(MessageRecord, "place", [(conversation, at) for at in range(start, stop)])
+        found = self.find(MessageRecord, "place", [(conversation, at) for at in range(start, stop)])
+        return sorted(found, key=attrgetter("position"))
 
     def line_ranges(self, ranges: Sequence[tuple[int, int, int]]) -> list[list[StoredLine]]:
         return list(starmap(self._data.lines.between, ranges))

@@ -26,8 +26,9 @@ from hemory._backends.sqlite.trigrams import (
     message_documents,
 )
 from hemory._backends.sqlite.words import WORD_INDEX
+from hemory._storage.deltas import sealed
 from hemory._storage.lookup import last_end
-from hemory._storage.records import MessageRecord, RecordingRecord
+from hemory._storage.records import ChangeRecord, MessageRecord, PersonRecord, RecordingRecord
 from hemory._values import text
 
 
@@ -101,8 +102,11 @@ def blocks_by_period(db: Connection) -> Iterator[tuple[int, Iterator[Block]]]:
     return groupby(every_block(db), key=lambda block: block.id >> SERIAL_BITS)
 
 
-def purge_indexes(db: Connection) -> None:
-    """Remove from the indexes what they still hold of deleted lines and messages."""
+def purge(db: Connection) -> None:
+    """Remove from the indexes and the journal what they still hold of things that were deleted."""
     for index in (LINE_INDEX, MESSAGE_INDEX, WORD_INDEX):
         if db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [index.table]).fetchall():
             index.purge(db)
+    if stored_format(db) > 1:
+        living = [person.number for person in tables.in_batches(db, PersonRecord)]
+        tables.put(db, sealed(tables.in_batches(db, ChangeRecord), living))

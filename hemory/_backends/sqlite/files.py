@@ -16,7 +16,7 @@ from pathlib import Path
 from sqlite3 import Connection
 
 from hemory._backends.sqlite.connections import bare_connection, gate, size_and_time, when_unlocked
-from hemory._backends.sqlite.derived import purge_indexes
+from hemory._backends.sqlite.derived import purge
 from hemory._backends.sqlite.schema import PAGE_SIZE, stored_format
 from hemory._storage.files import PRIVATE, files_of, folder_lock, log_of
 from hemory._values.errors import InvalidInputError, VaultError
@@ -112,6 +112,6 @@ def finish_backup(draft: Path) -> None:
     with closing(sqlite3.connect(draft, isolation_level=None)) as copy:
         copy.execute("PRAGMA locking_mode = EXCLUSIVE")
         copy.execute("PRAGMA journal_mode = OFF")
-        purge_indexes(copy)
+        purge(copy)
         copy.execute(f"CREATE TABLE IF NOT EXISTS {_BACKUP_MARK} (unused)")
         copy.execute("VACUUM")

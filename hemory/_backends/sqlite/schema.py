@@ -66,8 +66,23 @@ MIGRATIONS = [
     DROP INDEX messages_by_conversation;
     CREATE INDEX messages_by_position ON messages (conversation, position);
     ALTER TABLE settings ADD COLUMN first_release_imports INTEGER;
+    ALTER TABLE settings ADD COLUMN last_change INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE settings ADD COLUMN compared_version TEXT NOT NULL DEFAULT '';
+    CREATE TABLE corrections (
+        number INTEGER PRIMARY KEY, erased INTEGER NOT NULL, edited INTEGER NOT NULL,
+        outline TEXT NOT NULL, outlined INTEGER NOT NULL, started_ms INTEGER,
+        size INTEGER NOT NULL, end_is_touched INTEGER NOT NULL);
+    CREATE TABLE changes (
+        number INTEGER PRIMARY KEY, at_ms INTEGER NOT NULL, summary TEXT NOT NULL, delta TEXT,
+        undone INTEGER NOT NULL);
+    CREATE TABLE likenesses (
+        number INTEGER PRIMARY KEY, older INTEGER NOT NULL, newer INTEGER NOT NULL,
+        cosine INTEGER NOT NULL, sureness INTEGER NOT NULL);
+    CREATE INDEX likenesses_by_older ON likenesses (older);
+    CREATE INDEX likenesses_by_newer ON likenesses (newer);
     ALTER TABLE sources ADD COLUMN size INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE sources ADD COLUMN digest TEXT NOT NULL DEFAULT '';
+    ALTER TABLE sources ADD COLUMN place TEXT NOT NULL DEFAULT '';
     CREATE TABLE marks (number INTEGER PRIMARY KEY, transcript INTEGER NOT NULL, message INTEGER);
     CREATE TABLE synced_files (number INTEGER PRIMARY KEY, stamp TEXT NOT NULL, bookmark TEXT);
     CREATE INDEX marks_by_transcript ON marks (transcript);
@@ -96,15 +111,24 @@ MIGRATIONS = [
 
 # What format 1 looks like once it is migrated. These hide the tables of the same names.
 _FORMAT_1_AS_CURRENT = """
-CREATE TEMP VIEW settings AS SELECT *, NULL AS first_release_imports FROM main.settings;
+CREATE TEMP VIEW settings AS
+    SELECT *, NULL AS first_release_imports, 0 AS last_change, '' AS compared_version
+    FROM main.settings;
 CREATE TEMP VIEW recordings AS SELECT *, NULL AS title, NULL AS ended_ms FROM main.recordings;
 CREATE TEMP VIEW conversations AS
     SELECT *, NULL AS title, NULL AS project, NULL AS started_ms, NULL AS ended_ms
     FROM main.conversations;
 CREATE TEMP VIEW messages AS SELECT *, NULL AS sent_ms FROM main.messages;
-CREATE TEMP VIEW sources AS SELECT *, 0 AS size, '' AS digest FROM main.sources;
-CREATE TEMP VIEW marks AS SELECT 0 AS number, 0 AS transcript, NULL AS message WHERE false;
-CREATE TEMP VIEW synced_files AS SELECT 0 AS number, '' AS stamp, NULL AS bookmark WHERE false;
+CREATE TEMP VIEW sources AS SELECT *, 0 AS size, '' AS digest, '' AS place FROM main.sources;
+CREATE TEMP VIEW marks (number, transcript, message) AS SELECT 0, 0, 0 WHERE false;
+CREATE TEMP VIEW synced_files (number, stamp, bookmark) AS SELECT 0, 0, 0 WHERE false;
+CREATE TEMP VIEW corrections (
+    number, erased, edited, outline, outlined, started_ms, size, end_is_touched)
+    AS SELECT 0, 0, 0, 0, 0, 0, 0, 0 WHERE false;
+CREATE TEMP VIEW changes (number, at_ms, summary, delta, undone)
+    AS SELECT 0, 0, 0, 0, 0 WHERE false;
+CREATE TEMP VIEW likenesses (number, older, newer, cosine, sureness)
+    AS SELECT 0, 0, 0, 0, 0 WHERE false;
 CREATE TEMP VIEW blocks AS SELECT *, 0 AS first_position FROM main.blocks;
 CREATE TEMP VIEW extents AS
     SELECT id, first_ms, last_ms, line_count, recording, 0 AS first_position,

@@ -27,6 +27,9 @@ _TABLES: dict[type[Record], str] = {
     records.SourceRecord: "sources",
     records.MarkRecord: "marks",
     records.SyncedFileRecord: "synced_files",
+    records.CorrectionRecord: "corrections",
+    records.ChangeRecord: "changes",
+    records.LikenessRecord: "likenesses",
 }
 _BATCH = 500  # values in one query, well under SQLite's limit on parameters
 

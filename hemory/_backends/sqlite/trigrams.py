@@ -128,8 +128,8 @@ def block_documents(blocks: Iterable[Block], *, format_1: bool = False) -> Docum
 
 def message_documents(messages: Iterable[MessageRecord], *, format_1: bool = False) -> Documents:
     for message in messages:
-        texts = map(_encoded, searched_texts(message))
-        indexed = texts if format_1 else map(distinct_words, texts)
+        texts = list(map(_encoded, searched_texts(message)))
+        indexed = texts[:-1] if format_1 else map(distinct_words, texts)
         yield message.number, "".join(text.decode("latin-1") + _END for text in indexed)
 
 

@@ -19,7 +19,7 @@ from hemory._backends.sqlite.derived import (
     build,
     build_missing,
     current_parts,
-    purge_indexes,
+    purge,
 )
 from hemory._backends.sqlite.log import empty_log
 from hemory._backends.sqlite.pool import Pool, transaction
@@ -146,13 +146,14 @@ class SQLiteVault:
     def compact(self) -> None:
         """Shrink the file, and leave no trace in it or its log of anything that was deleted.
 
-        It needs free disk space of twice the size of the file.
+        Changes to people who have been deleted can no longer be undone afterwards. It needs free
+        disk space of twice the size of the file.
 
         Raises:
             VaultError: The vault is read-only, the disk is full, or others kept the vault busy.
         """
         with self._transaction(write=True) as db:
-            purge_indexes(db)
+            purge(db)
         remove_abandoned_drafts(self._path.parent)
         with self._pool.connection(write=True) as db:
             when_unlocked(lambda: db.execute("VACUUM"))

@@ -1,0 +1,70 @@
+"""`hemory changes`, `edit` and `forget`."""
+
+from argparse import Namespace
+
+from attrs import asdict
+
+from hemory._cli import terminal, vaults
+from hemory._cli.tool_commands import DECLINED
+from hemory._recordings.editing import edit_line
+from hemory._recordings.forgetting import forget as erase
+from hemory._speakers.journal import get_changes
+from hemory._tools.pages import localizer
+from hemory._tools.read_transcript import read_transcript
+from hemory._values.instants import to_ms
+from hemory._values.reports import ForgetReport
+from hemory._values.text import counted
+
+
+def changes(options: Namespace) -> int:
+    with vaults.existing(options, read_only=True) as vault:
+        journal = get_changes(vault, options.limit)
+        with vault.read() as reader:
+            clock = localizer(reader)
+    if options.json:
+        terminal.say_json({"changes": list(map(asdict, journal))})
+    for each in () if options.json else journal:
+        when, state = (
+            clock.local_minute(to_ms(each.at), None),
+            "undone" if each.undone else "stands",
+        )
+        terminal.say(f"{each.change_id}\t{when}\t{state}\t{each.summary}")
+    return 0
+
+
+def edit(options: Namespace) -> int:
+    with vaults.existing(options, read_only=False) as vault:
+        edit_line(vault, options.id, options.number, text=options.text, speaker=options.speaker)
+        page = read_transcript(vault, recording_id=options.id, at=options.number, limit=1)
+    terminal.say(page.rpartition("\n")[2])
+    return 0
+
+
+def forget(options: Namespace) -> int:
+    names = ("speaker_id", "recording_id", "conversation_id", "containing")
+    conditions = {name: getattr(options, name) for name in names}
+    with vaults.existing(options, read_only=options.dry_run) as vault:
+        for bound in ("started_at", "ended_at"):
+            time = getattr(options, bound)
+            conditions[bound] = time and vaults.with_offset(time, vault)
+        report = erase(vault, **conditions, dry_run=True)
+        if report.recordings or report.conversations:
+            impact = f"This would erase {_extent(report)} for good."
+            if options.dry_run:
+                terminal.say(impact)
+                return 0
+            if not (options.yes or terminal.agrees(impact)):
+                terminal.remark(DECLINED)
+                return 1
+            terminal.say(f"Erased {_extent(erase(vault, **conditions))}.")
+        else:
+            terminal.say("Nothing meets those conditions.")
+        if options.compact and not options.dry_run:
+            vault.compact()
+    return 0
+
+
+def _extent(report: ForgetReport) -> str:
+    lines = f"{counted(report.lines, 'line')} in {counted(len(report.recordings), 'recording')}"
+    chats = counted(len(report.conversations), "conversation")
+    return f"{lines} and {counted(report.messages, 'message')} in {chats}"

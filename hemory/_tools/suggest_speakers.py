@@ -1,0 +1,219 @@
+"""`suggest_speakers`: voices and people that seem to be one, as a few quick questions."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from attrs import astuple, frozen
+
+from hemory._speakers.likenesses import all_likenesses
+from hemory._speakers.lookup import person_meant
+from hemory._speakers.namesakes import alike_names, who_talk_together
+from hemory._storage.abilities import longest_each
+from hemory._storage.lines import Selection
+from hemory._storage.lookup import by_number
+from hemory._storage.protocols import VaultReader
+from hemory._storage.records import PersonRecord, RecordingRecord, VoiceRecord
+from hemory._tools import output
+from hemory._tools.common import ABOUT_LABELS, ABOUT_PAGING, AFTER, PageSize
+from hemory._tools.cursors import Cursor, same_query
+from hemory._tools.declaration import Argument, Declaration
+from hemory._tools.refusals import refusals_as_text
+from hemory._values import arguments
+from hemory._values.names import speaker_id_of
+from hemory._values.text import cut
+from hemory._vault import Vault
+
+_PAGE_SIZE = PageSize("Suggestions", default=10, most=50)
+_PAGE_CHARS = 6_000
+_SAMPLE_LENGTH = 80
+NAME_TO_ASK, ID_TO_COME = "<name>", "<its id>"
+
+
+@frozen
+class _Cursor(Cursor):
+    TOOL, LETTER = "suggest_speakers", "g"
+
+    person: int | None
+    # The rank of the last suggestion that was shown.
+    minus_sureness: int
+    first: int
+    second: int
+
+
+class _Pair(NamedTuple):
+    """Each side is a person's number, or minus the number of an unidentified voice."""
+
+    minus_sureness: int
+    first: int  # the higher of the two
+    second: int
+    cosine: int | None  # in thousandths, or None if it is their names that are alike
+
+
+@refusals_as_text
+def suggest_speakers(
+    vault: Vault, *, speaker: str | None = None, limit: int | None = None, after: str | None = None
+) -> str:
+    """Propose voices that sound like a person or like each other, and people who seem to be one.
+
+    The surest come first. This changes nothing: each row has the call that would settle it.
+
+    Args:
+        vault: The vault to read.
+        speaker: Only suggestions about this person: an id, a name or a display name.
+        limit: The most suggestions on a page: 10 by default, and 50 at most.
+        after: The cursor in the header of the page before. It carries the speaker.
+
+    Returns:
+        A page of text, which `hemory.parse.suggest_speakers` reads, or one row,
+        `# error: <code> — <reason>`. The codes are `invalid_arguments` and `speaker_not_found`.
+
+    Raises:
+        VaultError: The storage failed.
+    """
+    most, who, cursor = (
+        _PAGE_SIZE.read(limit),
+        arguments.identifier(speaker, "speaker"),
+        _Cursor.read(after),
+    )
+    with vault.read() as reader:
+        person = person_meant(reader, who).number if who else None
+        if cursor:
+            same_query("speaker", person, cursor.person, omitted=person is None)
+            person = cursor.person
+        people = {each.number: each for each in reader.all(PersonRecord)}
+        voices = reader.all(VoiceRecord)
+        pairs = [pair for pair in _pairs(reader, people, voices) if person in (None, *pair[1:3])]
+        if cursor:
+            pairs = [pair for pair in pairs if pair[:3] > astuple(cursor)[1:]]
+        page = _first_that_stand(reader, sorted(pairs), voices, most + 1)
+        rows = list(_rows(reader, page[:most], people))
+    sizes = accumulate(map(len, rows))
+    rows = rows[: max(1, sum(size <= _PAGE_CHARS for size in sizes))]
+    cursor = _Cursor(person, *page[len(rows) - 1][:3]) if len(page) > len(rows) else None
+    return "\n".join([output.header(cursor, suggestions=len(rows)), *rows])
+
+
+def _pairs(
+    reader: VaultReader, people: Mapping[int, PersonRecord], voices: Sequence[VoiceRecord]
+) -> Iterator[_Pair]:
+    """Give each pair once, with its best evidence."""
+    # A voice without lines is kept only for its decision, so every unidentified one has lines.
+    side_of = {each.number: each.person or -each.number for each in voices if not each.dismissed}
+    best: dict[tuple[int, int], tuple[int, int | None]] = {
+        (newer, older): (sureness, None)
+        for older, newer, sureness in alike_names(list(people.values()))
+    }
+    for each in all_likenesses(reader):
+        one, other = side_of.get(each.older), side_of.get(each.newer)
+        if one and other and one != other:
+            key = (one, other) if one > other else (other, one)
+            if key not in best or each.sureness > best[key][0]:
+                best[key] = each.sureness, each.cosine
+    return (_Pair(-sureness, *key, cosine) for key, (sureness, cosine) in best.items())
+
+
+def _first_that_stand(
+    reader: VaultReader, pairs: list[_Pair], voices: Sequence[VoiceRecord], count: int
+) -> list[_Pair]:
+    """Two people who talk to each other are not one. Only those near the top are looked into."""
+    owners = {voice.number: voice.person for voice in voices}
+    standing, size = list[_Pair](), 2 * count
+    while pairs and len(standing) < count:
+        batch, pairs, size = pairs[:size], pairs[size:], size * 8
+        of_people = [pair[1:3] for pair in batch if pair.second > 0]
+        distinct = who_talk_together(reader, of_people, owners) if of_people else set()
+        standing += [pair for pair in batch if pair[1:3] not in distinct]
+    return standing[:count]
+
+
+def _rows(
+    reader: VaultReader, pairs: Sequence[_Pair], people: Mapping[int, PersonRecord]
+) -> Iterator[str]:
+    voices = sorted({side for pair in pairs for side in pair[1:3] if side < 0})
+    samples = longest_each(reader, [Selection(voices=frozenset([-side])) for side in voices])
+    lines = {side: each[0] for side, each in zip(voices, samples, strict=True)}
+    recordings = by_number(reader, RecordingRecord, (line.recording for line in lines.values()))
+
+    def described(side: int) -> str:
+        if side > 0:
+            return output.mention(people[side])
+        return f"the voice that said {output.verbatim(cut(lines[side].text, 0, _SAMPLE_LENGTH))}"
+
+    def labelling(side: int, **who: str) -> str:
+        line = lines[side]
+        return _call(
+            "label_speaker",
+            recording_id=recordings[line.recording].id,
+            speaker_label=line.label,
+            **who,
+        )
+
+    for _, first, second, cosine in pairs:
+        if second > 0:
+            kind, ids = (
+                "merge",
+                map(speaker_id_of, _source_and_target(people[first], people[second])),
+            )
+            calls = [
+                _call(
+                    "manage_speaker",
+                    action="merge",
+                    source_speaker_id=next(ids),
+                    target_speaker_id=next(ids),
+                )
+            ]
+        elif first > 0:
+            kind, calls = "label", [labelling(second, speaker_id=speaker_id_of(first))]
+        else:
+            kind = "name"
+            calls = [
+                labelling(first, new_speaker_name=NAME_TO_ASK),
+                labelling(second, speaker_id=ID_TO_COME),
+            ]
+        likeness = "has a name like" if cosine is None else f"sounds ({cosine / 1000:.2f}) like"
+        yield "\t".join([kind, f"{described(second)} {likeness} {described(first)}", *calls])
+
+
+def _source_and_target(newer: PersonRecord, older: PersonRecord) -> tuple[int, int]:
+    """The name without brackets stays, or else the fuller one, or else the older person."""
+
+    def fitness(person: PersonRecord) -> tuple[bool, bool]:
+        return "(" not in person.name, " " in person.name
+
+    return (
+        (older.number, newer.number)
+        if fitness(newer) > fitness(older)
+        else (newer.number, older.number)
+    )
+
+
+def _call(tool: str, **given: str | None) -> str:
+    return f"{tool} {json.dumps(given, ensure_ascii=False, separators=(',', ':'))}"
+
+
+_DESCRIPTION = f"""\
+Propose, surest first, unidentified voices that sound like a person or like each other, and people \
+who seem to be one. It changes nothing. Put each to the user as a question, and make its call only \
+if they agree. {ABOUT_PAGING}
+Output:
+# suggestions=<N> | more=<bool> [| cursor=…]
+<kind>\\t<evidence>\\t<tool> <arguments as JSON>
+Kinds: label (a voice may be this person); merge (two people may be one); name (two voices may \
+be one: ask who it is, then make both calls, with the name and the new speaker_id filled in). A \
+number in the evidence is a cosine similarity. list_speaker_lines shows more of a voice. \
+{ABOUT_LABELS}"""
+
+DECLARATION = Declaration(
+    function=suggest_speakers,
+    description=_DESCRIPTION,
+    arguments=[
+        Argument("speaker", "string", "Only about this person: an id or a name.", metavar="WHO"),
+        _PAGE_SIZE.argument,
+        AFTER,
+    ],
+    command="suggest",
+    command_help="list voices and people that seem to be one",
+    on_request=True,
+)
