@@ -1,16 +1,18 @@
 import itertools
 import json
+import os
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from hemory import MemoryVault, SQLiteVault
+from tests import postgres
 
 pytest_plugins = ["pytester"]
 
 AGENTS_VARIABLES = """CLAUDE_CONFIG_DIR CODEX_HOME GEMINI_CLI_HOME PI_CODING_AGENT_DIR
 PI_CODING_AGENT_SESSION_DIR COPILOT_HOME""".split()
-_HOMES = itertools.count()
+_HOMES, _NAMES = itertools.count(), itertools.count()
 
 settings.register_profile(
     "seeded",
@@ -48,9 +50,36 @@ def new_sqlite_vault(tmp_path):
         vault.close()
 
 
-@pytest.fixture(params=["memory", "sqlite"])
-def new_vault(request, new_sqlite_vault):
-    return MemoryVault if request.param == "memory" else new_sqlite_vault
+@pytest.fixture(scope="session")
+def server():
+    if not postgres.programs():
+        missing = pytest.fail if os.environ.get("HEMORY_REQUIRE_POSTGRES") else pytest.skip
+        missing("PostgreSQL's server, or the extra 'postgres', is not installed")
+    with postgres.Server("fsync=off") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def pool(server):
+    from psycopg_pool import ConnectionPool
+
+    with ConnectionPool(server.url(), min_size=2, max_size=8, open=True) as pool:
+        yield pool
+
+
+@pytest.fixture
+def new_postgres_vault(pool):
+    """Each is a new vault in the one database, among those of all the earlier tests."""
+    from hemory.postgres import PostgresVault
+
+    return lambda timezone=None: PostgresVault(pool, f"vault {next(_NAMES)}", timezone)
+
+
+@pytest.fixture(params=["memory", "sqlite", "postgres"])
+def new_vault(request):
+    if request.param == "memory":
+        return MemoryVault
+    return request.getfixturevalue(f"new_{request.param}_vault")
 
 
 @pytest.fixture

@@ -80,11 +80,14 @@ def test_commands_print_what_is_shown(page, in_a_clone, capsys, monkeypatch):
 
 
 @pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.stem)
-def test_examples_run(example, tmp_path):
+def test_examples_run(example, tmp_path, request):
+    arguments = [request.getfixturevalue("server").url()] if example.stem == "service" else []
     if example.stem in FRAMEWORKS:
         pytest.importorskip(FRAMEWORKS[example.stem])
     environment = os.environ | {"PYTHONUTF8": "1"}
-    printed = subprocess.check_output([sys.executable, example], cwd=tmp_path, env=environment)
+    printed = subprocess.check_output(
+        [sys.executable, example, *arguments], cwd=tmp_path, env=environment
+    )
     assert (b"# ok: renamed Lena" if example.stem in FRAMEWORKS else b"\tMei:speaker_") in printed
 
 

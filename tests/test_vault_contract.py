@@ -84,8 +84,8 @@ class FindsNamesByCase(State):
 
 
 class IncludesTheRangesEnd(State):
-    def message_range(self, conversation, start, stop):
-        return self.find(MessageRecord, "conversation", [conversation])[start : stop + 1]
+    def message_ranges(self, ranges):
+        return [self.find(MessageRecord, "conversation", [n])[a : b + 1] for n, a, b in ranges]
 
 
 class IndexesRawMessages(State):

@@ -1,1 +1,1 @@
-"""The two backends. They store, index, count and transact, and know no rule of any tool."""
+"""The backends, and what they share. They store, index, count and transact, and know no tool."""

@@ -2,7 +2,7 @@
 
 import os
 from argparse import Namespace
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from glob import glob
 from pathlib import Path
 
@@ -31,9 +31,9 @@ def run(options: Namespace) -> int:
         if options.dry_run:
             zone = options.timezone or vaults.zone_of_any(options)
         else:
-            vault: Vault = stack.enter_context(vaults.existing_or_new(options, options.timezone))
+            real = stack.enter_context(closing(vaults.existing_or_new(options, options.timezone)))
         for number, file in enumerate(files, 1):
-            vault = MemoryVault(zone) if options.dry_run else vault
+            vault: Vault = MemoryVault(zone) if options.dry_run else real
             terminal.progress(f"[{number}/{len(files)}] {file.path}")
             try:
                 outcome = try_import(vault, file, import_options(vault, options))

@@ -158,7 +158,13 @@ def _upkeep(add: _AddCommand) -> None:
 
 def _vault_option(parser: ArgumentParser) -> None:
     # No default, so that a command does not undo a --vault that came before it.
-    parser.add_argument("--vault", default=SUPPRESS, metavar="PATH", help="else $HEMORY_VAULT")
+    parser.add_argument(
+        "--vault",
+        default=SUPPRESS,
+        metavar="PATH",
+        help="a file or a postgresql:// URL; else $HEMORY_VAULT",
+    )
+    parser.add_argument("--vault-name", default=SUPPRESS, metavar="NAME", help="on that server")
 
 
 def _redact_option(command: ArgumentParser) -> None:

@@ -9,6 +9,7 @@ from typing import TextIO
 from hemory._archive.export import export_vault
 from hemory._archive.overview import overview
 from hemory._archive.restore import export_text, restore_vault
+from hemory._backends.sqlite.vault import SQLiteVault
 from hemory._cli import terminal, vaults
 from hemory._cli.tool_commands import DECLINED
 from hemory._recordings.loading import delete_recording
@@ -20,9 +21,14 @@ from hemory._vault import set_timezone
 
 def info(options: Namespace) -> int:
     with vaults.existing(options, read_only=True) as vault:
-        facts = {"vault": vault.path, "bytes": vault.path.stat().st_size} | overview(vault)
+        facts: dict[str, object]
+        if isinstance(vault, SQLiteVault):
+            facts = {"vault": str(vault.path), "bytes": vault.path.stat().st_size}
+        else:
+            facts = {"vault": vault.name}
+        facts |= overview(vault)
     if getattr(options, "json", False):  # `restore` ends here too, and has no such option
-        terminal.say_json(facts | {"vault": str(vault.path)})
+        terminal.say_json(facts)
         return 0
     for name, value in facts.items():
         terminal.say(f"{name}: {'-' if value is None else value}")
@@ -78,7 +84,7 @@ def _standard_input() -> TextIO:
 
 
 def check(options: Namespace) -> int:
-    with vaults.existing(options, read_only=not options.reindex) as vault:
+    with vaults.existing_file(options, read_only=not options.reindex) as vault:
         if options.reindex:
             vault.reindex()
         problems = vault.check()

@@ -4,6 +4,7 @@ import os
 from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from hemory._backends.sqlite.vault import SQLiteVault
 from hemory._cli.terminal import remark
@@ -12,40 +13,50 @@ from hemory._storage.lookup import read_settings
 from hemory._tools.pages import localizer
 from hemory._values.errors import InvalidInputError, VaultError
 from hemory._values.instants import read_iso
+from hemory._values.text import quoted
 from hemory._values.zones import zone_names
 from hemory._vault import Vault
 
-
-def existing(options: Namespace, *, read_only: bool) -> SQLiteVault:
-    path = _path(options)
-    if not _exists(path):
-        raise VaultError(f"{path}: no such vault; `hemory import` or `hemory sync` creates one")
-    return SQLiteVault(path, read_only=read_only)
+if TYPE_CHECKING:
+    from hemory.postgres import PostgresVault
 
 
-def existing_or_new(options: Namespace, timezone: str | None) -> SQLiteVault:
-    path = _path(options)
-    if _exists(path):
-        return SQLiteVault(path)
+def existing(options: Namespace, *, read_only: bool) -> "SQLiteVault | PostgresVault":
+    if not _exists(options):
+        raise VaultError(
+            f"{_shown(options)}: no such vault; `hemory import` or `hemory sync` creates one"
+        )
+    return _opened(options, read_only=read_only)
+
+
+def existing_file(options: Namespace, *, read_only: bool) -> SQLiteVault:
+    if _url(options):
+        raise InvalidInputError("this command is for a vault in a file, and not on a server")
+    return cast(SQLiteVault, existing(options, read_only=read_only))
+
+
+def existing_or_new(options: Namespace, timezone: str | None) -> "SQLiteVault | PostgresVault":
+    if _exists(options):
+        return _opened(options)
     zone = timezone or machine_zone()
-    vault = SQLiteVault(path, zone)
+    vault, shown = _opened(options, zone), _shown(options)
     if zone is None:
-        remark(f"Created {path}. This machine's timezone is unknown; `hemory timezone` sets one.")
+        remark(f"Created {shown}. This machine's timezone is unknown; `hemory timezone` sets one.")
     else:
         whose = "" if timezone else " (this machine's)"
-        remark(f"Created {path} with the timezone {zone}{whose}.")
+        remark(f"Created {shown} with the timezone {zone}{whose}.")
     return vault
 
 
-def for_restoring(options: Namespace) -> SQLiteVault:
+def for_restoring(options: Namespace) -> "SQLiteVault | PostgresVault":
     """The export brings its own zone."""
-    return SQLiteVault(_path(options))
+    return _opened(options)
 
 
 def zone_of_any(options: Namespace) -> str | None:
     """Give the zone of the vault if one is named and exists, or else the zone that it would get."""
     with suppress(InvalidInputError):
-        if _exists(_path(options)):
+        if _exists(options):
             with existing(options, read_only=True) as vault, vault.read() as reader:
                 return read_settings(reader).timezone
     return machine_zone()
@@ -72,12 +83,44 @@ def machine_zone() -> str | None:
     return next((name for name in names if name in zone_names()), None)
 
 
-def _path(options: Namespace) -> Path:
-    given = getattr(options, "vault", None) or os.environ.get("HEMORY_VAULT")
+def _given(options: Namespace) -> str:
+    given: str | None = getattr(options, "vault", None) or os.environ.get("HEMORY_VAULT")
     if not given:
         raise InvalidInputError("name the vault with --vault PATH, or set HEMORY_VAULT")
-    return read_path(given)
+    return given
 
 
-def _exists(path: Path) -> bool:
+def _url(options: Namespace) -> str | None:
+    if _given(options).lower().startswith(("postgresql:", "postgres:", "postgresql+")):
+        return _given(options)
+    if hasattr(options, "vault_name"):
+        raise InvalidInputError("--vault-name goes with a postgresql:// URL")
+    return None
+
+
+def _name(options: Namespace) -> str:
+    return getattr(options, "vault_name", os.environ.get("HEMORY_VAULT_NAME") or "default")
+
+
+def _shown(options: Namespace) -> str:
+    """A URL is never shown, since it may have a password."""
+    return quoted(_name(options)) if _url(options) else str(read_path(_given(options)))
+
+
+def _exists(options: Namespace) -> bool:
+    if url := _url(options):
+        from hemory.postgres import list_vaults
+
+        return _name(options) in list_vaults(url)
+    path = read_path(_given(options))
     return path.exists() and (path.is_dir() or path.stat().st_size > 0)
+
+
+def _opened(
+    options: Namespace, timezone: str | None = None, *, read_only: bool = False
+) -> "SQLiteVault | PostgresVault":
+    if url := _url(options):
+        from hemory.postgres import PostgresVault
+
+        return PostgresVault(url, _name(options), timezone, read_only)
+    return SQLiteVault(read_path(_given(options)), timezone, read_only)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from hemory._chats.messages import decode_message, is_tool_use, message_text
 from hemory._chats.own_calls import without_hemory
 from hemory._search.index import STRETCH_LINES, is_chat, positions_of, stretch_id, transcript_of
-from hemory._storage.abilities import line_ranges, message_range
+from hemory._storage.abilities import line_ranges, message_ranges
 from hemory._storage.lines import StoredLine
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import MessageRecord
@@ -68,13 +68,12 @@ def read_around(
             spans[-1][2] = stop
         else:
             spans.append([stretch, start, stop])
-    spoken = [
-        (transcript_of(each), start, stop) for each, start, stop in spans if not is_chat(each)
-    ]
+    spoken, written = (
+        [(transcript_of(each), start, stop) for each, start, stop in spans if is_chat(each) == kind]
+        for kind in (False, True)
+    )
     runs = [list(map(entry_of_line, run)) for run in line_ranges(reader, spoken)]
-    for stretch, start, stop in spans:
-        if is_chat(stretch):
-            stored = message_range(reader, transcript_of(stretch), start, stop)
-            shown = without_hemory(decode_message(each.body) for each in stored)
-            runs.append(list(map(entry_of_message, stored, shown)))
+    for stored in message_ranges(reader, written) if written else ():
+        shown = without_hemory(decode_message(each.body) for each in stored)
+        runs.append(list(map(entry_of_message, stored, shown)))
     return list(filter(None, runs))

@@ -68,7 +68,7 @@ class _Pairs:
             yield self._holders[pair]
 
 
-@lru_cache(maxsize=1)  # a vault's words seldom change between two questions
+@lru_cache(maxsize=2)  # a vault's words seldom change between two questions
 def _prepared(vocabulary: str) -> tuple[_Pairs, _Pairs]:
     words = sorted(filter(is_listed, vocabulary.split()))
     sounds = _sound_of("\n".join(words)).split("\n")

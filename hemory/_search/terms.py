@@ -1,12 +1,13 @@
 """Turning a question's words into terms: the forms to look for, and how much each counts."""
 
 import math
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from itertools import chain
 
 from attrs import frozen
 
-from hemory._search.excerpts import read_around
+from hemory._search.excerpts import read_around, stretches_near
 from hemory._search.index import ALL_LINES, STRETCH_LINES, Vocabulary
 from hemory._search.question import Question, spelling_in
 from hemory._search.similar import nearest_words
@@ -50,27 +51,30 @@ def terms_of(
     if set(question.words).issubset(hints):
         hints = ()
 
-    terms, similar = [], list[Similar]()
+    forms = {word: _forms_of(word, counts) for word in listed}
+    unheard = [word for word in listed if not forms[word] and word not in hints and len(word) > 2]
+    similar = []
+    for word, nearest in _nearest(reader, vocabulary, unheard[:_MOST_UNHEARD]).items():
+        counts |= {each: vocabulary.everything[each] for _, each, _ in nearest}
+        shown = [(spelling, counts[each]) for _, each, spelling in nearest]
+        similar.append(Similar(question.spelling_of(word), shown))
+        forms[word] = {each for likeness, each, _ in nearest if likeness >= _CLOSE}
+
+    terms = []
     for word in question.words:
         if word in found:
-            forms, lines = {word}, _lines_in(len(found[word]), total)
+            forms[word], lines = {word}, _lines_in(len(found[word]), total)
         else:
-            beginnings = tuple(beginnings_of_forms(word))
-            forms = {
-                each for each in counts if each.startswith(beginnings) and are_forms(word, each)
-            }
-            is_unheard = not forms and word not in hints and len(word) > 2
-            if is_unheard and len(similar) < _MOST_UNHEARD:
-                nearest = _nearest(reader, vocabulary, word)
-                counts |= {each: vocabulary.everything[each] for _, each, _ in nearest}
-                shown = [(spelling, counts[each]) for _, each, spelling in nearest]
-                similar.append(Similar(question.spelling_of(word), shown))
-                forms = {each for likeness, each, _ in nearest if likeness >= _CLOSE}
-            lines = sum(counts[each] for each in forms)
+            lines = sum(counts[each] for each in forms[word])
         rarity = math.log(1 + (max(total - lines, 0) + 0.5) / (lines + 0.5))
         weight = rarity * (_HINT_SHARE if word in hints else 1)
-        terms.append(Term(frozenset(forms), lines, weight, found.get(word)))
+        terms.append(Term(frozenset(forms[word]), lines, weight, found.get(word)))
     return terms, [each for each in similar if each.nearest]
+
+
+def _forms_of(word: str, known: Iterable[str]) -> set[str]:
+    beginnings = tuple(beginnings_of_forms(word))
+    return {each for each in known if each.startswith(beginnings) and are_forms(word, each)}
 
 
 def _lines_in(stretches: int, total: int) -> float:
@@ -80,17 +84,28 @@ def _lines_in(stretches: int, total: int) -> float:
 
 
 def _nearest(
-    reader: VaultReader, vocabulary: Vocabulary, word: str
-) -> list[tuple[float, str, str]]:
-    """Give the nearest words, each with its likeness and as one of its lines spells it."""
-    likely = nearest_words(word, vocabulary.everything)[:_SIMILAR_SAMPLED]
-    rare = [each for _, each in likely if vocabulary.everything[each] <= _MOST_LINES_SAMPLED]
-    holding = dict(zip(rare, vocabulary.stretches([[each] for each in rare]), strict=True))
-    ranked = []
-    for likeness, other in likely:
-        runs = read_around(reader, [min(holding[other])]) if holding.get(other) else []
-        spelling = spelling_in("\n".join(entry.text for entry in chain(*runs)), other) or other
-        ranked.append(
-            (likeness + (_CAPITAL_BONUS if spelling[0].isupper() else 0), likeness, other, spelling)
-        )
-    return [each[1:] for each in sorted(ranked, key=lambda each: -each[0])[:SIMILAR_SHOWN]]
+    reader: VaultReader, vocabulary: Vocabulary, words: list[str]
+) -> dict[str, list[tuple[float, str, str]]]:
+    """Give the nearest words to each, with their likeness and as one of their lines spells them."""
+    likely = {word: nearest_words(word, vocabulary.everything)[:_SIMILAR_SAMPLED] for word in words}
+    others = sorted({other for each in likely.values() for _, other in each})
+    rare = [each for each in others if vocabulary.everything[each] <= _MOST_LINES_SAMPLED]
+    holding = zip(rare, vocabulary.stretches([[each] for each in rare]), strict=True)
+    first = {other: min(stretches) for other, stretches in holding if stretches}
+    texts = defaultdict(list)
+    for entry in chain(*read_around(reader, set(first.values()))):
+        texts[stretches_near(entry, 0, 0)[0]].append(entry.text)
+    spelled = {
+        each: spelling_in("\n".join(texts[first.get(each, 0)]), each) or each for each in others
+    }
+
+    def rank(candidate: tuple[float, str]) -> float:
+        return -candidate[0] - (_CAPITAL_BONUS if spelled[candidate[1]][0].isupper() else 0)
+
+    return {
+        word: [
+            (likeness, other, spelled[other])
+            for likeness, other in sorted(each, key=rank)[:SIMILAR_SHOWN]
+        ]
+        for word, each in likely.items()
+    }

@@ -7,13 +7,15 @@ links the same labels.
 Reading all centroids for every label would be slow, so this process keeps their directions in
 memory. The key is the vault's `centroids_version`, a random string that is replaced whenever a
 centroid changes. It is random because a count could come round again after a rollback. A match
-then costs one `math.dist` for each voice, and no reading.
+then costs one `math.dist` for each voice, and no reading. After another process has changed the
+vault, its centroids are read again, but only those that differ are worked out again.
 """
 
 import math
 import os
 import struct
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from threading import Lock
 
 from hemory._storage.protocols import VaultReader
@@ -24,7 +26,7 @@ from hemory._values.voiceprint import Voiceprint, threshold_of
 
 _SCALE = 2**30
 _ROUNDING = 1e-9  # so that a threshold of 1 matches an equal vector
-_CACHED_VAULTS = 4
+_CACHED_VOICES = 10_000  # in all vaults together, though the latest vault is always kept
 
 Directions = dict[int, tuple[str, tuple[float, ...]]]  # by voice: its model and its unit vector
 Changed = Mapping[int, CentroidRecord | None]  # by voice: its new centroid, or None if it has gone
@@ -84,7 +86,7 @@ def current_directions(reader: VaultReader, version: str, changed: Changed) -> D
     stored = _cache.get(version)
     if stored is None:
         stored = _with_changes({}, {each.number: each for each in reader.all(CentroidRecord)})
-        _remember(version, stored)
+    _remember(version, stored)
     return _with_changes(stored, changed)
 
 
@@ -102,7 +104,7 @@ def _with_changes(directions: Directions, changed: Changed) -> Directions:
     result = dict(directions)
     for voice, centroid in changed.items():
         if centroid:
-            result[voice] = (centroid.model, _unit(total_of(centroid)))
+            result[voice] = (centroid.model, _direction(centroid.total))
         else:
             result.pop(voice, None)
     return result
@@ -110,9 +112,16 @@ def _with_changes(directions: Directions, changed: Changed) -> Directions:
 
 def _remember(version: str, directions: Directions) -> None:
     with _cache_lock:
-        _cache[version] = directions
-        while len(_cache) > _CACHED_VAULTS:
-            del _cache[next(iter(_cache))]
+        _cache.pop(version, None)
+        _cache[version] = directions  # the last is the most recently used
+        excess = sum(len(each) + 1 for each in _cache.values()) - _CACHED_VOICES
+        while excess > 0 and len(_cache) > 1:
+            excess -= len(_cache.pop(next(iter(_cache)))) + 1
+
+
+@lru_cache(maxsize=_CACHED_VOICES // 2)
+def _direction(total: bytes) -> tuple[float, ...]:
+    return _unit(struct.unpack(f"<{len(total) // 8}q", total))
 
 
 def _unit(vector: Iterable[float]) -> tuple[float, ...]:

@@ -8,6 +8,7 @@ release that stored none is compared in full at its next change to speakers.
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from heapq import nsmallest
+from itertools import pairwise
 
 from attrs import evolve
 
@@ -18,6 +19,8 @@ from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.records import EmbeddingRecord, LabelRecord, LikenessRecord, SettingsRecord
 from hemory._values.voiceprint import THRESHOLDS
 
+_SUREST = 1_200
+_BANDS = (1_000, 900, 700, 0)  # the least sureness in each
 _MOST_PER_VOICE = 8
 _WIDEST_MARGIN = 0.15  # below the threshold
 _MARGIN_SHARE = 0.6  # of the threshold's distance from 1
@@ -29,6 +32,17 @@ def all_likenesses(reader: VaultReader) -> Sequence[LikenessRecord]:
         return reader.all(LikenessRecord)
     directions = current_directions(reader, settings.centroids_version, {})
     return list(_compared(reader, directions, directions, {}))
+
+
+def likenesses_by_band(reader: VaultReader) -> Iterator[tuple[int, Sequence[LikenessRecord]]]:
+    """Give the surest pairs and then ever more, each time with the least sureness among them."""
+    settings, found = read_settings(reader), list[LikenessRecord]()
+    if not settings.centroids_version or settings.compared_version != settings.centroids_version:
+        yield 0, all_likenesses(reader)
+        return
+    for above, least in pairwise([_SUREST + 1, *_BANDS]):
+        found += reader.find(LikenessRecord, "sureness", range(least, above))
+        yield least, found
 
 
 def update_likenesses(
@@ -43,7 +57,7 @@ def update_likenesses(
     if before.compared_version == before.centroids_version:
         stale = [
             each
-            for side in LikenessRecord.LOOKUPS
+            for side in ("older", "newer")
             for each in writer.find(LikenessRecord, side, changed)
         ]
     else:
@@ -87,7 +101,7 @@ def _compared(
                     min(voice, other),
                     max(voice, other),
                     round(cosine * 1000),
-                    round(sureness * 1000),
+                    min(round(sureness * 1000), _SUREST),
                 )
 
 

@@ -12,6 +12,7 @@ To add an ability, write its protocol and its function here, check it in `VaultC
 the protocol from `hemory.backend`, and describe it in docs/backends.md.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import wraps
 from heapq import nlargest
@@ -180,22 +181,32 @@ def lasts_until(reader: VaultReader, transcript: TranscriptRecord, ms: int | Non
 
 @runtime_checkable
 class MessageRanges(Protocol):
-    """An optional ability of a reader: reading a part of a conversation without the rest."""
+    """An optional ability of a reader: reading parts of conversations without the rest."""
 
-    def message_range(
-        self, conversation: int, start: int, stop: int
-    ) -> Sequence[MessageRecord] | None:
-        """Return the messages of that `conversation` with `start <= position < stop`, in order."""
+    def message_ranges(
+        self, ranges: Sequence[tuple[int, int, int]]
+    ) -> Sequence[Sequence[MessageRecord]] | None:
+        """Return the messages of each of the `ranges`, in order of position.
+
+        A range is `(conversation, start, stop)`, and means those with `start <= position < stop`.
+        """
 
 
 @_unless_offered
+def message_ranges(
+    reader: VaultReader, ranges: Sequence[tuple[int, int, int]]
+) -> Sequence[Sequence[MessageRecord]]:
+    messages = defaultdict(list)
+    found = reader.find(MessageRecord, "conversation", {number for number, _, _ in ranges})
+    for message in sorted(found, key=attrgetter("position")):
+        messages[message.conversation].append(message)
+    return [messages[number][start:stop] for number, start, stop in ranges]
+
+
 def message_range(
     reader: VaultReader, conversation: int, start: int, stop: int
 ) -> Sequence[MessageRecord]:
-    messages = reader.find(MessageRecord, "conversation", [conversation])
-    return sorted(
-        (each for each in messages if start <= each.position < stop), key=attrgetter("position")
-    )
+    return message_ranges(reader, [(conversation, start, stop)])[0]
 
 
 @runtime_checkable

@@ -256,12 +256,12 @@ class ChangeRecord(Record):
 class LikenessRecord(Record):
     """Two voices that sound alike, though not enough to have been linked."""
 
-    LOOKUPS = ("older", "newer")
+    LOOKUPS = ("older", "newer", "sureness")
 
     older: int
     newer: int
     cosine: int  # in thousandths
-    sureness: int  # 0 at the least cosine that is worth asking about, and 1000 at the threshold
+    sureness: int  # 0 where asking begins to pay, 1000 at the threshold, and at most 1200
 
 
 TranscriptRecord = RecordingRecord | ConversationRecord

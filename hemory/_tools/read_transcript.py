@@ -43,7 +43,7 @@ from hemory._vault import Vault
 
 _PAGE_CHARS = 12_000
 _MOST_ROWS = 1_000
-_MESSAGES_AT_A_TIME = 20
+_MESSAGES_AT_FIRST = 20
 _LOCAL_TIME = re.compile(
     r"(?P<day>\d{4}-\d\d-\d\d[ T])?(?P<clock>\d\d?:\d\d(?::\d\d)?)(?: \((?P<zone>.+)\))?"
 )
@@ -194,9 +194,12 @@ def _entries(
         yield from map(entry_of_line, reader.scan(rest, [], False, limit))
         return
     stop = min(start.position + limit, transcript.message_count)
-    for first in range(start.position, stop, _MESSAGES_AT_A_TIME):
-        stored = message_range(reader, number, first, min(first + _MESSAGES_AT_A_TIME, stop))
-        yield from map(entry_of_message, stored)
+    first, count = start.position, _MESSAGES_AT_FIRST
+    while first < stop:  # a few long messages may fill the page, or it may take many short ones
+        yield from map(
+            entry_of_message, message_range(reader, number, first, min(first + count, stop))
+        )
+        first, count = first + count, count * 4
 
 
 def _enough(entries: Iterable[Entry], size: int) -> list[Entry]:

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from attrs import astuple, frozen
 
-from hemory._speakers.likenesses import all_likenesses
+from hemory._speakers.likenesses import likenesses_by_band
 from hemory._speakers.lookup import person_meant
 from hemory._speakers.namesakes import alike_names, who_talk_together
 from hemory._storage.abilities import longest_each
 from hemory._storage.lines import Selection
 from hemory._storage.lookup import by_number
 from hemory._storage.protocols import VaultReader
-from hemory._storage.records import PersonRecord, RecordingRecord, VoiceRecord
+from hemory._storage.records import LikenessRecord, PersonRecord, RecordingRecord, VoiceRecord
 from hemory._tools import output
 from hemory._tools.common import ABOUT_LABELS, ABOUT_PAGING, AFTER, PageSize
 from hemory._tools.cursors import Cursor, same_query
@@ -84,10 +84,20 @@ def suggest_speakers(
             person = cursor.person
         people = {each.number: each for each in reader.all(PersonRecord)}
         voices = reader.all(VoiceRecord)
-        pairs = [pair for pair in _pairs(reader, people, voices) if person in (None, *pair[1:3])]
-        if cursor:
-            pairs = [pair for pair in pairs if pair[:3] > astuple(cursor)[1:]]
-        page = _first_that_stand(reader, sorted(pairs), voices, most + 1)
+        alike, page = list(alike_names(list(people.values()))), []
+        last_shown = astuple(cursor)[1:] if cursor else ()
+        for least, likenesses in likenesses_by_band(reader):
+            pairs = [
+                pair
+                for pair in _pairs(alike, likenesses, voices)
+                if -pair.minus_sureness >= least
+                and pair[:3] > last_shown
+                and person in (None, *pair[1:3])
+            ]
+            if len(pairs) > most or not least:
+                page = _first_that_stand(reader, sorted(pairs), voices, most + 1)
+            if len(page) > most:
+                break
         rows = list(_rows(reader, page[:most], people))
     sizes = accumulate(map(len, rows))
     rows = rows[: max(1, sum(size <= _PAGE_CHARS for size in sizes))]
@@ -96,16 +106,17 @@ def suggest_speakers(
 
 
 def _pairs(
-    reader: VaultReader, people: Mapping[int, PersonRecord], voices: Sequence[VoiceRecord]
+    alike: Sequence[tuple[int, int, int]],
+    likenesses: Sequence[LikenessRecord],
+    voices: Sequence[VoiceRecord],
 ) -> Iterator[_Pair]:
     """Give each pair once, with its best evidence."""
     # A voice without lines is kept only for its decision, so every unidentified one has lines.
     side_of = {each.number: each.person or -each.number for each in voices if not each.dismissed}
     best: dict[tuple[int, int], tuple[int, int | None]] = {
-        (newer, older): (sureness, None)
-        for older, newer, sureness in alike_names(list(people.values()))
+        (newer, older): (sureness, None) for older, newer, sureness in alike
     }
-    for each in all_likenesses(reader):
+    for each in likenesses:
         one, other = side_of.get(each.older), side_of.get(each.newer)
         if one and other and one != other:
             key = (one, other) if one > other else (other, one)

@@ -9,8 +9,8 @@ from hemory._chats.conversations import record_new
 from hemory._chats.shapes.langchain import as_message
 from hemory._toolkit.tool import Tool, ToolResult
 from hemory._tools.writing import Approval, declined
+from hemory._values.extras import needs_extra
 from hemory._vault import Vault
-from hemory.integrations._extras import needs_extra
 
 with needs_extra("langchain"):
     from langchain_core.messages import (

@@ -7,9 +7,9 @@ from typing import Any
 from hemory._toolkit.tool import Tool, ToolResult, result_of
 from hemory._toolkit.toolkit import Toolkit
 from hemory._tools.writing import Approval, CannotAsk, declined
+from hemory._values.extras import needs_extra
 from hemory._values.text import quoted
 from hemory._values.version import __version__
-from hemory.integrations._extras import needs_extra
 
 with needs_extra("mcp"):
     import anyio

@@ -15,10 +15,10 @@ from hemory._chats.shapes.openai import as_message
 from hemory._toolkit.tool import Tool
 from hemory._toolkit.toolkit import Toolkit
 from hemory._tools.writing import Approval
+from hemory._values.extras import needs_extra
 from hemory._values.names import read_conversation_id
 from hemory._vault import Vault
 from hemory.integrations._approval import ShownImpacts, call_key
-from hemory.integrations._extras import needs_extra
 
 with needs_extra("openai-agents"):
     import agents

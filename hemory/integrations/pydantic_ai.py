@@ -9,9 +9,9 @@ from hemory._chats.shapes.blocks import Message
 from hemory._chats.shapes.pydantic_ai import as_messages
 from hemory._toolkit.tool import Tool, ToolResult
 from hemory._tools.writing import Approval
+from hemory._values.extras import needs_extra
 from hemory._vault import Vault
 from hemory.integrations._approval import ShownImpacts, call_key
-from hemory.integrations._extras import needs_extra
 
 with needs_extra("pydantic-ai"):
     import pydantic_ai

@@ -18,6 +18,7 @@ from attrs import evolve
 from hemory._archive.export import export_vault
 from hemory._backends.memory.vault import MemoryVault
 from hemory._chats.messages import searched_texts
+from hemory._recordings.forgetting import forget
 from hemory._recordings.loading import append_lines, delete_recording
 from hemory._search.index import Vocabulary, WordTable
 from hemory._speakers.corrections import detach_label
@@ -402,6 +403,47 @@ class VaultContract:
         with vault.read() as reader:
             _expect(list(reader.recording_lines(1, 0)), [], "a new snapshot after the write")
 
+    def test_a_snapshot_begins_when_it_is_opened(self, vault: Vault) -> None:
+        def write() -> None:
+            with vault.write() as writer:
+                writer.put([PersonRecord(1, "new")])
+
+        with ThreadPoolExecutor(1) as other_thread:
+            with vault.read() as reader:
+                writing = other_thread.submit(write)
+                wait([writing], timeout=0.2)
+                _expect(list(reader.all(PersonRecord)), [], "a snapshot at its first query")
+            writing.result()
+
+    def test_a_writer_that_waited_sees_the_write_before_it(self, vault: Vault) -> None:
+        def count() -> int:
+            with vault.write() as writer:
+                return len(writer.all(PersonRecord))
+
+        with ThreadPoolExecutor(1) as other_thread:
+            with vault.write() as writer:
+                writer.put([PersonRecord(1, "new")])
+                counting = other_thread.submit(count)
+                wait([counting], timeout=0.1)
+            _expect(counting.result(), 1, "what the second writer counts")
+
+    def test_a_nul_in_an_argument_matches_nothing(self, vault: Vault) -> None:
+        data.fill(vault)
+        with vault.read() as reader:
+            _expect(list(reader.find(RecordingRecord, "id", ["a\0b"])), [], "find with a NUL")
+
+    def test_text_of_any_script_keeps_its_code_points(self, vault: Vault) -> None:
+        # The longest in bytes is the shortest in code points.
+        texts = ["🍵𠮷", "茶é!", "Ωmega", "plain text"]
+        lines = [StoredLine(n, 1, n, n, "s1", 1, text) for n, text in enumerate(texts)]
+        with vault.write() as writer:
+            writer.put([PersonRecord(1, texts[0])])
+            writer.add_lines(lines)
+        with vault.read() as reader:
+            _expect(reader.all(PersonRecord)[0].name, texts[0], "a name beyond ASCII")
+            longest = list(reader.longest(Selection(voices=frozenset([1]))))
+            _expect(longest, lines[:0:-1], "longest among several scripts")
+
     def test_writers_in_threads_lose_no_update(self, vault: Vault) -> None:
         def take(_: int) -> int:
             with vault.write() as writer:
@@ -427,6 +469,8 @@ def _session(vault: Vault) -> list[tuple[str, str]]:
         lambda: detach_label(vault, "thu-workshop", "speaker_1"),
         lambda: toolkit.call("manage_speaker", data.MERGE),
         lambda: delete_recording(vault, "tue-lunch"),
+        lambda: toolkit.call("undo_speaker_change", {"change_id": "chg_1", "confirm": True}),
+        lambda: forget(vault, containing="tea s"),
         lambda: vault.conversations.append(
             "packing",
             [{"role": "user", "content": "Tea?"}],

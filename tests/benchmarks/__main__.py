@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from multiprocessing import get_context
 from pathlib import Path
 
-from tests.benchmarks import chats, logs, recall, shapes, speech, voices
+from tests.benchmarks import chats, logs, postgres, recall, shapes, speech, voices
 from tests.shared import SHARED
 
 
@@ -35,6 +35,7 @@ def main():
     parser.add_argument(
         "--shapes", type=float, default=1, help="scales the table of other shapes; 0 leaves it out"
     )
+    parser.add_argument("--postgres", type=int, default=0, help="lines for the rows on PostgreSQL")
     options = parser.parse_args()
 
     print(f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}\n")
@@ -54,6 +55,11 @@ def main():
         rows += recall.measure(options.questions)
     for row in rows:
         print(f"| {row.work} | {row.target} | {row.shown()} |")
+
+    if options.postgres:
+        print("\n| Work | Target | Result |\n| --- | --- | --- |")
+        for row in postgres.measure(options.file, options.postgres):
+            print(f"| {row.work} | {row.target} | {row.shown(options.postgres)} |", flush=True)
 
     if options.shapes:
         print("\n| Work | Sizes | Times | Growth | Target |\n| --- | --- | --- | --- | --- |")

@@ -115,3 +115,9 @@ def test_a_transaction_passes_exceptions_on_and_works_in_an_exit_stack(vault, er
     with pytest.raises(error):
         fail()
     assert records_in(vault) == {}
+
+
+@pytest.fixture
+def pool(server):
+    """Its URL, since an interrupt inside psycopg's own pool can cost that pool a connection."""
+    return server.url()

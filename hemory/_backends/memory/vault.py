@@ -168,7 +168,10 @@ class _Transaction:
     def people_named(self, folded_names: Collection[str]) -> list[PersonRecord]:
         return self.find(PersonRecord, "folded name", folded_names)
 
-    def message_range(self, conversation: int, start: int, stop: int) -> list[MessageRecord]:
+    def message_ranges(self, ranges: Sequence[tuple[int, int, int]]) -> list[list[MessageRecord]]:
+        return list(starmap(self._messages_between, ranges))
+
+    def _messages_between(self, conversation: int, start: int, stop: int) -> list[MessageRecord]:
         count = len(self._data.tables[MessageRecord].numbers_where("conversation", conversation))
         stop = min(stop, count)
         found = self.find(MessageRecord, "place", [(conversation, at) for at in range(start, stop)])

@@ -1,1 +1,4 @@
-"""`SQLiteVault`. docs/storage.md describes the file; `blocks` is the place to start reading."""
+"""`SQLiteVault`. docs/storage.md describes the file.
+
+`hemory._backends.blocks` is the place to start reading.
+"""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from sqlite3 import Connection
 
-from hemory._backends.sqlite.blocks import COLUMNS, Block
+from hemory._backends.blocks import COLUMNS, Block
 from hemory._storage.lines import StoredLine
 from hemory._values.errors import VaultError
 

@@ -9,9 +9,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from sqlite3 import Connection
 
-from hemory._backends.sqlite import counts, voice_summaries
-from hemory._backends.sqlite.block_reads import blocks_where
-from hemory._backends.sqlite.blocks import (
+from hemory._backends.blocks import (
     SERIAL_BITS,
     Block,
     by_period,
@@ -20,7 +18,10 @@ from hemory._backends.sqlite.blocks import (
     in_block_sized_runs,
     voice_tag,
 )
+from hemory._backends.sqlite import counts, voice_summaries
+from hemory._backends.sqlite.block_reads import blocks_where
 from hemory._backends.sqlite.trigrams import LINE_INDEX, any_voice, block_documents
+from hemory._backends.summaries import Placed
 from hemory._storage.lines import StoredLine, with_voice_of
 from hemory._storage.records import LabelRecord
 
@@ -37,7 +38,7 @@ class BlockWriter:
     def add_lines(self, lines: Sequence[StoredLine]) -> None:
         for period, in_period in by_period(sorted(lines)):
             runs = list(in_block_sized_runs(in_period))
-            placed: list[voice_summaries.Placed] = []
+            placed: list[Placed] = []
             # Live transcription adds a line at a time, and must not make a block of each.
             if tail := _tail_with_room(self._db, period, runs[0]):
                 self._unindex([tail])
@@ -98,7 +99,7 @@ class BlockWriter:
             self._waiting.pop(block.id, None)
 
 
-def sum_up(db: Connection, period: int, placed: Sequence[voice_summaries.Placed]) -> None:
+def sum_up(db: Connection, period: int, placed: Sequence[Placed]) -> None:
     counts.adjust(db, period, sum(len(lines) for _, lines in placed))
     voice_summaries.add(db, period, placed)
 

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator
 from itertools import repeat
 from sqlite3 import Connection
 
-from hemory._backends.sqlite import counts, names, tables, words
+from hemory._backends.blocks import Block
+from hemory._backends.sqlite import names, tables, words
 from hemory._backends.sqlite.block_reads import every_block
-from hemory._backends.sqlite.blocks import Block
 from hemory._backends.sqlite.damage import SIGNS_OF_DAMAGE
 from hemory._backends.sqlite.derived import Part, blocks_by_period, current_parts
 from hemory._backends.sqlite.full_text import Documents, term
@@ -24,7 +24,7 @@ from hemory._backends.sqlite.trigrams import (
     block_documents,
     message_documents,
 )
-from hemory._backends.sqlite.voice_summaries import summarize
+from hemory._backends.summaries import buckets_of, summarize
 from hemory._search.index import words_by_stretch
 from hemory._search.words import is_listed
 from hemory._storage.records import RECORD_KINDS, MessageRecord, PersonRecord
@@ -108,7 +108,7 @@ def _summaries(db: Connection) -> Iterator[str]:
             blocks_agree &= block in (rebuilt, rebuilt._replace(first_position=0))
         talk, samples = summarize(period, placed)
         expected.update(talk=_digest(talk), samples=_digest(samples))
-        for bucket in counts.buckets_of(period):
+        for bucket in buckets_of(period):
             buckets[bucket] += sum(len(lines) for _, lines in placed)
     expected["counts"] = _digest((*bucket, count) for bucket, count in buckets.items())
     expected["totals"] = _digest(db.execute(_TOTALS))

@@ -4,22 +4,21 @@
 the eras before it, at most 127 periods, and the blocks of one period.
 """
 
-from collections.abc import Iterator
 from sqlite3 import Connection
 from typing import TypeVar
 
+from hemory._backends.blocks import id_range, period_of
 from hemory._backends.sqlite.block_reads import (
     HIGHEST_KEY,
     LOWEST_KEY,
     blocks_by_extent,
 )
-from hemory._backends.sqlite.blocks import id_range, period_of
+from hemory._backends.summaries import ERA_BITS, buckets_of
 from hemory._storage.lines import LineKey
 from hemory._values.errors import VaultError
 
 T = TypeVar("T")
 
-_ERA_BITS = 7
 
 SCHEMA = """
 DROP TABLE IF EXISTS counts;
@@ -27,11 +26,6 @@ CREATE TABLE counts (
     level INTEGER NOT NULL, bucket INTEGER NOT NULL, line_count INTEGER NOT NULL,
     PRIMARY KEY (level, bucket)) WITHOUT ROWID;
 """
-
-
-def buckets_of(period: int) -> Iterator[tuple[int, int]]:
-    """The `(level, bucket)` of the rows that count a period's lines."""
-    return ((level, period >> level) for level in (_ERA_BITS, 0))
 
 
 def adjust(db: Connection, period: int, change: int) -> None:
@@ -47,14 +41,14 @@ def adjust(db: Connection, period: int, change: int) -> None:
 
 def count_before(db: Connection, key: LineKey) -> int:
     period = period_of(key[0])
-    era = period >> _ERA_BITS
+    era = period >> ERA_BITS
     ids = id_range(period, period)
     (whole,) = db.execute(
-        f"SELECT (SELECT total(line_count) FROM counts WHERE level = {_ERA_BITS} AND bucket < ?)"
+        f"SELECT (SELECT total(line_count) FROM counts WHERE level = {ERA_BITS} AND bucket < ?)"
         " + (SELECT total(line_count) FROM counts WHERE level = 0 AND bucket >= ? AND bucket < ?)"
         " + (SELECT total(line_count) FROM extents"
         f"    WHERE id BETWEEN ? AND ? AND {HIGHEST_KEY} < (?, ?, ?))",
-        (era, era << _ERA_BITS, period, *ids, *key),
+        (era, era << ERA_BITS, period, *ids, *key),
     ).fetchone()
     around = f"id BETWEEN ? AND ? AND {LOWEST_KEY} < (?, ?, ?) AND {HIGHEST_KEY} >= (?, ?, ?)"
     blocks = blocks_by_extent(db, around, *ids, *key, *key)
@@ -62,8 +56,8 @@ def count_before(db: Connection, key: LineKey) -> int:
 
 
 def key_at(db: Connection, index: int) -> LineKey:
-    era, index = _bucket_holding(db, _ERA_BITS, 0, index)
-    period, index = _bucket_holding(db, 0, era << _ERA_BITS, index)
+    era, index = _bucket_holding(db, ERA_BITS, 0, index)
+    period, index = _bucket_holding(db, 0, era << ERA_BITS, index)
     ids = id_range(period, period)
     rows = db.execute(
         "SELECT first_ms, recording, first_position, last_ms, recording, last_position, line_count"
@@ -82,7 +76,7 @@ def key_at(db: Connection, index: int) -> LineKey:
 
 
 def _bucket_holding(db: Connection, level: int, first_bucket: int, index: int) -> tuple[int, int]:
-    most = -1 if level else 1 << _ERA_BITS
+    most = -1 if level else 1 << ERA_BITS
     rows = db.execute(
         "SELECT bucket, line_count FROM counts WHERE level = ? AND bucket >= ?"
         " ORDER BY bucket LIMIT ?",

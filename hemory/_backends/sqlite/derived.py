@@ -13,10 +13,10 @@ from sqlite3 import Connection
 
 from attrs import evolve
 
+from hemory._backends.blocks import SERIAL_BITS, Block
 from hemory._backends.sqlite import counts, names, tables, voice_summaries, words
 from hemory._backends.sqlite.block_reads import every_block, lines_between
 from hemory._backends.sqlite.block_writes import sum_up, write_block
-from hemory._backends.sqlite.blocks import SERIAL_BITS, Block
 from hemory._backends.sqlite.damage import reports_damage
 from hemory._backends.sqlite.schema import run_script, stored_format
 from hemory._backends.sqlite.trigrams import (

@@ -5,17 +5,16 @@ key at which each can begin, and a line is given out once no unread block can ho
 page therefore costs the blocks that it shows, and one period's list of blocks.
 """
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from heapq import heappop, heappush
 from itertools import groupby
 from sqlite3 import Connection
 from typing import Any
 
+from hemory._backends.blocks import SERIAL_BITS, Block, id_range, in_key_order, period_range
 from hemory._backends.sqlite.block_reads import HIGHEST_KEY, LOWEST_KEY, block_with_id, listed
-from hemory._backends.sqlite.blocks import SERIAL_BITS, Block, id_range, period_range
 from hemory._backends.sqlite.trigrams import LINE_INDEX, any_voice
-from hemory._storage.lines import LineKey, Selection, StoredLine
+from hemory._storage.lines import Selection, StoredLine
 from hemory._values.text import fold
 
 _MOST_VOICE_TERMS = 32  # each costs a seek in the index; more voices are found through `labels`
@@ -28,22 +27,15 @@ def scan(
     """With `indexed` false, neither the index nor the stored fold is trusted."""
     needles = [keyword.encode() for keyword in keywords]
 
-    def lines_of(row: tuple[Any, ...]) -> list[StoredLine]:
+    def lines_of(row: tuple[Any, ...]) -> Iterator[StoredLine]:
         block = Block._make(row[3:]) if len(row) > 4 else block_with_id(db, row[3])
         if not indexed:
             block = block._replace(folded=fold(block.text))
-        return selection.among(block.lines(block.holding(needles) if needles else None))
+        yield from block.hits(selection, needles)
 
-    sign = -1 if reverse else 1
     with closing(db.execute(*_candidates(db, selection, keywords, reverse, indexed))) as rows:
         for _, period in groupby(rows, key=lambda row: row[3] >> SERIAL_BITS):
-            waiting: list[tuple[LineKey, StoredLine]] = []
-            for row in sorted(period):
-                while waiting and waiting[0][0] < row[:3]:
-                    yield heappop(waiting)[1]
-                for line in lines_of(row):
-                    heappush(waiting, ((sign * line[0], sign * line[1], sign * line[2]), line))
-            yield from (line for _, line in sorted(waiting))
+            yield from in_key_order(((row[:3], lines_of(row)) for row in sorted(period)), reverse)
 
 
 def _candidates(

@@ -79,6 +79,7 @@ MIGRATIONS = [
         number INTEGER PRIMARY KEY, older INTEGER NOT NULL, newer INTEGER NOT NULL,
         cosine INTEGER NOT NULL, sureness INTEGER NOT NULL);
     CREATE INDEX likenesses_by_older ON likenesses (older);
+    CREATE INDEX likenesses_by_sureness ON likenesses (sureness);
     CREATE INDEX likenesses_by_newer ON likenesses (newer);
     ALTER TABLE sources ADD COLUMN size INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE sources ADD COLUMN digest TEXT NOT NULL DEFAULT '';

@@ -1,4 +1,4 @@
-"""Records as rows: a table for each kind, and a column for each field."""
+"""Records as rows."""
 
 from collections.abc import Collection, Iterable
 from itertools import groupby, product, starmap
@@ -8,38 +8,21 @@ from typing import get_args
 
 from attrs import fields
 
-from hemory._storage import records
+from hemory._backends.tables import FIELDS, TABLES
 from hemory._storage.abilities import UNTIMED_MS
 from hemory._storage.protocols import R
 from hemory._storage.records import Record
 from hemory._values.errors import VaultError
 
-_TABLES: dict[type[Record], str] = {
-    records.SettingsRecord: "settings",
-    records.RecordingRecord: "recordings",
-    records.LabelRecord: "labels",
-    records.VoiceRecord: "voices",
-    records.PersonRecord: "people",
-    records.EmbeddingRecord: "embeddings",
-    records.CentroidRecord: "centroids",
-    records.ConversationRecord: "conversations",
-    records.MessageRecord: "messages",
-    records.SourceRecord: "sources",
-    records.MarkRecord: "marks",
-    records.SyncedFileRecord: "synced_files",
-    records.CorrectionRecord: "corrections",
-    records.ChangeRecord: "changes",
-    records.LikenessRecord: "likenesses",
-}
 _BATCH = 500  # values in one query, well under SQLite's limit on parameters
 
 
 def select(db: Connection, kind: type[R], clauses: str, *parameters: object) -> list[R]:
-    sql = f"SELECT {', '.join(_COLUMNS[kind])} FROM {_TABLES[kind]} {clauses}"
+    sql = f"SELECT {', '.join(FIELDS[kind])} FROM {TABLES[kind]} {clauses}"
     rows = db.execute(sql, parameters).fetchall()
     # SQLite lets any column hold any type, and one flipped bit can change which it is.
     if not _ROW_TYPES[kind].issuperset([tuple(map(type, row)) for row in rows]):
-        raise VaultError(f"a row of the table {_TABLES[kind]} is damaged; restore a backup")
+        raise VaultError(f"a row of the table {TABLES[kind]} is damaged; restore a backup")
     return list(starmap(kind, rows))
 
 
@@ -52,7 +35,7 @@ def find(db: Connection, kind: type[R], field: str, values: Collection[object]) 
         batch = distinct[start : start + _BATCH]
         found += select(db, kind, f"WHERE {field} IN ({','.join('?' * len(batch))})", *batch)
     if not set(map(attrgetter(field), found)).issubset(distinct):
-        raise VaultError(f"an index of the table {_TABLES[kind]} is damaged; reindex() rebuilds it")
+        raise VaultError(f"an index of the table {TABLES[kind]} is damaged; reindex() rebuilds it")
     return sorted(found, key=lambda record: record.number)
 
 
@@ -67,7 +50,7 @@ def newest(
         untimed = f"WHERE started_ms IS NULL AND number < ? ORDER BY {order}"
         return timed + select(db, kind, untimed, below, limit)
     # Whatever began earlier than the longest one lasts has ended too, so the walk stops there.
-    longest = f"(SELECT max(ended_ms - started_ms) FROM {_TABLES[kind]})"
+    longest = f"(SELECT max(ended_ms - started_ms) FROM {TABLES[kind]})"
     conditions += f" AND started_ms >= ? - {longest} AND ended_ms >= ?"
     return select(
         db, kind, f"WHERE {conditions} ORDER BY {order}", *before, start_ms, start_ms, limit
@@ -76,13 +59,13 @@ def newest(
 
 def put(db: Connection, records: Iterable[Record]) -> None:
     for kind, run in groupby(records, type):
-        db.executemany(_UPSERTS[kind], map(attrgetter(*_COLUMNS[kind]), run))
+        db.executemany(_UPSERTS[kind], map(attrgetter(*FIELDS[kind]), run))
 
 
 def delete(db: Connection, records: Iterable[Record]) -> None:
     for kind, run in groupby(records, type):
         numbers = [[record.number] for record in run]
-        db.executemany(f"DELETE FROM {_TABLES[kind]} WHERE number = ?", numbers)
+        db.executemany(f"DELETE FROM {TABLES[kind]} WHERE number = ?", numbers)
 
 
 def in_batches(db: Connection, kind: type[R]) -> Iterable[R]:
@@ -108,6 +91,5 @@ def _row_types(kind: type[Record]) -> set[tuple[type, ...]]:
     return {tuple(int if each is bool else each for each in row) for row in product(*choices)}
 
 
-_ROW_TYPES = {kind: _row_types(kind) for kind in _TABLES}
-_COLUMNS = {kind: [field.name for field in fields(kind)] for kind in _TABLES}
-_UPSERTS = {kind: _upsert(table, _COLUMNS[kind]) for kind, table in _TABLES.items()}
+_ROW_TYPES = {kind: _row_types(kind) for kind in TABLES}
+_UPSERTS = {kind: _upsert(table, FIELDS[kind]) for kind, table in TABLES.items()}

@@ -151,9 +151,9 @@ class Transaction:
             for label in tables.select(self._db, LabelRecord, clauses, voice, most)
         ]
 
-    def message_range(self, conversation: int, start: int, stop: int) -> list[MessageRecord]:
+    def message_ranges(self, ranges: Sequence[tuple[int, int, int]]) -> list[list[MessageRecord]]:
         clauses = "WHERE conversation = ? AND position >= ? AND position < ? ORDER BY position"
-        return tables.select(self._db, MessageRecord, clauses, conversation, start, stop)
+        return [tables.select(self._db, MessageRecord, clauses, *each) for each in ranges]
 
     @reports_damage
     def candidate_messages(self, needle: str) -> list[MessageRecord] | None:

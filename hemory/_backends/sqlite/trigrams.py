@@ -17,7 +17,8 @@ from sqlite3 import Connection
 
 from attrs import frozen
 
-from hemory._backends.sqlite.blocks import Block
+from hemory._backends.blocks import Block
+from hemory._backends.matching import distinct_words, trigrams_of
 from hemory._backends.sqlite.full_text import Documents, FullTextTable, term
 from hemory._chats.messages import searched_texts
 from hemory._storage.records import MessageRecord
@@ -25,7 +26,6 @@ from hemory._values.errors import VaultError
 
 _OPTIONS = "text, content='', detail=none, columnsize=0, tokenize='trigram case_sensitive 1'"
 _END = "\n\n"  # so that the last two bytes begin trigrams too
-_MOST_TRIGRAMS = 32  # of a long keyword; more would cost more than they rule out
 _MOST_COMPLETIONS = 24  # of a short one; one with more is common enough to find by reading
 _MOST_WAITING = 5_000_000  # code points
 _NEVER = "\x01\u0100\x01"  # a trigram that no document has
@@ -52,12 +52,8 @@ class TrigramIndex(FullTextTable):
         """A MATCH for the rows that may hold any needle. None if no row can be ruled out."""
         choices = []
         for needle in (_encoded(each).decode("latin-1") for each in needles):
-            within_words = (
-                needle[i : i + 3] for i in range(len(needle) - 2) if needle[i + 1] != " "
-            )
-            if trigrams := list(dict.fromkeys(within_words)):
-                step = 1 + (len(trigrams) - 1) // _MOST_TRIGRAMS
-                choices.append(f"({' AND '.join(map(term, trigrams[::step]))})")
+            if trigrams := trigrams_of(needle):
+                choices.append(f"({' AND '.join(map(term, trigrams))})")
             elif (completions := self._completions(db, needle[:2].rstrip())) is not None:
                 choices.extend(map(term, completions))
             else:
@@ -112,11 +108,6 @@ class MessageWriter:
 def any_voice(voices: Iterable[int]) -> str:
     """A MATCH for the blocks in which one of the voices speaks."""
     return f"({' OR '.join(term(_voice_trigram(voice)) for voice in voices) or term(_NEVER)})"
-
-
-def distinct_words(text: bytes) -> bytes:
-    """Give each word once. With two spaces around each, their order changes no trigram."""
-    return b"  ".join([b"", *set(text.split()), b""])
 
 
 def block_documents(blocks: Iterable[Block], *, format_1: bool = False) -> Documents:

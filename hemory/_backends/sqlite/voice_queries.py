@@ -1,9 +1,4 @@
-"""Counting and sampling what voices said, from the tables that `voice_summaries` keeps.
-
-A row of `talk` sums up one voice in one recording for up to 4.7 hours. A question about a window
-takes the rows that lie wholly inside it as they are. Only where the window's start or end cuts
-through a row are lines read, and those are called the edge lines.
-"""
+"""Counting and sampling what voices said, from the tables that `voice_summaries` keeps."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,13 +6,13 @@ from functools import partial
 from heapq import nsmallest
 from sqlite3 import Connection
 
+from hemory._backends.blocks import id_range, period_range
 from hemory._backends.sqlite.block_reads import (
     block_with_id,
     blocks_by_extent,
     listed,
 )
-from hemory._backends.sqlite.blocks import id_range, period_range
-from hemory._backends.sqlite.voice_summaries import LONGEST
+from hemory._backends.summaries import FEW_PERIODS, LONGEST, inside, periods
 from hemory._storage.lines import (
     AFTER_ALL,
     BEFORE_ALL,
@@ -27,13 +22,8 @@ from hemory._storage.lines import (
     Selection,
     StoredLine,
     Tally,
-    key_at_time,
     longest_first,
 )
-
-# Up to this many periods, about a week, it is quicker to read all of their samples than to go
-# down a voice's by length until three lie in the window.
-_FEW_PERIODS = 36
 
 
 class VoiceQueries:
@@ -51,7 +41,7 @@ class VoiceQueries:
         index = "" if selection.recording is None else "INDEXED BY talk_by_recording"
         rows = self._db.execute(
             f"SELECT last_ms, recording, line_count FROM talk {index}"
-            f" WHERE {_chosen(selection)} AND {_inside(selection, 'first_ms', 'last_ms')}"
+            f" WHERE {_chosen(selection)} AND {inside(selection, 'first_ms', 'last_ms')}"
         ).fetchall()
         rows += [(line.spoken_ms, line.recording, 1) for line in self._edge_lines(selection)]
         if not rows:
@@ -63,13 +53,13 @@ class VoiceQueries:
         first_period, last_period = period_range(selection)
         if selection.recording is not None:
             rows_of = "INDEXED BY samples_by_recording WHERE "
-        elif last_period - first_period > _FEW_PERIODS:
+        elif last_period - first_period > FEW_PERIODS:
             rows_of = "INDEXED BY samples_by_length WHERE "
         else:
             rows_of = "WHERE +"  # `+voice` stops SQLite using an index on it, so it goes by period
         rows = self._db.execute(
             f"SELECT block, position FROM samples {rows_of}{_chosen(selection)}"
-            f" AND {_inside(selection, 'spoken_ms', 'spoken_ms')} {LONGEST}"
+            f" AND {inside(selection, 'spoken_ms', 'spoken_ms')} {LONGEST}"
         ).fetchall()
         lines = set(self._edge_lines(selection))
         for id, position in rows:
@@ -92,7 +82,7 @@ class VoiceQueries:
         window = Selection(start, stop)
         parts = (
             "SELECT voice, line_count, last_ms FROM talk INDEXED BY talk_by_period"
-            f" WHERE {_periods(window)} AND {_inside(window, 'first_ms', 'last_ms')}"
+            f" WHERE {periods(window)} AND {inside(window, 'first_ms', 'last_ms')}"
         )
         times = defaultdict(list)
         for line in self._edge_lines(window):
@@ -116,7 +106,7 @@ class VoiceQueries:
         cut = defaultdict(set)
         for voice, period, recording in self._db.execute(
             "SELECT voice, period, recording FROM talk INDEXED BY talk_by_period WHERE period IN"
-            f" (?, ?) AND {reaches_in} AND NOT ({_inside(window, 'first_ms', 'last_ms')})",
+            f" (?, ?) AND {reaches_in} AND NOT ({inside(window, 'first_ms', 'last_ms')})",
             (*period_range(window), first_ms, last_ms),
         ).fetchall():
             cut[period, recording].add(voice)
@@ -131,19 +121,4 @@ def _chosen(selection: Selection) -> str:
     """Write the condition that a row has one of the selection's voices, recording and periods."""
     recording = "" if selection.recording is None else f" AND recording = {selection.recording:d}"
     # SQLite will not use a named index for a condition that it can see is false.
-    return f"voice IN {listed(selection.voices or [0])} AND {_periods(selection)}{recording}"
-
-
-def _periods(selection: Selection) -> str:
-    return "period BETWEEN {:d} AND {:d}".format(*period_range(selection))
-
-
-def _inside(selection: Selection, first_column: str, last_column: str) -> str:
-    """Write the condition that a row's times lie wholly inside the selection.
-
-    A key can fall between two lines of one instant, and that instant then counts as outside.
-    """
-    start_ms = selection.start[0]
-    if selection.start > key_at_time(start_ms):
-        start_ms += 1
-    return f"{first_column} >= {start_ms:d} AND {last_column} < {selection.stop[0]:d}"
+    return f"voice IN {listed(selection.voices or [0])} AND {periods(selection)}{recording}"

@@ -1,15 +1,9 @@
-"""Keeping summaries of what each voice said, so that the lists need not read its lines.
+"""Keeping the tables of `hemory._backends.summaries`, and `totals`, which adds up each voice."""
 
-For each voice in each recording and period, `talk` counts the lines and `samples` points at the
-three longest. `totals` adds up `talk` for each voice. `voice_queries` reads all three tables.
-"""
-
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from heapq import nsmallest
+from collections.abc import Iterable
 from sqlite3 import Connection
 
-from hemory._storage.lines import SAMPLE_SIZE, StoredLine
+from hemory._backends.summaries import LONGEST, Placed, summarize
 
 SCHEMA = """
 DROP TABLE IF EXISTS talk;
@@ -32,30 +26,6 @@ CREATE TABLE totals (
     voice INTEGER PRIMARY KEY, line_count INTEGER NOT NULL, recordings INTEGER NOT NULL,
     last_ms INTEGER NOT NULL, last_recording INTEGER NOT NULL);
 """
-
-LONGEST = f"ORDER BY length DESC, spoken_ms, recording, position LIMIT {SAMPLE_SIZE}"
-
-Row = tuple[int, ...]
-Placed = tuple[int, Sequence[StoredLine]]  # a block's id, and its lines
-
-
-def summarize(period: int, blocks: Iterable[Placed]) -> tuple[list[Row], list[Row]]:
-    """The rows of `talk` and of `samples` for the blocks of one period."""
-    spoken = defaultdict(list)
-    for block, lines in blocks:
-        for ms, recording, position, _, _, voice, text in lines:
-            if voice is not None:
-                spoken[voice, recording].append((-len(text), ms, position, block))
-    talk: list[Row] = []
-    samples: list[Row] = []
-    for (voice, recording), said in spoken.items():
-        times = [ms for _, ms, _, _ in said]
-        talk.append((voice, period, recording, len(said), min(times), max(times)))
-        samples.extend(
-            (voice, period, recording, position, -minus_length, ms, block)
-            for minus_length, ms, position, block in nsmallest(SAMPLE_SIZE, said)
-        )
-    return talk, samples
 
 
 def add(db: Connection, period: int, blocks: Iterable[Placed]) -> None:

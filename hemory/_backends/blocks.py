@@ -11,12 +11,13 @@ import struct
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from heapq import heappop, heappush
 from itertools import accumulate
 from typing import NamedTuple
 from zlib import crc32
 
 from hemory._backends.matching import matching_indexes
-from hemory._storage.lines import Selection, StoredLine, key_at_time, new_line
+from hemory._storage.lines import LineKey, Selection, StoredLine, key_at_time, new_line
 from hemory._values.errors import VaultError
 from hemory._values.text import fold, fold_ascii
 
@@ -126,6 +127,10 @@ class Block(NamedTuple):
         """The indexes of the lines that hold one of the folded keywords."""
         yield from matching_indexes(self.folded_bytes(), needles)
 
+    def hits(self, selection: Selection, needles: Sequence[bytes]) -> Iterator[StoredLine]:
+        """The selected lines that hold a keyword, if any is given. Nothing is read until asked."""
+        yield from selection.among(self.lines(self.holding(needles) if needles else None))
+
     def at_positions(self, start: int, stop: int) -> Iterator[int]:
         """The indexes of the lines with `start <= position < stop`."""
         rows = _NUMBERS.iter_unpack(self.numbers)
@@ -174,3 +179,21 @@ def in_block_sized_runs(lines: list[StoredLine]) -> Iterator[list[StoredLine]]:
         stop = min(full, start + _MOST_LINES)
         yield lines[start:stop]
         start = stop
+
+
+def in_key_order(
+    blocks: Iterable[tuple[LineKey, Iterable[StoredLine]]], reverse: bool
+) -> Iterator[StoredLine]:
+    """Merge blocks that may overlap. A line is given out once no unread block can be before it.
+
+    Each comes with the key at which it can begin, and they are sorted by that. For a walk in
+    reverse, that is its highest key with the signs turned.
+    """
+    sign = -1 if reverse else 1
+    waiting: list[tuple[LineKey, StoredLine]] = []
+    for begins_at, lines in blocks:
+        while waiting and waiting[0][0] < begins_at:
+            yield heappop(waiting)[1]
+        for line in lines:
+            heappush(waiting, ((sign * line[0], sign * line[1], sign * line[2]), line))
+    yield from (line for _, line in sorted(waiting))

@@ -1,4 +1,4 @@
-"""Saying how to install a framework that is missing."""
+"""Saying how to install an extra that is missing."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

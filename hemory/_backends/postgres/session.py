@@ -1,0 +1,167 @@
+"""One transaction on one connection, in as few round trips as can be.
+
+Statements are sent as text, several at a time. Those that only write wait until something has to be
+read, or until the commit. Nothing is prepared and nothing outlasts the transaction, so it works
+through a transaction pooler. Every value goes into a statement through `Session.sql`.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import psycopg
+from psycopg.pq import Escaping, TransactionStatus
+from psycopg.rows import tuple_row
+
+from hemory._backends.postgres.connections import Connection, Lender
+from hemory._storage.interrupts import transactional
+from hemory._values.errors import VaultError
+from hemory._values.text import encodable
+
+Rows = list[tuple[Any, ...]]
+
+_MOST_WAITING = 4_000_000  # code points of statements
+# Every query here is written for an index, and a young table's statistics would mislead.
+_SETTINGS = (
+    "SET LOCAL enable_seqscan = off; SET LOCAL jit = off;"
+    " SET LOCAL max_parallel_workers_per_gather = 0"
+)
+_BEGIN_READ = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_SETTINGS}"
+# A writer's snapshot must be taken after it has the lock, so it cannot be one for the transaction.
+_BEGIN_WRITE = f"BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE; {_SETTINGS}"
+
+
+class Session:
+    def __init__(self, connection: Connection) -> None:
+        self._cursor = psycopg.Cursor(connection, row_factory=tuple_row)
+        self._escaping = Escaping(connection.pgconn)
+        self._waiting: list[str] = []
+        self._size = 0
+
+    def sql(self, template: str, *values: object) -> str:
+        """Put a quoted value in the place of each `?`."""
+        first, *pieces = template.split("?")
+        return first + "".join(
+            self._literal(v) + after for v, after in zip(values, pieces, strict=True)
+        )
+
+    def rows(self, rows: Iterable[Iterable[object]]) -> str:
+        """Write rows for `VALUES`."""
+        return ",".join(f"({','.join(map(self._literal, row))})" for row in rows)
+
+    def later(self, statement: str) -> None:
+        """Send a statement along with the next query."""
+        self._waiting.append(statement)
+        self._size += len(statement)
+        if self._size > _MOST_WAITING:
+            self.ask_all([])
+
+    def ask(self, template: str, *values: object) -> Rows:
+        return self.ask_all([self.sql(template, *values) if values else template])[0]
+
+    def ask_all(self, queries: list[str]) -> list[Rows]:
+        """Run queries in one round trip, and give the rows of each."""
+        statements, self._waiting, self._size = [*self._waiting, *queries], [], 0
+        if not statements:
+            return []
+        try:
+            cursor = self._cursor.execute(";\n".join(statements).encode(), prepare=False)
+            results = [cursor.fetchall() if cursor.description else []]
+            while cursor.nextset():
+                results.append(cursor.fetchall() if cursor.description else [])
+        except psycopg.Error as error:
+            raise as_vault_error(error) from None
+        return results[len(results) - len(queries) :]
+
+    def _literal(self, value: object) -> str:
+        if type(value) is int:
+            return str(value) if value >= 0 else f"({value})"
+        if isinstance(value, str):
+            if "\0" in value or not (value.isascii() or encodable(value) == value):
+                raise VaultError("PostgreSQL cannot hold a NUL or a lone surrogate")
+            return self._escaping.escape_literal(value.encode()).decode()
+        if isinstance(value, bytes):
+            return f"decode('{value.hex()}', 'hex')"
+        if value is None or isinstance(value, bool):
+            return {None: "NULL", True: "true", False: "false"}[value]
+        if isinstance(value, float):
+            return f"'{value!r}'::float8"
+        if isinstance(value, Iterable):
+            items = list(value)
+            if all(type(item) is int for item in items):
+                return "'{" + ",".join(map(str, items)) + "}'"
+            return f"ARRAY[{','.join(map(self._literal, items))}]"
+        raise TypeError(f"a {type(value).__name__} cannot be stored")
+
+
+@transactional
+def transaction(
+    lender: Lender, queries: list[str], *, write: bool
+) -> Iterator[tuple[Session, list[Rows]]]:
+    """Begin with some queries, and give the session and their rows. It commits if it writes."""
+    # After a restart, every connection that was waiting in the pool is dead.
+    for attempts_left in range(lender.max_size, -1, -1):
+        with _borrowed(lender) as connection:
+            session = Session(connection)
+            session.later(_BEGIN_WRITE if write else _BEGIN_READ)
+            try:
+                first = session.ask_all(queries)
+            except VaultError:
+                if connection.closed and attempts_left:
+                    continue
+                raise
+            yield session, first
+            if write:
+                _commit(session, connection)
+            return
+
+
+def _commit(session: Session, connection: Connection) -> None:
+    if connection.info.transaction_status != TransactionStatus.INTRANS:
+        raise VaultError("PostgreSQL: the transaction failed, and nothing of it was stored")
+    try:
+        session.ask_all(["COMMIT"])
+    except VaultError as error:
+        if connection.closed:
+            raise VaultError(f"{error}; this call may or may not have been stored") from None
+        raise
+
+
+@transactional
+def _borrowed(lender: Lender) -> Iterator[Connection]:
+    try:
+        connection = lender.getconn()
+    except psycopg.Error as error:
+        raise as_vault_error(error) from None
+    was_autocommit = connection.autocommit
+    try:
+        try:
+            _require_utf8(connection)
+            connection.autocommit = True  # or psycopg would spend a round trip on its own BEGIN
+        except psycopg.Error as error:
+            raise as_vault_error(error) from None
+        yield connection
+    finally:
+        try:
+            connection.rollback()
+            connection.autocommit = was_autocommit
+        except BaseException as error:
+            connection.close()
+            if not isinstance(error, psycopg.Error):
+                raise
+        finally:
+            lender.putconn(connection)
+
+
+def _require_utf8(connection: Connection) -> None:
+    for side, remedy in [
+        ("server", "create the database with ENCODING 'UTF8'"),
+        ("client", "set client_encoding=UTF8 for the pool"),
+    ]:
+        encoding = connection.pgconn.parameter_status(f"{side}_encoding".encode())
+        if encoding and encoding != b"UTF8":
+            raise VaultError(f"PostgreSQL's {side} encoding is {encoding.decode()}; {remedy}")
+
+
+def as_vault_error(error: psycopg.Error) -> VaultError:
+    """Only the main message is kept, since the details may quote a statement with users' words."""
+    return VaultError(f"PostgreSQL: {' '.join((error.diag.message_primary or str(error)).split())}")

@@ -1,0 +1,335 @@
+"""What only a server has: many vaults, many hosts, and faults. Other tests run on it as well."""
+
+import subprocess
+import sys
+import threading
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from io import StringIO
+from itertools import count
+
+import pytest
+
+from hemory import (
+    InvalidInputError,
+    ReadOnlyError,
+    Toolkit,
+    VaultError,
+    Voiceprint,
+    add_recordings,
+    find_passages,
+    iter_recordings,
+    manage_speaker,
+    restore_vault,
+    transcript_search,
+)
+from hemory._cli.main import main
+from hemory._values import text
+from hemory.testing import _contract_data, generate_recordings, sample_vault
+from tests import postgres as servers
+from tests.helpers import CountingVault, add, code, dump, recording, search, texts
+from tests.shared import ROOT
+
+_DATABASES = count()
+
+
+@pytest.fixture
+def pg(server):
+    from hemory import postgres
+
+    return postgres
+
+
+@pytest.fixture
+def database(server):
+    server.run_sql(f"CREATE DATABASE {(name := f'empty{next(_DATABASES)}')}")
+    return name
+
+
+@pytest.fixture
+def own_server(server):
+    with servers.Server() as own:
+        yield own
+
+
+def test_importing_hemory_loads_none_of_it():
+    code = (
+        "import sys, hemory, hemory._cli.main; print([m for m in sys.modules if 'psycopg' in m"
+        " or 'postgres' in m])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+def test_vaults_are_apart_and_can_be_listed_and_dropped(pg, server, database):
+    url, names = server.url(database), ["a", "A", "a' OR true --", "?%s\\", "茶"]
+    assert pg.list_vaults(url) == []
+    vaults = [pg.PostgresVault(url, name) for name in names]
+    for number, vault in enumerate(vaults):
+        add(vault, "r", f"shared own{number}", "shared", names={"s1": "Ana"})
+        vault.conversations.save("c", [{"content": f"shared own{number}"}])
+    cursor, before = search(vaults[0], "own", "shared", limit=1).cursor, dump(vaults[1])
+    assert texts(vaults[1], after=cursor) == ["shared"]
+    for ask in (
+        find_passages,
+        transcript_search,
+        lambda vault, word: str(texts(vault, word, "' | 1x:*")),
+    ):
+        assert [n for n in range(5) if f"own{n}" in ask(vaults[2], "shared")] == [2]
+    assert (pg.drop_vault(url, "a"), pg.drop_vault(url, "a"), dump(vaults[1])) == (
+        True,
+        False,
+        before,
+    )
+    assert pg.list_vaults(url) == sorted(names[1:])
+    with pytest.raises(VaultError, match="has been dropped"):
+        add(vaults[0], "r2", "late")
+    for name, vault in zip(names, vaults, strict=True):
+        pg.drop_vault(url, name)
+        vault.close()
+    tables = server.run_sql(
+        "SELECT tablename FROM pg_tables WHERE schemaname = 'hemory'", database=database
+    )
+    assert [
+        t for (t,) in tables if server.run_sql(f"SELECT 1 FROM hemory.{t}", database=database)
+    ] == ["format"]
+
+
+def test_an_export_moves_a_vault_either_way(new_postgres_vault, new_sqlite_vault):
+    manage_speaker(
+        first := sample_vault(new_sqlite_vault()), "delete", speaker_id="spk_2", confirm=True
+    )
+    restore_vault(second := new_postgres_vault(), StringIO(dump(first)))
+    restore_vault(third := new_sqlite_vault(), StringIO(dump(second)))
+    assert dump(first) == dump(second) == dump(third)
+    second.compact()
+    assert "Keeps the books" not in dump(second)
+
+
+def test_read_only_creates_and_changes_nothing(pg, server, database):
+    url = server.url(database)
+    with pytest.raises(VaultError, match="no vault 'default'"):
+        pg.PostgresVault(url, read_only=True)
+    assert (
+        server.run_sql("SELECT 1 FROM pg_namespace WHERE nspname = 'hemory'", database=database)
+        == []
+    )
+    with (
+        pg.PostgresVault(url, timezone="UTC") as vault,
+        pg.PostgresVault(url, timezone="Asia/Tokyo", read_only=True) as reading,
+    ):
+        add(vault, "r", "Hello")
+        assert [search(each).lines[0].timezone for each in (reading, vault)] == [
+            "Asia/Tokyo",
+            "UTC",
+        ]
+        with pytest.raises(ReadOnlyError):
+            add(reading, "r2", "Hello")
+    with pytest.raises(VaultError, match="closed"):
+        texts(vault)
+
+
+WORKER = """
+import sys, hemory
+from hemory.postgres import PostgresVault
+vault = PostgresVault(sys.argv[1])
+for n in range(15):
+    prints = {"a": hemory.Voiceprint([float(n == axis) for axis in range(15)], "m", 0.9)}
+    lines = [hemory.Line(0, 1, "a", "Hello")]
+    new = hemory.Recording(f"{sys.argv[2]}-{n}", "2026-06-05T09:00Z", None, lines, prints)
+    hemory.add_recording(vault, new)
+"""
+
+
+def test_hosts_that_start_at_once_create_one_schema_and_lose_no_write(pg, server, database):
+    url = server.url(database)
+    hosts = [
+        subprocess.Popen([sys.executable, "-c", WORKER, url, str(n)], cwd=ROOT) for n in range(4)
+    ]
+    assert [host.wait() for host in hosts] == [0] * 4
+    with pg.PostgresVault(url) as vault:
+        assert len(texts(vault, "hello")) == 60
+        assert "total=15" in Toolkit(vault).call("list_unidentified_speakers").text
+
+
+def test_a_later_step_is_applied_once_and_then_shuts_this_release_out(
+    pg, server, database, monkeypatch
+):
+    from hemory._backends.postgres import schema
+
+    url = server.url(database)
+    with pg.PostgresVault(url) as vault:
+        with monkeypatch.context() as patch, ThreadPoolExecutor(4) as hosts:
+            patch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, "CREATE TABLE hemory.new ()"])
+            list(hosts.map(lambda _: pg.PostgresVault(url).close(), range(4)))
+        for use in (lambda: texts(vault), lambda: pg.PostgresVault(url)):
+            with pytest.raises(VaultError, match=r"format 2.*upgrade hemory"):
+                use()
+
+
+def test_writers_that_wait_for_one_vault_do_not_stall_another(pg, server):
+    from psycopg_pool import ConnectionPool
+
+    with (
+        ConnectionPool(server.url(), min_size=2, max_size=2, timeout=5, open=True) as pool,
+        ThreadPoolExecutor(6) as threads,
+    ):
+        busy, other = pg.PostgresVault(pool, "busy"), pg.PostgresVault(pool, "other")
+        with busy.write():
+            waiting = [threads.submit(add, busy, f"r{n}", "Hello") for n in range(6)]
+            threading.Event().wait(0.1)
+            add(other, "r", "Hello")
+            assert not any(each.done() for each in waiting)
+        assert [each.result().status for each in waiting] == ["added"] * 6
+        with pool.connection() as returned:
+            assert not returned.autocommit
+
+
+def test_a_server_killed_during_a_load_loses_nothing_acknowledged(pg, own_server, monkeypatch):
+    from hemory._backends.postgres.transaction import Transaction
+
+    finish, commits = Transaction.finish, count()
+
+    def kill_at_the_third(writer):
+        finish(writer)
+        if next(commits) == 2:
+            own_server.kill()
+
+    recordings = [recording(f"r{n}", "Hello") for n in range(9)]
+    with pg.PostgresVault(own_server.url()) as vault:
+        monkeypatch.setattr("hemory._recordings.batches.BATCH_RECORDINGS", 2)
+        monkeypatch.setattr(Transaction, "finish", kill_at_the_third)
+        with pytest.raises(VaultError, match="may or may not"):
+            add_recordings(vault, recordings)
+        assert code(Toolkit(vault).call("search_memory").text) == "vault_unavailable"
+        own_server.start()
+        assert len(texts(vault, "hello")) == 4
+        add_recordings(vault, recordings)
+        assert list(iter_recordings(vault)) == recordings
+
+
+def test_dropped_connections_and_timeouts_leave_the_next_call_working(pg, server, database):
+    from psycopg_pool import ConnectionPool
+
+    drop = (
+        f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = '{database}'"
+    )
+    with ConnectionPool(server.url(database), min_size=3, open=True) as pool:
+        add(vault := pg.PostgresVault(pool), "r", "Hello")
+        server.run_sql(drop)
+        assert texts(vault) == ["Hello"]
+        with pytest.raises(VaultError, match="PostgreSQL"), vault.write() as writer:  # noqa: PT012
+            writer.delete_lines(1)
+            server.run_sql(drop)
+        pool.check()
+        impatient = pg.PostgresVault(server.url(database) + "&options=-cstatement_timeout%3D200")
+        with pool.connection() as blocker, impatient:
+            blocker.execute("LOCK hemory.blocks")
+            with pytest.raises(VaultError, match="timeout"):
+                texts(impatient)
+            blocker.rollback()
+            assert texts(impatient) == texts(vault) == ["Hello"]
+
+
+def test_a_wrong_encoding_is_refused(pg, server):
+    server.run_sql("CREATE DATABASE ascii ENCODING 'SQL_ASCII' TEMPLATE template0")
+    with pytest.raises(VaultError, match=r"encoding is SQL_ASCII.*UTF8"):
+        pg.PostgresVault(server.url("ascii"))
+
+
+@pytest.mark.parametrize("password", ["hunter2", "hunter2%zz", "x@hunter2", "hunter2/x"])
+def test_a_password_is_never_shown(pg, server, password, capsys, caplog):
+    url = server.url("missing", f"postgres:{password}")
+    with pytest.raises((VaultError, InvalidInputError)) as raised:
+        pg.PostgresVault(url)
+    assert main(["info", "--vault", url]) == 1
+    with pg.PostgresVault(server.url(user="postgres:hunter2")) as vault:
+        shown = [
+            *traceback.format_exception(raised.value),
+            repr(vault),
+            *capsys.readouterr(),
+            caplog.text,
+        ]
+    assert "hunter2" not in "".join(shown)
+
+
+def test_another_fold_is_read_without_the_indexes_and_then_rebuilt(new_postgres_vault, monkeypatch):
+    def answers():
+        return [Toolkit(vault, tools="all").call(*call).text for call in _contract_data.READS]
+
+    vault = sample_vault(new_postgres_vault())
+    before = answers()
+    monkeypatch.setattr(text, "FOLD_VERSION", "another")
+    assert answers() == before
+    for rebuild in (vault.compact, vault.reindex):
+        rebuild()
+        assert answers() == before
+
+
+def test_a_huge_message_of_many_trigrams_is_found(new_postgres_vault):
+    huge = "".join(chr(0x4E00 + n * n % 20_011) + chr(0x4E00 + n % 19_997) for n in range(60_000))
+    (vault := new_postgres_vault()).conversations.save(
+        "c", [{"content": f"{huge} {'w' * 1500} quokka"}]
+    )
+    assert all("quokka" in ask(vault, "quokka") for ask in (transcript_search, find_passages))
+
+
+def test_centroids_stay_cached_for_many_vaults(new_postgres_vault):
+    vaults = [CountingVault(new_postgres_vault()) for _ in range(20)]
+    for id in ("first", "second"):
+        for vault in vaults:
+            vault.calls.clear()
+            add(vault, id, "Hello", voiceprints={"s1": Voiceprint([1, 0], "m", 0.9)})
+    assert not [
+        call
+        for vault in vaults
+        for call in vault.calls
+        if call[0] == "all" and "Centroid" in str(call[1])
+    ]
+
+
+def test_no_tool_call_takes_more_than_twelve_round_trips(new_postgres_vault, monkeypatch):
+    from hemory._backends.postgres.session import Session
+
+    add_recordings(vault := sample_vault(new_postgres_vault()), generate_recordings(20_000))
+    vault.conversations.save("long", [{"role": "user", "content": "tea"}] * 2_000)
+    toolkit, trips, ask_all = Toolkit(vault, tools="all"), [], Session.ask_all
+    monkeypatch.setattr(Session, "ask_all", lambda *given: trips.append(1) or ask_all(*given))
+    window = {"started_at": "2026-01-02T10:00Z", "ended_at": "2026-07-01T00:00Z"}
+    voice = {"recording_id": "rec_000001", "speaker_label": "speaker_1"}
+    calls = [
+        *_contract_data.READS,
+        ("label_speaker", voice | {"speaker_id": "spk_1"}),
+        ("search_memory", window | {"keywords": ["dentist"], "speaker_id": "spk_1", "limit": 1000}),
+        (
+            "find_passages",
+            {"query": "What did Noor say about the tea, the umbrela and the dentsit?"},
+        ),
+        ("find_passages", window | {"query": '"the budget"', "speaker": "Noor"}),
+        ("list_transcripts", window | {"keywords": ["the", "tea"]}),
+        ("read_transcript", {"conversation_id": "long"}),
+        ("manage_speaker", {"action": "delete", "speaker_id": "spk_1", "confirm": True}),
+        ("undo_speaker_change", {"confirm": True}),
+        ("suggest_speakers", {}),
+    ]
+    many = {}
+    for name, given in calls:
+        trips.clear()
+        toolkit.call(name, given)
+        # A read ends with a rollback, which is sent another way.
+        if (taken := len(trips) + toolkit[name].read_only) > 12:
+            many[f"{name} {given}"] = taken
+    assert many == {}, many
+
+
+def test_the_commands_take_a_url(server, capsys, tmp_path):
+    def run(*command, name="commands"):
+        status = main([*map(str, command), "--vault", server.url(), "--vault-name", name])
+        return status, "".join(capsys.readouterr())
+
+    assert run("info")[1].startswith("hemory: 'commands': no such vault")
+    assert run("import", ROOT / "examples/transcripts", "--timezone", "UTC")[0] == 0
+    assert run("forget", "--containing", "shelves", "--yes", "--compact")[0] == 0
+    assert run("export", tmp_path / "all.jsonl")[0] == 0
+    assert run("restore", tmp_path / "all.jsonl", name="copy")[1].startswith("vault: copy\n")
+    assert run("search", name="copy") == run("search")
+    assert "not on a server" in run("check")[1]
