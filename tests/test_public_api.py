@@ -20,6 +20,7 @@ MODULES += [
     f"hemory.integrations.{name}"
     for name in "anthropic gemini langchain mcp openai openai_agents pydantic_ai".split()
 ]
+MODULES += ["hemory.postgres"]
 
 
 def signature(function):

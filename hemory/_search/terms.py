@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from itertools import chain
+from itertools import chain, filterfalse
 
 from attrs import frozen
 
@@ -46,15 +46,24 @@ def terms_of(
     listed = list(filter(is_listed, question.words))
     counts = vocabulary.counts([prefix for word in listed for prefix in beginnings_of_forms(word)])
     total = counts.pop(ALL_LINES, 0)
-    unlisted = [word for word in question.words if not is_listed(word)]
-    found = dict(zip(unlisted, vocabulary.stretches([[word] for word in unlisted]), strict=True))
     if set(question.words).issubset(hints):
         hints = ()
 
     forms = {word: _forms_of(word, counts) for word in listed}
     unheard = [word for word in listed if not forms[word] and word not in hints and len(word) > 2]
+    likely = {
+        word: nearest_words(word, vocabulary.everything)[:_SIMILAR_SAMPLED]
+        for word in unheard[:_MOST_UNHEARD]
+    }
+    others = {other for each in likely.values() for _, other in each}
+    rare = [each for each in others if vocabulary.everything[each] <= _MOST_LINES_SAMPLED]
+    sought = [*filterfalse(is_listed, question.words), *rare]
+    found = dict(zip(sought, vocabulary.stretches([[word] for word in sought]), strict=True))
+    spelled = _spellings(reader, {each: found.pop(each) for each in rare})
+
     similar = []
-    for word, nearest in _nearest(reader, vocabulary, unheard[:_MOST_UNHEARD]).items():
+    for word, candidates in likely.items():
+        nearest = _nearest(candidates, spelled)
         counts |= {each: vocabulary.everything[each] for _, each, _ in nearest}
         shown = [(spelling, counts[each]) for _, each, spelling in nearest]
         similar.append(Similar(question.spelling_of(word), shown))
@@ -83,29 +92,19 @@ def _lines_in(stretches: int, total: int) -> float:
     return -room * math.log(1 - stretches / room)
 
 
-def _nearest(
-    reader: VaultReader, vocabulary: Vocabulary, words: list[str]
-) -> dict[str, list[tuple[float, str, str]]]:
-    """Give the nearest words to each, with their likeness and as one of their lines spells them."""
-    likely = {word: nearest_words(word, vocabulary.everything)[:_SIMILAR_SAMPLED] for word in words}
-    others = sorted({other for each in likely.values() for _, other in each})
-    rare = [each for each in others if vocabulary.everything[each] <= _MOST_LINES_SAMPLED]
-    holding = zip(rare, vocabulary.stretches([[each] for each in rare]), strict=True)
-    first = {other: min(stretches) for other, stretches in holding if stretches}
+def _spellings(reader: VaultReader, holding: dict[str, set[int]]) -> dict[str, str]:
+    """Find how each word is spelled in the first of the stretches that hold it."""
+    first = {word: min(stretches) for word, stretches in holding.items() if stretches}
     texts = defaultdict(list)
-    for entry in chain(*read_around(reader, set(first.values()))):
+    for entry in chain(*read_around(reader, set(first.values()))) if first else ():
         texts[stretches_near(entry, 0, 0)[0]].append(entry.text)
-    spelled = {
-        each: spelling_in("\n".join(texts[first.get(each, 0)]), each) or each for each in others
-    }
+    return {word: spelling_in("\n".join(texts[at]), word) or word for word, at in first.items()}
 
-    def rank(candidate: tuple[float, str]) -> float:
-        return -candidate[0] - (_CAPITAL_BONUS if spelled[candidate[1]][0].isupper() else 0)
 
-    return {
-        word: [
-            (likeness, other, spelled[other])
-            for likeness, other in sorted(each, key=rank)[:SIMILAR_SHOWN]
-        ]
-        for word, each in likely.items()
-    }
+def _nearest(
+    candidates: list[tuple[float, str]], spelled: dict[str, str]
+) -> list[tuple[float, str, str]]:
+    """Choose the words to show, each with its likeness and its spelling."""
+    found = [(likeness, word, spelled.get(word, word)) for likeness, word in candidates]
+    found.sort(key=lambda each: -each[0] - (_CAPITAL_BONUS if each[2][0].isupper() else 0))
+    return found[:SIMILAR_SHOWN]

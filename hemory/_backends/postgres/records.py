@@ -142,8 +142,8 @@ class Records:
             if len(numbers) <= _MOST_FETCHED_AHEAD
         )
         wanted[kind] |= missing
-        if kind is RecordingRecord:  # those that are not recordings will be sought among chats
-            wanted[ConversationRecord] = missing - self._met_recordings
+        if kind is RecordingRecord:  # the same numbers are often sought among the chats next
+            wanted[ConversationRecord] = set(missing)
         wanted = {each: numbers - self._known[each].keys() for each, numbers in wanted.items()}
         self._met_recordings, self._met_voices = set(), set()
 

@@ -5,6 +5,7 @@ settings and its counts. A writer takes an advisory lock on its vault. If anothe
 gives its connection back before it waits, so that it cannot starve the other vaults of the pool.
 """
 
+import threading
 import time
 import weakref
 from collections.abc import Iterator
@@ -65,6 +66,7 @@ class PostgresVault:
         self._name, timezone = read_key(name, "a vault's name"), read_zone_name(timezone)
         self._read_only, self._is_closed = read_only, False
         self._zone_override = timezone if read_only else None
+        self._writer: int | None = None  # the thread that has the lock through this object
         self._lender = lender_of(connection)
         if isinstance(self._lender, OwnConnections):
             weakref.finalize(self, self._lender.close)
@@ -186,13 +188,19 @@ class PostgresVault:
     def _writing(self, *, rebuild: bool) -> Iterator[Transaction]:
         if self._read_only:
             raise ReadOnlyError("the vault is open for reading only, so nothing can be changed")
+        if self._writer == threading.get_ident():
+            raise VaultError("this thread is writing to the vault already")
         with _locked(self._open_lender(), self._id, self._opening()) as (session, first):
             writer = self._view(session, first, will_rebuild=True)
             if rebuild or first[0][0][1] != text.FOLD_VERSION:
                 writer.rebuild()
                 noting = "UPDATE hemory.vaults SET fold_version = ? WHERE id = ?"
                 session.later(session.sql(noting, text.FOLD_VERSION, self._id))
-            yield writer
+            try:
+                self._writer = threading.get_ident()
+                yield writer
+            finally:
+                self._writer = None
             writer.finish()
 
 
