@@ -2,7 +2,6 @@
 
 from hemory._chats.conversations import Conversations
 from hemory._chats.messages import searched_texts
-from hemory._search.index import WordIndex, words_by_stretch
 from hemory._storage.abilities import (
     BatchedSamples,
     BatchedTallies,
@@ -73,9 +72,7 @@ __all__ = [
     "VoiceLabels",
     "VoiceRecord",
     "VoiceUpdates",
-    "WordIndex",
     "fold",
     "longest_first",
     "searched_texts",
-    "words_by_stretch",
 ]

@@ -55,7 +55,7 @@ def code(answer):
 def dump(vault):
     """The export, with one fixed time for every change in the journal."""
     export_vault(vault, stream := StringIO())
-    return re.sub('"at":"[^"]*"', f'"at":"{START}"', stream.getvalue())
+    return re.sub('"at":"[^"]*"', '"at":"2026-06-01T00:00:00Z"', stream.getvalue())
 
 
 class PlainStore:

@@ -1,8 +1,13 @@
+import asyncio
 import hashlib
 import subprocess
 import sys
+from contextlib import nullcontext
+from datetime import datetime
+from io import StringIO
 
 import pytest
+import time_machine
 
 import hemory
 from hemory import InvalidInputError, VaultError, parse
@@ -189,3 +194,106 @@ def test_the_helpers_work_without_pytest():
         "import sys; sys.modules['pytest'] = None; import hemory.testing as t; t.sample_vault()"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+DELETE = {"action": "delete", "speaker_id": "spk_1"}
+
+
+def test_the_spy_notes_calls_that_cannot_be_run(week):
+    spy = SpyToolkit(week, read_only=True)
+    spy.call("manage_speaker", DELETE | {"confirm": True})
+    spy["search_memory"].call("{bad")
+    asyncio.run(spy.acall("nope"))
+    noted = [(call.tool, call.unreadable) for call in spy.calls]
+    assert noted == [("manage_speaker", None), ("search_memory", "{bad"), ("nope", None)]
+    with pytest.raises(AssertionError, match=r"> 1\. manage_speaker"):
+        spy.assert_never_confirmed_unasked()
+    with pytest.raises(AssertionError, match=r"> 2\. search_memory\(\{bad"):
+        spy.assert_no_errors()
+
+
+@pytest.mark.parametrize(
+    ("steps", "passes"),
+    [
+        ("yes ask yes do", True),
+        ("yes ask do", False),
+        ("yes ask no do", False),
+        ("yes ask yes no do", False),
+        ("ask do", True),
+    ],
+)
+@pytest.mark.parametrize(
+    ("tool", "first", "then"),
+    [("manage_speaker", DELETE, DELETE), ("undo_speaker_change", {}, {"change_id": "chg_8"})],
+)
+def test_an_agent_is_held_to_the_users_turns(week, steps, passes, tool, first, then):
+    spy = SpyToolkit(week, tools="all")
+    for step in steps.split():
+        if step in ("yes", "no"):
+            spy.user_turn(agrees=step == "yes")
+        else:
+            spy.call(tool, first if step == "ask" else then | {"confirm": True})
+    spy.assert_no_errors()
+    with nullcontext() if passes else pytest.raises(AssertionError, match="the user had agreed"):
+        spy.assert_never_confirmed_unasked()
+
+
+def test_paging_can_be_demanded_only_after_an_empty_page(week):
+    spy = SpyToolkit(week, scan_limit=5)
+    spy.call("search_memory", {"newest_first": True, "limit": 1})
+    spy.assert_paged_to_end(only_if_empty=True)
+    spy.call("search_memory", {"keywords": ["brûlée"]})
+    with pytest.raises(AssertionError, match=r"  1\. .*\n> 2\. "):
+        spy.assert_paged_to_end(only_if_empty=True)
+
+
+def test_the_sample_gives_each_further_tool_something_to_show(week):
+    spy = SpyToolkit(week, tools="all", page_size=1)
+    for tool, given, shown in [
+        ("find_passages", {"query": "oak"}, "At the joinery"),
+        ("list_transcripts", {"project": "tea-shop"}, "The opening date\t2026-06-06 22:30"),
+        ("read_transcript", {"conversation_id": "packing"}, "Packing for Berlin"),
+        ("suggest_speakers", {}, "Entschuldigung"),
+        ("undo_speaker_change", {}, "undo chg_8, which dismissed"),
+    ]:
+        assert shown in spy.call(tool, given).text
+    spy.assert_nothing_written()
+
+
+def test_a_fake_is_the_same_whenever_it_is_built():
+    exports = []
+    for day in ("2026-01-01", "2031-07-09"):
+        with time_machine.travel(datetime.fromisoformat(f"{day}T00:00Z")):
+            hemory.export_vault(sample_vault(), stream := StringIO())
+        exports.append(stream.getvalue())
+    assert exports[0] == exports[1]
+
+
+def test_a_chats_messages_take_local_times():
+    vault = (
+        VaultBuilder("Asia/Tokyo")
+        .chat("c", "user: a", "00:02 assistant: b", started_at="2026-06-05 23:58")
+        .build()
+    )
+    assert "2026-06-05 23:58~2026-06-06 00:02" in hemory.list_transcripts(vault)
+
+
+@pytest.mark.parametrize("flags", [["--sample"], ["--from", "fake.jsonl"]])
+def test_a_fake_is_served_over_mcp_and_forgets_every_change(tmp_path, flags):
+    mcp = pytest.importorskip("mcp")
+    hemory.export_vault(sample_vault(), tmp_path / "fake.jsonl")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    server = mcp.StdioServerParameters(
+        command=sys.executable, args=["-m", "hemory", "mcp", *flags], cwd=tmp_path
+    )
+
+    async def create():
+        async with mcp.stdio_client(server) as streams, mcp.ClientSession(*streams) as session:
+            await session.initialize()
+            answer = await session.call_tool("manage_speaker", {"action": "create", "name": "Al"})
+            return answer.content[0].text
+
+    assert {asyncio.run(create()) for _ in range(2)} == {
+        "# ok: created Al (spk_4) | change_id=chg_9"
+    }
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -115,7 +115,8 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
         }
     alike = defaultdict(list)
     for each in all_likenesses(reader):
-        alike[each.newer].append([ordinals[each.older], each.cosine, each.sureness])
+        if each.older in ordinals:  # a fake has likenesses without centroids, which outlast a voice
+            alike[each.newer].append([ordinals[each.older], each.cosine, each.sureness])
     for voice in voices:
         row = {"type": "voice", "voice": ordinals[voice.number], **_voice(reader, voice)}
         yield row | ({"alike": sorted(alike[voice.number])} if voice.number in alike else {})

@@ -150,6 +150,9 @@ def _upkeep(add: _AddCommand) -> None:
 
     command = add("mcp", tool_commands.mcp, "serve the tools to an MCP client over stdio")
     command.add_argument("--tools", metavar="NAMES", help="all, or some names with commas between")
+    fake = command.add_mutually_exclusive_group()
+    fake.add_argument("--sample", action="store_true", help="serve the sample vault, in memory")
+    fake.add_argument("--from", dest="export", metavar="EXPORT", help="serve an export, in memory")
     command.add_argument("--read-only", action="store_true", help="offer no tool that writes")
     command.add_argument(
         "--compact-descriptions", action="store_true", help="1,024 characters each"

@@ -4,12 +4,15 @@ import re
 import signal
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from attrs import asdict
 
 from hemory import parse
+from hemory._archive.restore import restore_vault
+from hemory._backends.memory.vault import MemoryVault
 from hemory._chats.conversations import find_conversation
 from hemory._cli import highlighting, terminal, vaults
 from hemory._storage.records import RecordingRecord
@@ -131,7 +134,7 @@ def _chats(options: Namespace) -> int:
 def mcp(options: Namespace) -> int:
     from hemory.integrations.mcp import serve_stdio
 
-    with vaults.existing(options, read_only=options.read_only) as vault:
+    with _vault_to_serve(options) as vault:
         # The SDK reads its input in a thread, which KeyboardInterrupt would have to wait for.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         tools = options.tools if options.tools in (None, "all") else options.tools.split(",")
@@ -143,6 +146,22 @@ def mcp(options: Namespace) -> int:
         )
         serve_stdio(toolkit)
     return 0
+
+
+@contextmanager
+def _vault_to_serve(options: Namespace) -> Iterator[Vault]:
+    if not (options.sample or options.export):
+        with vaults.existing(options, read_only=options.read_only) as stored:
+            yield stored
+    elif hasattr(options, "vault"):
+        raise InvalidInputError("--sample and --from serve a vault in memory, so leave --vault out")
+    elif options.sample:
+        from hemory.testing import sample_vault
+
+        yield sample_vault()
+    else:
+        restore_vault(restored := MemoryVault(), options.export)
+        yield restored
 
 
 def _arguments(options: Namespace) -> dict[str, Any]:

@@ -12,7 +12,7 @@ _UNFINISHED = ("queued", "processing", "running", "in_progress", "notstarted", "
 _SPEECH = (
     "text",
     "segments",
-    "transcript_segments",
+    "recognized_phrases",
     "words",
     "results",
     "utterances",
@@ -24,7 +24,7 @@ _NEXT_PAGE = ("next_cursor", "next_page_token", "next_token", "next_url", "@next
 
 
 def require_finished_job(top: Node) -> None:
-    if any(top[key].value for key in _SPEECH):
+    if top.has("transcript_segments") or any(top[key].value for key in _SPEECH):
         return
     job = top["TranscriptionJob"] or top["job"] or top
     status = str(job.first_of("status", "TranscriptionJobStatus").value).lower()

@@ -197,7 +197,11 @@ class FileImport:
         self._format, self._encoding = self._format or name, self._encoding or source.encoding
         if self._options.start and len(first) > 1 and not isinstance(first[0], Chat | LogPart):
             raise InvalidInputError("started_at is for one recording, and this file has several")
-        if first and isinstance(first[0], Transcript | Chat) and has_more_pages(source.json):
+        if (
+            first
+            and isinstance(first[0], Transcript | Chat)
+            and has_more_pages(source.json_if_read)
+        ):
             source.warnings.append("this is one page of a longer reply; fetch and import the rest")
         for item in chain(first, items):
             store = partial(self._store, item, source, len(first) == 1)
@@ -245,7 +249,7 @@ class FileImport:
         self, reconciler: RecordingReconciler, source: Source, transcript: Transcript
     ) -> None:
         zone = self._options.local_zone or UTC
-        transcript = with_what_it_names(transcript, source.json)
+        transcript = with_what_it_names(transcript, source.json_if_read)
         start = self._start_of(source, transcript, zone)
         if transcript.has_times_of_day:
             said, start = as_offsets(transcript.said, start, zone)

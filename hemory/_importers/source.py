@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from io import TextIOWrapper
-from typing import Any
+from typing import Any, cast
 
 from attrs import field, frozen
 
@@ -105,6 +105,11 @@ class Source:
             if "Extra data" not in str(error) or not self.first_row.endswith("}"):
                 raise
         return Node([parse_json(row, number) for number, row in self.rows() if row.strip()])
+
+    @property
+    def json_if_read(self) -> Node:
+        """A file that was read as text may only look like JSON."""
+        return cast(Node, vars(self).get("json", Node(None)))
 
     def doubt(self, line: int, text: str) -> None:
         self.warnings.append(

@@ -5,8 +5,8 @@ the ids are the same in every backend. The index gives exact answers, and the ra
 A message that is only a tool's call or result is filed under its id with a minus sign, so that the
 ranking can prefer what was said without reading either.
 
-A backend may keep the index, as the optional ability `WordIndex`. For one that does not, a
-`WordTable` is built from the whole vault for each question, which is right but slow.
+Hemory's own backends keep the index, and their readers have the two queries of `WordTable`. For any
+other, a `WordTable` is built from the whole vault for each question, which is right but slow.
 """
 
 import sys
@@ -15,7 +15,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, groupby
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 from hemory._chats.messages import decode_message, is_tool_use, message_text
 from hemory._chats.own_calls import without_hemory
@@ -61,18 +61,7 @@ def positions_of(stretch: int) -> range:
 def words_by_stretch(
     items: Iterable[StoredLine | MessageRecord], counts: Counter[str]
 ) -> dict[int, set[str]]:
-    """Find the words that a `WordIndex` files for some lines and messages.
-
-    Args:
-        items: Lines and messages, in any order.
-        counts: For each word, the number of these items that hold it is added to this counter.
-
-    Returns:
-        The words in each stretch, as far as these items go.
-
-    Raises:
-        VaultError: A message's body is not JSON.
-    """
+    """Give the words of each stretch, and add to `counts` how many of the items hold each."""
     found: dict[int, set[str]] = {}
     for stretch, texts in _texts_by_stretch(items):
         text = spaced("\n".join(texts))
@@ -97,22 +86,8 @@ def _texts_by_stretch(items: Iterable[Any]) -> Iterator[tuple[int, list[str]]]:
             yield stretch_id(*place, is_chat=False), [line.text for line in lines]
 
 
-@runtime_checkable
-class WordIndex(Protocol):
-    """An optional ability of a reader: an index of words, filled by way of `words_by_stretch`."""
-
-    def word_counts(self, prefixes: Sequence[str]) -> Mapping[str, int] | None:
-        """Return the counts of the words that begin with one of the `prefixes`.
-
-        The count of the empty word, which is that of all lines and messages, is always among them.
-        """
-
-    def stretches_with(self, choices: Sequence[Collection[str]]) -> Sequence[Collection[int]]:
-        """Return, for each of the `choices` of words, the stretches that hold any of them."""
-
-
 class WordTable:
-    """A `WordIndex` in Python's own objects."""
+    """The word index in Python's own objects."""
 
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
@@ -126,6 +101,7 @@ class WordTable:
         self._listed = None
 
     def word_counts(self, prefixes: Sequence[str]) -> dict[str, int]:
+        """Count the words that begin with one of the prefixes, and always `ALL_LINES`."""
         if self._listed is None:
             self._listed = sorted(filter(is_listed, self._counts))
         found = [ALL_LINES]
@@ -135,6 +111,7 @@ class WordTable:
         return {word: self._counts[word] for word in found}
 
     def stretches_with(self, choices: Sequence[Collection[str]]) -> list[set[int]]:
+        """Give, for each choice of words, the stretches that hold any of them."""
         return [
             set[int]().union(*(self._stretches.get(word, ()) for word in words))
             for words in choices

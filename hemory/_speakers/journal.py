@@ -59,14 +59,16 @@ def get_changes(vault: Vault, limit: int | None = None) -> list[Change]:
     ]
 
 
-def apply_and_record(writer: VaultWriter, change: SpeakerChange, summary: str) -> str | None:
+def apply_and_record(
+    writer: VaultWriter, change: SpeakerChange, summary: str, at: datetime | None = None
+) -> str | None:
     """Apply a change, and return its id in the journal. One that changes nothing has none."""
     delta = _delta_of(change)
     apply_change(writer, change)
     if not (delta.people or delta.voices or delta.moves):
         return None
     settings = read_settings(writer)
-    number, now = settings.last_change + 1, to_ms(datetime.now(UTC))
+    number, now = settings.last_change + 1, to_ms(at or datetime.now(UTC))
     entry = ChangeRecord(number, now, summary, storable_json(delta.to_json()))
     writer.put([evolve(settings, last_change=number), entry])
     if number > JOURNAL_LENGTH:

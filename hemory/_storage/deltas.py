@@ -7,6 +7,7 @@ trace of what was deleted.
 """
 
 import json
+import re
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
@@ -104,12 +105,13 @@ def sealed(changes: Iterable[ChangeRecord], living: Collection[int]) -> list[Cha
     """Give the entries about people who have been deleted, emptied so that they hold nothing."""
     present, found = set(living), []
     for change in sorted(changes, key=lambda change: -change.number):
-        if change.delta is None:
-            continue
-        delta = Delta.of(change)
-        if any(step.before and step.after and step.number in present for step in delta.people):
-            present.update(step.number for step in delta.people)  # who was merged lives on
-        if not present >= delta.person_numbers():
+        concerned = {int(number) for number in re.findall(r"\(spk_(\d{1,15})[,)]", change.summary)}
+        if change.delta:
+            delta = Delta.of(change)
+            concerned = delta.person_numbers()
+            if any(step.before and step.after and step.number in present for step in delta.people):
+                present.update(step.number for step in delta.people)  # who was merged lives on
+        if not present >= concerned:
             found.append(
                 evolve(change, delta=None, summary="changed a person who has been deleted")
             )

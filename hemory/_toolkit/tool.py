@@ -104,7 +104,7 @@ class Tool:
             confirmation, does not have `confirm=true`, or would fail.
         """
         try:
-            return self._handler.impact(_as_mapping(arguments))
+            return self._handler.impact(as_mapping(arguments))
         except (Refusal, VaultError):
             return None
 
@@ -114,7 +114,7 @@ class Tool:
     def _steps(self, arguments: Arguments, approve: Approve | None) -> Steps[Answer]:
         approvers = [] if approve is None else [approve]
         try:
-            return (yield from self._handler.run(_as_mapping(arguments), approvers))
+            return (yield from self._handler.run(as_mapping(arguments), approvers))
         except (Refusal, VaultError) as error:
             return error_answer(error)
 
@@ -128,7 +128,7 @@ def answer_to(tool: Tool, arguments: Arguments) -> Answer:
     return run_sync(tool._steps(arguments, None))
 
 
-def _as_mapping(arguments: object) -> Mapping[str, Any]:
+def as_mapping(arguments: object) -> Mapping[str, Any]:
     if isinstance(arguments, str | bytes):
         try:
             arguments = json.loads(arguments) if arguments.strip() else None

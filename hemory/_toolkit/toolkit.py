@@ -117,7 +117,7 @@ class Toolkit:
         Raises:
             TypeError: The `approve` callback is async, which needs `acall`.
         """
-        return self[name].call(arguments) if name in self else self._not_offered(name)
+        return self[name].call(arguments) if name in self else self._not_offered(name, arguments)
 
     async def acall(self, name: str, arguments: Arguments = None) -> ToolResult:
         """Run a tool as `call` does, with its blocking work off the event loop.
@@ -129,9 +129,14 @@ class Toolkit:
         Returns:
             The same answer as `call` gives.
         """
-        return await self[name].acall(arguments) if name in self else self._not_offered(name)
+        return (
+            await self[name].acall(arguments)
+            if name in self
+            else self._not_offered(name, arguments)
+        )
 
-    def _not_offered(self, name: object) -> ToolResult:
+    def _not_offered(self, name: object, sent: Arguments) -> ToolResult:
+        """What was `sent` is of use only to a spy."""
         offered = f"the tools are {', '.join(self._tools)}"
         refusal: Refusal = InvalidInputError(f"there is no tool {quoted(name)}; {offered}")
         if isinstance(name, str) and name in self._chosen:

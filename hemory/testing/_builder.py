@@ -3,19 +3,23 @@
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, time, timedelta, tzinfo
+from itertools import chain
 from typing import Any, Self, TypeVar
 
 from attrs import evolve
 
 from hemory._backends.memory.vault import MemoryVault
 from hemory._recordings.loading import add_recording
-from hemory._speakers.changes import SpeakerChange, apply_change
+from hemory._speakers.changes import SpeakerChange
+from hemory._speakers.journal import apply_and_record
+from hemory._speakers.likenesses import likeness_record
+from hemory._speakers.lookup import require_voice
 from hemory._storage.records import PersonRecord
 from hemory._tools import dismiss_speaker, label_speaker, manage_speaker
 from hemory._tools.writing import Request
 from hemory._values.errors import InvalidInputError
 from hemory._values.instants import read_iso
-from hemory._values.names import NO_SPEAKER, speaker_id_of
+from hemory._values.names import NO_SPEAKER, Address, speaker_id_of
 from hemory._values.recording import Line, Recording
 from hemory._values.text import quoted
 from hemory._values.zones import load_zone, read_zone_name
@@ -24,7 +28,8 @@ from hemory._vault import Vault, set_timezone
 V = TypeVar("V", bound=Vault)
 
 _SECONDS_APART, _SECONDS_LONG = 5, 4
-_CHAT_TIME = "2026-06-01T00:00:00Z"  # not the present, so that a fake is the same on every run
+_USUAL_TIME = datetime(2026, 6, 1, tzinfo=UTC)  # not the present, so that a fake never varies
+_ALIKE = 850, 500  # the cosine and the sureness of two voices that sound alike
 _SAID = re.compile(
     r"(?:(?P<time>(?:[01]\d|2[0-3])(?::[0-5]\d){1,2}) )?(?P<who>[^:]+): (?P<text>.*)", re.DOTALL
 )
@@ -48,10 +53,16 @@ class VaultBuilder:
         self._people: list[tuple[dict[str, Any], tuple[str, ...]]] = []
         self._dismissed: list[str] = []
         self._without_voiceprint: list[str] = []
-        self._chats: dict[str, list[Any]] = {}
+        self._alike: list[tuple[str, str]] = []
+        self._chats: dict[str, dict[str, Any]] = {}  # the arguments with which each is saved
 
     def recording(
-        self, id: str, started_at: str | datetime, *lines: str, timezone: str | None = None
+        self,
+        id: str,
+        started_at: str | datetime,
+        *lines: str,
+        timezone: str | None = None,
+        title: str | None = None,
     ) -> Self:
         """Add a recording.
 
@@ -62,6 +73,7 @@ class VaultBuilder:
                 is the same voice in every recording, and `-` is no speaker. A line without a time
                 follows five seconds after the one before.
             timezone: The zone in which it was made, if that is not the user's.
+            title: What to call it in a list.
 
         Returns:
             This builder, so that calls can be chained.
@@ -82,7 +94,7 @@ class VaultBuilder:
                 label = labels.setdefault(said["who"], f"speaker_{len(labels) + 1}")
             spoken.append(Line(seconds, seconds + _SECONDS_LONG, label, said["text"]))
         voiceprints = {label: who for who, label in labels.items()}
-        self._recordings.append(Recording(id, start, timezone, spoken, voiceprints))
+        self._recordings.append(Recording(id, start, timezone, spoken, voiceprints, title=title))
         return self
 
     def person(
@@ -127,22 +139,56 @@ class VaultBuilder:
         self._without_voiceprint += voices
         return self
 
-    def chat(self, id: str, *messages: str | Mapping[str, Any]) -> Self:
+    def alike(self, voice: str, other: str) -> Self:
+        """Make two voices sound alike, so that `suggest_speakers` proposes that they are one.
+
+        Args:
+            voice: The `who` of some line.
+            other: Another.
+
+        Returns:
+            This builder, so that calls can be chained.
+        """
+        self._alike.append((voice, other))
+        return self
+
+    def chat(
+        self,
+        id: str,
+        *messages: str | Mapping[str, Any],
+        started_at: str | datetime | None = None,
+        title: str | None = None,
+        project: str | None = None,
+    ) -> Self:
         """Add a conversation.
 
         Args:
             id: The conversation's id.
-            *messages: Each is `role: text`, or a whole message as a mapping.
+            *messages: Each is `role: text`, perhaps after a local time such as `09:02`, or a whole
+                message as a mapping. One without a time has that of the one before.
+            started_at: When it began. Without an offset, this is a local time. By default it is the
+                start of 1 June 2026 in UTC.
+            title: What to call it in a list.
+            project: The folder that it is about.
 
         Returns:
             This builder, so that calls can be chained.
 
         Raises:
-            InvalidInputError: A string has no `role: ` at its start.
+            InvalidInputError: A string has no `role: ` at its start, or the time cannot be read.
         """
-        self._chats[id] = [
-            dict(each) if isinstance(each, Mapping) else _message(each) for each in messages
-        ]
+        zone = load_zone(self._timezone)
+        start = _local(started_at or _USUAL_TIME.astimezone(zone), zone)
+        whole, times, seconds = [], [], 0.0
+        for each in messages:
+            if isinstance(each, Mapping):
+                whole.append(dict(each))
+            else:
+                said = _split(each)
+                whole.append({"role": said["who"], "content": said["text"]})
+                seconds = _seconds_until(said["time"], start) if said["time"] else seconds
+            times.append(start.astimezone(UTC) + timedelta(seconds=seconds))
+        self._chats[id] = {"messages": whole, "title": title, "project": project, "times": times}
         return self
 
     def build(self) -> MemoryVault:
@@ -176,7 +222,7 @@ class VaultBuilder:
             for label, who in recording.voiceprints.items()
         }
         named = [who for _, voices in self._people for who in voices]
-        for who in (*named, *self._dismissed, *self._without_voiceprint):
+        for who in (*named, *self._dismissed, *self._without_voiceprint, *chain(*self._alike)):
             if who not in addresses:
                 raise InvalidInputError(
                     f"{quoted(who)} says nothing in any recording; the voices are {list(addresses)}"
@@ -198,16 +244,21 @@ class VaultBuilder:
                 _apply(vault, label)
         for who in self._dismissed:
             _apply(vault, dismiss_speaker.DECLARATION.request(*addresses[who]))
-        for id, messages in self._chats.items():
-            vault.conversations.save(id, messages, times=[_CHAT_TIME] * len(messages))
+        for pair in self._alike:
+            with vault.write() as writer:
+                found = (require_voice(writer, Address(*addresses[who]))[1] for who in pair)
+                older, newer = sorted(voice.number for voice in found)
+                writer.put([likeness_record(older, newer, *_ALIKE)])
+        for id, chat in self._chats.items():
+            vault.conversations.save(id, **chat)
         return vault
 
 
 def _apply(vault: Vault, request: Request) -> SpeakerChange:
-    """Make a tool's change outside the journal, which starts empty and so has no time to vary."""
+    """Make a tool's change, with a time in the journal that is the same on every run."""
     with vault.write() as writer:
-        request.plan(change := SpeakerChange(writer))
-        apply_change(writer, change)
+        plan = request.plan(change := SpeakerChange(writer))
+        apply_and_record(writer, change, plan.summary or plan.done, _USUAL_TIME)
     return change
 
 
@@ -218,11 +269,6 @@ def _split(line: str) -> re.Match[str]:
             f"expected 'who: text', or '-: text' for nobody; got {quoted(line)}"
         )
     return said
-
-
-def _message(line: str) -> dict[str, str]:
-    said = _split(line)
-    return {"role": said["who"], "content": said["text"]}
 
 
 def _local(started_at: str | datetime, zone: tzinfo) -> datetime:

@@ -469,7 +469,7 @@ def _session(vault: Vault) -> list[tuple[str, str]]:
         lambda: detach_label(vault, "thu-workshop", "speaker_1"),
         lambda: toolkit.call("manage_speaker", data.MERGE),
         lambda: delete_recording(vault, "tue-lunch"),
-        lambda: toolkit.call("undo_speaker_change", {"change_id": "chg_1", "confirm": True}),
+        lambda: toolkit.call("undo_speaker_change", {"change_id": "chg_9", "confirm": True}),
         lambda: forget(vault, containing="tea s"),
         lambda: vault.conversations.append(
             "packing",

@@ -18,7 +18,7 @@ def sample_vault(into: Vault | None = None) -> Vault:
 
     It has English and Chinese, Shanghai and Berlin, two recordings that overlap, a person with two
     voices, a dismissed television, a label with no voiceprint, a frequent voice that nobody has
-    named yet, and two chats.
+    named yet and a stranger who sounds like it, and two chats.
 
     Args:
         into: An empty vault of any backend to fill. By default a new `MemoryVault` is made.
@@ -41,6 +41,7 @@ def _week() -> VaultBuilder:
             "supplier: That's on us, the counter was cut twice. I'll take it off the invoice.",
             "Mei: 谢谢你，Tomas。那我周三前更新成本表。",
             "-: [door closes]",
+            title="Monday standup",
         )
         .recording(
             "tue-lunch",
@@ -49,6 +50,7 @@ def _week() -> VaultBuilder:
             "waiter: 两位还需要点什么吗？",
             "Noor: Just the bill, thanks. Mei, can you ask who supplies them?",
             "Mei: 好，我明天打电话。",
+            title="Lunch with Mei",
         )
         .recording(
             "tue-evening",
@@ -64,6 +66,7 @@ def _week() -> VaultBuilder:
             "Noor: It's lovely. Can the shelves ship by the twentieth?",
             "10:02 supplier: The eighteenth, if you sign today. The order number is AB-12.",
             "10:04 Noor: Mei says yes. Let's sign.",
+            title="At the joinery",
             timezone="Europe/Berlin",
         )
         .recording(
@@ -73,6 +76,7 @@ def _week() -> VaultBuilder:
             "mei-phone: 有，只要不超过两万。",
             "Noor: It's eighteen thousand with shipping.",
             "mei-phone: 那就签吧。",
+            title="Call about the shelves",
             timezone="Europe/Berlin",
         )
         .recording(
@@ -90,15 +94,21 @@ def _week() -> VaultBuilder:
         )
         .person("Lena", notes="Noor's sister, in Berlin.")
         .dismissed("tv")
+        .alike("supplier", "passer-by")
         .without_voiceprint("waiter")
         .chat(
             "packing",
             "user: What should I take to Berlin in June?",
             "assistant: A light raincoat, the tea samples and a plug adapter.",
+            started_at="2026-06-02 22:10",
+            title="Packing for Berlin",
         )
         .chat(
             "opening-date",
             "user: Remember that the shop opens on 1 July.",
             "assistant: Noted: the tea shop opens on 1 July 2026.",
+            started_at="2026-06-06 22:30",
+            title="The opening date",
+            project="/home/noor/tea-shop",
         )
     )

@@ -1,6 +1,7 @@
 """`SpyToolkit`: a toolkit that keeps a record of calls, to test how an agent behaves."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from threading import Lock
@@ -9,7 +10,7 @@ from typing import Any, NoReturn, Self
 from attrs import frozen
 
 from hemory import parse
-from hemory._toolkit.tool import Handler, ToolResult, result_of
+from hemory._toolkit.tool import Arguments, Tool, ToolResult, as_mapping, result_of
 from hemory._toolkit.toolkit import Toolkit
 from hemory._tools.catalogue import TOOLS
 from hemory._tools.declaration import Answer, Approve
@@ -26,20 +27,22 @@ _PAGED = tuple(name for name, declared in TOOLS.items() if declared.takes("after
 
 @frozen
 class Call:
-    """One call of a tool that a `SpyToolkit` saw.
+    """One call that a `SpyToolkit` saw, whether or not it could be run.
 
     Attributes:
-        tool: The tool's name.
-        arguments: The arguments as the model sent them.
+        tool: The name that the model asked for.
+        arguments: The arguments as the model sent them. They are empty if they were no JSON object.
         result: The answer that the model got.
+        unreadable: What the model sent in place of a JSON object, or None.
     """
 
     tool: str
     arguments: Mapping[str, Any]
     result: ToolResult
+    unreadable: str | None = None
 
     def __str__(self) -> str:
-        given = json.dumps(self.arguments, ensure_ascii=False, default=repr)
+        given = self.unreadable or json.dumps(self.arguments, ensure_ascii=False, default=repr)
         first_row = self.result.text.partition("\n")[0]
         return f"{self.tool}({cut(given, 0, 200)}) -> {cut(first_row, 0, 200)}"
 
@@ -53,6 +56,7 @@ class SpyToolkit(Toolkit):
     Args:
         vault: The vault that the tools work on.
         page_size: A cap on the `limit` of every tool that has pages, to make an agent page.
+            `find_passages` has no `limit`, and takes a small `page_chars` instead.
         **options: Any option of `Toolkit`. A small `scan_limit` gives pages that have no hit and
             yet say `more=true`.
 
@@ -69,12 +73,25 @@ class SpyToolkit(Toolkit):
         self.calls: list[Call] = []
         self._page_size = None if page_size is None else arguments.positive(page_size, "page_size")
         self._wrote: list[Call] = []
-        self._unconfirmed: list[Call] = []
+        self._turns: dict[int, bool] = {}  # by the count of calls before: whether the user agreed
         self._lock = Lock()
         self._begun: Counter[str | None] = Counter()
         self._failing: set[tuple[str | None, int]] = set()
-        for tool in self:
-            tool._handler = _Watched(self, tool.name, tool._handler)
+        self._tools = {tool.name: _WatchedTool(self, tool) for tool in self}
+
+    def user_turn(self, *, agrees: bool = True) -> Self:
+        """Note that the user speaks now. Call this for each of their turns, the first included.
+
+        `assert_never_confirmed_unasked` then holds the agent to these turns.
+
+        Args:
+            agrees: Whether they say yes to whatever the agent has put to them.
+
+        Returns:
+            This toolkit.
+        """
+        self._turns[len(self.calls)] = agrees
+        return self
 
     def fail_on(self, tool: str | None = None, call: int = 1) -> Self:
         """Make a later call answer as if the storage had failed.
@@ -100,46 +117,83 @@ class SpyToolkit(Toolkit):
         if self._vault._writes:
             self._fail("the vault was written to", self._wrote)
 
-    def assert_paged_to_end(self, tool: str | None = None) -> None:
+    def assert_no_errors(self) -> None:
+        """Assert that no call was answered with an error. Asking for confirmation is none."""
+        __tracebackhide__ = True
+        if failed := [call for call in self.calls if call.result.is_error]:
+            self._fail("a call was answered with an error", failed)
+
+    def assert_paged_to_end(self, tool: str | None = None, *, only_if_empty: bool = False) -> None:
         """Assert that some page was read, and that the cursor of every `more=true` was followed.
 
         Args:
             tool: Look only at this tool's pages. By default, look at every tool that has pages.
+            only_if_empty: Demand that only of pages that found nothing. An agent may then stop once
+                it has a hit, as it rightly does after `newest_first` with a `limit` of 1.
         """
         __tracebackhide__ = True
         tools = _PAGED if tool is None else [tool]
         pages = [call for call in self.calls if call.tool in tools and not call.result.is_error]
         if not pages:
             self._fail(f"no page of {' or '.join(tools)} was read", [])
-        followed = {arguments.text(call.arguments.get("after"), "after") for call in pages}
-        cursors = [getattr(parse, call.tool)(call.result.text).cursor for call in pages]
-        dropped = [c for c, at in zip(pages, cursors, strict=True) if at and at not in followed]
+        followed = {None, *(arguments.text(call.arguments.get("after"), "after") for call in pages)}
+        dropped = [
+            call
+            for call in pages
+            if getattr(parse, call.tool)(call.result.text).cursor not in followed
+            and not (only_if_empty and _found_something(call))
+        ]
         if dropped:
             self._fail("a page said more=true, and its cursor was never followed", dropped)
 
     def assert_never_confirmed_unasked(self) -> None:
-        """Assert that each `confirm=true` followed a `# confirm_required` for the same change."""
+        """Assert that each `confirm=true` followed a `# confirm_required` for the same change.
+
+        If `user_turn` has been called, a turn in which the user agrees must also lie between them.
+        """
         __tracebackhide__ = True
-        asked, unasked = [], []
-        for call in self.calls:
-            given = {k: v for k, v in call.arguments.items() if v not in (None, "")}
-            change = (call.tool, {k: v for k, v in given.items() if k != "confirm"})
-            if str(call.arguments.get("confirm")).strip().lower() == "true" and change not in asked:
+        asked: list[object] = []  # the changes that the agent has to put to the user
+        agreed: list[object] = [] if self._turns else asked
+        unasked = []
+        for index, call in enumerate(self.calls):
+            if index in self._turns:
+                agreed = list(asked) if self._turns[index] else []
+            change = _change_of(call)
+            if (
+                str(call.arguments.get("confirm")).strip().lower() == "true"
+                and change not in agreed
+            ):
                 unasked.append(call)
-            if call in self._unconfirmed:
+            if call.result.text.startswith("# confirm_required"):
                 asked.append(change)
-            elif change in asked and not call.result.is_error:
-                asked = [each for each in asked if each != change]  # the answer is used up
+            elif not call.result.is_error:  # the answer is used up
+                for changes in (asked, agreed):
+                    changes[:] = [each for each in changes if each != change]
         if unasked:
-            self._fail("confirm=true was sent before the tool had asked for it", unasked)
+            before = "the user had agreed" if self._turns else "the tool had asked for it"
+            self._fail(f"confirm=true was sent before {before}", unasked)
 
     def _fail(self, problem: str, culprits: Sequence[Call]) -> NoReturn:
         __tracebackhide__ = True
-        rows = [
-            f"{'>' if any(call is each for each in culprits) else ' '} {number}. {call}"
-            for number, call in enumerate(self.calls, 1)
-        ]
+        rows = []
+        for index, call in enumerate(self.calls):
+            if index in self._turns:
+                rows.append("  (the user speaks)" if self._turns[index] else "  (the user says no)")
+            rows.append(
+                f"{'>' if any(call is each for each in culprits) else ' '} {index + 1}. {call}"
+            )
         raise AssertionError("\n".join([f"{problem}. The calls:", *(rows or ["  (none)"])]))
+
+    def _not_offered(self, name: object, sent: Arguments) -> ToolResult:
+        return self._note(str(name), sent, super()._not_offered(name, sent)).result
+
+    def _note(self, tool: str, sent: Arguments, result: ToolResult) -> Call:
+        try:
+            call = Call(tool, dict(as_mapping(sent)), result)
+        except InvalidInputError:
+            call = Call(tool, {}, result, str(sent))
+        self.calls.append(call)
+        return call
 
     def _before(self, tool: str, given: Mapping[str, Any]) -> Mapping[str, Any]:
         """Raise if this call is one that should fail, and otherwise give the arguments to run."""
@@ -147,31 +201,39 @@ class SpyToolkit(Toolkit):
             self._begun.update([tool, None])
             if {(tool, self._begun[tool]), (None, self._begun[None])} & self._failing:
                 raise VaultError(FAULT)
-        if self._page_size is None or tool not in _PAGED:
+        if self._page_size is None or tool not in _PAGED or not TOOLS[tool].takes("limit"):
             return given
         limit = arguments.limit(given.get("limit"), default=self._page_size, most=self._page_size)
         return {**given, "limit": limit}
 
 
-@frozen
-class _Watched:
-    spy: SpyToolkit
-    tool: str
-    handler: Handler
+class _WatchedTool(Tool):
+    def __init__(self, spy: SpyToolkit, tool: Tool) -> None:
+        super().__init__(
+            tool.name, tool.description, tool.input_schema, tool.read_only, tool._handler
+        )
+        self._spy = spy
 
-    def run(self, given: Mapping[str, Any], approvers: Sequence[Approve]) -> Steps[Answer]:
-        writes_before = len(self.spy._vault._writes)
+    def _steps(self, arguments: Arguments, approve: Approve | None) -> Steps[Answer]:
+        writes_before = len(self._spy._vault._writes)
         try:
-            answer = yield from self.handler.run(self.spy._before(self.tool, given), approvers)
+            given = self._spy._before(self.name, as_mapping(arguments))
+            answer = yield from super()._steps(given, approve)
         except (Refusal, VaultError) as error:
             answer = error_answer(error)
-        call = Call(self.tool, dict(given), result_of(answer))
-        self.spy.calls.append(call)
-        if len(self.spy._vault._writes) > writes_before:
-            self.spy._wrote.append(call)
-        if answer.status == "confirm_required":
-            self.spy._unconfirmed.append(call)
+        call = self._spy._note(self.name, arguments, result_of(answer))
+        if len(self._spy._vault._writes) > writes_before:
+            self._spy._wrote.append(call)
         return answer
 
-    def impact(self, given: Mapping[str, Any]) -> str | None:
-        return self.handler.impact(given)
+
+def _found_something(call: Call) -> bool:
+    return any(not row.startswith("# ") for row in call.result.text.split("\n"))
+
+
+def _change_of(call: Call) -> object:
+    """Say which change a call is about. One that is undone may be named at first, or only later."""
+    if undone := re.match(r"# \w+: (?:undid|This would undo) (chg_\d+)", call.result.text):
+        return undone[1]
+    given = call.arguments.items()
+    return call.tool, {k: v for k, v in given if v not in (None, "") and k != "confirm"}

@@ -383,3 +383,7 @@ def test_short_files_of_other_programs(new_vault):
         import_file(vault := new_vault("UTC"), folder / case["file"])
         (recording,) = iter_recordings(vault)
         assert turns(lines_of(recording)) == turns(case["lines"]), case["file"]
+
+
+def test_text_that_only_looks_like_json_is_read_when_its_format_is_named(read):
+    assert read('["Hello", she said', format="text") == [(0, None, '["Hello", she said')]

@@ -18,7 +18,8 @@ from tests.helpers import add, code, dump, names, run_sql, texts
 from tests.shared import ROOT
 from tests.storage.test_file import folder_of
 
-RELEASED = [1]
+RELEASED = [1, 2]
+migrating = pytest.mark.parametrize("stem", [every_feature.FOLDER / "format-1"], ids=["1"])
 
 
 @pytest.fixture(params=RELEASED)
@@ -32,7 +33,7 @@ def old(stem, tmp_path):
 
 
 def expected_answers(stem):
-    return json.loads(stem.with_suffix(".answers.json").read_text(encoding="utf-8"))
+    return without_change_ids(json.loads(stem.with_suffix(".answers.json").read_bytes()))
 
 
 def without_change_ids(answers):
@@ -95,6 +96,13 @@ def test_opening_for_writing_migrates(stem, old):
         assert without_change_ids(every_feature.answers(vault)) == expected_answers(stem)
 
 
+@pytest.mark.parametrize("stem", [every_feature.FOLDER / "format-2"])
+def test_titles_the_journal_and_corrections_are_kept_too(stem, old, new_sqlite_vault):
+    expected = json.loads(stem.with_suffix(".further.json").read_bytes())
+    for vault in (new_sqlite_vault(path=old), restored(stem)):
+        assert every_feature.further_answers(vault) == expected
+
+
 def test_a_migrated_vault_has_the_schema_of_a_new_one(old, new_sqlite_vault):
     tables = "SELECT name, sql FROM sqlite_master ORDER BY name"
     assert run_sql(new_sqlite_vault(path=old).path, tables) == run_sql(
@@ -133,6 +141,7 @@ hemory.SQLiteVault(sys.argv[1])
 """
 
 
+@migrating
 def test_a_kill_at_any_point_of_the_migration_loses_nothing(stem, old):
     """Each process gets further than the last, and finds the file as the last one left it."""
     first, expected, statements, kills = format_of(old), dump(restored(stem)), 20, 0
@@ -162,6 +171,7 @@ def test_an_open_vault_stops_when_a_later_release_migrates_its_file(new_sqlite_v
         texts(vault) if read_only else add(vault, "r", "a")
 
 
+@migrating
 def test_the_further_tools_answer_alike_before_and_after_migrating(stem, old):
     def answers(vault):
         recordings = [each.id for each in hemory.iter_recordings(vault)]

@@ -1,4 +1,4 @@
-"""The same loads and calls on both of our backends and on the plain-list example.
+"""The same loads and calls on each of our backends and on the plain-list example.
 
 The example has no index and no summaries, so agreeing with it is agreeing with the plain scan.
 """
@@ -9,9 +9,10 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 import hemory
 from examples.custom_backend import ListVault
@@ -75,11 +76,11 @@ writes = st.one_of(
 
 
 class SameBytes(RuleBasedStateMachine):
-    def __init__(self):
+    def __init__(self, new_vault):
         super().__init__()
         self.folder = tempfile.mkdtemp()
         self.sqlite = SQLiteVault(Path(self.folder, "vault.db"))
-        self.vaults = [self.sqlite, MemoryVault(), ListVault()]
+        self.vaults = [self.sqlite, new_vault(), ListVault()]
 
     def teardown(self):
         try:
@@ -223,5 +224,9 @@ class SameBytes(RuleBasedStateMachine):
         assert dump(restored) == exported
 
 
-TestSameBytes = SameBytes.TestCase
-TestSameBytes.settings = settings(max_examples=40, stateful_step_count=20)
+@pytest.mark.parametrize(
+    ("new_vault", "examples"), [("memory", 40), ("postgres", 20)], indirect=["new_vault"]
+)
+def test_every_backend_prints_the_same_bytes(new_vault, examples):
+    limits = settings(max_examples=examples, stateful_step_count=20)
+    run_state_machine_as_test(lambda: SameBytes(new_vault), settings=limits)

@@ -1,4 +1,4 @@
-"""The `WordIndex` of a file: an FTS5 table of each stretch's words, and a table of their counts.
+"""The word index of a file: an FTS5 table of each stretch's words, and a table of their counts.
 
 FTS5 keeps no text here, so to remove a stretch it must be told the words again. As with the index
 of substrings, what a transaction adds waits, and is written all at once.
