@@ -89,8 +89,8 @@ class IncludesTheRangesEnd(State):
 
 
 class IndexesRawMessages(State):
-    def candidate_messages(self, needle):
-        return [each for each in self.all(MessageRecord) if needle in each.body]
+    def candidate_messages(self, needles):
+        return [each for each in self.all(MessageRecord) if any(n in each.body for n in needles)]
 
 
 class KeepsOldTallies(State):

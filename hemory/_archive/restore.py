@@ -218,9 +218,8 @@ class _Restoration:
         _ensure(is_new and ordinal not in self._voices, "this voice comes twice")
         change = SpeakerChange(self._writer)
         is_listed = self._voices_ever is not None
-        number = self._voices[ordinal] = (
-            self._voice_at(ordinal) if is_listed else change.numbers.take()
-        )
+        number = self._voice_at(ordinal) if is_listed else change.numbers.take()
+        self._voices[ordinal] = number
         speaker_id = _field(row, "speaker_id", str | None)
         person = require_person(self._writer, speaker_id).number if speaker_id else None
         decision = _field(row, "dismissed", bool), _field(row, "ever_decided", bool)
@@ -254,24 +253,15 @@ class _Restoration:
         erased, edited, outlined, size = (
             _count(row, k) for k in ("erased", "edited", "outlined", "size")
         )
-        started_ms, outline = (
-            _field(row, "started_ms", int | None),
-            clean(_field(row, "outline", str)),
-        )
+        started_ms = _field(row, "started_ms", int | None)
+        outline = clean(_field(row, "outline", str))
         _ensure(started_ms is None or started_ms in SPOKEN_MS, "started_ms is out of range")
+        at_end = _field(row, "end_is_touched", bool)
         record = CorrectionRecord(
-            number,
-            erased,
-            edited,
-            outline,
-            outlined,
-            started_ms,
-            size,
-            _field(row, "end_is_touched", bool),
+            number, erased, edited, outline, outlined, started_ms, size, at_end
         )
-        self._writer.put(
-            [numbers.settings, record, *(MarkRecord(n, number) for n in _marks(row.get("marks")))]
-        )
+        marks = [MarkRecord(mark, number) for mark in _marks(row.get("marks"))]
+        self._writer.put([numbers.settings, record, *marks])
 
     def _change(self, row: Row) -> None:
         number, settings = _count(row, "change"), read_settings(self._writer)
@@ -279,9 +269,8 @@ class _Restoration:
         at_ms, delta = to_ms(read_instant(row.get("at"), "at")), None
         if given := _field(row, "delta", dict | None):
             try:
-                delta = storable_json(
-                    _checked(Delta.from_json(given)).renumbered(self._voice_at).to_json()
-                )
+                renumbered = _checked(Delta.from_json(given)).renumbered(self._voice_at)
+                delta = storable_json(renumbered.to_json())
             except (LookupError, TypeError) as error:
                 raise InvalidInputError(f"delta is malformed: {error!r}") from None
         entry = ChangeRecord(

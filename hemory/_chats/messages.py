@@ -64,9 +64,10 @@ def every_text(value: object) -> Iterator[str]:
 
 def _unsearched(message: object) -> object:
     """Leave out of a message the bulk of what `message_text` gives."""
-    if not isinstance(message, dict) or not isinstance(
-        content := message.get("content"), list | str
-    ):
+    if not isinstance(message, dict):
+        return message
+    content = message.get("content")
+    if not isinstance(content, list | str):
         return message
     parts = [
         part | {_BULK[part["type"]]: None} if _is_plain_part(part) else part
@@ -138,11 +139,9 @@ def encode_messages(messages: object) -> list[str]:
 def storable_json(value: object) -> str:
     """Write JSON that keeps non-ASCII text readable, unless it has a lone surrogate."""
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return (
-        text
-        if text.isascii() or encodable(text) == text
-        else json.dumps(value, separators=(",", ":"))
-    )
+    if text.isascii() or encodable(text) == text:
+        return text
+    return json.dumps(value, separators=(",", ":"))
 
 
 def check_shape(value: object, depth_left: int = MESSAGE_DEPTH) -> None:

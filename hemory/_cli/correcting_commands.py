@@ -24,10 +24,8 @@ def changes(options: Namespace) -> int:
     if options.json:
         terminal.say_json({"changes": list(map(asdict, journal))})
     for each in () if options.json else journal:
-        when, state = (
-            clock.local_minute(to_ms(each.at), None),
-            "undone" if each.undone else "stands",
-        )
+        when = clock.local_minute(to_ms(each.at), None)
+        state = "undone" if each.undone else "stands"
         terminal.say(f"{each.change_id}\t{when}\t{state}\t{each.summary}")
     return 0
 

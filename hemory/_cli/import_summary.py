@@ -113,9 +113,8 @@ def _preview(vault: Vault, report: ImportReport) -> Iterator[str]:
         more = len(speakers) - _PREVIEWED_SPEAKERS
         yield f"title: {recording.title or '-'}"
         yield f"start: {clock.local_time(to_ms(recording.started_at), recording.timezone)}"
-        yield f"speakers: {', '.join(speakers[:_PREVIEWED_SPEAKERS])}" + f" and {more} more" * (
-            more > 0
-        )
+        others = f" and {more} more" if more > 0 else ""
+        yield f"speakers: {', '.join(speakers[:_PREVIEWED_SPEAKERS])}{others}"
         for line, name in zip(recording.lines[:_PREVIEWED_LINES], who, strict=False):
             yield f"{timedelta(seconds=int(line.start))} {name}: {cut(line.text, 0, 80)}"
     for id in list(report.conversations)[:_PREVIEWED_ITEMS]:

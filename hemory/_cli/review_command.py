@@ -25,10 +25,8 @@ def run(options: Namespace) -> int:
         with suppress(_Quit):
             review.suggestions()
             review.voices()
-    terminal.say(
-        f"{counted(review.changes, 'change')}."
-        + " `hemory undo` takes one back." * bool(review.changes)
-    )
+    advice = " `hemory undo` takes one back." if review.changes else ""
+    terminal.say(f"{counted(review.changes, 'change')}.{advice}")
     return 0
 
 
@@ -54,9 +52,8 @@ class _Review:
                 self._call(tool, **given, confirm=True)
 
     def voices(self) -> None:
-        for voice in self._unseen(
-            "list_unidentified_speakers", "voices", lambda each: each.samples[0]
-        ):
+        voices = self._unseen("list_unidentified_speakers", "voices", lambda each: each.samples[0])
+        for voice in voices:
             lines, recordings = counted(voice.lines, "line"), counted(voice.recordings, "recording")
             terminal.say(f"\nA voice with {lines} in {recordings}:")
             _show(voice.samples)
@@ -71,10 +68,8 @@ class _Review:
         """Go through a tool's pages, and start again after each change, since that alters them."""
         seen, cursor = set(), None
         while True:
-            page, changes = (
-                getattr(parse, tool)(self._toolkit.call(tool, {"after": cursor}).text),
-                self.changes,
-            )
+            page = getattr(parse, tool)(self._toolkit.call(tool, {"after": cursor}).text)
+            changes = self.changes
             for item in getattr(page, items):
                 if changes == self.changes and key(item) not in seen:
                     seen.add(key(item))

@@ -84,9 +84,11 @@ def _standard_input() -> TextIO:
 
 
 def check(options: Namespace) -> int:
-    with vaults.existing_file(options, read_only=not options.reindex) as vault:
+    with vaults.existing(options, read_only=not options.reindex) as vault:
         if options.reindex:
             vault.reindex()
-        problems = vault.check()
+        elif not isinstance(vault, SQLiteVault):
+            raise InvalidInputError("only a file can be checked; on a server, pass --reindex")
+        problems = vault.check() if isinstance(vault, SQLiteVault) else []
     terminal.say(terminal.with_flags("\n".join(problems)) or "ok")
     return int(bool(problems))

@@ -4,7 +4,7 @@ import os
 from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from hemory._backends.sqlite.vault import SQLiteVault
 from hemory._cli.terminal import remark
@@ -27,12 +27,6 @@ def existing(options: Namespace, *, read_only: bool) -> "SQLiteVault | PostgresV
             f"{_shown(options)}: no such vault; `hemory import` or `hemory sync` creates one"
         )
     return _opened(options, read_only=read_only)
-
-
-def existing_file(options: Namespace, *, read_only: bool) -> SQLiteVault:
-    if _url(options):
-        raise InvalidInputError("this command is for a vault in a file, and not on a server")
-    return cast(SQLiteVault, existing(options, read_only=read_only))
 
 
 def existing_or_new(options: Namespace, timezone: str | None) -> "SQLiteVault | PostgresVault":

@@ -65,10 +65,9 @@ class Corrected(Generic[Stored]):
 
     def _has_what_is_kept(self, items: Sequence[Item]) -> bool:
         missing = Counter(self.kept) - Counter(items)
-        if self.kept and any(
-            k == self.kept[-1][0] and text.startswith(self.kept[-1][1]) for k, text in items
-        ):
-            del missing[self.kept[-1]]  # it was cut off, and has grown
+        for last_key, last_text in self.kept[-1:]:  # it may have been cut off, and have grown
+            if any(key == last_key and text.startswith(last_text) for key, text in items):
+                del missing[last_key, last_text]
         return missing.total() <= self.record.edited
 
 

@@ -4,10 +4,12 @@ import html
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 from attrs import define
 
 from hemory._importers.clock import ARROW, CLOCK, clock_seconds
+from hemory._importers.nodes import Node
 from hemory._importers.prefixes import Habit, Prefix, prefix_of
 from hemory._importers.source import Source
 from hemory._importers.speakers import is_sentence, looks_like_name
@@ -15,6 +17,8 @@ from hemory._importers.transcript import Said
 from hemory._importers.words import joined
 from hemory._values.errors import InvalidInputError
 from hemory._values.text import quoted
+
+T = TypeVar("T")
 
 _TIME = rf"{CLOCK}|\d{{1,6}}[.,]\d{{1,3}}"  # the minutes may be missing
 TIMING = re.compile(rf"\s*({_TIME}){ARROW}({_TIME})(?:\s.*)?")
@@ -69,10 +73,26 @@ def read_cues(
             broken.append(f"line {number}: the times of a cue are broken: {quoted(line)}")
         else:
             cues.append(Cue(start, end, text, number + 1))
-    if broken and not cues:
+    _report(source, broken, has_others=bool(cues))
+    return preamble, cues
+
+
+def each_cue(source: Source, nodes: Sequence[Node], read: Callable[[Node], T]) -> list[T]:
+    """Read the cues of a JSON file. A broken one is left out, unless all are."""
+    cues, broken = [], []
+    for node in nodes:
+        try:
+            cues.append(read(node))
+        except InvalidInputError as error:
+            broken.append(str(error))
+    _report(source, broken, has_others=bool(cues))
+    return cues
+
+
+def _report(source: Source, broken: Sequence[str], *, has_others: bool) -> None:
+    if broken and not has_others:
         raise InvalidInputError(broken[0])
     source.warnings += [f"a cue was left out: {each}" for each in broken]
-    return preamble, cues
 
 
 def _reader_of(times: Sequence[str]) -> Callable[[str], float | None]:

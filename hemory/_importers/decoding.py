@@ -47,9 +47,8 @@ def unicode_form(head: bytes) -> str | None:
         ("utf-16-le", head[1::2], head[::2]),
         ("utf-16-be", head[::2], head[1::2]),
     ):
-        if high.count(0) > max(len(high) // 20, 8 * low.count(0)) and not _is_binary(
-            head.decode(name, "ignore").encode()
-        ):
+        has_zeros = high.count(0) > max(len(high) // 20, 8 * low.count(0))
+        if has_zeros and not _is_binary(head.decode(name, "ignore").encode()):
             return name
     if _is_binary(head) or head.startswith(b"%PDF"):
         raise NotATranscriptError("this is not a text file")

@@ -88,11 +88,9 @@ class Node:
 
     def title(self) -> str | None:
         """A title, if it is one. An odd or overlong one is no reason to refuse a file."""
-        return (
-            clean(self.value)[:TITLE_LENGTH].strip() or None
-            if isinstance(self.value, str)
-            else None
-        )
+        if not isinstance(self.value, str):
+            return None
+        return clean(self.value)[:TITLE_LENGTH].strip() or None
 
     def name(self) -> str | None:
         """A speaker or an id. The number 0 is one."""

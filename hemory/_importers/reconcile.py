@@ -49,22 +49,16 @@ class RecordingReconciler:
             same_start = old.started_at == new.started_at and new.timezone in (None, old.timezone)
             if same_start and (_continues(old, content) or _continues(content, old)):
                 return self._extend(retitle(self._writer, stored, new.title), old, content)
-            if (
-                same_start
-                and stored.title is None
-                and _pieces(old) == _pieces(content)
-                and not old.names
-                and content.names
-            ):
-                return self._read_differently(old)  # release 0.1.0 missed some files' names
+            # Release 0.1.0, which stored no titles, missed the names in some files.
+            missed_names = stored.title is None and content.names and not old.names
+            if missed_names and same_start and _pieces(old) == _pieces(content):
+                return self._read_differently(old)
         return add(self._writer, new, self._replace)
 
     def recording_without_id(
         self, new: Recording, start_is_guess: bool, start_in_name: datetime | None
     ) -> LoadReport:
-        origin = Provenance(
-            self._writer, RecordingRecord, self._source, _pieces(new), alone=self._alone
-        )
+        origin = self._provenance(new, alone=self._alone)
         start_ms, edited = to_ms(new.started_at), None
         known_ms, items = None if start_is_guess else start_ms, items_of_lines(new.lines)
         if corrected := corrected_by_file(
@@ -114,6 +108,9 @@ class RecordingReconciler:
         origin.note(report.recording_id, start_ms, start_is_guess=start_is_guess)
         return report
 
+    def _provenance(self, new: Recording, *, alone: bool) -> Provenance[RecordingRecord]:
+        return Provenance(self._writer, RecordingRecord, self._source, _pieces(new), alone=alone)
+
     def _read_differently(self, old: Recording) -> LoadReport:
         self._source.warnings.append(f"{old.id} is read differently now; replace=True corrects it")
         return _unchanged(old)
@@ -128,30 +125,18 @@ class RecordingReconciler:
         report = LoadReport(recording_id=id, status="unchanged", line_count=len(corrected.kept))
         if seen is None:
             return report
-        if (
-            stored
-            and not corrected.record.end_is_touched
-            and seen == len(corrected.kept) + corrected.record.erased
-        ):
+        has_all = seen == len(corrected.kept) + corrected.record.erased
+        if stored and has_all and not corrected.record.end_is_touched:
             self._complete_last_line(stored, new.lines[seen - 1])
         if not new.lines[seen:]:
             return report
         rest = evolve(new, lines=new.lines[seen:], title=None)
         if stored:
-            report = append(
-                self._writer,
-                stored,
-                evolve(rest, id=id, started_at=from_ms(stored.started_ms)),
-                None,
-            )
+            rest = evolve(rest, id=id, started_at=from_ms(stored.started_ms))
+            report = append(self._writer, stored, rest, None)
         else:
             if not has_id:  # its id must not be made from the words that were erased
-                rest = evolve(
-                    rest,
-                    id=Provenance(
-                        self._writer, RecordingRecord, self._source, _pieces(rest), alone=False
-                    ).new_id(),
-                )
+                rest = evolve(rest, id=self._provenance(rest, alone=False).new_id())
             report = add(self._writer, rest, replace=False)
         carry_over(self._writer, corrected, stored_recording(self._writer, report.recording_id))
         return report

@@ -38,9 +38,8 @@ class ChatReconciler:
     def chat(self, chat: Chat, tidy: Callable[[Any], Any]) -> tuple[str, Status]:
         """`tidy` is done to all that is stored of the chat, and may redact it."""
         messages = tidy(converted(map(made_searchable, chat.messages)))
-        details = Details(
-            tidy(chat.title), None, chat.times if len(chat.times) == len(messages) else ()
-        )
+        times = chat.times if len(chat.times) == len(messages) else ()
+        details = Details(tidy(chat.title), None, times)
         if chat.id is not None:
             id = read_conversation_id(chat.id)
             if corrected := corrected_by_id(self._writer, ConversationRecord, id):
@@ -54,9 +53,7 @@ class ChatReconciler:
             return id, status or "unchanged"
 
         pieces = list(map(compact_json, chat.messages))
-        origin = Provenance(
-            self._writer, ConversationRecord, self._source, pieces, alone=self._alone
-        )
+        origin = self._provenance(pieces, alone=self._alone)
         items = items_of_messages(messages)
         if corrected := corrected_by_file(
             self._writer, ConversationRecord, self._source, items, None, alone=self._alone
@@ -65,17 +62,15 @@ class ChatReconciler:
                 return self._after_correction(corrected, None, messages, details)
             self._writer.delete(import_records_of(self._writer, corrected.record))
             if corrected.stored:
-                save_messages(
-                    self._writer, id := corrected.stored.id, encode_messages(messages), details
-                )
+                id = corrected.stored.id
+                save_messages(self._writer, id, encode_messages(messages), details)
                 origin.note(id)
                 return id, "replaced"
         edited = None
         for found in origin.candidates(None):
             id = found.stored.id
-            if status := self._store_chat(
-                id, chat, messages, details, may_replace=self._replace and found.same_path
-            ):
+            may_replace = self._replace and found.same_path
+            if status := self._store_chat(id, chat, messages, details, may_replace=may_replace):
                 if status != "unchanged":
                     origin.note(id)
                 return id, status
@@ -88,6 +83,9 @@ class ChatReconciler:
         save_messages(self._writer, id := origin.new_id(), encode_messages(messages), details)
         origin.note(id)
         return id, "added"
+
+    def _provenance(self, pieces: list[str], *, alone: bool) -> Provenance[ConversationRecord]:
+        return Provenance(self._writer, ConversationRecord, self._source, pieces, alone=alone)
 
     def _store_chat(
         self, id: str, chat: Chat, messages: list[Any], details: Details, *, may_replace: bool
@@ -134,12 +132,7 @@ class ChatReconciler:
             return id or "-", "unchanged"
         bodies = encode_messages(messages[seen:])
         # A new id must not be made from the words that were erased.
-        id = (
-            id
-            or Provenance(
-                self._writer, ConversationRecord, self._source, bodies, alone=False
-            ).new_id()
-        )
+        id = id or self._provenance(bodies, alone=False).new_id()
         stored, _ = append_messages(self._writer, id, bodies, Details(times=details.times[seen:]))
         carry_over(self._writer, corrected, stored)
         return id, "appended" if corrected.stored else "added"

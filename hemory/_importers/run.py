@@ -197,11 +197,8 @@ class FileImport:
         self._format, self._encoding = self._format or name, self._encoding or source.encoding
         if self._options.start and len(first) > 1 and not isinstance(first[0], Chat | LogPart):
             raise InvalidInputError("started_at is for one recording, and this file has several")
-        if (
-            first
-            and isinstance(first[0], Transcript | Chat)
-            and has_more_pages(source.json_if_read)
-        ):
+        is_reply = first and isinstance(first[0], Transcript | Chat)
+        if is_reply and has_more_pages(source.json_if_read):
             source.warnings.append("this is one page of a longer reply; fetch and import the rest")
         for item in chain(first, items):
             store = partial(self._store, item, source, len(first) == 1)

@@ -48,9 +48,8 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
-        if not (
-            self.head.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{") and b'"lines"' in self.head
-        ):
+        opens_an_object = self.head.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{")
+        if not (opens_an_object and b'"lines"' in self.head):  # native JSON Lines are streamed
             self._require_small()  # now, before anything reads it all
         if self.stated_encoding:
             return self.stated_encoding
@@ -120,10 +119,8 @@ class Source:
         """A few bad bytes cost only themselves. Many mean that the encoding is another."""
         if number not in self._damaged_lines:
             self._damaged_lines.add(number)
-            if (
-                len(self._damaged_lines) > max(_FEW_LINES, number // 10)
-                and not self._is_mostly_utf8
-            ):
+            are_many = len(self._damaged_lines) > max(_FEW_LINES, number // 10)
+            if are_many and not self._is_mostly_utf8:
                 raise self._undecodable(number)
             self.warnings.append(
                 f"line {number} has bytes that are not valid {self.encoding}, and lost them"

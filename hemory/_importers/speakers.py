@@ -79,9 +79,8 @@ def is_sentence(speaker: str) -> bool:
     """Whether it reads as the start of something said, as `So here is the thing` does."""
     words = _words_of(speaker)
     if len(words) == 1 and words[0].lower() == words[0].upper():  # a script with no capitals
-        return bool(_SPEECH_VERB.search(words[0][1:])) or (
-            len(words[0]) > 12 and is_unspaced(words[0])
-        )
+        is_long = len(words[0]) > 12 and is_unspaced(words[0])
+        return is_long or bool(_SPEECH_VERB.search(words[0][1:]))
     if _is_capitalised(words) and not (speaker.isupper() and len(words) > 2):
         return len(words) > _MOST_WORDS
     return not 0 < len(words) <= 4 or not _FUNCTION_WORDS.isdisjoint(map(fold, words))

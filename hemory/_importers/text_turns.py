@@ -42,11 +42,9 @@ def _mark_openings(rows: Sequence[Row], layout: Layout, openings: list[Opening])
         first, last = (bisect_right(starts, at) - 1 for at in opening.span)
         rest = rows[last].text[opening.span[1] - starts[last] :].strip()
         for row in rows[first : last + 1]:
-            row.text, row.kind, row.after_blank = (
-                "",
-                "speech",
-                row.after_blank and row is rows[first],
-            )
+            row.text = ""
+            row.kind = "speech"
+            row.after_blank = row.after_blank and row is rows[first]
         rows[last].text = rest
         speaker = opening.speaker or (speaker if layout.nameless_continues else None)
         row = rows[first]

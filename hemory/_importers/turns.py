@@ -158,9 +158,8 @@ def _put_back_in_place(
             places[number] = places[previous] + 1e-6
         elif number in revived:  # it opens this part of the file, so only its time can place it
             ms = messages[number].sent_ms or 0
-            places[number] = (
-                max((m.position for m in staying if (m.sent_ms or 0) < ms), default=-1) + 0.5
-            )
+            earlier = (each.position for each in staying if (each.sent_ms or 0) < ms)
+            places[number] = max(earlier, default=-1) + 0.5
     put_in_order(
         writer, conversation, sorted(messages.values(), key=lambda each: places[each.number])
     )

@@ -52,9 +52,8 @@ def note_correction(
     is_edit: bool,
 ) -> None:
     """Call this before the items at the `touched` positions are erased or edited."""
-    record = find_one(writer, CorrectionRecord, "number", stored.number) or _first(
-        writer, stored, items
-    )
+    record = find_one(writer, CorrectionRecord, "number", stored.number)
+    record = record or _first_correction(writer, stored, items)
     record = evolve(
         record,
         erased=record.erased + (0 if is_edit else len(touched)),
@@ -64,7 +63,7 @@ def note_correction(
     writer.put([record])
 
 
-def _first(
+def _first_correction(
     writer: VaultWriter, stored: TranscriptRecord, items: Sequence[Item]
 ) -> CorrectionRecord:
     kind, source = type(stored), find_one(writer, SourceRecord, "number", stored.number)

@@ -64,9 +64,8 @@ def edit_line(
                 label=label.label if label else None, voice=label.voice if label else None
             )
         if line != lines[position]:
-            note_correction(
-                writer, stored, items_of_lines(as_lines(lines, stored)), [position], is_edit=True
-            )
+            items = items_of_lines(as_lines(lines, stored))
+            note_correction(writer, stored, items, [position], is_edit=True)
             lines[position] = line
             rewrite_lines(writer, stored, lines)
 

@@ -65,8 +65,10 @@ def forget(
         NotFoundError: There is no such person, recording or conversation.
         VaultError: The storage failed, or is read-only.
     """
-    given = {"started_at": started_at, "ended_at": ended_at, "speaker_id": speaker_id}
-    given |= {
+    given = {
+        "started_at": started_at,
+        "ended_at": ended_at,
+        "speaker_id": speaker_id,
         "recording_id": recording_id,
         "conversation_id": conversation_id,
         "containing": containing,
@@ -164,9 +166,8 @@ def _chats(reader: VaultReader, conditions: _Conditions) -> Sequence[Conversatio
         overlapping = newest_transcripts(reader, conditions.window.start_ms, before, 2**31)
         return [each for each in overlapping[::-1] if isinstance(each, ConversationRecord)]
     # JSON escapes some characters, so the index is asked about a piece that has none of those.
-    candidates = candidate_messages(
-        reader, max(re.split(r'[\s"\\]', conditions.needle), key=len) or " "
-    )
+    piece = max(re.split(r'[\s"\\]', conditions.needle), key=len)
+    candidates = candidate_messages(reader, [piece or " "])
     messages = reader.all(MessageRecord) if candidates is None else candidates
     numbers = {each.conversation for each in messages if _holds(each, conditions.needle)}
     return [
@@ -197,9 +198,8 @@ def _in_recording(
     if not (doomed or loses_title or conditions.take_whole_transcripts):
         return None
     if writer:
-        note_correction(
-            writer, stored, items_of_lines(as_lines(lines, stored)), doomed, is_edit=False
-        )
+        items = items_of_lines(as_lines(lines, stored))
+        note_correction(writer, stored, items, doomed, is_edit=False)
         kept = [line for line in lines if line.position not in doomed]
         rewrite_lines(writer, evolve(stored, title=None) if loses_title else stored, kept)
         if not kept:

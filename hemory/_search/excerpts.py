@@ -60,11 +60,8 @@ def read_around(
     for stretch in sorted(stretches):
         margin, positions = messages if is_chat(stretch) else lines, positions_of(stretch)
         start, stop = max(0, positions.start - margin), positions.stop + margin
-        if (
-            spans
-            and transcript_of(spans[-1][0]) == transcript_of(stretch)
-            and start <= spans[-1][2]
-        ):
+        is_same_transcript = spans and transcript_of(spans[-1][0]) == transcript_of(stretch)
+        if is_same_transcript and start <= spans[-1][2]:
             spans[-1][2] = stop
         else:
             spans.append([stretch, start, stop])

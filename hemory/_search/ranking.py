@@ -110,11 +110,15 @@ class Ranking:
         totals = accumulate(term.lines for term in rarest)
         affordable = sum(total <= _MOST_LINES_LOOKED_UP for total in totals)
         own: defaultdict[int, float] = defaultdict(float)
-        quoting = self._with_quotations(vocabulary, question, own) if question.phrases else None
+        quoted = [[word] for word in sorted(set(chain(*question.phrases)))]
+        quoting: set[int] | None = None
         ranked: list[int] = []
         # The commoner terms are needed only if the filters leave nothing that has the rarer ones.
         for chosen in [rarest[:affordable], *([each] for each in rarest[affordable:])]:
-            fetched = iter(vocabulary.stretches([t.forms for t in chosen if t.stretches is None]))
+            unknown = [term.forms for term in chosen if term.stretches is None]
+            fetched = iter(vocabulary.stretches([*quoted, *unknown]))
+            if quoted:
+                quoting = self._with_quotations(question, list(islice(fetched, len(quoted))), own)
             for term in chosen:
                 for stretch in next(fetched) if term.stretches is None else term.stretches:
                     own[stretch] += term.weight
@@ -142,11 +146,10 @@ class Ranking:
         return [*best, *filterfalse(set(best).__contains__, ranked)]
 
     def _with_quotations(
-        self, vocabulary: Vocabulary, question: Question, own: defaultdict[int, float]
+        self, question: Question, by_word: list[set[int]], own: defaultdict[int, float]
     ) -> set[int]:
         """Keep the stretches that, with their neighbours, have every quoted word."""
-        words = sorted(set(chain(*question.phrases)))
-        kept, *others = sorted(vocabulary.stretches([[word] for word in words]), key=len)
+        kept, *others = sorted(by_word, key=len)
         for holding in others:
             kept -= {each for each in kept - holding if holding.isdisjoint((each - 1, each + 1))}
         longest = max(question.phrases, key=len)
@@ -233,9 +236,8 @@ class Ranking:
                 next((end for start, end in each if start >= first), None) for each in places
             ]
             if all(end is not None and end - first < _QUOTATIONS_WITHIN for end in following):
-                yield range(
-                    max(0, first - 1), min(len(run), max(filter(None, following), default=0) + 2)
-                )
+                last = max(filter(None, following), default=0)
+                yield range(max(0, first - 1), min(len(run), last + 2))
 
     def _places_of(
         self, phrase: str, run: list[Entry], lines: list[str], allowed: list[bool]

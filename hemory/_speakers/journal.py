@@ -81,19 +81,16 @@ def _delta_of(change: SpeakerChange) -> Delta:
 
     def steps(kind: type[R]) -> list[Step[R]]:
         planned = change.planned(kind)
-        stored = (
-            {each.number: each for each in reader.find(kind, "number", planned)} if planned else {}
-        )
+        found = reader.find(kind, "number", planned) if planned else ()
+        stored = {each.number: each for each in found}
         return [
             Step(n, stored.get(n), after) for n, after in planned.items() if stored.get(n) != after
         ]
 
     voices, moves = steps(VoiceRecord), []
     for label, former in change.moved_labels:
-        recording, stored = (
-            numbered(reader, RecordingRecord, label.recording),
-            numbered(reader, LabelRecord, label.number),
-        )
+        recording = numbered(reader, RecordingRecord, label.recording)
+        stored = numbered(reader, LabelRecord, label.number)
         moves.append(
             Move(recording.id, label.label, former or 0, label.voice or 0, stored.detached)
         )

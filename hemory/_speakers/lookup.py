@@ -36,9 +36,8 @@ def labels_of(reader: VaultReader, recording: int) -> dict[str, LabelRecord]:
 
 
 def require_voice(reader: VaultReader, address: Address) -> tuple[LabelRecord, VoiceRecord]:
-    label = labels_of(reader, require_recording(reader, address.recording_id).number).get(
-        address.label
-    )
+    recording = require_recording(reader, address.recording_id)
+    label = labels_of(reader, recording.number).get(address.label)
     if label is None:
         raise NotFoundError(
             f"recording {address.recording_id} has no label {quoted(address.label)}; search again "
@@ -92,9 +91,8 @@ def person_meant(reader: VaultReader, who: str) -> PersonRecord:
     def distance(person: PersonRecord) -> float:
         name = fold(f"{person.name} {person.display_name or ''}")
         parts = [name.strip(), *name.split()]
-        return -max(SequenceMatcher(None, wanted, part).ratio() for part in parts) - (
-            1 if wanted in name else 0
-        )
+        likeness = max(SequenceMatcher(None, wanted, part).ratio() for part in parts)
+        return -(likeness + 1 if wanted in name else likeness)
 
     nearest = nsmallest(5, fitting or people, key=distance)
     listed = ", ".join(f"{each.name} ({speaker_id_of(each.number)})" for each in nearest)

@@ -213,16 +213,18 @@ def message_range(
 class MessageIndex(Protocol):
     """An optional ability of a reader: ruling messages out, so that a search reads fewer."""
 
-    def candidate_messages(self, needle: str) -> Iterable[MessageRecord] | None:
-        """Return, in any order, at least the messages that hold `needle`.
+    def candidate_messages(self, needles: Sequence[str]) -> Iterable[MessageRecord] | None:
+        """Return, in any order and each once, at least the messages that hold any of the `needles`.
 
-        A message holds it if it is in one of `searched_texts(message)`. Further messages do no
+        A message holds one if it is in one of `searched_texts(message)`. Further messages do no
         harm, since each is checked. Return None if no message can be ruled out.
         """
 
 
 @_unless_offered
-def candidate_messages(reader: VaultReader, needle: str) -> Iterable[MessageRecord] | None:
+def candidate_messages(
+    reader: VaultReader, needles: Sequence[str]
+) -> Iterable[MessageRecord] | None:
     return None
 
 

@@ -129,11 +129,9 @@ class Toolkit:
         Returns:
             The same answer as `call` gives.
         """
-        return (
-            await self[name].acall(arguments)
-            if name in self
-            else self._not_offered(name, arguments)
-        )
+        if name not in self:
+            return self._not_offered(name, arguments)
+        return await self[name].acall(arguments)
 
     def _not_offered(self, name: object, sent: Arguments) -> ToolResult:
         """What was `sent` is of use only to a spy."""

@@ -233,7 +233,7 @@ def _scope(
     people: list[int],
     clock: Localizer,
 ) -> Scope:
-    voices = filters.voices(reader)
+    voices, window = filters.voices(reader), filters.window
     allowed = None
     if filters != Filters(None, None, None, None, filters.source):
         allowed = {each.number for each in filters.transcripts(reader)}
@@ -252,7 +252,7 @@ def _scope(
 
     def allows(entry: Entry) -> bool:
         is_theirs = voices is None or (entry.line is not None and entry.line.voice in voices)
-        return is_theirs and filters.has_time(entry.ms)
+        return is_theirs and window.holds(entry.ms)
 
     def on_named_date(ms: int) -> bool:
         return _is_soon_after(question.dates, clock.day_of(from_ms(ms)))
@@ -264,14 +264,12 @@ def _scope(
         with suppress(ValueError):  # it has no year, or is no day of the calendar
             first = date(named.year or 0, named.month, named.day or 1)
             last = first + timedelta(days=_DAYS_TO_TELL + (0 if named.day else 30))
-            window = Filters(
-                clock.day_bounds(first)[0], clock.day_bounds(last)[1], None, None, None
-            )
-            favoured |= {each.number for each in window.transcripts(reader)}
-    spoken = evolve(lines_in(filters.window), voices=voices) if has_speech else None
+            days = Filters(clock.day_bounds(first)[0], clock.day_bounds(last)[1], None, None, None)
+            favoured |= {each.number for each in days.transcripts(reader)}
+    spoken = evolve(lines_in(window), voices=voices) if has_speech else None
     return Scope(
         allowed_among,
-        None if voices is None and filters.window == ALL_TIME else allows,
+        None if voices is None and window == ALL_TIME else allows,
         spoken,
         named_voices,
         on_named_date if question.dates else None,

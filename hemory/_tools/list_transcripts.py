@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime
 from heapq import nlargest
-from itertools import accumulate, chain, islice
+from itertools import accumulate, islice
 
 from attrs import asdict, evolve, frozen
 
@@ -141,14 +141,9 @@ def _hits(reader: VaultReader, filters: Filters, needles: list[str]) -> Counter[
         selection = evolve(lines_in(filters.window), voices=filters.voices(reader))
         counts.update(line.recording for line in reader.scan(selection, needles, False, 2**31 - 1))
     if filters.has_chats:
-        candidates = [candidate_messages(reader, needle) for needle in needles]
-        messages = (
-            reader.all(MessageRecord)
-            if None in candidates
-            else set(chain(*filter(None, candidates)))
-        )
-        for message in messages:
-            if filters.has_time(message.sent_ms):
+        candidates = candidate_messages(reader, needles)
+        for message in reader.all(MessageRecord) if candidates is None else candidates:
+            if filters.window.holds(message.sent_ms):
                 text = fold(clean(message_text(decode_message(message.body))))
                 if any(needle in text for needle in needles):
                     counts[message.conversation] += 1

@@ -100,10 +100,8 @@ def read_transcript(
     if lead is None or lead < 0:
         raise InvalidInputError(f"before must be an integer of 0 or more; got {quoted(before)}")
     with vault.read() as reader:
-        clock, transcript = (
-            localizer(reader),
-            named_transcript(reader, recording_id, conversation_id),
-        )
+        clock = localizer(reader)
+        transcript = named_transcript(reader, recording_id, conversation_id)
         if cursor:
             given = transcript.number if transcript else None
             same_query("transcript", given, cursor.transcript, omitted=given is None)
@@ -117,9 +115,8 @@ def read_transcript(
         else:
             cursor = _start(reader, transcript, at, min(lead, _MOST_ROWS), clock)
         entries = _enough(_entries(reader, transcript, cursor, most + 1), size + cursor.shown)
-        return _page(
-            transcript, entries, most, cursor.shown, Speakers(reader, entries), clock, size
-        )
+        speakers = Speakers(reader, entries)
+    return _page(transcript, entries, most, cursor.shown, speakers, clock, size)
 
 
 def _start(
@@ -152,10 +149,9 @@ def _start(
     else:
         lines = line_ranges(reader, [(number, place - 1, place)])[0] if place else []
         key = key_of(lines[0]) if lines else BEFORE_ALL
-    if lead and (
-        earlier := list(reader.scan(Selection(stop=key, recording=number), [], True, lead))
-    ):
-        key = key_of(earlier[-1])
+    if lead:
+        earlier = reader.scan(Selection(stop=key, recording=number), [], True, lead)
+        key = min(map(key_of, earlier), default=key)
     return _Cursor(number, key[0], key[2], 0)
 
 
@@ -231,9 +227,8 @@ def _page(
         about["lines"] = transcript.line_count
     else:
         about["messages"] = transcript.message_count
-    room = size - len(
-        output.header(_Cursor(transcript.number, SPOKEN_MS.stop, 2**32, 2**32), **about)
-    )
+    longest_cursor = _Cursor(transcript.number, SPOKEN_MS.stop, 2**32, 2**32)
+    room = size - len(output.header(longest_cursor, **about))
 
     rows: list[str] = []
     following, last_minute, last_time = None, None, ""

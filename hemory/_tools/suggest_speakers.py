@@ -72,11 +72,9 @@ def suggest_speakers(
     Raises:
         VaultError: The storage failed.
     """
-    most, who, cursor = (
-        _PAGE_SIZE.read(limit),
-        arguments.identifier(speaker, "speaker"),
-        _Cursor.read(after),
-    )
+    most = _PAGE_SIZE.read(limit)
+    who = arguments.identifier(speaker, "speaker")
+    cursor = _Cursor.read(after)
     with vault.read() as reader:
         person = person_meant(reader, who).number if who else None
         if cursor:
@@ -163,18 +161,7 @@ def _rows(
 
     for _, first, second, cosine in pairs:
         if second > 0:
-            kind, ids = (
-                "merge",
-                map(speaker_id_of, _source_and_target(people[first], people[second])),
-            )
-            calls = [
-                _call(
-                    "manage_speaker",
-                    action="merge",
-                    source_speaker_id=next(ids),
-                    target_speaker_id=next(ids),
-                )
-            ]
+            kind, calls = "merge", [_merging(people[first], people[second])]
         elif first > 0:
             kind, calls = "label", [labelling(second, speaker_id=speaker_id_of(first))]
         else:
@@ -187,16 +174,15 @@ def _rows(
         yield "\t".join([kind, f"{described(second)} {likeness} {described(first)}", *calls])
 
 
-def _source_and_target(newer: PersonRecord, older: PersonRecord) -> tuple[int, int]:
+def _merging(one: PersonRecord, other: PersonRecord) -> str:
     """The name without brackets stays, or else the fuller one, or else the older person."""
 
-    def fitness(person: PersonRecord) -> tuple[bool, bool]:
-        return "(" not in person.name, " " in person.name
+    def fitness(person: PersonRecord) -> tuple[bool, bool, int]:
+        return "(" not in person.name, " " in person.name, -person.number
 
-    return (
-        (older.number, newer.number)
-        if fitness(newer) > fitness(older)
-        else (newer.number, older.number)
+    source, target = (speaker_id_of(each.number) for each in sorted([one, other], key=fitness))
+    return _call(
+        "manage_speaker", action="merge", source_speaker_id=source, target_speaker_id=target
     )
 
 

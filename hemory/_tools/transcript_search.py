@@ -153,7 +153,7 @@ class Search:
             if conversation := find_conversation(reader, only):
                 hits.search_whole(conversation.id, read_messages(reader, conversation))
             return
-        candidates = candidate_messages(reader, hits.needle)
+        candidates = candidate_messages(reader, [hits.needle])
         if candidates is None:
             for conversation in newest_first(reader.all(ConversationRecord)):
                 hits.search_whole(conversation.id, read_messages(reader, conversation))

@@ -28,7 +28,7 @@ from hemory._values.errors import InvalidInputError, NotFoundError
 from hemory._values.instants import SPOKEN_MS
 from hemory._values.limits import TITLE_LENGTH, within_length
 from hemory._values.text import clean, cut, fold, quoted
-from hemory._values.window import ALL_TIME, Window
+from hemory._values.window import Window
 
 SMALLEST_PAGE = 200
 CUT = " [cut]"  # ends the text of a row that does not have all of its line
@@ -98,13 +98,6 @@ class Filters:
             return None
         return frozenset(each.number for each in reader.find(VoiceRecord, "person", [self.person]))
 
-    def has_time(self, ms: int | None) -> bool:
-        if ms is None:
-            return self.window == ALL_TIME
-        return (self.start_ms is None or self.start_ms <= ms) and (
-            self.end_ms is None or ms < self.end_ms
-        )
-
     def allows(self, transcript: TranscriptRecord) -> bool:
         """Whether it is of the kind and project asked for."""
         if isinstance(transcript, RecordingRecord):
@@ -155,9 +148,8 @@ def named_transcript(
     if not chat:
         return require_recording(reader, recording) if recording else None
     # Unlike a recording's id, this one may begin or end with a space.
-    if conversation := find_conversation(reader, conversation_id) or find_conversation(
-        reader, chat
-    ):
+    conversation = find_conversation(reader, conversation_id) or find_conversation(reader, chat)
+    if conversation:
         return conversation
     raise NotFoundError(
         f"there is no conversation {quoted(chat)}; list_transcripts shows the ids",
@@ -169,7 +161,8 @@ def transcripts_numbered(
     reader: VaultReader, numbers: Collection[int]
 ) -> dict[int, TranscriptRecord]:
     found: list[TranscriptRecord] = [*reader.find(RecordingRecord, "number", numbers)]
-    found += reader.find(ConversationRecord, "number", numbers)
+    if others := set(numbers).difference(each.number for each in found):
+        found += reader.find(ConversationRecord, "number", others)
     return {each.number: each for each in found}
 
 

@@ -100,7 +100,7 @@ def _listing(tool: Tool) -> types.Tool:
     hints = types.ToolAnnotations(
         read_only_hint=tool.read_only,
         destructive_hint="confirm" in tool.input_schema["properties"],
-        idempotent_hint=True,
+        idempotent_hint=tool.name != "undo_speaker_change",  # which walks further back each time
         open_world_hint=False,
     )
     return types.Tool(

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from io import StringIO
-from itertools import chain, product
+from itertools import product
 from time import sleep
 
 from attrs import evolve
@@ -313,16 +313,16 @@ class VaultContract:
         vault.conversations.save("c", [{"content": text} for text in data.TEXTS])
         with vault.read() as reader:
             stored = reader.all(MessageRecord)
-            for needle in (*chain(*data.KEYWORDS), "straße", "it’s", "replaced"):
-                found = candidate_messages(reader, needle)
+            for needles in (*data.KEYWORDS, ["straße"], ["it’s"], ["replaced"]):
+                found = candidate_messages(reader, needles)
                 candidates = set(stored if found is None else found)
                 missed = [
                     message
                     for message in stored
                     if message not in candidates
-                    and any(needle in t for t in searched_texts(message))
+                    and any(n in text for n, text in product(needles, searched_texts(message)))
                 ]
-                _expect(missed, [], f"what candidate_messages({needle!r}) leaves out")
+                _expect(missed, [], f"what candidate_messages({needles}) leaves out")
                 _expect(candidates - set(stored), set(), "the candidates that are not stored")
 
     def test_every_answer_follows_lines_that_are_added_later(self, vault: Vault) -> None:

@@ -159,10 +159,8 @@ class SpyToolkit(Toolkit):
             if index in self._turns:
                 agreed = list(asked) if self._turns[index] else []
             change = _change_of(call)
-            if (
-                str(call.arguments.get("confirm")).strip().lower() == "true"
-                and change not in agreed
-            ):
+            confirms = str(call.arguments.get("confirm")).strip().lower() == "true"
+            if confirms and change not in agreed:
                 unasked.append(call)
             if call.result.text.startswith("# confirm_required"):
                 asked.append(change)

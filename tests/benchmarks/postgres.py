@@ -74,15 +74,14 @@ def compared(pool, vault, sqlite):
             typical(partial(like, keyword)),
         )
 
-    line, most = (
-        parse.search_memory(hemory.search_memory(sqlite, ["budget"], newest_first=True)).lines[-1],
-        0,
-    )
-    day, voice = (
-        {"local_day": str(line.spoken_at.date())},
+    newest = hemory.search_memory(sqlite, ["budget"], newest_first=True)
+    line = parse.search_memory(newest).lines[-1]
+    most = 0
+    day = {"local_day": str(line.spoken_at.date())}
+    voice = (
         parse.list_unidentified_speakers(hemory.list_unidentified_speakers(sqlite))
         .voices[0]
-        .samples[0],
+        .samples[0]
     )
     for work, name, given in [
         ("a page: a local day", "search_memory", day),

@@ -126,6 +126,20 @@ def test_a_file_in_another_encoding_than_the_one_named_is_refused(vault, write):
         import_file(vault, write("Ann: привет\n".encode("cp1251") * 9), encoding="utf-8")
 
 
+@pytest.mark.parametrize(
+    ("key", "cue"),
+    [
+        ("events", lambda at, text: {"tStartMs": at, "segs": [{"utf8": text}]}),
+        ("segments", lambda at, text: {"startTime": at, "speaker": text, "body": text}),
+    ],
+)
+def test_a_bad_cue_in_json_costs_only_itself(vault, write, key, cue):
+    cues = [cue(1, "One"), cue("soon", "Two"), cue(3, "Three")]
+    report = import_file(vault, write({key: cues}, "2026-06-05.json"))
+    assert texts(vault) == ["One", "Three"]
+    assert [f"a cue was left out: {key}[1]" in each for each in report.warnings] == [True]
+
+
 def test_bad_arguments(new_sqlite_vault, write, tmp_path):
     vault, path = new_sqlite_vault(), write("Ann: hello")
     for target, options, cause in [

@@ -171,6 +171,18 @@ def test_mcp_lists_its_hints_and_takes_only_a_plain_yes(week, mode, answer):
     ]
 
 
+def test_mcp_tells_a_client_that_undoing_twice_is_not_undoing_once(week):
+    mcp = pytest.importorskip("mcp")
+    from hemory.integrations.mcp import server
+
+    async def listed():
+        async with mcp.Client(server(Toolkit(week, tools="all"))) as client:
+            return (await client.list_tools()).tools
+
+    unsafe = [tool.name for tool in asyncio.run(listed()) if not tool.annotations.idempotent_hint]
+    assert unsafe == ["undo_speaker_change"]
+
+
 @pytest.mark.parametrize("wrapping", ["namespace", "deferred"])
 @pytest.mark.parametrize("approved", [False, True])
 def test_agents_tools_in_a_namespace_or_deferred_follow_the_decision(week, wrapping, approved):

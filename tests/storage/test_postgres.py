@@ -305,7 +305,7 @@ def test_a_tool_call_takes_few_round_trips_whatever_its_page_holds(new_postgres_
             {"query": "What did Noor say about the tea, the umbrela and the dentsit?"},
         ),
         ("find_passages", window | {"query": '"the budget"', "speaker": "Noor"}),
-        ("list_transcripts", window | {"keywords": ["the", "tea"]}),
+        ("list_transcripts", window | {"keywords": ["the", "tea", *"abcdefghij"]}),
         ("read_transcript", {"conversation_id": "long"}),
         ("manage_speaker", {"action": "delete", "speaker_id": "spk_1", "confirm": True}),
         ("undo_speaker_change", {"confirm": True}),
@@ -317,7 +317,7 @@ def test_a_tool_call_takes_few_round_trips_whatever_its_page_holds(new_postgres_
         toolkit.call(name, given)
         # A read ends with a rollback, which is sent another way.
         taken = len(trips) + toolkit[name].read_only
-        if taken > (14 if name == "find_passages" else 12):  # these questions ask for everything
+        if taken > 12:
             many[f"{name} {given}"] = taken
     assert many == {}, many
 
@@ -333,4 +333,5 @@ def test_the_commands_take_a_url(server, capsys, tmp_path):
     assert run("export", tmp_path / "all.jsonl")[0] == 0
     assert run("restore", tmp_path / "all.jsonl", name="copy")[1].startswith("vault: copy\n")
     assert run("search", name="copy") == run("search")
-    assert "not on a server" in run("check")[1]
+    assert "only a file can be checked" in run("check")[1]
+    assert run("check", "--reindex") == (0, "ok\n")

@@ -79,10 +79,8 @@ def undo(vault, change_id=None):
 
 def test_random_histories_are_undone_to_each_earlier_state(new_vault):
     address = st.tuples(st.sampled_from(["r1", "r2"]), st.sampled_from("abc"))
-    person, name = (
-        st.integers(1, 4).map("spk_{}".format),
-        st.sampled_from(["Ana", "Bo", "Cy", "Di"]),
-    )
+    person = st.integers(1, 4).map("spk_{}".format)
+    name = st.sampled_from(["Ana", "Bo", "Cy", "Di"])
 
     class History(RuleBasedStateMachine):
         def __init__(self):

@@ -146,9 +146,7 @@ class Data:
         tables: defaultdict[type[Record], Table] = defaultdict(Table)
         for kind, by_number in records.items():
             tables[kind] = Table({number: each for number, each in by_number.items() if each})
-        self.tables, self.lines, self._log, self._torn = (
-            tables,
-            LineStore(lines.values()),
-            [],
-            False,
-        )
+        self.tables = tables
+        self.lines = LineStore(lines.values())
+        self._log = []
+        self._torn = False

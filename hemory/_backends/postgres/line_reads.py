@@ -63,13 +63,10 @@ class LineReads:
             if not self._indexed:
                 block = block._replace(folded=fold(block.text))
             self._records.meet([block.recording], block.voices())
+            hits = block.hits(selection, needles)
             if reverse:
-                return (-block.last_ms, -block.recording, -block.last_position), block.hits(
-                    selection, needles
-                )
-            return (block.first_ms, block.recording, block.first_position), block.hits(
-                selection, needles
-            )
+                return (-block.last_ms, -block.recording, -block.last_position), hits
+            return (block.first_ms, block.recording, block.first_position), hits
 
         blocks = self._walk(selection, usable if self._indexed else [], reverse, limit)
         return islice(in_key_order(map(keyed, blocks), reverse), limit)
@@ -109,12 +106,8 @@ class LineReads:
             if not last:
                 return
             after = last[0][:3]
-            if (
-                terms
-                and not by_index
-                and len(rows) < _COMMON * count
-                and selection.recording is None
-            ):
+            can_use_index = terms and selection.recording is None
+            if can_use_index and not by_index and len(rows) < _COMMON * count:
                 by_index, count = True, limit + _FIRST_WALK  # nearly each block has a hit
             elif count == _FIRST_WALK:
                 count = max(2 * count, self._blocks_for(limit, selection, keywords, rows))
@@ -144,10 +137,8 @@ class LineReads:
         if not by_index:
             vault = "vault"
             first_ms, last_ms = (first_ms, "last_ms") if reverse else ("first_ms", last_ms)
-        lowest, highest = (
-            f"({first_ms}, recording, first_position)",
-            f"({last_ms}, recording, last_position)",
-        )
+        lowest = f"({first_ms}, recording, first_position)"
+        highest = f"({last_ms}, recording, last_position)"
         conditions = [
             sql(
                 f"{vault} = ? AND {highest} >= (?, ?, ?) AND {lowest} < (?, ?, ?)",

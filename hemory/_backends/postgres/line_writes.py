@@ -26,19 +26,15 @@ class LineWrites:
 
     def add(self, lines: Sequence[StoredLine]) -> None:
         recording, is_appending = lines[0].recording, lines[0].position > 0
-        tails = (
-            self._blocks_of(recording, "ORDER BY last_position DESC LIMIT 1")
-            if is_appending
-            else []
-        )
+        the_last = "ORDER BY last_position DESC LIMIT 1"
+        tails = self._blocks_of(recording, the_last) if is_appending else []
         blocks, counts = [], Counter[int]()
         for period, in_period in by_period(sorted(lines)):
             runs = list(in_block_sized_runs(in_period))
             # Live transcription adds a line at a time, and must not make a block of each.
             for tail in tails:
-                if period_of(tail.first_ms) == period and has_room(
-                    tail.line_count + len(runs[0]), len(tail.text)
-                ):
+                fits = has_room(tail.line_count + len(runs[0]), len(tail.text))
+                if fits and period_of(tail.first_ms) == period:
                     self._delete("blocks", recording, f"AND last_position = {tail.last_position}")
                     runs[0] = sorted(tail.lines() + runs[0])
             blocks += [Block.of(period << SERIAL_BITS, run) for run in runs]
@@ -60,12 +56,10 @@ class LineWrites:
 
     def change_voice(self, label: LabelRecord, former: int | None) -> None:
         """Rewrite just the blocks in which the former voice speaks, or the label if it had none."""
-        spoken = (
-            ("AND voices && ?", [former])
-            if former
-            else ("AND strpos(speakers, ?) > 0", json.dumps(label.label))
-        )
-        chosen = self._session.sql(*spoken)
+        if former:
+            chosen = self._session.sql("AND voices && ?", [former])
+        else:
+            chosen = self._session.sql("AND strpos(speakers, ?) > 0", json.dumps(label.label))
         blocks, had_former = [], []
         for block in self._blocks_of(label.recording, chosen):
             before = block.lines()

@@ -199,13 +199,13 @@ class Transaction:
         )
         return [self._records.made(MessageRecord, rows) for rows in results]
 
-    def candidate_messages(self, needle: str) -> list[MessageRecord] | None:
+    def candidate_messages(self, needles: Sequence[str]) -> list[MessageRecord] | None:
         if not self._indexed:
             return None
         rows = self._session.ask(
             f"SELECT {', '.join(FIELDS[MessageRecord])} FROM hemory.messages"
             f" WHERE {MESSAGE_GRAMS} @@ ?::tsquery AND vault + 0 = ? ORDER BY number + 0",
-            any_keyword(self._vault, [needle]),
+            any_keyword(self._vault, needles),
             self._vault,
         )
         return self._records.made(MessageRecord, rows)

@@ -110,12 +110,10 @@ def write_block(db: Connection, block: Block) -> None:
 
 def _tail_with_room(db: Connection, period: int, run: Sequence[StoredLine]) -> Block | None:
     """Find the block with the recording's last line, if the run can join it."""
-    for tail in blocks_where(
-        db, "recording = ? ORDER BY last_position DESC LIMIT 1", run[0].recording
-    ):
-        if tail.id >> SERIAL_BITS == period and has_room(
-            tail.line_count + len(run), len(tail.text)
-        ):
+    the_last = "recording = ? ORDER BY last_position DESC LIMIT 1"
+    for tail in blocks_where(db, the_last, run[0].recording):
+        fits = has_room(tail.line_count + len(run), len(tail.text))
+        if fits and tail.id >> SERIAL_BITS == period:
             return tail
     return None
 

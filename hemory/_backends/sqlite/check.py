@@ -127,9 +127,8 @@ def _names(db: Connection) -> Iterator[str]:
 
 
 def _line_index(db: Connection) -> Iterator[str]:
-    if not _index_holds(
-        db, LINE_INDEX, block_documents(every_block(db), format_1=stored_format(db) == 1)
-    ):
+    documents = block_documents(every_block(db), format_1=stored_format(db) == 1)
+    if not _index_holds(db, LINE_INDEX, documents):
         yield f"the search index does not match the lines{_MENDABLE}"
 
 

@@ -101,9 +101,8 @@ def require_free(target: Path) -> None:
 
 def copy_snapshot(db: Connection, draft: Path) -> None:
     with closing(sqlite3.connect(draft)) as copy:
-        copy.execute(
-            "PRAGMA journal_mode = OFF"
-        )  # a journal would be one more file to leave behind
+        # A journal would be one more file to leave behind.
+        copy.execute("PRAGMA journal_mode = OFF")
         db.backup(copy)
 
 

@@ -156,9 +156,9 @@ class Transaction:
         return [tables.select(self._db, MessageRecord, clauses, *each) for each in ranges]
 
     @reports_damage
-    def candidate_messages(self, needle: str) -> list[MessageRecord] | None:
+    def candidate_messages(self, needles: Sequence[str]) -> list[MessageRecord] | None:
         self._messages.flush()
-        match = MESSAGE_INDEX.query(self._db, [needle]) if Part.SEARCH in self._usable else None
+        match = MESSAGE_INDEX.query(self._db, needles) if Part.SEARCH in self._usable else None
         if match is None:
             return None
         clauses = "WHERE number IN (SELECT rowid FROM message_index WHERE message_index MATCH ?)"

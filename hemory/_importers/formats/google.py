@@ -24,10 +24,8 @@ def read(source: Source) -> Iterator[Transcript]:
         best, channel = result["alternatives"].first_item(), result["channel_tag"].name()
         speaker = f"channel_{channel}" if is_stereo else None
         words = [_word(node, speaker) for node in best["words"].objects()]
-        text, end = (
-            best["transcript"].text(),
-            _seconds(result.first_of("result_end_time", "result_end_offset")),
-        )
+        text = best["transcript"].text()
+        end = _seconds(result.first_of("result_end_time", "result_end_offset"))
         if said and words and words[0].speaker != speaker and words[0].start == said[0].start:
             # With speakers, the last result has every word again.
             said = list(lines_of_words(spaced(words)))

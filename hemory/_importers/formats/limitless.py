@@ -48,10 +48,8 @@ def _flattened(parent: Node) -> Iterator[Node]:
 def _said(node: Node, origin: datetime | None) -> Said:
     def seconds(edge: str) -> float | None:
         # The absolute times are rounded to seconds, and the offsets are not.
-        offset, moment = (
-            node[f"{edge}OffsetMs"].seconds(MILLISECONDS),
-            node[f"{edge}Time"].instant(),
-        )
+        offset = node[f"{edge}OffsetMs"].seconds(MILLISECONDS)
+        moment = node[f"{edge}Time"].instant()
         absolute = max(0, (moment - origin).total_seconds()) if moment and origin else None
         agree = offset is not None and (absolute is None or abs(absolute - offset) < 1)
         return offset if agree else absolute

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from hemory._importers.cues import each_cue
+from hemory._importers.nodes import Node
 from hemory._importers.source import Source
 from hemory._importers.transcript import Said, Transcript
 from hemory._importers.words import lines_of_words, spaced
@@ -12,10 +14,14 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Transcript]:
-    pieces, speaker = [], None
-    for node in source.json.required("segments").objects():
+    speaker = None
+
+    def piece(node: Node) -> Said:
+        nonlocal speaker
         if node.has("speaker"):  # it may be given only when it changes
             speaker = node["speaker"].name()
         start, end = node["start_time"].seconds(), node["end_time"].seconds()
-        pieces.append(Said(node.speech("body"), start, end, speaker))
+        return Said(node.speech("body"), start, end, speaker)
+
+    pieces = each_cue(source, source.json.required("segments").objects(), piece)
     yield Transcript(list(lines_of_words(spaced(pieces))))

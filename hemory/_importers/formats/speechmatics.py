@@ -29,13 +29,7 @@ def read(source: Source) -> Iterator[Transcript]:
         elif text:
             speaker, channel = best["speaker"].name(), node["channel"].name()
             start, end = node["start_time"].seconds(), node["end_time"].seconds()
-            words.append(
-                Said(
-                    opening + text,
-                    start,
-                    end,
-                    channel if channel and is_nobody(speaker or "") else speaker,
-                )
-            )
+            who = channel if channel and is_nobody(speaker or "") else speaker
+            words.append(Said(opening + text, start, end, who))
             opening = ""
     yield Transcript(list(lines_of_words(spaced(words))))

@@ -50,10 +50,9 @@ def read(source: Source) -> Iterator[Transcript]:
     times = [row.start for row in inside if row.start]
     is_from_zoom = source.path.name.startswith(("meeting_saved", "closed_caption"))
     # Other programs write offsets in Zoom's layouts, and those begin in the first minutes.
-    could_be = bool(
-        layout and layout.by_the_wall_clock and times and not times[0].startswith("00:0")
-    )
-    dated_rows = source.lines[: inside[0].number] if layout and layout.by_the_wall_clock else []
+    by_the_clock = layout is not None and layout.by_the_wall_clock
+    could_be = by_the_clock and bool(times) and not times[0].startswith("00:0")
+    dated_rows = source.lines[: inside[0].number] if by_the_clock else []
     yield Transcript(
         said,
         title=title_in(front_matter, above),
@@ -101,12 +100,7 @@ def _paragraphs(source: Source, rows: Sequence[Row]) -> Iterator[Said]:
             row.opens_turn, is_plain = True, False
         is_cut_off &= not row.text and not row.opens_turn
         row.speaker = speaker = row.speaker if row.opens_turn else speaker
-        if (
-            last
-            and awaits_text
-            and not (row.start and last[0].start)
-            and not (row.opens_turn and last[0].opens_turn)
-        ):
+        if last and awaits_text and not _opens_again(row, last[0]):
             last[0].speaker, last[0].start = speaker, last[0].start or row.start
             last.append(row)
         elif last and has_turns and is_plain and not row.after_blank:
@@ -116,6 +110,11 @@ def _paragraphs(source: Source, rows: Sequence[Row]) -> Iterator[Said]:
     for each in paragraphs:
         start, end = written_seconds(each[0].start), written_seconds(each[0].end)
         yield Said(joined(row.text for row in each), start, end, each[0].speaker)
+
+
+def _opens_again(row: Row, first: Row) -> bool:
+    """Whether the row gives a time or a speaker that the paragraph's first row has given."""
+    return bool(row.start and first.start) or (row.opens_turn and first.opens_turn)
 
 
 def _skip(source: Source, rows: Sequence[Row], why: str) -> None:

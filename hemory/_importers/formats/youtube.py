@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from hemory._importers.cues import Cue, said_in
-from hemory._importers.nodes import MILLISECONDS
+from hemory._importers.cues import Cue, each_cue, said_in
+from hemory._importers.nodes import MILLISECONDS, Node
 from hemory._importers.source import Source
 from hemory._importers.transcript import Transcript
 
@@ -13,10 +13,14 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Transcript]:
-    cues = []
-    for number, event in enumerate(source.json.required("events").objects(), 1):
-        text = "".join(piece["utf8"].text() for piece in event["segs"].objects())
-        start = event["tStartMs"].seconds(MILLISECONDS) or 0
-        end = start + (event["dDurationMs"].seconds(MILLISECONDS) or 0)
-        cues.append(Cue(start, end, list(filter(None, map(str.strip, text.split("\n")))), number))
+    cues = each_cue(source, source.json.required("events").objects(), _cue)
+    for number, cue in enumerate(cues, 1):
+        cue.number = number
     yield Transcript(list(said_in(source, cues, always_carry=True)))
+
+
+def _cue(event: Node) -> Cue:
+    text = "".join(piece["utf8"].text() for piece in event["segs"].objects())
+    start = event["tStartMs"].seconds(MILLISECONDS) or 0
+    end = start + (event["dDurationMs"].seconds(MILLISECONDS) or 0)
+    return Cue(start, end, list(filter(None, map(str.strip, text.split("\n")))), 0)
