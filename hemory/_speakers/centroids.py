@@ -16,8 +16,9 @@ import os
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from threading import Lock
+from threading import RLock
 
+from hemory._storage.interrupts import holding
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import CentroidRecord, EmbeddingRecord
 from hemory._values.errors import InvalidInputError
@@ -32,7 +33,7 @@ Directions = dict[int, tuple[str, tuple[float, ...]]]  # by voice: its model and
 Changed = Mapping[int, CentroidRecord | None]  # by voice: its new centroid, or None if it has gone
 
 _cache: dict[str, Directions] = {}  # the values are never changed in place
-_cache_lock = Lock()
+_cache_lock = RLock()
 
 
 def embedding_record(label: int, voiceprint: Voiceprint) -> EmbeddingRecord:
@@ -93,7 +94,7 @@ def current_directions(reader: VaultReader, version: str, changed: Changed) -> D
 def next_version(version: str, changed: Changed) -> str:
     """Make the version that follows these changes, and carry the cached directions over to it."""
     following = os.urandom(12).hex()
-    with _cache_lock:
+    with holding(_cache_lock):
         outdated = _cache.pop(version, None)
     if outdated is not None:
         _remember(following, _with_changes(outdated, changed))
@@ -111,7 +112,7 @@ def _with_changes(directions: Directions, changed: Changed) -> Directions:
 
 
 def _remember(version: str, directions: Directions) -> None:
-    with _cache_lock:
+    with holding(_cache_lock):
         _cache.pop(version, None)
         _cache[version] = directions  # the last is the most recently used
         excess = sum(len(each) + 1 for each in _cache.values()) - _CACHED_VOICES

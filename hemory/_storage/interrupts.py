@@ -1,4 +1,4 @@
-"""A `with` block for transactions that Ctrl-C cannot leave open.
+"""`with` blocks for transactions and locks that Ctrl-C cannot leave open.
 
 Python raises `KeyboardInterrupt` at the start of any function, and that includes the `__exit__` of
 a context manager. One that is made by `contextlib.contextmanager` is then never resumed. Its
@@ -16,6 +16,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from functools import partial, wraps
+from threading import RLock
 from types import TracebackType
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -31,6 +32,19 @@ def transactional(steps: Callable[P, Iterator[T]]) -> Callable[P, AbstractContex
         return cast(AbstractContextManager[T], _Block(steps(*args, **kwargs)))
 
     return make
+
+
+@transactional
+def holding(lock: RLock) -> Iterator[None]:
+    """Use this for `with lock`, which Python 3.14 can interrupt just after taking the lock."""
+    try:
+        lock.acquire()
+        yield
+    finally:
+        try:  # noqa: SIM105 (entering `suppress` could itself be interrupted)
+            lock.release()
+        except RuntimeError:  # Ctrl-C came while we were waiting for it
+            pass
 
 
 class _Exit:

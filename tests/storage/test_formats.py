@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import unicodedata
 from io import StringIO
 from pathlib import Path
 
@@ -44,6 +45,12 @@ def format_of(path):
     return run_sql(path, "PRAGMA user_version")[0][0]
 
 
+def faults(vault):
+    """A fixture's index is stale in a Python with another Unicode, until it is opened to write."""
+    is_other_unicode = unicodedata.unidata_version != "14.0.0"
+    return [each for each in vault.check() if not (is_other_unicode and "is stale" in each)]
+
+
 def restored(stem):
     hemory.restore_vault(vault := MemoryVault(), stem.with_suffix(".jsonl"))
     return vault
@@ -73,7 +80,7 @@ def test_an_export_of_an_unknown_version_is_refused(version, cause):
 def test_read_only_everything_works_and_the_file_is_untouched(stem, old, tmp_path_factory, capsys):
     before, copy = folder_of(old), tmp_path_factory.mktemp("backups") / "copy.db"
     with SQLiteVault(old, read_only=True) as vault:
-        assert vault.check() == []
+        assert faults(vault) == []
         assert dump(vault) == dump(restored(stem))
         answers = every_feature.reading_answers(vault)
         assert answers == expected_answers(stem)[: len(answers)]
@@ -149,7 +156,7 @@ def test_a_kill_at_any_point_of_the_migration_loses_nothing(stem, old):
         command = [sys.executable, "-c", KILLED_AT_A_STATEMENT, old, str(statements)]
         kills += subprocess.run(command, cwd=ROOT, check=False).returncode == 9
         with SQLiteVault(old, read_only=True) as vault:
-            assert (vault.check(), dump(vault)) == ([], expected)
+            assert (faults(vault), dump(vault)) == ([], expected)
         statements += 1 + statements // 8
     assert kills > 3
 

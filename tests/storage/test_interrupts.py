@@ -1,10 +1,12 @@
 """Ctrl-C at every point of a write, and transactions inside one another."""
 
+import signal
 import sqlite3
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from itertools import count
+from threading import Timer, get_ident
 
 import pytest
 
@@ -82,6 +84,26 @@ def test_an_interrupt_while_a_failed_write_is_undone_loses_nothing():
         if kept is None:
             break
     assert at > 50
+
+
+def test_an_interrupt_while_waiting_for_another_thread_leaves_that_thread_its_turn():
+    vault = MemoryVault()
+
+    def wait_until_interrupted():
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)  # it may be ignored
+        try:
+            Timer(0.05, signal.pthread_kill, [get_ident(), signal.SIGINT]).start()
+            hemory.list_speakers(vault)
+        finally:
+            signal.signal(signal.SIGINT, before)
+
+    with ThreadPoolExecutor(1) as other_thread, ExitStack() as stack:
+        writer = other_thread.submit(stack.enter_context, vault.write()).result()
+        with pytest.raises(KeyboardInterrupt):
+            wait_until_interrupted()
+        writer.put([PersonRecord(1, "Al")])
+        other_thread.submit(stack.close).result()
+    assert "Al" in hemory.list_speakers(vault)
 
 
 def test_a_write_does_not_show_in_a_snapshot_of_the_same_thread(vault):

@@ -19,7 +19,7 @@ from typing import Self
 
 from hemory._backends.memory.data import Data
 from hemory._chats.conversations import Conversations
-from hemory._storage.interrupts import transactional
+from hemory._storage.interrupts import holding, transactional
 from hemory._storage.lines import (
     SAMPLE_SIZE,
     HeardVoice,
@@ -72,7 +72,7 @@ class MemoryVault:
     @transactional
     def read(self) -> Iterator[VaultReader]:
         """Open a snapshot for one of hemory's own functions, as `Vault.read` describes."""
-        with self._lock:
+        with holding(self._lock):
             data = self._data.copy() if self._is_writing else self._data
             data.undo()
             self._open_reads += 1
@@ -84,7 +84,7 @@ class MemoryVault:
     @transactional
     def write(self) -> Iterator[VaultWriter]:
         """Open a transaction for one of hemory's own functions, as `Vault.write` describes."""
-        with self._lock:
+        with holding(self._lock):
             if self._is_writing:
                 raise VaultError("this thread is writing to the vault already")
             if self._open_reads:

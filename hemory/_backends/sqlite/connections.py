@@ -22,6 +22,7 @@ from typing import BinaryIO, TypeVar
 from weakref import WeakValueDictionary
 
 from hemory._storage.files import log_of
+from hemory._storage.interrupts import holding
 from hemory._values.errors import VaultError
 
 T = TypeVar("T")
@@ -168,7 +169,8 @@ def connect(path: Path, *, read_only: bool) -> VaultConnection:
 def bare_connection(path: Path, access: str) -> VaultConnection:
     lock, thread = gate(), threading.get_ident()
     # A fork may be waiting for this thread's transaction, which must not wait for the fork in turn.
-    with nullcontext() if any(db.user == thread for db in _process.connections()) else lock:
+    in_transaction = any(db.user == thread for db in _process.connections())
+    with nullcontext() if in_transaction else holding(lock):
         if (file := file_id(path)) in _process.inherited:
             raise VaultError(
                 f"{path}: this process was forked while the vault was in use, so using it here "

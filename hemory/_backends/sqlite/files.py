@@ -19,6 +19,7 @@ from hemory._backends.sqlite.connections import bare_connection, gate, size_and_
 from hemory._backends.sqlite.derived import purge
 from hemory._backends.sqlite.schema import PAGE_SIZE, stored_format
 from hemory._storage.files import PRIVATE, files_of, folder_lock, log_of
+from hemory._storage.interrupts import holding
 from hemory._values.errors import InvalidInputError, VaultError
 
 _BACKUP_MARK = "untouched_backup"
@@ -28,7 +29,7 @@ def create_if_missing(path: Path) -> None:
     if path.exists():
         return
     # The gate keeps other threads off the new file until our own handle to it is closed.
-    with folder_lock(path.parent), gate():
+    with folder_lock(path.parent), holding(gate()):
         if not path.exists():
             for leftover in files_of(path)[1:]:  # of a vault that was deleted while it was open
                 leftover.unlink(missing_ok=True)

@@ -25,7 +25,7 @@ from hemory._backends.sqlite.connections import (
 from hemory._backends.sqlite.files import is_untouched_backup
 from hemory._backends.sqlite.log import empty_log, log_size, trim_log, turn_to_write
 from hemory._storage.files import log_of
-from hemory._storage.interrupts import transactional
+from hemory._storage.interrupts import holding, transactional
 from hemory._values.errors import Refusal, VaultError
 
 _IDLE_CONNECTIONS = 4
@@ -79,14 +79,14 @@ class Pool:
                 self._take_back(db, reusable)
 
     def close(self) -> None:
-        with gate():
+        with holding(gate()):
             self._ended = self._ended or "the vault is closed"
             idle, self._idle = list(filter(is_open, self._idle)), []
             for db in idle:
                 self._close_one(db)
 
     def _take(self) -> VaultConnection:
-        with gate():
+        with holding(gate()):
             if self._ended:
                 raise VaultError(f"{self._path}: {self._ended}")
             while self._idle:
