@@ -5,8 +5,10 @@ import sys
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 from io import StringIO
 from itertools import count
+from random import Random
 
 import pytest
 
@@ -320,6 +322,39 @@ def test_a_tool_call_takes_few_round_trips_whatever_its_page_holds(new_postgres_
         if taken > 12:
             many[f"{name} {given}"] = taken
     assert many == {}, many
+
+
+def test_a_page_reads_few_rows_though_the_planner_would_sort(pg, server, database, monkeypatch):
+    from hemory._backends.postgres.session import Session
+
+    counted = "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables"
+    read, ask_all = [], Session.ask_all
+
+    def counting(session, queries):
+        [(before,)], *results, [(after,)] = ask_all(session, [counted, *queries, counted])
+        read.append(after - before)
+        return results
+
+    def small(number):
+        start = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(hours=number)
+        return recording(
+            f"rec_{number}", "coffee " * 200 if number % 6 else "tea", started_at=start
+        )
+
+    with pg.PostgresVault(server.url(database)) as vault:
+        add_recordings(vault, map(small, Random(0).sample(range(2_000), 2_000)))
+        server.run_sql("ANALYZE", database=database)
+        monkeypatch.setattr(Session, "ask_all", counting)
+        for name, given in [
+            ("search_memory", {"limit": 20}),
+            ("search_memory", {"keywords": ["tea"], "limit": 30}),
+            ("search_memory", {"keywords": ["tea"], "limit": 30, "newest_first": True}),
+            ("list_transcripts", {}),
+            ("list_transcripts", {"started_at": "2026-01-02T00:00Z"}),
+        ]:
+            read.clear()
+            assert "rec_" in Toolkit(vault, tools="all").call(name, given).text
+            assert 0 < sum(read) < 1_000, (name, given)
 
 
 def test_the_commands_take_a_url(server, capsys, tmp_path):

@@ -72,6 +72,14 @@ class Session:
             raise as_vault_error(error) from None
         return results[len(results) - len(queries) :]
 
+    def ask_in_index_order(self, queries: list[str]) -> list[Rows]:
+        """Run queries that follow an index until their `LIMIT`.
+
+        The planner often expects few rows of them, and would then read and sort a whole vault's.
+        """
+        without_sorting = ["SET LOCAL enable_sort = off", *queries, "SET LOCAL enable_sort = on"]
+        return self.ask_all(without_sorting)[1:-1]
+
     def _literal(self, value: object) -> str:
         if type(value) is int:
             return str(value) if value >= 0 else f"({value})"

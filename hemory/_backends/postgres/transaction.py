@@ -144,7 +144,7 @@ class Transaction:
                     kind, f"{clauses} ORDER BY {start} DESC, number DESC LIMIT ?", *before, limit
                 )
             )
-        results = zip(starts, self._session.ask_all(queries), strict=True)
+        results = zip(starts, self._session.ask_in_index_order(queries), strict=True)
         return nlargest(
             limit,
             (each for kind, rows in results for each in self._records.made(kind, rows)),
