@@ -1,5 +1,7 @@
 """The rows about `PostgresVault`, on a server of the benchmark's own with its default settings."""
 
+import re
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -39,6 +41,7 @@ def measure(file, lines):
         load(sqlite)
         server.run_sql("CREATE TABLE plain AS SELECT * FROM indexed", "VACUUM ANALYZE")
         yield from compared(pool, vault, sqlite)
+        yield from pages_of_words(vault, sqlite, recordings(file, min(lines, 100_000)))
 
         for number in range(max(1, lines // 1000)):
             sample_vault(PostgresVault(pool, f"other {number}"))
@@ -114,14 +117,27 @@ def compared(pool, vault, sqlite):
         with patch.object(Session, "ask_all", autospec=True, side_effect=Session.ask_all) as trips:
             assert here() == there()
         most = max(most, trips.call_count + 1)  # and the rollback
-        ours, peer = typical(here), typical(there)
-        yield Row(
-            work,
-            "≤ 5× SQLite, or 5 ms",
-            f"{milliseconds(ours)}, {ours / peer:.1f}× as long",
-            ours > max(5 * peer, 0.005),
-        )
+        yield _beside_sqlite(work, typical(here), typical(there))
     yield Row("the most round trips of those calls", "≤ 12", str(most), most > 12)
+
+
+def pages_of_words(vault, sqlite, sample):
+    """Words that are neither rare nor common are the hardest for the server."""
+    said = (line["text"].lower() for recording in sample for line in recording["lines"])
+    words = Counter(word for text in said for word in re.findall("[a-z]{3,}", text)).most_common()
+    pages = []
+    for step in range(40):
+        word, _ = words[int(len(words) ** (step / 40)) - 1]
+        ours, peer = (typical(partial(hemory.search_memory, v, [word])) for v in (vault, sqlite))
+        pages.append((ours / peer, ours, peer))
+    pages.sort()
+    for which, (_, ours, peer) in [("median", pages[len(pages) // 2]), ("worst", pages[-1])]:
+        yield _beside_sqlite(f"pages for 40 words, from common to rare: the {which}", ours, peer)
+
+
+def _beside_sqlite(work, ours, peer):
+    result = f"{milliseconds(ours)}, {ours / peer:.1f}× as long"
+    return Row(work, "≤ 5× SQLite, or 5 ms", result, ours > max(5 * peer, 0.005))
 
 
 def _a_few_calls(toolkit):
