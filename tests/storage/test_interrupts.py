@@ -1,5 +1,6 @@
 """Ctrl-C at every point of a write, and transactions inside one another."""
 
+import gc
 import signal
 import sqlite3
 import sys
@@ -30,6 +31,7 @@ def interrupted(work, at):
         if event in ("call", "c_return") and not is_closing and next(points) == at:
             raise KeyboardInterrupt
 
+    gc.disable()  # the collector's callbacks, such as Hypothesis's, would swallow the interrupt
     try:
         sys.setprofile(maybe_raise)
         work()
@@ -37,6 +39,7 @@ def interrupted(work, at):
         return error
     finally:
         sys.setprofile(None)
+        gc.enable()
     return None
 
 
