@@ -1,6 +1,5 @@
 """The rows about `PostgresVault`, on a server of the benchmark's own with its default settings."""
 
-import re
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ from unittest.mock import patch
 import hemory
 from hemory import Recording, SQLiteVault, Toolkit, add_recordings, parse
 from hemory.testing import sample_vault
-from tests.benchmarks.speech import RARE_CHINESE, RARE_ENGLISH, recordings
+from tests.benchmarks.speech import RARE_CHINESE, RARE_ENGLISH, recordings, words_of
 from tests.benchmarks.timing import Row, against, milliseconds, timed, typical
 from tests.postgres import Server
 
@@ -122,17 +121,18 @@ def compared(pool, vault, sqlite):
 
 
 def pages_of_words(vault, sqlite, sample):
-    """Words that are neither rare nor common are the hardest for the server."""
-    said = (line["text"].lower() for recording in sample for line in recording["lines"])
-    words = Counter(word for text in said for word in re.findall("[a-z]{3,}", text)).most_common()
+    """Time a page for words of many frequencies, since the middling ones are the slowest."""
+    counts = Counter(word for recording in sample for word in words_of(recording))
+    words = [word for word, _ in counts.most_common(5_000)] or ["a"]
+    ranks = {int(len(words) ** (step / 40)) for step in range(41)}  # evenly spaced in logarithm
     pages = []
-    for step in range(40):
-        word, _ = words[int(len(words) ** (step / 40)) - 1]
+    for word in (words[rank - 1] for rank in sorted(ranks)):
         ours, peer = (typical(partial(hemory.search_memory, v, [word])) for v in (vault, sqlite))
         pages.append((ours / peer, ours, peer))
     pages.sort()
     for which, (_, ours, peer) in [("median", pages[len(pages) // 2]), ("worst", pages[-1])]:
-        yield _beside_sqlite(f"pages for 40 words, from common to rare: the {which}", ours, peer)
+        work = f"pages for {len(pages)} words, from common to rare: the {which}"
+        yield _beside_sqlite(work, ours, peer)
 
 
 def _beside_sqlite(work, ours, peer):

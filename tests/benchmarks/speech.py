@@ -97,7 +97,7 @@ def _load(path, peers, source):
             peers.load(recording)
             text = " ".join(line["text"] for line in recording["lines"])
             if lines < 100_000:
-                words.update(filter(str.isalpha, text.lower().split()))
+                words.update(words_of(recording))
             lines += len(recording["lines"])
             text_bytes += len(text.encode()) - len(recording["lines"]) + 1
             elsewhere += time.perf_counter() - started
@@ -121,6 +121,11 @@ def _load(path, peers, source):
         Row("file size", "≤ 3.5× the text", f"{size:.1f}×", size > 3.5),
     ]
     return lines, [word for word, _ in words.most_common(300)] or ["a"], rows
+
+
+def words_of(recording):
+    text = " ".join(line["text"] for line in recording["lines"])
+    return filter(str.isalpha, text.lower().split())
 
 
 def _search(vault, *keywords, **options):

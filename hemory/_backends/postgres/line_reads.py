@@ -78,8 +78,9 @@ class LineReads:
         key = _HIGHEST if reverse else _LOWEST
         order = ", ".join(column + " DESC" * reverse for column in key.split(", "))
         holds, terms = self._holding(selection, keywords)
-        in_one = selection.recording is not None  # its few blocks are better fetched and sorted
-        ask_all = self._session.ask_all if in_one else self._session.ask_in_index_order
+        # One recording has few blocks, so the server had better fetch them all and sort them.
+        one_recording = selection.recording is not None
+        ask_all = self._session.ask_all if one_recording else self._session.ask_in_index_order
         after, count, by_index = None, _FIRST_WALK, False
         while True:
             reach = self._reach(selection, reverse, by_index=by_index, after=after)
@@ -108,7 +109,7 @@ class LineReads:
             if not last:
                 return
             after = last[0][:3]
-            if terms and not in_one and not by_index and len(rows) < _COMMON * count:
+            if terms and not one_recording and not by_index and len(rows) < _COMMON * count:
                 by_index, count = True, limit + _FIRST_WALK  # nearly each block has a hit
             elif count == _FIRST_WALK:
                 count = max(2 * count, self._blocks_for(limit, selection, keywords, rows))

@@ -73,9 +73,10 @@ class Session:
         return results[len(results) - len(queries) :]
 
     def ask_in_index_order(self, queries: list[str]) -> list[Rows]:
-        """Run queries that follow an index until their `LIMIT`.
+        """Like `ask_all`, for queries whose `ORDER BY` matches an index and that have a `LIMIT`.
 
-        The planner often expects few rows of them, and would then read and sort a whole vault's.
+        Sorting is turned off for them. Otherwise the planner, when it expects few matches, reads
+        and sorts all of a vault's rows instead of following the index and stopping at the limit.
         """
         without_sorting = ["SET LOCAL enable_sort = off", *queries, "SET LOCAL enable_sort = on"]
         return self.ask_all(without_sorting)[1:-1]
