@@ -170,6 +170,8 @@ def test_the_note_says_whether_to_go_on(vault):
     assert "earlier pages" in last.note
     assert "stop" in search(vault, "z").note
     assert "earlier" not in search(vault, "z").note
+    assert "nothing was recorded" not in search(vault, "z").note
+    assert "nothing was recorded" in search(vault, "z", ended_at="2000-01-01T00:00Z").note
 
 
 def test_filters_choose_hits_and_leave_scanned_alone(week):
