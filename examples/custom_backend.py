@@ -9,15 +9,9 @@ from threading import Lock
 
 from hemory import search_memory
 from hemory.backend import (
-    SAMPLE_SIZE,
     Conversations,
-    HeardVoice,
-    RecordingRecord,
-    Selection,
-    Tally,
-    VoiceRecord,
+    VaultWriter,
     fold,
-    longest_first,
 )
 from hemory.testing import sample_vault
 
@@ -40,7 +34,7 @@ class ListVault:
             self.state = draft  # not reached if the block raised
 
 
-class State:
+class State(VaultWriter):
     def __init__(self, records, lines):
         self.records = records  # by (kind, number)
         self.lines = lines  # sorted
@@ -57,40 +51,6 @@ class State:
         if keywords:
             lines = [line for line in lines if any(word in fold(line.text) for word in keywords)]
         return (lines[::-1] if reverse else lines)[:limit]
-
-    def count_before(self, key):
-        return sum(line < key for line in self.lines)
-
-    def key_at(self, index):
-        return self.lines[index][:3]
-
-    def recording_lines(self, recording, first_position):
-        lines = Selection(recording=recording).among(self.lines)
-        return sorted(lines, key=lambda line: line.position)[first_position:]
-
-    def tally(self, selection):
-        lines = selection.among(self.lines)
-        last = (lines[-1].spoken_ms, lines[-1].recording) if lines else None
-        return Tally(len(lines), len({line.recording for line in lines}), last)
-
-    def longest(self, selection):
-        return sorted(selection.among(self.lines), key=longest_first)[:SAMPLE_SIZE]
-
-    def heard_voices(self, start, stop):
-        for voice in self.all(VoiceRecord):
-            lines = Selection(start, stop, voices=frozenset([voice.number])).among(self.lines)
-            if lines:
-                yield HeardVoice(
-                    voice.number, voice.person, voice.dismissed, len(lines), lines[-1].spoken_ms
-                )
-
-    def recordings_with(self, voices, before, limit):
-        def start(recording):
-            return recording.started_ms, recording.number
-
-        heard = {line.recording for line in self.lines if line.voice in voices}
-        found = [r for r in self.find(RecordingRecord, "number", heard) if start(r) < before]
-        return sorted(found, key=start, reverse=True)[:limit]
 
     def put(self, records):
         for record in records:

@@ -1,11 +1,14 @@
 import re
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing, contextmanager
 from io import StringIO
 
 from hemory import Line, Recording, add_recording, export_vault, message_text, parse, search_memory
 from hemory.backend import RECORD_KINDS, Conversations
 
+LEFT_BY_ERASING = ("GapRecord", "ErasedRecord", "MarkRecord", "SourceRecord")
 START = "2026-06-05T09:00:00Z"
 
 
@@ -122,10 +125,17 @@ def records_in(vault):
     return {
         kind: count
         for kind, count in counts.items()
-        if count and kind not in ("SettingsRecord", "ChangeRecord")
+        if count and kind not in ("SettingsRecord", "ChangeRecord", *LEFT_BY_ERASING)
     }
 
 
 def said_in(vault, id):
-    """The text of each message of a conversation."""
-    return list(map(message_text, vault.conversations.get(id)))
+    """The text of each message of a conversation, without its gaps."""
+    return list(filter(None, map(message_text, vault.conversations.get(id))))
+
+
+def bytes_of(vault):
+    """All that a vault's files hold. Another process reads them, so that no lock is dropped."""
+    script = "import sys; [sys.stdout.buffer.write(open(f, 'rb').read()) for f in sys.argv[1:]]"
+    files = vault.path.parent.glob(f"{vault.path.name}*")
+    return subprocess.check_output([sys.executable, "-c", script, *files])

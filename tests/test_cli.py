@@ -11,7 +11,7 @@ import pytest
 from hemory import SQLiteVault, add_recording, iter_recordings
 from hemory._cli.main import main
 from hemory.testing import generate_recordings, sample_vault
-from tests.helpers import dump, run_sql
+from tests.helpers import add, dump, run_sql
 from tests.importers.samples import SAMPLES
 
 MERGE = ("manage", "merge", "--source-speaker-id", "spk_2", "--target-speaker-id", "spk_3")
@@ -298,3 +298,20 @@ def test_the_mcp_server_offers_the_tools_that_were_asked_for(filled, tools, coun
             return len((await client.list_tools()).tools), "AB-12" in answer.content[0].text
 
     assert asyncio.run(ask()) == (count, True)
+
+
+@pytest.mark.parametrize(
+    "command", ["search", "list", "speakers", "show r", "show c", "export", "find pay --json"]
+)
+def test_nothing_that_is_stored_can_steer_a_terminal(new_sqlite_vault, capsys, command):
+    vault = new_sqlite_vault("UTC")
+    add(vault, "r", "Pay \u2067nine.", names={"s1": "Ann\u202e"}, title="Budget\u202d")
+    vault.conversations.save("c", [{"role": "user", "content": "pay \x9b2J \u202e"}])
+    assert main([*command.split(), "--vault", str(vault.path)]) == 0
+    printed = capsys.readouterr().out
+    assert ("\\u20" in printed, set(printed) & set("\x9b\u2067\u202d\u202e")) == (True, set())
+
+
+def test_libpqs_settings_are_never_taken_for_a_files_name(tmp_path, capsys):
+    assert main(["info", "--vault", f"host={tmp_path} password=S3cretPw"]) == 1
+    assert "S3cretPw" not in "".join(capsys.readouterr())

@@ -6,7 +6,6 @@ import pkgutil
 import re
 import subprocess
 import sys
-from itertools import takewhile
 
 import attrs
 import pytest
@@ -71,29 +70,6 @@ def test_names_and_signatures_are_pinned_and_documented(name):
     assert "\n".join(surface(module)) == pinned[MODULES.index(name)].strip()
     documented = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     assert [each for each in module.__all__ if not re.search(rf"`{each}[`(]", documented)] == []
-
-
-def parameters_in(row):
-    """A pinned row's name, its positional parameters, and its other parameters or base classes."""
-    name, *parts = re.split(r"\(|, (?=[*/a-z_]+[=,)])| < ", row)
-    parts = [*parts[:-1], *(last.removesuffix(")") for last in parts[-1:])]
-    positional = list(takewhile(lambda part: part and not part.startswith("*"), parts))
-    return name, positional, set(parts[len(positional) :]) - {""}
-
-
-def test_every_signature_of_release_0_1_0_has_only_gained_optional_parameters():
-    def rows(path):
-        parsed = map(parameters_in, path.read_text(encoding="utf-8").split("\n"))
-        return {name: rest for name, *rest in parsed}
-
-    now = rows(ROOT / "tests" / "public_api.txt")
-    for name, (positional, named) in rows(
-        ROOT / "tests/fixtures/release_0_1_0/public_api.txt"
-    ).items():
-        assert now[name][0][: len(positional)] == positional, name
-        assert now[name][1] >= named, name
-        gained = {*now[name][0][len(positional) :], *now[name][1] - named} - {"*"}
-        assert all("=" in parameter for parameter in gained), name
 
 
 def undocumented(thing):

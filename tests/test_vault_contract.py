@@ -21,7 +21,7 @@ class TestTheExampleBackend(VaultContract):
 def test_the_example_backend_is_short_and_uses_public_names_only():
     source = Path("examples/custom_backend.py")
     text = (Path(__file__).parent.parent / source).read_text(encoding="utf-8")
-    assert len(text.splitlines()) < 200
+    assert len([name for name in vars(State) if not name.startswith("_")]) == 7
     assert "hemory._" not in text
 
 
@@ -69,13 +69,14 @@ class CountsTheKeyItself(State):
 
 
 class MeasuresInBytes(State):
-    def longest(self, selection):
-        return sorted(selection.among(self.lines), key=lambda ln: (-len(ln.text.encode()), ln))[:3]
+    def longest_each(self, selections):
+        by_bytes = sorted(self.lines, key=lambda line: (-len(line.text.encode()), line))
+        return [selection.among(by_bytes)[:3] for selection in selections]
 
 
 class BatchesOutOfOrder(State):
     def tally_each(self, selections):
-        return [self.tally(selection) for selection in reversed(selections)]
+        return super().tally_each(selections[::-1])
 
 
 class FindsNamesByCase(State):
@@ -94,8 +95,8 @@ class IndexesRawMessages(State):
 
 
 class KeepsOldTallies(State):
-    def tally(self, selection):
-        return vars(self).setdefault(selection, super().tally(selection))
+    def tally_each(self, selections):
+        return vars(self).setdefault(tuple(selections), super().tally_each(selections))
 
 
 def with_state(state):

@@ -1,5 +1,6 @@
 """`export_vault`: one snapshot of a whole vault as JSON Lines. docs/storage.md has the format."""
 
+import json
 import os
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,34 +10,38 @@ from typing import Any, TextIO
 
 from attrs import asdict, filters
 
-from hemory._chats.conversations import newest_first, stored_messages
 from hemory._chats.messages import decode_message, storable_json
+from hemory._chats.storing import newest_first
 from hemory._recordings.reading import read_recording
 from hemory._speakers.centroids import total_of
 from hemory._speakers.likenesses import all_likenesses
 from hemory._speakers.lookup import labels_of
-from hemory._storage.deltas import Delta
+from hemory._storage.deltas import Delta, sealed
 from hemory._storage.files import draft_of, log_of, read_path
-from hemory._storage.lookup import find_one, read_settings, source_of
+from hemory._storage.lookup import find_one, messages_of, read_settings
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import (
     CentroidRecord,
     ChangeRecord,
     ConversationRecord,
     CorrectionRecord,
+    ErasedRecord,
+    GapRecord,
     MarkRecord,
     PersonRecord,
     Record,
     RecordingRecord,
+    SourceRecord,
     TranscriptRecord,
     VoiceRecord,
 )
 from hemory._values.errors import InvalidInputError
 from hemory._values.instants import iso_utc
 from hemory._values.names import speaker_id_of
+from hemory._values.text import inert_json
 from hemory._vault import Vault
 
-EXPORT_VERSION = 2
+EXPORT_VERSION = 3
 HEADER_TYPE = "hemory_vault"
 
 
@@ -67,7 +72,7 @@ def _write(vault: Vault, stream: TextIO) -> None:
     with vault.read() as reader:
         count = 0
         for row in _rows(reader):
-            stream.write(storable_json(row) + "\n")
+            stream.write(inert_json(storable_json(row)) + "\n")
             count += 1
     stream.write(storable_json({"type": "end", "rows": count}) + "\n")
 
@@ -87,12 +92,15 @@ def _refuse_to_overwrite(path: Path) -> None:
 def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
     settings, recordings = read_settings(reader), reader.all(RecordingRecord)
     conversations = reader.all(ConversationRecord)
-    # The order of arrival settles ties in lists and rankings. A chat from format 1, which has no
-    # times, is exported as that format did it.
+    # The order of arrival settles ties in lists and rankings. A chat without times has no
+    # place in it.
     timed = [each.number for each in conversations if each.started_ms is not None]
     timed += [each.number for each in recordings]
     arrivals = {number: ordinal for ordinal, number in enumerate(sorted(timed), 1)}
-    voices, journal = reader.all(VoiceRecord), reader.all(ChangeRecord)
+    voices, people = reader.all(VoiceRecord), reader.all(PersonRecord)
+    entries = reader.all(ChangeRecord)
+    without_the_deleted = sealed(entries, [person.number for person in people])
+    journal = list({each.number: each for each in (*entries, *without_the_deleted)}.values())
     deltas = {each.number: Delta.of(each) for each in journal if each.delta}
     # The journal may bring a voice back, so that voice keeps its place among the others.
     numbers = {voice.number for voice in voices}.union(*map(Delta.voice_numbers, deltas.values()))
@@ -105,7 +113,7 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
         "arrivals": len(arrivals),
         "voices_ever": len(ordinals),
     }
-    for person in reader.all(PersonRecord):
+    for person in people:
         yield {
             "type": "person",
             "speaker_id": speaker_id_of(person.number),
@@ -127,20 +135,20 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
             **read_recording(reader, stored).to_dict(),
             "voices": {name: ordinals.get(label.voice) for name, label in labels.items()},
             "detached": [name for name, label in labels.items() if label.detached],
-            "source": _source(reader, stored),
+            **_history(reader, stored),
             "arrival": arrivals[stored.number],
         }
     for conversation in reversed(newest_first(conversations)):
         yield {
             "type": "conversation",
             "id": conversation.id,
-            "title": conversation.title,
+            "title": conversation.title or None,
             "project": conversation.project,
             **_messages(reader, conversation),
-            "source": _source(reader, conversation),
+            **_history(reader, conversation),
             "arrival": arrivals.get(conversation.number),
         }
-    yield from _corrections(reader, [*recordings, *conversations])
+    yield from _erased(reader, {each.number for each in (*recordings, *conversations)})
     for entry in journal:
         delta = deltas.get(entry.number)
         yield {
@@ -153,43 +161,50 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
         }
 
 
-def _corrections(reader: VaultReader, transcripts: list[TranscriptRecord]) -> list[dict[str, Any]]:
-    by_number, rows = {each.number: each for each in transcripts}, []
-    for record in reader.all(CorrectionRecord):
-        stored = by_number.get(record.number)
-        kind = "recording" if isinstance(stored, RecordingRecord) else "conversation"
-        row = {"type": "correction", **({kind: stored.id} if stored else {})}
-        rows.append(row | _with_marks(reader, record))
+def _erased(reader: VaultReader, stored: set[int]) -> list[dict[str, Any]]:
+    """Give a row for each transcript of which only gaps are left."""
+    erased = {each.number: each for each in reader.all(ErasedRecord)}
+    numbers = erased.keys() | {each.number for each in reader.all(CorrectionRecord)} - stored
+    rows = []
+    for number in numbers:
+        about = erased.get(number) or ErasedRecord(number, None, None)
+        rows.append({"type": "erased", **_fields(about), **_history(reader, about)})
     return sorted(rows, key=storable_json)  # their numbers are not exported
 
 
 def _messages(reader: VaultReader, conversation: ConversationRecord) -> dict[str, Any]:
     """JSON has no NaN or infinity. A message with one has null there, and is also given as text."""
-    messages, times, verbatim, marks = [], [], {}, []
-    marks_of = defaultdict(list)
-    for mark in reader.find(MarkRecord, "transcript", [conversation.number]):
-        marks_of[mark.message].append(mark.number)
-    for stored in stored_messages(reader, conversation):
+    messages, times, verbatim = [], [], {}
+    for index, stored in enumerate(messages_of(reader, conversation.number)):
         messages.append(decode_message(stored.body, non_finite_as_null=True))
         times.append(None if stored.sent_ms is None else iso_utc(stored.sent_ms))
-        marks.append(marks_of[stored.number])
         if ("NaN" in stored.body or "Infinity" in stored.body) and (
             storable_json(messages[-1]) != stored.body
         ):
-            verbatim[str(stored.position)] = stored.body
-    rare = {"verbatim": verbatim, "marks": marks if any(marks) else None}
-    return {"messages": messages, "times": times} | {k: v for k, v in rare.items() if v}
+            verbatim[str(index)] = stored.body
+    return {"messages": messages, "times": times} | ({"verbatim": verbatim} if verbatim else {})
 
 
-def _source(reader: VaultReader, record: Record) -> dict[str, Any] | None:
-    return next((_with_marks(reader, each) for each in source_of(reader, record)), None)
+def _history(reader: VaultReader, record: TranscriptRecord | ErasedRecord) -> dict[str, Any]:
+    """Give what a transcript has lost, and what its file is known by, where there is any."""
+    number = record.number
+    source = find_one(reader, SourceRecord, "number", number)
+    correction = find_one(reader, CorrectionRecord, "number", number)
+    fields = {
+        "title_is_erased": not isinstance(record, ErasedRecord) and record.title == "",
+        "gaps": [
+            _fields(gap, "transcript") | {"traces": json.loads(gap.traces)}
+            for gap in reader.find(GapRecord, "transcript", [number])
+        ],
+        "ids": [[m.number, m.position] for m in reader.find(MarkRecord, "transcript", [number])],
+        "source": source and _fields(source, "inode", "is_marked"),
+        "correction": correction and _fields(correction),
+    }
+    return {name: value for name, value in fields.items() if value}
 
 
-def _with_marks(reader: VaultReader, record: Record) -> dict[str, Any]:
-    """Give the fields of a record that has a transcript's number, and that transcript's marks."""
-    marks = reader.find(MarkRecord, "transcript", [record.number])
-    fields = asdict(record, filter=filters.exclude("number"))
-    return fields | {"marks": [mark.number for mark in marks if mark.message is None]}
+def _fields(record: Record, *left_out: str) -> dict[str, Any]:
+    return asdict(record, filter=filters.exclude("number", *left_out))
 
 
 def _voice(reader: VaultReader, voice: VoiceRecord) -> dict[str, Any]:

@@ -1,24 +1,27 @@
 """`restore_vault`: reading an export into an empty vault, whole or not at all.
 
-An export may have been edited or cut short, so every field is checked before it is stored. Every
-version of the export is read. A later version only adds fields and kinds of rows.
+An export may have been edited or cut short, so every field is checked before it is stored. The rows
+of an earlier version are first put into the current one, by `earlier_exports`.
 """
 
 import json
 import os
 import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from io import BufferedReader, TextIOWrapper
-from types import UnionType
 from typing import Any, TextIO
 
 from attrs import evolve
 
+from hemory._archive.earlier_exports import as_current
 from hemory._archive.export import EXPORT_VERSION, HEADER_TYPE
-from hemory._chats.conversations import Details, append_messages, find_conversation
+from hemory._archive.fields import Row, are_numbers, count_in, ensure, field_in
+from hemory._archive.histories import restore_history
 from hemory._chats.messages import encode_messages, storable_json
-from hemory._recordings.loading import Cleaned, empty_record, store_lines
+from hemory._chats.storing import Details, append_messages, find_conversation
+from hemory._reconciling.gaps import free_positions
 from hemory._recordings.reading import stored_recording
+from hemory._recordings.storing import Cleaned, empty_record, store_lines
 from hemory._speakers.centroids import centroid_record
 from hemory._speakers.changes import SpeakerChange, apply_change
 from hemory._speakers.likenesses import likeness_record, update_likenesses
@@ -32,11 +35,9 @@ from hemory._storage.protocols import VaultWriter
 from hemory._storage.records import (
     ChangeRecord,
     ConversationRecord,
-    CorrectionRecord,
-    MarkRecord,
+    ErasedRecord,
     PersonRecord,
     RecordingRecord,
-    SourceRecord,
     TranscriptRecord,
     VoiceRecord,
 )
@@ -53,8 +54,6 @@ from hemory._values.recording import Recording
 from hemory._values.text import clean, clean_lines, encodable, fold, quoted
 from hemory._values.zones import read_zone_name
 from hemory._vault import Vault
-
-Row = Mapping[str, Any]
 
 
 def restore_vault(vault: Vault, source: str | os.PathLike[str] | TextIO) -> None:
@@ -100,28 +99,10 @@ def _restore(vault: Vault, rows: Iterable[str | bytes], source: str) -> None:
                 line += 1
                 if text.strip():
                     restoration.take(json.loads(text))
-        except (Refusal, ValueError, RecursionError, struct.error) as error:
+        except (Refusal, TypeError, ValueError, RecursionError, struct.error) as error:
             raise InvalidInputError(f"{source}, line {line}: {error}") from error
         if not restoration.ended:
             raise InvalidInputError(f"{source} is cut off: it lacks its closing row")
-
-
-def _field(row: object, name: str, kind: type | UnionType) -> Any:
-    value = row.get(name) if isinstance(row, dict) else None
-    if not isinstance(value, kind):
-        raise InvalidInputError(f"{name} is missing or malformed: {quoted(value)}")
-    return value
-
-
-def _ensure(condition: object, problem: str) -> None:
-    if not condition:
-        raise InvalidInputError(problem)
-
-
-def _count(row: Row, name: str) -> int:
-    count: int = _field(row, name, int)
-    _ensure(0 <= count < 2**31, f"{name} is out of range")
-    return count
 
 
 def _checked(delta: Delta) -> Delta:
@@ -129,32 +110,23 @@ def _checked(delta: Delta) -> Delta:
     for person in (side for _, *sides in delta.people for side in sides if side):
         names = [person.name, *filter(None, [person.display_name])]
         is_clean = names == list(map(read_name, names)) and isinstance(person.notes, str | None)
-        _ensure(
+        ensure(
             is_clean and person.notes == (clean_lines(person.notes or "") or None),
             "a person in delta is malformed",
         )
     keys = (side.key for _, *sides in delta.voices for side in sides if side)
-    _ensure(all(isinstance(key, str | None) for key in keys), "a voice in delta is malformed")
-    _ensure(
+    ensure(all(isinstance(key, str | None) for key in keys), "a voice in delta is malformed")
+    ensure(
         all(type(n) is int and 0 < n < 2**50 for n in delta.person_numbers()),
         "a person in delta is out of range",
     )
     return delta
 
 
-def _are_numbers(given: object, allowed: range) -> bool:
-    return isinstance(given, list) and all(type(n) is int and n in allowed for n in given)
-
-
-def _marks(given: Any) -> list[int]:
-    _ensure(_are_numbers(given, range(2**63)), "marks is malformed")
-    return list(given)
-
-
 class _Restoration:
     def __init__(self, writer: VaultWriter) -> None:
         self._writer = writer
-        self._rows = 0
+        self._rows, self._version = 0, EXPORT_VERSION
         self._voices: dict[int, int] = {}  # ordinals in the export, to numbers here
         self._names: set[str] = set()
         self._reserved = range(0)  # a number for each place in the order of arrival
@@ -164,75 +136,79 @@ class _Restoration:
 
     def take(self, row: Any) -> None:
         kind = row.get("type") if isinstance(row, dict) else None
-        _ensure(self._rows or kind == HEADER_TYPE, "this is not an export of a vault")
-        _ensure(not self.ended, "there is more after the closing row")
+        ensure(self._rows or kind == HEADER_TYPE, "this is not an export of a vault")
+        ensure(not self.ended, "there is more after the closing row")
         readers = {
             "person": self._person,
             "voice": self._voice,
             "recording": self._recording,
             "conversation": self._conversation,
+            "erased": self._erased,
             "correction": self._correction,
             "change": self._change,
             "end": self._end,
         }
-        _ensure(not self._rows or str(kind) in readers, f"unexpected row type {quoted(kind)}")
+        ensure(not self._rows or str(kind) in readers, f"unexpected row type {quoted(kind)}")
         read_row = readers[str(kind)] if self._rows else self._header
-        read_row(row)
+        read_row(row if self._version == EXPORT_VERSION else as_current(row))
         self._rows += 1
 
     def _header(self, row: Row) -> None:
-        version = _field(row, "version", int)
-        _ensure(version >= 1, "version is out of range")
-        _ensure(version <= EXPORT_VERSION, f"export version {version} needs a newer hemory")
-        people_ever = _field(row, "people_ever", int)
-        _ensure(person_number_of(speaker_id_of(people_ever + 1)), "people_ever is out of range")
+        self._version = version = field_in(row, "version", int)
+        ensure(version >= 1, "version is out of range")
+        ensure(version <= EXPORT_VERSION, f"export version {version} needs a newer hemory")
+        people_ever = field_in(row, "people_ever", int)
+        ensure(person_number_of(speaker_id_of(people_ever + 1)), "people_ever is out of range")
         timezone = read_zone_name(row.get("timezone"))
-        arrivals = _field(row, "arrivals", int | None) or 0
-        _ensure(0 <= arrivals < 2**31, "arrivals is out of range")
+        arrivals = field_in(row, "arrivals", int | None) or 0
+        ensure(0 <= arrivals < 2**31, "arrivals is out of range")
         numbers = Numbers(self._writer)
         first = numbers.take(arrivals)
         self._reserved = range(first, first + arrivals)
         if "voices_ever" in row:
-            first = numbers.take(voices := _count(row, "voices_ever"))
+            first = numbers.take(voices := count_in(row, "voices_ever"))
             self._voices_ever = range(first, first + voices)
         settings = numbers.settings
         last_person = max(people_ever, settings.last_person)
         self._writer.put([evolve(settings, timezone=timezone, last_person=last_person)])
 
     def _person(self, row: Row) -> None:
-        number = person_number_of(_field(row, "speaker_id", str)) or 0
-        _ensure(0 < number <= read_settings(self._writer).last_person, "speaker_id is out of range")
+        number = person_number_of(field_in(row, "speaker_id", str)) or 0
+        ensure(0 < number <= read_settings(self._writer).last_person, "speaker_id is out of range")
         name, shown = read_name(row.get("name")), row.get("display_name")
         is_new = not find_one(self._writer, PersonRecord, "number", number)
-        _ensure(is_new and fold(name) not in self._names, "this person comes twice")
+        ensure(is_new and fold(name) not in self._names, "this person comes twice")
         self._names.add(fold(name))
-        notes = clean_lines(_field(row, "notes", str | None) or "") or None
+        notes = clean_lines(field_in(row, "notes", str | None) or "") or None
         change = SpeakerChange(self._writer)
         change.put(PersonRecord(number, name, read_name(shown) if shown else None, notes))
         apply_change(self._writer, change, compare=False)
 
     def _voice(self, row: Row) -> None:
-        ordinal, key = _field(row, "voice", int), _field(row, "key", str | None)
+        ordinal, key = field_in(row, "voice", int), field_in(row, "key", str | None)
         key = key and encodable(key)
         is_new = key is None or not find_one(self._writer, VoiceRecord, "key", key)
-        _ensure(is_new and ordinal not in self._voices, "this voice comes twice")
+        ensure(is_new and ordinal not in self._voices, "this voice comes twice")
         change = SpeakerChange(self._writer)
         is_listed = self._voices_ever is not None
         number = self._voice_at(ordinal) if is_listed else change.numbers.take()
         self._voices[ordinal] = number
-        speaker_id = _field(row, "speaker_id", str | None)
+        speaker_id = field_in(row, "speaker_id", str | None)
         person = require_person(self._writer, speaker_id).number if speaker_id else None
-        decision = _field(row, "dismissed", bool), _field(row, "ever_decided", bool)
+        decision = field_in(row, "dismissed", bool), field_in(row, "ever_decided", bool)
         change.put(VoiceRecord(number, key, person, *decision))
-        if centroid := _field(row, "centroid", dict | None):
-            model, count = read_key(centroid.get("model"), "model"), _field(centroid, "count", int)
-            _ensure(0 < count < 2**31, "count is out of range")
-            total = _field(centroid, "total", list)
+        if centroid := field_in(row, "centroid", dict | None):
+            model, count = (
+                read_key(centroid.get("model"), "model"),
+                field_in(centroid, "count", int),
+            )
+            ensure(0 < count < 2**31, "count is out of range")
+            total = field_in(centroid, "total", list)
             change.put(centroid_record(number, model, count, total))
-        for each in _field(row, "alike", list | None) or ():
-            _ensure(_are_numbers(each, range(-1000, 2**40)), "alike is malformed")
+        for each in field_in(row, "alike", list | None) or ():
+            ensure(are_numbers(each, range(-1000, 2**40)), "alike is malformed")
             other, cosine, sureness = each
-            _ensure(other in self._voices, "alike has an unknown voice")
+            ensure(other in self._voices, "alike has an unknown voice")
             change.put(likeness_record(self._voices[other], number, cosine, sureness))
         apply_change(self._writer, change, compare=False)
 
@@ -242,56 +218,39 @@ class _Restoration:
             raise InvalidInputError("a voice is out of range")
         return voices[ordinal - 1]
 
-    def _correction(self, row: Row) -> None:
-        stored: TranscriptRecord | None = None
-        if "recording" in row:
-            stored = stored_recording(self._writer, row["recording"])
-        elif "conversation" in row:
-            stored = find_conversation(self._writer, row["conversation"])
-        numbers = Numbers(self._writer)
-        number = stored.number if stored else numbers.take()
-        erased, edited, outlined, size = (
-            _count(row, k) for k in ("erased", "edited", "outlined", "size")
-        )
-        started_ms = _field(row, "started_ms", int | None)
-        outline = clean(_field(row, "outline", str))
-        _ensure(started_ms is None or started_ms in SPOKEN_MS, "started_ms is out of range")
-        at_end = _field(row, "end_is_touched", bool)
-        record = CorrectionRecord(
-            number, erased, edited, outline, outlined, started_ms, size, at_end
-        )
-        marks = [MarkRecord(mark, number) for mark in _marks(row.get("marks"))]
-        self._writer.put([numbers.settings, record, *marks])
-
     def _change(self, row: Row) -> None:
-        number, settings = _count(row, "change"), read_settings(self._writer)
-        _ensure(number > settings.last_change, "the changes are out of order")
+        number, settings = count_in(row, "change"), read_settings(self._writer)
+        ensure(number > settings.last_change, "the changes are out of order")
         at_ms, delta = to_ms(read_instant(row.get("at"), "at")), None
-        if given := _field(row, "delta", dict | None):
+        if given := field_in(row, "delta", dict | None):
             try:
                 renumbered = _checked(Delta.from_json(given)).renumbered(self._voice_at)
                 delta = storable_json(renumbered.to_json())
             except (LookupError, TypeError) as error:
                 raise InvalidInputError(f"delta is malformed: {error!r}") from None
         entry = ChangeRecord(
-            number, at_ms, clean(_field(row, "summary", str)), delta, _field(row, "undone", bool)
+            number,
+            at_ms,
+            clean(field_in(row, "summary", str)),
+            delta,
+            field_in(row, "undone", bool),
         )
         self._writer.put([evolve(settings, last_change=number), entry])
 
     def _recording(self, row: Row) -> None:
         content = Cleaned.of(Recording.from_dict(row)).content
         is_new = not find_one(self._writer, RecordingRecord, "id", content.id)
-        _ensure(is_new, "this recording comes twice")
-        ordinals, detached = _field(row, "voices", dict), _field(row, "detached", list)
+        ensure(is_new, "this recording comes twice")
+        ordinals, detached = field_in(row, "voices", dict), field_in(row, "detached", list)
         # Labels keep the order in which they were stored, so a second export reads the same.
         speaking = labels_as_they_first_speak(content)
-        _ensure(set(ordinals) == set(speaking), "voices does not list the labels of the lines")
+        ensure(set(ordinals) == set(speaking), "voices does not list the labels of the lines")
         change = SpeakerChange(self._writer)
         number = self._reserved_for(row) or change.numbers.take()
         labels = {}
         for label in ordinals:
-            ordinal = _field(ordinals, label, int | None)
-            _ensure(ordinal is None or ordinal in self._voices, f"{label} has an unknown voice")
+            ordinal = field_in(ordinals, label, int | None)
+            ensure(ordinal is None or ordinal in self._voices, f"{label} has an unknown voice")
             given, name = content.voiceprints.get(label, ABSENT), content.names.get(label)
             labels[label] = evolve(
                 new_label(change, change.numbers.take(), number, label, given),
@@ -301,63 +260,63 @@ class _Restoration:
             )
         change.put(*labels.values())
         apply_change(self._writer, change, compare=False)
-        store_lines(self._writer, empty_record(number, content), content.lines, labels)
-        self._source(row, number)
+        gaps = restore_history(self._writer, row, number, len(content.lines))
+        empty = empty_record(number, content, "" if row.get("title_is_erased") else content.title)
+        store_lines(self._writer, empty, content.lines, labels, gaps)
+
+    def _erased(self, row: Row) -> None:
+        numbers, started_ms = Numbers(self._writer), field_in(row, "started_ms", int | None)
+        ensure(started_ms is None or started_ms in SPOKEN_MS, "started_ms is out of range")
+        erased = ErasedRecord(numbers.take(), started_ms, read_zone_name(row.get("timezone")))
+        self._writer.put(
+            [numbers.settings, *([] if row.get("correction") and not row.get("gaps") else [erased])]
+        )
+        restore_history(self._writer, row, erased.number, 0)
+
+    def _correction(self, row: Row) -> None:
+        """Version 2 has the correction of a transcript in a row of its own."""
+        stored: TranscriptRecord | None = (
+            stored_recording(self._writer, row["recording"])
+            if "recording" in row
+            else find_conversation(self._writer, row.get("conversation"))
+        )
+        if stored:
+            restore_history(self._writer, row, stored.number, stored.size)
+        else:
+            self._erased(row)
 
     def _conversation(self, row: Row) -> None:
         id = read_conversation_id(row.get("id"))
-        _ensure(not find_conversation(self._writer, id), "this conversation comes twice")
-        messages = _field(row, "messages", list)
-        verbatim = _field(row, "verbatim", dict | None) or {}
+        ensure(not find_conversation(self._writer, id), "this conversation comes twice")
+        messages = field_in(row, "messages", list)
+        verbatim = field_in(row, "verbatim", dict | None) or {}
         for position in range(len(messages)):
             if str(position) in verbatim:
-                messages[position] = json.loads(_field(verbatim, str(position), str))
+                messages[position] = json.loads(field_in(verbatim, str(position), str))
         details = Details.read(
             row.get("title"), row.get("project"), row.get("times"), len(messages)
         )
-        if reserved := self._reserved_for(row):
-            self._writer.put([ConversationRecord(reserved, id, reserved, 0)])
-        bodies = encode_messages(messages)
-        conversation, stored = append_messages(self._writer, id, bodies, details, stamp=False)
-        self._source(row, conversation.number)
-        marks = _field(row, "marks", list | None) or [[]] * len(stored)
-        _ensure(len(marks) == len(stored), "marks does not have a list for each message")
-        self._writer.put(
-            MarkRecord(mark, conversation.number, message.number)
-            for message, its_marks in zip(stored, marks, strict=True)
-            for mark in _marks(its_marks)
-        )
+        numbers = Numbers(self._writer)
+        number = self._reserved_for(row) or numbers.take()
+        self._writer.put([numbers.settings])
+        gaps = restore_history(self._writer, row, number, len(messages))
+        title = "" if row.get("title_is_erased") else None
+        empty = ConversationRecord(number, id, number, 0, title, gap_count=len(gaps))
+        bodies, positions = encode_messages(messages), free_positions(0, gaps)
+        append_messages(self._writer, empty, bodies, details, positions=positions, stamp=False)
 
     def _reserved_for(self, row: Row) -> int | None:
-        arrival: int | None = _field(row, "arrival", int | None)
+        arrival: int | None = field_in(row, "arrival", int | None)
         if arrival is None:
             return None
         is_free = 0 < arrival <= len(self._reserved) and arrival not in self._arrived
-        _ensure(is_free, "arrival is out of range, or comes twice")
+        ensure(is_free, "arrival is out of range, or comes twice")
         self._arrived.add(arrival)
         return self._reserved[arrival - 1]
 
-    def _source(self, row: Row, number: int) -> None:
-        if source := _field(row, "source", dict | None):
-            opening, trail, path = (
-                clean(_field(source, k, str)) for k in ("opening", "trail", "path")
-            )
-            is_guess = _field(source, "start_is_guess", bool)
-            size, marks = _field(source, "size", int | None), _marks(source.get("marks") or [])
-            _ensure(0 <= (size or 0) < 2**63, "size is out of range")
-            digest, place = (
-                clean(_field(source, k, str | None) or "") for k in ("digest", "place")
-            )
-            self._writer.put(
-                [SourceRecord(number, opening, trail, path, is_guess, size or 0, digest, place)]
-            )
-            self._writer.put([MarkRecord(mark, number) for mark in marks])
-
     def _end(self, row: Row) -> None:
-        expected = _field(row, "rows", int)
-        _ensure(
-            expected == self._rows, f"the export had {expected} rows, and {self._rows} are here"
-        )
+        expected = field_in(row, "rows", int)
+        ensure(expected == self._rows, f"the export had {expected} rows, and {self._rows} are here")
         settings = read_settings(self._writer)
         if self._voices_ever is None:  # version 1 has no likenesses
             update_likenesses(self._writer, settings, (), ())

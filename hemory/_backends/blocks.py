@@ -62,7 +62,7 @@ class Block(NamedTuple):
     numbers: bytes
     folded: str | None  # None where lowering A to Z is the whole fold
     text: str  # a line of text for each line
-    first_position: int  # the lowest, as `last_position` is the highest; always 0 in format 1
+    first_position: int  # the lowest, as `last_position` is the highest. It may be 0 instead
 
     @classmethod
     def of(cls, id: int, lines: Sequence[StoredLine]) -> "Block":
@@ -138,6 +138,12 @@ class Block(NamedTuple):
 
 
 COLUMNS = ", ".join(Block._fields)
+
+
+def last_end_in(id: int, numbers: bytes) -> int:
+    """Say when the last line of a stored block ends."""
+    ends = (ms + duration for ms, _, duration, _ in _NUMBERS.iter_unpack(numbers))
+    return period_start(id >> SERIAL_BITS) + int(max(ends))
 
 
 @lru_cache(maxsize=256)

@@ -1,9 +1,9 @@
 """Working out what is new in a history, given the messages that are stored already.
 
-Saving a conversation, importing its file again and recording an agent's run all ask this. Each
-passes two lists of messages as JSON text, in a form in which equal messages are equal strings.
+Recording an agent's run asks this. It passes two lists of messages as JSON text, in a form in which
+equal messages are equal strings.
 
-An agent's history is the hard case. It has no ids, and its framework keeps editing it: a clock in
+An agent's history has no ids, and its framework keeps editing it: a clock in
 the system prompt moves on, old turns are dropped or summarised, and old tool results are cleared.
 Yet "yes" may truly be said twice, so a message is not old just because it has been seen before.
 `not_yet_stored` therefore first finds the point up to which the history retells what is stored.
@@ -14,14 +14,12 @@ such as a summary, and not even that if it is a cleared copy of a tool's call or
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from hemory._chats.messages import decode_message, objects_in
 
-Relation = Literal["same", "shorter", "longer", "different"]
 
-
-def shared_opening(stored: Sequence[str], given: Sequence[str]) -> int:
+def _shared_opening(stored: Sequence[str], given: Sequence[str]) -> int:
     """Count the messages with which both histories begin."""
     for index, (ours, theirs) in enumerate(zip(stored, given, strict=False)):
         if ours != theirs:
@@ -29,17 +27,8 @@ def shared_opening(stored: Sequence[str], given: Sequence[str]) -> int:
     return min(len(stored), len(given))
 
 
-def relation(stored: Sequence[str], given: Sequence[str]) -> Relation:
-    """Say whether `given` is the stored history, its beginning, its continuation, or neither."""
-    if shared_opening(stored, given) < min(len(stored), len(given)):
-        return "different"
-    if len(given) == len(stored):
-        return "same"
-    return "longer" if len(given) > len(stored) else "shorter"
-
-
-def not_yet_stored(stored: Sequence[str], given: Sequence[str]) -> list[str]:
-    """Pick out the messages of an agent's history that have not been recorded."""
+def not_yet_stored(stored: Sequence[str], given: Sequence[str]) -> list[int]:
+    """Give the indexes of the messages of an agent's history that have not been recorded."""
     left_out = set(stored).difference(given)
     calls = {block for body in left_out for block in _tool_blocks(body)}
     unseen = set(given).difference(stored)
@@ -53,7 +42,7 @@ def not_yet_stored(stored: Sequence[str], given: Sequence[str]) -> list[str]:
     for index, body in enumerate(given):
         unused[body] -= 1
         if index in after_retelling or (unused[body] < 0 and body not in cleared):
-            new.append(body)
+            new.append(index)
     return new
 
 
@@ -82,10 +71,10 @@ def _retold(stored: Sequence[str], given: Sequence[str], novel: set[str]) -> int
     places = [index for index, body in enumerate(given) if body in shared]
     theirs = [given[index] for index in places]
 
-    matched = max(shared_opening(ours, theirs), _overlap(ours, theirs))
+    matched = max(_shared_opening(ours, theirs), _overlap(ours, theirs))
     if anchors.in_order:
         here, there = ours.index(anchors.in_order[-1]), theirs.index(anchors.in_order[-1])
-        matched = max(matched, there + shared_opening(ours[here:], theirs[there:]))
+        matched = max(matched, there + _shared_opening(ours[here:], theirs[there:]))
 
     # A familiar turn right after a novel one was said again. The exception is the reply to the very
     # first turn of a longer history, since that first turn may just have a clock in it.
@@ -96,7 +85,7 @@ def _retold(stored: Sequence[str], given: Sequence[str], novel: set[str]) -> int
         and given[places[matched - 1] - 1] in novel
     ):
         matched -= 1
-    # So was a turn or two that matches only something in the middle of the past.
+    # One or two turns that match only the middle of what is stored were said again too.
     if matched < 3 and set(theirs[:matched]).isdisjoint([*stored[:1], *stored[-1:]]):
         return 0
     return places[matched - 1] + 1

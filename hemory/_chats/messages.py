@@ -1,16 +1,23 @@
 """Chat messages: their searchable text, and their stored form."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from hemory._storage.records import MessageRecord
+from hemory._values.credentials import without_credentials
 from hemory._values.errors import InvalidInputError, VaultError
 from hemory._values.limits import MESSAGE_DEPTH
-from hemory._values.text import encodable, fold, fold_ascii, quoted, squeeze_ascii_space
+from hemory._values.text import clean, encodable, fold, fold_ascii, quoted, squeeze_ascii_space
 
-_BULK = {"text": "text", "tool_result": "content", "tool_use": "input"}
+# The keys that give a message its shape. Every message has some, and nobody said them.
+_STRUCTURE = set(
+    """role content type text id name input output arguments function tool_calls tool_call_id
+    tool_use_id call_id item status annotations metadata""".split()
+)
+_ESCAPE = re.compile(r'\\+(?:u([0-9a-fA-F]{4})|[nrt]|(["/]))')
 
 
 def message_text(message: object) -> str:
@@ -46,39 +53,42 @@ def is_tool_use(message: object) -> bool:
     return not any(part.get("type") == "text" for part in objects_in(content))
 
 
-def every_text(value: object) -> Iterator[str]:
-    """Give each string and number in a message, but for its role and the types of its parts."""
-    pending = [value]
+def role_of(message: object) -> str:
+    role = message.get("role") if isinstance(message, Mapping) else None
+    return role if isinstance(role, str) and role else "unknown"
+
+
+def unescaped(text: str) -> str:
+    """Undo the escapes of any JSON inside a text, such as a tool's result."""
+    if "\\" not in text:
+        return text
+    text = _ESCAPE.sub(lambda m: chr(int(m[1], 16)) if m[1] else m[2] or " ", text)
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def erasable_texts(message: object) -> set[str]:
+    """Give, folded, all that a message holds: its text as tools show it, and each key and value."""
+    texts, pending = {message_text(message)}, [message]
     while pending:
         value = pending.pop()
         if isinstance(value, dict):
-            pending += [item for key, item in value.items() if key not in ("role", "type")]
+            pending += [key for key in value if key not in _STRUCTURE]
+            pending += [item for key, item in value.items() if not _is_a_kind(key, item)]
         elif isinstance(value, list):
             pending += value
         elif value is not None:
-            yield str(value)
-            if isinstance(value, str) and "\\u" in value:  # JSON in JSON, as in a call's arguments
-                with suppress(ValueError, RecursionError):
-                    pending.append(json.loads(value))
+            texts.add(str(value))
+    return {fold(clean(text)) for text in {*texts, *map(unescaped, texts)}}
 
 
-def _unsearched(message: object) -> object:
-    """Leave out of a message the bulk of what `message_text` gives."""
-    if not isinstance(message, dict):
-        return message
-    content = message.get("content")
-    if not isinstance(content, list | str):
-        return message
-    parts = [
-        part | {_BULK[part["type"]]: None} if _is_plain_part(part) else part
-        for part in (content if isinstance(content, list) else ())
-    ]
-    return message | {"content": parts}
-
-
-def _is_plain_part(part: Any) -> bool:
-    field = isinstance(part, dict) and _BULK.get(str(part.get("type")))
-    return bool(field) and (field == "input" or isinstance(part.get(field), str))
+def _is_a_kind(key: str, value: object) -> bool:
+    """Whether it is a message's role or the type of a part."""
+    return (
+        key in ("role", "type")
+        and isinstance(value, str)
+        and value.isidentifier()
+        and value.islower()
+    )
 
 
 def objects_in(value: object) -> list[Mapping[str, Any]]:
@@ -172,12 +182,27 @@ def searched_texts(message: MessageRecord) -> list[str]:
         message: A stored message.
 
     Returns:
-        Its `message_text` with A to Z lowered, and also fully folded if that differs. The last item
-        has the rest of its strings, folded, in which only `forget` looks.
+        Its `message_text` with A to Z lowered and fully folded, and each key and value in which
+        `forget` looks.
 
     Raises:
         VaultError: The message's body is not JSON.
     """
     decoded = decode_message(message.body)
-    text, rest = message_text(decoded), " ".join(every_text(_unsearched(decoded)))
-    return [*dict.fromkeys([fold_ascii(text), fold(text)]), fold(rest)]
+    text = message_text(decoded)
+    return sorted({fold_ascii(text), fold(text), *erasable_texts(decoded)})
+
+
+def with_each_text(change: Callable[[str], str], value: Any) -> Any:
+    """Copy a JSON value, with a change made to every string in it, keys included."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {change(key): with_each_text(change, item) for key, item in value.items()}
+    return [with_each_text(change, item) for item in value] if isinstance(value, list) else value
+
+
+def redacted_body(body: str) -> str:
+    counts: Counter[str] = Counter()
+    message = without_credentials(decode_message(body), counts)
+    return storable_json(message) if counts else body

@@ -14,9 +14,10 @@ _TOOL_NAME = re.compile(
 )
 _COMMAND = re.compile(r"(?:^|[\s/;&|(])hemory (?:--vault \S+ )?(?:find|list|show|search|chats)\b")
 # A page's header or a row of `transcript_search`, perhaps inside what a client wraps around it.
-_ANSWER = re.compile(
-    r"# (?:passages|kw|window|recording|chat|total|speaker)=.{0,1500}?\| more=(?:true|false)"
-    r"|#\d+ (?:user|assistant|tool): "
+ANSWER = re.compile(
+    r"# (?:passages|kw|window|recording|chat|total|speaker|suggestions)="
+    r".{0,1500}?\| more=(?:true|false)"
+    r"|#\d+ (?:user|assistant|tool|system): "
 )
 _WRAPPING, _HEADER = 200, 2_000  # code points
 
@@ -37,7 +38,7 @@ def without_hemory(messages: Iterable[Any]) -> Iterator[Any]:
 
     def is_answer(content: object) -> bool:
         text = content if isinstance(content, str) else message_text({"content": content})
-        found = _ANSWER.search(text, 0, _HEADER)
+        found = ANSWER.search(text, 0, _HEADER)
         return found is not None and found.start() < _WRAPPING
 
     return _without(messages, is_call, is_answer)

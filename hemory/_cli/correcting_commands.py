@@ -46,7 +46,7 @@ def forget(options: Namespace) -> int:
             time = getattr(options, bound)
             conditions[bound] = time and vaults.with_offset(time, vault)
         report = erase(vault, **conditions, dry_run=True)
-        if report.recordings or report.conversations:
+        if report.recordings or report.conversations or report.people:
             impact = f"This would erase {_extent(report)} for good."
             if options.dry_run:
                 terminal.say(impact)
@@ -56,6 +56,8 @@ def forget(options: Namespace) -> int:
                 return 1
             terminal.say(f"Erased {_extent(erase(vault, **conditions))}.")
         else:
+            if not options.dry_run:
+                erase(vault, **conditions)  # an edit may have left the words in the file
             terminal.say("Nothing meets those conditions.")
         if options.compact and not options.dry_run:
             vault.compact()
@@ -65,4 +67,7 @@ def forget(options: Namespace) -> int:
 def _extent(report: ForgetReport) -> str:
     lines = f"{counted(report.lines, 'line')} in {counted(len(report.recordings), 'recording')}"
     chats = counted(len(report.conversations), "conversation")
-    return f"{lines} and {counted(report.messages, 'message')} in {chats}"
+    notes = f", and notes on {counted(len(report.people), 'person', 'people')}" * bool(
+        report.people
+    )
+    return f"{lines} and {counted(report.messages, 'message')} in {chats}{notes}"

@@ -47,7 +47,16 @@ def run(options: Namespace) -> int:
 
 
 def import_options(vault: Vault, options: Namespace) -> Options:
-    names = {"started_at", "timezone", "format", "encoding", "replace", "redact"}
+    names = {
+        "started_at",
+        "timezone",
+        "format",
+        "encoding",
+        "replace",
+        "redact",
+        "as_new",
+        "is_sync",
+    }
     # The zone of Windows has no IANA name, though its clock is right.
     clock = tzlocal() if vaults.machine_zone() is None else None
     given = {name: value for name, value in vars(options).items() if name in names}

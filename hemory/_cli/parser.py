@@ -51,12 +51,15 @@ def _importing(add: _AddCommand) -> None:
     command.add_argument("--timezone", metavar="ZONE", help="of the recordings, and of a new vault")
     command.add_argument("--format", help="instead of telling it from the content")
     command.add_argument("--encoding", help="instead of telling it from the content")
-    command.add_argument("--replace", action="store_true", help="store files that were edited")
+    way = command.add_mutually_exclusive_group()
+    way.add_argument("--replace", action="store_true", help="take the version of an edited file")
+    way.add_argument("--as-new", action="store_true", help="store it beside what the vault has")
     command.add_argument("--dry-run", action="store_true", help="show how they would be read")
     command.add_argument("--verbose", action="store_true", help="list each file, however many")
     _redact_option(command)
 
     command = add("sync", sync_command.run, "import what is new in agents' logs, or in folders")
+    command.set_defaults(is_sync=True)
     command.add_argument("folders", nargs="*", type=Path, metavar="FOLDER")
     command.add_argument("--watch", action="store_true", help="keep doing so until Ctrl-C")
     command.add_argument("--timezone", metavar="ZONE", help="of the recordings, and of a new vault")
@@ -121,7 +124,7 @@ def _correcting(add: _AddCommand) -> None:
     command.add_argument("--conversation-id", metavar="ID", help="in this conversation")
     command.add_argument("--containing", metavar="TEXT", help="whatever holds this, in any case")
     command.add_argument("--dry-run", action="store_true", help="only count")
-    command.add_argument("--compact", action="store_true", help="then erase it from the file")
+    command.add_argument("--compact", action="store_true", help="then shrink the file")
     _yes_option(command)
 
 
@@ -134,7 +137,7 @@ def _upkeep(add: _AddCommand) -> None:
     command = add("delete", vault_commands.delete, "delete a recording or a conversation")
     command.add_argument("id", metavar="ID")
     command.add_argument("--chat", action="store_true", help="the id is a conversation's")
-    command.add_argument("--compact", action="store_true", help="then erase it from the file")
+    command.add_argument("--compact", action="store_true", help="then shrink the file")
     _yes_option(command)
 
     command = add("export", vault_commands.export, "write the whole vault as JSON Lines")
@@ -149,7 +152,12 @@ def _upkeep(add: _AddCommand) -> None:
     command.add_argument("--reindex", action="store_true", help="rebuild the indexes first")
 
     command = add("mcp", tool_commands.mcp, "serve the tools to an MCP client over stdio")
-    command.add_argument("--tools", metavar="NAMES", help="all, or some names with commas between")
+    command.add_argument(
+        "--tools",
+        default="all",
+        metavar="NAMES",
+        help="all, specified, or names with commas between",
+    )
     fake = command.add_mutually_exclusive_group()
     fake.add_argument("--sample", action="store_true", help="serve the sample vault, in memory")
     fake.add_argument("--from", dest="export", metavar="EXPORT", help="serve an export, in memory")
@@ -171,8 +179,8 @@ def _vault_option(parser: ArgumentParser) -> None:
 
 
 def _redact_option(command: ArgumentParser) -> None:
-    help = "take credentials out of chats; by default, of agents' logs and Claude.ai exports"
-    command.add_argument("--redact", action=BooleanOptionalAction, help=help)
+    help = "take credentials out before storing"
+    command.add_argument("--redact", action=BooleanOptionalAction, default=True, help=help)
 
 
 def _yes_option(command: ArgumentParser) -> None:

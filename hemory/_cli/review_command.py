@@ -33,7 +33,7 @@ def run(options: Namespace) -> int:
 class _Review:
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
-        self._toolkit = Toolkit(vault, tools="all")
+        self._toolkit = Toolkit(vault)
         self.changes = 0
 
     def suggestions(self) -> None:

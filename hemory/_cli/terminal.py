@@ -13,9 +13,12 @@ from contextlib import contextmanager
 from operator import methodcaller
 from typing import TextIO
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+from hemory._values.text import STEERING, inert_json
+
 # The library names its own arguments in its messages.
-_ARGUMENT = re.compile(r"\breplace=True|\b(started_at|timezone|encoding|format)=(?:'([\w-]+)')?")
+_ARGUMENT = re.compile(
+    r"\b(replace|as_new|started_at|timezone|encoding|format)=(?:True|'([\w-]+)')?"
+)
 
 
 def prepare_streams() -> None:
@@ -32,13 +35,17 @@ def say(text: str, stream: TextIO | None = None, end: str = "\n") -> None:
 
 
 def visible(text: str) -> str:
-    return _CONTROL.sub(lambda code: f"\\x{ord(code[0]):02x}", text)
+    return STEERING.sub(lambda code: _escape(ord(code[0])), text)
+
+
+def _escape(code: int) -> str:
+    return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
 
 
 def say_json(value: object) -> None:
     """Print one line of JSON, with dates and times in ISO 8601."""
     text = json.dumps(value, ensure_ascii=False, default=methodcaller("isoformat"))
-    print(_CONTROL.sub(lambda code: f"\\u{ord(code[0]):04x}", text))
+    print(inert_json(text))
 
 
 def has_colour() -> bool:
@@ -56,7 +63,7 @@ def one_line(text: str) -> str:
 
 def with_flags(message: str) -> str:
     def flag(match: re.Match[str]) -> str:
-        name = (match[1] or "replace").replace("_", "-")
+        name = match[1].replace("_", "-")
         return f"--{name} {match[2]}" if match[2] else f"--{name}"
 
     return _ARGUMENT.sub(flag, message).replace("reindex()", "`hemory check --reindex`")

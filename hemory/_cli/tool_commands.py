@@ -13,7 +13,7 @@ from attrs import asdict
 from hemory import parse
 from hemory._archive.restore import restore_vault
 from hemory._backends.memory.vault import MemoryVault
-from hemory._chats.conversations import find_conversation
+from hemory._chats.storing import find_conversation
 from hemory._cli import highlighting, terminal, vaults
 from hemory._storage.records import RecordingRecord
 from hemory._toolkit.tool import answer_to
@@ -102,9 +102,7 @@ def _write(options: Namespace) -> int:
     if options.tool.takes("confirm"):
         arguments["confirm"] = True  # with `approve`, this only asks for the question to be put
     with vaults.existing(options, read_only=False) as vault:
-        toolkit = Toolkit(
-            vault, tools="all", approve=lambda impact: options.yes or terminal.agrees(impact)
-        )
+        toolkit = Toolkit(vault, approve=lambda impact: options.yes or terminal.agrees(impact))
         answer = answer_to(toolkit[options.tool.name], arguments)
     if answer.status == "ok":
         terminal.say(answer.text)
@@ -123,7 +121,7 @@ def _chats(options: Namespace) -> int:
                 terminal.say("\n".join(ids))
             return 0
         most = max(options.limit or transcript_search.MAX_RESULTS, 1)
-        toolkit = Toolkit(vault, max_results=most, unicode_case=True)
+        toolkit = Toolkit(vault, max_results=most)
         result = toolkit.call(options.tool.name, _arguments(options))
     if result.is_error:
         return _refuse(result.text)
@@ -137,7 +135,7 @@ def mcp(options: Namespace) -> int:
     with _vault_to_serve(options) as vault:
         # The SDK reads its input in a thread, which KeyboardInterrupt would have to wait for.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-        tools = options.tools if options.tools in (None, "all") else options.tools.split(",")
+        tools = options.tools if options.tools in ("all", "specified") else options.tools.split(",")
         toolkit = Toolkit(
             vault,
             tools=tools,

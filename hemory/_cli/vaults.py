@@ -1,6 +1,7 @@
 """Opening the vault that a command names."""
 
 import os
+import re
 from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +20,13 @@ from hemory._vault import Vault
 
 if TYPE_CHECKING:
     from hemory.postgres import PostgresVault
+
+
+# A URL, or libpq's settings such as `host=db dbname=hemory`.
+_SERVER = re.compile(
+    r"postgres(?:ql)?[:+]|(?:.*\s)?(?:host|hostaddr|port|dbname|user|password|service)\s*=",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 def existing(options: Namespace, *, read_only: bool) -> "SQLiteVault | PostgresVault":
@@ -85,7 +93,7 @@ def _given(options: Namespace) -> str:
 
 
 def _url(options: Namespace) -> str | None:
-    if _given(options).lower().startswith(("postgresql:", "postgres:", "postgresql+")):
+    if _SERVER.match(_given(options)):
         return _given(options)
     if hasattr(options, "vault_name"):
         raise InvalidInputError("--vault-name goes with a postgresql:// URL")

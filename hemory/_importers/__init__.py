@@ -22,7 +22,8 @@ def import_file(
     format: str | None = None,
     encoding: str | None = None,
     replace: bool = False,
-    redact: bool | None = None,
+    as_new: bool = False,
+    redact: bool | None = True,
 ) -> ImportReport:
     """Import a transcript or a chat log from a file, whole or not at all.
 
@@ -37,22 +38,24 @@ def import_file(
             read. By default those are read in the user's zone.
         format: The name of its format, such as `vtt`. By default it is told from the content.
         encoding: The name of its encoding. By default it is told from the content.
-        replace: Whether to store a file that has been edited since it was imported.
-        redact: Whether to take well-known kinds of credential out of chats. By default that is done
-            for agents' logs and Claude.ai exports, and not for ChatGPT exports or message lists.
+        replace: Whether to take the file's version of a transcript that is stored with other
+            content. What was erased stays so.
+        as_new: Whether to store all of the file as new, beside whatever the vault has of it.
+        redact: Whether to take credentials out before storing.
 
     Returns:
         A report of what was stored, skipped and guessed.
 
     Raises:
-        ConflictError: The file has been edited since it was imported, and `replace` is false.
+        ConflictError: The vault can show neither that the file is a state of a stored transcript,
+            nor that it is not. `replace` or `as_new` settles that.
         InvalidInputError: The file cannot be read, or is in no known format. The message gives its
             name and the place in it.
         VaultError: The storage failed, or is read-only.
     """
     from hemory._importers.run import Options, run_import
 
-    options = Options.read(vault, started_at, timezone, format, encoding, replace, redact)
+    options = Options.read(vault, started_at, timezone, format, encoding, replace, redact, as_new)
     return run_import(vault, path, options)
 
 
@@ -60,7 +63,7 @@ def sync(
     vault: Vault,
     folders: Iterable[str | os.PathLike[str]] | None = None,
     *,
-    redact: bool | None = None,
+    redact: bool | None = True,
     progress: Callable[[int, int], object] | None = None,
 ) -> SyncReport:
     """Import whatever is new in the logs of coding agents, or in some folders.
@@ -86,4 +89,6 @@ def sync(
     from hemory._importers.run import Options
     from hemory._importers.syncing import Syncer, places_to_sync
 
-    return Syncer(vault, Options.read(vault, redact=redact)).run(places_to_sync(folders), progress)
+    return Syncer(vault, Options.read(vault, redact=redact, is_sync=True)).run(
+        places_to_sync(folders), progress
+    )

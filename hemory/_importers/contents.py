@@ -52,6 +52,7 @@ class Content:
     size: int | None  # None if only unpacking it can tell
     modified: float
     member: str | None = None  # its name, if it is in a zip
+    inode: str = ""  # with its time of change, if it is in no zip
 
     @property
     def is_plain(self) -> bool:
@@ -61,7 +62,8 @@ class Content:
 def contents_of(path: Path, stack: ExitStack) -> tuple[list[Content], int]:
     """Find what to import from a file, and count the other files that it holds."""
     status = path.stat()
-    file = Content(path, lambda: path.open("rb"), status.st_size, status.st_mtime)
+    inode = f"{status.st_ino} {status.st_mtime_ns}" if status.st_ino else ""
+    file = Content(path, lambda: path.open("rb"), status.st_size, status.st_mtime, inode=inode)
     with file.open() as stream:
         head = stream.read(8)
     if not head.startswith(_ZIP):

@@ -34,7 +34,7 @@ class Prefix(NamedTuple):
     form: str
 
 
-Verdict = Prefix | Literal["doubt", "heading"] | None  # None is plain speech
+Opening = Prefix | Literal["doubt", "heading"] | None  # None is plain speech
 
 
 def prefix_of(text: str) -> Prefix | None:
@@ -82,7 +82,7 @@ class Habit:
     def recurs(self, speaker: str) -> bool:
         return self._times[speaker] > (2 if is_sentence(speaker) else 1)
 
-    def judge(self, text: str) -> Verdict:
+    def judge(self, text: str) -> Opening:
         prefix = prefix_of(text) if self.exists else None
         if prefix is None or self.recurs(prefix.speaker) or is_unnamed(prefix.speaker):
             return prefix
@@ -100,7 +100,7 @@ class Habit:
         fits = is_marked or is_free_form or looks_like_name(prefix.speaker)
         return prefix if fits and prefix.form in (self._form, "bracket") else "doubt"
 
-    def judge_inside(self, text: str) -> Verdict:
+    def judge_inside(self, text: str) -> Opening:
         """In the middle of a paragraph or a cue, a colon is likelier to be part of the speech."""
         prefix = prefix_of(text)
         if prefix is None or self._times[prefix.speaker] or is_unnamed(prefix.speaker):

@@ -12,18 +12,18 @@ from datetime import UTC, datetime, tzinfo
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from attrs import evolve, frozen
 
-from hemory._chats.conversations import rewrite_in_order_of_time
+from hemory._chats.messages import encode_messages
+from hemory._chats.shapes.blocks import converted
+from hemory._chats.shapes.imported import made_searchable
+from hemory._chats.storing import Details, rewrite_in_order_of_time
 from hemory._importers import formats
 from hemory._importers.assemble import assemble
 from hemory._importers.contents import Content, contents_of, opened_if_word
 from hemory._importers.logs import read_log, still_holds
-from hemory._importers.reconcile import RecordingReconciler
-from hemory._importers.reconcile_chats import ChatReconciler
-from hemory._importers.redaction import redacted, with_each_text
 from hemory._importers.replies import has_more_pages, with_what_it_names
 from hemory._importers.source import Notes, Source
 from hemory._importers.start_time import (
@@ -33,15 +33,20 @@ from hemory._importers.start_time import (
     inferred_start,
     start_in_name,
 )
+from hemory._importers.store.chats import store_chat
+from hemory._importers.store.origins import Origin, free_id
+from hemory._importers.store.recordings import Arrival, store_recording
+from hemory._importers.store.turns import store_part
 from hemory._importers.transcript import Bookmark, Chat, LogPart, NotATranscriptError, Transcript
-from hemory._importers.turns import TurnWriter
+from hemory._reconciling.verdict import Intent
 from hemory._storage.files import files_of, read_path
 from hemory._storage.lookup import read_settings
 from hemory._storage.protocols import VaultWriter
+from hemory._storage.records import ConversationRecord
+from hemory._values.credentials import redacted, without_credentials
 from hemory._values.errors import ConflictError, InvalidInputError
 from hemory._values.instants import iso_utc, to_ms
 from hemory._values.names import as_id
-from hemory._values.recording import Recording
 from hemory._values.reports import ImportReport, LoadReport, Status
 from hemory._values.text import counted
 from hemory._values.zones import load_zone, read_zone_name, zone_names
@@ -57,8 +62,8 @@ class Options:
     local_zone: tzinfo | None  # in which a time without an offset is read
     format: str | None
     encoding: str | None
-    replace: bool
-    redact: bool | None
+    intent: Intent
+    redact: bool
 
     @classmethod
     def read(
@@ -69,7 +74,9 @@ class Options:
         format: str | None = None,
         encoding: str | None = None,
         replace: bool = False,
-        redact: bool | None = None,
+        redact: bool | None = True,
+        as_new: bool = False,
+        is_sync: bool = False,
         local_clock: tzinfo | None = None,
     ) -> Self:
         """Times are read by `local_clock` if no zone has been named."""
@@ -78,7 +85,10 @@ class Options:
             zone_name = timezone or read_settings(reader).timezone
         local_zone = load_zone(zone_name) if zone_name in zone_names() else local_clock
         start = None if started_at is None else given_start(started_at, local_zone)
-        return cls(start, timezone, local_zone, format, encoding, replace, redact)
+        if replace and as_new:
+            raise InvalidInputError("give replace=True or as_new=True, and not both")
+        intent = Intent(replace, as_new, is_sync)
+        return cls(start, timezone, local_zone, format, encoding, intent, redact is not False)
 
 
 class Step(NamedTuple):
@@ -111,8 +121,8 @@ class FileImport:
         self._conversations: dict[str, Status] = {}
         self._redactions: Counter[str] = Counter()
         self._is_empty = True
-        redact = options.redact is not False
-        self._turns = TurnWriter(self._redactions, replace=options.replace, redact=redact)
+        self._held_back = 0
+        self._new_ids: dict[str, str] = {}  # of the logs that are stored as new
 
     @property
     def is_archive(self) -> bool:
@@ -160,6 +170,7 @@ class FileImport:
             guessed=gathered("guessed"),
             warnings=gathered("warnings") + empty,
             redacted=dict(self._redactions),
+            held_back=self._held_back,
         )
 
     def _steps_of_archive(
@@ -200,70 +211,107 @@ class FileImport:
         is_reply = first and isinstance(first[0], Transcript | Chat)
         if is_reply and has_more_pages(source.json_if_read):
             source.warnings.append("this is one page of a longer reply; fetch and import the rest")
-        for item in chain(first, items):
-            store = partial(self._store, item, source, len(first) == 1)
+        origin = Origin(
+            source.path.stem,
+            source.real_path,
+            content.inode,
+            vars(source).get("text", ""),
+            0,
+            len(first) == 1,
+        )
+        for ordinal, item in enumerate(chain(first, items)):
+            store = partial(self._store, item, source, evolve(origin, ordinal=ordinal))
             self._is_empty &= not (size := _size_of(item))
             yield Step(store, size, item.bookmark if isinstance(item, LogPart) else None)
 
-    def _store(self, item: formats.Item, source: Source, alone: bool, writer: VaultWriter) -> None:
-        replace = self._options.replace
-        reconciler = RecordingReconciler(writer, source, replace, alone=alone)
+    def _store(
+        self, item: formats.Reading, source: Source, origin: Origin, writer: VaultWriter
+    ) -> None:
+        intent, found = self._options.intent, Counter[str]()
         if isinstance(item, LogPart):
-            self._note_status(item.id, self._turns.store(writer, item))
+            if intent.as_new:
+                if item.id not in self._new_ids:
+                    self._new_ids[item.id] = free_id(writer, ConversationRecord, item.id)
+                item = evolve(item, id=self._new_ids[item.id])
+            id, status, held_back, found = store_part(
+                writer, item, intent, redact=self._options.redact
+            )
         elif isinstance(item, Chat):
-            self._store_chat(ChatReconciler(writer, source, replace, alone=alone), item)
-        elif isinstance(item, Transcript):
-            self._store_transcript(reconciler, source, item)
+            messages, title = converted(map(made_searchable, item.messages)), item.title
+            if self._options.redact:
+                encode_messages(messages)
+                messages, title = without_credentials([messages, title], found)
+            id, status, held_back = store_chat(
+                writer, messages, Details(title, None, item.times), origin, intent
+            )
         else:
-            self._store_native(reconciler, *item)
-
-    def _note_status(self, id: str, status: Status | None) -> None:
-        """A conversation may come in several parts, and its first change names them all."""
+            self._store_recording(writer, item, source, origin)
+            return
+        self._held_back += held_back
         if status and self._conversations.get(id, "unchanged") == "unchanged":
             self._conversations[id] = status
-
-    def _store_chat(self, reconciler: ChatReconciler, chat: Chat) -> None:
-        found: Counter[str] = Counter()
-        tidy = partial(redacted, counts=found) if self._options.redact else str
-        id, status = reconciler.chat(chat, partial(with_each_text, tidy))
-        self._note_status(id, status)
         if status != "unchanged":
             self._redactions += found
 
-    def _store_native(
-        self, reconciler: RecordingReconciler, where: str, recording: Recording
+    def _store_recording(
+        self, writer: VaultWriter, item: Any, source: Source, origin: Origin
     ) -> None:
-        if self._options.start or (self._options.timezone and not recording.timezone):
-            start = self._options.start or recording.started_at
-            zone = recording.timezone or self._options.timezone
-            recording = evolve(recording, started_at=start, timezone=zone)
-        try:
-            self._recordings.append(reconciler.recording_with_id(recording))
-        except (InvalidInputError, ConflictError) as error:
-            raise type(error)(f"{where}: {error}") from None
-
-    def _store_transcript(
-        self, reconciler: RecordingReconciler, source: Source, transcript: Transcript
-    ) -> None:
-        zone = self._options.local_zone or UTC
-        transcript = with_what_it_names(transcript, source.json_if_read)
-        start = self._start_of(source, transcript, zone)
-        if transcript.has_times_of_day:
-            said, start = as_offsets(transcript.said, start, zone)
-            transcript = evolve(transcript, said=said)
-        id, title = as_id(transcript.id or "new"), transcript.title or source.path.stem
-        recording = assemble(transcript, id, start.at, self._options.timezone, title)
-        if not recording.lines:
-            if transcript.id:
-                source.skipped.append(f"{transcript.id}, which has no speech")
-            return
-        if transcript.id and start.source == "stated":
-            report = reconciler.recording_with_id(recording)
-        else:
+        where, start = "", None
+        if isinstance(item, Transcript):
+            zone = self._options.local_zone or UTC
+            transcript = with_what_it_names(item, source.json_if_read)
+            start = self._start_of(source, transcript, zone)
+            if transcript.has_times_of_day:
+                said, start = as_offsets(transcript.said, start, zone)
+                transcript = evolve(transcript, said=said)
+            id, title = as_id(transcript.id or "new"), transcript.title or source.path.stem
+            recording = assemble(transcript, id, start.at, self._options.timezone, title)
+            if not recording.lines:
+                if transcript.id:
+                    source.skipped.append(f"{transcript.id}, which has no speech")
+                return
             in_name = None if start.source == "stated" else start_in_name(source.path.name, zone)
-            report = reconciler.recording_without_id(recording, start.is_guess, in_name)
+            arrival = Arrival(
+                recording,
+                bool(transcript.id) and start.source == "stated",
+                start.is_guess,
+                bool(self._options.start),
+                to_ms(in_name) if in_name else None,
+            )
+        else:
+            where, recording = f"{item[0]}: ", item[1]
+            if self._options.start or (self._options.timezone and not recording.timezone):
+                recording = evolve(
+                    recording,
+                    started_at=self._options.start or recording.started_at,
+                    timezone=recording.timezone or self._options.timezone,
+                )
+            arrival, origin = Arrival(recording, has_id=True), evolve(origin, text="")
+        found = Counter[str]()
+        if self._options.redact:
+            texts = [redacted(line.text, found) for line in recording.lines]
+            title2 = recording.title and redacted(recording.title, found)
+            if found:
+                lines = [
+                    evolve(line, text=text)
+                    for line, text in zip(recording.lines, texts, strict=True)
+                ]
+                arrival = evolve(arrival, recording=evolve(recording, lines=lines, title=title2))
+        try:
+            report, reads_differently = store_recording(
+                writer, arrival, origin, self._options.intent
+            )
+        except (InvalidInputError, ConflictError) as error:
+            raise type(error)(f"{where}{error}") from None
         self._recordings.append(report)
-        if report.status == "added":
+        self._held_back += report.lines_held_back
+        if report.status != "unchanged":
+            self._redactions += found
+        if reads_differently:
+            source.warnings.append(
+                f"{report.recording_id} is read differently now; replace=True corrects it"
+            )
+        if start and report.status == "added":
             _note_guesses(source, transcript, start)
 
     def _start_of(self, source: Source, transcript: Transcript, zone: tzinfo) -> Start:
@@ -297,7 +345,7 @@ def _note_guesses(source: Source, transcript: Transcript, start: Start) -> None:
         source.guessed.append(f"times for {lines} without one, just after what came before")
 
 
-def _size_of(item: formats.Item) -> int:
+def _size_of(item: formats.Reading) -> int:
     """Estimate the bytes that an item takes to store. It is 0 if nothing in it was said."""
     if isinstance(item, LogPart):
         return item.size if item.turns else 0

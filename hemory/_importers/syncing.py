@@ -15,7 +15,7 @@ from itertools import chain
 
 from attrs import asdict, define, evolve, frozen
 
-from hemory._chats.conversations import rewrite_in_order_of_time
+from hemory._chats.storing import rewrite_in_order_of_time
 from hemory._importers.agent_folders import agent_folders
 from hemory._importers.contents import PACKED_ENDINGS, POSSIBLE_ENDINGS, TRANSCRIPT_ENDINGS
 from hemory._importers.folders import walk
@@ -25,7 +25,13 @@ from hemory._storage.files import read_path
 from hemory._storage.marks import mark_of
 from hemory._storage.polite import PoliteWriter
 from hemory._storage.protocols import VaultWriter
-from hemory._storage.records import SyncedFileRecord
+from hemory._storage.records import (
+    ConversationRecord,
+    FeedRecord,
+    RecordingRecord,
+    SyncedFileRecord,
+    TranscriptRecord,
+)
 from hemory._values.errors import ConflictError, InvalidInputError
 from hemory._values.reports import SyncReport
 from hemory._values.text import quoted
@@ -139,7 +145,8 @@ class Syncer:
                 found[place.folder] += 1
                 number, stamp = mark_of(path), f"{status.st_size} {status.st_mtime_ns}"
                 before = known.get(number)
-                if stamp not in (before and before.stamp, self._failed.get(path)):
+                is_known = before and before.stamp in (stamp, str(status.st_mtime_ns))
+                if not is_known and stamp != self._failed.get(path):
                     record = SyncedFileRecord(number, stamp, before.bookmark if before else None)
                     work = FileImport(self._vault, path, self._options)
                     changed[path] = _File(path, status, record, work)
@@ -190,6 +197,7 @@ def _take(writer: VaultWriter, file: _File, step: Step | None) -> None:
     if step is None:
         if not file.failure:
             writer.put([file.record])
+        _note_feeds(writer, file)
         return
     try:
         with file.work.naming_errors():
@@ -199,3 +207,15 @@ def _take(writer: VaultWriter, file: _File, step: Step | None) -> None:
     if step.bookmark and not file.failure:
         file.record = evolve(file.record, bookmark=json.dumps(asdict(step.bookmark)))
         writer.put([evolve(file.record, stamp="")])
+
+
+def _note_feeds(writer: VaultWriter, file: _File) -> None:
+    report = file.work.report()
+    found: list[TranscriptRecord] = [
+        *writer.find(RecordingRecord, "id", [r.recording_id for r in report.recordings]),
+        *writer.find(ConversationRecord, "id", report.conversations),
+    ]
+    number = file.record.number
+    writer.put(
+        FeedRecord(mark_of(str(number), str(each.number)), each.number, number) for each in found
+    )

@@ -42,10 +42,8 @@ class Transcript:
 @frozen
 class Chat:
     messages: Sequence[Any]
-    id: str | None = None
     title: str | None = None
     times: Sequence[int | None] = ()  # in milliseconds, for each message or for none
-    in_0_1_0: Sequence[Any] = ()  # the messages as that release read them, if that was another way
 
 
 @frozen
@@ -57,6 +55,7 @@ class Turn:
     ms: int | None
     shared: Sequence[str] = ()  # keys that a copy of it in a fork would have too
     supersedes: bool = False  # whether it replaces an earlier message with the same key
+    is_unique: bool = True  # false if its shared keys only say where in a thread it stands
 
 
 @frozen
@@ -79,3 +78,4 @@ class LogPart:
     project: str | None
     size: int  # about how many bytes of the file they took
     bookmark: Bookmark | None = None
+    is_whole: bool = False  # whether these are all the turns that the file has of it

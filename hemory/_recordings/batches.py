@@ -7,7 +7,9 @@ So recordings are gathered into batches, outside any transaction, and each batch
 
 from collections.abc import Iterable, Iterator
 
-from hemory._recordings.loading import add, require_recording_value
+from hemory._reconciling.verdict import Intent
+from hemory._recordings.arriving import add
+from hemory._recordings.loading import require_recording_value
 from hemory._storage.polite import PoliteWriter
 from hemory._values.errors import ConflictError, InvalidInputError
 from hemory._values.recording import Recording
@@ -56,7 +58,7 @@ def add_recordings(
             try:
                 for recording in batch:
                     require_recording_value(recording)
-                    reports.append(add(writer, recording, replace))
+                    reports.append(add(writer, recording, Intent(replace)))
             except (InvalidInputError, ConflictError) as error:
                 refusal = error  # it has written nothing, so those before it can be committed
         if refusal:

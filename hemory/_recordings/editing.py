@@ -1,16 +1,17 @@
-"""`edit_line`, and writing a recording again with other lines under the same voices."""
+"""Changing or erasing some lines of a recording, while the others keep their numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from attrs import evolve
 
-from hemory._recordings.corrected import items_of_lines, note_correction
-from hemory._recordings.reading import as_lines, stored_recording
+from hemory._reconciling.gaps import bury, leave_gaps
+from hemory._reconciling.items import EDITED, Item
+from hemory._recordings.reading import as_lines, items_of_lines, stored_recording
 from hemory._speakers.changes import SpeakerChange, apply_change
 from hemory._speakers.lookup import labels_of
 from hemory._speakers.voices import remove_labels
 from hemory._storage.lines import StoredLine
-from hemory._storage.lookup import last_end
+from hemory._storage.lookup import last_end, lines_of
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.records import LabelRecord, RecordingRecord
 from hemory._values import arguments
@@ -54,9 +55,11 @@ def edit_line(
         raise InvalidInputError("text is blank; forget erases a line")
     with vault.write() as writer:
         stored = stored_recording(writer, recording_id)
-        lines = list(writer.recording_lines(stored.number, 0))
-        if position >= len(lines):
-            raise NotFoundError(f"recording {stored.id} has only {counted(len(lines), 'line')}")
+        lines = {line.position: line for line in lines_of(writer, stored.number)}
+        if position >= stored.size:
+            raise NotFoundError(f"recording {stored.id} has only {counted(stored.size, 'line')}")
+        if position not in lines:
+            raise NotFoundError(f"line {position + 1} of recording {stored.id} has been erased")
         line = lines[position]._replace(text=text or lines[position].text)
         if speaker is not None:
             label = _label(writer, stored, speaker)
@@ -64,10 +67,26 @@ def edit_line(
                 label=label.label if label else None, voice=label.voice if label else None
             )
         if line != lines[position]:
-            items = items_of_lines(as_lines(lines, stored))
-            note_correction(writer, stored, items, [position], is_edit=True)
-            lines[position] = line
-            rewrite_lines(writer, stored, lines)
+            trace = Item("", line.spoken_ms - stored.started_ms)
+            leave_gaps(writer, stored.number, {position: trace}, EDITED)
+            _rewrite_lines(writer, stored, list((lines | {position: line}).values()))
+
+
+def erase_lines(
+    writer: VaultWriter,
+    stored: RecordingRecord,
+    lines: Sequence[StoredLine],
+    positions: Collection[int],
+    cause: str,
+) -> None:
+    """Leave gaps at these positions among all its `lines`. With its last line, a recording goes."""
+    doomed = [line for line in lines if line.position in positions]
+    items = zip(doomed, items_of_lines(as_lines(doomed, stored), {}), strict=True)
+    leave_gaps(writer, stored.number, {line.position: item for line, item in items}, cause)
+    kept = [line for line in lines if line.position not in positions]
+    stored = _rewrite_lines(writer, evolve(stored, gap_count=stored.size - len(kept)), kept)
+    if not kept:
+        bury(writer, stored)
 
 
 def _label(reader: VaultReader, stored: RecordingRecord, speaker: object) -> LabelRecord | None:
@@ -82,14 +101,15 @@ def _label(reader: VaultReader, stored: RecordingRecord, speaker: object) -> Lab
     return labels[wanted]
 
 
-def rewrite_lines(
+def _rewrite_lines(
     writer: VaultWriter, stored: RecordingRecord, lines: Sequence[StoredLine]
-) -> None:
-    """Make these the recording's lines, in this order. Labels that no longer speak are removed."""
+) -> RecordingRecord:
+    """Make these the recording's lines. Labels that no longer speak are removed."""
     speaking, change = {line.label for line in lines}, SpeakerChange(writer)
     labels = labels_of(writer, stored.number).values()
     remove_labels(change, [label for label in labels if label.label not in speaking])
     writer.delete_lines(stored.number)
     apply_change(writer, change)
-    writer.put([evolve(stored, line_count=len(lines), ended_ms=last_end(stored, lines))])
-    writer.add_lines([line._replace(position=position) for position, line in enumerate(lines)])
+    writer.put([stored := evolve(stored, line_count=len(lines), ended_ms=last_end(stored, lines))])
+    writer.add_lines(lines)
+    return stored

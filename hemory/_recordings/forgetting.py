@@ -1,28 +1,31 @@
 """`forget`: erasing lines and messages for good.
 
-The indexes find the transcripts that may be touched. Each of those is then read, and written again
-without what meets the conditions.
+The indexes find what may be touched. Whatever then meets the conditions leaves a gap, as
+`hemory._reconciling` describes, and the backend is told to leave no trace of it.
 """
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from attrs import evolve, frozen
 
-from hemory._chats.conversations import find_conversation, put_in_order, stored_messages
-from hemory._chats.messages import decode_message, every_text, message_text
-from hemory._recordings.corrected import items_of_lines, items_of_messages, note_correction
-from hemory._recordings.editing import rewrite_lines
-from hemory._recordings.reading import as_lines, stored_recording
+from hemory._chats.messages import decode_message, erasable_texts, message_text
+from hemory._chats.own_rows import finish_erasing
+from hemory._chats.storing import erase_messages, find_conversation
+from hemory._reconciling.items import FORGOTTEN
+from hemory._recordings.editing import erase_lines
+from hemory._recordings.reading import stored_recording
+from hemory._recordings.sought import Sought
 from hemory._speakers.lookup import require_person, voices_of
-from hemory._storage.abilities import candidate_messages, newest_transcripts
+from hemory._speakers.notes import erase_from_notes
 from hemory._storage.lines import Selection, lines_in
-from hemory._storage.protocols import VaultReader, VaultWriter
-from hemory._storage.records import ConversationRecord, MarkRecord, MessageRecord, RecordingRecord
+from hemory._storage.lookup import lines_of, messages_of
+from hemory._storage.protocols import NO_LIMIT, VaultReader, VaultWriter
+from hemory._storage.records import ConversationRecord, MessageRecord, RecordingRecord
 from hemory._values import arguments
 from hemory._values.errors import InvalidInputError, NotFoundError
 from hemory._values.limits import LINE_LENGTH, within_length
+from hemory._values.names import speaker_id_of
 from hemory._values.reports import ForgetReport
 from hemory._values.text import clean, fold, quoted
 from hemory._values.window import ALL_TIME, Window
@@ -43,9 +46,9 @@ def forget(
 ) -> ForgetReport:
     """Erase every line and message that meets all the conditions, in one transaction.
 
-    This cannot be undone. What is erased stays so when its file is imported or synced again, unless
-    that is done with `replace`. Call `compact()` afterwards to leave no trace of it in a file.
-    docs/correcting.md says what this cannot reach.
+    This cannot be undone. When it returns, the words are in none of the vault's files, and they
+    stay away when their file or their history comes again. The other lines and messages keep their
+    numbers. docs/correcting.md says what this cannot reach.
 
     Args:
         vault: The vault to change.
@@ -54,7 +57,8 @@ def forget(
         speaker_id: Only this person's speech, such as `spk_1`. The person stays.
         recording_id: Only in this recording.
         conversation_id: Only in this conversation.
-        containing: Only what holds this text, in any case. A title that holds it is removed too.
+        containing: Only what holds this text, in any case. It may be in any part of a message, or
+            run over several lines of one speaker. It is erased from titles and people's notes too.
         dry_run: Whether only to count.
 
     Returns:
@@ -85,7 +89,7 @@ def forget(
         arguments.identifier(speaker_id, "speaker_id"),
         recording_id,
         conversation_id,
-        text and fold(clean(within_length(text, LINE_LENGTH, "containing"))),
+        Sought(within_length(text, LINE_LENGTH, "containing")) if text else None,
     )
     if arguments.boolean(dry_run, "dry_run"):
         with vault.read() as reader:
@@ -100,11 +104,11 @@ class _Conditions:
     speaker_id: str | None
     recording_id: str | None
     conversation_id: str | None
-    needle: str | None  # folded
+    sought: Sought | None
 
     @property
     def take_whole_transcripts(self) -> bool:
-        return self.window == ALL_TIME and not (self.speaker_id or self.needle)
+        return self.window == ALL_TIME and not (self.speaker_id or self.sought)
 
     def take_title(self, title: str | None, erased: Sequence[str]) -> bool:
         """A title goes if it holds the text, or was cut from something that is erased."""
@@ -112,26 +116,48 @@ class _Conditions:
         if opening and any(fold(clean(text)).startswith(opening) for text in erased):
             return True
         is_meant = bool(erased) or (self.window == ALL_TIME and not self.speaker_id)
-        return is_meant and self.needle is not None and self.needle in opening
+        return is_meant and self.sought is not None and self.sought.is_in(opening)
+
+    def take_message(self, stored: MessageRecord) -> bool:
+        if not self.window.holds(stored.sent_ms):
+            return False
+        return not self.sought or any(
+            map(self.sought.is_in, erasable_texts(decode_message(stored.body)))
+        )
 
 
 def _forget(
     reader: VaultReader, conditions: _Conditions, writer: VaultWriter | None
 ) -> ForgetReport:
-    selection = lines_in(conditions.window)
+    """Erase if there is a writer, and otherwise only count."""
+    selection, person = lines_in(conditions.window), None
     if conditions.speaker_id:
-        voices = voices_of(reader, require_person(reader, conditions.speaker_id))
-        selection = evolve(selection, voices=frozenset(voice.number for voice in voices))
+        person = require_person(reader, conditions.speaker_id)
+        voices = frozenset(voice.number for voice in voices_of(reader, person))
+        selection = evolve(selection, voices=voices)
     recordings, chats = _recordings(reader, conditions, selection), _chats(reader, conditions)
     lines = {
-        each.id: _in_recording(reader, each, conditions, selection, writer) for each in recordings
+        each.id: count
+        for each in recordings
+        if (count := _in_recording(reader, each, conditions, selection, writer)) is not None
     }
-    messages = {each.id: _in_chat(reader, each, conditions, writer) for each in chats}
+    messages = {
+        each.id: count
+        for each, doomed in chats
+        if (count := _in_chat(each, doomed, conditions, writer)) is not None
+    }
+    people: list[int] = []
+    is_everywhere = conditions.recording_id is None and conditions.conversation_id is None
+    if conditions.sought and is_everywhere and conditions.window == ALL_TIME:
+        people = erase_from_notes(reader, writer, conditions.sought.is_in, person)
+    if writer:
+        finish_erasing(writer, {*lines, *messages})
     return ForgetReport(
-        lines=sum(filter(None, lines.values())),
-        messages=sum(filter(None, messages.values())),
-        recordings=tuple(id for id, count in lines.items() if count is not None),
-        conversations=tuple(id for id, count in messages.items() if count is not None),
+        lines=sum(lines.values()),
+        messages=sum(messages.values()),
+        recordings=tuple(lines),
+        conversations=tuple(messages),
+        people=tuple(map(speaker_id_of, people)),
     )
 
 
@@ -143,44 +169,48 @@ def _recordings(
         return [stored] if conditions.conversation_id is None else []
     if conditions.conversation_id is not None:
         return []
-    lines = reader.scan(selection, list(filter(None, [conditions.needle])), False, 2**62)
-    numbers = {line.recording for line in lines}
-    if conditions.needle:
-        numbers.update(
-            r.number for r in reader.all(RecordingRecord) if conditions.take_title(r.title, ())
-        )
-    return reader.find(RecordingRecord, "number", numbers)
+    if not conditions.sought:
+        numbers = {line.recording for line in reader.scan(selection, [], False, NO_LIMIT)}
+        return reader.find(RecordingRecord, "number", numbers)
+    speaking = Selection(voices=selection.voices)  # the text may run over the window's edge
+    holding = (
+        {line.recording for line in reader.scan(speaking, [piece], False, NO_LIMIT)}
+        for piece in conditions.sought.pieces()
+    )
+    numbers = set.intersection(*holding)
+    return [
+        each
+        for each in reader.all(RecordingRecord)
+        if each.number in numbers or conditions.take_title(each.title, ())
+    ]
 
 
-def _chats(reader: VaultReader, conditions: _Conditions) -> Sequence[ConversationRecord]:
-    is_about_speech = conditions.speaker_id or conditions.recording_id is not None
+def _chats(
+    reader: VaultReader, conditions: _Conditions
+) -> Iterable[tuple[ConversationRecord, list[MessageRecord]]]:
+    """Give the chats that may be touched, each with the messages that are to go."""
+    chats: Sequence[ConversationRecord] | None = None
     if conditions.conversation_id is not None:
         stored = find_conversation(reader, conditions.conversation_id)
         if stored is None:
             raise NotFoundError(f"there is no conversation {quoted(conditions.conversation_id)}")
-        return [] if is_about_speech else [stored]
-    if is_about_speech:
+        chats = [stored]
+    if conditions.speaker_id or conditions.recording_id is not None:
         return []
-    if not conditions.needle:
+    if conditions.sought:
+        chats = chats or reader.all(ConversationRecord)
+        doomed: dict[int, list[MessageRecord]] = {chat.number: [] for chat in chats}
+        for message in reader.candidate_messages(conditions.sought.pieces()[:1]):
+            if message.conversation in doomed and conditions.take_message(message):
+                doomed[message.conversation].append(message)
+        return [(chat, doomed[chat.number]) for chat in chats]
+    if chats is None:
         before = lines_in(conditions.window).stop[:2]
-        overlapping = newest_transcripts(reader, conditions.window.start_ms, before, 2**31)
-        return [each for each in overlapping[::-1] if isinstance(each, ConversationRecord)]
-    # JSON escapes some characters, so the index is asked about a piece that has none of those.
-    piece = max(re.split(r'[\s"\\]', conditions.needle), key=len)
-    candidates = candidate_messages(reader, [piece or " "])
-    messages = reader.all(MessageRecord) if candidates is None else candidates
-    numbers = {each.conversation for each in messages if _holds(each, conditions.needle)}
-    return [
-        chat
-        for chat in reader.all(ConversationRecord)
-        if chat.number in numbers or conditions.take_title(chat.title, ())
-    ]
-
-
-def _holds(stored: MessageRecord, needle: str) -> bool:
-    message = decode_message(stored.body)
-    return any(
-        needle in fold(clean(text)) for text in (message_text(message), *every_text(message))
+        overlapping = reader.newest_transcripts(conditions.window.start_ms, before, NO_LIMIT)
+        chats = [each for each in overlapping[::-1] if isinstance(each, ConversationRecord)]
+    return (
+        (chat, list(filter(conditions.take_message, messages_of(reader, chat.number))))
+        for chat in chats
     )
 
 
@@ -191,48 +221,31 @@ def _in_recording(
     selection: Selection,
     writer: VaultWriter | None,
 ) -> int | None:
-    """Erase if there is a writer. Return the count of lines, or None if it is not touched."""
-    lines, needle = reader.recording_lines(stored.number, 0), conditions.needle or ""
-    doomed = {ln.position: ln.text for ln in selection.among(lines) if needle in fold(ln.text)}
-    loses_title = conditions.take_title(stored.title, list(doomed.values()))
+    """Return the count of lines, or None if the recording is not touched."""
+    lines = lines_of(reader, stored.number)
+    doomed = selection.among(conditions.sought.among(lines) if conditions.sought else lines)
+    loses_title = conditions.take_title(stored.title, [line.text for line in doomed])
     if not (doomed or loses_title or conditions.take_whole_transcripts):
         return None
     if writer:
-        items = items_of_lines(as_lines(lines, stored))
-        note_correction(writer, stored, items, doomed, is_edit=False)
-        kept = [line for line in lines if line.position not in doomed]
-        rewrite_lines(writer, evolve(stored, title=None) if loses_title else stored, kept)
-        if not kept:
-            writer.delete([stored])
+        stored = evolve(stored, title="") if loses_title else stored
+        erase_lines(writer, stored, lines, {line.position for line in doomed}, FORGOTTEN)
     return len(doomed)
 
 
 def _in_chat(
-    reader: VaultReader,
     stored: ConversationRecord,
+    doomed: Sequence[MessageRecord],
     conditions: _Conditions,
     writer: VaultWriter | None,
 ) -> int | None:
-    """Erase if there is a writer. Return the count of messages, or None if it is not touched."""
-    messages, needle = stored_messages(reader, stored), conditions.needle
-    items = items_of_messages([decode_message(each.body) for each in messages])
-    doomed = {
-        each.position: each
-        for each in messages
-        if conditions.window.holds(each.sent_ms) and (not needle or _holds(each, needle))
-    }
-    loses_title = conditions.take_title(stored.title, [items[at][1] for at in doomed])
+    """Return the count of messages, or None if the chat is not touched."""
+    texts = [message_text(decode_message(each.body)) for each in doomed]
+    loses_title = conditions.take_title(stored.title, texts)
     if not (doomed or loses_title or conditions.take_whole_transcripts):
         return None
     if writer:
-        note_correction(writer, stored, items, doomed, is_edit=False)
-        # The marks of a log's messages stay, so that the log is known to have given them.
-        numbers = {each.number for each in doomed.values()}
-        marks = writer.find(MarkRecord, "transcript", [stored.number])
-        writer.put(evolve(mark, message=None) for mark in marks if mark.message in numbers)
-        writer.delete(doomed.values())
-        kept = [each for each in messages if each.position not in doomed]
-        put_in_order(writer, evolve(stored, title=None) if loses_title else stored, kept)
-        if not kept:
-            writer.delete([stored])
+        erase_messages(
+            writer, evolve(stored, title="") if loses_title else stored, doomed, FORGOTTEN
+        )
     return len(doomed)

@@ -1,16 +1,18 @@
 """Reading recordings back as `Recording` values, for programs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from hemory._reconciling.items import Item
 from hemory._speakers.centroids import voiceprint_of
 from hemory._speakers.lookup import labels_of, require_recording
 from hemory._storage.lines import StoredLine
-from hemory._storage.lookup import by_number, find_one
+from hemory._storage.lookup import by_number, find_one, lines_of
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import EmbeddingRecord, LabelRecord, RecordingRecord
+from hemory._values.credentials import redacted
 from hemory._values.instants import from_ms
 from hemory._values.names import read_key
-from hemory._values.recording import Line, Recording
+from hemory._values.recording import Line, Recording, milliseconds
 from hemory._values.voiceprint import GivenVoiceprint
 from hemory._vault import Vault
 
@@ -19,7 +21,7 @@ def get_recording(vault: Vault, recording_id: str) -> Recording:
     """Read one recording back as it was loaded, after its text was cleaned.
 
     Its `voiceprints` and `names` are the ones that it came with, not what was decided later. So
-    loading the result again changes nothing.
+    loading the result again changes nothing. Lines that were erased are left out.
 
     Args:
         vault: The vault to read.
@@ -71,7 +73,7 @@ def read_recording(reader: VaultReader, stored: RecordingRecord) -> Recording:
         stored.id,
         from_ms(stored.started_ms),
         stored.timezone,
-        as_lines(reader.recording_lines(stored.number, 0), stored),
+        as_lines(lines_of(reader, stored.number), stored),
         given_voiceprints(reader, labels),
         {name: label.name for name, label in labels.items() if label.name is not None},
         stored.title,
@@ -97,3 +99,15 @@ def given_voiceprints(
         for name, label in labels.items()
         if label.given != "absent"
     }
+
+
+def items_of_lines(lines: Iterable[Line], names: Mapping[str, str | None]) -> list[Item]:
+    return [
+        Item(
+            redacted(line.text),
+            milliseconds(line.start),
+            speaker=names.get(line.speaker or "") or line.speaker or "",
+            rest=(line.end, line.speaker),
+        )
+        for line in lines
+    ]

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from hemory._chats.messages import decode_message, is_tool_use, message_text
+from hemory._chats.messages import decode_message, is_tool_use, message_text, role_of
 from hemory._chats.own_calls import without_hemory
 from hemory._search.index import STRETCH_LINES, is_chat, positions_of, stretch_id, transcript_of
-from hemory._storage.abilities import line_ranges, message_ranges
 from hemory._storage.lines import StoredLine
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import MessageRecord
+from hemory._values.credentials import redacted, without_credentials
 from hemory._values.text import clean
 
 
@@ -23,23 +23,31 @@ class Entry(NamedTuple):
     line: StoredLine | None = None
     role: str = ""  # of a message
     is_tool_use: bool = False
+    message: object = None  # from which its text was made
 
 
 def entry_of_line(line: StoredLine) -> Entry:
     # A question makes a thousand of these, and this takes half the time of calling the class.
-    fields = line.recording, line.position, line.spoken_ms, line.text, line, "", False
+    fields = line.recording, line.position, line.spoken_ms, line.text, line, "", False, None
     return tuple.__new__(Entry, fields)
 
 
 def entry_of_message(stored: MessageRecord, message: object = None) -> Entry:
     """`message` is what to show of it, if not all."""
     message = message or decode_message(stored.body)
-    role = message.get("role") if isinstance(message, dict) else None
-    role = clean(role)[:40] if isinstance(role, str) else ""
-    place = stored.conversation, stored.position, stored.sent_ms
-    return Entry(
-        *place, clean(message_text(message)), None, role or "unknown", is_tool_use(message)
+    place, role = (
+        (stored.conversation, stored.position, stored.sent_ms),
+        clean(role_of(message))[:40],
     )
+    text = clean(message_text(message))
+    return Entry(*place, text, None, role or "unknown", is_tool_use(message), message)
+
+
+def without_secrets(entry: Entry) -> Entry:
+    """A saved message is stored as it was given, so its credentials are hidden when shown."""
+    if entry.line:
+        return entry._replace(text=redacted(entry.text))
+    return entry._replace(text=clean(message_text(without_credentials(entry.message))))
 
 
 def stretches_near(entry: Entry, lines: int, messages: int) -> list[int]:
@@ -69,8 +77,8 @@ def read_around(
         [(transcript_of(each), start, stop) for each, start, stop in spans if is_chat(each) == kind]
         for kind in (False, True)
     )
-    runs = [list(map(entry_of_line, run)) for run in line_ranges(reader, spoken)]
-    for stored in message_ranges(reader, written) if written else ():
+    runs = [list(map(entry_of_line, run)) for run in reader.line_ranges(spoken)]
+    for stored in reader.message_ranges(written) if written else ():
         shown = without_hemory(decode_message(each.body) for each in stored)
         runs.append(list(map(entry_of_message, stored, shown)))
     return list(filter(None, runs))

@@ -5,8 +5,8 @@ the ids are the same in every backend. The index gives exact answers, and the ra
 A message that is only a tool's call or result is filed under its id with a minus sign, so that the
 ranking can prefer what was said without reading either.
 
-Hemory's own backends keep the index, and their readers have the two queries of `WordTable`. For any
-other, a `WordTable` is built from the whole vault for each question, which is right but slow.
+Hemory's own backends keep the index. For any other, a `WordTable` is built from the whole vault for
+each question, which is right but slow.
 """
 
 import sys
@@ -21,6 +21,7 @@ from hemory._chats.messages import decode_message, is_tool_use, message_text
 from hemory._chats.own_calls import without_hemory
 from hemory._search.words import is_listed, pairs_in, spaced
 from hemory._storage.lines import StoredLine
+from hemory._storage.lookup import lines_of
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import MessageRecord, RecordingRecord
 
@@ -128,13 +129,7 @@ class Vocabulary:
 
     def __init__(self, reader: VaultReader) -> None:
         self.tool_uses: set[int] = set()  # among the stretches that have been looked up
-        self._index: Any = reader
-        offered = getattr(reader, "word_counts", None)
-        if not callable(offered) or offered([]) is None:
-            self._index = WordTable()
-            for recording in reader.all(RecordingRecord):
-                self._index.add(reader.recording_lines(recording.number, 0))
-            self._index.add(reader.all(MessageRecord))
+        self._index = reader.word_index() or _built_now(reader)
 
     def counts(self, prefixes: Sequence[str]) -> dict[str, int]:
         # A backend may return more than the listed words, and that must not change an answer.
@@ -156,3 +151,11 @@ class Vocabulary:
                 stretches.update(map(abs, signed))
                 self.tool_uses.update(map(abs, signed))
         return found
+
+
+def _built_now(reader: VaultReader) -> WordTable:
+    table = WordTable()
+    for recording in reader.all(RecordingRecord):
+        table.add(lines_of(reader, recording.number))
+    table.add(reader.all(MessageRecord))
+    return table

@@ -7,11 +7,11 @@ from itertools import chain, filterfalse
 
 from attrs import frozen
 
-from hemory._search.excerpts import read_around, stretches_near
+from hemory._search.excerpts import read_around, stretches_near, without_secrets
 from hemory._search.index import ALL_LINES, STRETCH_LINES, Vocabulary
 from hemory._search.question import Question, spelling_in
 from hemory._search.similar import nearest_words
-from hemory._search.words import are_forms, beginnings_of_forms, is_listed
+from hemory._search.words import are_forms, beginnings_of_forms, is_listed, spaced
 from hemory._storage.protocols import VaultReader
 
 SIMILAR_SHOWN = 5
@@ -93,12 +93,16 @@ def _lines_in(stretches: int, total: int) -> float:
 
 
 def _spellings(reader: VaultReader, holding: dict[str, set[int]]) -> dict[str, str]:
-    """Find how each word is spelled in the first of the stretches that hold it."""
+    """Find how each word is spelled in the first stretch that has it, or "" in a credential."""
     first = {word: min(stretches) for word, stretches in holding.items() if stretches}
     texts = defaultdict(list)
     for entry in chain(*read_around(reader, set(first.values()))) if first else ():
-        texts[stretches_near(entry, 0, 0)[0]].append(entry.text)
-    return {word: spelling_in("\n".join(texts[at]), word) or word for word, at in first.items()}
+        texts[stretches_near(entry, 0, 0)[0]].append(without_secrets(entry).text)
+    joined = {at: "\n".join(texts[at]) for at in first.values()}
+    return {
+        word: spelling_in(joined[at], word) or (word if word in spaced(joined[at]) else "")
+        for word, at in first.items()
+    }
 
 
 def _nearest(
@@ -106,5 +110,6 @@ def _nearest(
 ) -> list[tuple[float, str, str]]:
     """Choose the words to show, each with its likeness and its spelling."""
     found = [(likeness, word, spelled.get(word, word)) for likeness, word in candidates]
+    found = [each for each in found if each[2]]
     found.sort(key=lambda each: -each[0] - (_CAPITAL_BONUS if each[2][0].isupper() else 0))
     return found[:SIMILAR_SHOWN]

@@ -12,11 +12,11 @@ from operator import add
 
 from hemory._values.text import fold
 
-_UNSPACED = (
+UNSPACED = (
     "[\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"
 )
-_IS_UNSPACED = re.compile(_UNSPACED)
-_UNSPACED_RUN = re.compile(f"{_UNSPACED}(?:  {_UNSPACED})+")
+_IS_UNSPACED = re.compile(UNSPACED)
+_UNSPACED_RUN = re.compile(f"{UNSPACED}(?:  {UNSPACED})+")
 # The accents of Latin, Greek and Cyrillic, and the vowel points of Hebrew and Arabic. In the
 # scripts of India a mark is a part of the spelling, and stays.
 _ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0670\ufe00-\ufe0f]")

@@ -21,7 +21,6 @@ from attrs import evolve
 
 from hemory._speakers.centroids import next_version
 from hemory._speakers.likenesses import update_likenesses
-from hemory._storage.abilities import change_voice
 from hemory._storage.numbers import Numbers
 from hemory._storage.protocols import R, VaultReader, VaultWriter
 from hemory._storage.records import (
@@ -107,6 +106,6 @@ def apply_change(writer: VaultWriter, change: SpeakerChange, *, compare: bool = 
     if stored:
         writer.put(stored)
     for label, former in change.moved_labels:  # each line carries its voice
-        change_voice(writer, label, former)
+        writer.change_voice(label, former)
     if compare and (centroids or (stored and before.compared_version != before.centroids_version)):
         update_likenesses(writer, before, centroids, change.planned(EmbeddingRecord).values())

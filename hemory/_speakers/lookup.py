@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 from heapq import nsmallest
 
-from hemory._storage.abilities import people_named
 from hemory._storage.lookup import find_one, numbered
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import (
@@ -75,7 +74,7 @@ def voices_of(reader: VaultReader, person: PersonRecord) -> list[VoiceRecord]:
 def people_by_name(reader: VaultReader, names: Iterable[str]) -> dict[str, PersonRecord]:
     """Find the people who have any of these names, and return them by their folded name."""
     wanted = set(map(fold, names))
-    return {fold(each.name): each for each in people_named(reader, wanted)} if wanted else {}
+    return {fold(each.name): each for each in reader.people_named(wanted)} if wanted else {}
 
 
 def person_meant(reader: VaultReader, who: str) -> PersonRecord:

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, groupby, pairwise
 
 from hemory._search.words import is_unspaced, spaced
-from hemory._storage.abilities import line_ranges
-from hemory._storage.protocols import VaultReader
+from hemory._storage.protocols import NO_LIMIT, VaultReader
 from hemory._storage.records import LabelRecord, PersonRecord
 
 _BRACKETS = re.compile(r"\s*[(（\[].*|\s[-–|]\s.*")
@@ -59,7 +58,7 @@ def who_talk_together(
         heard_in[owners[label.voice or 0]].add(label.recording)
     shared = {pair: heard_in[pair[0]] & heard_in[pair[1]] for pair in pairs}
     recordings = sorted(set[int]().union(*shared.values()))
-    ranges = line_ranges(reader, [(recording, 0, 2**31) for recording in recordings])
+    ranges = reader.line_ranges([(recording, 0, NO_LIMIT) for recording in recordings])
     turns = {
         recording: [
             who for who, _ in groupby(owners.get(line.voice or 0) for line in sorted(lines))

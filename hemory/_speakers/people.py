@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from hemory._storage.abilities import tally_each
 from hemory._storage.lines import AFTER_ALL, BEFORE_ALL, Selection, Tally
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import PersonRecord, VoiceRecord
@@ -61,5 +60,5 @@ def tally_people(reader: VaultReader, people: Sequence[PersonRecord]) -> list[tu
     voices: dict[int | None, set[int]] = {person.number: set() for person in people}
     for voice in reader.find(VoiceRecord, "person", list(voices)):
         voices[voice.person].add(voice.number)
-    tallies = tally_each(reader, [Selection(voices=frozenset(own)) for own in voices.values()])
+    tallies = reader.tally_each([Selection(voices=frozenset(own)) for own in voices.values()])
     return list(zip(map(len, voices.values()), tallies, strict=True))

@@ -16,7 +16,6 @@ from hemory._speakers.centroids import (
     voiceprint_of,
 )
 from hemory._speakers.changes import SpeakerChange
-from hemory._storage.abilities import some_labels
 from hemory._storage.records import CentroidRecord, EmbeddingRecord, LabelRecord, VoiceRecord
 from hemory._values.voiceprint import Voiceprint
 
@@ -104,6 +103,6 @@ def _voices_with_labels(change: SpeakerChange, voices: Collection[int]) -> set[i
     """Those of the voices that would still have a label after the change."""
     planned = change.planned(LabelRecord)
     # If a voice has more labels than the change touches, one of them is sure to stay.
-    stored = some_labels(change.reader, voices, len(planned) + 1) if voices else ()
+    stored = change.reader.some_labels(voices, len(planned) + 1) if voices else ()
     staying = [label for label in stored if label.number not in planned]
     return {label.voice for label in (*staying, *filter(None, planned.values()))}

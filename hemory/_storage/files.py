@@ -22,7 +22,7 @@ if sys.platform != "win32":
 
 PRIVATE = 0o600
 
-_DRAFT = re.compile(r"\.?hemory-[0-9a-f]{12}\.part")  # release 0.1.0 hid its drafts with a dot
+_DRAFT = re.compile(r"\.?hemory-[0-9a-f]{12}\.part")  # with a dot, if an early release left it
 
 
 def read_path(given: object) -> Path:

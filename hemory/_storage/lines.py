@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from attrs import frozen
 
-from hemory._storage.records import LabelRecord
+from hemory._storage.records import LabelRecord, TranscriptRecord
 from hemory._values.window import Window
 
 # (spoken_ms, recording, position): unique, and the one order of all lines.
@@ -144,3 +144,15 @@ def lines_in(window: Window) -> Selection:
 def with_voice_of(label: LabelRecord, lines: Iterable[StoredLine]) -> list[StoredLine]:
     """Copy lines of the label's recording, giving the label's voice to those that it speaks."""
     return [ln._replace(voice=label.voice) if ln.label == label.label else ln for ln in lines]
+
+
+UNTIMED_MS = BEFORE_ALL[0]  # the start under which a chat without times is listed
+
+
+def listing_key(transcript: TranscriptRecord) -> tuple[int, int]:
+    started_ms = transcript.started_ms
+    return UNTIMED_MS if started_ms is None else started_ms, transcript.number
+
+
+def lasts_until(transcript: TranscriptRecord, ms: int | None) -> bool:
+    return ms is None or (transcript.ended_ms is not None and transcript.ended_ms >= ms)

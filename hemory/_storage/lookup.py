@@ -3,14 +3,11 @@
 from collections.abc import Iterable, Sequence
 
 from hemory._storage.lines import StoredLine
-from hemory._storage.protocols import R, VaultReader
+from hemory._storage.protocols import NO_LIMIT, R, VaultReader
 from hemory._storage.records import (
-    CorrectionRecord,
-    MarkRecord,
-    Record,
+    MessageRecord,
     RecordingRecord,
     SettingsRecord,
-    SourceRecord,
 )
 from hemory._values.errors import VaultError
 
@@ -33,30 +30,20 @@ def numbered(reader: VaultReader, kind: type[R], number: int) -> R:
     return by_number(reader, kind, [number])[number]
 
 
-def source_of(reader: VaultReader, record: Record) -> Sequence[SourceRecord]:
-    """The record of the file that a recording or conversation was imported from, if any."""
-    return reader.find(SourceRecord, "number", [record.number])
-
-
 def read_settings(reader: VaultReader) -> SettingsRecord:
     found = reader.all(SettingsRecord)
     return found[0] if found else SettingsRecord()
 
 
-def import_records_of(reader: VaultReader, record: Record) -> list[Record]:
-    """Every record about the file of a recording or conversation, to be deleted along with it."""
-    return [
-        *source_of(reader, record),
-        *reader.find(MarkRecord, "transcript", [record.number]),
-        *reader.find(CorrectionRecord, "number", [record.number]),
-    ]
+def lines_of(reader: VaultReader, recording: int, start: int = 0) -> Sequence[StoredLine]:
+    """Fetch a recording's lines in order of position, from `start` on."""
+    return reader.line_ranges([(recording, start, NO_LIMIT)])[0]
 
 
-def end_of(reader: VaultReader, recording: RecordingRecord) -> int:
-    """When a recording's last line ended. Release 0.1.0 did not store that."""
-    if recording.ended_ms is not None:
-        return recording.ended_ms
-    return last_end(recording, reader.recording_lines(recording.number, 0))
+def messages_of(
+    reader: VaultReader, conversation: int, start: int = 0, stop: int = NO_LIMIT
+) -> Sequence[MessageRecord]:
+    return reader.message_ranges([(conversation, start, stop)])[0]
 
 
 def last_end(recording: RecordingRecord, lines: Iterable[StoredLine]) -> int:

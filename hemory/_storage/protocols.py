@@ -1,35 +1,67 @@
-"""The 14 methods that every backend provides: transactions over records and lines.
+"""The base class of every backend: a transaction over records and lines.
 
-A backend knows no rule of any tool. It stores, orders and counts, and each method here can be one
-query to a database server. This list is released and never grows; `abilities` has what was added
-since. docs/backends.md is the guide, and `hemory.testing.VaultContract` is the test.
+A backend knows no rule of any tool. It stores, orders and counts. It subclasses `VaultWriter` and
+writes the seven abstract methods. Every other method has a default that works out its answer from
+those seven, so overriding one only saves time. An override whose index is out of date calls
+`super()`. docs/backends.md is the guide, and `hemory.testing.VaultContract` is the test.
 """
 
+from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
+from heapq import nlargest, nsmallest
 from typing import Protocol, TypeVar
 
-from hemory._storage.lines import HeardVoice, LineKey, Selection, StoredLine, Tally
-from hemory._storage.records import Record, RecordingRecord
+from hemory._storage.lines import (
+    SAMPLE_SIZE,
+    HeardVoice,
+    LineKey,
+    Selection,
+    StoredLine,
+    Tally,
+    key_of,
+    lasts_until,
+    listing_key,
+    longest_first,
+    with_voice_of,
+)
+from hemory._storage.records import (
+    ConversationRecord,
+    LabelRecord,
+    MessageRecord,
+    PersonRecord,
+    Record,
+    RecordingRecord,
+    TranscriptRecord,
+    VoiceRecord,
+)
+from hemory._values.text import fold
 
 R = TypeVar("R", bound=Record)
+Span = tuple[int, int, int]  # a transcript's number, and the positions `start <= position < stop`
+
+NO_LIMIT = 2**31 - 1
 
 
-class VaultReader(Protocol):
+class VaultReader(ABC):
     """One unchanging view of a vault. It is used by one thread, inside its `with` block.
 
     Any method may raise `VaultError` if the storage fails.
     """
 
+    @abstractmethod
     def all(self, kind: type[R]) -> Sequence[R]:
         """Return every record of that `kind`, in order of number."""
 
+    @abstractmethod
     def find(self, kind: type[R], field: str, values: Collection[object]) -> Sequence[R]:
         """Return the records of that `kind` whose `field` is among `values`, in order of number.
 
         The field is `number` or one of the kind's `LOOKUPS`.
         """
 
+    @abstractmethod
     def scan(
         self, selection: Selection, keywords: Sequence[str], reverse: bool, limit: int
     ) -> Iterable[StoredLine]:
@@ -41,24 +73,55 @@ class VaultReader(Protocol):
 
     def count_before(self, key: LineKey) -> int:
         """Return how many lines of the whole vault have a lower key than `key`."""
+        return len(self._selected(Selection(stop=key)))
 
     def key_at(self, index: int) -> LineKey:
         """Return the key of the line that has `index` lines before it. There always is one."""
+        return key_of(list(self.scan(Selection(), [], False, index + 1))[index])
 
-    def recording_lines(self, recording: int, first_position: int) -> Sequence[StoredLine]:
-        """Return the lines of that `recording` from `first_position` on, in order of position."""
+    def line_ranges(self, ranges: Sequence[Span]) -> Sequence[Sequence[StoredLine]]:
+        """Return the lines of each of the `ranges`, in order of position.
 
-    def tally(self, selection: Selection) -> Tally:
-        """Return the `Tally` of the `selection`, whose `voices` is never None."""
-
-    def longest(self, selection: Selection) -> Sequence[StoredLine]:
-        """Return the first `SAMPLE_SIZE` lines of the `selection`, sorted by `longest_first`.
-
-        The selection's `voices` is never None.
+        A range is `(recording, start, stop)`, and means the lines with `start <= position < stop`.
         """
+        wanted = {number for number, _, _ in ranges}
+        lines = {number: self._selected(Selection(recording=number)) for number in wanted}
+        return [_between(lines[number], start, stop) for number, start, stop in ranges]
+
+    def message_ranges(self, ranges: Sequence[Span]) -> Sequence[Sequence[MessageRecord]]:
+        """Return the messages of each of the `ranges`, in order of position.
+
+        A range is `(conversation, start, stop)`, and means those with `start <= position < stop`.
+        """
+        messages = defaultdict(list)
+        for message in self.find(MessageRecord, "conversation", {each[0] for each in ranges}):
+            messages[message.conversation].append(message)
+        return [_between(messages[number], start, stop) for number, start, stop in ranges]
+
+    def tally_each(self, selections: Sequence[Selection]) -> Sequence[Tally]:
+        """Return the `Tally` of each of the `selections`, whose `voices` is never None."""
+        return [
+            Tally(len(lines), len({ln.recording for ln in lines}), lines[-1][:2] if lines else None)
+            for lines in map(self._selected, selections)
+        ]
+
+    def longest_each(self, selections: Sequence[Selection]) -> Sequence[Sequence[StoredLine]]:
+        """Return the first `SAMPLE_SIZE` lines of each of the `selections`, by `longest_first`.
+
+        Their `voices` is never None.
+        """
+        return [nsmallest(SAMPLE_SIZE, self._selected(each), longest_first) for each in selections]
 
     def heard_voices(self, start: LineKey, stop: LineKey) -> Iterable[HeardVoice]:
         """Return, in any order, each voice that has a line with `start <= key < stop`."""
+        times = defaultdict(list)
+        for line in self._selected(Selection(start, stop)):
+            times[line.voice].append(line.spoken_ms)
+        return [
+            HeardVoice(voice.number, voice.person, voice.dismissed, len(spoken), spoken[-1])
+            for voice in self.all(VoiceRecord)
+            if (spoken := times[voice.number])
+        ]
 
     def recordings_with(
         self, voices: Collection[int], before: tuple[int, int], limit: int
@@ -68,25 +131,94 @@ class VaultReader(Protocol):
         Recordings are ordered by `(started_ms, number)`. Return only those below `before`, and at
         most `limit` of them.
         """
+        lines = self._selected(Selection(voices=frozenset(voices)))
+        heard = self.find(RecordingRecord, "number", {line.recording for line in lines})
+        return nlargest(limit, (each for each in heard if listing_key(each) < before), listing_key)
+
+    def newest_transcripts(
+        self, start_ms: int | None, before: tuple[int, int], limit: int
+    ) -> Sequence[RecordingRecord | ConversationRecord]:
+        """Return the first `limit` recordings and conversations, newest first.
+
+        They are ordered by `(started_ms, number)`, with `BEFORE_ALL[0]` for a start of None. Return
+        only those below `before` and, unless `start_ms` is None, with `ended_ms >= start_ms`.
+        """
+        every: list[TranscriptRecord] = [*self.all(RecordingRecord), *self.all(ConversationRecord)]
+        earlier = (each for each in every if listing_key(each) < before)
+        return nlargest(limit, (e for e in earlier if lasts_until(e, start_ms)), listing_key)
+
+    def people_named(self, folded_names: Collection[str]) -> Sequence[PersonRecord]:
+        """Return the people whose `fold(person.name)` is among `folded_names`, by number."""
+        wanted = set(folded_names)
+        return [person for person in self.all(PersonRecord) if fold(person.name) in wanted]
+
+    def some_labels(self, voices: Collection[int], most: int) -> Sequence[LabelRecord]:
+        """Return `most` labels of each of the `voices`, or all of a voice that has fewer.
+
+        It may be any of them, in any order, and more do no harm.
+        """
+        return self.find(LabelRecord, "voice", voices)
+
+    def candidate_messages(self, needles: Sequence[str]) -> Iterable[MessageRecord]:
+        """Return, in any order and each once, at least the messages that hold any of the `needles`.
+
+        A message holds one if it is in one of `searched_texts(message)`. Further messages do no
+        harm, since each is checked.
+        """
+        return self.all(MessageRecord)
+
+    def word_index(self) -> "WordIndex | None":
+        """Return the index behind `find_passages`, which only hemory's own backends keep.
+
+        With None, each question reads the whole vault.
+        """
+        return None
+
+    def _selected(self, selection: Selection) -> list[StoredLine]:
+        return list(self.scan(selection, [], False, NO_LIMIT))
 
 
-class VaultWriter(VaultReader, Protocol):
+class VaultWriter(VaultReader):
     """A write transaction. Its reading methods see what it has written so far."""
 
+    @abstractmethod
     def put(self, records: Iterable[Record]) -> None:
         """Store the `records`, each in place of any that has the same kind and number."""
 
+    @abstractmethod
     def delete(self, records: Iterable[Record]) -> None:
         """Remove whatever is stored under the kind and number of each of the `records`."""
 
+    @abstractmethod
     def add_lines(self, lines: Sequence[StoredLine]) -> None:
-        """Store `lines` of one recording. Their positions go on from those that it has.
+        """Store `lines` of one recording, at rising positions beyond those that it has.
 
-        The list may be empty.
+        The list may be empty. Positions are missing where lines have been erased.
         """
 
+    @abstractmethod
     def delete_lines(self, recording: int) -> None:
         """Remove all lines of that `recording`."""
+
+    def change_voice(self, label: LabelRecord, former: int | None) -> None:
+        """Give `label.voice` to the lines of that `label`, which had the voice `former`."""
+        (lines,) = self.line_ranges([(label.recording, 0, NO_LIMIT)])
+        self.delete_lines(label.recording)
+        self.add_lines(with_voice_of(label, lines))
+
+    def leave_no_trace(self) -> None:
+        """Note that this transaction erases something, so that no copy of it may stay behind.
+
+        A store that keeps removed bytes in its files or its log wipes them before `write()` ends.
+        """
+
+
+class WordIndex(Protocol):
+    """The two questions of `hemory._search.index`."""
+
+    def word_counts(self, prefixes: Sequence[str]) -> dict[str, int]: ...
+
+    def stretches_with(self, choices: Sequence[Collection[str]]) -> Sequence[Collection[int]]: ...
 
 
 class Storage(Protocol):
@@ -112,3 +244,11 @@ class Storage(Protocol):
             ReadOnlyError: The vault is open for reading only.
             VaultError: The storage failed.
         """
+
+
+_Placed = TypeVar("_Placed", StoredLine, MessageRecord)
+
+
+def _between(items: Iterable[_Placed], start: int, stop: int) -> list[_Placed]:
+    inside = (item for item in items if start <= item.position < stop)
+    return sorted(inside, key=lambda item: item.position)

@@ -33,7 +33,6 @@ class SettingsRecord(Record):
     last_person: int = 0  # the two counters of `Numbers`
     last_number: int = 0
     centroids_version: str = ""  # a random string, replaced whenever a centroid changes
-    first_release_imports: int | None = None  # recordings that 0.1.0 imported, once counted
     last_change: int = 0  # the counter of the journal
     compared_version: str = ""  # the `centroids_version` for which likenesses are stored
 
@@ -48,8 +47,9 @@ class RecordingRecord(Record):
         started_ms: When it began, in milliseconds since 1970 in UTC.
         timezone: The IANA zone in which it was made, or None.
         line_count: How many lines it has.
-        title: Its title, or None.
-        ended_ms: When its last line ended. None if release 0.1.0 stored it in another backend.
+        title: Its title. It is None if it has none, and empty if it has been erased.
+        ended_ms: When its last line ended.
+        gap_count: How many of its lines have been erased. Their positions stay empty.
     """
 
     LOOKUPS = ("id",)
@@ -60,6 +60,12 @@ class RecordingRecord(Record):
     line_count: int
     title: str | None = None
     ended_ms: int | None = None
+    gap_count: int = 0
+
+    @property
+    def size(self) -> int:
+        """Return the position of the next line that is appended."""
+        return self.line_count + self.gap_count
 
 
 @frozen
@@ -151,10 +157,11 @@ class ConversationRecord(Record):
         id: The id by which users know it.
         written: A number that every write raises, so the latest conversation has the highest.
         message_count: How many messages it has.
-        title: Its title, or None.
+        title: Its title. It is None if it has none, and empty if it has been erased.
         project: The folder that it was about, or None.
         started_ms: The earliest time among its messages, or None if none has a time.
         ended_ms: The latest of those times, or None.
+        gap_count: How many of its messages have been erased. Their positions stay empty.
     """
 
     LOOKUPS = ("id",)
@@ -166,6 +173,12 @@ class ConversationRecord(Record):
     project: str | None = None
     started_ms: int | None = None
     ended_ms: int | None = None
+    gap_count: int = 0
+
+    @property
+    def size(self) -> int:
+        """Return the position of the next message that is appended."""
+        return self.message_count + self.gap_count
 
 
 @frozen
@@ -175,9 +188,9 @@ class MessageRecord(Record):
     Attributes:
         number: The record's key.
         conversation: The number of its conversation.
-        position: Its index in that conversation. The indexes run from 0 without a gap.
+        position: Its index in that conversation, from 0.
         body: The message as JSON text.
-        sent_ms: When it was sent, or None if release 0.1.0 stored it.
+        sent_ms: When it was sent, or None if that is not known.
     """
 
     LOOKUPS = ("conversation",)
@@ -189,30 +202,62 @@ class MessageRecord(Record):
 
 
 @frozen
+class GapRecord(Record):
+    """Consecutive lines or messages that were erased or edited. Nothing of their text is here."""
+
+    LOOKUPS = ("transcript",)
+
+    transcript: int
+    position: int  # of the first
+    cause: str  # `forgotten`, `deleted` or `edited`
+    traces: str  # JSON: the time and the role of each
+    digest: int | None  # of their text together, if that had 64 code points or more
+
+
+@frozen
+class ErasedRecord(Record):
+    """A transcript of which only gaps are left. It has the number that the transcript had."""
+
+    started_ms: int | None  # None for a conversation
+    timezone: str | None
+
+
+@frozen
 class SourceRecord(Record):
-    """The file that a recording or conversation was imported from. It has the number of that."""
+    """That a transcript came from a file which gave it no id. It has the transcript's number."""
 
-    LOOKUPS = ("opening", "path")
+    LOOKUPS = ("place", "inode", "is_marked")
 
-    # Hashes by which release 0.1.0 knew a file again. They are empty for any later import.
-    opening: str
-    trail: str
-    path: str
     start_is_guess: bool = field(default=False, converter=bool)
-    # The length and a hash of the file's text. They are empty if the file held other things too.
-    size: int = 0
-    digest: str = ""
-    place: str = ""  # a hash of its path, likewise
+    place: str = ""  # a hash of the file's path, until another transcript comes from there
+    digest: str = ""  # a hash of its text, until anything of the transcript is erased
+    inode: str = ""  # a hash of the file's inode and time of change, which a move keeps
+    is_marked: bool = field(default=False, converter=bool)  # whether its phrases are stored
+
+
+@frozen
+class PhraseRecord(Record):
+    """A pointer from some words to the latest such transcript that has them.
+
+    Its number is a hash of the words. These are derived, and go whenever anything is erased.
+    """
+
+    LOOKUPS = ("transcript",)
+
+    transcript: int
 
 
 @frozen
 class MarkRecord(Record):
-    """A pointer to what was last imported with some trait. Its number is a hash of that trait."""
+    """A pointer from an id to what it names. Its number is a hash of the id.
+
+    The id is one that a log gave a message, or that of a transcript which has been erased.
+    """
 
     LOOKUPS = ("transcript",)
 
-    transcript: int  # the number of a recording or a conversation
-    message: int | None = None  # the number of one of its messages, if the trait is that one's
+    transcript: int
+    position: int | None = None  # of the message
 
 
 @frozen
@@ -222,15 +267,25 @@ class SyncedFileRecord(Record):
     These only save time: without its record, a file is read again and nothing is stored twice.
     """
 
-    stamp: str  # its size and time of change, or empty if it has not been read to its end
-    bookmark: str | None = None  # for a log: JSON that says how far it has been read
+    stamp: str  # its time of change and, until an erasure, its size. Empty if it is not all read
+    bookmark: str | None = None  # how far it has been read, as only its reader understands
+
+
+@frozen
+class FeedRecord(Record):
+    """That a synced file fed a transcript, so that an erasure can clear the file's record."""
+
+    LOOKUPS = ("transcript",)
+
+    transcript: int
+    file: int
 
 
 @frozen
 class CorrectionRecord(Record):
-    """That a transcript has lost or changed some of its items, which are lines or messages.
+    """How many lines or messages a transcript lost or changed before there were gaps.
 
-    It has the transcript's number, and outlives it. Nothing in it depends on any erased word.
+    It has the transcript's number, and outlives it. Only a vault of format 2 brings any.
     """
 
     erased: int
@@ -238,8 +293,6 @@ class CorrectionRecord(Record):
     outline: str  # a hash of the times or roles, and of the lengths, of its items at first
     outlined: int  # how many those were
     started_ms: int | None  # None if that was only a guess
-    size: int  # as in its `SourceRecord`
-    end_is_touched: bool = field(default=False, converter=bool)
 
 
 @frozen
@@ -276,9 +329,13 @@ RECORD_KINDS: tuple[type[Record], ...] = (
     CentroidRecord,
     ConversationRecord,
     MessageRecord,
+    GapRecord,
+    ErasedRecord,
     SourceRecord,
+    PhraseRecord,
     MarkRecord,
     SyncedFileRecord,
+    FeedRecord,
     CorrectionRecord,
     ChangeRecord,
     LikenessRecord,

@@ -44,11 +44,14 @@ class Toolkit:
             `read_transcript` use it if it is below their own.
         max_results: The most rows of `transcript_search`.
         snippet_chars: The length of a snippet of `transcript_search`, in code points.
-        unicode_case: Whether `transcript_search` ignores case in every script.
-        skip_own_calls: Whether `transcript_search` leaves out its own calls and their results.
+        unicode_case: Whether `transcript_search` ignores case in every script. It does by default,
+            unless `tools` is `"specified"`.
+        skip_own_calls: Whether `transcript_search` leaves out its own calls and their results. The
+            default is likewise.
         compact_descriptions: Whether to keep each description within 1,024 characters.
-        tools: Which tools to offer: `"all"`, or a list of names. By default they are the eight that
-            every release has had.
+        tools: Which tools to offer: `"all"`, a list of names, or `"specified"` for the eight of the
+            specification, exactly as it has them. Only then does `transcript_search` show the
+            credentials that a saved message holds.
 
     Raises:
         InvalidInputError: One of the sizes is not an integer of 1 or more, or a tool is unknown.
@@ -64,18 +67,20 @@ class Toolkit:
         page_chars: int = PAGE_CHARS,
         max_results: int = MAX_RESULTS,
         snippet_chars: int = SNIPPET_CHARS,
-        unicode_case: bool = False,
-        skip_own_calls: bool = False,
+        unicode_case: bool | None = None,
+        skip_own_calls: bool | None = None,
         compact_descriptions: bool = False,
-        tools: str | Iterable[str] | None = None,
+        tools: str | Iterable[str] | None = "all",
     ) -> None:
+        is_improved = tools != "specified"
         options = {
             "scan_limit": positive(scan_limit, "scan_limit"),
             "page_chars": positive(page_chars, "page_chars"),
             "max_results": positive(max_results, "max_results"),
             "snippet_chars": positive(snippet_chars, "snippet_chars"),
-            "unicode_case": unicode_case,
-            "skip_own_calls": skip_own_calls,
+            "unicode_case": is_improved if unicode_case is None else unicode_case,
+            "skip_own_calls": is_improved if skip_own_calls is None else skip_own_calls,
+            "hide_credentials": is_improved,
         }
         self._tools: dict[str, Tool] = {}
         self._chosen = _chosen(tools)
@@ -143,16 +148,16 @@ class Toolkit:
 
 
 def _chosen(tools: str | Iterable[str] | None) -> list[str]:
-    if tools is None:
-        return [name for name, declared in TOOLS.items() if not declared.on_request]
-    if tools == "all":
+    if tools == "specified":
+        return [name for name, declared in TOOLS.items() if declared.is_specified]
+    if tools is None or tools == "all":
         return list(TOOLS)
     names = list(tools) if isinstance(tools, Iterable) and not isinstance(tools, str) else [tools]
     for name in names:
         if not (isinstance(name, str) and name in TOOLS):
             known = ", ".join(TOOLS)
             raise InvalidInputError(
-                f'there is no tool {quoted(name)}; give "all", or some of {known}'
+                f'there is no tool {quoted(name)}; give "all", "specified", or some of {known}'
             )
     return list(dict.fromkeys(names))
 
@@ -206,7 +211,12 @@ def transcript_search_tool(
         ValueError: The store has no `list` and `get`.
     """
     search = Search(
-        conversation_store(store), max_results, snippet_chars, unicode_case, skip_own_calls, name
+        conversation_store(store),
+        max_results,
+        snippet_chars,
+        unicode_case,
+        skip_own_calls,
+        name=name,
     )
     return Tool(name, description, transcript_search.DECLARATION.schema(), True, _OnStore(search))
 

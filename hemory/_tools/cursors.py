@@ -6,8 +6,6 @@ remember. No state is kept anywhere else, so a token works in any process and at
 A token is the tool's letter, and then the Base64 of its fields and of a CRC-32. Each field opens
 with a varint whose two low bits say whether it is None, a positive or negative number, or text. A
 model has to copy the token, so it is kept short, and the checksum catches a slip.
-
-Programs may keep a token for ever. So the fields of a released cursor never change their order.
 """
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode

@@ -76,7 +76,7 @@ class Declaration:
     host_options: Sequence[str] = ()  # the options of `Toolkit` that the function takes too
     command: str
     command_help: str
-    on_request: bool = False  # a toolkit offers it only if asked, so programs keep their tools
+    is_specified: bool = False  # whether it is one of the eight of the specification
 
     @property
     def name(self) -> str:
@@ -88,11 +88,11 @@ class Declaration:
     def options_from(self, toolkits: Mapping[str, Any]) -> dict[str, Any]:
         """Pick the toolkit's options that this tool takes.
 
-        A tool that is offered on request has small pages by default. A toolkit's `page_chars` can
+        A tool beyond the specified ones has small pages by default. A toolkit's `page_chars` can
         make those smaller, but not larger.
         """
         options = {name: toolkits[name] for name in self.host_options}
-        if self.on_request and "page_chars" in options:
+        if not self.is_specified and "page_chars" in options:
             usual = signature(self.function).parameters["page_chars"].default
             options["page_chars"] = min(options["page_chars"], usual)
         return options

@@ -97,4 +97,5 @@ DECLARATION = WritingDeclaration(
     ],
     command="dismiss",
     command_help="set a voice aside",
+    is_specified=True,
 )

@@ -321,5 +321,4 @@ DECLARATION = Declaration(
     host_options=["page_chars"],
     command="find",
     command_help="ask a question, and get the best passages",
-    on_request=True,
 )

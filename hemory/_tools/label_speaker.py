@@ -166,4 +166,5 @@ DECLARATION = WritingDeclaration(
     exactly_one_of=["speaker_id", "new_speaker_name"],
     command="label",
     command_help="say who a voice is",
+    is_specified=True,
 )

@@ -3,7 +3,6 @@
 from attrs import frozen
 
 from hemory._speakers.lookup import person_of, require_voice, voices_of
-from hemory._storage.abilities import tally_each
 from hemory._storage.lines import Selection
 from hemory._tools import output
 from hemory._tools.common import (
@@ -77,7 +76,7 @@ def list_speaker_lines(
 
         clock, page = localizer(reader), recordings[:most]
         spoken = [Selection(recording=recording.number, voices=voices) for recording in page]
-        in_all, *tallies = tally_each(reader, [Selection(voices=voices), *spoken])
+        in_all, *tallies = reader.tally_each([Selection(voices=voices), *spoken])
         samples = sample_rows(reader, spoken, clock)
 
     rows = []
@@ -129,4 +128,5 @@ DECLARATION = Declaration(
     arguments=[*ADDRESS, _PAGE_SIZE.argument, AFTER],
     command="lines",
     command_help="show a speaker's lines in each recording",
+    is_specified=True,
 )

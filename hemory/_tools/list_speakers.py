@@ -85,4 +85,5 @@ DECLARATION = Declaration(
     arguments=[_PAGE_SIZE.argument, AFTER],
     command="speakers",
     command_help="list the known people",
+    is_specified=True,
 )

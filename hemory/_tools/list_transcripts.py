@@ -9,14 +9,12 @@ from itertools import accumulate, islice
 
 from attrs import asdict, evolve, frozen
 
-from hemory._chats.messages import decode_message, message_text
-from hemory._storage.abilities import candidate_messages, listing_key
-from hemory._storage.lines import lines_in
-from hemory._storage.lookup import by_number, end_of
-from hemory._storage.protocols import VaultReader
+from hemory._search.excerpts import Entry, entry_of_message, without_secrets
+from hemory._storage.lines import lines_in, listing_key
+from hemory._storage.lookup import by_number
+from hemory._storage.protocols import NO_LIMIT, VaultReader
 from hemory._storage.records import (
     LabelRecord,
-    MessageRecord,
     PersonRecord,
     RecordingRecord,
     TranscriptRecord,
@@ -40,7 +38,7 @@ from hemory._tools.transcripts import (
     zone_of,
 )
 from hemory._values import arguments
-from hemory._values.text import clean, counted, cut, fold
+from hemory._values.text import counted, cut, fold
 from hemory._values.zones import Localizer
 from hemory._vault import Vault
 
@@ -136,16 +134,19 @@ def list_transcripts(
 
 def _hits(reader: VaultReader, filters: Filters, needles: list[str]) -> Counter[TranscriptRecord]:
     """Count the lines and messages that hold a keyword, in each transcript that has any."""
+
+    def holds(entry: Entry) -> bool:
+        return any(map(fold(entry.text).__contains__, needles))
+
     counts: Counter[int] = Counter()
     if filters.has_speech:
         selection = evolve(lines_in(filters.window), voices=filters.voices(reader))
-        counts.update(line.recording for line in reader.scan(selection, needles, False, 2**31 - 1))
+        counts.update(line.recording for line in reader.scan(selection, needles, False, NO_LIMIT))
     if filters.has_chats:
-        candidates = candidate_messages(reader, needles)
-        for message in reader.all(MessageRecord) if candidates is None else candidates:
+        for message in reader.candidate_messages(needles):
             if filters.window.holds(message.sent_ms):
-                text = fold(clean(message_text(decode_message(message.body))))
-                if any(needle in text for needle in needles):
+                entry = entry_of_message(message)
+                if holds(entry) and holds(without_secrets(entry)):
                     counts[message.conversation] += 1
     found = transcripts_numbered(reader, counts).values()
     return Counter({each: counts[each.number] for each in found if filters.allows(each)})
@@ -160,12 +161,11 @@ def _rows(
     speakers = _speakers(reader, [each.number for each in transcripts])
     for each in transcripts:
         if isinstance(each, RecordingRecord):
-            ended_ms: int | None = end_of(reader, each)
             size, about = counted(each.line_count, "line"), speakers.get(each.number)
         else:
-            ended_ms, size = each.ended_ms, counted(each.message_count, "message")
+            size = counted(each.message_count, "message")
             about = each.project and cut(each.project, len(each.project), _NAMES_CHARS)
-        zone, when = zone_of(each), "-"
+        zone, when, ended_ms = zone_of(each), "-", each.ended_ms
         if each.started_ms is not None and ended_ms is not None:
             when = "~".join(clock.local_minute(ms, zone) for ms in (each.started_ms, ended_ms))
             if clock.zone_shown(zone) != clock.user_zone:
@@ -231,5 +231,4 @@ DECLARATION = Declaration(
     ],
     command="list",
     command_help="list recordings and chats",
-    on_request=True,
 )

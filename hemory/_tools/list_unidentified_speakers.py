@@ -6,7 +6,6 @@ from heapq import nsmallest
 
 from attrs import evolve, frozen
 
-from hemory._storage.abilities import tally_each
 from hemory._storage.lines import Selection, lines_in
 from hemory._storage.protocols import VaultReader
 from hemory._tools import output
@@ -104,7 +103,7 @@ def list_unidentified_speakers(
 def _rows(
     reader: VaultReader, spoken: Sequence[Selection], first_ordinal: int, clock: Localizer
 ) -> Iterator[str]:
-    tallies = tally_each(reader, spoken)
+    tallies = reader.tally_each(spoken)
     voices = zip(
         tallies, last_heard(reader, tallies), sample_rows(reader, spoken, clock), strict=True
     )
@@ -147,4 +146,5 @@ DECLARATION = Declaration(
     arguments=[*WINDOW, _PAGE_SIZE.argument, AFTER],
     command="unidentified",
     command_help="list the voices to name",
+    is_specified=True,
 )

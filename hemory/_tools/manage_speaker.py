@@ -263,4 +263,5 @@ DECLARATION = WritingDeclaration(
     ],
     command="manage",
     command_help="create, update, merge or delete a person",
+    is_specified=True,
 )

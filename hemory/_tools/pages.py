@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from itertools import chain
 
-from hemory._storage.abilities import longest_each
 from hemory._storage.lines import Selection, Tally
 from hemory._storage.lookup import by_number, read_settings
 from hemory._storage.protocols import VaultReader
@@ -22,7 +21,7 @@ def sample_rows(
     reader: VaultReader, selections: Sequence[Selection], clock: Localizer
 ) -> list[list[str]]:
     """For each selection, print its longest lines in the order in which they were spoken."""
-    samples = longest_each(reader, selections)
+    samples = reader.longest_each(selections)
     recordings = by_number(reader, RecordingRecord, (ln.recording for ln in chain(*samples)))
     return [
         [output.sample_row(line, recordings[line.recording], clock) for line in sorted(lines)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from hemory._search.excerpts import Entry
+from hemory._search.excerpts import Entry, without_secrets
 from hemory._search.ranking import Pick
 from hemory._search.words import as_spaced, spaced
 from hemory._storage.protocols import VaultReader
@@ -117,7 +117,7 @@ class PassagePages:
         return "\t".join([*columns, shown_title(transcript)] if transcript.title else columns)
 
     def _row(self, entry: Entry, match: str | None, most: int | None) -> str:
-        text, zone = entry.text, zone_of(self._transcripts[entry.transcript])
+        text, zone = without_secrets(entry).text, zone_of(self._transcripts[entry.transcript])
         if most is None and len(text) > self._size // 2:
             most = self._size // 4
         if entry.is_tool_use:

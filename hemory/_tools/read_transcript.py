@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
+from itertools import islice
 
 from attrs import evolve, frozen
 
-from hemory._chats.conversations import stored_messages
-from hemory._search.excerpts import Entry, entry_of_line, entry_of_message
-from hemory._storage.abilities import UNTIMED_MS, line_ranges, message_range
-from hemory._storage.lines import AFTER_ALL, BEFORE_ALL, Selection, key_at_time, key_of
+from hemory._search.excerpts import Entry, entry_of_line, entry_of_message, without_secrets
+from hemory._storage.lines import AFTER_ALL, BEFORE_ALL, UNTIMED_MS, Selection, key_at_time, key_of
+from hemory._storage.lookup import messages_of
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import ConversationRecord, RecordingRecord, TranscriptRecord
 from hemory._tools import output
@@ -114,7 +114,12 @@ def read_transcript(
             )
         else:
             cursor = _start(reader, transcript, at, min(lead, _MOST_ROWS), clock)
-        entries = _enough(_entries(reader, transcript, cursor, most + 1), size + cursor.shown)
+        shown = map(
+            without_secrets, islice(_entries(reader, transcript, cursor, most + 1), most + 1)
+        )
+        entries = _enough(shown, size + cursor.shown)
+        if entries and entries[0].position != cursor.position:  # its long line has been erased
+            cursor = evolve(cursor, shown=0)
         speakers = Speakers(reader, entries)
     return _page(transcript, entries, most, cursor.shown, speakers, clock, size)
 
@@ -126,11 +131,7 @@ def _start(
     if arguments.is_omitted(at):
         return _Cursor(number, BEFORE_ALL[0] if is_recording else 0, 0, 0)
     place = arguments.whole_number(at)
-    first, count = (
-        (1, transcript.line_count)
-        if isinstance(transcript, RecordingRecord)
-        else (0, transcript.message_count)
-    )
+    first, count = int(is_recording), transcript.size
     if place is not None and not 0 <= place < first + count:
         raise InvalidInputError(
             f"at is {quoted(at)}, but the numbers run from {first} to {first + count - 1}"
@@ -138,17 +139,19 @@ def _start(
     if isinstance(transcript, ConversationRecord):
         if place is None:
             ms = _instant(at, transcript, clock)
-            later = (
-                m for m in stored_messages(reader, transcript) if (m.sent_ms or UNTIMED_MS) >= ms
-            )
+            later = (m for m in messages_of(reader, number) if (m.sent_ms or UNTIMED_MS) >= ms)
             place = next((message.position for message in later), count)
+        if lead and transcript.gap_count:
+            reach = messages_of(reader, number, max(0, place - lead - transcript.gap_count), place)
+            return _Cursor(number, 0, min([place, *(each.position for each in reach[-lead:])]), 0)
         return _Cursor(number, 0, max(0, place - lead), 0)
 
     if place is None:
         key = key_at_time(_instant(at, transcript, clock))
     else:
-        lines = line_ranges(reader, [(number, place - 1, place)])[0] if place else []
-        key = key_of(lines[0]) if lines else BEFORE_ALL
+        # The number of a line that was erased leads to the next line.
+        (lines,) = reader.line_ranges([(number, place - 1, place + transcript.gap_count)])
+        key = BEFORE_ALL if not place else key_of(lines[0]) if lines else AFTER_ALL
     if lead:
         earlier = reader.scan(Selection(stop=key, recording=number), [], True, lead)
         key = min(map(key_of, earlier), default=key)
@@ -189,11 +192,11 @@ def _entries(
         rest = Selection((start.spoken_ms, number, start.position), recording=number)
         yield from map(entry_of_line, reader.scan(rest, [], False, limit))
         return
-    stop = min(start.position + limit, transcript.message_count)
+    stop = min(start.position + limit + transcript.gap_count, transcript.size)
     first, count = start.position, _MESSAGES_AT_FIRST
     while first < stop:  # a few long messages may fill the page, or it may take many short ones
         yield from map(
-            entry_of_message, message_range(reader, number, first, min(first + count, stop))
+            entry_of_message, messages_of(reader, number, first, min(first + count, stop))
         )
         first, count = first + count, count * 4
 
@@ -291,5 +294,4 @@ DECLARATION = Declaration(
     host_options=["page_chars"],
     command="show",
     command_help="print a whole recording or chat",
-    on_request=True,
 )

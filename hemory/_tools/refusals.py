@@ -1,19 +1,32 @@
 """The one place where an exception becomes `# error:` text."""
 
+import logging
+import re
 from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec
 
 from hemory._tools import output
 from hemory._tools.declaration import Answer
+from hemory._values.credentials import redacted
 from hemory._values.errors import Refusal, VaultError
 
 P = ParamSpec("P")
 
 
+# Another backend's reason may name a URL or a path, as in 'C:\data\v.db' or /srv/v.db.
+_PLACE = re.compile(r"""(['"])(?:[A-Za-z]:|~)?[/\\].*?\1|\S*[/\\]\S*[/\\.]\S*""")
+
+_log = logging.getLogger("hemory")
+_log.addHandler(logging.NullHandler())
+
+
 def error_answer(error: Refusal | VaultError) -> Answer:
-    code = error.code if isinstance(error, Refusal) else "vault_unavailable"
-    return Answer(output.error(code, str(error)), "error")
+    if isinstance(error, Refusal):
+        return Answer(output.error(error.code, str(error)), "error")
+    _log.error("a tool's vault is unavailable: %s", redacted(str(error)))
+    reason = _PLACE.sub("…", redacted(error.reason))
+    return Answer(output.error("vault_unavailable", reason), "error")
 
 
 def refusals_as_text(tool: Callable[P, str]) -> Callable[P, str]:

@@ -331,4 +331,5 @@ DECLARATION = Declaration(
     host_options=["scan_limit", "page_chars"],
     command="search",
     command_help="find spoken lines",
+    is_specified=True,
 )

@@ -10,7 +10,6 @@ from attrs import astuple, frozen
 from hemory._speakers.likenesses import likenesses_by_band
 from hemory._speakers.lookup import person_meant
 from hemory._speakers.namesakes import alike_names, who_talk_together
-from hemory._storage.abilities import longest_each
 from hemory._storage.lines import Selection
 from hemory._storage.lookup import by_number
 from hemory._storage.protocols import VaultReader
@@ -21,6 +20,7 @@ from hemory._tools.cursors import Cursor, same_query
 from hemory._tools.declaration import Argument, Declaration
 from hemory._tools.refusals import refusals_as_text
 from hemory._values import arguments
+from hemory._values.credentials import redacted
 from hemory._values.names import speaker_id_of
 from hemory._values.text import cut
 from hemory._vault import Vault
@@ -141,14 +141,15 @@ def _rows(
     reader: VaultReader, pairs: Sequence[_Pair], people: Mapping[int, PersonRecord]
 ) -> Iterator[str]:
     voices = sorted({side for pair in pairs for side in pair[1:3] if side < 0})
-    samples = longest_each(reader, [Selection(voices=frozenset([-side])) for side in voices])
+    samples = reader.longest_each([Selection(voices=frozenset([-side])) for side in voices])
     lines = {side: each[0] for side, each in zip(voices, samples, strict=True)}
     recordings = by_number(reader, RecordingRecord, (line.recording for line in lines.values()))
 
     def described(side: int) -> str:
         if side > 0:
             return output.mention(people[side])
-        return f"the voice that said {output.verbatim(cut(lines[side].text, 0, _SAMPLE_LENGTH))}"
+        sample = cut(redacted(lines[side].text), 0, _SAMPLE_LENGTH)
+        return f"the voice that said {output.verbatim(sample)}"
 
     def labelling(side: int, **who: str) -> str:
         line = lines[side]
@@ -212,5 +213,4 @@ DECLARATION = Declaration(
     ],
     command="suggest",
     command_help="list voices and people that seem to be one",
-    on_request=True,
 )

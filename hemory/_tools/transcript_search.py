@@ -10,17 +10,10 @@ from typing import Any
 
 from attrs import field, frozen
 
-from hemory._chats.conversations import (
-    Conversations,
-    ConversationStore,
-    find_conversation,
-    newest_first,
-    read_messages,
-    storage_of,
-)
+from hemory._chats.conversations import Conversations, ConversationStore, storage_of
 from hemory._chats.messages import decode_message, message_text
 from hemory._chats.own_calls import without_calls_of
-from hemory._storage.abilities import candidate_messages
+from hemory._chats.storing import find_conversation, newest_first, read_messages
 from hemory._storage.lookup import by_number
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import ConversationRecord
@@ -29,6 +22,7 @@ from hemory._tools.declaration import Answer, Approve, Argument, Declaration
 from hemory._tools.refusals import refusals_as_text
 from hemory._values import arguments
 from hemory._values.awaiting import Steps, awaited_if_needed, run_sync
+from hemory._values.credentials import without_credentials
 from hemory._values.text import cut, encodable, find_folded, fold, fold_ascii, squeeze_ascii_space
 from hemory._vault import Vault
 
@@ -118,6 +112,7 @@ class Search:
     snippet_chars: int = field(converter=_snippet_chars)
     unicode_case: bool
     skip_own_calls: bool
+    hide_credentials: bool = False
     name: str = NAME
 
     def run(self, given: Mapping[str, Any]) -> Steps[Answer]:
@@ -153,16 +148,14 @@ class Search:
             if conversation := find_conversation(reader, only):
                 hits.search_whole(conversation.id, read_messages(reader, conversation))
             return
-        candidates = candidate_messages(reader, [hits.needle])
-        if candidates is None:
-            for conversation in newest_first(reader.all(ConversationRecord)):
-                hits.search_whole(conversation.id, read_messages(reader, conversation))
-            return
         found = defaultdict(list)
-        for message in candidates:
+        for message in reader.candidate_messages([hits.needle]):
             found[message.conversation].append((message.position, message.body))
+        # Only the earlier call tells whose result a message is, so a chat with one is read whole.
+        calls = reader.candidate_messages([self.name]) if self.skip_own_calls and found else ()
+        calling = {each.conversation for each in calls if self.name in each.body}
         for conversation in newest_first(by_number(reader, ConversationRecord, found).values()):
-            if self.skip_own_calls:  # only the earlier call tells whose result a message is
+            if conversation.number in calling:
                 hits.search_whole(conversation.id, read_messages(reader, conversation))
             else:
                 bodies = sorted(found[conversation.number])
@@ -194,6 +187,9 @@ class _Hits:
         for index, message in messages:
             text = message_text(message)
             start = self._find(text)
+            if start >= 0 and self._search.hide_credentials:
+                text = message_text(without_credentials(message))
+                start = self._find(text)
             if start < 0:
                 continue
             if len(self._rows) == self._most:
@@ -271,7 +267,14 @@ DECLARATION = _Declaration(
         ),
         Argument("limit", "integer", "The most rows to return.", metavar="N"),
     ],
-    host_options=["max_results", "snippet_chars", "unicode_case", "skip_own_calls"],
+    host_options=[
+        "max_results",
+        "snippet_chars",
+        "unicode_case",
+        "skip_own_calls",
+        "hide_credentials",
+    ],
     command="chats",
     command_help="search or list chat logs",
+    is_specified=True,
 )

@@ -6,11 +6,10 @@ from typing import Any, Self
 
 from attrs import fields, frozen
 
-from hemory._chats.conversations import find_conversation
+from hemory._chats.storing import find_conversation
 from hemory._search.excerpts import Entry
 from hemory._speakers.lookup import person_meant, require_recording
-from hemory._storage.abilities import lasts_until, listing_key, newest_transcripts
-from hemory._storage.lines import AFTER_ALL
+from hemory._storage.lines import AFTER_ALL, lasts_until, listing_key
 from hemory._storage.lookup import by_number
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import (
@@ -24,6 +23,7 @@ from hemory._tools import output
 from hemory._tools.cursors import continued_window, same_query
 from hemory._tools.declaration import Argument
 from hemory._values import arguments
+from hemory._values.credentials import redacted
 from hemory._values.errors import InvalidInputError, NotFoundError
 from hemory._values.instants import SPOKEN_MS
 from hemory._values.limits import TITLE_LENGTH, within_length
@@ -116,10 +116,10 @@ class Filters:
         while True:
             found: Sequence[TranscriptRecord]
             if voices is None:
-                found = newest_transcripts(reader, start_ms, before, at_a_time)
+                found = reader.newest_transcripts(start_ms, before, at_a_time)
             else:
                 found = reader.recordings_with(voices, before, at_a_time)
-            yield from (e for e in found if self.allows(e) and lasts_until(reader, e, start_ms))
+            yield from (e for e in found if self.allows(e) and lasts_until(e, start_ms))
             if len(found) < at_a_time:
                 return
             before, at_a_time = listing_key(found[-1]), at_a_time * 4
@@ -176,7 +176,7 @@ def shown_id(transcript: TranscriptRecord) -> str:
 
 
 def shown_title(transcript: TranscriptRecord) -> str:
-    return cut(transcript.title or "-", 0, 80)
+    return cut(redacted(transcript.title or "-"), 0, 80)
 
 
 def zone_of(transcript: TranscriptRecord) -> str | None:

@@ -106,5 +106,4 @@ DECLARATION = WritingDeclaration(
     ],
     command="undo",
     command_help="take back a change to speakers",
-    on_request=True,
 )

@@ -142,7 +142,7 @@ def _unchanged(impact: str, advice: str) -> Answer:
 
 def describe_extent(reader: VaultReader, people: int, voices: Sequence[VoiceRecord]) -> str:
     """Count what these voices have said, to tell the user how much a change touches."""
-    tally = reader.tally(Selection(voices=frozenset(voice.number for voice in voices)))
+    (tally,) = reader.tally_each([Selection(voices=frozenset(each.number for each in voices))])
     return output.extent(people, len(voices), tally)
 
 

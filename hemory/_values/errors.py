@@ -33,7 +33,16 @@ class ConflictError(Refusal):
 
 
 class VaultError(HemoryError):
-    """The storage failed: it is missing, damaged, full, busy, closed or not a vault."""
+    """The storage failed: it is missing, damaged, full, busy, closed or not a vault.
+
+    Args:
+        reason: What went wrong. A model may be told this.
+        where: The file or the server. It is in the message, but is never told to a model.
+    """
+
+    def __init__(self, reason: object = "", *, where: object = None) -> None:
+        super().__init__(f"{where}: {reason}" if where else reason)
+        self.reason = str(reason)
 
 
 class ReadOnlyError(Refusal, VaultError):

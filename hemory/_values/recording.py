@@ -212,7 +212,7 @@ class Recording:
             fields["lines"],
             fields.get("voiceprints"),
             fields.get("names"),
-            # Release 0.1.0 ignored this key, so a file may have anything under it.
+            # An odd title is no reason to refuse a recording.
             title[:TITLE_LENGTH] if isinstance(title := fields.get("title"), str) else None,
         )
 

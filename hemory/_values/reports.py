@@ -16,9 +16,11 @@ class LoadReport:
     Attributes:
         recording_id: The recording's id.
         status: `added`, `appended`, `replaced` or `unchanged`.
-        line_count: How many lines it has now. Pass this as `at` to the next `append_lines`.
+        line_count: How many lines it has had, erased ones included. Pass this as `at` to the next
+            `append_lines`.
         lines_added: How many lines this call stored.
         lines_dropped: How many were left out because they had no words.
+        lines_held_back: How many were left out because they have been erased or edited here.
         people_created: The `speaker_id` of each person whom `names` created.
         names_not_applied: The names, by label, that would have overridden an earlier decision.
         voices_reset: In a replacement, the labels that now speak at other times, and so were given
@@ -32,6 +34,7 @@ class LoadReport:
     line_count: int
     lines_added: int = 0
     lines_dropped: int = 0
+    lines_held_back: int = 0
     people_created: tuple[str, ...] = ()
     names_not_applied: Mapping[str, str] = field(factory=dict)
     voices_reset: tuple[str, ...] = ()
@@ -77,6 +80,8 @@ class ImportReport:
         guessed: A sentence for each thing that the file did not say, with what was assumed.
         warnings: A sentence for each thing that a person should check.
         redacted: How many credentials of each kind were taken out of what was stored.
+        held_back: How many lines and messages were left out because they have been erased or
+            edited here.
     """
 
     path: str
@@ -88,6 +93,7 @@ class ImportReport:
     guessed: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     redacted: Mapping[str, int] = field(factory=dict)
+    held_back: int = 0
 
 
 @frozen(kw_only=True)
@@ -114,12 +120,15 @@ class ForgetReport:
         messages: How many messages.
         recordings: The ids of the recordings that it touches.
         conversations: The ids of the conversations that it touches.
+        people: The `speaker_id` of each person whose notes it touches, or their earlier notes in
+            the journal.
     """
 
     lines: int
     messages: int
     recordings: tuple[str, ...]
     conversations: tuple[str, ...]
+    people: tuple[str, ...] = ()
 
 
 @frozen(kw_only=True)

@@ -13,6 +13,8 @@ FOLD_VERSION = f"1/unicode-{unicodedata.unidata_version}"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Control characters that `str.split` does not take for white space.
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]")
+# What steers a terminal: control characters, and those that turn the direction of what follows.
+STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _CODE_POINT = re.compile("[\ud800-\udbff][\udc00-\udfff]|.", re.DOTALL)
 
 _PIECE = 1_000  # code points, which normalise quickly whatever they are
@@ -131,3 +133,8 @@ def quoted(value: object) -> str:
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count} {noun if count == 1 else plural or noun + 's'}"
+
+
+def inert_json(text: str) -> str:
+    """Escape whatever in some JSON could steer a terminal. It decodes as it did before."""
+    return STEERING.sub(lambda code: f"\\u{ord(code[0]):04x}", text)

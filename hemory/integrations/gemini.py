@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from copy import deepcopy
 from typing import Any
 
-from hemory._chats.conversations import record_new
+from hemory._chats.arriving import record_new
 from hemory._chats.shapes.gemini import as_messages
 from hemory._toolkit.tool import Tool, ToolResult
 from hemory._vault import Vault
@@ -47,15 +47,19 @@ def result(name: str, result: ToolResult, id: str | None = None) -> Any:
     return {"function_response": {"name": name, "response": response, **({"id": id} if id else {})}}
 
 
-def record(vault: Vault, conversation_id: str, contents: Iterable[Any]) -> int:
+def record(
+    vault: Vault, conversation_id: str, contents: Iterable[Any], *, redact: bool = True
+) -> int:
     """Store what is new in a conversation, so that `transcript_search` can find it.
 
-    Pass the whole history after each run. Nothing that is stored is ever removed.
+    Pass the whole history after each run. Nothing that is stored is removed, and nothing that was
+    erased comes back.
 
     Args:
         vault: The vault to change.
         conversation_id: The id under which to store it.
         contents: The `contents` of a request, as dicts or as the SDK's objects.
+        redact: Whether to take credentials out before storing.
 
     Returns:
         How many messages were new.
@@ -64,4 +68,4 @@ def record(vault: Vault, conversation_id: str, contents: Iterable[Any]) -> int:
         InvalidInputError: The id is not allowed, or a message cannot be stored.
         VaultError: The storage failed, or is read-only.
     """
-    return record_new(vault, conversation_id, as_messages(contents))
+    return record_new(vault, conversation_id, as_messages(contents), redact=redact)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from typing import Any
 
-from hemory._chats.conversations import record_new
+from hemory._chats.arriving import record_new
 from hemory._chats.shapes.langchain import as_message
 from hemory._toolkit.tool import Tool, ToolResult
 from hemory._tools.writing import Approval, declined
@@ -43,15 +43,19 @@ def tools(toolkit: Iterable[Tool], *, ask: bool = True) -> list[BaseTool]:
     return [_native(tool, ask and not tool.read_only) for tool in toolkit]
 
 
-def record(vault: Vault, conversation_id: str, messages: Iterable[Any]) -> int:
+def record(
+    vault: Vault, conversation_id: str, messages: Iterable[Any], *, redact: bool = True
+) -> int:
     """Store what is new in a conversation, so that `transcript_search` can find it.
 
-    Pass the whole history after each run. Nothing that is stored is ever removed.
+    Pass the whole history after each run. Nothing that is stored is removed, and nothing that was
+    erased comes back.
 
     Args:
         vault: The vault to change.
         conversation_id: The id under which to store it.
         messages: The `messages` of a graph's state, in any form that LangChain converts.
+        redact: Whether to take credentials out before storing.
 
     Returns:
         How many messages were new.
@@ -60,7 +64,9 @@ def record(vault: Vault, conversation_id: str, messages: Iterable[Any]) -> int:
         InvalidInputError: The id is not allowed, or a message cannot be stored.
         VaultError: The storage failed, or is read-only.
     """
-    return record_new(vault, conversation_id, map(as_message, _whole_messages(messages)))
+    return record_new(
+        vault, conversation_id, map(as_message, _whole_messages(messages)), redact=redact
+    )
 
 
 def _native(tool: Tool, ask: bool) -> BaseTool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from copy import deepcopy
 from typing import Any
 
-from hemory._chats.conversations import record_new
+from hemory._chats.arriving import record_new
 from hemory._chats.shapes.openai import as_message
 from hemory._toolkit.tool import Tool, ToolResult
 from hemory._vault import Vault
@@ -66,15 +66,17 @@ def responses_result(call_id: str, result: ToolResult) -> Any:
     return {"type": "function_call_output", "call_id": call_id, "output": result.text}
 
 
-def record(vault: Vault, conversation_id: str, items: Iterable[Any]) -> int:
+def record(vault: Vault, conversation_id: str, items: Iterable[Any], *, redact: bool = True) -> int:
     """Store what is new in a conversation, so that `transcript_search` can find it.
 
-    Pass the whole history after each run. Nothing that is stored is ever removed.
+    Pass the whole history after each run. Nothing that is stored is removed, and nothing that was
+    erased comes back.
 
     Args:
         vault: The vault to change.
         conversation_id: The id under which to store it.
         items: Responses items or Chat Completions messages, as dicts or as the SDK's objects.
+        redact: Whether to take credentials out before storing.
 
     Returns:
         How many messages were new.
@@ -83,7 +85,7 @@ def record(vault: Vault, conversation_id: str, items: Iterable[Any]) -> int:
         InvalidInputError: The id is not allowed, or a message cannot be stored.
         VaultError: The storage failed, or is read-only.
     """
-    return record_new(vault, conversation_id, map(as_message, items))
+    return record_new(vault, conversation_id, map(as_message, items), redact=redact)
 
 
 def _function(tool: Tool, strict: bool) -> dict[str, Any]:
@@ -92,6 +94,7 @@ def _function(tool: Tool, strict: bool) -> dict[str, Any]:
         for name, argument in schema["properties"].items():
             if name not in schema["required"]:
                 argument["type"] = [argument["type"], "null"]
+                argument.get("enum", []).append(None)
         schema |= {"required": list(schema["properties"]), "additionalProperties": False}
     described = {"name": tool.name, "description": tool.description}
     return described | {"parameters": schema, "strict": strict}

@@ -1,17 +1,15 @@
 """Tools and a `Session` for the OpenAI Agents SDK. Needs the extra `openai-agents`."""
 
 from asyncio import to_thread
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any, cast
 
-from hemory._chats.conversations import (
-    find_conversation,
-    pop_message,
-    read_messages,
-)
 from hemory._chats.messages import decode_message
 from hemory._chats.shapes.blocks import converted, plain
 from hemory._chats.shapes.openai import as_message
+from hemory._chats.storing import find_conversation, pop_message, read_messages
+from hemory._storage.lookup import messages_of
 from hemory._toolkit.tool import Tool
 from hemory._toolkit.toolkit import Toolkit
 from hemory._tools.writing import Approval
@@ -157,8 +155,13 @@ class VaultSession:
             conversation = find_conversation(reader, self.session_id)
             if conversation is None:
                 return []
-            start = 0 if limit is None else max(0, conversation.message_count - limit)
-            return list(map(_item_in, read_messages(reader, conversation, start)))
+            start = 0 if limit is None else max(0, conversation.size - limit)
+            if not conversation.gap_count:
+                return list(map(_item_in, read_messages(reader, conversation, start)))
+            stored = messages_of(reader, conversation.number)
+        items = {each.position: _item_in(decode_message(each.body)) for each in stored}
+        whole = _without_halves(items, conversation.size)
+        return whole if limit is None else whole[max(0, len(whole) - limit) :]
 
     def _pop(self) -> agents.TResponseInputItem | None:
         with self._vault.write() as writer:
@@ -169,3 +172,20 @@ class VaultSession:
 def _item_in(message: Any) -> agents.TResponseInputItem:
     item: agents.TResponseInputItem = message.get("item", message)
     return item
+
+
+def _without_halves(items: dict[int, Any], size: int) -> list[agents.TResponseInputItem]:
+    """Leave out what lost its other half to an erasure, since a provider would refuse it.
+
+    That is a result without its call, a call without its result, and reasoning that led to either.
+    """
+    last_gap = max(position for position in range(size) if position not in items)
+    calls = Counter(item.get("call_id") for item in items.values())
+    kept: dict[int, Any] = {}
+    for position, item in reversed(items.items()):
+        is_half = bool(item.get("call_id")) and calls[item["call_id"]] == 1
+        is_waiting = position > last_gap and not str(item.get("type")).endswith("_output")
+        leads_nowhere = item.get("type") == "reasoning" and position + 1 not in kept
+        if not ((is_half and not is_waiting) or (leads_nowhere and position + 1 < size)):
+            kept[position] = item
+    return list(reversed(kept.values()))

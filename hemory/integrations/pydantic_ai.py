@@ -4,7 +4,7 @@ from asyncio import to_thread
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from hemory._chats.conversations import record_new
+from hemory._chats.arriving import record_new
 from hemory._chats.shapes.blocks import Message
 from hemory._chats.shapes.pydantic_ai import as_messages
 from hemory._toolkit.tool import Tool, ToolResult
@@ -37,15 +37,19 @@ def tools(toolkit: Iterable[Tool], *, ask: bool = True) -> list[pydantic_ai.Tool
     return [_native(tool, ask and not tool.read_only) for tool in toolkit]
 
 
-def record(vault: Vault, conversation_id: str, messages: Iterable[ModelMessage]) -> int:
+def record(
+    vault: Vault, conversation_id: str, messages: Iterable[ModelMessage], *, redact: bool = True
+) -> int:
     """Store what is new in a conversation, so that `transcript_search` can find it.
 
-    Pass the whole history after each run. Nothing that is stored is ever removed.
+    Pass the whole history after each run. Nothing that is stored is removed, and nothing that was
+    erased comes back.
 
     Args:
         vault: The vault to change.
         conversation_id: The id under which to store it.
         messages: What `result.all_messages()` gives.
+        redact: Whether to take credentials out before storing.
 
     Returns:
         How many messages were new.
@@ -54,7 +58,7 @@ def record(vault: Vault, conversation_id: str, messages: Iterable[ModelMessage])
         InvalidInputError: The id is not allowed, or a message cannot be stored.
         VaultError: The storage failed, or is read-only.
     """
-    return record_new(vault, conversation_id, _history(messages))
+    return record_new(vault, conversation_id, _history(messages), redact=redact)
 
 
 def _history(messages: Iterable[ModelMessage]) -> Iterator[Message]:

@@ -1,8 +1,7 @@
 """`VaultContract`: the tests that a backend has to pass.
 
 Each answer of the backend is compared with the right one, which is worked out here from a plain
-list. An optional ability is tested through the function that calls it, so the same test checks the
-backend's own method if it has one, and the default if it has not.
+list. So the same test checks a backend's own method if it has one, and the default if it has not.
 """
 
 import re
@@ -22,28 +21,18 @@ from hemory._recordings.forgetting import forget
 from hemory._recordings.loading import append_lines, delete_recording
 from hemory._search.index import Vocabulary, WordTable
 from hemory._speakers.corrections import detach_label
-from hemory._storage.abilities import (
-    UNTIMED_MS,
-    candidate_messages,
-    change_voice,
-    line_ranges,
-    listing_key,
-    longest_each,
-    message_range,
-    newest_transcripts,
-    people_named,
-    some_labels,
-    tally_each,
-)
 from hemory._storage.lines import (
     AFTER_ALL,
     BEFORE_ALL,
     SAMPLE_SIZE,
+    UNTIMED_MS,
     Selection,
     StoredLine,
+    listing_key,
     longest_first,
     with_voice_of,
 )
+from hemory._storage.lookup import lines_of, messages_of
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import (
     RECORD_KINDS,
@@ -141,24 +130,16 @@ class VaultContract:
             _expect(reader.count_before(BEFORE_ALL), 0, "count_before everything")
             _expect(reader.count_before(AFTER_ALL), len(lines), "count_before the end")
 
-    def test_a_recordings_lines_come_by_position(self, vault: Vault) -> None:
-        lines = data.fill(vault)
-        with vault.read() as reader:
-            for recording, first in product((1, 2, 3, 99), (0, 1, 59, 500)):
-                _expect(
-                    list(reader.recording_lines(recording, first)),
-                    [line for line in lines if line.recording == recording][first:],
-                    f"recording_lines({recording}, {first})",
-                )
-
     def test_tallies_and_longest_lines(self, vault: Vault) -> None:
         lines = data.fill(vault)
         with vault.read() as reader:
             for selection in (each for each in data.selections() if each.voices is not None):
                 said = selection.among(lines)
-                _expect(tuple(reader.tally(selection)), _tally(said), f"tally({selection})")
+                _expect(
+                    tuple(reader.tally_each([selection])[0]), _tally(said), f"tally({selection})"
+                )
                 longest = sorted(said, key=longest_first)[:SAMPLE_SIZE]
-                _expect(list(reader.longest(selection)), longest, f"longest({selection})")
+                _expect(list(reader.longest_each([selection])[0]), longest, f"longest({selection})")
 
     def test_heard_voices_are_counted_inside_the_window(self, vault: Vault) -> None:
         lines = data.fill(vault)
@@ -187,14 +168,14 @@ class VaultContract:
                 )
 
     def test_tallies_and_longest_lines_in_batches(self, vault: Vault) -> None:
-        data.fill(vault)
+        lines = data.fill(vault)
         voiced = [each for each in data.selections() if each.voices is not None]
         with vault.read() as reader:
             for batch in ([], voiced[:1] * 2, voiced):
-                tallies = [tuple(reader.tally(each)) for each in batch]
-                _expect(list(map(tuple, tally_each(reader, batch))), tallies, "tally_each")
-                samples = [list(reader.longest(each)) for each in batch]
-                _expect(list(map(list, longest_each(reader, batch))), samples, "longest_each")
+                tallies = [_tally(each.among(lines)) for each in batch]
+                _expect(list(map(tuple, reader.tally_each(batch))), tallies, "tally_each")
+                samples = [sorted(e.among(lines), key=longest_first)[:SAMPLE_SIZE] for e in batch]
+                _expect(list(map(list, reader.longest_each(batch))), samples, "longest_each")
 
     def test_people_are_found_by_the_name_that_they_have_now(self, vault: Vault) -> None:
         people = [PersonRecord(n, name) for n, name in enumerate(["Straße", "梅", "Al", "Bo"], 1)]
@@ -209,13 +190,13 @@ class VaultContract:
                 (["al", "bo", "Straße", "%"], []),
                 ([], []),
             ]:
-                _expect(list(people_named(writer, names)), expected, f"people_named({names})")
+                _expect(list(writer.people_named(names)), expected, f"people_named({names})")
 
     def test_a_few_labels_of_each_voice(self, vault: Vault) -> None:
         data.fill(vault)
         with vault.read() as reader:
             for voices, most in product(data.VOICE_SETS, (1, 2, 9)):
-                found = set(some_labels(reader, voices, most))
+                found = set(reader.some_labels(voices, most))
                 for voice in data.VOICES:
                     own = set(reader.find(LabelRecord, "voice", {voice.number} & voices))
                     enough = len(found & own) >= min(most, len(own))
@@ -233,15 +214,19 @@ class VaultContract:
             ]
             with vault.write() as writer:
                 writer.put([label])
-                change_voice(writer, label, former)
+                writer.change_voice(label, former)
             with vault.read() as reader:
                 for selection in data.selections():
                     said, what = sorted(selection.among(lines)), f"after change_voice({label})"
                     _expect(list(reader.scan(selection, [], False, 1000)), said, f"scan {what}")
                     if selection.voices is not None:
-                        _expect(tuple(reader.tally(selection)), _tally(said), f"tally {what}")
+                        _expect(
+                            tuple(reader.tally_each([selection])[0]), _tally(said), f"tally {what}"
+                        )
                         longest = sorted(said, key=longest_first)[:SAMPLE_SIZE]
-                        _expect(list(reader.longest(selection)), longest, f"longest {what}")
+                        _expect(
+                            list(reader.longest_each([selection])[0]), longest, f"longest {what}"
+                        )
 
     def test_a_range_of_messages_is_half_open_and_in_order(self, vault: Vault) -> None:
         messages = [MessageRecord(1 + n, 1 + n % 2, n // 2, f'"{n}"') for n in range(10)]
@@ -250,9 +235,9 @@ class VaultContract:
         with vault.read() as reader:
             for conversation, start, stop in product((1, 2, 3), (0, 2, 9), (0, 3, 2**40)):
                 _expect(
-                    list(message_range(reader, conversation, start, stop)),
+                    list(messages_of(reader, conversation, start, stop)),
                     [each for each in messages if each.conversation == conversation][start:stop],
-                    f"message_range({conversation}, {start}, {stop})",
+                    f"messages_of({conversation}, {start}, {stop})",
                 )
 
     def test_ranges_of_lines_are_half_open_and_in_order_of_position(self, vault: Vault) -> None:
@@ -262,7 +247,22 @@ class VaultContract:
             [ln for ln in lines if ln.recording == n][start:stop] for n, start, stop in ranges
         ]
         with vault.read() as reader:
-            _expect(list(map(list, line_ranges(reader, ranges))), expected, "line_ranges")
+            _expect(list(map(list, reader.line_ranges(ranges))), expected, "line_ranges")
+
+    def test_positions_may_be_missing(self, vault: Vault) -> None:
+        positions = [2, 3, 40, 90]
+        lines = [StoredLine(at, 1, at, at, None, None, f"line {at}") for at in positions]
+        messages = [MessageRecord(at, 2, at, f'"{at}"') for at in positions]
+        with vault.write() as writer:
+            writer.add_lines(lines[:2])
+            writer.add_lines(lines[2:])
+            writer.put(messages)
+        with vault.read() as reader:
+            for start, stop, part in [(0, 3, slice(1)), (3, 41, slice(1, 3)), (4, 99, slice(2, 4))]:
+                (found,) = reader.line_ranges([(1, start, stop)])
+                _expect(list(found), lines[part], f"the lines from {start} to {stop}")
+                written = list(messages_of(reader, 2, start, stop))
+                _expect(written, messages[part], f"the messages from {start} to {stop}")
 
     def test_recordings_and_chats_are_on_one_timeline(self, vault: Vault) -> None:
         stored: list[TranscriptRecord] = [
@@ -285,7 +285,7 @@ class VaultContract:
                     and (start_ms is None or (each.ended_ms or UNTIMED_MS) >= start_ms)
                 ]
                 _expect(
-                    list(newest_transcripts(reader, start_ms, before, limit)),
+                    list(reader.newest_transcripts(start_ms, before, limit)),
                     expected[:limit],
                     f"newest_transcripts({start_ms}, {before}, {limit})",
                 )
@@ -314,8 +314,7 @@ class VaultContract:
         with vault.read() as reader:
             stored = reader.all(MessageRecord)
             for needles in (*data.KEYWORDS, ["straße"], ["it’s"], ["replaced"]):
-                found = candidate_messages(reader, needles)
-                candidates = set(stored if found is None else found)
+                candidates = set(reader.candidate_messages(needles))
                 missed = [
                     message
                     for message in stored
@@ -335,9 +334,9 @@ class VaultContract:
             _expect(list(reader.scan(Selection(), ["ten"], False, 1000)), hits, f"scan {when}")
             for window in windows:
                 said = window.among(lines)
-                _expect(reader.tally(window).lines, len(said), f"tally {when}")
+                _expect(reader.tally_each([window])[0].lines, len(said), f"tally {when}")
                 longest = sorted(said, key=longest_first)[:SAMPLE_SIZE]
-                _expect(list(reader.longest(window)), longest, f"longest {when}")
+                _expect(list(reader.longest_each([window])[0]), longest, f"longest {when}")
 
         with vault.write() as writer:
             check(writer, "at first")  # this fills any cache
@@ -366,7 +365,7 @@ class VaultContract:
             _expect(list(reader.scan(Selection(), ["e"], False, 1000)), hits, "scan after delete")
             _expect(reader.count_before(AFTER_ALL), len(kept), "count_before after delete")
             count = len(voiced.among(kept))
-            _expect(reader.tally(voiced).lines, count, "tally after delete")
+            _expect(reader.tally_each([voiced])[0].lines, count, "tally after delete")
 
     def test_a_write_that_raises_leaves_no_trace(self, vault: Vault) -> None:
         lines = data.fill(vault)
@@ -379,7 +378,7 @@ class VaultContract:
                     writer.delete(data.RECORDINGS[:1])
                     writer.delete_lines(1)
                     writer.add_lines([lines[0]._replace(text="a line that must not stay")])
-                    _expect(len(writer.recording_lines(1, 0)), 1, "a writer's view of its writes")
+                    _expect(len(lines_of(writer, 1)), 1, "a writer's view of its writes")
                     raise fault
                 raise AssertionError("write() swallowed the exception of its block")
             with vault.read() as reader:
@@ -401,7 +400,7 @@ class VaultContract:
                 _expect(_contents(reader), before, "a snapshot while another thread writes")
             writing.result()
         with vault.read() as reader:
-            _expect(list(reader.recording_lines(1, 0)), [], "a new snapshot after the write")
+            _expect(list(lines_of(reader, 1)), [], "a new snapshot after the write")
 
     def test_a_snapshot_begins_when_it_is_opened(self, vault: Vault) -> None:
         def write() -> None:
@@ -441,7 +440,7 @@ class VaultContract:
             writer.add_lines(lines)
         with vault.read() as reader:
             _expect(reader.all(PersonRecord)[0].name, texts[0], "a name beyond ASCII")
-            longest = list(reader.longest(Selection(voices=frozenset([1]))))
+            longest = list(reader.longest_each([Selection(voices=frozenset([1]))])[0])
             _expect(longest, lines[:0:-1], "longest among several scripts")
 
     def test_writers_in_threads_lose_no_update(self, vault: Vault) -> None:
@@ -463,7 +462,7 @@ class VaultContract:
 
 
 def _session(vault: Vault) -> list[tuple[str, str]]:
-    toolkit = Toolkit(sample_vault(vault), scan_limit=20, tools="all")
+    toolkit = Toolkit(sample_vault(vault), scan_limit=20)
     changes: list[Callable[[], object]] = [
         lambda: append_lines(vault, "thu-call", [Line(1, 2, "speaker_2", "喂？")]),
         lambda: detach_label(vault, "thu-workshop", "speaker_1"),

@@ -90,7 +90,9 @@ RECORDS: list[records.Record] = [
     records.ConversationRecord(2, "Chat 1", 8, 0),
     records.MessageRecord(1, 1, 0, '{"role":"user","content":"茶\\u0000"}'),
     records.MessageRecord(2, 1, 1, '{"z": 1.0,  "a": null}', _NOON),
-    records.SourceRecord(1, "0e12", "", "00", start_is_guess=True, size=2**40, digest="1e5"),
+    records.GapRecord(2**40, 1, 0, "forgotten", "[]", 2**60),
+    records.SourceRecord(1, start_is_guess=True, place="0e12", inode="00"),
+    records.SourceRecord(2, is_marked=True),
     records.MarkRecord(2**62 + 1, 1),
 ]
 

@@ -6,7 +6,6 @@ from threading import Lock
 from typing import Any, Self, cast
 
 from hemory._chats.conversations import Conversations
-from hemory._storage.abilities import change_voice
 from hemory._storage.interrupts import transactional
 from hemory._storage.lines import StoredLine
 from hemory._storage.protocols import VaultReader, VaultWriter
@@ -103,7 +102,7 @@ class _WatchedWriter:
 
     def change_voice(self, label: LabelRecord, former: int | None) -> None:
         self.writes.append(f"changed the voice of the lines of {label.label}")
-        change_voice(self._writer, label, former)
+        self._writer.change_voice(label, former)
 
     def _noted(self, verb: str, records: Iterable[Record]) -> list[Record]:
         listed = list(records)

@@ -215,6 +215,15 @@ def in_a_long_chat(vault, folder, size):
     ]
 
 
+@shape("forgetting one message of a long chat (messages)", 50_000, "a call")
+def forget_in_a_long_chat(vault, folder, size):
+    vault.conversations.save("c", [each for number in range(size // 2) for each in turn(number)])
+    vault.conversations.append("c", [{"role": "user", "content": f"Zebra{n}x"} for n in range(20)])
+    vault.conversations.append("c", turn(0))
+    numbers = count()
+    return lambda: hemory.forget(vault, containing=f"Zebra{next(numbers)}x")
+
+
 @shape("a question about one huge message", 2_000_000, "in all")
 def question_of_huge(vault, folder, size):
     vault.conversations.append("c", [{"content": "Größe，有。 " * (size // 9) + "needle"}])

@@ -7,10 +7,12 @@ from collections import Counter
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import hemory
 from hemory import Line, MemoryVault, Recording, SQLiteVault, add_recording, parse, search_memory
+from hemory._storage.records import RecordingRecord
 from hemory.testing import generate_recordings
 from tests.benchmarks import questions
 from tests.benchmarks.peers import Peers
@@ -69,6 +71,7 @@ def _measure(file, size):
             day = str(_middle_line(vault).spoken_at.date())
             yield from questions.rows(vault, peers, words, day, like)
             yield from _upkeep(vault)
+            yield from _erasing(vault)
         yield peak_memory("peak memory of the whole process so far")
         yield from _memory_vault(recordings(file, size), like)
         peers.close()
@@ -81,6 +84,20 @@ def _memory_vault(source, like):
     first = timed(lambda: search_memory(vault, [RARE_ENGLISH]))
     yield against("`MemoryVault`: a rare word", "`LIKE`", 2, _search(vault, RARE_ENGLISH), like())
     yield Row("`MemoryVault`: the first search after loading", "", milliseconds(first))
+
+
+def _erasing(vault):
+    """The peer is `compact()`, which leaves no trace either, by writing the whole file anew."""
+    with vault.read() as reader:
+        stored = reader.all(RecordingRecord)
+    ids = [each.id for each in stored[len(stored) // 2 :]][:3]
+    for id in ids:
+        hemory.edit_line(vault, id, 1, text=f"The code of {id} is {id}-7391.")
+    forgetting = [timed(lambda id=id: hemory.forget(vault, containing=f"{id}-7391")) for id in ids]
+    deleting = [timed(lambda id=id: hemory.delete_recording(vault, id)) for id in ids]
+    peer = timed(vault.compact)
+    yield against("`forget` of one line", "`compact()`", 1, median(forgetting), peer)
+    yield against("deleting a recording", "`compact()`", 1, median(deleting), peer)
 
 
 def _load(path, peers, source):

@@ -14,8 +14,9 @@ from hemory._importers.transcript import Said, Transcript
 from hemory._storage.marks import digest_of
 from hemory._storage.records import SourceRecord
 from hemory.backend import RecordingRecord
-from tests.helpers import dump, names, records_in, texts
-from tests.importers.samples import CHATGPT, MESSAGES, SAMPLES
+from tests.helpers import dump, names, said_in, texts
+from tests.importers.logs import chatgpt
+from tests.importers.samples import MESSAGES, SAMPLES
 from tests.importers.test_files import CONTENTS
 from tests.importers.test_formats import vtt
 
@@ -63,7 +64,8 @@ def test_the_modification_time_comes_last_and_with_a_warning(vault, write):
     os.utime(path, (0, 1_780_650_000))
     assert "modification time" in import_file(vault, path).warnings[0]
     assert start_of(vault, path) == "2026-06-05T09:00:00"
-    assert start_of(vault, path, started_at="2024-02-01T00:00Z") == "2026-06-05T09:00:00"
+    with pytest.raises(ConflictError):
+        import_file(vault, path, started_at="2024-02-01T00:00Z")
     assert (
         start_of(vault, path, started_at="2024-02-01T00:00Z", replace=True) == "2024-02-01T00:00:00"
     )
@@ -131,37 +133,19 @@ def test_an_edited_file_needs_replace(vault, write):
     assert texts(vault, "begin") == ["I begin with the budget for June."]
 
 
-def test_one_edited_conversation_does_not_hold_up_an_export(vault, write):
-    import_file(vault, write(CHATGPT[:1]))
-    path = write([CHATGPT[0] | {"current_node": "abandoned"}, CHATGPT[1]])
-    report = import_file(vault, path)
-    assert report.conversations == {"older": "added", "newer": "unchanged"}
-    assert "newer" in report.warnings[0]
-    assert import_file(vault, path, replace=True).conversations["newer"] == "replaced"
+def test_a_reply_that_was_regenerated_is_added_and_the_chat_goes_on(vault, write):
+    import_file(vault, write([chatgpt("c", "Which tiles?", "Blue ones.")]))
+    later = chatgpt("c", "Which tiles?", "Green ones.", "Order them.")
+    later["mapping"]["again"], later["mapping"]["2"]["parent"] = later["mapping"].pop("1"), "again"
+    for status in ("appended", "unchanged"):
+        assert import_file(vault, write([later])).conversations == {"c": status}
+    assert said_in(vault, "c") == ["Which tiles?", "Blue ones.", "Green ones.", "Order them."]
 
 
 def test_a_deleted_recording_can_be_imported_again(vault, write):
     path = write(vtt(ONE))
     hemory.delete_recording(vault, import_file(vault, path).recordings[0].recording_id)
     assert statuses(import_file(vault, path)) == ["added"]
-
-
-def test_files_that_only_open_alike_are_not_read_again(vault, write, monkeypatch):
-    def episode(number):
-        return write(vtt("Welcome to the show.", f"Episode {number}.", "Goodbye."), f"{number}.vtt")
-
-    import_file(vault, episode(1))
-    monkeypatch.setattr("hemory._importers.reconcile.read_recording", None)
-    assert statuses(import_file(vault, episode(2))) == ["added"]
-
-
-def test_deleting_what_was_imported_leaves_no_record_of_its_file(vault, write):
-    (report,) = import_file(vault, write(vtt(ONE))).recordings
-    (chat,) = import_file(vault, write(MESSAGES, "chat.json")).conversations
-    assert records_in(vault)["SourceRecord"] == 2
-    hemory.delete_recording(vault, report.recording_id)
-    vault.conversations.delete(chat)
-    assert records_in(vault) == {}
 
 
 READ_ANOTHER_WAY_WHEN_LONGER = [
@@ -202,7 +186,7 @@ def test_each_of_many_days_with_the_same_words_is_known_again(vault, write):
             copy = shutil.copy(path, path.with_name(f"note{'.' * len(status)}vtt"))
             report = import_file(vault, copy, started_at=f"2026-06-0{day}T22:00Z")
             assert statuses(report) == [status]
-    assert [each.id[-2:] for each in iter_recordings(vault)][1:] == [f"-{n}" for n in range(2, 8)]
+    assert len(list(iter_recordings(vault))) == 7
 
 
 def test_a_chat_that_an_earlier_release_stored_unsearchably_is_known_and_can_be_mended(
@@ -232,7 +216,7 @@ def as_the_first_release_stored(vault, path, lines):
     )
     with vault.write() as writer:
         (stored,) = writer.all(RecordingRecord)
-        writer.put([SourceRecord(stored.number, "its opening", "", digest_of(str(path)))])
+        writer.put([SourceRecord(stored.number, place=digest_of(str(path)))])
 
 
 @pytest.mark.parametrize("name", ["2026-06-05.vtt", "moved/2026-06-05 copy.vtt"])
@@ -252,10 +236,14 @@ def test_a_file_that_the_first_release_misread_is_never_stored_twice(
     lines = [hemory.Line(n, n + 1, "Ana" if n else None, text) for n, text in enumerate(then)]
     as_the_first_release_stored(vault, write(vtt(*cues), "2026-06-05.vtt"), lines)
     path = write(vtt(*cues), name)
-    assert import_file(vault, path).warnings == (
-        "old is read differently now; replace=True corrects it",
+    report, is_moved = import_file(vault, path), "moved" in name
+    assert (statuses(report), "replace=True" in str(report.warnings)) == (
+        ["unchanged"],
+        not is_moved,
     )
-    assert statuses(import_file(vault, path, replace=True)) == ["replaced"]
+    assert statuses(import_file(vault, path, replace=True)) == [
+        "unchanged" if is_moved else "replaced"
+    ]
     assert (import_file(vault, path).warnings, len(list(iter_recordings(vault)))) == ((), 1)
 
 

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from io import StringIO
 
 import pytest
 from hypothesis import given, settings
@@ -16,6 +17,7 @@ from hemory import (
     list_transcripts,
     parse,
     read_transcript,
+    restore_vault,
     transcript_search,
 )
 from hemory._importers import logs as reading
@@ -32,7 +34,6 @@ from tests.importers.logs import (
     ROWS,
     THOUGHT,
     TITLE,
-    at,
     chatgpt,
     claude,
     claude_ai,
@@ -204,7 +205,9 @@ def test_chatgpt_chats_of_an_earlier_release_get_titles_and_times_and_lose_their
     vault, write
 ):
     marked = 'Ask \ue200entity\ue202["people", "Marta Olsen", 0]\ue201.'
-    vault.conversations.save("c1", [{"role": "user", "content": marked}], times=[at(500)])
+    header = {"type": "hemory_vault", "version": 1, "people_ever": 0}
+    stored = {"type": "conversation", "id": "c1", "messages": [{"role": "user", "content": marked}]}
+    restore_vault(vault, StringIO(jsonl(header, stored, {"type": "end", "rows": 2})))
     report = import_file(vault, write([chatgpt("c1", marked), {"id": "c2", "mapping": 3}]))
     assert (report.conversations, len(report.warnings)) == ({"c1": "replaced"}, 1)
     assert (said_in(vault, "c1"), row_of(vault).title) == (["Ask Marta Olsen."], TITLE)

@@ -1,5 +1,6 @@
 """`sync` and `hemory sync`. The fixture `home` is a scratch folder."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -160,3 +161,11 @@ def test_watching_takes_in_new_rows_until_ctrl_c(write, tmp_path, new_sqlite_vau
         watcher.send_signal(signal.SIGINT)
     assert watcher.returncode == 130
     assert said_in(new_sqlite_vault(path=path), "s1") == ["note 0", "note 1"]
+
+
+def test_a_change_that_keeps_a_files_size_is_seen(vault, write):
+    for minute, words in enumerate(["Name it otter.", "Name it stoat."]):
+        path = write(jsonl(claude(f"u{minute}", "user", words)), "in/a.jsonl")
+        os.utime(path, (0, 10**9 + 60 * minute))
+        sync(vault, [path.parent])
+    assert said_in(vault, "s1") == ["Name it otter.", "Name it stoat."]

@@ -10,7 +10,8 @@ from contextlib import closing
 import jsonschema
 import pytest
 
-from hemory import Toolkit, get_speakers, transcript_search
+from hemory import Toolkit, forget, get_speakers, transcript_search
+from hemory.integrations._approval import ShownImpacts
 from hemory.testing import sample_vault
 from tests.helpers import code
 from tests.integrations.test_agent_loops import DELETE
@@ -164,10 +165,11 @@ def test_mcp_lists_its_hints_and_takes_only_a_plain_yes(week, mode, answer):
     assert [(t.name, t.input_schema) for t in tools] == [
         (t.name, t.input_schema) for t in Toolkit(week)
     ]
-    assert sum(tool.annotations.read_only_hint for tool in tools) == 5
+    assert sum(tool.annotations.read_only_hint for tool in tools) == 9
     assert [t.name for t in tools if t.annotations.destructive_hint] == [
         "label_speaker",
         "manage_speaker",
+        "undo_speaker_change",
     ]
 
 
@@ -301,3 +303,26 @@ def test_mcp_gives_instructions_and_does_not_take_a_failed_question_for_a_no(wee
     assert "could not be asked" in answer
     assert "no window" in answer
     assert "confirm" not in server(Toolkit(week, read_only=True)).instructions
+
+
+def test_an_impact_that_was_shown_serves_for_one_approval(week):
+    shown, tool = ShownImpacts(), Toolkit(week)["manage_speaker"]
+    shown.note(tool, "call", "This would delete Mei.")
+    assert [shown.take(tool, "call") for _ in range(2)] == ["This would delete Mei.", None]
+
+
+@pytest.mark.parametrize("erased", ["4242", "Ana"])
+@pytest.mark.parametrize("limit", [None, 2])
+def test_a_session_gives_no_half_of_a_call_after_an_erasure(vault, erased, limit):
+    pytest.importorskip("agents")
+    from hemory.integrations.openai_agents import VaultSession
+
+    question = {"role": "user", "content": "Look it up."}
+    call = {"type": "function_call", "call_id": "1", "name": "look", "arguments": '{"card":4242}'}
+    result = {"type": "function_call_output", "call_id": "1", "output": "It is Ana's."}
+    waiting = call | {"call_id": "2", "arguments": "{}"}
+    session, thought = VaultSession(vault, "s"), {"type": "reasoning", "summary": []}
+    asyncio.run(session.add_items([question, thought, call, result, waiting]))
+    forget(vault, containing=erased)
+    assert asyncio.run(session.get_items(limit)) == [question, waiting]
+    assert asyncio.run(session.pop_item()) == waiting

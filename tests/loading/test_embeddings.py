@@ -147,3 +147,10 @@ def test_a_detached_label_takes_its_embedding_along_even_if_it_was_the_last(vaul
     label_speaker(vault, "a", "s1", new_speaker_name="Bo")
     assert hear(vault, "b", at(1)) == "Bo"
     assert records_in(vault)["CentroidRecord"] == 1
+
+
+def test_of_two_voices_that_are_equally_near_the_older_is_chosen(vault):
+    for id, vector in [("older", [1, 0]), ("newer", [0, 1]), ("between", [1, 1])]:
+        add(vault, id, ("a", id), voiceprints={"a": Voiceprint(vector, "toy", 0.7)})
+    label_speaker(vault, "older", "a", new_speaker_name="Ana")
+    assert names(vault) == ["Ana", None, "Ana"]

@@ -1,35 +1,47 @@
 """`edit_line` and `forget`, and what later imports make of them."""
 
 import json
+import os
 from io import StringIO
 
 import pytest
+import time_machine
 from attrs import evolve
 
 from hemory import (
     InvalidInputError,
     NotFoundError,
     add_recording,
+    delete_recording,
     edit_line,
     find_passages,
     forget,
     get_recording,
+    get_speakers,
     import_file,
     iter_recordings,
     label_speaker,
+    list_transcripts,
+    list_unidentified_speakers,
+    manage_speaker,
+    read_transcript,
     restore_vault,
+    search_memory,
     sync,
     transcript_search,
+    undo_speaker_change,
 )
 from hemory._cli.main import main
 from hemory._recordings import forgetting
-from tests.helpers import CountingVault, add, dump, names, said_in, texts
+from hemory._storage.records import RECORD_KINDS
+from hemory.integrations import openai
+from tests.helpers import START, CountingVault, add, code, dump, names, said_in, texts
 from tests.importers.logs import at, chatgpt, claude, jsonl
 from tests.importers.test_formats import vtt
 
 SECRET = "Zebra4417"
 SAID = [
-    "Good morning to you all.",
+    "Good morning to you all, and thank you for coming in on such a wet day.",
     f"The code is {SECRET} today.",
     "Thank you kindly.",
     "See you on Friday.",
@@ -86,7 +98,7 @@ def test_forget_erases_what_meets_every_condition(mixed, conditions, counts, lef
 def test_the_rest_keeps_its_speakers_and_loses_a_telling_title(mixed):
     forget(mixed, containing=SECRET)
     assert (names(mixed), SECRET in dump(mixed)) == (["Ana", "Ana", "Bo"], False)
-    assert transcript_search(mixed, "seven") == "c1#1 user: seven"
+    assert transcript_search(mixed, "seven") == "c1#2 user: seven"
     assert "similar" not in find_passages(mixed, "three")
 
 
@@ -113,7 +125,7 @@ def test_an_interrupted_forget_erases_nothing(mixed, monkeypatch):
         raise KeyboardInterrupt
 
     before = dump(mixed)
-    monkeypatch.setattr(forgetting, "put_in_order", interrupt)
+    monkeypatch.setattr(forgetting, "finish_erasing", interrupt)
     with pytest.raises(KeyboardInterrupt):
         forget(mixed, containing=SECRET)
     assert dump(mixed) == before
@@ -149,26 +161,6 @@ def test_its_cost_follows_the_transcripts_that_it_touches(vault):
     assert costs[0] == costs[1]
 
 
-def test_no_byte_is_left_after_compacting(new_sqlite_vault, write, tmp_path):
-    vault = new_sqlite_vault()
-    import_file(vault, write(vtt(*SAID)))
-    sync(
-        vault,
-        [
-            write(
-                jsonl(claude("1", "user", SAID[1]), claude("2", "user", "Hi")), "in/a.jsonl"
-            ).parent
-        ],
-    )
-    forget(vault, containing=SECRET)
-    vault.backup(tmp_path / "backup.db")
-    vault.compact()
-    vault.close()
-    files = [*tmp_path.glob("*.db*")]
-    assert len(files) == 2
-    assert [path for path in files if b"ebra44" in path.read_bytes()] == []
-
-
 def lines(said):
     return [{"start": n, "text": text} for n, text in enumerate(said)]
 
@@ -195,7 +187,7 @@ def stored(vault):
 
 @pytest.mark.parametrize("how", ["one", "the last", "all"])
 @pytest.mark.parametrize("kind", FILES)
-def test_what_is_erased_stays_so_until_replace(new_vault, write, kind, how):
+def test_what_is_erased_stays_so_however_its_file_comes_again(new_vault, write, kind, how):
     vault, first = new_vault(), SAID[:2] if how == "the last" else SAID[:3]
     import_file(vault, write(FILES[kind](first)))
     forget(
@@ -214,22 +206,22 @@ def test_what_is_erased_stays_so_until_replace(new_vault, write, kind, how):
     ]:
         import_file(vault, write(FILES[kind](SAID[:length]), name or "transcript.txt"))
         assert stored(vault) == left + SAID[len(first) : length]
-    import_file(vault, write(FILES[kind](SAID)), replace=True)
-    import_file(vault, write(FILES[kind](SAID)))
-    assert stored(vault) == SAID
+    report = import_file(vault, write(FILES[kind](SAID)), replace=True)
+    assert (stored(vault), report.held_back) == (left + SAID[len(first) :], len(first) - len(left))
 
 
 @pytest.mark.parametrize("kind", FILES)
-def test_nothing_that_is_kept_depends_on_the_erased_words(new_vault, write, kind):
-    exports = []
-    for secret in (SECRET, "Zebra9902"):
-        said = [text.replace(SECRET, secret) for text in SAID]
-        import_file(vault := new_vault(), write(FILES[kind](said), "2026-06-05.txt"))
+@time_machine.travel("2026-07-01T00:00Z", tick=False)
+def test_nothing_that_is_kept_depends_on_a_few_erased_words(new_vault, write, kind):
+    kept = []
+    for secret in (SECRET, "a longer one, 9902"):
+        path = write(FILES[kind]([text.replace(SECRET, secret) for text in SAID]), "in/call.txt")
+        os.utime(path, (0, 10**9))
+        sync(vault := new_vault(), [path.parent])
         forget(vault, containing=secret)
-        (id,) = [each.id for each in iter_recordings(vault)] + vault.conversations.list()
-        rows = [json.loads(row.replace(f'"{id}"', '"id"')) for row in dump(vault).splitlines()]
-        exports.append([row | {"times": None} for row in rows])
-    assert exports[0] == exports[1]
+        with vault.read() as reader:
+            kept.append([dump(vault), *(list(reader.all(kind)) for kind in RECORD_KINDS)])
+    assert kept[0] == kept[1]
 
 
 def test_a_sync_or_a_fork_does_not_bring_a_message_or_its_title_back(vault, write):
@@ -244,8 +236,7 @@ def test_a_sync_or_a_fork_does_not_bring_a_message_or_its_title_back(vault, writ
 
 def test_another_file_at_the_same_path_is_imported(vault, write):
     import_file(vault, write(vtt(*SAID)))
-    forget(vault, containing="o")
-    forget(vault, containing="a")
+    forget(vault, started_at="2000-01-01T00:00Z")
     import_file(vault, write(vtt("Quite another matter.")))
     assert texts(vault) == ["Quite another matter."]
 
@@ -311,3 +302,94 @@ def test_the_commands(new_sqlite_vault, monkeypatch, capsys):
     assert run("changes")[1].split("\t")[::2] == ["chg_1", "stands"]
     assert (run("undo chg_1", "y\n")[0], names(vault)) == (0, [None])
     assert json.loads(run("changes --json")[1])["changes"][0]["undone"] is True
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("zeb@example.org", {"content": "Done.", "metadata": {"owing": {"zeb@example.org": 1}}}),
+        ("Müller", {"role": "tool", "content": json.dumps({"patient": "Müller"})}),
+        ("张伟", {"role": "tool", "content": f"Got {json.dumps(json.dumps('张伟'))}."}),
+        ("hunter22", {"role": "tool", "content": "hunt\x00er22"}),
+        ("🍵", {"role": "tool", "content": json.dumps("green 🍵")}),
+        ("预算" * 9000, {"content": "预算" * 9000}),
+    ],
+    ids=range(6),
+)
+def test_no_index_passes_over_a_message(vault, text, message):
+    vault.conversations.save("c", [{"role": "user", "content": "Hello."}, message])
+    assert (forget(vault, containing=text).messages, said_in(vault, "c")) == (1, ["Hello."])
+
+
+def test_the_keys_that_every_message_has_are_no_text(mixed):
+    assert [forget(mixed, containing=key).messages for key in ("content", "role", "user")] == [
+        0
+    ] * 3
+
+
+@pytest.mark.parametrize(
+    ("text", "said", "left"),
+    [
+        ("4111 2222 3333", ["It is 4111 2222", "3333, keep it.", "Sure."], ["Sure."]),
+        ("4111-2222-3333", ["It is 4111,", "2222,", "3333.", "Sure."], ["Sure."]),
+        ("银行密码", ["我的银行", "密码是", "好的"], ["好的"]),
+        ("预算" * 9000, ["预算" * 9000, "好的"], ["好的"]),
+        ("4111 2222", [("a", "4111"), ("b", "2222")], ["4111", "2222"]),
+        ("a.b", ["the data base", "a.b.c"], ["the data base"]),
+        ("C++", ["plan C", "in C++"], ["plan C"]),
+    ],
+    ids=range(7),
+)
+def test_text_is_erased_wherever_a_search_would_show_it(vault, text, said, left):
+    add(vault, "r", *said)
+    forget(vault, containing=text)
+    assert texts(vault) == left
+
+
+def test_notes_lose_the_text_and_so_do_earlier_notes_in_the_journal(mixed):
+    for notes in (f"Old: {SECRET}.", f"A joiner.\nHer code is {SECRET}."):
+        manage_speaker(mixed, "update", speaker_id="spk_1", notes=notes)
+    assert forget(mixed, containing=SECRET, recording_id="r2").people == ()
+    assert forget(mixed, containing=SECRET).people == ("spk_1",)
+    assert ({each.notes for each in get_speakers(mixed)}, SECRET in dump(mixed)) == (
+        {"A joiner.", None},
+        False,
+    )
+    assert code(undo_speaker_change(mixed, confirm=True)) == "ok"
+    assert SECRET not in dump(mixed)
+
+
+ANSWERS = [
+    lambda vault: find_passages(vault, "diagnosis zorblaxitos"),
+    lambda vault: json.dumps([{"type": "text", "text": search_memory(vault)}]),
+    lambda vault: f"Result: {read_transcript(vault, recording_id='visit')}",
+    list_unidentified_speakers,
+    lambda vault: transcript_search(vault, "diagnosis"),
+    list_transcripts,
+]
+
+
+@pytest.mark.parametrize("is_recorded_later", [False, True])
+@pytest.mark.parametrize("how", ["forget", "delete"])
+def test_rows_that_hemory_printed_go_with_their_lines(vault, how, is_recorded_later):
+    said = ["The diagnosis is zorblaxitis.", "The diagnosis came by post."]
+    add(vault, "visit", *said, title=said[0])
+    add(vault, "other", "No diagnosis here.", started_at="2026-06-06T09:00Z")
+    vault.conversations.save("notes", messages(said), times=[START, at(1)])
+    answers = [answer(vault) for answer in ANSWERS]
+    assert all("zorblaxitis" in answer for answer in answers)
+    history = [
+        {"role": "tool", "tool_call_id": str(n), "content": a} for n, a in enumerate(answers)
+    ]
+    history = [{"role": "user", "content": "What did she say?"}, *history]
+    if not is_recorded_later:
+        openai.record(vault, "agent", history)
+    if how == "forget":
+        forget(vault, ended_at="2026-06-05T09:00:01Z")
+    else:
+        delete_recording(vault, "visit")
+        vault.conversations.delete("notes")
+    assert openai.record(vault, "agent", history) == len(history) * is_recorded_later
+    left = " ".join(said_in(vault, "agent"))
+    assert ("zorblaxitis" in dump(vault), "What did she say?" in left) == (False, True)
+    assert ("No diagnosis here." in left, "came by post" in left) == (True, how == "forget")

@@ -269,3 +269,11 @@ def test_no_match_in_a_long_transcript_is_skipped_or_repeated(vault, query):
         page = found(vault, query, after=page and page.cursor)
         seen += [ln.text for each in page.passages for ln in each.lines if "kiwi" in ln.text]
     assert sorted(seen) == sorted(texts[::4] + texts[:600:4])
+
+
+@pytest.mark.parametrize("day", ["June 4", "4 June", "June 4th, 2026"])
+def test_a_named_day_is_favoured_over_the_rest_of_its_month(vault, day):
+    for date in ("04", "20"):
+        add(vault, date, "We ordered the tiles.", started_at=f"2026-06-{date}T09:00Z")
+    first, _ = parse.find_passages(find_passages(vault, f"tiles on {day}")).passages
+    assert first.id == "04"

@@ -2,9 +2,11 @@
 
 import json
 import shutil
+import sqlite3
 import subprocess
 import sys
 import unicodedata
+from contextlib import closing
 from io import StringIO
 from pathlib import Path
 
@@ -12,15 +14,20 @@ import pytest
 
 import hemory
 from hemory import InvalidInputError, MemoryVault, SQLiteVault, Toolkit, VaultError
+from hemory._backends.blocks import Block, id_range, period_of
 from hemory._backends.sqlite import schema
 from hemory._cli.main import main
-from tests.fixtures import every_feature
-from tests.helpers import add, code, dump, names, run_sql, texts
+from hemory._storage.lines import StoredLine
+from tests.fixtures import erasures, every_feature
+from tests.helpers import add, bytes_of, code, dump, names, pages, run_sql, said_in, texts
 from tests.shared import ROOT
 from tests.storage.test_file import folder_of
 
 RELEASED = [1, 2]
-migrating = pytest.mark.parametrize("stem", [every_feature.FOLDER / "format-1"], ids=["1"])
+ERASURES = every_feature.FOLDER / "format-2-erasures"
+migrating = pytest.mark.parametrize(
+    "stem", [every_feature.FOLDER / "format-1", ERASURES], ids=["1", "2"]
+)
 
 
 @pytest.fixture(params=RELEASED)
@@ -65,14 +72,23 @@ def only_gained_fields(then, now):
 def test_an_export_restores_whole(stem):
     vault = restored(stem)
     rows = stem.with_suffix(".jsonl").read_text(encoding="utf-8").split("\n")[1:-1]
-    for then, now in zip(rows, dump(vault).split("\n")[1:-1], strict=True):
-        assert only_gained_fields(json.loads(then), json.loads(now))
+    content = ("person", "voice", "recording", "conversation")
+    before, after = (
+        [
+            row | {"source": None, "marks": None}
+            for row in map(json.loads, each)
+            if row["type"] in content
+        ]
+        for each in (rows, dump(vault).split("\n")[1:-1])
+    )
+    for then, now in zip(before, after, strict=True):
+        assert only_gained_fields(then, now)
     assert without_change_ids(every_feature.answers(vault)) == expected_answers(stem)
 
 
-@pytest.mark.parametrize(("version", "cause"), [(3, "newer hemory"), (0, "out of range")])
+@pytest.mark.parametrize(("version", "cause"), [(4, "newer hemory"), (0, "out of range")])
 def test_an_export_of_an_unknown_version_is_refused(version, cause):
-    exported = dump(MemoryVault()).replace('"version":2', f'"version":{version}')
+    exported = dump(MemoryVault()).replace('"version":3', f'"version":{version}')
     with pytest.raises(InvalidInputError, match=cause):
         hemory.restore_vault(MemoryVault(), StringIO(exported))
 
@@ -157,7 +173,7 @@ def test_a_kill_at_any_point_of_the_migration_loses_nothing(stem, old):
         kills += subprocess.run(command, cwd=ROOT, check=False).returncode == 9
         with SQLiteVault(old, read_only=True) as vault:
             assert (faults(vault), dump(vault)) == ([], expected)
-        statements += 1 + statements // 8
+        statements += 1 + statements // 4
     assert kills > 3
 
 
@@ -178,7 +194,7 @@ def test_an_open_vault_stops_when_a_later_release_migrates_its_file(new_sqlite_v
         texts(vault) if read_only else add(vault, "r", "a")
 
 
-@migrating
+@pytest.mark.parametrize("stem", [every_feature.FOLDER / "format-1"])
 def test_the_further_tools_answer_alike_before_and_after_migrating(stem, old):
     def answers(vault):
         recordings = [each.id for each in hemory.iter_recordings(vault)]
@@ -197,3 +213,69 @@ def test_the_further_tools_answer_alike_before_and_after_migrating(stem, old):
         assert "chat" not in hemory.list_transcripts(vault, ended_at="2999-01-01T00:00Z")
     with SQLiteVault(old) as vault:
         assert answers(vault) == before
+
+
+@pytest.fixture(params=["file", "export", "export of the file", "server"])
+def erased_by_0_2_0(request, new_sqlite_vault, tmp_path):
+    path = shutil.copy(ERASURES.with_suffix(".db"), tmp_path)
+    if request.param == "file":
+        yield new_sqlite_vault(path=path)
+    elif request.param == "export":
+        yield restored(ERASURES)
+    elif request.param == "export of the file":
+        hemory.restore_vault(
+            vault := MemoryVault(), StringIO(dump(new_sqlite_vault(path=path, read_only=True)))
+        )
+        yield vault
+    else:
+        server, name = request.getfixturevalue("server"), tmp_path.name.lower()
+        from hemory._backends.postgres.schema import MIGRATIONS
+        from hemory.postgres import PostgresVault, list_vaults
+
+        server.run_sql(f"CREATE DATABASE {name}")
+        tables = ["CREATE SCHEMA hemory", MIGRATIONS[0], "UPDATE hemory.format SET version = 1"]
+        server.run_sql(*tables, ERASURES.with_suffix(".sql").read_text("utf-8"), database=name)
+        assert list_vaults(server.url(name)) == ["default"]
+        with PostgresVault(server.url(name)) as vault:
+            yield vault
+
+
+def test_what_format_2_erased_or_edited_stays_so_when_its_files_grow(erased_by_0_2_0, tmp_path):
+    def stored():
+        chats = (said_in(vault, id) for id in vault.conversations.list())
+        return sorted([*texts(vault), *(text for chat in chats for text in chat)])
+
+    vault, folder = erased_by_0_2_0, tmp_path / "in"
+    expected = stored()
+    assert len(expected) == 18
+    folder.mkdir()
+    for count in (4, 5, 5, 6):
+        erasures.write(folder, count)
+        assert hemory.sync(vault, [folder]).failures == ()
+        new = [text for kind in erasures.KINDS for text in erasures.said(kind, count)[4:]]
+        assert stored() == sorted([*expected, *new])
+    assert "\n2\t-\tEdited.\n" in hemory.read_transcript(vault, recording_id="native")
+
+
+@migrating
+def test_migrating_clears_what_an_earlier_release_left_in_free_pages(stem, old):
+    filling = "CREATE TABLE t AS SELECT replace(hex(zeroblob(9000)), '00', 'Zebra')"
+    run_sql(old, "PRAGMA secure_delete = OFF", filling, "DROP TABLE t")
+    assert b"ZebraZebra" in old.read_bytes()
+    with SQLiteVault(old) as vault:
+        assert b"ZebraZebra" not in bytes_of(vault)
+
+
+@pytest.mark.parametrize("stem", [every_feature.FOLDER / "format-1"])
+def test_a_read_only_vault_of_format_1_pages_through_lines_of_one_instant(stem, old):
+    run_sql(old, "INSERT INTO recordings VALUES (900, 'instant', 0, NULL, 200)")
+    with closing(sqlite3.connect(old)) as db, db:
+        for start in range(0, 200, 40):
+            lines = [
+                StoredLine(0, 900, at, 0, None, None, f"{at}") for at in range(start, start + 40)
+            ]
+            block = Block.of(id_range(period_of(0), period_of(0))[0] + 1000 + start, lines)
+            db.execute(f"INSERT INTO blocks VALUES ({', '.join('?' * 10)})", block[:10])
+    with SQLiteVault(old, read_only=True) as vault:
+        found = pages(hemory.read_transcript, vault, recording_id="instant", limit=30)
+        assert [line.text for page in found for line in page.lines] == list(map(str, range(200)))

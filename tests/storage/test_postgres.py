@@ -20,6 +20,7 @@ from hemory import (
     Voiceprint,
     add_recordings,
     find_passages,
+    forget,
     iter_recordings,
     manage_speaker,
     restore_vault,
@@ -164,7 +165,7 @@ def test_a_later_step_is_applied_once_and_then_shuts_this_release_out(
             patch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, "CREATE TABLE hemory.new ()"])
             list(hosts.map(lambda _: pg.PostgresVault(url).close(), range(4)))
         for use in (lambda: texts(vault), lambda: pg.PostgresVault(url)):
-            with pytest.raises(VaultError, match=r"format 2.*upgrade hemory"):
+            with pytest.raises(VaultError, match=r"format 3.*upgrade hemory"):
                 use()
 
 
@@ -370,3 +371,21 @@ def test_the_commands_take_a_url(server, capsys, tmp_path):
     assert run("search", name="copy") == run("search")
     assert "only a file can be checked" in run("check")[1]
     assert run("check", "--reindex") == (0, "ok\n")
+
+
+def test_no_table_and_no_statistic_holds_what_was_erased(pg, server, database):
+    with pg.PostgresVault(server.url(database)) as vault:
+        for id in ("r1", "r2", "r3"):
+            add(vault, id, "It is zorblaxitis.", "Oh.", title="Zorblaxitis")
+            vault.conversations.save(id, [{"content": "zorblaxitis"}, {"content": "Oh."}])
+        server.run_sql("ANALYZE", database=database)
+        listing = "SELECT 'hemory.' || tablename FROM pg_tables WHERE schemaname = 'hemory'"
+        tables = [
+            "pg_stats",
+            "pg_stats_ext",
+            *(t for (t,) in server.run_sql(listing, database=database)),
+        ]
+        every_row = " UNION ALL ".join(f"SELECT t::text FROM {table} t" for table in tables)
+        assert "orblaxitis" in str(server.run_sql(every_row, database=database))
+        forget(vault, containing="zorblaxitis")
+        assert "orblaxitis" not in str(server.run_sql(every_row, database=database))

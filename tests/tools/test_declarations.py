@@ -16,7 +16,7 @@ def test_a_declaration_agrees_with_its_function(name):
     declared = TOOLS[name]
     _, *parameters = inspect.signature(getattr(hemory, name)).parameters.values()
     offered = {each.name.replace("Id", "_id"): each.required for each in declared.arguments}
-    assert offered | dict.fromkeys(declared.host_options, False) == {
+    assert offered | dict.fromkeys({*declared.host_options} - {"hide_credentials"}, False) == {
         each.name: each.default is each.empty for each in parameters
     }
 

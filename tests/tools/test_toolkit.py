@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import hemory
 from hemory import InvalidInputError, Line, MemoryVault, Toolkit, VaultError, append_lines
 from hemory.testing import SpyVault, sample_vault
-from tests.helpers import code, dump
+from tests.helpers import add, code, dump
 
 TOOLS = list(Toolkit(MemoryVault(), tools="all"))
 HOST_OPTIONS = {"scan_limit", "page_chars", "max_results", "snippet_chars"}
@@ -134,7 +134,7 @@ def test_bad_host_options_raise(vault):
 def test_a_read_only_toolkit_offers_no_writing_tool(week):
     toolkit, before = Toolkit(week, read_only=True, tools="all"), dump(week)
     assert [tool.name for tool in toolkit] == [tool.name for tool in TOOLS if tool.read_only]
-    assert (len(toolkit), len(Toolkit(week, read_only=True))) == (9, 5)
+    assert (len(toolkit), len(Toolkit(week, read_only=True, tools="specified"))) == (9, 5)
     assert code(toolkit.call("manage_speaker", MERGE | {"confirm": True}).text) == "vault_read_only"
     assert dump(week) == before
 
@@ -214,16 +214,51 @@ def test_an_async_callback_runs_on_the_loop_and_the_vault_off_it(week):
     assert threading.current_thread() not in threads["vault"]
 
 
-def test_further_tools_are_offered_only_on_request(week):
+def test_every_tool_is_offered_unless_fewer_are_asked_for(week):
     def offered(**options):
         return [tool.name for tool in Toolkit(week, **options)]
 
     further = ["find_passages", "list_transcripts", "read_transcript"]
     further += ["suggest_speakers", "undo_speaker_change"]
-    assert len(offered()) == 8
-    assert offered(tools="all") == offered() + further
+    assert len(offered(tools="specified")) == 8
+    assert offered() == offered(tools="all") == offered(tools="specified") + further
     assert offered(tools=["read_transcript", "label_speaker"], read_only=True) == further[2:3]
-    assert Toolkit(week).call("find_passages", {"query": "oak"}).is_error
+    assert Toolkit(week, tools="specified").call("find_passages", {"query": "oak"}).is_error
     assert all(len(tool.description) <= 1024 for tool in Toolkit(week, tools=further))
     with pytest.raises(InvalidInputError, match="no tool 'find'"):
         Toolkit(week, tools=["find"])
+
+
+def test_transcript_search_is_as_specified_only_when_that_is_asked_for(vault):
+    call = {"type": "tool_use", "id": "1", "name": "transcript_search", "input": {"query": "café"}}
+    vault.conversations.save("c", [{"content": "CAFÉ"}, {"content": [call]}])
+    for options, rows in [({}, "c#0 "), ({"tools": "specified"}, "c#1 ")]:
+        found = Toolkit(vault, **options).call("transcript_search", {"query": "café"}).text
+        assert (found[:4], found.count("\n")) == (rows, 0)
+
+
+def test_a_toolkits_page_size_does_not_enlarge_the_pages_of_further_tools(vault):
+    add(vault, "r", *[f"The oak is number {n}. " * 10 for n in range(200)])
+    toolkit = Toolkit(vault, page_chars=50_000)
+    assert 5_000 < len(toolkit.call("find_passages", {"query": "oak"}).text) <= 6_000
+    assert 11_000 < len(toolkit.call("read_transcript", {"recording_id": "r"}).text) <= 12_000
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        VaultError("disk full", where="/srv/tenant 4471/v.db"),
+        VaultError("disk full at '/srv/tenant 4471/v.db'"),
+        VaultError(r"disk full at C:\tenant4471\v.db"),
+        VaultError("disk full at postgresql://ann:pw4471@db4471/x"),
+        VaultError("disk full with password=pw4471"),
+    ],
+)
+def test_a_model_is_told_no_path_or_password_and_the_log_has_the_rest(error, caplog):
+    class Failing(MemoryVault):
+        def read(self):
+            raise error
+
+    text = Toolkit(Failing()).call("list_speakers").text
+    assert (code(text), "disk full" in text, "4471" in text) == ("vault_unavailable", True, False)
+    assert ("disk full" in caplog.text, "pw4471" in caplog.text) == (True, False)

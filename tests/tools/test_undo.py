@@ -25,6 +25,7 @@ from hemory import (
     unlabel_voice,
 )
 from hemory._speakers import journal
+from hemory._storage.records import ChangeRecord
 from tests.helpers import add, code, dump, names
 
 NEAR, FAR = Voiceprint([1, 0.1], "m", 0.9), Voiceprint([0, 1], "m", 0.9)
@@ -127,6 +128,8 @@ def test_random_histories_are_undone_to_each_earlier_state(new_vault):
         def delete(self, id):
             self.change(manage_speaker, "delete", speaker_id=id, confirm=True)
 
+        # An export holds nobody who has been deleted, so that could not be undone there.
+        @precondition(lambda self: "deleted" not in str(get_changes(self.vault)))
         @rule()
         def move_to_another_vault(self):
             exported, self.vault = dump(self.vault), MemoryVault()
@@ -239,7 +242,9 @@ def test_a_deleted_person_is_gone_after_compacting_and_from_a_backup(new_sqlite_
         vault, "merge", source_speaker_id="spk_3", target_speaker_id="spk_2", confirm=True
     )
     manage_speaker(vault, "delete", speaker_id="spk_2", confirm=True)
-    voice = json.loads(dump(vault).splitlines()[-2])["delta"]["centroids"][0][3].encode()
+    with vault.read() as reader:
+        voice = json.loads(reader.all(ChangeRecord)[-1].delta)["centroids"][0][3].encode()
+    assert [each for each in ("allergic", "Quill", voice.decode()) if each in dump(vault)] == []
     vault.backup(backup := tmp_path / "backup.db")
     vault.compact()
     assert (code(undo(vault)), code(undo(vault, "chg_1"))) == ("change_sealed", "ok")
@@ -247,3 +252,11 @@ def test_a_deleted_person_is_gone_after_compacting_and_from_a_backup(new_sqlite_
     vault.close()
     for path in (backup, vault.path):
         assert [each for each in (b"allergic", b"Quill", voice) if each in path.read_bytes()] == []
+
+
+def test_a_refusal_names_the_later_change_that_removed_the_person(vault):
+    add(vault, "r", ("a", "One."), names={"a": "Ana"})
+    unlabel_voice(vault, "r", "a")
+    manage_speaker(vault, "delete", speaker_id="spk_1", confirm=True)
+    refusal = undo(vault, "chg_1")
+    assert (code(refusal), "the later chg_2" in refusal) == ("change_blocked", True)

@@ -48,7 +48,7 @@ class Table:
 
 
 def _keys_of(record: Record) -> Iterator[tuple[str, object]]:
-    """Each field and value by which a record is found, with two more for the optional abilities."""
+    """Each field and value by which a record is found, with two more that only this backend has."""
     yield from ((field, getattr(record, field)) for field in record.LOOKUPS)
     if isinstance(record, PersonRecord):
         yield "folded name", fold(record.name)

@@ -49,7 +49,8 @@ class LineStore:
 
     def between(self, recording: int, start: int, stop: int) -> list[StoredLine]:
         lines = self._by_position.get(recording, {})
-        return [lines[position] for position in range(start, min(stop, len(lines)))]
+        positions = range(start, stop) if stop - start < len(lines) else sorted(lines)
+        return [lines[at] for at in positions if start <= at < stop and at in lines]
 
     def of_label(self, recording: int, label: str, voice: int | None) -> list[StoredLine]:
         run = self._runs.get(voice or label, {}).get(recording, [])

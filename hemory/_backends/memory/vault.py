@@ -9,7 +9,6 @@ The lock keeps other threads out, but one thread may open a transaction inside a
 then gets a copy of the data, so that it sees no write that began or was pending around it.
 """
 
-import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from heapq import nlargest, nsmallest
 from itertools import chain, islice, starmap
@@ -30,7 +29,8 @@ from hemory._storage.lines import (
     longest_first,
     with_voice_of,
 )
-from hemory._storage.protocols import R, VaultReader, VaultWriter
+from hemory._storage.lookup import lines_of
+from hemory._storage.protocols import R, VaultReader, VaultWriter, WordIndex
 from hemory._storage.records import (
     LabelRecord,
     MessageRecord,
@@ -107,7 +107,7 @@ class MemoryVault:
         self.close()
 
 
-class _Transaction:
+class _Transaction(VaultWriter):
     def __init__(self, data: Data) -> None:
         self._data = data
 
@@ -131,22 +131,19 @@ class _Transaction:
     def key_at(self, index: int) -> LineKey:
         return self._data.lines.key_at(index)
 
-    def recording_lines(self, recording: int, first_position: int) -> list[StoredLine]:
-        return self._data.lines.between(recording, first_position, sys.maxsize)
-
-    def tally(self, selection: Selection) -> Tally:
+    def _tally(self, selection: Selection) -> Tally:
         runs = list(self._data.lines.voice_runs(selection))
         recordings = {run[0].recording for run in runs}
         last = max((run[-1][:2] for run in runs), default=None)
         return Tally(sum(map(len, runs)), len(recordings), last)
 
-    def longest(self, selection: Selection) -> list[StoredLine]:
+    def _longest(self, selection: Selection) -> list[StoredLine]:
         lines = chain.from_iterable(self._data.lines.voice_runs(selection))
         return nsmallest(SAMPLE_SIZE, lines, key=longest_first)
 
     def heard_voices(self, start: LineKey, stop: LineKey) -> Iterator[HeardVoice]:
         for voice in self.all(VoiceRecord):
-            tally = self.tally(Selection(start, stop, voices=frozenset([voice.number])))
+            tally = self._tally(Selection(start, stop, voices=frozenset([voice.number])))
             if tally.last:
                 yield HeardVoice(
                     voice.number, voice.person, voice.dismissed, tally.lines, tally.last[0]
@@ -160,10 +157,10 @@ class _Transaction:
         return [by_start[key] for key in nlargest(limit, (k for k in by_start if k < before))]
 
     def tally_each(self, selections: Sequence[Selection]) -> list[Tally]:
-        return list(map(self.tally, selections))
+        return list(map(self._tally, selections))
 
     def longest_each(self, selections: Sequence[Selection]) -> list[list[StoredLine]]:
-        return list(map(self.longest, selections))
+        return list(map(self._longest, selections))
 
     def people_named(self, folded_names: Collection[str]) -> list[PersonRecord]:
         return self.find(PersonRecord, "folded name", folded_names)
@@ -172,19 +169,17 @@ class _Transaction:
         return list(starmap(self._messages_between, ranges))
 
     def _messages_between(self, conversation: int, start: int, stop: int) -> list[MessageRecord]:
-        count = len(self._data.tables[MessageRecord].numbers_where("conversation", conversation))
-        stop = min(stop, count)
-        found = self.find(MessageRecord, "place", [(conversation, at) for at in range(start, stop)])
-        return sorted(found, key=attrgetter("position"))
+        numbers = self._data.tables[MessageRecord].numbers_where("conversation", conversation)
+        if stop - start < len(numbers):
+            places = [(conversation, position) for position in range(start, stop)]
+            return sorted(self.find(MessageRecord, "place", places), key=attrgetter("position"))
+        return list(super().message_ranges([(conversation, start, stop)])[0])
 
     def line_ranges(self, ranges: Sequence[tuple[int, int, int]]) -> list[list[StoredLine]]:
         return list(starmap(self._data.lines.between, ranges))
 
-    def word_counts(self, prefixes: Sequence[str]) -> dict[str, int]:
-        return self._data.words().word_counts(prefixes)
-
-    def stretches_with(self, choices: Sequence[Collection[str]]) -> list[set[int]]:
-        return self._data.words().stretches_with(choices)
+    def word_index(self) -> WordIndex:
+        return self._data.words()
 
     def some_labels(self, voices: Collection[int], most: int) -> list[LabelRecord]:
         table = self._data.tables[LabelRecord]
@@ -203,7 +198,7 @@ class _Transaction:
         self._data.swap_lines([], lines)
 
     def delete_lines(self, recording: int) -> None:
-        self._data.swap_lines(self.recording_lines(recording, 0), [])
+        self._data.swap_lines(lines_of(self, recording), [])
 
     def change_voice(self, label: LabelRecord, former: int | None) -> None:
         lines = self._data.lines.of_label(label.recording, label.label, former)

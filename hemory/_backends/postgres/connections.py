@@ -85,7 +85,7 @@ class OwnConnections:
         # It is raised out here, so that it keeps no link to an error that knows the password.
         if password := self._settings.get("password"):
             reason = reason.replace(password, "…")
-        raise VaultError(f"PostgreSQL cannot be reached: {reason}")
+        raise VaultError("PostgreSQL cannot be reached", where=reason)
 
 
 def _parsed(url: str) -> dict[str, Any]:

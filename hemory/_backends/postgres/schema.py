@@ -159,8 +159,70 @@ ALTER INDEX hemory.messages_by_gram ALTER COLUMN 1 SET STATISTICS 0;
 ALTER INDEX hemory.stretches_by_word ALTER COLUMN 1 SET STATISTICS 0
 """
 
+
+# The server's statistics keep sample values, which would outlast an erasure. Giving a column its
+# own type again drops those that it has.
+_NOT_SAMPLED = {
+    "recordings": ["title"],
+    "conversations": ["title", "project"],
+    "people": ["notes"],
+    "messages": ["body", "searched"],
+    "changes": ["delta"],
+    "sources": ["digest"],
+    "synced_files": ["stamp", "bookmark"],
+    "blocks": ["text", "folded"],
+    "samples": ["text"],
+    "stretches": ["words"],
+    "vocabulary": ["word"],
+}
+
+_FORMAT_2 = """
+ALTER TABLE hemory.settings DROP first_release_imports;
+ALTER TABLE hemory.recordings ADD gap_count bigint NOT NULL DEFAULT 0;
+ALTER TABLE hemory.conversations ADD gap_count bigint NOT NULL DEFAULT 0;
+CREATE TABLE hemory.gaps (
+    vault integer NOT NULL, number bigint NOT NULL, transcript bigint NOT NULL,
+    position bigint NOT NULL, cause text NOT NULL, traces text NOT NULL, digest bigint,
+    PRIMARY KEY (vault, number));
+CREATE INDEX ON hemory.gaps (vault, transcript);
+CREATE TABLE hemory.erased (
+    vault integer NOT NULL, number bigint NOT NULL, started_ms bigint, timezone text,
+    PRIMARY KEY (vault, number));
+CREATE TABLE hemory.phrases (
+    vault integer NOT NULL, number bigint NOT NULL, transcript bigint NOT NULL,
+    PRIMARY KEY (vault, number));
+CREATE INDEX ON hemory.phrases (vault, transcript);
+ALTER TABLE hemory.phrases ALTER number SET STATISTICS 0;
+CREATE TABLE hemory.feeds (
+    vault integer NOT NULL, number bigint NOT NULL, transcript bigint NOT NULL,
+    file bigint NOT NULL, PRIMARY KEY (vault, number));
+CREATE INDEX ON hemory.feeds (vault, transcript);
+
+UPDATE hemory.sources SET place = path WHERE place = '';
+ALTER TABLE hemory.sources DROP opening, DROP trail, DROP path, DROP size,
+    ADD inode text COLLATE "C" NOT NULL DEFAULT '', ADD is_marked boolean NOT NULL DEFAULT false;
+INSERT INTO hemory.sources (vault, number, start_is_guess, place, digest)
+    SELECT vault, number, started_ms IS NULL, '', '' FROM hemory.corrections ON CONFLICT DO NOTHING;
+CREATE INDEX ON hemory.sources (vault, left(place, 200));
+CREATE INDEX ON hemory.sources (vault, left(inode, 200));
+CREATE INDEX ON hemory.sources (vault, is_marked);
+DELETE FROM hemory.marks m WHERE message IS NULL AND NOT EXISTS (
+    SELECT FROM hemory.corrections c WHERE (c.vault, c.number) = (m.vault, m.transcript));
+UPDATE hemory.marks m SET message = (
+    SELECT position FROM hemory.messages s WHERE (s.vault, s.number) = (m.vault, m.message));
+ALTER TABLE hemory.marks RENAME message TO position;
+ALTER TABLE hemory.corrections DROP size, DROP end_is_touched;
+UPDATE hemory.synced_files SET stamp = split_part(stamp, ' ', 2), bookmark = NULL;
+UPDATE hemory.vaults SET fold_version = '';
+""" + ";".join(
+    f"ALTER TABLE hemory.{table} ALTER {column} SET STATISTICS 0,"
+    f' ALTER {column} TYPE text COLLATE "C"'
+    for table, columns in _NOT_SAMPLED.items()
+    for column in columns
+)
+
 # MIGRATIONS[n] turns format n into format n + 1. A released step never changes.
-MIGRATIONS = [_FORMAT_1]
+MIGRATIONS = [_FORMAT_1, _FORMAT_2]
 
 DERIVED_TABLES = ("counts", "talk", "samples", "stretches", "vocabulary")
 INVERTED_INDEXES = ("blocks_by_gram", "messages_by_gram", "stretches_by_word")

@@ -1,4 +1,4 @@
-"""`VaultReader`, `VaultWriter` and their optional abilities, over one session."""
+"""The backend's methods, over one session."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -14,17 +14,19 @@ from hemory._backends.postgres.session import Session
 from hemory._backends.postgres.voice_queries import VoiceQueries
 from hemory._backends.postgres.words import Words
 from hemory._backends.tables import FIELDS, TABLES
-from hemory._storage.abilities import UNTIMED_MS, listing_key
 from hemory._storage.lines import (
     AFTER_ALL,
     BEFORE_ALL,
+    UNTIMED_MS,
     HeardVoice,
     LineKey,
     Selection,
     StoredLine,
     Tally,
+    listing_key,
 )
-from hemory._storage.protocols import R
+from hemory._storage.lookup import lines_of
+from hemory._storage.protocols import R, VaultWriter, WordIndex
 from hemory._storage.records import (
     ConversationRecord,
     LabelRecord,
@@ -39,7 +41,7 @@ from hemory._storage.records import (
 _LARGE_WRITE = 500  # lines and messages
 
 
-class Transaction:
+class Transaction(VaultWriter):
     def __init__(
         self,
         session: Session,
@@ -80,7 +82,7 @@ class Transaction:
             self._session.later(f"DELETE FROM hemory.{table} WHERE vault = {self._vault}")
         self._words = Words(self._session, self._vault, 0)
         for recording in self.all(RecordingRecord):
-            lines = self.recording_lines(recording.number, 0)
+            lines = lines_of(self, recording.number)
             self._writes.delete(recording.number, [])
             self.add_lines(lines)
         for conversation in self.all(ConversationRecord):
@@ -108,17 +110,11 @@ class Transaction:
     def key_at(self, index: int) -> LineKey:
         return self._reads.key_at(index)
 
-    def recording_lines(self, recording: int, first_position: int) -> list[StoredLine]:
-        return self.line_ranges([(recording, first_position, 2**62)])[0]
-
     def line_ranges(self, ranges: Sequence[tuple[int, int, int]]) -> list[list[StoredLine]]:
         return self._reads.ranges(ranges)
 
-    def word_counts(self, prefixes: Sequence[str]) -> dict[str, int] | None:
-        return self._words.counts(prefixes) if self._indexed else None
-
-    def stretches_with(self, choices: Sequence[Collection[str]]) -> list[list[int]]:
-        return self._words.stretches_with(choices)
+    def word_index(self) -> WordIndex | None:
+        return self._words if self._indexed else None
 
     def newest_transcripts(
         self, start_ms: int | None, before: tuple[int, int], limit: int
@@ -151,14 +147,8 @@ class Transaction:
             listing_key,
         )
 
-    def tally(self, selection: Selection) -> Tally:
-        return self.tally_each([selection])[0]
-
     def tally_each(self, selections: Sequence[Selection]) -> list[Tally]:
         return self._voices.tally_each(selections)
-
-    def longest(self, selection: Selection) -> list[StoredLine]:
-        return self.longest_each([selection])[0]
 
     def longest_each(self, selections: Sequence[Selection]) -> list[list[StoredLine]]:
         return self._voices.longest_each(selections)
@@ -181,9 +171,9 @@ class Transaction:
             limit,
         )
 
-    def people_named(self, folded_names: Collection[str]) -> list[PersonRecord] | None:
+    def people_named(self, folded_names: Collection[str]) -> Sequence[PersonRecord]:
         if not self._indexed:
-            return None
+            return super().people_named(folded_names)
         names = set(map(storable, folded_names))
         return self._records.where(PersonRecord, "folded", names) if names else []
 
@@ -199,9 +189,9 @@ class Transaction:
         )
         return [self._records.made(MessageRecord, rows) for rows in results]
 
-    def candidate_messages(self, needles: Sequence[str]) -> list[MessageRecord] | None:
+    def candidate_messages(self, needles: Sequence[str]) -> Iterable[MessageRecord]:
         if not self._indexed:
-            return None
+            return super().candidate_messages(needles)
         rows = self._session.ask(
             f"SELECT {', '.join(FIELDS[MessageRecord])} FROM hemory.messages"
             f" WHERE {MESSAGE_GRAMS} @@ ?::tsquery AND vault + 0 = ? ORDER BY number + 0",
@@ -232,7 +222,7 @@ class Transaction:
             self._lines_changed()
 
     def delete_lines(self, recording: int) -> None:
-        lines = self.recording_lines(recording, 0)
+        lines = lines_of(self, recording)
         self._words.remove(lines)
         self._writes.delete(recording, lines)
         self._lines_changed()

@@ -17,7 +17,7 @@ from hemory._storage.records import MessageRecord
 _LONGEST_TERM = 200  # code points. An index entry has room for only about 2,700 bytes
 _MOST_WAITING = 50_000  # words whose counts have changed
 
-Item = StoredLine | MessageRecord
+Indexed = StoredLine | MessageRecord
 
 
 class Words:
@@ -27,14 +27,14 @@ class Words:
         self._all_lines = all_lines
         self._counts: Counter[str] = Counter()  # the changes that have not been sent
 
-    def add(self, items: Iterable[Item]) -> None:
+    def add(self, items: Iterable[Indexed]) -> None:
         stretches = words_by_stretch(items, self._counts).items()
         if rows := [(self._vault, id, " ".join(_terms(words))) for id, words in stretches if words]:
             self._session.later(f"INSERT INTO hemory.stretches VALUES {self._session.rows(rows)}")
         if len(self._counts) > _MOST_WAITING:
             self.flush()
 
-    def remove(self, items: Iterable[Item]) -> None:
+    def remove(self, items: Iterable[Indexed]) -> None:
         """Take whole stretches out of the index."""
         gone: Counter[str] = Counter()
         if stretches := list(words_by_stretch(items, gone)):
@@ -58,7 +58,7 @@ class Words:
             )
             self._session.later(sql(statement, self._vault, _array(fewer)))
 
-    def counts(self, prefixes: Sequence[str]) -> dict[str, int]:
+    def word_counts(self, prefixes: Sequence[str]) -> dict[str, int]:
         self.flush()
         counts = {ALL_LINES: self._all_lines} if self._all_lines else {}
         if prefixes:

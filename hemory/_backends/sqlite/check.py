@@ -16,7 +16,7 @@ from hemory._backends.sqlite.block_reads import every_block
 from hemory._backends.sqlite.damage import SIGNS_OF_DAMAGE
 from hemory._backends.sqlite.derived import Part, blocks_by_period, current_parts
 from hemory._backends.sqlite.full_text import Documents, term
-from hemory._backends.sqlite.schema import stored_format
+from hemory._backends.sqlite.schema import current_format, stored_format
 from hemory._backends.sqlite.trigrams import (
     LINE_INDEX,
     MESSAGE_INDEX,
@@ -84,7 +84,7 @@ def _file(db: Connection) -> Iterator[str]:
 
 
 def _freshness(db: Connection) -> Iterator[str]:
-    if Part.SEARCH not in current_parts(db):
+    if Part.SEARCH not in current_parts(db) and stored_format(db) == current_format():
         yield f"the index is stale: it was built for another fold or Unicode version{_MENDABLE}"
 
 
@@ -127,16 +127,15 @@ def _names(db: Connection) -> Iterator[str]:
 
 
 def _line_index(db: Connection) -> Iterator[str]:
-    documents = block_documents(every_block(db), format_1=stored_format(db) == 1)
-    if not _index_holds(db, LINE_INDEX, documents):
+    if Part.SEARCH in current_parts(db) and not _index_holds(
+        db, LINE_INDEX, block_documents(every_block(db))
+    ):
         yield f"the search index does not match the lines{_MENDABLE}"
 
 
 def _message_index(db: Connection) -> Iterator[str]:
-    documents = message_documents(
-        tables.in_batches(db, MessageRecord), format_1=stored_format(db) == 1
-    )
-    if not _index_holds(db, MESSAGE_INDEX, documents):
+    documents = message_documents(tables.in_batches(db, MessageRecord))
+    if Part.SEARCH in current_parts(db) and not _index_holds(db, MESSAGE_INDEX, documents):
         yield f"the message index does not match the messages{_MENDABLE}"
 
 

@@ -11,14 +11,12 @@ from enum import Enum
 from itertools import groupby
 from sqlite3 import Connection
 
-from attrs import evolve
-
 from hemory._backends.blocks import SERIAL_BITS, Block
 from hemory._backends.sqlite import counts, names, tables, voice_summaries, words
-from hemory._backends.sqlite.block_reads import every_block, lines_between
+from hemory._backends.sqlite.block_reads import every_block
 from hemory._backends.sqlite.block_writes import sum_up, write_block
 from hemory._backends.sqlite.damage import reports_damage
-from hemory._backends.sqlite.schema import run_script, stored_format
+from hemory._backends.sqlite.schema import run_script
 from hemory._backends.sqlite.trigrams import (
     LINE_INDEX,
     MESSAGE_INDEX,
@@ -27,17 +25,16 @@ from hemory._backends.sqlite.trigrams import (
 )
 from hemory._backends.sqlite.words import WORD_INDEX
 from hemory._storage.deltas import sealed
-from hemory._storage.lookup import last_end
-from hemory._storage.records import ChangeRecord, MessageRecord, PersonRecord, RecordingRecord
+from hemory._storage.records import ChangeRecord, MessageRecord, PersonRecord
 from hemory._values import text
 
 
 class Part(Enum):
     """A derived part. Its value is what its row in `index_state` has before the fold's version."""
 
-    SEARCH = "search/"  # the two trigram indexes, the running counts and the summaries of voices
+    SEARCH = "search-2/"  # the two trigram indexes, the running counts and the summaries of voices
     NAMES = "names/"
-    WORDS = "words/"  # the word index, and when each recording ends
+    WORDS = "words/"
 
     @property
     def version(self) -> str:
@@ -50,8 +47,6 @@ ALL_PARTS = frozenset(Part)
 def current_parts(db: Connection) -> frozenset[Part]:
     """Find the parts that were built with the fold that this process uses."""
     built = {version for (version,) in db.execute("SELECT version FROM index_state")}
-    if built == {text.FOLD_VERSION} and stored_format(db) == 1:
-        return frozenset([Part.SEARCH])  # as format 1 built it, which is good for reading
     return frozenset(part for part in Part if part.version in built)
 
 
@@ -69,7 +64,6 @@ def build(db: Connection, parts: Collection[Part]) -> None:
         names.rebuild(db)
     if Part.WORDS in parts:
         words.rebuild(db)
-        _fill_in_ends(db)
     db.execute("DELETE FROM index_state")
     db.executemany("INSERT INTO index_state VALUES (?)", [[part.version] for part in Part])
 
@@ -92,21 +86,20 @@ def _rebuild_search(db: Connection) -> None:
     MESSAGE_INDEX.add(db, message_documents(tables.in_batches(db, MessageRecord)))
 
 
-def _fill_in_ends(db: Connection) -> None:
-    for recording in tables.select(db, RecordingRecord, "WHERE ended_ms IS NULL"):
-        lines = lines_between(db, recording.number, 0, recording.line_count)
-        tables.put(db, [evolve(recording, ended_ms=last_end(recording, lines))])
-
-
 def blocks_by_period(db: Connection) -> Iterator[tuple[int, Iterator[Block]]]:
     return groupby(every_block(db), key=lambda block: block.id >> SERIAL_BITS)
 
 
-def purge(db: Connection) -> None:
-    """Remove from the indexes and the journal what they still hold of things that were deleted."""
+def purge_indexes(db: Connection) -> None:
+    """Remove from the indexes what they still hold of things that were deleted."""
     for index in (LINE_INDEX, MESSAGE_INDEX, WORD_INDEX):
         if db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [index.table]).fetchall():
             index.purge(db)
-    if stored_format(db) > 1:
+
+
+def purge(db: Connection) -> None:
+    """Do the same, and take people who have been deleted out of the journal."""
+    purge_indexes(db)
+    if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'changes'").fetchall():
         living = [person.number for person in tables.in_batches(db, PersonRecord)]
         tables.put(db, sealed(tables.in_batches(db, ChangeRecord), living))

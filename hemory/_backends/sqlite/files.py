@@ -1,7 +1,7 @@
 """The vault's file: making it, deciding whether it may be opened, and copying it.
 
-Only SQLite ever opens a vault's file that exists. On POSIX, closing any other handle to it would
-drop the locks that this process holds on it.
+Nothing here opens a vault's file that exists, except through SQLite. On POSIX, closing any other
+handle to it would drop the locks that this process holds on it.
 
 A backup has no log, and holds an empty table that marks it as untouched. The mark is removed before
 the backup is first given a log. So a marked file with a log beside it has been put in the place of

@@ -73,7 +73,7 @@ class Pool:
             reusable = True
             raise
         except (sqlite3.Error, UnicodeDecodeError) as error:  # a damaged name is in some messages
-            raise VaultError(f"{self._path}: {error}") from error
+            raise VaultError(str(error), where=self._path) from error
         finally:
             if db:
                 self._take_back(db, reusable)
@@ -88,7 +88,7 @@ class Pool:
     def _take(self) -> VaultConnection:
         with holding(gate()):
             if self._ended:
-                raise VaultError(f"{self._path}: {self._ended}")
+                raise VaultError(self._ended, where=self._path)
             while self._idle:
                 if is_open(db := self._idle.pop()):
                     db.user = threading.get_ident()
@@ -97,7 +97,7 @@ class Pool:
             self._require_same_file(None)
             return connect(self._path, read_only=self._read_only)
         except OSError as error:
-            raise VaultError(f"{self._path}: {error.strerror}") from error
+            raise VaultError(str(error.strerror), where=self._path) from error
 
     def _take_back(self, db: VaultConnection, reusable: bool) -> None:
         # One without locks would keep stale pages, since it cannot tell that the file has changed.
@@ -119,15 +119,17 @@ class Pool:
 
     def _require_same_file(self, db: VaultConnection | None) -> None:
         if db and not is_open(db):
-            raise VaultError(f"{self._path}: a transaction cannot go on in a forked process")
+            raise VaultError("a transaction cannot go on in a forked process", where=self._path)
         if fate := self._what_became_of_file(db):
             self._ended = (
                 f"the vault's {fate} while it was open; close it everywhere, then open it again"
             )
             self.close()
-            raise VaultError(f"{self._path}: {self._ended}")
+            raise VaultError(self._ended, where=self._path)
         if db and db.unlocked_at not in (None, size_and_time(self._path)):
-            raise VaultError(f"{self._path}: it was written to during a read-only call; call again")
+            raise VaultError(
+                "it was written to during a read-only call; call again", where=self._path
+            )
 
     def _what_became_of_file(self, db: VaultConnection | None) -> str | None:
         try:

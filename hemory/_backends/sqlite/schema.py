@@ -8,8 +8,12 @@ leaves the vault as it was. Opening it read-only changes nothing. Temporary view
 it lacks, so that every query can be written for the current format alone.
 """
 
+import re
+from collections.abc import Mapping
 from sqlite3 import Connection
 
+from hemory._backends.blocks import last_end_in
+from hemory._backends.sqlite import wiping
 from hemory._values.errors import VaultError
 
 APPLICATION_ID = int.from_bytes(b"hmry")
@@ -59,6 +63,46 @@ CREATE INDEX blocks_by_recording ON blocks (recording, last_position);
 CREATE TABLE index_state (version TEXT NOT NULL);
 """
 
+
+def _empty(columns: str) -> str:
+    return f"SELECT {', '.join(f'0 AS {column}' for column in columns.split())} WHERE false"
+
+
+# How each format's tables are read off those of the format before it.
+_FORMAT_2_OF_1 = {
+    "settings": "SELECT *, 0 AS last_change, '' AS compared_version FROM settings",
+    "recordings": "SELECT *, NULL AS title, coalesce((SELECT max(last_end(id, numbers))"
+    " FROM main.blocks WHERE recording = number), started_ms) AS ended_ms FROM recordings",
+    "conversations": "SELECT *, NULL AS title, NULL AS project, NULL AS started_ms,"
+    " NULL AS ended_ms FROM conversations",
+    "messages": "SELECT *, NULL AS sent_ms FROM messages",
+    "sources": "SELECT *, '' AS place, '' AS digest FROM sources",
+    "marks": _empty("number transcript message"),
+    "synced_files": _empty("number stamp bookmark"),
+    "corrections": _empty("number erased edited outline outlined started_ms"),
+    "changes": _empty("number at_ms summary delta undone"),
+    "likenesses": _empty("number older newer cosine sureness"),
+    "blocks": "SELECT *, 0 AS first_position FROM blocks",
+    "extents": "SELECT id, first_ms, last_ms, line_count, recording, 0 AS first_position,"
+    " 1 << 32 AS last_position FROM main.blocks INDEXED BY blocks_by_time",
+}
+# Format 2 also kept hashes of a file's words among its marks. Those are dropped.
+_FORMAT_3_OF_2 = {
+    "recordings": "SELECT *, 0 AS gap_count FROM recordings",
+    "conversations": "SELECT *, 0 AS gap_count FROM conversations",
+    "sources": "SELECT number, start_is_guess, iif(place = '', path, place) AS place, digest,"
+    " '' AS inode, 0 AS is_marked FROM sources WHERE number NOT IN (SELECT number FROM corrections)"
+    " UNION ALL SELECT number, started_ms IS NULL, '', '', '', 0 FROM corrections",
+    "marks": "SELECT m.number, transcript, position FROM marks m"
+    " LEFT JOIN messages said ON said.number = message"
+    " WHERE message NOT NULL OR transcript IN (SELECT number FROM corrections)",
+    "corrections": "SELECT number, erased, edited, outline, outlined, started_ms FROM corrections",
+    "gaps": _empty("number transcript position cause traces digest"),
+    "erased": _empty("number started_ms timezone"),
+    "phrases": _empty("number transcript"),
+    "feeds": _empty("number transcript file"),
+}
+
 # MIGRATIONS[n] turns format n + 1 into format n + 2. A new vault is made as format 1 and then
 # migrated too, so a released step never changes.
 MIGRATIONS = [
@@ -107,35 +151,49 @@ MIGRATIONS = [
     CREATE INDEX recordings_by_length ON recordings (ended_ms - started_ms);
     CREATE INDEX conversations_by_start ON conversations (started_ms, number, ended_ms);
     CREATE INDEX conversations_by_length ON conversations (ended_ms - started_ms);
+    UPDATE recordings SET ended_ms = coalesce(
+        (SELECT max(last_end(id, numbers)) FROM blocks WHERE recording = number), started_ms);
     """,
+    """
+    ALTER TABLE recordings ADD COLUMN gap_count INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE conversations ADD COLUMN gap_count INTEGER NOT NULL DEFAULT 0;
+    CREATE TABLE gaps (
+        number INTEGER PRIMARY KEY, transcript INTEGER NOT NULL, position INTEGER NOT NULL,
+        cause TEXT NOT NULL, traces TEXT NOT NULL, digest INTEGER);
+    CREATE INDEX gaps_by_transcript ON gaps (transcript);
+    CREATE TABLE erased (number INTEGER PRIMARY KEY, started_ms INTEGER, timezone TEXT);
+    CREATE TABLE phrases (number INTEGER PRIMARY KEY, transcript INTEGER NOT NULL);
+    CREATE INDEX phrases_by_transcript ON phrases (transcript);
+    CREATE TABLE feeds (
+        number INTEGER PRIMARY KEY, transcript INTEGER NOT NULL, file INTEGER NOT NULL);
+    CREATE INDEX feeds_by_transcript ON feeds (transcript);
+    CREATE TABLE former_sources AS {sources};
+    DROP TABLE sources;
+    CREATE TABLE sources (
+        number INTEGER PRIMARY KEY, start_is_guess INTEGER NOT NULL, place TEXT NOT NULL,
+        digest TEXT NOT NULL, inode TEXT NOT NULL, is_marked INTEGER NOT NULL);
+    INSERT INTO sources SELECT * FROM former_sources;
+    DROP TABLE former_sources;
+    CREATE INDEX sources_by_place ON sources (place);
+    CREATE INDEX sources_by_inode ON sources (inode);
+    CREATE INDEX sources_by_is_marked ON sources (is_marked);
+    CREATE TABLE former_marks AS {marks};
+    DROP TABLE marks;
+    CREATE TABLE marks (number INTEGER PRIMARY KEY, transcript INTEGER NOT NULL, position INTEGER);
+    INSERT INTO marks SELECT * FROM former_marks;
+    DROP TABLE former_marks;
+    CREATE INDEX marks_by_transcript ON marks (transcript);
+    CREATE TABLE former_corrections AS {corrections};
+    DROP TABLE corrections;
+    CREATE TABLE corrections (
+        number INTEGER PRIMARY KEY, erased INTEGER NOT NULL, edited INTEGER NOT NULL,
+        outline TEXT NOT NULL, outlined INTEGER NOT NULL, started_ms INTEGER);
+    INSERT INTO corrections SELECT * FROM former_corrections;
+    DROP TABLE former_corrections;
+    UPDATE synced_files SET stamp = substr(stamp, instr(stamp, ' ') + 1), bookmark = NULL;
+    CREATE TABLE owed (work TEXT PRIMARY KEY) WITHOUT ROWID;
+    """.format_map(_FORMAT_3_OF_2),
 ]
-
-# What format 1 looks like once it is migrated. These hide the tables of the same names.
-_FORMAT_1_AS_CURRENT = """
-CREATE TEMP VIEW settings AS
-    SELECT *, NULL AS first_release_imports, 0 AS last_change, '' AS compared_version
-    FROM main.settings;
-CREATE TEMP VIEW recordings AS SELECT *, NULL AS title, NULL AS ended_ms FROM main.recordings;
-CREATE TEMP VIEW conversations AS
-    SELECT *, NULL AS title, NULL AS project, NULL AS started_ms, NULL AS ended_ms
-    FROM main.conversations;
-CREATE TEMP VIEW messages AS SELECT *, NULL AS sent_ms FROM main.messages;
-CREATE TEMP VIEW sources AS SELECT *, 0 AS size, '' AS digest, '' AS place FROM main.sources;
-CREATE TEMP VIEW marks (number, transcript, message) AS SELECT 0, 0, 0 WHERE false;
-CREATE TEMP VIEW synced_files (number, stamp, bookmark) AS SELECT 0, 0, 0 WHERE false;
-CREATE TEMP VIEW corrections (
-    number, erased, edited, outline, outlined, started_ms, size, end_is_touched)
-    AS SELECT 0, 0, 0, 0, 0, 0, 0, 0 WHERE false;
-CREATE TEMP VIEW changes (number, at_ms, summary, delta, undone)
-    AS SELECT 0, 0, 0, 0, 0 WHERE false;
-CREATE TEMP VIEW likenesses (number, older, newer, cosine, sureness)
-    AS SELECT 0, 0, 0, 0, 0 WHERE false;
-CREATE TEMP VIEW blocks AS SELECT *, 0 AS first_position FROM main.blocks;
-CREATE TEMP VIEW extents AS
-    SELECT id, first_ms, last_ms, line_count, recording, 0 AS first_position,
-        1 << 32 AS last_position
-    FROM main.blocks INDEXED BY blocks_by_time;
-"""
 
 
 def current_format() -> int:
@@ -167,8 +225,11 @@ def upgrade(db: Connection) -> None:
     if version == 0:
         run_script(db, FORMAT_1)
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    db.create_function("last_end", 2, last_end_in)
     for script in MIGRATIONS[max(version, 1) - 1 :]:
         run_script(db, script)
+    if version:  # its free pages may still hold what it had erased
+        wiping.owe(db, wiping.REWRITE)
     db.execute(f"PRAGMA user_version = {current_format()}")
 
 
@@ -177,10 +238,24 @@ def read_as_current(db: Connection) -> None:
     if db.execute("PRAGMA query_only").fetchall() != [(1,)]:
         raise VaultError("the file was overwritten with an older vault; open it again")
     db.execute("PRAGMA query_only = OFF")  # the views live in memory, and the file is not written
+    views: dict[str, str] = {}
+    for step in [_FORMAT_2_OF_1, _FORMAT_3_OF_2][stored_format(db) - 1 :]:
+        views |= {table: _reading(views, select) for table, select in step.items()}
     try:
-        run_script(db, _FORMAT_1_AS_CURRENT)
+        db.create_function("last_end", 2, last_end_in)
+        for table, select in views.items():  # each hides the table of its name
+            db.execute(f"CREATE TEMP VIEW {table} AS {select}")
     finally:
         db.execute("PRAGMA query_only = ON")
+
+
+def _reading(views: Mapping[str, str], select: str) -> str:
+    """Make a query read these views, or else the file's own tables."""
+    return re.sub(
+        r"(?<=FROM |JOIN )\w+\b(?!\.)",
+        lambda table: f"({views[table[0]]})" if table[0] in views else f"main.{table[0]}",
+        select,
+    )
 
 
 def run_script(db: Connection, script: str) -> None:

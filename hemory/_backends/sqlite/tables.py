@@ -9,7 +9,7 @@ from typing import get_args
 from attrs import fields
 
 from hemory._backends.tables import FIELDS, TABLES
-from hemory._storage.abilities import UNTIMED_MS
+from hemory._storage.lines import UNTIMED_MS
 from hemory._storage.protocols import R
 from hemory._storage.records import Record
 from hemory._values.errors import VaultError
@@ -42,7 +42,7 @@ def find(db: Connection, kind: type[R], field: str, values: Collection[object]) 
 def newest(
     db: Connection, kind: type[R], start_ms: int | None, before: tuple[int, int], limit: int
 ) -> list[R]:
-    """List recordings or conversations as `Timeline` describes, and perhaps some more of them."""
+    """List recordings or conversations as `newest_transcripts` does, and perhaps some more."""
     conditions, order = "(started_ms, number) < (?, ?)", "started_ms DESC, number DESC LIMIT ?"
     if start_ms is None:
         timed = select(db, kind, f"WHERE {conditions} ORDER BY {order}", *before, limit)

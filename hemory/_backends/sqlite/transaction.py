@@ -1,4 +1,4 @@
-"""`VaultReader`, `VaultWriter` and their optional abilities, over one open transaction."""
+"""The backend's methods, over one open transaction."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -18,9 +18,9 @@ from hemory._backends.sqlite.scan import scan
 from hemory._backends.sqlite.trigrams import MESSAGE_INDEX, MessageWriter
 from hemory._backends.sqlite.voice_queries import VoiceQueries
 from hemory._search.index import STRETCH_LINES
-from hemory._storage.abilities import listing_key
-from hemory._storage.lines import HeardVoice, LineKey, Selection, StoredLine, Tally
-from hemory._storage.protocols import R
+from hemory._storage.lines import HeardVoice, LineKey, Selection, StoredLine, Tally, listing_key
+from hemory._storage.lookup import lines_of
+from hemory._storage.protocols import R, VaultWriter, WordIndex
 from hemory._storage.records import (
     ConversationRecord,
     LabelRecord,
@@ -33,7 +33,7 @@ from hemory._storage.records import (
 )
 
 
-class Transaction:
+class Transaction(VaultWriter):
     def __init__(self, db: Connection, usable: frozenset[Part], zone_override: str | None) -> None:
         self._db = db
         self._usable = usable
@@ -43,6 +43,7 @@ class Transaction:
         self._words = words.WordWriter(db)
         self._messages = MessageWriter(db)
         self._scans = ExitStack()
+        self.has_erased = False
 
     @reports_damage
     def finish(self) -> None:
@@ -82,17 +83,16 @@ class Transaction:
         return counts.key_at(self._db, index)
 
     @reports_damage
-    def recording_lines(self, recording: int, first_position: int) -> list[StoredLine]:
-        return lines_between(self._db, recording, first_position, 2**62)
-
-    @reports_damage
     def line_ranges(self, ranges: Sequence[tuple[int, int, int]]) -> list[list[StoredLine]]:
         return [lines_between(self._db, *each) for each in ranges]
 
+    def word_index(self) -> WordIndex | None:
+        return self if Part.WORDS in self._usable else None
+
     @reports_damage
-    def word_counts(self, prefixes: Sequence[str]) -> dict[str, int] | None:
+    def word_counts(self, prefixes: Sequence[str]) -> dict[str, int]:
         self.finish()
-        return words.word_counts(self._db, prefixes) if Part.WORDS in self._usable else None
+        return words.word_counts(self._db, prefixes)
 
     @reports_damage
     def stretches_with(self, choices: Sequence[Collection[str]]) -> list[list[int]]:
@@ -101,23 +101,15 @@ class Transaction:
 
     def newest_transcripts(
         self, start_ms: int | None, before: tuple[int, int], limit: int
-    ) -> list[TranscriptRecord] | None:
-        if Part.WORDS not in self._usable:
-            return None
+    ) -> list[TranscriptRecord]:
         found: list[TranscriptRecord] = []
         for kind in (RecordingRecord, ConversationRecord):
             found += tables.newest(self._db, kind, start_ms, before, limit)
         return nlargest(limit, found, listing_key)
 
-    def tally(self, selection: Selection) -> Tally:
-        return self.tally_each([selection])[0]
-
     @reports_damage
     def tally_each(self, selections: Sequence[Selection]) -> list[Tally]:
         return list(map(self._voice_queries.tally, selections))
-
-    def longest(self, selection: Selection) -> list[StoredLine]:
-        return self.longest_each([selection])[0]
 
     @reports_damage
     def longest_each(self, selections: Sequence[Selection]) -> list[list[StoredLine]]:
@@ -140,8 +132,10 @@ class Transaction:
         )
 
     @reports_damage
-    def people_named(self, folded_names: Collection[str]) -> list[PersonRecord] | None:
-        return names.people_named(self._db, folded_names) if Part.NAMES in self._usable else None
+    def people_named(self, folded_names: Collection[str]) -> Sequence[PersonRecord]:
+        if Part.NAMES not in self._usable:
+            return super().people_named(folded_names)
+        return names.people_named(self._db, folded_names)
 
     def some_labels(self, voices: Collection[int], most: int) -> list[LabelRecord]:
         clauses = "WHERE voice = ? LIMIT ?"
@@ -156,11 +150,11 @@ class Transaction:
         return [tables.select(self._db, MessageRecord, clauses, *each) for each in ranges]
 
     @reports_damage
-    def candidate_messages(self, needles: Sequence[str]) -> list[MessageRecord] | None:
+    def candidate_messages(self, needles: Sequence[str]) -> Iterable[MessageRecord]:
         self._messages.flush()
         match = MESSAGE_INDEX.query(self._db, needles) if Part.SEARCH in self._usable else None
         if match is None:
-            return None
+            return tables.in_batches(self._db, MessageRecord)
         clauses = "WHERE number IN (SELECT rowid FROM message_index WHERE message_index MATCH ?)"
         return tables.select(self._db, MessageRecord, clauses, match)
 
@@ -197,7 +191,7 @@ class Transaction:
 
     @reports_damage
     def delete_lines(self, recording: int) -> None:
-        self._words.remove(self.recording_lines(recording, 0))
+        self._words.remove(lines_of(self, recording))
         self._blocks.delete_lines(recording)
         self._voice_queries = VoiceQueries(self._db)
 
@@ -205,6 +199,9 @@ class Transaction:
     def change_voice(self, label: LabelRecord, former: int | None) -> None:
         self._blocks.change_voice(label, former)
         self._voice_queries = VoiceQueries(self._db)
+
+    def leave_no_trace(self) -> None:
+        self.has_erased = True
 
     def _unindex_messages(self, numbers: Collection[int]) -> None:
         if stored := self.find(MessageRecord, "number", numbers):

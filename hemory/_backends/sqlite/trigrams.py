@@ -6,7 +6,7 @@ already. A keyword of one or two bytes is looked up as the indexed trigrams that
 
 Most of the time of loading goes into this index, so each distinct word of a row is indexed only
 once. That loses the trigrams that span a space, such as "e b" in "the budget", and so a query
-never asks for those. Format 1 indexed the whole text, which the same queries can read.
+never asks for those.
 """
 
 import sqlite3
@@ -110,18 +110,16 @@ def any_voice(voices: Iterable[int]) -> str:
     return f"({' OR '.join(term(_voice_trigram(voice)) for voice in voices) or term(_NEVER)})"
 
 
-def block_documents(blocks: Iterable[Block], *, format_1: bool = False) -> Documents:
+def block_documents(blocks: Iterable[Block]) -> Documents:
     for block in blocks:
-        text = block.folded_bytes() if format_1 else distinct_words(block.folded_bytes())
-        tags = sorted(block.voices() if format_1 else block.voice_tags())
+        text, tags = distinct_words(block.folded_bytes()), sorted(block.voice_tags())
         yield block.id, text.decode("latin-1") + _END + "".join(map(_voice_trigram, tags))
 
 
-def message_documents(messages: Iterable[MessageRecord], *, format_1: bool = False) -> Documents:
+def message_documents(messages: Iterable[MessageRecord]) -> Documents:
     for message in messages:
-        texts = list(map(_encoded, searched_texts(message)))
-        indexed = texts[:-1] if format_1 else map(distinct_words, texts)
-        yield message.number, "".join(text.decode("latin-1") + _END for text in indexed)
+        words = distinct_words(_encoded(" ".join(searched_texts(message))))
+        yield message.number, words.decode("latin-1") + _END
 
 
 def _encoded(text: str) -> bytes:

@@ -2,16 +2,17 @@
 
 import os
 import sqlite3
+import time
 import weakref
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Self
 
 from attrs import evolve
 
-from hemory._backends.sqlite import check, files, schema, trigrams
+from hemory._backends.sqlite import check, connections, files, schema, trigrams, wiping
 from hemory._backends.sqlite.connections import connect, when_unlocked
 from hemory._backends.sqlite.derived import (
     ALL_PARTS,
@@ -20,6 +21,7 @@ from hemory._backends.sqlite.derived import (
     build_missing,
     current_parts,
     purge,
+    purge_indexes,
 )
 from hemory._backends.sqlite.log import empty_log
 from hemory._backends.sqlite.pool import Pool, transaction
@@ -31,6 +33,8 @@ from hemory._storage.lookup import read_settings
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._values.errors import InvalidInputError, ReadOnlyError, VaultError
 from hemory._values.zones import read_zone_name
+
+_PAUSE_SECONDS = 0.025  # longer than a waiting writer sleeps
 
 
 class SQLiteVault:
@@ -66,11 +70,13 @@ class SQLiteVault:
             self._pool = Pool(self._path, read_only=read_only)
         except (OSError, ValueError, sqlite3.Error, VaultError) as error:
             reason = error.strerror if isinstance(error, OSError) else error
-            raise VaultError(f"{os.fspath(path)}: {reason}") from error
+            raise VaultError(str(reason), where=os.fspath(path)) from error
         weakref.finalize(self, self._pool.close)
         try:
             if not read_only:
                 self._bring_up_to_date(timezone)
+                with suppress(VaultError):  # it is tried again, and the next erasure insists
+                    self._wipe(0)
         except BaseException:
             self.close()
             raise
@@ -99,6 +105,14 @@ class SQLiteVault:
             with self._view(db, ALL_PARTS) as writer:
                 yield writer
                 writer.finish()
+            if writer.has_erased:
+                purge_indexes(db)
+                wiping.owe(db, wiping.WIPE)
+        if writer.has_erased and not self._wipe(connections.LOCK_WAIT_SECONDS):
+            raise VaultError(
+                "it has been erased, but a reader keeps its old pages in the file; they go at the "
+                "next erasure, or when the vault is next opened for writing"
+            )
 
     def check(self) -> list[str]:
         """Look for damage. This reads the whole vault, and changes nothing.
@@ -144,9 +158,9 @@ class SQLiteVault:
                 raise VaultError(f"{target} cannot be written: {error}") from error
 
     def compact(self) -> None:
-        """Shrink the file, and leave no trace in it or its log of anything that was deleted.
+        """Shrink the file, and leave no trace in it of people who were deleted or of old wording.
 
-        Changes to people who have been deleted can no longer be undone afterwards. It needs free
+        Changes to those people can no longer be undone afterwards. It needs free
         disk space of twice the size of the file.
 
         Raises:
@@ -198,9 +212,28 @@ class SQLiteVault:
         with self._pool.transaction(write=True) as db:
             schema.upgrade(db)
             build_missing(db)
+            if wiping.owed(db):
+                purge_indexes(db)
             if timezone:
                 with self._view(db, ALL_PARTS) as writer:
                     writer.put([evolve(read_settings(writer), timezone=timezone)])
+
+    def _wipe(self, wait_seconds: float) -> bool:
+        """Clear the files of what has been erased. Other writers get their turn between tries."""
+        deadline = time.monotonic() + wait_seconds
+        while True:
+            with self._pool.transaction(write=False) as db:
+                if not wiping.owed(db):
+                    return True
+            with self._pool.connection(write=True) as db:
+                try:
+                    if wiping.pay(db, self._path):
+                        return True
+                except OSError as error:
+                    raise VaultError(error.strerror, where=self._path) from error
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(_PAUSE_SECONDS)
 
     @transactional
     def _transaction(self, *, write: bool) -> Iterator[Connection]:

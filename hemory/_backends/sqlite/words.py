@@ -27,7 +27,7 @@ _MOST_WAITING = 4_000  # stretches
 
 WORD_INDEX = FullTextTable("word_index", _OPTIONS)
 
-Item = StoredLine | MessageRecord
+Indexed = StoredLine | MessageRecord
 
 
 class WordWriter:
@@ -38,14 +38,14 @@ class WordWriter:
         self._waiting: dict[int, str] = {}  # the words of each stretch
         self._counts: Counter[str] = Counter()
 
-    def add(self, items: Iterable[Item]) -> None:
+    def add(self, items: Iterable[Indexed]) -> None:
         """Index whole stretches, none of which is in the index."""
         for stretch, words in words_by_stretch(items, self._counts).items():
             self._waiting[stretch] = " ".join(words)
         if len(self._waiting) >= _MOST_WAITING:
             self.flush()
 
-    def remove(self, items: Iterable[Item]) -> None:
+    def remove(self, items: Iterable[Indexed]) -> None:
         """Take whole stretches out of the index."""
         gone: Counter[str] = Counter()
         stretches = sorted(words_by_stretch(items, gone).items())
@@ -72,10 +72,10 @@ class WordWriter:
         return bool(self._waiting or self._counts)
 
 
-def every_item(db: Connection) -> Iterator[Sequence[Item]]:
+def every_item(db: Connection) -> Iterator[Sequence[Indexed]]:
     """Read each recording's lines, and then each message."""
     for recording in tables.in_batches(db, RecordingRecord):
-        yield lines_between(db, recording.number, 0, recording.line_count)
+        yield lines_between(db, recording.number, 0, recording.size)
     yield from ([message] for message in tables.in_batches(db, MessageRecord))
 
 

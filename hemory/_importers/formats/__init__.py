@@ -47,8 +47,8 @@ from hemory._values.recording import Recording
 from hemory._values.text import quoted
 
 # A native recording comes with its place in the file.
-Item = Transcript | Chat | LogPart | tuple[str, Recording]
-Read = Callable[[Source], Iterable[Item]]
+Reading = Transcript | Chat | LogPart | tuple[str, Recording]
+Read = Callable[[Source], Iterable[Reading]]
 
 LOGS: dict[str, type[LogReader]] = {
     module.Reader.FORMAT: module.Reader

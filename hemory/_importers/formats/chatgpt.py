@@ -7,10 +7,11 @@ from contextlib import suppress
 from operator import itemgetter
 from typing import Any
 
+from hemory._chats.shapes.blocks import without_base64
 from hemory._importers.exports import each_conversation
 from hemory._importers.nodes import Node
 from hemory._importers.source import Source
-from hemory._importers.transcript import Chat
+from hemory._importers.transcript import Chat, LogPart, Turn
 from hemory._values.instants import SPOKEN_MS
 from hemory._values.names import read_conversation_id
 from hemory._values.text import counted
@@ -25,33 +26,34 @@ def recognises(source: Source) -> bool:
     return source.json.any_has("mapping")
 
 
-def read(source: Source) -> Iterator[Chat]:
+def read(source: Source) -> Iterator[Chat | LogPart]:
     found = each_conversation(source, _conversation)[::-1]
     # Oldest first, so that the newest is the one written last.
-    yield from (chat for _, _, chat in sorted(found, key=itemgetter(0)) if chat.messages)
+    yield from (chat for _, _, chat in sorted(found, key=itemgetter(0)) if chat)
     if abandoned := sum(count for _, count, _ in found):
         source.skipped.append(f"{counted(abandoned, 'message')} on branches that an edit abandoned")
 
 
-def _conversation(conversation: Node) -> tuple[float, int, Chat]:
+def _conversation(conversation: Node) -> tuple[float, int, Chat | LogPart | None]:
     """Give when it was last written, how many messages are off its branch, and the chat."""
     mapping = conversation.required("mapping")
     if not isinstance(mapping.value, dict):
         raise mapping.error("an object")
     path = _current_branch(conversation, mapping)
     abandoned = sum(bool(mapping[id]["message"]) for id in mapping.value.keys() - path)
-    messages, in_0_1_0, times, ms = [], [], [], _created_ms(conversation)
-    for node in (mapping[id]["message"] for id in path):
-        text = _text(node)
-        in_0_1_0 += _message(node, text)
+    turns, ms = [], _created_ms(conversation)
+    for key, node in ((key, mapping[key]["message"]) for key in path):
         if not node["metadata"]["is_visually_hidden_from_conversation"].value:
-            for message in _message(node, _MARK.sub(_shown_for, text)):
-                messages.append(message)
-                times.append(ms := _created_ms(node) or ms)
-    id = conversation.first_of("conversation_id", "id").name()
-    id = id and read_conversation_id(id)
-    chat = Chat(messages, id, conversation["title"].title(), times, in_0_1_0)
-    return _last_written(conversation), abandoned, chat
+            for message in _message(node, without_base64(_MARK.sub(_shown_for, _text(node)))):
+                turns.append(Turn(message, key, ms := _created_ms(node) or ms))
+    id, title = conversation.first_of("conversation_id", "id").name(), conversation["title"].title()
+    chat: Chat | LogPart = Chat(
+        [turn.message for turn in turns], title, [turn.ms for turn in turns]
+    )
+    if id:
+        size = sum(len(str(turn.message)) for turn in turns)
+        chat = LogPart(read_conversation_id(id), turns, title, None, size, is_whole=True)
+    return _last_written(conversation), abandoned, chat if turns else None
 
 
 def _last_written(node: Node) -> float:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from attrs import define, field
+from attrs import define, evolve, field
 
 from hemory._chats.shapes import openai
 from hemory._chats.shapes.blocks import Block, text_block
@@ -96,7 +96,7 @@ class Reader(LogReader):
         place = self.counts.get(kind, 0)
         turns = self.turn(role, blocks, None, [f"{self.turn_id or self.family} {kind} {place}"])
         self.counts[kind] = place + len(turns)
-        return turns
+        return [evolve(turn, is_unique=bool(self.turn_id)) for turn in turns]
 
 
 def _typed(texts: list[str], kinds: object) -> Iterator[str]:

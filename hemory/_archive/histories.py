@@ -1,0 +1,53 @@
+"""Restoring what a transcript has lost, and what its file is known by."""
+
+from hemory._archive.fields import Row, are_numbers, count_in, ensure, field_in
+from hemory._reconciling.gaps import set_gaps
+from hemory._reconciling.items import DELETED, EDITED, FORGOTTEN, Item, Run
+from hemory._storage.protocols import VaultWriter
+from hemory._storage.records import CorrectionRecord, MarkRecord, SourceRecord
+from hemory._values.instants import SPOKEN_MS
+from hemory._values.text import clean
+
+_POSITIONS = range(2**29)
+
+
+def restore_history(writer: VaultWriter, row: Row, number: int, kept: int) -> set[int]:
+    """Give the positions of the gaps among the transcript's `kept` lines or messages."""
+    gaps: dict[int, Item] = {}
+    for fields in field_in(row, "gaps", list | None) or ():
+        items = _gaps(fields)
+        ensure(gaps.keys().isdisjoint(items), "gaps overlap")
+        gaps |= items
+    empty = {position for position, gap in gaps.items() if gap.cause != EDITED}
+    ensure(all(position < kept + len(empty) for position in gaps), "a gap is out of range")
+    set_gaps(writer, number, {}, gaps)
+    for mark, position in field_in(row, "ids", list | None) or ():
+        is_place = position is None or are_numbers([position], _POSITIONS)
+        ensure(is_place and are_numbers([mark], range(2**63)), "ids is malformed")
+    writer.put(MarkRecord(mark, number, position) for mark, position in row.get("ids") or ())
+    if source := field_in(row, "source", dict | None):
+        place, digest = (clean(field_in(source, k, str | None) or "") for k in ("place", "digest"))
+        writer.put([SourceRecord(number, field_in(source, "start_is_guess", bool), place, digest)])
+    if fields := field_in(row, "correction", dict | None):
+        erased, edited, outlined = (count_in(fields, k) for k in ("erased", "edited", "outlined"))
+        outline, ms = (
+            clean(field_in(fields, "outline", str)),
+            field_in(fields, "started_ms", int | None),
+        )
+        ensure(ms is None or ms in SPOKEN_MS, "started_ms is out of range")
+        writer.put([CorrectionRecord(number, erased, edited, outline, outlined, ms)])
+    return empty
+
+
+def _gaps(fields: Row) -> dict[int, Item]:
+    cause, digest = field_in(fields, "cause", str), field_in(fields, "digest", int | None)
+    ensure(cause in (FORGOTTEN, DELETED, EDITED), "a gap's cause is unknown")
+    items = []
+    for ms, role in field_in(fields, "traces", list):
+        is_time = ms is None or are_numbers([ms], range(-(2**50), 2**50))
+        ensure(is_time and isinstance(role, str), "traces is malformed")
+        items.append(Item("", ms, role, cause=cause))
+    if digest is not None:
+        ensure(items and digest in range(2**60), "a gap's digest is out of range")
+        items[0] = items[0]._replace(run=Run(len(items), digest))
+    return dict(enumerate(items, count_in(fields, "position")))

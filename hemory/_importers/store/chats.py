@@ -1,0 +1,60 @@
+"""Storing a list of messages from a file that gives neither it nor them an id."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from attrs import evolve
+
+from hemory._chats.arriving import lay_out, past_of_conversation
+from hemory._chats.messages import decode_message, encode_messages
+from hemory._chats.own_rows import OwnRows
+from hemory._chats.storing import Details, append_messages, blank_conversation, item_of_message
+from hemory._importers.store.origins import Origin, best_match, new_id, remember
+from hemory._importers.store.recordings import WAYS_ON
+from hemory._reconciling.comparison import Link
+from hemory._reconciling.matching import Match, conflict
+from hemory._reconciling.verdict import Intent, Verdict
+from hemory._storage.protocols import VaultWriter
+from hemory._storage.records import ConversationRecord
+from hemory._values.reports import Status
+
+
+class StoredChat(NamedTuple):
+    id: str
+    status: Status
+    held_back: int = 0
+
+
+def store_chat(
+    writer: VaultWriter, messages: Sequence[Any], details: Details, origin: Origin, intent: Intent
+) -> StoredChat:
+    bodies = list(map(OwnRows(writer).in_body, encode_messages(messages)))
+    times = details.times or [None] * len(bodies)
+    given = list(map(item_of_message, map(decode_message, bodies), times))
+
+    def match_with(number: int, link: Link) -> Match | None:
+        past = past_of_conversation(writer, number, given)
+        is_chat = past.items and (past.record or past.started_ms is None)
+        return Match.of(past, given, link) if is_chat else None
+
+    match = best_match(writer, ConversationRecord, given, origin, None, match_with)
+    decision = match.verdict(intent) if match else Verdict.ADD
+    stored = match.past.record if match and decision is not Verdict.ADD else None
+    id = stored.id if stored else new_id(writer, ConversationRecord, origin, None)
+    if not match or decision is Verdict.ADD:
+        append_messages(writer, blank_conversation(id), bodies, details)
+        remember(writer, ConversationRecord, id, origin, items=given)
+        return StoredChat(id, "added")
+    if decision is Verdict.CONFLICT:
+        raise conflict(f"conversation {id}" if stored else "an erased conversation", match, WAYS_ON)
+    if decision is Verdict.KEEP:
+        return StoredChat(id, "unchanged", len(match.held))
+
+    if match.past.gaps:
+        details = evolve(details, title=None)  # it may hold what was erased
+    held_back, has_changed = lay_out(writer, match, id, bodies, details, intent)
+    if not has_changed:
+        return StoredChat(id, "unchanged", held_back)
+    remember(writer, ConversationRecord, id, origin)
+    status: Status = "appended" if decision is Verdict.APPEND else "replaced"
+    return StoredChat(id, status if stored else "added", held_back)

@@ -1,0 +1,258 @@
+"""Storing the turns of a log or an export, each of them once.
+
+A log repeats itself: within a file, in the next import of that file, and in every fork, which
+begins with a copy of its parent. So each stored message gets *marks*, which are hashes of the ids
+that the log gave it. One mark is its own, and holds in its conversation. The others are shared with
+forks. Ids may clash between unrelated logs, so a turn with a shared mark is a copy only if its text
+is the same too.
+
+A mark points at a position, and depends on nothing that was said. So it stays when its message is
+erased, and the turn is then known to stand in the place of a gap.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, partial
+from itertools import chain, count
+from typing import Any, NamedTuple
+
+from attrs import evolve
+
+from hemory._chats.arriving import past_of_conversation
+from hemory._chats.messages import message_text, redacted_body, storable_json, with_each_text
+from hemory._chats.own_rows import OwnRows
+from hemory._chats.storing import (
+    Details,
+    append_messages,
+    blank_conversation,
+    find_conversation,
+    item_of_message,
+    revived_conversation,
+    spanning,
+)
+from hemory._importers.nodes import Node
+from hemory._importers.transcript import LogPart, Turn
+from hemory._importers.words import without_colours
+from hemory._reconciling.alignment import align, resembles
+from hemory._reconciling.gaps import gaps_of, number_of_erased, set_gaps, title_after
+from hemory._reconciling.items import DELETED, UNNUMBERED
+from hemory._reconciling.verdict import Intent
+from hemory._storage.lookup import find_one
+from hemory._storage.marks import mark_of
+from hemory._storage.protocols import Span, VaultWriter
+from hemory._storage.records import ConversationRecord, CorrectionRecord, MarkRecord, MessageRecord
+from hemory._values.credentials import without_credentials
+from hemory._values.reports import Status
+from hemory._values.text import clean, cut
+
+_TITLE_LENGTH = 80  # of a title that is taken from the first prompt
+_REPLAYED_MS = 500  # a fork writes the turns that it copies quicker than anyone takes one
+
+Place = tuple[int, int | None]  # a conversation's number and a position in it, as a mark has them
+
+
+class StoredPart(NamedTuple):
+    id: str
+    status: Status | None  # None if the conversation has no message of its own
+    held_back: int
+    redactions: Counter[str]
+
+
+def store_part(writer: VaultWriter, part: LogPart, intent: Intent, *, redact: bool) -> StoredPart:
+    return _PartWriter(writer, part, intent, redact).store()
+
+
+class _PartWriter:
+    def __init__(self, writer: VaultWriter, part: LogPart, intent: Intent, redact: bool) -> None:
+        self._writer, self._part, self._intent, self._redact = writer, part, intent, redact
+        self._turns = _by_own_mark(part)
+        self._shared = {
+            own: [] if intent.as_new else [mark_of("shared", key) for key in turn.shared]
+            for own, turn in self._turns.items()
+        }
+        self._gaps = cache(partial(gaps_of, writer))
+        self._rows = OwnRows(writer)
+        self._redactions: dict[int, Counter[str]] = {}  # by own mark
+
+    def store(self) -> StoredPart:
+        writer, turns = self._writer, self._turns
+        found = writer.find(MarkRecord, "number", [*turns, *chain(*self._shared.values())])
+        marks = {mark.number: (mark.transcript, mark.position) for mark in found}
+        before = self._conversation()
+        if self._part.is_whole and before.number and marks.keys().isdisjoint(turns):
+            marks |= self._adopted(before.number)
+        stored = self._messages_at(marks.values())
+
+        new: dict[int, str] = {}
+        changed: dict[int, MessageRecord] = {}
+        returning: dict[int, int] = {}  # the position of each deleted turn that comes back
+        copies = self._copies(marks, stored)
+        for own, turn in turns.items():
+            if own in copies:
+                continue
+            if old := stored.get(marks[own]) if own in marks else None:
+                body, ms = self._body(own), turn.ms if old.sent_ms is None else old.sent_ms
+                if (body, ms) != (old.body, old.sent_ms):
+                    changed[own] = evolve(old, body=body, sent_ms=ms)
+            elif own not in marks or self._may_return(marks[own]):
+                new[own] = self._body(own)
+                number, position = marks.get(own, (0, None))
+                if number == before.number and position is not None:
+                    returning[own] = position
+        erased = [own for own, place in copies.items() if place not in stored]
+        erased += [own for own in turns.keys() - new if own in marks and marks[own] not in stored]
+
+        # A fork of this fork will use its other ids for what it has copied.
+        aliases = {n: place for own, place in copies.items() for n in self._shared[own]}
+        writer.put([MarkRecord(n, *place) for n, place in aliases.items() if n not in marks])
+        if erased and self._part.title and not before.title:
+            self._part = evolve(self._part, title=None)  # a fork has its parent's title
+        status = self._write(before, new, changed, returning, marks)
+        redactions = sum((self._redactions[own] for own in (*new, *changed)), Counter[str]())
+        return StoredPart(self._part.id, status, len(erased), redactions)
+
+    def _conversation(self) -> ConversationRecord:
+        id = self._part.id
+        if stored := find_conversation(self._writer, id):
+            return stored
+        if number := number_of_erased(self._writer, ConversationRecord, id):
+            return revived_conversation(number, id, self._gaps(number))
+        return blank_conversation(id)
+
+    def _messages_at(self, places: Iterable[Place]) -> dict[Place, MessageRecord]:
+        spans: list[Span] = []
+        for number, position in sorted({(n, at) for n, at in places if at is not None}):
+            is_next = spans and spans[-1][::2] == (number, position)
+            spans.append((number, spans.pop()[1] if is_next else position, position + 1))
+        messages = chain(*self._writer.message_ranges(spans)) if spans else ()
+        return {(each.conversation, each.position): each for each in messages}
+
+    def _may_return(self, place: Place) -> bool:
+        gap = self._gaps(place[0]).get(-1 if place[1] is None else place[1])
+        return gap is not None and gap.cause == DELETED and not self._intent.is_sync
+
+    def _copies(
+        self, marks: Mapping[int, Place], stored: Mapping[Place, MessageRecord]
+    ) -> dict[int, Place]:
+        """Find the turns that another conversation has, or had until they were erased."""
+        copies: dict[int, Place] = {}
+        in_order = list(self._turns)
+        for at, own in reversed(list(enumerate(in_order))):
+            known = () if own in marks else (marks[n] for n in self._shared[own] if n in marks)
+            for place in known:
+                if place in stored:
+                    is_copy = redacted_body(stored[place].body) == redacted_body(self._body(own))
+                else:  # a fork copies a beginning, so all that comes before a copy is one too
+                    is_erased_one = (
+                        self._turns[own].is_unique or bool(copies) or self._was_replayed(at, place)
+                    )
+                    is_copy = is_erased_one and not self._may_return(place)
+                if is_copy:
+                    copies[own] = place
+                    break
+        return copies
+
+    def _was_replayed(self, at: int, place: Place) -> bool:
+        """Whether a turn that has only its place for an id is the erased one that was there."""
+        turns = list(self._turns.values())
+        given = [item_of_message(turn.message) for turn in turns]
+        alignment = align(past_of_conversation(self._writer, place[0]).items, given)
+        if at in alignment.proven or at in alignment.doubted:
+            return at in alignment.proven
+        gap, ms = self._gaps(place[0]).get(place[1] or 0), turns[at].ms or 0
+        neighbours = (
+            turn.ms or 0 for turn in (*turns[max(0, at - 1) : at], *turns[at + 1 : at + 2])
+        )
+        return (gap is not None and gap.ms == ms) or any(
+            abs(ms - n) < _REPLAYED_MS for n in neighbours
+        )
+
+    def _adopted(self, number: int) -> dict[int, Place]:
+        """Give marks to the messages of a conversation that was stored without any."""
+        if any(
+            each.position is not None
+            for each in self._writer.find(MarkRecord, "transcript", [number])
+        ):
+            return {}
+        owns = list(self._turns)
+        given = [item_of_message(turn.message, turn.ms) for turn in self._turns.values()]
+        past = past_of_conversation(self._writer, number, given)
+        alignment, positions = align(past.items, given), count()
+        adopted: dict[int, Place] = {}
+        for old, at in alignment.pairs:
+            position = next(positions) if old and old.cause != UNNUMBERED else None
+            if old and at is not None:
+                is_same = old.text == given[at].text or (
+                    old.ms in (None, given[at].ms) and resembles(given[at], [old])
+                )
+                if old.cause or is_same:
+                    adopted[owns[at]] = number, position
+        self._writer.put(MarkRecord(own, *place) for own, place in adopted.items())
+        return adopted
+
+    def _body(self, own: int) -> str:
+        self._redactions[own] = counts = Counter[str]()
+        return self._rows.in_body(storable_json(self._tidied(self._turns[own].message, counts)))
+
+    def _tidied(self, value: Any, counts: Counter[str] | None = None) -> Any:
+        value = with_each_text(without_colours, value)
+        return without_credentials(value, counts) if self._redact else value
+
+    def _write(
+        self,
+        before: ConversationRecord,
+        new: Mapping[int, str],
+        changed: Mapping[int, MessageRecord],
+        returning: Mapping[int, int],
+        marks: Mapping[int, Place],
+    ) -> Status | None:
+        writer, turns = self._writer, self._turns
+        if returning:
+            gaps, filled = self._gaps(before.number), set(returning.values())
+            set_gaps(writer, before.number, gaps, {at: gaps[at] for at in gaps.keys() - filled})
+        at_the_end = count(before.size)
+        positions = [returning[own] if own in returning else next(at_the_end) for own in new]
+        before = evolve(before, gap_count=before.gap_count - len(returning))
+        details = self._details(before, [turns[own] for own in new])
+        if not (new or changed):
+            if not before.written:
+                return "unchanged" if before.number else None
+            title, project = (
+                title_after(before.title, details.title),
+                details.project or before.project,
+            )
+            if (title, project) != (before.title, before.project):
+                writer.put([evolve(before, title=title, project=project)])
+            return "unchanged"
+        writer.put(changed.values())
+        times = [before.started_ms, before.ended_ms, *(each.sent_ms for each in changed.values())]
+        after = append_messages(
+            writer, spanning(before, times), list(new.values()), details, positions=positions
+        )
+        new_marks = {
+            number: MarkRecord(number, after.number, position)
+            for own, position in zip(new, positions, strict=True)
+            for number in (own, *self._shared[own])
+            if number == own or number not in marks
+        }
+        writer.put([new_marks[number] for number in sorted(new_marks)])
+        return "replaced" if changed else "appended" if before.written else "added"
+
+    def _details(self, before: ConversationRecord, new: Sequence[Turn]) -> Details:
+        title = self._tidied(self._part.title)
+        if before.gap_count or find_one(self._writer, CorrectionRecord, "number", before.number):
+            title = None  # it may hold what was erased
+        if not (title or before.title):
+            prompts = (turn.message for turn in new if turn.message["role"] == "user")
+            title = cut(clean(message_text(self._tidied(next(prompts, None)))), 0, _TITLE_LENGTH)
+        return Details(Node(title).title(), self._part.project, [turn.ms for turn in new])
+
+
+def _by_own_mark(part: LogPart) -> dict[int, Turn]:
+    """A turn that supersedes another takes its place in the order."""
+    turns: dict[int, Turn] = {}
+    for turn in part.turns:
+        own = mark_of("own", part.id, turn.key)
+        if turn.supersedes or own not in turns:
+            turns[own] = turn
+    return turns

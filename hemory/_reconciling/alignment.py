@@ -1,0 +1,226 @@
+"""Pairing given items with stored ones, so as to know which of them stand in the place of a gap.
+
+Items with the same text, and runs whose digest is found again, are *anchors*. Between two anchors
+the rest is paired one to one if it all fits. If it does not, the file was edited there. Then
+whatever could be the erased item is held back, since to bring one back is the greater harm.
+"""
+
+from bisect import bisect_right
+from collections.abc import Hashable, Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import starmap, takewhile, zip_longest
+from typing import NamedTuple
+
+from attrs import frozen
+
+from hemory._reconciling.items import (
+    INSTRUCTIONS,
+    UNNUMBERED,
+    Item,
+    Run,
+    digest_of_total,
+    has_times,
+    letters_of,
+    running_totals,
+    words_in,
+)
+from hemory._storage.marks import mark_of
+
+_SAME_TIME_MS = 999  # formats round times differently
+
+
+class Pair(NamedTuple):
+    """Either side may be missing."""
+
+    stored: Item | None
+    given: int | None  # an index
+
+    @property
+    def is_held(self) -> bool:
+        return self.given is not None and self.stored is not None and bool(self.stored.cause)
+
+
+@frozen
+class Alignment:
+    pairs: list[Pair]
+    # Given items, by index: those that a digest shows to be erased ones, and those that stand in
+    # the place of a gap although its digest, its time or its role speaks against them.
+    proven: set[int]
+    doubted: set[int]
+
+    @property
+    def held(self) -> list[int]:
+        return [pair.given for pair in self.pairs if pair.given is not None and pair.is_held]
+
+
+def align(stored: Sequence[Item], given: Sequence[Item]) -> Alignment:
+    aligner = _Aligner(stored, given)
+    pairs = aligner.in_step() or list(aligner.by_anchors())
+    return Alignment(pairs, aligner.proven, set(aligner.doubted(pairs)))
+
+
+def resembles(one: Item, others: Sequence[Item]) -> bool:
+    """Whether most of an item's words are among those of the others that have its role."""
+    alike = [other.text for other in others if other.role == one.role]
+    if alike and one.role in INSTRUCTIONS:  # which may have a clock or the like in them
+        return True
+    words, known = words_in([one.text]), set(words_in(alike))
+    return 2 * sum(word in known for word in words) > len(words)
+
+
+class _Aligner:
+    def __init__(self, stored: Sequence[Item], given: Sequence[Item]) -> None:
+        self._stored, self._given = stored, given
+        self._both_have_times = has_times(stored) and has_times(given)
+        # Equal tokens make an anchor. A gap's is equal to no other until its run is found.
+        self._ours: list[Hashable] = [
+            at if item.cause else (item.role, item.text) for at, item in enumerate(stored)
+        ]
+        self._theirs: list[Hashable] = [(item.role, item.text) for item in given]
+        self.proven: set[int] = set()
+        self._find_runs()
+
+    def in_step(self) -> list[Pair]:
+        """Pair the two by position if one just begins with the other, as is usual."""
+        for at, (item, token) in enumerate(zip(self._stored, self._theirs, strict=False)):
+            is_open = item.cause and at not in self.proven and self._fits(item, self._given[at])
+            if token != self._ours[at] and not is_open:
+                return []
+        shorter = len(self._given) < len(self._stored)
+        if shorter and self._given and self._ours[len(self._given) - 1] != self._theirs[-1]:
+            return []  # it may lack the erased items instead
+        return list(starmap(Pair, zip_longest(self._stored, range(len(self._given)))))
+
+    def by_anchors(self) -> Iterator[Pair]:
+        ours = theirs = 0
+        shifts: set[bool] = set()
+        for here, there, length in SequenceMatcher(
+            None, self._ours, self._theirs
+        ).get_matching_blocks():
+            between, indexes = self._stored[ours:here], range(theirs, there)
+            if length:
+                yield from self._between(between, indexes)
+                shifts.add(self._stored[here].ms != self._given[there].ms)
+            else:
+                yield from self._at_the_end(between, indexes, keeps_times=shifts == {False})
+            ours, theirs = here + length, there + length
+            yield from map(Pair, self._stored[here:ours], range(there, theirs))
+
+    def doubted(self, pairs: Sequence[Pair]) -> Iterator[int]:
+        for at, (gap, index) in enumerate(pairs):
+            if gap and gap.cause and index is not None and index not in self.proven:
+                if gap is _ONE_TOO_MANY or not self._fits(gap, self._given[index]):
+                    yield index
+                places = [each.given for each in pairs[at : at + gap.run.length]] if gap.run else []
+                if None not in places:  # the whole run is there, and its digest was not found
+                    yield from (each for each in places if each is not None)
+
+    def _find_runs(self) -> None:
+        runs = [(at, item.run) for at, item in enumerate(self._stored) if item.run]
+        totals, shift = running_totals(self._given) if runs else [], 0
+        for at, run in runs:
+            if (start := self._start_of(run, at + shift, totals)) is not None:
+                self._theirs[start : start + run.length] = range(at, at + run.length)
+                self.proven.update(range(start, start + run.length))
+                shift = start - at
+
+    def _start_of(self, run: Run, expected: int, totals: list[int]) -> int | None:
+        starts, length = range(len(self._given) - run.length + 1), run.length
+        if expected in starts:
+            last = expected + length - 1
+            but_last = totals[last] - totals[expected]
+            ways = _as_it_was_written(self._given[last : last + 2])
+            if any(digest_of_total(but_last + mark_of(way)) == run.digest for way in ways):
+                return expected
+        free = (start for start in starts if start not in self.proven)
+        return next(
+            (s for s in free if digest_of_total(totals[s + length] - totals[s]) == run.digest), None
+        )
+
+    def _fits(self, gap: Item, item: Item) -> bool:
+        if gap.ms is None or item.ms is None or not (gap.role or self._both_have_times):
+            return gap.role in ("", item.role)
+        return gap.role == item.role and abs(gap.ms - item.ms) <= _SAME_TIME_MS
+
+    def _stands_for(self, stored: Item, index: int) -> bool:
+        item = self._given[index]
+        if stored.cause:
+            return self._fits(stored, item)
+        return item.text.startswith(stored.text.rstrip("\ufffd")) or resembles(item, [stored])
+
+    def _between(self, stored: Sequence[Item], indexes: range) -> Iterator[Pair]:
+        gaps = [item for item in stored if item.cause]
+        if not gaps or (
+            len(stored) == len(indexes) and all(map(self._stands_for, stored, indexes))
+        ):
+            return starmap(Pair, zip_longest(stored, indexes))
+        return self._around(stored, indexes, self._could_be_erased(stored, indexes))
+
+    def _at_the_end(
+        self, stored: Sequence[Item], indexes: range, *, keeps_times: bool
+    ) -> Iterator[Pair]:
+        """What is new follows here, so no more is held back than there is room for."""
+        fitting = len(list(takewhile(bool, map(self._stands_for, stored, indexes))))
+        yield from map(Pair, stored[:fitting], indexes)
+        stored, indexes = stored[fitting:], indexes[fitting:]
+        held: list[int] = []
+        if any(item.cause for item in stored) and not stored[0].role:
+            suspects = self._could_be_erased(stored, indexes)
+            last_known = max(set(indexes).difference(suspects), default=-1)
+            room = max(0, len(stored) - (len(indexes) - len(suspects)))
+            held = [at for at in suspects if at < last_known]
+            held += [at for at in suspects if at > last_known][:room]
+            if keeps_times and self._both_have_times:
+                latest = (stored[-1].ms or 0) + _SAME_TIME_MS
+                held = [at for at in held if (self._given[at].ms or 0) <= latest]
+        yield from self._around(stored, indexes, held)
+
+    def _could_be_erased(self, stored: Sequence[Item], indexes: range) -> list[int]:
+        """Give the items that may stand for a gap, and are not just what is kept beside it."""
+        gaps, kept = [each for each in stored if each.cause], [e for e in stored if not e.cause]
+        roles, known = {gap.role for gap in gaps}, set(words_in(item.text for item in kept))
+        times = {gap.ms for gap in gaps}
+        on_time = [at for at in indexes if self._given[at].ms in times]
+        if self._both_have_times and len(on_time) == len(gaps):
+            return on_time
+        # A new transcription may join erased words to kept ones, and then one new word is enough.
+        covering = self._covering(gaps, indexes)
+        suspects = []
+        for at in indexes:
+            words = words_in([self._given[at].text])
+            unknown = sum(word not in known for word in words)
+            if roles & {"", self._given[at].role} and (
+                2 * unknown >= len(words) or (unknown and at in covering)
+            ):
+                suspects.append(at)
+        return suspects
+
+    def _covering(self, gaps: Sequence[Item], indexes: range) -> set[int]:
+        """Find the given lines that were being spoken when each gap began."""
+        if not self._both_have_times:
+            return set()
+        starts = [self._given[at].ms or 0 for at in indexes]
+        return {indexes.start + bisect_right(starts, gap.ms or 0) - 1 for gap in gaps}
+
+    def _around(self, stored: Sequence[Item], indexes: range, held: list[int]) -> Iterator[Pair]:
+        waiting, others = iter(held), iter(sorted(set(indexes).difference(held)))
+        for item in stored:
+            yield Pair(item, next(waiting if item.cause else others, None))
+        yield from (Pair(_ONE_TOO_MANY, at) for at in waiting)
+        yield from (Pair(None, at) for at in others)
+
+
+_ONE_TOO_MANY = Item("", cause=UNNUMBERED)
+
+
+def _as_it_was_written(items: Sequence[Item]) -> Iterator[str]:
+    """Give the first item's letters, and what a file that was still being written may have had.
+
+    There, a line may break off anywhere, and a name that breaks off is read as speech.
+    """
+    item, letters = items[0], letters_of(items[0].text)
+    yield letters
+    if not item.role:
+        following = "".join(each.speaker for each in items[1:])
+        for text in (letters + letters_of(following), letters_of(item.speaker)):
+            yield from (text[:length] for length in range(len(text) + 1))

@@ -1,0 +1,141 @@
+"""The records of gaps, and of transcripts that are nothing but gaps."""
+
+import json
+import time
+from collections.abc import Collection, Iterator, Mapping
+from itertools import count, filterfalse, groupby
+
+from attrs import evolve
+
+from hemory._reconciling.items import DELETED, Item, Run, as_gap, as_gaps
+from hemory._storage.lookup import find_one
+from hemory._storage.marks import trait_mark
+from hemory._storage.protocols import VaultReader, VaultWriter
+from hemory._storage.records import (
+    ConversationRecord,
+    ErasedRecord,
+    FeedRecord,
+    GapRecord,
+    MarkRecord,
+    PhraseRecord,
+    RecordingRecord,
+    SourceRecord,
+    SyncedFileRecord,
+    TranscriptRecord,
+)
+
+TranscriptKind = type[RecordingRecord] | type[ConversationRecord]
+
+_SETTLED_NS = 50_000_000  # a file that changes again sooner than this may keep its time of change
+
+
+def gaps_of(reader: VaultReader, transcript: int) -> dict[int, Item]:
+    """Give a transcript's gaps and its edited lines, by position."""
+    gaps: dict[int, Item] = {}
+    for record in reader.find(GapRecord, "transcript", [transcript]):
+        items = [Item("", ms, role, cause=record.cause) for ms, role in json.loads(record.traces)]
+        if record.digest is not None:
+            items[0] = items[0]._replace(run=Run(len(items), record.digest))
+        gaps.update(enumerate(items, record.position))
+    return gaps
+
+
+def gap_records(transcript: int, gaps: Mapping[int, Item]) -> Iterator[GapRecord]:
+    """Make a record of each run that is whole, and of each stretch of gaps between those."""
+    positions, at = sorted(gaps), 0
+    while at < len(positions):
+        first = gaps[start := positions[at]]
+        items, most = [first], first.run.length if first.run else len(positions)
+        while len(items) < most and (following := gaps.get(start + len(items))):
+            if following.run or following.cause != first.cause:
+                break
+            items.append(following)
+        traces = json.dumps([[item.ms, item.role] for item in items], separators=(",", ":"))
+        digest = first.run.digest if first.run and len(items) == most else None
+        number = transcript << 32 | start
+        yield GapRecord(number, transcript, start, first.cause or "", traces, digest)
+        at += len(items)
+
+
+def set_gaps(
+    writer: VaultWriter, transcript: int, before: Mapping[int, Item], after: Mapping[int, Item]
+) -> None:
+    if before != after:
+        old, new = set(gap_records(transcript, before)), set(gap_records(transcript, after))
+        writer.delete(old - new)
+        writer.put(new - old)
+
+
+def leave_gaps(
+    writer: VaultWriter, transcript: int, erased: Mapping[int, Item], cause: str
+) -> None:
+    """Note the gaps of items that are being erased, and clear all that tells of their words."""
+    before = gaps_of(writer, transcript)
+    # The file has other words for a line that was edited, so no digest may cover that one.
+    after = before | {at: as_gap(erased[at], cause) for at in erased.keys() & before.keys()}
+    unedited = sorted(erased.keys() - before.keys())
+    for _, group in groupby(enumerate(unedited), key=lambda each: each[1] - each[0]):
+        positions = [position for _, position in group]
+        after.update(zip(positions, as_gaps([erased[at] for at in positions], cause), strict=True))
+    set_gaps(writer, transcript, before, after)
+    unmark(writer, transcript)
+    _clear_synced_files(writer, transcript)
+
+
+def unmark(writer: VaultWriter, transcript: int) -> None:
+    """Remove the hashes of a transcript's phrases. The next import makes them from what is left."""
+    if source := find_one(writer, SourceRecord, "number", transcript):
+        writer.delete(writer.find(PhraseRecord, "transcript", [transcript]))
+        writer.put([evolve(source, digest="", is_marked=False)])
+
+
+def _clear_synced_files(writer: VaultWriter, transcript: int) -> None:
+    """A file's size and its bookmark depend on its words. Its time of change does not."""
+    files = {feed.file for feed in writer.find(FeedRecord, "transcript", [transcript])}
+    for record in writer.find(SyncedFileRecord, "number", files):
+        changed = record.stamp.rpartition(" ")[2]
+        is_settled = changed.isdigit() and abs(time.time_ns() - int(changed)) > _SETTLED_NS
+        writer.put([SyncedFileRecord(record.number, changed if is_settled else "")])
+
+
+def bury(writer: VaultWriter, transcript: TranscriptRecord) -> None:
+    """Put an `ErasedRecord` in the place of a transcript that has no line or message left."""
+    number, mark = transcript.number, id_mark(type(transcript), transcript.id)
+    erased = ErasedRecord(number, None, None)
+    if isinstance(transcript, RecordingRecord):
+        erased = evolve(erased, started_ms=transcript.started_ms, timezone=transcript.timezone)
+    writer.delete([transcript])
+    writer.put([erased, MarkRecord(mark, number)])
+
+
+def number_of_erased(reader: VaultReader, kind: TranscriptKind, id: str) -> int | None:
+    """Find the transcript that had this id until it was erased or deleted."""
+    mark = find_one(reader, MarkRecord, "number", id_mark(kind, id))
+    return mark.transcript if mark else None
+
+
+def unbury(writer: VaultWriter, number: int) -> None:
+    """Note that an erased transcript has lines or messages again."""
+    writer.delete([ErasedRecord(number, None, None)])
+
+
+def id_mark(kind: TranscriptKind, id: str) -> int:
+    return trait_mark(kind, "id", id)
+
+
+def was_deleted(gaps: Mapping[int, Item]) -> bool:
+    return any(gap.cause == DELETED for gap in gaps.values())
+
+
+def free_positions(start: int, gaps: Collection[int]) -> Iterator[int]:
+    return filterfalse(gaps.__contains__, count(start)) if gaps else count(start)
+
+
+def title_after(stored: str | None, given: str | None) -> str | None:
+    """A title that was erased is stored as empty, and no write brings it back."""
+    return stored if stored == "" else given or stored
+
+
+def title_of_revived(gaps: Mapping[int, Item]) -> str | None:
+    """Give the title of an erased transcript that grows again. Only a deleted one may return."""
+    return None if {gap.cause for gap in gaps.values()} == {DELETED} else ""

@@ -1,0 +1,202 @@
+"""Writing a recording's lines and labels, inside a transaction that is open already.
+
+`store` and `append` work in two halves. The first only reads: it checks the input against what is
+stored, and plans the labels and voices. The second writes. Every refusal comes from the first half,
+so a refused recording leaves its transaction as it found it.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
+from operator import attrgetter
+
+from attrs import evolve, frozen
+
+from hemory._reconciling.gaps import free_positions, gaps_of, title_after, unbury
+from hemory._recordings.reading import as_lines, given_voiceprints, read_recording
+from hemory._recordings.replacing import labels_that_carry_over
+from hemory._speakers.changes import SpeakerChange, apply_change
+from hemory._speakers.linking import Linker, labels_as_they_first_speak
+from hemory._speakers.lookup import labels_of
+from hemory._speakers.voices import remove_labels
+from hemory._storage.lines import new_line
+from hemory._storage.lookup import by_number
+from hemory._storage.protocols import VaultReader, VaultWriter
+from hemory._storage.records import LabelRecord, RecordingRecord, VoiceRecord
+from hemory._values.errors import ConflictError
+from hemory._values.instants import to_ms
+from hemory._values.recording import Line, Recording, milliseconds
+from hemory._values.reports import LoadReport, Status
+from hemory._values.text import quoted
+from hemory._values.voiceprint import Voiceprint, has_direction
+
+
+@frozen
+class Cleaned:
+    """A recording as it would be stored: without empty lines, and without unusable entries."""
+
+    content: Recording
+    lines_dropped: int
+    voiceprints_unusable: tuple[str, ...]
+
+    @classmethod
+    def of(cls, recording: Recording, known_labels: Iterable[str] = ()) -> "Cleaned":
+        lines = [line for line in recording.lines if line.text]
+        speaking = {line.speaker for line in lines}.union(known_labels)
+        voiceprints = {k: given for k, given in recording.voiceprints.items() if k in speaking}
+        unusable = [
+            label
+            for label, given in voiceprints.items()
+            if isinstance(given, Voiceprint) and not has_direction(given)
+        ]
+        voiceprints |= dict.fromkeys(unusable)
+        names = {label: name for label, name in recording.names.items() if label in speaking}
+        dropped = len(recording.lines) - len(lines)
+        # Building a recording checks every line again, so it is done only if something differs.
+        if dropped or voiceprints != recording.voiceprints or names != recording.names:
+            recording = evolve(recording, lines=lines, voiceprints=voiceprints, names=names)
+        return cls(recording, dropped, tuple(unusable))
+
+    def report(self, status: Status, line_count: int, linker: Linker | None = None) -> LoadReport:
+        return LoadReport(
+            recording_id=self.content.id,
+            status=status,
+            line_count=line_count,
+            lines_added=len(self.content.lines) if linker else 0,
+            lines_dropped=self.lines_dropped,
+            people_created=tuple(linker.people_created) if linker else (),
+            names_not_applied=linker.names_not_applied if linker else {},
+            voiceprints_unusable=self.voiceprints_unusable,
+        )
+
+
+def append(
+    writer: VaultWriter, stored: RecordingRecord, addition: Recording, at: int | None
+) -> LoadReport:
+    """Do the work of `append_lines`."""
+    labels = labels_of(writer, stored.number)
+    cleaned = Cleaned.of(addition, labels)
+    content = cleaned.content
+    _require_same_voiceprints(writer, labels, content)
+    if at is not None and at != stored.size:
+        held_back = _require_retry(writer, stored, content.lines, at)
+        return evolve(cleaned.report("unchanged", stored.size), lines_held_back=held_back)
+    if stored.gap_count and not stored.line_count:
+        if not content.lines:
+            return cleaned.report("unchanged", stored.size)
+        unbury(writer, stored.number)
+    change = SpeakerChange(writer)
+    linker, before = Linker(change, stored.number, content), dict(labels)
+    for label in dict.fromkeys([*before, *labels_as_they_first_speak(content)]):
+        if label not in before:
+            labels[label] = linker.link(label)
+        elif before[label].voice is None and content.voiceprints.get(label) is not None:
+            labels[label] = linker.link_late(before[label])
+        else:
+            labels[label] = linker.name(before[label])
+
+    apply_change(writer, change)
+    line_count = store_lines(writer, stored, content.lines, labels)
+    status: Status = "appended" if content.lines or labels != before else "unchanged"
+    return cleaned.report(status, line_count, linker)
+
+
+def _require_same_voiceprints(
+    writer: VaultWriter, labels: Mapping[str, LabelRecord], content: Recording
+) -> None:
+    again = {k: label for k, label in labels.items() if k in content.voiceprints and label.voice}
+    stored = given_voiceprints(writer, again)
+    for label in again:
+        if label not in stored or stored[label] != content.voiceprints[label]:
+            raise ConflictError(
+                f"{label} in recording {content.id} has a voice already, and this voiceprint is "
+                "not the one it came with; leave it out, or replace the recording"
+            )
+
+
+def store(
+    writer: VaultWriter,
+    cleaned: Cleaned,
+    former: RecordingRecord | None = None,
+    gaps: Collection[int] = (),
+) -> LoadReport:
+    """Store a recording whole, in place of the `former` one, and leave these positions empty."""
+    content = cleaned.content
+    old_labels: dict[str, LabelRecord] = {}
+    predecessors: dict[str, LabelRecord] = {}
+    reset: list[str] = []
+    if former:
+        old, old_labels = read_recording(writer, former), labels_of(writer, former.number)
+        voices = by_number(writer, VoiceRecord, (label.voice for label in old_labels.values()))
+        own_voices = {number for number, voice in voices.items() if voice.key is None}
+        predecessors, reset = labels_that_carry_over(old, content, old_labels, own_voices)
+
+    change = SpeakerChange(writer)
+    title = title_after(former.title if former else None, content.title)
+    number = former.number if former else change.numbers.take()
+    linker = Linker(change, number, content)
+    labels = {
+        label: linker.link(label, predecessors.get(label))
+        for label in labels_as_they_first_speak(content)
+    }
+    # The old labels go only now, so that the new ones could still meet their voices.
+    remove_labels(change, old_labels.values())
+
+    if former:
+        writer.delete_lines(former.number)
+    apply_change(writer, change)
+    size = store_lines(writer, empty_record(number, content, title), content.lines, labels, gaps)
+    report = cleaned.report("replaced" if former else "added", size, linker)
+    return evolve(report, voices_reset=tuple(reset))
+
+
+def empty_record(number: int, content: Recording, title: str | None) -> RecordingRecord:
+    started_ms = to_ms(content.started_at)
+    return RecordingRecord(number, content.id, started_ms, content.timezone, 0, title, started_ms)
+
+
+def store_lines(
+    writer: VaultWriter,
+    stored: RecordingRecord,
+    lines: tuple[Line, ...],
+    labels: Mapping[str, LabelRecord],
+    gaps: Collection[int] = (),
+) -> int:
+    """Put lines and new gaps after all that the recording has, and return its size then."""
+    voices: dict[str | None, int | None] = {name: label.voice for name, label in labels.items()}
+    number, origin, placed = stored.number, stored.started_ms, []
+    for line, position in zip(lines, free_positions(stored.size, gaps), strict=False):
+        spoken_ms, end_ms = origin + round(line.start * 1000), origin + round(line.end * 1000)
+        label, voice = line.speaker, voices.get(line.speaker)
+        placed.append(new_line((spoken_ms, number, position, end_ms, label, voice, line.text)))
+    stored = evolve(
+        stored,
+        line_count=stored.line_count + len(lines),
+        gap_count=stored.gap_count + len(gaps),
+        ended_ms=max([stored.ended_ms or origin, *map(attrgetter("end_ms"), placed)]),
+    )
+    writer.put([stored])
+    writer.add_lines(placed)
+    return stored.size
+
+
+def _require_retry(
+    reader: VaultReader, stored: RecordingRecord, lines: tuple[Line, ...], at: int
+) -> int:
+    """Refuse lines sent with a wrong `at`, unless they are the ones that were stored there.
+
+    Return how many of them have been erased or edited since.
+    """
+    start = min(at, stored.size)
+    (there,) = reader.line_ranges([(stored.number, start, start + len(lines))])
+    kept = dict(zip((line.position for line in there), as_lines(there, stored), strict=True))
+    gaps = gaps_of(reader, stored.number)
+    if not lines or not all(
+        gaps[position].ms == milliseconds(line.start)
+        if position in gaps
+        else kept.get(position) == line
+        for position, line in enumerate(lines, at)
+    ):
+        raise ConflictError(
+            f"at={quoted(at)}, but recording {stored.id} has {stored.size} lines, and these "
+            "are not the ones stored there"
+        )
+    return len(gaps.keys() & range(at, at + len(lines)))
