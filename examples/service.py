@@ -23,7 +23,7 @@ class Service:
         add_recording(self._vault_of(user), recording)
 
     def toolkit_of(self, user: str) -> Toolkit:
-        return Toolkit(self._vault_of(user), tools="all")
+        return Toolkit(self._vault_of(user))
 
     def close_account(self, user: str) -> None:
         drop_vault(self._pool, f"example/{user}")

@@ -3,7 +3,7 @@ import json
 import os
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from hemory import MemoryVault, SQLiteVault
 from tests import postgres
@@ -20,6 +20,7 @@ settings.register_profile(
     database=None,
     deadline=None,
     max_examples=60,
+    phases=[Phase.explicit, Phase.generate],  # shrinking a long history takes many minutes
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")

@@ -12,7 +12,7 @@ import pytest
 
 import hemory
 from hemory.testing import generate_recordings
-from tests.benchmarks.shapes import MOST_GROWTH, SHAPES
+from tests.benchmarks.shapes import MOST_GROWTH, SHAPES, forget_in_a_long_chat
 from tests.helpers import CountingVault, add
 
 
@@ -44,6 +44,8 @@ def steps_of(monkeypatch):
 
 @pytest.mark.parametrize("shape", SHAPES, ids=lambda shape: shape.prepare.__name__)
 def test_work_follows_the_size(steps_of, new_vault, tmp_path_factory, shape):
+    if shape.prepare is forget_in_a_long_chat and isinstance(new_vault(), hemory.MemoryVault):
+        pytest.skip("a MemoryVault has no index of substrings, so it reads every message")
     large = min(max(shape.size // 10, 300), 20_000) if shape.size > 50_000 else shape.size // 10
     steps = []
     for size in (large // 10, large):

@@ -8,7 +8,7 @@ whatever could be the erased item is held back, since to bring one back is the g
 from bisect import bisect_right
 from collections.abc import Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import starmap, takewhile, zip_longest
+from itertools import chain, starmap, takewhile, zip_longest
 from typing import NamedTuple
 
 from attrs import frozen
@@ -154,7 +154,14 @@ class _Aligner:
             len(stored) == len(indexes) and all(map(self._stands_for, stored, indexes))
         ):
             return starmap(Pair, zip_longest(stored, indexes))
-        return self._around(stored, indexes, self._could_be_erased(stored, indexes))
+        # A history may have lost its older messages, so those are paired from the anchor backwards.
+        backwards = map(self._stands_for, reversed(stored), reversed(indexes))
+        fitting = len(list(takewhile(bool, backwards))) if stored[-1].role else 0
+        before, earlier = stored[: len(stored) - fitting], indexes[: len(indexes) - fitting]
+        return chain(
+            self._around(before, earlier, self._could_be_erased(before, earlier)),
+            map(Pair, stored[len(before) :], indexes[len(earlier) :]),
+        )
 
     def _at_the_end(
         self, stored: Sequence[Item], indexes: range, *, keeps_times: bool
@@ -181,7 +188,7 @@ class _Aligner:
         roles, known = {gap.role for gap in gaps}, set(words_in(item.text for item in kept))
         times = {gap.ms for gap in gaps}
         on_time = [at for at in indexes if self._given[at].ms in times]
-        if self._both_have_times and len(on_time) == len(gaps):
+        if self._both_have_times and len(on_time) == len(gaps) and len(indexes) <= len(stored):
             return on_time
         # A new transcription may join erased words to kept ones, and then one new word is enough.
         covering = self._covering(gaps, indexes)

@@ -105,12 +105,14 @@ def sealed(changes: Iterable[ChangeRecord], living: Collection[int]) -> list[Cha
     """Give the entries about people who have been deleted, emptied so that they hold nothing."""
     present, found = set(living), []
     for change in sorted(changes, key=lambda change: -change.number):
+        # An entry that was undone has no delta, but its summary gives the id of everyone it names.
         concerned = {int(number) for number in re.findall(r"\(spk_(\d{1,15})[,)]", change.summary)}
         if change.delta:
             delta = Delta.of(change)
+            removed = {step.number for step in delta.people if not step.after}
+            if change.summary.startswith("merged ") and present >= concerned - removed:
+                present |= removed  # who was merged lives on
             concerned = delta.person_numbers()
-            if any(step.before and step.after and step.number in present for step in delta.people):
-                present.update(step.number for step in delta.people)  # who was merged lives on
         if not present >= concerned:
             found.append(
                 evolve(change, delta=None, summary="changed a person who has been deleted")

@@ -25,7 +25,7 @@ def error_answer(error: Refusal | VaultError) -> Answer:
     if isinstance(error, Refusal):
         return Answer(output.error(error.code, str(error)), "error")
     _log.error("a tool's vault is unavailable: %s", redacted(str(error)))
-    reason = _PLACE.sub("…", redacted(error.reason))
+    reason = redacted(_PLACE.sub("…", error.reason))
     return Answer(output.error("vault_unavailable", reason), "error")
 
 

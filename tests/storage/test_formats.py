@@ -15,7 +15,7 @@ import pytest
 import hemory
 from hemory import InvalidInputError, MemoryVault, SQLiteVault, Toolkit, VaultError
 from hemory._backends.blocks import Block, id_range, period_of
-from hemory._backends.sqlite import schema
+from hemory._backends.sqlite import counts, schema
 from hemory._cli.main import main
 from hemory._storage.lines import StoredLine
 from tests.fixtures import erasures, every_feature
@@ -276,6 +276,12 @@ def test_a_read_only_vault_of_format_1_pages_through_lines_of_one_instant(stem, 
             ]
             block = Block.of(id_range(period_of(0), period_of(0))[0] + 1000 + start, lines)
             db.execute(f"INSERT INTO blocks VALUES ({', '.join('?' * 10)})", block[:10])
+            counts.adjust(db, period_of(0), len(lines))
     with SQLiteVault(old, read_only=True) as vault:
         found = pages(hemory.read_transcript, vault, recording_id="instant", limit=30)
-        assert [line.text for page in found for line in page.lines] == list(map(str, range(200)))
+        said = list(map(str, range(200)))
+        assert [line.text for page in found for line in page.lines] == said
+        for is_back in (False, True):
+            which = {"recording_id": "instant", "newest_first": is_back}
+            found = pages(hemory.search_memory, vault, **which, limit=30)
+            assert [line.text for page in found for line in page.lines] == said[:: 1 - 2 * is_back]

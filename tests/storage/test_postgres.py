@@ -388,4 +388,6 @@ def test_no_table_and_no_statistic_holds_what_was_erased(pg, server, database):
         every_row = " UNION ALL ".join(f"SELECT t::text FROM {table} t" for table in tables)
         assert "orblaxitis" in str(server.run_sql(every_row, database=database))
         forget(vault, containing="zorblaxitis")
-        assert "orblaxitis" not in str(server.run_sql(every_row, database=database))
+        assert [
+            row for row in server.run_sql(every_row, database=database) if "orblaxitis" in row[0]
+        ] == []

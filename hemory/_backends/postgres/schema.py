@@ -176,7 +176,14 @@ _NOT_SAMPLED = {
     "vocabulary": ["word"],
 }
 
-_FORMAT_2 = """
+_NO_SAMPLES = "".join(
+    f"ALTER TABLE hemory.{table} ALTER {column} SET STATISTICS 0,"
+    f' ALTER {column} TYPE text COLLATE "C";'
+    for table, columns in _NOT_SAMPLED.items()
+    for column in columns
+)
+
+_FORMAT_2 = f"""
 ALTER TABLE hemory.settings DROP first_release_imports;
 ALTER TABLE hemory.recordings ADD gap_count bigint NOT NULL DEFAULT 0;
 ALTER TABLE hemory.conversations ADD gap_count bigint NOT NULL DEFAULT 0;
@@ -214,12 +221,11 @@ ALTER TABLE hemory.marks RENAME message TO position;
 ALTER TABLE hemory.corrections DROP size, DROP end_is_touched;
 UPDATE hemory.synced_files SET stamp = split_part(stamp, ' ', 2), bookmark = NULL;
 UPDATE hemory.vaults SET fold_version = '';
-""" + ";".join(
-    f"ALTER TABLE hemory.{table} ALTER {column} SET STATISTICS 0,"
-    f' ALTER {column} TYPE text COLLATE "C"'
-    for table, columns in _NOT_SAMPLED.items()
-    for column in columns
-)
+{_NO_SAMPLES}
+ALTER INDEX hemory.blocks_by_gram ALTER COLUMN 1 SET STATISTICS 0;
+ALTER INDEX hemory.messages_by_gram ALTER COLUMN 1 SET STATISTICS 0;
+ALTER INDEX hemory.stretches_by_word ALTER COLUMN 1 SET STATISTICS 0
+"""
 
 # MIGRATIONS[n] turns format n into format n + 1. A released step never changes.
 MIGRATIONS = [_FORMAT_1, _FORMAT_2]

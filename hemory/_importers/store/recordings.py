@@ -70,10 +70,8 @@ def store_recording(
             is_guess = source.start_is_guess and (is_guess or decision is Verdict.APPEND)
         items = items_of_lines(new.lines, new.names) if decision is Verdict.ADD else ()
         remember(writer, RecordingRecord, new.id, origin, start_is_guess=is_guess, items=items)
-    is_kept = match is not None and decision is Verdict.KEEP and match.relation is Relation.SAME
-    return Stored(
-        report, bool(match and is_kept and match.link.is_name and not match.comparison.is_exact)
-    )
+    is_kept_here = match and decision is Verdict.KEEP and match.link is Link.PATH
+    return Stored(report, bool(match and is_kept_here and not match.comparison.is_exact))
 
 
 def _by_content(
