@@ -1,32 +1,31 @@
-"""The block: a few dozen lines of one recording in one row, sorted by key.
+"""The block: the lines of one stretch of a recording that begin in one period, sorted by key.
 
-A row for each line would triple the index and make every count a walk. Time is cut into periods
-of 2**24 ms, about 4.7 hours. A block lies inside one period, and its id is that period's number
-followed by a serial number. So ids run in time order from period to period, whenever a recording
-arrives and whatever it overlaps, and a reader has to merge only one period's blocks at a time.
+A row for each line would triple the file and make every count a walk. Time is cut into periods of
+2**24 ms, about 4.7 hours. A block's id is its period's number followed by a serial number. So ids
+run in time order from period to period, whenever a recording arrives and whatever it overlaps, and
+a reader has to merge only one period's blocks at a time.
+
+In a vault that is not indexed, as one of an earlier format, a block may reach over several
+stretches.
 """
 
 import json
 import struct
-from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from heapq import heappop, heappush
-from itertools import accumulate
 from typing import NamedTuple
-from zlib import crc32
 
 from hemory._backends.matching import matching_indexes
-from hemory._storage.lines import LineKey, Selection, StoredLine, key_at_time, new_line
+from hemory._search.index import STRETCH_LINES
+from hemory._storage.lines import LineKey, Selection, StoredLine, new_line
 from hemory._values.errors import VaultError
 from hemory._values.text import fold, fold_ascii
 
 PERIOD_BITS = 24
 SERIAL_BITS = 27
 _ORIGIN_MS = -(2**42)  # in 1830, so that no stored period is negative
-
-_MOST_LINES = 48
-_MOST_CODE_POINTS = 2_400
 
 # For each line: milliseconds into the period, position, duration, index into `speakers`.
 _NUMBERS = struct.Struct("<IIqB")
@@ -94,10 +93,12 @@ class Block(NamedTuple):
     def folded_bytes(self) -> bytes:
         return self.text.encode().lower() if self.folded is None else self.folded.encode()
 
-    def voice_tags(self) -> set[int]:
-        """A `voice_tag` for each speaker in the block."""
-        speakers = _speakers(self.speakers)
-        return {voice_tag(self.recording, label, voice) for label, voice in speakers if label}
+    @property
+    def period(self) -> int:
+        return self.id >> SERIAL_BITS
+
+    def labels_without_voice(self) -> list[str]:
+        return sorted(label for label, voice in _speakers(self.speakers) if label and voice is None)
 
     def voices(self) -> set[int]:
         return {voice for _, voice in _speakers(self.speakers) if voice is not None}
@@ -108,7 +109,7 @@ class Block(NamedTuple):
             texts, speakers = self.text.split("\n"), _speakers(self.speakers)
             if len(self.numbers) != len(texts) * _NUMBERS.size:
                 raise ValueError("its text and its times differ in number")
-            origin, recording = period_start(self.id >> SERIAL_BITS), self.recording
+            origin, recording = period_start(self.period), self.recording
             if not isinstance(recording, int):
                 raise ValueError("its recording is not a number")
             lines = []
@@ -129,7 +130,14 @@ class Block(NamedTuple):
 
     def hits(self, selection: Selection, needles: Sequence[bytes]) -> Iterator[StoredLine]:
         """The selected lines that hold a keyword, if any is given. Nothing is read until asked."""
-        yield from selection.among(self.lines(self.holding(needles) if needles else None))
+        if selection.voices is None or not selection.voices.isdisjoint(self.voices()):
+            yield from selection.among(self.lines(self.holding(needles) if needles else None))
+
+    def begins_at(self, reverse: bool) -> LineKey:
+        """Give its lowest key, or for a walk in reverse its highest with the signs turned."""
+        if reverse:
+            return -self.last_ms, -self.recording, -self.last_position
+        return self.first_ms, self.recording, self.first_position
 
     def at_positions(self, start: int, stop: int) -> Iterator[int]:
         """The indexes of the lines with `start <= position < stop`."""
@@ -155,36 +163,12 @@ def _speakers(stored: str) -> list[tuple[str | None, int | None]]:
     return speakers
 
 
-def voice_tag(recording: int, label: str, voice: int | None) -> int:
-    """The number under which the index finds a label's blocks: its voice, or else a hash.
-
-    A hash that happens to equal a voice does no harm, since the index only rules blocks out.
-    """
-    return voice or crc32(label.encode(), recording % 2**32)
-
-
-def has_room(line_count: int, code_points: int) -> bool:
-    return line_count < _MOST_LINES and code_points < _MOST_CODE_POINTS
-
-
-def by_period(lines: list[StoredLine]) -> Iterator[tuple[int, list[StoredLine]]]:
-    """Sorted lines, cut where each period ends."""
-    start = 0
-    while start < len(lines):
-        period = period_of(lines[start].spoken_ms)
-        stop = bisect_left(lines, key_at_time(period_start(period + 1)), start)
-        yield period, lines[start:stop]
-        start = stop
-
-
-def in_block_sized_runs(lines: list[StoredLine]) -> Iterator[list[StoredLine]]:
-    code_points = [0, *accumulate([len(line.text) for line in lines])]
-    start = 0
-    while start < len(lines):
-        full = bisect_left(code_points, code_points[start] + _MOST_CODE_POINTS, start)
-        stop = min(full, start + _MOST_LINES)
-        yield lines[start:stop]
-        start = stop
+def in_blocks(lines: Iterable[StoredLine]) -> list[Block]:
+    """Pack lines of one recording. The serial number of each block is still 0."""
+    groups = defaultdict(list)
+    for line in sorted(lines):
+        groups[line[0] - _ORIGIN_MS >> PERIOD_BITS, line[2] // STRETCH_LINES].append(line)
+    return [Block.of(period << SERIAL_BITS, run) for (period, _), run in groups.items()]
 
 
 def in_key_order(
@@ -192,8 +176,7 @@ def in_key_order(
 ) -> Iterator[StoredLine]:
     """Merge blocks that may overlap. A line is given out once no unread block can be before it.
 
-    Each comes with the key at which it can begin, and they are sorted by that. For a walk in
-    reverse, that is its highest key with the signs turned.
+    Each comes with the key at which it begins, and they are sorted by that.
     """
     sign = -1 if reverse else 1
     waiting: list[tuple[LineKey, StoredLine]] = []

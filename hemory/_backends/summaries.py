@@ -7,11 +7,11 @@ the edge lines. Both databases keep these tables, and the conditions here suit e
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from heapq import nsmallest
 
-from hemory._backends.blocks import period_range
-from hemory._storage.lines import SAMPLE_SIZE, Selection, StoredLine, key_at_time
+from hemory._backends.blocks import period_of, period_range
+from hemory._storage.lines import SAMPLE_SIZE, Selection, StoredLine, key_at_time, longest_first
 
 LONGEST = f"ORDER BY length DESC, spoken_ms, recording, position LIMIT {SAMPLE_SIZE}"
 # Up to this many periods, about a week, it is quicker to read all of their samples than to go
@@ -19,26 +19,21 @@ LONGEST = f"ORDER BY length DESC, spoken_ms, recording, position LIMIT {SAMPLE_S
 FEW_PERIODS = 36
 ERA_BITS = 7  # lines are counted for each period, and for each era of 128 periods
 
-Row = tuple[int, ...]
-Placed = tuple[int, Sequence[StoredLine]]  # a block's id, and its lines
+Talk = tuple[int, int, int, int, int, int]  # voice, period, recording, lines, first and last time
 
 
-def summarize(period: int, blocks: Iterable[Placed]) -> tuple[list[Row], list[Row]]:
-    """The rows of `talk` and of `samples` for the blocks of one period."""
+def summarize(lines: Iterable[StoredLine]) -> tuple[list[Talk], list[tuple[int, StoredLine]]]:
+    """Give the rows of `talk` for some lines, and their samples, each with its period."""
     spoken = defaultdict(list)
-    for block, lines in blocks:
-        for ms, recording, position, _, _, voice, text in lines:
-            if voice is not None:
-                spoken[voice, recording].append((-len(text), ms, position, block))
-    talk: list[Row] = []
-    samples: list[Row] = []
-    for (voice, recording), said in spoken.items():
-        times = [ms for _, ms, _, _ in said]
-        talk.append((voice, period, recording, len(said), min(times), max(times)))
-        samples.extend(
-            (voice, period, recording, position, -minus_length, ms, block)
-            for minus_length, ms, position, block in nsmallest(SAMPLE_SIZE, said)
-        )
+    for line in lines:
+        if line.voice is not None:
+            spoken[line.voice, period_of(line.spoken_ms), line.recording].append(line)
+    talk = [(*key, len(said), min(said)[0], max(said)[0]) for key, said in spoken.items()]
+    samples = [
+        (period, line)
+        for (_, period, _), said in spoken.items()
+        for line in nsmallest(SAMPLE_SIZE, said, longest_first)
+    ]
     return talk, samples
 
 

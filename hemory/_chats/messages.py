@@ -188,9 +188,12 @@ def searched_texts(message: MessageRecord) -> list[str]:
     Raises:
         VaultError: The message's body is not JSON.
     """
-    decoded = decode_message(message.body)
-    text = message_text(decoded)
-    return sorted({fold_ascii(text), fold(text), *erasable_texts(decoded)})
+    return sorted(texts_searched_in(decode_message(message.body)))
+
+
+def texts_searched_in(message: object) -> set[str]:
+    text = message_text(message)
+    return {fold_ascii(text), fold(text), *erasable_texts(message)}
 
 
 def with_each_text(change: Callable[[str], str], value: Any) -> Any:

@@ -55,7 +55,7 @@ class Comparison:
     relation: Relation
     alignment: Alignment
     evidence: int = 0  # in code points
-    is_exact: bool = False  # whether the two are the same in every detail
+    is_exact: bool = False  # whether what both have is the same in every detail
 
 
 def compare(
@@ -84,7 +84,7 @@ def compare(
         is_shown, otherwise = is_whole or evidence >= _ENOUGH_TO_ADD_TO, Relation.OTHER
     if not (is_shown or (link is Link.ID and (held or ours))):
         relation = otherwise
-    return Comparison(relation, alignment, evidence, ours == theirs)
+    return Comparison(relation, alignment, evidence, ours[: len(theirs)] == theirs[: len(ours)])
 
 
 def _extent(ours: Sequence[Item], theirs: Sequence[Item], file_text: str) -> Relation | None:

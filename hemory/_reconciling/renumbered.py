@@ -47,7 +47,8 @@ def with_corrections(
         if index is None:
             continue
         old, new = waiting[0] if waiting else None, given[index]
-        if old and (old.cause or _is_the_same_item(old, new, may_be_edited=edited > 0)):
+        is_its_gap = old and old.cause and (not erased or old.role or old.ms in (None, new.ms))
+        if old and (is_its_gap or _is_the_same_item(old, new, may_be_edited=edited > 0)):
             is_edited = edited > 0 and not old.cause and old != new
             placed.append(old._replace(cause=EDITED) if is_edited else old)
             edited -= is_edited

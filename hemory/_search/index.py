@@ -1,37 +1,32 @@
-"""The word index: which stretches of the transcripts hold a word, and how many lines do.
+"""The word index as a question sees it: which stretches hold a word, and in how many lines.
 
 A *stretch* is 32 consecutive lines of a recording, or one message of a chat. Its id says which, so
 the ids are the same in every backend. The index gives exact answers, and the ranking rests on them.
-A message that is only a tool's call or result is filed under its id with a minus sign, so that the
-ranking can prefer what was said without reading either.
 
-Hemory's own backends keep the index. For any other, a `WordTable` is built from the whole vault for
-each question, which is right but slow.
+The two databases keep it as `hemory._backends.index` describes, and a `MemoryVault` keeps a
+`WordTable`. For any other backend, one is built for each question, which is right but slow.
 """
 
 import sys
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from typing import Any
 
-from hemory._chats.messages import decode_message, is_tool_use, message_text
+from hemory._chats.messages import decode_message, is_tool_use, message_text, role_of, unescaped
 from hemory._chats.own_calls import without_hemory
-from hemory._search.words import is_listed, pairs_in, spaced
+from hemory._search.words import listed_among, plain, plain_of_folded, words_by_line
 from hemory._storage.lines import StoredLine
 from hemory._storage.lookup import lines_of
-from hemory._storage.protocols import VaultReader
+from hemory._storage.protocols import VaultReader, WordIndex
 from hemory._storage.records import MessageRecord, RecordingRecord
 
 STRETCH_LINES = 32
-ALL_LINES = ""  # the vocabulary counts every line and message under this word
+# A message's *traits* let the ranking weigh it unread: who wrote it, and above that its length.
+BY_USER, BY_TOOL, LENGTH_SHIFT = 1, 2, 2
 
 _PLACE_BITS = 24
-# FTS5 cuts a word at 32,768 bytes. No question can hold one of even this length.
-_LONGEST_WORD = 2_000
-_SHORT_LINE = 1_000
 
 
 def stretch_of(item: StoredLine | MessageRecord) -> int:
@@ -59,64 +54,18 @@ def positions_of(stretch: int) -> range:
     return range(first, first + size)
 
 
-def words_by_stretch(
-    items: Iterable[StoredLine | MessageRecord], counts: Counter[str]
-) -> dict[int, set[str]]:
-    """Give the words of each stretch, and add to `counts` how many of the items hold each."""
-    found: dict[int, set[str]] = {}
-    for stretch, texts in _texts_by_stretch(items):
-        text = spaced("\n".join(texts))
-        words = list(chain.from_iterable(map(set, map(str.split, text.split("\n")))))
-        if max(map(len, texts)) > _SHORT_LINE and max(map(len, words), default=0) > _LONGEST_WORD:
-            words = [word for word in words if len(word) <= _LONGEST_WORD]
-        counts.update(words)
-        counts[ALL_LINES] += text.count("\n") + 1
-        found.setdefault(stretch, set()).update(words, pairs_in(text))
-    return found
+def words_of_lines(text: str, folded: str | None = None) -> list[set[str]]:
+    """Give the words by which a question finds each line. The text's fold saves making it again."""
+    return words_by_line(plain(text) if folded is None else plain_of_folded(folded))
 
 
-def _texts_by_stretch(items: Iterable[Any]) -> Iterator[tuple[int, list[str]]]:
-    for kind, run in groupby(items, type):
-        if issubclass(kind, MessageRecord):
-            for stored in run:
-                (message,) = without_hemory([decode_message(stored.body)])
-                sign = -1 if is_tool_use(message) else 1
-                yield sign * stretch_of(stored), [message_text(message)]
-            continue
-        for place, lines in groupby(run, lambda line: (line[1], line[2] // STRETCH_LINES)):
-            yield stretch_id(*place, is_chat=False), [line.text for line in lines]
-
-
-class WordTable:
-    """The word index in Python's own objects."""
-
-    def __init__(self) -> None:
-        self._counts: Counter[str] = Counter()
-        self._stretches: defaultdict[str, set[int]] = defaultdict(set)
-        self._listed: list[str] | None = None  # the vocabulary in order, made when it is needed
-
-    def add(self, items: Iterable[StoredLine | MessageRecord]) -> None:
-        for stretch, words in words_by_stretch(items, self._counts).items():
-            for word in words:
-                self._stretches[word].add(stretch)
-        self._listed = None
-
-    def word_counts(self, prefixes: Sequence[str]) -> dict[str, int]:
-        """Count the words that begin with one of the prefixes, and always `ALL_LINES`."""
-        if self._listed is None:
-            self._listed = sorted(filter(is_listed, self._counts))
-        found = [ALL_LINES]
-        for prefix in prefixes:
-            start, stop = (bisect_left(self._listed, end) for end in prefix_range(prefix))
-            found += self._listed[start:stop]
-        return {word: self._counts[word] for word in found}
-
-    def stretches_with(self, choices: Sequence[Collection[str]]) -> list[set[int]]:
-        """Give, for each choice of words, the stretches that hold any of them."""
-        return [
-            set[int]().union(*(self._stretches.get(word, ()) for word in words))
-            for words in choices
-        ]
+def words_of_message(message: Any) -> tuple[set[str], int]:
+    """Give the words by which a question finds a message, and the message's traits."""
+    (shown,) = without_hemory([message])
+    text = message_text(shown)
+    (words,) = words_of_lines(unescaped(text).replace("\n", " "))
+    author = BY_TOOL if is_tool_use(shown) else BY_USER * (role_of(shown) == "user")
+    return words, len(text).bit_length() << LENGTH_SHIFT | author
 
 
 def prefix_range(prefix: str) -> tuple[str, str]:
@@ -124,38 +73,71 @@ def prefix_range(prefix: str) -> tuple[str, str]:
     return prefix, prefix + chr(sys.maxunicode)
 
 
-class Vocabulary:
-    """The word index as one question sees it: the backend's own, or else one that is built now."""
+class WordTable:
+    """The word index in Python's own objects."""
 
-    def __init__(self, reader: VaultReader) -> None:
-        self.tool_uses: set[int] = set()  # among the stretches that have been looked up
-        self._index = reader.word_index() or _built_now(reader)
+    def __init__(self) -> None:
+        self.line_count = 0
+        self.traits: dict[int, int] = {}
+        self._stretches: defaultdict[str, list[int]] = defaultdict(list)  # once for each line
+        self._in_order: list[str] | None = None  # these two are made when they are needed
+        self._listed: list[bytes] = []
 
-    def counts(self, prefixes: Sequence[str]) -> dict[str, int]:
-        # A backend may return more than the listed words, and that must not change an answer.
-        counts = self._index.word_counts(prefixes)
-        return {word: count for word, count in counts.items() if count and is_listed(word)}
+    def add_lines(self, lines: Iterable[StoredLine]) -> None:
+        for stretch, run in groupby(lines, stretch_of):
+            self._add(stretch, words_of_lines("\n".join(line.text for line in run)))
 
-    @cached_property
-    def everything(self) -> Mapping[str, int]:
-        """The counts of the whole vocabulary, which may have more than the listed words."""
-        counts: Mapping[str, int] = self._index.word_counts([""])
-        return counts if all(counts.values()) else {w: n for w, n in counts.items() if n}
+    def add_message(self, stored: MessageRecord) -> None:
+        words, self.traits[stretch_of(stored)] = words_of_message(decode_message(stored.body))
+        self._add(stretch_of(stored), [words])
 
-    def stretches(self, choices: Sequence[Collection[str]]) -> list[set[int]]:
-        found = list(map(set, self._index.stretches_with(choices))) if choices else []
-        for stretches in found:
-            if min(stretches, default=0) < 0:
-                signed = set(filter((0).__gt__, stretches))
-                stretches -= signed
-                stretches.update(map(abs, signed))
-                self.tool_uses.update(map(abs, signed))
-        return found
+    def word_counts(self, words: Collection[str], prefixes: Collection[str]) -> dict[str, int]:
+        found = [word for word in words if word in self._stretches]
+        for prefix in prefixes:
+            start, stop = (bisect_left(self._words(), end) for end in prefix_range(prefix))
+            found += self._words()[start:stop]
+        return {word: len(self._stretches[word]) for word in found}
+
+    def stretches_with(self, choices: Sequence[Collection[str]]) -> list[Counter[int]]:
+        return [
+            Counter(chain.from_iterable(self._stretches.get(word, ()) for word in words))
+            for words in choices
+        ]
+
+    def listed_words(self) -> list[bytes]:
+        if not self._listed:
+            self._listed = ["\n".join(["", *listed_among("\n".join(self._words())), ""]).encode()]
+        return self._listed
+
+    def _add(self, stretch: int, lines: list[set[str]]) -> None:
+        known = len(self._stretches)
+        for word in chain.from_iterable(lines):
+            self._stretches[word].append(stretch)
+        self.line_count += len(lines)
+        if len(self._stretches) > known:
+            self._in_order, self._listed = None, []
+
+    def _words(self) -> list[str]:
+        if self._in_order is None:
+            self._in_order = sorted(self._stretches)
+        return self._in_order
 
 
-def _built_now(reader: VaultReader) -> WordTable:
+def index_of(reader: VaultReader) -> WordIndex:
+    """Give the backend's own index, or else build one now."""
+    if index := reader.word_index():
+        return index
     table = WordTable()
     for recording in reader.all(RecordingRecord):
-        table.add(lines_of(reader, recording.number))
-    table.add(reader.all(MessageRecord))
+        table.add_lines(lines_of(reader, recording.number))
+    for message in reader.all(MessageRecord):
+        table.add_message(message)
     return table
+
+
+def words_holding(vocabulary: bytes, piece: str) -> Iterator[str]:
+    """Find the words with a piece in them, in a text that has each between two line breaks."""
+    needle, stop = piece.encode(), 0
+    while (found := vocabulary.find(needle, stop)) >= 0:
+        start, stop = vocabulary.rindex(b"\n", 0, found), vocabulary.index(b"\n", found)
+        yield vocabulary[start + 1 : stop].decode()

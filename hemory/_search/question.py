@@ -6,7 +6,7 @@ from typing import Self
 
 from attrs import frozen
 
-from hemory._search.words import is_unspaced, pairs_in, spaced
+from hemory._search.words import is_unspaced, pairs_in, plain
 
 _QUOTED = re.compile('["“„«「『]([^"“”„«»「」『』]*)["”“»」』]')
 _SENTENCE_END, _LETTERS = re.compile(r"[.?!\n]"), re.compile(r"[^\W_]+")
@@ -50,13 +50,13 @@ class Question:
 
     @classmethod
     def read(cls, given: str) -> Self:
-        quotations = [each for each in _QUOTED.findall(given) if spaced(each).split()]
+        quotations = [each for each in _QUOTED.findall(given) if plain(each).split()]
         tokens = _WORD.findall(_QUOTED.sub(" ", given).replace('"', " "))
         # A capitalised word inside the question is a name, even if it is `Will` or `US`.
         telling = [
             token
             for at, token in enumerate(tokens)
-            if not _ASKING.issuperset(spaced(token).split()) or (at and _is_name(token))
+            if not _ASKING.issuperset(plain(token).split()) or (at and _is_name(token))
         ]
         if telling or quotations:
             tokens = telling
@@ -66,7 +66,7 @@ class Question:
         return cls(
             " ".join([*(f'"{each}"' for each in quotations), rest]).strip(),
             tuple(dict.fromkeys([*words, *chain(*map(_words_of, quotations))])),
-            tuple(dict.fromkeys(tuple(spaced(each).split()) for each in quotations)),
+            tuple(dict.fromkeys(tuple(plain(each).split()) for each in quotations)),
             frozenset(chain(*(_words_of(token) for token in tokens if not token.islower()))),
             tuple(map(_named_date, dates)),
             frozenset(chain(*(_words_of(match[0]) for match in dates))),
@@ -83,9 +83,9 @@ def _is_name(token: str) -> bool:
 
 def _words_of(text: str) -> list[str]:
     """A character of a script without spaces counts only where it has no neighbour to pair with."""
-    plain = spaced(text)
-    pairs = pairs_in(plain)
-    words = [word for word in plain.split() if not (is_unspaced(word) and word in "".join(pairs))]
+    pieces = plain(text).split()
+    words = [each for each in pieces if len(each) == 1 or not is_unspaced(each)]
+    pairs = [pair for each in pieces if is_unspaced(each) for pair in pairs_in(each)]
     return ([word for word in words if word not in _ASKING] or words) + pairs
 
 
@@ -104,9 +104,9 @@ def spelling_in(text: str, word: str) -> str | None:
     """Find how a text spells a word. One in the middle of a sentence shows its capitals best."""
     spellings: list[tuple[bool, str]] = []
     for sentence in _SENTENCE_END.split(text):
-        if word in spaced(sentence):
+        if word in plain(sentence):
             tokens = enumerate(_LETTERS.findall(sentence))
-            spellings += [(at == 0, token) for at, token in tokens if spaced(token) == word]
+            spellings += [(at == 0, token) for at, token in tokens if plain(token) == word]
             if spellings and not spellings[-1][0]:
                 return spellings[-1][1]
     return spellings[0][1] if spellings else None

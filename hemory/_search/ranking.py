@@ -23,12 +23,12 @@ from typing import NamedTuple
 from attrs import frozen
 
 from hemory._search.excerpts import Entry, read_around, stretches_near
-from hemory._search.index import Vocabulary, stretch_of, transcript_of
+from hemory._search.index import BY_TOOL, is_chat, stretch_of, transcript_of
 from hemory._search.question import Question
 from hemory._search.terms import Term
-from hemory._search.words import as_spaced, is_unspaced, spaced
+from hemory._search.words import as_needle, is_unspaced, plain
 from hemory._storage.lines import Selection
-from hemory._storage.protocols import VaultReader
+from hemory._storage.protocols import VaultReader, WordIndex
 from hemory._values.text import fold
 
 _POOL = 32  # stretches
@@ -70,7 +70,7 @@ class Ranking:
     def __init__(
         self,
         reader: VaultReader,
-        vocabulary: Vocabulary,
+        index: WordIndex,
         question: Question,
         terms: Sequence[Term],
         scope: Scope,
@@ -80,14 +80,14 @@ class Ranking:
         self._terms = [term for term in terms if term.forms]
         # Where no word has spaces around it, the slow work of spacing the lines can be left out.
         needs_spaces = question.phrases or not all(map(is_unspaced, question.words))
-        self._plain = spaced if needs_spaces else fold
-        needle_of = as_spaced if needs_spaces else str
+        self._plain = plain if needs_spaces else fold
+        needle_of = as_needle if needs_spaces else str
         self._sought = [
             (term, [(form, needle_of(form)) for form in sorted(term.forms)])
             for term in sorted(self._terms, key=lambda term: term.weight)
         ]
-        self._phrases = [" +".join(map(re.escape, phrase)) for phrase in question.phrases]
-        self.stretches = self._rank_stretches(vocabulary, question)
+        self._phrases = [_pattern_of(phrase) for phrase in question.phrases]
+        self.stretches = self._rank_stretches(index, question)
 
     def pool(self, start: int, page_chars: int) -> tuple[list[Pick], int]:
         """Score the stretches from `start` on. Give the picks, best first, and where they end."""
@@ -105,22 +105,24 @@ class Ranking:
         picks.sort(key=lambda pick: (pick.score, pick.entries[0][0].transcript), reverse=True)
         return picks, stop
 
-    def _rank_stretches(self, vocabulary: Vocabulary, question: Question) -> list[int]:
+    def _rank_stretches(self, index: WordIndex, question: Question) -> list[int]:
         rarest = sorted(self._terms, key=lambda term: -term.weight)
         totals = accumulate(term.lines for term in rarest)
         affordable = sum(total <= _MOST_LINES_LOOKED_UP for total in totals)
         own: defaultdict[int, float] = defaultdict(float)
-        quoted = [[word] for word in sorted(set(chain(*question.phrases)))]
+        pieces = set(chain(*question.phrases))
+        spaced = [[each] for each in sorted(pieces) if not is_unspaced(each)]
+        letters = sorted(set("".join(filter(is_unspaced, pieces))))[:4]
+        quoted = spaced + [list(index.word_counts((), [each])) for each in letters]
         quoting: set[int] | None = None
         ranked: list[int] = []
         # The commoner terms are needed only if the filters leave nothing that has the rarer ones.
         for chosen in [rarest[:affordable], *([each] for each in rarest[affordable:])]:
-            unknown = [term.forms for term in chosen if term.stretches is None]
-            fetched = iter(vocabulary.stretches([*quoted, *unknown]))
+            fetched = map(set, index.stretches_with([*quoted, *(term.forms for term in chosen)]))
             if quoted:
                 quoting = self._with_quotations(question, list(islice(fetched, len(quoted))), own)
             for term in chosen:
-                for stretch in next(fetched) if term.stretches is None else term.stretches:
+                for stretch in next(fetched):
                     own[stretch] += term.weight
             # The later of two equal stretches comes first.
             candidates = own if quoting is None else quoting
@@ -128,8 +130,10 @@ class Ranking:
             if ranked or quoting is not None:
                 break
 
-        for stretch in vocabulary.tool_uses.intersection(own):
-            own[stretch] *= _TOOL_USE
+        chats = list(filter(is_chat, own))
+        traits = index.traits if chats else {}
+        for stretch in chats:
+            own[stretch] *= _TOOL_USE if traits.get(stretch, 0) & BY_TOOL else 1
         score_of, favoured = own.get, self._scope.favoured
         ranked.sort(key=own.__getitem__, reverse=True)
         best = ranked[:_RANKED_CLOSELY]
@@ -163,8 +167,8 @@ class Ranking:
     def _picks(self, runs: list[list[Entry]]) -> list[Pick]:
         scored, allows = [], self._scope.allows
         for run in runs:
-            plain = self._plain("\n".join(entry.text for entry in run)).replace("\n", " \n ")
-            text = f" {plain} "
+            joined = self._plain("\n".join(entry.text for entry in run)).replace("\n", " \n ")
+            text = f" {joined} "
             allowed = list(map(allows, run)) if allows else [True] * len(run)
             scores, matches = self._score(run, text, allowed)
             scored.append((run, text, allowed, scores, matches))
@@ -243,7 +247,7 @@ class Ranking:
         self, phrase: str, run: list[Entry], lines: list[str], allowed: list[bool]
     ) -> Iterator[tuple[int, int]]:
         """Give the first and last line of each occurrence. One speaker's may span two lines."""
-        holds = re.compile(f" {phrase} ").search
+        holds = re.compile(phrase).search
         for at, line in enumerate(lines):
             if allowed[at] and holds(line):
                 yield at, at
@@ -284,3 +288,10 @@ def _occurrences(text: str, needle: str, line_ends: list[int]) -> Iterator[int]:
     while found >= 0:
         yield bisect_right(line_ends, found)
         found = text.find(needle, found + 1)
+
+
+def _pattern_of(phrase: Sequence[str]) -> str:
+    words = [
+        " *".join(each) if is_unspaced(each) else f"(?<= ){re.escape(each)}(?= )" for each in phrase
+    ]
+    return " *".join(words)

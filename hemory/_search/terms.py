@@ -3,16 +3,16 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from itertools import chain, filterfalse
+from itertools import chain
 
 from attrs import frozen
 
 from hemory._search.excerpts import read_around, stretches_near, without_secrets
-from hemory._search.index import ALL_LINES, STRETCH_LINES, Vocabulary
+from hemory._search.forms import are_forms, beginnings_of_forms
 from hemory._search.question import Question, spelling_in
 from hemory._search.similar import nearest_words
-from hemory._search.words import are_forms, beginnings_of_forms, is_listed, spaced
-from hemory._storage.protocols import VaultReader
+from hemory._search.words import is_listed, is_unspaced, plain
+from hemory._storage.protocols import VaultReader, WordIndex
 
 SIMILAR_SHOWN = 5
 _SIMILAR_SAMPLED = 8
@@ -28,7 +28,6 @@ class Term:
     forms: frozenset[str]
     lines: float  # about how many lines hold it
     weight: float
-    stretches: set[int] | None = None  # if they had to be fetched to know that
 
 
 @frozen
@@ -40,56 +39,50 @@ class Similar:
 
 
 def terms_of(
-    reader: VaultReader, vocabulary: Vocabulary, question: Question, hints: Collection[str]
+    reader: VaultReader, index: WordIndex, question: Question, hints: Collection[str]
 ) -> tuple[list[Term], list[Similar]]:
     """Give a term for each word. `hints` are the words that name a speaker or a date."""
     listed = list(filter(is_listed, question.words))
-    counts = vocabulary.counts([prefix for word in listed for prefix in beginnings_of_forms(word)])
-    total = counts.pop(ALL_LINES, 0)
+    prefixes = [prefix for word in listed for prefix in beginnings_of_forms(word)]
+    lone = [word for word in question.words if is_unspaced(word) and len(word) == 1]
+    counts, total = index.word_counts(question.words, prefixes + lone), index.line_count
     if set(question.words).issubset(hints):
         hints = ()
 
-    forms = {word: _forms_of(word, counts) for word in listed}
+    forms = {word: {word} & counts.keys() for word in question.words}
+    forms |= {word: _forms_of(word, filter(is_listed, counts)) for word in listed}
+    forms |= {word: {each for each in counts if each[0] == word} for word in lone}
     unheard = [word for word in listed if not forms[word] and word not in hints and len(word) > 2]
+    everything = b"".join(index.listed_words()).decode().split() if unheard else []
     likely = {
-        word: nearest_words(word, vocabulary.everything)[:_SIMILAR_SAMPLED]
+        word: nearest_words(word, sorted(set(everything)))[:_SIMILAR_SAMPLED]
         for word in unheard[:_MOST_UNHEARD]
     }
     others = {other for each in likely.values() for _, other in each}
-    rare = [each for each in others if vocabulary.everything[each] <= _MOST_LINES_SAMPLED]
-    sought = [*filterfalse(is_listed, question.words), *rare]
-    found = dict(zip(sought, vocabulary.stretches([[word] for word in sought]), strict=True))
-    spelled = _spellings(reader, {each: found.pop(each) for each in rare})
+    counts |= index.word_counts(others, ())
+    rare = [each for each in others if counts[each] <= _MOST_LINES_SAMPLED]
+    found = index.stretches_with([[word] for word in rare])
+    spelled = _spellings(reader, dict(zip(rare, map(set, found), strict=True)))
 
     similar = []
     for word, candidates in likely.items():
         nearest = _nearest(candidates, spelled)
-        counts |= {each: vocabulary.everything[each] for _, each, _ in nearest}
         shown = [(spelling, counts[each]) for _, each, spelling in nearest]
         similar.append(Similar(question.spelling_of(word), shown))
         forms[word] = {each for likeness, each, _ in nearest if likeness >= _CLOSE}
 
     terms = []
     for word in question.words:
-        if word in found:
-            forms[word], lines = {word}, _lines_in(len(found[word]), total)
-        else:
-            lines = sum(counts[each] for each in forms[word])
+        lines = sum(counts[each] for each in forms[word])
         rarity = math.log(1 + (max(total - lines, 0) + 0.5) / (lines + 0.5))
         weight = rarity * (_HINT_SHARE if word in hints else 1)
-        terms.append(Term(frozenset(forms[word]), lines, weight, found.get(word)))
+        terms.append(Term(frozenset(forms[word]), lines, weight))
     return terms, [each for each in similar if each.nearest]
 
 
 def _forms_of(word: str, known: Iterable[str]) -> set[str]:
     beginnings = tuple(beginnings_of_forms(word))
     return {each for each in known if each.startswith(beginnings) and are_forms(word, each)}
-
-
-def _lines_in(stretches: int, total: int) -> float:
-    """Estimate the lines that hold a word from the stretches that do, which may hold it twice."""
-    room = max(total / STRETCH_LINES, stretches) + 1
-    return -room * math.log(1 - stretches / room)
 
 
 def _spellings(reader: VaultReader, holding: dict[str, set[int]]) -> dict[str, str]:
@@ -100,7 +93,7 @@ def _spellings(reader: VaultReader, holding: dict[str, set[int]]) -> dict[str, s
         texts[stretches_near(entry, 0, 0)[0]].append(without_secrets(entry).text)
     joined = {at: "\n".join(texts[at]) for at in first.values()}
     return {
-        word: spelling_in(joined[at], word) or (word if word in spaced(joined[at]) else "")
+        word: spelling_in(joined[at], word) or (word if word in plain(joined[at]) else "")
         for word, at in first.items()
     }
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, groupby, pairwise
 
-from hemory._search.words import is_unspaced, spaced
+from hemory._search.words import is_unspaced, plain
 from hemory._storage.protocols import NO_LIMIT, VaultReader
 from hemory._storage.records import LabelRecord, PersonRecord
 
@@ -21,10 +21,12 @@ def alike_names(people: Sequence[PersonRecord]) -> Iterator[tuple[int, int, int]
     by_name: defaultdict[tuple[str, ...], list[PersonRecord]] = defaultdict(list)
     by_first_name: defaultdict[str, list[PersonRecord]] = defaultdict(list)
     for person in people:
-        words = spaced(_BRACKETS.sub("", person.name)).split()
+        words = plain(_BRACKETS.sub("", person.name)).split()
         if words := [word for word in words if word not in _TITLES]:
             # `Ruiz, Ana` is `Ana Ruiz`, but the order of Chinese characters matters.
-            by_name[tuple(words if is_unspaced(words[0]) else sorted(words))].append(person)
+            by_name[tuple("".join(words) if is_unspaced(words[0]) else sorted(words))].append(
+                person
+            )
             if len(words) > 1 and not is_unspaced(words[0]):
                 by_first_name[words[0]].append(person)
     for name, namesakes in by_name.items():
@@ -41,7 +43,7 @@ def alike_names(people: Sequence[PersonRecord]) -> Iterator[tuple[int, int, int]
 
 
 def _differ_in_sex(*names: str) -> bool:
-    titles = {spaced(name).split()[0] for name in names}
+    titles = {plain(name).split()[0] for name in names}
     return "mr" in titles and not titles.isdisjoint(("mrs", "ms", "miss"))
 
 

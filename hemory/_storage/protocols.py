@@ -8,7 +8,7 @@ those seven, so overriding one only saves time. An override whose index is out o
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from heapq import nlargest, nsmallest
 from typing import Protocol, TypeVar
@@ -214,11 +214,24 @@ class VaultWriter(VaultReader):
 
 
 class WordIndex(Protocol):
-    """The two questions of `hemory._search.index`."""
+    """What a question asks of the index. `hemory._search.index` has the terms."""
 
-    def word_counts(self, prefixes: Sequence[str]) -> dict[str, int]: ...
+    @property
+    def line_count(self) -> int:
+        """How many lines and messages there are."""
 
-    def stretches_with(self, choices: Sequence[Collection[str]]) -> Sequence[Collection[int]]: ...
+    @property
+    def traits(self) -> Mapping[int, int]:
+        """The traits of at least those messages that `stretches_with` has given."""
+
+    def word_counts(self, words: Collection[str], prefixes: Collection[str]) -> dict[str, int]:
+        """Count the lines that hold each of these words, and each word with such a prefix."""
+
+    def stretches_with(self, choices: Sequence[Collection[str]]) -> Sequence[Mapping[int, int]]:
+        """For each choice of words, give the stretches that hold any, and how many times."""
+
+    def listed_words(self) -> Sequence[bytes]:
+        """Give texts that have each listed word, once or more, between two line breaks."""
 
 
 class Storage(Protocol):

@@ -16,11 +16,11 @@ from itertools import chain
 from attrs import asdict, evolve, frozen
 
 from hemory._search.excerpts import Entry
-from hemory._search.index import Vocabulary, is_chat, stretch_id, transcript_of
+from hemory._search.index import index_of, is_chat, stretch_id, transcript_of
 from hemory._search.question import NamedDate, Question
 from hemory._search.ranking import Ranking, Scope
 from hemory._search.terms import Similar, terms_of
-from hemory._search.words import spaced
+from hemory._search.words import plain
 from hemory._storage.lines import lines_in
 from hemory._storage.lookup import read_settings
 from hemory._storage.protocols import VaultReader
@@ -155,15 +155,15 @@ def _answer(
     size: int,
 ) -> str:
     people, name_words = _people_named(reader, question)
-    vocabulary = Vocabulary(reader)
-    terms, similar = terms_of(reader, vocabulary, question, name_words | question.date_words)
+    index = index_of(reader)
+    terms, similar = terms_of(reader, index, question, name_words | question.date_words)
     is_first = not cursor.weights
     if is_first:
         cursor = evolve(cursor, weights="".join(_as_letter(term.weight) for term in terms))
     pairs = zip(terms, cursor.weights, strict=False)
     terms = [evolve(term, weight=_from_letter(letter)) for term, letter in pairs]
     scope = _scope(reader, question, filters, cursor, people, clock)
-    ranking = Ranking(reader, vocabulary, question, terms, scope)
+    ranking = Ranking(reader, index, question, terms, scope)
     picks, pool_stop = ranking.pool(cursor.pool_start, size)
 
     # Room is kept for the longest header that any page of this query can have.
@@ -214,7 +214,7 @@ def _people_named(reader: VaultReader, question: Question) -> tuple[list[int], s
     shares: dict[int, set[str]] = {}
     for person in reader.all(PersonRecord):
         for name in filter(None, (person.name, person.display_name)):
-            parts = set(spaced(name.partition("(")[0]).split())
+            parts = set(plain(name.partition("(")[0]).split())
             named = parts & (words if parts <= words else question.capitalised) - quoted_words
             if len(named) > len(shares.get(person.number, ())):
                 shares[person.number] = named

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from hemory._search.excerpts import Entry, without_secrets
 from hemory._search.ranking import Pick
-from hemory._search.words import as_spaced, spaced
+from hemory._search.words import as_needle, plain
 from hemory._storage.protocols import VaultReader
 from hemory._tools.transcripts import (
     CUT,
@@ -123,7 +123,7 @@ class PassagePages:
         if entry.is_tool_use:
             most = min(_TOOL_USE_CHARS, len(text) if most is None else most)
         if most is not None and len(text) > most:
-            found = find_folded(f" {text} ", as_spaced(match), spaced) if match else 0
+            found = find_folded(f" {text} ", as_needle(match), plain) if match else 0
             text = cut(text, found - most // 2, most) + CUT
         time = "-" if entry.ms is None else self._clock.local_minute(entry.ms, zone)[11:]
         return f"{number_of(entry)}\t{time}\t{self._speakers.of(entry)}\t{text}"

@@ -19,7 +19,7 @@ from hemory._backends.memory.vault import MemoryVault
 from hemory._chats.messages import searched_texts
 from hemory._recordings.forgetting import forget
 from hemory._recordings.loading import append_lines, delete_recording
-from hemory._search.index import Vocabulary, WordTable
+from hemory._search.index import WordTable, index_of
 from hemory._speakers.corrections import detach_label
 from hemory._storage.lines import (
     AFTER_ALL,
@@ -295,18 +295,22 @@ class VaultContract:
         vault.conversations.save("c", [{"content": text} for text in data.TEXTS])
         lines = data.fill(vault)
         with vault.write() as writer:
-            Vocabulary(writer).counts([""])  # fills any cache
+            index_of(writer).word_counts([], ["s"])  # fills any cache
             writer.delete_lines(3)
             lines.append(StoredLine(0, 1, 70, 0, None, None, "an afterthought, ok"))
             writer.add_lines(lines[-1:])
         with vault.read() as reader:
-            expected, found = WordTable(), Vocabulary(reader)
-            expected.add([*(ln for ln in lines if ln.recording != 3), *reader.all(MessageRecord)])
-            for prefixes in ([], [""], ["s", "st", "д"], ["replaced"]):
-                counts = expected.word_counts(prefixes)
-                _expect(found.counts(prefixes), counts, f"word_counts({prefixes})")
-            choices = [["ok"], ["茶叶", "12"], ["茶"], ["afterthought"], ["replaced"], ["or"]]
-            _expect(found.stretches(choices), expected.stretches_with(choices), "stretches_with")
+            expected, found = WordTable(), index_of(reader)
+            expected.add_lines(line for line in lines if line.recording != 3)
+            for message in reader.all(MessageRecord):
+                expected.add_message(message)
+            _expect(found.line_count, expected.line_count, "line_count")
+            for asked in ([["ok"], []], [[], ["s", "st", "д", "茶"]], [["replaced"], ["replaced"]]):
+                counts = expected.word_counts(*asked)
+                _expect(found.word_counts(*asked), counts, f"word_counts{tuple(asked)}")
+            choices = [["ok"], ["茶叶", "12"], ["afterthought"], ["replaced"], ["or"]]
+            holding = list(map(dict, expected.stretches_with(choices)))
+            _expect(list(map(dict, found.stretches_with(choices))), holding, "stretches_with")
 
     def test_no_message_that_holds_a_phrase_is_ruled_out(self, vault: Vault) -> None:
         vault.conversations.save("c", [{"content": "about to be replaced"}])

@@ -4,7 +4,7 @@ import shutil
 import sqlite3
 import subprocess
 
-from hemory._search.words import pairs_in, spaced
+from hemory._search.words import is_unspaced, pairs_in, plain
 from tests.benchmarks.timing import timed, typical
 
 
@@ -12,8 +12,13 @@ def index_words(db, texts):
     """Make the usual table for ranked search: a row for each line, with stemming."""
     db.execute("CREATE VIRTUAL TABLE words USING fts5(text, tokenize=porter)")
     with db:
-        rows = ([" ".join([text, *pairs_in(text)])] for text in map(spaced, texts))
+        rows = ([" ".join(_words_and_pairs(text))] for text in texts)
         db.executemany("INSERT INTO words VALUES (?)", rows)
+
+
+def _words_and_pairs(text):
+    for word in plain(text).split():
+        yield from [*word, *pairs_in(word)] if is_unspaced(word) else [word]
 
 
 def bm25(db, words):

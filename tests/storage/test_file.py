@@ -9,7 +9,7 @@ import pytest
 
 import hemory
 from hemory import MemoryVault, ReadOnlyError, SQLiteVault, Toolkit, VaultError
-from hemory._backends.sqlite import connections, trigrams
+from hemory._backends.sqlite import connections
 from hemory._storage.lines import AFTER_ALL
 from hemory.testing import sample_vault
 from tests.helpers import add, code, run_sql, texts
@@ -155,14 +155,6 @@ def test_a_writer_that_never_lets_go_is_a_fault_and_holds_up_no_reader(path, mon
         assert texts(other, "ab-12")
         with pytest.raises(VaultError, match="locked"):
             add(other, "r", "a")
-
-
-def test_sqlite_without_the_trigram_tokenizer_is_named(tmp_path, monkeypatch):
-    monkeypatch.setattr(trigrams, "_OPTIONS", "text, tokenize='not_built_in'")
-    trigrams.require_support.cache_clear()
-    with pytest.raises(VaultError, match="FTS5 and its trigram tokenizer"):
-        SQLiteVault(tmp_path / "v.db")
-    assert list(tmp_path.iterdir()) == []
 
 
 def test_every_commit_is_synced_to_the_disk(path):

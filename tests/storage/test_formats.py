@@ -16,6 +16,7 @@ import hemory
 from hemory import InvalidInputError, MemoryVault, SQLiteVault, Toolkit, VaultError
 from hemory._backends.blocks import Block, id_range, period_of
 from hemory._backends.sqlite import counts, schema
+from hemory._backends.summaries import buckets_of
 from hemory._cli.main import main
 from hemory._storage.lines import StoredLine
 from tests.fixtures import erasures, every_feature
@@ -276,7 +277,7 @@ def test_a_read_only_vault_of_format_1_pages_through_lines_of_one_instant(stem, 
             ]
             block = Block.of(id_range(period_of(0), period_of(0))[0] + 1000 + start, lines)
             db.execute(f"INSERT INTO blocks VALUES ({', '.join('?' * 10)})", block[:10])
-            counts.adjust(db, period_of(0), len(lines))
+            counts.adjust(db, [(*bucket, len(lines)) for bucket in buckets_of(period_of(0))])
     with SQLiteVault(old, read_only=True) as vault:
         found = pages(hemory.read_transcript, vault, recording_id="instant", limit=30)
         said = list(map(str, range(200)))

@@ -20,13 +20,13 @@ from tests.helpers import add, dump, run_sql, texts
 @pytest.mark.parametrize(
     "damage",
     [
-        "INSERT INTO line_index (line_index) VALUES ('delete-all')",
-        "INSERT INTO line_index (rowid, text) VALUES (1, 'a ghost')",
-        "DELETE FROM line_index_data WHERE id > 10",
-        "UPDATE line_index_data SET block = x'ffffffffffffffffffffffffffff'",
-        "DROP TABLE line_index_config",
-        "DROP TABLE line_index",
-        "INSERT INTO message_index (message_index) VALUES ('delete-all')",
+        "DELETE FROM shelf",
+        "DELETE FROM shelf WHERE number = 1",
+        "DELETE FROM shelf WHERE number = (SELECT max(number) FROM shelf)",
+        "UPDATE shelf SET body = x'ffffffffffffffffffffffffffff'",
+        "UPDATE shelf SET body = x'0a' WHERE number & 0xffffff = 1 AND number > 1",
+        "UPDATE shelf SET body = CAST('[[],[]]' AS BLOB) WHERE number & 0xffffff = 0 AND number",
+        "DROP TABLE shelf",
         "UPDATE counts SET line_count = line_count + 1",
         "DELETE FROM talk WHERE line_count = 2",
         "DROP TABLE samples",
@@ -34,9 +34,6 @@ from tests.helpers import add, dump, run_sql, texts
         "UPDATE blocks SET last_ms = 0",
         "UPDATE blocks SET folded = NULL",
         "DELETE FROM names WHERE person = 2",
-        "INSERT INTO word_index (word_index) VALUES ('delete-all')",
-        "UPDATE vocabulary SET lines = lines + 1",
-        "DROP TABLE vocabulary",
         "UPDATE index_state SET version = 'another'",
     ],
 )
@@ -74,12 +71,8 @@ def test_damaged_lines_are_reported_and_are_a_fault(new_sqlite_vault, damage):
 
 def test_another_fold_is_read_around_and_then_rebuilt(new_sqlite_vault, monkeypatch):
     earlier = sample_vault(new_sqlite_vault())
-    wrong = (
-        "INSERT INTO line_index (line_index) VALUES ('delete-all')",
-        "UPDATE blocks SET folded = ''",
-        "UPDATE names SET folded = ''",
-    )
-    run_sql(earlier.path, *wrong, "INSERT INTO message_index (message_index) VALUES ('delete-all')")
+    wrong = "DELETE FROM shelf", "UPDATE blocks SET folded = ''", "UPDATE names SET folded = ''"
+    run_sql(earlier.path, *wrong)
     monkeypatch.setattr(text, "FOLD_VERSION", "1/unicode-99")
 
     reading = new_sqlite_vault(path=earlier.path, read_only=True)
@@ -137,7 +130,11 @@ def read_elsewhere(folder):
         ("UPDATE messages SET body = '{'", dump, "message is damaged"),
         ("UPDATE people SET name = x'41'", hemory.list_speakers, "table people"),
         ("UPDATE totals SET last_ms = 1 << 60", hemory.list_speakers, "not a time"),
-        ("UPDATE samples SET block = 1", hemory.list_unidentified_speakers, "reindex"),
+        (
+            "UPDATE samples SET position = position + 999",
+            hemory.list_unidentified_speakers,
+            "reindex",
+        ),
         (
             "UPDATE counts SET line_count = 0 WHERE level = 0",
             lambda vault: hemory.search_memory(vault, scan_limit=3),

@@ -7,7 +7,6 @@ indexes can. So while that is under way they are marked as torn, and undoing the
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
 from hemory._backends.memory.lines import LineStore
@@ -79,7 +78,9 @@ class Data:
     def words(self) -> WordTable:
         if self._words is None:
             words = WordTable()
-            words.add(chain(self.lines.every_line(), self.tables[MessageRecord].records.values()))
+            words.add_lines(self.lines.every_line())
+            for message in self.tables[MessageRecord].records.values():
+                words.add_message(message)
             self._words = words
         return self._words
 
@@ -90,7 +91,7 @@ class Data:
         if kind is MessageRecord and number in table.records:
             self._words = None
         elif self._words and isinstance(record, MessageRecord):
-            self._words.add([record])
+            self._words.add_message(record)
         table.set(number, record)
         self._torn = False
 
@@ -101,7 +102,7 @@ class Data:
         if removed:
             self._words = None
         elif self._words:
-            self._words.add(added)
+            self._words.add_lines(added)
         self.lines.swap(removed, added)
         self._torn = False
 

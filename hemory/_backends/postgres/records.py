@@ -4,19 +4,17 @@ A page needs the recordings, the voices and the people of its lines, and asks fo
 another. So when it first asks for any, all three are fetched in that round trip.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import starmap
 from operator import attrgetter
 from typing import Any, cast
 
-from hemory._backends.postgres.grams import searched_words, storable
-from hemory._backends.postgres.session import Rows, Session
+from hemory._backends.postgres.session import Rows, Session, storable
 from hemory._backends.tables import FIELDS, TABLES
 from hemory._storage.protocols import R
 from hemory._storage.records import (
     ConversationRecord,
     LabelRecord,
-    MessageRecord,
     PersonRecord,
     Record,
     RecordingRecord,
@@ -44,7 +42,7 @@ class Records:
         self._met_recordings: set[int] = set()
         self._met_voices: set[int | None] = set()
 
-    def meet(self, recordings: Iterable[int], voices: Iterable[int | None]) -> None:
+    def expect(self, recordings: Iterable[int], voices: Iterable[int | None]) -> None:
         """Note what the caller is about to learn of, and so may ask for next."""
         self._met_recordings.update(recordings)
         self._met_voices.update(voices)
@@ -94,7 +92,7 @@ class Records:
             return cast(list[R], sorted(voices, key=attrgetter("number")))
         found = self.where(kind, field, wanted)
         if kind is LabelRecord:
-            self.meet((), (cast(LabelRecord, each).voice for each in found))
+            self.expect((), (cast(LabelRecord, each).voice for each in found))
         elif field == "person" and len(wanted) == 1:
             self._voices_of[wanted.pop()] = cast(list[VoiceRecord], list(found))
         return found
@@ -109,9 +107,9 @@ class Records:
 
     def put(self, kind: type[R], records: Sequence[R]) -> None:
         columns, rows = list(FIELDS[kind]), list(map(attrgetter(*FIELDS[kind]), records))
-        if derived := _DERIVED.get(kind):
-            columns.append(derived[0])
-            rows = [(*row, derived[1](each)) for row, each in zip(rows, records, strict=True)]
+        if kind is PersonRecord:
+            columns.append("folded")
+            rows = [(*row, fold(row[columns.index("name")])) for row in rows]
         self._session.later(
             f"INSERT INTO hemory.{TABLES[kind]} (vault, {', '.join(columns)})"
             f" VALUES {self._session.rows((self._vault, *row) for row in rows)}"
@@ -178,10 +176,3 @@ def _could_be_stored(value: object) -> bool:
     if isinstance(value, str):
         return storable(value) == value
     return isinstance(value, int) and abs(value) < 2**63
-
-
-# Columns that hold no field, and are made from a record when it is stored.
-_DERIVED: dict[type[Record], tuple[str, Callable[[Any], str]]] = {
-    PersonRecord: ("folded", lambda person: fold(person.name)),
-    MessageRecord: ("searched", searched_words),
-}

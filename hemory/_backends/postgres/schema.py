@@ -1,11 +1,7 @@
 """The tables in the schema `hemory`, which all vaults of a database share, and their migrations.
 
-Every row has its vault's id, and every index begins with it. In the two inverted indexes the id is
-a prefix of each term, so a small vault never reads the entries of a large one.
-
-`grams` makes the terms of the substring index: each three bytes of each distinct word, in hex, and
-one term for each voice. It needs no extension and no locale. A text with more trigrams than a
-`tsvector` can hold gets the one term `all`, which every query asks for too.
+Every row has its vault's id, and every index begins with it, so a small vault never reads the
+entries of a large one.
 """
 
 from hemory._backends.postgres.connections import Lender
@@ -166,14 +162,12 @@ _NOT_SAMPLED = {
     "recordings": ["title"],
     "conversations": ["title", "project"],
     "people": ["notes"],
-    "messages": ["body", "searched"],
+    "messages": ["body"],
     "changes": ["delta"],
     "sources": ["digest"],
     "synced_files": ["stamp", "bookmark"],
     "blocks": ["text", "folded"],
     "samples": ["text"],
-    "stretches": ["words"],
-    "vocabulary": ["word"],
 }
 
 _NO_SAMPLES = "".join(
@@ -184,6 +178,14 @@ _NO_SAMPLES = "".join(
 )
 
 _FORMAT_2 = f"""
+DROP TABLE hemory.stretches, hemory.vocabulary;
+DROP INDEX hemory.blocks_by_gram, hemory.messages_by_gram;
+DROP FUNCTION hemory.grams, hemory.terms;
+ALTER TABLE hemory.messages DROP searched;
+CREATE TABLE hemory.shelf (
+    vault integer NOT NULL, number bigint NOT NULL, body bytea NOT NULL,
+    PRIMARY KEY (vault, number)) WITH (toast_tuple_target = 8160);
+ALTER TABLE hemory.shelf ALTER body SET STORAGE EXTERNAL, ALTER body SET STATISTICS 0;
 ALTER TABLE hemory.settings DROP first_release_imports;
 ALTER TABLE hemory.recordings ADD gap_count bigint NOT NULL DEFAULT 0;
 ALTER TABLE hemory.conversations ADD gap_count bigint NOT NULL DEFAULT 0;
@@ -222,16 +224,12 @@ ALTER TABLE hemory.corrections DROP size, DROP end_is_touched;
 UPDATE hemory.synced_files SET stamp = split_part(stamp, ' ', 2), bookmark = NULL;
 UPDATE hemory.vaults SET fold_version = '';
 {_NO_SAMPLES}
-ALTER INDEX hemory.blocks_by_gram ALTER COLUMN 1 SET STATISTICS 0;
-ALTER INDEX hemory.messages_by_gram ALTER COLUMN 1 SET STATISTICS 0;
-ALTER INDEX hemory.stretches_by_word ALTER COLUMN 1 SET STATISTICS 0
 """
 
 # MIGRATIONS[n] turns format n into format n + 1. A released step never changes.
 MIGRATIONS = [_FORMAT_1, _FORMAT_2]
 
-DERIVED_TABLES = ("counts", "talk", "samples", "stretches", "vocabulary")
-INVERTED_INDEXES = ("blocks_by_gram", "messages_by_gram", "stretches_by_word")
+DERIVED_TABLES = ("counts", "talk", "samples", "shelf")
 
 STORED_FORMAT = "SELECT version FROM hemory.format"
 # This reads the catalogue as a table, since `to_regclass` may not see what another host just made.

@@ -174,3 +174,8 @@ def _require_utf8(connection: Connection) -> None:
 def as_vault_error(error: psycopg.Error) -> VaultError:
     """Only the main message is kept, since the details may quote a statement with users' words."""
     return VaultError(f"PostgreSQL: {' '.join((error.diag.message_primary or str(error)).split())}")
+
+
+def storable(text: str) -> str:
+    """Replace what PostgreSQL cannot hold. No stored text has it, so it matches nothing."""
+    return encodable(text).replace("\0", " ")

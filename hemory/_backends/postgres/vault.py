@@ -15,6 +15,8 @@ from typing import Any, Self
 from attrs import evolve
 from psycopg_pool import ConnectionPool
 
+from hemory._backends.index import index_version
+from hemory._backends.index.reading import CATALOGUE
 from hemory._backends.postgres import schema
 from hemory._backends.postgres.connections import Lender, OwnConnections, lender_of
 from hemory._backends.postgres.session import Rows, Session, transaction
@@ -26,7 +28,6 @@ from hemory._storage.deltas import sealed
 from hemory._storage.interrupts import transactional
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.records import ChangeRecord, PersonRecord, SettingsRecord
-from hemory._values import text
 from hemory._values.errors import ReadOnlyError, VaultError
 from hemory._values.names import read_key
 from hemory._values.text import quoted
@@ -154,7 +155,7 @@ class PostgresVault:
                 "INSERT INTO hemory.vaults (name, fold_version) VALUES (?, ?)"
                 " ON CONFLICT DO NOTHING"
             )
-            session.later(session.sql(creating, self._name, text.FOLD_VERSION))
+            session.later(session.sql(creating, self._name, index_version()))
         return self._find()
 
     def _opening(self) -> list[str]:
@@ -163,14 +164,14 @@ class PostgresVault:
             f"SELECT ({schema.STORED_FORMAT}), (SELECT fold_version FROM hemory.vaults"
             f" WHERE id = {self._id}),"
             f" (SELECT sum(line_count)::bigint FROM hemory.counts {own} AND level = {ERA_BITS}),"
-            f" (SELECT lines FROM hemory.vocabulary {own} AND word = '')",
+            f" (SELECT body FROM hemory.shelf {own} AND number = {CATALOGUE})",
             f"SELECT {', '.join(FIELDS[SettingsRecord])} FROM hemory.settings {own}",
         ]
 
     def _view(
         self, session: Session, first: list[Rows], *, will_rebuild: bool = False
     ) -> Transaction:
-        [(version, fold_version, line_count, all_lines)], rows = first
+        [(version, fold_version, line_count, catalogue)], rows = first
         schema.require_current(version)
         if fold_version is None:
             raise VaultError(f"the vault {quoted(self._name)} has been dropped")
@@ -179,9 +180,9 @@ class PostgresVault:
             settings = [
                 evolve(next(iter(settings), SettingsRecord()), timezone=self._zone_override)
             ]
-        indexed = will_rebuild or fold_version == text.FOLD_VERSION
+        indexed = will_rebuild or fold_version == index_version()
         return Transaction(
-            session, self._id, settings, line_count or 0, all_lines or 0, indexed=indexed
+            session, self._id, settings, line_count or 0, catalogue, is_indexed=indexed
         )
 
     @transactional
@@ -192,10 +193,10 @@ class PostgresVault:
             raise VaultError("this thread is writing to the vault already")
         with _locked(self._open_lender(), self._id, self._opening()) as (session, first):
             writer = self._view(session, first, will_rebuild=True)
-            if rebuild or first[0][0][1] != text.FOLD_VERSION:
+            if rebuild or first[0][0][1] != index_version():
                 writer.rebuild()
                 noting = "UPDATE hemory.vaults SET fold_version = ? WHERE id = ?"
-                session.later(session.sql(noting, text.FOLD_VERSION, self._id))
+                session.later(session.sql(noting, index_version(), self._id))
             try:
                 self._writer = threading.get_ident()
                 yield writer

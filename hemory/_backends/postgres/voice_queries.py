@@ -58,7 +58,7 @@ class VoiceQueries:
                 recordings = len({*recordings, *(line.recording for line in edge)})
             lasts = [line[:2] for line in edge] + ([tuple(last)] if last else [])
             tallies.append(Tally(lines + len(edge), recordings, max(lasts, default=None)))
-        self._records.meet((each.last[1] for each in tallies if each.last), ())
+        self._records.expect((each.last[1] for each in tallies if each.last), ())
         return tallies
 
     def longest_each(self, selections: Sequence[Selection]) -> list[list[StoredLine]]:
@@ -77,8 +77,19 @@ class VoiceQueries:
             nsmallest(SAMPLE_SIZE, {*map(new_line, rows), *edge}, key=longest_first)
             for rows, edge in self._for_each(selections, query)
         ]
-        self._records.meet((line.recording for lines in samples for line in lines), ())
+        self._records.expect((line.recording for lines in samples for line in lines), ())
         return samples
+
+    def heard_in(self, selection: Selection) -> set[tuple[int, int]]:
+        chosen = self._chosen(selection, selection.recording is not None, few=True)
+        return set(
+            self._session.ask(
+                "SELECT t.* FROM unnest(?::bigint[]) its_voice, CAST(? AS bigint) its_recording,"
+                f" LATERAL (SELECT period, recording FROM hemory.talk WHERE {chosen} OFFSET 0) t",
+                selection.voices,
+                selection.recording,
+            )
+        )
 
     def heard_voices(self, start: LineKey, stop: LineKey) -> list[HeardVoice]:
         window = Selection(start, stop)

@@ -1,12 +1,18 @@
 """Reading blocks out of the file."""
 
-from collections.abc import Iterable, Iterator
-from operator import itemgetter
+import re
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import groupby
 from sqlite3 import Connection
 
-from hemory._backends.blocks import COLUMNS, Block
-from hemory._storage.lines import StoredLine
+from hemory._backends.blocks import COLUMNS, SERIAL_BITS, Block, id_range, period_range
+from hemory._storage.lines import Selection
 from hemory._values.errors import VaultError
+from hemory._values.text import encodable
+
+_SPECIAL, _ESCAPED = re.compile("[\x01%_]"), "\x01\\g<0>"
+
 
 # Every line of a block has a key between these two.
 LOWEST_KEY = "(first_ms, recording, first_position)"
@@ -23,18 +29,10 @@ def blocks_by_extent(db: Connection, condition: str, *parameters: int) -> list[B
     return blocks_where(db, f"id IN (SELECT id FROM extents WHERE {condition})", *parameters)
 
 
-def lines_between(db: Connection, recording: int, start: int, stop: int) -> list[StoredLine]:
-    """Read a recording's lines with `start <= position < stop`, in order of position."""
-    reaches_in = "recording = ? AND last_position >= ? AND first_position < ?"
-    blocks = blocks_where(db, reaches_in, recording, start, stop)
-    lines = [line for block in blocks for line in block.lines(block.at_positions(start, stop))]
-    return sorted(lines, key=itemgetter(2))
-
-
 def block_with_id(db: Connection, id: int) -> Block:
     rows = db.execute(f"SELECT {COLUMNS} FROM blocks WHERE id = ?", (id,)).fetchall()
     if not rows:
-        raise VaultError("the vault's index is damaged; reindex() rebuilds it")
+        raise VaultError("the vault's index of blocks is damaged; reindex() rebuilds it")
     return Block._make(rows[0])
 
 
@@ -50,3 +48,43 @@ def every_block(db: Connection) -> Iterator[Block]:
 def listed(numbers: Iterable[int]) -> str:
     """Integers written out for `IN`, since there may be more than SQLite takes parameters."""
     return f"({','.join(format(number, 'd') for number in numbers)})"
+
+
+def walk(
+    db: Connection, selection: Selection, keywords: Sequence[str], reverse: bool
+) -> Generator[Block, None, None]:
+    """Give the blocks that may have a hit, in order of the key at which each begins.
+
+    They come by period, and overlap only within one. So a page costs the blocks that it shows, and
+    one period's list of blocks.
+    """
+    conditions = f"{HIGHEST_KEY} >= (?, ?, ?) AND {LOWEST_KEY} < (?, ?, ?) AND id BETWEEN ? AND ?"
+    low, high = id_range(*period_range(selection))
+    if selection.recording is not None:
+        conditions += f" AND +recording = {selection.recording:d}"
+        ends = "SELECT min(+id), max(+id) FROM blocks WHERE recording = ?"
+        first, last = db.execute(ends, [selection.recording]).fetchone()
+        low, high = max(low, first or 0), min(high, last or -1)
+    has_keyword, patterns = holding(keywords)
+    begins = "-last_ms, -recording, -last_position" if reverse else LOWEST_KEY.strip("()")
+    # A query that has to read the text anyway gives the whole block, and any other just its id.
+    columns, table = (COLUMNS, "blocks") if keywords else ("id", "extents")
+    sql = (
+        f"SELECT {begins}, {columns} FROM {table} WHERE {has_keyword} AND {conditions}"
+        f" ORDER BY id {'DESC' if reverse else 'ASC'}"
+    )
+    parameters = [*patterns, *selection.start, *selection.stop, low, high]
+    with closing(db.execute(sql, parameters)) as rows:
+        for _, period in groupby(rows, key=lambda row: row[3] >> SERIAL_BITS):
+            for row in sorted(period):
+                yield Block._make(row[3:]) if keywords else block_with_id(db, row[3])
+
+
+def holding(keywords: Sequence[str]) -> tuple[str, list[str]]:
+    """Write the condition that a block has one of the keywords, and give its parameters.
+
+    Ruling a block out in SQL is several times cheaper than handing it to Python.
+    """
+    like = "coalesce(folded, text) LIKE ? ESCAPE char(1)"
+    patterns = [f"%{_SPECIAL.sub(_ESCAPED, encodable(keyword))}%" for keyword in keywords]
+    return f"({' OR '.join([like] * len(keywords)) or 'true'})", patterns

@@ -7,32 +7,23 @@ should have. So the check needs little memory, and writes nothing.
 import sqlite3
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from itertools import repeat
+from itertools import chain, groupby
 from sqlite3 import Connection
 
 from hemory._backends.blocks import Block
-from hemory._backends.sqlite import names, tables, words
+from hemory._backends.damage import SIGNS_OF_DAMAGE
+from hemory._backends.index.checking import holds_just
+from hemory._backends.index.documents import Document
+from hemory._backends.sqlite import derived, names, tables
 from hemory._backends.sqlite.block_reads import every_block
-from hemory._backends.sqlite.damage import SIGNS_OF_DAMAGE
-from hemory._backends.sqlite.derived import Part, blocks_by_period, current_parts
-from hemory._backends.sqlite.full_text import Documents, term
 from hemory._backends.sqlite.schema import current_format, stored_format
-from hemory._backends.sqlite.trigrams import (
-    LINE_INDEX,
-    MESSAGE_INDEX,
-    TrigramIndex,
-    block_documents,
-    message_documents,
-)
+from hemory._backends.sqlite.shelf import TableShelf
+from hemory._backends.sqlite.voice_summaries import sample_row
 from hemory._backends.summaries import buckets_of, summarize
-from hemory._search.index import words_by_stretch
-from hemory._search.words import is_listed
 from hemory._storage.records import RECORD_KINDS, MessageRecord, PersonRecord
 from hemory._values.errors import VaultError
 
 _MENDABLE = "; reindex() rebuilds it"
-_ROW_WEIGHTS = 1_000_003
-
 # What the table `totals` should hold.
 _TOTALS = (
     "SELECT *, (SELECT max(recording) FROM talk WHERE (voice, last_ms) = (t.voice, t.ms))"
@@ -63,9 +54,7 @@ def problems(db: Connection) -> list[str]:
         ("the records", _records),
         ("the summaries", _summaries),
         ("the index of names", _names),
-        ("the search index", _line_index),
-        ("the message index", _message_index),
-        ("the word index", _word_index),
+        ("the index of words", _words),
     ]:
         try:
             found.extend(check(db))
@@ -84,7 +73,7 @@ def _file(db: Connection) -> Iterator[str]:
 
 
 def _freshness(db: Connection) -> Iterator[str]:
-    if Part.SEARCH not in current_parts(db) and stored_format(db) == current_format():
+    if not derived.is_current(db) and stored_format(db) == current_format():
         yield f"the index is stale: it was built for another fold or Unicode version{_MENDABLE}"
 
 
@@ -100,74 +89,37 @@ def _summaries(db: Connection) -> Iterator[str]:
     expected: Counter[str] = Counter()
     buckets: Counter[tuple[int, int]] = Counter()
     blocks_agree = True
-    for period, blocks in blocks_by_period(db):
-        placed = []
+    for period, blocks in groupby(every_block(db), lambda block: block.period):
+        lines = []
         for block in blocks:
-            placed.append((block.id, block.lines()))
-            rebuilt = Block.of(*placed[-1])
+            lines += (own := block.lines())
+            rebuilt = Block.of(block.id, own)
             blocks_agree &= block in (rebuilt, rebuilt._replace(first_position=0))
-        talk, samples = summarize(period, placed)
-        expected.update(talk=_digest(talk), samples=_digest(samples))
-        for bucket in buckets_of(period):
-            buckets[bucket] += sum(len(lines) for _, lines in placed)
+        talk, samples = summarize(lines)
+        expected.update(talk=_digest(talk), samples=_digest(sample_row(*each) for each in samples))
+        buckets.update(dict.fromkeys(buckets_of(period), len(lines)))
     expected["counts"] = _digest((*bucket, count) for bucket, count in buckets.items())
     expected["totals"] = _digest(db.execute(_TOTALS))
     if not blocks_agree:
         yield f"the fold or extent stored with some lines does not match them{_MENDABLE}"
     for table in ("counts", "talk", "samples", "totals"):
-        if _digest(db.execute(f"SELECT * FROM {table}")) != expected[table]:
+        # Earlier formats have a seventh column in `samples`, which nothing reads.
+        if _digest(row[:6] for row in db.execute(f"SELECT * FROM {table}")) != expected[table]:
             yield f"the summary table {table} does not match the lines{_MENDABLE}"
 
 
 def _names(db: Connection) -> Iterator[str]:
-    if Part.NAMES in current_parts(db):
+    if derived.is_current(db):
         expected = names.rows_for(tables.select(db, PersonRecord, "ORDER BY number"))
         if db.execute("SELECT * FROM names ORDER BY person").fetchall() != expected:
             yield f"the index of names does not match the people{_MENDABLE}"
 
 
-def _line_index(db: Connection) -> Iterator[str]:
-    if Part.SEARCH in current_parts(db) and not _index_holds(
-        db, LINE_INDEX, block_documents(every_block(db))
-    ):
-        yield f"the search index does not match the lines{_MENDABLE}"
-
-
-def _message_index(db: Connection) -> Iterator[str]:
-    documents = message_documents(tables.in_batches(db, MessageRecord))
-    if Part.SEARCH in current_parts(db) and not _index_holds(db, MESSAGE_INDEX, documents):
-        yield f"the message index does not match the messages{_MENDABLE}"
-
-
-def _word_index(db: Connection) -> Iterator[str]:
-    if Part.WORDS not in current_parts(db):
-        return
-    counts: Counter[str] = Counter()
-    expected = 0
-    for items in words.every_item(db):
-        for stretch, its_words in words_by_stretch(items, counts).items():
-            expected += _digest(zip(its_words, repeat(stretch)))
-    listed = (each for each in counts.items() if is_listed(each[0]))
-    same_counts = _digest(listed) == _digest(db.execute("SELECT * FROM vocabulary"))
-    if not same_counts or expected != _digest(db.execute("SELECT term, doc FROM word_index_terms")):
-        yield f"the word index does not match the lines and messages{_MENDABLE}"
-
-
-def _index_holds(db: Connection, index: TrigramIndex, documents: Documents) -> bool:
-    """Whether asking for each trigram, as a search does, gives exactly the rows that have it."""
-    balance = sum(
-        (id % _ROW_WEIGHTS + 1) * _digest(set(zip(text, text[1:], text[2:], strict=False)))
-        for id, text in documents
-    )
-    previous = ""
-    while (trigram := index.next_trigram(db, previous)) is not None:
-        if trigram <= previous:
-            return False
-        query = f"SELECT sum(rowid % {_ROW_WEIGHTS} + 1) FROM {index.table}(?)"
-        (weight,) = db.execute(query, [term(trigram)]).fetchone()
-        balance -= (weight or 0) * hash(tuple(trigram))
-        previous = trigram
-    return balance == 0
+def _words(db: Connection) -> Iterator[str]:
+    messages = map(Document.of_message, tables.in_batches(db, MessageRecord))
+    documents = chain(map(Document.of_block, every_block(db)), messages)
+    if derived.is_current(db) and not holds_just(TableShelf(db), documents):
+        yield f"the index of words does not match the lines and messages{_MENDABLE}"
 
 
 def _digest(rows: Iterable[tuple[object, ...]]) -> int:

@@ -4,6 +4,7 @@
 the eras before it, at most 127 periods, and the blocks of one period.
 """
 
+from collections.abc import Sequence
 from sqlite3 import Connection
 from typing import TypeVar
 
@@ -13,7 +14,7 @@ from hemory._backends.sqlite.block_reads import (
     LOWEST_KEY,
     blocks_by_extent,
 )
-from hemory._backends.summaries import ERA_BITS, buckets_of
+from hemory._backends.summaries import ERA_BITS
 from hemory._storage.lines import LineKey
 from hemory._values.errors import VaultError
 
@@ -28,15 +29,16 @@ CREATE TABLE counts (
 """
 
 
-def adjust(db: Connection, period: int, change: int) -> None:
-    for bucket in buckets_of(period):
-        db.execute(
-            "INSERT INTO counts VALUES (?, ?, ?) ON CONFLICT (level, bucket)"
-            " DO UPDATE SET line_count = line_count + excluded.line_count",
-            (*bucket, change),
-        )
+def adjust(db: Connection, changes: Sequence[tuple[int, int, int]]) -> None:
+    db.executemany(
+        "INSERT INTO counts VALUES (?, ?, ?) ON CONFLICT (level, bucket)"
+        " DO UPDATE SET line_count = line_count + excluded.line_count",
+        changes,
+    )
+    for level, bucket, change in changes:
         if change < 0:
-            db.execute("DELETE FROM counts WHERE (level, bucket, line_count) = (?, ?, 0)", bucket)
+            emptied = "DELETE FROM counts WHERE (level, bucket, line_count) = (?, ?, 0)"
+            db.execute(emptied, (level, bucket))
 
 
 def count_before(db: Connection, key: LineKey) -> int:

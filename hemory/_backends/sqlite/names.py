@@ -28,8 +28,8 @@ def add(db: Connection, people: Iterable[PersonRecord]) -> None:
     db.executemany("REPLACE INTO names VALUES (?, ?)", rows_for(people))
 
 
-def remove(db: Connection, people: Iterable[PersonRecord]) -> None:
-    db.executemany("DELETE FROM names WHERE person = ?", [[person.number] for person in people])
+def remove(db: Connection, people: Iterable[int]) -> None:
+    db.executemany("DELETE FROM names WHERE person = ?", zip(people))
 
 
 def people_named(db: Connection, folded_names: Collection[str]) -> list[PersonRecord]:

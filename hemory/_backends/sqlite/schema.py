@@ -10,6 +10,7 @@ it lacks, so that every query can be written for the current format alone.
 
 import re
 from collections.abc import Mapping
+from itertools import product
 from sqlite3 import Connection
 
 from hemory._backends.blocks import last_end_in
@@ -18,7 +19,7 @@ from hemory._values.errors import VaultError
 
 APPLICATION_ID = int.from_bytes(b"hmry")
 PAGE_SIZE = 8192
-
+FORMER_INDEXES = ("line_index", "message_index", "word_index")  # FTS5 tables of formats 1 and 2
 FORMAT_1 = """
 CREATE TABLE settings (
     number INTEGER PRIMARY KEY, timezone TEXT, last_person INTEGER NOT NULL,
@@ -192,6 +193,7 @@ MIGRATIONS = [
     DROP TABLE former_corrections;
     UPDATE synced_files SET stamp = substr(stamp, instr(stamp, ' ') + 1), bookmark = NULL;
     CREATE TABLE owed (work TEXT PRIMARY KEY) WITHOUT ROWID;
+    DROP TABLE IF EXISTS vocabulary;
     """.format_map(_FORMAT_3_OF_2),
 ]
 
@@ -228,9 +230,24 @@ def upgrade(db: Connection) -> None:
     db.create_function("last_end", 2, last_end_in)
     for script in MIGRATIONS[max(version, 1) - 1 :]:
         run_script(db, script)
-    if version:  # its free pages may still hold what it had erased
+    if version:
+        _drop_former_indexes(db)
+        # Its free pages may still hold what it had erased
         wiping.owe(db, wiping.REWRITE)
     db.execute(f"PRAGMA user_version = {current_format()}")
+
+
+def _drop_former_indexes(db: Connection) -> None:
+    """FTS5 has to open an index to drop it, and a damaged one must not stop the migration."""
+    virtual = [(name + ending,) for name in FORMER_INDEXES for ending in ("", "_terms")]
+    db.execute("PRAGMA writable_schema = ON")
+    db.executemany("DELETE FROM sqlite_master WHERE name = ?", virtual)
+    db.execute("PRAGMA writable_schema = OFF")
+    # A new schema version makes every connection read the schema again, this one too.
+    (version,) = db.execute("PRAGMA schema_version").fetchone()
+    db.execute(f"PRAGMA schema_version = {version + 1}")
+    for name, part in product(FORMER_INDEXES, ("data", "idx", "config")):
+        db.execute(f"DROP TABLE IF EXISTS {name}_{part}")
 
 
 def read_as_current(db: Connection) -> None:

@@ -1,7 +1,7 @@
 """Records as rows."""
 
 from collections.abc import Collection, Iterable
-from itertools import groupby, product, starmap
+from itertools import product, starmap
 from operator import attrgetter
 from sqlite3 import Connection
 from typing import get_args
@@ -57,15 +57,12 @@ def newest(
     )
 
 
-def put(db: Connection, records: Iterable[Record]) -> None:
-    for kind, run in groupby(records, type):
-        db.executemany(_UPSERTS[kind], map(attrgetter(*FIELDS[kind]), run))
+def put(db: Connection, kind: type[R], records: Iterable[R]) -> None:
+    db.executemany(_UPSERTS[kind], map(attrgetter(*FIELDS[kind]), records))
 
 
-def delete(db: Connection, records: Iterable[Record]) -> None:
-    for kind, run in groupby(records, type):
-        numbers = [[record.number] for record in run]
-        db.executemany(f"DELETE FROM {TABLES[kind]} WHERE number = ?", numbers)
+def delete(db: Connection, kind: type[Record], numbers: Iterable[int]) -> None:
+    db.executemany(f"DELETE FROM {TABLES[kind]} WHERE number = ?", zip(numbers))
 
 
 def in_batches(db: Connection, kind: type[R]) -> Iterable[R]:

@@ -3,24 +3,23 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from heapq import nlargest
-from itertools import islice
+from itertools import chain, count, groupby
+from operator import itemgetter
 from sqlite3 import Connection
 from typing import cast
 
 from attrs import evolve
 
-from hemory._backends.sqlite import counts, names, tables, words
-from hemory._backends.sqlite.block_reads import lines_between, listed
-from hemory._backends.sqlite.block_writes import BlockWriter
-from hemory._backends.sqlite.damage import reporting_damage, reports_damage
-from hemory._backends.sqlite.derived import Part
-from hemory._backends.sqlite.scan import scan
-from hemory._backends.sqlite.trigrams import MESSAGE_INDEX, MessageWriter
+from hemory._backends.blocks import Block, id_range
+from hemory._backends.damage import reports_damage
+from hemory._backends.database import DatabaseTransaction, Place, last_of_stretch
+from hemory._backends.sqlite import counts, names, tables, voice_summaries
+from hemory._backends.sqlite.block_reads import blocks_where, holding, listed, walk
+from hemory._backends.sqlite.shelf import TableShelf
 from hemory._backends.sqlite.voice_queries import VoiceQueries
-from hemory._search.index import STRETCH_LINES
+from hemory._backends.summaries import Talk
 from hemory._storage.lines import HeardVoice, LineKey, Selection, StoredLine, Tally, listing_key
-from hemory._storage.lookup import lines_of
-from hemory._storage.protocols import R, VaultWriter, WordIndex
+from hemory._storage.protocols import NO_LIMIT, R, Span
 from hemory._storage.records import (
     ConversationRecord,
     LabelRecord,
@@ -32,26 +31,19 @@ from hemory._storage.records import (
     TranscriptRecord,
 )
 
+_INSERT_BLOCK = f"INSERT INTO blocks VALUES ({', '.join('?' * len(Block._fields))})"
 
-class Transaction(VaultWriter):
-    def __init__(self, db: Connection, usable: frozenset[Part], zone_override: str | None) -> None:
+
+class Transaction(DatabaseTransaction):
+    def __init__(
+        self, db: Connection, zone_override: str | None = None, *, is_indexed: bool
+    ) -> None:
+        super().__init__(TableShelf(db), is_indexed=is_indexed)
         self._db = db
-        self._usable = usable
         self._zone_override = zone_override
-        self._voice_queries = VoiceQueries(db)
-        self._blocks = BlockWriter(db)
-        self._words = words.WordWriter(db)
-        self._messages = MessageWriter(db)
+        self._voice_queries = VoiceQueries(db, self)
         self._scans = ExitStack()
         self.has_erased = False
-
-    @reports_damage
-    def finish(self) -> None:
-        """Write what has been put off, before the transaction commits."""
-        self._blocks.update_index()
-        self._messages.flush()
-        if self._words.has_changes:
-            self._words.flush()
 
     def close(self) -> None:
         """End the scans that were not read to the end. Each would keep its snapshot alive."""
@@ -67,13 +59,6 @@ class Transaction(VaultWriter):
     def find(self, kind: type[R], field: str, values: Collection[object]) -> list[R]:
         return tables.find(self._db, kind, field, values)
 
-    def scan(
-        self, selection: Selection, keywords: Sequence[str], reverse: bool, limit: int
-    ) -> Iterator[StoredLine]:
-        self._blocks.update_index()
-        lines = scan(self._db, selection, keywords, reverse, indexed=Part.SEARCH in self._usable)
-        return islice(self._scans.enter_context(closing(reporting_damage(lines))), limit)
-
     @reports_damage
     def count_before(self, key: LineKey) -> int:
         return counts.count_before(self._db, key)
@@ -81,23 +66,6 @@ class Transaction(VaultWriter):
     @reports_damage
     def key_at(self, index: int) -> LineKey:
         return counts.key_at(self._db, index)
-
-    @reports_damage
-    def line_ranges(self, ranges: Sequence[tuple[int, int, int]]) -> list[list[StoredLine]]:
-        return [lines_between(self._db, *each) for each in ranges]
-
-    def word_index(self) -> WordIndex | None:
-        return self if Part.WORDS in self._usable else None
-
-    @reports_damage
-    def word_counts(self, prefixes: Sequence[str]) -> dict[str, int]:
-        self.finish()
-        return words.word_counts(self._db, prefixes)
-
-    @reports_damage
-    def stretches_with(self, choices: Sequence[Collection[str]]) -> list[list[int]]:
-        self.finish()
-        return [words.stretches_with(self._db, each) if each else [] for each in choices]
 
     def newest_transcripts(
         self, start_ms: int | None, before: tuple[int, int], limit: int
@@ -133,7 +101,7 @@ class Transaction(VaultWriter):
 
     @reports_damage
     def people_named(self, folded_names: Collection[str]) -> Sequence[PersonRecord]:
-        if Part.NAMES not in self._usable:
+        if not self._is_indexed:
             return super().people_named(folded_names)
         return names.people_named(self._db, folded_names)
 
@@ -149,65 +117,63 @@ class Transaction(VaultWriter):
         clauses = "WHERE conversation = ? AND position >= ? AND position < ? ORDER BY position"
         return [tables.select(self._db, MessageRecord, clauses, *each) for each in ranges]
 
-    @reports_damage
-    def candidate_messages(self, needles: Sequence[str]) -> Iterable[MessageRecord]:
-        self._messages.flush()
-        match = MESSAGE_INDEX.query(self._db, needles) if Part.SEARCH in self._usable else None
-        if match is None:
-            return tables.in_batches(self._db, MessageRecord)
-        clauses = "WHERE number IN (SELECT rowid FROM message_index WHERE message_index MATCH ?)"
-        return tables.select(self._db, MessageRecord, clauses, match)
-
-    def put(self, records: Iterable[Record]) -> None:
-        given = list(records)
-        messages = {each.number: each for each in _of_kind(MessageRecord, given)}
-        self._unindex_messages(messages)
-        tables.put(self._db, given)
-        if people := _of_kind(PersonRecord, given):
-            names.add(self._db, people)
-        if in_order := [messages[number] for number in sorted(messages)]:
-            self._messages.add(in_order)
-            self._words.add(in_order)
-
-    def delete(self, records: Iterable[Record]) -> None:
-        given = list(records)
-        self._unindex_messages([each.number for each in _of_kind(MessageRecord, given)])
-        tables.delete(self._db, given)
-        if people := _of_kind(PersonRecord, given):
-            names.remove(self._db, people)
-
-    @reports_damage
-    def add_lines(self, lines: Sequence[StoredLine]) -> None:
-        if lines:  # their first stretch may have lines already, and is then indexed again
-            recording, position = lines[0].recording, lines[0].position
-            start = position - position % STRETCH_LINES
-            earlier = (
-                lines_between(self._db, recording, start, position) if start < position else []
-            )
-            self._words.remove(earlier)
-            self._words.add([*earlier, *lines])
-        self._blocks.add_lines(lines)
-        self._voice_queries = VoiceQueries(self._db)
-
-    @reports_damage
-    def delete_lines(self, recording: int) -> None:
-        self._words.remove(lines_of(self, recording))
-        self._blocks.delete_lines(recording)
-        self._voice_queries = VoiceQueries(self._db)
-
-    @reports_damage
-    def change_voice(self, label: LabelRecord, former: int | None) -> None:
-        self._blocks.change_voice(label, former)
-        self._voice_queries = VoiceQueries(self._db)
-
     def leave_no_trace(self) -> None:
         self.has_erased = True
 
-    def _unindex_messages(self, numbers: Collection[int]) -> None:
-        if stored := self.find(MessageRecord, "number", numbers):
-            self._messages.remove(stored)
-            self._words.remove(stored)
+    def _blocks_in(self, spans: Sequence[Span]) -> list[list[Block]]:
+        reaches_in = "recording = ? AND last_position BETWEEN ? AND ? AND first_position < ?"
+        found = []
+        for recording, start, stop in spans:
+            last = last_of_stretch(stop if self._is_indexed else NO_LIMIT)
+            found.append(blocks_where(self._db, reaches_in, recording, start, last, stop))
+        return found
 
+    def _blocks_at(
+        self, places: Sequence[Place], keywords: Sequence[str], reverse: bool
+    ) -> Iterator[Block]:
+        has_keyword, patterns = holding(keywords)
+        there = "recording = ? AND last_position >= ? AND last_position < ? AND +id BETWEEN ? AND ?"
+        condition = f"{there} AND {has_keyword}"
+        for period, group in groupby(places, itemgetter(0)):  # none is read before it is needed
+            more: list[int | str] = [*id_range(period, period), *patterns]
+            blocks = chain(*(blocks_where(self._db, condition, *each[1:], *more) for each in group))
+            yield from sorted(blocks, key=lambda block: block.begins_at(reverse))
 
-def _of_kind(kind: type[R], records: Iterable[Record]) -> list[R]:
-    return [record for record in records if isinstance(record, kind)]
+    def _walk(
+        self, selection: Selection, keywords: Sequence[str], reverse: bool, limit: int
+    ) -> Iterator[Block]:
+        return self._scans.enter_context(closing(walk(self._db, selection, keywords, reverse)))
+
+    def _heard_in(self, selection: Selection) -> set[tuple[int, int]]:
+        return self._voice_queries.heard_in(selection)
+
+    def _swap_blocks(self, old: Sequence[Block], new: Sequence[Block]) -> None:
+        self._db.executemany("DELETE FROM blocks WHERE id = ?", [[block.id] for block in old])
+        the_next = "SELECT coalesce(max(id) + 1, ?1) FROM blocks WHERE id BETWEEN ?1 AND ?2"
+        ids = {
+            period: count(self._db.execute(the_next, id_range(period, period)).fetchone()[0])
+            for period in {block.period for block in new}
+        }
+        self._db.executemany(_INSERT_BLOCK, [(next(ids[each.period]), *each[1:]) for each in new])
+        self._voice_queries = VoiceQueries(self._db, self)
+
+    def _count(self, changes: Sequence[tuple[int, int, int]]) -> None:
+        counts.adjust(self._db, changes)
+
+    def _sum_up(
+        self, talk: Sequence[Talk], samples: Sequence[tuple[int, StoredLine]], *, has_earlier: bool
+    ) -> None:
+        voice_summaries.add(self._db, talk, samples, has_earlier)
+
+    def _drop_summaries(self, recording: int, voice: int | None = None) -> None:
+        voice_summaries.remove(self._db, recording, voice)
+
+    def _put(self, kind: type[R], records: Sequence[R]) -> None:
+        tables.put(self._db, kind, records)
+        if kind is PersonRecord:
+            names.add(self._db, cast(Sequence[PersonRecord], records))
+
+    def _delete(self, kind: type[Record], numbers: Collection[int]) -> None:
+        tables.delete(self._db, kind, numbers)
+        if kind is PersonRecord:
+            names.remove(self._db, numbers)

@@ -12,17 +12,8 @@ from typing import Self
 
 from attrs import evolve
 
-from hemory._backends.sqlite import check, connections, files, schema, trigrams, wiping
+from hemory._backends.sqlite import check, connections, derived, files, schema, wiping
 from hemory._backends.sqlite.connections import connect, when_unlocked
-from hemory._backends.sqlite.derived import (
-    ALL_PARTS,
-    Part,
-    build,
-    build_missing,
-    current_parts,
-    purge,
-    purge_indexes,
-)
 from hemory._backends.sqlite.log import empty_log
 from hemory._backends.sqlite.pool import Pool, transaction
 from hemory._backends.sqlite.transaction import Transaction
@@ -51,8 +42,7 @@ class SQLiteVault:
 
     Raises:
         InvalidInputError: The zone is unknown, or the path names no file.
-        VaultError: The file cannot be opened, is not a whole vault, or is from a later release; or
-            this Python's SQLite lacks FTS5 with trigrams.
+        VaultError: The file cannot be opened, is not a whole vault, or is from a later release.
     """
 
     def __init__(
@@ -61,7 +51,6 @@ class SQLiteVault:
         timezone = read_zone_name(timezone)
         if not isinstance(path, str | os.PathLike) or os.fspath(path) in ("", ":memory:"):
             raise InvalidInputError("SQLiteVault needs a file's path; MemoryVault needs none")
-        trigrams.require_support()
         self._read_only = read_only
         self._zone_override = timezone if read_only else None
         try:
@@ -94,19 +83,19 @@ class SQLiteVault:
     @transactional
     def read(self) -> Iterator[VaultReader]:
         """Open a snapshot for one of hemory's own functions, as `Vault.read` describes."""
-        with self._transaction(write=False) as db, self._view(db, current_parts(db)) as reader:
+        with self._transaction(write=False) as db, self._view(db, derived.is_current(db)) as reader:
             yield reader
 
     @transactional
     def write(self) -> Iterator[VaultWriter]:
         """Open a transaction for one of hemory's own functions, as `Vault.write` describes."""
         with self._transaction(write=True) as db:
-            build_missing(db)
-            with self._view(db, ALL_PARTS) as writer:
+            if not derived.is_current(db):
+                derived.rebuild(db)
+            with self._view(db) as writer:
                 yield writer
                 writer.finish()
             if writer.has_erased:
-                purge_indexes(db)
                 wiping.owe(db, wiping.WIPE)
         if writer.has_erased and not self._wipe(connections.LOCK_WAIT_SECONDS):
             raise VaultError(
@@ -133,7 +122,7 @@ class SQLiteVault:
             VaultError: The vault is read-only, or the stored data itself is damaged.
         """
         with self._transaction(write=True) as db:
-            build(db, ALL_PARTS)
+            derived.rebuild(db)
 
     def backup(self, path: str | os.PathLike[str]) -> None:
         """Copy one snapshot of the vault to a new file. Others may write meanwhile.
@@ -167,7 +156,7 @@ class SQLiteVault:
             VaultError: The vault is read-only, the disk is full, or others kept the vault busy.
         """
         with self._transaction(write=True) as db:
-            purge(db)
+            derived.purge(db)
         remove_abandoned_drafts(self._path.parent)
         with self._pool.connection(write=True) as db:
             when_unlocked(lambda: db.execute("VACUUM"))
@@ -205,17 +194,16 @@ class SQLiteVault:
         # Most opens change nothing, and those should not wait for another writer.
         with self._pool.transaction(write=False) as db:
             is_current = schema.stored_format(db) == schema.current_format()
-            if is_current and current_parts(db) == ALL_PARTS:
-                with self._view(db, ALL_PARTS) as reader:
+            if is_current and derived.is_current(db):
+                with self._view(db) as reader:
                     if timezone in (None, read_settings(reader).timezone):
                         return
         with self._pool.transaction(write=True) as db:
             schema.upgrade(db)
-            build_missing(db)
-            if wiping.owed(db):
-                purge_indexes(db)
+            if not derived.is_current(db):
+                derived.rebuild(db)
             if timezone:
-                with self._view(db, ALL_PARTS) as writer:
+                with self._view(db) as writer:
                     writer.put([evolve(read_settings(writer), timezone=timezone)])
 
     def _wipe(self, wait_seconds: float) -> bool:
@@ -245,5 +233,5 @@ class SQLiteVault:
                 schema.read_as_current(db)
             yield db
 
-    def _view(self, db: Connection, usable: frozenset[Part]) -> closing[Transaction]:
-        return closing(Transaction(db, usable, self._zone_override))
+    def _view(self, db: Connection, is_indexed: bool = True) -> closing[Transaction]:
+        return closing(Transaction(db, self._zone_override, is_indexed=is_indexed))

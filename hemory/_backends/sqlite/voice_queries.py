@@ -8,7 +8,6 @@ from sqlite3 import Connection
 
 from hemory._backends.blocks import id_range, period_range
 from hemory._backends.sqlite.block_reads import (
-    block_with_id,
     blocks_by_extent,
     listed,
 )
@@ -24,13 +23,15 @@ from hemory._storage.lines import (
     Tally,
     longest_first,
 )
+from hemory._storage.protocols import VaultReader
+from hemory._values.errors import VaultError
 
 
 class VoiceQueries:
     """The queries of one transaction. It keeps edge lines, so make a new one when lines change."""
 
-    def __init__(self, db: Connection) -> None:
-        self._db = db
+    def __init__(self, db: Connection, reader: VaultReader) -> None:
+        self._db, self._reader = db, reader
         self._edges: dict[Selection, list[StoredLine]] = {}
 
     def tally(self, selection: Selection) -> Tally:
@@ -58,14 +59,21 @@ class VoiceQueries:
         else:
             rows_of = "WHERE +"  # `+voice` stops SQLite using an index on it, so it goes by period
         rows = self._db.execute(
-            f"SELECT block, position FROM samples {rows_of}{_chosen(selection)}"
+            f"SELECT recording, position, position + 1 FROM samples {rows_of}{_chosen(selection)}"
             f" AND {inside(selection, 'spoken_ms', 'spoken_ms')} {LONGEST}"
         ).fetchall()
-        lines = set(self._edge_lines(selection))
-        for id, position in rows:
-            block = block_with_id(self._db, id)
-            lines.update(block.lines(block.at_positions(position, position + 1)))
+        if not all(samples := self._reader.line_ranges(rows)):
+            raise VaultError("the vault's samples are damaged; reindex() rebuilds them")
+        lines = set(self._edge_lines(selection)).union(*samples)
         return nsmallest(SAMPLE_SIZE, lines, key=longest_first)
+
+    def heard_in(self, selection: Selection) -> set[tuple[int, int]]:
+        index = "" if selection.recording is None else "INDEXED BY talk_by_recording"
+        return set(
+            self._db.execute(
+                f"SELECT period, recording FROM talk {index} WHERE {_chosen(selection)}"
+            )
+        )
 
     def heard_voices(self, start: LineKey, stop: LineKey) -> Iterator[HeardVoice]:
         spoken = "totals" if (start, stop) == (BEFORE_ALL, AFTER_ALL) else self._totals(start, stop)

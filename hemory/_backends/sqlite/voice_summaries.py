@@ -1,9 +1,10 @@
 """Keeping the tables of `hemory._backends.summaries`, and `totals`, which adds up each voice."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from sqlite3 import Connection
 
-from hemory._backends.summaries import LONGEST, Placed, summarize
+from hemory._backends.summaries import LONGEST, Talk
+from hemory._storage.lines import StoredLine
 
 SCHEMA = """
 DROP TABLE IF EXISTS talk;
@@ -18,7 +19,7 @@ DROP TABLE IF EXISTS samples;
 CREATE TABLE samples (
     voice INTEGER NOT NULL, period INTEGER NOT NULL, recording INTEGER NOT NULL,
     position INTEGER NOT NULL, length INTEGER NOT NULL, spoken_ms INTEGER NOT NULL,
-    block INTEGER NOT NULL, PRIMARY KEY (period, recording, voice, position)) WITHOUT ROWID;
+    PRIMARY KEY (period, recording, voice, position)) WITHOUT ROWID;
 CREATE INDEX samples_by_recording ON samples (recording);
 CREATE INDEX samples_by_length ON samples (voice, length DESC, spoken_ms);
 DROP TABLE IF EXISTS totals;
@@ -28,18 +29,24 @@ CREATE TABLE totals (
 """
 
 
-def add(db: Connection, period: int, blocks: Iterable[Placed]) -> None:
-    rows, samples = summarize(period, blocks)
+def add(
+    db: Connection,
+    rows: Sequence[Talk],
+    samples: Sequence[tuple[int, StoredLine]],
+    has_earlier: bool,
+) -> None:
     names = ("voice", "period", "recording", "lines", "first", "last")
     talk = [dict(zip(names, row, strict=True)) for row in rows]
+    one_of_each = {each["voice"]: each for each in talk}  # so that the recording counts once
     db.executemany(
-        "INSERT INTO totals VALUES (:voice, :lines, NOT EXISTS (SELECT 1 FROM talk INDEXED BY"
-        " talk_by_recording WHERE recording = :recording AND voice = :voice), :last, :recording)"
+        "INSERT INTO totals VALUES (:voice, :lines, :counts AND NOT EXISTS (SELECT 1 FROM talk"
+        " INDEXED BY talk_by_recording WHERE recording = :recording AND voice = :voice), :last,"
+        " :recording)"
         " ON CONFLICT (voice) DO UPDATE SET line_count = line_count + :lines,"
         " recordings = recordings + excluded.recordings, last_ms = max(last_ms, :last),"
         " last_recording ="
         " iif((:last, :recording) > (last_ms, last_recording), :recording, last_recording)",
-        talk,
+        [each | {"counts": one_of_each[each["voice"]] is each} for each in talk],
     )
     db.executemany(
         "INSERT INTO talk VALUES (:voice, :period, :recording, :lines, :first, :last)"
@@ -47,13 +54,20 @@ def add(db: Connection, period: int, blocks: Iterable[Placed]) -> None:
         " first_ms = min(first_ms, :first), last_ms = max(last_ms, :last)",
         talk,
     )
-    db.executemany("INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?, ?)", samples)
+    db.executemany(
+        "INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?)",
+        [sample_row(*each) for each in samples],
+    )
     same_talk = "voice = :voice AND period = :period AND recording = :recording"
     db.executemany(
         f"DELETE FROM samples WHERE {same_talk} AND position NOT IN"
         f" (SELECT position FROM samples WHERE {same_talk} {LONGEST})",
-        talk,
+        talk if has_earlier else [],
     )
+
+
+def sample_row(period: int, line: StoredLine) -> tuple[int | None, ...]:
+    return line.voice, period, line.recording, line.position, len(line.text), line.spoken_ms
 
 
 def remove(db: Connection, recording: int, voice: int | None = None) -> None:

@@ -71,7 +71,8 @@ def store_recording(
         items = items_of_lines(new.lines, new.names) if decision is Verdict.ADD else ()
         remember(writer, RecordingRecord, new.id, origin, start_is_guess=is_guess, items=items)
     is_kept_here = match and decision is Verdict.KEEP and match.link is Link.PATH
-    return Stored(report, bool(match and is_kept_here and not match.comparison.is_exact))
+    is_alike = match and match.relation is Relation.SAME and match.comparison.is_exact
+    return Stored(report, bool(is_kept_here and not is_alike))
 
 
 def _by_content(

@@ -1,8 +1,8 @@
-"""Making damage to the file show as a `VaultError`, and not as whatever it happens to cause.
+"""Making damage to a database show as a `VaultError`, and not as whatever it happens to cause.
 
 SQLite checks the structure of its pages, but not the values in them. A flipped bit can turn a
 number into text, or into a year that no calendar has. The code that then trips over it is spread
-across this backend, so its exceptions are translated in one place, on their way out.
+across the backends, so its exceptions are translated in one place, on their way out.
 """
 
 import struct

@@ -1,0 +1,270 @@
+"""What the two databases share: how lines go into blocks, and how the index is kept and asked.
+
+A subclass writes the SQL for the abstract methods, and nothing here knows any.
+"""
+
+from abc import abstractmethod
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from operator import itemgetter
+from typing import Any
+
+from hemory._backends.blocks import Block, in_blocks, in_key_order, period_range
+from hemory._backends.damage import reporting_damage, reports_damage
+from hemory._backends.index.documents import Document, label_word
+from hemory._backends.index.keywords import places_holding
+from hemory._backends.index.segments import Shelf
+from hemory._backends.index.writing import Index
+from hemory._backends.summaries import Talk, buckets_of, summarize
+from hemory._search.index import STRETCH_LINES, is_chat, positions_of, transcript_of
+from hemory._storage.lines import Selection, StoredLine, with_voice_of
+from hemory._storage.protocols import NO_LIMIT, R, Span, VaultWriter, WordIndex
+from hemory._storage.records import (
+    ConversationRecord,
+    LabelRecord,
+    MessageRecord,
+    Record,
+    RecordingRecord,
+)
+from hemory._values.text import fold
+
+# A keyword in more than this share of all lines fills a page sooner if the blocks are just read.
+_COMMON, _NEVER_COMMON = 1 / 64, 500
+_FIRST_TALKS, _MOST_AT_A_TIME = 8, 1_000  # places that are fetched together
+
+Place = tuple[int, int, int, int]  # a period, and then a `Span` of a recording
+
+
+class DatabaseTransaction(VaultWriter):
+    def __init__(self, shelf: Shelf, *, is_indexed: bool) -> None:
+        """Unless `is_indexed`, neither the index nor any folded text that is stored is trusted."""
+        self._index, self._is_indexed = Index(shelf), is_indexed
+
+    @abstractmethod
+    def _blocks_in(self, spans: Sequence[Span]) -> Sequence[Sequence[Block]]:
+        """Give the blocks that reach into each span."""
+
+    @abstractmethod
+    def _blocks_at(
+        self, places: Sequence[Place], keywords: Sequence[str], reverse: bool
+    ) -> Iterable[Block]:
+        """Give the blocks of these places that have any of the keywords, in the order of a walk."""
+
+    @abstractmethod
+    def _walk(
+        self, selection: Selection, keywords: Sequence[str], reverse: bool, limit: int
+    ) -> Iterable[Block]:
+        """Give at least the blocks that have a hit, in order of the key at which each begins."""
+
+    @abstractmethod
+    def _heard_in(self, selection: Selection) -> Collection[tuple[int, int]]:
+        """Give the period and the recording of each row of `talk` that the selection touches."""
+
+    @abstractmethod
+    def _swap_blocks(self, old: Sequence[Block], new: Sequence[Block]) -> None:
+        """Remove some blocks of a recording, and store others."""
+
+    @abstractmethod
+    def _count(self, changes: Sequence[tuple[int, int, int]]) -> None:
+        """Add to the running counts. Each change is a level, a bucket and a number of lines."""
+
+    @abstractmethod
+    def _sum_up(
+        self, talk: Sequence[Talk], samples: Sequence[tuple[int, StoredLine]], *, has_earlier: bool
+    ) -> None:
+        """Add to the summaries of voices, which may have rows for the same talk already."""
+
+    @abstractmethod
+    def _drop_summaries(self, recording: int, voice: int | None = None) -> None:
+        """Take out all that is summed up for a recording, or for just one voice in it."""
+
+    @abstractmethod
+    def _put(self, kind: type[R], records: Sequence[R]) -> None: ...
+
+    @abstractmethod
+    def _delete(self, kind: type[Record], numbers: Collection[int]) -> None: ...
+
+    @reports_damage
+    def finish(self) -> None:
+        """Write what has been put off, before the transaction commits."""
+        self._index.flush()
+
+    def word_index(self) -> WordIndex | None:
+        self.finish()
+        return self._index if self._is_indexed else None
+
+    @reports_damage
+    def scan(
+        self, selection: Selection, keywords: Sequence[str], reverse: bool, limit: int
+    ) -> Iterator[StoredLine]:
+        trusted = keywords if self._is_indexed else []
+        blocks = self._candidates(selection, trusted, reverse, limit)
+        if keywords and not trusted:
+            blocks = (block._replace(folded=fold(block.text)) for block in blocks)
+        needles = [keyword.encode("utf-8", "surrogatepass") for keyword in keywords]
+        keyed = ((block.begins_at(reverse), block.hits(selection, needles)) for block in blocks)
+        return islice(reporting_damage(in_key_order(keyed, reverse)), limit)
+
+    def _candidates(
+        self, selection: Selection, keywords: Sequence[str], reverse: bool, limit: int
+    ) -> Iterable[Block]:
+        """Find blocks by their words, or else by their voices, or else by reading all in order."""
+        heard = None if selection.voices is None else self._heard_in(selection)
+        found = None
+        if keywords and (heard is None or heard):
+            self.finish()
+            most = max(_NEVER_COMMON, self._index.line_count * _COMMON)
+            found = places_holding(self._index, keywords, most, reverse=reverse)
+        if found is not None:
+            return self._fetched(_selected(found, selection, heard), [], reverse, limit + 2)
+        if heard is not None:
+            talks = ((*each, 0, NO_LIMIT) for each in sorted(heard, reverse=reverse))
+            return self._fetched(talks, keywords, reverse, _FIRST_TALKS)
+        return self._walk(selection, keywords, reverse, limit)
+
+    def _fetched(
+        self, places: Iterable[Place], keywords: Sequence[str], reverse: bool, count: int
+    ) -> Iterator[Block]:
+        """Fetch ever more places at a time, and always whole periods, whose blocks may overlap."""
+        batch: list[Place] = []
+        for place in chain(places, [None]):
+            is_full = len(batch) >= min(count, _MOST_AT_A_TIME)
+            if batch and (place is None or (is_full and place[0] != batch[-1][0])):
+                yield from self._blocks_at(batch, keywords, reverse)
+                batch, count = [], 3 * count
+            if place:
+                batch.append(place)
+
+    @reports_damage
+    def line_ranges(self, ranges: Sequence[Span]) -> list[list[StoredLine]]:
+        found = []
+        for (_, start, stop), blocks in zip(ranges, self._blocks_in(ranges), strict=True):
+            lines = (each.lines(each.at_positions(start, stop)) for each in blocks)
+            found.append(sorted(chain.from_iterable(lines), key=itemgetter(2)))
+        return found
+
+    @reports_damage
+    def candidate_messages(self, needles: Sequence[str]) -> Iterable[MessageRecord]:
+        self.finish()
+        found = places_holding(self._index, needles) if self._is_indexed else None
+        if found is None:
+            return self._every_message()
+        spans = [_span_of(stretch) for stretch, _ in sorted(found) if is_chat(stretch)]
+        return self._messages_in(spans)
+
+    def _every_message(self) -> Iterator[MessageRecord]:
+        for chat in self.all(ConversationRecord):
+            for start in range(0, chat.size, _MOST_AT_A_TIME):
+                yield from self._messages_in([(chat.number, start, start + _MOST_AT_A_TIME)])
+
+    def _messages_in(self, spans: Sequence[Span]) -> Iterator[MessageRecord]:
+        for start in range(0, len(spans), _MOST_AT_A_TIME):
+            yield from chain(*self.message_ranges(spans[start : start + _MOST_AT_A_TIME]))
+
+    @reports_damage
+    def put(self, records: Iterable[Record]) -> None:
+        for kind, by_number in _by_kind(records).items():
+            if kind is MessageRecord:
+                self._reindex_messages(by_number, by_number.values())
+            self._put(kind, list(by_number.values()))
+
+    @reports_damage
+    def delete(self, records: Iterable[Record]) -> None:
+        for kind, by_number in _by_kind(records).items():
+            if kind is MessageRecord:
+                self._reindex_messages(by_number, [])
+            self._delete(kind, by_number)
+
+    def _reindex_messages(self, numbers: Collection[int], new: Iterable[MessageRecord]) -> None:
+        old = self.find(MessageRecord, "number", numbers)
+        self._index.replace(map(Document.of_message, old), map(Document.of_message, new))
+
+    @reports_damage
+    def add_lines(self, lines: Sequence[StoredLine]) -> None:
+        if not lines:
+            return
+        recording, position = lines[0].recording, lines[0].position
+        begun = (recording, position - position % STRETCH_LINES, position)
+        old = self._blocks_in([begun])[0] if position % STRETCH_LINES else []
+        self._replace(old, in_blocks(chain(*(block.lines() for block in old), lines)))
+        self._sum_up(*summarize(lines), has_earlier=position > 0)
+
+    @reports_damage
+    def delete_lines(self, recording: int) -> None:
+        self._replace(self._blocks_in([(recording, 0, NO_LIMIT)])[0], [])
+        self._drop_summaries(recording)
+
+    @reports_damage
+    def change_voice(self, label: LabelRecord, former: int | None) -> None:
+        """Rewrite just the blocks in which the former voice speaks, or the label if it had none."""
+        if former is None:
+            self.finish()
+            (stretches,) = self._index.stretches_with([[label_word(label.recording, label.label)]])
+            old = list(chain(*self._blocks_in(list(map(_span_of, stretches)))))
+        else:
+            heard = self._heard_in(Selection(recording=label.recording, voices=frozenset([former])))
+            blocks = self._blocks_at([(*each, 0, NO_LIMIT) for each in sorted(heard)], [], False)
+            old = [block for block in blocks if former in block.voices()]
+            # Another label of the recording may keep the former voice, so that is summed up anew.
+            self._drop_summaries(label.recording, former)
+        before = list(chain(*(block.lines() for block in old)))
+        after = with_voice_of(label, before)
+        self._replace(old, in_blocks(after))
+        had_former = (new for new, was in zip(after, before, strict=True) if was.voice == former)
+        self._sum_up(*summarize(had_former), has_earlier=True)
+
+    @reports_damage
+    def rebuild(self) -> None:
+        """Pack the lines anew, and fill the index and the summaries, which must be empty."""
+        for recording in self.all(RecordingRecord):
+            (old,) = self._blocks_in([(recording.number, 0, NO_LIMIT)])
+            lines = list(chain(*(block.lines() for block in old)))
+            self._swap_blocks(old, [])
+            self._replace([], in_blocks(lines))
+            self._sum_up(*summarize(lines), has_earlier=False)
+        self._index.replace([], map(Document.of_message, self._every_message()))
+        self.finish()
+
+    def _replace(self, old: Sequence[Block], new: Sequence[Block]) -> None:
+        self._swap_blocks(old, new)
+        self._index.replace(map(Document.of_block, old), map(Document.of_block, new))
+        changes = Counter[tuple[int, int]]()
+        for sign, blocks in ((-1, old), (1, new)):
+            for block in blocks:
+                for bucket in buckets_of(block.period):
+                    changes[bucket] += sign * block.line_count
+        self._count([(*bucket, change) for bucket, change in changes.items() if change])
+
+
+def last_of_stretch(stop: int) -> int:
+    """Give the highest position in any block that reaches into a span with this end."""
+    return (stop - 1) // STRETCH_LINES * STRETCH_LINES + STRETCH_LINES - 1
+
+
+def _selected(
+    found: Iterable[tuple[int, int]],
+    selection: Selection,
+    heard: Collection[tuple[int, int]] | None,
+) -> Iterator[Place]:
+    first, last = period_range(selection)
+    for stretch, period in found:
+        if first <= period <= last and not is_chat(stretch):
+            recording = transcript_of(stretch)
+            if selection.recording in (None, recording) and (
+                not heard or (period, recording) in heard
+            ):
+                yield period, *_span_of(stretch)
+
+
+def _span_of(stretch: int) -> Span:
+    positions = positions_of(stretch)
+    return transcript_of(stretch), positions.start, positions.stop
+
+
+def _by_kind(records: Iterable[Record]) -> dict[type[Record], dict[int, Any]]:
+    """Of two records with one number, the later counts."""
+    grouped: defaultdict[type[Record], dict[int, Any]] = defaultdict(dict)
+    for record in records:
+        grouped[type(record)][record.number] = record
+    return grouped

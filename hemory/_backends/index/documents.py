@@ -1,0 +1,67 @@
+"""The words under which a block or a message is indexed.
+
+First come the words that a question may find. The rest only serve the search for substrings, and
+are spelled so that no question can ask for them: marks of punctuation, and the words of a message
+that no tool shows, such as the ids of its calls.
+"""
+
+from itertools import chain
+from string import punctuation
+from typing import NamedTuple, Self
+
+from hemory._backends.blocks import Block
+from hemory._chats.messages import decode_message, texts_searched_in
+from hemory._search.index import (
+    STRETCH_LINES,
+    stretch_id,
+    stretch_of,
+    words_of_lines,
+    words_of_message,
+)
+from hemory._search.words import plain_of_folded, words_by_line
+from hemory._storage.records import MessageRecord
+from hemory._values.text import fold
+
+UNSHOWN = " "  # ends such a word, so that it sorts right after the same word where that is shown
+
+
+class Document(NamedTuple):
+    stretch: int
+    period: int | None  # None for a message
+    text: str  # a block's, or a message's body
+    voiceless: tuple[str, ...] = ()  # a `label_word` for each of its labels that has no voice
+
+    @classmethod
+    def of_block(cls, block: Block) -> Self:
+        stretch = stretch_id(block.recording, block.last_position // STRETCH_LINES, is_chat=False)
+        labels = (label_word(block.recording, label) for label in block.labels_without_voice())
+        return cls(stretch, block.period, block.text, tuple(labels))
+
+    @classmethod
+    def of_message(cls, message: MessageRecord) -> Self:
+        return cls(stretch_of(message), None, message.body)
+
+    @property
+    def line_count(self) -> int:
+        return 1 if self.period is None else self.text.count("\n") + 1
+
+    def indexed(self) -> tuple[list[str], int]:
+        """Give each word once for each line that holds it, and the period or else the traits."""
+        if self.period is not None:
+            folded = self.text if self.text.isascii() else fold(self.text)
+            said = chain.from_iterable(words_of_lines(self.text, folded))
+            return [*said, *marks_in(folded), *self.voiceless], self.period
+        message = decode_message(self.text)
+        shown, traits = words_of_message(message)
+        searched = " ".join(texts_searched_in(message))
+        (words,) = words_by_line(plain_of_folded(searched))
+        return [*shown, *(word + UNSHOWN for word in words - shown), *marks_in(searched)], traits
+
+
+def marks_in(text: str) -> list[str]:
+    return list(filter(text.__contains__, punctuation))
+
+
+def label_word(recording: int, label: str) -> str:
+    """Make the word by which the lines of a label are found when it is given a voice at last."""
+    return f":{recording}:{label}"

@@ -1,0 +1,116 @@
+"""Looking words up in the stored index."""
+
+import json
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from itertools import chain
+
+from attrs import define, field
+
+from hemory._backends.damage import reports_damage
+from hemory._backends.index.documents import UNSHOWN
+from hemory._backends.index.numbering import Numbering, Postings, Shard, numbers_in
+from hemory._backends.index.segments import (
+    DIRECTORY,
+    LISTED,
+    Directory,
+    Segment,
+    Shelf,
+    entries_of,
+    heads,
+)
+from hemory._search.index import prefix_range
+
+CATALOGUE = 0  # its row. Those of the documents follow, and then those of the segments
+
+Range = tuple[str, str]  # the words with `low <= word < high`
+
+
+@define
+class Catalogue:
+    line_count: int = 0  # with the messages
+    next_document: int = 1  # no number ends in 15 zeros, since a NUL separates postings
+    last_serial: int = 0
+    segments: list[Segment] = field(factory=list)  # the oldest first
+
+
+class IndexReader:
+    """The `WordIndex` of one transaction."""
+
+    def __init__(self, shelf: Shelf) -> None:
+        self.shelf = shelf
+        self.numbering = Numbering(shelf)
+        self._given: list[tuple[Shard, str]] = []  # the postings whose stretches have been given
+        self._postings: dict[str, Postings] = {}  # of the words that a question has counted
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        stored = self.shelf.fetch([CATALOGUE]).get(CATALOGUE)
+        if not stored:
+            return Catalogue()
+        line_count, next_document, last_serial, segments = json.loads(stored)
+        return Catalogue(line_count, next_document, last_serial, list(map(Segment._make, segments)))
+
+    @property
+    @reports_damage
+    def line_count(self) -> int:
+        return int(self.catalogue.line_count)
+
+    @reports_damage
+    def word_counts(self, words: Collection[str], prefixes: Collection[str]) -> dict[str, int]:
+        ranges = [*((word, word + UNSHOWN) for word in words), *map(prefix_range, prefixes)]
+        found: dict[str, Postings] = {word: [] for word in words}
+        for each in self.between(ranges):
+            found |= each
+        self._postings |= found
+        return {
+            word: sum(len(codes) for _, codes in postings)
+            for word, postings in found.items()
+            if postings and not word.endswith(UNSHOWN)
+        }
+
+    @reports_damage
+    def stretches_with(self, choices: Sequence[Collection[str]]) -> list[Counter[int]]:
+        if unknown := set(chain(*choices)).difference(self._postings):
+            self.word_counts(unknown, ())
+        postings = [list(chain(*map(self._postings.__getitem__, words))) for words in choices]
+        shards = self.numbering.shards_for(chain(*postings))
+        found = [Counter[int]() for _ in choices]
+        for stretches, parts in zip(found, postings, strict=True):
+            for shard, codes in parts:
+                stretches.update(map(shards[shard].stretches.__getitem__, numbers_in(codes)))
+                self._given.append((shards[shard], codes))
+        return found
+
+    @property
+    def traits(self) -> dict[int, int]:
+        found: dict[int, int] = {}
+        for shard, codes in self._given:
+            found.update(shard.places(numbers_in(codes)))
+        return found
+
+    @reports_damage
+    def listed_words(self) -> list[bytes]:
+        return heads(self.shelf, self.catalogue.segments, LISTED)
+
+    def directories(self) -> list[Directory]:
+        return heads(self.shelf, self.catalogue.segments, DIRECTORY)
+
+    def between(self, ranges: Sequence[Range]) -> list[dict[str, Postings]]:
+        """Give the words of each range, with their postings."""
+        wanted = [
+            (at, segment.shard, segment.page_row(page))
+            for segment, directory in zip(self.catalogue.segments, self.directories(), strict=True)
+            for at, bounds in enumerate(ranges)
+            for page in directory.pages_between(*bounds)
+        ]
+        stored = self.shelf.fetch({row for _, _, row in wanted}) if wanted else {}
+        pages = {row: entries_of(page) for row, page in stored.items()}
+        found: list[dict[str, Postings]] = [{} for _ in ranges]
+        for at, shard, row in wanted:
+            (words, postings), (low, high) = pages[row], ranges[at]
+            for entry in range(bisect_left(words, low), bisect_left(words, high)):
+                found[at].setdefault(words[entry], []).append((shard, postings[entry]))
+        return found

@@ -1,0 +1,235 @@
+"""Segments: sorted words with their postings, in pages.
+
+A page has its words in UTF-8, one to a line, then a NUL, and then their postings in UTF-16 with a
+NUL between each two. A long posting has a page to itself, so that no other word pays for it.
+
+Beside its pages, a segment has three rows that are needed by nearly every search: its directory,
+its vocabulary, and the listed part of that. A process keeps those in memory. It can, because a
+segment gets a new random stamp whenever it changes.
+"""
+
+import json
+import os
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, compress, count, filterfalse, repeat
+from operator import add
+from typing import Any, NamedTuple, Protocol
+
+from hemory._search.words import UNSPACED_RANGES, listed_among
+
+DIRECTORY, VOCABULARY, LISTED, _FIRST_PAGE = range(4)  # a segment's rows
+
+_ROW_BITS = 24
+_PAGE_SIZE = 1_900  # code points of words and postings
+_PAGES_AT_A_TIME = 200
+_MOST_REMEMBERED = 24 * 2**20  # bytes
+_AFTER_ALL = "\U0010ffff"
+
+Entries = tuple[list[str], list[str]]  # words in order, and the postings of each
+
+
+class Shelf(Protocol):
+    """Numbered rows of bytes, in one transaction."""
+
+    def fetch(self, numbers: Collection[int]) -> Mapping[int, bytes]: ...
+
+    def store(self, rows: Mapping[int, bytes]) -> None: ...
+
+    def discard(self, first: int, last: int) -> None: ...
+
+
+class Segment(NamedTuple):
+    serial: int
+    shard: int
+    size: int  # in code points
+    lowest: int  # its documents' numbers are between these two
+    highest: int
+    stamp: str = ""
+
+    def row(self, which: int) -> int:
+        return self.serial << _ROW_BITS | which
+
+    def page_row(self, page: int) -> int:
+        return self.serial << _ROW_BITS | _FIRST_PAGE + page
+
+
+class Directory(NamedTuple):
+    """The first word and the size of each page. An emptied page has the word of the next."""
+
+    first_words: list[str]
+    sizes: list[int]
+
+    def pages_between(self, low: str, high: str) -> list[int]:
+        """Give the pages that may have a word with `low <= word < high`."""
+        first = bisect_right(self.first_words, low) - 1
+        if first < 0 or (self.sizes[first] > _PAGE_SIZE and self.first_words[first] != low):
+            first += 1
+        return list(
+            filter(self.sizes.__getitem__, range(first, bisect_left(self.first_words, high)))
+        )
+
+    def least_postings(self, low: str, high: str) -> int:
+        """Count the postings of the common words in a range, without reading them."""
+        sizes = self.sizes[bisect_left(self.first_words, low) : bisect_left(self.first_words, high)]
+        return sum(filter(_PAGE_SIZE.__lt__, sizes))
+
+
+class _Remembered(dict[tuple[str, int], Any]):
+    size = 0
+
+
+_REMEMBERED = _Remembered()
+
+
+def heads(shelf: Shelf, segments: Sequence[Segment], which: int) -> list[Any]:
+    """Give the `DIRECTORY`, the `VOCABULARY` or the `LISTED` words of each segment."""
+    found = [_REMEMBERED.get((each.stamp, which)) for each in segments]
+    if missing := {segments[at].row(which): at for at, head in enumerate(found) if head is None}:
+        rows = shelf.fetch(missing)
+        for row, at in missing.items():
+            found[at] = Directory(*json.loads(rows[row])) if which == DIRECTORY else rows[row]
+            size = 500 + len(rows[row]) * (6 if which == DIRECTORY else 1)
+            if _REMEMBERED.size + size > _MOST_REMEMBERED:
+                forget_heads()
+            if size < _MOST_REMEMBERED:
+                _REMEMBERED[segments[at].stamp, which] = found[at]
+                _REMEMBERED.size += size
+    return found
+
+
+def forget_heads() -> None:
+    _REMEMBERED.clear()
+    _REMEMBERED.size = 0
+
+
+def entries_of(page: bytes) -> Entries:
+    words, _, postings = page.partition(b"\0")
+    entries = words.decode().split("\n"), postings.decode("utf-16-le").split("\0")
+    if len(entries[0]) != len(entries[1]):
+        raise ValueError("a page of the index has lost some words or postings")
+    return entries
+
+
+def read_segment(shelf: Shelf, segment: Segment) -> Iterator[Entries]:
+    """Give all of a segment's entries, a few hundred pages at a time."""
+    (directory,) = heads(shelf, [segment], DIRECTORY)
+    rows = list(map(segment.page_row, compress(count(), directory.sizes)))
+    for start in range(0, len(rows), _PAGES_AT_A_TIME):
+        pages = shelf.fetch(batch := rows[start : start + _PAGES_AT_A_TIME])
+        words, _, postings = zip(*(pages[row].partition(b"\0") for row in batch), strict=True)
+        yield entries_of(b"\n".join(words) + b"\0" + b"\0\0".join(postings))
+
+
+def merged(sources: Sequence[Iterator[Entries]]) -> Iterator[Entries]:
+    """Merge sorted entries a part at a time, so that memory does not grow with their number."""
+    waiting = {at: part for at, source in enumerate(sources) if (part := next(source, None))}
+    while len(waiting) > 1:
+        last, joined = min(words[-1] for words, _ in waiting.values()), dict[str, str]()
+        for at, (words, postings) in list(waiting.items()):
+            taken = words[: (stop := bisect_right(words, last))]
+            so_far = list(map(joined.get, taken, repeat("")))
+            joined.update(zip(taken, map(add, so_far, postings), strict=True))
+            if stop < len(words):
+                waiting[at] = words[stop:], postings[stop:]
+            elif following := next(sources[at], None):
+                waiting[at] = following
+            else:
+                del waiting[at]
+        yield in_order(joined)
+    for at, part in waiting.items():
+        yield part
+        yield from sources[at]
+
+
+def in_order(postings: Mapping[str, str]) -> Entries:
+    words = sorted(postings)
+    return words, list(map(postings.__getitem__, words))
+
+
+def write_segment(shelf: Shelf, segment: Segment, parts: Iterable[Entries]) -> Segment:
+    directory, vocabulary, listed = Directory([], []), [""], [""]
+    for words, postings in parts:
+        ends = [0, *accumulate(map(add, map(len, words), map(len, postings)))]
+        pages, start = {}, 0
+        while start < len(words):
+            stop = max(start + 1, bisect_right(ends, ends[start] + _PAGE_SIZE, start) - 1)
+            row = segment.page_row(len(directory.sizes))
+            pages[row] = _page_of(words[start:stop], postings[start:stop])
+            directory.first_words.append(words[start])
+            directory.sizes.append(ends[stop] - ends[start])
+            start = stop
+        shelf.store(pages)
+        if spaced := "\n".join(with_spaces_around(words)):
+            vocabulary.append(spaced)
+            listed += filter(None, ["\n".join(listed_among(spaced))])
+    texts = {VOCABULARY: vocabulary, LISTED: listed}
+    return _finish(shelf, segment, directory, {k: "\n".join([*v, ""]) for k, v in texts.items()})
+
+
+def with_spaces_around(words: list[str]) -> list[str]:
+    """Leave the pairs of unspaced scripts out of sorted words. No substring is inside one."""
+    kept, start = [], 0
+    for first, last in UNSPACED_RANGES:
+        kept += words[start : bisect_left(words, first)]
+        start = bisect_left(words, last + _AFTER_ALL)
+    return kept + words[start:]
+
+
+def discard_segment(shelf: Shelf, segment: Segment) -> None:
+    shelf.discard(segment.row(0), segment.row((1 << _ROW_BITS) - 1))
+
+
+def without_documents(
+    shelf: Shelf, segment: Segment, codes: str, words: Iterable[str]
+) -> Segment | None:
+    """Take the documents with these characters out. `words` are all that they have."""
+    (stored,) = heads(shelf, [segment], DIRECTORY)
+    directory = Directory(list(stored.first_words), list(stored.sizes))
+    pages = sorted({bisect_right(directory.first_words, word) - 1 for word in words} - {-1})
+    pages = list(filter(directory.sizes.__getitem__, pages))
+    any_of_them, vanished = re.compile(f"[{re.escape(codes)}]+"), set[str]()
+    for start in range(0, len(pages), _PAGES_AT_A_TIME):
+        batch, changed = pages[start : start + _PAGES_AT_A_TIME], {}
+        rows = shelf.fetch(list(map(segment.page_row, batch)))
+        for page in batch:
+            its_words, postings = entries_of(rows[row := segment.page_row(page)])
+            before = "\0".join(postings)
+            after = before.replace(codes, "") if len(codes) == 1 else any_of_them.sub("", before)
+            if len(after) == len(before):
+                continue
+            postings = after.split("\0")
+            kept = list(compress(its_words, postings))
+            vanished.update(set(its_words).difference(kept))
+            directory.sizes[page] = sum(map(len, kept)) + sum(map(len, postings))
+            if kept:
+                directory.first_words[page] = kept[0]
+                changed[row] = _page_of(kept, list(filter(None, postings)))
+            else:
+                shelf.discard(row, row)
+        shelf.store(changed)
+    if not any(directory.sizes):
+        discard_segment(shelf, segment)
+        return None
+    if directory == stored:
+        return segment
+    following = _AFTER_ALL
+    for page in reversed(range(len(directory.sizes))):
+        following = directory.first_words[page] if directory.sizes[page] else following
+        directory.first_words[page] = following
+    texts = {}
+    for which in (VOCABULARY, LISTED) if vanished else ():
+        known = heads(shelf, [segment], which)[0].decode().split("\n")
+        texts[which] = "\n".join(filterfalse(vanished.__contains__, known))
+    return _finish(shelf, segment, directory, texts)
+
+
+def _page_of(words: list[str], postings: list[str]) -> bytes:
+    return "\n".join(words).encode() + b"\0" + "\0".join(postings).encode("utf-16-le")
+
+
+def _finish(shelf: Shelf, segment: Segment, directory: Directory, texts: dict[int, str]) -> Segment:
+    texts[DIRECTORY] = json.dumps(directory, ensure_ascii=False, separators=(",", ":"))
+    shelf.store({segment.row(which): text.encode() for which, text in texts.items()})
+    return segment._replace(size=sum(directory.sizes), stamp=os.urandom(12).hex())
