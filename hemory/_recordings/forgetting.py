@@ -32,6 +32,8 @@ from hemory._values.window import ALL_TIME, Window
 from hemory._values.zones import Localizer
 from hemory._vault import Vault
 
+_FEW_RECORDINGS = 10  # which are quicker to read than to rule out by another word
+
 
 def forget(
     vault: Vault,
@@ -170,18 +172,18 @@ def _recordings(
     if conditions.conversation_id is not None:
         return []
     if not conditions.sought:
-        numbers = {line.recording for line in reader.scan(selection, [], False, NO_LIMIT)}
-        return reader.find(RecordingRecord, "number", numbers)
+        lines = reader.scan(selection, [], False, NO_LIMIT)
+        return reader.find(RecordingRecord, "number", {line.recording for line in lines})
     speaking = Selection(voices=selection.voices)  # the text may run over the window's edge
-    holding = (
-        {line.recording for line in reader.scan(speaking, [piece], False, NO_LIMIT)}
-        for piece in conditions.sought.pieces()
-    )
-    numbers = set.intersection(*holding)
+    numbers: set[int] | None = None
+    for piece in conditions.sought.pieces():
+        if numbers is None or len(numbers) > _FEW_RECORDINGS:
+            holding = {line.recording for line in reader.scan(speaking, [piece], False, NO_LIMIT)}
+            numbers = holding if numbers is None else numbers & holding
     return [
         each
         for each in reader.all(RecordingRecord)
-        if each.number in numbers or conditions.take_title(each.title, ())
+        if each.number in (numbers or ()) or conditions.take_title(each.title, ())
     ]
 
 
