@@ -7,7 +7,7 @@ def as_current(row: Row) -> Row:
     """Those versions kept marks of a file's words, and those are dropped."""
     current = dict(row)
     if source := field_in(row, "source", dict | None):
-        current["source"] = source | {"place": source.get("place") or source.get("path")}
+        current["source"] = source | {"path_hash": source.get("place") or source.get("path")}
     if row["type"] == "conversation":
         marks = enumerate(field_in(row, "marks", list | None) or ())
         current["ids"] = [[mark, position] for position, each in marks for mark in each]

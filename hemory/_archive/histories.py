@@ -26,8 +26,9 @@ def restore_history(writer: VaultWriter, row: Row, number: int, kept: int) -> se
         ensure(is_place and are_numbers([mark], range(2**63)), "ids is malformed")
     writer.put(MarkRecord(mark, number, position) for mark, position in row.get("ids") or ())
     if source := field_in(row, "source", dict | None):
-        place, digest = (clean(field_in(source, k, str | None) or "") for k in ("place", "digest"))
-        writer.put([SourceRecord(number, field_in(source, "start_is_guess", bool), place, digest)])
+        hashes = [clean(field_in(source, k, str | None) or "") for k in ("path_hash", "digest")]
+        is_guess = field_in(source, "start_is_guess", bool)
+        writer.put([SourceRecord(number, is_guess, hashes[0], hashes[1])])
     if fields := field_in(row, "correction", dict | None):
         erased, edited, outlined = (count_in(fields, k) for k in ("erased", "edited", "outlined"))
         outline, ms = (

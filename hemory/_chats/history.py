@@ -85,7 +85,8 @@ def _retold(stored: Sequence[str], given: Sequence[str], novel: set[str]) -> int
         and given[places[matched - 1] - 1] in novel
     ):
         matched -= 1
-    # One or two turns that match only the middle of what is stored were said again too.
+    # A history that retells the past begins at its first turn or reaches its last. A turn or two
+    # that do neither, such as a "Yes" that was also said an hour ago, are new.
     if matched < 3 and set(theirs[:matched]).isdisjoint([*stored[:1], *stored[-1:]]):
         return 0
     return places[matched - 1] + 1

@@ -80,10 +80,10 @@ def find_conversation(reader: VaultReader, id: object) -> ConversationRecord | N
         return None
 
 
-def rewrite_in_order_of_time(writer: VaultWriter, ids: Collection[str]) -> None:
-    """Make these the conversations written last, the one with the latest message last of all."""
-    found = writer.find(ConversationRecord, "id", ids)
-    in_order = sorted(found, key=lambda each: (each.ended_ms or 0, each.written))
+def rewrite_in_order_of_time(writer: VaultWriter, times: Mapping[str, int | None]) -> None:
+    """Make these the conversations written last, by those times or else by their last messages."""
+    found = writer.find(ConversationRecord, "id", times)
+    in_order = sorted(found, key=lambda each: (times[each.id] or each.ended_ms or 0, each.written))
     if in_order != newest_first(found)[::-1]:
         numbers = Numbers(writer)
         writer.put([evolve(each, written=numbers.take()) for each in in_order])

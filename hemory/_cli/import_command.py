@@ -12,7 +12,8 @@ from hemory._backends.memory.vault import MemoryVault
 from hemory._cli import terminal, vaults
 from hemory._cli.import_summary import Summary
 from hemory._importers.folders import files_in, try_import
-from hemory._importers.run import Options
+from hemory._importers.forks import parents_first
+from hemory._importers.options import Options
 from hemory._values.errors import InvalidInputError
 from hemory._values.zones import read_zone_name
 from hemory._vault import Vault
@@ -32,6 +33,7 @@ def run(options: Namespace) -> int:
             zone = options.timezone or vaults.zone_of_any(options)
         else:
             real = stack.enter_context(closing(vaults.existing_or_new(options, options.timezone)))
+            files = parents_first(files, lambda file: str(file.path), import_options(real, options))
         for number, file in enumerate(files, 1):
             vault: Vault = MemoryVault(zone) if options.dry_run else real
             terminal.progress(f"[{number}/{len(files)}] {file.path}")

@@ -1,8 +1,25 @@
-"""Reading other programs' files. Only these two functions are loaded with hemory.
+"""Importing other programs' files, and nothing of them twice.
 
-A file is decoded (`source`), read by its format (`formats`) into `transcript` values, given a
-start and labels (`start_time`, `assemble`), and held against what is stored (`reconcile`). The log
-of an agent is streamed instead (`logs`), and stored message by message (`turns`).
+A file goes through three stages, and each knows nothing of the next.
+
+1. **Reading.** `files` turns a path into a `Source`, which is text or JSON. A reader in `formats`
+   recognises it, and gives what was said in the plain values of `transcript`. `speech` has what
+   many readers share. No reader ever sees a vault.
+2. **Preparing.** `reading` gives each recording a start, labels and a title, and takes credentials
+   out. The result is a row of *steps*, each small enough to store quickly.
+3. **Storing.** `store` finds the transcript that a step may be a later state of. A message of a log
+   has an id, which settles that. Most other files have none, so a few candidates are found by their
+   path and their phrases, and compared line by line. `hemory._reconciling` then gives one verdict:
+   add, append, replace, keep, or conflict. Whatever stands in the place of a gap is held back.
+
+For example, a recorder saves every meeting as `latest.vtt`. The first import finds no candidate, so
+the verdict is *add*. Ten minutes later the file has more cues: the candidate at its path has just
+its first lines, so the verdict is *append*. Tomorrow it holds another meeting, which shares nothing
+but the path, and is *added* beside the first.
+
+`run` takes one file through the stages in one transaction. `folders` does that for many, and
+`syncing` for just those that have changed, in short transactions. Only the two functions here are
+loaded with hemory.
 """
 
 import os
@@ -53,7 +70,8 @@ def import_file(
             name and the place in it.
         VaultError: The storage failed, or is read-only.
     """
-    from hemory._importers.run import Options, run_import
+    from hemory._importers.options import Options
+    from hemory._importers.run import run_import
 
     options = Options.read(vault, started_at, timezone, format, encoding, replace, redact, as_new)
     return run_import(vault, path, options)
@@ -86,7 +104,7 @@ def sync(
         InvalidInputError: One of the folders does not exist.
         VaultError: The storage failed, or is read-only.
     """
-    from hemory._importers.run import Options
+    from hemory._importers.options import Options
     from hemory._importers.syncing import Syncer, places_to_sync
 
     return Syncer(vault, Options.read(vault, redact=redact, is_sync=True)).run(

@@ -1,47 +1,58 @@
 """`sync`: importing what is new in some folders.
 
-The vault remembers each file's size and time of change, so a sync with nothing to do only lists the
-folders. For a log it also has a bookmark, which is committed together with the messages before it.
-Files are read outside any transaction, and their steps are stored a few megabytes at a time.
+The vault remembers each file's *stamp*, so a sync with nothing to do only lists the folders. It
+also has the bookmark that the file's reader last gave, which is committed with the messages before
+it.
+
+Files are read outside any transaction, a few megabytes of steps at a time. Those are then stored in
+transactions that each end after about half a second, so that other writers never wait for long.
 """
 
 import json
 import os
 import re
 import stat
+import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from itertools import chain
+from itertools import islice
+from typing import NamedTuple
 
-from attrs import asdict, define, evolve, frozen
+from attrs import evolve, frozen
 
 from hemory._chats.storing import rewrite_in_order_of_time
-from hemory._importers.agent_folders import agent_folders
-from hemory._importers.contents import PACKED_ENDINGS, POSSIBLE_ENDINGS, TRANSCRIPT_ENDINGS
-from hemory._importers.folders import walk
-from hemory._importers.run import FileImport, Options, Step
-from hemory._importers.transcript import Bookmark, NotATranscriptError
+from hemory._importers.files.contents import (
+    DATABASE_ENDINGS,
+    PACKED_ENDINGS,
+    POSSIBLE_ENDINGS,
+    TRANSCRIPT_ENDINGS,
+)
+from hemory._importers.files.walking import stamp_of, walk
+from hemory._importers.forks import parents_first
+from hemory._importers.formats.chats.agent_folders import agent_folders
+from hemory._importers.options import Options
+from hemory._importers.reading import Step
+from hemory._importers.run import FileImport
+from hemory._importers.store.origins import mark_pending
+from hemory._importers.store.recordings import Arrival
+from hemory._importers.transcript import Bookmark, Chat, LogPart, NotATranscriptError
 from hemory._storage.files import read_path
 from hemory._storage.marks import mark_of
 from hemory._storage.polite import PoliteWriter
 from hemory._storage.protocols import VaultWriter
-from hemory._storage.records import (
-    ConversationRecord,
-    FeedRecord,
-    RecordingRecord,
-    SyncedFileRecord,
-    TranscriptRecord,
-)
+from hemory._storage.records import FeedRecord, SourceRecord, SyncedFileRecord
 from hemory._values.errors import ConflictError, InvalidInputError
-from hemory._values.reports import SyncReport
+from hemory._values.reports import ImportReport, SyncReport
 from hemory._values.text import quoted
 from hemory._vault import Vault
 
-_BATCH_BYTES = 8 * 2**20  # of logs, which take about a second to store
-_BYTES_OF_ANY_STEP = 5_000
-_ENDINGS = TRANSCRIPT_ENDINGS + POSSIBLE_ENDINGS + PACKED_ENDINGS
+_READ_AHEAD = 8 * 2**20  # bytes of memory, about
+_TRANSACTION_SECONDS = 0.5
+_FILES_AT_A_TIME = 500
+_ENDINGS = TRANSCRIPT_ENDINGS + POSSIBLE_ENDINGS + PACKED_ENDINGS + DATABASE_ENDINGS
 _LOG_ENDINGS = (".jsonl", ".jsonl.zst")
-_NAMES_A_PARENT = re.compile(rb'"(?:forkedFrom|forked_from_id|parentSession)": ?["{]')
+# The end of a message that recommends an argument of `import_file`, which a sync does not have.
+_ADVICE = re.compile(r"; [^;]*\b(?:replace|as_new|started_at|timezone|encoding|format)=[^;]*$")
 
 
 @frozen
@@ -75,147 +86,192 @@ def places_to_sync(folders: Iterable[str | os.PathLike[str]] | None) -> list[Pla
     return [Place(os.path.abspath(path)) for path in paths]
 
 
-@define
-class _File:
-    """A file that is new or has changed, and how its import stands."""
+class _Changed(NamedTuple):
+    """A file that is new or has changed."""
 
+    modified: int
     path: str
-    status: os.stat_result
-    record: SyncedFileRecord  # as it is to be stored at the end
-    work: FileImport
-    is_transcript: bool = True
-    failure: str | None = None
-
-    def order(self) -> tuple[bool, int, str]:
-        """The oldest is first, but forks are last, so that a shared past stays with the parent."""
-        is_fork = False
-        with suppress(OSError):
-            if self.path.endswith(".jsonl") and not self.record.bookmark:
-                with open(self.path, "rb") as stream:
-                    is_fork = bool(_NAMES_A_PARENT.search(stream.read(1 << 15)))
-        return is_fork, self.status.st_mtime_ns, self.path
+    size: int
+    stamp: str
+    bookmark: str | None
 
 
 class Syncer:
     """Syncs any number of times. It tries a file that failed again only when that has changed."""
 
     def __init__(self, vault: Vault, options: Options) -> None:
-        self._vault = vault
-        self._options = options
+        self._vault, self._options = vault, options
+        self._polite = PoliteWriter(vault)
         self._failed: dict[str, str] = {}  # the stamp that each path had then
 
     def run(
         self, places: Sequence[Place], progress: Callable[[int, int], object] | None = None
     ) -> SyncReport:
-        unreadable: list[OSError] = []
-        found, files = self._changed_files(places, unreadable)
-        files.sort(key=_File.order)
-        total, done = sum(file.status.st_size for file in files), 0
-        polite = PoliteWriter(self._vault)
-        for batch in _batches(files):
-            with polite.write() as writer:
-                for file, step in batch:
-                    _take(writer, file, step)
-            done += sum(file.status.st_size for file, step in batch if step is None)
-            last = batch[-1][1]
-            of_this_log = last.bookmark.offset if last and last.bookmark else 0
+        found, unreadable = dict.fromkeys((place.folder for place in places), 0), list[OSError]()
+        changed = sorted(set(self._changed_files(places, found, unreadable)))
+        files = parents_first(changed, lambda f: None if f.bookmark else f.path, self._options)
+        if files:
+            self._catch_up()
+        outcome, total = _Outcome(), sum(file.size for file in files)
+        each_file = (_FileSync(self._vault, file, self._options) for file in files)
+        steps = ((file, step, _size_of(step)) for file in each_file for step in file.steps())
+        waiting: deque[_Waiting] = deque()
+        while _read_ahead(steps, waiting):
+            with self._polite.write() as writer:
+                deadline = time.monotonic() + _TRANSACTION_SECONDS
+                while waiting:
+                    file, step, _ = waiting.popleft()
+                    file.take(writer, step, outcome)
+                    if time.monotonic() > deadline:
+                        break
             if progress:
-                progress(min(total, done + of_this_log), total)
-        if len(chats := {id for file in files for id in file.work.chats_written}) > 1:
-            with polite.write() as writer:
-                rewrite_in_order_of_time(writer, chats)
+                progress(min(total, outcome.done), total)
+        if len(outcome.chats_written) > 1:
+            with self._polite.write() as writer:
+                rewrite_in_order_of_time(writer, outcome.chats_written)
 
-        self._failed |= {file.path: file.record.stamp for file in files if file.failure}
-        failures = [file.failure for file in files if file.failure]
+        self._failed |= outcome.failed
         for error in unreadable:
             if not isinstance(error, FileNotFoundError) and error.filename not in self._failed:
                 self._failed[error.filename] = ""
-                failures.append(f"{error.filename}: {error.strerror}")
-        imports = (file.work.report() for file in files if file.is_transcript and not file.failure)
-        return SyncReport(found=found, imports=tuple(imports), failures=tuple(failures))
+                outcome.failures.append(f"{error.filename}: {error.strerror}")
+        return SyncReport(
+            found=found, imports=tuple(outcome.imports), failures=tuple(outcome.failures)
+        )
 
     def _changed_files(
-        self, places: Sequence[Place], unreadable: list[OSError]
-    ) -> tuple[dict[str, int], list[_File]]:
-        with self._vault.read() as reader:
-            known = {each.number: each for each in reader.all(SyncedFileRecord)}
-        found, changed = dict.fromkeys((place.folder for place in places), 0), {}
+        self, places: Sequence[Place], found: dict[str, int], unreadable: list[OSError]
+    ) -> Iterator[_Changed]:
         for place in dict.fromkeys(places):
-            for path, status in _regular_files(place, unreadable):
-                found[place.folder] += 1
-                number, stamp = mark_of(path), f"{status.st_size} {status.st_mtime_ns}"
-                before = known.get(number)
-                is_known = before and before.stamp in (stamp, str(status.st_mtime_ns))
-                if not is_known and stamp != self._failed.get(path):
-                    record = SyncedFileRecord(number, stamp, before.bookmark if before else None)
-                    work = FileImport(self._vault, path, self._options)
-                    changed[path] = _File(path, status, record, work)
-        return found, list(changed.values())
+            files = _regular_files(place, unreadable)
+            while some := {mark_of(each.path): each for each in islice(files, _FILES_AT_A_TIME)}:
+                found[place.folder] += len(some)
+                with self._vault.read() as reader:
+                    known = {
+                        each.number: each for each in reader.find(SyncedFileRecord, "number", some)
+                    }
+                for number, file in some.items():
+                    before = known.get(number)
+                    # An erasure takes the size off the start of a stamp.
+                    is_known = before and f" {file.stamp}".endswith(f" {before.stamp}")
+                    if not is_known and file.stamp != self._failed.get(file.path):
+                        yield file._replace(bookmark=before.bookmark if before else None)
+
+    def _catch_up(self) -> None:
+        """After an upgrade or a restore, every transcript's phrases are still to be hashed."""
+        with self._vault.read() as reader:
+            is_behind = bool(reader.find(SourceRecord, "is_marked", [False]))
+        while is_behind:
+            with self._polite.write() as writer:
+                is_behind = mark_pending(writer, time.monotonic() + _TRANSACTION_SECONDS)
 
 
-def _regular_files(place: Place, unreadable: list[OSError]) -> Iterator[tuple[str, os.stat_result]]:
-    for entry, is_account_file in walk(place.folder, unreadable):
-        if place.wants(entry.name) and not is_account_file:
+class _Outcome:
+    def __init__(self) -> None:
+        self.done = 0  # bytes
+        self.imports: list[ImportReport] = []
+        self.failures: list[str] = []
+        self.failed: dict[str, str] = {}  # stamps, by path
+        self.chats_written: dict[str, int | None] = {}
+
+
+class _FileSync:
+    """One file on its way into the vault."""
+
+    def __init__(self, vault: Vault, file: _Changed, options: Options) -> None:
+        self._file, self._work = file, FileImport(vault, file.path, options)
+        self._record = SyncedFileRecord(mark_of(file.path), "")
+        self._is_transcript, self._done = True, 0
+        self._read_failure: str | None = None
+        self._store_failure: str | None = None
+
+    def steps(self) -> Iterator[Step | None]:
+        """They end with None."""
+        bookmark = json.loads(self._file.bookmark) if self._file.bookmark else None
+        try:
+            with self._work.naming_errors():
+                yield from self._work.steps(bookmark)
+        except NotATranscriptError:
+            self._is_transcript = False
+        except InvalidInputError as error:
+            self._is_transcript = os.path.exists(self._file.path)  # a log may go at any moment
+            self._read_failure = str(error) if self._is_transcript else None
+        yield None
+
+    def take(self, writer: VaultWriter, step: Step | None, outcome: _Outcome) -> None:
+        if step is None:
+            self._finish(writer, outcome)
+        elif not isinstance(step.content, Bookmark):
+            try:
+                with self._work.naming_errors():
+                    fed, file = self._work.store(writer, step), self._record.number
+            except (InvalidInputError, ConflictError) as error:  # a refused step writes nothing
+                self._store_failure = self._store_failure or str(error)
+            else:
+                writer.put(FeedRecord(mark_of(str(file), str(each)), each, file) for each in fed)
+        elif not self._store_failure:
+            bookmark = json.dumps([self._work.reader.format, step.content.state])
+            self._record = evolve(self._record, bookmark=bookmark)
+            writer.put([self._record])
+            outcome.done, self._done = (
+                outcome.done + step.content.done - self._done,
+                step.content.done,
+            )
+
+    def _finish(self, writer: VaultWriter, outcome: _Outcome) -> None:
+        outcome.done += self._file.size - self._done
+        outcome.chats_written |= self._work.chats_written
+        if failure := self._store_failure or self._read_failure:
+            outcome.failures.append(_for_a_sync(failure))
+            outcome.failed[self._file.path] = self._file.stamp
+            return
+        writer.put([evolve(self._record, stamp=self._file.stamp)])
+        if self._is_transcript:
+            report = self._work.report()
+            guessed, warnings = (
+                tuple(map(_for_a_sync, each)) for each in (report.guessed, report.warnings)
+            )
+            outcome.imports.append(evolve(report, guessed=guessed, warnings=warnings))
+
+
+def _regular_files(place: Place, unreadable: list[OSError]) -> Iterator[_Changed]:
+    for entry, is_extra in walk(place.folder, unreadable):
+        if place.wants(entry.name) and not is_extra:
             try:
                 status = entry.stat()
             except OSError as error:
                 unreadable.append(error)
                 continue
             if stat.S_ISREG(status.st_mode):
-                yield entry.path, status
+                stamp = stamp_of(entry.path, status)
+                yield _Changed(status.st_mtime_ns, entry.path, status.st_size, stamp, None)
 
 
-def _batches(files: Iterable[_File]) -> Iterator[list[tuple[_File, Step | None]]]:
-    """Gather the steps of all files. Those of each file end with None."""
-    batch: list[tuple[_File, Step | None]] = []
-    size = 0
-    for file in files:
-        for step in chain(_steps(file), [None]):
-            batch.append((file, step))
-            size += _BYTES_OF_ANY_STEP + (step.size if step else 0)
-            if size >= _BATCH_BYTES:
-                yield batch
-                batch, size = [], 0
-    if batch:
-        yield batch
+_Waiting = tuple[_FileSync, Step | None, int]  # with the step's size
 
 
-def _steps(file: _File) -> Iterator[Step]:
-    stored = file.record.bookmark
-    file.record = evolve(file.record, bookmark=None)
-    try:
-        with file.work.naming_errors():
-            yield from file.work.steps(Bookmark(**json.loads(stored)) if stored else None)
-    except NotATranscriptError:
-        file.is_transcript = False
-    except InvalidInputError as error:
-        file.is_transcript = os.path.exists(file.path)  # a log may be deleted at any moment
-        file.failure = str(error) if file.is_transcript else None
+def _read_ahead(steps: Iterator[_Waiting], waiting: deque[_Waiting]) -> bool:
+    """Fill the queue, and say whether there is anything in it."""
+    size = sum(size for _, _, size in waiting)
+    while size < _READ_AHEAD and (following := next(steps, None)):
+        waiting.append(following)
+        size += following[2]
+    return bool(waiting)
 
 
-def _take(writer: VaultWriter, file: _File, step: Step | None) -> None:
-    if step is None:
-        if not file.failure:
-            writer.put([file.record])
-        _note_feeds(writer, file)
-        return
-    try:
-        with file.work.naming_errors():
-            step.store(writer)
-    except (InvalidInputError, ConflictError) as error:  # a step that is refused writes nothing
-        file.failure = file.failure or str(error)
-    if step.bookmark and not file.failure:
-        file.record = evolve(file.record, bookmark=json.dumps(asdict(step.bookmark)))
-        writer.put([evolve(file.record, stamp="")])
+def _size_of(step: Step | None) -> int:
+    """Estimate the memory that a step takes."""
+    match step and step.content:
+        case Arrival(recording):
+            sizes = [len(line.text) for line in recording.lines]
+        case Chat(messages):
+            sizes = [len(str(each)) for each in messages]
+        case LogPart(turns=turns):
+            sizes = [len(str(turn.message)) for turn in turns]
+        case _:
+            sizes = []
+    return 5_000 + 500 * len(sizes) + sum(sizes) + (len(step.origin.text) if step else 0)
 
 
-def _note_feeds(writer: VaultWriter, file: _File) -> None:
-    report = file.work.report()
-    found: list[TranscriptRecord] = [
-        *writer.find(RecordingRecord, "id", [r.recording_id for r in report.recordings]),
-        *writer.find(ConversationRecord, "id", report.conversations),
-    ]
-    number = file.record.number
-    writer.put(
-        FeedRecord(mark_of(str(number), str(each.number)), each.number, number) for each in found
-    )
+def _for_a_sync(message: str) -> str:
+    return _ADVICE.sub("; importing the file by itself shows how to settle that", message)

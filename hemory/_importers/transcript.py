@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from attrs import field, frozen
 
 from hemory._chats.shapes.blocks import Message
 from hemory._values.errors import InvalidInputError
+from hemory._values.recording import Recording
 from hemory._values.voiceprint import Voiceprint
 
 WEARER = "wearer"  # the voice key of whoever wears the recorder
@@ -18,7 +19,7 @@ class NotATranscriptError(InvalidInputError):
 
 
 @frozen
-class Said:
+class Utterance:
     """A word or a stretch of speech. Times are seconds, and None where the file has none."""
 
     text: str
@@ -30,7 +31,7 @@ class Said:
 
 @frozen
 class Transcript:
-    said: Sequence[Said]
+    said: Sequence[Utterance]
     id: str | None = None  # only one that is the same in every export
     started_at: datetime | None = None
     embeddings: Mapping[str, Voiceprint | None] = field(factory=dict)  # by speaker
@@ -60,12 +61,13 @@ class Turn:
 
 @frozen
 class Bookmark:
-    """How far a log has been read."""
+    """Says that all before it has been given. The next sync hands its state back to the reader.
 
-    format: str
-    offset: int
-    checksum: int  # of the bytes at its start and before the offset, to notice a rewritten file
-    state: dict[str, Any]  # the fields of its reader
+    Only that reader understands the state. It is a JSON value, and holds nothing that was said.
+    """
+
+    state: Any
+    done: int = 0  # about how many bytes of the file lie before it
 
 
 @frozen
@@ -76,6 +78,15 @@ class LogPart:
     turns: Sequence[Turn]
     title: str | None
     project: str | None
-    size: int  # about how many bytes of the file they took
-    bookmark: Bookmark | None = None
     is_whole: bool = False  # whether these are all the turns that the file has of it
+    written_ms: int | None = None  # when it was last written to, if the file says
+
+
+class Native(NamedTuple):
+    """A recording that needs no interpreting, and where in its file it is."""
+
+    where: str
+    recording: Recording
+
+
+Reading = Transcript | Native | Chat | LogPart | Bookmark

@@ -107,12 +107,15 @@ class _Aligner:
             yield from map(Pair, self._stored[here:ours], range(there, theirs))
 
     def doubted(self, pairs: Sequence[Pair]) -> Iterator[int]:
+        # A copy that was made while its file was being written may break off in its last line.
+        agrees = self.proven or not set(self._ours).isdisjoint(self._theirs)
+        cut_off = len(self._given) - 1 if agrees and not self._given[-1].role else None
         for at, (gap, index) in enumerate(pairs):
             if gap and gap.cause and index is not None and index not in self.proven:
                 if gap is _ONE_TOO_MANY or not self._fits(gap, self._given[index]):
                     yield index
                 places = [each.given for each in pairs[at : at + gap.run.length]] if gap.run else []
-                if None not in places:  # the whole run is there, and its digest was not found
+                if {None, cut_off}.isdisjoint(places):  # it is all there, with another digest
                     yield from (each for each in places if each is not None)
 
     def _find_runs(self) -> None:

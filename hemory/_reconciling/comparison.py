@@ -77,7 +77,7 @@ def compare(
     if link.is_name and _is_touched_up(ours, theirs, relation, file_text):
         return Comparison(Relation.EDITED, alignment, evidence)
     if held:
-        is_shown = evidence >= SHORTEST_RUN or (link is Link.PATH and evidence > 0)
+        is_shown = evidence >= {Link.PATH: 1, Link.START: _ENOUGH_TO_ADD_TO}.get(link, SHORTEST_RUN)
         otherwise = Relation.UNSURE if evidence or link is not Link.NONE else Relation.OTHER
     else:
         is_whole = bool(ours) and (relation is Relation.SAME or link is Link.PATH)
@@ -132,7 +132,7 @@ def _breaks_off(shorter: Sequence[str], longer: Sequence[str], items: Sequence[I
     for whole in range(max(0, len(shorter) - 1), min(len(shorter) + 1, len(longer))):
         if beginning.startswith(head := "".join(longer[:whole])):
             piece, name = beginning[len(head) :], letters_of(items[whole].speaker)
-            piece = re.sub(r"^[\W\d]*(?:<v)?|[\W_]", "", piece)
+            piece = re.sub(r"^[\W\d]*?<v|^[\W\d]*|[\W_]", "", piece)
             if whole and name.replace("_", "").startswith(piece):
                 return True
     return False

@@ -93,9 +93,10 @@ def _clear_synced_files(writer: VaultWriter, transcript: int) -> None:
     """A file's size and its bookmark depend on its words. Its time of change does not."""
     files = {feed.file for feed in writer.find(FeedRecord, "transcript", [transcript])}
     for record in writer.find(SyncedFileRecord, "number", files):
-        changed = record.stamp.rpartition(" ")[2]
+        without_size = record.stamp.split(" ")[-2:]
+        changed = without_size[-1]
         is_settled = changed.isdigit() and abs(time.time_ns() - int(changed)) > _SETTLED_NS
-        writer.put([SyncedFileRecord(record.number, changed if is_settled else "")])
+        writer.put([SyncedFileRecord(record.number, " ".join(without_size) if is_settled else "")])
 
 
 def bury(writer: VaultWriter, transcript: TranscriptRecord) -> None:

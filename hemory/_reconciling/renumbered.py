@@ -20,12 +20,12 @@ _OUTLINE_MARKED = 8  # items
 
 
 def candidates(
-    reader: VaultReader, kind: TranscriptKind, place: str, given: Sequence[Item]
+    reader: VaultReader, kind: TranscriptKind, path_hash: str, given: Sequence[Item]
 ) -> tuple[list[int], list[int]]:
     """Find the corrected transcripts that came from this path, and those with this outline."""
     lengths = range(1, min(len(given), _OUTLINE_MARKED) + 1)
     marks = [trait_mark(kind, "outline", _outline(given[:length])) for length in lengths]
-    found = reader.find(MarkRecord, "number", [path := trait_mark(kind, "path", place), *marks])
+    found = reader.find(MarkRecord, "number", [path := trait_mark(kind, "path", path_hash), *marks])
     here = [mark.transcript for mark in found if mark.number == path]
     return here, [mark.transcript for mark in found if mark.number != path]
 

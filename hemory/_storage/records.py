@@ -226,10 +226,10 @@ class ErasedRecord(Record):
 class SourceRecord(Record):
     """That a transcript came from a file which gave it no id. It has the transcript's number."""
 
-    LOOKUPS = ("place", "inode", "is_marked")
+    LOOKUPS = ("path_hash", "inode", "is_marked")
 
     start_is_guess: bool = field(default=False, converter=bool)
-    place: str = ""  # a hash of the file's path, until another transcript comes from there
+    path_hash: str = ""  # of the file's path, until another transcript comes from there
     digest: str = ""  # a hash of its text, until anything of the transcript is erased
     inode: str = ""  # a hash of the file's inode and time of change, which a move keeps
     is_marked: bool = field(default=False, converter=bool)  # whether its phrases are stored
@@ -267,7 +267,7 @@ class SyncedFileRecord(Record):
     These only save time: without its record, a file is read again and nothing is stored twice.
     """
 
-    stamp: str  # its time of change and, until an erasure, its size. Empty if it is not all read
+    stamp: str  # its size (until an erasure), inode and time of change. Empty if it is half read
     bookmark: str | None = None  # how far it has been read, as only its reader understands
 
 

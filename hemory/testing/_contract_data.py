@@ -91,7 +91,7 @@ RECORDS: list[records.Record] = [
     records.MessageRecord(1, 1, 0, '{"role":"user","content":"茶\\u0000"}'),
     records.MessageRecord(2, 1, 1, '{"z": 1.0,  "a": null}', _NOON),
     records.GapRecord(2**40, 1, 0, "forgotten", "[]", 2**60),
-    records.SourceRecord(1, start_is_guess=True, place="0e12", inode="00"),
+    records.SourceRecord(1, start_is_guess=True, path_hash="0e12", inode="00"),
     records.SourceRecord(2, is_marked=True),
     records.MarkRecord(2**62 + 1, 1),
 ]

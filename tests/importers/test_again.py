@@ -10,7 +10,7 @@ from attrs import evolve
 import hemory
 from hemory import ConflictError, InvalidInputError, get_recording, import_file, iter_recordings
 from hemory._importers.formats import FORMATS
-from hemory._importers.transcript import Said, Transcript
+from hemory._importers.transcript import Transcript, Utterance
 from hemory._storage.marks import digest_of
 from hemory._storage.records import SourceRecord
 from hemory.backend import RecordingRecord
@@ -216,7 +216,7 @@ def as_the_first_release_stored(vault, path, lines):
     )
     with vault.write() as writer:
         (stored,) = writer.all(RecordingRecord)
-        writer.put([SourceRecord(stored.number, place=digest_of(str(path)))])
+        writer.put([SourceRecord(stored.number, path_hash=digest_of(str(path)))])
 
 
 @pytest.mark.parametrize("name", ["2026-06-05.vtt", "moved/2026-06-05 copy.vtt"])
@@ -249,6 +249,6 @@ def test_a_file_that_the_first_release_misread_is_never_stored_twice(
 
 def test_a_file_is_known_again_however_it_is_read_later(vault, write, monkeypatch):
     import_file(vault, write("Ana: One.\nBob: Two.", "2026-06-05.txt"))
-    monkeypatch.setitem(FORMATS, "text", (bool, lambda source: [Transcript([Said("Anew")])]))
+    monkeypatch.setitem(FORMATS, "text", (bool, lambda source: [Transcript([Utterance("Anew")])]))
     (warning,) = import_file(vault, write("Ana: One.\nBob: Two.", "copy/2026-06-05.txt")).warnings
     assert ("replace=True" in warning, len(list(iter_recordings(vault)))) == (True, 1)

@@ -4,14 +4,16 @@ import csv
 import json
 import os
 from contextlib import suppress
+from io import StringIO
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hemory import HemoryError, InvalidInputError, MemoryVault, import_file
+from hemory._importers.files import json_text
+from hemory._importers.files.source import MOST_BYTES
 from hemory._importers.formats import FORMATS
-from hemory._importers.source import MOST_BYTES
 from tests.helpers import dump, texts
 from tests.importers.samples import CHATGPT, MESSAGES, SAMPLES
 
@@ -34,7 +36,10 @@ def test_encodings_and_line_ends_make_no_difference(read, name):
     ("text", "encoding"),
     [
         ("明天买茶叶，好吗？", "gb18030"),
-        ("We will meet 张伟 on Friday.", "gb18030"),
+        ("Привет, как дела сегодня?", "cp1251"),
+        ("明日は雨が降るでしょう。", "cp932"),
+        ("Zażółć gęślą jaźń, mały książę", "cp1250"),
+        ("내일 회의에서 예산 문제를 다시 논의하겠습니다.", "cp949"),
         ("這個問題我們明天再討論，因為今天的時間不夠了。" * 4, "gb18030"),
         ("Größe, ação — “São João”, ¿qué? 5 €", "cp1252"),
     ],
@@ -44,20 +49,35 @@ def test_a_legacy_encoding_is_told_and_reported(vault, read, write, text, encodi
     assert encoding in import_file(vault, write(text.encode(encoding))).guessed[0]
 
 
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("Привет, как дела сегодня?", "cp1251"),
-        ("明日は雨が降るでしょう。", "shift_jis"),
-        ("Zażółć gęślą jaźń, mały książę", "cp1250"),
-        ("내일 회의에서 예산 문제를 다시 논의하겠습니다. " * 5, "euc-kr"),
-        ("OK 好", "gb18030"),
-    ],
-)
-def test_an_encoding_that_cannot_be_told_names_the_argument(read, text, encoding):
-    with pytest.raises(InvalidInputError, match="encoding="):
-        read(text.encode(encoding))
-    assert read(text.encode(encoding), encoding=encoding) == [(0, None, text.strip())]
+def test_a_named_encoding_is_not_doubted(read):
+    assert read("OK 好".encode("gb18030"), encoding="gb18030") == [(0, None, "OK 好")]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_long_opening_in_ascii_hides_no_encoding(vault, write, encoding):
+    said = "Ana: Go on.\n" * 20_000 + "Ana: Un café, s’il vous plaît.\n"
+    import_file(vault, write(said.encode(encoding), "2026-06-05.txt"))
+    assert texts(vault, "caf") == ["Un café, s’il vous plaît."]
+
+
+def test_characters_that_whisper_cpp_cut_in_two_cost_only_themselves(vault, write):
+    said = "明天买茶叶好吗".encode()
+    cues = (b"00:0%d.000 --> 00:0%d.900\n%s" % (n, n, said[4 * n : 4 * n + 4]) for n in range(6))
+    report = import_file(vault, write(b"\n\n".join([b"WEBVTT", *cues]), "2026-06-05.vtt"))
+    assert (report.encoding, "".join(texts(vault)).replace("\ufffd", "")) == ("utf-8", "明茶叶")
+
+
+@pytest.mark.parametrize("piece", [1, 7, 1_000])
+@pytest.mark.parametrize("text", ["[]", " [ ]\n", '[1, 22 ,{"a": [3, "]"]},\n"x"]\n', "[12345]"])
+def test_a_list_is_streamed_however_it_is_cut(monkeypatch, text, piece):
+    monkeypatch.setattr(json_text, "_PIECE", piece)
+    assert list(json_text.items_of_list(StringIO(text).read, 100)) == json.loads(text)
+
+
+@pytest.mark.parametrize("text", ["[", "[1,\n2", "[1,\n{", "[1 2]", "[1,]", "[1] x"])
+def test_a_streamed_list_that_is_broken_is_refused_with_its_line(text):
+    with pytest.raises(InvalidInputError, match=f"line {1 + text.count(chr(10))}, .*broken"):
+        list(json_text.items_of_list(StringIO(text).read, 100))
 
 
 @pytest.mark.parametrize(

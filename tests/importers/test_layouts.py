@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from hemory import InvalidInputError, MemoryVault, import_file, iter_recordings
 from hemory._cli.main import main
-from hemory._importers import xml_trees
+from hemory._importers.files import xml_trees
 from tests.helpers import texts
 from tests.importers.test_archives import zipped
 from tests.importers.test_formats import srt, vtt

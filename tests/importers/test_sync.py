@@ -1,17 +1,23 @@
 """`sync` and `hemory sync`. The fixture `home` is a scratch folder."""
 
+import gzip
 import os
+import re
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
+from contextlib import closing
 
 import pytest
 
-from hemory import InvalidInputError, MemoryVault, restore_vault, sync
+from hemory import InvalidInputError, MemoryVault, SQLiteVault, restore_vault, sync
 from hemory._cli.main import main
-from hemory._importers import logs as reading
-from hemory._importers import syncing
+from hemory._importers import formats, syncing
+from hemory._importers.formats import FORMATS
+from hemory._importers.formats.chats import logs as reading
+from hemory._importers.transcript import Bookmark, LogPart, Turn
 from tests.helpers import dump, said_in, texts
 from tests.importers.logs import ANSWER, ROWS, chatgpt, claude, jsonl
 
@@ -36,7 +42,7 @@ def numbered(count, start=0):
 @pytest.fixture
 def small_steps(monkeypatch):
     monkeypatch.setattr(reading, "PART_BYTES", 1_000)
-    monkeypatch.setattr(syncing, "_BATCH_BYTES", 1)
+    monkeypatch.setattr(syncing, "_TRANSACTION_SECONDS", -1)
 
 
 @pytest.mark.parametrize("moved", [False, True])
@@ -76,7 +82,8 @@ def test_only_new_rows_are_read(vault, write, monkeypatch):
     for piece in (numbered(1, 500)[:40], numbered(1, 500)[40:]):
         append(log, piece)
         assert sync(vault, [log.parent]).imports[0].warnings == ()
-    assert (len(parsed), said_in(vault, "s1")[499:]) == (2, ["note 499", "note 500"])
+    # Each sync also reads the first row, to know the format.
+    assert (len(parsed), said_in(vault, "s1")[499:]) == (4, ["note 499", "note 500"])
 
 
 def test_a_rewritten_log_is_read_again_and_loses_nothing(vault, write):
@@ -169,3 +176,97 @@ def test_a_change_that_keeps_a_files_size_is_seen(vault, write):
         os.utime(path, (0, 10**9 + 60 * minute))
         sync(vault, [path.parent])
     assert said_in(vault, "s1") == ["Name it otter.", "Name it stoat."]
+
+
+@pytest.mark.parametrize("goes_on", [False, True])
+@pytest.mark.parametrize("command", ["sync", "import"])
+def test_a_fork_that_names_no_parent_leaves_the_past_to_it(write, tmp_path, command, goes_on):
+    def log(session, *own):
+        rows = [("1", "user", "old", 0), ("2", "assistant", "older", 1), *own]
+        return write(jsonl(*(claude(*row, session) for row in rows)), f"in/{session}.jsonl")
+
+    os.utime(log("a-fork", ("3", "user", "aside", 5)), (0, 10**9))
+    log("parent", *[("4", "user", "on", 9)] * goes_on)
+    assert main([command, str(tmp_path / "in"), "--vault", str(tmp_path / "v.db")]) == 0
+    with SQLiteVault(tmp_path / "v.db") as vault:
+        assert (said_in(vault, "parent")[:2], said_in(vault, "a-fork")) == (
+            ["old", "older"],
+            ["aside"],
+        )
+
+
+def test_an_exports_uploads_are_passed_over_and_a_transcript_beside_it_is_not(vault, write):
+    for name in ("file-abc-logins.txt", "user-xyz/notes.txt"):
+        write("Ana: The password is tulip.", f"in/{name}")
+    write("Ana: Hello.", "in/2026-06-05.txt")
+    sync(vault, [write([chatgpt("c1", "Hi")], "in/conversations.json").parent])
+    assert (texts(vault), said_in(vault, "c1")) == (["Hello."], ["Hi"])
+
+
+def test_bad_entries_cost_only_themselves(vault, write, monkeypatch):
+    folder = write(numbered(1), "in/z.jsonl").parent
+    for name in ("latest", "loop.txt"):
+        (folder / name).symlink_to(name)
+    write(gzip.compress(b'{"a": [' + b"{}," * 2_100_000 + b"{}]}"), "in/many.json.gz")
+    write(gzip.compress(b"Ana: Go on.\n" * 6_000_000, 1), "in/long.txt.gz")
+    write("Ana: Too much.", "in/greedy.txt")
+
+    def read(source):
+        raise MemoryError
+
+    monkeypatch.setitem(FORMATS, "text", (bool, read))
+    failures = " ".join(sync(vault, [folder]).failures)
+    causes = ["loop.txt", "2,000,000 objects", "limit of 64 MiB", "not enough memory"]
+    assert ([each for each in causes if each not in failures], said_in(vault, "s1")) == (
+        [],
+        ["note 0"],
+    )
+
+
+def test_a_sync_advises_no_flag_that_it_lacks(write, tmp_path, capsys):
+    cues = [f"00:0{n}.000 --> 00:0{n}.900\nThis is the line with the number {n}." for n in range(9)]
+    for first in ("This", "That"):
+        write("\n\n".join(["WEBVTT", *cues]).replace("This", first, 1), "in/undated.vtt")
+        main(["sync", str(tmp_path / "in"), "--vault", str(tmp_path / "v.db"), "--timezone", "UTC"])
+    said = capsys.readouterr().err
+    assert (said.count("importing the file by itself"), re.findall(r"--\w+", said)) == (2, [])
+
+
+def test_a_transaction_ends_when_its_time_is_up(vault, write, monkeypatch):
+    monkeypatch.setattr(syncing, "_TRANSACTION_SECONDS", -1)
+    sizes = [0]
+    folder = write(
+        [
+            {
+                "uuid": "c",
+                "chat_messages": [{"sender": "human", "text": f"{n}"} for n in range(2_500)],
+            }
+        ],
+        "in/c.json",
+    ).parent
+    sync(vault, [folder], progress=lambda *_: sizes.append(len(vault.conversations.get("c"))))
+    assert sorted(set(sizes)) == [0, 1_000, 2_000, 2_500]
+
+
+def test_a_reader_can_live_in_a_database_whose_rows_are_rewritten(vault, tmp_path, monkeypatch):
+    def read(source):
+        with closing(sqlite3.connect(f"{source.path.as_uri()}?mode=ro", uri=True)) as db:
+            rows = db.execute(
+                "SELECT * FROM said WHERE changed > ?", [source.bookmark or 0]
+            ).fetchall()
+        source.encoding = "utf-8"
+        asked.append(len(rows))
+        turns = [Turn({"role": "user", "content": text}, id, None) for id, text, _ in rows]
+        return [LogPart("c", turns, None, None), Bookmark(max(changed for *_, changed in rows))]
+
+    asked, is_database = [], lambda source: source.head.startswith(b"SQLite")
+    monkeypatch.setattr(formats, "STREAMED", {"rows": (is_database, read)})
+    (folder := tmp_path / "in").mkdir()
+    with closing(sqlite3.connect(folder / "chats.db", isolation_level=None)) as db:
+        db.executescript(
+            "PRAGMA journal_mode = WAL; CREATE TABLE said (id PRIMARY KEY, text, changed)"
+        )
+        for changed, row in enumerate([("a", "One."), ("b", "Tw"), ("b", "Two.")], 1):
+            db.execute("REPLACE INTO said VALUES (?, ?, ?)", [*row, changed])
+            assert [len(sync(vault, [folder]).imports) for _ in range(2)] == [1, 0]
+    assert (said_in(vault, "c"), asked) == (["One.", "Two."], [1, 1, 1])

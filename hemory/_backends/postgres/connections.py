@@ -27,7 +27,7 @@ _DEFAULTS = {
 Connection = psycopg.Connection[Any]
 
 
-class Lender(Protocol):
+class Pool(Protocol):
     """The part of a `ConnectionPool` that is used."""
 
     @property
@@ -38,7 +38,7 @@ class Lender(Protocol):
     def putconn(self, conn: Connection) -> None: ...
 
 
-def lender_of(connection: object) -> Lender:
+def pool_of(connection: object) -> Pool:
     if isinstance(connection, ConnectionPool):
         return connection
     if not isinstance(connection, str):

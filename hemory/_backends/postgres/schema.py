@@ -4,7 +4,7 @@ Every row has its vault's id, and every index begins with it, so a small vault n
 entries of a large one.
 """
 
-from hemory._backends.postgres.connections import Lender
+from hemory._backends.postgres.connections import Pool
 from hemory._backends.postgres.session import Session, transaction
 from hemory._values.errors import VaultError
 
@@ -212,7 +212,8 @@ ALTER TABLE hemory.sources DROP opening, DROP trail, DROP path, DROP size,
     ADD inode text COLLATE "C" NOT NULL DEFAULT '', ADD is_marked boolean NOT NULL DEFAULT false;
 INSERT INTO hemory.sources (vault, number, start_is_guess, place, digest)
     SELECT vault, number, started_ms IS NULL, '', '' FROM hemory.corrections ON CONFLICT DO NOTHING;
-CREATE INDEX ON hemory.sources (vault, left(place, 200));
+ALTER TABLE hemory.sources RENAME place TO path_hash;
+CREATE INDEX ON hemory.sources (vault, left(path_hash, 200));
 CREATE INDEX ON hemory.sources (vault, left(inode, 200));
 CREATE INDEX ON hemory.sources (vault, is_marked);
 DELETE FROM hemory.marks m WHERE message IS NULL AND NOT EXISTS (
@@ -255,10 +256,10 @@ def stored_format(session: Session) -> int:
     return session.ask(STORED_FORMAT)[0][0] if has_format else 0
 
 
-def upgrade(lender: Lender) -> None:
+def upgrade(pool: Pool) -> None:
     """Create or migrate the tables, in one transaction. Hosts that start at once take turns."""
     turn = f"SELECT pg_advisory_xact_lock({LOCKS}, 0)"
-    with transaction(lender, [turn, _EXISTING], write=True) as (session, (_, [(has_schema, _)])):
+    with transaction(pool, [turn, _EXISTING], write=True) as (session, (_, [(has_schema, _)])):
         version = stored_format(session)
         if version < len(MIGRATIONS):
             if not has_schema:  # asking anyway would need the right to create one

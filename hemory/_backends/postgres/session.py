@@ -12,7 +12,7 @@ import psycopg
 from psycopg.pq import Escaping, TransactionStatus
 from psycopg.rows import tuple_row
 
-from hemory._backends.postgres.connections import Connection, Lender
+from hemory._backends.postgres.connections import Connection, Pool
 from hemory._storage.interrupts import transactional
 from hemory._values.errors import VaultError
 from hemory._values.text import encodable
@@ -104,12 +104,12 @@ class Session:
 
 @transactional
 def transaction(
-    lender: Lender, queries: list[str], *, write: bool
+    pool: Pool, queries: list[str], *, write: bool
 ) -> Iterator[tuple[Session, list[Rows]]]:
     """Begin with some queries, and give the session and their rows. It commits if it writes."""
     # After a restart, every connection that was waiting in the pool is dead.
-    for attempts_left in range(lender.max_size, -1, -1):
-        with _borrowed(lender) as connection:
+    for attempts_left in range(pool.max_size, -1, -1):
+        with _borrowed(pool) as connection:
             session = Session(connection)
             session.later(_BEGIN_WRITE if write else _BEGIN_READ)
             try:
@@ -136,9 +136,9 @@ def _commit(session: Session, connection: Connection) -> None:
 
 
 @transactional
-def _borrowed(lender: Lender) -> Iterator[Connection]:
+def _borrowed(pool: Pool) -> Iterator[Connection]:
     try:
-        connection = lender.getconn()
+        connection = pool.getconn()
     except psycopg.Error as error:
         raise as_vault_error(error) from None
     was_autocommit = connection.autocommit
@@ -158,7 +158,7 @@ def _borrowed(lender: Lender) -> Iterator[Connection]:
             if not isinstance(error, psycopg.Error):
                 raise
         finally:
-            lender.putconn(connection)
+            pool.putconn(connection)
 
 
 def _require_utf8(connection: Connection) -> None:

@@ -18,7 +18,7 @@ from psycopg_pool import ConnectionPool
 from hemory._backends.index import index_version
 from hemory._backends.index.reading import CATALOGUE
 from hemory._backends.postgres import schema
-from hemory._backends.postgres.connections import Lender, OwnConnections, lender_of
+from hemory._backends.postgres.connections import OwnConnections, Pool, pool_of
 from hemory._backends.postgres.session import Rows, Session, transaction
 from hemory._backends.postgres.transaction import Transaction
 from hemory._backends.summaries import ERA_BITS
@@ -68,9 +68,9 @@ class PostgresVault:
         self._read_only, self._is_closed = read_only, False
         self._zone_override = timezone if read_only else None
         self._writer: int | None = None  # the thread that has the lock through this object
-        self._lender = lender_of(connection)
-        if isinstance(self._lender, OwnConnections):
-            weakref.finalize(self, self._lender.close)
+        self._pool = pool_of(connection)
+        if isinstance(self._pool, OwnConnections):
+            weakref.finalize(self, self._pool.close)
         try:
             self._id, stored_zone = self._find() if read_only else self._find_or_create()
             if not read_only and timezone not in (None, stored_zone):
@@ -92,7 +92,7 @@ class PostgresVault:
     @transactional
     def read(self) -> Iterator[VaultReader]:
         """Open a snapshot for one of hemory's own functions, as `Vault.read` describes."""
-        with transaction(self._open_lender(), self._opening(), write=False) as (session, first):
+        with transaction(self._open_pool(), self._opening(), write=False) as (session, first):
             yield self._view(session, first)
 
     @transactional
@@ -125,8 +125,8 @@ class PostgresVault:
     def close(self) -> None:
         """Close the connections that this vault opened. A pool that it was given stays open."""
         self._is_closed = True
-        if isinstance(self._lender, OwnConnections):
-            self._lender.close()
+        if isinstance(self._pool, OwnConnections):
+            self._pool.close()
 
     def __enter__(self) -> Self:
         return self
@@ -137,20 +137,20 @@ class PostgresVault:
     def __repr__(self) -> str:
         return f"PostgresVault(name={self._name!r}, read_only={self._read_only})"
 
-    def _open_lender(self) -> Lender:
+    def _open_pool(self) -> Pool:
         if self._is_closed:
             raise VaultError("the vault is closed")
-        return self._lender
+        return self._pool
 
     def _find(self) -> tuple[int, str | None]:
-        if found := _look_up(self._lender, self._name):
+        if found := _look_up(self._pool, self._name):
             return found
         raise VaultError(f"the database has no vault {quoted(self._name)}")
 
     def _find_or_create(self) -> tuple[int, str | None]:
-        if found := _look_up(self._lender, self._name, migrate=True):
+        if found := _look_up(self._pool, self._name, migrate=True):
             return found
-        with transaction(self._lender, [], write=True) as (session, _):
+        with transaction(self._pool, [], write=True) as (session, _):
             creating = (
                 "INSERT INTO hemory.vaults (name, fold_version) VALUES (?, ?)"
                 " ON CONFLICT DO NOTHING"
@@ -191,7 +191,7 @@ class PostgresVault:
             raise ReadOnlyError("the vault is open for reading only, so nothing can be changed")
         if self._writer == threading.get_ident():
             raise VaultError("this thread is writing to the vault already")
-        with _locked(self._open_lender(), self._id, self._opening()) as (session, first):
+        with _locked(self._open_pool(), self._id, self._opening()) as (session, first):
             writer = self._view(session, first, will_rebuild=True)
             if rebuild or first[0][0][1] != index_version():
                 writer.rebuild()
@@ -218,7 +218,7 @@ def list_vaults(connection: str | ConnectionPool[Any]) -> list[str]:
         InvalidInputError: The URL is malformed.
         VaultError: The server failed.
     """
-    with _lending(connection) as lender, transaction(lender, [], write=False) as (session, _):
+    with _pool_for(connection) as pool, transaction(pool, [], write=False) as (session, _):
         if not (version := schema.stored_format(session)):
             return []
         schema.require_current(max(version, len(schema.MIGRATIONS)))  # any older one will do
@@ -240,10 +240,10 @@ def drop_vault(connection: str | ConnectionPool[Any], name: str) -> bool:
         VaultError: The server failed.
     """
     name = read_key(name, "a vault's name")
-    with _lending(connection) as lender:
-        if not (found := _look_up(lender, name)):
+    with _pool_for(connection) as pool:
+        if not (found := _look_up(pool, name)):
             return False
-        with _locked(lender, found[0], []) as (session, _):
+        with _locked(pool, found[0], []) as (session, _):
             for table in (*TABLES.values(), "blocks", *schema.DERIVED_TABLES):
                 session.later(f"DELETE FROM hemory.{table} WHERE vault = {found[0]}")
             return bool(
@@ -252,18 +252,18 @@ def drop_vault(connection: str | ConnectionPool[Any], name: str) -> bool:
 
 
 @transactional
-def _lending(connection: object) -> Iterator[Lender]:
-    lender = lender_of(connection)
+def _pool_for(connection: object) -> Iterator[Pool]:
+    pool = pool_of(connection)
     try:
-        yield lender
+        yield pool
     finally:
-        if isinstance(lender, OwnConnections):
-            lender.close()
+        if isinstance(pool, OwnConnections):
+            pool.close()
 
 
-def _look_up(lender: Lender, name: str, *, migrate: bool = False) -> tuple[int, str | None] | None:
+def _look_up(pool: Pool, name: str, *, migrate: bool = False) -> tuple[int, str | None] | None:
     """Give a vault's id and its stored zone, if there is such a vault."""
-    with transaction(lender, [], write=False) as (session, _):
+    with transaction(pool, [], write=False) as (session, _):
         version = schema.stored_format(session)
         if version >= len(schema.MIGRATIONS) or (version and not migrate):
             schema.require_current(version)
@@ -273,16 +273,16 @@ def _look_up(lender: Lender, name: str, *, migrate: bool = False) -> tuple[int, 
             )
             return next(iter(session.ask(query, name)), None)
     if migrate:
-        schema.upgrade(lender)
+        schema.upgrade(pool)
     return None
 
 
 @transactional
-def _locked(lender: Lender, vault: int, queries: list[str]) -> Iterator[tuple[Session, list[Rows]]]:
+def _locked(pool: Pool, vault: int, queries: list[str]) -> Iterator[tuple[Session, list[Rows]]]:
     deadline, pause = time.monotonic() + WAIT_SECONDS, 0.001
     locking = f"SELECT pg_try_advisory_xact_lock({schema.LOCKS}, {vault})"
     while time.monotonic() < deadline:
-        with transaction(lender, [locking, *queries], write=True) as (session, (lock, *first)):
+        with transaction(pool, [locking, *queries], write=True) as (session, (lock, *first)):
             if lock == [(True,)]:
                 yield session, first
                 return

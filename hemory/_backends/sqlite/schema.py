@@ -91,7 +91,7 @@ _FORMAT_2_OF_1 = {
 _FORMAT_3_OF_2 = {
     "recordings": "SELECT *, 0 AS gap_count FROM recordings",
     "conversations": "SELECT *, 0 AS gap_count FROM conversations",
-    "sources": "SELECT number, start_is_guess, iif(place = '', path, place) AS place, digest,"
+    "sources": "SELECT number, start_is_guess, iif(place = '', path, place) AS path_hash, digest,"
     " '' AS inode, 0 AS is_marked FROM sources WHERE number NOT IN (SELECT number FROM corrections)"
     " UNION ALL SELECT number, started_ms IS NULL, '', '', '', 0 FROM corrections",
     "marks": "SELECT m.number, transcript, position FROM marks m"
@@ -171,11 +171,11 @@ MIGRATIONS = [
     CREATE TABLE former_sources AS {sources};
     DROP TABLE sources;
     CREATE TABLE sources (
-        number INTEGER PRIMARY KEY, start_is_guess INTEGER NOT NULL, place TEXT NOT NULL,
+        number INTEGER PRIMARY KEY, start_is_guess INTEGER NOT NULL, path_hash TEXT NOT NULL,
         digest TEXT NOT NULL, inode TEXT NOT NULL, is_marked INTEGER NOT NULL);
     INSERT INTO sources SELECT * FROM former_sources;
     DROP TABLE former_sources;
-    CREATE INDEX sources_by_place ON sources (place);
+    CREATE INDEX sources_by_path_hash ON sources (path_hash);
     CREATE INDEX sources_by_inode ON sources (inode);
     CREATE INDEX sources_by_is_marked ON sources (is_marked);
     CREATE TABLE former_marks AS {marks};

@@ -1,64 +1,77 @@
-"""The formats. Each is a module with `recognises(source)` and `read(source)`.
+"""The readers, which turn a `Source` into the values of `transcript`, and know nothing of a vault.
 
-The log of an agent is streamed, so its module has a `Reader` of single rows instead.
+A reader is a module with two functions. `recognises(source)` says whether a file is of its format,
+and `read(source)` gives what is in it, one recording, chat or part of a log after another.
+
+A reader of something that grows or is rewritten also gives a `Bookmark` now and then. At the next
+sync it finds that in `source.bookmark`, and need give only what is new since. How it knows is its
+own business: an offset in a log, or the last row that it saw in a database. It may always give
+more, since nothing is stored twice. For logs of JSON Lines, `chats.logs` does all this, and a
+program's module has only a `Reader` of single rows.
 """
 
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from hemory._importers.formats import (
-    amazon,
-    assemblyai,
-    azure,
+from hemory._importers.files.source import Source
+from hemory._importers.formats import native
+from hemory._importers.formats.captions import (
+    podcast_html,
+    podcast_json,
+    sbv,
+    srt,
+    ttml,
+    vtt,
+    youtube,
+)
+from hemory._importers.formats.chats import (
     chatgpt,
     claude_ai,
     claude_code,
     codex,
     copilot_cli,
+    gemini_cli,
+    messages,
+    pi,
+)
+from hemory._importers.formats.chats.logs import LogReader, read_log, reader_for
+from hemory._importers.formats.recognisers import (
+    amazon,
+    assemblyai,
+    azure,
     deepgram,
     elevenlabs,
-    gemini_cli,
     google,
     limitless,
-    messages,
-    native,
     omi,
-    pi,
-    podcast_html,
-    podcast_json,
-    sbv,
     speechmatics,
-    srt,
-    table,
-    text,
-    ttml,
     vosk,
-    vtt,
     whisper,
     whisper_cpp,
-    youtube,
 )
-from hemory._importers.logs import LogReader, read_log, reader_for
-from hemory._importers.replies import require_finished_job
-from hemory._importers.source import Source
-from hemory._importers.transcript import Chat, LogPart, NotATranscriptError, Transcript
+from hemory._importers.formats.recognisers.replies import require_finished_job
+from hemory._importers.formats.table import reading as table
+from hemory._importers.formats.text import reading as text
+from hemory._importers.transcript import NotATranscriptError, Reading
 from hemory._values.errors import InvalidInputError
-from hemory._values.recording import Recording
 from hemory._values.text import quoted
 
-# A native recording comes with its place in the file.
-Reading = Transcript | Chat | LogPart | tuple[str, Recording]
 Read = Callable[[Source], Iterable[Reading]]
+Format = tuple[Callable[[Source], bool], Read]
 
 LOGS: dict[str, type[LogReader]] = {
     module.Reader.FORMAT: module.Reader
     for module in (codex, gemini_cli, pi, copilot_cli, claude_code)
 }
-# In the order in which they are tried: the more telling a format's marks, the earlier.
-FORMATS: dict[str, tuple[Callable[[Source], bool], Read]] = {
+# These may have any size, so they are tried before a file is read whole.
+STREAMED: dict[str, Format] = {
     "jsonl": (native.recognises, native.read),
     "chatgpt": (chatgpt.recognises, chatgpt.read),
     "claude-ai": (claude_ai.recognises, claude_ai.read),
+}
+# In the order in which they are tried: the more telling a format's marks, the earlier.
+FORMATS: dict[str, Format] = {
+    **STREAMED,
     "gemini-cli": (gemini_cli.recognises_document, gemini_cli.read_document),
     "limitless": (limitless.recognises, limitless.read),
     "omi": (omi.recognises, omi.read),
@@ -103,10 +116,12 @@ def choose(source: Source, name: str | None) -> tuple[str, Read]:
         return name, _named(source, name)
     if log := reader_for(source, list(LOGS.values())):
         return log.FORMAT, partial(read_log, log)
+    for known, (recognises, read) in STREAMED.items():
+        if recognises(source):
+            return known, read
     if not source.first_row:
         raise NotATranscriptError("the file is empty")
-    if not native.recognises(source):  # which is streamed, and must not be read whole
-        require_finished_job(source.json)
+    require_finished_job(source.json)
     for known, (recognises, read) in FORMATS.items():
         if recognises(source):
             return known, read
@@ -114,8 +129,8 @@ def choose(source: Source, name: str | None) -> tuple[str, Read]:
     if source.json:
         lacks = "segments, words or messages in its JSON"
     raise NotATranscriptError(
-        f"line 1: this is no known kind of transcript or chat log; expected {lacks}, or format= "
-        "to name one"
+        f"line 1: this is no known kind of transcript or chat log; expected {lacks}; format= "
+        "names one"
     )
 
 

@@ -1,7 +1,7 @@
 """Storing a list of messages from a file that gives neither it nor them an id."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from typing import NamedTuple
 
 from attrs import evolve
 
@@ -11,6 +11,7 @@ from hemory._chats.own_rows import OwnRows
 from hemory._chats.storing import Details, append_messages, blank_conversation, item_of_message
 from hemory._importers.store.origins import Origin, best_match, new_id, remember
 from hemory._importers.store.recordings import WAYS_ON
+from hemory._importers.transcript import Chat
 from hemory._reconciling.comparison import Link
 from hemory._reconciling.matching import Match, conflict
 from hemory._reconciling.verdict import Intent, Verdict
@@ -21,14 +22,14 @@ from hemory._values.reports import Status
 
 class StoredChat(NamedTuple):
     id: str
-    status: Status
+    status: Status | None  # None if it has no message of its own
+    numbers: Collection[int]  # its own, and those of any others that have some of its messages
     held_back: int = 0
 
 
-def store_chat(
-    writer: VaultWriter, messages: Sequence[Any], details: Details, origin: Origin, intent: Intent
-) -> StoredChat:
-    bodies = list(map(OwnRows(writer).in_body, encode_messages(messages)))
+def store_chat(writer: VaultWriter, chat: Chat, origin: Origin, intent: Intent) -> StoredChat:
+    bodies = list(map(OwnRows(writer).in_body, encode_messages(chat.messages)))
+    details = Details(chat.title, None, chat.times)
     times = details.times or [None] * len(bodies)
     given = list(map(item_of_message, map(decode_message, bodies), times))
 
@@ -42,19 +43,19 @@ def store_chat(
     stored = match.past.record if match and decision is not Verdict.ADD else None
     id = stored.id if stored else new_id(writer, ConversationRecord, origin, None)
     if not match or decision is Verdict.ADD:
-        append_messages(writer, blank_conversation(id), bodies, details)
+        added = append_messages(writer, blank_conversation(id), bodies, details)
         remember(writer, ConversationRecord, id, origin, items=given)
-        return StoredChat(id, "added")
+        return StoredChat(id, "added", [added.number])
     if decision is Verdict.CONFLICT:
         raise conflict(f"conversation {id}" if stored else "an erased conversation", match, WAYS_ON)
     if decision is Verdict.KEEP:
-        return StoredChat(id, "unchanged", len(match.held))
+        return StoredChat(id, "unchanged", [match.past.number], len(match.held))
 
     if match.past.gaps:
         details = evolve(details, title=None)  # it may hold what was erased
     held_back, has_changed = lay_out(writer, match, id, bodies, details, intent)
     if not has_changed:
-        return StoredChat(id, "unchanged", held_back)
+        return StoredChat(id, "unchanged", [match.past.number], held_back)
     remember(writer, ConversationRecord, id, origin)
     status: Status = "appended" if decision is Verdict.APPEND else "replaced"
-    return StoredChat(id, status if stored else "added", held_back)
+    return StoredChat(id, status if stored else "added", [match.past.number], held_back)

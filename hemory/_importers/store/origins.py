@@ -1,10 +1,12 @@
 """Knowing a transcript again though its file gives it no id, and making an id for a new one."""
 
 import re
+import time
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import count, starmap
+from math import inf
 
 from attrs import evolve, frozen
 
@@ -43,7 +45,7 @@ class Origin:
     is_alone: bool = True
 
     @property
-    def place(self) -> str:
+    def path_hash(self) -> str:
         return digest_of(self.path + f"\0{self.ordinal}" * bool(self.ordinal))
 
     @cached_property
@@ -51,7 +53,7 @@ class Origin:
         return digest_of(self.text) if self.text and self.is_alone else ""
 
     @property
-    def inode_place(self) -> str:
+    def inode_hash(self) -> str:
         return self.inode and digest_of(f"{self.inode} {self.ordinal}")
 
 
@@ -65,9 +67,9 @@ def best_match(
 ) -> Match | None:
     """Hold the given items against each candidate, and choose the one that explains them best."""
     mark_pending(writer)
-    at_path, outlined = renumbered.candidates(writer, kind, origin.place, given)
-    here = [source.number for source in writer.find(SourceRecord, "place", [origin.place])]
-    moved = writer.find(SourceRecord, "inode", [origin.inode_place] if origin.inode else [])
+    at_path, outlined = renumbered.candidates(writer, kind, origin.path_hash, given)
+    here = [source.number for source in writer.find(SourceRecord, "path_hash", [origin.path_hash])]
+    moved = writer.find(SourceRecord, "inode", [origin.inode_hash] if origin.inode else [])
     links = dict.fromkeys([*(here or at_path)[-1:], *(each.number for each in moved)], Link.PATH)
     for number in [*outlined, *phrases.likely(writer, kind, given, started_ms, origin.digest)]:
         links.setdefault(number, Link.NONE)
@@ -80,7 +82,7 @@ def best_match(
         return True, found.relation is Relation.OTHER, found.link is not Link.PATH, place
 
     best = min(filter(None, starmap(match, links.items())), key=rank, default=None)
-    # In a file of many, a place says too little for another transcript to be replaced.
+    # In a file of many, a path says too little for another transcript to be replaced.
     return best if best and (origin.is_alone or best.relation is not Relation.OTHER) else None
 
 
@@ -95,12 +97,17 @@ def remember(
 ) -> None:
     """Note that the transcript is now what this file holds. `items` saves reading it back."""
     (stored,) = writer.find(kind, "id", [id])
-    earlier = writer.find(SourceRecord, "place", [origin.place])
+    earlier = writer.find(SourceRecord, "path_hash", [origin.path_hash])
     writer.put(
-        [evolve(each, place="", inode="") for each in earlier if each.number != stored.number]
+        [evolve(each, path_hash="", inode="") for each in earlier if each.number != stored.number]
     )
     source = SourceRecord(
-        stored.number, start_is_guess, origin.place, origin.digest, origin.inode_place, bool(items)
+        stored.number,
+        start_is_guess,
+        origin.path_hash,
+        origin.digest,
+        origin.inode_hash,
+        bool(items),
     )
     writer.put([source])
     if items:
@@ -115,10 +122,9 @@ def remember(
         )
 
 
-def mark_pending(writer: VaultWriter, most: int | None = None) -> bool:
-    """Store the phrases of transcripts that have changed, and say whether more are waiting."""
-    pending = writer.find(SourceRecord, "is_marked", [False])
-    for source in pending[:most]:
+def mark_pending(writer: VaultWriter, deadline: float = inf) -> bool:
+    """Store the phrases of transcripts that have changed, and say whether time ran out."""
+    for source in writer.find(SourceRecord, "is_marked", [False]):
         kind: TranscriptKind = RecordingRecord
         past = past_of_recording(writer, source.number)
         if past.started_ms is None:
@@ -127,7 +133,9 @@ def mark_pending(writer: VaultWriter, most: int | None = None) -> bool:
             started_ms = None if source.start_is_guess else past.started_ms
             phrases.mark(writer, kind, source.number, past.items, started_ms, source.digest)
         writer.put([evolve(source, is_marked=True)])
-    return most is not None and len(pending) > most
+        if time.monotonic() > deadline:
+            return True
+    return False
 
 
 def new_id(

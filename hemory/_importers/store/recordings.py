@@ -36,6 +36,7 @@ class Arrival:
 
 class Stored(NamedTuple):
     report: LoadReport
+    number: int
     reads_differently: bool = False  # whether it was kept, though the file now gives other lines
 
 
@@ -72,7 +73,11 @@ def store_recording(
         remember(writer, RecordingRecord, new.id, origin, start_is_guess=is_guess, items=items)
     is_kept_here = match and decision is Verdict.KEEP and match.link is Link.PATH
     is_alike = match and match.relation is Relation.SAME and match.comparison.is_exact
-    return Stored(report, bool(is_kept_here and not is_alike))
+    if match and decision is not Verdict.ADD:
+        number = match.past.number
+    else:
+        number = writer.find(RecordingRecord, "id", [new.id])[0].number
+    return Stored(report, number, bool(is_kept_here and not is_alike))
 
 
 def _by_content(

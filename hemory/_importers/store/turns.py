@@ -14,7 +14,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial
 from itertools import chain, count
-from typing import Any, NamedTuple
+from typing import Any
 
 from attrs import evolve
 
@@ -30,9 +30,10 @@ from hemory._chats.storing import (
     revived_conversation,
     spanning,
 )
-from hemory._importers.nodes import Node
+from hemory._importers.files.nodes import Node
+from hemory._importers.speech.segments import without_colours
+from hemory._importers.store.chats import StoredChat
 from hemory._importers.transcript import LogPart, Turn
-from hemory._importers.words import without_colours
 from hemory._reconciling.alignment import align, resembles
 from hemory._reconciling.gaps import gaps_of, number_of_erased, set_gaps, title_after
 from hemory._reconciling.items import DELETED, UNNUMBERED
@@ -51,14 +52,10 @@ _REPLAYED_MS = 500  # a fork writes the turns that it copies quicker than anyone
 Place = tuple[int, int | None]  # a conversation's number and a position in it, as a mark has them
 
 
-class StoredPart(NamedTuple):
-    id: str
-    status: Status | None  # None if the conversation has no message of its own
-    held_back: int
-    redactions: Counter[str]
-
-
-def store_part(writer: VaultWriter, part: LogPart, intent: Intent, *, redact: bool) -> StoredPart:
+def store_part(
+    writer: VaultWriter, part: LogPart, intent: Intent, *, redact: bool
+) -> tuple[StoredChat, Counter[str]]:
+    """Store what is new in a part, and count the credentials that were taken out of that."""
     return _PartWriter(writer, part, intent, redact).store()
 
 
@@ -74,7 +71,7 @@ class _PartWriter:
         self._rows = OwnRows(writer)
         self._redactions: dict[int, Counter[str]] = {}  # by own mark
 
-    def store(self) -> StoredPart:
+    def store(self) -> tuple[StoredChat, Counter[str]]:
         writer, turns = self._writer, self._turns
         found = writer.find(MarkRecord, "number", [*turns, *chain(*self._shared.values())])
         marks = {mark.number: (mark.transcript, mark.position) for mark in found}
@@ -109,7 +106,8 @@ class _PartWriter:
             self._part = evolve(self._part, title=None)  # a fork has its parent's title
         status = self._write(before, new, changed, returning, marks)
         redactions = sum((self._redactions[own] for own in (*new, *changed)), Counter[str]())
-        return StoredPart(self._part.id, status, len(erased), redactions)
+        numbers = {self._conversation().number, *(number for number, _ in copies.values())} - {0}
+        return StoredChat(self._part.id, status, numbers, len(erased)), redactions
 
     def _conversation(self) -> ConversationRecord:
         id = self._part.id

@@ -1,0 +1,1 @@
+"""Subtitles and podcasts' transcripts, which are all lists of timed cues."""

@@ -1,0 +1,196 @@
+"""What the formats of captions share: timed cues, their markup, and their speakers."""
+
+import html
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from attrs import define
+
+from hemory._importers.files.nodes import Node
+from hemory._importers.files.source import Source
+from hemory._importers.speech.clock import ARROW, CLOCK, clock_seconds
+from hemory._importers.speech.prefixes import NamingStyle, Prefix, prefix_of
+from hemory._importers.speech.segments import joined
+from hemory._importers.speech.speakers import is_sentence, looks_like_name
+from hemory._importers.transcript import Utterance
+from hemory._values.errors import InvalidInputError
+from hemory._values.text import quoted
+
+T = TypeVar("T")
+
+_TIME = rf"{CLOCK}|\d{{1,6}}[.,]\d{{1,3}}"  # the minutes may be missing
+TIMING = re.compile(rf"\s*({_TIME}){ARROW}({_TIME})(?:\s.*)?")
+WORD_TIME = re.compile(rf"<{CLOCK}>")
+
+_BROKEN_TIMING = re.compile(r"\S{0,20}\d:\S{1,20}\s*-->|\S{0,20}\s*-->\s*\S{0,20}:\d")
+_CUT_TIMING = re.compile(r"\s*\d\d:[\d:,. >-]*")
+_TAG = re.compile(
+    r"<rt>[^<]*|</?(?:[bius]|c|v|em|strong|font|span|ruby|rt|lang)(?:[\s.][^<>]{0,300})?>"
+    rf"|<{CLOCK}>|\{{\\[^{{}}]{{0,100}}\}}",
+    re.IGNORECASE,
+)
+_CUT_TAG = re.compile(r"</?(?:[biuvc](?:[\s.][^<>]{0,60})?|font[^<>]{0,60}|[\d:.]{2,12})?$")
+_BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
+_ENTITY = re.compile(r"&#?\w{1,32};")
+_NEW_SPEAKER = (">>", "- ")  # how captions mark a change to someone whom they do not name
+_SOUND = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|[♪♫\s]+")
+
+
+@define
+class Cue:
+    start: float
+    end: float
+    lines: list[str]
+    number: int  # of its line in the file
+
+
+def read_cues(
+    source: Source, lines: Sequence[str], *, named_ids: bool, timing: re.Pattern[str] = TIMING
+) -> tuple[list[str], list[Cue]]:
+    """Split a file into the lines before its first cue, and its cues.
+
+    Each line of times opens a cue, so a missing or an extra blank line loses nothing. A cue's id
+    stands above its times, so it is first read as text and then taken out again. An id is a number,
+    or with `named_ids` any line. A cue with broken times is left out, unless all are.
+    """
+    timings = list(map(timing.fullmatch, lines))
+    seconds = _reader_of([time for match in timings if match for time in match.groups()])
+    preamble: list[str] = []
+    cues: list[Cue] = []
+    broken: list[str] = []
+    text = preamble  # where the lines that are not times go
+    expected_index: int | None = 1
+    for number, (line, times) in enumerate(zip(lines, timings, strict=True), 1):
+        if not (times or _BROKEN_TIMING.match(line.strip()) or _is_cut_timing(line, text)):
+            text.append(line)
+            continue
+        at = _find_id(text, named_ids, expected_index, is_preamble=text is preamble)
+        index = None if at is None else _as_index(text.pop(at))
+        expected_index, text = index + 1 if index else None, []
+        start, end = map(seconds, times.groups()) if times else (None, None)
+        if start is None or end is None:
+            broken.append(f"line {number}: the times of a cue are broken: {quoted(line)}")
+        else:
+            cues.append(Cue(start, end, text, number + 1))
+    if text and text is not preamble:  # a file that is still being written may end inside a tag
+        text[-1] = _CUT_TAG.sub("", text[-1])
+    _report(source, broken, has_others=bool(cues))
+    return preamble, cues
+
+
+def each_cue(source: Source, nodes: Sequence[Node], read: Callable[[Node], T]) -> list[T]:
+    """Read the cues of a JSON file. A broken one is left out, unless all are."""
+    cues, broken = [], []
+    for node in nodes:
+        try:
+            cues.append(read(node))
+        except InvalidInputError as error:
+            broken.append(str(error))
+    _report(source, broken, has_others=bool(cues))
+    return cues
+
+
+def _report(source: Source, broken: Sequence[str], *, has_others: bool) -> None:
+    if broken and not has_others:
+        raise InvalidInputError(broken[0])
+    source.warnings += [f"a cue was left out: {each}" for each in broken]
+
+
+def _reader_of(times: Sequence[str]) -> Callable[[str], float | None]:
+    """Teams once padded nothing, so that in `0:4:6.80` the 80 is milliseconds."""
+    is_unpadded = any(re.search(r":\d[.:]", time) for time in times)
+    is_unpadded &= not any(re.search(r"[.,]0\d", time) for time in times)
+
+    def seconds(time: str) -> float | None:
+        whole, _, fraction = time.replace(",", ".").partition(".")
+        time = f"{whole}.{fraction:0>3}" if is_unpadded else f"{whole}.{fraction or 0}"
+        return clock_seconds(time) if ":" in time else float(time)
+
+    return seconds
+
+
+def _is_cut_timing(line: str, body: list[str]) -> bool:
+    """Whether this is the line after a cue's number, and holds only the start of its times."""
+    after_index = len(body) > 1 and body[-1].strip().isdigit() and not body[-2].strip()
+    return after_index and bool(_CUT_TIMING.fullmatch(line))
+
+
+def _find_id(
+    text: list[str], named_ids: bool, expected_index: int | None, *, is_preamble: bool
+) -> int | None:
+    """Find the next cue's id at the end of the text before that cue, if it has one."""
+    filled = [at for at, line in enumerate(text) if line.strip()]
+    if not filled:
+        return None
+    at = filled[-1]
+    index = _as_index(text[at])
+    touches_times = at == len(text) - 1
+    follows_gap = not text[at - 1].strip() if at else is_preamble
+    if index is not None and index == expected_index:
+        # An id has a blank line above it and the times right below. The number that is due next
+        # needs only one of those, unless it is all that its cue says, as when someone counts.
+        is_id = touches_times or (follows_gap and (is_preamble or len(filled) > 1))
+    else:
+        # A line of spaces is how some captions begin, so the words after it are no id.
+        could_be_name = named_ids and (is_preamble or at > 1 or not text[0])
+        is_id = touches_times and follows_gap and (index is not None or could_be_name)
+    return at if is_id else None
+
+
+def _as_index(line: str) -> int | None:
+    digits = line.strip()
+    return int(digits) if digits.isascii() and digits.isdigit() and len(digits) < 10 else None
+
+
+def plain(markup: str) -> str:
+    """Remove tags and then read entities, in that order, so that `&lt;i&gt;` stays text."""
+    text = _TAG.sub("", _BREAK.sub(" ", markup))
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text).strip()
+
+
+def said_in(source: Source, cues: Sequence[Cue], *, always_carry: bool) -> Iterator[Utterance]:
+    """Find who speaks in cues whose markup has been removed.
+
+    Some files name the speaker in every cue, and a cue without a name then has none. Others name a
+    speaker only when they change, which shows in that fewer than a third of the cues have a name.
+    There the name is carried forward.
+    """
+    cues = [cue for cue in cues if cue.lines]
+    style = NamingStyle([cue.lines[0] for cue in cues])
+    if not style.is_dense and _open_with_a_name(cues):
+        yield from (
+            Utterance(joined(cue.lines[1:]), cue.start, cue.end, cue.lines[0]) for cue in cues
+        )
+        return
+    carry = always_carry or 3 * style.turns < len(cues)
+    speaker = None
+    for cue in cues:
+        if _SOUND.fullmatch(joined(cue.lines)) and not prefix_of(cue.lines[0]):
+            yield Utterance(joined(cue.lines), cue.start, cue.end)
+            continue
+        speaker, turn = speaker if carry else None, list[str]()
+        for index, line in enumerate(cue.lines):
+            verdict = style.judge_inside(line) if index else style.judge(line)
+            if verdict or (speaker and line.startswith(_NEW_SPEAKER)):
+                yield Utterance(joined(turn), cue.start, cue.end, speaker)
+                speaker, turn = None, []
+            if isinstance(verdict, Prefix):
+                speaker, line = verdict.speaker, verdict.rest
+            elif verdict:
+                source.doubt(cue.number + index, line)
+            turn.append(line)
+        yield Utterance(joined(turn), cue.start, cue.end, speaker)
+
+
+def _open_with_a_name(cues: Sequence[Cue]) -> bool:
+    """Whether the speaker is alone on the first line of every cue, as Teams once wrote."""
+    firsts = Counter(cue.lines[0] for cue in cues)
+    names = {name for name in firsts if name[-1] not in ".,!?。，！？" and not is_sentence(name)}
+    is_sure = any(looks_like_name(name) and (firsts[name] > 1 or name.istitle()) for name in names)
+    have_both = sum(len(cue.lines) > 1 and cue.lines[0] in names for cue in cues)
+    are_full_names = len(firsts) > 1 and all(" " in name and name.istitle() for name in firsts)
+    recurs = len(firsts) < len(cues) or are_full_names
+    are_few = 2 * len(firsts) <= len(cues) + 6
+    return is_sure and recurs and are_few and have_both >= 0.75 * len(cues)

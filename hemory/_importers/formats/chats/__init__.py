@@ -1,0 +1,1 @@
+"""The logs of coding agents, the exports of chat services, and plain lists of messages."""

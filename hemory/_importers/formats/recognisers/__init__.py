@@ -1,0 +1,1 @@
+"""The JSON replies of speech recognisers and of wearable recorders."""

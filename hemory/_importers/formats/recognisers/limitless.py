@@ -1,0 +1,60 @@
+"""Limitless lifelogs."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from hemory._importers.files.nodes import MILLISECONDS, Node
+from hemory._importers.files.source import Source
+from hemory._importers.transcript import WEARER, Transcript, Utterance
+from hemory._values.text import counted
+
+
+def recognises(source: Source) -> bool:
+    top = source.json
+    is_bare = any(
+        each.has("contents") and each.has("startTime") for each in (top, top.first_item())
+    )
+    return is_bare or (top["data"] or top).has("lifelogs", "lifelog")
+
+
+def read(source: Source) -> Iterator[Transcript]:
+    data = source.json["data"] or source.json
+    headings = 0
+    transcripts = []
+    for log in (data.first_of("lifelogs", "lifelog") or data.required()).one_or_many():
+        nodes = list(_flattened(log))
+        if log["markdown"].value and not nodes:
+            raise log["contents"].error("the speech with its times, and not `markdown` alone")
+        speech = [node for node in nodes if not node["type"].text().startswith("heading")]
+        headings += len(nodes) - len(speech)
+        starts = filter(None, [node["startTime"].instant() for node in (log, *speech)])
+        origin = min(starts, default=None)
+        said = [_said(node, origin) for node in speech]
+        id = log["id"].name()
+        transcripts.append(
+            Transcript(said, id and f"limitless-{id}", origin, title=log["title"].title())
+        )
+    if headings:
+        source.skipped.append(f"{counted(headings, 'heading')}, which nobody said")
+    return reversed(transcripts)  # they come newest first
+
+
+def _flattened(parent: Node) -> Iterator[Node]:
+    for node in parent.first_of("contents", "children").objects():
+        yield node
+        yield from _flattened(node)
+
+
+def _said(node: Node, origin: datetime | None) -> Utterance:
+    def seconds(edge: str) -> float | None:
+        # The absolute times are rounded to seconds, and the offsets are not.
+        offset = node[f"{edge}OffsetMs"].seconds(MILLISECONDS)
+        moment = node[f"{edge}Time"].instant()
+        absolute = max(0, (moment - origin).total_seconds()) if moment and origin else None
+        agree = offset is not None and (absolute is None or abs(absolute - offset) < 1)
+        return offset if agree else absolute
+
+    voice_key = WEARER if node["speakerIdentifier"].value == "user" else None
+    is_quote = node["type"].value == "blockquote"
+    text = node.speech("content") if is_quote else node["content"].text()
+    return Utterance(text, seconds("start"), seconds("end"), node["speakerName"].name(), voice_key)

@@ -1,0 +1,32 @@
+"""Omi conversations, and the segments of its live webhook."""
+
+from collections.abc import Iterator
+
+from hemory._importers.files.nodes import Node
+from hemory._importers.files.source import Source
+from hemory._importers.transcript import WEARER, Transcript, Utterance
+
+
+def recognises(source: Source) -> bool:
+    first = source.json.first_item() or source.json
+    is_live = first.has("session_id") and first.has("segments")
+    return (
+        is_live or first.has("transcript_segments") or first["segments"].first_item().has("is_user")
+    )
+
+
+def read(source: Source) -> Iterator[Transcript]:
+    for conversation in source.json.required().one_or_many():
+        segments = conversation.required("transcript_segments", "segments").objects()
+        id = conversation["id"].name()
+        started_at = conversation["started_at"].instant()
+        title = conversation["structured"]["title"].title()
+        yield Transcript(list(map(_said, segments)), id and f"omi-{id}", started_at, title=title)
+
+
+def _said(segment: Node) -> Utterance:
+    person = segment["person_id"].name()
+    voice_key = WEARER if segment["is_user"].value is True else person and f"omi-{person}"
+    speaker = segment["speaker_name"].name() or segment.first_of("speaker", "speaker_id").name()
+    start, end = segment["start"].seconds(), segment["end"].seconds()
+    return Utterance(segment.speech("text"), start, end, speaker, voice_key)

@@ -1,0 +1,57 @@
+"""What any vendor's reply may say besides speech: how the job went, and who the speakers are."""
+
+from attrs import evolve
+
+from hemory._importers.files.nodes import Node
+from hemory._importers.transcript import Transcript
+from hemory._values.errors import InvalidInputError
+from hemory._values.text import quoted
+
+_FAILED = ("error", "failed", "rejected", "cancelled", "canceled")
+_UNFINISHED = ("queued", "processing", "running", "in_progress", "notstarted", "pending")
+_SPEECH = (
+    "text",
+    "segments",
+    "recognized_phrases",
+    "words",
+    "results",
+    "utterances",
+    "messages",
+    "lines",
+    "mapping",
+)
+_NEXT_PAGE = ("next_cursor", "next_page_token", "next_token", "next_url", "@nextLink", "has_more")
+
+
+def require_finished_job(top: Node) -> None:
+    if top.has("transcript_segments") or any(top[key].value for key in _SPEECH):
+        return
+    job = top["TranscriptionJob"] or top["job"] or top
+    status = str(job.first_of("status", "TranscriptionJobStatus").value).lower()
+    reason = job.first_of("error", "err_msg", "FailureReason", "errors")
+    if status in _FAILED or reason.value:
+        reason = reason.first_item() or reason
+        why = quoted((reason["message"] or reason).value) if reason else "it gives no reason"
+        raise InvalidInputError(f"the transcription job failed, so there is no transcript: {why}")
+    if status in _UNFINISHED or top["done"].value is False:
+        raise InvalidInputError("the transcription job had not finished; fetch its result again")
+
+
+def has_more_pages(top: Node) -> bool:
+    places = top, top["meta"], top["meta"]["lifelogs"], top["page_details"], top["pagination"]
+    return any(place[key].value for place in places for key in _NEXT_PAGE)
+
+
+def with_what_it_names(transcript: Transcript, top: Node) -> Transcript:
+    """Use the title, and the names that the reply lists for its speakers' labels."""
+    listed = top.first_of("speaker_names", "speaker_map", "speakers")
+    names = dict(listed.value) if isinstance(listed.value, dict) else {}
+    for each in listed.items() if isinstance(listed.value, list) else ():
+        id = each.first_of("id", "speaker_id", "speaker", "label").value
+        names[str(id)] = each["name"].value
+    names = {label: name for label, name in names.items() if isinstance(name, str) and name.strip()}
+    said = [evolve(each, speaker=names.get(each.speaker, each.speaker)) for each in transcript.said]
+    embeddings = {names.get(label, label): each for label, each in transcript.embeddings.items()}
+    return evolve(
+        transcript, said=said, embeddings=embeddings, title=transcript.title or top["title"].title()
+    )

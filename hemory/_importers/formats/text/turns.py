@@ -1,0 +1,132 @@
+"""Marking the rows of a text with what its layout makes of them: speakers, times and turns."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+
+from hemory._importers.formats.text.layouts import (
+    NAME_ALONE,
+    TIMES,
+    Layout,
+    Opening,
+    best_layout,
+    openings_of,
+)
+from hemory._importers.formats.text.rows import Row, without_bold
+from hemory._importers.speech.clock import CLOCK, clock_seconds, written_seconds
+from hemory._importers.speech.prefixes import NamingStyle, Prefix, prefix_of
+
+_TIME_FIRST = re.compile(
+    rf"(?:\*\*)?[\[(]?{TIMES}(?:[\])]:?(?:\*\*)?\s*|(?:\*\*)?(?:\s+|$))(?:[-–|]\s+)?(?P<rest>.*)"
+)
+_TIME_LAST = re.compile(rf"\s*(?:#(?P<f4>{CLOCK})-(?P<tenths>\d)#|[\[(](?P<time>{CLOCK})[\])])$")
+_USUAL_PACE = (5, 30)  # letters a second
+
+
+def mark_turns(rows: Sequence[Row]) -> Layout | None:
+    """Mark the rows, and return their layout if it is one of `LAYOUTS`."""
+    rows = [row for row in rows if row.kind in ("speech", "heading")]
+    text = "\n".join(row.text for row in rows)
+    layout, openings = best_layout(text)
+    others = NamingStyle([row.marked for row in rows if not re.search(CLOCK, row.text[:160])])
+    named = sum(each.speaker is not None for each in openings)
+    if named and 2 * named >= others.turns:
+        _mark_openings(rows, layout, openings)
+        return layout
+    if not others.turns and (openings := openings_of(NAME_ALONE, text)):
+        _mark_openings(rows, NAME_ALONE, openings)
+        return NAME_ALONE
+    _mark_times_first(rows)
+    _mark_prefixes([row for row in rows if row.text])
+    _mark_times_last([row for row in rows if row.text])
+    return None
+
+
+def _mark_openings(rows: Sequence[Row], layout: Layout, openings: list[Opening]) -> None:
+    starts, speaker = [0, *accumulate(len(row.text) + 1 for row in rows)], None
+    for opening in openings:
+        first, last = (bisect_right(starts, at) - 1 for at in opening.span)
+        rest = rows[last].text[opening.span[1] - starts[last] :].strip()
+        for row in rows[first : last + 1]:
+            row.text = ""
+            row.kind = "speech"
+            row.after_blank = row.after_blank and row is rows[first]
+        rows[last].text = rest
+        speaker = opening.speaker or (speaker if layout.nameless_continues else None)
+        row = rows[first]
+        row.opens_turn = row.is_anchor = True
+        row.speaker, row.start, row.end = speaker, opening.start, opening.end
+
+
+def _mark_times_first(rows: Sequence[Row]) -> None:
+    """A time may open a row, or stand alone and date the rows below it."""
+    found = [(row, _TIME_FIRST.fullmatch(row.marked)) for row in rows]
+    timed = [
+        (r, match) for r, match in found if match and written_seconds(match["start"]) is not None
+    ]
+    is_habit = 3 * sum(bool(match["rest"]) for _, match in timed) >= len(rows)
+    for row, match in timed:
+        # Speech may open with a time of day. It is a timestamp only where others are too.
+        if is_habit or not re.match(r"\d\d?:\d\d (?:[a-z]|[AP]M )", row.marked):
+            row.start, row.end = match["start"], match["end"] or ""
+            if row.kind == "speech" or not match["rest"] or prefix_of(match["rest"]):
+                row.kind, row.is_anchor = "speech", True
+                row.marked, row.text = match["rest"], without_bold(match["rest"])
+
+
+def _mark_prefixes(rows: Sequence[Row]) -> None:
+    """If paragraphs are wrapped over several rows, a turn opens only where a paragraph does."""
+    fresh = [row for row in rows if row.after_blank or row.start]
+    speech = [row for row in rows if row.kind == "speech"]
+    style = NamingStyle([row.marked for row in speech])
+    of_paragraphs = NamingStyle([row.marked for row in fresh if row.kind == "speech"])
+    is_wrapped = len(fresh) > 2 and of_paragraphs.turns >= 0.8 * style.turns > 0
+    style = of_paragraphs if is_wrapped else style
+    for row in rows:
+        is_inside = is_wrapped and not (row.after_blank or row.start)
+        verdict = style.judge_inside(row.marked) if is_inside else style.judge(row.marked)
+        if isinstance(verdict, Prefix):
+            recurs = style.recurs(verdict.speaker)
+            if row.kind == "speech" or recurs:
+                row.kind, row.opens_turn, row.speaker = "speech", True, verdict.speaker
+                row.text, row.is_anchor = without_bold(verdict.rest), row.is_anchor or recurs
+        elif verdict and row.kind == "speech":
+            row.kind = verdict
+        # Where every timed row names its speaker, one that does not is nobody's.
+        elif row.start and style.exists and style.is_dense:
+            row.opens_turn = True
+
+
+def _mark_times_last(rows: Sequence[Row]) -> None:
+    """A time at the end of a paragraph is when it ended, unless it fits the words as its start."""
+    found = [(index, _TIME_LAST.search(row.text[-40:])) for index, row in enumerate(rows)]
+    timed = [(index, match) for index, match in found if match]
+    turns = sum(row.opens_turn for row in rows) or sum(row.after_blank for row in rows)
+    if not timed or 2 * len(timed) < turns or any(row.start for row in rows):
+        return
+    firsts, times, lengths, after = [], [], [], 0
+    for index, match in timed:
+        rows[index].text = rows[index].text.removesuffix(match[0])
+        opening = [row for row in rows[after : index + 1] if row.opens_turn or row.after_blank]
+        firsts.append(opening[-1] if opening else rows[after])
+        times.append(match["time"] or f"{match['f4']}.{match['tenths']}")
+        lengths.append(sum(len(row.text) for row in rows[after : index + 1]))
+        after = index + 1
+    as_ends = ["0:00", *times]
+    are_starts = timed[0][1]["time"] and (
+        not clock_seconds(times[0])
+        or _usual_paces(lengths, times) > _usual_paces(lengths[:-1], as_ends)
+    )
+    for index, row in enumerate(firsts):
+        row.start, row.end = (times[index], "") if are_starts else as_ends[index : index + 2]
+        row.is_anchor = True
+
+
+def _usual_paces(lengths: list[int], starts: list[str]) -> int:
+    seconds = [clock_seconds(each) or 0 for each in starts]
+    slowest, fastest = _USUAL_PACE
+    spans = zip(lengths, seconds, seconds[1:], strict=False)
+    return sum(
+        slowest * (stop - at) <= length <= fastest * (stop - at) for length, at, stop in spans
+    )

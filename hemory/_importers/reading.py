@@ -1,0 +1,217 @@
+"""From a file to its *steps*, each of which is one recording, one chat or a part of a log.
+
+All that can be done without the vault is done here, so that no lock is held meanwhile: unpacking,
+reading, finding a start and taking credentials out. A step keeps nothing of its file but the text.
+"""
+
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack
+from datetime import UTC, tzinfo
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from attrs import evolve, field, frozen
+
+from hemory._chats.messages import encode_messages
+from hemory._chats.shapes.blocks import converted
+from hemory._chats.shapes.imported import made_searchable
+from hemory._importers import formats
+from hemory._importers.files.contents import Content, contents_of, opened_if_word
+from hemory._importers.files.source import Notes, Source
+from hemory._importers.files.start_time import Start, as_offsets, inferred_start, start_in_name
+from hemory._importers.formats.recognisers.replies import has_more_pages, with_what_it_names
+from hemory._importers.options import Options
+from hemory._importers.speech.assemble import assemble
+from hemory._importers.store.origins import Origin
+from hemory._importers.store.recordings import Arrival
+from hemory._importers.transcript import (
+    Bookmark,
+    Chat,
+    LogPart,
+    Native,
+    NotATranscriptError,
+    Reading,
+    Transcript,
+)
+from hemory._values.credentials import redacted, without_credentials
+from hemory._values.errors import InvalidInputError
+from hemory._values.instants import iso_utc, to_ms
+from hemory._values.names import as_id
+from hemory._values.recording import Recording
+from hemory._values.text import counted
+
+_MOST_TURNS = 1_000  # of one step
+
+
+@frozen
+class Step:
+    content: Arrival | Chat | LogPart | Bookmark
+    origin: Origin
+    notes: Notes  # those of its file
+    where: str = ""  # in that file, for an error
+    redactions: Counter[str] = field(factory=Counter)
+    guesses: Notes = field(factory=Notes)  # which are worth telling only if it is new
+
+
+class FileReader:
+    def __init__(self, path: Path, options: Options) -> None:
+        self._path, self._options = path, options
+        self.format = self.encoding = ""
+        self.notes: dict[str | None, Notes] = {None: Notes()}  # by the name of a file in a zip
+        self.is_empty = True
+
+    def steps(self, bookmark: tuple[str, Any] | None = None) -> Generator[Step, None, None]:
+        """`bookmark` is a format, with the state of the last `Bookmark` that its reader gave."""
+        with ExitStack() as stack:
+            contents, others = contents_of(self._path, stack)
+            try:
+                if contents and contents[0].member is None:
+                    yield from self._steps_of(contents[0], bookmark)
+                else:
+                    yield from self._steps_of_archive(contents, others, stack)
+            except MemoryError:
+                raise InvalidInputError("there is not enough memory to read it") from None
+
+    def _steps_of_archive(
+        self, contents: list[Content], others: int, stack: ExitStack
+    ) -> Iterator[Step]:
+        """A file in a zip that cannot be read costs only itself, unless none can be."""
+        problems = []
+        for content in contents:
+            try:
+                yield from self._steps_of(opened_if_word(content, stack), None)
+            except NotATranscriptError:
+                others += 1
+            except InvalidInputError as error:
+                problems.append(f"{content.member}: {error}")
+        if problems and self.is_empty:
+            raise InvalidInputError(problems[0])
+        if not self.format:
+            raise NotATranscriptError("this zip holds no transcript or chat log")
+        self.notes[None].warnings.extend(problems)
+        if others:
+            self.notes[None].skipped.append(f"{counted(others, 'other file')} in the zip")
+
+    def _steps_of(self, content: Content, bookmark: tuple[str, Any] | None) -> Iterator[Step]:
+        notes = self.notes.setdefault(content.member, Notes())
+        source = Source(content, self._options.encoding, notes)
+        name, read = formats.choose(source, self._options.format)
+        if bookmark and bookmark[0] == name:
+            source.bookmark, self.is_empty = bookmark[1], False
+        readings = iter(read(source))
+        first = list(islice(readings, 2))
+        self.format, self.encoding = self.format or name, self.encoding or source.encoding
+        if self._options.start and len(first) > 1 and isinstance(first[0], Transcript | Native):
+            raise InvalidInputError("started_at is for one recording, and this file has several")
+        if (
+            first
+            and isinstance(first[0], Transcript | Chat)
+            and has_more_pages(source.json_if_read)
+        ):
+            notes.warnings.append("this is one page of a longer reply; fetch and import the rest")
+        text = source.text_if_read if first and isinstance(first[0], Transcript | Chat) else ""
+        origin = Origin(source.path.stem, source.real_path, content.inode, text, 0, len(first) == 1)
+        for ordinal, reading in enumerate(chain(first, readings)):
+            yield from self._prepared(reading, source, evolve(origin, ordinal=ordinal), notes)
+
+    def _prepared(
+        self, reading: Reading, source: Source, origin: Origin, notes: Notes
+    ) -> Iterable[Step]:
+        options, found = self._options, Counter[str]()
+        match reading:
+            case Bookmark():
+                return [Step(reading, origin, notes)]
+            case LogPart():
+                self.is_empty &= not reading.turns
+                return (Step(part, origin, notes) for part in _in_parts(reading))
+            case Chat(messages, title):
+                messages, self.is_empty = converted(map(made_searchable, messages)), False
+                if options.redact:
+                    encode_messages(messages)  # which refuses what is too deep to go through
+                    messages, title = without_credentials([messages, title], found)
+                return [Step(Chat(messages, title, reading.times), origin, notes, "", found)]
+            case Native(where, recording):
+                start, zone = (
+                    options.start or recording.started_at,
+                    recording.timezone or options.timezone,
+                )
+                if (start, zone) != (recording.started_at, recording.timezone):
+                    recording = evolve(recording, started_at=start, timezone=zone)
+                arrival, guesses, where = Arrival(recording, has_id=True), Notes(), f"{where}: "
+            case Transcript():
+                (arrival, guesses), where = _arrival_of(reading, source, options), ""
+                if not arrival.recording.lines:
+                    notes.skipped.extend([f"{reading.id}, which has no speech"] * bool(reading.id))
+                    return []
+        self.is_empty = False
+        if options.redact:
+            arrival = evolve(arrival, recording=_redacted(arrival.recording, found))
+        return [Step(arrival, origin, notes, where, found, guesses)]
+
+
+def _in_parts(part: LogPart) -> Iterator[LogPart]:
+    size = max(_MOST_TURNS, len(part.turns) * part.is_whole)
+    for start in range(0, max(1, len(part.turns)), size):
+        yield evolve(part, turns=part.turns[start : start + size])
+
+
+def _arrival_of(given: Transcript, source: Source, options: Options) -> tuple[Arrival, Notes]:
+    zone, transcript = options.local_zone or UTC, with_what_it_names(given, source.json_if_read)
+    start = _start_of(source, transcript, options, zone)
+    if transcript.has_times_of_day:
+        said, start = as_offsets(transcript.said, start, zone)
+        transcript = evolve(transcript, said=said)
+    id, title = as_id(transcript.id or "new"), transcript.title or source.path.stem
+    in_name = None if start.source == "stated" else start_in_name(source.path.name, zone)
+    arrival = Arrival(
+        assemble(transcript, id, start.at, options.timezone, title),
+        has_id=bool(transcript.id) and start.source == "stated",
+        start_is_guess=start.is_guess,
+        start_was_given=bool(options.start),
+        start_in_name_ms=to_ms(in_name) if in_name else None,
+    )
+    return arrival, _guesses(transcript, start)
+
+
+def _start_of(source: Source, transcript: Transcript, options: Options, zone: tzinfo) -> Start:
+    stated = options.start or transcript.started_at
+    if stated is None:
+        return inferred_start(source.content, transcript.dated, zone)
+    if stated.tzinfo is None:
+        stated = stated.replace(tzinfo=zone)
+        name = getattr(zone, "key", stated.tzname())
+        source.guessed.append(f"the zone of its times, {name}; timezone= names another")
+    return Start(stated, "stated")
+
+
+def _guesses(transcript: Transcript, start: Start) -> Notes:
+    notes = Notes()
+    if start.source == "modified":
+        what = (
+            "its day was taken from its modification time"
+            if transcript.has_times_of_day
+            else "its modification time was taken"
+        )
+        notes.warnings.append(
+            f"no start time in the file or its name, so {what}, "
+            f"{iso_utc(to_ms(start.at))}; started_at= with replace=True corrects it"
+        )
+    elif start.source != "stated":
+        notes.guessed.append(f"the start, {start.at.isoformat()}, from {start.source}")
+    if transcript.has_times_of_day:
+        notes.guessed.append("that its times are times of day")
+    if untimed := sum(said.start is None for said in transcript.said if said.text.strip()):
+        lines = counted(untimed, "line")
+        notes.guessed.append(f"times for {lines} without one, just after what came before")
+    return notes
+
+
+def _redacted(recording: Recording, found: Counter[str]) -> Recording:
+    texts = [redacted(line.text, found) for line in recording.lines]
+    title = recording.title and redacted(recording.title, found)
+    if not found:
+        return recording
+    lines = [evolve(line, text=text) for line, text in zip(recording.lines, texts, strict=True)]
+    return evolve(recording, lines=lines, title=title)
