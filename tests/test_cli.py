@@ -291,9 +291,8 @@ def test_the_mcp_server_offers_the_tools_that_were_asked_for(filled, tools, coun
     arguments = ["-m", "hemory", "mcp", "--vault", str(filled.path), "--tools", tools]
 
     async def ask():
-        async with mcp.Client(
-            mcp.StdioServerParameters(command=sys.executable, args=arguments)
-        ) as client:
+        server = mcp.StdioServerParameters(command=sys.executable, args=arguments)
+        async with mcp.Client(mcp.stdio_client(server, errlog=sys.__stderr__)) as client:
             answer = await client.call_tool("find_passages", {"query": "order number"})
             return len((await client.list_tools()).tools), "AB-12" in answer.content[0].text
 
