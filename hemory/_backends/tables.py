@@ -15,6 +15,7 @@ TABLES: dict[type[Record], str] = {
     records.CentroidRecord: "centroids",
     records.ConversationRecord: "conversations",
     records.MessageRecord: "messages",
+    records.GrowthRecord: "growths",
     records.GapRecord: "gaps",
     records.ErasedRecord: "erased",
     records.SourceRecord: "sources",

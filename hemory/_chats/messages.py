@@ -19,6 +19,8 @@ _STRUCTURE = set(
 )
 _ESCAPE = re.compile(r'\\+(?:u([0-9a-fA-F]{4})|[nrt]|(["/]))')
 
+_ESCAPED_LETTER = re.compile(r"\\(?:\\|u(?!00[01])([0-9a-fA-F]{4}))")
+
 
 def message_text(message: object) -> str:
     """Give the text in which `transcript_search` looks for a phrase.
@@ -33,14 +35,36 @@ def message_text(message: object) -> str:
     Raises:
         InvalidInputError: A tool's input cannot be written as JSON, as when it contains itself.
     """
-    if not isinstance(message, Mapping):
-        return ""
-    pieces = list(_content_pieces(message.get("content")))
-    for call in objects_in(message.get("tool_calls")):
-        arguments = function_of(call).get("arguments")
-        if isinstance(arguments, str):
-            pieces.append(arguments)
-    return squeeze_ascii_space("\n".join(pieces))
+    return squeeze_ascii_space("\n".join(_pieces(message)))
+
+
+def shown_text(message: object) -> str:
+    """Give its text as the question tools have it: in lines, and with JSON's `\\u` decoded."""
+    return "\n".join(map(_with_letters_decoded, _pieces(message)))
+
+
+def _with_letters_decoded(text: str) -> str:
+    if "\\u" not in text or not text.lstrip().startswith(("{", "[", '"')):
+        return text
+    text = _ESCAPED_LETTER.sub(lambda m: chr(int(m[1], 16)) if m[1] else m[0], text)
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def without_escaped_breaks(text: str) -> str:
+    """In JSON, the word after a line break would otherwise begin with `n`."""
+    if "\\" not in text or not ('":' in text or '["' in text or text[0] == '"'):
+        return text
+    for escape, instead in [("\\\\", "/"), ("\\n", " "), ("\\t", " "), ("\\r", " ")]:
+        text = text.replace(escape, instead)
+    return text
+
+
+def _pieces(message: object) -> Iterator[str]:
+    if isinstance(message, Mapping):
+        yield from _content_pieces(message.get("content"))
+        for call in objects_in(message.get("tool_calls")):
+            if isinstance(arguments := function_of(call).get("arguments"), str):
+                yield arguments
 
 
 def is_tool_use(message: object) -> bool:

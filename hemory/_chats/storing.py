@@ -28,6 +28,7 @@ from hemory._reconciling.gaps import (
     was_deleted,
 )
 from hemory._reconciling.items import Item
+from hemory._storage.growth import growth_of
 from hemory._storage.lookup import find_one, messages_of
 from hemory._storage.numbers import Numbers
 from hemory._storage.protocols import VaultReader, VaultWriter
@@ -176,7 +177,7 @@ def append_messages(
     messages = [
         MessageRecord(numbers.take(), after.number, at, body, ms) for body, ms, at in placed
     ]
-    writer.put([numbers.settings, after, *messages])
+    writer.put([*growth_of(before, numbers.settings), after, *messages])
     return after
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from attrs import frozen
 
-from hemory._search.forms import are_forms
+from hemory._search.forms import kinship
 from hemory._search.question import Question
 from hemory._search.words import is_unspaced, plain
 from hemory._values.text import clean, find_folded, fold
@@ -38,7 +38,7 @@ def _row(row: str, wanted: Wanted) -> str:
 
 def _matches(text: str, wanted: Wanted) -> Iterator[range]:
     for word in re.finditer(r"[^\W_]+", text):
-        if any(are_forms(each, plain(word[0])) for each in wanted.words):
+        if any(kinship(each, plain(word[0]), is_english=True) for each in wanted.words):
             yield range(*word.span())
     for needle in filter(None, (fold(clean(each)) for each in wanted.substrings)):
         stop = 0

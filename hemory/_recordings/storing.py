@@ -17,8 +17,9 @@ from hemory._speakers.changes import SpeakerChange, apply_change
 from hemory._speakers.linking import Linker, labels_as_they_first_speak
 from hemory._speakers.lookup import labels_of
 from hemory._speakers.voices import remove_labels
+from hemory._storage.growth import growth_of
 from hemory._storage.lines import new_line
-from hemory._storage.lookup import by_number
+from hemory._storage.lookup import by_number, read_settings
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.records import LabelRecord, RecordingRecord, VoiceRecord
 from hemory._values.errors import ConflictError
@@ -167,13 +168,14 @@ def store_lines(
         spoken_ms, end_ms = origin + round(line.start * 1000), origin + round(line.end * 1000)
         label, voice = line.speaker, voices.get(line.speaker)
         placed.append(new_line((spoken_ms, number, position, end_ms, label, voice, line.text)))
+    growth = growth_of(stored, read_settings(writer)) if stored.size else []
     stored = evolve(
         stored,
         line_count=stored.line_count + len(lines),
         gap_count=stored.gap_count + len(gaps),
         ended_ms=max([stored.ended_ms or origin, *map(attrgetter("end_ms"), placed)]),
     )
-    writer.put([stored])
+    writer.put([stored, *growth])
     writer.add_lines(placed)
     return stored.size
 

@@ -14,12 +14,24 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from typing import Any
 
-from hemory._chats.messages import decode_message, is_tool_use, message_text, role_of, unescaped
+from hemory._chats.messages import (
+    decode_message,
+    is_tool_use,
+    role_of,
+    shown_text,
+    without_escaped_breaks,
+)
 from hemory._chats.own_calls import without_hemory
-from hemory._search.words import listed_among, plain, plain_of_folded, words_by_line
+from hemory._search.identifiers import identifier_words, lines_with_identifiers
+from hemory._search.words import (
+    plain,
+    plain_of_folded,
+    vocabularies_of,
+    words_by_line,
+)
 from hemory._storage.lines import StoredLine
 from hemory._storage.lookup import lines_of
-from hemory._storage.protocols import VaultReader, WordIndex
+from hemory._storage.protocols import VaultReader, Vocabulary, WordIndex
 from hemory._storage.records import MessageRecord, RecordingRecord
 
 STRETCH_LINES = 32
@@ -56,14 +68,17 @@ def positions_of(stretch: int) -> range:
 
 def words_of_lines(text: str, folded: str | None = None) -> list[set[str]]:
     """Give the words by which a question finds each line. The text's fold saves making it again."""
-    return words_by_line(plain(text) if folded is None else plain_of_folded(folded))
+    found = words_by_line(plain(text) if folded is None else plain_of_folded(folded))
+    for at, line in lines_with_identifiers(text):
+        found[at].update(identifier_words(line))
+    return found
 
 
 def words_of_message(message: Any) -> tuple[set[str], int]:
     """Give the words by which a question finds a message, and the message's traits."""
     (shown,) = without_hemory([message])
-    text = message_text(shown)
-    (words,) = words_of_lines(unescaped(text).replace("\n", " "))
+    text = shown_text(shown)
+    (words,) = words_of_lines(without_escaped_breaks(text.replace("\n", " ")))
     author = BY_TOOL if is_tool_use(shown) else BY_USER * (role_of(shown) == "user")
     return words, len(text).bit_length() << LENGTH_SHIFT | author
 
@@ -81,7 +96,7 @@ class WordTable:
         self.traits: dict[int, int] = {}
         self._stretches: defaultdict[str, list[int]] = defaultdict(list)  # once for each line
         self._in_order: list[str] | None = None  # these two are made when they are needed
-        self._listed: list[bytes] = []
+        self._vocabularies: dict[Vocabulary, bytes] = {}
 
     def add_lines(self, lines: Iterable[StoredLine]) -> None:
         for stretch, run in groupby(lines, stretch_of):
@@ -104,10 +119,13 @@ class WordTable:
             for words in choices
         ]
 
-    def listed_words(self) -> list[bytes]:
-        if not self._listed:
-            self._listed = ["\n".join(["", *listed_among("\n".join(self._words())), ""]).encode()]
-        return self._listed
+    def vocabulary(self, kind: Vocabulary) -> list[bytes]:
+        if not self._vocabularies:
+            self._vocabularies = {
+                each: "\n".join(["", *words, ""]).encode()
+                for each, words in vocabularies_of(self._words()).items()
+            }
+        return [self._vocabularies[kind]]
 
     def _add(self, stretch: int, lines: list[set[str]]) -> None:
         known = len(self._stretches)
@@ -115,7 +133,7 @@ class WordTable:
             self._stretches[word].append(stretch)
         self.line_count += len(lines)
         if len(self._stretches) > known:
-            self._in_order, self._listed = None, []
+            self._in_order, self._vocabularies = None, {}
 
     def _words(self) -> list[str]:
         if self._in_order is None:
@@ -141,3 +159,7 @@ def words_holding(vocabulary: bytes, piece: str) -> Iterator[str]:
     while (found := vocabulary.find(needle, stop)) >= 0:
         start, stop = vocabulary.rindex(b"\n", 0, found), vocabulary.index(b"\n", found)
         yield vocabulary[start + 1 : stop].decode()
+
+
+def words_with(index: WordIndex, kind: Vocabulary, piece: str) -> set[str]:
+    return {word for text in index.vocabulary(kind) for word in words_holding(text, piece)}

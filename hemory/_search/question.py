@@ -6,9 +6,11 @@ from typing import Self
 
 from attrs import frozen
 
+from hemory._search.identifiers import Identifier, identifiers_in
 from hemory._search.words import is_unspaced, pairs_in, plain
 
-_QUOTED = re.compile('["“„«「『]([^"“”„«»「」『』]*)["”“»」』]')
+# A straight mark right after a digit or a letter opens nothing, as in `a 12" pan`.
+_QUOTED = re.compile('(?:(?<![0-9A-Za-z])"|[“„«「『])([^"“”„«»「」『』]*)["”“»」』]')
 _SENTENCE_END, _LETTERS = re.compile(r"[.?!\n]"), re.compile(r"[^\W_]+")
 _WORD = re.compile(r"\S+")
 # English words that shape a question, and say nothing about what it is after.
@@ -21,6 +23,11 @@ _ASKING = set(
     asked discuss discussed discussing discussion mention mentioned said say saying says summarise
     summarize summary talk talked talking tell think thought told""".split()
 )
+_ONLY_ENGLISH = set(
+    "about and did does for how my our the what when where which who why with you".split()
+)
+_ASKING_IN_CHINESE = re.compile("[为為]?什[么麼]|怎[么麼][样樣办辦]?|有[没沒]有|[了吗嗎呢]+(?!\\w)")
+_MOST_PIECES = 6  # of an identifier that is typed with spaces
 _MONTHS = """january february march april may june july august september october november
 december""".split()
 _DATE = re.compile(
@@ -41,36 +48,61 @@ class NamedDate:
 
 @frozen
 class Question:
-    text: str  # without its asking words. Reading this again gives the same question
+    text: str  # a long one is without its asking words
+    shape: str  # `=` if that text is whole, and else `e` if it was English, or `-`
     words: tuple[str, ...]
+    identifiers: tuple[Identifier, ...]
     phrases: tuple[tuple[str, ...], ...]  # each is required
     capitalised: frozenset[str]
     dates: tuple[NamedDate, ...]
     date_words: frozenset[str]
+    is_english: bool
 
     @classmethod
-    def read(cls, given: str) -> Self:
+    def read(cls, given: str, shortened: str = "") -> Self:
         quotations = [each for each in _QUOTED.findall(given) if plain(each).split()]
-        tokens = _WORD.findall(_QUOTED.sub(" ", given).replace('"', " "))
+        typed = _WORD.findall(_QUOTED.sub(" ", given).replace('"', " "))
         # A capitalised word inside the question is a name, even if it is `Will` or `US`.
-        telling = [
+        tokens = [
             token
-            for at, token in enumerate(tokens)
-            if not _ASKING.issuperset(plain(token).split()) or (at and _is_name(token))
+            for at, each in enumerate(typed)
+            for token in _ASKING_IN_CHINESE.sub(" ", each).split()
+            if not _ASKING.issuperset(plain(token).split())
+            or (at and _is_name(token))
+            or any(identifiers_in(token))
         ]
-        if telling or quotations:
-            tokens = telling
+        tokens = tokens if tokens or quotations else typed
         rest = " ".join(tokens)
+        is_english = shortened == "e" or not _ONLY_ENGLISH.isdisjoint(plain(given).split())
         dates = list(_DATE.finditer(rest))
-        words = [word for token in tokens for word in _words_of(token)]
+        identifiers = list(identifiers_in(" ".join([rest, *quotations])))
+        words = [*chain(*map(_words_of, [*tokens, *quotations]))]
+        words += (piece for each in identifiers for piece in each.pieces if each.typed.isalnum())
+        is_short = len(typed) <= _MOST_PIECES and not shortened
+        if is_short and len(typed) > 1 and all(map(str.isalnum, typed)):
+            identifiers.append(Identifier(" ".join(typed), tuple(plain(" ".join(typed)).split())))
+        symbols = [each.pieces for q in quotations for each in identifiers_in(q)]
+        phrases = [tuple(plain(each).split()) for each in quotations]
         return cls(
-            " ".join([*(f'"{each}"' for each in quotations), rest]).strip(),
-            tuple(dict.fromkeys([*words, *chain(*map(_words_of, quotations))])),
-            tuple(dict.fromkeys(tuple(plain(each).split()) for each in quotations)),
+            " ".join([*(f'"{each}"' for each in quotations), *(typed if is_short else tokens)]),
+            "=" if is_short else "e" if is_english else "-",
+            tuple(dict.fromkeys(words)),
+            tuple(dict.fromkeys(identifiers)),
+            tuple(dict.fromkeys(phrases + [(f"_{p[0]}_",) for p in symbols if len(p) == 1])),
             frozenset(chain(*(_words_of(token) for token in tokens if not token.islower()))),
             tuple(map(_named_date, dates)),
             frozenset(chain(*(_words_of(match[0]) for match in dates))),
+            is_english,
         )
+
+    @property
+    def carried(self) -> str:
+        """Give what a cursor needs of it."""
+        return self.shape + self.text
+
+    @classmethod
+    def from_carried(cls, carried: str) -> Self:
+        return cls.read(carried[1:], carried[:1].strip("="))
 
     def spelling_of(self, word: str) -> str:
         """Give a word as the question has it, with its capitals and accents."""

@@ -1,8 +1,8 @@
 """What a word is.
 
-Words are compared in *plain* text, which has no case, accents or punctuation. Text is made plain
-one character at a time, so whatever is a part of a text stays a part of it. That is why one index
-of words can also serve the search for any substring.
+Words are compared in *plain* text, which has no case, accents or punctuation, and in which Chinese
+is simplified. Text is made plain one character at a time, so whatever is a part of a text stays a
+part of it. That is why one index of words can also serve the search for any substring.
 
 Chinese, Japanese and Thai put no spaces between words. There each pair of neighbouring characters
 counts as a word, and so does the last character of a run.
@@ -10,9 +10,14 @@ counts as a word, and so does the last character of a run.
 
 import re
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Iterator
+from functools import cache
+from itertools import filterfalse
 from operator import add
+from pathlib import Path
 
+from hemory._storage.protocols import Vocabulary
 from hemory._values.text import fold
 
 UNSPACED_RANGES = [
@@ -26,6 +31,7 @@ UNSPACED_RANGES = [
 UNSPACED = f"[{''.join(map('-'.join, UNSPACED_RANGES))}]"
 LONGEST_WORD = 100  # code points. A longer one counts as its beginning, and as `TOO_LONG`
 TOO_LONG = "*long"
+_AT_A_TIME = 2**18  # code points
 
 _UNSPACED_RUN = re.compile(f"({UNSPACED}+)")
 _BEYOND_ASCII = re.compile("[^\x00-\x7f]+")
@@ -33,7 +39,9 @@ _BEYOND_ASCII = re.compile("[^\x00-\x7f]+")
 # scripts of India a mark is a part of the spelling, and stays.
 _ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670\ufe00-\ufe0f]")
 _BARE = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
-_LISTED = re.compile(rf"^(?!{UNSPACED})[^\d\s*:]{{2,30}}$", re.MULTILINE)
+# Letters with two forms: Persian and Arabic yeh and kaf, and Hebrew's at the end of a word.
+_BARE |= str.maketrans(dict(zip("یىکךםןףץ", "ييكכמנפצ", strict=True)))
+_LISTED = re.compile(rf"^(?!{UNSPACED})[^\d\s*:_]{{2,30}}$", re.MULTILINE)
 
 
 class _Spelling(dict[int, str]):
@@ -49,12 +57,20 @@ class _Spelling(dict[int, str]):
         elif category[0] not in "LMN":
             spelled = letter if letter == "\n" else " "
         elif is_unspaced(letter):
-            spelled = letter
+            spelled = _simplified().get(letter, letter)
+        elif letter == "й":
+            spelled = letter  # a letter of its own, by which Russian endings are told
         else:
             bare = _ACCENT.sub("", unicodedata.normalize("NFD", letter))
             spelled = unicodedata.normalize("NFC", bare).translate(_BARE)
         self[code] = spelled
         return spelled
+
+
+@cache
+def _simplified() -> dict[str, str]:
+    rows = Path(__file__).with_name("simplified.txt").read_text("utf-8").splitlines()
+    return {pair[0]: pair[1] for row in rows if not row.startswith("#") for pair in row.split()}
 
 
 def is_unspaced(word: str) -> bool:
@@ -87,7 +103,8 @@ def _respelled(run: re.Match[str]) -> str:
 def words_by_line(plain_text: str) -> list[set[str]]:
     """Give the distinct words of each line."""
     lines = plain_text.split("\n")
-    found = list(map(set, map(str.split, lines)))
+    is_huge = len(plain_text) > _AT_A_TIME
+    found = list(map(distinct_words, lines) if is_huge else map(set, map(str.split, lines)))
     if not plain_text.isascii():
         for words, line in zip(found, lines, strict=True):
             if not line.isascii() and (runs := _UNSPACED_RUN.findall(line)):
@@ -103,19 +120,36 @@ def words_by_line(plain_text: str) -> list[set[str]]:
     return found
 
 
+def distinct_words(text: str) -> set[str]:
+    """Split a text a part at a time. A list of all its words takes ten times its memory."""
+    words, start = set[str](), 0
+    while (stop := text.find(" ", start + _AT_A_TIME)) >= 0:
+        words.update(text[start:stop].split())
+        start = stop
+    words.update(text[start:].split())
+    return words
+
+
 def pairs_in(run: str) -> Iterator[str]:
     return map(add, run, run[1:])
 
 
-def listed_among(words: str) -> list[str]:
-    """Pick the words that are made of letters, among which parts and similar words are sought.
-
-    `words` has one to a line.
-    """
-    return _LISTED.findall(words)
+def vocabularies_of(words: list[str]) -> dict[Vocabulary, list[str]]:
+    """Part sorted words by kind. Pairs of unspaced scripts are left out: nothing is inside one."""
+    spaced, start = [], 0
+    for first, last in UNSPACED_RANGES:
+        spaced += words[start : bisect_left(words, first)]
+        start = bisect_left(words, chr(ord(last) + 1))
+    spaced += words[start:]
+    identifiers = spaced[(start := bisect_left(spaced, "_")) : (stop := bisect_left(spaced, "`"))]
+    del spaced[start:stop]
+    listed = _LISTED.findall("\n".join(spaced))
+    others = list(filterfalse(set(listed).__contains__, spaced))
+    return {"listed": listed, "identifiers": identifiers, "others": others}
 
 
 def is_listed(word: str) -> bool:
+    """Whether it is made of letters, so that parts and similar words are sought among its like."""
     return bool(_LISTED.match(word))
 
 

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from heapq import nlargest, nsmallest
-from typing import Protocol, TypeVar
+from typing import Literal, Protocol, TypeVar
 
 from hemory._storage.lines import (
     SAMPLE_SIZE,
@@ -41,6 +41,7 @@ from hemory._values.text import fold
 R = TypeVar("R", bound=Record)
 Span = tuple[int, int, int]  # a transcript's number, and the positions `start <= position < stop`
 
+Vocabulary = Literal["listed", "identifiers", "others"]
 NO_LIMIT = 2**31 - 1
 
 
@@ -230,8 +231,8 @@ class WordIndex(Protocol):
     def stretches_with(self, choices: Sequence[Collection[str]]) -> Sequence[Mapping[int, int]]:
         """For each choice of words, give the stretches that hold any, and how many times."""
 
-    def listed_words(self) -> Sequence[bytes]:
-        """Give texts that have each listed word, once or more, between two line breaks."""
+    def vocabulary(self, kind: Vocabulary) -> Sequence[bytes]:
+        """Give texts that have each word of that kind, once or more, between two line breaks."""
 
 
 class Storage(Protocol):

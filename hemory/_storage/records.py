@@ -35,6 +35,7 @@ class SettingsRecord(Record):
     centroids_version: str = ""  # a random string, replaced whenever a centroid changes
     last_change: int = 0  # the counter of the journal
     compared_version: str = ""  # the `centroids_version` for which likenesses are stored
+    last_growth: int = 0  # the counter of appends
 
 
 @frozen
@@ -202,6 +203,15 @@ class MessageRecord(Record):
 
 
 @frozen
+class GrowthRecord(Record):
+    """One of the latest appends. A cursor needs these to see transcripts as its first page did."""
+
+    serial: int  # the vault's `last_growth` then. Its number is this in a ring, so old ones go
+    transcript: int
+    size: int  # before the append
+
+
+@frozen
 class GapRecord(Record):
     """Consecutive lines or messages that were erased or edited. Nothing of their text is here."""
 
@@ -329,6 +339,7 @@ RECORD_KINDS: tuple[type[Record], ...] = (
     CentroidRecord,
     ConversationRecord,
     MessageRecord,
+    GrowthRecord,
     GapRecord,
     ErasedRecord,
     SourceRecord,

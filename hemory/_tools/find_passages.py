@@ -4,23 +4,26 @@
 favours, and `passages` prints the best of them.
 
 A later page is found by ranking again and leaving out the earlier pages. For that the ranking must
-come out the same, so the cursor carries the weights of the terms, and shuts out newer transcripts.
+come out the same, so the cursor carries the weights of the terms, and shuts out all that is newer.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, compress
+from operator import not_
 
 from attrs import asdict, evolve, frozen
 
-from hemory._search.excerpts import Entry
+from hemory._search.excerpts import Entry, stretches_near
 from hemory._search.index import index_of, is_chat, stretch_id, transcript_of
 from hemory._search.question import NamedDate, Question
-from hemory._search.ranking import Ranking, Scope
+from hemory._search.ranking import Pick, Ranking
+from hemory._search.stretches import Scope
 from hemory._search.terms import Similar, terms_of
 from hemory._search.words import plain
+from hemory._storage.growth import sizes_at
 from hemory._storage.lines import lines_in
 from hemory._storage.lookup import read_settings
 from hemory._storage.protocols import VaultReader
@@ -29,7 +32,8 @@ from hemory._tools import output
 from hemory._tools.common import AFTER, WINDOW
 from hemory._tools.cursors import Cursor, same_query
 from hemory._tools.declaration import Argument, Declaration
-from hemory._tools.passages import PassagePages
+from hemory._tools.lacking import lacking_note
+from hemory._tools.passages import MOST_AHEAD, PassagePages
 from hemory._tools.refusals import refusals_as_text
 from hemory._tools.transcripts import (
     CONVERSATION_ID,
@@ -53,7 +57,8 @@ from hemory._vault import Vault
 
 _PAGE_CHARS = 6_000
 _DAYS_TO_TELL = 7  # what happened on some date is often told in the days after it
-_MOST_PAGES_OF_A_POOL = 10_000
+_MUCH_WEAKER = 0.7  # of the best passage's coverage of the question. Paging ends there
+_CURSOR_NUMBERS = 44  # code points, the most that they add to a header
 
 
 @frozen
@@ -61,9 +66,16 @@ class _Cursor(Cursor):
     TOOL, LETTER = "find_passages", "f"
 
     last_number: int  # of the vault, at the first page
+    last_growth: int
     weights: str  # a letter for each term
+    best_coverage: int  # on the first page, in eighths
     pool_start: int
-    pages_shown: int  # of that pool
+    # The key of that pool's best pick that has not been shown, and a bit for each one after it
+    # that has, because it fitted where this one did not.
+    score: int | None
+    in_transcript: int | None
+    position: int | None
+    shown: int
     # The query.
     start_ms: int | None
     end_ms: int | None
@@ -128,22 +140,27 @@ def find_passages(
         named = named_transcript(reader, recording_id, conversation_id)
         only = named.number if named else None
         if cursor:
-            same_query("query", fold(question.text), fold(cursor.question), omitted=not asked)
+            same_query("query", fold(question.carried), fold(cursor.question), omitted=not asked)
             same_query("transcript", only, cursor.transcript, omitted=only is None)
-            filters, question = filters.continued(cursor), Question.read(cursor.question)
+            filters, question = filters.continued(cursor), Question.from_carried(cursor.question)
         else:
             cursor = _Cursor(
                 settings.last_number,
+                settings.last_growth,
                 "",
                 0,
                 0,
+                None,
+                None,
+                None,
+                0,
                 transcript=only,
-                question=question.text,
+                question=question.carried,
                 **asdict(filters),
             )
         if not question.words:
             raise InvalidInputError("query must have at least one word to look for")
-        return _answer(reader, question, filters, cursor, clock, size)
+        return _answer(reader, question, filters, cursor, clock, size, settings.last_growth)
 
 
 def _answer(
@@ -153,6 +170,7 @@ def _answer(
     cursor: _Cursor,
     clock: Localizer,
     size: int,
+    last_growth: int,
 ) -> str:
     people, name_words = _people_named(reader, question)
     index = index_of(reader)
@@ -162,33 +180,94 @@ def _answer(
         cursor = evolve(cursor, weights="".join(_as_letter(term.weight) for term in terms))
     pairs = zip(terms, cursor.weights, strict=False)
     terms = [evolve(term, weight=_from_letter(letter)) for term, letter in pairs]
-    scope = _scope(reader, question, filters, cursor, people, clock)
+
+    sizes = sizes_at(reader, cursor.last_growth, last_growth)
+    scope = _scope(reader, question, filters, cursor, people, clock, sizes)
     ranking = Ranking(reader, index, question, terms, scope)
     picks, pool_stop = ranking.pool(cursor.pool_start, size)
+    if is_first or not cursor.best_coverage:
+        best = max((pick.coverage for pick in picks), default=0)
+        cursor = evolve(cursor, best_coverage=int(best * 8))
+    least = _MUCH_WEAKER * cursor.best_coverage / 8
+    strong = [pick for pick in picks if pick.coverage >= least]
+    done, waiting = _parted(strong, cursor)
 
     # Room is kept for the longest header that any page of this query can have.
-    far = evolve(cursor, pool_start=2**24, pages_shown=_MOST_PAGES_OF_A_POOL)
-    room = size - len(output.header(far, passages=999))
-    notes = list(map(_similar_row, similar))
+    bare = evolve(
+        cursor, last_number=0, last_growth=0, best_coverage=0, pool_start=0, transcript=0, person=0
+    )
+    bare = evolve(bare, score=0, in_transcript=0, position=0, shown=0)
+    room = size - len(output.header(bare, passages=999)) - _CURSOR_NUMBERS
+    notes = list(map(_similar_row, similar)) if is_first else []
     while notes and sum(len(note) + 1 for note in notes) > room // 2:
         notes.pop()
-    pages = PassagePages(reader, picks, clock, size)
-    for _ in range(min(cursor.pages_shown, _MOST_PAGES_OF_A_POOL) + 1):
-        passages = pages.take(room - sum(len(note) + 1 for note in notes))
+    room -= sum(len(note) + 1 for note in notes)
+    pages = PassagePages(reader, picks if is_first else waiting, done, ranking.matcher, clock, size)
+    page, remark = pages.fill(room), ""
+    while (
+        is_first
+        and page.passages
+        and len(lacking := lacking_note(question, terms, ranking.matcher, page.texts, room // 3))
+        > len(remark)
+    ):
+        remark = lacking
+        page = pages.fill(room - len(output.note(remark)) - 1)
+    remark = lacking if is_first and page.passages else ""
 
     following = None
-    if pages.has_more:
-        following = evolve(cursor, pages_shown=cursor.pages_shown + 1)
-    elif pool_stop < len(ranking.stretches):
-        following = evolve(cursor, pool_start=pool_stop, pages_shown=0)
-    rows = [*notes, *chain(*passages)] if is_first else list(chain(*passages))
-    if not passages:
+    left = [at for at, pick in enumerate(strong) if not page.has(pick)]
+    if left:
+        score, number, position = strong[left[0]].key
+        later = strong[left[0] + 1 :][:MOST_AHEAD]
+        shown = sum(page.has(pick) << bit for bit, pick in enumerate(later))
+        following = evolve(
+            cursor, score=score, in_transcript=number, position=position, shown=shown
+        )
+    elif pool_stop < len(ranking.stretches) and not _has_petered_out(picks, strong):
+        following = evolve(
+            cursor, pool_start=pool_stop, score=None, in_transcript=None, position=None, shown=0
+        )
+    if not page.passages:
         advice = "keep paging" if following else "try other words, or fewer filters and quotes"
-        rows.append(output.note(f"nothing {'yet' if following else 'found'}; {advice}"))
-    page = "\n".join([output.header(following, passages=len(passages)), *rows])
-    if len(page) > size:
+        remark = f"nothing {'yet' if following else 'found' if is_first else 'more'}; {advice}"
+        if is_first and (
+            lacking := lacking_note(question, terms, ranking.matcher, None, room // 3)
+        ):
+            remark = f"{remark}; {lacking}" if len(remark + lacking) + 12 < room else remark
+    rows = [*notes, *chain(*page.passages), *[output.note(remark)] * bool(remark)]
+    text = "\n".join([output.header(following, passages=len(page.passages)), *rows])
+    if len(text) > size:
         raise too_small(size)
-    return page
+    return text
+
+
+def _parted(picks: list[Pick], cursor: _Cursor) -> tuple[list[Pick], list[Pick]]:
+    """Give the picks that earlier pages have shown, and the others."""
+    if cursor.score is None:
+        return [], picks
+    key = cursor.score, cursor.in_transcript, cursor.position
+    start = sum(pick.key > key for pick in picks)
+    was_shown = [
+        at < start or (at > start and cursor.shown >> at - start - 1 & 1)
+        for at in range(len(picks))
+    ]
+    return list(compress(picks, was_shown)), list(compress(picks, map(not_, was_shown)))
+
+
+def _has_petered_out(picks: list[Pick], strong: list[Pick]) -> bool:
+    """Whether most matches of this pool are weak. Those of the next one would be weaker still."""
+    all_of_them, strong_ones = (
+        len(
+            {
+                stretches_near(entry, 0, 0)[0]
+                for pick in some
+                for entry, term in pick.entries
+                if term
+            }
+        )
+        for some in (picks, strong)
+    )
+    return 2 * strong_ones < all_of_them
 
 
 def _as_letter(weight: float) -> str:
@@ -232,6 +311,7 @@ def _scope(
     cursor: _Cursor,
     people: list[int],
     clock: Localizer,
+    sizes: Mapping[int, int],
 ) -> Scope:
     voices, window = filters.voices(reader), filters.window
     allowed = None
@@ -274,6 +354,7 @@ def _scope(
         named_voices,
         on_named_date if question.dates else None,
         favoured,
+        sizes,
     )
 
 

@@ -1,9 +1,12 @@
 """Filling pages of `find_passages` with the best lines, and joining neighbours into passages."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from hemory._search.excerpts import Entry, without_secrets
+from hemory._search.matches import Matcher
 from hemory._search.ranking import Pick
+from hemory._search.terms import Term
 from hemory._search.words import as_needle, plain
 from hemory._storage.protocols import VaultReader
 from hemory._tools.transcripts import (
@@ -21,58 +24,69 @@ from hemory._values.errors import VaultError
 from hemory._values.text import cut, find_folded
 from hemory._values.zones import Localizer
 
-_TOOL_USE_CHARS = 600  # the most that is shown of a tool's call or result
-_MOST_PASSED_OVER = 15  # picks that do not fit, before a page counts as full
+MOST_AHEAD = 30  # picks that a page may take after the first one that does not fit
 
 _Place = tuple[int, int]  # a transcript's number, and a position in it
 
 
-class PassagePages:
-    """Deals the picks of one pool out into pages."""
+class Page(NamedTuple):
+    passages: list[list[str]]  # the rows of each
+    texts: list[str]
+    shown: set[_Place]  # on this page or an earlier one
 
-    def __init__(self, reader: VaultReader, picks: list[Pick], clock: Localizer, size: int) -> None:
+    def has(self, pick: Pick) -> bool:
+        return self.shown.issuperset(_essential(pick))
+
+
+def _essential(pick: Pick) -> list[_Place]:
+    """Give the entries that a pick is there for. Those around them may be shown again."""
+    matching = [entry[:2] for entry, term in pick.entries if term]
+    return matching if pick.is_quotation and matching else [pick.last[:2]]
+
+
+class PassagePages:
+    """Fills a page with the best picks that fit. `done` are those of earlier pages."""
+
+    def __init__(
+        self,
+        reader: VaultReader,
+        picks: list[Pick],
+        done: list[Pick],
+        matcher: Matcher,
+        clock: Localizer,
+        size: int,
+    ) -> None:
         entries = [entry for pick in picks for entry, _ in pick.entries]
-        self._waiting = picks
-        self._clock = clock
-        self._size = size
+        self._picks, self._matcher, self._clock, self._size = picks, matcher, clock, size
         self._speakers = Speakers(reader, entries)
         self._transcripts = transcripts_numbered(reader, {entry.transcript for entry in entries})
         if any(entry.transcript not in self._transcripts for entry in entries):
             raise VaultError("the vault is damaged: it has text of a transcript that is missing")
-        self._shown: set[_Place] = set()
+        self._earlier = {entry[:2] for pick in done for entry, _ in pick.entries}
+        self._rows: dict[tuple[_Place, int | None], str] = {}
 
-    @property
-    def has_more(self) -> bool:
-        return bool(self._waiting)
-
-    def take(self, room: int) -> list[list[str]]:
-        """Fill the next page, and give the rows of each of its passages."""
+    def fill(self, room: int) -> Page:
         rows: dict[_Place, str] = {}
         entries: dict[_Place, tuple[Entry, float]] = {}
         joined: set[_Place] = set()  # those that belong to one pick with the row before them
-        left: list[Pick] = []
-        for at, pick in enumerate(self._waiting):
-            places = [entry[:2] for entry, _ in pick.entries]
-            matching = [entry[:2] for entry, match in pick.entries if match] or places
-            if self._shown.issuperset(matching):
-                continue
-            if len(left) >= _MOST_PASSED_OVER:
-                left += self._waiting[at:]
+        stop = len(self._picks)
+        for at, pick in enumerate(self._picks):
+            if at >= stop:
                 break
+            if self._earlier.issuperset(_essential(pick)):
+                continue
             cost, new = self._new_rows(pick, rows, None)
             if cost > room and not rows:  # it must be shown somehow, so it is cut to fit
                 cost, new = self._cut_to_fit(pick, room)
             if cost > room:
-                left.append(pick)
+                stop = min(stop, at + 1 + MOST_AHEAD)
                 continue
             room -= cost
             rows |= new
-            joined.update(places[1:])
+            joined.update(entry[:2] for entry, _ in pick.entries[1:])
             for entry, _ in pick.entries:
                 if entry[:2] in new:
                     entries[entry[:2]] = entry, pick.score
-        self._waiting = left
-        self._shown.update(rows)
 
         passages: list[list[_Place]] = []
         for place in sorted(rows):
@@ -84,23 +98,29 @@ class PassagePages:
         passages.sort(key=lambda places: (-max(entries[each][1] for each in places), -places[0][0]))
         for places in passages:
             places.sort(key=lambda place: entries[place][0].line or place)  # as they were spoken
-        return [
-            [self._heading(entries[each[0]][0]), *map(rows.__getitem__, each)] for each in passages
-        ]
+        return Page(
+            [
+                [self._heading(entries[each[0]][0]), *map(rows.__getitem__, each)]
+                for each in passages
+            ],
+            [row.split("\t", 2)[2] for row in rows.values()],
+            self._earlier | rows.keys(),
+        )
 
     def _new_rows(
         self, pick: Pick, rows: Mapping[_Place, str], most: int | None
     ) -> tuple[int, dict[_Place, str]]:
         """Print what a pick adds to a page, and count what that takes, a heading included."""
         new = {e[:2]: self._row(e, match, most) for e, match in pick.entries if e[:2] not in rows}
-        (number, first), (_, last) = pick.entries[0][0][:2], pick.entries[-1][0][:2]
+        (number, first), (_, last) = pick.entries[0][0][:2], pick.last[:2]
         touches = any((number, position) in rows for position in range(first - 1, last + 2))
         heading = 0 if touches else len(self._heading(pick.entries[0][0])) + 1
         return heading + sum(len(row) + 1 for row in new.values()), new
 
     def _cut_to_fit(self, pick: Pick, room: int) -> tuple[int, dict[_Place, str]]:
-        if matching := [each for each in pick.entries if each[1]]:
-            pick = pick._replace(entries=matching)
+        pick = pick._replace(
+            entries=[each for each in pick.entries if each[0][:2] in _essential(pick)]
+        )
         overhead, _ = self._new_rows(pick, {}, 0)
         most = (room - overhead) // len(pick.entries) - 1
         if most < 1:
@@ -116,14 +136,28 @@ class PassagePages:
             columns[1] += f" ({self._clock.zone_shown(zone)})"
         return "\t".join([*columns, shown_title(transcript)] if transcript.title else columns)
 
-    def _row(self, entry: Entry, match: str | None, most: int | None) -> str:
-        text, zone = without_secrets(entry).text, zone_of(self._transcripts[entry.transcript])
+    def _row(self, entry: Entry, term: Term | None, most: int | None) -> str:
+        if row := self._rows.get((entry[:2], most)):
+            return row
+        safe = without_secrets(entry)
+        safe = (
+            safe
+            if safe.message is entry.message
+            else self._matcher.excerpt(safe._replace(is_cut=False))
+        )
+        text, is_cut, length = safe.text, safe.is_cut, most
         if most is None and len(text) > self._size // 2:
-            most = self._size // 4
-        if entry.is_tool_use:
-            most = min(_TOOL_USE_CHARS, len(text) if most is None else most)
-        if most is not None and len(text) > most:
-            found = find_folded(f" {text} ", as_needle(match), plain) if match else 0
-            text = cut(text, found - most // 2, most) + CUT
+            length = self._size // 4
+        if length is not None and len(text) > length:
+            needles = (
+                as_needle(form.strip("_").replace("_", " "))
+                for form in sorted(term.forms if term else ())
+            )
+            found = next(
+                (at for each in needles if (at := find_folded(f" {text} ", each, plain)) >= 0), 0
+            )
+            text, is_cut = cut(text, found - length // 2, length), True
+        zone = zone_of(self._transcripts[entry.transcript])
         time = "-" if entry.ms is None else self._clock.local_minute(entry.ms, zone)[11:]
-        return f"{number_of(entry)}\t{time}\t{self._speakers.of(entry)}\t{text}"
+        row = f"{number_of(entry)}\t{time}\t{self._speakers.of(entry)}\t{text}{CUT * is_cut}"
+        return self._rows.setdefault((entry[:2], most), row)

@@ -17,6 +17,7 @@ _CONTROL = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]")
 STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _CODE_POINT = re.compile("[\ud800-\udbff][\udc00-\udfff]|.", re.DOTALL)
 
+_AS_SPACES = bytes.maketrans(b"\t\n\v\f\r", b"     ")
 _PIECE = 1_000  # code points, which normalise quickly whatever they are
 # A long run that could be of combining marks. The ranges that it leaves out have none.
 _RUN_OF_MARKS = re.compile(r"[^\x00-\u02ff\u3400-\ua66e\uac00-\ud7ff]{200,}")
@@ -112,8 +113,11 @@ def fold_ascii(text: str) -> str:
 
 
 def squeeze_ascii_space(text: str) -> str:
-    # Bytes split at just these spaces, and several times faster than a pattern finds them.
-    return b" ".join(text.encode("utf-8", "surrogatepass").split()).decode("utf-8", "surrogatepass")
+    # This is several times faster than a pattern, and takes less memory than a list of the words.
+    encoded = text.encode("utf-8", "surrogatepass").translate(_AS_SPACES)
+    while b"  " in encoded:
+        encoded = encoded.replace(b"    ", b" ").replace(b"  ", b" ")
+    return encoded.strip().decode("utf-8", "surrogatepass")
 
 
 def cut(text: str, start: int, length: int) -> str:

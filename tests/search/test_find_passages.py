@@ -215,7 +215,7 @@ def test_the_index_follows_every_kind_of_change(vault):
     assert said(vault, "kiwi") == []
     for number in (1, 2, 3):  # across the end of a stretch
         append_lines(vault, "r", [Line(100 + number, None, "s1", "kiwi")])
-        assert found(vault, "kiwy").similar["kiwy"]["kiwi"] == number
+        assert found(vault, "kiwee").similar["kiwee"]["kiwi"] == number
         assert said(vault, "kiwi").count("kiwi") == number
     add(vault, "r", "lime", replace=True)
     vault.conversations.save("c", [{"content": "lime"}, {"content": "plum"}])
@@ -253,7 +253,7 @@ def test_backends_agree_on_a_vault_of_many_pools(new_sqlite_vault):
 
 
 def test_a_very_common_word_is_found_where_the_rare_one_is_filtered_out(vault, monkeypatch):
-    monkeypatch.setattr("hemory._search.ranking._MOST_LINES_LOOKED_UP", 20)
+    monkeypatch.setattr("hemory._search.stretches._MOST_LINES_LOOKED_UP", 20)
     add(vault, "common", *FILLER)
     add(vault, "rare", "A kiwi.")
     assert ids(vault, "kiwi interest", recording_id="common") == ["common"]

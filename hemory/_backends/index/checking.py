@@ -9,17 +9,15 @@ from hemory._backends.index.numbering import code_of
 from hemory._backends.index.reading import IndexReader
 from hemory._backends.index.segments import (
     DIRECTORY,
-    LISTED,
-    VOCABULARY,
+    VOCABULARIES,
     Segment,
     Shelf,
     entries_of,
     forget_heads,
     heads,
     read_segment,
-    with_spaces_around,
 )
-from hemory._search.words import listed_among
+from hemory._search.words import vocabularies_of
 
 
 def holds_just(shelf: Shelf, documents: Iterable[Document]) -> bool:
@@ -54,9 +52,8 @@ def _has_true_heads(index: IndexReader, segment: Segment) -> bool:
         own = words[0], sum(map(len, words + postings))
         if own != (directory.first_words[page], directory.sizes[page]) or words != sorted(words):
             return False
-        vocabulary += with_spaces_around(words)
-    expected = {VOCABULARY: vocabulary, LISTED: listed_among("\n".join(vocabulary))}
+        vocabulary += words
     return directory.first_words == sorted(directory.first_words) and all(
-        heads(index.shelf, [segment], which) == ["\n".join(["", *words, ""]).encode()]
-        for which, words in expected.items()
+        heads(index.shelf, [segment], VOCABULARIES[kind]) == ["\n".join(["", *words, ""]).encode()]
+        for kind, words in vocabularies_of(vocabulary).items()
     )

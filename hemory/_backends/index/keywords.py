@@ -17,7 +17,6 @@ from operator import itemgetter
 from hemory._backends.index.documents import UNSHOWN, marks_in
 from hemory._backends.index.numbering import Postings, numbers_in
 from hemory._backends.index.reading import IndexReader, Range
-from hemory._backends.index.segments import VOCABULARY, heads
 from hemory._search.index import prefix_range, words_holding
 from hemory._search.words import LONGEST_WORD, TOO_LONG, is_unspaced, pairs_in, plain_of_folded
 
@@ -100,7 +99,7 @@ def _inside_words(index: IndexReader, piece: str, most: float, *, is_end: bool) 
     """Find the words that hold a piece, or that end with it. Give None if they are too many."""
     if _is_too_costly(index, [_exactly(piece) if is_end else prefix_range(piece)], most):
         return None
-    texts = heads(index.shelf, index.catalogue.segments, VOCABULARY)
+    texts = [*index.vocabulary("listed"), *index.vocabulary("others")]
     holding = (word for text in texts for word in words_holding(text, piece))
     words = list(islice(holding, _MOST_WORDS * 5))
     kept = {word.removesuffix(UNSHOWN) for word in words}

@@ -14,7 +14,7 @@ from hemory._backends.index.documents import UNSHOWN
 from hemory._backends.index.numbering import Numbering, Postings, Shard, numbers_in
 from hemory._backends.index.segments import (
     DIRECTORY,
-    LISTED,
+    VOCABULARIES,
     Directory,
     Segment,
     Shelf,
@@ -22,6 +22,7 @@ from hemory._backends.index.segments import (
     heads,
 )
 from hemory._search.index import prefix_range
+from hemory._storage.protocols import Vocabulary
 
 CATALOGUE = 0  # its row. Those of the documents follow, and then those of the segments
 
@@ -92,8 +93,8 @@ class IndexReader:
         return found
 
     @reports_damage
-    def listed_words(self) -> list[bytes]:
-        return heads(self.shelf, self.catalogue.segments, LISTED)
+    def vocabulary(self, kind: Vocabulary) -> list[bytes]:
+        return heads(self.shelf, self.catalogue.segments, VOCABULARIES[kind])
 
     def directories(self) -> list[Directory]:
         return heads(self.shelf, self.catalogue.segments, DIRECTORY)

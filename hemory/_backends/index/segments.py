@@ -3,9 +3,9 @@
 A page has its words in UTF-8, one to a line, then a NUL, and then their postings in UTF-16 with a
 NUL between each two. A long posting has a page to itself, so that no other word pays for it.
 
-Beside its pages, a segment has three rows that are needed by nearly every search: its directory,
-its vocabulary, and the listed part of that. A process keeps those in memory. It can, because a
-segment gets a new random stamp whenever it changes.
+Beside its pages, a segment has four rows that are needed by nearly every search: its directory, and
+its three kinds of words. A process keeps those in memory. It can, because a segment
+gets a new random stamp whenever it changes.
 """
 
 import json
@@ -17,9 +17,11 @@ from itertools import accumulate, compress, count, filterfalse, repeat
 from operator import add
 from typing import Any, NamedTuple, Protocol
 
-from hemory._search.words import UNSPACED_RANGES, listed_among
+from hemory._search.words import vocabularies_of
+from hemory._storage.protocols import Vocabulary
 
-DIRECTORY, VOCABULARY, LISTED, _FIRST_PAGE = range(4)  # a segment's rows
+DIRECTORY, _FIRST_PAGE = 0, 4  # a segment's rows
+VOCABULARIES: dict[Vocabulary, int] = {"listed": 1, "identifiers": 2, "others": 3}
 
 _ROW_BITS = 24
 _PAGE_SIZE = 1_900  # code points of words and postings
@@ -84,7 +86,7 @@ _REMEMBERED = _Remembered()
 
 
 def heads(shelf: Shelf, segments: Sequence[Segment], which: int) -> list[Any]:
-    """Give the `DIRECTORY`, the `VOCABULARY` or the `LISTED` words of each segment."""
+    """Give the `DIRECTORY`, or one of the `VOCABULARIES`, of each segment."""
     found = [_REMEMBERED.get((each.stamp, which)) for each in segments]
     if missing := {segments[at].row(which): at for at, head in enumerate(found) if head is None}:
         rows = shelf.fetch(missing)
@@ -149,7 +151,7 @@ def in_order(postings: Mapping[str, str]) -> Entries:
 
 
 def write_segment(shelf: Shelf, segment: Segment, parts: Iterable[Entries]) -> Segment:
-    directory, vocabulary, listed = Directory([], []), [""], [""]
+    directory, texts = Directory([], []), {which: [""] for which in VOCABULARIES.values()}
     for words, postings in parts:
         ends = [0, *accumulate(map(add, map(len, words), map(len, postings)))]
         pages, start = {}, 0
@@ -161,20 +163,9 @@ def write_segment(shelf: Shelf, segment: Segment, parts: Iterable[Entries]) -> S
             directory.sizes.append(ends[stop] - ends[start])
             start = stop
         shelf.store(pages)
-        if spaced := "\n".join(with_spaces_around(words)):
-            vocabulary.append(spaced)
-            listed += filter(None, ["\n".join(listed_among(spaced))])
-    texts = {VOCABULARY: vocabulary, LISTED: listed}
+        for kind, of_kind in vocabularies_of(words).items():
+            texts[VOCABULARIES[kind]] += filter(None, ["\n".join(of_kind)])
     return _finish(shelf, segment, directory, {k: "\n".join([*v, ""]) for k, v in texts.items()})
-
-
-def with_spaces_around(words: list[str]) -> list[str]:
-    """Leave the pairs of unspaced scripts out of sorted words. No substring is inside one."""
-    kept, start = [], 0
-    for first, last in UNSPACED_RANGES:
-        kept += words[start : bisect_left(words, first)]
-        start = bisect_left(words, last + _AFTER_ALL)
-    return kept + words[start:]
 
 
 def discard_segment(shelf: Shelf, segment: Segment) -> None:
@@ -219,7 +210,7 @@ def without_documents(
         following = directory.first_words[page] if directory.sizes[page] else following
         directory.first_words[page] = following
     texts = {}
-    for which in (VOCABULARY, LISTED) if vanished else ():
+    for which in VOCABULARIES.values() if vanished else ():
         known = heads(shelf, [segment], which)[0].decode().split("\n")
         texts[which] = "\n".join(filterfalse(vanished.__contains__, known))
     return _finish(shelf, segment, directory, texts)

@@ -189,6 +189,10 @@ ALTER TABLE hemory.shelf ALTER body SET STORAGE EXTERNAL, ALTER body SET STATIST
 ALTER TABLE hemory.settings DROP first_release_imports;
 ALTER TABLE hemory.recordings ADD gap_count bigint NOT NULL DEFAULT 0;
 ALTER TABLE hemory.conversations ADD gap_count bigint NOT NULL DEFAULT 0;
+ALTER TABLE hemory.settings ADD last_growth bigint NOT NULL DEFAULT 0;
+CREATE TABLE hemory.growths (
+    vault integer NOT NULL, number bigint NOT NULL, serial bigint NOT NULL,
+    transcript bigint NOT NULL, size bigint NOT NULL, PRIMARY KEY (vault, number));
 CREATE TABLE hemory.gaps (
     vault integer NOT NULL, number bigint NOT NULL, transcript bigint NOT NULL,
     position bigint NOT NULL, cause text NOT NULL, traces text NOT NULL, digest bigint,

@@ -98,6 +98,8 @@ _FORMAT_3_OF_2 = {
     " LEFT JOIN messages said ON said.number = message"
     " WHERE message NOT NULL OR transcript IN (SELECT number FROM corrections)",
     "corrections": "SELECT number, erased, edited, outline, outlined, started_ms FROM corrections",
+    "settings": "SELECT *, 0 AS last_growth FROM settings",
+    "growths": _empty("number serial transcript size"),
     "gaps": _empty("number transcript position cause traces digest"),
     "erased": _empty("number started_ms timezone"),
     "phrases": _empty("number transcript"),
@@ -158,6 +160,10 @@ MIGRATIONS = [
     """
     ALTER TABLE recordings ADD COLUMN gap_count INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE conversations ADD COLUMN gap_count INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE settings ADD COLUMN last_growth INTEGER NOT NULL DEFAULT 0;
+    CREATE TABLE growths (
+        number INTEGER PRIMARY KEY, serial INTEGER NOT NULL, transcript INTEGER NOT NULL,
+        size INTEGER NOT NULL);
     CREATE TABLE gaps (
         number INTEGER PRIMARY KEY, transcript INTEGER NOT NULL, position INTEGER NOT NULL,
         cause TEXT NOT NULL, traces TEXT NOT NULL, digest INTEGER);

@@ -1,0 +1,149 @@
+"""Finding a question's terms and quotations in text, and the best pieces of a long message."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from heapq import nlargest
+from itertools import accumulate
+
+from hemory._chats.messages import shown_text, without_escaped_breaks
+from hemory._search.excerpts import Entry
+from hemory._search.forms import WEAK
+from hemory._search.identifiers import identifier_words, lines_with_identifiers
+from hemory._search.question import Question
+from hemory._search.terms import Term
+from hemory._search.words import as_needle, is_unspaced, plain
+from hemory._values.text import clean
+
+_PIECE = 500  # code points
+_LONG_MESSAGE, _LONG_TOOL_USE = 1_000, 600
+_SENTENCES = re.compile(
+    rf".{{1,{_PIECE}}}(?:$|[.!?] |[。！？]|\\n)|.{{1,{_PIECE}}} |.{{1,{_PIECE}}}"
+)
+_LONG_LINE = 3_000  # a paragraph is kept whole up to half a page
+_SUBJECT = 0.7  # the share of its weight that a word loses for being in all pieces
+_SECOND_PIECE = 0.7  # of the best piece's weight, for another to be shown too
+
+Counts = dict[int, float]  # how often a term is in each line that has it
+
+
+class Matcher:
+    def __init__(self, question: Question, terms: Sequence[Term]) -> None:
+        self.terms = sorted((term for term in terms if term.forms), key=lambda term: term.weight)
+        self.phrases = [re.compile(_pattern_of(phrase)) for phrase in question.phrases]
+        self._needles = list(map(_needles_of, self.terms))
+        pieces = (needle.strip(" _+#").split("_") for its in self._needles for needle, _ in its)
+        self._parts = {max(each, key=len) for each in pieces} - {""}
+
+    def lines_of(self, texts: Sequence[str]) -> tuple[list[str], dict[int, str]]:
+        """Give each text's plain words and, by its index, any that its identifiers add."""
+        joined = "\n".join(map(without_escaped_breaks, texts))
+        lines = f" {plain(joined)} ".replace("\n", " \n ").split("\n")
+        more = {
+            at: " ".join(["", *sorted(identifier_words(line)), ""])
+            for at, line in lines_with_identifiers(joined)
+            if any(map(lines[at].replace(" ", "").__contains__, self._parts))
+        }
+        return lines, more
+
+    def counts_in(self, texts: Sequence[str]) -> list[Counts]:
+        """Count each term in some texts."""
+        lines, more = self.lines_of(texts)
+        for at, words in more.items():
+            lines[at] += words
+        text, ends = "".join(lines), list(accumulate(map(len, lines)))
+        found = []
+        for term, needles in zip(self.terms, self._needles, strict=True):
+            counts: Counts = {}
+            for needle, share in needles:
+                start = text.find(needle)
+                while start >= 0:
+                    at = bisect_right(ends, start)
+                    counts[at] = counts.get(at, 0) + share
+                    start = text.find(needle, start + 1)
+            for at in counts if term.typed else ():
+                counts[at] += (term.typed or "") in texts[at]
+            found.append(counts)
+        return found
+
+    def places_of(self, run: Sequence[Entry], allowed: Sequence[bool]) -> list[list[range]]:
+        """Give the lines of each occurrence of each quotation. One speaker's may span two."""
+        lines, more = self.lines_of([entry.text for entry in run])
+
+        def places(phrase: re.Pattern[str]) -> Iterator[range]:
+            for at, line in enumerate(lines):
+                if allowed[at] and (phrase.search(line) or _is_among(phrase, more.get(at, ""))):
+                    yield range(at, at + 1)
+                elif allowed[at] and at + 1 < len(run) and allowed[at + 1]:
+                    here, there, following = run[at].line, run[at + 1].line, lines[at + 1]
+                    one_speaker = here and there and here.label == there.label
+                    if (
+                        one_speaker
+                        and phrase.search(line + following)
+                        and not phrase.search(following)
+                    ):
+                        yield range(at, at + 2)
+
+        return [list(places(phrase)) for phrase in self.phrases]
+
+    def excerpt(self, entry: Entry) -> Entry:
+        """Cut a long message down to the one or two pieces of it that match best."""
+        longest = _LONG_TOOL_USE if entry.is_tool_use else _LONG_MESSAGE
+        if entry.line or len(entry.text) <= longest or entry.is_cut:
+            return entry
+        pieces = _pieces_of(shown_text(entry.message), longest if entry.is_tool_use else _LONG_LINE)
+        weights = [0.0] * len(pieces)
+        for term, counts in zip(self.terms, self.counts_in(pieces), strict=True):
+            # A word that is in every piece is the message's subject, and singles none out.
+            weight = term.weight * (1 - _SUBJECT * len(counts) / len(pieces))
+            for at, count in counts.items():
+                weights[at] += weight * count / (count + 0.5)
+        for at, line in enumerate(self.lines_of(pieces)[0] if self.phrases else ()):
+            weights[at] *= 1 + 4 * sum(bool(each.search(line)) for each in self.phrases)
+        best, *others = nlargest(2, range(len(pieces)), weights.__getitem__)
+        is_reply = entry.role != "user" and not entry.is_tool_use
+        chosen = sorted(
+            [
+                best,
+                *(at for at in others if is_reply and weights[at] > _SECOND_PIECE * weights[best]),
+            ]
+        )
+        between = " " if chosen[-1] - chosen[0] == 1 else " … "
+        text = "…" * (chosen[0] > 0) + between.join(pieces[at] for at in chosen)
+        text += "…" * (chosen[-1] < len(pieces) - 1)
+        return entry._replace(text=text, is_cut=True) if len(chosen) < len(pieces) else entry
+
+
+def _needles_of(term: Term) -> list[tuple[str, float]]:
+    """One needle finds all the identifiers that have another as a part."""
+    whole = [(f" {term.word} ", 1 - WEAK), (term.word, WEAK)] if term.typed else []
+    words = ((form, share) for form, share in sorted(term.forms.items()) if form[0] != "_")
+    if len(term.word) == 1 and is_unspaced(term.word):
+        return [(term.word, 1)]
+    return whole + [
+        (as_needle(form), share) for form, share in words if not (term.typed and "_" in form)
+    ]
+
+
+def _pieces_of(text: str, longest: int) -> list[str]:
+    """Group a text's lines into pieces. A line that is too long is parted between sentences."""
+    pieces = [""]
+    for line in filter(None, map(clean, text.split("\n"))):
+        for part in map(str.strip, _SENTENCES.findall(line)) if len(line) > longest else [line]:
+            if pieces[-1] and len(pieces[-1]) + len(part) > _PIECE:
+                pieces.append(part)
+            else:
+                pieces[-1] = f"{pieces[-1]} {part}".lstrip()
+    return pieces
+
+
+def _is_among(phrase: re.Pattern[str], words: str) -> bool:
+    """Whether it is one of the words that identifiers add, or the pieces of one."""
+    return any(phrase.search(f" {word} {word.replace('_', ' ')} ") for word in words.split())
+
+
+def _pattern_of(phrase: Sequence[str]) -> str:
+    words = [
+        " *".join(each) if is_unspaced(each) else f"(?<= ){re.escape(each)}(?= )" for each in phrase
+    ]
+    return " *".join(words)

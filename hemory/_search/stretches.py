@@ -1,0 +1,161 @@
+"""The first step of a question: ranking whole stretches, from the word index alone."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from heapq import nlargest
+from itertools import accumulate, chain, filterfalse, islice
+
+from attrs import frozen
+
+from hemory._search.excerpts import Entry, read_around, stretches_near
+from hemory._search.forms import WEAK
+from hemory._search.index import (
+    BY_TOOL,
+    BY_USER,
+    is_chat,
+    positions_of,
+    stretch_of,
+    transcript_of,
+    words_of_lines,
+)
+from hemory._search.matches import Matcher
+from hemory._search.question import Question
+from hemory._search.terms import Term
+from hemory._search.words import is_unspaced
+from hemory._storage.lines import Selection
+from hemory._storage.protocols import NO_LIMIT, VaultReader, WordIndex
+
+NAMED_SPEAKER, TOOL_USE, USER = 2.0, 0.3, 2.0  # how much more or less those count
+MOST_STRETCHES_READ = 128  # for one page
+_MOST_LINES_LOOKED_UP = 20_000  # commoner terms than fit in this do not help to choose stretches
+_NEIGHBOUR = 0.25
+_RANKED_CLOSELY = 500  # stretches, for which their neighbours, speakers and dates count too
+_NEWEST, _NEARLY_AS_GOOD = 4, 0.7  # stretches that are read first for being the latest good ones
+
+
+@frozen
+class Scope:
+    """Which lines may be shown, and which the question favours."""
+
+    allowed_among: Callable[[Iterable[int]], Iterable[int]]  # of some stretches
+    allows: Callable[[Entry], bool] | None  # None if every line of those stretches is allowed
+    selection: Selection | None  # at least the spoken lines that are allowed
+    named_voices: Collection[int]
+    on_named_date: Callable[[int], bool] | None
+    favoured: Collection[int]  # the transcripts that have those voices or dates
+    sizes: Mapping[int, int]  # at the first page, of the transcripts that have grown since
+
+
+def ranked_stretches(
+    reader: VaultReader, index: WordIndex, question: Question, matcher: Matcher, scope: Scope
+) -> list[int]:
+    """Give the stretches that hold any term, by which terms they and their neighbours hold."""
+    rarest = matcher.terms[::-1]
+    totals = accumulate(term.lines for term in rarest)
+    affordable = sum(total <= _MOST_LINES_LOOKED_UP for total in totals)
+    own: defaultdict[int, float] = defaultdict(float)
+    quoting = _with_quotations(reader, index, question, matcher, scope, own)
+    ranked: list[int] = []
+    # The commoner terms are needed only if the filters leave nothing that has the rarer ones.
+    for chosen in [rarest[:affordable], *([each] for each in rarest[affordable:])]:
+        for term, stretches in zip(chosen, _holding(reader, index, chosen, scope), strict=True):
+            weight = term.weight
+            for stretch in stretches[0]:
+                own[stretch] += weight
+            for stretch in stretches[1] - stretches[0]:
+                own[stretch] += weight * WEAK
+        # The later of two equal stretches comes first.
+        ranked = sorted(scope.allowed_among(own if quoting is None else quoting), reverse=True)
+        if ranked or quoting is not None:
+            break
+    chats = list(filter(is_chat, own))
+    traits = index.traits if chats else {}
+    for stretch in chats:
+        own[stretch] *= _weight_of_message(traits.get(stretch, 0))
+
+    score_of, favoured = own.get, scope.favoured
+    ranked.sort(key=own.__getitem__, reverse=True)
+    best = ranked[:_RANKED_CLOSELY]
+    if favoured:
+        rest = (each for each in ranked[_RANKED_CLOSELY:] if transcript_of(each) in favoured)
+        best += islice(rest, _RANKED_CLOSELY)
+    closely = {
+        each: (own[each] + _NEIGHBOUR * (score_of(each - 1, 0) + score_of(each + 1, 0)))
+        * (NAMED_SPEAKER if transcript_of(each) in favoured else 1)
+        for each in best
+    }
+    best.sort(key=closely.__getitem__, reverse=True)
+    good = (each for each in best if closely[each] >= _NEARLY_AS_GOOD * closely[best[0]])
+    first = dict.fromkeys([*nlargest(_NEWEST, good), *best])
+    return [*first, *filterfalse(first.__contains__, ranked)]
+
+
+def _weight_of_message(traits: int) -> float:
+    return TOOL_USE if traits & BY_TOOL else USER if traits & BY_USER else 1
+
+
+def _holding(
+    reader: VaultReader, index: WordIndex, terms: Sequence[Term], scope: Scope
+) -> list[tuple[set[int], set[int]]]:
+    """Give the stretches that hold each term, and those that hold a weak form of it."""
+    choices = [
+        {form for form, share in term.forms.items() if (share < 1) == is_weak}
+        for term in terms
+        for is_weak in (False, True)
+    ]
+    found = list(map(set, index.stretches_with(choices)))
+    if scope.sizes:
+        _undo_growth(reader, choices, found, scope.sizes)
+    return list(zip(found[::2], found[1::2], strict=True))
+
+
+def _undo_growth(
+    reader: VaultReader,
+    choices: Sequence[Collection[str]],
+    found: Sequence[set[int]],
+    sizes: Mapping[int, int],
+) -> None:
+    """Leave out what the index has from lines and messages that came after the first page."""
+    grown = {
+        stretch
+        for stretch in set[int]().union(*found)
+        if positions_of(stretch).stop > sizes.get(transcript_of(stretch), NO_LIMIT)
+    }
+    partly_old = [each for each in grown if positions_of(each).start < sizes[transcript_of(each)]]
+    words = {
+        stretches_near(run[0], 0, 0)[0]: set[str]().union(
+            *words_of_lines("\n".join(entry.text for entry in run))
+        )
+        for run in read_around(reader, partly_old, sizes=sizes)
+    }
+    for choice, stretches in zip(choices, found, strict=True):
+        stretches -= {each for each in grown if words.get(each, set()).isdisjoint(choice)}
+
+
+def _with_quotations(
+    reader: VaultReader,
+    index: WordIndex,
+    question: Question,
+    matcher: Matcher,
+    scope: Scope,
+    own: defaultdict[int, float],
+) -> set[int] | None:
+    """Find the stretches that, with their neighbours, have every quoted word."""
+    if not (pieces := set(chain(*question.phrases))):
+        return None
+    letters = sorted(set("".join(filter(is_unspaced, pieces))))[:4]
+    choices = [[each] for each in sorted(pieces) if not is_unspaced(each)]
+    choices += [list(index.word_counts((), [each])) for each in letters]
+    found = list(map(set, index.stretches_with(choices)))
+    if scope.sizes:
+        _undo_growth(reader, choices, found, scope.sizes)
+    kept, *others = sorted(found, key=len)
+    for holding in others:
+        kept -= {each for each in kept - holding if holding.isdisjoint((each - 1, each + 1))}
+    longest = max(question.phrases, key=len)
+    phrase = " ".join(longest)
+    if len(kept) > MOST_STRETCHES_READ and " " in phrase and scope.selection:
+        # Its words are common, so a search for the substring has to say where they come together.
+        for line in reader.scan(scope.selection, [phrase], True, MOST_STRETCHES_READ // 4):
+            own[stretch_of(line)] += sum(term.weight for term in matcher.terms)
+    return kept
