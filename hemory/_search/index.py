@@ -9,7 +9,7 @@ The two databases keep it as `hemory._backends.index` describes, and a `MemoryVa
 
 import sys
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from typing import Any
@@ -35,10 +35,11 @@ from hemory._storage.protocols import VaultReader, Vocabulary, WordIndex
 from hemory._storage.records import MessageRecord, RecordingRecord
 
 STRETCH_LINES = 32
-# A message's *traits* let the ranking weigh it unread: who wrote it, and above that its length.
-BY_USER, BY_TOOL, LENGTH_SHIFT = 1, 2, 2
+# A message's *traits* let the ranking weigh it unread, by who wrote it.
+BY_USER, BY_TOOL = 1, 2
 
 _PLACE_BITS = 24
+CHAT_BIT = 1 << _PLACE_BITS
 
 
 def stretch_of(item: StoredLine | MessageRecord) -> int:
@@ -57,7 +58,7 @@ def transcript_of(stretch: int) -> int:
 
 
 def is_chat(stretch: int) -> bool:
-    return bool(stretch >> _PLACE_BITS & 1)
+    return bool(stretch & CHAT_BIT)
 
 
 def positions_of(stretch: int) -> range:
@@ -79,8 +80,7 @@ def words_of_message(message: Any) -> tuple[set[str], int]:
     (shown,) = without_hemory([message])
     text = shown_text(shown)
     (words,) = words_of_lines(without_escaped_breaks(text.replace("\n", " ")))
-    author = BY_TOOL if is_tool_use(shown) else BY_USER * (role_of(shown) == "user")
-    return words, len(text).bit_length() << LENGTH_SHIFT | author
+    return words, BY_TOOL if is_tool_use(shown) else BY_USER * (role_of(shown) == "user")
 
 
 def prefix_range(prefix: str) -> tuple[str, str]:
@@ -93,7 +93,7 @@ class WordTable:
 
     def __init__(self) -> None:
         self.line_count = 0
-        self.traits: dict[int, int] = {}
+        self._traits: dict[int, int] = {}
         self._stretches: defaultdict[str, list[int]] = defaultdict(list)  # once for each line
         self._in_order: list[str] | None = None  # these two are made when they are needed
         self._vocabularies: dict[Vocabulary, bytes] = {}
@@ -103,7 +103,7 @@ class WordTable:
             self._add(stretch, words_of_lines("\n".join(line.text for line in run)))
 
     def add_message(self, stored: MessageRecord) -> None:
-        words, self.traits[stretch_of(stored)] = words_of_message(decode_message(stored.body))
+        words, self._traits[stretch_of(stored)] = words_of_message(decode_message(stored.body))
         self._add(stretch_of(stored), [words])
 
     def word_counts(self, words: Collection[str], prefixes: Collection[str]) -> dict[str, int]:
@@ -113,11 +113,9 @@ class WordTable:
             found += self._words()[start:stop]
         return {word: len(self._stretches[word]) for word in found}
 
-    def stretches_with(self, choices: Sequence[Collection[str]]) -> list[Counter[int]]:
-        return [
-            Counter(chain.from_iterable(self._stretches.get(word, ()) for word in words))
-            for words in choices
-        ]
+    def stretches_with(self, choices: Sequence[Collection[str]]) -> list[dict[int, int]]:
+        found = (set(chain(*(self._stretches.get(word, ()) for word in each))) for each in choices)
+        return [{stretch: self._traits.get(stretch, 0) for stretch in each} for each in found]
 
     def vocabulary(self, kind: Vocabulary) -> list[bytes]:
         if not self._vocabularies:

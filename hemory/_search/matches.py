@@ -13,7 +13,7 @@ from hemory._search.identifiers import identifier_words, lines_with_identifiers
 from hemory._search.question import Question
 from hemory._search.terms import Term
 from hemory._search.words import as_needle, is_unspaced, plain
-from hemory._values.text import clean
+from hemory._values.text import cleaned_lines
 
 _PIECE = 500  # code points
 _LONG_MESSAGE, _LONG_TOOL_USE = 1_000, 600
@@ -21,6 +21,7 @@ _SENTENCES = re.compile(
     rf".{{1,{_PIECE}}}(?:$|[.!?] |[。！？]|\\n)|.{{1,{_PIECE}}} |.{{1,{_PIECE}}}"
 )
 _LONG_LINE = 3_000  # a paragraph is kept whole up to half a page
+_MANY_NEEDLES = 25
 _SUBJECT = 0.7  # the share of its weight that a word loses for being in all pieces
 _SECOND_PIECE = 0.7  # of the best piece's weight, for another to be shown too
 
@@ -32,15 +33,20 @@ class Matcher:
         self.terms = sorted((term for term in terms if term.forms), key=lambda term: term.weight)
         self.phrases = [re.compile(_pattern_of(phrase)) for phrase in question.phrases]
         self._needles = list(map(_needles_of, self.terms))
+        self._has_many_needles = sum(map(len, self._needles)) > _MANY_NEEDLES
         pieces = (needle.strip(" _+#").split("_") for its in self._needles for needle, _ in its)
-        self._parts = {max(each, key=len) for each in pieces} - {""}
+        parts = {max(each, key=len) for each in pieces} - {""}
+        # An identifier matters only if it holds a needle, and so only if it holds one of these.
+        self._parts = list[str]()
+        for part in sorted(parts, key=len):
+            self._parts += [part] * (not any(map(part.__contains__, self._parts)))
 
     def lines_of(self, texts: Sequence[str]) -> tuple[list[str], dict[int, str]]:
         """Give each text's plain words and, by its index, any that its identifiers add."""
         joined = "\n".join(map(without_escaped_breaks, texts))
         lines = f" {plain(joined)} ".replace("\n", " \n ").split("\n")
         more = {
-            at: " ".join(["", *sorted(identifier_words(line)), ""])
+            at: " ".join(["", *identifier_words(line), ""])
             for at, line in lines_with_identifiers(joined)
             if any(map(lines[at].replace(" ", "").__contains__, self._parts))
         }
@@ -53,10 +59,13 @@ class Matcher:
             lines[at] += words
         text, ends = "".join(lines), list(accumulate(map(len, lines)))
         found = []
+        # Where a word has very many forms, it is quicker to see first which of them are here.
+        here = set(text.split()) if self._has_many_needles else None
         for term, needles in zip(self.terms, self._needles, strict=True):
             counts: Counts = {}
             for needle, share in needles:
-                start = text.find(needle)
+                is_absent = here is not None and needle[0] == " " and needle[1:-1] not in here
+                start = -1 if is_absent else text.find(needle)
                 while start >= 0:
                     at = bisect_right(ends, start)
                     counts[at] = counts.get(at, 0) + share
@@ -86,11 +95,15 @@ class Matcher:
 
         return [list(places(phrase)) for phrase in self.phrases]
 
-    def excerpt(self, entry: Entry) -> Entry:
+    def excerpt(self, entry: Entry, has_term: bool = True) -> Entry:
         """Cut a long message down to the one or two pieces of it that match best."""
         longest = _LONG_TOOL_USE if entry.is_tool_use else _LONG_MESSAGE
         if entry.line or len(entry.text) <= longest or entry.is_cut:
             return entry
+        if not (has_term or self.phrases):
+            return entry._replace(
+                text=_SENTENCES.findall(entry.text, 0, longest)[0].strip() + "…", is_cut=True
+            )
         pieces = _pieces_of(shown_text(entry.message), longest if entry.is_tool_use else _LONG_LINE)
         weights = [0.0] * len(pieces)
         for term, counts in zip(self.terms, self.counts_in(pieces), strict=True):
@@ -128,7 +141,7 @@ def _needles_of(term: Term) -> list[tuple[str, float]]:
 def _pieces_of(text: str, longest: int) -> list[str]:
     """Group a text's lines into pieces. A line that is too long is parted between sentences."""
     pieces = [""]
-    for line in filter(None, map(clean, text.split("\n"))):
+    for line in filter(None, cleaned_lines(text)):
         for part in map(str.strip, _SENTENCES.findall(line)) if len(line) > longest else [line]:
             if pieces[-1] and len(pieces[-1]) + len(part) > _PIECE:
                 pieces.append(part)

@@ -25,14 +25,15 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from hemory._search.excerpts import Entry, read_around, stretches_near
-from hemory._search.index import is_chat
+from hemory._search.index import BY_TOOL, is_chat
 from hemory._search.matches import Matcher
 from hemory._search.question import Question
 from hemory._search.stretches import NAMED_SPEAKER, TOOL_USE, USER, Scope, ranked_stretches
 from hemory._search.terms import Term
 from hemory._storage.protocols import NO_LIMIT, VaultReader, WordIndex
 
-_POOL, _COST_OF_SPEECH = 64, 2  # a pool has so many messages, or half as many stretches of speech
+# A pool has 32 stretches of speech or 48 messages, and fewer of a tool's, which rarely win.
+_POOL, _COST_OF_SPEECH, _COST_OF_MESSAGE, _COST_OF_TOOL_USE = 96, 3, 2, 8
 _MOST_POOLS = 4  # read for one page, when filters or quotations leave little of each
 _MARGIN_LINES, _MARGIN_MESSAGES = 4, 1
 _SATURATION, _LENGTH_EFFECT = 2.0, 0.35  # BM25's k1 and b
@@ -85,15 +86,15 @@ class Ranking:
     ) -> None:
         self._reader, self._scope = reader, scope
         self.matcher = Matcher(question, terms)
-        self.stretches = ranked_stretches(reader, index, question, self.matcher, scope)
+        self.stretches, self._traits = ranked_stretches(
+            reader, index, question, self.matcher, scope
+        )
 
     def pool(self, start: int, page_chars: int) -> tuple[list[Pick], int]:
         """Score the stretches from `start` on. Give the picks, best first, and where they end."""
         earlier, stop = set(self.stretches[:start]), start
         for _ in range(_MOST_POOLS):
-            costs = (
-                1 if is_chat(each) else _COST_OF_SPEECH for each in self.stretches[stop:][:_POOL]
-            )
+            costs = map(self._cost_of, self.stretches[stop : stop + _POOL])
             stop += sum(total <= _POOL for total in accumulate(costs))
             stretches, sizes = self.stretches[start:stop], self._scope.sizes
             runs = read_around(self._reader, stretches, _MARGIN_LINES, _MARGIN_MESSAGES, sizes)
@@ -105,6 +106,11 @@ class Ranking:
                 break
         picks.sort(key=lambda pick: pick.key, reverse=True)
         return _with_two_raised(picks) if picks and not start else picks, stop
+
+    def _cost_of(self, stretch: int) -> int:
+        if not is_chat(stretch):
+            return _COST_OF_SPEECH
+        return _COST_OF_TOOL_USE if self._traits.get(stretch, 0) & BY_TOOL else _COST_OF_MESSAGE
 
     def _picks(self, runs: list[list[Entry]]) -> list[Pick]:
         scored = list(map(self._score, runs))
@@ -134,11 +140,16 @@ class Ranking:
     def _score(self, run: list[Entry]) -> _Scored:
         size, allows, is_speech = len(run), self._scope.allows, bool(run[0].line)
         allowed = list(map(allows, run)) if allows else [True] * size
-        run = run if is_speech else list(map(self.matcher.excerpt, run))
+        if is_speech:
+            texts = [entry.text for entry in run]
+        else:  # the index has told which messages have any term, and the others need no search
+            has_term = [stretches_near(entry, 0, 0)[0] in self._traits for entry in run]
+            run = list(map(self.matcher.excerpt, run, has_term))
+            texts = [entry.text * has for entry, has in zip(run, has_term, strict=True)]
         shares = _NEAR_LINES if is_speech else _NEAR_MESSAGES
         scores, own, coverage = [0.0] * size, [0.0] * size, [0.0] * size
         matches: list[Term | None] = [None] * size
-        counted = self.matcher.counts_in([entry.text for entry in run])
+        counted = self.matcher.counts_in(texts)
         for term, counts in zip(self.matcher.terms, counted, strict=True):
             near: dict[int, float] = {}
             for at, count in counts.items():
@@ -217,11 +228,10 @@ def _with_two_raised(picks: list[Pick]) -> list[Pick]:
     newest = max(good, key=lambda pick: (pick.last.ms or 0, pick.last[:2]), default=None)
     _, rarest = max(weighed, key=itemgetter(0), default=(0, None))
     raised = [
-        pick._replace(score=max(pick.score, best - 0.01))
-        if pick is newest or pick is rarest
-        else pick
-        for pick in picks
+        pick._replace(score=best + 0.01) if pick is newest or pick is rarest else pick
+        for pick in picks[1:]
     ]
+    raised.append(picks[0]._replace(score=best + 0.02))  # so the two are above any that tie with it
     return sorted(raised, key=lambda pick: pick.key, reverse=True)
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from heapq import nlargest
-from itertools import accumulate, chain, filterfalse, islice
+from itertools import accumulate, chain, compress, filterfalse, islice
 
 from attrs import frozen
 
@@ -11,8 +11,7 @@ from hemory._search.excerpts import Entry, read_around, stretches_near
 from hemory._search.forms import WEAK
 from hemory._search.index import (
     BY_TOOL,
-    BY_USER,
-    is_chat,
+    CHAT_BIT,
     positions_of,
     stretch_of,
     transcript_of,
@@ -48,30 +47,29 @@ class Scope:
 
 def ranked_stretches(
     reader: VaultReader, index: WordIndex, question: Question, matcher: Matcher, scope: Scope
-) -> list[int]:
-    """Give the stretches that hold any term, by which terms they and their neighbours hold."""
+) -> tuple[list[int], Mapping[int, int]]:
+    """Rank stretches by the terms in them and beside them. Give the traits of messages too."""
     rarest = matcher.terms[::-1]
     totals = accumulate(term.lines for term in rarest)
     affordable = sum(total <= _MOST_LINES_LOOKED_UP for total in totals)
     own: defaultdict[int, float] = defaultdict(float)
     quoting = _with_quotations(reader, index, question, matcher, scope, own)
     ranked: list[int] = []
+    traits: dict[int, int] = {}
     # The commoner terms are needed only if the filters leave nothing that has the rarer ones.
     for chosen in [rarest[:affordable], *([each] for each in rarest[affordable:])]:
-        for term, stretches in zip(chosen, _holding(reader, index, chosen, scope), strict=True):
-            weight = term.weight
-            for stretch in stretches[0]:
-                own[stretch] += weight
-            for stretch in stretches[1] - stretches[0]:
-                own[stretch] += weight * WEAK
+        for term, (sure, weak) in zip(chosen, _holding(reader, index, chosen, scope), strict=True):
+            for stretches, weight in (sure, term.weight), (weak.keys() - sure, term.weight * WEAK):
+                for stretch in stretches:
+                    own[stretch] += weight
+            traits |= sure
+            traits |= weak
         # The later of two equal stretches comes first.
         ranked = sorted(scope.allowed_among(own if quoting is None else quoting), reverse=True)
         if ranked or quoting is not None:
             break
-    chats = list(filter(is_chat, own))
-    traits = index.traits if chats else {}
-    for stretch in chats:
-        own[stretch] *= _weight_of_message(traits.get(stretch, 0))
+    for stretch in filter(CHAT_BIT.__and__, compress(traits, traits.values())):
+        own[stretch] *= TOOL_USE if traits[stretch] == BY_TOOL else USER
 
     score_of, favoured = own.get, scope.favoured
     ranked.sort(key=own.__getitem__, reverse=True)
@@ -87,35 +85,32 @@ def ranked_stretches(
     best.sort(key=closely.__getitem__, reverse=True)
     good = (each for each in best if closely[each] >= _NEARLY_AS_GOOD * closely[best[0]])
     first = dict.fromkeys([*nlargest(_NEWEST, good), *best])
-    return [*first, *filterfalse(first.__contains__, ranked)]
-
-
-def _weight_of_message(traits: int) -> float:
-    return TOOL_USE if traits & BY_TOOL else USER if traits & BY_USER else 1
+    return [*first, *filterfalse(first.__contains__, ranked)], traits
 
 
 def _holding(
     reader: VaultReader, index: WordIndex, terms: Sequence[Term], scope: Scope
-) -> list[tuple[set[int], set[int]]]:
+) -> list[tuple[Mapping[int, int], Mapping[int, int]]]:
     """Give the stretches that hold each term, and those that hold a weak form of it."""
     choices = [
         {form for form, share in term.forms.items() if (share < 1) == is_weak}
         for term in terms
         for is_weak in (False, True)
     ]
-    found = list(map(set, index.stretches_with(choices)))
-    if scope.sizes:
-        _undo_growth(reader, choices, found, scope.sizes)
+    found = _stretches_with(reader, index, choices, scope.sizes)
     return list(zip(found[::2], found[1::2], strict=True))
 
 
-def _undo_growth(
+def _stretches_with(
     reader: VaultReader,
+    index: WordIndex,
     choices: Sequence[Collection[str]],
-    found: Sequence[set[int]],
     sizes: Mapping[int, int],
-) -> None:
-    """Leave out what the index has from lines and messages that came after the first page."""
+) -> Sequence[Mapping[int, int]]:
+    """Ask the index, and leave out what it has from lines that came after the first page."""
+    found = index.stretches_with(choices)
+    if not sizes:
+        return found
     grown = {
         stretch
         for stretch in set[int]().union(*found)
@@ -128,8 +123,14 @@ def _undo_growth(
         )
         for run in read_around(reader, partly_old, sizes=sizes)
     }
-    for choice, stretches in zip(choices, found, strict=True):
-        stretches -= {each for each in grown if words.get(each, set()).isdisjoint(choice)}
+    return [
+        {
+            each: traits
+            for each, traits in stretches.items()
+            if each not in grown or not words.get(each, set()).isdisjoint(choice)
+        }
+        for choice, stretches in zip(choices, found, strict=True)
+    ]
 
 
 def _with_quotations(
@@ -146,9 +147,7 @@ def _with_quotations(
     letters = sorted(set("".join(filter(is_unspaced, pieces))))[:4]
     choices = [[each] for each in sorted(pieces) if not is_unspaced(each)]
     choices += [list(index.word_counts((), [each])) for each in letters]
-    found = list(map(set, index.stretches_with(choices)))
-    if scope.sizes:
-        _undo_growth(reader, choices, found, scope.sizes)
+    found = map(set, _stretches_with(reader, index, choices, scope.sizes))
     kept, *others = sorted(found, key=len)
     for holding in others:
         kept -= {each for each in kept - holding if holding.isdisjoint((each - 1, each + 1))}

@@ -221,15 +221,11 @@ class WordIndex(Protocol):
     def line_count(self) -> int:
         """How many lines and messages there are."""
 
-    @property
-    def traits(self) -> Mapping[int, int]:
-        """The traits of at least those messages that `stretches_with` has given."""
-
     def word_counts(self, words: Collection[str], prefixes: Collection[str]) -> dict[str, int]:
         """Count the lines that hold each of these words, and each word with such a prefix."""
 
     def stretches_with(self, choices: Sequence[Collection[str]]) -> Sequence[Mapping[int, int]]:
-        """For each choice of words, give the stretches that hold any, and how many times."""
+        """For each choice of words, give the stretches that hold any. A message has its traits."""
 
     def vocabulary(self, kind: Vocabulary) -> Sequence[bytes]:
         """Give texts that have each word of that kind, once or more, between two line breaks."""

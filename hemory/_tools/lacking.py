@@ -14,11 +14,11 @@ def lacking_note(
     question: Question,
     terms: Sequence[Term],
     matcher: Matcher,
-    texts: Sequence[str] | None,
+    texts: Sequence[str],
     most: int,
 ) -> str:
-    """`texts` are those on the page. With None, only the words that were never said are named."""
-    counted = zip(matcher.terms, matcher.counts_in(texts or ()), strict=True)
+    """`texts` are those on the page. With none, only the words that were never said are named."""
+    counted = zip(matcher.terms, matcher.counts_in(texts), strict=True)
     on_page = [term for term, counts in counted if counts and term.was_said]
     unsaid = list(_missing(question, terms, [term for term in terms if term.was_said]))
     absent = [each for each in _missing(question, terms, on_page) if each not in unsaid]

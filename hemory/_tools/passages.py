@@ -75,7 +75,10 @@ class PassagePages:
                 break
             if self._earlier.issuperset(_essential(pick)):
                 continue
-            cost, new = self._new_rows(pick, rows, None)
+            if rows and pick.last[:2] not in rows and room < len(pick.last.text) <= self._size // 2:
+                cost, new = room + 1, dict[_Place, str]()  # which saves looking for credentials
+            else:
+                cost, new = self._new_rows(pick, rows, None)
             if cost > room and not rows:  # it must be shown somehow, so it is cut to fit
                 cost, new = self._cut_to_fit(pick, room)
             if cost > room:

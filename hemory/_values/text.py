@@ -49,7 +49,14 @@ def clean(text: str) -> str:
     """Make text fit one column of one row: single spaces and no control characters."""
     if text.isprintable() and "  " not in text:
         return text.strip()
-    return " ".join(encodable(_CONTROL.sub("", text)).split())
+    text = " ".join(text.split())
+    return text if text.isprintable() else " ".join(encodable(_CONTROL.sub("", text)).split())
+
+
+def cleaned_lines(text: str) -> list[str]:
+    """Clean each line of a text, at less cost than one by one."""
+    text = text if text.isascii() else encodable(text)
+    return list(map(" ".join, map(str.split, _CONTROL.sub("", text).split("\n"))))
 
 
 def clean_lines(text: str) -> str:

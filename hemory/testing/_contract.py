@@ -19,7 +19,7 @@ from hemory._backends.memory.vault import MemoryVault
 from hemory._chats.messages import searched_texts
 from hemory._recordings.forgetting import forget
 from hemory._recordings.loading import append_lines, delete_recording
-from hemory._search.index import WordTable, index_of
+from hemory._search.index import WordTable, index_of, is_chat
 from hemory._speakers.corrections import detach_label
 from hemory._storage.lines import (
     AFTER_ALL,
@@ -297,6 +297,7 @@ class VaultContract:
         with vault.write() as writer:
             index_of(writer).word_counts([], ["s"])  # fills any cache
             writer.delete_lines(3)
+            writer.delete(each for each in data.RECORDS if isinstance(each, MessageRecord))
             lines.append(StoredLine(0, 1, 70, 0, None, None, "an afterthought, ok"))
             writer.add_lines(lines[-1:])
         with vault.read() as reader:
@@ -309,8 +310,11 @@ class VaultContract:
                 counts = expected.word_counts(*asked)
                 _expect(found.word_counts(*asked), counts, f"word_counts{tuple(asked)}")
             choices = [["ok"], ["茶叶", "12"], ["afterthought"], ["replaced"], ["or"]]
-            holding = list(map(dict, expected.stretches_with(choices)))
-            _expect(list(map(dict, found.stretches_with(choices))), holding, "stretches_with")
+            ours, theirs = (
+                [{at: is_chat(at) and traits for at, traits in each.items()} for each in holding]
+                for holding in (expected.stretches_with(choices), found.stretches_with(choices))
+            )
+            _expect(theirs, ours, "stretches_with")
 
     def test_no_message_that_holds_a_phrase_is_ruled_out(self, vault: Vault) -> None:
         vault.conversations.save("c", [{"content": "about to be replaced"}])

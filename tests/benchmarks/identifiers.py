@@ -22,7 +22,7 @@ KINDS = {
 
 def shares(vault):
     store = vault.conversations
-    text = " ".join(message_text(each) for id in store.list() for each in store.get(id))
+    text = " ".join(message_text(each) for id in store.list()[-100:] for each in store.get(id))
     text = re.sub(r"\\[nrt]", " ", text)
     for kind, (pattern, as_typed, target) in KINDS.items():
         known = sorted(set(re.findall(pattern, text)))

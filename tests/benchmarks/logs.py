@@ -18,6 +18,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hemory import SQLiteVault, find_passages, message_text, sync, transcript_search
+from tests.benchmarks import identifiers
 from tests.benchmarks.speech import peak_memory
 from tests.benchmarks.timing import Row, against, milliseconds, timed, typical
 
@@ -115,7 +116,7 @@ def _rows(logs):
             ours = typical(partial(tool, vault, RARE))
             peer = typical(ripgrep) if shutil.which("rg") else None
             rows.append(against(f"`{tool.__name__}`: a rare word", "`rg`", 5, ours, peer))
-    return rows
+        return rows + identifiers.measure(vault)
 
 
 def _stat_each(folder):

@@ -5,13 +5,23 @@ import json
 import sqlite3
 from contextlib import closing
 from statistics import mean
+from textwrap import wrap
 
 from hemory import MemoryVault, Recording, add_recordings, find_passages, parse
 from hemory._search.question import Question
 from tests.benchmarks.peers import bm25, index_words
 from tests.benchmarks.timing import Row
 
-TARGETS = {"locomo": 0.87, "committee": 0.50, "vcsum": 0.41}
+TARGETS = {
+    "locomo": 0.87,
+    "committee": 0.54,
+    "vcsum": 0.41,
+    "icsi": 0.13,
+    "multilingual": 0.97,
+    "beam": 0.63,
+    "replies": 0.97,
+}
+LATEST_TARGET = 17
 MISHEARD_TARGET = 0.52
 PAGE = 6_000
 ROW_OVERHEAD = 30  # what the peer is charged for a line's number, time and label
@@ -22,7 +32,15 @@ def vaults_in(file):
         for data in map(json.loads, rows):
             vault = MemoryVault("UTC")
             add_recordings(vault, map(Recording.from_dict, data["recordings"]))
+            for chat in data.get("conversations", ()):
+                fields = {name: chat[name] for name in ("title", "times")}
+                vault.conversations.save(chat["id"], chat["messages"], **fields)
             yield data, vault
+
+
+def messages_in(data):
+    chats = data.get("conversations", ())
+    return [" ".join(each["content"].split()) for chat in chats for each in chat["messages"]]
 
 
 def our_pages(data, vault):
@@ -35,6 +53,7 @@ def peer_pages(data, _):
         for recording in data["recordings"]
         for line in recording["lines"]
     ]
+    lines += (piece for message in messages_in(data) for piece in wrap(message, 500))
     with closing(sqlite3.connect(":memory:")) as db:
         index_words(db, lines)
         ranked = [bm25(db, Question.read(each["query"]).words) for each in data["questions"]]
@@ -47,6 +66,18 @@ def evidence(file, pages_of=our_pages):
         for data, vault in vaults_in(file)
         for question, page in zip(data["questions"], pages_of(data, vault), strict=True)
     )
+
+
+def latest(file):
+    """For how many facts that were changed the later message is on the page."""
+    count = 0
+    for data, vault in vaults_in(file):
+        everything = "\n".join(messages_in(data))
+        for question in data["questions"]:
+            if question["kind"] == "knowledge_update":
+                last = max(question["gold"], key=everything.rfind)
+                count += last in find_passages(vault, question["query"])
+    return count
 
 
 def misheard(file):
@@ -69,4 +100,7 @@ def measure(folder):
         rows.append(Row(f"evidence on one page: `{name}`", f"{target:.2f}", result, ours < target))
     share = misheard(folder / "misheard.jsonl.gz")
     work = "a misheard name is among the similar words"
+    count = latest(folder / "beam.jsonl.gz")
+    changed = "the new value of a fact that changed, of 20"
+    rows.append(Row(changed, f"{LATEST_TARGET}", f"{count}", count < LATEST_TARGET))
     return [*rows, Row(work, f"{MISHEARD_TARGET}", f"{share:.3f}", share < MISHEARD_TARGET)]

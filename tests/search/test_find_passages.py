@@ -14,20 +14,7 @@ from hemory import (
 )
 from hemory.testing import generate_recordings
 from tests.helpers import add, code
-
-FILLER = [f"Nothing of interest {n}" for n in range(40)]
-
-
-def found(vault, query, **options):
-    return parse.find_passages(find_passages(vault, query, **options))
-
-
-def said(vault, query, **options):
-    return [line.text for each in found(vault, query, **options).passages for line in each.lines]
-
-
-def ids(vault, query, **options):
-    return [each.id for each in found(vault, query, **options).passages]
+from tests.search.asking import FILLER, found, ids, said
 
 
 def test_a_page_has_each_lines_number_time_and_speaker(new_vault):

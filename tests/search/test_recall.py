@@ -14,3 +14,7 @@ def test_the_evidence_is_on_the_first_page(name, target):
 def test_a_misheard_name_is_among_the_similar_words():
     share = recall.misheard(shared_file("questions/misheard.jsonl.gz"))
     assert share >= recall.MISHEARD_TARGET - 0.01
+
+
+def test_the_new_value_of_a_fact_is_on_the_first_page():
+    assert recall.latest(shared_file("questions/beam.jsonl.gz")) >= recall.LATEST_TARGET

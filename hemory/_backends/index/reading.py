@@ -2,16 +2,16 @@
 
 import json
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, groupby
+from operator import itemgetter
 
 from attrs import define, field
 
 from hemory._backends.damage import reports_damage
 from hemory._backends.index.documents import UNSHOWN
-from hemory._backends.index.numbering import Numbering, Postings, Shard, numbers_in
+from hemory._backends.index.numbering import Numbering, Postings, numbers_in
 from hemory._backends.index.segments import (
     DIRECTORY,
     VOCABULARIES,
@@ -43,7 +43,6 @@ class IndexReader:
     def __init__(self, shelf: Shelf) -> None:
         self.shelf = shelf
         self.numbering = Numbering(shelf)
-        self._given: list[tuple[Shard, str]] = []  # the postings whose stretches have been given
         self._postings: dict[str, Postings] = {}  # of the words that a question has counted
 
     @cached_property
@@ -73,23 +72,16 @@ class IndexReader:
         }
 
     @reports_damage
-    def stretches_with(self, choices: Sequence[Collection[str]]) -> list[Counter[int]]:
+    def stretches_with(self, choices: Sequence[Collection[str]]) -> list[dict[int, int]]:
         if unknown := set(chain(*choices)).difference(self._postings):
             self.word_counts(unknown, ())
         postings = [list(chain(*map(self._postings.__getitem__, words))) for words in choices]
         shards = self.numbering.shards_for(chain(*postings))
-        found = [Counter[int]() for _ in choices]
+        found = [dict[int, int]() for _ in choices]
         for stretches, parts in zip(found, postings, strict=True):
-            for shard, codes in parts:
-                stretches.update(map(shards[shard].stretches.__getitem__, numbers_in(codes)))
-                self._given.append((shards[shard], codes))
-        return found
-
-    @property
-    def traits(self) -> dict[int, int]:
-        found: dict[int, int] = {}
-        for shard, codes in self._given:
-            found.update(shard.places(numbers_in(codes)))
+            for shard, some in groupby(sorted(parts, key=itemgetter(0)), itemgetter(0)):
+                numbers = set(numbers_in("".join(map(itemgetter(1), some))))
+                stretches.update(shards[shard].places(numbers))
         return found
 
     @reports_damage
