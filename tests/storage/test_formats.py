@@ -124,7 +124,8 @@ def test_opening_for_writing_migrates(stem, old):
 def test_titles_the_journal_and_corrections_are_kept_too(stem, old, new_sqlite_vault):
     expected = json.loads(stem.with_suffix(".further.json").read_bytes())
     for vault in (new_sqlite_vault(path=old), restored(stem)):
-        assert every_feature.further_answers(vault) == expected
+        passages, *others = every_feature.further_answers(vault)
+        assert (sorted(passages), others) == (sorted(expected[0]), expected[1:])  # ranked anew
 
 
 def test_a_migrated_vault_has_the_schema_of_a_new_one(old, new_sqlite_vault):
