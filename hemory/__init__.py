@@ -17,27 +17,30 @@ from hemory._chats.messages import message_text
 from hemory._importers import import_file, sync
 from hemory._recordings.batches import add_recordings
 from hemory._recordings.editing import edit_line
-from hemory._recordings.forgetting import forget
 from hemory._recordings.loading import add_recording, append_lines, delete_recording
 from hemory._recordings.reading import get_recording, iter_recordings
 from hemory._speakers.corrections import detach_label, unlabel_voice
 from hemory._speakers.journal import get_changes
+from hemory._speakers.owner import set_owner
 from hemory._speakers.people import get_speakers
 from hemory._toolkit.tool import Tool, ToolResult
 from hemory._toolkit.toolkit import Toolkit, transcript_search_tool
 from hemory._tools.dismiss_speaker import dismiss_speaker
-from hemory._tools.find_passages import find_passages
 from hemory._tools.label_speaker import label_speaker
 from hemory._tools.list_speaker_lines import list_speaker_lines
 from hemory._tools.list_speakers import list_speakers
-from hemory._tools.list_transcripts import list_transcripts
 from hemory._tools.list_unidentified_speakers import list_unidentified_speakers
 from hemory._tools.manage_speaker import manage_speaker
-from hemory._tools.read_transcript import read_transcript
+from hemory._tools.questions.find_passages import find_passages
+from hemory._tools.questions.list_transcripts import list_transcripts
+from hemory._tools.questions.read_transcript import read_transcript
 from hemory._tools.search_memory import search_memory
 from hemory._tools.suggest_speakers import suggest_speakers
 from hemory._tools.transcript_search import TRANSCRIPT_SEARCH_DESCRIPTION, transcript_search
 from hemory._tools.undo_speaker_change import undo_speaker_change
+from hemory._transcripts.editing import edit_transcript
+from hemory._transcripts.forgetting import forget
+from hemory._transcripts.restricting import restrict
 from hemory._values.errors import (
     ConflictError,
     HemoryError,
@@ -92,6 +95,7 @@ __all__ = [
     "detach_label",
     "dismiss_speaker",
     "edit_line",
+    "edit_transcript",
     "export_vault",
     "find_passages",
     "forget",
@@ -109,7 +113,9 @@ __all__ = [
     "message_text",
     "read_transcript",
     "restore_vault",
+    "restrict",
     "search_memory",
+    "set_owner",
     "set_timezone",
     "suggest_speakers",
     "sync",

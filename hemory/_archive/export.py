@@ -17,6 +17,7 @@ from hemory._speakers.centroids import total_of
 from hemory._speakers.likenesses import all_likenesses
 from hemory._speakers.lookup import labels_of
 from hemory._storage.deltas import Delta, sealed
+from hemory._storage.details import tags_of
 from hemory._storage.files import draft_of, log_of, read_path
 from hemory._storage.lookup import find_one, messages_of, read_settings
 from hemory._storage.protocols import VaultReader
@@ -109,7 +110,8 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
         "type": HEADER_TYPE,
         "version": EXPORT_VERSION,
         "timezone": settings.timezone,
-        "people_ever": settings.last_person,
+        **({"owners": list(map(int, settings.owners.split()))} if settings.owners else {}),
+        "people_ever": max([settings.last_person, *(person.number for person in people)]),
         "arrivals": len(arrivals),
         "voices_ever": len(ordinals),
     }
@@ -144,6 +146,7 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
             "id": conversation.id,
             "title": conversation.title or None,
             "project": conversation.project,
+            **({"tags": tags_of(conversation)} if conversation.tags else {}),
             **_messages(reader, conversation),
             **_history(reader, conversation),
             "arrival": arrivals.get(conversation.number),
@@ -192,6 +195,8 @@ def _history(reader: VaultReader, record: TranscriptRecord | ErasedRecord) -> di
     correction = find_one(reader, CorrectionRecord, "number", number)
     fields = {
         "title_is_erased": not isinstance(record, ErasedRecord) and record.title == "",
+        "pinned": getattr(record, "pinned", "").split(),
+        "moved_ms": getattr(record, "moved_ms", 0),
         "gaps": [
             _fields(gap, "transcript") | {"traces": json.loads(gap.traces)}
             for gap in reader.find(GapRecord, "transcript", [number])

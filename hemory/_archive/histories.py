@@ -1,8 +1,11 @@
 """Restoring what a transcript has lost, and what its file is known by."""
 
+from attrs import evolve
+
 from hemory._archive.fields import Row, are_numbers, count_in, ensure, field_in
 from hemory._reconciling.gaps import set_gaps
 from hemory._reconciling.items import DELETED, EDITED, FORGOTTEN, Item, Run
+from hemory._storage.details import T
 from hemory._storage.protocols import VaultWriter
 from hemory._storage.records import CorrectionRecord, MarkRecord, SourceRecord
 from hemory._values.instants import SPOKEN_MS
@@ -38,6 +41,13 @@ def restore_history(writer: VaultWriter, row: Row, number: int, kept: int) -> se
         ensure(ms is None or ms in SPOKEN_MS, "started_ms is out of range")
         writer.put([CorrectionRecord(number, erased, edited, outline, outlined, ms)])
     return empty
+
+
+def with_edits(transcript: T, row: Row) -> T:
+    pins, moved_ms = row.get("pinned") or [], field_in(row, "moved_ms", int | None) or 0
+    are_words = isinstance(pins, list) and all(isinstance(each, str) for each in pins)
+    ensure(are_words and abs(moved_ms) < len(SPOKEN_MS), "pinned or moved_ms is malformed")
+    return evolve(transcript, pinned=clean(" ".join(pins)), moved_ms=moved_ms)
 
 
 def _gaps(fields: Row) -> dict[int, Item]:

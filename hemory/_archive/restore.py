@@ -16,7 +16,7 @@ from attrs import evolve
 from hemory._archive.earlier_exports import as_current
 from hemory._archive.export import EXPORT_VERSION, HEADER_TYPE
 from hemory._archive.fields import Row, are_numbers, count_in, ensure, field_in
-from hemory._archive.histories import restore_history
+from hemory._archive.histories import restore_history, with_edits
 from hemory._chats.messages import encode_messages, storable_json
 from hemory._chats.storing import Details, append_messages, find_conversation
 from hemory._reconciling.gaps import free_positions
@@ -170,6 +170,9 @@ class _Restoration:
             self._voices_ever = range(first, first + voices)
         settings = numbers.settings
         last_person = max(people_ever, settings.last_person)
+        owners = row.get("owners") or []
+        ensure(are_numbers(owners, range(1, last_person + 1)), "owners is malformed")
+        settings = evolve(settings, owners=" ".join(map(str, owners)))
         self._writer.put([evolve(settings, timezone=timezone, last_person=last_person)])
 
     def _person(self, row: Row) -> None:
@@ -262,7 +265,7 @@ class _Restoration:
         apply_change(self._writer, change, compare=False)
         gaps = restore_history(self._writer, row, number, len(content.lines))
         empty = empty_record(number, content, "" if row.get("title_is_erased") else content.title)
-        store_lines(self._writer, empty, content.lines, labels, gaps)
+        store_lines(self._writer, with_edits(empty, row), content.lines, labels, gaps)
 
     def _erased(self, row: Row) -> None:
         numbers, started_ms = Numbers(self._writer), field_in(row, "started_ms", int | None)
@@ -294,7 +297,7 @@ class _Restoration:
             if str(position) in verbatim:
                 messages[position] = json.loads(field_in(verbatim, str(position), str))
         details = Details.read(
-            row.get("title"), row.get("project"), row.get("times"), len(messages)
+            row.get("title"), row.get("project"), row.get("times"), len(messages), row.get("tags")
         )
         numbers = Numbers(self._writer)
         number = self._reserved_for(row) or numbers.take()
@@ -303,7 +306,10 @@ class _Restoration:
         title = "" if row.get("title_is_erased") else None
         empty = ConversationRecord(number, id, number, 0, title, gap_count=len(gaps))
         bodies, positions = encode_messages(messages), free_positions(0, gaps)
-        append_messages(self._writer, empty, bodies, details, positions=positions, stamp=False)
+        whole = append_messages(
+            self._writer, empty, bodies, details, positions=positions, stamp=False
+        )
+        self._writer.put([with_edits(whole, row)])
 
     def _reserved_for(self, row: Row) -> int | None:
         arrival: int | None = field_in(row, "arrival", int | None)

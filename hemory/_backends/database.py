@@ -5,19 +5,19 @@ A subclass writes the SQL for the abstract methods, and nothing here knows any.
 
 from abc import abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
 
 from hemory._backends.blocks import Block, in_blocks, in_key_order, period_range
 from hemory._backends.damage import reporting_damage, reports_damage
-from hemory._backends.index.documents import Document, label_word
+from hemory._backends.index.documents import INDEXED, Document, label_word
 from hemory._backends.index.keywords import places_holding
 from hemory._backends.index.segments import Shelf
 from hemory._backends.index.writing import Index
 from hemory._backends.summaries import Talk, buckets_of, summarize
-from hemory._search.index import STRETCH_LINES, is_chat, positions_of, transcript_of
+from hemory._search.index import HEADED, STRETCH_LINES, is_chat, positions_of, transcript_of
 from hemory._storage.lines import Selection, StoredLine, with_voice_of
 from hemory._storage.protocols import NO_LIMIT, R, Span, VaultWriter, WordIndex
 from hemory._storage.records import (
@@ -94,6 +94,12 @@ class DatabaseTransaction(VaultWriter):
         self.finish()
         return self._index if self._is_indexed else None
 
+    def transcripts_marked(self, choices: Sequence[Collection[str]]) -> Set[int] | None:
+        if not (index := self.word_index()):
+            return None
+        first, *others = index.stretches_with(choices)
+        return set(map(transcript_of, set(first).intersection(*others)))
+
     @reports_damage
     def scan(
         self, selection: Selection, keywords: Sequence[str], reverse: bool, limit: int
@@ -165,20 +171,20 @@ class DatabaseTransaction(VaultWriter):
     @reports_damage
     def put(self, records: Iterable[Record]) -> None:
         for kind, by_number in _by_kind(records).items():
-            if kind is MessageRecord:
-                self._reindex_messages(by_number, by_number.values())
+            if kind in INDEXED:
+                self._reindex(kind, by_number, by_number.values())
             self._put(kind, list(by_number.values()))
 
     @reports_damage
     def delete(self, records: Iterable[Record]) -> None:
         for kind, by_number in _by_kind(records).items():
-            if kind is MessageRecord:
-                self._reindex_messages(by_number, [])
+            if kind in INDEXED:
+                self._reindex(kind, by_number, [])
             self._delete(kind, by_number)
 
-    def _reindex_messages(self, numbers: Collection[int], new: Iterable[MessageRecord]) -> None:
-        old = self.find(MessageRecord, "number", numbers)
-        self._index.replace(map(Document.of_message, old), map(Document.of_message, new))
+    def _reindex(self, kind: type[Record], numbers: Collection[int], new: Iterable[Record]) -> None:
+        old = self.find(kind, "number", numbers)
+        self._index.replace(map(Document.of_record, old), map(Document.of_record, new))
 
     @reports_damage
     def add_lines(self, lines: Sequence[StoredLine]) -> None:
@@ -223,7 +229,8 @@ class DatabaseTransaction(VaultWriter):
             self._swap_blocks(old, [])
             self._replace([], in_blocks(lines))
             self._sum_up(*summarize(lines), has_earlier=False)
-        self._index.replace([], map(Document.of_message, self._every_message()))
+        records = chain[Record](self._every_message(), *(self.all(kind) for kind in HEADED))
+        self._index.replace([], map(Document.of_record, records))
         self.finish()
 
     def _replace(self, old: Sequence[Block], new: Sequence[Block]) -> None:

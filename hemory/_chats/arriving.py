@@ -12,6 +12,7 @@ from hemory._chats.storing import (
     Details,
     append_messages,
     blank_conversation,
+    describe,
     find_conversation,
     item_of_message,
     items_by_position,
@@ -27,14 +28,15 @@ from hemory._reconciling.verdict import Intent, Verdict
 from hemory._storage.lookup import find_one, messages_of
 from hemory._storage.protocols import Storage, VaultReader, VaultWriter
 from hemory._storage.records import ConversationRecord, CorrectionRecord
-from hemory._values.names import read_conversation_id
+from hemory._values.names import read_conversation_id, read_tags
 
 _SAVING = Intent(replace=True)
 
 
 def past_of_conversation(reader: VaultReader, number: int, given: Sequence[Item] = ()) -> Past:
     stored = find_one(reader, ConversationRecord, "number", number)
-    return read_past(reader, number, stored, items_by_position(messages_of(reader, number)), given)
+    kept = items_by_position(messages_of(reader, number), stored.moved_ms if stored else 0)
+    return read_past(reader, number, stored, kept, given)
 
 
 def conversation_of(past: Past, id: str) -> ConversationRecord:
@@ -84,12 +86,13 @@ def lay_out(
 
 
 def record_new(
-    vault: Storage, conversation_id: str, history: Iterable[Message], *, redact: bool
+    vault: Storage, conversation_id: str, history: Iterable[Message], *, redact: bool, tags: object
 ) -> int:
     """Append the messages that the conversation lacks, and return how many. Nothing is removed."""
     id, given = read_conversation_id(conversation_id), encode_messages(converted(history))
     # Messages are compared without credentials, whichever way they were stored.
     compared = list(map(redacted_body, given))
+    details = Details(tags=read_tags(tags))
     with vault.write() as writer:
         rows = OwnRows(writer)
         compared = list(map(rows.in_body, compared))
@@ -103,7 +106,9 @@ def record_new(
         new = not_yet_stored(stored, compared)
         if new:
             bodies = [compared[at] if redact else rows.in_body(given[at]) for at in new]
-            append_messages(writer, conversation or blank_conversation(id), bodies)
+            append_messages(writer, conversation or blank_conversation(id), bodies, details)
+        else:
+            describe(writer, id, details)
     return len(new)
 
 

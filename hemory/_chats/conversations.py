@@ -85,6 +85,7 @@ class Conversations:
         title: str | None = None,
         project: str | None = None,
         times: Times = None,
+        tags: Iterable[str] | None = None,
     ) -> None:
         """Store a conversation, in place of any that has the same id.
 
@@ -96,12 +97,13 @@ class Conversations:
             project: The folder that it is about. None keeps any that it has.
             times: For each message, when it was sent: an aware datetime, ISO 8601 text with an
                 offset, or None. A new message without one gets the present time.
+            tags: Words by which to select it. They are added to those that it has.
 
         Raises:
             InvalidInputError: An argument is malformed, or a message cannot be stored as JSON.
         """
         id, bodies = read_conversation_id(id), encode_messages(messages)
-        details = Details.read(title, project, times, len(bodies))
+        details = Details.read(title, project, times, len(bodies), tags)
         with self._vault.write() as writer:
             save_messages(writer, id, bodies, details)
 
@@ -113,6 +115,7 @@ class Conversations:
         title: str | None = None,
         project: str | None = None,
         times: Times = None,
+        tags: Iterable[str] | None = None,
     ) -> None:
         """Add messages to the end of a conversation, and create it if it is new.
 
@@ -123,12 +126,13 @@ class Conversations:
             project: The folder that it is about. None keeps any that it has.
             times: For each message, when it was sent: an aware datetime, ISO 8601 text with an
                 offset, or None. A new message without one gets the present time.
+            tags: Words by which to select it. They are added to those that it has.
 
         Raises:
             InvalidInputError: An argument is malformed, or a message cannot be stored as JSON.
         """
         id, bodies = read_conversation_id(id), encode_messages(messages)
-        details = Details.read(title, project, times, len(bodies))
+        details = Details.read(title, project, times, len(bodies), tags)
         with self._vault.write() as writer:
             append_messages(writer, conversation_to_extend(writer, id), bodies, details)
 

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from operator import itemgetter
 from typing import Any
 
 from hemory._storage.records import MessageRecord
@@ -35,12 +36,17 @@ def message_text(message: object) -> str:
     Raises:
         InvalidInputError: A tool's input cannot be written as JSON, as when it contains itself.
     """
-    return squeeze_ascii_space("\n".join(_pieces(message)))
+    return squeeze_ascii_space("\n".join(map(itemgetter(1), _pieces(message))))
 
 
 def shown_text(message: object) -> str:
-    """Give its text as the question tools have it: in lines, and with JSON's `\\u` decoded."""
-    return "\n".join(map(_with_letters_decoded, _pieces(message)))
+    """Give its text as the question tools have it.
+
+    It is in lines, JSON's `\\u` is decoded, and each call begins with its tool, as in `[Read] {…}`.
+    """
+    return "\n".join(
+        f"[{tool}] " * bool(tool) + _with_letters_decoded(text) for tool, text in _pieces(message)
+    )
 
 
 def _with_letters_decoded(text: str) -> str:
@@ -59,12 +65,13 @@ def without_escaped_breaks(text: str) -> str:
     return text
 
 
-def _pieces(message: object) -> Iterator[str]:
+def _pieces(message: object) -> Iterator[tuple[object, str]]:
+    """Give each text, after the name of the tool if it is the input of one."""
     if isinstance(message, Mapping):
         yield from _content_pieces(message.get("content"))
         for call in objects_in(message.get("tool_calls")):
             if isinstance(arguments := function_of(call).get("arguments"), str):
-                yield arguments
+                yield function_of(call).get("name"), arguments
 
 
 def is_tool_use(message: object) -> bool:
@@ -126,25 +133,27 @@ def function_of(tool_call: Mapping[str, Any]) -> Mapping[str, Any]:
     return function if isinstance(function, Mapping) else {}
 
 
-def _content_pieces(content: object) -> Iterator[str]:
-    pending = [content]  # a stack, since results can nest deeper than Python recurses
+def _content_pieces(content: object) -> Iterator[tuple[object, str]]:
+    pending = [(None, content)]  # a stack, since results can nest deeper than Python recurses
     while pending:
-        item = pending.pop()
+        tool, item = pending.pop()
         if isinstance(item, str):
-            yield item
+            yield tool, item
         else:
             pending.extend(map(_part_content, reversed(objects_in(item))))
 
 
-def _part_content(part: Mapping[str, Any]) -> object:
+def _part_content(part: Mapping[str, Any]) -> tuple[Any, object]:
     match part.get("type"):
         case "text" if isinstance(part.get("text"), str):
-            return part["text"]
+            return None, part["text"]
         case "tool_use":
-            return compact_json({} if part.get("input") is None else part["input"])
+            return part.get("name"), compact_json(
+                {} if part.get("input") is None else part["input"]
+            )
         case "tool_result":
-            return part.get("content")
-    return None
+            return None, part.get("content")
+    return None, None
 
 
 def compact_json(value: object) -> str:

@@ -22,12 +22,12 @@ from hemory._reconciling.gaps import (
     leave_gaps,
     number_of_erased,
     set_gaps,
-    title_after,
     title_of_revived,
     unbury,
     was_deleted,
 )
 from hemory._reconciling.items import Item
+from hemory._storage.details import described
 from hemory._storage.growth import growth_of
 from hemory._storage.lookup import find_one, messages_of
 from hemory._storage.numbers import Numbers
@@ -37,7 +37,7 @@ from hemory._values.credentials import without_credentials
 from hemory._values.errors import InvalidInputError
 from hemory._values.instants import SPOKEN_MS, read_instant, to_ms
 from hemory._values.limits import FIRST_YEAR, LAST_YEAR
-from hemory._values.names import read_conversation_id, read_title
+from hemory._values.names import read_conversation_id, read_tags, read_title
 from hemory._values.text import counted, quoted
 
 
@@ -48,9 +48,10 @@ class Details:
     title: str | None = None
     project: str | None = None
     times: Sequence[int | None] = ()  # for each message, or for none
+    tags: Sequence[str] = ()
 
     @classmethod
-    def read(cls, title: object, project: object, times: object, count: int) -> Self:
+    def read(cls, title: object, project: object, times: object, count: int, tags: object) -> Self:
         if times is None:
             times = [None] * count
         if not isinstance(times, Iterable) or isinstance(times, str | bytes | Mapping):
@@ -64,7 +65,10 @@ class Details:
             )
         if any(ms is not None and ms not in SPOKEN_MS for ms in given):
             raise InvalidInputError(f"times must lie in the years {FIRST_YEAR} to {LAST_YEAR}")
-        return cls(read_title(title), read_title(project, "a project"), given)
+        return cls(read_title(title), read_title(project, "a project"), given, read_tags(tags))
+
+    def given_to(self, conversation: ConversationRecord) -> ConversationRecord:
+        return described(conversation, self.tags, title=self.title, project=self.project)
 
 
 NO_DETAILS = Details()
@@ -141,8 +145,14 @@ def item_of_message(message: object, ms: int | None = None) -> Item:
     return Item(message_text(without_credentials(message)), ms, role_of(message))
 
 
-def items_by_position(messages: Iterable[MessageRecord]) -> dict[int, Item]:
-    return {m.position: item_of_message(decode_message(m.body), m.sent_ms) for m in messages}
+def items_by_position(messages: Iterable[MessageRecord], moved_ms: int) -> dict[int, Item]:
+    """Each has the time that its file gives it."""
+    return {
+        each.position: item_of_message(
+            decode_message(each.body), None if each.sent_ms is None else each.sent_ms - moved_ms
+        )
+        for each in messages
+    }
 
 
 def append_messages(
@@ -158,18 +168,19 @@ def append_messages(
 
     With `stamp`, a message that has no time gets the present one.
     """
+    before = details.given_to(before)  # first, since too many tags are refused
     if before.number and not before.written:
         unbury(writer, before.number)
     numbers, now = Numbers(writer), to_ms(datetime.now(UTC)) if stamp else None
     written = numbers.take()
-    times = [now if ms is None else ms for ms in details.times or [None] * len(bodies)]
+    times = [
+        now if ms is None else ms + before.moved_ms for ms in details.times or [None] * len(bodies)
+    ]
     after = evolve(
         spanning(before, [before.started_ms, before.ended_ms, *times]),
         number=before.number or written,
         written=written,
         message_count=before.message_count + len(bodies),
-        title=title_after(before.title, details.title),
-        project=details.project or before.project,
     )
     placed = zip(
         bodies, times, count(before.size) if positions is None else positions, strict=False
@@ -181,6 +192,13 @@ def append_messages(
     return after
 
 
+def describe(writer: VaultWriter, id: str, details: Details) -> None:
+    """Store the details of a write that has no new message."""
+    stored = find_conversation(writer, id)
+    if stored and (renewed := details.given_to(stored)) != stored:
+        writer.put([renewed])
+
+
 def replace_messages(
     writer: VaultWriter,
     before: ConversationRecord,
@@ -189,11 +207,13 @@ def replace_messages(
     gaps: Collection[int] = (),
 ) -> ConversationRecord:
     """Make these the conversation's messages, around the gaps. Those that are unchanged stay."""
+    before = details.given_to(before)
     stored = {each.position: each for each in messages_of(writer, before.number)}
     kept, new = [], {}
     times = details.times or [None] * len(bodies)
     for body, ms, at in zip(bodies, times, free_positions(0, gaps), strict=False):
-        if at in stored and stored[at].body == body and ms in (None, stored[at].sent_ms):
+        is_there = at in stored and stored[at].body == body
+        if is_there and (ms is None or ms + before.moved_ms == stored[at].sent_ms):
             kept.append(stored.pop(at))
         else:
             new[at] = body, ms
@@ -212,7 +232,7 @@ def erase_messages(
     writer: VaultWriter, before: ConversationRecord, doomed: Sequence[MessageRecord], cause: str
 ) -> None:
     """Leave gaps in the places of these messages. With its last message, a conversation goes."""
-    leave_gaps(writer, before.number, items_by_position(doomed), cause)
+    leave_gaps(writer, before.number, items_by_position(doomed, before.moved_ms), cause)
     writer.delete(doomed)
     left = before.message_count - len(doomed)
     after = evolve(before, message_count=left, gap_count=before.size - left)

@@ -1,17 +1,23 @@
-"""`hemory changes`, `edit` and `forget`."""
+"""`hemory changes`, `edit`, `owner` and `forget`."""
 
 from argparse import Namespace
 
 from attrs import asdict
 
 from hemory._cli import terminal, vaults
-from hemory._cli.tool_commands import DECLINED
+from hemory._cli.tool_commands import DECLINED, id_argument
 from hemory._recordings.editing import edit_line
-from hemory._recordings.forgetting import forget as erase
 from hemory._speakers.journal import get_changes
+from hemory._speakers.lookup import chosen_owner
+from hemory._speakers.owner import set_owner
+from hemory._tools.output import mention
 from hemory._tools.pages import localizer
-from hemory._tools.read_transcript import read_transcript
+from hemory._tools.questions.read_transcript import read_transcript
+from hemory._transcripts.editing import edit_transcript
+from hemory._transcripts.forgetting import forget as erase
+from hemory._values.errors import InvalidInputError
 from hemory._values.instants import to_ms
+from hemory._values.names import NO_SPEAKER
 from hemory._values.reports import ForgetReport
 from hemory._values.text import counted
 
@@ -31,15 +37,34 @@ def changes(options: Namespace) -> int:
 
 
 def edit(options: Namespace) -> int:
+    names = ("title", "tags", "started_at", "timezone", "media", "project")
+    details = {name: getattr(options, name) for name in names if getattr(options, name) is not None}
+    is_for_a_line = options.text is not None or options.speaker is not None
+    if details if options.number is not None else is_for_a_line:
+        raise InvalidInputError("--text and --speaker go with a NUMBER, and the others without")
     with vaults.existing(options, read_only=False) as vault:
+        if options.number is None:
+            details |= {"tags": list(filter(None, options.tags))} if options.tags else {}
+            edit_transcript(vault, **id_argument(vault, options.id), **details)
+            terminal.say(f"Changed {options.id}.")
+            return 0
         edit_line(vault, options.id, options.number, text=options.text, speaker=options.speaker)
         page = read_transcript(vault, recording_id=options.id, at=options.number, limit=1)
     terminal.say(page.rpartition("\n")[2])
     return 0
 
 
+def owner(options: Namespace) -> int:
+    with vaults.existing(options, read_only=False) as vault:
+        set_owner(vault, None if options.who == NO_SPEAKER else options.who)
+        with vault.read() as reader:
+            person = chosen_owner(reader)
+    terminal.say(f"The user is {mention(person)}." if person else "The vault has no owner.")
+    return 0
+
+
 def forget(options: Namespace) -> int:
-    names = ("speaker_id", "recording_id", "conversation_id", "containing")
+    names = ("speaker_id", "recording_id", "conversation_id", "containing", "tag", "project")
     conditions = {name: getattr(options, name) for name in names}
     with vaults.existing(options, read_only=options.dry_run) as vault:
         for bound in ("started_at", "ended_at"):

@@ -58,6 +58,9 @@ def import_options(vault: Vault, options: Namespace) -> Options:
         "redact",
         "as_new",
         "is_sync",
+        "title",
+        "tags",
+        "skip",
     }
     # The zone of Windows has no IANA name, though its clock is right.
     clock = tzlocal() if vaults.machine_zone() is None else None

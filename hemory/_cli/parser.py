@@ -13,10 +13,10 @@ from hemory._cli import (
     tool_commands,
     vault_commands,
 )
-from hemory._tools import read_transcript
 from hemory._tools.catalogue import TOOLS
 from hemory._tools.common import AFTER, CONFIRM
 from hemory._tools.declaration import Argument, Declaration
+from hemory._tools.questions import read_transcript
 from hemory._values.version import __version__
 
 _Run = Callable[[Namespace], int]
@@ -54,6 +54,8 @@ def _importing(add: _AddCommand) -> None:
     way = command.add_mutually_exclusive_group()
     way.add_argument("--replace", action="store_true", help="take the version of an edited file")
     way.add_argument("--as-new", action="store_true", help="store it beside what the vault has")
+    command.add_argument("--title", help="of a file's one transcript")
+    _tags_option(command, "a tag for each transcript")
     command.add_argument("--dry-run", action="store_true", help="show how they would be read")
     command.add_argument("--verbose", action="store_true", help="list each file, however many")
     _redact_option(command)
@@ -62,6 +64,9 @@ def _importing(add: _AddCommand) -> None:
     command.set_defaults(is_sync=True)
     command.add_argument("folders", nargs="*", type=Path, metavar="FOLDER")
     command.add_argument("--watch", action="store_true", help="keep doing so until Ctrl-C")
+    _tags_option(command, "a tag for each transcript")
+    help = "a project whose chats are left out"
+    command.add_argument("--skip", action="append", metavar="FOLDER", help=help)
     command.add_argument("--timezone", metavar="ZONE", help="of the recordings, and of a new vault")
     _redact_option(command)
 
@@ -93,6 +98,8 @@ def _spelling(argument: Argument) -> tuple[str, dict[str, Any]]:
         settings["dest"] = argument.name
     elif argument.flag:  # it is positional only on the command line, so it may be left out
         settings["nargs"] = "*" if argument.type == "array" else "?"
+    if argument.type == "array" and flag.startswith("-"):
+        settings["action"] = "append"
     if argument.type == "boolean":
         settings["action"] = "store_false" if argument.on_by_default else "store_true"
     elif argument.choices:
@@ -110,11 +117,21 @@ def _correcting(add: _AddCommand) -> None:
     command.add_argument("--limit", type=int, metavar="N", help="only the latest")
     _json_option(command)
 
-    command = add("edit", correcting_commands.edit, "change a line's words or its speaker")
-    command.add_argument("id", metavar="RECORDING_ID")
-    command.add_argument("number", type=int, metavar="NUMBER", help="as `hemory show` prints it")
+    command = add("edit", correcting_commands.edit, "change a transcript's details, or a line")
+    command.add_argument("id", metavar="ID", help="of a recording or a chat")
+    help = "of a line, as `hemory show` prints it"
+    command.add_argument("number", nargs="?", type=int, metavar="NUMBER", help=help)
     command.add_argument("--text", help="its new words")
     command.add_argument("--speaker", metavar="LABEL", help="another of that recording's, or -")
+    command.add_argument("--title", help="the transcript's; '' clears this and the next")
+    _tags_option(command, "each of all the tags that it is to have")
+    command.add_argument("--started-at", metavar="TIME", help="its start, which moves every line")
+    command.add_argument("--timezone", metavar="ZONE", help="in which the recording was made")
+    command.add_argument("--media", metavar="PATH", help="where the recording's sound is")
+    command.add_argument("--project", metavar="FOLDER", help="which the chat is about")
+
+    command = add("owner", correcting_commands.owner, "say which person is the user")
+    command.add_argument("who", metavar="WHO", help="an id or a name, or - for nobody")
 
     command = add("forget", correcting_commands.forget, "erase what meets all the conditions")
     command.add_argument("--started-at", metavar="TIME", help="from this instant on")
@@ -123,6 +140,8 @@ def _correcting(add: _AddCommand) -> None:
     command.add_argument("--recording-id", metavar="ID", help="in this recording")
     command.add_argument("--conversation-id", metavar="ID", help="in this conversation")
     command.add_argument("--containing", metavar="TEXT", help="whatever holds this, in any case")
+    command.add_argument("--tag", help="in the transcripts with this tag")
+    command.add_argument("--project", metavar="FOLDER", help="in the chats of this folder")
     command.add_argument("--dry-run", action="store_true", help="only count")
     command.add_argument("--compact", action="store_true", help="then shrink the file")
     _yes_option(command)
@@ -161,6 +180,10 @@ def _upkeep(add: _AddCommand) -> None:
     fake = command.add_mutually_exclusive_group()
     fake.add_argument("--sample", action="store_true", help="serve the sample vault, in memory")
     fake.add_argument("--from", dest="export", metavar="EXPORT", help="serve an export, in memory")
+    _tags_option(command, "serve only the transcripts with this tag, for reading")
+    help = "serve none with this tag"
+    command.add_argument("--without-tag", action="append", metavar="TAG", help=help)
+    command.add_argument("--project", metavar="FOLDER", help="serve only the chats of this folder")
     command.add_argument("--read-only", action="store_true", help="offer no tool that writes")
     command.add_argument(
         "--compact-descriptions", action="store_true", help="1,024 characters each"
@@ -176,6 +199,12 @@ def _vault_option(parser: ArgumentParser) -> None:
         help="a file or a postgresql:// URL; else $HEMORY_VAULT",
     )
     parser.add_argument("--vault-name", default=SUPPRESS, metavar="NAME", help="on that server")
+
+
+def _tags_option(command: ArgumentParser, help: str) -> None:
+    command.add_argument(
+        "--tag", dest="tags", action="append", metavar="TAG", help=f"{help}; may be repeated"
+    )
 
 
 def _redact_option(command: ArgumentParser) -> None:

@@ -5,7 +5,7 @@ import signal
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from attrs import asdict
@@ -13,15 +13,17 @@ from attrs import asdict
 from hemory import parse
 from hemory._archive.restore import restore_vault
 from hemory._backends.memory.vault import MemoryVault
-from hemory._chats.storing import find_conversation
 from hemory._cli import highlighting, terminal, vaults
 from hemory._storage.records import RecordingRecord
 from hemory._toolkit.tool import answer_to
 from hemory._toolkit.toolkit import Toolkit
-from hemory._tools import read_transcript, transcript_search
+from hemory._tools import transcript_search
 from hemory._tools.catalogue import TOOLS
 from hemory._tools.declaration import Declaration
-from hemory._values.errors import InvalidInputError
+from hemory._tools.questions import read_transcript
+from hemory._transcripts.lookup import named_transcript
+from hemory._transcripts.restricting import restrict
+from hemory._values.errors import InvalidInputError, NotFoundError
 from hemory._vault import Vault
 
 DECLINED = "Nothing was changed. In a script, pass --yes."
@@ -52,11 +54,16 @@ def _show(options: Namespace) -> int:
         if options.id is not None:
             if options.recording_id or options.conversation_id:
                 raise InvalidInputError("give the id once, with an option or without")
-            with vault.read() as reader:
-                is_recording = reader.find(RecordingRecord, "id", [options.id])
-                is_chat = not is_recording and find_conversation(reader, options.id)
-            arguments["conversation_id" if is_chat else "recording_id"] = options.id
+            arguments |= id_argument(vault, options.id)
         return _print_pages(vault, options, arguments, options.limit is None)
+
+
+def id_argument(vault: Vault, id: str) -> dict[str, Any]:
+    """Give the id under the name of its kind. A recording wins over a chat of the same id."""
+    with vault.read() as reader, suppress(NotFoundError):
+        if not reader.find(RecordingRecord, "id", [id]) and named_transcript(reader, None, id):
+            return {"conversation_id": id}
+    return {"recording_id": id}
 
 
 def _print_pages(vault: Vault, options: Namespace, arguments: dict[str, Any], every: bool) -> int:
@@ -132,12 +139,15 @@ def _chats(options: Namespace) -> int:
 def mcp(options: Namespace) -> int:
     from hemory.integrations.mcp import serve_stdio
 
+    share = {"tags": options.tags, "without_tags": options.without_tag, "project": options.project}
+    is_restricted = any(each is not None for each in share.values())
+    options.read_only |= is_restricted
     with _vault_to_serve(options) as vault:
         # The SDK reads its input in a thread, which KeyboardInterrupt would have to wait for.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         tools = options.tools if options.tools in ("all", "specified") else options.tools.split(",")
         toolkit = Toolkit(
-            vault,
+            restrict(vault, **share) if is_restricted else vault,
             tools=tools,
             read_only=options.read_only,
             compact_descriptions=options.compact_descriptions,

@@ -41,6 +41,8 @@ def import_file(
     replace: bool = False,
     as_new: bool = False,
     redact: bool | None = True,
+    title: str | None = None,
+    tags: Iterable[str] = (),
 ) -> ImportReport:
     """Import a transcript or a chat log from a file, whole or not at all.
 
@@ -59,6 +61,8 @@ def import_file(
             content. What was erased stays so.
         as_new: Whether to store all of the file as new, beside whatever the vault has of it.
         redact: Whether to take credentials out before storing.
+        title: What to call the file's transcript, as if `edit_transcript` had set that.
+        tags: Tags for each of its transcripts, which are added to those that they have.
 
     Returns:
         A report of what was stored, skipped and guessed.
@@ -73,7 +77,18 @@ def import_file(
     from hemory._importers.options import Options
     from hemory._importers.run import run_import
 
-    options = Options.read(vault, started_at, timezone, format, encoding, replace, redact, as_new)
+    options = Options.read(
+        vault,
+        started_at,
+        timezone,
+        format,
+        encoding,
+        replace,
+        redact,
+        as_new,
+        title=title,
+        tags=tags,
+    )
     return run_import(vault, path, options)
 
 
@@ -82,6 +97,8 @@ def sync(
     folders: Iterable[str | os.PathLike[str]] | None = None,
     *,
     redact: bool | None = True,
+    tags: Iterable[str] = (),
+    skip: Iterable[str | os.PathLike[str]] = (),
     progress: Callable[[int, int], object] | None = None,
 ) -> SyncReport:
     """Import whatever is new in the logs of coding agents, or in some folders.
@@ -95,6 +112,8 @@ def sync(
         folders: Folders of logs, exports and transcripts. By default, those in which Claude Code,
             Codex CLI, Gemini CLI, Pi and Copilot CLI keep this user's logs.
         redact: As in `import_file`.
+        tags: As in `import_file`.
+        skip: The folders of projects whose chats are left out, with those under them.
         progress: Is called with the bytes that are done and the bytes that there are to do.
 
     Returns:
@@ -107,6 +126,5 @@ def sync(
     from hemory._importers.options import Options
     from hemory._importers.syncing import Syncer, places_to_sync
 
-    return Syncer(vault, Options.read(vault, redact=redact, is_sync=True)).run(
-        places_to_sync(folders), progress
-    )
+    options = Options.read(vault, redact=redact, is_sync=True, tags=tags, skip=skip)
+    return Syncer(vault, options).run(places_to_sync(folders), progress)

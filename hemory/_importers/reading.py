@@ -125,13 +125,16 @@ class FileReader:
                 return [Step(reading, origin, notes)]
             case LogPart():
                 self.is_empty &= not reading.turns
-                return (Step(part, origin, notes) for part in _in_parts(reading))
+                tagged = evolve(reading, tags=[*reading.tags, *options.tags])
+                parts = () if options.skips(reading.project) else _in_parts(tagged)
+                return (Step(part, origin, notes) for part in parts)
             case Chat(messages, title):
                 messages, self.is_empty = converted(map(made_searchable, messages)), False
                 if options.redact:
                     encode_messages(messages)  # which refuses what is too deep to go through
                     messages, title = without_credentials([messages, title], found)
-                return [Step(Chat(messages, title, reading.times), origin, notes, "", found)]
+                chat = Chat(messages, title, reading.times, options.tags)
+                return [Step(chat, origin, notes, "", found)]
             case Native(where, recording):
                 start, zone = (
                     options.start or recording.started_at,
@@ -146,6 +149,9 @@ class FileReader:
                     notes.skipped.extend([f"{reading.id}, which has no speech"] * bool(reading.id))
                     return []
         self.is_empty = False
+        if options.tags:
+            tags = [*arrival.recording.tags, *options.tags]
+            arrival = evolve(arrival, recording=evolve(arrival.recording, tags=tags))
         if options.redact:
             arrival = evolve(arrival, recording=_redacted(arrival.recording, found))
         return [Step(arrival, origin, notes, where, found, guesses)]
@@ -211,7 +217,8 @@ def _guesses(transcript: Transcript, start: Start) -> Notes:
 def _redacted(recording: Recording, found: Counter[str]) -> Recording:
     texts = [redacted(line.text, found) for line in recording.lines]
     title = recording.title and redacted(recording.title, found)
+    media = recording.media and redacted(recording.media, found)
     if not found:
         return recording
     lines = [evolve(line, text=text) for line, text in zip(recording.lines, texts, strict=True)]
-    return evolve(recording, lines=lines, title=title)
+    return evolve(recording, lines=lines, title=title, media=media)

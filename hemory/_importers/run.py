@@ -21,9 +21,10 @@ from hemory._importers.store.origins import free_id
 from hemory._importers.store.recordings import Arrival, store_recording
 from hemory._importers.store.turns import store_part
 from hemory._importers.transcript import Chat, LogPart, NotATranscriptError
+from hemory._storage.details import edited
 from hemory._storage.files import files_of, read_path
 from hemory._storage.protocols import VaultWriter
-from hemory._storage.records import ConversationRecord
+from hemory._storage.records import ConversationRecord, RecordingRecord, TranscriptRecord
 from hemory._values.errors import ConflictError, InvalidInputError
 from hemory._values.reports import ImportReport, LoadReport, Status
 from hemory._vault import Vault
@@ -37,6 +38,8 @@ def run_import(vault: Vault, path: str | os.PathLike[str], options: Options) -> 
         with vault.write() as writer:
             for step in chain(first, steps):
                 file.store(writer, step)
+            if options.title:
+                file.give_title(writer, options.title)
             if len(file.chats_written) > 1:
                 rewrite_in_order_of_time(writer, file.chats_written)
     return file.report()
@@ -96,6 +99,15 @@ class FileImport:
             self._redactions += found
             self.chats_written[stored.id] = written_ms
         return stored.numbers
+
+    def give_title(self, writer: VaultWriter, title: str) -> None:
+        stored: list[TranscriptRecord] = [
+            *writer.find(RecordingRecord, "id", [each.recording_id for each in self._recordings]),
+            *writer.find(ConversationRecord, "id", self._conversations),
+        ]
+        if len(stored) > 1:
+            raise InvalidInputError("title is for one transcript, and this file has several")
+        writer.put(edited(each, None, title=title) for each in stored)
 
     def report(self) -> ImportReport:
         def gathered(kind: str) -> tuple[str, ...]:

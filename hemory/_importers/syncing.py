@@ -144,7 +144,9 @@ class Syncer:
     ) -> Iterator[_Changed]:
         for place in dict.fromkeys(places):
             files = _regular_files(place, unreadable)
-            while some := {mark_of(each.path): each for each in islice(files, _FILES_AT_A_TIME)}:
+            while some := {
+                self._options.mark_for(each.path): each for each in islice(files, _FILES_AT_A_TIME)
+            }:
                 found[place.folder] += len(some)
                 with self._vault.read() as reader:
                     known = {
@@ -180,7 +182,7 @@ class _FileSync:
 
     def __init__(self, vault: Vault, file: _Changed, options: Options) -> None:
         self._file, self._work = file, FileImport(vault, file.path, options)
-        self._record = SyncedFileRecord(mark_of(file.path), "")
+        self._record = SyncedFileRecord(options.mark_for(file.path), "")
         self._is_transcript, self._done = True, 0
         self._read_failure: str | None = None
         self._store_failure: str | None = None

@@ -8,10 +8,11 @@ from attrs import field, frozen
 
 from hemory._chats.shapes.blocks import Message
 from hemory._values.errors import InvalidInputError
+from hemory._values.limits import NAME_LENGTH, TAG_COUNT
+from hemory._values.names import read_tags
 from hemory._values.recording import Recording
+from hemory._values.text import clean
 from hemory._values.voiceprint import Voiceprint
-
-WEARER = "wearer"  # the voice key of whoever wears the recorder
 
 
 class NotATranscriptError(InvalidInputError):
@@ -38,6 +39,8 @@ class Transcript:
     title: str | None = None
     dated: datetime | None = None  # a date above the transcript, which is less sure than a start
     has_times_of_day: bool = False  # if so, the times count from midnight
+    tags: Sequence[str] = ()
+    media: str | None = None
 
 
 @frozen
@@ -45,6 +48,7 @@ class Chat:
     messages: Sequence[Any]
     title: str | None = None
     times: Sequence[int | None] = ()  # in milliseconds, for each message or for none
+    tags: Sequence[str] = ()
 
 
 @frozen
@@ -80,6 +84,7 @@ class LogPart:
     project: str | None
     is_whole: bool = False  # whether these are all the turns that the file has of it
     written_ms: int | None = None  # when it was last written to, if the file says
+    tags: Sequence[str] = ()
 
 
 class Native(NamedTuple):
@@ -90,3 +95,9 @@ class Native(NamedTuple):
 
 
 Reading = Transcript | Native | Chat | LogPart | Bookmark
+
+
+def usable_tags(given: object) -> tuple[str, ...]:
+    """Odd tags are no reason to refuse a file, so they are passed over."""
+    texts = (clean(each) for each in given if isinstance(each, str)) if type(given) is list else ()
+    return read_tags([each for each in texts if 0 < len(each) <= NAME_LENGTH][: TAG_COUNT // 2])

@@ -8,6 +8,7 @@ from itertools import count, filterfalse, groupby
 from attrs import evolve
 
 from hemory._reconciling.items import DELETED, Item, Run, as_gap, as_gaps
+from hemory._storage.details import start_in_file
 from hemory._storage.lookup import find_one
 from hemory._storage.marks import trait_mark
 from hemory._storage.protocols import VaultReader, VaultWriter
@@ -104,7 +105,7 @@ def bury(writer: VaultWriter, transcript: TranscriptRecord) -> None:
     number, mark = transcript.number, id_mark(type(transcript), transcript.id)
     erased = ErasedRecord(number, None, None)
     if isinstance(transcript, RecordingRecord):
-        erased = evolve(erased, started_ms=transcript.started_ms, timezone=transcript.timezone)
+        erased = evolve(erased, started_ms=start_in_file(transcript), timezone=transcript.timezone)
     writer.delete([transcript])
     writer.put([erased, MarkRecord(mark, number)])
 
@@ -130,11 +131,6 @@ def was_deleted(gaps: Mapping[int, Item]) -> bool:
 
 def free_positions(start: int, gaps: Collection[int]) -> Iterator[int]:
     return filterfalse(gaps.__contains__, count(start)) if gaps else count(start)
-
-
-def title_after(stored: str | None, given: str | None) -> str | None:
-    """A title that was erased is stored as empty, and no write brings it back."""
-    return stored if stored == "" else given or stored
 
 
 def title_of_revived(gaps: Mapping[int, Item]) -> str | None:

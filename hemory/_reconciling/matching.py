@@ -25,7 +25,7 @@ class Past:
 
     number: int
     record: TranscriptRecord | None  # None if only gaps are left
-    started_ms: int | None  # of a recording
+    started_ms: int | None  # as its file has it
     gaps: Mapping[int, Item]  # and edited lines, by position
     items: Sequence[Item]  # in order, with the gaps among them
 
@@ -47,7 +47,10 @@ def read_past(
     if correction and given:
         items = with_corrections(correction, items, given)
     about = record or find_one(reader, ErasedRecord, "number", number) or correction
-    return Past(number, record, about.started_ms if about else None, gaps, items)
+    started_ms = about.started_ms if about else None
+    if record and started_ms is not None:
+        started_ms -= record.moved_ms
+    return Past(number, record, started_ms, gaps, items)
 
 
 @frozen

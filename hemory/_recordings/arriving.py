@@ -1,7 +1,7 @@
 """Holding a recording against what is stored, and carrying out the verdict."""
 
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 from attrs import evolve
 
@@ -9,7 +9,6 @@ from hemory._reconciling.comparison import Link, Relation
 from hemory._reconciling.gaps import (
     number_of_erased,
     set_gaps,
-    title_after,
     title_of_revived,
     unbury,
     unmark,
@@ -19,13 +18,14 @@ from hemory._reconciling.items import EDITED, Item
 from hemory._reconciling.matching import Match, Past, Slot, conflict, gaps_among, read_past
 from hemory._reconciling.verdict import Intent, Verdict
 from hemory._recordings.reading import as_lines, given_voiceprints, items_of_lines, read_recording
-from hemory._recordings.storing import Cleaned, append, empty_record, store
+from hemory._recordings.storing import Cleaned, append, empty_record, store, with_details_of
 from hemory._speakers.linking import ABSENT
 from hemory._speakers.lookup import labels_of
+from hemory._storage.details import is_pinned, start_in_file
 from hemory._storage.lookup import find_one, lines_of
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.records import RecordingRecord
-from hemory._values.instants import to_ms
+from hemory._values.instants import from_ms, to_ms
 from hemory._values.recording import Line, Recording
 from hemory._values.reports import LoadReport
 
@@ -46,7 +46,8 @@ def match_by_id(reader: VaultReader, new: Recording, file_text: str = "") -> Mat
     given = items_of_lines(new.lines, new.names)
     past = past_of_recording(reader, number, given)
     match = Match.of(past, given, Link.ID, file_text)
-    if past.started_ms not in (None, to_ms(new.started_at)):
+    new = _as_edited(new, stored)
+    if (stored.started_ms if stored else past.started_ms) not in (None, to_ms(new.started_at)):
         is_other = match.relation is Relation.OTHER or not (stored or match.comparison.evidence)
         return match.judged(Relation.OTHER if is_other else Relation.EDITED)
     if stored and not past.items:  # it was begun without lines
@@ -54,6 +55,15 @@ def match_by_id(reader: VaultReader, new: Recording, file_text: str = "") -> Mat
     if stored and match.relation is not Relation.OTHER and _has_other_details(reader, stored, new):
         return match.judged(Relation.EDITED)
     return match
+
+
+def _as_edited(new: Recording, stored: RecordingRecord | None) -> Recording:
+    """Give a recording that comes again the start and the zone that were set since."""
+    if stored and stored.moved_ms and to_ms(new.started_at) == start_in_file(stored):
+        new = evolve(new, started_at=from_ms(stored.started_ms))
+    return (
+        evolve(new, timezone=stored.timezone) if stored and is_pinned(stored, "timezone") else new
+    )
 
 
 def _has_other_details(reader: VaultReader, stored: RecordingRecord, new: Recording) -> bool:
@@ -88,8 +98,9 @@ def settle(
         raise conflict(f"{'' if stored else 'the erased '}recording {content.id}", match, ways_on)
     if intent.is_sync and was_deleted(past.gaps):
         content = evolve(content, title=None)  # which was deleted too
-    if stored and (title := title_after(stored.title, content.title)) != stored.title:
-        writer.put([stored := evolve(stored, title=title)])
+    content = _as_edited(content, stored)
+    if stored and (renewed := with_details_of(content, stored)) != stored:
+        writer.put([stored := renewed])
     report = cleaned.report("unchanged", stored.size if stored else len(past.gaps))
     is_extended = match.relation is Relation.GROWN and match.comparison.is_exact
     if decision is Verdict.KEEP:
@@ -119,7 +130,8 @@ def settle(
 
 
 def _is_stored(reader: VaultReader, stored: RecordingRecord, content: Recording) -> bool:
-    return evolve(read_recording(reader, stored), title=content.title) == content
+    details: dict[str, Any] = {"title": content.title, "tags": content.tags, "media": content.media}
+    return evolve(read_recording(reader, stored), **details) == content
 
 
 def _lines_in(slots: Sequence[Slot], content: Recording) -> list[Line]:

@@ -69,7 +69,7 @@ def edit_line(
         if line != lines[position]:
             trace = Item("", line.spoken_ms - stored.started_ms)
             leave_gaps(writer, stored.number, {position: trace}, EDITED)
-            _rewrite_lines(writer, stored, list((lines | {position: line}).values()))
+            rewrite_lines(writer, stored, list((lines | {position: line}).values()))
 
 
 def erase_lines(
@@ -84,7 +84,7 @@ def erase_lines(
     items = zip(doomed, items_of_lines(as_lines(doomed, stored), {}), strict=True)
     leave_gaps(writer, stored.number, {line.position: item for line, item in items}, cause)
     kept = [line for line in lines if line.position not in positions]
-    stored = _rewrite_lines(writer, evolve(stored, gap_count=stored.size - len(kept)), kept)
+    stored = rewrite_lines(writer, evolve(stored, gap_count=stored.size - len(kept)), kept)
     if not kept:
         bury(writer, stored)
 
@@ -101,7 +101,7 @@ def _label(reader: VaultReader, stored: RecordingRecord, speaker: object) -> Lab
     return labels[wanted]
 
 
-def _rewrite_lines(
+def rewrite_lines(
     writer: VaultWriter, stored: RecordingRecord, lines: Sequence[StoredLine]
 ) -> RecordingRecord:
     """Make these the recording's lines. Labels that no longer speak are removed."""

@@ -26,8 +26,8 @@ def add_recording(vault: Vault, recording: Recording, replace: bool = False) -> 
     """Store a recording, and link its speakers to the voices and people that the vault knows.
 
     This is one transaction. Loading the same recording again changes nothing, except that it takes
-    any new title, and one that has only grown is extended. Lines that were erased or edited stay
-    so. To load many, use `add_recordings`, which is faster.
+    any new title, tags and media, and one that has only grown is extended. Lines that were erased
+    or edited stay so. To load many, use `add_recordings`, which is faster.
 
     Args:
         vault: The vault to change.

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hemory._reconciling.items import Item
 from hemory._speakers.centroids import voiceprint_of
 from hemory._speakers.lookup import labels_of, require_recording
+from hemory._storage.details import tags_of
 from hemory._storage.lines import StoredLine
 from hemory._storage.lookup import by_number, find_one, lines_of
 from hemory._storage.protocols import VaultReader
@@ -77,6 +78,8 @@ def read_recording(reader: VaultReader, stored: RecordingRecord) -> Recording:
         given_voiceprints(reader, labels),
         {name: label.name for name, label in labels.items() if label.name is not None},
         stored.title,
+        tags_of(stored),
+        stored.media,
     )
 
 

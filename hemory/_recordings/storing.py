@@ -10,13 +10,14 @@ from operator import attrgetter
 
 from attrs import evolve, frozen
 
-from hemory._reconciling.gaps import free_positions, gaps_of, title_after, unbury
+from hemory._reconciling.gaps import free_positions, gaps_of, unbury
 from hemory._recordings.reading import as_lines, given_voiceprints, read_recording
 from hemory._recordings.replacing import labels_that_carry_over
 from hemory._speakers.changes import SpeakerChange, apply_change
 from hemory._speakers.linking import Linker, labels_as_they_first_speak
 from hemory._speakers.lookup import labels_of
 from hemory._speakers.voices import remove_labels
+from hemory._storage.details import described
 from hemory._storage.growth import growth_of
 from hemory._storage.lines import new_line
 from hemory._storage.lookup import by_number, read_settings
@@ -131,8 +132,8 @@ def store(
         predecessors, reset = labels_that_carry_over(old, content, old_labels, own_voices)
 
     change = SpeakerChange(writer)
-    title = title_after(former.title if former else None, content.title)
     number = former.number if former else change.numbers.take()
+    empty = _emptied(former, content) if former else empty_record(number, content, content.title)
     linker = Linker(change, number, content)
     labels = {
         label: linker.link(label, predecessors.get(label))
@@ -144,14 +145,43 @@ def store(
     if former:
         writer.delete_lines(former.number)
     apply_change(writer, change)
-    size = store_lines(writer, empty_record(number, content, title), content.lines, labels, gaps)
+    size = store_lines(writer, empty, content.lines, labels, gaps)
     report = cleaned.report("replaced" if former else "added", size, linker)
     return evolve(report, voices_reset=tuple(reset))
 
 
 def empty_record(number: int, content: Recording, title: str | None) -> RecordingRecord:
+    started_ms, tags = to_ms(content.started_at), "\n".join(content.tags)
+    return RecordingRecord(
+        number,
+        content.id,
+        started_ms,
+        content.timezone,
+        0,
+        title,
+        started_ms,
+        0,
+        tags,
+        content.media,
+    )
+
+
+def with_details_of(content: Recording, stored: RecordingRecord) -> RecordingRecord:
+    return described(stored, content.tags, title=content.title, media=content.media)
+
+
+def _emptied(former: RecordingRecord, content: Recording) -> RecordingRecord:
     started_ms = to_ms(content.started_at)
-    return RecordingRecord(number, content.id, started_ms, content.timezone, 0, title, started_ms)
+    return evolve(
+        with_details_of(content, former),
+        id=content.id,
+        started_ms=started_ms,
+        ended_ms=started_ms,
+        timezone=content.timezone,
+        line_count=0,
+        gap_count=0,
+        moved_ms=former.moved_ms if started_ms == former.started_ms else 0,
+    )
 
 
 def store_lines(

@@ -1,16 +1,22 @@
 """Reading parts of recordings and chats in one form, so that the ranking treats them alike."""
 
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from itertools import islice
+from typing import Any, NamedTuple
 
-from hemory._chats.messages import decode_message, is_tool_use, role_of, shown_text
+from hemory._chats.messages import decode_message, is_tool_use, shown_text
 from hemory._chats.own_calls import without_hemory
+from hemory._chats.roles import in_roles, shown_role
 from hemory._search.index import STRETCH_LINES, is_chat, positions_of, stretch_id, transcript_of
 from hemory._storage.lines import StoredLine
+from hemory._storage.lookup import messages_of
 from hemory._storage.protocols import VaultReader
-from hemory._storage.records import MessageRecord
+from hemory._storage.records import MessageRecord, TranscriptRecord
 from hemory._values.credentials import redacted, without_credentials
-from hemory._values.text import clean
+from hemory._values.text import clean, fold
+from hemory._values.window import Window
+
+_FIRST_MESSAGES, _AT_A_TIME = 20, 200
 
 
 class Entry(NamedTuple):
@@ -33,15 +39,37 @@ def entry_of_line(line: StoredLine) -> Entry:
     return tuple.__new__(Entry, fields)
 
 
-def entry_of_message(stored: MessageRecord, message: object = None) -> Entry:
-    """`message` is what to show of it, if not all."""
-    message = message or decode_message(stored.body)
-    place, role = (
-        (stored.conversation, stored.position, stored.sent_ms),
-        clean(role_of(message))[:40],
-    )
-    text = clean(shown_text(message))
-    return Entry(*place, text, None, role or "unknown", is_tool_use(message), message)
+def entries_of_messages(
+    reader: VaultReader,
+    stored: Sequence[MessageRecord],
+    roles: Set[str] = frozenset(),
+    *,
+    with_hemory: bool = False,
+) -> Iterator[Entry]:
+    """Give an entry for each. Other roles, and hemory's own calls and answers, have no text."""
+    messages: Iterable[Any] = (decode_message(each.body) for each in stored)
+    messages = messages if with_hemory else without_hemory(messages)
+    return map(_entry, stored, in_roles(reader, stored, messages, roles) if roles else messages)
+
+
+def _entry(stored: MessageRecord, message: object) -> Entry:
+    place = stored.conversation, stored.position, stored.sent_ms
+    role, text = clean(shown_role(message))[:40] or "unknown", clean(shown_text(message))
+    return Entry(*place, text, None, role, is_tool_use(message), message)
+
+
+def messages_holding(
+    reader: VaultReader, needles: Sequence[str], window: Window, roles: Set[str] = frozenset()
+) -> Iterator[Entry]:
+    """Find the messages that show any of these folded keywords."""
+
+    def holds(entry: Entry) -> bool:
+        return any(map(fold(entry.text).__contains__, needles))
+
+    candidates = (each for each in reader.candidate_messages(needles) if window.holds(each.sent_ms))
+    while some := list(islice(candidates, _AT_A_TIME)):
+        entries = filter(holds, entries_of_messages(reader, some, roles))
+        yield from (entry for entry in entries if holds(without_secrets(entry)))
 
 
 def without_secrets(entry: Entry) -> Entry:
@@ -69,6 +97,7 @@ def read_around(
     lines: int = 0,
     messages: int = 0,
     sizes: Mapping[int, int] | None = None,
+    roles: Set[str] = frozenset(),
 ) -> list[list[Entry]]:
     """Read stretches with so many neighbours on each side, as runs of consecutive entries.
 
@@ -91,6 +120,27 @@ def read_around(
     )
     runs = [list(map(entry_of_line, run)) for run in reader.line_ranges(spoken)]
     for stored in reader.message_ranges(written) if written else ():
-        shown = without_hemory(decode_message(each.body) for each in stored)
-        runs.append(list(map(entry_of_message, stored, shown)))
+        runs.append(list(entries_of_messages(reader, stored, roles)))
     return list(filter(None, runs))
+
+
+def entries_from(
+    reader: VaultReader,
+    chat: TranscriptRecord,
+    position: int,
+    roles: Set[str] = frozenset(),
+    *,
+    reverse: bool = False,
+) -> Iterator[Entry]:
+    """Read a chat from a position to its end, or back from just before it, as far as is asked."""
+    count = _FIRST_MESSAGES  # a few long messages may be enough, or it may take many short ones
+    while position > 0 if reverse else position < chat.size:
+        start, stop = (
+            (max(0, position - count), position) if reverse else (position, position + count)
+        )
+        stored = messages_of(reader, chat.number, start, stop)
+        entries = entries_of_messages(
+            reader, stored[::-1] if reverse else stored, roles, with_hemory=True
+        )
+        yield from (each for each in entries if each.text or not roles)
+        position, count = start if reverse else stop, min(4 * count, 5 * _AT_A_TIME)

@@ -1,7 +1,8 @@
 """The word index as a question sees it: which stretches hold a word, and in how many lines.
 
 A *stretch* is 32 consecutive lines of a recording, or one message of a chat. Its id says which, so
-the ids are the same in every backend. The index gives exact answers, and the ranking rests on them.
+the ids are the same in every backend. A title is indexed as a stretch of its own, which is called a
+*heading*. The index gives exact answers, and the ranking rests on them.
 
 The two databases keep it as `hemory._backends.index` describes, and a `MemoryVault` keeps a
 `WordTable`. For any other backend, one is built for each question, which is right but slow.
@@ -9,10 +10,10 @@ The two databases keep it as `hemory._backends.index` describes, and a `MemoryVa
 
 import sys
 from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from itertools import chain, groupby
-from typing import Any
+from typing import Any, NamedTuple, Self, cast
 
 from hemory._chats.messages import (
     decode_message,
@@ -31,15 +32,38 @@ from hemory._search.words import (
 )
 from hemory._storage.lines import StoredLine
 from hemory._storage.lookup import lines_of
-from hemory._storage.protocols import VaultReader, Vocabulary, WordIndex
-from hemory._storage.records import MessageRecord, RecordingRecord
+from hemory._storage.protocols import NO_LIMIT, VaultReader, Vocabulary, WordIndex
+from hemory._storage.records import (
+    ConversationRecord,
+    MessageRecord,
+    RecordingRecord,
+    TranscriptRecord,
+)
+from hemory._values.credentials import redacted
 
 STRETCH_LINES = 32
 # A message's *traits* let the ranking weigh it unread, by who wrote it.
 BY_USER, BY_TOOL = 1, 2
 
-_PLACE_BITS = 24
+_PLACE_BITS = 25
+HEADING_BIT = 1 << _PLACE_BITS - 1
 CHAT_BIT = 1 << _PLACE_BITS
+
+
+class Heading(NamedTuple):
+    """Text that is about some lines, and whose words count for them."""
+
+    stretch: int
+    text: str
+    positions: range
+
+    @classmethod
+    def of(cls, record: TranscriptRecord) -> Self:
+        stretch = stretch_id(record.number, HEADING_BIT, is_chat=type(record) is ConversationRecord)
+        return cls(stretch, record.title or "", range(NO_LIMIT))
+
+
+HEADED = (RecordingRecord, ConversationRecord)  # the kinds of record that have one
 
 
 def stretch_of(item: StoredLine | MessageRecord) -> int:
@@ -55,6 +79,11 @@ def stretch_id(transcript: int, place: int, *, is_chat: bool) -> int:
 
 def transcript_of(stretch: int) -> int:
     return stretch >> _PLACE_BITS + 1
+
+
+def transcripts_of(stretches: Iterable[int]) -> Iterator[int]:
+    """Do the same for many, in a third of the time."""
+    return map((_PLACE_BITS + 1).__rrshift__, stretches)
 
 
 def is_chat(stretch: int) -> bool:
@@ -83,6 +112,14 @@ def words_of_message(message: Any) -> tuple[set[str], int]:
     return words, BY_TOOL if is_tool_use(shown) else BY_USER * (role_of(shown) == "user")
 
 
+def words_of_heading(text: str) -> set[str]:
+    return words_of_lines(redacted(text).replace("\n", " "))[0]
+
+
+def every_heading(reader: VaultReader) -> Iterator[Heading]:
+    return (Heading.of(cast(Any, each)) for kind in HEADED for each in reader.all(kind))
+
+
 def prefix_range(prefix: str) -> tuple[str, str]:
     """The words that begin with the prefix sort between these two."""
     return prefix, prefix + chr(sys.maxunicode)
@@ -106,12 +143,24 @@ class WordTable:
         words, self._traits[stretch_of(stored)] = words_of_message(decode_message(stored.body))
         self._add(stretch_of(stored), [words])
 
-    def word_counts(self, words: Collection[str], prefixes: Collection[str]) -> dict[str, int]:
+    def add_heading(self, heading: Heading) -> None:
+        self._add(heading.stretch, [words_of_heading(heading.text)])
+        self.line_count -= 1
+
+    def word_counts(
+        self, words: Collection[str], prefixes: Collection[str], among: Set[int] | None = None
+    ) -> dict[str, int]:
         found = [word for word in words if word in self._stretches]
         for prefix in prefixes:
             start, stop = (bisect_left(self._words(), end) for end in prefix_range(prefix))
             found += self._words()[start:stop]
-        return {word: len(self._stretches[word]) for word in found}
+        if among is None:
+            return {word: len(self._stretches[word]) for word in found}
+        each_line = ((word, stretch) for word in set(found) for stretch in self._stretches[word])
+        return Counter(word for word, stretch in each_line if transcript_of(stretch) in among)
+
+    def said(self, words: set[str]) -> set[str]:
+        return words
 
     def stretches_with(self, choices: Sequence[Collection[str]]) -> list[dict[int, int]]:
         found = (set(chain(*(self._stretches.get(word, ()) for word in each))) for each in choices)
@@ -144,6 +193,8 @@ def index_of(reader: VaultReader) -> WordIndex:
     if index := reader.word_index():
         return index
     table = WordTable()
+    for heading in every_heading(reader):
+        table.add_heading(heading)
     for recording in reader.all(RecordingRecord):
         table.add_lines(lines_of(reader, recording.number))
     for message in reader.all(MessageRecord):
@@ -160,4 +211,4 @@ def words_holding(vocabulary: bytes, piece: str) -> Iterator[str]:
 
 
 def words_with(index: WordIndex, kind: Vocabulary, piece: str) -> set[str]:
-    return {word for text in index.vocabulary(kind) for word in words_holding(text, piece)}
+    return index.said({w for text in index.vocabulary(kind) for w in words_holding(text, piece)})

@@ -1,13 +1,15 @@
 """Reading a question: the words to look for, the quoted text, and any dates that it names."""
 
 import re
+from collections.abc import Set
 from itertools import chain
 from typing import Self
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from hemory._search.identifiers import Identifier, identifiers_in
 from hemory._search.words import is_unspaced, pairs_in, plain
+from hemory._values.periods import period_in
 
 # A straight mark right after a digit or a letter opens nothing, as in `a 12" pan`.
 _QUOTED = re.compile('(?:(?<![0-9A-Za-z])"|[“„«「『])([^"“”„«»「」『』]*)["”“»」』]')
@@ -19,9 +21,19 @@ _ASKING = set(
     both but by can could d did do does doing during each for from had has have having he her here
     hers him his how i if in into is it its ll m many me much my of on or our re regarding s she
     should so some such t than that the their them then there these they this those to us ve was
-    we were what when where whether which while who whom whose why will with would you your ask
-    asked discuss discussed discussing discussion mention mentioned said say saying says summarise
-    summarize summary talk talked talking tell think thought told""".split()
+    we were what when where whether which while who whom whose why will with would you your
+    happen happened""".split()
+)
+_SAYING = set(
+    """ask asked discuss discussed discussing discussion mention mentioned said say saying says
+    summarise summarize summary talk talked talking tell think thought told""".split()
+)
+_ASKING |= _SAYING
+# The `me` of `tell me` is no part of what is asked.
+_THE_USER = re.compile(
+    r"\bI\b|(?i:(?<![\w-])(?:i|my|myself)(?![\w./-])"
+    r"|(?<!tell )(?<!show )(?<!give )(?<!find )\bme\b)"
+    r"|(?<!告[诉訴])(?<![给給帮幫])我(?![们們])"
 )
 _ONLY_ENGLISH = set(
     "about and did does for how my our the what when where which who why with you".split()
@@ -57,11 +69,19 @@ class Question:
     dates: tuple[NamedDate, ...]
     date_words: frozenset[str]
     is_english: bool
+    period: str  # such as `last month`, or empty
+    names_the_user: bool
+    is_about_saying: bool  # as in `what did Dana say`, and not in `who is Dana`
 
     @classmethod
     def read(cls, given: str, shortened: str = "") -> Self:
         quotations = [each for each in _QUOTED.findall(given) if plain(each).split()]
-        typed = _WORD.findall(_QUOTED.sub(" ", given).replace('"', " "))
+        unquoted, period = _QUOTED.sub(" ", given).replace('"', " "), ""
+        if found := period_in(unquoted):
+            period = found[0]
+        names_the_user = bool(_THE_USER.search(unquoted))
+        is_about_saying = not _SAYING.isdisjoint(plain(unquoted).split())
+        typed = _WORD.findall(unquoted)
         # A capitalised word inside the question is a name, even if it is `Will` or `US`.
         tokens = [
             token
@@ -83,26 +103,36 @@ class Question:
             identifiers.append(Identifier(" ".join(typed), tuple(plain(" ".join(typed)).split())))
         symbols = [each.pieces for q in quotations for each in identifiers_in(q)]
         phrases = [tuple(plain(each).split()) for each in quotations]
+        # A long one keeps some of its asking words, at its end, for what they mean.
+        kept = [*tokens, *["I"] * names_the_user, *["said"] * is_about_saying]
         return cls(
-            " ".join([*(f'"{each}"' for each in quotations), *(typed if is_short else tokens)]),
+            " ".join([*(f'"{each}"' for each in quotations), *(typed if is_short else kept)]),
             "=" if is_short else "e" if is_english else "-",
             tuple(dict.fromkeys(words)),
             tuple(dict.fromkeys(identifiers)),
             tuple(dict.fromkeys(phrases + [(f"_{p[0]}_",) for p in symbols if len(p) == 1])),
             frozenset(chain(*(_words_of(token) for token in tokens if not token.islower()))),
             tuple(map(_named_date, dates)),
-            frozenset(chain(*(_words_of(match[0]) for match in dates))),
+            frozenset(chain(*(_words_of(match[0]) for match in dates), _words_of(period))),
             is_english,
+            period,
+            names_the_user,
+            is_about_saying,
         )
+
+    def has_no_word_but(self, hints: Set[str]) -> bool:
+        others = (word for word in self.words if word not in hints and word not in _ASKING)
+        return not self.phrases and not any(others)
 
     @property
     def carried(self) -> str:
         """Give what a cursor needs of it."""
-        return self.shape + self.text
+        return f"{self.shape}{self.text}\n{self.period}".rstrip()
 
     @classmethod
     def from_carried(cls, carried: str) -> Self:
-        return cls.read(carried[1:], carried[:1].strip("="))
+        text, _, period = carried[1:].partition("\n")
+        return evolve(cls.read(text, carried[:1].strip("=")), period=period)
 
     def spelling_of(self, word: str) -> str:
         """Give a word as the question has it, with its capitals and accents."""

@@ -20,7 +20,7 @@ pool's lines have all been shown, the next stretches make the next.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, compress
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -43,6 +43,7 @@ _NEAR_MESSAGES = [0.3, 1.0, 0.3]
 _AROUND, _FADING = 0.13, 0.94
 _BESIDE = 0.75  # of its weight, for the coverage of a term in the next line
 _NAMED_DATE = 3.0
+_TOGETHER = 1.25  # for each further named person, or date, that a recording has
 _WORTH_SHOWING = 0.2  # of the best score, for a line that is not next to a match
 _NEARLY_AS_GOOD = 0.8
 _QUOTATIONS_WITHIN = 6  # lines
@@ -86,7 +87,7 @@ class Ranking:
     ) -> None:
         self._reader, self._scope = reader, scope
         self.matcher = Matcher(question, terms)
-        self.stretches, self._traits = ranked_stretches(
+        self.stretches, self._traits, self.headings = ranked_stretches(
             reader, index, question, self.matcher, scope
         )
 
@@ -97,7 +98,8 @@ class Ranking:
             costs = map(self._cost_of, self.stretches[stop : stop + _POOL])
             stop += sum(total <= _POOL for total in accumulate(costs))
             stretches, sizes = self.stretches[start:stop], self._scope.sizes
-            runs = read_around(self._reader, stretches, _MARGIN_LINES, _MARGIN_MESSAGES, sizes)
+            margins = _MARGIN_LINES, _MARGIN_MESSAGES
+            runs = read_around(self._reader, stretches, *margins, sizes, self._scope.roles)
             picks = self._picks(runs)
             if earlier:
                 picks = [pick for pick in picks if not _was_in_reach(pick, earlier)]
@@ -110,19 +112,18 @@ class Ranking:
     def _cost_of(self, stretch: int) -> int:
         if not is_chat(stretch):
             return _COST_OF_SPEECH
-        return _COST_OF_TOOL_USE if self._traits.get(stretch, 0) & BY_TOOL else _COST_OF_MESSAGE
+        rarely_wins = self._traits.get(stretch, 0) & BY_TOOL and not self._scope.roles
+        return _COST_OF_TOOL_USE if rarely_wins else _COST_OF_MESSAGE
 
     def _picks(self, runs: list[list[Entry]]) -> list[Pick]:
         scored = list(map(self._score, runs))
-        if self.matcher.phrases:
-            return [
-                pick
-                for run, each in zip(runs, scored, strict=True)
-                for pick in self._quoting(run, each)
-            ]
         enough = _WORTH_SHOWING * max((max(each.scores) for each in scored), default=0)
-        picks = []
-        for run, allowed, scores, coverage, matches in scored:
+        picks: list[Pick] = []
+        for whole, each in zip(runs, scored, strict=True):
+            if self.matcher.phrases and not any(map(self.headings.quote, whole)):
+                picks += self._quoting(whole, each)
+                continue
+            run, allowed, scores, coverage, matches = each
             beside = [None, *matches, None]
             for at, (entry, score) in enumerate(zip(run, scores, strict=True)):
                 if (
@@ -150,8 +151,10 @@ class Ranking:
         scores, own, coverage = [0.0] * size, [0.0] * size, [0.0] * size
         matches: list[Term | None] = [None] * size
         counted = self.matcher.counts_in(texts)
+        headed = self.headings.shares(run, allowed, set[int]().union(*counted))
         for term, counts in zip(self.matcher.terms, counted, strict=True):
-            near: dict[int, float] = {}
+            above = headed.get(term.word, {})
+            near = {at: term.weight * share for at, share in above.items()}
             for at, count in counts.items():
                 if allowed[at]:
                     weight, matches[at] = term.weight * _strength(run[at], count), term
@@ -162,7 +165,7 @@ class Ranking:
             for at, weight in near.items():
                 if 0 <= at < size:
                     scores[at] += weight
-                    is_beside = at - 1 in counts or at + 1 in counts
+                    is_beside = at - 1 in counts or at + 1 in counts or at in above
                     coverage[at] += term.weight * (1 if at in counts else _BESIDE * is_beside)
         if is_speech:
             earlier, later = _faded(own), _faded(own[::-1])[::-1]
@@ -170,6 +173,10 @@ class Ranking:
                 score + _AROUND * (before + after - here)
                 for score, before, after, here in zip(scores, earlier, later, own, strict=True)
             ]
+        if browsed := self._scope.browsed:
+            for at in compress(range(size), map(browsed[1], run)):
+                scores[at] += min(1, len(run[at].text) / _USUAL_LINE)
+                coverage[at] += 1
         self._favour(run, scores)
         return _Scored(run, allowed, scores, coverage, matches)
 
@@ -179,9 +186,12 @@ class Ranking:
                 if entry.role == "user" and not entry.is_tool_use:
                     scores[at] *= USER
         elif voices := self._scope.named_voices:
+            named = NAMED_SPEAKER * _TOGETHER ** (
+                self._scope.favoured.get(run[0].transcript, 1) - 1
+            )
             for at, entry in enumerate(run):
                 if entry.line and entry.line.voice in voices:
-                    scores[at] *= NAMED_SPEAKER
+                    scores[at] *= named
         if on_named_date := self._scope.on_named_date:
             for at, entry in enumerate(run):
                 if entry.ms is not None and on_named_date(entry.ms):

@@ -7,13 +7,14 @@ those, only the ones that share the most pairs of letters and of sounds are comp
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from difflib import SequenceMatcher
 from heapq import nlargest
 from itertools import chain, groupby, pairwise, product, repeat, starmap
 from operator import add, contains
 
 from hemory._search.index import words_holding
+from hemory._storage.protocols import WordIndex
 
 _COMPARED = 30
 _SPELLING = 0.6  # its share in the likeness. The rest is that of the sound
@@ -37,9 +38,9 @@ _SOUNDS = [
 ]
 
 
-def nearest_words(word: str, vocabulary: Sequence[bytes]) -> list[tuple[float, str]]:
+def nearest_words(word: str, index: WordIndex) -> list[tuple[float, str]]:
     """Give the likeliest words with their likeness from 0 to 1, the nearest first."""
-    others = _candidates(word, vocabulary)
+    others = _candidates(word, index)
     sound, sounds = _sound_of(word), _sound_of("\n".join(others)).split("\n")
     shared = [len(other) / -2 for other in others]  # a long word shares many pairs by chance
     for ours, theirs in [(word, others), (sound, sounds)]:
@@ -56,8 +57,8 @@ def nearest_words(word: str, vocabulary: Sequence[bytes]) -> list[tuple[float, s
     return sorted((each for each in scored if each[0]), key=lambda each: (-each[0], each[1]))
 
 
-def _candidates(word: str, vocabulary: Sequence[bytes]) -> list[str]:
-    found: set[str] = set()
+def _candidates(word: str, index: WordIndex) -> list[str]:
+    found, vocabulary = set[str](), index.vocabulary("listed")
     if word.isascii():
         pattern = _nearly_the_consonants_of(word)
         for text in vocabulary:
@@ -66,6 +67,7 @@ def _candidates(word: str, vocabulary: Sequence[bytes]) -> list[str]:
         if length == 3 or len(found) < _FEW:
             pieces = {word[at : at + length] for at in range(len(word) - length + 1)}
             found.update(chain(*starmap(words_holding, product(vocabulary, pieces))))
+            found = index.said(found)
     by_length = sorted(sorted(found), key=lambda other: abs(len(other) - len(word)))
     return sorted(by_length[:_MOST])
 

@@ -1,17 +1,22 @@
 """The first step of a question: ranking whole stretches, from the word index alone."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
 from heapq import nlargest
 from itertools import accumulate, chain, compress, filterfalse, islice
+from typing import NamedTuple
 
 from attrs import frozen
 
+from hemory._chats.roles import SPEAKING, TOOL, tool_names
 from hemory._search.excerpts import Entry, read_around, stretches_near
 from hemory._search.forms import WEAK
+from hemory._search.headings import Headings
 from hemory._search.index import (
     BY_TOOL,
+    BY_USER,
     CHAT_BIT,
+    HEADING_BIT,
     positions_of,
     stretch_of,
     transcript_of,
@@ -20,7 +25,7 @@ from hemory._search.index import (
 from hemory._search.matches import Matcher
 from hemory._search.question import Question
 from hemory._search.terms import Term
-from hemory._search.words import is_unspaced
+from hemory._search.words import is_unspaced, plain
 from hemory._storage.lines import Selection
 from hemory._storage.protocols import NO_LIMIT, VaultReader, WordIndex
 
@@ -36,24 +41,34 @@ _NEWEST, _NEARLY_AS_GOOD = 4, 0.7  # stretches that are read first for being the
 class Scope:
     """Which lines may be shown, and which the question favours."""
 
-    allowed_among: Callable[[Iterable[int]], Iterable[int]]  # of some stretches
+    allowed_among: Callable[[Collection[int]], Iterable[int]]  # of some stretches
     allows: Callable[[Entry], bool] | None  # None if every line of those stretches is allowed
     selection: Selection | None  # at least the spoken lines that are allowed
+    roles: frozenset[str]  # of the parts of chats that are allowed, or empty for all
     named_voices: Collection[int]
     on_named_date: Callable[[int], bool] | None
-    favoured: Collection[int]  # the transcripts that have those voices or dates
+    favoured: Mapping[int, int]  # by transcript: how many of the named people and dates it has
+    # If the question names only people or a time: some stretches of theirs, and a test for a line.
+    browsed: tuple[Sequence[int], Callable[[Entry], bool]] | None
     sizes: Mapping[int, int]  # at the first page, of the transcripts that have grown since
+
+
+class Ranked(NamedTuple):
+    stretches: list[int]
+    traits: Mapping[int, int]  # of each message that has a term
+    headings: Headings
 
 
 def ranked_stretches(
     reader: VaultReader, index: WordIndex, question: Question, matcher: Matcher, scope: Scope
-) -> tuple[list[int], Mapping[int, int]]:
-    """Rank stretches by the terms in them and beside them. Give the traits of messages too."""
+) -> Ranked:
+    """Rank stretches by the terms that they, their neighbours and their headings hold."""
     rarest = matcher.terms[::-1]
     totals = accumulate(term.lines for term in rarest)
     affordable = sum(total <= _MOST_LINES_LOOKED_UP for total in totals)
     own: defaultdict[int, float] = defaultdict(float)
     quoting = _with_quotations(reader, index, question, matcher, scope, own)
+    own.update(dict.fromkeys(scope.browsed[0], 1.0) if scope.browsed else ())
     ranked: list[int] = []
     traits: dict[int, int] = {}
     # The commoner terms are needed only if the filters leave nothing that has the rarer ones.
@@ -68,8 +83,16 @@ def ranked_stretches(
         ranked = sorted(scope.allowed_among(own if quoting is None else quoting), reverse=True)
         if ranked or quoting is not None:
             break
-    for stretch in filter(CHAT_BIT.__and__, compress(traits, traits.values())):
-        own[stretch] *= TOOL_USE if traits[stretch] == BY_TOOL else USER
+    headings = Headings(
+        reader, matcher, {at: own[at] for at in filter(HEADING_BIT.__and__, ranked)}
+    )
+    if headings.found:
+        ranked = headings.raise_stretches(ranked, own)
+    if scope.roles:
+        _favour_roles(index, scope.roles, own, traits)
+    else:
+        for stretch in filter(CHAT_BIT.__and__, compress(traits, traits.values())):
+            own[stretch] *= TOOL_USE if traits[stretch] == BY_TOOL else USER
 
     score_of, favoured = own.get, scope.favoured
     ranked.sort(key=own.__getitem__, reverse=True)
@@ -79,13 +102,29 @@ def ranked_stretches(
         best += islice(rest, _RANKED_CLOSELY)
     closely = {
         each: (own[each] + _NEIGHBOUR * (score_of(each - 1, 0) + score_of(each + 1, 0)))
-        * (NAMED_SPEAKER if transcript_of(each) in favoured else 1)
+        * NAMED_SPEAKER ** favoured.get(transcript_of(each), 0)
         for each in best
     }
     best.sort(key=closely.__getitem__, reverse=True)
     good = (each for each in best if closely[each] >= _NEARLY_AS_GOOD * closely[best[0]])
     first = dict.fromkeys([*nlargest(_NEWEST, good), *best])
-    return [*first, *filterfalse(first.__contains__, ranked)], traits
+    return Ranked([*first, *filterfalse(first.__contains__, ranked)], traits, headings)
+
+
+def _favour_roles(
+    index: WordIndex, roles: Set[str], own: dict[int, float], traits: Mapping[int, int]
+) -> None:
+    """A message may have parts of several roles, so the unlikely ones are only put last."""
+    names = [word for name in tool_names(roles) for word in plain(name).split()[-1:]]
+    (calls,) = index.stretches_with([names]) if names else [{}]
+    likely = {
+        BY_USER: "user" in roles,
+        BY_TOOL: TOOL in roles,
+        0: bool(roles & SPEAKING - {"user"}),
+    }
+    for stretch in filter(CHAT_BIT.__and__, traits):
+        if not (likely[traits[stretch]] or stretch in calls or stretch - 1 in calls):
+            own[stretch] /= 100
 
 
 def _holding(
@@ -113,7 +152,7 @@ def _stretches_with(
         return found
     grown = {
         stretch
-        for stretch in set[int]().union(*found)
+        for stretch in filterfalse(HEADING_BIT.__and__, set[int]().union(*found))
         if positions_of(stretch).stop > sizes.get(transcript_of(stretch), NO_LIMIT)
     }
     partly_old = [each for each in grown if positions_of(each).start < sizes[transcript_of(each)]]

@@ -5,14 +5,14 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from heapq import nsmallest
-from itertools import chain
+from itertools import chain, filterfalse
 
 from attrs import evolve, frozen
 
 from hemory._search.excerpts import read_around, stretches_near, without_secrets
 from hemory._search.forms import WEAK, beginnings_of_forms, inner_part_of_forms, kinship
 from hemory._search.identifiers import Identifier
-from hemory._search.index import words_with
+from hemory._search.index import HEADING_BIT, words_with
 from hemory._search.question import Question, spelling_in
 from hemory._search.similar import nearest_words
 from hemory._search.words import is_listed, is_unspaced, plain
@@ -57,7 +57,6 @@ def terms_of(
     reader: VaultReader, index: WordIndex, question: Question, hints: Collection[str]
 ) -> tuple[list[Term], list[Similar]]:
     """Give a term for each word and identifier. `hints` name a speaker or a date."""
-    hints = () if set(question.words).issubset(hints) else hints
     spellings = {each: _spellings_of(index, each) for each in question.identifiers}
     forms, counts = _forms_of_words(index, question, list(chain(*spellings.values())))
     wholes: dict[Identifier, Term] = {}
@@ -166,8 +165,7 @@ def _similar_to(
     """Find the nearest words to each, and add their lines to the counts."""
     if not words:
         return {}
-    listed = index.vocabulary("listed")
-    likely = {word: nearest_words(word, listed)[:_SIMILAR_SAMPLED] for word in words}
+    likely = {word: nearest_words(word, index)[:_SIMILAR_SAMPLED] for word in words}
     others = {other for each in likely.values() for _, other in each}
     counts |= index.word_counts(others, ())
     rare = [each for each in others if counts[each] <= _MOST_LINES_SAMPLED]
@@ -178,7 +176,8 @@ def _similar_to(
 
 def _spellings(reader: VaultReader, holding: dict[str, set[int]]) -> dict[str, str]:
     """Find how each word is spelled in the first stretch that has it, or "" in a credential."""
-    first = {word: min(stretches) for word, stretches in holding.items() if stretches}
+    spoken = {word: list(filterfalse(HEADING_BIT.__and__, its)) for word, its in holding.items()}
+    first = {word: min(stretches) for word, stretches in spoken.items() if stretches}
     texts = defaultdict(list)
     for entry in chain(*read_around(reader, set(first.values()))) if first else ():
         texts[stretches_near(entry, 0, 0)[0]].append(without_secrets(entry).text)

@@ -40,6 +40,7 @@ class SpeakerChange:
         self.reader = reader
         self.numbers = Numbers(reader)
         self.moved_labels: list[tuple[LabelRecord, int | None]] = []  # with their former voices
+        self.owners: str | None = None  # for the settings, if they change
         # By kind and number: the record to store, or None to delete the stored one.
         self._planned: defaultdict[type[Record], dict[int, Any]] = defaultdict(dict)
         self._deleted: list[Record] = []
@@ -99,7 +100,9 @@ def apply_change(writer: VaultWriter, change: SpeakerChange, *, compare: bool = 
     if centroids:
         version = next_version(settings.centroids_version, centroids)
         settings = evolve(settings, centroids_version=version)
-    if centroids or change.numbers.any_taken:
+    if change.owners is not None:
+        settings = evolve(settings, owners=change.owners)
+    if settings != before or change.numbers.any_taken:
         stored.append(settings)
     if deleted:
         writer.delete(deleted)

@@ -3,11 +3,12 @@
 Each `require_…` function raises the refusal that tells a model what is missing and where to look.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 from heapq import nsmallest
 
-from hemory._storage.lookup import find_one, numbered
+from hemory._search.words import is_unspaced, plain
+from hemory._storage.lookup import find_one, numbered, read_settings
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import (
     LabelRecord,
@@ -16,7 +17,7 @@ from hemory._storage.records import (
     VoiceRecord,
 )
 from hemory._values.errors import NotFoundError
-from hemory._values.names import Address, person_number_of, speaker_id_of
+from hemory._values.names import ME, WEARER, Address, person_number_of, speaker_id_of
 from hemory._values.text import clean, fold, quoted
 
 
@@ -55,6 +56,8 @@ def require_voice(reader: VaultReader, address: Address) -> tuple[LabelRecord, V
 def require_person(reader: VaultReader, speaker_id: str) -> PersonRecord:
     number = person_number_of(speaker_id)
     person = None if number is None else find_one(reader, PersonRecord, "number", number)
+    if person is None and speaker_id == ME:
+        return _require_owner(reader)
     if person is None:
         raise NotFoundError(
             f"there is no person {quoted(speaker_id)}; list_speakers shows every speaker_id",
@@ -78,12 +81,18 @@ def people_by_name(reader: VaultReader, names: Iterable[str]) -> dict[str, Perso
 
 
 def person_meant(reader: VaultReader, who: str) -> PersonRecord:
-    """Find the one person who has this id, name or display name, or else say who is nearest."""
+    """Find the one person who has this id, name or words of a name, or else say who is nearest."""
     number = person_number_of(who)
     if number is not None and (person := find_one(reader, PersonRecord, "number", number)):
         return person
     wanted, people = fold(clean(who)), reader.all(PersonRecord)
     fitting = [p for p in people if wanted in map(fold, (p.name, p.display_name or ""))]
+    if wanted == ME and (own_voices(reader) or chosen_owner(reader) or not fitting):
+        return _require_owner(reader)
+    if not fitting and (words := plain(wanted).split()):
+        fitting = [
+            p for p in people if _has_words(p.name, words) or _has_words(p.display_name, words)
+        ]
     if len(fitting) == 1:
         return fitting[0]
 
@@ -100,3 +109,49 @@ def person_meant(reader: VaultReader, who: str) -> PersonRecord:
         f"send the id of one of the nearest: {listed}" if listed else "nobody has been named yet"
     )
     raise NotFoundError(f"{problem} called {quoted(who)}; {advice}", "speaker_not_found")
+
+
+def _has_words(name: str | None, words: Sequence[str]) -> bool:
+    """In a script without spaces, a word is any two characters or more."""
+    own = plain(name or "")
+    return all(w in own.split() or (len(w) > 1 and is_unspaced(w) and w in own) for w in words)
+
+
+def chosen_owner(reader: VaultReader) -> PersonRecord | None:
+    """Find the person whom `set_owner` named, or who has taken their place in a merge."""
+    numbers = list(map(int, read_settings(reader).owners.split()))
+    alive = reader.find(PersonRecord, "number", numbers) if numbers else ()
+    return min(alive, key=lambda person: numbers.index(person.number), default=None)
+
+
+def own_voices(reader: VaultReader) -> frozenset[int]:
+    """Give the voices of the user, who may be a wearer without a name."""
+    owner = _owner(reader)
+    voices = voices_of(reader, owner) if isinstance(owner, PersonRecord) else filter(None, [owner])
+    return frozenset(voice.number for voice in voices)
+
+
+def voices_of_id(reader: VaultReader, speaker_id: str) -> frozenset[int]:
+    if speaker_id == ME and (own := own_voices(reader)):
+        return own
+    return frozenset(each.number for each in voices_of(reader, require_person(reader, speaker_id)))
+
+
+def no_owner() -> NotFoundError:
+    return NotFoundError(
+        "the vault has not been told which speaker is the user; send their name instead of 'me'",
+        "speaker_not_found",
+    )
+
+
+def _owner(reader: VaultReader) -> PersonRecord | VoiceRecord | None:
+    if owner := chosen_owner(reader):
+        return owner
+    wearer = find_one(reader, VoiceRecord, "key", f"key:{WEARER}")
+    return wearer and (person_of(reader, wearer) or wearer)
+
+
+def _require_owner(reader: VaultReader) -> PersonRecord:
+    if isinstance(owner := _owner(reader), PersonRecord):
+        return owner
+    raise no_owner()

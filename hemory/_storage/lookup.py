@@ -1,13 +1,15 @@
 """Short ways to ask a transaction for records."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from hemory._storage.lines import StoredLine
-from hemory._storage.protocols import NO_LIMIT, R, VaultReader
+from hemory._storage.protocols import NO_LIMIT, R, Span, VaultReader
 from hemory._storage.records import (
+    ConversationRecord,
     MessageRecord,
     RecordingRecord,
     SettingsRecord,
+    TranscriptRecord,
 )
 from hemory._values.errors import VaultError
 
@@ -48,3 +50,21 @@ def messages_of(
 
 def last_end(recording: RecordingRecord, lines: Iterable[StoredLine]) -> int:
     return max((line.end_ms for line in lines), default=recording.started_ms)
+
+
+def spans_of(places: Iterable[tuple[int, int]]) -> list[Span]:
+    """Join consecutive places, each of which is a transcript's number and a position in it."""
+    spans: list[Span] = []
+    for number, position in sorted(places):
+        is_next = spans and spans[-1][::2] == (number, position)
+        spans.append((number, spans.pop()[1] if is_next else position, position + 1))
+    return spans
+
+
+def transcripts_numbered(
+    reader: VaultReader, numbers: Collection[int]
+) -> dict[int, TranscriptRecord]:
+    found: list[TranscriptRecord] = [*reader.find(RecordingRecord, "number", numbers)]
+    if others := set(numbers).difference(each.number for each in found):
+        found += reader.find(ConversationRecord, "number", others)
+    return {each.number: each for each in found}

@@ -8,7 +8,7 @@ those seven, so overriding one only saves time. An override whose index is out o
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from contextlib import AbstractContextManager
 from heapq import nlargest, nsmallest
 from typing import Literal, Protocol, TypeVar
@@ -168,6 +168,13 @@ class VaultReader(ABC):
         """
         return self.all(MessageRecord)
 
+    def transcripts_marked(self, choices: Sequence[Collection[str]]) -> Set[int] | None:
+        """Return the numbers of at least the transcripts that have one mark of each of `choices`.
+
+        Only hemory's own databases index those marks. With None, every transcript is looked at.
+        """
+        return None
+
     def word_index(self) -> "WordIndex | None":
         """Return the index behind `find_passages`, which only hemory's own backends keep.
 
@@ -221,8 +228,16 @@ class WordIndex(Protocol):
     def line_count(self) -> int:
         """How many lines and messages there are."""
 
-    def word_counts(self, words: Collection[str], prefixes: Collection[str]) -> dict[str, int]:
-        """Count the lines that hold each of these words, and each word with such a prefix."""
+    def word_counts(
+        self, words: Collection[str], prefixes: Collection[str], among: Set[int] | None = None
+    ) -> dict[str, int]:
+        """Count the lines that hold each of these words, and each word with such a prefix.
+
+        With `among`, count only in the transcripts of those numbers.
+        """
+
+    def said(self, words: set[str]) -> set[str]:
+        """Keep those words of the vocabulary that count. Only a restricted vault drops any."""
 
     def stretches_with(self, choices: Sequence[Collection[str]]) -> Sequence[Mapping[int, int]]:
         """For each choice of words, give the stretches that hold any. A message has its traits."""

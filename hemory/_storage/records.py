@@ -36,6 +36,9 @@ class SettingsRecord(Record):
     last_change: int = 0  # the counter of the journal
     compared_version: str = ""  # the `centroids_version` for which likenesses are stored
     last_growth: int = 0  # the counter of appends
+    owners: str = (
+        ""  # the user's person, and each whom they were merged into. The first alive counts
+    )
 
 
 @frozen
@@ -51,6 +54,10 @@ class RecordingRecord(Record):
         title: Its title. It is None if it has none, and empty if it has been erased.
         ended_ms: When its last line ended.
         gap_count: How many of its lines have been erased. Their positions stay empty.
+        tags: Its tags, with a line break between two.
+        media: Where its sound is, or None.
+        pinned: What `edit_transcript` has settled, with a space between two.
+        moved_ms: How far `edit_transcript` has moved it from the start that its file gives.
     """
 
     LOOKUPS = ("id",)
@@ -62,6 +69,10 @@ class RecordingRecord(Record):
     title: str | None = None
     ended_ms: int | None = None
     gap_count: int = 0
+    tags: str = ""
+    media: str | None = None
+    pinned: str = ""
+    moved_ms: int = 0
 
     @property
     def size(self) -> int:
@@ -163,6 +174,9 @@ class ConversationRecord(Record):
         started_ms: The earliest time among its messages, or None if none has a time.
         ended_ms: The latest of those times, or None.
         gap_count: How many of its messages have been erased. Their positions stay empty.
+        tags: As in `RecordingRecord`.
+        pinned: As in `RecordingRecord`.
+        moved_ms: As in `RecordingRecord`.
     """
 
     LOOKUPS = ("id",)
@@ -175,6 +189,9 @@ class ConversationRecord(Record):
     started_ms: int | None = None
     ended_ms: int | None = None
     gap_count: int = 0
+    tags: str = ""
+    pinned: str = ""
+    moved_ms: int = 0
 
     @property
     def size(self) -> int:

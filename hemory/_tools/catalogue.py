@@ -2,20 +2,18 @@
 
 from hemory._tools import (
     dismiss_speaker,
-    find_passages,
     label_speaker,
     list_speaker_lines,
     list_speakers,
-    list_transcripts,
     list_unidentified_speakers,
     manage_speaker,
-    read_transcript,
     search_memory,
     suggest_speakers,
     transcript_search,
     undo_speaker_change,
 )
 from hemory._tools.declaration import Declaration
+from hemory._tools.questions import find_passages, list_transcripts, read_transcript
 
 TOOLS: dict[str, Declaration] = {
     declaration.name: declaration

@@ -72,7 +72,7 @@ class Cursor:
             values, types = [*values[:last], tuple(values[last:])], [*types[:last], tuple]
         if not all(isinstance(value, kind) for value, kind in zip(values, types, strict=True)):
             raise ValueError("a value has another type than its field")
-        return cls(*values)
+        return cls(**{each.name: value for each, value in zip(fields(cls), values, strict=True)})
 
     @classmethod
     def _ends_in_strings(cls) -> bool:

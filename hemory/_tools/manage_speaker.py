@@ -6,6 +6,7 @@ from attrs import evolve
 
 from hemory._speakers.changes import SpeakerChange
 from hemory._speakers.lookup import require_person, voices_of
+from hemory._speakers.owner import hand_on
 from hemory._speakers.voices import clear_decisions
 from hemory._storage.records import PersonRecord
 from hemory._tools.common import ABOUT_CONFIRMING, CONFIRM
@@ -186,6 +187,7 @@ def _merge(source_id: str, target_id: str, change: SpeakerChange) -> Plan:
     notes = "\n".join(filter(None, [target.notes, source.notes])) or None
     change.put(evolve(target, notes=notes))
     change.delete(source)
+    hand_on(change, source, target)
     for voice in voices:
         change.identify(voice, target)
     extent = describe_extent(change.reader, 2, voices)
@@ -201,6 +203,7 @@ def _delete(speaker_id: str, change: SpeakerChange) -> Plan:
     voices = voices_of(change.reader, person)
     clear_decisions(change, voices)
     change.delete(person)
+    hand_on(change, person, None)
     extent = describe_extent(change.reader, 1, voices)
     return Plan(
         f"deleted {mention(person)}, whose voices are unidentified again ({extent})",

@@ -12,7 +12,8 @@ from datetime import date, datetime
 
 from attrs import evolve, frozen
 
-from hemory._speakers.lookup import require_person, require_recording, voices_of
+from hemory._search.excerpts import messages_holding
+from hemory._speakers.lookup import require_recording, voices_of_id
 from hemory._storage.lines import LineKey, Selection, StoredLine, key_after, key_of, lines_in
 from hemory._storage.lookup import by_number
 from hemory._storage.protocols import VaultReader
@@ -156,18 +157,19 @@ def _page(
 
     cursor = _cursor(query, last_walked) if last_walked and scanned < remaining else None
     keywords = ",".join(query.keywords) or "*"
-    return [
-        output.header(cursor, kw=keywords, window=query.window, scanned=scanned),
-        *(rows or [output.note(_why_no_hits(query, more=cursor is not None, scanned=scanned))]),
-    ]
+    if not rows:
+        why = _why_no_hits(query, more=cursor is not None, scanned=scanned)
+        if not (cursor or query.after) and _is_in_a_chat(reader, query):
+            why = "no match in speech, but a chat has one; transcript_search finds it"
+        rows = [output.note(why)]
+    return [output.header(cursor, kw=keywords, window=query.window, scanned=scanned), *rows]
 
 
 def _remaining(reader: VaultReader, query: _Query) -> Selection:
     """Select the part of the window that is still to be walked, with the filters on its hits."""
     selection = lines_in(query.window)
     if query.speaker_id:
-        voices = voices_of(reader, require_person(reader, query.speaker_id))
-        selection = evolve(selection, voices=frozenset(voice.number for voice in voices))
+        selection = evolve(selection, voices=voices_of_id(reader, query.speaker_id))
     if query.recording_id:
         selection = evolve(
             selection, recording=require_recording(reader, query.recording_id).number
@@ -210,6 +212,12 @@ def _rows(
         group = [] if recording is current else [output.search_group(line, recording, clock)]
         yield line, [*group, output.search_row(line, recording, speaker, clock)]
         current = recording
+
+
+def _is_in_a_chat(reader: VaultReader, query: _Query) -> bool:
+    if query.speaker_id or query.recording_id or not query.needles:
+        return False
+    return any(messages_holding(reader, query.needles, query.window))
 
 
 def _why_no_hits(query: _Query, *, more: bool, scanned: int) -> str:

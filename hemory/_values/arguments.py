@@ -8,6 +8,7 @@ raises `InvalidInputError` with a reason that tells the model how to mend its ca
 import json
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from typing import TypeVar
 
@@ -15,6 +16,7 @@ from hemory._values.errors import InvalidInputError
 from hemory._values.instants import read_instant, to_ms
 from hemory._values.limits import KEYWORD_COUNT, KEYWORDS_LENGTH, NAME_LENGTH, within_length
 from hemory._values.names import Address, read_name, split_speaker_column
+from hemory._values.periods import FORMS, days_of
 from hemory._values.text import clean, encodable, quoted
 from hemory._values.window import Window
 from hemory._values.zones import Localizer
@@ -92,20 +94,26 @@ def limit(value: object, *, default: int, most: int) -> int:
 
 
 def keywords(value: object) -> tuple[str, ...]:
+    found = strings(value, "keywords")
+    return () if set(found) == {"*"} else found
+
+
+def strings(value: object, name: str) -> tuple[str, ...]:
+    """A list of short texts, which may come as JSON, or as its only item."""
     if value is None:
         return ()
     if isinstance(value, str):
         value = _json_list(value)
     if not isinstance(value, Collection) or isinstance(value, bytes | dict):
-        raise InvalidInputError(f"keywords must be a list of strings; got {quoted(value)}")
+        raise InvalidInputError(f"{name} must be a list of strings; got {quoted(value)}")
     found: list[str] = []
     for item in value:
-        if keyword := clean(text(item, "each of keywords") or ""):
-            found.append(keyword)
+        if cleaned := clean(text(item, f"each of {name}") or ""):
+            found.append(cleaned)
         if len(found) > KEYWORD_COUNT:
-            raise InvalidInputError(f"there are too many keywords; the limit is {KEYWORD_COUNT}")
-    within_length("".join(found), KEYWORDS_LENGTH, "the text of all keywords together")
-    return () if set(found) == {"*"} else tuple(found)
+            raise InvalidInputError(f"there are too many {name}; the limit is {KEYWORD_COUNT}")
+    within_length("".join(found), KEYWORDS_LENGTH, f"the text of all {name} together")
+    return tuple(found)
 
 
 def _json_list(value: str) -> list[object]:
@@ -131,11 +139,19 @@ def window(started_at: object, ended_at: object, local_day: object, clock: Local
     return Window(*(to_ms(bound, round_up=True) if bound else None for bound in (start, end)))
 
 
+def period(when: object, clock: Localizer) -> Window:
+    given = clean(str(when))[:NAME_LENGTH] if isinstance(when, str | date | int) else ""
+    with suppress(OverflowError):
+        if days := days_of(given, clock.today()):
+            return Window(*clock.bounds(*days))
+    raise InvalidInputError(f"when must be like {FORMS}; got {quoted(when)}")
+
+
 def _day_window(value: object, clock: Localizer) -> Window:
     given = str(value).strip().lower() if isinstance(value, str | date) else ""
     try:
         if given in _DAYS_AGO:
-            day = clock.day_of(datetime.now(UTC)) - timedelta(days=_DAYS_AGO[given])
+            day = clock.today() - timedelta(days=_DAYS_AGO[given])
             return Window(*clock.day_bounds(day))
         if _DATE.fullmatch(given):
             return Window(*clock.day_bounds(date.fromisoformat(given)))

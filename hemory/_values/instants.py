@@ -1,7 +1,7 @@
 """Instants, held everywhere as integer milliseconds since 1970 in UTC."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 
 from dateutil.parser import isoparse
 
@@ -46,6 +46,16 @@ def read_instant(value: object, what: str) -> datetime:
             f"2026-06-05T09:00:00+08:00 or 2026-06-05T01:00:00Z; got {quoted(value)}"
         )
     return moment
+
+
+def read_local(value: object, what: str, zone: tzinfo | None) -> datetime:
+    """The same, but one without an offset is local, if there is a zone to go by."""
+    moment = read_iso(value) if isinstance(value, str) else value
+    if isinstance(moment, datetime) and moment.tzinfo is None:
+        if zone is None:
+            raise InvalidInputError(f"{what} has no offset; give it one, or pass timezone=")
+        return moment.replace(tzinfo=zone)
+    return read_instant(value, what)
 
 
 def read_iso(text: str) -> datetime | None:

@@ -2,8 +2,10 @@
 
 from hemory._values.errors import InvalidInputError
 
-NAME_LENGTH = 200  # ids, labels and voice keys too
+NAME_LENGTH = 200  # ids, labels, tags and voice keys too
 TITLE_LENGTH = 1_000  # project folders too
+MEDIA_LENGTH = 4_000
+TAG_COUNT = 50
 QUESTION_LENGTH = 1_000
 LINE_LENGTH = 20_000
 NOTES_LENGTH = 10_000

@@ -1,15 +1,19 @@
 """What may be an id, a label or a name, and how a label is pointed at."""
 
+import os
 import re
+from collections.abc import Iterable, Mapping, Set
 
 from attrs import frozen
 
 from hemory._values.errors import InvalidInputError
-from hemory._values.limits import NAME_LENGTH, TITLE_LENGTH, within_length
-from hemory._values.text import clean, encodable, quoted
+from hemory._values.limits import MEDIA_LENGTH, NAME_LENGTH, TAG_COUNT, TITLE_LENGTH, within_length
+from hemory._values.text import clean, encodable, fold, quoted
 
 NO_SPEAKER = "-"
 DISMISSED = "dismissed"
+ME = "me"  # the user themself, wherever a person is named
+WEARER = "wearer"  # the voice key of whoever wears the recorder
 
 _NOT_IN_ID = re.compile(r"[\s|\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _SPEAKER_ID = re.compile(r"spk_([1-9][0-9]{0,14})")
@@ -99,3 +103,24 @@ def read_title(value: object, what: str = "a title") -> str | None:
     if not isinstance(value, str | None):
         raise InvalidInputError(f"{what} must be a string or None; got {quoted(value)}")
     return within_length(clean(value or ""), TITLE_LENGTH, what) or None
+
+
+def read_tags(value: object, what: str = "tags") -> tuple[str, ...]:
+    """Clean some tags, and drop those that repeat an earlier one. A string is one tag."""
+    given = () if value is None else [value] if isinstance(value, str) else value
+    if not isinstance(given, Iterable) or isinstance(given, bytes | Mapping):
+        raise InvalidInputError(f"{what} must be a list of strings; got {quoted(value)}")
+    tags: dict[str, str] = {}
+    for tag in (read_name(each, "a tag") for each in given):
+        tags.setdefault(fold(tag), tag)
+        if len(tags) > TAG_COUNT:
+            raise InvalidInputError(f"there are too many tags; the limit is {TAG_COUNT}")
+    return tuple(sorted(tags.values()) if isinstance(given, Set) else tags.values())
+
+
+def read_media(value: object) -> str | None:
+    """Read the path or the URL of a recording's sound. It is kept as it is, and never opened."""
+    text = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(text, str | None) or (text and ("\0" in text or encodable(text) != text)):
+        raise InvalidInputError(f"media must be a path or a URL; got {quoted(value)}")
+    return within_length((text or "").strip(), MEDIA_LENGTH, "media") or None

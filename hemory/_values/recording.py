@@ -1,6 +1,7 @@
 """`Line` and `Recording`: what a program loads and gets back. Both check themselves when built."""
 
 import math
+import os
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from operator import attrgetter
@@ -18,7 +19,7 @@ from hemory._values.instants import (
     to_ms,
 )
 from hemory._values.limits import FIRST_YEAR, LAST_YEAR, LINE_LENGTH, TITLE_LENGTH, within_length
-from hemory._values.names import read_id, read_label, read_name, read_title
+from hemory._values.names import read_id, read_label, read_media, read_name, read_tags, read_title
 from hemory._values.text import clean, fold, quoted
 from hemory._values.voiceprint import GivenVoiceprint, read_voiceprint, voiceprint_as_json
 from hemory._values.zones import read_zone_name
@@ -108,6 +109,8 @@ class Recording:
         names: Says who a label is. A name is not applied to a voice that someone has already named
             or dismissed.
         title: What to call it in a list, in up to 1,000 code points.
+        tags: Up to 50 words by which to select it, such as `work`. Their case does not matter.
+        media: The path or the URL of its sound, which is never opened.
 
     Raises:
         InvalidInputError: Any part is malformed or past a limit. The message says which.
@@ -120,6 +123,8 @@ class Recording:
     voiceprints: Mapping[str, GivenVoiceprint]
     names: Mapping[str, str]
     title: str | None
+    tags: tuple[str, ...]
+    media: str | None
 
     def __init__(
         self,
@@ -130,6 +135,8 @@ class Recording:
         voiceprints: Mapping[str, GivenVoiceprint] | None = None,
         names: Mapping[str, str] | None = None,
         title: str | None = None,
+        tags: Iterable[str] = (),
+        media: str | os.PathLike[str] | None = None,
     ) -> None:
         id = read_id(id)
         started_ms = to_ms(read_instant(started_at, "started_at"))
@@ -148,6 +155,8 @@ class Recording:
             _read_by_label(voiceprints, "voiceprints", read_voiceprint),
             _read_by_label(names, "names", read_name),
             read_title(title),
+            read_tags(tags),
+            read_media(media),
         )
 
     @classmethod
@@ -158,6 +167,8 @@ class Recording:
         timezone: str | None = None,
         lines: Iterable[Line] = (),
         title: str | None = None,
+        tags: Iterable[str] = (),
+        media: str | os.PathLike[str] | None = None,
     ) -> Self:
         """Build a recording from lines whose speakers are people's names instead of labels.
 
@@ -167,6 +178,8 @@ class Recording:
             timezone: As for `Recording`.
             lines: Lines whose `speaker` is a name such as `Project Manager`, or None.
             title: As for `Recording`.
+            tags: As for `Recording`.
+            media: As for `Recording`.
 
         Returns:
             A recording with the labels `speaker_1`, `speaker_2` and so on, and `names` for them.
@@ -184,7 +197,9 @@ class Recording:
                 label = labels.setdefault(fold(name), f"speaker_{len(labels) + 1}")
                 names.setdefault(label, name)
             labelled.append(evolve(line, speaker=label))
-        return cls(id, started_at, timezone, labelled, names=names, title=title)
+        return cls(
+            id, started_at, timezone, labelled, names=names, title=title, tags=tags, media=media
+        )
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Self:
@@ -214,6 +229,8 @@ class Recording:
             fields.get("names"),
             # An odd title is no reason to refuse a recording.
             title[:TITLE_LENGTH] if isinstance(title := fields.get("title"), str) else None,
+            fields.get("tags") or (),
+            fields.get("media"),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -227,6 +244,8 @@ class Recording:
             "started_at": iso_utc(to_ms(self.started_at)),
             "timezone": self.timezone,
             **({"title": self.title} if self.title else {}),
+            **({"tags": list(self.tags)} if self.tags else {}),
+            **({"media": self.media} if self.media else {}),
             "voiceprints": {
                 label: voiceprint_as_json(given) for label, given in self.voiceprints.items()
             },

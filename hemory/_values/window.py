@@ -25,6 +25,11 @@ class Window:
             self.end_ms is None or ms < self.end_ms
         )
 
+    def overlaps(self, first_ms: int | None, last_ms: int | None) -> bool:
+        if self.start_ms is not None and (last_ms is None or last_ms < self.start_ms):
+            return False
+        return self.end_ms is None or (first_ms is not None and first_ms < self.end_ms)
+
     def __str__(self) -> str:
         if self == ALL_TIME:
             return "all"

@@ -69,6 +69,13 @@ class Localizer:
         zone = load_zone(self._first_known(None))
         return _first_instant(day, zone), _first_instant(day + timedelta(days=1), zone)
 
+    def bounds(self, first: date, last: date) -> tuple[int, int]:
+        """The same for some days, of which both ends are included."""
+        return self.day_bounds(first)[0], self.day_bounds(last)[1]
+
+    def today(self) -> date:
+        return self.day_of(datetime.now(UTC))
+
     def _first_known(self, recording_zone: str | None) -> str | None:
         # A vault may name a zone that is newer than the installed tzdata.
         known = zone_names()

@@ -42,7 +42,12 @@ def result(tool_use_id: str, result: ToolResult) -> Any:
 
 
 def record(
-    vault: Vault, conversation_id: str, messages: Iterable[Any], *, redact: bool = True
+    vault: Vault,
+    conversation_id: str,
+    messages: Iterable[Any],
+    *,
+    redact: bool = True,
+    tags: Iterable[str] | None = None,
 ) -> int:
     """Store what is new in a conversation, so that `transcript_search` can find it.
 
@@ -54,6 +59,7 @@ def record(
         conversation_id: The id under which to store it.
         messages: The `messages` of a request, as dicts or as the SDK's objects.
         redact: Whether to take credentials out before storing.
+        tags: Words by which to select it. They are added to those that it has.
 
     Returns:
         How many messages were new.
@@ -62,4 +68,4 @@ def record(
         InvalidInputError: The id is not allowed, or a message cannot be stored.
         VaultError: The storage failed, or is read-only.
     """
-    return record_new(vault, conversation_id, map(as_message, messages), redact=redact)
+    return record_new(vault, conversation_id, map(as_message, messages), redact=redact, tags=tags)

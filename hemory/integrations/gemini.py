@@ -48,7 +48,12 @@ def result(name: str, result: ToolResult, id: str | None = None) -> Any:
 
 
 def record(
-    vault: Vault, conversation_id: str, contents: Iterable[Any], *, redact: bool = True
+    vault: Vault,
+    conversation_id: str,
+    contents: Iterable[Any],
+    *,
+    redact: bool = True,
+    tags: Iterable[str] | None = None,
 ) -> int:
     """Store what is new in a conversation, so that `transcript_search` can find it.
 
@@ -60,6 +65,7 @@ def record(
         conversation_id: The id under which to store it.
         contents: The `contents` of a request, as dicts or as the SDK's objects.
         redact: Whether to take credentials out before storing.
+        tags: Words by which to select it. They are added to those that it has.
 
     Returns:
         How many messages were new.
@@ -68,4 +74,4 @@ def record(
         InvalidInputError: The id is not allowed, or a message cannot be stored.
         VaultError: The storage failed, or is read-only.
     """
-    return record_new(vault, conversation_id, as_messages(contents), redact=redact)
+    return record_new(vault, conversation_id, as_messages(contents), redact=redact, tags=tags)

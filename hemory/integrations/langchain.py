@@ -44,7 +44,12 @@ def tools(toolkit: Iterable[Tool], *, ask: bool = True) -> list[BaseTool]:
 
 
 def record(
-    vault: Vault, conversation_id: str, messages: Iterable[Any], *, redact: bool = True
+    vault: Vault,
+    conversation_id: str,
+    messages: Iterable[Any],
+    *,
+    redact: bool = True,
+    tags: Iterable[str] | None = None,
 ) -> int:
     """Store what is new in a conversation, so that `transcript_search` can find it.
 
@@ -56,6 +61,7 @@ def record(
         conversation_id: The id under which to store it.
         messages: The `messages` of a graph's state, in any form that LangChain converts.
         redact: Whether to take credentials out before storing.
+        tags: Words by which to select it. They are added to those that it has.
 
     Returns:
         How many messages were new.
@@ -65,7 +71,7 @@ def record(
         VaultError: The storage failed, or is read-only.
     """
     return record_new(
-        vault, conversation_id, map(as_message, _whole_messages(messages)), redact=redact
+        vault, conversation_id, map(as_message, _whole_messages(messages)), redact=redact, tags=tags
     )
 
 

@@ -66,7 +66,14 @@ def responses_result(call_id: str, result: ToolResult) -> Any:
     return {"type": "function_call_output", "call_id": call_id, "output": result.text}
 
 
-def record(vault: Vault, conversation_id: str, items: Iterable[Any], *, redact: bool = True) -> int:
+def record(
+    vault: Vault,
+    conversation_id: str,
+    items: Iterable[Any],
+    *,
+    redact: bool = True,
+    tags: Iterable[str] | None = None,
+) -> int:
     """Store what is new in a conversation, so that `transcript_search` can find it.
 
     Pass the whole history after each run. Nothing that is stored is removed, and nothing that was
@@ -77,6 +84,7 @@ def record(vault: Vault, conversation_id: str, items: Iterable[Any], *, redact: 
         conversation_id: The id under which to store it.
         items: Responses items or Chat Completions messages, as dicts or as the SDK's objects.
         redact: Whether to take credentials out before storing.
+        tags: Words by which to select it. They are added to those that it has.
 
     Returns:
         How many messages were new.
@@ -85,7 +93,7 @@ def record(vault: Vault, conversation_id: str, items: Iterable[Any], *, redact: 
         InvalidInputError: The id is not allowed, or a message cannot be stored.
         VaultError: The storage failed, or is read-only.
     """
-    return record_new(vault, conversation_id, map(as_message, items), redact=redact)
+    return record_new(vault, conversation_id, map(as_message, items), redact=redact, tags=tags)
 
 
 def _function(tool: Tool, strict: bool) -> dict[str, Any]:

@@ -38,7 +38,12 @@ def tools(toolkit: Iterable[Tool], *, ask: bool = True) -> list[pydantic_ai.Tool
 
 
 def record(
-    vault: Vault, conversation_id: str, messages: Iterable[ModelMessage], *, redact: bool = True
+    vault: Vault,
+    conversation_id: str,
+    messages: Iterable[ModelMessage],
+    *,
+    redact: bool = True,
+    tags: Iterable[str] | None = None,
 ) -> int:
     """Store what is new in a conversation, so that `transcript_search` can find it.
 
@@ -50,6 +55,7 @@ def record(
         conversation_id: The id under which to store it.
         messages: What `result.all_messages()` gives.
         redact: Whether to take credentials out before storing.
+        tags: Words by which to select it. They are added to those that it has.
 
     Returns:
         How many messages were new.
@@ -58,7 +64,7 @@ def record(
         InvalidInputError: The id is not allowed, or a message cannot be stored.
         VaultError: The storage failed, or is read-only.
     """
-    return record_new(vault, conversation_id, _history(messages), redact=redact)
+    return record_new(vault, conversation_id, _history(messages), redact=redact, tags=tags)
 
 
 def _history(messages: Iterable[ModelMessage]) -> Iterator[Message]:

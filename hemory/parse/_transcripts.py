@@ -1,12 +1,13 @@
 """The parsers of the three tools over whole transcripts, and their records."""
 
+import json
 import re
 from datetime import date, datetime, time
 from typing import Any, Literal
 
 from attrs import frozen
 
-from hemory._tools.transcripts import CUT
+from hemory._tools.questions.rows import CUT
 from hemory._values.names import NO_SPEAKER, split_speaker_column
 from hemory.parse._rows import (
     WINDOW_FIELD,
@@ -76,7 +77,7 @@ class PassagesPage:
         cursor: What to pass as `after` to get it, or None if there is none.
         similar: For each word that nobody said, the nearest words with their counts of lines.
         passages: The passages, the best first.
-        note: On a page without passages, the advice on what to do. Otherwise None.
+        note: What the page lacks, how a time was read, or what to do next. It may be None.
     """
 
     more: bool
@@ -101,6 +102,7 @@ class TranscriptRow:
         hits: How many of them hold a keyword, or None if none was given.
         speakers: The people in a recording. Any others follow as counts, like `+2 unidentified`.
         project: A chat's project folder, or None.
+        tags: Its tags.
     """
 
     kind: Literal["recording", "chat"]
@@ -113,6 +115,7 @@ class TranscriptRow:
     hits: int | None
     speakers: list[str]
     project: str | None
+    tags: list[str]
 
 
 @frozen(kw_only=True)
@@ -294,10 +297,10 @@ def _line(kind: str, number: str, clock: str, column: str, said: str) -> Transcr
 def _transcript_row(row: str) -> TranscriptRow:
     match: Any = matched(
         rf"{_KIND}\t([^\t]+)\t([^\t]+)\t(?:-|({_MINUTE})~({_MINUTE})(?: \((.+?)\))?)"
-        r"\t(\d+) \w+\t(?:(\d+) hits?\t)?([^\t]+)",
+        r"\t(\d+) \w+\t(?:(\d+) hits?\t)?([^\t]+)(?:\ttags=(\[.*\]))?",
         row,
     )
-    kind, id, title, start, end, zone, size, hits, about = match.groups()
+    kind, id, title, start, end, zone, size, hits, about, tags = match.groups()
     return TranscriptRow(
         kind=kind,
         id=id,
@@ -309,4 +312,5 @@ def _transcript_row(row: str) -> TranscriptRow:
         hits=_number(hits),
         speakers=about.split("; ") if kind == "recording" and about != "-" else [],
         project=about if kind == "chat" and about != "-" else None,
+        tags=json.loads(tags or "[]"),
     )

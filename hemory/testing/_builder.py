@@ -1,7 +1,7 @@
 """`VaultBuilder`: a vault from a few lines of dialogue."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from itertools import chain
 from typing import Any, Self, TypeVar
@@ -14,12 +14,13 @@ from hemory._speakers.changes import SpeakerChange
 from hemory._speakers.journal import apply_and_record
 from hemory._speakers.likenesses import likeness_record
 from hemory._speakers.lookup import require_voice
+from hemory._speakers.owner import set_owner
 from hemory._storage.records import PersonRecord
 from hemory._tools import dismiss_speaker, label_speaker, manage_speaker
 from hemory._tools.writing import Request
 from hemory._values.errors import InvalidInputError
 from hemory._values.instants import read_iso
-from hemory._values.names import NO_SPEAKER, Address, speaker_id_of
+from hemory._values.names import NO_SPEAKER, Address, read_tags, speaker_id_of
 from hemory._values.recording import Line, Recording
 from hemory._values.text import quoted
 from hemory._values.zones import load_zone, read_zone_name
@@ -54,6 +55,7 @@ class VaultBuilder:
         self._dismissed: list[str] = []
         self._without_voiceprint: list[str] = []
         self._alike: list[tuple[str, str]] = []
+        self._owner: str | None = None
         self._chats: dict[str, dict[str, Any]] = {}  # the arguments with which each is saved
 
     def recording(
@@ -63,6 +65,8 @@ class VaultBuilder:
         *lines: str,
         timezone: str | None = None,
         title: str | None = None,
+        tags: Iterable[str] = (),
+        media: str | None = None,
     ) -> Self:
         """Add a recording.
 
@@ -74,6 +78,8 @@ class VaultBuilder:
                 follows five seconds after the one before.
             timezone: The zone in which it was made, if that is not the user's.
             title: What to call it in a list.
+            tags: Words by which to select it.
+            media: The path or the URL of its sound.
 
         Returns:
             This builder, so that calls can be chained.
@@ -94,7 +100,9 @@ class VaultBuilder:
                 label = labels.setdefault(said["who"], f"speaker_{len(labels) + 1}")
             spoken.append(Line(seconds, seconds + _SECONDS_LONG, label, said["text"]))
         voiceprints = {label: who for who, label in labels.items()}
-        self._recordings.append(Recording(id, start, timezone, spoken, voiceprints, title=title))
+        self._recordings.append(
+            Recording(id, start, timezone, spoken, voiceprints, None, title, tags, media)
+        )
         return self
 
     def person(
@@ -113,6 +121,18 @@ class VaultBuilder:
             This builder, so that calls can be chained.
         """
         self._people.append(({"name": name, "display_name": display_name, "notes": notes}, voices))
+        return self
+
+    def owner(self, name: str) -> Self:
+        """Say who the user is, so that `me` and `I` mean them.
+
+        Args:
+            name: The name of a person. If none has it, `person(name)` adds one.
+
+        Returns:
+            This builder, so that calls can be chained.
+        """
+        self._owner = name
         return self
 
     def dismissed(self, *voices: str) -> Self:
@@ -159,6 +179,7 @@ class VaultBuilder:
         started_at: str | datetime | None = None,
         title: str | None = None,
         project: str | None = None,
+        tags: Iterable[str] = (),
     ) -> Self:
         """Add a conversation.
 
@@ -170,6 +191,7 @@ class VaultBuilder:
                 start of 1 June 2026 in UTC.
             title: What to call it in a list.
             project: The folder that it is about.
+            tags: Words by which to select it.
 
         Returns:
             This builder, so that calls can be chained.
@@ -189,6 +211,7 @@ class VaultBuilder:
                 seconds = _seconds_until(said["time"], start) if said["time"] else seconds
             times.append(start.astimezone(UTC) + timedelta(seconds=seconds))
         self._chats[id] = {"messages": whole, "title": title, "project": project, "times": times}
+        self._chats[id]["tags"] = read_tags(tags)
         return self
 
     def build(self) -> MemoryVault:
@@ -235,13 +258,18 @@ class VaultBuilder:
                 for label, who in recording.voiceprints.items()
             }
             add_recording(vault, evolve(recording, voiceprints=voiceprints))
-        for fields, voices in self._people:
+        people = list(self._people)
+        if self._owner and all(fields["name"] != self._owner for fields, _ in people):
+            people.append(({"name": self._owner}, ()))
+        for fields, voices in people:
             create = manage_speaker.DECLARATION.request("create", **fields)
             (person,) = _apply(vault, create).planned(PersonRecord)
             speaker_id = speaker_id_of(person)
             for who in voices or addresses.keys() & {fields["name"]}:
                 label = label_speaker.DECLARATION.request(*addresses[who], speaker_id, confirm=True)
                 _apply(vault, label)
+        if self._owner:
+            set_owner(vault, self._owner)
         for who in self._dismissed:
             _apply(vault, dismiss_speaker.DECLARATION.request(*addresses[who]))
         for pair in self._alike:

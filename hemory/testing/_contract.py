@@ -17,9 +17,8 @@ from attrs import evolve
 from hemory._archive.export import export_vault
 from hemory._backends.memory.vault import MemoryVault
 from hemory._chats.messages import searched_texts
-from hemory._recordings.forgetting import forget
 from hemory._recordings.loading import append_lines, delete_recording
-from hemory._search.index import WordTable, index_of, is_chat
+from hemory._search.index import WordTable, every_heading, index_of, is_chat
 from hemory._speakers.corrections import detach_label
 from hemory._storage.lines import (
     AFTER_ALL,
@@ -45,6 +44,7 @@ from hemory._storage.records import (
     VoiceRecord,
 )
 from hemory._toolkit.toolkit import Toolkit
+from hemory._transcripts.forgetting import forget
 from hemory._values.recording import Line
 from hemory._values.text import fold
 from hemory._vault import Vault
@@ -305,10 +305,13 @@ class VaultContract:
             expected.add_lines(line for line in lines if line.recording != 3)
             for message in reader.all(MessageRecord):
                 expected.add_message(message)
+            for heading in every_heading(reader):
+                expected.add_heading(heading)
             _expect(found.line_count, expected.line_count, "line_count")
-            for asked in ([["ok"], []], [[], ["s", "st", "д", "茶"]], [["replaced"], ["replaced"]]):
-                counts = expected.word_counts(*asked)
-                _expect(found.word_counts(*asked), counts, f"word_counts{tuple(asked)}")
+            asked = [(["ok"], []), ([], ["s", "st", "д", "茶"]), (["replaced"], ["replaced"])]
+            for words, prefixes in asked:
+                counts = expected.word_counts(words, prefixes)
+                _expect(found.word_counts(words, prefixes), counts, f"word_counts{words, prefixes}")
             choices = [["ok"], ["茶叶", "12"], ["afterthought"], ["replaced"], ["or"]]
             ours, theirs = (
                 [{at: is_chat(at) and traits for at, traits in each.items()} for each in holding]

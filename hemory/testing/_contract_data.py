@@ -14,7 +14,9 @@ _ODD = "O'Neil \"%_\\ 茶 \U0001f375"
 
 # The first two start together, the third arrives late, and the fourth is from before 1970.
 RECORDINGS = [
-    RecordingRecord(1, "a", _NOON, "Asia/Shanghai", 70, _ODD, _NOON + 31 * _HOUR),
+    RecordingRecord(
+        1, "a", _NOON, "Asia/Shanghai", 70, _ODD, _NOON + 31 * _HOUR, 0, "a\nb", _ODD, "title", -5
+    ),
     RecordingRecord(2, "A", _NOON, None, 70),
     RecordingRecord(3, "a'%茶", _NOON - 2 * _HOUR, None, 30),
     RecordingRecord(4, "old", -2_000_000_000_000, None, 4),
@@ -74,7 +76,7 @@ _LABELS = [
     (recording, voice) for recording, voices in _SPEAKERS.items() for voice in dict.fromkeys(voices)
 ]
 RECORDS: list[records.Record] = [
-    records.SettingsRecord(1, "Asia/Tokyo", 2, 2**40, "v"),
+    records.SettingsRecord(1, "Asia/Tokyo", 2, 2**40, "v", owners="1 2"),
     *RECORDINGS,
     *VOICES,
     *(
@@ -86,7 +88,7 @@ RECORDS: list[records.Record] = [
     records.EmbeddingRecord(1, "model", 0.1 + 0.2, bytes(range(256))),
     records.EmbeddingRecord(2, "model", None, bytes(8)),
     records.CentroidRecord(1, "model", 2, bytes(range(256))),
-    records.ConversationRecord(1, "chat 1", 9, 2, _ODD, "/a", -1, _NOON),
+    records.ConversationRecord(1, "chat 1", 9, 2, _ODD, "/a", -1, _NOON, 0, _ODD, "project", 7),
     records.ConversationRecord(2, "Chat 1", 8, 0),
     records.MessageRecord(1, 1, 0, '{"role":"user","content":"茶\\u0000"}'),
     records.MessageRecord(2, 1, 1, '{"z": 1.0,  "a": null}', _NOON),

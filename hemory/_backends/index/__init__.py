@@ -1,8 +1,8 @@
 """The one index of both databases: for each word, the documents that hold it.
 
 It answers `find_passages`, and it rules out most of the text for any search of a substring. A
-*document* is a block of lines or one message. A word's *postings* are a string with one character
-for each line that holds the word, and that character is its document's number.
+*document* is a block of lines, one message or a heading. A word's *postings* are a string with one
+character for each line that holds the word, and that character is its document's number.
 
 The database only has to keep numbered rows of bytes, which is a `Shelf`. On it are:
 
@@ -35,4 +35,4 @@ from hemory._values import text
 
 def index_version() -> str:
     """Name all that a stored index depends on. Raise the number whenever its words change."""
-    return f"index-3/{sys.byteorder}/{text.FOLD_VERSION}"
+    return f"index-4/{sys.byteorder}/{text.FOLD_VERSION}"

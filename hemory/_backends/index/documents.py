@@ -1,4 +1,4 @@
-"""The words under which a block or a message is indexed.
+"""The words under which a block, a message or a heading is indexed.
 
 First come the words that a question may find. The rest only serve the search for substrings, and
 are spelled so that no question can ask for them: marks of punctuation, and the words of a message
@@ -7,29 +7,37 @@ that no tool shows, such as the ids of its calls.
 
 from itertools import chain
 from string import punctuation
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from hemory._backends.blocks import Block
 from hemory._chats.messages import decode_message, texts_searched_in
 from hemory._search.index import (
+    HEADED,
+    HEADING_BIT,
     STRETCH_LINES,
+    Heading,
+    is_chat,
     stretch_id,
     stretch_of,
+    words_of_heading,
     words_of_lines,
     words_of_message,
 )
 from hemory._search.words import plain_of_folded, words_by_line
-from hemory._storage.records import MessageRecord
+from hemory._storage.details import marks_of
+from hemory._storage.records import MessageRecord, Record
 from hemory._values.text import fold
 
 UNSHOWN = " "  # ends such a word, so that it sorts right after the same word where that is shown
+INDEXED: tuple[type[Record], ...] = (MessageRecord, *HEADED)
 
 
 class Document(NamedTuple):
     stretch: int
-    period: int | None  # None for a message
-    text: str  # a block's, or a message's body
-    voiceless: tuple[str, ...] = ()  # a `label_word` for each of its labels that has no voice
+    period: int | None  # of a block
+    text: str  # a block's or a heading's, or a message's body
+    # A `label_word` for each label of a block that has no voice, or what `marks_of` takes.
+    extra: tuple[str, ...] = ()
 
     @classmethod
     def of_block(cls, block: Block) -> Self:
@@ -38,19 +46,28 @@ class Document(NamedTuple):
         return cls(stretch, block.period, block.text, tuple(labels))
 
     @classmethod
-    def of_message(cls, message: MessageRecord) -> Self:
-        return cls(stretch_of(message), None, message.body)
+    def of_record(cls, record: Any) -> Self:
+        """It is of one of the `INDEXED` kinds."""
+        if isinstance(record, MessageRecord):
+            return cls(stretch_of(record), None, record.body)
+        stretch, text, _ = Heading.of(record)
+        kind, project = "chats" if is_chat(stretch) else "speech", getattr(record, "project", None)
+        return cls(stretch, None, text, (kind, text, record.tags, project or ""))
 
     @property
     def line_count(self) -> int:
+        if self.stretch & HEADING_BIT:
+            return 0
         return 1 if self.period is None else self.text.count("\n") + 1
 
     def indexed(self) -> tuple[list[str], int]:
         """Give each word once for each line that holds it, and the period or else the traits."""
+        if self.stretch & HEADING_BIT:
+            return [*words_of_heading(self.text), *(marks_of(*self.extra) if self.extra else ())], 0
         if self.period is not None:
             folded = self.text if self.text.isascii() else fold(self.text)
             said = chain.from_iterable(words_of_lines(self.text, folded))
-            return [*said, *marks_in(folded), *self.voiceless], self.period
+            return [*said, *marks_in(folded), *self.extra], self.period
         message = decode_message(self.text)
         shown, traits = words_of_message(message)
         searched = " ".join(texts_searched_in(message))

@@ -17,7 +17,7 @@ from operator import itemgetter
 from hemory._backends.index.documents import UNSHOWN, marks_in
 from hemory._backends.index.numbering import Postings, numbers_in
 from hemory._backends.index.reading import IndexReader, Range
-from hemory._search.index import prefix_range, words_holding
+from hemory._search.index import HEADING_BIT, prefix_range, words_holding
 from hemory._search.words import LONGEST_WORD, TOO_LONG, is_unspaced, pairs_in, plain_of_folded
 
 _MOST_CLUES = 6  # for one keyword
@@ -55,7 +55,8 @@ def places_holding(
         numbers = set(numbers_in(_codes_in(found, at)))
         by_tag = sorted(numbers, key=shards[at].tags.__getitem__, reverse=reverse)
         in_order.append(shards[at].places(by_tag))
-    return merge(*in_order, key=itemgetter(1), reverse=reverse)
+    places = merge(*in_order, key=itemgetter(1), reverse=reverse)
+    return (place for place in places if not place[0] & HEADING_BIT)
 
 
 def _in_both(rarer: Postings, other: Postings) -> Postings:

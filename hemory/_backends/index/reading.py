@@ -2,9 +2,9 @@
 
 import json
 from bisect import bisect_left
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from functools import cached_property
-from itertools import chain, groupby
+from itertools import chain, groupby, starmap
 from operator import itemgetter
 
 from attrs import define, field
@@ -21,7 +21,7 @@ from hemory._backends.index.segments import (
     entries_of,
     heads,
 )
-from hemory._search.index import prefix_range
+from hemory._search.index import prefix_range, transcripts_of
 from hemory._storage.protocols import Vocabulary
 
 CATALOGUE = 0  # its row. Those of the documents follow, and then those of the segments
@@ -59,17 +59,27 @@ class IndexReader:
         return int(self.catalogue.line_count)
 
     @reports_damage
-    def word_counts(self, words: Collection[str], prefixes: Collection[str]) -> dict[str, int]:
+    def word_counts(
+        self, words: Collection[str], prefixes: Collection[str], among: Set[int] | None = None
+    ) -> dict[str, int]:
         ranges = [*((word, word + UNSHOWN) for word in words), *map(prefix_range, prefixes)]
         found: dict[str, Postings] = {word: [] for word in words}
         for each in self.between(ranges):
             found |= each
         self._postings |= found
-        return {
-            word: sum(len(codes) for _, codes in postings)
-            for word, postings in found.items()
-            if postings and not word.endswith(UNSHOWN)
-        }
+        shards = {} if among is None else self.numbering.shards_for(chain(*found.values()))
+
+        def lines_in(shard: int, codes: str) -> int:
+            if among is None:
+                return len(codes)
+            stretches = map(shards[shard].stretches.__getitem__, numbers_in(codes))
+            return sum(map(among.__contains__, transcripts_of(stretches)))
+
+        counts = ((w, sum(starmap(lines_in, its))) for w, its in found.items() if w[-1] != UNSHOWN)
+        return {word: count for word, count in counts if count}
+
+    def said(self, words: set[str]) -> set[str]:
+        return words
 
     @reports_damage
     def stretches_with(self, choices: Sequence[Collection[str]]) -> list[dict[int, int]]:

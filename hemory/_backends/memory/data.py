@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from hemory._backends.memory.lines import LineStore
-from hemory._search.index import WordTable
+from hemory._search.index import HEADED, Heading, WordTable
 from hemory._storage.lines import StoredLine
 from hemory._storage.records import MessageRecord, PersonRecord, Record
 from hemory._values.text import fold
@@ -81,6 +81,9 @@ class Data:
             words.add_lines(self.lines.every_line())
             for message in self.tables[MessageRecord].records.values():
                 words.add_message(message)
+            for kind in HEADED:
+                for record in self.tables[kind].records.values():
+                    words.add_heading(Heading.of(record))
             self._words = words
         return self._words
 
@@ -92,6 +95,13 @@ class Data:
             self._words = None
         elif self._words and isinstance(record, MessageRecord):
             self._words.add_message(record)
+        elif self._words and kind in HEADED:
+            sides: list[Any] = [table.records.get(number), record]
+            old, new = (each and Heading.of(each) for each in sides)
+            if new and not old:
+                self._words.add_heading(new)
+            elif new != old:
+                self._words = None
         table.set(number, record)
         self._torn = False
 

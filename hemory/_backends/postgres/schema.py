@@ -159,8 +159,8 @@ ALTER INDEX hemory.stretches_by_word ALTER COLUMN 1 SET STATISTICS 0
 # The server's statistics keep sample values, which would outlast an erasure. Giving a column its
 # own type again drops those that it has.
 _NOT_SAMPLED = {
-    "recordings": ["title"],
-    "conversations": ["title", "project"],
+    "recordings": ["title", "tags", "media"],
+    "conversations": ["title", "project", "tags"],
     "people": ["notes"],
     "messages": ["body"],
     "changes": ["delta"],
@@ -187,9 +187,14 @@ CREATE TABLE hemory.shelf (
     PRIMARY KEY (vault, number)) WITH (toast_tuple_target = 8160);
 ALTER TABLE hemory.shelf ALTER body SET STORAGE EXTERNAL, ALTER body SET STATISTICS 0;
 ALTER TABLE hemory.settings DROP first_release_imports;
-ALTER TABLE hemory.recordings ADD gap_count bigint NOT NULL DEFAULT 0;
-ALTER TABLE hemory.conversations ADD gap_count bigint NOT NULL DEFAULT 0;
-ALTER TABLE hemory.settings ADD last_growth bigint NOT NULL DEFAULT 0;
+ALTER TABLE hemory.recordings ADD gap_count bigint NOT NULL DEFAULT 0, ADD media text,
+    ADD tags text NOT NULL DEFAULT '', ADD pinned text NOT NULL DEFAULT '',
+    ADD moved_ms bigint NOT NULL DEFAULT 0;
+ALTER TABLE hemory.conversations ADD gap_count bigint NOT NULL DEFAULT 0,
+    ADD tags text NOT NULL DEFAULT '', ADD pinned text NOT NULL DEFAULT '',
+    ADD moved_ms bigint NOT NULL DEFAULT 0;
+ALTER TABLE hemory.settings ADD last_growth bigint NOT NULL DEFAULT 0,
+    ADD owners text NOT NULL DEFAULT '';
 CREATE TABLE hemory.growths (
     vault integer NOT NULL, number bigint NOT NULL, serial bigint NOT NULL,
     transcript bigint NOT NULL, size bigint NOT NULL, PRIMARY KEY (vault, number));

@@ -13,14 +13,14 @@ from sqlite3 import Connection
 from hemory._backends.blocks import Block
 from hemory._backends.damage import SIGNS_OF_DAMAGE
 from hemory._backends.index.checking import holds_just
-from hemory._backends.index.documents import Document
+from hemory._backends.index.documents import INDEXED, Document
 from hemory._backends.sqlite import derived, names, tables
 from hemory._backends.sqlite.block_reads import every_block
 from hemory._backends.sqlite.schema import current_format, stored_format
 from hemory._backends.sqlite.shelf import TableShelf
 from hemory._backends.sqlite.voice_summaries import sample_row
 from hemory._backends.summaries import buckets_of, summarize
-from hemory._storage.records import RECORD_KINDS, MessageRecord, PersonRecord
+from hemory._storage.records import RECORD_KINDS, PersonRecord
 from hemory._values.errors import VaultError
 
 _MENDABLE = "; reindex() rebuilds it"
@@ -116,8 +116,8 @@ def _names(db: Connection) -> Iterator[str]:
 
 
 def _words(db: Connection) -> Iterator[str]:
-    messages = map(Document.of_message, tables.in_batches(db, MessageRecord))
-    documents = chain(map(Document.of_block, every_block(db)), messages)
+    records = chain(*(tables.in_batches(db, kind) for kind in INDEXED))
+    documents = chain(map(Document.of_block, every_block(db)), map(Document.of_record, records))
     if derived.is_current(db) and not holds_just(TableShelf(db), documents):
         yield f"the index of words does not match the lines and messages{_MENDABLE}"
 

@@ -89,8 +89,10 @@ _FORMAT_2_OF_1 = {
 }
 # Format 2 also kept hashes of a file's words among its marks. Those are dropped.
 _FORMAT_3_OF_2 = {
-    "recordings": "SELECT *, 0 AS gap_count FROM recordings",
-    "conversations": "SELECT *, 0 AS gap_count FROM conversations",
+    "recordings": "SELECT *, 0 AS gap_count, '' AS tags, NULL AS media, '' AS pinned,"
+    " 0 AS moved_ms FROM recordings",
+    "conversations": "SELECT *, 0 AS gap_count, '' AS tags, '' AS pinned, 0 AS moved_ms"
+    " FROM conversations",
     "sources": "SELECT number, start_is_guess, iif(place = '', path, place) AS path_hash, digest,"
     " '' AS inode, 0 AS is_marked FROM sources WHERE number NOT IN (SELECT number FROM corrections)"
     " UNION ALL SELECT number, started_ms IS NULL, '', '', '', 0 FROM corrections",
@@ -98,7 +100,7 @@ _FORMAT_3_OF_2 = {
     " LEFT JOIN messages said ON said.number = message"
     " WHERE message NOT NULL OR transcript IN (SELECT number FROM corrections)",
     "corrections": "SELECT number, erased, edited, outline, outlined, started_ms FROM corrections",
-    "settings": "SELECT *, 0 AS last_growth FROM settings",
+    "settings": "SELECT *, 0 AS last_growth, '' AS owners FROM settings",
     "growths": _empty("number serial transcript size"),
     "gaps": _empty("number transcript position cause traces digest"),
     "erased": _empty("number started_ms timezone"),
@@ -161,6 +163,14 @@ MIGRATIONS = [
     ALTER TABLE recordings ADD COLUMN gap_count INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE conversations ADD COLUMN gap_count INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE settings ADD COLUMN last_growth INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE settings ADD COLUMN owners TEXT NOT NULL DEFAULT '';
+    ALTER TABLE recordings ADD COLUMN tags TEXT NOT NULL DEFAULT '';
+    ALTER TABLE recordings ADD COLUMN media TEXT;
+    ALTER TABLE recordings ADD COLUMN pinned TEXT NOT NULL DEFAULT '';
+    ALTER TABLE recordings ADD COLUMN moved_ms INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE conversations ADD COLUMN tags TEXT NOT NULL DEFAULT '';
+    ALTER TABLE conversations ADD COLUMN pinned TEXT NOT NULL DEFAULT '';
+    ALTER TABLE conversations ADD COLUMN moved_ms INTEGER NOT NULL DEFAULT 0;
     CREATE TABLE growths (
         number INTEGER PRIMARY KEY, serial INTEGER NOT NULL, transcript INTEGER NOT NULL,
         size INTEGER NOT NULL);

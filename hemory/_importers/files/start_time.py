@@ -11,8 +11,6 @@ from attrs import evolve
 from hemory._importers.files.contents import Content
 from hemory._importers.speech.clock import DAY
 from hemory._importers.transcript import Utterance
-from hemory._values.errors import InvalidInputError
-from hemory._values.instants import read_instant, read_iso
 from hemory._values.limits import FIRST_YEAR
 
 _IN_NAME = re.compile(
@@ -28,16 +26,6 @@ _IN_NAME = re.compile(
 )
 _SLACK = timedelta(hours=1)
 _LONGEST_WAIT = timedelta(hours=6)  # from the start of a meeting to its first words
-
-
-def given_start(value: object, zone: tzinfo | None) -> datetime:
-    """The `started_at` argument. Without an offset it is local, if there is a zone to go by."""
-    moment = read_iso(value) if isinstance(value, str) else value
-    if isinstance(moment, datetime) and moment.tzinfo is None:
-        if zone is None:
-            raise InvalidInputError("started_at has no offset; give it one, or pass timezone=")
-        return moment.replace(tzinfo=zone)
-    return read_instant(value, "started_at")
 
 
 def start_in_name(name: str, zone: tzinfo | None) -> datetime | None:

@@ -29,7 +29,17 @@ def assemble(
             start = following if said.start is None else said.start
             lines.append(Line(start, said.end, label, said.text))
     spoken = [line for line in lines if line.text]
-    return Recording(id, started_at, timezone, spoken, cast.voiceprints, cast.names, title)
+    return Recording(
+        id,
+        started_at,
+        timezone,
+        spoken,
+        cast.voiceprints,
+        cast.names,
+        title,
+        transcript.tags,
+        transcript.media,
+    )
 
 
 class _Cast:

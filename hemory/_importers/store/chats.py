@@ -8,7 +8,13 @@ from attrs import evolve
 from hemory._chats.arriving import lay_out, past_of_conversation
 from hemory._chats.messages import decode_message, encode_messages
 from hemory._chats.own_rows import OwnRows
-from hemory._chats.storing import Details, append_messages, blank_conversation, item_of_message
+from hemory._chats.storing import (
+    Details,
+    append_messages,
+    blank_conversation,
+    describe,
+    item_of_message,
+)
 from hemory._importers.store.origins import Origin, best_match, new_id, remember
 from hemory._importers.store.recordings import WAYS_ON
 from hemory._importers.transcript import Chat
@@ -29,7 +35,7 @@ class StoredChat(NamedTuple):
 
 def store_chat(writer: VaultWriter, chat: Chat, origin: Origin, intent: Intent) -> StoredChat:
     bodies = list(map(OwnRows(writer).in_body, encode_messages(chat.messages)))
-    details = Details(chat.title, None, chat.times)
+    details = Details(chat.title, None, chat.times, chat.tags)
     times = details.times or [None] * len(bodies)
     given = list(map(item_of_message, map(decode_message, bodies), times))
 
@@ -48,6 +54,7 @@ def store_chat(writer: VaultWriter, chat: Chat, origin: Origin, intent: Intent) 
         return StoredChat(id, "added", [added.number])
     if decision is Verdict.CONFLICT:
         raise conflict(f"conversation {id}" if stored else "an erased conversation", match, WAYS_ON)
+    describe(writer, id, Details(tags=chat.tags))
     if decision is Verdict.KEEP:
         return StoredChat(id, "unchanged", [match.past.number], len(match.held))
 

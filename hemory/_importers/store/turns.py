@@ -25,6 +25,7 @@ from hemory._chats.storing import (
     Details,
     append_messages,
     blank_conversation,
+    describe,
     find_conversation,
     item_of_message,
     revived_conversation,
@@ -35,12 +36,12 @@ from hemory._importers.speech.segments import without_colours
 from hemory._importers.store.chats import StoredChat
 from hemory._importers.transcript import LogPart, Turn
 from hemory._reconciling.alignment import align, resembles
-from hemory._reconciling.gaps import gaps_of, number_of_erased, set_gaps, title_after
+from hemory._reconciling.gaps import gaps_of, number_of_erased, set_gaps
 from hemory._reconciling.items import DELETED, UNNUMBERED
 from hemory._reconciling.verdict import Intent
-from hemory._storage.lookup import find_one
+from hemory._storage.lookup import find_one, spans_of
 from hemory._storage.marks import mark_of
-from hemory._storage.protocols import Span, VaultWriter
+from hemory._storage.protocols import VaultWriter
 from hemory._storage.records import ConversationRecord, CorrectionRecord, MarkRecord, MessageRecord
 from hemory._values.credentials import without_credentials
 from hemory._values.reports import Status
@@ -118,10 +119,7 @@ class _PartWriter:
         return blank_conversation(id)
 
     def _messages_at(self, places: Iterable[Place]) -> dict[Place, MessageRecord]:
-        spans: list[Span] = []
-        for number, position in sorted({(n, at) for n, at in places if at is not None}):
-            is_next = spans and spans[-1][::2] == (number, position)
-            spans.append((number, spans.pop()[1] if is_next else position, position + 1))
+        spans = spans_of({(number, at) for number, at in places if at is not None})
         messages = chain(*self._writer.message_ranges(spans)) if spans else ()
         return {(each.conversation, each.position): each for each in messages}
 
@@ -215,13 +213,9 @@ class _PartWriter:
         if not (new or changed):
             if not before.written:
                 return "unchanged" if before.number else None
-            title, project = (
-                title_after(before.title, details.title),
-                details.project or before.project,
-            )
-            if (title, project) != (before.title, before.project):
-                writer.put([evolve(before, title=title, project=project)])
+            describe(writer, before.id, details)
             return "unchanged"
+        before = details.given_to(before)
         writer.put(changed.values())
         times = [before.started_ms, before.ended_ms, *(each.sent_ms for each in changed.values())]
         after = append_messages(
@@ -243,7 +237,8 @@ class _PartWriter:
         if not (title or before.title):
             prompts = (turn.message for turn in new if turn.message["role"] == "user")
             title = cut(clean(message_text(self._tidied(next(prompts, None)))), 0, _TITLE_LENGTH)
-        return Details(Node(title).title(), self._part.project, [turn.ms for turn in new])
+        times = [turn.ms for turn in new]
+        return Details(Node(title).title(), self._part.project, times, self._part.tags)
 
 
 def _by_own_mark(part: LogPart) -> dict[int, Turn]:

@@ -5,7 +5,8 @@ from datetime import datetime
 
 from hemory._importers.files.nodes import MILLISECONDS, Node
 from hemory._importers.files.source import Source
-from hemory._importers.transcript import WEARER, Transcript, Utterance
+from hemory._importers.transcript import Transcript, Utterance
+from hemory._values.names import WEARER
 from hemory._values.text import counted
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from hemory._importers.files.nodes import Node
 from hemory._importers.files.source import Source
-from hemory._importers.transcript import WEARER, Transcript, Utterance
+from hemory._importers.transcript import Transcript, Utterance, usable_tags
+from hemory._values.names import WEARER
 
 
 def recognises(source: Source) -> bool:
@@ -21,7 +22,9 @@ def read(source: Source) -> Iterator[Transcript]:
         id = conversation["id"].name()
         started_at = conversation["started_at"].instant()
         title = conversation["structured"]["title"].title()
-        yield Transcript(list(map(_said, segments)), id and f"omi-{id}", started_at, title=title)
+        tags = usable_tags([conversation["structured"]["category"].value])
+        said = list(map(_said, segments))
+        yield Transcript(said, id and f"omi-{id}", started_at, title=title, tags=tags)
 
 
 def _said(segment: Node) -> Utterance:

@@ -1,10 +1,14 @@
 """What any vendor's reply may say besides speech: how the job went, and who the speakers are."""
 
+import re
+from contextlib import suppress
+
 from attrs import evolve
 
 from hemory._importers.files.nodes import Node
-from hemory._importers.transcript import Transcript
+from hemory._importers.transcript import Transcript, usable_tags
 from hemory._values.errors import InvalidInputError
+from hemory._values.names import read_media
 from hemory._values.text import quoted
 
 _FAILED = ("error", "failed", "rejected", "cancelled", "canceled")
@@ -43,7 +47,8 @@ def has_more_pages(top: Node) -> bool:
 
 
 def with_what_it_names(transcript: Transcript, top: Node) -> Transcript:
-    """Use the title, and the names that the reply lists for its speakers' labels."""
+    """Use the title, tags and sound, and the names that the reply lists for its speakers'
+    labels."""
     listed = top.first_of("speaker_names", "speaker_map", "speakers")
     names = dict(listed.value) if isinstance(listed.value, dict) else {}
     for each in listed.items() if isinstance(listed.value, list) else ():
@@ -52,6 +57,21 @@ def with_what_it_names(transcript: Transcript, top: Node) -> Transcript:
     names = {label: name for label, name in names.items() if isinstance(name, str) and name.strip()}
     said = [evolve(each, speaker=names.get(each.speaker, each.speaker)) for each in transcript.said]
     embeddings = {names.get(label, label): each for label, each in transcript.embeddings.items()}
+    sound = top.first_of("audio_url", "media_url", "source_url", "source").value
+    if not (isinstance(sound, str) and re.search(r"://|\.\w{2,4}$", sound)):
+        sound = top["job"]["data_name"].value
     return evolve(
-        transcript, said=said, embeddings=embeddings, title=transcript.title or top["title"].title()
+        transcript,
+        said=said,
+        embeddings=embeddings,
+        title=transcript.title or top["title"].title(),
+        tags=transcript.tags or usable_tags(top["tags"].value or top["metadata"]["tags"].value),
+        media=transcript.media or _without_signature(sound),
     )
+
+
+def _without_signature(sound: object) -> str | None:
+    """A link's query often lets anyone who has it fetch the sound."""
+    with suppress(InvalidInputError):
+        return read_media(sound) and re.sub(r"(?i)\?.*(?:sig|token|key)\w*=.*", "", str(sound))
+    return None

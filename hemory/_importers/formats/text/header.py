@@ -10,6 +10,7 @@ from dateutil.parser import parse
 from hemory._importers.files.nodes import Node
 from hemory._importers.files.start_time import start_in_name
 from hemory._importers.formats.text.rows import Row
+from hemory._importers.transcript import usable_tags
 
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\.?"
 _SPELLED_DATE = re.compile(
@@ -40,6 +41,13 @@ def title_in(front_matter: Sequence[str], above: Sequence[Row]) -> str | None:
         if not _date_opening(row.text)
     )
     return next((Node(text).title() for text in titles if len(text) <= _LONGEST_TITLE), None)
+
+
+def tags_in(front_matter: Sequence[str]) -> tuple[str, ...]:
+    """Read YAML's `tags: [a, b]`, or a list with a dash before each."""
+    field = re.search(r"^tags: *(.*(?:\n *- .+)*)", "\n".join(front_matter), re.I | re.M)
+    items = re.split(r",|\n *- ", field[1]) if field else []
+    return usable_tags([each.strip(" []'\"#") for each in items])
 
 
 def _is_generic(heading: str) -> bool:

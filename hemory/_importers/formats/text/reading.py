@@ -11,7 +11,7 @@ from copy import deepcopy
 
 from hemory._importers.files.source import Source
 from hemory._importers.formats.text.bounds import bounds_of, stated_beginning
-from hemory._importers.formats.text.header import date_in, title_in
+from hemory._importers.formats.text.header import date_in, tags_in, title_in
 from hemory._importers.formats.text.layouts import Layout
 from hemory._importers.formats.text.rows import Row, front_matter_length, rows_of
 from hemory._importers.formats.text.turns import mark_turns
@@ -56,6 +56,7 @@ def read(source: Source) -> Iterator[Transcript]:
     yield Transcript(
         said,
         title=title_in(front_matter, above),
+        tags=tags_in(front_matter),
         dated=date_in([*front_matter, *(row.text for row in above), *dated_rows]),
         has_times_of_day=are_times_of_day(times, likely=is_from_zoom or could_be),
     )

@@ -4,33 +4,48 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from hemory._search.excerpts import Entry, without_secrets
-from hemory._search.matches import Matcher
-from hemory._search.ranking import Pick
+from hemory._search.ranking import Pick, Ranking
 from hemory._search.terms import Term
 from hemory._search.words import as_needle, plain
+from hemory._storage.lines import UNTIMED_MS
+from hemory._storage.lookup import transcripts_numbered
 from hemory._storage.protocols import VaultReader
-from hemory._tools.transcripts import (
+from hemory._storage.records import TranscriptRecord
+from hemory._tools.pages import localizer
+from hemory._tools.questions.rows import (
     CUT,
     Speakers,
     kind_of,
     number_of,
-    shown_id,
     shown_title,
     too_small,
-    transcripts_numbered,
     zone_of,
 )
+from hemory._transcripts.lookup import shown_id
 from hemory._values.errors import VaultError
 from hemory._values.text import cut, find_folded
-from hemory._values.zones import Localizer
 
 MOST_AHEAD = 30  # picks that a page may take after the first one that does not fit
 
 _Place = tuple[int, int]  # a transcript's number, and a position in it
 
 
+class Passage(NamedTuple):
+    """Neighbouring lines of one transcript."""
+
+    transcript: TranscriptRecord
+    score: float
+    entries: list[Entry]
+    rows: list[str]  # with its heading
+
+
+def in_time(passage: Passage) -> tuple[int, int, int]:
+    first = passage.entries[0]
+    return UNTIMED_MS if first.ms is None else first.ms, first.transcript, first.position
+
+
 class Page(NamedTuple):
-    passages: list[list[str]]  # the rows of each
+    passages: list[Passage]
     texts: list[str]
     shown: set[_Place]  # on this page or an earlier one
 
@@ -52,12 +67,12 @@ class PassagePages:
         reader: VaultReader,
         picks: list[Pick],
         done: list[Pick],
-        matcher: Matcher,
-        clock: Localizer,
+        ranking: Ranking,
         size: int,
     ) -> None:
         entries = [entry for pick in picks for entry, _ in pick.entries]
-        self._picks, self._matcher, self._clock, self._size = picks, matcher, clock, size
+        self._picks, self._matcher, self._size = picks, ranking.matcher, size
+        self._clock = localizer(reader)
         self._speakers = Speakers(reader, entries)
         self._transcripts = transcripts_numbered(reader, {entry.transcript for entry in entries})
         if any(entry.transcript not in self._transcripts for entry in entries):
@@ -101,14 +116,18 @@ class PassagePages:
         passages.sort(key=lambda places: (-max(entries[each][1] for each in places), -places[0][0]))
         for places in passages:
             places.sort(key=lambda place: entries[place][0].line or place)  # as they were spoken
-        return Page(
-            [
-                [self._heading(entries[each[0]][0]), *map(rows.__getitem__, each)]
-                for each in passages
-            ],
-            [row.split("\t", 2)[2] for row in rows.values()],
-            self._earlier | rows.keys(),
-        )
+        shown = [
+            Passage(
+                self._transcripts[places[0][0]],
+                max(entries[each][1] for each in places),
+                [entries[each][0] for each in places],
+                [self._heading(entries[places[0]][0]), *map(rows.__getitem__, places)],
+            )
+            for places in passages
+        ]
+        titles = [each.transcript.title or "" for each in shown]
+        texts = [row.split("\t", 2)[2] for row in rows.values()]
+        return Page(shown, [*texts, *titles], self._earlier | rows.keys())
 
     def _new_rows(
         self, pick: Pick, rows: Mapping[_Place, str], most: int | None

@@ -4,8 +4,10 @@ The indexes find what may be touched. Whatever then meets the conditions leaves 
 `hemory._reconciling` describes, and the backend is told to leave no trace of it.
 """
 
+import os
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from operator import attrgetter
 
 from attrs import evolve, frozen
 
@@ -15,17 +17,24 @@ from hemory._chats.storing import erase_messages, find_conversation
 from hemory._reconciling.items import FORGOTTEN
 from hemory._recordings.editing import erase_lines
 from hemory._recordings.reading import stored_recording
-from hemory._recordings.sought import Sought
-from hemory._speakers.lookup import require_person, voices_of
+from hemory._speakers.lookup import require_person, voices_of_id
 from hemory._speakers.notes import erase_from_notes
 from hemory._storage.lines import Selection, lines_in
 from hemory._storage.lookup import lines_of, messages_of
 from hemory._storage.protocols import NO_LIMIT, VaultReader, VaultWriter
-from hemory._storage.records import ConversationRecord, MessageRecord, RecordingRecord
+from hemory._storage.records import (
+    ConversationRecord,
+    MessageRecord,
+    RecordingRecord,
+    TranscriptRecord,
+)
+from hemory._transcripts.choice import Choice
+from hemory._transcripts.sought import Sought
 from hemory._values import arguments
 from hemory._values.errors import InvalidInputError, NotFoundError
+from hemory._values.folders import is_meant_by, read_folder
 from hemory._values.limits import LINE_LENGTH, within_length
-from hemory._values.names import speaker_id_of
+from hemory._values.names import read_name, speaker_id_of
 from hemory._values.reports import ForgetReport
 from hemory._values.text import clean, fold, quoted
 from hemory._values.window import ALL_TIME, Window
@@ -44,6 +53,8 @@ def forget(
     recording_id: str | None = None,
     conversation_id: str | None = None,
     containing: str | None = None,
+    tag: str | None = None,
+    project: str | os.PathLike[str] | None = None,
     dry_run: bool = False,
 ) -> ForgetReport:
     """Erase every line and message that meets all the conditions, in one transaction.
@@ -61,6 +72,8 @@ def forget(
         conversation_id: Only in this conversation.
         containing: Only what holds this text, in any case. It may be in any part of a message, or
             run over several lines of one speaker. It is erased from titles and people's notes too.
+        tag: Only in the transcripts with this tag.
+        project: Only in the chats of this folder and those under it. Its name is enough.
         dry_run: Whether only to count.
 
     Returns:
@@ -78,6 +91,8 @@ def forget(
         "recording_id": recording_id,
         "conversation_id": conversation_id,
         "containing": containing,
+        "tag": tag,
+        "project": project,
     }
     for name, value in given.items():
         # Taking a blank for an omission would erase more than was meant.
@@ -92,6 +107,11 @@ def forget(
         recording_id,
         conversation_id,
         Sought(within_length(text, LINE_LENGTH, "containing")) if text else None,
+        Choice(
+            tags=None if tag is None else frozenset([fold(read_name(tag, "tag"))]),
+            project=None if project is None else read_folder(project),
+            is_project=is_meant_by,
+        ),
     )
     if arguments.boolean(dry_run, "dry_run"):
         with vault.read() as reader:
@@ -107,6 +127,7 @@ class _Conditions:
     recording_id: str | None
     conversation_id: str | None
     sought: Sought | None
+    choice: Choice
 
     @property
     def take_whole_transcripts(self) -> bool:
@@ -132,12 +153,16 @@ def _forget(
     reader: VaultReader, conditions: _Conditions, writer: VaultWriter | None
 ) -> ForgetReport:
     """Erase if there is a writer, and otherwise only count."""
-    selection, person = lines_in(conditions.window), None
+    selection, choice = lines_in(conditions.window), _with_ids(reader, conditions)
     if conditions.speaker_id:
-        person = require_person(reader, conditions.speaker_id)
-        voices = frozenset(voice.number for voice in voices_of(reader, person))
+        voices = voices_of_id(reader, conditions.speaker_id)
         selection = evolve(selection, voices=voices)
-    recordings, chats = _recordings(reader, conditions, selection), _chats(reader, conditions)
+        choice = evolve(choice, has_chats=False, heard=(voices,))
+    if not conditions.sought:  # whose text may run over the window's edge
+        choice = evolve(choice, window=conditions.window)
+    chosen = sorted(choice.newest(reader), key=attrgetter("number"))
+    recordings = _recordings(reader, conditions, selection, chosen)
+    chats = _chats(reader, conditions, [e for e in chosen if isinstance(e, ConversationRecord)])
     lines = {
         each.id: count
         for each in recordings
@@ -149,9 +174,9 @@ def _forget(
         if (count := _in_chat(each, doomed, conditions, writer)) is not None
     }
     people: list[int] = []
-    is_everywhere = conditions.recording_id is None and conditions.conversation_id is None
-    if conditions.sought and is_everywhere and conditions.window == ALL_TIME:
-        people = erase_from_notes(reader, writer, conditions.sought.is_in, person)
+    is_everywhere = evolve(choice, heard=()).is_by_kind_alone and conditions.window == ALL_TIME
+    if conditions.sought and is_everywhere:
+        people = _in_notes(reader, conditions.sought, conditions.speaker_id, writer)
     if writer:
         finish_erasing(writer, {*lines, *messages})
     return ForgetReport(
@@ -163,53 +188,54 @@ def _forget(
     )
 
 
-def _recordings(
-    reader: VaultReader, conditions: _Conditions, selection: Selection
-) -> Sequence[RecordingRecord]:
+def _with_ids(reader: VaultReader, conditions: _Conditions) -> Choice:
+    numbers = set()
     if conditions.recording_id is not None:
-        stored = stored_recording(reader, conditions.recording_id)
-        return [stored] if conditions.conversation_id is None else []
+        numbers.add(stored_recording(reader, conditions.recording_id).number)
     if conditions.conversation_id is not None:
+        if not (chat := find_conversation(reader, conditions.conversation_id)):
+            raise NotFoundError(f"there is no conversation {quoted(conditions.conversation_id)}")
+        numbers.add(chat.number)
+    # No transcript is both a recording and a chat, and none has the number 0.
+    return evolve(conditions.choice, number=0 if len(numbers) > 1 else max(numbers, default=None))
+
+
+def _in_notes(
+    reader: VaultReader, sought: Sought, speaker_id: str | None, writer: VaultWriter | None
+) -> list[int]:
+    try:
+        person = require_person(reader, speaker_id) if speaker_id else None
+    except NotFoundError:  # it is a wearer without a name, who has no notes
         return []
-    if not conditions.sought:
-        lines = reader.scan(selection, [], False, NO_LIMIT)
-        return reader.find(RecordingRecord, "number", {line.recording for line in lines})
-    speaking = Selection(voices=selection.voices)  # the text may run over the window's edge
-    numbers: set[int] | None = None
-    for piece in conditions.sought.pieces():
-        if numbers is None or len(numbers) > _FEW_RECORDINGS:
-            holding = {line.recording for line in reader.scan(speaking, [piece], False, NO_LIMIT)}
-            numbers = holding if numbers is None else numbers & holding
-    return [
-        each
-        for each in reader.all(RecordingRecord)
-        if each.number in (numbers or ()) or conditions.take_title(each.title, ())
-    ]
+    return erase_from_notes(reader, writer, sought.is_in, person)
+
+
+def _recordings(
+    reader: VaultReader,
+    conditions: _Conditions,
+    selection: Selection,
+    chosen: Sequence[TranscriptRecord],
+) -> Sequence[RecordingRecord]:
+    """Give the recordings that may be touched."""
+    recordings = [each for each in chosen if isinstance(each, RecordingRecord)]
+    speaking = Selection(voices=selection.voices)
+    numbers = {each.number for each in recordings}
+    for piece in conditions.sought.pieces() if conditions.sought else ():
+        if len(numbers) > _FEW_RECORDINGS:
+            numbers &= {line.recording for line in reader.scan(speaking, [piece], False, NO_LIMIT)}
+    return [e for e in recordings if e.number in numbers or conditions.take_title(e.title, ())]
 
 
 def _chats(
-    reader: VaultReader, conditions: _Conditions
+    reader: VaultReader, conditions: _Conditions, chats: Sequence[ConversationRecord]
 ) -> Iterable[tuple[ConversationRecord, list[MessageRecord]]]:
-    """Give the chats that may be touched, each with the messages that are to go."""
-    chats: Sequence[ConversationRecord] | None = None
-    if conditions.conversation_id is not None:
-        stored = find_conversation(reader, conditions.conversation_id)
-        if stored is None:
-            raise NotFoundError(f"there is no conversation {quoted(conditions.conversation_id)}")
-        chats = [stored]
-    if conditions.speaker_id or conditions.recording_id is not None:
-        return []
-    if conditions.sought:
-        chats = chats or reader.all(ConversationRecord)
+    """Give each chat with its messages that are to go."""
+    if conditions.sought and chats:
         doomed: dict[int, list[MessageRecord]] = {chat.number: [] for chat in chats}
         for message in reader.candidate_messages(conditions.sought.pieces()[:1]):
             if message.conversation in doomed and conditions.take_message(message):
                 doomed[message.conversation].append(message)
         return [(chat, doomed[chat.number]) for chat in chats]
-    if chats is None:
-        before = lines_in(conditions.window).stop[:2]
-        overlapping = reader.newest_transcripts(conditions.window.start_ms, before, NO_LIMIT)
-        chats = [each for each in overlapping[::-1] if isinstance(each, ConversationRecord)]
     return (
         (chat, list(filter(conditions.take_message, messages_of(reader, chat.number))))
         for chat in chats

@@ -7,7 +7,7 @@ A later page is found by ranking again and leaving out the earlier pages. For th
 come out the same, so the cursor carries the weights of the terms, and shuts out all that is newer.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from datetime import date, datetime
 from itertools import chain, compress
 from operator import not_
@@ -15,73 +15,51 @@ from operator import not_
 from attrs import asdict, evolve, frozen
 
 from hemory._search.excerpts import stretches_near
-from hemory._search.index import index_of
 from hemory._search.question import Question
-from hemory._search.ranking import Pick, Ranking
-from hemory._search.terms import Similar, terms_of
-from hemory._storage.growth import sizes_at
-from hemory._storage.lookup import read_settings
+from hemory._search.ranking import Pick
+from hemory._search.terms import Similar
 from hemory._storage.protocols import VaultReader
 from hemory._tools import output
-from hemory._tools.asking import people_named, scope_of
-from hemory._tools.common import AFTER, WINDOW
+from hemory._tools.common import AFTER
 from hemory._tools.cursors import Cursor, same_query
 from hemory._tools.declaration import Argument, Declaration
-from hemory._tools.lacking import lacking_note
-from hemory._tools.passages import MOST_AHEAD, Page, PassagePages
+from hemory._tools.questions.asking import Asking, Moment, read_question
+from hemory._tools.questions.filters import CONVERSATION_ID, FILTERS, RECORDING_ID, Filters
+from hemory._tools.questions.lacking import lacking_note
+from hemory._tools.questions.passages import MOST_AHEAD, Page, PassagePages, in_time
+from hemory._tools.questions.rows import page_size, too_small
 from hemory._tools.refusals import refusals_as_text
-from hemory._tools.transcripts import (
-    CONVERSATION_ID,
-    PROJECT,
-    RECORDING_ID,
-    SOURCE,
-    SPEAKER,
-    Filters,
-    named_transcript,
-    page_size,
-    too_small,
-)
 from hemory._values import arguments
 from hemory._values.errors import InvalidInputError
-from hemory._values.limits import QUESTION_LENGTH, within_length
-from hemory._values.text import clean, fold
-from hemory._values.zones import Localizer
+from hemory._values.text import cut, fold, quoted
 from hemory._vault import Vault
 
 _PAGE_CHARS = 6_000
 _MUCH_WEAKER = 0.7  # of the best passage's coverage of the question. Paging ends there
 _CURSOR_NUMBERS = 44  # code points, the most that they add to a header
+_ORDER = Argument("order", "string", "time shows how something changed.", choices=["best", "time"])
 
 
-@frozen
-class _Cursor(Cursor):
+@frozen(kw_only=True, slots=False)
+class _Cursor(Cursor, Filters, Moment):
     TOOL, LETTER = "find_passages", "f"
 
-    last_number: int  # of the vault, at the first page
-    last_growth: int
-    weights: str  # a letter for each term
-    best_coverage: int  # on the first page, in eighths
-    pool_start: int
+    best_coverage: int = 0  # on the first page, in eighths
+    pool_start: int = 0
     # The key of that pool's best pick that has not been shown, and a bit for each one after it
     # that has, because it fitted where this one did not.
-    score: int | None
-    in_transcript: int | None
-    position: int | None
-    shown: int
-    # The query.
-    start_ms: int | None
-    end_ms: int | None
-    person: int | None
-    project: str | None
-    source: str | None
-    transcript: int | None
+    score: int | None = None
+    in_transcript: int | None = None
+    position: int | None = None
+    shown: int = 0
+    is_by_time: int
     question: str
 
 
 @refusals_as_text
 def find_passages(
     vault: Vault,
-    query: str,
+    query: str | None = None,
     *,
     started_at: str | datetime | None = None,
     ended_at: str | datetime | None = None,
@@ -91,6 +69,11 @@ def find_passages(
     conversation_id: str | None = None,
     project: str | None = None,
     source: str | None = None,
+    when: str | None = None,
+    present: Sequence[str] | None = None,
+    tag: str | None = None,
+    roles: Sequence[str] | None = None,
+    order: str | None = "best",
     after: str | None = None,
     page_chars: int = _PAGE_CHARS,
 ) -> str:
@@ -105,11 +88,16 @@ def find_passages(
         started_at: Only from this instant on: an aware datetime, or ISO 8601 with an offset.
         ended_at: Only before this instant.
         local_day: Only this day in the user's zone: `YYYY-MM-DD`, `today` or `yesterday`.
-        speaker: Only this person's speech: their id, name or display name.
+        speaker: Only this person's words: their id, some words of their name, or `me`.
         recording_id: Only this recording.
         conversation_id: Only this chat.
-        project: Only chats whose project folder contains this text.
+        project: Only chats in this folder, or in one whose path contains this text.
         source: `speech` or `chats`. Both are searched by default.
+        when: Only this period in the user's zone, such as `2026-11`, `last week` or `3 days ago`.
+        present: Only transcripts in which all these people speak.
+        tag: Only transcripts with this tag.
+        roles: Only these parts of chats: `user`, `assistant`, `tool`, or the names of tools.
+        order: `best`, or `time` to put each page's passages in order of time.
         after: The cursor in the header of the page before. It carries the rest of the query.
         page_chars: The most code points on a page.
 
@@ -121,77 +109,41 @@ def find_passages(
     Raises:
         VaultError: The storage failed.
     """
-    size, cursor = page_size(page_chars), _Cursor.read(after)
-    asked = within_length(arguments.text(query, "query") or "", QUESTION_LENGTH, "query")
-    question = Question.read(clean(asked))
+    given = locals()
+    size, cursor, question = page_size(page_chars), _Cursor.read(after), read_question(query)
+    if (order := arguments.text(order, "order") or "best") not in _ORDER.choices:
+        raise InvalidInputError(f"order must be best or time; got {quoted(order)}")
     with vault.read() as reader:
-        settings = read_settings(reader)
-        clock = Localizer(settings.timezone)
-        window = arguments.window(started_at, ended_at, local_day, clock)
-        filters = Filters.read(reader, window, speaker, project, source)
-        named = named_transcript(reader, recording_id, conversation_id)
-        only = named.number if named else None
+        filters = Filters.given(reader, given, cursor)
         if cursor:
-            same_query("query", fold(question.carried), fold(cursor.question), omitted=not asked)
-            same_query("transcript", only, cursor.transcript, omitted=only is None)
-            filters, question = filters.continued(cursor), Question.from_carried(cursor.question)
+            omitted = arguments.is_omitted(query)
+            same_query("query", fold(question.carried), fold(cursor.question), omitted=omitted)
+            same_query("order", 1, cursor.is_by_time, omitted=order == "best")
+            question = Question.from_carried(cursor.question)
         else:
-            cursor = _Cursor(
-                settings.last_number,
-                settings.last_growth,
-                "",
-                0,
-                0,
-                None,
-                None,
-                None,
-                0,
-                transcript=only,
-                question=question.carried,
-                **asdict(filters),
-            )
-        if not question.words:
-            raise InvalidInputError("query must have at least one word to look for")
-        sizes = sizes_at(reader, cursor.last_growth, settings.last_growth)
-        return _Answer(reader, question, filters, cursor, clock, size, sizes).text()
+            carried = asdict(filters) | asdict(Moment.now(reader, question))
+            cursor = _Cursor(is_by_time=int(order == "time"), question=question.carried, **carried)
+        return _Answer(reader, question, cursor, size).text()
 
 
 class _Answer:
     """One page. On the first, the cursor is given the weights and the best coverage to carry."""
 
-    def __init__(
-        self,
-        reader: VaultReader,
-        question: Question,
-        filters: Filters,
-        cursor: _Cursor,
-        clock: Localizer,
-        size: int,
-        sizes: Mapping[int, int],
-    ) -> None:
+    def __init__(self, reader: VaultReader, question: Question, cursor: _Cursor, size: int) -> None:
         self._question, self._size, self._is_first = question, size, not cursor.weights
-        people, name_words = people_named(reader, question)
-        index = index_of(reader)
-        terms, self._similar = terms_of(reader, index, question, name_words | question.date_words)
-        weights = cursor.weights or "".join(_as_letter(term.weight) for term in terms)
-        pairs = zip(terms, weights, strict=False)
-        self._terms = [evolve(term, weight=_from_letter(letter)) for term, letter in pairs]
-
-        scope = scope_of(
-            reader, question, filters, cursor.transcript, cursor.last_number, people, clock, sizes
-        )
-        self._ranking = Ranking(reader, index, question, self._terms, scope)
+        self._asking = Asking(reader, question, cursor, cursor)
+        self._ranking = self._asking.ranking
         self._picks, self._pool_stop = self._ranking.pool(cursor.pool_start, size)
         best = cursor.best_coverage or int(max((p.coverage for p in self._picks), default=0) * 8)
-        self._cursor = evolve(cursor, weights=weights, best_coverage=best)
+        self._cursor = evolve(cursor, weights=self._asking.weights, best_coverage=best)
         self._strong = [pick for pick in self._picks if pick.coverage >= _MUCH_WEAKER * best / 8]
         done, waiting = _parted(self._strong, cursor)
         offered = self._picks if self._is_first else waiting
-        self._pages = PassagePages(reader, offered, done, self._ranking.matcher, clock, size)
+        self._pages = PassagePages(reader, offered, done, self._ranking, size)
 
     def text(self) -> str:
         room = self._size - self._longest_header()
-        similar = list(map(_similar_row, self._similar)) if self._is_first else []
+        similar = list(map(_similar_row, self._asking.similar)) if self._is_first else []
         while similar and sum(len(row) + 1 for row in similar) > room // 2:
             similar.pop()
         room -= sum(len(row) + 1 for row in similar)
@@ -200,16 +152,23 @@ class _Answer:
         if not page.passages:
             remark = self._why_empty(bool(following), room)
         header = output.header(following, passages=len(page.passages))
-        rows = [header, *similar, *chain(*page.passages), *[output.note(remark)] * bool(remark)]
+        passages = sorted(page.passages, key=in_time) if self._cursor.is_by_time else page.passages
+        rows = [
+            header,
+            *similar,
+            *chain(*(each.rows for each in passages)),
+            *[output.note(remark)] * bool(remark),
+        ]
         if len(text := "\n".join(rows)) > self._size:
             raise too_small(self._size)
         return text
 
     def _longest_header(self) -> int:
         """Room is kept for the longest header that any page of this query can have."""
-        numbers = "last_number last_growth best_coverage pool_start transcript person"
+        numbers = "last_number last_growth best_coverage pool_start transcript speaker"
         changing = dict.fromkeys(f"{numbers} score in_transcript position shown".split(), 0)
-        bare = evolve(self._cursor, **changing)  # type: ignore[arg-type]
+        people = "0000 " * len((self._cursor.present or "").split())
+        bare = evolve(self._cursor, present=people, **changing)  # type: ignore[arg-type]
         return len(output.header(bare, passages=999)) + _CURSOR_NUMBERS
 
     def _page_and_remark(self, room: int) -> tuple[Page, str]:
@@ -223,7 +182,8 @@ class _Answer:
     def _lacking(self, texts: list[str], room: int) -> str:
         if not self._is_first:
             return ""
-        return lacking_note(self._question, self._terms, self._ranking.matcher, texts, room // 3)
+        lacking = lacking_note(self._question, self._asking.terms, self._ranking.matcher, texts)
+        return cut("; ".join(filter(None, [*self._asking.remarks, lacking])), 0, room // 3)
 
     def _why_empty(self, has_more: bool, room: int) -> str:
         advice = "keep paging" if has_more else "try other words, or fewer filters and quotes"
@@ -267,14 +227,6 @@ def _has_petered_out(picks: list[Pick], strong: list[Pick]) -> bool:
     return 2 * count_stretches(strong) < count_stretches(picks)
 
 
-def _as_letter(weight: float) -> str:
-    return chr(min(127, round(weight * 8)))
-
-
-def _from_letter(letter: str) -> float:
-    return max(0.1, ord(letter)) / 8
-
-
 def _similar_row(similar: Similar) -> str:
     nearest = ", ".join(f"{word} ({lines})" for word, lines in similar.nearest)
     return f"# similar: {similar.word}: {nearest}"
@@ -300,12 +252,10 @@ DECLARATION = Declaration(
     description=_DESCRIPTION,
     arguments=[
         Argument("query", "string", "A question, or some words.", required=True),
-        *WINDOW,
-        SPEAKER,
+        *FILTERS,
         RECORDING_ID,
         CONVERSATION_ID,
-        PROJECT,
-        SOURCE,
+        _ORDER,
         AFTER,
     ],
     host_options=["page_chars"],

@@ -1,39 +1,42 @@
 """`read_transcript`: one recording or chat, page by page, with little besides its words."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from itertools import islice
 
 from attrs import evolve, frozen
 
-from hemory._search.excerpts import Entry, entry_of_line, entry_of_message, without_secrets
+from hemory._search.excerpts import Entry, entries_from, entry_of_line, without_secrets
 from hemory._storage.lines import AFTER_ALL, BEFORE_ALL, UNTIMED_MS, Selection, key_at_time, key_of
-from hemory._storage.lookup import messages_of
+from hemory._storage.lookup import messages_of, transcripts_numbered
 from hemory._storage.protocols import VaultReader
-from hemory._storage.records import ConversationRecord, RecordingRecord, TranscriptRecord
+from hemory._storage.records import RecordingRecord, TranscriptRecord
 from hemory._tools import output
 from hemory._tools.common import ABOUT_LABELS, ABOUT_PAGING, AFTER
 from hemory._tools.cursors import Cursor, same_query
 from hemory._tools.declaration import Argument, Declaration
 from hemory._tools.pages import localizer
-from hemory._tools.refusals import refusals_as_text
-from hemory._tools.transcripts import (
+from hemory._tools.questions.filters import (
     CONVERSATION_ID,
-    CUT,
     RECORDING_ID,
+    ROLES,
+    read_roles,
+    roles_in,
+)
+from hemory._tools.questions.rows import (
+    CUT,
     Speakers,
     kind_of,
-    named_transcript,
     number_of,
     page_size,
-    shown_id,
     shown_title,
     too_small,
-    transcripts_numbered,
     zone_of,
 )
+from hemory._tools.refusals import refusals_as_text
+from hemory._transcripts.lookup import named_transcript, require_transcript, shown_id
 from hemory._values import arguments
 from hemory._values.errors import InvalidInputError
 from hemory._values.instants import SPOKEN_MS, from_ms, read_instant, to_ms
@@ -43,7 +46,8 @@ from hemory._vault import Vault
 
 _PAGE_CHARS = 12_000
 _MOST_ROWS = 1_000
-_MESSAGES_AT_FIRST = 20
+_LONG, _MOST_BEING_READ = 50_000, 4  # code points, and messages of over that many
+_being_read: dict[object, tuple[Vault, Entry]] = {}
 _LOCAL_TIME = re.compile(
     r"(?P<day>\d{4}-\d\d-\d\d[ T])?(?P<clock>\d\d?:\d\d(?::\d\d)?)(?: \((?P<zone>.+)\))?"
 )
@@ -57,7 +61,8 @@ class _Cursor(Cursor):
     # The next line or message, and how many of its code points have been shown.
     spoken_ms: int
     position: int
-    shown: int
+    shown: int = 0
+    roles: str | None = None
 
 
 @refusals_as_text
@@ -69,6 +74,7 @@ def read_transcript(
     at: int | str | None = None,
     before: int | None = None,
     limit: int | None = None,
+    roles: Sequence[str] | None = None,
     after: str | None = None,
     page_chars: int = _PAGE_CHARS,
 ) -> str:
@@ -80,9 +86,10 @@ def read_transcript(
         conversation_id: The chat to read.
         at: Where to begin: a line's number (from 1), a message's index (from 0), or a local time
             such as `2026-06-05 09:30:00 (Asia/Shanghai)`, of which the date, the seconds and the
-            zone may be left out.
+            zone may be left out. A negative number counts from the end, so -1 is the last.
         before: How many lines or messages before `at` to begin.
         limit: The most lines or messages on a page, up to 1,000.
+        roles: Only these parts of a chat: `user`, `assistant`, `tool`, or the names of tools.
         after: The cursor in the header of the page before. It needs no other argument.
         page_chars: The most code points on a page. A longer line goes on over the next pages.
 
@@ -99,63 +106,73 @@ def read_transcript(
     lead = 0 if arguments.is_omitted(before) else arguments.whole_number(before)
     if lead is None or lead < 0:
         raise InvalidInputError(f"before must be an integer of 0 or more; got {quoted(before)}")
+    parts = read_roles(roles)
     with vault.read() as reader:
         clock = localizer(reader)
-        transcript = named_transcript(reader, recording_id, conversation_id)
         if cursor:
-            given = transcript.number if transcript else None
-            same_query("transcript", given, cursor.transcript, omitted=given is None)
-            transcript = transcripts_numbered(reader, [cursor.transcript]).get(cursor.transcript)
-            if transcript is None:
-                raise InvalidInputError("after is a cursor of a transcript that has been deleted")
-        elif transcript is None:
-            raise InvalidInputError(
-                "give recording_id or conversation_id; list_transcripts has the ids"
-            )
+            transcript = _continued(reader, cursor, recording_id, conversation_id)
+            same_query("list of roles", parts, cursor.roles, omitted=parts is None)
         else:
-            cursor = _start(reader, transcript, at, min(lead, _MOST_ROWS), clock)
-        shown = map(
-            without_secrets, islice(_entries(reader, transcript, cursor, most + 1), most + 1)
-        )
+            transcript = require_transcript(reader, recording_id, conversation_id)
+            cursor = _start(reader, transcript, at, min(lead, _MOST_ROWS), parts, clock)
+        shown = islice(_entries(vault, reader, transcript, cursor, most + 1), most + 1)
         entries = _enough(shown, size + cursor.shown)
         if entries and entries[0].position != cursor.position:  # its long line has been erased
             cursor = evolve(cursor, shown=0)
         speakers = Speakers(reader, entries)
-    return _page(transcript, entries, most, cursor.shown, speakers, clock, size)
+    return _page(transcript, entries, most, cursor, speakers, clock, size)
+
+
+def _continued(
+    reader: VaultReader, cursor: _Cursor, recording_id: object, conversation_id: object
+) -> TranscriptRecord:
+    named = named_transcript(reader, recording_id, conversation_id)
+    same_query("transcript", named and named.number, cursor.transcript, omitted=named is None)
+    if transcript := transcripts_numbered(reader, [cursor.transcript]).get(cursor.transcript):
+        return transcript
+    raise InvalidInputError("after is a cursor of a transcript that has been deleted")
 
 
 def _start(
-    reader: VaultReader, transcript: TranscriptRecord, at: object, lead: int, clock: Localizer
+    reader: VaultReader,
+    transcript: TranscriptRecord,
+    at: object,
+    lead: int,
+    roles: str | None,
+    clock: Localizer,
 ) -> _Cursor:
-    number, is_recording = transcript.number, isinstance(transcript, RecordingRecord)
-    if arguments.is_omitted(at):
-        return _Cursor(number, BEFORE_ALL[0] if is_recording else 0, 0, 0)
-    place = arguments.whole_number(at)
-    first, count = int(is_recording), transcript.size
-    if place is not None and not 0 <= place < first + count:
+    """The number after the last is allowed, for whoever follows a transcript as it grows."""
+    number, first = transcript.number, int(isinstance(transcript, RecordingRecord))
+    if roles and first:
+        raise InvalidInputError("roles are parts of chats, and this is a recording")
+    place = 0 if arguments.is_omitted(at) else arguments.whole_number(at)
+    end = first + transcript.size
+    if place is not None and place > end:
         raise InvalidInputError(
-            f"at is {quoted(at)}, but the numbers run from {first} to {first + count - 1}"
+            f"at is {quoted(at)}, but the numbers run from {first} to {end - 1}"
         )
-    if isinstance(transcript, ConversationRecord):
+    if place is not None and place < 0:
+        place, lead = end, min(lead - place, end)
+    if not first:
         if place is None:
             ms = _instant(at, transcript, clock)
             later = (m for m in messages_of(reader, number) if (m.sent_ms or UNTIMED_MS) >= ms)
-            place = next((message.position for message in later), count)
-        if lead and transcript.gap_count:
-            reach = messages_of(reader, number, max(0, place - lead - transcript.gap_count), place)
-            return _Cursor(number, 0, min([place, *(each.position for each in reach[-lead:])]), 0)
-        return _Cursor(number, 0, max(0, place - lead), 0)
-
+            place = next((message.position for message in later), end)
+        earlier = islice(
+            entries_from(reader, transcript, place, roles_in(roles), reverse=True), lead
+        )
+        return _Cursor(number, 0, min([place, *(each.position for each in earlier)]), 0, roles)
     if place is None:
         key = key_at_time(_instant(at, transcript, clock))
-    else:
-        # The number of a line that was erased leads to the next line.
+    elif place:  # the number of a line that was erased leads to the next line
         (lines,) = reader.line_ranges([(number, place - 1, place + transcript.gap_count)])
-        key = BEFORE_ALL if not place else key_of(lines[0]) if lines else AFTER_ALL
+        key = key_of(lines[0]) if lines else AFTER_ALL
+    else:
+        key = BEFORE_ALL
     if lead:
-        earlier = reader.scan(Selection(stop=key, recording=number), [], True, lead)
-        key = min(map(key_of, earlier), default=key)
-    return _Cursor(number, key[0], key[2], 0)
+        before = reader.scan(Selection(stop=key, recording=number), [], True, lead)
+        key = min(map(key_of, before), default=key)
+    return _Cursor(number, key[0], key[2])
 
 
 def _instant(at: object, transcript: TranscriptRecord, clock: Localizer) -> int:
@@ -185,20 +202,30 @@ def _instant(at: object, transcript: TranscriptRecord, clock: Localizer) -> int:
 
 
 def _entries(
-    reader: VaultReader, transcript: TranscriptRecord, start: _Cursor, limit: int
+    vault: Vault, reader: VaultReader, transcript: TranscriptRecord, start: _Cursor, limit: int
 ) -> Iterator[Entry]:
-    number = transcript.number
+    number, position = transcript.number, start.position
     if isinstance(transcript, RecordingRecord):
-        rest = Selection((start.spoken_ms, number, start.position), recording=number)
-        yield from map(entry_of_line, reader.scan(rest, [], False, limit))
+        rest = Selection((start.spoken_ms, number, position), recording=number)
+        lines = reader.scan(rest, [], False, limit)
+        yield from map(without_secrets, map(entry_of_line, lines))
         return
-    stop = min(start.position + limit + transcript.gap_count, transcript.size)
-    first, count = start.position, _MESSAGES_AT_FIRST
-    while first < stop:  # a few long messages may fill the page, or it may take many short ones
-        yield from map(
-            entry_of_message, messages_of(reader, number, first, min(first + count, stop))
-        )
-        first, count = first + count, count * 4
+    # Reading a long message anew for each of its pages would take quadratic time. Any write to a
+    # chat changes its record, so what is remembered under that is never out of date.
+    key = id(vault), transcript, position, start.roles
+    held, entry = _being_read.get(key, (None, None)) if start.shown else (None, None)
+    if held is vault and entry:
+        yield entry
+        _being_read.pop(key, None)  # what follows is asked for only on its last page
+        position += 1
+    for entry in map(
+        without_secrets, entries_from(reader, transcript, position, roles_in(start.roles))
+    ):
+        if entry.position == start.position and len(entry.text) > start.shown + _LONG:
+            if len(_being_read) >= _MOST_BEING_READ:
+                _being_read.clear()
+            _being_read[key] = vault, entry._replace(message=None)
+        yield entry
 
 
 def _enough(entries: Iterable[Entry], size: int) -> list[Entry]:
@@ -216,12 +243,12 @@ def _page(
     transcript: TranscriptRecord,
     entries: list[Entry],
     most: int,
-    shown: int,
+    start: _Cursor,
     speakers: Speakers,
     clock: Localizer,
     size: int,
 ) -> str:
-    zone = zone_of(transcript)
+    zone, shown = zone_of(transcript), start.shown
     about: dict[str, object] = {kind_of(transcript): shown_id(transcript)}
     if transcript.title:
         about["title"] = shown_title(transcript)
@@ -230,7 +257,7 @@ def _page(
         about["lines"] = transcript.line_count
     else:
         about["messages"] = transcript.message_count
-    longest_cursor = _Cursor(transcript.number, SPOKEN_MS.stop, 2**32, 2**32)
+    longest_cursor = _Cursor(2**32, SPOKEN_MS.stop, 2**24, 2**32, start.roles)
     room = size - len(output.header(longest_cursor, **about))
 
     rows: list[str] = []
@@ -241,7 +268,7 @@ def _page(
             last_minute, time = entry.ms // 60_000, clock.local_minute(entry.ms, zone)
             times, last_time = [f"## {time[11:] if time[:10] == last_time[:10] else time}"], time
         opening = f"{number_of(entry)}\t{speakers.of(entry)}\t{'…' if shown else ''}"
-        text = entry.text[shown:]
+        text = entry.text[shown : shown + size]
         space = room - sum(len(each) + 1 for each in (*times, opening))
         if count == most or len(text) > space:
             if count == 0:  # it would fit on no page, so it goes on over several
@@ -250,7 +277,7 @@ def _page(
                 rows += [*times, f"{opening}{text[:part]}…{CUT}"]
                 shown += part
             spoken_ms = entry.line.spoken_ms if entry.line else 0
-            following = _Cursor(transcript.number, spoken_ms, entry.position, shown)
+            following = _Cursor(transcript.number, spoken_ms, entry.position, shown, start.roles)
             break
         rows += [*times, opening + text]
         room, shown = space - len(text), 0
@@ -283,12 +310,13 @@ DECLARATION = Declaration(
         Argument(
             "at",
             "string",
-            "Where to begin: a row's number, or a local time as search_memory prints it.",
+            "Where to begin: a row's number, -1 for the last row, or a local time.",
         ),
         Argument(
             "before", "integer", "How many rows ahead of `at` to begin.", minimum=0, metavar="N"
         ),
         Argument("limit", "integer", "The most rows on the page.", metavar="N"),
+        ROLES,
         AFTER,
     ],
     host_options=["page_chars"],

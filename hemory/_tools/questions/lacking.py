@@ -7,7 +7,6 @@ from hemory._search.matches import Matcher
 from hemory._search.question import Question
 from hemory._search.terms import Term
 from hemory._search.words import is_unspaced, plain
-from hemory._values.text import cut
 
 
 def lacking_note(
@@ -15,7 +14,6 @@ def lacking_note(
     terms: Sequence[Term],
     matcher: Matcher,
     texts: Sequence[str],
-    most: int,
 ) -> str:
     """`texts` are those on the page. With none, only the words that were never said are named."""
     counted = zip(matcher.terms, matcher.counts_in(texts), strict=True)
@@ -23,8 +21,7 @@ def lacking_note(
     unsaid = list(_missing(question, terms, [term for term in terms if term.was_said]))
     absent = [each for each in _missing(question, terms, on_page) if each not in unsaid]
     parts = {"never said": unsaid, "not on this page": absent if texts else []}
-    note = "; ".join(f"{what}: {', '.join(words)}" for what, words in parts.items() if words)
-    return cut(note, 0, most)
+    return "; ".join(f"{what}: {', '.join(words)}" for what, words in parts.items() if words)
 
 
 def _missing(question: Question, terms: Sequence[Term], found: Sequence[Term]) -> Iterator[str]:

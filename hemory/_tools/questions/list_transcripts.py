@@ -9,9 +9,12 @@ from itertools import accumulate, islice
 
 from attrs import asdict, evolve, frozen
 
-from hemory._search.excerpts import Entry, entry_of_message, without_secrets
+from hemory._chats.messages import compact_json
+from hemory._chats.roles import tool_names
+from hemory._search.excerpts import entries_from, messages_holding
+from hemory._storage.details import tags_of
 from hemory._storage.lines import lines_in, listing_key
-from hemory._storage.lookup import by_number
+from hemory._storage.lookup import by_number, transcripts_numbered
 from hemory._storage.protocols import NO_LIMIT, VaultReader
 from hemory._storage.records import (
     LabelRecord,
@@ -21,22 +24,14 @@ from hemory._storage.records import (
     VoiceRecord,
 )
 from hemory._tools import output
-from hemory._tools.common import ABOUT_PAGING, AFTER, WINDOW, PageSize
+from hemory._tools.common import ABOUT_PAGING, AFTER, PageSize
 from hemory._tools.cursors import Cursor, same_query
 from hemory._tools.declaration import Argument, Declaration
 from hemory._tools.pages import PAGE_CHARS, localizer
+from hemory._tools.questions.filters import FILTERS, NO_OWNER, Filters, roles_in
+from hemory._tools.questions.rows import kind_of, shown_title, zone_of
 from hemory._tools.refusals import refusals_as_text
-from hemory._tools.transcripts import (
-    PROJECT,
-    SOURCE,
-    SPEAKER,
-    Filters,
-    kind_of,
-    shown_id,
-    shown_title,
-    transcripts_numbered,
-    zone_of,
-)
+from hemory._transcripts.lookup import shown_id
 from hemory._values import arguments
 from hemory._values.text import counted, cut, fold
 from hemory._values.zones import Localizer
@@ -46,19 +41,13 @@ _PAGE_SIZE = PageSize("Transcripts", default=20, most=100)
 _NAMES_CHARS = 200  # after this many, the other speakers are only counted
 
 
-@frozen
-class _Cursor(Cursor):
+@frozen(kw_only=True, slots=False)
+class _Cursor(Cursor, Filters):
     TOOL, LETTER = "list_transcripts", "t"
 
     # The last transcript shown.
     started_ms: int
     number: int
-    # The query.
-    start_ms: int | None
-    end_ms: int | None
-    person: int | None
-    project: str | None
-    source: str | None
     keywords: tuple[str, ...]
 
 
@@ -73,6 +62,11 @@ def list_transcripts(
     speaker: str | None = None,
     project: str | None = None,
     source: str | None = None,
+    when: str | None = None,
+    present: Sequence[str] | None = None,
+    tag: str | None = None,
+    roles: Sequence[str] | None = None,
+    title: str | None = None,
     limit: int | None = None,
     after: str | None = None,
 ) -> str:
@@ -85,9 +79,14 @@ def list_transcripts(
         started_at: Only from this instant on: an aware datetime, or ISO 8601 with an offset.
         ended_at: Only before this instant.
         local_day: Only this day in the user's zone: `YYYY-MM-DD`, `today` or `yesterday`.
-        speaker: Only this person's speech: their id, name or display name.
-        project: Only chats whose project folder contains this text.
+        speaker: Only this person's words: their id, some words of their name, or `me`.
+        project: Only chats in this folder, or in one whose path contains this text.
         source: `speech` or `chats`. Both are listed by default.
+        when: Only this period in the user's zone, such as `2026-11`, `last week` or `3 days ago`.
+        present: Only transcripts in which all these people speak.
+        tag: Only transcripts with this tag.
+        roles: Only these parts of chats: `user`, `assistant`, `tool`, or the names of tools.
+        title: Only transcripts whose title contains this text, in any case.
         limit: The most transcripts on a page: 20 by default, and 100 at most.
         after: The cursor in the header of the page before. It carries the rest of the query.
 
@@ -98,58 +97,65 @@ def list_transcripts(
     Raises:
         VaultError: The storage failed.
     """
+    given = locals()
     most, cursor, words = _PAGE_SIZE.read(limit), _Cursor.read(after), arguments.keywords(keywords)
     with vault.read() as reader:
-        clock = localizer(reader)
-        window = arguments.window(started_at, ended_at, local_day, clock)
-        filters, before = Filters.read(reader, window, speaker, project, source), None
+        filters, before = Filters.given(reader, given, cursor), None
         if cursor:
-            given, carried = (set(map(fold, each)) for each in (words, cursor.keywords))
-            same_query("list of keywords", given, carried, omitted=not words)
+            ours, carried = (set(map(fold, each)) for each in (words, cursor.keywords))
+            same_query("list of keywords", ours, carried, omitted=not words)
             words = words or arguments.keywords(cursor.keywords)
-            filters, before = filters.continued(cursor), (cursor.started_ms, cursor.number)
-
+            before = cursor.started_ms, cursor.number
         header: dict[str, object] = {"window": filters.window}
-        hits = _hits(reader, filters, sorted(set(map(fold, words)))) if words else None
+        hits = hits_of(reader, filters, words) if words else None
         if hits is None:
-            found = list(islice(filters.transcripts(reader, before, most + 1), most + 1))
+            found = list(islice(listed(reader, filters, before, most + 1), most + 1))
         else:
             header = {"kw": ",".join(words), **header, "total": len(hits), "hits": hits.total()}
             later = (each for each in hits if before is None or listing_key(each) < before)
             found = nlargest(most + 1, later, listing_key)
-        rows = list(_rows(reader, found[:most], hits, clock))
+        rows = list(_rows(reader, found[:most], hits, localizer(reader)))
+        remarks = [] if rows else ["no transcript fits; widen the window or the filters"]
+        remarks += [NO_OWNER] * filters.lacks_the_user(reader)
 
     def page(count: int) -> str:
         following = None
         if len(found) > count:
-            following = _Cursor(*listing_key(found[count - 1]), keywords=words, **asdict(filters))
-        nothing = (
-            [] if rows else [output.note("no transcript fits; widen the window or the filters")]
-        )
-        return "\n".join([output.header(following, **header), *rows[:count], *nothing])
+            started_ms, number = listing_key(found[count - 1])
+            following = _Cursor(
+                started_ms=started_ms, number=number, keywords=words, **asdict(filters)
+            )
+        note = [output.note("; ".join(remarks))] * bool(remarks)
+        return "\n".join([output.header(following, **header), *rows[:count], *note])
 
     pages = map(page, range(len(rows), -1, -1))
     return next(text for text in pages if len(text) <= PAGE_CHARS)
 
 
-def _hits(reader: VaultReader, filters: Filters, needles: list[str]) -> Counter[TranscriptRecord]:
+def listed(
+    reader: VaultReader, filters: Filters, before: tuple[int, int] | None, at_a_time: int
+) -> Iterator[TranscriptRecord]:
+    found, roles = filters.choice(reader).newest(reader, before, at_a_time), roles_in(filters.roles)
+    if roles and len(names := tool_names(roles)) == len(roles):
+        calls = messages_holding(reader, names, filters.window, roles)
+        calling = {each.transcript for each in calls}
+        return (each for each in found if each.number in calling)
+    return (each for each in found if not roles or any(entries_from(reader, each, 0, roles)))
+
+
+def hits_of(
+    reader: VaultReader, filters: Filters, words: Sequence[str]
+) -> Counter[TranscriptRecord]:
     """Count the lines and messages that hold a keyword, in each transcript that has any."""
-
-    def holds(entry: Entry) -> bool:
-        return any(map(fold(entry.text).__contains__, needles))
-
-    counts: Counter[int] = Counter()
+    counts, needles = Counter[int](), sorted(set(map(fold, words)))
     if filters.has_speech:
         selection = evolve(lines_in(filters.window), voices=filters.voices(reader))
         counts.update(line.recording for line in reader.scan(selection, needles, False, NO_LIMIT))
     if filters.has_chats:
-        for message in reader.candidate_messages(needles):
-            if filters.window.holds(message.sent_ms):
-                entry = entry_of_message(message)
-                if holds(entry) and holds(without_secrets(entry)):
-                    counts[message.conversation] += 1
-    found = transcripts_numbered(reader, counts).values()
-    return Counter({each: counts[each.number] for each in found if filters.allows(each)})
+        messages = messages_holding(reader, needles, filters.window, filters.parts)
+        counts.update(each.transcript for each in messages)
+    found = filters.choice(reader).kept(reader, transcripts_numbered(reader, counts).values())
+    return Counter({each: counts[each.number] for each in found})
 
 
 def _rows(
@@ -171,9 +177,16 @@ def _rows(
             if clock.zone_shown(zone) != clock.user_zone:
                 when += f" ({clock.zone_shown(zone)})"
         count = [] if hits is None else [counted(hits[each], "hit")]
-        yield "\t".join(
-            [kind_of(each), shown_id(each), shown_title(each), when, size, *count, about or "-"]
-        )
+        columns = [
+            kind_of(each),
+            shown_id(each),
+            shown_title(each),
+            when,
+            size,
+            *count,
+            about or "-",
+        ]
+        yield "\t".join([*columns, f"tags={compact_json(tags_of(each))}"] if each.tags else columns)
 
 
 def _speakers(reader: VaultReader, recordings: Sequence[int]) -> dict[int, str]:
@@ -222,10 +235,8 @@ DECLARATION = Declaration(
             flag="keywords",
             metavar="KEYWORD",
         ),
-        *WINDOW,
-        SPEAKER,
-        PROJECT,
-        SOURCE,
+        Argument("title", "string", "Only titles that contain this."),
+        *FILTERS,
         _PAGE_SIZE.argument,
         AFTER,
     ],

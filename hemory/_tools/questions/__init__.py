@@ -1,0 +1,1 @@
+"""The tools over whole transcripts, which treat recordings and chats alike."""

@@ -1,0 +1,110 @@
+"""The one selection of transcripts, for the question tools, `forget` and `restrict`.
+
+Every condition can be told from a transcript's record and its labels, and `kept` does so. A
+database's index only helps to find the few that are worth a look.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
+
+from attrs import evolve, frozen
+
+from hemory._storage.details import T, pair_marks, tag_mark, tags_of
+from hemory._storage.lines import AFTER_ALL, listing_key
+from hemory._storage.lookup import transcripts_numbered
+from hemory._storage.protocols import VaultReader
+from hemory._storage.records import LabelRecord, RecordingRecord, TranscriptRecord
+from hemory._values.credentials import redacted
+from hemory._values.folders import lies_in, normalised
+from hemory._values.text import fold
+from hemory._values.window import ALL_TIME, Window
+
+_MOST_MARKS = 4  # pairs of letters that are looked up for one text
+
+
+@frozen(kw_only=True)
+class Choice:
+    """Conditions, all of which a transcript has to meet."""
+
+    has_speech: bool = True
+    has_chats: bool = True
+    window: Window = ALL_TIME  # which it overlaps
+    number: int | None = None
+    heard: tuple[frozenset[int], ...] = ()  # a recording has some voice of each
+    title: str | None = None  # a folded part of it
+    tags: frozenset[str] | None = None  # folded. It has any of them
+    without_tags: frozenset[str] = frozenset()
+    without_ids: frozenset[str] = frozenset()
+    project: str | None = None
+    is_project: Callable[[str | None, str], bool] = lies_in  # takes a chat's, and the one above
+
+    @property
+    def is_by_kind_alone(self) -> bool:
+        return self == Choice(
+            has_speech=self.has_speech, has_chats=self.has_chats, is_project=self.is_project
+        )
+
+    def kept(self, reader: VaultReader, transcripts: Iterable[T]) -> list[T]:
+        kept = list(filter(self._fits, transcripts))
+        recordings = [each.number for each in kept if isinstance(each, RecordingRecord)]
+        if not (self.heard and recordings):
+            return kept
+        voices: dict[int, set[int | None]] = {number: set() for number in recordings}
+        for label in reader.find(LabelRecord, "recording", recordings):
+            voices[label.recording].add(label.voice)
+        silent = {n for n, own in voices.items() if any(map(own.isdisjoint, self.heard))}
+        return [each for each in kept if each.number not in silent]
+
+    def newest(
+        self, reader: VaultReader, before: tuple[int, int] | None = None, at_a_time: int = 5_000
+    ) -> Iterator[TranscriptRecord]:
+        """Walk the transcripts that meet the conditions, newest first."""
+        start_ms, end_ms = self.window.start_ms, self.window.end_ms
+        end = (AFTER_ALL[0] if end_ms is None else end_ms, 0)
+        before, marked = min(before or end, end), self._marked(reader)
+        found: Sequence[TranscriptRecord]
+        while marked is None or len(marked) > 2 * at_a_time:
+            if self.heard and not self.has_chats:
+                found = reader.recordings_with(self.heard[0], before, at_a_time)
+                yield from evolve(self, heard=self.heard[1:]).kept(reader, found)
+            else:
+                found = reader.newest_transcripts(start_ms, before, at_a_time)
+                yield from self.kept(reader, found)
+            if len(found) < at_a_time:
+                return
+            before, at_a_time = listing_key(found[-1]), at_a_time * 3
+        rest = (e for e in transcripts_numbered(reader, marked).values() if listing_key(e) < before)
+        yield from sorted(self.kept(reader, rest), key=listing_key, reverse=True)
+
+    def _fits(self, each: TranscriptRecord) -> bool:
+        if isinstance(each, RecordingRecord):
+            if not self.has_speech or self.project is not None:
+                return False
+        elif not self.has_chats or not (
+            self.project is None or self.is_project(each.project, self.project)
+        ):
+            return False
+        if self.tags is not None or self.without_tags:
+            tags = set(map(fold, tags_of(each)))
+            if tags & self.without_tags or not (self.tags is None or tags & self.tags):
+                return False
+        return (
+            self.number in (None, each.number)
+            and each.id not in self.without_ids
+            and (self.title is None or self.title in fold(redacted(each.title or "")))
+            and self.window.overlaps(each.started_ms, each.ended_ms)
+        )
+
+    def _marked(self, reader: VaultReader) -> Set[int] | None:
+        """Give at least the numbers of those that meet the conditions, if the index can tell."""
+        if self.number is not None:
+            return {self.number}
+        marks: list[str] = []
+        for detail, text in ("t", self.title), ("p", self.project and normalised(self.project)):
+            pairs = pair_marks(detail, text or "")
+            marks += pairs[:: -(-len(pairs) // _MOST_MARKS) or 1]
+        choices: list[Collection[str]] = [[mark] for mark in marks]
+        if self.tags is not None:
+            choices.append(list(map(tag_mark, self.tags)))
+        if not (choices or self.heard) and self.has_speech != self.has_chats:
+            choices.append([":chats" if self.has_chats else ":speech"])
+        return reader.transcripts_marked(choices) if choices else None
