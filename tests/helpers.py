@@ -139,3 +139,11 @@ def bytes_of(vault):
     script = "import sys; [sys.stdout.buffer.write(open(f, 'rb').read()) for f in sys.argv[1:]]"
     files = vault.path.parent.glob(f"{vault.path.name}*")
     return subprocess.check_output([sys.executable, "-c", script, *files])
+
+
+def is_required(tool, parameter):
+    """A model must give a question, though a program may go on with the cursor alone."""
+    return parameter.default is parameter.empty or (tool, parameter.name) == (
+        "find_passages",
+        "query",
+    )

@@ -314,3 +314,35 @@ def test_nothing_that_is_stored_can_steer_a_terminal(new_sqlite_vault, capsys, c
 def test_libpqs_settings_are_never_taken_for_a_files_name(tmp_path, capsys):
     assert main(["info", "--vault", f"host={tmp_path} password=S3cretPw"]) == 1
     assert "S3cretPw" not in "".join(capsys.readouterr())
+
+
+def test_tags_details_and_the_owner_are_set_and_used(run, filled, write):
+    path = write("Ana Lopez: The oak is late.\nBen Berg: Again?\nAna Lopez: Yes.")
+    assert run("import", str(path), "--title", "Delays", "--tag", "work", "--tag", "oak")[0] == 0
+    assert run("edit", "thu-call", "--tag", "work", "--started-at", "2025-01-02 09:00")[0] == 0
+    assert run("owner", "Lopez")[0] == 0
+    assert run("list", "--tag", "work")[1].count("\nrecording") == 2
+    assert (
+        "\tthu-call\t" in run("list", "--when", "2025", "--present", "Mei", "--present", "Noor")[1]
+    )
+    assert "\tDelays\n" in run("find", "oak", "--speaker", "me", "--order", "time")[1]
+    assert run("show", "thu-call", "--at", "-1")[1].endswith("\n4\tMei:speaker_2\t那就签吧。\n")
+    assert run("forget", "--tag", "oak", "--yes")[0] == 0
+    assert run("list", "--tag", "work")[1].count("\nrecording") == 1
+
+
+def test_the_mcp_server_shows_only_its_share(filled):
+    mcp = pytest.importorskip("mcp")
+    for id, tags in ("r1", ["work"]), ("r2", ["work", "health"]):
+        add(filled, id, "Hello.", tags=tags)
+    arguments = ["-m", "hemory", "mcp", "--vault", str(filled.path)]
+    arguments += ["--tag", "work", "--without-tag", "health"]
+
+    async def ask():
+        server = mcp.StdioServerParameters(command=sys.executable, args=arguments)
+        async with mcp.Client(mcp.stdio_client(server, errlog=sys.__stderr__)) as client:
+            rows = (await client.call_tool("list_transcripts", {})).content[0].text.split("\n")
+            names = {tool.name for tool in (await client.list_tools()).tools}
+            return [row.split("\t")[1] for row in rows[1:]], "label_speaker" in names
+
+    assert asyncio.run(ask()) == (["r1"], False)

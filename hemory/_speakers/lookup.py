@@ -102,7 +102,7 @@ def person_meant(reader: VaultReader, who: str) -> PersonRecord:
         likeness = max(SequenceMatcher(None, wanted, part).ratio() for part in parts)
         return -(likeness + 1 if wanted in name else likeness)
 
-    nearest = nsmallest(5, fitting or people, key=distance)
+    nearest = nsmallest(5, fitting or people, key=lambda each: (distance(each), each.name))
     listed = ", ".join(f"{each.name} ({speaker_id_of(each.number)})" for each in nearest)
     problem = "several people are" if fitting else "nobody is"
     advice = (

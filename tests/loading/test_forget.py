@@ -32,8 +32,8 @@ from hemory import (
     undo_speaker_change,
 )
 from hemory._cli.main import main
-from hemory._recordings import forgetting
 from hemory._storage.records import RECORD_KINDS
+from hemory._transcripts import forgetting
 from hemory.integrations import openai
 from tests.helpers import START, CountingVault, add, code, dump, names, said_in, texts
 from tests.importers.logs import at, chatgpt, claude, jsonl

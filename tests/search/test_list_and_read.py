@@ -167,11 +167,11 @@ def test_lines_of_one_instant_are_read_around(vault):
     [
         {},
         {"recording_id": "long", "conversation_id": "chat"},
-        {"recording_id": "long", "at": 4},
+        {"recording_id": "long", "at": 5},
         {"recording_id": "long", "at": "teatime"},
         {"recording_id": "long", "at": "25:61"},
         {"recording_id": "long", "before": -1},
-        {"conversation_id": "chat", "at": 2},
+        {"conversation_id": "chat", "at": 3},
     ],
 )
 def test_refusals_of_reading(timeline, arguments):

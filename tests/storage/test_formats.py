@@ -125,6 +125,7 @@ def test_titles_the_journal_and_corrections_are_kept_too(stem, old, new_sqlite_v
     expected = json.loads(stem.with_suffix(".further.json").read_bytes())
     for vault in (new_sqlite_vault(path=old), restored(stem)):
         passages, *others = every_feature.further_answers(vault)
+        passages = [row.replace("[shop] ", "") for row in passages]  # a call now shows its tool
         assert (sorted(passages), others) == (sorted(expected[0]), expected[1:])  # ranked anew
 
 

@@ -88,7 +88,7 @@ def test_a_live_recording_keeps_one_document_for_each_stretch(new_sqlite_vault):
     for n in range(1, 70):
         append_lines(vault, "r", [Line(n, n, "s1", f"Line {n}.")])
     with vault.read() as reader:
-        assert reader.word_index().catalogue.next_document == 1 + 3
+        assert reader.word_index().catalogue.next_document == 1 + 3 + 1  # and its heading
     assert (texts(vault, "line 69"), vault.check()) == (["Line 69."], [])
 
 

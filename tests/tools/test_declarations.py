@@ -9,6 +9,7 @@ from hemory._cli.main import main
 from hemory._tools.catalogue import TOOLS
 from hemory._tools.declaration import Argument, Declaration
 from hemory.testing import SpyToolkit
+from tests.helpers import is_required
 
 
 @pytest.mark.parametrize("name", TOOLS)
@@ -17,7 +18,7 @@ def test_a_declaration_agrees_with_its_function(name):
     _, *parameters = inspect.signature(getattr(hemory, name)).parameters.values()
     offered = {each.name.replace("Id", "_id"): each.required for each in declared.arguments}
     assert offered | dict.fromkeys({*declared.host_options} - {"hide_credentials"}, False) == {
-        each.name: each.default is each.empty for each in parameters
+        each.name: is_required(name, each) for each in parameters
     }
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import hemory
 from hemory import InvalidInputError, Line, MemoryVault, Toolkit, VaultError, append_lines
 from hemory.testing import SpyVault, sample_vault
-from tests.helpers import add, code, dump
+from tests.helpers import add, code, dump, is_required
 
 TOOLS = list(Toolkit(MemoryVault(), tools="all"))
 HOST_OPTIONS = {"scan_limit", "page_chars", "max_results", "snippet_chars"}
@@ -33,7 +33,7 @@ def test_each_schema_is_in_step_with_its_function(tool):
     }
     schema = tool.input_schema
     assert set(schema["properties"]) == set(offered)
-    assert schema["required"] == [name for name, p in offered.items() if p.default is p.empty]
+    assert schema["required"] == [name for name, p in offered.items() if is_required(tool.name, p)]
     for name, parameter in offered.items():
         annotation = inspect.formatannotation(parameter.annotation).split(" | ")[0]
         annotation = "str" if name == "at" else annotation  # a number is read from text too
