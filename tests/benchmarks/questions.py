@@ -6,6 +6,7 @@ from statistics import median
 
 from hemory import find_passages, list_transcripts, parse, read_transcript
 from hemory._search.question import Question
+from tests.benchmarks import filters
 from tests.benchmarks.peers import bm25, index_words
 from tests.benchmarks.timing import Row, against, timed, typical
 
@@ -54,6 +55,8 @@ def rows(vault, peers, words, day, like):
         ("a quotation of two common words", f'"{words[0]} {words[1]}"'),
     ]:
         yield against(what, "`LIKE`", 1, ask(question), like())
+
+    yield from filters.rows(vault, questions, day)
 
     def paged(what, call):
         assert not call().startswith("# error"), what

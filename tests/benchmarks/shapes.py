@@ -230,6 +230,18 @@ def question_of_huge(vault, folder, size):
     return lambda: hemory.find_passages(vault, "needle")
 
 
+@shape("paging through one huge message", 3_000_000, "in all")
+def paging_through_huge(vault, folder, size):
+    vault.conversations.append("c", [{"role": "tool", "content": "Some output. " * (size // 13)}])
+
+    def read_all():
+        page = hemory.read_transcript(vault, conversation_id="c")
+        while cursor := parse.read_transcript(page).cursor:
+            page = hemory.read_transcript(vault, after=cursor)
+
+    return read_all
+
+
 def measure(scale):
     """Yield the cells of a row for each shape. `scale` shrinks the sizes, for a quick run."""
     for each in SHAPES:

@@ -43,3 +43,9 @@ def against(work, peer_name, times_faster, ours, peer, show=milliseconds):
     return Row(
         work, target, f"{show(ours)}, {ratio:.{1 if ratio < 10 else 0}f}×", ratio < times_faster
     )
+
+
+def times_as_long(work, most, ours, usual, usual_name="without"):
+    ratio = ours / usual
+    result = f"{milliseconds(ours)}, {ratio:.1f}× as long"
+    return Row(work, f"≤ {most}× {usual_name}", result, ratio > most)

@@ -235,7 +235,7 @@ def _similar_row(similar: Similar) -> str:
 _DESCRIPTION = """\
 Start here for any question about what was said, aloud or in chats. Give the question or its key \
 words; the best passages come first. Matching is lexical (inflected words, parts of identifiers), \
-so add synonyms. Text in "quotes" is required. A speaker or date named in it is favoured.
+so add synonyms. Text in "quotes" is required. A speaker ("I" too) or time in it is favoured.
 Output:
 # passages=<N> | more=<bool> [| cursor=…]
 ## <recording|chat> <id>\\t<date>\\t<title>

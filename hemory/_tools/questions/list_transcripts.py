@@ -221,7 +221,7 @@ those with hits are listed, and the header counts all of them: use that for "how
 Output:
 # [kw=… |] window=… [| total=<transcripts> | hits=<lines>] | more=<bool> [| cursor=…]
 <recording|chat>\\t<id>\\t<title|->\\t<local start>~<end> [(zone, if not the user's)]\\t<size>\\t\
-[<N> hits\\t]<speakers, or project|->
+[<N> hits\\t]<speakers, or project|->[\\ttags=[…]]
 Pass an id to read_transcript or find_passages, as recording_id or (for a chat) conversation_id."""
 
 DECLARATION = Declaration(
