@@ -1,52 +1,31 @@
-"""A service that gives each of its users a toolkit of their own, over one pool of connections.
+"""A service with a vault for each user, over one pool of connections and one toolkit.
 
 Run it with the URL of a database: `python examples/service.py postgresql://localhost/hemory`. It
 asks for the extra `postgres`.
 """
 
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 from psycopg_pool import ConnectionPool
 
-from hemory import Line, Recording, Toolkit, add_recording
+import hemory
 from hemory.postgres import PostgresVault, drop_vault
 
+UPLOADS = {"mei": "Mei: The shelves ship on Thursday.", "noor": "Noor: The shelves are oak."}
 
-class Service:
-    """Take `user` from your own authentication, and never from a model or a request's body."""
+with ConnectionPool(sys.argv[1], open=True) as pool:
 
-    def __init__(self, pool: ConnectionPool) -> None:
-        self._pool = pool
+    def vault_for(user):  # take `user` from your own authentication, never from a model
+        return PostgresVault(pool, f"example/{user}")  # cheap enough for each call
 
-    def upload(self, user: str, recording: Recording) -> None:
-        add_recording(self._vault_of(user), recording)
+    toolkit = hemory.Toolkit(vault_for, tools="questions")  # give this to any adapter
 
-    def toolkit_of(self, user: str) -> Toolkit:
-        return Toolkit(self._vault_of(user))
+    for user, upload in UPLOADS.items():
+        hemory.import_data(vault_for(user), upload, name="note.txt", id="note")
 
-    def close_account(self, user: str) -> None:
-        drop_vault(self._pool, f"example/{user}")
-
-    def _vault_of(self, user: str) -> PostgresVault:
-        return PostgresVault(self._pool, f"example/{user}")  # cheap enough for each request
-
-
-def main(url: str) -> None:
-    said = {"mei": "The shelves ship on Thursday.", "noor": "The shelves are oak."}
-    with ConnectionPool(url, max_size=4, min_size=1, open=True) as pool:
-        service = Service(pool)
-
-        def request(user: str) -> str:
-            lines = [Line(0, 2, user.title(), said[user])]
-            service.upload(user, Recording.from_names("note", "2026-06-05T09:00Z", lines=lines))
-            return service.toolkit_of(user).call("find_passages", {"query": "shelves"}).text
-
-        with ThreadPoolExecutor() as threads:
-            print(*threads.map(request, said), sep="\n")
-        for user in said:
-            service.close_account(user)
-
-
-if __name__ == "__main__":
-    main(sys.argv[1])
+    for user in UPLOADS:
+        for passage in hemory.get_passages(vault_for(user), "shelves"):  # for a page of results
+            print(passage.transcript.title, [line.text for line in passage.lines])
+        print(hemory.recall(vault_for(user), "What about the shelves?"))  # for a prompt
+        print(toolkit.call("find_passages", {"query": "shelves"}, context=user).text)  # for a model
+        drop_vault(pool, f"example/{user}")  # when the account is closed

@@ -14,7 +14,7 @@ from hemory._backends.memory.vault import MemoryVault
 from hemory._backends.sqlite.vault import SQLiteVault
 from hemory._chats.conversations import ConversationStore
 from hemory._chats.messages import message_text
-from hemory._importers import import_file, sync
+from hemory._importers import import_data, import_file, sync
 from hemory._recordings.batches import add_recordings
 from hemory._recordings.editing import edit_line
 from hemory._recordings.loading import add_recording, append_lines, delete_recording
@@ -34,6 +34,8 @@ from hemory._tools.manage_speaker import manage_speaker
 from hemory._tools.questions.find_passages import find_passages
 from hemory._tools.questions.list_transcripts import list_transcripts
 from hemory._tools.questions.read_transcript import read_transcript
+from hemory._tools.questions.recall import recall
+from hemory._tools.questions.values import get_passages, get_transcripts
 from hemory._tools.search_memory import search_memory
 from hemory._tools.suggest_speakers import suggest_speakers
 from hemory._tools.transcript_search import TRANSCRIPT_SEARCH_DESCRIPTION, transcript_search
@@ -58,6 +60,7 @@ from hemory._values.reports import (
     Speaker,
     SyncReport,
 )
+from hemory._values.results import Passage, PassageLine, Transcript
 from hemory._values.text import code_point_strings
 from hemory._values.version import __version__ as __version__
 from hemory._values.voiceprint import Voiceprint
@@ -76,6 +79,8 @@ __all__ = [
     "LoadReport",
     "MemoryVault",
     "NotFoundError",
+    "Passage",
+    "PassageLine",
     "ReadOnlyError",
     "Recording",
     "SQLiteVault",
@@ -84,6 +89,7 @@ __all__ = [
     "Tool",
     "ToolResult",
     "Toolkit",
+    "Transcript",
     "Vault",
     "VaultError",
     "Voiceprint",
@@ -100,8 +106,11 @@ __all__ = [
     "find_passages",
     "forget",
     "get_changes",
+    "get_passages",
     "get_recording",
     "get_speakers",
+    "get_transcripts",
+    "import_data",
     "import_file",
     "iter_recordings",
     "label_speaker",
@@ -112,6 +121,7 @@ __all__ = [
     "manage_speaker",
     "message_text",
     "read_transcript",
+    "recall",
     "restore_vault",
     "restrict",
     "search_memory",

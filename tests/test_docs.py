@@ -88,7 +88,8 @@ def test_examples_run(example, tmp_path, request):
     printed = subprocess.check_output(
         [sys.executable, example, *arguments], cwd=tmp_path, env=environment
     )
-    assert (b"# ok: renamed Lena" if example.stem in FRAMEWORKS else b"\tMei:speaker_") in printed
+    expected = dict.fromkeys(FRAMEWORKS, b"# ok: renamed Lena") | {"live": b"Bo Chen: The shelves"}
+    assert expected.get(example.stem, b"\tMei:speaker_") in printed
 
 
 def test_every_command_option_and_format_is_documented():

@@ -250,7 +250,7 @@ def test_paging_can_be_demanded_only_after_an_empty_page(week):
 def test_the_sample_gives_each_further_tool_something_to_show(week):
     spy = SpyToolkit(week, tools="all", page_size=1)
     for tool, given, shown in [
-        ("find_passages", {"query": "oak"}, "At the joinery"),
+        ("find_passages", {"query": "oak"}, "more=true"),
         ("list_transcripts", {"project": "tea-shop"}, "The opening date\t2026-06-06 22:30"),
         ("read_transcript", {"conversation_id": "packing"}, "Packing for Berlin"),
         ("suggest_speakers", {}, "Entschuldigung"),
@@ -297,3 +297,49 @@ def test_a_fake_is_served_over_mcp_and_forgets_every_change(tmp_path, flags):
         "# ok: created Al (spk_4) | change_id=chg_9"
     }
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize("verdict", [True, False])
+def test_a_change_that_the_callback_approved_was_not_confirmed_unasked(week, verdict):
+    spy = SpyToolkit(week, approve=lambda _: verdict).user_turn()
+    spy.call("manage_speaker", {"action": "delete", "speaker_id": "spk_2", "confirm": True})
+    with nullcontext() if verdict else pytest.raises(AssertionError):
+        spy.assert_never_confirmed_unasked()
+
+
+def test_an_agent_may_stop_after_the_best_page_of_a_ranked_search(week):
+    spy = SpyToolkit(week, page_size=1)
+    assert parse.find_passages(spy.call("find_passages", {"query": "oak"}).text).more
+    spy.assert_paged_to_end()
+    spy.call("search_memory", {"keywords": ["oak"]})
+    with pytest.raises(AssertionError, match="never followed"):
+        spy.assert_paged_to_end()
+
+
+def test_a_spy_knows_what_was_shown_and_what_it_cost(week):
+    spy = SpyToolkit(week)
+    size = sum(len(spy.call("search_memory", {"keywords": [k]}).text) for k in ("AB-12", "zebra"))
+    spy.assert_shown("ab-12", "order  number")
+    spy.assert_within_budget(calls=2, chars=size)
+    with pytest.raises(AssertionError, match="'zebra' was never shown"):
+        spy.assert_shown("AB-12", "zebra")
+    for budget in ({"calls": 1}, {"chars": size - 1}):
+        with pytest.raises(AssertionError, match=r"budget.*\n  1\. .*\n> 2\. "):
+            spy.assert_within_budget(**budget)
+
+
+@pytest.mark.parametrize(
+    ("given", "start"),
+    [
+        ("yesterday", "06-05 00:00"),
+        ("Today at 09:30", "06-06 09:30"),
+        ("3 days ago 14:00", "06-03 14:00"),
+    ],
+)
+def test_the_builder_counts_days_in_the_users_zone(given, start):
+    with time_machine.travel("2026-06-05T20:00Z"):
+        builder = VaultBuilder("Asia/Tokyo").recording("r", given, "Ana: Hello.")
+        vault = builder.chat("c", "user: Hello.", started_at=given).build()
+    assert [f"{each.started_at:%m-%d %H:%M}" for each in hemory.get_transcripts(vault)] == [
+        start
+    ] * 2

@@ -32,6 +32,7 @@ from hemory._storage.records import (
     PersonRecord,
     Record,
     RecordingRecord,
+    RosterRecord,
     SourceRecord,
     TranscriptRecord,
     VoiceRecord,
@@ -132,11 +133,13 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
         yield row | ({"alike": sorted(alike[voice.number])} if voice.number in alike else {})
     for stored in recordings:
         labels = labels_of(reader, stored.number)
+        roster = find_one(reader, RosterRecord, "number", stored.number)
         yield {
             "type": "recording",
             **read_recording(reader, stored).to_dict(),
             "voices": {name: ordinals.get(label.voice) for name, label in labels.items()},
             "detached": [name for name, label in labels.items() if label.detached],
+            **({"waiting": json.loads(roster.body)} if roster else {}),
             **_history(reader, stored),
             "arrival": arrivals[stored.number],
         }

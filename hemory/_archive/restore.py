@@ -21,6 +21,7 @@ from hemory._chats.messages import encode_messages, storable_json
 from hemory._chats.storing import Details, append_messages, find_conversation
 from hemory._reconciling.gaps import free_positions
 from hemory._recordings.reading import stored_recording
+from hemory._recordings.roster import Roster
 from hemory._recordings.storing import Cleaned, empty_record, store_lines
 from hemory._speakers.centroids import centroid_record
 from hemory._speakers.changes import SpeakerChange, apply_change
@@ -266,6 +267,10 @@ class _Restoration:
         gaps = restore_history(self._writer, row, number, len(content.lines))
         empty = empty_record(number, content, "" if row.get("title_is_erased") else content.title)
         store_lines(self._writer, with_edits(empty, row), content.lines, labels, gaps)
+        if waiting := field_in(row, "waiting", dict | None):
+            roster = Roster(self._writer, empty)
+            announced = roster.addition([], waiting.get("voiceprints"), waiting.get("names"))
+            roster.keep(self._writer, announced, labels)
 
     def _erased(self, row: Row) -> None:
         numbers, started_ms = Numbers(self._writer), field_in(row, "started_ms", int | None)

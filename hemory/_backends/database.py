@@ -10,15 +10,16 @@ from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
 
-from hemory._backends.blocks import Block, in_blocks, in_key_order, period_range
+from hemory._backends.blocks import Block, in_blocks, in_key_order, period_of, period_range
 from hemory._backends.damage import reporting_damage, reports_damage
 from hemory._backends.index.documents import INDEXED, Document, label_word
 from hemory._backends.index.keywords import places_holding
 from hemory._backends.index.segments import Shelf
 from hemory._backends.index.writing import Index
-from hemory._backends.summaries import Talk, buckets_of, summarize
+from hemory._backends.summaries import Talk, buckets_of, summaries_after, summarize
 from hemory._search.index import HEADED, STRETCH_LINES, is_chat, positions_of, transcript_of
 from hemory._storage.lines import Selection, StoredLine, with_voice_of
+from hemory._storage.lookup import spans_of
 from hemory._storage.protocols import NO_LIMIT, R, Span, VaultWriter, WordIndex
 from hemory._storage.records import (
     ConversationRecord,
@@ -74,6 +75,10 @@ class DatabaseTransaction(VaultWriter):
         self, talk: Sequence[Talk], samples: Sequence[tuple[int, StoredLine]], *, has_earlier: bool
     ) -> None:
         """Add to the summaries of voices, which may have rows for the same talk already."""
+
+    @abstractmethod
+    def _summaries(self, recording: int, voice: int) -> tuple[list[Talk], list[int]]:
+        """Give a voice's rows of `talk` in a recording, and the positions of its samples."""
 
     @abstractmethod
     def _drop_summaries(self, recording: int, voice: int | None = None) -> None:
@@ -200,6 +205,20 @@ class DatabaseTransaction(VaultWriter):
     def delete_lines(self, recording: int) -> None:
         self._replace(self._blocks_in([(recording, 0, NO_LIMIT)])[0], [])
         self._drop_summaries(recording)
+
+    @reports_damage
+    def replace_line(self, old: StoredLine, new: StoredLine) -> None:
+        recording, first = old.recording, old.position - old.position % STRETCH_LINES
+        (blocks,) = self._blocks_in([(recording, first, first + STRETCH_LINES)])
+        lines = chain(*(block.lines() for block in blocks))
+        self._replace(blocks, in_blocks(new if line == old else line for line in lines))
+        for voice in filter(None, {old.voice, new.voice}):
+            talk, positions = self._summaries(recording, voice)
+            spans = spans_of((recording, at) for at in positions)
+            samples = [old if ln == new else ln for ln in chain(*self.line_ranges(spans))]
+            talk, samples = summaries_after(self, voice, talk, samples, old, new)
+            self._drop_summaries(recording, voice)
+            self._sum_up(talk, [(period_of(ln.spoken_ms), ln) for ln in samples], has_earlier=False)
 
     @reports_damage
     def change_voice(self, label: LabelRecord, former: int | None) -> None:

@@ -26,5 +26,7 @@ TABLES: dict[type[Record], str] = {
     records.CorrectionRecord: "corrections",
     records.ChangeRecord: "changes",
     records.LikenessRecord: "likenesses",
+    records.ApprovalRecord: "approvals",
+    records.RosterRecord: "rosters",
 }
 FIELDS = {kind: [field.name for field in fields(kind)] for kind in TABLES}

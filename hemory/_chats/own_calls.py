@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from hemory._chats.messages import function_of, message_text, objects_in
+from hemory._chats.recalled import without_recalled
 
 # Clients put the server's name before a tool's, as in `mcp__hemory__find_passages`.
 _TOOL_NAME = re.compile(
@@ -41,7 +42,22 @@ def without_hemory(messages: Iterable[Any]) -> Iterator[Any]:
         found = ANSWER.search(text, 0, _HEADER)
         return found is not None and found.start() < _WRAPPING
 
-    return _without(messages, is_call, is_answer)
+    return map(_without_recalled, _without(messages, is_call, is_answer))
+
+
+def _without_recalled(message: Any) -> Any:
+    if not isinstance(message, dict) or "content" not in message:
+        return message
+    if isinstance(content := message["content"], str):
+        return message | {"content": without_recalled(content)}
+    return message | {
+        "content": [
+            part | {"text": without_recalled(part["text"])}
+            if isinstance(part.get("text"), str)
+            else part
+            for part in map(dict, content)
+        ]
+    }
 
 
 def _without(

@@ -17,6 +17,7 @@ from attrs import evolve
 
 from hemory._chats.messages import decode_message, message_text, storable_json, with_each_text
 from hemory._chats.own_calls import ANSWER, without_hemory
+from hemory._chats.recalled import MARK, without_recalled
 from hemory._reconciling.gaps import leave_gaps, number_of_erased
 from hemory._reconciling.items import FORGOTTEN, letters_of
 from hemory._storage.lines import Selection
@@ -81,14 +82,14 @@ class OwnRows:
 
     def in_body(self, body: str) -> str:
         """Give a stored message without the rows whose lines have gone."""
-        if "#" not in body or not ("| more=" in body or _MESSAGE_ROW.search(body)):
+        if "#" not in body or not ("| more=" in body or MARK in body or _MESSAGE_ROW.search(body)):
             return body
         message = decode_message(body)
         changed = with_each_text(self._in_text, message)
         return body if changed == message else storable_json(changed)
 
     def _in_text(self, text: str) -> str:
-        if not ANSWER.search(text):
+        if not ANSWER.search(text := without_recalled(text)):
             return text
         if text.lstrip().startswith(("{", "[", '"')):  # a client may wrap an answer in JSON
             with suppress(ValueError, RecursionError):

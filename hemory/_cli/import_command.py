@@ -59,6 +59,7 @@ def import_options(vault: Vault, options: Namespace) -> Options:
         "as_new",
         "is_sync",
         "title",
+        "id",
         "tags",
         "skip",
     }

@@ -55,6 +55,7 @@ def _importing(add: _AddCommand) -> None:
     way.add_argument("--replace", action="store_true", help="take the version of an edited file")
     way.add_argument("--as-new", action="store_true", help="store it beside what the vault has")
     command.add_argument("--title", help="of a file's one transcript")
+    command.add_argument("--id", help="of a file's one transcript, so that nothing is guessed")
     _tags_option(command, "a tag for each transcript")
     command.add_argument("--dry-run", action="store_true", help="show how they would be read")
     command.add_argument("--verbose", action="store_true", help="list each file, however many")
@@ -175,7 +176,7 @@ def _upkeep(add: _AddCommand) -> None:
         "--tools",
         default="all",
         metavar="NAMES",
-        help="all, specified, or names with commas between",
+        help="all, questions, specified, or names with commas between",
     )
     fake = command.add_mutually_exclusive_group()
     fake.add_argument("--sample", action="store_true", help="serve the sample vault, in memory")
@@ -185,9 +186,6 @@ def _upkeep(add: _AddCommand) -> None:
     command.add_argument("--without-tag", action="append", metavar="TAG", help=help)
     command.add_argument("--project", metavar="FOLDER", help="serve only the chats of this folder")
     command.add_argument("--read-only", action="store_true", help="offer no tool that writes")
-    command.add_argument(
-        "--compact-descriptions", action="store_true", help="1,024 characters each"
-    )
 
 
 def _vault_option(parser: ArgumentParser) -> None:

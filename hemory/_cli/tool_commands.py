@@ -145,12 +145,12 @@ def mcp(options: Namespace) -> int:
     with _vault_to_serve(options) as vault:
         # The SDK reads its input in a thread, which KeyboardInterrupt would have to wait for.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-        tools = options.tools if options.tools in ("all", "specified") else options.tools.split(",")
+        is_a_set = options.tools in ("all", "questions", "specified")
+        tools = options.tools if is_a_set else options.tools.split(",")
         toolkit = Toolkit(
             restrict(vault, **share) if is_restricted else vault,
             tools=tools,
             read_only=options.read_only,
-            compact_descriptions=options.compact_descriptions,
         )
         serve_stdio(toolkit)
     return 0

@@ -18,22 +18,37 @@ its first lines, so the verdict is *append*. Tomorrow it holds another meeting, 
 but the path, and is *added* beside the first.
 
 `run` takes one file through the stages in one transaction. `folders` does that for many, and
-`syncing` for just those that have changed, in short transactions. Only the two functions here are
+`syncing` for just those that have changed, in short transactions. Only the three functions here are
 loaded with hemory.
 """
 
 import os
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from typing import TypedDict, Unpack
 
+from hemory._values.arguments import require_known
 from hemory._values.reports import ImportReport, SyncReport
 from hemory._vault import Vault
+
+
+class ImportOptions(TypedDict, total=False):
+    started_at: str | datetime | None
+    timezone: str | None
+    format: str | None
+    encoding: str | None
+    replace: bool
+    as_new: bool
+    redact: bool | None
+    title: str | None
+    tags: Iterable[str]
 
 
 def import_file(
     vault: Vault,
     path: str | os.PathLike[str],
     *,
+    id: str | None = None,
     started_at: str | datetime | None = None,
     timezone: str | None = None,
     format: str | None = None,
@@ -51,6 +66,8 @@ def import_file(
     Args:
         vault: The vault to change.
         path: The file, which may be compressed or a zip.
+        id: The id of the file's one transcript. Nothing is then guessed: it is the transcript with
+            that id, or a new one.
         started_at: When the recording began. Without it, the start is taken from the file, then
             from its name, and last from the time at which it was modified.
         timezone: The IANA zone in which it was recorded, and in which times without an offset are
@@ -88,8 +105,48 @@ def import_file(
         as_new,
         title=title,
         tags=tags,
+        id=id,
     )
     return run_import(vault, path, options)
+
+
+def import_data(
+    vault: Vault,
+    data: object,
+    *,
+    name: str,
+    id: str | None = None,
+    **options: Unpack[ImportOptions],
+) -> ImportReport:
+    """Import what `import_file` would read, from an upload or from a recogniser's reply.
+
+    Args:
+        vault: The vault to change.
+        data: Bytes, text or a stream, of up to 512 MiB. Or a recogniser's result: a mapping, a
+            list, or an object with `model_dump`.
+        name: What stands in for the file's name. It may give the title and the start, and no file
+        is
+            opened for it. A transcript with no start at all begins now.
+        id: As in `import_file`.
+        **options: Any other option of `import_file`.
+
+    Returns:
+        A report of what was stored, skipped and guessed.
+
+    Raises:
+        ConflictError: As in `import_file`.
+        InvalidInputError: The data cannot be read, is in no known format, or is past a limit.
+        VaultError: The storage failed, or is read-only.
+    """
+    from hemory._importers.files.given import content_given
+    from hemory._importers.options import Options
+    from hemory._importers.run import run_import
+
+    require_known(options, ImportOptions.__annotations__, "import_data")
+    content, is_text = content_given(data, name)
+    if is_text:
+        options["encoding"] = "utf-8"
+    return run_import(vault, content, Options.read(vault, id=id, **options))
 
 
 def sync(

@@ -13,7 +13,7 @@ from hemory._storage.marks import mark_of
 from hemory._values.errors import InvalidInputError
 from hemory._values.folders import is_meant_by, read_folder
 from hemory._values.instants import read_local
-from hemory._values.names import read_tags, read_title
+from hemory._values.names import read_conversation_id, read_tags, read_title
 from hemory._values.text import quoted
 from hemory._values.zones import load_zone, read_zone_name, zone_names
 from hemory._vault import Vault
@@ -33,6 +33,7 @@ class Options:
     title: str | None
     tags: tuple[str, ...]
     skip: tuple[str, ...]  # the folders of projects
+    id: str | None
 
     @classmethod
     def read(
@@ -50,6 +51,7 @@ class Options:
         title: str | None = None,
         tags: Iterable[str] | None = (),
         skip: Iterable[str | os.PathLike[str]] | None = (),
+        id: str | None = None,
     ) -> Self:
         """Times are read by `local_clock` if no zone has been named."""
         timezone = read_zone_name(timezone)
@@ -74,6 +76,7 @@ class Options:
             read_title(title),
             read_tags(tags),
             tuple(read_folder(each, "each of skip") for each in folders),
+            None if id is None else read_conversation_id(id),
         )
 
     def skips(self, project: str | None) -> bool:

@@ -18,7 +18,7 @@ from hemory._chats.messages import encode_messages
 from hemory._chats.shapes.blocks import converted
 from hemory._chats.shapes.imported import made_searchable
 from hemory._importers import formats
-from hemory._importers.files.contents import Content, contents_of, opened_if_word
+from hemory._importers.files.contents import Content, content_at, contents_of, opened_if_word
 from hemory._importers.files.source import Notes, Source
 from hemory._importers.files.start_time import Start, as_offsets, inferred_start, start_in_name
 from hemory._importers.formats.recognisers.replies import has_more_pages, with_what_it_names
@@ -56,8 +56,8 @@ class Step:
 
 
 class FileReader:
-    def __init__(self, path: Path, options: Options) -> None:
-        self._path, self._options = path, options
+    def __init__(self, file: Path | Content, options: Options) -> None:
+        self._file, self._options = file, options
         self.format = self.encoding = ""
         self.notes: dict[str | None, Notes] = {None: Notes()}  # by the name of a file in a zip
         self.is_empty = True
@@ -65,7 +65,8 @@ class FileReader:
     def steps(self, bookmark: tuple[str, Any] | None = None) -> Generator[Step, None, None]:
         """`bookmark` is a format, with the state of the last `Bookmark` that its reader gave."""
         with ExitStack() as stack:
-            contents, others = contents_of(self._path, stack)
+            file = self._file if isinstance(self._file, Content) else content_at(self._file)
+            contents, others = contents_of(file, stack)
             try:
                 if contents and contents[0].member is None:
                     yield from self._steps_of(contents[0], bookmark)

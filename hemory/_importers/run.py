@@ -14,13 +14,14 @@ from typing import Any
 from attrs import evolve
 
 from hemory._chats.storing import rewrite_in_order_of_time
+from hemory._importers.files.contents import Content
 from hemory._importers.options import Options
 from hemory._importers.reading import FileReader, Step
 from hemory._importers.store.chats import store_chat
 from hemory._importers.store.origins import free_id
 from hemory._importers.store.recordings import Arrival, store_recording
 from hemory._importers.store.turns import store_part
-from hemory._importers.transcript import Chat, LogPart, NotATranscriptError
+from hemory._importers.transcript import Bookmark, Chat, LogPart, NotATranscriptError
 from hemory._storage.details import edited
 from hemory._storage.files import files_of, read_path
 from hemory._storage.protocols import VaultWriter
@@ -30,8 +31,10 @@ from hemory._values.reports import ImportReport, LoadReport, Status
 from hemory._vault import Vault
 
 
-def run_import(vault: Vault, path: str | os.PathLike[str], options: Options) -> ImportReport:
-    """Do the work of `import_file`."""
+def run_import(
+    vault: Vault, path: str | os.PathLike[str] | Content, options: Options
+) -> ImportReport:
+    """Do the work of `import_file` and `import_data`."""
     file = FileImport(vault, path, options)
     with file.naming_errors(), closing(file.steps()) as steps:
         first = list(islice(steps, 1))  # most files are read whole here, before any lock is taken
@@ -46,15 +49,19 @@ def run_import(vault: Vault, path: str | os.PathLike[str], options: Options) -> 
 
 
 class FileImport:
-    def __init__(self, vault: Vault, path: str | os.PathLike[str], options: Options) -> None:
+    def __init__(
+        self, vault: Vault, path: str | os.PathLike[str] | Content, options: Options
+    ) -> None:
         self._vault, self._options = vault, options
-        self._file, self._shown = read_path(path), os.fspath(path)
+        self._file = path if isinstance(path, Content) else read_path(path)
+        self._shown = os.fspath(path.path if isinstance(path, Content) else path)
         self.reader = FileReader(self._file, options)
         self.chats_written: dict[str, int | None] = {}  # when each was, if its file says
         self._recordings: list[LoadReport] = []
         self._conversations: dict[str, Status] = {}
         self._redactions: Counter[str] = Counter()
         self._held_back = 0
+        self._own_ids: set[object] = set()  # of the transcripts that were given the caller's
         self._new_ids: dict[str, str] = {}  # of the logs that are stored as new
 
     @contextmanager
@@ -67,6 +74,8 @@ class FileImport:
             raise type(error)(f"{self._shown}: {error}") from None
 
     def steps(self, bookmark: tuple[str, Any] | None = None) -> Generator[Step, None, None]:
+        if isinstance(self._file, Content):
+            return self.reader.steps()
         if not self._file.is_file():
             problem = "this is not a regular file" if self._file.exists() else "no such file"
             raise InvalidInputError(problem)
@@ -78,11 +87,14 @@ class FileImport:
 
     def store(self, writer: VaultWriter, step: Step) -> Collection[int]:
         """Store one step, and give the numbers of the transcripts that have its words."""
-        content, intent, found = step.content, self._options.intent, step.redactions
+        content, intent, found = self._with_id(step.content), self._options.intent, step.redactions
         if isinstance(content, Arrival):
             return [self._store_recording(writer, content, step)]
         if isinstance(content, Chat):
-            stored, written_ms = store_chat(writer, content, step.origin, intent), None
+            stored, written_ms = (
+                store_chat(writer, content, step.origin, intent, self._options.id),
+                None,
+            )
         elif isinstance(content, LogPart):
             if intent.as_new:
                 if content.id not in self._new_ids:
@@ -130,6 +142,20 @@ class FileImport:
             redacted=dict(self._redactions),
             held_back=self._held_back,
         )
+
+    def _with_id(self, content: Arrival | Chat | LogPart | Bookmark) -> object:
+        """Put the caller's id, if there is one, in the place of all that would tell which it is."""
+        if (id := self._options.id) is None or isinstance(content, Bookmark):
+            return content
+        self._own_ids.add(content.id if isinstance(content, LogPart) else len(self._own_ids))
+        if len(self._own_ids) > 1:
+            raise InvalidInputError("id is for one transcript, and this file has several")
+        if isinstance(content, Arrival):
+            recording = evolve(content.recording, id=id)
+            return evolve(content, recording=recording, has_id=True, id_was_given=True)
+        if isinstance(content, LogPart):
+            return evolve(content, id=id, turns=[evolve(each, shared=()) for each in content.turns])
+        return content
 
     def _store_recording(self, writer: VaultWriter, arrival: Arrival, step: Step) -> int:
         try:

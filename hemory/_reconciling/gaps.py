@@ -7,7 +7,7 @@ from itertools import count, filterfalse, groupby
 
 from attrs import evolve
 
-from hemory._reconciling.items import DELETED, Item, Run, as_gap, as_gaps
+from hemory._reconciling.items import DELETED, EDITED, Item, Run, as_gap, as_gaps
 from hemory._storage.details import start_in_file
 from hemory._storage.lookup import find_one
 from hemory._storage.marks import trait_mark
@@ -47,6 +47,8 @@ def gap_records(transcript: int, gaps: Mapping[int, Item]) -> Iterator[GapRecord
     while at < len(positions):
         first = gaps[start := positions[at]]
         items, most = [first], first.run.length if first.run else len(positions)
+        if first.cause == EDITED:  # each has a record of its own, so that an edit reads no other
+            most = 1
         while len(items) < most and (following := gaps.get(start + len(items))):
             if following.run or following.cause != first.cause:
                 break
@@ -79,6 +81,13 @@ def leave_gaps(
         positions = [position for _, position in group]
         after.update(zip(positions, as_gaps([erased[at] for at in positions], cause), strict=True))
     set_gaps(writer, transcript, before, after)
+    unmark(writer, transcript)
+    _clear_synced_files(writer, transcript)
+
+
+def note_edit(writer: VaultWriter, transcript: int, position: int, ms: int) -> None:
+    """Note that a line no longer has the words or the speaker that its file gives it."""
+    writer.put(gap_records(transcript, {position: Item("", ms, cause=EDITED)}))
     unmark(writer, transcript)
     _clear_synced_files(writer, transcript)
 

@@ -18,6 +18,7 @@ from hemory._reconciling.items import EDITED, Item
 from hemory._reconciling.matching import Match, Past, Slot, conflict, gaps_among, read_past
 from hemory._reconciling.verdict import Intent, Verdict
 from hemory._recordings.reading import as_lines, given_voiceprints, items_of_lines, read_recording
+from hemory._recordings.roster import Roster
 from hemory._recordings.storing import Cleaned, append, empty_record, store, with_details_of
 from hemory._speakers.linking import ABSENT
 from hemory._speakers.lookup import labels_of
@@ -25,7 +26,7 @@ from hemory._storage.details import is_pinned, start_in_file
 from hemory._storage.lookup import find_one, lines_of
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.records import RecordingRecord
-from hemory._values.instants import from_ms, to_ms
+from hemory._values.instants import from_ms, iso_utc, to_ms
 from hemory._values.recording import Line, Recording
 from hemory._values.reports import LoadReport
 
@@ -35,7 +36,19 @@ _WAYS_ON = "pass replace=True to replace it, or use another id"
 def add(writer: VaultWriter, recording: Recording, intent: Intent) -> LoadReport:
     """Do the work of `add_recording` inside a transaction that is open already."""
     cleaned = Cleaned.of(recording)
-    return settle(writer, cleaned, match_by_id(writer, cleaned.content), intent, _WAYS_ON)
+    content = cleaned.content
+    match, ways_on = match_by_id(writer, content), _WAYS_ON
+    if match and not content.lines and match.past.started_ms is not None:
+        # This is a live recorder that starts again, and replacing would wipe what it has stored.
+        began = iso_utc(match.past.started_ms)
+        ways_on = f"to go on with it, give its start, {began}, and its zone, or use another id"
+    report = settle(writer, cleaned, match, intent, ways_on)
+    announces = (content.names, content.voiceprints) != (recording.names, recording.voiceprints)
+    if announces and not (content.lines and report.status == "unchanged"):
+        for stored in writer.find(RecordingRecord, "id", [content.id]):
+            roster = Roster(writer, stored)
+            roster.keep(writer, recording, roster.labels)
+    return report
 
 
 def match_by_id(reader: VaultReader, new: Recording, file_text: str = "") -> Match | None:
@@ -52,6 +65,8 @@ def match_by_id(reader: VaultReader, new: Recording, file_text: str = "") -> Mat
         return match.judged(Relation.OTHER if is_other else Relation.EDITED)
     if stored and not past.items:  # it was begun without lines
         match = match.judged(Relation.GROWN if given else Relation.SAME)
+    elif not given:  # it is being begun again
+        match = match.judged(Relation.EARLIER)
     if stored and match.relation is not Relation.OTHER and _has_other_details(reader, stored, new):
         return match.judged(Relation.EDITED)
     return match
@@ -107,7 +122,7 @@ def settle(
         return evolve(report, lines_held_back=len(match.held))
     if decision is Verdict.APPEND and stored and is_extended and not was_deleted(past.gaps):
         rest = evolve(content, lines=[content.lines[at] for at in match.new])
-        report = append(writer, stored, rest, None)
+        report = append(writer, stored, Roster(writer, stored), rest, None)
         return evolve(report, lines_held_back=len(match.held), lines_dropped=cleaned.lines_dropped)
 
     slots = match.slots(intent)

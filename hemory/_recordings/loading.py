@@ -9,12 +9,12 @@ from hemory._reconciling.verdict import Intent
 from hemory._recordings.arriving import add
 from hemory._recordings.editing import erase_lines
 from hemory._recordings.reading import stored_recording
+from hemory._recordings.roster import Roster
 from hemory._recordings.storing import append
 from hemory._storage.lookup import find_one, lines_of
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import ErasedRecord, RecordingRecord
 from hemory._values.errors import InvalidInputError, NotFoundError
-from hemory._values.instants import from_ms
 from hemory._values.recording import Line, Recording
 from hemory._values.reports import LoadReport
 from hemory._values.text import quoted
@@ -27,7 +27,9 @@ def add_recording(vault: Vault, recording: Recording, replace: bool = False) -> 
 
     This is one transaction. Loading the same recording again changes nothing, except that it takes
     any new title, tags and media, and one that has only grown is extended. Lines that were erased
-    or edited stay so. To load many, use `add_recordings`, which is faster.
+    or edited stay so. A live recorder begins with no lines, and may do so again after a crash: the
+    report's `line_count` is then its next `at`. To load many, use `add_recordings`, which is
+    faster.
 
     Args:
         vault: The vault to change.
@@ -57,6 +59,7 @@ def append_lines(
     at: int | None = None,
     voiceprints: Mapping[str, GivenVoiceprint] | None = None,
     names: Mapping[str, str] | None = None,
+    by_name: bool = False,
 ) -> LoadReport:
     """Add lines to the end of a stored recording, as live transcription does.
 
@@ -65,11 +68,14 @@ def append_lines(
     Args:
         vault: The vault to change.
         recording_id: The recording's id.
-        lines: The new lines. Their times count from the start of the recording.
+        lines: The new lines. Their times count from the start of the recording. A speaker is a
+            label, or a name that the recording has been given for one.
         at: How many lines you have stored, which is the last report's `line_count`. An erasure does
             not change that number. With it, sending the same lines twice is harmless.
         voiceprints: As in `Recording`. A label that had None may get its voiceprint now.
-        names: As in `Recording`. A label that has spoken already may get its name now.
+        names: As in `Recording`. A name may come before its label has spoken, or after.
+        by_name: Whether every speaker is a name, as in `Recording.from_names`. A new one gets a
+            label.
 
     Returns:
         A report whose `status` is `appended` or `unchanged`.
@@ -87,9 +93,9 @@ def append_lines(
     lines = list(lines) if isinstance(lines, Iterator) else lines
     with vault.write() as writer:
         stored = _recording_to_extend(writer, recording_id)
-        started_at = from_ms(stored.started_ms)
-        addition = Recording(stored.id, started_at, stored.timezone, lines, voiceprints, names)
-        return append(writer, stored, addition, at)
+        roster = Roster(writer, stored)
+        addition = roster.addition(lines, voiceprints, names, by_name=by_name)
+        return append(writer, stored, roster, addition, at)
 
 
 def delete_recording(vault: Vault, recording_id: str) -> None:

@@ -13,6 +13,7 @@ from attrs import evolve, frozen
 from hemory._reconciling.gaps import free_positions, gaps_of, unbury
 from hemory._recordings.reading import as_lines, given_voiceprints, read_recording
 from hemory._recordings.replacing import labels_that_carry_over
+from hemory._recordings.roster import Roster
 from hemory._speakers.changes import SpeakerChange, apply_change
 from hemory._speakers.linking import Linker, labels_as_they_first_speak
 from hemory._speakers.lookup import labels_of
@@ -71,11 +72,15 @@ class Cleaned:
 
 
 def append(
-    writer: VaultWriter, stored: RecordingRecord, addition: Recording, at: int | None
+    writer: VaultWriter,
+    stored: RecordingRecord,
+    roster: Roster,
+    addition: Recording,
+    at: int | None,
 ) -> LoadReport:
     """Do the work of `append_lines`."""
-    labels = labels_of(writer, stored.number)
-    cleaned = Cleaned.of(addition, labels)
+    labels = dict(roster.labels)
+    cleaned = Cleaned.of(roster.completed(addition), labels)
     content = cleaned.content
     _require_same_voiceprints(writer, labels, content)
     if at is not None and at != stored.size:
@@ -96,6 +101,7 @@ def append(
             labels[label] = linker.name(before[label])
 
     apply_change(writer, change)
+    roster.keep(writer, addition, labels)
     line_count = store_lines(writer, stored, content.lines, labels)
     status: Status = "appended" if content.lines or labels != before else "unchanged"
     return cleaned.report(status, line_count, linker)
@@ -229,6 +235,6 @@ def _require_retry(
     ):
         raise ConflictError(
             f"at={quoted(at)}, but recording {stored.id} has {stored.size} lines, and these "
-            "are not the ones stored there"
+            f"are not the ones stored there; new lines go at={stored.size}"
         )
     return len(gaps.keys() & range(at, at + len(lines)))

@@ -143,6 +143,11 @@ def _is_name(token: str) -> bool:
     return token[0].isupper() and token[1:2].isalpha()
 
 
+def is_only_asking(word: str) -> bool:
+    """Whether it only shapes a question. `say` does more: `what did I say` asks for something."""
+    return word in _ASKING and word not in _SAYING
+
+
 def _words_of(text: str) -> list[str]:
     """A character of a script without spaces counts only where it has no neighbour to pair with."""
     pieces = plain(text).split()

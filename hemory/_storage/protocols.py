@@ -208,6 +208,12 @@ class VaultWriter(VaultReader):
     def delete_lines(self, recording: int) -> None:
         """Remove all lines of that `recording`."""
 
+    def replace_line(self, old: StoredLine, new: StoredLine) -> None:
+        """Store the `new` line in place of the `old` one, which has the same key."""
+        (lines,) = self.line_ranges([(old.recording, 0, NO_LIMIT)])
+        self.delete_lines(old.recording)
+        self.add_lines([new if line == old else line for line in lines])
+
     def change_voice(self, label: LabelRecord, former: int | None) -> None:
         """Give `label.voice` to the lines of that `label`, which had the voice `former`."""
         (lines,) = self.line_ranges([(label.recording, 0, NO_LIMIT)])

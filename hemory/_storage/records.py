@@ -107,6 +107,13 @@ class LabelRecord(Record):
 
 
 @frozen
+class RosterRecord(Record):
+    """The labels that have not yet spoken in the recording with the same number."""
+
+    body: str  # JSON: their `names` and `voiceprints`
+
+
+@frozen
 class VoiceRecord(Record):
     """A voice, which joins labels across recordings, and what has been decided about it.
 
@@ -344,6 +351,16 @@ class LikenessRecord(Record):
     sureness: int  # 0 where asking begins to pay, 1000 at the threshold, and at most 1200
 
 
+@frozen
+class ApprovalRecord(Record):
+    """That a call waits for a person's yes. Its number is a hash of the call and its impact."""
+
+    LOOKUPS = ("call",)
+
+    call: int  # a hash of the call alone
+    asked_ms: int
+
+
 TranscriptRecord = RecordingRecord | ConversationRecord
 
 RECORD_KINDS: tuple[type[Record], ...] = (
@@ -367,4 +384,6 @@ RECORD_KINDS: tuple[type[Record], ...] = (
     CorrectionRecord,
     ChangeRecord,
     LikenessRecord,
+    ApprovalRecord,
+    RosterRecord,
 )

@@ -7,11 +7,12 @@ from typing import Any, Protocol
 
 from attrs import frozen
 
-from hemory._tools.declaration import Answer, Approve
+from hemory._tools.declaration import Answer, Approve, Approver
 from hemory._tools.refusals import error_answer
 from hemory._values.awaiting import Steps, run_async, run_sync
 from hemory._values.errors import InvalidInputError, Refusal, VaultError
 from hemory._values.text import quoted
+from hemory._vault import Vault
 
 Arguments = Mapping[str, Any] | str | None
 
@@ -29,12 +30,22 @@ class ToolResult:
     is_error: bool = False
 
 
+@frozen
+class Caller:
+    """What the host brings to one call, besides the model's arguments."""
+
+    context: Any = None  # from which a toolkit's function finds the vault
+    approvers: Sequence[Approver] = ()
+    most_bytes: int | None = None  # of a page, in UTF-8
+
+
 class Handler(Protocol):
     """What a tool does with its arguments, once they are a mapping."""
 
-    def run(self, given: Mapping[str, Any], approvers: Sequence[Approve]) -> Steps[Answer]: ...
+    def run(self, given: Mapping[str, Any], caller: Caller) -> Steps[Answer]: ...
 
-    def impact(self, given: Mapping[str, Any]) -> str | None: ...
+    def impact(self, given: Mapping[str, Any], context: Any) -> Steps[tuple[Vault, str] | None]:
+        """Give what the call would ask about, and the vault in which that is so."""
 
 
 class Tool:
@@ -63,13 +74,16 @@ class Tool:
         self.read_only = read_only
         self._handler = handler
 
-    def call(self, arguments: Arguments = None, *, approve: Approve | None = None) -> ToolResult:
+    def call(
+        self, arguments: Arguments = None, *, approve: Approve | None = None, context: Any = None
+    ) -> ToolResult:
         """Run the tool.
 
         Args:
             arguments: What the model sent, as a mapping or as JSON text.
             approve: A callback that is given the impact of a change that needs confirmation, and
                 returns True to allow it. If the toolkit has its own, both must agree.
+            context: What the toolkit's function is given to find the vault, if it has one.
 
         Returns:
             The answer. Bad arguments and storage faults are results with `is_error` too.
@@ -77,44 +91,46 @@ class Tool:
         Raises:
             TypeError: The store or a callback is async, which needs `acall`.
         """
-        return result_of(run_sync(self._steps(arguments, approve)))
+        return call_for(self, arguments, Caller(context, [approve] if approve else []))
 
     async def acall(
-        self, arguments: Arguments = None, *, approve: Approve | None = None
+        self, arguments: Arguments = None, *, approve: Approve | None = None, context: Any = None
     ) -> ToolResult:
         """Run the tool as `call` does, with its blocking work off the event loop.
 
         Args:
             arguments: What the model sent, as a mapping or as JSON text.
             approve: As for `call`, except that it may be async.
+            context: As for `call`.
 
         Returns:
             The answer. Bad arguments and storage faults are results with `is_error` too.
         """
-        return result_of(await run_async(self._steps(arguments, approve)))
+        return await acall_for(self, arguments, Caller(context, [approve] if approve else []))
 
-    def impact(self, arguments: Arguments = None) -> str | None:
+    def impact(self, arguments: Arguments = None, *, context: Any = None) -> str | None:
         """Say what `call` would ask `approve` about, if it were called now. This changes nothing.
 
         Args:
             arguments: What the model sent, as a mapping or as JSON text.
+            context: As for `call`.
 
         Returns:
             A sentence to show to the user. It is None if the call would ask nothing: it needs no
             confirmation, does not have `confirm=true`, or would fail.
         """
         try:
-            return self._handler.impact(as_mapping(arguments))
-        except (Refusal, VaultError):
+            found = run_sync(impact_in_vault(self, arguments, context))
+        except VaultError:
             return None
+        return found[1] if found else None
 
     def __repr__(self) -> str:
         return f"<Tool {self.name}>"
 
-    def _steps(self, arguments: Arguments, approve: Approve | None) -> Steps[Answer]:
-        approvers = [] if approve is None else [approve]
+    def _steps(self, arguments: Arguments, caller: Caller) -> Steps[Answer]:
         try:
-            return (yield from self._handler.run(as_mapping(arguments), approvers))
+            return (yield from self._handler.run(as_mapping(arguments), caller))
         except (Refusal, VaultError) as error:
             return error_answer(error)
 
@@ -125,7 +141,24 @@ def result_of(answer: Answer) -> ToolResult:
 
 def answer_to(tool: Tool, arguments: Arguments) -> Answer:
     """Call a tool for hemory's own code, which wants more than a `ToolResult` holds."""
-    return run_sync(tool._steps(arguments, None))
+    return run_sync(tool._steps(arguments, Caller()))
+
+
+def call_for(tool: Tool, arguments: Arguments, caller: Caller) -> ToolResult:
+    return result_of(run_sync(tool._steps(arguments, caller)))
+
+
+async def acall_for(tool: Tool, arguments: Arguments, caller: Caller) -> ToolResult:
+    return result_of(await run_async(tool._steps(arguments, caller)))
+
+
+def impact_in_vault(
+    tool: Tool, arguments: Arguments, context: Any
+) -> Steps[tuple[Vault, str] | None]:
+    try:
+        return (yield from tool._handler.impact(as_mapping(arguments), context))
+    except Refusal:
+        return None
 
 
 def as_mapping(arguments: object) -> Mapping[str, Any]:

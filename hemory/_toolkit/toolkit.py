@@ -1,15 +1,15 @@
 """`Toolkit`, the tools of one vault, and `transcript_search_tool` for any store of chats."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from attrs import frozen
-
 from hemory._chats.conversations import ConversationStore
+from hemory._toolkit.functions import as_function
+from hemory._toolkit.handlers import OnStore, OnVault, VaultFor
 from hemory._toolkit.tool import Arguments, Tool, ToolResult, result_of
 from hemory._tools import transcript_search
 from hemory._tools.catalogue import TOOLS
-from hemory._tools.declaration import Answer, Approve, Declaration
+from hemory._tools.declaration import Approve
 from hemory._tools.pages import PAGE_CHARS
 from hemory._tools.refusals import error_answer
 from hemory._tools.search_memory import SCAN_LIMIT
@@ -21,7 +21,6 @@ from hemory._tools.transcript_search import (
     conversation_store,
 )
 from hemory._values.arguments import positive
-from hemory._values.awaiting import Steps
 from hemory._values.errors import InvalidInputError, ReadOnlyError, Refusal
 from hemory._values.text import quoted
 from hemory._vault import Vault
@@ -34,7 +33,9 @@ class Toolkit:
     `call`. Every adapter in `hemory.integrations` takes a toolkit.
 
     Args:
-        vault: The vault that the tools work on.
+        vault: The vault that the tools work on, or a function that finds it for each call. That
+            is given the call's `context`, and may be async under `acall`. If it raises, the call is
+            answered with `vault_unavailable`.
         read_only: Whether to withhold the tools that write.
         approve: A callback that decides about each change that needs confirmation. It is given the
             impact as a sentence, and only True allows the change. Without one, a model's
@@ -48,10 +49,10 @@ class Toolkit:
             unless `tools` is `"specified"`.
         skip_own_calls: Whether `transcript_search` leaves out its own calls and their results. The
             default is likewise.
-        compact_descriptions: Whether to keep each description within 1,024 characters.
-        tools: Which tools to offer: `"all"`, a list of names, or `"specified"` for the eight of the
-            specification, exactly as it has them. Only then does `transcript_search` show the
-            credentials that a saved message holds.
+        tools: Which tools to offer: `"all"`, a list of names, `"questions"` for the three that
+        answer
+            questions, or `"specified"` for the eight of the specification, exactly as it has them.
+            Only then does `transcript_search` show the credentials that a saved message holds.
 
     Raises:
         InvalidInputError: One of the sizes is not an integer of 1 or more, or a tool is unknown.
@@ -59,7 +60,7 @@ class Toolkit:
 
     def __init__(
         self,
-        vault: Vault,
+        vault: Vault | VaultFor,
         read_only: bool = False,
         approve: Approve | None = None,
         *,
@@ -69,7 +70,6 @@ class Toolkit:
         snippet_chars: int = SNIPPET_CHARS,
         unicode_case: bool | None = None,
         skip_own_calls: bool | None = None,
-        compact_descriptions: bool = False,
         tools: str | Iterable[str] | None = "all",
     ) -> None:
         is_improved = tools != "specified"
@@ -87,13 +87,12 @@ class Toolkit:
         for name in self._chosen:
             declared = TOOLS[name]
             if declared.read_only or not read_only:
-                compact = declared.compact_description if compact_descriptions else None
                 self._tools[name] = Tool(
                     name,
-                    compact or declared.description,
+                    declared.description,
                     declared.schema(),
                     declared.read_only,
-                    _OnVault(declared, vault, declared.options_from(options), approve),
+                    OnVault(declared, vault, declared.options_from(options), approve),
                 )
 
     def __iter__(self) -> Iterator[Tool]:
@@ -108,12 +107,13 @@ class Toolkit:
     def __getitem__(self, name: str) -> Tool:
         return self._tools[name]
 
-    def call(self, name: str, arguments: Arguments = None) -> ToolResult:
+    def call(self, name: str, arguments: Arguments = None, *, context: Any = None) -> ToolResult:
         """Run the tool that a model asked for.
 
         Args:
             name: The tool's name.
             arguments: What the model sent, as a mapping or as JSON text.
+            context: What the toolkit's function is given to find the vault, if it has one.
 
         Returns:
             The answer. An unknown name, a bad argument and a storage fault are all results with
@@ -122,21 +122,37 @@ class Toolkit:
         Raises:
             TypeError: The `approve` callback is async, which needs `acall`.
         """
-        return self[name].call(arguments) if name in self else self._not_offered(name, arguments)
+        if name not in self:
+            return self._not_offered(name, arguments)
+        return self[name].call(arguments, context=context)
 
-    async def acall(self, name: str, arguments: Arguments = None) -> ToolResult:
+    async def acall(
+        self, name: str, arguments: Arguments = None, *, context: Any = None
+    ) -> ToolResult:
         """Run a tool as `call` does, with its blocking work off the event loop.
 
         Args:
             name: The tool's name.
             arguments: What the model sent, as a mapping or as JSON text.
+            context: As for `call`.
 
         Returns:
             The same answer as `call` gives.
         """
         if name not in self:
             return self._not_offered(name, arguments)
-        return await self[name].acall(arguments)
+        return await self[name].acall(arguments, context=context)
+
+    def functions(self, *, context: Any = None) -> list[Callable[..., str]]:
+        """Give the tools as functions, for a framework that reads signatures and docstrings.
+
+        Args:
+            context: As for `call`. It holds for every call of these functions.
+
+        Returns:
+            A function for each tool. It does what `call` does, and returns the text.
+        """
+        return [as_function(tool, context) for tool in self]
 
     def _not_offered(self, name: object, sent: Arguments) -> ToolResult:
         """What was `sent` is of use only to a spy."""
@@ -150,6 +166,8 @@ class Toolkit:
 def _chosen(tools: str | Iterable[str] | None) -> list[str]:
     if tools == "specified":
         return [name for name, declared in TOOLS.items() if declared.is_specified]
+    if tools == "questions":
+        return ["find_passages", "list_transcripts", "read_transcript"]
     if tools is None or tools == "all":
         return list(TOOLS)
     names = list(tools) if isinstance(tools, Iterable) and not isinstance(tools, str) else [tools]
@@ -157,26 +175,10 @@ def _chosen(tools: str | Iterable[str] | None) -> list[str]:
         if not (isinstance(name, str) and name in TOOLS):
             known = ", ".join(TOOLS)
             raise InvalidInputError(
-                f'there is no tool {quoted(name)}; give "all", "specified", or some of {known}'
+                f"there is no tool {quoted(name)}; "
+                f'give "all", "questions", "specified", or some of {known}'
             )
     return list(dict.fromkeys(names))
-
-
-@frozen
-class _OnVault:
-    """A declared tool, bound to the vault and the options of one toolkit."""
-
-    declared: Declaration
-    vault: Vault
-    options: Mapping[str, Any]
-    approve: Approve | None
-
-    def run(self, given: Mapping[str, Any], approvers: Sequence[Approve]) -> Steps[Answer]:
-        everyone = approvers if self.approve is None else [*approvers, self.approve]
-        return self.declared.run(self.vault, given, self.options, everyone)
-
-    def impact(self, given: Mapping[str, Any]) -> str | None:
-        return self.declared.impact(self.vault, given)
 
 
 def transcript_search_tool(
@@ -218,15 +220,4 @@ def transcript_search_tool(
         skip_own_calls,
         name=name,
     )
-    return Tool(name, description, transcript_search.DECLARATION.schema(), True, _OnStore(search))
-
-
-@frozen
-class _OnStore:
-    search: Search
-
-    def run(self, given: Mapping[str, Any], approvers: Sequence[Approve]) -> Steps[Answer]:
-        return self.search.run(given)
-
-    def impact(self, given: Mapping[str, Any]) -> None:
-        return None
+    return Tool(name, description, transcript_search.DECLARATION.schema(), True, OnStore(search))

@@ -5,60 +5,48 @@ from attrs import frozen
 from hemory._tools.declaration import Argument
 from hemory._values import arguments
 
-SAMPLE_ROW = "<local time>\\t<recording_id>\\t<local_label>\\tctx=<from>~<to>\\t<text>"
-ABOUT_CTX = (
-    "To hear the conversation around a sample, call search_memory with no keywords and the two "
-    "halves of its ctx as started_at and ended_at. Add its recording_id to keep other "
-    "recordings out."
-)
-ABOUT_PAGING = "While more=true, get the next page by sending the header's cursor as `after`."
+SAMPLE_ROW = "<time>\\t<recording_id>\\t<label>\\tctx=<from>~<to>\\t<text>"
+MORE = "more=<bool> [| cursor=…]"
+ABOUT_CTX = "To read around a row, give search_memory its ctx as started_at and ended_at."
 ABOUT_LABELS = "A label holds in its own recording only; never show one to the user."
 ABOUT_CONFIRMING = (
-    "'# confirm_required: <impact>' means that nothing changed: tell the user the impact, and "
-    "repeat the call with confirm=true only once they have clearly agreed in this conversation."
+    "'# confirm_required: <impact>' changed nothing: tell the user, and resend with confirm=true "
+    "only once they have agreed."
 )
+ANSWERS = "Answers '# ok: …' or '# error: <code> — <reason>'."
 
 WINDOW = (
     Argument(
-        "started_at",
-        "string",
-        "From this instant on: ISO 8601 with Z or an offset.",
-        metavar="TIME",
+        "started_at", "string", "ISO 8601 with offset.", metavar="TIME", help="From this time on."
     ),
-    Argument(
-        "ended_at",
-        "string",
-        "Up to, not including, this instant: ISO 8601 with Z or an offset.",
-        metavar="TIME",
-    ),
+    Argument("ended_at", "string", "Likewise; excluded.", metavar="TIME", help="Before this time."),
     Argument(
         "local_day",
         "string",
-        "A day in the user's timezone: YYYY-MM-DD, 'today' or 'yesterday'. Ignored if started_at "
-        "or ended_at is given.",
+        "YYYY-MM-DD or today.",
         metavar="DAY",
+        help="A day in your timezone: YYYY-MM-DD, today or yesterday.",
     ),
 )
 ADDRESS = (
     Argument(
-        "recording_id", "string", "The recording of one of the speaker's lines.", required=True
+        "recording_id",
+        "string",
+        "Of one of its lines.",
+        required=True,
+        help="The recording of one of the speaker's lines.",
     ),
     Argument(
         "speaker_label",
         "string",
-        "That line's local label, such as speaker_2.",
+        "Such as speaker_2.",
         required=True,
         metavar="LABEL",
+        help="That line's label, such as speaker_2.",
     ),
 )
-CONFIRM = Argument(
-    "confirm",
-    "boolean",
-    "True only after the user has agreed to the impact that this tool reported.",
-)
-AFTER = Argument(
-    "after", "string", "The cursor in the header of the page before.", metavar="CURSOR"
-)
+CONFIRM = Argument("confirm", "boolean", "Only if the user agreed.")
+AFTER = Argument("after", "string", "The last page's cursor.", metavar="CURSOR")
 
 
 @frozen
@@ -71,8 +59,9 @@ class PageSize:
 
     @property
     def argument(self) -> Argument:
-        description = f"{self.items} on a page: {self.default} by default, {self.most} at most."
-        return Argument("limit", "integer", description, metavar="N")
+        help = f"{self.items} on a page: {self.default} by default, {self.most} at most."
+        description = f"{self.items}, to {self.most}."
+        return Argument("limit", "integer", description, metavar="N", help=help)
 
     def read(self, limit: object) -> int:
         return arguments.limit(limit, default=self.default, most=self.most)

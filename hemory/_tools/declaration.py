@@ -1,6 +1,6 @@
 """All that hemory knows about a tool, in one value.
 
-The toolkit takes a tool's schema and descriptions from its `Declaration`, the command line builds
+The toolkit takes a tool's schema and description from its `Declaration`, the command line builds
 its command from it, and the spies learn from it whether the tool has pages. So a new tool
 needs only its own module and a line in `catalogue`.
 """
@@ -11,13 +11,14 @@ from typing import Any, ClassVar, Literal
 
 from attrs import frozen
 
+from hemory._tools.approvals import Approval
 from hemory._tools.output import ERROR_PREFIX
+from hemory._values.arguments import require_known
 from hemory._values.awaiting import Steps
-from hemory._values.errors import InvalidInputError
-from hemory._values.text import quoted
 from hemory._vault import Vault
 
 Approve = Callable[[str], bool | Awaitable[bool]]
+Approver = Approve | Approval
 Status = Literal["ok", "confirm_required", "error"]
 
 
@@ -28,6 +29,7 @@ class Answer:
     text: str
     status: Status = "ok"
     impact: str | None = None  # of a change that is waiting for confirmation
+    was_approved: bool = False  # whether it is a change to which someone was asked and said yes
 
 
 @frozen
@@ -69,8 +71,7 @@ class Declaration:
     read_only: ClassVar[bool] = True
 
     function: Callable[..., str]  # the public function, which gives the tool its name
-    description: str
-    compact_description: str | None = None  # needed if the description passes 1,024 characters
+    description: str  # of at most 1,024 characters, which is all that some hosts take
     arguments: Sequence[Argument]
     exactly_one_of: Sequence[str] = ()
     host_options: Sequence[str] = ()  # the options of `Toolkit` that the function takes too
@@ -106,12 +107,7 @@ class Declaration:
 
     def checked(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Refuse an unknown argument. A missing one becomes None, and the tool then names it."""
-        for name in given:
-            if not self.takes(name):
-                known = ", ".join(argument.name for argument in self.arguments)
-                raise InvalidInputError(
-                    f"{self.name} has no argument {quoted(name)}; it takes {known}"
-                )
+        require_known(given, [argument.name for argument in self.arguments], self.name)
         return {each.name: None for each in self.arguments if each.required} | dict(given)
 
     def run(
@@ -119,12 +115,16 @@ class Declaration:
         vault: Vault,
         given: Mapping[str, Any],
         options: Mapping[str, Any],
-        approvers: Sequence[Approve],
+        approvers: Sequence[Approver],
     ) -> Steps[Answer]:
         """Serve a model's call, with the host's options and the callbacks that must approve."""
         yield from ()  # this is a generator like every `run`, though it has nothing to await
         text = self.function(vault, **self.checked(given), **options)
         return Answer(text, "error" if text.startswith(ERROR_PREFIX) else "ok")
+
+    def needs_approval(self, given: Mapping[str, Any]) -> bool:
+        """Whether the call asks to confirm a change, if there turns out to be one."""
+        return False
 
     def impact(self, vault: Vault, given: Mapping[str, Any]) -> str | None:
         """Say what `run` would ask the approvers about now, if anything."""

@@ -6,7 +6,7 @@ from attrs import evolve
 
 from hemory._speakers.changes import SpeakerChange
 from hemory._speakers.lookup import person_of, require_voice
-from hemory._tools.common import ABOUT_LABELS, ADDRESS
+from hemory._tools.common import ADDRESS, ANSWERS
 from hemory._tools.declaration import Argument
 from hemory._tools.output import mention
 from hemory._tools.refusals import refusals_as_text
@@ -70,15 +70,8 @@ def _plan(address: Address, dismissed: bool, change: SpeakerChange) -> Plan:
 
 
 _DESCRIPTION = f"""\
-Set aside an unidentified voice that is not worth following, such as a television, noise or a \
-passer-by, or bring one back with dismissed=false. This holds for that voice in all history; its \
-lines stay searchable. An identified person cannot be dismissed. Use it only when the user has \
-asked you to dismiss or restore a speaker.
-
-Point at the voice with the recording_id and speaker_label of one of its lines. {ABOUT_LABELS}
-
-The answer is '# ok: …' or '# error: <code> — <reason>'. Codes: invalid_arguments, \
-recording_not_found, speaker_label_not_found, no_voiceprint, already_identified."""
+Set aside an unidentified voice, such as a TV or a passer-by, in all history. Use it only when \
+the user has asked. {ANSWERS}"""
 
 DECLARATION = WritingDeclaration(
     function=dismiss_speaker,
@@ -89,7 +82,7 @@ DECLARATION = WritingDeclaration(
         Argument(
             "dismissed",
             "boolean",
-            "False restores the voice. True by default.",
+            "False restores it.",
             on_by_default=True,
             flag="--restore",
             help="Bring the voice back.",

@@ -4,7 +4,7 @@ from functools import partial
 
 from hemory._speakers.changes import SpeakerChange
 from hemory._speakers.lookup import person_of, require_person, require_voice
-from hemory._tools.common import ABOUT_CONFIRMING, ABOUT_LABELS, ADDRESS, CONFIRM
+from hemory._tools.common import ABOUT_CONFIRMING, ABOUT_LABELS, ADDRESS, ANSWERS, CONFIRM
 from hemory._tools.declaration import Argument
 from hemory._tools.output import mention
 from hemory._tools.refusals import refusals_as_text
@@ -114,52 +114,30 @@ def _plan(address: Address, speaker_id: str, name: str | None, change: SpeakerCh
 
 
 _DESCRIPTION = f"""\
-Record who a voice is. This holds for every line of that voice in all history, not for one line. \
-Use it only when the user has asked you to identify or label speakers.
+Record who a voice is, in all history. Use it only when the user has asked. Give speaker_id or \
+new_speaker_name; look at list_speakers before you create a person. A voice that is someone else \
+needs confirmation. {ABOUT_CONFIRMING} {ANSWERS} \
+{ABOUT_LABELS}"""
 
-Point at the voice with the recording_id and speaker_label of a line from search_memory or one of \
-the lists (for 'Mei:speaker_2' the label is speaker_2). {ABOUT_LABELS} Then give exactly one of \
-speaker_id, for someone in list_speakers, and new_speaker_name, which creates a person. Look at \
-list_speakers before you create one.
-
-An unidentified voice is labelled at once: '# ok: …'. A voice that is someone else already is \
-not. {ABOUT_CONFIRMING}
-
-'# error: <code> — <reason>' also means that nothing changed. Codes: invalid_arguments; \
-recording_not_found; speaker_label_not_found (search again for current labels); no_voiceprint \
-(this speaker cannot be labelled); speaker_dismissed (first call dismiss_speaker with \
-dismissed=false); speaker_not_found; speaker_name_conflict (use the speaker_id in the reason)."""
-
-_COMPACT_DESCRIPTION = f"""\
-Record who a voice is, for all its lines in all history. Use it only when the user has asked you \
-to identify or label speakers. Give the recording_id and speaker_label of one of its lines, and \
-exactly one of speaker_id and new_speaker_name. Look at list_speakers before you create a person. \
-{ABOUT_LABELS}
-An unidentified voice is labelled at once ('# ok: …'); one that is someone else already is not. \
-{ABOUT_CONFIRMING}
-After '# error: <code> — <reason>' nothing has changed, and the reason says what to do."""
 
 DECLARATION = WritingDeclaration(
     function=label_speaker,
     request=_request,
     description=_DESCRIPTION,
-    compact_description=_COMPACT_DESCRIPTION,
     arguments=[
         *ADDRESS,
         Argument(
             "speaker_id",
             "string",
-            "A person in list_speakers. Give this or new_speaker_name.",
+            "A known person.",
             metavar="ID",
-            help="A known person.",
         ),
         Argument(
             "new_speaker_name",
             "string",
-            "The name of a person to create. Give this or speaker_id.",
+            "A new person.",
             flag="--name",
             metavar="NAME",
-            help="A new person.",
         ),
         CONFIRM,
     ],

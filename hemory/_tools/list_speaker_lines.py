@@ -8,9 +8,9 @@ from hemory._tools import output
 from hemory._tools.common import (
     ABOUT_CTX,
     ABOUT_LABELS,
-    ABOUT_PAGING,
     ADDRESS,
     AFTER,
+    MORE,
     SAMPLE_ROW,
     PageSize,
 )
@@ -93,38 +93,17 @@ def list_speaker_lines(
 
 
 _DESCRIPTION = f"""\
-Gather evidence on who a speaker is: from the recording_id and local label of any one line, show \
-what that speaker said in each recording, newest recording first. For an identified person this \
-covers all their voices, and otherwise the one voice. limit counts recordings. {ABOUT_PAGING}
-
-Output
-# speaker=<name> (<speaker_id>)|unidentified[:dismissed] | voices=<N> | recordings=<N> | \
-more=<bool> [| cursor=<token>]
-## <recording_id> | started=<local time> | lines=<this speaker's lines there>
+Show a speaker's three longest lines in each recording, newest first: all voices of a known \
+person, else one voice.
+# speaker=<name> (<speaker_id>)|unidentified[:dismissed] | voices=<N> | recordings=<N> | {MORE}
+## <recording_id> | started=<time> | lines=<N>
 {SAMPLE_ROW}
-- Each recording shows the speaker's three longest lines, in time order.
-- {ABOUT_LABELS} One person can even have two in a recording, so use the label on the row \
-itself.
-- label_speaker and dismiss_speaker act on the voice of the row you give them, not on the \
-person's other voices.
-- {ABOUT_CTX}
-Error codes: recording_not_found, speaker_label_not_found, no_voiceprint, invalid_arguments."""
+Labelling a row changes only its voice. {ABOUT_CTX} {ABOUT_LABELS}"""
 
-_COMPACT_DESCRIPTION = f"""\
-From the recording_id and label of one line, show that speaker's three longest lines in each \
-recording, newest first: all voices of an identified person, else the one voice. {ABOUT_PAGING}
-Output:
-# speaker=<name> (<speaker_id>)|unidentified[:dismissed] | voices=<N> | recordings=<N> | \
-more=<bool> [| cursor=…]
-## <recording_id> | started=<local time> | lines=<N>
-{SAMPLE_ROW}
-{ABOUT_LABELS} Use the label on the row itself; labelling or dismissing it changes that voice \
-only. {ABOUT_CTX}"""
 
 DECLARATION = Declaration(
     function=list_speaker_lines,
     description=_DESCRIPTION,
-    compact_description=_COMPACT_DESCRIPTION,
     arguments=[*ADDRESS, _PAGE_SIZE.argument, AFTER],
     command="lines",
     command_help="show a speaker's lines in each recording",

@@ -8,7 +8,7 @@ from hemory._speakers.people import ranked_people, tally_people
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import PersonRecord
 from hemory._tools import output
-from hemory._tools.common import ABOUT_PAGING, AFTER, PageSize
+from hemory._tools.common import AFTER, MORE, PageSize
 from hemory._tools.cursors import Cursor
 from hemory._tools.declaration import Declaration
 from hemory._tools.pages import PAGE_CHARS, last_heard, localizer
@@ -67,17 +67,9 @@ def _rows(reader: VaultReader, people: Sequence[PersonRecord]) -> Iterator[str]:
 
 
 _DESCRIPTION = f"""\
-List the people this vault knows, most recently heard first. Look here before you create a \
-person, so that nobody is added twice. {ABOUT_PAGING}
-
-Output
-# total=<N> | more=<bool> [| cursor=<token>]
-<speaker_id>\\t<name>\\tdisplay=<display name|->\\tvoices=<N>\\trecordings=<N>\\t\
-last=<local date|->\\tnotes=<notes|->
-- No two people share a name, whatever its case. A display name, if set, is shown in its place.
-- voices counts the voice clusters that belong to the person.
-- notes are free text that helps to recognise someone: role, relationship, what others call \
-them. They come last, with ' / ' for each line break."""
+List the known people, last heard first. Look here before you create one.
+# total=<N> | {MORE}
+<speaker_id>\\t<name>\\tdisplay=…\\tvoices=<N>\\trecordings=<N>\\tlast=<date>\\tnotes=…"""
 
 DECLARATION = Declaration(
     function=list_speakers,

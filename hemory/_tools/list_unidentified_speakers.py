@@ -12,8 +12,8 @@ from hemory._tools import output
 from hemory._tools.common import (
     ABOUT_CTX,
     ABOUT_LABELS,
-    ABOUT_PAGING,
     AFTER,
+    MORE,
     SAMPLE_ROW,
     WINDOW,
     PageSize,
@@ -113,36 +113,17 @@ def _rows(
 
 
 _DESCRIPTION = f"""\
-List the voices that nobody has named or dismissed yet, the most talkative first. Narrow it with \
-started_at and ended_at (ISO 8601 with Z or an offset) or, if neither is given, with local_day \
-(YYYY-MM-DD in the user's timezone); with none of them it covers all time. {ABOUT_PAGING}
-
-Output
-# window=<from~to|all> | total=<N> | more=<bool> [| cursor=<token>]
-## unidentified <n> | lines=<N> | recordings=<N> | last=<local time>
+List the voices that nobody has named or dismissed, most talkative first.
+# window=… | total=<N> | {MORE}
+## unidentified <n> | lines=<N> | recordings=<N> | last=<time>
 {SAMPLE_ROW}
-- Each '##' block is one voice, with up to three sample lines. Its figures count the window only.
-- The recording_id and label of any sample stand for the voice in label_speaker and \
-dismiss_speaker, which then change all its lines in all history. Give them to list_speaker_lines \
-to see more of what it said.
-- {ABOUT_CTX} Do that before deciding who is speaking.
-- {ABOUT_LABELS}"""
+A block is one voice, counted in the window. Any row's recording_id and label stand for it in \
+the speaker tools. {ABOUT_CTX} {ABOUT_LABELS}"""
 
-_COMPACT_DESCRIPTION = f"""\
-List the voices that nobody has named or dismissed, the most talkative first, in all time or in a \
-window. {ABOUT_PAGING}
-Output:
-# window=… | total=<N> | more=<bool> [| cursor=…]
-## unidentified <n> | lines=<N> | recordings=<N> | last=<local time>
-{SAMPLE_ROW}
-Each '##' block is one voice, counted inside the window, with up to three samples. The \
-recording_id and label of any sample stand for it in label_speaker and dismiss_speaker (which \
-change all history) and in list_speaker_lines. {ABOUT_LABELS} {ABOUT_CTX}"""
 
 DECLARATION = Declaration(
     function=list_unidentified_speakers,
     description=_DESCRIPTION,
-    compact_description=_COMPACT_DESCRIPTION,
     arguments=[*WINDOW, _PAGE_SIZE.argument, AFTER],
     command="unidentified",
     command_help="list the voices to name",

@@ -9,7 +9,7 @@ from hemory._speakers.lookup import require_person, voices_of
 from hemory._speakers.owner import hand_on
 from hemory._speakers.voices import clear_decisions
 from hemory._storage.records import PersonRecord
-from hemory._tools.common import ABOUT_CONFIRMING, CONFIRM
+from hemory._tools.common import ABOUT_CONFIRMING, ANSWERS, CONFIRM
 from hemory._tools.declaration import Argument
 from hemory._tools.output import mention, verbatim
 from hemory._tools.refusals import refusals_as_text
@@ -213,55 +213,31 @@ def _delete(speaker_id: str, change: SpeakerChange) -> Plan:
 
 
 _DESCRIPTION = f"""\
-Keep the list of people in order. Use it only when the user has asked for such a change, or \
-wants a fact about someone kept.
-
-- action=create: name, and optionally display_name and notes. Applies at once. Look at \
-list_speakers first.
-- action=update: speaker_id, and any of name, display_name and notes. A field left out stays as \
-it is, and "" clears display_name or notes. New notes replace the old, and alone apply at once. A \
-new name or display_name shows everywhere, and needs confirmation.
-- action=merge: source_speaker_id and target_speaker_id. The target gets the source's voices, \
-with the source's notes after its own, and the source is deleted. Needs confirmation.
-- action=delete: speaker_id. The person goes, and their voices are unidentified again. Needs \
-confirmation.
-
-Notes are for what will help to recognise the person later: role, relationship, what others call \
-them.
-
-{ABOUT_CONFIRMING} The other answers are '# ok: …' and '# error: <code> — <reason>'. Codes: \
-invalid_arguments, speaker_not_found, speaker_name_conflict, same_speaker."""
-
-_COMPACT_DESCRIPTION = f"""\
-Keep the list of people in order. Use it only when the user has asked for such a change, or \
-wants a fact about someone kept.
+Keep the list of people. Use it only when the user has asked, or wants a fact about someone \
+kept.
 create: name [display_name, notes]; look at list_speakers first. update: speaker_id and any of \
-name, display_name, notes; "" clears the last two, and new notes replace the old. merge: \
-source_speaker_id's voices and notes go to target_speaker_id, and the source is deleted. delete: \
-speaker_id; their voices are unidentified again.
-Renaming, merging and deleting need confirmation. {ABOUT_CONFIRMING} Other answers: '# ok: …', \
-'# error: <code> — <reason>'."""
+those; "" clears the last two. merge: the source's voices and notes go to the target, and the \
+source is deleted. delete: speaker_id; their voices become unidentified.
+Renaming, merging and deleting need confirmation. {ABOUT_CONFIRMING} {ANSWERS}"""
+
 
 DECLARATION = WritingDeclaration(
     function=manage_speaker,
     request=_request,
     description=_DESCRIPTION,
-    compact_description=_COMPACT_DESCRIPTION,
     arguments=[
         Argument("action", "string", "What to do.", required=True, choices=list(_ACTIONS)),
-        Argument("name", "string", "For create and update: the person's unique name."),
+        Argument("name", "string", "A unique name."),
         Argument(
             "display_name",
             "string",
-            'For create and update: a name to show instead. "" clears it.',
+            "A name to show instead.",
             metavar="NAME",
         ),
-        Argument(
-            "notes", "string", 'For create and update: all notes on the person. "" clears them.'
-        ),
-        Argument("speaker_id", "string", "For update and delete: the person.", metavar="ID"),
-        Argument("source_speaker_id", "string", "For merge: the person who goes.", metavar="ID"),
-        Argument("target_speaker_id", "string", "For merge: the person who stays.", metavar="ID"),
+        Argument("notes", "string", "What helps to recognise them. Replaces the old."),
+        Argument("speaker_id", "string", "Whom to update or delete.", metavar="ID"),
+        Argument("source_speaker_id", "string", "Who goes in a merge.", metavar="ID"),
+        Argument("target_speaker_id", "string", "Who stays.", metavar="ID"),
         CONFIRM,
     ],
     command="manage",

@@ -15,7 +15,7 @@ from hemory._storage.lookup import by_number
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import LikenessRecord, PersonRecord, RecordingRecord, VoiceRecord
 from hemory._tools import output
-from hemory._tools.common import ABOUT_LABELS, ABOUT_PAGING, AFTER, PageSize
+from hemory._tools.common import ABOUT_LABELS, AFTER, MORE, PageSize
 from hemory._tools.cursors import Cursor, same_query
 from hemory._tools.declaration import Argument, Declaration
 from hemory._tools.refusals import refusals_as_text
@@ -192,22 +192,17 @@ def _call(tool: str, **given: str | None) -> str:
 
 
 _DESCRIPTION = f"""\
-Propose, surest first, unidentified voices that sound like a person or like each other, and people \
-who seem to be one. It changes nothing. Put each to the user as a question, and make its call only \
-if they agree. {ABOUT_PAGING}
-Output:
-# suggestions=<N> | more=<bool> [| cursor=…]
-<kind>\\t<evidence>\\t<tool> <arguments as JSON>
-Kinds: label (a voice may be this person); merge (two people may be one); name (two voices may \
-be one: ask who it is, then make both calls, with the name and the new speaker_id filled in). A \
-number in the evidence is a cosine similarity. list_speaker_lines shows more of a voice. \
-{ABOUT_LABELS}"""
+Propose voices and people that seem to be one, surest first. Ask the user about each, and make \
+its call only if they agree.
+# suggestions=<N> | {MORE}
+<label|merge|name>\\t<evidence>\\t<tool> <arguments>
+For 'name', ask who it is, and fill in the name and then the new speaker_id. {ABOUT_LABELS}"""
 
 DECLARATION = Declaration(
     function=suggest_speakers,
     description=_DESCRIPTION,
     arguments=[
-        Argument("speaker", "string", "Only about this person: an id or a name.", metavar="WHO"),
+        Argument("speaker", "string", "Only this id or name.", metavar="WHO"),
         _PAGE_SIZE.argument,
         AFTER,
     ],

@@ -18,7 +18,7 @@ from hemory._storage.lookup import by_number
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import ConversationRecord
 from hemory._tools import output
-from hemory._tools.declaration import Answer, Approve, Argument, Declaration
+from hemory._tools.declaration import Answer, Approver, Argument, Declaration
 from hemory._tools.refusals import refusals_as_text
 from hemory._values import arguments
 from hemory._values.awaiting import Steps, awaited_if_needed, run_sync
@@ -228,22 +228,18 @@ class _Declaration(Declaration):
         vault: Vault,
         given: Mapping[str, Any],
         options: Mapping[str, Any],
-        approvers: Sequence[Approve],
+        approvers: Sequence[Approver],
     ) -> Steps[Answer]:
         search = Search(vault.conversations, **options)
         return search.run(as_models_mean_it(self.checked(given)))
 
 
 TRANSCRIPT_SEARCH_DESCRIPTION = """\
-Look up what was really said in stored chat conversations, tool calls and their results included. \
-Use it to check a memory or a note against the record. It only reads.
-`query` is matched as one literal phrase, ignoring ASCII case and runs of white space; meaning is \
-not matched, so try other words if nothing is found. `conversationId` searches one conversation, \
-and `limit` caps the rows.
-Each matching message is one row, newest conversation first: \
+Look up what was really said in stored chats, tool calls and results included. Matching is \
+lexical: one literal phrase, ignoring ASCII case, so try other words too. Rows, newest chat \
+first:
 <conversationId>#<message index> <role>: <snippet>
-A last row '(+<k> more)' counts hits past the limit: narrow the query to see them. 'no matches' \
-means there were none."""
+A last row '(+<k> more)' counts further hits: narrow the query. Else 'no matches'."""
 
 
 DECLARATION = _Declaration(
@@ -261,11 +257,11 @@ DECLARATION = _Declaration(
         Argument(
             "conversationId",
             "string",
-            "Search this conversation only.",
+            "Only this chat.",
             flag="--conversation-id",
             metavar="ID",
         ),
-        Argument("limit", "integer", "The most rows to return.", metavar="N"),
+        Argument("limit", "integer", "The most rows.", metavar="N"),
     ],
     host_options=[
         "max_results",

@@ -7,7 +7,7 @@ from hemory._speakers.changes import SpeakerChange
 from hemory._speakers.journal import JOURNAL_LENGTH
 from hemory._speakers.undoing import plan_undo
 from hemory._storage.records import ChangeRecord
-from hemory._tools.common import ABOUT_CONFIRMING, CONFIRM
+from hemory._tools.common import ABOUT_CONFIRMING, ANSWERS, CONFIRM
 from hemory._tools.declaration import Argument
 from hemory._tools.refusals import refusals_as_text
 from hemory._tools.writing import Plan, Request, WritingDeclaration, carry_out
@@ -83,13 +83,8 @@ def _entry(journal: Sequence[ChangeRecord], wanted: str | None) -> ChangeRecord:
 
 
 _DESCRIPTION = f"""\
-Take back one change made by label_speaker, dismiss_speaker or manage_speaker, so that people, \
-notes and voices are exactly as before. Use it only when the user has asked for that. Give the \
-change_id from that tool's '# ok', or none for the latest change that stands.
-It always needs confirmation, and without it also lists the changes before that one. \
-{ABOUT_CONFIRMING} The other answers are '# ok: …' and '# error: <code> — <reason>'. Codes: \
-invalid_arguments, change_not_found, already_undone, change_sealed, change_blocked (the reason \
-names a later change to undo first)."""
+Take back one change to speakers. Use it only when the user has asked. It always needs \
+confirmation. {ABOUT_CONFIRMING} {ANSWERS}"""
 
 DECLARATION = WritingDeclaration(
     function=undo_speaker_change,
@@ -99,7 +94,7 @@ DECLARATION = WritingDeclaration(
         Argument(
             "change_id",
             "string",
-            "Such as chg_4. By default, the latest that stands.",
+            "From a '# ok'. By default, the latest.",
             flag="change_id",
         ),
         CONFIRM,

@@ -12,7 +12,7 @@ is open, and the change is then planned again. It is made only if its impact is 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from hemory._speakers.changes import SpeakerChange, apply_change
 from hemory._speakers.journal import apply_and_record
@@ -21,7 +21,8 @@ from hemory._storage.lines import Selection
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import PersonRecord, VoiceRecord
 from hemory._tools import output
-from hemory._tools.declaration import Answer, Approve, Declaration
+from hemory._tools.approvals import Approval
+from hemory._tools.declaration import Answer, Approver, Declaration
 from hemory._values.awaiting import Steps, awaited_if_needed
 from hemory._values.errors import ConflictError
 from hemory._values.names import speaker_id_of
@@ -53,20 +54,6 @@ class Request:
     confirm: bool = False
 
 
-@frozen
-class Approval:
-    """A person's yes to one impact, which holds for no other. It serves as an `approve` callback.
-
-    A framework that stops its run to ask passes one when the run goes on. `impact` is then what
-    the person was shown, or None if they were shown nothing.
-    """
-
-    impact: str | None
-
-    def __call__(self, impact: str) -> bool:
-        return impact == self.impact
-
-
 class CannotAsk(Exception):
     """Raised by an approver that cannot reach the person, which is not the same as their no."""
 
@@ -84,41 +71,43 @@ class WritingDeclaration(Declaration):
         vault: Vault,
         given: Mapping[str, Any],
         options: Mapping[str, Any],
-        approvers: Sequence[Approve],
+        approvers: Sequence[Approver],
     ) -> Steps[Answer]:
         request = self.request(**self.checked(given))
         if not (approvers and request.confirm):
             return carry_out(vault, request)
-
-        answer = _attempt(vault, request, Approval(None))
+        answered = [each for each in approvers if isinstance(each, Approval)]
+        tests = [each.use_up(vault) for each in answered]
+        if not all(each.is_given for each in answered):
+            return _unchanged(answered[0].shown or "The change was put to the user.", _DECLINED)
+        answer = _attempt(vault, request, lambda _: False)
         if (impact := answer.impact) is None:
             return answer
-        for approve in approvers:
+        if not all(was_shown(impact) for was_shown in tests):
+            return _unchanged(impact, _OUTDATED)
+        for approve in (each for each in approvers if not isinstance(each, Approval)):
             try:
                 verdict = yield from awaited_if_needed(approve(impact))
             except CannotAsk as reason:
                 return _unchanged(impact, f"The user could not be asked, because {reason}.")
             if verdict is not True:  # the "no" that someone typed is truthy too
-                return _unchanged(impact, _OUTDATED if isinstance(approve, Approval) else _DECLINED)
-        answer = _attempt(vault, request, Approval(impact))
-        return answer if answer.impact is None else _unchanged(answer.impact, _OUTDATED)
+                return _unchanged(impact, _DECLINED)
+        answer = _attempt(vault, request, impact.__eq__)
+        if answer.impact is not None:
+            return _unchanged(answer.impact, _OUTDATED)
+        return evolve(answer, was_approved=True)
+
+    def needs_approval(self, given: Mapping[str, Any]) -> bool:
+        return self.request(**self.checked(given)).confirm
 
     def impact(self, vault: Vault, given: Mapping[str, Any]) -> str | None:
-        request = self.request(**self.checked(given))
-        if not request.confirm:
-            return None
         with vault.read() as reader:
-            return request.plan(SpeakerChange(reader)).impact
+            return self.request(**self.checked(given)).plan(SpeakerChange(reader)).impact
 
 
 def carry_out(vault: Vault, request: Request) -> Answer:
     """Run a request with nobody to ask, so that `confirm=true` is taken at its word."""
     return _attempt(vault, request, lambda _: request.confirm)
-
-
-def declined(impact: str) -> Answer:
-    """Tell the model that the user said no."""
-    return _unchanged(impact, _DECLINED)
 
 
 def _attempt(vault: Vault, request: Request, is_confirmed: Callable[[str], bool]) -> Answer:

@@ -7,7 +7,7 @@ raises `InvalidInputError` with a reason that tells the model how to mend its ca
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from typing import TypeVar
@@ -160,3 +160,11 @@ def _day_window(value: object, clock: Localizer) -> Window:
     raise InvalidInputError(
         f"local_day must be a date as YYYY-MM-DD, 'today' or 'yesterday'; got {quoted(value)}"
     )
+
+
+def require_known(given: Iterable[str], known: Collection[str], taker: str) -> None:
+    for name in given:
+        if name not in known:
+            raise InvalidInputError(
+                f"{taker} has no argument {quoted(name)}; it takes {', '.join(known)}"
+            )

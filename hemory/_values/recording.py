@@ -140,7 +140,7 @@ class Recording:
     ) -> None:
         id = read_id(id)
         started_ms = to_ms(read_instant(started_at, "started_at"))
-        checked = _read_lines(lines)
+        checked = read_lines(lines)
         for speaker in dict.fromkeys(map(attrgetter("speaker"), checked)):
             if speaker is not None:
                 read_label(speaker)
@@ -152,8 +152,8 @@ class Recording:
             from_ms(started_ms),
             read_zone_name(timezone),
             checked,
-            _read_by_label(voiceprints, "voiceprints", read_voiceprint),
-            _read_by_label(names, "names", read_name),
+            read_by_label(voiceprints, "voiceprints", read_voiceprint),
+            read_by_label(names, "names", read_name),
             read_title(title),
             read_tags(tags),
             read_media(media),
@@ -190,7 +190,7 @@ class Recording:
         labels: dict[str, str] = {}
         names: dict[str, str] = {}
         labelled = []
-        for line in _read_lines(lines):
+        for line in read_lines(lines):
             label = None
             if line.speaker is not None:
                 name = read_name(line.speaker)
@@ -257,7 +257,7 @@ class Recording:
         }
 
 
-def _read_lines(lines: object) -> tuple[Line, ...]:
+def read_lines(lines: object) -> tuple[Line, ...]:
     if not isinstance(lines, Iterable) or isinstance(lines, str | bytes | Mapping):
         raise InvalidInputError(f"lines must be a list of Line values; got {quoted(lines)}")
     checked: list[Line] = []
@@ -276,7 +276,7 @@ def _line_from_dict(fields: Any) -> Line:
     return Line(get("start"), get("end"), get("speaker"), get("text"))
 
 
-def _read_by_label(entries: object, what: str, read: Callable[[object], T]) -> dict[str, T]:
+def read_by_label(entries: object, what: str, read: Callable[[object], T]) -> dict[str, T]:
     if entries is None:
         return {}
     if not isinstance(entries, Mapping):

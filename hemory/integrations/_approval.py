@@ -1,50 +1,51 @@
-"""Remembering what a person was shown, for frameworks that stop a run to ask them.
+"""A call that may have to wait for a person, as every framework's adapter makes it.
 
-Such a framework makes the call again once the person has decided, and tells the tool only "yes".
-The vault may have changed meanwhile. So the adapter notes here the impact that was shown, and
-passes it back as an `Approval`, which holds for that impact and no other.
+`hemory._tools.approvals` explains how their yes is held to what they were shown.
 """
 
 import json
-from collections.abc import Hashable
-from threading import Lock
+from contextlib import suppress
 from typing import Any
-from weakref import WeakKeyDictionary
 
-from hemory._chats.messages import compact_json
-from hemory._toolkit.tool import Tool
+from attrs import frozen
 
-_MOST_PENDING = 1_000  # for each tool; a rejected call is never made again, so it would stay
-
-
-class ShownImpacts:
-    """The impact that was shown for each call that is waiting for a decision."""
-
-    def __init__(self) -> None:
-        self._lock = Lock()
-        self._by_tool: WeakKeyDictionary[Tool, dict[Hashable, str]] = WeakKeyDictionary()
-
-    def note(self, tool: Tool, call: Hashable, impact: str) -> None:
-        with self._lock:
-            pending = self._by_tool.setdefault(tool, {})
-            pending[call] = impact
-            if len(pending) > _MOST_PENDING:
-                del pending[next(iter(pending))]
-
-    def get(self, tool: Tool, call: Hashable) -> str | None:
-        with self._lock:
-            return self._by_tool.get(tool, {}).get(call)
-
-    def take(self, tool: Tool, call: Hashable) -> str | None:
-        with self._lock:
-            return self._by_tool.get(tool, {}).pop(call, None)
+from hemory._toolkit.tool import Arguments, Caller, Tool, as_mapping, impact_in_vault
+from hemory._tools.approvals import Approval, is_noted, note_question
+from hemory._values.awaiting import Steps
+from hemory._values.errors import InvalidInputError, VaultError
 
 
-def call_key(call_id: str | None, arguments: Any) -> tuple[str | None, str]:
-    """Identify a call by its id and its arguments, in whatever spelling those come."""
-    try:
-        return call_id, compact_json(
-            json.loads(arguments) if isinstance(arguments, str) else arguments
-        )
-    except (ValueError, RecursionError):
-        return call_id, ""
+@frozen
+class WaitingCall:
+    tool: Tool
+    id: str | None  # by which the framework knows the call again when its run goes on
+    arguments: Arguments
+    context: Any
+
+    def ask(self) -> Steps[str | None]:
+        """Give the impact to show, and note it. None means that the call need not wait."""
+        with suppress(VaultError):  # which the call itself then reports
+            if found := (yield from impact_in_vault(self.tool, self.arguments, self.context)):
+                note_question(found[0], self._key, found[1])
+                return found[1]
+        return None
+
+    def impact_asked_about(self) -> Steps[str | None]:
+        """Give the impact that `ask` noted, or None if it is another by now."""
+        found = yield from impact_in_vault(self.tool, self.arguments, self.context)
+        return found[1] if found and is_noted(found[0], self._key, found[1]) else None
+
+    def answered(self, is_approved: bool, shown: str | None = None) -> Caller:
+        return Caller(self.context, [Approval(self._key, is_approved, shown)])
+
+    def unasked(self) -> Caller:
+        """Let the call run only as long as it needs no confirmation."""
+        return Caller(self.context, [Approval("")])
+
+    @property
+    def _key(self) -> str:
+        """The arguments may come as JSON text one time, and as a mapping the next."""
+        with suppress(InvalidInputError):
+            given = dict(as_mapping(self.arguments))
+            return json.dumps([self.tool.name, self.id, given], sort_keys=True, default=repr)
+        return ""

@@ -1,16 +1,20 @@
 """Tools for LangChain and LangGraph. Needs the extra `langchain`."""
 
-from asyncio import to_thread
+import dataclasses
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
-from typing import Any
+from typing import Any, TypedDict
+
+from attrs import asdict
 
 from hemory._chats.arriving import record_new
 from hemory._chats.shapes.langchain import as_message
-from hemory._toolkit.tool import Tool, ToolResult
-from hemory._tools.writing import Approval, declined
+from hemory._storage.marks import mark_of
+from hemory._toolkit.tool import Caller, Tool, ToolResult, acall_for, call_for
+from hemory._values.awaiting import run_async, run_sync
 from hemory._values.extras import needs_extra
 from hemory._vault import Vault
+from hemory.integrations._approval import WaitingCall
 
 with needs_extra("langchain"):
     from langchain_core.messages import (
@@ -19,9 +23,10 @@ with needs_extra("langchain"):
         convert_to_messages,
         messages_from_dict,
     )
-    from langchain_core.runnables import ensure_config
+    from langchain_core.runnables import RunnableConfig, RunnableLambda, ensure_config
     from langchain_core.tools import BaseTool, StructuredTool, ToolException
-    from langgraph.func import task
+    from langgraph.graph import StateGraph
+    from langgraph.runtime import get_runtime
     from langgraph.types import interrupt
 
 __all__ = ["record", "tools"]
@@ -31,7 +36,8 @@ def tools(toolkit: Iterable[Tool], *, ask: bool = True) -> list[BaseTool]:
     """Wrap the tools for LangChain and LangGraph.
 
     Args:
-        toolkit: A `Toolkit`, or any tools taken from one.
+        toolkit: A `Toolkit`, or any tools taken from one. If it finds its vault with a function,
+            that is given the `context` with which the graph was invoked.
         ask: Whether a change that needs confirmation interrupts the graph, which then needs a
             checkpointer. Show `interrupt.value["impact"]`, and resume with `Command(resume=True)`
             or `Command(resume=False)`.
@@ -76,25 +82,17 @@ def record(
 
 
 def _native(tool: Tool, ask: bool) -> BaseTool:
-    def can_ask(arguments: dict[str, Any]) -> bool:
-        in_graph = "langgraph_node" in ensure_config().get("metadata", {})
-        return ask and in_graph and arguments.get("confirm") is not None
-
     def run(**arguments: Any) -> str:
-        if not can_ask(arguments):
-            return _text(tool.call(arguments))
-        shown, approved = _decision(tool, arguments)
-        if shown and not approved:
-            return declined(shown).text
-        return _text(tool.call(arguments, approve=Approval(shown)))
+        if ask and _may_ask(arguments):
+            graph, config = _asking_graph(tool, arguments)
+            return _text(ToolResult(**graph.invoke({}, config)["result"]))
+        return _text(tool.call(arguments, context=_context()))
 
     async def arun(**arguments: Any) -> str:
-        if not can_ask(arguments):
-            return _text(await tool.acall(arguments))
-        shown, approved = await to_thread(_decision, tool, arguments)
-        if shown and not approved:
-            return declined(shown).text
-        return _text(await tool.acall(arguments, approve=Approval(shown)))
+        if ask and _may_ask(arguments):
+            graph, config = _asking_graph(tool, arguments)
+            return _text(ToolResult(**(await graph.ainvoke({}, config))["result"]))
+        return _text(await tool.acall(arguments, context=_context()))
 
     return StructuredTool(
         name=tool.name,
@@ -120,26 +118,66 @@ def _with_nulls(schema: dict[str, Any]) -> dict[str, Any]:
     return schema
 
 
-def _decision(tool: Tool, arguments: dict[str, Any]) -> tuple[str | None, bool]:
-    """The impact that the person saw, if there was one, and whether they approved it.
+def _is_in_graph() -> bool:
+    return "langgraph_node" in ensure_config().get("metadata", {})
 
-    Resuming runs a tool again from the top. The inner task's result is checkpointed, so the answer
-    meets the impact that was shown, whatever the vault holds by then. The outer task keeps the two
-    together when one node runs several calls.
+
+def _may_ask(arguments: dict[str, Any]) -> bool:
+    return _is_in_graph() and arguments.get("confirm") is not None
+
+
+def _context() -> Any:
+    return get_runtime().context if _is_in_graph() else None
+
+
+class _Asking(TypedDict, total=False):
+    impact: str | None
+    result: dict[str, Any]
+
+
+def _asking_graph(tool: Tool, arguments: dict[str, Any]) -> tuple[Any, RunnableConfig]:
+    """Make a graph of two steps for one call: work out the impact, and then ask and act.
+
+    Resuming runs a node again from the top, with all its calls. But a graph inside it has
+    checkpoints of its own, so the impact is worked out once and a finished call is not repeated.
+    Unlike a `@task`, it needs none of the outer graph's threads, which may all be waiting.
     """
+    config = ensure_config()
+    place = config["configurable"]["checkpoint_ns"], config["metadata"].get("lc_tool_call_id")
+    call = WaitingCall(tool, str(place), arguments, _context())
 
-    @task
-    def hemory_impact() -> str | None:
-        return tool.impact(arguments)
+    def decided(state: _Asking) -> Caller:
+        if (impact := state["impact"]) is None:
+            return call.unasked()
+        answer = interrupt({"tool": tool.name, "arguments": arguments, "impact": impact})
+        return call.answered(_is_yes(answer), impact)
 
-    @task
-    def hemory_approval() -> tuple[str | None, bool]:
-        impact = hemory_impact().result()
-        question = {"tool": tool.name, "arguments": arguments, "impact": impact}
-        return impact, impact is not None and _is_yes(interrupt(question))
+    def look(state: _Asking) -> _Asking:
+        return {"impact": run_sync(call.ask())}
 
-    shown, approved = hemory_approval().result()
-    return shown, approved
+    async def alook(state: _Asking) -> _Asking:
+        return {"impact": await run_async(call.ask())}
+
+    def act(state: _Asking) -> _Asking:
+        return {"result": asdict(call_for(tool, arguments, decided(state)))}
+
+    async def aact(state: _Asking) -> _Asking:
+        return {"result": asdict(await acall_for(tool, arguments, decided(state)))}
+
+    steps = [("look", RunnableLambda(look, alook)), ("act", RunnableLambda(act, aact))]
+    graph = StateGraph(_Asking).add_sequence(steps).set_entry_point("look").compile(name="hemory")
+    return graph, _numbered(config, mark_of(tool.name, str(place), repr(arguments)))
+
+
+def _numbered(config: RunnableConfig, number: int) -> RunnableConfig:
+    """LangGraph numbers a node's inner graphs as they start, which differs from run to run."""
+    configurable = {
+        name: dataclasses.replace(each, subgraph_counter=lambda: number)
+        if hasattr(each, "subgraph_counter")
+        else each
+        for name, each in config["configurable"].items()
+    }
+    return {**config, "configurable": configurable}
 
 
 def _is_yes(answer: object) -> bool:

@@ -1,15 +1,19 @@
 """An MCP server over a toolkit, on the official SDK. Needs the extra `mcp`."""
 
-from asyncio import to_thread
-from hashlib import sha256
+from functools import partial
 from typing import Any
+from uuid import uuid4
 
-from hemory._toolkit.tool import Tool, ToolResult, result_of
+from attrs import evolve
+
+from hemory._toolkit.tool import Caller, Tool, ToolResult, acall_for
 from hemory._toolkit.toolkit import Toolkit
-from hemory._tools.writing import Approval, CannotAsk, declined
+from hemory._tools.writing import CannotAsk
+from hemory._values.awaiting import run_async
 from hemory._values.extras import needs_extra
 from hemory._values.text import quoted
 from hemory._values.version import __version__
+from hemory.integrations._approval import WaitingCall
 
 with needs_extra("mcp"):
     import anyio
@@ -22,6 +26,7 @@ __all__ = ["serve_stdio", "server"]
 _Context = ServerRequestContext[Any, Any]
 
 _FIRST_WITH_RETRIES = "2026-07-28"  # from this protocol version on, a server cannot call back
+_MOST_BYTES = 40_000  # Codex cuts the middle out of a longer page, and its cursor would skip that
 _WAYS_OUT = (
     "Do not try again. Tell the user that whoever runs the server can serve it with sessions and "
     "streaming, or set ask=False"
@@ -37,7 +42,8 @@ def server(toolkit: Toolkit, *, ask: bool = True) -> Server[Any]:
     """Build an MCP server, to run on any transport of the official SDK.
 
     Args:
-        toolkit: The tools to serve.
+        toolkit: The tools to serve. If it finds its vault with a function, that is given the HTTP
+            request of each call.
         ask: Whether a change that needs confirmation is put to the user of a client that offers
             elicitation. If the server cannot tell whether it does, or cannot reach the client, the
             change is not made. If false, it is left to the toolkit's `approve`, or else to the
@@ -53,16 +59,10 @@ def server(toolkit: Toolkit, *, ask: bool = True) -> Server[Any]:
     async def call_tool(
         context: _Context, call: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
-        result: ToolResult | types.InputRequiredResult
-        capabilities = context.session.client_capabilities
-        if not (ask and call.name in toolkit) or (capabilities and not _has_forms(capabilities)):
-            result = await toolkit.acall(call.name, call.arguments)
-        elif capabilities is None:
-            result = await toolkit[call.name].acall(call.arguments, approve=_cannot_tell)
-        elif context.protocol_version >= _FIRST_WITH_RETRIES:
-            result = await _ask_by_retry(toolkit[call.name], call)
+        if call.name not in toolkit:
+            result: ToolResult | types.InputRequiredResult = toolkit.call(call.name, call.arguments)
         else:
-            result = await _ask_by_callback(toolkit[call.name], call, context)
+            result = await _answer(toolkit[call.name], call, context, ask)
         if not isinstance(result, ToolResult):
             return result
         content = types.TextContent(type="text", text=result.text)
@@ -133,6 +133,21 @@ def _instructions(toolkit: Toolkit) -> str:
     return reading if all(tool.read_only for tool in toolkit) else reading + writing
 
 
+async def _answer(
+    tool: Tool, call: types.CallToolRequestParams, context: _Context, ask: bool
+) -> ToolResult | types.InputRequiredResult:
+    capabilities, caller = context.session.client_capabilities, Caller(context.request)
+    if tool.read_only:
+        caller = evolve(caller, most_bytes=_MOST_BYTES)
+    elif ask and capabilities is None:
+        caller = evolve(caller, approvers=[_cannot_tell])
+    elif ask and capabilities and _has_forms(capabilities):
+        if context.protocol_version >= _FIRST_WITH_RETRIES:
+            return await _ask_by_retry(tool, call, context)
+        caller = evolve(caller, approvers=[partial(_ask_by_callback, context)])
+    return await acall_for(tool, call.arguments, caller)
+
+
 def _has_forms(capabilities: types.ClientCapabilities) -> bool:
     offered = capabilities.elicitation
     return offered is not None and (offered.form is not None or offered.url is None)
@@ -152,31 +167,30 @@ def _is_yes(answer: object) -> bool:
     return isinstance(accepted, dict) and accepted.get("approve") is True
 
 
-async def _ask_by_callback(
-    tool: Tool, call: types.CallToolRequestParams, context: _Context
-) -> ToolResult:
-    async def approve(impact: str) -> bool:
-        if not context.session.can_send_request:
-            raise CannotAsk(f"this connection carries no questions to the client. {_WAYS_OUT}")
-        try:
-            return _is_yes(await context.session.elicit_form(impact, _FORM, context.request_id))
-        except MCPError as error:
-            reason = f"the client answered the question with the error {quoted(str(error))}"
-            raise CannotAsk(reason) from error
-
-    return await tool.acall(call.arguments, approve=approve)
+async def _ask_by_callback(context: _Context, impact: str) -> bool:
+    if not context.session.can_send_request:
+        raise CannotAsk(f"this connection carries no questions to the client. {_WAYS_OUT}")
+    try:
+        return _is_yes(await context.session.elicit_form(impact, _FORM, context.request_id))
+    except MCPError as error:
+        reason = f"the client answered the question with the error {quoted(str(error))}"
+        raise CannotAsk(reason) from error
 
 
 async def _ask_by_retry(
-    tool: Tool, call: types.CallToolRequestParams
+    tool: Tool, call: types.CallToolRequestParams, context: _Context
 ) -> ToolResult | types.InputRequiredResult:
-    """The question is named after its impact, so a yes cannot be taken for any other."""
+    """The client calls again with its user's answer, under the name that the question had."""
     answers = call.input_responses or {}
-    impact = await to_thread(tool.impact, call.arguments)
-    if not all(map(_is_yes, answers.values())):
-        return result_of(declined(impact or "The change was put to the user."))
-    question = f"approve-{sha256(str(impact).encode()).hexdigest()[:32]}"
-    if impact is None or question in answers:
-        return await tool.acall(call.arguments, approve=Approval(impact))
-    form = types.ElicitRequestFormParams(message=impact, requested_schema=_FORM)
-    return types.InputRequiredResult(input_requests={question: types.ElicitRequest(params=form)})
+    question = next(iter(answers), f"approve-{uuid4().hex}")
+    waiting = WaitingCall(tool, question, call.arguments, context.request)
+    if answers:
+        caller = waiting.answered(all(map(_is_yes, answers.values())))
+    elif impact := await run_async(waiting.ask()):
+        form = types.ElicitRequestFormParams(message=impact, requested_schema=_FORM)
+        return types.InputRequiredResult(
+            input_requests={question: types.ElicitRequest(params=form)}
+        )
+    else:
+        caller = waiting.unasked()
+    return await acall_for(tool, call.arguments, caller)

@@ -2,38 +2,44 @@
 
 from asyncio import to_thread
 from collections import Counter
-from collections.abc import Iterable
-from typing import Any, cast
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, cast
 
 from hemory._chats.messages import decode_message
 from hemory._chats.shapes.blocks import converted, plain
 from hemory._chats.shapes.openai import as_message
 from hemory._chats.storing import find_conversation, pop_message, read_messages
 from hemory._storage.lookup import messages_of
-from hemory._toolkit.tool import Tool
+from hemory._toolkit.tool import Caller, Tool, acall_for
 from hemory._toolkit.toolkit import Toolkit
-from hemory._tools.writing import Approval
+from hemory._values.awaiting import run_async
 from hemory._values.extras import needs_extra
 from hemory._values.names import read_conversation_id
 from hemory._vault import Vault
-from hemory.integrations._approval import ShownImpacts, call_key
+from hemory.integrations._approval import WaitingCall
 
 with needs_extra("openai-agents"):
     import agents
-    from agents.memory import SessionSettings
+    from agents.memory import SessionSettings, await_session_mutation
     from agents.memory.session_settings import coerce_session_settings, resolve_session_limit
     from agents.tool_context import ToolContext
 
 __all__ = ["VaultSession", "impact", "tools"]
 
-_shown = ShownImpacts()
+
+T = TypeVar("T")
+
+_OUT_OF_DATE = (
+    "The vault has changed since this was asked. Reject it, and have the agent ask again."
+)
 
 
 def tools(toolkit: Iterable[Tool], *, ask: bool = True) -> list[agents.Tool]:
     """Wrap the tools for the OpenAI Agents SDK.
 
     Args:
-        toolkit: A `Toolkit`, or any tools taken from one.
+        toolkit: A `Toolkit`, or any tools taken from one. If it finds its vault with a function,
+            that is given the run's `context`.
         ask: Whether a change that needs confirmation interrupts the run. See `impact` for what to
             show. If false, confirmation is left to the toolkit's `approve`, or else to the model.
 
@@ -43,25 +49,30 @@ def tools(toolkit: Iterable[Tool], *, ask: bool = True) -> list[agents.Tool]:
     return [_function_tool(tool, ask and not tool.read_only) for tool in toolkit]
 
 
-async def impact(toolkit: Toolkit, interruption: agents.ToolApprovalItem) -> str | None:
+async def impact(
+    toolkit: Toolkit, interruption: agents.ToolApprovalItem, *, context: Any = None
+) -> str | None:
     """Say what an interrupted call would change, so that it can be shown to the person.
 
-    Their approval will then hold for this impact and for no other.
+    Their approval holds for the impact that the call had when it stopped the run, and for no other.
 
     Args:
-        toolkit: The toolkit whose tools the agent has.
+        toolkit: A toolkit like the one whose tools the agent has, in any process.
         interruption: One of the run's `interruptions`.
+        context: The run's `context`, if the toolkit finds its vault from that.
 
     Returns:
-        A sentence. It is None if the call is another tool's, or needs no confirmation any more.
+        That impact, or a sentence which says that it is out of date. It is None if the call is
+        another tool's.
+
+    Raises:
+        VaultError: The storage failed, or no vault was found.
     """
     if interruption.name is None or interruption.name not in toolkit:
         return None
-    tool, arguments = toolkit[interruption.name], interruption.arguments or "{}"
-    now = await to_thread(tool.impact, arguments)
-    if now is not None:
-        _shown.note(tool, call_key(interruption.call_id, arguments), now)
-    return now
+    tool = toolkit[interruption.name]
+    call = WaitingCall(tool, interruption.call_id, interruption.arguments, context)
+    return await run_async(call.impact_asked_about()) or _OUT_OF_DATE
 
 
 def _is_approved(context: ToolContext[Any]) -> bool:
@@ -80,19 +91,17 @@ def _is_approved(context: ToolContext[Any]) -> bool:
 
 
 def _function_tool(tool: Tool, ask: bool) -> agents.FunctionTool:
-    async def needs_approval(_: object, arguments: dict[str, Any], call_id: str) -> bool:
-        call = call_key(call_id, arguments)
-        # This runs again on resuming. A call that was asked about waits for its answer.
-        if _shown.get(tool, call) is None and (now := await to_thread(tool.impact, arguments)):
-            _shown.note(tool, call, now)
-        return _shown.get(tool, call) is not None
+    async def needs_approval(
+        run: agents.RunContextWrapper[Any], arguments: dict[str, Any], call_id: str
+    ) -> bool:
+        return bool(await run_async(WaitingCall(tool, call_id, arguments, run.context).ask()))
 
-    async def invoke(context: ToolContext[Any], arguments: str) -> str:
-        if not ask:
-            return (await tool.acall(arguments)).text
-        shown = _shown.take(tool, call_key(context.tool_call_id, arguments))
-        approved = _is_approved(context)
-        return (await tool.acall(arguments, approve=Approval(shown if approved else None))).text
+    async def invoke(run: ToolContext[Any], arguments: str) -> str:
+        call = WaitingCall(tool, run.tool_call_id, arguments, run.context)
+        caller = Caller(run.context)
+        if ask:
+            caller = call.answered(True) if _is_approved(run) else call.unasked()
+        return (await acall_for(tool, arguments, caller)).text
 
     return agents.FunctionTool(
         name=tool.name,
@@ -140,15 +149,15 @@ class VaultSession:
         """Add `items` to the end of the session."""
         # Each message also keeps its original item, under a key that searches do not read.
         if messages := converted(as_message(item) | {"item": plain(item)} for item in items):
-            await to_thread(self._vault.conversations.append, self.session_id, messages)
+            await _settled(self._vault.conversations.append, self.session_id, messages)
 
     async def pop_item(self) -> agents.TResponseInputItem | None:
         """Remove the last item and return it. Return None if the session is empty."""
-        return await to_thread(self._pop)
+        return await _settled(self._pop)
 
     async def clear_session(self) -> None:
         """Delete the session with all its items."""
-        await to_thread(self._vault.conversations.delete, self.session_id)
+        await _settled(self._vault.conversations.delete, self.session_id)
 
     def _last_items(self, limit: int | None) -> list[agents.TResponseInputItem]:
         with self._vault.read() as reader:
@@ -167,6 +176,11 @@ class VaultSession:
         with self._vault.write() as writer:
             last = pop_message(writer, self.session_id)
         return None if last is None else _item_in(decode_message(last.body))
+
+
+async def _settled(write: Callable[..., T], *arguments: Any) -> T:
+    """A thread cannot be stopped, so a caller that is cancelled waits until the write is over."""
+    return await await_session_mutation(to_thread(write, *arguments))
 
 
 def _item_in(message: Any) -> agents.TResponseInputItem:

@@ -1,17 +1,16 @@
 """Tools for Pydantic AI. Needs the extra `pydantic-ai`."""
 
-from asyncio import to_thread
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from hemory._chats.arriving import record_new
 from hemory._chats.shapes.blocks import Message
 from hemory._chats.shapes.pydantic_ai import as_messages
-from hemory._toolkit.tool import Tool, ToolResult
-from hemory._tools.writing import Approval
+from hemory._toolkit.tool import Arguments, Caller, Tool, acall_for
+from hemory._values.awaiting import run_async
 from hemory._values.extras import needs_extra
 from hemory._vault import Vault
-from hemory.integrations._approval import ShownImpacts, call_key
+from hemory.integrations._approval import WaitingCall
 
 with needs_extra("pydantic-ai"):
     import pydantic_ai
@@ -19,14 +18,13 @@ with needs_extra("pydantic-ai"):
 
 __all__ = ["record", "tools"]
 
-_shown = ShownImpacts()
-
 
 def tools(toolkit: Iterable[Tool], *, ask: bool = True) -> list[pydantic_ai.Tool[Any]]:
     """Wrap the tools for Pydantic AI.
 
     Args:
-        toolkit: A `Toolkit`, or any tools taken from one.
+        toolkit: A `Toolkit`, or any tools taken from one. If it finds its vault with a function,
+            that is given the run's `deps`.
         ask: Whether a change that needs confirmation ends the run with `DeferredToolRequests`. Show
             its `metadata[tool_call_id]["impact"]` to the person.
             If false, confirmation is left to the toolkit's `approve`, or else to the model.
@@ -69,13 +67,16 @@ def record(
 
 def _history(messages: Iterable[ModelMessage]) -> Iterator[Message]:
     given = ModelMessagesTypeAdapter.validate_python(list(messages))
-    for dumped in ModelMessagesTypeAdapter.dump_python(given, mode="json"):
+    # A tool's metadata is for the application alone, and may be any object.
+    unsent: Any = {"__all__": {"metadata": True, "parts": {"__all__": {"metadata"}}}}
+    for dumped in ModelMessagesTypeAdapter.dump_python(given, mode="json", exclude=unsent):
         yield from as_messages(dumped)
 
 
 def _native(tool: Tool, ask: bool) -> pydantic_ai.Tool[Any]:
     async def run(context: pydantic_ai.RunContext[Any], /, **arguments: Any) -> str:
-        result = await (_asking(tool, context, arguments) if ask else tool.acall(arguments))
+        caller = await _asked(tool, context, arguments) if ask else Caller(context.deps)
+        result = await acall_for(tool, arguments, caller)
         if result.is_error:
             raise pydantic_ai.ToolFailed(result.text)
         return result.text
@@ -85,15 +86,10 @@ def _native(tool: Tool, ask: bool) -> pydantic_ai.Tool[Any]:
     )
 
 
-async def _asking(
-    tool: Tool, context: pydantic_ai.RunContext[Any], arguments: dict[str, Any]
-) -> ToolResult:
-    call = call_key(context.tool_call_id, arguments)
-    approved = None
+async def _asked(tool: Tool, context: pydantic_ai.RunContext[Any], arguments: Arguments) -> Caller:
+    call = WaitingCall(tool, context.tool_call_id, arguments, context.deps)
     if context.tool_call_approved:
-        noted = _shown.take(tool, call)
-        approved = (context.tool_call_metadata or {}).get("impact") or noted
-    if approved is None and (impact := await to_thread(tool.impact, arguments)):
-        _shown.note(tool, call, impact)
+        return call.answered(True, (context.tool_call_metadata or {}).get("impact"))
+    if impact := await run_async(call.ask()):
         raise pydantic_ai.ApprovalRequired({"impact": impact})
-    return await tool.acall(arguments, approve=Approval(approved))
+    return call.unasked()

@@ -21,6 +21,7 @@ from hemory._tools.writing import Request
 from hemory._values.errors import InvalidInputError
 from hemory._values.instants import read_iso
 from hemory._values.names import NO_SPEAKER, Address, read_tags, speaker_id_of
+from hemory._values.periods import days_of
 from hemory._values.recording import Line, Recording
 from hemory._values.text import quoted
 from hemory._values.zones import load_zone, read_zone_name
@@ -31,9 +32,9 @@ V = TypeVar("V", bound=Vault)
 _SECONDS_APART, _SECONDS_LONG = 5, 4
 _USUAL_TIME = datetime(2026, 6, 1, tzinfo=UTC)  # not the present, so that a fake never varies
 _ALIKE = 850, 500  # the cosine and the sureness of two voices that sound alike
-_SAID = re.compile(
-    r"(?:(?P<time>(?:[01]\d|2[0-3])(?::[0-5]\d){1,2}) )?(?P<who>[^:]+): (?P<text>.*)", re.DOTALL
-)
+_CLOCK = r"(?P<time>(?:[01]\d|2[0-3])(?::[0-5]\d){1,2})"
+_SAID = re.compile(rf"(?:{_CLOCK} )?(?P<who>[^:]+): (?P<text>.*)", re.DOTALL)
+_RELATIVE = re.compile(rf"(?P<days>.+?)(?: (?:at )?{_CLOCK})?")
 
 
 class VaultBuilder:
@@ -72,7 +73,8 @@ class VaultBuilder:
 
         Args:
             id: The recording's id.
-            started_at: When it began. Without an offset, this is a local time.
+            started_at: When it began. Without an offset, this is a local time. The day may be such
+                as `yesterday 09:00`, `3 days ago`, or `last week` for its first.
             *lines: Each is `who: text`, perhaps after a local time such as `09:02`. The same `who`
                 is the same voice in every recording, and `-` is no speaker. A line without a time
                 follows five seconds after the one before.
@@ -187,8 +189,8 @@ class VaultBuilder:
             id: The conversation's id.
             *messages: Each is `role: text`, perhaps after a local time such as `09:02`, or a whole
                 message as a mapping. One without a time has that of the one before.
-            started_at: When it began. Without an offset, this is a local time. By default it is the
-                start of 1 June 2026 in UTC.
+            started_at: When it began, as for a recording. By default it is the start of 1 June 2026
+            in UTC.
             title: What to call it in a list.
             project: The folder that it is about.
             tags: Words by which to select it.
@@ -301,9 +303,13 @@ def _split(line: str) -> re.Match[str]:
 
 def _local(started_at: str | datetime, zone: tzinfo) -> datetime:
     start = read_iso(started_at) if isinstance(started_at, str) else started_at
+    if start is None and (relative := _RELATIVE.fullmatch(str(started_at).strip())):
+        days = days_of(relative["days"], datetime.now(zone).date())
+        start = days and datetime.combine(days[0], time.fromisoformat(relative["time"] or "00:00"))
     if start is None:
         raise InvalidInputError(
-            f"expected a time like '2026-06-05 09:00'; got {quoted(started_at)}"
+            "expected a time like '2026-06-05 09:00' or 'yesterday 09:00'; got "
+            f"{quoted(started_at)}"
         )
     return start if start.tzinfo else start.replace(tzinfo=zone)
 

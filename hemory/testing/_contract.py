@@ -5,11 +5,12 @@ list. So the same test checks a backend's own method if it has one, and the defa
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from io import StringIO
 from itertools import product
+from random import Random
 from time import sleep
 
 from attrs import evolve
@@ -204,6 +205,21 @@ class VaultContract:
                     found -= own
                 _expect(found, set(), f"what else some_labels({set(voices)}, {most}) gives")
 
+    def test_replacing_a_line_changes_it_and_no_others(self, vault: Vault) -> None:
+        lines, chance = data.fill(vault), Random(1)
+        for _ in range(40):
+            spoken = [line for line in lines if line.recording == 1]
+            notable = [*sorted(spoken, key=longest_first)[:4], min(spoken), max(spoken)]
+            old, voice = chance.choice(notable), chance.choice([1, 1, 2, 5, None])
+            new = old._replace(label=f"s{voice}", voice=voice, text="w" * chance.randint(1, 20))
+            lines[lines.index(old)] = new
+            with vault.write() as writer:
+                writer.replace_line(old, new)
+            voices = [frozenset([each]) for each in (1, 2, 5)]
+            selections = [Selection(voices=each) for each in (None, *voices)]
+            _expect_lines(vault, lines, selections, f"after replace_line({old}, {new})")
+        _expect_lines(vault, lines, data.selections(), "after replace_line")
+
     def test_changing_a_labels_voice_changes_its_lines_and_no_others(self, vault: Vault) -> None:
         lines = data.fill(vault)
         for recording, former, voice in [(1, None, 1), (1, 1, 3), (2, 3, 5)]:
@@ -215,18 +231,7 @@ class VaultContract:
             with vault.write() as writer:
                 writer.put([label])
                 writer.change_voice(label, former)
-            with vault.read() as reader:
-                for selection in data.selections():
-                    said, what = sorted(selection.among(lines)), f"after change_voice({label})"
-                    _expect(list(reader.scan(selection, [], False, 1000)), said, f"scan {what}")
-                    if selection.voices is not None:
-                        _expect(
-                            tuple(reader.tally_each([selection])[0]), _tally(said), f"tally {what}"
-                        )
-                        longest = sorted(said, key=longest_first)[:SAMPLE_SIZE]
-                        _expect(
-                            list(reader.longest_each([selection])[0]), longest, f"longest {what}"
-                        )
+            _expect_lines(vault, lines, data.selections(), f"after change_voice({label})")
 
     def test_a_range_of_messages_is_half_open_and_in_order(self, vault: Vault) -> None:
         messages = [MessageRecord(1 + n, 1 + n % 2, n // 2, f'"{n}"') for n in range(10)]
@@ -515,3 +520,16 @@ def _expect(found: object, expected: object, what: str) -> None:
             _expect(*pair, f"{what}, item {index}")
         what = f"{what}, of {len(found)} items instead of {len(expected)},"
     raise AssertionError(f"{what} is wrong.\n   found: {found!r:.600}\nexpected: {expected!r:.600}")
+
+
+def _expect_lines(
+    vault: Vault, lines: Sequence[StoredLine], selections: Iterable[Selection], what: str
+) -> None:
+    with vault.read() as reader:
+        for selection in selections:
+            said = sorted(selection.among(lines))
+            _expect(list(reader.scan(selection, [], False, 1000)), said, f"scan {what}")
+            if selection.voices is not None:
+                _expect(tuple(reader.tally_each([selection])[0]), _tally(said), f"tally {what}")
+                longest = sorted(said, key=longest_first)[:SAMPLE_SIZE]
+                _expect(list(reader.longest_each([selection])[0]), longest, f"longest {what}")

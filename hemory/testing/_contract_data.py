@@ -92,6 +92,8 @@ RECORDS: list[records.Record] = [
     records.ConversationRecord(2, "Chat 1", 8, 0),
     records.MessageRecord(1, 1, 0, '{"role":"user","content":"茶\\u0000"}'),
     records.MessageRecord(2, 1, 1, '{"z": 1.0,  "a": null}', _NOON),
+    records.ApprovalRecord(2**59, 2**58, _NOON),
+    records.RosterRecord(1, "{}"),
     records.GapRecord(2**40, 1, 0, "forgotten", "[]", 2**60),
     records.SourceRecord(1, start_is_guess=True, path_hash="0e12", inode="00"),
     records.SourceRecord(2, is_marked=True),

@@ -2,27 +2,33 @@
 
 import json
 import re
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
+from functools import partial
+from inspect import isawaitable
+from itertools import accumulate
 from threading import Lock
 from typing import Any, NoReturn, Self
 
 from attrs import frozen
 
 from hemory import parse
-from hemory._toolkit.tool import Arguments, Tool, ToolResult, as_mapping, result_of
+from hemory._toolkit.handlers import VaultFor
+from hemory._toolkit.tool import Arguments, Caller, Tool, ToolResult, as_mapping, result_of
 from hemory._toolkit.toolkit import Toolkit
 from hemory._tools.catalogue import TOOLS
-from hemory._tools.declaration import Answer, Approve
+from hemory._tools.declaration import Answer
 from hemory._tools.refusals import error_answer
 from hemory._values import arguments
 from hemory._values.awaiting import Steps
 from hemory._values.errors import InvalidInputError, Refusal, VaultError
-from hemory._values.text import cut, quoted
+from hemory._values.text import clean, cut, fold, quoted
 from hemory._vault import Vault
 from hemory.testing._spy_vault import FAULT, SpyVault
 
 _PAGED = tuple(name for name, declared in TOOLS.items() if declared.takes("after"))
+_RANKED = ("find_passages", "suggest_speakers")
 
 
 @frozen
@@ -54,9 +60,8 @@ class SpyToolkit(Toolkit):
     are marked.
 
     Args:
-        vault: The vault that the tools work on.
+        vault: The vault that the tools work on, or a function that finds it.
         page_size: A cap on the `limit` of every tool that has pages, to make an agent page.
-            `find_passages` has no `limit`, and takes a small `page_chars` instead.
         **options: Any option of `Toolkit`. A small `scan_limit` gives pages that have no hit and
             yet say `more=true`.
 
@@ -67,12 +72,15 @@ class SpyToolkit(Toolkit):
         InvalidInputError: One of the sizes is not an integer of 1 or more.
     """
 
-    def __init__(self, vault: Vault, *, page_size: int | None = None, **options: Any) -> None:
-        self._vault = SpyVault(vault)
-        super().__init__(self._vault, **options)
+    def __init__(
+        self, vault: Vault | VaultFor, *, page_size: int | None = None, **options: Any
+    ) -> None:
+        self._writes: list[str] = []
+        super().__init__(partial(self._watched, vault), **options)
         self.calls: list[Call] = []
         self._page_size = None if page_size is None else arguments.positive(page_size, "page_size")
         self._wrote: list[Call] = []
+        self._approved: list[Call] = []
         self._turns: dict[int, bool] = {}  # by the count of calls before: whether the user agreed
         self._lock = Lock()
         self._begun: Counter[str | None] = Counter()
@@ -114,7 +122,7 @@ class SpyToolkit(Toolkit):
     def assert_nothing_written(self) -> None:
         """Assert that no call changed the vault. Refused and unconfirmed calls change nothing."""
         __tracebackhide__ = True
-        if self._vault._writes:
+        if self._writes:
             self._fail("the vault was written to", self._wrote)
 
     def assert_no_errors(self) -> None:
@@ -127,7 +135,8 @@ class SpyToolkit(Toolkit):
         """Assert that some page was read, and that the cursor of every `more=true` was followed.
 
         Args:
-            tool: Look only at this tool's pages. By default, look at every tool that has pages.
+            tool: Look only at this tool's pages. By default, look at every tool that has pages. A
+                ranked search has its best first, so only its empty pages need to be followed.
             only_if_empty: Demand that only of pages that found nothing. An agent may then stop once
                 it has a hit, as it rightly does after `newest_first` with a `limit` of 1.
         """
@@ -141,7 +150,7 @@ class SpyToolkit(Toolkit):
             call
             for call in pages
             if getattr(parse, call.tool)(call.result.text).cursor not in followed
-            and not (only_if_empty and _found_something(call))
+            and not ((only_if_empty or call.tool in _RANKED) and _found_something(call))
         ]
         if dropped:
             self._fail("a page said more=true, and its cursor was never followed", dropped)
@@ -150,6 +159,7 @@ class SpyToolkit(Toolkit):
         """Assert that each `confirm=true` followed a `# confirm_required` for the same change.
 
         If `user_turn` has been called, a turn in which the user agrees must also lie between them.
+        A change that a person approved, through `approve` or a framework, needs neither.
         """
         __tracebackhide__ = True
         asked: list[object] = []  # the changes that the agent has to put to the user
@@ -160,7 +170,7 @@ class SpyToolkit(Toolkit):
                 agreed = list(asked) if self._turns[index] else []
             change = _change_of(call)
             confirms = str(call.arguments.get("confirm")).strip().lower() == "true"
-            if confirms and change not in agreed:
+            if confirms and change not in agreed and not any(call is e for e in self._approved):
                 unasked.append(call)
             if call.result.text.startswith("# confirm_required"):
                 asked.append(change)
@@ -170,6 +180,59 @@ class SpyToolkit(Toolkit):
         if unasked:
             before = "the user had agreed" if self._turns else "the tool had asked for it"
             self._fail(f"confirm=true was sent before {before}", unasked)
+
+    def assert_shown(self, *evidence: str) -> None:
+        """Assert that each of these texts was in some line or message that the agent was shown.
+
+        Args:
+            *evidence: Texts, whose case and spacing do not matter. A header that only repeats the
+                agent's own keywords does not count.
+        """
+        __tracebackhide__ = True
+        answers = (call.result.text for call in self.calls if not call.result.is_error)
+        rows = [
+            fold(clean(row)) for text in answers for row in text.split("\n") if not _is_remark(row)
+        ]
+        for text in evidence:
+            if not any(fold(clean(text)) in row for row in rows):
+                self._fail(f"{quoted(text)} was never shown", [])
+
+    def assert_within_budget(self, *, calls: int | None = None, chars: int | None = None) -> None:
+        """Assert that the agent read no more than it should need.
+
+        Args:
+            calls: The most calls.
+            chars: The most code points in all answers together.
+
+        Raises:
+            InvalidInputError: Neither is given.
+        """
+        __tracebackhide__ = True
+        if calls is None and chars is None:
+            raise InvalidInputError("give calls, chars or both")
+        if calls is not None and len(self.calls) > calls:
+            self._fail(
+                f"{len(self.calls)} calls were made, for a budget of {calls}", self.calls[calls:]
+            )
+        totals = list(accumulate(len(call.result.text) for call in self.calls))
+        if chars is not None and totals and totals[-1] > chars:
+            over = self.calls[bisect_right(totals, chars) :]
+            self._fail(f"{totals[-1]:,} code points were read, for a budget of {chars:,}", over)
+
+    def _watched(self, vault: Vault | VaultFor, context: Any) -> Any:
+        """Find the vault as a toolkit would, and have its writes noted."""
+
+        def spied(found: Any) -> Any:
+            if isinstance(found, Vault):
+                found = SpyVault(found)
+                found._writes = self._writes
+            return found
+
+        async def spied_later(found: Awaitable[Vault]) -> Any:
+            return spied(await found)
+
+        found = vault(context) if callable(vault) else vault
+        return spied_later(found) if isawaitable(found) else spied(found)
 
     def _fail(self, problem: str, culprits: Sequence[Call]) -> NoReturn:
         __tracebackhide__ = True
@@ -199,7 +262,7 @@ class SpyToolkit(Toolkit):
             self._begun.update([tool, None])
             if {(tool, self._begun[tool]), (None, self._begun[None])} & self._failing:
                 raise VaultError(FAULT)
-        if self._page_size is None or tool not in _PAGED or not TOOLS[tool].takes("limit"):
+        if self._page_size is None or tool not in _PAGED:
             return given
         limit = arguments.limit(given.get("limit"), default=self._page_size, most=self._page_size)
         return {**given, "limit": limit}
@@ -212,21 +275,27 @@ class _WatchedTool(Tool):
         )
         self._spy = spy
 
-    def _steps(self, arguments: Arguments, approve: Approve | None) -> Steps[Answer]:
-        writes_before = len(self._spy._vault._writes)
+    def _steps(self, arguments: Arguments, caller: Caller) -> Steps[Answer]:
+        writes_before = len(self._spy._writes)
         try:
             given = self._spy._before(self.name, as_mapping(arguments))
-            answer = yield from super()._steps(given, approve)
+            answer = yield from super()._steps(given, caller)
         except (Refusal, VaultError) as error:
             answer = error_answer(error)
         call = self._spy._note(self.name, arguments, result_of(answer))
-        if len(self._spy._vault._writes) > writes_before:
+        if len(self._spy._writes) > writes_before:
             self._spy._wrote.append(call)
+        if answer.was_approved:
+            self._spy._approved.append(call)
         return answer
 
 
+def _is_remark(row: str) -> bool:
+    return row.startswith("# ")
+
+
 def _found_something(call: Call) -> bool:
-    return any(not row.startswith("# ") for row in call.result.text.split("\n"))
+    return not all(map(_is_remark, call.result.text.split("\n")))
 
 
 def _change_of(call: Call) -> object:

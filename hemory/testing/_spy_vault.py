@@ -9,7 +9,7 @@ from hemory._chats.conversations import Conversations
 from hemory._storage.interrupts import transactional
 from hemory._storage.lines import StoredLine
 from hemory._storage.protocols import VaultReader, VaultWriter
-from hemory._storage.records import LabelRecord, Record
+from hemory._storage.records import ApprovalRecord, LabelRecord, Record
 from hemory._values.errors import VaultError
 from hemory._vault import Vault
 
@@ -100,11 +100,16 @@ class _WatchedWriter:
         self.writes.append("deleted the lines of a recording")
         self._writer.delete_lines(recording)
 
+    def replace_line(self, old: StoredLine, new: StoredLine) -> None:
+        self.writes.append("changed a line")
+        self._writer.replace_line(old, new)
+
     def change_voice(self, label: LabelRecord, former: int | None) -> None:
         self.writes.append(f"changed the voice of the lines of {label.label}")
         self._writer.change_voice(label, former)
 
     def _noted(self, verb: str, records: Iterable[Record]) -> list[Record]:
         listed = list(records)
-        self.writes += [f"{verb} {record!r:.150}" for record in listed]
+        changes = (each for each in listed if not isinstance(each, ApprovalRecord))  # a question
+        self.writes += [f"{verb} {record!r:.150}" for record in changes]
         return listed

@@ -7,7 +7,7 @@ from contextlib import closing
 from statistics import mean
 from textwrap import wrap
 
-from hemory import MemoryVault, Recording, add_recordings, find_passages, parse
+from hemory import MemoryVault, Recording, add_recordings, find_passages, parse, recall
 from hemory._search.question import Question
 from tests.benchmarks.peers import bm25, index_words
 from tests.benchmarks.timing import Row
@@ -23,6 +23,7 @@ TARGETS = {
 }
 LATEST_TARGET = 17
 MISHEARD_TARGET = 0.52
+RECALLED_TARGET = 0.88
 PAGE = 6_000
 ROW_OVERHEAD = 30  # what the peer is charged for a line's number, time and label
 
@@ -45,6 +46,19 @@ def messages_in(data):
 
 def our_pages(data, vault):
     return [find_passages(vault, each["query"], page_chars=PAGE) for each in data["questions"]]
+
+
+def small_pages(data, vault):
+    return [find_passages(vault, each["query"], page_chars=2_000) for each in data["questions"]]
+
+
+def recalled(data, vault):
+    return [recall(vault, each["query"]) for each in data["questions"]]
+
+
+def share_recalled(file):
+    """How much `recall` keeps of the evidence that a page of its size has."""
+    return evidence(file, recalled) / evidence(file, small_pages)
 
 
 def peer_pages(data, _):
@@ -98,6 +112,8 @@ def measure(folder):
         ours, peer = evidence(file), evidence(file, peer_pages)
         result = f"{ours:.3f}; FTS5's BM25 has {peer:.3f}"
         rows.append(Row(f"evidence on one page: `{name}`", f"{target:.2f}", result, ours < target))
+    kept, work = share_recalled(folder / "locomo.jsonl.gz"), "`recall` against a page, on `locomo`"
+    rows.append(Row(work, f"{RECALLED_TARGET}", f"{kept:.3f}", kept < RECALLED_TARGET))
     share = misheard(folder / "misheard.jsonl.gz")
     work = "a misheard name is among the similar words"
     count = latest(folder / "beam.jsonl.gz")

@@ -141,6 +141,21 @@ def late_voiceprint(vault, folder, size):
     return lambda: hemory.append_lines(vault, "r", [], voiceprints={labels.pop(): "a key"})
 
 
+@shape("revising the last line of a live recording (lines)", 15_000, "a call")
+def revise_last_line(vault, folder, size):
+    lines = [Line(n, None, "a", f"Some words of line {n}.") for n in range(size)]
+    hemory.add_recording(vault, Recording("r", START, None, lines))
+    numbers = count(size + 1)
+
+    def revise():
+        number = next(numbers)
+        hemory.append_lines(vault, "r", [Line(number, None, "a", "Some")], at=number - 1)
+        hemory.edit_line(vault, "r", number, text="Some words, and more of them than ever.")
+        hemory.edit_line(vault, "r", number, speaker="b")
+
+    return revise
+
+
 @shape("recording the last turns of a long chat (messages)", 50_000, "a call")
 def record_window(vault, folder, size):
     history = [message for number in range(size // 2) for message in turn(number)]

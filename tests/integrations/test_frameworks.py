@@ -2,18 +2,21 @@
 
 import asyncio
 import json
+import re
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import closing
 
 import jsonschema
 import pytest
 
-from hemory import Toolkit, forget, get_speakers, transcript_search
-from hemory.integrations._approval import ShownImpacts
-from hemory.testing import sample_vault
-from tests.helpers import code
+import hemory
+from hemory import Toolkit, forget, get_speakers, parse, transcript_search
+from hemory.testing import SpyVault, sample_vault
+from tests.helpers import add, code
+from tests.integrations.loops import mcp_loop
 from tests.integrations.test_agent_loops import DELETE
 
 ITEMS = [
@@ -87,53 +90,6 @@ def test_an_agent_with_a_session_does_not_find_its_own_searches(vault):
         result = asyncio.run(agents.Runner.run(agent, "Look.", session=session))
         assert result.new_items[1].output == "earlier#0 user: kiwi"
     assert transcript_search(vault, "kiwi").count("\n") == 4
-
-
-@pytest.mark.parametrize("with_metadata", [False, True])
-def test_pydantic_ai_resumed_elsewhere_needs_the_impact_or_asks_again(week, with_metadata):
-    framework = pytest.importorskip("pydantic_ai")
-    from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
-    from pydantic_ai.models.function import FunctionModel
-
-    from hemory.integrations import pydantic_ai
-
-    def run(part, *prompt, **options):
-        model = FunctionModel(lambda *_: ModelResponse([part]))
-        outputs = [str, framework.DeferredToolRequests]
-        agent = framework.Agent(model, tools=pydantic_ai.tools(Toolkit(week)), output_type=outputs)
-        return asyncio.run(agent.run(*prompt, **options))
-
-    first = run(ToolCallPart(*DELETE, "1"), "Go.")
-    metadata = first.output.metadata if with_metadata else {}
-    answers = framework.DeferredToolResults(approvals={"1": True}, metadata=metadata)
-    second = run(
-        TextPart("ok"), message_history=first.all_messages(), deferred_tool_results=answers
-    )
-    assert (second.output == "ok", len(get_speakers(week))) == (with_metadata, 3 - with_metadata)
-
-
-def test_two_changes_in_one_tool_node_each_get_their_own_answer(week):
-    pytest.importorskip("langchain")
-    from langchain_core.messages import AIMessage
-    from langgraph.checkpoint.memory import InMemorySaver
-    from langgraph.graph import MessagesState, StateGraph
-    from langgraph.prebuilt import ToolNode
-    from langgraph.types import Command
-
-    from hemory.integrations import langchain
-
-    node = ToolNode(langchain.tools(Toolkit(week)))
-    graph = StateGraph(MessagesState).add_node("tools", node).set_entry_point("tools")
-    graph, thread = graph.compile(InMemorySaver()), {"configurable": {"thread_id": "1"}}
-    calls = [
-        {"id": id, "name": DELETE[0], "args": DELETE[1] | {"speaker_id": id}}
-        for id in ("spk_1", "spk_3")
-    ]
-    state = graph.invoke({"messages": [AIMessage("", tool_calls=calls)]}, thread)
-    while "__interrupt__" in state:
-        answers = {each.id: "Lena" in each.value["impact"] for each in state["__interrupt__"]}
-        state = graph.invoke(Command(resume=answers), thread)
-    assert [speaker.name for speaker in get_speakers(week)] == ["Noor", "Mei Lin"]
 
 
 def test_a_langchain_tool_outside_a_graph_has_the_two_step_flow(week):
@@ -305,12 +261,6 @@ def test_mcp_gives_instructions_and_does_not_take_a_failed_question_for_a_no(wee
     assert "confirm" not in server(Toolkit(week, read_only=True)).instructions
 
 
-def test_an_impact_that_was_shown_serves_for_one_approval(week):
-    shown, tool = ShownImpacts(), Toolkit(week)["manage_speaker"]
-    shown.note(tool, "call", "This would delete Mei.")
-    assert [shown.take(tool, "call") for _ in range(2)] == ["This would delete Mei.", None]
-
-
 @pytest.mark.parametrize("erased", ["4242", "Ana"])
 @pytest.mark.parametrize("limit", [None, 2])
 def test_a_session_gives_no_half_of_a_call_after_an_erasure(vault, erased, limit):
@@ -326,3 +276,74 @@ def test_a_session_gives_no_half_of_a_call_after_an_erasure(vault, erased, limit
     forget(vault, containing=erased)
     assert asyncio.run(session.get_items(limit)) == [question, waiting]
     assert asyncio.run(session.pop_item()) == waiting
+
+
+def test_a_cancelled_write_of_a_session_is_over_when_the_call_is(new_sqlite_vault):
+    pytest.importorskip("agents")
+    from hemory.integrations.openai_agents import VaultSession
+
+    vault, begun, go_on = new_sqlite_vault(), threading.Event(), threading.Event()
+
+    class Slow(SpyVault):
+        def _count(self):
+            begun.set()
+            go_on.wait(30)
+
+    async def cancel():
+        adding = asyncio.create_task(VaultSession(Slow(vault), "s").add_items(ITEMS[:1]))
+        await asyncio.to_thread(begun.wait)
+        adding.cancel()
+        asyncio.get_running_loop().call_later(0.05, go_on.set)
+        await asyncio.wait([adding])
+        return adding.cancelled(), vault.conversations.list()
+
+    assert asyncio.run(cancel()) == (True, ["s"])
+
+
+def test_what_pydantic_ai_adds_is_not_the_users_and_a_tools_metadata_is_ignored(vault):
+    framework = pytest.importorskip("pydantic_ai")
+    from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart, ToolReturn
+    from pydantic_ai.models.function import FunctionModel
+
+    from hemory.integrations import pydantic_ai
+
+    script = [ToolCallPart("query", {}), TextPart("first"), TextPart("second")]
+    agent = framework.Agent(FunctionModel(lambda *_: ModelResponse([script.pop(0)])))
+
+    @agent.tool_plain
+    def query():
+        return ToolReturn("3 rows", metadata=object())
+
+    @agent.output_validator
+    def check(text: str):
+        if text == "first":
+            raise framework.ModelRetry("Offer a refund.")
+        return text
+
+    pydantic_ai.record(vault, "c", asyncio.run(agent.run("hello")).all_messages())
+    found = [transcript_search(vault, text) for text in ("hello", "3 rows", "refund")]
+    assert [parse.transcript_search(each).hits[0].role for each in found] == [
+        "user",
+        "tool",
+        "system",
+    ]
+
+
+@pytest.mark.parametrize("tool", ["search_memory", "read_transcript", "list_speakers"])
+def test_an_mcp_page_has_at_most_40_000_bytes_and_paging_misses_nothing(vault, tool):
+    add(vault, "r", *(f"第{n}号" + "我们今天讨论书架" * 15 for n in range(300)))
+    for n in range(20):
+        hemory.manage_speaker(vault, "create", name=f"第{n}号", notes="茶" * 1_000)
+    pages = []
+
+    def script():
+        arguments = {"recording_id": "r"} if tool != "list_speakers" else {}
+        while arguments is not None:
+            pages.append((yield tool, arguments))
+            cursor = getattr(parse, tool)(pages[-1]).cursor
+            arguments = cursor and {"after": cursor}
+
+    mcp_loop(Toolkit(vault), script(), None)
+    assert 15_000 < max(len(page.encode()) for page in pages) <= 40_000
+    numbers = sorted(map(int, re.findall(r"第(\d+)号", "".join(pages))))
+    assert numbers == list(range(20 if tool == "list_speakers" else 300))

@@ -265,7 +265,9 @@ def test_a_line_is_edited_and_stays_so(vault, write):
         (0, {"text": "x"}, InvalidInputError),
         (1, {"text": " "}, InvalidInputError),
         (4, {"text": "x"}, NotFoundError),
-        (1, {"speaker": "z"}, NotFoundError),
+        (1, {"speaker": "no label"}, InvalidInputError),
+        (1, {"speaker": 5}, InvalidInputError),
+        (1, {"end": -1}, InvalidInputError),
     ],
 )
 def test_a_bad_edit_is_refused(mixed, number, change, error):

@@ -18,3 +18,7 @@ def test_a_misheard_name_is_among_the_similar_words():
 
 def test_the_new_value_of_a_fact_is_on_the_first_page():
     assert recall.latest(shared_file("questions/beam.jsonl.gz")) >= recall.LATEST_TARGET
+
+
+def test_recall_keeps_the_evidence_of_a_page_of_its_size():
+    assert recall.share_recalled(shared_file("questions/locomo.jsonl.gz")) >= recall.RECALLED_TARGET

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import hemory
 from hemory import InvalidInputError, Line, MemoryVault, Toolkit, VaultError, append_lines
+from hemory.integrations import openai
 from hemory.testing import SpyVault, sample_vault
 from tests.helpers import add, code, dump, is_required
 
@@ -49,12 +50,9 @@ def test_schemas_use_only_what_every_provider_takes(tool):
         assert set(argument) <= {"type", "description", "items", "enum", "minimum"}
 
 
-@pytest.mark.parametrize("compact", [False, True])
-def test_descriptions_keep_the_rules_of_conduct(compact):
-    described = {
-        t.name: t.description for t in Toolkit(MemoryVault(), compact_descriptions=compact)
-    }
-    assert max(map(len, described.values())) <= (1024 if compact else 2048)
+def test_descriptions_keep_the_rules_of_conduct():
+    described = {t.name: t.description for t in Toolkit(MemoryVault())}
+    assert max(map(len, described.values())) <= 1024
     for name, rules in {
         "search_memory": [
             "lexical",
@@ -70,6 +68,16 @@ def test_descriptions_keep_the_rules_of_conduct(compact):
         "manage_speaker": ["only when the user has asked", "agreed", "list_speakers"],
     }.items():
         assert [rule for rule in rules if rule not in described[name]] == []
+
+
+@pytest.mark.parametrize(("tools", "most"), [("all", 16_000), ("questions", 7_000)])
+def test_the_definitions_of_a_request_are_small(tools, most):
+    assert len(json.dumps(openai.chat_tools(Toolkit(MemoryVault(), tools=tools)))) < most
+
+
+def test_the_tools_for_questions():
+    offered = [tool.name for tool in Toolkit(MemoryVault(), tools="questions")]
+    assert offered == ["find_passages", "list_transcripts", "read_transcript"]
 
 
 def test_every_way_to_call_gives_the_plain_functions_text(week):

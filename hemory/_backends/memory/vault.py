@@ -200,6 +200,9 @@ class _Transaction(VaultWriter):
     def delete_lines(self, recording: int) -> None:
         self._data.swap_lines(lines_of(self, recording), [])
 
+    def replace_line(self, old: StoredLine, new: StoredLine) -> None:
+        self._data.swap_lines([old], [new])
+
     def change_voice(self, label: LabelRecord, former: int | None) -> None:
         lines = self._data.lines.of_label(label.recording, label.label, former)
         self._data.swap_lines(lines, with_voice_of(label, lines))

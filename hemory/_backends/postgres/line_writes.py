@@ -50,6 +50,17 @@ class LineWrites:
             kept = f"SELECT position FROM hemory.samples {self._of(recording)} {same} {LONGEST}"
             self._delete("samples", recording, f"{same} AND position NOT IN ({kept})")
 
+    def summaries(self, recording: int, voice: int) -> tuple[list[Talk], list[int]]:
+        theirs = f"{self._of(recording)} AND voice + 0 = {voice:d}"
+        columns = "voice, period, recording, line_count, first_ms, last_ms"
+        talk, positions = self._session.ask_all(
+            [
+                f"SELECT {columns} FROM hemory.talk {theirs}",
+                f"SELECT position FROM hemory.samples {theirs}",
+            ]
+        )
+        return list(talk), [at for (at,) in positions]
+
     def drop_summaries(self, recording: int, voice: int | None) -> None:
         for table in ("talk", "samples"):
             self._delete(table, recording, "" if voice is None else f"AND voice + 0 = {voice:d}")

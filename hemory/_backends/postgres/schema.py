@@ -198,6 +198,13 @@ ALTER TABLE hemory.settings ADD last_growth bigint NOT NULL DEFAULT 0,
 CREATE TABLE hemory.growths (
     vault integer NOT NULL, number bigint NOT NULL, serial bigint NOT NULL,
     transcript bigint NOT NULL, size bigint NOT NULL, PRIMARY KEY (vault, number));
+CREATE TABLE hemory.approvals (
+    vault integer NOT NULL, number bigint NOT NULL, call bigint NOT NULL,
+    asked_ms bigint NOT NULL, PRIMARY KEY (vault, number));
+CREATE INDEX ON hemory.approvals (vault, call);
+CREATE TABLE hemory.rosters (
+    vault integer NOT NULL, number bigint NOT NULL, body text NOT NULL,
+    PRIMARY KEY (vault, number));
 CREATE TABLE hemory.gaps (
     vault integer NOT NULL, number bigint NOT NULL, transcript bigint NOT NULL,
     position bigint NOT NULL, cause text NOT NULL, traces text NOT NULL, digest bigint,

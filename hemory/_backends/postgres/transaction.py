@@ -187,6 +187,9 @@ class Transaction(DatabaseTransaction):
     ) -> None:
         self._writes.sum_up(talk, samples, has_earlier)
 
+    def _summaries(self, recording: int, voice: int) -> tuple[list[Talk], list[int]]:
+        return self._writes.summaries(recording, voice)
+
     def _drop_summaries(self, recording: int, voice: int | None = None) -> None:
         self._writes.drop_summaries(recording, voice)
 

@@ -20,10 +20,16 @@ from hemory._backends.sqlite.schema import current_format, stored_format
 from hemory._backends.sqlite.shelf import TableShelf
 from hemory._backends.sqlite.voice_summaries import sample_row
 from hemory._backends.summaries import buckets_of, summarize
+from hemory._storage.lines import SAMPLE_SIZE
 from hemory._storage.records import RECORD_KINDS, PersonRecord
 from hemory._values.errors import VaultError
 
 _MENDABLE = "; reindex() rebuilds it"
+_LONGEST_SAMPLES = f"""
+SELECT * FROM (SELECT *, row_number() OVER (PARTITION BY voice, period, recording
+    ORDER BY length DESC, spoken_ms, position) AS place FROM samples)
+WHERE place <= {SAMPLE_SIZE}"""
+
 # What the table `totals` should hold.
 _TOTALS = (
     "SELECT *, (SELECT max(recording) FROM talk WHERE (voice, last_ms) = (t.voice, t.ms))"
@@ -104,7 +110,8 @@ def _summaries(db: Connection) -> Iterator[str]:
         yield f"the fold or extent stored with some lines does not match them{_MENDABLE}"
     for table in ("counts", "talk", "samples", "totals"):
         # Earlier formats have a seventh column in `samples`, which nothing reads.
-        if _digest(row[:6] for row in db.execute(f"SELECT * FROM {table}")) != expected[table]:
+        rows = db.execute(_LONGEST_SAMPLES if table == "samples" else f"SELECT * FROM {table}")
+        if _digest(row[:6] for row in rows) != expected[table]:
             yield f"the summary table {table} does not match the lines{_MENDABLE}"
 
 

@@ -102,6 +102,8 @@ _FORMAT_3_OF_2 = {
     "corrections": "SELECT number, erased, edited, outline, outlined, started_ms FROM corrections",
     "settings": "SELECT *, 0 AS last_growth, '' AS owners FROM settings",
     "growths": _empty("number serial transcript size"),
+    "approvals": _empty("number call asked_ms"),
+    "rosters": _empty("number body"),
     "gaps": _empty("number transcript position cause traces digest"),
     "erased": _empty("number started_ms timezone"),
     "phrases": _empty("number transcript"),
@@ -174,6 +176,10 @@ MIGRATIONS = [
     CREATE TABLE growths (
         number INTEGER PRIMARY KEY, serial INTEGER NOT NULL, transcript INTEGER NOT NULL,
         size INTEGER NOT NULL);
+    CREATE TABLE approvals (
+        number INTEGER PRIMARY KEY, call INTEGER NOT NULL, asked_ms INTEGER NOT NULL);
+    CREATE INDEX approvals_by_call ON approvals (call);
+    CREATE TABLE rosters (number INTEGER PRIMARY KEY, body TEXT NOT NULL);
     CREATE TABLE gaps (
         number INTEGER PRIMARY KEY, transcript INTEGER NOT NULL, position INTEGER NOT NULL,
         cause TEXT NOT NULL, traces TEXT NOT NULL, digest INTEGER);

@@ -165,6 +165,13 @@ class Transaction(DatabaseTransaction):
     ) -> None:
         voice_summaries.add(self._db, talk, samples, has_earlier)
 
+    def _summaries(self, recording: int, voice: int) -> tuple[list[Talk], list[int]]:
+        theirs = f"WHERE recording = {recording:d} AND +voice = {voice:d}"
+        positions = self._db.execute(f"SELECT position FROM samples {theirs}").fetchall()
+        return self._db.execute(f"SELECT * FROM talk {theirs}").fetchall(), [
+            at for (at,) in positions
+        ]
+
     def _drop_summaries(self, recording: int, voice: int | None = None) -> None:
         voice_summaries.remove(self._db, recording, voice)
 

@@ -168,6 +168,8 @@ def block_of(given: Any) -> Block:
     """Read one part of a message's content, in the spelling of OpenAI, Anthropic or LangChain."""
     part = plain(given)
     kind = str(part.get("type")) if isinstance(part, Mapping) else ""
+    if kind == "None" and len(part) == 1:
+        return _bedrock_block(*next(iter(part.items())))
     if kind in _WORDLESS or kind in _WORDS_IN:
         return text_block(_words_of_part(part))
     if kind.endswith(("tool_use", "tool_call", "tool_call_chunk")):
@@ -178,6 +180,20 @@ def block_of(given: Any) -> Block:
         id = part.get("tool_use_id") or part.get("tool_call_id")
         return result_block(id, strings_in(part.get("content", part.get("output"))))
     return block_of(part.get("value")) if kind == "non_standard" else text_block(part)
+
+
+def _bedrock_block(key: str, value: Any) -> Block:
+    """In Bedrock's spelling, which Strands has too, a part's one key is its type."""
+    if key == "toolUse" and isinstance(value, Mapping):
+        return call_block(value.get("toolUseId"), value.get("name"), value.get("input"))
+    if key == "toolResult" and isinstance(value, Mapping):
+        texts = (block.get("text") for block in blocks_of(value.get("content")))
+        return result_block(value.get("toolUseId"), list(texts))
+    if key in ("text", "json"):
+        return text_block(value)
+    return text_block(
+        None if key in ("image", "video", "reasoningContent", "cachePoint") else {key: value}
+    )
 
 
 def blocks_of(content: Any) -> list[Block]:

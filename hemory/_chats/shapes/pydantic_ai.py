@@ -14,17 +14,19 @@ from hemory._chats.shapes.blocks import (
 
 _MEDIA = {"binary", "image-url", "audio-url", "document-url", "video-url", "uploaded-file"}
 _WORDLESS_PARTS = {"thinking", "file"}
-_INSTRUCTIONS = {"system-prompt", "instruction-delta", "instruction-baseline"}
+_SAID_BY_THE_USER = {"user-prompt", "speech"}
 
 
 def as_messages(dumped: dict[str, Any]) -> list[Message]:
     if dumped["kind"] == "response":  # its text may be cut into parts, at citations for instance
         return [message("assistant", with_text_joined(map(_as_block, dumped["parts"])))]
     # A request's parts have roles of their own.
-    return [
-        message("system" if part["part_kind"] in _INSTRUCTIONS else "user", [_as_block(part)])
-        for part in dumped["parts"]
-    ]
+    return [message(_role_of(part), [_as_block(part)]) for part in dumped["parts"]]
+
+
+def _role_of(part: dict[str, Any]) -> str:
+    """A tool's result is a block of a user's message. What else a program adds is the system's."""
+    return "user" if part.get("tool_name") or part["part_kind"] in _SAID_BY_THE_USER else "system"
 
 
 def _as_block(part: dict[str, Any]) -> Block:

@@ -54,17 +54,21 @@ class Content:
     modified: float
     member: str | None = None  # its name, if it is in a zip
     inode: str = ""  # with its time of change, if it is in no zip
+    is_on_disk: bool = True  # if not, its path is only a name
 
     @property
     def is_plain(self) -> bool:
         return self.member is None and self.size is not None
 
 
-def contents_of(path: Path, stack: ExitStack) -> tuple[list[Content], int]:
-    """Find what to import from a file, and count the other files that it holds."""
+def content_at(path: Path) -> Content:
     status = path.stat()
     inode = f"{status.st_ino} {status.st_mtime_ns}" if status.st_ino else ""
-    file = Content(path, lambda: path.open("rb"), status.st_size, status.st_mtime, inode=inode)
+    return Content(path, lambda: path.open("rb"), status.st_size, status.st_mtime, inode=inode)
+
+
+def contents_of(file: Content, stack: ExitStack) -> tuple[list[Content], int]:
+    """Find what to import from a file, and count the other files that it holds."""
     with file.open() as stream:
         head = stream.read(8)
     if not head.startswith(_ZIP):
@@ -110,14 +114,21 @@ def _decompressed(file: Content, head: bytes) -> Content:
         return file
     for name in modules:
         try:
-            unpack = partial(import_module(name).open, file.path, "rb")
+            unpack = import_module(name).open
         except ImportError:
             continue
         is_marked = file.path.suffix.lower() in PACKED_ENDINGS
         path = file.path.with_suffix("") if is_marked else file.path
-        return evolve(file, path=path, open=partial(_guarded, unpack), size=None)
+        return evolve(
+            file, path=path, open=partial(_guarded, partial(_unpacked, file, unpack)), size=None
+        )
     needs = _NEEDS_ZSTD if "zstd" in modules[0] else f"this Python lacks the module {modules[0]}"
     raise InvalidInputError(f"it is compressed, and {needs}; or unpack it first")
+
+
+def _unpacked(file: Content, unpack: Callable[..., IO[bytes]]) -> IO[bytes]:
+    """A decompressor closes a file only if it has opened that itself."""
+    return unpack(file.path if file.is_on_disk else file.open(), "rb")
 
 
 class _Listing:
@@ -143,6 +154,7 @@ class _Listing:
             modified = time.mktime((*info.date_time, 0, 0, -1))
             path = archive.path / info.filename.lstrip("/")
             member = Content(path, partial(zip.open, info), info.file_size, modified, name)
+            member = evolve(member, is_on_disk=archive.is_on_disk)
             if name.lower().endswith(".zip") and not path.name.startswith("."):
                 inner_zips.append(member)
             else:

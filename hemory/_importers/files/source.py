@@ -111,7 +111,7 @@ class Source:
 
     @cached_property
     def real_path(self) -> str:
-        return os.path.realpath(self.path)
+        return os.path.realpath(self.path) if self.content.is_on_disk else f"\0{self.path}"
 
     @cached_property
     def first_row(self) -> str:

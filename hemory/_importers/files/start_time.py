@@ -75,7 +75,8 @@ def inferred_start(content: Content, in_header: datetime | None, zone: tzinfo) -
         clues.append(Start(at, "the file's name"))
     if in_header:
         clues.append(Start(in_header.replace(tzinfo=in_header.tzinfo or zone), "its header"))
-    if at := start_in_name(content.path.absolute().parent.name, zone):
+    folder = (content.path.absolute() if content.is_on_disk else content.path).parent
+    if at := start_in_name(folder.name, zone):
         clues.append(Start(at, "its folder's name"))
     if not clues:
         return Start(datetime.fromtimestamp(content.modified, UTC), "modified")

@@ -13,12 +13,14 @@ from hemory._chats.storing import (
     append_messages,
     blank_conversation,
     describe,
+    find_conversation,
     item_of_message,
 )
-from hemory._importers.store.origins import Origin, best_match, new_id, remember
+from hemory._importers.store.origins import Origin, best_match, free_id, new_id, remember
 from hemory._importers.store.recordings import WAYS_ON
 from hemory._importers.transcript import Chat
 from hemory._reconciling.comparison import Link
+from hemory._reconciling.gaps import number_of_erased
 from hemory._reconciling.matching import Match, conflict
 from hemory._reconciling.verdict import Intent, Verdict
 from hemory._storage.protocols import VaultWriter
@@ -33,7 +35,9 @@ class StoredChat(NamedTuple):
     held_back: int = 0
 
 
-def store_chat(writer: VaultWriter, chat: Chat, origin: Origin, intent: Intent) -> StoredChat:
+def store_chat(
+    writer: VaultWriter, chat: Chat, origin: Origin, intent: Intent, given_id: str | None
+) -> StoredChat:
     bodies = list(map(OwnRows(writer).in_body, encode_messages(chat.messages)))
     details = Details(chat.title, None, chat.times, chat.tags)
     times = details.times or [None] * len(bodies)
@@ -44,12 +48,20 @@ def store_chat(writer: VaultWriter, chat: Chat, origin: Origin, intent: Intent) 
         is_chat = past.items and (past.record or past.started_ms is None)
         return Match.of(past, given, link) if is_chat else None
 
-    match = best_match(writer, ConversationRecord, given, origin, None, match_with)
+    if given_id is None:
+        match = best_match(writer, ConversationRecord, given, origin, None, match_with)
+    else:
+        known = find_conversation(writer, given_id)
+        number = known.number if known else number_of_erased(writer, ConversationRecord, given_id)
+        match = match_with(number, Link.ID) if number else None
     decision = match.verdict(intent) if match else Verdict.ADD
     stored = match.past.record if match and decision is not Verdict.ADD else None
-    id = stored.id if stored else new_id(writer, ConversationRecord, origin, None)
+    id = stored.id if stored else given_id or new_id(writer, ConversationRecord, origin, None)
+    if given_id and intent.as_new:
+        id = free_id(writer, ConversationRecord, given_id)
     if not match or decision is Verdict.ADD:
-        added = append_messages(writer, blank_conversation(id), bodies, details)
+        empty = find_conversation(writer, id) or blank_conversation(id)
+        added = append_messages(writer, empty, bodies, details)
         remember(writer, ConversationRecord, id, origin, items=given)
         return StoredChat(id, "added", [added.number])
     if decision is Verdict.CONFLICT:

@@ -1,20 +1,23 @@
 """Storing a recording from a file."""
 
+from datetime import datetime
 from typing import NamedTuple
 
 from attrs import evolve, frozen
 
 from hemory._importers.store.origins import Origin, best_match, free_id, new_id, remember
 from hemory._reconciling.comparison import Comparison, Link, Relation
+from hemory._reconciling.gaps import number_of_erased
 from hemory._reconciling.items import SHORTEST_RUN
 from hemory._reconciling.matching import Match
 from hemory._reconciling.verdict import Intent, Verdict
 from hemory._recordings.arriving import match_by_id, past_of_recording, settle
 from hemory._recordings.reading import items_of_lines
 from hemory._recordings.storing import Cleaned
+from hemory._storage.details import start_in_file
 from hemory._storage.lookup import find_one
 from hemory._storage.protocols import VaultReader, VaultWriter
-from hemory._storage.records import RecordingRecord, SourceRecord
+from hemory._storage.records import ErasedRecord, RecordingRecord, SourceRecord
 from hemory._values.instants import from_ms, to_ms
 from hemory._values.recording import Recording
 from hemory._values.reports import LoadReport
@@ -32,6 +35,7 @@ class Arrival:
     start_is_guess: bool = False
     start_was_given: bool = False  # by the caller, and not by the file
     start_in_name_ms: int | None = None
+    id_was_given: bool = False  # by the caller, so that no other recording can be meant
 
 
 class Stored(NamedTuple):
@@ -45,8 +49,10 @@ def store_recording(
 ) -> Stored:
     cleaned = Cleaned.of(arrival.recording)
     new = cleaned.content
+    if arrival.id_was_given and arrival.start_is_guess:
+        new = evolve(new, started_at=_known_start(writer, new))
     match = match_by_id(writer, new, origin.text) if arrival.has_id else None
-    is_in_doubt = match and match.verdict(intent) is Verdict.CONFLICT
+    is_in_doubt = match and match.verdict(intent) is Verdict.CONFLICT and not arrival.id_was_given
     if not arrival.has_id or is_in_doubt:  # it may have been stored beside the one with its id
         found = _by_content(writer, arrival, new, origin)
         if found and (not match or found.relation in (Relation.SAME, Relation.GROWN)):
@@ -64,7 +70,7 @@ def store_recording(
         new = evolve(new, id=free_id(writer, RecordingRecord, new.id))
     report = settle(writer, evolve(cleaned, content=new), match, intent, WAYS_ON)
 
-    if is_anonymous and report.status != "unchanged":
+    if (is_anonymous or arrival.id_was_given) and report.status != "unchanged":
         source = match and find_one(writer, SourceRecord, "number", match.past.number)
         is_guess = arrival.start_is_guess
         if source and decision is not Verdict.ADD:
@@ -78,6 +84,15 @@ def store_recording(
     else:
         number = writer.find(RecordingRecord, "id", [new.id])[0].number
     return Stored(report, number, bool(is_kept_here and not is_alike))
+
+
+def _known_start(reader: VaultReader, new: Recording) -> datetime:
+    """Give the start of what is stored under its id, which beats a guess."""
+    stored = find_one(reader, RecordingRecord, "id", new.id)
+    number = stored.number if stored else number_of_erased(reader, RecordingRecord, new.id)
+    erased = None if stored else find_one(reader, ErasedRecord, "number", number or 0)
+    ms = start_in_file(stored) if stored else erased.started_ms if erased else None
+    return new.started_at if ms is None else from_ms(ms)
 
 
 def _by_content(

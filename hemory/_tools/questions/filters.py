@@ -29,21 +29,21 @@ CONVERSATION_ID = Argument("conversation_id", "string", "Only this chat.", metav
 ROLES = Argument(
     "roles",
     "array",
-    "Only these parts of chats: user, assistant, tool, or a tool's name.",
+    "Of chats: user, assistant, tool or a tool's name.",
     metavar="ROLE",
 )
 FILTERS = [
     Argument(
         "when",
         "string",
-        "Such as 2026-11, 2026-11-05..2026-11-09, yesterday, last week, past 30 days.",
+        "2026-11, 2026-11-05..2026-11-09, last week, past 30 days…",
         metavar="PERIOD",
     ),
     *WINDOW,
-    Argument("speaker", "string", "Only this person's words: a name, or me.", metavar="WHO"),
-    Argument("present", "array", "People who all speak in the transcript.", metavar="WHO"),
-    Argument("tag", "string", "Only transcripts with this tag."),
-    Argument("project", "string", "Only chats of this folder: its path, or a part."),
+    Argument("speaker", "string", "Whose words: a name, or me.", metavar="WHO"),
+    Argument("present", "array", "People who all took part.", metavar="WHO"),
+    Argument("tag", "string", "Only this tag."),
+    Argument("project", "string", "Part of a chat's folder."),
     Argument("source", "string", "Only one kind.", choices=["speech", "chats"]),
     ROLES,
 ]

@@ -24,15 +24,17 @@ from hemory._storage.records import (
     VoiceRecord,
 )
 from hemory._tools import output
-from hemory._tools.common import ABOUT_PAGING, AFTER, PageSize
+from hemory._tools.common import AFTER, MORE, PageSize
 from hemory._tools.cursors import Cursor, same_query
 from hemory._tools.declaration import Argument, Declaration
 from hemory._tools.pages import PAGE_CHARS, localizer
 from hemory._tools.questions.filters import FILTERS, NO_OWNER, Filters, roles_in
-from hemory._tools.questions.rows import kind_of, shown_title, zone_of
+from hemory._tools.questions.rows import kind_of, local_time, shown_title, zone_of
 from hemory._tools.refusals import refusals_as_text
 from hemory._transcripts.lookup import shown_id
 from hemory._values import arguments
+from hemory._values.credentials import redacted
+from hemory._values.results import Transcript
 from hemory._values.text import counted, cut, fold
 from hemory._values.zones import Localizer
 from hemory._vault import Vault
@@ -158,40 +160,13 @@ def hits_of(
     return Counter({each: counts[each.number] for each in found})
 
 
-def _rows(
+def described(
     reader: VaultReader,
     transcripts: Sequence[TranscriptRecord],
-    hits: Counter[TranscriptRecord] | None,
-    clock: Localizer,
-) -> Iterator[str]:
-    speakers = _speakers(reader, [each.number for each in transcripts])
-    for each in transcripts:
-        if isinstance(each, RecordingRecord):
-            size, about = counted(each.line_count, "line"), speakers.get(each.number)
-        else:
-            size = counted(each.message_count, "message")
-            about = each.project and cut(each.project, len(each.project), _NAMES_CHARS)
-        zone, when, ended_ms = zone_of(each), "-", each.ended_ms
-        if each.started_ms is not None and ended_ms is not None:
-            when = "~".join(clock.local_minute(ms, zone) for ms in (each.started_ms, ended_ms))
-            if clock.zone_shown(zone) != clock.user_zone:
-                when += f" ({clock.zone_shown(zone)})"
-        count = [] if hits is None else [counted(hits[each], "hit")]
-        columns = [
-            kind_of(each),
-            shown_id(each),
-            shown_title(each),
-            when,
-            size,
-            *count,
-            about or "-",
-        ]
-        yield "\t".join([*columns, f"tags={compact_json(tags_of(each))}"] if each.tags else columns)
-
-
-def _speakers(reader: VaultReader, recordings: Sequence[int]) -> dict[int, str]:
-    """Say who speaks in each recording: the people as they first speak, and how many others."""
-    labels = reader.find(LabelRecord, "recording", recordings)
+    hits: Counter[TranscriptRecord] | None = None,
+) -> list[tuple[Transcript, int]]:
+    """Give each as a value, with the number of voices in it that nobody has named or dismissed."""
+    labels = reader.find(LabelRecord, "recording", [each.number for each in transcripts])
     voices = by_number(reader, VoiceRecord, (label.voice for label in labels))
     people = by_number(reader, PersonRecord, (voice.person for voice in voices.values()))
     named: defaultdict[int, dict[str, None]] = defaultdict(dict)
@@ -202,27 +177,65 @@ def _speakers(reader: VaultReader, recordings: Sequence[int]) -> dict[int, str]:
             named[label.recording][output.shown_name(people[voice.person])] = None
         elif not (voice and voice.dismissed):
             unnamed[label.recording].add(label.voice or label.label)
-    described = {}
-    for recording in {*named, *unnamed}:
-        names = list(named[recording])
-        shown = names[: max(1, bisect_right(list(accumulate(map(len, names))), _NAMES_CHARS))]
-        others = {"more": len(names) - len(shown), "unidentified": len(unnamed[recording])}
-        described[recording] = "; ".join(
-            [*shown, *(f"+{n} {what}" for what, n in others.items() if n)]
+    clock = localizer(reader)
+    return [
+        (
+            Transcript(
+                kind=kind_of(each),
+                id=each.id,
+                title=redacted(each.title) if each.title else None,
+                project=getattr(each, "project", None),
+                tags=tuple(tags_of(each)),
+                media=redacted(getattr(each, "media", None) or "") or None,
+                started_at=local_time(each.started_ms, each, clock),
+                ended_at=local_time(each.ended_ms, each, clock),
+                size=each.size,
+                speakers=tuple(named[each.number]),
+                hits=None if hits is None else hits[each],
+            ),
+            len(unnamed[each.number]),
         )
-    return described
+        for each in transcripts
+    ]
+
+
+def _rows(
+    reader: VaultReader,
+    transcripts: Sequence[TranscriptRecord],
+    hits: Counter[TranscriptRecord] | None,
+    clock: Localizer,
+) -> Iterator[str]:
+    values = described(reader, transcripts, hits)
+    for each, (value, unnamed) in zip(transcripts, values, strict=True):
+        if isinstance(each, RecordingRecord):
+            size, about = counted(each.line_count, "line"), _who_speaks(value.speakers, unnamed)
+        else:
+            size = counted(each.message_count, "message")
+            about = cut(value.project, len(value.project), _NAMES_CHARS) if value.project else ""
+        zone, when, ended_ms = zone_of(each), "-", each.ended_ms
+        if each.started_ms is not None and ended_ms is not None:
+            when = "~".join(clock.local_minute(ms, zone) for ms in (each.started_ms, ended_ms))
+            if clock.zone_shown(zone) != clock.user_zone:
+                when += f" ({clock.zone_shown(zone)})"
+        count = [] if value.hits is None else [counted(value.hits, "hit")]
+        tags = [f"tags={compact_json(value.tags)}"] if value.tags else []
+        named = value.kind, shown_id(each), shown_title(each)
+        yield "\t".join([*named, when, size, *count, about or "-", *tags])
+
+
+def _who_speaks(names: Sequence[str], unnamed: int) -> str:
+    shown = names[: max(1, bisect_right(list(accumulate(map(len, names))), _NAMES_CHARS))]
+    others = {"more": len(names) - len(shown), "unidentified": unnamed}
+    return "; ".join([*shown, *(f"+{n} {what}" for what, n in others.items() if n)])
 
 
 _DESCRIPTION = f"""\
-List recordings and chats that overlap a window, newest first: which meetings there were and who \
-spoke, or which chats a project had. With keywords (any one, as a substring in any case) only \
-those with hits are listed, and the header counts all of them: use that for "how often". \
-{ABOUT_PAGING}
-Output:
-# [kw=… |] window=… [| total=<transcripts> | hits=<lines>] | more=<bool> [| cursor=…]
-<recording|chat>\\t<id>\\t<title|->\\t<local start>~<end> [(zone, if not the user's)]\\t<size>\\t\
-[<N> hits\\t]<speakers, or project|->[\\ttags=[…]]
-Pass an id to read_transcript or find_passages, as recording_id or (for a chat) conversation_id."""
+List recordings and chats, newest first. With keywords, only those with hits, all of which the \
+header counts: use that for "how often".
+# [kw=… |] window=… [| total=<transcripts> | hits=<lines>] | {MORE}
+<recording|chat>\\t<id>\\t<title>\\t<start>~<end>\\t<size>\\t[<N> hits\\t]<speakers or \
+project>[\\ttags=…]
+A chat's id is a conversation_id."""
 
 DECLARATION = Declaration(
     function=list_transcripts,
@@ -231,11 +244,11 @@ DECLARATION = Declaration(
         Argument(
             "keywords",
             "array",
-            "Literal substrings, any of which makes a hit.",
+            "Substrings; any is a hit.",
             flag="keywords",
             metavar="KEYWORD",
         ),
-        Argument("title", "string", "Only titles that contain this."),
+        Argument("title", "string", "A part of it."),
         *FILTERS,
         _PAGE_SIZE.argument,
         AFTER,

@@ -1,6 +1,6 @@
 """Filling pages of `find_passages` with the best lines, and joining neighbours into passages."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from hemory._search.excerpts import Entry, without_secrets
@@ -9,7 +9,7 @@ from hemory._search.terms import Term
 from hemory._search.words import as_needle, plain
 from hemory._storage.lines import UNTIMED_MS
 from hemory._storage.lookup import transcripts_numbered
-from hemory._storage.protocols import VaultReader
+from hemory._storage.protocols import NO_LIMIT, VaultReader
 from hemory._storage.records import TranscriptRecord
 from hemory._tools.pages import localizer
 from hemory._tools.questions.rows import (
@@ -30,7 +30,7 @@ MOST_AHEAD = 30  # picks that a page may take after the first one that does not 
 _Place = tuple[int, int]  # a transcript's number, and a position in it
 
 
-class Passage(NamedTuple):
+class PrintedPassage(NamedTuple):
     """Neighbouring lines of one transcript."""
 
     transcript: TranscriptRecord
@@ -39,13 +39,13 @@ class Passage(NamedTuple):
     rows: list[str]  # with its heading
 
 
-def in_time(passage: Passage) -> tuple[int, int, int]:
+def in_time(passage: PrintedPassage) -> tuple[int, int, int]:
     first = passage.entries[0]
     return UNTIMED_MS if first.ms is None else first.ms, first.transcript, first.position
 
 
 class Page(NamedTuple):
-    passages: list[Passage]
+    passages: list[PrintedPassage]
     texts: list[str]
     shown: set[_Place]  # on this page or an earlier one
 
@@ -57,6 +57,17 @@ def _essential(pick: Pick) -> list[_Place]:
     """Give the entries that a pick is there for. Those around them may be shown again."""
     matching = [entry[:2] for entry, term in pick.entries if term]
     return matching if pick.is_quotation and matching else [pick.last[:2]]
+
+
+def _grouped(places: Iterable[_Place], joined: set[_Place]) -> list[list[_Place]]:
+    passages: list[list[_Place]] = []
+    for place in sorted(places):
+        last = passages[-1][-1] if passages else None
+        if last and last[0] == place[0] and (last[1] + 1 == place[1] or place in joined):
+            passages[-1].append(place)
+        else:
+            passages.append([place])
+    return passages
 
 
 class PassagePages:
@@ -80,7 +91,7 @@ class PassagePages:
         self._earlier = {entry[:2] for pick in done for entry, _ in pick.entries}
         self._rows: dict[tuple[_Place, int | None], str] = {}
 
-    def fill(self, room: int) -> Page:
+    def fill(self, room: int, most_passages: int = NO_LIMIT) -> Page:
         rows: dict[_Place, str] = {}
         entries: dict[_Place, tuple[Entry, float]] = {}
         joined: set[_Place] = set()  # those that belong to one pick with the row before them
@@ -96,28 +107,25 @@ class PassagePages:
                 cost, new = self._new_rows(pick, rows, None)
             if cost > room and not rows:  # it must be shown somehow, so it is cut to fit
                 cost, new = self._cut_to_fit(pick, room)
-            if cost > room:
+            linked = joined.union(entry[:2] for entry, _ in pick.entries[1:])
+            if cost > room or (
+                len(rows) + len(new) > most_passages < len(_grouped([*rows, *new], linked))
+            ):
                 stop = min(stop, at + 1 + MOST_AHEAD)
                 continue
             room -= cost
             rows |= new
-            joined.update(entry[:2] for entry, _ in pick.entries[1:])
+            joined = linked
             for entry, _ in pick.entries:
                 if entry[:2] in new:
                     entries[entry[:2]] = entry, pick.score
 
-        passages: list[list[_Place]] = []
-        for place in sorted(rows):
-            last = passages[-1][-1] if passages else None
-            if last and last[0] == place[0] and (last[1] + 1 == place[1] or place in joined):
-                passages[-1].append(place)
-            else:
-                passages.append([place])
+        passages = _grouped(rows, joined)
         passages.sort(key=lambda places: (-max(entries[each][1] for each in places), -places[0][0]))
         for places in passages:
             places.sort(key=lambda place: entries[place][0].line or place)  # as they were spoken
         shown = [
-            Passage(
+            PrintedPassage(
                 self._transcripts[places[0][0]],
                 max(entries[each][1] for each in places),
                 [entries[each][0] for each in places],

@@ -1,6 +1,8 @@
 """The parts of rows and pages that the tools over whole transcripts share."""
 
 from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal
 
 from hemory._search.excerpts import Entry
 from hemory._storage.lookup import by_number
@@ -15,7 +17,9 @@ from hemory._tools import output
 from hemory._values import arguments
 from hemory._values.credentials import redacted
 from hemory._values.errors import InvalidInputError
+from hemory._values.instants import from_ms
 from hemory._values.text import cut
+from hemory._values.zones import Localizer
 
 SMALLEST_PAGE = 200
 CUT = " [cut]"  # ends the text of a row that does not have all of its line
@@ -34,7 +38,7 @@ def too_small(page_chars: int) -> InvalidInputError:
     )
 
 
-def kind_of(transcript: TranscriptRecord) -> str:
+def kind_of(transcript: TranscriptRecord) -> Literal["recording", "chat"]:
     return "recording" if isinstance(transcript, RecordingRecord) else "chat"
 
 
@@ -44,6 +48,10 @@ def shown_title(transcript: TranscriptRecord) -> str:
 
 def zone_of(transcript: TranscriptRecord) -> str | None:
     return transcript.timezone if isinstance(transcript, RecordingRecord) else None
+
+
+def local_time(ms: int | None, transcript: TranscriptRecord, clock: Localizer) -> datetime | None:
+    return None if ms is None else from_ms(ms).astimezone(clock.zone(zone_of(transcript)))
 
 
 def number_of(entry: Entry) -> int:
@@ -62,5 +70,8 @@ class Speakers:
         if entry.line is None:
             return entry.role
         voice = self._voices.get(entry.line.voice or 0)
-        person = self._people.get(voice.person or 0) if voice else None
-        return output.speaker_column(entry.line.label, voice, person)
+        return output.speaker_column(entry.line.label, voice, self.person_of(entry))
+
+    def person_of(self, entry: Entry) -> PersonRecord | None:
+        voice = self._voices.get(entry.line.voice or 0) if entry.line else None
+        return self._people.get(voice.person or 0) if voice else None

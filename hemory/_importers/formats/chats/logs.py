@@ -172,7 +172,7 @@ def read_log(kind: type[LogReader], source: Source) -> Iterator[LogPart | Bookma
 
 def log_part(reader: LogReader, id: str, turns: list[Turn], source: Source) -> LogPart:
     """Gather turns into a part, with the title and project that the reader has found."""
-    if source.content.member is None:
+    if source.content.member is None and source.content.is_on_disk:
         reader.look_beside(source.path)
     title, project = Node(reader.title).title(), Node(reader.project).title()
     reader.title = None

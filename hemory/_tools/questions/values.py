@@ -1,0 +1,144 @@
+"""`get_passages` and `get_transcripts`: what two tools print, as values for a program."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime
+from itertools import islice
+from typing import TypedDict, Unpack
+
+from hemory._chats.messages import shown_text
+from hemory._search.excerpts import Entry, without_secrets
+from hemory._storage.lines import listing_key
+from hemory._storage.protocols import NO_LIMIT
+from hemory._storage.records import TranscriptRecord
+from hemory._tools import output
+from hemory._tools.pages import localizer
+from hemory._tools.questions.asking import read_question
+from hemory._tools.questions.filters import Filters
+from hemory._tools.questions.find_passages import every_passage, read_order
+from hemory._tools.questions.list_transcripts import described, hits_of, listed
+from hemory._tools.questions.passages import in_time
+from hemory._tools.questions.rows import Speakers, local_time, number_of
+from hemory._values import arguments
+from hemory._values.results import Passage, PassageLine, Transcript
+from hemory._values.zones import Localizer
+from hemory._vault import Vault
+
+_AT_A_TIME = 200  # transcripts, for each of which a short transaction is opened
+
+
+class _SharedFilters(TypedDict, total=False):
+    when: str | None
+    started_at: str | datetime | None
+    ended_at: str | datetime | None
+    local_day: str | date | None
+    speaker: str | None
+    present: Sequence[str] | None
+    tag: str | None
+    project: str | None
+    source: str | None
+    roles: Sequence[str] | None
+
+
+class PassageFilters(_SharedFilters, total=False):
+    recording_id: str | None
+    conversation_id: str | None
+    order: str | None
+
+
+class TranscriptFilters(_SharedFilters, total=False):
+    title: str | None
+
+
+def get_passages(
+    vault: Vault, query: str, *, limit: int = 5, **filters: Unpack[PassageFilters]
+) -> list[Passage]:
+    """Find the passages that `find_passages` prints, in its order.
+
+    Args:
+        vault: The vault to search.
+        query: As in `find_passages`.
+        limit: The most passages to return.
+        **filters: Any filter of `find_passages`, or its `order`.
+
+    Returns:
+        The passages, the best first.
+
+    Raises:
+        InvalidInputError: An argument is unknown or malformed.
+        NotFoundError: There is no such person, recording or chat.
+        VaultError: The storage failed.
+    """
+    arguments.require_known(filters, PassageFilters.__annotations__, "get_passages")
+    question, order = read_question(query), read_order(filters.get("order"))
+    most = min(arguments.positive(limit, "limit"), NO_LIMIT)
+    with vault.read() as reader:
+        found = list(islice(every_passage(reader, question, Filters.given(reader, filters)), most))
+        found = sorted(found, key=in_time) if order == "time" else found
+        transcripts = described(reader, [each.transcript for each in found])
+        speakers = Speakers(reader, [entry for each in found for entry in each.entries])
+        clock = localizer(reader)
+    return [
+        Passage(
+            transcript=transcript,
+            score=each.score,
+            lines=tuple(_line(entry, each.transcript, speakers, clock) for entry in each.entries),
+        )
+        for each, (transcript, _) in zip(found, transcripts, strict=True)
+    ]
+
+
+def get_transcripts(
+    vault: Vault, keywords: Sequence[str] | None = (), **filters: Unpack[TranscriptFilters]
+) -> Iterator[Transcript]:
+    """Go through all the recordings and chats that `list_transcripts` prints, newest first.
+
+    They are read a few at a time, and no transaction stays open in between.
+
+    Args:
+        vault: The vault to read.
+        keywords: As in `list_transcripts`.
+        **filters: Any filter of `list_transcripts`.
+
+    Returns:
+        An iterator of transcripts.
+
+    Raises:
+        InvalidInputError: An argument is unknown or malformed.
+        NotFoundError: There is no such person.
+        VaultError: The storage failed.
+    """
+    arguments.require_known(filters, TranscriptFilters.__annotations__, "get_transcripts")
+    words = arguments.keywords(keywords)
+    with vault.read() as reader:
+        chosen = Filters.given(reader, filters)
+        if words:
+            hits = hits_of(reader, chosen, words)
+            found = described(reader, sorted(hits, key=listing_key, reverse=True), hits)
+            return (transcript for transcript, _ in found)
+    return _every_transcript(vault, chosen)
+
+
+def _every_transcript(vault: Vault, filters: Filters) -> Iterator[Transcript]:
+    before = None
+    while True:
+        with vault.read() as reader:
+            records = list(islice(listed(reader, filters, before, _AT_A_TIME), _AT_A_TIME))
+            found = described(reader, records)
+        yield from (transcript for transcript, _ in found)
+        if len(records) < _AT_A_TIME:
+            return
+        before = listing_key(records[-1])
+
+
+def _line(
+    entry: Entry, transcript: TranscriptRecord, speakers: Speakers, clock: Localizer
+) -> PassageLine:
+    safe, line, person = without_secrets(entry), entry.line, speakers.person_of(entry)
+    return PassageLine(
+        number=number_of(entry),
+        at=local_time(entry.ms, transcript, clock),
+        start=(line.spoken_ms - (transcript.started_ms or 0)) / 1000 if line else None,
+        speaker=output.shown_name(person) if person else None,
+        role=None if line else entry.role,
+        text=safe.text if line else shown_text(safe.message),
+    )

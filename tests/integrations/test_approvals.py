@@ -1,0 +1,152 @@
+"""A yes holds for the impact that was shown, once, in one vault, in any process."""
+
+import asyncio
+import subprocess
+import sys
+
+import pytest
+
+import hemory
+from hemory import Line, Toolkit, get_speakers
+from hemory._storage.records import ApprovalRecord
+from hemory._tools import approvals
+from hemory.testing import SpyToolkit, sample_vault
+from tests.helpers import code, dump
+from tests.integrations.stopping import EVERY, WITH_CONTEXT, scripted_chat_model
+
+in_each = pytest.mark.parametrize("framework", EVERY)
+
+
+def delete(number):
+    return "manage_speaker", {"action": "delete", "speaker_id": f"spk_{number}", "confirm": True}
+
+
+def run(coroutine):
+    return asyncio.run(asyncio.wait_for(coroutine, 100))
+
+
+def let_mei_speak(vault):
+    hemory.append_lines(vault, "thu-call", [Line(99, 99, "speaker_2", "meanwhile")])
+
+
+def people(vault):
+    return sorted(each.name for each in get_speakers(vault))
+
+
+@in_each
+def test_fifty_runs_ask_at_once_and_each_yes_is_for_its_own_call(framework, new_sqlite_vault):
+    agent, vault = EVERY[framework](), new_sqlite_vault()
+    for number in range(1, 51):
+        hemory.manage_speaker(vault, "create", name=f"Person {number}")
+
+    async def all_at_once():
+        stopped = await asyncio.gather(
+            *(agent.stop(Toolkit(vault), delete(n)) for n in range(1, 51))
+        )
+        assert all(f"(spk_{n})" in shown for n, (shown, _) in enumerate(stopped, 1))
+        return await asyncio.gather(*(agent.go_on(Toolkit(vault), s) for _, s in stopped[1:]))
+
+    assert set(map(code, run(all_at_once()))) == {"ok"}
+    assert people(vault) == ["Person 1"]
+
+
+@in_each
+def test_a_new_process_makes_the_change_that_was_shown_and_no_other(
+    framework, new_sqlite_vault, write
+):
+    agent, vault = EVERY[framework](), sample_vault(new_sqlite_vault())
+    saved = [write(run(agent.stop(Toolkit(vault), delete(n)))[1], f"run-{n}") for n in (2, 3)]
+    let_mei_speak(vault)
+    command = [sys.executable, "-m", "tests.integrations.stopping", framework, vault.path, *saved]
+    answers = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert list(map(code, answers.splitlines())) == ["confirm_required", "ok"]
+    assert people(vault) == ["Mei Lin", "Noor"]
+
+
+@in_each
+def test_a_yes_is_used_up(framework, week):
+    agent, before = EVERY[framework](), dump(week)
+    _, saved = run(agent.stop(Toolkit(week), delete(2)))
+    assert dump(week) == before
+    assert code(run(agent.go_on(Toolkit(week), saved))) == "ok"
+    hemory.undo_speaker_change(week, confirm=True)
+    assert code(run(agent.go_on(Toolkit(week), saved))) == "confirm_required"
+    assert "Mei Lin" in people(week)
+
+
+@in_each
+def test_a_later_run_with_the_same_call_does_not_widen_an_earlier_yes(framework, week):
+    agent = EVERY[framework]()
+    _, saved = run(agent.stop(Toolkit(week), delete(2)))
+    let_mei_speak(week)
+    assert "7 lines" in run(agent.stop(Toolkit(week), delete(2)))[0]
+    assert code(run(agent.go_on(Toolkit(week), saved))) == "confirm_required"
+
+
+@pytest.mark.parametrize("framework", WITH_CONTEXT)
+def test_a_yes_holds_only_in_the_vault_that_was_asked_about(framework, new_vault):
+    agent, vaults = EVERY[framework](), {user: sample_vault(new_vault()) for user in "ab"}
+    toolkit = Toolkit(lambda context: vaults[context["user"]])
+    _, saved = run(agent.stop(toolkit, delete(2), "a"))
+    assert code(run(agent.go_on(toolkit, saved, "b"))) == "confirm_required"
+    assert code(run(agent.go_on(toolkit, saved, "a"))) == "ok"
+    assert ["Mei Lin" in people(vault) for vault in vaults.values()] == [False, True]
+
+
+@in_each
+def test_a_spy_takes_a_question_for_no_write_and_a_yes_for_being_asked(framework, week):
+    agent, spy = EVERY[framework](), SpyToolkit(week)
+    _, saved = run(agent.stop(spy, delete(2)))
+    spy.assert_nothing_written()
+    assert code(run(agent.go_on(spy, saved))) == "ok"
+    spy.assert_never_confirmed_unasked()
+
+
+def test_questions_that_are_never_answered_do_not_pile_up(vault, monkeypatch):
+    monkeypatch.setattr(approvals, "_MOST_WAITING", 3)
+    for number in range(5):
+        approvals.note_question(vault, f"call {number}", "an impact")
+    with vault.read() as reader:
+        assert len(reader.all(ApprovalRecord)) == 3
+    assert approvals.is_noted(vault, "call 4", "an impact")
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("limit", [None, 1])
+@pytest.mark.parametrize("in_one_node", [False, True])
+def test_many_changes_in_one_langgraph_turn_each_get_their_own_answer(in_one_node, limit, is_async):
+    pytest.importorskip("langchain")
+    from langchain.agents import create_agent
+    from langchain_core.messages import AIMessage
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import MessagesState, StateGraph
+    from langgraph.prebuilt import ToolNode
+    from langgraph.types import Command
+
+    from hemory.integrations import langchain
+
+    vault, numbers, asked = hemory.MemoryVault(), range(1, 10), []
+    for number in numbers:
+        hemory.manage_speaker(vault, "create", name=f"{number} {'odd' if number % 2 else 'even'}")
+    calls = [{"id": str(n), "name": "manage_speaker", "args": delete(n)[1]} for n in numbers]
+    tools, given = langchain.tools(Toolkit(vault)), AIMessage("", tool_calls=calls)
+    if in_one_node:
+        graph = StateGraph(MessagesState).add_node("tools", ToolNode(tools))
+        graph = graph.set_entry_point("tools").compile(InMemorySaver())
+    else:
+        graph = create_agent(
+            scripted_chat_model(given, "Done."), tools, checkpointer=InMemorySaver()
+        )
+        given = "Go."
+
+    def invoke(given):
+        config = {"configurable": {"thread_id": "1"}, "max_concurrency": limit}
+        return run(graph.ainvoke(given, config)) if is_async else graph.invoke(given, config)
+
+    state = invoke({"messages": [given]})
+    while questions := state.get("__interrupt__"):
+        asked += questions
+        state = invoke(Command(resume={q.id: "odd" in q.value["impact"] for q in questions}))
+    answers = {m.tool_call_id: code(m.text) for m in state["messages"] if m.type == "tool"}
+    assert answers == {str(n): "ok" if n % 2 else "confirm_required" for n in numbers}
+    assert (len(asked), people(vault)) == (9, ["2 even", "4 even", "6 even", "8 even"])
