@@ -27,7 +27,7 @@ class OnVault:
 
     def run(self, given: Mapping[str, Any], caller: Caller) -> Steps[Answer]:
         vault, options = (yield from self._vault_of(caller.context)), self.options
-        approvers = [*caller.approvers, *([self.approve] if self.approve else [])]
+        approvers = [*caller.approvers, *([] if self.approve is None else [self.approve])]
         while True:
             answer = yield from self.declared.run(vault, given, options, approvers)
             size = len(answer.text.encode("utf-8", "replace"))

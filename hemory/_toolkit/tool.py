@@ -91,7 +91,7 @@ class Tool:
         Raises:
             TypeError: The store or a callback is async, which needs `acall`.
         """
-        return call_for(self, arguments, Caller(context, [approve] if approve else []))
+        return call_for(self, arguments, Caller(context, [] if approve is None else [approve]))
 
     async def acall(
         self, arguments: Arguments = None, *, approve: Approve | None = None, context: Any = None
@@ -106,7 +106,9 @@ class Tool:
         Returns:
             The answer. Bad arguments and storage faults are results with `is_error` too.
         """
-        return await acall_for(self, arguments, Caller(context, [approve] if approve else []))
+        return await acall_for(
+            self, arguments, Caller(context, [] if approve is None else [approve])
+        )
 
     def impact(self, arguments: Arguments = None, *, context: Any = None) -> str | None:
         """Say what `call` would ask `approve` about, if it were called now. This changes nothing.
