@@ -36,6 +36,7 @@ from hemory._tools.questions.list_transcripts import list_transcripts
 from hemory._tools.questions.read_transcript import read_transcript
 from hemory._tools.questions.recall import recall
 from hemory._tools.questions.values import get_passages, get_transcripts
+from hemory._tools.save_summary import save_summary
 from hemory._tools.search_memory import search_memory
 from hemory._tools.suggest_speakers import suggest_speakers
 from hemory._tools.transcript_search import TRANSCRIPT_SEARCH_DESCRIPTION, transcript_search
@@ -43,6 +44,7 @@ from hemory._tools.undo_speaker_change import undo_speaker_change
 from hemory._transcripts.editing import edit_transcript
 from hemory._transcripts.forgetting import forget
 from hemory._transcripts.restricting import restrict
+from hemory._transcripts.summaries import delete_summary, get_summaries
 from hemory._values.errors import (
     ConflictError,
     HemoryError,
@@ -60,7 +62,7 @@ from hemory._values.reports import (
     Speaker,
     SyncReport,
 )
-from hemory._values.results import Passage, PassageLine, Transcript
+from hemory._values.results import Passage, PassageLine, Summary, Transcript
 from hemory._values.text import code_point_strings
 from hemory._values.version import __version__ as __version__
 from hemory._values.voiceprint import Voiceprint
@@ -85,6 +87,7 @@ __all__ = [
     "Recording",
     "SQLiteVault",
     "Speaker",
+    "Summary",
     "SyncReport",
     "Tool",
     "ToolResult",
@@ -98,6 +101,7 @@ __all__ = [
     "append_lines",
     "code_point_strings",
     "delete_recording",
+    "delete_summary",
     "detach_label",
     "dismiss_speaker",
     "edit_line",
@@ -109,6 +113,7 @@ __all__ = [
     "get_passages",
     "get_recording",
     "get_speakers",
+    "get_summaries",
     "get_transcripts",
     "import_data",
     "import_file",
@@ -124,6 +129,7 @@ __all__ = [
     "recall",
     "restore_vault",
     "restrict",
+    "save_summary",
     "search_memory",
     "set_owner",
     "set_timezone",

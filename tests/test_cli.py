@@ -346,3 +346,20 @@ def test_the_mcp_server_shows_only_its_share(filled):
             return [row.split("\t")[1] for row in rows[1:]], "label_speaker" in names
 
     assert asyncio.run(ask()) == (["r1"], False)
+
+
+def test_summaries_are_saved_listed_and_deleted(new_sqlite_vault, capsys):
+    add(vault := new_sqlite_vault(), "r", "One.", "Two.")
+
+    def printed(*words):
+        assert main([*words, "--vault", str(vault.path)]) == 0
+        return capsys.readouterr().out
+
+    printed("save-summary", "Counting.", "--recording-id", "r")
+    printed("save-summary", "A pair.", "--recording-id", "r", "--first", "2", "--last", "2")
+    assert "digest=true | more=false\n# summary 1-2: Counting.\n" in printed(
+        "show", "r", "--digest"
+    )
+    assert printed("summaries", "r", "--delete") == "2-2\tcurrent\tA pair.\n"
+    assert "with 1 summary" in printed("forget", "--containing", "pair", "--yes")
+    assert printed("summaries", "r") == ""

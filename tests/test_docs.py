@@ -88,7 +88,10 @@ def test_examples_run(example, tmp_path, request):
     printed = subprocess.check_output(
         [sys.executable, example, *arguments], cwd=tmp_path, env=environment
     )
-    expected = dict.fromkeys(FRAMEWORKS, b"# ok: renamed Lena") | {"live": b"Bo Chen: The shelves"}
+    expected = dict.fromkeys(FRAMEWORKS, b"# ok: renamed Lena") | {
+        "live": b"Bo Chen: The shelves",
+        "summaries": b"# summary 2-2: Mei promised",
+    }
     assert expected.get(example.stem, b"\tMei:speaker_") in printed
 
 

@@ -24,6 +24,7 @@ from hemory import (
     iter_recordings,
     manage_speaker,
     restrict,
+    save_summary,
     set_owner,
 )
 from tests.helpers import add, dump, texts
@@ -81,6 +82,10 @@ def fill(vault, transcripts):
         add_recording(
             vault, Recording(each["id"], each["start"], None, lines, voices, names, **details)
         )
+    for each in transcripts:
+        if len(each["said"]) > 4:
+            where = {"conversation_id" if each["project"] else "recording_id": each["id"]}
+            save_summary(vault, f"A biopsy verdict: {each['said'][0][1]}", **where, first=2, last=8)
     if any(each.name == "Mei" for each in get_speakers(vault)):
         set_owner(vault, "Mei")
     return vault
@@ -106,6 +111,7 @@ def calls(transcripts):
         yield "list_transcripts", {"keywords": ["tea", "unique"], **each}
     for query in (
         "uniquezz biopsi",
+        "verdict",
         "What did Dr Okafor say?",
         '"tea shelves"',
         "total 预算",
@@ -121,6 +127,7 @@ def calls(transcripts):
     for each in transcripts:
         named = {"conversation_id" if each["project"] else "recording_id": each["id"]}
         yield "read_transcript", named | {"at": "-3"}
+        yield "read_transcript", named | {"digest": True}
         yield "find_passages", {"query": f"unique{'abcdefghijklmn'[int(each['id'][1:])] * 2}"}
         yield "find_passages", named | {"query": "tea"}
         yield "search_memory", {"recording_id": each["id"], "limit": 20}
@@ -143,7 +150,7 @@ def test_every_reading_tool_prints_what_the_smaller_vault_does(vault, seed):
     )
     view = restrict(vault, **conditions)
     fill(vault, transcripts)  # after the view was made
-    small = fill(MemoryVault(), filter(is_inside, transcripts))
+    small = fill(MemoryVault(), list(filter(is_inside, transcripts)))
     ours, theirs = (Toolkit(each, page_chars=2_000, scan_limit=40) for each in (view, small))
     asked = list(calls(transcripts))
     assert {tool for tool, _ in asked} == {tool.name for tool in ours if tool.read_only}

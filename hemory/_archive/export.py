@@ -34,6 +34,7 @@ from hemory._storage.records import (
     RecordingRecord,
     RosterRecord,
     SourceRecord,
+    SummaryRecord,
     TranscriptRecord,
     VoiceRecord,
 )
@@ -205,6 +206,10 @@ def _history(reader: VaultReader, record: TranscriptRecord | ErasedRecord) -> di
             for gap in reader.find(GapRecord, "transcript", [number])
         ],
         "ids": [[m.number, m.position] for m in reader.find(MarkRecord, "transcript", [number])],
+        "summaries": [
+            _fields(each, "transcript", "serial", "is_chat")
+            for each in reader.find(SummaryRecord, "transcript", [number])
+        ],
         "source": source and _fields(source, "inode", "is_marked"),
         "correction": correction and _fields(correction),
     }

@@ -7,8 +7,16 @@ from hemory._reconciling.gaps import set_gaps
 from hemory._reconciling.items import DELETED, EDITED, FORGOTTEN, Item, Run
 from hemory._storage.details import T
 from hemory._storage.protocols import VaultWriter
-from hemory._storage.records import CorrectionRecord, MarkRecord, SourceRecord
+from hemory._storage.records import (
+    CorrectionRecord,
+    MarkRecord,
+    SourceRecord,
+    SummaryRecord,
+    TranscriptRecord,
+)
+from hemory._storage.summaries import LINE_EDITED, LINES_REPLACED, put_summary
 from hemory._values.instants import SPOKEN_MS
+from hemory._values.limits import SUMMARY_LENGTH
 from hemory._values.text import clean
 
 _POSITIONS = range(2**29)
@@ -62,3 +70,22 @@ def _gaps(fields: Row) -> dict[int, Item]:
         ensure(items and digest in range(2**60), "a gap's digest is out of range")
         items[0] = items[0]._replace(run=Run(len(items), digest))
     return dict(enumerate(items, count_in(fields, "position")))
+
+
+def restore_summaries(writer: VaultWriter, row: Row, transcript: TranscriptRecord) -> None:
+    stored: list[SummaryRecord] = []
+    for fields in field_in(row, "summaries", list | None) or ():
+        start, stop, text = (
+            count_in(fields, "start"),
+            count_in(fields, "stop"),
+            field_in(fields, "text", str),
+        )
+        changed = field_in(fields, "changed", str)
+        is_text = text and text == clean(text) and len(text) <= SUMMARY_LENGTH
+        is_known = changed in ("", LINE_EDITED, LINES_REPLACED)
+        ensure(is_text and is_known and start < stop, "a summary is malformed")
+        flags = {name: field_in(fields, name, bool) for name in ("is_whole", "is_from_file")}
+        lines = range(start, stop)
+        stored.append(
+            put_summary(writer, transcript, stored, lines, text, changed=changed, **flags)
+        )

@@ -16,7 +16,7 @@ from attrs import evolve
 from hemory._archive.earlier_exports import as_current
 from hemory._archive.export import EXPORT_VERSION, HEADER_TYPE
 from hemory._archive.fields import Row, are_numbers, count_in, ensure, field_in
-from hemory._archive.histories import restore_history, with_edits
+from hemory._archive.histories import restore_history, restore_summaries, with_edits
 from hemory._chats.messages import encode_messages, storable_json
 from hemory._chats.storing import Details, append_messages, find_conversation
 from hemory._reconciling.gaps import free_positions
@@ -267,6 +267,7 @@ class _Restoration:
         gaps = restore_history(self._writer, row, number, len(content.lines))
         empty = empty_record(number, content, "" if row.get("title_is_erased") else content.title)
         store_lines(self._writer, with_edits(empty, row), content.lines, labels, gaps)
+        restore_summaries(self._writer, row, empty)
         if waiting := field_in(row, "waiting", dict | None):
             roster = Roster(self._writer, empty)
             announced = roster.addition([], waiting.get("voiceprints"), waiting.get("names"))
@@ -315,6 +316,7 @@ class _Restoration:
             self._writer, empty, bodies, details, positions=positions, stamp=False
         )
         self._writer.put([with_edits(whole, row)])
+        restore_summaries(self._writer, row, whole)
 
     def _reserved_for(self, row: Row) -> int | None:
         arrival: int | None = field_in(row, "arrival", int | None)

@@ -28,5 +28,6 @@ TABLES: dict[type[Record], str] = {
     records.LikenessRecord: "likenesses",
     records.ApprovalRecord: "approvals",
     records.RosterRecord: "rosters",
+    records.SummaryRecord: "summaries",
 }
 FIELDS = {kind: [field.name for field in fields(kind)] for kind in TABLES}

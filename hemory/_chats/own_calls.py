@@ -11,13 +11,14 @@ from hemory._chats.recalled import without_recalled
 _TOOL_NAME = re.compile(
     r"(?:^|[_./:-])(?:search_memory|find_passages|list_transcripts|read_transcript"
     r"|transcript_search|list_(?:unidentified_)?speakers|list_speaker_lines|suggest_speakers"
-    r"|(?:label|dismiss|manage)_speaker|undo_speaker_change)$"
+    r"|(?:label|dismiss|manage)_speaker|undo_speaker_change|save_summary)$"
 )
 _COMMAND = re.compile(r"(?:^|[\s/;&|(])hemory (?:--vault \S+ )?(?:find|list|show|search|chats)\b")
 # A page's header or a row of `transcript_search`, perhaps inside what a client wraps around it.
 ANSWER = re.compile(
     r"# (?:passages|kw|window|recording|chat|total|speaker|suggestions)="
     r".{0,1500}?\| more=(?:true|false)"
+    r"|# ok: saved summary \d"
     r"|#\d+ (?:user|assistant|tool|system): "
 )
 _WRAPPING, _HEADER = 200, 2_000  # code points

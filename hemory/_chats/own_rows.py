@@ -11,7 +11,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from attrs import evolve
 
@@ -20,6 +20,7 @@ from hemory._chats.own_calls import ANSWER, without_hemory
 from hemory._chats.recalled import MARK, without_recalled
 from hemory._reconciling.gaps import leave_gaps, number_of_erased
 from hemory._reconciling.items import FORGOTTEN, letters_of
+from hemory._storage.details import is_pinned
 from hemory._storage.lines import Selection
 from hemory._storage.lookup import lines_of, messages_of
 from hemory._storage.protocols import VaultReader, VaultWriter
@@ -29,6 +30,7 @@ from hemory._storage.records import (
     RecordingRecord,
     TranscriptRecord,
 )
+from hemory._storage.summaries import NO_FILES, summaries_of
 from hemory._values.text import clean, encodable, fold
 
 # The ways in which a row names its transcript. The rows below a heading belong to it too.
@@ -49,6 +51,9 @@ _QUOTING = re.compile(
 _SIMILAR = re.compile(r"([^\s,:]+) \(\d+\)")
 _NOT_SAID = re.compile(r"…| \[cut\]|\[redacted: [^\]]*\]")
 _MESSAGE_ROW = re.compile(r"#\d+ \w+: ")
+_SIGNS = "| more=", MARK, "# ok: saved summary"
+_SUMMARY = re.compile(r"# summary \d+-\d+: (.*?)(?: \[outdated\])?(?: \[cut\])?")
+_SAVED = re.compile(r"(.*# ok: saved summary \S+ of \w+ (.+?)); it replaces .*")
 _MOST_IDS = 50  # that are looked up in the index. With more, every message is read
 
 
@@ -82,11 +87,29 @@ class OwnRows:
 
     def in_body(self, body: str) -> str:
         """Give a stored message without the rows whose lines have gone."""
-        if "#" not in body or not ("| more=" in body or MARK in body or _MESSAGE_ROW.search(body)):
+        has_rows = "#" in body and (
+            any(map(body.__contains__, _SIGNS)) or _MESSAGE_ROW.search(body)
+        )
+        if not (has_rows or "save_summary" in body):
             return body
         message = decode_message(body)
-        changed = with_each_text(self._in_text, message)
+        changed = with_each_text(self._in_text, self._in_calls(message))
         return body if changed == message else storable_json(changed)
+
+    def _in_calls(self, value: Any) -> Any:
+        """Empty each call of `save_summary` whose summary has gone, even one in JSON text."""
+        if isinstance(value, list):
+            return list(map(self._in_calls, value))
+        if isinstance(value, str) and value.startswith("{") and '_id"' in value:
+            with suppress(ValueError, RecursionError):
+                changed = self._in_calls(parsed := json.loads(value))
+                return value if changed == parsed else storable_json(changed)
+        if not isinstance(value, dict):
+            return value
+        id, text = value.get("recording_id") or value.get("conversation_id"), value.get("text")
+        if isinstance(id, str) and isinstance(text, str) and (left := self._left(id)):
+            return value if left.has(text) else value | {"text": ""}
+        return {key: self._in_calls(item) for key, item in value.items()}
 
     def _in_text(self, text: str) -> str:
         if not ANSWER.search(text := without_recalled(text)):
@@ -108,12 +131,16 @@ class OwnRows:
                     yield row
                 else:
                     yield row.replace(title, "-")
+            elif (saved := _SAVED.fullmatch(row)) and self._left(saved[2]):
+                yield saved[1]
             elif self._is_still_true(row, current):
                 yield row
 
     def _is_still_true(self, row: str, current: _Left | None) -> bool:
         if row.startswith("# similar:"):
             return all(map(self._was_said, _SIMILAR.findall(row)))
+        if summary := _SUMMARY.fullmatch(row):
+            return not current or current.has(summary[1])
         if any(map(self._left, _QUOTING.findall(row))) and not row.startswith("#"):
             return False
         if naming := _NAMING.match(row):
@@ -142,13 +169,14 @@ class OwnRows:
             kind for kind in (RecordingRecord, ConversationRecord) if kind not in map(type, found)
         )
         if not (
-            any(each.gap_count or each.title == "" for each in found)
+            any(each.gap_count or each.title == "" or is_pinned(each, NO_FILES) for each in found)
             or any(number_of_erased(reader, kind, id) for kind in gone)
             or reader.find(CorrectionRecord, "number", [each.number for each in found])
         ):
             return None
         texts: list[str] = []
         for each in found:
+            texts += (summary.text for summary in summaries_of(reader, each.number))
             texts += (line.text for line in lines_of(reader, each.number))
             messages = (decode_message(m.body) for m in messages_of(reader, each.number))
             texts += (clean(message_text(message)) for message in without_hemory(messages))

@@ -33,6 +33,7 @@ from hemory._storage.lookup import find_one, messages_of
 from hemory._storage.numbers import Numbers
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.records import ConversationRecord, MarkRecord, MessageRecord
+from hemory._storage.summaries import LINES_REPLACED, outdate
 from hemory._values.credentials import without_credentials
 from hemory._values.errors import InvalidInputError
 from hemory._values.instants import SPOKEN_MS, read_instant, to_ms
@@ -273,3 +274,4 @@ def _remove(
         marks = writer.find(MarkRecord, "transcript", [conversation.number])
         writer.put(evolve(mark, position=None) for mark in marks if mark.position in positions)
         writer.delete(messages)
+        outdate(writer, conversation.number, positions, LINES_REPLACED)

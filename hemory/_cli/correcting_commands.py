@@ -15,6 +15,7 @@ from hemory._tools.pages import localizer
 from hemory._tools.questions.read_transcript import read_transcript
 from hemory._transcripts.editing import edit_transcript
 from hemory._transcripts.forgetting import forget as erase
+from hemory._transcripts.summaries import delete_summary, get_summaries
 from hemory._values.errors import InvalidInputError
 from hemory._values.instants import to_ms
 from hemory._values.names import NO_SPEAKER
@@ -51,6 +52,22 @@ def edit(options: Namespace) -> int:
         edit_line(vault, options.id, options.number, text=options.text, speaker=options.speaker)
         page = read_transcript(vault, recording_id=options.id, at=options.number, limit=1)
     terminal.say(page.rpartition("\n")[2])
+    return 0
+
+
+def summaries(options: Namespace) -> int:
+    if not options.delete and (options.first, options.last) != (None, None):
+        raise InvalidInputError("--first and --last go with --delete")
+    with vaults.existing(options, read_only=not options.delete) as vault:
+        where = id_argument(vault, options.id)
+        if options.delete:
+            delete_summary(vault, **where, first=options.first, last=options.last)
+        found = get_summaries(vault, **where)
+    if options.json:
+        terminal.say_json({"summaries": list(map(asdict, found))})
+    for each in () if options.json else found:
+        lines = "all" if each.first is None else f"{each.first}-{each.last}"
+        terminal.say(f"{lines}\t{'outdated' if each.outdated else 'current'}\t{each.text}")
     return 0
 
 
@@ -95,4 +112,7 @@ def _extent(report: ForgetReport) -> str:
     notes = f", and notes on {counted(len(report.people), 'person', 'people')}" * bool(
         report.people
     )
-    return f"{lines} and {counted(report.messages, 'message')} in {chats}{notes}"
+    summed_up = f", with {counted(report.summaries, 'summary', 'summaries')}" * bool(
+        report.summaries
+    )
+    return f"{lines} and {counted(report.messages, 'message')} in {chats}{summed_up}{notes}"

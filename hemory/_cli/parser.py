@@ -131,6 +131,15 @@ def _correcting(add: _AddCommand) -> None:
     command.add_argument("--media", metavar="PATH", help="where the recording's sound is")
     command.add_argument("--project", metavar="FOLDER", help="which the chat is about")
 
+    command = add("summaries", correcting_commands.summaries, "list a transcript's summaries")
+    command.add_argument("id", metavar="ID", help="of a recording or a chat")
+    command.add_argument(
+        "--delete", action="store_true", help="erase that of the whole, or of some lines"
+    )
+    command.add_argument("--first", type=int, metavar="N", help="the first of those lines")
+    command.add_argument("--last", type=int, metavar="N", help="the last of them")
+    _json_option(command)
+
     command = add("owner", correcting_commands.owner, "say which person is the user")
     command.add_argument("who", metavar="WHO", help="an id or a name, or - for nobody")
 

@@ -38,6 +38,7 @@ from hemory._importers.transcript import (
 from hemory._values.credentials import redacted, without_credentials
 from hemory._values.errors import InvalidInputError
 from hemory._values.instants import iso_utc, to_ms
+from hemory._values.limits import SUMMARY_LENGTH
 from hemory._values.names import as_id
 from hemory._values.recording import Recording
 from hemory._values.text import counted
@@ -154,7 +155,12 @@ class FileReader:
             tags = [*arrival.recording.tags, *options.tags]
             arrival = evolve(arrival, recording=evolve(arrival.recording, tags=tags))
         if options.redact:
-            arrival = evolve(arrival, recording=_redacted(arrival.recording, found))
+            summaries = [
+                each._replace(text=redacted(each.text, found)) for each in arrival.summaries
+            ]
+            arrival = evolve(
+                arrival, recording=_redacted(arrival.recording, found), summaries=summaries
+            )
         return [Step(arrival, origin, notes, where, found, guesses)]
 
 
@@ -177,6 +183,7 @@ def _arrival_of(given: Transcript, source: Source, options: Options) -> tuple[Ar
         has_id=bool(transcript.id) and start.source == "stated",
         start_is_guess=start.is_guess,
         start_was_given=bool(options.start),
+        summaries=transcript.summaries,
         start_in_name_ms=to_ms(in_name) if in_name else None,
     )
     return arrival, _guesses(transcript, start)
@@ -207,6 +214,8 @@ def _guesses(transcript: Transcript, start: Start) -> Notes:
         )
     elif start.source != "stated":
         notes.guessed.append(f"the start, {start.at.isoformat()}, from {start.source}")
+    if sum(len(each.text) for each in transcript.summaries if each.start is None) > SUMMARY_LENGTH:
+        notes.warnings.append(f"its summary was cut at {SUMMARY_LENGTH:,} code points")
     if transcript.has_times_of_day:
         notes.guessed.append("that its times are times of day")
     if untimed := sum(said.start is None for said in transcript.said if said.text.strip()):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from math import inf
 from typing import Any, NamedTuple
 
 from attrs import field, frozen
@@ -30,6 +31,14 @@ class Utterance:
     voice_key: str | None = None
 
 
+class Note(NamedTuple):
+    """A summary that a file brings. It is about the lines that start in some seconds, or all."""
+
+    text: str
+    start: float | None = None
+    stop: float = inf
+
+
 @frozen
 class Transcript:
     said: Sequence[Utterance]
@@ -41,6 +50,7 @@ class Transcript:
     has_times_of_day: bool = False  # if so, the times count from midnight
     tags: Sequence[str] = ()
     media: str | None = None
+    summaries: Sequence[Note] = ()
 
 
 @frozen

@@ -24,6 +24,7 @@ from hemory._storage.records import (
     SyncedFileRecord,
     TranscriptRecord,
 )
+from hemory._storage.summaries import LINE_EDITED, going_with, outdate, summaries_of
 
 TranscriptKind = type[RecordingRecord] | type[ConversationRecord]
 
@@ -81,6 +82,7 @@ def leave_gaps(
         positions = [position for _, position in group]
         after.update(zip(positions, as_gaps([erased[at] for at in positions], cause), strict=True))
     set_gaps(writer, transcript, before, after)
+    writer.delete(going_with(summaries_of(writer, transcript), erased))
     unmark(writer, transcript)
     _clear_synced_files(writer, transcript)
 
@@ -88,6 +90,7 @@ def leave_gaps(
 def note_edit(writer: VaultWriter, transcript: int, position: int, ms: int) -> None:
     """Note that a line no longer has the words or the speaker that its file gives it."""
     writer.put(gap_records(transcript, {position: Item("", ms, cause=EDITED)}))
+    outdate(writer, transcript, [position], LINE_EDITED)
     unmark(writer, transcript)
     _clear_synced_files(writer, transcript)
 
@@ -115,7 +118,7 @@ def bury(writer: VaultWriter, transcript: TranscriptRecord) -> None:
     erased = ErasedRecord(number, None, None)
     if isinstance(transcript, RecordingRecord):
         erased = evolve(erased, started_ms=start_in_file(transcript), timezone=transcript.timezone)
-    writer.delete([transcript])
+    writer.delete([transcript, *summaries_of(writer, number)])
     writer.put([erased, MarkRecord(mark, number)])
 
 

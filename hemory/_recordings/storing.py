@@ -5,7 +5,7 @@ stored, and plans the labels and voices. The second writes. Every refusal comes 
 so a refused recording leaves its transaction as it found it.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from operator import attrgetter
 
 from attrs import evolve, frozen
@@ -21,9 +21,10 @@ from hemory._speakers.voices import remove_labels
 from hemory._storage.details import described
 from hemory._storage.growth import growth_of
 from hemory._storage.lines import new_line
-from hemory._storage.lookup import by_number, read_settings
+from hemory._storage.lookup import by_number, lines_of, read_settings
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.records import LabelRecord, RecordingRecord, VoiceRecord
+from hemory._storage.summaries import LINES_REPLACED, outdate
 from hemory._values.errors import ConflictError
 from hemory._values.instants import to_ms
 from hemory._values.recording import Line, Recording, milliseconds
@@ -149,11 +150,22 @@ def store(
     remove_labels(change, old_labels.values())
 
     if former:
+        outdate(writer, number, _replaced(writer, former, content, gaps), LINES_REPLACED)
         writer.delete_lines(former.number)
     apply_change(writer, change)
     size = store_lines(writer, empty, content.lines, labels, gaps)
     report = cleaned.report("replaced" if former else "added", size, linker)
     return evolve(report, voices_reset=tuple(reset))
+
+
+def _replaced(
+    reader: VaultReader, former: RecordingRecord, content: Recording, gaps: Collection[int]
+) -> Iterator[int]:
+    """Give the positions whose words or speaker will be others."""
+    placed = zip(free_positions(0, gaps), content.lines, strict=False)
+    new = {position: (line.speaker, line.text) for position, line in placed}
+    old = lines_of(reader, former.number)
+    return (line.position for line in old if new.get(line.position) != (line.label, line.text))
 
 
 def empty_record(number: int, content: Recording, title: str | None) -> RecordingRecord:

@@ -1,8 +1,8 @@
 """The word index as a question sees it: which stretches hold a word, and in how many lines.
 
 A *stretch* is 32 consecutive lines of a recording, or one message of a chat. Its id says which, so
-the ids are the same in every backend. A title is indexed as a stretch of its own, which is called a
-*heading*. The index gives exact answers, and the ranking rests on them.
+the ids are the same in every backend. A title or a summary is indexed as a stretch of its own,
+which is called a *heading*. The index gives exact answers, and the ranking rests on them.
 
 The two databases keep it as `hemory._backends.index` describes, and a `MemoryVault` keeps a
 `WordTable`. For any other backend, one is built for each question, which is right but slow.
@@ -37,8 +37,10 @@ from hemory._storage.records import (
     ConversationRecord,
     MessageRecord,
     RecordingRecord,
+    SummaryRecord,
     TranscriptRecord,
 )
+from hemory._storage.summaries import SLOT_BITS
 from hemory._values.credentials import redacted
 
 STRETCH_LINES = 32
@@ -58,12 +60,16 @@ class Heading(NamedTuple):
     positions: range
 
     @classmethod
-    def of(cls, record: TranscriptRecord) -> Self:
+    def of(cls, record: TranscriptRecord | SummaryRecord) -> Self:
+        if isinstance(record, SummaryRecord):
+            place = HEADING_BIT | record.number % 2**SLOT_BITS
+            stretch = stretch_id(record.transcript, place, is_chat=record.is_chat)
+            return cls(stretch, record.text, range(record.start, record.stop))
         stretch = stretch_id(record.number, HEADING_BIT, is_chat=type(record) is ConversationRecord)
         return cls(stretch, record.title or "", range(NO_LIMIT))
 
 
-HEADED = (RecordingRecord, ConversationRecord)  # the kinds of record that have one
+HEADED = (RecordingRecord, ConversationRecord, SummaryRecord)  # the kinds of record that have one
 
 
 def stretch_of(item: StoredLine | MessageRecord) -> int:
@@ -88,6 +94,12 @@ def transcripts_of(stretches: Iterable[int]) -> Iterator[int]:
 
 def is_chat(stretch: int) -> bool:
     return bool(stretch & CHAT_BIT)
+
+
+def summary_number_of(heading: int) -> int | None:
+    """Give None for the heading of a title."""
+    slot = heading % 2**SLOT_BITS
+    return transcript_of(heading) << SLOT_BITS | slot if slot else None
 
 
 def positions_of(stretch: int) -> range:

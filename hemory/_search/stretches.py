@@ -51,6 +51,7 @@ class Scope:
     # If the question names only people or a time: some stretches of theirs, and a test for a line.
     browsed: tuple[Sequence[int], Callable[[Entry], bool]] | None
     sizes: Mapping[int, int]  # at the first page, of the transcripts that have grown since
+    last_number: int  # at the first page
 
 
 class Ranked(NamedTuple):
@@ -84,7 +85,10 @@ def ranked_stretches(
         if ranked or quoting is not None:
             break
     headings = Headings(
-        reader, matcher, {at: own[at] for at in filter(HEADING_BIT.__and__, ranked)}
+        reader,
+        matcher,
+        {at: own[at] for at in filter(HEADING_BIT.__and__, ranked)},
+        scope.last_number,
     )
     if headings.found:
         ranked = headings.raise_stretches(ranked, own)

@@ -227,6 +227,23 @@ class MessageRecord(Record):
 
 
 @frozen
+class SummaryRecord(Record):
+    """What was written about some lines. Its number is its transcript's, with a slot after that."""
+
+    LOOKUPS = ("transcript",)
+
+    transcript: int
+    start: int  # the positions that it is about
+    stop: int
+    text: str
+    serial: int  # a number that was taken when it was saved
+    changed: str = ""  # `edited` or `replaced`, once one of its lines has been
+    is_chat: bool = field(default=False, converter=bool)
+    is_whole: bool = field(default=False, converter=bool)  # whether it is about all the transcript
+    is_from_file: bool = field(default=False, converter=bool)
+
+
+@frozen
 class GrowthRecord(Record):
     """One of the latest appends. A cursor needs these to see transcripts as its first page did."""
 
@@ -386,4 +403,5 @@ RECORD_KINDS: tuple[type[Record], ...] = (
     LikenessRecord,
     ApprovalRecord,
     RosterRecord,
+    SummaryRecord,
 )

@@ -7,6 +7,7 @@ from hemory._tools import (
     list_speakers,
     list_unidentified_speakers,
     manage_speaker,
+    save_summary,
     search_memory,
     suggest_speakers,
     transcript_search,
@@ -31,5 +32,6 @@ TOOLS: dict[str, Declaration] = {
         read_transcript.DECLARATION,
         suggest_speakers.DECLARATION,
         undo_speaker_change.DECLARATION,
+        save_summary.DECLARATION,
     ]
 }

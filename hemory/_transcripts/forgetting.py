@@ -5,9 +5,11 @@ The indexes find what may be touched. Whatever then meets the conditions leaves 
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from operator import attrgetter
+from typing import Self
 
 from attrs import evolve, frozen
 
@@ -19,6 +21,7 @@ from hemory._recordings.editing import erase_lines
 from hemory._recordings.reading import stored_recording
 from hemory._speakers.lookup import require_person, voices_of_id
 from hemory._speakers.notes import erase_from_notes
+from hemory._storage.details import T
 from hemory._storage.lines import Selection, lines_in
 from hemory._storage.lookup import lines_of, messages_of
 from hemory._storage.protocols import NO_LIMIT, VaultReader, VaultWriter
@@ -26,8 +29,10 @@ from hemory._storage.records import (
     ConversationRecord,
     MessageRecord,
     RecordingRecord,
+    SummaryRecord,
     TranscriptRecord,
 )
+from hemory._storage.summaries import closed_to_files, going_with
 from hemory._transcripts.choice import Choice
 from hemory._transcripts.sought import Sought
 from hemory._values import arguments
@@ -61,7 +66,8 @@ def forget(
 
     This cannot be undone. When it returns, the words are in none of the vault's files, and they
     stay away when their file or their history comes again. The other lines and messages keep their
-    numbers. docs/correcting.md says what this cannot reach.
+    numbers, and a summary goes with any line that it is about. docs/correcting.md says what this
+    cannot reach.
 
     Args:
         vault: The vault to change.
@@ -71,7 +77,8 @@ def forget(
         recording_id: Only in this recording.
         conversation_id: Only in this conversation.
         containing: Only what holds this text, in any case. It may be in any part of a message, or
-            run over several lines of one speaker. It is erased from titles and people's notes too.
+            run over several lines of one speaker. It is erased from titles, summaries and people's
+            notes too.
         tag: Only in the transcripts with this tag.
         project: Only in the chats of this folder and those under it. Its name is enough.
         dry_run: Whether only to count.
@@ -138,8 +145,20 @@ class _Conditions:
         opening = fold((title or "").removesuffix("…"))
         if opening and any(fold(clean(text)).startswith(opening) for text in erased):
             return True
-        is_meant = bool(erased) or (self.window == ALL_TIME and not self.speaker_id)
-        return is_meant and self.sought is not None and self.sought.is_in(opening)
+        return self._take_remark(opening, bool(erased))
+
+    def take_summaries(
+        self, summaries: Sequence[SummaryRecord], erased: Sequence[int]
+    ) -> set[SummaryRecord]:
+        holding = (each for each in summaries if self._take_remark(fold(each.text), bool(erased)))
+        return going_with(summaries, erased).union(
+            summaries if self.take_whole_transcripts else holding
+        )
+
+    def _take_remark(self, folded: str, has_erased: bool) -> bool:
+        """A title or a summary has no time and no speaker, so those conditions go by its lines."""
+        is_meant = has_erased or (self.window == ALL_TIME and not self.speaker_id)
+        return is_meant and self.sought is not None and self.sought.is_in(folded)
 
     def take_message(self, stored: MessageRecord) -> bool:
         if not self.window.holds(stored.sent_ms):
@@ -147,6 +166,36 @@ class _Conditions:
         return not self.sought or any(
             map(self.sought.is_in, erasable_texts(decode_message(stored.body)))
         )
+
+
+@frozen
+class _Loss:
+    """What one transcript loses."""
+
+    items: int  # its lines or messages
+    title: bool
+    summaries: set[SummaryRecord]
+
+    @classmethod
+    def of(
+        cls,
+        stored: TranscriptRecord,
+        texts: Mapping[int, str],
+        summaries: Sequence[SummaryRecord],
+        conditions: _Conditions,
+    ) -> Self | None:
+        """`texts` are those of its items that go. The result is None if it is not touched."""
+        title = conditions.take_title(stored.title, list(texts.values()))
+        loss = cls(len(texts), title, conditions.take_summaries(summaries, list(texts)))
+        return (
+            loss if texts or title or loss.summaries or conditions.take_whole_transcripts else None
+        )
+
+    def taken_from(self, writer: VaultWriter, stored: T) -> T:
+        """Remove the summaries, and give the record as it is to be without them and its title."""
+        writer.delete(self.summaries)
+        stored = closed_to_files(stored) if self.summaries else stored
+        return evolve(stored, title="") if self.title else stored
 
 
 def _forget(
@@ -161,17 +210,25 @@ def _forget(
     if not conditions.sought:  # whose text may run over the window's edge
         choice = evolve(choice, window=conditions.window)
     chosen = sorted(choice.newest(reader), key=attrgetter("number"))
-    recordings = _recordings(reader, conditions, selection, chosen)
+    summaries = defaultdict(list)
+    for summary in reader.find(SummaryRecord, "transcript", [each.number for each in chosen]):
+        summaries[summary.transcript].append(summary)
+    summed_up = {n for n, its in summaries.items() if conditions.take_summaries(its, ())}
+    recordings = _recordings(reader, conditions, selection, chosen, summed_up)
     chats = _chats(reader, conditions, [e for e in chosen if isinstance(e, ConversationRecord)])
     lines = {
-        each.id: count
+        each.id: loss
         for each in recordings
-        if (count := _in_recording(reader, each, conditions, selection, writer)) is not None
+        if (
+            loss := _in_recording(
+                reader, each, summaries[each.number], conditions, selection, writer
+            )
+        )
     }
     messages = {
-        each.id: count
+        each.id: loss
         for each, doomed in chats
-        if (count := _in_chat(each, doomed, conditions, writer)) is not None
+        if (loss := _in_chat(each, doomed, summaries[each.number], conditions, writer))
     }
     people: list[int] = []
     is_everywhere = evolve(choice, heard=()).is_by_kind_alone and conditions.window == ALL_TIME
@@ -180,8 +237,9 @@ def _forget(
     if writer:
         finish_erasing(writer, {*lines, *messages})
     return ForgetReport(
-        lines=sum(lines.values()),
-        messages=sum(messages.values()),
+        lines=sum(each.items for each in lines.values()),
+        messages=sum(each.items for each in messages.values()),
+        summaries=sum(len(each.summaries) for each in (*lines.values(), *messages.values())),
         recordings=tuple(lines),
         conversations=tuple(messages),
         people=tuple(map(speaker_id_of, people)),
@@ -215,14 +273,16 @@ def _recordings(
     conditions: _Conditions,
     selection: Selection,
     chosen: Sequence[TranscriptRecord],
+    summed_up: set[int],
 ) -> Sequence[RecordingRecord]:
-    """Give the recordings that may be touched."""
+    """Give the recordings that may be touched. Those that are `summed_up` lose a summary."""
     recordings = [each for each in chosen if isinstance(each, RecordingRecord)]
     speaking = Selection(voices=selection.voices)
     numbers = {each.number for each in recordings}
     for piece in conditions.sought.pieces() if conditions.sought else ():
         if len(numbers) > _FEW_RECORDINGS:
             numbers &= {line.recording for line in reader.scan(speaking, [piece], False, NO_LIMIT)}
+    numbers |= summed_up
     return [e for e in recordings if e.number in numbers or conditions.take_title(e.title, ())]
 
 
@@ -245,35 +305,27 @@ def _chats(
 def _in_recording(
     reader: VaultReader,
     stored: RecordingRecord,
+    summaries: Sequence[SummaryRecord],
     conditions: _Conditions,
     selection: Selection,
     writer: VaultWriter | None,
-) -> int | None:
-    """Return the count of lines, or None if the recording is not touched."""
+) -> _Loss | None:
     lines = lines_of(reader, stored.number)
     doomed = selection.among(conditions.sought.among(lines) if conditions.sought else lines)
-    loses_title = conditions.take_title(stored.title, [line.text for line in doomed])
-    if not (doomed or loses_title or conditions.take_whole_transcripts):
-        return None
-    if writer:
-        stored = evolve(stored, title="") if loses_title else stored
-        erase_lines(writer, stored, lines, {line.position for line in doomed}, FORGOTTEN)
-    return len(doomed)
+    texts = {line.position: line.text for line in doomed}
+    if (loss := _Loss.of(stored, texts, summaries, conditions)) and writer:
+        erase_lines(writer, loss.taken_from(writer, stored), lines, texts, FORGOTTEN)
+    return loss
 
 
 def _in_chat(
     stored: ConversationRecord,
     doomed: Sequence[MessageRecord],
+    summaries: Sequence[SummaryRecord],
     conditions: _Conditions,
     writer: VaultWriter | None,
-) -> int | None:
-    """Return the count of messages, or None if the chat is not touched."""
-    texts = [message_text(decode_message(each.body)) for each in doomed]
-    loses_title = conditions.take_title(stored.title, texts)
-    if not (doomed or loses_title or conditions.take_whole_transcripts):
-        return None
-    if writer:
-        erase_messages(
-            writer, evolve(stored, title="") if loses_title else stored, doomed, FORGOTTEN
-        )
-    return len(doomed)
+) -> _Loss | None:
+    texts = {each.position: message_text(decode_message(each.body)) for each in doomed}
+    if (loss := _Loss.of(stored, texts, summaries, conditions)) and writer:
+        erase_messages(writer, loss.taken_from(writer, stored), doomed, FORGOTTEN)
+    return loss

@@ -50,6 +50,7 @@ from hemory._storage.records import (
     RecordingRecord,
     SettingsRecord,
     SourceRecord,
+    SummaryRecord,
     TranscriptRecord,
     VoiceRecord,
 )
@@ -64,6 +65,7 @@ _BELONGING: dict[type[Record], str] = {
     MessageRecord: "conversation",
     GrowthRecord: "transcript",
     GapRecord: "transcript",
+    SummaryRecord: "transcript",
     MarkRecord: "transcript",
     SourceRecord: "number",
     CorrectionRecord: "number",

@@ -122,6 +122,7 @@ class ForgetReport:
         conversations: The ids of the conversations that it touches.
         people: The `speaker_id` of each person whose notes it touches, or their earlier notes in
             the journal.
+        summaries: How many summaries.
     """
 
     lines: int
@@ -129,6 +130,7 @@ class ForgetReport:
     recordings: tuple[str, ...]
     conversations: tuple[str, ...]
     people: tuple[str, ...] = ()
+    summaries: int = 0
 
 
 @frozen(kw_only=True)

@@ -1,4 +1,6 @@
-"""What `get_passages` and `get_transcripts` return. Credentials are hidden, as on a tool's page."""
+"""What `get_passages`, `get_transcripts` and `get_summaries` return. Credentials are hidden, as on
+a tool's page.
+"""
 
 from datetime import datetime
 from typing import Literal
@@ -62,6 +64,23 @@ class PassageLine:
 
 
 @frozen(kw_only=True)
+class Summary:
+    """What an agent, a program or a meeting app wrote about some lines.
+
+    Attributes:
+        first: The number of the first of them, or None if it is about the whole transcript.
+        last: The number of the last of them, likewise.
+        text: Its words.
+        outdated: Whether one of its lines has changed since, or the whole has grown.
+    """
+
+    first: int | None
+    last: int | None
+    text: str
+    outdated: bool
+
+
+@frozen(kw_only=True)
 class Passage:
     """Neighbouring lines that match a question.
 
@@ -69,8 +88,10 @@ class Passage:
         transcript: Where they are.
         score: How well they match. It compares passages for one question only.
         lines: The lines, in order.
+        summaries: Those about these lines that match the question.
     """
 
     transcript: Transcript
     score: float
     lines: tuple[PassageLine, ...]
+    summaries: tuple[Summary, ...]

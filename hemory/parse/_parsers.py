@@ -214,6 +214,21 @@ def manage_speaker(text: str) -> records.Outcome:
     return _outcome(text)
 
 
+def save_summary(text: str) -> records.Outcome:
+    """Parse the answer of `hemory.save_summary`.
+
+    Args:
+        text: What the tool returned.
+
+    Returns:
+        Its status and message. An error is an outcome too, and is not raised.
+
+    Raises:
+        InvalidInputError: The text is not an answer of that tool.
+    """
+    return _outcome(text)
+
+
 def transcript_search(text: str) -> records.MessageHits:
     """Parse the answer of `hemory.transcript_search`.
 

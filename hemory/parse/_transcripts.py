@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from attrs import frozen
 
-from hemory._tools.questions.rows import CUT
+from hemory._tools.questions.rows import CUT, OUTDATED
 from hemory._values.names import NO_SPEAKER, split_speaker_column
 from hemory.parse._rows import (
     WINDOW_FIELD,
@@ -48,6 +48,25 @@ class TranscriptLine:
 
 
 @frozen(kw_only=True)
+class SummaryRow:
+    """What was written about some lines, and was said by nobody.
+
+    Attributes:
+        first: The number of the first of those lines.
+        last: The number of the last.
+        text: Its words, with an ellipsis wherever some are left out.
+        outdated: Whether its lines have changed since.
+        cut: Whether the row has only a part of its words.
+    """
+
+    first: int
+    last: int
+    text: str
+    outdated: bool
+    cut: bool
+
+
+@frozen(kw_only=True)
 class Passage:
     """Neighbouring lines that `find_passages` found.
 
@@ -58,6 +77,7 @@ class Passage:
         day: The local date of the first line, or None if it is unknown.
         timezone: The zone of the times as it is printed, or None if it is the user's.
         lines: The lines, in order.
+        summaries: Those that are printed above them.
     """
 
     kind: Literal["recording", "chat"]
@@ -66,6 +86,7 @@ class Passage:
     day: date | None
     timezone: str | None
     lines: list[TranscriptLine]
+    summaries: list[SummaryRow]
 
 
 @frozen(kw_only=True)
@@ -158,7 +179,9 @@ class ReadPage:
         day: The local date of the first line on this page that has a time, or None.
         more: Whether there is a further page.
         cursor: What to pass as `after` to get it, or None if there is none.
+        digest: Whether the page is a digest. A line may then have several rows, or none.
         lines: The lines or messages on this page.
+        summaries: The summaries on this page.
         note: On an empty page, why it is empty. Otherwise None.
     """
 
@@ -170,7 +193,9 @@ class ReadPage:
     day: date | None
     more: bool
     cursor: str | None
+    digest: bool
     lines: list[TranscriptLine]
+    summaries: list[SummaryRow]
     note: str | None
 
 
@@ -195,6 +220,7 @@ def find_passages(text: str) -> PassagesPage:
     passages = []
     for group, its_rows in grouped(rows, rf"{_KIND} ([^\t]+)\t(\S+)(?: \((.+?)\))?(?:\t(.+))?"):
         kind: Any = group[1]
+        summaries = _take_summaries(its_rows)
         columns = (matched(r"(\d+)\t(\S+)\t([^\t]+)\t(.*)", each).groups() for each in its_rows)
         passages.append(
             Passage(
@@ -204,6 +230,7 @@ def find_passages(text: str) -> PassagesPage:
                 day=None if group[3] == "-" else date.fromisoformat(group[3]),
                 timezone=group[4],
                 lines=[_line(kind, *each) for each in columns],
+                summaries=summaries,
             )
         )
     return PassagesPage(**paging_of(header), similar=similar, passages=passages, note=note)
@@ -252,10 +279,11 @@ def read_transcript(text: str) -> ReadPage:
     header, rows = split_page(
         text,
         rf"{_KIND}=(?P<id>[^|]+?)(?: \| title=(?P<title>[^|]+))? \| zone=(?P<zone>[^|]+)"
-        r" \| (?:lines|messages)=(?P<size>\d+)",
+        r" \| (?:lines|messages)=(?P<size>\d+)(?P<digest> \| digest=true)?",
     )
     kind: Any = header[1]
     note, day, clock, lines = take_note(rows), None, "-", []
+    summaries = _take_summaries(rows)
     for row in rows:
         if minute := re.fullmatch(r"## (?:(\S+) )?(\d\d:\d\d)", row):
             day, clock = day or date.fromisoformat(minute[1]), minute[2]
@@ -270,9 +298,21 @@ def read_transcript(text: str) -> ReadPage:
         size=int(header["size"]),
         day=day,
         **paging_of(header),
+        digest=bool(header["digest"]),
         lines=lines,
+        summaries=summaries,
         note=note,
     )
+
+
+def _take_summaries(rows: list[str]) -> list[SummaryRow]:
+    pattern = rf"# summary (\d+)-(\d+): (.*?)({re.escape(OUTDATED)})?({re.escape(CUT)})?"
+    found = [matched(pattern, row) for row in rows if row.startswith("# summary ")]
+    rows[:] = [row for row in rows if not row.startswith("# summar")]
+    return [
+        SummaryRow(first=int(m[1]), last=int(m[2]), text=m[3], outdated=bool(m[4]), cut=bool(m[5]))
+        for m in found
+    ]
 
 
 def _number(digits: str | None) -> int | None:

@@ -17,6 +17,7 @@ from hemory._speakers.lookup import require_voice
 from hemory._speakers.owner import set_owner
 from hemory._storage.records import PersonRecord
 from hemory._tools import dismiss_speaker, label_speaker, manage_speaker
+from hemory._tools.save_summary import save_summary
 from hemory._tools.writing import Request
 from hemory._values.errors import InvalidInputError
 from hemory._values.instants import read_iso
@@ -26,6 +27,7 @@ from hemory._values.recording import Line, Recording
 from hemory._values.text import quoted
 from hemory._values.zones import load_zone, read_zone_name
 from hemory._vault import Vault, set_timezone
+from hemory.parse._rows import raise_if_error
 
 V = TypeVar("V", bound=Vault)
 
@@ -57,6 +59,7 @@ class VaultBuilder:
         self._without_voiceprint: list[str] = []
         self._alike: list[tuple[str, str]] = []
         self._owner: str | None = None
+        self._summaries: list[tuple[str, str, int | None, int | None]] = []
         self._chats: dict[str, dict[str, Any]] = {}  # the arguments with which each is saved
 
     def recording(
@@ -216,6 +219,23 @@ class VaultBuilder:
         self._chats[id]["tags"] = read_tags(tags)
         return self
 
+    def summary(
+        self, id: str, text: str, first: int | None = None, last: int | None = None
+    ) -> Self:
+        """Add a summary, as `save_summary` would.
+
+        Args:
+            id: The id of a recording or a chat.
+            text: Its words.
+            first: The number of its first line. Leave both out for the whole transcript.
+            last: The number of its last line.
+
+        Returns:
+            This builder, so that calls can be chained.
+        """
+        self._summaries.append((id, text, first, last))
+        return self
+
     def build(self) -> MemoryVault:
         """Build the vault.
 
@@ -281,6 +301,9 @@ class VaultBuilder:
                 writer.put([likeness_record(older, newer, *_ALIKE)])
         for id, chat in self._chats.items():
             vault.conversations.save(id, **chat)
+        for id, text, first, last in self._summaries:
+            where = {"conversation_id" if id in self._chats else "recording_id": id}
+            raise_if_error(save_summary(vault, text, **where, first=first, last=last))
         return vault
 
 

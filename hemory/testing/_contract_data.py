@@ -94,6 +94,7 @@ RECORDS: list[records.Record] = [
     records.MessageRecord(2, 1, 1, '{"z": 1.0,  "a": null}', _NOON),
     records.ApprovalRecord(2**59, 2**58, _NOON),
     records.RosterRecord(1, "{}"),
+    records.SummaryRecord(257, 1, 0, 9, _ODD, 5, "edited", is_whole=True),
     records.GapRecord(2**40, 1, 0, "forgotten", "[]", 2**60),
     records.SourceRecord(1, start_is_guess=True, path_hash="0e12", inode="00"),
     records.SourceRecord(2, is_marked=True),

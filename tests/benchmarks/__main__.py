@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from multiprocessing import get_context
 from pathlib import Path
 
-from tests.benchmarks import chats, logs, postgres, recall, shapes, speech, voices
+from tests.benchmarks import chats, digests, logs, postgres, recall, shapes, speech, voices
 from tests.shared import SHARED
 
 
@@ -52,7 +52,7 @@ def main():
     if options.voices.exists():
         rows += voices.measure(options.voices)
     if options.questions.exists():
-        rows += recall.measure(options.questions)
+        rows += recall.measure(options.questions) + digests.measure(options.questions)
     for row in rows:
         print(f"| {row.work} | {row.target} | {row.shown()} |")
 

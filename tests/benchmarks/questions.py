@@ -4,13 +4,14 @@ import random
 from functools import partial
 from statistics import median
 
-from hemory import find_passages, list_transcripts, parse, read_transcript
+from hemory import find_passages, get_transcripts, list_transcripts, parse, read_transcript
 from hemory._search.question import Question
 from tests.benchmarks import filters
 from tests.benchmarks.peers import bm25, index_words
-from tests.benchmarks.timing import Row, against, timed, typical
+from tests.benchmarks.timing import Row, against, timed, times_as_long, typical
 
 QUESTIONS = 40
+TWO_HOURS = 1_800  # lines
 
 
 def made_up_questions(peers):
@@ -68,6 +69,11 @@ def rows(vault, peers, words, day, like):
     longest = max(listed, key=lambda each: each.size)
     middle = {"recording_id": longest.id, "at": longest.size // 2}
     yield paged("a page of `read_transcript`", lambda: read_transcript(vault, **middle))
+
+    meeting = min(get_transcripts(vault), key=lambda each: abs(each.size - TWO_HOURS))
+    digest = typical(lambda: read_transcript(vault, recording_id=meeting.id, digest=True))
+    work = f"a digest of a meeting of {meeting.size:,} lines"
+    yield times_as_long(work, 10, digest, median(map(ask, questions)), "a question")
 
     pages = [read_transcript(vault, recording_id=each.id) for each in listed]
     speech = sum(len(line.text) for page in pages for line in parse.read_transcript(page).lines)

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import hemory
 from hemory import Line, Recording, parse
 from hemory.integrations import openai
+from hemory.testing import generate_recordings
 from tests.benchmarks.timing import milliseconds, timed, typical
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -154,6 +155,14 @@ def revise_last_line(vault, folder, size):
         hemory.edit_line(vault, "r", number, speaker="b")
 
     return revise
+
+
+@shape("a digest of one long recording (lines)", 100_000, "in all")
+def digest_of_long(vault, folder, size):
+    said = (line.text for each in generate_recordings(size) for line in each.lines)
+    lines = [Line(3 * n, None, "a", text) for n, text in enumerate(said)]
+    hemory.add_recording(vault, Recording("r", START, None, lines))
+    return lambda: hemory.read_transcript(vault, recording_id="r", digest=True)
 
 
 @shape("recording the last turns of a long chat (messages)", 50_000, "a call")

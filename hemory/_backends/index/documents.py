@@ -25,7 +25,7 @@ from hemory._search.index import (
 )
 from hemory._search.words import plain_of_folded, words_by_line
 from hemory._storage.details import marks_of
-from hemory._storage.records import MessageRecord, Record
+from hemory._storage.records import MessageRecord, Record, SummaryRecord
 from hemory._values.text import fold
 
 UNSHOWN = " "  # ends such a word, so that it sorts right after the same word where that is shown
@@ -51,6 +51,8 @@ class Document(NamedTuple):
         if isinstance(record, MessageRecord):
             return cls(stretch_of(record), None, record.body)
         stretch, text, _ = Heading.of(record)
+        if isinstance(record, SummaryRecord):
+            return cls(stretch, None, text)
         kind, project = "chats" if is_chat(stretch) else "speech", getattr(record, "project", None)
         return cls(stretch, None, text, (kind, text, record.tags, project or ""))
 

@@ -205,6 +205,12 @@ CREATE INDEX ON hemory.approvals (vault, call);
 CREATE TABLE hemory.rosters (
     vault integer NOT NULL, number bigint NOT NULL, body text NOT NULL,
     PRIMARY KEY (vault, number));
+CREATE TABLE hemory.summaries (
+    vault integer NOT NULL, number bigint NOT NULL, transcript bigint NOT NULL,
+    start bigint NOT NULL, stop bigint NOT NULL, text text NOT NULL, serial bigint NOT NULL,
+    changed text NOT NULL, is_chat boolean NOT NULL, is_whole boolean NOT NULL,
+    is_from_file boolean NOT NULL, PRIMARY KEY (vault, number));
+CREATE INDEX ON hemory.summaries (vault, transcript);
 CREATE TABLE hemory.gaps (
     vault integer NOT NULL, number bigint NOT NULL, transcript bigint NOT NULL,
     position bigint NOT NULL, cause text NOT NULL, traces text NOT NULL, digest bigint,

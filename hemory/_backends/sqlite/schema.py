@@ -104,6 +104,9 @@ _FORMAT_3_OF_2 = {
     "growths": _empty("number serial transcript size"),
     "approvals": _empty("number call asked_ms"),
     "rosters": _empty("number body"),
+    "summaries": _empty(
+        "number transcript start stop text serial changed is_chat is_whole is_from_file"
+    ),
     "gaps": _empty("number transcript position cause traces digest"),
     "erased": _empty("number started_ms timezone"),
     "phrases": _empty("number transcript"),
@@ -180,6 +183,11 @@ MIGRATIONS = [
         number INTEGER PRIMARY KEY, call INTEGER NOT NULL, asked_ms INTEGER NOT NULL);
     CREATE INDEX approvals_by_call ON approvals (call);
     CREATE TABLE rosters (number INTEGER PRIMARY KEY, body TEXT NOT NULL);
+    CREATE TABLE summaries (
+        number INTEGER PRIMARY KEY, transcript INTEGER NOT NULL, start INTEGER NOT NULL,
+        stop INTEGER NOT NULL, text TEXT NOT NULL, serial INTEGER NOT NULL, changed TEXT NOT NULL,
+        is_chat INTEGER NOT NULL, is_whole INTEGER NOT NULL, is_from_file INTEGER NOT NULL);
+    CREATE INDEX summaries_by_transcript ON summaries (transcript);
     CREATE TABLE gaps (
         number INTEGER PRIMARY KEY, transcript INTEGER NOT NULL, position INTEGER NOT NULL,
         cause TEXT NOT NULL, traces TEXT NOT NULL, digest INTEGER);

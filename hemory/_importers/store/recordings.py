@@ -1,11 +1,14 @@
 """Storing a recording from a file."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from attrs import evolve, frozen
 
 from hemory._importers.store.origins import Origin, best_match, free_id, new_id, remember
+from hemory._importers.store.summaries import store_summaries
+from hemory._importers.transcript import Note
 from hemory._reconciling.comparison import Comparison, Link, Relation
 from hemory._reconciling.gaps import number_of_erased
 from hemory._reconciling.items import SHORTEST_RUN
@@ -35,6 +38,7 @@ class Arrival:
     start_is_guess: bool = False
     start_was_given: bool = False  # by the caller, and not by the file
     start_in_name_ms: int | None = None
+    summaries: Sequence[Note] = ()
     id_was_given: bool = False  # by the caller, so that no other recording can be meant
 
 
@@ -83,6 +87,9 @@ def store_recording(
         number = match.past.number
     else:
         number = writer.find(RecordingRecord, "id", [new.id])[0].number
+    if arrival.summaries and (decision is not Verdict.KEEP or is_alike):
+        is_replaced = decision is Verdict.REPLACE
+        store_summaries(writer, number, new.lines, arrival.summaries, is_replaced=is_replaced)
     return Stored(report, number, bool(is_kept_here and not is_alike))
 
 

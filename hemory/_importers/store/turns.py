@@ -43,6 +43,7 @@ from hemory._storage.lookup import find_one, spans_of
 from hemory._storage.marks import mark_of
 from hemory._storage.protocols import VaultWriter
 from hemory._storage.records import ConversationRecord, CorrectionRecord, MarkRecord, MessageRecord
+from hemory._storage.summaries import LINE_EDITED, outdate
 from hemory._values.credentials import without_credentials
 from hemory._values.reports import Status
 from hemory._values.text import clean, cut
@@ -217,6 +218,7 @@ class _PartWriter:
             return "unchanged"
         before = details.given_to(before)
         writer.put(changed.values())
+        outdate(writer, before.number, (each.position for each in changed.values()), LINE_EDITED)
         times = [before.started_ms, before.ended_ms, *(each.sent_ms for each in changed.values())]
         after = append_messages(
             writer, spanning(before, times), list(new.values()), details, positions=positions

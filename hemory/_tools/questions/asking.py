@@ -138,6 +138,7 @@ class Asking:
             favoured,
             self._browsed(named_voices, list(dated.values())) if self._is_browsing else None,
             sizes_at(reader, moment.last_growth, read_settings(reader).last_growth),
+            moment.last_number,
         )
 
     def _allowed_among(self, beyond: int, stretches: Collection[int]) -> Iterable[int]:

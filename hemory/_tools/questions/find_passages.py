@@ -268,6 +268,7 @@ or time in it is favoured.
 # passages=<N> | {MORE}
 ## <recording|chat> <id>\\t<date>\\t<title>
 <number>\\t<HH:MM>\\t<speaker>\\t<text>
+'# summary <first>-<last>:' is a note on those rows, not speech.
 If '# note:' says that a key word was never said, try a synonym or a '# similar:' word once, \
 then stop and say so. Later pages match less well. To read around a row, or the rest of one \
 marked [cut], call read_transcript with at=<number>.

@@ -1,16 +1,18 @@
 """Filling pages of `find_passages` with the best lines, and joining neighbours into passages."""
 
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 from hemory._search.excerpts import Entry, without_secrets
 from hemory._search.ranking import Pick, Ranking
+from hemory._search.sentences import sentences_of
 from hemory._search.terms import Term
 from hemory._search.words import as_needle, plain
 from hemory._storage.lines import UNTIMED_MS
 from hemory._storage.lookup import transcripts_numbered
 from hemory._storage.protocols import NO_LIMIT, VaultReader
-from hemory._storage.records import TranscriptRecord
+from hemory._storage.records import SummaryRecord, TranscriptRecord
 from hemory._tools.pages import localizer
 from hemory._tools.questions.rows import (
     CUT,
@@ -18,15 +20,18 @@ from hemory._tools.questions.rows import (
     kind_of,
     number_of,
     shown_title,
+    summary_row,
     too_small,
     zone_of,
 )
 from hemory._transcripts.lookup import shown_id
+from hemory._values.credentials import redacted
 from hemory._values.errors import VaultError
 from hemory._values.text import cut, find_folded
 
 MOST_AHEAD = 30  # picks that a page may take after the first one that does not fit
 
+_MOST_SUMMARIES = 3  # above one line
 _Place = tuple[int, int]  # a transcript's number, and a position in it
 
 
@@ -37,6 +42,7 @@ class PrintedPassage(NamedTuple):
     score: float
     entries: list[Entry]
     rows: list[str]  # with its heading
+    summaries: list[SummaryRecord]  # those that match the question
 
 
 def in_time(passage: PrintedPassage) -> tuple[int, int, int]:
@@ -83,7 +89,7 @@ class PassagePages:
     ) -> None:
         entries = [entry for pick in picks for entry, _ in pick.entries]
         self._picks, self._matcher, self._size = picks, ranking.matcher, size
-        self._clock = localizer(reader)
+        self._clock, self._headings = localizer(reader), ranking.headings
         self._speakers = Speakers(reader, entries)
         self._transcripts = transcripts_numbered(reader, {entry.transcript for entry in entries})
         if any(entry.transcript not in self._transcripts for entry in entries):
@@ -96,6 +102,7 @@ class PassagePages:
         entries: dict[_Place, tuple[Entry, float]] = {}
         joined: set[_Place] = set()  # those that belong to one pick with the row before them
         stop = len(self._picks)
+        summaries: dict[SummaryRecord, str] = {}
         for at, pick in enumerate(self._picks):
             if at >= stop:
                 break
@@ -105,8 +112,11 @@ class PassagePages:
                 cost, new = room + 1, dict[_Place, str]()  # which saves looking for credentials
             else:
                 cost, new = self._new_rows(pick, rows, None)
-            if cost > room and not rows:  # it must be shown somehow, so it is cut to fit
-                cost, new = self._cut_to_fit(pick, room)
+            above = self._new_summaries(pick, summaries, room // 2 if not rows else self._size)
+            taken = sum(len(row) + 1 for row in above.values())
+            if cost > room - taken and not rows:  # it must be shown somehow, so it is cut to fit
+                cost, new = self._cut_to_fit(pick, room - taken)
+            cost += taken
             linked = joined.union(entry[:2] for entry, _ in pick.entries[1:])
             if cost > room or (
                 len(rows) + len(new) > most_passages < len(_grouped([*rows, *new], linked))
@@ -115,6 +125,7 @@ class PassagePages:
                 continue
             room -= cost
             rows |= new
+            summaries |= above
             joined = linked
             for entry, _ in pick.entries:
                 if entry[:2] in new:
@@ -124,18 +135,18 @@ class PassagePages:
         passages.sort(key=lambda places: (-max(entries[each][1] for each in places), -places[0][0]))
         for places in passages:
             places.sort(key=lambda place: entries[place][0].line or place)  # as they were spoken
-        shown = [
-            PrintedPassage(
-                self._transcripts[places[0][0]],
-                max(entries[each][1] for each in places),
-                [entries[each][0] for each in places],
-                [self._heading(entries[places[0]][0]), *map(rows.__getitem__, places)],
-            )
-            for places in passages
-        ]
+        shown, waiting = [], dict(summaries)
+        for places in passages:
+            own = [entries[each][0] for each in places]
+            over = list(dict.fromkeys(chain(*map(self._headings.summaries_over, own))))
+            printed = [self._heading(own[0]), *(waiting.pop(e) for e in over if e in waiting)]
+            score = max(entries[each][1] for each in places)
+            printed += map(rows.__getitem__, places)
+            shown.append(PrintedPassage(self._transcripts[places[0][0]], score, own, printed, over))
         titles = [each.transcript.title or "" for each in shown]
         texts = [row.split("\t", 2)[2] for row in rows.values()]
-        return Page(shown, [*texts, *titles], self._earlier | rows.keys())
+        summed_up = [row.partition(": ")[2] for row in summaries.values()]
+        return Page(shown, [*texts, *titles, *summed_up], self._earlier | rows.keys())
 
     def _new_rows(
         self, pick: Pick, rows: Mapping[_Place, str], most: int | None
@@ -146,6 +157,23 @@ class PassagePages:
         touches = any((number, position) in rows for position in range(first - 1, last + 2))
         heading = 0 if touches else len(self._heading(pick.entries[0][0])) + 1
         return heading + sum(len(row) + 1 for row in new.values()), new
+
+    def _new_summaries(
+        self, pick: Pick, shown: Mapping[SummaryRecord, str], room: int
+    ) -> dict[SummaryRecord, str]:
+        """Print the summaries that have led to a pick. A long one is cut around its first match."""
+        rows, most = {}, self._size // 6
+        for summary in self._headings.summaries_over(pick.last)[:_MOST_SUMMARIES]:
+            if summary not in shown:
+                text, at = redacted(summary.text), 0
+                if len(text) > most:
+                    sentences = sentences_of(text)
+                    rarest = next(filter(None, self._matcher.counts_in(sentences)[::-1]), {0: 0})
+                    at = text.find(sentences[min(rarest)])
+                row = summary_row(summary, self._transcripts[summary.transcript], most, at)
+                if (room := room - len(row) - 1) >= 0:
+                    rows[summary] = row
+        return rows
 
     def _cut_to_fit(self, pick: Pick, room: int) -> tuple[int, dict[_Place, str]]:
         pick = pick._replace(

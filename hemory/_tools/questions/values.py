@@ -18,6 +18,7 @@ from hemory._tools.questions.find_passages import every_passage, read_order
 from hemory._tools.questions.list_transcripts import described, hits_of, listed
 from hemory._tools.questions.passages import in_time
 from hemory._tools.questions.rows import Speakers, local_time, number_of
+from hemory._transcripts.summaries import as_summary
 from hemory._values import arguments
 from hemory._values.results import Passage, PassageLine, Transcript
 from hemory._values.zones import Localizer
@@ -82,6 +83,7 @@ def get_passages(
             transcript=transcript,
             score=each.score,
             lines=tuple(_line(entry, each.transcript, speakers, clock) for entry in each.entries),
+            summaries=tuple(as_summary(one, each.transcript) for one in each.summaries),
         )
         for each, (transcript, _) in zip(found, transcripts, strict=True)
     ]

@@ -7,7 +7,7 @@ from html.parser import HTMLParser
 from hemory._importers.files.nodes import Node
 from hemory._importers.files.source import Source
 from hemory._importers.speech.clock import clock_seconds
-from hemory._importers.transcript import Transcript, Utterance
+from hemory._importers.transcript import Note, Transcript, Utterance
 from hemory._values.errors import InvalidInputError
 from hemory._values.text import counted
 
@@ -20,7 +20,7 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Transcript]:
-    parser, said, title, skipped = _Parts(), list[Utterance](), None, 0
+    parser, said, title, notes = _Parts(), list[Utterance](), None, list[Note]()
     try:
         parser.feed(source.text)
         parser.close()
@@ -38,11 +38,12 @@ def read(source: Source) -> Iterator[Transcript]:
         elif has_begun:
             said.append(Utterance(text, start, None, speaker))
             start = None
-        else:
-            skipped += bool(text)
-    if skipped:
-        source.skipped.append(f"{counted(skipped, 'paragraph')} above the transcript")
-    yield Transcript(said, title=title)
+        elif text:
+            notes.append(Note(text))
+    if notes:
+        above = f"{counted(len(notes), 'paragraph')} above the transcript"
+        source.skipped.append(f"{above}, kept as its summary")
+    yield Transcript(said, title=title, summaries=notes)
 
 
 class _Parts(HTMLParser):

@@ -1,11 +1,12 @@
 """AssemblyAI's transcript, and its sentences and paragraphs responses. Times are milliseconds."""
 
 from collections.abc import Iterator
+from math import inf
 
 from hemory._importers.files.nodes import MILLISECONDS, Node
 from hemory._importers.files.source import Source
 from hemory._importers.speech.segments import aligned, lines_of_segment, lines_of_words, tightened
-from hemory._importers.transcript import Transcript, Utterance
+from hemory._importers.transcript import Note, Transcript, Utterance
 
 
 def recognises(source: Source) -> bool:
@@ -22,7 +23,12 @@ def read(source: Source) -> Iterator[Transcript]:
     if not segments:
         text = top["text"].text() if top.has("words", "utterances") else top.speech("text")
         said = list(lines_of_words(aligned(tightened(text), _words(top))))
-    yield Transcript(said)
+    yield Transcript(said, summaries=list(map(_chapter, top["chapters"].objects())))
+
+
+def _chapter(node: Node) -> Note:
+    start, end = node["start"].seconds(MILLISECONDS), node["end"].seconds(MILLISECONDS)
+    return Note(node["summary"].text(), start, end or inf)
 
 
 def _words(node: Node) -> list[Utterance]:

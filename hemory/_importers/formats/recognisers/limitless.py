@@ -1,13 +1,15 @@
 """Limitless lifelogs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import groupby, pairwise
+from typing import cast
 
 from hemory._importers.files.nodes import MILLISECONDS, Node
 from hemory._importers.files.source import Source
-from hemory._importers.transcript import Transcript, Utterance
+from hemory._importers.formats.recognisers.replies import summaries_in
+from hemory._importers.transcript import Note, Transcript, Utterance
 from hemory._values.names import WEARER
-from hemory._values.text import counted
 
 
 def recognises(source: Source) -> bool:
@@ -20,24 +22,44 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Transcript]:
     data = source.json["data"] or source.json
-    headings = 0
     transcripts = []
     for log in (data.first_of("lifelogs", "lifelog") or data.required()).one_or_many():
         nodes = list(_flattened(log))
         if log["markdown"].value and not nodes:
             raise log["contents"].error("the speech with its times, and not `markdown` alone")
-        speech = [node for node in nodes if not node["type"].text().startswith("heading")]
-        headings += len(nodes) - len(speech)
+        speech = [node for node in nodes if not _is_heading(node)]
         starts = filter(None, [node["startTime"].instant() for node in (log, *speech)])
         origin = min(starts, default=None)
         said = [_said(node, origin) for node in speech]
-        id = log["id"].name()
+        id, title = log["id"].name(), log["title"].title()
+        summaries = [*summaries_in(log), *_headings(nodes, said, title)]
         transcripts.append(
-            Transcript(said, id and f"limitless-{id}", origin, title=log["title"].title())
+            Transcript(said, id and f"limitless-{id}", origin, title=title, summaries=summaries)
         )
-    if headings:
-        source.skipped.append(f"{counted(headings, 'heading')}, which nobody said")
     return reversed(transcripts)  # they come newest first
+
+
+def _is_heading(node: Node) -> bool:
+    return node["type"].text().startswith("heading")
+
+
+def _headings(
+    nodes: Sequence[Node], said: Sequence[Utterance], title: str | None
+) -> Iterator[Note]:
+    """A heading sums up what is said under it, until the next one."""
+    runs = [list(run) for _, run in groupby(nodes, _is_heading)]
+    spoken = 0
+    for run, following in pairwise([*runs, []]):
+        if not _is_heading(run[0]):
+            spoken += len(run)
+            continue
+        starts = [each.start for each in said[spoken : spoken + len(following)]]
+        for node in (each for each in run if each["content"].title() != title):
+            if node["type"].value == "heading1" or None in starts or not starts:
+                yield Note(node["content"].text())
+            else:
+                times = cast(list[float], starts)
+                yield Note(node["content"].text(), min(times), max(times))
 
 
 def _flattened(parent: Node) -> Iterator[Node]:

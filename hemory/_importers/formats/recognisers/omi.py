@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from hemory._importers.files.nodes import Node
 from hemory._importers.files.source import Source
+from hemory._importers.formats.recognisers.replies import summaries_in
 from hemory._importers.transcript import Transcript, Utterance, usable_tags
 from hemory._values.names import WEARER
 
@@ -24,7 +25,10 @@ def read(source: Source) -> Iterator[Transcript]:
         title = conversation["structured"]["title"].title()
         tags = usable_tags([conversation["structured"]["category"].value])
         said = list(map(_said, segments))
-        yield Transcript(said, id and f"omi-{id}", started_at, title=title, tags=tags)
+        summaries = summaries_in(conversation["structured"])
+        yield Transcript(
+            said, id and f"omi-{id}", started_at, title=title, tags=tags, summaries=summaries
+        )
 
 
 def _said(segment: Node) -> Utterance:

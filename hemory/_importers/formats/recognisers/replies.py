@@ -6,7 +6,7 @@ from contextlib import suppress
 from attrs import evolve
 
 from hemory._importers.files.nodes import Node
-from hemory._importers.transcript import Transcript, usable_tags
+from hemory._importers.transcript import Note, Transcript, usable_tags
 from hemory._values.errors import InvalidInputError
 from hemory._values.names import read_media
 from hemory._values.text import quoted
@@ -23,6 +23,16 @@ _SPEECH = (
     "messages",
     "lines",
     "mapping",
+)
+_SUMMARIES = ("summary", "default_summary", "overview", "description", "action_items")
+_SUMMARY_PARTS = (
+    "overview",
+    "short",
+    "content",
+    "markdown_formatted",
+    "text",
+    "description",
+    "action_items",
 )
 _NEXT_PAGE = ("next_cursor", "next_page_token", "next_token", "next_url", "@nextLink", "has_more")
 
@@ -47,8 +57,7 @@ def has_more_pages(top: Node) -> bool:
 
 
 def with_what_it_names(transcript: Transcript, top: Node) -> Transcript:
-    """Use the title, tags and sound, and the names that the reply lists for its speakers'
-    labels."""
+    """Use the title, tags, sound and summary, and the names that it lists for its speakers."""
     listed = top.first_of("speaker_names", "speaker_map", "speakers")
     names = dict(listed.value) if isinstance(listed.value, dict) else {}
     for each in listed.items() if isinstance(listed.value, list) else ():
@@ -67,7 +76,26 @@ def with_what_it_names(transcript: Transcript, top: Node) -> Transcript:
         title=transcript.title or top["title"].title(),
         tags=transcript.tags or usable_tags(top["tags"].value or top["metadata"]["tags"].value),
         media=transcript.media or _without_signature(sound),
+        summaries=[*transcript.summaries, *summaries_in(top)],
     )
+
+
+def summaries_in(top: Node) -> list[Note]:
+    """Each is of the whole, so they are joined when they are stored."""
+    return [
+        Note(text)
+        for place in (top, top["results"])
+        for key in _SUMMARIES
+        for text in _texts(place[key].value)
+    ]
+
+
+def _texts(value: object) -> list[str]:
+    if isinstance(value, dict):
+        return [text for key in _SUMMARY_PARTS for text in _texts(value.get(key))]
+    if isinstance(value, list):
+        return [text for each in value for text in _texts(each)]
+    return [value] if isinstance(value, str) else []
 
 
 def _without_signature(sound: object) -> str | None:

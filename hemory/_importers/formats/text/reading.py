@@ -13,6 +13,7 @@ from hemory._importers.files.source import Source
 from hemory._importers.formats.text.bounds import bounds_of, stated_beginning
 from hemory._importers.formats.text.header import date_in, tags_in, title_in
 from hemory._importers.formats.text.layouts import Layout
+from hemory._importers.formats.text.notes import action_items, notes_around
 from hemory._importers.formats.text.rows import Row, front_matter_length, rows_of
 from hemory._importers.formats.text.turns import mark_turns
 from hemory._importers.speech.clock import are_times_of_day, written_seconds
@@ -34,6 +35,7 @@ def recognises(source: Source) -> bool:
     rows, body, _ = _laid_out(source.lines[:_LINES_TO_RECOGNISE])
     turns = [row for row in rows[body.start : body.stop] if row.opens_turn or row.start]
     is_sure = any(row.is_anchor for row in turns) or 2 * len(turns) > len(rows)
+    is_sure |= len(turns) > 1 and stated_beginning(rows) > 0
     return is_sure and 8 * len(turns) >= len(body) and 20 * len(turns) >= len(rows)
 
 
@@ -44,6 +46,7 @@ def read(source: Source) -> Iterator[Transcript]:
     if front_matter:
         source.skipped.append(f"lines 1 to {len(front_matter)}, the front matter")
     _skip(source, above, "above the transcript")
+    summaries = [*notes_around(front_matter, above, rows[body.stop :]), *action_items(inside)]
     said = list(_paragraphs(source, inside))
     _skip(source, rows[body.stop :], "below the transcript")
 
@@ -57,6 +60,7 @@ def read(source: Source) -> Iterator[Transcript]:
         said,
         title=title_in(front_matter, above),
         tags=tags_in(front_matter),
+        summaries=summaries,
         dated=date_in([*front_matter, *(row.text for row in above), *dated_rows]),
         has_times_of_day=are_times_of_day(times, likely=is_from_zoom or could_be),
     )

@@ -1,0 +1,180 @@
+"""Choosing the sentences that together cover most of what a transcript is about.
+
+A word weighs more the more often it was said, though less and less so, and a short one weighs less.
+The digest takes, again and again, the sentence that adds most weight of new words for its length.
+It keeps room for one from each
+part of the transcript, so that none is left out. In a chat, it begins
+with the openings of the user's requests, each with that of the last reply to it.
+"""
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from heapq import heapify, heappop, heapreplace
+from itertools import accumulate, chain, filterfalse, groupby, pairwise
+from typing import NamedTuple
+
+from hemory._chats.messages import shown_text
+from hemory._chats.recalled import without_recalled
+from hemory._search.excerpts import Entry
+from hemory._search.sentences import gists_of, sentences_of
+from hemory._values.text import clean, cleaned_lines
+
+_DAMPING, _OFTEN = 0.85, 30  # the power of a word's count, and the most of it that matters
+_ROOM_OF_A_PART, _ROOM_KEPT, _SHORTEST_ROW = 400, 140, 20  # code points
+_FEWEST_WORDS = 3  # that tell something, for a sentence to count in full
+_SHORTEST_OPENING, _LONGEST_OPENING = 100, 400  # code points of a request or a reply
+_LEANING = re.compile(
+    r"[a-z]|(?:And|But|Or|Because|'?Cause|Which|It|That|This|These|Those|They|He|She)\b"
+    r"|[而但那这它他她]|所以|然后|因为"
+)
+_SETTLING = re.compile("(?:I|We|we)(?:['’]ll| will) |deci[ds]|agreed|deadline|决定|同意|负责")
+_LEANS, _SETTLES, _IS_ASIDE, _IS_ASKED = 0.85, 1.2, 0.3, 2.0  # what a sentence then counts for
+_FENCED = re.compile(r"^ *```.*?(?:^ *```|\Z)", re.DOTALL | re.MULTILINE)
+_NO_PROSE = re.compile(
+    r"^(?:[|<}#]|//)|(?:[;{]|\},)$"
+)  # a table, a heading, or code without a fence
+_COURTESY = re.compile(
+    r"(?i)(?:i apologi[sz]e|sorry|you['’]re (?:\w+ )?right|good (?:catch|point))"
+)
+
+
+class Sentence(NamedTuple):
+    entry: Entry
+    text: str
+    cost: int  # of its row
+
+
+def sentences_in(entries: Iterable[Entry], overhead: Callable[[Entry], int]) -> list[Sentence]:
+    found = []
+    for entry in entries:
+        lines = [entry.text] if entry.line else _prose_of(entry)
+        more = overhead(entry)
+        found += [Sentence(entry, e, len(e) + more) for line in lines for e in sentences_of(line)]
+    return found
+
+
+def _prose_of(message: Entry) -> list[str]:
+    text = without_recalled(shown_text(message.message))
+    lines = filter(None, cleaned_lines(_FENCED.sub("", text)))
+    return list(filterfalse(_NO_PROSE.search, lines)) or [clean(text)]
+
+
+def chosen_among(sentences: Sequence[Sentence], room: int) -> list[int]:
+    """Give the indexes of the sentences to show, the most important first."""
+    if sum(each.cost for each in sentences) <= room:
+        return list(range(len(sentences)))
+    choice, singles = _Choice(sentences, room), [(at,) for at in range(len(sentences))]
+    shares = [_share_of(each.text) for each in sentences]
+    if not sentences[0].entry.line:
+        exchanges, asides = _exchanges(sentences, choice.gists, room)
+        for exchange in exchanges[-1:] + exchanges[:1]:
+            choice.take(exchange, is_needed=True)
+        choice.spread(exchanges, [1] * len(exchanges), least=-1)
+        for at, each in enumerate(sentences):
+            shares[at] *= (
+                _IS_ASIDE if at in asides else _IS_ASKED if each.entry.role == "user" else 1
+            )
+    choice.spread(singles, shares)
+    return sorted(choice.taken, key=choice.taken.__getitem__, reverse=True)
+
+
+def _is_a_courtesy(sentence: Sentence, gist: set[str]) -> bool:
+    """Whether a reply opens with it before it says anything, as with `Certainly!`."""
+    return sentence.entry.role != "user" and (len(gist) < 2 or bool(_COURTESY.match(sentence.text)))
+
+
+def _share_of(text: str) -> float:
+    return (_LEANS if _LEANING.match(text) else 1) * (_SETTLES if _SETTLING.search(text) else 1)
+
+
+def _exchanges(
+    sentences: Sequence[Sentence], gists: Sequence[set[str]], room: int
+) -> tuple[list[tuple[int, ...]], set[int]]:
+    """Give the opening of each request with that of its last reply, and what was said between."""
+    indexes = range(len(sentences))
+    messages = [list(its) for _, its in groupby(indexes, lambda at: sentences[at].entry.position)]
+    turns: list[list[list[int]]] = []
+    for message in messages:
+        if not turns or sentences[message[0]].entry.role == "user":
+            turns.append([])
+        turns[-1].append(message)
+    most = min(_LONGEST_OPENING, max(_SHORTEST_OPENING, room // (3 * len(turns))))
+
+    def opening(message: list[int]) -> list[int]:
+        telling = (
+            n for n, at in enumerate(message) if not _is_a_courtesy(sentences[at], gists[at])
+        )
+        message = message[next(telling, 0) :]
+        totals = list(accumulate(sentences[at].cost for at in message))
+        return message[: max(1, bisect_right(totals, most))]
+
+    exchanges = [tuple(dict.fromkeys(opening(turn[0]) + opening(turn[-1]))) for turn in turns]
+    return exchanges, {at for turn in turns for message in turn[1:-1] for at in message}
+
+
+class _Choice:
+    def __init__(self, sentences: Sequence[Sentence], room: int) -> None:
+        self._sentences, self._room = sentences, room
+        self.gists = gists_of([each.text for each in sentences])
+        counts = Counter(chain.from_iterable(self.gists))
+        # They are whole numbers, so that a sum does not depend on the order of a set.
+        self._weights = {
+            word: round(1000 * (min(count, _OFTEN) - 0.7) ** _DAMPING * len(word))
+            for word, count in counts.items()
+        }
+        self.taken: dict[int, bool] = {}  # with whether it is there for its place
+
+    def take(self, group: Sequence[int], *, is_needed: bool) -> bool:
+        new = [at for at in group if at not in self.taken]
+        if not new or (cost := self._cost_of(new)) > self._room:
+            return False
+        self._room -= cost
+        for at in new:
+            self.taken[at] = is_needed
+            self._weights |= dict.fromkeys(self.gists[at], 0)
+        return True
+
+    def _cost_of(self, group: Sequence[int]) -> int:
+        return sum(self._sentences[at].cost for at in group)
+
+    def spread(
+        self, groups: Sequence[Sequence[int]], shares: Sequence[float], least: float = 0
+    ) -> None:
+        """Take the best groups, but keep room for the best of each part that has none."""
+
+        def worth(at: int) -> float:
+            if len(group := groups[at]) == 1:
+                words, cost = self.gists[group[0]], self._sentences[group[0]].cost
+            else:
+                words = set[str]().union(*(self.gists[each] for each in group))
+                cost = self._cost_of(group)
+            gain = sum(map(self._weights.__getitem__, words))
+            return gain * shares[at] * min(1, len(words) / _FEWEST_WORDS) / cost
+
+        def take_best(heap: list[tuple[float, int]], room: int, least: float) -> int | None:
+            # A group's worth only falls, so what was worked out earlier is a bound on it.
+            while heap and room > _SHORTEST_ROW and -heap[0][0] > least:
+                bound, at = heap[0]
+                if self._cost_of(groups[at]) > room:
+                    heappop(heap)
+                elif (now := -worth(at)) > bound:
+                    heapreplace(heap, (now, at))
+                elif self.take(groups[heappop(heap)[1]], is_needed=heap is not everything):
+                    return at
+            return None
+
+        ranked = [(-worth(at), at) for at in range(len(groups))]
+        count = min(len(groups), self._room // _ROOM_OF_A_PART)
+        ends = [len(groups) * part // count for part in range(1, count + 1)]
+        lacking = dict(enumerate(pairwise([0, *ends])))
+        heapify(everything := ranked.copy())
+        while self._room > _ROOM_KEPT * (len(lacking) + 1):
+            if (at := take_best(everything, self._room, least)) is None:
+                break
+            lacking.pop(bisect_right(ends, at), None)
+        for left, span in zip(range(len(lacking), 0, -1), lacking.values(), strict=True):
+            take_best(sorted(ranked[slice(*span)]), 2 * self._room // (left + 1), -1)
+        while take_best(everything, self._room, least) is not None:
+            pass

@@ -1,0 +1,107 @@
+"""`get_summaries` and `delete_summary`, and reading which lines a summary is about."""
+
+from collections.abc import Collection
+
+from hemory._storage.protocols import VaultWriter
+from hemory._storage.records import RecordingRecord, SummaryRecord, TranscriptRecord
+from hemory._storage.summaries import closed_to_files, is_outdated, on_the_same_lines, summaries_of
+from hemory._transcripts.lookup import require_transcript
+from hemory._values import arguments
+from hemory._values.credentials import redacted
+from hemory._values.errors import InvalidInputError, NotFoundError
+from hemory._values.results import Summary
+from hemory._values.text import cut, quoted
+from hemory._vault import Vault
+
+
+def get_summaries(
+    vault: Vault, *, recording_id: str | None = None, conversation_id: str | None = None
+) -> list[Summary]:
+    """Read the summaries of one transcript.
+
+    Args:
+        vault: The vault to read.
+        recording_id: The recording. Give this or `conversation_id`.
+        conversation_id: The chat.
+
+    Returns:
+        Its summaries in the order of their lines, with that of the whole first.
+
+    Raises:
+        InvalidInputError: Not just one id is given.
+        NotFoundError: There is no such recording or chat.
+        VaultError: The storage failed.
+    """
+    with vault.read() as reader:
+        transcript = require_transcript(reader, recording_id, conversation_id)
+        return [as_summary(each, transcript) for each in summaries_of(reader, transcript.number)]
+
+
+def delete_summary(
+    vault: Vault,
+    *,
+    recording_id: str | None = None,
+    conversation_id: str | None = None,
+    first: int | None = None,
+    last: int | None = None,
+) -> None:
+    """Erase one summary. If a file brought it, no import brings that file's summaries again.
+
+    Args:
+        vault: The vault to change.
+        recording_id: The recording. Give this or `conversation_id`.
+        conversation_id: The chat.
+        first: The number of its first line. Leave both out for the summary of the whole.
+        last: The number of its last line.
+
+    Raises:
+        InvalidInputError: Not just one id is given, or the numbers are malformed.
+        NotFoundError: There is no such recording, chat or summary.
+        VaultError: The storage failed, or is read-only.
+    """
+    with vault.write() as writer:
+        transcript = require_transcript(writer, recording_id, conversation_id)
+        lines, summaries = (
+            read_lines_meant(transcript, first, last),
+            summaries_of(writer, transcript.number),
+        )
+        if not (found := on_the_same_lines(summaries, transcript, lines)):
+            spans = ", ".join("{}-{}".format(*numbers_of(each)) for each in summaries)
+            raise NotFoundError(
+                f"{transcript.id} has no summary of those lines; it has "
+                f"{cut(spans, 0, 300) or 'none'}"
+            )
+        remove_summaries(writer, transcript, found)
+        writer.leave_no_trace()
+
+
+def remove_summaries(
+    writer: VaultWriter, transcript: TranscriptRecord, summaries: Collection[SummaryRecord]
+) -> None:
+    writer.delete(summaries)
+    if any(each.is_from_file for each in summaries):
+        writer.put([closed_to_files(transcript)])
+
+
+def read_lines_meant(transcript: TranscriptRecord, first: object, last: object) -> range | None:
+    """Turn the numbers of lines into positions. None stands for the whole transcript."""
+    if arguments.is_omitted(first) and arguments.is_omitted(last):
+        return None
+    lowest = int(isinstance(transcript, RecordingRecord))
+    start, end = arguments.whole_number(first), arguments.whole_number(last)
+    if start is None or end is None or not lowest <= start <= end:
+        raise InvalidInputError(
+            f"give both first and last, as numbers from {lowest} and in order, or neither; got "
+            f"{quoted(first)} and {quoted(last)}"
+        )
+    return range(start - lowest, end + 1 - lowest)
+
+
+def numbers_of(summary: SummaryRecord) -> tuple[int, int]:
+    return summary.start + (not summary.is_chat), summary.stop - summary.is_chat
+
+
+def as_summary(stored: SummaryRecord, transcript: TranscriptRecord) -> Summary:
+    first, last = (None, None) if stored.is_whole else numbers_of(stored)
+    outdated = is_outdated(stored, transcript)
+    return Summary(first=first, last=last, text=redacted(stored.text), outdated=outdated)
