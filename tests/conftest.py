@@ -37,6 +37,15 @@ def home(tmp_path_factory, monkeypatch):
     return folder
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark what needs a PostgreSQL server or the real data, so that a quick run can leave it out."""
+    for item in items:
+        uses_a_server = "server" in item.fixturenames or "postgres" in item.nodeid.lower()
+        if uses_a_server or "shared_file" in item.function.__code__.co_names:
+            item.add_marker("long")
+
+
 @pytest.fixture
 def new_sqlite_vault(tmp_path):
     """Opens vault files, each a new one unless a path is given, and closes them afterwards."""

@@ -150,6 +150,7 @@ def test_a_read_only_toolkit_offers_no_writing_tool(week):
 @pytest.mark.parametrize("tool", TOOLS, ids=lambda tool: tool.name)
 def test_a_storage_fault_is_never_an_empty_answer(vault, tool):
     given = {"recording_id": "r", "speaker_label": "s", "new_speaker_name": "N", "query": "q"}
+    given["text"] = "A summary."
     given = {k: v for k, v in given.items() if k in tool.input_schema["properties"]}
     given = {"action": "create", "name": "N"} if tool.name == "manage_speaker" else given
     result = Toolkit(SpyVault(vault).fail_on(), tools="all").call(tool.name, given)
@@ -227,7 +228,7 @@ def test_every_tool_is_offered_unless_fewer_are_asked_for(week):
         return [tool.name for tool in Toolkit(week, **options)]
 
     further = ["find_passages", "list_transcripts", "read_transcript"]
-    further += ["suggest_speakers", "undo_speaker_change"]
+    further += ["suggest_speakers", "undo_speaker_change", "save_summary"]
     assert len(offered(tools="specified")) == 8
     assert offered() == offered(tools="all") == offered(tools="specified") + further
     assert offered(tools=["read_transcript", "label_speaker"], read_only=True) == further[2:3]
