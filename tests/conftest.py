@@ -39,7 +39,7 @@ def home(tmp_path_factory, monkeypatch):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Mark what needs a PostgreSQL server or the real data, so that a quick run can leave it out."""
+    """Mark what needs PostgreSQL or the real data, so that a quick run can leave it out."""
     for item in items:
         uses_a_server = "server" in item.fixturenames or "postgres" in item.nodeid.lower()
         if uses_a_server or "shared_file" in item.function.__code__.co_names:
