@@ -14,6 +14,7 @@ _TOOL_NAME = re.compile(
     r"|(?:label|dismiss|manage)_speaker|undo_speaker_change|save_summary)$"
 )
 _COMMAND = re.compile(r"(?:^|[\s/;&|(])hemory (?:--vault \S+ )?(?:find|list|show|search|chats)\b")
+_SCRIPTED = re.compile(r"\btools\.(\w+)\(")  # as Codex calls tools from JavaScript
 # A page's header or a row of `transcript_search`, perhaps inside what a client wraps around it.
 ANSWER = re.compile(
     r"# (?:passages|kw|window|recording|chat|total|speaker|suggestions)="
@@ -36,7 +37,8 @@ def without_hemory(messages: Iterable[Any]) -> Iterator[Any]:
         command = (
             arguments.get("command", arguments.get("cmd")) if isinstance(arguments, dict) else ""
         )
-        return bool(_TOOL_NAME.search(str(name)) or _COMMAND.search(str(command)[:_HEADER]))
+        called = [str(name), *(_SCRIPTED.findall(str(arguments)) if name == "exec" else ())]
+        return any(map(_TOOL_NAME.search, called)) or bool(_COMMAND.search(str(command)[:_HEADER]))
 
     def is_answer(content: object) -> bool:
         text = content if isinstance(content, str) else message_text({"content": content})

@@ -12,7 +12,7 @@ from hemory._storage.records import MessageRecord
 from hemory._values.text import fold
 
 TOOL = "tool"  # the role of every call and result
-SPEAKING = frozenset(["user", "assistant", *INSTRUCTIONS])
+SPEAKING = frozenset(["user", "assistant", "agent", *INSTRUCTIONS])
 
 _REACH = 24  # messages before a result, among which its call is looked for
 

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from hemory._cli import terminal, vaults
 from hemory._cli.import_command import import_options
 from hemory._cli.import_summary import changes_of, listed, remark_on_some
-from hemory._importers.formats import LOGS
+from hemory._importers.formats.agents import PROGRAMS
 from hemory._importers.syncing import Place, Syncer, places_to_sync
 from hemory._values.reports import SyncReport
 from hemory._values.text import counted
@@ -53,9 +53,12 @@ def _say_what_was_found(places: list[Place], report: SyncReport) -> None:
         folders[place.format].append(place.folder)
     for format, its_folders in folders.items():
         logs = counted(sum(map(report.found.__getitem__, its_folders)), "log")
-        terminal.say(terminal.one_line(f"{format}: {logs} in {os.path.commonpath(its_folders)}"))
+        on_one_drive = [each for each in its_folders if each[:2] == its_folders[0][:2]]
+        terminal.say(terminal.one_line(f"{format}: {logs} in {os.path.commonpath(on_one_drive)}"))
     if not places:
-        terminal.say(f"No logs of {', '.join(LOGS)} were found. Name their folder if it has moved.")
+        terminal.say(
+            f"No logs of {', '.join(PROGRAMS)} were found. Name their folder if it has moved."
+        )
 
 
 def _summarise(report: SyncReport) -> None:

@@ -166,8 +166,8 @@ def sync(
 
     Args:
         vault: The vault to change.
-        folders: Folders of logs, exports and transcripts. By default, those in which Claude Code,
-            Codex CLI, Gemini CLI, Pi and Copilot CLI keep this user's logs.
+        folders: Folders of logs, exports and transcripts. By default, those in which the programs
+            of docs/chats.md keep this user's chats.
         redact: As in `import_file`.
         tags: As in `import_file`.
         skip: The folders of projects whose chats are left out, with those under them.

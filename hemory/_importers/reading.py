@@ -4,6 +4,7 @@ All that can be done without the vault is done here, so that no lock is held mea
 reading, finding a start and taking credentials out. A step keeps nothing of its file but the text.
 """
 
+import re
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack
@@ -43,6 +44,7 @@ from hemory._values.names import as_id
 from hemory._values.recording import Recording
 from hemory._values.text import counted
 
+_CHAT_IN_JSON = re.compile(rb'(?is)\W{0,5}[\[{].*?:\s*"(?:user|human|assistant)"')
 _MOST_TURNS = 1_000  # of one step
 
 
@@ -62,6 +64,7 @@ class FileReader:
         self.format = self.encoding = ""
         self.notes: dict[str | None, Notes] = {None: Notes()}  # by the name of a file in a zip
         self.is_empty = True
+        self.looks_like_a_chat = False  # which matters if it is of no known format
 
     def steps(self, bookmark: tuple[str, Any] | None = None) -> Generator[Step, None, None]:
         """`bookmark` is a format, with the state of the last `Bookmark` that its reader gave."""
@@ -99,6 +102,7 @@ class FileReader:
     def _steps_of(self, content: Content, bookmark: tuple[str, Any] | None) -> Iterator[Step]:
         notes = self.notes.setdefault(content.member, Notes())
         source = Source(content, self._options.encoding, notes)
+        self.looks_like_a_chat |= bool(_CHAT_IN_JSON.match(source.head))
         name, read = formats.choose(source, self._options.format)
         if bookmark and bookmark[0] == name:
             source.bookmark, self.is_empty = bookmark[1], False

@@ -29,7 +29,8 @@ from hemory._importers.files.contents import (
 )
 from hemory._importers.files.walking import stamp_of, walk
 from hemory._importers.forks import parents_first
-from hemory._importers.formats.chats.agent_folders import agent_folders
+from hemory._importers.formats.agents import PROGRAMS
+from hemory._importers.formats.agents.programs import Folder
 from hemory._importers.options import Options
 from hemory._importers.reading import Step
 from hemory._importers.run import FileImport
@@ -50,7 +51,6 @@ _READ_AHEAD = 8 * 2**20  # bytes of memory, about
 _TRANSACTION_SECONDS = 0.5
 _FILES_AT_A_TIME = 500
 _ENDINGS = TRANSCRIPT_ENDINGS + POSSIBLE_ENDINGS + PACKED_ENDINGS + DATABASE_ENDINGS
-_LOG_ENDINGS = (".jsonl", ".jsonl.zst")
 # The end of a message that recommends an argument of `import_file`, which a sync does not have.
 _ADVICE = re.compile(r"; [^;]*\b(?:replace|as_new|started_at|timezone|encoding|format)=[^;]*$")
 
@@ -58,20 +58,26 @@ _ADVICE = re.compile(r"; [^;]*\b(?:replace|as_new|started_at|timezone|encoding|f
 @frozen
 class Place:
     folder: str
-    format: str | None = None  # if it is the folder of that program
+    format: str | None = None  # if it is a folder of that program
+    layout: Folder | None = None
 
     def wants(self, name: str) -> bool:
-        if self.format is None:
-            return name.lower().endswith(_ENDINGS)
-        return name.endswith(_LOG_ENDINGS) or (
-            self.format == "gemini-cli" and name.endswith(".json")
+        return (
+            bool(re.fullmatch(self.layout.names, name))
+            if self.layout
+            else name.lower().endswith(_ENDINGS)
         )
+
+    def has_elsewhere(self, path: str) -> bool:
+        return bool(self.layout and self.layout.is_elsewhere and self.layout.is_elsewhere(path))
 
 
 def places_to_sync(folders: Iterable[str | os.PathLike[str]] | None) -> list[Place]:
     if folders is None:
-        known = ((format, path) for format, path in agent_folders() if os.path.isdir(path))
-        return [Place(os.path.abspath(path), format) for format, path in known]
+        known = ((name, each) for name, program in PROGRAMS.items() for each in program.folders())
+        return [
+            Place(os.path.abspath(e.path), name, e) for name, e in known if os.path.isdir(e.path)
+        ]
     if isinstance(folders, str | os.PathLike):
         folders = [folders]
     if not isinstance(folders, Iterable):
@@ -156,7 +162,8 @@ class Syncer:
                     before = known.get(number)
                     # An erasure takes the size off the start of a stamp.
                     is_known = before and f" {file.stamp}".endswith(f" {before.stamp}")
-                    if not is_known and file.stamp != self._failed.get(file.path):
+                    is_known = is_known or file.stamp == self._failed.get(file.path)
+                    if not (is_known or place.has_elsewhere(file.path)):
                         yield file._replace(bookmark=before.bookmark if before else None)
 
     def _catch_up(self) -> None:
@@ -193,8 +200,12 @@ class _FileSync:
         try:
             with self._work.naming_errors():
                 yield from self._work.steps(bookmark)
-        except NotATranscriptError:
-            self._is_transcript = False
+        except NotATranscriptError as error:
+            self._is_transcript = self._work.reader.looks_like_a_chat
+            why = str(error).removeprefix(f"{self._file.path}: ")
+            self._work.reader.notes[None].warnings.append(
+                f"it looks like a chat, but was passed over: {why}"
+            )
         except InvalidInputError as error:
             self._is_transcript = os.path.exists(self._file.path)  # a log may go at any moment
             self._read_failure = str(error) if self._is_transcript else None
@@ -237,7 +248,9 @@ class _FileSync:
 
 
 def _regular_files(place: Place, unreadable: list[OSError]) -> Iterator[_Changed]:
-    for entry, is_extra in walk(place.folder, unreadable):
+    for entry, is_extra in walk(
+        place.folder, unreadable, place.layout.depth if place.layout else 1_000
+    ):
         if place.wants(entry.name) and not is_extra:
             try:
                 status = entry.stat()

@@ -71,6 +71,7 @@ class Turn:
     shared: Sequence[str] = ()  # keys that a copy of it in a fork would have too
     supersedes: bool = False  # whether it replaces an earlier message with the same key
     is_unique: bool = True  # false if its shared keys only say where in a thread it stands
+    is_abridged: bool = False  # if so, it never replaces a message that is stored
 
 
 @frozen

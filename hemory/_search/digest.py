@@ -82,7 +82,9 @@ def chosen_among(sentences: Sequence[Sentence], room: int) -> list[int]:
 
 def _is_a_courtesy(sentence: Sentence, gist: set[str]) -> bool:
     """Whether a reply opens with it before it says anything, as with `Certainly!`."""
-    return sentence.entry.role != "user" and (len(gist) < 2 or bool(_COURTESY.match(sentence.text)))
+    return sentence.entry.role == "assistant" and (
+        len(gist) < 2 or bool(_COURTESY.match(sentence.text))
+    )
 
 
 def _share_of(text: str) -> float:
@@ -97,7 +99,7 @@ def _exchanges(
     messages = [list(its) for _, its in groupby(indexes, lambda at: sentences[at].entry.position)]
     turns: list[list[list[int]]] = []
     for message in messages:
-        if not turns or sentences[message[0]].entry.role == "user":
+        if not turns or sentences[message[0]].entry.role != "assistant":
             turns.append([])
         turns[-1].append(message)
     most = min(_LONGEST_OPENING, max(_SHORTEST_OPENING, room // (3 * len(turns))))

@@ -83,7 +83,7 @@ ROWS = {
         codex_says("developer", NOISE),
         codex_says("user", f"<environment_context>{NOISE}</environment_context>"),
         codex_says("user", f"# AGENTS.md instructions {NOISE}"),
-        codex_says("user", f"{NOISE}\n## My request for Codex:\n{ASKED}"),
+        codex_says("user", f"# Context {NOISE}\n## My request for Codex:\n{ASKED}"),
         codex("event_msg", type="user_message", message=ASKED),
         codex("event_msg", type="thread_name_updated", thread_name=TITLE),
         codex(

@@ -20,7 +20,7 @@ from hemory import (
     restore_vault,
     transcript_search,
 )
-from hemory._importers.formats.chats import logs as reading
+from hemory._importers.formats.agents import logs as reading
 from hemory._tools.catalogue import TOOLS
 from tests.helpers import dump, said_in
 from tests.importers.logs import (

@@ -4,20 +4,17 @@ import gzip
 import os
 import re
 import signal
-import sqlite3
 import subprocess
 import sys
 import threading
-from contextlib import closing
 
 import pytest
 
 from hemory import InvalidInputError, MemoryVault, SQLiteVault, restore_vault, sync
 from hemory._cli.main import main
-from hemory._importers import formats, syncing
+from hemory._importers import syncing
 from hemory._importers.formats import FORMATS
-from hemory._importers.formats.chats import logs as reading
-from hemory._importers.transcript import Bookmark, LogPart, Turn
+from hemory._importers.formats.agents import logs as reading
 from tests.helpers import dump, said_in, texts
 from tests.importers.logs import ANSWER, ROWS, chatgpt, claude, jsonl
 
@@ -246,27 +243,3 @@ def test_a_transaction_ends_when_its_time_is_up(vault, write, monkeypatch):
     ).parent
     sync(vault, [folder], progress=lambda *_: sizes.append(len(vault.conversations.get("c"))))
     assert sorted(set(sizes)) == [0, 1_000, 2_000, 2_500]
-
-
-def test_a_reader_can_live_in_a_database_whose_rows_are_rewritten(vault, tmp_path, monkeypatch):
-    def read(source):
-        with closing(sqlite3.connect(f"{source.path.as_uri()}?mode=ro", uri=True)) as db:
-            rows = db.execute(
-                "SELECT * FROM said WHERE changed > ?", [source.bookmark or 0]
-            ).fetchall()
-        source.encoding = "utf-8"
-        asked.append(len(rows))
-        turns = [Turn({"role": "user", "content": text}, id, None) for id, text, _ in rows]
-        return [LogPart("c", turns, None, None), Bookmark(max(changed for *_, changed in rows))]
-
-    asked, is_database = [], lambda source: source.head.startswith(b"SQLite")
-    monkeypatch.setattr(formats, "STREAMED", {"rows": (is_database, read)})
-    (folder := tmp_path / "in").mkdir()
-    with closing(sqlite3.connect(folder / "chats.db", isolation_level=None)) as db:
-        db.executescript(
-            "PRAGMA journal_mode = WAL; CREATE TABLE said (id PRIMARY KEY, text, changed)"
-        )
-        for changed, row in enumerate([("a", "One."), ("b", "Tw"), ("b", "Two.")], 1):
-            db.execute("REPLACE INTO said VALUES (?, ?, ?)", [*row, changed])
-            assert [len(sync(vault, [folder]).imports) for _ in range(2)] == [1, 0]
-    assert (said_in(vault, "c"), asked) == (["One.", "Two."], [1, 1, 1])

@@ -9,7 +9,7 @@ import io
 import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path, PurePosixPath
@@ -35,12 +35,13 @@ DATABASE_ENDINGS = (".db", ".sqlite", ".vscdb")
 EXPORTED_CHATS = re.compile(r"conversations(?:[-_]\d+)?\.json")
 
 _ZIP = b"PK\x03\x04", b"PK\x05\x06"
+_ZSTD = ["compression.zstd", "backports.zstd"]
 # How each compressed file begins, and the modules that can open it.
 _COMPRESSIONS = {
     re.compile(rb"\x1f\x8b"): ["gzip"],
     re.compile(rb"BZh\d1AY"): ["bz2"],
     re.compile(rb"\xfd7zXZ"): ["lzma"],
-    re.compile(rb"\x28\xb5\x2f\xfd"): ["compression.zstd", "backports.zstd"],
+    re.compile(rb"\x28\xb5\x2f\xfd"): _ZSTD,
 }
 _NEEDS_ZSTD = "Zstandard needs Python 3.14, or `pip install backports.zstd`"
 _TOO_LARGE = f"it unpacks to more than the limit of {MOST_UNPACKED >> 30} GiB"
@@ -55,6 +56,11 @@ class Content:
     member: str | None = None  # its name, if it is in a zip
     inode: str = ""  # with its time of change, if it is in no zip
     is_on_disk: bool = True  # if not, its path is only a name
+
+    @property
+    def has_neighbours(self) -> bool:
+        """Whether it lies in a real folder, where its program may keep more about it."""
+        return self.is_on_disk and self.member is None
 
     @property
     def is_plain(self) -> bool:
@@ -129,6 +135,17 @@ def _decompressed(file: Content, head: bytes) -> Content:
 def _unpacked(file: Content, unpack: Callable[..., IO[bytes]]) -> IO[bytes]:
     """A decompressor closes a file only if it has opened that itself."""
     return unpack(file.path if file.is_on_disk else file.open(), "rb")
+
+
+def unpacked_zstd(packed: bytes, most: int) -> bytes:
+    """Unpack a value from a database. It is empty if it is damaged."""
+    for name in _ZSTD:
+        with suppress(ImportError):
+            module = import_module(name)
+            with suppress(module.ZstdError):
+                return bytes(module.ZstdDecompressor().decompress(packed, most))
+            return b""
+    raise InvalidInputError(f"some of it is compressed, and {_NEEDS_ZSTD}")
 
 
 class _Listing:

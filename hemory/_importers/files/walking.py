@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from operator import attrgetter
 
-from hemory._importers.files.contents import DATABASE_ENDINGS, EXPORTED_CHATS
+from hemory._importers.files.contents import EXPORTED_CHATS, TRANSCRIPT_ENDINGS
 
 _TOOL_OUTPUT = ("tool-results", "tool-outputs")  # text files, which would be read as speech
 # What an unpacked export has beside its conversations.
@@ -17,14 +17,16 @@ _ACCOUNT_FILE = re.compile(
 _UPLOAD = re.compile(r"(?:file|user)[-_].*|dalle-generations|projects|[\da-f]{8}-[\da-f-]{27}")
 
 
-def walk(top: str, unreadable: list[OSError]) -> Iterator[tuple[os.DirEntry[str], bool]]:
+def walk(
+    top: str, unreadable: list[OSError], depth: int = 1_000
+) -> Iterator[tuple[os.DirEntry[str], bool]]:
     """Give the files below a folder by name, each with whether it only came with an export.
 
     Hidden files, links to folders and agents' folders of tool output are left out.
     """
-    folders = [(top, False)]
+    folders = [(top, False, depth)]
     while folders:
-        folder, is_of_uploads = folders.pop()
+        folder, is_of_uploads, depth = folders.pop()
         try:
             with os.scandir(folder) as listing:
                 entries = sorted(listing, key=attrgetter("name"))
@@ -38,7 +40,9 @@ def walk(top: str, unreadable: list[OSError]) -> Iterator[tuple[os.DirEntry[str]
                 continue
             is_extra = is_export and bool(_ACCOUNT_FILE.fullmatch(name) or _UPLOAD.fullmatch(name))
             if entry.is_dir(follow_symlinks=False):
-                below += [(entry.path, is_of_uploads or is_extra)] * (name not in _TOOL_OUTPUT)
+                below += [(entry.path, is_of_uploads or is_extra, depth - 1)] * (
+                    depth > 0 and name not in _TOOL_OUTPUT
+                )
             elif not (entry.is_symlink() and os.path.isdir(entry)):
                 yield entry, is_of_uploads or is_extra
         folders += reversed(below)
@@ -50,7 +54,7 @@ def stamp_of(path: str, status: os.stat_result) -> str:
     What was last written to an SQLite file may still be in the log beside it, so that counts too.
     """
     size, modified = status.st_size, status.st_mtime_ns
-    if path.endswith(DATABASE_ENDINGS):
+    if not path.lower().endswith(TRANSCRIPT_ENDINGS):
         with suppress(OSError):
             log = os.stat(f"{path}-wal")
             if log.st_size:  # a mere reader makes an empty one

@@ -6,15 +6,19 @@ and `read(source)` gives what is in it, one recording, chat or part of a log aft
 A reader of something that grows or is rewritten also gives a `Bookmark` now and then. At the next
 sync it finds that in `source.bookmark`, and need give only what is new since. How it knows is its
 own business: an offset in a log, or the last row that it saw in a database. It may always give
-more, since nothing is stored twice. For logs of JSON Lines, `chats.logs` does all this, and a
+more, since nothing is stored twice. For logs of JSON Lines, `agents.logs` does all this, and a
 program's module has only a `Reader` of single rows.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Mapping
 from functools import partial
 
 from hemory._importers.files.source import Source
 from hemory._importers.formats import native
+from hemory._importers.formats.agents import PROGRAMS
+from hemory._importers.formats.agents.databases import SIGNATURE, tables_in
+from hemory._importers.formats.agents.logs import read_log, reader_for
+from hemory._importers.formats.agents.programs import Format, Program, Read
 from hemory._importers.formats.captions import (
     podcast_html,
     podcast_json,
@@ -24,17 +28,7 @@ from hemory._importers.formats.captions import (
     vtt,
     youtube,
 )
-from hemory._importers.formats.chats import (
-    chatgpt,
-    claude_ai,
-    claude_code,
-    codex,
-    copilot_cli,
-    gemini_cli,
-    messages,
-    pi,
-)
-from hemory._importers.formats.chats.logs import LogReader, read_log, reader_for
+from hemory._importers.formats.chats import chatgpt, claude_ai, messages
 from hemory._importers.formats.recognisers import (
     amazon,
     assemblyai,
@@ -52,17 +46,10 @@ from hemory._importers.formats.recognisers import (
 from hemory._importers.formats.recognisers.replies import require_finished_job
 from hemory._importers.formats.table import reading as table
 from hemory._importers.formats.text import reading as text
-from hemory._importers.transcript import NotATranscriptError, Reading
+from hemory._importers.transcript import NotATranscriptError
 from hemory._values.errors import InvalidInputError
 from hemory._values.text import quoted
 
-Read = Callable[[Source], Iterable[Reading]]
-Format = tuple[Callable[[Source], bool], Read]
-
-LOGS: dict[str, type[LogReader]] = {
-    module.Reader.FORMAT: module.Reader
-    for module in (codex, gemini_cli, pi, copilot_cli, claude_code)
-}
 # These may have any size, so they are tried before a file is read whole.
 STREAMED: dict[str, Format] = {
     "jsonl": (native.recognises, native.read),
@@ -72,7 +59,6 @@ STREAMED: dict[str, Format] = {
 # In the order in which they are tried: the more telling a format's marks, the earlier.
 FORMATS: dict[str, Format] = {
     **STREAMED,
-    "gemini-cli": (gemini_cli.recognises_document, gemini_cli.read_document),
     "limitless": (limitless.recognises, limitless.read),
     "omi": (omi.recognises, omi.read),
     "deepgram": (deepgram.recognises, deepgram.read),
@@ -114,13 +100,15 @@ _EXPECTED_BY_ENDING = {
 def choose(source: Source, name: str | None) -> tuple[str, Read]:
     if name is not None:
         return name, _named(source, name)
-    if log := reader_for(source, list(LOGS.values())):
-        return log.FORMAT, partial(read_log, log)
+    if found := _database_or_log(source, PROGRAMS):
+        return found
     for known, (recognises, read) in STREAMED.items():
         if recognises(source):
             return known, read
     if not source.first_row:
         raise NotATranscriptError("the file is empty")
+    if found := _document(source, PROGRAMS):
+        return found
     require_finished_job(source.json)
     for known, (recognises, read) in FORMATS.items():
         if recognises(source):
@@ -134,12 +122,33 @@ def choose(source: Source, name: str | None) -> tuple[str, Read]:
     )
 
 
+def _database_or_log(source: Source, programs: Mapping[str, Program]) -> tuple[str, Read] | None:
+    if source.head.startswith(SIGNATURE):
+        tables = tables_in(source)
+        for name, program in programs.items():
+            if program.database and program.database[0] in tables:
+                return name, program.database[1]
+        raise NotATranscriptError("this database holds the chats of no known program")
+    logs = {name: program.log for name, program in programs.items() if program.log}
+    found = reader_for(source, logs)
+    return None if found is None else (found, partial(read_log, logs[found]))
+
+
+def _document(source: Source, programs: Mapping[str, Program]) -> tuple[str, Read] | None:
+    kinds = [(name, each) for name, program in programs.items() for each in program.documents]
+    return next(((name, read) for name, (recognises, read) in kinds if recognises(source)), None)
+
+
 def _named(source: Source, name: str) -> Read:
     if name in VARIANTS:
         return VARIANTS[name]
-    if name in LOGS and (name not in FORMATS or reader_for(source, [LOGS[name]])):
-        return partial(read_log, LOGS[name])
+    if program := PROGRAMS.get(name):
+        if found := _database_or_log(source, {name: program}) or _document(source, {name: program}):
+            return found[1]
+        if program.log:
+            return partial(read_log, program.log)
+        raise InvalidInputError(f"this is not a file of {name}")
     if name not in FORMATS:
-        known = ", ".join({**FORMATS, **LOGS, **VARIANTS})
+        known = ", ".join({**FORMATS, **PROGRAMS, **VARIANTS})
         raise InvalidInputError(f"there is no format {quoted(name)}; the formats are {known}")
     return FORMATS[name][1]

@@ -91,7 +91,7 @@ class _PartWriter:
                 continue
             if old := stored.get(marks[own]) if own in marks else None:
                 body, ms = self._body(own), turn.ms if old.sent_ms is None else old.sent_ms
-                if (body, ms) != (old.body, old.sent_ms):
+                if (body, ms) != (old.body, old.sent_ms) and not turn.is_abridged:
                     changed[own] = evolve(old, body=body, sent_ms=ms)
             elif own not in marks or self._may_return(marks[own]):
                 new[own] = self._body(own)
@@ -237,7 +237,7 @@ class _PartWriter:
         if before.gap_count or find_one(self._writer, CorrectionRecord, "number", before.number):
             title = None  # it may hold what was erased
         if not (title or before.title):
-            prompts = (turn.message for turn in new if turn.message["role"] == "user")
+            prompts = (turn.message for turn in new if turn.message["role"] in ("user", "agent"))
             title = cut(clean(message_text(self._tidied(next(prompts, None)))), 0, _TITLE_LENGTH)
         times = [turn.ms for turn in new]
         return Details(Node(title).title(), self._part.project, times, self._part.tags)
@@ -248,6 +248,6 @@ def _by_own_mark(part: LogPart) -> dict[int, Turn]:
     turns: dict[int, Turn] = {}
     for turn in part.turns:
         own = mark_of("own", part.id, turn.key)
-        if turn.supersedes or own not in turns:
+        if (turn.supersedes and not turn.is_abridged) or own not in turns:
             turns[own] = turn
     return turns

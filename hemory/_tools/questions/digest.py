@@ -54,7 +54,7 @@ def digest_page(
 
 def _entries(reader: VaultReader, transcript: TranscriptRecord, roles: Set[str]) -> list[Entry]:
     if not isinstance(transcript, RecordingRecord):
-        messages = entries_from(reader, transcript, 0, roles or {"user", "assistant"})
+        messages = entries_from(reader, transcript, 0, roles or {"user", "agent", "assistant"})
         return list(map(without_secrets, messages))
     entries = list(map(entry_of_line, sorted(lines_of(reader, transcript.number))))
     said = "\n".join(each.text for each in entries)  # one search of all is quicker than one of each

@@ -1,1 +1,1 @@
-"""The logs of coding agents, the exports of chat services, and plain lists of messages."""
+"""The exports of chat services, and plain lists of messages."""

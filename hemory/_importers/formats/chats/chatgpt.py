@@ -46,6 +46,8 @@ def _conversation(conversation: Node) -> tuple[int, Chat | LogPart | None]:
         if not node["metadata"]["is_visually_hidden_from_conversation"].value:
             for message in _message(node, without_base64(_MARK.sub(_shown_for, _text(node)))):
                 turns.append(Turn(message, key, ms := _created_ms(node) or ms))
+        if report := _report_in(node):
+            turns.append(Turn({"role": "assistant", "content": report}, f"{key} report", ms))
     id, title = conversation.first_of("conversation_id", "id").name(), conversation["title"].title()
     chat: Chat | LogPart = Chat(
         [turn.message for turn in turns], title, [turn.ms for turn in turns]
@@ -54,6 +56,14 @@ def _conversation(conversation: Node) -> tuple[int, Chat | LogPart | None]:
         written_ms = round(_last_written(conversation) * 1000) or None
         chat = LogPart(read_conversation_id(id), turns, title, None, True, written_ms)
     return abandoned, chat if turns else None
+
+
+def _report_in(node: Node) -> str:
+    """Deep Research keeps its report in the state of a widget, which may be JSON text."""
+    state = node["metadata"]["chatgpt_sdk"]["widget_state"]
+    with suppress(ValueError, RecursionError):
+        state = Node(json.loads(state.value)) if isinstance(state.value, str) else state
+    return _MARK.sub(_shown_for, _text(state["report_message"])).strip()
 
 
 def _last_written(node: Node) -> float:

@@ -7,8 +7,9 @@ from hemory._chats.messages import objects_in
 from hemory._chats.shapes.blocks import Block, call_block, result_block, text_block
 from hemory._importers.files.nodes import Node
 from hemory._importers.files.source import Source
+from hemory._importers.formats.agents.additions import without_elements
+from hemory._importers.formats.agents.logs import Row, ms_of, spoken
 from hemory._importers.formats.chats.exports import each_conversation, is_export_with
-from hemory._importers.formats.chats.logs import Row, ms_of, spoken, without_elements
 from hemory._importers.transcript import LogPart, Turn
 from hemory._values.names import read_conversation_id
 

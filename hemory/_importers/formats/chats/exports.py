@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from hemory._importers.files.nodes import Node
 from hemory._importers.files.source import Source
-from hemory._importers.formats.chats.logs import MALFORMED
+from hemory._importers.formats.agents.logs import MALFORMED
 from hemory._values.errors import InvalidInputError
 
 T = TypeVar("T")

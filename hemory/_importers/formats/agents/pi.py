@@ -1,20 +1,37 @@
 """The session logs of Pi. Their rows form a tree, and every branch of it was said."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from attrs import define
 
 from hemory._chats.shapes.blocks import Block, call_block, result_block, text_block
-from hemory._importers.formats.chats.logs import LogReader, Row
+from hemory._importers.formats.agents.logs import LogReader, Row
+from hemory._importers.formats.agents.programs import Folder, Program, folder_named_by
 from hemory._importers.transcript import Turn
+
+_SKILL = re.compile(r'<skill name="([^"\n]*)"[^>]*>\n.*?\n</skill>', re.DOTALL)
+
+# What OpenClaw, whose logs may be told from these by nothing else, puts before a message that came
+# over a channel.
+_ENVELOPE = re.compile(
+    r"(?:\s*(?:System(?: \(untrusted\))?: \[.*"
+    r"|.{1,60}\(untrusted[^)\n]*\):\n```json\n(?s:.*?)\n```))*"
+    r"\s*(?:\[\w{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]{0,20}\] )?"
+)
+_NOT_TYPED = (
+    "Read HEARTBEAT.md",
+    "A new session was started via",
+    "Pre-compaction memory flush",
+    "[cron:",
+)
 
 
 @define
 class Reader(LogReader):
-    FORMAT = "pi"
-
     @staticmethod
-    def recognises(row: Row) -> bool:
+    def recognises(row: Row, path: Path) -> bool:
         if row["type"] == "session":
             return "id" in row and "cwd" in row
         return row["type"] == "message" and "parentId" in row and "role" in row["message"]
@@ -28,8 +45,18 @@ class Reader(LogReader):
         elif row.get("type") == "message":
             # An id has only eight digits, so in another file the time has to match as well.
             shared = [f"{row.get('id')} {self.ms}"]
-            return self.turn(*_said(row["message"]), row.get("id"), shared)
+            role, blocks = _said(row["message"])
+            if role == "user":
+                blocks = [text_block(_typed(e["text"])) if "text" in e else e for e in blocks]
+            return self.turn(role, blocks, row.get("id"), shared)
         return ()
+
+
+def _typed(text: str) -> str:
+    if skill := _SKILL.match(text):  # its whole text stands in place of the command
+        return f"/skill:{skill[1]} {text[skill.end() :].strip()}".strip()
+    text = _ENVELOPE.sub("", text, count=1)
+    return "" if text.startswith(_NOT_TYPED) else text
 
 
 def _said(fields: Row) -> tuple[str, list[Block]]:
@@ -50,3 +77,11 @@ def _block(part: object) -> Block:
     if part.get("type") == "toolCall":
         return call_block(part.get("id"), part.get("name"), part.get("arguments"))
     return text_block(part.get("text") if part.get("type") == "text" else None)
+
+
+def _folders() -> Iterator[Folder]:
+    home = folder_named_by("PI_CODING_AGENT_DIR", Path.home() / ".pi" / "agent")
+    yield Folder(folder_named_by("PI_CODING_AGENT_SESSION_DIR", home / "sessions"))
+
+
+PROGRAM = Program("pi", _folders, Reader)

@@ -1,13 +1,15 @@
 """The `events.jsonl` of GitHub's Copilot CLI."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from attrs import define
 
 from hemory._chats.shapes.blocks import call_block, result_block, text_block, text_of
-from hemory._importers.formats.chats.logs import LogReader, Row, text_beside, without_elements
+from hemory._importers.formats.agents.additions import AGENT, without_elements
+from hemory._importers.formats.agents.logs import LogReader, Row, text_beside
+from hemory._importers.formats.agents.programs import Folder, Program, folder_named_by
 from hemory._importers.transcript import Turn
 
 _TITLE = re.compile(r"^(?:name|summary): *[\"']?([^|>\s\"'].*?)[\"']?$", re.MULTILINE)
@@ -15,10 +17,8 @@ _TITLE = re.compile(r"^(?:name|summary): *[\"']?([^|>\s\"'].*?)[\"']?$", re.MULT
 
 @define
 class Reader(LogReader):
-    FORMAT = "copilot-cli"
-
     @staticmethod
-    def recognises(row: Row) -> bool:
+    def recognises(row: Row, path: Path) -> bool:
         return row["type"] in ("session.start", "user.message") and "data" in row
 
     def read(self, row: Row) -> Iterable[Turn]:
@@ -33,7 +33,7 @@ class Reader(LogReader):
             typed = without_elements(
                 text_of(data["content"]), "skill-context", "system_notification"
             )
-            role, blocks = "user", [text_block(typed)]
+            role, blocks = AGENT if row.get("agentId") else "user", [text_block(typed)]
         elif kind == "assistant.message":
             role, blocks = "assistant", [text_block(data.get("content"))]
             for call in data.get("toolRequests") or ():
@@ -50,3 +50,10 @@ class Reader(LogReader):
     def look_beside(self, path: Path) -> None:
         if named := _TITLE.search(text_beside(path.with_name("workspace.yaml"))):
             self.title = self.title or named[1]
+
+
+def _folders() -> Iterator[Folder]:
+    yield Folder(folder_named_by("COPILOT_HOME", Path.home() / ".copilot") / "session-state")
+
+
+PROGRAM = Program("copilot-cli", _folders, Reader)

@@ -11,17 +11,19 @@ import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from io import TextIOWrapper
 from itertools import islice
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from attrs import asdict, define, field
 
-from hemory._chats.messages import check_shape
+from hemory._chats.messages import check_shape, objects_in
 from hemory._chats.shapes.blocks import Block, Message, message
 from hemory._importers.files.nodes import Node
 from hemory._importers.files.source import Source
+from hemory._importers.files.walking import stamp_of
 from hemory._importers.transcript import Bookmark, LogPart, Turn
 from hemory._values.instants import SPOKEN_MS, to_ms
 from hemory._values.limits import NAME_LENGTH
@@ -46,8 +48,6 @@ class LogReader:
     Those fields are stored in bookmarks, so they are JSON values, and hold nothing that was said.
     """
 
-    FORMAT: ClassVar[str]
-
     id: str = ""  # of the conversation that the rows now belong to
     project: str | None = None
     ms: int | None = None  # the latest time that a row gave
@@ -55,12 +55,15 @@ class LogReader:
     title: str | None = field(default=None, init=False)  # a new one, if the last rows gave it
 
     @staticmethod
-    def recognises(row: Row) -> bool:
+    def recognises(row: Row, path: Path) -> bool:
         """Whether a row near the start of a file shows that it is of this format."""
         raise NotImplementedError
 
     def read(self, row: Row) -> Iterable[Turn]:
         raise NotImplementedError
+
+    def begin(self, source: Source, offset: int) -> None:
+        """Get ready to read the rows from this byte on."""
 
     def look_beside(self, path: Path) -> None:
         """Take a title or a project from the files that the program keeps beside its log."""
@@ -76,11 +79,14 @@ class LogReader:
         shared: Sequence[str] = (),
         *,
         supersedes: bool = False,
+        is_abridged: bool = False,
     ) -> list[Turn]:
         """Make a turn, unless the blocks say nothing. A row without a key goes by its place."""
         said = spoken(role, blocks)
         own = str(key or f"{self.ms} {self.row_number}")
-        return [Turn(said, own, self.ms, shared, supersedes)] if said else []
+        return (
+            [Turn(said, own, self.ms, shared, supersedes, is_abridged=is_abridged)] if said else []
+        )
 
 
 def spoken(role: str, blocks: Iterable[Block]) -> Message | None:
@@ -91,25 +97,15 @@ def spoken(role: str, blocks: Iterable[Block]) -> Message | None:
 
 
 def ms_of(given: object) -> int | None:
-    """Read a log's time: ISO 8601, in UTC unless it has an offset. Anything else is unknown."""
+    """Read a log's time: since 1970, or ISO 8601 in UTC unless it has an offset. Else give None."""
+    if isinstance(given, int | float) and 10**8 < given < SPOKEN_MS.stop:
+        return round(given * (1000 if given < 10**11 else 1))
     if isinstance(given, str):
         with suppress(ValueError, OverflowError):
             moment = datetime.fromisoformat(given)
             ms = to_ms(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
             return ms if ms in SPOKEN_MS else None
     return None
-
-
-def without_elements(text: str, *tags: str) -> str:
-    """Take out `<tag>…</tag>`, in which programs wrap what they add to a message."""
-    for tag in tags if "</" in text else ():
-        *closed, rest = text.split(f"</{tag}>")
-        if closed:
-            opening = re.compile(f"<{tag}[ >]")
-            cuts = ((piece, opening.search(piece)) for piece in closed)
-            kept = (piece[: at.start()] if at else f"{piece}</{tag}>" for piece, at in cuts)
-            text = "".join([*kept, rest]).strip()
-    return text
 
 
 def text_beside(path: Path) -> str:
@@ -121,7 +117,55 @@ def text_beside(path: Path) -> str:
     return ""
 
 
-def reader_for(source: Source, readers: Sequence[type[LogReader]]) -> type[LogReader] | None:
+def json_beside(path: Path) -> Node:
+    """Read such a file as JSON. Many logs may share one, so the last few are remembered."""
+    try:
+        return _json_in(path, stamp_of(str(path), path.stat()))
+    except OSError:
+        return Node(None)
+
+
+@lru_cache(maxsize=4)
+def _json_in(path: Path, stamp: str) -> Node:
+    """The items of a list, or the rows of JSON Lines, are given by their ids."""
+    text, items = text_beside(path).lstrip("\ufeff"), []
+    for each in text.splitlines() if path.suffix == ".jsonl" else [text]:
+        with suppress(ValueError, RecursionError):
+            items.append(json.loads(each))
+    if path.suffix != ".jsonl" and items and isinstance(items := items[0], dict):
+        return Node(items)
+    return Node({str(each.get("id")): each for each in objects_in(items)})
+
+
+def rows_of_log(source: Source) -> Iterator[Row]:
+    source.encoding, problems = _encoding(source), _Problems(source)
+    yield from (row for row, _, _ in _rows(source, 0, 0, problems))
+    problems.close()
+
+
+def rows_matching(source: Source, offset: int, pattern: re.Pattern[bytes]) -> Iterator[Row]:
+    """Look ahead for some rows. A bad one is passed over, since reading the log will report it."""
+    for raw, _ in _raw_rows(source, offset):
+        if pattern.search(raw):
+            with suppress(ValueError, RecursionError):
+                yield _parsed(raw)
+
+
+def read_each(
+    source: Source, nodes: Iterable[Node], read: Callable[[Any], Iterable[Turn]]
+) -> list[Turn]:
+    """Read the messages of a document or a database. A bad one costs only itself."""
+    turns = []
+    for node in nodes:
+        try:
+            turns += list(read(node.value))
+        except MALFORMED:
+            if len(source.warnings) < _MOST_WARNINGS:
+                source.warnings.append(f"{node.path} was left out: its fields are not as expected")
+    return turns
+
+
+def reader_for(source: Source, readers: Mapping[str, type[LogReader]]) -> str | None:
     """Tell a log's format from its first rows."""
     head = source.head.decode(_encoding(source), "ignore")
     if not re.search(r'^[\ufeff \t]*\{ *"', head, re.MULTILINE) or head.lstrip().startswith("["):
@@ -130,8 +174,10 @@ def reader_for(source: Source, readers: Sequence[type[LogReader]]) -> type[LogRe
         for raw, _ in islice(rows, _ROWS_TO_RECOGNISE):
             with suppress(*MALFORMED):
                 row = _parsed(raw)
-                if kind := next((each for each in readers if each.recognises(row)), None):
-                    return kind
+                for format, kind in readers.items():
+                    with suppress(*MALFORMED):
+                        if kind.recognises(row, source.path):
+                            return format
     return None
 
 
@@ -142,6 +188,7 @@ def read_log(kind: type[LogReader], source: Source) -> Iterator[LogPart | Bookma
     has_grown = _can_resume(source) and (source.content.size or 0) > offset
     is_resumed = has_grown and _checksum(source, offset) == checksum
     reader, offset = (kind(**fields), offset) if is_resumed else (kind(), 0)
+    reader.begin(source, offset)
     turns: list[Turn] = []
     id, start, problems = reader.id, offset, _Problems(source)
 
@@ -172,7 +219,7 @@ def read_log(kind: type[LogReader], source: Source) -> Iterator[LogPart | Bookma
 
 def log_part(reader: LogReader, id: str, turns: list[Turn], source: Source) -> LogPart:
     """Gather turns into a part, with the title and project that the reader has found."""
-    if source.content.member is None and source.content.is_on_disk:
+    if source.content.has_neighbours:
         reader.look_beside(source.path)
     title, project = Node(reader.title).title(), Node(reader.project).title()
     reader.title = None

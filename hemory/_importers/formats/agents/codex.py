@@ -9,29 +9,30 @@ from pathlib import Path
 from attrs import define, evolve, field
 
 from hemory._chats.shapes import openai
-from hemory._chats.shapes.blocks import Block, text_block
-from hemory._importers.formats.chats.logs import LogReader, Row, text_beside, without_elements
+from hemory._chats.shapes.blocks import Block, result_block, text_block, with_text_joined
+from hemory._importers.files.nodes import Node
+from hemory._importers.formats.agents.additions import inside_of, without_elements
+from hemory._importers.formats.agents.logs import LogReader, Row, json_beside
+from hemory._importers.formats.agents.programs import Folder, Program, folder_named_by
 from hemory._importers.transcript import Turn
 
 _ADDED_BY_THE_PROGRAM = """user_instructions environment_context recommended_plugins turn_aborted
-skill subagent_notification goal_context""".split()
+skill subagent_notification goal_context user_action""".split()
 _NOT_TYPED = re.compile(r"\s*(?:# AGENTS\.md instructions|</?image\b[^>]{0,500}>\s*$)")
-_REQUEST = "## My request for Codex:"
+_CONTEXT = re.compile(r"\s*#.*?^## My request(?: for Codex)?:", re.DOTALL | re.MULTILINE)
 _NOT_SAID = ("reasoning", "tool_search_output")
 _UNIQUE_LENGTH = 16  # older versions only numbered the turns of each thread
 
 
 @define
 class Reader(LogReader):
-    FORMAT = "codex"
-
     own_rows_from: int = 0  # the rows before this ordinal replay the parent
     family: str = ""  # the thread that this one was forked from, or else itself
     turn_id: str = ""
     counts: dict[str, int] = field(factory=dict)  # of each role's messages in this turn
 
     @staticmethod
-    def recognises(row: Row) -> bool:
+    def recognises(row: Row, path: Path) -> bool:
         is_current = row.get("type") in ("session_meta", "response_item") and "payload" in row
         return is_current or row.get("record_type") == "state"
 
@@ -48,16 +49,15 @@ class Reader(LogReader):
             self.title = item.get("thread_name")
         elif kind in ("response_item", None) and item.get("type") not in _NOT_SAID:
             is_replayed = row.get("ordinal", self.own_rows_from) < self.own_rows_from
-            return () if is_replayed else self._item(item)
+            is_recap = Node(row)["metadata"]["compaction_output"].value
+            return () if is_replayed or is_recap else self._item(item)
         return ()
 
     def look_beside(self, path: Path) -> None:
         home = next((each.parent for each in path.parents if each.name.endswith("sessions")), None)
-        index = text_beside(home / "session_index.jsonl") if home and self.id else ""
-        if (at := index.rfind(f'"{self.id}"')) >= 0:
-            row = index[index.rfind("\n", 0, at) + 1 :].partition("\n")[0]
-            with suppress(ValueError, LookupError, TypeError):
-                self.title = json.loads(row)["thread_name"]
+        if home:
+            named = json_beside(home / "session_index.jsonl")[self.id]["thread_name"]
+            self.title = named.value or self.title
 
     def _header(self, item: Row) -> None:
         """A fork has its own header first, and then those of its ancestors."""
@@ -80,9 +80,10 @@ class Reader(LogReader):
         self._begin_turn(about.get("turn_id"))
         parts = [item["content"]] if isinstance(item["content"], str) else item["content"]
         texts = [part if isinstance(part, str) else part.get("text", "") for part in parts]
-        if role == "user":
-            texts = list(_typed(texts, about.get("content_item_kinds")))
-        return self._counted(role, role, [text_block(texts)])
+        if role == "assistant":
+            return self._counted(role, role, [text_block(texts)])
+        blocks = with_text_joined(_typed(texts, about.get("content_item_kinds")), "\n")
+        return self._counted(role, role, blocks)
 
     def _tool_use(self, kind: str, item: Row) -> list[Turn]:
         said = openai.as_message({**item, "output": _unwrapped(item.get("output"))})
@@ -99,17 +100,21 @@ class Reader(LogReader):
         return [evolve(turn, is_unique=bool(self.turn_id)) for turn in turns]
 
 
-def _typed(texts: list[str], kinds: object) -> Iterator[str]:
+def _typed(texts: list[str], kinds: object) -> Iterator[Block]:
     if isinstance(kinds, list) and len(kinds) == len(texts):
-        texts = [
-            t for t, kind in zip(texts, kinds, strict=True) if kind.startswith(("user.", "unknown"))
-        ]
+        own = ("user.", "unknown", "shell.user_command")
+        texts = [text for text, kind in zip(texts, kinds, strict=True) if kind.startswith(own)]
     for text in texts:
-        if not _NOT_TYPED.match(text):
-            _, is_from_editor, request = text.partition(_REQUEST)
-            yield without_elements(
-                request.strip() if is_from_editor else text, *_ADDED_BY_THE_PROGRAM
-            )
+        if text.startswith("<user_shell_command>") and (
+            command := inside_of(text.partition("<result>")[0], "command")
+        ):
+            yield from (text_block(f"! {command}"), result_block(None, inside_of(text, "result")))
+        elif text.startswith("<user_action>") and (results := inside_of(text, "results")):
+            yield result_block(None, results)
+        elif not _NOT_TYPED.match(text):
+            context = _CONTEXT.match(text)
+            text = text[context.end() :].strip() if context else text
+            yield text_block(without_elements(text, *_ADDED_BY_THE_PROGRAM))
 
 
 def _unwrapped(output: object) -> object:
@@ -121,3 +126,11 @@ def _unwrapped(output: object) -> object:
     if isinstance(wrapper, dict) and wrapper.keys() <= {"output", "metadata", "content", "success"}:
         return wrapper.get("output", wrapper.get("content"))
     return output
+
+
+def _folders() -> Iterator[Folder]:
+    home = folder_named_by("CODEX_HOME", Path.home() / ".codex")
+    return (Folder(home / name) for name in ("sessions", "archived_sessions"))
+
+
+PROGRAM = Program("codex", _folders, Reader)
