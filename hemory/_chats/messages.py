@@ -39,6 +39,10 @@ def message_text(message: object) -> str:
     return squeeze_ascii_space("\n".join(map(itemgetter(1), _pieces(message))))
 
 
+def length_of(message: object) -> int:
+    return sum(len(text) for _, text in _pieces(message))
+
+
 def shown_text(message: object) -> str:
     """Give its text as the question tools have it.
 
@@ -99,17 +103,27 @@ def unescaped(text: str) -> str:
 
 def erasable_texts(message: object) -> set[str]:
     """Give, folded, all that a message holds: its text as tools show it, and each key and value."""
-    texts, pending = {message_text(message)}, [message]
+    return {fold(clean(text)) for text in _with_keys_and_values([message_text(message)], message)}
+
+
+def spellings_in(message: object) -> Iterator[str]:
+    """Give texts with the words and marks of `searched_texts`, apart from case. It is quicker."""
+    for text in _with_keys_and_values(map(itemgetter(1), _pieces(message)), message):
+        yield from [text] if text.isascii() else {fold_ascii(text), fold(text), fold(clean(text))}
+
+
+def _with_keys_and_values(given: Iterable[str], message: object) -> set[str]:
+    texts, pending = set(given), [message]
     while pending:
         value = pending.pop()
         if isinstance(value, dict):
-            pending += [key for key in value if key not in _STRUCTURE]
+            pending += value.keys() - _STRUCTURE
             pending += [item for key, item in value.items() if not _is_a_kind(key, item)]
         elif isinstance(value, list):
             pending += value
         elif value is not None:
             texts.add(str(value))
-    return {fold(clean(text)) for text in {*texts, *map(unescaped, texts)}}
+    return texts.union(map(unescaped, texts))
 
 
 def _is_a_kind(key: str, value: object) -> bool:
@@ -221,12 +235,8 @@ def searched_texts(message: MessageRecord) -> list[str]:
     Raises:
         VaultError: The message's body is not JSON.
     """
-    return sorted(texts_searched_in(decode_message(message.body)))
-
-
-def texts_searched_in(message: object) -> set[str]:
-    text = message_text(message)
-    return {fold_ascii(text), fold(text), *erasable_texts(message)}
+    text = message_text(decoded := decode_message(message.body))
+    return sorted({fold_ascii(text), fold(text), *erasable_texts(decoded)})
 
 
 def with_each_text(change: Callable[[str], str], value: Any) -> Any:

@@ -20,6 +20,7 @@ from typing import NamedTuple
 
 from attrs import evolve, frozen
 
+from hemory._chats.messages import length_of
 from hemory._chats.storing import rewrite_in_order_of_time
 from hemory._importers.files.contents import (
     DATABASE_ENDINGS,
@@ -280,9 +281,9 @@ def _size_of(step: Step | None) -> int:
         case Arrival(recording):
             sizes = [len(line.text) for line in recording.lines]
         case Chat(messages):
-            sizes = [len(str(each)) for each in messages]
+            sizes = list(map(length_of, messages))
         case LogPart(turns=turns):
-            sizes = [len(str(turn.message)) for turn in turns]
+            sizes = [length_of(turn.message) for turn in turns]
         case _:
             sizes = []
     return 5_000 + 500 * len(sizes) + sum(sizes) + (len(step.origin.text) if step else 0)

@@ -7,14 +7,14 @@ pieces, as people type them, are then a part of that: `_invoice_total_`, or `_bi
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
-from itertools import compress
+from itertools import chain, compress
 from string import punctuation
 from typing import NamedTuple
 
 from hemory._search.words import LONGEST_WORD, UNSPACED, distinct_words, plain
 
 _LONGEST_TOKEN = 400  # code points. What is longer is data, such as base64
+_REMEMBERED = 60_000  # tokens
 _LETTERS = rf"[^\W_{UNSPACED[1:]}+"
 _IDENTIFIER = re.compile(
     r"\b[A-Za-z](?:\+\+|#)(?![\w+#](?<!\d))"
@@ -75,14 +75,23 @@ def lines_with_identifiers(text: str) -> Iterator[tuple[int, str]]:
 def identifier_words(text: str) -> set[str]:
     """Give the words by which the identifiers in a text are found, and which `plain` lacks."""
     tokens = text.encode("utf-8", "replace").translate(_BETWEEN_TOKENS).decode()
-    short = (each for each in distinct_words(tokens) if len(each) <= _LONGEST_TOKEN)
-    return set[str]().union(*map(_words_of_token, filter(_JOINT.search, short)))
+    return set(chain.from_iterable(map(_WORDS_OF_TOKEN.__getitem__, distinct_words(tokens))))
 
 
-@lru_cache(maxsize=20_000)  # code repeats its names
-def _words_of_token(token: str) -> tuple[str, ...]:
-    words = set()
-    for each in identifiers_in(token):
-        words.update([each.spelling, each.as_one_word or each.spelling])
-        words.update(piece[:LONGEST_WORD] for piece in each.pieces if piece.isalnum())
-    return tuple(words.difference(plain(token).split()))
+class _WordsOfToken(dict[str, tuple[str, ...]]):
+    """Remembers them, since code repeats its names."""
+
+    def __missing__(self, token: str) -> tuple[str, ...]:
+        if len(token) > _LONGEST_TOKEN:
+            return ()
+        if len(self) >= _REMEMBERED:
+            self.clear()
+        words = set()
+        for each in identifiers_in(token) if _JOINT.search(token) else ():
+            words.update([each.spelling, each.as_one_word or each.spelling])
+            words.update(piece[:LONGEST_WORD] for piece in each.pieces if piece.isalnum())
+        self[token] = found = tuple(words and words.difference(plain(token).split()))
+        return found
+
+
+_WORDS_OF_TOKEN = _WordsOfToken()

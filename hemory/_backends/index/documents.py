@@ -10,7 +10,7 @@ from string import punctuation
 from typing import Any, NamedTuple, Self
 
 from hemory._backends.blocks import Block
-from hemory._chats.messages import decode_message, texts_searched_in
+from hemory._chats.messages import decode_message, spellings_in
 from hemory._search.index import (
     HEADED,
     HEADING_BIT,
@@ -72,7 +72,7 @@ class Document(NamedTuple):
             return [*said, *marks_in(folded), *self.extra], self.period
         message = decode_message(self.text)
         shown, traits = words_of_message(message)
-        searched = " ".join(texts_searched_in(message))
+        searched = " ".join(spellings_in(message)).replace("\n", " ")
         (words,) = words_by_line(plain_of_folded(searched))
         return [*shown, *(word + UNSHOWN for word in words - shown), *marks_in(searched)], traits
 
