@@ -8,10 +8,10 @@ import re
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, tzinfo
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from attrs import evolve, field, frozen
 
@@ -19,12 +19,20 @@ from hemory._chats.messages import encode_messages
 from hemory._chats.shapes.blocks import converted
 from hemory._chats.shapes.imported import made_searchable
 from hemory._importers import formats
+from hemory._importers.accounting import account_for_text
 from hemory._importers.files.contents import Content, content_at, contents_of, opened_if_word
 from hemory._importers.files.source import Notes, Source
-from hemory._importers.files.start_time import Start, as_offsets, inferred_start, start_in_name
+from hemory._importers.files.start_time import (
+    Start,
+    as_offsets,
+    by_their_dates,
+    inferred_start,
+    start_in_name,
+)
 from hemory._importers.formats.recognisers.replies import has_more_pages, with_what_it_names
 from hemory._importers.options import Options
 from hemory._importers.speech.assemble import assemble
+from hemory._importers.speech.dates import readings_of
 from hemory._importers.store.origins import Origin
 from hemory._importers.store.recordings import Arrival
 from hemory._importers.transcript import (
@@ -102,12 +110,18 @@ class FileReader:
     def _steps_of(self, content: Content, bookmark: tuple[str, Any] | None) -> Iterator[Step]:
         notes = self.notes.setdefault(content.member, Notes())
         source = Source(content, self._options.encoding, notes)
+        source.has_named_format = self._options.format is not None
         self.looks_like_a_chat |= bool(_CHAT_IN_JSON.match(source.head))
         name, read = formats.choose(source, self._options.format)
         if bookmark and bookmark[0] == name:
             source.bookmark, self.is_empty = bookmark[1], False
         readings = iter(read(source))
         first = list(islice(readings, 2))
+        if first and isinstance(first[0], Transcript):
+            top, every = source.json_if_read, cast(Iterable[Transcript], chain(first, readings))
+            transcripts = [with_what_it_names(each, top) for each in every]
+            account_for_text(source, transcripts)
+            first = list(transcripts)
         self.format, self.encoding = self.format or name, self.encoding or source.encoding
         if self._options.start and len(first) > 1 and isinstance(first[0], Transcript | Native):
             raise InvalidInputError("started_at is for one recording, and this file has several")
@@ -175,33 +189,43 @@ def _in_parts(part: LogPart) -> Iterator[LogPart]:
 
 
 def _arrival_of(given: Transcript, source: Source, options: Options) -> tuple[Arrival, Notes]:
-    zone, transcript = options.local_zone or UTC, with_what_it_names(given, source.json_if_read)
-    start = _start_of(source, transcript, options, zone)
-    if transcript.has_times_of_day:
-        said, start = as_offsets(transcript.said, start, zone)
-        transcript = evolve(transcript, said=said)
+    zone = options.local_zone or UTC
+    in_name = start_in_name(source.path.name, zone)
+    transcript, start = _timed(given, source, options.start, in_name, zone)
     id, title = as_id(transcript.id or "new"), transcript.title or source.path.stem
-    in_name = None if start.source == "stated" else start_in_name(source.path.name, zone)
     arrival = Arrival(
         assemble(transcript, id, start.at, options.timezone, title),
         has_id=bool(transcript.id) and start.source == "stated",
         start_is_guess=start.is_guess,
         start_was_given=bool(options.start),
         summaries=transcript.summaries,
-        start_in_name_ms=to_ms(in_name) if in_name else None,
+        start_in_name_ms=to_ms(in_name) if in_name and start.source != "stated" else None,
     )
     return arrival, _guesses(transcript, start)
 
 
-def _start_of(source: Source, transcript: Transcript, options: Options, zone: tzinfo) -> Start:
-    stated = options.start or transcript.started_at
-    if stated is None:
-        return inferred_start(source.content, transcript.dated, zone)
-    if stated.tzinfo is None:
-        stated = stated.replace(tzinfo=zone)
-        name = getattr(zone, "key", stated.tzname())
-        source.guessed.append(f"the zone of its times, {name}; timezone= names another")
-    return Start(stated, "stated")
+def _timed(
+    transcript: Transcript,
+    source: Source,
+    given: datetime | None,
+    in_name: datetime | None,
+    zone: tzinfo,
+) -> tuple[Transcript, Start]:
+    """Find the start, and make every time an offset from it."""
+    stated = given or transcript.started_at
+    if dated := by_their_dates(transcript.said, zone, stated, in_name):
+        written = next((each.date for each in transcript.said if each.date), "")
+        if any(each.tzinfo is zone for each in readings_of(written, zone).possible):
+            source.guessed.append(f"the zone of its times, {zone}; timezone= names another")
+        return evolve(transcript, said=dated[0]), Start(dated[1], "stated")
+    if stated:
+        start = Start(stated, "stated")
+    else:
+        start = inferred_start(source.content, transcript.dated, zone)
+    if transcript.has_times_of_day:
+        said, start = as_offsets(transcript.said, start, zone)
+        transcript = evolve(transcript, said=said)
+    return transcript, start
 
 
 def _guesses(transcript: Transcript, start: Start) -> Notes:

@@ -29,6 +29,8 @@ class Utterance:
     end: float | None = None
     speaker: str | None = None  # as the file spells it: a name, a label or "Unknown Speaker"
     voice_key: str | None = None
+    date: str = ""  # as it is written, perhaps with a time. Then `start` and `end` count from it
+    end_date: str = ""
 
 
 class Note(NamedTuple):
@@ -46,7 +48,7 @@ class Transcript:
     started_at: datetime | None = None
     embeddings: Mapping[str, Voiceprint | None] = field(factory=dict)  # by speaker
     title: str | None = None
-    dated: datetime | None = None  # a date above the transcript, which is less sure than a start
+    dated: str = ""  # a date above the transcript, as it is written
     has_times_of_day: bool = False  # if so, the times count from midnight
     tags: Sequence[str] = ()
     media: str | None = None

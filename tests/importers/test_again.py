@@ -60,7 +60,7 @@ def test_the_argument_beats_the_file_which_beats_its_name(new_vault, write):
 
 
 def test_the_modification_time_comes_last_and_with_a_warning(vault, write):
-    path = write(vtt(ONE), "01-02-2024.vtt")
+    path = write(vtt(ONE), "take 1.2.24.vtt")
     os.utime(path, (0, 1_780_650_000))
     assert "modification time" in import_file(vault, path).warnings[0]
     assert start_of(vault, path) == "2026-06-05T09:00:00"

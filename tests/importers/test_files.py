@@ -86,10 +86,10 @@ def test_a_streamed_list_that_is_broken_is_refused_with_its_line(text):
         ("WEBVTT\n\nspeech without a cue", "line 3"),
         ("1\n00:00:99,000 --> 00:01:02,000\nx", "line 2"),
         ('{"segments": [\n{"text": "a"},\n{"text": ', "line 3"),
-        ({"segments": [{"text": "a"}, {"txt": "lost"}]}, r"segments\[1\].text"),
+        ({"segments": [{"txt": "lost"}]}, r"segments\[0\].text"),
         ({"segments": [{"text": "a", "start": -5}]}, r"segments\[0\].start"),
         ({"name": "package", "version": 1}, "no known kind"),
-        ("start,end,text\n1.0,2.0,a\nsoon,3.0,b\n4.0,5.0,c", "line 3"),
+        ("start,end,text\nsoon,3.0,b", "line 2"),
         (
             {"status": "error", "error": "no audio", "audio_url": "u", "text": None},
             "failed.*no audio",
@@ -100,7 +100,7 @@ def test_a_streamed_list_that_is_broken_is_refused_with_its_line(text):
         ('<!DOCTYPE tt [<!ENTITY a "b">]><tt><p>&a;</p></tt>', "never expanded"),
         ("<tt>" + "<div>" * 101, "limit of 100 levels"),
         ("<tt><p>", "XML is broken"),
-        ('start,end,text\n1.0,2.0,"a\n2.0,3.0,b', "line 2"),
+        ('start,end,text\n1.0,2.0,"a', "line 2"),
         (CONTENTS["native"] + "\n" + CONTENTS["native"].replace("1.5", "-1"), "line 3"),
         (CONTENTS["native"] * 2 + "{", "line 3"),
         ('{"type":"hemory_vault","version":1}', "restore"),
@@ -144,20 +144,6 @@ def test_one_bad_byte_or_cue_costs_only_that_cue(vault, write, content, line):
 def test_a_file_in_another_encoding_than_the_one_named_is_refused(vault, write):
     with pytest.raises(InvalidInputError, match="line 4 is not valid utf-8"):
         import_file(vault, write("Ann: привет\n".encode("cp1251") * 9), encoding="utf-8")
-
-
-@pytest.mark.parametrize(
-    ("key", "cue"),
-    [
-        ("events", lambda at, text: {"tStartMs": at, "segs": [{"utf8": text}]}),
-        ("segments", lambda at, text: {"startTime": at, "speaker": text, "body": text}),
-    ],
-)
-def test_a_bad_cue_in_json_costs_only_itself(vault, write, key, cue):
-    cues = [cue(1, "One"), cue("soon", "Two"), cue(3, "Three")]
-    report = import_file(vault, write({key: cues}, "2026-06-05.json"))
-    assert texts(vault) == ["One", "Three"]
-    assert [f"a cue was left out: {key}[1]" in each for each in report.warnings] == [True]
 
 
 def test_bad_arguments(new_sqlite_vault, write, tmp_path):

@@ -231,7 +231,7 @@ def test_a_sentence_that_lists_column_names_is_no_header(read):
 
 
 def test_day_and_month_are_never_guessed(read):
-    with pytest.raises(InvalidInputError, match=r"line 2.*day or the month first"):
+    with pytest.raises(InvalidInputError, match=r"01/02/2026.*day or the month first"):
         read("time,text\n01/02/2026 09:00,Hello")
 
 

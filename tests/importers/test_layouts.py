@@ -170,7 +170,7 @@ def test_a_meeting_comes_back_from_each_layout(write, layout):
 def test_what_is_not_speech_is_reported(vault, write):
     content = written("podcast", [(0, "Ana", "Hello."), (5, "Ben", "Hi.")])
     assert import_file(vault, write(content)).skipped == (
-        "lines 1 to 4, the front matter",
+        "lines 1 to 4, the front matter: '---'",
         "lines 6 to 12, above the transcript: '# Roof call'",
         "lines 20 to 22, below the transcript: '## Links'",
     )

@@ -8,7 +8,7 @@ from typing import Any
 from hemory._importers.speech.clock import clock_seconds
 from hemory._importers.speech.segments import without_colours
 from hemory._values.errors import InvalidInputError
-from hemory._values.instants import LONGEST_SECONDS, read_instant
+from hemory._values.instants import LONGEST_SECONDS, read_instant, read_iso
 from hemory._values.limits import TITLE_LENGTH
 from hemory._values.text import clean, quoted
 
@@ -38,6 +38,17 @@ class Node:
             key in self.value or _camel_case(key) in self.value for key in keys
         )
 
+    def at(self, path: str) -> "Node":
+        """Follow a path such as `alternatives.0.content`."""
+        node = self
+        for key in path.split("."):
+            node = node._item(int(key)) if key.isdigit() else node[key]
+        return node
+
+    def _item(self, index: int) -> "Node":
+        is_there = isinstance(self.value, list) and index < len(self.value)
+        return Node(self.value[index] if is_there else None, f"{self.path}[{index}]")
+
     def first_of(self, *keys: str) -> "Node":
         return next((self[key] for key in keys if self[key]), self[keys[0]])
 
@@ -50,8 +61,7 @@ class Node:
 
     def first_item(self) -> "Node":
         """For recognising a format, so it never raises."""
-        is_list = isinstance(self.value, list) and self.value
-        return Node(self.value[0] if is_list else None, f"{self.path}[0]")
+        return self._item(0)
 
     def items(self) -> list["Node"]:
         """The items of a list, whatever they are, or else the node itself."""
@@ -59,10 +69,13 @@ class Node:
             return [self] if self else []
         return [Node(item, f"{self.path}[{i}]") for i, item in enumerate(self.value)]
 
-    def objects(self) -> list["Node"]:
+    def rows(self) -> list["Node"]:
         if not isinstance(self.value, list | None):
             raise self.error("a list")
-        items = self.items()
+        return self.items()
+
+    def objects(self) -> list["Node"]:
+        items = self.rows()
         for item in items:
             if not isinstance(item.value, dict):
                 raise item.error("an object")
@@ -101,9 +114,12 @@ class Node:
         if (clock := clock_seconds(text)) is not None:
             return clock
         try:
-            seconds = float(text) * unit
+            seconds = float(text.removesuffix("s")) * (1 if text.endswith("s") else unit)
         except ValueError:
-            raise self.error("a time") from None
+            if not ((moment := read_iso(text)) and moment.tzinfo):
+                raise self.error("a time") from None
+            seconds = moment.timestamp()
+        seconds /= 1000 if 1e12 < seconds < 1e13 else 1  # milliseconds since 1970
         if math.isnan(seconds):
             return None
         if not -1 < seconds < LONGEST_SECONDS:  # aligners overshoot the start by a hair

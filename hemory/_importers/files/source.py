@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from functools import cached_property
 from io import TextIOWrapper
 from itertools import islice
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from attrs import field, frozen
 
@@ -17,11 +17,14 @@ from hemory._importers.files.json_text import items_of_list, parse_json
 from hemory._importers.files.nodes import Node
 from hemory._importers.speech.segments import without_colours
 from hemory._values.errors import InvalidInputError
-from hemory._values.text import quoted
+from hemory._values.text import counted, quoted
 
 # The most that is held at once: a file, a row of native JSON Lines, or an item of a long list.
 MOST_BYTES, MOST_UNPACKED_BYTES = 512 * 2**20, 64 * 2**20
 
+T = TypeVar("T")
+
+_MOST_PROBLEMS = 10  # that are told one by one
 _HEAD = 1 << 16
 _LOOKS_LIKE_JSON = re.compile(r'\s*(?:\{\s*(?:["}\']|\w+\s*:\s*["\[{\d]|$)|\[\s*(?:[\[\]{"]|$))')
 _UNDECODABLE = re.compile("[\udc80-\udcff]+")
@@ -46,6 +49,12 @@ class Source:
         self.skipped, self.guessed, self.warnings = notes.skipped, notes.guessed, notes.warnings
         self.stated_encoding = named_encoding(encoding) if encoding else None
         self.bookmark: Any = None  # the state of the last `Bookmark` that this reader gave
+        self.broken_times: list[str] = []
+        self.has_named_format = False  # whether the caller said what it is
+        # For `accounting`: the places that the report names, and whether each is surely no speech,
+        # and the file's texts with their places, if those are not its lines.
+        self.reported: dict[str, bool] = {}
+        self.pieces: Iterable[tuple[str, str]] | None = None
         with content.open() as stream:
             self.head = stream.read(_HEAD)
         self._damaged_lines: set[int] = set()
@@ -149,6 +158,41 @@ class Source:
     def json_if_read(self) -> Node:
         """A file that was read as text may only look like JSON."""
         return cast(Node, vars(self).get("json", Node(None)))
+
+    def skip(self, first: int, last: int, why: str, *, is_sure: bool = True) -> None:
+        """Report lines that are left out. It is sure if the file shows them to be no speech."""
+        place = f"line {first}" if first == last else f"lines {first} to {last}"
+        self.skipped.append(f"{place}, {why}: {quoted(self.lines[first - 1].strip())}")
+        self.reported |= {f"line {number}": is_sure for number in range(first, last + 1)}
+
+    def seconds(self, node: Node, unit: float = 1) -> float | None:
+        """Read a time in JSON. A broken one costs its row the time, and not the words."""
+        try:
+            return node.seconds(unit)
+        except InvalidInputError as error:
+            self.broken_times.append(str(error))
+            return None
+
+    def each_row(self, rows: Iterable[Node], read: Callable[[Node], T]) -> list[T]:
+        """Read the objects of a list in JSON. A broken one is left out, unless all are."""
+        found, problems = [], []
+        for row in rows:
+            try:
+                if not isinstance(row.value, dict):
+                    raise row.error("an object")
+                found.append(read(row))
+            except InvalidInputError as error:
+                problems.append(str(error))
+        self.warn_of(problems, "was left out", has_others=bool(found))
+        return found
+
+    def warn_of(self, problems: list[str], outcome: str, *, has_others: bool) -> None:
+        """One bad row costs only itself. If there are no others, the file is refused."""
+        if problems and not has_others:
+            raise InvalidInputError(problems[0])
+        self.warnings += [f"a row {outcome}: {each}" for each in problems[:_MOST_PROBLEMS]]
+        if more := problems[_MOST_PROBLEMS:]:
+            self.warnings.append(f"the same holds for {counted(len(more), 'more row')}")
 
     def doubt(self, line: int, text: str) -> None:
         self.warnings.append(

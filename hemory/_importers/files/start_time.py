@@ -1,8 +1,12 @@
-"""When a recording began, and how times of day become offsets from that."""
+"""When a recording began, and how dates and times of day become offsets from that.
+
+What can mean only one thing is used. What can mean two is an error that names both, unless
+something else settles it. The time at which a file was saved is only for one that states none.
+"""
 
 import math
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from typing import Literal, NamedTuple
 
@@ -10,56 +14,43 @@ from attrs import evolve
 
 from hemory._importers.files.contents import Content
 from hemory._importers.speech.clock import DAY
+from hemory._importers.speech.dates import dates_in, readings_of
 from hemory._importers.transcript import Utterance
-from hemory._values.limits import FIRST_YEAR
+from hemory._values.errors import InvalidInputError
+from hemory._values.text import quoted
 
-_IN_NAME = re.compile(
-    r"(?P<gmt>GMT|UTC)?(?<!\d)(?P<year>(?:19|20)\d\d)"
-    r"(?:(?P<sep>[-_. 年])(?P<month>\d\d?)(?:(?P=sep)|月)(?P<day>\d\d?)日?"
-    r"|(?P<mm>\d\d)(?P<dd>\d\d))"
-    r"(?:(?:[T_ -]{0,3}|[ _]at[ _])(?P<hour>\d\d|\d(?=[-_.:h]))[-_.:h]?(?P<minute>[0-5]\d)"
-    r"(?:[-_.:m]?(?P<second>[0-5]\d)(?:\.\d{3})?)?"
-    r"(?:\s?(?P<half>[AP]M)(?![a-z]))?"
-    r"(?P<zone> GMT[-+]\d\d?(?:[:_]\d\d)?"
-    r"|Z(?![a-z])|[ _]?(?:UTC|GMT)(?![-+\w])|(?:\+|(?<=:\d\d)-)\d\d[:_-]?\d\d)?)?(?!\d)",
-    re.IGNORECASE,
-)
 _SLACK = timedelta(hours=1)
+_SINCE_1970 = 5e8  # seconds. A later start is a date, from 1985 on, and not an offset
 _LONGEST_WAIT = timedelta(hours=6)  # from the start of a meeting to its first words
 
 
-def start_in_name(name: str, zone: tzinfo | None) -> datetime | None:
-    """A date, year first, and perhaps a time. It is local unless it says GMT, Z or an offset."""
-    # From every position, since digits that are no date may run into one that is.
-    for match in filter(None, (_IN_NAME.match(name, at) for at in range(len(name)))):
-        month, day = match["month"] or match["mm"], match["day"] or match["dd"]
-        hour, minute, second = (int(match[part] or 0) for part in ("hour", "minute", "second"))
-        if match["half"]:
-            hour = hour % 12 + (12 if match["half"].upper() == "PM" else 0)
-        clock = (hour, minute, second) if hour < 24 else (0, 0, 0)  # then those digits are no time
-        try:
-            own_zone = _zone(match) or zone
-            moment = datetime(int(match["year"]), int(month), int(day), *clock, tzinfo=own_zone)
-        except ValueError:
-            continue
-        if moment.year > FIRST_YEAR:
-            return moment
+def start_in_name(name: str, zone: tzinfo) -> datetime | None:
+    """Give the date in a name, if it has one that is beyond doubt."""
+    with suppress(InvalidInputError):
+        if len((found := _first_date(dates_in(name), zone))[1]) == 1:
+            return found[1][0]
     return None
 
 
-def _zone(match: re.Match[str]) -> tzinfo | None:
-    offset = match["zone"] or ""
-    if offset[1:5].upper() in ("GMT+", "GMT-"):  # as Google Meet writes it
-        hours, _, minutes = offset[5:].replace("_", ":").partition(":")
-        offset = f"{offset[4]}{hours:0>2}{minutes:0>2}"
-    if offset.startswith(("+", "-")):
-        return datetime.strptime(offset[:3] + offset[-2:], "%z").tzinfo
-    return UTC if offset or match["gmt"] else None
+def _first_date(candidates: Iterable[str], zone: tzinfo) -> tuple[str, list[datetime]]:
+    found = ((each, readings_of(each, zone).possible) for each in candidates)
+    return next((each for each in found if each[1]), ("", []))
+
+
+def _in_doubt(written: str, readings: Iterable[datetime]) -> InvalidInputError:
+    both = " or ".join(each.isoformat(timespec="seconds") for each in readings)
+    return InvalidInputError(
+        f"{quoted(written)} could have the day or the month first, and be {both}; say which with "
+        "started_at="
+    )
+
+
+Clue = Literal["stated", "the file's name", "its header", "its folder's name", "modified"]
 
 
 class Start(NamedTuple):
     at: datetime
-    source: Literal["stated", "the file's name", "its header", "its folder's name", "modified"]
+    source: Clue
 
     @property
     def is_guess(self) -> bool:
@@ -68,20 +59,84 @@ class Start(NamedTuple):
         return is_loose or self.source == "modified"
 
 
-def inferred_start(content: Content, in_header: datetime | None, zone: tzinfo) -> Start:
+def inferred_start(content: Content, in_header: str, zone: tzinfo) -> Start:
     """The first clue gives the day, and a later one of that day may add the time."""
-    clues = []
-    if at := start_in_name(content.path.name, zone):
-        clues.append(Start(at, "the file's name"))
-    if in_header:
-        clues.append(Start(in_header.replace(tzinfo=in_header.tzinfo or zone), "its header"))
     folder = (content.path.absolute() if content.is_on_disk else content.path).parent
+    stated: dict[Clue, tuple[str, list[datetime]]] = {
+        "the file's name": _first_date(dates_in(content.path.name), zone),
+        "its header": _first_date([in_header], zone),
+    }
+    clues = [Start(found[0], clue) for clue, (_, found) in stated.items() if len(found) == 1]
     if at := start_in_name(folder.name, zone):
         clues.append(Start(at, "its folder's name"))
+    for clue, (written, found) in stated.items():
+        days = {each.at.date() for each in clues}
+        fitting = [Start(each, clue) for each in found if len(found) > 1 and each.date() in days]
+        if len(found) > 1 and not fitting and all(each.source not in stated for each in clues):
+            raise _in_doubt(written, found)
+        clues += fitting
     if not clues:
         return Start(datetime.fromtimestamp(content.modified, UTC), "modified")
     that_day = (each for each in clues if each.at.date() == clues[0].at.date())
     return next((each for each in that_day if _has_time(each.at)), clues[0])
+
+
+def by_their_dates(
+    said: Sequence[Utterance], zone: tzinfo, given: datetime | None, named: datetime | None
+) -> tuple[list[Utterance], datetime] | None:
+    """Count dates, or times since 1970, from a start. Give None if the speech has only offsets.
+
+    `given` is the caller's start, and `named` the one in the file's name.
+    """
+    starts = [each.start for each in said if each.start is not None]
+    if any(each.date for each in said):
+        moments = _moments([each.date for each in said if each.date], zone, given or named)
+        said = [_since_1970(each, moments.get(each.date), zone) for each in said]
+    elif 2 * sum(start > _SINCE_1970 for start in starts) > len(starts):
+        said = [
+            e if (e.start or 0) > _SINCE_1970 else evolve(e, start=None, end=None) for e in said
+        ]
+    else:
+        return None
+    starts = [each.start for each in said if each.start is not None]
+    if not starts:
+        raise InvalidInputError(f"there is no such date as {quoted(max(e.date for e in said))}")
+    first = datetime.fromtimestamp(min(starts), UTC)
+    # A start shortly before the first words leaves them at their times. Any other moves them.
+    wait = _LONGEST_WAIT if given and _has_time(given) else timedelta(days=1)
+    origin = given if given and timedelta(0) <= first - given < wait else first
+
+    def offset(seconds: float | None) -> float | None:
+        return None if seconds is None else max(0, round(seconds - origin.timestamp(), 3))
+
+    return [evolve(e, start=offset(e.start), end=offset(e.end)) for e in said], given or origin
+
+
+def _moments(dates: Sequence[str], zone: tzinfo, hint: datetime | None) -> dict[str, datetime]:
+    """One order of day and month holds for all: that in which more exist, or are in order."""
+    readings = {each: readings_of(each, zone) for each in dates}
+    orders = [{each: at for each, both in readings.items() if (at := both[n])} for n in (0, 1)]
+
+    def merit(order: dict[str, datetime]) -> tuple[int, bool, bool]:
+        days = [each.date() for each in order.values()]
+        is_hinted = hint is not None and hint.date() in days
+        return len(days), is_hinted, days == sorted(days)
+
+    if orders[0] != orders[1] and merit(orders[0]) == merit(orders[1]):
+        written = next(each for each, both in readings.items() if both[0] != both[1])
+        raise _in_doubt(written, readings[written].possible)
+    return max(orders, key=merit)
+
+
+def _since_1970(said: Utterance, moment: datetime | None, zone: tzinfo) -> Utterance:
+    if moment is None:
+        return evolve(said, start=None, end=None)
+    start = moment.timestamp() + (said.start or 0)
+    ends = [each.timestamp() for each in readings_of(said.end_date, zone).possible]
+    ends += [] if said.end is None else [moment.timestamp() + said.end]
+    return evolve(
+        said, start=start, end=min((each for each in ends if each >= start), default=None)
+    )
 
 
 def as_offsets(

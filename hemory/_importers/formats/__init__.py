@@ -20,6 +20,7 @@ from hemory._importers.formats.agents.databases import SIGNATURE, tables_in
 from hemory._importers.formats.agents.logs import read_log, reader_for
 from hemory._importers.formats.agents.programs import Format, Program, Read
 from hemory._importers.formats.captions import (
+    ass,
     podcast_html,
     podcast_json,
     sbv,
@@ -29,20 +30,9 @@ from hemory._importers.formats.captions import (
     youtube,
 )
 from hemory._importers.formats.chats import chatgpt, claude_ai, messages
-from hemory._importers.formats.recognisers import (
-    amazon,
-    assemblyai,
-    azure,
-    deepgram,
-    elevenlabs,
-    google,
-    limitless,
-    omi,
-    speechmatics,
-    vosk,
-    whisper,
-    whisper_cpp,
-)
+from hemory._importers.formats.recognisers import google, limitless, omi
+from hemory._importers.formats.recognisers import reading as reply
+from hemory._importers.formats.recognisers.layouts import LAYOUTS
 from hemory._importers.formats.recognisers.replies import require_finished_job
 from hemory._importers.formats.table import reading as table
 from hemory._importers.formats.text import reading as text
@@ -61,20 +51,15 @@ FORMATS: dict[str, Format] = {
     **STREAMED,
     "limitless": (limitless.recognises, limitless.read),
     "omi": (omi.recognises, omi.read),
-    "deepgram": (deepgram.recognises, deepgram.read),
-    "aws-transcribe": (amazon.recognises, amazon.read),
-    "assemblyai": (assemblyai.recognises, assemblyai.read),
-    "elevenlabs": (elevenlabs.recognises, elevenlabs.read),
-    "azure-speech": (azure.recognises, azure.read),
-    "speechmatics": (speechmatics.recognises, speechmatics.read),
     "google-cloud": (google.recognises, google.read),
     "youtube-json3": (youtube.recognises, youtube.read),
     "podcast-json": (podcast_json.recognises, podcast_json.read),
-    "whisper-cpp": (whisper_cpp.recognises, whisper_cpp.read),
     "messages": (messages.recognises, messages.read),
-    "vosk": (vosk.recognises, vosk.read),
-    "whisperx": (whisper.recognises_whisperx, whisper.read),
-    "whisper": (whisper.recognises, whisper.read),
+    **{
+        each.format: (partial(reply.recognises, each.format), partial(reply.read, each.format))
+        for each in LAYOUTS
+    },
+    "ass": (ass.recognises, ass.read),
     "ttml": (ttml.recognises, ttml.read),
     "podcast-html": (podcast_html.recognises, podcast_html.read),
     "vtt": (vtt.recognises, vtt.read),

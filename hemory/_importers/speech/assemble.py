@@ -4,7 +4,7 @@ from datetime import datetime
 from itertools import count
 
 from hemory._importers.speech.segments import split_monologue
-from hemory._importers.speech.speakers import is_nobody, placeholder_label
+from hemory._importers.speech.speakers import is_nobody, local_label, without_markup
 from hemory._importers.transcript import Transcript, Utterance
 from hemory._values.recording import Line, Recording
 from hemory._values.text import clean, fold
@@ -54,7 +54,7 @@ class _Cast:
         self.names: dict[str, str] = {}
 
     def label_of(self, said: Utterance) -> str | None:
-        speaker = clean(said.speaker or "")
+        speaker = without_markup(clean(said.speaker or ""))
         if is_nobody(speaker):
             if said.voice_key is None:
                 return None
@@ -65,7 +65,7 @@ class _Cast:
         return self._labels[identity]
 
     def _introduce(self, speaker: str, voice_key: str | None) -> str:
-        label = placeholder = placeholder_label(speaker)
+        label = placeholder = local_label(speaker)
         while label is None or label in self._taken:
             label = f"speaker_{next(self._numbers)}"
         self._taken.add(label)

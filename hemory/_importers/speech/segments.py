@@ -81,13 +81,15 @@ def lines_of_words(words: Iterable[Utterance]) -> Iterator[Utterance]:
 
 
 def _parts(line: Utterance, word: Utterance) -> bool:
+    """A word without a time or a speaker is one that an aligner missed, and goes with the rest."""
+    is_placed = [each.start is not None or each.speaker is not None for each in (line, word)]
+    if all(is_placed) and word.speaker != line.speaker:
+        return True
     if word.start is None:
         return len(line.text) > MONOLOGUE_LENGTH
-    return (
-        (line.start is not None and word.speaker != line.speaker)
-        or word.start - (word.start if line.end is None else line.end) > _PAUSE_SECONDS
-        or len(line.text) >= (_SENTENCES_FROM if ends_sentence(line.text) else _LONG_LINE)
-    )
+    pause = word.start - (word.start if line.end is None else line.end)
+    longest = _SENTENCES_FROM if ends_sentence(line.text) else _LONG_LINE
+    return pause > _PAUSE_SECONDS or len(line.text) >= longest
 
 
 def lines_of_segment(segment: Utterance, words: Sequence[Utterance]) -> list[Utterance]:

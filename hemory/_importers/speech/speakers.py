@@ -14,18 +14,30 @@ _NOBODY = re.compile(
     r"(?:unknown|unidentified|unassigned)(?:[ _-]?(?:speaker|user))?|speaker[ _-]?(?:unknown|\?)"
     r"|none|null|n/a|uu|[-?]+|-1|未知(?:说话人|发言人)?"
 )
-_NUMBERED = re.compile(
-    r"(?:(?:unknown |unidentified )?speaker|spk|spkr|voice|guest|participant|person|caller|user"
-    r"|channel|ch|man|woman|sprecher|locuteur|intervenant|hablante|orador"
-    r"|说话人|发言人|讲话人|說話人|話者|スピーカー|화자)(?:[ _#-]*\d{1,4}|[ _-][a-z]{1,2})"
-    r"|channel_\d+_\d+|[sp]\d{1,3}|[a-z]\d?|\d{1,2}[a-z]|\d{1,4}|[甲乙丙丁]"
-)
+_NUMBERED = re.compile(r"[sp]\d{1,3}|[a-z]\d?|\d{1,2}[a-z]|\d{1,4}|[甲乙丙丁]")
 # These say what someone is in one recording, not who they are in all of them.
 _ROLES = set(
-    """speaker man woman male female boy girl child narrator announcer interviewer interviewee
-    host guest moderator audience caller agent customer operator voice me you them user assistant
-    all both everyone crowd question answer respondent 男 女 主持人 旁白 我""".split()
+    """speaker speakers spk spkr voice voices channel ch track mic microphone audio system remote
+    local room phone iphone ipad android zoom other others unknown unidentified anonymous person
+    man woman men women male female boy girl child children kid adult mother father mom mum dad
+    parent narrator announcer interviewer interviewee host cohost co guest moderator facilitator
+    presenter panelist chair audience member attendee participant caller callee agent customer
+    operator rep representative support sales prospect client patient doctor nurse clinician
+    physician therapist counselor counsellor coach mentor student students teacher tutor
+    instructor lecturer professor class candidate recruiter applicant manager employee researcher
+    respondent informant reporter journalist analyst witness judge court officer lawyer attorney
+    counsel defendant plaintiff clerk interpreter translator staff me you them user human assistant
+    ai bot all both everyone everybody multiple several group crowd question answer questioner
+    sprecher sprecherin teilnehmer teilnehmerin kunde kundin arzt ärztin patientin moderatorin
+    befragter befragte locuteur intervenant médecin hablante orador participante paciente cliente
+    médico entrevistador entrevistado falante parlante relatore spreker спикер говорящий ведущий
+    男 女 男声 女声 主持人 嘉宾 旁白 我 对方 说话人 发言人 讲话人 說話人 發言人
+    参会人 医生 患者 病人 客户 客服 老师 学生 用户 面试官 候选人 记者 受访者
+    話者 スピーカー 参加者 発言者 司会 화자 참석자 발화자 진행자""".split()
 )
+_BESIDE_A_ROLE = re.compile(r"\d+|[a-z]|the|one|two|three|four|five|six|[甲乙丙丁一二三四五六]")
+_LETTERED = re.compile(r"(?:speaker|spk|voice|guest|participant|person|caller|user)[ _-][a-z]{2}")
+_MARKUP = re.compile(r"</?\w+>|^(?:[\s*_`@>]|- )+(?=\w)|[\s*_`:：]+$")
 _HEADINGS = set(
     """note notes nb n.b. ps p.s. warning caution important attention tip hint reminder remember
     update edit correction disclaimer example summary conclusion result results
@@ -54,12 +66,31 @@ def is_nobody(speaker: str) -> bool:
     return not speaker or bool(_NOBODY.fullmatch(fold(speaker)))
 
 
+def without_markup(speaker: str) -> str:
+    speaker = _MARKUP.sub("", speaker)
+    return (
+        speaker[1:-1].strip() if re.fullmatch(r"\[[^\]]+\]|\([^)]+\)|<[^>]+>", speaker) else speaker
+    )
+
+
 def placeholder_label(speaker: str) -> str | None:
-    """The local label for a speaker like `SPEAKER_00` or `Man`. None for a person's name."""
+    """Give the local label for one like `SPEAKER_00` or `Patient 2`, and None for a name."""
     folded = fold(speaker)
-    if not (_NUMBERED.fullmatch(folded) or folded in _ROLES):
+    words = re.findall(r"\d+|[^\W\d_]+", re.sub("(?<=[人者宾])(?=.$)", " ", folded))
+    others = [word for word in words if word not in _ROLES]
+    is_role = others != words and all(map(_BESIDE_A_ROLE.fullmatch, others))
+    if not (is_role or _NUMBERED.fullmatch(folded) or _LETTERED.fullmatch(folded)):
         return None
     return f"speaker_{folded}" if folded.isdigit() else as_id(speaker)
+
+
+def local_label(speaker: str) -> str | None:
+    """Do the same for a sure speaker. Initials and signs stand for others in other recordings."""
+    if not any(map(str.isalnum, speaker)):
+        return "speaker"
+    return placeholder_label(speaker) or (
+        speaker if re.fullmatch(r"[A-Z]{2}\d*", speaker) else None
+    )
 
 
 def is_unnamed(speaker: str) -> bool:

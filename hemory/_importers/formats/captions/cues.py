@@ -4,21 +4,16 @@ import html
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 from attrs import define
 
-from hemory._importers.files.nodes import Node
 from hemory._importers.files.source import Source
 from hemory._importers.speech.clock import ARROW, CLOCK, clock_seconds
 from hemory._importers.speech.prefixes import NamingStyle, Prefix, prefix_of
 from hemory._importers.speech.segments import joined
 from hemory._importers.speech.speakers import is_sentence, looks_like_name
 from hemory._importers.transcript import Utterance
-from hemory._values.errors import InvalidInputError
 from hemory._values.text import quoted
-
-T = TypeVar("T")
 
 _TIME = rf"{CLOCK}|\d{{1,6}}[.,]\d{{1,3}}"  # the minutes may be missing
 TIMING = re.compile(rf"\s*({_TIME}){ARROW}({_TIME})(?:\s.*)?")
@@ -26,12 +21,16 @@ WORD_TIME = re.compile(rf"<{CLOCK}>")
 
 _BROKEN_TIMING = re.compile(r"\S{0,20}\d:\S{1,20}\s*-->|\S{0,20}\s*-->\s*\S{0,20}:\d")
 _CUT_TIMING = re.compile(r"\s*\d\d:[\d:,. >-]*")
+_CLASSES, _ATTRIBUTES = r"(?:\.[^\s<>]{1,100})?", r"(?:\s+[\w:-]{1,30}\s*=[^<>]{0,300})?\s*"
+# `<I never told her>` is no tag, since only a voice's or a language's has words in it.
 _TAG = re.compile(
-    r"<rt>[^<]*|</?(?:[bius]|c|v|em|strong|font|span|ruby|rt|lang)(?:[\s.][^<>]{0,300})?>"
-    rf"|<{CLOCK}>|\{{\\[^{{}}]{{0,100}}\}}",
+    rf"<rt{_CLASSES}>[^<]*|</?(?:[biusvc]|em|strong|font|span|ruby|rt|lang){_CLASSES}{_ATTRIBUTES}>"
+    rf"|(?-i:<(?:v|lang){_CLASSES}\s[^<>]{{0,300}}>)|<{CLOCK}>|\{{\\[^{{}}]{{0,100}}\}}",
     re.IGNORECASE,
 )
-_CUT_TAG = re.compile(r"</?(?:[biuvc](?:[\s.][^<>]{0,60})?|font[^<>]{0,60}|[\d:.]{2,12})?$")
+_CUT_TAG = re.compile(
+    r"(?<!\s)</?$|</?(?:[biuvc](?:\.\S{0,60})?|(?:v|font) [^<>]{0,60}|[\d:.]{2,12})$"
+)
 _BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
 _ENTITY = re.compile(r"&#?\w{1,32};")
 _NEW_SPEAKER = (">>", "- ")  # how captions mark a change to someone whom they do not name
@@ -76,26 +75,8 @@ def read_cues(
             cues.append(Cue(start, end, text, number + 1))
     if text and text is not preamble:  # a file that is still being written may end inside a tag
         text[-1] = _CUT_TAG.sub("", text[-1])
-    _report(source, broken, has_others=bool(cues))
+    source.warn_of(broken, "was left out", has_others=bool(cues))
     return preamble, cues
-
-
-def each_cue(source: Source, nodes: Sequence[Node], read: Callable[[Node], T]) -> list[T]:
-    """Read the cues of a JSON file. A broken one is left out, unless all are."""
-    cues, broken = [], []
-    for node in nodes:
-        try:
-            cues.append(read(node))
-        except InvalidInputError as error:
-            broken.append(str(error))
-    _report(source, broken, has_others=bool(cues))
-    return cues
-
-
-def _report(source: Source, broken: Sequence[str], *, has_others: bool) -> None:
-    if broken and not has_others:
-        raise InvalidInputError(broken[0])
-    source.warnings += [f"a cue was left out: {each}" for each in broken]
 
 
 def _reader_of(times: Sequence[str]) -> Callable[[str], float | None]:

@@ -40,6 +40,7 @@ def read(source: Source) -> Iterator[Transcript]:
             start = None
         elif text:
             notes.append(Note(text))
+    source.pieces = parser.texts
     if notes:
         above = f"{counted(len(notes), 'paragraph')} above the transcript"
         source.skipped.append(f"{above}, kept as its summary")
@@ -50,6 +51,7 @@ class _Parts(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.parts: list[tuple[str, list[str]]] = []
+        self.texts: list[tuple[str, str]] = []  # all that a browser would show, with its place
         self._is_inside = False
 
     def handle_starttag(self, tag: str, attrs: object) -> None:
@@ -63,5 +65,7 @@ class _Parts(HTMLParser):
         self._is_inside &= tag not in _PARTS
 
     def handle_data(self, data: str) -> None:
+        if self.lasttag not in ("script", "style"):
+            self.texts.append((f"line {self.getpos()[0]}", data))
         if self._is_inside:
             self.parts[-1][1].append(data)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from hemory._importers.files.nodes import Node
 from hemory._importers.files.source import Source
-from hemory._importers.formats.captions.cues import each_cue
 from hemory._importers.speech.segments import lines_of_words, with_spaces
 from hemory._importers.transcript import Transcript, Utterance
 
@@ -20,8 +19,8 @@ def read(source: Source) -> Iterator[Transcript]:
         nonlocal speaker
         if node.has("speaker"):  # it may be given only when it changes
             speaker = node["speaker"].name()
-        start, end = node["start_time"].seconds(), node["end_time"].seconds()
+        start, end = source.seconds(node["start_time"]), source.seconds(node["end_time"])
         return Utterance(node.speech("body"), start, end, speaker)
 
-    pieces = each_cue(source, source.json.required("segments").objects(), piece)
+    pieces = source.each_row(source.json.required("segments").rows(), piece)
     yield Transcript(list(lines_of_words(with_spaces(pieces))))

@@ -7,7 +7,6 @@ from hemory._importers.formats.captions.cues import TIMING, read_cues, said_in
 from hemory._importers.formats.captions.repeats import without_repeats
 from hemory._importers.transcript import Transcript
 from hemory._values.errors import InvalidInputError
-from hemory._values.text import quoted
 
 
 def recognises(source: Source) -> bool:
@@ -30,5 +29,5 @@ def read(source: Source) -> Iterator[Transcript]:
         raise InvalidInputError("line 1: there is no cue, such as 00:00:01,000 --> 00:00:02,000")
     for number, line in enumerate(preamble, 1):
         if line.strip():
-            source.skipped.append(f"line {number}, before the first cue: {quoted(line)}")
+            source.skip(number, number, "before the first cue", is_sure=False)
     yield Transcript(list(said_in(source, without_repeats(source, cues), always_carry=True)))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hemory._importers.files.nodes import MILLISECONDS, Node
 from hemory._importers.files.source import Source
-from hemory._importers.formats.captions.cues import Cue, each_cue, said_in
+from hemory._importers.formats.captions.cues import Cue, said_in
 from hemory._importers.transcript import Transcript
 
 
@@ -13,7 +13,7 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Transcript]:
-    cues = each_cue(source, source.json.required("events").objects(), _cue)
+    cues = source.each_row(source.json.required("events").rows(), _cue)
     for number, cue in enumerate(cues, 1):
         cue.number = number
     yield Transcript(list(said_in(source, cues, always_carry=True)))

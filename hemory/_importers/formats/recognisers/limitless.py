@@ -9,6 +9,7 @@ from hemory._importers.files.nodes import MILLISECONDS, Node
 from hemory._importers.files.source import Source
 from hemory._importers.formats.recognisers.replies import summaries_in
 from hemory._importers.transcript import Note, Transcript, Utterance
+from hemory._values.errors import InvalidInputError
 from hemory._values.names import WEARER
 
 
@@ -28,9 +29,9 @@ def read(source: Source) -> Iterator[Transcript]:
         if log["markdown"].value and not nodes:
             raise log["contents"].error("the speech with its times, and not `markdown` alone")
         speech = [node for node in nodes if not _is_heading(node)]
-        starts = filter(None, [node["startTime"].instant() for node in (log, *speech)])
+        starts = filter(None, [_instant(source, node["startTime"]) for node in (log, *speech)])
         origin = min(starts, default=None)
-        said = [_said(node, origin) for node in speech]
+        said = [_said(source, node, origin) for node in speech]
         id, title = log["id"].name(), log["title"].title()
         summaries = [*summaries_in(log), *_headings(nodes, said, title)]
         transcripts.append(
@@ -68,11 +69,11 @@ def _flattened(parent: Node) -> Iterator[Node]:
         yield from _flattened(node)
 
 
-def _said(node: Node, origin: datetime | None) -> Utterance:
+def _said(source: Source, node: Node, origin: datetime | None) -> Utterance:
     def seconds(edge: str) -> float | None:
         # The absolute times are rounded to seconds, and the offsets are not.
-        offset = node[f"{edge}OffsetMs"].seconds(MILLISECONDS)
-        moment = node[f"{edge}Time"].instant()
+        offset = source.seconds(node[f"{edge}OffsetMs"], MILLISECONDS)
+        moment = _instant(source, node[f"{edge}Time"])
         absolute = max(0, (moment - origin).total_seconds()) if moment and origin else None
         agree = offset is not None and (absolute is None or abs(absolute - offset) < 1)
         return offset if agree else absolute
@@ -81,3 +82,11 @@ def _said(node: Node, origin: datetime | None) -> Utterance:
     is_quote = node["type"].value == "blockquote"
     text = node.speech("content") if is_quote else node["content"].text()
     return Utterance(text, seconds("start"), seconds("end"), node["speakerName"].name(), voice_key)
+
+
+def _instant(source: Source, node: Node) -> datetime | None:
+    try:
+        return node.instant()
+    except InvalidInputError as error:
+        source.broken_times.append(str(error))
+        return None

@@ -1,6 +1,7 @@
 """Omi conversations, and the segments of its live webhook."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from hemory._importers.files.nodes import Node
 from hemory._importers.files.source import Source
@@ -19,21 +20,21 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Transcript]:
     for conversation in source.json.required().one_or_many():
-        segments = conversation.required("transcript_segments", "segments").objects()
+        segments = conversation.required("transcript_segments", "segments").rows()
         id = conversation["id"].name()
         started_at = conversation["started_at"].instant()
         title = conversation["structured"]["title"].title()
         tags = usable_tags([conversation["structured"]["category"].value])
-        said = list(map(_said, segments))
+        said = source.each_row(segments, partial(_said, source))
         summaries = summaries_in(conversation["structured"])
         yield Transcript(
             said, id and f"omi-{id}", started_at, title=title, tags=tags, summaries=summaries
         )
 
 
-def _said(segment: Node) -> Utterance:
+def _said(source: Source, segment: Node) -> Utterance:
     person = segment["person_id"].name()
     voice_key = WEARER if segment["is_user"].value is True else person and f"omi-{person}"
     speaker = segment["speaker_name"].name() or segment.first_of("speaker", "speaker_id").name()
-    start, end = segment["start"].seconds(), segment["end"].seconds()
+    start, end = source.seconds(segment["start"]), source.seconds(segment["end"])
     return Utterance(segment.speech("text"), start, end, speaker, voice_key)

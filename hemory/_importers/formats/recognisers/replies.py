@@ -34,7 +34,15 @@ _SUMMARY_PARTS = (
     "description",
     "action_items",
 )
-_NEXT_PAGE = ("next_cursor", "next_page_token", "next_token", "next_url", "@nextLink", "has_more")
+_NEXT_PAGE = (
+    "next_cursor",
+    "next_page_token",
+    "next_token",
+    "next_url",
+    "@nextLink",
+    "has_more",
+    "more",
+)
 
 
 def require_finished_job(top: Node) -> None:

@@ -6,19 +6,24 @@ pace. Where neither does, the caller has to say.
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
-from datetime import UTC, datetime, timedelta
+from collections.abc import Sequence
+from datetime import datetime, timedelta
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from hemory._importers.files.source import Source
-from hemory._importers.formats.table.dates import is_date, read_dates
-from hemory._importers.speech.clock import clock_seconds, with_frames_as_fractions, written_seconds
+from hemory._importers.formats.table.columns import Unit
+from hemory._importers.speech.clock import (
+    are_times_of_day,
+    with_frames_as_fractions,
+    written_seconds,
+)
+from hemory._importers.speech.dates import DATE, WEEKDAY, has_clock
+from hemory._importers.transcript import Transcript, Utterance
 from hemory._values.errors import InvalidInputError
 from hemory._values.instants import LONGEST_SECONDS
 from hemory._values.text import quoted
 
-Unit = Literal["seconds", "milliseconds"]
 Span = tuple[float | None, float | None]
 
 _NUMBER = re.compile(
@@ -27,96 +32,137 @@ _NUMBER = re.compile(
 _GROUPED = re.compile(r"\d{1,3}(?:([.,' ])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _MISSING = {"", "-", "na", "n/a", "nan", "null", "none"}
 _HUMAN_PACE = (0.4, 90)  # letters a second
-_EPOCH_SECONDS = 5e8  # a later start is a date, from 1985 on, and not an offset
-_UNIX_EPOCH = datetime.fromtimestamp(0, UTC)
+_DAY_OF_WEEK = re.compile(f"^{WEEKDAY}", re.IGNORECASE)
 _SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")
 
 
-class Cell(NamedTuple):
+class Row(NamedTuple):
     line: int
-    start: str
-    end: str
-    text: str
+    text: str = ""
+    start: str = ""
+    end: str = ""
+    speaker: str = ""
+    date: str = ""
 
 
-def with_plain_times(cells: Sequence[Cell], source: Source) -> list[Cell]:
+def timed(rows: Sequence[Row], unit: Unit | None, source: Source) -> Transcript:
+    """Give each row its offsets, or its date. A time that is broken costs its row only that."""
+    rows = _with_plain_times(rows, source)
+    starts = [row.start for row in rows if row.start]
+    if 2 * sum(map(_is_date, starts)) > len(starts):
+        rows = [row._replace(date=row.start, start="") for row in rows]
+    elif not 2 * sum(_is_date(row.date) for row in rows) > sum(bool(row.date) for row in rows):
+        rows = [row._replace(date="") for row in rows]
+    is_dated = any(row.date for row in rows)
+    if is_dated and _are_clocks(rows):
+        rows = [_with_time_in_date(row) for row in rows]
+    offsets = [row._replace(end="") if _is_date(row.end) else row for row in rows]
+    spans, chosen = _offsets(offsets, unit, source.guessed)
+    said = []
+    for row, (start, end) in zip(rows, spans, strict=True):
+        date, end_date = (each if _is_date(each) else "" for each in (row.date, row.end))
+        if bad := (row.start if start is None else "") or (row.date if not date else ""):
+            source.broken_times.append(
+                f"line {row.line}: {quoted(bad)} is not a time like the others; expected a "
+                "number, H:MM:SS or a date"
+            )
+        if chosen == "days" and start and start > 20_000 * 86_400:
+            date, end_date = (_spreadsheet_date(each) for each in (start, end))
+            start = end = None
+        said.append(Utterance(row.text, start, end, row.speaker, date=date, end_date=end_date))
+    return Transcript(said, has_times_of_day=not is_dated and are_times_of_day(starts))
+
+
+def _is_date(value: str) -> bool:
+    return bool(DATE.fullmatch(value)) and not value.replace(".", "", 1).isdigit()
+
+
+def _are_clocks(rows: Sequence[Row]) -> bool:
+    """Whether the starts beside the dates are times of day. Offsets would begin near zero."""
+    first = next((row for row in rows if row.start), rows[0])
+    if has_clock(first.date):
+        return len({row.date for row in rows}) > 1
+    return bool(re.match(r"(?!0?0:\d\d$)\d\d?:\d\d(?![.,])", first.start))
+
+
+def _with_time_in_date(row: Row) -> Row:
+    if has_clock(row.date) or not row.start:
+        return row._replace(start="", end="")
+    return row._replace(
+        date=f"{row.date} {row.start}", start="", end=row.end and f"{row.date} {row.end}"
+    )
+
+
+def _spreadsheet_date(seconds: float | None) -> str:
+    is_date = seconds is not None and seconds < LONGEST_SECONDS
+    return str(_SPREADSHEET_EPOCH + timedelta(seconds=round(seconds or 0, 3))) if is_date else ""
+
+
+def _with_plain_times(rows: Sequence[Row], source: Source) -> list[Row]:
     """Turn frames into fractions, and leave out a last row that has words where its time goes."""
-    cells = [cell._replace(start=_tidy(cell.start), end=_tidy(cell.end)) for cell in cells]
-    if len(cells) > 1 and cells[-1].start and not any(map(str.isdigit, cells[-1].start)):
-        stray = cells.pop()
+    rows = [r._replace(start=_tidy(r.start), end=_tidy(r.end), date=_tidy(r.date)) for r in rows]
+    if len(rows) > 1 and rows[-1].start and not any(map(str.isdigit, rows[-1].start)):
+        stray = rows.pop()
         source.skipped.append(f"line {stray.line}, which has no time: {quoted(stray.text)}")
-    plain, rate = with_frames_as_fractions(value for cell in cells for value in cell[1:3])
+    plain, rate = with_frames_as_fractions(value for r in rows for value in (r.start, r.end))
     if plain:
         source.guessed.append(f"that its timecodes have {rate} frames a second")
     return [
-        cell._replace(start=plain.get(cell.start, cell.start), end=plain.get(cell.end, cell.end))
-        for cell in cells
+        r._replace(start=plain.get(r.start, r.start), end=plain.get(r.end, r.end)) for r in rows
     ]
 
 
-def read_times(
-    cells: Sequence[Cell], unit: Unit | None, guessed: list[str]
-) -> tuple[datetime | None, list[Span]]:
-    """Each row's offsets, and the instant that they count from if the table has dates."""
-    values = [value for cell in cells for value in (cell.start, cell.end) if value]
-    if values and is_date(values[0]):
-        return _dated(cells, read_dates(values, cells[0].line))
-    readings = {"seconds": _spans(cells, 1, grouped=False)}
-    bare = [value for value in values if clock_seconds(value) is None and not value[-1].isalpha()]
+def _offsets(rows: Sequence[Row], unit: Unit | None, guessed: list[str]) -> tuple[list[Span], str]:
+    """Give each row's times in seconds, and what the table's numbers count."""
+    readings = {"seconds": _spans(rows, 1, grouped=False)}
+    values = (value for row in rows for value in (row.start, row.end))
+    bare = [each for each in values if _NUMBER.fullmatch(each) and not each[-1].isalpha()]
     if not bare:
-        return None, readings["seconds"]
-
-    readings["milliseconds"] = _spans(cells, 0.001, grouped=True)
+        return readings["seconds"], "seconds"
+    readings["milliseconds"] = _spans(rows, 0.001, grouped=True)
     has_fractions = not all(map(str.isdigit, bare))
     if has_fractions:  # a spreadsheet may have saved its times as parts of a day
-        readings["days"] = _spans(cells, 86_400, grouped=False)
-    chosen = unit or _likelier(cells, readings, has_fractions=has_fractions)
+        readings["days"] = _spans(rows, 86_400, grouped=False)
+    since_1970 = {10: "seconds", 13: "milliseconds"}.get(len(bare[0].partition(".")[0]))
+    chosen = unit or since_1970 or _likelier(rows, readings, has_fractions=has_fractions)
     if unit is None:
         guessed.append(f"that its times are {chosen}")
-    spans = readings[chosen]
-    first = min((start for start, _ in spans if start is not None), default=0)
-    if not _EPOCH_SECONDS < first < LONGEST_SECONDS:
-        return None, spans
-    shifted = [(start and start - first, end and max(0, end - first)) for start, end in spans]
-    epoch = _SPREADSHEET_EPOCH if chosen == "days" else _UNIX_EPOCH
-    return epoch + timedelta(seconds=round(first, 3)), shifted
+    return readings[chosen], chosen
 
 
 def _tidy(value: str) -> str:
-    value = unicodedata.normalize("NFKC", value).strip(" []")
-    return "" if value.lower() in _MISSING else value
+    value = unicodedata.normalize("NFKC", value).strip(" []()")
+    return "" if value.lower() in _MISSING else _DAY_OF_WEEK.sub("", value)
 
 
-def _likelier(
-    cells: Sequence[Cell], readings: dict[str, list[Span]], *, has_fractions: bool
-) -> str:
-    shares = [(_human_share(cells, spans), unit) for unit, spans in readings.items()]
+def _likelier(rows: Sequence[Row], readings: dict[str, list[Span]], *, has_fractions: bool) -> str:
+    shares = [(_human_share(rows, spans), unit) for unit, spans in readings.items()]
     (best, unit), (other, _), *_ = sorted(shares, reverse=True)
     if best >= 0.5 and best > other:
         return unit
     if has_fractions or readings["seconds"] == readings["milliseconds"]:
         return "seconds"
     raise InvalidInputError(
-        f"line {cells[0].line}: the times could be seconds or milliseconds; say which with "
+        f"line {rows[0].line}: the times could be seconds or milliseconds; say which with "
         "format='csv-seconds' or format='csv-milliseconds'"
     )
 
 
-def _human_share(cells: Sequence[Cell], spans: list[Span]) -> float:
+def _human_share(rows: Sequence[Row], spans: list[Span]) -> float:
     """The share of rows that would be spoken at a human pace."""
     slowest, fastest = _HUMAN_PACE
     verdicts = []
-    for cell, ((start, end), (following, _)) in zip(
-        cells, pairwise([*spans, (None, None)]), strict=True
+    for row, ((start, end), (following, _)) in zip(
+        rows, pairwise([*spans, (None, None)]), strict=True
     ):
         end = following if end is None else end
         if start is not None and end is not None and end != start:
-            verdicts.append(slowest <= len(cell.text) / (end - start) <= fastest)
+            verdicts.append(slowest <= len(row.text) / (end - start) <= fastest)
     return sum(verdicts) / len(verdicts) if verdicts else 0
 
 
-def _spans(cells: Sequence[Cell], scale: float, *, grouped: bool) -> list[Span]:
-    return _each_time(cells, lambda value: _seconds(value, scale, grouped))
+def _spans(rows: Sequence[Row], scale: float, *, grouped: bool) -> list[Span]:
+    return [(_seconds(r.start, scale, grouped), _seconds(r.end, scale, grouped)) for r in rows]
 
 
 def _seconds(value: str, scale: float, grouped: bool) -> float | None:
@@ -133,25 +179,3 @@ def _seconds(value: str, scale: float, grouped: bool) -> float | None:
         return float(digits.replace(",", ".")) * scale
     except ValueError:
         return None
-
-
-def _dated(cells: Sequence[Cell], moments: dict[str, datetime]) -> tuple[datetime, list[Span]]:
-    # Times with and without an offset cannot be compared, so the first sets the kind.
-    naive = [moment.tzinfo is None for moment in moments.values()]
-    alike = {value: at for value, at in moments.items() if (at.tzinfo is None) == naive[0]}
-    origin = min(alike.values(), default=_UNIX_EPOCH)
-    offsets = {value: (moment - origin).total_seconds() for value, moment in alike.items()}
-    return origin, _each_time(cells, offsets.get)
-
-
-def _each_time(cells: Sequence[Cell], read: Callable[[str], float | None]) -> list[Span]:
-    def checked(cell: Cell, value: str) -> float | None:
-        seconds = read(value) if value else None
-        if value and seconds is None:
-            raise InvalidInputError(
-                f"line {cell.line}: {quoted(value)} is not a time like the others; expected a "
-                "number, H:MM:SS or ISO 8601"
-            )
-        return seconds
-
-    return [(checked(cell, cell.start), checked(cell, cell.end)) for cell in cells]

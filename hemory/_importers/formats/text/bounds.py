@@ -8,7 +8,8 @@ from hemory._importers.speech.segments import ends_sentence
 
 _TRANSCRIPT = re.compile(
     r"(?:\W*|.{1,100} [-–] |\w+ )"
-    r"(?:transcript(?:ion)?|transkript|transcripción|文字记录|逐字稿|文字起こし)\W*",
+    r"(?:transcript(?:ion)?|transkript|transcripción|文字记录|逐字稿|文字起こし)"
+    r"(?: below| follows| (?:begins|starts)(?: here)?)?\W*",
     re.IGNORECASE,
 )
 _ENDS = ("heading", "footer")
@@ -19,6 +20,7 @@ def stated_beginning(rows: Sequence[Row]) -> int:
     """Give the index after the first heading such as `Transcript`, or else 0."""
     for index, row in enumerate(rows):
         is_title = row.kind == "heading" or row.text.endswith("Transcript") or " " not in row.text
+        is_title |= row.text.isupper() or row.marked.endswith("**")
         if is_title and _TRANSCRIPT.fullmatch(row.text) and not ends_sentence(row.text):
             return index + 1
     return 0

@@ -2,26 +2,21 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
-from datetime import datetime
-
-from dateutil.parser import parse
+from itertools import chain
 
 from hemory._importers.files.nodes import Node
-from hemory._importers.files.start_time import start_in_name
 from hemory._importers.formats.text.rows import Row
+from hemory._importers.speech.dates import DATE, WEEKDAY, dates_in, has_clock
+from hemory._importers.speech.segments import ends_sentence
 from hemory._importers.transcript import usable_tags
 
-_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\.?"
-_SPELLED_DATE = re.compile(
-    rf"(?:{_MONTH} \d\d?(?:st|nd|rd|th)?|\d\d?(?:st|nd|rd|th)? {_MONTH}),? (?:19|20)\d\d"
-    r"(?:(?:,| at| [-–|•])? \d\d?:\d\d(?::\d\d)?(?:\s?[AaPp][Mm])?)?"
-)
-_HALF_DAY = re.compile(r"\s*([上下])午\s*(\d\d?:\d\d(?::\d\d)?)")
 _DATE_LABEL = re.compile(
-    r"(?:[\w ]{0,20}(?:date|recorded|start(?:ed)?|time|when|日期|时间)\w{0,3}\W{1,4})?"
-    r"(?:\w{3,6}day,? )?",
+    r"(?:[\w ]{0,20}(?:date|datum|fecha|data|recorded|start(?:ed)?|time|when|日期|时间|日時|일시)"
+    rf"(?:\w{{0,3}}| on| at)[^\w]{{1,4}})?{WEEKDAY}(?:[^\W\d]{{2,10}}\.?, )?",
     re.I,
+)
+_TIME_FIELD = re.compile(
+    r"(?i)(?:start |meeting )?(?:time|start|uhrzeit|heure|hora|时间)[:：]\s*(?=\d)"
 )
 _TITLE_FIELD = re.compile(r"^(?:title|meeting|subject|topic): *(.+(?:\n +.+)*)", re.I | re.M)
 _NO_TITLE = re.compile(
@@ -38,7 +33,7 @@ def title_in(front_matter: Sequence[str], above: Sequence[Row]) -> str | None:
     titles = (
         row.text.removesuffix(" - Transcript")
         for row in [*headings, *opening]
-        if not _date_opening(row.text)
+        if not _is_a_date(row.text)
     )
     return next((Node(text).title() for text in titles if len(text) <= _LONGEST_TITLE), None)
 
@@ -54,19 +49,22 @@ def _is_generic(heading: str) -> bool:
     return ": " not in heading and bool(_NO_TITLE.fullmatch(heading))
 
 
-def date_in(lines: Sequence[str]) -> datetime | None:
-    """Find a line that opens with a date, or with a label and a date. It may lack an offset."""
-    in_title = [line.rpartition(" (")[2] for line in lines[:1]]
-    return next(filter(None, map(_date_opening, [*lines[:30], *in_title])), None)
+def date_in(lines: Sequence[str]) -> str:
+    """Find a line that opens with a date, or with a label and a date, or else a title with one."""
+    opening = (line[label.end() :] for line in lines[:30] if (label := _DATE_LABEL.match(line)))
+    in_title = (
+        date
+        for line in lines[:1]
+        if len(line) <= _LONGEST_TITLE and not ends_sentence(line)
+        for date in dates_in(line)
+    )
+    date = next((found[0] for text in chain(opening, in_title) if (found := DATE.match(text))), "")
+    times = (line[field.end() :] for line in lines[:30] if (field := _TIME_FIELD.match(line)))
+    if date and not has_clock(date) and has_clock(both := f"{date} {next(times, '')}"):
+        return both
+    return date
 
 
-def _date_opening(line: str) -> datetime | None:
+def _is_a_date(line: str) -> bool:
     label = _DATE_LABEL.match(line)
-    text = line[label.end() if label else 0 :][:80]
-    if spelled := _SPELLED_DATE.match(text):
-        with suppress(ValueError, OverflowError):
-            return parse(re.sub(" [-–|•] ", " ", spelled[0]))
-    if not re.match(r"(?:19|20)\d\d[-/.年]", text):
-        return None
-    text = _HALF_DAY.sub(lambda half: f" {half[2]} {'AM' if half[1] == '上' else 'PM'}", text)
-    return start_in_name(text.replace("/", "-"), None)
+    return bool(DATE.match(line, label.end() if label else 0))

@@ -43,7 +43,8 @@ LAYOUTS = [
     Layout("Zoom chat, recorded", rf"{TIMES}\t{_WHO}:\t"),
     Layout(
         "Teams, copied",
-        rf"(?:(?:(?!OK)[A-Z]{{2}}\n)?.+\n{SPELLED} ?{CLOCK}\n)?{_WHO} (?P<start>(?=\d){SPELLED})$",
+        rf"(?:(?:(?!OK)[A-Z]{{2}}\n|(?P<initial>\w)\n(?=(?P=initial)))?"
+        rf".+\n{SPELLED} ?{CLOCK}\n)?{_WHO} (?P<start>(?=\d){SPELLED})$",
     ),
     Layout(
         "time in brackets",
@@ -62,7 +63,11 @@ LAYOUTS = [
         name_has_its_own_row=True,
     ),
 ]
-# It has no times to bear it out, so it is tried only where nothing else names speakers.
+# These have no times to bear them out, so they are tried only where nothing else names speakers.
+UNTIMED = [
+    Layout("name and dash", r"(?P<who>[^\s:：]+(?: [^\s:：]+){0,2}?)(?: [-–—] |\t)(?=\S)"),
+    Layout("number", r"(?P<who>\d\d?)[:：] ?(?=[^\d\s])"),
+]
 NAME_ALONE = Layout("name alone", rf"{_WHO}(?<![.!?,…。！？，])$", is_loose=True)
 
 
@@ -90,6 +95,12 @@ def openings_of(layout: Layout, text: str) -> list[Opening]:
     found = list(_matches(layout, text))
     times = Counter(each.speaker for each in found if each.speaker)
     sure = {name for name, count in times.items() if count > 1 or looks_like_name(name)}
+    if layout in UNTIMED:
+        recurring = {name for name in times if times[name] > 1 and looks_like_name(name)}
+        turns = sum(times[name] for name in recurring)
+        is_habit = turns >= 0.8 * times.total() and 3 * turns > text.count("\n")
+        named = [each for each in found if each.speaker and looks_like_name(each.speaker)]
+        return named if len(recurring) > 1 and is_habit else []
     if layout is NAME_ALONE:
         regulars = [name for name in sure if times[name] > 1 and (" " in name or is_unnamed(name))]
         named = [each for each in found if each.speaker and looks_like_name(each.speaker)]
@@ -114,7 +125,7 @@ def _matches(layout: Layout, text: str) -> Iterator[Opening]:
     for match in re.finditer(f"^(?:{layout.opening}|(?P<alone>{CLOCK})$)", text, re.MULTILINE):
         parts = match.groupdict("")
         who, start = parts["who"], parts.get("start") or parts["alone"]
-        if not (who and (is_heading(who) or _DATE.search(who))):
+        if not (who and (is_heading(who) or _DATE.search(who) or who in "-*•")):
             yield Opening(match.span(), who or None, start, parts.get("end", ""))
 
 

@@ -1,7 +1,7 @@
 """Text, Markdown and Word files: what meeting apps save, published transcripts, and bare prose.
 
 The file is cut into `rows`. Its layout is worked out from all of them, and marks where turns open
-(`text_turns`). Then the transcript is found among what surrounds it (`text_bounds`), and its rows
+(`turns`). Then the transcript is found among what surrounds it (`bounds`), and its rows
 are gathered into paragraphs here.
 """
 
@@ -19,10 +19,10 @@ from hemory._importers.formats.text.turns import mark_turns
 from hemory._importers.speech.clock import are_times_of_day, written_seconds
 from hemory._importers.speech.segments import joined
 from hemory._importers.transcript import Transcript, Utterance
-from hemory._values.text import quoted
 
 _ASIDE = re.compile(r"[*_]?(?:\([^()]*\)|\[[^\[\]]*\])[*_]?")
 _NOTE_IN_SPEECH = re.compile(r"(?:ACTION ITEM|BOOKMARK|SCREEN SHARING): .{0,500}?WATCH: \S+")
+_SOUND_FILE = re.compile(r"(?i)\.(?:m4a|mp[34]|wav|ogg|webm|aac|flac)$")
 _LINES_TO_RECOGNISE = 2_000
 
 
@@ -35,6 +35,8 @@ def recognises(source: Source) -> bool:
     rows, body, _ = _laid_out(source.lines[:_LINES_TO_RECOGNISE])
     turns = [row for row in rows[body.start : body.stop] if row.opens_turn or row.start]
     is_sure = any(row.is_anchor for row in turns) or 2 * len(turns) > len(rows)
+    if stated_beginning(rows) and any(_SOUND_FILE.search(row.text) for row in rows[: body.start]):
+        return True  # as Word's own transcription is headed
     is_sure |= len(turns) > 1 and stated_beginning(rows) > 0
     return is_sure and 8 * len(turns) >= len(body) and 20 * len(turns) >= len(rows)
 
@@ -44,13 +46,13 @@ def read(source: Source) -> Iterator[Transcript]:
     rows, body, layout = _laid_out(source.lines)
     above, inside = rows[: body.start], rows[body.start : body.stop]
     if front_matter:
-        source.skipped.append(f"lines 1 to {len(front_matter)}, the front matter")
-    _skip(source, above, "above the transcript")
+        source.skip(1, len(front_matter), "the front matter")
+    _skip(source, above, "above the transcript", is_sure=stated_beginning(above) > 0)
     summaries = [*notes_around(front_matter, above, rows[body.stop :]), *action_items(inside)]
     said = list(_paragraphs(source, inside))
-    _skip(source, rows[body.stop :], "below the transcript")
+    _skip(source, rows[body.stop :], "below the transcript", is_sure=False)
 
-    times = [row.start for row in inside if row.start]
+    times = [row.start for row in inside if row.start and row.kind != "heading"]
     is_from_zoom = source.path.name.startswith(("meeting_saved", "closed_caption"))
     # Other programs write offsets in Zoom's layouts, and those begin in the first minutes.
     by_the_clock = layout is not None and layout.by_the_wall_clock
@@ -114,7 +116,9 @@ def _paragraphs(source: Source, rows: Sequence[Row]) -> Iterator[Utterance]:
             paragraphs.append([row])
     for each in paragraphs:
         start, end = written_seconds(each[0].start), written_seconds(each[0].end)
-        yield Utterance(joined(row.text for row in each), start, end, each[0].speaker)
+        yield Utterance(
+            joined(row.text for row in each), start, end, each[0].speaker, date=each[0].date
+        )
 
 
 def _opens_again(row: Row, first: Row) -> bool:
@@ -122,8 +126,6 @@ def _opens_again(row: Row, first: Row) -> bool:
     return bool(row.start and first.start) or (row.opens_turn and first.opens_turn)
 
 
-def _skip(source: Source, rows: Sequence[Row], why: str) -> None:
+def _skip(source: Source, rows: Sequence[Row], why: str, *, is_sure: bool = True) -> None:
     if rows:
-        first, last = rows[0].number, rows[-1].number
-        place = f"line {first}" if first == last else f"lines {first} to {last}"
-        source.skipped.append(f"{place}, {why}: {quoted(source.lines[first - 1].strip())}")
+        source.skip(rows[0].number, rows[-1].number, why, is_sure=is_sure)

@@ -3,11 +3,12 @@
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from hemory._importers.formats.text.layouts import (
     NAME_ALONE,
     TIMES,
+    UNTIMED,
     Layout,
     Opening,
     best_layout,
@@ -15,12 +16,22 @@ from hemory._importers.formats.text.layouts import (
 )
 from hemory._importers.formats.text.rows import Row, without_bold
 from hemory._importers.speech.clock import CLOCK, clock_seconds, written_seconds
+from hemory._importers.speech.dates import DATE, WEEKDAY
 from hemory._importers.speech.prefixes import NamingStyle, Prefix, prefix_of
+from hemory._importers.speech.segments import ends_sentence
+from hemory._importers.speech.speakers import is_heading, is_sentence, looks_like_name
 
 _TIME_FIRST = re.compile(
     rf"(?:\*\*)?[\[(]?{TIMES}(?:[\])]:?(?:\*\*)?\s*|(?:\*\*)?(?:\s+|$))(?:[-–|]\s+)?(?P<rest>.*)"
 )
 _TIME_LAST = re.compile(rf"\s*(?:#(?P<f4>{CLOCK})-(?P<tenths>\d)#|[\[(](?P<time>{CLOCK})[\])])$")
+_TIME_AFTER_NAME = re.compile(rf"[\[(]{TIMES}[\])]:?\s*")
+_DATE_FIRST = re.compile(rf"\[?{WEEKDAY}(?P<date>{DATE.pattern})\]?:?(?:\s+|$)(?:[-–|]\s+)?", re.I)
+_DATE_AFTER_NAME = re.compile(
+    rf"(?P<who>[^:：\[(]{{1,80}}?)(?:,| [-–—•|])?\s+[\[(]?(?P<date>{DATE.pattern})[\])]?(?::\s*|$)",
+    re.I,
+)
+_CHAT_NAME = re.compile(r"^<([^<>\s]{1,40})> ")
 _USUAL_PACE = (5, 30)  # letters a second
 
 
@@ -31,16 +42,59 @@ def mark_turns(rows: Sequence[Row]) -> Layout | None:
     layout, openings = best_layout(text)
     others = NamingStyle([row.marked for row in rows if not re.search(CLOCK, row.text[:160])])
     named = sum(each.speaker is not None for each in openings)
-    if named and 2 * named >= others.turns:
+    if _mark_dated(rows, at_least=named + 1):
+        return None
+    # Where only some turns have a time after `Name:`, the colon is what marks a turn.
+    has_colons = all(re.search(r": ?[\[(]", text[slice(*each.span)]) for each in openings)
+    if (
+        named
+        and 2 * named >= others.turns
+        and not (others.turns > 1 and has_colons and layout.is_loose)
+    ):
         _mark_openings(rows, layout, openings)
         return layout
-    if not others.turns and (openings := openings_of(NAME_ALONE, text)):
-        _mark_openings(rows, NAME_ALONE, openings)
-        return NAME_ALONE
+    for layout in (*UNTIMED, NAME_ALONE):
+        if len(openings := openings_of(layout, text)) > 8 * others.turns:
+            _mark_openings(rows, layout, openings)
+            return layout
     _mark_times_first(rows)
     _mark_prefixes([row for row in rows if row.text])
-    _mark_times_last([row for row in rows if row.text])
+    _mark_dashes([row for row in rows if row.text])
+    _mark_times_last([row for row in rows if row.text and row.kind != "heading"])
+    for heading, row in pairwise(rows):
+        if heading.kind == "heading" and heading.start and row.kind != "heading":
+            heading.is_anchor, row.start = True, row.start or heading.start
     return None
+
+
+def _mark_dated(rows: Sequence[Row], at_least: int) -> bool:
+    """In a saved chat, each message has its date and time. The rows below it go on with it."""
+    found = ((r, _DATE_FIRST.match(r.text) or _DATE_AFTER_NAME.match(r.text)) for r in rows)
+    dated = [(row, match) for row, match in found if match and match["hour"]]
+    texts = [_CHAT_NAME.sub(r"\1: ", row.text[match.end() :]) for row, match in dated]
+    names = [match.groupdict().get("who") or "" for _, match in dated]
+    said = sum(
+        bool(text) or (bool(who) and not is_heading(who))
+        for text, who in zip(texts, names, strict=True)
+    )
+    style = NamingStyle([text for text, who in zip(texts, names, strict=True) if not who])
+    elsewhere = NamingStyle([row.marked for row in rows]).turns - len(dated)
+    if said < max(at_least, min(2, len(rows)), len(rows) / 20, elsewhere):
+        return False
+    are_names = not style.exists and all(map(looks_like_name, filter(None, texts)))
+    for (row, match), text, who in zip(dated, texts, names, strict=True):
+        prefix = prefix_of(text) if style.exists and not who else None
+        if prefix and (style.recurs(prefix.speaker) or not is_sentence(prefix.speaker)):
+            who, text = prefix.speaker, prefix.rest
+        elif are_names and not who:
+            who, text = text, ""
+        # WhatsApp's own notices have no sender, or open with an invisible mark.
+        is_notice = (style.is_dense and not who) or text.startswith(("\u200e", "<Media omitted>"))
+        row.kind, row.is_anchor, row.opens_turn = "remark" if is_notice else "speech", True, True
+        row.speaker, row.text, row.date = who or None, text, match["date"]
+    for row in rows[rows.index(dated[0][0]) :]:
+        row.kind, row.is_anchor = "speech" if row.kind == "heading" else row.kind, True
+    return True
 
 
 def _mark_openings(rows: Sequence[Row], layout: Layout, openings: list[Opening]) -> None:
@@ -91,11 +145,25 @@ def _mark_prefixes(rows: Sequence[Row]) -> None:
             if row.kind == "speech" or recurs:
                 row.kind, row.opens_turn, row.speaker = "speech", True, verdict.speaker
                 row.text, row.is_anchor = without_bold(verdict.rest), row.is_anchor or recurs
+                if not row.start and (time := _TIME_AFTER_NAME.match(row.text)):
+                    row.start, row.text = time["start"], row.text[time.end() :]
         elif verdict and row.kind == "speech":
             row.kind = verdict
         # Where every timed row names its speaker, one that does not is nobody's.
         elif row.start and style.exists and style.is_dense:
             row.opens_turn = True
+
+
+def _mark_dashes(rows: Sequence[Row]) -> None:
+    """After a whole sentence, a dash brings in another speaker. After a colon it opens a list."""
+    is_in_list, has_turns = False, any(row.opens_turn for row in rows)
+    for before, row in pairwise(rows if has_turns else ()):
+        is_dashed = (
+            row.kind == "speech" and not row.opens_turn and row.text[:2] in ("- ", "– ", "— ")
+        )
+        is_in_list = is_dashed and (is_in_list or not ends_sentence(before.text))
+        if is_dashed and not is_in_list and ends_sentence(row.text) and not row.after_blank:
+            row.kind = "doubt"
 
 
 def _mark_times_last(rows: Sequence[Row]) -> None:

@@ -1,0 +1,204 @@
+"""Reading a recogniser's reply by its entry in `layouts`."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from math import inf
+from operator import attrgetter
+from typing import NamedTuple
+
+from attrs import evolve
+
+from hemory._importers.files.nodes import MILLISECONDS, Node
+from hemory._importers.files.source import Source
+from hemory._importers.formats.recognisers.layouts import LAYOUTS, Layout
+from hemory._importers.speech.segments import (
+    aligned,
+    lines_of_segment,
+    lines_of_words,
+    tightened,
+    with_spaces,
+)
+from hemory._importers.speech.speakers import is_nobody, placeholder_label
+from hemory._importers.transcript import Note, Transcript, Utterance
+from hemory._values.errors import InvalidInputError
+from hemory._values.voiceprint import Voiceprint
+
+_UNITS = {"ticks": 1e-7, "milliseconds": MILLISECONDS, "ms": MILLISECONDS}
+_BETWEEN_WORDS = ("spacing", "punct", "punctuation")  # types whose times would hide a pause
+
+
+class _Place(NamedTuple):
+    """What the nodes on the way to a segment or a word lend it."""
+
+    speaker: str | None = None
+    channel: str | None = None
+    parent: str = ""  # the path of its list
+
+
+def recognises(format: str, source: Source) -> bool:
+    return any(_fitting(format, source.json))
+
+
+def read(format: str, source: Source) -> Iterator[Transcript]:
+    first = next(each for each in LAYOUTS if each.format == format)
+    layout, top = next(_fitting(format, source.json), (first, source.json.required()))
+    yield Transcript(
+        _Reader(source, layout).said(top),
+        embeddings=_embeddings(top["speaker_embeddings"]),
+        summaries=[_chapter(source, each, layout.unit) for each in top["chapters"].items()],
+    )
+
+
+def _fitting(format: str, top: Node) -> Iterator[tuple[Layout, Node]]:
+    for layout in (each for each in LAYOUTS if each.format == format):
+        insides = [*map(top.at, layout.envelopes.split()), top]
+        yield from ((layout, each) for each in insides if layout.recognises(each))
+
+
+class _Reader:
+    def __init__(self, source: Source, layout: Layout) -> None:
+        self._source, self._layout = source, layout
+        self._problems: list[str] = []
+        self._turns: list[tuple[float, str | None]] = []
+        self._is_stereo = False
+
+    def said(self, top: Node) -> list[Utterance]:
+        layout = self._layout
+        starts = (
+            (
+                self._seconds(node, layout.start),
+                self._speaker(node) or node["name"].name() or at.speaker,
+            )
+            for node, at in self._find(top, layout.turns)
+        )
+        self._turns = sorted((start, who or "") for start, who in starts if start is not None)
+        segments = self._find(top, layout.segments)
+        words = [] if segments else self._find(top, layout.words)
+        channels = {self._channel(*each) for each in segments or words}
+        self._is_stereo = len(channels - {None}) > 1
+        said = [line for node, at in segments for line in self._segment(node, at)]
+        whole = [tightened(node.text()) for node, _ in self._find(top, layout.whole)]
+        lists = [list(run) for _, run in groupby(words, lambda each: each[1].parent)]
+        for each in lists:
+            pieces = self._words(each)
+            # The whole text has punctuation that bare words lack.
+            is_bare = len(lists) == len(whole) == 1 and layout.whole == "text"
+            said += lines_of_words(aligned(whole[0], pieces) if is_bare and pieces else pieces)
+        if not (segments or words):
+            if not (whole or layout.recognises(top)):
+                raise top[layout.whole].error("JSON of this format")
+            said = list(map(Utterance, whole))
+        self._source.warn_of(self._problems, "was left out", has_others=bool(said))
+        if (layout.channel or len(lists) > 1) and all(each.start is not None for each in said):
+            # A mono recording that was saved as stereo has everything in both channels.
+            said = [*{(each.start, each.text): each for each in reversed(said)}.values()][::-1]
+            said.sort(key=attrgetter("start"))
+        return said
+
+    def _find(self, top: Node, paths: str, channel: str | None = None) -> list[tuple[Node, _Place]]:
+        found = (list(self._follow(top, path, _Place(None, channel))) for path in paths.split())
+        return next(filter(None, found), [])
+
+    def _follow(self, node: Node, path: str, at: _Place) -> Iterator[tuple[Node, _Place]]:
+        before, star, after = path.partition("*")
+        node = node.at(before.strip(".")) if before.strip(".") else node
+        if not star:
+            yield from [(node, at)] * bool(node)
+            return
+        at = at._replace(parent=node.path)
+        for index, item in enumerate(node.rows() if before or isinstance(node.value, list) else ()):
+            if after:
+                channel = str(index) if before.endswith("channels.") else at.channel
+                yield from self._follow(
+                    item, after, _Place(self._speaker(item) or at.speaker, channel)
+                )
+            else:
+                yield item, at
+
+    def _segment(self, node: Node, at: _Place) -> list[Utterance]:
+        if node.has("partial") or (node.has("n_best") and not node["n_best"].value):
+            return []  # a guess that was then corrected, or silence
+        words = self._words(self._find(node, self._layout.own_words, self._channel(node, at)))
+        segment = self._piece(node, at, "".join(each.text for each in words) or None)
+        if segment is None:
+            return []
+        if self._speaker(node) and not self._layout.words_overrule:
+            words = [evolve(word, speaker=None) for word in words]
+        end = words[-1].end if words and segment.end is None else segment.end
+        return lines_of_segment(evolve(segment, end=end), words)
+
+    def _words(self, found: Sequence[tuple[Node, _Place]]) -> list[Utterance]:
+        """Give each word with its punctuation, and the space that follows it."""
+        words: list[Utterance] = []
+        opening, has_spaces = "", False  # the first is punctuation such as `¿`
+        for node, at in found:
+            if (word := self._piece(node, at)) is None:
+                continue
+            has_spaces |= word.text.isspace()
+            if node["attaches_to"].value == "next":
+                opening += word.text
+            elif words and (node["type"].value in _BETWEEN_WORDS or word.text in ".,?!"):
+                words[-1] = evolve(words[-1], text=words[-1].text + word.text)
+            else:
+                words.append(evolve(word, text=opening + word.text) if opening else word)
+                opening = ""
+        return words if has_spaces else with_spaces(words)
+
+    def _piece(self, node: Node, at: _Place, otherwise: str | None = None) -> Utterance | None:
+        layout, keys = self._layout, self._layout.text.split()
+        try:
+            if not isinstance(node.value, dict):
+                raise node.error("an object")
+            given = self._first(node, layout.text)
+            if not (given or otherwise or node.has(*(key.partition(".")[0] for key in keys))):
+                raise given.error("text")
+            text = tightened(given.text() or otherwise or "").replace("[SPEAKER_TURN]", "")
+        except InvalidInputError as error:
+            self._problems.append(str(error))
+            return None
+        start, end = (self._seconds(node, each) for each in (layout.start, layout.end))
+        if start is not None and end is None and (length := self._seconds(node, layout.length)):
+            end = start + length
+        turn = bisect_right(self._turns, start or 0, key=lambda each: each[0]) - 1
+        speaker = self._speaker(node) or (self._turns[turn][1] if turn >= 0 else at.speaker)
+        if self._is_stereo and (not speaker or placeholder_label(speaker)):
+            speaker = f"channel_{self._channel(node, at) or 0}" + (f"_{speaker}" if speaker else "")
+        return Utterance(text, start, end, speaker)
+
+    def _seconds(self, node: Node, paths: str) -> float | None:
+        found = self._first(node, paths)
+        unit = _UNITS.get(found.path.rpartition("_")[2], self._layout.unit)
+        return self._source.seconds(found, unit)
+
+    def _speaker(self, node: Node) -> str | None:
+        found = map(node.at, self._layout.speaker.split())
+        names = (each.name() for each in found if isinstance(each.value, str | int | float))
+        return next((each for each in names if each and not is_nobody(each)), None)
+
+    def _channel(self, node: Node, at: _Place) -> str | None:
+        if not self._layout.channel:
+            return None
+        return str(given.value) if (given := node[self._layout.channel]) else at.channel
+
+    @staticmethod
+    def _first(node: Node, paths: str) -> Node:
+        return next(filter(None, map(node.at, paths.split())), None) or node.at(paths.split()[0])
+
+
+def _chapter(source: Source, node: Node, unit: float) -> Note:
+    start, end = source.seconds(node["start"], unit), source.seconds(node["end"], unit)
+    return Note(node["summary"].text(), start, end or inf)
+
+
+def _embeddings(node: Node) -> dict[str, Voiceprint | None]:
+    if not isinstance(node.value, dict | None):
+        raise node.error("an object")
+    embeddings: dict[str, Voiceprint | None] = {}
+    for label, vector in (node.value or {}).items():
+        # Writers that know no NaN put null in its place.
+        unusable = (
+            not vector or isinstance(vector, float) or (isinstance(vector, list) and None in vector)
+        )
+        embeddings[label] = None if unusable else Voiceprint(vector, "pyannote")
+    return embeddings
