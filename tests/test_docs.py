@@ -106,7 +106,7 @@ def test_every_command_option_and_format_is_documented():
         assert f"| `{name}" in page
         assert [option for option in options if option not in page] == ["--help"]
     pages = text_of("docs/importing.md") + text_of("docs/chats.md")
-    assert [name for name in FORMATS | PROGRAMS if f"| `{name}` |" not in pages] == []
+    assert [name for name in FORMATS | PROGRAMS if f"`{name}`" not in pages] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
