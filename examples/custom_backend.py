@@ -68,4 +68,4 @@ class State(VaultWriter):
 
 
 if __name__ == "__main__":
-    print(search_memory(sample_vault(ListVault()), ["budget", "预算"]))
+    print(search_memory(sample_vault(ListVault()), ["budget"]))

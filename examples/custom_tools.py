@@ -24,6 +24,6 @@ def last_mention(keyword: str) -> str:
     return "It was never mentioned."
 
 
-print(what_was_said(["budget", "预算"], day="2026-06-01"))
+print(what_was_said(["budget"], day="2026-06-01"))
 print(what_was_said(["budget"], day="last Monday"))
 print(last_mention("shelves"))

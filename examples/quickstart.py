@@ -1,5 +1,6 @@
 """Fill a SQLite vault, search it, name a voice, and see the name across recordings."""
 
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -31,6 +32,8 @@ FRIDAY = Recording(
     lines=[Line(0.0, 4.0, "speaker_1", "Good news: we are back within budget.")],
     voiceprints={"speaker_1": "voice-17"},
 )
+
+sys.stdout.reconfigure(encoding="utf-8")  # which a pipe on Windows is not
 
 with TemporaryDirectory() as folder, SQLiteVault(Path(folder, "life.db"), "Asia/Shanghai") as vault:
     add_recording(vault, MONDAY)

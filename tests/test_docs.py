@@ -85,11 +85,13 @@ def test_examples_run(example, tmp_path, request):
     arguments = [request.getfixturevalue("server").url()] if example.stem == "service" else []
     if example.stem in FRAMEWORKS:
         pytest.importorskip(FRAMEWORKS[example.stem])
-    environment = os.environ | {"PYTHONUTF8": "1"}
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}  # as for a pipe on Windows
     printed = subprocess.check_output(
         [sys.executable, example, *arguments], cwd=tmp_path, env=environment
     )
     expected = dict.fromkeys(FRAMEWORKS, b"# ok: renamed Lena") | {
+        "custom_backend": b"\tNoor:speaker_",
+        "custom_tools": b"\tNoor:speaker_",
         "live": b"Bo Chen: The shelves",
         "summaries": b"# summary 2-2: Mei promised",
     }

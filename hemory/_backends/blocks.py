@@ -11,10 +11,12 @@ stretches.
 
 import json
 import struct
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from heapq import heappop, heappush
+from operator import sub
 from typing import NamedTuple
 
 from hemory._backends.matching import matching_indexes
@@ -27,8 +29,9 @@ PERIOD_BITS = 24
 SERIAL_BITS = 27
 _ORIGIN_MS = -(2**42)  # in 1830, so that no stored period is negative
 
-# For each line: milliseconds into the period, position, duration, index into `speakers`.
-_NUMBERS = struct.Struct("<IIqB")
+# For each line: milliseconds into the period, position, duration, index into `speakers`. In the
+# narrow form, which nearly every block can have, a position counts from the start of the stretch.
+_NARROW, _WIDE = struct.Struct("<IBIB"), struct.Struct("<IIqB")
 
 
 def period_of(ms: int) -> int:
@@ -65,29 +68,35 @@ class Block(NamedTuple):
 
     @classmethod
     def of(cls, id: int, lines: Sequence[StoredLine]) -> "Block":
-        origin = period_start(id >> SERIAL_BITS)
-        speakers: dict[tuple[str | None, int | None], int] = {}
-        numbers = [
-            _NUMBERS.pack(
-                ms - origin, position, end - ms, speakers.setdefault((label, voice), len(speakers))
-            )
-            for ms, _, position, end, label, voice, _ in lines
-        ]
-        text = "\n".join([line.text for line in lines])
-        positions = [line.position for line in lines]
-        folded = fold(text)
+        """The lines are of one period, and in order."""
+        starts, recordings, positions, ends, labels, voices, texts = zip(*lines, strict=True)
+        who = list(zip(labels, voices, strict=True))
+        speakers = {each: at for at, each in enumerate(dict.fromkeys(who))}
+        durations = list(map(sub, ends, starts))
+        first, last = min(positions), max(positions)
+        is_one_stretch = first // STRETCH_LINES == last // STRETCH_LINES
+        is_narrow = is_one_stretch and min(durations) >= 0 and max(durations) < 2**32
+        numbers = map(
+            (_NARROW if is_narrow else _WIDE).pack,
+            map(period_start(id >> SERIAL_BITS).__rsub__, starts),
+            map(STRETCH_LINES.__rmod__, positions) if is_narrow else positions,
+            durations,
+            map(speakers.__getitem__, who),
+        )
+        text = "\n".join(texts)
+        is_plain = text.isascii() or (folded := fold(text)) == fold_ascii(text)
         return cls(
             id,
-            lines[0].recording,
-            lines[0].spoken_ms,
-            lines[-1].spoken_ms,
+            recordings[0],
+            starts[0],
+            starts[-1],
             len(lines),
-            max(positions),
-            json.dumps(list(speakers), separators=(",", ":")),
+            last,
+            _as_json(tuple(speakers)),
             b"".join(numbers),
-            None if folded == fold_ascii(text) else folded,
+            None if is_plain else folded,
             text,
-            min(positions),
+            first,
         )
 
     def folded_bytes(self) -> bytes:
@@ -103,24 +112,31 @@ class Block(NamedTuple):
     def voices(self) -> set[int]:
         return {voice for _, voice in _speakers(self.speakers) if voice is not None}
 
-    def lines(self, indexes: Iterable[int] | None = None) -> list[StoredLine]:
-        """All lines, or only some: most of a search's time would go to the others."""
+    def lines(
+        self, indexes: Iterable[int] | None = None, positions: range = range(2**32)
+    ) -> list[StoredLine]:
+        """Give all lines, or only some: most of a search's time would go to the others."""
         try:
             texts, speakers = self.text.split("\n"), _speakers(self.speakers)
-            if len(self.numbers) != len(texts) * _NUMBERS.size:
+            is_narrow = len(self.numbers) == len(texts) * _NARROW.size
+            if not is_narrow and len(self.numbers) != len(texts) * _WIDE.size:
                 raise ValueError("its text and its times differ in number")
             origin, recording = period_start(self.period), self.recording
             if not isinstance(recording, int):
                 raise ValueError("its recording is not a number")
-            lines = []
-            for i in range(len(texts)) if indexes is None else indexes:
-                ms, position, duration, who = _NUMBERS.unpack_from(self.numbers, i * _NUMBERS.size)
-                ms += origin
-                label, voice = speakers[who]
-                lines.append(
-                    new_line((ms, recording, position, ms + duration, label, voice, texts[i]))
+            first = self.last_position // STRETCH_LINES * STRETCH_LINES * is_narrow
+            rows = list(
+                zip((_NARROW if is_narrow else _WIDE).iter_unpack(self.numbers), texts, strict=True)
+            )
+            return [
+                new_line(
+                    (origin + ms, recording, first + at, origin + ms + length, *speakers[who], text)
                 )
-            return lines
+                for (ms, at, length, who), text in (
+                    rows if indexes is None else map(rows.__getitem__, indexes)
+                )
+                if first + at in positions
+            ]
         except (AttributeError, LookupError, TypeError, ValueError, struct.error) as error:
             raise VaultError(f"block {self.id} of the vault is damaged: {error}") from error
 
@@ -139,19 +155,19 @@ class Block(NamedTuple):
             return -self.last_ms, -self.recording, -self.last_position
         return self.first_ms, self.recording, self.first_position
 
-    def at_positions(self, start: int, stop: int) -> Iterator[int]:
-        """The indexes of the lines with `start <= position < stop`."""
-        rows = _NUMBERS.iter_unpack(self.numbers)
-        yield from [index for index, row in enumerate(rows) if start <= row[1] < stop]
-
 
 COLUMNS = ", ".join(Block._fields)
 
 
 def last_end_in(id: int, numbers: bytes) -> int:
-    """Say when the last line of a stored block ends."""
-    ends = (ms + duration for ms, _, duration, _ in _NUMBERS.iter_unpack(numbers))
+    """Say when the last line of a block of an earlier format ends."""
+    ends = (ms + duration for ms, _, duration, _ in _WIDE.iter_unpack(numbers))
     return period_start(id >> SERIAL_BITS) + int(max(ends))
+
+
+@lru_cache(maxsize=256)
+def _as_json(speakers: tuple[tuple[str | None, int | None], ...]) -> str:
+    return json.dumps(speakers, separators=(",", ":"))
 
 
 @lru_cache(maxsize=256)
@@ -163,12 +179,25 @@ def _speakers(stored: str) -> list[tuple[str | None, int | None]]:
     return speakers
 
 
+def by_period(lines: Iterable[StoredLine]) -> Iterator[tuple[int, list[StoredLine]]]:
+    """Sort lines, and cut them where a period begins."""
+    in_order, start = sorted(lines), 0
+    while start < len(in_order):
+        period = period_of(in_order[start].spoken_ms)
+        stop = bisect_left(in_order, (period_start(period + 1),), start)
+        yield period, in_order[start:stop]
+        start = stop
+
+
 def in_blocks(lines: Iterable[StoredLine]) -> list[Block]:
     """Pack lines of one recording. The serial number of each block is still 0."""
-    groups = defaultdict(list)
-    for line in sorted(lines):
-        groups[line[0] - _ORIGIN_MS >> PERIOD_BITS, line[2] // STRETCH_LINES].append(line)
-    return [Block.of(period << SERIAL_BITS, run) for (period, _), run in groups.items()]
+    blocks = []
+    for period, run in by_period(lines):
+        groups = defaultdict(list)
+        for line in run:
+            groups[line[2] // STRETCH_LINES].append(line)
+        blocks += [Block.of(period << SERIAL_BITS, each) for each in groups.values()]
+    return blocks
 
 
 def in_key_order(

@@ -28,6 +28,7 @@ from hemory._storage.records import (
     Record,
     RecordingRecord,
 )
+from hemory._values.log import logger
 from hemory._values.text import fold
 
 # A keyword in more than this share of all lines fills a page sooner if the blocks are just read.
@@ -151,13 +152,15 @@ class DatabaseTransaction(VaultWriter):
     def line_ranges(self, ranges: Sequence[Span]) -> list[list[StoredLine]]:
         found = []
         for (_, start, stop), blocks in zip(ranges, self._blocks_in(ranges), strict=True):
-            lines = (each.lines(each.at_positions(start, stop)) for each in blocks)
+            lines = (each.lines(None, range(start, stop)) for each in blocks)
             found.append(sorted(chain.from_iterable(lines), key=itemgetter(2)))
         return found
 
     @reports_damage
     def candidate_messages(self, needles: Sequence[str]) -> Iterable[MessageRecord]:
         self.finish()
+        if self._is_indexed and not self._index.catalogue.message_count:
+            return ()
         found = places_holding(self._index, needles) if self._is_indexed else None
         if found is None:
             return self._every_message()
@@ -242,6 +245,7 @@ class DatabaseTransaction(VaultWriter):
     @reports_damage
     def rebuild(self) -> None:
         """Pack the lines anew, and fill the index and the summaries, which must be empty."""
+        logger.info("building a vault's index")
         for recording in self.all(RecordingRecord):
             (old,) = self._blocks_in([(recording.number, 0, NO_LIMIT)])
             lines = list(chain(*(block.lines() for block in old)))

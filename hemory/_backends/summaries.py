@@ -10,10 +10,11 @@ suit either.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from heapq import nsmallest
+from operator import itemgetter
 
 from attrs import evolve
 
-from hemory._backends.blocks import period_of, period_range, period_start
+from hemory._backends.blocks import by_period, period_of, period_range, period_start
 from hemory._storage.lines import SAMPLE_SIZE, Selection, StoredLine, key_at_time, longest_first
 from hemory._storage.protocols import NO_LIMIT, VaultReader
 
@@ -31,15 +32,17 @@ Talk = tuple[int, int, int, int, int, int]  # voice, period, recording, lines, f
 def summarize(lines: Iterable[StoredLine]) -> tuple[list[Talk], list[tuple[int, StoredLine]]]:
     """Give the rows of `talk` for some lines, and their samples, each with its period."""
     spoken = defaultdict(list)
-    for line in lines:
-        if line.voice is not None:
-            spoken[line.voice, period_of(line.spoken_ms), line.recording].append(line)
-    talk = [(*key, len(said), min(said)[0], max(said)[0]) for key, said in spoken.items()]
-    samples = [
-        (period, line)
-        for (_, period, _), said in spoken.items()
-        for line in nsmallest(SAMPLE_SIZE, said, longest_first)
-    ]
+    for period, run in by_period(lines):
+        for line in run:
+            spoken[line[5], period, line[1]].append(line)
+    talk, samples = list[Talk](), list[tuple[int, StoredLine]]()
+    for (voice, period, recording), said in spoken.items():
+        if voice is not None:
+            talk.append((voice, period, recording, len(said), said[0][0], said[-1][0]))
+            # The sort is stable, so of two that are equally long the earlier comes first.
+            lengths = list(map(len, map(itemgetter(6), said)))
+            longest = sorted(range(len(said)), key=lengths.__getitem__, reverse=True)
+            samples += [(period, said[at]) for at in longest[:SAMPLE_SIZE]]
     return talk, samples
 
 

@@ -25,15 +25,10 @@ def words_of(arguments: Mapping[str, Any]) -> Wanted:
     return Wanted([*(arguments.get("keywords") or ()), *filter(is_unspaced, words)], words)
 
 
-def highlighted(page: str, wanted: Wanted) -> str:
-    return "\n".join(row if row[:1] == "#" else _row(row, wanted) for row in page.split("\n"))
-
-
-def _row(row: str, wanted: Wanted) -> str:
-    columns, tab, text = row.rpartition("\t")
+def highlighted(text: str, wanted: Wanted) -> str:
     lit = {at for span in _matches(text, wanted) for at in span}
     marked = (f"{_ON}{letter}{_OFF}" if at in lit else letter for at, letter in enumerate(text))
-    return columns + tab + "".join(marked).replace(_OFF + _ON, "")
+    return "".join(marked).replace(_OFF + _ON, "")
 
 
 def _matches(text: str, wanted: Wanted) -> Iterator[range]:

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from hemory._cli import terminal
 from hemory._cli.parser import build_parser
@@ -15,7 +16,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     terminal.prepare_streams()
     try:
         options = build_parser().parse_args(arguments)
-        status: int = options.run(options)
+        module, _, function = options.run.partition(".")
+        status: int = getattr(import_module(f"hemory._cli.{module}"), function)(options)
         sys.stdout.flush()
     except BrokenPipeError:
         _discard_output()

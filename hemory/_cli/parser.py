@@ -1,37 +1,36 @@
 """Every command and option. The command of a tool is built from its declaration."""
 
-from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from hemory._cli import (
-    correcting_commands,
-    import_command,
-    review_command,
-    sync_command,
-    tool_commands,
-    vault_commands,
-)
+from hemory._cli.overview import EXAMPLES, overview
 from hemory._tools.catalogue import TOOLS
 from hemory._tools.common import AFTER, CONFIRM
 from hemory._tools.declaration import Argument, Declaration
 from hemory._tools.questions import read_transcript
 from hemory._values.version import __version__
 
-_Run = Callable[[Namespace], int]
-_AddCommand = Callable[[str, _Run, str], ArgumentParser]  # takes a name, what to run, and help
+_AddCommand = Callable[[str, str, str], ArgumentParser]  # takes a name, what to run, and help
 
 
 def build_parser() -> ArgumentParser:
+    """Each command's `run` names a function of this package, which is not imported yet."""
+    raw, helps = RawDescriptionHelpFormatter, dict[str, str]()
     description = "Keep and search what was said: transcripts of speech, and chat logs."
-    parser = ArgumentParser(prog="hemory", description=description, allow_abbrev=False)
+    parser = ArgumentParser("hemory", None, description, formatter_class=raw, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"hemory {__version__}")
     _vault_option(parser)
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(
+        metavar="COMMAND", required=True, help="one of those below", prog="hemory"
+    )
 
-    def add(name: str, run: _Run, help: str) -> ArgumentParser:
-        command = commands.add_parser(name, help=help, description=help, allow_abbrev=False)
+    def add(name: str, run: str, help: str) -> ArgumentParser:
+        helps[name], example = help, f"example:\n  hemory {name} {EXAMPLES[name]}".rstrip()
+        command = commands.add_parser(
+            name, description=help, epilog=example, formatter_class=raw, allow_abbrev=False
+        )
         command.set_defaults(run=run)
         _vault_option(command)
         return command
@@ -41,11 +40,12 @@ def build_parser() -> ArgumentParser:
         _tool_command(add, tool)
     _correcting(add)
     _upkeep(add)
+    parser.epilog = overview(helps)
     return parser
 
 
 def _importing(add: _AddCommand) -> None:
-    command = add("import", import_command.run, "import files and folders, creating the vault")
+    command = add("import", "import_command.run", "import files and folders, creating the vault")
     command.add_argument("paths", nargs="+", type=Path, metavar="PATH")
     command.add_argument("--started-at", metavar="TIME", help="when the recording began, ISO 8601")
     command.add_argument("--timezone", metavar="ZONE", help="of the recordings, and of a new vault")
@@ -61,7 +61,7 @@ def _importing(add: _AddCommand) -> None:
     command.add_argument("--verbose", action="store_true", help="list each file, however many")
     _redact_option(command)
 
-    command = add("sync", sync_command.run, "import what is new in agents' logs, or in folders")
+    command = add("sync", "sync_command.run", "import what is new in agents' logs, or in folders")
     command.set_defaults(is_sync=True)
     command.add_argument("folders", nargs="*", type=Path, metavar="FOLDER")
     command.add_argument("--watch", action="store_true", help="keep doing so until Ctrl-C")
@@ -73,7 +73,7 @@ def _importing(add: _AddCommand) -> None:
 
 
 def _tool_command(add: _AddCommand, tool: Declaration) -> None:
-    command = add(tool.command, tool_commands.command_for(tool), tool.command_help)
+    command = add(tool.command, "tool_commands.run", tool.command_help)
     command.set_defaults(tool=tool)
     one_of = command.add_mutually_exclusive_group(required=True) if tool.exactly_one_of else command
     if tool is read_transcript.DECLARATION:
@@ -112,13 +112,13 @@ def _spelling(argument: Argument) -> tuple[str, dict[str, Any]]:
 
 
 def _correcting(add: _AddCommand) -> None:
-    add("review", review_command.run, "go through the suggestions and the unidentified voices")
+    add("review", "review_command.run", "go through the suggestions and the unidentified voices")
 
-    command = add("changes", correcting_commands.changes, "list the changes to speakers")
+    command = add("changes", "correcting_commands.changes", "list the changes to speakers")
     command.add_argument("--limit", type=int, metavar="N", help="only the latest")
     _json_option(command)
 
-    command = add("edit", correcting_commands.edit, "change a transcript's details, or a line")
+    command = add("edit", "correcting_commands.edit", "change a transcript's details, or a line")
     command.add_argument("id", metavar="ID", help="of a recording or a chat")
     help = "of a line, as `hemory show` prints it"
     command.add_argument("number", nargs="?", type=int, metavar="NUMBER", help=help)
@@ -131,7 +131,7 @@ def _correcting(add: _AddCommand) -> None:
     command.add_argument("--media", metavar="PATH", help="where the recording's sound is")
     command.add_argument("--project", metavar="FOLDER", help="which the chat is about")
 
-    command = add("summaries", correcting_commands.summaries, "list a transcript's summaries")
+    command = add("summaries", "correcting_commands.summaries", "list a transcript's summaries")
     command.add_argument("id", metavar="ID", help="of a recording or a chat")
     command.add_argument(
         "--delete", action="store_true", help="erase that of the whole, or of some lines"
@@ -140,10 +140,10 @@ def _correcting(add: _AddCommand) -> None:
     command.add_argument("--last", type=int, metavar="N", help="the last of them")
     _json_option(command)
 
-    command = add("owner", correcting_commands.owner, "say which person is the user")
+    command = add("owner", "correcting_commands.owner", "say which person is the user")
     command.add_argument("who", metavar="WHO", help="an id or a name, or - for nobody")
 
-    command = add("forget", correcting_commands.forget, "erase what meets all the conditions")
+    command = add("forget", "correcting_commands.forget", "erase what meets all the conditions")
     command.add_argument("--started-at", metavar="TIME", help="from this instant on")
     command.add_argument("--ended-at", metavar="TIME", help="up to, not including, this instant")
     command.add_argument("--speaker-id", metavar="ID", help="this person's speech")
@@ -158,29 +158,29 @@ def _correcting(add: _AddCommand) -> None:
 
 
 def _upkeep(add: _AddCommand) -> None:
-    _json_option(add("info", vault_commands.info, "show what the vault holds"))
+    _json_option(add("info", "vault_commands.info", "show what the vault holds"))
 
-    command = add("timezone", vault_commands.timezone, "set the user's timezone")
+    command = add("timezone", "vault_commands.timezone", "set the user's timezone")
     command.add_argument("zone", metavar="ZONE", help="an IANA name, such as Asia/Shanghai")
 
-    command = add("delete", vault_commands.delete, "delete a recording or a conversation")
+    command = add("delete", "vault_commands.delete", "delete a recording or a conversation")
     command.add_argument("id", metavar="ID")
     command.add_argument("--chat", action="store_true", help="the id is a conversation's")
     command.add_argument("--compact", action="store_true", help="then shrink the file")
     _yes_option(command)
 
-    command = add("export", vault_commands.export, "write the whole vault as JSON Lines")
+    command = add("export", "vault_commands.export", "write the whole vault as JSON Lines")
     command.add_argument(
         "file", nargs="?", default="-", metavar="FILE", help="else standard output"
     )
 
-    command = add("restore", vault_commands.restore, "fill a new vault from an export")
+    command = add("restore", "vault_commands.restore", "fill a new vault from an export")
     command.add_argument("file", metavar="FILE", help="- for standard input")
 
-    command = add("check", vault_commands.check, "look for damage")
+    command = add("check", "vault_commands.check", "look for damage")
     command.add_argument("--reindex", action="store_true", help="rebuild the indexes first")
 
-    command = add("mcp", tool_commands.mcp, "serve the tools to an MCP client over stdio")
+    command = add("mcp", "mcp_command.run", "serve the tools to an MCP client over stdio")
     command.add_argument(
         "--tools",
         default="all",

@@ -77,6 +77,27 @@ def progress(text: str) -> None:
         sys.stderr.flush()
 
 
+@contextmanager
+def working(what: str) -> Iterator[None]:
+    """On a terminal, count the seconds of work that cannot say how far it has come."""
+    done = threading.Event()
+
+    def count_seconds() -> None:
+        seconds = 0
+        while not done.wait(1):
+            progress(f"{what}… {(seconds := seconds + 1)} s")
+        if seconds:
+            progress("")
+
+    counter = threading.Thread(target=count_seconds, daemon=True)
+    counter.start()
+    try:
+        yield
+    finally:
+        done.set()
+        counter.join()
+
+
 def ask(question: str) -> str | None:
     """Read a person's answer. It is None if their input has ended."""
     sys.stdout.flush()

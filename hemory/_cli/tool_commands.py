@@ -1,40 +1,36 @@
 """The commands that are one tool each."""
 
 import re
-import signal
+import shutil
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from attrs import asdict
 
-from hemory import parse
-from hemory._archive.restore import restore_vault
-from hemory._backends.memory.vault import MemoryVault
 from hemory._cli import highlighting, terminal, vaults
+from hemory._cli.columns import laid_out
 from hemory._storage.records import RecordingRecord
 from hemory._toolkit.tool import answer_to
 from hemory._toolkit.toolkit import Toolkit
 from hemory._tools import transcript_search
 from hemory._tools.catalogue import TOOLS
-from hemory._tools.declaration import Declaration
 from hemory._tools.questions import read_transcript
 from hemory._transcripts.lookup import named_transcript
-from hemory._transcripts.restricting import restrict
 from hemory._values.errors import InvalidInputError, NotFoundError
 from hemory._vault import Vault
 
 DECLINED = "Nothing was changed. In a script, pass --yes."
 
 
-def command_for(tool: Declaration) -> Callable[[Namespace], int]:
-    if tool is transcript_search.DECLARATION:
-        return _chats
-    if tool is read_transcript.DECLARATION:
-        return _show
-    return _read if tool.read_only else _write
+def run(options: Namespace) -> int:
+    if options.tool is transcript_search.DECLARATION:
+        return _chats(options)
+    if options.tool is read_transcript.DECLARATION:
+        return _show(options)
+    return _read(options) if options.tool.read_only else _write(options)
 
 
 def _read(options: Namespace) -> int:
@@ -71,7 +67,7 @@ def _print_pages(vault: Vault, options: Namespace, arguments: dict[str, Any], ev
     tool, words = Toolkit(vault, tools=[name])[name], highlighting.words_of(arguments)
     while not (result := tool.call(arguments)).is_error:
         _print(result.text, options, words)
-        cursor = every and getattr(parse, name)(result.text).cursor
+        cursor = every and _parsed(result.text, name).cursor
         if not cursor:
             return 0
         arguments["after"] = cursor
@@ -79,11 +75,19 @@ def _print_pages(vault: Vault, options: Namespace, arguments: dict[str, Any], ev
     return _refuse(result.text)
 
 
+def _parsed(page: str, tool: str) -> Any:
+    from hemory import parse  # which takes long to import, and is seldom needed
+
+    return getattr(parse, tool)(page)
+
+
 def _print(page: str, options: Namespace, words: highlighting.Wanted) -> None:
     if options.json:
-        terminal.say_json(asdict(getattr(parse, options.tool.name)(page)))
-    elif terminal.has_colour():
-        print(highlighting.highlighted(terminal.visible(page), words))
+        terminal.say_json(asdict(_parsed(page, options.tool.name)))
+    elif sys.stdout.isatty():
+        lit = words if terminal.has_colour() else highlighting.Wanted()
+        mark = partial(highlighting.highlighted, wanted=lit)
+        print(laid_out(terminal.visible(page), shutil.get_terminal_size().columns, mark))
     else:
         terminal.say(page)
 
@@ -134,42 +138,6 @@ def _chats(options: Namespace) -> int:
         return _refuse(result.text)
     _print(result.text, options, highlighting.Wanted(substrings=[options.query]))
     return 0
-
-
-def mcp(options: Namespace) -> int:
-    from hemory.integrations.mcp import serve_stdio
-
-    share = {"tags": options.tags, "without_tags": options.without_tag, "project": options.project}
-    is_restricted = any(each is not None for each in share.values())
-    options.read_only |= is_restricted
-    with _vault_to_serve(options) as vault:
-        # The SDK reads its input in a thread, which KeyboardInterrupt would have to wait for.
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        is_a_set = options.tools in ("all", "questions", "specified")
-        tools = options.tools if is_a_set else options.tools.split(",")
-        toolkit = Toolkit(
-            restrict(vault, **share) if is_restricted else vault,
-            tools=tools,
-            read_only=options.read_only,
-        )
-        serve_stdio(toolkit)
-    return 0
-
-
-@contextmanager
-def _vault_to_serve(options: Namespace) -> Iterator[Vault]:
-    if not (options.sample or options.export):
-        with vaults.existing(options, read_only=options.read_only) as stored:
-            yield stored
-    elif hasattr(options, "vault"):
-        raise InvalidInputError("--sample and --from serve a vault in memory, so leave --vault out")
-    elif options.sample:
-        from hemory.testing import sample_vault
-
-        yield sample_vault()
-    else:
-        restore_vault(restored := MemoryVault(), options.export)
-        yield restored
 
 
 def _arguments(options: Namespace) -> dict[str, Any]:

@@ -60,12 +60,17 @@ def delete(options: Namespace) -> int:
             delete_recording(vault, options.id)
         terminal.say(f"Deleted {what}.")
         if options.compact:
-            vault.compact()
+            with terminal.working("Compacting"):
+                vault.compact()
     return 0
 
 
 def export(options: Namespace) -> int:
-    with terminal.orderly_termination(), vaults.existing(options, read_only=True) as vault:
+    with (
+        terminal.orderly_termination(),
+        vaults.existing(options, read_only=True) as vault,
+        terminal.working("Exporting"),
+    ):
         export_vault(vault, sys.stdout if options.file == "-" else options.file)
     return 0
 
@@ -73,7 +78,7 @@ def export(options: Namespace) -> int:
 def restore(options: Namespace) -> int:
     if options.file != "-" and not os.path.exists(options.file):
         raise InvalidInputError(f"{options.file}: no such file")
-    with vaults.for_restoring(options) as vault:
+    with vaults.for_restoring(options) as vault, terminal.working("Restoring"):
         restore_vault(vault, _standard_input() if options.file == "-" else options.file)
     return info(options)
 
@@ -84,7 +89,10 @@ def _standard_input() -> TextIO:
 
 
 def check(options: Namespace) -> int:
-    with vaults.existing(options, read_only=not options.reindex) as vault:
+    with (
+        vaults.existing(options, read_only=not options.reindex) as vault,
+        terminal.working("Checking"),
+    ):
         if options.reindex:
             vault.reindex()
         elif not isinstance(vault, SQLiteVault):

@@ -2,13 +2,14 @@
 
 import os
 import re
+import sys
 from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hemory._backends.sqlite.vault import SQLiteVault
-from hemory._cli.terminal import remark
+from hemory._cli.terminal import remark, working
 from hemory._storage.files import read_path
 from hemory._storage.lookup import read_settings
 from hemory._tools.pages import localizer
@@ -81,8 +82,22 @@ def machine_zone() -> str | None:
             candidates.append(os.readlink("/etc/localtime"))
         with suppress(OSError, ValueError):
             candidates.append(Path("/etc/timezone").read_text("ascii").strip())
+        with suppress(OSError):
+            candidates.append(_zone_of_windows())
     names = (candidate.rpartition("zoneinfo/")[2] for candidate in candidates)
     return next((name for name in names if name in zone_names()), None)
+
+
+def _zone_of_windows() -> str:
+    if sys.platform == "win32":
+        import winreg
+
+        key = r"SYSTEM\CurrentControlSet\Control\TimeZoneInformation"
+        with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, key) as settings:
+            name = winreg.QueryValueEx(settings, "TimeZoneKeyName")[0].partition("\0")[0]
+        rows = Path(__file__).with_name("windows_zones.txt").read_text("ascii").splitlines()
+        return dict(row.split("\t") for row in rows if "\t" in row).get(name, "")
+    return ""
 
 
 def _given(options: Namespace) -> str:
@@ -121,8 +136,9 @@ def _exists(options: Namespace) -> bool:
 def _opened(
     options: Namespace, timezone: str | None = None, *, read_only: bool = False
 ) -> "SQLiteVault | PostgresVault":
-    if url := _url(options):
-        from hemory.postgres import PostgresVault
+    with working("Opening the vault, and migrating it if it is older"):
+        if url := _url(options):
+            from hemory.postgres import PostgresVault
 
-        return PostgresVault(url, _name(options), timezone, read_only)
-    return SQLiteVault(read_path(_given(options)), timezone, read_only)
+            return PostgresVault(url, _name(options), timezone, read_only)
+        return SQLiteVault(read_path(_given(options)), timezone, read_only)

@@ -44,6 +44,7 @@ from hemory._storage.polite import PoliteWriter
 from hemory._storage.protocols import VaultWriter
 from hemory._storage.records import FeedRecord, SourceRecord, SyncedFileRecord
 from hemory._values.errors import ConflictError, InvalidInputError
+from hemory._values.log import logger
 from hemory._values.reports import ImportReport, SyncReport
 from hemory._values.text import quoted
 from hemory._vault import Vault
@@ -142,6 +143,9 @@ class Syncer:
             if not isinstance(error, FileNotFoundError) and error.filename not in self._failed:
                 self._failed[error.filename] = ""
                 outcome.failures.append(f"{error.filename}: {error.strerror}")
+        if files:
+            counts = len(files), total, len(outcome.failures)
+            logger.info("a sync read %d changed files, of %d bytes; %d failed", *counts)
         return SyncReport(
             found=found, imports=tuple(outcome.imports), failures=tuple(outcome.failures)
         )
@@ -254,7 +258,7 @@ def _regular_files(place: Place, unreadable: list[OSError]) -> Iterator[_Changed
     ):
         if place.wants(entry.name) and not is_extra:
             try:
-                status = entry.stat()
+                status = os.stat(entry)  # on Windows, `entry.stat()` is stale for an open file
             except OSError as error:
                 unreadable.append(error)
                 continue

@@ -20,13 +20,14 @@ pool's lines have all been shown, the next stretches make the next.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import accumulate, compress
 from operator import itemgetter
 from typing import NamedTuple
 
 from hemory._search.excerpts import Entry, read_around, stretches_near
 from hemory._search.index import BY_TOOL, is_chat
-from hemory._search.matches import Matcher
+from hemory._search.matches import Counts, Matcher
 from hemory._search.question import Question
 from hemory._search.stretches import NAMED_SPEAKER, TOOL_USE, USER, Scope, ranked_stretches
 from hemory._search.terms import Term
@@ -34,7 +35,7 @@ from hemory._storage.protocols import NO_LIMIT, VaultReader, WordIndex
 
 # A pool has 32 stretches of speech or 48 messages, and fewer of a tool's, which rarely win.
 _POOL, _COST_OF_SPEECH, _COST_OF_MESSAGE, _COST_OF_TOOL_USE = 96, 3, 2, 8
-_MOST_POOLS = 4  # read for one page, when filters or quotations leave little of each
+_LARGE_POOL = 4 * _POOL  # for when filters or quotations leave too little for a page
 _MARGIN_LINES, _MARGIN_MESSAGES = 4, 1
 _SATURATION, _LENGTH_EFFECT = 2.0, 0.35  # BM25's k1 and b
 _USUAL_LINE, _USUAL_MESSAGE = 150, 300  # code points
@@ -64,8 +65,16 @@ class Pick(NamedTuple):
 
     @property
     def key(self) -> tuple[int, int, int]:
-        """The best pick has the highest."""
-        return round(self.score * 1024), self.last.transcript, -self.last.position
+        return _key_of(self)
+
+
+def _key_of(pick: Pick) -> tuple[int, int, int]:
+    """The best pick has the highest."""
+    last = pick[1][-1][0]
+    return round(pick[0] * 1024), last[0], -last[1]
+
+
+_new_pick = partial(tuple.__new__, Pick)  # which takes half the time of calling the class
 
 
 class _Scored(NamedTuple):
@@ -94,9 +103,9 @@ class Ranking:
     def pool(self, start: int, page_chars: int) -> tuple[list[Pick], int]:
         """Score the stretches from `start` on. Give the picks, best first, and where they end."""
         earlier, stop = set(self.stretches[:start]), start
-        for _ in range(_MOST_POOLS):
-            costs = map(self._cost_of, self.stretches[stop : stop + _POOL])
-            stop += sum(total <= _POOL for total in accumulate(costs))
+        for room in _POOL, _LARGE_POOL:
+            costs = map(self._cost_of, self.stretches[start : start + room])
+            stop = start + sum(total <= room for total in accumulate(costs))
             stretches, sizes = self.stretches[start:stop], self._scope.sizes
             margins = _MARGIN_LINES, _MARGIN_MESSAGES
             runs = read_around(self._reader, stretches, *margins, sizes, self._scope.roles)
@@ -106,7 +115,7 @@ class Ranking:
             lengths = accumulate(len(entry.text) for pick in picks for entry, _ in pick.entries)
             if any(length >= page_chars for length in lengths) or stop >= len(self.stretches):
                 break
-        picks.sort(key=lambda pick: pick.key, reverse=True)
+        picks.sort(key=_key_of, reverse=True)
         return _with_two_raised(picks) if picks and not start else picks, stop
 
     def _cost_of(self, stretch: int) -> int:
@@ -116,7 +125,8 @@ class Ranking:
         return _COST_OF_TOOL_USE if rarely_wins else _COST_OF_MESSAGE
 
     def _picks(self, runs: list[list[Entry]]) -> list[Pick]:
-        scored = list(map(self._score, runs))
+        shown, texts = zip(*map(self._searched, runs), strict=True) if runs else ((), ())
+        scored = list(map(self._score, shown, self.matcher.counts_in_each(texts)))
         enough = _WORTH_SHOWING * max((max(each.scores) for each in scored), default=0)
         picks: list[Pick] = []
         for whole, each in zip(runs, scored, strict=True):
@@ -125,35 +135,36 @@ class Ranking:
                 continue
             run, allowed, scores, coverage, matches = each
             beside = [None, *matches, None]
-            for at, (entry, score) in enumerate(zip(run, scores, strict=True)):
-                if (
-                    allowed[at]
-                    and score
-                    and entry.text
-                    and (score >= enough or any(beside[at : at + 3]))
-                ):
+            for at, score in enumerate(scores):
+                is_worth = score >= enough or beside[at] or beside[at + 1] or beside[at + 2]
+                if is_worth and score and allowed[at] and (entry := run[at]).text:
                     entries = [(entry, matches[at])]
-                    if at and allowed[at - 1] and _answers(entry, run[at - 1]):
+                    is_short = len(entry.text) <= _SHORT_ANSWER
+                    if is_short and at and allowed[at - 1] and _answers(entry, run[at - 1]):
                         entries.insert(0, (run[at - 1], matches[at - 1]))
-                    picks.append(Pick(score, entries, coverage[at]))
+                    picks.append(_new_pick((score, entries, coverage[at], False)))
         return picks
 
-    def _score(self, run: list[Entry]) -> _Scored:
+    def _searched(self, run: list[Entry]) -> tuple[list[Entry], list[str]]:
+        """Give the entries as they would be shown, and their texts in which to count terms."""
+        if run[0].line:
+            return run, [entry.text for entry in run]
+        # The index has told which messages have any term, and the others need no search.
+        has_term = [stretches_near(entry, 0, 0)[0] in self._traits for entry in run]
+        run = list(map(self.matcher.excerpt, run, has_term))
+        return run, [entry.text * has for entry, has in zip(run, has_term, strict=True)]
+
+    def _score(self, run: list[Entry], counted: list[Counts]) -> _Scored:
         size, allows, is_speech = len(run), self._scope.allows, bool(run[0].line)
         allowed = list(map(allows, run)) if allows else [True] * size
-        if is_speech:
-            texts = [entry.text for entry in run]
-        else:  # the index has told which messages have any term, and the others need no search
-            has_term = [stretches_near(entry, 0, 0)[0] in self._traits for entry in run]
-            run = list(map(self.matcher.excerpt, run, has_term))
-            texts = [entry.text * has for entry, has in zip(run, has_term, strict=True)]
         shares = _NEAR_LINES if is_speech else _NEAR_MESSAGES
         scores, own, coverage = [0.0] * size, [0.0] * size, [0.0] * size
         matches: list[Term | None] = [None] * size
-        counted = self.matcher.counts_in(texts)
         headed = self.headings.shares(run, allowed, set[int]().union(*counted))
         for term, counts in zip(self.matcher.terms, counted, strict=True):
             above = headed.get(term.word, {})
+            if not (counts or above):
+                continue
             near = {at: term.weight * share for at, share in above.items()}
             for at, count in counts.items():
                 if allowed[at]:
@@ -224,8 +235,8 @@ def _strength(entry: Entry, count: float) -> float:
 
 
 def _answers(entry: Entry, before: Entry) -> bool:
-    """Whether it is a short reply to a question, and so means little without that."""
-    if len(entry.text) > _SHORT_ANSWER or not before.text.rstrip("…").endswith(("?", "？", "؟")):
+    """Whether it replies to a question. If it is short, it means little without that."""
+    if not before.text.rstrip("…").endswith(("?", "？", "؟")):
         return False
     speakers = {each.line.label if each.line else each.role for each in (entry, before)}
     return len(speakers) > 1 or None in speakers
@@ -237,12 +248,11 @@ def _with_two_raised(picks: list[Pick]) -> list[Pick]:
     good = [pick for _, pick in weighed if pick.score >= _NEARLY_AS_GOOD * best]
     newest = max(good, key=lambda pick: (pick.last.ms or 0, pick.last[:2]), default=None)
     _, rarest = max(weighed, key=itemgetter(0), default=(0, None))
-    raised = [
-        pick._replace(score=best + 0.01) if pick is newest or pick is rarest else pick
-        for pick in picks[1:]
-    ]
-    raised.append(picks[0]._replace(score=best + 0.02))  # so the two are above any that tie with it
-    return sorted(raised, key=lambda pick: pick.key, reverse=True)
+    others = [pick for pick in picks[1:] if pick is not newest and pick is not rarest]
+    two = {id(pick): pick for pick in (newest, rarest) if pick and pick is not picks[0]}.values()
+    raised = sorted((pick._replace(score=best + 0.01) for pick in two), key=_key_of, reverse=True)
+    # The best goes up too, so that the two are above any that tie with it.
+    return [picks[0]._replace(score=best + 0.02), *raised, *others]
 
 
 def _was_in_reach(pick: Pick, stretches: set[int]) -> bool:

@@ -12,12 +12,13 @@ frame has one. However the statement ends, it drops that callable, and so the ge
 once and its `finally` blocks run.
 """
 
+import signal
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from functools import partial, wraps
-from threading import RLock
-from types import TracebackType
+from threading import RLock, current_thread, main_thread
+from types import FrameType, TracebackType
 from typing import Any, ParamSpec, TypeVar, cast
 
 P = ParamSpec("P")
@@ -88,3 +89,29 @@ def _leave(
         passed_through = raised is error or (kind is StopIteration and raised.__cause__ is error)
         if not passed_through:
             raise
+
+
+@transactional
+def uninterrupted() -> Iterator[None]:
+    """Put off one Ctrl-C until the block ends, for code of others that it would leave half done.
+
+    A second one is not put off, so that a person can still end a long wait.
+    """
+    usual = signal.getsignal(signal.SIGINT)
+    if current_thread() is not main_thread() or not callable(usual):
+        yield
+        return
+    came: list[FrameType | None] = []
+
+    def note(number: int, frame: FrameType | None) -> None:
+        came.append(frame)
+        if len(came) > 1:
+            usual(number, frame)
+
+    try:
+        signal.signal(signal.SIGINT, note)
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        if len(came) == 1:
+            usual(signal.SIGINT, came[0])

@@ -1,7 +1,7 @@
 """The one place where an exception becomes `# error:` text."""
 
-import logging
 import re
+import time
 from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec
@@ -10,21 +10,21 @@ from hemory._tools import output
 from hemory._tools.declaration import Answer
 from hemory._values.credentials import redacted
 from hemory._values.errors import Refusal, VaultError
+from hemory._values.log import logger
 
 P = ParamSpec("P")
+
+SLOW_SECONDS = 1.0
 
 
 # Another backend's reason may name a URL or a path, as in 'C:\data\v.db' or /srv/v.db.
 _PLACE = re.compile(r"""(['"])(?:[A-Za-z]:|~)?[/\\].*?\1|\S*[/\\]\S*[/\\.]\S*""")
 
-_log = logging.getLogger("hemory")
-_log.addHandler(logging.NullHandler())
-
 
 def error_answer(error: Refusal | VaultError) -> Answer:
     if isinstance(error, Refusal):
         return Answer(output.error(error.code, str(error)), "error")
-    _log.error("a tool's vault is unavailable: %s", redacted(str(error)))
+    logger.error("a tool's vault is unavailable: %s", redacted(str(error)))
     reason = redacted(_PLACE.sub("…", error.reason))
     return Answer(output.error("vault_unavailable", reason), "error")
 
@@ -34,9 +34,13 @@ def refusals_as_text(tool: Callable[P, str]) -> Callable[P, str]:
 
     @wraps(tool)
     def answering(*args: P.args, **kwargs: P.kwargs) -> str:
+        started = time.monotonic()
         try:
             return tool(*args, **kwargs)
         except Refusal as refusal:
             return error_answer(refusal).text
+        finally:
+            if (seconds := time.monotonic() - started) > SLOW_SECONDS:
+                logger.warning("%s took %.1f s", tool.__name__, seconds)
 
     return answering

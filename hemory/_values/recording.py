@@ -60,16 +60,28 @@ class Line:
         speaker: str | None = None,
         text: str = _REQUIRED,
     ) -> None:
-        start = _read_seconds(start, "start")
-        end = start if end is None else _read_seconds(end, "end")
+        # Loading makes millions of these, so the usual case calls as few functions as it can.
+        is_usual = type(start) is type(end) is float and 0 <= start <= end <= LONGEST_SECONDS
+        if not is_usual or end is None:
+            start = _read_seconds(start, "start")
+            end = start if end is None else max(start, _read_seconds(end, "end"))
         if not isinstance(text, str):
             raise InvalidInputError(f"a line's text must be a string; got {quoted(text)}")
         if speaker is not None and not isinstance(speaker, str):
             raise InvalidInputError(
                 f"a line's speaker must be a string or None; got {quoted(speaker)}"
             )
-        text = within_length(clean(text), LINE_LENGTH, "a line")
-        self.__attrs_init__(start, end if end > start else start, speaker, text)
+        if len(text := clean(text)) > LINE_LENGTH:
+            within_length(text, LINE_LENGTH, "a line")
+        _set_start(self, round(start * 1000) / 1000)
+        _set_end(self, round(end * 1000) / 1000)
+        _set_speaker(self, speaker)
+        _set_text(self, text)
+
+
+_set_start, _set_end, _set_speaker, _set_text = (
+    vars(Line)[name].__set__ for name in ("start", "end", "speaker", "text")
+)
 
 
 def milliseconds(seconds: float) -> int:
@@ -83,7 +95,7 @@ def _read_seconds(value: Any, what: str) -> float:
             f"a line's {what} must be a finite number of seconds, not negative, that keeps it "
             f"within {_YEARS}; got {quoted(value)}"
         )
-    return round(seconds * 1000) / 1000
+    return seconds
 
 
 def _as_float(value: Any) -> float:
@@ -263,17 +275,17 @@ def read_lines(lines: object) -> tuple[Line, ...]:
     checked: list[Line] = []
     for line in lines:
         try:
-            checked.append(line if isinstance(line, Line) else _line_from_dict(line))
+            if isinstance(line, dict):
+                get: Any = line.get
+                line = Line(get("start"), get("end"), get("speaker"), get("text"))
+            elif not isinstance(line, Line):
+                raise InvalidInputError(
+                    f"a line must be a Line or a JSON object; got {quoted(line)}"
+                )
         except InvalidInputError as error:
             raise InvalidInputError(f"lines[{len(checked)}]: {error}") from None
+        checked.append(line)
     return tuple(checked)
-
-
-def _line_from_dict(fields: Any) -> Line:
-    if not isinstance(fields, dict):
-        raise InvalidInputError(f"a line must be a Line or a JSON object; got {quoted(fields)}")
-    get: Any = fields.get
-    return Line(get("start"), get("end"), get("speaker"), get("text"))
 
 
 def read_by_label(entries: object, what: str, read: Callable[[object], T]) -> dict[str, T]:

@@ -8,7 +8,17 @@ from contextlib import ExitStack
 from multiprocessing import get_context
 from pathlib import Path
 
-from tests.benchmarks import chats, digests, logs, postgres, recall, shapes, speech, voices
+from tests.benchmarks import (
+    chats,
+    digests,
+    logs,
+    postgres,
+    recall,
+    releases,
+    shapes,
+    speech,
+    voices,
+)
 from tests.shared import SHARED
 
 
@@ -36,6 +46,7 @@ def main():
         "--shapes", type=float, default=1, help="scales the table of other shapes; 0 leaves it out"
     )
     parser.add_argument("--postgres", type=int, default=0, help="lines for the rows on PostgreSQL")
+    parser.add_argument("--releases", type=int, default=0, help="lines for the rows beside those")
     options = parser.parse_args()
 
     print(f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}\n")
@@ -60,6 +71,11 @@ def main():
         print("\n| Work | Target | Result |\n| --- | --- | --- |")
         for row in postgres.measure(options.file, options.postgres):
             print(f"| {row.work} | {row.target} | {row.shown(options.postgres)} |", flush=True)
+
+    if options.releases:
+        print("\n| Work | Target | Result |\n| --- | --- | --- |")
+        for row in releases.measure(options.file, options.releases):
+            print(f"| {row.work} | {row.target} | {row.shown()} |", flush=True)
 
     if options.shapes:
         print("\n| Work | Sizes | Times | Growth | Target |\n| --- | --- | --- | --- | --- |")

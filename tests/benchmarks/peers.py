@@ -3,6 +3,8 @@
 import shutil
 import sqlite3
 import subprocess
+from importlib.util import find_spec
+from tempfile import TemporaryDirectory
 
 from hemory._search.words import is_unspaced, pairs_in, plain
 from tests.benchmarks.timing import timed, typical
@@ -24,6 +26,29 @@ def _words_and_pairs(text):
 def bm25(db, words):
     query = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY rank LIMIT 200"
     return [id for (id,) in db.execute(query, [" OR ".join(f'"{word}"' for word in words)])]
+
+
+def tantivy_over(texts):
+    """Give a ranked search by a compiled engine, or None if that is not installed."""
+    if not find_spec("tantivy"):
+        return None
+    import tantivy
+
+    folder, schema = TemporaryDirectory(), tantivy.SchemaBuilder()
+    schema.add_text_field("text", tokenizer_name="en_stem")
+    index = tantivy.Index(schema.build(), folder.name)
+    writer = index.writer(15_000_000, 1)
+    for text in texts:
+        writer.add_document(tantivy.Document(text=" ".join(_words_and_pairs(text))))
+    writer.commit()
+    writer.wait_merging_threads()
+    index.reload()
+    searcher = index.searcher()
+
+    def search(words, kept=folder):
+        return searcher.search(index.parse_query(" ".join(words), ["text"]), 200, count=False)
+
+    return search
 
 
 class Peers:

@@ -1,4 +1,4 @@
-"""The rows about `PostgresVault`, on a server of the benchmark's own with its default settings."""
+"""The rows about `PostgresVault`, on a server of the benchmark's own that gathers no statistics."""
 
 from collections import Counter
 from functools import partial
@@ -25,7 +25,7 @@ def measure(file, lines):
         )
 
     with (
-        Server() as server,
+        Server("autovacuum = off") as server,
         ConnectionPool(server.url(), min_size=1, open=True) as pool,
         TemporaryDirectory() as folder,
         SQLiteVault(Path(folder, "vault.db")) as sqlite,
@@ -38,7 +38,7 @@ def measure(file, lines):
             "`add_recordings`", "`pg_trgm`", 1, ours, peer, lambda s: f"{lines / s:,.0f} lines/s"
         )
         load(sqlite)
-        server.run_sql("CREATE TABLE plain AS SELECT * FROM indexed", "VACUUM ANALYZE")
+        server.run_sql("CREATE TABLE plain AS SELECT * FROM indexed", "VACUUM ANALYZE plain")
         yield from compared(pool, vault, sqlite)
         yield from pages_of_words(vault, sqlite, recordings(file, min(lines, 100_000)))
 
@@ -113,11 +113,12 @@ def compared(pool, vault, sqlite):
         here, there = (
             partial(Toolkit(each, tools="all").call, name, given) for each in (vault, sqlite)
         )
+        here()
         with patch.object(Session, "ask_all", autospec=True, side_effect=Session.ask_all) as trips:
             assert here() == there()
         most = max(most, trips.call_count + 1)  # and the rollback
         yield _beside_sqlite(work, typical(here), typical(there))
-    yield Row("the most round trips of those calls", "≤ 12", str(most), most > 12)
+    yield Row("the most round trips of those calls", "≤ 8", str(most), most > 8)
 
 
 def pages_of_words(vault, sqlite, sample):

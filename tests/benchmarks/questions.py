@@ -7,8 +7,8 @@ from statistics import median
 from hemory import find_passages, get_transcripts, list_transcripts, parse, read_transcript
 from hemory._search.question import Question
 from tests.benchmarks import filters
-from tests.benchmarks.peers import bm25, index_words
-from tests.benchmarks.timing import Row, against, timed, times_as_long, typical
+from tests.benchmarks.peers import bm25, index_words, tantivy_over
+from tests.benchmarks.timing import Row, against, milliseconds, timed, times_as_long, typical
 
 QUESTIONS = 40
 TWO_HOURS = 1_800  # lines
@@ -36,20 +36,27 @@ def rows(vault, peers, words, day, like):
         parse.find_passages(find_passages(vault, question))  # an error must not be timed
         return best_of_three(lambda: find_passages(vault, question))
 
-    def compare(what, questions):
+    def compare(what, questions, times_faster):
         ours, theirs = [], []
         for question in questions:
             ours.append(ask(question))
             theirs.append(best_of_three(partial(bm25, peers.stock, Question.read(question).words)))
-        yield against(f"{what}: the median", "FTS5's BM25", 1, median(ours), median(theirs))
+        yield against(
+            f"{what}: the median", "FTS5's BM25", times_faster, median(ours), median(theirs)
+        )
+        if search:
+            words = (Question.read(each).words for each in questions)
+            limit = median(best_of_three(partial(search, each)) for each in words)
+            yield Row(f"{what}: tantivy's median (the limit)", "", milliseconds(limit))
         yield against(f"{what}: the slowest", "`LIKE`", 1, max(ours), like())
 
     index_words(peers.stock, (text for (text,) in peers.plain.execute("SELECT text FROM lines")))
+    search = tantivy_over(text for (text,) in peers.plain.execute("SELECT text FROM lines"))
     questions = made_up_questions(peers)
-    yield from compare("questions in a line's own words", questions)
+    yield from compare("questions in a line's own words", questions, 15)
     common = set(words[:100])
     rarer = [" ".join(w for w in each.split() if w.lower() not in common) for each in questions]
-    yield from compare("the same without the 100 commonest words", rarer)
+    yield from compare("the same without the 100 commonest words", rarer, 5)
     for what, question in [
         ("a question with a word that nobody said", f"What did Kirstiena say about {words[-1]}?"),
         ("a question of the 30 commonest words", " ".join(words[:30])),

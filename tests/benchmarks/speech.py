@@ -72,7 +72,7 @@ def _measure(file, size):
             yield from questions.rows(vault, peers, words, day, like)
             yield from _upkeep(vault)
             yield from _erasing(vault)
-        yield peak_memory("peak memory of the whole process so far")
+        yield peak_memory("peak memory of the whole process so far", 120)
         yield from _memory_vault(recordings(file, size), like)
         peers.close()
 
@@ -134,8 +134,8 @@ def _load(path, peers, source):
 
     rows = [
         loading("`add_recordings`, from dicts", 2, batched),
-        loading("`add_recording`, one at a time", 1, singly),
-        Row("file size", "≤ 3.5× the text", f"{size:.1f}×", size > 3.5),
+        loading("`add_recording`, one at a time", 1.2, singly),
+        Row("file size", "≤ 2.3× the text", f"{size:.2f}×", size > 2.3),
     ]
     return lines, [word for word, _ in words.most_common(300)] or ["a"], rows
 
@@ -250,15 +250,15 @@ def _upkeep(vault):
     yield Row("opening the vault", "same at each size", milliseconds(typical(open_and_close)))
 
 
-def peak_memory(work):
-    target = "≤ 150 MB"
+def peak_memory(work, most=150):
+    target = f"≤ {most} MB"
     if sys.platform == "win32":
         return Row(work, target, "not measured")
     import resource
 
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     megabytes = peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    return Row(work, target, f"{megabytes:.0f} MB", megabytes > 150)
+    return Row(work, target, f"{megabytes:.0f} MB", megabytes > most)
 
 
 def _moment(ms):

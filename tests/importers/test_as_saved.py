@@ -87,6 +87,7 @@ def test_what_can_mean_two_things_names_both_and_what_settles_it(times):
         "Ida — 29/03/2025 10:00\nReady?\nTom — 30/03/2025 10:00\nYes.",
         "[3/29/2025 10:00 AM] Ida\nReady?\n\n[3/30/2025 10:00 AM] Tom\nYes.",
         "Date,Time,Author,Message\n29.03.2025,10:00,Ida,Ready?\n30.03.2025,10:00,Tom,Yes.",
+        "Date,Time,Author,Message\n45745,10:00,Ida,Ready?\n45746,10:00,Tom,Yes.",
         "Date,From,Body\nSat 29 Mar 2025 10:00,Ida,Ready?\nSun 30 Mar 2025 10:00,Tom,Yes.",
         "time,speaker,text\n1743238800000,Ida,Ready?\n1743321600000,Tom,Yes.",
         [

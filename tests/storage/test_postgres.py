@@ -1,10 +1,13 @@
 """What only a server has: many vaults, many hosts, and faults. Other tests run on it as well."""
 
+import signal
+import socket
 import subprocess
 import sys
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from io import StringIO
 from itertools import count
@@ -316,11 +319,13 @@ def test_a_tool_call_takes_few_round_trips_whatever_its_page_holds(new_postgres_
     ]
     many = {}
     for name, given in calls:
+        if toolkit[name].read_only:
+            toolkit.call(name, given)  # a process keeps the heads of the index
         trips.clear()
         toolkit.call(name, given)
         # A read ends with a rollback, which is sent another way.
         taken = len(trips) + toolkit[name].read_only
-        if taken > 19:
+        if taken > (14 if name == "find_passages" else 11):
             many[f"{name} {given}"] = taken
     assert many == {}, many
 
@@ -391,3 +396,107 @@ def test_no_table_and_no_statistic_holds_what_was_erased(pg, server, database):
         assert [
             row for row in server.run_sql(every_row, database=database) if "orblaxitis" in row[0]
         ] == []
+
+
+class Proxy:
+    """Passes bytes between clients and the server until it is told to go silent."""
+
+    def __init__(self, server):
+        self.is_silent, self._sockets = False, [socket.create_server(("127.0.0.1", 0))]
+        self.url = f"postgresql://postgres@127.0.0.1:{self._sockets[0].getsockname()[1]}/postgres"
+        threading.Thread(target=self._accept, args=[server], daemon=True).start()
+
+    def _accept(self, server):
+        with suppress(OSError):
+            while True:
+                near, far = self._sockets[0].accept()[0], socket.socket(socket.AF_UNIX)
+                far.connect(str(server.folder / ".s.PGSQL.5432"))
+                self._sockets += [near, far]
+                for ends in [(near, far), (far, near)]:
+                    threading.Thread(target=self._pass_on, args=ends, daemon=True).start()
+
+    def _pass_on(self, source, target):
+        with suppress(OSError):
+            while (data := source.recv(65_536)) and not self.is_silent:
+                target.sendall(data)
+
+    def close(self):
+        for each in self._sockets:
+            with suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
+            each.close()
+
+
+def test_each_end_gives_up_one_that_has_gone_silent(pg, server, monkeypatch):
+    monkeypatch.setattr("hemory._backends.postgres.wire.SILENT_SECONDS", 1)
+    with closing(Proxy(server)) as proxy, pg.PostgresVault(proxy.url, "silent") as far:
+        add(far, "r", "Hello")
+        with pytest.raises(VaultError, match="no answer"), far.write() as writer:  # noqa: PT012
+            writer.delete_lines(1)
+            proxy.is_silent = True
+        with pg.PostgresVault(server.url(), "silent") as near:
+            add(near, "s", "Again")  # though the server has seen no end of that connection
+        proxy.is_silent = False
+        assert texts(far) == ["Hello", "Again"]
+
+
+def test_what_libpq_is_told_wins_over_our_defaults(server, monkeypatch):
+    from hemory._backends.postgres.connections import OwnConnections
+
+    def settings():
+        with OwnConnections(server.url()).getconn() as connection:
+            given = connection.info.get_parameters()
+            return given["connect_timeout"], connection.info.parameter_status("application_name")
+
+    assert settings() == ("10", "hemory")
+    monkeypatch.setenv("PGCONNECT_TIMEOUT", "77")
+    monkeypatch.setenv("PGAPPNAME", "shop")
+    assert settings() == ("77", "shop")
+
+
+def test_a_publication_is_no_obstacle_and_a_read_only_database_is_respected(pg, server, database):
+    server.run_sql("CREATE PUBLICATION p FOR ALL TABLES", database=database)
+    with pg.PostgresVault(server.url(database)) as vault:
+        add(vault, "r", "Hello", "Goodbye")
+        forget(vault, containing="Goodbye")
+    server.run_sql(f"ALTER DATABASE {database} SET default_transaction_read_only = on")
+    with pg.PostgresVault(server.url(database)) as vault:
+        with pytest.raises(ReadOnlyError):
+            add(vault, "s", "More")
+        assert texts(vault) == ["Hello"]
+
+
+def test_ctrl_c_costs_the_pool_no_connection(pg, server, database):
+    import psycopg
+    from psycopg_pool import ConnectionPool
+
+    def backend():
+        with pool.connection(timeout=5) as connection:
+            return connection.info.backend_pid
+
+    def signal_at(frame, event, argument):
+        is_resumed = frame.f_code.co_flags & 0x20
+        if event == "call" and not is_resumed and next(points) == at:
+            signal.raise_signal(signal.SIGINT)
+
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with ConnectionPool(server.url(database), min_size=1, open=True) as pool:
+        vault, first = pg.PostgresVault(pool), backend()
+        for at in count():
+            points = count()
+            with suppress(KeyboardInterrupt):
+                sys.setprofile(signal_at)
+                vault.conversations.list()
+                sys.setprofile(None)
+                break
+            sys.setprofile(None)
+            assert backend() == first, at
+        with psycopg.connect(server.url(database)) as blocker:
+            blocker.execute("LOCK hemory.conversations")
+            threading.Timer(
+                0.1, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]
+            ).start()
+            with pytest.raises(KeyboardInterrupt):
+                vault.conversations.list()
+        assert (backend(), at > 50) == (first, True)
+    signal.signal(signal.SIGINT, usual)

@@ -23,11 +23,11 @@ from hemory._search.words import vocabularies_of
 def holds_just(shelf: Shelf, documents: Iterable[Document]) -> bool:
     """Add up a hash for each word of each document, and take off one for each posting."""
     forget_heads()  # what is stored is to be checked, and not what was read from it earlier
-    index, balance, lines = IndexReader(shelf), 0, 0
+    index, balance, lines, messages = IndexReader(shelf), 0, 0, 0
     for document in documents:
         words, tag = document.indexed()
         balance += (sum(map(hash, words)) + 1) * hash((document.stretch, tag))
-        lines += document.line_count
+        lines, messages = lines + document.line_count, messages + document.is_message
     places = index.numbering.every_place(index.catalogue.next_document)
     weights = {number: hash(place) for number, place in places}
     balance -= sum(weights.values())
@@ -39,7 +39,7 @@ def holds_just(shelf: Shelf, documents: Iterable[Document]) -> bool:
             balance -= sum(map(mul, map(hash, words), sums))
         if not _has_true_heads(index, segment):
             return False
-    return not balance and lines == index.line_count
+    return not balance and (lines, messages) == (index.line_count, index.catalogue.message_count)
 
 
 def _has_true_heads(index: IndexReader, segment: Segment) -> bool:

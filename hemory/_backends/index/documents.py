@@ -57,6 +57,10 @@ class Document(NamedTuple):
         return cls(stretch, None, text, (kind, text, record.tags, project or ""))
 
     @property
+    def is_message(self) -> bool:
+        return self.period is None and not self.stretch & HEADING_BIT
+
+    @property
     def line_count(self) -> int:
         if self.stretch & HEADING_BIT:
             return 0

@@ -4,12 +4,13 @@ A block's tag is its period, and a message's is its traits. A document that has 
 stretch 0. A row of the shelf has 1,024 documents, and is read when one of them is needed.
 """
 
+import os
 from array import array
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import compress, count
 
-from hemory._backends.index.segments import Shelf
+from hemory._backends.index.segments import Shelf, remembered
 
 SHARD_SIZE = 2**15
 
@@ -33,8 +34,8 @@ class Shard:
 
 
 class Numbering:
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf = shelf
+    def __init__(self, shelf: Shelf, stamp: str) -> None:
+        self._shelf, self._stamp = shelf, stamp
         self._shards: defaultdict[int, Shard] = defaultdict(Shard)
         self._known_rows: set[int] = set()
         self._changed_rows: set[int] = set()
@@ -81,7 +82,8 @@ class Numbering:
         shard, at = self._shards[number // SHARD_SIZE], number % SHARD_SIZE
         shard.stretches[at], shard.tags[at] = stretch, tag
 
-    def store(self) -> None:
+    def store(self) -> str:
+        """Give the new stamp."""
         rows = {}
         for row in self._changed_rows:
             shard, part = self._part_of(row)
@@ -89,11 +91,13 @@ class Numbering:
             columns = shard.stretches[part.start : used], shard.tags[part.start : used]
             rows[_FIRST_ROW + row] = b"".join(map(array.tobytes, columns))
         self._shelf.store(rows)
-        self._changed_rows = set()
+        self._changed_rows, self._stamp = set(), os.urandom(12).hex()
+        return self._stamp
 
     def _read(self, rows: Iterable[int]) -> None:
         missing = set(rows) - self._known_rows
-        stored = self._shelf.fetch([_FIRST_ROW + row for row in missing]) if missing else {}
+        stamps = {_FIRST_ROW + row: self._stamp for row in missing}
+        stored = remembered(self._shelf, stamps) if self._stamp else {}
         for number, body in stored.items():
             (shard, part), size = self._part_of(number - _FIRST_ROW), len(body) // 12
             used = slice(part.start, part.start + size)

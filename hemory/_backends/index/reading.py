@@ -32,9 +32,11 @@ Range = tuple[str, str]  # the words with `low <= word < high`
 @define
 class Catalogue:
     line_count: int = 0  # with the messages
+    message_count: int = 0
     next_document: int = 1  # no number ends in 15 zeros, since a NUL separates postings
     last_serial: int = 0
     segments: list[Segment] = field(factory=list)  # the oldest first
+    stamp: str = ""  # which is new whenever a document changes
 
 
 class IndexReader:
@@ -42,16 +44,20 @@ class IndexReader:
 
     def __init__(self, shelf: Shelf) -> None:
         self.shelf = shelf
-        self.numbering = Numbering(shelf)
         self._postings: dict[str, Postings] = {}  # of the words that a question has counted
+
+    @cached_property
+    def numbering(self) -> Numbering:
+        return Numbering(self.shelf, self.catalogue.stamp)
 
     @cached_property
     def catalogue(self) -> Catalogue:
         stored = self.shelf.fetch([CATALOGUE]).get(CATALOGUE)
         if not stored:
             return Catalogue()
-        line_count, next_document, last_serial, segments = json.loads(stored)
-        return Catalogue(line_count, next_document, last_serial, list(map(Segment._make, segments)))
+        catalogue = Catalogue(*json.loads(stored))
+        catalogue.segments = list(map(Segment._make, catalogue.segments))
+        return catalogue
 
     @property
     @reports_damage

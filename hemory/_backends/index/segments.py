@@ -12,7 +12,7 @@ import json
 import os
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, compress, count, filterfalse, repeat
 from operator import add
 from typing import Any, NamedTuple, Protocol
@@ -87,18 +87,32 @@ _REMEMBERED = _Remembered()
 
 def heads(shelf: Shelf, segments: Sequence[Segment], which: int) -> list[Any]:
     """Give the `DIRECTORY`, or one of the `VOCABULARIES`, of each segment."""
-    found = [_REMEMBERED.get((each.stamp, which)) for each in segments]
-    if missing := {segments[at].row(which): at for at, head in enumerate(found) if head is None}:
+    stamps = {each.row(which): each.stamp for each in segments}
+    found = remembered(shelf, stamps, _directory_in if which == DIRECTORY else None)
+    return [found[row] for row in stamps]
+
+
+def remembered(
+    shelf: Shelf, stamps: Mapping[int, str], parse: Callable[[bytes], object] | None = None
+) -> dict[int, Any]:
+    """Fetch rows, each of which stays the same for as long as its stamp does."""
+    known = ((row, _REMEMBERED.get((stamp, row))) for row, stamp in stamps.items())
+    found = {row: value for row, value in known if value is not None}
+    if missing := stamps.keys() - found:
         rows = shelf.fetch(missing)
-        for row, at in missing.items():
-            found[at] = Directory(*json.loads(rows[row])) if which == DIRECTORY else rows[row]
-            size = 500 + len(rows[row]) * (6 if which == DIRECTORY else 1)
+        for row in missing:
+            body = rows.get(row, b"")
+            found[row], size = parse(body) if parse else body, 500 + len(body) * (6 if parse else 1)
             if _REMEMBERED.size + size > _MOST_REMEMBERED:
                 forget_heads()
             if size < _MOST_REMEMBERED:
-                _REMEMBERED[segments[at].stamp, which] = found[at]
+                _REMEMBERED[stamps[row], row] = found[row]
                 _REMEMBERED.size += size
     return found
+
+
+def _directory_in(row: bytes) -> Directory:
+    return Directory(*json.loads(row))
 
 
 def forget_heads() -> None:

@@ -58,7 +58,7 @@ class Index(IndexReader):
         added, removed = self._added, self._removed
         self._added, self._removed, self._waiting, self._postings = {}, {}, 0, {}
         self._add(added, self._remove(removed))
-        self.numbering.store()
+        self.catalogue.stamp = self.numbering.store()
         self.shelf.store({CATALOGUE: json.dumps(astuple(self.catalogue)).encode()})
 
     def _remove(self, documents: dict[Place, Document]) -> dict[Place, int]:
@@ -69,6 +69,7 @@ class Index(IndexReader):
         for place, number in numbers.items():
             words[number // SHARD_SIZE].update(documents[place].indexed()[0])
             catalogue.line_count -= documents[place].line_count
+            catalogue.message_count -= documents[place].is_message
             self.numbering.note(number, 0, 0)
         segments: list[Segment | None] = list(catalogue.segments)
         for at, segment in enumerate(catalogue.segments):
@@ -93,6 +94,7 @@ class Index(IndexReader):
             deque(map(list.append, map(postings.__getitem__, words), repeat(code_of(number))), 0)
             self.numbering.note(number, document.stretch, tag)
             catalogue.line_count += document.line_count
+            catalogue.message_count += document.is_message
             numbers.append(number)
             if catalogue.next_document % SHARD_SIZE == 0:
                 self._write(postings, numbers)

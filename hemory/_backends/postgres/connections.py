@@ -11,17 +11,19 @@ from typing import Any, Protocol
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import Conninfo
 from psycopg_pool import ConnectionPool
 
 from hemory._values.errors import InvalidInputError, VaultError
 
-# These make a server that has gone show as an error within about half a minute.
+# For what libpq has not been told, in the URL, the environment or a service file.
 _DEFAULTS = {
     "connect_timeout": 10,
     "keepalives_idle": 10,
     "keepalives_interval": 5,
     "keepalives_count": 3,
-    "application_name": "hemory",
+    "tcp_user_timeout": 30_000,
+    "fallback_application_name": "hemory",
 }
 
 Connection = psycopg.Connection[Any]
@@ -55,7 +57,12 @@ class OwnConnections:
     max_size = 4  # of those that are kept
 
     def __init__(self, url: str) -> None:
-        self._settings: dict[str, Any] = _DEFAULTS | _parsed(url) | {"client_encoding": "UTF8"}
+        given = _parsed(url)
+        told = {
+            each.keyword.decode() for each in Conninfo.get_defaults() if each.val != each.compiled
+        }
+        ours = {k: v for k, v in _DEFAULTS.items() if k not in told and "service" not in given}
+        self._settings: dict[str, Any] = ours | given | {"client_encoding": "UTF8"}
         self._process, self._is_closed = os.getpid(), False
         self._idle: list[Connection] = []
 
@@ -67,15 +74,21 @@ class OwnConnections:
         return self._connect()
 
     def putconn(self, conn: Connection) -> None:
-        if self._is_closed or conn.closed or len(self._idle) >= self.max_size:
+        if conn.closed:  # then the others are likely to be dead too, and would each cost a wait
+            self._close_idle()
+        elif self._is_closed or len(self._idle) >= self.max_size:
             conn.close()
         else:
             self._idle.append(conn)
 
     def close(self) -> None:
         self._is_closed = True
-        while self._idle and self._process == os.getpid():
-            self._idle.pop().close()
+        self._close_idle()
+
+    def _close_idle(self) -> None:
+        with suppress(IndexError):
+            while self._process == os.getpid():
+                self._idle.pop().close()
 
     def _connect(self) -> Connection:
         try:

@@ -13,7 +13,8 @@ from hemory._backends.blocks import (
 )
 from hemory._backends.database import Place, last_of_stretch
 from hemory._backends.postgres.records import Records
-from hemory._backends.postgres.session import Rows, Session, storable
+from hemory._backends.postgres.session import Session, storable
+from hemory._backends.postgres.wire import Rows
 from hemory._backends.summaries import ERA_BITS
 from hemory._storage.lines import LineKey, Selection, key_of
 from hemory._storage.protocols import NO_LIMIT, Span

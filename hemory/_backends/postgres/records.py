@@ -9,7 +9,8 @@ from itertools import starmap
 from operator import attrgetter
 from typing import Any, cast
 
-from hemory._backends.postgres.session import Rows, Session, storable
+from hemory._backends.postgres.session import Session, storable
+from hemory._backends.postgres.wire import Rows
 from hemory._backends.tables import FIELDS, TABLES
 from hemory._storage.protocols import R
 from hemory._storage.records import (

@@ -7,6 +7,7 @@ entries of a large one.
 from hemory._backends.postgres.connections import Pool
 from hemory._backends.postgres.session import Session, transaction
 from hemory._values.errors import VaultError
+from hemory._values.log import logger
 
 LOCKS = int.from_bytes(b"hmry")  # the first key of our advisory locks. The second is a vault's id
 
@@ -178,6 +179,7 @@ _NO_SAMPLES = "".join(
 )
 
 _FORMAT_2 = f"""
+ALTER TABLE hemory.format REPLICA IDENTITY FULL;
 DROP TABLE hemory.stretches, hemory.vocabulary;
 DROP INDEX hemory.blocks_by_gram, hemory.messages_by_gram;
 DROP FUNCTION hemory.grams, hemory.terms;
@@ -281,9 +283,12 @@ def stored_format(session: Session) -> int:
 def upgrade(pool: Pool) -> None:
     """Create or migrate the tables, in one transaction. Hosts that start at once take turns."""
     turn = f"SELECT pg_advisory_xact_lock({LOCKS}, 0)"
-    with transaction(pool, [turn, _EXISTING], write=True) as (session, (_, [(has_schema, _)])):
+    with transaction(pool, [], write=True) as (session, _):
+        session.is_patient = True
+        _, [(has_schema, _)] = session.ask_all([turn, _EXISTING])
         version = stored_format(session)
         if version < len(MIGRATIONS):
+            logger.info("migrating the tables from format %d to %d", version, len(MIGRATIONS))
             if not has_schema:  # asking anyway would need the right to create one
                 session.later("CREATE SCHEMA hemory")
             for script in MIGRATIONS[version:]:

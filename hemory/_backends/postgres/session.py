@@ -6,18 +6,17 @@ through a transaction pooler. Every value goes into a statement through `Session
 """
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import psycopg
 from psycopg.pq import Escaping, TransactionStatus
-from psycopg.rows import tuple_row
 
+from hemory._backends.postgres import wire
 from hemory._backends.postgres.connections import Connection, Pool
-from hemory._storage.interrupts import transactional
+from hemory._backends.postgres.wire import Rows, SilenceError, as_vault_error
+from hemory._storage.interrupts import transactional, uninterrupted
 from hemory._values.errors import VaultError
+from hemory._values.log import logger
 from hemory._values.text import encodable
-
-Rows = list[tuple[Any, ...]]
 
 _MOST_WAITING = 4_000_000  # code points of statements
 # Every query here is written for an index, and a young table's statistics would mislead.
@@ -27,12 +26,19 @@ _SETTINGS = (
 )
 _BEGIN_READ = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_SETTINGS}"
 # A writer's snapshot must be taken after it has the lock, so it cannot be one for the transaction.
-_BEGIN_WRITE = f"BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE; {_SETTINGS}"
+_BEGIN_WRITE = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_SETTINGS}"
+# The server frees the lock of a writer that has vanished, unless its owner has set limits already.
+_GIVE_UP = (
+    "SELECT set_config(name, '{:.0f}', true) FROM"
+    " unnest(ARRAY['idle_in_transaction_session_timeout', 'tcp_user_timeout']) name"
+    " WHERE current_setting(name) = '0'"
+)
 
 
 class Session:
     def __init__(self, connection: Connection) -> None:
-        self._cursor = psycopg.Cursor(connection, row_factory=tuple_row)
+        self.is_patient = False  # for work on a whole vault, which may take the server very long
+        self._connection = connection
         self._escaping = Escaping(connection.pgconn)
         self._waiting: list[str] = []
         self._size = 0
@@ -63,13 +69,8 @@ class Session:
         statements, self._waiting, self._size = [*self._waiting, *queries], [], 0
         if not statements:
             return []
-        try:
-            cursor = self._cursor.execute(";\n".join(statements).encode(), prepare=False)
-            results = [cursor.fetchall() if cursor.description else []]
-            while cursor.nextset():
-                results.append(cursor.fetchall() if cursor.description else [])
-        except psycopg.Error as error:
-            raise as_vault_error(error) from None
+        seconds = None if self.is_patient else wire.SILENT_SECONDS
+        results = wire.exchange(self._connection, ";\n".join(statements), seconds)
         return results[len(results) - len(queries) :]
 
     def ask_in_index_order(self, queries: list[str]) -> list[Rows]:
@@ -112,10 +113,13 @@ def transaction(
         with _borrowed(pool) as connection:
             session = Session(connection)
             session.later(_BEGIN_WRITE if write else _BEGIN_READ)
+            if write:
+                session.later(_GIVE_UP.format(wire.SILENT_SECONDS * 1000))
             try:
                 first = session.ask_all(queries)
-            except VaultError:
-                if connection.closed and attempts_left:
+            except VaultError as error:
+                if connection.closed and attempts_left and not isinstance(error, SilenceError):
+                    logger.warning("a connection to PostgreSQL had been lost; trying another")
                     continue
                 raise
             yield session, first
@@ -137,25 +141,33 @@ def _commit(session: Session, connection: Connection) -> None:
 
 @transactional
 def _borrowed(pool: Pool) -> Iterator[Connection]:
+    held: list[Connection] = []
     try:
-        connection = pool.getconn()
+        with uninterrupted():
+            held.append(pool.getconn())
+        _require_utf8(held[0])
+        yield held[0]
     except psycopg.Error as error:
+        if held:
+            raise
         raise as_vault_error(error) from None
-    was_autocommit = connection.autocommit
-    try:
-        try:
-            _require_utf8(connection)
-            connection.autocommit = True  # or psycopg would spend a round trip on its own BEGIN
-        except psycopg.Error as error:
-            raise as_vault_error(error) from None
-        yield connection
     finally:
         try:
-            connection.rollback()
-            connection.autocommit = was_autocommit
+            _give_back(pool, held)
+        finally:  # Ctrl-C may have come just before the first try could put it off
+            _give_back(pool, held)
+
+
+def _give_back(pool: Pool, held: list[Connection]) -> None:
+    if not held:
+        return
+    with uninterrupted():
+        connection = held.pop()
+        try:
+            wire.roll_back(connection)
         except BaseException as error:
             connection.close()
-            if not isinstance(error, psycopg.Error):
+            if not isinstance(error, psycopg.Error | VaultError):
                 raise
         finally:
             pool.putconn(connection)
@@ -169,11 +181,6 @@ def _require_utf8(connection: Connection) -> None:
         encoding = connection.pgconn.parameter_status(f"{side}_encoding".encode())
         if encoding and encoding != b"UTF8":
             raise VaultError(f"PostgreSQL's {side} encoding is {encoding.decode()}; {remedy}")
-
-
-def as_vault_error(error: psycopg.Error) -> VaultError:
-    """Only the main message is kept, since the details may quote a statement with users' words."""
-    return VaultError(f"PostgreSQL: {' '.join((error.diag.message_primary or str(error)).split())}")
 
 
 def storable(text: str) -> str:

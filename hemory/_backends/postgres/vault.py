@@ -19,8 +19,9 @@ from hemory._backends.index import index_version
 from hemory._backends.index.reading import CATALOGUE
 from hemory._backends.postgres import schema
 from hemory._backends.postgres.connections import OwnConnections, Pool, pool_of
-from hemory._backends.postgres.session import Rows, Session, transaction
+from hemory._backends.postgres.session import Session, transaction
 from hemory._backends.postgres.transaction import Transaction
+from hemory._backends.postgres.wire import Rows
 from hemory._backends.summaries import ERA_BITS
 from hemory._backends.tables import FIELDS, TABLES
 from hemory._chats.conversations import Conversations
@@ -29,6 +30,7 @@ from hemory._storage.interrupts import transactional
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.records import ChangeRecord, PersonRecord, SettingsRecord
 from hemory._values.errors import ReadOnlyError, VaultError
+from hemory._values.log import logger
 from hemory._values.names import read_key
 from hemory._values.text import quoted
 from hemory._values.zones import read_zone_name
@@ -194,6 +196,7 @@ class PostgresVault:
         with _locked(self._open_pool(), self._id, self._opening()) as (session, first):
             writer = self._view(session, first, will_rebuild=True)
             if rebuild or first[0][0][1] != index_version():
+                session.is_patient = True
                 writer.rebuild()
                 noting = "UPDATE hemory.vaults SET fold_version = ? WHERE id = ?"
                 session.later(session.sql(noting, index_version(), self._id))
@@ -244,6 +247,7 @@ def drop_vault(connection: str | ConnectionPool[Any], name: str) -> bool:
         if not (found := _look_up(pool, name)):
             return False
         with _locked(pool, found[0], []) as (session, _):
+            session.is_patient = True
             for table in (*TABLES.values(), "blocks", *schema.DERIVED_TABLES):
                 session.later(f"DELETE FROM hemory.{table} WHERE vault = {found[0]}")
             return bool(
@@ -286,5 +290,7 @@ def _locked(pool: Pool, vault: int, queries: list[str]) -> Iterator[tuple[Sessio
             if lock == [(True,)]:
                 yield session, first
                 return
+        if pause < _LONGEST_PAUSE / 16:
+            logger.debug("another writer has the vault locked; trying again")
         time.sleep(pause := min(2 * pause, _LONGEST_PAUSE))
     raise VaultError(f"another writer kept the vault busy for {WAIT_SECONDS:.0f} seconds")

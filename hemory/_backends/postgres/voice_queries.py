@@ -10,7 +10,8 @@ from heapq import nsmallest
 from hemory._backends.blocks import PERIOD_BITS, period_range, period_start
 from hemory._backends.postgres.line_reads import BLOCK_COLUMNS, block_of
 from hemory._backends.postgres.records import Records
-from hemory._backends.postgres.session import Rows, Session
+from hemory._backends.postgres.session import Session
+from hemory._backends.postgres.wire import Rows
 from hemory._backends.summaries import FEW_PERIODS, LONGEST, inside, periods
 from hemory._storage.lines import (
     SAMPLE_SIZE,

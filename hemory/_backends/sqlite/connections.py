@@ -24,6 +24,7 @@ from weakref import WeakValueDictionary
 from hemory._storage.files import log_of
 from hemory._storage.interrupts import holding
 from hemory._values.errors import VaultError
+from hemory._values.log import logger
 
 T = TypeVar("T")
 
@@ -137,6 +138,7 @@ if hasattr(os, "register_at_fork"):
 def when_unlocked(attempt: Callable[[], T], wait_seconds: float | None = None) -> T:
     """Try again for as long as another connection holds the lock, up to the limit."""
     deadline = time.monotonic() + (wait_seconds or LOCK_WAIT_SECONDS)
+    is_first = True
     while True:
         try:
             return attempt()
@@ -144,6 +146,9 @@ def when_unlocked(attempt: Callable[[], T], wait_seconds: float | None = None) -
             busy = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
             if not busy or time.monotonic() > deadline:
                 raise
+            if is_first:
+                logger.debug("another connection has the vault locked; trying again")
+            is_first = False
             time.sleep(0.001)
 
 

@@ -16,9 +16,10 @@ from sqlite3 import Connection
 from hemory._backends.blocks import last_end_in
 from hemory._backends.sqlite import wiping
 from hemory._values.errors import VaultError
+from hemory._values.log import logger
 
 APPLICATION_ID = int.from_bytes(b"hmry")
-PAGE_SIZE = 8192
+PAGE_SIZE = 16_384  # a block takes about 3,000 bytes, so smaller pages would be a fifth empty
 FORMER_INDEXES = ("line_index", "message_index", "word_index")  # FTS5 tables of formats 1 and 2
 FORMAT_1 = """
 CREATE TABLE settings (
@@ -257,6 +258,8 @@ def upgrade(db: Connection) -> None:
     if version == 0:
         run_script(db, FORMAT_1)
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    else:
+        logger.info("migrating a vault from format %d to %d", version, current_format())
     db.create_function("last_end", 2, last_end_in)
     for script in MIGRATIONS[max(version, 1) - 1 :]:
         run_script(db, script)

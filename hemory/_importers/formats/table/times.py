@@ -100,7 +100,7 @@ def _spreadsheet_date(seconds: float | None) -> str:
 
 def _with_plain_times(rows: Sequence[Row], source: Source) -> list[Row]:
     """Turn frames into fractions, and leave out a last row that has words where its time goes."""
-    rows = [r._replace(start=_tidy(r.start), end=_tidy(r.end), date=_tidy(r.date)) for r in rows]
+    rows = [r._replace(start=_tidy(r.start), end=_tidy(r.end), date=_day(r.date)) for r in rows]
     if len(rows) > 1 and rows[-1].start and not any(map(str.isdigit, rows[-1].start)):
         stray = rows.pop()
         source.skipped.append(f"line {stray.line}, which has no time: {quoted(stray.text)}")
@@ -128,6 +128,13 @@ def _offsets(rows: Sequence[Row], unit: Unit | None, guessed: list[str]) -> tupl
     if unit is None:
         guessed.append(f"that its times are {chosen}")
     return readings[chosen], chosen
+
+
+def _day(value: str) -> str:
+    """A spreadsheet may have saved a date as its number."""
+    if re.fullmatch(r"[3-6]\d{4}(?:[.,]\d+)?", value):
+        return _spreadsheet_date(float(value.replace(",", ".")) * 86_400).removesuffix(" 00:00:00")
+    return _tidy(value)
 
 
 def _tidy(value: str) -> str:

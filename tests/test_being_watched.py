@@ -1,0 +1,76 @@
+"""What the people who run hemory see: its log, its help, and its pages on a terminal."""
+
+import logging
+import shlex
+import shutil
+import sqlite3
+import subprocess
+import sys
+import threading
+from contextlib import closing
+
+import pytest
+
+from hemory import SQLiteVault, find_passages, sync
+from hemory._cli import terminal
+from hemory._cli.columns import laid_out
+from hemory._cli.main import main
+from hemory._cli.overview import EXAMPLES
+from hemory._cli.parser import build_parser
+from tests.fixtures.every_feature import FOLDER
+from tests.helpers import add
+
+
+def test_the_log_has_migrations_retries_syncs_and_slow_calls_and_no_words(
+    tmp_path, write, caplog, monkeypatch
+):
+    caplog.set_level(logging.DEBUG, "hemory")
+    monkeypatch.setattr("hemory._tools.refusals.SLOW_SECONDS", 0)
+    with SQLiteVault(shutil.copy(FOLDER / "format-2.db", tmp_path)) as vault:
+        with closing(sqlite3.connect(vault.path, check_same_thread=False)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            threading.Timer(0.3, other.rollback).start()
+            add(vault, "r", "The walrus is asleep.")
+        sync(vault, [write("Ann: The walrus is awake.", "in/walrus.txt").parent])
+        find_passages(vault, "walrus")
+    for expected in ("from format 2 to 3", "trying again", "1 changed files", "find_passages took"):
+        assert expected in caplog.text
+    assert "walrus" not in caplog.text
+    assert {record.name for record in caplog.records} == {"hemory"}
+
+
+def test_the_log_is_silent_by_default():
+    code = "from hemory._values.log import logger; logger.error('heard')"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).stderr == b""
+
+
+@pytest.mark.parametrize("command", EXAMPLES)
+def test_each_command_is_under_a_task_and_has_an_example_that_parses(command, capsys):
+    assert f"\n  {command} " in build_parser().format_help().partition("to fill a vault:")[2]
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    example = capsys.readouterr().out.partition("example:\n  hemory ")[2]
+    assert build_parser().parse_args(shlex.split(example)).run
+
+
+def test_on_a_terminal_columns_align_and_text_wraps_under_itself():
+    page = "# more=false\n9\t王芳\t" + "好" * 18 + "\n10\tAl\t" + "tea and cake " * 3
+    assert laid_out(page, 42).split("\n") == [
+        "# more=false",
+        "9   王芳  " + "好" * 16,
+        " " * 10 + "好好",
+        "10  Al    tea and cake tea and cake tea",
+        " " * 10 + "and cake",
+    ]
+    assert (
+        laid_out("a long first column\tsome more words", 24)
+        == "a long first column\n    some more words"
+    )
+
+
+def test_long_work_shows_that_it_goes_on(monkeypatch):
+    shown, first = [], threading.Event()
+    monkeypatch.setattr(terminal, "progress", lambda text: (shown.append(text), first.set()))
+    with terminal.working("Checking"):
+        first.wait(10)
+    assert (shown[0], shown[-1]) == ("Checking… 1 s", "")
