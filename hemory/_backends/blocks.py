@@ -125,16 +125,19 @@ class Block(NamedTuple):
             if not isinstance(recording, int):
                 raise ValueError("its recording is not a number")
             first = self.last_position // STRETCH_LINES * STRETCH_LINES * is_narrow
-            rows = list(
-                zip((_NARROW if is_narrow else _WIDE).iter_unpack(self.numbers), texts, strict=True)
-            )
+            layout = _NARROW if is_narrow else _WIDE
+            rows: Iterable[tuple[tuple[int, ...], str]]
+            if indexes is None:
+                rows = zip(layout.iter_unpack(self.numbers), texts, strict=True)
+            else:
+                rows = (
+                    (layout.unpack_from(self.numbers, i * layout.size), texts[i]) for i in indexes
+                )
             return [
                 new_line(
                     (origin + ms, recording, first + at, origin + ms + length, *speakers[who], text)
                 )
-                for (ms, at, length, who), text in (
-                    rows if indexes is None else map(rows.__getitem__, indexes)
-                )
+                for (ms, at, length, who), text in rows
                 if first + at in positions
             ]
         except (AttributeError, LookupError, TypeError, ValueError, struct.error) as error:

@@ -17,7 +17,9 @@ from pathlib import Path
 from hemory._values.errors import InvalidInputError, VaultError
 from hemory._values.text import quoted
 
-if sys.platform != "win32":
+if sys.platform == "win32":
+    import msvcrt
+else:
     import fcntl
 
 PRIVATE = 0o600
@@ -47,20 +49,26 @@ def files_of(vault: Path) -> list[Path]:
 def try_lock(handle: int) -> bool:
     """Lock an open file until it is closed or unlocked. Return False if another holds the lock.
 
-    Where the system or the file system has no such locks, this always succeeds.
+    Where the file system has no such locks, this always succeeds.
     """
-    if sys.platform != "win32":
-        try:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            return not isinstance(error, BlockingIOError)
+    try:
+        _set_lock(handle, is_held=True)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError | PermissionError)
     return True
 
 
 def unlock(handle: int) -> None:
-    if sys.platform != "win32":
-        with suppress(OSError):
-            fcntl.flock(handle, fcntl.LOCK_UN)
+    with suppress(OSError):
+        _set_lock(handle, is_held=False)
+
+
+def _set_lock(handle: int, *, is_held: bool) -> None:
+    if sys.platform == "win32":  # which bars a locked byte to others, so it is one past any end
+        os.lseek(handle, 2**42, os.SEEK_SET)
+        msvcrt.locking(handle, msvcrt.LK_NBLCK if is_held else msvcrt.LK_UNLCK, 1)
+    else:
+        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB if is_held else fcntl.LOCK_UN)
 
 
 @contextmanager

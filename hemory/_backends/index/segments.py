@@ -128,12 +128,14 @@ def entries_of(page: bytes) -> Entries:
     return entries
 
 
-def read_segment(shelf: Shelf, segment: Segment) -> Iterator[Entries]:
-    """Give all of a segment's entries, a few hundred pages at a time."""
+def read_segment(shelf: Shelf, segment: Segment, *, discard: bool = False) -> Iterator[Entries]:
+    """Give all its entries, some pages at a time. Discarding those makes room for a merge."""
     (directory,) = heads(shelf, [segment], DIRECTORY)
     rows = list(map(segment.page_row, compress(count(), directory.sizes)))
     for start in range(0, len(rows), _PAGES_AT_A_TIME):
         pages = shelf.fetch(batch := rows[start : start + _PAGES_AT_A_TIME])
+        if discard:
+            shelf.discard(batch[0], batch[-1])
         words, _, postings = zip(*(pages[row].partition(b"\0") for row in batch), strict=True)
         yield entries_of(b"\n".join(words) + b"\0" + b"\0\0".join(postings))
 

@@ -117,7 +117,7 @@ class Index(IndexReader):
         numbers = [*numbers, *(end for each in taken for end in (each.lowest, each.highest))]
         catalogue.last_serial += 1
         sources = [
-            *(read_segment(self.shelf, each) for each in taken),
+            *(read_segment(self.shelf, each, discard=True) for each in taken),
             iter([entries] * bool(words)),
         ]
         segment = Segment(catalogue.last_serial, shard, 0, min(numbers), max(numbers))

@@ -179,6 +179,7 @@ def connect(path: Path, *, read_only: bool) -> VaultConnection:
         db.execute(f"PRAGMA query_only = {read_only}")
         db.execute("PRAGMA secure_delete = ON")
         when_unlocked(lambda: db.execute("PRAGMA synchronous = FULL"))  # this opens the log too
+        db.execute("PRAGMA fullfsync = ON")  # on macOS, a plain sync stops at the drive's cache
         db.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         db.execute(f"PRAGMA journal_size_limit = {LOG_BYTES}")
         if db.unlocked_at is None:
