@@ -10,14 +10,13 @@ import shlex
 import shutil
 import subprocess
 import sys
-from argparse import _SubParsersAction
 
 import pytest
 
 from hemory._cli.main import main
-from hemory._cli.parser import build_parser
 from hemory._importers.formats import FORMATS
 from hemory._importers.formats.agents import PROGRAMS
+from tests import reference
 from tests.shared import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -47,7 +46,14 @@ def in_a_clone(tmp_path, monkeypatch):
 
 
 @pages_with("python")
-def test_code_prints_what_is_shown(page, in_a_clone, capsys):
+def test_commands_and_then_code_print_what_is_shown(page, in_a_clone, capsys, monkeypatch):
+    for session, _ in blocks(page, "console"):
+        for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", session, re.MULTILINE):
+            program, *arguments = shlex.split(command)
+            if program == "export":
+                monkeypatch.setenv(*arguments[0].split("="))
+            else:
+                assert (main(arguments), capsys.readouterr().out.replace(os.sep, "/")) == (0, shown)
     names = {}
     for code, shown in blocks(page, "python"):
         try:
@@ -69,17 +75,6 @@ def test_the_tests_in_the_docs_pass(pytester):
     assert outcomes["passed"] > 15
 
 
-@pages_with("console")
-def test_commands_print_what_is_shown(page, in_a_clone, capsys, monkeypatch):
-    for session, _ in blocks(page, "console"):
-        for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", session, re.MULTILINE):
-            program, *arguments = shlex.split(command)
-            if program == "export":
-                monkeypatch.setenv(*arguments[0].split("="))
-            else:
-                assert (main(arguments), capsys.readouterr().out) == (0, shown)
-
-
 @pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.stem)
 def test_examples_run(example, tmp_path, request):
     arguments = [request.getfixturevalue("server").url()] if example.stem == "service" else []
@@ -98,15 +93,15 @@ def test_examples_run(example, tmp_path, request):
     assert expected.get(example.stem, b"\tMei:speaker_") in printed
 
 
-def test_every_command_option_and_format_is_documented():
-    (commands,) = (a for a in build_parser()._actions if isinstance(a, _SubParsersAction))
-    page = text_of("docs/command-line.md")
-    for name, command in commands.choices.items():
-        options = [
-            action.option_strings[-1] for action in command._actions if action.option_strings
-        ]
-        assert f"| `{name}" in page
-        assert [option for option in options if option not in page] == ["--help"]
+@pytest.mark.parametrize("name", reference.PAGES)
+def test_the_reference_is_what_the_code_gives(name):
+    try:
+        assert text_of(name) == reference.page(name)
+    except ImportError:
+        pytest.skip("some extras are not installed")
+
+
+def test_every_format_is_documented():
     pages = text_of("docs/importing.md") + text_of("docs/chats.md")
     assert [name for name in FORMATS | PROGRAMS if f"`{name}`" not in pages] == []
 

@@ -1,4 +1,26 @@
-"""`export_vault`: one snapshot of a whole vault as JSON Lines. docs/storage.md has the format."""
+"""`export_vault`: one snapshot of a whole vault as JSON Lines in UTF-8.
+
+Each row has a `type`, and they come in this order:
+
+- `hemory_vault`: the format's `version`, the user's `timezone` and `owners`, `people_ever`, which
+  is the highest id so far, and the counts `arrivals` and `voices_ever`.
+- `person`: `speaker_id`, `name`, `display_name` and `notes`.
+- `voice`: its ordinal `voice`, `key`, `speaker_id`, `dismissed`, `ever_decided`, any `centroid`,
+  and the earlier voices that it is `alike`.
+- `recording`: the native fields, `voices` by label, the `detached` labels, any `names` and
+  `voiceprints` that are `waiting` for a line, and its place in the order of `arrival`.
+- `conversation`, the least recently written first: `id`, `title`, `project`, `messages`, their
+  `times`, and `arrival` if it has times. JSON has no NaN or infinity, so a message with one has
+  null there, and is also in `verbatim` as text, under its index.
+- `erased`, for a transcript of which only gaps are left: a recording's start and zone.
+- `change`, an entry of the journal: its number, `at`, `summary`, `undone`, and the `delta` that
+  undoes it.
+- `end`: the number of `rows` before it, so that a cut-off export is refused.
+
+The three rows of a transcript may also have its `tags`, `summaries`, `gaps`, `title_is_erased`,
+what `edit_transcript` has `pinned` and by how much it was moved, and what its file is known by:
+`source`, the hashed `ids` of its messages, and a `correction` if format 2 erased something in it.
+"""
 
 import json
 import os

@@ -26,7 +26,9 @@ SIGNS_OF_DAMAGE = (
 
 
 def damaged(error: Exception) -> VaultError:
-    return VaultError(f"the vault seems to be damaged ({error!r:.200}); check() may say where")
+    """The error's own message may quote what was said, so only its kind is given."""
+    kind = type(error).__name__
+    return VaultError(f"the vault seems to be damaged ({kind}); check() may say where")
 
 
 def reports_damage(method: Callable[P, T]) -> Callable[P, T]:

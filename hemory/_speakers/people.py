@@ -1,6 +1,7 @@
 """The people of a vault in order, with how much each has said."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 
 from hemory._storage.lines import AFTER_ALL, BEFORE_ALL, Selection, Tally
 from hemory._storage.protocols import VaultReader
@@ -52,7 +53,8 @@ def ranked_people(reader: VaultReader) -> list[tuple[Rank, PersonRecord]]:
     for heard in reader.heard_voices(BEFORE_ALL, AFTER_ALL) if people else ():
         if heard.person in last_ms:
             last_ms[heard.person] = max(last_ms[heard.person], heard.last_ms)
-    return sorted(((-last_ms[person.number], person.number), person) for person in people)
+    ranked = (((-last_ms[person.number], person.number), person) for person in people)
+    return sorted(ranked, key=itemgetter(0))
 
 
 def tally_people(reader: VaultReader, people: Sequence[PersonRecord]) -> list[tuple[int, Tally]]:
@@ -60,5 +62,6 @@ def tally_people(reader: VaultReader, people: Sequence[PersonRecord]) -> list[tu
     voices: dict[int | None, set[int]] = {person.number: set() for person in people}
     for voice in reader.find(VoiceRecord, "person", list(voices)):
         voices[voice.person].add(voice.number)
-    tallies = reader.tally_each([Selection(voices=frozenset(own)) for own in voices.values()])
-    return list(zip(map(len, voices.values()), tallies, strict=True))
+    each = [frozenset(voices[person.number]) for person in people]
+    tallies = reader.tally_each([Selection(voices=own) for own in each])
+    return list(zip(map(len, each), tallies, strict=True))

@@ -6,6 +6,7 @@ that shows in a listing, its writer holds a lock on it, and whoever next writes 
 folder removes those whose lock is free.
 """
 
+import errno
 import os
 import re
 import sys
@@ -54,7 +55,7 @@ def try_lock(handle: int) -> bool:
     try:
         _set_lock(handle, is_held=True)
     except OSError as error:
-        return not isinstance(error, BlockingIOError | PermissionError)
+        return error.errno not in (errno.EAGAIN, errno.EACCES, 0)  # Wine gives the last
     return True
 
 

@@ -19,7 +19,7 @@ posix_only = pytest.mark.skipif(os.name == "nt", reason="POSIX files")
 
 @pytest.fixture
 def path(tmp_path):
-    with SQLiteVault(tmp_path / "life #1?.db") as vault:
+    with SQLiteVault(tmp_path / ("life #1%.db" if os.name == "nt" else "life #1?.db")) as vault:
         return sample_vault(vault).path
 
 

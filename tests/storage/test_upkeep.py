@@ -267,7 +267,7 @@ def test_no_write_begins_while_another_connection_may_be_checkpointing(
     assert ["locked" in text for text in refused] == [True]
 
 
-def test_flipped_bits_raise_nothing_but_hemory_errors(tmp_path):
+def test_flipped_bits_raise_nothing_but_hemory_errors_which_quote_no_speech(tmp_path, caplog):
     with SQLiteVault(tmp_path / "v.db") as vault:
         fill(vault).compact()
     sound, dice, refused = vault.path.read_bytes(), Random(0), 0
@@ -284,3 +284,4 @@ def test_flipped_bits_raise_nothing_but_hemory_errors(tmp_path):
             except hemory.HemoryError:
                 refused += 1
     assert refused > 30
+    assert ("damaged" in caplog.text, "thousand" in caplog.text) == (True, False)

@@ -28,7 +28,7 @@ WORD = re.compile(rb"[a-j]{10}qz")
 
 def fill(vault, count):
     """Recordings that overlap and grow, so that SQLite moves their rows from page to page."""
-    random, words = Random(1), {}
+    random, words = Random(3), {}
     with vault.write() as writer:
         for number in range(count):
             own = ["".join(random.choices("abcdefghij", k=10)) + "qz" for _ in range(12)]

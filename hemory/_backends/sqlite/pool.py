@@ -73,7 +73,8 @@ class Pool:
             reusable = True
             raise
         except (sqlite3.Error, UnicodeDecodeError) as error:  # a damaged name is in some messages
-            raise VaultError(str(error), where=self._path) from error
+            reason = str(error).partition(" with text ")[0]  # which goes on with what was said
+            raise VaultError(reason, where=self._path) from error
         finally:
             if db:
                 self._take_back(db, reusable)

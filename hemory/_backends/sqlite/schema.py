@@ -1,5 +1,9 @@
 """The file format: how a vault is recognised, created and brought up to date.
 
+`application_id` is "hmry", and `user_version` is the format. There is a table for each kind of
+record in `hemory._storage.records`, `blocks` has the lines, and `owed` notes that the file is still
+to be wiped. Times are milliseconds since 1970 in UTC. A later format adds a step to `MIGRATIONS`.
+
 Only the tables that hold a user's data are defined here. Indexes and summaries are derived from
 those, and `derived` builds whichever of them a file lacks.
 
