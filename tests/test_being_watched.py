@@ -15,7 +15,6 @@ from hemory import SQLiteVault, find_passages, sync
 from hemory._cli import terminal
 from hemory._cli.columns import laid_out
 from hemory._cli.main import main
-from hemory._cli.overview import EXAMPLES
 from hemory._cli.parser import build_parser
 from tests.fixtures.every_feature import FOLDER
 from tests.helpers import add
@@ -44,7 +43,7 @@ def test_the_log_is_silent_by_default():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).stderr == b""
 
 
-@pytest.mark.parametrize("command", EXAMPLES)
+@pytest.mark.parametrize("command", build_parser()._subparsers._group_actions[0].choices)
 def test_each_command_is_under_a_task_and_has_an_example_that_parses(command, capsys):
     assert f"\n  {command} " in build_parser().format_help().partition("to fill a vault:")[2]
     with pytest.raises(SystemExit):

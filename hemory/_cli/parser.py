@@ -27,7 +27,7 @@ def build_parser() -> ArgumentParser:
     )
 
     def add(name: str, run: str, help: str) -> ArgumentParser:
-        helps[name], example = help, f"example:\n  hemory {name} {EXAMPLES[name]}".rstrip()
+        helps[name], example = help, f"example:\n  hemory {name} {EXAMPLES.get(name, '')}".rstrip()
         command = commands.add_parser(
             name, description=help, epilog=example, formatter_class=raw, allow_abbrev=False
         )

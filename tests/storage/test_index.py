@@ -99,3 +99,14 @@ def test_a_write_that_is_rolled_back_leaves_nothing_in_a_processs_memory(vault):
         assert not list(writer.scan(Selection(), ["uokk"], False, 1))
         raise KeyError
     assert texts(vault, "uokk") == ["A quokka."]
+
+
+def test_a_very_common_word_is_counted_without_being_read(new_sqlite_vault):
+    vault = new_sqlite_vault()
+    add(vault, "r", *["tea time"] * 21_000)
+    add(vault, "s", "tea again")
+    with vault.read() as reader:
+        index = reader.word_index()
+        assert index.word_counts(["tea"], ["te", "ag"]) == {"tea": 21_001, "again": 1}
+        assert "tea" not in index._postings
+        assert len(index.stretches_with([["tea"]])[0]) == 21_000 // 32 + 2

@@ -38,7 +38,7 @@ def fill_the_disk(vault):
 
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     _, most = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1_500_000, most))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000, most))
     try:
         load(vault, "full")
     except hemory.VaultError:

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import compress, count
 
-from hemory._backends.index.segments import Shelf, remembered
+from hemory._backends.index.segments import Shelf, forget_stamp, remembered
 
 SHARD_SIZE = 2**15
 
@@ -91,6 +91,7 @@ class Numbering:
             columns = shard.stretches[part.start : used], shard.tags[part.start : used]
             rows[_FIRST_ROW + row] = b"".join(map(array.tobytes, columns))
         self._shelf.store(rows)
+        forget_stamp(self._stamp)
         self._changed_rows, self._stamp = set(), os.urandom(12).hex()
         return self._stamp
 

@@ -2,6 +2,7 @@
 
 import json
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Collection, Sequence, Set
 from functools import cached_property
 from itertools import chain, groupby, starmap
@@ -25,6 +26,8 @@ from hemory._search.index import prefix_range, transcripts_of
 from hemory._storage.protocols import Vocabulary
 
 CATALOGUE = 0  # its row. Those of the documents follow, and then those of the segments
+
+_TOO_COMMON = 20_000  # lines in one segment. Such a word is seldom more than counted
 
 Range = tuple[str, str]  # the words with `low <= word < high`
 
@@ -70,9 +73,14 @@ class IndexReader:
     ) -> dict[str, int]:
         ranges = [*((word, word + UNSHOWN) for word in words), *map(prefix_range, prefixes)]
         found: dict[str, Postings] = {word: [] for word in words}
-        for each in self.between(ranges):
+        unread: dict[int, tuple[str, int]] = {}
+        for each in self.between(ranges, unread if among is None else None):
             found |= each
-        self._postings |= found
+        common = Counter[str]()
+        for word, lines in unread.values():
+            common[word] += lines
+            found.setdefault(word, [])
+        self._postings |= {word: its for word, its in found.items() if word not in common}
         shards = {} if among is None else self.numbering.shards_for(chain(*found.values()))
 
         def lines_in(shard: int, codes: str) -> int:
@@ -81,7 +89,11 @@ class IndexReader:
             stretches = map(shards[shard].stretches.__getitem__, numbers_in(codes))
             return sum(map(among.__contains__, transcripts_of(stretches)))
 
-        counts = ((w, sum(starmap(lines_in, its))) for w, its in found.items() if w[-1] != UNSHOWN)
+        counts = (
+            (w, common[w] + sum(starmap(lines_in, its)))
+            for w, its in found.items()
+            if w[-1] != UNSHOWN
+        )
         return {word: count for word, count in counts if count}
 
     def said(self, words: set[str]) -> set[str]:
@@ -90,7 +102,9 @@ class IndexReader:
     @reports_damage
     def stretches_with(self, choices: Sequence[Collection[str]]) -> list[dict[int, int]]:
         if unknown := set(chain(*choices)).difference(self._postings):
-            self.word_counts(unknown, ())
+            self._postings |= {word: [] for word in unknown}
+            for each in self.between([(word, word + UNSHOWN) for word in unknown]):
+                self._postings |= each
         postings = [list(chain(*map(self._postings.__getitem__, words))) for words in choices]
         shards = self.numbering.shards_for(chain(*postings))
         found = [dict[int, int]() for _ in choices]
@@ -107,14 +121,22 @@ class IndexReader:
     def directories(self) -> list[Directory]:
         return heads(self.shelf, self.catalogue.segments, DIRECTORY)
 
-    def between(self, ranges: Sequence[Range]) -> list[dict[str, Postings]]:
-        """Give the words of each range, with their postings."""
-        wanted = [
-            (at, segment.shard, segment.page_row(page))
-            for segment, directory in zip(self.catalogue.segments, self.directories(), strict=True)
-            for at, bounds in enumerate(ranges)
-            for page in directory.pages_between(*bounds)
-        ]
+    def between(
+        self, ranges: Sequence[Range], unread: dict[int, tuple[str, int]] | None = None
+    ) -> list[dict[str, Postings]]:
+        """Give the words of each range, with their postings.
+
+        With `unread`, the page of a very common word is only noted there, with its count of lines.
+        """
+        wanted = []
+        for segment, directory in zip(self.catalogue.segments, self.directories(), strict=True):
+            for at, bounds in enumerate(ranges):
+                for page in directory.pages_between(*bounds):
+                    word, size = directory.first_words[page], directory.sizes[page]
+                    if unread is not None and size > _TOO_COMMON:
+                        unread[segment.page_row(page)] = word, size - len(word)
+                    else:
+                        wanted.append((at, segment.shard, segment.page_row(page)))
         stored = self.shelf.fetch({row for _, _, row in wanted}) if wanted else {}
         pages = {row: entries_of(page) for row, page in stored.items()}
         found: list[dict[str, Postings]] = [{} for _ in ranges]

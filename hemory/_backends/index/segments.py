@@ -78,7 +78,9 @@ class Directory(NamedTuple):
         return sum(filter(_PAGE_SIZE.__lt__, sizes))
 
 
-class _Remembered(dict[tuple[str, int], Any]):
+class _Remembered(dict[str, dict[int, tuple[Any, int]]]):
+    """By stamp and row, a value and about its size."""
+
     size = 0
 
 
@@ -96,8 +98,8 @@ def remembered(
     shelf: Shelf, stamps: Mapping[int, str], parse: Callable[[bytes], object] | None = None
 ) -> dict[int, Any]:
     """Fetch rows, each of which stays the same for as long as its stamp does."""
-    known = ((row, _REMEMBERED.get((stamp, row))) for row, stamp in stamps.items())
-    found = {row: value for row, value in known if value is not None}
+    known = ((row, _REMEMBERED.get(stamp, {}).get(row)) for row, stamp in stamps.items())
+    found = {row: entry[0] for row, entry in known if entry}
     if missing := stamps.keys() - found:
         rows = shelf.fetch(missing)
         for row in missing:
@@ -106,13 +108,17 @@ def remembered(
             if _REMEMBERED.size + size > _MOST_REMEMBERED:
                 forget_heads()
             if size < _MOST_REMEMBERED:
-                _REMEMBERED[stamps[row], row] = found[row]
+                _REMEMBERED.setdefault(stamps[row], {})[row] = found[row], size
                 _REMEMBERED.size += size
     return found
 
 
 def _directory_in(row: bytes) -> Directory:
     return Directory(*json.loads(row))
+
+
+def forget_stamp(stamp: str) -> None:
+    _REMEMBERED.size -= sum(size for _, size in list(_REMEMBERED.pop(stamp, {}).values()))
 
 
 def forget_heads() -> None:
@@ -185,6 +191,7 @@ def write_segment(shelf: Shelf, segment: Segment, parts: Iterable[Entries]) -> S
 
 
 def discard_segment(shelf: Shelf, segment: Segment) -> None:
+    forget_stamp(segment.stamp)
     shelf.discard(segment.row(0), segment.row((1 << _ROW_BITS) - 1))
 
 

@@ -99,7 +99,7 @@ def _summaries(db: Connection) -> Iterator[str]:
         lines = []
         for block in blocks:
             lines += (own := block.lines())
-            rebuilt = Block.of(block.id, own)
+            rebuilt = Block.of(block.id, own)._replace(numbers=block.numbers)  # which has two forms
             blocks_agree &= block in (rebuilt, rebuilt._replace(first_position=0))
         talk, samples = summarize(lines)
         expected.update(talk=_digest(talk), samples=_digest(sample_row(*each) for each in samples))

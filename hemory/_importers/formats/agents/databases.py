@@ -37,7 +37,7 @@ class Database:
                     f"{content.path.resolve()}-wal"
                 )
                 uri = f"{content.path.resolve().as_uri()}?{'immutable=1' if is_idle else 'mode=ro'}"
-                self._db = sqlite3.connect(uri, _BUSY_SECONDS, uri=True)
+                self._db = sqlite3.connect(uri, timeout=_BUSY_SECONDS, uri=True)
             else:
                 with content.open() as stream:
                     image = stream.read(MOST_BYTES)
