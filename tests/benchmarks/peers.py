@@ -3,9 +3,13 @@
 import shutil
 import sqlite3
 import subprocess
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 from importlib.util import find_spec
-from tempfile import TemporaryDirectory
+from multiprocessing import get_context
+from statistics import median
 
+from hemory._search.question import Question
 from hemory._search.words import is_unspaced, pairs_in, plain
 from tests.benchmarks.timing import timed, typical
 
@@ -28,27 +32,33 @@ def bm25(db, words):
     return [id for (id,) in db.execute(query, [" OR ".join(f'"{word}"' for word in words)])]
 
 
-def tantivy_over(texts):
-    """Give a ranked search by a compiled engine, or None if that is not installed."""
+def tantivy_medians(plain_db, sets_of_questions):
+    """Time a compiled engine, in a process of its own so that its memory does not count."""
     if not find_spec("tantivy"):
-        return None
+        return [None] * len(sets_of_questions)
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(_tantivy_medians, plain_db, sets_of_questions).result()
+
+
+def _tantivy_medians(plain_db, sets_of_questions):
     import tantivy
 
-    folder, schema = TemporaryDirectory(), tantivy.SchemaBuilder()
-    schema.add_text_field("text", tokenizer_name="en_stem")
-    index = tantivy.Index(schema.build(), folder.name)
+    (schema := tantivy.SchemaBuilder()).add_text_field("text", tokenizer_name="en_stem")
+    index = tantivy.Index(schema.build())
     writer = index.writer(15_000_000, 1)
-    for text in texts:
-        writer.add_document(tantivy.Document(text=" ".join(_words_and_pairs(text))))
+    with closing(sqlite3.connect(plain_db)) as db:
+        for (text,) in db.execute("SELECT text FROM lines"):
+            writer.add_document(tantivy.Document(text=" ".join(_words_and_pairs(text))))
     writer.commit()
     writer.wait_merging_threads()
     index.reload()
     searcher = index.searcher()
 
-    def search(words, kept=folder):
-        return searcher.search(index.parse_query(" ".join(words), ["text"]), 200, count=False)
+    def seconds(question):
+        query = index.parse_query(" ".join(Question.read(question).words), ["text"])
+        return min(timed(lambda: searcher.search(query, 200, count=False)) for _ in range(3))
 
-    return search
+    return [median(map(seconds, questions)) for questions in sets_of_questions]
 
 
 class Peers:

@@ -7,7 +7,7 @@ from statistics import median
 from hemory import find_passages, get_transcripts, list_transcripts, parse, read_transcript
 from hemory._search.question import Question
 from tests.benchmarks import filters
-from tests.benchmarks.peers import bm25, index_words, tantivy_over
+from tests.benchmarks.peers import bm25, index_words, tantivy_medians
 from tests.benchmarks.timing import Row, against, milliseconds, timed, times_as_long, typical
 
 QUESTIONS = 40
@@ -44,19 +44,17 @@ def rows(vault, peers, words, day, like):
         yield against(
             f"{what}: the median", "FTS5's BM25", times_faster, median(ours), median(theirs)
         )
-        if search:
-            words = (Question.read(each).words for each in questions)
-            limit = median(best_of_three(partial(search, each)) for each in words)
-            yield Row(f"{what}: tantivy's median (the limit)", "", milliseconds(limit))
         yield against(f"{what}: the slowest", "`LIKE`", 1, max(ours), like())
 
     index_words(peers.stock, (text for (text,) in peers.plain.execute("SELECT text FROM lines")))
-    search = tantivy_over(text for (text,) in peers.plain.execute("SELECT text FROM lines"))
     questions = made_up_questions(peers)
     yield from compare("questions in a line's own words", questions, 15)
     common = set(words[:100])
     rarer = [" ".join(w for w in each.split() if w.lower() not in common) for each in questions]
     yield from compare("the same without the 100 commonest words", rarer, 5)
+    limits = tantivy_medians(peers.flat.with_name("plain.db"), [questions, rarer])
+    shown = " and ".join(milliseconds(each) for each in limits if each) or "not installed"
+    yield Row("the two medians of tantivy (the limit)", "", shown)
     for what, question in [
         ("a question with a word that nobody said", f"What did Kirstiena say about {words[-1]}?"),
         ("a question of the 30 commonest words", " ".join(words[:30])),
