@@ -391,6 +391,8 @@ def test_no_table_and_no_statistic_holds_what_was_erased(pg, server, database):
             *(t for (t,) in server.run_sql(listing, database=database)),
         ]
         every_row = " UNION ALL ".join(f"SELECT t::text FROM {table} t" for table in tables)
+        sampled = "SELECT attname FROM pg_stats WHERE schemaname = 'hemory' AND attname = 'vault'"
+        assert server.run_sql(sampled, database=database) == []  # which would mislead on a new one
         assert "orblaxitis" in str(server.run_sql(every_row, database=database))
         forget(vault, containing="zorblaxitis")
         assert [

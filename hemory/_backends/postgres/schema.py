@@ -172,22 +172,37 @@ _NOT_SAMPLED = {
 }
 
 _NO_SAMPLES = "".join(
-    f"ALTER TABLE hemory.{table} ALTER {column} SET STATISTICS 0,"
-    f' ALTER {column} TYPE text COLLATE "C";'
+    f'ALTER TABLE hemory.{table} ALTER {column} TYPE text COLLATE "C";'
     for table, columns in _NOT_SAMPLED.items()
     for column in columns
 )
+
+# Statistics describe the vaults that were there then. The planner would take a new one for empty,
+# and any index for as good as another. Without them it goes by the indexes, as the queries intend.
+_NO_STATISTICS = """
+DO $$ DECLARE statement text; BEGIN
+    FOR statement IN
+        SELECT format('ALTER TABLE hemory.%I %s', table_name, string_agg(
+            format('ALTER %I SET STATISTICS 0', column_name)
+            || CASE column_name WHEN 'vault' THEN ', ALTER vault TYPE integer' ELSE '' END, ', '))
+        FROM information_schema.columns WHERE table_schema = 'hemory' GROUP BY table_name
+    LOOP EXECUTE statement; END LOOP;
+END $$
+"""
 
 _FORMAT_2 = f"""
 ALTER TABLE hemory.format REPLICA IDENTITY FULL;
 DROP TABLE hemory.stretches, hemory.vocabulary;
 DROP INDEX hemory.blocks_by_gram, hemory.messages_by_gram;
 DROP FUNCTION hemory.grams, hemory.terms;
+DROP INDEX hemory.voices_vault_person_idx, hemory.voices_vault_left_idx;
+CREATE INDEX ON hemory.voices (vault, person) WHERE person IS NOT NULL;
+CREATE INDEX ON hemory.voices (vault, left(key, 200)) WHERE key IS NOT NULL;
 ALTER TABLE hemory.messages DROP searched;
 CREATE TABLE hemory.shelf (
     vault integer NOT NULL, number bigint NOT NULL, body bytea NOT NULL,
     PRIMARY KEY (vault, number)) WITH (toast_tuple_target = 8160);
-ALTER TABLE hemory.shelf ALTER body SET STORAGE EXTERNAL, ALTER body SET STATISTICS 0;
+ALTER TABLE hemory.shelf ALTER body SET STORAGE EXTERNAL;
 ALTER TABLE hemory.settings DROP first_release_imports;
 ALTER TABLE hemory.recordings ADD gap_count bigint NOT NULL DEFAULT 0, ADD media text,
     ADD tags text NOT NULL DEFAULT '', ADD pinned text NOT NULL DEFAULT '',
@@ -225,7 +240,6 @@ CREATE TABLE hemory.phrases (
     vault integer NOT NULL, number bigint NOT NULL, transcript bigint NOT NULL,
     PRIMARY KEY (vault, number));
 CREATE INDEX ON hemory.phrases (vault, transcript);
-ALTER TABLE hemory.phrases ALTER number SET STATISTICS 0;
 CREATE TABLE hemory.feeds (
     vault integer NOT NULL, number bigint NOT NULL, transcript bigint NOT NULL,
     file bigint NOT NULL, PRIMARY KEY (vault, number));
@@ -249,6 +263,7 @@ ALTER TABLE hemory.corrections DROP size, DROP end_is_touched;
 UPDATE hemory.synced_files SET stamp = split_part(stamp, ' ', 2), bookmark = NULL;
 UPDATE hemory.vaults SET fold_version = '';
 {_NO_SAMPLES}
+{_NO_STATISTICS}
 """
 
 # MIGRATIONS[n] turns format n into format n + 1. A released step never changes.

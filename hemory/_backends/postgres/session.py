@@ -21,7 +21,7 @@ from hemory._values.text import encodable
 _MOST_WAITING = 4_000_000  # code points of statements
 # Every query here is written for an index, and a young table's statistics would mislead.
 _SETTINGS = (
-    "SET LOCAL enable_seqscan = off; SET LOCAL jit = off;"
+    "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off;"
     " SET LOCAL max_parallel_workers_per_gather = 0"
 )
 _BEGIN_READ = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_SETTINGS}"

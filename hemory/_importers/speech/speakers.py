@@ -37,7 +37,7 @@ _ROLES = set(
 )
 _BESIDE_A_ROLE = re.compile(r"\d+|[a-z]|the|one|two|three|four|five|six|[甲乙丙丁一二三四五六]")
 _LETTERED = re.compile(r"(?:speaker|spk|voice|guest|participant|person|caller|user)[ _-][a-z]{2}")
-_MARKUP = re.compile(r"</?\w+>|^(?:[\s*_`@>]|- )+(?=\w)|[\s*_`:：]+$")
+_MARKUP = re.compile(r"</?\w+>|^(?:[\s*_`@>]|- )+(?=\w)|[\s*_`:：]{1,9}$")
 _HEADINGS = set(
     """note notes nb n.b. ps p.s. warning caution important attention tip hint reminder remember
     update edit correction disclaimer example summary conclusion result results

@@ -22,7 +22,7 @@ _REMARK = re.compile(
     r".{1,150} (?:started|stopped) transcription|<!--.*-->|!\[[^\]]*\]\S*"
     r"|- WATCH: https?://\S+|(?:ACTION ITEM|BOOKMARK|SCREEN SHARING): (?!.*WATCH: \S+\s+\S).*"
     r"|[A-Z][A-Z ]{2,40}: .* - WATCH(?:: \S+)?"
-    r"|[-*] [^:\[]{1,80}:(?:[\s,|/]*\[[^\]]*\]\(http\S+\))+"  # a guest's links
+    r"|[-*] [^:\[]{1,80}:(?:[\s,|/]*\[[^\]]*\]\(http[^\s)]+\))+"  # a guest's links
 )
 _TITLE = r"[^\d\s:：][^:：]{0,100}(?<![.,。，])"
 _ENTRY = re.compile(

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
@@ -19,7 +20,7 @@ from hemory._importers.speech.clock import CLOCK, clock_seconds, written_seconds
 from hemory._importers.speech.dates import DATE, WEEKDAY
 from hemory._importers.speech.prefixes import NamingStyle, Prefix, prefix_of
 from hemory._importers.speech.segments import ends_sentence
-from hemory._importers.speech.speakers import is_heading, is_sentence, looks_like_name
+from hemory._importers.speech.speakers import is_sentence, looks_like_name
 
 _TIME_FIRST = re.compile(
     rf"(?:\*\*)?[\[(]?{TIMES}(?:[\])]:?(?:\*\*)?\s*|(?:\*\*)?(?:\s+|$))(?:[-–|]\s+)?(?P<rest>.*)"
@@ -73,8 +74,9 @@ def _mark_dated(rows: Sequence[Row], at_least: int) -> bool:
     dated = [(row, match) for row, match in found if match and match["hour"]]
     texts = [_CHAT_NAME.sub(r"\1: ", row.text[match.end() :]) for row, match in dated]
     names = [match.groupdict().get("who") or "" for _, match in dated]
+    times = Counter(names)
     said = sum(
-        bool(text) or (bool(who) and not is_heading(who))
+        bool(text) or (bool(who) and (times[who] > 1 or looks_like_name(who)))
         for text, who in zip(texts, names, strict=True)
     )
     style = NamingStyle([text for text, who in zip(texts, names, strict=True) if not who])
