@@ -52,6 +52,12 @@ class Records:
         select = f"SELECT {', '.join(FIELDS[kind])} FROM hemory.{TABLES[kind]}"
         return self._session.sql(f"{select} WHERE vault = {self._vault} {clauses}", *values)
 
+    def _among(self, kind: type[Record], column: str, values: Collection[int] | str) -> str:
+        """Look each value up by itself, since for `= ANY` the planner may read the whole vault."""
+        array = values if isinstance(values, str) else self._session.sql("?::bigint[]", values)
+        one = self.query(kind, f"AND {column} = wanted OFFSET 0")
+        return f"SELECT r.* FROM unnest({array}) wanted, LATERAL ({one}) r ORDER BY number"
+
     def select(self, kind: type[R], clauses: str, *values: object) -> list[R]:
         return self.made(kind, self._session.ask(self.query(kind, clauses, *values)))
 
@@ -100,7 +106,7 @@ class Records:
 
     def where(self, kind: type[R], column: str, values: Collection[Any]) -> list[R]:
         if not isinstance(next(iter(values)), str):
-            return self.select(kind, f"AND {column} = ANY(?) ORDER BY number", values)
+            return self.made(kind, self._session.ask(self._among(kind, column, set(values))))
         clauses = (
             f"AND left({column}, {_INDEXED_LENGTH}) = ANY(?) AND {column} = ANY(?) ORDER BY number"
         )
@@ -147,18 +153,14 @@ class Records:
         self._met_recordings, self._met_voices = set(), set()
 
         queries = [
-            (each, self.query(each, "AND number = ANY(?)", numbers))
+            (each, self._among(each, "number", numbers))
             for each, numbers in wanted.items()
             if numbers
         ]
         if wanted[VoiceRecord] and PersonRecord not in self._known_whole:
-            owners = (
-                "AND number = ANY(ARRAY(SELECT person FROM hemory.voices WHERE vault = ?"
-                " AND number = ANY(?)))"
-            )
-            queries.append(
-                (PersonRecord, self.query(PersonRecord, owners, self._vault, wanted[VoiceRecord]))
-            )
+            voices = self._among(VoiceRecord, "number", wanted[VoiceRecord])
+            owners = f"ARRAY(SELECT DISTINCT person FROM ({voices}) v)"
+            queries.append((PersonRecord, self._among(PersonRecord, "number", owners)))
         person = min(missing) if kind is PersonRecord and len(missing) == 1 else None
         if person:
             queries.append(

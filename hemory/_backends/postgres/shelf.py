@@ -14,8 +14,11 @@ class TableShelf:
     def fetch(self, numbers: Collection[int]) -> dict[int, bytes]:
         if list(numbers) == [CATALOGUE]:
             return {CATALOGUE: self._catalogue} if self._catalogue else {}
-        query = "SELECT number, body FROM hemory.shelf WHERE vault = ? AND number = ANY(?)"
-        return dict(self._session.ask(query, self._vault, numbers))
+        query = (
+            "SELECT r.* FROM unnest(?::bigint[]) wanted, LATERAL (SELECT number, body"
+            " FROM hemory.shelf WHERE vault = ? AND number = wanted OFFSET 0) r"
+        )
+        return dict(self._session.ask(query, numbers, self._vault))
 
     def store(self, rows: Mapping[int, bytes]) -> None:
         if rows:
