@@ -42,10 +42,11 @@ def home(tmp_path_factory, monkeypatch):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Mark what needs PostgreSQL or the real data, so that a quick run can leave it out."""
+    """Mark what needs PostgreSQL, the real data or many runs, so a quick run can leave it out."""
     for item in items:
         uses_a_server = "server" in item.fixturenames or "postgres" in item.nodeid.lower()
-        if uses_a_server or "shared_file" in item.function.__code__.co_names:
+        asks_many_times = item.path.name == "test_approvals.py"
+        if uses_a_server or asks_many_times or "shared_file" in item.function.__code__.co_names:
             item.add_marker("long")
 
 

@@ -105,7 +105,9 @@ class Records:
         return found
 
     def where(self, kind: type[R], column: str, values: Collection[Any]) -> list[R]:
-        if not isinstance(next(iter(values)), str):
+        if isinstance(first := next(iter(values)), bool):
+            return self.select(kind, f"AND {column} = ANY(?) ORDER BY number", values)
+        if not isinstance(first, str):
             return self.made(kind, self._session.ask(self._among(kind, column, set(values))))
         clauses = (
             f"AND left({column}, {_INDEXED_LENGTH}) = ANY(?) AND {column} = ANY(?) ORDER BY number"
