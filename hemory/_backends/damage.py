@@ -48,3 +48,8 @@ def reporting_damage(items: Iterable[T]) -> Generator[T, None, None]:
         yield from items
     except SIGNS_OF_DAMAGE as error:
         raise damaged(error) from error
+
+
+def without_quoted_text(error: Exception) -> str:
+    """Give a database's message, which for text that it cannot decode goes on with that text."""
+    return str(error).partition(" with text ")[0]

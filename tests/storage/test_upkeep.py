@@ -285,3 +285,19 @@ def test_flipped_bits_raise_nothing_but_hemory_errors_which_quote_no_speech(tmp_
                 refused += 1
     assert refused > 30
     assert ("damaged" in caplog.text, "thousand" in caplog.text) == (True, False)
+
+
+@pytest.mark.parametrize("row", [1, 2, 3])
+def test_a_missing_vocabulary_is_damage_and_no_empty_one(new_sqlite_vault, row):
+    add(vault := new_sqlite_vault(), "r", "The teapot of computeTotal costs x47y.")
+    run_sql(vault.path, f"DELETE FROM shelf WHERE number = 1 << 24 | {row}")
+    with pytest.raises(VaultError, match="damaged"):
+        texts(vault, "eapo"), hemory.find_passages(vault, "computeTotal")
+
+
+def test_check_quotes_no_text_that_it_cannot_decode(new_sqlite_vault):
+    add(vault := new_sqlite_vault(), "r", "The door code is Zebra.")
+    run_sql(vault.path, "UPDATE blocks SET text = text || CAST(x'ff' AS TEXT)")
+    problems = vault.check()
+    assert problems
+    assert "Zebra" not in str(problems)

@@ -91,13 +91,15 @@ def heads(shelf: Shelf, segments: Sequence[Segment], which: int) -> list[Any]:
     """Give the `DIRECTORY`, or one of the `VOCABULARIES`, of each segment."""
     stamps = {each.row(which): each.stamp for each in segments}
     found = remembered(shelf, stamps, _directory_in if which == DIRECTORY else None)
+    if not all(found.values()):
+        raise LookupError("a segment of the index has lost a row")
     return [found[row] for row in stamps]
 
 
 def remembered(
     shelf: Shelf, stamps: Mapping[int, str], parse: Callable[[bytes], object] | None = None
 ) -> dict[int, Any]:
-    """Fetch rows, each of which stays the same for as long as its stamp does."""
+    """Fetch rows, which stay the same for as long as their stamps do. A missing one is empty."""
     known = ((row, _REMEMBERED.get(stamp, {}).get(row)) for row, stamp in stamps.items())
     found = {row: entry[0] for row, entry in known if entry}
     if missing := stamps.keys() - found:

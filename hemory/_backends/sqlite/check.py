@@ -11,7 +11,7 @@ from itertools import chain, groupby
 from sqlite3 import Connection
 
 from hemory._backends.blocks import Block
-from hemory._backends.damage import SIGNS_OF_DAMAGE
+from hemory._backends.damage import SIGNS_OF_DAMAGE, without_quoted_text
 from hemory._backends.index.checking import holds_just
 from hemory._backends.index.documents import INDEXED, Document
 from hemory._backends.sqlite import derived, names, tables
@@ -65,7 +65,7 @@ def problems(db: Connection) -> list[str]:
         try:
             found.extend(check(db))
         except (sqlite3.DatabaseError, VaultError, *SIGNS_OF_DAMAGE) as error:
-            found.append(f"{what} cannot be read: {error}")
+            found.append(f"{what} cannot be read: {without_quoted_text(error)}")
         if found and check is _file:  # a query over broken pages may never end
             break
     return found

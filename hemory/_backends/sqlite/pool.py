@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from hemory._backends.damage import without_quoted_text
 from hemory._backends.sqlite.connections import (
     VaultConnection,
     connect,
@@ -73,8 +74,7 @@ class Pool:
             reusable = True
             raise
         except (sqlite3.Error, UnicodeDecodeError) as error:  # a damaged name is in some messages
-            reason = str(error).partition(" with text ")[0]  # which goes on with what was said
-            raise VaultError(reason, where=self._path) from error
+            raise VaultError(without_quoted_text(error), where=self._path) from error
         finally:
             if db:
                 self._take_back(db, reusable)
