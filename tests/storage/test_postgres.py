@@ -381,7 +381,7 @@ def test_the_commands_take_a_url(server, capsys, tmp_path):
 def test_no_table_and_no_statistic_holds_what_was_erased(pg, server, database):
     with pg.PostgresVault(server.url(database)) as vault:
         for id in ("r1", "r2", "r3"):
-            add(vault, id, "It is zorblaxitis.", "Oh.", title="Zorblaxitis")
+            add(vault, id, "It is zorblaxitis.", "Oh.", title="Zorblaxitis", names={"s1": id})
             vault.conversations.save(id, [{"content": "zorblaxitis"}, {"content": "Oh."}])
         server.run_sql("ANALYZE", database=database)
         listing = "SELECT 'hemory.' || tablename FROM pg_tables WHERE schemaname = 'hemory'"
@@ -391,7 +391,7 @@ def test_no_table_and_no_statistic_holds_what_was_erased(pg, server, database):
             *(t for (t,) in server.run_sql(listing, database=database)),
         ]
         every_row = " UNION ALL ".join(f"SELECT t::text FROM {table} t" for table in tables)
-        sampled = "SELECT attname FROM pg_stats WHERE schemaname = 'hemory' AND attname = 'vault'"
+        sampled = "SELECT tablename, attname FROM pg_stats WHERE schemaname = 'hemory'"
         assert server.run_sql(sampled, database=database) == []  # which would mislead on a new one
         assert "orblaxitis" in str(server.run_sql(every_row, database=database))
         forget(vault, containing="zorblaxitis")

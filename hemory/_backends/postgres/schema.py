@@ -179,6 +179,7 @@ _NO_SAMPLES = "".join(
 
 # Statistics describe the vaults that were there then. The planner would take a new one for empty,
 # and any index for as good as another. Without them it goes by the indexes, as the queries intend.
+# The second loop is for the expressions in indexes, which are sampled apart from their columns.
 _NO_STATISTICS = """
 DO $$ DECLARE statement text; BEGIN
     FOR statement IN
@@ -186,6 +187,11 @@ DO $$ DECLARE statement text; BEGIN
             format('ALTER %I SET STATISTICS 0', column_name)
             || CASE column_name WHEN 'vault' THEN ', ALTER vault TYPE integer' ELSE '' END, ', '))
         FROM information_schema.columns WHERE table_schema = 'hemory' GROUP BY table_name
+    LOOP EXECUTE statement; END LOOP;
+    FOR statement IN
+        SELECT format('ALTER INDEX %s ALTER COLUMN %s SET STATISTICS 0', indexrelid::regclass, n)
+        FROM pg_index JOIN pg_class ON oid = indexrelid, unnest(indkey) WITH ORDINALITY k (part, n)
+        WHERE relnamespace = 'hemory'::regnamespace AND part = 0
     LOOP EXECUTE statement; END LOOP;
 END $$
 """
