@@ -6,14 +6,14 @@ from attrs import frozen
 
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import RecordingRecord, TranscriptRecord
-from hemory._storage.summaries import on_the_same_lines, put_summary, summaries_of
+from hemory._storage.summaries import closed_to_files, on_the_same_lines, put_summary, summaries_of
 from hemory._tools import output
 from hemory._tools.common import ANSWERS
 from hemory._tools.declaration import Argument, Declaration
 from hemory._tools.questions.rows import kind_of
 from hemory._tools.refusals import refusals_as_text
 from hemory._transcripts.lookup import require_transcript, shown_id
-from hemory._transcripts.summaries import numbers_of, read_lines_meant, remove_summaries
+from hemory._transcripts.summaries import numbers_of, read_lines_meant
 from hemory._values import arguments
 from hemory._values.credentials import redacted
 from hemory._values.errors import InvalidInputError
@@ -62,7 +62,9 @@ def save_summary(
         _require_lines(writer, transcript, lines)
         summaries = summaries_of(writer, transcript.number)
         replaced = on_the_same_lines(summaries, transcript, lines)
-        remove_summaries(writer, transcript, replaced)
+        writer.delete(replaced)
+        if any(each.is_from_file for each in replaced):
+            writer.put([closed_to_files(transcript)])
         saved = put_summary(writer, transcript, set(summaries) - set(replaced), lines, said)
     old = " and ".join(output.verbatim(redacted(each.text)) for each in replaced)
     what = "saved summary {}-{} of {} {}".format(

@@ -1,8 +1,6 @@
 """`get_summaries` and `delete_summary`, and reading which lines a summary is about."""
 
-from collections.abc import Collection
-
-from hemory._storage.protocols import VaultWriter
+from hemory._chats.own_rows import finish_erasing
 from hemory._storage.records import RecordingRecord, SummaryRecord, TranscriptRecord
 from hemory._storage.summaries import closed_to_files, is_outdated, on_the_same_lines, summaries_of
 from hemory._transcripts.lookup import require_transcript
@@ -45,7 +43,10 @@ def delete_summary(
     first: int | None = None,
     last: int | None = None,
 ) -> None:
-    """Erase one summary. If a file brought it, no import brings that file's summaries again.
+    """Erase one summary.
+
+    Its copies in an agent's recorded history go too. No later import brings summaries for that
+    transcript, since they might say the same.
 
     Args:
         vault: The vault to change.
@@ -71,16 +72,9 @@ def delete_summary(
                 f"{transcript.id} has no summary of those lines; it has "
                 f"{cut(spans, 0, 300) or 'none'}"
             )
-        remove_summaries(writer, transcript, found)
-        writer.leave_no_trace()
-
-
-def remove_summaries(
-    writer: VaultWriter, transcript: TranscriptRecord, summaries: Collection[SummaryRecord]
-) -> None:
-    writer.delete(summaries)
-    if any(each.is_from_file for each in summaries):
+        writer.delete(found)
         writer.put([closed_to_files(transcript)])
+        finish_erasing(writer, [transcript.id])
 
 
 def read_lines_meant(transcript: TranscriptRecord, first: object, last: object) -> range | None:

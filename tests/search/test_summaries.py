@@ -196,6 +196,7 @@ def test_it_goes_even_if_a_replacement_has_moved_its_line(vault, meeting):
         lambda vault: forget(vault, containing="signed"),
         lambda vault: forget(vault, containing="promised", recording_id="r"),
         lambda vault: hemory.delete_recording(vault, "r"),
+        lambda vault: hemory.delete_summary(vault, recording_id="r"),
     ],
 )
 def test_no_copy_stays_in_the_file_or_in_an_agents_recorded_history(new_sqlite_vault, erase):
