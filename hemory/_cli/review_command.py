@@ -85,10 +85,10 @@ class _Review:
             _show(parse.list_speaker_lines(text).recordings[0].samples)
 
     def _name(self, id: str, label: str, name: str) -> None:
-        """A name that someone has already means that person."""
+        """A whole name that someone has means that person. A first name may be someone new."""
         try:
             with self._vault.read() as reader:
-                who = {"speaker_id": speaker_id_of(person_meant(reader, name).number)}
+                who = {"speaker_id": speaker_id_of(person_meant(reader, name, whole=True).number)}
         except NotFoundError:
             who = {"new_speaker_name": name}
         self._call("label_speaker", recording_id=id, speaker_label=label, **who)

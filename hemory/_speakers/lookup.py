@@ -80,8 +80,11 @@ def people_by_name(reader: VaultReader, names: Iterable[str]) -> dict[str, Perso
     return {fold(each.name): each for each in reader.people_named(wanted)} if wanted else {}
 
 
-def person_meant(reader: VaultReader, who: str) -> PersonRecord:
-    """Find the one person who has this id, name or words of a name, or else say who is nearest."""
+def person_meant(reader: VaultReader, who: str, *, whole: bool = False) -> PersonRecord:
+    """Find the one person who has this id, name or words of a name, or else say who is nearest.
+
+    With `whole`, some words of a name are not enough.
+    """
     number = person_number_of(who)
     if number is not None and (person := find_one(reader, PersonRecord, "number", number)):
         return person
@@ -89,7 +92,7 @@ def person_meant(reader: VaultReader, who: str) -> PersonRecord:
     fitting = [p for p in people if wanted in map(fold, (p.name, p.display_name or ""))]
     if wanted == ME and (own_voices(reader) or chosen_owner(reader) or not fitting):
         return _require_owner(reader)
-    if not fitting and (words := plain(wanted).split()):
+    if not (fitting or whole) and (words := plain(wanted).split()):
         fitting = [
             p for p in people if _has_words(p.name, words) or _has_words(p.display_name, words)
         ]

@@ -139,6 +139,19 @@ def test_review_asks_about_each_suggestion_and_then_each_voice(
     assert printed.endswith("4 changes. `hemory undo` takes one back.\n")
 
 
+@pytest.mark.parametrize(
+    ("typed", "expected"), [("Ana", "Ana"), ("ana ruiz", "Ana Ruiz"), ("spk_1", "Ana Ruiz")]
+)
+def test_review_takes_only_a_whole_name_for_a_known_person(
+    new_sqlite_vault, monkeypatch, typed, expected
+):
+    voice(vault := new_sqlite_vault(), "a", 0, "Ana Ruiz")
+    voice(vault, "b", 180)
+    monkeypatch.setattr("sys.stdin", StringIO(f"{typed}\n"))
+    assert main(["review", "--vault", str(vault.path)]) == 0
+    assert names(vault) == ["Ana Ruiz", expected]
+
+
 def test_real_voices_are_joined_by_the_right_suggestions():
     links, right = voices.settled(voices.read(shared_file("voices/librispeech.jsonl.gz")))
     precision, recall = voices.precision_and_recall(links)
