@@ -50,7 +50,7 @@ from hemory._values.instants import iso_utc, to_ms
 from hemory._values.limits import SUMMARY_LENGTH
 from hemory._values.names import as_id
 from hemory._values.recording import Recording
-from hemory._values.text import counted
+from hemory._values.text import counted, quoted
 
 _CHAT_IN_JSON = re.compile(rb'(?is)\W{0,5}[\[{].*?:\s*"(?:user|human|assistant)"')
 _MOST_TURNS = 1_000  # of one step
@@ -217,6 +217,13 @@ def _timed(
         written = next((each.date for each in transcript.said if each.date), "")
         if any(each.tzinfo is zone for each in readings_of(written, zone).possible):
             source.guessed.append(f"the zone of its times, {zone}; timezone= names another")
+        pairs = zip(transcript.said, dated[0], strict=True)
+        lost = [
+            f"there is no such date as {quoted(a.date)}"
+            for a, b in pairs
+            if a.date and b.start is None
+        ]
+        source.warn_of(lost, "was kept without its time", has_others=True)
         return evolve(transcript, said=dated[0]), Start(dated[1], "stated")
     if stated:
         start = Start(stated, "stated")

@@ -353,3 +353,46 @@ BATCH = {
 )
 def test_replies_with_their_envelopes_and_without_their_optional_fields(read, reply, expected):
     assert read(reply) == expected
+
+
+def utterances(*channels):
+    said = [
+        {"start": at, "end": at + 1, "channel": channel, "transcript": text}
+        for channel, texts in enumerate(channels)
+        for at, text in enumerate(texts)
+    ]
+    return {"results": {"utterances": said}}
+
+
+def test_a_line_in_two_channels_is_stored_once_only_if_all_the_rest_is_doubled_too(read):
+    doubled = read(utterances(["Hello.", *PROSE], ["Hello.", *PROSE]), "call.json")
+    assert [text for *_, text in doubled] == ["Hello.", *PROSE]
+    together = read(utterances(["Hello.", *PROSE], ["Hello.", "Really?"]), "call.json")
+    assert [who for _, who, text in together if text == "Hello."] == ["channel_0", "channel_1"]
+
+
+@pytest.mark.parametrize("text", ["大家好 今天开会", "สวัสดีครับ วันนี้มีประชุม"])
+def test_spaces_go_only_where_a_recogniser_puts_one_after_each_word(read, text):
+    assert read({"segments": [{"start": 0, "end": 2, "text": text}]}, "a.json")[0][2] == text
+    assert read(utterances([text]), "b.json")[0][2] == text.replace(" ", "")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "".join(
+            f"{day}.02.2025 09:00 - Ida Berg: {text}\n"
+            for day, text in zip((27, 31, 28), PROSE, strict=True)
+        ),
+        "date,speaker,text\n"
+        + "".join(
+            f"2025-02-{day} 09:00,Ida Berg,{text}\n"
+            for day, text in zip((27, 31, 28), PROSE, strict=True)
+        ),
+    ],
+    ids=["chat", "table"],
+)
+def test_a_date_that_is_not_in_the_calendar_is_named(vault, write, content):
+    report = import_file(vault, write(content))
+    assert report.recordings[0].lines_added == 3
+    assert ["31" in each for each in report.warnings] == [True]

@@ -243,3 +243,10 @@ def test_a_transaction_ends_when_its_time_is_up(vault, write, monkeypatch):
     ).parent
     sync(vault, [folder], progress=lambda *_: sizes.append(len(vault.conversations.get("c"))))
     assert sorted(set(sizes)) == [0, 1_000, 2_000, 2_500]
+
+
+@pytest.mark.parametrize("ending", ["ass", "ssa"])
+def test_a_folder_gives_substation_subtitles(vault, write, ending):
+    content = "[Events]\nDialogue: 0,0:00:01.00,0:00:02.00,Default,Ida,0,0,0,,On time.\n"
+    sync(vault, [write(content, f"in/2026-06-05.{ending}").parent])
+    assert texts(vault) == ["On time."]

@@ -29,7 +29,7 @@ MOST_MEMBERS = 100_000
 # What a file in a folder or a zip is expected to be, if it has one of these endings.
 TRANSCRIPT_ENDINGS = (".vtt", ".srt", ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt")
 # These are often something else, so one that is no transcript is passed over.
-POSSIBLE_ENDINGS = (".md", ".docx", ".html", ".xml", ".ttml", ".dfxp", ".sbv", ".json3")
+POSSIBLE_ENDINGS = tuple(".md .docx .html .xml .ttml .dfxp .sbv .json3 .ass .ssa".split())
 PACKED_ENDINGS = (".zip", ".gz", ".bz2", ".xz", ".zst")
 DATABASE_ENDINGS = (".db", ".sqlite", ".vscdb")
 EXPORTED_CHATS = re.compile(r"conversations(?:[-_]\d+)?\.json")

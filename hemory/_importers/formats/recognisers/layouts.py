@@ -32,6 +32,7 @@ class Layout:
     channel: str = ""  # if each channel numbers its speakers anew
     unit: float = 1  # in seconds, unless a key ends in its own
     words_overrule: bool = False  # whether a word's speaker is surer than its segment's
+    spaces_every_word: bool = False  # even in Chinese, where a space otherwise parts clauses
 
 
 def _is_list_of_segments(top: Node) -> bool:
@@ -69,6 +70,7 @@ LAYOUTS = [
         text="punctuated_word word transcript text",
         channel="channel",
         words_overrule=True,
+        spaces_every_word=True,
     ),
     Layout(
         "aws-transcribe",
@@ -80,6 +82,7 @@ LAYOUTS = [
         start="start_time",
         end="end_time",
         speaker="speaker_label channel_label",
+        spaces_every_word=True,
     ),
     Layout(
         "gladia",
@@ -102,6 +105,7 @@ LAYOUTS = [
         words="words.*",
         unit=MILLISECONDS,
         words_overrule=True,
+        spaces_every_word=True,
     ),
     Layout(
         "elevenlabs",
@@ -177,6 +181,7 @@ LAYOUTS = [
         words="result.*",
         text="text content word",
         own_words="result.* words.*",
+        spaces_every_word=True,
     ),
     _whisper(
         "whisperx",

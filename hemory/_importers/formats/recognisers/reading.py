@@ -1,7 +1,7 @@
 """Reading a recogniser's reply by its entry in `layouts`."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from math import inf
 from operator import attrgetter
@@ -62,6 +62,7 @@ class _Reader:
         self._problems: list[str] = []
         self._turns: list[tuple[float, str | None]] = []
         self._is_stereo = False
+        self._tidied: Callable[[str], str] = tightened if layout.spaces_every_word else str
 
     def said(self, top: Node) -> list[Utterance]:
         layout = self._layout
@@ -78,7 +79,7 @@ class _Reader:
         channels = {self._channel(*each) for each in segments or words}
         self._is_stereo = len(channels - {None}) > 1
         said = [line for node, at in segments for line in self._segment(node, at)]
-        whole = [tightened(node.text()) for node, _ in self._find(top, layout.whole)]
+        whole = [self._tidied(node.text()) for node, _ in self._find(top, layout.whole)]
         lists = [list(run) for _, run in groupby(words, lambda each: each[1].parent)]
         for each in lists:
             pieces = self._words(each)
@@ -91,9 +92,7 @@ class _Reader:
             said = list(map(Utterance, whole))
         self._source.warn_of(self._problems, "was left out", has_others=bool(said))
         if (layout.channel or len(lists) > 1) and all(each.start is not None for each in said):
-            # A mono recording that was saved as stereo has everything in both channels.
-            said = [*{(each.start, each.text): each for each in reversed(said)}.values()][::-1]
-            said.sort(key=attrgetter("start"))
+            said = sorted(_without_doubles(said), key=attrgetter("start"))
         return said
 
     def _find(self, top: Node, paths: str, channel: str | None = None) -> list[tuple[Node, _Place]]:
@@ -153,7 +152,7 @@ class _Reader:
             given = self._first(node, layout.text)
             if not (given or otherwise or node.has(*(key.partition(".")[0] for key in keys))):
                 raise given.error("text")
-            text = tightened(given.text() or otherwise or "").replace("[SPEAKER_TURN]", "")
+            text = self._tidied(given.text() or otherwise or "").replace("[SPEAKER_TURN]", "")
         except InvalidInputError as error:
             self._problems.append(str(error))
             return None
@@ -184,6 +183,15 @@ class _Reader:
     @staticmethod
     def _first(node: Node, paths: str) -> Node:
         return next(filter(None, map(node.at, paths.split())), None) or node.at(paths.split()[0])
+
+
+def _without_doubles(said: list[Utterance]) -> list[Utterance]:
+    """A mono recording that was saved as stereo has everything in both channels.
+
+    In any other, two people who say the same at the same moment have both said it.
+    """
+    once = [*{(each.start, each.text): each for each in reversed(said)}.values()][::-1]
+    return once if len(said) - len(once) > len(once) / 2 else said
 
 
 def _chapter(source: Source, node: Node, unit: float) -> Note:
