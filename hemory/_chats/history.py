@@ -3,9 +3,10 @@
 Recording an agent's run asks this. It passes two lists of messages as JSON text, in a form in which
 equal messages are equal strings.
 
-An agent's history has no ids, and its framework keeps editing it: a clock in
-the system prompt moves on, old turns are dropped or summarised, and old tool results are cleared.
-Yet "yes" may truly be said twice, so a message is not old just because it has been seen before.
+An agent's history has no ids, and its framework keeps editing it: a clock in the system prompt
+moves on, old turns are dropped or summarised, and old tool results are cleared. Yet "yes" may truly
+be said twice, so a message is not old just because it has been seen before.
+
 `not_yet_stored` therefore first finds the point up to which the history retells what is stored.
 Everything after that point is new. Before it, only a message that has never been stored is new,
 such as a summary, and not even that if it is a cleared copy of a tool's call or result.

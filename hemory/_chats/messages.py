@@ -107,7 +107,7 @@ def erasable_texts(message: object) -> set[str]:
 
 
 def spellings_in(message: object) -> Iterator[str]:
-    """Give texts with the words and marks of `searched_texts`, apart from case. It is quicker."""
+    """Give texts that have every word and mark of `searched_texts`, for the index, at less cost."""
     for text in _with_keys_and_values(map(itemgetter(1), _pieces(message)), message):
         yield from [text] if text.isascii() else {fold_ascii(text), fold(text), fold(clean(text))}
 

@@ -12,7 +12,8 @@ from hemory._storage.records import MessageRecord
 from hemory._values.text import fold
 
 TOOL = "tool"  # the role of every call and result
-SPEAKING = frozenset(["user", "assistant", "agent", *INSTRUCTIONS])
+AGENT = "agent"  # the role of what another agent sent into a chat
+SPEAKING = frozenset(["user", "assistant", AGENT, *INSTRUCTIONS])
 
 _REACH = 24  # messages before a result, among which its call is looked for
 

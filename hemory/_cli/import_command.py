@@ -4,6 +4,7 @@ import os
 from argparse import Namespace
 from contextlib import ExitStack, closing
 from glob import glob
+from inspect import signature
 from pathlib import Path
 
 from dateutil.tz import tzlocal
@@ -49,21 +50,8 @@ def run(options: Namespace) -> int:
 
 
 def import_options(vault: Vault, options: Namespace) -> Options:
-    names = {
-        "started_at",
-        "timezone",
-        "format",
-        "encoding",
-        "replace",
-        "redact",
-        "as_new",
-        "is_sync",
-        "title",
-        "id",
-        "tags",
-        "skip",
-    }
-    # The zone of Windows has no IANA name, though its clock is right.
+    names = signature(Options.read).parameters.keys() - {"vault"}
+    # A zone such as `TZ=CET-1CEST` has no IANA name, though the machine's clock is right.
     clock = tzlocal() if vaults.machine_zone() is None else None
     given = {name: value for name, value in vars(options).items() if name in names}
     return Options.read(vault, **given, local_clock=clock)

@@ -123,7 +123,7 @@ def _correcting(add: _AddCommand) -> None:
     help = "of a line, as `hemory show` prints it"
     command.add_argument("number", nargs="?", type=int, metavar="NUMBER", help=help)
     command.add_argument("--text", help="its new words")
-    command.add_argument("--speaker", metavar="LABEL", help="another of that recording's, or -")
+    command.add_argument("--speaker", metavar="LABEL", help="its new speaker, or - for nobody")
     command.add_argument("--title", help="the transcript's; '' clears this and the next")
     _tags_option(command, "each of all the tags that it is to have")
     command.add_argument("--started-at", metavar="TIME", help="its start, which moves every line")

@@ -125,8 +125,7 @@ def import_data(
         data: Bytes, text or a stream, of up to 512 MiB. Or a recogniser's result: a mapping, a
             list, or an object with `model_dump`.
         name: What stands in for the file's name. It may give the title and the start, and no file
-        is
-            opened for it. A transcript with no start at all begins now.
+            is opened for it. A transcript with no start at all begins now.
         id: As in `import_file`.
         **options: Any other option of `import_file`.
 

@@ -96,7 +96,10 @@ def _words(text: str, names: set[str]) -> list[str]:
 
 
 def _count_lost(words: list[str], pairs: set[tuple[str, str]]) -> int:
-    """A few pairs differ wherever a copy spells its numbers out, or a caption has markup."""
+    """Count the words of a piece that is mostly missing, or else those of its long missing runs.
+
+    Short runs do not count, since a copy may spell its numbers out, or a caption have markup.
+    """
     runs = groupby(map(pairs.__contains__, pairwise(words)))
     missing = [len(list(run)) for is_kept, run in runs if not is_kept]
     is_mostly_lost = len(words) >= _SHORTEST_PIECE and 3 * sum(missing) > 2 * (len(words) - 1)

@@ -2,9 +2,8 @@
 
 A word weighs more the more often it was said, though less and less so, and a short one weighs less.
 The digest takes, again and again, the sentence that adds most weight of new words for its length.
-It keeps room for one from each
-part of the transcript, so that none is left out. In a chat, it begins
-with the openings of the user's requests, each with that of the last reply to it.
+It keeps room for one from each part of the transcript, so that none is left out. In a chat, it
+begins with the openings of the user's requests, each with that of the last reply to it.
 """
 
 import re
@@ -32,9 +31,8 @@ _LEANING = re.compile(
 _SETTLING = re.compile("(?:I|We|we)(?:['’]ll| will) |deci[ds]|agreed|deadline|决定|同意|负责")
 _LEANS, _SETTLES, _IS_ASIDE, _IS_ASKED = 0.85, 1.2, 0.3, 2.0  # what a sentence then counts for
 _FENCED = re.compile(r"^ *```.*?(?:^ *```|\Z)", re.DOTALL | re.MULTILINE)
-_NO_PROSE = re.compile(
-    r"^(?:[|<}#]|//)|(?:[;{]|\},)$"
-)  # a table, a heading, or code without a fence
+# A table, a heading, or code without a fence.
+_NO_PROSE = re.compile(r"^(?:[|<}#]|//)|(?:[;{]|\},)$")
 _COURTESY = re.compile(
     r"(?i)(?:i apologi[sz]e|sorry|you['’]re (?:\w+ )?right|good (?:catch|point))"
 )

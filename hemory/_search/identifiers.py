@@ -79,7 +79,7 @@ def identifier_words(text: str) -> set[str]:
 
 
 class _WordsOfToken(dict[str, tuple[str, ...]]):
-    """Remembers them, since code repeats its names."""
+    """Works out a token's words when it is first met, and keeps them. Code repeats its names."""
 
     def __missing__(self, token: str) -> tuple[str, ...]:
         if len(token) > _LONGEST_TOKEN:

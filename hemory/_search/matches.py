@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from heapq import nlargest
-from itertools import accumulate, chain
+from itertools import accumulate
 
 from hemory._chats.messages import shown_text, without_escaped_breaks
 from hemory._search.excerpts import Entry
@@ -73,16 +73,6 @@ class Matcher:
             for at in counts if term.typed else ():
                 counts[at] += (term.typed or "") in texts[at]
             found.append(counts)
-        return found
-
-    def counts_in_each(self, runs: Sequence[Sequence[str]]) -> list[list[Counts]]:
-        """Do the same for several runs of texts, in one pass."""
-        starts = [0, *accumulate(map(len, runs))]
-        found: list[list[Counts]] = [[{} for _ in self.terms] for _ in runs]
-        for term, counts in enumerate(self.counts_in(list(chain.from_iterable(runs)))):
-            for at, count in counts.items():
-                run = bisect_right(starts, at) - 1
-                found[run][term][at - starts[run]] = count
         return found
 
     def places_of(self, run: Sequence[Entry], allowed: Sequence[bool]) -> list[list[range]]:

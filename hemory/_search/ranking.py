@@ -20,9 +20,8 @@ pool's lines have all been shown, the next stretches make the next.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import accumulate, compress
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from hemory._search.excerpts import Entry, read_around, stretches_near
@@ -65,16 +64,8 @@ class Pick(NamedTuple):
 
     @property
     def key(self) -> tuple[int, int, int]:
-        return _key_of(self)
-
-
-def _key_of(pick: Pick) -> tuple[int, int, int]:
-    """The best pick has the highest."""
-    last = pick[1][-1][0]
-    return round(pick[0] * 1024), last[0], -last[1]
-
-
-_new_pick = partial(tuple.__new__, Pick)  # which takes half the time of calling the class
+        """The best pick has the highest."""
+        return round(self.score * 1024), self.last.transcript, -self.last.position
 
 
 class _Scored(NamedTuple):
@@ -115,7 +106,7 @@ class Ranking:
             lengths = accumulate(len(entry.text) for pick in picks for entry, _ in pick.entries)
             if any(length >= page_chars for length in lengths) or stop >= len(self.stretches):
                 break
-        picks.sort(key=_key_of, reverse=True)
+        picks.sort(key=attrgetter("key"), reverse=True)
         return _with_two_raised(picks) if picks and not start else picks, stop
 
     def _cost_of(self, stretch: int) -> int:
@@ -125,8 +116,7 @@ class Ranking:
         return _COST_OF_TOOL_USE if rarely_wins else _COST_OF_MESSAGE
 
     def _picks(self, runs: list[list[Entry]]) -> list[Pick]:
-        shown, texts = zip(*map(self._searched, runs), strict=True) if runs else ((), ())
-        scored = list(map(self._score, shown, self.matcher.counts_in_each(texts)))
+        scored = [self._score(*self._counted(run)) for run in runs]
         enough = _WORTH_SHOWING * max((max(each.scores) for each in scored), default=0)
         picks: list[Pick] = []
         for whole, each in zip(runs, scored, strict=True):
@@ -139,20 +129,20 @@ class Ranking:
                 is_worth = score >= enough or beside[at] or beside[at + 1] or beside[at + 2]
                 if is_worth and score and allowed[at] and (entry := run[at]).text:
                     entries = [(entry, matches[at])]
-                    is_short = len(entry.text) <= _SHORT_ANSWER
-                    if is_short and at and allowed[at - 1] and _answers(entry, run[at - 1]):
+                    if at and allowed[at - 1] and _is_short_answer(entry, run[at - 1]):
                         entries.insert(0, (run[at - 1], matches[at - 1]))
-                    picks.append(_new_pick((score, entries, coverage[at], False)))
+                    picks.append(Pick(score, entries, coverage[at]))
         return picks
 
-    def _searched(self, run: list[Entry]) -> tuple[list[Entry], list[str]]:
-        """Give the entries as they would be shown, and their texts in which to count terms."""
+    def _counted(self, run: list[Entry]) -> tuple[list[Entry], list[Counts]]:
+        """Give the entries as they would be shown, and the counts of each term in them."""
         if run[0].line:
-            return run, [entry.text for entry in run]
+            return run, self.matcher.counts_in([entry.text for entry in run])
         # The index has told which messages have any term, and the others need no search.
         has_term = [stretches_near(entry, 0, 0)[0] in self._traits for entry in run]
         run = list(map(self.matcher.excerpt, run, has_term))
-        return run, [entry.text * has for entry, has in zip(run, has_term, strict=True)]
+        texts = [entry.text if has else "" for entry, has in zip(run, has_term, strict=True)]
+        return run, self.matcher.counts_in(texts)
 
     def _score(self, run: list[Entry], counted: list[Counts]) -> _Scored:
         size, allows, is_speech = len(run), self._scope.allows, bool(run[0].line)
@@ -234,23 +224,28 @@ def _strength(entry: Entry, count: float) -> float:
     return count * (_SATURATION + 1) / (count + _SATURATION * length)
 
 
-def _answers(entry: Entry, before: Entry) -> bool:
-    """Whether it replies to a question. If it is short, it means little without that."""
-    if not before.text.rstrip("…").endswith(("?", "？", "؟")):
+def _is_short_answer(entry: Entry, before: Entry) -> bool:
+    """Whether it replies so briefly to a question that it means little without that."""
+    if len(entry.text) > _SHORT_ANSWER or not before.text.rstrip("…").endswith(("?", "？", "؟")):
         return False
     speakers = {each.line.label if each.line else each.role for each in (entry, before)}
     return len(speakers) > 1 or None in speakers
 
 
 def _with_two_raised(picks: list[Pick]) -> list[Pick]:
+    """Put the newest good pick, and the best one with the rarest term, right after the best."""
     best = picks[0].score
     weighed = [(term.weight, pick) for pick in picks if (term := pick.entries[-1][1])]
     good = [pick for _, pick in weighed if pick.score >= _NEARLY_AS_GOOD * best]
     newest = max(good, key=lambda pick: (pick.last.ms or 0, pick.last[:2]), default=None)
     _, rarest = max(weighed, key=itemgetter(0), default=(0, None))
-    others = [pick for pick in picks[1:] if pick is not newest and pick is not rarest]
-    two = {id(pick): pick for pick in (newest, rarest) if pick and pick is not picks[0]}.values()
-    raised = sorted((pick._replace(score=best + 0.01) for pick in two), key=_key_of, reverse=True)
+    others, raised = [], []
+    for pick in picks[1:]:
+        if pick is newest or pick is rarest:
+            raised.append(pick._replace(score=best + 0.01))
+        else:
+            others.append(pick)
+    raised.sort(key=attrgetter("key"), reverse=True)
     # The best goes up too, so that the two are above any that tie with it.
     return [picks[0]._replace(score=best + 0.02), *raised, *others]
 

@@ -65,7 +65,8 @@ def unlock(handle: int) -> None:
 
 
 def _set_lock(handle: int, *, is_held: bool) -> None:
-    if sys.platform == "win32":  # which bars a locked byte to others, so it is one past any end
+    if sys.platform == "win32":
+        # Nobody else may read a byte that Windows has locked, so this one is far past the end.
         os.lseek(handle, 2**42, os.SEEK_SET)
         msvcrt.locking(handle, msvcrt.LK_NBLCK if is_held else msvcrt.LK_UNLCK, 1)
     else:

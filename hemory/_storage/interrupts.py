@@ -93,9 +93,9 @@ def _leave(
 
 @transactional
 def uninterrupted() -> Iterator[None]:
-    """Put off one Ctrl-C until the block ends, for code of others that it would leave half done.
+    """Put off Ctrl-C until the block ends. This is for libraries that it would leave half done.
 
-    A second one is not put off, so that a person can still end a long wait.
+    A second Ctrl-C is not put off, so that a person can still end a long wait.
     """
     usual = signal.getsignal(signal.SIGINT)
     if current_thread() is not main_thread() or not callable(usual):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from hemory._storage.interrupts import transactional
 from hemory._storage.protocols import Storage, VaultWriter
 
-_PAUSE_SECONDS = 0.025  # longer than a waiting writer sleeps
+PAUSE_SECONDS = 0.025  # longer than a waiting writer sleeps
 
 
 class PoliteWriter:
@@ -21,4 +21,4 @@ class PoliteWriter:
         time.sleep(max(0.0, self._free_until - time.monotonic()))
         with self._vault.write() as writer:
             yield writer
-        self._free_until = time.monotonic() + _PAUSE_SECONDS
+        self._free_until = time.monotonic() + PAUSE_SECONDS

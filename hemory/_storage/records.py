@@ -36,9 +36,8 @@ class SettingsRecord(Record):
     last_change: int = 0  # the counter of the journal
     compared_version: str = ""  # the `centroids_version` for which likenesses are stored
     last_growth: int = 0  # the counter of appends
-    owners: str = (
-        ""  # the user's person, and each whom they were merged into. The first alive counts
-    )
+    # The numbers of the user's person and of each whom they were merged into, with spaces between.
+    owners: str = ""
 
 
 @frozen
@@ -247,7 +246,7 @@ class SummaryRecord(Record):
 class GrowthRecord(Record):
     """One of the latest appends. A cursor needs these to see transcripts as its first page did."""
 
-    serial: int  # the vault's `last_growth` then. Its number is this in a ring, so old ones go
+    serial: int  # the vault's `last_growth` then. Numbers are used again, so old ones go
     transcript: int
     size: int  # before the append
 

@@ -50,8 +50,7 @@ class Toolkit:
         skip_own_calls: Whether `transcript_search` leaves out its own calls and their results. The
             default is likewise.
         tools: Which tools to offer: `"all"`, a list of names, `"questions"` for the three that
-        answer
-            questions, or `"specified"` for the eight of the specification, exactly as it has them.
+            answer questions, or `"specified"` for the specification's eight, just as it has them.
             Only then does `transcript_search` show the credentials that a saved message holds.
 
     Raises:

@@ -1,6 +1,6 @@
 """Arguments that several tools take, and sentences that several descriptions need."""
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from hemory._tools.declaration import Argument
 from hemory._values import arguments
@@ -44,6 +44,12 @@ ADDRESS = (
         metavar="LABEL",
         help="That line's label, such as speaker_2.",
     ),
+)
+RECORDING_ID = Argument("recording_id", "string", "Only this recording.", metavar="ID")
+CONVERSATION_ID = Argument("conversation_id", "string", "Only this chat.", metavar="ID")
+ONE_TRANSCRIPT = (
+    evolve(RECORDING_ID, description="The recording."),
+    evolve(CONVERSATION_ID, description="Or the chat."),
 )
 CONFIRM = Argument("confirm", "boolean", "Only if the user agreed.")
 AFTER = Argument("after", "string", "The last page's cursor.", metavar="CURSOR")

@@ -126,12 +126,7 @@ DECLARATION = WritingDeclaration(
     description=_DESCRIPTION,
     arguments=[
         *ADDRESS,
-        Argument(
-            "speaker_id",
-            "string",
-            "A known person.",
-            metavar="ID",
-        ),
+        Argument("speaker_id", "string", "A known person.", metavar="ID"),
         Argument(
             "new_speaker_name",
             "string",

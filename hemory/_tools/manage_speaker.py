@@ -228,12 +228,7 @@ DECLARATION = WritingDeclaration(
     arguments=[
         Argument("action", "string", "What to do.", required=True, choices=list(_ACTIONS)),
         Argument("name", "string", "A unique name."),
-        Argument(
-            "display_name",
-            "string",
-            "A name to show instead.",
-            metavar="NAME",
-        ),
+        Argument("display_name", "string", "A name to show instead.", metavar="NAME"),
         Argument("notes", "string", "What helps to recognise them. Replaces the old."),
         Argument("speaker_id", "string", "Whom to update or delete.", metavar="ID"),
         Argument("source_speaker_id", "string", "Who goes in a merge.", metavar="ID"),

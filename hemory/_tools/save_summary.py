@@ -8,7 +8,7 @@ from hemory._storage.protocols import VaultReader
 from hemory._storage.records import RecordingRecord, TranscriptRecord
 from hemory._storage.summaries import closed_to_files, on_the_same_lines, put_summary, summaries_of
 from hemory._tools import output
-from hemory._tools.common import ANSWERS
+from hemory._tools.common import ANSWERS, ONE_TRANSCRIPT
 from hemory._tools.declaration import Argument, Declaration
 from hemory._tools.questions.rows import kind_of
 from hemory._tools.refusals import refusals_as_text
@@ -95,14 +95,12 @@ DECLARATION = _Declaration(
     function=save_summary,
     description=(
         "Keep a gist, decision or promise about rows that you have read, so that find_passages "
-        "finds "
-        "them by its words. Use it only when the user has asked you to sum up or take notes. It "
-        f"replaces any for the same rows. {ANSWERS}"
+        "finds them by its words. Use it only when the user has asked you to sum up or take "
+        f"notes. It replaces any for the same rows. {ANSWERS}"
     ),
     arguments=[
         Argument("text", "string", "To 4,000 characters.", required=True),
-        Argument("recording_id", "string", "The recording.", metavar="ID"),
-        Argument("conversation_id", "string", "Or the chat.", metavar="ID"),
+        *ONE_TRANSCRIPT,
         Argument("first", "integer", "Its first row. Omit both for all.", minimum=0, metavar="N"),
         Argument("last", "integer", "Its last row.", minimum=0, metavar="N"),
     ],

@@ -19,7 +19,7 @@ from hemory._storage.lookup import by_number
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import PersonRecord, RecordingRecord, VoiceRecord
 from hemory._tools import output
-from hemory._tools.common import AFTER, MORE, WINDOW, PageSize
+from hemory._tools.common import AFTER, MORE, RECORDING_ID, WINDOW, PageSize
 from hemory._tools.cursors import Cursor, continued_window, same_query
 from hemory._tools.declaration import Argument, Declaration
 from hemory._tools.pages import PAGE_CHARS, localizer
@@ -291,13 +291,8 @@ DECLARATION = Declaration(
         *WINDOW,
         _PAGE_SIZE.argument,
         AFTER,
-        Argument(
-            "speaker_id",
-            "string",
-            "Only this person.",
-            metavar="ID",
-        ),
-        Argument("recording_id", "string", "Only this recording.", metavar="ID"),
+        Argument("speaker_id", "string", "Only this person.", metavar="ID"),
+        RECORDING_ID,
         Argument("newest_first", "boolean", "Go backwards."),
     ],
     host_options=["scan_limit", "page_chars"],

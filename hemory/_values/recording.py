@@ -79,6 +79,7 @@ class Line:
         _set_text(self, text)
 
 
+# The setters of its slots, which get past `frozen` at less cost than `object.__setattr__`.
 _set_start, _set_end, _set_speaker, _set_text = (
     vars(Line)[name].__set__ for name in ("start", "end", "speaker", "text")
 )

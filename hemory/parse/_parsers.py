@@ -1,4 +1,4 @@
-"""The inverse of the output format of each of the eight default tools."""
+"""The inverse of the output format of each of the eight specified tools."""
 
 import re
 from datetime import date, datetime, timezone

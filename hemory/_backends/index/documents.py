@@ -62,9 +62,7 @@ class Document(NamedTuple):
 
     @property
     def line_count(self) -> int:
-        if self.stretch & HEADING_BIT:
-            return 0
-        return 1 if self.period is None else self.text.count("\n") + 1
+        return int(self.is_message) if self.period is None else self.text.count("\n") + 1
 
     def indexed(self) -> tuple[list[str], int]:
         """Give each word once for each line that holds it, and the period or else the traits."""

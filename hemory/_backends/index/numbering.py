@@ -83,7 +83,7 @@ class Numbering:
         shard.stretches[at], shard.tags[at] = stretch, tag
 
     def store(self) -> str:
-        """Give the new stamp."""
+        """Write the rows that have changed, and return the stamp that they now have."""
         rows = {}
         for row in self._changed_rows:
             shard, part = self._part_of(row)

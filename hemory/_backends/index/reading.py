@@ -27,7 +27,9 @@ from hemory._storage.protocols import Vocabulary
 
 CATALOGUE = 0  # its row. Those of the documents follow, and then those of the segments
 
-_TOO_COMMON = 20_000  # lines in one segment. Such a word is seldom more than counted
+# Lines in one segment. A question needs only the count of so common a word, which the directory
+# has.
+_TOO_COMMON = 20_000
 
 Range = tuple[str, str]  # the words with `low <= word < high`
 

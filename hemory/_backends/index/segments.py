@@ -4,8 +4,8 @@ A page has its words in UTF-8, one to a line, then a NUL, and then their posting
 NUL between each two. A long posting has a page to itself, so that no other word pays for it.
 
 Beside its pages, a segment has four rows that are needed by nearly every search: its directory, and
-its three kinds of words. A process keeps those in memory. It can, because a segment
-gets a new random stamp whenever it changes.
+its three kinds of words. A process keeps those in memory. It can, because a segment gets a new
+random stamp whenever it changes.
 """
 
 import json
@@ -79,7 +79,7 @@ class Directory(NamedTuple):
 
 
 class _Remembered(dict[str, dict[int, tuple[Any, int]]]):
-    """By stamp and row, a value and about its size."""
+    """The rows that this process keeps, by stamp and number. Each is a value and its size."""
 
     size = 0
 
@@ -137,7 +137,7 @@ def entries_of(page: bytes) -> Entries:
 
 
 def read_segment(shelf: Shelf, segment: Segment, *, discard: bool = False) -> Iterator[Entries]:
-    """Give all its entries, some pages at a time. Discarding those makes room for a merge."""
+    """Give all its entries, some pages at a time. A merge discards each page that it has read."""
     (directory,) = heads(shelf, [segment], DIRECTORY)
     rows = list(map(segment.page_row, compress(count(), directory.sizes)))
     for start in range(0, len(rows), _PAGES_AT_A_TIME):

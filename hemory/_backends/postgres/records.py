@@ -53,7 +53,10 @@ class Records:
         return self._session.sql(f"{select} WHERE vault = {self._vault} {clauses}", *values)
 
     def _among(self, kind: type[Record], column: str, values: Collection[int] | str) -> str:
-        """Look each value up by itself, since for `= ANY` the planner may read the whole vault."""
+        """Write a query for some numbers, or for an SQL array of them.
+
+        It looks each up by itself, since for `= ANY` the planner may read the whole vault.
+        """
         array = values if isinstance(values, str) else self._session.sql("?::bigint[]", values)
         one = self.query(kind, f"AND {column} = wanted OFFSET 0")
         return f"SELECT r.* FROM unnest({array}) wanted, LATERAL ({one}) r ORDER BY number"

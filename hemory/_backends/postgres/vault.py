@@ -37,7 +37,8 @@ from hemory._values.zones import read_zone_name
 from hemory._vault import set_timezone
 
 WAIT_SECONDS = 30.0  # for another writer
-_LONGEST_PAUSE = 0.02  # seconds, which is less than a long load leaves between its batches
+# In seconds. The second is less than a long load leaves between its batches.
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.001, 0.02
 
 
 class PostgresVault:
@@ -283,14 +284,14 @@ def _look_up(pool: Pool, name: str, *, migrate: bool = False) -> tuple[int, str 
 
 @transactional
 def _locked(pool: Pool, vault: int, queries: list[str]) -> Iterator[tuple[Session, list[Rows]]]:
-    deadline, pause = time.monotonic() + WAIT_SECONDS, 0.001
+    deadline, pause = time.monotonic() + WAIT_SECONDS, _FIRST_PAUSE
     locking = f"SELECT pg_try_advisory_xact_lock({schema.LOCKS}, {vault})"
     while time.monotonic() < deadline:
         with transaction(pool, [locking, *queries], write=True) as (session, (lock, *first)):
             if lock == [(True,)]:
                 yield session, first
                 return
-        if pause < _LONGEST_PAUSE / 16:
+        if pause == _FIRST_PAUSE:
             logger.debug("another writer has the vault locked; trying again")
         time.sleep(pause := min(2 * pause, _LONGEST_PAUSE))
     raise VaultError(f"another writer kept the vault busy for {WAIT_SECONDS:.0f} seconds")

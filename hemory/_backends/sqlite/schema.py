@@ -269,7 +269,7 @@ def upgrade(db: Connection) -> None:
         run_script(db, script)
     if version:
         _drop_former_indexes(db)
-        # Its free pages may still hold what it had erased
+        # Its free pages may still hold what it had erased.
         wiping.owe(db, wiping.REWRITE)
     db.execute(f"PRAGMA user_version = {current_format()}")
 

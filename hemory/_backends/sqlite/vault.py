@@ -21,11 +21,10 @@ from hemory._chats.conversations import Conversations
 from hemory._storage.files import draft_of, read_path, remove_abandoned_drafts
 from hemory._storage.interrupts import transactional
 from hemory._storage.lookup import read_settings
+from hemory._storage.polite import PAUSE_SECONDS
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._values.errors import InvalidInputError, ReadOnlyError, VaultError
 from hemory._values.zones import read_zone_name
-
-_PAUSE_SECONDS = 0.025  # longer than a waiting writer sleeps
 
 
 class SQLiteVault:
@@ -149,8 +148,8 @@ class SQLiteVault:
     def compact(self) -> None:
         """Shrink the file, and leave no trace in it of people who were deleted or of old wording.
 
-        Changes to those people can no longer be undone afterwards. It needs free
-        disk space of twice the size of the file.
+        Changes to those people can no longer be undone afterwards. It needs free disk space of
+        twice the size of the file.
 
         Raises:
             VaultError: The vault is read-only, the disk is full, or others kept the vault busy.
@@ -221,7 +220,7 @@ class SQLiteVault:
                     raise VaultError(error.strerror, where=self._path) from error
             if time.monotonic() >= deadline:
                 return False
-            time.sleep(_PAUSE_SECONDS)
+            time.sleep(PAUSE_SECONDS)
 
     @transactional
     def _transaction(self, *, write: bool) -> Iterator[Connection]:

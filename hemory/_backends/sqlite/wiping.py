@@ -26,8 +26,7 @@ from hemory._backends.sqlite.log import empty_log, log_size
 WIPE, REWRITE = "wipe", "rewrite"
 
 _HEADER_BYTES = {2: 12, 5: 12, 10: 8, 13: 8}  # by a page's first byte, for the pages of trees
-# Any other page begins with the number of a page, which has none of those bytes if it is below
-# this.
+# Any other page begins with a page's number. Below this, that begins with none of those bytes.
 _MOST_PAGES = 2**25
 _PAGES_AT_A_TIME = 128
 
@@ -59,8 +58,7 @@ def pay(db: VaultConnection, path: Path) -> bool:
             return False
         if not is_rewritten:
             _clear_unused_middles(raw_file(db, path), page_size)
-        # Pages that are cached must not be written back. Other connections drop theirs at the
-        # commit.
+        # Cached pages must not be written back. Other connections drop theirs at the commit.
         db.execute("PRAGMA shrink_memory")
         db.execute("DELETE FROM owed")
         when_unlocked(db.commit)

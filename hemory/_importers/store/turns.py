@@ -21,6 +21,7 @@ from attrs import evolve
 from hemory._chats.arriving import past_of_conversation
 from hemory._chats.messages import message_text, redacted_body, storable_json, with_each_text
 from hemory._chats.own_rows import OwnRows
+from hemory._chats.roles import AGENT
 from hemory._chats.storing import (
     Details,
     append_messages,
@@ -237,7 +238,7 @@ class _PartWriter:
         if before.gap_count or find_one(self._writer, CorrectionRecord, "number", before.number):
             title = None  # it may hold what was erased
         if not (title or before.title):
-            prompts = (turn.message for turn in new if turn.message["role"] in ("user", "agent"))
+            prompts = (turn.message for turn in new if turn.message["role"] in ("user", AGENT))
             title = cut(clean(message_text(self._tidied(next(prompts, None)))), 0, _TITLE_LENGTH)
         times = [turn.ms for turn in new]
         return Details(Node(title).title(), self._part.project, times, self._part.tags)

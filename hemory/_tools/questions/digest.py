@@ -3,6 +3,7 @@
 from collections.abc import Sequence, Set
 from itertools import pairwise
 
+from hemory._chats.roles import AGENT
 from hemory._search.digest import Sentence, chosen_among, sentences_in
 from hemory._search.excerpts import Entry, entries_from, entry_of_line, without_secrets
 from hemory._storage.lookup import lines_of
@@ -38,8 +39,7 @@ def digest_page(
         return len(f"{number_of(entry)}\t{speakers.of(entry)}\t\n") + _MINUTE_ROW
 
     sentences = sentences_in(entries, overhead)
-    # The rows of the minutes can only be estimated, so a little too much is chosen and then
-    # dropped.
+    # The rows of the minutes are only estimated, so a little too much is chosen, and then dropped.
     chosen = chosen_among(sentences, size + size // 50 - len("\n".join(top)))
     while True:
         rows = _rows(sentences, sorted(chosen), speakers, Minutes(transcript, clock))
@@ -54,7 +54,7 @@ def digest_page(
 
 def _entries(reader: VaultReader, transcript: TranscriptRecord, roles: Set[str]) -> list[Entry]:
     if not isinstance(transcript, RecordingRecord):
-        messages = entries_from(reader, transcript, 0, roles or {"user", "agent", "assistant"})
+        messages = entries_from(reader, transcript, 0, roles or {"user", AGENT, "assistant"})
         return list(map(without_secrets, messages))
     entries = list(map(entry_of_line, sorted(lines_of(reader, transcript.number))))
     said = "\n".join(each.text for each in entries)  # one search of all is quicker than one of each

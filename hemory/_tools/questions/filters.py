@@ -24,13 +24,8 @@ from hemory._values.periods import is_relative
 from hemory._values.text import clean, fold, quoted
 from hemory._values.window import Window
 
-RECORDING_ID = Argument("recording_id", "string", "Only this recording.", metavar="ID")
-CONVERSATION_ID = Argument("conversation_id", "string", "Only this chat.", metavar="ID")
 ROLES = Argument(
-    "roles",
-    "array",
-    "Of chats: user, assistant, tool or a tool's name.",
-    metavar="ROLE",
+    "roles", "array", "Of chats: user, assistant, tool or a tool's name.", metavar="ROLE"
 )
 FILTERS = [
     Argument(
@@ -91,8 +86,8 @@ class Filters:
             return filters._continued(cursor, is_relative(str(given.get("when")).strip()))
         if not (filters.has_speech or filters.has_chats):
             raise InvalidInputError(
-                "speaker and present go with speech, and project and roles with chats; give one "
-                "kind"
+                "speaker and present go with speech, and project and roles with chats; "
+                "give one kind"
             )
         if filters.lacks_the_user(reader) and not (filters.has_chats and _has_a_chat(reader)):
             raise no_owner()

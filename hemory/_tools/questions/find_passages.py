@@ -21,11 +21,11 @@ from hemory._search.ranking import Pick
 from hemory._search.terms import Similar
 from hemory._storage.protocols import NO_LIMIT, VaultReader
 from hemory._tools import output
-from hemory._tools.common import AFTER, MORE
+from hemory._tools.common import AFTER, CONVERSATION_ID, MORE, RECORDING_ID
 from hemory._tools.cursors import Cursor, same_query
 from hemory._tools.declaration import Argument, Declaration
 from hemory._tools.questions.asking import Asking, Moment, read_question
-from hemory._tools.questions.filters import CONVERSATION_ID, FILTERS, RECORDING_ID, Filters
+from hemory._tools.questions.filters import FILTERS, Filters
 from hemory._tools.questions.lacking import lacking_note
 from hemory._tools.questions.passages import MOST_AHEAD, Page, PassagePages, PrintedPassage, in_time
 from hemory._tools.questions.rows import page_size, too_small

@@ -15,14 +15,12 @@ from hemory._storage.protocols import VaultReader
 from hemory._storage.records import RecordingRecord, SummaryRecord, TranscriptRecord
 from hemory._storage.summaries import summaries_of
 from hemory._tools import output
-from hemory._tools.common import AFTER, MORE
+from hemory._tools.common import AFTER, MORE, ONE_TRANSCRIPT
 from hemory._tools.cursors import Cursor, same_query
 from hemory._tools.declaration import Argument, Declaration
 from hemory._tools.pages import localizer
 from hemory._tools.questions.digest import digest_page
 from hemory._tools.questions.filters import (
-    CONVERSATION_ID,
-    RECORDING_ID,
     ROLES,
     read_roles,
     roles_in,
@@ -323,13 +321,8 @@ DECLARATION = Declaration(
     function=read_transcript,
     description=_DESCRIPTION,
     arguments=[
-        evolve(RECORDING_ID, description="The recording."),
-        evolve(CONVERSATION_ID, description="Or the chat."),
-        Argument(
-            "at",
-            "string",
-            "A row's number, -1 for the last, or a local time.",
-        ),
+        *ONE_TRANSCRIPT,
+        Argument("at", "string", "A row's number, -1 for the last, or a local time."),
         Argument("before", "integer", "Rows ahead of `at`.", minimum=0, metavar="N"),
         Argument("limit", "integer", "The most rows.", metavar="N"),
         ROLES,

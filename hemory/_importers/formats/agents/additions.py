@@ -7,7 +7,6 @@ addition stands on lines of its own. A tag inside a sentence, or inside a block 
 import re
 from itertools import pairwise
 
-AGENT = "agent"  # the role of what another agent sent into a chat
 _SENTENCE_GOES_ON = re.compile("`| [a-z]")
 
 

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from attrs import define, field
 
+from hemory._chats.roles import AGENT
 from hemory._chats.shapes.blocks import Block, blocks_of, result_block, text_block, text_of
 from hemory._importers.files.nodes import Node
 from hemory._importers.files.source import Source
-from hemory._importers.formats.agents.additions import AGENT, inside_of, parted, without_elements
+from hemory._importers.formats.agents.additions import inside_of, parted, without_elements
 from hemory._importers.formats.agents.logs import LogReader, Row, text_beside
 from hemory._importers.formats.agents.programs import Folder, Program, folder_named_by
 from hemory._importers.transcript import Turn

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from attrs import define
 
+from hemory._chats.roles import AGENT
 from hemory._chats.shapes.blocks import call_block, result_block, text_block, text_of
-from hemory._importers.formats.agents.additions import AGENT, without_elements
+from hemory._importers.formats.agents.additions import without_elements
 from hemory._importers.formats.agents.logs import LogReader, Row, text_beside
 from hemory._importers.formats.agents.programs import Folder, Program, folder_named_by
 from hemory._importers.transcript import Turn

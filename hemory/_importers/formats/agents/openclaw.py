@@ -9,11 +9,11 @@ from pathlib import Path
 
 from attrs import define, evolve
 
+from hemory._chats.roles import AGENT
 from hemory._importers.files.contents import unpacked_zstd
 from hemory._importers.files.nodes import Node
 from hemory._importers.files.source import Source
 from hemory._importers.formats.agents import pi
-from hemory._importers.formats.agents.additions import AGENT
 from hemory._importers.formats.agents.databases import Database, each_chat, in_batches, opened
 from hemory._importers.formats.agents.logs import Row, log_part, read_each
 from hemory._importers.formats.agents.programs import Folder, Program, folder_named_by

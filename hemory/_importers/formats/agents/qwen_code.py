@@ -5,8 +5,9 @@ from pathlib import Path
 
 from attrs import define
 
+from hemory._chats.roles import AGENT
 from hemory._chats.shapes.blocks import call_block, text_block
-from hemory._importers.formats.agents.additions import AGENT, without_elements
+from hemory._importers.formats.agents.additions import without_elements
 from hemory._importers.formats.agents.gemini_cli import result_in, said_in
 from hemory._importers.formats.agents.logs import LogReader, Row
 from hemory._importers.formats.agents.programs import Folder, Program, folder_named_by

@@ -8,10 +8,10 @@ from operator import getitem
 from typing import Any
 
 from hemory._chats.messages import objects_in
+from hemory._chats.roles import AGENT
 from hemory._chats.shapes.blocks import Block, call_block, result_block, text_block
 from hemory._importers.files.nodes import Node
 from hemory._importers.files.source import Source
-from hemory._importers.formats.agents.additions import AGENT
 from hemory._importers.formats.agents.logs import (
     LogReader,
     Row,

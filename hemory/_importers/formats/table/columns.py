@@ -68,17 +68,17 @@ def placed(
     def share(at: int, pattern: str) -> float:
         return sum(bool(re.search(pattern, cell)) for cell in cells[at]) / (len(cells[at]) or 1)
 
+    def can_be_a_time(at: int, part: str) -> bool:
+        """`From` and `To` may head names as well, so their cells need digits."""
+        is_ambiguous = at in found["speaker"] or part == "end"
+        return not is_ambiguous or share(at, r"\d\S?\d|^\d") > 0.5
+
     wordy = [at for at in range(len(header)) if share(at, r"[^\W\d]") > 0.5]
-    # `From` may be a time or a sender, and `Line` may be a number or what was said.
+    # `Line` may be a number or what was said.
     columns = {"text": next((at for at in found["text"] if at in wordy), found["text"][0])}
     for part in ("start", "end", "date", "speaker"):
         free = [at for at in found[part] if at not in columns.values()]
-        is_shared = {at for at in free if at in found["speaker"] or part == "end"}
-        fitting = [
-            at
-            for at in free
-            if part == "speaker" or at not in is_shared or share(at, r"\d\S?\d|^\d") > 0.5
-        ]
+        fitting = [at for at in free if part == "speaker" or can_be_a_time(at, part)]
         columns |= {part: fitting[0]} if fitting else {}
     unplaced = [at for at in wordy if at not in columns.values()]
     if columns["text"] not in wordy and (
@@ -96,8 +96,7 @@ def placed(
         ):
             raise InvalidInputError(
                 f"the column {quoted(header[at])} could not be placed. If it has the speakers, "
-                "head "
-                "it with 'speaker'; format='csv' imports the table without it"
+                "head it with 'speaker'; format='csv' imports the table without it"
             )
     return columns
 

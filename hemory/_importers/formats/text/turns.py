@@ -72,6 +72,8 @@ def _mark_dated(rows: Sequence[Row], at_least: int) -> bool:
     """In a saved chat, each message has its date and time. The rows below it go on with it."""
     found = ((r, _DATE_FIRST.match(r.text) or _DATE_AFTER_NAME.match(r.text)) for r in rows)
     dated = [(row, match) for row, match in found if match and match["hour"]]
+    if not dated:
+        return False
     texts = [_CHAT_NAME.sub(r"\1: ", row.text[match.end() :]) for row, match in dated]
     names = [match.groupdict().get("who") or "" for _, match in dated]
     times = Counter(names)
