@@ -41,7 +41,7 @@ def pages_with(language):
 
 @pytest.fixture
 def in_a_clone(tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples", copy_function=shutil.copy)
     monkeypatch.chdir(tmp_path)
 
 

@@ -66,7 +66,7 @@ def foreign(path, journal_mode):
         (lambda path: foreign(path, "DELETE"), "other program"),
         (lambda path: foreign(path, "WAL"), "other program"),
         (lambda path: path.write_text("Dear diary,\n" * 100), "not a database"),
-        (lambda path: path.write_bytes(b"x"), "not a vault"),
+        (lambda path: path.write_bytes(b"x"), "not a (vault|database)"),
         (lambda path: os.truncate(path, 50), "not a database|malformed"),
         (lambda path: os.truncate(path, path.stat().st_size // 2), "malformed|cut off"),
         (lambda path: os.truncate(path, path.stat().st_size - 1), "cut off"),

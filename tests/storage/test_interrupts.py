@@ -1,6 +1,7 @@
 """Ctrl-C at every point of a write, and transactions inside one another."""
 
 import gc
+import os
 import signal
 import sqlite3
 import sys
@@ -63,8 +64,8 @@ def test_an_interrupt_at_any_point_leaves_the_old_or_the_new_and_no_lock(vault):
         add_recording(vault, version(word), replace=True)
         states.append(state())
     with ThreadPoolExecutor(1) as other_thread:
-        # On a server each try is slow, so only some of the points are tried.
-        for at in count(step=11 if hasattr(vault, "name") else 1):
+        # On a server each try is slow, and Wine runs out of handles, so only some are tried there.
+        for at in count(step=11 if hasattr(vault, "name") or os.name == "nt" else 1):
             kept = interrupted(lambda: add_recording(vault, version("new"), replace=True), at)
             assert_nothing_is_locked(vault, other_thread)
             assert state() in states, at
@@ -89,6 +90,7 @@ def test_an_interrupt_while_a_failed_write_is_undone_loses_nothing():
     assert at > 50
 
 
+@pytest.mark.skipif(os.name == "nt", reason="a signal cannot be sent to a thread there")
 def test_an_interrupt_while_waiting_for_another_thread_leaves_that_thread_its_turn():
     vault = MemoryVault()
 

@@ -149,11 +149,11 @@ class Transaction(DatabaseTransaction):
 
     def _swap_blocks(self, old: Sequence[Block], new: Sequence[Block]) -> None:
         self._db.executemany("DELETE FROM blocks WHERE id = ?", [[block.id] for block in old])
-        the_next = "SELECT coalesce(max(id) + 1, ?1) FROM blocks WHERE id BETWEEN ?1 AND ?2"
-        ids = {
-            period: count(self._db.execute(the_next, id_range(period, period)).fetchone()[0])
-            for period in {block.period for block in new}
-        }
+        the_next = "SELECT max(id) + 1 FROM blocks WHERE id BETWEEN ? AND ?"
+        ids = {}
+        for period in {block.period for block in new}:
+            first, last = id_range(period, period)
+            ids[period] = count(self._db.execute(the_next, (first, last)).fetchone()[0] or first)
         self._db.executemany(_INSERT_BLOCK, [(next(ids[each.period]), *each[1:]) for each in new])
         self._voice_queries = VoiceQueries(self._db, self)
 
