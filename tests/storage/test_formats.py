@@ -17,6 +17,7 @@ from hemory import InvalidInputError, MemoryVault, SQLiteVault, Toolkit, VaultEr
 from hemory._backends.blocks import Block, id_range, period_of
 from hemory._backends.sqlite import counts, schema
 from hemory._backends.summaries import buckets_of
+from hemory._backends.tables import TABLES
 from hemory._cli.main import main
 from hemory._storage.lines import StoredLine
 from tests.fixtures import erasures, every_feature
@@ -24,7 +25,7 @@ from tests.helpers import add, bytes_of, code, dump, names, pages, run_sql, said
 from tests.shared import ROOT
 from tests.storage.test_file import folder_of
 
-RELEASED = [1, 2]
+RELEASED = [1, 2, 3]
 ERASURES = every_feature.FOLDER / "format-2-erasures"
 migrating = pytest.mark.parametrize(
     "stem", [every_feature.FOLDER / "format-1", ERASURES], ids=["1", "2"]
@@ -127,6 +128,35 @@ def test_titles_the_journal_and_corrections_are_kept_too(stem, old, new_sqlite_v
         passages, *others = every_feature.further_answers(vault)
         passages = [row.replace("[shop] ", "") for row in passages]  # a call now shows its tool
         assert (sorted(passages), others) == (sorted(expected[0]), expected[1:])  # ranked anew
+
+
+@pytest.mark.parametrize("asked", every_feature.ASKINGS)
+@pytest.mark.parametrize("kept_in", ["file", "export", "postgres"])
+def test_format_3_opens_whole(kept_in, asked, request, new_sqlite_vault, tmp_path):
+    stem = every_feature.FOLDER / "format-3"
+    if kept_in == "postgres":
+        server, name = request.getfixturevalue("server"), f"format_3_{asked}"
+        from hemory.postgres import PostgresVault
+
+        server.run_sql(f"CREATE DATABASE {name}")
+        server.run_sql(stem.with_suffix(".sql").read_text("utf-8"), database=name)
+        request.addfinalizer((vault := PostgresVault(server.url(name))).close)
+    elif kept_in == "file":
+        vault = new_sqlite_vault(path=shutil.copy(stem.with_suffix(".db"), tmp_path))
+    else:
+        vault = restored(stem)
+    expected = json.loads(stem.with_suffix(f".{asked}.json").read_bytes())
+    found = every_feature.ASKINGS[asked](vault)
+    if (kept_in, asked) == ("export", "further"):  # an export cannot bring a deleted person back
+        assert "change_sealed" in found[4][0]
+        del found[4:-1], expected[4:-1]
+    assert found == expected
+
+
+@pytest.mark.parametrize("stem", [every_feature.FOLDER / f"format-{RELEASED[-1]}"])
+def test_the_latest_fixture_has_every_kind_of_record(stem, old):
+    empty = [each for each in TABLES.values() if not run_sql(old, f"SELECT 1 FROM {each}")]
+    assert empty == ["corrections"]  # which only format 2 wrote
 
 
 def test_a_migrated_vault_has_the_schema_of_a_new_one(old, new_sqlite_vault):
