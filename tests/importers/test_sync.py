@@ -149,6 +149,7 @@ def test_the_command_creates_the_vault_and_says_what_it_found(
     ]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="POSIX signals")
 def test_watching_takes_in_new_rows_until_ctrl_c(write, tmp_path, new_sqlite_vault):
     log, path = write(numbered(1), "in/a.jsonl"), tmp_path / "watched.db"
     command = [sys.executable, "-m", "hemory", "sync", log.parent, "--watch", "--vault", path]
@@ -202,7 +203,8 @@ def test_an_exports_uploads_are_passed_over_and_a_transcript_beside_it_is_not(va
 
 def test_bad_entries_cost_only_themselves(vault, write, monkeypatch):
     folder = write(numbered(1), "in/z.jsonl").parent
-    for name in ("latest", "loop.txt"):
+    loops = () if os.name == "nt" else ("latest", "loop.txt")  # links need a privilege there
+    for name in loops:
         (folder / name).symlink_to(name)
     write(gzip.compress(b'{"a": [' + b"{}," * 2_100_000 + b"{}]}"), "in/many.json.gz")
     write(gzip.compress(b"Ana: Go on.\n" * 6_000_000, 1), "in/long.txt.gz")
@@ -213,7 +215,7 @@ def test_bad_entries_cost_only_themselves(vault, write, monkeypatch):
 
     monkeypatch.setitem(FORMATS, "text", (bool, read))
     failures = " ".join(sync(vault, [folder]).failures)
-    causes = ["loop.txt", "2,000,000 objects", "limit of 64 MiB", "not enough memory"]
+    causes = [*loops[1:], "2,000,000 objects", "limit of 64 MiB", "not enough memory"]
     assert ([each for each in causes if each not in failures], said_in(vault, "s1")) == (
         [],
         ["note 0"],
