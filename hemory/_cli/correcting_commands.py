@@ -102,7 +102,8 @@ def forget(options: Namespace) -> int:
                 erase(vault, **conditions)  # an edit may have left the words in the file
             terminal.say("Nothing meets those conditions.")
         if options.compact and not options.dry_run:
-            vault.compact()
+            with terminal.working("Compacting"):
+                vault.compact()
     return 0
 
 

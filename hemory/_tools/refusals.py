@@ -1,7 +1,6 @@
 """The one place where an exception becomes `# error:` text."""
 
 import re
-import time
 from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec
@@ -10,11 +9,9 @@ from hemory._tools import output
 from hemory._tools.declaration import Answer
 from hemory._values.credentials import redacted
 from hemory._values.errors import Refusal, VaultError
-from hemory._values.log import logger
+from hemory._values.log import logger, logging_if_slow
 
 P = ParamSpec("P")
-
-SLOW_SECONDS = 1.0
 
 
 # Another backend's reason may name a URL or a path, as in 'C:\data\v.db' or /srv/v.db.
@@ -34,13 +31,10 @@ def refusals_as_text(tool: Callable[P, str]) -> Callable[P, str]:
 
     @wraps(tool)
     def answering(*args: P.args, **kwargs: P.kwargs) -> str:
-        started = time.monotonic()
         try:
-            return tool(*args, **kwargs)
+            with logging_if_slow(tool.__name__):
+                return tool(*args, **kwargs)
         except Refusal as refusal:
             return error_answer(refusal).text
-        finally:
-            if (seconds := time.monotonic() - started) > SLOW_SECONDS:
-                logger.warning("%s took %.1f s", tool.__name__, seconds)
 
     return answering

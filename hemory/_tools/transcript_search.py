@@ -19,10 +19,12 @@ from hemory._storage.protocols import VaultReader
 from hemory._storage.records import ConversationRecord
 from hemory._tools import output
 from hemory._tools.declaration import Answer, Approver, Argument, Declaration
-from hemory._tools.refusals import refusals_as_text
+from hemory._tools.refusals import error_answer
 from hemory._values import arguments
 from hemory._values.awaiting import Steps, awaited_if_needed, run_sync
 from hemory._values.credentials import without_credentials
+from hemory._values.errors import Refusal
+from hemory._values.log import logging_if_slow
 from hemory._values.text import cut, encodable, find_folded, fold, fold_ascii, squeeze_ascii_space
 from hemory._vault import Vault
 
@@ -71,13 +73,12 @@ def transcript_search(
     """
     source = conversation_store(store)
 
-    @refusals_as_text
-    def answer() -> str:
+    try:
         search = Search(source, max_results, snippet_chars, unicode_case, skip_own_calls)
         given = {"query": query, "conversationId": conversation_id, "limit": limit}
         return run_sync(search.run(as_models_mean_it(given))).text
-
-    return answer()
+    except Refusal as refusal:
+        return error_answer(refusal).text
 
 
 def conversation_store(store: object) -> ConversationStore:
@@ -128,7 +129,7 @@ class Search:
         hits = _Hits(self, query, min(most, self.max_results))
         only = given.get("conversationId") or None
         if isinstance(self.store, Conversations):
-            with storage_of(self.store).read() as reader:
+            with logging_if_slow(self.name), storage_of(self.store).read() as reader:
                 self._search_vault(reader, only, hits)
         else:
             yield from self._search_store(only, hits)

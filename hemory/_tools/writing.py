@@ -25,6 +25,7 @@ from hemory._tools.approvals import Approval
 from hemory._tools.declaration import Answer, Approver, Declaration
 from hemory._values.awaiting import Steps, awaited_if_needed
 from hemory._values.errors import ConflictError
+from hemory._values.log import logging_if_slow
 from hemory._values.names import speaker_id_of
 from hemory._values.text import fold
 from hemory._vault import Vault
@@ -75,7 +76,8 @@ class WritingDeclaration(Declaration):
     ) -> Steps[Answer]:
         request = self.request(**self.checked(given))
         if not (approvers and request.confirm):
-            return carry_out(vault, request)
+            with logging_if_slow(self.name):
+                return carry_out(vault, request)
         answered = [each for each in approvers if isinstance(each, Approval)]
         tests = [each.use_up(vault) for each in answered]
         if not all(each.is_given for each in answered):
@@ -92,7 +94,8 @@ class WritingDeclaration(Declaration):
                 return _unchanged(impact, f"The user could not be asked, because {reason}.")
             if verdict is not True:  # the "no" that someone typed is truthy too
                 return _unchanged(impact, _DECLINED)
-        answer = _attempt(vault, request, impact.__eq__)
+        with logging_if_slow(self.name):  # the time that a person took does not count
+            answer = _attempt(vault, request, impact.__eq__)
         if answer.impact is not None:
             return _unchanged(answer.impact, _OUTDATED)
         return evolve(answer, was_approved=True)
