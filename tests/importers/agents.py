@@ -255,9 +255,9 @@ class CursorEditor(InDatabase):
             "fullConversationHeadersOnly": headers,
         }
         db.executemany(
-            "INSERT INTO cursorDiskKV SELECT ?1, ?2 WHERE NOT EXISTS (SELECT 1 FROM "
-            "cursorDiskKV WHERE key = ?1 AND value IS ?2)",
-            [(key, value and json.dumps(value)) for key, value in rows.items()],
+            "INSERT INTO cursorDiskKV SELECT ?, ? WHERE NOT EXISTS (SELECT 1 FROM "
+            "cursorDiskKV WHERE key = ? AND value IS ?)",
+            [(key, value and json.dumps(value)) * 2 for key, value in rows.items()],
         )
 
 

@@ -74,6 +74,7 @@ def test_tiny_pages_segments_and_shards_change_no_answer(vault, monkeypatch, see
     assert not isinstance(vault, hemory.SQLiteVault) or vault.check() == []
 
 
+@pytest.mark.long
 def test_more_documents_than_a_shard_can_number(new_sqlite_vault):
     vault, count = new_sqlite_vault(), SHARD_SIZE + 10
     vault.conversations.save("c", [{"content": f"w{n}x"} for n in range(count)])

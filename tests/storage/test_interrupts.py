@@ -55,6 +55,7 @@ def assert_nothing_is_locked(vault, other_thread):
     other_thread.submit(hemory.set_timezone, vault, None).result(timeout=20)
 
 
+@pytest.mark.long
 def test_an_interrupt_at_any_point_leaves_the_old_or_the_new_and_no_lock(vault):
     def state():
         return hemory.search_memory(vault, ["e"]), hemory.list_unidentified_speakers(vault)
