@@ -1,9 +1,12 @@
 """Tools for LangChain and LangGraph. Needs the extra `langchain`."""
 
+import asyncio
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager
 from copy import deepcopy
 from typing import Any, TypedDict
+from weakref import WeakValueDictionary
 
 from attrs import asdict
 
@@ -25,11 +28,15 @@ with needs_extra("langchain"):
     )
     from langchain_core.runnables import RunnableConfig, RunnableLambda, ensure_config
     from langchain_core.tools import BaseTool, StructuredTool, ToolException
+    from langgraph.errors import GraphInterrupt
     from langgraph.graph import StateGraph
     from langgraph.runtime import get_runtime
     from langgraph.types import interrupt
 
 __all__ = ["record", "tools"]
+
+# By event loop and node, a future for each call that may ask. It is done when the call is.
+_calls_of_node: WeakValueDictionary[object, set[asyncio.Future[None]]] = WeakValueDictionary()
 
 
 def tools(toolkit: Iterable[Tool], *, ask: bool = True) -> list[BaseTool]:
@@ -91,7 +98,9 @@ def _native(tool: Tool, ask: bool) -> BaseTool:
     async def arun(**arguments: Any) -> str:
         if ask and _may_ask(arguments):
             graph, config = _asking_graph(tool, arguments)
-            return _text(ToolResult(**(await graph.ainvoke({}, config))["result"]))
+            async with _stopping_with_the_others():
+                state = await graph.ainvoke({}, config)
+            return _text(ToolResult(**state["result"]))
         return _text(await tool.acall(arguments, context=_context()))
 
     return StructuredTool(
@@ -167,6 +176,27 @@ def _asking_graph(tool: Tool, arguments: dict[str, Any]) -> tuple[Any, RunnableC
     steps = [("look", RunnableLambda(look, alook)), ("act", RunnableLambda(act, aact))]
     graph = StateGraph(_Asking).add_sequence(steps).set_entry_point("look").compile(name="hemory")
     return graph, _numbered(config, mark_of(tool.name, str(place), repr(arguments)))
+
+
+@asynccontextmanager
+async def _stopping_with_the_others() -> AsyncIterator[None]:
+    """Hold an interrupt back until the node's other calls have finished or stopped too.
+
+    An async `ToolNode` ends at its first interrupt. A call that was still making its change would
+    lose its answer, and on resuming tell the model that it had failed.
+    """
+    loop, node = asyncio.get_running_loop(), ensure_config()["configurable"]["checkpoint_ns"]
+    calls = _calls_of_node.setdefault((loop, node), set())
+    calls.add(own := loop.create_future())
+    try:
+        try:
+            yield
+        finally:
+            own.set_result(None)
+    except GraphInterrupt:
+        while running := [each for each in calls if not each.done()]:
+            await asyncio.wait(running)
+        raise
 
 
 def _numbered(config: RunnableConfig, number: int) -> RunnableConfig:

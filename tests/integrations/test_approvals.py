@@ -3,6 +3,7 @@
 import asyncio
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -129,7 +130,9 @@ def test_many_changes_in_one_langgraph_turn_each_get_their_own_answer(in_one_nod
     for number in numbers:
         hemory.manage_speaker(vault, "create", name=f"{number} {'odd' if number % 2 else 'even'}")
     calls = [{"id": str(n), "name": "manage_speaker", "args": delete(n)[1]} for n in numbers]
-    tools, given = langchain.tools(Toolkit(vault)), AIMessage("", tool_calls=calls)
+    # The pause is a slow disk's, during which another call of the node stops the run.
+    toolkit = Toolkit(vault, approve=lambda impact: time.sleep(0.2 * ("5 odd" in impact)) is None)
+    tools, given = langchain.tools(toolkit), AIMessage("", tool_calls=calls)
     if in_one_node:
         graph = StateGraph(MessagesState).add_node("tools", ToolNode(tools))
         graph = graph.set_entry_point("tools").compile(InMemorySaver())
