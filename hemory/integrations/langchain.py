@@ -35,7 +35,7 @@ with needs_extra("langchain"):
 
 __all__ = ["record", "tools"]
 
-# By event loop and node, a future for each call that may ask. It is done when the call is.
+# By event loop and node, a future for each call that writes. It is done when the call is.
 _calls_of_node: WeakValueDictionary[object, set[asyncio.Future[None]]] = WeakValueDictionary()
 
 
@@ -90,13 +90,13 @@ def record(
 
 def _native(tool: Tool, ask: bool) -> BaseTool:
     def run(**arguments: Any) -> str:
-        if ask and _may_ask(arguments):
+        if ask and _needs_checkpoints(arguments):
             graph, config = _asking_graph(tool, arguments)
             return _text(ToolResult(**graph.invoke({}, config)["result"]))
         return _text(tool.call(arguments, context=_context()))
 
     async def arun(**arguments: Any) -> str:
-        if ask and _may_ask(arguments):
+        if ask and _needs_checkpoints(arguments):
             graph, config = _asking_graph(tool, arguments)
             async with _stopping_with_the_others():
                 state = await graph.ainvoke({}, config)
@@ -131,8 +131,13 @@ def _is_in_graph() -> bool:
     return "langgraph_node" in ensure_config().get("metadata", {})
 
 
-def _may_ask(arguments: dict[str, Any]) -> bool:
-    return _is_in_graph() and arguments.get("confirm") is not None
+def _call_id() -> object:
+    return ensure_config().get("metadata", {}).get("lc_tool_call_id")
+
+
+def _needs_checkpoints(arguments: dict[str, Any]) -> bool:
+    """Whether a write may stop its node, or is a model's call, beside which another may."""
+    return _is_in_graph() and (arguments.get("confirm") is not None or _call_id() is not None)
 
 
 def _context() -> Any:
@@ -152,7 +157,7 @@ def _asking_graph(tool: Tool, arguments: dict[str, Any]) -> tuple[Any, RunnableC
     Unlike a `@task`, it needs none of the outer graph's threads, which may all be waiting.
     """
     config = ensure_config()
-    place = config["configurable"]["checkpoint_ns"], config["metadata"].get("lc_tool_call_id")
+    place = config["configurable"]["checkpoint_ns"], _call_id()
     call = WaitingCall(tool, str(place), arguments, _context())
 
     def decided(state: _Asking) -> Caller:

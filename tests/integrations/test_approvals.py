@@ -153,3 +153,30 @@ def test_many_changes_in_one_langgraph_turn_each_get_their_own_answer(in_one_nod
     answers = {m.tool_call_id: code(m.text) for m in state["messages"] if m.type == "tool"}
     assert answers == {str(n): "ok" if n % 2 else "confirm_required" for n in numbers}
     assert (len(asked), people(vault)) == (9, ["2 even", "4 even", "6 even", "8 even"])
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_resuming_a_langgraph_node_repeats_no_write_that_asked_nobody(is_async, week):
+    pytest.importorskip("langchain")
+    from langchain_core.messages import AIMessage
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import MessagesState, StateGraph
+    from langgraph.prebuilt import ToolNode
+    from langgraph.types import Command
+
+    from hemory.integrations import langchain
+
+    wanted = [
+        ("manage_speaker", {"action": "create", "name": "Zed"}),
+        ("save_summary", {"text": "A gist.", "recording_id": "thu-call"}),
+        delete(2),
+    ]
+    calls = [{"id": str(n), "name": name, "args": args} for n, (name, args) in enumerate(wanted)]
+    graph = StateGraph(MessagesState).add_node("tools", ToolNode(langchain.tools(Toolkit(week))))
+    graph = graph.set_entry_point("tools").compile(InMemorySaver())
+    for given in ({"messages": [AIMessage("", tool_calls=calls)]}, Command(resume=True)):
+        config = {"configurable": {"thread_id": "1"}}
+        state = run(graph.ainvoke(given, config)) if is_async else graph.invoke(given, config)
+    answers = [message.text for message in state["messages"][1:]]
+    assert list(map(code, answers)) == ["ok"] * 3
+    assert "replaces" not in answers[1]
