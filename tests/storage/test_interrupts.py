@@ -79,6 +79,7 @@ def test_an_interrupt_at_any_point_leaves_the_old_or_the_new_and_no_lock(vault):
 def test_an_interrupt_while_a_failed_write_is_undone_loses_nothing():
     add_recording(vault := MemoryVault(), version("old"))
     before = dump(vault)
+    hemory.list_speakers(vault)  # its first use imports it, and an import may swallow an interrupt
     for at in count():
         with suppress(ZeroDivisionError), vault.write() as writer:
             writer.delete_lines(1)
