@@ -1,12 +1,18 @@
 import itertools
 import json
 import os
+from contextlib import suppress
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 from hemory import MemoryVault, SQLiteVault
 from tests import postgres
+
+# MCP's client gives its servers the `sys.stderr` of the moment when it was imported. In a test
+# with `capsys` that is no real file, and no later test could start a server.
+with suppress(ImportError):
+    import mcp.client.stdio  # noqa: F401
 
 pytest_plugins = ["pytester"]
 

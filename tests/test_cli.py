@@ -292,7 +292,7 @@ def test_the_mcp_server_offers_the_tools_that_were_asked_for(filled, tools, coun
 
     async def ask():
         server = mcp.StdioServerParameters(command=sys.executable, args=arguments)
-        async with mcp.Client(mcp.stdio_client(server, errlog=sys.__stderr__)) as client:
+        async with mcp.Client(server) as client:
             answer = await client.call_tool("find_passages", {"query": "order number"})
             return len((await client.list_tools()).tools), "AB-12" in answer.content[0].text
 
@@ -340,7 +340,7 @@ def test_the_mcp_server_shows_only_its_share(filled):
 
     async def ask():
         server = mcp.StdioServerParameters(command=sys.executable, args=arguments)
-        async with mcp.Client(mcp.stdio_client(server, errlog=sys.__stderr__)) as client:
+        async with mcp.Client(server) as client:
             rows = (await client.call_tool("list_transcripts", {})).content[0].text.split("\n")
             names = {tool.name for tool in (await client.list_tools()).tools}
             return [row.split("\t")[1] for row in rows[1:]], "label_speaker" in names
