@@ -5,8 +5,9 @@ import dataclasses
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
 from copy import deepcopy
+from itertools import count
 from typing import Any, TypedDict
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from attrs import asdict
 
@@ -37,6 +38,8 @@ __all__ = ["record", "tools"]
 
 # By event loop and node, a future for each call that writes. It is done when the call is.
 _calls_of_node: WeakValueDictionary[object, set[asyncio.Future[None]]] = WeakValueDictionary()
+# For each run of a node, how often it has made each call so far.
+_counts_of_run: WeakKeyDictionary[object, dict[object, Iterator[int]]] = WeakKeyDictionary()
 
 
 def tools(toolkit: Iterable[Tool], *, ask: bool = True) -> list[BaseTool]:
@@ -90,13 +93,14 @@ def record(
 
 def _native(tool: Tool, ask: bool) -> BaseTool:
     def run(**arguments: Any) -> str:
-        if ask and _needs_checkpoints(arguments):
+        may_ask = arguments.get("confirm") is not None
+        if ask and _is_in_graph() and (may_ask or not _blocks_the_checkpointer()):
             graph, config = _asking_graph(tool, arguments)
             return _text(ToolResult(**graph.invoke({}, config)["result"]))
         return _text(tool.call(arguments, context=_context()))
 
     async def arun(**arguments: Any) -> str:
-        if ask and _needs_checkpoints(arguments):
+        if ask and _is_in_graph():
             graph, config = _asking_graph(tool, arguments)
             async with _stopping_with_the_others():
                 state = await graph.ainvoke({}, config)
@@ -131,13 +135,14 @@ def _is_in_graph() -> bool:
     return "langgraph_node" in ensure_config().get("metadata", {})
 
 
-def _call_id() -> object:
-    return ensure_config().get("metadata", {}).get("lc_tool_call_id")
-
-
-def _needs_checkpoints(arguments: dict[str, Any]) -> bool:
-    """Whether a write may stop its node, or is a model's call, beside which another may."""
-    return _is_in_graph() and (arguments.get("confirm") is not None or _call_id() is not None)
+def _blocks_the_checkpointer() -> bool:
+    """Whether this thread runs an async checkpointer's loop, so that it could save nothing."""
+    try:
+        loop = asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    parts = ensure_config()["configurable"].values()
+    return any(getattr(each, "loop", None) is loop for each in parts)
 
 
 def _context() -> Any:
@@ -157,7 +162,7 @@ def _asking_graph(tool: Tool, arguments: dict[str, Any]) -> tuple[Any, RunnableC
     Unlike a `@task`, it needs none of the outer graph's threads, which may all be waiting.
     """
     config = ensure_config()
-    place = config["configurable"]["checkpoint_ns"], _call_id()
+    place = config["configurable"]["checkpoint_ns"], config["metadata"].get("lc_tool_call_id")
     call = WaitingCall(tool, str(place), arguments, _context())
 
     def decided(state: _Asking) -> Caller:
@@ -180,7 +185,7 @@ def _asking_graph(tool: Tool, arguments: dict[str, Any]) -> tuple[Any, RunnableC
 
     steps = [("look", RunnableLambda(look, alook)), ("act", RunnableLambda(act, aact))]
     graph = StateGraph(_Asking).add_sequence(steps).set_entry_point("look").compile(name="hemory")
-    return graph, _numbered(config, mark_of(tool.name, str(place), repr(arguments)))
+    return graph, _numbered(config, repr((tool.name, place, arguments)))
 
 
 @asynccontextmanager
@@ -204,12 +209,22 @@ async def _stopping_with_the_others() -> AsyncIterator[None]:
         raise
 
 
-def _numbered(config: RunnableConfig, number: int) -> RunnableConfig:
-    """LangGraph numbers a node's inner graphs as they start, which differs from run to run."""
+def _numbered(config: RunnableConfig, call: str) -> RunnableConfig:
+    """Give a call's inner graph a number that is the same each time its node runs.
+
+    LangGraph finds an inner graph's checkpoints by its number. But it numbers them as they start,
+    and parallel calls start in any order. Equal calls are told apart by counting them.
+    """
+
+    def renumbered(scratchpad: Any) -> Any:
+        # A resumed node gets a new `get_null_resume`, and a retried one a new `interrupt_counter`.
+        counts = _counts_of_run.setdefault(scratchpad.get_null_resume, {})
+        earlier = next(counts.setdefault((scratchpad.interrupt_counter, call), count()))
+        number = mark_of(call, str(earlier))
+        return dataclasses.replace(scratchpad, subgraph_counter=lambda: number)
+
     configurable = {
-        name: dataclasses.replace(each, subgraph_counter=lambda: number)
-        if hasattr(each, "subgraph_counter")
-        else each
+        name: renumbered(each) if hasattr(each, "subgraph_counter") else each
         for name, each in config["configurable"].items()
     }
     return {**config, "configurable": configurable}

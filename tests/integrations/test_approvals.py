@@ -180,3 +180,61 @@ def test_resuming_a_langgraph_node_repeats_no_write_that_asked_nobody(is_async, 
     answers = [message.text for message in state["messages"][1:]]
     assert list(map(code, answers)) == ["ok"] * 3
     assert "replaces" not in answers[1]
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("fails_once", [False, True])
+def test_a_node_that_invokes_the_tools_itself_makes_each_change_once(fails_once, is_async, week):
+    pytest.importorskip("langchain")
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import MessagesState, StateGraph
+    from langgraph.types import Command, RetryPolicy
+
+    from hemory.integrations import langchain
+
+    [tool] = langchain.tools(Toolkit(week, tools=["manage_speaker"]))
+    create = {"action": "create", "name": "Zed"}
+    wanted, failures = [create, delete(4)[1], create], [ConnectionError()] * fails_once
+
+    def finish(answers):
+        if failures:
+            raise failures.pop()
+        return {"messages": answers}
+
+    def node(state):
+        return finish([tool.invoke(each) for each in wanted])
+
+    async def anode(state):
+        return finish([await tool.ainvoke(each) for each in wanted])
+
+    retry = RetryPolicy(initial_interval=0, jitter=False)
+    graph = StateGraph(MessagesState).add_node("n", anode if is_async else node, retry_policy=retry)
+    graph = graph.set_entry_point("n").compile(InMemorySaver())
+    for given in ({"messages": []}, Command(resume=True)):
+        config = {"configurable": {"thread_id": "1"}}
+        state = run(graph.ainvoke(given, config)) if is_async else graph.invoke(given, config)
+    answers = [message.text for message in state["messages"]]
+    assert list(map(code, answers)) == ["ok"] * 3
+    assert "Zed (spk_4)" in answers[0]
+    assert "Zed (spk_5)" in answers[2]
+    assert people(week).count("Zed") == 1
+
+
+def test_an_async_node_may_invoke_a_tool_without_awaiting_it(week):
+    aio = pytest.importorskip("langgraph.checkpoint.sqlite.aio")
+    from langgraph.graph import MessagesState, StateGraph
+
+    from hemory.integrations import langchain
+
+    [tool] = langchain.tools(Toolkit(week, tools=["manage_speaker"]))
+
+    async def node(state):
+        return {"messages": [tool.invoke({"action": "create", "name": "Zed"})]}
+
+    async def invoke():
+        graph = StateGraph(MessagesState).add_node("n", node).set_entry_point("n")
+        async with aio.AsyncSqliteSaver.from_conn_string(":memory:") as saver:
+            config = {"configurable": {"thread_id": "1"}}
+            return await graph.compile(saver).ainvoke({"messages": []}, config)
+
+    assert code(run(invoke())["messages"][0].text) == "ok"
