@@ -41,4 +41,4 @@ while "__interrupt__" in state:
 
 print(state["messages"][-1].text)
 langchain.record(vault, "today", state["messages"])
-print(transcript_search(vault, "# ok: renamed"))
+print(transcript_search(vault, "now Lena Haas"))

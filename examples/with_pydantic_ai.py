@@ -33,4 +33,4 @@ while isinstance(result.output, DeferredToolRequests):
 
 print(result.output)
 pydantic_ai.record(vault, "today", result.all_messages())
-print(transcript_search(vault, "# ok: renamed"))
+print(transcript_search(vault, "now Lena Haas"))

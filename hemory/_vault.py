@@ -7,6 +7,7 @@ from attrs import evolve
 from hemory._chats.conversations import Conversations
 from hemory._storage.lookup import read_settings
 from hemory._storage.protocols import Storage
+from hemory._storage.writing import writing
 from hemory._values.zones import read_zone_name
 
 
@@ -38,5 +39,5 @@ def set_timezone(vault: Vault, timezone: str | None) -> None:
         VaultError: The storage failed, or is read-only.
     """
     timezone = read_zone_name(timezone)
-    with vault.write() as writer:
+    with writing(vault) as writer:
         writer.put([evolve(read_settings(writer), timezone=timezone)])

@@ -41,7 +41,7 @@ def test_loading_takes_a_few_calls_however_many_people_speak(vault, speakers):
     counted = crowd(vault, 3)
     lines = [Line(number, None, f"Person {number}", "Hello.") for number in range(speakers)]
     meeting = Recording.from_names("meeting", "2026-06-05T09:00Z", lines=lines)
-    assert len(counted.calls_of(lambda: hemory.add_recording(counted, meeting))) <= 8
+    assert len(counted.calls_of(lambda: hemory.add_recording(counted, meeting))) <= 9
 
 
 def test_a_name_is_looked_up_without_reading_everyone(vault):

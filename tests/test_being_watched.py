@@ -33,7 +33,7 @@ def test_the_log_has_migrations_retries_syncs_and_slow_calls_and_no_words(
             add(vault, "r", "The walrus is asleep.")
         sync(vault, [write("Ann: The walrus is awake.", "in/walrus.txt").parent])
         find_passages(vault, "walrus")
-    for expected in ("from format 2 to 3", "trying again", "1 changed files", "find_passages took"):
+    for expected in ("from format 2 to 4", "trying again", "1 changed files", "find_passages took"):
         assert expected in caplog.text
     assert "walrus" not in caplog.text
     assert {record.name for record in caplog.records} == {"hemory"}

@@ -2,10 +2,12 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from io import StringIO
 from random import Random
 
 import pytest
 
+import hemory
 from hemory import (
     InvalidInputError,
     Line,
@@ -27,7 +29,9 @@ from hemory import (
     save_summary,
     set_owner,
 )
+from hemory.integrations import openai
 from tests.helpers import add, dump, texts
+from tests.importers.logs import claude, jsonl
 
 WORDS = "budget budgets tea shelves doctor doctors biopsy order 预算 getTotal the of and".split()
 PEOPLE = ["Ana Lopez", "Ana Berg", "Dr Okafor", "Mei"]
@@ -194,3 +198,55 @@ def test_it_follows_edits_and_erasures_narrows_further_and_cannot_write(vault):
 def test_a_blank_condition_is_refused(conditions):
     with pytest.raises(InvalidInputError):
         restrict(MemoryVault(), **conditions)
+
+
+def test_people_have_no_notes(vault):
+    add(vault, "standup", "Hello.", names={"s1": "Dana"}, tags=["work"])
+    hemory.manage_speaker(vault, "update", speaker_id="spk_1", notes="Has zorblaxitis.")
+    share = restrict(vault, tags=["work"])
+    assert [(each.name, each.notes) for each in hemory.get_speakers(share)] == [("Dana", None)]
+    assert "zorblaxitis" not in hemory.list_speakers(share) + dump(share)
+
+
+def _restored(vault):
+    hemory.restore_vault(copy := hemory.MemoryVault(), StringIO(dump(vault)))
+    return copy
+
+
+@pytest.mark.parametrize("reopened", [lambda vault: vault, _restored], ids=["same", "restored"])
+@pytest.mark.parametrize(
+    "how", ["lines", "recording", "append", "save", "record", "sync", "deleted"]
+)
+def test_what_grows_after_all_of_it_was_erased_is_restricted_as_before(vault, write, how, reopened):
+    said = ["My card number is 4111.", "The diagnosis is zorblaxitis."]
+    history = [{"role": "user", "content": text} for text in said]
+    rows = [claude(str(at), "user", text) for at, text in enumerate(said)]
+    where = {"recording_id" if how in ("lines", "recording") else "conversation_id": "s1"}
+    if how in ("lines", "recording"):
+        add(vault, "s1", said[0])
+    elif how in ("sync", "deleted"):
+        hemory.sync(vault, [write(jsonl(rows[0]), "logs/s1.jsonl").parent])
+    else:
+        openai.record(vault, "s1", history[:1])
+    project = {"project": "/clinic"} if "conversation_id" in where else {}
+    hemory.edit_transcript(vault, **where, tags=["health"], **project)
+    vault.conversations.delete("s1") if how == "deleted" else hemory.forget(vault, **where)
+    vault = reopened(vault)
+    {
+        "lines": lambda: hemory.append_lines(vault, "s1", [hemory.Line(1, 2, "s1", said[1])]),
+        "recording": lambda: add(vault, "s1", *said),
+        "append": lambda: vault.conversations.append("s1", history[1:]),
+        "save": lambda: vault.conversations.save("s1", [{"role": "assistant", "content": said[1]}]),
+        "record": lambda: openai.record(vault, "s1", history),
+    }.get(how, lambda: hemory.sync(vault, [write(jsonl(*rows), "logs/s1.jsonl").parent]))()
+    (transcript,) = hemory.get_transcripts(vault, ["zorblaxitis"])
+    assert (transcript.tags, transcript.project) == (("health",), project.get("project"))
+    assert list(hemory.get_transcripts(restrict(vault, without_tags=["health"]))) == []
+
+
+def test_the_name_of_a_folder_is_refused_unless_a_chat_has_just_that_project(vault):
+    vault.conversations.save("a", [{"role": "user", "content": "Hi."}], project="/src/shop")
+    with pytest.raises(hemory.InvalidInputError, match="whole path"):
+        restrict(vault, project="shop")
+    vault.conversations.save("b", [{"role": "user", "content": "Hi."}], project="shop")
+    assert restrict(vault, project="shop").conversations.list() == ["b"]

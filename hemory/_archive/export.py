@@ -12,7 +12,8 @@ Each row has a `type`, and they come in this order:
 - `conversation`, the least recently written first: `id`, `title`, `project`, `messages`, their
   `times`, and `arrival` if it has times. JSON has no NaN or infinity, so a message with one has
   null there, and is also in `verbatim` as text, under its index.
-- `erased`, for a transcript of which only gaps are left: a recording's start and zone.
+- `erased`, for a transcript of which only gaps are left: a recording's start and zone, or a
+  chat's `project`.
 - `change`, an entry of the journal: its number, `at`, `summary`, `undone`, and the `delta` that
   undoes it.
 - `end`: the number of `rows` before it, so that a cut-off export is refused.
@@ -66,7 +67,7 @@ from hemory._values.names import speaker_id_of
 from hemory._values.text import inert_json
 from hemory._vault import Vault
 
-EXPORT_VERSION = 3
+EXPORT_VERSION = 4
 HEADER_TYPE = "hemory_vault"
 
 
@@ -197,7 +198,8 @@ def _erased(reader: VaultReader, stored: set[int]) -> list[dict[str, Any]]:
     rows = []
     for number in numbers:
         about = erased.get(number) or ErasedRecord(number, None, None)
-        rows.append({"type": "erased", **_fields(about), **_history(reader, about)})
+        details = _fields(about, "pinned") | {"tags": tags_of(about)}
+        rows.append({"type": "erased", **details, **_history(reader, about)})
     return sorted(rows, key=storable_json)  # their numbers are not exported
 
 

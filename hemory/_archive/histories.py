@@ -52,10 +52,15 @@ def restore_history(writer: VaultWriter, row: Row, number: int, kept: int) -> se
 
 
 def with_edits(transcript: T, row: Row) -> T:
-    pins, moved_ms = row.get("pinned") or [], field_in(row, "moved_ms", int | None) or 0
-    are_words = isinstance(pins, list) and all(isinstance(each, str) for each in pins)
-    ensure(are_words and abs(moved_ms) < len(SPOKEN_MS), "pinned or moved_ms is malformed")
-    return evolve(transcript, pinned=clean(" ".join(pins)), moved_ms=moved_ms)
+    moved_ms = field_in(row, "moved_ms", int | None) or 0
+    ensure(abs(moved_ms) < len(SPOKEN_MS), "moved_ms is malformed")
+    return evolve(transcript, pinned=pins_in(row), moved_ms=moved_ms)
+
+
+def pins_in(row: Row) -> str:
+    pins = field_in(row, "pinned", list | None) or []
+    ensure(all(isinstance(each, str) for each in pins), "pinned is malformed")
+    return clean(" ".join(pins))
 
 
 def _gaps(fields: Row) -> dict[int, Item]:

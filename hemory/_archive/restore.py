@@ -16,8 +16,9 @@ from attrs import evolve
 from hemory._archive.earlier_exports import as_current
 from hemory._archive.export import EXPORT_VERSION, HEADER_TYPE
 from hemory._archive.fields import Row, are_numbers, count_in, ensure, field_in
-from hemory._archive.histories import restore_history, restore_summaries, with_edits
+from hemory._archive.histories import pins_in, restore_history, restore_summaries, with_edits
 from hemory._chats.messages import encode_messages, storable_json
+from hemory._chats.own_answers import AnswerFinder
 from hemory._chats.storing import Details, append_messages, find_conversation
 from hemory._reconciling.gaps import free_positions
 from hemory._recordings.reading import stored_recording
@@ -42,6 +43,7 @@ from hemory._storage.records import (
     TranscriptRecord,
     VoiceRecord,
 )
+from hemory._storage.writing import writing
 from hemory._values.errors import ConflictError, InvalidInputError, Refusal
 from hemory._values.instants import SPOKEN_MS, read_instant, to_ms
 from hemory._values.names import (
@@ -89,7 +91,7 @@ def export_text(stream: BufferedReader) -> TextIO:
 
 
 def _restore(vault: Vault, rows: Iterable[str | bytes], source: str) -> None:
-    with vault.write() as writer:
+    with writing(vault) as writer:
         kinds = (RecordingRecord, VoiceRecord, PersonRecord, ConversationRecord, ChangeRecord)
         if any(writer.all(kind) for kind in kinds):
             raise ConflictError("an export can be restored into an empty vault only")
@@ -151,7 +153,7 @@ class _Restoration:
         }
         ensure(not self._rows or str(kind) in readers, f"unexpected row type {quoted(kind)}")
         read_row = readers[str(kind)] if self._rows else self._header
-        read_row(row if self._version == EXPORT_VERSION else as_current(row))
+        read_row(as_current(row) if self._version < 3 else row)
         self._rows += 1
 
     def _header(self, row: Row) -> None:
@@ -239,7 +241,7 @@ class _Restoration:
             delta,
             field_in(row, "undone", bool),
         )
-        self._writer.put([evolve(settings, last_change=number), entry])
+        self._writer.put([evolve(settings, last_change=number, journal_expires_ms=0), entry])
 
     def _recording(self, row: Row) -> None:
         content = Cleaned.of(Recording.from_dict(row)).content
@@ -276,7 +278,15 @@ class _Restoration:
     def _erased(self, row: Row) -> None:
         numbers, started_ms = Numbers(self._writer), field_in(row, "started_ms", int | None)
         ensure(started_ms is None or started_ms in SPOKEN_MS, "started_ms is out of range")
-        erased = ErasedRecord(numbers.take(), started_ms, read_zone_name(row.get("timezone")))
+        details = Details.read(None, row.get("project"), None, 0, row.get("tags"))
+        erased = ErasedRecord(
+            numbers.take(),
+            started_ms,
+            read_zone_name(row.get("timezone")),
+            "\n".join(details.tags),
+            details.project,
+            pins_in(row),
+        )
         self._writer.put(
             [numbers.settings, *([] if row.get("correction") and not row.get("gaps") else [erased])]
         )
@@ -312,8 +322,15 @@ class _Restoration:
         title = "" if row.get("title_is_erased") else None
         empty = ConversationRecord(number, id, number, 0, title, gap_count=len(gaps))
         bodies, positions = encode_messages(messages), free_positions(0, gaps)
+        answers = list(map(AnswerFinder().answers_in, messages))
         whole = append_messages(
-            self._writer, empty, bodies, details, positions=positions, stamp=False
+            self._writer,
+            empty,
+            bodies,
+            details,
+            positions=positions,
+            stamp=False,
+            own_answers=answers,
         )
         self._writer.put([with_edits(whole, row)])
         restore_summaries(self._writer, row, whole)

@@ -6,12 +6,12 @@ from attrs import evolve
 
 from hemory._chats.history import is_instruction, not_yet_stored
 from hemory._chats.messages import decode_message, encode_messages, redacted_body
-from hemory._chats.own_rows import OwnRows
+from hemory._chats.own_answers import AnswerFinder, without_copies
 from hemory._chats.shapes.blocks import Message, converted
 from hemory._chats.storing import (
     Details,
     append_messages,
-    blank_conversation,
+    conversation_to_restart,
     describe,
     find_conversation,
     item_of_message,
@@ -28,6 +28,7 @@ from hemory._reconciling.verdict import Intent, Verdict
 from hemory._storage.lookup import find_one, messages_of
 from hemory._storage.protocols import Storage, VaultReader, VaultWriter
 from hemory._storage.records import ConversationRecord, CorrectionRecord
+from hemory._storage.writing import writing
 from hemory._values.names import read_conversation_id, read_tags
 
 _SAVING = Intent(replace=True)
@@ -39,10 +40,10 @@ def past_of_conversation(reader: VaultReader, number: int, given: Sequence[Item]
     return read_past(reader, number, stored, kept, given)
 
 
-def conversation_of(past: Past, id: str) -> ConversationRecord:
+def conversation_of(reader: VaultReader, past: Past, id: str) -> ConversationRecord:
     if isinstance(past.record, ConversationRecord):
         return past.record
-    return revived_conversation(past.number, id, past.gaps)
+    return revived_conversation(reader, past.number, id, past.gaps)
 
 
 def save_messages(writer: VaultWriter, id: str, bodies: Sequence[str], details: Details) -> None:
@@ -50,14 +51,15 @@ def save_messages(writer: VaultWriter, id: str, bodies: Sequence[str], details: 
     stored = find_conversation(writer, id)
     if number := _number_if_erased_from(writer, id, stored):
         times = details.times or [None] * len(bodies)
-        given = list(map(item_of_message, map(decode_message, bodies), times))
+        compared = AnswerFinder().bodies_without_copies(bodies)
+        given = list(map(item_of_message, map(decode_message, compared), times))
         match = Match.of(past_of_conversation(writer, number, given), given, Link.ID)
         # With nothing to compare, only a history that has grown is taken for the erased one.
         is_same_chat = stored or match.comparison.evidence or match.relation is Relation.GROWN
         if is_same_chat and match.verdict(_SAVING) is not Verdict.ADD:
             lay_out(writer, match, id, bodies, details, _SAVING)
             return
-    replace_messages(writer, stored or blank_conversation(id), bodies, details)
+    replace_messages(writer, stored or conversation_to_restart(writer, id), bodies, details)
     if stored:
         unmark(writer, stored.number)
 
@@ -78,7 +80,7 @@ def lay_out(
     if has_changed or (past.record and intent is _SAVING):
         details = evolve(details, times=[details.times[at] for at in taken if details.times])
         replace_messages(
-            writer, conversation_of(past, id), [bodies[at] for at in taken], details, gaps
+            writer, conversation_of(writer, past, id), [bodies[at] for at in taken], details, gaps
         )
         set_gaps(writer, past.number, past.gaps, gaps)
         unmark(writer, past.number)
@@ -90,13 +92,13 @@ def record_new(
 ) -> int:
     """Append the messages that the conversation lacks, and return how many. Nothing is removed."""
     id, given = read_conversation_id(conversation_id), encode_messages(converted(history))
-    # Messages are compared without credentials, whichever way they were stored.
-    compared = list(map(redacted_body, given))
     details = Details(tags=read_tags(tags))
-    with vault.write() as writer:
-        rows = OwnRows(writer)
-        compared = list(map(rows.in_body, compared))
+    with writing(vault) as writer:
         conversation = find_conversation(writer, id)
+        end = (conversation.number, conversation.size) if conversation else (0, 0)
+        given = AnswerFinder.continuing(writer, *end).bodies_without_copies(given)
+        # Messages are compared without credentials, whichever way they were stored.
+        compared = list(map(redacted_body, given))
         if number := _number_if_erased_from(writer, id, conversation):
             stored, conversation = _with_gaps_filled(writer, number, id, compared)
         else:
@@ -105,8 +107,10 @@ def record_new(
         stored = [body if body in known else redacted_body(body) for body in stored]
         new = not_yet_stored(stored, compared)
         if new:
-            bodies = [compared[at] if redact else rows.in_body(given[at]) for at in new]
-            append_messages(writer, conversation or blank_conversation(id), bodies, details)
+            bodies = [compared[at] if redact else given[at] for at in new]
+            append_messages(
+                writer, conversation or conversation_to_restart(writer, id), bodies, details
+            )
         else:
             describe(writer, id, details)
     return len(new)
@@ -149,11 +153,11 @@ def _with_gaps_filled(
     stored = []
     for old, at in alignment.pairs:
         if old and not old.cause:
-            stored.append(next(kept).body)
+            stored.append(without_copies(next(kept)).body)
         elif old and at is not None and is_same_chat:
             is_new = at in alignment.doubted and at > max(last_sure, last_kept)
             stored += [] if is_new else [bodies[at]]
-    return stored, conversation_of(past, id)
+    return stored, conversation_of(reader, past, id)
 
 
 def _worth_comparing(
@@ -162,10 +166,10 @@ def _worth_comparing(
     """Read the two ends of a long conversation, since a short history comes from those."""
     number, size, each_end = conversation.number, conversation.size, 2 * len(given) + 50
     if size > 2 * each_end:
-        first = [each.body for each in messages_of(reader, number, 0, each_end)]
-        last = [each.body for each in messages_of(reader, number, size - each_end)]
+        first = [without_copies(each).body for each in messages_of(reader, number, 0, each_end)]
+        last = [without_copies(each).body for each in messages_of(reader, number, size - each_end)]
         opening = [body for body in first if not is_instruction(body)][:1]
         went_back = set(opening) <= set(given) and last[-1] not in given
         if not went_back:  # otherwise it may be on a branch that lies anywhere in between
             return first + last
-    return [each.body for each in messages_of(reader, number)]
+    return [without_copies(each).body for each in messages_of(reader, number)]

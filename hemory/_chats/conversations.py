@@ -6,14 +6,15 @@ from datetime import datetime
 from typing import Any, Protocol, runtime_checkable
 
 from hemory._chats.arriving import save_messages
-from hemory._chats.messages import encode_messages
-from hemory._chats.own_rows import finish_erasing
+from hemory._chats.messages import decode_message, encode_messages
+from hemory._chats.own_answers import AnswerFinder
 from hemory._chats.storing import (
     Details,
     append_messages,
     conversation_to_extend,
     erase_messages,
     find_conversation,
+    finish_erasing,
     newest_first,
     read_messages,
 )
@@ -21,6 +22,7 @@ from hemory._reconciling.items import DELETED
 from hemory._storage.lookup import messages_of
 from hemory._storage.protocols import Storage
 from hemory._storage.records import ConversationRecord
+from hemory._storage.writing import writing
 from hemory._values.names import read_conversation_id
 
 Times = Iterable[datetime | str | None] | None
@@ -104,7 +106,7 @@ class Conversations:
         """
         id, bodies = read_conversation_id(id), encode_messages(messages)
         details = Details.read(title, project, times, len(bodies), tags)
-        with self._vault.write() as writer:
+        with writing(self._vault) as writer:
             save_messages(writer, id, bodies, details)
 
     def append(
@@ -133,8 +135,11 @@ class Conversations:
         """
         id, bodies = read_conversation_id(id), encode_messages(messages)
         details = Details.read(title, project, times, len(bodies), tags)
-        with self._vault.write() as writer:
-            append_messages(writer, conversation_to_extend(writer, id), bodies, details)
+        with writing(self._vault) as writer:
+            before = conversation_to_extend(writer, id)
+            finder = AnswerFinder.continuing(writer, before.number, before.size)
+            answers = [finder.answers_in(decode_message(body)) for body in bodies]
+            append_messages(writer, before, bodies, details, own_answers=answers)
 
     def delete(self, id: str) -> bool:
         """Remove a conversation and its messages.
@@ -151,7 +156,7 @@ class Conversations:
             InvalidInputError: No conversation could have that id.
         """
         id = read_conversation_id(id)
-        with self._vault.write() as writer:
+        with writing(self._vault) as writer:
             conversation = find_conversation(writer, id)
             if conversation:
                 erase_messages(

@@ -5,15 +5,17 @@ takes a new number for the conversation's `written`, so sorting by that field gi
 which conversations were last written.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import count
+from itertools import count, repeat
 from typing import Any, Self
 
 from attrs import evolve, frozen
 
 from hemory._chats.messages import decode_message, message_text, role_of
+from hemory._chats.own_answers import AnswerFinder, keeping_placeholders, without_copies
 from hemory._chats.shapes.imported import made_searchable
 from hemory._reconciling.gaps import (
     bury,
@@ -21,12 +23,12 @@ from hemory._reconciling.gaps import (
     gaps_of,
     leave_gaps,
     number_of_erased,
+    revived,
     set_gaps,
-    title_of_revived,
     unbury,
     was_deleted,
 )
-from hemory._reconciling.items import Item
+from hemory._reconciling.items import FORGOTTEN, Item
 from hemory._storage.details import described
 from hemory._storage.growth import growth_of
 from hemory._storage.lookup import find_one, messages_of
@@ -39,7 +41,9 @@ from hemory._values.errors import InvalidInputError
 from hemory._values.instants import SPOKEN_MS, read_instant, to_ms
 from hemory._values.limits import FIRST_YEAR, LAST_YEAR
 from hemory._values.names import read_conversation_id, read_tags, read_title
-from hemory._values.text import counted, quoted
+from hemory._values.text import counted, fold, quoted
+
+_MOST_IDS = 50  # that an erasure looks up in the index. With more, it reads every message
 
 
 @frozen
@@ -115,12 +119,20 @@ def conversation_to_extend(reader: VaultReader, id: str) -> ConversationRecord:
         return stored
     number = number_of_erased(reader, ConversationRecord, id)
     if number and (gaps := gaps_of(reader, number)) and not was_deleted(gaps):
-        return revived_conversation(number, id, gaps)
+        return revived_conversation(reader, number, id, gaps)
     return blank_conversation(id)
 
 
-def revived_conversation(number: int, id: str, gaps: Mapping[int, Item]) -> ConversationRecord:
-    return ConversationRecord(number, id, 0, 0, title_of_revived(gaps), gap_count=len(gaps))
+def conversation_to_restart(reader: VaultReader, id: str) -> ConversationRecord:
+    """Make a new conversation. In place of a forgotten one, it takes over the tags and project."""
+    former = conversation_to_extend(reader, id)
+    return evolve(blank_conversation(id), tags=former.tags, project=former.project)
+
+
+def revived_conversation(
+    reader: VaultReader, number: int, id: str, gaps: Mapping[int, Item]
+) -> ConversationRecord:
+    return revived(reader, ConversationRecord(number, id, 0, 0), gaps)
 
 
 def read_messages(
@@ -150,7 +162,8 @@ def items_by_position(messages: Iterable[MessageRecord], moved_ms: int) -> dict[
     """Each has the time that its file gives it."""
     return {
         each.position: item_of_message(
-            decode_message(each.body), None if each.sent_ms is None else each.sent_ms - moved_ms
+            decode_message(without_copies(each).body),
+            None if each.sent_ms is None else each.sent_ms - moved_ms,
         )
         for each in messages
     }
@@ -164,10 +177,12 @@ def append_messages(
     *,
     positions: Iterable[int] | None = None,
     stamp: bool = True,
+    own_answers: Sequence[str] = (),
 ) -> ConversationRecord:
     """Store messages at free `positions`, which are by default those after the conversation's end.
 
-    With `stamp`, a message that has no time gets the present one.
+    With `stamp`, a message that has no time gets the present one. `own_answers` has that field for
+    each message, and may be left out if their answers have been replaced already.
     """
     before = details.given_to(before)  # first, since too many tags are refused
     if before.number and not before.written:
@@ -183,11 +198,11 @@ def append_messages(
         written=written,
         message_count=before.message_count + len(bodies),
     )
-    placed = zip(
-        bodies, times, count(before.size) if positions is None else positions, strict=False
-    )
+    places = count(before.size) if positions is None else positions
+    placed = zip(bodies, times, places, own_answers or repeat(""), strict=False)
     messages = [
-        MessageRecord(numbers.take(), after.number, at, body, ms) for body, ms, at in placed
+        MessageRecord(numbers.take(), after.number, at, body, ms, answers)
+        for body, ms, at, answers in placed
     ]
     writer.put([*growth_of(before, numbers.settings), after, *messages])
     return after
@@ -212,20 +227,23 @@ def replace_messages(
     stored = {each.position: each for each in messages_of(writer, before.number)}
     kept, new = [], {}
     times = details.times or [None] * len(bodies)
+    bodies, finder = keeping_placeholders(stored.values(), bodies), AnswerFinder()
     for body, ms, at in zip(bodies, times, free_positions(0, gaps), strict=False):
+        answers = finder.answers_in(decode_message(body))
         is_there = at in stored and stored[at].body == body
         if is_there and (ms is None or ms + before.moved_ms == stored[at].sent_ms):
             kept.append(stored.pop(at))
         else:
-            new[at] = body, ms
+            new[at] = body, ms, answers
     _remove(writer, before, list(stored.values()))
     before = spanning(before, (each.sent_ms for each in kept))
     return append_messages(
         writer,
         evolve(before, message_count=len(kept), gap_count=len(gaps)),
-        [body for body, _ in new.values()],
-        evolve(details, times=[ms for _, ms in new.values()]),
+        [body for body, _, _ in new.values()],
+        evolve(details, times=[ms for _, ms, _ in new.values()]),
         positions=new,
+        own_answers=[answers for _, _, answers in new.values()],
     )
 
 
@@ -243,6 +261,40 @@ def erase_messages(
     if {each.sent_ms for each in doomed} & {before.started_ms, before.ended_ms}:
         after = spanning(after, (each.sent_ms for each in messages_of(writer, before.number)))
     writer.put([after])
+
+
+def finish_erasing(writer: VaultWriter, ids: Collection[str]) -> None:
+    """End a transaction in which the transcripts with these ids have lost something.
+
+    Each stored copy that names one of them becomes a placeholder. So does each with a row of
+    similar words, which may come from any transcript.
+    """
+    if ids:
+        writer.leave_no_trace()
+    while ids:
+        words = [max(re.findall(r"\w*", fold(id)), key=len) for id in ids]
+        found = writer.candidate_messages(["similar", *words] if len(ids) <= _MOST_IDS else [""])
+        # `transcript_search` may have quoted a copy, so the chats that changed count in turn.
+        ids = erase_copies(writer, found, _naming_any(ids).search)
+
+
+def _naming_any(ids: Collection[str]) -> re.Pattern[str]:
+    # Pages print `|` and control characters in an id as other signs.
+    pieces = (re.split(r"[|\s\x00-\x1f\x7f-\x9f]+", id) for id in ids)
+    spellings = "|".join(".{1,20}?".join(map(re.escape, each)) for each in pieces)
+    return re.compile(rf'(?<![\w-])(?:{spellings})(?![\w-])|# similar:|"similar": ?\[{{')
+
+
+def erase_copies(
+    writer: VaultWriter, messages: Iterable[MessageRecord], is_erased: Callable[[str], object]
+) -> list[str]:
+    """Replace the copies whose text `is_erased`, and give the ids of their conversations."""
+    changed = [new for old in messages if (new := without_copies(old, is_erased)) != old]
+    writer.put(changed)
+    conversations = {each.conversation for each in changed}
+    for number in conversations:
+        leave_gaps(writer, number, {}, FORGOTTEN)  # no gap, but it clears the hashes of its words
+    return [each.id for each in writer.find(ConversationRecord, "number", conversations)]
 
 
 def pop_message(writer: VaultWriter, id: str) -> MessageRecord | None:

@@ -15,6 +15,7 @@ from hemory._tools.pages import localizer
 from hemory._tools.questions.read_transcript import read_transcript
 from hemory._transcripts.editing import edit_transcript
 from hemory._transcripts.forgetting import forget as erase
+from hemory._transcripts.redacted import RedactedVault
 from hemory._transcripts.summaries import delete_summary, get_summaries
 from hemory._values.errors import InvalidInputError
 from hemory._values.instants import to_ms
@@ -25,7 +26,7 @@ from hemory._values.text import counted
 
 def changes(options: Namespace) -> int:
     with vaults.existing(options, read_only=True) as vault:
-        journal = get_changes(vault, options.limit)
+        journal = get_changes(RedactedVault(vault), options.limit)
         with vault.read() as reader:
             clock = localizer(reader)
     if options.json:
@@ -99,7 +100,7 @@ def forget(options: Namespace) -> int:
             terminal.say(f"Erased {_extent(erase(vault, **conditions))}.")
         else:
             if not options.dry_run:
-                erase(vault, **conditions)  # an edit may have left the words in the file
+                erase(vault, **conditions)  # which finishes an erasure that could not be wiped
             terminal.say("Nothing meets those conditions.")
         if options.compact and not options.dry_run:
             with terminal.working("Compacting"):

@@ -1,5 +1,6 @@
 """`hemory mcp`."""
 
+import os
 import signal
 from argparse import Namespace
 from collections.abc import Iterator
@@ -17,6 +18,8 @@ from hemory._vault import Vault
 def run(options: Namespace) -> int:
     from hemory.integrations.mcp import serve_stdio
 
+    if options.project and os.path.isdir(options.project):  # a restriction takes no bare name
+        options.project = os.path.abspath(options.project)
     share = {"tags": options.tags, "without_tags": options.without_tag, "project": options.project}
     is_restricted = any(each is not None for each in share.values())
     options.read_only |= is_restricted

@@ -1,5 +1,6 @@
 """Every command and option. The command of a tool is built from its declaration."""
 
+import os
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +11,7 @@ from hemory._tools.catalogue import TOOLS
 from hemory._tools.common import AFTER, CONFIRM
 from hemory._tools.declaration import Argument, Declaration
 from hemory._tools.questions import read_transcript
+from hemory._values.folders import is_relative_to_here
 from hemory._values.version import __version__
 
 _AddCommand = Callable[[str, str, str], ArgumentParser]  # takes a name, what to run, and help
@@ -67,7 +69,7 @@ def _importing(add: _AddCommand) -> None:
     command.add_argument("--watch", action="store_true", help="keep doing so until Ctrl-C")
     _tags_option(command, "a tag for each transcript")
     help = "a project whose chats are left out"
-    command.add_argument("--skip", action="append", metavar="FOLDER", help=help)
+    command.add_argument("--skip", action="append", type=_folder, metavar="FOLDER", help=help)
     command.add_argument("--timezone", metavar="ZONE", help="of the recordings, and of a new vault")
     _redact_option(command)
 
@@ -107,6 +109,8 @@ def _spelling(argument: Argument) -> tuple[str, dict[str, Any]]:
         settings["choices"] = argument.choices
     else:
         settings["type"] = int if argument.type == "integer" else str
+        if argument.name == "project":
+            settings["type"] = _folder
         settings["metavar"] = argument.metavar or argument.name.upper()
     return flag, settings
 
@@ -129,7 +133,9 @@ def _correcting(add: _AddCommand) -> None:
     command.add_argument("--started-at", metavar="TIME", help="its start, which moves every line")
     command.add_argument("--timezone", metavar="ZONE", help="in which the recording was made")
     command.add_argument("--media", metavar="PATH", help="where the recording's sound is")
-    command.add_argument("--project", metavar="FOLDER", help="which the chat is about")
+    command.add_argument(
+        "--project", type=_folder, metavar="FOLDER", help="which the chat is about"
+    )
 
     command = add("summaries", "correcting_commands.summaries", "list a transcript's summaries")
     command.add_argument("id", metavar="ID", help="of a recording or a chat")
@@ -151,7 +157,9 @@ def _correcting(add: _AddCommand) -> None:
     command.add_argument("--conversation-id", metavar="ID", help="in this conversation")
     command.add_argument("--containing", metavar="TEXT", help="whatever holds this, in any case")
     command.add_argument("--tag", help="in the transcripts with this tag")
-    command.add_argument("--project", metavar="FOLDER", help="in the chats of this folder")
+    command.add_argument(
+        "--project", type=_folder, metavar="FOLDER", help="in the chats of this folder"
+    )
     command.add_argument("--dry-run", action="store_true", help="only count")
     command.add_argument("--compact", action="store_true", help="then shrink the file")
     _yes_option(command)
@@ -193,8 +201,15 @@ def _upkeep(add: _AddCommand) -> None:
     _tags_option(command, "serve only the transcripts with this tag, for reading")
     help = "serve none with this tag"
     command.add_argument("--without-tag", action="append", metavar="TAG", help=help)
-    command.add_argument("--project", metavar="FOLDER", help="serve only the chats of this folder")
+    command.add_argument(
+        "--project", type=_folder, metavar="FOLDER", help="serve only the chats of this folder"
+    )
     command.add_argument("--read-only", action="store_true", help="offer no tool that writes")
+
+
+def _folder(given: str) -> str:
+    """Resolve `.` and `../shop`. A bare `shop` stays a name, which may be of a folder anywhere."""
+    return os.path.abspath(given) if is_relative_to_here(given) else given
 
 
 def _vault_option(parser: ArgumentParser) -> None:

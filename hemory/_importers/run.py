@@ -26,6 +26,7 @@ from hemory._storage.details import edited
 from hemory._storage.files import files_of, read_path
 from hemory._storage.protocols import VaultWriter
 from hemory._storage.records import ConversationRecord, RecordingRecord, TranscriptRecord
+from hemory._storage.writing import writing
 from hemory._values.errors import ConflictError, InvalidInputError
 from hemory._values.reports import ImportReport, LoadReport, Status
 from hemory._vault import Vault
@@ -38,7 +39,7 @@ def run_import(
     file = FileImport(vault, path, options)
     with file.naming_errors(), closing(file.steps()) as steps:
         first = list(islice(steps, 1))  # most files are read whole here, before any lock is taken
-        with vault.write() as writer:
+        with writing(vault) as writer:
             for step in chain(first, steps):
                 file.store(writer, step)
             if options.title:

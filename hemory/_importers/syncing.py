@@ -40,9 +40,9 @@ from hemory._importers.store.recordings import Arrival
 from hemory._importers.transcript import Bookmark, Chat, LogPart, NotATranscriptError
 from hemory._storage.files import read_path
 from hemory._storage.marks import mark_of
-from hemory._storage.polite import PoliteWriter
 from hemory._storage.protocols import VaultWriter
 from hemory._storage.records import FeedRecord, SourceRecord, SyncedFileRecord
+from hemory._storage.writing import PoliteWriter
 from hemory._values.errors import ConflictError, InvalidInputError
 from hemory._values.log import logger
 from hemory._values.reports import ImportReport, SyncReport

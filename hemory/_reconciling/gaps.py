@@ -4,11 +4,12 @@ import json
 import time
 from collections.abc import Collection, Iterator, Mapping
 from itertools import count, filterfalse, groupby
+from typing import Any
 
 from attrs import evolve
 
 from hemory._reconciling.items import DELETED, EDITED, Item, Run, as_gap, as_gaps
-from hemory._storage.details import start_in_file
+from hemory._storage.details import T, is_tag_mark, start_in_file
 from hemory._storage.lookup import find_one
 from hemory._storage.marks import trait_mark
 from hemory._storage.protocols import VaultReader, VaultWriter
@@ -115,9 +116,12 @@ def _clear_synced_files(writer: VaultWriter, transcript: int) -> None:
 def bury(writer: VaultWriter, transcript: TranscriptRecord) -> None:
     """Put an `ErasedRecord` in the place of a transcript that has no line or message left."""
     number, mark = transcript.number, id_mark(type(transcript), transcript.id)
-    erased = ErasedRecord(number, None, None)
+    pins = [pin for pin in transcript.pinned.split() if pin == "project" or is_tag_mark(pin)]
+    erased = ErasedRecord(number, None, None, transcript.tags, pinned=" ".join(pins))
     if isinstance(transcript, RecordingRecord):
         erased = evolve(erased, started_ms=start_in_file(transcript), timezone=transcript.timezone)
+    else:
+        erased = evolve(erased, project=transcript.project)
     writer.delete([transcript, *summaries_of(writer, number)])
     writer.put([erased, MarkRecord(mark, number)])
 
@@ -145,6 +149,14 @@ def free_positions(start: int, gaps: Collection[int]) -> Iterator[int]:
     return filterfalse(gaps.__contains__, count(start)) if gaps else count(start)
 
 
-def title_of_revived(gaps: Mapping[int, Item]) -> str | None:
-    """Give the title of an erased transcript that grows again. Only a deleted one may return."""
-    return None if {gap.cause for gap in gaps.values()} == {DELETED} else ""
+def revived(reader: VaultReader, blank: T, gaps: Mapping[int, Item]) -> T:
+    """Give the blank record of an erased transcript that grows again what the erasure kept.
+
+    That is its gaps, tags and project. Its title stays erased, unless it was only deleted.
+    """
+    is_only_deleted = {gap.cause for gap in gaps.values()} == {DELETED}
+    record = evolve(blank, title=None if is_only_deleted else "", gap_count=len(gaps))
+    if erased := find_one(reader, ErasedRecord, "number", blank.number):
+        details: dict[str, Any] = {"project": erased.project} if erased.project else {}
+        record = evolve(record, tags=erased.tags, pinned=erased.pinned, **details)
+    return record

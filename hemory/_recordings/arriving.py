@@ -8,8 +8,8 @@ from attrs import evolve
 from hemory._reconciling.comparison import Link, Relation
 from hemory._reconciling.gaps import (
     number_of_erased,
+    revived,
     set_gaps,
-    title_of_revived,
     unbury,
     unmark,
     was_deleted,
@@ -133,7 +133,7 @@ def settle(
     if is_unchanged or not (stored or lines):
         return evolve(report, lines_held_back=held_back)
     empty = {position for position, gap in gaps.items() if gap.cause != EDITED}
-    former = stored or empty_record(past.number, content, title_of_revived(past.gaps))
+    former = stored or revived(writer, empty_record(past.number, content, None), past.gaps)
     report = store(writer, laid_out, former, empty)
     set_gaps(writer, past.number, past.gaps, gaps)
     unbury(writer, past.number)

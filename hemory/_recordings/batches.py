@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from hemory._reconciling.verdict import Intent
 from hemory._recordings.arriving import add
 from hemory._recordings.loading import require_recording_value
-from hemory._storage.polite import PoliteWriter
+from hemory._storage.writing import PoliteWriter
 from hemory._values.errors import ConflictError, InvalidInputError
 from hemory._values.recording import Recording
 from hemory._values.reports import LoadReport

@@ -18,6 +18,7 @@ from hemory._storage.lines import Selection, StoredLine
 from hemory._storage.lookup import last_end, lines_of
 from hemory._storage.protocols import NO_LIMIT, VaultReader, VaultWriter
 from hemory._storage.records import LabelRecord, RecordingRecord, RosterRecord
+from hemory._storage.writing import writing
 from hemory._values import arguments
 from hemory._values.arguments import positive
 from hemory._values.errors import InvalidInputError, NotFoundError
@@ -64,7 +65,7 @@ def edit_line(
         raise InvalidInputError("give text, speaker or end")
     if text is not None and not (text := Line(0, text=text).text):
         raise InvalidInputError("text is blank; forget erases a line")
-    with vault.write() as writer:
+    with writing(vault) as writer:
         stored = stored_recording(writer, recording_id)
         old = _line_at(writer, stored, position)
         new = old._replace(text=text or old.text)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from hemory._chats.own_rows import finish_erasing
-from hemory._reconciling.gaps import gaps_of, number_of_erased, was_deleted
+from hemory._chats.storing import finish_erasing
+from hemory._reconciling.gaps import gaps_of, number_of_erased, revived, was_deleted
 from hemory._reconciling.items import DELETED
 from hemory._reconciling.verdict import Intent
 from hemory._recordings.arriving import add
@@ -14,6 +14,7 @@ from hemory._recordings.storing import append
 from hemory._storage.lookup import find_one, lines_of
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import ErasedRecord, RecordingRecord
+from hemory._storage.writing import writing
 from hemory._values.errors import InvalidInputError, NotFoundError
 from hemory._values.recording import Line, Recording
 from hemory._values.reports import LoadReport
@@ -47,7 +48,7 @@ def add_recording(vault: Vault, recording: Recording, replace: bool = False) -> 
         VaultError: The storage failed, or is read-only.
     """
     require_recording_value(recording)
-    with vault.write() as writer:
+    with writing(vault) as writer:
         return add(writer, recording, Intent(replace))
 
 
@@ -91,7 +92,7 @@ def append_lines(
         raise InvalidInputError(f"at must be a count of lines; got {quoted(at)}")
     # A generator may be waiting for speech, which must not happen inside the transaction.
     lines = list(lines) if isinstance(lines, Iterator) else lines
-    with vault.write() as writer:
+    with writing(vault) as writer:
         stored = _recording_to_extend(writer, recording_id)
         roster = Roster(writer, stored)
         addition = roster.addition(lines, voiceprints, names, by_name=by_name)
@@ -113,7 +114,7 @@ def delete_recording(vault: Vault, recording_id: str) -> None:
         NotFoundError: There is no such recording.
         VaultError: The storage failed, or is read-only.
     """
-    with vault.write() as writer:
+    with writing(vault) as writer:
         stored = stored_recording(writer, recording_id)
         lines = lines_of(writer, stored.number)
         erase_lines(writer, stored, lines, {line.position for line in lines}, DELETED)
@@ -130,9 +131,8 @@ def _recording_to_extend(reader: VaultReader, recording_id: str) -> RecordingRec
         if not erased or was_deleted(gaps := gaps_of(reader, erased.number)) or not gaps:
             raise
         start = erased.started_ms or 0
-        return RecordingRecord(
-            erased.number, recording_id, start, erased.timezone, 0, "", start, len(gaps)
-        )
+        blank = RecordingRecord(erased.number, recording_id, start, erased.timezone, 0, None, start)
+        return revived(reader, blank, gaps)
 
 
 def require_recording_value(recording: object) -> None:

@@ -15,7 +15,6 @@ from itertools import accumulate, chain, filterfalse, groupby, pairwise
 from typing import NamedTuple
 
 from hemory._chats.messages import shown_text
-from hemory._chats.recalled import without_recalled
 from hemory._search.excerpts import Entry
 from hemory._search.sentences import gists_of, sentences_of
 from hemory._values.text import clean, cleaned_lines
@@ -54,7 +53,7 @@ def sentences_in(entries: Iterable[Entry], overhead: Callable[[Entry], int]) -> 
 
 
 def _prose_of(message: Entry) -> list[str]:
-    text = without_recalled(shown_text(message.message))
+    text = shown_text(message.message)
     lines = filter(None, cleaned_lines(_FENCED.sub("", text)))
     return list(filterfalse(_NO_PROSE.search, lines)) or [clean(text)]
 

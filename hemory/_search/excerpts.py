@@ -2,17 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hemory._chats.messages import decode_message, is_tool_use, shown_text
-from hemory._chats.own_calls import without_hemory
+from hemory._chats.own_answers import searchable_message
 from hemory._chats.roles import in_roles, shown_role
 from hemory._search.index import STRETCH_LINES, is_chat, positions_of, stretch_id, transcript_of
 from hemory._storage.lines import StoredLine
 from hemory._storage.lookup import messages_of
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import MessageRecord, TranscriptRecord
-from hemory._values.credentials import redacted, without_credentials
 from hemory._values.text import clean, fold
 from hemory._values.window import Window
 
@@ -47,8 +46,9 @@ def entries_of_messages(
     with_hemory: bool = False,
 ) -> Iterator[Entry]:
     """Give an entry for each. Other roles, and hemory's own calls and answers, have no text."""
-    messages: Iterable[Any] = (decode_message(each.body) for each in stored)
-    messages = messages if with_hemory else without_hemory(messages)
+    messages = [
+        decode_message(each.body) if with_hemory else searchable_message(each) for each in stored
+    ]
     return map(_entry, stored, in_roles(reader, stored, messages, roles) if roles else messages)
 
 
@@ -68,20 +68,7 @@ def messages_holding(
 
     candidates = (each for each in reader.candidate_messages(needles) if window.holds(each.sent_ms))
     while some := list(islice(candidates, _AT_A_TIME)):
-        entries = filter(holds, entries_of_messages(reader, some, roles))
-        yield from (entry for entry in entries if holds(without_secrets(entry)))
-
-
-def without_secrets(entry: Entry) -> Entry:
-    """A saved message is stored as it was given, so its credentials are hidden when shown."""
-    if entry.line:
-        return entry._replace(text=redacted(entry.text))
-    safe = without_credentials(entry.message)
-    return (
-        entry
-        if safe == entry.message
-        else entry._replace(text=clean(shown_text(safe)), message=safe)
-    )
+        yield from filter(holds, entries_of_messages(reader, some, roles))
 
 
 def stretches_near(entry: Entry, lines: int, messages: int) -> list[int]:

@@ -30,7 +30,6 @@ from hemory._search.terms import Term
 from hemory._storage.lookup import transcripts_numbered
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import Record, SummaryRecord, TranscriptRecord
-from hemory._values.credentials import redacted
 
 _SHARE, _SUMMARY_SHARE = 0.5, 1.0  # of a term's weight. The second is for the leads of a summary
 _MOST_READ = 100  # the best headings, for one question
@@ -68,9 +67,9 @@ class Headings:
         ]
         records.sort(key=lambda each: best.index(Heading.of(each).stretch))
         headings = list(map(Heading.of, records))
-        texts = [redacted(each.text) for each in headings]
+        texts = [each.text for each in headings]
         counted = list(zip(matcher.terms, matcher.counts_in(texts), strict=True))
-        lines, leads = matcher.lines_of(texts)[0], _leads(reader, matcher, records)
+        leads = _leads(reader, matcher, records)
         for at, (heading, record) in enumerate(zip(headings, records, strict=True)):
             summary = record if isinstance(record, SummaryRecord) else None
             match = _Match(
@@ -78,7 +77,7 @@ class Headings:
                 summary,
                 (_SUMMARY_SHARE if summary else _SHARE) * weights[heading.stretch],
                 [term for term, counts in counted if at in counts],
-                all(phrase.search(lines[at]) for phrase in matcher.phrases),
+                all(each.is_in(heading.text) for each in matcher.quotations),
                 leads.get(record, ()),
             )
             self.found[transcript_of(heading.stretch)].append(match)

@@ -16,13 +16,12 @@ from itertools import chain, groupby
 from typing import Any, NamedTuple, Self, cast
 
 from hemory._chats.messages import (
-    decode_message,
     is_tool_use,
     role_of,
     shown_text,
     without_escaped_breaks,
 )
-from hemory._chats.own_calls import without_hemory
+from hemory._chats.own_answers import searchable_message
 from hemory._search.identifiers import identifier_words, lines_with_identifiers
 from hemory._search.words import (
     plain,
@@ -116,9 +115,9 @@ def words_of_lines(text: str, folded: str | None = None) -> list[set[str]]:
     return found
 
 
-def words_of_message(message: Any) -> tuple[set[str], int]:
+def words_of_message(stored: MessageRecord) -> tuple[set[str], int]:
     """Give the words by which a question finds a message, and the message's traits."""
-    (shown,) = without_hemory([message])
+    shown = searchable_message(stored)
     text = shown_text(shown)
     (words,) = words_of_lines(without_escaped_breaks(text.replace("\n", " ")))
     return words, BY_TOOL if is_tool_use(shown) else BY_USER * (role_of(shown) == "user")
@@ -152,7 +151,7 @@ class WordTable:
             self._add(stretch, words_of_lines("\n".join(line.text for line in run)))
 
     def add_message(self, stored: MessageRecord) -> None:
-        words, self._traits[stretch_of(stored)] = words_of_message(decode_message(stored.body))
+        words, self._traits[stretch_of(stored)] = words_of_message(stored)
         self._add(stretch_of(stored), [words])
 
     def add_heading(self, heading: Heading) -> None:

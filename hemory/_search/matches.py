@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from heapq import nlargest
 from itertools import accumulate
 
@@ -31,7 +31,7 @@ Counts = dict[int, float]  # how often a term is in each line that has it
 class Matcher:
     def __init__(self, question: Question, terms: Sequence[Term]) -> None:
         self.terms = sorted((term for term in terms if term.forms), key=lambda term: term.weight)
-        self.phrases = [re.compile(_pattern_of(phrase)) for phrase in question.phrases]
+        self.quotations = question.quotations
         self._needles = list(map(_needles_of, self.terms))
         self._has_many_needles = sum(map(len, self._needles)) > _MANY_NEEDLES
         pieces = (needle.strip(" _+#").split("_") for its in self._needles for needle, _ in its)
@@ -41,22 +41,14 @@ class Matcher:
         for part in sorted(parts, key=len):
             self._parts += [part] * (not any(map(part.__contains__, self._parts)))
 
-    def lines_of(self, texts: Sequence[str]) -> tuple[list[str], dict[int, str]]:
-        """Give each text's plain words and, by its index, any that its identifiers add."""
-        joined = "\n".join(map(without_escaped_breaks, texts))
-        lines = f" {plain(joined)} ".replace("\n", " \n ").split("\n")
-        more = {
-            at: " ".join(["", *identifier_words(line), ""])
-            for at, line in lines_with_identifiers(joined)
-            if any(map(lines[at].replace(" ", "").__contains__, self._parts))
-        }
-        return lines, more
-
     def counts_in(self, texts: Sequence[str]) -> list[Counts]:
         """Count each term in some texts."""
-        lines, more = self.lines_of(texts)
-        for at, words in more.items():
-            lines[at] += words
+        joined = "\n".join(map(without_escaped_breaks, texts))
+        lines = f" {plain(joined)} ".replace("\n", " \n ").split("\n")
+        for at, line in lines_with_identifiers(joined):
+            unspaced = lines[at].replace(" ", "")
+            if any(part in unspaced for part in self._parts):
+                lines[at] += " ".join(["", *identifier_words(line), ""])
         text, ends = "".join(lines), list(accumulate(map(len, lines)))
         found = []
         # Where a word has very many forms, it is quicker to see first which of them are here.
@@ -76,31 +68,21 @@ class Matcher:
         return found
 
     def places_of(self, run: Sequence[Entry], allowed: Sequence[bool]) -> list[list[range]]:
-        """Give the lines of each occurrence of each quotation. One speaker's may span two."""
-        lines, more = self.lines_of([entry.text for entry in run])
-
-        def places(phrase: re.Pattern[str]) -> Iterator[range]:
-            for at, line in enumerate(lines):
-                if allowed[at] and (phrase.search(line) or _is_among(phrase, more.get(at, ""))):
-                    yield range(at, at + 1)
-                elif allowed[at] and at + 1 < len(run) and allowed[at + 1]:
-                    here, there, following = run[at].line, run[at + 1].line, lines[at + 1]
-                    one_speaker = here and there and here.label == there.label
-                    if (
-                        one_speaker
-                        and phrase.search(line + following)
-                        and not phrase.search(following)
-                    ):
-                        yield range(at, at + 2)
-
-        return [list(places(phrase)) for phrase in self.phrases]
+        """Give the lines of each occurrence of each quotation."""
+        texts = [entry.text for entry in run]
+        # Two messages are never one turn, whoever wrote them.
+        speakers = [entry.line.label if entry.line else entry.position for entry in run]
+        return [
+            [span for span in each.spans_in(texts, speakers) if all(allowed[at] for at in span)]
+            for each in self.quotations
+        ]
 
     def excerpt(self, entry: Entry, has_term: bool = True) -> Entry:
         """Cut a long message down to the one or two pieces of it that match best."""
         longest = _LONG_TOOL_USE if entry.is_tool_use else _LONG_MESSAGE
         if entry.line or len(entry.text) <= longest or entry.is_cut:
             return entry
-        if not (has_term or self.phrases):
+        if not (has_term or self.quotations):
             return entry._replace(
                 text=_SENTENCES.findall(entry.text, 0, longest)[0].strip() + "…", is_cut=True
             )
@@ -111,8 +93,8 @@ class Matcher:
             weight = term.weight * (1 - _SUBJECT * len(counts) / len(pieces))
             for at, count in counts.items():
                 weights[at] += weight * count / (count + 0.5)
-        for at, line in enumerate(self.lines_of(pieces)[0] if self.phrases else ()):
-            weights[at] *= 1 + 4 * sum(bool(each.search(line)) for each in self.phrases)
+        for at, piece in enumerate(pieces):
+            weights[at] *= 1 + 4 * sum(each.is_in(piece) for each in self.quotations)
         best, *others = nlargest(2, range(len(pieces)), weights.__getitem__)
         is_reply = entry.role != "user" and not entry.is_tool_use
         chosen = sorted(
@@ -148,15 +130,3 @@ def _pieces_of(text: str, longest: int) -> list[str]:
             else:
                 pieces[-1] = f"{pieces[-1]} {part}".lstrip()
     return pieces
-
-
-def _is_among(phrase: re.Pattern[str], words: str) -> bool:
-    """Whether it is one of the words that identifiers add, or the pieces of one."""
-    return any(phrase.search(f" {word} {word.replace('_', ' ')} ") for word in words.split())
-
-
-def _pattern_of(phrase: Sequence[str]) -> str:
-    words = [
-        " *".join(each) if is_unspaced(each) else f"(?<= ){re.escape(each)}(?= )" for each in phrase
-    ]
-    return " *".join(words)

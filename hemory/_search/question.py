@@ -8,6 +8,7 @@ from typing import Self
 from attrs import evolve, frozen
 
 from hemory._search.identifiers import Identifier, identifiers_in
+from hemory._search.quotations import Quotation
 from hemory._search.words import is_unspaced, pairs_in, plain
 from hemory._values.periods import period_in
 
@@ -64,7 +65,7 @@ class Question:
     shape: str  # `=` if that text is whole, and else `e` if it was English, or `-`
     words: tuple[str, ...]
     identifiers: tuple[Identifier, ...]
-    phrases: tuple[tuple[str, ...], ...]  # each is required
+    quotations: tuple[Quotation, ...]  # each is required
     capitalised: frozenset[str]
     dates: tuple[NamedDate, ...]
     date_words: frozenset[str]
@@ -101,8 +102,6 @@ class Question:
         is_short = len(typed) <= _MOST_PIECES and not shortened
         if is_short and len(typed) > 1 and all(map(str.isalnum, typed)):
             identifiers.append(Identifier(" ".join(typed), tuple(plain(" ".join(typed)).split())))
-        symbols = [each.pieces for q in quotations for each in identifiers_in(q)]
-        phrases = [tuple(plain(each).split()) for each in quotations]
         # A long one keeps some of its asking words, at its end, for what they mean.
         kept = [*tokens, *["I"] * names_the_user, *["said"] * is_about_saying]
         return cls(
@@ -110,7 +109,7 @@ class Question:
             "=" if is_short else "e" if is_english else "-",
             tuple(dict.fromkeys(words)),
             tuple(dict.fromkeys(identifiers)),
-            tuple(dict.fromkeys(phrases + [(f"_{p[0]}_",) for p in symbols if len(p) == 1])),
+            tuple(map(Quotation, dict.fromkeys(quotations))),
             frozenset(chain(*(_words_of(token) for token in tokens if not token.islower()))),
             tuple(map(_named_date, dates)),
             frozenset(chain(*(_words_of(match[0]) for match in dates), _words_of(period))),
@@ -122,7 +121,7 @@ class Question:
 
     def has_no_word_but(self, hints: Set[str]) -> bool:
         others = (word for word in self.words if word not in hints and word not in _ASKING)
-        return not self.phrases and not any(others)
+        return not self.quotations and not any(others)
 
     @property
     def carried(self) -> str:

@@ -120,7 +120,7 @@ class Ranking:
         enough = _WORTH_SHOWING * max((max(each.scores) for each in scored), default=0)
         picks: list[Pick] = []
         for whole, each in zip(runs, scored, strict=True):
-            if self.matcher.phrases and not any(map(self.headings.quote, whole)):
+            if self.matcher.quotations and not any(map(self.headings.quote, whole)):
                 picks += self._quoting(whole, each)
                 continue
             run, allowed, scores, coverage, matches = each

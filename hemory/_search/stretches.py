@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
 from heapq import nlargest
-from itertools import accumulate, chain, compress, filterfalse, islice
+from itertools import accumulate, compress, filterfalse, islice
 from typing import NamedTuple
 
 from attrs import frozen
@@ -25,7 +25,7 @@ from hemory._search.index import (
 from hemory._search.matches import Matcher
 from hemory._search.question import Question
 from hemory._search.terms import Term
-from hemory._search.words import is_unspaced, plain
+from hemory._search.words import plain
 from hemory._storage.lines import Selection
 from hemory._storage.protocols import NO_LIMIT, VaultReader, WordIndex
 
@@ -185,17 +185,15 @@ def _with_quotations(
     own: defaultdict[int, float],
 ) -> set[int] | None:
     """Find the stretches that, with their neighbours, have every quoted word."""
-    if not (pieces := set(chain(*question.phrases))):
+    if not question.quotations:
         return None
-    letters = sorted(set("".join(filter(is_unspaced, pieces))))[:4]
-    choices = [[each] for each in sorted(pieces) if not is_unspaced(each)]
-    choices += [list(index.word_counts((), [each])) for each in letters]
+    choices = [words for each in question.quotations for words in each.index_words(index)]
     found = map(set, _stretches_with(reader, index, choices, scope.sizes))
     kept, *others = sorted(found, key=len)
     for holding in others:
         kept -= {each for each in kept - holding if holding.isdisjoint((each - 1, each + 1))}
-    longest = max(question.phrases, key=len)
-    phrase = " ".join(longest)
+    longest = max(question.quotations, key=lambda each: len(each.words))
+    phrase = " ".join(longest.words)
     if len(kept) > MOST_STRETCHES_READ and " " in phrase and scope.selection:
         # Its words are common, so a search for the substring has to say where they come together.
         for line in reader.scan(scope.selection, [phrase], True, MOST_STRETCHES_READ // 4):

@@ -9,7 +9,7 @@ from itertools import chain, filterfalse
 
 from attrs import evolve, frozen
 
-from hemory._search.excerpts import read_around, stretches_near, without_secrets
+from hemory._search.excerpts import read_around, stretches_near
 from hemory._search.forms import WEAK, beginnings_of_forms, inner_part_of_forms, kinship
 from hemory._search.identifiers import Identifier
 from hemory._search.index import HEADING_BIT, words_with
@@ -180,7 +180,7 @@ def _spellings(reader: VaultReader, holding: dict[str, set[int]]) -> dict[str, s
     first = {word: min(stretches) for word, stretches in spoken.items() if stretches}
     texts = defaultdict(list)
     for entry in chain(*read_around(reader, set(first.values()))) if first else ():
-        texts[stretches_near(entry, 0, 0)[0]].append(without_secrets(entry).text)
+        texts[stretches_near(entry, 0, 0)[0]].append(entry.text)
     joined = {at: "\n".join(texts[at]) for at in first.values()}
     return {
         word: spelling_in(joined[at], word) or (word if word in plain(joined[at]) else "")

@@ -6,6 +6,7 @@ from hemory._speakers.changes import SpeakerChange
 from hemory._speakers.journal import apply_and_record
 from hemory._speakers.lookup import require_voice
 from hemory._speakers.voices import move_to_voice
+from hemory._storage.writing import writing
 from hemory._values import arguments
 from hemory._vault import Vault
 
@@ -27,7 +28,7 @@ def unlabel_voice(vault: Vault, recording_id: str, speaker_label: str) -> None:
         VaultError: The storage failed, or is read-only.
     """
     address = arguments.address(recording_id, speaker_label)
-    with vault.write() as writer:
+    with writing(vault) as writer:
         _, voice = require_voice(writer, address)
         change = SpeakerChange(writer)
         change.put(evolve(voice, person=None, dismissed=False))
@@ -51,7 +52,7 @@ def detach_label(vault: Vault, recording_id: str, speaker_label: str) -> None:
         VaultError: The storage failed, or is read-only.
     """
     address = arguments.address(recording_id, speaker_label)
-    with vault.write() as writer:
+    with writing(vault) as writer:
         label, _ = require_voice(writer, address)
         change = SpeakerChange(writer)
         move_to_voice(change, label, change.new_voice().number, detached=True)

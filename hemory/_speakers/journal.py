@@ -11,7 +11,7 @@ from attrs import evolve
 
 from hemory._chats.messages import storable_json
 from hemory._speakers.changes import SpeakerChange, apply_change
-from hemory._storage.deltas import Delta, Move, Step
+from hemory._storage.deltas import DELETED_KEPT_MS, Delta, Move, Step
 from hemory._storage.lookup import numbered, read_settings
 from hemory._storage.protocols import R, VaultWriter
 from hemory._storage.records import (
@@ -70,6 +70,8 @@ def apply_and_record(
     settings = read_settings(writer)
     number, now = settings.last_change + 1, to_ms(at or datetime.now(UTC))
     entry = ChangeRecord(number, now, summary, storable_json(delta.to_json()))
+    if delta.removed_people() and settings.journal_expires_ms is None:
+        settings = evolve(settings, journal_expires_ms=now + DELETED_KEPT_MS)
     writer.put([evolve(settings, last_change=number), entry])
     if number > JOURNAL_LENGTH:
         writer.delete([evolve(entry, number=number - JOURNAL_LENGTH)])

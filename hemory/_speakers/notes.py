@@ -10,7 +10,6 @@ from hemory._speakers.changes import SpeakerChange, apply_change
 from hemory._storage.deltas import Delta, Step
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.records import ChangeRecord, PersonRecord
-from hemory._values.text import fold
 
 
 def erase_from_notes(
@@ -24,11 +23,11 @@ def erase_from_notes(
 
     def cleared(person: PersonRecord) -> PersonRecord:
         lines = (person.notes or "").splitlines()
-        if (only and only.number != person.number) or not is_in(fold(" ".join(lines))):
+        if (only and only.number != person.number) or not is_in(" ".join(lines)):
             return person
         touched.add(person.number)
-        kept = [line for line in lines if not is_in(fold(line))]
-        runs_over_lines = is_in(fold(" ".join(kept)))
+        kept = [line for line in lines if not is_in(line)]
+        runs_over_lines = is_in(" ".join(kept))
         return evolve(person, notes=None if runs_over_lines else "\n".join(kept).strip() or None)
 
     change = SpeakerChange(reader)

@@ -10,6 +10,7 @@ from hemory._speakers.changes import SpeakerChange
 from hemory._speakers.lookup import chosen_owner, person_meant
 from hemory._storage.lookup import read_settings
 from hemory._storage.records import PersonRecord
+from hemory._storage.writing import writing
 from hemory._values.names import read_name
 from hemory._vault import Vault
 
@@ -28,7 +29,7 @@ def set_owner(vault: Vault, speaker_id: str | None) -> None:
         NotFoundError: There is no such person.
         VaultError: The storage failed, or is read-only.
     """
-    with vault.write() as writer:
+    with writing(vault) as writer:
         owner = (
             None
             if speaker_id is None

@@ -2,21 +2,27 @@
 
 A `Delta` has the people and voices that the change touched, as they were before it and after it.
 It is stored as JSON. It has no speech, but it may have the notes and the voice of someone who has
-been deleted since. `sealed` takes those out, and a backend calls that when it is asked to leave no
-trace of what was deleted.
+been deleted since. `sealed` takes those out: from exports and backups, at `compact()`, and at the
+first write 30 days after the deletion.
 """
 
 import json
 import re
 from collections.abc import Callable, Collection, Iterable
+from datetime import UTC, datetime
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from attrs import asdict, evolve, frozen
 
+from hemory._storage.lookup import read_settings
+from hemory._storage.protocols import VaultWriter
 from hemory._storage.records import CentroidRecord, ChangeRecord, PersonRecord, VoiceRecord
 from hemory._values.errors import VaultError
+from hemory._values.instants import to_ms
 
 T = TypeVar("T")
+
+DELETED_KEPT_MS = 30 * 86_400_000  # for which the deletion of a person can be undone
 
 
 class Step(NamedTuple, Generic[T]):
@@ -84,6 +90,9 @@ class Delta:
         owners = (side.person for _, *sides in self.voices for side in sides if side)
         return {*(step.number for step in self.people), *filter(None, owners)}
 
+    def removed_people(self) -> set[int]:
+        return {step.number for step in self.people if not step.after}
+
     def renumbered(self, number_of: Callable[[int], int]) -> "Delta":
         """Give its voices other numbers, as an export and a restore do."""
         voices = [
@@ -109,7 +118,7 @@ def sealed(changes: Iterable[ChangeRecord], living: Collection[int]) -> list[Cha
         concerned = {int(number) for number in re.findall(r"\(spk_(\d{1,15})[,)]", change.summary)}
         if change.delta:
             delta = Delta.of(change)
-            removed = {step.number for step in delta.people if not step.after}
+            removed = delta.removed_people()
             if change.summary.startswith("merged ") and present >= concerned - removed:
                 present |= removed  # who was merged lives on
             concerned = delta.person_numbers()
@@ -118,3 +127,20 @@ def sealed(changes: Iterable[ChangeRecord], living: Collection[int]) -> list[Cha
                 evolve(change, delta=None, summary="changed a person who has been deleted")
             )
     return found
+
+
+def expire_deleted_people(writer: VaultWriter) -> None:
+    """Seal the entries about people who were deleted 30 days ago, if the settings say it is due."""
+    settings, now = read_settings(writer), to_ms(datetime.now(UTC))
+    if settings.journal_expires_ms is None or now < settings.journal_expires_ms:
+        return
+    changes = writer.all(ChangeRecord)
+    recent = [each for each in changes if now < each.at_ms + DELETED_KEPT_MS]
+    kept = {person.number for person in writer.all(PersonRecord)}
+    expiries = []
+    for change in recent:
+        if change.delta and (removed := Delta.of(change).removed_people()):
+            kept |= removed
+            expiries.append(change.at_ms + DELETED_KEPT_MS)
+    writer.put(each for each in sealed(changes, kept) if now >= each.at_ms + DELETED_KEPT_MS)
+    writer.put([evolve(settings, journal_expires_ms=min(expiries, default=None))])

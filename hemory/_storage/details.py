@@ -11,14 +11,14 @@ from typing import Any, TypeVar
 from attrs import evolve
 
 from hemory._storage.marks import digest_of
-from hemory._storage.records import RecordingRecord, TranscriptRecord
+from hemory._storage.records import ErasedRecord, RecordingRecord, TranscriptRecord
 from hemory._values.names import read_tags
 from hemory._values.text import fold
 
 T = TypeVar("T", bound=TranscriptRecord)
 
 
-def tags_of(transcript: TranscriptRecord) -> list[str]:
+def tags_of(transcript: TranscriptRecord | ErasedRecord) -> list[str]:
     return transcript.tags.split("\n") if transcript.tags else []
 
 
@@ -49,6 +49,10 @@ def edited(stored: T, tags: Sequence[str] | None, **details: Any) -> T:
 
 def tag_mark(tag: str) -> str:
     return f":{digest_of(fold(tag))[:16]}"
+
+
+def is_tag_mark(pin: str) -> bool:
+    return pin.startswith(":")
 
 
 def start_in_file(transcript: RecordingRecord) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from hemory._storage.records import LabelRecord, TranscriptRecord
 from hemory._values.window import Window
@@ -88,6 +88,10 @@ class Selection:
     stop: LineKey = AFTER_ALL
     recording: int | None = None
     voices: frozenset[int] | None = None
+
+    def beyond(self, key: LineKey, reverse: bool) -> "Selection":
+        """Return what is left for a scan, forwards or in `reverse`, that has reached that `key`."""
+        return evolve(self, stop=key) if reverse else evolve(self, start=key_after(key))
 
     def among(self, lines: Iterable[StoredLine]) -> list[StoredLine]:
         """Return those of the `lines` that are selected, in their order."""

@@ -38,6 +38,7 @@ class SettingsRecord(Record):
     last_growth: int = 0  # the counter of appends
     # The numbers of the user's person and of each whom they were merged into, with spaces between.
     owners: str = ""
+    journal_expires_ms: int | None = None  # when the next deleted person is to leave the journal
 
 
 @frozen
@@ -215,6 +216,8 @@ class MessageRecord(Record):
         position: Its index in that conversation, from 0.
         body: The message as JSON text.
         sent_ms: When it was sent, or None if that is not known.
+        own_answers: Which of its tool results are hemory's own answers, counted from 0, with a
+            space between two.
     """
 
     LOOKUPS = ("conversation",)
@@ -223,6 +226,7 @@ class MessageRecord(Record):
     position: int
     body: str
     sent_ms: int | None = None
+    own_answers: str = ""
 
 
 @frozen
@@ -270,6 +274,10 @@ class ErasedRecord(Record):
 
     started_ms: int | None  # None for a conversation
     timezone: str | None
+    # These are the transcript's. They stay so that what is appended later is restricted alike.
+    tags: str = ""
+    project: str | None = None
+    pinned: str = ""
 
 
 @frozen

@@ -56,15 +56,28 @@ def put_summary(
     **fields: Any,
 ) -> SummaryRecord:
     """Store one beside the `others` of its transcript."""
+    numbers = Numbers(writer)
+    summary = evolve(new_summary(numbers, transcript, others, lines, text), **fields)
+    writer.put([numbers.settings, summary])
+    return summary
+
+
+def new_summary(
+    numbers: Numbers,
+    transcript: TranscriptRecord,
+    others: Collection[SummaryRecord],
+    lines: range | None,
+    text: str,
+) -> SummaryRecord:
     if len(others) >= SUMMARY_COUNT:
         raise InvalidInputError(
             f"{transcript.id} has {SUMMARY_COUNT} summaries, which is the limit; save this one "
             "for the same lines as another, to replace that"
         )
-    taken, numbers = {each.number for each in others}, Numbers(writer)
+    taken = {each.number for each in others}
     number = next(filterfalse(taken.__contains__, count(transcript.number << SLOT_BITS | 1)))
     span = lines or range(transcript.size)
-    summary = SummaryRecord(
+    return SummaryRecord(
         number,
         transcript.number,
         span.start,
@@ -74,8 +87,6 @@ def put_summary(
         is_chat=isinstance(transcript, ConversationRecord),
         is_whole=lines is None,
     )
-    writer.put([numbers.settings, summary := evolve(summary, **fields)])
-    return summary
 
 
 def outdate(writer: VaultWriter, transcript: int, positions: Iterable[int], cause: str) -> None:

@@ -3,13 +3,15 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from hemory._toolkit.tool import Caller
 from hemory._tools.declaration import Answer, Approve, Declaration
 from hemory._tools.transcript_search import Search
+from hemory._transcripts.redacted import RedactedVault
 from hemory._values import arguments
 from hemory._values.awaiting import Steps, awaited_if_needed
+from hemory._values.credentials import redacted
 from hemory._values.errors import VaultError
 from hemory._vault import Vault
 
@@ -24,12 +26,18 @@ class OnVault:
     vault: Vault | VaultFor
     options: Mapping[str, Any]
     approve: Approve | None
+    hides_credentials: bool
 
     def run(self, given: Mapping[str, Any], caller: Caller) -> Steps[Answer]:
         vault, options = (yield from self._vault_of(caller.context)), self.options
         approvers = [*caller.approvers, *([] if self.approve is None else [self.approve])]
+        if self.hides_credentials and self.declared.is_specified:
+            vault = RedactedVault(vault)  # as the further tools do for themselves
         while True:
             answer = yield from self.declared.run(vault, given, options, approvers)
+            if self.hides_credentials and not self.declared.read_only:
+                # A write works on what is really stored, and its answer may quote that.
+                return evolve(answer, text=redacted(answer.text))
             size = len(answer.text.encode("utf-8", "replace"))
             if size <= (caller.most_bytes or size) or not self.declared.takes("limit"):
                 return answer

@@ -8,7 +8,7 @@ from hemory._toolkit.functions import as_function
 from hemory._toolkit.handlers import OnStore, OnVault, VaultFor
 from hemory._toolkit.tool import Arguments, Tool, ToolResult, result_of
 from hemory._tools import transcript_search
-from hemory._tools.catalogue import TOOLS
+from hemory._tools.catalogue import QUESTION_TOOLS, TOOLS
 from hemory._tools.declaration import Approve
 from hemory._tools.pages import PAGE_CHARS
 from hemory._tools.refusals import error_answer
@@ -51,7 +51,7 @@ class Toolkit:
             default is likewise.
         tools: Which tools to offer: `"all"`, a list of names, `"questions"` for the three that
             answer questions, or `"specified"` for the specification's eight, just as it has them.
-            Only then does `transcript_search` show the credentials that a saved message holds.
+            Only those show stored credentials, and hemory's own answers in a saved chat.
 
     Raises:
         InvalidInputError: One of the sizes is not an integer of 1 or more, or a tool is unknown.
@@ -79,7 +79,6 @@ class Toolkit:
             "snippet_chars": positive(snippet_chars, "snippet_chars"),
             "unicode_case": is_improved if unicode_case is None else unicode_case,
             "skip_own_calls": is_improved if skip_own_calls is None else skip_own_calls,
-            "hide_credentials": is_improved,
         }
         self._tools: dict[str, Tool] = {}
         self._chosen = _chosen(tools)
@@ -91,7 +90,7 @@ class Toolkit:
                     declared.description,
                     declared.schema(),
                     declared.read_only,
-                    OnVault(declared, vault, declared.options_from(options), approve),
+                    OnVault(declared, vault, declared.options_from(options), approve, is_improved),
                 )
 
     def __iter__(self) -> Iterator[Tool]:
@@ -166,7 +165,7 @@ def _chosen(tools: str | Iterable[str] | None) -> list[str]:
     if tools == "specified":
         return [name for name, declared in TOOLS.items() if declared.is_specified]
     if tools == "questions":
-        return ["find_passages", "list_transcripts", "read_transcript"]
+        return QUESTION_TOOLS
     if tools is None or tools == "all":
         return list(TOOLS)
     names = list(tools) if isinstance(tools, Iterable) and not isinstance(tools, str) else [tools]

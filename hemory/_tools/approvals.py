@@ -14,6 +14,7 @@ from attrs import frozen
 
 from hemory._storage.marks import mark_of
 from hemory._storage.records import ApprovalRecord
+from hemory._storage.writing import writing
 from hemory._values.instants import to_ms
 from hemory._vault import Vault
 
@@ -33,7 +34,7 @@ class Approval:
 
     def use_up(self, vault: Vault) -> Callable[[str], bool]:
         """Remove the question, and give a test of whether an impact is the one that it had."""
-        with vault.write() as writer:
+        with writing(vault) as writer:
             noted = writer.find(ApprovalRecord, "call", [mark_of(self.call)])
             if self.shown is not None:
                 noted = [each for each in noted if each.number == mark_of(self.call, self.shown)]
@@ -44,7 +45,7 @@ class Approval:
 
 def note_question(vault: Vault, call: str, impact: str) -> None:
     asked = ApprovalRecord(mark_of(call, impact), mark_of(call), to_ms(datetime.now(UTC)))
-    with vault.write() as writer:
+    with writing(vault) as writer:
         waiting = sorted(writer.all(ApprovalRecord), key=attrgetter("asked_ms"))
         writer.delete(waiting[: 1 - _MOST_WAITING])
         writer.put([asked])

@@ -1,37 +1,17 @@
-"""Every tool, by name, in the order in which a toolkit offers them."""
+"""Every tool's declaration, by name. Each is in the module that has the tool's name."""
 
-from hemory._tools import (
-    dismiss_speaker,
-    label_speaker,
-    list_speaker_lines,
-    list_speakers,
-    list_unidentified_speakers,
-    manage_speaker,
-    save_summary,
-    search_memory,
-    suggest_speakers,
-    transcript_search,
-    undo_speaker_change,
-)
+from importlib import import_module
+
 from hemory._tools.declaration import Declaration
-from hemory._tools.questions import find_passages, list_transcripts, read_transcript
+from hemory._values.names import TOOL_NAMES
 
-TOOLS: dict[str, Declaration] = {
-    declaration.name: declaration
-    for declaration in [
-        search_memory.DECLARATION,
-        list_speakers.DECLARATION,
-        list_unidentified_speakers.DECLARATION,
-        list_speaker_lines.DECLARATION,
-        label_speaker.DECLARATION,
-        dismiss_speaker.DECLARATION,
-        manage_speaker.DECLARATION,
-        transcript_search.DECLARATION,
-        find_passages.DECLARATION,
-        list_transcripts.DECLARATION,
-        read_transcript.DECLARATION,
-        suggest_speakers.DECLARATION,
-        undo_speaker_change.DECLARATION,
-        save_summary.DECLARATION,
-    ]
-}
+QUESTION_TOOLS = ["find_passages", "list_transcripts", "read_transcript"]
+
+
+def _declaration(name: str) -> Declaration:
+    package = "hemory._tools.questions" if name in QUESTION_TOOLS else "hemory._tools"
+    declaration: Declaration = import_module(f"{package}.{name}").DECLARATION
+    return declaration
+
+
+TOOLS = {name: _declaration(name) for name in TOOL_NAMES}

@@ -2,7 +2,7 @@
 
 The toolkit takes a tool's schema and description from its `Declaration`, the command line builds
 its command from it, and the spies learn from it whether the tool has pages. So a new tool
-needs only its own module and a line in `catalogue`.
+needs only its own module and its name in `TOOL_NAMES`.
 """
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence

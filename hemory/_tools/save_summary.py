@@ -1,17 +1,21 @@
 """`save_summary`: keeping what an agent has understood, tied to the lines that it rests on."""
 
-from typing import ClassVar
-
-from attrs import frozen
-
+from hemory._speakers.changes import SpeakerChange
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import RecordingRecord, TranscriptRecord
-from hemory._storage.summaries import closed_to_files, on_the_same_lines, put_summary, summaries_of
+from hemory._storage.summaries import (
+    closed_to_files,
+    is_outdated,
+    new_summary,
+    on_the_same_lines,
+    summaries_of,
+)
 from hemory._tools import output
-from hemory._tools.common import ANSWERS, ONE_TRANSCRIPT
-from hemory._tools.declaration import Argument, Declaration
+from hemory._tools.common import ABOUT_CONFIRMING, ANSWERS, CONFIRM, ONE_TRANSCRIPT
+from hemory._tools.declaration import Argument
 from hemory._tools.questions.rows import kind_of
 from hemory._tools.refusals import refusals_as_text
+from hemory._tools.writing import Plan, Request, WritingDeclaration, carry_out
 from hemory._transcripts.lookup import require_transcript, shown_id
 from hemory._transcripts.summaries import numbers_of, read_lines_meant
 from hemory._values import arguments
@@ -31,6 +35,7 @@ def save_summary(
     conversation_id: str | None = None,
     first: int | None = None,
     last: int | None = None,
+    confirm: bool = True,
 ) -> str:
     """Keep a gist, a decision or a promise with the lines that it is about.
 
@@ -44,33 +49,63 @@ def save_summary(
         conversation_id: The chat.
         first: The number of the first line that it is about. Leave both out for the whole.
         last: The number of the last.
+        confirm: Whether it may replace a summary that is not outdated. Through a toolkit, the
+            model has to send this.
 
     Returns:
-        One row, `# ok: …`, which quotes any summary that was replaced. A refusal is
-        `# error: <code> — <reason>`, with the code `invalid_arguments`, `recording_not_found` or
-        `conversation_not_found`.
+        One row, `# ok: …`, which quotes any summary that was replaced, or
+        `# confirm_required: <impact>`. A refusal is `# error: <code> — <reason>`, with the code
+        `invalid_arguments`, `recording_not_found` or `conversation_not_found`.
 
     Raises:
         VaultError: The storage failed.
     """
+    return carry_out(
+        vault, _request(text, recording_id, conversation_id, first, last, confirm)
+    ).text
+
+
+def _request(
+    text: object,
+    recording_id: object = None,
+    conversation_id: object = None,
+    first: object = None,
+    last: object = None,
+    confirm: object = None,
+) -> Request:
     if not (said := clean(arguments.text(text, "text") or "")):
         raise InvalidInputError("text must not be blank")
     said = redacted(within_length(said, SUMMARY_LENGTH, "text"))[:SUMMARY_LENGTH]
-    with vault.write() as writer:
-        transcript = require_transcript(writer, recording_id, conversation_id)
-        lines = read_lines_meant(transcript, first, last)
-        _require_lines(writer, transcript, lines)
-        summaries = summaries_of(writer, transcript.number)
-        replaced = on_the_same_lines(summaries, transcript, lines)
-        writer.delete(replaced)
-        if any(each.is_from_file for each in replaced):
-            writer.put([closed_to_files(transcript)])
-        saved = put_summary(writer, transcript, set(summaries) - set(replaced), lines, said)
+
+    def plan(change: SpeakerChange) -> Plan:
+        transcript = require_transcript(change.reader, recording_id, conversation_id)
+        return _plan(change, transcript, read_lines_meant(transcript, first, last), said)
+
+    return Request(plan, arguments.boolean(confirm, "confirm"))
+
+
+def _plan(
+    change: SpeakerChange, transcript: TranscriptRecord, lines: range | None, text: str
+) -> Plan:
+    _require_lines(change.reader, transcript, lines)
+    summaries = summaries_of(change.reader, transcript.number)
+    replaced = on_the_same_lines(summaries, transcript, lines)
+    change.delete(*replaced)
+    if any(each.is_from_file for each in replaced):
+        change.put(closed_to_files(transcript))
+    others = set(summaries) - set(replaced)
+    change.put(saved := new_summary(change.numbers, transcript, others, lines, text))
+
+    first, last = numbers_of(saved)
+    which = f"summary {first}-{last} of {kind_of(transcript)} {shown_id(transcript)}"
+    if not replaced:
+        return Plan(f"saved {which}", is_journalled=False)
     old = " and ".join(output.verbatim(redacted(each.text)) for each in replaced)
-    what = "saved summary {}-{} of {} {}".format(
-        *numbers_of(saved), kind_of(transcript), shown_id(transcript)
+    loses_text = any(each.text != text and not is_outdated(each, transcript) for each in replaced)
+    impact = f"This would replace {which}, {old}, with {output.verbatim(text)}, for good."
+    return Plan(
+        f"saved {which}; it replaces {old}", impact if loses_text else None, is_journalled=False
     )
-    return output.ok(what + f"; it replaces {old}" * bool(old), None)
 
 
 def _require_lines(reader: VaultReader, transcript: TranscriptRecord, lines: range | None) -> None:
@@ -86,23 +121,20 @@ def _require_lines(reader: VaultReader, transcript: TranscriptRecord, lines: ran
             raise InvalidInputError(f"number {position + is_speech} has been erased")
 
 
-@frozen(kw_only=True)
-class _Declaration(Declaration):
-    read_only: ClassVar[bool] = False
-
-
-DECLARATION = _Declaration(
+DECLARATION = WritingDeclaration(
     function=save_summary,
+    request=_request,
     description=(
         "Keep a gist, decision or promise about rows that you have read, so that find_passages "
         "finds them by its words. Use it only when the user has asked you to sum up or take "
-        f"notes. It replaces any for the same rows. {ANSWERS}"
+        f"notes. Replacing one for the same rows needs confirmation. {ABOUT_CONFIRMING} {ANSWERS}"
     ),
     arguments=[
         Argument("text", "string", "To 4,000 characters.", required=True),
         *ONE_TRANSCRIPT,
         Argument("first", "integer", "Its first row. Omit both for all.", minimum=0, metavar="N"),
         Argument("last", "integer", "Its last row.", minimum=0, metavar="N"),
+        CONFIRM,
     ],
     exactly_one_of=["recording_id", "conversation_id"],
     command="save-summary",

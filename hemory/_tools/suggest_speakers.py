@@ -19,8 +19,8 @@ from hemory._tools.common import ABOUT_LABELS, AFTER, MORE, PageSize
 from hemory._tools.cursors import Cursor, same_query
 from hemory._tools.declaration import Argument, Declaration
 from hemory._tools.refusals import refusals_as_text
+from hemory._transcripts.redacted import RedactedVault
 from hemory._values import arguments
-from hemory._values.credentials import redacted
 from hemory._values.names import speaker_id_of
 from hemory._values.text import cut
 from hemory._vault import Vault
@@ -75,7 +75,7 @@ def suggest_speakers(
     most = _PAGE_SIZE.read(limit)
     who = arguments.identifier(speaker, "speaker")
     cursor = _Cursor.read(after)
-    with vault.read() as reader:
+    with RedactedVault(vault).read() as reader:
         person = person_meant(reader, who).number if who else None
         if cursor:
             same_query("speaker", person, cursor.person, omitted=person is None)
@@ -148,7 +148,7 @@ def _rows(
     def described(side: int) -> str:
         if side > 0:
             return output.mention(people[side])
-        sample = cut(redacted(lines[side].text), 0, _SAMPLE_LENGTH)
+        sample = cut(lines[side].text, 0, _SAMPLE_LENGTH)
         return f"the voice that said {output.verbatim(sample)}"
 
     def labelling(side: int, **who: str) -> str:

@@ -11,8 +11,7 @@ from typing import Any
 from attrs import field, frozen
 
 from hemory._chats.conversations import Conversations, ConversationStore, storage_of
-from hemory._chats.messages import decode_message, message_text
-from hemory._chats.own_calls import without_calls_of
+from hemory._chats.messages import decode_message, function_of, message_text, objects_in
 from hemory._chats.storing import find_conversation, newest_first, read_messages
 from hemory._storage.lookup import by_number
 from hemory._storage.protocols import VaultReader
@@ -22,7 +21,6 @@ from hemory._tools.declaration import Answer, Approver, Argument, Declaration
 from hemory._tools.refusals import error_answer
 from hemory._values import arguments
 from hemory._values.awaiting import Steps, awaited_if_needed, run_sync
-from hemory._values.credentials import without_credentials
 from hemory._values.errors import Refusal
 from hemory._values.log import logging_if_slow
 from hemory._values.text import cut, encodable, find_folded, fold, fold_ascii, squeeze_ascii_space
@@ -113,7 +111,6 @@ class Search:
     snippet_chars: int = field(converter=_snippet_chars)
     unicode_case: bool
     skip_own_calls: bool
-    hide_credentials: bool = False
     name: str = NAME
 
     def run(self, given: Mapping[str, Any]) -> Steps[Answer]:
@@ -167,6 +164,34 @@ def _id_of(entry: Any) -> Any:
     return entry.get("id") if isinstance(entry, Mapping) else getattr(entry, "id", entry)
 
 
+def _without_calls_of(name: str, messages: Iterable[Any]) -> Iterator[Any]:
+    """Yield each message without the parts that call that tool or answer it."""
+    # Some providers use an id again in a later turn, so the latest call with it counts.
+    called: dict[str, object] = {}
+
+    def is_own(part: Mapping[str, Any]) -> bool:
+        if part.get("type") == "tool_result":
+            return called.get(str(part.get("tool_use_id"))) == name
+        if part.get("type") != "tool_use" and not function_of(part):
+            return False
+        called[str(part.get("id"))] = tool = (function_of(part) or part).get("name")
+        return tool == name
+
+    for message in messages:
+        if not isinstance(message, Mapping):
+            yield message
+            continue
+        tool = message.get("name") or called.get(str(message.get("tool_call_id")))
+        if message.get("role") in ("tool", "function") and tool == name:
+            yield {"role": message["role"]}
+            continue
+        content = message.get("content")
+        if not isinstance(content, str):
+            content = [part for part in objects_in(content) if not is_own(part)]
+        calls = [call for call in objects_in(message.get("tool_calls")) if not is_own(call)]
+        yield {**message, "content": content, "tool_calls": calls}
+
+
 class _Hits:
     """The rows found so far, and a count of those past the limit."""
 
@@ -188,9 +213,6 @@ class _Hits:
         for index, message in messages:
             text = message_text(message)
             start = self._find(text)
-            if start >= 0 and self._search.hide_credentials:
-                text = message_text(without_credentials(message))
-                start = self._find(text)
             if start < 0:
                 continue
             if len(self._rows) == self._most:
@@ -205,7 +227,7 @@ class _Hits:
         return "\n".join(self._rows + more) or output.NO_MATCHES
 
     def _not_own(self, messages: list[Any]) -> Iterator[tuple[int, Any]]:
-        for index, rest in enumerate(without_calls_of(self._search.name, messages)):
+        for index, rest in enumerate(_without_calls_of(self._search.name, messages)):
             # Taking a part out joins its neighbours, which must not make a match of its own.
             if self._find(message_text(messages[index])) >= 0:
                 yield index, rest
@@ -264,13 +286,7 @@ DECLARATION = _Declaration(
         ),
         Argument("limit", "integer", "The most rows.", metavar="N"),
     ],
-    host_options=[
-        "max_results",
-        "snippet_chars",
-        "unicode_case",
-        "skip_own_calls",
-        "hide_credentials",
-    ],
+    host_options=["max_results", "snippet_chars", "unicode_case", "skip_own_calls"],
     command="chats",
     command_help="search or list chat logs",
     is_specified=True,

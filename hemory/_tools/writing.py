@@ -20,6 +20,7 @@ from hemory._speakers.lookup import people_by_name
 from hemory._storage.lines import Selection
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import PersonRecord, VoiceRecord
+from hemory._storage.writing import writing
 from hemory._tools import output
 from hemory._tools.approvals import Approval
 from hemory._tools.declaration import Answer, Approver, Declaration
@@ -61,7 +62,7 @@ class CannotAsk(Exception):
 
 @frozen(kw_only=True)
 class WritingDeclaration(Declaration):
-    """A tool that changes speakers."""
+    """A tool that changes speakers or summaries."""
 
     read_only: ClassVar[bool] = False
 
@@ -114,7 +115,7 @@ def carry_out(vault: Vault, request: Request) -> Answer:
 
 
 def _attempt(vault: Vault, request: Request, is_confirmed: Callable[[str], bool]) -> Answer:
-    with vault.write() as writer:
+    with writing(vault) as writer:
         change = SpeakerChange(writer)
         plan = request.plan(change)
         if plan.impact is not None and not is_confirmed(plan.impact):

@@ -13,7 +13,6 @@ from hemory._storage.lines import AFTER_ALL, listing_key
 from hemory._storage.lookup import transcripts_numbered
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import LabelRecord, RecordingRecord, TranscriptRecord
-from hemory._values.credentials import redacted
 from hemory._values.folders import lies_in, normalised
 from hemory._values.text import fold
 from hemory._values.window import ALL_TIME, Window
@@ -90,7 +89,7 @@ class Choice:
         return (
             self.number in (None, each.number)
             and each.id not in self.without_ids
-            and (self.title is None or self.title in fold(redacted(each.title or "")))
+            and (self.title is None or self.title in fold(each.title or ""))
             and self.window.overlaps(each.started_ms, each.ended_ms)
         )
 

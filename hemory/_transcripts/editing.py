@@ -12,6 +12,7 @@ from hemory._storage.details import edited
 from hemory._storage.lookup import lines_of, messages_of, read_settings
 from hemory._storage.protocols import VaultWriter
 from hemory._storage.records import RecordingRecord, TranscriptRecord
+from hemory._storage.writing import writing
 from hemory._transcripts.lookup import require_transcript
 from hemory._values.errors import InvalidInputError
 from hemory._values.folders import read_folder
@@ -66,7 +67,7 @@ def edit_transcript(
     new_tags = None if tags is None else read_tags(None if tags == "" else tags)
     if not details and tags is None and started_at is None:
         raise InvalidInputError(f"give at least one of tags, started_at, {', '.join(readers)}")
-    with vault.write() as writer:
+    with writing(vault) as writer:
         stored = require_transcript(writer, recording_id, conversation_id)
         if lacking := [name for name in details if not hasattr(stored, name)]:
             raise InvalidInputError(f"only a {_OWNERS[lacking[0]]} has a {lacking[0]}")

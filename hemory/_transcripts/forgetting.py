@@ -5,24 +5,28 @@ The indexes find what may be touched. Whatever then meets the conditions leaves 
 """
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from itertools import chain, groupby
 from operator import attrgetter
 from typing import Self
 
 from attrs import evolve, frozen
 
-from hemory._chats.messages import decode_message, erasable_texts, message_text
-from hemory._chats.own_rows import finish_erasing
-from hemory._chats.storing import erase_messages, find_conversation
+from hemory._chats.messages import decode_message, erasable_texts, message_text, shown_text
+from hemory._chats.own_answers import without_copies
+from hemory._chats.storing import erase_copies, erase_messages, find_conversation, finish_erasing
 from hemory._reconciling.items import FORGOTTEN
 from hemory._recordings.editing import erase_lines
 from hemory._recordings.reading import stored_recording
+from hemory._search.index import HEADING_BIT, is_chat, positions_of, transcript_of
+from hemory._search.quotations import Quotation, spans_of_matches
 from hemory._speakers.lookup import require_person, voices_of_id
 from hemory._speakers.notes import erase_from_notes
 from hemory._storage.details import T
-from hemory._storage.lines import Selection, lines_in
+from hemory._storage.lines import Selection, StoredLine, lines_in
 from hemory._storage.lookup import lines_of, messages_of
 from hemory._storage.protocols import NO_LIMIT, VaultReader, VaultWriter
 from hemory._storage.records import (
@@ -33,8 +37,8 @@ from hemory._storage.records import (
     TranscriptRecord,
 )
 from hemory._storage.summaries import closed_to_files, going_with
+from hemory._storage.writing import writing
 from hemory._transcripts.choice import Choice
-from hemory._transcripts.sought import Sought
 from hemory._values import arguments
 from hemory._values.errors import InvalidInputError, NotFoundError
 from hemory._values.folders import is_meant_by, read_folder
@@ -46,7 +50,7 @@ from hemory._values.window import ALL_TIME, Window
 from hemory._values.zones import Localizer
 from hemory._vault import Vault
 
-_FEW_RECORDINGS = 10  # which are quicker to read than to rule out by another word
+_LONGEST_PIECE = 60  # code points
 
 
 def forget(
@@ -76,9 +80,9 @@ def forget(
         speaker_id: Only this person's speech, such as `spk_1`. The person stays.
         recording_id: Only in this recording.
         conversation_id: Only in this conversation.
-        containing: Only what holds this text, in any case. It may be in any part of a message, or
-            run over several lines of one speaker. It is erased from titles, summaries and people's
-            notes too.
+        containing: Only what holds this text, as a keyword or as a quotation would find it. It may
+            be in any part of a message, or run over several lines of one speaker. It is erased from
+            titles, summaries and people's notes too.
         tag: Only in the transcripts with this tag.
         project: Only in the chats of this folder and those under it. Its name is enough.
         dry_run: Whether only to count.
@@ -113,7 +117,7 @@ def forget(
         arguments.identifier(speaker_id, "speaker_id"),
         recording_id,
         conversation_id,
-        Sought(within_length(text, LINE_LENGTH, "containing")) if text else None,
+        _Sought(within_length(text, LINE_LENGTH, "containing")) if text else None,
         Choice(
             tags=None if tag is None else frozenset([fold(read_name(tag, "tag"))]),
             project=None if project is None else read_folder(project),
@@ -123,8 +127,62 @@ def forget(
     if arguments.boolean(dry_run, "dry_run"):
         with vault.read() as reader:
             return _forget(reader, conditions, None)
-    with vault.write() as writer:
+    with writing(vault) as writer:
         return _forget(writer, conditions, writer)
+
+
+class _Sought:
+    """The text of `containing`, which matches whatever a search for it would show.
+
+    That is the text anywhere, as `search_memory` finds a keyword, or its words as `find_passages`
+    finds a quotation. Either may run over several lines of one speaker.
+    """
+
+    def __init__(self, text: str) -> None:
+        self._keyword, self._quotation = fold(clean(text)), Quotation(text)
+        self._pattern = re.compile(re.escape(self._keyword))
+        # Wherever the keyword is, this is within one line, so an index can look for it.
+        pieces = re.findall(r"[^\W_]+", self._keyword) or self._keyword.split()
+        self._piece = max(pieces, key=len)[:_LONGEST_PIECE]
+
+    def is_in(self, text: str) -> bool:
+        return self._keyword in fold(text) or self._quotation.is_in(text)
+
+    def among(self, lines: Sequence[StoredLine]) -> list[StoredLine]:
+        spans = self._quotation.spans_in([ln.text for ln in lines], [ln.label for ln in lines])
+        for _, group in groupby(range(len(lines)), key=lambda at: lines[at].label):
+            turn = list(group)
+            folded = [fold(lines[at].text) + " " for at in turn]
+            spans += spans_of_matches(self._pattern, folded, turn[0])
+        return [lines[at] for at in sorted(set(chain(*spans)))]
+
+    def recordings(self, reader: VaultReader, speaking: Selection) -> set[int] | None:
+        """Give at least the numbers of the recordings that have it, or None to look at all."""
+        if (quoting := self._stretches(reader)) is None:
+            return None
+        numbers = [set(map(transcript_of, stretches)) for stretches in quoting]
+        with_keyword = reader.scan(speaking, [self._piece], False, NO_LIMIT)
+        with_words = set.intersection(*numbers) if numbers else set()
+        return with_words | {line.recording for line in with_keyword}
+
+    def messages(self, reader: VaultReader) -> Iterable[MessageRecord]:
+        """Give at least the messages that have it."""
+        if (quoting := self._stretches(reader)) is None:
+            return reader.all(MessageRecord)
+        with_words = set.intersection(*quoting) if quoting else set()
+        places = [
+            (transcript_of(each), positions_of(each).start, positions_of(each).stop)
+            for each in with_words
+            if is_chat(each) and not each & HEADING_BIT
+        ]
+        found = chain(reader.candidate_messages([self._piece]), *reader.message_ranges(places))
+        return {each.number: each for each in found}.values()
+
+    def _stretches(self, reader: VaultReader) -> list[set[int]] | None:
+        """For each word of the quotation, give the stretches that have it, if there is an index."""
+        if not (index := reader.word_index()):
+            return None
+        return list(map(set, index.stretches_with(self._quotation.index_words(index))))
 
 
 @frozen
@@ -133,7 +191,7 @@ class _Conditions:
     speaker_id: str | None
     recording_id: str | None
     conversation_id: str | None
-    sought: Sought | None
+    sought: _Sought | None
     choice: Choice
 
     @property
@@ -145,27 +203,29 @@ class _Conditions:
         opening = fold((title or "").removesuffix("…"))
         if opening and any(fold(clean(text)).startswith(opening) for text in erased):
             return True
-        return self._take_remark(opening, bool(erased))
+        return self._take_remark(title or "", bool(erased))
 
     def take_summaries(
         self, summaries: Sequence[SummaryRecord], erased: Sequence[int]
     ) -> set[SummaryRecord]:
-        holding = (each for each in summaries if self._take_remark(fold(each.text), bool(erased)))
+        holding = (each for each in summaries if self._take_remark(each.text, bool(erased)))
         return going_with(summaries, erased).union(
             summaries if self.take_whole_transcripts else holding
         )
 
-    def _take_remark(self, folded: str, has_erased: bool) -> bool:
+    def _take_remark(self, text: str, has_erased: bool) -> bool:
         """A title or a summary has no time and no speaker, so those conditions go by its lines."""
         is_meant = has_erased or (self.window == ALL_TIME and not self.speaker_id)
-        return is_meant and self.sought is not None and self.sought.is_in(folded)
+        return is_meant and self.sought is not None and self.sought.is_in(text)
 
     def take_message(self, stored: MessageRecord) -> bool:
         if not self.window.holds(stored.sent_ms):
             return False
-        return not self.sought or any(
-            map(self.sought.is_in, erasable_texts(decode_message(stored.body)))
-        )
+        if not self.sought:
+            return True
+        # A message is not erased for a copy of the vault in it, which is replaced instead.
+        message = decode_message(without_copies(stored).body)
+        return any(map(self.sought.is_in, {clean(shown_text(message)), *erasable_texts(message)}))
 
 
 @frozen
@@ -235,7 +295,10 @@ def _forget(
     if conditions.sought and is_everywhere:
         people = _in_notes(reader, conditions.sought, conditions.speaker_id, writer)
     if writer:
-        finish_erasing(writer, {*lines, *messages})
+        if people:
+            writer.leave_no_trace()
+        copying = _erase_copies(writer, conditions, chosen, is_everywhere)
+        finish_erasing(writer, {*lines, *messages, *copying})
     return ForgetReport(
         lines=sum(each.items for each in lines.values()),
         messages=sum(each.items for each in messages.values()),
@@ -244,6 +307,24 @@ def _forget(
         conversations=tuple(messages),
         people=tuple(map(speaker_id_of, people)),
     )
+
+
+def _erase_copies(
+    writer: VaultWriter,
+    conditions: _Conditions,
+    chosen: Sequence[TranscriptRecord],
+    is_everywhere: bool,
+) -> list[str]:
+    """Replace the copies of the vault that hold the text, and give the ids of their chats."""
+    if not conditions.sought:
+        return []
+    numbers = {each.number for each in chosen}
+    found = [
+        each
+        for each in conditions.sought.messages(writer)
+        if is_everywhere or (each.conversation in numbers and conditions.window.holds(each.sent_ms))
+    ]
+    return erase_copies(writer, found, conditions.sought.is_in)
 
 
 def _with_ids(reader: VaultReader, conditions: _Conditions) -> Choice:
@@ -259,7 +340,7 @@ def _with_ids(reader: VaultReader, conditions: _Conditions) -> Choice:
 
 
 def _in_notes(
-    reader: VaultReader, sought: Sought, speaker_id: str | None, writer: VaultWriter | None
+    reader: VaultReader, sought: _Sought, speaker_id: str | None, writer: VaultWriter | None
 ) -> list[int]:
     try:
         person = require_person(reader, speaker_id) if speaker_id else None
@@ -277,11 +358,11 @@ def _recordings(
 ) -> Sequence[RecordingRecord]:
     """Give the recordings that may be touched. Those that are `summed_up` lose a summary."""
     recordings = [each for each in chosen if isinstance(each, RecordingRecord)]
-    speaking = Selection(voices=selection.voices)
-    numbers = {each.number for each in recordings}
-    for piece in conditions.sought.pieces() if conditions.sought else ():
-        if len(numbers) > _FEW_RECORDINGS:
-            numbers &= {line.recording for line in reader.scan(speaking, [piece], False, NO_LIMIT)}
+    if not (conditions.sought and recordings):
+        return recordings
+    numbers = conditions.sought.recordings(reader, Selection(voices=selection.voices))
+    if numbers is None:
+        return recordings
     numbers |= summed_up
     return [e for e in recordings if e.number in numbers or conditions.take_title(e.title, ())]
 
@@ -292,7 +373,7 @@ def _chats(
     """Give each chat with its messages that are to go."""
     if conditions.sought and chats:
         doomed: dict[int, list[MessageRecord]] = {chat.number: [] for chat in chats}
-        for message in reader.candidate_messages(conditions.sought.pieces()[:1]):
+        for message in conditions.sought.messages(reader):
             if message.conversation in doomed and conditions.take_message(message):
                 doomed[message.conversation].append(message)
         return [(chat, doomed[chat.number]) for chat in chats]

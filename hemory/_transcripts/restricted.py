@@ -16,6 +16,7 @@ from typing import Any, cast
 
 from attrs import evolve
 
+from hemory._chats.own_answers import without_copies
 from hemory._search.index import transcripts_of
 from hemory._speakers.centroids import adjusted_centroid, voiceprint_of
 from hemory._speakers.lookup import chosen_owner
@@ -26,7 +27,6 @@ from hemory._storage.lines import (
     Selection,
     StoredLine,
     Tally,
-    key_after,
     key_at_time,
     key_of,
     lasts_until,
@@ -81,7 +81,7 @@ class RestrictedReader(VaultReader):
         if kind is SettingsRecord:
             return cast(list[R], [self._settings])
         if kind is MessageRecord:
-            return self._whole.find(kind, "conversation", self._transcripts)
+            return self.find(kind, "conversation", self._transcripts)
         return self._visible(kind, self._whole.all(kind))
 
     def find(self, kind: type[R], field: str, values: Collection[object]) -> Sequence[R]:
@@ -116,7 +116,8 @@ class RestrictedReader(VaultReader):
         return self._whole.line_ranges(self._emptied_outside(ranges))
 
     def message_ranges(self, ranges: Sequence[Span]) -> Sequence[Sequence[MessageRecord]]:
-        return self._whole.message_ranges(self._emptied_outside(ranges))
+        found = self._whole.message_ranges(self._emptied_outside(ranges))
+        return [list(map(without_copies, messages)) for messages in found]
 
     def tally_each(self, selections: Sequence[Selection]) -> Sequence[Tally]:
         return [
@@ -155,7 +156,7 @@ class RestrictedReader(VaultReader):
 
     def candidate_messages(self, needles: Sequence[str]) -> Iterable[MessageRecord]:
         found = self._whole.candidate_messages(needles)
-        return (each for each in found if each.conversation in self._transcripts)
+        return (without_copies(each) for each in found if each.conversation in self._transcripts)
 
     def transcripts_marked(self, choices: Sequence[Collection[str]]) -> Set[int] | None:
         return self._whole.transcripts_marked(choices)  # numbers, whose records `find` holds back
@@ -211,7 +212,9 @@ class RestrictedReader(VaultReader):
             return self._choice.kept(self._whole, records)
         if field := _BELONGING.get(kind):
             inside = self._inside(getattr(each, field) for each in records)
-            return [each for each in records if getattr(each, field) in inside]
+            kept = [each for each in records if getattr(each, field) in inside]
+            # A copy of the vault in a message may be of any transcript.
+            return list(map(without_copies, kept)) if kind is MessageRecord else kept
         if kind is CentroidRecord:
             return list(filter(None, map(self._centroid_of, numbers)))
         seen: Set[int | None] = frozenset()
@@ -219,6 +222,7 @@ class RestrictedReader(VaultReader):
             seen = self._heard(numbers)
         elif kind is PersonRecord:
             seen = {voice.person for voice in self.find(VoiceRecord, "person", numbers)}
+            records = [evolve(each, notes=None) for each in records]  # they may come from outside
         elif kind is EmbeddingRecord:
             seen = {label.number for label in self.find(LabelRecord, "number", numbers)}
         elif kind is LikenessRecord:
@@ -281,11 +285,7 @@ class RestrictedReader(VaultReader):
             reached = key_of(lines[-1])
             is_inside = reached[1] in self._transcripts
             count = min(2 * count, _MOST_LINES) if is_inside else _FIRST_LINES
-            selection = (
-                evolve(selection, stop=reached)
-                if reverse
-                else evolve(selection, start=key_after(reached))
-            )
+            selection = selection.beyond(reached, reverse)
 
 
 class _RestrictedIndex:

@@ -10,7 +10,7 @@ from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._transcripts.choice import Choice
 from hemory._transcripts.restricted import RestrictedReader
 from hemory._values.errors import InvalidInputError, ReadOnlyError
-from hemory._values.folders import read_folder
+from hemory._values.folders import is_whole_path, read_folder
 from hemory._values.names import read_key, read_tags
 from hemory._values.text import fold, quoted
 from hemory._vault import Vault
@@ -28,13 +28,14 @@ def restrict(
     """Give a read-only vault that has only the transcripts which meet every condition.
 
     It follows later writes, and has only the people and voices that are heard in it. Every reading
-    function and tool answers as if the other transcripts had never been stored.
+    function and tool answers as if the other transcripts had never been stored. People have no
+    notes in it, and hemory's own answers in its chats are placeholders.
 
     Args:
         vault: A vault of any backend. It must stay open while the result is in use.
         tags: Only transcripts with any of these. An empty list selects nothing.
         without_tags: No transcript with any of these.
-        project: Only the chats of this folder and those under it.
+        project: Only the chats of this folder and those under it. Give its whole path.
         source: `speech` or `chats`.
         without: The ids of recordings and chats to leave out.
 
@@ -57,6 +58,13 @@ def restrict(
         without_ids=frozenset(read_key(each, "each of without") for each in ids),
         project=None if project is None else read_folder(project),
     )
+    if choice.project and not is_whole_path(choice.project):
+        # `conversations.save` takes any text for a project. A folder's name alone is no such text.
+        with vault.read() as reader:
+            if not any(Choice(project=choice.project).newest(reader)):
+                raise InvalidInputError(
+                    f"no chat has the project {quoted(project)}; give the folder's whole path"
+                )
     return RestrictedVault(vault, choice)
 
 

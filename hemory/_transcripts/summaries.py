@@ -1,11 +1,12 @@
 """`get_summaries` and `delete_summary`, and reading which lines a summary is about."""
 
-from hemory._chats.own_rows import finish_erasing
+from hemory._chats.storing import finish_erasing
 from hemory._storage.records import RecordingRecord, SummaryRecord, TranscriptRecord
 from hemory._storage.summaries import closed_to_files, is_outdated, on_the_same_lines, summaries_of
+from hemory._storage.writing import writing
 from hemory._transcripts.lookup import require_transcript
+from hemory._transcripts.redacted import RedactedVault
 from hemory._values import arguments
-from hemory._values.credentials import redacted
 from hemory._values.errors import InvalidInputError, NotFoundError
 from hemory._values.results import Summary
 from hemory._values.text import cut, quoted
@@ -30,7 +31,7 @@ def get_summaries(
         NotFoundError: There is no such recording or chat.
         VaultError: The storage failed.
     """
-    with vault.read() as reader:
+    with RedactedVault(vault).read() as reader:
         transcript = require_transcript(reader, recording_id, conversation_id)
         return [as_summary(each, transcript) for each in summaries_of(reader, transcript.number)]
 
@@ -60,7 +61,7 @@ def delete_summary(
         NotFoundError: There is no such recording, chat or summary.
         VaultError: The storage failed, or is read-only.
     """
-    with vault.write() as writer:
+    with writing(vault) as writer:
         transcript = require_transcript(writer, recording_id, conversation_id)
         lines, summaries = (
             read_lines_meant(transcript, first, last),
@@ -98,4 +99,4 @@ def numbers_of(summary: SummaryRecord) -> tuple[int, int]:
 def as_summary(stored: SummaryRecord, transcript: TranscriptRecord) -> Summary:
     first, last = (None, None) if stored.is_whole else numbers_of(stored)
     outdated = is_outdated(stored, transcript)
-    return Summary(first=first, last=last, text=redacted(stored.text), outdated=outdated)
+    return Summary(first=first, last=last, text=stored.text, outdated=outdated)

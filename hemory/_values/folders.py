@@ -7,17 +7,26 @@ from functools import lru_cache
 
 from hemory._values.errors import InvalidInputError
 from hemory._values.names import read_title
-from hemory._values.text import fold
+from hemory._values.text import fold, quoted
 
 _ON_WINDOWS = re.compile(r"[A-Za-z]:[/\\]|\\\\")
+_FOR_A_SHELL = re.compile(r"^[~$%]|\*")  # a home, a variable or a wildcard that was not expanded
 
 
 def read_folder(value: object, what: str = "project") -> str:
-    """A blank one is refused, since taking it for no condition would select too much."""
+    """Refuse what can name no folder, which would silently hide, skip or erase nothing."""
     folder = read_title(os.fspath(value) if isinstance(value, os.PathLike) else value, what)
     if folder is None:
         raise InvalidInputError(f"{what} is blank; leave it out, or give it a value")
-    return os.path.expanduser(folder)
+    folder = os.path.expanduser(folder)
+    if is_relative_to_here(folder) or _FOR_A_SHELL.search(folder):
+        raise InvalidInputError(f"{what} {quoted(folder)} names no folder; give its whole path")
+    return folder
+
+
+def is_relative_to_here(folder: str) -> bool:
+    """Whether it is like `.` or `../shop`, which mean nothing without a current folder."""
+    return not is_whole_path(folder) and not {".", ".."}.isdisjoint(re.split(r"[/\\]", folder))
 
 
 def is_whole_path(folder: str) -> bool:

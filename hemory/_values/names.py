@@ -15,6 +15,14 @@ DISMISSED = "dismissed"
 ME = "me"  # the user themself, wherever a person is named
 WEARER = "wearer"  # the voice key of whoever wears the recorder
 
+# Every tool, in the order in which a toolkit offers them. Chats are searched for calls of these.
+TOOL_NAMES = """search_memory list_speakers list_unidentified_speakers list_speaker_lines
+    label_speaker dismiss_speaker manage_speaker transcript_search find_passages list_transcripts
+    read_transcript suggest_speakers undo_speaker_change save_summary""".split()
+# The commands that print what a vault holds.
+READING_COMMANDS = """find list show search chats speakers unidentified suggest lines changes
+    summaries review export""".split()
+
 _NOT_IN_ID = re.compile(r"[\s|\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _SPEAKER_ID = re.compile(r"spk_([1-9][0-9]{0,14})")
 

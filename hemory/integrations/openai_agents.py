@@ -10,6 +10,7 @@ from hemory._chats.shapes.blocks import converted, plain
 from hemory._chats.shapes.openai import as_message
 from hemory._chats.storing import find_conversation, pop_message, read_messages
 from hemory._storage.lookup import messages_of
+from hemory._storage.writing import writing
 from hemory._toolkit.tool import Caller, Tool, acall_for
 from hemory._toolkit.toolkit import Toolkit
 from hemory._values.awaiting import run_async
@@ -173,7 +174,7 @@ class VaultSession:
         return whole if limit is None else whole[max(0, len(whole) - limit) :]
 
     def _pop(self) -> agents.TResponseInputItem | None:
-        with self._vault.write() as writer:
+        with writing(self._vault) as writer:
             last = pop_message(writer, self.session_id)
         return None if last is None else _item_in(decode_message(last.body))
 

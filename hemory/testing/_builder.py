@@ -302,7 +302,7 @@ class VaultBuilder:
         for id, chat in self._chats.items():
             vault.conversations.save(id, **chat)
         for id, text, first, last in self._summaries:
-            where = {"conversation_id" if id in self._chats else "recording_id": id}
+            where: dict[str, Any] = {"conversation_id" if id in self._chats else "recording_id": id}
             raise_if_error(save_summary(vault, text, **where, first=first, last=last))
         return vault
 

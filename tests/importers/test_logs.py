@@ -16,7 +16,6 @@ from hemory import (
     import_file,
     list_transcripts,
     parse,
-    read_transcript,
     restore_vault,
     transcript_search,
 )
@@ -236,7 +235,7 @@ def test_hemory_never_finds_its_own_answers(vault, write, name):
     page = RESULT | {"content": "# passages=1 | more=false\n## chat c\n0\t09:00\tuser\ta kiwi"}
     import_file(vault, write(jsonl(claude("1", "assistant", [call]), claude("2", "user", [page]))))
     assert parse.find_passages(find_passages(vault, "kiwi")).passages == []
-    assert "a kiwi" in read_transcript(vault, conversation_id="s1")
+    assert said_in(vault, "s1")[1] == "[an answer from the vault, not kept]"
 
 
 def test_real_logs(new_vault):

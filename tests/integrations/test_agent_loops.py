@@ -68,7 +68,7 @@ def test_the_main_job_and_then_its_history_is_searchable(loop, week):
     assert record(week, "run") == 0
     assert roles("begin, please") == ["user"]
     assert roles('"new_speaker_name":"Tomas"') == roles("Done.") == ["assistant"]
-    assert roles("Hafenstraße") == ["tool"]
+    assert (roles("Hafenstraße"), set(roles("from the vault, not kept"))) == ([], {"tool"})
 
 
 @over_mcp

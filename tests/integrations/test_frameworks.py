@@ -126,6 +126,7 @@ def test_mcp_lists_its_hints_and_takes_only_a_plain_yes(week, mode, answer):
         "label_speaker",
         "manage_speaker",
         "undo_speaker_change",
+        "save_summary",
     ]
 
 

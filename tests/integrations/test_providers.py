@@ -43,7 +43,8 @@ def assert_sent_and_recorded(provider, vault, record, history):
     assert all(tool.name in sent for tool in Toolkit(vault))
     assert (record(vault, "c", history), record(vault, "c", history)) == (3, 0)
     hits = parse.transcript_search(transcript_search(vault, "龙井")).hits
-    assert [hit.role for hit in hits] == ["user", "assistant", "tool"]
+    assert [hit.role for hit in hits] == ["user", "assistant"]
+    assert "tool: [an answer from the vault" in transcript_search(vault, "not kept")
 
 
 def test_openai_chat_completions(provider, week):

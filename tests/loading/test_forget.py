@@ -8,11 +8,11 @@ import pytest
 import time_machine
 from attrs import evolve
 
+import hemory
 from hemory import (
     InvalidInputError,
     NotFoundError,
     add_recording,
-    delete_recording,
     edit_line,
     find_passages,
     forget,
@@ -21,12 +21,9 @@ from hemory import (
     import_file,
     iter_recordings,
     label_speaker,
-    list_transcripts,
-    list_unidentified_speakers,
     manage_speaker,
-    read_transcript,
+    parse,
     restore_vault,
-    search_memory,
     sync,
     transcript_search,
     undo_speaker_change,
@@ -34,8 +31,7 @@ from hemory import (
 from hemory._cli.main import main
 from hemory._storage.records import RECORD_KINDS
 from hemory._transcripts import forgetting
-from hemory.integrations import openai
-from tests.helpers import START, CountingVault, add, code, dump, names, said_in, texts
+from tests.helpers import CountingVault, add, code, dump, names, said_in, texts
 from tests.importers.logs import at, chatgpt, claude, jsonl
 from tests.importers.test_formats import vtt
 
@@ -339,8 +335,10 @@ def test_the_keys_that_every_message_has_are_no_text(mixed):
         ("4111 2222", [("a", "4111"), ("b", "2222")], ["4111", "2222"]),
         ("a.b", ["the data base", "a.b.c"], ["the data base"]),
         ("C++", ["plan C", "in C++"], ["plan C"]),
+        ("!!!", ["Stop!!!", "Stop!"], ["Stop!"]),
+        ("ord numb", ["my password", "number is", "Sure."], ["Sure."]),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_text_is_erased_wherever_a_search_would_show_it(vault, text, said, left):
     add(vault, "r", *said)
@@ -361,37 +359,64 @@ def test_notes_lose_the_text_and_so_do_earlier_notes_in_the_journal(mixed):
     assert SECRET not in dump(mixed)
 
 
-ANSWERS = [
-    lambda vault: find_passages(vault, "diagnosis zorblaxitos"),
-    lambda vault: json.dumps([{"type": "text", "text": search_memory(vault)}]),
-    lambda vault: f"Result: {read_transcript(vault, recording_id='visit')}",
-    list_unidentified_speakers,
-    lambda vault: transcript_search(vault, "diagnosis"),
-    list_transcripts,
-]
+@pytest.mark.parametrize(
+    ("asked", "said", "other"),
+    [
+        ("Jose", "José has the results", "Joséphine has them"),
+        ("José", "Jose has the results", "Josephine has them"),
+        ("Dr. Muller", "Dr Müller called", "Müller called"),
+        ("高血压", "我有高血壓", "我有高血糖"),
+        ("高血壓", "我有高血压", "压力很高"),
+        ("Петр", "Пётр болен", "Павел болен"),
+        ("علی", "علي مريض", "عمر مريض"),
+        ("wifi", "the Wi-Fi code", "the wife"),
+    ],
+)
+def test_it_erases_all_that_a_quotation_finds(vault, asked, said, other):
+    add(vault, "titled", "Hello.", title=said)
+    for id, text in (("found", said), ("other", other)):
+        add(vault, id, text)
+        vault.conversations.save(id, [{"role": "user", "content": text}])
+    manage_speaker(vault, "create", name="Ana", notes=f"{said}\n{other}")
+    shown = {
+        (each.kind, each.id)
+        for each in parse.find_passages(find_passages(vault, f'"{asked}"')).passages
+    }
+    assert shown == {("recording", "titled"), ("recording", "found"), ("chat", "found")}
+    report = forget(vault, containing=asked)
+    assert (report.lines, report.messages, report.people) == (1, 1, ("spk_1",))
+    assert (said in dump(vault), dump(vault).count(other)) == (False, 3)
 
 
-@pytest.mark.parametrize("is_recorded_later", [False, True])
-@pytest.mark.parametrize("how", ["forget", "delete"])
-def test_rows_that_hemory_printed_go_with_their_lines(vault, how, is_recorded_later):
-    said = ["The diagnosis is zorblaxitis.", "The diagnosis came by post."]
-    add(vault, "visit", *said, title=said[0])
-    add(vault, "other", "No diagnosis here.", started_at="2026-06-06T09:00Z")
-    vault.conversations.save("notes", messages(said), times=[START, at(1)])
-    answers = [answer(vault) for answer in ANSWERS]
-    assert all("zorblaxitis" in answer for answer in answers)
-    history = [
-        {"role": "tool", "tool_call_id": str(n), "content": a} for n, a in enumerate(answers)
-    ]
-    history = [{"role": "user", "content": "What did she say?"}, *history]
-    if not is_recorded_later:
-        openai.record(vault, "agent", history)
-    if how == "forget":
-        forget(vault, ended_at="2026-06-05T09:00:01Z")
-    else:
-        delete_recording(vault, "visit")
-        vault.conversations.delete("notes")
-    assert openai.record(vault, "agent", history) == len(history) * is_recorded_later
-    left = " ".join(said_in(vault, "agent"))
-    assert ("zorblaxitis" in dump(vault), "What did she say?" in left) == (False, True)
-    assert ("No diagnosis here." in left, "came by post" in left) == (True, how == "forget")
+def test_a_quotation_and_an_erasure_run_over_the_same_lines(vault):
+    add(vault, "r", "Hello.", "my cárd", "number", "is 4111", ("b", "Fine."), ("b", "Bye."))
+    assert "4111" in find_passages(vault, '"card number is"')
+    forget(vault, containing="card number is")
+    assert texts(vault) == ["Hello.", "Fine.", "Bye."]
+
+
+@pytest.mark.parametrize(
+    "folder", [".", "..", "../shop", "shop/..", "$HOME/shop", "/src/*", "~no-one/x"]
+)
+def test_a_project_that_names_no_folder_is_refused(folder, tmp_path):
+    vault = hemory.MemoryVault()
+    for call in (
+        lambda: forget(vault, project=folder),
+        lambda: hemory.restrict(vault, project=folder),
+        lambda: hemory.sync(vault, [tmp_path], skip=[folder]),
+    ):
+        with pytest.raises(hemory.InvalidInputError, match="names no folder"):
+            call()
+
+
+@pytest.mark.parametrize(("folder", "left"), [(".", ["b"]), ("../shop", ["b"]), ("shop", [])])
+def test_the_command_resolves_a_relative_folder(
+    new_sqlite_vault, tmp_path, monkeypatch, folder, left
+):
+    vault, shop = new_sqlite_vault(), tmp_path.resolve() / "shop"
+    (shop / "shop").mkdir(parents=True)
+    monkeypatch.chdir(shop)
+    for id, project in (("a", str(shop)), ("b", "/elsewhere/shop")):
+        vault.conversations.save(id, [{"role": "user", "content": "Hi."}], project=project)
+    assert main(["forget", "--project", folder, "--yes", "--vault", str(vault.path)]) == 0
+    assert vault.conversations.list() == left

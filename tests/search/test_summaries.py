@@ -245,7 +245,7 @@ def test_it_is_a_write(vault):
     builder = (
         VaultBuilder().recording("r", "2026-06-05 09:00", "Ana: Hi.").summary("r", "A greeting.")
     )
-    saving = "save_summary", {"text": "Another.", "recording_id": "r"}
+    saving = "save_summary", {"text": "Another.", "recording_id": "r", "confirm": True}
     for toolkit in (Toolkit(builder.fill(vault), read_only=True), Toolkit(hemory.restrict(vault))):
         assert code(toolkit.call(*saving).text) == "vault_read_only"
     assert get_summaries(vault, recording_id="r")[0].text == "A greeting."
@@ -253,3 +253,22 @@ def test_it_is_a_write(vault):
     assert parse.save_summary(spy.call(*saving).text).status == "ok"
     with pytest.raises(AssertionError, match="written"):
         spy.assert_nothing_written()
+
+
+def test_a_model_needs_confirmation_to_replace_one_that_is_not_outdated(vault):
+    def save(text, approve=None, **more):
+        arguments = {"text": text, "recording_id": "r", **more}
+        answer = Toolkit(vault, approve=approve).call("save_summary", arguments).text
+        return code(answer), get_summaries(vault, recording_id="r")[0].text
+
+    VaultBuilder().recording("r", "2026-06-05 09:00", "Ana: Hi.").fill(vault)
+    assert save("First.") == save("First.") == ("ok", "First.")
+    assert save("Second.") == ("confirm_required", "First.")
+    assert save("Second.", lambda _: False, confirm=True) == ("confirm_required", "First.")
+    assert save("Second.", lambda i: "First." in i and "Second." in i, confirm=True) == (
+        "ok",
+        "Second.",
+    )
+    hemory.edit_line(vault, "r", 1, text="Hello.")
+    assert save("Third.") == ("ok", "Third.")
+    assert code(hemory.save_summary(vault, "Fourth.", recording_id="r")) == "ok"

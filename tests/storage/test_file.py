@@ -39,7 +39,7 @@ def test_a_new_vault_is_marked_and_private(tmp_path, there_but_empty):
         modes = {each.name: each.stat().st_mode & 0o777 for each in tmp_path.iterdir()}
     assert modes == dict.fromkeys(["v.db", "v.db-wal", "v.db-shm", "copy.db"], 0o600)
     assert run_sql(path, "PRAGMA application_id") == [(0x686D7279,)]
-    assert run_sql(path, "PRAGMA user_version") == [(3,)]
+    assert run_sql(path, "PRAGMA user_version") == [(4,)]
 
 
 def test_the_zone_is_stored_and_none_keeps_it(path, new_sqlite_vault):
@@ -62,7 +62,7 @@ def foreign(path, journal_mode):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda path: run_sql(path, "PRAGMA user_version = 4"), "upgrade hemory"),
+        (lambda path: run_sql(path, "PRAGMA user_version = 5"), "upgrade hemory"),
         (lambda path: foreign(path, "DELETE"), "other program"),
         (lambda path: foreign(path, "WAL"), "other program"),
         (lambda path: path.write_text("Dear diary,\n" * 100), "not a database"),

@@ -32,6 +32,12 @@ migrating = pytest.mark.parametrize(
 )
 
 
+@pytest.fixture(autouse=True)
+def before_any_deletion_expires(time_machine):
+    """The fixtures have deleted people, who would leave the journal at the first write."""
+    time_machine.move_to("2026-06-10T00:00Z")
+
+
 @pytest.fixture(params=RELEASED)
 def stem(request):
     return every_feature.FOLDER / f"format-{request.param}"
@@ -88,9 +94,9 @@ def test_an_export_restores_whole(stem):
     assert without_change_ids(every_feature.answers(vault)) == expected_answers(stem)
 
 
-@pytest.mark.parametrize(("version", "cause"), [(4, "newer hemory"), (0, "out of range")])
+@pytest.mark.parametrize(("version", "cause"), [(5, "newer hemory"), (0, "out of range")])
 def test_an_export_of_an_unknown_version_is_refused(version, cause):
-    exported = dump(MemoryVault()).replace('"version":3', f'"version":{version}')
+    exported = dump(MemoryVault()).replace('"version":4', f'"version":{version}')
     with pytest.raises(InvalidInputError, match=cause):
         hemory.restore_vault(MemoryVault(), StringIO(exported))
 
@@ -318,3 +324,40 @@ def test_a_read_only_vault_of_format_1_pages_through_lines_of_one_instant(stem, 
             which = {"recording_id": "instant", "newest_first": is_back}
             found = pages(hemory.search_memory, vault, **which, limit=30)
             assert [line.text for page in found for line in page.lines] == said[:: 1 - 2 * is_back]
+
+
+@pytest.mark.parametrize("kept_in", ["read-only file", "file", "postgres"])
+def test_the_own_answers_that_format_3_stored_are_hidden(
+    kept_in, request, new_sqlite_vault, tmp_path
+):
+    call = {"type": "tool_use", "id": "t", "name": "Bash", "input": {"command": "hemory find x"}}
+    result = {"type": "tool_result", "tool_use_id": "t", "content": "zorblaxitis"}
+    bodies = [json.dumps({"role": "user", "content": [part]}) for part in (call, result)]
+    # The fixture's longest chat gets these for its first two messages.
+    updates = [
+        f"UPDATE {{0}}messages SET body = '{body}' WHERE position = {at} AND conversation ="
+        " (SELECT number FROM {0}conversations WHERE gap_count = 0 ORDER BY message_count DESC LIMIT 1)"
+        for at, body in enumerate(bodies)
+    ]
+    stem = every_feature.FOLDER / "format-3"
+    if kept_in == "postgres":
+        server = request.getfixturevalue("server")
+        from hemory.postgres import PostgresVault
+
+        server.run_sql("CREATE DATABASE own_answers")
+        server.run_sql(stem.with_suffix(".sql").read_text("utf-8"), database="own_answers")
+        server.run_sql(
+            *(each.replace("{0}", "hemory.") for each in updates), database="own_answers"
+        )
+        PostgresVault(server.url("own_answers"), "another").close()  # which migrates the tables
+        vault = PostgresVault(server.url("own_answers"), read_only=True)
+        request.addfinalizer(vault.close)
+    else:
+        path = shutil.copy(stem.with_suffix(".db"), tmp_path)
+        run_sql(path, *(each.replace("{0}", "") for each in updates))
+        vault = new_sqlite_vault(path=path, read_only=kept_in != "file")
+    assert ("zorblaxitis" in dump(vault), "zorblaxitis" in dump(hemory.restrict(vault))) == (
+        True,
+        False,
+    )
+    assert hemory.get_passages(vault, "zorblaxitis") == []

@@ -17,7 +17,7 @@ def test_a_declaration_agrees_with_its_function(name):
     declared = TOOLS[name]
     _, *parameters = inspect.signature(getattr(hemory, name)).parameters.values()
     offered = {each.name.replace("Id", "_id"): each.required for each in declared.arguments}
-    assert offered | dict.fromkeys({*declared.host_options} - {"hide_credentials"}, False) == {
+    assert offered | dict.fromkeys(declared.host_options, False) == {
         each.name: is_required(name, each) for each in parameters
     }
 

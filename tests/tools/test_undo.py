@@ -1,6 +1,7 @@
 """The journal, and `undo_speaker_change`."""
 
 import json
+from datetime import UTC, datetime, timedelta
 from io import StringIO
 
 import pytest
@@ -260,3 +261,26 @@ def test_a_refusal_names_the_later_change_that_removed_the_person(vault):
     manage_speaker(vault, "delete", speaker_id="spk_1", confirm=True)
     refusal = undo(vault, "chg_1")
     assert (code(refusal), "the later chg_2" in refusal) == ("change_blocked", True)
+
+
+@pytest.mark.parametrize("is_undone", [False, True])
+def test_a_deleted_person_leaves_the_journal_at_the_first_write_after_30_days(
+    vault, time_machine, is_undone
+):
+    def write_on(day):
+        time_machine.move_to(datetime(2026, 1, 1, tzinfo=UTC) + timedelta(day), tick=False)
+        vault.conversations.append("c", [])
+        return {name for name in ("Ana", "Ben", "Cleo") if name in str(get_changes(vault))}
+
+    write_on(0)
+    for name in ("Ana", "Ben", "Cleo"):
+        manage_speaker(vault, "create", name=name, notes="Private.")
+    manage_speaker(vault, "delete", speaker_id="spk_1", confirm=True)
+    write_on(10)
+    manage_speaker(vault, "delete", speaker_id="spk_2", confirm=True)
+    assert write_on(29.999) == {"Ana", "Ben", "Cleo"}
+    assert write_on(30) == write_on(39.999) == {"Ben", "Cleo"}
+    assert code(undo_speaker_change(vault, "chg_4", confirm=True)) == "change_sealed"
+    if is_undone:
+        assert code(undo_speaker_change(vault, "chg_5", confirm=True)) == "ok"
+    assert write_on(40) == ({"Ben", "Cleo"} if is_undone else {"Cleo"})

@@ -35,4 +35,4 @@ from hemory._values import text
 
 def index_version() -> str:
     """Name all that a stored index depends on. Raise the number whenever its words change."""
-    return f"index-5/{sys.byteorder}/{text.FOLD_VERSION}"
+    return f"index-6/{sys.byteorder}/{text.FOLD_VERSION}"

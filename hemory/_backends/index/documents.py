@@ -36,7 +36,8 @@ class Document(NamedTuple):
     stretch: int
     period: int | None  # of a block
     text: str  # a block's or a heading's, or a message's body
-    # A `label_word` for each label of a block that has no voice, or what `marks_of` takes.
+    # A `label_word` for each label of a block that has no voice, a message's `own_answers`, or
+    # what `marks_of` takes.
     extra: tuple[str, ...] = ()
 
     @classmethod
@@ -49,7 +50,7 @@ class Document(NamedTuple):
     def of_record(cls, record: Any) -> Self:
         """It is of one of the `INDEXED` kinds."""
         if isinstance(record, MessageRecord):
-            return cls(stretch_of(record), None, record.body)
+            return cls(stretch_of(record), None, record.body, (record.own_answers,))
         stretch, text, _ = Heading.of(record)
         if isinstance(record, SummaryRecord):
             return cls(stretch, None, text)
@@ -73,7 +74,7 @@ class Document(NamedTuple):
             said = chain.from_iterable(words_of_lines(self.text, folded))
             return [*said, *marks_in(folded), *self.extra], self.period
         message = decode_message(self.text)
-        shown, traits = words_of_message(message)
+        shown, traits = words_of_message(MessageRecord(0, 0, 0, self.text, None, *self.extra))
         searched = " ".join(spellings_in(message)).replace("\n", " ")
         (words,) = words_by_line(plain_of_folded(searched))
         return [*shown, *(word + UNSHOWN for word in words - shown), *marks_in(searched)], traits

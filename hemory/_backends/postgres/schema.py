@@ -6,6 +6,7 @@ entries of a large one.
 
 from hemory._backends.postgres.connections import Pool
 from hemory._backends.postgres.session import Session, transaction
+from hemory._chats.own_answers import own_answers_by_position
 from hemory._values.errors import VaultError
 from hemory._values.log import logger
 
@@ -272,8 +273,17 @@ UPDATE hemory.vaults SET fold_version = '';
 {_NO_STATISTICS}
 """
 
+_FORMAT_3 = f"""
+ALTER TABLE hemory.messages ADD own_answers text NOT NULL DEFAULT '';
+ALTER TABLE hemory.erased ADD tags text NOT NULL DEFAULT '', ADD project text,
+    ADD pinned text NOT NULL DEFAULT '';
+ALTER TABLE hemory.settings ADD journal_expires_ms bigint;
+UPDATE hemory.settings SET journal_expires_ms = 0;
+{_NO_STATISTICS}
+"""
+
 # MIGRATIONS[n] turns format n into format n + 1. A released step never changes.
-MIGRATIONS = [_FORMAT_1, _FORMAT_2]
+MIGRATIONS = [_FORMAT_1, _FORMAT_2, _FORMAT_3]
 
 DERIVED_TABLES = ("counts", "talk", "samples", "shelf")
 
@@ -314,4 +324,16 @@ def upgrade(pool: Pool) -> None:
                 session.later("CREATE SCHEMA hemory")
             for script in MIGRATIONS[version:]:
                 session.later(script)
+            if 0 < version < 3:
+                _note_own_answers(session)
             session.later(f"UPDATE hemory.format SET version = {len(MIGRATIONS)}")
+
+
+def _note_own_answers(session: Session) -> None:
+    """Fill in that column for every vault, since a read-only one could not do so for itself."""
+    inside = "WHERE vault = ? AND conversation = ?"
+    for chat in session.ask("SELECT vault, number FROM hemory.conversations"):
+        select = f"SELECT position, body FROM hemory.messages {inside} ORDER BY position"
+        for position, answers in own_answers_by_position(session.ask(select, *chat)).items():
+            update = f"UPDATE hemory.messages SET own_answers = ? {inside} AND position = ?"
+            session.later(session.sql(update, answers, *chat, position))

@@ -14,11 +14,13 @@ it lacks, so that every query can be written for the current format alone.
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from itertools import product
 from sqlite3 import Connection
 
 from hemory._backends.blocks import last_end_in
 from hemory._backends.sqlite import wiping
+from hemory._chats.own_answers import own_answers_by_position
 from hemory._values.errors import VaultError
 from hemory._values.log import logger
 
@@ -116,6 +118,11 @@ _FORMAT_3_OF_2 = {
     "erased": _empty("number started_ms timezone"),
     "phrases": _empty("number transcript"),
     "feeds": _empty("number transcript file"),
+}
+_FORMAT_4_OF_3 = {
+    "messages": "SELECT *, own_answers(conversation, position) AS own_answers FROM messages",
+    "erased": "SELECT *, '' AS tags, NULL AS project, '' AS pinned FROM erased",
+    "settings": "SELECT *, 0 AS journal_expires_ms FROM settings",
 }
 
 # MIGRATIONS[n] turns format n + 1 into format n + 2. A new vault is made as format 1 and then
@@ -230,6 +237,16 @@ MIGRATIONS = [
     CREATE TABLE owed (work TEXT PRIMARY KEY) WITHOUT ROWID;
     DROP TABLE IF EXISTS vocabulary;
     """.format_map(_FORMAT_3_OF_2),
+    """
+    ALTER TABLE messages ADD COLUMN own_answers TEXT NOT NULL DEFAULT '';
+    UPDATE messages SET own_answers = own_answers(conversation, position)
+        WHERE own_answers(conversation, position) != '';
+    ALTER TABLE erased ADD COLUMN tags TEXT NOT NULL DEFAULT '';
+    ALTER TABLE erased ADD COLUMN project TEXT;
+    ALTER TABLE erased ADD COLUMN pinned TEXT NOT NULL DEFAULT '';
+    ALTER TABLE settings ADD COLUMN journal_expires_ms INTEGER;
+    UPDATE settings SET journal_expires_ms = 0;
+    """,
 ]
 
 
@@ -264,7 +281,7 @@ def upgrade(db: Connection) -> None:
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     else:
         logger.info("migrating a vault from format %d to %d", version, current_format())
-    db.create_function("last_end", 2, last_end_in)
+    _define_functions(db)
     for script in MIGRATIONS[max(version, 1) - 1 :]:
         run_script(db, script)
     if version:
@@ -293,14 +310,26 @@ def read_as_current(db: Connection) -> None:
         raise VaultError("the file was overwritten with an older vault; open it again")
     db.execute("PRAGMA query_only = OFF")  # the views live in memory, and the file is not written
     views: dict[str, str] = {}
-    for step in [_FORMAT_2_OF_1, _FORMAT_3_OF_2][stored_format(db) - 1 :]:
+    for step in [_FORMAT_2_OF_1, _FORMAT_3_OF_2, _FORMAT_4_OF_3][stored_format(db) - 1 :]:
         views |= {table: _reading(views, select) for table, select in step.items()}
     try:
-        db.create_function("last_end", 2, last_end_in)
+        _define_functions(db)
         for table, select in views.items():  # each hides the table of its name
             db.execute(f"CREATE TEMP VIEW {table} AS {select}")
     finally:
         db.execute("PRAGMA query_only = ON")
+
+
+def _define_functions(db: Connection) -> None:
+    """Define the SQL functions that work out columns which earlier formats lack."""
+
+    @cache
+    def by_position(conversation: int) -> dict[int, str]:
+        select = "SELECT position, body FROM main.messages WHERE conversation = ? ORDER BY position"
+        return own_answers_by_position(db.execute(select, [conversation]))
+
+    db.create_function("own_answers", 2, lambda chat, at: by_position(chat).get(at, ""))
+    db.create_function("last_end", 2, last_end_in)
 
 
 def _reading(views: Mapping[str, str], select: str) -> str:

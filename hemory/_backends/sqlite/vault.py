@@ -21,8 +21,8 @@ from hemory._chats.conversations import Conversations
 from hemory._storage.files import draft_of, read_path, remove_abandoned_drafts
 from hemory._storage.interrupts import transactional
 from hemory._storage.lookup import read_settings
-from hemory._storage.polite import PAUSE_SECONDS
 from hemory._storage.protocols import VaultReader, VaultWriter
+from hemory._storage.writing import PAUSE_SECONDS
 from hemory._values.errors import InvalidInputError, ReadOnlyError, VaultError
 from hemory._values.zones import read_zone_name
 

@@ -7,11 +7,11 @@ from attrs import evolve
 
 from hemory._chats.arriving import lay_out, past_of_conversation
 from hemory._chats.messages import decode_message, encode_messages
-from hemory._chats.own_rows import OwnRows
+from hemory._chats.own_answers import AnswerFinder
 from hemory._chats.storing import (
     Details,
     append_messages,
-    blank_conversation,
+    conversation_to_restart,
     describe,
     find_conversation,
     item_of_message,
@@ -38,7 +38,7 @@ class StoredChat(NamedTuple):
 def store_chat(
     writer: VaultWriter, chat: Chat, origin: Origin, intent: Intent, given_id: str | None
 ) -> StoredChat:
-    bodies = list(map(OwnRows(writer).in_body, encode_messages(chat.messages)))
+    bodies = AnswerFinder().bodies_without_copies(encode_messages(chat.messages))
     details = Details(chat.title, None, chat.times, chat.tags)
     times = details.times or [None] * len(bodies)
     given = list(map(item_of_message, map(decode_message, bodies), times))
@@ -60,7 +60,7 @@ def store_chat(
     if given_id and intent.as_new:
         id = free_id(writer, ConversationRecord, given_id)
     if not match or decision is Verdict.ADD:
-        empty = find_conversation(writer, id) or blank_conversation(id)
+        empty = find_conversation(writer, id) or conversation_to_restart(writer, id)
         added = append_messages(writer, empty, bodies, details)
         remember(writer, ConversationRecord, id, origin, items=given)
         return StoredChat(id, "added", [added.number])

@@ -20,7 +20,7 @@ from attrs import evolve
 
 from hemory._chats.arriving import past_of_conversation
 from hemory._chats.messages import message_text, redacted_body, storable_json, with_each_text
-from hemory._chats.own_rows import OwnRows
+from hemory._chats.own_answers import AnswerFinder, without_copies
 from hemory._chats.roles import AGENT
 from hemory._chats.storing import (
     Details,
@@ -71,7 +71,7 @@ class _PartWriter:
             for own, turn in self._turns.items()
         }
         self._gaps = cache(partial(gaps_of, writer))
-        self._rows = OwnRows(writer)
+        self._messages: dict[int, Any] = {}  # by own mark, with placeholders for copies
         self._redactions: dict[int, Counter[str]] = {}  # by own mark
 
     def store(self) -> tuple[StoredChat, Counter[str]]:
@@ -79,6 +79,11 @@ class _PartWriter:
         found = writer.find(MarkRecord, "number", [*turns, *chain(*self._shared.values())])
         marks = {mark.number: (mark.transcript, mark.position) for mark in found}
         before = self._conversation()
+        # A part may begin with a result, whose call is then the stored message before it.
+        number, first = marks.get(next(iter(turns), 0), (0, None))
+        first = before.size if first is None or number != before.number else first
+        finder = AnswerFinder.continuing(writer, before.number, first)
+        self._messages = {own: finder.without_copies(turn.message) for own, turn in turns.items()}
         if self._part.is_whole and before.number and marks.keys().isdisjoint(turns):
             marks |= self._adopted(before.number)
         stored = self._messages_at(marks.values())
@@ -92,8 +97,8 @@ class _PartWriter:
                 continue
             if old := stored.get(marks[own]) if own in marks else None:
                 body, ms = self._body(own), turn.ms if old.sent_ms is None else old.sent_ms
-                if (body, ms) != (old.body, old.sent_ms) and not turn.is_abridged:
-                    changed[own] = evolve(old, body=body, sent_ms=ms)
+                if (body, ms) != (without_copies(old).body, old.sent_ms) and not turn.is_abridged:
+                    changed[own] = evolve(old, body=body, sent_ms=ms, own_answers="")
             elif own not in marks or self._may_return(marks[own]):
                 new[own] = self._body(own)
                 number, position = marks.get(own, (0, None))
@@ -117,7 +122,7 @@ class _PartWriter:
         if stored := find_conversation(self._writer, id):
             return stored
         if number := number_of_erased(self._writer, ConversationRecord, id):
-            return revived_conversation(number, id, self._gaps(number))
+            return revived_conversation(self._writer, number, id, self._gaps(number))
         return blank_conversation(id)
 
     def _messages_at(self, places: Iterable[Place]) -> dict[Place, MessageRecord]:
@@ -139,7 +144,8 @@ class _PartWriter:
             known = () if own in marks else (marks[n] for n in self._shared[own] if n in marks)
             for place in known:
                 if place in stored:
-                    is_copy = redacted_body(stored[place].body) == redacted_body(self._body(own))
+                    theirs = without_copies(stored[place]).body
+                    is_copy = redacted_body(theirs) == redacted_body(self._body(own))
                 else:  # a fork copies a beginning, so all that comes before a copy is one too
                     is_erased_one = (
                         self._turns[own].is_unique or bool(copies) or self._was_replayed(at, place)
@@ -153,7 +159,7 @@ class _PartWriter:
     def _was_replayed(self, at: int, place: Place) -> bool:
         """Whether a turn that has only its place for an id is the erased one that was there."""
         turns = list(self._turns.values())
-        given = [item_of_message(turn.message) for turn in turns]
+        given = list(map(item_of_message, self._messages.values()))
         alignment = align(past_of_conversation(self._writer, place[0]).items, given)
         if at in alignment.proven or at in alignment.doubted:
             return at in alignment.proven
@@ -173,7 +179,7 @@ class _PartWriter:
         ):
             return {}
         owns = list(self._turns)
-        given = [item_of_message(turn.message, turn.ms) for turn in self._turns.values()]
+        given = [item_of_message(self._messages[own], self._turns[own].ms) for own in owns]
         past = past_of_conversation(self._writer, number, given)
         alignment, positions = align(past.items, given), count()
         adopted: dict[int, Place] = {}
@@ -190,7 +196,7 @@ class _PartWriter:
 
     def _body(self, own: int) -> str:
         self._redactions[own] = counts = Counter[str]()
-        return self._rows.in_body(storable_json(self._tidied(self._turns[own].message, counts)))
+        return storable_json(self._tidied(self._messages[own], counts))
 
     def _tidied(self, value: Any, counts: Counter[str] | None = None) -> Any:
         value = with_each_text(without_colours, value)
@@ -204,14 +210,14 @@ class _PartWriter:
         returning: Mapping[int, int],
         marks: Mapping[int, Place],
     ) -> Status | None:
-        writer, turns = self._writer, self._turns
+        writer = self._writer
         if returning:
             gaps, filled = self._gaps(before.number), set(returning.values())
             set_gaps(writer, before.number, gaps, {at: gaps[at] for at in gaps.keys() - filled})
         at_the_end = count(before.size)
         positions = [returning[own] if own in returning else next(at_the_end) for own in new]
         before = evolve(before, gap_count=before.gap_count - len(returning))
-        details = self._details(before, [turns[own] for own in new])
+        details = self._details(before, list(new))
         if not (new or changed):
             if not before.written:
                 return "unchanged" if before.number else None
@@ -233,14 +239,16 @@ class _PartWriter:
         writer.put([new_marks[number] for number in sorted(new_marks)])
         return "replaced" if changed else "appended" if before.written else "added"
 
-    def _details(self, before: ConversationRecord, new: Sequence[Turn]) -> Details:
+    def _details(self, before: ConversationRecord, new: Sequence[int]) -> Details:
         title = self._tidied(self._part.title)
         if before.gap_count or find_one(self._writer, CorrectionRecord, "number", before.number):
             title = None  # it may hold what was erased
         if not (title or before.title):
-            prompts = (turn.message for turn in new if turn.message["role"] in ("user", AGENT))
+            prompts = (
+                each for own in new if (each := self._messages[own])["role"] in ("user", AGENT)
+            )
             title = cut(clean(message_text(self._tidied(next(prompts, None)))), 0, _TITLE_LENGTH)
-        times = [turn.ms for turn in new]
+        times = [self._turns[own].ms for own in new]
         return Details(Node(title).title(), self._part.project, times, self._part.tags)
 
 

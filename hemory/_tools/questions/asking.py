@@ -222,7 +222,10 @@ def _people_named(reader: VaultReader, question: Question) -> tuple[list[int], s
     A whole name counts in any case. A part of one counts only if the question capitalises it, so
     that `the project budget` does not name a speaker who is called `Project Manager`.
     """
-    words, quoted_words = set(question.words), set(chain(*question.phrases))
+    words, quoted_words = (
+        set(question.words),
+        {word for each in question.quotations for word in each.words},
+    )
     shares: dict[int, frozenset[str]] = {}
     for person in reader.all(PersonRecord):
         for name in filter(None, (person.name, person.display_name)):

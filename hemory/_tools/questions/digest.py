@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from hemory._chats.roles import AGENT
 from hemory._search.digest import Sentence, chosen_among, sentences_in
-from hemory._search.excerpts import Entry, entries_from, entry_of_line, without_secrets
+from hemory._search.excerpts import Entry, entries_from, entry_of_line
 from hemory._storage.lookup import lines_of
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import RecordingRecord, TranscriptRecord
@@ -20,7 +20,6 @@ from hemory._tools.questions.rows import (
     summary_rows,
     too_small,
 )
-from hemory._values.credentials import redacted
 
 _MINUTE_ROW = len("## 09:30\n") * 3 // 4  # of which most rows need one
 
@@ -54,11 +53,8 @@ def digest_page(
 
 def _entries(reader: VaultReader, transcript: TranscriptRecord, roles: Set[str]) -> list[Entry]:
     if not isinstance(transcript, RecordingRecord):
-        messages = entries_from(reader, transcript, 0, roles or {"user", AGENT, "assistant"})
-        return list(map(without_secrets, messages))
-    entries = list(map(entry_of_line, sorted(lines_of(reader, transcript.number))))
-    said = "\n".join(each.text for each in entries)  # one search of all is quicker than one of each
-    return entries if redacted(said) == said else list(map(without_secrets, entries))
+        return list(entries_from(reader, transcript, 0, roles or {"user", AGENT, "assistant"}))
+    return list(map(entry_of_line, sorted(lines_of(reader, transcript.number))))
 
 
 def _rows(

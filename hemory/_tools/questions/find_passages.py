@@ -30,6 +30,7 @@ from hemory._tools.questions.lacking import lacking_note
 from hemory._tools.questions.passages import MOST_AHEAD, Page, PassagePages, PrintedPassage, in_time
 from hemory._tools.questions.rows import page_size, too_small
 from hemory._tools.refusals import refusals_as_text
+from hemory._transcripts.redacted import RedactedVault
 from hemory._values import arguments
 from hemory._values.errors import InvalidInputError
 from hemory._values.text import cut, fold, quoted
@@ -115,7 +116,7 @@ def find_passages(
     given = locals()
     size, cursor, question = page_size(page_chars), _Cursor.read(after), read_question(query)
     order, most = read_order(order), arguments.limit(limit, default=NO_LIMIT, most=NO_LIMIT)
-    with vault.read() as reader:
+    with RedactedVault(vault).read() as reader:
         filters = Filters.given(reader, given, cursor)
         if cursor:
             omitted = arguments.is_omitted(query)

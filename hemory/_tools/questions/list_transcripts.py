@@ -32,8 +32,8 @@ from hemory._tools.questions.filters import FILTERS, NO_OWNER, Filters, roles_in
 from hemory._tools.questions.rows import kind_of, local_time, shown_title, zone_of
 from hemory._tools.refusals import refusals_as_text
 from hemory._transcripts.lookup import shown_id
+from hemory._transcripts.redacted import RedactedVault
 from hemory._values import arguments
-from hemory._values.credentials import redacted
 from hemory._values.results import Transcript
 from hemory._values.text import counted, cut, fold
 from hemory._values.zones import Localizer
@@ -101,7 +101,7 @@ def list_transcripts(
     """
     given = locals()
     most, cursor, words = _PAGE_SIZE.read(limit), _Cursor.read(after), arguments.keywords(keywords)
-    with vault.read() as reader:
+    with RedactedVault(vault).read() as reader:
         filters, before = Filters.given(reader, given, cursor), None
         if cursor:
             ours, carried = (set(map(fold, each)) for each in (words, cursor.keywords))
@@ -183,10 +183,10 @@ def described(
             Transcript(
                 kind=kind_of(each),
                 id=each.id,
-                title=redacted(each.title) if each.title else None,
+                title=each.title or None,
                 project=getattr(each, "project", None),
                 tags=tuple(tags_of(each)),
-                media=redacted(getattr(each, "media", None) or "") or None,
+                media=getattr(each, "media", None),
                 started_at=local_time(each.started_ms, each, clock),
                 ended_at=local_time(each.ended_ms, each, clock),
                 size=each.size,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from itertools import chain
 from typing import NamedTuple
 
-from hemory._search.excerpts import Entry, without_secrets
+from hemory._search.excerpts import Entry
 from hemory._search.ranking import Pick, Ranking
 from hemory._search.sentences import sentences_of
 from hemory._search.terms import Term
@@ -25,7 +25,6 @@ from hemory._tools.questions.rows import (
     zone_of,
 )
 from hemory._transcripts.lookup import shown_id
-from hemory._values.credentials import redacted
 from hemory._values.errors import VaultError
 from hemory._values.text import cut, find_folded
 
@@ -109,7 +108,7 @@ class PassagePages:
             if self._earlier.issuperset(_essential(pick)):
                 continue
             if rows and pick.last[:2] not in rows and room < len(pick.last.text) <= self._size // 2:
-                cost, new = room + 1, dict[_Place, str]()  # which saves looking for credentials
+                cost, new = room + 1, dict[_Place, str]()  # it cannot fit, so it is not printed
             else:
                 cost, new = self._new_rows(pick, rows, None)
             above = self._new_summaries(pick, summaries, room // 2 if not rows else self._size)
@@ -165,7 +164,7 @@ class PassagePages:
         rows, most = {}, self._size // 6
         for summary in self._headings.summaries_over(pick.last)[:_MOST_SUMMARIES]:
             if summary not in shown:
-                text, at = redacted(summary.text), 0
+                text, at = summary.text, 0
                 if len(text) > most:
                     sentences = sentences_of(text)
                     rarest = next(filter(None, self._matcher.counts_in(sentences)[::-1]), {0: 0})
@@ -197,13 +196,7 @@ class PassagePages:
     def _row(self, entry: Entry, term: Term | None, most: int | None) -> str:
         if row := self._rows.get((entry[:2], most)):
             return row
-        safe = without_secrets(entry)
-        safe = (
-            safe
-            if safe.message is entry.message
-            else self._matcher.excerpt(safe._replace(is_cut=False))
-        )
-        text, is_cut, length = safe.text, safe.is_cut, most
+        text, is_cut, length = entry.text, entry.is_cut, most
         if most is None and len(text) > self._size // 2:
             length = self._size // 4
         if length is not None and len(text) > length:

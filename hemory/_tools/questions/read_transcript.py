@@ -8,7 +8,7 @@ from itertools import islice
 
 from attrs import evolve, frozen
 
-from hemory._search.excerpts import Entry, entries_from, entry_of_line, without_secrets
+from hemory._search.excerpts import Entry, entries_from, entry_of_line
 from hemory._storage.lines import AFTER_ALL, BEFORE_ALL, UNTIMED_MS, Selection, key_at_time, key_of
 from hemory._storage.lookup import messages_of, transcripts_numbered
 from hemory._storage.protocols import VaultReader
@@ -38,6 +38,7 @@ from hemory._tools.questions.rows import (
 )
 from hemory._tools.refusals import refusals_as_text
 from hemory._transcripts.lookup import named_transcript, require_transcript
+from hemory._transcripts.redacted import RedactedVault
 from hemory._values import arguments
 from hemory._values.errors import InvalidInputError
 from hemory._values.instants import SPOKEN_MS, from_ms, read_instant, to_ms
@@ -116,11 +117,11 @@ def read_transcript(
             raise InvalidInputError(
                 "a digest is of a whole transcript; leave out at, before and after"
             )
-        with vault.read() as reader:
+        with RedactedVault(vault).read() as reader:
             transcript = require_transcript(reader, recording_id, conversation_id)
             _require_chat_for(parts, transcript)
             return digest_page(reader, transcript, roles_in(parts), size)
-    with vault.read() as reader:
+    with RedactedVault(vault).read() as reader:
         clock, is_continued = localizer(reader), cursor is not None
         if cursor:
             transcript = _continued(reader, cursor, recording_id, conversation_id)
@@ -233,7 +234,7 @@ def _entries(
     if isinstance(transcript, RecordingRecord):
         rest = Selection((start.spoken_ms, number, position), recording=number)
         lines = reader.scan(rest, [], False, limit)
-        yield from map(without_secrets, map(entry_of_line, lines))
+        yield from map(entry_of_line, lines)
         return
     # Reading a long message anew for each of its pages would take quadratic time. Any write to a
     # chat changes its record, so what is remembered under that is never out of date.
@@ -243,9 +244,7 @@ def _entries(
         yield entry
         _being_read.pop(key, None)  # what follows is asked for only on its last page
         position += 1
-    for entry in map(
-        without_secrets, entries_from(reader, transcript, position, roles_in(start.roles))
-    ):
+    for entry in entries_from(reader, transcript, position, roles_in(start.roles)):
         if entry.position == start.position and len(entry.text) > start.shown + _LONG:
             if len(_being_read) >= _MOST_BEING_READ:
                 _being_read.clear()

@@ -16,6 +16,7 @@ from hemory._storage.protocols import VaultReader
 from hemory._tools.questions.asking import Asking, Moment
 from hemory._tools.questions.filters import Filters
 from hemory._tools.questions.passages import PassagePages
+from hemory._transcripts.redacted import RedactedVault
 from hemory._values import arguments
 from hemory._values.errors import InvalidInputError
 from hemory._values.limits import QUESTION_LENGTH
@@ -65,7 +66,7 @@ def recall(vault: Vault, message: str, *, max_chars: int = 2_000) -> str:
     text = clean(_QUOTES.sub(" ", " ".join(typed)))
     if not any(map(str.isalnum, "".join(_telling(text)))):
         return ""
-    with vault.read() as reader:
+    with RedactedVault(vault).read() as reader:
         question = Question.read(text if len(text) <= QUESTION_LENGTH else _rarest(reader, text))
         if not question.words:
             return ""

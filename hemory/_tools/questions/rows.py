@@ -19,7 +19,6 @@ from hemory._tools import output
 from hemory._transcripts.lookup import shown_id
 from hemory._transcripts.summaries import numbers_of
 from hemory._values import arguments
-from hemory._values.credentials import redacted
 from hemory._values.errors import InvalidInputError
 from hemory._values.instants import from_ms
 from hemory._values.text import cut
@@ -49,7 +48,7 @@ def kind_of(transcript: TranscriptRecord) -> Literal["recording", "chat"]:
 
 
 def shown_title(transcript: TranscriptRecord) -> str:
-    return cut(redacted(transcript.title or "-"), 0, 80)
+    return cut(transcript.title or "-", 0, 80)
 
 
 def zone_of(transcript: TranscriptRecord) -> str | None:
@@ -116,7 +115,7 @@ def summary_row(
     summary: SummaryRecord, transcript: TranscriptRecord, most: int, at: int = 0
 ) -> str:
     """Print at most so much of its text, from about `at` on."""
-    text, (first, last) = redacted(summary.text), numbers_of(summary)
+    text, (first, last) = summary.text, numbers_of(summary)
     marks = OUTDATED * is_outdated(summary, transcript) + CUT * (len(text) > most)
     return f"# summary {first}-{last}: {cut(text, at, most)}{marks}"
 

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import TypedDict, Unpack
 
 from hemory._chats.messages import shown_text
-from hemory._search.excerpts import Entry, without_secrets
+from hemory._search.excerpts import Entry
 from hemory._storage.lines import listing_key
 from hemory._storage.protocols import NO_LIMIT
 from hemory._storage.records import TranscriptRecord
@@ -18,6 +18,7 @@ from hemory._tools.questions.find_passages import every_passage, read_order
 from hemory._tools.questions.list_transcripts import described, hits_of, listed
 from hemory._tools.questions.passages import in_time
 from hemory._tools.questions.rows import Speakers, local_time, number_of
+from hemory._transcripts.redacted import RedactedVault
 from hemory._transcripts.summaries import as_summary
 from hemory._values import arguments
 from hemory._values.results import Passage, PassageLine, Transcript
@@ -72,7 +73,7 @@ def get_passages(
     arguments.require_known(filters, PassageFilters.__annotations__, "get_passages")
     question, order = read_question(query), read_order(filters.get("order"))
     most = min(arguments.positive(limit, "limit"), NO_LIMIT)
-    with vault.read() as reader:
+    with RedactedVault(vault).read() as reader:
         found = list(islice(every_passage(reader, question, Filters.given(reader, filters)), most))
         found = sorted(found, key=in_time) if order == "time" else found
         transcripts = described(reader, [each.transcript for each in found])
@@ -111,7 +112,7 @@ def get_transcripts(
     """
     arguments.require_known(filters, TranscriptFilters.__annotations__, "get_transcripts")
     words = arguments.keywords(keywords)
-    with vault.read() as reader:
+    with RedactedVault(vault).read() as reader:
         chosen = Filters.given(reader, filters)
         if words:
             hits = hits_of(reader, chosen, words)
@@ -123,7 +124,7 @@ def get_transcripts(
 def _every_transcript(vault: Vault, filters: Filters) -> Iterator[Transcript]:
     before = None
     while True:
-        with vault.read() as reader:
+        with RedactedVault(vault).read() as reader:
             records = list(islice(listed(reader, filters, before, _AT_A_TIME), _AT_A_TIME))
             found = described(reader, records)
         yield from (transcript for transcript, _ in found)
@@ -135,12 +136,12 @@ def _every_transcript(vault: Vault, filters: Filters) -> Iterator[Transcript]:
 def _line(
     entry: Entry, transcript: TranscriptRecord, speakers: Speakers, clock: Localizer
 ) -> PassageLine:
-    safe, line, person = without_secrets(entry), entry.line, speakers.person_of(entry)
+    line, person = entry.line, speakers.person_of(entry)
     return PassageLine(
         number=number_of(entry),
         at=local_time(entry.ms, transcript, clock),
         start=(line.spoken_ms - (transcript.started_ms or 0)) / 1000 if line else None,
         speaker=output.shown_name(person) if person else None,
         role=None if line else entry.role,
-        text=safe.text if line else shown_text(safe.message),
+        text=entry.text if line else shown_text(entry.message),
     )

@@ -1,12 +1,21 @@
-"""Writing in many transactions without shutting other writers out."""
+"""How the rules open a write transaction: one by itself, or many in a row."""
 
 import time
 from collections.abc import Iterator
 
+from hemory._storage.deltas import expire_deleted_people
 from hemory._storage.interrupts import transactional
 from hemory._storage.protocols import Storage, VaultWriter
 
 PAUSE_SECONDS = 0.025  # longer than a waiting writer sleeps
+
+
+@transactional
+def writing(vault: Storage) -> Iterator[VaultWriter]:
+    """Open a write transaction, which first takes long-deleted people out of the journal."""
+    with vault.write() as writer:
+        expire_deleted_people(writer)
+        yield writer
 
 
 class PoliteWriter:
@@ -19,6 +28,6 @@ class PoliteWriter:
     @transactional
     def write(self) -> Iterator[VaultWriter]:
         time.sleep(max(0.0, self._free_until - time.monotonic()))
-        with self._vault.write() as writer:
+        with writing(self._vault) as writer:
             yield writer
         self._free_until = time.monotonic() + PAUSE_SECONDS

@@ -1,0 +1,347 @@
+"""Copies of the vault inside chats: recognising them, and replacing them whole.
+
+An agent that uses hemory has hemory's output in its history. If that history is stored, the copy
+would be found in place of the original, show through a restriction, and outlive an erasure. There
+are three kinds of copy:
+
+- an *own answer*, which is the result of one of hemory's tools or reading commands;
+- the text in a call of `save_summary`;
+- a block that `recall` put into a prompt.
+
+The last two show in their own message. An own answer is known by its call, which is in an earlier
+message. So `AnswerFinder` decides once, when a message is stored, and the result is kept in
+`MessageRecord.own_answers`.
+
+Imports and `record` store `PLACEHOLDER` for a copy. `conversations.save` stores the copy, tools and
+restricted vaults show the placeholder, and an erasure writes it. No copy is ever cut row by row.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from enum import Enum
+from typing import Any, NamedTuple
+
+from attrs import evolve
+
+from hemory._chats.messages import (
+    compact_json,
+    decode_message,
+    function_of,
+    objects_in,
+    storable_json,
+    unescaped,
+)
+from hemory._chats.recalled import MARK, without_recalled
+from hemory._storage.lookup import messages_of
+from hemory._storage.protocols import VaultReader
+from hemory._storage.records import MessageRecord
+from hemory._values.names import READING_COMMANDS, TOOL_NAMES
+
+PLACEHOLDER = "[an answer from the vault, not kept]"
+
+_LOOK_BACK = 50  # stored messages before a result, among which its call is looked for
+
+# Clients put the server's name before a tool's, as in `mcp__hemory__find_passages`.
+_OWN_TOOL = re.compile(rf"(?:^|[_./:-])(?:{'|'.join(TOOL_NAMES)})$")
+_TOOL_IN_SCRIPT = re.compile(r"\btools\.(\w+)\(")  # Codex calls tools from JavaScript
+_OWN_COMMAND = re.compile(
+    rf"""(?<![^\s/\\;&|(`"'])hemory(?:\.exe)?["']?  (?:\s+--vault(?:-name)?[=\s]\s*\S+)*
+    \s+(?:{"|".join(READING_COMMANDS)})(?![\w-])""",
+    re.VERBOSE,
+)
+# Text that a shell only passes on, such as a commit message or a pattern for grep. Quoted text is
+# run all the same if it follows `-c` or `cmd:`, has a `$(…)`, or is the path of the program.
+_NOT_RUN = re.compile(
+    r"""(?P<run>(?:\s-\w*c|-Command|\bcmd"?:)\s*["'] | "[^"]*?(?:\$\(|hemory(?:\.exe)?"))
+    | "(?:\\.|[^"\\])*" | '[^']*' | (?<![^\s;&|(])(?:echo|grep|rg)\ [^;&|\n$`]*""",
+    re.VERBOSE,
+)
+
+# How our answers open. A client may wrap one in JSON, or put a few words before it.
+_PAGE = (
+    r"# (?:passages|kw|window|recording|chat|total|speaker|suggestions)="
+    r".{0,1500}?\| more=(?:true|false)|# ok: |# confirm_required: |# error: [a-z_]+ (?:—|\\u2014)"
+)
+# A row of `transcript_search` is `<id>#<index> <role>: …`. Other text has that shape too, so with
+# no call to go by, the role must be a usual one and the row must come at once.
+_OPENING_AFTER_OWN_CALL = re.compile(rf"{_PAGE}|#\d+ [^\n]{{1,200}}?: |^no matches$")
+_OPENING = re.compile(rf"{_PAGE}|\S#\d+ (?:user|assistant|tool|system|developer|agent): ")
+_WRAPPING, _HEADER = 200, 2_000  # code points
+
+# The keys under which the various APIs and frameworks nest calls and results.
+_NESTING = """content tool_calls parts item data kwargs function_call functionCall function_response
+    functionResponse toolUse toolResult""".split()
+_CALL_IDS = ("call_id", "tool_call_id", "tool_use_id", "toolUseId")
+
+Part = dict[str, Any]  # a message, or an object inside one
+
+
+class _Callee(Enum):
+    OWN_TOOL = "a tool with one of our names, which may still be another program's"
+    OWN_COMMAND = "a shell that runs one of our reading commands"
+    OTHER = "anything else"
+
+
+class AnswerFinder:
+    """Follows one history in order, and tells which of its tool results are own answers.
+
+    `earlier` gives the stored messages before it. They are read only if a call is missing.
+    """
+
+    def __init__(self, earlier: Callable[[], Iterable[MessageRecord]] = tuple) -> None:
+        self._earlier: Callable[[], Iterable[MessageRecord]] | None = earlier
+        # By call id. Gemini's calls have none and go by name, so several may be waiting under one.
+        self._waiting: dict[str, list[_Callee]] = {}
+        self._answered: dict[str, _Callee] = {}
+
+    @classmethod
+    def continuing(cls, reader: VaultReader, conversation: int, position: int) -> "AnswerFinder":
+        """Make one for the messages of a stored conversation from that position on."""
+        start = max(0, position - _LOOK_BACK)
+        return cls(lambda: messages_of(reader, conversation, start, position) if position else ())
+
+    def answers_in(self, message: Any) -> str:
+        """Give the value of `MessageRecord.own_answers` for the next message."""
+        own, results = [], 0
+        for part in _parts(message):
+            if call := _call_in(part):
+                self._waiting.setdefault(_call_id(part), []).append(_callee(call))
+            if field := _result_field(part):
+                if _is_own_answer(self._callee_of(part), part[field]):
+                    own.append(str(results))
+                results += 1
+        return " ".join(own)
+
+    def without_copies(self, message: Any) -> Any:
+        """Give the next message with placeholders for its copies. The given one is not changed."""
+        answers, body = self.answers_in(message), storable_json(message)
+        blanked = _blanked(body, answers)
+        return message if blanked == body else decode_message(blanked)
+
+    def bodies_without_copies(self, bodies: Iterable[str]) -> list[str]:
+        """Do the same for the next messages, as JSON text."""
+        return [_blanked(body, self.answers_in(decode_message(body))) for body in bodies]
+
+    def _callee_of(self, result: Part) -> _Callee | None:
+        id = _call_id(result)
+        if waiting := self._waiting.get(id):
+            self._answered[id] = waiting.pop(0)
+        elif id not in self._answered and self._earlier:
+            before = AnswerFinder()
+            for stored in self._earlier():
+                before.answers_in(decode_message(stored.body))
+            self._earlier = None
+            self._waiting = before._waiting | self._waiting
+            self._answered = before._answered | self._answered
+            return self._callee_of(result)
+        if id not in self._answered and _OWN_TOOL.search(_name_of(result)):
+            return _Callee.OWN_TOOL
+        return self._answered.get(id)
+
+
+def own_answers_by_position(rows: Iterable[tuple[int, str]]) -> dict[int, str]:
+    """Work out the field for an earlier format, from a whole chat's positions and bodies."""
+    finder = AnswerFinder()
+    found = {position: finder.answers_in(decode_message(body)) for position, body in rows}
+    return {position: answers for position, answers in found.items() if answers}
+
+
+def without_copies(
+    stored: MessageRecord, only: Callable[[str], object] | None = None
+) -> MessageRecord:
+    """Put placeholders for the copies in a message, or for those whose text `only` accepts."""
+    body = _blanked(stored.body, stored.own_answers, only)
+    return stored if body == stored.body else evolve(stored, body=body)
+
+
+def searchable_message(stored: MessageRecord) -> Any:
+    """Decode a message without its copies and its calls to hemory, which no question may find."""
+    message = decode_message(body := without_copies(stored).body)
+    if PLACEHOLDER in body or "hemory" in body or any(name in body for name in TOOL_NAMES):
+        for part in list(_parts(message)):
+            if (field := _result_field(part)) and part[field] == _placeholder_for(part, field):
+                part[field] = ""
+            elif (call := _call_in(part)) and _callee(call) is not _Callee.OTHER:
+                part.clear()
+    return message
+
+
+def keeping_placeholders(stored: Iterable[MessageRecord], bodies: Sequence[str]) -> list[str]:
+    """Take out of a history that is saved again the copies which an erasure has replaced.
+
+    Such a copy is one that the stored history lacks, while it has that copy's placeholder instead.
+    The two are matched by the call's id, since a framework may have trimmed or edited the rest.
+    """
+    finder = AnswerFinder()
+    messages = [decode_message(body) for body in bodies]
+    slots = [list(_slots(message, finder.answers_in(message))) for message in messages]
+    if not any(slot.has_copy for in_message in slots for slot in in_message):
+        return list(bodies)
+    # Positive: only the stored history has it. Negative: only the given one does.
+    surplus = Counter(
+        slot.key(slot.value) for each in stored for slot in _slots(decode_message(each.body), "")
+    )
+    surplus.subtract(slot.key(slot.value) for in_message in slots for slot in in_message)
+    kept = list(bodies)
+    for index, in_message in enumerate(slots):
+        for slot in in_message:
+            if surplus[slot.key(slot.value)] < 0 < surplus[slot.key(slot.blank)]:
+                surplus[slot.key(slot.blank)] -= 1
+                slot.holder[slot.field] = slot.blank
+                kept[index] = storable_json(messages[index])
+    return kept
+
+
+class _Slot(NamedTuple):
+    """A place in a decoded message where a copy can be, and what it holds without the copy."""
+
+    holder: Any  # a dict or a list
+    field: str | int
+    call_id: str
+    blank: Any
+
+    @property
+    def value(self) -> Any:
+        return self.holder[self.field]
+
+    @property
+    def has_copy(self) -> bool:
+        return bool(self.value != self.blank)
+
+    def key(self, value: Any) -> tuple[str, str]:
+        return self.call_id, _as_text(value)
+
+
+def _slots(message: Any, own_answers: str) -> Iterator[_Slot]:
+    own, results = own_answers.split(), 0
+    for part in _parts(message):
+        if (call := _call_in(part)) and call.name.endswith("save_summary"):
+            yield _Slot(call.holder, call.field, _call_id(part), _without_summary(call))
+        if field := _result_field(part):
+            blank = _placeholder_for(part, field) if str(results) in own else part[field]
+            yield _Slot(part, field, _call_id(part), blank)
+            results += 1
+    pending = [message] if isinstance(message, dict | list) else []
+    while pending:
+        holder = pending.pop()
+        for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
+            if isinstance(value, str):
+                yield _Slot(holder, key, "", without_recalled(value))
+            elif isinstance(value, dict | list):
+                pending.append(value)
+
+
+def _blanked(body: str, own_answers: str, only: Callable[[str], object] | None = None) -> str:
+    if not (own_answers or MARK in body or "save_summary" in body):
+        return body
+    message, has_changed = decode_message(body), False
+    for slot in _slots(message, own_answers):
+        if slot.has_copy and (only is None or only(unescaped(_as_text(slot.value)))):
+            slot.holder[slot.field] = slot.blank
+            has_changed = True
+    return storable_json(message) if has_changed else body
+
+
+def _placeholder_for(result: Part, field: str) -> Any:
+    """Keep the type that the provider requires, so that the history can still be sent to it."""
+    if field == "response":  # Gemini
+        return {"result": PLACEHOLDER}
+    return [{"text": PLACEHOLDER}] if "toolUseId" in result else PLACEHOLDER  # Bedrock, or any
+
+
+class _Call(NamedTuple):
+    name: str
+    holder: Part
+    field: str  # of the holder, where the arguments are
+
+    @property
+    def arguments(self) -> Any:
+        """Give the arguments, decoded if they are JSON text."""
+        given = self.holder[self.field]
+        if isinstance(given, str):
+            with suppress(ValueError, RecursionError):
+                return json.loads(given)
+        return given
+
+
+def _without_summary(call: _Call) -> Any:
+    given, arguments = call.holder[call.field], call.arguments
+    if not isinstance(arguments, dict) or arguments.get("text") in (None, "", PLACEHOLDER):
+        return given
+    if not arguments.keys() & {"recording_id", "conversation_id"}:  # another program's tool
+        return given
+    blank = arguments | {"text": PLACEHOLDER}
+    return storable_json(blank) if isinstance(given, str) else blank
+
+
+def _parts(value: Any) -> Iterator[Part]:
+    """Give a message and the objects in it that may be calls or results, in a fixed order."""
+    for part in value if isinstance(value, list) else [value]:
+        if isinstance(part, dict):
+            yield part
+            payload = _result_field(part)
+            for key in _NESTING:
+                if key in part and key != payload:
+                    yield from _parts(part[key])
+
+
+def _call_in(part: Part) -> _Call | None:
+    holder: Any = function_of(part) or part.get("custom") or part
+    for field in ("input", "arguments", "args", "action") if isinstance(holder, dict) else ():
+        if field in holder:
+            return _Call(_name_of(holder), holder, field)
+    return None
+
+
+def _result_field(part: Part) -> str | None:
+    """Give the key under which the part has a tool's result, if it is one."""
+    if "response" in part and "name" in part:
+        return "response"
+    is_result = part.get("type") in ("tool_result", "mcp_call") or not part.keys().isdisjoint(
+        _CALL_IDS
+    )
+    if not is_result and part.get("role") in ("tool", "function"):
+        is_result = all(b.get("type") != "tool_result" for b in objects_in(part.get("content")))
+    return next((key for key in ("content", "output") if key in part), None) if is_result else None
+
+
+def _name_of(part: Part) -> str:
+    return str(part.get("name") or part.get("tool_name") or "")
+
+
+def _call_id(part: Part) -> str:
+    ids = (part[key] for key in (*_CALL_IDS, "id") if part.get(key))
+    return str(next(ids, _name_of(part)))
+
+
+def _callee(call: _Call) -> _Callee:
+    arguments = call.arguments
+    script = _as_text(arguments) if call.name == "exec" else ""
+    command: Any = script
+    if isinstance(arguments, dict):
+        command = next((arguments[k] for k in ("command", "cmd", "commands") if k in arguments), "")
+    if isinstance(command, list):
+        command = " ".join(map(str, command))
+    if isinstance(command, str) and "hemory" in command:
+        run = _NOT_RUN.sub(lambda match: match["run"] or "_", command)
+        if _OWN_COMMAND.search(run):
+            return _Callee.OWN_COMMAND
+    names = [call.name, *_TOOL_IN_SCRIPT.findall(script)]
+    return _Callee.OWN_TOOL if any(_OWN_TOOL.search(name) for name in names) else _Callee.OTHER
+
+
+def _is_own_answer(callee: _Callee | None, result: Any) -> bool:
+    """`callee` is None if the history lacks the call."""
+    if callee is _Callee.OWN_TOOL:
+        return bool(_OPENING_AFTER_OWN_CALL.search(_as_text(result), 0, _HEADER))
+    if callee is None:
+        opening = _OPENING.search(_as_text(result), 0, _HEADER)
+        return opening is not None and opening.start() < _WRAPPING
+    return callee is _Callee.OWN_COMMAND
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else compact_json(value)
