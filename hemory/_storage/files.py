@@ -2,8 +2,9 @@
 
 An export or a backup is written to a draft beside its target, and renamed when it is complete. A
 process that is killed leaves its draft behind, with the user's words in it. So a draft has a name
-that shows in a listing, its writer holds a lock on it, and whoever next writes a draft in that
-folder removes those whose lock is free.
+that shows in a listing, its writer holds a lock on an empty `.lock` file beside it, and whoever
+next writes a draft in that folder removes those whose lock is free. The draft itself is not locked:
+on macOS, NFS and SMB, that lock would conflict with the locks that SQLite takes on a backup.
 """
 
 import errno
@@ -25,7 +26,7 @@ else:
 
 PRIVATE = 0o600
 
-_DRAFT = re.compile(r"\.?hemory-[0-9a-f]{12}\.part")  # with a dot, if an early release left it
+_DRAFT = re.compile(r"\.?hemory-[0-9a-f]{12}\.(part|lock)")  # early releases began with a dot
 
 
 def read_path(given: object) -> Path:
@@ -91,13 +92,14 @@ def folder_lock(folder: Path) -> Iterator[None]:
 def draft_of(target: Path) -> Iterator[Path]:
     """Give an empty file beside the target, which takes its place if the block succeeds."""
     draft = target.parent / f"hemory-{os.urandom(6).hex()}.part"
+    lock = draft.with_suffix(".lock")
     try:
         remove_abandoned_drafts(target.parent)
         with ExitStack() as stack:
             with folder_lock(target.parent):
+                try_lock(stack.enter_context(lock.open("xb")).fileno())
                 draft.touch(PRIVATE, exist_ok=False)
                 held = stack.enter_context(draft.open("r+b"))
-                try_lock(held.fileno())
             yield draft
             os.fsync(held.fileno())
             if sys.platform == "win32":  # which cannot rename an open file
@@ -106,8 +108,9 @@ def draft_of(target: Path) -> Iterator[Path]:
     except OSError as error:
         raise VaultError(f"{target} cannot be written: {error.strerror or error}") from error
     finally:
-        with suppress(OSError):
-            draft.unlink()
+        for leftover in (draft, lock):
+            with suppress(OSError):
+                leftover.unlink()
 
 
 def remove_abandoned_drafts(folder: Path) -> None:
@@ -115,10 +118,12 @@ def remove_abandoned_drafts(folder: Path) -> None:
     with folder_lock(folder), suppress(OSError):
         for draft in (folder / name for name in os.listdir(folder) if _DRAFT.fullmatch(name)):
             with suppress(OSError):  # Windows refuses to remove a draft that is still open
-                if draft.is_file() and _is_unlocked(draft):
+                if draft.is_file() and _is_abandoned(draft):
                     draft.unlink()
 
 
-def _is_unlocked(path: Path) -> bool:
-    with path.open("rb") as file:
+def _is_abandoned(draft: Path) -> bool:
+    lock = draft.with_suffix(".lock")
+    # Earlier releases lock the draft itself. NFS locks only a file that is open for writing.
+    with (lock if lock.exists() else draft).open("r+b") as file:
         return try_lock(file.fileno())

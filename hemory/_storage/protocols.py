@@ -220,6 +220,13 @@ class VaultWriter(VaultReader):
         self.delete_lines(label.recording)
         self.add_lines(with_voice_of(label, lines))
 
+    def begin_erasing(self) -> None:
+        """Note that this transaction is meant to erase, before it looks for anything.
+
+        It may be the retry of an erasure that was committed but not wiped. A store that wipes then
+        finishes that before `write()` ends, even if the block raises `NotFoundError`.
+        """
+
     def leave_no_trace(self) -> None:
         """Note that this transaction erases something, so that no copy of it may stay behind.
 

@@ -71,7 +71,8 @@ def page_of_small(vault, folder, size):
     return lambda: hemory.search_memory(vault, ["note"], started_at=middle, limit=20)
 
 
-@shape("deleting one of a busy voice's recordings", 50_000, "a call")
+# An erasure rewrites the file, so a single one grows with the vault.
+@shape("deleting one of a busy voice's recordings", 50_000, "in all")
 def delete_one(vault, folder, size):
     load_small(vault, folder, size)()
     ids = (f"r{number}" for number in reversed(range(size)))
@@ -239,7 +240,7 @@ def in_a_long_chat(vault, folder, size):
     ]
 
 
-@shape("forgetting one message of a long chat (messages)", 50_000, "a call")
+@shape("forgetting one message of a long chat (messages)", 50_000, "in all")
 def forget_in_a_long_chat(vault, folder, size):
     vault.conversations.save("c", [each for number in range(size // 2) for each in turn(number)])
     vault.conversations.append("c", [{"role": "user", "content": f"Zebra{n}x"} for n in range(20)])

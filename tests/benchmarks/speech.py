@@ -16,7 +16,7 @@ from hemory._storage.records import RecordingRecord
 from hemory.testing import generate_recordings
 from tests.benchmarks import questions
 from tests.benchmarks.peers import Peers
-from tests.benchmarks.timing import Row, against, milliseconds, timed, typical
+from tests.benchmarks.timing import Row, against, milliseconds, timed, times_as_long, typical
 
 RARE_ENGLISH, RARE_CHINESE = "Quokka-47", "饕餮"
 
@@ -87,7 +87,7 @@ def _memory_vault(source, like):
 
 
 def _erasing(vault):
-    """The peer is `compact()`, which leaves no trace either, by writing the whole file anew."""
+    """An erasure rewrites the whole file, so it should take little longer than `compact()`."""
     with vault.read() as reader:
         stored = reader.all(RecordingRecord)
     ids = [each.id for each in stored[len(stored) // 2 :]][:3]
@@ -95,9 +95,9 @@ def _erasing(vault):
         hemory.edit_line(vault, id, 1, text=f"The code of {id} is {id}-7391.")
     forgetting = [timed(lambda id=id: hemory.forget(vault, containing=f"{id}-7391")) for id in ids]
     deleting = [timed(lambda id=id: hemory.delete_recording(vault, id)) for id in ids]
-    peer = timed(vault.compact)
-    yield against("`forget` of one line", "`compact()`", 1, median(forgetting), peer)
-    yield against("deleting a recording", "`compact()`", 1, median(deleting), peer)
+    peer = typical(vault.compact)
+    yield times_as_long("`forget` of one line", 1.5, median(forgetting), peer, "`compact()`")
+    yield times_as_long("deleting a recording", 1.5, median(deleting), peer, "`compact()`")
 
 
 def _load(path, peers, source):

@@ -198,6 +198,7 @@ def test_a_server_killed_during_a_load_loses_nothing_acknowledged(pg, own_server
     def kill_at_the_third(writer):
         finish(writer)
         if next(commits) == 2:
+            writer._session.ask_all([])  # so that only COMMIT is left to send
             own_server.kill()
 
     recordings = [recording(f"r{n}", "Hello") for n in range(9)]
@@ -376,6 +377,20 @@ def test_the_commands_take_a_url(server, capsys, tmp_path):
     assert run("search", name="copy") == run("search")
     assert "only a file can be checked" in run("check")[1]
     assert run("check", "--reindex") == (0, "ok\n")
+
+
+def test_no_idle_connection_shows_what_was_written_as_its_last_query(pg, server, database):
+    activity = f"SELECT query FROM pg_stat_activity WHERE datname = '{database}'"
+    with pg.PostgresVault(server.url(database)) as vault:
+        for call in (
+            lambda: add(vault, "r", "It is zorblaxitis.", title="Zorblaxitis"),
+            lambda: vault.conversations.append("c", [{"content": "zorblaxitis"}]),
+            lambda: manage_speaker(vault, "create", name="Al", notes="Has zorblaxitis."),
+            lambda: find_passages(vault, "zorblaxitis"),
+            lambda: forget(vault, containing="zorblaxitis"),
+        ):
+            call()
+            assert server.run_sql(activity) in ([("COMMIT",)], [("ROLLBACK",)])
 
 
 def test_no_table_and_no_statistic_holds_what_was_erased(pg, server, database):

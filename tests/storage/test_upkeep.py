@@ -1,5 +1,7 @@
 """check, reindex, backup and compact."""
 
+import os
+import struct
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +12,8 @@ import pytest
 
 import hemory
 from hemory import InvalidInputError, SQLiteVault, Toolkit, VaultError
+from hemory._backends.sqlite.files import copy_snapshot
+from hemory._storage.files import try_lock
 from hemory._storage.lines import Selection
 from hemory._values import text
 from hemory.testing import sample_vault
@@ -211,7 +215,42 @@ hemory.export_vault(Stuck(), sys.argv[1])
         exporting.kill()
     vault.path.with_name("copy.db").unlink(missing_ok=True)
     clean_up(vault)
-    assert drafts() == 0
+    assert list(vault.path.parent.glob("hemory-*")) == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it imitates other systems with Linux's locks")
+def test_backup_works_where_flock_and_fcntl_locks_share_a_table(new_sqlite_vault, monkeypatch):
+    """That is so on macOS, the BSDs and NFS. Linux's locks of an open file behave alike."""
+    import fcntl
+
+    def flock(handle, how):
+        is_writable = fcntl.fcntl(handle, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
+        kind = fcntl.F_WRLCK if is_writable else fcntl.F_RDLCK
+        whole_file = struct.pack(
+            "hhqqi4x", fcntl.F_UNLCK if how & fcntl.LOCK_UN else kind, 0, 0, 0, 0
+        )
+        fcntl.fcntl(handle, fcntl.F_OFD_SETLK, whole_file)
+
+    def copy_unless_locked(db, draft):
+        run_sql(draft, "BEGIN EXCLUSIVE")  # this fails, where the copy would wait for good
+        copy_snapshot(db, draft)
+
+    monkeypatch.setattr(fcntl, "flock", flock)
+    monkeypatch.setattr("hemory._backends.sqlite.files.copy_snapshot", copy_unless_locked)
+    vault = sample_vault(new_sqlite_vault())
+    vault.backup(copy := vault.path.with_name("copy.db"))
+    assert dump(new_sqlite_vault(path=copy)) == dump(vault)
+
+
+def test_a_draft_without_a_lock_file_is_removed_once_its_own_lock_is_free(new_sqlite_vault):
+    """Earlier releases write such drafts."""
+    vault = new_sqlite_vault()
+    with (draft := vault.path.with_name("hemory-0123456789ab.part")).open("wb") as file:
+        assert try_lock(file.fileno())
+        vault.compact()
+        assert draft.exists()
+    vault.compact()
+    assert not draft.exists()
 
 
 def test_compacting_says_so_if_a_reader_keeps_the_old_pages(new_sqlite_vault, monkeypatch):
@@ -220,7 +259,7 @@ def test_compacting_says_so_if_a_reader_keeps_the_old_pages(new_sqlite_vault, mo
     with vault.read() as reader:
         unfinished = iter(reader.scan(Selection(), [], False, 99))
         next(unfinished)
-        with pytest.raises(VaultError, match="compact again"):
+        with pytest.raises(VaultError, match=r"not yet wiped.*a long reader"):
             vault.compact()
     vault.compact()
 

@@ -1,14 +1,18 @@
 """When an erasure returns, no byte of what went is in the vault's files."""
 
 import re
+import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import ExitStack, closing, contextmanager, suppress
 from random import Random
 
 import pytest
 
 from hemory import (
     Line,
+    NotFoundError,
     SQLiteVault,
     VaultError,
     append_lines,
@@ -16,11 +20,13 @@ from hemory import (
     edit_line,
     find_passages,
     forget,
+    set_timezone,
 )
-from hemory._backends.sqlite import wiping
+from hemory._backends.sqlite import connections, wiping
 from hemory._reconciling.verdict import Intent
 from hemory._recordings import arriving
-from tests.helpers import add, bytes_of, recording, run_sql, texts
+from hemory._storage.files import log_of
+from tests.helpers import add, bytes_of, recording, texts
 from tests.shared import ROOT
 
 WORD = re.compile(rb"[a-j]{10}qz")
@@ -56,8 +62,9 @@ def test_no_word_is_left_of_hundreds_that_were_erased(new_sqlite_vault):
     assert left_after_deleting_some(new_sqlite_vault()) == set()
 
 
-def test_sqlites_own_secure_delete_would_leave_some(new_sqlite_vault, monkeypatch):
-    monkeypatch.setattr(wiping, "_clear_unused_middles", lambda *_: None)
+@pytest.mark.skipif(sqlite3.sqlite_version_info >= (3, 55), reason="none were seen there")
+def test_secure_delete_without_vacuum_would_leave_some(new_sqlite_vault, monkeypatch):
+    monkeypatch.setattr(wiping, "_vacuum", lambda db: None)
     assert left_after_deleting_some(new_sqlite_vault())
 
 
@@ -84,15 +91,148 @@ def test_what_was_appended_edited_and_searched_is_gone_too(new_sqlite_vault, era
     assert vault.check() == []
 
 
-def test_a_reader_in_the_way_is_an_error_and_the_next_opening_finishes(
-    new_sqlite_vault, monkeypatch
+@pytest.fixture
+def private(new_sqlite_vault, monkeypatch):
+    """A vault with a word to erase in the recording `r`, which soon gives up waiting."""
+    monkeypatch.setattr(connections, "LOCK_WAIT_SECONDS", 0.05)
+    with new_sqlite_vault() as vault:
+        add(vault, "r", "It is zorblaxitis.", "Oh.")
+        add(vault, "live", *(f"Filler {n * 7919} and so on." for n in range(9000)))
+    return new_sqlite_vault(path=vault.path)
+
+
+@pytest.fixture
+def vacuums(monkeypatch):
+    calls, vacuum = [], wiping._vacuum
+    monkeypatch.setattr(wiping, "_vacuum", lambda db: calls.append(1) or vacuum(db))
+    return calls
+
+
+@contextmanager
+def reader_that_stays(vault):
+    with closing(sqlite3.connect(vault.path, isolation_level=None)) as db:
+        db.execute("BEGIN")
+        db.execute("SELECT * FROM recordings").fetchall()
+        yield
+
+
+@contextmanager
+def full_disk(vault):
+    """No file may grow large, so a small commit succeeds and a copy of the vault does not."""
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (vault.path.stat().st_size * 3 // 4, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+
+
+def is_wiped(vault):
+    return b"zorblaxitis" not in bytes_of(vault) and vault.check() == []
+
+
+def erase_nothing(vault, *, raises):
+    with suppress(NotFoundError), vault.write() as writer:
+        writer.begin_erasing()
+        if raises:
+            raise NotFoundError("there is no such recording")
+
+
+@pytest.mark.parametrize("raises", [False, True])
+@pytest.mark.parametrize(
+    ("obstacle", "cause"), [(reader_that_stays, "reader, or replication"), (full_disk, "disk")]
+)
+def test_a_failed_wipe_names_its_cause_until_a_retry_finishes_it(private, obstacle, cause, raises):
+    with obstacle(private):
+        with pytest.raises(VaultError, match=f"committed, but .* not yet wiped.*{cause}"):
+            forget(private, containing="zorblaxitis")
+        with pytest.raises(VaultError, match=f"committed, but .* not yet wiped.*{cause}"):
+            erase_nothing(private, raises=raises)
+    assert texts(private, "zorblaxitis") == []
+    assert ["not yet wiped" in problem for problem in private.check()] == [True]
+    erase_nothing(private, raises=raises)
+    assert is_wiped(private)
+
+
+def test_a_failed_vacuum_gives_back_the_space_of_its_copy(private, new_sqlite_vault, vacuums):
+    new_sqlite_vault(path=private.path)  # the last connection to close would remove the log anyway
+    with full_disk(private), pytest.raises(VaultError, match="not yet wiped"):
+        private.compact()
+    assert (vacuums, log_of(private.path).stat().st_size) == ([1], 0)
+
+
+@pytest.mark.parametrize("obstacle", [reader_that_stays, full_disk])
+def test_other_writes_neither_fail_nor_keep_trying_and_later_finish_the_wipe(
+    private, obstacle, monkeypatch
 ):
-    monkeypatch.setattr("hemory._backends.sqlite.connections.LOCK_WAIT_SECONDS", 0.05)
-    add(vault := new_sqlite_vault(), "r", "It is zorblaxitis.", "Oh.")
-    with vault.read(), pytest.raises(VaultError, match="a reader keeps"):
-        forget(vault, containing="zorblaxitis")
-    assert (texts(vault), b"zorblaxitis" in bytes_of(vault)) == (["Oh."], True)
-    assert b"zorblaxitis" not in bytes_of(new_sqlite_vault(path=vault.path))
+    waits, wipe = [], SQLiteVault._wipe
+
+    def noting(vault, wait_seconds):
+        waits.append(wait_seconds)
+        wipe(vault, wait_seconds)
+
+    with obstacle(private):
+        with pytest.raises(VaultError, match="not yet wiped"):
+            delete_recording(private, "r")
+        monkeypatch.setattr(connections, "LOCK_WAIT_SECONDS", 30)
+        monkeypatch.setattr(SQLiteVault, "_wipe", noting)
+        for zone in ("Asia/Tokyo", "Europe/Rome"):
+            set_timezone(private, zone)
+    assert [wait < 1 for wait in waits] == [True]
+    private._next_wipe_try = 0  # a minute later
+    append_lines(private, "live", [Line(9999, text="More.")])
+    assert is_wiped(private)
+
+
+def test_retries_beside_readers_vacuum_only_once(private, vacuums, monkeypatch):
+    with reader_that_stays(private), pytest.raises(VaultError, match="reader"):
+        delete_recording(private, "r")
+    assert vacuums == []
+    vacuum = wiping._vacuum
+    with ExitStack() as readers:  # this one begins just before the VACUUM
+        monkeypatch.setattr(
+            wiping, "_vacuum", lambda db: (readers.enter_context(private.read()), vacuum(db))
+        )
+        with pytest.raises(VaultError, match="reader"):
+            erase_nothing(private, raises=False)
+    erase_nothing(private, raises=False)
+    assert (vacuums, is_wiped(private)) == ([1], True)
+
+
+def test_a_call_that_erases_nothing_does_not_vacuum(private, vacuums):
+    erase_nothing(private, raises=False)
+    erase_nothing(private, raises=True)
+    assert (private.conversations.delete("none"), vacuums) == (False, [])
+
+
+@pytest.mark.parametrize("is_opened_anew", [False, True])
+@pytest.mark.parametrize("step", ["wipe", "_vacuum"])
+def test_the_wipe_of_a_killed_process_is_finished_by_another(
+    private, new_sqlite_vault, step, is_opened_anew
+):
+    script = f"""
+import os, sys, hemory
+from hemory._backends.sqlite import wiping
+wiping.{step} = lambda *_: os._exit(9)
+hemory.delete_recording(hemory.SQLiteVault(sys.argv[1]), "r")
+"""
+    assert subprocess.run([sys.executable, "-c", script, private.path], cwd=ROOT).returncode == 9
+    assert "not yet wiped" in new_sqlite_vault(path=private.path, read_only=True).check()[0]
+    if is_opened_anew:
+        new_sqlite_vault(path=private.path)
+    else:
+        erase_nothing(private, raises=True)
+    assert is_wiped(private)
+
+
+def test_a_backup_is_wiped_though_its_vault_is_not(private, new_sqlite_vault):
+    with reader_that_stays(private), pytest.raises(VaultError, match="not yet wiped"):
+        delete_recording(private, "r")
+    private.backup(copy := private.path.with_name("copy.db"))
+    assert is_wiped(new_sqlite_vault(path=copy, read_only=True))
 
 
 def test_wiping_drops_no_lock_of_this_process(new_sqlite_vault):
@@ -103,11 +243,3 @@ def test_wiping_drops_no_lock_of_this_process(new_sqlite_vault):
     script = "import sys, hemory; hemory.SQLiteVault(sys.argv[1]).close()"
     subprocess.run([sys.executable, "-c", script, vault.path], cwd=ROOT, check=True)
     assert texts(vault) == ["Two."]
-
-
-def test_a_file_with_pointer_maps_is_rewritten_instead(new_sqlite_vault):
-    with new_sqlite_vault() as vault:
-        words = fill(vault, 20)
-    run_sql(vault.path, "PRAGMA auto_vacuum = FULL", "VACUUM")
-    delete_recording(vault := new_sqlite_vault(path=vault.path), "r3")
-    assert (words["r3"] & set(WORD.findall(bytes_of(vault))), vault.check()) == (set(), [])

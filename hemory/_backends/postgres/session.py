@@ -1,8 +1,8 @@
 """One transaction on one connection, in as few round trips as can be.
 
 Statements are sent as text, several at a time. Those that only write wait until something has to be
-read, or until the commit. Nothing is prepared and nothing outlasts the transaction, so it works
-through a transaction pooler. Every value goes into a statement through `Session.sql`.
+read, or until just before the commit. Nothing is prepared and nothing outlasts the transaction, so
+it works through a transaction pooler. Every value goes into a statement through `Session.sql`.
 """
 
 from collections.abc import Iterable, Iterator
@@ -131,6 +131,8 @@ def transaction(
 def _commit(session: Session, connection: Connection) -> None:
     if connection.info.transaction_status != TransactionStatus.INTRANS:
         raise VaultError("PostgreSQL: the transaction failed, and nothing of it was stored")
+    # `pg_stat_activity` shows an idle connection's last query, so that must hold no user's text.
+    session.ask_all([])
     try:
         session.ask_all(["COMMIT"])
     except VaultError as error:

@@ -14,7 +14,7 @@ from hemory._backends.blocks import Block
 from hemory._backends.damage import SIGNS_OF_DAMAGE, without_quoted_text
 from hemory._backends.index.checking import holds_just
 from hemory._backends.index.documents import INDEXED, Document
-from hemory._backends.sqlite import derived, names, tables
+from hemory._backends.sqlite import derived, files, names, tables, wiping
 from hemory._backends.sqlite.block_reads import every_block
 from hemory._backends.sqlite.schema import current_format, stored_format
 from hemory._backends.sqlite.shelf import TableShelf
@@ -56,6 +56,7 @@ def problems(db: Connection) -> list[str]:
     found: list[str] = []
     for what, check in [
         ("the file", _file),
+        ("the state of wiping", _wiping),
         ("the state of the index", _freshness),
         ("the records", _records),
         ("the summaries", _summaries),
@@ -76,6 +77,14 @@ def _file(db: Connection) -> Iterator[str]:
         # SQLite 3.44.0 to 3.44.2 try to check an FTS5 index by writing to it.
         if verdict != "ok" and "attempt to write a readonly database" not in verdict:
             yield f"the file is damaged: {' '.join(verdict.split())}; try reindex(), or a backup"
+
+
+def _wiping(db: Connection) -> Iterator[str]:
+    if files.has_table(db, "owed") and wiping.owed(db):
+        yield (
+            f"{wiping.NOT_WIPED}; free some disk space, stop any long reader or replication, "
+            "and repeat the call or run compact()"
+        )
 
 
 def _freshness(db: Connection) -> Iterator[str]:

@@ -53,8 +53,6 @@ class VaultConnection(Connection):
         if self.process == os.getpid():  # closing an inherited one would undo the parent's work
             super().close()
             _process.by_id.pop(id(self), None)
-            if self.file in _process.raw_files:
-                _close_raw_file_if_unused(self.file)
 
 
 class _Process:
@@ -65,7 +63,6 @@ class _Process:
         self.gate = RLock()  # held to take a connection into use, and throughout a fork
         self.by_id: WeakValueDictionary[int, VaultConnection] = WeakValueDictionary()
         self.inherited = set(inherited)
-        self.raw_files: dict[FileId | None, BinaryIO] = {}
 
     def connections(self) -> list[VaultConnection]:
         """List them in one step, since other threads open and close theirs meanwhile."""
@@ -85,22 +82,6 @@ def gate() -> RLock:
 def is_open(db: VaultConnection) -> bool:
     """Whether a connection that was waiting in a pool has not been closed or forked since."""
     return id(db) in _process.by_id
-
-
-def raw_file(db: VaultConnection, path: Path) -> BinaryIO:
-    """Give the connection's file as bytes. It stays open for as long as any connection to it does.
-
-    On POSIX, closing any handle to a file drops all the locks that this process holds on it.
-    """
-    if db.file not in _process.raw_files:
-        _process.raw_files[db.file] = path.open("r+b", buffering=0)
-    return _process.raw_files[db.file]
-
-
-def _close_raw_file_if_unused(file: FileId | None) -> None:
-    with holding(_process.gate):
-        if all(db.file != file for db in _process.connections()) and file in _process.raw_files:
-            _process.raw_files.pop(file).close()
 
 
 def _before_fork() -> None:

@@ -60,13 +60,13 @@ def is_untouched_backup(path: Path) -> bool:
     """Look at the file alone, without its log."""
     try:
         with closing(bare_connection(path, "immutable=1")) as db:
-            return _has_backup_mark(db)
+            return has_table(db, _BACKUP_MARK)
     except (sqlite3.Error, UnicodeDecodeError):  # a checkpoint may be rewriting it just now
         return False
 
 
-def _has_backup_mark(db: Connection) -> bool:
-    return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [_BACKUP_MARK]).fetchall())
+def has_table(db: Connection, name: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [name]).fetchall())
 
 
 def whole_format(db: Connection, path: Path) -> int:
@@ -113,5 +113,7 @@ def finish_backup(draft: Path) -> None:
         copy.execute("PRAGMA locking_mode = EXCLUSIVE")
         copy.execute("PRAGMA journal_mode = OFF")
         purge(copy)
+        if has_table(copy, "owed"):  # the VACUUM below wipes the copy
+            copy.execute("DELETE FROM owed")
         copy.execute(f"CREATE TABLE IF NOT EXISTS {_BACKUP_MARK} (unused)")
         copy.execute("VACUUM")

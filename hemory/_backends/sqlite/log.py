@@ -11,6 +11,7 @@ never leave such a moment. So when the log has grown long, the writer waits brie
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -28,7 +29,7 @@ def turn_to_write(db: VaultConnection) -> Iterator[None]:
         return
     handle = db.log.fileno()
     try:
-        when_unlocked(lambda: _busy_unless(try_lock(handle), "database is locked"))
+        when_unlocked(lambda: _lock(handle))
         yield
     finally:
         if not db.log.closed:
@@ -39,14 +40,14 @@ def log_size(db: VaultConnection) -> int:
     return os.fstat(db.log.fileno()).st_size if db.log else 0
 
 
-def empty_log(db: VaultConnection, wait_seconds: float | None = None) -> None:
-    """Move the log into the file and cut it to nothing, once no reader needs its old pages."""
-
-    def attempt() -> None:
-        busy, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-        _busy_unless(not busy, "a reader still holds the old pages; compact again")
-
-    when_unlocked(attempt, wait_seconds)
+def empty_log(db: VaultConnection, wait_seconds: float) -> bool:
+    """Move the log into the file and truncate it. Return False if a reader needs it for longer."""
+    deadline = time.monotonic() + wait_seconds
+    while True:
+        is_blocked, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if not is_blocked or time.monotonic() > deadline:
+            return not is_blocked
+        time.sleep(0.001)
 
 
 def trim_log(db: VaultConnection, size_before: int) -> None:
@@ -59,8 +60,8 @@ def trim_log(db: VaultConnection, size_before: int) -> None:
             empty_log(db, _TRIM_WAIT_SECONDS)
 
 
-def _busy_unless(condition: bool, reason: str) -> None:
-    if not condition:
-        error = sqlite3.OperationalError(reason)
+def _lock(handle: int) -> None:
+    if not try_lock(handle):
+        error = sqlite3.OperationalError("database is locked")
         error.sqlite_errorcode = sqlite3.SQLITE_BUSY
         raise error

@@ -43,7 +43,7 @@ class Transaction(DatabaseTransaction):
         self._zone_override = zone_override
         self._voice_queries = VoiceQueries(db, self)
         self._scans = ExitStack()
-        self.has_erased = False
+        self.is_erasing = self.has_erased = False
 
     def close(self) -> None:
         """End the scans that were not read to the end. Each would keep its snapshot alive."""
@@ -117,8 +117,11 @@ class Transaction(DatabaseTransaction):
         clauses = "WHERE conversation = ? AND position >= ? AND position < ? ORDER BY position"
         return [tables.select(self._db, MessageRecord, clauses, *each) for each in ranges]
 
+    def begin_erasing(self) -> None:
+        self.is_erasing = True
+
     def leave_no_trace(self) -> None:
-        self.has_erased = True
+        self.is_erasing = self.has_erased = True
 
     def _blocks_in(self, spans: Sequence[Span]) -> list[list[Block]]:
         reaches_in = "recording = ? AND last_position BETWEEN ? AND ? AND first_position < ?"

@@ -5,7 +5,7 @@ import sqlite3
 import time
 import weakref
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Self
@@ -13,8 +13,7 @@ from typing import Self
 from attrs import evolve
 
 from hemory._backends.sqlite import check, connections, derived, files, schema, wiping
-from hemory._backends.sqlite.connections import connect, when_unlocked
-from hemory._backends.sqlite.log import empty_log
+from hemory._backends.sqlite.connections import connect
 from hemory._backends.sqlite.pool import Pool, transaction
 from hemory._backends.sqlite.transaction import Transaction
 from hemory._chats.conversations import Conversations
@@ -23,8 +22,11 @@ from hemory._storage.interrupts import transactional
 from hemory._storage.lookup import read_settings
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.writing import PAUSE_SECONDS
-from hemory._values.errors import InvalidInputError, ReadOnlyError, VaultError
+from hemory._values.errors import InvalidInputError, NotFoundError, ReadOnlyError, VaultError
+from hemory._values.log import logger
 from hemory._values.zones import read_zone_name
+
+_WIPE_RETRY_SECONDS = 60.0
 
 
 class SQLiteVault:
@@ -52,6 +54,7 @@ class SQLiteVault:
             raise InvalidInputError("SQLiteVault needs a file's path; MemoryVault needs none")
         self._read_only = read_only
         self._zone_override = timezone if read_only else None
+        self._next_wipe_try = 0.0
         try:
             self._path = Path(os.path.realpath(read_path(path)))
             self._prepare_file()
@@ -63,8 +66,10 @@ class SQLiteVault:
         try:
             if not read_only:
                 self._bring_up_to_date(timezone)
-                with suppress(VaultError):  # it is tried again, and the next erasure insists
-                    self._wipe(0)
+                with self._pool.transaction(write=False) as db:
+                    is_wipe_pending = bool(wiping.owed(db))
+                if is_wipe_pending:
+                    self._try_wiping()
         except BaseException:
             self.close()
             raise
@@ -88,22 +93,28 @@ class SQLiteVault:
     @transactional
     def write(self) -> Iterator[VaultWriter]:
         """Open a transaction for one of hemory's own functions, as `Vault.write` describes."""
-        with self._transaction(write=True) as db:
-            if not derived.is_current(db):
-                derived.rebuild(db)
-            with self._view(db) as writer:
-                yield writer
-                writer.finish()
-            if writer.has_erased:
-                wiping.owe(db, wiping.WIPE)
-        if writer.has_erased and not self._wipe(connections.LOCK_WAIT_SECONDS):
-            raise VaultError(
-                "it has been erased, but a reader keeps its old pages in the file; they go at the "
-                "next erasure, or when the vault is next opened for writing"
-            )
+        is_wipe_pending = False
+        try:
+            with self._transaction(write=True) as db:
+                if not derived.is_current(db):
+                    derived.rebuild(db)
+                with self._view(db) as writer:
+                    is_wipe_pending = bool(wiping.owed(db))
+                    yield writer
+                    writer.finish()
+                if writer.has_erased:
+                    wiping.owe(db, wiping.REWRITE)
+        except NotFoundError:  # as when a deletion is repeated because its wipe failed
+            if is_wipe_pending and writer.is_erasing:
+                self._wipe(connections.LOCK_WAIT_SECONDS)
+            raise
+        if writer.has_erased or (is_wipe_pending and writer.is_erasing):
+            self._wipe(connections.LOCK_WAIT_SECONDS)
+        elif is_wipe_pending:
+            self._try_wiping()
 
     def check(self) -> list[str]:
-        """Look for damage. This reads the whole vault, and changes nothing.
+        """Look for damage or an unfinished wipe. This reads the whole vault, and changes nothing.
 
         Returns:
             A sentence for each problem, which says how to mend it. It is empty if none is found.
@@ -156,10 +167,9 @@ class SQLiteVault:
         """
         with self._transaction(write=True) as db:
             derived.purge(db)
+            wiping.owe(db, wiping.REWRITE)
         remove_abandoned_drafts(self._path.parent)
-        with self._pool.connection(write=True) as db:
-            when_unlocked(lambda: db.execute("VACUUM"))
-            empty_log(db)
+        self._wipe(connections.LOCK_WAIT_SECONDS)
 
     def close(self) -> None:
         """Close the file. Any later use of the vault raises `VaultError`."""
@@ -205,22 +215,40 @@ class SQLiteVault:
                 with self._view(db) as writer:
                     writer.put([evolve(read_settings(writer), timezone=timezone)])
 
-    def _wipe(self, wait_seconds: float) -> bool:
-        """Clear the files of what has been erased. Other writers get their turn between tries."""
+    def _wipe(self, wait_seconds: float) -> None:
+        """Wipe what has been erased, or raise why not. Others may write between the tries."""
         deadline = time.monotonic() + wait_seconds
-        while True:
-            with self._pool.transaction(write=False) as db:
-                if not wiping.owed(db):
-                    return True
-            with self._pool.connection(write=True) as db:
-                try:
-                    if wiping.pay(db, self._path):
-                        return True
-                except OSError as error:
-                    raise VaultError(error.strerror, where=self._path) from error
-            if time.monotonic() >= deadline:
-                return False
-            time.sleep(PAUSE_SECONDS)
+        try:
+            while True:
+                with self._pool.connection(write=True) as db:
+                    if wiping.wipe(db, min(wait_seconds, 1)):
+                        return
+                if time.monotonic() >= deadline:
+                    break
+                time.sleep(PAUSE_SECONDS)
+        except VaultError as error:
+            raise VaultError(
+                f"{wiping.NOT_WIPED}: {error.reason}. Wiping needs free space of the vault's size "
+                "beside it, and as much in the temporary folder; repeat the call to finish",
+                where=self._path,
+            ) from error
+        raise VaultError(
+            f"{wiping.NOT_WIPED}: a long reader, or replication such as Litestream, keeps a read "
+            "transaction open; stop it, and repeat the call to finish",
+            where=self._path,
+        )
+
+    def _try_wiping(self) -> None:
+        """Finish a pending wipe for a call that erases nothing, and so must not wait or fail.
+
+        A failure is not repeated for a while, since on a full disk each try costs a `VACUUM`.
+        """
+        if time.monotonic() >= self._next_wipe_try:
+            try:
+                self._wipe(wait_seconds=0.1)
+            except VaultError as error:
+                logger.warning("%s", error)
+                self._next_wipe_try = time.monotonic() + _WIPE_RETRY_SECONDS
 
     @transactional
     def _transaction(self, *, write: bool) -> Iterator[Connection]:
