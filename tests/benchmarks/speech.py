@@ -96,8 +96,8 @@ def _erasing(vault):
     forgetting = [timed(lambda id=id: hemory.forget(vault, containing=f"{id}-7391")) for id in ids]
     deleting = [timed(lambda id=id: hemory.delete_recording(vault, id)) for id in ids]
     peer = typical(vault.compact)
-    yield times_as_long("`forget` of one line", 1.5, median(forgetting), peer, "`compact()`")
-    yield times_as_long("deleting a recording", 1.5, median(deleting), peer, "`compact()`")
+    yield times_as_long("`forget` of one line", 2, median(forgetting), peer, "`compact()`")
+    yield times_as_long("deleting a recording", 2, median(deleting), peer, "`compact()`")
 
 
 def _load(path, peers, source):

@@ -106,3 +106,16 @@ load(vault, "parent" if child else "child")
 """
     stored, errors = run(scenario)
     assert (stored, errors.count("'spawn'"), errors.count("cannot go on in a forked")) == (10, 2, 1)
+
+
+def test_a_child_that_exits_does_not_roll_back_its_parents_transaction(run):
+    scenario = """
+from hemory.backend import PersonRecord
+with vault.write() as writer:
+    writer._db.execute("PRAGMA cache_size = 10")  # so that uncommitted pages go to the log
+    writer.put([PersonRecord(n, f"Name {n}", None, "x" * 5000) for n in range(1, 2000)])
+    if not os.fork():
+        sys.exit()
+    os.wait()
+"""
+    assert run(scenario) == (0, "")

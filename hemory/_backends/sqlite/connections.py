@@ -35,7 +35,7 @@ FORK_WAIT_SECONDS = 5.0
 LOG_BYTES = 16_000_000  # a log that has grown past this is cut back
 # SQLite waits in short spells and we ask again. So Ctrl-C is heard, and no writer sleeps for long.
 _SPELL_SECONDS = 0.02
-_CACHE_KIB = 16_000
+CACHE_KIB = 16_000
 
 
 class VaultConnection(Connection):
@@ -161,7 +161,7 @@ def connect(path: Path, *, read_only: bool) -> VaultConnection:
         db.execute("PRAGMA secure_delete = ON")
         when_unlocked(lambda: db.execute("PRAGMA synchronous = FULL"))  # this opens the log too
         db.execute("PRAGMA fullfsync = ON")  # on macOS, a plain sync stops at the drive's cache
-        db.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+        db.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
         db.execute(f"PRAGMA journal_size_limit = {LOG_BYTES}")
         if db.unlocked_at is None:
             with suppress(FileNotFoundError):  # SQLite keeps no locks on this one of its files

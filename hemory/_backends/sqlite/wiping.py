@@ -13,7 +13,7 @@ table `owed`, where any process finds it after a failure or a kill.
 from contextlib import suppress
 from sqlite3 import Connection, OperationalError
 
-from hemory._backends.sqlite.connections import VaultConnection, when_unlocked
+from hemory._backends.sqlite.connections import CACHE_KIB, VaultConnection, when_unlocked
 from hemory._backends.sqlite.log import empty_log
 
 REWRITE, CHECKPOINT = "rewrite", "checkpoint"
@@ -49,8 +49,12 @@ def wipe(db: VaultConnection, wait_seconds: float) -> bool:
 
 def _vacuum(db: VaultConnection) -> None:
     try:
+        # VACUUM fills several caches of this size, and larger ones make it no faster.
+        db.execute("PRAGMA cache_size = -2000")
         when_unlocked(lambda: db.execute("VACUUM"))
     except OperationalError:
         with suppress(OperationalError):  # its unfinished copy in the log may have filled the disk
             empty_log(db, wait_seconds=1)
         raise
+    finally:
+        db.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
