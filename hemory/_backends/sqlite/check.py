@@ -81,10 +81,8 @@ def _file(db: Connection) -> Iterator[str]:
 
 def _wiping(db: Connection) -> Iterator[str]:
     if files.has_table(db, "owed") and wiping.owed(db):
-        yield (
-            f"{wiping.NOT_WIPED}; free some disk space, stop any long reader or replication, "
-            "and repeat the call or run compact()"
-        )
+        remedy = "free disk space, stop any long reader or replication, and run compact()"
+        yield f"{wiping.NOT_WIPED}; {remedy}"
 
 
 def _freshness(db: Connection) -> Iterator[str]:

@@ -116,9 +116,9 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-def when_unlocked(attempt: Callable[[], T], wait_seconds: float | None = None) -> T:
+def when_unlocked(attempt: Callable[[], T]) -> T:
     """Try again for as long as another connection holds the lock, up to the limit."""
-    deadline = time.monotonic() + (wait_seconds or LOCK_WAIT_SECONDS)
+    deadline = time.monotonic() + LOCK_WAIT_SECONDS
     is_first = True
     while True:
         try:

@@ -224,19 +224,11 @@ class SQLiteVault:
                     if wiping.wipe(db, min(wait_seconds, 1)):
                         return
                 if time.monotonic() >= deadline:
-                    break
+                    raise VaultError(wiping.READER_STAYS)
                 time.sleep(PAUSE_SECONDS)
         except VaultError as error:
-            raise VaultError(
-                f"{wiping.NOT_WIPED}: {error.reason}. Wiping needs free space of the vault's size "
-                "beside it, and as much in the temporary folder; repeat the call to finish",
-                where=self._path,
-            ) from error
-        raise VaultError(
-            f"{wiping.NOT_WIPED}: a long reader, or replication such as Litestream, keeps a read "
-            "transaction open; stop it, and repeat the call to finish",
-            where=self._path,
-        )
+            reason = f"{wiping.NOT_WIPED}: {error.reason}; repeat the call to finish"
+            raise VaultError(reason, where=self._path) from error
 
     def _try_wiping(self) -> None:
         """Finish a pending wipe for a call that erases nothing, and so must not wait or fail.

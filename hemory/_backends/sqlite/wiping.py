@@ -19,6 +19,7 @@ from hemory._backends.sqlite.log import empty_log
 REWRITE, CHECKPOINT = "rewrite", "checkpoint"
 
 NOT_WIPED = "an erasure is committed, but its text is not yet wiped from the vault's files"
+READER_STAYS = "a long reader, or replication such as Litestream, keeps a snapshot and must stop"
 
 
 def owe(db: Connection, work: str) -> None:
@@ -52,9 +53,10 @@ def _vacuum(db: VaultConnection) -> None:
         # VACUUM fills several caches of this size, and larger ones make it no faster.
         db.execute("PRAGMA cache_size = -2000")
         when_unlocked(lambda: db.execute("VACUUM"))
-    except OperationalError:
+    except OperationalError as error:
         with suppress(OperationalError):  # its unfinished copy in the log may have filled the disk
             empty_log(db, wait_seconds=1)
-        raise
+        room = "the vault's size free both beside it and in the temporary folder"
+        raise OperationalError(f"{error} during VACUUM, which needs {room}") from error
     finally:
         db.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
