@@ -85,6 +85,8 @@ def test_examples_run(example, tmp_path, request):
         [sys.executable, example, *arguments], cwd=tmp_path, env=environment
     )
     expected = dict.fromkeys(FRAMEWORKS, b"# ok: renamed Lena") | {
+        "with_langchain": b"assistant: That was Lena",
+        "with_pydantic_ai": b"assistant: That was Lena",
         "custom_backend": b"\tNoor:speaker_",
         "custom_tools": b"\tNoor:speaker_",
         "live": b"Bo Chen: The shelves",

@@ -157,6 +157,7 @@ class Conversations:
         """
         id = read_conversation_id(id)
         with writing(self._vault) as writer:
+            writer.begin_erasing()
             conversation = find_conversation(writer, id)
             if conversation:
                 erase_messages(

@@ -115,6 +115,7 @@ def delete_recording(vault: Vault, recording_id: str) -> None:
         VaultError: The storage failed, or is read-only.
     """
     with writing(vault) as writer:
+        writer.begin_erasing()
         stored = stored_recording(writer, recording_id)
         lines = lines_of(writer, stored.number)
         erase_lines(writer, stored, lines, {line.position for line in lines}, DELETED)

@@ -128,6 +128,7 @@ def forget(
         with vault.read() as reader:
             return _forget(reader, conditions, None)
     with writing(vault) as writer:
+        writer.begin_erasing()
         return _forget(writer, conditions, writer)
 
 

@@ -62,6 +62,7 @@ def delete_summary(
         VaultError: The storage failed, or is read-only.
     """
     with writing(vault) as writer:
+        writer.begin_erasing()
         transcript = require_transcript(writer, recording_id, conversation_id)
         lines, summaries = (
             read_lines_meant(transcript, first, last),

@@ -63,7 +63,8 @@ def format_of(path):
 def faults(vault):
     """A fixture's index is stale in a Python with another Unicode, until it is opened to write."""
     is_other_unicode = unicodedata.unidata_version != "14.0.0"
-    return [each for each in vault.check() if not (is_other_unicode and "is stale" in each)]
+    found = [each for each in vault.check() if "not yet wiped" not in each]  # as after a kill
+    return [each for each in found if not (is_other_unicode and "is stale" in each)]
 
 
 def restored(stem):
@@ -336,7 +337,8 @@ def test_the_own_answers_that_format_3_stored_are_hidden(
     # The fixture's longest chat gets these for its first two messages.
     updates = [
         f"UPDATE {{0}}messages SET body = '{body}' WHERE position = {at} AND conversation ="
-        " (SELECT number FROM {0}conversations WHERE gap_count = 0 ORDER BY message_count DESC LIMIT 1)"
+        " (SELECT number FROM {0}conversations WHERE gap_count = 0"
+        " ORDER BY message_count DESC LIMIT 1)"
         for at, body in enumerate(bodies)
     ]
     stem = every_feature.FOLDER / "format-3"
