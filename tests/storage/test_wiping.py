@@ -10,6 +10,7 @@ from random import Random
 
 import pytest
 
+import hemory
 from hemory import (
     Line,
     NotFoundError,
@@ -243,3 +244,27 @@ def test_wiping_drops_no_lock_of_this_process(new_sqlite_vault):
     script = "import sys, hemory; hemory.SQLiteVault(sys.argv[1]).close()"
     subprocess.run([sys.executable, "-c", script, vault.path], cwd=ROOT, check=True)
     assert texts(vault) == ["Two."]
+
+
+@pytest.mark.parametrize(
+    "erase",
+    [
+        lambda vault: forget(vault, containing="zorblaxitis"),
+        lambda vault: forget(vault, recording_id="r"),
+        lambda vault: delete_recording(vault, "r"),
+        lambda vault: vault.conversations.delete("c"),
+        lambda vault: hemory.delete_summary(vault, recording_id="r"),
+    ],
+)
+def test_each_erasing_call_finishes_its_own_wipe_and_otherwise_does_none(private, vacuums, erase):
+    private.conversations.save("c", [{"role": "user", "content": "Hello."}])
+    hemory.save_summary(private, "A summary.", recording_id="r")
+    with reader_that_stays(private):
+        for _ in range(2):
+            with pytest.raises(VaultError, match="not yet wiped"):
+                erase(private)
+    vacuums.clear()
+    for _ in range(2):
+        with suppress(NotFoundError):
+            erase(private)
+        assert (private.check(), vacuums) == ([], [1])
