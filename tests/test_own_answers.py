@@ -114,6 +114,9 @@ def test_a_tools_result_is_known_by_its_call_and_its_opening(name, result, is_ow
         (["bash", "-lc", "hemory chats kiwi"], True),
         ('echo "$(hemory summaries visit)"', True),
         ("echo looking; hemory export", True),
+        ('cd "$(pwd)" && hemory search "x"', True),
+        ('bash -c "ls" && hemory search "x"', True),
+        ('grep -E "foo|hemory search" f', False),
         ("hemory sync", False),
         ("hemory finder", False),
         ("not-hemory find", False),
@@ -149,6 +152,12 @@ def test_parallel_calls_under_one_id_are_answered_in_order():
     own, other = (chat_completions("sh", {"cmd": each}, each) for each in ("hemory find x", "ls"))
     openai.record(vault := MemoryVault(), "c", [own[0], other[0], own[1], other[1]])
     assert said_in(vault, "c")[2:] == [PLACEHOLDER, "ls"]
+
+
+def test_a_call_that_got_no_result_does_not_take_the_next_ones():
+    interrupted, _ = chat_completions("sh", {"cmd": "ls"}, "")
+    own = chat_completions("sh", {"cmd": "hemory find x"}, "x")
+    assert recorded(interrupted, QUESTION, *own) == PLACEHOLDER
 
 
 @pytest.mark.parametrize("how", ["sync", "record", "append"])

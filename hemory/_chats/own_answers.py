@@ -8,12 +8,13 @@ are three kinds of copy:
 - the text in a call of `save_summary`;
 - a block that `recall` put into a prompt.
 
-The last two show in their own message. An own answer is known by its call, which is in an earlier
-message. So `AnswerFinder` decides once, when a message is stored, and the result is kept in
-`MessageRecord.own_answers`.
+The last two can be recognised from their message alone. An own answer is known by its call, which
+is in an earlier message. So `AnswerFinder` decides once, when a message is stored, and the decision
+is kept in `MessageRecord.own_answers`.
 
-Imports and `record` store `PLACEHOLDER` for a copy. `conversations.save` stores the copy, tools and
-restricted vaults show the placeholder, and an erasure writes it. No copy is ever cut row by row.
+Imports, and the frameworks' `record`, store `PLACEHOLDER` instead of a copy. `conversations.save`
+has to give back what it was given, so it stores the copy. Every tool then shows the placeholder,
+and an erasure overwrites the copy with it. A copy is always replaced whole, and never parsed.
 """
 
 import json
@@ -48,19 +49,16 @@ _LOOK_BACK = 50  # stored messages before a result, among which its call is look
 _OWN_TOOL = re.compile(rf"(?:^|[_./:-])(?:{'|'.join(TOOL_NAMES)})$")
 _TOOL_IN_SCRIPT = re.compile(r"\btools\.(\w+)\(")  # Codex calls tools from JavaScript
 _OWN_COMMAND = re.compile(
-    rf"""(?<![^\s/\\;&|(`"'])hemory(?:\.exe)?["']?  (?:\s+--vault(?:-name)?[=\s]\s*\S+)*
-    \s+(?:{"|".join(READING_COMMANDS)})(?![\w-])""",
-    re.VERBOSE,
+    r"(?:^|[ /\\])hemory(?:\.exe)?(?: --vault(?:-name)?[= ] ?\S+)*"
+    rf" (?:{'|'.join(READING_COMMANDS)})(?: |$)"
 )
-# Text that a shell only passes on, such as a commit message or a pattern for grep. Quoted text is
-# run all the same if it follows `-c` or `cmd:`, has a `$(…)`, or is the path of the program.
-_NOT_RUN = re.compile(
-    r"""(?P<run>(?:\s-\w*c|-Command|\bcmd"?:)\s*["'] | "[^"]*?(?:\$\(|hemory(?:\.exe)?"))
-    | "(?:\\.|[^"\\])*" | '[^']*' | (?<![^\s;&|(])(?:echo|grep|rg)\ [^;&|\n$`]*""",
-    re.VERBOSE,
-)
+# A quoted string, a sign that ends a command, or a word.
+_SHELL_TOKEN = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|[;&|()`\n]|[^\s;&|()`"']+""")
+_BEFORE_A_SCRIPT = re.compile(r"-\w*c|-Command|.*:")  # `bash -lc "…"`, or `cmd: "…"` in JavaScript
+_ONLY_PRINTING = ("echo", "printf", "grep", "rg")  # their arguments are text, and are not run
 
-# How our answers open. A client may wrap one in JSON, or put a few words before it.
+# How our answers open, as in `# passages=2 | more=false`. A client may wrap one in JSON, or put
+# a few words before it.
 _PAGE = (
     r"# (?:passages|kw|window|recording|chat|total|speaker|suggestions)="
     r".{0,1500}?\| more=(?:true|false)|# ok: |# confirm_required: |# error: [a-z_]+ (?:—|\\u2014)"
@@ -69,7 +67,8 @@ _PAGE = (
 # no call to go by, the role must be a usual one and the row must come at once.
 _OPENING_AFTER_OWN_CALL = re.compile(rf"{_PAGE}|#\d+ [^\n]{{1,200}}?: |^no matches$")
 _OPENING = re.compile(rf"{_PAGE}|\S#\d+ (?:user|assistant|tool|system|developer|agent): ")
-_WRAPPING, _HEADER = 200, 2_000  # code points
+_WRAPPING = 200  # code points that may come before the opening, if the call is missing
+_HEADER = 2_000  # code points of a result in which the opening is looked for
 
 # The keys under which the various APIs and frameworks nest calls and results.
 _NESTING = """content tool_calls parts item data kwargs function_call functionCall function_response
@@ -104,15 +103,20 @@ class AnswerFinder:
         return cls(lambda: messages_of(reader, conversation, start, position) if position else ())
 
     def answers_in(self, message: Any) -> str:
-        """Give the value of `MessageRecord.own_answers` for the next message."""
-        own, results = [], 0
+        """Say which results in the next message are own answers: "0 2" for its first and third."""
+        own, results, has_call = [], 0, False
         for part in _parts(message):
             if call := _call_in(part):
                 self._waiting.setdefault(_call_id(part), []).append(_callee(call))
+                has_call = True
             if field := _result_field(part):
                 if _is_own_answer(self._callee_of(part), part[field]):
                     own.append(str(results))
                 results += 1
+        if not (has_call or results):
+            # A call that was interrupted must not be paired with the next result under its name.
+            self._answered |= {id: calls[-1] for id, calls in self._waiting.items() if calls}
+            self._waiting.clear()
         return " ".join(own)
 
     def without_copies(self, message: Any) -> Any:
@@ -143,7 +147,7 @@ class AnswerFinder:
 
 
 def own_answers_by_position(rows: Iterable[tuple[int, str]]) -> dict[int, str]:
-    """Work out the field for an earlier format, from a whole chat's positions and bodies."""
+    """Work out `own_answers` for file formats 1 to 3, from a whole chat's positions and bodies."""
     finder = AnswerFinder()
     found = {position: finder.answers_in(decode_message(body)) for position, body in rows}
     return {position: answers for position, answers in found.items() if answers}
@@ -188,7 +192,8 @@ def keeping_placeholders(stored: Iterable[MessageRecord], bodies: Sequence[str])
     kept = list(bodies)
     for index, in_message in enumerate(slots):
         for slot in in_message:
-            if surplus[slot.key(slot.value)] < 0 < surplus[slot.key(slot.blank)]:
+            is_not_stored = surplus[slot.key(slot.value)] < 0
+            if is_not_stored and surplus[slot.key(slot.blank)] > 0:
                 surplus[slot.key(slot.blank)] -= 1
                 slot.holder[slot.field] = slot.blank
                 kept[index] = storable_json(messages[index])
@@ -325,12 +330,30 @@ def _callee(call: _Call) -> _Callee:
         command = next((arguments[k] for k in ("command", "cmd", "commands") if k in arguments), "")
     if isinstance(command, list):
         command = " ".join(map(str, command))
-    if isinstance(command, str) and "hemory" in command:
-        run = _NOT_RUN.sub(lambda match: match["run"] or "_", command)
-        if _OWN_COMMAND.search(run):
-            return _Callee.OWN_COMMAND
+    if isinstance(command, str) and _runs_a_reading_command(command):
+        return _Callee.OWN_COMMAND
     names = [call.name, *_TOOL_IN_SCRIPT.findall(script)]
     return _Callee.OWN_TOOL if any(_OWN_TOOL.search(name) for name in names) else _Callee.OTHER
+
+
+def _runs_a_reading_command(script: str) -> bool:
+    """Tell `cd src && hemory find x` from `git commit -m "Mend hemory find"`."""
+    if "hemory" not in script:
+        return False
+    words: list[str] = []  # of the current command
+    for token in [*_SHELL_TOKEN.findall(script), ";"]:
+        if token in ";&|()`\n":
+            if words and words[0] not in _ONLY_PRINTING and _OWN_COMMAND.search(" ".join(words)):
+                return True
+            words = []
+        elif token[0] in "\"'":
+            is_script = "$(" in token or (words and _BEFORE_A_SCRIPT.fullmatch(words[-1]))
+            if is_script and _runs_a_reading_command(token[1:-1]):
+                return True
+            words.append(token[1:-1].replace(" ", "_"))  # so that it stays one word
+        else:
+            words.append(token)
+    return False
 
 
 def _is_own_answer(callee: _Callee | None, result: Any) -> bool:

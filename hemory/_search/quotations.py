@@ -1,8 +1,8 @@
 """Whether text matches a quotation. `find_passages` shows, and `forget` erases, by this one rule.
 
 A quotation matches whole words in the same order, compared as `plain` text: case, accents,
-punctuation and the two forms of Chinese do not matter. It also matches the pieces of an identifier,
-so "invoice total" is in `computeInvoiceTotal`.
+punctuation and simplified or traditional Chinese do not matter. It also matches the pieces of an
+identifier, so "invoice total" is in `computeInvoiceTotal`.
 """
 
 import re
@@ -15,13 +15,15 @@ from hemory._search.identifiers import identifier_words, identifiers_in, lines_w
 from hemory._search.words import LONGEST_WORD, is_unspaced, plain
 from hemory._storage.protocols import WordIndex
 
-_MOST_LETTERS = 4  # of a script without spaces, that are looked up in the index
+# In a script without spaces, this many of a quotation's characters rule out nearly all other text.
+_MOST_LETTERS = 4
 
 
 class Quotation:
     def __init__(self, text: str) -> None:
         self.words = plain(text).split()
-        # `plain` reads `C++` as `c`, so such a symbol is required as well, in the index's spelling.
+        # `plain` reads `C++` as `c`, so the identifier `_c++_` is required as well. Only names like
+        # that one have a single piece.
         self._symbols = {each.spelling for each in identifiers_in(text) if len(each.pieces) == 1}
         self._pattern = re.compile(" *".join(map(_pattern_of, self.words)))
 
@@ -41,7 +43,7 @@ class Quotation:
         identifiers = {
             at: identifier_words(line)
             for at, line in lines_with_identifiers(text)
-            if self.words[0] in plain_lines[at].replace(" ", "")  # which saves most of the work
+            if self._symbols or self.words[0] in plain_lines[at].replace(" ", "")  # to save time
         }
         spans = {range(at, at + 1) for at, words in identifiers.items() if self._is_among(words)}
         for _, group in groupby(range(len(lines)), key=lambda at: speakers[at]):
@@ -60,12 +62,12 @@ class Quotation:
         letters = sorted(set("".join(filter(is_unspaced, self.words))))[:_MOST_LETTERS]
         return [
             *([word] for word in sorted(spaced | self._symbols)),
-            *(list(index.word_counts((), [letter])) for letter in letters),
+            *(list(index.word_counts((), prefixes=[letter])) for letter in letters),
         ]
 
     def _is_among(self, identifiers: set[str]) -> bool:
-        spelled_out = (f" {word} {word.replace('_', ' ')} " for word in identifiers)
-        return any(self._pattern.search(each) for each in spelled_out)
+        """The index spells `computeInvoiceTotal` as `_compute_invoice_total_`."""
+        return any(self._pattern.search(f" {each.replace('_', ' ')} ") for each in identifiers)
 
 
 def spans_of_matches(pattern: re.Pattern[str], lines: Sequence[str], first: int) -> Iterator[range]:

@@ -71,7 +71,7 @@ class _RedactedReader(VaultReader):
     def scan(
         self, selection: Selection, keywords: Sequence[str], reverse: bool, limit: int
     ) -> Iterator[StoredLine]:
-        """A line whose only keyword is inside a credential is no hit, so another takes its turn."""
+        """A line whose keyword is only inside a credential is no hit. Further lines fill `limit`."""
         while limit:
             wanted, count = limit, 0
             for stored in self._stored.scan(selection, keywords, reverse, wanted):
@@ -108,7 +108,11 @@ class _RedactedReader(VaultReader):
     def people_named(self, folded_names: Collection[str]) -> Sequence[PersonRecord]:
         return _records(self._stored.people_named(folded_names))
 
-    # The rest return no text. They are passed on only because the defaults are slow.
+    def word_index(self) -> WordIndex:
+        """The index is of the stored text. It only chooses what to read, and that is redacted."""
+        return index_of(self._stored)
+
+    # The rest return no text. They are passed on because the base class's defaults are slow.
 
     def count_before(self, key: LineKey) -> int:
         return self._stored.count_before(key)
@@ -127,9 +131,6 @@ class _RedactedReader(VaultReader):
 
     def transcripts_marked(self, choices: Sequence[Collection[str]]) -> Set[int] | None:
         return self._stored.transcripts_marked(choices)
-
-    def word_index(self) -> WordIndex:
-        return index_of(self._stored)
 
 
 def _line(line: StoredLine) -> StoredLine:

@@ -337,8 +337,10 @@ def test_the_keys_that_every_message_has_are_no_text(mixed):
         ("C++", ["plan C", "in C++"], ["plan C"]),
         ("!!!", ["Stop!!!", "Stop!"], ["Stop!"]),
         ("ord numb", ["my password", "number is", "Sure."], ["Sure."]),
+        ("we, use C++", ["we use", "C++", "we use", "C"], ["we use", "C"]),
+        ("total, total", ["invoiceTotal", "total total"], ["invoiceTotal"]),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_text_is_erased_wherever_a_search_would_show_it(vault, text, said, left):
     add(vault, "r", *said)
