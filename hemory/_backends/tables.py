@@ -29,5 +29,6 @@ TABLES: dict[type[Record], str] = {
     records.ApprovalRecord: "approvals",
     records.RosterRecord: "rosters",
     records.SummaryRecord: "summaries",
+    records.ReceiptRecord: "receipts",
 }
 FIELDS = {kind: [field.name for field in fields(kind)] for kind in TABLES}

@@ -36,6 +36,7 @@ from hemory._storage.numbers import Numbers
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.records import ConversationRecord, MarkRecord, MessageRecord
 from hemory._storage.summaries import LINES_REPLACED, outdate
+from hemory._storage.writing import erase_receipts
 from hemory._values.credentials import without_credentials
 from hemory._values.errors import InvalidInputError
 from hemory._values.instants import SPOKEN_MS, read_instant, to_ms
@@ -270,6 +271,7 @@ def finish_erasing(writer: VaultWriter, ids: Collection[str]) -> None:
     similar words, which may come from any transcript.
     """
     if ids:
+        erase_receipts(writer)
         writer.leave_no_trace()
     while ids:
         words = [max(re.findall(r"\w*", fold(id)), key=len) for id in ids]

@@ -9,16 +9,12 @@ first write 30 days after the deletion.
 import json
 import re
 from collections.abc import Callable, Collection, Iterable
-from datetime import UTC, datetime
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from attrs import asdict, evolve, frozen
 
-from hemory._storage.lookup import read_settings
-from hemory._storage.protocols import VaultWriter
 from hemory._storage.records import CentroidRecord, ChangeRecord, PersonRecord, VoiceRecord
 from hemory._values.errors import VaultError
-from hemory._values.instants import to_ms
 
 T = TypeVar("T")
 
@@ -127,20 +123,3 @@ def sealed(changes: Iterable[ChangeRecord], living: Collection[int]) -> list[Cha
                 evolve(change, delta=None, summary="changed a person who has been deleted")
             )
     return found
-
-
-def expire_deleted_people(writer: VaultWriter) -> None:
-    """Seal the entries about people who were deleted 30 days ago, if the settings say it is due."""
-    settings, now = read_settings(writer), to_ms(datetime.now(UTC))
-    if settings.journal_expires_ms is None or now < settings.journal_expires_ms:
-        return
-    changes = writer.all(ChangeRecord)
-    recent = [each for each in changes if now < each.at_ms + DELETED_KEPT_MS]
-    kept = {person.number for person in writer.all(PersonRecord)}
-    expiries = []
-    for change in recent:
-        if change.delta and (removed := Delta.of(change).removed_people()):
-            kept |= removed
-            expiries.append(change.at_ms + DELETED_KEPT_MS)
-    writer.put(each for each in sealed(changes, kept) if now >= each.at_ms + DELETED_KEPT_MS)
-    writer.put([evolve(settings, journal_expires_ms=min(expiries, default=None))])

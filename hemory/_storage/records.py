@@ -385,6 +385,16 @@ class ApprovalRecord(Record):
     asked_ms: int
 
 
+@frozen
+class ReceiptRecord(Record):
+    """The answer to a writing call that may be replayed. Its number is a hash of the call's id."""
+
+    answered_ms: int
+    status: str
+    text: str | None  # None after an erasure, since an answer may quote notes or a summary
+    was_approved: bool = field(default=False, converter=bool)
+
+
 TranscriptRecord = RecordingRecord | ConversationRecord
 
 RECORD_KINDS: tuple[type[Record], ...] = (
@@ -411,4 +421,5 @@ RECORD_KINDS: tuple[type[Record], ...] = (
     ApprovalRecord,
     RosterRecord,
     SummaryRecord,
+    ReceiptRecord,
 )

@@ -5,8 +5,7 @@ from typing import Any
 
 from attrs import evolve, frozen
 
-from hemory._toolkit.tool import Caller
-from hemory._tools.declaration import Answer, Approve, Declaration
+from hemory._tools.declaration import Answer, Approve, Caller, Declaration
 from hemory._tools.transcript_search import Search
 from hemory._transcripts.redacted import RedactedVault
 from hemory._values import arguments
@@ -30,11 +29,12 @@ class OnVault:
 
     def run(self, given: Mapping[str, Any], caller: Caller) -> Steps[Answer]:
         vault, options = (yield from self._vault_of(caller.context)), self.options
-        approvers = [*caller.approvers, *([] if self.approve is None else [self.approve])]
+        if self.approve is not None:
+            caller = evolve(caller, approvers=[*caller.approvers, self.approve])
         if self.hides_credentials and self.declared.is_specified:
             vault = RedactedVault(vault)  # as the further tools do for themselves
         while True:
-            answer = yield from self.declared.run(vault, given, options, approvers)
+            answer = yield from self.declared.run(vault, given, options, caller)
             if self.hides_credentials and not self.declared.read_only:
                 # A write works on what is really stored, and its answer may quote that.
                 return evolve(answer, text=redacted(answer.text))

@@ -1,13 +1,13 @@
 """`Tool`: one tool as a framework calls it."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any, Protocol
 
 from attrs import frozen
 
-from hemory._tools.declaration import Answer, Approve, Approver
+from hemory._tools.declaration import Answer, Approve, Caller
 from hemory._tools.refusals import error_answer
 from hemory._values.awaiting import Steps, run_async, run_sync
 from hemory._values.errors import InvalidInputError, Refusal, VaultError
@@ -28,15 +28,6 @@ class ToolResult:
 
     text: str
     is_error: bool = False
-
-
-@frozen
-class Caller:
-    """What the host brings to one call, besides the model's arguments."""
-
-    context: Any = None  # from which a toolkit's function finds the vault
-    approvers: Sequence[Approver] = ()
-    most_bytes: int | None = None  # of a page, in UTF-8
 
 
 class Handler(Protocol):

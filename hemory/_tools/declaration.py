@@ -33,6 +33,16 @@ class Answer:
 
 
 @frozen
+class Caller:
+    """What the host brings to one call, besides the model's arguments."""
+
+    context: Any = None  # from which a toolkit's function finds the vault
+    approvers: Sequence[Approver] = ()
+    most_bytes: int | None = None  # of a page, in UTF-8
+    call_id: str | None = None  # with this, a write that is replayed gets its first answer again
+
+
+@frozen
 class Argument:
     """One argument of a tool, as a model sees it and as the command line takes it.
 
@@ -115,7 +125,7 @@ class Declaration:
         vault: Vault,
         given: Mapping[str, Any],
         options: Mapping[str, Any],
-        approvers: Sequence[Approver],
+        caller: Caller,
     ) -> Steps[Answer]:
         """Serve a model's call, with the host's options and the callbacks that must approve."""
         yield from ()  # this is a generator like every `run`, though it has nothing to await

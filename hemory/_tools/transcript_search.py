@@ -5,7 +5,7 @@ case and errors are theirs, and differ from those of the other seven tools.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from attrs import field, frozen
@@ -17,7 +17,7 @@ from hemory._storage.lookup import by_number
 from hemory._storage.protocols import VaultReader
 from hemory._storage.records import ConversationRecord
 from hemory._tools import output
-from hemory._tools.declaration import Answer, Approver, Argument, Declaration
+from hemory._tools.declaration import Answer, Argument, Caller, Declaration
 from hemory._tools.refusals import error_answer
 from hemory._values import arguments
 from hemory._values.awaiting import Steps, awaited_if_needed, run_sync
@@ -251,7 +251,7 @@ class _Declaration(Declaration):
         vault: Vault,
         given: Mapping[str, Any],
         options: Mapping[str, Any],
-        approvers: Sequence[Approver],
+        caller: Caller,
     ) -> Steps[Answer]:
         search = Search(vault.conversations, **options)
         return search.run(as_models_mean_it(self.checked(given)))

@@ -7,10 +7,16 @@ says what would happen and to how much. Such a change is made only once it has b
 With no approval callback, the model's `confirm=true` is the confirmation. With one, it is only a
 request. The change is planned once to learn its impact, the callback is asked while no transaction
 is open, and the change is then planned again. It is made only if its impact is still the same.
+
+A framework may replay a call, as LangGraph does when it resumes or retries a node. If the host
+gives the call an id, its answer is kept as a *receipt*, in the transaction that makes the change. A
+replay then gets that answer, and changes nothing.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from datetime import UTC, datetime
+from operator import attrgetter
+from typing import Any, ClassVar, cast
 
 from attrs import evolve, frozen
 
@@ -18,14 +24,18 @@ from hemory._speakers.changes import SpeakerChange, apply_change
 from hemory._speakers.journal import apply_and_record
 from hemory._speakers.lookup import people_by_name
 from hemory._storage.lines import Selection
-from hemory._storage.protocols import VaultReader
-from hemory._storage.records import PersonRecord, VoiceRecord
+from hemory._storage.lookup import find_one
+from hemory._storage.marks import mark_of
+from hemory._storage.protocols import VaultReader, VaultWriter
+from hemory._storage.records import PersonRecord, ReceiptRecord, VoiceRecord
 from hemory._storage.writing import writing
 from hemory._tools import output
 from hemory._tools.approvals import Approval
-from hemory._tools.declaration import Answer, Approver, Declaration
+from hemory._tools.declaration import Answer, Approver, Caller, Declaration, Status
+from hemory._tools.refusals import error_answer
 from hemory._values.awaiting import Steps, awaited_if_needed
-from hemory._values.errors import ConflictError
+from hemory._values.errors import ConflictError, InvalidInputError, Refusal
+from hemory._values.instants import to_ms
 from hemory._values.log import logging_if_slow
 from hemory._values.names import speaker_id_of
 from hemory._values.text import fold
@@ -34,6 +44,7 @@ from hemory._vault import Vault
 _ASK = "Put this to the user, and resend with confirm=true only if they say yes."
 _DECLINED = "The user declined, so it is not approved; do not try again unless they ask for it."
 _OUTDATED = "This is not the impact that the user approved; call again to have them asked anew."
+_MOST_RECEIPTS = 1_000
 
 
 @frozen
@@ -54,6 +65,7 @@ class Request:
 
     plan: Callable[[SpeakerChange], Plan]
     confirm: bool = False
+    call_id: str | None = None
 
 
 class CannotAsk(Exception):
@@ -73,9 +85,26 @@ class WritingDeclaration(Declaration):
         vault: Vault,
         given: Mapping[str, Any],
         options: Mapping[str, Any],
-        approvers: Sequence[Approver],
+        caller: Caller,
     ) -> Steps[Answer]:
-        request = self.request(**self.checked(given))
+        request = evolve(self.request(**self.checked(given)), call_id=caller.call_id)
+        if request.call_id is None:
+            return (yield from self._with_approval(vault, request, caller.approvers))
+        with vault.read() as reader:
+            if first := _receipt(reader, request):
+                return first
+        try:
+            answer = yield from self._with_approval(vault, request, caller.approvers)
+        except Refusal as refusal:
+            answer = error_answer(refusal)
+        if answer.status != "ok":  # it might succeed on a replay, after the calls that followed it
+            with writing(vault) as writer:
+                return _receipt(writer, request) or _keep_receipt(writer, request, answer)
+        return answer
+
+    def _with_approval(
+        self, vault: Vault, request: Request, approvers: Sequence[Approver]
+    ) -> Steps[Answer]:
         if not (approvers and request.confirm):
             with logging_if_slow(self.name):
                 return carry_out(vault, request)
@@ -96,10 +125,10 @@ class WritingDeclaration(Declaration):
             if verdict is not True:  # the "no" that someone typed is truthy too
                 return _unchanged(impact, _DECLINED)
         with logging_if_slow(self.name):  # the time that a person took does not count
-            answer = _attempt(vault, request, impact.__eq__)
+            answer = _attempt(vault, request, lambda now: now == impact, was_approved=True)
         if answer.impact is not None:
             return _unchanged(answer.impact, _OUTDATED)
-        return evolve(answer, was_approved=True)
+        return answer
 
     def needs_approval(self, given: Mapping[str, Any]) -> bool:
         return self.request(**self.checked(given)).confirm
@@ -114,8 +143,16 @@ def carry_out(vault: Vault, request: Request) -> Answer:
     return _attempt(vault, request, lambda _: request.confirm)
 
 
-def _attempt(vault: Vault, request: Request, is_confirmed: Callable[[str], bool]) -> Answer:
+def _attempt(
+    vault: Vault,
+    request: Request,
+    is_confirmed: Callable[[str], bool],
+    *,
+    was_approved: bool = False,
+) -> Answer:
     with writing(vault) as writer:
+        if first := _receipt(writer, request):  # a replay has overtaken this call
+            return first
         change = SpeakerChange(writer)
         plan = request.plan(change)
         if plan.impact is not None and not is_confirmed(plan.impact):
@@ -125,7 +162,30 @@ def _attempt(vault: Vault, request: Request, is_confirmed: Callable[[str], bool]
             change_id = apply_and_record(writer, change, plan.summary or plan.done)
         else:
             apply_change(writer, change)
-    return Answer(output.ok(plan.done, change_id) + plan.aside)
+        answer = Answer(output.ok(plan.done, change_id) + plan.aside, was_approved=was_approved)
+        return _keep_receipt(writer, request, answer)
+
+
+def _receipt(reader: VaultReader, request: Request) -> Answer | None:
+    """Give the answer that this call got the first time, if it is a replay."""
+    if request.call_id is None:
+        return None
+    if not (receipt := find_one(reader, ReceiptRecord, "number", mark_of(request.call_id))):
+        return None
+    if receipt.text:
+        return Answer(receipt.text, cast(Status, receipt.status), None, receipt.was_approved)
+    if receipt.status == "ok":
+        return Answer(output.ok("this was done earlier", None), "ok", None, receipt.was_approved)
+    return error_answer(InvalidInputError("this call changed nothing earlier; make it anew"))
+
+
+def _keep_receipt(writer: VaultWriter, request: Request, answer: Answer) -> Answer:
+    if request.call_id is not None:
+        kept = sorted(writer.all(ReceiptRecord), key=attrgetter("answered_ms"))
+        writer.delete(kept[: 1 - _MOST_RECEIPTS])
+        number, now = mark_of(request.call_id), to_ms(datetime.now(UTC))
+        writer.put([ReceiptRecord(number, now, answer.status, answer.text, answer.was_approved)])
+    return answer
 
 
 def _unchanged(impact: str, advice: str) -> Answer:

@@ -37,7 +37,7 @@ from hemory._storage.records import (
     TranscriptRecord,
 )
 from hemory._storage.summaries import closed_to_files, going_with
-from hemory._storage.writing import writing
+from hemory._storage.writing import erase_receipts, writing
 from hemory._transcripts.choice import Choice
 from hemory._values import arguments
 from hemory._values.errors import InvalidInputError, NotFoundError
@@ -297,6 +297,7 @@ def _forget(
         people = _in_notes(reader, conditions.sought, conditions.speaker_id, writer)
     if writer:
         if people:
+            erase_receipts(writer)
             writer.leave_no_trace()
         copying = _erase_copies(writer, conditions, chosen, is_everywhere)
         finish_erasing(writer, {*lines, *messages, *copying})

@@ -71,7 +71,7 @@ class _RedactedReader(VaultReader):
     def scan(
         self, selection: Selection, keywords: Sequence[str], reverse: bool, limit: int
     ) -> Iterator[StoredLine]:
-        """A line whose keyword is only inside a credential is no hit. Further lines fill `limit`."""
+        """A keyword inside a credential makes no hit, so further lines are read to fill `limit`."""
         while limit:
             wanted, count = limit, 0
             for stored in self._stored.scan(selection, keywords, reverse, wanted):

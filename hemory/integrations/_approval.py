@@ -9,8 +9,9 @@ from typing import Any
 
 from attrs import frozen
 
-from hemory._toolkit.tool import Arguments, Caller, Tool, as_mapping, impact_in_vault
+from hemory._toolkit.tool import Arguments, Tool, as_mapping, impact_in_vault
 from hemory._tools.approvals import Approval, is_noted, note_question
+from hemory._tools.declaration import Caller
 from hemory._values.awaiting import Steps
 from hemory._values.errors import InvalidInputError, VaultError
 

@@ -1,21 +1,30 @@
-"""Tools for LangChain and LangGraph. Needs the extra `langchain`."""
+"""Tools for LangChain and LangGraph. Needs the extra `langchain`.
+
+LangGraph runs a node again from the top whenever it is resumed or retried. Two things make that
+safe, and both use only its public API:
+
+- Each writing call has an id that is the same on every run of its node. The vault answers a replay
+  with the first answer.
+- A person is asked inside a small inner graph, whose checkpoint holds the call's id beside the
+  impact and the answer. So a yes can never reach another call, or another tool's `interrupt`.
+"""
 
 import asyncio
-import dataclasses
-from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import asynccontextmanager
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
-from itertools import count
+from functools import lru_cache
 from typing import Any, TypedDict
-from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from attrs import asdict
+from attrs import evolve
 
 from hemory._chats.arriving import record_new
 from hemory._chats.shapes.langchain import as_message
 from hemory._storage.marks import mark_of
-from hemory._toolkit.tool import Caller, Tool, ToolResult, acall_for, call_for
-from hemory._values.awaiting import run_async, run_sync
+from hemory._toolkit.tool import Tool, ToolResult, acall_for, call_for
+from hemory._tools.declaration import Caller
+from hemory._values.awaiting import Steps, awaited_if_needed, run_async, run_sync
 from hemory._values.extras import needs_extra
 from hemory._vault import Vault
 from hemory.integrations._approval import WaitingCall
@@ -36,11 +45,6 @@ with needs_extra("langchain"):
 
 __all__ = ["record", "tools"]
 
-# By event loop and node, a future for each call that writes. It is done when the call is.
-_calls_of_node: WeakValueDictionary[object, set[asyncio.Future[None]]] = WeakValueDictionary()
-# For each run of a node, how often it has made each call so far.
-_counts_of_run: WeakKeyDictionary[object, dict[object, Iterator[int]]] = WeakKeyDictionary()
-
 
 def tools(toolkit: Iterable[Tool], *, ask: bool = True) -> list[BaseTool]:
     """Wrap the tools for LangChain and LangGraph.
@@ -56,7 +60,7 @@ def tools(toolkit: Iterable[Tool], *, ask: bool = True) -> list[BaseTool]:
     Returns:
         The `tools` of `create_agent` or of a `ToolNode`.
     """
-    return [_native(tool, ask and not tool.read_only) for tool in toolkit]
+    return [_native(tool, ask) for tool in toolkit]
 
 
 def record(
@@ -93,19 +97,26 @@ def record(
 
 def _native(tool: Tool, ask: bool) -> BaseTool:
     def run(**arguments: Any) -> str:
-        may_ask = arguments.get("confirm") is not None
-        if ask and _is_in_graph() and (may_ask or not _blocks_the_checkpointer()):
-            graph, config = _asking_graph(tool, arguments)
-            return _text(ToolResult(**graph.invoke({}, config)["result"]))
-        return _text(tool.call(arguments, context=_context()))
+        if tool.read_only or not _is_in_graph():
+            return _text(tool.call(arguments, context=_context()))
+        node = _NodeRun.current()
+        call = node.identified(tool, arguments)
+        if not (ask and arguments.get("confirm")):
+            return _text(call_for(tool, arguments, Caller(call.context, call_id=call.id)))
+        with node.lock:
+            caller = run_sync(node.decision(call, _asking_graph(call).invoke, _inner_config()))
+            return _text(call_for(tool, arguments, caller))
 
     async def arun(**arguments: Any) -> str:
-        if ask and _is_in_graph():
-            graph, config = _asking_graph(tool, arguments)
-            async with _stopping_with_the_others():
-                state = await graph.ainvoke({}, config)
-            return _text(ToolResult(**state["result"]))
-        return _text(await tool.acall(arguments, context=_context()))
+        if tool.read_only or not _is_in_graph():
+            return _text(await tool.acall(arguments, context=_context()))
+        node = _NodeRun.current()
+        call = node.identified(tool, arguments)
+        if not (ask and arguments.get("confirm")):
+            return _text(await acall_for(tool, arguments, Caller(call.context, call_id=call.id)))
+        async with node.async_lock:
+            steps = node.decision(call, _asking_graph(call).ainvoke, _inner_config())
+            return _text(await acall_for(tool, arguments, await run_async(steps)))
 
     return StructuredTool(
         name=tool.name,
@@ -135,99 +146,112 @@ def _is_in_graph() -> bool:
     return "langgraph_node" in ensure_config().get("metadata", {})
 
 
-def _blocks_the_checkpointer() -> bool:
-    """Whether this thread runs an async checkpointer's loop, so that it could save nothing."""
-    try:
-        loop = asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    parts = ensure_config()["configurable"].values()
-    return any(getattr(each, "loop", None) is loop for each in parts)
-
-
 def _context() -> Any:
     return get_runtime().context if _is_in_graph() else None
 
 
-class _Asking(TypedDict, total=False):
-    impact: str | None
-    result: dict[str, Any]
+class _Question(TypedDict, total=False):
+    """The state of an inner graph."""
+
+    call_id: str | None
+    shown: dict[str, Any]  # the value of the interrupt. Its impact is None if nobody need be asked
+    is_approved: bool
 
 
-def _asking_graph(tool: Tool, arguments: dict[str, Any]) -> tuple[Any, RunnableConfig]:
-    """Make a graph of two steps for one call: work out the impact, and then ask and act.
+class _NodeRun:
+    """What the writing calls in one run of a node share. They may be in several threads."""
 
-    Resuming runs a node again from the top, with all its calls. But a graph inside it has
-    checkpoints of its own, so the impact is worked out once and a finished call is not repeated.
-    Unlike a `@task`, it needs none of the outer graph's threads, which may all be waiting.
+    _finding = threading.Lock()
+
+    def __init__(self, execution: object) -> None:
+        self._execution = execution
+        # Calls that may ask take turns, so that a node has only one open question.
+        self.lock, self.async_lock = threading.Lock(), asyncio.Lock()
+        self._made: Counter[str] = Counter()
+        self._decided: dict[str | None, _Question] = {}
+        self._open_question: Any = None  # the arguments of the `GraphInterrupt` that asks it
+
+    @classmethod
+    def current(cls) -> "_NodeRun":
+        """LangGraph makes a new `ExecutionInfo` each time that it runs a node."""
+        execution = get_runtime().execution_info
+        if execution is None:
+            raise RuntimeError("LangGraph gives no execution_info, so a write might be repeated")
+        with cls._finding:
+            latest = _latest_run_of(execution.task_id)
+            if not latest or latest[0]._execution is not execution:
+                latest[:] = [cls(execution)]
+            return latest[0]
+
+    def identified(self, tool: Tool, arguments: dict[str, Any]) -> WaitingCall:
+        """Give a call its id, from its node and the model's id for it. Equal ones are counted."""
+        config = ensure_config()
+        place = config["configurable"]["checkpoint_ns"], config["metadata"].get("lc_tool_call_id")
+        call = repr((place, tool.name, sorted(arguments.items())))
+        with self._finding:
+            self._made[call] += 1
+            id = mark_of(call, str(self._made[call]))
+        return WaitingCall(tool, str(id), arguments, _context())
+
+    def decision(
+        self, call: WaitingCall, invoke: Callable[..., Any], config: RunnableConfig
+    ) -> Steps[Caller]:
+        """Get the person's answer about a call, or raise the interrupt that asks for an answer.
+
+        LangGraph finds the checkpoint of an inner graph by counting them as they start, and
+        parallel calls start in any order. So the next one may be about another call. Its answer is
+        then kept for that call, and this one goes on to the next.
+        """
+        if self._open_question:
+            raise GraphInterrupt(*self._open_question)
+        while call.id not in self._decided:
+            try:
+                question: _Question = yield from awaited_if_needed(invoke({}, config))
+            except GraphInterrupt as stop:
+                self._open_question = stop.args
+                raise
+            self._decided[question["call_id"]] = question
+        question = self._decided[call.id]
+        impact = question["shown"]["impact"]
+        caller = call.answered(question["is_approved"], impact) if impact else call.unasked()
+        return evolve(caller, call_id=call.id)
+
+
+@lru_cache(maxsize=10_000)
+def _latest_run_of(task_id: str) -> list[_NodeRun]:
+    """Give a list to keep it in. LangGraph does not say when a node ends, so old ones drop out."""
+    return []
+
+
+def _asking_graph(call: WaitingCall) -> Any:
+    """Make a graph of two steps: work out the impact, and ask about it.
+
+    A resumed graph skips its finished steps, so the impact is the one that the person saw. Unlike
+    a `@task`, it needs none of the outer graph's threads, which may all be waiting.
     """
+
+    def looking() -> Steps[_Question]:
+        impact = yield from call.ask()
+        shown = {"tool": call.tool.name, "arguments": call.arguments, "impact": impact}
+        return {"call_id": call.id, "shown": shown}
+
+    async def alook(state: _Question) -> _Question:
+        return await run_async(looking())
+
+    def ask(state: _Question) -> _Question:
+        shown = state["shown"]
+        return {"is_approved": bool(shown["impact"]) and _is_yes(interrupt(shown))}
+
+    look = RunnableLambda(lambda state: run_sync(looking()), alook)
+    graph = StateGraph(_Question).add_node("look", look).add_node("ask", ask)
+    return graph.set_entry_point("look").add_edge("look", "ask").compile(name="hemory")
+
+
+def _inner_config() -> RunnableConfig:
+    """Keep our checkpoints apart from those of any other graph that the node invokes."""
     config = ensure_config()
-    place = config["configurable"]["checkpoint_ns"], config["metadata"].get("lc_tool_call_id")
-    call = WaitingCall(tool, str(place), arguments, _context())
-
-    def decided(state: _Asking) -> Caller:
-        if (impact := state["impact"]) is None:
-            return call.unasked()
-        answer = interrupt({"tool": tool.name, "arguments": arguments, "impact": impact})
-        return call.answered(_is_yes(answer), impact)
-
-    def look(state: _Asking) -> _Asking:
-        return {"impact": run_sync(call.ask())}
-
-    async def alook(state: _Asking) -> _Asking:
-        return {"impact": await run_async(call.ask())}
-
-    def act(state: _Asking) -> _Asking:
-        return {"result": asdict(call_for(tool, arguments, decided(state)))}
-
-    async def aact(state: _Asking) -> _Asking:
-        return {"result": asdict(await acall_for(tool, arguments, decided(state)))}
-
-    steps = [("look", RunnableLambda(look, alook)), ("act", RunnableLambda(act, aact))]
-    graph = StateGraph(_Asking).add_sequence(steps).set_entry_point("look").compile(name="hemory")
-    return graph, _numbered(config, repr((tool.name, place, arguments)))
-
-
-@asynccontextmanager
-async def _stopping_with_the_others() -> AsyncIterator[None]:
-    """Hold an interrupt back until the node's other calls have finished or stopped too.
-
-    An async `ToolNode` ends at its first interrupt. A call that was still making its change would
-    lose its answer, and on resuming tell the model that it had failed.
-    """
-    loop, node = asyncio.get_running_loop(), ensure_config()["configurable"]["checkpoint_ns"]
-    calls = _calls_of_node.setdefault((loop, node), set())
-    calls.add(own := loop.create_future())
-    try:
-        try:
-            yield
-        finally:
-            own.set_result(None)
-    except GraphInterrupt:
-        while running := [each for each in calls if not each.done()]:
-            await asyncio.wait(running)
-        raise
-
-
-def _numbered(config: RunnableConfig, call: str) -> RunnableConfig:
-    """Give a call's inner graph a number that is the same each time its node runs.
-
-    LangGraph finds an inner graph's checkpoints by its number. But it numbers them as they start,
-    and parallel calls start in any order. Equal calls are told apart by counting them.
-    """
-
-    def renumbered(scratchpad: Any) -> Any:
-        # A resumed node gets a new `get_null_resume`, and a retried one a new `interrupt_counter`.
-        counts = _counts_of_run.setdefault(scratchpad.get_null_resume, {})
-        earlier = next(counts.setdefault((scratchpad.interrupt_counter, call), count()))
-        number = mark_of(call, str(earlier))
-        return dataclasses.replace(scratchpad, subgraph_counter=lambda: number)
-
-    configurable = {
-        name: renumbered(each) if hasattr(each, "subgraph_counter") else each
-        for name, each in config["configurable"].items()
-    }
-    return {**config, "configurable": configurable}
+    namespace = f"{config['configurable']['checkpoint_ns']}|hemory"
+    return {**config, "configurable": {**config["configurable"], "checkpoint_ns": namespace}}
 
 
 def _is_yes(answer: object) -> bool:

@@ -6,8 +6,9 @@ from uuid import uuid4
 
 from attrs import evolve
 
-from hemory._toolkit.tool import Caller, Tool, ToolResult, acall_for
+from hemory._toolkit.tool import Tool, ToolResult, acall_for
 from hemory._toolkit.toolkit import Toolkit
+from hemory._tools.declaration import Caller
 from hemory._tools.writing import CannotAsk
 from hemory._values.awaiting import run_async
 from hemory._values.extras import needs_extra

@@ -11,8 +11,9 @@ from hemory._chats.shapes.openai import as_message
 from hemory._chats.storing import find_conversation, pop_message, read_messages
 from hemory._storage.lookup import messages_of
 from hemory._storage.writing import writing
-from hemory._toolkit.tool import Caller, Tool, acall_for
+from hemory._toolkit.tool import Tool, acall_for
 from hemory._toolkit.toolkit import Toolkit
+from hemory._tools.declaration import Caller
 from hemory._values.awaiting import run_async
 from hemory._values.extras import needs_extra
 from hemory._values.names import read_conversation_id

@@ -6,7 +6,8 @@ from typing import Any
 from hemory._chats.arriving import record_new
 from hemory._chats.shapes.blocks import Message
 from hemory._chats.shapes.pydantic_ai import as_messages
-from hemory._toolkit.tool import Arguments, Caller, Tool, acall_for
+from hemory._toolkit.tool import Arguments, Tool, acall_for
+from hemory._tools.declaration import Caller
 from hemory._values.awaiting import run_async
 from hemory._values.extras import needs_extra
 from hemory._vault import Vault

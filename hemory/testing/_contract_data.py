@@ -92,6 +92,7 @@ RECORDS: list[records.Record] = [
     records.ConversationRecord(2, "Chat 1", 8, 0),
     records.MessageRecord(1, 1, 0, '{"role":"user","content":"茶\\u0000"}'),
     records.MessageRecord(2, 1, 1, '{"z": 1.0,  "a": null}', _NOON),
+    records.ReceiptRecord(2**59, _NOON, "ok", "# ok: 茶", True),
     records.ApprovalRecord(2**59, 2**58, _NOON),
     records.RosterRecord(1, "{}"),
     records.SummaryRecord(257, 1, 0, 9, _ODD, 5, "edited", is_whole=True),

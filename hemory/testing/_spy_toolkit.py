@@ -15,10 +15,10 @@ from attrs import frozen
 
 from hemory import parse
 from hemory._toolkit.handlers import VaultFor
-from hemory._toolkit.tool import Arguments, Caller, Tool, ToolResult, as_mapping, result_of
+from hemory._toolkit.tool import Arguments, Tool, ToolResult, as_mapping, result_of
 from hemory._toolkit.toolkit import Toolkit
 from hemory._tools.catalogue import TOOLS
-from hemory._tools.declaration import Answer
+from hemory._tools.declaration import Answer, Caller
 from hemory._tools.refusals import error_answer
 from hemory._values import arguments
 from hemory._values.awaiting import Steps

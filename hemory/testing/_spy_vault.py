@@ -9,7 +9,7 @@ from hemory._chats.conversations import Conversations
 from hemory._storage.interrupts import transactional
 from hemory._storage.lines import StoredLine
 from hemory._storage.protocols import VaultReader, VaultWriter
-from hemory._storage.records import ApprovalRecord, LabelRecord, Record
+from hemory._storage.records import ApprovalRecord, LabelRecord, ReceiptRecord, Record
 from hemory._values.errors import VaultError
 from hemory._vault import Vault
 
@@ -110,6 +110,7 @@ class _WatchedWriter:
 
     def _noted(self, verb: str, records: Iterable[Record]) -> list[Record]:
         listed = list(records)
-        changes = (each for each in listed if not isinstance(each, ApprovalRecord))  # a question
+        # A question that is noted, or an answer that is kept, changes nothing that was said.
+        changes = (e for e in listed if not isinstance(e, ApprovalRecord | ReceiptRecord))
         self.writes += [f"{verb} {record!r:.150}" for record in changes]
         return listed

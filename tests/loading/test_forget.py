@@ -387,7 +387,7 @@ def test_it_erases_all_that_a_quotation_finds(vault, asked, said, other):
     assert shown - {("recording", "titled")} == {("recording", "found"), ("chat", "found")}
     report = forget(vault, containing=asked)
     assert (report.lines, report.messages, report.people) == (1, 1, ("spk_1",))
-    assert (said in dump(vault), dump(vault).count(other)) == (False, 3)
+    assert (said in dump(vault), get_speakers(vault)[0].notes) == (False, other)
 
 
 def test_a_quotation_and_an_erasure_run_over_the_same_lines(vault):

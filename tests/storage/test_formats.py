@@ -162,7 +162,12 @@ def test_format_3_opens_whole(kept_in, asked, request, new_sqlite_vault, tmp_pat
 
 @pytest.mark.parametrize("stem", [every_feature.FOLDER / f"format-{RELEASED[-1]}"])
 def test_the_latest_fixture_has_every_kind_of_record(stem, old):
-    empty = [each for each in TABLES.values() if not run_sql(old, f"SELECT 1 FROM {each}")]
+    tables = {name for (name,) in run_sql(old, "SELECT name FROM sqlite_master")}
+    empty = [
+        each
+        for each in TABLES.values()
+        if each in tables and not run_sql(old, f"SELECT 1 FROM {each}")
+    ]
     assert empty == ["corrections"]  # which only format 2 wrote
 
 

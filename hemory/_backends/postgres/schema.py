@@ -279,6 +279,9 @@ ALTER TABLE hemory.erased ADD tags text NOT NULL DEFAULT '', ADD project text,
     ADD pinned text NOT NULL DEFAULT '';
 ALTER TABLE hemory.settings ADD journal_expires_ms bigint;
 UPDATE hemory.settings SET journal_expires_ms = 0;
+CREATE TABLE hemory.receipts (
+    vault integer NOT NULL, number bigint NOT NULL, answered_ms bigint NOT NULL,
+    status text NOT NULL, text text, was_approved boolean NOT NULL, PRIMARY KEY (vault, number));
 {_NO_STATISTICS}
 """
 

@@ -29,6 +29,7 @@ from hemory._storage.deltas import sealed
 from hemory._storage.interrupts import transactional
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.records import ChangeRecord, PersonRecord, SettingsRecord
+from hemory._storage.writing import erase_receipts
 from hemory._values.errors import ReadOnlyError, VaultError
 from hemory._values.log import logger
 from hemory._values.names import read_key
@@ -124,6 +125,7 @@ class PostgresVault:
         with self.write() as writer:
             living = [person.number for person in writer.all(PersonRecord)]
             writer.put(sealed(writer.all(ChangeRecord), living))
+            erase_receipts(writer)
 
     def close(self) -> None:
         """Close the connections that this vault opened. A pool that it was given stays open."""

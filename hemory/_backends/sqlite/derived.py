@@ -38,6 +38,8 @@ def purge(db: Connection) -> None:
     present = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
     for index in present.intersection(FORMER_INDEXES):
         db.execute(f"INSERT INTO {index} ({index}) VALUES ('optimize')")
+    if "receipts" in present:  # which may name them too
+        db.execute("UPDATE receipts SET text = NULL")
     if "changes" in present:
         living = [person.number for person in tables.in_batches(db, PersonRecord)]
         tables.put(db, ChangeRecord, sealed(tables.in_batches(db, ChangeRecord), living))

@@ -123,6 +123,7 @@ _FORMAT_4_OF_3 = {
     "messages": "SELECT *, own_answers(conversation, position) AS own_answers FROM messages",
     "erased": "SELECT *, '' AS tags, NULL AS project, '' AS pinned FROM erased",
     "settings": "SELECT *, 0 AS journal_expires_ms FROM settings",
+    "receipts": _empty("number answered_ms status text was_approved"),
 }
 
 # MIGRATIONS[n] turns format n + 1 into format n + 2. A new vault is made as format 1 and then
@@ -246,6 +247,9 @@ MIGRATIONS = [
     ALTER TABLE erased ADD COLUMN pinned TEXT NOT NULL DEFAULT '';
     ALTER TABLE settings ADD COLUMN journal_expires_ms INTEGER;
     UPDATE settings SET journal_expires_ms = 0;
+    CREATE TABLE receipts (
+        number INTEGER PRIMARY KEY, answered_ms INTEGER NOT NULL, status TEXT NOT NULL, text TEXT,
+        was_approved INTEGER NOT NULL);
     """,
 ]
 
