@@ -371,3 +371,21 @@ def test_real_logs_of_the_newer_programs():
             assert case["file"].endswith(".sqlite")  # and this Python cannot read Zstandard
         assert {hemory.transcript_search(vault, noise) for noise in case["never"]} == {"no matches"}
         assert case["first_time"][:16].replace("T", " ") in hemory.list_transcripts(vault)
+
+
+@pytest.mark.parametrize(
+    ("from_the_end", "is_read"), [(1, True), (2, True), (16, True), (17, False)]
+)
+def test_the_last_16_rows_of_a_database_are_read_again(home, from_the_end, is_read):
+    """A program changes a message in place while it streams, and others may be writing too."""
+    program, vault = agents.OpenCode(home), MemoryVault()
+    for number in range(10):
+        program.keep(f"c{number}", CHAT[:1])
+    program.keep("last", [])  # the newest chat is read again in any case
+    sync(vault)
+    time.sleep(0.01)
+    with closing(program.connect()) as db, db:
+        changed = json.dumps(agents.text("Streamed later."))
+        db.execute("UPDATE part SET data = ? WHERE rowid = ?", [changed, 21 - from_the_end])
+    sync(vault)
+    assert ("Streamed later." in dump(vault)) == is_read

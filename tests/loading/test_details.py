@@ -4,6 +4,7 @@ from io import StringIO
 
 import pytest
 
+import hemory
 from hemory import (
     InvalidInputError,
     Line,
@@ -148,3 +149,15 @@ def test_a_sync_tags_what_it_finds_and_skips_projects(vault, write, tmp_path):
         "b": ["all"],
         "c": ["code", "all"],
     }
+
+
+@pytest.mark.parametrize("hours", [[10], [10, 12], [10, 8, 15], [10, 9], [10, 10]])
+def test_the_original_is_known_again_however_often_it_was_moved(hours):
+    add(vault := hemory.MemoryVault(), "r", "One.", "Two.")  # at nine
+    for hour in hours:
+        edit_transcript(vault, recording_id="r", started_at=f"2026-06-05T{hour:02}:00Z")
+    assert add(vault, "r", "One.", "Two.").status == "unchanged"
+    assert add(vault, "r", "One.", "Two.", "Three.").status == "appended"
+    assert get_recording(vault, "r").started_at.hour == hours[-1]
+    with pytest.raises(hemory.ConflictError):
+        add(vault, "r", "One.", "Two.", started_at="2026-06-05T03:00Z")

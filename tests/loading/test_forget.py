@@ -422,3 +422,31 @@ def test_the_command_resolves_a_relative_folder(
         vault.conversations.save(id, [{"role": "user", "content": "Hi."}], project=project)
     assert main(["forget", "--project", folder, "--yes", "--vault", str(vault.path)]) == 0
     assert vault.conversations.list() == left
+
+
+@pytest.mark.parametrize(
+    ("asked", "project", "is_erased"),
+    [
+        ("shop", "/src/shop", True),
+        ("shop", "/src/shop/api", True),
+        ("shop", "shop", True),
+        ("shop", "/src/workshop", False),
+        ("shop", "/src/shop-old", False),
+        ("shop", "/src/Shop", False),
+        ("shop", None, False),
+        ("src/shop", "/home/src/shop", True),
+        ("src/shop", "/home/mysrc/shop", False),
+        ("/src/shop/", "/src/shop", True),
+        ("/src/shop", "/home/src/shop", False),
+        ("/src/shop", "/src", False),
+        ("/src/shop", "/src/shop/../bank", False),
+        ("/", "/src", True),
+        ("c:/src/shop", "C:\\Src\\Shop\\api", True),
+        ("shop", "C:\\Src\\Shop", True),
+        ("shop", "C:\\Src\\Workshop", False),
+    ],
+)
+def test_a_project_is_whole_parts_of_a_path(asked, project, is_erased):
+    vault = hemory.MemoryVault()
+    vault.conversations.save("c", [{"role": "user", "content": "Hi."}], project=project)
+    assert forget(vault, project=asked).messages == is_erased

@@ -7,7 +7,7 @@ import pytest
 
 import hemory
 from hemory import ConflictError, Line, Recording, add_recording, append_lines, edit_line, parse
-from tests.helpers import START, dump, names, texts
+from tests.helpers import START, add, bytes_of, dump, names, texts
 
 ROOM = {"names": {"a": "Ana Lima", "b": "Bo"}, "voiceprints": {"b": "key of bo"}}
 
@@ -134,3 +134,19 @@ def test_many_edits_leave_what_loading_the_result_would(new_vault, seed):
         )
     assert hemory.list_unidentified_speakers(vault) == hemory.list_unidentified_speakers(loaded)
     assert not getattr(vault, "check", list)()
+
+
+@pytest.mark.parametrize(
+    ("erase", "stays"),
+    [
+        (lambda vault: hemory.delete_recording(vault, "r"), False),
+        (lambda vault: hemory.forget(vault, recording_id="r"), False),
+        (lambda vault: hemory.forget(vault, containing="first"), True),
+    ],
+    ids=["deleted", "forgotten", "one line forgotten"],
+)
+def test_a_name_that_was_only_announced_goes_with_its_recording(new_sqlite_vault, erase, stays):
+    vault = new_sqlite_vault()
+    add(vault, "r", "The first.", "The second.", names={"silent": "Zorblax"})
+    erase(vault)
+    assert (b"Zorblax" in bytes_of(vault)) == stays

@@ -264,3 +264,16 @@ def test_a_named_day_is_favoured_over_the_rest_of_its_month(vault, day):
         add(vault, date, "We ordered the tiles.", started_at=f"2026-06-{date}T09:00Z")
     first, _ = parse.find_passages(find_passages(vault, f"tiles on {day}")).passages
     assert first.id == "04"
+
+
+@pytest.mark.parametrize("appends", [0, 1, 2, 5])
+def test_later_pages_see_a_transcript_as_the_first_page_did(appends):
+    old = [f"kiwi number {n}" for n in range(30)]
+    add(vault := MemoryVault(), "r", *old)
+    pages = [found(vault, "kiwi", page_chars=400)]
+    for n in range(appends):
+        append_lines(vault, "r", [Line(100 + n, text=f"kiwi late {n}")])
+    while pages[-1].more:
+        pages.append(found(vault, "kiwi", page_chars=400, after=pages[-1].cursor))
+    shown = [line.text for page in pages for each in page.passages for line in each.lines]
+    assert (len(pages) > 1, sorted(shown)) == (True, sorted(old))

@@ -176,3 +176,18 @@ def test_a_prompt_that_is_stored_does_not_echo_or_outlive_what_was_recalled(week
     assert {"recorded", "saved"}.isdisjoint(p.transcript.id for p in get_passages(week, "AB-12"))
     hemory.delete_recording(week, "thu-workshop")
     assert hemory.message_text(week.conversations.get("saved")[0]) == "Remind me?"
+
+
+@pytest.mark.parametrize(
+    ("turn", "is_recalled"),
+    [
+        ("When is the quince meeting?", True),
+        ("What about quinces?", True),
+        ("Plan a meeting on thermodynamics", False),  # only its commonest word was said
+        ("Is there a meeting?", True),  # which is all that it asks
+    ],
+)
+def test_recall_goes_by_the_rarest_word_of_the_turn(turn, is_recalled):
+    said = [f"The meeting goes on, part {n}." if n % 3 else f"Item {n}." for n in range(90)]
+    add(vault := hemory.MemoryVault(), "r", *said, "The quince meeting is on Monday.")
+    assert bool(recall(vault, turn)) == is_recalled

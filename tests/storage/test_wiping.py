@@ -268,3 +268,21 @@ def test_each_erasing_call_finishes_its_own_wipe_and_otherwise_does_none(private
         with suppress(NotFoundError):
             erase(private)
         assert (private.check(), vacuums) == ([], [1])
+
+
+def test_no_other_writer_gets_in_between_the_steps_of_a_wipe(
+    private, new_sqlite_vault, monkeypatch
+):
+    """Its erasure would be marked as wiped by a VACUUM that came before it."""
+    pytest.importorskip("fcntl")
+    other, vacuum, attempts = new_sqlite_vault(path=private.path), wiping._vacuum, []
+
+    def vacuum_and_let_another_try(db):
+        vacuum(db)
+        attempts.append(db)
+        with pytest.raises(VaultError, match="locked"):
+            set_timezone(other, "Asia/Tokyo")
+
+    monkeypatch.setattr(wiping, "_vacuum", vacuum_and_let_another_try)
+    delete_recording(private, "r")
+    assert (len(attempts), is_wiped(private)) == (1, True)
