@@ -6,12 +6,12 @@ reading, finding a start and taking credentials out. A step keeps nothing of its
 
 import re
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime, tzinfo
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from attrs import evolve, field, frozen
 
@@ -43,17 +43,19 @@ from hemory._importers.transcript import (
     NotATranscriptError,
     Reading,
     Transcript,
+    Utterance,
 )
-from hemory._values.credentials import redacted, without_credentials
+from hemory._values.credentials import names_a_secret, redacted, without_credentials
 from hemory._values.errors import InvalidInputError
 from hemory._values.instants import iso_utc, to_ms
 from hemory._values.limits import SUMMARY_LENGTH
 from hemory._values.names import as_id
-from hemory._values.recording import Recording
-from hemory._values.text import counted, quoted
+from hemory._values.recording import Line, Recording
+from hemory._values.text import clean, counted, quoted
 
 _CHAT_IN_JSON = re.compile(rb'(?is)\W{0,5}[\[{].*?:\s*"(?:user|human|assistant)"')
 _MOST_TURNS = 1_000  # of one step
+_Said = TypeVar("_Said", Line, Utterance)
 
 
 @frozen
@@ -162,8 +164,12 @@ class FileReader:
                 )
                 if (start, zone) != (recording.started_at, recording.timezone):
                     recording = evolve(recording, started_at=start, timezone=zone)
+                if options.redact and (lines := _without_secrets(recording.lines, found)):
+                    recording = evolve(recording, lines=lines)
                 arrival, guesses, where = Arrival(recording, has_id=True), Notes(), f"{where}: "
             case Transcript():
+                if options.redact and (said := _without_secrets(reading.said, found)):
+                    reading = evolve(reading, said=said)
                 (arrival, guesses), where = _arrival_of(reading, source, options), ""
                 if not arrival.recording.lines:
                     notes.skipped.extend([f"{reading.id}, which has no speech"] * bool(reading.id))
@@ -177,7 +183,7 @@ class FileReader:
                 each._replace(text=redacted(each.text, found)) for each in arrival.summaries
             ]
             arrival = evolve(
-                arrival, recording=_redacted(arrival.recording, found), summaries=summaries
+                arrival, recording=_details_redacted(arrival.recording, found), summaries=summaries
             )
         return [Step(arrival, origin, notes, where, found, guesses)]
 
@@ -259,11 +265,31 @@ def _guesses(transcript: Transcript, start: Start) -> Notes:
     return notes
 
 
-def _redacted(recording: Recording, found: Counter[str]) -> Recording:
-    texts = [redacted(line.text, found) for line in recording.lines]
+def _without_secrets(said: Sequence[_Said], found: Counter[str]) -> list[_Said] | None:
+    """Redact the speech as one text, since a credential may run over several cues or rows.
+
+    Redaction never removes a tab, so tabs mark where to cut the text apart again. Gives None if
+    there is no credential.
+    """
+    # In a row such as `Password: …`, a reader may have taken the secret's name for a speaker.
+    speakers = {each.speaker for each in said}
+    labels = {name: f"{clean(name)}: " for name in speakers if name and names_a_secret(name)}
+    texts = [clean(each.text) for each in said]
+    rows = [
+        labels.get(each.speaker or "", "") + text for each, text in zip(said, texts, strict=True)
+    ]
+    whole = "\n\t".join(rows)
+    if (safe := redacted(whole, found)) == whole:
+        return None
+    return [
+        each
+        if new == old
+        else evolve(each, text=new.removeprefix(labels.get(each.speaker or "", "")))
+        for each, old, new in zip(said, rows, safe.split("\n\t"), strict=True)
+    ]
+
+
+def _details_redacted(recording: Recording, found: Counter[str]) -> Recording:
     title = recording.title and redacted(recording.title, found)
     media = recording.media and redacted(recording.media, found)
-    if not found:
-        return recording
-    lines = [evolve(line, text=text) for line, text in zip(recording.lines, texts, strict=True)]
-    return evolve(recording, lines=lines, title=title, media=media)
+    return evolve(recording, title=title, media=media) if found else recording

@@ -1,148 +1,160 @@
 """Finding credentials in text, and writing `[redacted: kind]` in their place.
 
-A credential is known in one of two ways: by the shape that its provider gives it, or as the value
-of a setting whose name says that it is secret. A password in a sentence has neither, and is missed.
-Each pattern begins with fixed text, which lets the regular expression engine skip to it. Redacting
-twice changes nothing.
+Two rules find them. A *shape* is fixed text and what follows it: a provider's prefix and its tail,
+or a command and its password. A *secret name* is a word such as "key" or `DB_PASSWORD`. Its
+credential is the value that is assigned to it, or else the first random-looking value nearby.
+
+Redacting twice changes nothing, and takes linear time. No match takes in a tab or ` | `, so tables
+keep their cells. Imports compare redacted text: a change of kind makes stored text look edited.
 """
 
 import re
 from collections import Counter
-from string import ascii_letters, digits
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any
 
 from hemory._values.text import fold_ascii
 
-_KEY = r"[A-Za-z0-9_-]"
-_PART = rf"(?:{_KEY}{{8,}}|\[base64\])"  # a long one has been taken for encoded data already
+_Span = tuple[int, int, str]  # where a credential starts and stops, and its kind
+_Shape = tuple[str, str, re.Pattern[str]]
+
+
+def _compiled(*rows: tuple[str, str, str]) -> list[_Shape]:
+    """A row has a kind, the texts that it may start with, and a pattern for the rest."""
+    split = [(kind, start, rest) for kind, starts, rest in rows for start in starts.split()]
+    return [(kind, start, re.compile(re.escape(start) + rest, re.A)) for kind, start, rest in split]
+
+
+_WORTH_A_LOOK = re.compile(r"[0-9:=>]| -|BY '|[A-Za-z_-]{16}")  # most speech has none of these
 _KEY_LINE = r"(?:[A-Za-z0-9+/=]{32,}|\[base64\])"
-# A token has a digit, or is long and in both cases. A word or a path of words has neither.
-_NO_WORD = r"(?:(?=[\w.~+-]{0,200}\d)|(?=[\w.~+-]{32})(?=\S{0,30}[a-z][A-Z]))"
-
-
-def _token(prefix: str, rest: str) -> str:
-    """Match where a word begins, which includes after a line break that JSON has escaped."""
-    return rf"{prefix}(?:(?<![A-Za-z0-9]{prefix})|(?<=\\[nrt]{prefix})){rest}"
-
-
-# The more telling shapes come first. A group named `secret` is all that is replaced.
-_SHAPES = [
-    (
-        "private key",
-        r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
-        rf"(?:(?=[\s\S]{{0,400}}?{_KEY_LINE})(?:(?!-----)[\s\S]){{1,20000}}"
-        r"-----END [A-Z0-9 ]{0,60}-----"
-        # Its end may be cut off, and its lines may be numbered or quoted.
-        rf"|(?:(?:\\[nrt]|\d{{1,6}}\b|[^\w\[]){{1,30}}?{_KEY_LINE})+)",
-    ),
-    ("Anthropic key", _token("sk-ant-", f"{_KEY}{{16,}}")),
-    (
-        "API key",
-        _token(
-            "sk-",
-            rf"(?:(?:proj|svcacct|admin|or-v1)-{_KEY}{{16,}}|(?={_KEY}{{0,40}}[A-Za-z0-9]{{20}}){_KEY}+)",
-        ),
-    ),
-    ("API key", _token("xai-", "[A-Za-z0-9]{40,}")),
-    ("API key", _token("gsk_", "[A-Za-z0-9]{40,}")),
-    ("GitHub token", _token("gh", "[pousr]_[A-Za-z0-9]{30,}")),
-    ("GitHub token", _token("github_pat_", r"[A-Za-z0-9_]{30,}")),
-    ("GitLab token", _token("gl", rf"(?:pat|rtr?|dt|ptt|cbt|oas|ft|imt|agent|soat)-{_KEY}{{20,}}")),
-    ("AWS key", _token("A", r"[KS]IA[A-Z0-9]{16}\b")),
-    (
-        "AWS key",
-        r"(?:ecret_access_key|ECRET_ACCESS_KEY|ecretAccessKey)[\\\"'\s:=]{1,40}"
-        r"(?P<secret>[A-Za-z0-9/+]{40,})",
-    ),
-    ("AWS key", _token("ABSK", "[A-Za-z0-9+/]{60,}=*")),
-    ("Google key", _token("AIza", f"{_KEY}{{30,}}")),
-    ("Google key", _token("GOCSPX-", f"{_KEY}{{20,}}")),
-    ("Google token", _token(r"ya29\.", rf"(?:[a-z]\.)?(?:{_KEY}{{20,}}|\[base64\])")),
-    ("Google token", _token("1//0", f"{_KEY}{{40,}}")),
-    ("Slack token", _token("xox", r"[abeprs]-[A-Za-z0-9-]{10,}")),
-    ("Slack token", _token("xapp-", r"\d-[A-Za-z0-9-]{20,}")),
-    ("Slack token", r"hooks\.slack\.com/[a-z]+/(?P<secret>[A-Za-z0-9/]{20,})"),
-    ("Stripe key", _token("sk_", "(?:live|test)_[A-Za-z0-9]{16,}")),
-    ("Stripe key", _token("rk_", "(?:live|test)_[A-Za-z0-9]{16,}")),
-    ("Stripe key", _token("whsec_", "[A-Za-z0-9+/]{24,}=*")),
-    ("Hugging Face token", _token("hf_", "[A-Za-z0-9]{30,}")),
-    ("npm token", _token("npm_", "[A-Za-z0-9]{36,}")),
-    ("PyPI token", _token("pypi-AgE", f"{_KEY}{{30,}}")),
-    ("bearer token", rf"earer +(?P<secret>{_NO_WORD}[\w.~+/-]{{12,}}+=*)"),
-    ("bearer token", rf"EARER +(?P<secret>{_NO_WORD}[\w.~+/-]{{12,}}+=*)"),
-    (
-        "authorization",
-        r"uthorization[\\\"']{0,3} ?[:=][\\\"' ]{0,4}(?:[Bb]asic|[Bb]earer|[Tt]oken) +"
-        r"(?P<secret>(?![a-z_]+\b|[A-Z_]+\b)[\w.~+/-]{8,}=*)",
-    ),
-    ("JSON web token", _token("eyJ", rf"{_KEY}{{8,2000}}\.{_PART}\.{_PART}")),
-    (
-        "password",
-        r"://[^\s:/@]{0,200}:(?!\$\{|\$[A-Z_]+@|[{<]\w+[}>]@|\d{2,5}[?#])"
-        r"(?P<secret>[^\s/\"'\\]{1,200})@[\w\[]",
-    ),
-]
-_PATTERNS = [(kind, re.compile(shape)) for kind, shape in _SHAPES]
-# Every credential has one of these, and most speech has none.
-_WORTH_A_LOOK = re.compile(r"[:=>]|--|[\w-]{12}")
-
-# How the name of a secret setting ends, in lower case, with what it is counted as.
-_SECRET_NAMES = {
-    "pass": ("password", r"(?:word|wd|phrase|(?<=_pass))"),
-    "pwd": ("password", r"(?<=[a-z_;]pwd)(?<!oldpwd)"),  # PWD and OLDPWD are folders
-    "secret": ("secret", r"(?:[_-]?(?:key|access[_-]?key)(?:_base)?)?"),
-    "token": ("secret", r"(?<!page.token)(?<!pagetoken)(?<!next.token)(?<!nexttoken)"),
-    "key": (
-        "secret",
-        "(?:{})".format(
-            "|".join(
-                f"(?<={word}{joint}key)"
-                for word in "api access private auth account master encryption signing".split()
-                for joint in ("", "[_ -]")
-            )
-        ),
-    ),
-}
-_ASSIGNED = r"""(?P<sign>(?:\\*["'`])?\]?[ \t]{0,40}(?:=>?|:=?|>)[ \t]{0,40}| )"""
-_SETTINGS = [
-    (kind, re.compile(start + rest + _ASSIGNED)) for start, (kind, rest) in _SECRET_NAMES.items()
-]
-_NAME_LETTERS = f"{ascii_letters}{digits}_.-"
-_VALUE = re.compile(
-    r"""(?P<quote>\\*["'`])(?P<quoted>[^\n]{4,2000}?)(?P=quote)|(?P<bare>[^\s"'`\\&<;]{4,2000})"""
+_LAST_KEY_LINE = r"[\w+/]{1,31}+(?:=+\B|(?=(?:\r?\n(?:.{0,200}\t)?| *)-----END))"
+_KEY_PART = rf"(?:-----[A-Z0-9 ]+-----|{_KEY_LINE}|{_LAST_KEY_LINE})"
+_PRIVATE_KEY = rf"""(?sx: \ [A-Z0-9 ]{{0,30}}PRIVATE\ KEY[A-Z ]{{0,10}}-----
+    (?: (?=.{{0,400}}?{_KEY_LINE}) (?:(?!-----).){{1,20000}} -----END\ [A-Z0-9 ]{{0,60}}-----
+      | (?: (?:\\[nrt]|\d{{1,6}}\b|[^\w\[]){{1,30}}? {_KEY_LINE} )+ ))"""  # or its end is cut off
+_NO_WORD = r"(?=[\w.~+-]{0,200}\d|(?=[\w.~+-]{32})\S{0,30}[a-z][A-Z])"
+_SCHEME = r"""[\\"']{0,3} ?[:=][\\"' ]{0,4}(?:[Bb]asic|[Bb]earer|[Tt]oken) +"""
+_THEN = r"[a-z]{0,9}(?: (?:[^\t\n|;&]|(?<=\\)\n){0,200}?)?? "  # the rest of a command, up to a flag
+_ARGUMENT = r"""(?:\\*["'])?((?<=["'])[^"'\\\t\n|]{3,200}(?=\\*["'])|(?!-)[^\s"'`\\;|]{3,200})"""
+_SHAPES = _compiled(  # Where a pattern has a group, only that is replaced.
+    ("private key", "-----BEGIN", _PRIVATE_KEY),
+    ("Anthropic key", "sk-ant-", r"[\w-]{16,}"),
+    ("API key", "sk-", r"(?:(?:proj|svcacct|admin|or-v1)-|(?=[\w-]{0,40}[^\W_]{20}))[\w-]{16,}"),
+    ("API key", "xai- gsk_", r"[^\W_]{40,}"),
+    ("GitHub token", "gh", r"[pousr]_[^\W_]{30,}"),
+    ("GitHub token", "github_pat_", r"\w{30,}"),
+    ("GitLab token", "gl", r"(?:pat|rtr?|dt|ptt|cbt|oas|ft|imt|agent|soat)-[\w-]{20,}"),
+    ("AWS key", "A", r"(?:[KS]IA[A-Z0-9]{16}\b|BSK[A-Za-z0-9+/]{60,}=*)"),
+    ("AWS key", "ecret_access_key ECRET_ACCESS_KEY ecretAccessKey", r"[\\\"' :=]+([\w/+]{40,})"),
+    ("Google key", "AIza GOCSPX-", r"(?:[\w-]{30,}|(?<=-)[\w-]{20,})"),
+    ("Google token", "ya29.", r"(?:[a-z]\.)?(?:[\w-]{20,}|\[base64\])"),
+    ("Google token", "1//0", r"[\w-]{40,}"),
+    ("Slack token", "xox xapp-", r"[abeprs\d]-[A-Za-z0-9-]{10,}"),
+    ("Slack token", "hooks.slack.com/", r"[a-z]+/([A-Za-z0-9/]{20,})"),
+    ("Stripe key", "sk_ rk_", r"(?:live|test)_[^\W_]{16,}"),
+    ("Stripe key", "whsec_", r"[A-Za-z0-9+/]{24,}=*"),
+    ("Hugging Face token", "hf_", r"[^\W_]{30,}"),
+    ("npm token", "npm_", r"[^\W_]{36,}"),
+    ("PyPI token", "pypi-AgE", r"[\w-]{30,}"),
+    ("bearer token", "earer EARER", rf" +{_NO_WORD}([\w.~+/-]{{12,}}=*)"),
+    ("authorization", "uthorization", rf"{_SCHEME}(?![a-z_]+\b|[A-Z_]+\b)([\w.~+/-]{{8,}}=*)"),
+    ("JSON web token", "eyJ", r"[\w-]{8,2000}+(?:\.(?:[\w-]{8,}|\[base64\])){2}"),
+    ("password", "://", r"""[^\s:/@]{0,200}:(?!\d{2,5}[?#])([^\s/"'\\]{1,200})@[\w\[]"""),
+    ("password", "IDENTIFIED", rf" BY (?=['\"]){_ARGUMENT}"),
+    ("password", "curl", rf"{_THEN}(?:-[a-zA-Z]{{0,4}}u|--user)[ =]?[^\s:]{{0,99}}:{_ARGUMENT}"),
+    ("password", "mysql mariadb 7z", rf"{_THEN}-p{_ARGUMENT}"),
+    ("password", "sshpass mongo login twine cqlsh", rf"{_THEN}-p ?{_ARGUMENT}"),
+    ("password", "sqlcmd bcp zip mosquitto_ ipmitool", rf"{_THEN}-P ?{_ARGUMENT}"),
+    ("password", "redis-cli", rf"{_THEN}(?:-a|AUTH) {_ARGUMENT}"),
+    ("password", "smbclient", rf"{_THEN}-U ?[^\s%]{{1,99}}%{_ARGUMENT}"),
+    ("password", "ldap", rf"{_THEN}-w {_ARGUMENT}"),
+    ("password", "htpasswd", rf" -\w{{0,4}}b\w{{0,4}} \S{{1,99}} \S{{1,99}} {_ARGUMENT}"),
 )
-_STANDS_FOR_ONE = re.compile(
-    r"(?i:^\[(?:redacted|base64)|^(?:your|example|fake|dummy|enter)[_ -]\D*$|x{4}|\*{3}|\.{3}|…"
-    r"|^(?:true|false|null|none|nil|undefined|required|optional|string|bytes|text|bool|boolean"
-    r"|number|input|empty|hidden|password|https?://.*)$)"
-    r"|^\$(?:[{(]|[A-Za-z_]+$|[A-Z_][A-Z_\d]*$)|^[<{].*[>}]$|^%[(\w]|^(?:~|\.{1,2})?/\w+[/.]"
+# These yield to a secret name, since text that is stored already has them under its kind.
+_LATER_SHAPES = _compiled(
+    ("Google key", "AQ.", r"[\w-]{30,}"),
+    ("GitLab token", "glwt- glffct-", r"[\w-]{20,}"),
+    ("Slack token", "xwfp- xoxc-", r"[A-Za-z0-9-]{20,}"),
+    ("Stripe key", "sk_org_", r"\w{16,}"),
 )
-# Such as `newPassword` or "Wrong password": a variable or a label, and no value.
-_ABOUT_A_SECRET = re.compile(
-    r"(?i)[a-z_ .-]*(?:passw(?:or)?d|[_ .-](?:secret|token|key))[a-z_ .:!-]*$"
-)
-_CODE = re.compile(r"^[\w.$?!*]*[(\[{]|^[A-Za-z_$]\w*(?:[?!]?(?:\.|->|::)[A-Za-z_]\w*)+$|^[=>-]")
-_LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{8,}$|(?=.*[a-z])(?=.*[A-Z]{2})\S{24,}$")
-_WORDS_OF_CODE = re.compile(r"[A-Za-z]+\d{0,3}(?:_[A-Za-z]+\d{0,3})+$")
+_INSIDE_A_WORD = re.compile(r"(?<=[A-Za-z0-9])(?<!\\[nrt])\w")  # JSON escapes its line breaks
 
-_PLAIN_KEYS = {"role", "content", "type", "text", "id", "name", "input", "tool_use_id"}
+# Secret names. The words are looked for in lower case.
+_PASSWORD = re.compile(
+    r"pass(?:w(?:or)?[dt]|phrase|code|e\b|(?<=[_eh-]pass)|(?= ?=|\W:))|pwd?|creds"
+    r"|auth(?==?\()|login(?=\()|credential(?=\()|lösenord|şifre"
+    "|contraseña|senha|kennwort|wachtwoord|hasło|密码|密碼|パスワード|비밀번호|пароль|Пароль"
+)
+_SECRET_WORD = re.compile(
+    f"{_PASSWORD.pattern}|key|token|secret|auth(?:orization)?|credential|pass|salt|psk|_pat"
+    "|hmac|sig(?==)|schlüssel|clé|clave|chave|chiave|密钥|令牌|キー|トークン|토큰|ключ|Ключ|токен|Токен"
+)
+_WORD_END = re.compile(r"(?<=[A-Z])S?(?![A-Z])|(?<![A-Z])s?(?![a-z]|Error)")  # not in "author"
+_NO_SECRET = re.compile(  # keys and tokens that open nothing, and our own marks
+    r"(?:(?:page|next).?token|\[redacted: [a-z ]+"
+    r"|(?:cache|sort|pub|public|publishable|foreign|idempotency|partition|host).?key)$"
+)
+
+# Assigned values: `name = value`, `--name value` and `<name>value`.
+_SURE_NAME = re.compile(
+    r"(?:pass(?:w(?:or)?d|phrase)|_pass|[a-z_;]pwd(?<!oldpwd)|token|secret(?:.?key)?"
+    r"|(?:api|access|private|auth|account|master|encryption|signing).?key)$"
+)
+_ASSIGNMENT = re.compile(
+    r"""(?x) (?i:_base)? (?:\\*["'`])? \]? (?P<sign> [ \t]{0,40} (?:=>?|:=?) [ \t]{0,40} | [> ] )
+    (?: (?P<quote>\\*["'`]) (?P<quoted> (?:(?!\ \|\ )[^\t\n]){4,2000}? ) (?P=quote)
+      | (?P<bare> (?: [^\s"'`\\&<;] | &(?=\w{1,99}+(?![=;])) ){4,2000} ) (?<![,.)\]}]) )"""
+)
+# After `NAME=`, a flag or a tag, even a plain word is a value and not a variable.
+_LITERAL = re.compile(r"(?:(?<![\w.-])[A-Z_][A-Z\d_.-]*=|--[\w.-]+[= ]|<[\w.-]+>)$")
+_PLACEHOLDER = re.compile(
+    r"""(?x) (?i: ^\[(?:redacted|base64) | x{4} | \*{3} | \.{3} | … | ^\s | \s$
+      | (?:^|[_-]) (?:your|example|fake|dummy|enter) [_ -] \D*$
+      | ^(?:true|false|null|none|nil|undefined|required|optional|string|bytes|text|bool|boolean
+           |number|input|empty|hidden|password|option|flag|https?://.*)$ )
+    | ^\$(?:[{(]|[A-Za-z_]+$|[A-Z_][A-Z_\d]*$) | ^[<{].*[>}]$ | ^%(?:\(|\w\b|\w+%$)  # variables
+    | ^(?:~|\.{1,2})/ | ^/[A-Z]?[a-z\d_]+[/.] | ^\d+:\d+$  # paths and ports"""
+)
+# Such as `newPassword` or "Wrong password".
+_LABEL = re.compile(r"(?i)[a-z_ .-]*(?:passw(?:or)?d|[_ .-](?:secret|token|key))[a-z_ .:!-]*$")
+_CODE = re.compile(
+    r"""(?x) [=>-] | [\w.$?!*]* [(\[{] (?!\w*\d[A-Za-z]\w*$)  # an operator, a call or an index
+    | (?![A-Z].*\d\d) [A-Za-z_$]\w* (?: [?!]? (?:\.|->|::) [A-Za-z_]\w* )+ $  # an attribute"""
+)
+_SNAKE_CASE = re.compile(r"[A-Za-z]+\d{0,3}(?:_[A-Za-z]+\d{0,3})+$")
+_MIXED = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{8,}$|(?=.*[a-z])(?=.*[A-Z]{2})\S{24,}$")
+
+# Nearby values. `_OUT_OF_REACH` and `_POINTS_AT` judge the gap between the name and the value.
+_REACH = 80  # characters from a name to its value
+_VALUE = re.compile(  # not the `n` of `\n`, the dash of `${KEY:-…}` or the next parameter of a URL
+    r"(?a)(?<!\\)(?!(?<=:)-)[\w+/$-](?:[\w+/~.!@#$%^*-]|&(?!\w{1,99}[=;])){6,2000}[\w+/!-]=*"
+)
+_OUT_OF_REACH = re.compile(
+    r"""(?x) \[redacted | \[base64 | ://  # the name has had its value, or a URL begins
+    | [a-z][.!?]\  | [^\s:=]\ *\t | \n.*\n.*\n.*\n  # a sentence, a cell or three lines have ended
+    | (?: [^A-Za-z]id | I[dD] | (?i:uuid|hash|sha\d*|md5|commit|digest|checksum|fingerprint|etag
+          |cursor|ssh-\w+) ) s?\b  # from here on, the value has a name of its own
+    | [\s&?] (?!value|default) \w+=$
+    | (?<!:)[\n,] \W* (?!\w*[vV]alue|default) \w+ \W? \ ?[:=] \W*$"""
+)
+_POINTS_AT = re.compile(
+    r"(?:^[\w'-]*(?: +|\n\n)|(?:[^\w\s.,;)/]|[^\0-~]|\b(?:is|was|to|now|ist|es|est))\s*)$"
+)
+_ID = re.compile(  # a UUID, the id of a message or a call, a path or a file
+    r"(?:-[\da-fA-F]{4}){3}-|^(?:call|msg|toolu)|(?:^|/)[a-z.]{3,}/|\.[a-z]{2,5}$"
+)
+_HEX = re.compile(r"(?!\d+$)[\da-fA-F]{20,}")
+_TYPED_PASSWORD = re.compile(r"(?![a-z]\w*[._][a-zA-Z]|[\d-]+T)(?=.*\d)(?=.*[A-Za-z]{2})")
 
 
 def redacted(text: str, counts: Counter[str] | None = None) -> str:
     """Write `[redacted: kind]` for each credential, and count it under its kind."""
     if not _WORTH_A_LOOK.search(text):
         return text
-    for kind, pattern in _PATTERNS:
-        if pattern.search(text):
-            spans = [match.span(match.lastgroup or 0) for match in pattern.finditer(text)]
-            text = _replaced(text, spans, kind, counts)
-    lowered = fold_ascii(text)
-    for kind, pattern in _SETTINGS:
-        names = pattern.finditer(lowered)
-        if spans := [span for name in names if (span := _secret_value(text, name, kind))]:
-            text = _replaced(text, spans, kind, counts)
-            lowered = fold_ascii(text)
-    return text
+    text = _without_shapes(text, _SHAPES, counts)
+    text = _replaced(text, _after_names(text), counts)
+    return _without_shapes(text, _LATER_SHAPES, counts)
 
 
 def without_credentials(value: Any, counts: Counter[str] | None = None) -> Any:
@@ -155,53 +167,109 @@ def without_credentials(value: Any, counts: Counter[str] | None = None) -> Any:
         return value
     copy = {}
     for key, item in value.items():
-        if not isinstance(key, str) or key in _PLAIN_KEYS:
-            copy[key] = without_credentials(item, counts)
-        elif isinstance(item, str):
-            name = f'"{redacted(key)}": "'
-            copy[redacted(key, counts)] = redacted(f'{name}{item}"', counts)[len(name) : -1]
+        name = redacted(key, counts) if isinstance(key, str) else key
+        if isinstance(item, str) and names_a_secret(str(name)):
+            copy[name] = redacted(f'"{name}": "{item}"', counts)[len(f'"{name}": "') : -1]
         else:
-            copy[redacted(key, counts)] = without_credentials(item, counts)
+            copy[name] = without_credentials(item, counts)
     return copy
 
 
-def _secret_value(text: str, setting: re.Match[str], kind: str) -> tuple[int, int] | None:
-    """Find the value after a secret's name, unless it is code, prose or a placeholder."""
-    sign, found = setting["sign"], _VALUE.match(text, setting.end())
-    line = text[max(0, setting.start() - 60) : setting.start("sign")].rpartition("\n")[2]
-    before = line.rstrip(_NAME_LETTERS)
-    name = line[len(before) :]
-    is_flag, is_tag = name.startswith("--"), before.endswith("<")
-    if not found or (sign == " " and not is_flag) or (sign.strip("\"' ") == ">" and not is_tag):
-        return None
-    value = found["quoted"] or found["bare"].rstrip(",.)]}")
-    start = found.start(found.lastgroup or 0)
-    stop = start + len(value)
-    # In a shell, a file of settings or a tag, whatever stands there is the value.
-    is_given = (sign == "=" and (name.isupper() or is_flag)) or is_tag
-    if len(value) < 4 or value != value.strip() or _STANDS_FOR_ONE.search(value):
-        return None
-    if _ABOUT_A_SECRET.match(value) and not is_given:
-        return None
-    if found["bare"] and (_CODE.match(value) or (_WORDS_OF_CODE.match(value) and not is_given)):
-        return None
-    if kind != "password":
-        is_secret = bool(_LOOKS_RANDOM.match(value)) or (is_given and "secret" in name.lower())
-    else:
-        is_alone = not before.strip(" \t-") and text[stop : stop + 1] in "\r\n" and sign != " = "
-        is_word = bool(found["bare"]) and value.isalpha() and not (is_alone and value.isascii())
-        is_secret = is_given or not is_word
-    return (start, stop) if is_secret else None
+def names_a_secret(name: str) -> bool:
+    """Tell whether a name has a word such as "key" or "password" in it."""
+    return bool(_SECRET_WORD.search(fold_ascii(name)))
 
 
-def _replaced(
-    text: str, spans: list[tuple[int, int]], kind: str, counts: Counter[str] | None
-) -> str:
+def _replaced(text: str, spans: Iterable[_Span], counts: Counter[str] | None) -> str:
     pieces, copied = [], 0
-    for start, stop in spans:
-        if start >= copied:
-            pieces += [text[copied:start], f"[redacted: {kind}]"]
-            copied = stop
-    if counts is not None:
-        counts[kind] += len(pieces) // 2
+    for start, stop, kind in spans:
+        credential, mark = text[start:stop], f"[redacted: {kind}]"
+        if "\t" in credential or " | " in credential:  # a private key over several cells
+            mark = re.sub(rf"{_KEY_PART}(?: {_KEY_PART})*", mark, credential)
+        pieces += [text[copied:start], mark]
+        copied = stop
+        if counts is not None:
+            counts[kind] += 1
     return "".join([*pieces, text[copied:]])
+
+
+def _without_shapes(text: str, shapes: list[_Shape], counts: Counter[str] | None) -> str:
+    for kind, start, pattern in shapes:
+        if start in text and (found := list(filter(_is_credential, pattern.finditer(text)))):
+            text = _replaced(text, [(*each.span(pattern.groups), kind) for each in found], counts)
+    return text
+
+
+def _is_credential(shape: re.Match[str]) -> bool:
+    if shape.lastindex:
+        return not _PLACEHOLDER.search(shape[1]) and "[redacted" not in shape[1]
+    return not _INSIDE_A_WORD.match(shape.string, shape.start())
+
+
+def _after_names(text: str) -> Iterator[_Span]:
+    lowered, done = fold_ascii(text), 0
+    words = [each.span() for each in _SECRET_WORD.finditer(lowered)]
+    words = [(start, stop) for start, stop in words if _WORD_END.match(text, stop)]
+    for (start, stop), (following, _) in pairwise([*words, (len(text), 0)]):
+        if start < done:
+            continue
+        is_password = bool(_PASSWORD.match(lowered, start))
+        limit = min(stop + _REACH, following)  # a value belongs to the nearest name
+        span = _assigned(text, stop, is_password) or _nearby(text, stop, limit, is_password)
+        if span and not _NO_SECRET.search(lowered, max(0, start - 25), stop):
+            done = span[1]
+            yield *span, "password" if is_password else "secret"
+
+
+def _assigned(text: str, name_end: int, is_password: bool) -> tuple[int, int] | None:
+    """Find the value in `name = value`. After a name that is surely secret, a weak one counts."""
+    found = _ASSIGNMENT.match(text, name_end)
+    line = text[max(0, name_end - 70) : name_end].rpartition("\n")[2]
+    if not found or not _SURE_NAME.search(line[-15:].lower()):
+        return None
+    value, bare, sign = found["quoted"] or found["bare"], found["bare"] or "", found["sign"]
+    if _PLACEHOLDER.search(value) or _CODE.match(bare):
+        return None
+    if literal := _LITERAL.search(line + sign):
+        is_secret = is_password or "secret" in literal[0].lower() or bool(_MIXED.match(value))
+    elif sign in "> " or _LABEL.match(value) or _SNAKE_CASE.match(bare):
+        is_secret = False
+    elif is_password and bare.isalpha():  # prose or a variable, unless it ends a bare setting
+        is_whole = (
+            re.fullmatch(r"[\s-]*[\w.-]+", line) and text[found.end() : found.end() + 1] in "\r\n"
+        )
+        is_secret = bool(is_whole) and sign != " = " and bare.isascii()
+    else:
+        is_secret = is_password or bool(_MIXED.match(value))
+    return found.span("bare" if bare else "quoted") if is_secret else None
+
+
+def _nearby(text: str, name_end: int, limit: int, is_password: bool) -> tuple[int, int] | None:
+    """Find the first random-looking value. A doubtful one must be pointed at, as by `:` or `is`."""
+    for opening in _VALUE.finditer(text, name_end, limit + 8):
+        match = _VALUE.match(text, opening.start()) or opening  # all of it, past the limit
+        value = match[0]
+        is_random = (
+            len(value) >= (12 if is_password else 16)
+            and not _HEX.fullmatch(value)
+            and _is_random(value)
+        )
+        is_doubtful = _HEX.fullmatch(value) or (is_password and _TYPED_PASSWORD.match(value))
+        if not (is_random or is_doubtful) or _PLACEHOLDER.search(value) or _ID.search(value):
+            continue
+        gap, after = text[name_end : match.start()], text[match.end() : match.end() + 1]
+        is_another_cell = after == "\t" and ("\n" in gap or "\t" in gap)
+        if is_another_cell or _OUT_OF_REACH.search(gap):
+            return None
+        if is_random and not gap:  # the name is a chance part of encoded data
+            return None
+        if gap and after != "(" and (is_random or _POINTS_AT.search(gap)):
+            return match.span()
+    return None
+
+
+def _is_random(value: str) -> bool:
+    """Random text changes between capitals, small letters and digits more often than names do."""
+    is_slug = len(value) < 32 or value.islower()  # whose short parts are words, dates or ids
+    letters = "".join(re.findall(r"[^\W_]{13,}" if is_slug else r"[^\W_]+", value))
+    return len(letters) < 3 * len(re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", letters))
