@@ -1,5 +1,8 @@
 """No tool of a toolkit and no command prints a credential, however it was stored."""
 
+import base64
+from random import Random
+
 import pytest
 
 import hemory
@@ -67,3 +70,19 @@ def test_every_command_hides_it(new_sqlite_vault, capsys, command):
     assert main([*command.split(), "--vault", str(filled(new_sqlite_vault()).path)]) == 0
     printed = capsys.readouterr().out
     assert ("[redacted" in printed, TAIL[:6] in printed) == (True, False)
+
+
+def test_a_private_key_that_was_stored_in_several_lines_is_hidden_and_known_again(vault):
+    rows = base64.encodebytes(Random(1).randbytes(57 * 4)).decode().split()
+    said = ["-----BEGIN " + "PRIVATE KEY-----", *rows, "-----END " + "PRIVATE KEY-----", "3f" * 32]
+    add(vault, "r", *said)
+    page = Toolkit(vault).call("search_memory").text
+    assert ([row for row in rows if row in page], said[-1] in page) == ([], True)
+    native = hemory.get_recording(vault, "r").to_dict()
+    assert hemory.import_data(vault, native, name="r.json").recordings[0].status == "unchanged"
+
+
+def test_an_imports_report_quotes_none(vault):
+    text = f"WEBVTT\n\nUse {TOKEN}\n\n00:01.000 --> 00:02.000\nHello.\n"
+    report = hemory.import_data(vault, text, name="a.vtt", started_at="2026-06-05T09:00Z")
+    assert (bool(report.skipped + report.warnings), TAIL[:6] in repr(report)) == (True, False)

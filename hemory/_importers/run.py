@@ -27,6 +27,7 @@ from hemory._storage.files import files_of, read_path
 from hemory._storage.protocols import VaultWriter
 from hemory._storage.records import ConversationRecord, RecordingRecord, TranscriptRecord
 from hemory._storage.writing import writing
+from hemory._values.credentials import redacted
 from hemory._values.errors import ConflictError, InvalidInputError
 from hemory._values.reports import ImportReport, LoadReport, Status
 from hemory._vault import Vault
@@ -125,7 +126,7 @@ class FileImport:
     def report(self) -> ImportReport:
         def gathered(kind: str) -> tuple[str, ...]:
             return tuple(
-                f"{member}: {note}" if member else note
+                redacted(f"{member}: {note}" if member else note)  # it may quote the file
                 for member, notes in self.reader.notes.items()
                 for note in getattr(notes, kind)
             )

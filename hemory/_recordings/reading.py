@@ -1,6 +1,6 @@
 """Reading recordings back as `Recording` values, for programs."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from hemory._reconciling.items import Item
 from hemory._speakers.centroids import voiceprint_of
@@ -104,13 +104,16 @@ def given_voiceprints(
     }
 
 
-def items_of_lines(lines: Iterable[Line], names: Mapping[str, str | None]) -> list[Item]:
+def items_of_lines(lines: Sequence[Line], names: Mapping[str, str | None]) -> list[Item]:
+    texts = [redacted(line.text) for line in lines]
+    if any("-----BEGIN" in line.text for line in lines):  # as an import redacts a key over lines
+        texts = redacted("\n\t".join(line.text for line in lines)).split("\n\t")
     return [
         Item(
-            redacted(line.text),
+            text,
             milliseconds(line.start),
             speaker=names.get(line.speaker or "") or line.speaker or "",
             rest=(line.end, line.speaker),
         )
-        for line in lines
+        for line, text in zip(lines, texts, strict=True)
     ]

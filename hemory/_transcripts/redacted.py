@@ -28,7 +28,7 @@ from hemory._storage.records import (
     SummaryRecord,
     TranscriptRecord,
 )
-from hemory._values.credentials import redacted
+from hemory._values.credentials import redacted, redacted_line
 from hemory._values.text import fold
 from hemory._vault import Vault
 
@@ -134,7 +134,7 @@ class _RedactedReader(VaultReader):
 
 
 def _line(line: StoredLine) -> StoredLine:
-    text = redacted(line.text)
+    text = redacted_line(line.text)
     return line if text == line.text else line._replace(text=text)
 
 

@@ -33,6 +33,7 @@ _KEY_PART = rf"(?:-----[A-Z0-9 ]+-----|{_KEY_LINE}|{_LAST_KEY_LINE})"
 _PRIVATE_KEY = rf"""(?sx: \ [A-Z0-9 ]{{0,30}}PRIVATE\ KEY[A-Z ]{{0,10}}-----
     (?: (?=.{{0,400}}?{_KEY_LINE}) (?:(?!-----).){{1,20000}} -----END\ [A-Z0-9 ]{{0,60}}-----
       | (?: (?:\\[nrt]|\d{{1,6}}\b|[^\w\[]){{1,30}}? {_KEY_LINE} )+ ))"""  # or its end is cut off
+_KEY_ROWS = re.compile(r"(?<!\S)(?:(?![\da-fA-F]{64})[A-Za-z0-9+/]{64,76}(?!\S) ?)+(?<! )")
 _NO_WORD = r"(?=[\w.~+-]{0,200}\d|(?=[\w.~+-]{32})\S{0,30}[a-z][A-Z])"
 _SCHEME = r"""[\\"']{0,3} ?[:=][\\"' ]{0,4}(?:[Bb]asic|[Bb]earer|[Tt]oken) +"""
 _THEN = r"[a-z]{0,9}(?: (?:[^\t\n|;&]|(?<=\\)\n){0,200}?)?? "  # the rest of a command, up to a flag
@@ -155,6 +156,13 @@ def redacted(text: str, counts: Counter[str] | None = None) -> str:
     text = _without_shapes(text, _SHAPES, counts)
     text = _replaced(text, _after_names(text), counts)
     return _without_shapes(text, _LATER_SHAPES, counts)
+
+
+def redacted_line(text: str) -> str:
+    """Redact a stored line of speech, which may be from the middle of a private key."""
+    if not _WORTH_A_LOOK.search(text):
+        return text
+    return _KEY_ROWS.sub("[redacted: private key]", redacted(text))
 
 
 def without_credentials(value: Any, counts: Counter[str] | None = None) -> Any:
