@@ -12,6 +12,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
+from string import ascii_letters, digits
 from typing import Any
 
 from hemory._values.text import fold_ascii
@@ -26,7 +27,9 @@ def _compiled(*rows: tuple[str, str, str]) -> list[_Shape]:
     return [(kind, start, re.compile(re.escape(start) + rest, re.A)) for kind, start, rest in split]
 
 
-_WORTH_A_LOOK = re.compile(r"[0-9:=>]| -|BY '|[A-Za-z_-]{16}")  # most speech has none of these
+# For `_is_worth_a_look`: a digit or a sign of assignment becomes `0`, and a part of a token `a`.
+_CLASSES = bytes.maketrans(f"{digits}:=>{ascii_letters}_-".encode(), b"0" * 13 + b"a" * 54)
+_FLAG_OR_SQL = re.compile(r" -[-\w]|BY '")
 _KEY_LINE = r"(?:[A-Za-z0-9+/=]{32,}|\[base64\])"
 _LAST_KEY_LINE = r"[\w+/]{1,31}+(?:=+\B|(?=(?:\r?\n(?:.{0,200}\t)?| *)-----END))"
 _KEY_PART = rf"(?:-----[A-Z0-9 ]+-----|{_KEY_LINE}|{_LAST_KEY_LINE})"
@@ -151,7 +154,7 @@ _TYPED_PASSWORD = re.compile(r"(?![a-z]\w*[._][a-zA-Z]|[\d-]+T)(?=.*\d)(?=.*[A-Z
 
 def redacted(text: str, counts: Counter[str] | None = None) -> str:
     """Write `[redacted: kind]` for each credential, and count it under its kind."""
-    if not _WORTH_A_LOOK.search(text):
+    if not _is_worth_a_look(text):
         return text
     text = _without_shapes(text, _SHAPES, counts)
     text = _replaced(text, _after_names(text), counts)
@@ -160,7 +163,7 @@ def redacted(text: str, counts: Counter[str] | None = None) -> str:
 
 def redacted_line(text: str) -> str:
     """Redact a stored line of speech, which may be from the middle of a private key."""
-    if not _WORTH_A_LOOK.search(text):
+    if not _is_worth_a_look(text):
         return text
     return _KEY_ROWS.sub("[redacted: private key]", redacted(text))
 
@@ -186,6 +189,17 @@ def without_credentials(value: Any, counts: Counter[str] | None = None) -> Any:
 def names_a_secret(name: str) -> bool:
     """Tell whether a name has a word such as "key" or "password" in it."""
     return bool(_SECRET_WORD.search(fold_ascii(name)))
+
+
+def _is_worth_a_look(text: str) -> bool:
+    """Every credential has a digit, a sign, a long token or a flag, and most speech has none.
+
+    Tools pass every line that they read through this. A pattern would take five times as long.
+    """
+    classes = text.encode("ascii", "replace").translate(_CLASSES)
+    if b"0" in classes or b"a" * 16 in classes:
+        return True
+    return (" -" in text or "BY '" in text) and bool(_FLAG_OR_SQL.search(text))
 
 
 def _replaced(text: str, spans: Iterable[_Span], counts: Counter[str] | None) -> str:
