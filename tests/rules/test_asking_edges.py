@@ -227,3 +227,17 @@ def test_paging_shows_every_hit_in_a_long_recording(vault):
     every_page = pages(hemory.find_passages, vault, "budget", host={"page_chars": 700})
     shown = {line.text for page in every_page for each in page.passages for line in each.lines}
     assert shown >= {text for text in said if "budget" in text}
+
+
+def test_a_digest_does_not_join_sentences_that_had_code_between_them(vault):
+    vault.conversations.save("c", [user("Run this.\n```\nmake all\n```\nThen wait.")])
+    assert read(vault, conversation_id="c", digest=True) == ["Run this.", "Then wait."]
+
+
+def test_an_answer_that_was_shown_with_its_question_is_not_shown_again(vault):
+    for n in range(8):
+        answer = {"role": "assistant", "content": f"Plan {n} has a budget that we may well keep."}
+        vault.conversations.save(f"c{n}", [user(f"Budget {n}?"), answer])
+    every_page = pages(hemory.find_passages, vault, "budget", limit=2)
+    shown = [line.text for page in every_page for each in page.passages for line in each.lines]
+    assert len(shown) == len(set(shown)) == 16

@@ -11,7 +11,7 @@ from zipfile import ZipFile
 import pytest
 
 import hemory
-from hemory import ConflictError, InvalidInputError, Line, MemoryVault
+from hemory import ConflictError, InvalidInputError, MemoryVault
 from hemory.integrations import anthropic, gemini, openai
 from tests.fixtures import erasures
 from tests.helpers import START, add, dump, recording, said_in, texts
@@ -113,8 +113,8 @@ def test_an_edited_copy_does_not_bring_erased_words_back(vault, write):
 
 def test_a_file_that_is_read_better_now_changes_nothing_until_it_replaces(vault, write):
     said = ["We sail from the harbour at noon.", "Bring the charts and a warm coat."]
-    lines = [Line(n, n + 0.9, None, text) for n, text in enumerate(said)]
-    add(vault, "call", *lines, Line(2, 2.9, None, "Checked by the office."))
+    misread = [said[0], "Checked by the office.", said[1]]
+    add(vault, "call", *((None, text) for text in misread))
     cues = [f"00:0{n}.000 --> 00:0{n}.900\n{text}" for n, text in enumerate(said)]
     path = write("\n\n".join(["WEBVTT", "NOTE Checked by the office.", *cues]))
     report = hemory.import_file(vault, path, id="call", started_at=START)
@@ -192,12 +192,12 @@ def test_an_export_with_only_new_turns_is_added_to_its_conversation(vault, write
     assert chats(vault) == {"chat": ["Hello.", "Hello!"]}
 
 
-def test_a_log_cut_short_does_not_undo_an_erasure_of_format_2(vault, write):
+def test_a_file_cut_short_does_not_undo_an_erasure_of_format_2(vault, write):
     hemory.restore_vault(vault, FORMAT_2)
     before = chats(vault), texts(vault)
-    for kind in ("log", "native"):
+    for kind in ("log", "native", "captions"):
         with suppress(ConflictError):
-            hemory.import_file(vault, write(erasures.content(kind, 3)))
+            hemory.import_file(vault, write(erasures.content(kind, 3), f"2026-06-05 {kind}.txt"))
     assert (chats(vault), texts(vault)) == before
 
 

@@ -135,5 +135,7 @@ def test_a_label_cannot_be_undone_once_its_person_has_gone_for_good(twice_heard,
     relabelling = hemory.get_changes(twice_heard)[0].change_id
     hemory.manage_speaker(twice_heard, "delete", speaker_id="spk_1", confirm=True)
     time_machine.move_to("2027-06-10T00:00Z")
-    assert code(hemory.undo_speaker_change(twice_heard, relabelling, confirm=True)) != "ok"
+    hemory.manage_speaker(twice_heard, "create", name="Cai")  # a write expires the deletion
+    answer = hemory.undo_speaker_change(twice_heard, relabelling, confirm=True)
+    assert code(answer) == "change_sealed"
     assert names(twice_heard) == ["Bea", "Bea"]
