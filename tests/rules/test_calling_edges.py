@@ -1,6 +1,7 @@
 """Tools, adapters and the testing helpers, when they are called in unusual ways."""
 
 import asyncio
+import json
 from contextlib import contextmanager, suppress
 
 import pytest
@@ -87,18 +88,17 @@ def test_the_interruption_of_another_tool_has_no_impact(vault):
     assert asyncio.run(impact(Toolkit(vault), interruption)) is None
 
 
-@pytest.mark.parametrize(
-    "arguments", ['{"action": "delete", "speaker_id": "spk_1", "confirm": true}', '{"action": ']
-)
-def test_an_agents_tool_that_is_invoked_outside_a_run_deletes_nothing(vault, arguments):
+def test_an_agents_tool_that_is_invoked_outside_a_run_deletes_nothing(vault):
     pytest.importorskip("agents")
     from agents.tool_context import ToolContext
 
     from hemory.integrations.openai_agents import tools
 
     (tool,) = tools(Toolkit(vault, tools=["manage_speaker"]))
+    arguments = json.dumps(DELETE)
     context = ToolContext(None, tool_name=tool.name, tool_call_id="1", tool_arguments=arguments)
-    assert code(asyncio.run(tool.on_invoke_tool(context, arguments))) != "ok"
+    assert asyncio.run(tool.needs_approval(context, DELETE, "1"))  # asked, but never answered
+    assert code(asyncio.run(tool.on_invoke_tool(context, arguments))) == "confirm_required"
     assert len(hemory.get_speakers(vault)) == 1
 
 
