@@ -5,10 +5,10 @@ from typing import Protocol, runtime_checkable
 from attrs import evolve
 
 from hemory._chats.conversations import Conversations
-from hemory._storage.lookup import read_settings
+from hemory._core.localizer import read_zone_name
 from hemory._storage.protocols import Storage
-from hemory._storage.writing import writing
-from hemory._values.zones import read_zone_name
+from hemory._storage.queries import read_settings
+from hemory._storage.transactions import writing
 
 
 @runtime_checkable

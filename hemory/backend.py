@@ -2,6 +2,8 @@
 
 from hemory._chats.conversations import Conversations
 from hemory._chats.messages import searched_texts
+from hemory._core.errors import ReadOnlyError, VaultError
+from hemory._core.text import FOLD_VERSION, fold
 from hemory._storage.lines import (
     AFTER_ALL,
     BEFORE_ALL,
@@ -24,8 +26,6 @@ from hemory._storage.records import (
     RecordingRecord,
     VoiceRecord,
 )
-from hemory._values.errors import ReadOnlyError, VaultError
-from hemory._values.text import FOLD_VERSION, fold
 from hemory._vault import Vault
 
 __all__ = [

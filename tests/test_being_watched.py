@@ -13,9 +13,9 @@ import pytest
 
 from hemory import SQLiteVault, Toolkit, find_passages, sync
 from hemory._cli import terminal
-from hemory._cli.columns import laid_out
 from hemory._cli.main import main
 from hemory._cli.parser import build_parser
+from hemory._cli.terminal import laid_out
 from hemory.testing import sample_vault
 from tests.fixtures.every_feature import FOLDER
 from tests.helpers import add
@@ -25,7 +25,7 @@ def test_the_log_has_migrations_retries_syncs_and_slow_calls_and_no_words(
     tmp_path, write, caplog, monkeypatch
 ):
     caplog.set_level(logging.DEBUG, "hemory")
-    monkeypatch.setattr("hemory._values.log.SLOW_SECONDS", -1)
+    monkeypatch.setattr("hemory._core.system.SLOW_SECONDS", -1)
     with SQLiteVault(shutil.copy(FOLDER / "format-2.db", tmp_path)) as vault:
         with closing(sqlite3.connect(vault.path, check_same_thread=False)) as other:
             other.execute("BEGIN IMMEDIATE")
@@ -50,7 +50,7 @@ def test_the_log_has_migrations_retries_syncs_and_slow_calls_and_no_words(
 )
 def test_a_toolkits_slow_call_is_logged_once_by_its_name(tool, given, caplog, monkeypatch):
     toolkit = Toolkit(sample_vault(), approve=lambda impact: True)
-    monkeypatch.setattr("hemory._values.log.SLOW_SECONDS", -1)
+    monkeypatch.setattr("hemory._core.system.SLOW_SECONDS", -1)
     assert not toolkit.call(tool, given).is_error
     assert [each.partition(" took ")[0] for each in caplog.messages] == [tool]
 

@@ -14,8 +14,8 @@ import sys
 import pytest
 
 from hemory._cli.main import main
+from hemory._importers.agents import PROGRAMS
 from hemory._importers.formats import FORMATS
-from hemory._importers.formats.agents import PROGRAMS
 from tests import reference
 from tests.shared import ROOT
 

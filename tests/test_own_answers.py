@@ -7,7 +7,7 @@ import pytest
 
 import hemory
 from hemory import MemoryVault, Toolkit, forget, message_text
-from hemory._cli.overview import EXAMPLES
+from hemory._cli.parser import EXAMPLES
 from hemory.integrations import openai
 from tests.helpers import add, dump, said_in
 from tests.importers.logs import claude, jsonl

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import hemory
 from hemory import InvalidInputError, Line, MemoryVault, Recording, parse
-from hemory._values.text import clean
+from hemory._core.text import clean
 from tests.helpers import PlainStore
 
 TRAPS = [" | ", "|", ":", ":dismissed", "\t", "\n", "## ", "# note: ", " (spk_9)", "unidentified"]

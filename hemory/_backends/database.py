@@ -10,17 +10,27 @@ from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
 
-from hemory._backends.blocks import Block, in_blocks, in_key_order, period_of, period_range
-from hemory._backends.damage import reporting_damage, reports_damage
-from hemory._backends.index.documents import INDEXED, Document, label_word
-from hemory._backends.index.keywords import places_holding
-from hemory._backends.index.segments import Shelf
-from hemory._backends.index.writing import Index
-from hemory._backends.summaries import Talk, buckets_of, summaries_after, summarize
-from hemory._search.index import HEADED, STRETCH_LINES, is_chat, positions_of, transcript_of
+from hemory._backends.blocks import (
+    Block,
+    Talk,
+    buckets_of,
+    in_blocks,
+    in_key_order,
+    period_of,
+    period_range,
+    summaries_after,
+    summarize,
+)
+from hemory._backends.inverted_index import INDEXED, Document, Index, label_word
+from hemory._backends.segments import Shelf
+from hemory._backends.substrings import places_holding
+from hemory._backends.tables import reporting_damage, reports_damage
+from hemory._core.system import logger
+from hemory._core.text import fold
+from hemory._search.word_index import HEADED, STRETCH_LINES, is_chat, positions_of, transcript_of
 from hemory._storage.lines import Selection, StoredLine, with_voice_of
-from hemory._storage.lookup import spans_of
 from hemory._storage.protocols import NO_LIMIT, R, Span, VaultWriter, WordIndex
+from hemory._storage.queries import spans_of
 from hemory._storage.records import (
     ConversationRecord,
     LabelRecord,
@@ -28,8 +38,6 @@ from hemory._storage.records import (
     Record,
     RecordingRecord,
 )
-from hemory._values.log import logger
-from hemory._values.text import fold
 
 # A keyword in more than this share of all lines fills a page sooner if the blocks are just read.
 _COMMON, _NEVER_COMMON = 1 / 64, 500

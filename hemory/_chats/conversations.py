@@ -5,10 +5,7 @@ from collections.abc import Awaitable, Iterable
 from datetime import datetime
 from typing import Any, Protocol, runtime_checkable
 
-from hemory._chats.arriving import save_messages
-from hemory._chats.messages import decode_message, encode_messages
-from hemory._chats.own_answers import AnswerFinder
-from hemory._chats.storing import (
+from hemory._chats.chat_storage import (
     Details,
     append_messages,
     conversation_to_extend,
@@ -18,12 +15,15 @@ from hemory._chats.storing import (
     newest_first,
     read_messages,
 )
-from hemory._reconciling.items import DELETED
-from hemory._storage.lookup import messages_of
+from hemory._chats.histories import save_messages
+from hemory._chats.messages import decode_message, encode_messages
+from hemory._chats.own_answers import AnswerFinder
+from hemory._core.arguments import read_conversation_id
+from hemory._reconciling.gaps import DELETED
 from hemory._storage.protocols import Storage
+from hemory._storage.queries import messages_of
 from hemory._storage.records import ConversationRecord
-from hemory._storage.writing import writing
-from hemory._values.names import read_conversation_id
+from hemory._storage.transactions import writing
 
 Times = Iterable[datetime | str | None] | None
 

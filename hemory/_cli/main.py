@@ -7,7 +7,7 @@ from importlib import import_module
 
 from hemory._cli import terminal
 from hemory._cli.parser import build_parser
-from hemory._values.errors import HemoryError
+from hemory._core.errors import HemoryError
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports those signals
 

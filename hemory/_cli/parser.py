@@ -2,17 +2,66 @@
 
 import os
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from hemory._cli.overview import EXAMPLES, overview
-from hemory._tools.catalogue import TOOLS
-from hemory._tools.common import AFTER, CONFIRM
-from hemory._tools.declaration import Argument, Declaration
-from hemory._tools.questions import read_transcript
-from hemory._values.folders import is_relative_to_here
-from hemory._values.version import __version__
+from hemory._core.arguments import is_relative_to_here
+from hemory._tools import read_transcript
+from hemory._tools.declaration import AFTER, CONFIRM, Argument, Declaration
+from hemory._tools.toolkit import TOOLS
+from hemory._version import __version__
+
+# The commands by task, each with an example, as `--help` shows them.
+
+TASKS = {
+    "fill a vault": {"import": "~/meetings --tag work", "sync": "--watch"},
+    "ask and read": {
+        "find": '"When do the shelves ship?" --when "last week"',
+        "list": "--present Mei",
+        "show": "standup --digest",
+        "search": "budget --local-day today",
+        "chats": "timeout",
+    },
+    "say who is speaking": {
+        "review": "",
+        "speakers": "--all",
+        "unidentified": "--local-day yesterday",
+        "suggest": "--speaker Mei",
+        "lines": "standup speaker_2",
+        "label": "standup speaker_2 --name Mei",
+        "dismiss": "standup speaker_3",
+        "manage": 'update --speaker-id spk_1 --name "Mei Lin"',
+        "owner": "Mei",
+        "changes": "--limit 5",
+        "undo": "chg_3",
+    },
+    "correct and erase": {
+        "edit": 'standup 2 --text "On Thursday."',
+        "save-summary": '"Mei will order the shelves." --recording-id standup',
+        "summaries": "standup",
+        "forget": '--containing "door code" --dry-run',
+        "delete": "standup",
+    },
+    "serve an agent": {"mcp": "--tag work"},
+    "look after a vault": {
+        "info": "--json",
+        "timezone": "Europe/Berlin",
+        "check": "--reindex",
+        "export": "life.jsonl",
+        "restore": "life.jsonl",
+    },
+}
+EXAMPLES = {name: example for task in TASKS.values() for name, example in task.items()}
+
+
+def overview(helps: Mapping[str, str]) -> str:
+    groups = (
+        "\n".join([f"to {task}:", *(f"  {name:14}{helps[name]}" for name in names)])
+        for task, names in TASKS.items()
+    )
+    return "\n\n".join([*groups, "`hemory COMMAND --help` has the options, and an example."])
+
 
 _AddCommand = Callable[[str, str, str], ArgumentParser]  # takes a name, what to run, and help
 
@@ -47,7 +96,9 @@ def build_parser() -> ArgumentParser:
 
 
 def _importing(add: _AddCommand) -> None:
-    command = add("import", "import_command.run", "import files and folders, creating the vault")
+    command = add(
+        "import", "import_commands.run_import", "import files and folders, creating the vault"
+    )
     command.add_argument("paths", nargs="+", type=Path, metavar="PATH")
     command.add_argument("--started-at", metavar="TIME", help="when the recording began, ISO 8601")
     command.add_argument("--timezone", metavar="ZONE", help="of the recordings, and of a new vault")
@@ -63,7 +114,9 @@ def _importing(add: _AddCommand) -> None:
     command.add_argument("--verbose", action="store_true", help="list each file, however many")
     _redact_option(command)
 
-    command = add("sync", "sync_command.run", "import what is new in agents' logs, or in folders")
+    command = add(
+        "sync", "import_commands.run_sync", "import what is new in agents' logs, or in folders"
+    )
     command.set_defaults(is_sync=True)
     command.add_argument("folders", nargs="*", type=Path, metavar="FOLDER")
     command.add_argument("--watch", action="store_true", help="keep doing so until Ctrl-C")
@@ -78,7 +131,7 @@ def _tool_command(add: _AddCommand, tool: Declaration) -> None:
     command = add(tool.command, "tool_commands.run", tool.command_help)
     command.set_defaults(tool=tool)
     one_of = command.add_mutually_exclusive_group(required=True) if tool.exactly_one_of else command
-    if tool is read_transcript.DECLARATION:
+    if tool is read_transcript.READ_TRANSCRIPT:
         command.add_argument("id", nargs="?", metavar="ID", help="of a recording or a chat")
     for argument in tool.arguments:
         if argument is CONFIRM:  # the command asks the person itself
@@ -86,7 +139,7 @@ def _tool_command(add: _AddCommand, tool: Declaration) -> None:
             continue
         flag, settings = _spelling(argument)
         (one_of if argument.name in tool.exactly_one_of else command).add_argument(flag, **settings)
-        if argument is AFTER and tool is not read_transcript.DECLARATION:
+        if argument is AFTER and tool is not read_transcript.READ_TRANSCRIPT:
             command.add_argument("--all", action="store_true", help="Print every page.")
     if tool.read_only:
         _json_option(command)
@@ -116,7 +169,11 @@ def _spelling(argument: Argument) -> tuple[str, dict[str, Any]]:
 
 
 def _correcting(add: _AddCommand) -> None:
-    add("review", "review_command.run", "go through the suggestions and the unidentified voices")
+    add(
+        "review",
+        "correcting_commands.run_review",
+        "go through the suggestions and the unidentified voices",
+    )
 
     command = add("changes", "correcting_commands.changes", "list the changes to speakers")
     command.add_argument("--limit", type=int, metavar="N", help="only the latest")
@@ -149,7 +206,7 @@ def _correcting(add: _AddCommand) -> None:
     command = add("owner", "correcting_commands.owner", "say which person is the user")
     command.add_argument("who", metavar="WHO", help="an id or a name, or - for nobody")
 
-    command = add("forget", "correcting_commands.forget", "erase what meets all the conditions")
+    command = add("forget", "correcting_commands.run_forget", "erase what meets all the conditions")
     command.add_argument("--started-at", metavar="TIME", help="from this instant on")
     command.add_argument("--ended-at", metavar="TIME", help="up to, not including, this instant")
     command.add_argument("--speaker-id", metavar="ID", help="this person's speech")
@@ -188,7 +245,7 @@ def _upkeep(add: _AddCommand) -> None:
     command = add("check", "vault_commands.check", "look for damage")
     command.add_argument("--reindex", action="store_true", help="rebuild the indexes first")
 
-    command = add("mcp", "mcp_command.run", "serve the tools to an MCP client over stdio")
+    command = add("mcp", "vault_commands.run_mcp", "serve the tools to an MCP client over stdio")
     command.add_argument(
         "--tools",
         default="all",

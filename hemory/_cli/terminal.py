@@ -8,12 +8,19 @@ import shutil
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from operator import methodcaller
-from typing import TextIO
+from typing import Any, TextIO
 
-from hemory._values.text import STEERING, inert_json
+from attrs import frozen
+
+from hemory._core.text import STEERING, clean, find_folded, fold, inert_json
+from hemory._search.question import Question
+from hemory._search.terms import kinship
+from hemory._search.words import is_unspaced, plain
 
 # The library names its own arguments in its messages.
 _ARGUMENT = re.compile(
@@ -124,3 +131,87 @@ def orderly_termination() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, before)
+
+
+# Laying a page out for a terminal: columns aligned, and long text wrapped under itself.
+
+_GAP = "  "
+_NARROWEST_TEXT, _INDENT = 30, 4  # with less room than the first, text goes below its row
+_UNIT = re.compile(r"[^\s\u2e80-\ud7ff\uff00-\uffef]{1,30}\s*|.\s*")  # which is never broken
+
+
+def laid_out(page: str, width: int, mark: Callable[[str], str] = str) -> str:
+    """`mark` may colour a piece of the last column. Rows of as many columns share their widths."""
+    rows = [row.split("\t") for row in page.split("\n")]
+    widths: defaultdict[tuple[bool, int, int], int] = defaultdict(int)
+    for cells in rows:
+        for at, cell in enumerate(cells[:-1]):
+            place = cells[0].startswith("#"), len(cells), at
+            widths[place] = max(widths[place], width_of(cell))
+    lines = []
+    for *cells, text in rows:
+        is_heading = [*cells, text][0].startswith("#")
+        if is_heading and not cells and not text.startswith("# summary"):
+            lines.append(text)  # a cursor in it has to be copied whole
+            continue
+        pads = (widths[is_heading, len(cells) + 1, at] - width_of(c) for at, c in enumerate(cells))
+        lead = "".join(cell + " " * pad + _GAP for cell, pad in zip(cells, pads, strict=True))
+        indent = width_of(lead)
+        if width - indent < min(_NARROWEST_TEXT, width_of(text)):
+            lines.append(lead.rstrip())
+            lead, indent = " " * _INDENT, _INDENT
+        for piece in _wrapped(text, max(width - indent, 1)):
+            lines.append(lead + (piece if is_heading else mark(piece)))
+            lead = " " * indent
+    return "\n".join(lines)
+
+
+def width_of(text: str) -> int:
+    letters = (each for each in text if not unicodedata.combining(each))
+    return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in letters)
+
+
+def _wrapped(text: str, width: int) -> Iterator[str]:
+    line, used = "", 0
+    for unit in _UNIT.findall(text):
+        if line and used + width_of(unit.rstrip()) > width:
+            yield line.rstrip()
+            line, used = "", 0
+        line, used = line + unit, used + width_of(unit)
+    yield line.rstrip()
+
+
+# Showing a person where the rows of a page match what they looked for.
+
+_ON, _OFF = "\x1b[1;31m", "\x1b[0m"
+
+
+@frozen
+class Wanted:
+    substrings: Sequence[str] = ()  # which match anywhere
+    words: Sequence[str] = ()  # which match whole or inflected
+
+
+def words_of(arguments: Mapping[str, Any]) -> Wanted:
+    words = Question.read(arguments.get("query") or "").words
+    return Wanted([*(arguments.get("keywords") or ()), *filter(is_unspaced, words)], words)
+
+
+def highlighted(text: str, wanted: Wanted) -> str:
+    lit = {at for span in _matches(text, wanted) for at in span}
+    marked = (f"{_ON}{letter}{_OFF}" if at in lit else letter for at, letter in enumerate(text))
+    return "".join(marked).replace(_OFF + _ON, "")
+
+
+def _matches(text: str, wanted: Wanted) -> Iterator[range]:
+    for word in re.finditer(r"[^\W_]+", text):
+        if any(kinship(each, plain(word[0]), is_english=True) for each in wanted.words):
+            yield range(*word.span())
+    for needle in filter(None, (fold(clean(each)) for each in wanted.substrings)):
+        stop = 0
+        while needle in fold(text[stop:]):
+            start = stop + find_folded(text[stop:], needle)
+            # Folding changes the length of some text, such as `ß`, so the end has to be found too.
+            ends = range(start + 1, len(text))
+            stop = next((end for end in ends if needle in fold(text[start:end])), len(text))
+            yield range(start, stop)

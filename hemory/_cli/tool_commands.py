@@ -10,42 +10,39 @@ from typing import Any
 
 from attrs import asdict
 
-from hemory._cli import highlighting, terminal, vaults
-from hemory._cli.columns import laid_out
+from hemory._cli import opening, terminal
+from hemory._cli.terminal import laid_out
+from hemory._core.errors import InvalidInputError, NotFoundError
 from hemory._storage.records import RecordingRecord
-from hemory._toolkit.tool import answer_to
-from hemory._toolkit.toolkit import Toolkit
-from hemory._tools import transcript_search
-from hemory._tools.catalogue import TOOLS
-from hemory._tools.questions import read_transcript
-from hemory._transcripts.lookup import named_transcript
-from hemory._values.errors import InvalidInputError, NotFoundError
+from hemory._tools import read_transcript, transcript_search
+from hemory._tools.toolkit import TOOLS, Toolkit, answer_to
+from hemory._transcripts.filtering import named_transcript
 from hemory._vault import Vault
 
 DECLINED = "Nothing was changed. In a script, pass --yes."
 
 
 def run(options: Namespace) -> int:
-    if options.tool is transcript_search.DECLARATION:
+    if options.tool is transcript_search.TRANSCRIPT_SEARCH:
         return _chats(options)
-    if options.tool is read_transcript.DECLARATION:
+    if options.tool is read_transcript.READ_TRANSCRIPT:
         return _show(options)
     return _read(options) if options.tool.read_only else _write(options)
 
 
 def _read(options: Namespace) -> int:
     """Print a page, or with --all every page."""
-    with vaults.existing(options, read_only=True) as vault:
+    with opening.existing(options, read_only=True) as vault:
         arguments = _arguments(options)
         for bound in ("started_at", "ended_at"):
             if arguments.get(bound):
-                arguments[bound] = vaults.with_offset(arguments[bound], vault)
+                arguments[bound] = opening.with_offset(arguments[bound], vault)
         return _print_pages(vault, options, arguments, getattr(options, "all", False))
 
 
 def _show(options: Namespace) -> int:
     """Print a recording or a chat to its end, or with --limit one page of it."""
-    with vaults.existing(options, read_only=True) as vault:
+    with opening.existing(options, read_only=True) as vault:
         arguments = _arguments(options)
         if options.id is not None:
             if options.recording_id or options.conversation_id:
@@ -64,7 +61,7 @@ def id_argument(vault: Vault, id: str) -> dict[str, Any]:
 
 def _print_pages(vault: Vault, options: Namespace, arguments: dict[str, Any], every: bool) -> int:
     name = options.tool.name
-    tool, words = Toolkit(vault, tools=[name])[name], highlighting.words_of(arguments)
+    tool, words = Toolkit(vault, tools=[name])[name], terminal.words_of(arguments)
     while not (result := tool.call(arguments)).is_error:
         _print(result.text, options, words)
         cursor = every and _parsed(result.text, name).cursor
@@ -81,12 +78,12 @@ def _parsed(page: str, tool: str) -> Any:
     return getattr(parse, tool)(page)
 
 
-def _print(page: str, options: Namespace, words: highlighting.Wanted) -> None:
+def _print(page: str, options: Namespace, words: terminal.Wanted) -> None:
     if options.json:
         terminal.say_json(asdict(_parsed(page, options.tool.name)))
     elif sys.stdout.isatty():
-        lit = words if terminal.has_colour() else highlighting.Wanted()
-        mark = partial(highlighting.highlighted, wanted=lit)
+        lit = words if terminal.has_colour() else terminal.Wanted()
+        mark = partial(terminal.highlighted, wanted=lit)
         print(laid_out(terminal.visible(page), shutil.get_terminal_size().columns, mark))
     else:
         terminal.say(page)
@@ -112,7 +109,7 @@ def _write(options: Namespace) -> int:
     arguments = _arguments(options)
     if options.tool.takes("confirm"):
         arguments["confirm"] = True  # with `approve`, this only asks for the question to be put
-    with vaults.existing(options, read_only=False) as vault:
+    with opening.existing(options, read_only=False) as vault:
         toolkit = Toolkit(vault, approve=lambda impact: options.yes or terminal.agrees(impact))
         answer = answer_to(toolkit[options.tool.name], arguments)
     if answer.status == "ok":
@@ -123,7 +120,7 @@ def _write(options: Namespace) -> int:
 
 def _chats(options: Namespace) -> int:
     """Search chats in any case and with no cap on --limit, or list them if there is no query."""
-    with vaults.existing(options, read_only=True) as vault:
+    with opening.existing(options, read_only=True) as vault:
         if options.query is None:
             ids = vault.conversations.list()
             if options.json:
@@ -136,7 +133,7 @@ def _chats(options: Namespace) -> int:
         result = toolkit.call(options.tool.name, _arguments(options))
     if result.is_error:
         return _refuse(result.text)
-    _print(result.text, options, highlighting.Wanted(substrings=[options.query]))
+    _print(result.text, options, terminal.Wanted(substrings=[options.query]))
     return 0
 
 

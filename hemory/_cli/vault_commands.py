@@ -1,26 +1,31 @@
 """The commands about the vault as a whole."""
 
 import os
+import signal
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BufferedReader
 from typing import TextIO
 
-from hemory._archive.export import export_vault
-from hemory._archive.overview import overview
-from hemory._archive.restore import export_text, restore_vault
-from hemory._backends.sqlite.vault import SQLiteVault
-from hemory._cli import terminal, vaults
+from hemory._backends.memory_vault import MemoryVault
+from hemory._backends.sqlite_vault import SQLiteVault
+from hemory._cli import opening, terminal
 from hemory._cli.tool_commands import DECLINED
-from hemory._recordings.loading import delete_recording
-from hemory._recordings.reading import get_recording
-from hemory._values.errors import InvalidInputError, NotFoundError
-from hemory._values.text import counted, quoted
-from hemory._vault import set_timezone
+from hemory._core.errors import InvalidInputError, NotFoundError
+from hemory._core.text import counted, quoted
+from hemory._tools.toolkit import Toolkit
+from hemory._transcripts.export import export_vault, overview
+from hemory._transcripts.loading import delete_recording
+from hemory._transcripts.recording_storage import get_recording
+from hemory._transcripts.restore import export_text, restore_vault
+from hemory._transcripts.restricting import restrict
+from hemory._vault import Vault, set_timezone
 
 
 def info(options: Namespace) -> int:
-    with vaults.existing(options, read_only=True) as vault:
+    with opening.existing(options, read_only=True) as vault:
         facts: dict[str, object]
         if isinstance(vault, SQLiteVault):
             facts = {"vault": str(vault.path), "bytes": vault.path.stat().st_size}
@@ -36,14 +41,14 @@ def info(options: Namespace) -> int:
 
 
 def timezone(options: Namespace) -> int:
-    with vaults.existing(options, read_only=False) as vault:
+    with opening.existing(options, read_only=False) as vault:
         set_timezone(vault, options.zone)
     terminal.say(f"The vault's timezone is {options.zone}.")
     return 0
 
 
 def delete(options: Namespace) -> int:
-    with vaults.existing(options, read_only=False) as vault:
+    with opening.existing(options, read_only=False) as vault:
         if not options.chat:
             lines = get_recording(vault, options.id).lines
             what = f"recording {options.id} ({counted(len(lines), 'line')})"
@@ -68,7 +73,7 @@ def delete(options: Namespace) -> int:
 def export(options: Namespace) -> int:
     with (
         terminal.orderly_termination(),
-        vaults.existing(options, read_only=True) as vault,
+        opening.existing(options, read_only=True) as vault,
         terminal.working("Exporting"),
     ):
         export_vault(vault, sys.stdout if options.file == "-" else options.file)
@@ -78,7 +83,7 @@ def export(options: Namespace) -> int:
 def restore(options: Namespace) -> int:
     if options.file != "-" and not os.path.exists(options.file):
         raise InvalidInputError(f"{options.file}: no such file")
-    with vaults.for_restoring(options) as vault, terminal.working("Restoring"):
+    with opening.for_restoring(options) as vault, terminal.working("Restoring"):
         restore_vault(vault, _standard_input() if options.file == "-" else options.file)
     return info(options)
 
@@ -90,7 +95,7 @@ def _standard_input() -> TextIO:
 
 def check(options: Namespace) -> int:
     with (
-        vaults.existing(options, read_only=not options.reindex) as vault,
+        opening.existing(options, read_only=not options.reindex) as vault,
         terminal.working("Checking"),
     ):
         if options.reindex:
@@ -100,3 +105,44 @@ def check(options: Namespace) -> int:
         problems = vault.check() if isinstance(vault, SQLiteVault) else []
     terminal.say(terminal.with_flags("\n".join(problems)) or "ok")
     return int(bool(problems))
+
+
+# `hemory mcp`.
+
+
+def run_mcp(options: Namespace) -> int:
+    from hemory.integrations.mcp import serve_stdio
+
+    if options.project and os.path.isdir(options.project):  # a restriction takes no bare name
+        options.project = os.path.abspath(options.project)
+    share = {"tags": options.tags, "without_tags": options.without_tag, "project": options.project}
+    is_restricted = any(each is not None for each in share.values())
+    options.read_only |= is_restricted
+    with _vault_to_serve(options) as vault:
+        # The SDK reads its input in a thread, which KeyboardInterrupt would have to wait for.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        is_a_set = options.tools in ("all", "questions", "specified")
+        tools = options.tools if is_a_set else options.tools.split(",")
+        toolkit = Toolkit(
+            restrict(vault, **share) if is_restricted else vault,
+            tools=tools,
+            read_only=options.read_only,
+        )
+        serve_stdio(toolkit)
+    return 0
+
+
+@contextmanager
+def _vault_to_serve(options: Namespace) -> Iterator[Vault]:
+    if not (options.sample or options.export):
+        with opening.existing(options, read_only=options.read_only) as stored:
+            yield stored
+    elif hasattr(options, "vault"):
+        raise InvalidInputError("--sample and --from serve a vault in memory, so leave --vault out")
+    elif options.sample:
+        from hemory.testing import sample_vault
+
+        yield sample_vault()
+    else:
+        restore_vault(restored := MemoryVault(), options.export)
+        yield restored

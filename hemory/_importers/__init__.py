@@ -27,8 +27,8 @@ from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import TypedDict, Unpack
 
-from hemory._values.arguments import require_known
-from hemory._values.reports import ImportReport, SyncReport
+from hemory._core.arguments import require_known
+from hemory._core.results import ImportReport, SyncReport
 from hemory._vault import Vault
 
 
@@ -91,8 +91,8 @@ def import_file(
             name and the place in it.
         VaultError: The storage failed, or is read-only.
     """
-    from hemory._importers.options import Options
-    from hemory._importers.run import run_import
+    from hemory._importers.file_import import run_import
+    from hemory._importers.preparing import Options
 
     options = Options.read(
         vault,
@@ -137,9 +137,9 @@ def import_data(
         InvalidInputError: The data cannot be read, is in no known format, or is past a limit.
         VaultError: The storage failed, or is read-only.
     """
-    from hemory._importers.files.given import content_given
-    from hemory._importers.options import Options
-    from hemory._importers.run import run_import
+    from hemory._importers.file_import import run_import
+    from hemory._importers.preparing import Options
+    from hemory._importers.source import content_given
 
     require_known(options, ImportOptions.__annotations__, "import_data")
     content, is_text = content_given(data, name)
@@ -179,7 +179,7 @@ def sync(
         InvalidInputError: One of the folders does not exist.
         VaultError: The storage failed, or is read-only.
     """
-    from hemory._importers.options import Options
+    from hemory._importers.preparing import Options
     from hemory._importers.syncing import Syncer, places_to_sync
 
     options = Options.read(vault, redact=redact, is_sync=True, tags=tags, skip=skip)

@@ -20,33 +20,31 @@ from typing import NamedTuple
 
 from attrs import evolve, frozen
 
+from hemory._chats.chat_storage import rewrite_in_order_of_time
 from hemory._chats.messages import length_of
-from hemory._chats.storing import rewrite_in_order_of_time
-from hemory._importers.files.contents import (
+from hemory._core.errors import ConflictError, InvalidInputError
+from hemory._core.results import ImportReport, SyncReport
+from hemory._core.system import logger, read_path
+from hemory._core.text import quoted
+from hemory._importers.agents import PROGRAMS
+from hemory._importers.agents.programs import Folder
+from hemory._importers.contents import (
     DATABASE_ENDINGS,
     PACKED_ENDINGS,
     POSSIBLE_ENDINGS,
     TRANSCRIPT_ENDINGS,
+    stamp_of,
+    walk,
 )
-from hemory._importers.files.walking import stamp_of, walk
-from hemory._importers.forks import parents_first
-from hemory._importers.formats.agents import PROGRAMS
-from hemory._importers.formats.agents.programs import Folder
-from hemory._importers.options import Options
-from hemory._importers.reading import Step
-from hemory._importers.run import FileImport
-from hemory._importers.store.origins import mark_pending
-from hemory._importers.store.recordings import Arrival
-from hemory._importers.transcript import Bookmark, Chat, LogPart, NotATranscriptError
-from hemory._storage.files import read_path
-from hemory._storage.marks import mark_of
+from hemory._importers.file_import import FileImport, parents_first
+from hemory._importers.origins import mark_pending
+from hemory._importers.parsed import Bookmark, Chat, LogPart, NotATranscriptError
+from hemory._importers.preparing import Options, Step
+from hemory._importers.store import Arrival
 from hemory._storage.protocols import VaultWriter
+from hemory._storage.queries import mark_of
 from hemory._storage.records import FeedRecord, SourceRecord, SyncedFileRecord
-from hemory._storage.writing import PoliteWriter
-from hemory._values.errors import ConflictError, InvalidInputError
-from hemory._values.log import logger
-from hemory._values.reports import ImportReport, SyncReport
-from hemory._values.text import quoted
+from hemory._storage.transactions import PoliteWriter
 from hemory._vault import Vault
 
 _READ_AHEAD = 8 * 2**20  # bytes of memory, about

@@ -14,7 +14,7 @@ from itertools import takewhile
 from attrs import frozen
 
 from hemory._reconciling.alignment import Alignment, Pair, align
-from hemory._reconciling.items import (
+from hemory._reconciling.gaps import (
     INSTRUCTIONS,
     SHORTEST_RUN,
     Item,

@@ -1,10 +1,18 @@
 """The one decision: what to do with a transcript, given how it relates to a stored one."""
 
+from collections.abc import Mapping, Sequence
 from enum import Enum
+from typing import Self
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from hemory._reconciling.comparison import Link, Relation
+from hemory._core.errors import ConflictError
+from hemory._reconciling.alignment import align, with_corrections
+from hemory._reconciling.comparison import Comparison, Link, Relation, compare
+from hemory._reconciling.gaps import DELETED, EDITED, UNNUMBERED, Item, gaps_of
+from hemory._storage.protocols import VaultReader
+from hemory._storage.queries import find_one
+from hemory._storage.records import CorrectionRecord, ErasedRecord, TranscriptRecord
 
 
 class Verdict(Enum):
@@ -47,3 +55,111 @@ def verdict(
             return Verdict.REPLACE
         case Relation.OTHER:
             return Verdict.CONFLICT if link is Link.ID else Verdict.ADD
+
+
+# One stored transcript, held against given items, and what it is to consist of afterwards.
+
+Slot = int | Item  # a given item, by its index, or a gap or an edited line that stays
+
+
+@frozen
+class Past:
+    """What the vault has of a transcript."""
+
+    number: int
+    record: TranscriptRecord | None  # None if only gaps are left
+    started_ms: int | None  # as its file has it
+    gaps: Mapping[int, Item]  # and edited lines, by position
+    items: Sequence[Item]  # in order, with the gaps among them
+
+
+def read_past(
+    reader: VaultReader,
+    number: int,
+    record: TranscriptRecord | None,
+    kept: Mapping[int, Item],
+    given: Sequence[Item],
+) -> Past:
+    """`kept` are the transcript's lines or messages, by position."""
+    gaps = gaps_of(reader, number)
+    by_position = {**gaps, **kept}
+    for position in kept.keys() & gaps.keys():
+        by_position[position] = kept[position]._replace(cause=EDITED)
+    items = [by_position[position] for position in sorted(by_position)]
+    correction = find_one(reader, CorrectionRecord, "number", number)
+    if correction and given:
+        items = with_corrections(correction, items, given)
+    about = record or find_one(reader, ErasedRecord, "number", number) or correction
+    started_ms = about.started_ms if about else None
+    if record and started_ms is not None:
+        started_ms -= record.moved_ms
+    return Past(number, record, started_ms, gaps, items)
+
+
+@frozen
+class Match:
+    past: Past
+    given: Sequence[Item]
+    link: Link
+    comparison: Comparison
+
+    @classmethod
+    def of(cls, past: Past, given: Sequence[Item], link: Link, file_text: str = "") -> Self:
+        return cls(past, given, link, compare(past.items, given, link, file_text))
+
+    @property
+    def relation(self) -> Relation:
+        return self.comparison.relation
+
+    @property
+    def held(self) -> list[int]:
+        return self.comparison.alignment.held
+
+    @property
+    def new(self) -> list[int]:
+        """The given items that come after all that is stored, if it has only grown."""
+        return [at for old, at in self.comparison.alignment.pairs if not old and at is not None]
+
+    def judged(self, relation: Relation) -> Self:
+        """Overrule the comparison, for a reason that the items do not show."""
+        return evolve(self, comparison=evolve(self.comparison, relation=relation))
+
+    def verdict(self, intent: Intent) -> Verdict:
+        causes, is_gone = {item.cause for item in self.past.items}, self.past.record is None
+        if is_gone and causes <= {DELETED} and not intent.is_sync:
+            return Verdict.ADD  # nothing of it has to stay away
+        has_deleted = DELETED in causes
+        return verdict(self.relation, self.link, intent, is_gone=is_gone, has_deleted=has_deleted)
+
+    def slots(self, intent: Intent) -> list[Slot]:
+        """Lay the given items out, with gaps and edited lines in the places of those held back."""
+        alignment = self.comparison.alignment
+        if self.relation is Relation.OTHER:
+            return list(range(len(self.given)))
+        if intent.replace:  # which undoes edits
+            items = [i._replace(cause=None) if i.cause == EDITED else i for i in self.past.items]
+            alignment = alignment if items == self.past.items else align(items, self.given)
+        slots: list[Slot] = []
+        for old, at in alignment.pairs:
+            returns = old and old.cause == DELETED and at is not None and not intent.is_sync
+            if old and old.cause and not returns:
+                slots += [old] * (old.cause != UNNUMBERED)
+            elif at is not None:
+                slots.append(at)
+        return slots
+
+
+def gaps_among(slots: Sequence[Slot]) -> dict[int, Item]:
+    return {
+        position: slot._replace(text="", speaker="", rest=None)
+        for position, slot in enumerate(slots)
+        if isinstance(slot, Item)
+    }
+
+
+def conflict(what: str, match: Match, ways_on: str) -> ConflictError:
+    if match.relation is Relation.UNSURE:
+        problem = "may be the same one, and an erasure has left too little of it to tell"
+    else:
+        problem = "is stored with other content"
+    return ConflictError(f"{what} {problem}; {ways_on}")

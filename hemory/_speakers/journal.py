@@ -5,15 +5,31 @@ since it decides nothing. Undoing puts back the people and voices of an entry's 
 at voices, so recordings that were loaded since follow by themselves.
 """
 
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
+from operator import attrgetter
 
 from attrs import evolve
 
 from hemory._chats.messages import storable_json
-from hemory._speakers.changes import SpeakerChange, apply_change
+from hemory._core import arguments
+from hemory._core.arguments import change_id_of, positive, read_name, speaker_id_of
+from hemory._core.errors import ConflictError
+from hemory._core.localizer import from_ms, to_ms
+from hemory._core.results import Change
+from hemory._core.text import fold
+from hemory._speakers.changes import SpeakerChange, apply_change, move_to_voice, remove_if_spent
+from hemory._speakers.lookup import (
+    chosen_owner,
+    labels_of,
+    people_by_name,
+    person_meant,
+    require_voice,
+    voices_of,
+)
 from hemory._storage.deltas import DELETED_KEPT_MS, Delta, Move, Step
-from hemory._storage.lookup import numbered, read_settings
-from hemory._storage.protocols import R, VaultWriter
+from hemory._storage.protocols import R, VaultReader, VaultWriter
+from hemory._storage.queries import find_one, numbered, read_settings
 from hemory._storage.records import (
     CentroidRecord,
     ChangeRecord,
@@ -22,10 +38,7 @@ from hemory._storage.records import (
     RecordingRecord,
     VoiceRecord,
 )
-from hemory._values.arguments import positive
-from hemory._values.instants import from_ms, to_ms
-from hemory._values.names import change_id_of
-from hemory._values.reports import Change
+from hemory._storage.transactions import writing
 from hemory._vault import Vault
 
 JOURNAL_LENGTH = 1_000  # changes
@@ -100,3 +113,213 @@ def _delta_of(change: SpeakerChange) -> Delta:
     removed = [step.number for step in voices if step.after is None and not moves]
     centroids = reader.find(CentroidRecord, "number", removed) if removed else ()
     return Delta(steps(PersonRecord), voices, list(centroids), moves)
+
+
+# Taking back one entry of the journal, unless a later one stands in the way.
+
+
+def plan_undo(change: SpeakerChange, entry: ChangeRecord, later: Sequence[ChangeRecord]) -> None:
+    """Plan the opposite of an entry that has a delta, or refuse with the reason."""
+    delta, id = Delta.of(entry), change_id_of(entry.number)
+    for other in reversed(later):
+        if other.delta and _is_in_the_way(Delta.of(other), delta):
+            raise ConflictError(
+                f"{id} cannot be undone while the later {change_id_of(other.number)} stands, which "
+                f"{other.summary}; undo that one first",
+                "change_blocked",
+            )
+    _require_people(change, delta, id)
+    _restore_voices(change, delta)
+    for move in delta.moves:
+        _move_back(change, move)
+    remove_if_spent(change, list(change.planned(VoiceRecord)))
+    for step in delta.people:
+        _restore_person(change, step)
+    change.put(evolve(entry, delta=None, undone=True))
+
+
+def _is_in_the_way(later: Delta, earlier: Delta) -> bool:
+    def people(delta: Delta, *, has: Callable[[Step[PersonRecord]], object]) -> set[int]:
+        return {step.number for step in delta.people if has(step)}
+
+    names_taken = {fold(step.after.name) for step in later.people if step.after}
+    keys = {step.before.key for step in earlier.voices if step.before and step.before.key}
+    return bool(
+        later.voice_numbers() & earlier.voice_numbers()
+        or any(step.before and step.before.key in keys for step in later.voices)
+        or people(later, has=bool) & people(earlier, has=bool)
+        # It uses someone whom the earlier one created, or removed someone whom that one needs.
+        or later.person_numbers() & people(earlier, has=lambda step: not step.before)
+        or earlier.person_numbers() & people(later, has=lambda step: not step.after)
+        or any(step.before and fold(step.before.name) in names_taken for step in earlier.people)
+    )
+
+
+def _require_people(change: SpeakerChange, delta: Delta, id: str) -> None:
+    """Loading is not in the journal, but it may have given a name to someone new."""
+    returning = {step.number: step.before.name for step in delta.people if step.before}
+    for holder in people_by_name(change.reader, returning.values()).values():
+        if holder.number not in {step.number for step in delta.people}:
+            raise ConflictError(
+                f"{id} cannot be undone, since the name {holder.name} now belongs to "
+                f"{speaker_id_of(holder.number)}; rename that person first",
+                "change_blocked",
+            )
+    needed = delta.person_numbers() - {step.number for step in delta.people if not step.after}
+    if len(change.get(PersonRecord, needed)) < len(needed):
+        raise ConflictError(f"{id} cannot be undone, since its person has gone", "change_blocked")
+
+
+def _restore_voices(change: SpeakerChange, delta: Delta) -> None:
+    """A voice may have gone since, and a later recording may have brought its key back."""
+    voices = [step.before for step in delta.voices if step.before]
+    keyed = change.reader.find(VoiceRecord, "key", [voice.key for voice in voices if voice.key])
+    numbers = {voice.key: voice.number for voice in keyed}
+    change.put(*(evolve(each, number=numbers.get(each.key, each.number)) for each in voices))
+    change.put(*(each for each in delta.centroids if each.number in change.planned(VoiceRecord)))
+
+
+def _move_back(change: SpeakerChange, move: Move) -> None:
+    recording = find_one(change.reader, RecordingRecord, "id", move.recording_id)
+    label = recording and labels_of(change.reader, recording.number).get(move.label)
+    if label and label.voice == move.voice:  # unless its recording has been replaced or deleted
+        if not change.get(VoiceRecord, [move.former]):
+            change.put(VoiceRecord(move.former))
+        move_to_voice(change, label, move.former, detached=move.was_detached)
+
+
+def _restore_person(change: SpeakerChange, step: Step[PersonRecord]) -> None:
+    if step.before:
+        change.put(step.before)
+    elif step.after:
+        # Someone whom a recording has named since would have been created by that recording.
+        voices = change.get(VoiceRecord, (v.number for v in voices_of(change.reader, step.after)))
+        if not any(voice.person == step.number for voice in voices.values()):
+            change.delete(step.after)
+
+
+# Erasing text from people's notes, and from the earlier notes that the journal keeps.
+
+
+def erase_from_notes(
+    reader: VaultReader,
+    writer: VaultWriter | None,
+    is_in: Callable[[str], bool],
+    only: PersonRecord | None,
+) -> list[int]:
+    """Erase the lines of notes that hold the text if there is a writer, and say whose they are."""
+    touched = set()
+
+    def cleared(person: PersonRecord) -> PersonRecord:
+        lines = (person.notes or "").splitlines()
+        if (only and only.number != person.number) or not is_in(" ".join(lines)):
+            return person
+        touched.add(person.number)
+        kept = [line for line in lines if not is_in(line)]
+        runs_over_lines = is_in(" ".join(kept))
+        return evolve(person, notes=None if runs_over_lines else "\n".join(kept).strip() or None)
+
+    change = SpeakerChange(reader)
+    change.put(*(new for old in reader.all(PersonRecord) if (new := cleared(old)) != old))
+    entries = []
+    for entry in filter(attrgetter("delta"), reader.all(ChangeRecord)):
+        delta = Delta.of(entry)
+        people = [
+            Step(n, old and cleared(old), new and cleared(new)) for n, old, new in delta.people
+        ]
+        if people != delta.people:
+            entries.append(
+                evolve(entry, delta=storable_json(evolve(delta, people=people).to_json()))
+            )
+    if writer:
+        apply_change(writer, change)
+        writer.put(entries)
+    return sorted(touched)
+
+
+# Putting right a wrong name or a wrong link. No tool offers these, but both can be undone.
+
+
+def unlabel_voice(vault: Vault, recording_id: str, speaker_label: str) -> None:
+    """Make a voice unidentified again, in every recording. Its person stays in the vault.
+
+    This also brings back a voice that was dismissed. Loading a recording again will not give the
+    voice its old name back.
+
+    Args:
+        vault: The vault to change.
+        recording_id: A recording in which the voice speaks.
+        speaker_label: The voice's label in that recording.
+
+    Raises:
+        InvalidInputError: An argument is missing or malformed.
+        NotFoundError: There is no such recording or label, or the label has no voice.
+        VaultError: The storage failed, or is read-only.
+    """
+    address = arguments.address(recording_id, speaker_label)
+    with writing(vault) as writer:
+        _, voice = require_voice(writer, address)
+        change = SpeakerChange(writer)
+        change.put(evolve(voice, person=None, dismissed=False))
+        apply_and_record(writer, change, f"made the voice of {address} unidentified")
+
+
+def detach_label(vault: Vault, recording_id: str, speaker_label: str) -> None:
+    """Take one label out of a voice to which it was wrongly linked.
+
+    The label gets a new, unidentified voice, and keeps it if the recording is loaded again. The
+    other labels of the old voice stay as they are.
+
+    Args:
+        vault: The vault to change.
+        recording_id: The recording that has the label.
+        speaker_label: The label, such as `speaker_2`.
+
+    Raises:
+        InvalidInputError: An argument is missing or malformed.
+        NotFoundError: There is no such recording or label, or the label has no voice.
+        VaultError: The storage failed, or is read-only.
+    """
+    address = arguments.address(recording_id, speaker_label)
+    with writing(vault) as writer:
+        label, _ = require_voice(writer, address)
+        change = SpeakerChange(writer)
+        move_to_voice(change, label, change.new_voice().number, detached=True)
+        apply_and_record(writer, change, f"gave {address} a voice of its own")
+
+
+# The vault's owner, who is the user themself.
+#
+# The settings have the owner's number, and after it that of each person into whom they were merged.
+# The first of those who exists is the owner. So undoing a merge or a delete needs no care here.
+
+
+def set_owner(vault: Vault, speaker_id: str | None) -> None:
+    """Say which person is the user. Tools then take `me` for them, and questions `I` and `my`.
+
+    Without an owner, the wearer of a Limitless or Omi recorder is taken for the user.
+
+    Args:
+        vault: The vault to change.
+        speaker_id: Their id, such as `spk_1`, or their name. None leaves the vault without one.
+
+    Raises:
+        InvalidInputError: The id is blank or no string.
+        NotFoundError: There is no such person.
+        VaultError: The storage failed, or is read-only.
+    """
+    with writing(vault) as writer:
+        owner = (
+            None
+            if speaker_id is None
+            else person_meant(writer, read_name(speaker_id, "speaker_id"))
+        )
+        writer.put([evolve(read_settings(writer), owners=str(owner.number) if owner else "")])
+
+
+def hand_on(change: SpeakerChange, leaving: PersonRecord, heir: PersonRecord | None) -> None:
+    """Plan what becomes of the ownership when a person is merged or deleted."""
+    owners = read_settings(change.reader).owners.split()
+    if leaving == chosen_owner(change.reader):
+        so_far = owners[: owners.index(str(leaving.number)) + 1]
+        change.owners = " ".join([*so_far, str(heir.number)] if heir else so_far)

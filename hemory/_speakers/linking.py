@@ -11,22 +11,22 @@ What a recording's `voiceprints` says about a label decides its voice:
 A name then identifies the voice, unless someone has already made a decision about that voice.
 """
 
+from collections.abc import Mapping
 from operator import attrgetter
 from types import EllipsisType
 
 from attrs import evolve
 
-from hemory._speakers.centroids import embedding_record
-from hemory._speakers.changes import SpeakerChange
+from hemory._core.arguments import speaker_id_of
+from hemory._core.errors import InvalidInputError
+from hemory._core.localizer import to_ms
+from hemory._core.recording import GivenVoiceprint, Recording, Voiceprint, milliseconds
+from hemory._core.text import fold
+from hemory._speakers.changes import SpeakerChange, add_embedding, voice_matching
+from hemory._speakers.embeddings import embedding_record
 from hemory._speakers.lookup import people_by_name
-from hemory._speakers.voices import add_embedding, voice_matching
-from hemory._storage.lookup import numbered
+from hemory._storage.queries import numbered
 from hemory._storage.records import LabelRecord, PersonRecord, VoiceRecord
-from hemory._values.errors import InvalidInputError
-from hemory._values.names import speaker_id_of
-from hemory._values.recording import Recording
-from hemory._values.text import fold
-from hemory._values.voiceprint import GivenVoiceprint, Voiceprint
 
 ABSENT = ...  # a label that `voiceprints` does not mention, which differs from one set to None
 Given = GivenVoiceprint | EllipsisType
@@ -144,3 +144,60 @@ class Linker:
         person = self._people[fold(name)] = self._change.new_person(name)
         self.people_created.append(speaker_id_of(person.number))
         return person
+
+
+# Deciding which labels keep their voice when a recording is replaced.
+#
+# A key, a name or an embedding finds its voice again by itself. But a voice that has none of those
+# hangs on its label alone, and labels can trade places when the same audio is transcribed again:
+# last time's `speaker_1` may be this time's `speaker_2`. Carrying a name across blindly would put
+# words into the wrong mouth. So such a label keeps its voice only if it still speaks when it used
+# to.
+
+
+def labels_that_carry_over(
+    old: Recording, new: Recording, labels: Mapping[str, LabelRecord], own_voices: set[int]
+) -> tuple[dict[str, LabelRecord], list[str]]:
+    """Match the labels of a replacement with the stored `labels` that they replace.
+
+    `own_voices` are the voices that have no key. The result has, for some new labels, the stored
+    label whose voice each takes over. It also lists the labels that had to give up such a voice.
+    """
+    predecessors, reset = {}, []
+    for label in dict.fromkeys(line.speaker for line in new.lines if line.speaker):
+        given, former = new.voiceprints.get(label, ABSENT), labels.get(label)
+        if isinstance(given, Voiceprint):
+            # Its centroid may have drifted since, but the same embedding is the same voice.
+            for twin in (label, *old.voiceprints):
+                if old.voiceprints.get(twin) == given:
+                    predecessors[label] = labels[twin]
+                    break
+        elif former and former.voice in own_voices and _given_alike(old, new, label):
+            if _same_speaker(old, new, label):
+                predecessors[label] = former
+            else:
+                reset.append(label)
+    return predecessors, reset
+
+
+def _given_alike(old: Recording, new: Recording, label: str) -> bool:
+    """Whether the label comes with the same voiceprint as before, and with no other name."""
+    given = new.voiceprints.get(label, ABSENT)
+    if given != old.voiceprints.get(label, ABSENT):
+        return False
+    return given is not ABSENT or new.names.get(label) in (None, old.names.get(label))
+
+
+def _same_speaker(old: Recording, new: Recording, label: str) -> bool:
+    """Whether the label kept more than half of its instants, or has only lines of its own."""
+    before, after = _instants(old, label), _instants(new, label)
+    return 2 * len(before & after) > len(before) or _lines(new, label) <= _lines(old, label)
+
+
+def _lines(recording: Recording, label: str) -> set[tuple[float, str]]:
+    return {(line.start, line.text) for line in recording.lines if line.speaker == label}
+
+
+def _instants(recording: Recording, label: str) -> set[int]:
+    origin = to_ms(recording.started_at)
+    return {origin + milliseconds(line.start) for line in recording.lines if line.speaker == label}

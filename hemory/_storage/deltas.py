@@ -13,8 +13,8 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from attrs import asdict, evolve, frozen
 
+from hemory._core.errors import VaultError
 from hemory._storage.records import CentroidRecord, ChangeRecord, PersonRecord, VoiceRecord
-from hemory._values.errors import VaultError
 
 T = TypeVar("T")
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from attrs import evolve, frozen
 
+from hemory._core.localizer import Window
 from hemory._storage.records import LabelRecord, TranscriptRecord
-from hemory._values.window import Window
 
 # (spoken_ms, recording, position): unique, and the one order of all lines.
 LineKey = tuple[int, int, int]

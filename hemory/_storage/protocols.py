@@ -13,6 +13,7 @@ from contextlib import AbstractContextManager
 from heapq import nlargest, nsmallest
 from typing import Literal, Protocol, TypeVar
 
+from hemory._core.text import fold
 from hemory._storage.lines import (
     SAMPLE_SIZE,
     HeardVoice,
@@ -36,7 +37,6 @@ from hemory._storage.records import (
     TranscriptRecord,
     VoiceRecord,
 )
-from hemory._values.text import fold
 
 R = TypeVar("R", bound=Record)
 Span = tuple[int, int, int]  # a transcript's number, and the positions `start <= position < stop`
@@ -235,7 +235,7 @@ class VaultWriter(VaultReader):
 
 
 class WordIndex(Protocol):
-    """What a question asks of the index. `hemory._search.index` has the terms."""
+    """What a question asks of the index. `hemory._search.word_index` has the terms."""
 
     @property
     def line_count(self) -> int:

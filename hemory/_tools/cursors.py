@@ -17,9 +17,9 @@ from zlib import crc32
 
 from attrs import astuple, fields, frozen
 
-from hemory._values import arguments
-from hemory._values.errors import InvalidInputError
-from hemory._values.window import ALL_TIME, Window
+from hemory._core import arguments
+from hemory._core.errors import InvalidInputError
+from hemory._core.localizer import ALL_TIME, Window
 
 Field = int | str | None
 

@@ -5,17 +5,73 @@ its command from it, and the spies learn from it whether the tool has pages. So 
 needs only its own module and its name in `TOOL_NAMES`.
 """
 
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from datetime import UTC, datetime
+from functools import wraps
 from inspect import signature
-from typing import Any, ClassVar, Literal
+from operator import attrgetter
+from typing import Any, ClassVar, Literal, ParamSpec
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from hemory._tools.approvals import Approval
-from hemory._tools.output import ERROR_PREFIX
-from hemory._values.arguments import require_known
-from hemory._values.awaiting import Steps
+from hemory._core import arguments
+from hemory._core.arguments import require_known
+from hemory._core.credentials import redacted
+from hemory._core.errors import Refusal, VaultError
+from hemory._core.localizer import to_ms
+from hemory._core.system import Steps, logger, logging_if_slow
+from hemory._storage.queries import mark_of
+from hemory._storage.records import ApprovalRecord
+from hemory._storage.transactions import writing
+from hemory._tools import formatters
+from hemory._tools.formatters import ERROR_PREFIX
 from hemory._vault import Vault
+
+# Holding a person's yes to what they were shown, while a framework's run is stopped.
+#
+# Such a framework makes the call again once the person has decided, perhaps in another process, and
+# tells the tool only "yes". The vault may have changed meanwhile. So the question is noted in the
+# vault itself, as a hash of the call and its impact, and answering it removes the note. A yes thus
+# holds for that impact, in that vault, once.
+
+_MOST_WAITING = 1_000  # a framework does not report a no, so the oldest questions have to go
+
+
+@frozen
+class Approval:
+    """A person's answer about the call with this key.
+
+    `shown` is the impact that they saw, if the framework has kept it.
+    """
+
+    call: str
+    is_given: bool = True
+    shown: str | None = None
+
+    def use_up(self, vault: Vault) -> Callable[[str], bool]:
+        """Remove the question, and give a test of whether an impact is the one that it had."""
+        with writing(vault) as writer:
+            noted = writer.find(ApprovalRecord, "call", [mark_of(self.call)])
+            if self.shown is not None:
+                noted = [each for each in noted if each.number == mark_of(self.call, self.shown)]
+            writer.delete(noted)
+        # If two runs gave their calls one id, nothing tells which impact this person saw.
+        return lambda impact: [each.number for each in noted] == [mark_of(self.call, impact)]
+
+
+def note_question(vault: Vault, call: str, impact: str) -> None:
+    asked = ApprovalRecord(mark_of(call, impact), mark_of(call), to_ms(datetime.now(UTC)))
+    with writing(vault) as writer:
+        waiting = sorted(writer.all(ApprovalRecord), key=attrgetter("asked_ms"))
+        writer.delete(waiting[: 1 - _MOST_WAITING])
+        writer.put([asked])
+
+
+def is_noted(vault: Vault, call: str, impact: str) -> bool:
+    with vault.read() as reader:
+        return bool(reader.find(ApprovalRecord, "number", [mark_of(call, impact)]))
+
 
 Approve = Callable[[str], bool | Awaitable[bool]]
 Approver = Approve | Approval
@@ -139,3 +195,104 @@ class Declaration:
     def impact(self, vault: Vault, given: Mapping[str, Any]) -> str | None:
         """Say what `run` would ask the approvers about now, if anything."""
         return None
+
+
+# The one place where an exception becomes `# error:` text.
+
+P = ParamSpec("P")
+
+
+# Another backend's reason may name a URL or a path, as in 'C:\data\v.db' or /srv/v.db.
+_PLACE = re.compile(r"""(['"])(?:[A-Za-z]:|~)?[/\\].*?\1|\S*[/\\]\S*[/\\.]\S*""")
+
+
+def error_answer(error: Refusal | VaultError) -> Answer:
+    if isinstance(error, Refusal):
+        return Answer(formatters.error(error.code, str(error)), "error")
+    logger.error("a tool's vault is unavailable: %s", redacted(str(error)))
+    reason = redacted(_PLACE.sub("…", error.reason))
+    return Answer(formatters.error("vault_unavailable", reason), "error")
+
+
+def refusals_as_text(tool: Callable[P, str]) -> Callable[P, str]:
+    """Make a tool return its refusals as text. A storage fault is no refusal, and still raises."""
+
+    @wraps(tool)
+    def answering(*args: P.args, **kwargs: P.kwargs) -> str:
+        try:
+            with logging_if_slow(tool.__name__):
+                return tool(*args, **kwargs)
+        except Refusal as refusal:
+            return error_answer(refusal).text
+
+    return answering
+
+
+# Arguments that several tools take, and sentences that several descriptions need.
+
+SAMPLE_ROW = "<time>\\t<recording_id>\\t<label>\\tctx=<from>~<to>\\t<text>"
+MORE = "more=<bool> [| cursor=…]"
+ABOUT_CTX = "To read around a row, give search_memory its ctx as started_at and ended_at."
+ABOUT_LABELS = "A label holds in its own recording only; never show one to the user."
+ABOUT_CONFIRMING = (
+    "'# confirm_required: <impact>' changed nothing: tell the user, and resend with confirm=true "
+    "only once they have agreed."
+)
+ANSWERS = "Answers '# ok: …' or '# error: <code> — <reason>'."
+
+WINDOW = (
+    Argument(
+        "started_at", "string", "ISO 8601 with offset.", metavar="TIME", help="From this time on."
+    ),
+    Argument("ended_at", "string", "Likewise; excluded.", metavar="TIME", help="Before this time."),
+    Argument(
+        "local_day",
+        "string",
+        "YYYY-MM-DD or today.",
+        metavar="DAY",
+        help="A day in your timezone: YYYY-MM-DD, today or yesterday.",
+    ),
+)
+ADDRESS = (
+    Argument(
+        "recording_id",
+        "string",
+        "Of one of its lines.",
+        required=True,
+        help="The recording of one of the speaker's lines.",
+    ),
+    Argument(
+        "speaker_label",
+        "string",
+        "Such as speaker_2.",
+        required=True,
+        metavar="LABEL",
+        help="That line's label, such as speaker_2.",
+    ),
+)
+RECORDING_ID = Argument("recording_id", "string", "Only this recording.", metavar="ID")
+CONVERSATION_ID = Argument("conversation_id", "string", "Only this chat.", metavar="ID")
+ONE_TRANSCRIPT = (
+    evolve(RECORDING_ID, description="The recording."),
+    evolve(CONVERSATION_ID, description="Or the chat."),
+)
+CONFIRM = Argument("confirm", "boolean", "Only if the user agreed.")
+AFTER = Argument("after", "string", "The last page's cursor.", metavar="CURSOR")
+
+
+@frozen
+class PageSize:
+    """How many items a tool puts on a page."""
+
+    items: str
+    default: int
+    most: int
+
+    @property
+    def argument(self) -> Argument:
+        help = f"{self.items} on a page: {self.default} by default, {self.most} at most."
+        description = f"{self.items}, to {self.most}."
+        return Argument("limit", "integer", description, metavar="N", help=help)
+
+    def read(self, limit: object) -> int:
+        return arguments.limit(limit, default=self.default, most=self.most)

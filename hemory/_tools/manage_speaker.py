@@ -4,15 +4,15 @@ from functools import partial
 
 from attrs import evolve
 
-from hemory._speakers.changes import SpeakerChange
+from hemory._core import arguments
+from hemory._core.errors import NOTES_LENGTH, ConflictError, InvalidInputError, within_length
+from hemory._core.text import clean_lines, quoted
+from hemory._speakers.changes import SpeakerChange, clear_decisions
+from hemory._speakers.journal import hand_on
 from hemory._speakers.lookup import require_person, voices_of
-from hemory._speakers.owner import hand_on
-from hemory._speakers.voices import clear_decisions
 from hemory._storage.records import PersonRecord
-from hemory._tools.common import ABOUT_CONFIRMING, ANSWERS, CONFIRM
-from hemory._tools.declaration import Argument
-from hemory._tools.output import mention, verbatim
-from hemory._tools.refusals import refusals_as_text
+from hemory._tools.declaration import ABOUT_CONFIRMING, ANSWERS, CONFIRM, Argument, refusals_as_text
+from hemory._tools.formatters import mention, verbatim
 from hemory._tools.writing import (
     Plan,
     Request,
@@ -21,10 +21,6 @@ from hemory._tools.writing import (
     describe_extent,
     require_free_name,
 )
-from hemory._values import arguments
-from hemory._values.errors import ConflictError, InvalidInputError
-from hemory._values.limits import NOTES_LENGTH, within_length
-from hemory._values.text import clean_lines, quoted
 from hemory._vault import Vault
 
 _ACTIONS = {
@@ -221,7 +217,7 @@ source is deleted. delete: speaker_id; their voices become unidentified.
 Renaming, merging and deleting need confirmation. {ABOUT_CONFIRMING} {ANSWERS}"""
 
 
-DECLARATION = WritingDeclaration(
+MANAGE_SPEAKER = WritingDeclaration(
     function=manage_speaker,
     request=_request,
     description=_DESCRIPTION,

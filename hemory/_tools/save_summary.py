@@ -1,28 +1,32 @@
 """`save_summary`: keeping what an agent has understood, tied to the lines that it rests on."""
 
+from hemory._core import arguments
+from hemory._core.credentials import redacted
+from hemory._core.errors import SUMMARY_LENGTH, InvalidInputError, within_length
+from hemory._core.text import clean
 from hemory._speakers.changes import SpeakerChange
-from hemory._storage.protocols import VaultReader
-from hemory._storage.records import RecordingRecord, TranscriptRecord
-from hemory._storage.summaries import (
+from hemory._storage.details import (
     closed_to_files,
     is_outdated,
     new_summary,
     on_the_same_lines,
     summaries_of,
 )
-from hemory._tools import output
-from hemory._tools.common import ABOUT_CONFIRMING, ANSWERS, CONFIRM, ONE_TRANSCRIPT
-from hemory._tools.declaration import Argument
-from hemory._tools.questions.rows import kind_of
-from hemory._tools.refusals import refusals_as_text
+from hemory._storage.protocols import VaultReader
+from hemory._storage.records import RecordingRecord, TranscriptRecord
+from hemory._tools import formatters
+from hemory._tools.declaration import (
+    ABOUT_CONFIRMING,
+    ANSWERS,
+    CONFIRM,
+    ONE_TRANSCRIPT,
+    Argument,
+    refusals_as_text,
+)
+from hemory._tools.formatters import kind_of
 from hemory._tools.writing import Plan, Request, WritingDeclaration, carry_out
-from hemory._transcripts.lookup import require_transcript, shown_id
+from hemory._transcripts.filtering import require_transcript, shown_id
 from hemory._transcripts.summaries import numbers_of, read_lines_meant
-from hemory._values import arguments
-from hemory._values.credentials import redacted
-from hemory._values.errors import InvalidInputError
-from hemory._values.limits import SUMMARY_LENGTH, within_length
-from hemory._values.text import clean
 from hemory._vault import Vault
 
 
@@ -100,9 +104,9 @@ def _plan(
     which = f"summary {first}-{last} of {kind_of(transcript)} {shown_id(transcript)}"
     if not replaced:
         return Plan(f"saved {which}", is_journalled=False)
-    old = " and ".join(output.verbatim(redacted(each.text)) for each in replaced)
+    old = " and ".join(formatters.verbatim(redacted(each.text)) for each in replaced)
     loses_text = any(each.text != text and not is_outdated(each, transcript) for each in replaced)
-    impact = f"This would replace {which}, {old}, with {output.verbatim(text)}, for good."
+    impact = f"This would replace {which}, {old}, with {formatters.verbatim(text)}, for good."
     return Plan(
         f"saved {which}; it replaces {old}", impact if loses_text else None, is_journalled=False
     )
@@ -121,7 +125,7 @@ def _require_lines(reader: VaultReader, transcript: TranscriptRecord, lines: ran
             raise InvalidInputError(f"number {position + is_speech} has been erased")
 
 
-DECLARATION = WritingDeclaration(
+SAVE_SUMMARY = WritingDeclaration(
     function=save_summary,
     request=_request,
     description=(

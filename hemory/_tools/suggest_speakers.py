@@ -7,22 +7,27 @@ from typing import NamedTuple
 
 from attrs import astuple, frozen
 
-from hemory._speakers.likenesses import likenesses_by_band
-from hemory._speakers.lookup import person_meant
-from hemory._speakers.namesakes import alike_names, who_talk_together
+from hemory._core import arguments
+from hemory._core.arguments import speaker_id_of
+from hemory._core.text import cut
+from hemory._speakers.embeddings import likenesses_by_band
+from hemory._speakers.lookup import alike_names, person_meant, who_talk_together
 from hemory._storage.lines import Selection
-from hemory._storage.lookup import by_number
 from hemory._storage.protocols import VaultReader
+from hemory._storage.queries import by_number
 from hemory._storage.records import LikenessRecord, PersonRecord, RecordingRecord, VoiceRecord
-from hemory._tools import output
-from hemory._tools.common import ABOUT_LABELS, AFTER, MORE, PageSize
+from hemory._tools import formatters
 from hemory._tools.cursors import Cursor, same_query
-from hemory._tools.declaration import Argument, Declaration
-from hemory._tools.refusals import refusals_as_text
-from hemory._transcripts.redacted import RedactedVault
-from hemory._values import arguments
-from hemory._values.names import speaker_id_of
-from hemory._values.text import cut
+from hemory._tools.declaration import (
+    ABOUT_LABELS,
+    AFTER,
+    MORE,
+    Argument,
+    Declaration,
+    PageSize,
+    refusals_as_text,
+)
+from hemory._transcripts.redacting import RedactedVault
 from hemory._vault import Vault
 
 _PAGE_SIZE = PageSize("Suggestions", default=10, most=50)
@@ -100,7 +105,7 @@ def suggest_speakers(
     sizes = accumulate(map(len, rows))
     rows = rows[: max(1, sum(size <= _PAGE_CHARS for size in sizes))]
     cursor = _Cursor(person, *page[len(rows) - 1][:3]) if len(page) > len(rows) else None
-    return "\n".join([output.header(cursor, suggestions=len(rows)), *rows])
+    return "\n".join([formatters.header(cursor, suggestions=len(rows)), *rows])
 
 
 def _pairs(
@@ -147,9 +152,9 @@ def _rows(
 
     def described(side: int) -> str:
         if side > 0:
-            return output.mention(people[side])
+            return formatters.mention(people[side])
         sample = cut(lines[side].text, 0, _SAMPLE_LENGTH)
-        return f"the voice that said {output.verbatim(sample)}"
+        return f"the voice that said {formatters.verbatim(sample)}"
 
     def labelling(side: int, **who: str) -> str:
         line = lines[side]
@@ -198,7 +203,7 @@ its call only if they agree.
 <label|merge|name>\\t<evidence>\\t<tool> <arguments>
 For 'name', ask who it is, and fill in the name and then the new speaker_id. {ABOUT_LABELS}"""
 
-DECLARATION = Declaration(
+SUGGEST_SPEAKERS = Declaration(
     function=suggest_speakers,
     description=_DESCRIPTION,
     arguments=[

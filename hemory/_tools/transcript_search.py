@@ -10,20 +10,18 @@ from typing import Any
 
 from attrs import field, frozen
 
+from hemory._chats.chat_storage import find_conversation, newest_first, read_messages
 from hemory._chats.conversations import Conversations, ConversationStore, storage_of
 from hemory._chats.messages import decode_message, function_of, message_text, objects_in
-from hemory._chats.storing import find_conversation, newest_first, read_messages
-from hemory._storage.lookup import by_number
+from hemory._core import arguments
+from hemory._core.errors import Refusal
+from hemory._core.system import Steps, awaited_if_needed, logging_if_slow, run_sync
+from hemory._core.text import cut, encodable, find_folded, fold, fold_ascii, squeeze_ascii_space
 from hemory._storage.protocols import VaultReader
+from hemory._storage.queries import by_number
 from hemory._storage.records import ConversationRecord
-from hemory._tools import output
-from hemory._tools.declaration import Answer, Argument, Caller, Declaration
-from hemory._tools.refusals import error_answer
-from hemory._values import arguments
-from hemory._values.awaiting import Steps, awaited_if_needed, run_sync
-from hemory._values.errors import Refusal
-from hemory._values.log import logging_if_slow
-from hemory._values.text import cut, encodable, find_folded, fold, fold_ascii, squeeze_ascii_space
+from hemory._tools import formatters
+from hemory._tools.declaration import Answer, Argument, Caller, Declaration, error_answer
 from hemory._vault import Vault
 
 NAME = "transcript_search"
@@ -219,12 +217,12 @@ class _Hits:
                 self._more += 1
                 continue
             snippet = self._snippet(text, start)
-            row = output.message_row(str(conversation_id), index, message.get("role"), snippet)
+            row = formatters.message_row(str(conversation_id), index, message.get("role"), snippet)
             self._rows.append(encodable(row))
 
     def text(self) -> str:
-        more = [output.more_messages(self._more)] if self._more else []
-        return "\n".join(self._rows + more) or output.NO_MATCHES
+        more = [formatters.more_messages(self._more)] if self._more else []
+        return "\n".join(self._rows + more) or formatters.NO_MATCHES
 
     def _not_own(self, messages: list[Any]) -> Iterator[tuple[int, Any]]:
         for index, rest in enumerate(_without_calls_of(self._search.name, messages)):
@@ -265,7 +263,7 @@ first:
 A last row '(+<k> more)' counts further hits: narrow the query. Else 'no matches'."""
 
 
-DECLARATION = _Declaration(
+TRANSCRIPT_SEARCH = _Declaration(
     function=transcript_search,
     description=TRANSCRIPT_SEARCH_DESCRIPTION,
     arguments=[

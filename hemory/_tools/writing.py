@@ -20,25 +20,29 @@ from typing import Any, ClassVar, cast
 
 from attrs import evolve, frozen
 
+from hemory._core.arguments import speaker_id_of
+from hemory._core.errors import ConflictError, InvalidInputError, Refusal
+from hemory._core.localizer import to_ms
+from hemory._core.system import Steps, awaited_if_needed, logging_if_slow
+from hemory._core.text import fold
 from hemory._speakers.changes import SpeakerChange, apply_change
 from hemory._speakers.journal import apply_and_record
 from hemory._speakers.lookup import people_by_name
 from hemory._storage.lines import Selection
-from hemory._storage.lookup import find_one
-from hemory._storage.marks import mark_of
 from hemory._storage.protocols import VaultReader, VaultWriter
+from hemory._storage.queries import find_one, mark_of
 from hemory._storage.records import PersonRecord, ReceiptRecord, VoiceRecord
-from hemory._storage.writing import writing
-from hemory._tools import output
-from hemory._tools.approvals import Approval
-from hemory._tools.declaration import Answer, Approver, Caller, Declaration, Status
-from hemory._tools.refusals import error_answer
-from hemory._values.awaiting import Steps, awaited_if_needed
-from hemory._values.errors import ConflictError, InvalidInputError, Refusal
-from hemory._values.instants import to_ms
-from hemory._values.log import logging_if_slow
-from hemory._values.names import speaker_id_of
-from hemory._values.text import fold
+from hemory._storage.transactions import writing
+from hemory._tools import formatters
+from hemory._tools.declaration import (
+    Answer,
+    Approval,
+    Approver,
+    Caller,
+    Declaration,
+    Status,
+    error_answer,
+)
 from hemory._vault import Vault
 
 _ASK = "Put this to the user, and resend with confirm=true only if they say yes."
@@ -162,7 +166,7 @@ def _attempt(
             change_id = apply_and_record(writer, change, plan.summary or plan.done)
         else:
             apply_change(writer, change)
-        answer = Answer(output.ok(plan.done, change_id) + plan.aside, was_approved=was_approved)
+        answer = Answer(formatters.ok(plan.done, change_id) + plan.aside, was_approved=was_approved)
         return _keep_receipt(writer, request, answer)
 
 
@@ -175,7 +179,9 @@ def _receipt(reader: VaultReader, request: Request) -> Answer | None:
     if receipt.text:
         return Answer(receipt.text, cast(Status, receipt.status), None, receipt.was_approved)
     if receipt.status == "ok":
-        return Answer(output.ok("this was done earlier", None), "ok", None, receipt.was_approved)
+        return Answer(
+            formatters.ok("this was done earlier", None), "ok", None, receipt.was_approved
+        )
     return error_answer(InvalidInputError("this call changed nothing earlier; make it anew"))
 
 
@@ -189,14 +195,14 @@ def _keep_receipt(writer: VaultWriter, request: Request, answer: Answer) -> Answ
 
 
 def _unchanged(impact: str, advice: str) -> Answer:
-    text = output.confirm_required(f"{impact} Nothing has changed. {advice}")
+    text = formatters.confirm_required(f"{impact} Nothing has changed. {advice}")
     return Answer(text, "confirm_required", impact)
 
 
 def describe_extent(reader: VaultReader, people: int, voices: Sequence[VoiceRecord]) -> str:
     """Count what these voices have said, to tell the user how much a change touches."""
     (tally,) = reader.tally_each([Selection(voices=frozenset(each.number for each in voices))])
-    return output.extent(people, len(voices), tally)
+    return formatters.extent(people, len(voices), tally)
 
 
 def require_free_name(reader: VaultReader, name: str, owner: PersonRecord | None = None) -> None:
@@ -204,7 +210,7 @@ def require_free_name(reader: VaultReader, name: str, owner: PersonRecord | None
     holder = people_by_name(reader, [name]).get(fold(name))
     if holder and holder != owner:
         raise ConflictError(
-            f"that name belongs to {output.mention(holder)}; if this is the same person, use "
+            f"that name belongs to {formatters.mention(holder)}; if this is the same person, use "
             f"speaker_id={speaker_id_of(holder.number)} and otherwise choose another name",
             "speaker_name_conflict",
         )

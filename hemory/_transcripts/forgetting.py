@@ -15,20 +15,29 @@ from typing import Self
 
 from attrs import evolve, frozen
 
+from hemory._chats.chat_storage import (
+    erase_copies,
+    erase_messages,
+    find_conversation,
+    finish_erasing,
+)
 from hemory._chats.messages import decode_message, erasable_texts, message_text, shown_text
 from hemory._chats.own_answers import without_copies
-from hemory._chats.storing import erase_copies, erase_messages, find_conversation, finish_erasing
-from hemory._reconciling.items import FORGOTTEN
-from hemory._recordings.editing import erase_lines
-from hemory._recordings.reading import stored_recording
-from hemory._search.index import HEADING_BIT, is_chat, positions_of, transcript_of
-from hemory._search.quotations import Quotation, spans_of_matches
+from hemory._core import arguments
+from hemory._core.arguments import is_meant_by, read_folder, read_name, speaker_id_of
+from hemory._core.errors import LINE_LENGTH, InvalidInputError, NotFoundError, within_length
+from hemory._core.localizer import ALL_TIME, Localizer, Window
+from hemory._core.results import ForgetReport
+from hemory._core.text import clean, fold, quoted
+from hemory._reconciling.gaps import FORGOTTEN
+from hemory._search.question import Quotation, spans_of_matches
+from hemory._search.word_index import HEADING_BIT, is_chat, positions_of, transcript_of
+from hemory._speakers.journal import erase_from_notes
 from hemory._speakers.lookup import require_person, voices_of_id
-from hemory._speakers.notes import erase_from_notes
-from hemory._storage.details import T
+from hemory._storage.details import T, closed_to_files, going_with
 from hemory._storage.lines import Selection, StoredLine, lines_in
-from hemory._storage.lookup import lines_of, messages_of
 from hemory._storage.protocols import NO_LIMIT, VaultReader, VaultWriter
+from hemory._storage.queries import lines_of, messages_of
 from hemory._storage.records import (
     ConversationRecord,
     MessageRecord,
@@ -36,18 +45,10 @@ from hemory._storage.records import (
     SummaryRecord,
     TranscriptRecord,
 )
-from hemory._storage.summaries import closed_to_files, going_with
-from hemory._storage.writing import erase_receipts, writing
-from hemory._transcripts.choice import Choice
-from hemory._values import arguments
-from hemory._values.errors import InvalidInputError, NotFoundError
-from hemory._values.folders import is_meant_by, read_folder
-from hemory._values.limits import LINE_LENGTH, within_length
-from hemory._values.names import read_name, speaker_id_of
-from hemory._values.reports import ForgetReport
-from hemory._values.text import clean, fold, quoted
-from hemory._values.window import ALL_TIME, Window
-from hemory._values.zones import Localizer
+from hemory._storage.transactions import erase_receipts, writing
+from hemory._transcripts.editing import erase_lines
+from hemory._transcripts.filtering import Choice
+from hemory._transcripts.recording_storage import stored_recording
 from hemory._vault import Vault
 
 _LONGEST_PIECE = 60  # code points

@@ -1,19 +1,332 @@
 """`restrict`: a view of a vault that has only some of its transcripts."""
 
 import os
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import AbstractContextManager
+from functools import cached_property
+from heapq import nsmallest
+from itertools import chain, compress, islice
+from operator import itemgetter
+from typing import Any, cast
+
+from attrs import evolve
 
 from hemory._chats.conversations import Conversations
-from hemory._storage.interrupts import transactional
-from hemory._storage.protocols import VaultReader, VaultWriter
-from hemory._transcripts.choice import Choice
-from hemory._transcripts.restricted import RestrictedReader
-from hemory._values.errors import InvalidInputError, ReadOnlyError
-from hemory._values.folders import is_whole_path, read_folder
-from hemory._values.names import read_key, read_tags
-from hemory._values.text import fold, quoted
+from hemory._chats.own_answers import without_copies
+from hemory._core.arguments import is_whole_path, read_folder, read_key, read_tags
+from hemory._core.errors import InvalidInputError, ReadOnlyError
+from hemory._core.localizer import Window
+from hemory._core.system import transactional
+from hemory._core.text import fold, quoted
+from hemory._search.word_index import transcripts_of
+from hemory._speakers.embeddings import adjusted_centroid, voiceprint_of
+from hemory._speakers.lookup import chosen_owner
+from hemory._storage.lines import (
+    SAMPLE_SIZE,
+    HeardVoice,
+    LineKey,
+    Selection,
+    StoredLine,
+    Tally,
+    key_at_time,
+    key_of,
+    lasts_until,
+    longest_first,
+)
+from hemory._storage.protocols import (
+    NO_LIMIT,
+    R,
+    Span,
+    VaultReader,
+    VaultWriter,
+    Vocabulary,
+    WordIndex,
+)
+from hemory._storage.queries import read_settings, transcripts_numbered
+from hemory._storage.records import (
+    CentroidRecord,
+    ConversationRecord,
+    CorrectionRecord,
+    EmbeddingRecord,
+    GapRecord,
+    GrowthRecord,
+    LabelRecord,
+    LikenessRecord,
+    MarkRecord,
+    MessageRecord,
+    PersonRecord,
+    Record,
+    RecordingRecord,
+    SettingsRecord,
+    SourceRecord,
+    SummaryRecord,
+    TranscriptRecord,
+    VoiceRecord,
+)
+from hemory._transcripts.filtering import Choice
 from hemory._vault import Vault
+
+# A snapshot that holds back all that is outside some transcripts.
+#
+# It has the methods of a backend, so every rule above it works unchanged. Whatever it does not know
+# to be inside stays out: a kind of record that is not named here has no records, and a method that
+# is not written here has the base class's default, which sees only what the others give.
+
+_FIRST_LINES, _MOST_LINES = 256, 16_384  # that are asked for at a time
+
+# The field that says to which transcript a record belongs.
+_BELONGING: dict[type[Record], str] = {
+    LabelRecord: "recording",
+    MessageRecord: "conversation",
+    GrowthRecord: "transcript",
+    GapRecord: "transcript",
+    SummaryRecord: "transcript",
+    MarkRecord: "transcript",
+    SourceRecord: "number",
+    CorrectionRecord: "number",
+}
+
+
+class RestrictedReader(VaultReader):
+    def __init__(self, whole: VaultReader, choice: Choice) -> None:
+        self._whole, self._choice = whole, choice
+        self._is_inside: dict[int, bool] = {}
+
+    def all(self, kind: type[R]) -> Sequence[R]:
+        if kind is SettingsRecord:
+            return cast(list[R], [self._settings])
+        if kind is MessageRecord:
+            return self.find(kind, "conversation", self._transcripts)
+        return self._visible(kind, self._whole.all(kind))
+
+    def find(self, kind: type[R], field: str, values: Collection[object]) -> Sequence[R]:
+        if kind is SettingsRecord:
+            return self.all(kind)
+        return self._visible(kind, self._whole.find(kind, field, values))
+
+    def scan(
+        self, selection: Selection, keywords: Sequence[str], reverse: bool, limit: int
+    ) -> Iterable[StoredLine]:
+        if selection.recording is None:
+            return islice(self._skipping(selection, keywords, reverse), limit)
+        is_inside = self._inside([selection.recording])
+        return self._whole.scan(selection, keywords, reverse, limit) if is_inside else ()
+
+    def count_before(self, key: LineKey) -> int:
+        begun = [each for each in self._recordings if each.started_ms <= key[0]]
+        return sum(
+            each.line_count
+            if not lasts_until(each, key[0])
+            else len(self._selected(Selection(stop=key, recording=each.number)))
+            for each in begun
+        )
+
+    def key_at(self, index: int) -> LineKey:
+        starts = [key_at_time(start) for start, _ in self._times]
+        start = starts[bisect_right(starts, index, key=self.count_before) - 1]
+        *_, line = self.scan(Selection(start), [], False, index - self.count_before(start) + 1)
+        return key_of(line)
+
+    def line_ranges(self, ranges: Sequence[Span]) -> Sequence[Sequence[StoredLine]]:
+        return self._whole.line_ranges(self._emptied_outside(ranges))
+
+    def message_ranges(self, ranges: Sequence[Span]) -> Sequence[Sequence[MessageRecord]]:
+        found = self._whole.message_ranges(self._emptied_outside(ranges))
+        return [list(map(without_copies, messages)) for messages in found]
+
+    def tally_each(self, selections: Sequence[Selection]) -> Sequence[Tally]:
+        return [
+            Tally(
+                sum(each.lines for each in tallies),
+                sum(each.recordings for each in tallies),
+                max(filter(None, (each.last for each in tallies)), default=None),
+            )
+            for tallies in self._by_recording(self._whole.tally_each, selections)
+        ]
+
+    def longest_each(self, selections: Sequence[Selection]) -> Sequence[Sequence[StoredLine]]:
+        parts = self._by_recording(self._whole.longest_each, selections)
+        return [nsmallest(SAMPLE_SIZE, chain(*each), longest_first) for each in parts]
+
+    def heard_voices(self, start: LineKey, stop: LineKey) -> Iterable[HeardVoice]:
+        heard = list(self._whole.heard_voices(start, stop))
+        selections = [Selection(start, stop, voices=frozenset([each.voice])) for each in heard]
+        return [
+            each._replace(lines=tally.lines, last_ms=tally.last[0])
+            for each, tally in zip(heard, self.tally_each(selections), strict=True)
+            if tally.last
+        ]
+
+    def recordings_with(
+        self, voices: Collection[int], before: tuple[int, int], limit: int
+    ) -> Sequence[RecordingRecord]:
+        heard = self._whole.recordings_with(voices, before, NO_LIMIT)
+        return self._choice.kept(self._whole, heard)[:limit]
+
+    def newest_transcripts(
+        self, start_ms: int | None, before: tuple[int, int], limit: int
+    ) -> Sequence[TranscriptRecord]:
+        choice = evolve(self._choice, window=Window(start_ms))
+        return list(islice(choice.newest(self._whole, before, limit), limit))
+
+    def candidate_messages(self, needles: Sequence[str]) -> Iterable[MessageRecord]:
+        found = self._whole.candidate_messages(needles)
+        return (without_copies(each) for each in found if each.conversation in self._transcripts)
+
+    def transcripts_marked(self, choices: Sequence[Collection[str]]) -> Set[int] | None:
+        return self._whole.transcripts_marked(choices)  # numbers, whose records `find` holds back
+
+    def word_index(self) -> WordIndex | None:
+        index = self._whole.word_index()
+        return index and _RestrictedIndex(index, self._transcripts)
+
+    @cached_property
+    def _transcripts(self) -> dict[int, TranscriptRecord]:
+        return {each.number: each for each in self._choice.newest(self._whole)}
+
+    @cached_property
+    def _recordings(self) -> list[RecordingRecord]:
+        """The oldest comes first."""
+        return [e for e in self._transcripts.values() if isinstance(e, RecordingRecord)][::-1]
+
+    @cached_property
+    def _times(self) -> list[tuple[int, int]]:
+        """The first and the last instant of each time in which some recording runs."""
+        times: list[tuple[int, int]] = []
+        for each in self._recordings:
+            start, end = each.started_ms, each.ended_ms or each.started_ms
+            if times and start <= times[-1][1]:
+                start, end = times[-1][0], max(end, times.pop()[1])
+            times.append((start, end))
+        return times
+
+    @cached_property
+    def _settings(self) -> SettingsRecord:
+        whole = read_settings(self._whole)
+        owner = chosen_owner(self._whole)
+        owners = str(owner.number) if owner and self._visible(PersonRecord, [owner]) else ""
+        return SettingsRecord(
+            timezone=whole.timezone,
+            last_number=whole.last_number,
+            last_growth=whole.last_growth,
+            owners=owners,
+        )
+
+    def _inside(self, numbers: Iterable[int]) -> set[int]:
+        wanted = set(numbers)
+        if unknown := wanted - self._is_inside.keys():
+            kept = self._choice.kept(
+                self._whole, transcripts_numbered(self._whole, unknown).values()
+            )
+            self._is_inside |= dict.fromkeys(unknown, False) | {e.number: True for e in kept}
+        return set(filter(self._is_inside.__getitem__, wanted))
+
+    def _visible(self, kind: type[Record], records: Sequence[Any]) -> list[Any]:
+        numbers = [each.number for each in records]
+        if kind in (RecordingRecord, ConversationRecord):
+            return self._choice.kept(self._whole, records)
+        if field := _BELONGING.get(kind):
+            inside = self._inside(getattr(each, field) for each in records)
+            kept = [each for each in records if getattr(each, field) in inside]
+            # A copy of the vault in a message may be of any transcript.
+            return list(map(without_copies, kept)) if kind is MessageRecord else kept
+        if kind is CentroidRecord:
+            return list(filter(None, map(self._centroid_of, numbers)))
+        seen: Set[int | None] = frozenset()
+        if kind is VoiceRecord:
+            seen = self._heard(numbers)
+        elif kind is PersonRecord:
+            seen = {voice.person for voice in self.find(VoiceRecord, "person", numbers)}
+            records = [evolve(each, notes=None) for each in records]  # they may come from outside
+        elif kind is EmbeddingRecord:
+            seen = {label.number for label in self.find(LabelRecord, "number", numbers)}
+        elif kind is LikenessRecord:
+            heard = self._heard({side for each in records for side in (each.older, each.newer)})
+            return [each for each in records if {each.older, each.newer} <= heard]
+        return [each for each in records if each.number in seen]
+
+    def _heard(self, voices: Collection[int]) -> set[int | None]:
+        """A few labels of each voice are mostly enough to tell."""
+        heard = {e.voice for e in self._visible(LabelRecord, self._whole.some_labels(voices, 3))}
+        return heard | {e.voice for e in self.find(LabelRecord, "voice", set(voices) - heard)}
+
+    def _centroid_of(self, voice: int) -> CentroidRecord | None:
+        labels = [label.number for label in self.find(LabelRecord, "voice", [voice])]
+        voiceprints = list(map(voiceprint_of, self._whole.find(EmbeddingRecord, "number", labels)))
+        return adjusted_centroid(voice, None, voiceprints, 1) if voiceprints else None
+
+    def _emptied_outside(self, ranges: Sequence[Span]) -> list[Span]:
+        inside = self._inside(number for number, _, _ in ranges)
+        return [span if span[0] in inside else (0, 0, 0) for span in ranges]
+
+    def _by_recording(
+        self, ask: Callable[[Sequence[Selection]], Sequence[Any]], selections: Sequence[Selection]
+    ) -> list[list[Any]]:
+        """Ask about each selection once for each recording in which its voices are heard."""
+        recordings = defaultdict(set)
+        voices = set(chain(*(each.voices or () for each in selections)))
+        for label in self.find(LabelRecord, "voice", voices):
+            recordings[label.voice].add(label.recording)
+        parts = [
+            [
+                evolve(each, recording=number)
+                for number in set(chain(*(recordings[voice] for voice in each.voices or ())))
+                if each.recording in (None, number)
+            ]
+            for each in selections
+        ]
+        answers = iter(ask(list(chain(*parts))) if any(parts) else ())
+        return [list(islice(answers, len(own))) for own in parts]
+
+    def _skipping(
+        self, selection: Selection, keywords: Sequence[str], reverse: bool
+    ) -> Iterator[StoredLine]:
+        """Scan the whole vault in steps, and jump over the times in which nothing inside runs."""
+        times, count = self._times, _FIRST_LINES
+        while True:
+            first = bisect_left(times, selection.start[0], key=itemgetter(1))
+            last = bisect_right(times, selection.stop[0], key=itemgetter(0)) - 1
+            if first > last:
+                return
+            start = max(selection.start, key_at_time(times[first][0]))
+            stop = min(selection.stop, key_at_time(times[last][1] + 1))
+            selection = evolve(selection, start=start, stop=stop)
+            lines = (
+                list(self._whole.scan(selection, keywords, reverse, count)) if start < stop else []
+            )
+            yield from (line for line in lines if line.recording in self._transcripts)
+            if len(lines) < count:
+                return
+            reached = key_of(lines[-1])
+            is_inside = reached[1] in self._transcripts
+            count = min(2 * count, _MOST_LINES) if is_inside else _FIRST_LINES
+            selection = selection.beyond(reached, reverse)
+
+
+class _RestrictedIndex:
+    def __init__(self, whole: WordIndex, transcripts: Mapping[int, TranscriptRecord]) -> None:
+        self._whole, self._inside = whole, transcripts.keys()
+        self.line_count = sum(each.size - each.gap_count for each in transcripts.values())
+
+    def word_counts(
+        self, words: Collection[str], prefixes: Collection[str], among: Set[int] | None = None
+    ) -> dict[str, int]:
+        among = self._inside if among is None else self._inside & among
+        return self._whole.word_counts(words, prefixes, among)
+
+    def said(self, words: set[str]) -> set[str]:
+        return set(self.word_counts(words, ()))
+
+    def stretches_with(self, choices: Sequence[Collection[str]]) -> Sequence[Mapping[int, int]]:
+        return [
+            dict(compress(each.items(), map(self._inside.__contains__, transcripts_of(each))))
+            for each in self._whole.stretches_with(choices)
+        ]
+
+    def vocabulary(self, kind: Vocabulary) -> Sequence[bytes]:
+        return self._whole.vocabulary(kind)  # of which `said` keeps the words that are inside
 
 
 def restrict(

@@ -1,15 +1,15 @@
 """`get_summaries` and `delete_summary`, and reading which lines a summary is about."""
 
-from hemory._chats.storing import finish_erasing
+from hemory._chats.chat_storage import finish_erasing
+from hemory._core import arguments
+from hemory._core.errors import InvalidInputError, NotFoundError
+from hemory._core.results import Summary
+from hemory._core.text import cut, quoted
+from hemory._storage.details import closed_to_files, is_outdated, on_the_same_lines, summaries_of
 from hemory._storage.records import RecordingRecord, SummaryRecord, TranscriptRecord
-from hemory._storage.summaries import closed_to_files, is_outdated, on_the_same_lines, summaries_of
-from hemory._storage.writing import writing
-from hemory._transcripts.lookup import require_transcript
-from hemory._transcripts.redacted import RedactedVault
-from hemory._values import arguments
-from hemory._values.errors import InvalidInputError, NotFoundError
-from hemory._values.results import Summary
-from hemory._values.text import cut, quoted
+from hemory._storage.transactions import writing
+from hemory._transcripts.filtering import require_transcript
+from hemory._transcripts.redacting import RedactedVault
 from hemory._vault import Vault
 
 

@@ -1,6 +1,6 @@
 """A call that may have to wait for a person, as every framework's adapter makes it.
 
-`hemory._tools.approvals` explains how their yes is held to what they were shown.
+`hemory._tools.declaration` explains how their yes is held to what they were shown.
 """
 
 import json
@@ -9,11 +9,10 @@ from typing import Any
 
 from attrs import frozen
 
-from hemory._toolkit.tool import Arguments, Tool, as_mapping, impact_in_vault
-from hemory._tools.approvals import Approval, is_noted, note_question
-from hemory._tools.declaration import Caller
-from hemory._values.awaiting import Steps
-from hemory._values.errors import InvalidInputError, VaultError
+from hemory._core.errors import InvalidInputError, VaultError
+from hemory._core.system import Steps
+from hemory._tools.declaration import Approval, Caller, is_noted, note_question
+from hemory._tools.toolkit import Arguments, Tool, as_mapping, impact_in_vault
 
 
 @frozen

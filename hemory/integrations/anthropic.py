@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from copy import deepcopy
 from typing import Any
 
-from hemory._chats.arriving import record_new
-from hemory._chats.shapes.anthropic import as_message
-from hemory._toolkit.tool import Tool, ToolResult
+from hemory._chats.histories import record_new
+from hemory._chats.providers import from_anthropic
+from hemory._tools.toolkit import Tool, ToolResult
 from hemory._vault import Vault
 
 __all__ = ["record", "result", "tools"]
@@ -68,4 +68,6 @@ def record(
         InvalidInputError: The id is not allowed, or a message cannot be stored.
         VaultError: The storage failed, or is read-only.
     """
-    return record_new(vault, conversation_id, map(as_message, messages), redact=redact, tags=tags)
+    return record_new(
+        vault, conversation_id, map(from_anthropic, messages), redact=redact, tags=tags
+    )

@@ -19,13 +19,13 @@ from typing import Any, TypedDict
 
 from attrs import evolve
 
-from hemory._chats.arriving import record_new
-from hemory._chats.shapes.langchain import as_message
-from hemory._storage.marks import mark_of
-from hemory._toolkit.tool import Tool, ToolResult, acall_for, call_for
+from hemory._chats.histories import record_new
+from hemory._chats.providers import from_langchain
+from hemory._core.errors import needs_extra
+from hemory._core.system import Steps, awaited_if_needed, run_async, run_sync
+from hemory._storage.queries import mark_of
 from hemory._tools.declaration import Caller
-from hemory._values.awaiting import Steps, awaited_if_needed, run_async, run_sync
-from hemory._values.extras import needs_extra
+from hemory._tools.toolkit import Tool, ToolResult, acall_for, call_for
 from hemory._vault import Vault
 from hemory.integrations._approval import WaitingCall
 
@@ -91,7 +91,11 @@ def record(
         VaultError: The storage failed, or is read-only.
     """
     return record_new(
-        vault, conversation_id, map(as_message, _whole_messages(messages)), redact=redact, tags=tags
+        vault,
+        conversation_id,
+        map(from_langchain, _whole_messages(messages)),
+        redact=redact,
+        tags=tags,
     )
 
 

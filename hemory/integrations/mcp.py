@@ -6,14 +6,13 @@ from uuid import uuid4
 
 from attrs import evolve
 
-from hemory._toolkit.tool import Tool, ToolResult, acall_for
-from hemory._toolkit.toolkit import Toolkit
+from hemory._core.errors import needs_extra
+from hemory._core.system import run_async
+from hemory._core.text import quoted
 from hemory._tools.declaration import Caller
+from hemory._tools.toolkit import Tool, Toolkit, ToolResult, acall_for
 from hemory._tools.writing import CannotAsk
-from hemory._values.awaiting import run_async
-from hemory._values.extras import needs_extra
-from hemory._values.text import quoted
-from hemory._values.version import __version__
+from hemory._version import __version__
 from hemory.integrations._approval import WaitingCall
 
 with needs_extra("mcp"):

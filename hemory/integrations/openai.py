@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from copy import deepcopy
 from typing import Any
 
-from hemory._chats.arriving import record_new
-from hemory._chats.shapes.openai import as_message
-from hemory._toolkit.tool import Tool, ToolResult
+from hemory._chats.histories import record_new
+from hemory._chats.providers import from_openai
+from hemory._tools.toolkit import Tool, ToolResult
 from hemory._vault import Vault
 
 __all__ = ["chat_result", "chat_tools", "record", "responses_result", "responses_tools"]
@@ -93,7 +93,7 @@ def record(
         InvalidInputError: The id is not allowed, or a message cannot be stored.
         VaultError: The storage failed, or is read-only.
     """
-    return record_new(vault, conversation_id, map(as_message, items), redact=redact, tags=tags)
+    return record_new(vault, conversation_id, map(from_openai, items), redact=redact, tags=tags)
 
 
 def _function(tool: Tool, strict: bool) -> dict[str, Any]:

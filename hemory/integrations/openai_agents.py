@@ -5,18 +5,16 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, cast
 
+from hemory._chats.chat_storage import find_conversation, pop_message, read_messages
 from hemory._chats.messages import decode_message
-from hemory._chats.shapes.blocks import converted, plain
-from hemory._chats.shapes.openai import as_message
-from hemory._chats.storing import find_conversation, pop_message, read_messages
-from hemory._storage.lookup import messages_of
-from hemory._storage.writing import writing
-from hemory._toolkit.tool import Tool, acall_for
-from hemory._toolkit.toolkit import Toolkit
+from hemory._chats.providers import converted, from_openai, plain
+from hemory._core.arguments import read_conversation_id
+from hemory._core.errors import needs_extra
+from hemory._core.system import run_async
+from hemory._storage.queries import messages_of
+from hemory._storage.transactions import writing
 from hemory._tools.declaration import Caller
-from hemory._values.awaiting import run_async
-from hemory._values.extras import needs_extra
-from hemory._values.names import read_conversation_id
+from hemory._tools.toolkit import Tool, Toolkit, acall_for
 from hemory._vault import Vault
 from hemory.integrations._approval import WaitingCall
 
@@ -150,7 +148,7 @@ class VaultSession:
     async def add_items(self, items: list[agents.TResponseInputItem]) -> None:
         """Add `items` to the end of the session."""
         # Each message also keeps its original item, under a key that searches do not read.
-        if messages := converted(as_message(item) | {"item": plain(item)} for item in items):
+        if messages := converted(from_openai(item) | {"item": plain(item)} for item in items):
             await _settled(self._vault.conversations.append, self.session_id, messages)
 
     async def pop_item(self) -> agents.TResponseInputItem | None:

@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from hemory._chats.arriving import record_new
-from hemory._chats.shapes.blocks import Message
-from hemory._chats.shapes.pydantic_ai import as_messages
-from hemory._toolkit.tool import Arguments, Tool, acall_for
+from hemory._chats.histories import record_new
+from hemory._chats.providers import Message, from_pydantic_ai
+from hemory._core.errors import needs_extra
+from hemory._core.system import run_async
 from hemory._tools.declaration import Caller
-from hemory._values.awaiting import run_async
-from hemory._values.extras import needs_extra
+from hemory._tools.toolkit import Arguments, Tool, acall_for
 from hemory._vault import Vault
 from hemory.integrations._approval import WaitingCall
 
@@ -71,7 +70,7 @@ def _history(messages: Iterable[ModelMessage]) -> Iterator[Message]:
     # A tool's metadata is for the application alone, and may be any object.
     unsent: Any = {"__all__": {"metadata": True, "parts": {"__all__": {"metadata"}}}}
     for dumped in ModelMessagesTypeAdapter.dump_python(given, mode="json", exclude=unsent):
-        yield from as_messages(dumped)
+        yield from from_pydantic_ai(dumped)
 
 
 def _native(tool: Tool, ask: bool) -> pydantic_ai.Tool[Any]:

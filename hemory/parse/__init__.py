@@ -1,15 +1,20 @@
 """From a tool's text to typed records: one function for each tool, under the tool's name."""
 
-from hemory.parse._parsers import (
-    dismiss_speaker,
-    label_speaker,
-    list_speaker_lines,
-    list_speakers,
-    list_unidentified_speakers,
-    manage_speaker,
-    save_summary,
-    search_memory,
-    transcript_search,
+from hemory.parse._further import (
+    Passage,
+    PassagesPage,
+    ReadPage,
+    Suggestion,
+    SuggestionsPage,
+    SummaryRow,
+    TranscriptLine,
+    TranscriptRow,
+    TranscriptsPage,
+    find_passages,
+    list_transcripts,
+    read_transcript,
+    suggest_speakers,
+    undo_speaker_change,
 )
 from hemory.parse._records import (
     MessageHit,
@@ -26,23 +31,16 @@ from hemory.parse._records import (
     UnidentifiedPage,
     UnidentifiedVoice,
 )
-from hemory.parse._speakers import (
-    Suggestion,
-    SuggestionsPage,
-    suggest_speakers,
-    undo_speaker_change,
-)
-from hemory.parse._transcripts import (
-    Passage,
-    PassagesPage,
-    ReadPage,
-    SummaryRow,
-    TranscriptLine,
-    TranscriptRow,
-    TranscriptsPage,
-    find_passages,
-    list_transcripts,
-    read_transcript,
+from hemory.parse._specified import (
+    dismiss_speaker,
+    label_speaker,
+    list_speaker_lines,
+    list_speakers,
+    list_unidentified_speakers,
+    manage_speaker,
+    save_summary,
+    search_memory,
+    transcript_search,
 )
 
 __all__ = [

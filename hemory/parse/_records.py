@@ -5,7 +5,7 @@ from typing import Literal
 
 from attrs import frozen
 
-from hemory._values.errors import HemoryError
+from hemory._core.errors import HemoryError
 
 
 class ToolError(HemoryError):

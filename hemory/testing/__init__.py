@@ -2,10 +2,8 @@
 
 from hemory.testing._builder import VaultBuilder
 from hemory.testing._contract import VaultContract
-from hemory.testing._generator import generate_recordings, generated_vault
-from hemory.testing._sample import sample_vault
-from hemory.testing._spy_toolkit import Call, SpyToolkit
-from hemory.testing._spy_vault import SpyVault
+from hemory.testing._samples import generate_recordings, generated_vault, sample_vault
+from hemory.testing._spies import Call, SpyToolkit, SpyVault
 
 __all__ = [
     "Call",

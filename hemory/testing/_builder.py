@@ -8,26 +8,23 @@ from typing import Any, Self, TypeVar
 
 from attrs import evolve
 
-from hemory._backends.memory.vault import MemoryVault
-from hemory._recordings.loading import add_recording
+from hemory._backends.memory_vault import MemoryVault
+from hemory._core.arguments import NO_SPEAKER, Address, read_tags, speaker_id_of
+from hemory._core.errors import InvalidInputError
+from hemory._core.localizer import days_of, load_zone, read_iso, read_zone_name
+from hemory._core.recording import Line, Recording
+from hemory._core.text import quoted
 from hemory._speakers.changes import SpeakerChange
-from hemory._speakers.journal import apply_and_record
-from hemory._speakers.likenesses import likeness_record
+from hemory._speakers.embeddings import likeness_record
+from hemory._speakers.journal import apply_and_record, set_owner
 from hemory._speakers.lookup import require_voice
-from hemory._speakers.owner import set_owner
 from hemory._storage.records import PersonRecord
-from hemory._tools import dismiss_speaker, label_speaker, manage_speaker
+from hemory._tools import manage_speaker, speaker_decisions
 from hemory._tools.save_summary import save_summary
 from hemory._tools.writing import Request
-from hemory._values.errors import InvalidInputError
-from hemory._values.instants import read_iso
-from hemory._values.names import NO_SPEAKER, Address, read_tags, speaker_id_of
-from hemory._values.periods import days_of
-from hemory._values.recording import Line, Recording
-from hemory._values.text import quoted
-from hemory._values.zones import load_zone, read_zone_name
+from hemory._transcripts.loading import add_recording
 from hemory._vault import Vault, set_timezone
-from hemory.parse._rows import raise_if_error
+from hemory.parse._specified import raise_if_error
 
 V = TypeVar("V", bound=Vault)
 
@@ -284,16 +281,18 @@ class VaultBuilder:
         if self._owner and all(fields["name"] != self._owner for fields, _ in people):
             people.append(({"name": self._owner}, ()))
         for fields, voices in people:
-            create = manage_speaker.DECLARATION.request("create", **fields)
+            create = manage_speaker.MANAGE_SPEAKER.request("create", **fields)
             (person,) = _apply(vault, create).planned(PersonRecord)
             speaker_id = speaker_id_of(person)
             for who in voices or addresses.keys() & {fields["name"]}:
-                label = label_speaker.DECLARATION.request(*addresses[who], speaker_id, confirm=True)
+                label = speaker_decisions.LABEL_SPEAKER.request(
+                    *addresses[who], speaker_id, confirm=True
+                )
                 _apply(vault, label)
         if self._owner:
             set_owner(vault, self._owner)
         for who in self._dismissed:
-            _apply(vault, dismiss_speaker.DECLARATION.request(*addresses[who]))
+            _apply(vault, speaker_decisions.DISMISS_SPEAKER.request(*addresses[who]))
         for pair in self._alike:
             with vault.write() as writer:
                 found = (require_voice(writer, Address(*addresses[who]))[1] for who in pair)

@@ -15,12 +15,12 @@ from time import sleep
 
 from attrs import evolve
 
-from hemory._archive.export import export_vault
-from hemory._backends.memory.vault import MemoryVault
+from hemory._backends.memory_vault import MemoryVault
 from hemory._chats.messages import searched_texts
-from hemory._recordings.loading import append_lines, delete_recording
-from hemory._search.index import WordTable, every_heading, index_of, is_chat
-from hemory._speakers.corrections import detach_label
+from hemory._core.recording import Line
+from hemory._core.text import fold
+from hemory._search.word_index import WordTable, every_heading, index_of, is_chat
+from hemory._speakers.journal import detach_label
 from hemory._storage.lines import (
     AFTER_ALL,
     BEFORE_ALL,
@@ -32,8 +32,8 @@ from hemory._storage.lines import (
     longest_first,
     with_voice_of,
 )
-from hemory._storage.lookup import lines_of, messages_of
 from hemory._storage.protocols import VaultReader
+from hemory._storage.queries import lines_of, messages_of
 from hemory._storage.records import (
     RECORD_KINDS,
     ConversationRecord,
@@ -44,13 +44,13 @@ from hemory._storage.records import (
     TranscriptRecord,
     VoiceRecord,
 )
-from hemory._toolkit.toolkit import Toolkit
+from hemory._tools.toolkit import Toolkit
+from hemory._transcripts.export import export_vault
 from hemory._transcripts.forgetting import forget
-from hemory._values.recording import Line
-from hemory._values.text import fold
+from hemory._transcripts.loading import append_lines, delete_recording
 from hemory._vault import Vault
 from hemory.testing import _contract_data as data
-from hemory.testing._sample import sample_vault
+from hemory.testing._samples import sample_vault
 
 
 class VaultContract:

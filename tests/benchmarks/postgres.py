@@ -60,7 +60,7 @@ def measure(file, lines):
 
 
 def compared(pool, vault, sqlite):
-    from hemory._backends.postgres.session import Session
+    from hemory._backends.postgres_session import Session
 
     def like(keyword):
         with pool.connection() as db:

@@ -10,8 +10,8 @@ from attrs import evolve
 import hemory
 from hemory import ConflictError, InvalidInputError, get_recording, import_file, iter_recordings
 from hemory._importers.formats import FORMATS
-from hemory._importers.transcript import Transcript, Utterance
-from hemory._storage.marks import digest_of
+from hemory._importers.parsed import Transcript, Utterance
+from hemory._storage.queries import digest_of
 from hemory._storage.records import SourceRecord
 from hemory.backend import RecordingRecord
 from tests.helpers import dump, names, said_in, texts

@@ -11,10 +11,10 @@ import pytest
 
 import hemory
 from hemory import MemoryVault, get_transcripts, import_file, parse, sync
-from hemory._importers.files import contents
-from hemory._importers.formats.agents import databases, logs
-from hemory._importers.formats.agents.additions import without_elements
-from hemory._importers.run import FileImport
+from hemory._importers import contents
+from hemory._importers.agents import logs, programs
+from hemory._importers.agents.logs import without_elements
+from hemory._importers.file_import import FileImport
 from tests.helpers import dump
 from tests.importers import agents
 from tests.importers.agents import DATABASES, NOISE, PROGRAMS, PROJECT, TOKEN, iso, put
@@ -133,7 +133,7 @@ def test_no_other_table_can_be_read(home):
     agents.OpenCode(home).keep("a", CHAT)
     content = contents.content_at(home / agents.OpenCode.file)
     with (
-        closing(databases.Database(content, b"", ["part"])) as database,
+        closing(programs.Database(content, b"", ["part"])) as database,
         pytest.raises(hemory.InvalidInputError),
     ):
         database.rows("SELECT * FROM secrets")
@@ -143,7 +143,7 @@ def test_no_other_table_can_be_read(home):
 def test_a_new_message_takes_as_many_queries_in_a_large_store_as_in_a_small_one(
     tmp_path, kind, monkeypatch
 ):
-    rows, counts = databases.Database.rows, []
+    rows, counts = programs.Database.rows, []
     for size in (20, 200):
         program, vault = kind(tmp_path / str(size)), MemoryVault()
         for number in range(size):
@@ -153,7 +153,7 @@ def test_a_new_message_takes_as_many_queries_in_a_large_store_as_in_a_small_one(
         fetched = []
         with monkeypatch.context() as patch:
             patch.setattr(
-                databases.Database,
+                programs.Database,
                 "rows",
                 lambda *a, f=fetched: f.append(found := rows(*a)) or found,
             )
@@ -192,7 +192,7 @@ def test_damage_costs_only_itself_and_is_reported(vault, home, kind, damage):
     (report,) = sync(vault).imports
     assert (said(vault, "a"), len(report.warnings)) == ([CHAT[0], *CHAT[2:]], 1)
     agents.Droid(home).keep("b", CHAT)
-    (home / kind.file).write_bytes(databases.SIGNATURE + b"\xff" * 4_000)
+    (home / kind.file).write_bytes(programs.SIGNATURE + b"\xff" * 4_000)
     (failure,) = sync(vault).failures
     assert ("its database cannot be read" in failure, said(vault, "b")) == (True, CHAT)
 

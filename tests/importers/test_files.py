@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hemory import HemoryError, InvalidInputError, MemoryVault, import_file
-from hemory._importers.files import json_text
-from hemory._importers.files.source import MOST_BYTES
+from hemory._importers import documents
 from hemory._importers.formats import FORMATS
+from hemory._importers.source import MOST_BYTES
 from tests.helpers import dump, texts
 from tests.importers.samples import CHATGPT, MESSAGES, SAMPLES
 
@@ -70,14 +70,14 @@ def test_characters_that_whisper_cpp_cut_in_two_cost_only_themselves(vault, writ
 @pytest.mark.parametrize("piece", [1, 7, 1_000])
 @pytest.mark.parametrize("text", ["[]", " [ ]\n", '[1, 22 ,{"a": [3, "]"]},\n"x"]\n', "[12345]"])
 def test_a_list_is_streamed_however_it_is_cut(monkeypatch, text, piece):
-    monkeypatch.setattr(json_text, "_PIECE", piece)
-    assert list(json_text.items_of_list(StringIO(text).read, 100)) == json.loads(text)
+    monkeypatch.setattr(documents, "_PIECE", piece)
+    assert list(documents.items_of_list(StringIO(text).read, 100)) == json.loads(text)
 
 
 @pytest.mark.parametrize("text", ["[", "[1,\n2", "[1,\n{", "[1 2]", "[1,]", "[1] x"])
 def test_a_streamed_list_that_is_broken_is_refused_with_its_line(text):
     with pytest.raises(InvalidInputError, match=f"line {1 + text.count(chr(10))}, .*broken"):
-        list(json_text.items_of_list(StringIO(text).read, 100))
+        list(documents.items_of_list(StringIO(text).read, 100))
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from hemory import InvalidInputError, MemoryVault, import_file, iter_recordings
 from hemory._cli.main import main
-from hemory._importers.files import xml_trees
+from hemory._importers import documents
 from tests.helpers import texts
 from tests.importers.test_archives import zipped
 from tests.importers.test_formats import srt, vtt
@@ -329,7 +329,7 @@ def test_word_files_are_read_inside_a_zip_and_have_limits(vault, write, monkeypa
         import_file(
             vault, write(zipped({"word/document.xml": '<!DOCTYPE a [<!ENTITY b "c">]><a/>'}))
         )
-    monkeypatch.setattr(xml_trees, "MOST_XML_BYTES", 100)
+    monkeypatch.setattr(documents, "MOST_XML_BYTES", 100)
     with pytest.raises(InvalidInputError, match="XML is past the limit"):
         import_file(vault, write(docx("Ana: " + "la " * 100)))
 

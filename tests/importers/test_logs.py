@@ -19,8 +19,8 @@ from hemory import (
     restore_vault,
     transcript_search,
 )
-from hemory._importers.formats.agents import logs as reading
-from hemory._tools.catalogue import TOOLS
+from hemory._importers.agents import logs
+from hemory._tools.toolkit import TOOLS
 from tests.helpers import dump, said_in
 from tests.importers.logs import (
     ANSWER,
@@ -105,7 +105,7 @@ def test_no_row_of_any_shape_makes_a_reader_crash(write, program):
 
 
 def test_a_row_past_the_limit_is_left_out(vault, write, monkeypatch):
-    monkeypatch.setattr(reading, "MOST_ROW_BYTES", 2**20)
+    monkeypatch.setattr(logs, "MOST_ROW_BYTES", 2**20)
     rows = [claude(str(n), "user", words) for n, words in enumerate(["a", "b " * 2**20, "c"])]
     (warning,) = import_file(vault, write(jsonl(*rows))).warnings
     assert (warning, said_in(vault, "s1")) == (

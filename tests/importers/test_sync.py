@@ -13,8 +13,8 @@ import pytest
 from hemory import InvalidInputError, MemoryVault, SQLiteVault, restore_vault, sync
 from hemory._cli.main import main
 from hemory._importers import syncing
+from hemory._importers.agents import logs
 from hemory._importers.formats import FORMATS
-from hemory._importers.formats.agents import logs as reading
 from tests.helpers import dump, said_in, texts
 from tests.importers.logs import ANSWER, ROWS, chatgpt, claude, jsonl
 
@@ -38,7 +38,7 @@ def numbered(count, start=0):
 
 @pytest.fixture
 def small_steps(monkeypatch):
-    monkeypatch.setattr(reading, "PART_BYTES", 1_000)
+    monkeypatch.setattr(logs, "PART_BYTES", 1_000)
     monkeypatch.setattr(syncing, "_TRANSACTION_SECONDS", -1)
 
 
@@ -72,9 +72,9 @@ def test_a_folder_gives_transcripts_and_exports_too(vault, write, tmp_path):
 
 
 def test_only_new_rows_are_read(vault, write, monkeypatch):
-    log, parsed, parse = write(numbered(500), "in/a.jsonl"), [], reading._parsed
+    log, parsed, parse = write(numbered(500), "in/a.jsonl"), [], logs._parsed
     sync(vault, [log.parent])
-    monkeypatch.setattr(reading, "_parsed", lambda raw: parsed.append(raw) or parse(raw))
+    monkeypatch.setattr(logs, "_parsed", lambda raw: parsed.append(raw) or parse(raw))
     assert (sync(vault, [log.parent]).imports, parsed) == ((), [])
     for piece in (numbered(1, 500)[:40], numbered(1, 500)[40:]):
         append(log, piece)

@@ -10,7 +10,7 @@ import pytest
 import hemory
 from hemory import Line, Toolkit, get_speakers
 from hemory._storage.records import ApprovalRecord
-from hemory._tools import approvals
+from hemory._tools import declaration
 from hemory.testing import SpyToolkit, sample_vault
 from tests.helpers import code, dump
 from tests.integrations.stopping import EVERY, WITH_CONTEXT, scripted_chat_model
@@ -105,12 +105,12 @@ def test_a_spy_takes_a_question_for_no_write_and_a_yes_for_being_asked(framework
 
 
 def test_questions_that_are_never_answered_do_not_pile_up(vault, monkeypatch):
-    monkeypatch.setattr(approvals, "_MOST_WAITING", 3)
+    monkeypatch.setattr(declaration, "_MOST_WAITING", 3)
     for number in range(5):
-        approvals.note_question(vault, f"call {number}", "an impact")
+        declaration.note_question(vault, f"call {number}", "an impact")
     with vault.read() as reader:
         assert len(reader.all(ApprovalRecord)) == 3
-    assert approvals.is_noted(vault, "call 4", "an impact")
+    assert declaration.is_noted(vault, "call 4", "an impact")
 
 
 @pytest.mark.parametrize("is_async", [False, True])

@@ -12,7 +12,7 @@ from typing import Annotated, Literal, get_args, get_origin, get_type_hints
 import pytest
 
 from hemory import MemoryVault, import_file, message_text
-from hemory._chats.shapes import pydantic_ai as pydantic_shapes
+from hemory._chats import providers
 from hemory.integrations import anthropic, gemini, openai
 
 WORDS = 'the "jasmine" order'
@@ -345,7 +345,7 @@ def test_pydantic_ais_lists():
 def test_pydantic_ais_parts(kind, fields, found):
     def record(vault, id, part):
         vault.conversations.save(
-            id, pydantic_shapes.as_messages({"kind": "request", "parts": [part]})
+            id, providers.from_pydantic_ai({"kind": "request", "parts": [part]})
         )
 
     check(record, {"part_kind": kind, **fields}, found)

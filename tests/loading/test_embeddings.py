@@ -12,7 +12,7 @@ from hemory import (
     dismiss_speaker,
     label_speaker,
 )
-from hemory._backends.sqlite.transaction import Transaction
+from hemory._backends.sqlite_transaction import Transaction
 from hemory._storage.records import CentroidRecord, EmbeddingRecord
 from tests.benchmarks import voices
 from tests.helpers import add, code, names, records_in, search
@@ -91,7 +91,7 @@ def test_what_another_connection_loaded_is_matched(new_sqlite_vault, monkeypatch
     one = new_sqlite_vault()
     hear(one, "a", at(0))
     with monkeypatch.context() as another_process:
-        another_process.setattr("hemory._speakers.centroids._cache", {})
+        another_process.setattr("hemory._speakers.embeddings._cache", {})
         hear(new_sqlite_vault(path=one.path), "b", at(90), "Bo")
     assert hear(one, "c", at(91)) == "Bo"
 

@@ -24,8 +24,8 @@ from hemory import (
     restore_vault,
     transcript_search,
 )
-from hemory._chats.storing import erase_messages
-from hemory._reconciling.items import FORGOTTEN, Item, runs_in
+from hemory._chats.chat_storage import erase_messages
+from hemory._reconciling.gaps import FORGOTTEN, Item, runs_in
 from hemory._storage.records import ConversationRecord, MessageRecord
 from hemory.integrations import openai
 from tests.helpers import add, dump, said_in, search, texts

@@ -240,7 +240,7 @@ def test_backends_agree_on_a_vault_of_many_pools(new_sqlite_vault):
 
 
 def test_a_very_common_word_is_found_where_the_rare_one_is_filtered_out(vault, monkeypatch):
-    monkeypatch.setattr("hemory._search.stretches._MOST_LINES_LOOKED_UP", 20)
+    monkeypatch.setattr("hemory._search.ranking._MOST_LINES_LOOKED_UP", 20)
     add(vault, "common", *FILLER)
     add(vault, "rare", "A kiwi.")
     assert ids(vault, "kiwi interest", recording_id="common") == ["common"]

@@ -9,7 +9,7 @@ import pytest
 
 import hemory
 from hemory import MemoryVault, ReadOnlyError, SQLiteVault, Toolkit, VaultError
-from hemory._backends.sqlite import connections
+from hemory._backends import sqlite_connections
 from hemory._storage.lines import AFTER_ALL
 from hemory.testing import sample_vault
 from tests.helpers import add, code, run_sql, texts
@@ -150,7 +150,7 @@ def test_a_closed_vault_is_a_fault_and_not_an_empty_answer(path):
 
 
 def test_a_writer_that_never_lets_go_is_a_fault_and_holds_up_no_reader(path, monkeypatch):
-    monkeypatch.setattr(connections, "LOCK_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(sqlite_connections, "LOCK_WAIT_SECONDS", 0.05)
     with SQLiteVault(path) as one, one.write(), SQLiteVault(path) as other:
         assert texts(other, "ab-12")
         with pytest.raises(VaultError, match="locked"):
@@ -158,7 +158,7 @@ def test_a_writer_that_never_lets_go_is_a_fault_and_holds_up_no_reader(path, mon
 
 
 def test_every_commit_is_synced_to_the_disk(path):
-    with closing(connections.connect(path, read_only=False)) as db:
+    with closing(sqlite_connections.connect(path, read_only=False)) as db:
         assert db.execute("PRAGMA synchronous").fetchall() == [(2,)]  # FULL
         assert db.execute("PRAGMA journal_mode").fetchall() == [("wal",)]
 
@@ -171,7 +171,7 @@ def test_a_snapshot_begins_when_it_is_opened_and_not_at_its_first_query(path):
 
 def test_a_read_only_connection_cannot_write_even_by_mistake(path):
     with (
-        closing(connections.connect(path, read_only=True)) as db,
+        closing(sqlite_connections.connect(path, read_only=True)) as db,
         pytest.raises(sqlite3.Error, match="readonly"),
     ):
         db.execute("DELETE FROM people")

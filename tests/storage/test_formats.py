@@ -14,9 +14,8 @@ import pytest
 
 import hemory
 from hemory import InvalidInputError, MemoryVault, SQLiteVault, Toolkit, VaultError
-from hemory._backends.blocks import Block, id_range, period_of
-from hemory._backends.sqlite import counts, schema
-from hemory._backends.summaries import buckets_of
+from hemory._backends import sqlite_lines, sqlite_schema
+from hemory._backends.blocks import Block, buckets_of, id_range, period_of
 from hemory._backends.tables import TABLES
 from hemory._cli.main import main
 from hemory._storage.lines import StoredLine
@@ -122,7 +121,7 @@ def test_read_only_everything_works_and_the_file_is_untouched(stem, old, tmp_pat
 
 def test_opening_for_writing_migrates(stem, old):
     with SQLiteVault(old) as vault:
-        assert (format_of(old), vault.check()) == (schema.current_format(), [])
+        assert (format_of(old), vault.check()) == (sqlite_schema.current_format(), [])
         assert dump(vault) == dump(restored(stem))
         assert code(hemory.manage_speaker(vault, "create", name="LENA")) == "speaker_name_conflict"
         assert without_change_ids(every_feature.answers(vault)) == expected_answers(stem)
@@ -224,7 +223,7 @@ def test_a_kill_at_any_point_of_the_migration_loses_nothing(stem, old):
 
 def test_a_migration_that_fails_leaves_the_older_format(old, monkeypatch):
     before = folder_of(old)
-    monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, "no SQL"])
+    monkeypatch.setattr(sqlite_schema, "MIGRATIONS", [*sqlite_schema.MIGRATIONS, "no SQL"])
     with pytest.raises(VaultError):
         SQLiteVault(old)
     assert folder_of(old) == before
@@ -234,7 +233,7 @@ def test_a_migration_that_fails_leaves_the_older_format(old, monkeypatch):
 def test_an_open_vault_stops_when_a_later_release_migrates_its_file(new_sqlite_vault, read_only):
     vault = new_sqlite_vault(path=new_sqlite_vault().path, read_only=read_only)
     assert texts(vault) == []
-    run_sql(vault.path, f"PRAGMA user_version = {schema.current_format() + 1}")
+    run_sql(vault.path, f"PRAGMA user_version = {sqlite_schema.current_format() + 1}")
     with pytest.raises(VaultError, match="upgrade hemory"):
         texts(vault) if read_only else add(vault, "r", "a")
 
@@ -274,7 +273,7 @@ def erased_by_0_2_0(request, new_sqlite_vault, tmp_path):
         yield vault
     else:
         server, name = request.getfixturevalue("server"), tmp_path.name.lower()
-        from hemory._backends.postgres.schema import MIGRATIONS
+        from hemory._backends.postgres_schema import MIGRATIONS
         from hemory.postgres import PostgresVault, list_vaults
 
         server.run_sql(f"CREATE DATABASE {name}")
@@ -321,7 +320,7 @@ def test_a_read_only_vault_of_format_1_pages_through_lines_of_one_instant(stem, 
             ]
             block = Block.of(id_range(period_of(0), period_of(0))[0] + 1000 + start, lines)
             db.execute(f"INSERT INTO blocks VALUES ({', '.join('?' * 10)})", block[:10])
-            counts.adjust(db, [(*bucket, len(lines)) for bucket in buckets_of(period_of(0))])
+            sqlite_lines.adjust(db, [(*bucket, len(lines)) for bucket in buckets_of(period_of(0))])
     with SQLiteVault(old, read_only=True) as vault:
         found = pages(hemory.read_transcript, vault, recording_id="instant", limit=30)
         said = list(map(str, range(200)))

@@ -7,8 +7,8 @@ import pytest
 
 import hemory
 from hemory import Line, MemoryVault, append_lines, find_passages, search_memory, transcript_search
-from hemory._backends.index import segments, writing
-from hemory._backends.index.numbering import SHARD_SIZE
+from hemory._backends import inverted_index, segments
+from hemory._backends.segments import SHARD_SIZE
 from hemory._storage.lines import Selection
 from tests.helpers import add, texts
 
@@ -52,9 +52,9 @@ def test_tiny_pages_segments_and_shards_change_no_answer(vault, monkeypatch, see
     for module, name, value in [
         (segments, "_PAGE_SIZE", 30),
         (segments, "_PAGES_AT_A_TIME", 3),
-        (writing, "_SMALL", 100),
-        (writing, "_FULL_SHARD", 4_000),
-        (writing, "_MOST_WAITING", 500),
+        (inverted_index, "_SMALL", 100),
+        (inverted_index, "_FULL_SHARD", 4_000),
+        (inverted_index, "_MOST_WAITING", 500),
     ]:
         monkeypatch.setattr(module, name, value)
     chance, plain, ids = Random(seed), MemoryVault(), set()

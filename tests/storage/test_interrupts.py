@@ -129,7 +129,7 @@ def test_a_read_inside_a_write_sees_only_what_is_committed(vault):
 
 
 def test_a_write_inside_a_write_is_refused(vault, monkeypatch):
-    monkeypatch.setattr("hemory._backends.sqlite.connections.LOCK_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr("hemory._backends.sqlite_connections.LOCK_WAIT_SECONDS", 0.05)
     with vault.write(), pytest.raises(VaultError):
         add(vault, "r", "a")
     assert texts(vault) == []

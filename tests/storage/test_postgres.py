@@ -30,7 +30,7 @@ from hemory import (
     transcript_search,
 )
 from hemory._cli.main import main
-from hemory._values import text
+from hemory._core import text
 from hemory.testing import _contract_data, generate_recordings, sample_vault
 from tests import postgres as servers
 from tests.helpers import CountingVault, add, code, dump, recording, search, texts
@@ -191,7 +191,7 @@ def test_writers_that_wait_for_one_vault_do_not_stall_another(pg, server):
 
 
 def test_a_server_killed_during_a_load_loses_nothing_acknowledged(pg, own_server, monkeypatch):
-    from hemory._backends.postgres.transaction import Transaction
+    from hemory._backends.postgres_transaction import Transaction
 
     finish, commits = Transaction.finish, count()
 
@@ -203,7 +203,7 @@ def test_a_server_killed_during_a_load_loses_nothing_acknowledged(pg, own_server
 
     recordings = [recording(f"r{n}", "Hello") for n in range(9)]
     with pg.PostgresVault(own_server.url()) as vault:
-        monkeypatch.setattr("hemory._recordings.batches.BATCH_RECORDINGS", 2)
+        monkeypatch.setattr("hemory._transcripts.loading.BATCH_RECORDINGS", 2)
         monkeypatch.setattr(Transaction, "finish", kill_at_the_third)
         with pytest.raises(VaultError, match="may or may not"):
             add_recordings(vault, recordings)
@@ -295,7 +295,7 @@ def test_centroids_stay_cached_for_many_vaults(new_postgres_vault):
 
 
 def test_a_tool_call_takes_few_round_trips_whatever_its_page_holds(new_postgres_vault, monkeypatch):
-    from hemory._backends.postgres.session import Session
+    from hemory._backends.postgres_session import Session
 
     add_recordings(vault := sample_vault(new_postgres_vault()), generate_recordings(20_000))
     vault.conversations.save("long", [{"role": "user", "content": "tea"}] * 2_000)
@@ -332,7 +332,7 @@ def test_a_tool_call_takes_few_round_trips_whatever_its_page_holds(new_postgres_
 
 
 def test_a_page_reads_few_rows_though_the_planner_would_sort(pg, server, database, monkeypatch):
-    from hemory._backends.postgres.session import Session
+    from hemory._backends.postgres_session import Session
 
     counted = "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables"
     read, ask_all = [], Session.ask_all
@@ -445,7 +445,7 @@ class Proxy:
 
 
 def test_each_end_gives_up_one_that_has_gone_silent(pg, server, monkeypatch):
-    monkeypatch.setattr("hemory._backends.postgres.wire.SILENT_SECONDS", 1)
+    monkeypatch.setattr("hemory._backends.postgres_session.SILENT_SECONDS", 1)
     with closing(Proxy(server)) as proxy, pg.PostgresVault(proxy.url, "silent") as far:
         add(far, "r", "Hello")
         with pytest.raises(VaultError, match="no answer"), far.write() as writer:  # noqa: PT012
@@ -458,7 +458,7 @@ def test_each_end_gives_up_one_that_has_gone_silent(pg, server, monkeypatch):
 
 
 def test_what_libpq_is_told_wins_over_our_defaults(server, monkeypatch):
-    from hemory._backends.postgres.connections import OwnConnections
+    from hemory._backends.postgres_session import OwnConnections
 
     def settings():
         with OwnConnections(server.url()).getconn() as connection:

@@ -12,10 +12,10 @@ import pytest
 
 import hemory
 from hemory import InvalidInputError, SQLiteVault, Toolkit, VaultError
-from hemory._backends.sqlite.files import copy_snapshot
-from hemory._storage.files import try_lock
+from hemory._backends.sqlite_file import copy_snapshot
+from hemory._core import text
+from hemory._core.system import try_lock
 from hemory._storage.lines import Selection
-from hemory._values import text
 from hemory.testing import sample_vault
 from tests.fixtures.every_feature import answers, fill
 from tests.helpers import add, dump, run_sql, texts
@@ -236,7 +236,7 @@ def test_backup_works_where_flock_and_fcntl_locks_share_a_table(new_sqlite_vault
         copy_snapshot(db, draft)
 
     monkeypatch.setattr(fcntl, "flock", flock)
-    monkeypatch.setattr("hemory._backends.sqlite.files.copy_snapshot", copy_unless_locked)
+    monkeypatch.setattr("hemory._backends.sqlite_file.copy_snapshot", copy_unless_locked)
     vault = sample_vault(new_sqlite_vault())
     vault.backup(copy := vault.path.with_name("copy.db"))
     assert dump(new_sqlite_vault(path=copy)) == dump(vault)
@@ -254,7 +254,7 @@ def test_a_draft_without_a_lock_file_is_removed_once_its_own_lock_is_free(new_sq
 
 
 def test_compacting_says_so_if_a_reader_keeps_the_old_pages(new_sqlite_vault, monkeypatch):
-    monkeypatch.setattr("hemory._backends.sqlite.connections.LOCK_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr("hemory._backends.sqlite_connections.LOCK_WAIT_SECONDS", 0.05)
     vault = sample_vault(new_sqlite_vault())
     with vault.read() as reader:
         unfinished = iter(reader.scan(Selection(), [], False, 99))
@@ -265,7 +265,7 @@ def test_compacting_says_so_if_a_reader_keeps_the_old_pages(new_sqlite_vault, mo
 
 
 def test_the_log_stays_short_under_readers_that_never_pause(new_sqlite_vault, monkeypatch):
-    monkeypatch.setattr("hemory._backends.sqlite.log.LOG_BYTES", 500_000)
+    monkeypatch.setattr("hemory._backends.sqlite_connections.LOG_BYTES", 500_000)
     vault, stop, sizes = sample_vault(new_sqlite_vault()), Event(), []
     log = vault.path.with_name(vault.path.name + "-wal")
     vault.compact()
@@ -291,7 +291,7 @@ def test_no_write_begins_while_another_connection_may_be_checkpointing(
     new_sqlite_vault, monkeypatch
 ):
     """That is the race of SQLite's WAL-reset bug, and SQLite's own lock is free at that time."""
-    monkeypatch.setattr("hemory._backends.sqlite.connections.LOCK_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr("hemory._backends.sqlite_connections.LOCK_WAIT_SECONDS", 0.05)
     vault, refused = new_sqlite_vault(), []
     other = new_sqlite_vault(path=vault.path)
 
@@ -301,7 +301,7 @@ def test_no_write_begins_while_another_connection_may_be_checkpointing(
             Toolkit(other).call("manage_speaker", {"action": "create", "name": "A"}).text
         )
 
-    monkeypatch.setattr("hemory._backends.sqlite.pool.trim_log", checkpoint)
+    monkeypatch.setattr("hemory._backends.sqlite_file.trim_log", checkpoint)
     add(vault, "r", "a")
     assert ["locked" in text for text in refused] == [True]
 

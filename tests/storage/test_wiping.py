@@ -23,10 +23,10 @@ from hemory import (
     forget,
     set_timezone,
 )
-from hemory._backends.sqlite import connections, wiping
+from hemory._backends import sqlite_connections
+from hemory._core.system import log_of
 from hemory._reconciling.verdict import Intent
-from hemory._recordings import arriving
-from hemory._storage.files import log_of
+from hemory._transcripts import loading
 from tests.helpers import add, bytes_of, recording, texts
 from tests.shared import ROOT
 
@@ -41,7 +41,7 @@ def fill(vault, count):
             own = ["".join(random.choices("abcdefghij", k=10)) + "qz" for _ in range(12)]
             said = [f"{word} {'and so on ' * random.randrange(30)}" for word in own]
             start = f"2026-06-{random.randrange(1, 29):02}T09:00Z"
-            arriving.add(writer, recording(f"r{number}", *said, started_at=start), Intent())
+            loading.add(writer, recording(f"r{number}", *said, started_at=start), Intent())
             words[f"r{number}"] = {word.encode() for word in own}
     return words
 
@@ -65,7 +65,7 @@ def test_no_word_is_left_of_hundreds_that_were_erased(new_sqlite_vault):
 
 @pytest.mark.skipif(sqlite3.sqlite_version_info >= (3, 55), reason="none were seen there")
 def test_secure_delete_without_vacuum_would_leave_some(new_sqlite_vault, monkeypatch):
-    monkeypatch.setattr(wiping, "_vacuum", lambda db: None)
+    monkeypatch.setattr(sqlite_connections, "_vacuum", lambda db: None)
     assert left_after_deleting_some(new_sqlite_vault())
 
 
@@ -95,7 +95,7 @@ def test_what_was_appended_edited_and_searched_is_gone_too(new_sqlite_vault, era
 @pytest.fixture
 def private(new_sqlite_vault, monkeypatch):
     """A vault with a word to erase in the recording `r`, which soon gives up waiting."""
-    monkeypatch.setattr(connections, "LOCK_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(sqlite_connections, "LOCK_WAIT_SECONDS", 0.05)
     with new_sqlite_vault() as vault:
         add(vault, "r", "It is zorblaxitis.", "Oh.")
         add(vault, "live", *(f"Filler {n * 7919} and so on." for n in range(9000)))
@@ -104,8 +104,8 @@ def private(new_sqlite_vault, monkeypatch):
 
 @pytest.fixture
 def vacuums(monkeypatch):
-    calls, vacuum = [], wiping._vacuum
-    monkeypatch.setattr(wiping, "_vacuum", lambda db: calls.append(1) or vacuum(db))
+    calls, vacuum = [], sqlite_connections._vacuum
+    monkeypatch.setattr(sqlite_connections, "_vacuum", lambda db: calls.append(1) or vacuum(db))
     return calls
 
 
@@ -178,7 +178,7 @@ def test_other_writes_neither_fail_nor_keep_trying_and_later_finish_the_wipe(
     with obstacle(private):
         with pytest.raises(VaultError, match="not yet wiped"):
             delete_recording(private, "r")
-        monkeypatch.setattr(connections, "LOCK_WAIT_SECONDS", 30)
+        monkeypatch.setattr(sqlite_connections, "LOCK_WAIT_SECONDS", 30)
         monkeypatch.setattr(SQLiteVault, "_wipe", noting)
         for zone in ("Asia/Tokyo", "Europe/Rome"):
             set_timezone(private, zone)
@@ -192,10 +192,12 @@ def test_retries_beside_readers_vacuum_only_once(private, vacuums, monkeypatch):
     with reader_that_stays(private), pytest.raises(VaultError, match="reader"):
         delete_recording(private, "r")
     assert vacuums == []
-    vacuum = wiping._vacuum
+    vacuum = sqlite_connections._vacuum
     with ExitStack() as readers:  # this one begins just before the VACUUM
         monkeypatch.setattr(
-            wiping, "_vacuum", lambda db: (readers.enter_context(private.read()), vacuum(db))
+            sqlite_connections,
+            "_vacuum",
+            lambda db: (readers.enter_context(private.read()), vacuum(db)),
         )
         with pytest.raises(VaultError, match="reader"):
             erase_nothing(private, raises=False)
@@ -275,7 +277,7 @@ def test_no_other_writer_gets_in_between_the_steps_of_a_wipe(
 ):
     """Its erasure would be marked as wiped by a VACUUM that came before it."""
     pytest.importorskip("fcntl")
-    other, vacuum, attempts = new_sqlite_vault(path=private.path), wiping._vacuum, []
+    other, vacuum, attempts = new_sqlite_vault(path=private.path), sqlite_connections._vacuum, []
 
     def vacuum_and_let_another_try(db):
         vacuum(db)
@@ -283,6 +285,6 @@ def test_no_other_writer_gets_in_between_the_steps_of_a_wipe(
         with pytest.raises(VaultError, match="locked"):
             set_timezone(other, "Asia/Tokyo")
 
-    monkeypatch.setattr(wiping, "_vacuum", vacuum_and_let_another_try)
+    monkeypatch.setattr(sqlite_connections, "_vacuum", vacuum_and_let_another_try)
     delete_recording(private, "r")
     assert (len(attempts), is_wiped(private)) == (1, True)

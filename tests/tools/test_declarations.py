@@ -6,8 +6,8 @@ import pytest
 
 import hemory
 from hemory._cli.main import main
-from hemory._tools.catalogue import TOOLS
 from hemory._tools.declaration import Argument, Declaration
+from hemory._tools.toolkit import TOOLS
 from hemory.testing import SpyToolkit
 from tests.helpers import is_required
 

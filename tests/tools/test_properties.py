@@ -26,7 +26,7 @@ from hemory import (
     Voiceprint,
     parse,
 )
-from hemory._values.text import clean, fold
+from hemory._core.text import clean, fold
 from tests.helpers import dump, pages, search
 
 ORIGIN = datetime(2026, 6, 5, tzinfo=UTC)

@@ -19,7 +19,7 @@ from hemory import (
     suggest_speakers,
 )
 from hemory._cli.main import main
-from hemory._storage.lookup import read_settings
+from hemory._storage.queries import read_settings
 from hemory._storage.records import LikenessRecord
 from tests.benchmarks import voices
 from tests.helpers import add, code, dump, names, pages

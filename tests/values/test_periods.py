@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from hemory._values.periods import days_of
+from hemory._core.localizer import days_of
 
 WEDNESDAY = date(2026, 12, 30)
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hemory import code_point_strings
-from hemory._values.text import _RUN_OF_MARKS, clean, cut, find_folded, fold, fold_ascii, quoted
+from hemory._core.text import _RUN_OF_MARKS, clean, cut, find_folded, fold, fold_ascii, quoted
 
 any_text = st.text(st.characters(codec=None) | st.sampled_from(" \t\n\x00\x1c\x85\u2028\ud800"))
 

@@ -3,8 +3,7 @@ from datetime import date
 import pytest
 
 from hemory import InvalidInputError
-from hemory._values.instants import iso_utc
-from hemory._values.zones import Localizer, read_zone_name
+from hemory._core.localizer import Localizer, iso_utc, read_zone_name
 
 
 @pytest.mark.parametrize(

@@ -13,66 +13,61 @@ program's module has only a `Reader` of single rows.
 from collections.abc import Mapping
 from functools import partial
 
-from hemory._importers.files.source import Source
-from hemory._importers.formats import native
-from hemory._importers.formats.agents import PROGRAMS
-from hemory._importers.formats.agents.databases import SIGNATURE, tables_in
-from hemory._importers.formats.agents.logs import read_log, reader_for
-from hemory._importers.formats.agents.programs import Format, Program, Read
-from hemory._importers.formats.captions import (
-    ass,
-    podcast_html,
-    podcast_json,
-    sbv,
-    srt,
-    ttml,
-    vtt,
-    youtube,
+from hemory._core.errors import InvalidInputError
+from hemory._core.text import quoted
+from hemory._importers.agents import PROGRAMS
+from hemory._importers.agents.logs import read_log, reader_for
+from hemory._importers.agents.programs import SIGNATURE, Format, Program, Read, tables_in
+from hemory._importers.formats import (
+    captions,
+    chat_exports,
+    csv_tables,
+    native,
+    plain_text,
+    recognisers,
+    wearables,
 )
-from hemory._importers.formats.chats import chatgpt, claude_ai, messages
-from hemory._importers.formats.recognisers import google, limitless, omi
-from hemory._importers.formats.recognisers import reading as reply
-from hemory._importers.formats.recognisers.layouts import LAYOUTS
-from hemory._importers.formats.recognisers.replies import require_finished_job
-from hemory._importers.formats.table import reading as table
-from hemory._importers.formats.text import reading as text
-from hemory._importers.transcript import NotATranscriptError
-from hemory._values.errors import InvalidInputError
-from hemory._values.text import quoted
+from hemory._importers.formats.recogniser_layouts import LAYOUTS
+from hemory._importers.formats.recognisers import require_finished_job
+from hemory._importers.parsed import NotATranscriptError
+from hemory._importers.source import Source
 
 # These may have any size, so they are tried before a file is read whole.
 STREAMED: dict[str, Format] = {
     "jsonl": (native.recognises, native.read),
-    "chatgpt": (chatgpt.recognises, chatgpt.read),
-    "claude-ai": (claude_ai.recognises, claude_ai.read),
+    "chatgpt": (chat_exports.recognises_chatgpt, chat_exports.read_chatgpt),
+    "claude-ai": (chat_exports.recognises_claude_ai, chat_exports.read_claude_ai),
 }
 # In the order in which they are tried: the more telling a format's marks, the earlier.
 FORMATS: dict[str, Format] = {
     **STREAMED,
-    "limitless": (limitless.recognises, limitless.read),
-    "omi": (omi.recognises, omi.read),
-    "google-cloud": (google.recognises, google.read),
-    "youtube-json3": (youtube.recognises, youtube.read),
-    "podcast-json": (podcast_json.recognises, podcast_json.read),
-    "messages": (messages.recognises, messages.read),
+    "limitless": (wearables.recognises_limitless, wearables.read_limitless),
+    "omi": (wearables.recognises_omi, wearables.read_omi),
+    "google-cloud": (recognisers.recognises_google, recognisers.read_google),
+    "youtube-json3": (captions.recognises_youtube, captions.read_youtube),
+    "podcast-json": (captions.recognises_podcast_json, captions.read_podcast_json),
+    "messages": (chat_exports.recognises_messages, chat_exports.read_messages),
     **{
-        each.format: (partial(reply.recognises, each.format), partial(reply.read, each.format))
+        each.format: (
+            partial(recognisers.recognises_reading, each.format),
+            partial(recognisers.read_reading, each.format),
+        )
         for each in LAYOUTS
     },
-    "ass": (ass.recognises, ass.read),
-    "ttml": (ttml.recognises, ttml.read),
-    "podcast-html": (podcast_html.recognises, podcast_html.read),
-    "vtt": (vtt.recognises, vtt.read),
-    "srt": (srt.recognises, srt.read),
-    "sbv": (sbv.recognises, sbv.read),
-    "csv": (table.recognises, table.read),
-    "text": (text.recognises, text.read),
+    "ass": (captions.recognises_ass, captions.read_ass),
+    "ttml": (captions.recognises_ttml, captions.read_ttml),
+    "podcast-html": (captions.recognises_podcast_html, captions.read_podcast_html),
+    "vtt": (captions.recognises_vtt, captions.read_vtt),
+    "srt": (captions.recognises_srt, captions.read_srt),
+    "sbv": (captions.recognises_sbv, captions.read_sbv),
+    "csv": (csv_tables.recognises, csv_tables.read),
+    "text": (plain_text.recognises, plain_text.read),
 }
 # Names that `format=` takes besides.
 VARIANTS: dict[str, Read] = {
-    "tsv": table.read,
-    "csv-seconds": partial(table.read, unit="seconds"),
-    "csv-milliseconds": partial(table.read, unit="milliseconds"),
+    "tsv": csv_tables.read,
+    "csv-seconds": partial(csv_tables.read, unit="seconds"),
+    "csv-milliseconds": partial(csv_tables.read, unit="milliseconds"),
 }
 # Only for saying what an unknown file lacks.
 _EXPECTED_BY_ENDING = {

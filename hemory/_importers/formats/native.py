@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from hemory._archive.export import HEADER_TYPE
-from hemory._importers.files.json_text import parse_json
-from hemory._importers.files.nodes import Node
-from hemory._importers.files.source import Source
-from hemory._importers.transcript import Native
-from hemory._values.errors import InvalidInputError
-from hemory._values.recording import Recording
+from hemory._core.errors import InvalidInputError
+from hemory._core.recording import Recording
+from hemory._importers.documents import Node, parse_json
+from hemory._importers.parsed import Native
+from hemory._importers.source import Source
+from hemory._transcripts.export import HEADER_TYPE
 
 
 def recognises(source: Source) -> bool:

@@ -1,1 +1,0 @@
-"""`MemoryVault`. `vault` is the place to start reading."""

@@ -1,1 +1,0 @@
-"""`PostgresVault`. docs/postgres.md describes it, and `vault` is the place to start reading."""

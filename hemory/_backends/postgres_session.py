@@ -1,0 +1,364 @@
+"""One transaction on one connection, in as few round trips as can be.
+
+Statements are sent as text, several at a time. Those that only write wait until something has to be
+read, or until just before the commit. Nothing is prepared and nothing outlasts the transaction, so
+it works through a transaction pooler. Every value goes into a statement through `Session.sql`.
+"""
+
+import os
+import re
+import selectors
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any, Protocol
+
+import psycopg
+from psycopg.adapt import Transformer
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import Conninfo, DiagnosticField, Escaping, ExecStatus, TransactionStatus
+from psycopg.pq.abc import PGresult
+from psycopg_pool import ConnectionPool
+
+from hemory._core.errors import InvalidInputError, ReadOnlyError, VaultError
+from hemory._core.system import logger, transactional, uninterrupted
+from hemory._core.text import encodable
+
+# Borrowing connections, from the host's pool or from a few of our own, without showing a password.
+#
+# For a URL, connections are opened as calls need them and not by a pool in the background. So a
+# call that cannot connect says why at once, and the next call tries again.
+
+# For what libpq has not been told, in the URL, the environment or a service file.
+_DEFAULTS = {
+    "connect_timeout": 10,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+    "fallback_application_name": "hemory",
+}
+
+Connection = psycopg.Connection[Any]
+
+
+class Pool(Protocol):
+    """The part of a `ConnectionPool` that is used."""
+
+    @property
+    def max_size(self) -> int: ...
+
+    def getconn(self) -> Connection: ...
+
+    def putconn(self, conn: Connection) -> None: ...
+
+
+def pool_of(connection: object) -> Pool:
+    if isinstance(connection, ConnectionPool):
+        return connection
+    if not isinstance(connection, str):
+        raise InvalidInputError(
+            "connection must be a postgresql:// URL or a psycopg_pool.ConnectionPool; got a "
+            + type(connection).__name__
+        )
+    return OwnConnections(connection)
+
+
+class OwnConnections:
+    """Opens a connection for each call that is under way, and keeps a few for the next."""
+
+    max_size = 4  # of those that are kept
+
+    def __init__(self, url: str) -> None:
+        given = _parsed(url)
+        told = {
+            each.keyword.decode() for each in Conninfo.get_defaults() if each.val != each.compiled
+        }
+        ours = {k: v for k, v in _DEFAULTS.items() if k not in told and "service" not in given}
+        self._settings: dict[str, Any] = ours | given | {"client_encoding": "UTF8"}
+        self._process, self._is_closed = os.getpid(), False
+        self._idle: list[Connection] = []
+
+    def getconn(self) -> Connection:
+        if self._process != os.getpid():  # a forked child must not use its parent's sockets
+            self._process, self._idle = os.getpid(), []
+        with suppress(IndexError):
+            return self._idle.pop()
+        return self._connect()
+
+    def putconn(self, conn: Connection) -> None:
+        if conn.closed:  # then the others are likely to be dead too, and would each cost a wait
+            self._close_idle()
+        elif self._is_closed or len(self._idle) >= self.max_size:
+            conn.close()
+        else:
+            self._idle.append(conn)
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._close_idle()
+
+    def _close_idle(self) -> None:
+        with suppress(IndexError):
+            while self._process == os.getpid():
+                self._idle.pop().close()
+
+    def _connect(self) -> Connection:
+        try:
+            return psycopg.connect(autocommit=True, **self._settings)
+        except (psycopg.Error, UnicodeError) as error:
+            reason = " ".join(str(error).split())
+        # It is raised out here, so that it keeps no link to an error that knows the password.
+        if password := self._settings.get("password"):
+            reason = reason.replace(password, "…")
+        raise VaultError("PostgreSQL cannot be reached", where=reason)
+
+
+def _parsed(url: str) -> dict[str, Any]:
+    """The library's own complaints quote the URL, and it reads a stray `@` or `/` as the host's."""
+    has_bare_sign = re.match(r"\w+://[^/@?]*@[^/?]*@|\w+://[^/@:?\[]*:[^@?]*/[^@?]*@", url)
+    with suppress(psycopg.Error, UnicodeError):
+        if not has_bare_sign and "\0" not in url:
+            return conninfo_to_dict(url)
+    raise InvalidInputError(
+        "the PostgreSQL URL is malformed; signs such as @, / and % in a password must be "
+        "percent-encoded"
+    )
+
+
+# One round trip to the server, which ends even if the server has vanished.
+#
+# A proxy or a pooler can keep a socket alive and pass nothing on, so TCP's own timeouts are not
+# enough, and psycopg's cursors would wait for good. That is why this speaks to libpq itself.
+
+SILENT_SECONDS = 30  # after which each end gives the other up
+_CANCEL_SECONDS = 2
+_READ_ONLY = b"25006"
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+
+Rows = list[tuple[Any, ...]]
+
+
+class SilenceError(VaultError):
+    """The server has stopped answering."""
+
+
+def exchange(connection: Connection, statements: str, seconds: float | None) -> list[Rows]:
+    """Send statements, and give the rows of each. The server may be silent for so many seconds."""
+    try:
+        connection.pgconn.send_query(statements.encode())
+        results = _results(connection, seconds)
+    except psycopg.Error as error:
+        raise as_vault_error(error) from None
+    loader, found = Transformer(connection), []
+    for result in results:
+        if result.status == ExecStatus.FATAL_ERROR:
+            # The details may quote a statement with users' words, so only the main message is kept.
+            message = result.error_field(DiagnosticField.MESSAGE_PRIMARY) or result.error_message
+            is_read_only = result.error_field(DiagnosticField.SQLSTATE) == _READ_ONLY
+            kind = ReadOnlyError if is_read_only else VaultError
+            raise kind(f"PostgreSQL: {' '.join(message.decode(errors='replace').split())}")
+        loader.set_pgresult(result)
+        found.append(loader.load_rows(0, result.ntuples, tuple))
+    return found
+
+
+def roll_back(connection: Connection) -> None:
+    """End whatever is under way, so that the connection can be used again."""
+    if connection.pgconn.transaction_status == TransactionStatus.ACTIVE:  # Ctrl-C came meanwhile
+        with suppress(psycopg.Error):
+            connection.cancel_safe(timeout=_CANCEL_SECONDS)
+        _results(connection, _CANCEL_SECONDS)
+    if connection.pgconn.transaction_status != TransactionStatus.IDLE:
+        exchange(connection, "ROLLBACK", SILENT_SECONDS)
+
+
+def as_vault_error(error: psycopg.Error) -> VaultError:
+    return VaultError(f"PostgreSQL: {' '.join(str(error).split())}")
+
+
+def _results(connection: Connection, seconds: float | None) -> list[PGresult]:
+    libpq, results = connection.pgconn, list[PGresult]()
+    while True:
+        while (is_sending := libpq.flush()) or libpq.is_busy():
+            with _Selector() as selector:
+                writing = selectors.EVENT_WRITE if is_sending else 0
+                selector.register(libpq.socket, selectors.EVENT_READ | writing)
+                if not selector.select(seconds):
+                    connection.close()
+                    raise SilenceError(f"PostgreSQL: timeout, with no answer for {seconds} seconds")
+            libpq.consume_input()
+        if (result := libpq.get_result()) is None:
+            return results
+        results.append(result)
+
+
+_MOST_WAITING = 4_000_000  # code points of statements
+# Every query here is written for an index, and a young table's statistics would mislead.
+_SETTINGS = (
+    "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off;"
+    " SET LOCAL max_parallel_workers_per_gather = 0"
+)
+_BEGIN_READ = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_SETTINGS}"
+# A writer's snapshot must be taken after it has the lock, so it cannot be one for the transaction.
+_BEGIN_WRITE = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_SETTINGS}"
+# The server frees the lock of a writer that has vanished, unless its owner has set limits already.
+_GIVE_UP = (
+    "SELECT set_config(name, '{:.0f}', true) FROM"
+    " unnest(ARRAY['idle_in_transaction_session_timeout', 'tcp_user_timeout']) name"
+    " WHERE current_setting(name) = '0'"
+)
+
+
+class Session:
+    def __init__(self, connection: Connection) -> None:
+        self.is_patient = False  # for work on a whole vault, which may take the server very long
+        self._connection = connection
+        self._escaping = Escaping(connection.pgconn)
+        self._waiting: list[str] = []
+        self._size = 0
+
+    def sql(self, template: str, *values: object) -> str:
+        """Put a quoted value in the place of each `?`."""
+        first, *pieces = template.split("?")
+        return first + "".join(
+            self._literal(v) + after for v, after in zip(values, pieces, strict=True)
+        )
+
+    def rows(self, rows: Iterable[Iterable[object]]) -> str:
+        """Write rows for `VALUES`."""
+        return ",".join(f"({','.join(map(self._literal, row))})" for row in rows)
+
+    def later(self, statement: str) -> None:
+        """Send a statement along with the next query."""
+        self._waiting.append(statement)
+        self._size += len(statement)
+        if self._size > _MOST_WAITING:
+            self.ask_all([])
+
+    def ask(self, template: str, *values: object) -> Rows:
+        return self.ask_all([self.sql(template, *values) if values else template])[0]
+
+    def ask_all(self, queries: list[str]) -> list[Rows]:
+        """Run queries in one round trip, and give the rows of each."""
+        statements, self._waiting, self._size = [*self._waiting, *queries], [], 0
+        if not statements:
+            return []
+        seconds = None if self.is_patient else SILENT_SECONDS
+        results = exchange(self._connection, ";\n".join(statements), seconds)
+        return results[len(results) - len(queries) :]
+
+    def ask_in_index_order(self, queries: list[str]) -> list[Rows]:
+        """Like `ask_all`, for queries whose `ORDER BY` matches an index and that have a `LIMIT`.
+
+        Sorting is turned off for them. Otherwise the planner, when it expects few matches, reads
+        and sorts all of a vault's rows instead of following the index and stopping at the limit.
+        """
+        without_sorting = ["SET LOCAL enable_sort = off", *queries, "SET LOCAL enable_sort = on"]
+        return self.ask_all(without_sorting)[1:-1]
+
+    def _literal(self, value: object) -> str:
+        if type(value) is int:
+            return str(value) if value >= 0 else f"({value})"
+        if isinstance(value, str):
+            if "\0" in value or not (value.isascii() or encodable(value) == value):
+                raise VaultError("PostgreSQL cannot hold a NUL or a lone surrogate")
+            return self._escaping.escape_literal(value.encode()).decode()
+        if isinstance(value, bytes):
+            return f"decode('{value.hex()}', 'hex')"
+        if value is None or isinstance(value, bool):
+            return {None: "NULL", True: "true", False: "false"}[value]
+        if isinstance(value, float):
+            return f"'{value!r}'::float8"
+        if isinstance(value, Iterable):
+            items = list(value)
+            if all(type(item) is int for item in items):
+                return "'{" + ",".join(map(str, items)) + "}'"
+            return f"ARRAY[{','.join(map(self._literal, items))}]"
+        raise TypeError(f"a {type(value).__name__} cannot be stored")
+
+
+@transactional
+def transaction(
+    pool: Pool, queries: list[str], *, write: bool
+) -> Iterator[tuple[Session, list[Rows]]]:
+    """Begin with some queries, and give the session and their rows. It commits if it writes."""
+    # After a restart, every connection that was waiting in the pool is dead.
+    for attempts_left in range(pool.max_size, -1, -1):
+        with _borrowed(pool) as connection:
+            session = Session(connection)
+            session.later(_BEGIN_WRITE if write else _BEGIN_READ)
+            if write:
+                session.later(_GIVE_UP.format(SILENT_SECONDS * 1000))
+            try:
+                first = session.ask_all(queries)
+            except VaultError as error:
+                if connection.closed and attempts_left and not isinstance(error, SilenceError):
+                    logger.warning("a connection to PostgreSQL had been lost; trying another")
+                    continue
+                raise
+            yield session, first
+            if write:
+                _commit(session, connection)
+            return
+
+
+def _commit(session: Session, connection: Connection) -> None:
+    if connection.info.transaction_status != TransactionStatus.INTRANS:
+        raise VaultError("PostgreSQL: the transaction failed, and nothing of it was stored")
+    # `pg_stat_activity` shows an idle connection's last query, so that must hold no user's text.
+    session.ask_all([])
+    try:
+        session.ask_all(["COMMIT"])
+    except VaultError as error:
+        if connection.closed:
+            raise VaultError(f"{error}; this call may or may not have been stored") from None
+        raise
+
+
+@transactional
+def _borrowed(pool: Pool) -> Iterator[Connection]:
+    held: list[Connection] = []
+    try:
+        with uninterrupted():
+            held.append(pool.getconn())
+        _require_utf8(held[0])
+        yield held[0]
+    except psycopg.Error as error:
+        if held:
+            raise
+        raise as_vault_error(error) from None
+    finally:
+        try:
+            _give_back(pool, held)
+        finally:  # Ctrl-C may have come just before the first try could put it off
+            _give_back(pool, held)
+
+
+def _give_back(pool: Pool, held: list[Connection]) -> None:
+    if not held:
+        return
+    with uninterrupted():
+        connection = held.pop()
+        try:
+            roll_back(connection)
+        except BaseException as error:
+            connection.close()
+            if not isinstance(error, psycopg.Error | VaultError):
+                raise
+        finally:
+            pool.putconn(connection)
+
+
+def _require_utf8(connection: Connection) -> None:
+    for side, remedy in [
+        ("server", "create the database with ENCODING 'UTF8'"),
+        ("client", "set client_encoding=UTF8 for the pool"),
+    ]:
+        encoding = connection.pgconn.parameter_status(f"{side}_encoding".encode())
+        if encoding and encoding != b"UTF8":
+            raise VaultError(f"PostgreSQL's {side} encoding is {encoding.decode()}; {remedy}")
+
+
+def storable(text: str) -> str:
+    """Replace what PostgreSQL cannot hold. No stored text has it, so it matches nothing."""
+    return encodable(text).replace("\0", " ")

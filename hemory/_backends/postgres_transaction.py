@@ -1,0 +1,225 @@
+"""The backend's methods, over one session."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from heapq import nlargest
+from typing import Any
+
+from hemory._backends.blocks import Block, Talk
+from hemory._backends.database import DatabaseTransaction, Place
+from hemory._backends.inverted_index import CATALOGUE, Index
+from hemory._backends.postgres_lines import LineReads, LineWrites, VoiceQueries
+from hemory._backends.postgres_records import Records
+from hemory._backends.postgres_schema import DERIVED_TABLES
+from hemory._backends.postgres_session import Session, storable
+from hemory._backends.tables import TABLES
+from hemory._storage.lines import (
+    AFTER_ALL,
+    BEFORE_ALL,
+    UNTIMED_MS,
+    HeardVoice,
+    LineKey,
+    Selection,
+    StoredLine,
+    Tally,
+    listing_key,
+)
+from hemory._storage.protocols import R, Span
+from hemory._storage.records import (
+    ConversationRecord,
+    LabelRecord,
+    MessageRecord,
+    PersonRecord,
+    Record,
+    RecordingRecord,
+    SettingsRecord,
+    TranscriptRecord,
+)
+
+# The table that holds the index of `hemory._backends.inverted_index`.
+
+
+class TableShelf:
+    def __init__(self, session: Session, vault: int, catalogue: bytes | None) -> None:
+        """The catalogue is read as the transaction begins, which saves a round trip."""
+        self._session, self._vault, self._catalogue = session, vault, catalogue
+
+    def fetch(self, numbers: Collection[int]) -> dict[int, bytes]:
+        if list(numbers) == [CATALOGUE]:
+            return {CATALOGUE: self._catalogue} if self._catalogue else {}
+        query = (
+            "SELECT r.* FROM unnest(?::bigint[]) wanted, LATERAL (SELECT number, body"
+            " FROM hemory.shelf WHERE vault = ? AND number = wanted OFFSET 0) r"
+        )
+        return dict(self._session.ask(query, numbers, self._vault))
+
+    def store(self, rows: Mapping[int, bytes]) -> None:
+        if rows:
+            values = self._session.rows((self._vault, *row) for row in rows.items())
+            self._session.later(
+                f"INSERT INTO hemory.shelf VALUES {values}"
+                " ON CONFLICT (vault, number) DO UPDATE SET body = excluded.body"
+            )
+
+    def discard(self, first: int, last: int) -> None:
+        statement = "DELETE FROM hemory.shelf WHERE vault = ? AND number BETWEEN ? AND ?"
+        self._session.later(self._session.sql(statement, self._vault, first, last))
+
+
+class Transaction(DatabaseTransaction):
+    def __init__(
+        self,
+        session: Session,
+        vault: int,
+        settings: list[SettingsRecord],
+        line_count: int,
+        catalogue: bytes | None,
+        *,
+        is_indexed: bool,
+    ) -> None:
+        super().__init__(TableShelf(session, vault, catalogue), is_indexed=is_indexed)
+        self._session, self._vault = session, vault
+        self._line_count: int | None = line_count
+        self._records = Records(session, vault, settings)
+        self._reads = LineReads(session, vault, self._records)
+        self._writes = LineWrites(session, vault)
+        self._voices = VoiceQueries(session, vault, self._records)
+
+    def rebuild(self) -> None:
+        for table in DERIVED_TABLES:
+            self._session.later(f"DELETE FROM hemory.{table} WHERE vault = {self._vault}")
+        self._index = Index(TableShelf(self._session, self._vault, None))
+        super().rebuild()
+        self.put(self.all(PersonRecord))
+
+    def all(self, kind: type[R]) -> list[R]:
+        return self._records.all(kind)
+
+    def find(self, kind: type[R], field: str, values: Collection[object]) -> list[R]:
+        return self._records.find(kind, field, values)
+
+    def count_before(self, key: LineKey) -> int:
+        if key == AFTER_ALL and self._line_count is not None:
+            return self._line_count
+        return 0 if key == BEFORE_ALL else self._reads.count_before(key)
+
+    def key_at(self, index: int) -> LineKey:
+        return self._reads.key_at(index)
+
+    def newest_transcripts(
+        self, start_ms: int | None, before: tuple[int, int], limit: int
+    ) -> list[TranscriptRecord]:
+        starts: dict[Any, str] = {
+            RecordingRecord: "started_ms",
+            ConversationRecord: f"coalesce(started_ms, {UNTIMED_MS})",
+        }
+        queries = []
+        for kind, start in starts.items():
+            clauses = f"AND ({start}, number) < (?, ?)"
+            if start_ms is not None:
+                # Whatever began earlier than the longest one lasts has ended too.
+                longest = (
+                    f"SELECT max(ended_ms - started_ms) FROM hemory.{TABLES[kind]}"
+                    f" WHERE vault = {self._vault}"
+                )
+                clauses += (
+                    f" AND {start} >= {start_ms:d} - ({longest}) AND ended_ms >= {start_ms:d}"
+                )
+            queries.append(
+                self._records.query(
+                    kind, f"{clauses} ORDER BY {start} DESC, number DESC LIMIT ?", *before, limit
+                )
+            )
+        results = zip(starts, self._session.ask_in_index_order(queries), strict=True)
+        return nlargest(
+            limit,
+            (each for kind, rows in results for each in self._records.made(kind, rows)),
+            listing_key,
+        )
+
+    def tally_each(self, selections: Sequence[Selection]) -> list[Tally]:
+        return self._voices.tally_each(selections)
+
+    def longest_each(self, selections: Sequence[Selection]) -> list[list[StoredLine]]:
+        return self._voices.longest_each(selections)
+
+    def heard_voices(self, start: LineKey, stop: LineKey) -> list[HeardVoice]:
+        return self._voices.heard_voices(start, stop)
+
+    def recordings_with(
+        self, voices: Collection[int], before: tuple[int, int], limit: int
+    ) -> list[RecordingRecord]:
+        return self._records.select(
+            RecordingRecord,
+            "AND number = ANY(ARRAY(SELECT recording FROM hemory.talk WHERE vault = ?"
+            " AND voice = ANY(?)))"
+            " AND (started_ms + 0, number) < (?, ?) ORDER BY started_ms + 0 DESC, number DESC"
+            " LIMIT ?",
+            self._vault,
+            voices,
+            *before,
+            limit,
+        )
+
+    def people_named(self, folded_names: Collection[str]) -> Sequence[PersonRecord]:
+        if not self._is_indexed:
+            return super().people_named(folded_names)
+        names = set(map(storable, folded_names))
+        return self._records.where(PersonRecord, "folded", names) if names else []
+
+    def some_labels(self, voices: Collection[int], most: int) -> list[LabelRecord]:
+        some = self._records.query(LabelRecord, "AND voice = wanted LIMIT ?", most)
+        query = f"SELECT l.* FROM unnest(?::bigint[]) wanted, LATERAL ({some}) l"
+        return self._records.made(LabelRecord, self._session.ask(query, voices)) if voices else []
+
+    def message_ranges(self, ranges: Sequence[Span]) -> list[list[MessageRecord]]:
+        found: list[list[MessageRecord]] = [[] for _ in ranges]
+        inside = "AND conversation = chat AND position >= start AND position < stop OFFSET 0"
+        query = (
+            "SELECT n - 1, m.* FROM unnest(?::bigint[], ?::bigint[], ?::bigint[]) WITH ORDINALITY"
+            f" r (chat, start, stop, n), LATERAL ({self._records.query(MessageRecord, inside)}) m"
+        )
+        for at, *row in self._session.ask(query, *zip(*ranges, strict=True)) if ranges else ():
+            found[at].append(MessageRecord(*row))
+        return [sorted(each, key=lambda message: message.position) for each in found]
+
+    def _blocks_in(self, spans: Sequence[Span]) -> list[list[Block]]:
+        return self._reads.blocks_in(spans, is_indexed=self._is_indexed)
+
+    def _blocks_at(
+        self, places: Sequence[Place], keywords: Sequence[str], reverse: bool
+    ) -> list[Block]:
+        blocks = self._reads.blocks_at(places, keywords)
+        return sorted(blocks, key=lambda block: block.begins_at(reverse))
+
+    def _walk(
+        self, selection: Selection, keywords: Sequence[str], reverse: bool, limit: int
+    ) -> Iterator[Block]:
+        return self._reads.walk(selection, keywords, reverse, limit)
+
+    def _heard_in(self, selection: Selection) -> set[tuple[int, int]]:
+        return self._voices.heard_in(selection)
+
+    def _swap_blocks(self, old: Sequence[Block], new: Sequence[Block]) -> None:
+        self._writes.swap_blocks(old, new)
+        self._line_count = None
+        self._voices = VoiceQueries(self._session, self._vault, self._records)
+
+    def _count(self, changes: Sequence[tuple[int, int, int]]) -> None:
+        self._writes.count(changes)
+
+    def _sum_up(
+        self, talk: Sequence[Talk], samples: Sequence[tuple[int, StoredLine]], *, has_earlier: bool
+    ) -> None:
+        self._writes.sum_up(talk, samples, has_earlier)
+
+    def _summaries(self, recording: int, voice: int) -> tuple[list[Talk], list[int]]:
+        return self._writes.summaries(recording, voice)
+
+    def _drop_summaries(self, recording: int, voice: int | None = None) -> None:
+        self._writes.drop_summaries(recording, voice)
+
+    def _put(self, kind: type[R], records: Sequence[R]) -> None:
+        self._records.put(kind, records)
+
+    def _delete(self, kind: type[Record], numbers: Collection[int]) -> None:
+        self._records.delete(kind, numbers)

@@ -1,4 +1,0 @@
-"""`SQLiteVault`. docs/storage.md describes the file.
-
-`hemory._backends.blocks` is the place to start reading.
-"""

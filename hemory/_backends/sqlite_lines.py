@@ -1,0 +1,398 @@
+"""Reading blocks out of the file."""
+
+import re
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from heapq import nsmallest
+from itertools import groupby
+from sqlite3 import Connection
+from typing import TypeVar
+
+from hemory._backends.blocks import (
+    COLUMNS,
+    ERA_BITS,
+    FEW_PERIODS,
+    LONGEST,
+    SERIAL_BITS,
+    Block,
+    Talk,
+    id_range,
+    inside,
+    period_of,
+    period_range,
+    periods,
+)
+from hemory._core.errors import VaultError
+from hemory._core.text import encodable
+from hemory._storage.lines import (
+    AFTER_ALL,
+    BEFORE_ALL,
+    SAMPLE_SIZE,
+    HeardVoice,
+    LineKey,
+    Selection,
+    StoredLine,
+    Tally,
+    longest_first,
+)
+from hemory._storage.protocols import VaultReader
+
+_SPECIAL, _ESCAPED = re.compile("[\x01%_]"), "\x01\\g<0>"
+
+
+# Every line of a block has a key between these two.
+LOWEST_KEY = "(first_ms, recording, first_position)"
+HIGHEST_KEY = "(last_ms, recording, last_position)"
+
+
+def blocks_where(db: Connection, condition: str, *parameters: int | str) -> list[Block]:
+    rows = db.execute(f"SELECT {COLUMNS} FROM blocks WHERE {condition}", parameters).fetchall()
+    return list(map(Block._make, rows))
+
+
+def blocks_by_extent(db: Connection, condition: str, *parameters: int) -> list[Block]:
+    """Find blocks by the narrow view `extents`, without reading the text of the others."""
+    return blocks_where(db, f"id IN (SELECT id FROM extents WHERE {condition})", *parameters)
+
+
+def block_with_id(db: Connection, id: int) -> Block:
+    rows = db.execute(f"SELECT {COLUMNS} FROM blocks WHERE id = ?", (id,)).fetchall()
+    if not rows:
+        raise VaultError("the vault's index of blocks is damaged; reindex() rebuilds it")
+    return Block._make(rows[0])
+
+
+def every_block(db: Connection) -> Iterator[Block]:
+    """All blocks by id, a batch at a time, so that the caller may write in between."""
+    sql = f"SELECT {COLUMNS} FROM blocks WHERE id > ? ORDER BY id LIMIT 200"
+    last_id = -1
+    while rows := db.execute(sql, (last_id,)).fetchall():
+        yield from map(Block._make, rows)
+        last_id = rows[-1][0]
+
+
+def listed(numbers: Iterable[int]) -> str:
+    """Integers written out for `IN`, since there may be more than SQLite takes parameters."""
+    return f"({','.join(format(number, 'd') for number in numbers)})"
+
+
+def walk(
+    db: Connection, selection: Selection, keywords: Sequence[str], reverse: bool
+) -> Generator[Block, None, None]:
+    """Give the blocks that may have a hit, in order of the key at which each begins.
+
+    They come by period, and overlap only within one. So a page costs the blocks that it shows, and
+    one period's list of blocks.
+    """
+    conditions = f"{HIGHEST_KEY} >= (?, ?, ?) AND {LOWEST_KEY} < (?, ?, ?) AND id BETWEEN ? AND ?"
+    low, high = id_range(*period_range(selection))
+    if selection.recording is not None:
+        conditions += f" AND +recording = {selection.recording:d}"
+        ends = "SELECT min(+id), max(+id) FROM blocks WHERE recording = ?"
+        first, last = db.execute(ends, [selection.recording]).fetchone()
+        low, high = max(low, first or 0), min(high, last or -1)
+    has_keyword, patterns = holding(keywords)
+    begins = "-last_ms, -recording, -last_position" if reverse else LOWEST_KEY.strip("()")
+    # A query that has to read the text anyway gives the whole block, and any other just its id.
+    columns, table = (COLUMNS, "blocks") if keywords else ("id", "extents")
+    sql = (
+        f"SELECT {begins}, {columns} FROM {table} WHERE {has_keyword} AND {conditions}"
+        f" ORDER BY id {'DESC' if reverse else 'ASC'}"
+    )
+    parameters = [*patterns, *selection.start, *selection.stop, low, high]
+    with closing(db.execute(sql, parameters)) as rows:
+        for _, period in groupby(rows, key=lambda row: row[3] >> SERIAL_BITS):
+            for row in sorted(period):
+                yield Block._make(row[3:]) if keywords else block_with_id(db, row[3])
+
+
+def holding(keywords: Sequence[str]) -> tuple[str, list[str]]:
+    """Write the condition that a block has one of the keywords, and give its parameters.
+
+    Ruling a block out in SQL is several times cheaper than handing it to Python.
+    """
+    like = "coalesce(folded, text) LIKE ? ESCAPE char(1)"
+    patterns = [f"%{_SPECIAL.sub(_ESCAPED, encodable(keyword))}%" for keyword in keywords]
+    return f"({' OR '.join([like] * len(keywords)) or 'true'})", patterns
+
+
+# Running counts of lines, which make `scanned` cost the same in a vault of any size.
+#
+# `counts` has the number of lines in each period, and in each era of 128 periods. A rank adds up
+# the eras before it, at most 127 periods, and the blocks of one period.
+
+T = TypeVar("T")
+
+
+SCHEMA = """
+DROP TABLE IF EXISTS counts;
+CREATE TABLE counts (
+    level INTEGER NOT NULL, bucket INTEGER NOT NULL, line_count INTEGER NOT NULL,
+    PRIMARY KEY (level, bucket)) WITHOUT ROWID;
+"""
+
+
+def adjust(db: Connection, changes: Sequence[tuple[int, int, int]]) -> None:
+    db.executemany(
+        "INSERT INTO counts VALUES (?, ?, ?) ON CONFLICT (level, bucket)"
+        " DO UPDATE SET line_count = line_count + excluded.line_count",
+        changes,
+    )
+    for level, bucket, change in changes:
+        if change < 0:
+            emptied = "DELETE FROM counts WHERE (level, bucket, line_count) = (?, ?, 0)"
+            db.execute(emptied, (level, bucket))
+
+
+def count_before(db: Connection, key: LineKey) -> int:
+    period = period_of(key[0])
+    era = period >> ERA_BITS
+    ids = id_range(period, period)
+    (whole,) = db.execute(
+        f"SELECT (SELECT total(line_count) FROM counts WHERE level = {ERA_BITS} AND bucket < ?)"
+        " + (SELECT total(line_count) FROM counts WHERE level = 0 AND bucket >= ? AND bucket < ?)"
+        " + (SELECT total(line_count) FROM extents"
+        f"    WHERE id BETWEEN ? AND ? AND {HIGHEST_KEY} < (?, ?, ?))",
+        (era, era << ERA_BITS, period, *ids, *key),
+    ).fetchone()
+    around = f"id BETWEEN ? AND ? AND {LOWEST_KEY} < (?, ?, ?) AND {HIGHEST_KEY} >= (?, ?, ?)"
+    blocks = blocks_by_extent(db, around, *ids, *key, *key)
+    return int(whole) + sum(line < key for block in blocks for line in block.lines())
+
+
+def key_at(db: Connection, index: int) -> LineKey:
+    era, index = _bucket_holding(db, ERA_BITS, 0, index)
+    period, index = _bucket_holding(db, 0, era << ERA_BITS, index)
+    ids = id_range(period, period)
+    rows = db.execute(
+        "SELECT first_ms, recording, first_position, last_ms, recording, last_position, line_count"
+        " FROM extents WHERE id BETWEEN ? AND ?",
+        ids,
+    ).fetchall()
+    lowest = sorted((row[:3], row[6]) for row in rows)
+    highest = sorted((row[3:6], row[6]) for row in rows)
+    # The line is no earlier than if every block's lines came at its start, and no later than if
+    # they all came at its end. Only the blocks that reach between those keys need reading.
+    earliest, latest = _locate(lowest, index)[0], _locate(highest, index)[0]
+    index -= sum(count for key, count in highest if key < earliest)
+    around = f"id BETWEEN ? AND ? AND {LOWEST_KEY} <= (?, ?, ?) AND {HIGHEST_KEY} >= (?, ?, ?)"
+    blocks = blocks_by_extent(db, around, *ids, *latest, *earliest)
+    return sorted(line for block in blocks for line in block.lines())[index][:3]
+
+
+def _bucket_holding(db: Connection, level: int, first_bucket: int, index: int) -> tuple[int, int]:
+    most = -1 if level else 1 << ERA_BITS
+    rows = db.execute(
+        "SELECT bucket, line_count FROM counts WHERE level = ? AND bucket >= ?"
+        " ORDER BY bucket LIMIT ?",
+        (level, first_bucket, most),
+    ).fetchall()
+    return _locate(rows, index)
+
+
+def _locate(groups: list[tuple[T, int]], index: int) -> tuple[T, int]:
+    """Which `(name, size)` group holds the item with that index, and its index there."""
+    for name, size in groups:
+        if index < size:
+            return name, index
+        index -= size
+    raise VaultError("the vault's line counts are damaged; reindex() rebuilds them")
+
+
+# Keeping the tables of `hemory._backends.blocks`, and `totals`, which adds up each voice.
+
+ROLLUPS_SCHEMA = """
+DROP TABLE IF EXISTS talk;
+CREATE TABLE talk (
+    voice INTEGER NOT NULL, period INTEGER NOT NULL, recording INTEGER NOT NULL,
+    line_count INTEGER NOT NULL, first_ms INTEGER NOT NULL, last_ms INTEGER NOT NULL,
+    PRIMARY KEY (voice, period, recording)) WITHOUT ROWID;
+CREATE INDEX talk_by_period ON talk (period, first_ms, last_ms, line_count);
+CREATE INDEX talk_by_recording ON talk (recording);
+CREATE INDEX talk_by_voice ON talk (voice, last_ms, recording);
+DROP TABLE IF EXISTS samples;
+CREATE TABLE samples (
+    voice INTEGER NOT NULL, period INTEGER NOT NULL, recording INTEGER NOT NULL,
+    position INTEGER NOT NULL, length INTEGER NOT NULL, spoken_ms INTEGER NOT NULL,
+    PRIMARY KEY (period, recording, voice, position)) WITHOUT ROWID;
+CREATE INDEX samples_by_recording ON samples (recording);
+CREATE INDEX samples_by_length ON samples (voice, length DESC, spoken_ms);
+DROP TABLE IF EXISTS totals;
+CREATE TABLE totals (
+    voice INTEGER PRIMARY KEY, line_count INTEGER NOT NULL, recordings INTEGER NOT NULL,
+    last_ms INTEGER NOT NULL, last_recording INTEGER NOT NULL);
+"""
+
+
+def add(
+    db: Connection,
+    rows: Sequence[Talk],
+    samples: Sequence[tuple[int, StoredLine]],
+    has_earlier: bool,
+) -> None:
+    names = ("voice", "period", "recording", "lines", "first", "last")
+    talk = [dict(zip(names, row, strict=True)) for row in rows]
+    one_of_each = {each["voice"]: each for each in talk}  # so that the recording counts once
+    db.executemany(
+        "INSERT INTO totals VALUES (:voice, :lines, :counts AND NOT EXISTS (SELECT 1 FROM talk"
+        " INDEXED BY talk_by_recording WHERE recording = :recording AND voice = :voice), :last,"
+        " :recording)"
+        " ON CONFLICT (voice) DO UPDATE SET line_count = line_count + :lines,"
+        " recordings = recordings + excluded.recordings, last_ms = max(last_ms, :last),"
+        " last_recording ="
+        " iif((:last, :recording) > (last_ms, last_recording), :recording, last_recording)",
+        [each | {"counts": one_of_each[each["voice"]] is each} for each in talk],
+    )
+    db.executemany(
+        "INSERT INTO talk VALUES (:voice, :period, :recording, :lines, :first, :last)"
+        " ON CONFLICT (voice, period, recording) DO UPDATE SET line_count = line_count + :lines,"
+        " first_ms = min(first_ms, :first), last_ms = max(last_ms, :last)",
+        talk,
+    )
+    db.executemany(
+        "INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?)",
+        [sample_row(*each) for each in samples],
+    )
+    same_talk = "voice = :voice AND period = :period AND recording = :recording"
+    db.executemany(
+        f"DELETE FROM samples WHERE {same_talk} AND position NOT IN"
+        f" (SELECT position FROM samples WHERE {same_talk} {LONGEST})",
+        talk if has_earlier else [],
+    )
+
+
+def sample_row(period: int, line: StoredLine) -> tuple[int | None, ...]:
+    return line.voice, period, line.recording, line.position, len(line.text), line.spoken_ms
+
+
+def remove(db: Connection, recording: int, voice: int | None = None) -> None:
+    """Take out all that is summed up for a recording, or for just one voice in it."""
+    chosen = f"recording = {recording:d}" + ("" if voice is None else f" AND +voice = {voice:d}")
+    said = f"SELECT sum(line_count), voice FROM talk WHERE {chosen} GROUP BY +voice"
+    leaving = db.execute(said).fetchall()
+    db.execute(f"DELETE FROM talk WHERE {chosen}")
+    db.execute(f"DELETE FROM samples WHERE {chosen}")
+    for line_count, each in leaving:
+        last = db.execute(
+            "SELECT last_ms, recording FROM talk WHERE voice = ?"
+            " ORDER BY last_ms DESC, recording DESC LIMIT 1",
+            [each],
+        ).fetchone()
+        if last is None:
+            db.execute("DELETE FROM totals WHERE voice = ?", [each])
+        else:
+            db.execute(
+                "UPDATE totals SET line_count = line_count - ?, recordings = recordings - 1,"
+                " last_ms = ?, last_recording = ? WHERE voice = ?",
+                [line_count, *last, each],
+            )
+
+
+# Counting and sampling what voices said, from the tables that `voice_summaries` keeps.
+
+
+class VoiceQueries:
+    """The queries of one transaction. It keeps edge lines, so make a new one when lines change."""
+
+    def __init__(self, db: Connection, reader: VaultReader) -> None:
+        self._db, self._reader = db, reader
+        self._edges: dict[Selection, list[StoredLine]] = {}
+
+    def tally(self, selection: Selection) -> Tally:
+        voices = selection.voices or frozenset()
+        if len(voices) == 1 and selection == Selection(voices=voices):
+            rows = self._db.execute("SELECT * FROM totals WHERE voice = ?", [*voices]).fetchall()
+            return Tally(rows[0][1], rows[0][2], rows[0][3:]) if rows else Tally(0, 0, None)
+        index = "" if selection.recording is None else "INDEXED BY talk_by_recording"
+        rows = self._db.execute(
+            f"SELECT last_ms, recording, line_count FROM talk {index}"
+            f" WHERE {_chosen(selection)} AND {inside(selection, 'first_ms', 'last_ms')}"
+        ).fetchall()
+        rows += [(line.spoken_ms, line.recording, 1) for line in self._edge_lines(selection)]
+        if not rows:
+            return Tally(0, 0, None)
+        _, recordings, counts = zip(*rows, strict=True)
+        return Tally(sum(counts), len(set(recordings)), max(rows)[:2])
+
+    def longest(self, selection: Selection) -> list[StoredLine]:
+        first_period, last_period = period_range(selection)
+        if selection.recording is not None:
+            rows_of = "INDEXED BY samples_by_recording WHERE "
+        elif last_period - first_period > FEW_PERIODS:
+            rows_of = "INDEXED BY samples_by_length WHERE "
+        else:
+            rows_of = "WHERE +"  # `+voice` stops SQLite using an index on it, so it goes by period
+        rows = self._db.execute(
+            f"SELECT recording, position, position + 1 FROM samples {rows_of}{_chosen(selection)}"
+            f" AND {inside(selection, 'spoken_ms', 'spoken_ms')} {LONGEST}"
+        ).fetchall()
+        if not all(samples := self._reader.line_ranges(rows)):
+            raise VaultError("the vault's samples are damaged; reindex() rebuilds them")
+        lines = set(self._edge_lines(selection)).union(*samples)
+        return nsmallest(SAMPLE_SIZE, lines, key=longest_first)
+
+    def heard_in(self, selection: Selection) -> set[tuple[int, int]]:
+        index = "" if selection.recording is None else "INDEXED BY talk_by_recording"
+        return set(
+            self._db.execute(
+                f"SELECT period, recording FROM talk {index} WHERE {_chosen(selection)}"
+            )
+        )
+
+    def heard_voices(self, start: LineKey, stop: LineKey) -> Iterator[HeardVoice]:
+        spoken = "totals" if (start, stop) == (BEFORE_ALL, AFTER_ALL) else self._totals(start, stop)
+        rows = self._db.execute(
+            f"SELECT voice, person, dismissed, line_count, last_ms FROM {spoken}"
+            " CROSS JOIN voices ON number = voice"
+        ).fetchall()
+        if not all(type(row[3]) is type(row[4]) is int for row in rows):
+            raise TypeError("a count or a time is no number")
+        return map(partial(tuple.__new__, HeardVoice), rows)
+
+    def _totals(self, start: LineKey, stop: LineKey) -> str:
+        """A subquery like `totals`, for a window."""
+        window = Selection(start, stop)
+        parts = (
+            "SELECT voice, line_count, last_ms FROM talk INDEXED BY talk_by_period"
+            f" WHERE {periods(window)} AND {inside(window, 'first_ms', 'last_ms')}"
+        )
+        times = defaultdict(list)
+        for line in self._edge_lines(window):
+            times[line.voice or 0].append(line.spoken_ms)
+        if times:
+            edges = ",".join(listed([voice, len(ms), max(ms)]) for voice, ms in times.items())
+            parts += f" UNION ALL SELECT * FROM (VALUES {edges})"
+        sums = "voice, sum(line_count) line_count, max(last_ms) last_ms"
+        return f"(SELECT {sums} FROM ({parts}) GROUP BY voice)"
+
+    def _edge_lines(self, selection: Selection) -> list[StoredLine]:
+        """The selected lines whose row of `talk` is not wholly inside the window."""
+        window = Selection(selection.start, selection.stop)
+        if window not in self._edges:
+            self._edges[window] = list(self._read_edges(window))
+        return selection.among(self._edges[window])
+
+    def _read_edges(self, window: Selection) -> Iterator[StoredLine]:
+        first_ms, last_ms = window.start[0], window.stop[0]
+        reaches_in = "last_ms >= ? AND first_ms <= ?"
+        cut = defaultdict(set)
+        for voice, period, recording in self._db.execute(
+            "SELECT voice, period, recording FROM talk INDEXED BY talk_by_period WHERE period IN"
+            f" (?, ?) AND {reaches_in} AND NOT ({inside(window, 'first_ms', 'last_ms')})",
+            (*period_range(window), first_ms, last_ms),
+        ).fetchall():
+            cut[period, recording].add(voice)
+        for (period, recording), voices in cut.items():
+            condition = f"id BETWEEN ? AND ? AND recording = ? AND {reaches_in}"
+            parameters = (*id_range(period, period), recording, first_ms, last_ms)
+            for block in blocks_by_extent(self._db, condition, *parameters):
+                yield from (line for line in window.among(block.lines()) if line.voice in voices)
+
+
+def _chosen(selection: Selection) -> str:
+    """Write the condition that a row has one of the selection's voices, recording and periods."""
+    recording = "" if selection.recording is None else f" AND recording = {selection.recording:d}"
+    # SQLite will not use a named index for a condition that it can see is false.
+    return f"voice IN {listed(selection.voices or [0])} AND {periods(selection)}{recording}"

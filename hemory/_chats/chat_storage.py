@@ -1,0 +1,328 @@
+"""Reading and writing the records of conversations, inside a transaction that is open already.
+
+A conversation is one `ConversationRecord`, and a `MessageRecord` for each message. Every write
+takes a new number for the conversation's `written`, so sorting by that field gives the order in
+which conversations were last written.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import count, repeat
+from typing import Any, Self
+
+from attrs import evolve, frozen
+
+from hemory._chats.messages import decode_message, message_text, role_of
+from hemory._chats.own_answers import AnswerFinder, keeping_placeholders, without_copies
+from hemory._chats.providers import made_searchable
+from hemory._core.arguments import read_conversation_id, read_tags, read_title
+from hemory._core.credentials import without_credentials
+from hemory._core.errors import FIRST_YEAR, LAST_YEAR, InvalidInputError
+from hemory._core.localizer import SPOKEN_MS, read_instant, to_ms
+from hemory._core.text import counted, fold, quoted
+from hemory._reconciling.gaps import (
+    FORGOTTEN,
+    Item,
+    bury,
+    free_positions,
+    gaps_of,
+    leave_gaps,
+    number_of_erased,
+    revived,
+    set_gaps,
+    unbury,
+    was_deleted,
+)
+from hemory._storage.details import LINES_REPLACED, described, outdate
+from hemory._storage.protocols import VaultReader, VaultWriter
+from hemory._storage.queries import Numbers, find_one, growth_of, messages_of
+from hemory._storage.records import ConversationRecord, MarkRecord, MessageRecord
+from hemory._storage.transactions import erase_receipts
+
+_MOST_IDS = 50  # that an erasure looks up in the index. With more, it reads every message
+
+
+@frozen
+class Details:
+    """What a write says about a conversation besides its messages. None changes nothing."""
+
+    title: str | None = None
+    project: str | None = None
+    times: Sequence[int | None] = ()  # for each message, or for none
+    tags: Sequence[str] = ()
+
+    @classmethod
+    def read(cls, title: object, project: object, times: object, count: int, tags: object) -> Self:
+        if times is None:
+            times = [None] * count
+        if not isinstance(times, Iterable) or isinstance(times, str | bytes | Mapping):
+            raise InvalidInputError(f"times must be a list; got {quoted(times)}")
+        given = [
+            None if each is None else to_ms(read_instant(each, "each of times")) for each in times
+        ]
+        if len(given) != count:
+            raise InvalidInputError(
+                f"times has {len(given)} entries for {counted(count, 'message')}"
+            )
+        if any(ms is not None and ms not in SPOKEN_MS for ms in given):
+            raise InvalidInputError(f"times must lie in the years {FIRST_YEAR} to {LAST_YEAR}")
+        return cls(read_title(title), read_title(project, "a project"), given, read_tags(tags))
+
+    def given_to(self, conversation: ConversationRecord) -> ConversationRecord:
+        return described(conversation, self.tags, title=self.title, project=self.project)
+
+
+NO_DETAILS = Details()
+
+
+def newest_first(conversations: Iterable[ConversationRecord]) -> list[ConversationRecord]:
+    return sorted(conversations, key=lambda conversation: -conversation.written)
+
+
+def find_conversation(reader: VaultReader, id: object) -> ConversationRecord | None:
+    try:
+        return find_one(reader, ConversationRecord, "id", read_conversation_id(id))
+    except InvalidInputError:  # nothing can have been saved under such an id
+        return None
+
+
+def rewrite_in_order_of_time(writer: VaultWriter, times: Mapping[str, int | None]) -> None:
+    """Make these the conversations written last, by those times or else by their last messages."""
+    found = writer.find(ConversationRecord, "id", times)
+    in_order = sorted(found, key=lambda each: (times[each.id] or each.ended_ms or 0, each.written))
+    if in_order != newest_first(found)[::-1]:
+        numbers = Numbers(writer)
+        writer.put([evolve(each, written=numbers.take()) for each in in_order])
+        writer.put([numbers.settings])
+
+
+def spanning(conversation: ConversationRecord, times: Iterable[int | None]) -> ConversationRecord:
+    """Make the conversation run from the earliest of these times that is known to the latest."""
+    known = [ms for ms in times if ms is not None]
+    return evolve(
+        conversation, started_ms=min(known, default=None), ended_ms=max(known, default=None)
+    )
+
+
+def blank_conversation(id: str) -> ConversationRecord:
+    """Make the record of a new conversation. It gets its number when it is first written."""
+    return ConversationRecord(0, id, 0, 0)
+
+
+def conversation_to_extend(reader: VaultReader, id: str) -> ConversationRecord:
+    """Its numbers go on even when all its messages have been forgotten, but not after a delete."""
+    if stored := find_conversation(reader, id):
+        return stored
+    number = number_of_erased(reader, ConversationRecord, id)
+    if number and (gaps := gaps_of(reader, number)) and not was_deleted(gaps):
+        return revived_conversation(reader, number, id, gaps)
+    return blank_conversation(id)
+
+
+def conversation_to_restart(reader: VaultReader, id: str) -> ConversationRecord:
+    """Make a new conversation. In place of a forgotten one, it takes over the tags and project."""
+    former = conversation_to_extend(reader, id)
+    return evolve(blank_conversation(id), tags=former.tags, project=former.project)
+
+
+def revived_conversation(
+    reader: VaultReader, number: int, id: str, gaps: Mapping[int, Item]
+) -> ConversationRecord:
+    return revived(reader, ConversationRecord(number, id, 0, 0), gaps)
+
+
+def read_messages(
+    reader: VaultReader, conversation: ConversationRecord, start: int = 0
+) -> list[Any]:
+    """Give the messages from the position `start` on, with an empty one for each gap."""
+    messages: dict[int, Any] = {
+        position: {"role": gap.role, "content": ""}
+        for position, gap in (
+            gaps_of(reader, conversation.number) if conversation.gap_count else {}
+        ).items()
+        if position >= start
+    }
+    for each in messages_of(reader, conversation.number, start):
+        messages[each.position] = decode_message(each.body)
+    return [messages[position] for position in sorted(messages)]
+
+
+def item_of_message(message: object, ms: int | None = None) -> Item:
+    """A message is compared as an import would store it, whichever way it was stored."""
+    with suppress(AttributeError, LookupError, TypeError, ValueError):  # it may have any shape
+        message = made_searchable(message)
+    return Item(message_text(without_credentials(message)), ms, role_of(message))
+
+
+def items_by_position(messages: Iterable[MessageRecord], moved_ms: int) -> dict[int, Item]:
+    """Each has the time that its file gives it."""
+    return {
+        each.position: item_of_message(
+            decode_message(without_copies(each).body),
+            None if each.sent_ms is None else each.sent_ms - moved_ms,
+        )
+        for each in messages
+    }
+
+
+def append_messages(
+    writer: VaultWriter,
+    before: ConversationRecord,
+    bodies: Sequence[str],
+    details: Details = NO_DETAILS,
+    *,
+    positions: Iterable[int] | None = None,
+    stamp: bool = True,
+    own_answers: Sequence[str] = (),
+) -> ConversationRecord:
+    """Store messages at free `positions`, which are by default those after the conversation's end.
+
+    With `stamp`, a message that has no time gets the present one. `own_answers` has that field for
+    each message, and may be left out if their answers have been replaced already.
+    """
+    before = details.given_to(before)  # first, since too many tags are refused
+    if before.number and not before.written:
+        unbury(writer, before.number)
+    numbers, now = Numbers(writer), to_ms(datetime.now(UTC)) if stamp else None
+    written = numbers.take()
+    times = [
+        now if ms is None else ms + before.moved_ms for ms in details.times or [None] * len(bodies)
+    ]
+    after = evolve(
+        spanning(before, [before.started_ms, before.ended_ms, *times]),
+        number=before.number or written,
+        written=written,
+        message_count=before.message_count + len(bodies),
+    )
+    places = count(before.size) if positions is None else positions
+    placed = zip(bodies, times, places, own_answers or repeat(""), strict=False)
+    messages = [
+        MessageRecord(numbers.take(), after.number, at, body, ms, answers)
+        for body, ms, at, answers in placed
+    ]
+    writer.put([*growth_of(before, numbers.settings), after, *messages])
+    return after
+
+
+def describe(writer: VaultWriter, id: str, details: Details) -> None:
+    """Store the details of a write that has no new message."""
+    stored = find_conversation(writer, id)
+    if stored and (renewed := details.given_to(stored)) != stored:
+        writer.put([renewed])
+
+
+def replace_messages(
+    writer: VaultWriter,
+    before: ConversationRecord,
+    bodies: Sequence[str],
+    details: Details,
+    gaps: Collection[int] = (),
+) -> ConversationRecord:
+    """Make these the conversation's messages, around the gaps. Those that are unchanged stay."""
+    before = details.given_to(before)
+    stored = {each.position: each for each in messages_of(writer, before.number)}
+    kept, new = [], {}
+    times = details.times or [None] * len(bodies)
+    bodies, finder = keeping_placeholders(stored.values(), bodies), AnswerFinder()
+    for body, ms, at in zip(bodies, times, free_positions(0, gaps), strict=False):
+        answers = finder.answers_in(decode_message(body))
+        is_there = at in stored and stored[at].body == body
+        if is_there and (ms is None or ms + before.moved_ms == stored[at].sent_ms):
+            kept.append(stored.pop(at))
+        else:
+            new[at] = body, ms, answers
+    _remove(writer, before, list(stored.values()))
+    before = spanning(before, (each.sent_ms for each in kept))
+    return append_messages(
+        writer,
+        evolve(before, message_count=len(kept), gap_count=len(gaps)),
+        [body for body, _, _ in new.values()],
+        evolve(details, times=[ms for _, ms, _ in new.values()]),
+        positions=new,
+        own_answers=[answers for _, _, answers in new.values()],
+    )
+
+
+def erase_messages(
+    writer: VaultWriter, before: ConversationRecord, doomed: Sequence[MessageRecord], cause: str
+) -> None:
+    """Leave gaps in the places of these messages. With its last message, a conversation goes."""
+    leave_gaps(writer, before.number, items_by_position(doomed, before.moved_ms), cause)
+    writer.delete(doomed)
+    left = before.message_count - len(doomed)
+    after = evolve(before, message_count=left, gap_count=before.size - left)
+    if not left:
+        bury(writer, after)
+        return
+    if {each.sent_ms for each in doomed} & {before.started_ms, before.ended_ms}:
+        after = spanning(after, (each.sent_ms for each in messages_of(writer, before.number)))
+    writer.put([after])
+
+
+def finish_erasing(writer: VaultWriter, ids: Collection[str]) -> None:
+    """End a transaction in which the transcripts with these ids have lost something.
+
+    Each stored copy that names one of them becomes a placeholder. So does each with a row of
+    similar words, which may come from any transcript.
+    """
+    if ids:
+        erase_receipts(writer)
+        writer.leave_no_trace()
+    while ids:
+        words = [max(re.findall(r"\w*", fold(id)), key=len) for id in ids]
+        found = writer.candidate_messages(["similar", *words] if len(ids) <= _MOST_IDS else [""])
+        # `transcript_search` may have quoted a copy, so the chats that changed count in turn.
+        ids = erase_copies(writer, found, _naming_any(ids).search)
+
+
+def _naming_any(ids: Collection[str]) -> re.Pattern[str]:
+    # Pages print `|` and control characters in an id as other signs.
+    pieces = (re.split(r"[|\s\x00-\x1f\x7f-\x9f]+", id) for id in ids)
+    spellings = "|".join(".{1,20}?".join(map(re.escape, each)) for each in pieces)
+    return re.compile(rf'(?<![\w-])(?:{spellings})(?![\w-])|# similar:|"similar": ?\[{{')
+
+
+def erase_copies(
+    writer: VaultWriter, messages: Iterable[MessageRecord], is_erased: Callable[[str], object]
+) -> list[str]:
+    """Replace the copies whose text `is_erased`, and give the ids of their conversations."""
+    changed = [new for old in messages if (new := without_copies(old, is_erased)) != old]
+    writer.put(changed)
+    conversations = {each.conversation for each in changed}
+    for number in conversations:
+        leave_gaps(writer, number, {}, FORGOTTEN)  # no gap, but it clears the hashes of its words
+    return [each.id for each in writer.find(ConversationRecord, "number", conversations)]
+
+
+def pop_message(writer: VaultWriter, id: str) -> MessageRecord | None:
+    """Remove the conversation's last message and return it, if it has one."""
+    conversation = find_conversation(writer, id)
+    if not (conversation and conversation.message_count):
+        return None
+    *before, last = messages_of(writer, conversation.number, max(0, conversation.message_count - 2))
+    _remove(writer, conversation, [last])
+    if conversation.gap_count:  # those after it go too
+        gaps = gaps_of(writer, conversation.number)
+        earlier = {position: gap for position, gap in gaps.items() if position < last.position}
+        set_gaps(writer, conversation.number, gaps, earlier)
+        conversation = evolve(conversation, gap_count=len(earlier))
+    # A session's messages come in order of time, so the others need not be read.
+    ended_ms = before[-1].sent_ms if before else None
+    shorter = spanning(
+        conversation, [] if ended_ms is None else [conversation.started_ms, ended_ms]
+    )
+    append_messages(writer, evolve(shorter, message_count=shorter.message_count - 1), [])
+    return last
+
+
+def _remove(
+    writer: VaultWriter, conversation: ConversationRecord, messages: Sequence[MessageRecord]
+) -> None:
+    """Other messages may take their positions, so the ids of a log must no longer point there."""
+    if positions := {each.position for each in messages}:
+        marks = writer.find(MarkRecord, "transcript", [conversation.number])
+        writer.put(evolve(mark, position=None) for mark in marks if mark.position in positions)
+        writer.delete(messages)
+        outdate(writer, conversation.number, positions, LINES_REPLACED)

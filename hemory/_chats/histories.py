@@ -1,0 +1,305 @@
+"""Holding a whole conversation, or an agent's history, against what is stored."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from attrs import evolve
+
+from hemory._chats.chat_storage import (
+    Details,
+    append_messages,
+    conversation_to_restart,
+    describe,
+    find_conversation,
+    item_of_message,
+    items_by_position,
+    replace_messages,
+    revived_conversation,
+)
+from hemory._chats.messages import decode_message, encode_messages, objects_in, redacted_body
+from hemory._chats.own_answers import AnswerFinder, without_copies
+from hemory._chats.providers import Message, converted
+from hemory._core.arguments import read_conversation_id, read_tags
+from hemory._reconciling.alignment import align
+from hemory._reconciling.comparison import Link, Relation
+from hemory._reconciling.gaps import (
+    INSTRUCTIONS,
+    Item,
+    number_of_erased,
+    set_gaps,
+    unmark,
+    was_deleted,
+)
+from hemory._reconciling.verdict import Intent, Match, Past, Verdict, gaps_among, read_past
+from hemory._storage.protocols import Storage, VaultReader, VaultWriter
+from hemory._storage.queries import find_one, messages_of
+from hemory._storage.records import ConversationRecord, CorrectionRecord
+from hemory._storage.transactions import writing
+
+# Working out what is new in a history, given the messages that are stored already.
+#
+# Recording an agent's run asks this. It passes two lists of messages as JSON text, in a form in
+# which equal messages are equal strings.
+#
+# An agent's history has no ids, and its framework keeps editing it: a clock in the system prompt
+# moves on, old turns are dropped or summarised, and old tool results are cleared. Yet "yes" may
+# truly be said twice, so a message is not old just because it has been seen before.
+#
+# `not_yet_stored` therefore first finds the point up to which the history retells what is stored.
+# Everything after that point is new. Before it, only a message that has never been stored is new,
+# such as a summary, and not even that if it is a cleared copy of a tool's call or result.
+
+
+def _shared_opening(stored: Sequence[str], given: Sequence[str]) -> int:
+    """Count the messages with which both histories begin."""
+    for index, (ours, theirs) in enumerate(zip(stored, given, strict=False)):
+        if ours != theirs:
+            return index
+    return min(len(stored), len(given))
+
+
+def not_yet_stored(stored: Sequence[str], given: Sequence[str]) -> list[int]:
+    """Give the indexes of the messages of an agent's history that have not been recorded."""
+    left_out = set(stored).difference(given)
+    calls = {block for body in left_out for block in _tool_blocks(body)}
+    unseen = set(given).difference(stored)
+    cleared = {body for body in unseen if (blocks := _tool_blocks(body)) and blocks <= calls}
+
+    turns = [index for index, body in enumerate(given) if not is_instruction(body)]
+    stored_turns = [body for body in stored if not is_instruction(body)]
+    retold = _retold(stored_turns, [given[index] for index in turns], unseen - cleared)
+    after_retelling, unused = set(turns[retold:]), Counter(stored)
+    new = []
+    for index, body in enumerate(given):
+        unused[body] -= 1
+        if index in after_retelling or (unused[body] < 0 and body not in cleared):
+            new.append(index)
+    return new
+
+
+def is_instruction(body: str) -> bool:
+    """Whether it is a system prompt or the like, which has no fixed place among the turns."""
+    return body.startswith(('{"role":"system"', '{"role":"developer"'))
+
+
+def _tool_blocks(body: str) -> set[tuple[str, str]]:
+    """The type and the call's id of each tool call and tool result in a message."""
+    if '"type":"tool_' not in body or not isinstance(message := decode_message(body), dict):
+        return set()
+    blocks = (each for each in objects_in(message.get("content")) if each.get("type") != "text")
+    return {
+        (str(each.get("type")), str(each.get("tool_use_id", each.get("id")))) for each in blocks
+    }
+
+
+def _retold(stored: Sequence[str], given: Sequence[str], novel: set[str]) -> int:
+    """Count the turns at the start of `given` that go over what is stored, edited or not."""
+    anchors = _anchors(stored, given)
+    # Compare just the turns that both have, less the ones that are out of order. A summary is
+    # such a one: it stands first in the history, but was stored when it appeared.
+    shared = set(stored).intersection(given).difference(anchors.out_of_order)
+    ours = [body for body in stored if body in shared]
+    places = [index for index, body in enumerate(given) if body in shared]
+    theirs = [given[index] for index in places]
+
+    matched = max(_shared_opening(ours, theirs), _overlap(ours, theirs))
+    if anchors.in_order:
+        here, there = ours.index(anchors.in_order[-1]), theirs.index(anchors.in_order[-1])
+        matched = max(matched, there + _shared_opening(ours[here:], theirs[there:]))
+
+    # A familiar turn right after a novel one was said again. The exception is the reply to the very
+    # first turn of a longer history, since that first turn may just have a clock in it.
+    first_doubtful = 2 if len(given) > 2 else 1
+    while (
+        matched
+        and places[matched - 1] >= first_doubtful
+        and given[places[matched - 1] - 1] in novel
+    ):
+        matched -= 1
+    # A history that retells the past begins at its first turn or reaches its last. A turn or two
+    # that do neither, such as a "Yes" that was also said an hour ago, are new.
+    if matched < 3 and set(theirs[:matched]).isdisjoint([*stored[:1], *stored[-1:]]):
+        return 0
+    return places[matched - 1] + 1
+
+
+class _Anchors(NamedTuple):
+    """The turns that each history has exactly once, so that there is no doubt which they are."""
+
+    in_order: list[str]  # as many of them as come in the same order in both
+    out_of_order: set[str]
+
+
+def _anchors(stored: Sequence[str], given: Sequence[str]) -> _Anchors:
+    times_stored, times_given = Counter(stored), Counter(given)
+    unique = [body for body in given if times_stored[body] == times_given[body] == 1]
+    place = {body: index for index, body in enumerate(stored)}
+    # This is the usual search for a longest increasing subsequence. `ends[n]` is the turn with the
+    # lowest place that ends a chain of n + 1 turns.
+    ends: list[str] = []
+    before: dict[str, str | None] = {}
+    for body in unique:
+        length = bisect_left(ends, place[body], key=place.__getitem__)
+        before[body] = ends[length - 1] if length else None
+        ends[length : length + 1] = [body]
+    chain: list[str] = []
+    link = ends[-1] if ends else None
+    while link is not None:
+        chain.append(link)
+        link = before[link]
+    return _Anchors(chain[::-1], set(unique).difference(chain))
+
+
+def _overlap(stored: Sequence[str], given: Sequence[str]) -> int:
+    """Find the longest run with which `stored` ends and `given` begins."""
+    for length in range(min(len(stored), len(given)), 0, -1):
+        ends_match = stored[-length] == given[0] and stored[-1] == given[length - 1]
+        if ends_match and stored[-length:] == given[:length]:
+            return length
+    return 0
+
+
+_SAVING = Intent(replace=True)
+
+
+def past_of_conversation(reader: VaultReader, number: int, given: Sequence[Item] = ()) -> Past:
+    stored = find_one(reader, ConversationRecord, "number", number)
+    kept = items_by_position(messages_of(reader, number), stored.moved_ms if stored else 0)
+    return read_past(reader, number, stored, kept, given)
+
+
+def conversation_of(reader: VaultReader, past: Past, id: str) -> ConversationRecord:
+    if isinstance(past.record, ConversationRecord):
+        return past.record
+    return revived_conversation(reader, past.number, id, past.gaps)
+
+
+def save_messages(writer: VaultWriter, id: str, bodies: Sequence[str], details: Details) -> None:
+    """Do the work of `conversations.save`, which replaces what is stored but keeps its gaps."""
+    stored = find_conversation(writer, id)
+    if number := _number_if_erased_from(writer, id, stored):
+        times = details.times or [None] * len(bodies)
+        compared = AnswerFinder().bodies_without_copies(bodies)
+        given = list(map(item_of_message, map(decode_message, compared), times))
+        match = Match.of(past_of_conversation(writer, number, given), given, Link.ID)
+        # With nothing to compare, only a history that has grown is taken for the erased one.
+        is_same_chat = stored or match.comparison.evidence or match.relation is Relation.GROWN
+        if is_same_chat and match.verdict(_SAVING) is not Verdict.ADD:
+            lay_out(writer, match, id, bodies, details, _SAVING)
+            return
+    replace_messages(writer, stored or conversation_to_restart(writer, id), bodies, details)
+    if stored:
+        unmark(writer, stored.number)
+
+
+def lay_out(
+    writer: VaultWriter,
+    match: Match,
+    id: str,
+    bodies: Sequence[str],
+    details: Details,
+    intent: Intent,
+) -> tuple[int, bool]:
+    """Store the messages around the gaps. Say how many are held back, and whether any is new."""
+    slots, past = match.slots(intent), match.past
+    taken, gaps = [slot for slot in slots if isinstance(slot, int)], gaps_among(slots)
+    stored = [each.body for each in messages_of(writer, past.number)]
+    has_changed = stored != [bodies[at] for at in taken] or (bool(stored) and gaps != past.gaps)
+    if has_changed or (past.record and intent is _SAVING):
+        details = evolve(details, times=[details.times[at] for at in taken if details.times])
+        replace_messages(
+            writer, conversation_of(writer, past, id), [bodies[at] for at in taken], details, gaps
+        )
+        set_gaps(writer, past.number, past.gaps, gaps)
+        unmark(writer, past.number)
+    return len(bodies) - len(taken), has_changed
+
+
+def record_new(
+    vault: Storage, conversation_id: str, history: Iterable[Message], *, redact: bool, tags: object
+) -> int:
+    """Append the messages that the conversation lacks, and return how many. Nothing is removed."""
+    id, given = read_conversation_id(conversation_id), encode_messages(converted(history))
+    details = Details(tags=read_tags(tags))
+    with writing(vault) as writer:
+        conversation = find_conversation(writer, id)
+        end = (conversation.number, conversation.size) if conversation else (0, 0)
+        given = AnswerFinder.continuing(writer, *end).bodies_without_copies(given)
+        # Messages are compared without credentials, whichever way they were stored.
+        compared = list(map(redacted_body, given))
+        if number := _number_if_erased_from(writer, id, conversation):
+            stored, conversation = _with_gaps_filled(writer, number, id, compared)
+        else:
+            stored = _worth_comparing(writer, conversation, compared) if conversation else []
+        known = set(compared)
+        stored = [body if body in known else redacted_body(body) for body in stored]
+        new = not_yet_stored(stored, compared)
+        if new:
+            bodies = [compared[at] if redact else given[at] for at in new]
+            append_messages(
+                writer, conversation or conversation_to_restart(writer, id), bodies, details
+            )
+        else:
+            describe(writer, id, details)
+    return len(new)
+
+
+def _number_if_erased_from(
+    reader: VaultReader, id: str, stored: ConversationRecord | None
+) -> int | None:
+    if stored is None:
+        return number_of_erased(reader, ConversationRecord, id)
+    has_lost = stored.gap_count or find_one(reader, CorrectionRecord, "number", stored.number)
+    return stored.number if has_lost else None
+
+
+def _with_gaps_filled(
+    reader: VaultReader, number: int, id: str, bodies: Sequence[str]
+) -> tuple[list[str], ConversationRecord | None]:
+    """Give what is stored as if nothing had been erased of it, as far as the history has that."""
+    given = [item_of_message(decode_message(body)) for body in bodies]
+    past = past_of_conversation(reader, number, given)
+    alignment, kept = align(past.items, given), iter(messages_of(reader, number))
+    is_anchored = bool(alignment.proven) or any(
+        old
+        and at is not None
+        and not old.cause
+        and old.role not in INSTRUCTIONS
+        and old.text == given[at].text
+        for old, at in alignment.pairs
+    )
+    # Only the id ties a history to a conversation that has no turn left, and after a delete that
+    # may have been given to another.
+    has_no_turn = all(item.cause or item.role in INSTRUCTIONS for item in past.items)
+    is_same_chat = is_anchored or (
+        has_no_turn and not was_deleted(past.gaps) and not alignment.doubted
+    )
+    if not (is_same_chat or past.record):
+        return [], None
+    last_sure = max((at for at in alignment.held if at not in alignment.doubted), default=-1)
+    last_kept = max((at or 0 for old, at in alignment.pairs if old and not old.cause), default=-1)
+    stored = []
+    for old, at in alignment.pairs:
+        if old and not old.cause:
+            stored.append(without_copies(next(kept)).body)
+        elif old and at is not None and is_same_chat:
+            is_new = at in alignment.doubted and at > max(last_sure, last_kept)
+            stored += [] if is_new else [bodies[at]]
+    return stored, conversation_of(reader, past, id)
+
+
+def _worth_comparing(
+    reader: VaultReader, conversation: ConversationRecord, given: Sequence[str]
+) -> list[str]:
+    """Read the two ends of a long conversation, since a short history comes from those."""
+    number, size, each_end = conversation.number, conversation.size, 2 * len(given) + 50
+    if size > 2 * each_end:
+        first = [without_copies(each).body for each in messages_of(reader, number, 0, each_end)]
+        last = [without_copies(each).body for each in messages_of(reader, number, size - each_end)]
+        opening = [body for body in first if not is_instruction(body)][:1]
+        went_back = set(opening) <= set(given) and last[-1] not in given
+        if not went_back:  # otherwise it may be on a branch that lies anywhere in between
+            return first + last
+    return [without_copies(each).body for each in messages_of(reader, number)]

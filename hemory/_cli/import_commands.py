@@ -1,0 +1,251 @@
+"""`hemory import`."""
+
+import os
+import sys
+import time
+from argparse import Namespace
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from datetime import timedelta
+from glob import glob
+from inspect import signature
+from pathlib import Path
+
+from dateutil.tz import tzlocal
+
+from hemory._backends.memory_vault import MemoryVault
+from hemory._chats.messages import message_text
+from hemory._cli import opening, terminal
+from hemory._core.errors import InvalidInputError
+from hemory._core.localizer import read_zone_name, to_ms
+from hemory._core.results import ImportReport, SyncReport
+from hemory._core.text import counted, cut
+from hemory._importers.agents import PROGRAMS
+from hemory._importers.file_import import NotImported, files_in, parents_first, try_import
+from hemory._importers.preparing import Options
+from hemory._importers.syncing import Place, Syncer, places_to_sync
+from hemory._tools.formatters import localizer
+from hemory._transcripts.recording_storage import get_recording
+from hemory._vault import Vault
+
+# Telling a person what imports did: file by file, or for many files on one screen.
+
+_MOST_NOTES = 6  # of one kind, in a brief summary
+_PREVIEWED_LINES, _PREVIEWED_SPEAKERS, _PREVIEWED_ITEMS = 3, 12, 3
+
+
+class Summary:
+    def __init__(self, *, is_brief: bool) -> None:
+        self._is_brief = is_brief
+        self.verdicts: Counter[str] = Counter()
+        self._formats: Counter[str] = Counter()
+        self._added: Counter[str] = Counter()
+        self._held_back: defaultdict[str, list[str]] = defaultdict(list)
+
+    def add(self, outcome: ImportReport | NotImported, scratch: Vault | None) -> None:
+        """`scratch` is the vault of a dry run, which holds just this file."""
+        if isinstance(outcome, NotImported):
+            self.verdicts[outcome.verdict] += 1
+            if outcome.verdict == "failed" or not self._is_brief:
+                self._note("failure", f"{outcome.verdict}: {outcome.reason}")
+            return
+        changes = changes_of(outcome)
+        self._added += changes
+        self._formats[outcome.format] += 1
+        self.verdicts[("readable" if scratch else "imported") if changes else "unchanged"] += 1
+        if changes and not self._is_brief:
+            terminal.say(terminal.one_line(_headline(outcome, changes)))
+            for row in _preview(scratch, outcome) if scratch else ():
+                terminal.say(terminal.one_line(f"  {row}"))
+        for warning in outcome.warnings:
+            self._note("warning", f"{outcome.path}: warning: {warning}")
+        for note in _notes(outcome) if changes and not self._is_brief else ():
+            self._note("note", f"{outcome.path}: {note}")
+
+    def close(self) -> None:
+        for kind, notes in self._held_back.items():
+            remark_on_some(kind, notes, "; --verbose lists them")
+        if self._is_brief and self._formats:
+            formats = (f"{count} {format}" for format, count in self._formats.most_common())
+            terminal.say(f"Formats: {', '.join(formats)}.")
+        tally = ", ".join(f"{count} {verdict}" for verdict, count in self.verdicts.items())
+        summary = f"{counted(self.verdicts.total(), 'file')}: {tally or 'nothing to do'}."
+        terminal.say(f"{summary} {listed(self._added)}." if self._added else summary)
+
+    def _note(self, kind: str, note: str) -> None:
+        if self._is_brief:
+            self._held_back[kind].append(note)
+        else:
+            terminal.remark(terminal.with_flags(note))
+
+
+def remark_on_some(kind: str, notes: Sequence[str], advice: str = "") -> None:
+    for note in notes[:_MOST_NOTES]:
+        terminal.remark(terminal.with_flags(note))
+    if len(notes) > _MOST_NOTES:
+        terminal.remark(f"and {counted(len(notes) - _MOST_NOTES, f'more {kind}')}{advice}")
+
+
+def changes_of(report: ImportReport) -> Counter[str]:
+    """Count what an import stored, by the noun under which it is printed."""
+    changed = [each for each in report.recordings if each.status != "unchanged"]
+    counts = {
+        "recording": len(changed),
+        "line": sum(each.lines_added for each in changed),
+        "conversation": sum(status != "unchanged" for status in report.conversations.values()),
+        "redacted credential": sum(report.redacted.values()),
+    }
+    return Counter({noun: count for noun, count in counts.items() if count})
+
+
+def listed(changes: Counter[str]) -> str:
+    return ", ".join(counted(count, noun) for noun, count in changes.items())
+
+
+def _headline(report: ImportReport, changes: Counter[str]) -> str:
+    stored = {each.recording_id: each.status for each in report.recordings}
+    stored |= report.conversations
+    only = "".join(f" ({status}: {id})" for id, status in stored.items() if len(stored) == 1)
+    return f"{report.path}: {report.format}, {listed(changes)}{only}"
+
+
+def _notes(report: ImportReport) -> Iterator[str]:
+    yield from (f"guessed {note}" for note in report.guessed)
+    yield from (f"skipped {note}" for note in report.skipped)
+    for each in report.recordings:
+        for label, name in each.names_not_applied.items():
+            yield f"{name} was not applied to {label}, whose voice has been decided on"
+        for label in each.voices_reset:
+            yield f"{label} speaks at other times now, so is a new voice"
+
+
+def _preview(vault: Vault, report: ImportReport) -> Iterator[str]:
+    with vault.read() as reader:
+        clock = localizer(reader)
+    for each in report.recordings[:_PREVIEWED_ITEMS]:
+        recording = get_recording(vault, each.recording_id)
+        who = [recording.names.get(ln.speaker or "", ln.speaker or "-") for ln in recording.lines]
+        speakers = [f"{name} ({count})" for name, count in Counter(who).most_common()]
+        more = len(speakers) - _PREVIEWED_SPEAKERS
+        yield f"title: {recording.title or '-'}"
+        yield f"start: {clock.local_time(to_ms(recording.started_at), recording.timezone)}"
+        others = f" and {more} more" if more > 0 else ""
+        yield f"speakers: {', '.join(speakers[:_PREVIEWED_SPEAKERS])}{others}"
+        for line, name in zip(recording.lines[:_PREVIEWED_LINES], who, strict=False):
+            yield f"{timedelta(seconds=int(line.start))} {name}: {cut(line.text, 0, 80)}"
+    for id in list(report.conversations)[:_PREVIEWED_ITEMS]:
+        yield f"chat: {id}"
+        for message in (vault.conversations.get(id) or [])[:_PREVIEWED_LINES]:
+            yield cut(message_text(message), 0, 80)
+
+
+_MOST_LISTED = 10  # files, beyond which only a summary is printed
+
+
+def run_import(options: Namespace) -> int:
+    read_zone_name(options.timezone)
+    paths = [path for given in options.paths for path in _expanded(given)]
+    if not any(map(os.path.exists, paths)):
+        raise InvalidInputError(f"{paths[0]}: no such file or folder")
+    files = list(files_in(paths))
+    summary = Summary(is_brief=len(files) > _MOST_LISTED and not options.verbose)
+    with ExitStack() as stack:
+        if options.dry_run:
+            zone = options.timezone or opening.zone_of_any(options)
+        else:
+            real = stack.enter_context(closing(opening.existing_or_new(options, options.timezone)))
+            files = parents_first(files, lambda file: str(file.path), import_options(real, options))
+        for number, file in enumerate(files, 1):
+            vault: Vault = MemoryVault(zone) if options.dry_run else real
+            terminal.progress(f"[{number}/{len(files)}] {file.path}")
+            try:
+                outcome = try_import(vault, file, import_options(vault, options))
+            finally:
+                terminal.progress("")
+            summary.add(outcome, vault if options.dry_run else None)
+    summary.close()
+    if options.dry_run:
+        terminal.say("This was a dry run, so nothing was stored.")
+    return 1 if summary.verdicts["failed"] else 0
+
+
+def import_options(vault: Vault, options: Namespace) -> Options:
+    names = signature(Options.read).parameters.keys() - {"vault"}
+    # A zone such as `TZ=CET-1CEST` has no IANA name, though the machine's clock is right.
+    clock = tzlocal() if opening.machine_zone() is None else None
+    given = {name: value for name, value in vars(options).items() if name in names}
+    return Options.read(vault, **given, local_clock=clock)
+
+
+def _expanded(given: Path) -> list[Path]:
+    """Expand a pattern such as `*.txt` that the shell passed on, as those of Windows do."""
+    if os.path.lexists(given) or "\0" in str(given):
+        return [given]
+    pattern = os.path.expanduser(given)
+    return list(map(Path, sorted(glob(pattern, recursive=True)))) or [given]
+
+
+# `hemory sync`.
+
+_WATCH_SECONDS = 2.0
+
+
+def run_sync(options: Namespace) -> int:
+    read_zone_name(options.timezone)
+    folders = options.folders or None
+    places = places_to_sync(folders)
+    with (
+        terminal.orderly_termination(),
+        opening.existing_or_new(options, options.timezone) as vault,
+    ):
+        syncer = Syncer(vault, import_options(vault, options))
+        report = _sync(syncer, places)
+        if folders is None:
+            _say_what_was_found(places, report)
+        _summarise(report)
+        while options.watch:
+            time.sleep(_WATCH_SECONDS)
+            # A program that is run for the first time makes its folder.
+            report = _sync(syncer, places if folders else places_to_sync(None))
+            if report.failures or any(map(changes_of, report.imports)):
+                _summarise(report)
+    return 1 if report.failures else 0
+
+
+def _sync(syncer: Syncer, places: list[Place]) -> SyncReport:
+    def show(done: int, total: int) -> None:
+        terminal.progress(f"{done / 1e6:,.0f} of {total / 1e6:,.0f} MB")
+
+    try:
+        return syncer.run(places, show)
+    finally:
+        terminal.progress("")
+
+
+def _say_what_was_found(places: list[Place], report: SyncReport) -> None:
+    folders = defaultdict(list)
+    for place in places:
+        folders[place.format].append(place.folder)
+    for format, its_folders in folders.items():
+        logs = counted(sum(map(report.found.__getitem__, its_folders)), "log")
+        on_one_drive = [each for each in its_folders if each[:2] == its_folders[0][:2]]
+        terminal.say(terminal.one_line(f"{format}: {logs} in {os.path.commonpath(on_one_drive)}"))
+    if not places:
+        terminal.say(
+            f"No logs of {', '.join(PROGRAMS)} were found. Name their folder if it has moved."
+        )
+
+
+def _summarise(report: SyncReport) -> None:
+    warnings = [
+        f"{each.path}: warning: {note}" for each in report.imports for note in each.warnings
+    ]
+    remark_on_some("warning", warnings)
+    remark_on_some("failure", [f"failed: {failure}" for failure in report.failures])
+    changes = list(filter(None, map(changes_of, report.imports)))
+    files = f"{counted(sum(report.found.values()), 'file')}: {len(changes) or 'none'} with news"
+    failed = f", {len(report.failures)} failed" if report.failures else ""
+    stored = f" {listed(sum(changes, Counter()))}." if changes else ""
+    terminal.say(f"{files}{failed}.{stored}")
+    sys.stdout.flush()

@@ -1,0 +1,350 @@
+"""Reading arguments as models send them.
+
+Models are loose about types: they send "5" for 5, "true" for true, and null or "" for an argument
+that they mean to leave out. Each reader here takes such a value, and returns what was meant or
+raises `InvalidInputError` with a reason that tells the model how to mend its call.
+"""
+
+import json
+import os
+import posixpath
+import re
+from collections.abc import Collection, Iterable, Mapping, Set
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
+from typing import TypeVar
+
+from attrs import frozen
+
+from hemory._core.errors import (
+    KEYWORD_COUNT,
+    KEYWORDS_LENGTH,
+    MEDIA_LENGTH,
+    NAME_LENGTH,
+    TAG_COUNT,
+    TITLE_LENGTH,
+    InvalidInputError,
+    within_length,
+)
+from hemory._core.localizer import FORMS, Localizer, Window, days_of, read_instant, to_ms
+from hemory._core.text import clean, encodable, fold, quoted
+
+# What may be an id, a label or a name, and how a label is pointed at.
+
+NO_SPEAKER = "-"
+DISMISSED = "dismissed"
+ME = "me"  # the user themself, wherever a person is named
+WEARER = "wearer"  # the voice key of whoever wears the recorder
+
+# Every tool, in the order in which a toolkit offers them. Chats are searched for calls of these.
+TOOL_NAMES = """search_memory list_speakers list_unidentified_speakers list_speaker_lines
+    label_speaker dismiss_speaker manage_speaker transcript_search find_passages list_transcripts
+    read_transcript suggest_speakers undo_speaker_change save_summary""".split()
+# The commands that print what a vault holds.
+READING_COMMANDS = """find list show search chats speakers unidentified suggest lines changes
+    summaries review export""".split()
+
+_NOT_IN_ID = re.compile(r"[\s|\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_SPEAKER_ID = re.compile(r"spk_([1-9][0-9]{0,14})")
+
+
+def read_key(value: object, what: str) -> str:
+    """A short, non-empty string that is stored exactly as given."""
+    if not isinstance(value, str) or not value:
+        raise InvalidInputError(f"{what} must be a non-empty string; got {quoted(value)}")
+    within_length(value, NAME_LENGTH, what)
+    if "\0" in value or encodable(value) != value:
+        raise InvalidInputError(f"{what} {quoted(value)} holds a NUL or a lone surrogate")
+    return value
+
+
+def read_id(value: object, what: str = "a recording id") -> str:
+    text = read_key(value, what)
+    if _NOT_IN_ID.search(text):
+        raise InvalidInputError(
+            f"{what} may hold no white space, control character or '|'; got {quoted(text)}"
+        )
+    return text
+
+
+def as_id(text: str) -> str:
+    """The text with `_` for whatever an id may not hold."""
+    return _NOT_IN_ID.sub("_", text)
+
+
+def read_label(value: object) -> str:
+    label = read_id(value, "a speaker label")
+    if ":" in label or label in (NO_SPEAKER, DISMISSED):
+        raise InvalidInputError(
+            f"a speaker label may hold no ':' and may not be '{NO_SPEAKER}' or '{DISMISSED}'; "
+            f"got {quoted(label)}"
+        )
+    return label
+
+
+def read_name(value: object, what: str = "a name") -> str:
+    name = clean(value) if isinstance(value, str) else ""
+    if not name:
+        raise InvalidInputError(f"{what} must be text that is not blank; got {quoted(value)}")
+    return within_length(name, NAME_LENGTH, what)
+
+
+def read_conversation_id(value: object) -> str:
+    text = read_key(value, "a conversation id")
+    if text.splitlines() != [text]:
+        raise InvalidInputError(f"a conversation id may hold no line break; got {quoted(text)}")
+    return text
+
+
+def speaker_id_of(person: int) -> str:
+    return f"spk_{person}"
+
+
+def person_number_of(speaker_id: str) -> int | None:
+    match = _SPEAKER_ID.fullmatch(speaker_id)
+    return int(match[1]) if match else None
+
+
+def change_id_of(change: int) -> str:
+    return f"chg_{change}"
+
+
+@frozen
+class Address:
+    """A label and its recording. Together they point at one voice."""
+
+    recording_id: str
+    label: str
+
+    def __str__(self) -> str:
+        return f"{self.label} in recording {self.recording_id}"
+
+
+def split_speaker_column(column: str) -> tuple[str | None, str, bool]:
+    """Split `Mei:speaker_2` or `speaker_3:dismissed` into its name, label and dismissal."""
+    rest = column.removesuffix(f":{DISMISSED}")
+    name, _, label = rest.rpartition(":")
+    return name or None, label, rest != column
+
+
+def read_title(value: object, what: str = "a title") -> str | None:
+    """Clean a title or a project folder. A blank one is None."""
+    if not isinstance(value, str | None):
+        raise InvalidInputError(f"{what} must be a string or None; got {quoted(value)}")
+    return within_length(clean(value or ""), TITLE_LENGTH, what) or None
+
+
+def read_tags(value: object, what: str = "tags") -> tuple[str, ...]:
+    """Clean some tags, and drop those that repeat an earlier one. A string is one tag."""
+    given = () if value is None else [value] if isinstance(value, str) else value
+    if not isinstance(given, Iterable) or isinstance(given, bytes | Mapping):
+        raise InvalidInputError(f"{what} must be a list of strings; got {quoted(value)}")
+    tags: dict[str, str] = {}
+    for tag in (read_name(each, "a tag") for each in given):
+        tags.setdefault(fold(tag), tag)
+        if len(tags) > TAG_COUNT:
+            raise InvalidInputError(f"there are too many tags; the limit is {TAG_COUNT}")
+    return tuple(sorted(tags.values()) if isinstance(given, Set) else tags.values())
+
+
+def read_media(value: object) -> str | None:
+    """Read the path or the URL of a recording's sound. It is kept as it is, and never opened."""
+    text = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(text, str | None) or (text and ("\0" in text or encodable(text) != text)):
+        raise InvalidInputError(f"media must be a path or a URL; got {quoted(value)}")
+    return within_length((text or "").strip(), MEDIA_LENGTH, "media") or None
+
+
+T = TypeVar("T")
+
+_WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,400})(\.0*)?")
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_DAYS_AGO = {"today": 0, "yesterday": 1}
+
+
+def is_omitted(value: object) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def required(value: T | None, name: str) -> T:
+    if value is None:
+        raise InvalidInputError(f"{name} is required")
+    return value
+
+
+def text(value: object, name: str) -> str | None:
+    if is_omitted(value):
+        return None
+    if not isinstance(value, str):
+        raise InvalidInputError(f"{name} must be a string; got {quoted(value)}")
+    return value.strip()
+
+
+def identifier(value: object, name: str) -> str | None:
+    given = text(value, name)
+    return given and encodable(within_length(given, NAME_LENGTH, name))
+
+
+def address(recording_id: object, speaker_label: object) -> Address:
+    """A recording and a label, which may come as the whole speaker column."""
+    recording = required(identifier(recording_id, "recording_id"), "recording_id")
+    column = required(text(speaker_label, "speaker_label"), "speaker_label")
+    label = identifier(split_speaker_column(column)[1], "speaker_label")
+    return Address(recording, required(label, "the label after the last ':' of speaker_label"))
+
+
+def person_name(value: object, name: str) -> str | None:
+    return None if is_omitted(value) else read_name(value, name)
+
+
+def boolean(value: object, name: str, default: bool = False) -> bool:
+    if is_omitted(value):
+        return default
+    if isinstance(value, bool):
+        return value
+    if isinstance(value, str) and value.strip().lower() in ("true", "false"):
+        return value.strip().lower() == "true"
+    raise InvalidInputError(f"{name} must be true or false; got {quoted(value)}")
+
+
+def whole_number(value: object) -> int | None:
+    """An integer in any spelling: 5, 5.0 or "5". None for anything else."""
+    if isinstance(value, str) and (match := _WHOLE_NUMBER.fullmatch(value.strip())):
+        return int(match[1])
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value if isinstance(value, int) and not isinstance(value, bool) else None
+
+
+def positive(value: object, name: str) -> int:
+    number = whole_number(value)
+    if number is None or number < 1:
+        raise InvalidInputError(f"{name} must be an integer of 1 or more; got {quoted(value)}")
+    return number
+
+
+def limit(value: object, *, default: int, most: int) -> int:
+    return default if is_omitted(value) else min(positive(value, "limit"), most)
+
+
+def keywords(value: object) -> tuple[str, ...]:
+    found = strings(value, "keywords")
+    return () if set(found) == {"*"} else found
+
+
+def strings(value: object, name: str) -> tuple[str, ...]:
+    """A list of short texts, which may come as JSON, or as its only item."""
+    if value is None:
+        return ()
+    if isinstance(value, str):
+        value = _json_list(value)
+    if not isinstance(value, Collection) or isinstance(value, bytes | dict):
+        raise InvalidInputError(f"{name} must be a list of strings; got {quoted(value)}")
+    found: list[str] = []
+    for item in value:
+        if cleaned := clean(text(item, f"each of {name}") or ""):
+            found.append(cleaned)
+        if len(found) > KEYWORD_COUNT:
+            raise InvalidInputError(f"there are too many {name}; the limit is {KEYWORD_COUNT}")
+    within_length("".join(found), KEYWORDS_LENGTH, f"the text of all {name} together")
+    return tuple(found)
+
+
+def _json_list(value: str) -> list[object]:
+    """The strings of a JSON array, or else the text itself: `[door]` and `[1]` are keywords."""
+    try:
+        items = json.loads(value)
+    except (ValueError, RecursionError):
+        return [value]
+    is_list = isinstance(items, list) and all(isinstance(item, str | None) for item in items)
+    return items if is_list else [value]
+
+
+def window(started_at: object, ended_at: object, local_day: object, clock: Localizer) -> Window:
+    start = None if is_omitted(started_at) else read_instant(started_at, "started_at")
+    end = None if is_omitted(ended_at) else read_instant(ended_at, "ended_at")
+    if start is None and end is None and not is_omitted(local_day):
+        return _day_window(local_day, clock)
+    # Through the epoch, because datetimes in one zone compare by the wall clock.
+    epoch = datetime.fromtimestamp(0, UTC)
+    if start and end and start - epoch >= end - epoch:
+        raise InvalidInputError("started_at must be before ended_at; the end is not included")
+    # Lines lie on whole milliseconds, so rounding either bound up selects the same ones.
+    return Window(*(to_ms(bound, round_up=True) if bound else None for bound in (start, end)))
+
+
+def period(when: object, clock: Localizer) -> Window:
+    given = clean(str(when))[:NAME_LENGTH] if isinstance(when, str | date | int) else ""
+    with suppress(OverflowError):
+        if days := days_of(given, clock.today()):
+            return Window(*clock.bounds(*days))
+    raise InvalidInputError(f"when must be like {FORMS}; got {quoted(when)}")
+
+
+def _day_window(value: object, clock: Localizer) -> Window:
+    given = str(value).strip().lower() if isinstance(value, str | date) else ""
+    try:
+        if given in _DAYS_AGO:
+            day = clock.today() - timedelta(days=_DAYS_AGO[given])
+            return Window(*clock.day_bounds(day))
+        if _DATE.fullmatch(given):
+            return Window(*clock.day_bounds(date.fromisoformat(given)))
+    except (ValueError, OverflowError):
+        pass
+    raise InvalidInputError(
+        f"local_day must be a date as YYYY-MM-DD, 'today' or 'yesterday'; got {quoted(value)}"
+    )
+
+
+def require_known(given: Iterable[str], known: Collection[str], taker: str) -> None:
+    for name in given:
+        if name not in known:
+            raise InvalidInputError(
+                f"{taker} has no argument {quoted(name)}; it takes {', '.join(known)}"
+            )
+
+
+# Comparing the folders of projects, which may have been written on any system.
+
+_ON_WINDOWS = re.compile(r"[A-Za-z]:[/\\]|\\\\")
+_FOR_A_SHELL = re.compile(r"^[~$%]|\*")  # a home, a variable or a wildcard that was not expanded
+
+
+def read_folder(value: object, what: str = "project") -> str:
+    """Refuse what can name no folder, which would silently hide, skip or erase nothing."""
+    folder = read_title(os.fspath(value) if isinstance(value, os.PathLike) else value, what)
+    if folder is None:
+        raise InvalidInputError(f"{what} is blank; leave it out, or give it a value")
+    folder = os.path.expanduser(folder)
+    if is_relative_to_here(folder) or _FOR_A_SHELL.search(folder):
+        raise InvalidInputError(f"{what} {quoted(folder)} names no folder; give its whole path")
+    return folder
+
+
+def is_relative_to_here(folder: str) -> bool:
+    """Whether it is like `.` or `../shop`, which mean nothing without a current folder."""
+    return not is_whole_path(folder) and not {".", ".."}.isdisjoint(re.split(r"[/\\]", folder))
+
+
+def is_whole_path(folder: str) -> bool:
+    return folder.startswith("/") or bool(_ON_WINDOWS.match(folder))
+
+
+def lies_in(project: str | None, folder: str) -> bool:
+    """Whether a project is that folder, or is under it."""
+    return bool(project) and normalised(project or "").startswith(normalised(folder))
+
+
+def is_meant_by(project: str | None, folder: str) -> bool:
+    """A folder that is no whole path may be any whole parts of the project's, such as `shop`."""
+    if is_whole_path(folder) or not project:
+        return lies_in(project, folder)
+    return f"/{normalised(folder)}" in f"/{normalised(project)}"
+
+
+@lru_cache(maxsize=1_000)
+def normalised(folder: str) -> str:
+    """Write it with forward slashes, of which one is at its end."""
+    folder = fold(folder).replace("\\", "/") if _ON_WINDOWS.match(folder) else folder
+    return posixpath.normpath(folder).rstrip("/") + "/"

@@ -1,0 +1,92 @@
+"""Every exception that hemory raises on purpose."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class HemoryError(Exception):
+    """The base of every error that hemory raises on purpose."""
+
+
+class Refusal(HemoryError):
+    """A request that cannot be met. Tools print it as `# error: <code> — <reason>`."""
+
+    code = "invalid_arguments"
+
+    def __init__(self, reason: str, code: str | None = None) -> None:
+        super().__init__(reason)
+        if code is not None:
+            self.code = code
+
+
+class InvalidInputError(Refusal, ValueError):
+    """A value, an argument or a file is malformed, or past a limit. It is a `ValueError` too."""
+
+
+class NotFoundError(Refusal, LookupError):
+    """The vault has no such recording, label, voice or person. It is a `LookupError` too."""
+
+    code = "not_found"
+
+
+class ConflictError(Refusal):
+    """The request contradicts what the vault holds, such as other content under the same id."""
+
+    code = "conflict"
+
+
+class VaultError(HemoryError):
+    """The storage failed: it is missing, damaged, full, busy, closed or not a vault.
+
+    Args:
+        reason: What went wrong. A model may be told this.
+        where: The file or the server. It is in the message, but is never told to a model.
+    """
+
+    def __init__(self, reason: object = "", *, where: object = None) -> None:
+        super().__init__(f"{where}: {reason}" if where else reason)
+        self.reason = str(reason)
+
+
+class ReadOnlyError(Refusal, VaultError):
+    """A write was asked of a vault that is open for reading only."""
+
+    code = "vault_read_only"
+
+
+# The stated limits on input. Lengths are in code points.
+
+NAME_LENGTH = 200  # ids, labels, tags and voice keys too
+TITLE_LENGTH = 1_000  # project folders too
+MEDIA_LENGTH = 4_000
+TAG_COUNT = 50
+QUESTION_LENGTH = 1_000
+LINE_LENGTH = 20_000
+NOTES_LENGTH = 10_000
+SUMMARY_LENGTH, SUMMARY_COUNT = 4_000, 200  # the second is for one transcript
+KEYWORD_COUNT = 50
+KEYWORDS_LENGTH = 1_000
+VECTOR_LENGTH = 8_192
+MESSAGE_DEPTH = 100
+FIRST_YEAR, LAST_YEAR = 1900, 2999
+
+
+def within_length(text: str, limit: int, what: str) -> str:
+    if len(text) > limit:
+        raise InvalidInputError(f"{what} has {len(text):,} code points; the limit is {limit:,}")
+    return text
+
+
+# Saying how to install an extra that is missing.
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise ImportError(
+            f"{error}. This needs the extra hemory[{extra}]: in a clone of hemory, run "
+            f'pip install ".[{extra}]"',
+            name=error.name,
+        ) from error

@@ -1,0 +1,243 @@
+"""What the loading functions tell a program."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Literal
+
+from attrs import field, frozen
+
+Status = Literal["added", "appended", "replaced", "unchanged"]
+
+
+@frozen(kw_only=True)
+class LoadReport:
+    """What became of a recording that was added, or of lines that were appended.
+
+    Attributes:
+        recording_id: The recording's id.
+        status: `added`, `appended`, `replaced` or `unchanged`.
+        line_count: How many lines it has had, erased ones included. Pass this as `at` to the next
+            `append_lines`.
+        lines_added: How many lines this call stored.
+        lines_dropped: How many were left out because they had no words.
+        lines_held_back: How many were left out because they have been erased or edited here.
+        people_created: The `speaker_id` of each person whom `names` created.
+        names_not_applied: The names, by label, that would have overridden an earlier decision.
+        voices_reset: In a replacement, the labels that now speak at other times, and so were given
+            a new voice.
+        voiceprints_unusable: The labels whose vector was empty, all zeros or not finite. They were
+            stored without a voice.
+    """
+
+    recording_id: str
+    status: Status
+    line_count: int
+    lines_added: int = 0
+    lines_dropped: int = 0
+    lines_held_back: int = 0
+    people_created: tuple[str, ...] = ()
+    names_not_applied: Mapping[str, str] = field(factory=dict)
+    voices_reset: tuple[str, ...] = ()
+    voiceprints_unusable: tuple[str, ...] = ()
+
+
+@frozen(kw_only=True)
+class Speaker:
+    """A person, with how much of them the vault has heard.
+
+    Attributes:
+        speaker_id: An id such as `spk_1`, which is never given to anyone else.
+        name: Their name, which nobody else in the vault has.
+        display_name: A name that the tools show instead, or None.
+        notes: Free text about them, or None.
+        voices: How many voices are theirs.
+        recordings: In how many recordings they speak.
+        lines: How many lines they speak.
+        last_heard: When their last line was spoken, in UTC, or None if they have none.
+    """
+
+    speaker_id: str
+    name: str
+    display_name: str | None
+    notes: str | None
+    voices: int
+    recordings: int
+    lines: int
+    last_heard: datetime | None
+
+
+@frozen(kw_only=True)
+class ImportReport:
+    """What `import_file` did.
+
+    Attributes:
+        path: The file, as it was given.
+        format: The format in which it was read, such as `vtt`.
+        encoding: The encoding in which it was read.
+        recordings: A report for each recording in it.
+        conversations: The status of each conversation in it, by id, in the words of `LoadReport`.
+        skipped: A sentence for each part of the file that was left out.
+        guessed: A sentence for each thing that the file did not say, with what was assumed.
+        warnings: A sentence for each thing that a person should check.
+        redacted: How many credentials of each kind were taken out of what was stored.
+        held_back: How many lines and messages were left out because they have been erased or
+            edited here.
+    """
+
+    path: str
+    format: str
+    encoding: str
+    recordings: tuple[LoadReport, ...] = ()
+    conversations: Mapping[str, Status] = field(factory=dict)
+    skipped: tuple[str, ...] = ()
+    guessed: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    redacted: Mapping[str, int] = field(factory=dict)
+    held_back: int = 0
+
+
+@frozen(kw_only=True)
+class SyncReport:
+    """What `sync` did.
+
+    Attributes:
+        found: How many files it found in each folder.
+        imports: A report for each file that was new or had changed.
+        failures: A sentence for each file that could not be imported. The next sync tries again.
+    """
+
+    found: Mapping[str, int]
+    imports: tuple[ImportReport, ...] = ()
+    failures: tuple[str, ...] = ()
+
+
+@frozen(kw_only=True)
+class ForgetReport:
+    """What `forget` erased, or in a dry run would erase.
+
+    Attributes:
+        lines: How many lines of speech.
+        messages: How many messages.
+        recordings: The ids of the recordings that it touches.
+        conversations: The ids of the conversations that it touches.
+        people: The `speaker_id` of each person whose notes it touches, or their earlier notes in
+            the journal.
+        summaries: How many summaries.
+    """
+
+    lines: int
+    messages: int
+    recordings: tuple[str, ...]
+    conversations: tuple[str, ...]
+    people: tuple[str, ...] = ()
+    summaries: int = 0
+
+
+@frozen(kw_only=True)
+class Change:
+    """An entry in the journal of changes to speakers.
+
+    Attributes:
+        change_id: An id such as `chg_1`, which `undo_speaker_change` takes.
+        at: When it was made, in UTC.
+        summary: What was done, in a sentence that holds no speech and no notes.
+        undone: Whether it has been taken back.
+    """
+
+    change_id: str
+    at: datetime
+    summary: str
+    undone: bool
+
+
+# What `get_passages`, `get_transcripts` and `get_summaries` return. Credentials are hidden, as on a
+# tool's page.
+
+
+@frozen(kw_only=True)
+class Transcript:
+    """A recording or a chat, without its words.
+
+    Attributes:
+        kind: `recording` or `chat`.
+        id: Its `recording_id` or its `conversation_id`.
+        title: Its title, or None.
+        project: The folder that a chat was about, or None.
+        tags: Its tags.
+        media: Where a recording's sound is, or None.
+        started_at: When it began, in its own zone or else the user's. None for a chat without
+        times.
+        ended_at: When it ended, likewise.
+        size: How many lines or messages it has had, erased ones included. This is the `at` of its
+            next append.
+        speakers: The names of the people who speak in a recording, as they first do.
+        hits: How many of its lines or messages hold a keyword, or None if none was given.
+    """
+
+    kind: Literal["recording", "chat"]
+    id: str
+    title: str | None
+    project: str | None
+    tags: tuple[str, ...]
+    media: str | None
+    started_at: datetime | None
+    ended_at: datetime | None
+    size: int
+    speakers: tuple[str, ...]
+    hits: int | None = field(eq=False)
+
+
+@frozen(kw_only=True)
+class PassageLine:
+    """A line or a message in a passage.
+
+    Attributes:
+        number: As the tools print it: from 1 in a recording, and from 0 in a chat.
+        at: When it was said, or None if that is not known.
+        start: The seconds from the start of its recording, or None in a chat.
+        speaker: The name of the person who said it, or None if that is not known or it is a
+        message.
+        role: A message's role, or None in a recording.
+        text: All its words, even where a page would cut them.
+    """
+
+    number: int
+    at: datetime | None
+    start: float | None
+    speaker: str | None
+    role: str | None
+    text: str
+
+
+@frozen(kw_only=True)
+class Summary:
+    """What an agent, a program or a meeting app wrote about some lines.
+
+    Attributes:
+        first: The number of the first of them, or None if it is about the whole transcript.
+        last: The number of the last of them, likewise.
+        text: Its words.
+        outdated: Whether one of its lines has changed since, or the whole has grown.
+    """
+
+    first: int | None
+    last: int | None
+    text: str
+    outdated: bool
+
+
+@frozen(kw_only=True)
+class Passage:
+    """Neighbouring lines that match a question.
+
+    Attributes:
+        transcript: Where they are.
+        score: How well they match. It compares passages for one question only.
+        lines: The lines, in order.
+        summaries: Those about these lines that match the question.
+    """
+
+    transcript: Transcript
+    score: float
+    lines: tuple[PassageLine, ...]
+    summaries: tuple[Summary, ...]

@@ -1,0 +1,135 @@
+"""The rollout files of Codex CLI. Only `response_item` rows are read, since events repeat them."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from attrs import define, evolve, field
+
+from hemory._chats import providers
+from hemory._chats.providers import Block, result_block, text_block, with_text_joined
+from hemory._importers.agents.logs import LogReader, Row, inside_of, json_beside, without_elements
+from hemory._importers.agents.programs import Folder, Program, folder_named_by
+from hemory._importers.documents import Node
+from hemory._importers.parsed import Turn
+
+_ADDED_BY_THE_PROGRAM = """user_instructions environment_context recommended_plugins turn_aborted
+skill subagent_notification goal_context user_action""".split()
+_NOT_TYPED = re.compile(r"\s*(?:# AGENTS\.md instructions|</?image\b[^>]{0,500}>\s*$)")
+_CONTEXT = re.compile(r"\s*#.*?^## My request(?: for Codex)?:", re.DOTALL | re.MULTILINE)
+_NOT_SAID = ("reasoning", "tool_search_output")
+_UNIQUE_LENGTH = 16  # older versions only numbered the turns of each thread
+
+
+@define
+class Reader(LogReader):
+    own_rows_from: int = 0  # the rows before this ordinal replay the parent
+    family: str = ""  # the thread that this one was forked from, or else itself
+    turn_id: str = ""
+    counts: dict[str, int] = field(factory=dict)  # of each role's messages in this turn
+
+    @staticmethod
+    def recognises(row: Row, path: Path) -> bool:
+        is_current = row.get("type") in ("session_meta", "response_item") and "payload" in row
+        return is_current or row.get("record_type") == "state"
+
+    def read(self, row: Row) -> Iterable[Turn]:
+        # The first versions wrote a header and the items as they are, with no `payload`.
+        kind = row.get("type", "session_meta") if "payload" in row or "type" not in row else None
+        item = row.get("payload", row)
+        self.note_time(row.get("timestamp"))
+        if kind == "session_meta" and "id" in item:
+            self._header(item)
+        elif kind == "turn_context" or (kind == "event_msg" and item.get("type") == "task_started"):
+            self._begin_turn(item.get("turn_id"))
+        elif kind == "event_msg" and item.get("type") == "thread_name_updated":
+            self.title = item.get("thread_name")
+        elif kind in ("response_item", None) and item.get("type") not in _NOT_SAID:
+            is_replayed = row.get("ordinal", self.own_rows_from) < self.own_rows_from
+            is_recap = Node(row)["metadata"]["compaction_output"].value
+            return () if is_replayed or is_recap else self._item(item)
+        return ()
+
+    def look_beside(self, path: Path) -> None:
+        home = next((each.parent for each in path.parents if each.name.endswith("sessions")), None)
+        if home:
+            named = json_beside(home / "session_index.jsonl")[self.id]["thread_name"]
+            self.title = named.value or self.title
+
+    def _header(self, item: Row) -> None:
+        """A fork has its own header first, and then those of its ancestors."""
+        self.family = str(item.get("forked_from_id") or item["id"])
+        if not self.id:
+            self.id, self.project = str(item["id"]), item.get("cwd")
+            self.own_rows_from = int(item.get("subagent_history_start_ordinal") or 0)
+
+    def _begin_turn(self, id: object) -> None:
+        if isinstance(id, str) and len(id) >= _UNIQUE_LENGTH and id != self.turn_id:
+            self.turn_id, self.counts = id, {}
+
+    def _item(self, item: Row) -> list[Turn]:
+        kind, about = item["type"], item.get("internal_chat_message_metadata_passthrough") or {}
+        if kind not in ("message", "agent_message"):
+            return self._tool_use(kind, item)
+        role = item.get("role", "assistant")
+        if role not in ("user", "assistant"):
+            return []
+        self._begin_turn(about.get("turn_id"))
+        parts = [item["content"]] if isinstance(item["content"], str) else item["content"]
+        texts = [part if isinstance(part, str) else part.get("text", "") for part in parts]
+        if role == "assistant":
+            return self._counted(role, role, [text_block(texts)])
+        blocks = with_text_joined(_typed(texts, about.get("content_item_kinds")), "\n")
+        return self._counted(role, role, blocks)
+
+    def _tool_use(self, kind: str, item: Row) -> list[Turn]:
+        said = providers.from_openai({**item, "output": _unwrapped(item.get("output"))})
+        if not item.get("call_id"):
+            return self._counted(kind, said["role"], said["content"])
+        key = f"{kind} {item['call_id']}"
+        return self.turn(said["role"], said["content"], f"{key} {self.turn_id}", [key])
+
+    def _counted(self, kind: str, role: str, blocks: list[Block]) -> list[Turn]:
+        """These have no id, and a fork gives them new times. It keeps their places in the turn."""
+        place = self.counts.get(kind, 0)
+        turns = self.turn(role, blocks, None, [f"{self.turn_id or self.family} {kind} {place}"])
+        self.counts[kind] = place + len(turns)
+        return [evolve(turn, is_unique=bool(self.turn_id)) for turn in turns]
+
+
+def _typed(texts: list[str], kinds: object) -> Iterator[Block]:
+    if isinstance(kinds, list) and len(kinds) == len(texts):
+        own = ("user.", "unknown", "shell.user_command")
+        texts = [text for text, kind in zip(texts, kinds, strict=True) if kind.startswith(own)]
+    for text in texts:
+        if text.startswith("<user_shell_command>") and (
+            command := inside_of(text.partition("<result>")[0], "command")
+        ):
+            yield from (text_block(f"! {command}"), result_block(None, inside_of(text, "result")))
+        elif text.startswith("<user_action>") and (results := inside_of(text, "results")):
+            yield result_block(None, results)
+        elif not _NOT_TYPED.match(text):
+            context = _CONTEXT.match(text)
+            text = text[context.end() :].strip() if context else text
+            yield text_block(without_elements(text, *_ADDED_BY_THE_PROGRAM))
+
+
+def _unwrapped(output: object) -> object:
+    """Some versions wrap a result in JSON, with its exit code and duration."""
+    wrapper = output
+    if isinstance(output, str) and output.startswith('{"') and '"output"' in output:
+        with suppress(ValueError):
+            wrapper = json.loads(output)
+    if isinstance(wrapper, dict) and wrapper.keys() <= {"output", "metadata", "content", "success"}:
+        return wrapper.get("output", wrapper.get("content"))
+    return output
+
+
+def _folders() -> Iterator[Folder]:
+    home = folder_named_by("CODEX_HOME", Path.home() / ".codex")
+    return (Folder(home / name) for name in ("sessions", "archived_sessions"))
+
+
+PROGRAM = Program("codex", _folders, Reader)

@@ -1,0 +1,59 @@
+"""The `events.jsonl` of GitHub's Copilot CLI."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from attrs import define
+
+from hemory._chats.messages import AGENT
+from hemory._chats.providers import call_block, result_block, text_block, text_of
+from hemory._importers.agents.logs import LogReader, Row, text_beside, without_elements
+from hemory._importers.agents.programs import Folder, Program, folder_named_by
+from hemory._importers.parsed import Turn
+
+_TITLE = re.compile(r"^(?:name|summary): *[\"']?([^|>\s\"'].*?)[\"']?$", re.MULTILINE)
+
+
+@define
+class Reader(LogReader):
+    @staticmethod
+    def recognises(row: Row, path: Path) -> bool:
+        return row["type"] in ("session.start", "user.message") and "data" in row
+
+    def read(self, row: Row) -> Iterable[Turn]:
+        kind, data = row.get("type"), row.get("data") or {}
+        self.note_time(row.get("timestamp"))
+        role, blocks = "tool", []
+        if kind == "session.start" and not self.id:
+            self.id, self.project = str(data["sessionId"]), (data.get("context") or {}).get("cwd")
+        elif kind == "session.title_changed":
+            self.title = data.get("title")
+        elif kind == "user.message":
+            typed = without_elements(
+                text_of(data["content"]), "skill-context", "system_notification"
+            )
+            role, blocks = AGENT if row.get("agentId") else "user", [text_block(typed)]
+        elif kind == "assistant.message":
+            role, blocks = "assistant", [text_block(data.get("content"))]
+            for call in data.get("toolRequests") or ():
+                blocks.append(
+                    call_block(call.get("toolCallId"), call.get("name"), call.get("arguments"))
+                )
+        elif kind == "tool.execution_complete":
+            result = data.get("result") or data.get("error")
+            if isinstance(result, dict):
+                result = result.get("content", result.get("message"))
+            blocks = [result_block(data.get("toolCallId"), result)]
+        return self.turn(role, blocks, row.get("id"), [f"{row.get('id')} {self.ms}"])
+
+    def look_beside(self, path: Path) -> None:
+        if named := _TITLE.search(text_beside(path.with_name("workspace.yaml"))):
+            self.title = self.title or named[1]
+
+
+def _folders() -> Iterator[Folder]:
+    yield Folder(folder_named_by("COPILOT_HOME", Path.home() / ".copilot") / "session-state")
+
+
+PROGRAM = Program("copilot-cli", _folders, Reader)

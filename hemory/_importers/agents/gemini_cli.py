@@ -1,0 +1,169 @@
+"""The sessions of Gemini CLI: a log in which a row may replace another, or one whole document."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import takewhile
+from pathlib import Path
+
+from attrs import define, field
+
+from hemory._chats.providers import Block, call_block, result_block, text_block, text_of
+from hemory._importers.agents.logs import (
+    MALFORMED,
+    LogReader,
+    Row,
+    log_part,
+    read_each,
+    rows_matching,
+    text_beside,
+    without_elements,
+)
+from hemory._importers.agents.programs import Folder, Program, folder_named_by
+from hemory._importers.parsed import LogPart, Turn
+from hemory._importers.source import Source
+
+_NOT_TYPED = re.compile(
+    r"System: (?:Please continue|Potential loop detected)|<state_snapshot>.*</state_snapshot>"
+    r"|This is the Gemini CLI\. We are"
+    r"|Here is (?:a summary of changes in )?the user's editor context",
+    re.DOTALL,
+)
+_MADE_UP_REPLY = re.compile(r"Got it\. Thanks for the (?:additional )?context!")
+_ATTACHED = "--- Content from referenced files ---"
+_REWRITING, _ANY_ROW = re.compile(rb'"removeIds"|"\$set".*?"messages"'), re.compile(b"")
+
+
+@define
+class Reader(LogReader):
+    _replayed: set[str] = field(factory=set, init=False)
+
+    @staticmethod
+    def recognises(row: Row, path: Path) -> bool:
+        return "sessionId" in row and ("projectHash" in row or "startTime" in row)
+
+    def begin(self, source: Source, offset: int) -> None:
+        if next(rows_matching(source, offset, _REWRITING), None):
+            self._replayed = _replayed_among(rows_matching(source, 0, _ANY_ROW))
+
+    def read(self, row: Row) -> Iterator[Turn]:
+        if "type" in row:
+            yield from self._message(row)
+            return
+        header = row.get("$set", row)  # a `$rewindTo` has none of these, and what was said stays
+        self.id = self.id or str(header.get("sessionId", ""))
+        self.title = header.get("summary") or self.title
+        self.note_time(header.get("startTime"))
+        for each in header.get("messages") or ():
+            yield from self._message(each)
+
+    def look_beside(self, path: Path) -> None:
+        chats = next((each for each in path.parents if each.name == "chats"), None)
+        if chats and not self.project:
+            self.project = text_beside(chats.with_name(".project_root")).strip() or None
+
+    def _message(self, row: Row) -> Iterator[Turn]:
+        if row.get("type") not in ("user", "gemini") or row.get("id") in self._replayed:
+            return
+        self.note_time(row.get("timestamp"))
+        key = row.get("id") or f"{self.ms} {row['type']}"
+        parts, calls = _parts_and_calls(row)
+        role, text = "assistant", said_in(parts)
+        blocks = [text_block(None if _MADE_UP_REPLY.fullmatch(text) else text)]
+        if row["type"] == "user":
+            text = without_elements(text, "session_context", "hook_context")
+            role, blocks = "user", [text_block(None if _NOT_TYPED.match(text) else text)]
+            if text.startswith("[Function Response:"):
+                blocks = [result_block(None, text)]
+        blocks += [call_block(call.get("id"), call.get("name"), call.get("args")) for call in calls]
+        yield from self.turn(role, blocks, key, [f"{key} {self.ms}"], supersedes=True)
+
+        # Recent versions repeat a result in the next message, so it goes by the id of its call.
+        for index, part in enumerate([*parts, *(p for call in calls for p in _results(call))]):
+            if answer := part.get("functionResponse"):
+                own, result = (
+                    f"result {answer['id']}" if answer.get("id") else f"{key} {index}",
+                    result_in(answer),
+                )
+                is_masked = result["content"].startswith("<tool_output_masked>")
+                yield from self.turn(
+                    "tool", [result], own, [own], supersedes=True, is_abridged=is_masked
+                )
+
+
+def said_in(parts: Sequence[Row]) -> str:
+    """Give the text of some parts, without thoughts and the files that were attached with `@`."""
+    texts = [part.get("text") or "" for part in parts if not part.get("thought")]
+    return text_of(list(takewhile(lambda text: text.strip() != _ATTACHED, texts)))
+
+
+def result_in(answer: Row) -> Block:
+    response = answer.get("response")
+    if isinstance(response, dict) and response.keys() & {"output", "error"}:
+        response = [response.get("output"), response.get("error")]
+    return result_block(answer.get("id"), response)
+
+
+def _parts_and_calls(row: Row) -> tuple[list[Row], list[Row]]:
+    content = row.get("content") or ""
+    given = content if isinstance(content, list) else [content]
+    parts: list[Row] = [{"text": part} if isinstance(part, str) else part for part in given]
+    return parts, row.get("toolCalls") or [p["functionCall"] for p in parts if "functionCall" in p]
+
+
+def _replayed_among(rows: Iterable[Row]) -> set[str]:
+    """Find the messages that were written again under new ids, at a compression or a masking.
+
+    A row that removes messages from the history follows their copies. So a copy is newer than all
+    that this row removes, and says the same as one of them.
+    """
+    history: dict[str, int] = {}  # a hash of what each message says, oldest first
+    replayed = set()
+    for row in rows:
+        with suppress(*MALFORMED):
+            kept = row.get("$set", {}).get("messages")
+            history |= {each["id"]: _gist_of(each) for each in kept or [row] * ("type" in row)}
+            gone = set(row.get("$patch", {}).get("removeIds", ()))
+            gone |= set() if kept is None else history.keys() - {each["id"] for each in kept}
+            if gone := gone & history.keys():
+                newer = list(takewhile((history.keys() - gone).__contains__, reversed(history)))
+                removed = set(map(history.pop, gone))
+                replayed |= {id for id in newer if history[id] in removed}
+    return replayed
+
+
+def _gist_of(row: Row) -> int:
+    parts, calls = _parts_and_calls(row)
+    answers = [part["functionResponse"] for part in parts if "functionResponse" in part]
+    ids = tuple(each.get("id") or each.get("name") for each in (*calls, *answers))
+    return hash((row["type"], "".join(said_in(parts).split()) or ids))
+
+
+def _results(call: Row) -> list[Row]:
+    result = call.get("result") or []
+    return [
+        part
+        for part in (result if isinstance(result, list) else [result])
+        if isinstance(part, dict)
+    ]
+
+
+def _is_document(source: Source) -> bool:
+    return source.json.has("messages") and Reader.recognises(source.json.value, source.path)
+
+
+def _read_document(source: Source) -> Iterator[LogPart]:
+    reader = Reader()
+    list(reader.read(source.json.value | {"messages": None}))
+    turns = read_each(source, source.json["messages"].items(), reader.read)
+    yield log_part(reader, reader.id, turns, source)
+
+
+def _folders() -> Iterator[Folder]:
+    home = folder_named_by("GEMINI_CLI_HOME", Path.home())
+    for root in (home, home / ".cache"):  # the second is for the sandbox of macOS
+        for chats in sorted((root / ".gemini" / "tmp").glob("*/chats")):
+            yield Folder(chats, r".*\.jsonl?")
+
+
+PROGRAM = Program("gemini-cli", _folders, Reader, [(_is_document, _read_document)])

@@ -1,0 +1,108 @@
+"""The sessions of OpenClaw. Their rows are Pi's, in a log or in a database."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+from attrs import define, evolve
+
+from hemory._chats.messages import AGENT
+from hemory._core.errors import InvalidInputError
+from hemory._importers.agents import pi
+from hemory._importers.agents.logs import Row, log_part, read_each
+from hemory._importers.agents.programs import (
+    Database,
+    Folder,
+    Program,
+    each_chat,
+    folder_named_by,
+    in_batches,
+    opened,
+)
+from hemory._importers.contents import unpacked_zstd
+from hemory._importers.documents import Node
+from hemory._importers.parsed import Bookmark, LogPart, Turn
+from hemory._importers.source import Source
+
+_MOST_EVENT_BYTES = 16 * 2**20
+
+
+@define
+class Reader(pi.Reader):
+    @staticmethod
+    def recognises(row: Row, path: Path) -> bool:
+        is_there = path.parent.name == "sessions" and "agents" in path.parts[-4:-3]
+        return is_there and pi.Reader.recognises(row, path)
+
+    def read(self, row: Row) -> Iterable[Turn]:
+        turns, message = super().read(row), Node(row)["message"]
+        if message["model"].value == "delivery-mirror":  # a copy of a reply as it was sent
+            return ()
+        if message["provenance"]["kind"].value in ("inter_session", "internal_system"):
+            return [evolve(each, message=each.message | {"role": AGENT}) for each in turns]
+        return turns
+
+
+def _read_database(source: Source) -> Iterator[LogPart | Bookmark]:
+    with opened(source, "transcript_events", "session_windows") as database:
+        table, key = "transcript_events", "session_id, seq"
+        first, anchors = (
+            database.first_new_row(table, key, source.bookmark or []),
+            database.anchors(table, key),
+        )
+        new = defaultdict(list)
+        for at, session, seq in database.rows_from(table, key, first):
+            new[session].append((seq, at))
+        has_titles = "display_name" in str(
+            database.rows("SELECT sql FROM sqlite_master WHERE name = 'session_windows'")
+        )
+
+        def chat(id: str) -> Iterator[LogPart]:
+            reader, unread = Reader(id), list[InvalidInputError]()
+
+            def read(at: int) -> Iterable[Turn]:
+                try:
+                    row = _event(database, at)
+                except InvalidInputError as error:
+                    unread.append(error)
+                    return ()
+                reader.project = row.get("cwd") if row.get("type") == "session" else reader.project
+                return reader.read(row)
+
+            named = "SELECT display_name FROM session_windows WHERE session_id = ?"
+            reader.title = next(chain(*database.rows(named, id)), None) if has_titles else None
+            for batch in in_batches(sorted(new[id])):
+                nodes = (Node(at, f"row {seq} of {id}") for seq, at in batch)
+                yield log_part(reader, id, read_each(source, nodes, read), source)
+            if unread:
+                raise unread[0]
+
+        yield from each_chat(source, new, chat, anchors)
+
+
+def _event(database: Database, at: int) -> Row:
+    for text, *others in database.rows(
+        "SELECT event_json, * FROM transcript_events WHERE rowid = ?", at
+    ):
+        if text is None:
+            packed = next(each for each in [*others, b""] if isinstance(each, bytes))
+            text = unpacked_zstd(packed, _MOST_EVENT_BYTES)
+        return dict(json.loads(text))
+    return {}
+
+
+def _folders() -> Iterator[Folder]:
+    profile = os.environ.get("OPENCLAW_PROFILE", "default")
+    name = ".openclaw" if profile in ("", "default") else f".openclaw-{profile}"
+    home = folder_named_by(
+        "OPENCLAW_STATE_DIR", folder_named_by("OPENCLAW_HOME", Path.home()) / name
+    )
+    for agent in sorted(home.glob("agents/*")):
+        yield Folder(agent / "sessions", r"(?!.*\.(?:checkpoint|trajectory)\.).*\.jsonl", depth=0)
+        yield Folder(agent / "agent", r"openclaw-agent\.sqlite", depth=0)
+
+
+PROGRAM = Program("openclaw", _folders, Reader, database=("transcript_events", _read_database))

@@ -1,0 +1,87 @@
+"""The session logs of Pi. Their rows form a tree, and every branch of it was said."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from attrs import define
+
+from hemory._chats.providers import Block, call_block, result_block, text_block
+from hemory._importers.agents.logs import LogReader, Row
+from hemory._importers.agents.programs import Folder, Program, folder_named_by
+from hemory._importers.parsed import Turn
+
+_SKILL = re.compile(r'<skill name="([^"\n]*)"[^>]*>\n.*?\n</skill>', re.DOTALL)
+
+# What OpenClaw, whose logs may be told from these by nothing else, puts before a message that came
+# over a channel.
+_ENVELOPE = re.compile(
+    r"(?:\s*(?:System(?: \(untrusted\))?: \[.*"
+    r"|.{1,60}\(untrusted[^)\n]*\):\n```json\n(?s:.*?)\n```))*"
+    r"\s*(?:\[\w{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]{0,20}\] )?"
+)
+_NOT_TYPED = (
+    "Read HEARTBEAT.md",
+    "A new session was started via",
+    "Pre-compaction memory flush",
+    "[cron:",
+)
+
+
+@define
+class Reader(LogReader):
+    @staticmethod
+    def recognises(row: Row, path: Path) -> bool:
+        if row["type"] == "session":
+            return "id" in row and "cwd" in row
+        return row["type"] == "message" and "parentId" in row and "role" in row["message"]
+
+    def read(self, row: Row) -> Iterable[Turn]:
+        self.note_time(row.get("timestamp"))
+        if row.get("type") == "session" and not self.id:
+            self.id, self.project = str(row["id"]), row.get("cwd")
+        elif row.get("type") == "session_info":
+            self.title = row.get("name")
+        elif row.get("type") == "message":
+            # An id has only eight digits, so in another file the time has to match as well.
+            shared = [f"{row.get('id')} {self.ms}"]
+            role, blocks = _said(row["message"])
+            if role == "user":
+                blocks = [text_block(_typed(e["text"])) if "text" in e else e for e in blocks]
+            return self.turn(role, blocks, row.get("id"), shared)
+        return ()
+
+
+def _typed(text: str) -> str:
+    if skill := _SKILL.match(text):  # its whole text stands in place of the command
+        return f"/skill:{skill[1]} {text[skill.end() :].strip()}".strip()
+    text = _ENVELOPE.sub("", text, count=1)
+    return "" if text.startswith(_NOT_TYPED) else text
+
+
+def _said(fields: Row) -> tuple[str, list[Block]]:
+    role, content = fields["role"], fields.get("content")
+    if role == "toolResult":
+        return "tool", [result_block(fields.get("toolCallId"), content)]
+    if role == "bashExecution":
+        command = text_block(f"! {fields['command']}")
+        return "user", [command, result_block(None, fields.get("output"))]
+    if role not in ("user", "assistant"):
+        return role, []
+    return role, list(map(_block, content if isinstance(content, list) else [content]))
+
+
+def _block(part: object) -> Block:
+    if not isinstance(part, dict):
+        return text_block(part)
+    if part.get("type") == "toolCall":
+        return call_block(part.get("id"), part.get("name"), part.get("arguments"))
+    return text_block(part.get("text") if part.get("type") == "text" else None)
+
+
+def _folders() -> Iterator[Folder]:
+    home = folder_named_by("PI_CODING_AGENT_DIR", Path.home() / ".pi" / "agent")
+    yield Folder(folder_named_by("PI_CODING_AGENT_SESSION_DIR", home / "sessions"))
+
+
+PROGRAM = Program("pi", _folders, Reader)

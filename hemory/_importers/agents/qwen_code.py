@@ -1,0 +1,53 @@
+"""The session logs of Qwen Code, whose rows are like Claude Code's and hold Gemini's parts."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from attrs import define
+
+from hemory._chats.messages import AGENT
+from hemory._chats.providers import call_block, text_block
+from hemory._importers.agents.gemini_cli import result_in, said_in
+from hemory._importers.agents.logs import LogReader, Row, without_elements
+from hemory._importers.agents.programs import Folder, Program, folder_named_by
+from hemory._importers.parsed import Turn
+
+
+@define
+class Reader(LogReader):
+    @staticmethod
+    def recognises(row: Row, path: Path) -> bool:
+        return "sessionId" in row and ("systemPayload" in row or "parts" in row["message"])
+
+    def read(self, row: Row) -> Iterable[Turn]:
+        kind, agent = row.get("type"), row.get("agentId")
+        if row.get("subtype") == "custom_title":
+            self.title = row["systemPayload"]["customTitle"]
+        is_injected = kind == "user" and row.get("provenance") in ("system", "hook")
+        if kind not in ("user", "assistant", "tool_result") or is_injected or row.get("isMeta"):
+            return ()
+        self.id = f"{row['sessionId']}" + (f"/agent-{agent}" if agent else "")
+        self.project = self.project or row.get("cwd")
+        self.note_time(row.get("timestamp"))
+        parts = row["message"]["parts"]
+        role, text = "assistant", said_in(parts)
+        if kind != "assistant":
+            is_own = kind == "user" and (agent or row.get("provenance", "real_user") == "real_user")
+            role, text = "user" if is_own else AGENT, without_elements(text, "system-reminder")
+        calls = (part["functionCall"] for part in parts if "functionCall" in part)
+        blocks = [
+            text_block(text),
+            *(call_block(call.get("id"), call.get("name"), call.get("args")) for call in calls),
+            *(result_in(part["functionResponse"]) for part in parts if "functionResponse" in part),
+        ]
+        uuids = row.get("uuid"), (row.get("forkedFrom") or {}).get("messageUuid")
+        return self.turn(role, blocks, uuids[0], [str(each) for each in uuids if each])
+
+
+def _folders() -> Iterator[Folder]:
+    home = folder_named_by("QWEN_RUNTIME_DIR", folder_named_by("QWEN_HOME", Path.home() / ".qwen"))
+    for name in ("chats", "subagents"):
+        yield from map(Folder, sorted(home.glob(f"projects/*/{name}")))
+
+
+PROGRAM = Program("qwen-code", _folders, Reader)

@@ -1,0 +1,136 @@
+"""The chats of Copilot in VS Code: a document, or a log of the changes that build one."""
+
+import re
+from collections.abc import Iterator
+from functools import partial, reduce
+from itertools import chain
+from operator import getitem
+from typing import Any
+
+from hemory._chats.messages import AGENT, objects_in
+from hemory._chats.providers import Block, call_block, result_block, text_block
+from hemory._importers.agents.logs import (
+    LogReader,
+    Row,
+    json_beside,
+    log_part,
+    read_each,
+    rows_of_log,
+)
+from hemory._importers.agents.programs import EDITORS, Folder, Program, folder_of_uri, user_folders
+from hemory._importers.documents import Node
+from hemory._importers.parsed import LogPart, Turn
+from hemory._importers.source import Source
+
+_EXTEND, _DELETE = 2, 3  # the other kinds of change set a value
+_EMPTY_FENCE = re.compile(r"\n`{3,}\n\s*`{3,}\n")  # where an edit is shown
+_OPENS_A_LOG = re.compile(r'\{\s*"kind":\s*0\s*,\s*"v":')
+
+
+def _is_log(source: Source) -> bool:
+    return bool(_OPENS_A_LOG.match(source.opening)) and '"requests"' in source.opening
+
+
+def _read_log(source: Source) -> Iterator[LogPart]:
+    top: dict[str, Any] = {"v": {}}
+    rows = (Node(row, f"row {number}") for number, row in enumerate(rows_of_log(source), 1))
+    read_each(source, rows, partial(_apply, top))
+    yield _part(source, Node(top["v"]))
+
+
+def _apply(top: dict[str, Any], change: Row) -> list[Turn]:
+    keys: list[Any] = ["v", *change.get("k", ())]
+    parent, last = reduce(getitem, keys[:-1], top), keys[-1]
+    if change["kind"] == _EXTEND:
+        items = parent.setdefault(last, []) if isinstance(parent, dict) else parent[last]
+        items[change.get("i", len(items)) :] = change.get("v") or []
+    else:
+        parent[last] = None if change["kind"] == _DELETE else change.get("v")
+    return []
+
+
+def _is_document(source: Source) -> bool:
+    return source.json.has("requests") and source.json.has("responderUsername", "creationDate")
+
+
+def _read_document(source: Source) -> Iterator[LogPart]:
+    yield _part(source, source.json)
+
+
+def _part(source: Source, chat: Node) -> LogPart:
+    reader, requests = LogReader(), chat["requests"].items()
+    reader.title = chat.first_of("customTitle", "computedTitle").title()
+    reader.note_time(chat["creationDate"].value or source.content.modified)
+    if source.content.has_neighbours:
+        workspace = json_beside(source.path.parent.parent / "workspace.json")
+        reader.project = folder_of_uri(workspace.first_of("folder", "workspace").value)
+    turns = read_each(source, requests, partial(_turns, reader))
+    # An export has no id of its own.
+    id = chat["sessionId"].title() or chat["requests"].first_item()["requestId"].title()
+    return log_part(reader, id or "", turns, source)
+
+
+def _turns(reader: LogReader, request: Row) -> Iterator[Turn]:
+    reader.note_time(request.get("timestamp"))
+    id = request.get("requestId") or f"{reader.ms} {reader.row_number}"
+    reader.row_number += 1
+
+    def turn(role: str, block: Block, part: str) -> list[Turn]:
+        return reader.turn(role, [block], f"{id} {part}", [f"{id} {part} {reader.ms}"])
+
+    prompt = request["message"]
+    is_typed = not request.get("isSystemInitiated")
+    yield from turn(
+        "user" if is_typed else AGENT,
+        text_block(prompt if isinstance(prompt, str) else prompt["text"]),
+        "prompt",
+    )
+    about = Node(request)["result"]["metadata"]
+    for call in (
+        e
+        for each in objects_in(about["toolCallRounds"].value)
+        for e in objects_in(each.get("toolCalls"))
+    ):
+        key, result = call["id"], about["toolCallResults"][call["id"]].value
+        yield from turn("assistant", call_block(key, call["name"], call.get("arguments")), key)
+        yield from turn("tool", result_block(key, "".join(_leaves(result))), f"{key} result")
+    items = objects_in(request.get("response"))
+    for item in items:
+        reader.project = reader.project or folder_of_uri(item.get("baseUri"))
+    answer = _EMPTY_FENCE.sub("\n", "".join(map(_shown, items))).strip()
+    yield from turn("assistant", text_block(answer), "answer")
+
+
+def _shown(item: Row) -> str:
+    kind, node = item.get("kind"), Node(item)
+    if kind == "inlineReference":
+        target = node["inlineReference"]
+        path = (target["uri"] or target["location"]["uri"] or target)["path"].text()
+        return node["name"].text() or target["name"].text() or path.rpartition("/")[2]
+    if kind in (None, "markdownContent"):
+        return (node["content"] or node)["value"].text()
+    return "\n" if kind == "toolInvocationSerialized" else ""
+
+
+def _leaves(tree: object) -> Iterator[str]:
+    if isinstance(tree, str):
+        yield tree
+    elif isinstance(tree, list):
+        yield from chain.from_iterable(map(_leaves, tree))
+    elif isinstance(tree, dict):
+        yield "\n" * bool(tree.get("lineBreakBefore"))
+        yield from _leaves(
+            [tree.get(key) for key in ("text", "content", "value", "node", "children")]
+        )
+
+
+def _folders() -> Iterator[Folder]:
+    for user in user_folders(*EDITORS):
+        windows = sorted(user.glob("workspaceStorage/*/chatSessions"))
+        for folder in (*windows, user / "globalStorage" / "emptyWindowChatSessions"):
+            yield Folder(folder, r".*\.jsonl?", depth=0)
+
+
+PROGRAM = Program(
+    "vscode-copilot", _folders, None, [(_is_log, _read_log), (_is_document, _read_document)]
+)

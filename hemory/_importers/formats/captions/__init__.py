@@ -1,1 +1,0 @@
-"""Subtitles and podcasts' transcripts, which are all lists of timed cues."""

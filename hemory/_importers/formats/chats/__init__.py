@@ -1,1 +1,0 @@
-"""The exports of chat services, and plain lists of messages."""

@@ -1,0 +1,244 @@
+"""What the formats of captions share: timed cues, their markup, and their speakers."""
+
+import html
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+
+from attrs import define
+
+from hemory._core.text import counted, quoted
+from hemory._importers.dates import ARROW, CLOCK, clock_seconds
+from hemory._importers.parsed import Utterance
+from hemory._importers.source import Source
+from hemory._importers.speech import (
+    NamingStyle,
+    Prefix,
+    is_sentence,
+    joined,
+    looks_like_name,
+    prefix_of,
+)
+
+_TIME = rf"{CLOCK}|\d{{1,6}}[.,]\d{{1,3}}"  # the minutes may be missing
+TIMING = re.compile(rf"\s*({_TIME}){ARROW}({_TIME})(?:\s.*)?")
+WORD_TIME = re.compile(rf"<{CLOCK}>")
+
+_BROKEN_TIMING = re.compile(r"\S{0,20}\d:\S{1,20}\s*-->|\S{0,20}\s*-->\s*\S{0,20}:\d")
+_CUT_TIMING = re.compile(r"\s*\d\d:[\d:,. >-]*")
+_CLASSES, _ATTRIBUTES = r"(?:\.[^\s<>]{1,100})?", r"(?:\s+[\w:-]{1,30}\s*=[^<>]{0,300})?\s*"
+# `<I never told her>` is no tag, since only a voice's or a language's has words in it.
+_TAG = re.compile(
+    rf"<rt{_CLASSES}>[^<]*|</?(?:[biusvc]|em|strong|font|span|ruby|rt|lang){_CLASSES}{_ATTRIBUTES}>"
+    rf"|(?-i:<(?:v|lang){_CLASSES}\s[^<>]{{0,300}}>)|<{CLOCK}>|\{{\\[^{{}}]{{0,100}}\}}",
+    re.IGNORECASE,
+)
+_CUT_TAG = re.compile(
+    r"(?<!\s)</?$|</?(?:[biuvc](?:\.\S{0,60})?|(?:v|font) [^<>]{0,60}|[\d:.]{2,12})$"
+)
+_BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
+_ENTITY = re.compile(r"&#?\w{1,32};")
+_NEW_SPEAKER = (">>", "- ")  # how captions mark a change to someone whom they do not name
+_SOUND = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|[♪♫\s]+")
+
+
+@define
+class Cue:
+    start: float
+    end: float
+    lines: list[str]
+    number: int  # of its line in the file
+
+
+def read_cues(
+    source: Source, lines: Sequence[str], *, named_ids: bool, timing: re.Pattern[str] = TIMING
+) -> tuple[list[str], list[Cue]]:
+    """Split a file into the lines before its first cue, and its cues.
+
+    Each line of times opens a cue, so a missing or an extra blank line loses nothing. A cue's id
+    stands above its times, so it is first read as text and then taken out again. An id is a number,
+    or with `named_ids` any line. A cue with broken times is left out, unless all are.
+    """
+    timings = list(map(timing.fullmatch, lines))
+    seconds = _reader_of([time for match in timings if match for time in match.groups()])
+    preamble: list[str] = []
+    cues: list[Cue] = []
+    broken: list[str] = []
+    text = preamble  # where the lines that are not times go
+    expected_index: int | None = 1
+    for number, (line, times) in enumerate(zip(lines, timings, strict=True), 1):
+        if not (times or _BROKEN_TIMING.match(line.strip()) or _is_cut_timing(line, text)):
+            text.append(line)
+            continue
+        at = _find_id(text, named_ids, expected_index, is_preamble=text is preamble)
+        index = None if at is None else _as_index(text.pop(at))
+        expected_index, text = index + 1 if index else None, []
+        start, end = map(seconds, times.groups()) if times else (None, None)
+        if start is None or end is None:
+            broken.append(f"line {number}: the times of a cue are broken: {quoted(line)}")
+        else:
+            cues.append(Cue(start, end, text, number + 1))
+    if text and text is not preamble:  # a file that is still being written may end inside a tag
+        text[-1] = _CUT_TAG.sub("", text[-1])
+    source.warn_of(broken, "was left out", has_others=bool(cues))
+    return preamble, cues
+
+
+def _reader_of(times: Sequence[str]) -> Callable[[str], float | None]:
+    """Teams once padded nothing, so that in `0:4:6.80` the 80 is milliseconds."""
+    is_unpadded = any(re.search(r":\d[.:]", time) for time in times)
+    is_unpadded &= not any(re.search(r"[.,]0\d", time) for time in times)
+
+    def seconds(time: str) -> float | None:
+        whole, _, fraction = time.replace(",", ".").partition(".")
+        time = f"{whole}.{fraction:0>3}" if is_unpadded else f"{whole}.{fraction or 0}"
+        return clock_seconds(time) if ":" in time else float(time)
+
+    return seconds
+
+
+def _is_cut_timing(line: str, body: list[str]) -> bool:
+    """Whether this is the line after a cue's number, and holds only the start of its times."""
+    after_index = len(body) > 1 and body[-1].strip().isdigit() and not body[-2].strip()
+    return after_index and bool(_CUT_TIMING.fullmatch(line))
+
+
+def _find_id(
+    text: list[str], named_ids: bool, expected_index: int | None, *, is_preamble: bool
+) -> int | None:
+    """Find the next cue's id at the end of the text before that cue, if it has one."""
+    filled = [at for at, line in enumerate(text) if line.strip()]
+    if not filled:
+        return None
+    at = filled[-1]
+    index = _as_index(text[at])
+    touches_times = at == len(text) - 1
+    follows_gap = not text[at - 1].strip() if at else is_preamble
+    if index is not None and index == expected_index:
+        # An id has a blank line above it and the times right below. The number that is due next
+        # needs only one of those, unless it is all that its cue says, as when someone counts.
+        is_id = touches_times or (follows_gap and (is_preamble or len(filled) > 1))
+    else:
+        # A line of spaces is how some captions begin, so the words after it are no id.
+        could_be_name = named_ids and (is_preamble or at > 1 or not text[0])
+        is_id = touches_times and follows_gap and (index is not None or could_be_name)
+    return at if is_id else None
+
+
+def _as_index(line: str) -> int | None:
+    digits = line.strip()
+    return int(digits) if digits.isascii() and digits.isdigit() and len(digits) < 10 else None
+
+
+def plain(markup: str) -> str:
+    """Remove tags and then read entities, in that order, so that `&lt;i&gt;` stays text."""
+    text = _TAG.sub("", _BREAK.sub(" ", markup))
+    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text).strip()
+
+
+def said_in(source: Source, cues: Sequence[Cue], *, always_carry: bool) -> Iterator[Utterance]:
+    """Find who speaks in cues whose markup has been removed.
+
+    Some files name the speaker in every cue, and a cue without a name then has none. Others name a
+    speaker only when they change, which shows in that fewer than a third of the cues have a name.
+    There the name is carried forward.
+    """
+    cues = [cue for cue in cues if cue.lines]
+    style = NamingStyle([cue.lines[0] for cue in cues])
+    if not style.is_dense and _open_with_a_name(cues):
+        yield from (
+            Utterance(joined(cue.lines[1:]), cue.start, cue.end, cue.lines[0]) for cue in cues
+        )
+        return
+    carry = always_carry or 3 * style.turns < len(cues)
+    speaker = None
+    for cue in cues:
+        if _SOUND.fullmatch(joined(cue.lines)) and not prefix_of(cue.lines[0]):
+            yield Utterance(joined(cue.lines), cue.start, cue.end)
+            continue
+        speaker, turn = speaker if carry else None, list[str]()
+        for index, line in enumerate(cue.lines):
+            verdict = style.judge_inside(line) if index else style.judge(line)
+            if verdict or (speaker and line.startswith(_NEW_SPEAKER)):
+                yield Utterance(joined(turn), cue.start, cue.end, speaker)
+                speaker, turn = None, []
+            if isinstance(verdict, Prefix):
+                speaker, line = verdict.speaker, verdict.rest
+            elif verdict:
+                source.doubt(cue.number + index, line)
+            turn.append(line)
+        yield Utterance(joined(turn), cue.start, cue.end, speaker)
+
+
+def _open_with_a_name(cues: Sequence[Cue]) -> bool:
+    """Whether the speaker is alone on the first line of every cue, as Teams once wrote."""
+    firsts = Counter(cue.lines[0] for cue in cues)
+    names = {name for name in firsts if name[-1] not in ".,!?。，！？" and not is_sentence(name)}
+    is_sure = any(looks_like_name(name) and (firsts[name] > 1 or name.istitle()) for name in names)
+    have_both = sum(len(cue.lines) > 1 and cue.lines[0] in names for cue in cues)
+    are_full_names = len(firsts) > 1 and all(" " in name and name.istitle() for name in firsts)
+    recurs = len(firsts) < len(cues) or are_full_names
+    are_few = 2 * len(firsts) <= len(cues) + 6
+    return is_sure and recurs and are_few and have_both >= 0.75 * len(cues)
+
+
+# Captions that show the same words in several cues, though they were said once.
+#
+# Whether a file does that is told from all its cues. In any other file, what comes twice was said
+# twice.
+
+_HIGHLIGHT = re.compile(r"<(?:u|b|font|span|c\.)[^<>]{0,100}>", re.IGNORECASE)
+_LONGEST_GAP = 1.0  # seconds between two cues that highlight one line
+_MOST_ROWS = 8  # on the screen at once
+
+
+def without_repeats(source: Source, cues: list[Cue]) -> list[Cue]:
+    """Take the markup out of the cues, and then whatever they show again."""
+    kept = _without_highlights(cues)
+    dropped = len(cues) - len(kept)
+    for cue in kept:
+        cue.lines = [text for text in map(plain, cue.lines) if text]
+    if _is_rolling(source, kept):
+        shown: list[str] = []
+        for cue in kept:
+            repeated = _overlap(shown, cue.lines)
+            shown, cue.lines, dropped = cue.lines, cue.lines[repeated:], dropped + repeated
+    if dropped:
+        source.skipped.append(f"{counted(dropped, 'line')} that the captions repeat")
+    return kept
+
+
+def _without_highlights(cues: list[Cue]) -> list[Cue]:
+    """Join the cues through which a highlight moves. If it starts again, so did the speaker."""
+    kept: list[Cue] = []
+    shown, reached = "", -1
+    for cue in cues:
+        markup = " ".join(cue.lines)
+        tag, text = _HIGHLIGHT.search(markup), plain(markup)
+        place = len(plain(markup[: tag.start()])) if tag else -1
+        moves_on = place > reached or (place < 0 <= reached)
+        if kept and text == shown and moves_on and cue.start - kept[-1].end <= _LONGEST_GAP:
+            kept[-1].end, reached = cue.end, max(place, reached)
+        else:
+            kept.append(cue)
+            shown, reached = text, place
+    return kept
+
+
+def _is_rolling(source: Source, cues: list[Cue]) -> bool:
+    """Whether lines scroll up, so that a cue begins with the end of the one before it."""
+    marks = "Kind: captions" in source.text[:500], bool(WORD_TIME.search(source.text))
+    pairs = [(a.lines, b.lines) for a, b in pairwise(cues) if len(b.lines) > 1]
+    rolls = sum(0 < _overlap(before, lines) < len(lines) for before, lines in pairs)
+    is_habit = (
+        2 * rolls > len(pairs) and 4 * rolls >= len(cues) and (rolls > 1 or len(pairs[0][1]) > 2)
+    )
+    return all(marks) or (any(marks) and rolls > 0) or is_habit
+
+
+def _overlap(shown: list[str], lines: list[str]) -> int:
+    most = min(len(shown), len(lines), _MOST_ROWS)
+    if most > 1 and shown == lines and len(set(lines)) == 1:  # the same line was said once more
+        return most - 1
+    return next((count for count in range(most, 0, -1) if shown[-count:] == lines[:count]), 0)

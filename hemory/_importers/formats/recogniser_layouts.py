@@ -1,0 +1,202 @@
+"""Where each recogniser's reply has its speech.
+
+A path is keys with dots between them, in which `*` stands for each item of a list. Each field has
+paths with spaces between them, and the first that leads anywhere counts. A reply is read by its
+segments if it has any, else by its words, and else as one text. What lies on the way to a segment
+or a word lends it its speaker and its channel.
+"""
+
+from collections.abc import Callable
+
+from attrs import frozen
+
+from hemory._importers.documents import MILLISECONDS, Node
+
+
+@frozen
+class Layout:
+    format: str
+    recognises: Callable[[Node], object]
+    envelopes: str = ""  # in which it may be delivered
+    segments: str = ""
+    words: str = ""
+    whole: str = "text"
+    turns: str = ""  # which say who speaks from when, if the words do not
+    # These are paths inside a segment or a word.
+    text: str = "text word"
+    own_words: str = "words.*"
+    start: str = "start"
+    end: str = "end"
+    length: str = "duration"
+    speaker: str = "speaker_name speaker speaker_id"
+    channel: str = ""  # if each channel numbers its speakers anew
+    unit: float = 1  # in seconds, unless a key ends in its own
+    words_overrule: bool = False  # whether a word's speaker is surer than its segment's
+    spaces_every_word: bool = False  # even in Chinese, where a space otherwise parts clauses
+
+
+def _is_list_of_segments(top: Node) -> bool:
+    return top.first_item().has("text") and top.first_item().has("start", "speaker", "timestamp")
+
+
+def _is_scribe(top: Node) -> bool:
+    top = top["transcripts"].first_item() or top
+    is_typed = top.at("words.0.type").value in ("word", "spacing", "audio_event")
+    return is_typed or (
+        top.has("words") and top.has("language_probability") and not top.has("segments")
+    )
+
+
+def _whisper(format: str, recognises: Callable[[Node], object]) -> Layout:
+    return Layout(
+        format,
+        recognises,
+        segments="segments.* chunks.* *",
+        words="words.* word_segments.*",
+        start="start timestamp.0 start_ms",
+        end="end timestamp.1 end_ms",
+    )
+
+
+# In the order in which they are tried: the more telling a layout's marks, the earlier.
+LAYOUTS = [
+    Layout(
+        "deepgram",
+        lambda top: top["results"].has("channels", "utterances"),
+        segments="results.utterances.* "
+        "results.channels.*.alternatives.0.paragraphs.paragraphs.*.sentences.*",
+        words="results.channels.*.alternatives.0.words.*",
+        whole="results.channels.*.alternatives.0.transcript",
+        text="punctuated_word word transcript text",
+        channel="channel",
+        words_overrule=True,
+        spaces_every_word=True,
+    ),
+    Layout(
+        "aws-transcribe",
+        lambda top: top["results"].has("items", "transcripts"),
+        words="results.channel_labels.channels.*.items.* results.items.*",
+        whole="results.transcripts.*.transcript",
+        turns="results.speaker_labels.segments.*.items.* results.speaker_labels.segments.*",
+        text="alternatives.0.content",
+        start="start_time",
+        end="end_time",
+        speaker="speaker_label channel_label",
+        spaces_every_word=True,
+    ),
+    Layout(
+        "gladia",
+        lambda top: top.has("full_transcript") or top.at("prediction.0").has("time_begin"),
+        envelopes="result.transcription payload.transcription transcription",
+        segments="utterances.* prediction.*",
+        whole="full_transcript",
+        text="text word transcription",
+        start="start time_begin",
+        end="end time_end",
+        channel="channel",
+    ),
+    Layout(
+        "assemblyai",
+        lambda top: (
+            top.has("utterances", "sentences", "paragraphs", "words", "text")
+            and top.has("audio_duration", "audio_url", "acoustic_model")
+        ),
+        segments="utterances.* sentences.* paragraphs.*",
+        words="words.*",
+        unit=MILLISECONDS,
+        words_overrule=True,
+        spaces_every_word=True,
+    ),
+    Layout(
+        "elevenlabs",
+        _is_scribe,
+        envelopes="data.transcription",
+        words="transcripts.*.words.* words.*",
+        whole="transcripts.*.text text",
+    ),
+    Layout(
+        "azure-speech",
+        lambda top: top.has("recognized_phrases", "combined_phrases"),
+        segments="recognized_phrases.* phrases.*",
+        text="n_best.0.display text",
+        start="offset_in_ticks offset_milliseconds",
+        length="duration_in_ticks duration_milliseconds",
+        channel="channel",
+    ),
+    Layout(
+        "speechmatics",
+        lambda top: (
+            top.at("results.0.alternatives.0").has("content")
+            or (top["results"].value == [] and top.has("job"))
+        ),
+        words="results.*",
+        text="alternatives.0.content",
+        start="start_time",
+        end="end_time",
+        speaker="alternatives.0.speaker channel",
+    ),
+    Layout(
+        "speechmatics",
+        lambda top: top.at("words.0").has("name") and top.at("words.0").has("time"),
+        words="words.*",
+        turns="speakers.*",
+        text="name",
+        start="time",
+    ),
+    Layout(
+        "rev-ai",
+        lambda top: top.has("monologues"),
+        words="monologues.*.elements.*",
+        text="value",
+        start="ts timestamp",
+        end="end_ts end_timestamp",
+        speaker="speaker_info.display_name speaker_name speaker.name speaker.id speaker",
+    ),
+    Layout(
+        "tencent-meeting",
+        lambda top: top.at("paragraphs.0").has("pid"),
+        envelopes="minutes",
+        segments="paragraphs.*.sentences.*",
+        start="start_time",
+        end="end_time",
+        speaker="speaker.user_name speaker_info.username",
+        unit=MILLISECONDS,
+    ),
+    Layout(
+        "whisper-cpp",
+        lambda top: isinstance(top["transcription"].value, list),
+        segments="transcription.*",
+        start="offsets.from timestamps.from",
+        end="offsets.to timestamps.to",
+        unit=MILLISECONDS,
+    ),
+    Layout(
+        "vosk",
+        lambda top: any(
+            each.at("result.0").has("word")
+            or (all(map(each.has, ["content", "start", "end"])) and not each.has("role"))
+            for each in top.items()[:20]
+        ),
+        segments="*",
+        words="result.*",
+        text="text content word",
+        own_words="result.* words.*",
+        spaces_every_word=True,
+    ),
+    _whisper(
+        "whisperx",
+        lambda top: (
+            top.at("segments.0.words.0").has("score")
+            or top.has("word_segments", "speaker_embeddings")
+            or _is_list_of_segments(top)
+        ),
+    ),
+    _whisper(
+        "whisper",
+        lambda top: (
+            top.has("segments", "words")
+            or top.at("chunks.0").has("timestamp")
+            or isinstance(top["text"].value, str)
+        ),
+    ),
+]

@@ -1,1 +1,0 @@
-"""Transcripts as CSV or TSV."""

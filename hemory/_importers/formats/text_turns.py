@@ -1,0 +1,285 @@
+"""Marking the rows of a text with what its layout makes of them: speakers, times and turns."""
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+from hemory._importers.dates import CLOCK, DATE, WEEKDAY, clock_seconds, written_seconds
+from hemory._importers.formats.text_layouts import (
+    NAME_ALONE,
+    TIMES,
+    UNTIMED,
+    Layout,
+    Opening,
+    Row,
+    best_layout,
+    openings_of,
+    without_bold,
+)
+from hemory._importers.speech import (
+    NamingStyle,
+    Prefix,
+    ends_sentence,
+    is_sentence,
+    looks_like_name,
+    prefix_of,
+)
+
+_TIME_FIRST = re.compile(
+    rf"(?:\*\*)?[\[(]?{TIMES}(?:[\])]:?(?:\*\*)?\s*|(?:\*\*)?(?:\s+|$))(?:[-–|]\s+)?(?P<rest>.*)"
+)
+_TIME_LAST = re.compile(rf"\s*(?:#(?P<f4>{CLOCK})-(?P<tenths>\d)#|[\[(](?P<time>{CLOCK})[\])])$")
+_TIME_AFTER_NAME = re.compile(rf"[\[(]{TIMES}[\])]:?\s*")
+_DATE_FIRST = re.compile(rf"\[?{WEEKDAY}(?P<date>{DATE.pattern})\]?:?(?:\s+|$)(?:[-–|]\s+)?", re.I)
+_DATE_AFTER_NAME = re.compile(
+    rf"(?P<who>[^:：\[(]{{1,80}}?)(?:,| [-–—•|])?\s+[\[(]?(?P<date>{DATE.pattern})[\])]?(?::\s*|$)",
+    re.I,
+)
+_CHAT_NAME = re.compile(r"^<([^<>\s]{1,40})> ")
+_USUAL_PACE = (5, 30)  # letters a second
+
+
+def mark_turns(rows: Sequence[Row]) -> Layout | None:
+    """Mark the rows, and return their layout if it is one of `LAYOUTS`."""
+    rows = [row for row in rows if row.kind in ("speech", "heading")]
+    text = "\n".join(row.text for row in rows)
+    layout, openings = best_layout(text)
+    others = NamingStyle([row.marked for row in rows if not re.search(CLOCK, row.text[:160])])
+    named = sum(each.speaker is not None for each in openings)
+    if _mark_dated(rows, at_least=named + 1):
+        return None
+    # Where only some turns have a time after `Name:`, the colon is what marks a turn.
+    has_colons = all(re.search(r": ?[\[(]", text[slice(*each.span)]) for each in openings)
+    if (
+        named
+        and 2 * named >= others.turns
+        and not (others.turns > 1 and has_colons and layout.is_loose)
+    ):
+        _mark_openings(rows, layout, openings)
+        return layout
+    for layout in (*UNTIMED, NAME_ALONE):
+        if len(openings := openings_of(layout, text)) > 8 * others.turns:
+            _mark_openings(rows, layout, openings)
+            return layout
+    _mark_times_first(rows)
+    _mark_prefixes([row for row in rows if row.text])
+    _mark_dashes([row for row in rows if row.text])
+    _mark_times_last([row for row in rows if row.text and row.kind != "heading"])
+    for heading, row in pairwise(rows):
+        if heading.kind == "heading" and heading.start and row.kind != "heading":
+            heading.is_anchor, row.start = True, row.start or heading.start
+    return None
+
+
+def _mark_dated(rows: Sequence[Row], at_least: int) -> bool:
+    """In a saved chat, each message has its date and time. The rows below it go on with it."""
+    found = ((r, _DATE_FIRST.match(r.text) or _DATE_AFTER_NAME.match(r.text)) for r in rows)
+    dated = [(row, match) for row, match in found if match and match["hour"]]
+    if not dated:
+        return False
+    texts = [_CHAT_NAME.sub(r"\1: ", row.text[match.end() :]) for row, match in dated]
+    names = [match.groupdict().get("who") or "" for _, match in dated]
+    times = Counter(names)
+    said = sum(
+        bool(text) or (bool(who) and (times[who] > 1 or looks_like_name(who)))
+        for text, who in zip(texts, names, strict=True)
+    )
+    style = NamingStyle([text for text, who in zip(texts, names, strict=True) if not who])
+    elsewhere = NamingStyle([row.marked for row in rows]).turns - len(dated)
+    if said < max(at_least, min(2, len(rows)), len(rows) / 20, elsewhere):
+        return False
+    are_names = not style.exists and all(map(looks_like_name, filter(None, texts)))
+    for (row, match), text, who in zip(dated, texts, names, strict=True):
+        prefix = prefix_of(text) if style.exists and not who else None
+        if prefix and (style.recurs(prefix.speaker) or not is_sentence(prefix.speaker)):
+            who, text = prefix.speaker, prefix.rest
+        elif are_names and not who:
+            who, text = text, ""
+        # WhatsApp's own notices have no sender, or open with an invisible mark.
+        is_notice = (style.is_dense and not who) or text.startswith(("\u200e", "<Media omitted>"))
+        row.kind, row.is_anchor, row.opens_turn = "remark" if is_notice else "speech", True, True
+        row.speaker, row.text, row.date = who or None, text, match["date"]
+    for row in rows[rows.index(dated[0][0]) :]:
+        row.kind, row.is_anchor = "speech" if row.kind == "heading" else row.kind, True
+    return True
+
+
+def _mark_openings(rows: Sequence[Row], layout: Layout, openings: list[Opening]) -> None:
+    starts, speaker = [0, *accumulate(len(row.text) + 1 for row in rows)], None
+    for opening in openings:
+        first, last = (bisect_right(starts, at) - 1 for at in opening.span)
+        rest = rows[last].text[opening.span[1] - starts[last] :].strip()
+        for row in rows[first : last + 1]:
+            row.text = ""
+            row.kind = "speech"
+            row.after_blank = row.after_blank and row is rows[first]
+        rows[last].text = rest
+        speaker = opening.speaker or (speaker if layout.nameless_continues else None)
+        row = rows[first]
+        row.opens_turn = row.is_anchor = True
+        row.speaker, row.start, row.end = speaker, opening.start, opening.end
+
+
+def _mark_times_first(rows: Sequence[Row]) -> None:
+    """A time may open a row, or stand alone and date the rows below it."""
+    found = [(row, _TIME_FIRST.fullmatch(row.marked)) for row in rows]
+    timed = [
+        (r, match) for r, match in found if match and written_seconds(match["start"]) is not None
+    ]
+    is_habit = 3 * sum(bool(match["rest"]) for _, match in timed) >= len(rows)
+    for row, match in timed:
+        # Speech may open with a time of day. It is a timestamp only where others are too.
+        if is_habit or not re.match(r"\d\d?:\d\d (?:[a-z]|[AP]M )", row.marked):
+            row.start, row.end = match["start"], match["end"] or ""
+            if row.kind == "speech" or not match["rest"] or prefix_of(match["rest"]):
+                row.kind, row.is_anchor = "speech", True
+                row.marked, row.text = match["rest"], without_bold(match["rest"])
+
+
+def _mark_prefixes(rows: Sequence[Row]) -> None:
+    """If paragraphs are wrapped over several rows, a turn opens only where a paragraph does."""
+    fresh = [row for row in rows if row.after_blank or row.start]
+    speech = [row for row in rows if row.kind == "speech"]
+    style = NamingStyle([row.marked for row in speech])
+    of_paragraphs = NamingStyle([row.marked for row in fresh if row.kind == "speech"])
+    is_wrapped = len(fresh) > 2 and of_paragraphs.turns >= 0.8 * style.turns > 0
+    style = of_paragraphs if is_wrapped else style
+    for row in rows:
+        is_inside = is_wrapped and not (row.after_blank or row.start)
+        verdict = style.judge_inside(row.marked) if is_inside else style.judge(row.marked)
+        if isinstance(verdict, Prefix):
+            recurs = style.recurs(verdict.speaker)
+            if row.kind == "speech" or recurs:
+                row.kind, row.opens_turn, row.speaker = "speech", True, verdict.speaker
+                row.text, row.is_anchor = without_bold(verdict.rest), row.is_anchor or recurs
+                if not row.start and (time := _TIME_AFTER_NAME.match(row.text)):
+                    row.start, row.text = time["start"], row.text[time.end() :]
+        elif verdict and row.kind == "speech":
+            row.kind = verdict
+        # Where every timed row names its speaker, one that does not is nobody's.
+        elif row.start and style.exists and style.is_dense:
+            row.opens_turn = True
+
+
+def _mark_dashes(rows: Sequence[Row]) -> None:
+    """After a whole sentence, a dash brings in another speaker. After a colon it opens a list."""
+    is_in_list, has_turns = False, any(row.opens_turn for row in rows)
+    for before, row in pairwise(rows if has_turns else ()):
+        is_dashed = (
+            row.kind == "speech" and not row.opens_turn and row.text[:2] in ("- ", "– ", "— ")
+        )
+        is_in_list = is_dashed and (is_in_list or not ends_sentence(before.text))
+        if is_dashed and not is_in_list and ends_sentence(row.text) and not row.after_blank:
+            row.kind = "doubt"
+
+
+def _mark_times_last(rows: Sequence[Row]) -> None:
+    """A time at the end of a paragraph is when it ended, unless it fits the words as its start."""
+    found = [(index, _TIME_LAST.search(row.text[-40:])) for index, row in enumerate(rows)]
+    timed = [(index, match) for index, match in found if match]
+    turns = sum(row.opens_turn for row in rows) or sum(row.after_blank for row in rows)
+    if not timed or 2 * len(timed) < turns or any(row.start for row in rows):
+        return
+    firsts, times, lengths, after = [], [], [], 0
+    for index, match in timed:
+        rows[index].text = rows[index].text.removesuffix(match[0])
+        opening = [row for row in rows[after : index + 1] if row.opens_turn or row.after_blank]
+        firsts.append(opening[-1] if opening else rows[after])
+        times.append(match["time"] or f"{match['f4']}.{match['tenths']}")
+        lengths.append(sum(len(row.text) for row in rows[after : index + 1]))
+        after = index + 1
+    as_ends = ["0:00", *times]
+    are_starts = timed[0][1]["time"] and (
+        not clock_seconds(times[0])
+        or _usual_paces(lengths, times) > _usual_paces(lengths[:-1], as_ends)
+    )
+    for index, row in enumerate(firsts):
+        row.start, row.end = (times[index], "") if are_starts else as_ends[index : index + 2]
+        row.is_anchor = True
+
+
+def _usual_paces(lengths: list[int], starts: list[str]) -> int:
+    seconds = [clock_seconds(each) or 0 for each in starts]
+    slowest, fastest = _USUAL_PACE
+    spans = zip(lengths, seconds, seconds[1:], strict=False)
+    return sum(
+        slowest * (stop - at) <= length <= fastest * (stop - at) for length, at, stop in spans
+    )
+
+
+# Where in a text the transcript begins and ends, among notes, headings and footers.
+
+_TRANSCRIPT = re.compile(
+    r"(?:\W*|.{1,100} [-–] |\w+ )"
+    r"(?:transcript(?:ion)?|transkript|transcripción|文字记录|逐字稿|文字起こし)"
+    r"(?: below| follows| (?:begins|starts)(?: here)?)?\W*",
+    re.IGNORECASE,
+)
+_ENDS = ("heading", "footer")
+_TURNS_TO_JUDGE_BY = 4
+
+
+def stated_beginning(rows: Sequence[Row]) -> int:
+    """Give the index after the first heading such as `Transcript`, or else 0."""
+    for index, row in enumerate(rows):
+        is_title = row.kind == "heading" or row.text.endswith("Transcript") or " " not in row.text
+        is_title |= row.text.isupper() or row.marked.endswith("**")
+        if is_title and _TRANSCRIPT.fullmatch(row.text) and not ends_sentence(row.text):
+            return index + 1
+    return 0
+
+
+def bounds_of(rows: Sequence[Row]) -> range:
+    """Find the transcript among marked rows. What may or may not be speech is marked as in doubt.
+
+    It runs from the first row that surely belongs to it to the last, and outwards from those as far
+    as turns follow one another with no heading or rule between them.
+    """
+    turns = [index for index, row in enumerate(rows) if row.opens_turn]
+    anchors = [index for index, row in enumerate(rows) if row.is_anchor] or turns
+    if not anchors:
+        return range(len(rows))
+    return range(_beginning(rows, anchors[0]), _end(rows, anchors[-1], turns))
+
+
+def _beginning(rows: Sequence[Row], anchor: int) -> int:
+    first = anchor
+    for index in reversed(range(anchor)):
+        is_timed = rows[index + 1].start and not rows[index].opens_turn
+        if rows[index + 1].after_rule or is_timed or rows[index].kind in _ENDS:
+            return first
+        text = rows[index].text
+        if rows[index].opens_turn and " " in text and text.istitle() and not ends_sentence(text):
+            return first  # a field such as `Host: Ana Ruiz`
+        first = index if rows[index].opens_turn else first
+    above, body = rows[:first], rows[first:]
+    is_dense = 2 * sum(row.opens_turn for row in body) > sum(bool(row.text) for row in body)
+    is_prose = any(
+        row.kind == "speech" and (ends_sentence(row.text) or len(row.text) > 200) for row in above
+    )
+    if is_prose and (len(above) > len(body) or not is_dense):
+        rows[0].kind = "doubt"
+        return 0
+    return first
+
+
+def _end(rows: Sequence[Row], anchor: int, turns: list[int]) -> int:
+    stop = anchor + 1
+    while stop < len(rows) and not (rows[stop].after_rule or rows[stop].kind in _ENDS):
+        stop += 1
+    turns = [index for index in turns if index < stop]
+    if len(turns) >= _TURNS_TO_JUDGE_BY:
+        # A paragraph after the last turn is suspect if no other turn has a second paragraph.
+        later = (
+            i for i in range(turns[0] + 1, stop) if _is_further_paragraph(rows[i], rows[i - 1])
+        )
+        if (first := next(later, 0)) > turns[-1]:
+            rows[first].kind = "doubt"
+    return stop
+
+
+def _is_further_paragraph(row: Row, before: Row) -> bool:
+    is_plain = row.kind == "speech" and not (row.opens_turn or row.start)
+    return is_plain and row.after_blank and bool(before.text)

@@ -1,0 +1,263 @@
+"""Knowing a transcript again though its file gives it no id, and making an id for a new one."""
+
+import re
+import time
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from heapq import heapreplace
+from itertools import accumulate, count, groupby, pairwise, starmap
+from math import inf
+from zlib import crc32
+
+from attrs import evolve, frozen
+
+from hemory._chats.histories import past_of_conversation
+from hemory._core.errors import NAME_LENGTH
+from hemory._reconciling import alignment
+from hemory._reconciling.comparison import Link, Relation
+from hemory._reconciling.gaps import (
+    INSTRUCTIONS,
+    SHORTEST_RUN,
+    Item,
+    TranscriptKind,
+    digest_of_total,
+    letters_of,
+    number_of_erased,
+    running_totals,
+    runs_in,
+    words_in,
+)
+from hemory._reconciling.verdict import Match
+from hemory._storage.protocols import VaultReader, VaultWriter
+from hemory._storage.queries import digest_of, mark_of
+from hemory._storage.records import ConversationRecord, PhraseRecord, RecordingRecord, SourceRecord
+from hemory._transcripts.loading import past_of_recording
+
+# Finding the stored transcripts that have some of a given one's words, without reading them all.
+#
+# A few phrases of each transcript are hashed, and each hash points at the latest transcript that
+# had it. That keeps the cost flat when thousands of files open alike. Three kinds are chosen:
+# - Each phrase whose hash is among the lowest so far. A shorter, longer or edited copy, in whatever
+#   format, chooses many of the same.
+# - Some whole items near the end, which tell apart transcripts with a long opening in common.
+# - The digests that gaps keep, since an erased transcript has no phrases.
+
+_PHRASE_WORDS = 5
+_LOWEST_STORED, _LOWEST_SOUGHT = 3, 10
+_MOST_OF_AN_ITEM = 2_000  # code points from which phrases are taken
+_MOST_CANDIDATES = 4
+_MOST_RUNS, _ITEMS_TO_A_FIRST_RUN = 8, 64
+
+
+def mark(
+    writer: VaultWriter,
+    kind: TranscriptKind,
+    number: int,
+    items: Sequence[Item],
+    ms: int | None,
+    digest: str,
+) -> None:
+    """Store the hashes of a transcript, with its start and its file's digest if they are known."""
+    told = [item for item in items if item.role not in INSTRUCTIONS and not item.cause]
+    from_the_end = [told[-(2**power)] for power in range(len(told).bit_length())]
+    hashes = {
+        *_lowest_so_far(items, _LOWEST_STORED),
+        *(mark_of(letters_of(item.text)) for item in from_the_end or items[:1] if not item.cause),
+        *[item.run.digest for item in items if item.run][:_MOST_RUNS],
+        *_start_and_opening(items, ms),
+        *[mark_of(digest)] * bool(digest),
+    }
+    writer.delete(writer.find(PhraseRecord, "transcript", [number]))
+    writer.put(PhraseRecord(each, number) for each in sorted(_of_kind(kind, hashes)))
+
+
+def likely(
+    reader: VaultReader, kind: TranscriptKind, given: Sequence[Item], ms: int | None, digest: str
+) -> list[int]:
+    """Give the numbers of the transcripts with which most is shared."""
+    totals = running_totals(given)
+    hashes = {
+        *_lowest_so_far(given, _LOWEST_SOUGHT),
+        *(after - before for before, after in pairwise(totals)),
+        *(digest_of_total(totals[stop] - totals[start]) for start, stop in _possible_runs(given)),
+    }
+    exact = _of_kind(kind, [mark_of(digest), *_start_and_opening(given, ms)])
+    found = reader.find(PhraseRecord, "number", _of_kind(kind, hashes) | exact)
+    votes = Counter(each.transcript for each in found).most_common(_MOST_CANDIDATES)
+    return [*(each.transcript for each in found if each.number in exact), *dict(votes)]
+
+
+def _of_kind(kind: TranscriptKind, hashes: Iterable[int]) -> set[int]:
+    """Keep the hashes of recordings apart from those of chats."""
+    return {each << 1 | (kind is ConversationRecord) for each in hashes}
+
+
+def _lowest_so_far(items: Sequence[Item], count: int) -> Iterator[int]:
+    lowest = [-(2**32)] * count  # a heap, with the signs turned
+    for is_left_out, run in groupby(
+        items, lambda item: bool(item.cause) or item.role in INSTRUCTIONS
+    ):
+        words = [] if is_left_out else words_in(item.text[:_MOST_OF_AN_ITEM] for item in run)
+        shifted = (words[start:] for start in range(min(_PHRASE_WORDS, len(words))))
+        for phrase in map(" ".join, zip(*shifted, strict=False)):
+            quick = -crc32(phrase.encode("utf-8", "surrogatepass"))
+            if quick > lowest[0] and quick not in lowest:
+                heapreplace(lowest, quick)
+                yield mark_of(phrase)
+
+
+def _start_and_opening(items: Sequence[Item], ms: int | None) -> list[int]:
+    """The same words may come on many days. If they are erased, the start is all that is left."""
+    opening = [] if items[0].cause else words_in([items[0].text])[:2]
+    return [] if ms is None else [mark_of(str(ms)), mark_of(str(ms), *opening)]
+
+
+def _possible_runs(given: Sequence[Item]) -> Iterator[tuple[int, int]]:
+    """Give the runs that erasing all of it would leave, or an erasure near its beginning."""
+    yield from runs_in(given)
+    sizes = [0, *accumulate(len(item.text) for item in given[: 2 * _ITEMS_TO_A_FIRST_RUN])]
+    for start in range(min(len(sizes), _ITEMS_TO_A_FIRST_RUN)):
+        shortest = bisect_left(sizes, sizes[start] + SHORTEST_RUN)
+        if shortest < len(sizes):  # a rest that is too short for a run joins the one before it
+            longest = bisect_left(sizes, sizes[shortest] + SHORTEST_RUN)
+            yield from ((start, stop) for stop in range(shortest, longest))
+
+
+_LIKELIEST_FIRST = [
+    Relation.SAME,
+    Relation.EARLIER,
+    Relation.GROWN,
+    Relation.EDITED,
+    Relation.UNSURE,
+    Relation.OTHER,
+]
+
+
+@frozen
+class Origin:
+    """Where in which file a transcript was found."""
+
+    name: str  # the file's, without its ending
+    path: str
+    inode: str  # with its time of change. It is empty for a file in a zip
+    text: str  # all of the file's, or empty if it was streamed
+    ordinal: int = 0  # among the transcripts of the file
+    is_alone: bool = True
+
+    @property
+    def path_hash(self) -> str:
+        return digest_of(self.path + f"\0{self.ordinal}" * bool(self.ordinal))
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of(self.text) if self.text and self.is_alone else ""
+
+    @property
+    def inode_hash(self) -> str:
+        return self.inode and digest_of(f"{self.inode} {self.ordinal}")
+
+
+def best_match(
+    writer: VaultWriter,
+    kind: TranscriptKind,
+    given: Sequence[Item],
+    origin: Origin,
+    started_ms: int | None,
+    match: Callable[[int, Link], Match | None],
+) -> Match | None:
+    """Hold the given items against each candidate, and choose the one that explains them best."""
+    mark_pending(writer)
+    at_path, outlined = alignment.candidates(writer, kind, origin.path_hash, given)
+    here = [source.number for source in writer.find(SourceRecord, "path_hash", [origin.path_hash])]
+    moved = writer.find(SourceRecord, "inode", [origin.inode_hash] if origin.inode else [])
+    links = dict.fromkeys([*(here or at_path)[-1:], *(each.number for each in moved)], Link.PATH)
+    for number in [*outlined, *likely(writer, kind, given, started_ms, origin.digest)]:
+        links.setdefault(number, Link.NONE)
+
+    def rank(found: Match) -> tuple[bool, bool, bool, int]:
+        place = _LIKELIEST_FIRST.index(found.relation)
+        is_state, is_gone = place < 3, found.past.record is None
+        if is_state:
+            return False, is_gone, found.link is not Link.PATH, place
+        return True, found.relation is Relation.OTHER, found.link is not Link.PATH, place
+
+    best = min(filter(None, starmap(match, links.items())), key=rank, default=None)
+    # In a file of many, a path says too little for another transcript to be replaced.
+    return best if best and (origin.is_alone or best.relation is not Relation.OTHER) else None
+
+
+def remember(
+    writer: VaultWriter,
+    kind: TranscriptKind,
+    id: str,
+    origin: Origin,
+    *,
+    start_is_guess: bool = False,
+    items: Sequence[Item] = (),
+) -> None:
+    """Note that the transcript is now what this file holds. `items` saves reading it back."""
+    (stored,) = writer.find(kind, "id", [id])
+    earlier = writer.find(SourceRecord, "path_hash", [origin.path_hash])
+    writer.put(
+        [evolve(each, path_hash="", inode="") for each in earlier if each.number != stored.number]
+    )
+    source = SourceRecord(
+        stored.number,
+        start_is_guess,
+        origin.path_hash,
+        origin.digest,
+        origin.inode_hash,
+        bool(items),
+    )
+    writer.put([source])
+    if items:
+        is_dated = kind is RecordingRecord and not start_is_guess
+        mark(
+            writer,
+            kind,
+            stored.number,
+            items,
+            stored.started_ms if is_dated else None,
+            origin.digest,
+        )
+
+
+def mark_pending(writer: VaultWriter, deadline: float = inf) -> bool:
+    """Store the phrases of transcripts that have changed, and say whether time ran out."""
+    for source in writer.find(SourceRecord, "is_marked", [False]):
+        kind: TranscriptKind = RecordingRecord
+        past = past_of_recording(writer, source.number)
+        if past.started_ms is None:
+            kind, past = ConversationRecord, past_of_conversation(writer, source.number)
+        if past.items:
+            started_ms = None if source.start_is_guess else past.started_ms
+            mark(writer, kind, source.number, past.items, started_ms, source.digest)
+        writer.put([evolve(source, is_marked=True)])
+        if time.monotonic() > deadline:
+            return True
+    return False
+
+
+def new_id(
+    reader: VaultReader, kind: TranscriptKind, origin: Origin, started_ms: int | None
+) -> str:
+    """Make an id of the file's name and its start. It must not depend on any word that was said."""
+    name = "-".join(re.findall(r"\w+", origin.name))[:40].strip("-") or "file"
+    return free_id(reader, kind, f"{name}-{digest_of(f'{origin.name} {started_ms}')[:6]}")
+
+
+def free_id(reader: VaultReader, kind: TranscriptKind, base: str) -> str:
+    """Give the first of `base`, `base-2`, `base-3` and so on that no transcript has or had."""
+
+    def with_suffix(number: int) -> str:
+        return base if number == 1 else f"{base[: NAME_LENGTH - 10]}-{number}"
+
+    def is_free(number: int) -> bool:
+        id = with_suffix(number)
+        return not (reader.find(kind, "id", [id]) or number_of_erased(reader, kind, id))
+
+    # One path may have been used thousands of times, so the suffixes are not tried in turn.
+    free = next(2**power for power in count() if is_free(2**power))
+    return with_suffix(bisect_left(range(free), True, free // 2 + 1, key=is_free))

@@ -1,0 +1,475 @@
+"""What every reader of speech needs: times, speakers' names, and words joined into lines."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from itertools import count, pairwise
+from typing import Literal, NamedTuple
+
+from attrs import evolve
+
+from hemory._core.arguments import as_id
+from hemory._core.recording import GivenVoiceprint, Line, Recording, has_direction
+from hemory._core.text import clean, fold
+from hemory._importers.parsed import Transcript, Utterance
+from hemory._search.words import is_unspaced
+
+# Words into lines, and long speech into sentences.
+
+MONOLOGUE_LENGTH = 2_000  # longer speech is split
+_LONG_LINE = 500  # split sooner, if there are word times to split by
+_SENTENCES_FROM = 200
+_PAUSE_SECONDS = 1.5
+_ALIGN_REACH = 60
+
+# Chinese, Japanese and Thai, and their punctuation. Korean has spaces.
+_UNSPACED = (
+    "[\u0e00-\u0e7f\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff01-\uff9f\U00020000-\U0003ffff]"
+)
+_IS_UNSPACED = re.compile(_UNSPACED)
+_NEEDLESS_SPACE = re.compile(f"(?<={_UNSPACED}) (?={_UNSPACED})")
+_SENTENCE_END = re.compile(r"""[.!?…]["'”’)\]]*(?:\s+|$)|[。！？][”’」』）]*\s*""")
+_COLOUR = re.compile(
+    r"\x1b\[[\d;:?]{0,60}[A-Za-z]|\x1b\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\x1b\(B"
+)
+_CLOSING = re.compile(r"[.,!?;:…%)\]]+$")
+
+
+def joined(pieces: Iterable[str]) -> str:
+    """Pieces of speech with spaces between them, except in scripts that have none."""
+    parts = [part for part in map(str.strip, pieces) if part]
+    return "".join(part + _gap(part, after) for part, after in pairwise([*parts, ""]))
+
+
+def tightened(text: str) -> str:
+    """Undo a recogniser's spaces between Chinese or Japanese words."""
+    return _NEEDLESS_SPACE.sub("", text)
+
+
+def without_colours(text: str) -> str:
+    """Recognisers colour their words by confidence, and people save what the terminal showed."""
+    return _COLOUR.sub("", text) if "\x1b" in text else text
+
+
+def ends_sentence(text: str) -> bool:
+    tail = text[-8:]
+    return any(match.end() == len(tail) for match in _SENTENCE_END.finditer(tail))
+
+
+def _gap(before: str, after: str) -> str:
+    unspaced = _IS_UNSPACED.match(before[-1:]) or _IS_UNSPACED.match(after[:1])
+    return "" if unspaced or not after or _CLOSING.match(after) else " "
+
+
+def with_spaces(words: Iterable[Utterance]) -> list[Utterance]:
+    """Bare words, each with the space that follows it."""
+    bare = [evolve(word, text=word.text.strip()) for word in words if word.text.strip()]
+    pairs = pairwise([*bare, Utterance("")])
+    return [evolve(word, text=word.text + _gap(word.text, after.text)) for word, after in pairs]
+
+
+def lines_of_words(words: Iterable[Utterance]) -> Iterator[Utterance]:
+    """Words that carry their own spacing, grouped by speaker, pause and sentence."""
+    line: Utterance | None = None
+    for word in words:
+        if line and _parts(line, word):
+            yield line
+            line = None
+        if line is None:
+            line = word
+        else:
+            line = Utterance(
+                line.text + word.text,
+                word.start if line.start is None else line.start,
+                word.end or line.end,
+                line.speaker or word.speaker,
+            )
+    if line:
+        yield line
+
+
+def _parts(line: Utterance, word: Utterance) -> bool:
+    """A word without a time or a speaker is one that an aligner missed, and goes with the rest."""
+    is_placed = [each.start is not None or each.speaker is not None for each in (line, word)]
+    if all(is_placed) and word.speaker != line.speaker:
+        return True
+    if word.start is None:
+        return len(line.text) > MONOLOGUE_LENGTH
+    pause = word.start - (word.start if line.end is None else line.end)
+    longest = _SENTENCES_FROM if ends_sentence(line.text) else _LONG_LINE
+    return pause > _PAUSE_SECONDS or len(line.text) >= longest
+
+
+def lines_of_segment(segment: Utterance, words: Sequence[Utterance]) -> list[Utterance]:
+    """A segment whole, or cut where its words change speaker or where it runs long."""
+    speakers = list(dict.fromkeys(word.speaker for word in words if word.speaker))
+    segment = evolve(
+        segment,
+        speaker=segment.speaker or next(iter(speakers), None),
+        start=next((each.start for each in (segment, *words) if each.start is not None), None),
+    )
+    if len(speakers) <= 1 and len(segment.text) <= _LONG_LINE:
+        return [segment]
+    lines = list(lines_of_words(aligned(segment.text, words)))
+    if len(lines) <= 1:
+        return [segment]
+    if len(speakers) <= 1:
+        return [evolve(line, speaker=segment.speaker) for line in lines]
+    return lines
+
+
+def aligned(text: str, words: Sequence[Utterance]) -> list[Utterance]:
+    """The text cut at its words. It has the punctuation, and may have words that they lack."""
+    if not text.strip():
+        return with_spaces(words)
+    lowered = "".join(letter.lower()[0] for letter in text)  # the same length as the text
+    found: list[tuple[int, Utterance]] = []
+    position = 0
+    for word in words:
+        spelled = word.text.strip().lower()
+        at = lowered.find(spelled, position, position + _ALIGN_REACH + len(spelled))
+        if spelled and at >= 0:
+            found.append((at if found else 0, word))
+            position = at + len(spelled)
+    ends = [at for at, _ in found[1:]] + [len(text)]
+    pieces = [evolve(word, text=text[at:end]) for (at, word), end in zip(found, ends, strict=False)]
+    return pieces or [Utterance(text)]
+
+
+def split_monologue(said: Utterance) -> Iterator[Utterance]:
+    """Pieces that end at sentences where they can. Their times are shared out by length."""
+    text, start = said.text, 0
+    if len(text) <= MONOLOGUE_LENGTH:
+        yield said
+        return
+    while start < len(text):
+        stop = _next_cut(text, start)
+        piece = evolve(said, text=text[start:stop])
+        if said.start is not None and said.end is not None and said.end > said.start:
+            pace = (said.end - said.start) / len(text)
+            piece = evolve(piece, start=said.start + start * pace, end=said.start + stop * pace)
+        yield piece
+        start = stop
+
+
+def _next_cut(text: str, start: int) -> int:
+    limit = start + MONOLOGUE_LENGTH
+    sentence = _SENTENCE_END.search(text, start + _SENTENCES_FROM, limit)
+    if sentence and sentence.end() < limit:
+        return sentence.end()
+    if limit >= len(text):
+        return len(text)
+    return max(text.rfind(mark, start + _SENTENCES_FROM, limit) for mark in " ，、") + 1 or limit
+
+
+# What a speaker's name says by itself: that it is nobody, a placeholder, or like a person's.
+#
+# A file's layout decides who speaks. The shape of a name is only evidence for choosing that layout,
+# and for doubting what stands in the speaker's place just once.
+
+_NOBODY = re.compile(
+    r"(?:unknown|unidentified|unassigned)(?:[ _-]?(?:speaker|user))?|speaker[ _-]?(?:unknown|\?)"
+    r"|none|null|n/a|uu|[-?]+|-1|未知(?:说话人|发言人)?"
+)
+_NUMBERED = re.compile(r"[sp]\d{1,3}|[a-z]\d?|\d{1,2}[a-z]|\d{1,4}|[甲乙丙丁]")
+# These say what someone is in one recording, not who they are in all of them.
+_ROLES = set(
+    """speaker speakers spk spkr voice voices channel ch track mic microphone audio system remote
+    local room phone iphone ipad android zoom other others unknown unidentified anonymous person
+    man woman men women male female boy girl child children kid adult mother father mom mum dad
+    parent narrator announcer interviewer interviewee host cohost co guest moderator facilitator
+    presenter panelist chair audience member attendee participant caller callee agent customer
+    operator rep representative support sales prospect client patient doctor nurse clinician
+    physician therapist counselor counsellor coach mentor student students teacher tutor
+    instructor lecturer professor class candidate recruiter applicant manager employee researcher
+    respondent informant reporter journalist analyst witness judge court officer lawyer attorney
+    counsel defendant plaintiff clerk interpreter translator staff me you them user human assistant
+    ai bot all both everyone everybody multiple several group crowd question answer questioner
+    sprecher sprecherin teilnehmer teilnehmerin kunde kundin arzt ärztin patientin moderatorin
+    befragter befragte locuteur intervenant médecin hablante orador participante paciente cliente
+    médico entrevistador entrevistado falante parlante relatore spreker спикер говорящий ведущий
+    男 女 男声 女声 主持人 嘉宾 旁白 我 对方 说话人 发言人 讲话人 說話人 發言人
+    参会人 医生 患者 病人 客户 客服 老师 学生 用户 面试官 候选人 记者 受访者
+    話者 スピーカー 参加者 発言者 司会 화자 참석자 발화자 진행자""".split()
+)
+_BESIDE_A_ROLE = re.compile(r"\d+|[a-z]|the|one|two|three|four|five|six|[甲乙丙丁一二三四五六]")
+_LETTERED = re.compile(r"(?:speaker|spk|voice|guest|participant|person|caller|user)[ _-][a-z]{2}")
+_MARKUP = re.compile(r"</?\w+>|^(?:[\s*_`@>]|- )+(?=\w)|[\s*_`:：]{1,9}$")
+_HEADINGS = set(
+    """note notes nb n.b. ps p.s. warning caution important attention tip hint reminder remember
+    update edit correction disclaimer example summary conclusion result results
+    problem solution goal reason source title subject topic topics date time duration location
+    agenda attendees participants speakers keywords transcript language step item chapter part
+    section point rule option number first second third last next finally also plus again then now
+    so well okay ok yes no look listen see todo action decision status error info fact breaking
+    key main fun pro meeting start end resources links references overview steps items decisions
+    quote link url email phone price total music sound translation subtitles captions http https
+    today tomorrow yesterday monday tuesday wednesday thursday friday saturday sunday one two three
+    注 注意 备注 提示 警告 例如 比如 问题 答案 总结 结论 第一 第二 第三 首先 其次 最后
+    时间 日期 地点 主题 标题 重点 原因 例 補足""".split()
+)
+_FUNCTION_WORDS = set(
+    """i i'm we you he she it it's they this that that's there here here's is are was were be the
+    my our your to and but what said says say like as for with in on at""".split()
+)
+
+_ASIDE = re.compile(r"\s*(?:[(（\[].*|[|/,].*|\s[-–]\s.*)")  # "(she/her)", "| Sales", ", Chair"
+_SPEECH_VERB = re.compile("[说说问問是道的了，。]")
+_IN_TITLES = ("the", "and", "for")  # as in `Minister of the Environment and Climate Change`
+_MOST_WORDS = 12
+
+
+def is_nobody(speaker: str) -> bool:
+    return not speaker or bool(_NOBODY.fullmatch(fold(speaker)))
+
+
+def without_markup(speaker: str) -> str:
+    speaker = _MARKUP.sub("", speaker)
+    return (
+        speaker[1:-1].strip() if re.fullmatch(r"\[[^\]]+\]|\([^)]+\)|<[^>]+>", speaker) else speaker
+    )
+
+
+def placeholder_label(speaker: str) -> str | None:
+    """Give the local label for one like `SPEAKER_00` or `Patient 2`, and None for a name."""
+    folded = fold(speaker)
+    words = re.findall(r"\d+|[^\W\d_]+", re.sub("(?<=[人者宾])(?=.$)", " ", folded))
+    others = [word for word in words if word not in _ROLES]
+    is_role = others != words and all(map(_BESIDE_A_ROLE.fullmatch, others))
+    if not (is_role or _NUMBERED.fullmatch(folded) or _LETTERED.fullmatch(folded)):
+        return None
+    return f"speaker_{folded}" if folded.isdigit() else as_id(speaker)
+
+
+def local_label(speaker: str) -> str | None:
+    """Do the same for a sure speaker. Initials and signs stand for others in other recordings."""
+    if not any(map(str.isalnum, speaker)):
+        return "speaker"
+    return placeholder_label(speaker) or (
+        speaker if re.fullmatch(r"[A-Z]{2}\d*", speaker) else None
+    )
+
+
+def is_unnamed(speaker: str) -> bool:
+    return is_nobody(speaker) or placeholder_label(speaker) is not None
+
+
+def is_heading(speaker: str) -> bool:
+    """`Note`, `Step 2`, `Side note`, `Action item`: words that introduce text, and not a person."""
+    words = [word for word in speaker.split() if not word.isdigit()]
+    if is_unnamed(speaker) or not words or fold(words[-1]) not in _HEADINGS:
+        return False
+    # Vincent Price is a person, and "Unit price" is not.
+    return words[-1].islower() or fold(words[0]) in _HEADINGS or fold(words[-1]) == "note"
+
+
+def is_sentence(speaker: str) -> bool:
+    """Whether it reads as the start of something said, as `So here is the thing` does."""
+    words = _words_of(speaker)
+    if len(words) == 1 and words[0].lower() == words[0].upper():  # a script with no capitals
+        is_long = len(words[0]) > 12 and is_unspaced(words[0])
+        return is_long or bool(_SPEECH_VERB.search(words[0][1:]))
+    if _is_capitalised(words) and not (speaker.isupper() and len(words) > 2):
+        return len(words) > _MOST_WORDS
+    return not 0 < len(words) <= 4 or not _FUNCTION_WORDS.isdisjoint(map(fold, words))
+
+
+def looks_like_name(speaker: str) -> bool:
+    """Whether it is a placeholder, or is written as names are and as little else is."""
+    if is_unnamed(speaker):
+        return True
+    return _is_capitalised(_words_of(speaker)) and not (is_sentence(speaker) or is_heading(speaker))
+
+
+def _words_of(speaker: str) -> list[str]:
+    return (_ASIDE.sub("", speaker) or speaker).split()
+
+
+def _is_capitalised(words: list[str]) -> bool:
+    """Short words in the middle may be in lower case, as in `Ludwig van der Rohe`."""
+    plain = [word for word in words if word.islower()]
+    are_particles = all(
+        word in _IN_TITLES or (len(word) <= 3 and word not in _FUNCTION_WORDS) for word in plain
+    )
+    return are_particles and not any(map(str.islower, words[:1] + words[-1:]))
+
+
+# A reader's transcript as a `Recording`: labels, names, and a time for every line.
+
+# Speech with no time follows what came before it by this much: in order, and at a made-up time
+# that is too close to mislead.
+_UNTIMED_STEP = 0.001
+
+
+def assemble(
+    transcript: Transcript, id: str, started_at: datetime, timezone: str | None, title: str
+) -> Recording:
+    cast = _Cast(transcript)
+    lines: list[Line] = []
+    for whole in transcript.said:
+        if not clean(whole.text.replace("\ufffd", "")):
+            continue
+        label = cast.label_of(whole)
+        for said in split_monologue(whole):
+            following = lines[-1].start + _UNTIMED_STEP if lines else 0
+            start = following if said.start is None else said.start
+            lines.append(Line(start, said.end, label, said.text))
+    spoken = [line for line in lines if line.text]
+    return Recording(
+        id,
+        started_at,
+        timezone,
+        spoken,
+        cast.voiceprints,
+        cast.names,
+        title,
+        transcript.tags,
+        transcript.media,
+    )
+
+
+class _Cast:
+    """Labels go by first appearance, so a file that grows keeps those that it had."""
+
+    def __init__(self, transcript: Transcript) -> None:
+        self._embeddings = transcript.embeddings
+        self._labels: dict[tuple[str, str | None], str] = {}
+        self._taken: set[str] = set()
+        self._numbers = count(1)
+        self.voiceprints: dict[str, GivenVoiceprint] = {}
+        self.names: dict[str, str] = {}
+
+    def label_of(self, said: Utterance) -> str | None:
+        speaker = without_markup(clean(said.speaker or ""))
+        if is_nobody(speaker):
+            if said.voice_key is None:
+                return None
+            speaker = "speaker"
+        identity = (fold(speaker), said.voice_key)
+        if identity not in self._labels:
+            self._labels[identity] = self._introduce(speaker, said.voice_key)
+        return self._labels[identity]
+
+    def _introduce(self, speaker: str, voice_key: str | None) -> str:
+        label = placeholder = local_label(speaker)
+        while label is None or label in self._taken:
+            label = f"speaker_{next(self._numbers)}"
+        self._taken.add(label)
+        if placeholder is None:
+            self.names[label] = speaker
+        embedding = self._embeddings.get(speaker)
+        if voice_key:
+            self.voiceprints[label] = voice_key
+        elif embedding and has_direction(embedding):
+            self.voiceprints[label] = embedding
+        elif self._embeddings and placeholder:
+            self.voiceprints[label] = None  # the diarizer heard too little of this one
+        return label
+
+
+# Speakers who are named before their words, as in `Ana: Hello`.
+#
+# A colon proves little, so the whole file is looked at first. If it has no habit of naming
+# speakers, no colon names one. If it has, whatever stands before the colon is a speaker, unless it
+# stands there only once and is unlike a name or is marked up unlike the others. Then it is in
+# *doubt*: its words go to nobody, and the report says so.
+
+_FORMS = {
+    "bracket": r"\[(?P<who>[^\[\]]{1,150})\]\s*[:：]",
+    "bold": r"\*\*\[?(?P<who>[^*]{1,150}?)\]?\s?(?:[:：]\s*\*\*|\*\*\s?[:：])",
+    "label": r"[\[(](?P<who>(?i:speaker|spk)[ _][\w?]{1,4})[\])]",
+    "bold alone": r"\*\*(?P<who>[^*:：]{1,150})\*\*(?=\s*\S)",
+    "bare": r"(?P<who>[^\s:：!?。！？\"“(\[*][^:：!?。！？]{0,149}?)\s?"
+    r"(?::(?=\s|$)|：|:(?=[^\W\d_]))",
+}
+_PATTERNS = {
+    form: re.compile(rf"(?:(?:[-–—•]|\* |>>?)\s*)?{shape}\s*") for form, shape in _FORMS.items()
+}
+_NEARLY_ALL = 0.85
+_DENSE = 0.6  # the share of texts with a prefix, from which a text without one stands out
+
+
+class Prefix(NamedTuple):
+    speaker: str
+    rest: str
+    form: str
+
+
+Opening = Prefix | Literal["doubt", "heading"] | None  # None is plain speech
+
+
+def prefix_of(text: str) -> Prefix | None:
+    """Find what would be the speaker, if the text opens with one."""
+    for form, pattern in _PATTERNS.items():
+        if (match := pattern.match(text)) and (who := " ".join(match["who"].split())):
+            is_tight = form == "bare" and match[0].endswith(":") and match.end() < len(text)
+            is_phone_number = sum(map(str.isdigit, who)) >= 7 and not re.search("[-/.].*[-/.]", who)
+            if form == "bare" and not (is_phone_number or any(map(str.isalpha, who))):
+                return None
+            return Prefix(who, text[match.end() :], "tight" if is_tight else form)
+    return None
+
+
+class NamingStyle:
+    """How a file names its speakers, as seen in all the texts that could open a turn."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        found = [(index, prefix_of(text)) for index, text in enumerate(texts)]
+        placed = {index: each for index, each in found if each and not is_heading(each.speaker)}
+        prefixes = list(placed.values())
+        forms = Counter(each.form for each in prefixes)
+        self._form = max(forms, key=forms.__getitem__, default=None)
+        self._times = Counter(each.speaker for each in prefixes)
+        self._is_inline = 2 * sum(bool(each.rest) for each in prefixes) > len(prefixes)
+        # A title above a few turns, or a footer below them, does not count against them.
+        is_framed = len(prefixes) > 1 and 3 * len(prefixes) >= len(texts)
+        extent = max(placed) - min(placed) + 1 if is_framed else len(texts)
+        likely = sum(
+            self.recurs(each.speaker) or not is_sentence(each.speaker) for each in prefixes
+        )
+        self.is_dense = likely >= _DENSE * extent
+        self._is_in_every_text = likely >= _NEARLY_ALL * extent
+        names = set(filter(looks_like_name, self._times))
+        self.turns = sum(each.speaker in names or self.recurs(each.speaker) for each in prefixes)
+
+        opens_with_name = 0 in placed and placed[0].speaker in names and placed[0].form != "tight"
+        self.exists = (
+            (self.is_dense and (self.turns > 0 or likely > 1))
+            or opens_with_name
+            or any(self.recurs(name) or is_unnamed(name) or name.isupper() for name in names)
+            or self._form == "bracket"
+        )
+
+    def recurs(self, speaker: str) -> bool:
+        return self._times[speaker] > (2 if is_sentence(speaker) else 1)
+
+    def judge(self, text: str) -> Opening:
+        prefix = prefix_of(text) if self.exists else None
+        if prefix is None or self.recurs(prefix.speaker) or is_unnamed(prefix.speaker):
+            return prefix
+        if not prefix.rest and (
+            is_heading(prefix.speaker) or (self._is_inline and prefix.form == "bold")
+        ):
+            return "heading"
+        if prefix.form != self._form and prefix.form in ("tight", "bold alone"):
+            return None
+        is_marked = prefix.form == self._form and prefix.form in ("bracket", "bold")
+        if is_heading(prefix.speaker) or (is_sentence(prefix.speaker) and not is_marked):
+            return "doubt" if self.is_dense else None
+        # A capital at the start alone is how a sentence begins, as in `Quick thought: no`.
+        is_free_form = self._is_in_every_text or (self.is_dense and prefix.speaker[0].islower())
+        fits = is_marked or is_free_form or looks_like_name(prefix.speaker)
+        return prefix if fits and prefix.form in (self._form, "bracket") else "doubt"
+
+    def judge_inside(self, text: str) -> Opening:
+        """In the middle of a paragraph or a cue, a colon is likelier to be part of the speech."""
+        prefix = prefix_of(text)
+        if prefix is None or self._times[prefix.speaker] or is_unnamed(prefix.speaker):
+            return prefix if self.exists else None
+        if prefix.form == "bold" and not prefix.rest:
+            return self.judge(text)
+        if not (self.exists and looks_like_name(prefix.speaker)) or prefix.form == "tight":
+            return None
+        is_set_off = prefix.form != "bare" or text.startswith(("-", "–", "—", ">>"))
+        return prefix if is_set_off or prefix.speaker.isupper() else "doubt"

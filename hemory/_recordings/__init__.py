@@ -1,1 +1,0 @@
-"""Recordings: adding, extending, replacing and deleting them, and reading them back."""

@@ -1,0 +1,242 @@
+"""Matching an embedding to a voice, by its cosine with each voice's centroid.
+
+A voice's centroid is the sum of its embeddings, each scaled to unit length and then to integers.
+Integers add up exactly, so an embedding can be taken out again without a trace, and every backend
+links the same labels.
+
+Reading all centroids for every label would be slow, so this process keeps their directions in
+memory. The key is the vault's `centroids_version`, a random string that is replaced whenever a
+centroid changes. It is random because a count could come round again after a rollback. A match
+then costs one `math.dist` for each voice, and no reading. After another process has changed the
+vault, its centroids are read again, but only those that differ are worked out again.
+"""
+
+import math
+import os
+import struct
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from heapq import nsmallest
+from itertools import pairwise
+from threading import RLock
+
+from attrs import evolve
+
+from hemory._core.errors import InvalidInputError
+from hemory._core.recording import THRESHOLDS, Voiceprint, threshold_of
+from hemory._core.system import holding
+from hemory._core.text import quoted
+from hemory._storage.protocols import VaultReader, VaultWriter
+from hemory._storage.queries import by_number, mark_of, read_settings
+from hemory._storage.records import (
+    CentroidRecord,
+    EmbeddingRecord,
+    LabelRecord,
+    LikenessRecord,
+    SettingsRecord,
+)
+
+_SCALE = 2**30
+_ROUNDING = 1e-9  # so that a threshold of 1 matches an equal vector
+_CACHED_VOICES = 10_000  # in all vaults together, though the latest vault is always kept
+
+Directions = dict[int, tuple[str, tuple[float, ...]]]  # by voice: its model and its unit vector
+Changed = Mapping[int, CentroidRecord | None]  # by voice: its new centroid, or None if it has gone
+
+_cache: dict[str, Directions] = {}  # the values are never changed in place
+_cache_lock = RLock()
+
+
+def embedding_record(label: int, voiceprint: Voiceprint) -> EmbeddingRecord:
+    vector = struct.pack(f"<{len(voiceprint.vector)}d", *voiceprint.vector)
+    return EmbeddingRecord(label, voiceprint.model, voiceprint.threshold, vector)
+
+
+def voiceprint_of(embedding: EmbeddingRecord) -> Voiceprint:
+    vector = struct.unpack(f"<{len(embedding.vector) // 8}d", embedding.vector)
+    return Voiceprint(vector, embedding.model, embedding.threshold)
+
+
+def centroid_record(voice: int, model: str, count: int, total: Sequence[int]) -> CentroidRecord:
+    return CentroidRecord(voice, model, count, struct.pack(f"<{len(total)}q", *total))
+
+
+def total_of(centroid: CentroidRecord) -> tuple[int, ...]:
+    return struct.unpack(f"<{len(centroid.total) // 8}q", centroid.total)
+
+
+def adjusted_centroid(
+    voice: int, centroid: CentroidRecord | None, voiceprints: Sequence[Voiceprint], sign: int
+) -> CentroidRecord:
+    """Add embeddings to a voice's centroid if `sign` is 1, or take them out of it if it is -1."""
+    total = list(total_of(centroid)) if centroid else [0] * len(voiceprints[0].vector)
+    for voiceprint in voiceprints:
+        scaled = (round(part * _SCALE) for part in _unit(voiceprint.vector))
+        total = [so_far + sign * part for so_far, part in zip(total, scaled, strict=True)]
+    count = (centroid.embedding_count if centroid else 0) + sign * len(voiceprints)
+    return centroid_record(voice, voiceprints[0].model, count, total)
+
+
+def matching_voice(directions: Directions, voiceprint: Voiceprint) -> int | None:
+    """Find the nearest voice of the same model, if it is near enough. The older wins a tie."""
+    direction = _unit(voiceprint.vector)
+    rivals = [(v, unit) for v, (model, unit) in directions.items() if model == voiceprint.model]
+    if not rivals:
+        return None
+    if len(rivals[0][1]) != len(direction):
+        raise InvalidInputError(
+            f"a voiceprint of model {quoted(voiceprint.model)} has {len(direction)} numbers, and "
+            f"the others have {len(rivals[0][1])}; give each model a name of its own"
+        )
+    distance, voice = min((math.dist(direction, unit), voice) for voice, unit in rivals)
+    cosine = 1 - distance * distance / 2
+    return voice if cosine >= threshold_of(voiceprint) - _ROUNDING else None
+
+
+def current_directions(reader: VaultReader, version: str, changed: Changed) -> Directions:
+    """The directions of the stored centroids, as they would be after the changes."""
+    stored = _cache.get(version)
+    if stored is None:
+        stored = _with_changes({}, {each.number: each for each in reader.all(CentroidRecord)})
+    _remember(version, stored)
+    return _with_changes(stored, changed)
+
+
+def next_version(version: str, changed: Changed) -> str:
+    """Make the version that follows these changes, and carry the cached directions over to it."""
+    following = os.urandom(12).hex()
+    with holding(_cache_lock):
+        outdated = _cache.pop(version, None)
+    if outdated is not None:
+        _remember(following, _with_changes(outdated, changed))
+    return following
+
+
+def _with_changes(directions: Directions, changed: Changed) -> Directions:
+    result = dict(directions)
+    for voice, centroid in changed.items():
+        if centroid:
+            result[voice] = (centroid.model, _direction(centroid.total))
+        else:
+            result.pop(voice, None)
+    return result
+
+
+def _remember(version: str, directions: Directions) -> None:
+    with holding(_cache_lock):
+        _cache.pop(version, None)
+        _cache[version] = directions  # the last is the most recently used
+        excess = sum(len(each) + 1 for each in _cache.values()) - _CACHED_VOICES
+        while excess > 0 and len(_cache) > 1:
+            excess -= len(_cache.pop(next(iter(_cache)))) + 1
+
+
+@lru_cache(maxsize=_CACHED_VOICES // 2)
+def _direction(total: bytes) -> tuple[float, ...]:
+    return _unit(struct.unpack(f"<{len(total) // 8}q", total))
+
+
+def _unit(vector: Iterable[float]) -> tuple[float, ...]:
+    parts = tuple(vector)
+    length = math.hypot(*parts) or 1
+    return tuple([part / length for part in parts])
+
+
+# Which voices sound alike, worked out as their centroids change so that asking costs little.
+#
+# Linking leans to splits, so one person often has several voices. Pairs whose cosine falls a little
+# short of the threshold are stored, and `suggest_speakers` puts them to the user. A vault from a
+# release that stored none is compared in full at its next change to speakers.
+
+_SUREST = 1_200
+_BANDS = (1_000, 900, 700, 0)  # the least sureness in each
+_MOST_PER_VOICE = 8
+_WIDEST_MARGIN = 0.15  # below the threshold
+_MARGIN_SHARE = 0.6  # of the threshold's distance from 1
+
+
+def all_likenesses(reader: VaultReader) -> Sequence[LikenessRecord]:
+    settings = read_settings(reader)
+    if settings.compared_version == settings.centroids_version:
+        return reader.all(LikenessRecord)
+    directions = current_directions(reader, settings.centroids_version, {})
+    return list(_compared(reader, directions, directions, {}))
+
+
+def likenesses_by_band(reader: VaultReader) -> Iterator[tuple[int, Sequence[LikenessRecord]]]:
+    """Give the surest pairs and then ever more, each time with the least sureness among them."""
+    settings, found = read_settings(reader), list[LikenessRecord]()
+    if not settings.centroids_version or settings.compared_version != settings.centroids_version:
+        yield 0, all_likenesses(reader)
+        return
+    for above, least in pairwise([_SUREST + 1, *_BANDS]):
+        found += reader.find(LikenessRecord, "sureness", range(least, above))
+        yield least, found
+
+
+def update_likenesses(
+    writer: VaultWriter,
+    before: SettingsRecord,
+    changed: Collection[int],
+    arrived: Iterable[EmbeddingRecord | None],
+) -> None:
+    """Follow a change to the centroids of some voices, which has just been written."""
+    settings = read_settings(writer)
+    directions = current_directions(writer, settings.centroids_version, {})
+    if before.compared_version == before.centroids_version:
+        stale = [
+            each
+            for side in ("older", "newer")
+            for each in writer.find(LikenessRecord, side, changed)
+        ]
+    else:
+        stale, changed = list(writer.all(LikenessRecord)), directions
+    writer.delete(stale)
+    thresholds = {each.model: each.threshold for each in arrived if each}
+    compared = evolve(settings, compared_version=settings.centroids_version)
+    writer.put([compared, *_compared(writer, directions, changed, thresholds)])
+
+
+def likeness_record(older: int, newer: int, cosine: int, sureness: int) -> LikenessRecord:
+    return LikenessRecord(mark_of(str(older), str(newer)), older, newer, cosine, sureness)
+
+
+def _compared(
+    reader: VaultReader,
+    directions: Directions,
+    voices: Collection[int],
+    by_model: Mapping[str, float | None],
+) -> Iterator[LikenessRecord]:
+    """Pair each of the voices with the nearest others. Each pair is measured once."""
+    others = dict(directions)
+    thresholds = _thresholds(
+        reader, [v for v in voices if v in others and others[v][0] not in by_model]
+    )
+    for voice in sorted(voices, reverse=True):
+        if voice not in others:
+            continue
+        model, direction = others.pop(voice)
+        threshold = by_model.get(model) or thresholds.get(voice) or THRESHOLDS.get(model, 1.0)
+        margin = min(_WIDEST_MARGIN, _MARGIN_SHARE * (1 - threshold)) or 1e-6
+        distances = [
+            (math.dist(direction, unit), other)
+            for other, (its_model, unit) in others.items()
+            if its_model == model
+        ]
+        for distance, other in nsmallest(_MOST_PER_VOICE, distances):
+            cosine = 1 - distance * distance / 2
+            if (sureness := 1 + (cosine - threshold) / margin) >= 0:
+                yield likeness_record(
+                    min(voice, other),
+                    max(voice, other),
+                    round(cosine * 1000),
+                    min(round(sureness * 1000), _SUREST),
+                )
+
+
+def _thresholds(reader: VaultReader, voices: Collection[int]) -> Mapping[int | None, float | None]:
+    """A voice's threshold is the one that came with its latest embedding, if one did."""
+    labels = reader.find(LabelRecord, "voice", voices) if voices else ()
+    latest = {label.voice: label.number for label in labels if label.given == "embedding"}
+    embeddings = by_number(reader, EmbeddingRecord, latest.values())
+    return {voice: embeddings[label].threshold for voice, label in latest.items()}

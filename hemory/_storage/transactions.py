@@ -1,0 +1,62 @@
+"""How the rules open a write transaction, and the upkeep that comes with one."""
+
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from attrs import evolve
+
+from hemory._core.localizer import to_ms
+from hemory._core.system import transactional
+from hemory._storage.deltas import DELETED_KEPT_MS, Delta, sealed
+from hemory._storage.protocols import Storage, VaultWriter
+from hemory._storage.queries import read_settings
+from hemory._storage.records import ChangeRecord, PersonRecord, ReceiptRecord
+
+PAUSE_SECONDS = 0.025  # longer than a waiting writer sleeps
+
+
+@transactional
+def writing(vault: Storage) -> Iterator[VaultWriter]:
+    """Open a write transaction, which first takes long-deleted people out of the journal."""
+    with vault.write() as writer:
+        _expire_deleted_people(writer)
+        yield writer
+
+
+def _expire_deleted_people(writer: VaultWriter) -> None:
+    """Seal the entries about people who were deleted 30 days ago, if the settings say it is due."""
+    settings, now = read_settings(writer), to_ms(datetime.now(UTC))
+    if settings.journal_expires_ms is None or now < settings.journal_expires_ms:
+        return
+    changes = writer.all(ChangeRecord)
+    recent = [each for each in changes if now < each.at_ms + DELETED_KEPT_MS]
+    kept = {person.number for person in writer.all(PersonRecord)}
+    expiries = []
+    for change in recent:
+        if change.delta and (removed := Delta.of(change).removed_people()):
+            kept |= removed
+            expiries.append(change.at_ms + DELETED_KEPT_MS)
+    writer.put(each for each in sealed(changes, kept) if now >= each.at_ms + DELETED_KEPT_MS)
+    writer.put([evolve(settings, journal_expires_ms=min(expiries, default=None))])
+    erase_receipts(writer)
+
+
+def erase_receipts(writer: VaultWriter) -> None:
+    """Drop the text of every receipt. A replayed call is then still not carried out again."""
+    writer.put([evolve(each, text=None) for each in writer.all(ReceiptRecord) if each.text])
+
+
+class PoliteWriter:
+    """Leaves the vault free for a moment between one transaction and the next."""
+
+    def __init__(self, vault: Storage) -> None:
+        self._vault = vault
+        self._free_until = 0.0
+
+    @transactional
+    def write(self) -> Iterator[VaultWriter]:
+        time.sleep(max(0.0, self._free_until - time.monotonic()))
+        with writing(self._vault) as writer:
+            yield writer
+        self._free_until = time.monotonic() + PAUSE_SECONDS

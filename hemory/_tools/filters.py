@@ -1,0 +1,190 @@
+"""The arguments that narrow a question or a list, and the form in which a cursor carries them."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, Self
+
+from attrs import asdict, frozen
+
+from hemory._core import arguments
+from hemory._core.arguments import ME, is_whole_path, lies_in
+from hemory._core.errors import TITLE_LENGTH, InvalidInputError, within_length
+from hemory._core.localizer import Window, is_relative
+from hemory._core.text import clean, fold, quoted
+from hemory._speakers.lookup import chosen_owner, no_owner, own_voices, person_meant
+from hemory._storage.protocols import VaultReader
+from hemory._storage.records import VoiceRecord
+from hemory._tools.cursors import continued_window, same_query
+from hemory._tools.declaration import WINDOW, Argument
+from hemory._tools.formatters import localizer
+from hemory._transcripts.filtering import Choice, named_transcript
+
+ROLES = Argument(
+    "roles", "array", "Of chats: user, assistant, tool or a tool's name.", metavar="ROLE"
+)
+FILTERS = [
+    Argument(
+        "when",
+        "string",
+        "2026-11, 2026-11-05..2026-11-09, last week, past 30 days…",
+        metavar="PERIOD",
+    ),
+    *WINDOW,
+    Argument("speaker", "string", "Whose words: a name, or me.", metavar="WHO"),
+    Argument("present", "array", "People who all took part.", metavar="WHO"),
+    Argument("tag", "string", "Only this tag."),
+    Argument("project", "string", "Part of a chat's folder."),
+    Argument("source", "string", "Only one kind.", choices=["speech", "chats"]),
+    ROLES,
+]
+
+NO_OWNER = "no speaker is known to be the user, so 'me' finds only chats"
+
+_THE_USER = 0  # in place of a person's number
+
+
+@frozen(kw_only=True, slots=False)
+class Filters:
+    start_ms: int | None = None
+    end_ms: int | None = None
+    transcript: int | None = None
+    speaker: int | None = None
+    present: str | None = None  # people's numbers, with spaces between
+    tag: str | None = None  # this and the next three are folded
+    title: str | None = None
+    project: str | None = None
+    roles: str | None = None  # with line breaks between
+    source: str | None = None
+
+    @classmethod
+    def given(cls, reader: VaultReader, given: Mapping[str, object], cursor: Any = None) -> Self:
+        """Read a tool's arguments. Beside a cursor, they may only repeat what that carries."""
+        window, who = _window(reader, given), arguments.identifier(given.get("speaker"), "speaker")
+        named = named_transcript(reader, given.get("recording_id"), given.get("conversation_id"))
+        source = arguments.text(given.get("source"), "source")
+        if source not in (None, "speech", "chats"):
+            raise InvalidInputError(f"source must be speech or chats; got {quoted(source)}")
+        present = {
+            _person(reader, each) for each in arguments.strings(given.get("present"), "present")
+        }
+        filters = cls(
+            start_ms=window.start_ms,
+            end_ms=window.end_ms,
+            transcript=named.number if named else None,
+            speaker=_person(reader, who) if who else None,
+            present=" ".join(map(str, sorted(present))) or None,
+            roles=read_roles(given.get("roles")),
+            source=source,
+            **{name: _folded(given.get(name), name) for name in ("tag", "title", "project")},
+        )
+        if cursor:
+            return filters._continued(cursor, is_relative(str(given.get("when")).strip()))
+        if not (filters.has_speech or filters.has_chats):
+            raise InvalidInputError(
+                "speaker and present go with speech, and project and roles with chats; "
+                "give one kind"
+            )
+        if filters.lacks_the_user(reader) and not (filters.has_chats and _has_a_chat(reader)):
+            raise no_owner()
+        return filters
+
+    @property
+    def window(self) -> Window:
+        return Window(self.start_ms, self.end_ms)
+
+    @property
+    def has_speech(self) -> bool:
+        return self.source != "chats" and self.project is None and self.roles is None
+
+    @property
+    def has_chats(self) -> bool:
+        return self.source != "speech" and not any(self._people) and self._roles_agree
+
+    @property
+    def parts(self) -> frozenset[str]:
+        """Give the roles whose parts of chats count, or none if all do."""
+        return frozenset(["user"]) if self.speaker == _THE_USER else roles_in(self.roles)
+
+    def voices(self, reader: VaultReader) -> frozenset[int] | None:
+        """Give the voices whose lines count, or None if all do."""
+        return None if self.speaker is None else _voices(reader, self.speaker)
+
+    def lacks_the_user(self, reader: VaultReader) -> bool:
+        """Whether the user's speech is asked for, and nothing tells which that is."""
+        is_asked = self.has_speech and _THE_USER in self._people
+        return is_asked and not (own_voices(reader) or chosen_owner(reader))
+
+    def choice(self, reader: VaultReader) -> Choice:
+        return Choice(
+            has_speech=self.has_speech,
+            has_chats=self.has_chats,
+            window=self.window,
+            number=self.transcript,
+            heard=tuple(_voices(reader, each) for each in self._people),
+            title=self.title,
+            tags=frozenset([self.tag]) if self.tag else None,
+            project=self.project,
+            is_project=_is_project,
+        )
+
+    @property
+    def _people(self) -> list[int]:
+        present = list(map(int, (self.present or "").split()))[::-1]  # the user is heard the most
+        return present if self.speaker is None else [self.speaker, *present]
+
+    @property
+    def _roles_agree(self) -> bool:
+        return self.speaker is None or self.roles is None or "user" in roles_in(self.roles)
+
+    def _continued(self, cursor: Any, is_window_moving: bool) -> Self:
+        carried = type(self)(**{name: getattr(cursor, name) for name in asdict(self)})
+        if not is_window_moving:  # as `yesterday` is, when midnight passes between two pages
+            continued_window(self.window, carried.window)
+        for name, given in asdict(self).items():
+            is_omitted = given is None or name.endswith("_ms")
+            same_query(name, given, getattr(carried, name), omitted=is_omitted)
+        return carried
+
+
+def read_roles(value: object) -> str | None:
+    return "\n".join(sorted(set(map(fold, arguments.strings(value, "roles"))))) or None
+
+
+def roles_in(carried: str | None) -> frozenset[str]:
+    return frozenset(carried.split("\n") if carried else ())
+
+
+def _window(reader: VaultReader, given: Mapping[str, object]) -> Window:
+    bounds = [given.get(name) for name in ("started_at", "ended_at", "local_day")]
+    if arguments.is_omitted(given.get("when")):
+        return arguments.window(bounds[0], bounds[1], bounds[2], localizer(reader))
+    if not all(map(arguments.is_omitted, bounds)):
+        raise InvalidInputError("when does not go with started_at, ended_at or local_day")
+    return arguments.period(given["when"], localizer(reader))
+
+
+def _folded(value: object, name: str) -> str | None:
+    text = os.fspath(value) if isinstance(value, os.PathLike) else arguments.text(value, name)
+    return fold(within_length(clean(text or ""), TITLE_LENGTH, name)) or None
+
+
+def _person(reader: VaultReader, who: str) -> int:
+    """Someone who is really called `Me` is meant as long as there is no owner."""
+    if fold(who) == ME and (own_voices(reader) or not reader.people_named([ME])):
+        return _THE_USER
+    return person_meant(reader, who).number
+
+
+def _voices(reader: VaultReader, person: int) -> frozenset[int]:
+    if person == _THE_USER:
+        return own_voices(reader)
+    return frozenset(each.number for each in reader.find(VoiceRecord, "person", [person]))
+
+
+def _has_a_chat(reader: VaultReader) -> bool:
+    return any(Choice(has_speech=False).newest(reader, at_a_time=20))
+
+
+def _is_project(project: str | None, asked: str) -> bool:
+    folded = fold(project or "")
+    return lies_in(folded, asked) if is_whole_path(asked) else asked in folded

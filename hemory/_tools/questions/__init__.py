@@ -1,1 +1,0 @@
-"""The tools over whole transcripts, which treat recordings and chats alike."""

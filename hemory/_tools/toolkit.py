@@ -1,0 +1,520 @@
+"""`Toolkit`, the tools of one vault, and `transcript_search_tool` for any store of chats."""
+
+import json
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from copy import deepcopy
+from inspect import Parameter, Signature
+from typing import Any, Protocol
+
+from attrs import evolve, frozen
+
+from hemory._chats.conversations import ConversationStore
+from hemory._core import arguments
+from hemory._core.arguments import TOOL_NAMES, positive
+from hemory._core.credentials import redacted
+from hemory._core.errors import InvalidInputError, ReadOnlyError, Refusal, VaultError
+from hemory._core.system import Steps, awaited_if_needed, run_async, run_sync
+from hemory._core.text import quoted
+from hemory._tools import (
+    find_passages,
+    list_transcripts,
+    manage_speaker,
+    read_transcript,
+    save_summary,
+    search_memory,
+    speaker_decisions,
+    speaker_lists,
+    suggest_speakers,
+    transcript_search,
+)
+from hemory._tools.declaration import Answer, Approve, Caller, Declaration, error_answer
+from hemory._tools.formatters import PAGE_CHARS
+from hemory._tools.search_memory import SCAN_LIMIT
+from hemory._tools.transcript_search import (
+    MAX_RESULTS,
+    SNIPPET_CHARS,
+    TRANSCRIPT_SEARCH_DESCRIPTION,
+    Search,
+    conversation_store,
+)
+from hemory._transcripts.redacting import RedactedVault
+from hemory._vault import Vault
+
+# Every tool, by name, in the order in which a toolkit offers them.
+
+_DECLARATIONS = {
+    declaration.name: declaration
+    for declaration in [
+        search_memory.SEARCH_MEMORY,
+        speaker_lists.LIST_SPEAKERS,
+        speaker_lists.LIST_UNIDENTIFIED_SPEAKERS,
+        speaker_lists.LIST_SPEAKER_LINES,
+        speaker_decisions.LABEL_SPEAKER,
+        speaker_decisions.DISMISS_SPEAKER,
+        manage_speaker.MANAGE_SPEAKER,
+        transcript_search.TRANSCRIPT_SEARCH,
+        find_passages.FIND_PASSAGES,
+        list_transcripts.LIST_TRANSCRIPTS,
+        read_transcript.READ_TRANSCRIPT,
+        suggest_speakers.SUGGEST_SPEAKERS,
+        speaker_decisions.UNDO_SPEAKER_CHANGE,
+        save_summary.SAVE_SUMMARY,
+    ]
+}
+TOOLS: dict[str, Declaration] = {name: _DECLARATIONS[name] for name in TOOL_NAMES}
+QUESTION_TOOLS = ["find_passages", "list_transcripts", "read_transcript"]
+
+
+# `Tool`: one tool as a framework calls it.
+
+Arguments = Mapping[str, Any] | str | None
+
+
+@frozen
+class ToolResult:
+    """A tool's answer to one call.
+
+    Attributes:
+        text: What to give to the model.
+        is_error: Whether the call failed. An answer that asks for confirmation is no error.
+    """
+
+    text: str
+    is_error: bool = False
+
+
+class Handler(Protocol):
+    """What a tool does with its arguments, once they are a mapping."""
+
+    def run(self, given: Mapping[str, Any], caller: Caller) -> Steps[Answer]: ...
+
+    def impact(self, given: Mapping[str, Any], context: Any) -> Steps[tuple[Vault, str] | None]:
+        """Give what the call would ask about, and the vault in which that is so."""
+
+
+class Tool:
+    """One tool, ready to be offered to a model.
+
+    Get one from a `Toolkit` or from `transcript_search_tool`. The constructor is not public.
+
+    Attributes:
+        name: What the model calls it.
+        description: What the model is told about it.
+        input_schema: The JSON Schema of its arguments.
+        read_only: Whether it never changes the vault.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        description: str,
+        input_schema: Mapping[str, Any],
+        read_only: bool,
+        handler: Handler,
+    ) -> None:
+        self.name = name
+        self.description = description
+        self.input_schema: dict[str, Any] = deepcopy(dict(input_schema))
+        self.read_only = read_only
+        self._handler = handler
+
+    def call(
+        self, arguments: Arguments = None, *, approve: Approve | None = None, context: Any = None
+    ) -> ToolResult:
+        """Run the tool.
+
+        Args:
+            arguments: What the model sent, as a mapping or as JSON text.
+            approve: A callback that is given the impact of a change that needs confirmation, and
+                returns True to allow it. If the toolkit has its own, both must agree.
+            context: What the toolkit's function is given to find the vault, if it has one.
+
+        Returns:
+            The answer. Bad arguments and storage faults are results with `is_error` too.
+
+        Raises:
+            TypeError: The store or a callback is async, which needs `acall`.
+        """
+        return call_for(self, arguments, Caller(context, [] if approve is None else [approve]))
+
+    async def acall(
+        self, arguments: Arguments = None, *, approve: Approve | None = None, context: Any = None
+    ) -> ToolResult:
+        """Run the tool as `call` does, with its blocking work off the event loop.
+
+        Args:
+            arguments: What the model sent, as a mapping or as JSON text.
+            approve: As for `call`, except that it may be async.
+            context: As for `call`.
+
+        Returns:
+            The answer. Bad arguments and storage faults are results with `is_error` too.
+        """
+        return await acall_for(
+            self, arguments, Caller(context, [] if approve is None else [approve])
+        )
+
+    def impact(self, arguments: Arguments = None, *, context: Any = None) -> str | None:
+        """Say what `call` would ask `approve` about, if it were called now. This changes nothing.
+
+        Args:
+            arguments: What the model sent, as a mapping or as JSON text.
+            context: As for `call`.
+
+        Returns:
+            A sentence to show to the user. It is None if the call would ask nothing: it needs no
+            confirmation, does not have `confirm=true`, or would fail.
+        """
+        try:
+            found = run_sync(impact_in_vault(self, arguments, context))
+        except VaultError:
+            return None
+        return found[1] if found else None
+
+    def __repr__(self) -> str:
+        return f"<Tool {self.name}>"
+
+    def _steps(self, arguments: Arguments, caller: Caller) -> Steps[Answer]:
+        try:
+            return (yield from self._handler.run(as_mapping(arguments), caller))
+        except (Refusal, VaultError) as error:
+            return error_answer(error)
+
+
+def result_of(answer: Answer) -> ToolResult:
+    return ToolResult(answer.text, is_error=answer.status == "error")
+
+
+def answer_to(tool: Tool, arguments: Arguments) -> Answer:
+    """Call a tool for hemory's own code, which wants more than a `ToolResult` holds."""
+    return run_sync(tool._steps(arguments, Caller()))
+
+
+def call_for(tool: Tool, arguments: Arguments, caller: Caller) -> ToolResult:
+    return result_of(run_sync(tool._steps(arguments, caller)))
+
+
+async def acall_for(tool: Tool, arguments: Arguments, caller: Caller) -> ToolResult:
+    return result_of(await run_async(tool._steps(arguments, caller)))
+
+
+def impact_in_vault(
+    tool: Tool, arguments: Arguments, context: Any
+) -> Steps[tuple[Vault, str] | None]:
+    try:
+        return (yield from tool._handler.impact(as_mapping(arguments), context))
+    except Refusal:
+        return None
+
+
+def as_mapping(arguments: object) -> Mapping[str, Any]:
+    if isinstance(arguments, str | bytes):
+        try:
+            arguments = json.loads(arguments) if arguments.strip() else None
+        except (ValueError, RecursionError) as error:
+            raise InvalidInputError(f"the arguments are not valid JSON: {error}") from None
+    if arguments is None:
+        return {}
+    if not isinstance(arguments, Mapping):
+        raise InvalidInputError(f"the arguments must be a JSON object; got {quoted(arguments)}")
+    return arguments
+
+
+# A tool as a plain function, whose signature and docstring say what its schema says.
+
+_TYPES: dict[str, Any] = {"string": str, "integer": int, "boolean": bool, "array": list[str]}
+
+
+def as_function(tool: Tool, context: Any) -> Callable[..., str]:
+    parameters, described = [], []
+    for name, argument in tool.input_schema["properties"].items():
+        parameter = Parameter(
+            name, Parameter.POSITIONAL_OR_KEYWORD, annotation=_TYPES[argument["type"]]
+        )
+        if name not in tool.input_schema["required"]:
+            parameter = parameter.replace(annotation=parameter.annotation | None, default=None)
+        parameters.append(parameter)
+        # Not every framework takes a `Literal`, so the choices are given in words.
+        choices = f" One of {', '.join(argument['enum'])}." if "enum" in argument else ""
+        described.append(f"    {name}: {argument['description']}{choices}")
+    names = [each.name for each in parameters]
+
+    def function(*in_order: Any, **named: Any) -> str:
+        given = dict(zip(names[: len(in_order)], in_order, strict=True)) | named
+        return tool.call(given, context=context).text
+
+    function.__name__ = function.__qualname__ = tool.name
+    function.__doc__ = "\n".join([tool.description, "", "Args:", *described])
+    function.__annotations__ = {each.name: each.annotation for each in parameters} | {"return": str}
+    vars(function)["__signature__"] = Signature(parameters, return_annotation=str)
+    return function
+
+
+# What stands between a `Tool` and its function: finding the vault, and the host's options.
+
+VaultFor = Callable[[Any], Vault | Awaitable[Vault]]
+
+
+@frozen
+class OnVault:
+    """A declared tool, with the vault and the options of one toolkit."""
+
+    declared: Declaration
+    vault: Vault | VaultFor
+    options: Mapping[str, Any]
+    approve: Approve | None
+    hides_credentials: bool
+
+    def run(self, given: Mapping[str, Any], caller: Caller) -> Steps[Answer]:
+        vault, options = (yield from self._vault_of(caller.context)), self.options
+        if self.approve is not None:
+            caller = evolve(caller, approvers=[*caller.approvers, self.approve])
+        if self.hides_credentials and self.declared.is_specified:
+            vault = RedactedVault(vault)  # as the further tools do for themselves
+        while True:
+            answer = yield from self.declared.run(vault, given, options, caller)
+            if self.hides_credentials and not self.declared.read_only:
+                # A write works on what is really stored, and its answer may quote that.
+                return evolve(answer, text=redacted(answer.text))
+            size = len(answer.text.encode("utf-8", "replace"))
+            if size <= (caller.most_bytes or size) or not self.declared.takes("limit"):
+                return answer
+            # The page is asked for again at half its size, so that its cursor is right.
+            rows = answer.text.count("\n")
+            limit = arguments.limit(given.get("limit"), default=rows, most=rows) // 2
+            if options.get("page_chars", 0) * 4 > (caller.most_bytes or 0):
+                options = {**options, "page_chars": options["page_chars"] // 2}
+            elif limit:
+                given = {**given, "limit": limit}
+            else:
+                return answer
+
+    def impact(self, given: Mapping[str, Any], context: Any) -> Steps[tuple[Vault, str] | None]:
+        if not self.declared.needs_approval(given):
+            return None
+        vault = yield from self._vault_of(context)
+        impact = self.declared.impact(vault, given)
+        return None if impact is None else (vault, impact)
+
+    def _vault_of(self, context: Any) -> Steps[Vault]:
+        if not callable(self.vault):
+            return self.vault
+        # What went wrong may name a user, so it is for the log and not for the model.
+        reason = "no vault was found for this call"
+        try:
+            found = yield from awaited_if_needed(self.vault(context))
+        except Exception as error:
+            raise VaultError(reason, where=f"the toolkit's function raised {error!r}") from error
+        if not isinstance(found, Vault):
+            raise VaultError(reason, where=f"the toolkit's function gave {type(found).__name__}")
+        return found
+
+
+@frozen
+class OnStore:
+    """`transcript_search` over any store of chats."""
+
+    search: Search
+
+    def run(self, given: Mapping[str, Any], caller: Caller) -> Steps[Answer]:
+        return self.search.run(given)
+
+    def impact(self, given: Mapping[str, Any], context: Any) -> Steps[None]:
+        yield from ()
+
+
+class Toolkit:
+    """The tools of one vault, to offer to a model.
+
+    Iterate over it to get each `Tool`, take one with `toolkit[name]`, or pass a model's call to
+    `call`. Every adapter in `hemory.integrations` takes a toolkit.
+
+    Args:
+        vault: The vault that the tools work on, or a function that finds it for each call. That
+            is given the call's `context`, and may be async under `acall`. If it raises, the call is
+            answered with `vault_unavailable`.
+        read_only: Whether to withhold the tools that write.
+        approve: A callback that decides about each change that needs confirmation. It is given the
+            impact as a sentence, and only True allows the change. Without one, a model's
+            `confirm=true` is enough.
+        scan_limit: The most lines that one page of `search_memory` examines.
+        page_chars: The size of a page of `search_memory`, in code points. `find_passages` and
+            `read_transcript` use it if it is below their own.
+        max_results: The most rows of `transcript_search`.
+        snippet_chars: The length of a snippet of `transcript_search`, in code points.
+        unicode_case: Whether `transcript_search` ignores case in every script. It does by default,
+            unless `tools` is `"specified"`.
+        skip_own_calls: Whether `transcript_search` leaves out its own calls and their results. The
+            default is likewise.
+        tools: Which tools to offer: `"all"`, a list of names, `"questions"` for the three that
+            answer questions, or `"specified"` for the specification's eight, just as it has them.
+            Only those show stored credentials, and hemory's own answers in a saved chat.
+
+    Raises:
+        InvalidInputError: One of the sizes is not an integer of 1 or more, or a tool is unknown.
+    """
+
+    def __init__(
+        self,
+        vault: Vault | VaultFor,
+        read_only: bool = False,
+        approve: Approve | None = None,
+        *,
+        scan_limit: int = SCAN_LIMIT,
+        page_chars: int = PAGE_CHARS,
+        max_results: int = MAX_RESULTS,
+        snippet_chars: int = SNIPPET_CHARS,
+        unicode_case: bool | None = None,
+        skip_own_calls: bool | None = None,
+        tools: str | Iterable[str] | None = "all",
+    ) -> None:
+        is_improved = tools != "specified"
+        options = {
+            "scan_limit": positive(scan_limit, "scan_limit"),
+            "page_chars": positive(page_chars, "page_chars"),
+            "max_results": positive(max_results, "max_results"),
+            "snippet_chars": positive(snippet_chars, "snippet_chars"),
+            "unicode_case": is_improved if unicode_case is None else unicode_case,
+            "skip_own_calls": is_improved if skip_own_calls is None else skip_own_calls,
+        }
+        self._tools: dict[str, Tool] = {}
+        self._chosen = _chosen(tools)
+        for name in self._chosen:
+            declared = TOOLS[name]
+            if declared.read_only or not read_only:
+                self._tools[name] = Tool(
+                    name,
+                    declared.description,
+                    declared.schema(),
+                    declared.read_only,
+                    OnVault(declared, vault, declared.options_from(options), approve, is_improved),
+                )
+
+    def __iter__(self) -> Iterator[Tool]:
+        return iter(self._tools.values())
+
+    def __len__(self) -> int:
+        return len(self._tools)
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and name in self._tools
+
+    def __getitem__(self, name: str) -> Tool:
+        return self._tools[name]
+
+    def call(self, name: str, arguments: Arguments = None, *, context: Any = None) -> ToolResult:
+        """Run the tool that a model asked for.
+
+        Args:
+            name: The tool's name.
+            arguments: What the model sent, as a mapping or as JSON text.
+            context: What the toolkit's function is given to find the vault, if it has one.
+
+        Returns:
+            The answer. An unknown name, a bad argument and a storage fault are all results with
+            `is_error`, and never exceptions.
+
+        Raises:
+            TypeError: The `approve` callback is async, which needs `acall`.
+        """
+        if name not in self:
+            return self._not_offered(name, arguments)
+        return self[name].call(arguments, context=context)
+
+    async def acall(
+        self, name: str, arguments: Arguments = None, *, context: Any = None
+    ) -> ToolResult:
+        """Run a tool as `call` does, with its blocking work off the event loop.
+
+        Args:
+            name: The tool's name.
+            arguments: What the model sent, as a mapping or as JSON text.
+            context: As for `call`.
+
+        Returns:
+            The same answer as `call` gives.
+        """
+        if name not in self:
+            return self._not_offered(name, arguments)
+        return await self[name].acall(arguments, context=context)
+
+    def functions(self, *, context: Any = None) -> list[Callable[..., str]]:
+        """Give the tools as functions, for a framework that reads signatures and docstrings.
+
+        Args:
+            context: As for `call`. It holds for every call of these functions.
+
+        Returns:
+            A function for each tool. It does what `call` does, and returns the text.
+        """
+        return [as_function(tool, context) for tool in self]
+
+    def _not_offered(self, name: object, sent: Arguments) -> ToolResult:
+        """What was `sent` is of use only to a spy."""
+        offered = f"the tools are {', '.join(self._tools)}"
+        refusal: Refusal = InvalidInputError(f"there is no tool {quoted(name)}; {offered}")
+        if isinstance(name, str) and name in self._chosen:
+            refusal = ReadOnlyError(f"{name} is not offered, as nothing may change; {offered}")
+        return result_of(error_answer(refusal))
+
+
+def _chosen(tools: str | Iterable[str] | None) -> list[str]:
+    if tools == "specified":
+        return [name for name, declared in TOOLS.items() if declared.is_specified]
+    if tools == "questions":
+        return QUESTION_TOOLS
+    if tools is None or tools == "all":
+        return list(TOOLS)
+    names = list(tools) if isinstance(tools, Iterable) and not isinstance(tools, str) else [tools]
+    for name in names:
+        if not (isinstance(name, str) and name in TOOLS):
+            known = ", ".join(TOOLS)
+            raise InvalidInputError(
+                f"there is no tool {quoted(name)}; "
+                f'give "all", "questions", "specified", or some of {known}'
+            )
+    return list(dict.fromkeys(names))
+
+
+def transcript_search_tool(
+    store: ConversationStore | Vault,
+    *,
+    max_results: int = MAX_RESULTS,
+    snippet_chars: int = SNIPPET_CHARS,
+    name: str = transcript_search.NAME,
+    unicode_case: bool = False,
+    skip_own_calls: bool = False,
+    description: str = TRANSCRIPT_SEARCH_DESCRIPTION,
+) -> Tool:
+    """Build `transcript_search` as a `Tool` of its own, over any store of chats.
+
+    It reads its arguments as strictly as the tool's other ports do, so a `limit` of null or "5" is
+    an error here, though not in a `Toolkit`.
+
+    Args:
+        store: A vault, or any `ConversationStore`. An async store needs the tool's `acall`.
+        max_results: The most rows that any call returns.
+        snippet_chars: How many code points of a long message to show around the match.
+        name: What the model calls the tool.
+        unicode_case: Whether to ignore case in every script, and not only from A to Z.
+        skip_own_calls: Whether to leave out the tool's own earlier calls and their results.
+        description: What the model is told about the tool.
+
+    Returns:
+        A read-only tool.
+
+    Raises:
+        InvalidInputError: One of the sizes is not an integer of 1 or more.
+        ValueError: The store has no `list` and `get`.
+    """
+    search = Search(
+        conversation_store(store),
+        max_results,
+        snippet_chars,
+        unicode_case,
+        skip_own_calls,
+        name=name,
+    )
+    return Tool(
+        name, description, transcript_search.TRANSCRIPT_SEARCH.schema(), True, OnStore(search)
+    )

@@ -1,0 +1,281 @@
+"""`export_vault`: one snapshot of a whole vault as JSON Lines in UTF-8.
+
+Each row has a `type`, and they come in this order:
+
+- `hemory_vault`: the format's `version`, the user's `timezone` and `owners`, `people_ever`, which
+  is the highest id so far, and the counts `arrivals` and `voices_ever`.
+- `person`: `speaker_id`, `name`, `display_name` and `notes`.
+- `voice`: its ordinal `voice`, `key`, `speaker_id`, `dismissed`, `ever_decided`, any `centroid`,
+  and the earlier voices that it is `alike`.
+- `recording`: the native fields, `voices` by label, the `detached` labels, any `names` and
+  `voiceprints` that are `waiting` for a line, and its place in the order of `arrival`.
+- `conversation`, the least recently written first: `id`, `title`, `project`, `messages`, their
+  `times`, and `arrival` if it has times. JSON has no NaN or infinity, so a message with one has
+  null there, and is also in `verbatim` as text, under its index.
+- `erased`, for a transcript of which only gaps are left: a recording's start and zone, or a
+  chat's `project`.
+- `change`, an entry of the journal: its number, `at`, `summary`, `undone`, and the `delta` that
+  undoes it.
+- `end`: the number of `rows` before it, so that a cut-off export is refused.
+
+The three rows of a transcript may also have its `tags`, `summaries`, `gaps`, `title_is_erased`,
+what `edit_transcript` has `pinned` and by how much it was moved, and what its file is known by:
+`source`, the hashed `ids` of its messages, and a `correction` if format 2 erased something in it.
+"""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TextIO
+
+from attrs import asdict, filters
+
+from hemory._chats.chat_storage import newest_first
+from hemory._chats.messages import decode_message, storable_json
+from hemory._core.arguments import speaker_id_of
+from hemory._core.errors import InvalidInputError
+from hemory._core.localizer import iso_utc
+from hemory._core.system import draft_of, log_of, read_path
+from hemory._core.text import inert_json
+from hemory._speakers.embeddings import all_likenesses, total_of
+from hemory._speakers.lookup import labels_of
+from hemory._storage.deltas import Delta, sealed
+from hemory._storage.details import tags_of
+from hemory._storage.lines import AFTER_ALL
+from hemory._storage.protocols import VaultReader
+from hemory._storage.queries import find_one, messages_of, read_settings
+from hemory._storage.records import (
+    CentroidRecord,
+    ChangeRecord,
+    ConversationRecord,
+    CorrectionRecord,
+    ErasedRecord,
+    GapRecord,
+    MarkRecord,
+    PersonRecord,
+    Record,
+    RecordingRecord,
+    RosterRecord,
+    SourceRecord,
+    SummaryRecord,
+    TranscriptRecord,
+    VoiceRecord,
+)
+from hemory._transcripts.recording_storage import read_recording
+from hemory._vault import Vault
+
+EXPORT_VERSION = 4
+HEADER_TYPE = "hemory_vault"
+
+
+def export_vault(vault: Vault, target: str | os.PathLike[str] | TextIO) -> None:
+    """Write everything in a vault as JSON Lines, which `restore_vault` reads into any backend.
+
+    The export is one snapshot, so others may write meanwhile. A file appears whole or not at all,
+    and only its owner can read it.
+
+    Args:
+        vault: The vault to read.
+        target: A path, or a text stream. The only file that is overwritten is an earlier export.
+
+    Raises:
+        InvalidInputError: No file can have that path, or some other file is there.
+        VaultError: The storage failed, or the file cannot be written.
+    """
+    if not isinstance(target, str | os.PathLike) and hasattr(target, "write"):
+        _write(vault, target)
+        return
+    path = Path(os.path.realpath(read_path(target)))
+    _refuse_to_overwrite(path)
+    with draft_of(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as stream:
+        _write(vault, stream)
+
+
+def _write(vault: Vault, stream: TextIO) -> None:
+    with vault.read() as reader:
+        count = 0
+        for row in _rows(reader):
+            stream.write(inert_json(storable_json(row)) + "\n")
+            count += 1
+    stream.write(storable_json({"type": "end", "rows": count}) + "\n")
+
+
+def _refuse_to_overwrite(path: Path) -> None:
+    if not os.path.exists(path):
+        return
+    # An open vault has a log beside it, and must not even be read: that would drop its locks.
+    if path.is_file() and not os.path.exists(log_of(path)):
+        opening = f'{{"type":"{HEADER_TYPE}"'.encode()
+        with suppress(OSError), path.open("rb") as existing:
+            if existing.read(len(opening)) in (b"", opening):
+                return
+    raise InvalidInputError(f"{path} exists and is not an export, so it is not overwritten")
+
+
+def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
+    settings, recordings = read_settings(reader), reader.all(RecordingRecord)
+    conversations = reader.all(ConversationRecord)
+    # The order of arrival settles ties in lists and rankings. A chat without times has no
+    # place in it.
+    timed = [each.number for each in conversations if each.started_ms is not None]
+    timed += [each.number for each in recordings]
+    arrivals = {number: ordinal for ordinal, number in enumerate(sorted(timed), 1)}
+    voices, people = reader.all(VoiceRecord), reader.all(PersonRecord)
+    entries = reader.all(ChangeRecord)
+    without_the_deleted = sealed(entries, [person.number for person in people])
+    journal = list({each.number: each for each in (*entries, *without_the_deleted)}.values())
+    deltas = {each.number: Delta.of(each) for each in journal if each.delta}
+    # The journal may bring a voice back, so that voice keeps its place among the others.
+    numbers = {voice.number for voice in voices}.union(*map(Delta.voice_numbers, deltas.values()))
+    ordinals: dict[int | None, int] = {n: ordinal for ordinal, n in enumerate(sorted(numbers), 1)}
+    yield {
+        "type": HEADER_TYPE,
+        "version": EXPORT_VERSION,
+        "timezone": settings.timezone,
+        **({"owners": list(map(int, settings.owners.split()))} if settings.owners else {}),
+        "people_ever": max([settings.last_person, *(person.number for person in people)]),
+        "arrivals": len(arrivals),
+        "voices_ever": len(ordinals),
+    }
+    for person in people:
+        yield {
+            "type": "person",
+            "speaker_id": speaker_id_of(person.number),
+            "name": person.name,
+            "display_name": person.display_name,
+            "notes": person.notes,
+        }
+    alike = defaultdict(list)
+    for each in all_likenesses(reader):
+        if each.older in ordinals:  # a fake has likenesses without centroids, which outlast a voice
+            alike[each.newer].append([ordinals[each.older], each.cosine, each.sureness])
+    for voice in voices:
+        row = {"type": "voice", "voice": ordinals[voice.number], **_voice(reader, voice)}
+        yield row | ({"alike": sorted(alike[voice.number])} if voice.number in alike else {})
+    for stored in recordings:
+        labels = labels_of(reader, stored.number)
+        roster = find_one(reader, RosterRecord, "number", stored.number)
+        yield {
+            "type": "recording",
+            **read_recording(reader, stored).to_dict(),
+            "voices": {name: ordinals.get(label.voice) for name, label in labels.items()},
+            "detached": [name for name, label in labels.items() if label.detached],
+            **({"waiting": json.loads(roster.body)} if roster else {}),
+            **_history(reader, stored),
+            "arrival": arrivals[stored.number],
+        }
+    for conversation in reversed(newest_first(conversations)):
+        yield {
+            "type": "conversation",
+            "id": conversation.id,
+            "title": conversation.title or None,
+            "project": conversation.project,
+            **({"tags": tags_of(conversation)} if conversation.tags else {}),
+            **_messages(reader, conversation),
+            **_history(reader, conversation),
+            "arrival": arrivals.get(conversation.number),
+        }
+    yield from _erased(reader, {each.number for each in (*recordings, *conversations)})
+    for entry in journal:
+        delta = deltas.get(entry.number)
+        yield {
+            "type": "change",
+            "change": entry.number,
+            "at": iso_utc(entry.at_ms),
+            "summary": entry.summary,
+            "undone": entry.undone,
+            "delta": delta and delta.renumbered(ordinals.__getitem__).to_json(),
+        }
+
+
+def _erased(reader: VaultReader, stored: set[int]) -> list[dict[str, Any]]:
+    """Give a row for each transcript of which only gaps are left."""
+    erased = {each.number: each for each in reader.all(ErasedRecord)}
+    numbers = erased.keys() | {each.number for each in reader.all(CorrectionRecord)} - stored
+    rows = []
+    for number in numbers:
+        about = erased.get(number) or ErasedRecord(number, None, None)
+        details = _fields(about, "pinned") | {"tags": tags_of(about)}
+        rows.append({"type": "erased", **details, **_history(reader, about)})
+    return sorted(rows, key=storable_json)  # their numbers are not exported
+
+
+def _messages(reader: VaultReader, conversation: ConversationRecord) -> dict[str, Any]:
+    """JSON has no NaN or infinity. A message with one has null there, and is also given as text."""
+    messages, times, verbatim = [], [], {}
+    for index, stored in enumerate(messages_of(reader, conversation.number)):
+        messages.append(decode_message(stored.body, non_finite_as_null=True))
+        times.append(None if stored.sent_ms is None else iso_utc(stored.sent_ms))
+        if ("NaN" in stored.body or "Infinity" in stored.body) and (
+            storable_json(messages[-1]) != stored.body
+        ):
+            verbatim[str(index)] = stored.body
+    return {"messages": messages, "times": times} | ({"verbatim": verbatim} if verbatim else {})
+
+
+def _history(reader: VaultReader, record: TranscriptRecord | ErasedRecord) -> dict[str, Any]:
+    """Give what a transcript has lost, and what its file is known by, where there is any."""
+    number = record.number
+    source = find_one(reader, SourceRecord, "number", number)
+    correction = find_one(reader, CorrectionRecord, "number", number)
+    fields = {
+        "title_is_erased": not isinstance(record, ErasedRecord) and record.title == "",
+        "pinned": getattr(record, "pinned", "").split(),
+        "moved_ms": getattr(record, "moved_ms", 0),
+        "gaps": [
+            _fields(gap, "transcript") | {"traces": json.loads(gap.traces)}
+            for gap in reader.find(GapRecord, "transcript", [number])
+        ],
+        "ids": [[m.number, m.position] for m in reader.find(MarkRecord, "transcript", [number])],
+        "summaries": [
+            _fields(each, "transcript", "serial", "is_chat")
+            for each in reader.find(SummaryRecord, "transcript", [number])
+        ],
+        "source": source and _fields(source, "inode", "is_marked"),
+        "correction": correction and _fields(correction),
+    }
+    return {name: value for name, value in fields.items() if value}
+
+
+def _fields(record: Record, *left_out: str) -> dict[str, Any]:
+    return asdict(record, filter=filters.exclude("number", *left_out))
+
+
+def _voice(reader: VaultReader, voice: VoiceRecord) -> dict[str, Any]:
+    centroid = find_one(reader, CentroidRecord, "number", voice.number)
+    return {
+        "key": voice.key,
+        "speaker_id": voice.person and speaker_id_of(voice.person),
+        "dismissed": voice.dismissed,
+        "ever_decided": voice.ever_decided,
+        "centroid": centroid
+        and {
+            "model": centroid.model,
+            "count": centroid.embedding_count,
+            "total": total_of(centroid),
+        },
+    }
+
+
+# A vault in a few figures.
+
+
+def overview(vault: Vault) -> dict[str, object]:
+    with vault.read() as reader:
+        lines = reader.count_before(AFTER_ALL)
+        voices, conversations = reader.all(VoiceRecord), reader.all(ConversationRecord)
+        return {
+            "timezone": read_settings(reader).timezone,
+            "recordings": len(reader.all(RecordingRecord)),
+            "lines": lines,
+            "first line": iso_utc(reader.key_at(0)[0]) if lines else None,
+            "last line": iso_utc(reader.key_at(lines - 1)[0]) if lines else None,
+            "people": len(reader.all(PersonRecord)),
+            "unidentified voices": sum(not (each.person or each.dismissed) for each in voices),
+            "dismissed voices": sum(each.dismissed for each in voices),
+            "conversations": len(conversations),
+            "messages": sum(each.message_count for each in conversations),
+        }

@@ -1,0 +1,155 @@
+"""The one selection of transcripts, for the question tools, `forget` and `restrict`.
+
+Every condition can be told from a transcript's record and its labels, and `kept` does so. A
+database's index only helps to find the few that are worth a look.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
+
+from attrs import evolve, frozen
+
+from hemory._chats.chat_storage import find_conversation
+from hemory._core import arguments
+from hemory._core.arguments import lies_in, normalised
+from hemory._core.errors import InvalidInputError, NotFoundError
+from hemory._core.localizer import ALL_TIME, Window
+from hemory._core.text import fold, quoted
+from hemory._speakers.lookup import require_recording
+from hemory._storage.details import T, pair_marks, tag_mark, tags_of
+from hemory._storage.lines import AFTER_ALL, listing_key
+from hemory._storage.protocols import VaultReader
+from hemory._storage.queries import transcripts_numbered
+from hemory._storage.records import LabelRecord, RecordingRecord, TranscriptRecord
+
+_MOST_MARKS = 4  # pairs of letters that are looked up for one text
+
+
+@frozen(kw_only=True)
+class Choice:
+    """Conditions, all of which a transcript has to meet."""
+
+    has_speech: bool = True
+    has_chats: bool = True
+    window: Window = ALL_TIME  # which it overlaps
+    number: int | None = None
+    heard: tuple[frozenset[int], ...] = ()  # a recording has some voice of each
+    title: str | None = None  # a folded part of it
+    tags: frozenset[str] | None = None  # folded. It has any of them
+    without_tags: frozenset[str] = frozenset()
+    without_ids: frozenset[str] = frozenset()
+    project: str | None = None
+    is_project: Callable[[str | None, str], bool] = lies_in  # takes a chat's, and the one above
+
+    @property
+    def is_by_kind_alone(self) -> bool:
+        return self == Choice(
+            has_speech=self.has_speech, has_chats=self.has_chats, is_project=self.is_project
+        )
+
+    def kept(self, reader: VaultReader, transcripts: Iterable[T]) -> list[T]:
+        kept = list(filter(self._fits, transcripts))
+        recordings = [each.number for each in kept if isinstance(each, RecordingRecord)]
+        if not (self.heard and recordings):
+            return kept
+        voices: dict[int, set[int | None]] = {number: set() for number in recordings}
+        for label in reader.find(LabelRecord, "recording", recordings):
+            voices[label.recording].add(label.voice)
+        silent = {n for n, own in voices.items() if any(map(own.isdisjoint, self.heard))}
+        return [each for each in kept if each.number not in silent]
+
+    def newest(
+        self, reader: VaultReader, before: tuple[int, int] | None = None, at_a_time: int = 5_000
+    ) -> Iterator[TranscriptRecord]:
+        """Walk the transcripts that meet the conditions, newest first."""
+        start_ms, end_ms = self.window.start_ms, self.window.end_ms
+        end = (AFTER_ALL[0] if end_ms is None else end_ms, 0)
+        before, marked = min(before or end, end), self._marked(reader)
+        found: Sequence[TranscriptRecord]
+        while marked is None or len(marked) > 2 * at_a_time:
+            if self.heard and not self.has_chats:
+                found = reader.recordings_with(self.heard[0], before, at_a_time)
+                yield from evolve(self, heard=self.heard[1:]).kept(reader, found)
+            else:
+                found = reader.newest_transcripts(start_ms, before, at_a_time)
+                yield from self.kept(reader, found)
+            if len(found) < at_a_time:
+                return
+            before, at_a_time = listing_key(found[-1]), at_a_time * 3
+        rest = (e for e in transcripts_numbered(reader, marked).values() if listing_key(e) < before)
+        yield from sorted(self.kept(reader, rest), key=listing_key, reverse=True)
+
+    def _fits(self, each: TranscriptRecord) -> bool:
+        if isinstance(each, RecordingRecord):
+            if not self.has_speech or self.project is not None:
+                return False
+        elif not self.has_chats or not (
+            self.project is None or self.is_project(each.project, self.project)
+        ):
+            return False
+        if self.tags is not None or self.without_tags:
+            tags = set(map(fold, tags_of(each)))
+            if tags & self.without_tags or not (self.tags is None or tags & self.tags):
+                return False
+        return (
+            self.number in (None, each.number)
+            and each.id not in self.without_ids
+            and (self.title is None or self.title in fold(each.title or ""))
+            and self.window.overlaps(each.started_ms, each.ended_ms)
+        )
+
+    def _marked(self, reader: VaultReader) -> Set[int] | None:
+        """Give at least the numbers of those that meet the conditions, if the index can tell."""
+        if self.number is not None:
+            return {self.number}
+        marks: list[str] = []
+        for detail, text in ("t", self.title), ("p", self.project and normalised(self.project)):
+            pairs = pair_marks(detail, text or "")
+            marks += pairs[:: -(-len(pairs) // _MOST_MARKS) or 1]
+        choices: list[Collection[str]] = [[mark] for mark in marks]
+        if self.tags is not None:
+            choices.append(list(map(tag_mark, self.tags)))
+        if not (choices or self.heard) and self.has_speech != self.has_chats:
+            choices.append([":chats" if self.has_chats else ":speech"])
+        return reader.transcripts_marked(choices) if choices else None
+
+
+# Finding the recording or the chat that a caller names.
+
+# A chat's id may hold a tab or another control character, which would break a row.
+_STAND_INS = {code: 0x2400 + code for code in range(0x20)} | {
+    code: 0xE000 + code for code in range(0x7F, 0xA0)
+}
+_ORIGINALS = {stand_in: code for code, stand_in in _STAND_INS.items()}
+
+
+def named_transcript(
+    reader: VaultReader, recording_id: object, conversation_id: object
+) -> TranscriptRecord | None:
+    recording = arguments.identifier(recording_id, "recording_id")
+    chat = arguments.identifier(conversation_id, "conversation_id")
+    if recording and chat:
+        raise InvalidInputError("give recording_id or conversation_id, and not both")
+    if not chat:
+        return require_recording(reader, recording) if recording else None
+    # Unlike a recording's id, this one may begin or end with a space.
+    for id in dict.fromkeys(
+        [str(conversation_id), chat, str(conversation_id).translate(_ORIGINALS)]
+    ):
+        if conversation := find_conversation(reader, id):
+            return conversation
+    raise NotFoundError(
+        f"there is no conversation {quoted(chat)}; list_transcripts shows the ids",
+        "conversation_not_found",
+    )
+
+
+def require_transcript(
+    reader: VaultReader, recording_id: object, conversation_id: object
+) -> TranscriptRecord:
+    if transcript := named_transcript(reader, recording_id, conversation_id):
+        return transcript
+    raise InvalidInputError("give recording_id or conversation_id; list_transcripts has the ids")
+
+
+def shown_id(transcript: TranscriptRecord) -> str:
+    return transcript.id.translate(_STAND_INS)

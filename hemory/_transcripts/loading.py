@@ -1,0 +1,383 @@
+"""`add_recording`, `append_lines` and `delete_recording`."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, cast
+
+from attrs import evolve
+
+from hemory._chats.chat_storage import finish_erasing
+from hemory._core.errors import ConflictError, InvalidInputError, NotFoundError
+from hemory._core.localizer import from_ms, iso_utc, to_ms
+from hemory._core.recording import GivenVoiceprint, Line, Recording
+from hemory._core.results import LoadReport
+from hemory._core.text import quoted
+from hemory._reconciling.comparison import Link, Relation
+from hemory._reconciling.gaps import (
+    DELETED,
+    EDITED,
+    Item,
+    gaps_of,
+    number_of_erased,
+    revived,
+    set_gaps,
+    unbury,
+    unmark,
+    was_deleted,
+)
+from hemory._reconciling.verdict import (
+    Intent,
+    Match,
+    Past,
+    Slot,
+    Verdict,
+    conflict,
+    gaps_among,
+    read_past,
+)
+from hemory._speakers.linking import ABSENT
+from hemory._speakers.lookup import labels_of
+from hemory._storage.details import is_pinned, start_in_file
+from hemory._storage.protocols import VaultReader, VaultWriter
+from hemory._storage.queries import find_one, lines_of
+from hemory._storage.records import ErasedRecord, RecordingRecord
+from hemory._storage.transactions import PoliteWriter, writing
+from hemory._transcripts.editing import erase_lines
+from hemory._transcripts.recording_storage import (
+    Cleaned,
+    Roster,
+    append,
+    as_lines,
+    empty_record,
+    given_voiceprints,
+    items_of_lines,
+    read_recording,
+    store,
+    stored_recording,
+    with_details_of,
+)
+from hemory._vault import Vault
+
+# Holding a recording against what is stored, and carrying out the verdict.
+
+_WAYS_ON = "pass replace=True to replace it, or use another id"
+
+
+def add(writer: VaultWriter, recording: Recording, intent: Intent) -> LoadReport:
+    """Do the work of `add_recording` inside a transaction that is open already."""
+    cleaned = Cleaned.of(recording)
+    content = cleaned.content
+    match, ways_on = match_by_id(writer, content), _WAYS_ON
+    if match and not content.lines and match.past.started_ms is not None:
+        # This is a live recorder that starts again, and replacing would wipe what it has stored.
+        began = iso_utc(match.past.started_ms)
+        ways_on = f"to go on with it, give its start, {began}, and its zone, or use another id"
+    report = settle(writer, cleaned, match, intent, ways_on)
+    announces = (content.names, content.voiceprints) != (recording.names, recording.voiceprints)
+    if announces and not (content.lines and report.status == "unchanged"):
+        for stored in writer.find(RecordingRecord, "id", [content.id]):
+            roster = Roster(writer, stored)
+            roster.keep(writer, recording, roster.labels)
+    return report
+
+
+def match_by_id(reader: VaultReader, new: Recording, file_text: str = "") -> Match | None:
+    stored = find_one(reader, RecordingRecord, "id", new.id)
+    number = stored.number if stored else number_of_erased(reader, RecordingRecord, new.id)
+    if number is None:
+        return None
+    given = items_of_lines(new.lines, new.names)
+    past = past_of_recording(reader, number, given)
+    match = Match.of(past, given, Link.ID, file_text)
+    new = _as_edited(new, stored)
+    if (stored.started_ms if stored else past.started_ms) not in (None, to_ms(new.started_at)):
+        is_other = match.relation is Relation.OTHER or not (stored or match.comparison.evidence)
+        return match.judged(Relation.OTHER if is_other else Relation.EDITED)
+    if stored and not past.items:  # it was begun without lines
+        match = match.judged(Relation.GROWN if given else Relation.SAME)
+    elif not given:  # it is being begun again
+        match = match.judged(Relation.EARLIER)
+    if stored and match.relation is not Relation.OTHER and _has_other_details(reader, stored, new):
+        return match.judged(Relation.EDITED)
+    return match
+
+
+def _as_edited(new: Recording, stored: RecordingRecord | None) -> Recording:
+    """Give a recording that comes again the start and the zone that were set since."""
+    if stored and stored.moved_ms and to_ms(new.started_at) == start_in_file(stored):
+        new = evolve(new, started_at=from_ms(stored.started_ms))
+    return (
+        evolve(new, timezone=stored.timezone) if stored and is_pinned(stored, "timezone") else new
+    )
+
+
+def _has_other_details(reader: VaultReader, stored: RecordingRecord, new: Recording) -> bool:
+    labels = labels_of(reader, stored.number)
+    voiceprints, shared = given_voiceprints(reader, labels), {ln.speaker for ln in new.lines}
+    return new.timezone not in (None, stored.timezone) or any(
+        voiceprints.get(label, ABSENT) != new.voiceprints.get(label, ABSENT)
+        for label in labels
+        if label in shared
+    )
+
+
+def past_of_recording(reader: VaultReader, number: int, given: Sequence[Item] = ()) -> Past:
+    stored, kept = find_one(reader, RecordingRecord, "number", number), {}
+    if stored:
+        lines = lines_of(reader, number)
+        names = {name: label.name for name, label in labels_of(reader, number).items()}
+        items = items_of_lines(as_lines(lines, stored), names)
+        kept = dict(zip((line.position for line in lines), items, strict=True))
+    return read_past(reader, number, stored, kept, given)
+
+
+def settle(
+    writer: VaultWriter, cleaned: Cleaned, match: Match | None, intent: Intent, ways_on: str
+) -> LoadReport:
+    """The recording has the id, the start and the title under which it is to be stored."""
+    if match is None or (decision := match.verdict(intent)) is Verdict.ADD:
+        return store(writer, cleaned)
+    content, past = cleaned.content, match.past
+    stored = past.record if isinstance(past.record, RecordingRecord) else None
+    if decision is Verdict.CONFLICT:
+        raise conflict(f"{'' if stored else 'the erased '}recording {content.id}", match, ways_on)
+    if intent.is_sync and was_deleted(past.gaps):
+        content = evolve(content, title=None)  # which was deleted too
+    content = _as_edited(content, stored)
+    if stored and (renewed := with_details_of(content, stored)) != stored:
+        writer.put([stored := renewed])
+    report = cleaned.report("unchanged", stored.size if stored else len(past.gaps))
+    is_extended = match.relation is Relation.GROWN and match.comparison.is_exact
+    if decision is Verdict.KEEP:
+        return evolve(report, lines_held_back=len(match.held))
+    if decision is Verdict.APPEND and stored and is_extended and not was_deleted(past.gaps):
+        rest = evolve(content, lines=[content.lines[at] for at in match.new])
+        report = append(writer, stored, Roster(writer, stored), rest, None)
+        return evolve(report, lines_held_back=len(match.held), lines_dropped=cleaned.lines_dropped)
+
+    slots = match.slots(intent)
+    lines, gaps = _lines_in(slots, content), gaps_among(slots)
+    held_back = len(content.lines) - sum(isinstance(slot, int) for slot in slots)
+    laid_out = evolve(cleaned, content=Cleaned.of(evolve(content, lines=lines)).content)
+    is_unchanged = stored and gaps == past.gaps and _is_stored(writer, stored, laid_out.content)
+    if is_unchanged or not (stored or lines):
+        return evolve(report, lines_held_back=held_back)
+    empty = {position for position, gap in gaps.items() if gap.cause != EDITED}
+    former = stored or revived(writer, empty_record(past.number, content, None), past.gaps)
+    report = store(writer, laid_out, former, empty)
+    set_gaps(writer, past.number, past.gaps, gaps)
+    unbury(writer, past.number)
+    unmark(writer, past.number)
+    if stored and decision is Verdict.APPEND:
+        added = max(0, len(lines) - stored.line_count)
+        report = evolve(report, status="appended", lines_added=added)
+    return evolve(report, lines_held_back=held_back, status=report.status if stored else "added")
+
+
+def _is_stored(reader: VaultReader, stored: RecordingRecord, content: Recording) -> bool:
+    details: dict[str, Any] = {"title": content.title, "tags": content.tags, "media": content.media}
+    return evolve(read_recording(reader, stored), **details) == content
+
+
+def _lines_in(slots: Sequence[Slot], content: Recording) -> list[Line]:
+    lines = []
+    for slot in slots:
+        if isinstance(slot, int):
+            lines.append(content.lines[slot])
+        elif slot.cause == EDITED:
+            end, label = cast(tuple[float, str | None], slot.rest)
+            lines.append(Line((slot.ms or 0) / 1000, end, label, slot.text))
+    return lines
+
+
+def add_recording(vault: Vault, recording: Recording, replace: bool = False) -> LoadReport:
+    """Store a recording, and link its speakers to the voices and people that the vault knows.
+
+    This is one transaction. Loading the same recording again changes nothing, except that it takes
+    any new title, tags and media, and one that has only grown is extended. Lines that were erased
+    or edited stay so. A live recorder begins with no lines, and may do so again after a crash: the
+    report's `line_count` is then its next `at`. To load many, use `add_recordings`, which is
+    faster.
+
+    Args:
+        vault: The vault to change.
+        recording: The recording to store.
+        replace: Whether it may take the place of other content that is stored under its id. Names
+            and dismissals then follow the voices, not the labels.
+
+    Returns:
+        A report whose `status` is `added`, `appended`, `replaced` or `unchanged`.
+
+    Raises:
+        ConflictError: Its id is stored with other content, and `replace` is false.
+        InvalidInputError: It is not a `Recording`, it names a label that has no voice, or one of
+            its embeddings has another length than the others of that model.
+        VaultError: The storage failed, or is read-only.
+    """
+    require_recording_value(recording)
+    with writing(vault) as writer:
+        return add(writer, recording, Intent(replace))
+
+
+def append_lines(
+    vault: Vault,
+    recording_id: str,
+    lines: Iterable[Line],
+    *,
+    at: int | None = None,
+    voiceprints: Mapping[str, GivenVoiceprint] | None = None,
+    names: Mapping[str, str] | None = None,
+    by_name: bool = False,
+) -> LoadReport:
+    """Add lines to the end of a stored recording, as live transcription does.
+
+    The cost follows the new lines, however long the recording has grown.
+
+    Args:
+        vault: The vault to change.
+        recording_id: The recording's id.
+        lines: The new lines. Their times count from the start of the recording. A speaker is a
+            label, or a name that the recording has been given for one.
+        at: How many lines you have stored, which is the last report's `line_count`. An erasure does
+            not change that number. With it, sending the same lines twice is harmless.
+        voiceprints: As in `Recording`. A label that had None may get its voiceprint now.
+        names: As in `Recording`. A name may come before its label has spoken, or after.
+        by_name: Whether every speaker is a name, as in `Recording.from_names`. A new one gets a
+            label.
+
+    Returns:
+        A report whose `status` is `appended` or `unchanged`.
+
+    Raises:
+        ConflictError: `at` is wrong and this is no retry, or a label that has a voice is given
+            another voiceprint.
+        InvalidInputError: A line, a voiceprint or a name is malformed or past a limit.
+        NotFoundError: There is no such recording.
+        VaultError: The storage failed, or is read-only.
+    """
+    if at is not None and (isinstance(at, bool) or not isinstance(at, int) or at < 0):
+        raise InvalidInputError(f"at must be a count of lines; got {quoted(at)}")
+    # A generator may be waiting for speech, which must not happen inside the transaction.
+    lines = list(lines) if isinstance(lines, Iterator) else lines
+    with writing(vault) as writer:
+        stored = _recording_to_extend(writer, recording_id)
+        roster = Roster(writer, stored)
+        addition = roster.addition(lines, voiceprints, names, by_name=by_name)
+        return append(writer, stored, roster, addition, at)
+
+
+def delete_recording(vault: Vault, recording_id: str) -> None:
+    """Remove a recording and its lines. People stay, even those who spoke nowhere else.
+
+    When this returns, its words are in none of the vault's files. A sync does not bring it back,
+    but adding it or importing its file does.
+
+    Args:
+        vault: The vault to change.
+        recording_id: The recording's id.
+
+    Raises:
+        InvalidInputError: The id is not a string that an id could be.
+        NotFoundError: There is no such recording.
+        VaultError: The storage failed, or is read-only.
+    """
+    with writing(vault) as writer:
+        writer.begin_erasing()
+        stored = stored_recording(writer, recording_id)
+        lines = lines_of(writer, stored.number)
+        erase_lines(writer, stored, lines, {line.position for line in lines}, DELETED)
+        finish_erasing(writer, [stored.id])
+
+
+def _recording_to_extend(reader: VaultReader, recording_id: str) -> RecordingRecord:
+    """A live recorder goes on even when all that it had stored has been forgotten."""
+    try:
+        return stored_recording(reader, recording_id)
+    except NotFoundError:
+        number = number_of_erased(reader, RecordingRecord, recording_id)
+        erased = find_one(reader, ErasedRecord, "number", number) if number else None
+        if not erased or was_deleted(gaps := gaps_of(reader, erased.number)) or not gaps:
+            raise
+        start = erased.started_ms or 0
+        blank = RecordingRecord(erased.number, recording_id, start, erased.timezone, 0, None, start)
+        return revived(reader, blank, gaps)
+
+
+def require_recording_value(recording: object) -> None:
+    if not isinstance(recording, Recording):
+        raise InvalidInputError(
+            f"expected a Recording, which Recording.from_dict can make; got {quoted(recording)}"
+        )
+
+
+# `add_recordings`: loading many recordings, in transactions of a bounded size.
+#
+# One transaction for each recording spends most of its time on committing and on small updates of
+# the indexes. One transaction for all of them would keep every other writer waiting until the end.
+# So recordings are gathered into batches, outside any transaction, and each batch is committed.
+
+# A batch takes well under a second to store.
+BATCH_LINES = 20_000
+BATCH_RECORDINGS = 500
+
+
+def add_recordings(
+    vault: Vault, recordings: Iterable[Recording], *, replace: bool = False
+) -> list[LoadReport]:
+    """Store many recordings, as `add_recording` would one after another, but faster.
+
+    They are committed in batches, and other writers get their turn in between. Only one batch is
+    held in memory, so `recordings` may be a generator over a file of any size.
+
+    If a recording is refused, or the generator raises, then every recording before that point is
+    stored and none after it. A storage fault or an interrupt loses only the batch in progress. In
+    each case it is safe to run the same call again, since what is stored already is left as it is.
+
+    Args:
+        vault: The vault to change.
+        recordings: The recordings, in the order in which they should arrive.
+        replace: Whether a recording may take the place of other content under its id.
+
+    Returns:
+        A report for each recording, in their order.
+
+    Raises:
+        ConflictError: An id is stored with other content, and `replace` is false.
+        InvalidInputError: An item is refused for one of the reasons in `add_recording`. This
+            message and that of a conflict begin with the item's index.
+        VaultError: The storage failed, or is read-only.
+    """
+    if not isinstance(recordings, Iterable):
+        raise InvalidInputError(f"recordings must be a list of them; got {quoted(recordings)}")
+    reports: list[LoadReport] = []
+    polite = PoliteWriter(vault)
+    for batch in _batches(recordings):
+        refusal = None
+        with polite.write() as writer:
+            try:
+                for recording in batch:
+                    require_recording_value(recording)
+                    reports.append(add(writer, recording, Intent(replace)))
+            except (InvalidInputError, ConflictError) as error:
+                refusal = error  # it has written nothing, so those before it can be committed
+        if refusal:
+            raise type(refusal)(f"recordings[{len(reports)}]: {refusal}") from None
+    return reports
+
+
+def _batches(recordings: Iterable[Recording]) -> Iterator[list[Recording]]:
+    """Gather batches. If the source raises, what it gave until then is the last batch."""
+    batch: list[Recording] = []
+    lines = 0
+    try:
+        for recording in recordings:
+            batch.append(recording)
+            lines += len(recording.lines) if isinstance(recording, Recording) else 0
+            if lines >= BATCH_LINES or len(batch) >= BATCH_RECORDINGS:
+                yield batch
+                batch, lines = [], 0
+    except Exception:
+        if batch:
+            yield batch
+        raise
+    if batch:
+        yield batch

@@ -1,0 +1,434 @@
+"""The parsers of the three tools over whole transcripts, and their records."""
+
+import json
+import re
+from datetime import date, datetime, time
+from typing import Any, Literal
+
+from attrs import frozen
+
+from hemory._core.arguments import NO_SPEAKER, split_speaker_column
+from hemory._tools.formatters import CUT, OUTDATED
+from hemory.parse._records import Outcome
+from hemory.parse._specified import (
+    WINDOW_FIELD,
+    grouped,
+    manage_speaker,
+    matched,
+    paging_of,
+    split_page,
+    take_note,
+    window_of,
+    with_bars,
+)
+
+_KIND = "(recording|chat)"
+_MINUTE = r"\d{4}-\d\d-\d\d \d\d:\d\d"
+
+
+@frozen(kw_only=True)
+class TranscriptLine:
+    """A line of a recording, or a message of a chat.
+
+    Attributes:
+        number: What `read_transcript` takes as `at`. Lines count from 1, and messages from 0.
+        clock: The local time to the minute, or None if it is unknown.
+        name: The speaker's shown name, or None if they are not identified or this is a message.
+        label: The speaker's label in that recording, a message's role, or None if it has neither.
+        dismissed: Whether the speaker's voice has been dismissed.
+        text: The words, with an ellipsis wherever some are left out.
+        cut: Whether the row says that it has only a part of the words.
+    """
+
+    number: int
+    clock: time | None
+    name: str | None
+    label: str | None
+    dismissed: bool
+    text: str
+    cut: bool
+
+
+@frozen(kw_only=True)
+class SummaryRow:
+    """What was written about some lines, and was said by nobody.
+
+    Attributes:
+        first: The number of the first of those lines.
+        last: The number of the last.
+        text: Its words, with an ellipsis wherever some are left out.
+        outdated: Whether its lines have changed since.
+        cut: Whether the row has only a part of its words.
+    """
+
+    first: int
+    last: int
+    text: str
+    outdated: bool
+    cut: bool
+
+
+@frozen(kw_only=True)
+class Passage:
+    """Neighbouring lines that `find_passages` found.
+
+    Attributes:
+        kind: `recording` or `chat`.
+        id: The id of that recording or chat.
+        title: Its title, or None.
+        day: The local date of the first line, or None if it is unknown.
+        timezone: The zone of the times as it is printed, or None if it is the user's.
+        lines: The lines, in order.
+        summaries: Those that are printed above them.
+    """
+
+    kind: Literal["recording", "chat"]
+    id: str
+    title: str | None
+    day: date | None
+    timezone: str | None
+    lines: list[TranscriptLine]
+    summaries: list[SummaryRow]
+
+
+@frozen(kw_only=True)
+class PassagesPage:
+    """A page of `find_passages`.
+
+    Attributes:
+        more: Whether there is a further page.
+        cursor: What to pass as `after` to get it, or None if there is none.
+        similar: For each word that nobody said, the nearest words with their counts of lines.
+        passages: The passages, the best first.
+        note: What the page lacks, how a time was read, or what to do next. It may be None.
+    """
+
+    more: bool
+    cursor: str | None
+    similar: dict[str, dict[str, int]]
+    passages: list[Passage]
+    note: str | None
+
+
+@frozen(kw_only=True)
+class TranscriptRow:
+    """A recording or a chat in `list_transcripts`.
+
+    Attributes:
+        kind: `recording` or `chat`.
+        id: Its id.
+        title: Its title, or None.
+        start: The local time at which it began, naive and to the minute, or None if it is unknown.
+        end: The local time at which it ended, in the same way.
+        timezone: The zone of those times as it is printed, or None if it is the user's.
+        size: How many lines or messages it has.
+        hits: How many of them hold a keyword, or None if none was given.
+        speakers: The people in a recording. Any others follow as counts, like `+2 unidentified`.
+        project: A chat's project folder, or None.
+        tags: Its tags.
+    """
+
+    kind: Literal["recording", "chat"]
+    id: str
+    title: str | None
+    start: datetime | None
+    end: datetime | None
+    timezone: str | None
+    size: int
+    hits: int | None
+    speakers: list[str]
+    project: str | None
+    tags: list[str]
+
+
+@frozen(kw_only=True)
+class TranscriptsPage:
+    """A page of `list_transcripts`.
+
+    Attributes:
+        keywords: The keywords as they were given.
+        started_at: The start of the window, or None if it is open.
+        ended_at: The end of the window, or None if it is open.
+        total: How many transcripts have hits on all pages, or None without keywords.
+        hits: How many lines and messages are hits on all pages, or None without keywords.
+        more: Whether there is a further page.
+        cursor: What to pass as `after` to get it, or None if there is none.
+        transcripts: The transcripts on this page, the newest first.
+        note: On an empty page, the advice on what to do. Otherwise None.
+    """
+
+    keywords: list[str]
+    started_at: datetime | None
+    ended_at: datetime | None
+    total: int | None
+    hits: int | None
+    more: bool
+    cursor: str | None
+    transcripts: list[TranscriptRow]
+    note: str | None
+
+
+@frozen(kw_only=True)
+class ReadPage:
+    """A page of `read_transcript`.
+
+    Attributes:
+        kind: `recording` or `chat`.
+        id: Its id.
+        title: Its title, or None.
+        timezone: The zone of the times, as it is printed.
+        size: How many lines or messages it has in all.
+        day: The local date of the first line on this page that has a time, or None.
+        more: Whether there is a further page.
+        cursor: What to pass as `after` to get it, or None if there is none.
+        digest: Whether the page is a digest. A line may then have several rows, or none.
+        lines: The lines or messages on this page.
+        summaries: The summaries on this page.
+        note: On an empty page, why it is empty. Otherwise None.
+    """
+
+    kind: Literal["recording", "chat"]
+    id: str
+    title: str | None
+    timezone: str
+    size: int
+    day: date | None
+    more: bool
+    cursor: str | None
+    digest: bool
+    lines: list[TranscriptLine]
+    summaries: list[SummaryRow]
+    note: str | None
+
+
+def find_passages(text: str) -> PassagesPage:
+    """Parse the answer of `hemory.find_passages`.
+
+    Args:
+        text: What the tool returned.
+
+    Returns:
+        A record for each passage with its lines, and any similar words.
+
+    Raises:
+        InvalidInputError: The text is not an answer of that tool.
+        ToolError: The text is one of the tool's errors.
+    """
+    header, rows = split_page(text, r"passages=\d+")
+    note, similar = take_note(rows), {}
+    while rows and (row := re.fullmatch(r"# similar: (\S+): (.*)", rows[0])):
+        similar[row[1]] = {word: int(n) for word, n in re.findall(r"(\S+) \((\d+)\)", row[2])}
+        del rows[0]
+    passages = []
+    for group, its_rows in grouped(rows, rf"{_KIND} ([^\t]+)\t(\S+)(?: \((.+?)\))?(?:\t(.+))?"):
+        kind: Any = group[1]
+        summaries = _take_summaries(its_rows)
+        columns = (matched(r"(\d+)\t(\S+)\t([^\t]+)\t(.*)", each).groups() for each in its_rows)
+        passages.append(
+            Passage(
+                kind=kind,
+                id=group[2],
+                title=group[5],
+                day=None if group[3] == "-" else date.fromisoformat(group[3]),
+                timezone=group[4],
+                lines=[_line(kind, *each) for each in columns],
+                summaries=summaries,
+            )
+        )
+    return PassagesPage(**paging_of(header), similar=similar, passages=passages, note=note)
+
+
+def list_transcripts(text: str) -> TranscriptsPage:
+    """Parse the answer of `hemory.list_transcripts`.
+
+    Args:
+        text: What the tool returned.
+
+    Returns:
+        The header's fields, and a record for each recording and chat.
+
+    Raises:
+        InvalidInputError: The text is not an answer of that tool.
+        ToolError: The text is one of the tool's errors.
+    """
+    totals = r"(?: \| total=(?P<total>\d+) \| hits=(?P<hits>\d+))?"
+    header, rows = split_page(text, rf"(?:kw=(?P<kw>[^|]+) \| )?{WINDOW_FIELD}{totals}")
+    note = take_note(rows)
+    return TranscriptsPage(
+        keywords=with_bars(header["kw"]).split(",") if header["kw"] else [],
+        **window_of(header),
+        total=_number(header["total"]),
+        hits=_number(header["hits"]),
+        **paging_of(header),
+        transcripts=list(map(_transcript_row, rows)),
+        note=note,
+    )
+
+
+def read_transcript(text: str) -> ReadPage:
+    """Parse the answer of `hemory.read_transcript`.
+
+    Args:
+        text: What the tool returned.
+
+    Returns:
+        The header's fields, and a record for each line or message.
+
+    Raises:
+        InvalidInputError: The text is not an answer of that tool.
+        ToolError: The text is one of the tool's errors.
+    """
+    header, rows = split_page(
+        text,
+        rf"{_KIND}=(?P<id>[^|]+?)(?: \| title=(?P<title>[^|]+))? \| zone=(?P<zone>[^|]+)"
+        r" \| (?:lines|messages)=(?P<size>\d+)(?P<digest> \| digest=true)?",
+    )
+    kind: Any = header[1]
+    note, day, clock, lines = take_note(rows), None, "-", []
+    summaries = _take_summaries(rows)
+    for row in rows:
+        if minute := re.fullmatch(r"## (?:(\S+) )?(\d\d:\d\d)", row):
+            day, clock = day or date.fromisoformat(minute[1]), minute[2]
+        else:
+            number, column, said = matched(r"(\d+)\t([^\t]+)\t(.*)", row).groups()
+            lines.append(_line(kind, number, clock, column, said))
+    return ReadPage(
+        kind=kind,
+        id=with_bars(header["id"]),
+        title=header["title"] and with_bars(header["title"]),
+        timezone=header["zone"],
+        size=int(header["size"]),
+        day=day,
+        **paging_of(header),
+        digest=bool(header["digest"]),
+        lines=lines,
+        summaries=summaries,
+        note=note,
+    )
+
+
+def _take_summaries(rows: list[str]) -> list[SummaryRow]:
+    pattern = rf"# summary (\d+)-(\d+): (.*?)({re.escape(OUTDATED)})?({re.escape(CUT)})?"
+    found = [matched(pattern, row) for row in rows if row.startswith("# summary ")]
+    rows[:] = [row for row in rows if not row.startswith("# summar")]
+    return [
+        SummaryRow(first=int(m[1]), last=int(m[2]), text=m[3], outdated=bool(m[4]), cut=bool(m[5]))
+        for m in found
+    ]
+
+
+def _number(digits: str | None) -> int | None:
+    return None if digits is None else int(digits)
+
+
+def _line(kind: str, number: str, clock: str, column: str, said: str) -> TranscriptLine:
+    name, label, dismissed = (
+        (None, column, False) if kind == "chat" else split_speaker_column(column)
+    )
+    return TranscriptLine(
+        number=int(number),
+        clock=None if clock == "-" else time.fromisoformat(clock),
+        name=name,
+        label=None if label == NO_SPEAKER else label,
+        dismissed=dismissed,
+        text=said.removesuffix(CUT),
+        cut=said.endswith(CUT),
+    )
+
+
+def _transcript_row(row: str) -> TranscriptRow:
+    match: Any = matched(
+        rf"{_KIND}\t([^\t]+)\t([^\t]+)\t(?:-|({_MINUTE})~({_MINUTE})(?: \((.+?)\))?)"
+        r"\t(\d+) \w+\t(?:(\d+) hits?\t)?([^\t]+)(?:\ttags=(\[.*\]))?",
+        row,
+    )
+    kind, id, title, start, end, zone, size, hits, about, tags = match.groups()
+    return TranscriptRow(
+        kind=kind,
+        id=id,
+        title=None if title == "-" else title,
+        start=start and datetime.fromisoformat(start),
+        end=end and datetime.fromisoformat(end),
+        timezone=zone,
+        size=int(size),
+        hits=_number(hits),
+        speakers=about.split("; ") if kind == "recording" and about != "-" else [],
+        project=about if kind == "chat" and about != "-" else None,
+        tags=json.loads(tags or "[]"),
+    )
+
+
+# The parsers of `suggest_speakers` and `undo_speaker_change`, with their records.
+
+
+@frozen(kw_only=True)
+class Suggestion:
+    """Two voices or people that seem to be one.
+
+    Attributes:
+        kind: `label` for a voice and a person, `merge` for two people, or `name` for two voices.
+        evidence: A sentence that says who they are, and how they are alike.
+        calls: The name and the arguments of each call that would settle it. For `name` there are
+            two: fill in the first's `new_speaker_name`, and the second's `speaker_id`.
+    """
+
+    kind: Literal["label", "merge", "name"]
+    evidence: str
+    calls: list[tuple[str, dict[str, Any]]]
+
+
+@frozen(kw_only=True)
+class SuggestionsPage:
+    """A page of `suggest_speakers`.
+
+    Attributes:
+        more: Whether another page follows.
+        cursor: What to pass as `after` to get it, or None.
+        suggestions: The suggestions, surest first.
+    """
+
+    more: bool
+    cursor: str | None
+    suggestions: list[Suggestion]
+
+
+def suggest_speakers(text: str) -> SuggestionsPage:
+    """Parse the answer of `hemory.suggest_speakers`.
+
+    Args:
+        text: What the tool returned.
+
+    Returns:
+        The page, with a record for each suggestion.
+
+    Raises:
+        ToolError: The text is an error.
+        InvalidInputError: The text is not an answer of that tool.
+    """
+    header, rows = split_page(text, r"suggestions=\d+")
+    return SuggestionsPage(**paging_of(header), suggestions=list(map(_suggestion, rows)))
+
+
+def undo_speaker_change(text: str) -> Outcome:
+    """Parse the answer of `hemory.undo_speaker_change`.
+
+    Args:
+        text: What the tool returned.
+
+    Returns:
+        Its status and message. An error is an outcome too, and is not raised.
+
+    Raises:
+        InvalidInputError: The text is not an answer of that tool.
+    """
+    return manage_speaker(text)
+
+
+def _suggestion(row: str) -> Suggestion:
+    fields: Any = matched(r"(label|merge|name)\t([^\t]+)\t(\w+ \{.*\})", row).groups()
+    calls = (call.split(" ", 1) for call in fields[2].split("\t"))
+    return Suggestion(
+        kind=fields[0],
+        evidence=fields[1],
+        calls=[(tool, json.loads(given)) for tool, given in calls],
+    )
