@@ -1,4 +1,4 @@
-"""The block: the lines of one stretch of a recording that begin in one period, sorted by key.
+"""The block: the lines of one chunk of a recording that begin in one period, sorted by key.
 
 A row for each line would triple the file and make every count a walk. Time is cut into periods of
 2**24 ms, about 4.7 hours. A block's id is its period's number followed by a serial number. So ids
@@ -6,7 +6,7 @@ run in time order from period to period, whenever a recording arrives and whatev
 a reader has to merge only one period's blocks at a time.
 
 In a vault that is not indexed, as one of an earlier format, a block may reach over several
-stretches.
+chunks.
 """
 
 import json
@@ -23,7 +23,7 @@ from attrs import evolve
 
 from hemory._core.errors import VaultError
 from hemory._core.text import fold, fold_ascii
-from hemory._search.word_index import STRETCH_LINES
+from hemory._search.word_index import CHUNK_LINES
 from hemory._storage.lines import (
     SAMPLE_SIZE,
     LineKey,
@@ -56,7 +56,7 @@ SERIAL_BITS = 27
 _ORIGIN_MS = -(2**42)  # in 1830, so that no stored period is negative
 
 # For each line: milliseconds into the period, position, duration, index into `speakers`. In the
-# narrow form, which nearly every block can have, a position counts from the start of the stretch.
+# narrow form, which nearly every block can have, a position counts from the start of the chunk.
 _NARROW, _WIDE = struct.Struct("<IBIB"), struct.Struct("<IIqB")
 
 
@@ -100,12 +100,12 @@ class Block(NamedTuple):
         speakers = {each: at for at, each in enumerate(dict.fromkeys(who))}
         durations = list(map(sub, ends, starts))
         first, last = min(positions), max(positions)
-        is_one_stretch = first // STRETCH_LINES == last // STRETCH_LINES
-        is_narrow = is_one_stretch and min(durations) >= 0 and max(durations) < 2**32
+        is_one_chunk = first // CHUNK_LINES == last // CHUNK_LINES
+        is_narrow = is_one_chunk and min(durations) >= 0 and max(durations) < 2**32
         numbers = map(
             (_NARROW if is_narrow else _WIDE).pack,
             map(period_start(id >> SERIAL_BITS).__rsub__, starts),
-            map(STRETCH_LINES.__rmod__, positions) if is_narrow else positions,
+            map(CHUNK_LINES.__rmod__, positions) if is_narrow else positions,
             durations,
             map(speakers.__getitem__, who),
         )
@@ -150,7 +150,7 @@ class Block(NamedTuple):
             origin, recording = period_start(self.period), self.recording
             if not isinstance(recording, int):
                 raise ValueError("its recording is not a number")
-            first = self.last_position // STRETCH_LINES * STRETCH_LINES * is_narrow
+            first = self.last_position // CHUNK_LINES * CHUNK_LINES * is_narrow
             layout = _NARROW if is_narrow else _WIDE
             rows: Iterable[tuple[tuple[int, ...], str]]
             if indexes is None:
@@ -224,7 +224,7 @@ def in_blocks(lines: Iterable[StoredLine]) -> list[Block]:
     for period, run in by_period(lines):
         groups = defaultdict(list)
         for line in run:
-            groups[line[2] // STRETCH_LINES].append(line)
+            groups[line[2] // CHUNK_LINES].append(line)
         blocks += [Block.of(period << SERIAL_BITS, each) for each in groups.values()]
     return blocks
 
@@ -258,20 +258,20 @@ LONGEST = f"ORDER BY length DESC, spoken_ms, recording, position LIMIT {SAMPLE_S
 # Up to this many periods, about a week, it is quicker to read all of their samples than to go
 # down a voice's by length until three lie in the window.
 FEW_PERIODS = 36
-ERA_BITS = 7  # lines are counted for each period, and for each era of 128 periods
+COARSE_BUCKET_BITS = 7  # lines are counted for each period, and for each era of 128 periods
 
 _MOST_SAMPLES, _NEAR = 8, 100  # lines
 
-Talk = tuple[int, int, int, int, int, int]  # voice, period, recording, lines, first and last time
+Rollup = tuple[int, int, int, int, int, int]  # voice, period, recording, lines, first and last time
 
 
-def summarize(lines: Iterable[StoredLine]) -> tuple[list[Talk], list[tuple[int, StoredLine]]]:
+def roll_up(lines: Iterable[StoredLine]) -> tuple[list[Rollup], list[tuple[int, StoredLine]]]:
     """Give the rows of `talk` for some lines, and their samples, each with its period."""
     spoken = defaultdict(list)
     for period, run in by_period(lines):
         for line in run:
             spoken[line[5], period, line[1]].append(line)
-    talk, samples = list[Talk](), list[tuple[int, StoredLine]]()
+    talk, samples = list[Rollup](), list[tuple[int, StoredLine]]()
     for (voice, period, recording), said in spoken.items():
         if voice is not None:
             talk.append((voice, period, recording, len(said), said[0][0], said[-1][0]))
@@ -282,14 +282,14 @@ def summarize(lines: Iterable[StoredLine]) -> tuple[list[Talk], list[tuple[int, 
     return talk, samples
 
 
-def summaries_after(
+def rollups_after(
     reader: VaultReader,
     voice: int,
-    talk: Sequence[Talk],
+    talk: Sequence[Rollup],
     samples: Sequence[StoredLine],
     old: StoredLine,
     new: StoredLine,
-) -> tuple[list[Talk], list[StoredLine]]:
+) -> tuple[list[Rollup], list[StoredLine]]:
     """Bring a voice's summaries in one recording up to date, now that a line has been replaced.
 
     Its other lines of that period are read only if the summaries and the nearest lines cannot tell.
@@ -315,7 +315,7 @@ def summaries_after(
         ends[1] = nearest(evolve(there, stop=key_at_time(ms + 1)), True)
     if ends[0] is None or ends[1] is None or len(best) < min(count, SAMPLE_SIZE):
         lines = reader.scan(evolve(there, voices=frozenset([voice])), [], False, NO_LIMIT)
-        rows, longest = summarize(lines)
+        rows, longest = roll_up(lines)
         best = [line for _, line in longest]
     else:
         rows = [(voice, period, old.recording, count, ends[0], ends[1])] * bool(count)
@@ -330,7 +330,7 @@ def summaries_after(
 
 def buckets_of(period: int) -> Iterator[tuple[int, int]]:
     """The `(level, bucket)` of the rows that count a period's lines."""
-    return ((level, period >> level) for level in (ERA_BITS, 0))
+    return ((level, period >> level) for level in (COARSE_BUCKET_BITS, 0))
 
 
 def periods(selection: Selection) -> str:

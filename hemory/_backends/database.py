@@ -12,22 +12,22 @@ from typing import Any
 
 from hemory._backends.blocks import (
     Block,
-    Talk,
+    Rollup,
     buckets_of,
     in_blocks,
     in_key_order,
     period_of,
     period_range,
-    summaries_after,
-    summarize,
+    roll_up,
+    rollups_after,
 )
 from hemory._backends.inverted_index import INDEXED, Document, Index, label_word
-from hemory._backends.segments import Shelf
+from hemory._backends.segments import BlobStore
 from hemory._backends.substrings import places_holding
 from hemory._backends.tables import reporting_damage, reports_damage
 from hemory._core.system import logger
 from hemory._core.text import fold
-from hemory._search.word_index import HEADED, STRETCH_LINES, is_chat, positions_of, transcript_of
+from hemory._search.word_index import ANNOTATED, CHUNK_LINES, is_chat, positions_of, transcript_of
 from hemory._storage.lines import Selection, StoredLine, with_voice_of
 from hemory._storage.protocols import NO_LIMIT, R, Span, VaultWriter, WordIndex
 from hemory._storage.queries import spans_of
@@ -47,9 +47,9 @@ Place = tuple[int, int, int, int]  # a period, and then a `Span` of a recording
 
 
 class DatabaseTransaction(VaultWriter):
-    def __init__(self, shelf: Shelf, *, is_indexed: bool) -> None:
+    def __init__(self, blobs: BlobStore, *, is_indexed: bool) -> None:
         """Unless `is_indexed`, neither the index nor any folded text that is stored is trusted."""
-        self._index, self._is_indexed = Index(shelf), is_indexed
+        self._index, self._is_indexed = Index(blobs), is_indexed
 
     @abstractmethod
     def _blocks_in(self, spans: Sequence[Span]) -> Sequence[Sequence[Block]]:
@@ -80,17 +80,21 @@ class DatabaseTransaction(VaultWriter):
         """Add to the running counts. Each change is a level, a bucket and a number of lines."""
 
     @abstractmethod
-    def _sum_up(
-        self, talk: Sequence[Talk], samples: Sequence[tuple[int, StoredLine]], *, has_earlier: bool
+    def _add_rollups(
+        self,
+        talk: Sequence[Rollup],
+        samples: Sequence[tuple[int, StoredLine]],
+        *,
+        has_earlier: bool,
     ) -> None:
         """Add to the summaries of voices, which may have rows for the same talk already."""
 
     @abstractmethod
-    def _summaries(self, recording: int, voice: int) -> tuple[list[Talk], list[int]]:
+    def _rollups(self, recording: int, voice: int) -> tuple[list[Rollup], list[int]]:
         """Give a voice's rows of `talk` in a recording, and the positions of its samples."""
 
     @abstractmethod
-    def _drop_summaries(self, recording: int, voice: int | None = None) -> None:
+    def _drop_rollups(self, recording: int, voice: int | None = None) -> None:
         """Take out all that is summed up for a recording, or for just one voice in it."""
 
     @abstractmethod
@@ -111,7 +115,7 @@ class DatabaseTransaction(VaultWriter):
     def transcripts_marked(self, choices: Sequence[Collection[str]]) -> Set[int] | None:
         if not (index := self.word_index()):
             return None
-        first, *others = index.stretches_with(choices)
+        first, *others = index.chunks_with(choices)
         return set(map(transcript_of, set(first).intersection(*others)))
 
     @reports_damage
@@ -172,7 +176,7 @@ class DatabaseTransaction(VaultWriter):
         found = places_holding(self._index, needles) if self._is_indexed else None
         if found is None:
             return self._every_message()
-        spans = [_span_of(stretch) for stretch, _ in sorted(found) if is_chat(stretch)]
+        spans = [_span_of(chunk) for chunk, _ in sorted(found) if is_chat(chunk)]
         return self._messages_in(spans)
 
     def _every_message(self) -> Iterator[MessageRecord]:
@@ -207,48 +211,50 @@ class DatabaseTransaction(VaultWriter):
         if not lines:
             return
         recording, position = lines[0].recording, lines[0].position
-        begun = (recording, position - position % STRETCH_LINES, position)
-        old = self._blocks_in([begun])[0] if position % STRETCH_LINES else []
+        begun = (recording, position - position % CHUNK_LINES, position)
+        old = self._blocks_in([begun])[0] if position % CHUNK_LINES else []
         self._replace(old, in_blocks(chain(*(block.lines() for block in old), lines)))
-        self._sum_up(*summarize(lines), has_earlier=position > 0)
+        self._add_rollups(*roll_up(lines), has_earlier=position > 0)
 
     @reports_damage
     def delete_lines(self, recording: int) -> None:
         self._replace(self._blocks_in([(recording, 0, NO_LIMIT)])[0], [])
-        self._drop_summaries(recording)
+        self._drop_rollups(recording)
 
     @reports_damage
     def replace_line(self, old: StoredLine, new: StoredLine) -> None:
-        recording, first = old.recording, old.position - old.position % STRETCH_LINES
-        (blocks,) = self._blocks_in([(recording, first, first + STRETCH_LINES)])
+        recording, first = old.recording, old.position - old.position % CHUNK_LINES
+        (blocks,) = self._blocks_in([(recording, first, first + CHUNK_LINES)])
         lines = chain(*(block.lines() for block in blocks))
         self._replace(blocks, in_blocks(new if line == old else line for line in lines))
         for voice in filter(None, {old.voice, new.voice}):
-            talk, positions = self._summaries(recording, voice)
+            talk, positions = self._rollups(recording, voice)
             spans = spans_of((recording, at) for at in positions)
             samples = [old if ln == new else ln for ln in chain(*self.line_ranges(spans))]
-            talk, samples = summaries_after(self, voice, talk, samples, old, new)
-            self._drop_summaries(recording, voice)
-            self._sum_up(talk, [(period_of(ln.spoken_ms), ln) for ln in samples], has_earlier=False)
+            talk, samples = rollups_after(self, voice, talk, samples, old, new)
+            self._drop_rollups(recording, voice)
+            self._add_rollups(
+                talk, [(period_of(ln.spoken_ms), ln) for ln in samples], has_earlier=False
+            )
 
     @reports_damage
     def change_voice(self, label: LabelRecord, former: int | None) -> None:
         """Rewrite just the blocks in which the former voice speaks, or the label if it had none."""
         if former is None:
             self.finish()
-            (stretches,) = self._index.stretches_with([[label_word(label.recording, label.label)]])
-            old = list(chain(*self._blocks_in(list(map(_span_of, stretches)))))
+            (chunks,) = self._index.chunks_with([[label_word(label.recording, label.label)]])
+            old = list(chain(*self._blocks_in(list(map(_span_of, chunks)))))
         else:
             heard = self._heard_in(Selection(recording=label.recording, voices=frozenset([former])))
             blocks = self._blocks_at([(*each, 0, NO_LIMIT) for each in sorted(heard)], [], False)
             old = [block for block in blocks if former in block.voices()]
             # Another label of the recording may keep the former voice, so that is summed up anew.
-            self._drop_summaries(label.recording, former)
+            self._drop_rollups(label.recording, former)
         before = list(chain(*(block.lines() for block in old)))
         after = with_voice_of(label, before)
         self._replace(old, in_blocks(after))
         had_former = (new for new, was in zip(after, before, strict=True) if was.voice == former)
-        self._sum_up(*summarize(had_former), has_earlier=True)
+        self._add_rollups(*roll_up(had_former), has_earlier=True)
 
     @reports_damage
     def rebuild(self) -> None:
@@ -259,8 +265,8 @@ class DatabaseTransaction(VaultWriter):
             lines = list(chain(*(block.lines() for block in old)))
             self._swap_blocks(old, [])
             self._replace([], in_blocks(lines))
-            self._sum_up(*summarize(lines), has_earlier=False)
-        records = chain[Record](self._every_message(), *(self.all(kind) for kind in HEADED))
+            self._add_rollups(*roll_up(lines), has_earlier=False)
+        records = chain[Record](self._every_message(), *(self.all(kind) for kind in ANNOTATED))
         self._index.replace([], map(Document.of_record, records))
         self.finish()
 
@@ -275,9 +281,9 @@ class DatabaseTransaction(VaultWriter):
         self._count([(*bucket, change) for bucket, change in changes.items() if change])
 
 
-def last_of_stretch(stop: int) -> int:
+def last_of_chunk(stop: int) -> int:
     """Give the highest position in any block that reaches into a span with this end."""
-    return (stop - 1) // STRETCH_LINES * STRETCH_LINES + STRETCH_LINES - 1
+    return (stop - 1) // CHUNK_LINES * CHUNK_LINES + CHUNK_LINES - 1
 
 
 def _selected(
@@ -286,18 +292,18 @@ def _selected(
     heard: Collection[tuple[int, int]] | None,
 ) -> Iterator[Place]:
     first, last = period_range(selection)
-    for stretch, period in found:
-        if first <= period <= last and not is_chat(stretch):
-            recording = transcript_of(stretch)
+    for chunk, period in found:
+        if first <= period <= last and not is_chat(chunk):
+            recording = transcript_of(chunk)
             if selection.recording in (None, recording) and (
                 not heard or (period, recording) in heard
             ):
-                yield period, *_span_of(stretch)
+                yield period, *_span_of(chunk)
 
 
-def _span_of(stretch: int) -> Span:
-    positions = positions_of(stretch)
-    return transcript_of(stretch), positions.start, positions.stop
+def _span_of(chunk: int) -> Span:
+    positions = positions_of(chunk)
+    return transcript_of(chunk), positions.start, positions.stop
 
 
 def _by_kind(records: Iterable[Record]) -> dict[type[Record], dict[int, Any]]:

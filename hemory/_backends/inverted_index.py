@@ -4,12 +4,12 @@ It answers `find_passages`, and it rules out most of the text for any search of 
 *document* is a block of lines, one message or a heading. A word's *postings* are a string with one
 character for each line that holds the word, and that character is its document's number.
 
-The database only has to keep numbered rows of bytes, which is a `Shelf`. On it are:
+The database only has to keep numbered rows of bytes, which is a `BlobStore`. On it are:
 
 - **segments.** Each has the sorted words of some documents with their postings, cut into pages, and
   a directory of those pages. A transaction writes one new segment, and four of about the same size
   are merged into one. So a word is found by reading one page of each of a few segments.
-- **the documents,** in order of number. Each says which stretch it is.
+- **the documents,** in order of number. Each says which chunk it is.
 - **the catalogue,** which lists the segments.
 
 A character can tell only so many documents apart, so they are numbered within a *shard* of about a
@@ -46,13 +46,13 @@ from hemory._backends.segments import (
     DIRECTORY,
     SHARD_SIZE,
     VOCABULARIES,
+    BlobStore,
     Directory,
     Entries,
     Numbering,
     Place,
     Postings,
     Segment,
-    Shelf,
     code_of,
     discard_segment,
     entries_of,
@@ -69,21 +69,21 @@ from hemory._chats.messages import decode_message, spellings_in
 from hemory._core import text
 from hemory._core.text import fold
 from hemory._search.word_index import (
-    HEADED,
-    HEADING_BIT,
-    STRETCH_LINES,
-    Heading,
+    ANNOTATED,
+    ANNOTATION_BIT,
+    CHUNK_LINES,
+    Annotation,
+    chunk_id,
+    chunk_of,
     is_chat,
     prefix_range,
-    stretch_id,
-    stretch_of,
     transcripts_of,
-    words_of_heading,
+    words_of_annotation,
     words_of_lines,
     words_of_message,
 )
 from hemory._search.words import plain_of_folded, vocabularies_of, words_by_line
-from hemory._storage.details import marks_of
+from hemory._storage.details import filter_terms
 from hemory._storage.protocols import Vocabulary
 from hemory._storage.records import MessageRecord, Record, SummaryRecord
 
@@ -100,37 +100,37 @@ def index_version() -> str:
 # that no tool shows, such as the ids of its calls.
 
 UNSHOWN = " "  # ends such a word, so that it sorts right after the same word where that is shown
-INDEXED: tuple[type[Record], ...] = (MessageRecord, *HEADED)
+INDEXED: tuple[type[Record], ...] = (MessageRecord, *ANNOTATED)
 
 
 class Document(NamedTuple):
-    stretch: int
+    chunk: int
     period: int | None  # of a block
     text: str  # a block's or a heading's, or a message's body
     # A `label_word` for each label of a block that has no voice, a message's `own_answers`, or
-    # what `marks_of` takes.
+    # what `filter_terms` takes.
     extra: tuple[str, ...] = ()
 
     @classmethod
     def of_block(cls, block: Block) -> Self:
-        stretch = stretch_id(block.recording, block.last_position // STRETCH_LINES, is_chat=False)
+        chunk = chunk_id(block.recording, block.last_position // CHUNK_LINES, is_chat=False)
         labels = (label_word(block.recording, label) for label in block.labels_without_voice())
-        return cls(stretch, block.period, block.text, tuple(labels))
+        return cls(chunk, block.period, block.text, tuple(labels))
 
     @classmethod
     def of_record(cls, record: Any) -> Self:
         """It is of one of the `INDEXED` kinds."""
         if isinstance(record, MessageRecord):
-            return cls(stretch_of(record), None, record.body, (record.own_answers,))
-        stretch, text, _ = Heading.of(record)
+            return cls(chunk_of(record), None, record.body, (record.own_answers,))
+        chunk, text, _ = Annotation.of(record)
         if isinstance(record, SummaryRecord):
-            return cls(stretch, None, text)
-        kind, project = "chats" if is_chat(stretch) else "speech", getattr(record, "project", None)
-        return cls(stretch, None, text, (kind, text, record.tags, project or ""))
+            return cls(chunk, None, text)
+        kind, project = "chats" if is_chat(chunk) else "speech", getattr(record, "project", None)
+        return cls(chunk, None, text, (kind, text, record.tags, project or ""))
 
     @property
     def is_message(self) -> bool:
-        return self.period is None and not self.stretch & HEADING_BIT
+        return self.period is None and not self.chunk & ANNOTATION_BIT
 
     @property
     def line_count(self) -> int:
@@ -138,20 +138,27 @@ class Document(NamedTuple):
 
     def indexed(self) -> tuple[list[str], int]:
         """Give each word once for each line that holds it, and the period or else the traits."""
-        if self.stretch & HEADING_BIT:
-            return [*words_of_heading(self.text), *(marks_of(*self.extra) if self.extra else ())], 0
+        if self.chunk & ANNOTATION_BIT:
+            return [
+                *words_of_annotation(self.text),
+                *(filter_terms(*self.extra) if self.extra else ()),
+            ], 0
         if self.period is not None:
             folded = self.text if self.text.isascii() else fold(self.text)
             said = chain.from_iterable(words_of_lines(self.text, folded))
-            return [*said, *marks_in(folded), *self.extra], self.period
+            return [*said, *punctuation_in(folded), *self.extra], self.period
         message = decode_message(self.text)
         shown, traits = words_of_message(MessageRecord(0, 0, 0, self.text, None, *self.extra))
         searched = " ".join(spellings_in(message)).replace("\n", " ")
         (words,) = words_by_line(plain_of_folded(searched))
-        return [*shown, *(word + UNSHOWN for word in words - shown), *marks_in(searched)], traits
+        return [
+            *shown,
+            *(word + UNSHOWN for word in words - shown),
+            *punctuation_in(searched),
+        ], traits
 
 
-def marks_in(text: str) -> list[str]:
+def punctuation_in(text: str) -> list[str]:
     return list(filter(text.__contains__, punctuation))
 
 
@@ -184,17 +191,17 @@ class Catalogue:
 class IndexReader:
     """The `WordIndex` of one transaction."""
 
-    def __init__(self, shelf: Shelf) -> None:
-        self.shelf = shelf
+    def __init__(self, blobs: BlobStore) -> None:
+        self.blobs = blobs
         self._postings: dict[str, Postings] = {}  # of the words that a question has counted
 
     @cached_property
     def numbering(self) -> Numbering:
-        return Numbering(self.shelf, self.catalogue.stamp)
+        return Numbering(self.blobs, self.catalogue.stamp)
 
     @cached_property
     def catalogue(self) -> Catalogue:
-        stored = self.shelf.fetch([CATALOGUE]).get(CATALOGUE)
+        stored = self.blobs.fetch([CATALOGUE]).get(CATALOGUE)
         if not stored:
             return Catalogue()
         catalogue = Catalogue(*json.loads(stored))
@@ -225,8 +232,8 @@ class IndexReader:
         def lines_in(shard: int, codes: str) -> int:
             if among is None:
                 return len(codes)
-            stretches = map(shards[shard].stretches.__getitem__, numbers_in(codes))
-            return sum(map(among.__contains__, transcripts_of(stretches)))
+            chunks = map(shards[shard].chunks.__getitem__, numbers_in(codes))
+            return sum(map(among.__contains__, transcripts_of(chunks)))
 
         counts = (
             (w, common[w] + sum(starmap(lines_in, its)))
@@ -239,7 +246,7 @@ class IndexReader:
         return words
 
     @reports_damage
-    def stretches_with(self, choices: Sequence[Collection[str]]) -> list[dict[int, int]]:
+    def chunks_with(self, choices: Sequence[Collection[str]]) -> list[dict[int, int]]:
         if unknown := set(chain(*choices)).difference(self._postings):
             self._postings |= {word: [] for word in unknown}
             for each in self.between([(word, word + UNSHOWN) for word in unknown]):
@@ -247,18 +254,18 @@ class IndexReader:
         postings = [list(chain(*map(self._postings.__getitem__, words))) for words in choices]
         shards = self.numbering.shards_for(chain(*postings))
         found = [dict[int, int]() for _ in choices]
-        for stretches, parts in zip(found, postings, strict=True):
+        for chunks, parts in zip(found, postings, strict=True):
             for shard, some in groupby(sorted(parts, key=itemgetter(0)), itemgetter(0)):
                 numbers = set(numbers_in("".join(map(itemgetter(1), some))))
-                stretches.update(shards[shard].places(numbers))
+                chunks.update(shards[shard].places(numbers))
         return found
 
     @reports_damage
     def vocabulary(self, kind: Vocabulary) -> list[bytes]:
-        return heads(self.shelf, self.catalogue.segments, VOCABULARIES[kind])
+        return heads(self.blobs, self.catalogue.segments, VOCABULARIES[kind])
 
     def directories(self) -> list[Directory]:
-        return heads(self.shelf, self.catalogue.segments, DIRECTORY)
+        return heads(self.blobs, self.catalogue.segments, DIRECTORY)
 
     def between(
         self, ranges: Sequence[Range], unread: dict[int, tuple[str, int]] | None = None
@@ -276,7 +283,7 @@ class IndexReader:
                         unread[segment.page_row(page)] = word, size - len(word)
                     else:
                         wanted.append((at, segment.shard, segment.page_row(page)))
-        stored = self.shelf.fetch({row for _, _, row in wanted}) if wanted else {}
+        stored = self.blobs.fetch({row for _, _, row in wanted}) if wanted else {}
         pages = {row: entries_of(page) for row, page in stored.items()}
         found: list[dict[str, Postings]] = [{} for _ in ranges]
         for at, shard, row in wanted:
@@ -297,8 +304,8 @@ _MERGED_AT_ONCE = 4
 class Index(IndexReader):
     """The changes of a transaction wait. Call `flush` before a search, and at the end."""
 
-    def __init__(self, shelf: Shelf) -> None:
-        super().__init__(shelf)
+    def __init__(self, blobs: BlobStore) -> None:
+        super().__init__(blobs)
         self._added: dict[Place, Document] = {}
         self._removed: dict[Place, Document] = {}
         self._waiting = 0
@@ -326,7 +333,7 @@ class Index(IndexReader):
         self._added, self._removed, self._waiting, self._postings = {}, {}, 0, {}
         self._add(added, self._remove(removed))
         self.catalogue.stamp = self.numbering.store()
-        self.shelf.store({CATALOGUE: json.dumps(astuple(self.catalogue)).encode()})
+        self.blobs.store({CATALOGUE: json.dumps(astuple(self.catalogue)).encode()})
 
     def _remove(self, documents: dict[Place, Document]) -> dict[Place, int]:
         """Return the number that each had."""
@@ -342,7 +349,7 @@ class Index(IndexReader):
         for at, segment in enumerate(catalogue.segments):
             inside = (n for n in numbers.values() if segment.lowest <= n <= segment.highest)
             if codes := "".join(map(code_of, inside)):
-                segments[at] = without_documents(self.shelf, segment, codes, words[segment.shard])
+                segments[at] = without_documents(self.blobs, segment, codes, words[segment.shard])
         catalogue.segments = list(filter(None, segments))
         return numbers
 
@@ -359,7 +366,7 @@ class Index(IndexReader):
                 )
             words, tag = document.indexed()
             deque(map(list.append, map(postings.__getitem__, words), repeat(code_of(number))), 0)
-            self.numbering.note(number, document.stretch, tag)
+            self.numbering.note(number, document.chunk, tag)
             catalogue.line_count += document.line_count
             catalogue.message_count += document.is_message
             numbers.append(number)
@@ -384,13 +391,13 @@ class Index(IndexReader):
         numbers = [*numbers, *(end for each in taken for end in (each.lowest, each.highest))]
         catalogue.last_serial += 1
         sources = [
-            *(read_segment(self.shelf, each, discard=True) for each in taken),
+            *(read_segment(self.blobs, each, discard=True) for each in taken),
             iter([entries] * bool(words)),
         ]
         segment = Segment(catalogue.last_serial, shard, 0, min(numbers), max(numbers))
-        segment = write_segment(self.shelf, segment, merged(sources))
+        segment = write_segment(self.blobs, segment, merged(sources))
         for each in [*taken, *[segment] * (not segment.size)]:
-            discard_segment(self.shelf, each)
+            discard_segment(self.blobs, each)
         catalogue.segments = [
             each for each in (*catalogue.segments, segment) if each.size and each not in taken
         ]
@@ -416,13 +423,13 @@ def _rank(size: int) -> int:
 # Comparing the stored index with the documents that it should hold, in little memory.
 
 
-def holds_just(shelf: Shelf, documents: Iterable[Document]) -> bool:
+def holds_just(blobs: BlobStore, documents: Iterable[Document]) -> bool:
     """Add up a hash for each word of each document, and take off one for each posting."""
     forget_heads()  # what is stored is to be checked, and not what was read from it earlier
-    index, balance, lines, messages = IndexReader(shelf), 0, 0, 0
+    index, balance, lines, messages = IndexReader(blobs), 0, 0, 0
     for document in documents:
         words, tag = document.indexed()
-        balance += (sum(map(hash, words)) + 1) * hash((document.stretch, tag))
+        balance += (sum(map(hash, words)) + 1) * hash((document.chunk, tag))
         lines, messages = lines + document.line_count, messages + document.is_message
     places = index.numbering.every_place(index.catalogue.next_document)
     weights = {number: hash(place) for number, place in places}
@@ -430,7 +437,7 @@ def holds_just(shelf: Shelf, documents: Iterable[Document]) -> bool:
     for segment in index.catalogue.segments:
         within = range(segment.lowest, segment.highest + 1)
         by_code = {code_of(number): weights.get(number, 1) for number in within}
-        for words, postings in read_segment(shelf, segment):
+        for words, postings in read_segment(blobs, segment):
             sums = (sum(map(by_code.__getitem__, codes)) for codes in postings)
             balance -= sum(map(mul, map(hash, words), sums))
         if not _has_true_heads(index, segment):
@@ -440,16 +447,16 @@ def holds_just(shelf: Shelf, documents: Iterable[Document]) -> bool:
 
 def _has_true_heads(index: IndexReader, segment: Segment) -> bool:
     """Whether the directory leads to each page's words, and the vocabularies have them."""
-    (directory,) = heads(index.shelf, [segment], DIRECTORY)
+    (directory,) = heads(index.blobs, [segment], DIRECTORY)
     vocabulary: list[str] = []
     for page in compress(count(), directory.sizes):
-        (stored,) = index.shelf.fetch([segment.page_row(page)]).values()
+        (stored,) = index.blobs.fetch([segment.page_row(page)]).values()
         words, postings = entries_of(stored)
         own = words[0], sum(map(len, words + postings))
         if own != (directory.first_words[page], directory.sizes[page]) or words != sorted(words):
             return False
         vocabulary += words
     return directory.first_words == sorted(directory.first_words) and all(
-        heads(index.shelf, [segment], VOCABULARIES[kind]) == ["\n".join(["", *words, ""]).encode()]
+        heads(index.blobs, [segment], VOCABULARIES[kind]) == ["\n".join(["", *words, ""]).encode()]
         for kind, words in vocabularies_of(vocabulary).items()
     )

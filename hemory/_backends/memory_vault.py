@@ -24,7 +24,7 @@ from hemory._core.errors import VaultError
 from hemory._core.localizer import read_zone_name
 from hemory._core.system import holding, transactional
 from hemory._core.text import fold
-from hemory._search.word_index import HEADED, Heading, WordTable
+from hemory._search.word_index import ANNOTATED, Annotation, WordTable
 from hemory._storage.lines import (
     SAMPLE_SIZE,
     HeardVoice,
@@ -173,18 +173,18 @@ def _by_speaker(lines: Sequence[StoredLine]) -> dict[tuple[Speaker, int], list[S
 def _swap_in_run(
     run: list[StoredLine], removed: Sequence[StoredLine], added: Sequence[StoredLine]
 ) -> None:
-    """Change a sorted list, at the cost of the lines that change or of the stretch they span."""
+    """Change a sorted list, at the cost of the lines that change or of the chunk they span."""
     if not (keys := [line[:3] for line in (*removed, *added)]):
         return
-    stretch = slice(bisect_left(run, min(keys)), bisect_left(run, key_after(max(keys))))
-    if stretch.stop - stretch.start > 50 * len(keys):  # a few lines among many
+    chunk = slice(bisect_left(run, min(keys)), bisect_left(run, key_after(max(keys))))
+    if chunk.stop - chunk.start > 50 * len(keys):  # a few lines among many
         for line in removed:
             del run[bisect_left(run, line[:3])]
         for line in added:
             insort(run, line)
     else:
         gone = set(removed)
-        run[stretch] = sorted([*(line for line in run[stretch] if line not in gone), *added])
+        run[chunk] = sorted([*(line for line in run[chunk] if line not in gone), *added])
 
 
 # The records and lines of a `MemoryVault`, with the log that undoes changes to them.
@@ -260,9 +260,9 @@ class Data:
             words.add_lines(self.lines.every_line())
             for message in self.tables[MessageRecord].records.values():
                 words.add_message(message)
-            for kind in HEADED:
+            for kind in ANNOTATED:
                 for record in self.tables[kind].records.values():
-                    words.add_heading(Heading.of(record))
+                    words.add_annotation(Annotation.of(record))
             self._words = words
         return self._words
 
@@ -274,11 +274,11 @@ class Data:
             self._words = None
         elif self._words and isinstance(record, MessageRecord):
             self._words.add_message(record)
-        elif self._words and kind in HEADED:
+        elif self._words and kind in ANNOTATED:
             sides: list[Any] = [table.records.get(number), record]
-            old, new = (each and Heading.of(each) for each in sides)
+            old, new = (each and Annotation.of(each) for each in sides)
             if new and not old:
-                self._words.add_heading(new)
+                self._words.add_annotation(new)
             elif new != old:
                 self._words = None
         table.set(number, record)

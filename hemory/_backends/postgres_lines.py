@@ -6,20 +6,20 @@ from heapq import nsmallest
 from typing import Any
 
 from hemory._backends.blocks import (
-    ERA_BITS,
+    COARSE_BUCKET_BITS,
     FEW_PERIODS,
     LONGEST,
     PERIOD_BITS,
     SERIAL_BITS,
     Block,
-    Talk,
+    Rollup,
     inside,
     period_of,
     period_range,
     period_start,
     periods,
 )
-from hemory._backends.database import Place, last_of_stretch
+from hemory._backends.database import Place, last_of_chunk
 from hemory._backends.postgres_records import Records
 from hemory._backends.postgres_session import Rows, Session, storable
 from hemory._core.errors import VaultError
@@ -98,7 +98,7 @@ class LineReads:
                 f" LATERAL (SELECT {BLOCK_COLUMNS} {self._blocks} AND recording = number"
                 " AND last_position BETWEEN start AND last AND first_position < stop OFFSET 0) b",
                 *zip(*spans, strict=True),
-                [last_of_stretch(stop if is_indexed else NO_LIMIT) for _, _, stop in spans],
+                [last_of_chunk(stop if is_indexed else NO_LIMIT) for _, _, stop in spans],
             )
             for row, block in zip(rows, self._made([row[:-1] for row in rows]), strict=True):
                 found[row[-1]].append(block)
@@ -151,13 +151,13 @@ class LineReads:
 
     def count_before(self, key: LineKey) -> int:
         period = period_of(key[0])
-        era, sql = period >> ERA_BITS, self._session.sql
+        era, sql = period >> COARSE_BUCKET_BITS, self._session.sql
         begun = sql(f"{self._blocks} AND first_ms BETWEEN ? AND ?", period_start(period), key[0])
         is_before = sql("(last_ms + 0, recording, last_position) < (?, ?, ?)", *key)
         whole = (
-            f"SELECT (SELECT {_TOTAL} {self._counts} AND level = {ERA_BITS} AND bucket < {era})"
+            f"SELECT (SELECT {_TOTAL} {self._counts} AND level = {COARSE_BUCKET_BITS} AND bucket < {era})"
             f" + (SELECT {_TOTAL} {self._counts} AND level = 0"
-            f" AND bucket >= {era << ERA_BITS} AND bucket < {period})"
+            f" AND bucket >= {era << COARSE_BUCKET_BITS} AND bucket < {period})"
             f" + (SELECT {_TOTAL} {begun} AND {is_before})"
         )
         around = sql(f"AND ({_LOWEST}) < (?, ?, ?) AND NOT {is_before}", *key)
@@ -177,10 +177,10 @@ class LineReads:
                 " ORDER BY bucket DESC LIMIT 1"
             )
 
-        era = holding(f"level = {ERA_BITS}", f"{index:d}")
+        era = holding(f"level = {COARSE_BUCKET_BITS}", f"{index:d}")
         period = holding(
-            f"level = 0 AND bucket >= e.bucket << {ERA_BITS}"
-            f" AND bucket < e.bucket + 1 << {ERA_BITS}",
+            f"level = 0 AND bucket >= e.bucket << {COARSE_BUCKET_BITS}"
+            f" AND bucket < e.bucket + 1 << {COARSE_BUCKET_BITS}",
             "e.place",
         )
         since = f"({period_start(0)} + (p.bucket << {PERIOD_BITS}))"
@@ -228,10 +228,10 @@ class LineWrites:
                 "DELETE FROM hemory.counts WHERE vault = ? AND level IN (0, ?) AND bucket = ANY(?)"
                 " AND line_count = 0"
             )
-            self._session.later(self._session.sql(emptied, self._vault, ERA_BITS, fewer))
+            self._session.later(self._session.sql(emptied, self._vault, COARSE_BUCKET_BITS, fewer))
 
-    def sum_up(
-        self, talk: Sequence[Talk], samples: Sequence[tuple[int, StoredLine]], has_earlier: bool
+    def add_rollups(
+        self, talk: Sequence[Rollup], samples: Sequence[tuple[int, StoredLine]], has_earlier: bool
     ) -> None:
         """A sample is stored with its whole line, which saves a round trip when it is read."""
         self._insert(
@@ -248,7 +248,7 @@ class LineWrites:
             kept = f"SELECT position FROM hemory.samples {self._of(recording)} {same} {LONGEST}"
             self._delete("samples", recording, f"{same} AND position NOT IN ({kept})")
 
-    def summaries(self, recording: int, voice: int) -> tuple[list[Talk], list[int]]:
+    def summaries(self, recording: int, voice: int) -> tuple[list[Rollup], list[int]]:
         theirs = f"{self._of(recording)} AND voice + 0 = {voice:d}"
         columns = "voice, period, recording, line_count, first_ms, last_ms"
         talk, positions = self._session.ask_all(
@@ -259,7 +259,7 @@ class LineWrites:
         )
         return list(talk), [at for (at,) in positions]
 
-    def drop_summaries(self, recording: int, voice: int | None) -> None:
+    def drop_rollups(self, recording: int, voice: int | None) -> None:
         for table in ("talk", "samples"):
             self._delete(table, recording, "" if voice is None else f"AND voice + 0 = {voice:d}")
 

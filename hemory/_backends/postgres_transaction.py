@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from heapq import nlargest
 from typing import Any
 
-from hemory._backends.blocks import Block, Talk
+from hemory._backends.blocks import Block, Rollup
 from hemory._backends.database import DatabaseTransaction, Place
 from hemory._backends.inverted_index import CATALOGUE, Index
 from hemory._backends.postgres_lines import LineReads, LineWrites, VoiceQueries
@@ -38,7 +38,7 @@ from hemory._storage.records import (
 # The table that holds the index of `hemory._backends.inverted_index`.
 
 
-class TableShelf:
+class TableBlobStore:
     def __init__(self, session: Session, vault: int, catalogue: bytes | None) -> None:
         """The catalogue is read as the transaction begins, which saves a round trip."""
         self._session, self._vault, self._catalogue = session, vault, catalogue
@@ -76,7 +76,7 @@ class Transaction(DatabaseTransaction):
         *,
         is_indexed: bool,
     ) -> None:
-        super().__init__(TableShelf(session, vault, catalogue), is_indexed=is_indexed)
+        super().__init__(TableBlobStore(session, vault, catalogue), is_indexed=is_indexed)
         self._session, self._vault = session, vault
         self._line_count: int | None = line_count
         self._records = Records(session, vault, settings)
@@ -87,7 +87,7 @@ class Transaction(DatabaseTransaction):
     def rebuild(self) -> None:
         for table in DERIVED_TABLES:
             self._session.later(f"DELETE FROM hemory.{table} WHERE vault = {self._vault}")
-        self._index = Index(TableShelf(self._session, self._vault, None))
+        self._index = Index(TableBlobStore(self._session, self._vault, None))
         super().rebuild()
         self.put(self.all(PersonRecord))
 
@@ -207,16 +207,20 @@ class Transaction(DatabaseTransaction):
     def _count(self, changes: Sequence[tuple[int, int, int]]) -> None:
         self._writes.count(changes)
 
-    def _sum_up(
-        self, talk: Sequence[Talk], samples: Sequence[tuple[int, StoredLine]], *, has_earlier: bool
+    def _add_rollups(
+        self,
+        talk: Sequence[Rollup],
+        samples: Sequence[tuple[int, StoredLine]],
+        *,
+        has_earlier: bool,
     ) -> None:
-        self._writes.sum_up(talk, samples, has_earlier)
+        self._writes.add_rollups(talk, samples, has_earlier)
 
-    def _summaries(self, recording: int, voice: int) -> tuple[list[Talk], list[int]]:
+    def _rollups(self, recording: int, voice: int) -> tuple[list[Rollup], list[int]]:
         return self._writes.summaries(recording, voice)
 
-    def _drop_summaries(self, recording: int, voice: int | None = None) -> None:
-        self._writes.drop_summaries(recording, voice)
+    def _drop_rollups(self, recording: int, voice: int | None = None) -> None:
+        self._writes.drop_rollups(recording, voice)
 
     def _put(self, kind: type[R], records: Sequence[R]) -> None:
         self._records.put(kind, records)

@@ -16,7 +16,7 @@ from attrs import evolve
 from psycopg_pool import ConnectionPool
 
 from hemory._backends import postgres_schema
-from hemory._backends.blocks import ERA_BITS
+from hemory._backends.blocks import COARSE_BUCKET_BITS
 from hemory._backends.inverted_index import CATALOGUE, index_version
 from hemory._backends.postgres_session import (
     OwnConnections,
@@ -171,7 +171,7 @@ class PostgresVault:
         return [
             f"SELECT ({postgres_schema.STORED_FORMAT}), (SELECT fold_version FROM hemory.vaults"
             f" WHERE id = {self._id}),"
-            f" (SELECT sum(line_count)::bigint FROM hemory.counts {own} AND level = {ERA_BITS}),"
+            f" (SELECT sum(line_count)::bigint FROM hemory.counts {own} AND level = {COARSE_BUCKET_BITS}),"
             f" (SELECT body FROM hemory.shelf {own} AND number = {CATALOGUE})",
             f"SELECT {', '.join(FIELDS[SettingsRecord])} FROM hemory.settings {own}",
         ]

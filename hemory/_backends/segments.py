@@ -34,7 +34,7 @@ _AFTER_ALL = "\U0010ffff"
 Entries = tuple[list[str], list[str]]  # words in order, and the postings of each
 
 
-class Shelf(Protocol):
+class BlobStore(Protocol):
     """Numbered rows of bytes, in one transaction."""
 
     def fetch(self, numbers: Collection[int]) -> Mapping[int, bytes]: ...
@@ -89,23 +89,23 @@ class _Remembered(dict[str, dict[int, tuple[Any, int]]]):
 _REMEMBERED = _Remembered()
 
 
-def heads(shelf: Shelf, segments: Sequence[Segment], which: int) -> list[Any]:
+def heads(blobs: BlobStore, segments: Sequence[Segment], which: int) -> list[Any]:
     """Give the `DIRECTORY`, or one of the `VOCABULARIES`, of each segment."""
     stamps = {each.row(which): each.stamp for each in segments}
-    found = remembered(shelf, stamps, _directory_in if which == DIRECTORY else None)
+    found = remembered(blobs, stamps, _directory_in if which == DIRECTORY else None)
     if not all(found.values()):
         raise LookupError("a segment of the index has lost a row")
     return [found[row] for row in stamps]
 
 
 def remembered(
-    shelf: Shelf, stamps: Mapping[int, str], parse: Callable[[bytes], object] | None = None
+    blobs: BlobStore, stamps: Mapping[int, str], parse: Callable[[bytes], object] | None = None
 ) -> dict[int, Any]:
     """Fetch rows, which stay the same for as long as their stamps do. A missing one is empty."""
     known = ((row, _REMEMBERED.get(stamp, {}).get(row)) for row, stamp in stamps.items())
     found = {row: entry[0] for row, entry in known if entry}
     if missing := stamps.keys() - found:
-        rows = shelf.fetch(missing)
+        rows = blobs.fetch(missing)
         for row in missing:
             body = rows.get(row, b"")
             found[row], size = parse(body) if parse else body, 500 + len(body) * (6 if parse else 1)
@@ -138,14 +138,14 @@ def entries_of(page: bytes) -> Entries:
     return entries
 
 
-def read_segment(shelf: Shelf, segment: Segment, *, discard: bool = False) -> Iterator[Entries]:
+def read_segment(blobs: BlobStore, segment: Segment, *, discard: bool = False) -> Iterator[Entries]:
     """Give all its entries, some pages at a time. A merge discards each page that it has read."""
-    (directory,) = heads(shelf, [segment], DIRECTORY)
+    (directory,) = heads(blobs, [segment], DIRECTORY)
     rows = list(map(segment.page_row, compress(count(), directory.sizes)))
     for start in range(0, len(rows), _PAGES_AT_A_TIME):
-        pages = shelf.fetch(batch := rows[start : start + _PAGES_AT_A_TIME])
+        pages = blobs.fetch(batch := rows[start : start + _PAGES_AT_A_TIME])
         if discard:
-            shelf.discard(batch[0], batch[-1])
+            blobs.discard(batch[0], batch[-1])
         words, _, postings = zip(*(pages[row].partition(b"\0") for row in batch), strict=True)
         yield entries_of(b"\n".join(words) + b"\0" + b"\0\0".join(postings))
 
@@ -176,7 +176,7 @@ def in_order(postings: Mapping[str, str]) -> Entries:
     return words, list(map(postings.__getitem__, words))
 
 
-def write_segment(shelf: Shelf, segment: Segment, parts: Iterable[Entries]) -> Segment:
+def write_segment(blobs: BlobStore, segment: Segment, parts: Iterable[Entries]) -> Segment:
     directory, texts = Directory([], []), {which: [""] for which in VOCABULARIES.values()}
     for words, postings in parts:
         ends = [0, *accumulate(map(add, map(len, words), map(len, postings)))]
@@ -188,29 +188,29 @@ def write_segment(shelf: Shelf, segment: Segment, parts: Iterable[Entries]) -> S
             directory.first_words.append(words[start])
             directory.sizes.append(ends[stop] - ends[start])
             start = stop
-        shelf.store(pages)
+        blobs.store(pages)
         for kind, of_kind in vocabularies_of(words).items():
             texts[VOCABULARIES[kind]] += filter(None, ["\n".join(of_kind)])
-    return _finish(shelf, segment, directory, {k: "\n".join([*v, ""]) for k, v in texts.items()})
+    return _finish(blobs, segment, directory, {k: "\n".join([*v, ""]) for k, v in texts.items()})
 
 
-def discard_segment(shelf: Shelf, segment: Segment) -> None:
+def discard_segment(blobs: BlobStore, segment: Segment) -> None:
     forget_stamp(segment.stamp)
-    shelf.discard(segment.row(0), segment.row((1 << _ROW_BITS) - 1))
+    blobs.discard(segment.row(0), segment.row((1 << _ROW_BITS) - 1))
 
 
 def without_documents(
-    shelf: Shelf, segment: Segment, codes: str, words: Iterable[str]
+    blobs: BlobStore, segment: Segment, codes: str, words: Iterable[str]
 ) -> Segment | None:
     """Take the documents with these characters out. `words` are all that they have."""
-    (stored,) = heads(shelf, [segment], DIRECTORY)
+    (stored,) = heads(blobs, [segment], DIRECTORY)
     directory = Directory(list(stored.first_words), list(stored.sizes))
     pages = sorted({bisect_right(directory.first_words, word) - 1 for word in words} - {-1})
     pages = list(filter(directory.sizes.__getitem__, pages))
     any_of_them, vanished = re.compile(f"[{re.escape(codes)}]+"), set[str]()
     for start in range(0, len(pages), _PAGES_AT_A_TIME):
         batch, changed = pages[start : start + _PAGES_AT_A_TIME], {}
-        rows = shelf.fetch(list(map(segment.page_row, batch)))
+        rows = blobs.fetch(list(map(segment.page_row, batch)))
         for page in batch:
             its_words, postings = entries_of(rows[row := segment.page_row(page)])
             before = "\0".join(postings)
@@ -225,10 +225,10 @@ def without_documents(
                 directory.first_words[page] = kept[0]
                 changed[row] = _page_of(kept, list(filter(None, postings)))
             else:
-                shelf.discard(row, row)
-        shelf.store(changed)
+                blobs.discard(row, row)
+        blobs.store(changed)
     if not any(directory.sizes):
-        discard_segment(shelf, segment)
+        discard_segment(blobs, segment)
         return None
     if directory == stored:
         return segment
@@ -238,25 +238,27 @@ def without_documents(
         directory.first_words[page] = following
     texts = {}
     for which in VOCABULARIES.values() if vanished else ():
-        known = heads(shelf, [segment], which)[0].decode().split("\n")
+        known = heads(blobs, [segment], which)[0].decode().split("\n")
         texts[which] = "\n".join(filterfalse(vanished.__contains__, known))
-    return _finish(shelf, segment, directory, texts)
+    return _finish(blobs, segment, directory, texts)
 
 
 def _page_of(words: list[str], postings: list[str]) -> bytes:
     return "\n".join(words).encode() + b"\0" + "\0".join(postings).encode("utf-16-le")
 
 
-def _finish(shelf: Shelf, segment: Segment, directory: Directory, texts: dict[int, str]) -> Segment:
+def _finish(
+    blobs: BlobStore, segment: Segment, directory: Directory, texts: dict[int, str]
+) -> Segment:
     texts[DIRECTORY] = json.dumps(directory, ensure_ascii=False, separators=(",", ":"))
-    shelf.store({segment.row(which): text.encode() for which, text in texts.items()})
+    blobs.store({segment.row(which): text.encode() for which, text in texts.items()})
     return segment._replace(size=sum(directory.sizes), stamp=os.urandom(12).hex())
 
 
-# The documents by number: which stretch each is, and its *tag*.
+# The documents by number: which chunk each is, and its *tag*.
 #
 # A block's tag is its period, and a message's is its traits. A document that has been removed has
-# the stretch 0. A row of the shelf has 1,024 documents, and is read when one of them is needed.
+# the chunk 0. A row of the shelf has 1,024 documents, and is read when one of them is needed.
 
 SHARD_SIZE = 2**15
 
@@ -266,22 +268,22 @@ _FIRST_ROW = 1  # on the shelf, after the catalogue
 _FEW = 100  # postings, for which it pays to see which rows they need
 
 Postings = list[tuple[int, str]]  # in parts, each with its shard
-Place = tuple[int, int | None]  # a stretch and a period, or None for a message
+Place = tuple[int, int | None]  # a chunk and a period, or None for a message
 
 
 class Shard:
     def __init__(self) -> None:
-        self.stretches, self.tags = array("q", [0]) * SHARD_SIZE, array("I", [0]) * SHARD_SIZE
+        self.chunks, self.tags = array("q", [0]) * SHARD_SIZE, array("I", [0]) * SHARD_SIZE
 
     def places(self, numbers: Collection[int]) -> Iterator[tuple[int, int]]:
-        """Give the stretch and the tag of each of these documents."""
-        stretches, tags = self.stretches.__getitem__, self.tags.__getitem__
-        return zip(map(stretches, numbers), map(tags, numbers), strict=True)
+        """Give the chunk and the tag of each of these documents."""
+        chunks, tags = self.chunks.__getitem__, self.tags.__getitem__
+        return zip(map(chunks, numbers), map(tags, numbers), strict=True)
 
 
 class Numbering:
-    def __init__(self, shelf: Shelf, stamp: str) -> None:
-        self._shelf, self._stamp = shelf, stamp
+    def __init__(self, blobs: BlobStore, stamp: str) -> None:
+        self._blobs, self._stamp = blobs, stamp
         self._shards: defaultdict[int, Shard] = defaultdict(Shard)
         self._known_rows: set[int] = set()
         self._changed_rows: set[int] = set()
@@ -297,15 +299,15 @@ class Numbering:
         return self._shards
 
     def every_place(self, stop: int) -> Iterator[tuple[int, tuple[int, int]]]:
-        """Give each document's number, with its stretch and its tag."""
+        """Give each document's number, with its chunk and its tag."""
         self._read(range(stop // _ROW_SIZE + 1))
         for at, shard in self._shards.items():
-            places = enumerate(zip(shard.stretches, shard.tags, strict=True), at * SHARD_SIZE)
-            yield from compress(places, shard.stretches)
+            places = enumerate(zip(shard.chunks, shard.tags, strict=True), at * SHARD_SIZE)
+            yield from compress(places, shard.chunks)
 
     def numbers_of(self, places: Collection[Place], stop: int) -> dict[Place, int]:
         """Look from the newest documents back, since those change most often."""
-        stretches, found = {stretch for stretch, _ in places}, dict[Place, int]()
+        chunks, found = {chunk for chunk, _ in places}, dict[Place, int]()
         newest = stop // _ROW_SIZE
         for row in range(newest, -1, -1):
             if len(found) == len(places):
@@ -313,30 +315,28 @@ class Numbering:
             if row not in self._known_rows:
                 self._read([row] if row == newest else range(newest))
             shard, part = self._part_of(row)
-            for at in compress(
-                count(part.start), map(stretches.__contains__, shard.stretches[part])
-            ):
-                for place in ((shard.stretches[at], tag) for tag in (shard.tags[at], None)):
+            for at in compress(count(part.start), map(chunks.__contains__, shard.chunks[part])):
+                for place in ((shard.chunks[at], tag) for tag in (shard.tags[at], None)):
                     if place in places:
                         found[place] = row // _ROWS_A_SHARD * SHARD_SIZE + at
         return found
 
-    def note(self, number: int, stretch: int, tag: int) -> None:
+    def note(self, number: int, chunk: int, tag: int) -> None:
         if (row := number // _ROW_SIZE) not in self._changed_rows:
             self._read([row])
             self._changed_rows.add(row)
         shard, at = self._shards[number // SHARD_SIZE], number % SHARD_SIZE
-        shard.stretches[at], shard.tags[at] = stretch, tag
+        shard.chunks[at], shard.tags[at] = chunk, tag
 
     def store(self) -> str:
         """Write the rows that have changed, and return the stamp that they now have."""
         rows = {}
         for row in self._changed_rows:
             shard, part = self._part_of(row)
-            used = max(compress(count(part.start + 1), shard.stretches[part]), default=part.start)
-            columns = shard.stretches[part.start : used], shard.tags[part.start : used]
+            used = max(compress(count(part.start + 1), shard.chunks[part]), default=part.start)
+            columns = shard.chunks[part.start : used], shard.tags[part.start : used]
             rows[_FIRST_ROW + row] = b"".join(map(array.tobytes, columns))
-        self._shelf.store(rows)
+        self._blobs.store(rows)
         forget_stamp(self._stamp)
         self._changed_rows, self._stamp = set(), os.urandom(12).hex()
         return self._stamp
@@ -344,11 +344,11 @@ class Numbering:
     def _read(self, rows: Iterable[int]) -> None:
         missing = set(rows) - self._known_rows
         stamps = {_FIRST_ROW + row: self._stamp for row in missing}
-        stored = remembered(self._shelf, stamps) if self._stamp else {}
+        stored = remembered(self._blobs, stamps) if self._stamp else {}
         for number, body in stored.items():
             (shard, part), size = self._part_of(number - _FIRST_ROW), len(body) // 12
             used = slice(part.start, part.start + size)
-            shard.stretches[used] = array("q", body[: 8 * size])
+            shard.chunks[used] = array("q", body[: 8 * size])
             shard.tags[used] = array("I", body[8 * size :])
         self._known_rows |= missing
 

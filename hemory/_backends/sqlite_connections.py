@@ -285,11 +285,11 @@ NOT_WIPED = "an erasure is committed, but its text is not yet wiped from the vau
 READER_STAYS = "a long reader, or replication such as Litestream, keeps a snapshot and must stop"
 
 
-def owe(db: Connection, work: str) -> None:
+def schedule_wipe(db: Connection, work: str) -> None:
     db.execute("REPLACE INTO owed VALUES (?)", [work])
 
 
-def owed(db: Connection) -> set[str]:
+def pending_wipe_steps(db: Connection) -> set[str]:
     return {work for (work,) in db.execute("SELECT work FROM owed")}
 
 
@@ -298,13 +298,13 @@ def wipe(db: VaultConnection, wait_seconds: float) -> bool:
 
     The caller holds the turn to write, so no other erasure can commit between two steps.
     """
-    if owed(db) - {CHECKPOINT}:
+    if pending_wipe_steps(db) - {CHECKPOINT}:
         # Beside a reader that stays, VACUUM would only add a copy of the whole vault to the log.
         if not empty_log(db, wait_seconds):
             return False
         _vacuum(db)
         when_unlocked(lambda: db.execute("UPDATE OR REPLACE owed SET work = ?", [CHECKPOINT]))
-    if owed(db):
+    if pending_wipe_steps(db):
         if not empty_log(db, wait_seconds):
             return False
         when_unlocked(lambda: db.execute("DELETE FROM owed"))

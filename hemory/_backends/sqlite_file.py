@@ -20,7 +20,7 @@ from pathlib import Path
 from sqlite3 import Connection
 
 from hemory._backends import sqlite_connections, sqlite_lines, sqlite_transaction
-from hemory._backends.blocks import Block, buckets_of, summarize
+from hemory._backends.blocks import Block, buckets_of, roll_up
 from hemory._backends.inverted_index import INDEXED, Document, holds_just, index_version
 from hemory._backends.sqlite_connections import (
     VaultConnection,
@@ -44,7 +44,7 @@ from hemory._backends.sqlite_schema import (
     run_script,
     stored_format,
 )
-from hemory._backends.sqlite_transaction import TableShelf, Transaction
+from hemory._backends.sqlite_transaction import TableBlobStore, Transaction
 from hemory._backends.tables import SIGNS_OF_DAMAGE, without_quoted_text
 from hemory._core.errors import InvalidInputError, Refusal, VaultError
 from hemory._core.system import PRIVATE, files_of, folder_lock, holding, log_of, transactional
@@ -380,7 +380,7 @@ def problems(db: Connection) -> list[str]:
         ("the state of wiping", _wiping),
         ("the state of the index", _freshness),
         ("the records", _records),
-        ("the summaries", _summaries),
+        ("the summaries", _rollups),
         ("the index of names", _names),
         ("the index of words", _words),
     ]:
@@ -401,7 +401,7 @@ def _file(db: Connection) -> Iterator[str]:
 
 
 def _wiping(db: Connection) -> Iterator[str]:
-    if has_table(db, "owed") and sqlite_connections.owed(db):
+    if has_table(db, "owed") and sqlite_connections.pending_wipe_steps(db):
         remedy = "free disk space, stop any long reader or replication, and run compact()"
         yield f"{sqlite_connections.NOT_WIPED}; {remedy}"
 
@@ -419,7 +419,7 @@ def _records(db: Connection) -> Iterator[str]:
             yield f"{problem}; restore a backup"
 
 
-def _summaries(db: Connection) -> Iterator[str]:
+def _rollups(db: Connection) -> Iterator[str]:
     expected: Counter[str] = Counter()
     buckets: Counter[tuple[int, int]] = Counter()
     blocks_agree = True
@@ -429,7 +429,7 @@ def _summaries(db: Connection) -> Iterator[str]:
             lines += (own := block.lines())
             rebuilt = Block.of(block.id, own)._replace(numbers=block.numbers)  # which has two forms
             blocks_agree &= block in (rebuilt, rebuilt._replace(first_position=0))
-        talk, samples = summarize(lines)
+        talk, samples = roll_up(lines)
         expected.update(talk=_digest(talk), samples=_digest(sample_row(*each) for each in samples))
         buckets.update(dict.fromkeys(buckets_of(period), len(lines)))
     expected["counts"] = _digest((*bucket, count) for bucket, count in buckets.items())
@@ -455,7 +455,7 @@ def _names(db: Connection) -> Iterator[str]:
 def _words(db: Connection) -> Iterator[str]:
     records = chain(*(sqlite_transaction.in_batches(db, kind) for kind in INDEXED))
     documents = chain(map(Document.of_block, every_block(db)), map(Document.of_record, records))
-    if is_current(db) and not holds_just(TableShelf(db), documents):
+    if is_current(db) and not holds_just(TableBlobStore(db), documents):
         yield f"the index of words does not match the lines and messages{_MENDABLE}"
 
 

@@ -11,13 +11,13 @@ from sqlite3 import Connection
 from typing import TypeVar
 
 from hemory._backends.blocks import (
+    COARSE_BUCKET_BITS,
     COLUMNS,
-    ERA_BITS,
     FEW_PERIODS,
     LONGEST,
     SERIAL_BITS,
     Block,
-    Talk,
+    Rollup,
     id_range,
     inside,
     period_of,
@@ -148,14 +148,14 @@ def adjust(db: Connection, changes: Sequence[tuple[int, int, int]]) -> None:
 
 def count_before(db: Connection, key: LineKey) -> int:
     period = period_of(key[0])
-    era = period >> ERA_BITS
+    era = period >> COARSE_BUCKET_BITS
     ids = id_range(period, period)
     (whole,) = db.execute(
-        f"SELECT (SELECT total(line_count) FROM counts WHERE level = {ERA_BITS} AND bucket < ?)"
+        f"SELECT (SELECT total(line_count) FROM counts WHERE level = {COARSE_BUCKET_BITS} AND bucket < ?)"
         " + (SELECT total(line_count) FROM counts WHERE level = 0 AND bucket >= ? AND bucket < ?)"
         " + (SELECT total(line_count) FROM extents"
         f"    WHERE id BETWEEN ? AND ? AND {HIGHEST_KEY} < (?, ?, ?))",
-        (era, era << ERA_BITS, period, *ids, *key),
+        (era, era << COARSE_BUCKET_BITS, period, *ids, *key),
     ).fetchone()
     around = f"id BETWEEN ? AND ? AND {LOWEST_KEY} < (?, ?, ?) AND {HIGHEST_KEY} >= (?, ?, ?)"
     blocks = blocks_by_extent(db, around, *ids, *key, *key)
@@ -163,8 +163,8 @@ def count_before(db: Connection, key: LineKey) -> int:
 
 
 def key_at(db: Connection, index: int) -> LineKey:
-    era, index = _bucket_holding(db, ERA_BITS, 0, index)
-    period, index = _bucket_holding(db, 0, era << ERA_BITS, index)
+    era, index = _bucket_holding(db, COARSE_BUCKET_BITS, 0, index)
+    period, index = _bucket_holding(db, 0, era << COARSE_BUCKET_BITS, index)
     ids = id_range(period, period)
     rows = db.execute(
         "SELECT first_ms, recording, first_position, last_ms, recording, last_position, line_count"
@@ -183,7 +183,7 @@ def key_at(db: Connection, index: int) -> LineKey:
 
 
 def _bucket_holding(db: Connection, level: int, first_bucket: int, index: int) -> tuple[int, int]:
-    most = -1 if level else 1 << ERA_BITS
+    most = -1 if level else 1 << COARSE_BUCKET_BITS
     rows = db.execute(
         "SELECT bucket, line_count FROM counts WHERE level = ? AND bucket >= ?"
         " ORDER BY bucket LIMIT ?",
@@ -228,7 +228,7 @@ CREATE TABLE totals (
 
 def add(
     db: Connection,
-    rows: Sequence[Talk],
+    rows: Sequence[Rollup],
     samples: Sequence[tuple[int, StoredLine]],
     has_earlier: bool,
 ) -> None:

@@ -291,7 +291,7 @@ def upgrade(db: Connection) -> None:
     if version:
         _drop_former_indexes(db)
         # Its free pages may still hold what it had erased.
-        sqlite_connections.owe(db, sqlite_connections.REWRITE)
+        sqlite_connections.schedule_wipe(db, sqlite_connections.REWRITE)
     db.execute(f"PRAGMA user_version = {current_format()}")
 
 

@@ -11,8 +11,8 @@ from typing import cast, get_args
 from attrs import evolve, fields
 
 from hemory._backends import sqlite_lines
-from hemory._backends.blocks import Block, Talk, id_range
-from hemory._backends.database import DatabaseTransaction, Place, last_of_stretch
+from hemory._backends.blocks import Block, Rollup, id_range
+from hemory._backends.database import DatabaseTransaction, Place, last_of_chunk
 from hemory._backends.sqlite_lines import VoiceQueries, blocks_where, holding, listed, walk
 from hemory._backends.sqlite_schema import run_script
 from hemory._backends.tables import FIELDS, TABLES, reports_damage
@@ -159,7 +159,7 @@ CREATE TABLE shelf (number INTEGER PRIMARY KEY, body BLOB NOT NULL);
 """
 
 
-class TableShelf:
+class TableBlobStore:
     def __init__(self, db: Connection) -> None:
         self._db = db
 
@@ -181,7 +181,7 @@ class Transaction(DatabaseTransaction):
     def __init__(
         self, db: Connection, zone_override: str | None = None, *, is_indexed: bool
     ) -> None:
-        super().__init__(TableShelf(db), is_indexed=is_indexed)
+        super().__init__(TableBlobStore(db), is_indexed=is_indexed)
         self._db = db
         self._zone_override = zone_override
         self._voice_queries = VoiceQueries(db, self)
@@ -270,7 +270,7 @@ class Transaction(DatabaseTransaction):
         reaches_in = "recording = ? AND last_position BETWEEN ? AND ? AND first_position < ?"
         found = []
         for recording, start, stop in spans:
-            last = last_of_stretch(stop if self._is_indexed else NO_LIMIT)
+            last = last_of_chunk(stop if self._is_indexed else NO_LIMIT)
             found.append(blocks_where(self._db, reaches_in, recording, start, last, stop))
         return found
 
@@ -306,19 +306,23 @@ class Transaction(DatabaseTransaction):
     def _count(self, changes: Sequence[tuple[int, int, int]]) -> None:
         sqlite_lines.adjust(self._db, changes)
 
-    def _sum_up(
-        self, talk: Sequence[Talk], samples: Sequence[tuple[int, StoredLine]], *, has_earlier: bool
+    def _add_rollups(
+        self,
+        talk: Sequence[Rollup],
+        samples: Sequence[tuple[int, StoredLine]],
+        *,
+        has_earlier: bool,
     ) -> None:
         sqlite_lines.add(self._db, talk, samples, has_earlier)
 
-    def _summaries(self, recording: int, voice: int) -> tuple[list[Talk], list[int]]:
+    def _rollups(self, recording: int, voice: int) -> tuple[list[Rollup], list[int]]:
         theirs = f"WHERE recording = {recording:d} AND +voice = {voice:d}"
         positions = self._db.execute(f"SELECT position FROM samples {theirs}").fetchall()
         return self._db.execute(f"SELECT * FROM talk {theirs}").fetchall(), [
             at for (at,) in positions
         ]
 
-    def _drop_summaries(self, recording: int, voice: int | None = None) -> None:
+    def _drop_rollups(self, recording: int, voice: int | None = None) -> None:
         sqlite_lines.remove(self._db, recording, voice)
 
     def _put(self, kind: type[R], records: Sequence[R]) -> None:

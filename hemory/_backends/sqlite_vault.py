@@ -65,7 +65,7 @@ class SQLiteVault:
             if not read_only:
                 self._bring_up_to_date(timezone)
                 with self._pool.transaction(write=False) as db:
-                    is_wipe_pending = bool(sqlite_connections.owed(db))
+                    is_wipe_pending = bool(sqlite_connections.pending_wipe_steps(db))
                 if is_wipe_pending:
                     self._try_wiping()
         except BaseException:
@@ -100,11 +100,11 @@ class SQLiteVault:
                 if not sqlite_file.is_current(db):
                     sqlite_file.rebuild(db)
                 with self._view(db) as writer:
-                    is_wipe_pending = bool(sqlite_connections.owed(db))
+                    is_wipe_pending = bool(sqlite_connections.pending_wipe_steps(db))
                     yield writer
                     writer.finish()
                 if writer.has_erased:
-                    sqlite_connections.owe(db, sqlite_connections.REWRITE)
+                    sqlite_connections.schedule_wipe(db, sqlite_connections.REWRITE)
         except NotFoundError:  # as when a deletion is repeated because its wipe failed
             if is_wipe_pending and writer.is_erasing:
                 self._wipe(sqlite_connections.LOCK_WAIT_SECONDS)
@@ -168,7 +168,7 @@ class SQLiteVault:
         """
         with self._transaction(write=True) as db:
             sqlite_file.purge(db)
-            sqlite_connections.owe(db, sqlite_connections.REWRITE)
+            sqlite_connections.schedule_wipe(db, sqlite_connections.REWRITE)
         remove_abandoned_drafts(self._path.parent)
         self._wipe(sqlite_connections.LOCK_WAIT_SECONDS)
 

@@ -14,9 +14,9 @@ from itertools import chain, islice
 from math import inf
 from operator import itemgetter
 
-from hemory._backends.inverted_index import UNSHOWN, IndexReader, Range, marks_in
+from hemory._backends.inverted_index import UNSHOWN, IndexReader, Range, punctuation_in
 from hemory._backends.segments import Postings, numbers_in
-from hemory._search.word_index import HEADING_BIT, prefix_range, words_holding
+from hemory._search.word_index import ANNOTATION_BIT, prefix_range, words_holding
 from hemory._search.words import LONGEST_WORD, TOO_LONG, is_unspaced, pairs_in, plain_of_folded
 
 _MOST_CLUES = 6  # for one keyword
@@ -30,7 +30,7 @@ Clue = list[Range]
 def places_holding(
     index: IndexReader, needles: Sequence[str], most: float = inf, *, reverse: bool = False
 ) -> Iterable[tuple[int, int]] | None:
-    """Give the stretch and the tag of each document that may hold a keyword, by tag.
+    """Give the chunk and the tag of each document that may hold a keyword, by tag.
 
     Give None if one of them may be in over `most` lines, and so is quicker to find by reading.
     """
@@ -55,7 +55,7 @@ def places_holding(
         by_tag = sorted(numbers, key=shards[at].tags.__getitem__, reverse=reverse)
         in_order.append(shards[at].places(by_tag))
     places = merge(*in_order, key=itemgetter(1), reverse=reverse)
-    return (place for place in places if not place[0] & HEADING_BIT)
+    return (place for place in places if not place[0] & ANNOTATION_BIT)
 
 
 def _in_both(rarer: Postings, other: Postings) -> Postings:
@@ -91,7 +91,7 @@ def _clues_of(index: IndexReader, needle: str, most: float) -> list[Clue]:
             clues.append([prefix_range(piece[:LONGEST_WORD])])
         else:
             clues.append([_exactly(piece[:LONGEST_WORD])])
-    clues += ([_exactly(mark)] for mark in marks_in(needle))
+    clues += ([_exactly(mark)] for mark in punctuation_in(needle))
     return [clue for clue in clues[:_MOST_CLUES] if not _is_too_costly(index, clue, most)]
 
 

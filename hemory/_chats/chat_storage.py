@@ -25,15 +25,15 @@ from hemory._core.text import counted, fold, quoted
 from hemory._reconciling.gaps import (
     FORGOTTEN,
     Item,
-    bury,
     free_positions,
     gaps_of,
     leave_gaps,
     number_of_erased,
+    remove_tombstone,
     revived,
     set_gaps,
-    unbury,
     was_deleted,
+    write_tombstone,
 )
 from hemory._storage.details import LINES_REPLACED, described, outdate
 from hemory._storage.protocols import VaultReader, VaultWriter
@@ -184,7 +184,7 @@ def append_messages(
     """
     before = details.given_to(before)  # first, since too many tags are refused
     if before.number and not before.written:
-        unbury(writer, before.number)
+        remove_tombstone(writer, before.number)
     numbers, now = Numbers(writer), to_ms(datetime.now(UTC)) if stamp else None
     written = numbers.take()
     times = [
@@ -254,7 +254,7 @@ def erase_messages(
     left = before.message_count - len(doomed)
     after = evolve(before, message_count=left, gap_count=before.size - left)
     if not left:
-        bury(writer, after)
+        write_tombstone(writer, after)
         return
     if {each.sent_ms for each in doomed} & {before.started_ms, before.ended_ms}:
         after = spanning(after, (each.sent_ms for each in messages_of(writer, before.number)))

@@ -27,12 +27,12 @@ from hemory._reconciling.comparison import Link, Relation
 from hemory._reconciling.gaps import (
     INSTRUCTIONS,
     Item,
+    drop_fingerprints,
     number_of_erased,
     set_gaps,
-    unmark,
     was_deleted,
 )
-from hemory._reconciling.verdict import Intent, Match, Past, Verdict, gaps_among, read_past
+from hemory._reconciling.verdict import Baseline, Intent, Match, Verdict, gaps_among, read_baseline
 from hemory._storage.protocols import Storage, VaultReader, VaultWriter
 from hemory._storage.queries import find_one, messages_of
 from hemory._storage.records import ConversationRecord, CorrectionRecord
@@ -164,16 +164,18 @@ def _overlap(stored: Sequence[str], given: Sequence[str]) -> int:
 _SAVING = Intent(replace=True)
 
 
-def past_of_conversation(reader: VaultReader, number: int, given: Sequence[Item] = ()) -> Past:
+def baseline_of_conversation(
+    reader: VaultReader, number: int, given: Sequence[Item] = ()
+) -> Baseline:
     stored = find_one(reader, ConversationRecord, "number", number)
     kept = items_by_position(messages_of(reader, number), stored.moved_ms if stored else 0)
-    return read_past(reader, number, stored, kept, given)
+    return read_baseline(reader, number, stored, kept, given)
 
 
-def conversation_of(reader: VaultReader, past: Past, id: str) -> ConversationRecord:
-    if isinstance(past.record, ConversationRecord):
-        return past.record
-    return revived_conversation(reader, past.number, id, past.gaps)
+def conversation_of(reader: VaultReader, baseline: Baseline, id: str) -> ConversationRecord:
+    if isinstance(baseline.record, ConversationRecord):
+        return baseline.record
+    return revived_conversation(reader, baseline.number, id, baseline.gaps)
 
 
 def save_messages(writer: VaultWriter, id: str, bodies: Sequence[str], details: Details) -> None:
@@ -183,7 +185,7 @@ def save_messages(writer: VaultWriter, id: str, bodies: Sequence[str], details: 
         times = details.times or [None] * len(bodies)
         compared = AnswerFinder().bodies_without_copies(bodies)
         given = list(map(item_of_message, map(decode_message, compared), times))
-        match = Match.of(past_of_conversation(writer, number, given), given, Link.ID)
+        match = Match.of(baseline_of_conversation(writer, number, given), given, Link.ID)
         # With nothing to compare, only a history that has grown is taken for the erased one.
         is_same_chat = stored or match.comparison.evidence or match.relation is Relation.GROWN
         if is_same_chat and match.verdict(_SAVING) is not Verdict.ADD:
@@ -191,7 +193,7 @@ def save_messages(writer: VaultWriter, id: str, bodies: Sequence[str], details: 
             return
     replace_messages(writer, stored or conversation_to_restart(writer, id), bodies, details)
     if stored:
-        unmark(writer, stored.number)
+        drop_fingerprints(writer, stored.number)
 
 
 def lay_out(
@@ -203,17 +205,21 @@ def lay_out(
     intent: Intent,
 ) -> tuple[int, bool]:
     """Store the messages around the gaps. Say how many are held back, and whether any is new."""
-    slots, past = match.slots(intent), match.past
+    slots, baseline = match.slots(intent), match.baseline
     taken, gaps = [slot for slot in slots if isinstance(slot, int)], gaps_among(slots)
-    stored = [each.body for each in messages_of(writer, past.number)]
-    has_changed = stored != [bodies[at] for at in taken] or (bool(stored) and gaps != past.gaps)
-    if has_changed or (past.record and intent is _SAVING):
+    stored = [each.body for each in messages_of(writer, baseline.number)]
+    has_changed = stored != [bodies[at] for at in taken] or (bool(stored) and gaps != baseline.gaps)
+    if has_changed or (baseline.record and intent is _SAVING):
         details = evolve(details, times=[details.times[at] for at in taken if details.times])
         replace_messages(
-            writer, conversation_of(writer, past, id), [bodies[at] for at in taken], details, gaps
+            writer,
+            conversation_of(writer, baseline, id),
+            [bodies[at] for at in taken],
+            details,
+            gaps,
         )
-        set_gaps(writer, past.number, past.gaps, gaps)
-        unmark(writer, past.number)
+        set_gaps(writer, baseline.number, baseline.gaps, gaps)
+        drop_fingerprints(writer, baseline.number)
     return len(bodies) - len(taken), has_changed
 
 
@@ -260,8 +266,8 @@ def _with_gaps_filled(
 ) -> tuple[list[str], ConversationRecord | None]:
     """Give what is stored as if nothing had been erased of it, as far as the history has that."""
     given = [item_of_message(decode_message(body)) for body in bodies]
-    past = past_of_conversation(reader, number, given)
-    alignment, kept = align(past.items, given), iter(messages_of(reader, number))
+    baseline = baseline_of_conversation(reader, number, given)
+    alignment, kept = align(baseline.items, given), iter(messages_of(reader, number))
     is_anchored = bool(alignment.proven) or any(
         old
         and at is not None
@@ -272,11 +278,11 @@ def _with_gaps_filled(
     )
     # Only the id ties a history to a conversation that has no turn left, and after a delete that
     # may have been given to another.
-    has_no_turn = all(item.cause or item.role in INSTRUCTIONS for item in past.items)
+    has_no_turn = all(item.cause or item.role in INSTRUCTIONS for item in baseline.items)
     is_same_chat = is_anchored or (
-        has_no_turn and not was_deleted(past.gaps) and not alignment.doubted
+        has_no_turn and not was_deleted(baseline.gaps) and not alignment.doubted
     )
-    if not (is_same_chat or past.record):
+    if not (is_same_chat or baseline.record):
         return [], None
     last_sure = max((at for at in alignment.held if at not in alignment.doubted), default=-1)
     last_kept = max((at or 0 for old, at in alignment.pairs if old and not old.cause), default=-1)
@@ -287,7 +293,7 @@ def _with_gaps_filled(
         elif old and at is not None and is_same_chat:
             is_new = at in alignment.doubted and at > max(last_sure, last_kept)
             stored += [] if is_new else [bodies[at]]
-    return stored, conversation_of(reader, past, id)
+    return stored, conversation_of(reader, baseline, id)
 
 
 def _worth_comparing(

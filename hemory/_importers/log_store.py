@@ -28,7 +28,7 @@ from hemory._chats.chat_storage import (
     revived_conversation,
     spanning,
 )
-from hemory._chats.histories import past_of_conversation
+from hemory._chats.histories import baseline_of_conversation
 from hemory._chats.messages import AGENT, message_text, redacted_body, storable_json, with_each_text
 from hemory._chats.own_answers import AnswerFinder, without_copies
 from hemory._core.credentials import without_credentials
@@ -43,7 +43,7 @@ from hemory._reconciling.gaps import DELETED, UNNUMBERED, gaps_of, number_of_era
 from hemory._reconciling.verdict import Intent
 from hemory._storage.details import LINE_EDITED, outdate
 from hemory._storage.protocols import VaultWriter
-from hemory._storage.queries import find_one, mark_of, spans_of
+from hemory._storage.queries import find_one, hash_key, spans_of
 from hemory._storage.records import ConversationRecord, CorrectionRecord, MarkRecord, MessageRecord
 
 _TITLE_LENGTH = 80  # of a title that is taken from the first prompt
@@ -64,7 +64,7 @@ class _PartWriter:
         self._writer, self._part, self._intent, self._redact = writer, part, intent, redact
         self._turns = _by_own_mark(part)
         self._shared = {
-            own: [] if intent.as_new else [mark_of("shared", key) for key in turn.shared]
+            own: [] if intent.as_new else [hash_key("shared", key) for key in turn.shared]
             for own, turn in self._turns.items()
         }
         self._gaps = cache(partial(gaps_of, writer))
@@ -157,7 +157,7 @@ class _PartWriter:
         """Whether a turn that has only its place for an id is the erased one that was there."""
         turns = list(self._turns.values())
         given = list(map(item_of_message, self._messages.values()))
-        alignment = align(past_of_conversation(self._writer, place[0]).items, given)
+        alignment = align(baseline_of_conversation(self._writer, place[0]).items, given)
         if at in alignment.proven or at in alignment.doubted:
             return at in alignment.proven
         gap, ms = self._gaps(place[0]).get(place[1] or 0), turns[at].ms or 0
@@ -177,8 +177,8 @@ class _PartWriter:
             return {}
         owns = list(self._turns)
         given = [item_of_message(self._messages[own], self._turns[own].ms) for own in owns]
-        past = past_of_conversation(self._writer, number, given)
-        alignment, positions = align(past.items, given), count()
+        baseline = baseline_of_conversation(self._writer, number, given)
+        alignment, positions = align(baseline.items, given), count()
         adopted: dict[int, Place] = {}
         for old, at in alignment.pairs:
             position = next(positions) if old and old.cause != UNNUMBERED else None
@@ -253,7 +253,7 @@ def _by_own_mark(part: LogPart) -> dict[int, Turn]:
     """A turn that supersedes another takes its place in the order."""
     turns: dict[int, Turn] = {}
     for turn in part.turns:
-        own = mark_of("own", part.id, turn.key)
+        own = hash_key("own", part.id, turn.key)
         if (turn.supersedes and not turn.is_abridged) or own not in turns:
             turns[own] = turn
     return turns

@@ -13,7 +13,7 @@ from zlib import crc32
 
 from attrs import evolve, frozen
 
-from hemory._chats.histories import past_of_conversation
+from hemory._chats.histories import baseline_of_conversation
 from hemory._core.errors import NAME_LENGTH
 from hemory._reconciling import alignment
 from hemory._reconciling.comparison import Link, Relation
@@ -22,7 +22,7 @@ from hemory._reconciling.gaps import (
     SHORTEST_RUN,
     Item,
     TranscriptKind,
-    digest_of_total,
+    hash_of_total,
     letters_of,
     number_of_erased,
     running_totals,
@@ -31,9 +31,9 @@ from hemory._reconciling.gaps import (
 )
 from hemory._reconciling.verdict import Match
 from hemory._storage.protocols import VaultReader, VaultWriter
-from hemory._storage.queries import digest_of, mark_of
+from hemory._storage.queries import hash_key, hex_hash
 from hemory._storage.records import ConversationRecord, PhraseRecord, RecordingRecord, SourceRecord
-from hemory._transcripts.loading import past_of_recording
+from hemory._transcripts.loading import baseline_of_recording
 
 # Finding the stored transcripts that have some of a given one's words, without reading them all.
 #
@@ -64,10 +64,10 @@ def mark(
     from_the_end = [told[-(2**power)] for power in range(len(told).bit_length())]
     hashes = {
         *_lowest_so_far(items, _LOWEST_STORED),
-        *(mark_of(letters_of(item.text)) for item in from_the_end or items[:1] if not item.cause),
+        *(hash_key(letters_of(item.text)) for item in from_the_end or items[:1] if not item.cause),
         *[item.run.digest for item in items if item.run][:_MOST_RUNS],
         *_start_and_opening(items, ms),
-        *[mark_of(digest)] * bool(digest),
+        *[hash_key(digest)] * bool(digest),
     }
     writer.delete(writer.find(PhraseRecord, "transcript", [number]))
     writer.put(PhraseRecord(each, number) for each in sorted(_of_kind(kind, hashes)))
@@ -81,9 +81,9 @@ def likely(
     hashes = {
         *_lowest_so_far(given, _LOWEST_SOUGHT),
         *(after - before for before, after in pairwise(totals)),
-        *(digest_of_total(totals[stop] - totals[start]) for start, stop in _possible_runs(given)),
+        *(hash_of_total(totals[stop] - totals[start]) for start, stop in _possible_runs(given)),
     }
-    exact = _of_kind(kind, [mark_of(digest), *_start_and_opening(given, ms)])
+    exact = _of_kind(kind, [hash_key(digest), *_start_and_opening(given, ms)])
     found = reader.find(PhraseRecord, "number", _of_kind(kind, hashes) | exact)
     votes = Counter(each.transcript for each in found).most_common(_MOST_CANDIDATES)
     return [*(each.transcript for each in found if each.number in exact), *dict(votes)]
@@ -105,13 +105,13 @@ def _lowest_so_far(items: Sequence[Item], count: int) -> Iterator[int]:
             quick = -crc32(phrase.encode("utf-8", "surrogatepass"))
             if quick > lowest[0] and quick not in lowest:
                 heapreplace(lowest, quick)
-                yield mark_of(phrase)
+                yield hash_key(phrase)
 
 
 def _start_and_opening(items: Sequence[Item], ms: int | None) -> list[int]:
     """The same words may come on many days. If they are erased, the start is all that is left."""
     opening = [] if items[0].cause else words_in([items[0].text])[:2]
-    return [] if ms is None else [mark_of(str(ms)), mark_of(str(ms), *opening)]
+    return [] if ms is None else [hash_key(str(ms)), hash_key(str(ms), *opening)]
 
 
 def _possible_runs(given: Sequence[Item]) -> Iterator[tuple[int, int]]:
@@ -148,15 +148,15 @@ class Origin:
 
     @property
     def path_hash(self) -> str:
-        return digest_of(self.path + f"\0{self.ordinal}" * bool(self.ordinal))
+        return hex_hash(self.path + f"\0{self.ordinal}" * bool(self.ordinal))
 
     @cached_property
     def digest(self) -> str:
-        return digest_of(self.text) if self.text and self.is_alone else ""
+        return hex_hash(self.text) if self.text and self.is_alone else ""
 
     @property
     def inode_hash(self) -> str:
-        return self.inode and digest_of(f"{self.inode} {self.ordinal}")
+        return self.inode and hex_hash(f"{self.inode} {self.ordinal}")
 
 
 def best_match(
@@ -168,7 +168,7 @@ def best_match(
     match: Callable[[int, Link], Match | None],
 ) -> Match | None:
     """Hold the given items against each candidate, and choose the one that explains them best."""
-    mark_pending(writer)
+    fingerprint_pending(writer)
     at_path, outlined = alignment.candidates(writer, kind, origin.path_hash, given)
     here = [source.number for source in writer.find(SourceRecord, "path_hash", [origin.path_hash])]
     moved = writer.find(SourceRecord, "inode", [origin.inode_hash] if origin.inode else [])
@@ -178,7 +178,7 @@ def best_match(
 
     def rank(found: Match) -> tuple[bool, bool, bool, int]:
         place = _LIKELIEST_FIRST.index(found.relation)
-        is_state, is_gone = place < 3, found.past.record is None
+        is_state, is_gone = place < 3, found.baseline.record is None
         if is_state:
             return False, is_gone, found.link is not Link.PATH, place
         return True, found.relation is Relation.OTHER, found.link is not Link.PATH, place
@@ -224,16 +224,16 @@ def remember(
         )
 
 
-def mark_pending(writer: VaultWriter, deadline: float = inf) -> bool:
+def fingerprint_pending(writer: VaultWriter, deadline: float = inf) -> bool:
     """Store the phrases of transcripts that have changed, and say whether time ran out."""
     for source in writer.find(SourceRecord, "is_marked", [False]):
         kind: TranscriptKind = RecordingRecord
-        past = past_of_recording(writer, source.number)
-        if past.started_ms is None:
-            kind, past = ConversationRecord, past_of_conversation(writer, source.number)
-        if past.items:
-            started_ms = None if source.start_is_guess else past.started_ms
-            mark(writer, kind, source.number, past.items, started_ms, source.digest)
+        baseline = baseline_of_recording(writer, source.number)
+        if baseline.started_ms is None:
+            kind, baseline = ConversationRecord, baseline_of_conversation(writer, source.number)
+        if baseline.items:
+            started_ms = None if source.start_is_guess else baseline.started_ms
+            mark(writer, kind, source.number, baseline.items, started_ms, source.digest)
         writer.put([evolve(source, is_marked=True)])
         if time.monotonic() > deadline:
             return True
@@ -245,7 +245,7 @@ def new_id(
 ) -> str:
     """Make an id of the file's name and its start. It must not depend on any word that was said."""
     name = "-".join(re.findall(r"\w+", origin.name))[:40].strip("-") or "file"
-    return free_id(reader, kind, f"{name}-{digest_of(f'{origin.name} {started_ms}')[:6]}")
+    return free_id(reader, kind, f"{name}-{hex_hash(f'{origin.name} {started_ms}')[:6]}")
 
 
 def free_id(reader: VaultReader, kind: TranscriptKind, base: str) -> str:

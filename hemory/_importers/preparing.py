@@ -59,7 +59,7 @@ from hemory._importers.start_time import (
 from hemory._importers.store import Arrival
 from hemory._reconciling.verdict import Intent
 from hemory._search.words import UNSPACED
-from hemory._storage.queries import mark_of, read_settings
+from hemory._storage.queries import hash_key, read_settings
 from hemory._vault import Vault
 
 # Holding what a reader found against the text of its file, so that no word is lost unnoticed.
@@ -223,9 +223,9 @@ class Options:
     def skips(self, project: str | None) -> bool:
         return any(is_meant_by(project, folder) for folder in self.skip)
 
-    def mark_for(self, path: str) -> int:
+    def key_for(self, path: str) -> int:
         """Name a synced file. With other tags or skipped folders, it is read again."""
-        return mark_of(path, *self.tags, *(f"\0{folder}" for folder in self.skip))
+        return hash_key(path, *self.tags, *(f"\0{folder}" for folder in self.skip))
 
 
 _CHAT_IN_JSON = re.compile(rb'(?is)\W{0,5}[\[{].*?:\s*"(?:user|human|assistant)"')

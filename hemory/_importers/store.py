@@ -22,7 +22,7 @@ from hemory._chats.chat_storage import (
     find_conversation,
     item_of_message,
 )
-from hemory._chats.histories import lay_out, past_of_conversation
+from hemory._chats.histories import baseline_of_conversation, lay_out
 from hemory._chats.messages import decode_message, encode_messages
 from hemory._chats.own_answers import AnswerFinder
 from hemory._core.errors import SUMMARY_COUNT, SUMMARY_LENGTH
@@ -46,7 +46,7 @@ from hemory._storage.records import (
     SourceRecord,
     SummaryRecord,
 )
-from hemory._transcripts.loading import match_by_id, past_of_recording, settle
+from hemory._transcripts.loading import baseline_of_recording, match_by_id, settle
 from hemory._transcripts.recording_storage import Cleaned, items_of_lines
 
 # Keeping the summaries that a file brings, where they take nothing away and bring nothing back.
@@ -152,7 +152,7 @@ def store_recording(
     report = settle(writer, evolve(cleaned, content=new), match, intent, WAYS_ON)
 
     if (is_anonymous or arrival.id_was_given) and report.status != "unchanged":
-        source = match and find_one(writer, SourceRecord, "number", match.past.number)
+        source = match and find_one(writer, SourceRecord, "number", match.baseline.number)
         is_guess = arrival.start_is_guess
         if source and decision is not Verdict.ADD:
             is_guess = source.start_is_guess and (is_guess or decision is Verdict.APPEND)
@@ -161,7 +161,7 @@ def store_recording(
     is_kept_here = match and decision is Verdict.KEEP and match.link is Link.PATH
     is_alike = match and match.relation is Relation.SAME and match.comparison.is_exact
     if match and decision is not Verdict.ADD:
-        number = match.past.number
+        number = match.baseline.number
     else:
         number = writer.find(RecordingRecord, "id", [new.id])[0].number
     if arrival.summaries and (decision is not Verdict.KEEP or is_alike):
@@ -186,14 +186,14 @@ def _by_content(
     started_ms = None if arrival.start_is_guess else to_ms(new.started_at)
 
     def match(number: int, link: Link) -> Match | None:
-        past = past_of_recording(writer, number, given)
+        baseline = baseline_of_recording(writer, number, given)
         source = find_one(writer, SourceRecord, "number", number)
-        if not past.items or (source and past.started_ms is None):
+        if not baseline.items or (source and baseline.started_ms is None):
             return None
-        stored_ms = None if source and source.start_is_guess else past.started_ms
+        stored_ms = None if source and source.start_is_guess else baseline.started_ms
         if link is Link.NONE and started_ms is not None and started_ms == stored_ms:
             link = Link.START
-        found = Match.of(past, given, link, origin.text)
+        found = Match.of(baseline, given, link, origin.text)
         is_same_text = source and origin.digest and source.digest == origin.digest
         if is_same_text and found.relation is not Relation.SAME:  # it is read another way now
             found = evolve(
@@ -201,7 +201,7 @@ def _by_content(
                 link=Link.PATH,
                 comparison=Comparison(Relation.SAME, found.comparison.alignment, SHORTEST_RUN),
             )
-        has_moved = started_ms not in (None, past.started_ms)
+        has_moved = started_ms not in (None, baseline.started_ms)
         return found.judged(_with_another_start(found, arrival, stored_ms)) if has_moved else found
 
     return best_match(writer, RecordingRecord, given, origin, started_ms, match) if given else None
@@ -232,14 +232,14 @@ def _as_stored(
     is_replaced: bool,
 ) -> Recording:
     """Give the recording the id of the stored one, and whatever else the file does not settle."""
-    stored = match.past.record if isinstance(match.past.record, RecordingRecord) else None
+    stored = match.baseline.record if isinstance(match.baseline.record, RecordingRecord) else None
     if stored and stored.title and (match.link is not Link.ID or new.title == clean(origin.name)):
         new = evolve(new, title=stored.title)  # a copy's name is no reason for a new title
     if match.link is Link.ID:
         return new
     started_at = new.started_at
-    if match.past.started_ms is not None and (arrival.start_is_guess or not is_replaced):
-        started_at = from_ms(match.past.started_ms)
+    if match.baseline.started_ms is not None and (arrival.start_is_guess or not is_replaced):
+        started_at = from_ms(match.baseline.started_ms)
     if not stored:
         id = new_id(
             reader, RecordingRecord, origin, None if arrival.start_is_guess else to_ms(started_at)
@@ -268,9 +268,9 @@ def store_chat(
     given = list(map(item_of_message, map(decode_message, bodies), times))
 
     def match_with(number: int, link: Link) -> Match | None:
-        past = past_of_conversation(writer, number, given)
-        is_chat = past.items and (past.record or past.started_ms is None)
-        return Match.of(past, given, link) if is_chat else None
+        baseline = baseline_of_conversation(writer, number, given)
+        is_chat = baseline.items and (baseline.record or baseline.started_ms is None)
+        return Match.of(baseline, given, link) if is_chat else None
 
     if given_id is None:
         match = best_match(writer, ConversationRecord, given, origin, None, match_with)
@@ -279,7 +279,7 @@ def store_chat(
         number = known.number if known else number_of_erased(writer, ConversationRecord, given_id)
         match = match_with(number, Link.ID) if number else None
     decision = match.verdict(intent) if match else Verdict.ADD
-    stored = match.past.record if match and decision is not Verdict.ADD else None
+    stored = match.baseline.record if match and decision is not Verdict.ADD else None
     id = stored.id if stored else given_id or new_id(writer, ConversationRecord, origin, None)
     if given_id and intent.as_new:
         id = free_id(writer, ConversationRecord, given_id)
@@ -292,13 +292,13 @@ def store_chat(
         raise conflict(f"conversation {id}" if stored else "an erased conversation", match, WAYS_ON)
     describe(writer, id, Details(tags=chat.tags))
     if decision is Verdict.KEEP:
-        return StoredChat(id, "unchanged", [match.past.number], len(match.held))
+        return StoredChat(id, "unchanged", [match.baseline.number], len(match.held))
 
-    if match.past.gaps:
+    if match.baseline.gaps:
         details = evolve(details, title=None)  # it may hold what was erased
     held_back, has_changed = lay_out(writer, match, id, bodies, details, intent)
     if not has_changed:
-        return StoredChat(id, "unchanged", [match.past.number], held_back)
+        return StoredChat(id, "unchanged", [match.baseline.number], held_back)
     remember(writer, ConversationRecord, id, origin)
     status: Status = "appended" if decision is Verdict.APPEND else "replaced"
-    return StoredChat(id, status if stored else "added", [match.past.number], held_back)
+    return StoredChat(id, status if stored else "added", [match.baseline.number], held_back)

@@ -37,12 +37,12 @@ from hemory._importers.contents import (
     walk,
 )
 from hemory._importers.file_import import FileImport, parents_first
-from hemory._importers.origins import mark_pending
+from hemory._importers.origins import fingerprint_pending
 from hemory._importers.parsed import Bookmark, Chat, LogPart, NotATranscriptError
 from hemory._importers.preparing import Options, Step
 from hemory._importers.store import Arrival
 from hemory._storage.protocols import VaultWriter
-from hemory._storage.queries import mark_of
+from hemory._storage.queries import hash_key
 from hemory._storage.records import FeedRecord, SourceRecord, SyncedFileRecord
 from hemory._storage.transactions import PoliteWriter
 from hemory._vault import Vault
@@ -154,7 +154,7 @@ class Syncer:
         for place in dict.fromkeys(places):
             files = _regular_files(place, unreadable)
             while some := {
-                self._options.mark_for(each.path): each for each in islice(files, _FILES_AT_A_TIME)
+                self._options.key_for(each.path): each for each in islice(files, _FILES_AT_A_TIME)
             }:
                 found[place.folder] += len(some)
                 with self._vault.read() as reader:
@@ -175,7 +175,7 @@ class Syncer:
             is_behind = bool(reader.find(SourceRecord, "is_marked", [False]))
         while is_behind:
             with self._polite.write() as writer:
-                is_behind = mark_pending(writer, time.monotonic() + _TRANSACTION_SECONDS)
+                is_behind = fingerprint_pending(writer, time.monotonic() + _TRANSACTION_SECONDS)
 
 
 class _Outcome:
@@ -192,7 +192,7 @@ class _FileSync:
 
     def __init__(self, vault: Vault, file: _Changed, options: Options) -> None:
         self._file, self._work = file, FileImport(vault, file.path, options)
-        self._record = SyncedFileRecord(options.mark_for(file.path), "")
+        self._record = SyncedFileRecord(options.key_for(file.path), "")
         self._is_transcript, self._done = True, 0
         self._read_failure: str | None = None
         self._store_failure: str | None = None
@@ -224,7 +224,7 @@ class _FileSync:
             except (InvalidInputError, ConflictError) as error:  # a refused step writes nothing
                 self._store_failure = self._store_failure or str(error)
             else:
-                writer.put(FeedRecord(mark_of(str(file), str(each)), each, file) for each in fed)
+                writer.put(FeedRecord(hash_key(str(file), str(each)), each, file) for each in fed)
         elif not self._store_failure:
             bookmark = json.dumps([self._work.reader.format, step.content.state])
             self._record = evolve(self._record, bookmark=bookmark)

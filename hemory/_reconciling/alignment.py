@@ -22,14 +22,14 @@ from hemory._reconciling.gaps import (
     Run,
     TranscriptKind,
     as_gaps,
-    digest_of_total,
     has_times,
+    hash_of_total,
     letters_of,
     running_totals,
     words_in,
 )
 from hemory._storage.protocols import VaultReader
-from hemory._storage.queries import digest_of, mark_of, trait_mark
+from hemory._storage.queries import hash_key, hex_hash, lookup_key
 from hemory._storage.records import CorrectionRecord, MarkRecord
 
 _SAME_TIME_MS = 999  # formats round times differently
@@ -139,11 +139,11 @@ class _Aligner:
             last = expected + length - 1
             but_last = totals[last] - totals[expected]
             ways = _as_it_was_written(self._given[last : last + 2])
-            if any(digest_of_total(but_last + mark_of(way)) == run.digest for way in ways):
+            if any(hash_of_total(but_last + hash_key(way)) == run.digest for way in ways):
                 return expected
         free = (start for start in starts if start not in self.proven)
         return next(
-            (s for s in free if digest_of_total(totals[s + length] - totals[s]) == run.digest), None
+            (s for s in free if hash_of_total(totals[s + length] - totals[s]) == run.digest), None
         )
 
     def _fits(self, gap: Item, item: Item) -> bool:
@@ -257,8 +257,8 @@ def candidates(
 ) -> tuple[list[int], list[int]]:
     """Find the corrected transcripts that came from this path, and those with this outline."""
     lengths = range(1, min(len(given), _OUTLINE_MARKED) + 1)
-    marks = [trait_mark(kind, "outline", _outline(given[:length])) for length in lengths]
-    found = reader.find(MarkRecord, "number", [path := trait_mark(kind, "path", path_hash), *marks])
+    marks = [lookup_key(kind, "outline", _outline(given[:length])) for length in lengths]
+    found = reader.find(MarkRecord, "number", [path := lookup_key(kind, "path", path_hash), *marks])
     here = [mark.transcript for mark in found if mark.number == path]
     return here, [mark.transcript for mark in found if mark.number != path]
 
@@ -312,4 +312,4 @@ def _all_erased(record: CorrectionRecord, given: Sequence[Item]) -> list[Item]:
 
 def _outline(items: Sequence[Item]) -> str:
     keys = [item.role or str((item.ms or 0) / 1000) for item in items]
-    return digest_of(f"{keys} {[len(item.text) for item in items[:-1]]}")
+    return hex_hash(f"{keys} {[len(item.text) for item in items[:-1]]}")

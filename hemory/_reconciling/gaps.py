@@ -14,13 +14,13 @@ from hemory._storage.details import (
     LINE_EDITED,
     T,
     going_with,
-    is_tag_mark,
+    is_tag_term,
     outdate,
     start_in_file,
     summaries_of,
 )
 from hemory._storage.protocols import VaultReader, VaultWriter
-from hemory._storage.queries import find_one, mark_of, trait_mark
+from hemory._storage.queries import find_one, hash_key, lookup_key
 from hemory._storage.records import (
     ConversationRecord,
     ErasedRecord,
@@ -73,7 +73,7 @@ def as_gaps(items: Sequence[Item], cause: str) -> list[Item]:
     """Turn consecutive items into gaps, with a digest for each of their runs."""
     gaps, totals = [as_gap(item, cause) for item in items], running_totals(items)
     for start, stop in runs_in(items):
-        run = Run(stop - start, digest_of_total(totals[stop] - totals[start]))
+        run = Run(stop - start, hash_of_total(totals[stop] - totals[start]))
         gaps[start] = gaps[start]._replace(run=run)
     return gaps
 
@@ -95,11 +95,11 @@ def runs_in(items: Sequence[Item]) -> list[tuple[int, int]]:
 
 def running_totals(items: Iterable[Item]) -> list[int]:
     """Add up the items' hashes, so that the digest of any stretch of them takes one step."""
-    return [0, *accumulate(mark_of(letters_of(item.text)) for item in items)]
+    return [0, *accumulate(hash_key(letters_of(item.text)) for item in items)]
 
 
-def digest_of_total(total: int) -> int:
-    return mark_of(str(total))
+def hash_of_total(total: int) -> int:
+    return hash_key(str(total))
 
 
 def letters_of(text: str) -> str:
@@ -179,7 +179,7 @@ def leave_gaps(
         after.update(zip(positions, as_gaps([erased[at] for at in positions], cause), strict=True))
     set_gaps(writer, transcript, before, after)
     writer.delete(going_with(summaries_of(writer, transcript), erased))
-    unmark(writer, transcript)
+    drop_fingerprints(writer, transcript)
     _clear_synced_files(writer, transcript)
 
 
@@ -187,11 +187,11 @@ def note_edit(writer: VaultWriter, transcript: int, position: int, ms: int) -> N
     """Note that a line no longer has the words or the speaker that its file gives it."""
     writer.put(gap_records(transcript, {position: Item("", ms, cause=EDITED)}))
     outdate(writer, transcript, [position], LINE_EDITED)
-    unmark(writer, transcript)
+    drop_fingerprints(writer, transcript)
     _clear_synced_files(writer, transcript)
 
 
-def unmark(writer: VaultWriter, transcript: int) -> None:
+def drop_fingerprints(writer: VaultWriter, transcript: int) -> None:
     """Remove the hashes of a transcript's phrases. The next import makes them from what is left."""
     if source := find_one(writer, SourceRecord, "number", transcript):
         writer.delete(writer.find(PhraseRecord, "transcript", [transcript]))
@@ -208,10 +208,10 @@ def _clear_synced_files(writer: VaultWriter, transcript: int) -> None:
         writer.put([SyncedFileRecord(record.number, " ".join(without_size) if is_settled else "")])
 
 
-def bury(writer: VaultWriter, transcript: TranscriptRecord) -> None:
+def write_tombstone(writer: VaultWriter, transcript: TranscriptRecord) -> None:
     """Put an `ErasedRecord` in the place of a transcript that has no line or message left."""
-    number, mark = transcript.number, id_mark(type(transcript), transcript.id)
-    pins = [pin for pin in transcript.pinned.split() if pin == "project" or is_tag_mark(pin)]
+    number, mark = transcript.number, id_key(type(transcript), transcript.id)
+    pins = [pin for pin in transcript.pinned.split() if pin == "project" or is_tag_term(pin)]
     erased = ErasedRecord(number, None, None, transcript.tags, pinned=" ".join(pins))
     if isinstance(transcript, RecordingRecord):
         erased = evolve(erased, started_ms=start_in_file(transcript), timezone=transcript.timezone)
@@ -223,17 +223,17 @@ def bury(writer: VaultWriter, transcript: TranscriptRecord) -> None:
 
 def number_of_erased(reader: VaultReader, kind: TranscriptKind, id: str) -> int | None:
     """Find the transcript that had this id until it was erased or deleted."""
-    mark = find_one(reader, MarkRecord, "number", id_mark(kind, id))
+    mark = find_one(reader, MarkRecord, "number", id_key(kind, id))
     return mark.transcript if mark else None
 
 
-def unbury(writer: VaultWriter, number: int) -> None:
+def remove_tombstone(writer: VaultWriter, number: int) -> None:
     """Note that an erased transcript has lines or messages again."""
     writer.delete([ErasedRecord(number, None, None)])
 
 
-def id_mark(kind: TranscriptKind, id: str) -> int:
-    return trait_mark(kind, "id", id)
+def id_key(kind: TranscriptKind, id: str) -> int:
+    return lookup_key(kind, "id", id)
 
 
 def was_deleted(gaps: Mapping[int, Item]) -> bool:

@@ -59,11 +59,11 @@ def verdict(
 
 # One stored transcript, held against given items, and what it is to consist of afterwards.
 
-Slot = int | Item  # a given item, by its index, or a gap or an edited line that stays
+Placement = int | Item  # a given item, by its index, or a gap or an edited line that stays
 
 
 @frozen
-class Past:
+class Baseline:
     """What the vault has of a transcript."""
 
     number: int
@@ -73,13 +73,13 @@ class Past:
     items: Sequence[Item]  # in order, with the gaps among them
 
 
-def read_past(
+def read_baseline(
     reader: VaultReader,
     number: int,
     record: TranscriptRecord | None,
     kept: Mapping[int, Item],
     given: Sequence[Item],
-) -> Past:
+) -> Baseline:
     """`kept` are the transcript's lines or messages, by position."""
     gaps = gaps_of(reader, number)
     by_position = {**gaps, **kept}
@@ -93,19 +93,19 @@ def read_past(
     started_ms = about.started_ms if about else None
     if record and started_ms is not None:
         started_ms -= record.moved_ms
-    return Past(number, record, started_ms, gaps, items)
+    return Baseline(number, record, started_ms, gaps, items)
 
 
 @frozen
 class Match:
-    past: Past
+    baseline: Baseline
     given: Sequence[Item]
     link: Link
     comparison: Comparison
 
     @classmethod
-    def of(cls, past: Past, given: Sequence[Item], link: Link, file_text: str = "") -> Self:
-        return cls(past, given, link, compare(past.items, given, link, file_text))
+    def of(cls, baseline: Baseline, given: Sequence[Item], link: Link, file_text: str = "") -> Self:
+        return cls(baseline, given, link, compare(baseline.items, given, link, file_text))
 
     @property
     def relation(self) -> Relation:
@@ -125,21 +125,23 @@ class Match:
         return evolve(self, comparison=evolve(self.comparison, relation=relation))
 
     def verdict(self, intent: Intent) -> Verdict:
-        causes, is_gone = {item.cause for item in self.past.items}, self.past.record is None
+        causes, is_gone = {item.cause for item in self.baseline.items}, self.baseline.record is None
         if is_gone and causes <= {DELETED} and not intent.is_sync:
             return Verdict.ADD  # nothing of it has to stay away
         has_deleted = DELETED in causes
         return verdict(self.relation, self.link, intent, is_gone=is_gone, has_deleted=has_deleted)
 
-    def slots(self, intent: Intent) -> list[Slot]:
+    def slots(self, intent: Intent) -> list[Placement]:
         """Lay the given items out, with gaps and edited lines in the places of those held back."""
         alignment = self.comparison.alignment
         if self.relation is Relation.OTHER:
             return list(range(len(self.given)))
         if intent.replace:  # which undoes edits
-            items = [i._replace(cause=None) if i.cause == EDITED else i for i in self.past.items]
-            alignment = alignment if items == self.past.items else align(items, self.given)
-        slots: list[Slot] = []
+            items = [
+                i._replace(cause=None) if i.cause == EDITED else i for i in self.baseline.items
+            ]
+            alignment = alignment if items == self.baseline.items else align(items, self.given)
+        slots: list[Placement] = []
         for old, at in alignment.pairs:
             returns = old and old.cause == DELETED and at is not None and not intent.is_sync
             if old and old.cause and not returns:
@@ -149,7 +151,7 @@ class Match:
         return slots
 
 
-def gaps_among(slots: Sequence[Slot]) -> dict[int, Item]:
+def gaps_among(slots: Sequence[Placement]) -> dict[int, Item]:
     return {
         position: slot._replace(text="", speaker="", rest=None)
         for position, slot in enumerate(slots)

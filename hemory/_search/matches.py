@@ -14,16 +14,16 @@ from hemory._search.digest import gists_of, sentences_of
 from hemory._search.question import Question
 from hemory._search.terms import WEAK, Term
 from hemory._search.word_index import (
-    HEADING_BIT,
-    STRETCH_LINES,
+    ANNOTATION_BIT,
+    CHUNK_LINES,
+    Annotation,
     Entry,
-    Heading,
+    chunk_id,
+    chunks_near,
     entries_of_messages,
     entry_of_line,
     is_chat,
     positions_of,
-    stretch_id,
-    stretches_near,
     summary_number_of,
     transcript_of,
     transcripts_of,
@@ -170,7 +170,7 @@ _MOST_SEARCHED, _COST_OF_MESSAGE = 6_000, 10  # lines in which leads are sought,
 
 
 class _Match(NamedTuple):
-    heading: Heading
+    heading: Annotation
     summary: SummaryRecord | None
     weight: float
     terms: list[Term]
@@ -178,7 +178,7 @@ class _Match(NamedTuple):
     leads: Collection[int]  # their positions, or none for the first that are allowed
 
 
-class Headings:
+class Annotations:
     """The headings that have any of a question's terms."""
 
     def __init__(
@@ -197,8 +197,8 @@ class Headings:
             *transcripts_numbered(reader, titled).values(),
             *(each for each in summaries if each.serial <= last_number),
         ]
-        records.sort(key=lambda each: best.index(Heading.of(each).stretch))
-        headings = list(map(Heading.of, records))
+        records.sort(key=lambda each: best.index(Annotation.of(each).chunk))
+        headings = list(map(Annotation.of, records))
         texts = [each.text for each in headings]
         counted = list(zip(matcher.terms, matcher.counts_in(texts), strict=True))
         leads = _leads(reader, matcher, records)
@@ -207,31 +207,31 @@ class Headings:
             match = _Match(
                 heading,
                 summary,
-                (_SUMMARY_SHARE if summary else _SHARE) * weights[heading.stretch],
+                (_SUMMARY_SHARE if summary else _SHARE) * weights[heading.chunk],
                 [term for term, counts in counted if at in counts],
                 all(each.is_in(heading.text) for each in matcher.quotations),
                 leads.get(record, ()),
             )
-            self.found[transcript_of(heading.stretch)].append(match)
+            self.found[transcript_of(heading.chunk)].append(match)
 
     def summaries_over(self, entry: Entry) -> list[SummaryRecord]:
         """Give those that match the question and are about this line."""
         matches = self.found.get(entry.transcript, ())
         return [m.summary for m in matches if m.summary and entry.position in m.heading.positions]
 
-    def raise_stretches(self, ranked: list[int], own: defaultdict[int, float]) -> list[int]:
-        """Add to the weights of the stretches under the headings, and give those to rank now."""
-        kept = set(filterfalse(HEADING_BIT.__and__, ranked))
+    def raise_chunks(self, ranked: list[int], own: defaultdict[int, float]) -> list[int]:
+        """Add to the weights of the chunks under the headings, and give those to rank now."""
+        kept = set(filterfalse(ANNOTATION_BIT.__and__, ranked))
         under = defaultdict(set)
-        for stretch in compress(own, map(self.found.__contains__, transcripts_of(own))):
-            under[transcript_of(stretch)].add(stretch)
+        for chunk in compress(own, map(self.found.__contains__, transcripts_of(own))):
+            under[transcript_of(chunk)].add(chunk)
         for transcript, matches in self.found.items():
             for match in matches:
                 positions = match.heading.positions
                 inside = {at for at in under[transcript] if _reaches_into(at, positions)}
-                inside.update(_leading_stretches(match))
-                for stretch in inside:
-                    own[stretch] += match.weight
+                inside.update(_leading_chunks(match))
+                for chunk in inside:
+                    own[chunk] += match.weight
                 kept.update(inside if match.has_quotations else ())
         return sorted(kept, reverse=True)
 
@@ -246,10 +246,10 @@ class Headings:
         """By a term's word, give the share of it that lines gain. `matching` have some term."""
         gains: defaultdict[str, dict[int, float]] = defaultdict(dict)
         for match in self.found.get(run[0].transcript, ()):
-            positions, leading = match.heading.positions, _leading_stretches(match)
+            positions, leading = match.heading.positions, _leading_chunks(match)
             inside = [at for at, e in enumerate(run) if allowed[at] and e.position in positions]
             leads = [at for at in inside if run[at].position in match.leads] or [
-                at for at in inside if stretches_near(run[at], 0, 0)[0] in leading
+                at for at in inside if chunks_near(run[at], 0, 0)[0] in leading
             ][:_LEADS]
             shares = dict.fromkeys(set(inside).intersection(matching), _SHARE)
             shares |= dict.fromkeys(leads, _SUMMARY_SHARE if match.summary else _SHARE)
@@ -258,16 +258,16 @@ class Headings:
         return gains
 
 
-def _reaches_into(stretch: int, positions: range) -> bool:
-    own = positions_of(stretch)
-    return not stretch & HEADING_BIT and own.start < positions.stop and positions.start < own.stop
+def _reaches_into(chunk: int, positions: range) -> bool:
+    own = positions_of(chunk)
+    return not chunk & ANNOTATION_BIT and own.start < positions.stop and positions.start < own.stop
 
 
-def _leading_stretches(match: _Match) -> set[int]:
-    stretch = match.heading.stretch
-    size = 1 if is_chat(stretch) else STRETCH_LINES
+def _leading_chunks(match: _Match) -> set[int]:
+    chunk = match.heading.chunk
+    size = 1 if is_chat(chunk) else CHUNK_LINES
     places = {position // size for position in match.leads or match.heading.positions[:_LEADS]}
-    return {stretch_id(transcript_of(stretch), place, is_chat=size == 1) for place in places}
+    return {chunk_id(transcript_of(chunk), place, is_chat=size == 1) for place in places}
 
 
 def _leads(

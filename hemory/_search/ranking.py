@@ -14,9 +14,9 @@ A long message is scored and shown as its best pieces. Facts change, so the newe
 nearly as well as the best is raised to its side. So is the best line with the question's rarest
 word, which a long discussion of the others would push off the page.
 
-Scoring every line that way would take seconds in a large vault. So `stretches` first ranks whole
-stretches from the index. The lines of the best ones, called a *pool*, are then scored. Once a
-pool's lines have all been shown, the next stretches make the next.
+Scoring every line that way would take seconds in a large vault. So `chunks` first ranks whole
+chunks from the index. The lines of the best ones, called a *pool*, are then scored. Once a
+pool's lines have all been shown, the next chunks make the next.
 """
 
 from collections import defaultdict
@@ -29,20 +29,20 @@ from typing import NamedTuple
 from attrs import frozen
 
 from hemory._chats.messages import SPEAKING, TOOL, tool_names
-from hemory._search.matches import Counts, Headings, Matcher
+from hemory._search.matches import Annotations, Counts, Matcher
 from hemory._search.question import Question
 from hemory._search.terms import WEAK, Term
 from hemory._search.word_index import (
+    ANNOTATION_BIT,
     BY_TOOL,
     BY_USER,
     CHAT_BIT,
-    HEADING_BIT,
     Entry,
+    chunk_of,
+    chunks_near,
     is_chat,
     positions_of,
     read_around,
-    stretch_of,
-    stretches_near,
     transcript_of,
     words_of_lines,
 )
@@ -50,46 +50,46 @@ from hemory._search.words import plain
 from hemory._storage.lines import Selection
 from hemory._storage.protocols import NO_LIMIT, VaultReader, WordIndex
 
-# The first step of a question: ranking whole stretches, from the word index alone.
+# The first step of a question: ranking whole chunks, from the word index alone.
 
 NAMED_SPEAKER, TOOL_USE, USER = 2.0, 0.3, 2.0  # how much more or less those count
-MOST_STRETCHES_READ = 128  # for one page
-_MOST_LINES_LOOKED_UP = 20_000  # commoner terms than fit in this do not help to choose stretches
+MOST_CHUNKS_READ = 128  # for one page
+_MOST_LINES_LOOKED_UP = 20_000  # commoner terms than fit in this do not help to choose chunks
 _NEIGHBOUR = 0.25
-_RANKED_CLOSELY = 500  # stretches, for which their neighbours, speakers and dates count too
+_RANKED_CLOSELY = 500  # chunks, for which their neighbours, speakers and dates count too
 _NEWEST, _CHUNK_NEARLY_AS_GOOD = (
     4,
     0.7,
-)  # stretches that are read first for being the latest good ones
+)  # chunks that are read first for being the latest good ones
 
 
 @frozen
 class Scope:
     """Which lines may be shown, and which the question favours."""
 
-    allowed_among: Callable[[Collection[int]], Iterable[int]]  # of some stretches
-    allows: Callable[[Entry], bool] | None  # None if every line of those stretches is allowed
+    allowed_among: Callable[[Collection[int]], Iterable[int]]  # of some chunks
+    allows: Callable[[Entry], bool] | None  # None if every line of those chunks is allowed
     selection: Selection | None  # at least the spoken lines that are allowed
     roles: frozenset[str]  # of the parts of chats that are allowed, or empty for all
     named_voices: Collection[int]
     on_named_date: Callable[[int], bool] | None
     favoured: Mapping[int, int]  # by transcript: how many of the named people and dates it has
-    # If the question names only people or a time: some stretches of theirs, and a test for a line.
+    # If the question names only people or a time: some chunks of theirs, and a test for a line.
     browsed: tuple[Sequence[int], Callable[[Entry], bool]] | None
     sizes: Mapping[int, int]  # at the first page, of the transcripts that have grown since
     last_number: int  # at the first page
 
 
 class Ranked(NamedTuple):
-    stretches: list[int]
+    chunks: list[int]
     traits: Mapping[int, int]  # of each message that has a term
-    headings: Headings
+    headings: Annotations
 
 
-def ranked_stretches(
+def ranked_chunks(
     reader: VaultReader, index: WordIndex, question: Question, matcher: Matcher, scope: Scope
 ) -> Ranked:
-    """Rank stretches by the terms that they, their neighbours and their headings hold."""
+    """Rank chunks by the terms that they, their neighbours and their headings hold."""
     rarest = matcher.terms[::-1]
     totals = accumulate(term.lines for term in rarest)
     affordable = sum(total <= _MOST_LINES_LOOKED_UP for total in totals)
@@ -101,28 +101,28 @@ def ranked_stretches(
     # The commoner terms are needed only if the filters leave nothing that has the rarer ones.
     for chosen in [rarest[:affordable], *([each] for each in rarest[affordable:])]:
         for term, (sure, weak) in zip(chosen, _holding(reader, index, chosen, scope), strict=True):
-            for stretches, weight in (sure, term.weight), (weak.keys() - sure, term.weight * WEAK):
-                for stretch in stretches:
-                    own[stretch] += weight
+            for chunks, weight in (sure, term.weight), (weak.keys() - sure, term.weight * WEAK):
+                for chunk in chunks:
+                    own[chunk] += weight
             traits |= sure
             traits |= weak
-        # The later of two equal stretches comes first.
+        # The later of two equal chunks comes first.
         ranked = sorted(scope.allowed_among(own if quoting is None else quoting), reverse=True)
         if ranked or quoting is not None:
             break
-    headings = Headings(
+    headings = Annotations(
         reader,
         matcher,
-        {at: own[at] for at in filter(HEADING_BIT.__and__, ranked)},
+        {at: own[at] for at in filter(ANNOTATION_BIT.__and__, ranked)},
         scope.last_number,
     )
     if headings.found:
-        ranked = headings.raise_stretches(ranked, own)
+        ranked = headings.raise_chunks(ranked, own)
     if scope.roles:
         _favour_roles(index, scope.roles, own, traits)
     else:
-        for stretch in filter(CHAT_BIT.__and__, compress(traits, traits.values())):
-            own[stretch] *= TOOL_USE if traits[stretch] == BY_TOOL else USER
+        for chunk in filter(CHAT_BIT.__and__, compress(traits, traits.values())):
+            own[chunk] *= TOOL_USE if traits[chunk] == BY_TOOL else USER
 
     score_of, favoured = own.get, scope.favoured
     ranked.sort(key=own.__getitem__, reverse=True)
@@ -146,48 +146,48 @@ def _favour_roles(
 ) -> None:
     """A message may have parts of several roles, so the unlikely ones are only put last."""
     names = [word for name in tool_names(roles) for word in plain(name).split()[-1:]]
-    (calls,) = index.stretches_with([names]) if names else [{}]
+    (calls,) = index.chunks_with([names]) if names else [{}]
     likely = {
         BY_USER: "user" in roles,
         BY_TOOL: TOOL in roles,
         0: bool(roles & SPEAKING - {"user"}),
     }
-    for stretch in filter(CHAT_BIT.__and__, traits):
-        if not (likely[traits[stretch]] or stretch in calls or stretch - 1 in calls):
-            own[stretch] /= 100
+    for chunk in filter(CHAT_BIT.__and__, traits):
+        if not (likely[traits[chunk]] or chunk in calls or chunk - 1 in calls):
+            own[chunk] /= 100
 
 
 def _holding(
     reader: VaultReader, index: WordIndex, terms: Sequence[Term], scope: Scope
 ) -> list[tuple[Mapping[int, int], Mapping[int, int]]]:
-    """Give the stretches that hold each term, and those that hold a weak form of it."""
+    """Give the chunks that hold each term, and those that hold a weak form of it."""
     choices = [
         {form for form, share in term.forms.items() if (share < 1) == is_weak}
         for term in terms
         for is_weak in (False, True)
     ]
-    found = _stretches_with(reader, index, choices, scope.sizes)
+    found = _chunks_with(reader, index, choices, scope.sizes)
     return list(zip(found[::2], found[1::2], strict=True))
 
 
-def _stretches_with(
+def _chunks_with(
     reader: VaultReader,
     index: WordIndex,
     choices: Sequence[Collection[str]],
     sizes: Mapping[int, int],
 ) -> Sequence[Mapping[int, int]]:
     """Ask the index, and leave out what it has from lines that came after the first page."""
-    found = index.stretches_with(choices)
+    found = index.chunks_with(choices)
     if not sizes:
         return found
     grown = {
-        stretch
-        for stretch in filterfalse(HEADING_BIT.__and__, set[int]().union(*found))
-        if positions_of(stretch).stop > sizes.get(transcript_of(stretch), NO_LIMIT)
+        chunk
+        for chunk in filterfalse(ANNOTATION_BIT.__and__, set[int]().union(*found))
+        if positions_of(chunk).stop > sizes.get(transcript_of(chunk), NO_LIMIT)
     }
     partly_old = [each for each in grown if positions_of(each).start < sizes[transcript_of(each)]]
     words = {
-        stretches_near(run[0], 0, 0)[0]: set[str]().union(
+        chunks_near(run[0], 0, 0)[0]: set[str]().union(
             *words_of_lines("\n".join(entry.text for entry in run))
         )
         for run in read_around(reader, partly_old, sizes=sizes)
@@ -195,10 +195,10 @@ def _stretches_with(
     return [
         {
             each: traits
-            for each, traits in stretches.items()
+            for each, traits in chunks.items()
             if each not in grown or not words.get(each, set()).isdisjoint(choice)
         }
-        for choice, stretches in zip(choices, found, strict=True)
+        for choice, chunks in zip(choices, found, strict=True)
     ]
 
 
@@ -210,24 +210,24 @@ def _with_quotations(
     scope: Scope,
     own: defaultdict[int, float],
 ) -> set[int] | None:
-    """Find the stretches that, with their neighbours, have every quoted word."""
+    """Find the chunks that, with their neighbours, have every quoted word."""
     if not question.quotations:
         return None
     choices = [words for each in question.quotations for words in each.index_words(index)]
-    found = map(set, _stretches_with(reader, index, choices, scope.sizes))
+    found = map(set, _chunks_with(reader, index, choices, scope.sizes))
     kept, *others = sorted(found, key=len)
     for holding in others:
         kept -= {each for each in kept - holding if holding.isdisjoint((each - 1, each + 1))}
     longest = max(question.quotations, key=lambda each: len(each.words))
     phrase = " ".join(longest.words)
-    if len(kept) > MOST_STRETCHES_READ and " " in phrase and scope.selection:
+    if len(kept) > MOST_CHUNKS_READ and " " in phrase and scope.selection:
         # Its words are common, so a search for the substring has to say where they come together.
-        for line in reader.scan(scope.selection, [phrase], True, MOST_STRETCHES_READ // 4):
-            own[stretch_of(line)] += sum(term.weight for term in matcher.terms)
+        for line in reader.scan(scope.selection, [phrase], True, MOST_CHUNKS_READ // 4):
+            own[chunk_of(line)] += sum(term.weight for term in matcher.terms)
     return kept
 
 
-# A pool has 32 stretches of speech or 48 messages, and fewer of a tool's, which rarely win.
+# A pool has 32 chunks of speech or 48 messages, and fewer of a tool's, which rarely win.
 _POOL, _COST_OF_SPEECH, _COST_OF_MESSAGE, _COST_OF_TOOL_USE = 96, 3, 2, 8
 _LARGE_POOL = 4 * _POOL  # for when filters or quotations leave too little for a page
 _MARGIN_LINES, _MARGIN_MESSAGES = 4, 1
@@ -282,32 +282,32 @@ class Ranking:
     ) -> None:
         self._reader, self._scope = reader, scope
         self.matcher = Matcher(question, terms)
-        self.stretches, self._traits, self.headings = ranked_stretches(
+        self.chunks, self._traits, self.headings = ranked_chunks(
             reader, index, question, self.matcher, scope
         )
 
     def pool(self, start: int, page_chars: int) -> tuple[list[Pick], int]:
-        """Score the stretches from `start` on. Give the picks, best first, and where they end."""
-        earlier, stop = set(self.stretches[:start]), start
+        """Score the chunks from `start` on. Give the picks, best first, and where they end."""
+        earlier, stop = set(self.chunks[:start]), start
         for room in _POOL, _LARGE_POOL:
-            costs = map(self._cost_of, self.stretches[start : start + room])
+            costs = map(self._cost_of, self.chunks[start : start + room])
             stop = start + sum(total <= room for total in accumulate(costs))
-            stretches, sizes = self.stretches[start:stop], self._scope.sizes
+            chunks, sizes = self.chunks[start:stop], self._scope.sizes
             margins = _MARGIN_LINES, _MARGIN_MESSAGES
-            runs = read_around(self._reader, stretches, *margins, sizes, self._scope.roles)
+            runs = read_around(self._reader, chunks, *margins, sizes, self._scope.roles)
             picks = self._picks(runs)
             if earlier:
                 picks = [pick for pick in picks if not _was_in_reach(pick, earlier)]
             lengths = accumulate(len(entry.text) for pick in picks for entry, _ in pick.entries)
-            if any(length >= page_chars for length in lengths) or stop >= len(self.stretches):
+            if any(length >= page_chars for length in lengths) or stop >= len(self.chunks):
                 break
         picks.sort(key=attrgetter("key"), reverse=True)
         return _with_two_raised(picks) if picks and not start else picks, stop
 
-    def _cost_of(self, stretch: int) -> int:
-        if not is_chat(stretch):
+    def _cost_of(self, chunk: int) -> int:
+        if not is_chat(chunk):
             return _COST_OF_SPEECH
-        rarely_wins = self._traits.get(stretch, 0) & BY_TOOL and not self._scope.roles
+        rarely_wins = self._traits.get(chunk, 0) & BY_TOOL and not self._scope.roles
         return _COST_OF_TOOL_USE if rarely_wins else _COST_OF_MESSAGE
 
     def _picks(self, runs: list[list[Entry]]) -> list[Pick]:
@@ -334,7 +334,7 @@ class Ranking:
         if run[0].line:
             return run, self.matcher.counts_in([entry.text for entry in run])
         # The index has told which messages have any term, and the others need no search.
-        has_term = [stretches_near(entry, 0, 0)[0] in self._traits for entry in run]
+        has_term = [chunks_near(entry, 0, 0)[0] in self._traits for entry in run]
         run = list(map(self.matcher.excerpt, run, has_term))
         texts = [entry.text if has else "" for entry, has in zip(run, has_term, strict=True)]
         return run, self.matcher.counts_in(texts)
@@ -445,11 +445,11 @@ def _with_two_raised(picks: list[Pick]) -> list[Pick]:
     return [picks[0]._replace(score=best + 0.02), *raised, *others]
 
 
-def _was_in_reach(pick: Pick, stretches: set[int]) -> bool:
-    """Whether it was read with these stretches or in their margins, and so has had its turn."""
+def _was_in_reach(pick: Pick, chunks: set[int]) -> bool:
+    """Whether it was read with these chunks or in their margins, and so has had its turn."""
     entries = [entry for entry, match in pick.entries if match] or [pick.entries[0][0]]
     return all(
-        not stretches.isdisjoint(stretches_near(entry, _MARGIN_LINES, _MARGIN_MESSAGES))
+        not chunks.isdisjoint(chunks_near(entry, _MARGIN_LINES, _MARGIN_MESSAGES))
         for entry in entries
     )
 

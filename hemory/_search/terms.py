@@ -14,9 +14,9 @@ from attrs import evolve, frozen
 
 from hemory._search.question import Question, spelling_in
 from hemory._search.word_index import (
-    HEADING_BIT,
+    ANNOTATION_BIT,
+    chunks_near,
     read_around,
-    stretches_near,
     words_holding,
     words_with,
 )
@@ -389,18 +389,18 @@ def _similar_to(
     others = {other for each in likely.values() for _, other in each}
     counts |= index.word_counts(others, ())
     rare = [each for each in others if counts[each] <= _MOST_LINES_SAMPLED]
-    found = index.stretches_with([[word] for word in rare])
+    found = index.chunks_with([[word] for word in rare])
     spelled = _spellings(reader, dict(zip(rare, map(set, found), strict=True)))
     return {word: _nearest(candidates, spelled) for word, candidates in likely.items()}
 
 
 def _spellings(reader: VaultReader, holding: dict[str, set[int]]) -> dict[str, str]:
-    """Find how each word is spelled in the first stretch that has it, or "" in a credential."""
-    spoken = {word: list(filterfalse(HEADING_BIT.__and__, its)) for word, its in holding.items()}
-    first = {word: min(stretches) for word, stretches in spoken.items() if stretches}
+    """Find how each word is spelled in the first chunk that has it, or "" in a credential."""
+    spoken = {word: list(filterfalse(ANNOTATION_BIT.__and__, its)) for word, its in holding.items()}
+    first = {word: min(chunks) for word, chunks in spoken.items() if chunks}
     texts = defaultdict(list)
     for entry in chain(*read_around(reader, set(first.values()))) if first else ():
-        texts[stretches_near(entry, 0, 0)[0]].append(entry.text)
+        texts[chunks_near(entry, 0, 0)[0]].append(entry.text)
     joined = {at: "\n".join(texts[at]) for at in first.values()}
     return {
         word: spelling_in(joined[at], word) or (word if word in plain(joined[at]) else "")

@@ -1,7 +1,7 @@
-"""The word index as a question sees it: which stretches hold a word, and in how many lines.
+"""The word index as a question sees it: which chunks hold a word, and in how many lines.
 
-A *stretch* is 32 consecutive lines of a recording, or one message of a chat. Its id says which, so
-the ids are the same in every backend. A title or a summary is indexed as a stretch of its own,
+A *chunk* is 32 consecutive lines of a recording, or one message of a chat. Its id says which, so
+the ids are the same in every backend. A title or a summary is indexed as a chunk of its own,
 which is called a *heading*. The index gives exact answers, and the ranking rests on them.
 
 The two databases keep it as `hemory._backends.inverted_index` describes, and a `MemoryVault` keeps a
@@ -48,57 +48,61 @@ from hemory._storage.records import (
     TranscriptRecord,
 )
 
-STRETCH_LINES = 32
+CHUNK_LINES = 32
 # A message's *traits* let the ranking weigh it unread, by who wrote it.
 BY_USER, BY_TOOL = 1, 2
 
 _PLACE_BITS = 25
-HEADING_BIT = 1 << _PLACE_BITS - 1
+ANNOTATION_BIT = 1 << _PLACE_BITS - 1
 CHAT_BIT = 1 << _PLACE_BITS
 
 
-class Heading(NamedTuple):
+class Annotation(NamedTuple):
     """Text that is about some lines, and whose words count for them."""
 
-    stretch: int
+    chunk: int
     text: str
     positions: range
 
     @classmethod
     def of(cls, record: TranscriptRecord | SummaryRecord) -> Self:
         if isinstance(record, SummaryRecord):
-            place = HEADING_BIT | record.number % 2**SLOT_BITS
-            stretch = stretch_id(record.transcript, place, is_chat=record.is_chat)
-            return cls(stretch, record.text, range(record.start, record.stop))
-        stretch = stretch_id(record.number, HEADING_BIT, is_chat=type(record) is ConversationRecord)
-        return cls(stretch, record.title or "", range(NO_LIMIT))
+            place = ANNOTATION_BIT | record.number % 2**SLOT_BITS
+            chunk = chunk_id(record.transcript, place, is_chat=record.is_chat)
+            return cls(chunk, record.text, range(record.start, record.stop))
+        chunk = chunk_id(record.number, ANNOTATION_BIT, is_chat=type(record) is ConversationRecord)
+        return cls(chunk, record.title or "", range(NO_LIMIT))
 
 
-HEADED = (RecordingRecord, ConversationRecord, SummaryRecord)  # the kinds of record that have one
+ANNOTATED = (
+    RecordingRecord,
+    ConversationRecord,
+    SummaryRecord,
+)  # the kinds of record that have one
 
 
-def stretch_of(item: StoredLine | MessageRecord) -> int:
-    """Give the id of the stretch that a line or a message is in."""
+def chunk_of(item: StoredLine | MessageRecord) -> int:
+    """Give the id of the chunk that a line or a message is in."""
     if isinstance(item, MessageRecord):
-        return stretch_id(item.conversation, item.position, is_chat=True)
-    return stretch_id(item.recording, item.position // STRETCH_LINES, is_chat=False)
+        return chunk_id(item.conversation, item.position, is_chat=True)
+    return chunk_id(item.recording, item.position // CHUNK_LINES, is_chat=False)
 
 
-def stretch_id(transcript: int, place: int, *, is_chat: bool) -> int:
+def chunk_id(transcript: int, place: int, *, is_chat: bool) -> int:
     return (transcript << 1 | is_chat) << _PLACE_BITS | place
 
 
-def transcript_of(stretch: int) -> int:
-    return stretch >> _PLACE_BITS + 1
+def transcript_of(chunk: int) -> int:
+    return chunk >> _PLACE_BITS + 1
 
 
-def transcripts_of(stretches: Iterable[int]) -> Iterator[int]:
+def transcripts_of(chunks: Iterable[int]) -> Iterator[int]:
     """Do the same for many, in a third of the time."""
-    return map((_PLACE_BITS + 1).__rrshift__, stretches)
+    return map((_PLACE_BITS + 1).__rrshift__, chunks)
 
 
-def is_chat(stretch: int) -> bool:
-    return bool(stretch & CHAT_BIT)
+def is_chat(chunk: int) -> bool:
+    return bool(chunk & CHAT_BIT)
 
 
 def summary_number_of(heading: int) -> int | None:
@@ -107,9 +111,9 @@ def summary_number_of(heading: int) -> int | None:
     return transcript_of(heading) << SLOT_BITS | slot if slot else None
 
 
-def positions_of(stretch: int) -> range:
-    size = 1 if is_chat(stretch) else STRETCH_LINES
-    first = stretch % (1 << _PLACE_BITS) * size
+def positions_of(chunk: int) -> range:
+    size = 1 if is_chat(chunk) else CHUNK_LINES
+    first = chunk % (1 << _PLACE_BITS) * size
     return range(first, first + size)
 
 
@@ -129,12 +133,12 @@ def words_of_message(stored: MessageRecord) -> tuple[set[str], int]:
     return words, BY_TOOL if is_tool_use(shown) else BY_USER * (role_of(shown) == "user")
 
 
-def words_of_heading(text: str) -> set[str]:
+def words_of_annotation(text: str) -> set[str]:
     return words_of_lines(redacted(text).replace("\n", " "))[0]
 
 
-def every_heading(reader: VaultReader) -> Iterator[Heading]:
-    return (Heading.of(cast(Any, each)) for kind in HEADED for each in reader.all(kind))
+def every_annotation(reader: VaultReader) -> Iterator[Annotation]:
+    return (Annotation.of(cast(Any, each)) for kind in ANNOTATED for each in reader.all(kind))
 
 
 def prefix_range(prefix: str) -> tuple[str, str]:
@@ -148,40 +152,40 @@ class WordTable:
     def __init__(self) -> None:
         self.line_count = 0
         self._traits: dict[int, int] = {}
-        self._stretches: defaultdict[str, list[int]] = defaultdict(list)  # once for each line
+        self._chunks: defaultdict[str, list[int]] = defaultdict(list)  # once for each line
         self._in_order: list[str] | None = None  # these two are made when they are needed
         self._vocabularies: dict[Vocabulary, bytes] = {}
 
     def add_lines(self, lines: Iterable[StoredLine]) -> None:
-        for stretch, run in groupby(lines, stretch_of):
-            self._add(stretch, words_of_lines("\n".join(line.text for line in run)))
+        for chunk, run in groupby(lines, chunk_of):
+            self._add(chunk, words_of_lines("\n".join(line.text for line in run)))
 
     def add_message(self, stored: MessageRecord) -> None:
-        words, self._traits[stretch_of(stored)] = words_of_message(stored)
-        self._add(stretch_of(stored), [words])
+        words, self._traits[chunk_of(stored)] = words_of_message(stored)
+        self._add(chunk_of(stored), [words])
 
-    def add_heading(self, heading: Heading) -> None:
-        self._add(heading.stretch, [words_of_heading(heading.text)])
+    def add_annotation(self, heading: Annotation) -> None:
+        self._add(heading.chunk, [words_of_annotation(heading.text)])
         self.line_count -= 1
 
     def word_counts(
         self, words: Collection[str], prefixes: Collection[str], among: Set[int] | None = None
     ) -> dict[str, int]:
-        found = [word for word in words if word in self._stretches]
+        found = [word for word in words if word in self._chunks]
         for prefix in prefixes:
             start, stop = (bisect_left(self._words(), end) for end in prefix_range(prefix))
             found += self._words()[start:stop]
         if among is None:
-            return {word: len(self._stretches[word]) for word in found}
-        each_line = ((word, stretch) for word in set(found) for stretch in self._stretches[word])
-        return Counter(word for word, stretch in each_line if transcript_of(stretch) in among)
+            return {word: len(self._chunks[word]) for word in found}
+        each_line = ((word, chunk) for word in set(found) for chunk in self._chunks[word])
+        return Counter(word for word, chunk in each_line if transcript_of(chunk) in among)
 
     def said(self, words: set[str]) -> set[str]:
         return words
 
-    def stretches_with(self, choices: Sequence[Collection[str]]) -> list[dict[int, int]]:
-        found = (set(chain(*(self._stretches.get(word, ()) for word in each))) for each in choices)
-        return [{stretch: self._traits.get(stretch, 0) for stretch in each} for each in found]
+    def chunks_with(self, choices: Sequence[Collection[str]]) -> list[dict[int, int]]:
+        found = (set(chain(*(self._chunks.get(word, ()) for word in each))) for each in choices)
+        return [{chunk: self._traits.get(chunk, 0) for chunk in each} for each in found]
 
     def vocabulary(self, kind: Vocabulary) -> list[bytes]:
         if not self._vocabularies:
@@ -191,17 +195,17 @@ class WordTable:
             }
         return [self._vocabularies[kind]]
 
-    def _add(self, stretch: int, lines: list[set[str]]) -> None:
-        known = len(self._stretches)
+    def _add(self, chunk: int, lines: list[set[str]]) -> None:
+        known = len(self._chunks)
         for word in chain.from_iterable(lines):
-            self._stretches[word].append(stretch)
+            self._chunks[word].append(chunk)
         self.line_count += len(lines)
-        if len(self._stretches) > known:
+        if len(self._chunks) > known:
             self._in_order, self._vocabularies = None, {}
 
     def _words(self) -> list[str]:
         if self._in_order is None:
-            self._in_order = sorted(self._stretches)
+            self._in_order = sorted(self._chunks)
         return self._in_order
 
 
@@ -210,8 +214,8 @@ def index_of(reader: VaultReader) -> WordIndex:
     if index := reader.word_index():
         return index
     table = WordTable()
-    for heading in every_heading(reader):
-        table.add_heading(heading)
+    for heading in every_annotation(reader):
+        table.add_annotation(heading)
     for recording in reader.all(RecordingRecord):
         table.add_lines(lines_of(reader, recording.number))
     for message in reader.all(MessageRecord):
@@ -289,36 +293,36 @@ def messages_holding(
         yield from filter(holds, entries_of_messages(reader, some, roles))
 
 
-def stretches_near(entry: Entry, lines: int, messages: int) -> list[int]:
-    """Give the stretches around which `read_around`, with these margins, reads the entry."""
-    margin, size = (lines, STRETCH_LINES) if entry.line else (messages, 1)
+def chunks_near(entry: Entry, lines: int, messages: int) -> list[int]:
+    """Give the chunks around which `read_around`, with these margins, reads the entry."""
+    margin, size = (lines, CHUNK_LINES) if entry.line else (messages, 1)
     places = range(max(0, entry.position - margin) // size, (entry.position + margin) // size + 1)
-    return [stretch_id(entry.transcript, place, is_chat=not entry.line) for place in places]
+    return [chunk_id(entry.transcript, place, is_chat=not entry.line) for place in places]
 
 
 def read_around(
     reader: VaultReader,
-    stretches: Iterable[int],
+    chunks: Iterable[int],
     lines: int = 0,
     messages: int = 0,
     sizes: Mapping[int, int] | None = None,
     roles: Set[str] = frozenset(),
 ) -> list[list[Entry]]:
-    """Read stretches with so many neighbours on each side, as runs of consecutive entries.
+    """Read chunks with so many neighbours on each side, as runs of consecutive entries.
 
     Hemory's own calls and answers are left without text, so that they are never found.
     `sizes` cuts some transcripts short.
     """
-    spans: list[list[int]] = []  # a stretch, and the positions at which its run starts and stops
-    for stretch in sorted(stretches):
-        margin, positions = messages if is_chat(stretch) else lines, positions_of(stretch)
+    spans: list[list[int]] = []  # a chunk, and the positions at which its run starts and stops
+    for chunk in sorted(chunks):
+        margin, positions = messages if is_chat(chunk) else lines, positions_of(chunk)
         start, stop = max(0, positions.start - margin), positions.stop + margin
-        stop = min(stop, (sizes or {}).get(transcript_of(stretch), stop))
-        is_same_transcript = spans and transcript_of(spans[-1][0]) == transcript_of(stretch)
+        stop = min(stop, (sizes or {}).get(transcript_of(chunk), stop))
+        is_same_transcript = spans and transcript_of(spans[-1][0]) == transcript_of(chunk)
         if is_same_transcript and start <= spans[-1][2]:
             spans[-1][2] = stop
         else:
-            spans.append([stretch, start, stop])
+            spans.append([chunk, start, stop])
     spoken, written = (
         [(transcript_of(each), start, stop) for each, start, stop in spans if is_chat(each) == kind]
         for kind in (False, True)

@@ -27,7 +27,7 @@ from hemory._core.recording import THRESHOLDS, Voiceprint, threshold_of
 from hemory._core.system import holding
 from hemory._core.text import quoted
 from hemory._storage.protocols import VaultReader, VaultWriter
-from hemory._storage.queries import by_number, mark_of, read_settings
+from hemory._storage.queries import by_number, hash_key, read_settings
 from hemory._storage.records import (
     CentroidRecord,
     EmbeddingRecord,
@@ -198,7 +198,7 @@ def update_likenesses(
 
 
 def likeness_record(older: int, newer: int, cosine: int, sureness: int) -> LikenessRecord:
-    return LikenessRecord(mark_of(str(older), str(newer)), older, newer, cosine, sureness)
+    return LikenessRecord(hash_key(str(older), str(newer)), older, newer, cosine, sureness)
 
 
 def _compared(

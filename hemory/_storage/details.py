@@ -16,7 +16,7 @@ from hemory._core.arguments import read_tags
 from hemory._core.errors import SUMMARY_COUNT, InvalidInputError
 from hemory._core.text import fold
 from hemory._storage.protocols import VaultReader, VaultWriter
-from hemory._storage.queries import Numbers, digest_of
+from hemory._storage.queries import Numbers, hex_hash
 from hemory._storage.records import (
     ConversationRecord,
     ErasedRecord,
@@ -43,7 +43,7 @@ def described(stored: T, tags: Iterable[str] = (), **details: str | None) -> T:
         for name, value in details.items()
         if value and getattr(stored, name) not in ("", value) and not is_pinned(stored, name)
     }
-    if new := [tag for tag in tags if not is_pinned(stored, tag_mark(tag))]:
+    if new := [tag for tag in tags if not is_pinned(stored, tag_term(tag))]:
         changes["tags"] = "\n".join(read_tags([*tags_of(stored), *new]))
     return evolve(stored, **changes) if changes else stored
 
@@ -52,16 +52,16 @@ def edited(stored: T, tags: Sequence[str] | None, **details: Any) -> T:
     """Set some details, and pin them."""
     pins = {*stored.pinned.split(), *details}
     if tags is not None:
-        pins = pins.union(map(tag_mark, tags_of(stored))).difference(map(tag_mark, tags))
+        pins = pins.union(map(tag_term, tags_of(stored))).difference(map(tag_term, tags))
         details["tags"] = "\n".join(tags)
     return evolve(stored, pinned=" ".join(sorted(pins)), **details)
 
 
-def tag_mark(tag: str) -> str:
-    return f":{digest_of(fold(tag))[:16]}"
+def tag_term(tag: str) -> str:
+    return f":{hex_hash(fold(tag))[:16]}"
 
 
-def is_tag_mark(pin: str) -> bool:
+def is_tag_term(pin: str) -> bool:
     return pin.startswith(":")
 
 
@@ -69,13 +69,13 @@ def start_in_file(transcript: RecordingRecord) -> int:
     return transcript.started_ms - transcript.moved_ms
 
 
-def marks_of(kind: str, title: str, tags: str, project: str) -> list[str]:
+def filter_terms(kind: str, title: str, tags: str, project: str) -> list[str]:
     """Give the words under which a database indexes a transcript, for its filters."""
-    tagged = map(tag_mark, filter(None, tags.split("\n")))
-    return [f":{kind}", *tagged, *pair_marks("t", title), *pair_marks("p", project)]
+    tagged = map(tag_term, filter(None, tags.split("\n")))
+    return [f":{kind}", *tagged, *bigram_terms("t", title), *bigram_terms("p", project)]
 
 
-def pair_marks(detail: str, text: str) -> list[str]:
+def bigram_terms(detail: str, text: str) -> list[str]:
     """A text that holds another has each of its pairs of letters."""
     return list(dict.fromkeys(f":{detail}{pair}" for pair in re.findall(r"(?=(\w\w))", fold(text))))
 

@@ -252,8 +252,8 @@ class WordIndex(Protocol):
     def said(self, words: set[str]) -> set[str]:
         """Keep those words of the vocabulary that count. Only a restricted vault drops any."""
 
-    def stretches_with(self, choices: Sequence[Collection[str]]) -> Sequence[Mapping[int, int]]:
-        """For each choice of words, give the stretches that hold any. A message has its traits."""
+    def chunks_with(self, choices: Sequence[Collection[str]]) -> Sequence[Mapping[int, int]]:
+        """For each choice of words, give the chunks that hold any. A message has its traits."""
 
     def vocabulary(self, kind: Vocabulary) -> Sequence[bytes]:
         """Give texts that have each word of that kind, once or more, between two line breaks."""

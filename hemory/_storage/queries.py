@@ -139,14 +139,14 @@ def sizes_at(reader: VaultReader, then: int, now: int) -> dict[int, int]:
 # The hashes by which files, and things in them, are known again.
 
 
-def mark_of(*traits: str) -> int:
-    return int(digest_of(" ".join(traits))[:15], 16)
+def hash_key(*traits: str) -> int:
+    return int(hex_hash(" ".join(traits))[:15], 16)
 
 
-def digest_of(text: str) -> str:
+def hex_hash(text: str) -> str:
     return sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:24]
 
 
-def trait_mark(kind: type[Record], trait: str, value: str) -> int:
+def lookup_key(kind: type[Record], trait: str, value: str) -> int:
     """Make the mark of a recording or a conversation that has some trait, such as its path."""
-    return mark_of(kind.__name__, trait, value)
+    return hash_key(kind.__name__, trait, value)

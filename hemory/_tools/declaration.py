@@ -21,7 +21,7 @@ from hemory._core.credentials import redacted
 from hemory._core.errors import Refusal, VaultError
 from hemory._core.localizer import to_ms
 from hemory._core.system import Steps, logger, logging_if_slow
-from hemory._storage.queries import mark_of
+from hemory._storage.queries import hash_key
 from hemory._storage.records import ApprovalRecord
 from hemory._storage.transactions import writing
 from hemory._tools import formatters
@@ -52,16 +52,16 @@ class Approval:
     def use_up(self, vault: Vault) -> Callable[[str], bool]:
         """Remove the question, and give a test of whether an impact is the one that it had."""
         with writing(vault) as writer:
-            noted = writer.find(ApprovalRecord, "call", [mark_of(self.call)])
+            noted = writer.find(ApprovalRecord, "call", [hash_key(self.call)])
             if self.shown is not None:
-                noted = [each for each in noted if each.number == mark_of(self.call, self.shown)]
+                noted = [each for each in noted if each.number == hash_key(self.call, self.shown)]
             writer.delete(noted)
         # If two runs gave their calls one id, nothing tells which impact this person saw.
-        return lambda impact: [each.number for each in noted] == [mark_of(self.call, impact)]
+        return lambda impact: [each.number for each in noted] == [hash_key(self.call, impact)]
 
 
 def note_question(vault: Vault, call: str, impact: str) -> None:
-    asked = ApprovalRecord(mark_of(call, impact), mark_of(call), to_ms(datetime.now(UTC)))
+    asked = ApprovalRecord(hash_key(call, impact), hash_key(call), to_ms(datetime.now(UTC)))
     with writing(vault) as writer:
         waiting = sorted(writer.all(ApprovalRecord), key=attrgetter("asked_ms"))
         writer.delete(waiting[: 1 - _MOST_WAITING])
@@ -70,7 +70,7 @@ def note_question(vault: Vault, call: str, impact: str) -> None:
 
 def is_noted(vault: Vault, call: str, impact: str) -> bool:
     with vault.read() as reader:
-        return bool(reader.find(ApprovalRecord, "number", [mark_of(call, impact)]))
+        return bool(reader.find(ApprovalRecord, "number", [hash_key(call, impact)]))
 
 
 Approve = Callable[[str], bool | Awaitable[bool]]

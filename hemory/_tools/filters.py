@@ -17,7 +17,7 @@ from hemory._storage.records import VoiceRecord
 from hemory._tools.cursors import continued_window, same_query
 from hemory._tools.declaration import WINDOW, Argument
 from hemory._tools.formatters import localizer
-from hemory._transcripts.filtering import Choice, named_transcript
+from hemory._transcripts.filtering import TranscriptFilter, named_transcript
 
 ROLES = Argument(
     "roles", "array", "Of chats: user, assistant, tool or a tool's name.", metavar="ROLE"
@@ -114,8 +114,8 @@ class Filters:
         is_asked = self.has_speech and _THE_USER in self._people
         return is_asked and not (own_voices(reader) or chosen_owner(reader))
 
-    def choice(self, reader: VaultReader) -> Choice:
-        return Choice(
+    def choice(self, reader: VaultReader) -> TranscriptFilter:
+        return TranscriptFilter(
             has_speech=self.has_speech,
             has_chats=self.has_chats,
             window=self.window,
@@ -182,7 +182,7 @@ def _voices(reader: VaultReader, person: int) -> frozenset[int]:
 
 
 def _has_a_chat(reader: VaultReader) -> bool:
-    return any(Choice(has_speech=False).newest(reader, at_a_time=20))
+    return any(TranscriptFilter(has_speech=False).newest(reader, at_a_time=20))
 
 
 def _is_project(project: str | None, asked: str) -> bool:

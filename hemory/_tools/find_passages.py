@@ -22,7 +22,7 @@ from hemory._search.matches import Matcher
 from hemory._search.question import Question
 from hemory._search.ranking import Pick
 from hemory._search.terms import Similar, Term
-from hemory._search.word_index import stretches_near
+from hemory._search.word_index import chunks_near
 from hemory._search.words import is_unspaced, plain
 from hemory._storage.protocols import NO_LIMIT, VaultReader
 from hemory._tools import formatters
@@ -280,7 +280,7 @@ class _Answer:
             later = strong[at + 1 :][:MOST_AHEAD]
             shown = sum(page.has(pick) << bit for bit, pick in enumerate(later))
             return evolve(cursor, score=score, in_transcript=number, position=position, shown=shown)
-        if self._pool_stop >= len(self._ranking.stretches) or _has_petered_out(self._picks, strong):
+        if self._pool_stop >= len(self._ranking.chunks) or _has_petered_out(self._picks, strong):
             return None
         cursor = evolve(cursor, score=None, in_transcript=None, position=None, shown=0)
         return evolve(cursor, pool_start=self._pool_stop)
@@ -302,11 +302,11 @@ def _parted(picks: list[Pick], cursor: _Cursor) -> tuple[list[Pick], list[Pick]]
 def _has_petered_out(picks: list[Pick], strong: list[Pick]) -> bool:
     """Whether most matches of this pool are weak. Those of the next one would be weaker still."""
 
-    def count_stretches(some: list[Pick]) -> int:
+    def count_chunks(some: list[Pick]) -> int:
         matching = (entry for pick in some for entry, term in pick.entries if term)
-        return len({stretches_near(entry, 0, 0)[0] for entry in matching})
+        return len({chunks_near(entry, 0, 0)[0] for entry in matching})
 
-    return 2 * count_stretches(strong) < count_stretches(picks)
+    return 2 * count_chunks(strong) < count_chunks(picks)
 
 
 def _similar_row(similar: Similar) -> str:

@@ -20,10 +20,10 @@ from hemory._search.ranking import Pick, Ranking, Scope
 from hemory._search.terms import Term, terms_of
 from hemory._search.word_index import (
     CHAT_BIT,
-    STRETCH_LINES,
+    CHUNK_LINES,
     Entry,
+    chunk_id,
     index_of,
-    stretch_id,
     transcripts_of,
 )
 from hemory._search.words import as_needle, plain
@@ -51,7 +51,7 @@ from hemory._tools.formatters import (
     too_small,
     zone_of,
 )
-from hemory._transcripts.filtering import Choice, shown_id
+from hemory._transcripts.filtering import TranscriptFilter, shown_id
 
 MOST_AHEAD = 30  # picks that a page may take after the first one that does not fit
 
@@ -243,7 +243,7 @@ class PassagePages:
 
 _DAYS_TO_TELL = 7  # what happened on some date is often told in the days after it
 _FEW_TRANSCRIPTS = 200  # which are quicker to look at than it is to list all that a filter keeps
-_BROWSED_TRANSCRIPTS, _BROWSED_EACH = 40, 64  # the newest, and the first stretches of each
+_BROWSED_TRANSCRIPTS, _BROWSED_EACH = 40, 64  # the newest, and the first chunks of each
 _MOST_PEOPLE = 4  # whose being together counts
 
 
@@ -321,7 +321,7 @@ class Asking:
         dated = {
             each.number: each
             for days in self._named_times()
-            for each in Choice(window=days).newest(reader)
+            for each in TranscriptFilter(window=days).newest(reader)
         }
         labels = reader.find(LabelRecord, "voice", named_voices) if named_voices else ()
         favoured = Counter(dated.keys())
@@ -330,7 +330,7 @@ class Asking:
         favoured |= Counter({label.recording for label in labels})
         spoken = evolve(lines_in(window), voices=voices) if filters.has_speech else None
         return Scope(
-            partial(self._allowed_among, stretch_id(moment.last_number + 1, 0, is_chat=False)),
+            partial(self._allowed_among, chunk_id(moment.last_number + 1, 0, is_chat=False)),
             None if voices is None and window == ALL_TIME else allows,
             spoken,
             filters.parts,
@@ -342,9 +342,9 @@ class Asking:
             moment.last_number,
         )
 
-    def _allowed_among(self, beyond: int, stretches: Collection[int]) -> Iterable[int]:
+    def _allowed_among(self, beyond: int, chunks: Collection[int]) -> Iterable[int]:
         choice = self._choice
-        older: Iterable[int] = filter(beyond.__gt__, stretches)
+        older: Iterable[int] = filter(beyond.__gt__, chunks)
         if choice.has_speech != choice.has_chats:
             older = (filter if choice.has_chats else filterfalse)(CHAT_BIT.__and__, older)
         if choice.is_by_kind_alone:
@@ -392,14 +392,14 @@ class Asking:
         newest = (
             choice.kept(self._reader, dated) if is_timed else choice.newest(self._reader, None, 100)
         )
-        stretches = []
+        chunks = []
         for each in islice(newest, _BROWSED_TRANSCRIPTS):
             is_a_chat = isinstance(each, ConversationRecord)
-            places = range(each.size if is_a_chat else -(-each.size // STRETCH_LINES))
-            stretches += [
-                stretch_id(each.number, at, is_chat=is_a_chat) for at in places[:_BROWSED_EACH]
+            places = range(each.size if is_a_chat else -(-each.size // CHUNK_LINES))
+            chunks += [
+                chunk_id(each.number, at, is_chat=is_a_chat) for at in places[:_BROWSED_EACH]
             ]
-        return stretches, is_meant
+        return chunks, is_meant
 
 
 def _as_letter(weight: float) -> str:

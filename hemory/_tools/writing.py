@@ -30,7 +30,7 @@ from hemory._speakers.journal import apply_and_record
 from hemory._speakers.lookup import people_by_name
 from hemory._storage.lines import Selection
 from hemory._storage.protocols import VaultReader, VaultWriter
-from hemory._storage.queries import find_one, mark_of
+from hemory._storage.queries import find_one, hash_key
 from hemory._storage.records import PersonRecord, ReceiptRecord, VoiceRecord
 from hemory._storage.transactions import writing
 from hemory._tools import formatters
@@ -174,7 +174,7 @@ def _receipt(reader: VaultReader, request: Request) -> Answer | None:
     """Give the answer that this call got the first time, if it is a replay."""
     if request.call_id is None:
         return None
-    if not (receipt := find_one(reader, ReceiptRecord, "number", mark_of(request.call_id))):
+    if not (receipt := find_one(reader, ReceiptRecord, "number", hash_key(request.call_id))):
         return None
     if receipt.text:
         return Answer(receipt.text, cast(Status, receipt.status), None, receipt.was_approved)
@@ -189,7 +189,7 @@ def _keep_receipt(writer: VaultWriter, request: Request, answer: Answer) -> Answ
     if request.call_id is not None:
         kept = sorted(writer.all(ReceiptRecord), key=attrgetter("answered_ms"))
         writer.delete(kept[: 1 - _MOST_RECEIPTS])
-        number, now = mark_of(request.call_id), to_ms(datetime.now(UTC))
+        number, now = hash_key(request.call_id), to_ms(datetime.now(UTC))
         writer.put([ReceiptRecord(number, now, answer.status, answer.text, answer.was_approved)])
     return answer
 

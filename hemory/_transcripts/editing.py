@@ -28,7 +28,7 @@ from hemory._core.localizer import (
 )
 from hemory._core.recording import Line, milliseconds
 from hemory._core.text import counted
-from hemory._reconciling.gaps import bury, leave_gaps, note_edit
+from hemory._reconciling.gaps import leave_gaps, note_edit, write_tombstone
 from hemory._speakers.changes import SpeakerChange, apply_change, remove_labels
 from hemory._speakers.linking import Linker
 from hemory._speakers.lookup import labels_of
@@ -177,7 +177,7 @@ def erase_lines(
     kept = [line for line in lines if line.position not in positions]
     stored = rewrite_lines(writer, evolve(stored, gap_count=stored.size - len(kept)), kept)
     if not kept:
-        bury(writer, stored)
+        write_tombstone(writer, stored)
         writer.delete([RosterRecord(stored.number, "")])
 
 

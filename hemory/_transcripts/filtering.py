@@ -15,7 +15,7 @@ from hemory._core.errors import InvalidInputError, NotFoundError
 from hemory._core.localizer import ALL_TIME, Window
 from hemory._core.text import fold, quoted
 from hemory._speakers.lookup import require_recording
-from hemory._storage.details import T, pair_marks, tag_mark, tags_of
+from hemory._storage.details import T, bigram_terms, tag_term, tags_of
 from hemory._storage.lines import AFTER_ALL, listing_key
 from hemory._storage.protocols import VaultReader
 from hemory._storage.queries import transcripts_numbered
@@ -25,7 +25,7 @@ _MOST_MARKS = 4  # pairs of letters that are looked up for one text
 
 
 @frozen(kw_only=True)
-class Choice:
+class TranscriptFilter:
     """Conditions, all of which a transcript has to meet."""
 
     has_speech: bool = True
@@ -42,7 +42,7 @@ class Choice:
 
     @property
     def is_by_kind_alone(self) -> bool:
-        return self == Choice(
+        return self == TranscriptFilter(
             has_speech=self.has_speech, has_chats=self.has_chats, is_project=self.is_project
         )
 
@@ -103,11 +103,11 @@ class Choice:
             return {self.number}
         marks: list[str] = []
         for detail, text in ("t", self.title), ("p", self.project and normalised(self.project)):
-            pairs = pair_marks(detail, text or "")
+            pairs = bigram_terms(detail, text or "")
             marks += pairs[:: -(-len(pairs) // _MOST_MARKS) or 1]
         choices: list[Collection[str]] = [[mark] for mark in marks]
         if self.tags is not None:
-            choices.append(list(map(tag_mark, self.tags)))
+            choices.append(list(map(tag_term, self.tags)))
         if not (choices or self.heard) and self.has_speech != self.has_chats:
             choices.append([":chats" if self.has_chats else ":speech"])
         return reader.transcripts_marked(choices) if choices else None

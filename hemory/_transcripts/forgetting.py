@@ -31,7 +31,7 @@ from hemory._core.results import ForgetReport
 from hemory._core.text import clean, fold, quoted
 from hemory._reconciling.gaps import FORGOTTEN
 from hemory._search.question import Quotation, spans_of_matches
-from hemory._search.word_index import HEADING_BIT, is_chat, positions_of, transcript_of
+from hemory._search.word_index import ANNOTATION_BIT, is_chat, positions_of, transcript_of
 from hemory._speakers.journal import erase_from_notes
 from hemory._speakers.lookup import require_person, voices_of_id
 from hemory._storage.details import T, closed_to_files, going_with
@@ -47,7 +47,7 @@ from hemory._storage.records import (
 )
 from hemory._storage.transactions import erase_receipts, writing
 from hemory._transcripts.editing import erase_lines
-from hemory._transcripts.filtering import Choice
+from hemory._transcripts.filtering import TranscriptFilter
 from hemory._transcripts.recording_storage import stored_recording
 from hemory._vault import Vault
 
@@ -119,7 +119,7 @@ def forget(
         recording_id,
         conversation_id,
         _Sought(within_length(text, LINE_LENGTH, "containing")) if text else None,
-        Choice(
+        TranscriptFilter(
             tags=None if tag is None else frozenset([fold(read_name(tag, "tag"))]),
             project=None if project is None else read_folder(project),
             is_project=is_meant_by,
@@ -160,31 +160,31 @@ class _Sought:
 
     def recordings(self, reader: VaultReader, speaking: Selection) -> set[int] | None:
         """Give at least the numbers of the recordings that have it, or None to look at all."""
-        if (quoting := self._stretches(reader)) is None:
+        if (quoting := self._chunks(reader)) is None:
             return None
-        numbers = [set(map(transcript_of, stretches)) for stretches in quoting]
+        numbers = [set(map(transcript_of, chunks)) for chunks in quoting]
         with_keyword = reader.scan(speaking, [self._piece], False, NO_LIMIT)
         with_words = set.intersection(*numbers) if numbers else set()
         return with_words | {line.recording for line in with_keyword}
 
     def messages(self, reader: VaultReader) -> Iterable[MessageRecord]:
         """Give at least the messages that have it."""
-        if (quoting := self._stretches(reader)) is None:
+        if (quoting := self._chunks(reader)) is None:
             return reader.all(MessageRecord)
         with_words = set.intersection(*quoting) if quoting else set()
         places = [
             (transcript_of(each), positions_of(each).start, positions_of(each).stop)
             for each in with_words
-            if is_chat(each) and not each & HEADING_BIT
+            if is_chat(each) and not each & ANNOTATION_BIT
         ]
         found = chain(reader.candidate_messages([self._piece]), *reader.message_ranges(places))
         return {each.number: each for each in found}.values()
 
-    def _stretches(self, reader: VaultReader) -> list[set[int]] | None:
-        """For each word of the quotation, give the stretches that have it, if there is an index."""
+    def _chunks(self, reader: VaultReader) -> list[set[int]] | None:
+        """For each word of the quotation, give the chunks that have it, if there is an index."""
         if not (index := reader.word_index()):
             return None
-        return list(map(set, index.stretches_with(self._quotation.index_words(index))))
+        return list(map(set, index.chunks_with(self._quotation.index_words(index))))
 
 
 @frozen
@@ -194,7 +194,7 @@ class _Conditions:
     recording_id: str | None
     conversation_id: str | None
     sought: _Sought | None
-    choice: Choice
+    choice: TranscriptFilter
 
     @property
     def take_whole_transcripts(self) -> bool:
@@ -330,7 +330,7 @@ def _erase_copies(
     return erase_copies(writer, found, conditions.sought.is_in)
 
 
-def _with_ids(reader: VaultReader, conditions: _Conditions) -> Choice:
+def _with_ids(reader: VaultReader, conditions: _Conditions) -> TranscriptFilter:
     numbers = set()
     if conditions.recording_id is not None:
         numbers.add(stored_recording(reader, conditions.recording_id).number)

@@ -16,23 +16,23 @@ from hemory._reconciling.gaps import (
     DELETED,
     EDITED,
     Item,
+    drop_fingerprints,
     gaps_of,
     number_of_erased,
+    remove_tombstone,
     revived,
     set_gaps,
-    unbury,
-    unmark,
     was_deleted,
 )
 from hemory._reconciling.verdict import (
+    Baseline,
     Intent,
     Match,
-    Past,
-    Slot,
+    Placement,
     Verdict,
     conflict,
     gaps_among,
-    read_past,
+    read_baseline,
 )
 from hemory._speakers.linking import ABSENT
 from hemory._speakers.lookup import labels_of
@@ -67,9 +67,9 @@ def add(writer: VaultWriter, recording: Recording, intent: Intent) -> LoadReport
     cleaned = Cleaned.of(recording)
     content = cleaned.content
     match, ways_on = match_by_id(writer, content), _WAYS_ON
-    if match and not content.lines and match.past.started_ms is not None:
+    if match and not content.lines and match.baseline.started_ms is not None:
         # This is a live recorder that starts again, and replacing would wipe what it has stored.
-        began = iso_utc(match.past.started_ms)
+        began = iso_utc(match.baseline.started_ms)
         ways_on = f"to go on with it, give its start, {began}, and its zone, or use another id"
     report = settle(writer, cleaned, match, intent, ways_on)
     announces = (content.names, content.voiceprints) != (recording.names, recording.voiceprints)
@@ -86,13 +86,13 @@ def match_by_id(reader: VaultReader, new: Recording, file_text: str = "") -> Mat
     if number is None:
         return None
     given = items_of_lines(new.lines, new.names)
-    past = past_of_recording(reader, number, given)
-    match = Match.of(past, given, Link.ID, file_text)
+    baseline = baseline_of_recording(reader, number, given)
+    match = Match.of(baseline, given, Link.ID, file_text)
     new = _as_edited(new, stored)
-    if (stored.started_ms if stored else past.started_ms) not in (None, to_ms(new.started_at)):
+    if (stored.started_ms if stored else baseline.started_ms) not in (None, to_ms(new.started_at)):
         is_other = match.relation is Relation.OTHER or not (stored or match.comparison.evidence)
         return match.judged(Relation.OTHER if is_other else Relation.EDITED)
-    if stored and not past.items:  # it was begun without lines
+    if stored and not baseline.items:  # it was begun without lines
         match = match.judged(Relation.GROWN if given else Relation.SAME)
     elif not given:  # it is being begun again
         match = match.judged(Relation.EARLIER)
@@ -120,14 +120,14 @@ def _has_other_details(reader: VaultReader, stored: RecordingRecord, new: Record
     )
 
 
-def past_of_recording(reader: VaultReader, number: int, given: Sequence[Item] = ()) -> Past:
+def baseline_of_recording(reader: VaultReader, number: int, given: Sequence[Item] = ()) -> Baseline:
     stored, kept = find_one(reader, RecordingRecord, "number", number), {}
     if stored:
         lines = lines_of(reader, number)
         names = {name: label.name for name, label in labels_of(reader, number).items()}
         items = items_of_lines(as_lines(lines, stored), names)
         kept = dict(zip((line.position for line in lines), items, strict=True))
-    return read_past(reader, number, stored, kept, given)
+    return read_baseline(reader, number, stored, kept, given)
 
 
 def settle(
@@ -136,20 +136,20 @@ def settle(
     """The recording has the id, the start and the title under which it is to be stored."""
     if match is None or (decision := match.verdict(intent)) is Verdict.ADD:
         return store(writer, cleaned)
-    content, past = cleaned.content, match.past
-    stored = past.record if isinstance(past.record, RecordingRecord) else None
+    content, baseline = cleaned.content, match.baseline
+    stored = baseline.record if isinstance(baseline.record, RecordingRecord) else None
     if decision is Verdict.CONFLICT:
         raise conflict(f"{'' if stored else 'the erased '}recording {content.id}", match, ways_on)
-    if intent.is_sync and was_deleted(past.gaps):
+    if intent.is_sync and was_deleted(baseline.gaps):
         content = evolve(content, title=None)  # which was deleted too
     content = _as_edited(content, stored)
     if stored and (renewed := with_details_of(content, stored)) != stored:
         writer.put([stored := renewed])
-    report = cleaned.report("unchanged", stored.size if stored else len(past.gaps))
+    report = cleaned.report("unchanged", stored.size if stored else len(baseline.gaps))
     is_extended = match.relation is Relation.GROWN and match.comparison.is_exact
     if decision is Verdict.KEEP:
         return evolve(report, lines_held_back=len(match.held))
-    if decision is Verdict.APPEND and stored and is_extended and not was_deleted(past.gaps):
+    if decision is Verdict.APPEND and stored and is_extended and not was_deleted(baseline.gaps):
         rest = evolve(content, lines=[content.lines[at] for at in match.new])
         report = append(writer, stored, Roster(writer, stored), rest, None)
         return evolve(report, lines_held_back=len(match.held), lines_dropped=cleaned.lines_dropped)
@@ -158,15 +158,15 @@ def settle(
     lines, gaps = _lines_in(slots, content), gaps_among(slots)
     held_back = len(content.lines) - sum(isinstance(slot, int) for slot in slots)
     laid_out = evolve(cleaned, content=Cleaned.of(evolve(content, lines=lines)).content)
-    is_unchanged = stored and gaps == past.gaps and _is_stored(writer, stored, laid_out.content)
+    is_unchanged = stored and gaps == baseline.gaps and _is_stored(writer, stored, laid_out.content)
     if is_unchanged or not (stored or lines):
         return evolve(report, lines_held_back=held_back)
     empty = {position for position, gap in gaps.items() if gap.cause != EDITED}
-    former = stored or revived(writer, empty_record(past.number, content, None), past.gaps)
+    former = stored or revived(writer, empty_record(baseline.number, content, None), baseline.gaps)
     report = store(writer, laid_out, former, empty)
-    set_gaps(writer, past.number, past.gaps, gaps)
-    unbury(writer, past.number)
-    unmark(writer, past.number)
+    set_gaps(writer, baseline.number, baseline.gaps, gaps)
+    remove_tombstone(writer, baseline.number)
+    drop_fingerprints(writer, baseline.number)
     if stored and decision is Verdict.APPEND:
         added = max(0, len(lines) - stored.line_count)
         report = evolve(report, status="appended", lines_added=added)
@@ -178,7 +178,7 @@ def _is_stored(reader: VaultReader, stored: RecordingRecord, content: Recording)
     return evolve(read_recording(reader, stored), **details) == content
 
 
-def _lines_in(slots: Sequence[Slot], content: Recording) -> list[Line]:
+def _lines_in(slots: Sequence[Placement], content: Recording) -> list[Line]:
     lines = []
     for slot in slots:
         if isinstance(slot, int):

@@ -31,7 +31,7 @@ from hemory._core.recording import (
 )
 from hemory._core.results import LoadReport, Status
 from hemory._core.text import fold, quoted
-from hemory._reconciling.gaps import Item, free_positions, gaps_of, unbury
+from hemory._reconciling.gaps import Item, free_positions, gaps_of, remove_tombstone
 from hemory._speakers.changes import SpeakerChange, apply_change, remove_labels
 from hemory._speakers.embeddings import voiceprint_of
 from hemory._speakers.linking import Linker, labels_as_they_first_speak, labels_that_carry_over
@@ -291,7 +291,7 @@ def append(
     if stored.gap_count and not stored.line_count:
         if not content.lines:
             return cleaned.report("unchanged", stored.size)
-        unbury(writer, stored.number)
+        remove_tombstone(writer, stored.number)
     change = SpeakerChange(writer)
     linker, before = Linker(change, stored.number, content), dict(labels)
     for label in dict.fromkeys([*before, *labels_as_they_first_speak(content)]):

@@ -65,7 +65,7 @@ from hemory._storage.records import (
     TranscriptRecord,
     VoiceRecord,
 )
-from hemory._transcripts.filtering import Choice
+from hemory._transcripts.filtering import TranscriptFilter
 from hemory._vault import Vault
 
 # A snapshot that holds back all that is outside some transcripts.
@@ -90,7 +90,7 @@ _BELONGING: dict[type[Record], str] = {
 
 
 class RestrictedReader(VaultReader):
-    def __init__(self, whole: VaultReader, choice: Choice) -> None:
+    def __init__(self, whole: VaultReader, choice: TranscriptFilter) -> None:
         self._whole, self._choice = whole, choice
         self._is_inside: dict[int, bool] = {}
 
@@ -319,10 +319,10 @@ class _RestrictedIndex:
     def said(self, words: set[str]) -> set[str]:
         return set(self.word_counts(words, ()))
 
-    def stretches_with(self, choices: Sequence[Collection[str]]) -> Sequence[Mapping[int, int]]:
+    def chunks_with(self, choices: Sequence[Collection[str]]) -> Sequence[Mapping[int, int]]:
         return [
             dict(compress(each.items(), map(self._inside.__contains__, transcripts_of(each))))
-            for each in self._whole.stretches_with(choices)
+            for each in self._whole.chunks_with(choices)
         ]
 
     def vocabulary(self, kind: Vocabulary) -> Sequence[bytes]:
@@ -363,7 +363,7 @@ def restrict(
     ids = [without] if isinstance(without, str) else without or ()
     if not isinstance(ids, Iterable):
         raise InvalidInputError(f"without must be a list of ids; got {quoted(without)}")
-    choice = Choice(
+    choice = TranscriptFilter(
         has_speech=source != "chats",
         has_chats=source != "speech",
         tags=None if tags is None else frozenset(map(fold, read_tags(tags))),
@@ -374,7 +374,7 @@ def restrict(
     if choice.project and not is_whole_path(choice.project):
         # `conversations.save` takes any text for a project. A folder's name alone is no such text.
         with vault.read() as reader:
-            if not any(Choice(project=choice.project).newest(reader)):
+            if not any(TranscriptFilter(project=choice.project).newest(reader)):
                 raise InvalidInputError(
                     f"no chat has the project {quoted(project)}; give the folder's whole path"
                 )
@@ -382,7 +382,7 @@ def restrict(
 
 
 class RestrictedVault:
-    def __init__(self, vault: Vault, choice: Choice) -> None:
+    def __init__(self, vault: Vault, choice: TranscriptFilter) -> None:
         self._vault, self._choice = vault, choice
 
     @property

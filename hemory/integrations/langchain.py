@@ -23,7 +23,7 @@ from hemory._chats.histories import record_new
 from hemory._chats.providers import from_langchain
 from hemory._core.errors import needs_extra
 from hemory._core.system import Steps, awaited_if_needed, run_async, run_sync
-from hemory._storage.queries import mark_of
+from hemory._storage.queries import hash_key
 from hemory._tools.declaration import Caller
 from hemory._tools.toolkit import Tool, ToolResult, acall_for, call_for
 from hemory._vault import Vault
@@ -194,7 +194,7 @@ class _NodeRun:
         call = repr((place, tool.name, sorted(arguments.items())))
         with self._finding:
             self._made[call] += 1
-            id = mark_of(call, str(self._made[call]))
+            id = hash_key(call, str(self._made[call]))
         return WaitingCall(tool, str(id), arguments, _context())
 
     def decision(

@@ -19,7 +19,7 @@ from hemory._backends.memory_vault import MemoryVault
 from hemory._chats.messages import searched_texts
 from hemory._core.recording import Line
 from hemory._core.text import fold
-from hemory._search.word_index import WordTable, every_heading, index_of, is_chat
+from hemory._search.word_index import WordTable, every_annotation, index_of, is_chat
 from hemory._speakers.journal import detach_label
 from hemory._storage.lines import (
     AFTER_ALL,
@@ -310,8 +310,8 @@ class VaultContract:
             expected.add_lines(line for line in lines if line.recording != 3)
             for message in reader.all(MessageRecord):
                 expected.add_message(message)
-            for heading in every_heading(reader):
-                expected.add_heading(heading)
+            for heading in every_annotation(reader):
+                expected.add_annotation(heading)
             _expect(found.line_count, expected.line_count, "line_count")
             asked = [(["ok"], []), ([], ["s", "st", "д", "茶"]), (["replaced"], ["replaced"])]
             for words, prefixes in asked:
@@ -320,7 +320,7 @@ class VaultContract:
             choices = [["ok"], ["茶叶", "12"], ["afterthought"], ["replaced"], ["or"]]
             ours, theirs = (
                 [{at: is_chat(at) and traits for at, traits in each.items()} for each in holding]
-                for holding in (expected.stretches_with(choices), found.stretches_with(choices))
+                for holding in (expected.chunks_with(choices), found.chunks_with(choices))
             )
             _expect(theirs, ours, "stretches_with")
 

@@ -11,7 +11,7 @@ import hemory
 from hemory import ConflictError, InvalidInputError, get_recording, import_file, iter_recordings
 from hemory._importers.formats import FORMATS
 from hemory._importers.parsed import Transcript, Utterance
-from hemory._storage.queries import digest_of
+from hemory._storage.queries import hex_hash
 from hemory._storage.records import SourceRecord
 from hemory.backend import RecordingRecord
 from tests.helpers import dump, names, said_in, texts
@@ -216,7 +216,7 @@ def as_the_first_release_stored(vault, path, lines):
     )
     with vault.write() as writer:
         (stored,) = writer.all(RecordingRecord)
-        writer.put([SourceRecord(stored.number, path_hash=digest_of(str(path)))])
+        writer.put([SourceRecord(stored.number, path_hash=hex_hash(str(path)))])
 
 
 @pytest.mark.parametrize("name", ["2026-06-05.vtt", "moved/2026-06-05 copy.vtt"])

@@ -50,7 +50,7 @@ def as_messages(talk):
 KINDS = {"vtt": as_captions, "txt": as_text, "jsonl": as_log, "json": as_messages}
 
 
-class Talk:
+class Rollup:
     def __init__(self, id, kind):
         self.id, self.kind, self.said = id, kind, []
         self.written = 0  # bytes
@@ -91,7 +91,7 @@ class Life:
 
     def add(self, path=None):
         kind = path.suffix[1:] if path else self.chance.choice(list(KINDS))
-        self.say(talk := Talk(f"s{next(self.numbers)}", kind))
+        self.say(talk := Rollup(f"s{next(self.numbers)}", kind))
         self.save(path or self.new_path(kind), talk)
 
     def reuse(self, path, talk):

@@ -84,7 +84,7 @@ def test_more_documents_than_a_shard_can_number(new_sqlite_vault):
     assert vault.check() == []
 
 
-def test_a_live_recording_keeps_one_document_for_each_stretch(new_sqlite_vault):
+def test_a_live_recording_keeps_one_document_for_each_chunk(new_sqlite_vault):
     add(vault := new_sqlite_vault(), "r", "Line 0.")
     for n in range(1, 70):
         append_lines(vault, "r", [Line(n, n, "s1", f"Line {n}.")])
@@ -110,4 +110,4 @@ def test_a_very_common_word_is_counted_without_being_read(new_sqlite_vault):
         index = reader.word_index()
         assert index.word_counts(["tea"], ["te", "ag"]) == {"tea": 21_001, "again": 1}
         assert "tea" not in index._postings
-        assert len(index.stretches_with([["tea"]])[0]) == 21_000 // 32 + 2
+        assert len(index.chunks_with([["tea"]])[0]) == 21_000 // 32 + 2
