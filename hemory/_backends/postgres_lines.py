@@ -22,7 +22,7 @@ from hemory._backends.blocks import (
 from hemory._backends.database import Place, last_of_chunk
 from hemory._backends.postgres_records import Records
 from hemory._backends.postgres_session import Rows, Session, storable
-from hemory._core.errors import VaultError
+from hemory._core.errors import VaultError, how_to_reindex
 from hemory._storage.lines import (
     SAMPLE_SIZE,
     HeardVoice,
@@ -192,7 +192,9 @@ class LineReads:
         )
         lines = sorted(line for row in rows for line in block_of(row[1:]).lines())
         if not rows or rows[0][0] >= len(lines):
-            raise VaultError("the vault's line counts are damaged; reindex() rebuilds them")
+            raise VaultError(
+                f"the vault's line counts are damaged; {how_to_reindex()} rebuilds them"
+            )
         return key_of(lines[rows[0][0]])
 
 

@@ -46,7 +46,7 @@ from hemory._backends.sqlite_schema import (
 )
 from hemory._backends.sqlite_transaction import TableBlobStore, Transaction
 from hemory._backends.tables import SIGNS_OF_DAMAGE, without_quoted_text
-from hemory._core.errors import InvalidInputError, Refusal, VaultError
+from hemory._core.errors import InvalidInputError, Refusal, VaultError, how_to_reindex
 from hemory._core.system import PRIVATE, files_of, folder_lock, holding, log_of, transactional
 from hemory._storage.deltas import sealed
 from hemory._storage.lines import SAMPLE_SIZE
@@ -345,7 +345,11 @@ def transaction(db: VaultConnection, *, write: bool) -> Iterator[None]:
 # A large table is compared by adding up the hashes of its rows, and the hashes of the rows that it
 # should have. So the check needs little memory, and writes nothing.
 
-_MENDABLE = "; reindex() rebuilds it"
+
+def _mendable() -> str:
+    return f"; {how_to_reindex()} rebuilds it"
+
+
 _LONGEST_SAMPLES = f"""
 SELECT * FROM (SELECT *, row_number() OVER (PARTITION BY voice, period, recording
     ORDER BY length DESC, spoken_ms, position) AS place FROM samples)
@@ -397,7 +401,7 @@ def _file(db: Connection) -> Iterator[str]:
     for (verdict,) in db.execute("PRAGMA main.integrity_check(10)").fetchall():
         # SQLite 3.44.0 to 3.44.2 try to check an FTS5 index by writing to it.
         if verdict != "ok" and "attempt to write a readonly database" not in verdict:
-            yield f"the file is damaged: {' '.join(verdict.split())}; try reindex(), or a backup"
+            yield f"the file is damaged: {' '.join(verdict.split())}; try {how_to_reindex()}, or a backup"
 
 
 def _wiping(db: Connection) -> Iterator[str]:
@@ -408,7 +412,7 @@ def _wiping(db: Connection) -> Iterator[str]:
 
 def _freshness(db: Connection) -> Iterator[str]:
     if not is_current(db) and stored_format(db) == current_format():
-        yield f"the index is stale: it was built for another fold or Unicode version{_MENDABLE}"
+        yield f"the index is stale: it was built for another fold or Unicode version{_mendable()}"
 
 
 def _records(db: Connection) -> Iterator[str]:
@@ -435,12 +439,12 @@ def _rollups(db: Connection) -> Iterator[str]:
     expected["counts"] = _digest((*bucket, count) for bucket, count in buckets.items())
     expected["totals"] = _digest(db.execute(_TOTALS))
     if not blocks_agree:
-        yield f"the fold or extent stored with some lines does not match them{_MENDABLE}"
+        yield f"the fold or extent stored with some lines does not match them{_mendable()}"
     for table in ("counts", "talk", "samples", "totals"):
         # Earlier formats have a seventh column in `samples`, which nothing reads.
         rows = db.execute(_LONGEST_SAMPLES if table == "samples" else f"SELECT * FROM {table}")
         if _digest(row[:6] for row in rows) != expected[table]:
-            yield f"the summary table {table} does not match the lines{_MENDABLE}"
+            yield f"the summary table {table} does not match the lines{_mendable()}"
 
 
 def _names(db: Connection) -> Iterator[str]:
@@ -449,14 +453,14 @@ def _names(db: Connection) -> Iterator[str]:
             sqlite_transaction.select(db, PersonRecord, "ORDER BY number")
         )
         if db.execute("SELECT * FROM names ORDER BY person").fetchall() != expected:
-            yield f"the index of names does not match the people{_MENDABLE}"
+            yield f"the index of names does not match the people{_mendable()}"
 
 
 def _words(db: Connection) -> Iterator[str]:
     records = chain(*(sqlite_transaction.in_batches(db, kind) for kind in INDEXED))
     documents = chain(map(Document.of_block, every_block(db)), map(Document.of_record, records))
     if is_current(db) and not holds_just(TableBlobStore(db), documents):
-        yield f"the index of words does not match the lines and messages{_MENDABLE}"
+        yield f"the index of words does not match the lines and messages{_mendable()}"
 
 
 def _digest(rows: Iterable[tuple[object, ...]]) -> int:

@@ -24,7 +24,7 @@ from hemory._backends.blocks import (
     period_range,
     periods,
 )
-from hemory._core.errors import VaultError
+from hemory._core.errors import VaultError, how_to_reindex
 from hemory._core.text import encodable
 from hemory._storage.lines import (
     AFTER_ALL,
@@ -60,7 +60,7 @@ def blocks_by_extent(db: Connection, condition: str, *parameters: int) -> list[B
 def block_with_id(db: Connection, id: int) -> Block:
     rows = db.execute(f"SELECT {COLUMNS} FROM blocks WHERE id = ?", (id,)).fetchall()
     if not rows:
-        raise VaultError("the vault's index of blocks is damaged; reindex() rebuilds it")
+        raise VaultError(f"the vault's index of blocks is damaged; {how_to_reindex()} rebuilds it")
     return Block._make(rows[0])
 
 
@@ -198,7 +198,7 @@ def _locate(groups: list[tuple[T, int]], index: int) -> tuple[T, int]:
         if index < size:
             return name, index
         index -= size
-    raise VaultError("the vault's line counts are damaged; reindex() rebuilds them")
+    raise VaultError(f"the vault's line counts are damaged; {how_to_reindex()} rebuilds them")
 
 
 # Keeping the tables of `hemory._backends.blocks`, and `totals`, which adds up each voice.
@@ -329,7 +329,7 @@ class VoiceQueries:
             f" AND {inside(selection, 'spoken_ms', 'spoken_ms')} {LONGEST}"
         ).fetchall()
         if not all(samples := self._reader.line_ranges(rows)):
-            raise VaultError("the vault's samples are damaged; reindex() rebuilds them")
+            raise VaultError(f"the vault's samples are damaged; {how_to_reindex()} rebuilds them")
         lines = set(self._edge_lines(selection)).union(*samples)
         return nsmallest(SAMPLE_SIZE, lines, key=longest_first)
 

@@ -16,7 +16,7 @@ from hemory._backends.database import DatabaseTransaction, Place, last_of_chunk
 from hemory._backends.sqlite_lines import VoiceQueries, blocks_where, holding, listed, walk
 from hemory._backends.sqlite_schema import run_script
 from hemory._backends.tables import FIELDS, TABLES, reports_damage
-from hemory._core.errors import VaultError
+from hemory._core.errors import VaultError, how_to_reindex
 from hemory._core.text import fold
 from hemory._storage.lines import (
     UNTIMED_MS,
@@ -62,7 +62,9 @@ def find(db: Connection, kind: type[R], field: str, values: Collection[object]) 
         batch = distinct[start : start + _BATCH]
         found += select(db, kind, f"WHERE {field} IN ({','.join('?' * len(batch))})", *batch)
     if not set(map(attrgetter(field), found)).issubset(distinct):
-        raise VaultError(f"an index of the table {TABLES[kind]} is damaged; reindex() rebuilds it")
+        raise VaultError(
+            f"an index of the table {TABLES[kind]} is damaged; {how_to_reindex()} rebuilds it"
+        )
     return sorted(found, key=lambda record: record.number)
 
 

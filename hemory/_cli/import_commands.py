@@ -77,12 +77,12 @@ class Summary:
         if self._is_brief:
             self._held_back[kind].append(note)
         else:
-            terminal.remark(terminal.with_flags(note))
+            terminal.remark(note)
 
 
 def remark_on_some(kind: str, notes: Sequence[str], advice: str = "") -> None:
     for note in notes[:_MOST_NOTES]:
-        terminal.remark(terminal.with_flags(note))
+        terminal.remark(note)
     if len(notes) > _MOST_NOTES:
         terminal.remark(f"and {counted(len(notes) - _MOST_NOTES, f'more {kind}')}{advice}")
 

@@ -7,13 +7,14 @@ from importlib import import_module
 
 from hemory._cli import terminal
 from hemory._cli.parser import build_parser
-from hemory._core.errors import HemoryError
+from hemory._core.errors import IS_COMMAND_LINE, HemoryError
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports those signals
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     terminal.prepare_streams()
+    spelling = IS_COMMAND_LINE.set(True)
     try:
         options = build_parser().parse_args(arguments)
         module, _, function = options.run.partition(".")
@@ -26,12 +27,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         terminal.remark("hemory: interrupted")
         return _INTERRUPTED
     except (HemoryError, ImportError, OSError) as error:
-        terminal.remark(f"hemory: {terminal.with_flags(str(error))}")
+        terminal.remark(f"hemory: {error}")
         try:
             sys.stdout.flush()
         except OSError:
             _discard_output()
         return 1
+    finally:
+        IS_COMMAND_LINE.reset(spelling)
     return status
 
 

@@ -22,11 +22,6 @@ from hemory._search.question import Question
 from hemory._search.terms import kinship
 from hemory._search.words import is_unspaced, plain
 
-# The library names its own arguments in its messages.
-_ARGUMENT = re.compile(
-    r"\b(replace|as_new|started_at|timezone|encoding|format)=(?:True|'([\w-]+)')?"
-)
-
 
 def prepare_streams() -> None:
     for stream in (sys.stdout, sys.stderr):
@@ -66,14 +61,6 @@ def remark(text: str) -> None:
 
 def one_line(text: str) -> str:
     return "\\n".join(text.splitlines())
-
-
-def with_flags(message: str) -> str:
-    def flag(match: re.Match[str]) -> str:
-        name = match[1].replace("_", "-")
-        return f"--{name} {match[2]}" if match[2] else f"--{name}"
-
-    return _ARGUMENT.sub(flag, message).replace("reindex()", "`hemory check --reindex`")
 
 
 def progress(text: str) -> None:

@@ -103,7 +103,7 @@ def check(options: Namespace) -> int:
         elif not isinstance(vault, SQLiteVault):
             raise InvalidInputError("only a file can be checked; on a server, pass --reindex")
         problems = vault.check() if isinstance(vault, SQLiteVault) else []
-    terminal.say(terminal.with_flags("\n".join(problems)) or "ok")
+    terminal.say("\n".join(problems) or "ok")
     return int(bool(problems))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 
 class HemoryError(Exception):
@@ -52,6 +53,22 @@ class ReadOnlyError(Refusal, VaultError):
     """A write was asked of a vault that is open for reading only."""
 
     code = "vault_read_only"
+
+
+# Advice in a message names an argument for a program, and a flag for a person at a terminal.
+IS_COMMAND_LINE = ContextVar("IS_COMMAND_LINE", default=False)
+
+
+def option(name: str, value: str | bool | None = None) -> str:
+    """Spell an option for a message: `as_new=True` in the library, `--as-new` in a command."""
+    if not IS_COMMAND_LINE.get():
+        return f"{name}=" if value is None else f"{name}={value!r}"
+    flag = f"--{name.replace('_', '-')}"
+    return f"{flag} {value}" if isinstance(value, str) else flag
+
+
+def how_to_reindex() -> str:
+    return "`hemory check --reindex`" if IS_COMMAND_LINE.get() else "reindex()"
 
 
 # The stated limits on input. Lengths are in code points.

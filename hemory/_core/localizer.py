@@ -14,7 +14,14 @@ from attrs import frozen
 from dateutil.parser import isoparse
 from dateutil.relativedelta import relativedelta
 
-from hemory._core.errors import FIRST_YEAR, LAST_YEAR, NAME_LENGTH, InvalidInputError, VaultError
+from hemory._core.errors import (
+    FIRST_YEAR,
+    LAST_YEAR,
+    NAME_LENGTH,
+    InvalidInputError,
+    VaultError,
+    option,
+)
 from hemory._core.text import quoted
 
 # Instants, held everywhere as integer milliseconds since 1970 in UTC.
@@ -63,7 +70,9 @@ def read_local(value: object, what: str, zone: tzinfo | None) -> datetime:
     moment = read_iso(value) if isinstance(value, str) else value
     if isinstance(moment, datetime) and moment.tzinfo is None:
         if zone is None:
-            raise InvalidInputError(f"{what} has no offset; give it one, or pass timezone=")
+            raise InvalidInputError(
+                f"{what} has no offset; give it one, or pass {option('timezone')}"
+            )
         return moment.replace(tzinfo=zone)
     return read_instant(value, what)
 

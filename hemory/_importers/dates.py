@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import NamedTuple
 
-from hemory._core.errors import FIRST_YEAR, LAST_YEAR, InvalidInputError
+from hemory._core.errors import FIRST_YEAR, LAST_YEAR, InvalidInputError, option
 from hemory._core.localizer import load_zone, zone_names
 from hemory._core.text import quoted
 
@@ -169,7 +169,7 @@ def _zone(found: re.Match[str], local: datetime) -> tzinfo | None:
         if not (fitting := [each for each in zones if each.utcoffset(None) in own]):
             raise InvalidInputError(
                 f"the zone in {quoted(found[0])} could be {' or '.join(map(str, zones))}; say "
-                "which with timezone="
+                f"which with {option('timezone')}"
             )
         return fitting[0]
     return zones[0] if zones else local.tzinfo

@@ -16,7 +16,7 @@ from attrs import evolve, frozen
 
 from hemory._chats.chat_storage import rewrite_in_order_of_time
 from hemory._core.credentials import redacted
-from hemory._core.errors import ConflictError, InvalidInputError
+from hemory._core.errors import ConflictError, InvalidInputError, option
 from hemory._core.results import ImportReport, LoadReport, Status
 from hemory._core.system import files_of, read_path
 from hemory._importers.contents import TRANSCRIPT_ENDINGS, Content, walk
@@ -175,7 +175,7 @@ class FileImport:
         if differs:
             step.notes.warnings.append(
                 f"{report.recording_id} stays as it was stored, though the file gives other lines "
-                "now; replace=True takes those"
+                f"now; {option('replace', True)} takes those"
             )
         return number
 

@@ -28,7 +28,7 @@ from hemory._core.arguments import (
     read_title,
 )
 from hemory._core.credentials import names_a_secret, redacted, without_credentials
-from hemory._core.errors import SUMMARY_LENGTH, InvalidInputError
+from hemory._core.errors import SUMMARY_LENGTH, InvalidInputError, option
 from hemory._core.localizer import iso_utc, load_zone, read_local, read_zone_name, to_ms, zone_names
 from hemory._core.recording import Line, Recording
 from hemory._core.text import clean, counted, quoted
@@ -109,7 +109,7 @@ def account_for_text(source: Source, transcripts: Sequence[Transcript]) -> None:
         where, text, _ = lost[0]
         raise InvalidInputError(
             f"{where}: most of the file's words could not be placed in a transcript, from "
-            f"{quoted(text.strip())} on; format= imports the rest without them"
+            f"{quoted(text.strip())} on; {option('format')} imports the rest without them"
         )
     if untold := [each for each in lost if each[0] not in source.reported]:
         (where, text, _), total = untold[0], sum(count for *_, count in untold)
@@ -201,7 +201,9 @@ class Options:
         local_zone = load_zone(zone_name) if zone_name in zone_names() else local_clock
         start = None if started_at is None else read_local(started_at, "started_at", local_zone)
         if replace and as_new:
-            raise InvalidInputError("give replace=True or as_new=True, and not both")
+            raise InvalidInputError(
+                f"give {option('replace', True)} or {option('as_new', True)}, and not both"
+            )
         intent = Intent(replace, as_new, is_sync)
         folders = [skip] if isinstance(skip, str | os.PathLike) else skip or ()
         if not isinstance(folders, Iterable):
@@ -397,7 +399,9 @@ def _timed(
     if dated := by_their_dates(transcript.said, zone, stated, in_name):
         written = next((each.date for each in transcript.said if each.date), "")
         if any(each.tzinfo is zone for each in readings_of(written, zone).possible):
-            source.guessed.append(f"the zone of its times, {zone}; timezone= names another")
+            source.guessed.append(
+                f"the zone of its times, {zone}; {option('timezone')} names another"
+            )
         pairs = zip(transcript.said, dated[0], strict=True)
         lost = [
             f"there is no such date as {quoted(a.date)}"
@@ -426,7 +430,7 @@ def _guesses(transcript: Transcript, start: Start) -> Notes:
         )
         notes.warnings.append(
             f"no start time in the file or its name, so {what}, "
-            f"{iso_utc(to_ms(start.at))}; started_at= with replace=True corrects it"
+            f"{iso_utc(to_ms(start.at))}; {option('started_at')} with {option('replace', True)} corrects it"
         )
     elif start.source != "stated":
         notes.guessed.append(f"the start, {start.at.isoformat()}, from {start.source}")

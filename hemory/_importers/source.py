@@ -18,7 +18,7 @@ from typing import Any, TypeVar, cast
 import chardet
 from attrs import field, frozen
 
-from hemory._core.errors import TITLE_LENGTH, InvalidInputError, within_length
+from hemory._core.errors import TITLE_LENGTH, InvalidInputError, option, within_length
 from hemory._core.text import clean, counted, quoted
 from hemory._importers.contents import Content
 from hemory._importers.documents import Node, items_of_list, parse_json
@@ -119,7 +119,7 @@ class Source:
             with self.content.open() as stream:
                 found = encoding_of(stream.read(SAMPLE_BYTES))
         if not found.startswith("utf-"):
-            self.guessed.append(f"the encoding, {found}; encoding= names another")
+            self.guessed.append(f"the encoding, {found}; {option('encoding')} names another")
         return found
 
     @cached_property
@@ -288,7 +288,7 @@ class Source:
 
     def _undecodable(self, number: int) -> InvalidInputError:
         return InvalidInputError(
-            f"line {number} is not valid {self.encoding}; mend it, or name another with encoding="
+            f"line {number} is not valid {self.encoding}; mend it, or name another with {option('encoding')}"
         )
 
 

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from attrs import evolve
 
-from hemory._core.errors import InvalidInputError
+from hemory._core.errors import InvalidInputError, option
 from hemory._core.text import quoted
 from hemory._importers.contents import Content
 from hemory._importers.dates import DAY, dates_in, readings_of
@@ -40,7 +40,7 @@ def _in_doubt(written: str, readings: Iterable[datetime]) -> InvalidInputError:
     both = " or ".join(each.isoformat(timespec="seconds") for each in readings)
     return InvalidInputError(
         f"{quoted(written)} could have the day or the month first, and be {both}; say which with "
-        "started_at="
+        f"{option('started_at')}"
     )
 
 

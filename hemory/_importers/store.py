@@ -25,7 +25,7 @@ from hemory._chats.chat_storage import (
 from hemory._chats.histories import baseline_of_conversation, lay_out
 from hemory._chats.messages import decode_message, encode_messages
 from hemory._chats.own_answers import AnswerFinder
-from hemory._core.errors import SUMMARY_COUNT, SUMMARY_LENGTH
+from hemory._core.errors import SUMMARY_COUNT, SUMMARY_LENGTH, option
 from hemory._core.localizer import from_ms, to_ms
 from hemory._core.recording import Line, Recording
 from hemory._core.results import LoadReport, Status
@@ -103,7 +103,9 @@ def _by_lines(lines: Sequence[Line], notes: Sequence[Note]) -> dict[range | None
 
 # Storing a recording from a file.
 
-WAYS_ON = "pass replace=True to take the file's version, or as_new=True to store it beside"
+
+def ways_on() -> str:
+    return f"pass {option('replace', True)} to take the file's version, or {option('as_new', True)} to store it beside"
 
 
 @frozen
@@ -149,7 +151,7 @@ def store_recording(
         new = evolve(new, id=new_id(writer, RecordingRecord, origin, started_ms))
     elif intent.as_new:
         new = evolve(new, id=free_id(writer, RecordingRecord, new.id))
-    report = settle(writer, evolve(cleaned, content=new), match, intent, WAYS_ON)
+    report = settle(writer, evolve(cleaned, content=new), match, intent, ways_on())
 
     if (is_anonymous or arrival.id_was_given) and report.status != "unchanged":
         source = match and find_one(writer, SourceRecord, "number", match.baseline.number)
@@ -289,7 +291,9 @@ def store_chat(
         remember(writer, ConversationRecord, id, origin, items=given)
         return StoredChat(id, "added", [added.number])
     if decision is Verdict.CONFLICT:
-        raise conflict(f"conversation {id}" if stored else "an erased conversation", match, WAYS_ON)
+        raise conflict(
+            f"conversation {id}" if stored else "an erased conversation", match, ways_on()
+        )
     describe(writer, id, Details(tags=chat.tags))
     if decision is Verdict.KEEP:
         return StoredChat(id, "unchanged", [match.baseline.number], len(match.held))

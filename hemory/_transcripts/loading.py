@@ -6,7 +6,7 @@ from typing import Any, cast
 from attrs import evolve
 
 from hemory._chats.chat_storage import finish_erasing
-from hemory._core.errors import ConflictError, InvalidInputError, NotFoundError
+from hemory._core.errors import ConflictError, InvalidInputError, NotFoundError, option
 from hemory._core.localizer import from_ms, iso_utc, to_ms
 from hemory._core.recording import GivenVoiceprint, Line, Recording
 from hemory._core.results import LoadReport
@@ -59,14 +59,16 @@ from hemory._vault import Vault
 
 # Holding a recording against what is stored, and carrying out the verdict.
 
-_WAYS_ON = "pass replace=True to replace it, or use another id"
+
+def _ways_on() -> str:
+    return f"pass {option('replace', True)} to replace it, or use another id"
 
 
 def add(writer: VaultWriter, recording: Recording, intent: Intent) -> LoadReport:
     """Do the work of `add_recording` inside a transaction that is open already."""
     cleaned = Cleaned.of(recording)
     content = cleaned.content
-    match, ways_on = match_by_id(writer, content), _WAYS_ON
+    match, ways_on = match_by_id(writer, content), _ways_on()
     if match and not content.lines and match.baseline.started_ms is not None:
         # This is a live recorder that starts again, and replacing would wipe what it has stored.
         began = iso_utc(match.baseline.started_ms)

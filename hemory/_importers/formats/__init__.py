@@ -13,7 +13,7 @@ program's module has only a `Reader` of single rows.
 from collections.abc import Mapping
 from functools import partial
 
-from hemory._core.errors import InvalidInputError
+from hemory._core.errors import InvalidInputError, how_to_reindex, option
 from hemory._core.text import quoted
 from hemory._importers.agents import PROGRAMS
 from hemory._importers.agents.logs import read_log, reader_for
@@ -97,7 +97,7 @@ def choose(source: Source, name: str | None) -> tuple[str, Read]:
     if source.json:
         lacks = "segments, words or messages in its JSON"
     raise NotATranscriptError(
-        f"line 1: this is no known kind of transcript or chat log; expected {lacks}; format= "
+        f"line 1: this is no known kind of transcript or chat log; expected {lacks}; {option('format')} "
         "names one"
     )
 

@@ -9,7 +9,7 @@ from importlib.util import find_spec, module_from_spec
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
-from hemory._core.errors import InvalidInputError
+from hemory._core.errors import InvalidInputError, option
 from hemory._core.localizer import LONGEST_SECONDS
 from hemory._core.text import fold, quoted
 from hemory._importers.dates import (
@@ -114,7 +114,7 @@ def placed(
         ):
             raise InvalidInputError(
                 f"the column {quoted(header[at])} could not be placed. If it has the speakers, "
-                "head it with 'speaker'; format='csv' imports the table without it"
+                f"head it with 'speaker'; {option('format', 'csv')} imports the table without it"
             )
     return columns
 
@@ -255,7 +255,7 @@ def _likelier(rows: Sequence[Row], readings: dict[str, list[Span]], *, has_fract
         return "seconds"
     raise InvalidInputError(
         f"line {rows[0].line}: the times could be seconds or milliseconds; say which with "
-        "format='csv-seconds' or format='csv-milliseconds'"
+        f"{option('format', 'csv-seconds')} or {option('format', 'csv-milliseconds')}"
     )
 
 
