@@ -276,6 +276,7 @@ _FORMAT_3 = f"""
 ALTER TABLE hemory.messages ADD own_answers text NOT NULL DEFAULT '';
 ALTER TABLE hemory.erased ADD tags text NOT NULL DEFAULT '', ADD project text,
     ADD pinned text NOT NULL DEFAULT '';
+ALTER TABLE hemory.changes ADD people text, ADD is_merge boolean NOT NULL DEFAULT false;
 ALTER TABLE hemory.settings ADD journal_expires_ms bigint;
 UPDATE hemory.settings SET journal_expires_ms = 0;
 CREATE TABLE hemory.receipts (

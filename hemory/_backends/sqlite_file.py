@@ -88,8 +88,11 @@ def purge(db: Connection) -> None:
         db.execute("UPDATE receipts SET text = NULL")
     if "changes" in present:
         living = [person.number for person in sqlite_transaction.in_batches(db, PersonRecord)]
-        sqlite_transaction.put(
-            db, ChangeRecord, sealed(sqlite_transaction.in_batches(db, ChangeRecord), living)
+        # The copy of an older vault lacks the last columns, whose fields have defaults.
+        changes = [ChangeRecord(*row) for row in db.execute("SELECT * FROM changes")]
+        db.executemany(
+            "UPDATE changes SET summary = ?, delta = NULL WHERE number = ?",
+            [(each.summary, each.number) for each in sealed(changes, living)],
         )
 
 

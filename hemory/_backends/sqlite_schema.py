@@ -123,6 +123,7 @@ _FORMAT_4_OF_3 = {
     "messages": "SELECT *, own_answers(conversation, position) AS own_answers FROM messages",
     "erased": "SELECT *, '' AS tags, NULL AS project, '' AS pinned FROM erased",
     "settings": "SELECT *, 0 AS journal_expires_ms FROM settings",
+    "changes": "SELECT *, NULL AS people, 0 AS is_merge FROM changes",
     "receipts": _empty("number answered_ms status text was_approved"),
 }
 
@@ -242,6 +243,8 @@ MIGRATIONS = [
     ALTER TABLE messages ADD COLUMN own_answers TEXT NOT NULL DEFAULT '';
     UPDATE messages SET own_answers = own_answers(conversation, position)
         WHERE own_answers(conversation, position) != '';
+    ALTER TABLE changes ADD COLUMN people TEXT;
+    ALTER TABLE changes ADD COLUMN is_merge INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE erased ADD COLUMN tags TEXT NOT NULL DEFAULT '';
     ALTER TABLE erased ADD COLUMN project TEXT;
     ALTER TABLE erased ADD COLUMN pinned TEXT NOT NULL DEFAULT '';

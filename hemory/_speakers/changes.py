@@ -47,6 +47,7 @@ class SpeakerChange:
         self.reader = reader
         self.numbers = Numbers(reader)
         self.moved_labels: list[tuple[LabelRecord, int | None]] = []  # with their former voices
+        self.merged_into: int | None = None  # the person who remains, if this is a merge
         self.owners: str | None = None  # for the settings, if they change
         # By kind and number: the record to store, or None to delete the stored one.
         self._planned: defaultdict[type[Record], dict[int, Any]] = defaultdict(dict)

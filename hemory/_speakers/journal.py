@@ -82,7 +82,15 @@ def apply_and_record(
         return None
     settings = read_settings(writer)
     number, now = settings.last_change + 1, to_ms(at or datetime.now(UTC))
-    entry = ChangeRecord(number, now, summary, storable_json(delta.to_json()))
+    people = delta.person_numbers() | set(filter(None, [change.merged_into]))
+    entry = ChangeRecord(
+        number,
+        now,
+        summary,
+        storable_json(delta.to_json()),
+        people=" ".join(map(str, sorted(people))),
+        is_merge=change.merged_into is not None,
+    )
     if delta.removed_people() and settings.journal_expires_ms is None:
         settings = evolve(settings, journal_expires_ms=now + DELETED_KEPT_MS)
     writer.put([evolve(settings, last_change=number), entry])

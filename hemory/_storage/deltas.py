@@ -110,16 +110,23 @@ def sealed(changes: Iterable[ChangeRecord], living: Collection[int]) -> list[Cha
     """Give the entries about people who have been deleted, emptied so that they hold nothing."""
     present, found = set(living), []
     for change in sorted(changes, key=lambda change: -change.number):
-        # An entry that was undone has no delta, but its summary gives the id of everyone it names.
-        concerned = {int(number) for number in re.findall(r"\(spk_(\d{1,15})[,)]", change.summary)}
+        concerned, is_merge = _people_and_kind(change)
         if change.delta:
             delta = Delta.of(change)
             removed = delta.removed_people()
-            if change.summary.startswith("merged ") and present >= concerned - removed:
-                present |= removed  # who was merged lives on
+            if is_merge and present >= concerned - removed:
+                present |= removed  # a person who was merged lives on in the other
             concerned = delta.person_numbers()
         if not present >= concerned:
-            found.append(
-                evolve(change, delta=None, summary="changed a person who has been deleted")
-            )
+            summary = "changed a person who has been deleted"
+            found.append(evolve(change, delta=None, summary=summary))
     return found
+
+
+def _people_and_kind(change: ChangeRecord) -> tuple[set[int], bool]:
+    """Give the people whom an entry concerns, and whether it is a merge."""
+    if change.people is not None:
+        return set(map(int, change.people.split())), change.is_merge
+    # File formats 2 and 3 stored only the sentence, whose wording can no longer change.
+    named = re.findall(r"\(spk_(\d{1,15})[,)]", change.summary)
+    return set(map(int, named)), change.summary.startswith("merged ")

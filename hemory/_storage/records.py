@@ -361,6 +361,9 @@ class ChangeRecord(Record):
     summary: str
     delta: str | None  # JSON, or None once it has been undone or can no longer be
     undone: bool = field(default=False, converter=bool)
+    # The numbers of the people whom it concerns, with spaces between. None in file formats 2 and 3.
+    people: str | None = None
+    is_merge: bool = field(default=False, converter=bool)
 
 
 @frozen

@@ -183,6 +183,7 @@ def _merge(source_id: str, target_id: str, change: SpeakerChange) -> Plan:
     notes = "\n".join(filter(None, [target.notes, source.notes])) or None
     change.put(evolve(target, notes=notes))
     change.delete(source)
+    change.merged_into = target.number
     hand_on(change, source, target)
     for voice in voices:
         change.identify(voice, target)

@@ -14,8 +14,8 @@ Each row has a `type`, and they come in this order:
   null there, and is also in `verbatim` as text, under its index.
 - `erased`, for a transcript of which only gaps are left: a recording's start and zone, or a
   chat's `project`.
-- `change`, an entry of the journal: its number, `at`, `summary`, `undone`, and the `delta` that
-  undoes it.
+- `change`, an entry of the journal: its number, `at`, `summary`, `undone`, the `people` whom it
+  concerns, whether it `is_merge`, and the `delta` that undoes it.
 - `end`: the number of `rows` before it, so that a cut-off export is refused.
 
 The three rows of a transcript may also have its `tags`, `summaries`, `gaps`, `title_is_erased`,
@@ -187,6 +187,8 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
             "at": iso_utc(entry.at_ms),
             "summary": entry.summary,
             "undone": entry.undone,
+            "people": None if entry.people is None else list(map(int, entry.people.split())),
+            "is_merge": entry.is_merge,
             "delta": delta and delta.renumbered(ordinals.__getitem__).to_json(),
         }
 

@@ -361,12 +361,16 @@ class _Restoration:
                 delta = storable_json(renumbered.to_json())
             except (LookupError, TypeError) as error:
                 raise InvalidInputError(f"delta is malformed: {error!r}") from None
+        people = field_in(row, "people", list | None)
+        ensure(are_numbers(people or [], range(1, 2**50)), "people is malformed")
         entry = ChangeRecord(
             number,
             at_ms,
             clean(field_in(row, "summary", str)),
             delta,
             field_in(row, "undone", bool),
+            None if people is None else " ".join(map(str, people)),
+            bool(field_in(row, "is_merge", bool | None)),
         )
         self._writer.put([evolve(settings, last_change=number, journal_expires_ms=0), entry])
 

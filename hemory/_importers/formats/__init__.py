@@ -13,7 +13,7 @@ program's module has only a `Reader` of single rows.
 from collections.abc import Mapping
 from functools import partial
 
-from hemory._core.errors import InvalidInputError, how_to_reindex, option
+from hemory._core.errors import InvalidInputError, option
 from hemory._core.text import quoted
 from hemory._importers.agents import PROGRAMS
 from hemory._importers.agents.logs import read_log, reader_for
