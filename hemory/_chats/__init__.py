@@ -1,4 +1,8 @@
-"""Chat logs: what a message is, how a vault keeps it, and what is new in a history.
+"""Chat logs: what a message is, how a vault stores it, and what is new in a history.
 
-Importers and framework adapters both bring chats, so all that they have in common lives here.
+A chat is a list of JSON messages, each stored as text at a fixed position. Chats arrive in three
+ways: a program saves them as they are (`conversations`), a framework's adapter records an agent's
+history (`histories`), or an importer reads a log. The last two first convert each provider's
+messages to one shape (`providers`), and replace the copies of the vault in them (`own_answers`).
+All three write through `chat_storage`. Start with `messages`, which says what a message's text is.
 """

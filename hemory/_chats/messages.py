@@ -1,4 +1,12 @@
-"""Chat messages: their searchable text, and their stored form."""
+"""Chat messages: the text that a message has, its stored form, and the roles of its parts.
+
+A message is any JSON value, usually in the shape of OpenAI's or Anthropic's API. Three readers need
+three different texts of it:
+
+- `message_text` is what `transcript_search` reads. The specification fixes it byte for byte.
+- `shown_text` is what the question tools print. It keeps line breaks, and names each tool.
+- `erasable_texts` is where `forget` looks. It adds every other key and value, such as metadata.
+"""
 
 import json
 import re
@@ -16,7 +24,7 @@ from hemory._storage.protocols import VaultReader
 from hemory._storage.queries import spans_of
 from hemory._storage.records import MessageRecord
 
-# The keys that give a message its shape. Every message has some, and nobody said them.
+# The keys that give a message its shape. Nobody said these words, so `forget` ignores them.
 _STRUCTURE = set(
     """role content type text id name input output arguments function tool_calls tool_call_id
     tool_use_id call_id item status annotations metadata""".split()
@@ -43,20 +51,24 @@ def message_text(message: object) -> str:
 
 
 def length_of(message: object) -> int:
+    """Count the code points of a message's text, without joining its pieces."""
     return sum(len(text) for _, text in _pieces(message))
 
 
 def shown_text(message: object) -> str:
-    """Give its text as the question tools have it.
+    """Give a message's text as the question tools print it.
 
-    It is in lines, JSON's `\\u` is decoded, and each call begins with its tool, as in `[Read] {…}`.
+    Unlike `message_text` it keeps line breaks, decodes JSON's `\\u` escapes, and starts each call
+    with the tool's name, as in `[Read] {…}`.
     """
     return "\n".join(
-        f"[{tool}] " * bool(tool) + _with_letters_decoded(text) for tool, text in _pieces(message)
+        (f"[{tool}] " if tool else "") + _with_letters_decoded(text)
+        for tool, text in _pieces(message)
     )
 
 
 def _with_letters_decoded(text: str) -> str:
+    """Decode the `\\u` escapes in JSON text, so that a search finds the letters themselves."""
     if "\\u" not in text or not text.lstrip().startswith(("{", "[", '"')):
         return text
     text = _ESCAPED_LETTER.sub(lambda m: chr(int(m[1], 16)) if m[1] else m[0], text)
@@ -64,7 +76,10 @@ def _with_letters_decoded(text: str) -> str:
 
 
 def without_escaped_breaks(text: str) -> str:
-    """In JSON, the word after a line break would otherwise begin with `n`."""
+    """Replace the escaped line breaks and tabs in JSON text with spaces.
+
+    Otherwise `one\\ntwo` would be split into the words `one` and `ntwo`.
+    """
     if "\\" not in text or not ('":' in text or '["' in text or text[0] == '"'):
         return text
     for escape, instead in [("\\\\", "/"), ("\\n", " "), ("\\t", " "), ("\\r", " ")]:
@@ -73,7 +88,10 @@ def without_escaped_breaks(text: str) -> str:
 
 
 def _pieces(message: object) -> Iterator[tuple[object, str]]:
-    """Give each text, after the name of the tool if it is the input of one."""
+    """Give each text of a message as `(tool, text)`.
+
+    `tool` is None unless the text is a call's input.
+    """
     if isinstance(message, Mapping):
         yield from _content_pieces(message.get("content"))
         for call in objects_in(message.get("tool_calls")):
@@ -82,7 +100,7 @@ def _pieces(message: object) -> Iterator[tuple[object, str]]:
 
 
 def is_tool_use(message: object) -> bool:
-    """Whether it has only tools' calls or results, and nothing that a person or an agent said."""
+    """Whether the message has only calls or results of tools, and no words of a person or an agent."""
     if not isinstance(message, Mapping) or message.get("role") in ("tool", "function"):
         return True
     content = message.get("content")
@@ -110,18 +128,22 @@ def erasable_texts(message: object) -> set[str]:
 
 
 def spellings_in(message: object) -> Iterator[str]:
-    """Give texts that have every word and mark of `searched_texts`, for the index, at less cost."""
+    """Give texts that have every word and punctuation mark of `searched_texts`.
+
+    The index needs only the words, so this skips the folding and cleaning of plain ASCII.
+    """
     for text in _with_keys_and_values(map(itemgetter(1), _pieces(message)), message):
         yield from [text] if text.isascii() else {fold_ascii(text), fold(text), fold(clean(text))}
 
 
 def _with_keys_and_values(given: Iterable[str], message: object) -> set[str]:
+    """Add each key and value of the message to the `given` texts, both as stored and unescaped."""
     texts, pending = set(given), [message]
     while pending:
         value = pending.pop()
         if isinstance(value, dict):
             pending += value.keys() - _STRUCTURE
-            pending += [item for key, item in value.items() if not _is_a_kind(key, item)]
+            pending += [item for key, item in value.items() if not _is_role_or_type(key, item)]
         elif isinstance(value, list):
             pending += value
         elif value is not None:
@@ -129,8 +151,8 @@ def _with_keys_and_values(given: Iterable[str], message: object) -> set[str]:
     return texts.union(map(unescaped, texts))
 
 
-def _is_a_kind(key: str, value: object) -> bool:
-    """Whether it is a message's role or the type of a part."""
+def _is_role_or_type(key: str, value: object) -> bool:
+    """Whether this is a pair such as `"role": "user"`, which is structure and not something said."""
     return (
         key in ("role", "type")
         and isinstance(value, str)
@@ -252,12 +274,13 @@ def with_each_text(change: Callable[[str], str], value: Any) -> Any:
 
 
 def redacted_body(body: str) -> str:
+    """Redact a message that is JSON text. One without credentials keeps its exact text."""
     counts: Counter[str] = Counter()
     message = without_credentials(decode_message(body), counts)
     return storable_json(message) if counts else body
 
 
-# Keeping some parts of chats: what one role wrote, or the calls and results of some tools.
+# The `roles` filter, which keeps what some roles wrote, or the calls and results of some tools.
 
 TOOL = "tool"  # the role of every call and result
 AGENT = "agent"  # the role of what another agent sent into a chat
@@ -269,35 +292,48 @@ _REACH = 24  # messages before a result, among which its call is looked for
 def in_roles(
     reader: VaultReader, stored: Sequence[MessageRecord], messages: Iterable[Any], roles: Set[str]
 ) -> list[Any]:
-    """Leave in each message only its parts that have one of these folded roles."""
+    """Leave in each message only the parts that have one of the folded `roles`.
+
+    `messages` are the decoded forms of `stored`. A role may be a tool's name, such as `edit`, which
+    keeps that tool's calls and their results.
+    """
     messages = list(messages)
-    callers = _callers(reader, stored, messages) if tool_names(roles) else {}
+    callers = _tools_called_before(reader, stored, messages) if tool_names(roles) else {}
     return [
-        _kept(message, roles, callers.get(record.number, {}))
+        _with_only_roles(message, roles, callers.get(record.number, {}))
         for record, message in zip(stored, messages, strict=True)
     ]
 
 
 def tool_names(roles: Set[str]) -> list[str]:
+    """Pick the roles that name single tools.
+
+    With the role `tool`, all tools count, so none is named.
+    """
     return [] if TOOL in roles else sorted(roles - SPEAKING)
 
 
 def shown_role(message: object) -> str:
-    """Anthropic's API gives a tool's result the role `user`, though no user wrote it."""
+    """Give the role to print.
+
+    A tool's result is `tool`, though Anthropic's API sends it as `user`.
+    """
     role = role_of(message)
     return (
         TOOL if role == "user" and _parts(message, "tool_result") and is_tool_use(message) else role
     )
 
 
-def _kept(message: Any, roles: Set[str], tools: Mapping[str, object]) -> Any:
+def _with_only_roles(message: Any, roles: Set[str], tools: Mapping[str, object]) -> Any:
+    """Copy a message with just the wanted parts. `tools` gives the tool's name for each call id."""
+
     def is_wanted(tool: object) -> bool:
         return TOOL in roles or (isinstance(tool, str) and fold(tool) in roles)
 
     def is_kept(part: Mapping[str, Any]) -> bool:
         if part.get("type") == "tool_result":
             return is_wanted(tools.get(str(part.get("tool_use_id"))))
-        return is_wanted(part.get("name")) if part.get("type") == "tool_use" else is_theirs
+        return is_wanted(part.get("name")) if part.get("type") == "tool_use" else has_wanted_role
 
     role = role_of(message)
     if not isinstance(message, Mapping):
@@ -305,21 +341,27 @@ def _kept(message: Any, roles: Set[str], tools: Mapping[str, object]) -> Any:
     if role in (TOOL, "function"):
         tool = message.get("name") or tools.get(str(message.get("tool_call_id")))
         return message if is_wanted(tool) else {"role": role}
-    is_theirs, content = fold(role) in roles, message.get("content")
+    has_wanted_role = fold(role) in roles
+    content: Any = message.get("content")
+    if isinstance(content, str):
+        content = content if has_wanted_role else ""
+    else:
+        content = [part for part in objects_in(content) if is_kept(part)]
     calls = objects_in(message.get("tool_calls"))
     return {
         "role": role,
-        "content": content * is_theirs
-        if isinstance(content, str)
-        else list(filter(is_kept, objects_in(content))),
+        "content": content,
         "tool_calls": [call for call in calls if is_wanted(function_of(call).get("name"))],
     }
 
 
-def _callers(
+def _tools_called_before(
     reader: VaultReader, stored: Sequence[MessageRecord], messages: Sequence[Any]
 ) -> dict[int, dict[str, object]]:
-    """For the number of each message with a result, give the tools that were called, by id."""
+    """For each message with a result, map the ids of the calls before it to their tools' names.
+
+    A result has only its call's id, so the earlier messages are read if they are not at hand.
+    """
     results = [
         record
         for record, message in zip(stored, messages, strict=True)
@@ -341,6 +383,7 @@ def _callers(
 
 
 def _calls(message: object) -> list[tuple[str, object]]:
+    """Give the id and the tool's name of each call in a message."""
     calls = objects_in(message.get("tool_calls")) if isinstance(message, Mapping) else []
     return [
         *((str(part.get("id")), part.get("name")) for part in _parts(message, "tool_use")),

@@ -1,6 +1,13 @@
-"""Each provider's and framework's messages, put into the one shape that `message_text` reads.
+"""Converting each provider's and framework's messages to the one shape in which they are recorded.
 
-`blocks` builds that shape, and each other module reads one source. None imports an SDK.
+That shape is a role and a list of *blocks*. A block is text, a tool's call or a tool's result, as
+Anthropic's API spells them, because `message_text` reads all three kinds in that spelling.
+
+Whatever was said goes into the blocks. Pictures, sound, hidden reasoning and base64 do not. A part
+of an unknown type is stored as JSON, so that a provider's new type loses no words.
+
+The first half of this module builds blocks. Then comes one `from_…` function for each source. None
+imports an SDK.
 """
 
 import json
@@ -12,16 +19,6 @@ from typing import Any
 
 from hemory._chats.messages import compact_json, message_text, objects_in
 from hemory._core.errors import InvalidInputError
-
-# The shape in which recorded messages are stored, and the parts that several APIs share.
-#
-# A stored message is a role and a list of blocks. A block is text, a tool's call or a tool's
-# result, in the spelling of Anthropic's API, because `message_text` reads all three kinds in that
-# spelling.
-#
-# Whatever was said goes into those blocks. Pictures, sound, hidden reasoning and base64 do not. A
-# part of a type that is not known here is stored as JSON, so that nothing said is lost to a new
-# type.
 
 Block = dict[str, Any]
 Message = dict[str, Any]
@@ -42,7 +39,8 @@ _WORDLESS = {
     *("thinking", "redacted_thinking", "reasoning", "reasoning_text"),
     *("tool_addition", "tool_removal", "tool_reference", "mcp_tool_listing", "fallback"),
 }
-# The fields that such parts have. A tool's own data that has others only looks like one of them.
+# All the fields of the providers' parts. An object with any other field is a tool's own data, even
+# if its `type` is `text` or `image`, and is stored whole.
 _PART_FIELDS = {
     *chain(*_WORDS_IN.values()),
     *_WORDLESS,
@@ -76,7 +74,7 @@ def plain(value: Any) -> Any:
 
 
 def converted(messages: Iterable[Message]) -> list[Message]:
-    """Run a lazy conversion, and refuse a message on which it fails."""
+    """Collect a lazy conversion of messages. If one fails, raise an error that gives its index."""
     done: list[Message] = []
     try:
         for each in messages:
@@ -89,7 +87,7 @@ def converted(messages: Iterable[Message]) -> list[Message]:
 
 
 def without_base64(text: str) -> str:
-    """Replace encoded data with a short mark. A long run in one case, such as hex, is not that."""
+    """Replace encoded data with `[base64]`. A long run in a single case, such as hex, is kept."""
 
     def replacement(match: re.Match[str]) -> str:
         bare = match["bare"]
@@ -223,6 +221,10 @@ def with_text_joined(blocks: Iterable[Block], between: str = "") -> list[Block]:
 
 
 def message(role: str, blocks: Iterable[Block]) -> Message:
+    """Build a message without its empty text blocks.
+
+    One that has only results gets the role `tool`.
+    """
     content = [block for block in blocks if block.get("text") != ""]
     only_results = content and all(block["type"] == "tool_result" for block in content)
     return {"role": "tool" if only_results else role, "content": content}
@@ -230,8 +232,8 @@ def message(role: str, blocks: Iterable[Block]) -> Message:
 
 # The items of OpenAI's Responses API, and the messages of its Chat Completions API.
 
-# Where the different kinds of call keep what was asked, and what came of it.
-_ASKED = (
+# The fields in which the various kinds of call have their arguments, and their results.
+_ARGUMENT_FIELDS = (
     "arguments",
     "input",
     "action",
@@ -241,7 +243,7 @@ _ASKED = (
     "operation",
     "revised_prompt",
 )
-_FOUND = ("output", "outputs", "results", "error")
+_RESULT_FIELDS = ("output", "outputs", "results", "error")
 
 
 def from_openai(given: Any) -> Message:
@@ -257,9 +259,11 @@ def from_openai(given: Any) -> Message:
             "tool", [result_block(call_id, strings_in(item.get("output", item.get("result"))))]
         )
     if kind.endswith("_call") or kind in ("program", "mcp_approval_request"):
-        asked = next((item[key] for key in _ASKED if item.get(key) is not None), None)
+        asked = next((item[key] for key in _ARGUMENT_FIELDS if item.get(key) is not None), None)
         blocks = [call_block(call_id, item.get("name", kind), asked)]
-        if found := strings_in([item.get(key) for key in _FOUND]):  # a hosted tool's call has both
+        if found := strings_in(
+            [item.get(key) for key in _RESULT_FIELDS]
+        ):  # a hosted tool's call has both
             blocks.append(result_block(call_id, found))
         return message("assistant", blocks)
     if kind == "mcp_approval_response":
@@ -295,7 +299,10 @@ def from_anthropic(given: Any) -> Message:
 
 
 def from_gemini(contents: Iterable[Any]) -> Iterator[Message]:
-    """A streamed answer is in a history as one content for each chunk, and becomes one message."""
+    """Convert Gemini's contents.
+
+    A streamed answer has one content for each chunk, and these are joined.
+    """
     if isinstance(contents, str | Mapping) or hasattr(contents, "model_dump"):
         contents = [contents]
     for is_model, run in groupby(map(_as_content, contents), key=lambda content: content[0]):
@@ -306,7 +313,10 @@ def from_gemini(contents: Iterable[Any]) -> Iterator[Message]:
 
 
 def _as_content(given: Any) -> tuple[bool, list[Block]]:
-    """Say whether the model said it, and read its parts. A part may stand for a whole content."""
+    """Give whether the model wrote a content, and its blocks.
+
+    The SDK also takes bare parts for one.
+    """
     content = plain(given)
     if isinstance(content, Mapping) and content.get("candidates"):  # a response, or a chunk of one
         content = plain(content["candidates"][0]).get("content") or {"parts": []}
@@ -383,7 +393,10 @@ def from_pydantic_ai(dumped: dict[str, Any]) -> list[Message]:
 
 
 def _role_of(part: dict[str, Any]) -> str:
-    """A tool's result is a block of a user's message. What else a program adds is the system's."""
+    """Give the role of a request's part.
+
+    A tool's result counts as `user` here, and `message` mends that.
+    """
     return "user" if part.get("tool_name") or part["part_kind"] in _SAID_BY_THE_USER else "system"
 
 
@@ -418,7 +431,10 @@ def _without_media(content: Any) -> Any:
 
 
 def made_searchable(given: Any) -> Any:
-    """Rewrite just the parts that `message_text` cannot read. Doing it twice changes nothing."""
+    """Convert just those parts of an imported message that `message_text` cannot read.
+
+    The rest stays as the file has it. Converting twice changes nothing.
+    """
     if not isinstance(given, Mapping):
         return given
     if "role" not in given and "type" in given:  # an item of the Responses API

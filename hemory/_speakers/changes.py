@@ -122,11 +122,7 @@ def apply_change(writer: VaultWriter, change: SpeakerChange, *, compare: bool = 
         update_likenesses(writer, before, centroids, change.planned(EmbeddingRecord).values())
 
 
-# What becomes of a voice as labels join it and leave it, and when its person is deleted.
-#
-# A voice is removed with its last label, since nothing is left to ask about. The exception is a
-# voice that someone has named or dismissed, and that a later recording could meet again through its
-# key or its embeddings. That one stays, so that the decision is not lost.
+# Planning what becomes of a voice as labels join it and leave it.
 
 
 def voice_matching(change: SpeakerChange, voiceprint: Voiceprint) -> int | None:
@@ -158,7 +154,11 @@ def move_to_voice(change: SpeakerChange, label: LabelRecord, voice: int, *, deta
 
 
 def remove_if_spent(change: SpeakerChange, voices: Collection[int]) -> None:
-    """Remove those of the voices that have no label, unless they are kept for their decision."""
+    """Remove those of the `voices` that have no label left.
+
+    A voice that was named or dismissed stays if a later recording could meet it again, through its
+    key or its embeddings. Removing it would lose the user's decision.
+    """
     heard = _voices_with_labels(change, voices)
     silent = change.get(VoiceRecord, (number for number in voices if number not in heard))
     centroids = change.get(CentroidRecord, silent)
@@ -188,7 +188,10 @@ def _leave_voices(
     *,
     wrong_link: bool,
 ) -> None:
-    """Take the labels' embeddings out of their former voices, and remove voices that are done."""
+    """Take the labels' embeddings out of their voices, and remove the voices left empty.
+
+    After a `wrong_link` an embedding always goes, since it was never that person's.
+    """
     leaving: dict[int, list[Voiceprint]] = {label.voice: [] for label in labels if label.voice}
     for label in labels:
         if label.voice and label.number in embeddings:

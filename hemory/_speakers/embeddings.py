@@ -1,14 +1,17 @@
-"""Matching an embedding to a voice, by its cosine with each voice's centroid.
+"""Matching a speaker embedding to a voice, and finding the voices that sound alike.
 
-A voice's centroid is the sum of its embeddings, each scaled to unit length and then to integers.
+A voice's *centroid* is the sum of its embeddings, each scaled to unit length and then to integers.
 Integers add up exactly, so an embedding can be taken out again without a trace, and every backend
-links the same labels.
+links the same labels. An embedding joins the voice whose centroid has the highest cosine with it,
+if that reaches the model's threshold.
 
-Reading all centroids for every label would be slow, so this process keeps their directions in
-memory. The key is the vault's `centroids_version`, a random string that is replaced whenever a
-centroid changes. It is random because a count could come round again after a rollback. A match
-then costs one `math.dist` for each voice, and no reading. After another process has changed the
-vault, its centroids are read again, but only those that differ are worked out again.
+Reading all centroids for every label would be slow, so this process caches their *directions* (unit
+vectors). The key is the vault's `centroids_version`, a random string that is replaced whenever a
+centroid changes. A counter would not do, since a value could recur after a rollback.
+
+Linking would rather split one person into several voices than join two people. So pairs of voices
+whose cosine falls a little short of the threshold are stored as `LikenessRecord`s, and
+`suggest_speakers` puts them to the user. They are updated whenever a centroid changes.
 """
 
 import math
@@ -36,7 +39,7 @@ from hemory._storage.records import (
     SettingsRecord,
 )
 
-_SCALE = 2**30
+_SCALE = 2**30  # a unit vector's parts become integers up to this
 _ROUNDING = 1e-9  # so that a threshold of 1 matches an equal vector
 _CACHED_VOICES = 10_000  # in all vaults together, though the latest vault is always kept
 
@@ -142,20 +145,21 @@ def _unit(vector: Iterable[float]) -> tuple[float, ...]:
     return tuple([part / length for part in parts])
 
 
-# Which voices sound alike, worked out as their centroids change so that asking costs little.
-#
-# Linking leans to splits, so one person often has several voices. Pairs whose cosine falls a little
-# short of the threshold are stored, and `suggest_speakers` puts them to the user. A vault from a
-# release that stored none is compared in full at its next change to speakers.
+# Pairs of similar voices.
 
-_SUREST = 1_200
-_BANDS = (1_000, 900, 700, 0)  # the least sureness in each
+# Confidence is 0 at the far end of the margin below the threshold, and 1,000 at the threshold.
+_MOST_CONFIDENCE = 1_200
+_BANDS = (1_000, 900, 700, 0)  # the least confidence in each batch that is read
 _MOST_PER_VOICE = 8
 _WIDEST_MARGIN = 0.15  # below the threshold
-_MARGIN_SHARE = 0.6  # of the threshold's distance from 1
+_MARGIN_SHARE = 0.6  # but the margin is at most this share of the threshold's distance from 1
 
 
 def all_likenesses(reader: VaultReader) -> Sequence[LikenessRecord]:
+    """Give every pair of similar voices.
+
+    A vault whose stored pairs are out of date is compared now.
+    """
     settings = read_settings(reader)
     if settings.compared_version == settings.centroids_version:
         return reader.all(LikenessRecord)
@@ -164,12 +168,15 @@ def all_likenesses(reader: VaultReader) -> Sequence[LikenessRecord]:
 
 
 def likenesses_by_band(reader: VaultReader) -> Iterator[tuple[int, Sequence[LikenessRecord]]]:
-    """Give the surest pairs and then ever more, each time with the least sureness among them."""
+    """Give growing lists of similar pairs, the most confident first. Each has its least confidence.
+
+    A caller that has enough for a page stops early, and the doubtful pairs are never read.
+    """
     settings, found = read_settings(reader), list[LikenessRecord]()
     if not settings.centroids_version or settings.compared_version != settings.centroids_version:
         yield 0, all_likenesses(reader)
         return
-    for above, least in pairwise([_SUREST + 1, *_BANDS]):
+    for above, least in pairwise([_MOST_CONFIDENCE + 1, *_BANDS]):
         found += reader.find(LikenessRecord, "sureness", range(least, above))
         yield least, found
 
@@ -180,7 +187,12 @@ def update_likenesses(
     changed: Collection[int],
     arrived: Iterable[EmbeddingRecord | None],
 ) -> None:
-    """Follow a change to the centroids of some voices, which has just been written."""
+    """Compare again the voices whose centroids have just `changed`, and store their similar pairs.
+
+    `before` are the settings before the change. If the pairs were out of date even then, as in a
+    vault of file format 1, all voices are compared. The embeddings that `arrived` give the
+    thresholds.
+    """
     settings = read_settings(writer)
     directions = current_directions(writer, settings.centroids_version, {})
     if before.compared_version == before.centroids_version:
@@ -207,7 +219,10 @@ def _compared(
     voices: Collection[int],
     by_model: Mapping[str, float | None],
 ) -> Iterator[LikenessRecord]:
-    """Pair each of the voices with the nearest others. Each pair is measured once."""
+    """Pair each of the `voices` with its nearest others.
+
+    `by_model` overrides the stored thresholds.
+    """
     others = dict(directions)
     thresholds = _thresholds(
         reader, [v for v in voices if v in others and others[v][0] not in by_model]
@@ -230,12 +245,12 @@ def _compared(
                     min(voice, other),
                     max(voice, other),
                     round(cosine * 1000),
-                    min(round(sureness * 1000), _SUREST),
+                    min(round(sureness * 1000), _MOST_CONFIDENCE),
                 )
 
 
 def _thresholds(reader: VaultReader, voices: Collection[int]) -> Mapping[int | None, float | None]:
-    """A voice's threshold is the one that came with its latest embedding, if one did."""
+    """Give each voice the threshold that came with its latest embedding, if one did."""
     labels = reader.find(LabelRecord, "voice", voices) if voices else ()
     latest = {label.voice: label.number for label in labels if label.given == "embedding"}
     embeddings = by_number(reader, EmbeddingRecord, latest.values())

@@ -1,8 +1,11 @@
-"""The journal of changes to speakers.
+"""The user's decisions about speakers: the journal that records them, undoing, and corrections.
 
-Tools and the correcting functions apply their change through `apply_and_record`. Loading does not,
-since it decides nothing. Undoing puts back the people and voices of an entry's `Delta`. Lines point
-at voices, so recordings that were loaded since follow by themselves.
+Tools and the correcting functions apply their change through `apply_and_record`, which stores a
+`Delta` of the people and voices before and after. Loading is not recorded, since it decides
+nothing. Undoing puts the earlier records back. Lines point at voices, so recordings that were
+loaded since follow by themselves.
+
+The journal holds old notes, so erasing text from notes is here too.
 """
 
 from collections.abc import Callable, Sequence
@@ -100,6 +103,7 @@ def apply_and_record(
 
 
 def _delta_of(change: SpeakerChange) -> Delta:
+    """Compare a planned change with what is stored. This must come before the change is applied."""
     reader = change.reader
 
     def steps(kind: type[R]) -> list[Step[R]]:
@@ -123,11 +127,8 @@ def _delta_of(change: SpeakerChange) -> Delta:
     return Delta(steps(PersonRecord), voices, list(centroids), moves)
 
 
-# Taking back one entry of the journal, unless a later one stands in the way.
-
-
 def plan_undo(change: SpeakerChange, entry: ChangeRecord, later: Sequence[ChangeRecord]) -> None:
-    """Plan the opposite of an entry that has a delta, or refuse with the reason."""
+    """Plan the opposite of an entry, or refuse if one of the `later` entries depends on it."""
     delta, id = Delta.of(entry), change_id_of(entry.number)
     for other in reversed(later):
         if other.delta and _is_in_the_way(Delta.of(other), delta):
@@ -147,6 +148,8 @@ def plan_undo(change: SpeakerChange, entry: ChangeRecord, later: Sequence[Change
 
 
 def _is_in_the_way(later: Delta, earlier: Delta) -> bool:
+    """Whether the later change touched the same voices, people or names as the earlier one."""
+
     def people(delta: Delta, *, has: Callable[[Step[PersonRecord]], object]) -> set[int]:
         return {step.number for step in delta.people if has(step)}
 
@@ -164,7 +167,10 @@ def _is_in_the_way(later: Delta, earlier: Delta) -> bool:
 
 
 def _require_people(change: SpeakerChange, delta: Delta, id: str) -> None:
-    """Loading is not in the journal, but it may have given a name to someone new."""
+    """Refuse if a name that would come back is taken, or a person who is needed has gone.
+
+    Loading can cause either without leaving an entry in the journal.
+    """
     returning = {step.number: step.before.name for step in delta.people if step.before}
     for holder in people_by_name(change.reader, returning.values()).values():
         if holder.number not in {step.number for step in delta.people}:
@@ -179,7 +185,10 @@ def _require_people(change: SpeakerChange, delta: Delta, id: str) -> None:
 
 
 def _restore_voices(change: SpeakerChange, delta: Delta) -> None:
-    """A voice may have gone since, and a later recording may have brought its key back."""
+    """Put the voices back.
+
+    If a recording has since created a voice with the same key, that one is used.
+    """
     voices = [step.before for step in delta.voices if step.before]
     keyed = change.reader.find(VoiceRecord, "key", [voice.key for voice in voices if voice.key])
     numbers = {voice.key: voice.number for voice in keyed}
@@ -206,16 +215,17 @@ def _restore_person(change: SpeakerChange, step: Step[PersonRecord]) -> None:
             change.delete(step.after)
 
 
-# Erasing text from people's notes, and from the earlier notes that the journal keeps.
-
-
 def erase_from_notes(
     reader: VaultReader,
     writer: VaultWriter | None,
     is_in: Callable[[str], bool],
     only: PersonRecord | None,
 ) -> list[int]:
-    """Erase the lines of notes that hold the text if there is a writer, and say whose they are."""
+    """Erase each line of people's notes for which `is_in` holds, and give those people's numbers.
+
+    The journal's copies of earlier notes lose those lines too. Without a `writer` nothing is
+    changed. With `only`, just that person's notes count.
+    """
     touched = set()
 
     def cleared(person: PersonRecord) -> PersonRecord:
@@ -243,9 +253,6 @@ def erase_from_notes(
         apply_change(writer, change)
         writer.put(entries)
     return sorted(touched)
-
-
-# Putting right a wrong name or a wrong link. No tool offers these, but both can be undone.
 
 
 def unlabel_voice(vault: Vault, recording_id: str, speaker_label: str) -> None:
@@ -296,12 +303,6 @@ def detach_label(vault: Vault, recording_id: str, speaker_label: str) -> None:
         apply_and_record(writer, change, f"gave {address} a voice of its own")
 
 
-# The vault's owner, who is the user themself.
-#
-# The settings have the owner's number, and after it that of each person into whom they were merged.
-# The first of those who exists is the owner. So undoing a merge or a delete needs no care here.
-
-
 def set_owner(vault: Vault, speaker_id: str | None) -> None:
     """Say which person is the user. Tools then take `me` for them, and questions `I` and `my`.
 
@@ -326,7 +327,11 @@ def set_owner(vault: Vault, speaker_id: str | None) -> None:
 
 
 def hand_on(change: SpeakerChange, leaving: PersonRecord, heir: PersonRecord | None) -> None:
-    """Plan what becomes of the ownership when a person is merged or deleted."""
+    """If the `leaving` person is the vault's owner, make their `heir` in a merge the next owner.
+
+    The settings list the owner and then each heir, and the first of them who exists counts. So
+    undoing a merge or a deletion restores the owner with no further work.
+    """
     owners = read_settings(change.reader).owners.split()
     if leaving == chosen_owner(change.reader):
         so_far = owners[: owners.index(str(leaving.number)) + 1]

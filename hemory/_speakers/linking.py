@@ -9,6 +9,11 @@ What a recording's `voiceprints` says about a label decides its voice:
   voice of its own.
 
 A name then identifies the voice, unless someone has already made a decision about that voice.
+
+When a recording is replaced, a key, a name or an embedding finds its voice again by itself. But a
+voice of its own depends on the label alone, and labels can trade places when the same audio is
+transcribed again. Carrying its name across blindly would put words into the wrong mouth. So such a
+label keeps its voice only if it still speaks when it used to (`labels_that_carry_over`).
 """
 
 from collections.abc import Mapping
@@ -146,15 +151,6 @@ class Linker:
         return person
 
 
-# Deciding which labels keep their voice when a recording is replaced.
-#
-# A key, a name or an embedding finds its voice again by itself. But a voice that has none of those
-# hangs on its label alone, and labels can trade places when the same audio is transcribed again:
-# last time's `speaker_1` may be this time's `speaker_2`. Carrying a name across blindly would put
-# words into the wrong mouth. So such a label keeps its voice only if it still speaks when it used
-# to.
-
-
 def labels_that_carry_over(
     old: Recording, new: Recording, labels: Mapping[str, LabelRecord], own_voices: set[int]
 ) -> tuple[dict[str, LabelRecord], list[str]]:
@@ -189,7 +185,7 @@ def _given_alike(old: Recording, new: Recording, label: str) -> bool:
 
 
 def _same_speaker(old: Recording, new: Recording, label: str) -> bool:
-    """Whether the label kept more than half of its instants, or has only lines of its own."""
+    """Whether the label still speaks at over half of its old times, or has only old lines."""
     before, after = _instants(old, label), _instants(new, label)
     return 2 * len(before & after) > len(before) or _lines(new, label) <= _lines(old, label)
 

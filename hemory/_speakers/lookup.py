@@ -1,6 +1,7 @@
-"""Finding recordings, labels, voices and people.
+"""Finding recordings, labels, voices and people, and listing people with how much they said.
 
 Each `require_…` function raises the refusal that tells a model what is missing and where to look.
+The last part finds people whose names are so similar that `suggest_speakers` proposes a merge.
 """
 
 import re
@@ -105,8 +106,8 @@ def person_meant(reader: VaultReader, who: str, *, whole: bool = False) -> Perso
     def distance(person: PersonRecord) -> float:
         name = fold(f"{person.name} {person.display_name or ''}")
         parts = [name.strip(), *name.split()]
-        likeness = max(SequenceMatcher(None, wanted, part).ratio() for part in parts)
-        return -(likeness + 1 if wanted in name else likeness)
+        similarity = max(SequenceMatcher(None, wanted, part).ratio() for part in parts)
+        return -(similarity + 1 if wanted in name else similarity)
 
     nearest = nsmallest(5, fitting or people, key=lambda each: (distance(each), each.name))
     listed = ", ".join(f"{each.name} ({speaker_id_of(each.number)})" for each in nearest)
@@ -118,7 +119,10 @@ def person_meant(reader: VaultReader, who: str, *, whole: bool = False) -> Perso
 
 
 def _has_words(name: str | None, words: Sequence[str]) -> bool:
-    """In a script without spaces, a word is any two characters or more."""
+    """Whether a name has all these words.
+
+    In a script without spaces, any part of two characters will do.
+    """
     own = plain(name or "")
     return all(w in own.split() or (len(w) > 1 and is_unspaced(w) and w in own) for w in words)
 
@@ -221,17 +225,21 @@ def tally_people(reader: VaultReader, people: Sequence[PersonRecord]) -> list[tu
     return list(zip(map(len, each), tallies, strict=True))
 
 
-# People whose names suggest that they are one, and whether a recording shows that they are not.
+# Finding people who may be one person under two names.
 
 _BRACKETS = re.compile(r"\s*[(（\[].*|\s[-–|]\s.*")
 _TITLES = set("mr mrs ms miss dr prof professor hon right rt sir dame am mp phd".split())
 _MOST_NAMESAKES = 12  # more who share a name are a role, such as `Guest (…)`
-# How sure each kind of likeness is, on the scale of `LikenessRecord.sureness`.
+# The confidence for each way in which names can be similar, where 1,000 is nearly certain.
 _SAME_NAME, _OTHER_BRACKETS, _FIRST_NAME = 900, 300, 100
 
 
 def alike_names(people: Sequence[PersonRecord]) -> Iterator[tuple[int, int, int]]:
-    """Give the numbers of each pair, the older first, and how sure it is."""
+    """Give `(older, newer, confidence)` for each pair of people with similar names.
+
+    There are three kinds: the same name but for titles and order ("Dr Ana Ruiz" and "Ruiz, Ana"),
+    the same name with different brackets, and a first name that just one fuller name begins with.
+    """
     by_name: defaultdict[tuple[str, ...], list[PersonRecord]] = defaultdict(list)
     by_first_name: defaultdict[str, list[PersonRecord]] = defaultdict(list)
     for person in people:
@@ -264,9 +272,10 @@ def _differ_in_sex(*names: str) -> bool:
 def who_talk_together(
     reader: VaultReader, pairs: Sequence[tuple[int, int]], owners: Mapping[int, int | None]
 ) -> set[tuple[int, int]]:
-    """Find the pairs of people of whom one answers the other, or who speak by turns.
+    """Find the pairs who converse in some recording, and so are surely two people.
 
-    Sharing a recording is not enough, since minutes give a title only when someone first speaks.
+    `owners` gives each voice's person. Sharing a recording is not enough: minutes often give a full
+    title when someone first speaks and a short name after that, which makes two people of one.
     """
     people = {person for pair in pairs for person in pair}
     heard_in: defaultdict[int | None, set[int]] = defaultdict(set)
@@ -281,9 +290,10 @@ def who_talk_together(
         ]
         for recording, lines in zip(recordings, ranges, strict=True)
     }
-    return {pair for pair in pairs if any(_converse(turns[each], pair) for each in shared[pair])}
+    return {pair for pair in pairs if any(_take_turns(turns[each], pair) for each in shared[pair])}
 
 
-def _converse(turns: list[int | None], pair: tuple[int, int]) -> bool:
+def _take_turns(turns: list[int | None], pair: tuple[int, int]) -> bool:
+    """Whether one of the pair answers the other directly, or they alternate as in A, B, A."""
     answers = any({one, other} == set(pair) for one, other in pairwise(turns))
     return answers or len(list(groupby(who for who in turns if who in pair))) > 2

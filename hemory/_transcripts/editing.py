@@ -1,4 +1,9 @@
-"""Changing or erasing some lines of a recording, while the others keep their numbers."""
+"""Changing what is stored: `edit_line`, `edit_transcript`, and erasing some lines of a recording.
+
+No change here renumbers a line. Each also leaves a note of itself, so that importing the original
+file again does not undo it: an edited or erased line gets a gap record, an edited detail is pinned,
+and a new start is kept as an offset from the file's.
+"""
 
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -48,7 +53,7 @@ from hemory._transcripts.recording_storage import (
 )
 from hemory._vault import Vault
 
-_NEAR = 40  # lines on either side, among which a speaker mostly has another
+_NEAR = 40  # lines on either side that are searched first for the speaker's other lines
 
 
 def edit_line(
@@ -114,7 +119,7 @@ def _line_at(reader: VaultReader, stored: RecordingRecord, position: int) -> Sto
 def _label(
     writer: VaultWriter, stored: RecordingRecord, speaker: str, by_name: bool
 ) -> LabelRecord | None:
-    """Find the label, or make it as an appended line would."""
+    """Find the label that `speaker` means, or create one as appending a line by that speaker would."""
     if speaker == NO_SPEAKER:
         return None
     roster = Roster(writer, stored)
@@ -138,6 +143,7 @@ def _label(
 def _replace(
     writer: VaultWriter, stored: RecordingRecord, old: StoredLine, new: StoredLine
 ) -> None:
+    """Swap one line for its edited form, and bring the labels and the recording's end up to date."""
     note_edit(writer, stored.number, old.position, old.spoken_ms - stored.started_ms)
     writer.replace_line(old, new)
     labels = labels_of(writer, stored.number)
@@ -151,7 +157,10 @@ def _replace(
 
 
 def _still_speaks(reader: VaultReader, lost: StoredLine, labels: Mapping[str, LabelRecord]) -> bool:
-    """Whether a label has any line besides the one that it has just lost."""
+    """Whether the label of the `lost` line has any other line in the recording.
+
+    If no other label shares its voice, the voice's count answers at once. Otherwise lines are read.
+    """
     if lost.voice and sum(each.voice == lost.voice for each in labels.values()) == 1:
         own = Selection(recording=lost.recording, voices=frozenset([lost.voice]))
         return reader.tally_each([own])[0].lines > 0
@@ -170,7 +179,10 @@ def erase_lines(
     positions: Collection[int],
     cause: str,
 ) -> None:
-    """Leave gaps at these positions among all its `lines`. With its last line, a recording goes."""
+    """Replace the lines at `positions` with gaps. `lines` are all the recording's lines.
+
+    A recording that loses its last line is replaced by a tombstone.
+    """
     doomed = [line for line in lines if line.position in positions]
     items = zip(doomed, items_of_lines(as_lines(doomed, stored), {}), strict=True)
     leave_gaps(writer, stored.number, {line.position: item for line, item in items}, cause)
@@ -193,9 +205,6 @@ def rewrite_lines(
     writer.put([stored := evolve(stored, line_count=len(lines), ended_ms=last_end(stored, lines))])
     writer.add_lines(lines)
     return stored
-
-
-# `edit_transcript`: correcting a transcript's title, tags, start and other details.
 
 
 def edit_transcript(
@@ -245,7 +254,7 @@ def edit_transcript(
     with writing(vault) as writer:
         stored = require_transcript(writer, recording_id, conversation_id)
         if lacking := [name for name in details if not hasattr(stored, name)]:
-            raise InvalidInputError(f"only a {_OWNERS[lacking[0]]} has a {lacking[0]}")
+            raise InvalidInputError(f"only a {_KIND_WITH_DETAIL[lacking[0]]} has a {lacking[0]}")
         writer.put([stored := edited(stored, new_tags, **details)])
         if started_at is not None:
             zone = getattr(stored, "timezone", None) or read_settings(writer).timezone
@@ -255,10 +264,11 @@ def edit_transcript(
             _move(writer, stored, to_ms(start))
 
 
-_OWNERS = {"timezone": "recording", "media": "recording", "project": "chat"}
+_KIND_WITH_DETAIL = {"timezone": "recording", "media": "recording", "project": "chat"}
 
 
 def _move(writer: VaultWriter, stored: TranscriptRecord, started_ms: int) -> None:
+    """Shift every line or message to the new start, and note the shift in `moved_ms`."""
     shift = 0 if stored.started_ms is None else started_ms - stored.started_ms
     ended_ms = started_ms if stored.ended_ms is None else stored.ended_ms + shift
     if started_ms not in SPOKEN_MS or ended_ms not in SPOKEN_MS:

@@ -104,6 +104,7 @@ def _write(vault: Vault, stream: TextIO) -> None:
 
 
 def _refuse_to_overwrite(path: Path) -> None:
+    """Raise unless the path is free, or has an empty file or an earlier export."""
     if not os.path.exists(path):
         return
     # An open vault has a log beside it, and must not even be read: that would drop its locks.
@@ -118,8 +119,8 @@ def _refuse_to_overwrite(path: Path) -> None:
 def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
     settings, recordings = read_settings(reader), reader.all(RecordingRecord)
     conversations = reader.all(ConversationRecord)
-    # The order of arrival settles ties in lists and rankings. A chat without times has no
-    # place in it.
+    # Records' numbers are not exported, but their order settles ties in lists and rankings. So each
+    # transcript gets its `arrival`, an ordinal. A chat without times never ties, and has none.
     timed = [each.number for each in conversations if each.started_ms is not None]
     timed += [each.number for each in recordings]
     arrivals = {number: ordinal for ordinal, number in enumerate(sorted(timed), 1)}
@@ -150,7 +151,7 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
         }
     alike = defaultdict(list)
     for each in all_likenesses(reader):
-        if each.older in ordinals:  # a fake has likenesses without centroids, which outlast a voice
+        if each.older in ordinals:  # in a fake vault, a pair may outlast one of its voices
             alike[each.newer].append([ordinals[each.older], each.cosine, each.sureness])
     for voice in voices:
         row = {"type": "voice", "voice": ordinals[voice.number], **_voice(reader, voice)}
@@ -189,7 +190,7 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
             "undone": entry.undone,
             "people": None if entry.people is None else list(map(int, entry.people.split())),
             "is_merge": entry.is_merge,
-            "delta": delta and delta.renumbered(ordinals.__getitem__).to_json(),
+            "delta": delta and delta.renumbered(lambda voice: ordinals[voice]).to_json(),
         }
 
 
@@ -206,7 +207,11 @@ def _erased(reader: VaultReader, stored: set[int]) -> list[dict[str, Any]]:
 
 
 def _messages(reader: VaultReader, conversation: ConversationRecord) -> dict[str, Any]:
-    """JSON has no NaN or infinity. A message with one has null there, and is also given as text."""
+    """Give a chat's `messages` and their `times`.
+
+    JSON has no NaN or infinity. A message with one gets null there, and its exact text goes into
+    `verbatim`.
+    """
     messages, times, verbatim = [], [], {}
     for index, stored in enumerate(messages_of(reader, conversation.number)):
         messages.append(decode_message(stored.body, non_finite_as_null=True))
@@ -219,7 +224,10 @@ def _messages(reader: VaultReader, conversation: ConversationRecord) -> dict[str
 
 
 def _history(reader: VaultReader, record: TranscriptRecord | ErasedRecord) -> dict[str, Any]:
-    """Give what a transcript has lost, and what its file is known by, where there is any."""
+    """Give the optional fields that all three kinds of transcript row share.
+
+    They say what was erased or edited, and by which hashes the transcript's file is recognised.
+    """
     number = record.number
     source = find_one(reader, SourceRecord, "number", number)
     correction = find_one(reader, CorrectionRecord, "number", number)
@@ -260,9 +268,6 @@ def _voice(reader: VaultReader, voice: VoiceRecord) -> dict[str, Any]:
             "total": total_of(centroid),
         },
     }
-
-
-# A vault in a few figures.
 
 
 def overview(vault: Vault) -> dict[str, object]:

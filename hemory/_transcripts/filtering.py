@@ -1,7 +1,8 @@
-"""The one selection of transcripts, for the question tools, `forget` and `restrict`.
+"""Picking transcripts: by a filter, or by the id that a caller gives.
 
-Every condition can be told from a transcript's record and its labels, and `kept` does so. A
-database's index only helps to find the few that are worth a look.
+The question tools, `forget` and `restrict` all use `TranscriptFilter`, so a tag or a project means
+the same everywhere. Every condition can be checked from a transcript's record and its labels. A
+database's index only narrows down which records to check.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
@@ -21,7 +22,7 @@ from hemory._storage.protocols import VaultReader
 from hemory._storage.queries import transcripts_numbered
 from hemory._storage.records import LabelRecord, RecordingRecord, TranscriptRecord
 
-_MOST_MARKS = 4  # pairs of letters that are looked up for one text
+_MOST_BIGRAMS = 4  # pairs of letters of a title or project that are looked up, evenly spread
 
 
 @frozen(kw_only=True)
@@ -30,23 +31,26 @@ class TranscriptFilter:
 
     has_speech: bool = True
     has_chats: bool = True
-    window: Window = ALL_TIME  # which it overlaps
+    window: Window = ALL_TIME  # a transcript must overlap it
     number: int | None = None
-    heard: tuple[frozenset[int], ...] = ()  # a recording has some voice of each
-    title: str | None = None  # a folded part of it
-    tags: frozenset[str] | None = None  # folded. It has any of them
+    heard: tuple[frozenset[int], ...] = ()  # sets of voices; one of each set must speak in it
+    title: str | None = None  # folded text that its title contains
+    tags: frozenset[str] | None = None  # folded; it must have one of them
     without_tags: frozenset[str] = frozenset()
     without_ids: frozenset[str] = frozenset()
     project: str | None = None
-    is_project: Callable[[str | None, str], bool] = lies_in  # takes a chat's, and the one above
+    # Says whether a chat's project (the first argument) matches `project` (the second).
+    is_project: Callable[[str | None, str], bool] = lies_in
 
     @property
     def is_by_kind_alone(self) -> bool:
+        """Whether it has no condition but being a recording or being a chat."""
         return self == TranscriptFilter(
             has_speech=self.has_speech, has_chats=self.has_chats, is_project=self.is_project
         )
 
     def kept(self, reader: VaultReader, transcripts: Iterable[T]) -> list[T]:
+        """Keep those of the `transcripts` that meet the conditions, in their order."""
         kept = list(filter(self._fits, transcripts))
         recordings = [each.number for each in kept if isinstance(each, RecordingRecord)]
         if not (self.heard and recordings):
@@ -60,12 +64,18 @@ class TranscriptFilter:
     def newest(
         self, reader: VaultReader, before: tuple[int, int] | None = None, at_a_time: int = 5_000
     ) -> Iterator[TranscriptRecord]:
-        """Walk the transcripts that meet the conditions, newest first."""
+        """Give the transcripts that meet the conditions, newest first.
+
+        `before` is the listing key after which to begin.
+
+        If the index leaves only a few candidates, just those are read. Otherwise all are walked, in
+        batches that start at `at_a_time` and grow, since the caller often wants only one page.
+        """
         start_ms, end_ms = self.window.start_ms, self.window.end_ms
         end = (AFTER_ALL[0] if end_ms is None else end_ms, 0)
-        before, marked = min(before or end, end), self._marked(reader)
+        before, candidates = min(before or end, end), self._candidates_by_index(reader)
         found: Sequence[TranscriptRecord]
-        while marked is None or len(marked) > 2 * at_a_time:
+        while candidates is None or len(candidates) > 2 * at_a_time:
             if self.heard and not self.has_chats:
                 found = reader.recordings_with(self.heard[0], before, at_a_time)
                 yield from evolve(self, heard=self.heard[1:]).kept(reader, found)
@@ -75,10 +85,13 @@ class TranscriptFilter:
             if len(found) < at_a_time:
                 return
             before, at_a_time = listing_key(found[-1]), at_a_time * 3
-        rest = (e for e in transcripts_numbered(reader, marked).values() if listing_key(e) < before)
+        rest = (
+            e for e in transcripts_numbered(reader, candidates).values() if listing_key(e) < before
+        )
         yield from sorted(self.kept(reader, rest), key=listing_key, reverse=True)
 
     def _fits(self, each: TranscriptRecord) -> bool:
+        """Check every condition but `heard`, which needs the labels."""
         if isinstance(each, RecordingRecord):
             if not self.has_speech or self.project is not None:
                 return False
@@ -97,15 +110,15 @@ class TranscriptFilter:
             and self.window.overlaps(each.started_ms, each.ended_ms)
         )
 
-    def _marked(self, reader: VaultReader) -> Set[int] | None:
-        """Give at least the numbers of those that meet the conditions, if the index can tell."""
+    def _candidates_by_index(self, reader: VaultReader) -> Set[int] | None:
+        """Give the numbers of the transcripts that may qualify, or None if no index can say."""
         if self.number is not None:
             return {self.number}
-        marks: list[str] = []
+        bigrams: list[str] = []
         for detail, text in ("t", self.title), ("p", self.project and normalised(self.project)):
             pairs = bigram_terms(detail, text or "")
-            marks += pairs[:: -(-len(pairs) // _MOST_MARKS) or 1]
-        choices: list[Collection[str]] = [[mark] for mark in marks]
+            bigrams += pairs[:: -(-len(pairs) // _MOST_BIGRAMS) or 1]
+        choices: list[Collection[str]] = [[bigram] for bigram in bigrams]
         if self.tags is not None:
             choices.append(list(map(tag_term, self.tags)))
         if not (choices or self.heard) and self.has_speech != self.has_chats:
@@ -113,9 +126,8 @@ class TranscriptFilter:
         return reader.transcripts_marked(choices) if choices else None
 
 
-# Finding the recording or the chat that a caller names.
-
-# A chat's id may hold a tab or another control character, which would break a row.
+# A chat's id may hold a tab or another control character, which would break a row. Pages
+# print a visible stand-in for it, such as `␉`, and take that spelling back as an argument.
 _STAND_INS = {code: 0x2400 + code for code in range(0x20)} | {
     code: 0xE000 + code for code in range(0x7F, 0xA0)
 }
@@ -125,6 +137,10 @@ _ORIGINALS = {stand_in: code for code, stand_in in _STAND_INS.items()}
 def named_transcript(
     reader: VaultReader, recording_id: object, conversation_id: object
 ) -> TranscriptRecord | None:
+    """Find the transcript that one of a tool's two id arguments names.
+
+    Give None if neither is given.
+    """
     recording = arguments.identifier(recording_id, "recording_id")
     chat = arguments.identifier(conversation_id, "conversation_id")
     if recording and chat:

@@ -1,7 +1,14 @@
 """`forget`: erasing lines and messages for good.
 
-The indexes find what may be touched. Whatever then meets the conditions leaves a gap, as
-`hemory._reconciling` describes, and the backend is told to leave no trace of it.
+It works in four steps, all in one transaction:
+
+1. The conditions on whole transcripts, such as a tag, choose the candidates.
+2. With `containing`, the index narrows them to those that may have the text.
+3. Each line or message that meets every condition is replaced by a gap, which keeps its number.
+   Titles, summaries and people's notes that would give the text away go too.
+4. Copies of the text in chats are replaced, and the backend is told to wipe its files.
+
+A dry run takes the same steps with no writer, so its counts are those of the real call.
 """
 
 import os
@@ -151,6 +158,11 @@ class _Sought:
         return self._keyword in fold(text) or self._quotation.is_in(text)
 
     def among(self, lines: Sequence[StoredLine]) -> list[StoredLine]:
+        """Give the lines that contain the text, including text that spans several lines.
+
+        Captions break anywhere, so "card number 4111" may be stored as "my card" and "number 4111".
+        Both lines are returned if the same speaker said them.
+        """
         spans = self._quotation.spans_in([ln.text for ln in lines], [ln.label for ln in lines])
         for _, group in groupby(range(len(lines)), key=lambda at: lines[at].label):
             turn = list(group)
@@ -159,7 +171,7 @@ class _Sought:
         return [lines[at] for at in sorted(set(chain(*spans)))]
 
     def recordings(self, reader: VaultReader, speaking: Selection) -> set[int] | None:
-        """Give at least the numbers of the recordings that have it, or None to look at all."""
+        """Give the numbers of the recordings that may contain the text, or None for all."""
         if (quoting := self._chunks(reader)) is None:
             return None
         numbers = [set(map(transcript_of, chunks)) for chunks in quoting]
@@ -168,7 +180,7 @@ class _Sought:
         return with_words | {line.recording for line in with_keyword}
 
     def messages(self, reader: VaultReader) -> Iterable[MessageRecord]:
-        """Give at least the messages that have it."""
+        """Give the messages that may contain the text. The caller checks each."""
         if (quoting := self._chunks(reader)) is None:
             return reader.all(MessageRecord)
         with_words = set.intersection(*quoting) if quoting else set()
@@ -189,6 +201,11 @@ class _Sought:
 
 @frozen
 class _Conditions:
+    """The arguments of `forget`, checked.
+
+    Each `take_…` method says whether something is to be erased.
+    """
+
     window: Window
     speaker_id: str | None
     recording_id: str | None
@@ -198,10 +215,15 @@ class _Conditions:
 
     @property
     def take_whole_transcripts(self) -> bool:
+        """Whether no condition picks out single lines, so that a chosen transcript goes entirely."""
         return self.window == ALL_TIME and not (self.speaker_id or self.sought)
 
     def take_title(self, title: str | None, erased: Sequence[str]) -> bool:
-        """A title goes if it holds the text, or was cut from something that is erased."""
+        """Whether a title contains the text, or is the opening of one of the `erased` texts.
+
+        A chat without a title of its own is named after its first prompt, so that title quotes the
+        prompt.
+        """
         opening = fold((title or "").removesuffix("…"))
         if opening and any(fold(clean(text)).startswith(opening) for text in erased):
             return True
@@ -210,13 +232,18 @@ class _Conditions:
     def take_summaries(
         self, summaries: Sequence[SummaryRecord], erased: Sequence[int]
     ) -> set[SummaryRecord]:
+        """Give the summaries that contain the text, or are about a line at an `erased` position."""
         holding = (each for each in summaries if self._take_remark(each.text, bool(erased)))
         return going_with(summaries, erased).union(
             summaries if self.take_whole_transcripts else holding
         )
 
     def _take_remark(self, text: str, has_erased: bool) -> bool:
-        """A title or a summary has no time and no speaker, so those conditions go by its lines."""
+        """Whether a title or a summary goes for containing the text.
+
+        Neither has a time or a speaker. So if the conditions name those, it goes only when its
+        transcript `has_erased` lines, which shows that the transcript is meant.
+        """
         is_meant = has_erased or (self.window == ALL_TIME and not self.speaker_id)
         return is_meant and self.sought is not None and self.sought.is_in(text)
 
@@ -246,7 +273,10 @@ class _Loss:
         summaries: Sequence[SummaryRecord],
         conditions: _Conditions,
     ) -> Self | None:
-        """`texts` are those of its items that go. The result is None if it is not touched."""
+        """Work out a transcript's loss, or None if it has none.
+
+        `texts` has what is erased, by position.
+        """
         title = conditions.take_title(stored.title, list(texts.values()))
         loss = cls(len(texts), title, conditions.take_summaries(summaries, list(texts)))
         return (
@@ -254,7 +284,10 @@ class _Loss:
         )
 
     def taken_from(self, writer: VaultWriter, stored: T) -> T:
-        """Remove the summaries, and give the record as it is to be without them and its title."""
+        """Delete the summaries, and give the transcript's record without any erased title.
+
+        The record is also marked so that importing its file again brings no summary back.
+        """
         writer.delete(self.summaries)
         stored = closed_to_files(stored) if self.summaries else stored
         return evolve(stored, title="") if self.title else stored
@@ -331,6 +364,7 @@ def _erase_copies(
 
 
 def _with_ids(reader: VaultReader, conditions: _Conditions) -> TranscriptFilter:
+    """Narrow the filter to the recording or the chat that the caller named."""
     numbers = set()
     if conditions.recording_id is not None:
         numbers.add(stored_recording(reader, conditions.recording_id).number)
@@ -345,6 +379,10 @@ def _with_ids(reader: VaultReader, conditions: _Conditions) -> TranscriptFilter:
 def _in_notes(
     reader: VaultReader, sought: _Sought, speaker_id: str | None, writer: VaultWriter | None
 ) -> list[int]:
+    """Erase the text from people's notes, or from one person's.
+
+    Give the numbers of those people.
+    """
     try:
         person = require_person(reader, speaker_id) if speaker_id else None
     except NotFoundError:  # it is a wearer without a name, who has no notes
@@ -359,7 +397,10 @@ def _recordings(
     chosen: Sequence[TranscriptRecord],
     summed_up: set[int],
 ) -> Sequence[RecordingRecord]:
-    """Give the recordings that may be touched. Those that are `summed_up` lose a summary."""
+    """Give the chosen recordings that may lose something.
+
+    `summed_up` are those that lose a summary.
+    """
     recordings = [each for each in chosen if isinstance(each, RecordingRecord)]
     if not (conditions.sought and recordings):
         return recordings
@@ -394,6 +435,7 @@ def _in_recording(
     selection: Selection,
     writer: VaultWriter | None,
 ) -> _Loss | None:
+    """Work out what a recording loses, and erase that if there is a writer."""
     lines = lines_of(reader, stored.number)
     doomed = selection.among(conditions.sought.among(lines) if conditions.sought else lines)
     texts = {line.position: line.text for line in doomed}
@@ -409,6 +451,7 @@ def _in_chat(
     conditions: _Conditions,
     writer: VaultWriter | None,
 ) -> _Loss | None:
+    """Work out what a chat loses with its `doomed` messages, and erase that if there is a writer."""
     texts = {each.position: message_text(decode_message(each.body)) for each in doomed}
     if (loss := _Loss.of(stored, texts, summaries, conditions)) and writer:
         erase_messages(writer, loss.taken_from(writer, stored), doomed, FORGOTTEN)

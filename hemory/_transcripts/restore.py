@@ -1,7 +1,11 @@
 """`restore_vault`: reading an export into an empty vault, whole or not at all.
 
-An export may have been edited or cut short, so every field is checked before it is stored. The rows
-of an earlier version are first put into the current one, by `earlier_exports`.
+`export` describes the rows. An export may have been edited or cut short, so every field is checked
+before it is stored, and everything happens in one transaction. Rows of an earlier version are first
+converted by `as_current`.
+
+An export has ordinals in place of the records' numbers. Its header says how many transcripts and
+voices there are, so a range of numbers is reserved for each, and their order is kept.
 """
 
 import json
@@ -62,12 +66,11 @@ from hemory._transcripts.recording_storage import (
 )
 from hemory._vault import Vault
 
-# Checking the fields of an export's rows, which may have been edited.
-
 Row = Mapping[str, Any]
 
 
 def field_in(row: object, name: str, kind: type | UnionType) -> Any:
+    """Give a row's field, or raise if it is not of that type."""
     value = row.get(name) if isinstance(row, dict) else None
     if not isinstance(value, kind):
         raise InvalidInputError(f"{name} is missing or malformed: {quoted(value)}")
@@ -89,11 +92,11 @@ def are_numbers(given: object, allowed: range) -> bool:
     return isinstance(given, list) and all(type(n) is int and n in allowed for n in given)
 
 
-# Putting the rows of an export of version 1 or 2 into the current version.
-
-
 def as_current(row: Row) -> Row:
-    """Those versions kept marks of a file's words, and those are dropped."""
+    """Convert a row of version 1 or 2, whose hashes of ids and paths were in other fields.
+
+    Those versions also kept hashes of a file's words. These are dropped.
+    """
     current = dict(row)
     if source := field_in(row, "source", dict | None):
         current["source"] = source | {"path_hash": source.get("place") or source.get("path")}
@@ -107,13 +110,14 @@ def as_current(row: Row) -> Row:
     return current
 
 
-# Restoring what a transcript has lost, and what its file is known by.
-
 _POSITIONS = range(2**29)
 
 
 def restore_history(writer: VaultWriter, row: Row, number: int, kept: int) -> set[int]:
-    """Give the positions of the gaps among the transcript's `kept` lines or messages."""
+    """Store the gaps, id pointers and source hashes of the transcript with this number.
+
+    `kept` is how many lines or messages it has. The result is the positions that must stay empty.
+    """
     gaps: dict[int, Item] = {}
     for fields in field_in(row, "gaps", list | None) or ():
         items = _gaps(fields)
@@ -122,10 +126,10 @@ def restore_history(writer: VaultWriter, row: Row, number: int, kept: int) -> se
     empty = {position for position, gap in gaps.items() if gap.cause != EDITED}
     ensure(all(position < kept + len(empty) for position in gaps), "a gap is out of range")
     set_gaps(writer, number, {}, gaps)
-    for mark, position in field_in(row, "ids", list | None) or ():
+    for id_hash, position in field_in(row, "ids", list | None) or ():
         is_place = position is None or are_numbers([position], _POSITIONS)
-        ensure(is_place and are_numbers([mark], range(2**63)), "ids is malformed")
-    writer.put(MarkRecord(mark, number, position) for mark, position in row.get("ids") or ())
+        ensure(is_place and are_numbers([id_hash], range(2**63)), "ids is malformed")
+    writer.put(MarkRecord(id_hash, number, position) for id_hash, position in row.get("ids") or ())
     if source := field_in(row, "source", dict | None):
         hashes = [clean(field_in(source, k, str | None) or "") for k in ("path_hash", "digest")]
         is_guess = field_in(source, "start_is_guess", bool)
@@ -142,6 +146,7 @@ def restore_history(writer: VaultWriter, row: Row, number: int, kept: int) -> se
 
 
 def with_edits(transcript: T, row: Row) -> T:
+    """Give a transcript the row's record of what `edit_transcript` pinned and moved."""
     moved_ms = field_in(row, "moved_ms", int | None) or 0
     ensure(abs(moved_ms) < len(SPOKEN_MS), "moved_ms is malformed")
     return evolve(transcript, pinned=pins_in(row), moved_ms=moved_ms)
@@ -154,6 +159,7 @@ def pins_in(row: Row) -> str:
 
 
 def _gaps(fields: Row) -> dict[int, Item]:
+    """Read one record of consecutive gaps, and give them by position."""
     cause, digest = field_in(fields, "cause", str), field_in(fields, "digest", int | None)
     ensure(cause in (FORGOTTEN, DELETED, EDITED), "a gap's cause is unknown")
     items = []
@@ -236,7 +242,7 @@ def _restore(vault: Vault, rows: Iterable[str | bytes], source: str) -> None:
 
 
 def _checked(delta: Delta) -> Delta:
-    """What undoing would store must be as sound as what the other rows hold."""
+    """Validate a journal entry as strictly as the other rows, since undoing it stores its contents."""
     for person in (side for _, *sides in delta.people for side in sides if side):
         names = [person.name, *filter(None, [person.display_name])]
         is_clean = names == list(map(read_name, names)) and isinstance(person.notes, str | None)
@@ -254,6 +260,8 @@ def _checked(delta: Delta) -> Delta:
 
 
 class _Restoration:
+    """Takes an export's rows in order, and stores each. It has a method for each type of row."""
+
     def __init__(self, writer: VaultWriter) -> None:
         self._writer = writer
         self._rows, self._version = 0, EXPORT_VERSION
@@ -467,6 +475,7 @@ class _Restoration:
         restore_summaries(self._writer, row, whole)
 
     def _reserved_for(self, row: Row) -> int | None:
+        """Give the number that keeps a transcript in its order of arrival, if the row has one."""
         arrival: int | None = field_in(row, "arrival", int | None)
         if arrival is None:
             return None

@@ -1,4 +1,11 @@
-"""`restrict`: a view of a vault that has only some of its transcripts."""
+"""`restrict`: a read-only view of a vault that has only some of its transcripts.
+
+Those transcripts are *inside*, and the rest are outside. `RestrictedReader` has the methods of a
+backend and filters what the whole vault gives, so every tool works on the view unchanged.
+
+It fails closed. A kind of record that is not named here has no records, and a method that is not
+written here has the base class's default, which sees only what the other methods give.
+"""
 
 import os
 from bisect import bisect_left, bisect_right
@@ -20,7 +27,7 @@ from hemory._core.errors import InvalidInputError, ReadOnlyError
 from hemory._core.localizer import Window
 from hemory._core.system import transactional
 from hemory._core.text import fold, quoted
-from hemory._search.word_index import transcripts_of
+from hemory._search.word_index import transcript_of
 from hemory._speakers.embeddings import adjusted_centroid, voiceprint_of
 from hemory._speakers.lookup import chosen_owner
 from hemory._storage.lines import (
@@ -68,13 +75,7 @@ from hemory._storage.records import (
 from hemory._transcripts.filtering import TranscriptFilter
 from hemory._vault import Vault
 
-# A snapshot that holds back all that is outside some transcripts.
-#
-# It has the methods of a backend, so every rule above it works unchanged. Whatever it does not know
-# to be inside stays out: a kind of record that is not named here has no records, and a method that
-# is not written here has the base class's default, which sees only what the others give.
-
-_FIRST_LINES, _MOST_LINES = 256, 16_384  # that are asked for at a time
+_FIRST_LINES, _MOST_LINES = 256, 16_384  # that one step of a scan asks the whole vault for
 
 # The field that says to which transcript a record belongs.
 _BELONGING: dict[type[Record], str] = {
@@ -90,6 +91,8 @@ _BELONGING: dict[type[Record], str] = {
 
 
 class RestrictedReader(VaultReader):
+    """One snapshot of the whole vault, without all that is outside the filter."""
+
     def __init__(self, whole: VaultReader, choice: TranscriptFilter) -> None:
         self._whole, self._choice = whole, choice
         self._is_inside: dict[int, bool] = {}
@@ -115,6 +118,10 @@ class RestrictedReader(VaultReader):
         return self._whole.scan(selection, keywords, reverse, limit) if is_inside else ()
 
     def count_before(self, key: LineKey) -> int:
+        """Add up the lines inside.
+
+        Only a recording that is still running at the key has to be read.
+        """
         begun = [each for each in self._recordings if each.started_ms <= key[0]]
         return sum(
             each.line_count
@@ -124,6 +131,7 @@ class RestrictedReader(VaultReader):
         )
 
     def key_at(self, index: int) -> LineKey:
+        """Find the period of `_times` in which that line lies, and scan from its start."""
         starts = [key_at_time(start) for start, _ in self._times]
         start = starts[bisect_right(starts, index, key=self.count_before) - 1]
         *_, line = self.scan(Selection(start), [], False, index - self.count_before(start) + 1)
@@ -176,7 +184,7 @@ class RestrictedReader(VaultReader):
         return (without_copies(each) for each in found if each.conversation in self._transcripts)
 
     def transcripts_marked(self, choices: Sequence[Collection[str]]) -> Set[int] | None:
-        return self._whole.transcripts_marked(choices)  # numbers, whose records `find` holds back
+        return self._whole.transcripts_marked(choices)  # only numbers; `find` hides the records
 
     def word_index(self) -> WordIndex | None:
         index = self._whole.word_index()
@@ -184,16 +192,20 @@ class RestrictedReader(VaultReader):
 
     @cached_property
     def _transcripts(self) -> dict[int, TranscriptRecord]:
+        """The transcripts inside, by number, newest first."""
         return {each.number: each for each in self._choice.newest(self._whole)}
 
     @cached_property
     def _recordings(self) -> list[RecordingRecord]:
-        """The oldest comes first."""
+        """The recordings inside, oldest first."""
         return [e for e in self._transcripts.values() if isinstance(e, RecordingRecord)][::-1]
 
     @cached_property
     def _times(self) -> list[tuple[int, int]]:
-        """The first and the last instant of each time in which some recording runs."""
+        """The periods in which any recording inside runs.
+
+        Each is a first and a last instant, and overlapping ones are joined.
+        """
         times: list[tuple[int, int]] = []
         for each in self._recordings:
             start, end = each.started_ms, each.ended_ms or each.started_ms
@@ -204,6 +216,10 @@ class RestrictedReader(VaultReader):
 
     @cached_property
     def _settings(self) -> SettingsRecord:
+        """The settings that reveal nothing.
+
+        The vault's owner is kept only if they are heard inside.
+        """
         whole = read_settings(self._whole)
         owner = chosen_owner(self._whole)
         owners = str(owner.number) if owner and self._visible(PersonRecord, [owner]) else ""
@@ -215,15 +231,17 @@ class RestrictedReader(VaultReader):
         )
 
     def _inside(self, numbers: Iterable[int]) -> set[int]:
+        """Keep the numbers of transcripts that are inside. This avoids listing all of those."""
         wanted = set(numbers)
         if unknown := wanted - self._is_inside.keys():
             kept = self._choice.kept(
                 self._whole, transcripts_numbered(self._whole, unknown).values()
             )
             self._is_inside |= dict.fromkeys(unknown, False) | {e.number: True for e in kept}
-        return set(filter(self._is_inside.__getitem__, wanted))
+        return {number for number in wanted if self._is_inside[number]}
 
     def _visible(self, kind: type[Record], records: Sequence[Any]) -> list[Any]:
+        """Keep the records that belong to a transcript inside, or to a voice that is heard in one."""
         numbers = [each.number for each in records]
         if kind in (RecordingRecord, ConversationRecord):
             return self._choice.kept(self._whole, records)
@@ -248,23 +266,34 @@ class RestrictedReader(VaultReader):
         return [each for each in records if each.number in seen]
 
     def _heard(self, voices: Collection[int]) -> set[int | None]:
-        """A few labels of each voice are mostly enough to tell."""
+        """Keep the voices that speak inside.
+
+        Three labels of each mostly settle it, so those come first.
+        """
         heard = {e.voice for e in self._visible(LabelRecord, self._whole.some_labels(voices, 3))}
         return heard | {e.voice for e in self.find(LabelRecord, "voice", set(voices) - heard)}
 
     def _centroid_of(self, voice: int) -> CentroidRecord | None:
+        """Add up a voice's embeddings from inside alone, since its stored centroid has all of them."""
         labels = [label.number for label in self.find(LabelRecord, "voice", [voice])]
         voiceprints = list(map(voiceprint_of, self._whole.find(EmbeddingRecord, "number", labels)))
         return adjusted_centroid(voice, None, voiceprints, 1) if voiceprints else None
 
     def _emptied_outside(self, ranges: Sequence[Span]) -> list[Span]:
+        """Replace each range of a transcript outside by an empty one.
+
+        The results then keep their order.
+        """
         inside = self._inside(number for number, _, _ in ranges)
         return [span if span[0] in inside else (0, 0, 0) for span in ranges]
 
     def _by_recording(
         self, ask: Callable[[Sequence[Selection]], Sequence[Any]], selections: Sequence[Selection]
     ) -> list[list[Any]]:
-        """Ask about each selection once for each recording in which its voices are heard."""
+        """Split each selection by recording inside, `ask` about the parts, and group the answers.
+
+        The whole vault's totals for a voice would count its lines outside too.
+        """
         recordings = defaultdict(set)
         voices = set(chain(*(each.voices or () for each in selections)))
         for label in self.find(LabelRecord, "voice", voices):
@@ -306,6 +335,8 @@ class RestrictedReader(VaultReader):
 
 
 class _RestrictedIndex:
+    """The word index, with counts and chunks from the transcripts inside alone."""
+
     def __init__(self, whole: WordIndex, transcripts: Mapping[int, TranscriptRecord]) -> None:
         self._whole, self._inside = whole, transcripts.keys()
         self.line_count = sum(each.size - each.gap_count for each in transcripts.values())
@@ -321,12 +352,12 @@ class _RestrictedIndex:
 
     def chunks_with(self, choices: Sequence[Collection[str]]) -> Sequence[Mapping[int, int]]:
         return [
-            dict(compress(each.items(), map(self._inside.__contains__, transcripts_of(each))))
+            {chunk: flags for chunk, flags in each.items() if transcript_of(chunk) in self._inside}
             for each in self._whole.chunks_with(choices)
         ]
 
     def vocabulary(self, kind: Vocabulary) -> Sequence[bytes]:
-        return self._whole.vocabulary(kind)  # of which `said` keeps the words that are inside
+        return self._whole.vocabulary(kind)  # callers pass its words through `said`
 
 
 def restrict(

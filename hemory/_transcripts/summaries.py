@@ -1,4 +1,8 @@
-"""`get_summaries` and `delete_summary`, and reading which lines a summary is about."""
+"""`get_summaries` and `delete_summary`, and converting between line numbers and positions.
+
+A summary is stored with positions, which count from 0. Users see numbers, which count from 1 in a
+recording and from 0 in a chat.
+"""
 
 from hemory._chats.chat_storage import finish_erasing
 from hemory._core import arguments
@@ -94,6 +98,7 @@ def read_lines_meant(transcript: TranscriptRecord, first: object, last: object) 
 
 
 def numbers_of(summary: SummaryRecord) -> tuple[int, int]:
+    """Give the numbers of the first and the last line that a summary is about."""
     return summary.start + (not summary.is_chat), summary.stop - summary.is_chat
 
 
