@@ -1,3 +1,4 @@
+import gc
 import itertools
 import json
 import os
@@ -8,6 +9,7 @@ from hypothesis import HealthCheck, Phase, settings
 
 from hemory import MemoryVault, SQLiteVault
 from tests import postgres
+from tests.internals import sqlite_pool
 
 # MCP's client gives its servers the `sys.stderr` of the moment when it was imported. In a test
 # with `capsys` that is no real file, and no later test could start a server.
@@ -21,6 +23,8 @@ PI_CODING_AGENT_SESSION_DIR COPILOT_HOME XDG_CONFIG_HOME XDG_DATA_HOME APPDATA V
 VSCODE_PORTABLE CURSOR_CONFIG_DIR OPENCODE_DB CLINE_DIR CLINE_DATA_DIR CLINE_SESSION_DATA_DIR
 QWEN_RUNTIME_DIR QWEN_HOME FACTORY_HOME_OVERRIDE OPENCLAW_STATE_DIR OPENCLAW_HOME
 OPENCLAW_PROFILE""".split()
+# The quick run has these on SQLite as well as in memory, and all other tests in memory alone.
+ABOUT_STORAGE = ("tests/storage/", "tests/test_vault_contract.py")
 _HOMES, _NAMES = itertools.count(), itertools.count()
 
 settings.register_profile(
@@ -46,13 +50,42 @@ def home(tmp_path_factory, monkeypatch):
     return folder
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _subprocesses_keep_their_bytecode():
+    """Compiling hemory anew would take most of the time of each process that a test starts."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _commits_do_not_wait_for_the_disk():
+    """Only a power cut could tell. tests/storage/test_file.py checks the real setting."""
+    connect = sqlite_pool.connect
+
+    def without_fsync(*arguments, **options):
+        db = connect(*arguments, **options)
+        db.execute("PRAGMA synchronous = OFF")
+        return db
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sqlite_pool, "connect", without_fsync)
+        yield
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection of garbage would walk through thousands of test items
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Mark what needs PostgreSQL, the real data or many runs, so a quick run can leave it out."""
+    """Mark what the quick run leaves out: PostgreSQL, the real data, and rules again on SQLite."""
     for item in items:
         uses_a_server = "server" in item.fixturenames or "postgres" in item.nodeid.lower()
-        asks_many_times = item.path.name == "test_approvals.py"
-        if uses_a_server or asks_many_times or "shared_file" in item.function.__code__.co_names:
+        uses_real_data = "shared_file" in item.function.__code__.co_names
+        backend = item.callspec.params.get("new_vault") if hasattr(item, "callspec") else None
+        repeats_a_rule = backend == "sqlite" and not item.nodeid.startswith(ABOUT_STORAGE)
+        if uses_a_server or uses_real_data or repeats_a_rule:
             item.add_marker("long")
 
 

@@ -3,6 +3,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing, contextmanager
+from functools import cache
 from io import StringIO
 
 from hemory import Line, Recording, add_recording, export_vault, message_text, parse, search_memory
@@ -10,6 +11,19 @@ from hemory.backend import RECORD_KINDS, Conversations
 
 LEFT_BY_ERASING = ("GapRecord", "ErasedRecord", "MarkRecord", "SourceRecord")
 START = "2026-06-05T09:00:00Z"
+
+
+def main(arguments):
+    """Run the installed `hemory` command in this process, and return its exit status."""
+    return _entry_point()(arguments)
+
+
+@cache
+def _entry_point():
+    # Imported late, since many short-lived processes import this module for other helpers.
+    from importlib.metadata import entry_points
+
+    return entry_points(group="console_scripts")["hemory"].load()
 
 
 def recording(id, *said, started_at=START, timezone=None, **speakers):

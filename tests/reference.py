@@ -6,8 +6,7 @@ from argparse import _SubParsersAction
 
 import attrs
 
-from hemory._cli.overview import TASKS
-from hemory._cli.parser import build_parser
+from tests.internals import TASKS, build_parser
 from tests.shared import ROOT
 from tests.test_public_api import MODULES, fields_of
 

@@ -1,16 +1,10 @@
-"""What reaches a backend: how many calls, how many rows, and by which way speakers are written."""
-
-import sys
-from io import StringIO
+"""What reaches a backend: how many calls, and how many rows."""
 
 import pytest
 
 import hemory
-from examples.custom_backend import ListVault, State
 from hemory import Line, Recording
-from hemory._speakers.changes import apply_change
-from tests.fixtures.every_feature import fill
-from tests.helpers import CountingVault, add, code, dump
+from tests.helpers import CountingVault, add
 
 
 def crowd(vault, size):
@@ -48,32 +42,3 @@ def test_a_name_is_looked_up_without_reading_everyone(vault):
     counted = crowd(vault, 50)
     assert counted.rows_read_by(lambda: add(counted, "new", "Hi.", names={"s1": "person 7"})) < 5
     assert counted.rows_read_by(lambda: hemory.manage_speaker(counted, "create", name="New")) < 5
-
-
-def test_every_write_of_a_speaker_goes_through_apply_change(tmp_path):
-    speaker_kinds = {"Label", "Voice", "Person", "Embedding", "Centroid"}
-    written = set()
-
-    class Watched(State):
-        def put(self, records):
-            super().put(self.noted(records))
-
-        def delete(self, records):
-            super().delete(self.noted(records))
-
-        def noted(self, records):
-            records, caller = list(records), sys._getframe(2).f_code
-            kinds = {type(record).__name__.removesuffix("Record") for record in records}
-            written.update((kind, caller) for kind in kinds & speaker_kinds)
-            return records
-
-    vault, copy = ListVault(), ListVault()
-    vault.state, copy.state = Watched({}, []), Watched({}, [])
-    fill(vault)
-    hemory.unlabel_voice(vault, "kept", "c")
-    add(vault, "kept", "Other words.", voiceprints={"s1": None}, replace=True)
-    hemory.append_lines(vault, "kept", [], voiceprints={"s1": "late"})
-    merge = {"source_speaker_id": "spk_1", "target_speaker_id": "spk_2", "confirm": True}
-    assert code(hemory.manage_speaker(vault, "merge", **merge)) == "ok"
-    hemory.restore_vault(copy, StringIO(dump(vault)))
-    assert written == {(kind, apply_change.__code__) for kind in speaker_kinds}

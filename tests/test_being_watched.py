@@ -12,20 +12,19 @@ from contextlib import closing
 import pytest
 
 from hemory import SQLiteVault, Toolkit, find_passages, sync
-from hemory._cli import terminal
-from hemory._cli.columns import laid_out
-from hemory._cli.main import main
-from hemory._cli.parser import build_parser
 from hemory.testing import sample_vault
 from tests.fixtures.every_feature import FOLDER
-from tests.helpers import add
+from tests.helpers import add, main
+from tests.internals import build_parser, call_log, laid_out, terminal
+
+PARSER = build_parser()
 
 
 def test_the_log_has_migrations_retries_syncs_and_slow_calls_and_no_words(
     tmp_path, write, caplog, monkeypatch
 ):
     caplog.set_level(logging.DEBUG, "hemory")
-    monkeypatch.setattr("hemory._values.log.SLOW_SECONDS", -1)
+    monkeypatch.setattr(call_log, "SLOW_SECONDS", -1)
     with SQLiteVault(shutil.copy(FOLDER / "format-2.db", tmp_path)) as vault:
         with closing(sqlite3.connect(vault.path, check_same_thread=False)) as other:
             other.execute("BEGIN IMMEDIATE")
@@ -50,23 +49,23 @@ def test_the_log_has_migrations_retries_syncs_and_slow_calls_and_no_words(
 )
 def test_a_toolkits_slow_call_is_logged_once_by_its_name(tool, given, caplog, monkeypatch):
     toolkit = Toolkit(sample_vault(), approve=lambda impact: True)
-    monkeypatch.setattr("hemory._values.log.SLOW_SECONDS", -1)
+    monkeypatch.setattr(call_log, "SLOW_SECONDS", -1)
     assert not toolkit.call(tool, given).is_error
     assert [each.partition(" took ")[0] for each in caplog.messages] == [tool]
 
 
 def test_the_log_is_silent_by_default():
-    code = "from hemory._values.log import logger; logger.error('heard')"
+    code = "import logging; from hemory import *; logging.getLogger('hemory').error('heard')"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).stderr == b""
 
 
-@pytest.mark.parametrize("command", build_parser()._subparsers._group_actions[0].choices)
+@pytest.mark.parametrize("command", PARSER._subparsers._group_actions[0].choices)
 def test_each_command_is_under_a_task_and_has_an_example_that_parses(command, capsys):
-    assert f"\n  {command} " in build_parser().format_help().partition("to fill a vault:")[2]
+    assert f"\n  {command} " in PARSER.format_help().partition("to fill a vault:")[2]
     with pytest.raises(SystemExit):
         main([command, "--help"])
     example = capsys.readouterr().out.partition("example:\n  hemory ")[2]
-    assert build_parser().parse_args(shlex.split(example)).run
+    assert PARSER.parse_args(shlex.split(example)).run
 
 
 def test_on_a_terminal_columns_align_and_text_wraps_under_itself():

@@ -2,6 +2,7 @@ import asyncio
 import io
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,10 +10,10 @@ import sys
 import pytest
 
 from hemory import SQLiteVault, add_recording, iter_recordings
-from hemory._cli.main import main
 from hemory.testing import generate_recordings, sample_vault
-from tests.helpers import add, dump, run_sql
+from tests.helpers import add, dump, main, run_sql
 from tests.importers.samples import SAMPLES
+from tests.shared import ROOT
 
 MERGE = ("manage", "merge", "--source-speaker-id", "spk_2", "--target-speaker-id", "spk_3")
 posix_only = pytest.mark.skipif(os.name == "nt", reason="POSIX signals and terminals")
@@ -30,10 +31,17 @@ def run(capsys, monkeypatch, tmp_path):
     return run
 
 
+@pytest.fixture(scope="module")
+def sample_file(tmp_path_factory):
+    with SQLiteVault(tmp_path_factory.mktemp("sample") / "v.db") as vault:
+        sample_vault(vault)
+    return vault.path
+
+
 @pytest.fixture
-def filled(tmp_path):
-    with SQLiteVault(tmp_path / "v.db") as vault:
-        yield sample_vault(vault)
+def filled(sample_file, tmp_path):
+    with SQLiteVault(shutil.copy(sample_file, tmp_path)) as vault:
+        yield vault
 
 
 def spawn(*arguments, **options):
@@ -224,11 +232,11 @@ def test_an_export_in_utf16_restores_from_standard_input(filled, tmp_path):
 @posix_only
 def test_an_export_that_is_told_to_end_leaves_no_draft(filled, tmp_path):
     script = (
-        "import os, sys; from hemory._cli.main import main; from hemory._archive import export\n"
+        "import os, sys; from tests.helpers import main; from tests.internals import export\n"
         "export._write = lambda *_: os.kill(os.getpid(), 15); main(sys.argv[1:])"
     )
     command = [sys.executable, "-c", script, "export", tmp_path / "out", "--vault", filled.path]
-    assert subprocess.run(command, check=False).returncode == 143
+    assert subprocess.run(command, cwd=ROOT, check=False).returncode == 143
     assert [each.name for each in tmp_path.iterdir() if "v.db" not in each.name] == []
 
 

@@ -10,10 +10,10 @@ from string import ascii_letters, digits
 import pytest
 
 from hemory import Toolkit, import_file, list_transcripts
-from hemory._values.credentials import redacted, without_credentials
 from hemory.integrations import openai
 from tests.helpers import START, dump, said_in, texts
 from tests.importers.logs import CALL, RESULT, chatgpt, claude, claude_ai, jsonl, text
+from tests.internals import redacted, without_credentials
 from tests.shared import shared_file
 
 TAIL = "Zq7" * 14

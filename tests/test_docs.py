@@ -13,10 +13,9 @@ import sys
 
 import pytest
 
-from hemory._cli.main import main
-from hemory._importers.formats import FORMATS
-from hemory._importers.formats.agents import PROGRAMS
 from tests import reference
+from tests.helpers import main
+from tests.internals import FORMATS, PROGRAMS
 from tests.shared import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -42,6 +42,7 @@ def steps_of(monkeypatch):
     return steps_of
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("shape", SHAPES, ids=lambda shape: shape.prepare.__name__)
 def test_work_follows_the_size(steps_of, new_vault, tmp_path_factory, shape):
     if shape.prepare is forget_in_a_long_chat and isinstance(new_vault(), hemory.MemoryVault):
@@ -57,6 +58,7 @@ def test_work_follows_the_size(steps_of, new_vault, tmp_path_factory, shape):
 @pytest.mark.parametrize(
     "query", [{"keywords": ["quokka"]}, {"speaker_id": "spk_1"}, {"recording_id": "rare"}]
 )
+@pytest.mark.long
 def test_the_indexes_spare_a_search_the_other_lines(steps_of, new_sqlite_vault, query):
     steps = []
     for size in (2_000, 20_000):

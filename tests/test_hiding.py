@@ -7,8 +7,7 @@ import pytest
 
 import hemory
 from hemory import Toolkit, parse
-from hemory._cli.main import main
-from tests.helpers import add
+from tests.helpers import add, main
 
 TAIL = "a1B2c3D4e5" * 4
 TOKEN = "gh" + "p_" + TAIL

@@ -7,10 +7,10 @@ import pytest
 
 import hemory
 from hemory import MemoryVault, Toolkit, forget, message_text
-from hemory._cli.overview import EXAMPLES
 from hemory.integrations import openai
 from tests.helpers import add, dump, said_in
 from tests.importers.logs import claude, jsonl
+from tests.internals import EXAMPLES
 
 PLACEHOLDER = "[an answer from the vault, not kept]"
 PAGE = "# passages=1 | more=false\n## recording visit\t2026-06-05\n1\t09:00\ts1\tzorblaxitis"

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 import hemory
 from hemory import InvalidInputError, Line, MemoryVault, Recording, parse
-from hemory._values.text import clean
 from tests.helpers import PlainStore
+from tests.internals import clean
 
 TRAPS = [" | ", "|", ":", ":dismissed", "\t", "\n", "## ", "# note: ", " (spk_9)", "unidentified"]
 TRAPS += ["notes=", "ctx=a~b", " | more=true", "(+1 more)", "#1 ", "-", "茶", "\u2028", "\ud800"]

@@ -11,7 +11,6 @@ import attrs
 import pytest
 
 import hemory
-from hemory._storage.protocols import Storage
 from tests.shared import ROOT
 
 MODULES = ["hemory", "hemory.backend", "hemory.parse", "hemory.testing"]
@@ -36,7 +35,7 @@ def fields_of(thing):
 
 
 def members(thing):
-    private_bases = [Storage] if thing is hemory.Vault else []
+    private_bases = thing.__bases__ if thing is hemory.Vault else []
     for owner in (thing, *private_bases):
         for member in vars(owner):
             if not member.startswith(("_", "test_")) and member not in fields_of(thing):

@@ -5,9 +5,9 @@ from statistics import mean
 
 import hemory
 from hemory import parse
-from hemory._search.question import is_only_asking
 from tests.benchmarks.recall import PAGE, vaults_in
 from tests.benchmarks.timing import Row
+from tests.internals import is_only_asking
 
 TARGET = 0.5
 

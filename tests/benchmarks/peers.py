@@ -9,9 +9,8 @@ from importlib.util import find_spec
 from multiprocessing import get_context
 from statistics import median
 
-from hemory._search.question import Question
-from hemory._search.words import is_unspaced, pairs_in, plain
 from tests.benchmarks.timing import timed, typical
+from tests.internals import Question, is_unspaced, pairs_in, plain
 
 
 def index_words(db, texts):

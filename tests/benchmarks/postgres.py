@@ -60,7 +60,7 @@ def measure(file, lines):
 
 
 def compared(pool, vault, sqlite):
-    from hemory._backends.postgres.session import Session
+    from tests.internals import Session
 
     def like(keyword):
         with pool.connection() as db:

@@ -5,10 +5,10 @@ from functools import partial
 from statistics import median
 
 from hemory import find_passages, get_transcripts, list_transcripts, parse, read_transcript
-from hemory._search.question import Question
 from tests.benchmarks import filters
 from tests.benchmarks.peers import bm25, index_words, tantivy_medians
 from tests.benchmarks.timing import Row, against, milliseconds, timed, times_as_long, typical
+from tests.internals import Question
 
 QUESTIONS = 40
 TWO_HOURS = 1_800  # lines

@@ -8,9 +8,9 @@ from statistics import mean
 from textwrap import wrap
 
 from hemory import MemoryVault, Recording, add_recordings, find_passages, parse, recall
-from hemory._search.question import Question
 from tests.benchmarks.peers import bm25, index_words
 from tests.benchmarks.timing import Row
+from tests.internals import Question
 
 TARGETS = {
     "locomo": 0.87,

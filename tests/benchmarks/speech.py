@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 import hemory
 from hemory import Line, MemoryVault, Recording, SQLiteVault, add_recording, parse, search_memory
-from hemory._storage.records import RecordingRecord
+from hemory.backend import RecordingRecord
 from hemory.testing import generate_recordings
 from tests.benchmarks import questions
 from tests.benchmarks.peers import Peers

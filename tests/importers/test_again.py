@@ -9,16 +9,13 @@ from attrs import evolve
 
 import hemory
 from hemory import ConflictError, InvalidInputError, get_recording, import_file, iter_recordings
-from hemory._importers.formats import FORMATS
-from hemory._importers.transcript import Transcript, Utterance
-from hemory._storage.marks import digest_of
-from hemory._storage.records import SourceRecord
 from hemory.backend import RecordingRecord
 from tests.helpers import dump, names, said_in, texts
 from tests.importers.logs import chatgpt
 from tests.importers.samples import MESSAGES, SAMPLES
 from tests.importers.test_files import CONTENTS
 from tests.importers.test_formats import vtt
+from tests.internals import FORMATS, SourceRecord, Transcript, Utterance, digest_of
 
 ONE, TWO = "Speaker 1: We begin with the budget for June.", "Speaker 2: Go on then."
 

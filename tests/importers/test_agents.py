@@ -11,13 +11,10 @@ import pytest
 
 import hemory
 from hemory import MemoryVault, get_transcripts, import_file, parse, sync
-from hemory._importers.files import contents
-from hemory._importers.formats.agents import databases, logs
-from hemory._importers.formats.agents.additions import without_elements
-from hemory._importers.run import FileImport
 from tests.helpers import dump
 from tests.importers import agents
 from tests.importers.agents import DATABASES, NOISE, PROGRAMS, PROJECT, TOKEN, iso, put
+from tests.internals import FileImport, agent_logs, contents, databases, without_elements
 from tests.shared import shared_file
 
 CHAT = [
@@ -319,8 +316,8 @@ def test_codex_reads_its_index_once_and_tells_the_user_from_the_program(
             item("user", "<user_action>\n<results>\nA bug.\n</results>\n</user_action>"),
             item("assistant", "A recap.", metadata={"compaction_output": True}),
         )
-    reads, read = [], logs.text_beside
-    monkeypatch.setattr(logs, "text_beside", lambda path: reads.append(path) or read(path))
+    reads, read = [], agent_logs.text_beside
+    monkeypatch.setattr(agent_logs, "text_beside", lambda path: reads.append(path) or read(path))
     sync(vault, [tmp_path / "sessions"])
     assert (len(reads), {each.title for each in get_transcripts(vault)}) == (1, {"On a", "On b"})
     assert [text for _, text in said(vault, "a")] == [

@@ -11,9 +11,9 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import pytest
 
 from hemory import InvalidInputError, import_file
-from hemory._importers.files import contents
 from tests.helpers import records_in, said_in
 from tests.importers.logs import ANSWER, ROWS, chatgpt, claude_ai, jsonl, text
+from tests.internals import contents
 
 LOG = jsonl(*ROWS["codex"]).encode()
 

@@ -12,8 +12,8 @@ import time_machine
 
 import hemory
 from hemory import ConflictError, InvalidInputError, import_data, import_file
-from hemory._importers.files import given
 from tests.helpers import dump, texts
+from tests.internals import given_data
 
 NAME = "2026-06-05T09.00 call.json"
 SAID = ["The café opens on Thursday, if the shelves have come by then.", "Good.", "And the tea?"]
@@ -135,7 +135,7 @@ class Endless:
     ids=range(8),
 )
 def test_bad_data_is_refused(vault, monkeypatch, data, options, problem):
-    monkeypatch.setattr(given, "MOST_BYTES", 4 * 2**20)
+    monkeypatch.setattr(given_data, "MOST_BYTES", 4 * 2**20)
     with pytest.raises(InvalidInputError, match=problem):
         import_data(vault, data, **{"name": "upload"} | options)
     assert not list(hemory.get_transcripts(vault))

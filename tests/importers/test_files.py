@@ -11,11 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hemory import HemoryError, InvalidInputError, MemoryVault, import_file
-from hemory._importers.files import json_text
-from hemory._importers.files.source import MOST_BYTES
-from hemory._importers.formats import FORMATS
+from tests.effort import quick_and_long
 from tests.helpers import dump, texts
 from tests.importers.samples import CHATGPT, MESSAGES, SAMPLES
+from tests.internals import FORMATS, MOST_BYTES, json_text
 
 CONTENTS = {name: content for name, (_, _, content) in SAMPLES.items()}
 CONTENTS |= {"chatgpt": json.dumps(CHATGPT), "messages": json.dumps(MESSAGES)}
@@ -55,7 +54,7 @@ def test_a_named_encoding_is_not_doubted(read):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_a_long_opening_in_ascii_hides_no_encoding(vault, write, encoding):
-    said = "Ana: Go on.\n" * 20_000 + "Ana: Un café, s’il vous plaît.\n"
+    said = f"Ana: {'Go on. ' * 34}\n" * 1_000 + "Ana: Un café, s’il vous plaît.\n"
     import_file(vault, write(said.encode(encoding), "2026-06-05.txt"))
     assert texts(vault, "caf") == ["Un café, s’il vous plaît."]
 
@@ -195,7 +194,8 @@ def replaced_somewhere(draw, value):
 
 
 @pytest.mark.parametrize("name", CONTENTS)
-def test_only_hemory_errors_escape_a_reader(write, name):
+@quick_and_long("examples", 3, 30)
+def test_only_hemory_errors_escape_a_reader(write, name, examples):
     content = CONTENTS[name]
     pieces = [
         *'\n\0\t",;:-<>[]{}*&9²٣',
@@ -208,7 +208,7 @@ def test_only_hemory_errors_escape_a_reader(write, name):
         "2026-06-05",
     ]
 
-    @settings(max_examples=30)
+    @settings(max_examples=examples)
     @given(st.data())
     def check(data):
         if content[0] in "{[" and content.rstrip()[-1] in "]}" and data.draw(st.integers(0, 3)):

@@ -16,6 +16,7 @@ import pytest
 
 import hemory
 from hemory import MemoryVault, edit_line, forget, iter_recordings, message_text, parse, sync
+from tests.effort import with_seeds
 from tests.importers.logs import claude, jsonl
 
 FILLER = "we should order the blue tiles before Thursday since 预算 café is tight again".split()
@@ -203,6 +204,6 @@ def test_on_each_backend(vault, tmp_path, seed):
     Life(vault, tmp_path / "in", seed).live(30)
 
 
-@pytest.mark.parametrize("seed", range(2, 40))
+@with_seeds(range(2, 40), quick=2)
 def test_many_lives(tmp_path, seed):
     Life(MemoryVault("UTC"), tmp_path, seed).live(40)

@@ -12,11 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hemory import InvalidInputError, MemoryVault, import_file, iter_recordings
-from hemory._cli.main import main
-from hemory._importers.files import xml_trees
-from tests.helpers import texts
+from tests.effort import quick_and_long
+from tests.helpers import main, texts
 from tests.importers.test_archives import zipped
 from tests.importers.test_formats import srt, vtt
+from tests.internals import xml_trees
 from tests.shared import shared_file
 
 NAMES = [
@@ -144,8 +144,9 @@ def lines_of(recording):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_a_meeting_comes_back_from_each_layout(write, layout):
-    @settings(max_examples=40)
+@quick_and_long("examples", 3, 40)
+def test_a_meeting_comes_back_from_each_layout(write, layout, examples):
+    @settings(max_examples=examples)
     @given(
         st.permutations(NAMES),
         st.lists(st.sampled_from(SPEECH), min_size=9, max_size=9),

@@ -12,6 +12,7 @@ from hemory import (
     HemoryError,
     InvalidInputError,
     MemoryVault,
+    Toolkit,
     find_passages,
     import_file,
     list_transcripts,
@@ -19,8 +20,7 @@ from hemory import (
     restore_vault,
     transcript_search,
 )
-from hemory._importers.formats.agents import logs as reading
-from hemory._tools.catalogue import TOOLS
+from tests.effort import quick_and_long
 from tests.helpers import dump, said_in
 from tests.importers.logs import (
     ANSWER,
@@ -44,6 +44,7 @@ from tests.importers.logs import (
     text,
 )
 from tests.importers.test_files import replaced_somewhere
+from tests.internals import agent_logs
 from tests.shared import shared_file
 
 each_program = pytest.mark.parametrize("program", ROWS)
@@ -89,8 +90,9 @@ def test_a_bad_row_costs_only_itself(vault, write, program):
 
 
 @each_program
-def test_no_row_of_any_shape_makes_a_reader_crash(write, program):
-    @settings(max_examples=100)
+@quick_and_long("examples", 15, 100)
+def test_no_row_of_any_shape_makes_a_reader_crash(write, program, examples):
+    @settings(max_examples=examples)
     @given(st.data())
     def check(data):
         rows = list(ROWS[program])
@@ -105,7 +107,7 @@ def test_no_row_of_any_shape_makes_a_reader_crash(write, program):
 
 
 def test_a_row_past_the_limit_is_left_out(vault, write, monkeypatch):
-    monkeypatch.setattr(reading, "MOST_ROW_BYTES", 2**20)
+    monkeypatch.setattr(agent_logs, "MOST_ROW_BYTES", 2**20)
     rows = [claude(str(n), "user", words) for n, words in enumerate(["a", "b " * 2**20, "c"])]
     (warning,) = import_file(vault, write(jsonl(*rows))).warnings
     assert (warning, said_in(vault, "s1")) == (
@@ -226,7 +228,10 @@ def test_speech_ranks_above_tool_output_which_is_cut_around_its_match(vault, wri
     assert (said.id, result.lines[0].cut, "kiwi" in result.lines[0].text) == ("s1", True, True)
 
 
-@pytest.mark.parametrize("name", [*(f"mcp__hemory__{name}" for name in TOOLS), "Bash"])
+OWN_TOOLS = [f"mcp__hemory__{tool.name}" for tool in Toolkit(MemoryVault(), tools="all")]
+
+
+@pytest.mark.parametrize("name", [*OWN_TOOLS, "Bash"])
 def test_hemory_never_finds_its_own_answers(vault, write, name):
     call = CALL | {
         "name": name,

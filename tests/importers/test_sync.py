@@ -11,12 +11,9 @@ import threading
 import pytest
 
 from hemory import InvalidInputError, MemoryVault, SQLiteVault, restore_vault, sync
-from hemory._cli.main import main
-from hemory._importers import syncing
-from hemory._importers.formats import FORMATS
-from hemory._importers.formats.agents import logs as reading
-from tests.helpers import dump, said_in, texts
+from tests.helpers import dump, main, said_in, texts
 from tests.importers.logs import ANSWER, ROWS, chatgpt, claude, jsonl
+from tests.internals import FORMATS, agent_logs, syncing
 
 PLACES = {
     "claude-code": (".claude", "CLAUDE_CONFIG_DIR", "projects/-work-shop/s1.jsonl"),
@@ -38,7 +35,7 @@ def numbered(count, start=0):
 
 @pytest.fixture
 def small_steps(monkeypatch):
-    monkeypatch.setattr(reading, "PART_BYTES", 1_000)
+    monkeypatch.setattr(agent_logs, "PART_BYTES", 1_000)
     monkeypatch.setattr(syncing, "_TRANSACTION_SECONDS", -1)
 
 
@@ -72,9 +69,9 @@ def test_a_folder_gives_transcripts_and_exports_too(vault, write, tmp_path):
 
 
 def test_only_new_rows_are_read(vault, write, monkeypatch):
-    log, parsed, parse = write(numbered(500), "in/a.jsonl"), [], reading._parsed
+    log, parsed, parse = write(numbered(500), "in/a.jsonl"), [], agent_logs._parsed
     sync(vault, [log.parent])
-    monkeypatch.setattr(reading, "_parsed", lambda raw: parsed.append(raw) or parse(raw))
+    monkeypatch.setattr(agent_logs, "_parsed", lambda raw: parsed.append(raw) or parse(raw))
     assert (sync(vault, [log.parent]).imports, parsed) == ((), [])
     for piece in (numbered(1, 500)[:40], numbered(1, 500)[40:]):
         append(log, piece)

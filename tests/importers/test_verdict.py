@@ -2,8 +2,7 @@
 
 import pytest
 
-from hemory._reconciling.comparison import Link, Relation
-from hemory._reconciling.verdict import Intent, Verdict, verdict
+from tests.internals import Intent, Link, Relation, Verdict, verdict
 
 # For each relation and link: the verdict as asked, with `replace`, and both again if all is erased.
 TABLE = """

@@ -9,11 +9,11 @@ import pytest
 
 import hemory
 from hemory import Line, Toolkit, get_speakers
-from hemory._storage.records import ApprovalRecord
-from hemory._tools import approvals
 from hemory.testing import SpyToolkit, sample_vault
-from tests.helpers import code, dump
+from tests.effort import quick_and_long
+from tests.helpers import code, dump, records_in
 from tests.integrations.stopping import EVERY, WITH_CONTEXT, scripted_chat_model
+from tests.internals import approvals
 
 in_each = pytest.mark.parametrize("framework", EVERY)
 
@@ -35,14 +35,15 @@ def people(vault):
 
 
 @in_each
-def test_fifty_runs_ask_at_once_and_each_yes_is_for_its_own_call(framework, new_sqlite_vault):
+@quick_and_long("runs", 8, 50)
+def test_many_runs_ask_at_once_and_each_yes_is_for_its_own_call(framework, new_sqlite_vault, runs):
     agent, vault = EVERY[framework](), new_sqlite_vault()
-    for number in range(1, 51):
+    for number in range(1, runs + 1):
         hemory.manage_speaker(vault, "create", name=f"Person {number}")
 
     async def all_at_once():
         stopped = await asyncio.gather(
-            *(agent.stop(Toolkit(vault), delete(n)) for n in range(1, 51))
+            *(agent.stop(Toolkit(vault), delete(n)) for n in range(1, runs + 1))
         )
         assert all(f"(spk_{n})" in shown for n, (shown, _) in enumerate(stopped, 1))
         return await asyncio.gather(*(agent.go_on(Toolkit(vault), s) for _, s in stopped[1:]))
@@ -108,8 +109,7 @@ def test_questions_that_are_never_answered_do_not_pile_up(vault, monkeypatch):
     monkeypatch.setattr(approvals, "_MOST_WAITING", 3)
     for number in range(5):
         approvals.note_question(vault, f"call {number}", "an impact")
-    with vault.read() as reader:
-        assert len(reader.all(ApprovalRecord)) == 3
+    assert records_in(vault)["ApprovalRecord"] == 3
     assert approvals.is_noted(vault, "call 4", "an impact")
 
 

@@ -12,8 +12,8 @@ from typing import Annotated, Literal, get_args, get_origin, get_type_hints
 import pytest
 
 from hemory import MemoryVault, import_file, message_text
-from hemory._chats.shapes import pydantic_ai as pydantic_shapes
 from hemory.integrations import anthropic, gemini, openai
+from tests.internals import pydantic_shapes
 
 WORDS = 'the "jasmine" order'
 BLOB = b64encode(Random(0).randbytes(900)).decode()

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from hemory import InvalidInputError, MemoryVault, message_text
 from hemory.integrations import anthropic, gemini, openai
+from tests.effort import quick_and_long
 
 
 @pytest.mark.parametrize(
@@ -78,9 +79,10 @@ EDITS = {
 
 
 @pytest.mark.parametrize("edit", EDITS)
-def test_what_was_said_is_stored_as_often_as_it_was_said(vault, edit):
+@quick_and_long("turns", 15, 60)
+def test_what_was_said_is_stored_as_often_as_it_was_said(vault, edit, turns):
     history = []
-    for turn in conversation(60):
+    for turn in conversation(turns):
         history += turn
         openai.record(vault, "c", EDITS[edit](history))
         assert openai.record(vault, "c", EDITS[edit](history)) == 0

@@ -17,9 +17,9 @@ from hemory import (
     iter_recordings,
     search_memory,
 )
-from hemory._recordings import batches
 from hemory.testing import SpyVault, generate_recordings
 from tests.helpers import CountingVault, add, dump, recording
+from tests.internals import batches, index_writing
 
 
 @pytest.fixture
@@ -134,6 +134,6 @@ def test_it_takes_only_something_to_iterate_over(vault, given):
 def test_a_transaction_with_more_blocks_than_may_wait_indexes_them_all(
     new_sqlite_vault, monkeypatch
 ):
-    monkeypatch.setattr("hemory._backends.index.writing._MOST_WAITING", 3)
+    monkeypatch.setattr(index_writing, "_MOST_WAITING", 3)
     add_recordings(vault := new_sqlite_vault(), generate_recordings(2000))
     assert vault.check() == []

@@ -12,10 +12,9 @@ from hemory import (
     dismiss_speaker,
     label_speaker,
 )
-from hemory._backends.sqlite.transaction import Transaction
-from hemory._storage.records import CentroidRecord, EmbeddingRecord
 from tests.benchmarks import voices
-from tests.helpers import add, code, names, records_in, search
+from tests.helpers import CountingVault, add, code, names, records_in, search
+from tests.internals import CentroidRecord, EmbeddingRecord, centroids
 from tests.shared import shared_file
 
 
@@ -91,19 +90,20 @@ def test_what_another_connection_loaded_is_matched(new_sqlite_vault, monkeypatch
     one = new_sqlite_vault()
     hear(one, "a", at(0))
     with monkeypatch.context() as another_process:
-        another_process.setattr("hemory._speakers.centroids._cache", {})
+        another_process.setattr(centroids, "_cache", {})
         hear(new_sqlite_vault(path=one.path), "b", at(90), "Bo")
     assert hear(one, "c", at(91)) == "Bo"
 
 
-def test_loading_does_not_read_the_stored_embeddings_again(new_sqlite_vault, monkeypatch):
-    vault, kinds_read, read_all = new_sqlite_vault(), [], Transaction.all
+def test_loading_does_not_read_the_stored_embeddings_again(new_sqlite_vault):
+    vault = CountingVault(new_sqlite_vault())
     hear(vault, "first", at(0))
-    monkeypatch.setattr(Transaction, "all", lambda s, k: kinds_read.append(k) or read_all(s, k))
+    vault.calls.clear()
     for n in range(1, 9):
         hear(vault, f"r{n}", at(40 * n))
+    kinds_read = {given[0] for method, given, _ in vault.calls if method == "all"}
     assert kinds_read
-    assert not {CentroidRecord, EmbeddingRecord} & set(kinds_read)
+    assert not {CentroidRecord, EmbeddingRecord} & kinds_read
 
 
 def test_real_voices_link_precisely_and_alike_on_both_backends(new_sqlite_vault):

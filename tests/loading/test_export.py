@@ -8,7 +8,7 @@ import pytest
 import hemory
 from hemory import ConflictError, InvalidInputError, MemoryVault, export_vault, restore_vault
 from tests.fixtures.every_feature import answers, fill
-from tests.helpers import dump
+from tests.helpers import add, dump
 
 
 @pytest.fixture(scope="module")
@@ -133,3 +133,11 @@ def test_an_export_that_a_shell_saved_in_its_own_way_restores(vault, exported, t
     (tmp_path / "export.jsonl").write_text(exported, encoding=encoding, newline="\r\n")
     restore_vault(vault, tmp_path / "export.jsonl")
     assert dump(vault) == exported
+
+
+@pytest.mark.xfail(reason="the name goes on waiting, though its label now has a line")
+def test_a_waiting_name_whose_label_is_given_no_voice_is_restored_as_exported(new_vault):
+    add(vault := new_vault(), "a", ("s1", "Hi."), names={"s2": "Mei"})
+    add(vault, "a", ("s2", "Other."), voiceprints={"s2": None}, replace=True)
+    restore_vault(copy := new_vault(), StringIO(dump(vault)))
+    assert dump(copy) == dump(vault)

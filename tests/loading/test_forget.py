@@ -28,12 +28,11 @@ from hemory import (
     transcript_search,
     undo_speaker_change,
 )
-from hemory._cli.main import main
-from hemory._storage.records import RECORD_KINDS
-from hemory._transcripts import forgetting
-from tests.helpers import CountingVault, add, code, dump, names, said_in, texts
+from hemory.backend import RECORD_KINDS
+from tests.helpers import CountingVault, add, code, dump, main, names, said_in, texts
 from tests.importers.logs import at, chatgpt, claude, jsonl
 from tests.importers.test_formats import vtt
+from tests.internals import forgetting
 
 SECRET = "Zebra4417"
 SAID = [
@@ -331,7 +330,7 @@ def test_the_keys_that_every_message_has_are_no_text(mixed):
         ("4111 2222 3333", ["It is 4111 2222", "3333, keep it.", "Sure."], ["Sure."]),
         ("4111-2222-3333", ["It is 4111,", "2222,", "3333.", "Sure."], ["Sure."]),
         ("银行密码", ["我的银行", "密码是", "好的"], ["好的"]),
-        ("预算" * 9000, ["预算" * 9000, "好的"], ["好的"]),
+        pytest.param("预算" * 9000, ["预算" * 9000, "好的"], ["好的"], marks=pytest.mark.long),
         ("4111 2222", [("a", "4111"), ("b", "2222")], ["4111", "2222"]),
         ("a.b", ["the data base", "a.b.c"], ["the data base"]),
         ("C++", ["plan C", "in C++"], ["plan C"]),

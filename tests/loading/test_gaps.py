@@ -24,11 +24,10 @@ from hemory import (
     restore_vault,
     transcript_search,
 )
-from hemory._chats.storing import erase_messages
-from hemory._reconciling.items import FORGOTTEN, Item, runs_in
-from hemory._storage.records import ConversationRecord, MessageRecord
+from hemory.backend import ConversationRecord, MessageRecord
 from hemory.integrations import openai
 from tests.helpers import add, dump, said_in, search, texts
+from tests.internals import FORGOTTEN, Item, erase_messages, runs_in
 
 SAID = ["Good morning.", "The code is 7391.", "We ship on Thursday.", "That is all."]
 LINES = [Line(n, n + 1, "a", text) for n, text in enumerate(SAID)]

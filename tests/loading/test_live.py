@@ -7,6 +7,7 @@ import pytest
 
 import hemory
 from hemory import ConflictError, Line, Recording, add_recording, append_lines, edit_line, parse
+from tests.effort import with_seeds
 from tests.helpers import START, add, bytes_of, dump, names, texts
 
 ROOM = {"names": {"a": "Ana Lima", "b": "Bo"}, "voiceprints": {"b": "key of bo"}}
@@ -113,7 +114,7 @@ def test_a_follower_gets_an_empty_page_after_the_last_line(vault):
         say(vault, "a")
 
 
-@pytest.mark.parametrize("seed", range(3))
+@with_seeds(range(3), quick=1)
 def test_many_edits_leave_what_loading_the_result_would(new_vault, seed):
     chance, vault, loaded = random.Random(seed), new_vault(), new_vault()
     voices = {"a": "one", "b": "one", "c": "two", "d": None}

@@ -8,6 +8,7 @@ import hemory
 from hemory import parse, read_transcript
 from hemory.testing import generate_recordings
 from tests.benchmarks import digests
+from tests.effort import quick_and_long
 from tests.helpers import add, code
 from tests.shared import shared_file
 
@@ -59,7 +60,7 @@ def test_what_was_much_discussed_and_stands_by_itself_comes_before_small_talk(va
     assert point in [line.text for line in digest(vault, 400).lines]
 
 
-@pytest.mark.parametrize("turns", [6, 400])
+@quick_and_long("turns", 6, 400)
 def test_a_chat_has_its_requests_and_how_they_ended(vault, turns):
     chance, messages = Random(2), [{"role": "system", "content": "Secret prompt."}]
     for turn in range(turns):

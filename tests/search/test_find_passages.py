@@ -14,6 +14,7 @@ from hemory import (
 )
 from hemory.testing import generate_recordings
 from tests.helpers import add, code
+from tests.internals import stretches
 from tests.search.asking import FILLER, found, ids, said
 
 
@@ -229,6 +230,7 @@ def test_a_tools_output_ranks_below_what_was_said(vault):
     assert ids(vault, "kiwi build") == ["said", "tool"]
 
 
+@pytest.mark.long
 def test_backends_agree_on_a_vault_of_many_pools(new_sqlite_vault):
     vaults, recordings = (MemoryVault(), new_sqlite_vault()), list(generate_recordings(8000))
     for vault in vaults:
@@ -240,13 +242,14 @@ def test_backends_agree_on_a_vault_of_many_pools(new_sqlite_vault):
 
 
 def test_a_very_common_word_is_found_where_the_rare_one_is_filtered_out(vault, monkeypatch):
-    monkeypatch.setattr("hemory._search.stretches._MOST_LINES_LOOKED_UP", 20)
+    monkeypatch.setattr(stretches, "_MOST_LINES_LOOKED_UP", 20)
     add(vault, "common", *FILLER)
     add(vault, "rare", "A kiwi.")
     assert ids(vault, "kiwi interest", recording_id="common") == ["common"]
 
 
 @pytest.mark.parametrize("query", ["kiwi", '"a kiwi"'])
+@pytest.mark.long
 def test_no_match_in_a_long_transcript_is_skipped_or_repeated(vault, query):
     texts = [f"a kiwi {n}" if n % 4 == 0 else f"so {n}" for n in range(3000)]
     add(vault, "r", *texts)

@@ -6,10 +6,10 @@ import pytest
 
 import hemory
 from hemory import InvalidInputError, NotFoundError, get_passages, get_transcripts, parse, recall
-from hemory._tools.questions import values
 from hemory.integrations import openai
 from hemory.testing import VaultBuilder, generate_recordings
 from tests.helpers import add
+from tests.internals import question_values
 
 KEY = "sk-ant-api03-" + "Xy7Qw2Lm9Zb4" * 4
 
@@ -82,14 +82,14 @@ def test_a_limit_on_a_page_loses_no_passage(week):
 
 @pytest.mark.parametrize("given", [{}, {"keywords": ["the"]}, {"source": "chats"}])
 def test_transcripts_are_the_rows_of_the_list(week, given, monkeypatch):
-    monkeypatch.setattr(values, "_AT_A_TIME", 2)
+    monkeypatch.setattr(question_values, "_AT_A_TIME", 2)
     printed = parse.list_transcripts(hemory.list_transcripts(week, **given)).transcripts
     found = [(each.kind, each.id, each.title, each.hits) for each in get_transcripts(week, **given)]
     assert found == [(each.kind, each.id, each.title, each.hits) for each in printed] != []
 
 
 def test_a_program_may_write_while_it_goes_through_the_transcripts(vault, monkeypatch):
-    monkeypatch.setattr(values, "_AT_A_TIME", 2)
+    monkeypatch.setattr(question_values, "_AT_A_TIME", 2)
     for number in range(5):
         add(vault, f"r{number}", "keep", "drop")
     hemory.forget(vault, containing="drop")

@@ -9,10 +9,10 @@ import pytest
 
 import hemory
 from hemory import MemoryVault, ReadOnlyError, SQLiteVault, Toolkit, VaultError
-from hemory._backends.sqlite import connections
-from hemory._storage.lines import AFTER_ALL
+from hemory.backend import AFTER_ALL
 from hemory.testing import sample_vault
 from tests.helpers import add, code, run_sql, texts
+from tests.internals import connections
 
 posix_only = pytest.mark.skipif(os.name == "nt", reason="POSIX files")
 

@@ -14,7 +14,6 @@ pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no for
 PREAMBLE = """
 import ctypes, os, sys, threading
 from hemory import *
-from hemory._backends.sqlite import connections
 from tests.helpers import add
 
 path = sys.argv[1]

@@ -14,14 +14,11 @@ import pytest
 
 import hemory
 from hemory import InvalidInputError, MemoryVault, SQLiteVault, Toolkit, VaultError
-from hemory._backends.blocks import Block, id_range, period_of
-from hemory._backends.sqlite import counts, schema
-from hemory._backends.summaries import buckets_of
-from hemory._backends.tables import TABLES
-from hemory._cli.main import main
-from hemory._storage.lines import StoredLine
+from hemory.backend import StoredLine
+from tests.effort import quick_and_long
 from tests.fixtures import erasures, every_feature
-from tests.helpers import add, bytes_of, code, dump, names, pages, run_sql, said_in, texts
+from tests.helpers import add, bytes_of, code, dump, main, names, pages, run_sql, said_in, texts
+from tests.internals import TABLES, Block, buckets_of, counts, id_range, period_of, schema
 from tests.shared import ROOT
 from tests.storage.test_file import folder_of
 
@@ -210,7 +207,8 @@ hemory.SQLiteVault(sys.argv[1])
 
 
 @migrating
-def test_a_kill_at_any_point_of_the_migration_loses_nothing(stem, old):
+@quick_and_long("growth", 2, 1.25)
+def test_a_kill_at_any_point_of_the_migration_loses_nothing(stem, old, growth):
     """Each process gets further than the last, and finds the file as the last one left it."""
     first, expected, statements, kills = format_of(old), dump(restored(stem)), 20, 0
     while format_of(old) == first:
@@ -218,8 +216,8 @@ def test_a_kill_at_any_point_of_the_migration_loses_nothing(stem, old):
         kills += subprocess.run(command, cwd=ROOT, check=False).returncode == 9
         with SQLiteVault(old, read_only=True) as vault:
             assert (faults(vault), dump(vault)) == ([], expected)
-        statements += 1 + statements // 4
-    assert kills > 3
+        statements = 1 + int(statements * growth)
+    assert kills > 4 / growth
 
 
 def test_a_migration_that_fails_leaves_the_older_format(old, monkeypatch):
@@ -274,11 +272,15 @@ def erased_by_0_2_0(request, new_sqlite_vault, tmp_path):
         yield vault
     else:
         server, name = request.getfixturevalue("server"), tmp_path.name.lower()
-        from hemory._backends.postgres.schema import MIGRATIONS
         from hemory.postgres import PostgresVault, list_vaults
+        from tests.internals import POSTGRES_MIGRATIONS
 
         server.run_sql(f"CREATE DATABASE {name}")
-        tables = ["CREATE SCHEMA hemory", MIGRATIONS[0], "UPDATE hemory.format SET version = 1"]
+        tables = [
+            "CREATE SCHEMA hemory",
+            POSTGRES_MIGRATIONS[0],
+            "UPDATE hemory.format SET version = 1",
+        ]
         server.run_sql(*tables, ERASURES.with_suffix(".sql").read_text("utf-8"), database=name)
         assert list_vaults(server.url(name)) == ["default"]
         with PostgresVault(server.url(name)) as vault:

@@ -7,10 +7,10 @@ import pytest
 
 import hemory
 from hemory import Line, MemoryVault, append_lines, find_passages, search_memory, transcript_search
-from hemory._backends.index import segments, writing
-from hemory._backends.index.numbering import SHARD_SIZE
-from hemory._storage.lines import Selection
+from hemory.backend import Selection
+from tests.effort import with_seeds
 from tests.helpers import add, texts
+from tests.internals import SHARD_SIZE, index_writing, segments
 
 PIECES = [
     *"tea steam Teapot e 47 x47y C++ a_b it's café cafe\u0301 Straße İz".split(),
@@ -47,14 +47,14 @@ def random_change(chance, step, sizes):
     )
 
 
-@pytest.mark.parametrize("seed", range(4))
+@with_seeds(range(4), quick=1)
 def test_tiny_pages_segments_and_shards_change_no_answer(vault, monkeypatch, seed):
     for module, name, value in [
         (segments, "_PAGE_SIZE", 30),
         (segments, "_PAGES_AT_A_TIME", 3),
-        (writing, "_SMALL", 100),
-        (writing, "_FULL_SHARD", 4_000),
-        (writing, "_MOST_WAITING", 500),
+        (index_writing, "_SMALL", 100),
+        (index_writing, "_FULL_SHARD", 4_000),
+        (index_writing, "_MOST_WAITING", 500),
     ]:
         monkeypatch.setattr(module, name, value)
     chance, plain, ids = Random(seed), MemoryVault(), set()

@@ -16,6 +16,7 @@ import hemory
 from hemory import MemoryVault, SQLiteVault, VaultError, add_recording
 from hemory.backend import AFTER_ALL, PersonRecord
 from tests.helpers import add, dump, recording, records_in, texts
+from tests.internals import connections
 
 pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 
@@ -129,7 +130,7 @@ def test_a_read_inside_a_write_sees_only_what_is_committed(vault):
 
 
 def test_a_write_inside_a_write_is_refused(vault, monkeypatch):
-    monkeypatch.setattr("hemory._backends.sqlite.connections.LOCK_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(connections, "LOCK_WAIT_SECONDS", 0.05)
     with vault.write(), pytest.raises(VaultError):
         add(vault, "r", "a")
     assert texts(vault) == []

@@ -29,11 +29,10 @@ from hemory import (
     restore_vault,
     transcript_search,
 )
-from hemory._cli.main import main
-from hemory._values import text
-from hemory.testing import _contract_data, generate_recordings, sample_vault
+from hemory.testing import generate_recordings, sample_vault
 from tests import postgres as servers
-from tests.helpers import CountingVault, add, code, dump, recording, search, texts
+from tests.helpers import CountingVault, add, code, dump, main, recording, search, texts
+from tests.internals import batches, contract_data, text_rules
 from tests.shared import ROOT
 
 _DATABASES = count()
@@ -60,8 +59,9 @@ def own_server(server):
 
 def test_importing_hemory_loads_none_of_it():
     code = (
-        "import sys, hemory, hemory._cli.main; print([m for m in sys.modules if 'psycopg' in m"
-        " or 'postgres' in m])"
+        "import sys, importlib.metadata as metadata; from hemory import *\n"
+        "metadata.entry_points(group='console_scripts')['hemory'].load()\n"
+        "print([m for m in sys.modules if 'psycopg' in m or 'postgres' in m])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
 
@@ -160,12 +160,16 @@ def test_hosts_that_start_at_once_create_one_schema_and_lose_no_write(pg, server
 def test_a_later_step_is_applied_once_and_then_shuts_this_release_out(
     pg, server, database, monkeypatch
 ):
-    from hemory._backends.postgres import schema
+    from tests.internals import postgres_schema
 
     url = server.url(database)
     with pg.PostgresVault(url) as vault:
         with monkeypatch.context() as patch, ThreadPoolExecutor(4) as hosts:
-            patch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, "CREATE TABLE hemory.new ()"])
+            patch.setattr(
+                postgres_schema,
+                "MIGRATIONS",
+                [*postgres_schema.MIGRATIONS, "CREATE TABLE hemory.new ()"],
+            )
             list(hosts.map(lambda _: pg.PostgresVault(url).close(), range(4)))
         for use in (lambda: texts(vault), lambda: pg.PostgresVault(url)):
             with pytest.raises(VaultError, match=r"format 3.*upgrade hemory"):
@@ -191,9 +195,9 @@ def test_writers_that_wait_for_one_vault_do_not_stall_another(pg, server):
 
 
 def test_a_server_killed_during_a_load_loses_nothing_acknowledged(pg, own_server, monkeypatch):
-    from hemory._backends.postgres.transaction import Transaction
+    from tests.internals import PostgresTransaction
 
-    finish, commits = Transaction.finish, count()
+    finish, commits = PostgresTransaction.finish, count()
 
     def kill_at_the_third(writer):
         finish(writer)
@@ -203,8 +207,8 @@ def test_a_server_killed_during_a_load_loses_nothing_acknowledged(pg, own_server
 
     recordings = [recording(f"r{n}", "Hello") for n in range(9)]
     with pg.PostgresVault(own_server.url()) as vault:
-        monkeypatch.setattr("hemory._recordings.batches.BATCH_RECORDINGS", 2)
-        monkeypatch.setattr(Transaction, "finish", kill_at_the_third)
+        monkeypatch.setattr(batches, "BATCH_RECORDINGS", 2)
+        monkeypatch.setattr(PostgresTransaction, "finish", kill_at_the_third)
         with pytest.raises(VaultError, match="may or may not"):
             add_recordings(vault, recordings)
         assert code(Toolkit(vault).call("search_memory").text) == "vault_unavailable"
@@ -261,11 +265,11 @@ def test_a_password_is_never_shown(pg, server, password, capsys, caplog):
 
 def test_another_fold_is_read_without_the_indexes_and_then_rebuilt(new_postgres_vault, monkeypatch):
     def answers():
-        return [Toolkit(vault, tools="all").call(*call).text for call in _contract_data.READS]
+        return [Toolkit(vault, tools="all").call(*call).text for call in contract_data.READS]
 
     vault = sample_vault(new_postgres_vault())
     before = answers()
-    monkeypatch.setattr(text, "FOLD_VERSION", "another")
+    monkeypatch.setattr(text_rules, "FOLD_VERSION", "another")
     assert answers() == before
     for rebuild in (vault.compact, vault.reindex):
         rebuild()
@@ -295,7 +299,7 @@ def test_centroids_stay_cached_for_many_vaults(new_postgres_vault):
 
 
 def test_a_tool_call_takes_few_round_trips_whatever_its_page_holds(new_postgres_vault, monkeypatch):
-    from hemory._backends.postgres.session import Session
+    from tests.internals import Session
 
     add_recordings(vault := sample_vault(new_postgres_vault()), generate_recordings(20_000))
     vault.conversations.save("long", [{"role": "user", "content": "tea"}] * 2_000)
@@ -304,7 +308,7 @@ def test_a_tool_call_takes_few_round_trips_whatever_its_page_holds(new_postgres_
     window = {"started_at": "2026-01-02T10:00Z", "ended_at": "2026-07-01T00:00Z"}
     voice = {"recording_id": "rec_000001", "speaker_label": "speaker_1"}
     calls = [
-        *_contract_data.READS,
+        *contract_data.READS,
         ("label_speaker", voice | {"speaker_id": "spk_1"}),
         ("search_memory", window | {"keywords": ["dentist"], "speaker_id": "spk_1", "limit": 1000}),
         (
@@ -332,7 +336,7 @@ def test_a_tool_call_takes_few_round_trips_whatever_its_page_holds(new_postgres_
 
 
 def test_a_page_reads_few_rows_though_the_planner_would_sort(pg, server, database, monkeypatch):
-    from hemory._backends.postgres.session import Session
+    from tests.internals import Session
 
     counted = "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables"
     read, ask_all = [], Session.ask_all
@@ -445,7 +449,9 @@ class Proxy:
 
 
 def test_each_end_gives_up_one_that_has_gone_silent(pg, server, monkeypatch):
-    monkeypatch.setattr("hemory._backends.postgres.wire.SILENT_SECONDS", 1)
+    from tests.internals import postgres_wire
+
+    monkeypatch.setattr(postgres_wire, "SILENT_SECONDS", 1)
     with closing(Proxy(server)) as proxy, pg.PostgresVault(proxy.url, "silent") as far:
         add(far, "r", "Hello")
         with pytest.raises(VaultError, match="no answer"), far.write() as writer:  # noqa: PT012
@@ -458,7 +464,7 @@ def test_each_end_gives_up_one_that_has_gone_silent(pg, server, monkeypatch):
 
 
 def test_what_libpq_is_told_wins_over_our_defaults(server, monkeypatch):
-    from hemory._backends.postgres.connections import OwnConnections
+    from tests.internals import OwnConnections
 
     def settings():
         with OwnConnections(server.url()).getconn() as connection:

@@ -10,6 +10,7 @@ import pytest
 
 import hemory
 from hemory import SQLiteVault, iter_recordings
+from tests.effort import quick_and_long
 from tests.helpers import code, search
 from tests.shared import ROOT
 from tests.storage.worker import LINES
@@ -56,12 +57,13 @@ def whole_recordings(path):
     return set(sizes)
 
 
-def test_killed_writers_leave_every_acknowledged_recording_and_no_partial_one(path, start):
+@quick_and_long("rounds", 1, 4)
+def test_killed_writers_leave_every_acknowledged_recording_and_no_partial_one(path, start, rounds):
     acknowledged = set()
-    for round in range(4):
+    for round in range(rounds):
         workers = start(("load", f"a{round}"), ("load", f"b{round}"))
         acknowledged.update(worker.stdout.readline().strip() for worker in workers)
-        time.sleep(0.007 * round)
+        time.sleep(0.007 * (3 - round))
         for worker in workers:
             worker.kill()
         for worker in workers:

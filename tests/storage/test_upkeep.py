@@ -12,13 +12,33 @@ import pytest
 
 import hemory
 from hemory import InvalidInputError, SQLiteVault, Toolkit, VaultError
-from hemory._backends.sqlite.files import copy_snapshot
-from hemory._storage.files import try_lock
-from hemory._storage.lines import Selection
-from hemory._values import text
+from hemory.backend import Selection
 from hemory.testing import sample_vault
+from tests.effort import quick_and_long
 from tests.fixtures.every_feature import answers, fill
 from tests.helpers import add, dump, run_sql, texts
+from tests.internals import (
+    connections,
+    copy_snapshot,
+    sqlite_files,
+    sqlite_log,
+    sqlite_pool,
+    text_rules,
+    try_lock,
+)
+
+
+@pytest.fixture(scope="module")
+def sound_file(tmp_path_factory):
+    """The bytes of a vault that uses every feature."""
+    with SQLiteVault(tmp_path_factory.mktemp("sound") / "v.db") as vault:
+        assert fill(vault).check() == []
+    return vault.path.read_bytes()
+
+
+@pytest.fixture(scope="module")
+def sound_answers():
+    return answers(fill(hemory.MemoryVault()))
 
 
 @pytest.mark.parametrize(
@@ -41,16 +61,14 @@ from tests.helpers import add, dump, run_sql, texts
         "UPDATE index_state SET version = 'another'",
     ],
 )
-def test_check_finds_a_damaged_index_and_reindex_mends_it(tmp_path, damage):
-    with SQLiteVault(tmp_path / "v.db") as vault:
-        assert fill(vault).check() == []
-    run_sql(vault.path, damage)
-    with SQLiteVault(vault.path, read_only=True) as vault:
+def test_check_finds_a_damaged_index_and_reindex_mends_it(write, sound_file, sound_answers, damage):
+    run_sql(path := write(sound_file, "v.db"), damage)
+    with SQLiteVault(path, read_only=True) as vault:
         assert vault.check()
     with SQLiteVault(vault.path) as vault:
         vault.reindex()
         assert vault.check() == []
-        assert answers(vault) == answers(fill(hemory.MemoryVault()))
+        assert answers(vault) == sound_answers
 
 
 @pytest.mark.parametrize(
@@ -77,7 +95,7 @@ def test_another_fold_is_read_around_and_then_rebuilt(new_sqlite_vault, monkeypa
     earlier = sample_vault(new_sqlite_vault())
     wrong = "DELETE FROM shelf", "UPDATE blocks SET folded = ''", "UPDATE names SET folded = ''"
     run_sql(earlier.path, *wrong)
-    monkeypatch.setattr(text, "FOLD_VERSION", "1/unicode-99")
+    monkeypatch.setattr(text_rules, "FOLD_VERSION", "1/unicode-99")
 
     reading = new_sqlite_vault(path=earlier.path, read_only=True)
     assert len(texts(reading, "STRASSE")) == len(texts(reading, "签", speaker_id="spk_2")) == 1
@@ -163,7 +181,7 @@ def test_a_line_whose_voice_is_missing_is_a_fault_and_not_a_line_of_nobody(new_s
 def test_a_rebuilt_index_is_no_longer_marked_as_another_versions(new_sqlite_vault, monkeypatch):
     earlier = sample_vault(new_sqlite_vault())
     with monkeypatch.context() as another_python:
-        another_python.setattr(text, "FOLD_VERSION", "1/unicode-99")
+        another_python.setattr(text_rules, "FOLD_VERSION", "1/unicode-99")
         new_sqlite_vault(path=earlier.path)
     assert "stale" in earlier.check()[0]
 
@@ -236,7 +254,7 @@ def test_backup_works_where_flock_and_fcntl_locks_share_a_table(new_sqlite_vault
         copy_snapshot(db, draft)
 
     monkeypatch.setattr(fcntl, "flock", flock)
-    monkeypatch.setattr("hemory._backends.sqlite.files.copy_snapshot", copy_unless_locked)
+    monkeypatch.setattr(sqlite_files, "copy_snapshot", copy_unless_locked)
     vault = sample_vault(new_sqlite_vault())
     vault.backup(copy := vault.path.with_name("copy.db"))
     assert dump(new_sqlite_vault(path=copy)) == dump(vault)
@@ -254,7 +272,7 @@ def test_a_draft_without_a_lock_file_is_removed_once_its_own_lock_is_free(new_sq
 
 
 def test_compacting_says_so_if_a_reader_keeps_the_old_pages(new_sqlite_vault, monkeypatch):
-    monkeypatch.setattr("hemory._backends.sqlite.connections.LOCK_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(connections, "LOCK_WAIT_SECONDS", 0.05)
     vault = sample_vault(new_sqlite_vault())
     with vault.read() as reader:
         unfinished = iter(reader.scan(Selection(), [], False, 99))
@@ -265,7 +283,7 @@ def test_compacting_says_so_if_a_reader_keeps_the_old_pages(new_sqlite_vault, mo
 
 
 def test_the_log_stays_short_under_readers_that_never_pause(new_sqlite_vault, monkeypatch):
-    monkeypatch.setattr("hemory._backends.sqlite.log.LOG_BYTES", 500_000)
+    monkeypatch.setattr(sqlite_log, "LOG_BYTES", 500_000)
     vault, stop, sizes = sample_vault(new_sqlite_vault()), Event(), []
     log = vault.path.with_name(vault.path.name + "-wal")
     vault.compact()
@@ -291,7 +309,7 @@ def test_no_write_begins_while_another_connection_may_be_checkpointing(
     new_sqlite_vault, monkeypatch
 ):
     """That is the race of SQLite's WAL-reset bug, and SQLite's own lock is free at that time."""
-    monkeypatch.setattr("hemory._backends.sqlite.connections.LOCK_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(connections, "LOCK_WAIT_SECONDS", 0.05)
     vault, refused = new_sqlite_vault(), []
     other = new_sqlite_vault(path=vault.path)
 
@@ -301,17 +319,20 @@ def test_no_write_begins_while_another_connection_may_be_checkpointing(
             Toolkit(other).call("manage_speaker", {"action": "create", "name": "A"}).text
         )
 
-    monkeypatch.setattr("hemory._backends.sqlite.pool.trim_log", checkpoint)
+    monkeypatch.setattr(sqlite_pool, "trim_log", checkpoint)
     add(vault, "r", "a")
     assert ["locked" in text for text in refused] == [True]
 
 
-def test_flipped_bits_raise_nothing_but_hemory_errors_which_quote_no_speech(tmp_path, caplog):
+@quick_and_long("files", 12, 60)
+def test_flipped_bits_raise_nothing_but_hemory_errors_which_quote_no_speech(
+    tmp_path, caplog, files
+):
     with SQLiteVault(tmp_path / "v.db") as vault:
         fill(vault).compact()
     sound, dice, refused = vault.path.read_bytes(), Random(0), 0
     used = [at for at in range(16_384, len(sound)) if any(sound[at - 3 : at + 3])]
-    for number in range(60):
+    for number in range(files):
         damaged = bytearray(sound)
         for at in dice.sample(used, 12):
             damaged[at] ^= 1 << dice.randrange(8)
@@ -322,7 +343,7 @@ def test_flipped_bits_raise_nothing_but_hemory_errors_which_quote_no_speech(tmp_
                     use(vault)
             except hemory.HemoryError:
                 refused += 1
-    assert refused > 30
+    assert refused > files / 2
     assert ("damaged" in caplog.text, "thousand" in caplog.text) == (True, False)
 
 

@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -23,11 +24,8 @@ from hemory import (
     forget,
     set_timezone,
 )
-from hemory._backends.sqlite import connections, wiping
-from hemory._reconciling.verdict import Intent
-from hemory._recordings import arriving
-from hemory._storage.files import log_of
 from tests.helpers import add, bytes_of, recording, texts
+from tests.internals import connections, wiping
 from tests.shared import ROOT
 
 WORD = re.compile(rb"[a-j]{10}qz")
@@ -35,14 +33,14 @@ WORD = re.compile(rb"[a-j]{10}qz")
 
 def fill(vault, count):
     """Recordings that overlap and grow, so that SQLite moves their rows from page to page."""
-    random, words = Random(3), {}
-    with vault.write() as writer:
-        for number in range(count):
-            own = ["".join(random.choices("abcdefghij", k=10)) + "qz" for _ in range(12)]
-            said = [f"{word} {'and so on ' * random.randrange(30)}" for word in own]
-            start = f"2026-06-{random.randrange(1, 29):02}T09:00Z"
-            arriving.add(writer, recording(f"r{number}", *said, started_at=start), Intent())
-            words[f"r{number}"] = {word.encode() for word in own}
+    random, words, recordings = Random(3), {}, []
+    for number in range(count):
+        own = ["".join(random.choices("abcdefghij", k=10)) + "qz" for _ in range(12)]
+        said = [f"{word} {'and so on ' * random.randrange(30)}" for word in own]
+        start = f"2026-06-{random.randrange(1, 29):02}T09:00Z"
+        recordings.append(recording(f"r{number}", *said, started_at=start))
+        words[f"r{number}"] = {word.encode() for word in own}
+    hemory.add_recordings(vault, recordings)
     return words
 
 
@@ -64,6 +62,7 @@ def test_no_word_is_left_of_hundreds_that_were_erased(new_sqlite_vault):
 
 
 @pytest.mark.skipif(sqlite3.sqlite_version_info >= (3, 55), reason="none were seen there")
+@pytest.mark.long
 def test_secure_delete_without_vacuum_would_leave_some(new_sqlite_vault, monkeypatch):
     monkeypatch.setattr(wiping, "_vacuum", lambda db: None)
     assert left_after_deleting_some(new_sqlite_vault())
@@ -92,14 +91,19 @@ def test_what_was_appended_edited_and_searched_is_gone_too(new_sqlite_vault, era
     assert vault.check() == []
 
 
-@pytest.fixture
-def private(new_sqlite_vault, monkeypatch):
-    """A vault with a word to erase in the recording `r`, which soon gives up waiting."""
-    monkeypatch.setattr(connections, "LOCK_WAIT_SECONDS", 0.05)
-    with new_sqlite_vault() as vault:
+@pytest.fixture(scope="module")
+def private_file(tmp_path_factory):
+    with SQLiteVault(tmp_path_factory.mktemp("private") / "v.db") as vault:
         add(vault, "r", "It is zorblaxitis.", "Oh.")
         add(vault, "live", *(f"Filler {n * 7919} and so on." for n in range(9000)))
-    return new_sqlite_vault(path=vault.path)
+    return vault.path.read_bytes()
+
+
+@pytest.fixture
+def private(private_file, write, new_sqlite_vault, monkeypatch):
+    """A vault with a word to erase in the recording `r`, which soon gives up waiting."""
+    monkeypatch.setattr(connections, "LOCK_WAIT_SECONDS", 0.05)
+    return new_sqlite_vault(path=write(private_file, "private.db"))
 
 
 @pytest.fixture
@@ -162,7 +166,7 @@ def test_a_failed_vacuum_gives_back_the_space_of_its_copy(private, new_sqlite_va
     new_sqlite_vault(path=private.path)  # the last connection to close would remove the log anyway
     with full_disk(private), pytest.raises(VaultError, match="not yet wiped"):
         private.compact()
-    assert (vacuums, log_of(private.path).stat().st_size) == ([1], 0)
+    assert (vacuums, Path(f"{private.path}-wal").stat().st_size) == ([1], 0)
 
 
 @pytest.mark.parametrize("obstacle", [reader_that_stays, full_disk])
@@ -216,7 +220,7 @@ def test_the_wipe_of_a_killed_process_is_finished_by_another(
 ):
     script = f"""
 import os, sys, hemory
-from hemory._backends.sqlite import wiping
+from tests.internals import wiping
 wiping.{step} = lambda *_: os._exit(9)
 hemory.delete_recording(hemory.SQLiteVault(sys.argv[1]), "r")
 """

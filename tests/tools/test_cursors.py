@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hemory import InvalidInputError
-from hemory._tools.cursors import Cursor
+from tests.internals import Cursor
 
 field = st.none() | st.integers(-(2**50), 2**50) | st.text(max_size=30)
 

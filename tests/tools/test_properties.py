@@ -26,8 +26,9 @@ from hemory import (
     Voiceprint,
     parse,
 )
-from hemory._values.text import clean, fold
+from hemory.backend import fold
 from tests.helpers import dump, pages, search
+from tests.internals import clean
 
 ORIGIN = datetime(2026, 6, 5, tzinfo=UTC)
 
@@ -225,7 +226,9 @@ class SameBytes(RuleBasedStateMachine):
 
 
 @pytest.mark.parametrize(
-    ("new_vault", "examples"), [("memory", 40), ("postgres", 20)], indirect=["new_vault"]
+    ("new_vault", "examples"),
+    [("memory", 4), pytest.param("memory", 40, marks=pytest.mark.long), ("postgres", 20)],
+    indirect=["new_vault"],
 )
 def test_every_backend_prints_the_same_bytes(new_vault, examples):
     limits = settings(max_examples=examples, stateful_step_count=20)

@@ -18,11 +18,9 @@ from hemory import (
     restore_vault,
     suggest_speakers,
 )
-from hemory._cli.main import main
-from hemory._storage.lookup import read_settings
-from hemory._storage.records import LikenessRecord
 from tests.benchmarks import voices
-from tests.helpers import add, code, dump, names, pages
+from tests.helpers import add, code, dump, main, names, pages, records_in
+from tests.internals import LikenessRecord, read_settings
 from tests.shared import shared_file
 
 
@@ -94,8 +92,7 @@ def test_a_restored_vault_and_one_of_an_earlier_release_suggest_the_same(split, 
         writer.put([evolve(read_settings(writer), compared_version="")])
     assert suggested(copy) == suggested(split) == expected
     add(split, "later", "x")
-    with split.read() as reader:
-        assert len(reader.all(LikenessRecord)) == 3
+    assert records_in(split)["LikenessRecord"] == 3
 
 
 @pytest.mark.parametrize(

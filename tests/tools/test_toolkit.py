@@ -6,13 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hemory
 from hemory import InvalidInputError, Line, MemoryVault, Toolkit, VaultError, append_lines
 from hemory.integrations import openai
 from hemory.testing import SpyVault, sample_vault
+from tests.effort import quick_and_long
 from tests.helpers import add, code, dump, is_required
 
 TOOLS = list(Toolkit(MemoryVault(), tools="all"))
@@ -114,7 +115,8 @@ def test_a_bad_call_names_its_fault(week, name, arguments, named):
     assert named in result.text
 
 
-def test_no_json_value_makes_a_tool_raise(week):
+@quick_and_long("examples", 15, 60)
+def test_no_json_value_makes_a_tool_raise(week, examples):
     toolkit = Toolkit(week, tools="all")
     likely = st.sampled_from(
         ["thu-call", "speaker_1", "spk_1", "create", "update", "today", "\ud800"]
@@ -124,6 +126,7 @@ def test_no_json_value_makes_a_tool_raise(week):
         likely | scalars | st.lists(scalars, max_size=2) | st.sampled_from([{}, {"a": [1]}, [[]]])
     )
 
+    @settings(max_examples=examples)
     @given(st.data())
     def check(data):
         for tool in toolkit:

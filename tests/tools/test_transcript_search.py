@@ -2,7 +2,7 @@ import asyncio
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hemory import (
@@ -14,6 +14,7 @@ from hemory import (
     transcript_search,
     transcript_search_tool,
 )
+from tests.effort import quick_and_long
 from tests.helpers import PlainStore
 
 
@@ -188,12 +189,14 @@ def test_what_cannot_come_back_as_it_was_is_refused(vault):
     assert vault.conversations.list() == []
 
 
-def test_the_message_index_agrees_with_a_plain_store(tmp_path):
+@quick_and_long("examples", 12, 60)
+def test_the_message_index_agrees_with_a_plain_store(tmp_path, examples):
     words = st.text('aAeE\u0301éßs茶叶 "\0\n', max_size=8)
     edits = st.lists(st.tuples(st.sampled_from("ab"), st.lists(words.map(user), max_size=4)))
 
     with SQLiteVault(tmp_path / "v.db") as vault:
 
+        @settings(max_examples=examples)
         @given(edits, words.map(lambda word: word[:4]), st.booleans())
         def check(edits, query, unicode_case):
             for id, messages in edits:

@@ -25,9 +25,9 @@ from hemory import (
     undo_speaker_change,
     unlabel_voice,
 )
-from hemory._speakers import journal
-from hemory._storage.records import ChangeRecord
+from tests.effort import quick_and_long
 from tests.helpers import add, code, dump, names
+from tests.internals import ChangeRecord, journal
 
 NEAR, FAR = Voiceprint([1, 0.1], "m", 0.9), Voiceprint([0, 1], "m", 0.9)
 
@@ -79,7 +79,8 @@ def undo(vault, change_id=None):
     return undo_speaker_change(vault, change_id, confirm=True)
 
 
-def test_random_histories_are_undone_to_each_earlier_state(new_vault):
+@quick_and_long("examples", 6, 25)
+def test_random_histories_are_undone_to_each_earlier_state(new_vault, examples):
     address = st.tuples(st.sampled_from(["r1", "r2"]), st.sampled_from("abc"))
     person = st.integers(1, 4).map("spk_{}".format)
     name = st.sampled_from(["Ana", "Bo", "Cy", "Di"])
@@ -148,7 +149,9 @@ def test_random_histories_are_undone_to_each_earlier_state(new_vault):
                 self.undo()
             assert code(undo(self.vault)) == "change_not_found"
 
-    run_state_machine_as_test(History, settings=settings(max_examples=25, stateful_step_count=20))
+    run_state_machine_as_test(
+        History, settings=settings(max_examples=examples, stateful_step_count=20)
+    )
 
 
 def test_ok_gives_the_id_and_undoing_needs_confirmation(vault):

@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from hemory._values.periods import days_of
+from tests.internals import days_of
 
 WEDNESDAY = date(2026, 12, 30)
 

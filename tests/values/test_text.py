@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hemory import code_point_strings
-from hemory._values.text import _RUN_OF_MARKS, clean, cut, find_folded, fold, fold_ascii, quoted
+from hemory.backend import fold
+from tests.internals import RUN_OF_MARKS, clean, cut, find_folded, fold_ascii, quoted
 
 any_text = st.text(st.characters(codec=None) | st.sampled_from(" \t\n\x00\x1c\x85\u2028\ud800"))
 
@@ -97,4 +98,4 @@ def test_long_text_folds_and_is_found_as_if_it_were_folded_whole(runs):
 def test_every_combining_mark_is_one_whose_runs_are_sorted_in_advance():
     letters = map(chr, range(sys.maxunicode + 1))
     marks = [c for c in letters if unicodedata.combining(unicodedata.normalize("NFKD", c)[0])]
-    assert _RUN_OF_MARKS.fullmatch("".join(marks))
+    assert RUN_OF_MARKS.fullmatch("".join(marks))

@@ -1,10 +1,10 @@
-from datetime import date
+from datetime import timedelta
 
 import pytest
+from dateutil.parser import isoparse
 
-from hemory import InvalidInputError
-from hemory._values.instants import iso_utc
-from hemory._values.zones import Localizer, read_zone_name
+from hemory import InvalidInputError, MemoryVault, search_memory, set_timezone
+from tests.helpers import add, search
 
 
 @pytest.mark.parametrize(
@@ -21,16 +21,31 @@ from hemory._values.zones import Localizer, read_zone_name
     ],
 )
 def test_a_day_runs_from_its_first_instant_to_that_of_the_next(zone, day, first, next_first):
-    bounds = Localizer(zone).day_bounds(date.fromisoformat(day))
-    assert list(map(iso_utc, bounds)) == [first, next_first]
+    vault, first, next_first = MemoryVault(zone), isoparse(first), isoparse(next_first)
+    second = timedelta(seconds=1)
+    moments = sorted({first - second, first, next_first - second, next_first})
+    for number, moment in enumerate(moments):
+        add(vault, f"r{number}", "Hello.", started_at=moment)
+    found = [line.recording_id for line in search(vault, local_day=day).lines]
+    assert found == [f"r{n}" for n, moment in enumerate(moments) if first <= moment < next_first]
 
 
-def test_the_recordings_zone_comes_before_the_users():
-    assert Localizer("Asia/Tokyo").local_time(999, "Asia/Kathmandu") == (
-        "1970-01-01 05:30:00 (Asia/Kathmandu)"
-    )
-    assert Localizer("Asia/Tokyo").local_time(999, None) == "1970-01-01 09:00:00 (Asia/Tokyo)"
-    assert Localizer(None).local_time(-1, None) == "1969-12-31 23:59:59 (UTC, timezone unknown)"
+@pytest.mark.parametrize(
+    ("users", "recordings", "started_at", "shown"),
+    [
+        (
+            "Asia/Tokyo",
+            "Asia/Kathmandu",
+            "1970-01-01T00:00:00.999Z",
+            "1970-01-01 05:30:00 (Asia/Kathmandu)",
+        ),
+        ("Asia/Tokyo", None, "1970-01-01T00:00:00.999Z", "1970-01-01 09:00:00 (Asia/Tokyo)"),
+        (None, None, "1969-12-31T23:59:59.999Z", "1969-12-31 23:59:59 (UTC, timezone unknown)"),
+    ],
+)
+def test_the_recordings_zone_comes_before_the_users(users, recordings, started_at, shown):
+    add(vault := MemoryVault(users), "r", "Hello.", started_at=started_at, timezone=recordings)
+    assert shown in search_memory(vault)
 
 
 @pytest.mark.parametrize(
@@ -38,4 +53,4 @@ def test_the_recordings_zone_comes_before_the_users():
 )
 def test_only_iana_names_are_zones(name):
     with pytest.raises(InvalidInputError, match="IANA"):
-        read_zone_name(name)
+        set_timezone(MemoryVault(), name)
