@@ -171,8 +171,9 @@ def test_a_later_step_is_applied_once_and_then_shuts_this_release_out(
                 [*postgres_schema.MIGRATIONS, "CREATE TABLE hemory.new ()"],
             )
             list(hosts.map(lambda _: pg.PostgresVault(url).close(), range(4)))
+        later = len(postgres_schema.MIGRATIONS) + 1
         for use in (lambda: texts(vault), lambda: pg.PostgresVault(url)):
-            with pytest.raises(VaultError, match=r"format 3.*upgrade hemory"):
+            with pytest.raises(VaultError, match=rf"format {later}.*upgrade hemory"):
                 use()
 
 
