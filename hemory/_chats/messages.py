@@ -100,7 +100,7 @@ def _pieces(message: object) -> Iterator[tuple[object, str]]:
 
 
 def is_tool_use(message: object) -> bool:
-    """Whether the message has only calls or results of tools, and no words of a person or an agent."""
+    """Whether the message has only calls or results of tools, and no words of its own."""
     if not isinstance(message, Mapping) or message.get("role") in ("tool", "function"):
         return True
     content = message.get("content")
@@ -152,7 +152,7 @@ def _with_keys_and_values(given: Iterable[str], message: object) -> set[str]:
 
 
 def _is_role_or_type(key: str, value: object) -> bool:
-    """Whether this is a pair such as `"role": "user"`, which is structure and not something said."""
+    """Whether this is a pair such as `"role": "user"`, which is structure and not speech."""
     return (
         key in ("role", "type")
         and isinstance(value, str)

@@ -313,7 +313,7 @@ class _Call(NamedTuple):
 
 
 def _without_summary(call: _Call) -> Any:
-    """Give a `save_summary` call's arguments with the placeholder for its text, in the same type."""
+    """Give a `save_summary` call's arguments with the placeholder for its text."""
     given, arguments = call.holder[call.field], call.arguments
     if not isinstance(arguments, dict) or arguments.get("text") in (None, "", PLACEHOLDER):
         return given

@@ -119,7 +119,7 @@ def _line_at(reader: VaultReader, stored: RecordingRecord, position: int) -> Sto
 def _label(
     writer: VaultWriter, stored: RecordingRecord, speaker: str, by_name: bool
 ) -> LabelRecord | None:
-    """Find the label that `speaker` means, or create one as appending a line by that speaker would."""
+    """Find the label that `speaker` means, or create one as an appended line would."""
     if speaker == NO_SPEAKER:
         return None
     roster = Roster(writer, stored)
@@ -143,7 +143,7 @@ def _label(
 def _replace(
     writer: VaultWriter, stored: RecordingRecord, old: StoredLine, new: StoredLine
 ) -> None:
-    """Swap one line for its edited form, and bring the labels and the recording's end up to date."""
+    """Swap one line for its edited form, and update the labels and the recording's end."""
     note_edit(writer, stored.number, old.position, old.spoken_ms - stored.started_ms)
     writer.replace_line(old, new)
     labels = labels_of(writer, stored.number)

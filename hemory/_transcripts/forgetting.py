@@ -215,7 +215,7 @@ class _Conditions:
 
     @property
     def take_whole_transcripts(self) -> bool:
-        """Whether no condition picks out single lines, so that a chosen transcript goes entirely."""
+        """Whether no condition picks out single lines, so that a chosen transcript goes whole."""
         return self.window == ALL_TIME and not (self.speaker_id or self.sought)
 
     def take_title(self, title: str | None, erased: Sequence[str]) -> bool:
@@ -451,7 +451,7 @@ def _in_chat(
     conditions: _Conditions,
     writer: VaultWriter | None,
 ) -> _Loss | None:
-    """Work out what a chat loses with its `doomed` messages, and erase that if there is a writer."""
+    """Work out what a chat loses with its `doomed` messages, and erase that if given a writer."""
     texts = {each.position: message_text(decode_message(each.body)) for each in doomed}
     if (loss := _Loss.of(stored, texts, summaries, conditions)) and writer:
         erase_messages(writer, loss.taken_from(writer, stored), doomed, FORGOTTEN)

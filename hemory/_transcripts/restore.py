@@ -242,7 +242,7 @@ def _restore(vault: Vault, rows: Iterable[str | bytes], source: str) -> None:
 
 
 def _checked(delta: Delta) -> Delta:
-    """Validate a journal entry as strictly as the other rows, since undoing it stores its contents."""
+    """Validate a journal entry as strictly as the other rows, since an undo stores its contents."""
     for person in (side for _, *sides in delta.people for side in sides if side):
         names = [person.name, *filter(None, [person.display_name])]
         is_clean = names == list(map(read_name, names)) and isinstance(person.notes, str | None)

@@ -14,7 +14,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import AbstractContextManager
 from functools import cached_property
 from heapq import nsmallest
-from itertools import chain, compress, islice
+from itertools import chain, islice
 from operator import itemgetter
 from typing import Any, cast
 
@@ -241,7 +241,7 @@ class RestrictedReader(VaultReader):
         return {number for number in wanted if self._is_inside[number]}
 
     def _visible(self, kind: type[Record], records: Sequence[Any]) -> list[Any]:
-        """Keep the records that belong to a transcript inside, or to a voice that is heard in one."""
+        """Keep the records that belong to a transcript inside, or to a voice heard in one."""
         numbers = [each.number for each in records]
         if kind in (RecordingRecord, ConversationRecord):
             return self._choice.kept(self._whole, records)
@@ -274,7 +274,7 @@ class RestrictedReader(VaultReader):
         return heard | {e.voice for e in self.find(LabelRecord, "voice", set(voices) - heard)}
 
     def _centroid_of(self, voice: int) -> CentroidRecord | None:
-        """Add up a voice's embeddings from inside alone, since its stored centroid has all of them."""
+        """Add up a voice's embeddings from inside alone, since its stored centroid has them all."""
         labels = [label.number for label in self.find(LabelRecord, "voice", [voice])]
         voiceprints = list(map(voiceprint_of, self._whole.find(EmbeddingRecord, "number", labels)))
         return adjusted_centroid(voice, None, voiceprints, 1) if voiceprints else None

@@ -16,6 +16,7 @@ import pytest
 
 import hemory
 from hemory import MemoryVault, edit_line, forget, iter_recordings, message_text, parse, sync
+from tests.effort import with_seeds
 from tests.importers.logs import claude, jsonl
 
 FILLER = "we should order the blue tiles before Thursday since 预算 café is tight again".split()
@@ -50,7 +51,7 @@ def as_messages(talk):
 KINDS = {"vtt": as_captions, "txt": as_text, "jsonl": as_log, "json": as_messages}
 
 
-class Rollup:
+class Talk:
     def __init__(self, id, kind):
         self.id, self.kind, self.said = id, kind, []
         self.written = 0  # bytes
@@ -91,7 +92,7 @@ class Life:
 
     def add(self, path=None):
         kind = path.suffix[1:] if path else self.chance.choice(list(KINDS))
-        self.say(talk := Rollup(f"s{next(self.numbers)}", kind))
+        self.say(talk := Talk(f"s{next(self.numbers)}", kind))
         self.save(path or self.new_path(kind), talk)
 
     def reuse(self, path, talk):
@@ -203,6 +204,6 @@ def test_on_each_backend(vault, tmp_path, seed):
     Life(vault, tmp_path / "in", seed).live(30)
 
 
-@pytest.mark.parametrize("seed", range(2, 40))
+@with_seeds(range(2, 40), quick=2)
 def test_many_lives(tmp_path, seed):
     Life(MemoryVault("UTC"), tmp_path, seed).live(40)

@@ -12,8 +12,8 @@ from typing import Annotated, Literal, get_args, get_origin, get_type_hints
 import pytest
 
 from hemory import MemoryVault, import_file, message_text
-from hemory._chats import providers
 from hemory.integrations import anthropic, gemini, openai
+from tests.internals import providers
 
 WORDS = 'the "jasmine" order'
 BLOB = b64encode(Random(0).randbytes(900)).decode()

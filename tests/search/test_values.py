@@ -6,10 +6,10 @@ import pytest
 
 import hemory
 from hemory import InvalidInputError, NotFoundError, get_passages, get_transcripts, parse, recall
-from hemory._tools import retrieval
 from hemory.integrations import openai
 from hemory.testing import VaultBuilder, generate_recordings
 from tests.helpers import add
+from tests.internals import retrieval
 
 KEY = "sk-ant-api03-" + "Xy7Qw2Lm9Zb4" * 4
 

@@ -7,10 +7,10 @@ import pytest
 
 import hemory
 from hemory import Line, MemoryVault, append_lines, find_passages, search_memory, transcript_search
-from hemory._backends import inverted_index, segments
-from hemory._backends.segments import SHARD_SIZE
-from hemory._storage.lines import Selection
+from hemory.backend import Selection
+from tests.effort import with_seeds
 from tests.helpers import add, texts
+from tests.internals import SHARD_SIZE, inverted_index, segments
 
 PIECES = [
     *"tea steam Teapot e 47 x47y C++ a_b it's café cafe\u0301 Straße İz".split(),
@@ -47,7 +47,7 @@ def random_change(chance, step, sizes):
     )
 
 
-@pytest.mark.parametrize("seed", range(4))
+@with_seeds(range(4), quick=1)
 def test_tiny_pages_segments_and_shards_change_no_answer(vault, monkeypatch, seed):
     for module, name, value in [
         (segments, "_PAGE_SIZE", 30),
@@ -84,7 +84,7 @@ def test_more_documents_than_a_shard_can_number(new_sqlite_vault):
     assert vault.check() == []
 
 
-def test_a_live_recording_keeps_one_document_for_each_chunk(new_sqlite_vault):
+def test_a_live_recording_keeps_one_document_for_each_stretch(new_sqlite_vault):
     add(vault := new_sqlite_vault(), "r", "Line 0.")
     for n in range(1, 70):
         append_lines(vault, "r", [Line(n, n, "s1", f"Line {n}.")])
