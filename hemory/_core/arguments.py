@@ -1,8 +1,12 @@
-"""Reading arguments as models send them.
+"""Checking what callers pass: ids, names, the arguments of tools, and project folders.
 
-Models are loose about types: they send "5" for 5, "true" for true, and null or "" for an argument
-that they mean to leave out. Each reader here takes such a value, and returns what was meant or
-raises `InvalidInputError` with a reason that tells the model how to mend its call.
+Each reader returns the value in its normal form, or raises `InvalidInputError` with a reason that
+says how to mend the call. Its `what` or `name` is how that reason refers to the value.
+
+The `read_…` functions are for values from a program, and are strict about types. The readers named
+after a type, such as `text` and `boolean`, are for the arguments of tools. Models are loose about
+types: they send "5" for 5, "true" for true, and null or "" for an argument that they mean to leave
+out. Those readers accept all of that, and return what was meant.
 """
 
 import json
@@ -30,10 +34,10 @@ from hemory._core.errors import (
 from hemory._core.localizer import FORMS, Localizer, Window, days_of, read_instant, to_ms
 from hemory._core.text import clean, encodable, fold, quoted
 
-# What may be an id, a label or a name, and how a label is pointed at.
+# Ids, labels and names.
 
-NO_SPEAKER = "-"
-DISMISSED = "dismissed"
+NO_SPEAKER = "-"  # the speaker column of a line that has no label
+DISMISSED = "dismissed"  # ends the speaker column of a voice that the user has set aside
 ME = "me"  # the user themself, wherever a person is named
 WEARER = "wearer"  # the voice key of whoever wears the recorder
 
@@ -41,16 +45,17 @@ WEARER = "wearer"  # the voice key of whoever wears the recorder
 TOOL_NAMES = """search_memory list_speakers list_unidentified_speakers list_speaker_lines
     label_speaker dismiss_speaker manage_speaker transcript_search find_passages list_transcripts
     read_transcript suggest_speakers undo_speaker_change save_summary""".split()
-# The commands that print what a vault holds.
+# The commands that print what a vault holds. Their output in a chat is hemory's own, too.
 READING_COMMANDS = """find list show search chats speakers unidentified suggest lines changes
     summaries review export""".split()
 
+# Tools print ids as they are, in rows whose columns are separated by `|`.
 _NOT_IN_ID = re.compile(r"[\s|\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _SPEAKER_ID = re.compile(r"spk_([1-9][0-9]{0,14})")
 
 
 def read_key(value: object, what: str) -> str:
-    """A short, non-empty string that is stored exactly as given."""
+    """Check for a short, non-empty string that every backend can store exactly as it is."""
     if not isinstance(value, str) or not value:
         raise InvalidInputError(f"{what} must be a non-empty string; got {quoted(value)}")
     within_length(value, NAME_LENGTH, what)
@@ -60,6 +65,7 @@ def read_key(value: object, what: str) -> str:
 
 
 def read_id(value: object, what: str = "a recording id") -> str:
+    """Check for a key that can be printed in a column: no white space, control character or `|`."""
     text = read_key(value, what)
     if _NOT_IN_ID.search(text):
         raise InvalidInputError(
@@ -69,11 +75,12 @@ def read_id(value: object, what: str = "a recording id") -> str:
 
 
 def as_id(text: str) -> str:
-    """The text with `_` for whatever an id may not hold."""
+    """Replace each character that an id may not hold with `_`."""
     return _NOT_IN_ID.sub("_", text)
 
 
 def read_label(value: object) -> str:
+    """Check for an id that cannot be mistaken for another part of a speaker column."""
     label = read_id(value, "a speaker label")
     if ":" in label or label in (NO_SPEAKER, DISMISSED):
         raise InvalidInputError(
@@ -84,6 +91,7 @@ def read_label(value: object) -> str:
 
 
 def read_name(value: object, what: str = "a name") -> str:
+    """Clean a name or a tag, and refuse one that is blank or too long."""
     name = clean(value) if isinstance(value, str) else ""
     if not name:
         raise InvalidInputError(f"{what} must be text that is not blank; got {quoted(value)}")
@@ -91,6 +99,7 @@ def read_name(value: object, what: str = "a name") -> str:
 
 
 def read_conversation_id(value: object) -> str:
+    """Check for a key on one line. Unlike a recording's id, it may hold spaces and `|`."""
     text = read_key(value, "a conversation id")
     if text.splitlines() != [text]:
         raise InvalidInputError(f"a conversation id may hold no line break; got {quoted(text)}")
@@ -102,6 +111,7 @@ def speaker_id_of(person: int) -> str:
 
 
 def person_number_of(speaker_id: str) -> int | None:
+    """Return 7 for `spk_7`, and None for text that is not a speaker id."""
     match = _SPEAKER_ID.fullmatch(speaker_id)
     return int(match[1]) if match else None
 
@@ -122,7 +132,11 @@ class Address:
 
 
 def split_speaker_column(column: str) -> tuple[str | None, str, bool]:
-    """Split `Mei:speaker_2` or `speaker_3:dismissed` into its name, label and dismissal."""
+    """Split the speaker column of a printed line into its name, label and whether it is dismissed.
+
+    `Mei:speaker_2` gives `("Mei", "speaker_2", False)`, and `speaker_3:dismissed` gives
+    `(None, "speaker_3", True)`.
+    """
     rest = column.removesuffix(f":{DISMISSED}")
     name, _, label = rest.rpartition(":")
     return name or None, label, rest != column
@@ -136,16 +150,23 @@ def read_title(value: object, what: str = "a title") -> str | None:
 
 
 def read_tags(value: object, what: str = "tags") -> tuple[str, ...]:
-    """Clean some tags, and drop those that repeat an earlier one. A string is one tag."""
-    given = () if value is None else [value] if isinstance(value, str) else value
-    if not isinstance(given, Iterable) or isinstance(given, bytes | Mapping):
+    """Clean tags, and drop those that repeat an earlier one in any case. A string is one tag.
+
+    Their order is kept. A set has none, so its tags are sorted.
+    """
+    if value is None:
+        return ()
+    if isinstance(value, str):
+        value = [value]
+    if not isinstance(value, Iterable) or isinstance(value, bytes | Mapping):
         raise InvalidInputError(f"{what} must be a list of strings; got {quoted(value)}")
     tags: dict[str, str] = {}
-    for tag in (read_name(each, "a tag") for each in given):
+    for each in value:
+        tag = read_name(each, "a tag")
         tags.setdefault(fold(tag), tag)
         if len(tags) > TAG_COUNT:
             raise InvalidInputError(f"there are too many tags; the limit is {TAG_COUNT}")
-    return tuple(sorted(tags.values()) if isinstance(given, Set) else tags.values())
+    return tuple(sorted(tags.values()) if isinstance(value, Set) else tags.values())
 
 
 def read_media(value: object) -> str | None:
@@ -156,14 +177,18 @@ def read_media(value: object) -> str | None:
     return within_length((text or "").strip(), MEDIA_LENGTH, "media") or None
 
 
+# The arguments of tools.
+
 T = TypeVar("T")
 
+# The bound on digits keeps `int` below its own limit, past which it raises.
 _WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,400})(\.0*)?")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
 def is_omitted(value: object) -> bool:
+    """Tell whether a model meant to leave an argument out: it sent null, or only white space."""
     return value is None or (isinstance(value, str) and not value.strip())
 
 
@@ -182,12 +207,13 @@ def text(value: object, name: str) -> str | None:
 
 
 def identifier(value: object, name: str) -> str | None:
+    """Read an id to look up. Its characters are not checked: a malformed id just finds nothing."""
     given = text(value, name)
     return given and encodable(within_length(given, NAME_LENGTH, name))
 
 
 def address(recording_id: object, speaker_label: object) -> Address:
-    """A recording and a label, which may come as the whole speaker column."""
+    """Read a recording's id and a label. The label may be a whole column, like `Mei:speaker_2`."""
     recording = required(identifier(recording_id, "recording_id"), "recording_id")
     column = required(text(speaker_label, "speaker_label"), "speaker_label")
     label = identifier(split_speaker_column(column)[1], "speaker_label")
@@ -209,7 +235,7 @@ def boolean(value: object, name: str, default: bool = False) -> bool:
 
 
 def whole_number(value: object) -> int | None:
-    """An integer in any spelling: 5, 5.0 or "5". None for anything else."""
+    """Read an integer in any spelling: 5, 5.0 or "5". Return None for anything else, even True."""
     if isinstance(value, str) and (match := _WHOLE_NUMBER.fullmatch(value.strip())):
         return int(match[1])
     if isinstance(value, float) and value.is_integer():
@@ -225,16 +251,21 @@ def positive(value: object, name: str) -> int:
 
 
 def limit(value: object, *, default: int, most: int) -> int:
+    """Read the size of a page. One above `most` is lowered to it, not refused."""
     return default if is_omitted(value) else min(positive(value, "limit"), most)
 
 
 def keywords(value: object) -> tuple[str, ...]:
+    """Read a list of keywords. Models send `*` for "everything", which is the same as none."""
     found = strings(value, "keywords")
     return () if set(found) == {"*"} else found
 
 
 def strings(value: object, name: str) -> tuple[str, ...]:
-    """A list of short texts, which may come as JSON, or as its only item."""
+    """Read a list of short texts, cleaned and without the blank ones.
+
+    In place of the list, a model may send its JSON as a string, or just its only item.
+    """
     if value is None:
         return ()
     if isinstance(value, str):
@@ -252,7 +283,7 @@ def strings(value: object, name: str) -> tuple[str, ...]:
 
 
 def _json_list(value: str) -> list[object]:
-    """The strings of a JSON array, or else the text itself: `[door]` and `[1]` are keywords."""
+    """Decode a JSON array of strings. Any other text, such as `[door]` or `[1]`, is one item."""
     try:
         items = json.loads(value)
     except (ValueError, RecursionError):
@@ -262,11 +293,13 @@ def _json_list(value: str) -> list[object]:
 
 
 def window(started_at: object, ended_at: object, local_day: object, clock: Localizer) -> Window:
+    """Read the time arguments of a tool. `local_day` counts only if both bounds are left out."""
     start = None if is_omitted(started_at) else read_instant(started_at, "started_at")
     end = None if is_omitted(ended_at) else read_instant(ended_at, "ended_at")
     if start is None and end is None and not is_omitted(local_day):
         return _day_window(local_day, clock)
-    # Through the epoch, because datetimes in one zone compare by the wall clock.
+    # Subtract the epoch first. Datetimes in one zone compare by the wall clock, which is wrong in
+    # the hour that repeats when the clocks go back.
     epoch = datetime.fromtimestamp(0, UTC)
     if start and end and start - epoch >= end - epoch:
         raise InvalidInputError("started_at must be before ended_at; the end is not included")
@@ -275,6 +308,7 @@ def window(started_at: object, ended_at: object, local_day: object, clock: Local
 
 
 def period(when: object, clock: Localizer) -> Window:
+    """Read a period of whole days in the user's zone, such as `2026-11` or `last week`."""
     given = clean(str(when))[:NAME_LENGTH] if isinstance(when, str | date | int) else ""
     with suppress(OverflowError):
         if days := days_of(given, clock.today()):
@@ -298,6 +332,7 @@ def _day_window(value: object, clock: Localizer) -> Window:
 
 
 def require_known(given: Iterable[str], known: Collection[str], taker: str) -> None:
+    """Refuse the first argument name that is not `known`. `taker` names the tool or function."""
     for name in given:
         if name not in known:
             raise InvalidInputError(
@@ -305,14 +340,18 @@ def require_known(given: Iterable[str], known: Collection[str], taker: str) -> N
             )
 
 
-# Comparing the folders of projects, which may have been written on any system.
+# Project folders. A path may have been written on any system, so these only compare text.
 
-_ON_WINDOWS = re.compile(r"[A-Za-z]:[/\\]|\\\\")
+_ON_WINDOWS = re.compile(r"[A-Za-z]:[/\\]|\\\\")  # `C:\…`, `C:/…` or `\\server\…`
 _FOR_A_SHELL = re.compile(r"^[~$%]|\*")  # a home, a variable or a wildcard that was not expanded
 
 
 def read_folder(value: object, what: str = "project") -> str:
-    """Refuse what can name no folder, which would silently hide, skip or erase nothing."""
+    """Read a folder by which to select chats, and expand a leading `~`.
+
+    `.`, `$HOME/shop` and `/src/*` are refused. They would match no project, and so a call that is
+    meant to hide, skip or erase some chats would silently do nothing.
+    """
     folder = read_title(os.fspath(value) if isinstance(value, os.PathLike) else value, what)
     if folder is None:
         raise InvalidInputError(f"{what} is blank; leave it out, or give it a value")
@@ -323,21 +362,26 @@ def read_folder(value: object, what: str = "project") -> str:
 
 
 def is_relative_to_here(folder: str) -> bool:
-    """Whether it is like `.` or `../shop`, which mean nothing without a current folder."""
+    """Tell whether a path is like `.` or `../shop`, which depend on the current folder."""
     return not is_whole_path(folder) and not {".", ".."}.isdisjoint(re.split(r"[/\\]", folder))
 
 
 def is_whole_path(folder: str) -> bool:
+    """Tell whether a path is absolute, on POSIX or on Windows."""
     return folder.startswith("/") or bool(_ON_WINDOWS.match(folder))
 
 
 def lies_in(project: str | None, folder: str) -> bool:
-    """Whether a project is that folder, or is under it."""
+    """Tell whether a project is that folder, or is under it."""
     return bool(project) and normalised(project or "").startswith(normalised(folder))
 
 
 def is_meant_by(project: str | None, folder: str) -> bool:
-    """A folder that is no whole path may be any whole parts of the project's, such as `shop`."""
+    """Tell whether a folder that a user passed selects this project.
+
+    An absolute path selects itself and all under it. A relative one may match anywhere, but only
+    whole components: `shop` selects `/src/shop/api`, and not `/src/workshop`.
+    """
     if is_whole_path(folder) or not project:
         return lies_in(project, folder)
     return f"/{normalised(folder)}" in f"/{normalised(project)}"
@@ -345,6 +389,10 @@ def is_meant_by(project: str | None, folder: str) -> bool:
 
 @lru_cache(maxsize=1_000)
 def normalised(folder: str) -> str:
-    """Write it with forward slashes, of which one is at its end."""
+    """Put a path into the form in which paths are compared: `/src/./shop` gives `/src/shop/`.
+
+    The final slash makes a prefix match stop at a component. Windows paths are also folded, since
+    their case does not matter, and get forward slashes.
+    """
     folder = fold(folder).replace("\\", "/") if _ON_WINDOWS.match(folder) else folder
     return posixpath.normpath(folder).rstrip("/") + "/"

@@ -1,11 +1,22 @@
 """Finding credentials in text, and writing `[redacted: kind]` in their place.
 
-Two rules find them. A *shape* is fixed text and what follows it: a provider's prefix and its tail,
-or a command and its password. A *secret name* is a word such as "key" or `DB_PASSWORD`. Its
-credential is the value that is assigned to it, or else the first random-looking value nearby.
+Two rules find them:
 
-Redacting twice changes nothing, and takes linear time. No match takes in a tab or ` | `, so tables
-keep their cells. Imports compare redacted text: a change of kind makes stored text look edited.
+- A *shape* is fixed text and what follows it: a provider's prefix and its tail (`ghp_…`), or a
+  command and its password (`mysql -pVALUE`).
+- A *secret name* is a word such as "key" or `DB_PASSWORD`. Its credential is the value that is
+  assigned to it (`DB_PASSWORD=VALUE`), or else the first random-looking value nearby ("the key for
+  staging is VALUE"). Most of the patterns here tell such a value from code, prose and ids.
+
+Any change must keep these true:
+
+- Redacting twice changes nothing more.
+- It takes linear time. That is why many repeats have an upper bound.
+- No replacement takes in a tab or ` | `, so tables keep their cells.
+- A credential keeps its kind. Imports compare redacted text, so under another kind, text that is
+  already stored would look edited.
+
+Patterns are compiled at first use, since most commands need few of them or none.
 """
 
 import re
@@ -15,35 +26,59 @@ from itertools import pairwise
 from string import ascii_letters, digits
 from typing import Any
 
-from hemory._core.text import fold_ascii
+from hemory._core.text import fold_ascii, lazy_pattern
 
 _Span = tuple[int, int, str]  # where a credential starts and stops, and its kind
-_Shape = tuple[str, str, re.Pattern[str]]
+_Shape = tuple[str, str, re.Pattern[str]]  # a kind, the fixed text, and the whole pattern
 
 
-def _compiled(*rows: tuple[str, str, str]) -> list[_Shape]:
-    """A row has a kind, the texts that it may start with, and a pattern for the rest."""
-    split = [(kind, start, rest) for kind, starts, rest in rows for start in starts.split()]
-    return [(kind, start, re.compile(re.escape(start) + rest, re.A)) for kind, start, rest in split]
+def _shapes(*rows: tuple[str, str, str]) -> list[_Shape]:
+    """Make shapes from rows of: a kind, fixed texts with spaces between, a pattern for the rest."""
+    return [
+        (kind, start, lazy_pattern(re.escape(start) + rest, re.ASCII))
+        for kind, starts, rest in rows
+        for start in starts.split()
+    ]
 
 
-# For `_is_worth_a_look`: a digit or a sign of assignment becomes `0`, and a part of a token `a`.
+# For `_is_worth_a_look`. A digit, `:`, `=` or `>` becomes `0`. A letter, `_` or `-` becomes `a`.
 _CLASSES = bytes.maketrans(f"{digits}:=>{ascii_letters}_-".encode(), b"0" * 13 + b"a" * 54)
-_FLAG_OR_SQL = re.compile(r" -[-\w]|BY '")
+_FLAG_OR_SQL = lazy_pattern(r" -[-\w]|BY '")  # ` -p`, ` --user`, `IDENTIFIED BY '`
+
+# Shapes.
+
+# A row of Base64 in a PEM key, or the `[base64]` that stands for long encoded data in a chat.
 _KEY_LINE = r"(?:[A-Za-z0-9+/=]{32,}|\[base64\])"
+# A key's last row may be short. It is known by its `=` padding, or by the `-----END` after it.
 _LAST_KEY_LINE = r"[\w+/]{1,31}+(?:=+\B|(?=(?:\r?\n(?:.{0,200}\t)?| *)-----END))"
+# A header, a footer or a row: what is replaced, cell by cell, when a key is spread over a table.
 _KEY_PART = rf"(?:-----[A-Z0-9 ]+-----|{_KEY_LINE}|{_LAST_KEY_LINE})"
+# What follows `-----BEGIN`: the rest of the header, and then either a body with a row of Base64 in
+# it and the footer, or, if the key is cut off, as many rows as there are. Between two of those
+# rows may be punctuation, an escaped line break or a line number.
 _PRIVATE_KEY = rf"""(?sx: \ [A-Z0-9 ]{{0,30}}PRIVATE\ KEY[A-Z ]{{0,10}}-----
     (?: (?=.{{0,400}}?{_KEY_LINE}) (?:(?!-----).){{1,20000}} -----END\ [A-Z0-9 ]{{0,60}}-----
-      | (?: (?:\\[nrt]|\d{{1,6}}\b|[^\w\[]){{1,30}}? {_KEY_LINE} )+ ))"""  # or its end is cut off
-_KEY_ROWS = re.compile(r"(?<!\S)(?:(?![\da-fA-F]{64})[A-Za-z0-9+/]{64,76}(?!\S) ?)+(?<! )")
+      | (?: (?:\\[nrt]|\d{{1,6}}\b|[^\w\[]){{1,30}}? {_KEY_LINE} )+ ))"""
+# Rows from the middle of a key, with no header: 64 to 76 characters of Base64 each. A SHA-256 has
+# that length too, so a row of hex does not count.
+_KEY_ROWS = lazy_pattern(r"(?<!\S)(?:(?![\da-fA-F]{64})[A-Za-z0-9+/]{64,76}(?!\S) ?)+(?<! )")
+# What follows is no ordinary word, as in "bearer responsibilities": it has a digit, or is long and
+# of mixed case.
 _NO_WORD = r"(?=[\w.~+-]{0,200}\d|(?=[\w.~+-]{32})\S{0,30}[a-z][A-Z])"
+# From the name of the header to its value: the `": "Basic ` in `"Authorization": "Basic VALUE"`.
 _SCHEME = r"""[\\"']{0,3} ?[:=][\\"' ]{0,4}(?:[Bb]asic|[Bb]earer|[Tt]oken) +"""
-_THEN = r"[a-z]{0,9}(?: (?:[^\t\n|;&]|(?<=\\)\n){0,200}?)?? "  # the rest of a command, up to a flag
+# The rest of a command, up to a flag: the `dump -h db ` in `mysqldump -h db -pVALUE`. It ends at a
+# `|`, `;`, `&`, tab or line break, unless a backslash continues the line.
+_THEN = r"[a-z]{0,9}(?: (?:[^\t\n|;&]|(?<=\\)\n){0,200}?)?? "
+# A shell argument, as a group: the inside of its quotes, or a bare word that is not the next flag.
 _ARGUMENT = r"""(?:\\*["'])?((?<=["'])[^"'\\\t\n|]{3,200}(?=\\*["'])|(?!-)[^\s"'`\\;|]{3,200})"""
-_SHAPES = _compiled(  # Where a pattern has a group, only that is replaced.
+
+# Where a pattern has a group, only the group is replaced. Fixed text such as `earer` leaves out its
+# first letter, so that it matches both `Bearer` and `bearer`. Earlier rows win.
+_SHAPES = _shapes(
     ("private key", "-----BEGIN", _PRIVATE_KEY),
     ("Anthropic key", "sk-ant-", r"[\w-]{16,}"),
+    # `sk-proj-…`, or `sk-` with 20 letters and digits in a row. Not `sk-learn-some-long-slug`.
     ("API key", "sk-", r"(?:(?:proj|svcacct|admin|or-v1)-|(?=[\w-]{0,40}[^\W_]{20}))[\w-]{16,}"),
     ("API key", "xai- gsk_", r"[^\W_]{40,}"),
     ("GitHub token", "gh", r"[pousr]_[^\W_]{30,}"),
@@ -64,8 +99,10 @@ _SHAPES = _compiled(  # Where a pattern has a group, only that is replaced.
     ("bearer token", "earer EARER", rf" +{_NO_WORD}([\w.~+/-]{{12,}}=*)"),
     ("authorization", "uthorization", rf"{_SCHEME}(?![a-z_]+\b|[A-Z_]+\b)([\w.~+/-]{{8,}}=*)"),
     ("JSON web token", "eyJ", r"[\w-]{8,2000}+(?:\.(?:[\w-]{8,}|\[base64\])){2}"),
+    # `postgres://ana:VALUE@host`. Not a port and a query, as in `http://host:8080?to=ana@x.org`.
     ("password", "://", r"""[^\s:/@]{0,200}:(?!\d{2,5}[?#])([^\s/"'\\]{1,200})@[\w\[]"""),
     ("password", "IDENTIFIED", rf" BY (?=['\"]){_ARGUMENT}"),
+    # Commands that take a password: `curl -u ana:VALUE`, `smbclient -U ana%VALUE` and so on.
     ("password", "curl", rf"{_THEN}(?:-[a-zA-Z]{{0,4}}u|--user)[ =]?[^\s:]{{0,99}}:{_ARGUMENT}"),
     ("password", "mysql mariadb 7z", rf"{_THEN}-p{_ARGUMENT}"),
     ("password", "sshpass mongo login twine cqlsh", rf"{_THEN}-p ?{_ARGUMENT}"),
@@ -75,44 +112,61 @@ _SHAPES = _compiled(  # Where a pattern has a group, only that is replaced.
     ("password", "ldap", rf"{_THEN}-w {_ARGUMENT}"),
     ("password", "htpasswd", rf" -\w{{0,4}}b\w{{0,4}} \S{{1,99}} \S{{1,99}} {_ARGUMENT}"),
 )
-# These yield to a secret name, since text that is stored already has them under its kind.
-_LATER_SHAPES = _compiled(
+# These are tried after the secret names. Earlier releases found them only after such a name, so
+# stored text has them there as `[redacted: secret]`, and that kind must not change.
+_LATER_SHAPES = _shapes(
     ("Google key", "AQ.", r"[\w-]{30,}"),
     ("GitLab token", "glwt- glffct-", r"[\w-]{20,}"),
     ("Slack token", "xwfp- xoxc-", r"[A-Za-z0-9-]{20,}"),
     ("Stripe key", "sk_org_", r"\w{16,}"),
 )
-_INSIDE_A_WORD = re.compile(r"(?<=[A-Za-z0-9])(?<!\\[nrt])\w")  # JSON escapes its line breaks
+# The `sk-` in `task-…` begins no key. But the letter of an escape such as `\n` is not a word.
+_INSIDE_A_WORD = lazy_pattern(r"(?<=[A-Za-z0-9])(?<!\\[nrt])\w")
 
-# Secret names. The words are looked for in lower case.
-_PASSWORD = re.compile(
+# Secret names. They are looked for in text whose ASCII letters have been lowered.
+
+# Names of passwords. People choose those, so a weaker value counts than after "key" or "token".
+# "pass" alone counts only as in `db_pass`, `pass=` or `"pass":`, and "login" only as in `login(`.
+_PASSWORD = lazy_pattern(
     r"pass(?:w(?:or)?[dt]|phrase|code|e\b|(?<=[_eh-]pass)|(?= ?=|\W:))|pwd?|creds"
     r"|auth(?==?\()|login(?=\()|credential(?=\()|lösenord|şifre"
     "|contraseña|senha|kennwort|wachtwoord|hasło|密码|密碼|パスワード|비밀번호|пароль|Пароль"
 )
-_SECRET_WORD = re.compile(
+# Every secret name, those of passwords included.
+_SECRET_WORD = lazy_pattern(
     f"{_PASSWORD.pattern}|key|token|secret|auth(?:orization)?|credential|pass|salt|psk|_pat"
     "|hmac|sig(?==)|schlüssel|clé|clave|chave|chiave|密钥|令牌|キー|トークン|토큰|ключ|Ключ|токен|Токен"
 )
-_WORD_END = re.compile(r"(?<=[A-Z])S?(?![A-Z])|(?<![A-Z])s?(?![a-z]|Error)")  # not in "author"
-_NO_SECRET = re.compile(  # keys and tokens that open nothing, and our own marks
+# The name must end its word, apart from a plural: "keys", `apiKeyId` and `KEY_2` count, and
+# "author", "keyboard" and `KeyError` do not. This is matched in the original case.
+_WORD_END = lazy_pattern(r"(?<=[A-Z])S?(?![A-Z])|(?<![A-Z])s?(?![a-z]|Error)")
+# Keys and tokens that open nothing, like `next_token`, and the "key" in `[redacted: API key]`.
+_NO_SECRET = lazy_pattern(
     r"(?:(?:page|next).?token|\[redacted: [a-z ]+"
     r"|(?:cache|sort|pub|public|publishable|foreign|idempotency|partition|host).?key)$"
 )
 
-# Assigned values: `name = value`, `--name value` and `<name>value`.
-_SURE_NAME = re.compile(
+# Assigned values.
+
+# Names that surely mean a secret, such as `api_key`. A bare `key` is too often a dict's, and `PWD`
+# and `OLDPWD` are folders.
+_SURE_NAME = lazy_pattern(
     r"(?:pass(?:w(?:or)?d|phrase)|_pass|[a-z_;]pwd(?<!oldpwd)|token|secret(?:.?key)?"
     r"|(?:api|access|private|auth|account|master|encryption|signing).?key)$"
 )
-_ASSIGNMENT = re.compile(
+# What follows the name in `name = value`, `"name": "value"`, `env["name"] => value`, `--name value`
+# or `<name>value`. The `_base` is for Rails' `secret_key_base`. A bare value stops before the next
+# parameter of a URL, and before closing punctuation.
+_ASSIGNMENT = lazy_pattern(
     r"""(?x) (?i:_base)? (?:\\*["'`])? \]? (?P<sign> [ \t]{0,40} (?:=>?|:=?) [ \t]{0,40} | [> ] )
     (?: (?P<quote>\\*["'`]) (?P<quoted> (?:(?!\ \|\ )[^\t\n]){4,2000}? ) (?P=quote)
       | (?P<bare> (?: [^\s"'`\\&<;] | &(?=\w{1,99}+(?![=;])) ){4,2000} ) (?<![,.)\]}]) )"""
 )
 # After `NAME=`, a flag or a tag, even a plain word is a value and not a variable.
-_LITERAL = re.compile(r"(?:(?<![\w.-])[A-Z_][A-Z\d_.-]*=|--[\w.-]+[= ]|<[\w.-]+>)$")
-_PLACEHOLDER = re.compile(
+_LITERAL = lazy_pattern(r"(?:(?<![\w.-])[A-Z_][A-Z\d_.-]*=|--[\w.-]+[= ]|<[\w.-]+>)$")
+# Values that only stand for a secret. Line by line: masks (`xxxx`, `***`); hints (`your-key-here`);
+# keywords, types and URLs; variables (`$KEY`, `<key>`, `%KEY%`); paths and ports (`./a`, `80:80`).
+_PLACEHOLDER = lazy_pattern(
     r"""(?x) (?i: ^\[(?:redacted|base64) | x{4} | \*{3} | \.{3} | … | ^\s | \s$
       | (?:^|[_-]) (?:your|example|fake|dummy|enter) [_ -] \D*$
       | ^(?:true|false|null|none|nil|undefined|required|optional|string|bytes|text|bool|boolean
@@ -120,21 +174,30 @@ _PLACEHOLDER = re.compile(
     | ^\$(?:[{(]|[A-Za-z_]+$|[A-Z_][A-Z_\d]*$) | ^[<{].*[>}]$ | ^%(?:\(|\w\b|\w+%$)  # variables
     | ^(?:~|\.{1,2})/ | ^/[A-Z]?[a-z\d_]+[/.] | ^\d+:\d+$  # paths and ports"""
 )
-# Such as `newPassword` or "Wrong password".
-_LABEL = re.compile(r"(?i)[a-z_ .-]*(?:passw(?:or)?d|[_ .-](?:secret|token|key))[a-z_ .:!-]*$")
-_CODE = re.compile(
+# Values that talk about a secret, such as `newPassword` or "Wrong password".
+_LABEL = lazy_pattern(r"(?i)[a-z_ .-]*(?:passw(?:or)?d|[_ .-](?:secret|token|key))[a-z_ .:!-]*$")
+# Bare values that are code: the second `=` of `==`, `getpass()`, `args[0]`, `self.config.token`.
+_CODE = lazy_pattern(
     r"""(?x) [=>-] | [\w.$?!*]* [(\[{] (?!\w*\d[A-Za-z]\w*$)  # an operator, a call or an index
     | (?![A-Z].*\d\d) [A-Za-z_$]\w* (?: [?!]? (?:\.|->|::) [A-Za-z_]\w* )+ $  # an attribute"""
 )
-_SNAKE_CASE = re.compile(r"[A-Za-z]+\d{0,3}(?:_[A-Za-z]+\d{0,3})+$")
-_MIXED = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{8,}$|(?=.*[a-z])(?=.*[A-Z]{2})\S{24,}$")
+# A variable, such as `db_pass2`.
+_SNAKE_CASE = lazy_pattern(r"[A-Za-z]+\d{0,3}(?:_[A-Za-z]+\d{0,3})+$")
+# Enough like a key: 8 or more characters with a digit and a letter, or 24 or more of mixed case.
+_MIXED = lazy_pattern(r"(?=.*\d)(?=.*[A-Za-z])\S{8,}$|(?=.*[a-z])(?=.*[A-Z]{2})\S{24,}$")
 
-# Nearby values. `_OUT_OF_REACH` and `_POINTS_AT` judge the gap between the name and the value.
-_REACH = 80  # characters from a name to its value
-_VALUE = re.compile(  # not the `n` of `\n`, the dash of `${KEY:-…}` or the next parameter of a URL
+# Nearby values.
+
+_REACH = 80  # the most characters from a name to its value
+_SHORTEST_VALUE = 8  # characters, as `_VALUE` has it
+# A candidate for a value. It leaves out the `n` of `\n`, the dash of `${KEY:-…}`, and the next
+# parameter of a URL.
+_VALUE = lazy_pattern(
     r"(?a)(?<!\\)(?!(?<=:)-)[\w+/$-](?:[\w+/~.!@#$%^*-]|&(?!\w{1,99}[=;])){6,2000}[\w+/!-]=*"
 )
-_OUT_OF_REACH = re.compile(
+# Text between a name and a value which shows that the two are unrelated. The last three rules are
+# for a value with a name of its own: "key, commit VALUE", `key=1&ref=VALUE`, `key: 1, ref: VALUE`.
+_OUT_OF_REACH = lazy_pattern(
     r"""(?x) \[redacted | \[base64 | ://  # the name has had its value, or a URL begins
     | [a-z][.!?]\  | [^\s:=]\ *\t | \n.*\n.*\n.*\n  # a sentence, a cell or three lines have ended
     | (?: [^A-Za-z]id | I[dD] | (?i:uuid|hash|sha\d*|md5|commit|digest|checksum|fingerprint|etag
@@ -142,14 +205,19 @@ _OUT_OF_REACH = re.compile(
     | [\s&?] (?!value|default) \w+=$
     | (?<!:)[\n,] \W* (?!\w*[vV]alue|default) \w+ \W? \ ?[:=] \W*$"""
 )
-_POINTS_AT = re.compile(
+# Text between a name and a value that introduces the value: only a space, or anything that ends in
+# a sign such as `:`, in a character beyond ASCII such as 是, or in a word such as "is".
+_POINTS_AT = lazy_pattern(
     r"(?:^[\w'-]*(?: +|\n\n)|(?:[^\w\s.,;)/]|[^\0-~]|\b(?:is|was|to|now|ist|es|est))\s*)$"
 )
-_ID = re.compile(  # a UUID, the id of a message or a call, a path or a file
+_ID = lazy_pattern(  # a UUID, the id of a message or a call, a path or a file
     r"(?:-[\da-fA-F]{4}){3}-|^(?:call|msg|toolu)|(?:^|/)[a-z.]{3,}/|\.[a-z]{2,5}$"
 )
-_HEX = re.compile(r"(?!\d+$)[\da-fA-F]{20,}")
-_TYPED_PASSWORD = re.compile(r"(?![a-z]\w*[._][a-zA-Z]|[\d-]+T)(?=.*\d)(?=.*[A-Za-z]{2})")
+# Long hex may be a key, but is as often a hash.
+_HEX = lazy_pattern(r"(?!\d+$)[\da-fA-F]{20,}")
+# What a person might choose, such as `hunter2024`: a digit and two letters in a row. It is not a
+# variable (`user_name2`) or a timestamp (`2026-06-05T09`).
+_TYPED_PASSWORD = lazy_pattern(r"(?![a-z]\w*[._][a-zA-Z]|[\d-]+T)(?=.*\d)(?=.*[A-Za-z]{2})")
 
 
 def redacted(text: str, counts: Counter[str] | None = None) -> str:
@@ -162,14 +230,20 @@ def redacted(text: str, counts: Counter[str] | None = None) -> str:
 
 
 def redacted_line(text: str) -> str:
-    """Redact a stored line of speech, which may be from the middle of a private key."""
+    """Redact a stored line of speech, which may be from the middle of a private key.
+
+    Lines are redacted one at a time, so such a line has no `-----BEGIN` to be known by.
+    """
     if not _is_worth_a_look(text):
         return text
     return _KEY_ROWS.sub("[redacted: private key]", redacted(text))
 
 
 def without_credentials(value: Any, counts: Counter[str] | None = None) -> Any:
-    """Copy a JSON value with each string redacted. A key counts as the name of its value."""
+    """Copy a JSON value with each string redacted. A key counts as the name of its value.
+
+    So `{"password": "tulip"}` is redacted, though "tulip" alone would not be.
+    """
     if isinstance(value, str):
         return redacted(value, counts)
     if isinstance(value, list | tuple):
@@ -180,7 +254,8 @@ def without_credentials(value: Any, counts: Counter[str] | None = None) -> Any:
     for key, item in value.items():
         name = redacted(key, counts) if isinstance(key, str) else key
         if isinstance(item, str) and names_a_secret(str(name)):
-            copy[name] = redacted(f'"{name}": "{item}"', counts)[len(f'"{name}": "') : -1]
+            opening = f'"{name}": "'
+            copy[name] = redacted(f'{opening}{item}"', counts)[len(opening) : -1]
         else:
             copy[name] = without_credentials(item, counts)
     return copy
@@ -192,9 +267,10 @@ def names_a_secret(name: str) -> bool:
 
 
 def _is_worth_a_look(text: str) -> bool:
-    """Every credential has a digit, a sign, a long token or a flag, and most speech has none.
+    """Rule out most speech cheaply: a credential needs a digit, a sign, a long token or a flag.
 
-    Tools pass every line that they read through this. A pattern would take five times as long.
+    Tools pass every line that they read through this. A pattern would take five times as long as
+    translating the bytes does.
     """
     classes = text.encode("ascii", "replace").translate(_CLASSES)
     if b"0" in classes or b"a" * 16 in classes:
@@ -203,12 +279,13 @@ def _is_worth_a_look(text: str) -> bool:
 
 
 def _replaced(text: str, spans: Iterable[_Span], counts: Counter[str] | None) -> str:
+    """Write `[redacted: kind]` over each span. The spans are in order, and do not overlap."""
     pieces, copied = [], 0
     for start, stop, kind in spans:
-        credential, mark = text[start:stop], f"[redacted: {kind}]"
+        credential, marker = text[start:stop], f"[redacted: {kind}]"
         if "\t" in credential or " | " in credential:  # a private key over several cells
-            mark = re.sub(rf"{_KEY_PART}(?: {_KEY_PART})*", mark, credential)
-        pieces += [text[copied:start], mark]
+            marker = re.sub(rf"{_KEY_PART}(?: {_KEY_PART})*", marker, credential)
+        pieces += [text[copied:start], marker]
         copied = stop
         if counts is not None:
             counts[kind] += 1
@@ -217,23 +294,29 @@ def _replaced(text: str, spans: Iterable[_Span], counts: Counter[str] | None) ->
 
 def _without_shapes(text: str, shapes: list[_Shape], counts: Counter[str] | None) -> str:
     for kind, start, pattern in shapes:
-        if start in text and (found := list(filter(_is_credential, pattern.finditer(text)))):
-            text = _replaced(text, [(*each.span(pattern.groups), kind) for each in found], counts)
+        if start not in text:
+            continue
+        found = [each for each in pattern.finditer(text) if _is_credential(each)]
+        if found:
+            group = pattern.groups  # 1 if the pattern has a group, and else 0 for the whole match
+            text = _replaced(text, [(*each.span(group), kind) for each in found], counts)
     return text
 
 
 def _is_credential(shape: re.Match[str]) -> bool:
+    """Rule out a group that is only a placeholder, and a prefix in the middle of a word."""
     if shape.lastindex:
         return not _PLACEHOLDER.search(shape[1]) and "[redacted" not in shape[1]
     return not _INSIDE_A_WORD.match(shape.string, shape.start())
 
 
 def _after_names(text: str) -> Iterator[_Span]:
+    """Find the credential of each secret name that has one, from left to right."""
     lowered, done = fold_ascii(text), 0
     words = [each.span() for each in _SECRET_WORD.finditer(lowered)]
     words = [(start, stop) for start, stop in words if _WORD_END.match(text, stop)]
     for (start, stop), (following, _) in pairwise([*words, (len(text), 0)]):
-        if start < done:
+        if start < done:  # this name is inside the last credential
             continue
         is_password = bool(_PASSWORD.match(lowered, start))
         limit = min(stop + _REACH, following)  # a value belongs to the nearest name
@@ -244,7 +327,11 @@ def _after_names(text: str) -> Iterator[_Span]:
 
 
 def _assigned(text: str, name_end: int, is_password: bool) -> tuple[int, int] | None:
-    """Find the value in `name = value`. After a name that is surely secret, a weak one counts."""
+    """Find the value in `name = value`, if the name is surely secret. Even a weak one counts.
+
+    `PASSWORD=tulip` has a credential. `password = tulip` has none, since that is how code assigns
+    a variable.
+    """
     found = _ASSIGNMENT.match(text, name_end)
     line = text[max(0, name_end - 70) : name_end].rpartition("\n")[2]
     if not found or not _SURE_NAME.search(line[-15:].lower()):
@@ -254,21 +341,25 @@ def _assigned(text: str, name_end: int, is_password: bool) -> tuple[int, int] | 
         return None
     if literal := _LITERAL.search(line + sign):
         is_secret = is_password or "secret" in literal[0].lower() or bool(_MIXED.match(value))
-    elif sign in "> " or _LABEL.match(value) or _SNAKE_CASE.match(bare):
+    elif sign in (">", " ") or _LABEL.match(value) or _SNAKE_CASE.match(bare):
         is_secret = False
-    elif is_password and bare.isalpha():  # prose or a variable, unless it ends a bare setting
-        is_whole = (
-            re.fullmatch(r"[\s-]*[\w.-]+", line) and text[found.end() : found.end() + 1] in "\r\n"
-        )
-        is_secret = bool(is_whole) and sign != " = " and bare.isascii()
+    elif is_password and bare.isalpha():
+        # A plain word is prose or a variable, unless the whole line is like `password: tulip`.
+        starts_line = bool(re.fullmatch(r"[\s-]*[\w.-]+", line))
+        ends_line = text[found.end() : found.end() + 1] in ("", "\r", "\n")
+        is_secret = starts_line and ends_line and sign != " = " and bare.isascii()
     else:
         is_secret = is_password or bool(_MIXED.match(value))
     return found.span("bare" if bare else "quoted") if is_secret else None
 
 
 def _nearby(text: str, name_end: int, limit: int, is_password: bool) -> tuple[int, int] | None:
-    """Find the first random-looking value. A doubtful one must be pointed at, as by `:` or `is`."""
-    for opening in _VALUE.finditer(text, name_end, limit + 8):
+    """Find the first random-looking value that starts between `name_end` and `limit`.
+
+    Long hex, or a password that a person might choose, is doubtful. It counts only if the text
+    points at it: "the password is hunter2024", but not "the password reset on server2024".
+    """
+    for opening in _VALUE.finditer(text, name_end, limit + _SHORTEST_VALUE):
         match = _VALUE.match(text, opening.start()) or opening  # all of it, past the limit
         value = match[0]
         is_random = (
@@ -279,19 +370,22 @@ def _nearby(text: str, name_end: int, limit: int, is_password: bool) -> tuple[in
         is_doubtful = _HEX.fullmatch(value) or (is_password and _TYPED_PASSWORD.match(value))
         if not (is_random or is_doubtful) or _PLACEHOLDER.search(value) or _ID.search(value):
             continue
-        gap, after = text[name_end : match.start()], text[match.end() : match.end() + 1]
-        is_another_cell = after == "\t" and ("\n" in gap or "\t" in gap)
-        if is_another_cell or _OUT_OF_REACH.search(gap):
+        between, after = text[name_end : match.start()], text[match.end() : match.end() + 1]
+        is_another_cell = after == "\t" and ("\n" in between or "\t" in between)
+        if is_another_cell or _OUT_OF_REACH.search(between):
             return None
-        if is_random and not gap:  # the name is a chance part of encoded data
+        if is_random and not between:  # the name is a chance part of encoded data
             return None
-        if gap and after != "(" and (is_random or _POINTS_AT.search(gap)):
+        if between and after != "(" and (is_random or _POINTS_AT.search(between)):
             return match.span()
     return None
 
 
 def _is_random(value: str) -> bool:
-    """Random text changes between capitals, small letters and digits more often than names do."""
+    """Tell random text from a name by its runs of capitals, small letters and digits.
+
+    A run averages under three characters in `x7Kq2mZp9RtB4w`, but not in `getUserAccount`.
+    """
     is_slug = len(value) < 32 or value.islower()  # whose short parts are words, dates or ids
     letters = "".join(re.findall(r"[^\W_]{13,}" if is_slug else r"[^\W_]+", value))
     return len(letters) < 3 * len(re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", letters))

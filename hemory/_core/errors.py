@@ -1,4 +1,8 @@
-"""Every exception that hemory raises on purpose."""
+"""Every exception that hemory raises on purpose, and the limits on input.
+
+There are two families. A `Refusal` says that the request cannot be met, and its reason tells the
+caller how to mend it. A `VaultError` says that the storage failed. `ReadOnlyError` is both.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -55,7 +59,7 @@ class ReadOnlyError(Refusal, VaultError):
     code = "vault_read_only"
 
 
-# Advice in a message names an argument for a program, and a flag for a person at a terminal.
+# The command line sets this, so that advice in a message names a flag instead of an argument.
 IS_COMMAND_LINE = ContextVar("IS_COMMAND_LINE", default=False)
 
 
@@ -68,6 +72,7 @@ def option(name: str, value: str | bool | None = None) -> str:
 
 
 def how_to_reindex() -> str:
+    """Name the way to rebuild the index, as a command or as a call, for use in a message."""
     return "`hemory check --reindex`" if IS_COMMAND_LINE.get() else "reindex()"
 
 
@@ -80,25 +85,25 @@ TAG_COUNT = 50
 QUESTION_LENGTH = 1_000
 LINE_LENGTH = 20_000
 NOTES_LENGTH = 10_000
-SUMMARY_LENGTH, SUMMARY_COUNT = 4_000, 200  # the second is for one transcript
+SUMMARY_LENGTH = 4_000
+SUMMARY_COUNT = 200  # in one transcript
 KEYWORD_COUNT = 50
-KEYWORDS_LENGTH = 1_000
-VECTOR_LENGTH = 8_192
-MESSAGE_DEPTH = 100
+KEYWORDS_LENGTH = 1_000  # of all the keywords of a call together
+VECTOR_LENGTH = 8_192  # numbers in a voiceprint
+MESSAGE_DEPTH = 100  # levels of nested lists and dicts in a chat message
 FIRST_YEAR, LAST_YEAR = 1900, 2999
 
 
 def within_length(text: str, limit: int, what: str) -> str:
+    """Return the text, or refuse it if it is too long. `what` names it in the message."""
     if len(text) > limit:
         raise InvalidInputError(f"{what} has {len(text):,} code points; the limit is {limit:,}")
     return text
 
 
-# Saying how to install an extra that is missing.
-
-
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
+    """Wrap the imports of an optional package, so that a failure says which extra to install."""
     try:
         yield
     except ImportError as error:

@@ -1,4 +1,12 @@
-"""The timezone localizer. Zones come from `tzdata` alone, so the host's never matter."""
+"""The timezone localizer: instants, zones, time windows, and periods such as "last week".
+
+An instant is held everywhere as integer milliseconds since 1970 in UTC. A zone matters only at the
+edges: when `Localizer` shows an instant, and when a calendar day is turned into a `Window`. Zones
+come from the `tzdata` package alone, so the host's zone and its database never change an answer.
+
+A *period* is a range of whole days as people name it, in English or Chinese: `2026-11`,
+`last week`, `3 days ago`, `上个月`. `days_of` reads one, and `period_in` finds one in a question.
+"""
 
 import re
 from bisect import bisect_left
@@ -24,11 +32,11 @@ from hemory._core.errors import (
 )
 from hemory._core.text import quoted
 
-# Instants, held everywhere as integer milliseconds since 1970 in UTC.
+# Instants.
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
-# dateutil 2.9 reads `2_26` and `+08:-1` as numbers. Later versions, and we, do not.
+# dateutil 2.9 accepts `2_26` as a year and `+08:-1` as an offset. Later versions refuse both.
 _NOT_ISO = re.compile(r"^\d{0,3}_|:-")
 
 
@@ -38,6 +46,7 @@ def to_ms(moment: datetime, *, round_up: bool = False) -> int:
 
 
 def from_ms(ms: int) -> datetime:
+    """Turn a stored instant into a datetime in UTC."""
     try:
         return _EPOCH + _MILLISECOND * ms
     except (OverflowError, TypeError):  # every time was checked before it was stored
@@ -66,7 +75,7 @@ def read_instant(value: object, what: str) -> datetime:
 
 
 def read_local(value: object, what: str, zone: tzinfo | None) -> datetime:
-    """The same, but one without an offset is local, if there is a zone to go by."""
+    """Read an instant as `read_instant` does, but take a time without an offset to be in `zone`."""
     moment = read_iso(value) if isinstance(value, str) else value
     if isinstance(moment, datetime) and moment.tzinfo is None:
         if zone is None:
@@ -78,22 +87,24 @@ def read_local(value: object, what: str, zone: tzinfo | None) -> datetime:
 
 
 def read_iso(text: str) -> datetime | None:
-    """What ISO 8601 text says, naive if it has no offset. None if it is something else."""
+    """Parse ISO 8601 text, or return None. The result is naive if the text has no offset."""
     if len(text) > NAME_LENGTH or _NOT_ISO.search(text):
         return None
     try:
         moment = isoparse(text.strip())
-        moment.utcoffset()
+        moment.utcoffset()  # raises if the offset is out of range
     except (ValueError, OverflowError):
         return None
     return moment
 
 
 def iso_utc(ms: int) -> str:
-    """`2026-06-05T01:00:00Z`, with milliseconds only when there are some."""
+    """Format an instant as `2026-06-05T01:00:00Z`, with milliseconds only if it has some."""
     precision = "milliseconds" if ms % 1000 else "seconds"
     return from_ms(ms).isoformat(timespec=precision).removesuffix("+00:00") + "Z"
 
+
+# Zones.
 
 UNKNOWN_ZONE = "UTC, timezone unknown"
 
@@ -105,6 +116,7 @@ def zone_names() -> frozenset[str]:
 
 @cache
 def load_zone(name: str | None) -> tzinfo:
+    """Load a zone from `tzdata`. `ZoneInfo(name)` would prefer the host's own database."""
     if name is None:
         return UTC
     with resources.files("tzdata").joinpath("zoneinfo", *name.split("/")).open("rb") as rules:
@@ -126,12 +138,12 @@ class Localizer:
     user_zone: str | None
 
     def local_time(self, ms: int, recording_zone: str | None) -> str:
-        """`2026-06-05 09:00:00 (Asia/Shanghai)`, with seconds rounded down."""
+        """Format as `2026-06-05 09:00:00 (Asia/Shanghai)`, with seconds rounded down."""
         name = self._first_known(recording_zone)
         return f"{_wall_clock(ms, name).isoformat(' ')[:19]} ({name or UNKNOWN_ZONE})"
 
     def local_minute(self, ms: int, recording_zone: str | None) -> str:
-        """`2026-06-05 09:00`."""
+        """Format as `2026-06-05 09:00`."""
         return _wall_clock(ms, self._first_known(recording_zone)).isoformat(" ")[:16]
 
     def zone_shown(self, recording_zone: str | None) -> str:
@@ -144,16 +156,16 @@ class Localizer:
         return _wall_clock(ms, self._first_known(recording_zone)).date().isoformat()
 
     def day_of(self, moment: datetime) -> date:
-        """The user's calendar day at that moment."""
+        """Return the user's calendar day at that moment."""
         return moment.astimezone(load_zone(self._first_known(None))).date()
 
     def day_bounds(self, day: date) -> tuple[int, int]:
-        """The first instant of the user's day, and of the next."""
+        """Return the first instant of that day in the user's zone, and the first of the next."""
         zone = load_zone(self._first_known(None))
         return _first_instant(day, zone), _first_instant(day + timedelta(days=1), zone)
 
     def bounds(self, first: date, last: date) -> tuple[int, int]:
-        """The same for some days, of which both ends are included."""
+        """Return the first instant of the day `first`, and the first instant after `last`."""
         return self.day_bounds(first)[0], self.day_bounds(last)[1]
 
     def today(self) -> date:
@@ -172,21 +184,19 @@ def _wall_clock(ms: int, zone_name: str | None) -> datetime:
 
 
 def _first_instant(day: date, zone: tzinfo) -> int:
+    """Return the instant at which a day begins, even if its midnight is skipped or repeated."""
     midnight = datetime.combine(day, time(), zone)
     by_old_offset, by_new_offset = to_ms(midnight), to_ms(midnight.replace(fold=1))
     if by_old_offset <= by_new_offset:
         return by_old_offset
     # The clocks jumped over midnight, and the day begins with the jump.
-    gap = range(by_new_offset, by_old_offset + 1)
-    return gap[bisect_left(gap, day, key=lambda ms: from_ms(ms).astimezone(zone).date())]
-
-
-# The half-open time window of a query.
+    instants = range(by_new_offset, by_old_offset + 1)
+    return instants[bisect_left(instants, day, key=lambda ms: from_ms(ms).astimezone(zone).date())]
 
 
 @frozen
 class Window:
-    """`start_ms <= spoken at < end_ms`, where None leaves that side open."""
+    """The time range of a query: `start_ms <= ms < end_ms`, where None leaves that side open."""
 
     start_ms: int | None = None
     end_ms: int | None = None
@@ -196,7 +206,7 @@ class Window:
             raise InvalidInputError("the window must lie within the years 1 to 9999 in UTC")
 
     def holds(self, ms: int | None) -> bool:
-        """What has no time is only in the window of all time."""
+        """Tell whether an instant is inside. An unknown time, None, is only inside `ALL_TIME`."""
         if ms is None:
             return self == ALL_TIME
         return (self.start_ms is None or self.start_ms <= ms) and (
@@ -204,6 +214,7 @@ class Window:
         )
 
     def overlaps(self, first_ms: int | None, last_ms: int | None) -> bool:
+        """Tell whether any instant from `first_ms` to `last_ms`, both included, is inside."""
         if self.start_ms is not None and (last_ms is None or last_ms < self.start_ms):
             return False
         return self.end_ms is None or (first_ms is not None and first_ms < self.end_ms)
@@ -217,8 +228,9 @@ class Window:
 ALL_TIME = Window()
 
 
-# Periods of whole days as people name them: `2026-11`, `last week`, `3 days ago`, `上个月`.
+# Periods.
 
+# How messages and descriptions list the forms that `days_of` reads.
 FORMS = (
     "2026, 2026-11, 2026-11-05, A..B of those, today, yesterday, this or last week, month or year, "
     "last Tuesday, past 30 days, or 3 days, weeks or months ago"
@@ -226,11 +238,12 @@ FORMS = (
 
 Days = tuple[date, date]  # the first and the last
 
+# Each unit, with the Chinese characters that end a word for it.
 _UNITS = {"day": "天日", "week": "周週", "month": "月", "year": "年"}
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
 _NUMBERS = "one two three four five six seven eight nine ten eleven twelve".split()
 _DIGITS = "一二三四五六七八九"
-_UNITS_AGO = {  # the words that say by themselves how long ago they are
+_UNITS_AGO = {  # single words for a period, each with its unit and how many of those ago it is
     "today 今天 今日": ("day", 0),
     "yesterday 昨天 昨日": ("day", 1),
     "前天": ("day", 2),
@@ -244,57 +257,72 @@ _WORDS = {word: meaning for words, meaning in _UNITS_AGO.items() for word in wor
 _COUNT = rf"(?:\d{{1,5}}|an?|{'|'.join(_NUMBERS)}|[{_DIGITS}两兩十]{{1,3}})"
 _UNIT = "(?:(?:day|week|month|year)s?|[个個]?(?:[天日周週月年]|星期|[礼禮]拜))"
 _CHINESE_WEEK = "(?:[周週]|星期|[礼禮]拜)"
+# A group's name cannot be used twice, so each Chinese group has its English twin's name and a `_`.
 _RELATIVE = re.compile(
     r"(?<![a-z\d])(?:"
+    # last Tuesday
     rf"last\s+(?P<weekday>{'|'.join(_WEEKDAYS)})"
+    # the past week, past 30 days, last two months
     rf"|(?:the\s+)?(?:past|last(?=\s+{_COUNT}\s))\s+(?:(?P<past>{_COUNT})\s+)?(?P<past_unit>{_UNIT})"
+    # this month, last week
     r"|(?P<which>this|last)\s+(?P<unit>week|month|year)"
+    # 3 days ago
     rf"|(?P<ago>{_COUNT})\s+(?P<ago_unit>{_UNIT})\s+ago"
     r"|(?P<word>today|yesterday)"
     r")(?![a-z\d])"
+    # 这个月 (this month), 上周二 (Tuesday of last week), 上上周 (the week before last)
     rf"|(?P<which_>[本这這]|上上?)[个個]?(?:(?P<unit_>月)|{_CHINESE_WEEK}(?P<weekday_>[一二三四五六日天])?)"
+    # 最近三天 (the past three days)
     rf"|(?:[过過]去的?|最?近)\s*(?P<past_>{_COUNT})\s*(?P<past_unit_>{_UNIT})"
+    # 两周前 (two weeks ago)
     rf"|(?P<ago_>{_COUNT})\s*(?P<ago_unit_>{_UNIT})[以之]?前"
     rf"|(?P<word_>{'|'.join(word for word in _WORDS if not word.isascii())})",
     re.IGNORECASE | re.ASCII,
 )
-_DATED = r"\d{4}(?:-\d\d?(?:-\d\d?)?|年(?:\d\d?月份?(?:\d\d?[日号號])?)?)?"
+_AFTER_YEAR = r"(?:-\d\d?(?:-\d\d?)?|年(?:\d\d?月份?(?:\d\d?[日号號])?)?)?"
+_DATED = rf"\d{{4}}{_AFTER_YEAR}"  # 2026, 2026-11, 2026-11-05 or 2026年11月5日
 _ABSOLUTE = re.compile(rf"({_DATED})(?:\s*(?:\.\.|到|至)\s*({_DATED}))?", re.ASCII)
-# Inside a question, four digits are a year only after a word that says so.
+# Inside a question, four digits alone may be any number. They count only after "in" or "during".
 _ABSOLUTE_INSIDE = re.compile(
-    rf"(?<![\w./-])(?:{_DATED}\.\.{_DATED}|(?:19|20)\d\d(?:-[01]\d|(?=年){_DATED[5:]})"
+    rf"(?<![\w./-])(?:{_DATED}\.\.{_DATED}|(?:19|20)\d\d(?:-[01]\d|(?=年){_AFTER_YEAR})"
     r"|(?:(?<=\bin )|(?<=\bduring ))(?:19|20)\d\d)(?![\w/-]|\.\d)",
     re.IGNORECASE | re.ASCII,
 )
 
 
 def days_of(text: str, today: date) -> Days | None:
-    """Read the whole text as a period. Give None if it is none, or is not in the calendar."""
+    """Read the whole text as a period. Return None if it is not one, or has no such date."""
     with suppress(ValueError, OverflowError):
         if match := _ABSOLUTE.fullmatch(text):
             first, last = _dated(match[1])[0], _dated(match[2] or match[1])[1]
             return (first, last) if first <= last else None
         if match := _RELATIVE.fullmatch(text):
             groups = match.groupdict().items()
-            return _relative({name.rstrip("_"): it.lower() for name, it in groups if it}, today)
+            parts = {name.rstrip("_"): value.lower() for name, value in groups if value}
+            return _relative(parts, today)
     return None
 
 
 def is_relative(text: str) -> bool:
-    """Whether its meaning changes from one day to the next."""
+    """Tell whether a period depends on today's date, as `last week` does and `2026-11` does not."""
     return bool(_RELATIVE.fullmatch(text))
 
 
 def period_in(question: str) -> re.Match[str] | None:
+    """Find the words in a question that name a period."""
     return _RELATIVE.search(question) or _ABSOLUTE_INSIDE.search(question)
 
 
 def _dated(text: str) -> Days:
-    year, *rest = map(int, re.findall(r"\d+", text))
-    return _whole(["year", "month", "day"][len(rest)], date(year, *[*rest, 1, 1][:2]))
+    """Return the days of the year, month or day that `_DATED` matched."""
+    numbers = [int(digits) for digits in re.findall(r"\d+", text)]
+    unit = ("year", "month", "day")[len(numbers) - 1]
+    year, month, day = [*numbers, 1, 1][:3]
+    return _whole(unit, date(year, month, day))
 
 
 def _relative(parts: Mapping[str, str], today: date) -> Days:
+    """Return the days that a match of `_RELATIVE` means. `parts` has the groups that matched."""
     if "word" in parts:
         unit, count = _WORDS[parts["word"]]
     elif "past_unit" in parts:
@@ -303,14 +331,14 @@ def _relative(parts: Mapping[str, str], today: date) -> Days:
         unit, count = _unit(parts["ago_unit"]), _count(parts["ago"])
     elif "which" in parts:
         unit = _unit(parts.get("unit", "week"))
-        count = parts["which"].count("上") + (parts["which"] == "last")
+        count = 1 if parts["which"] == "last" else parts["which"].count("上")
     else:  # the latest such day before today
         unit, count = "day", (today.weekday() - _WEEKDAYS.index(parts["weekday"]) - 1) % 7 + 1
     days = _whole(unit, _earlier(today, unit, count))
     if "which" in parts and "weekday" in parts:  # in Chinese, that day of that week
-        return _whole(
-            "day", days[0] + timedelta(min(6, "一二三四五六日天".index(parts["weekday"])))
-        )
+        weekday = min(6, "一二三四五六日天".index(parts["weekday"]))  # 日 and 天 are both Sunday
+        monday, _ = days
+        return _whole("day", monday + timedelta(weekday))
     return days
 
 
@@ -320,7 +348,7 @@ def _earlier(day: date, unit: str, count: int) -> date:
 
 
 def _whole(unit: str, day: date) -> Days:
-    """Give the week, the month or the year that a day is in. Weeks begin on Monday."""
+    """Return the day, week, month or year that a day is in. Weeks begin on Monday."""
     first = {
         "day": day,
         "week": day - timedelta(day.weekday()),
@@ -331,12 +359,21 @@ def _whole(unit: str, day: date) -> Days:
 
 
 def _unit(word: str) -> str:
-    named = (unit for unit, signs in _UNITS.items() if word.startswith(unit) or word[-1] in signs)
-    return next(named, "week")
+    """Return the English singular of a word that `_UNIT` matched."""
+    for unit, characters in _UNITS.items():
+        if word.startswith(unit) or word[-1] in characters:
+            return unit
+    return "week"  # 星期 or 礼拜
 
 
 def _count(word: str) -> int:
+    """Return the value of a word that `_COUNT` matched, such as `30`, `an`, `two` or `二十五`."""
+    if word in ("a", "an"):
+        return 1
     if word.isascii():
-        return int(word) if word.isdigit() else _NUMBERS.index(word) + 1 if word[0] != "a" else 1
+        return int(word) if word.isdigit() else _NUMBERS.index(word) + 1
     tens, ten, ones = word.replace("两", "二").replace("兩", "二").rpartition("十")
-    return 10 * bool(ten) * (_DIGITS.index(tens) + 1) + bool(ones) * (_DIGITS.index(ones) + 1)
+    count = _DIGITS.index(ones) + 1 if ones else 0
+    if ten:
+        count += 10 * (_DIGITS.index(tens) + 1 if tens else 1)
+    return count

@@ -1,11 +1,14 @@
-"""`Line` and `Recording`: what a program loads and gets back. Both check themselves when built."""
+"""`Line`, `Recording` and `Voiceprint`: the values that a program loads and gets back.
+
+Each checks and normalises its fields when it is built, and is frozen afterwards. So the rest of
+hemory can store one without checking it again.
+"""
 
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from itertools import islice
-from operator import attrgetter
 from typing import Any, Self, SupportsFloat, TypeVar
 
 from attrs import evolve, field, frozen
@@ -39,8 +42,9 @@ from hemory._core.localizer import (
 )
 from hemory._core.text import clean, fold, quoted
 
-# A speaker embedding, and the thresholds of the models that are known.
+T = TypeVar("T")
 
+# For each known embedding model, the cosine from which two embeddings count as one voice.
 # docs/voices.md says where each figure comes from. Only the first is measured.
 THRESHOLDS = {"resemblyzer": 0.88, "pyannote": 0.60}
 
@@ -85,6 +89,7 @@ class Voiceprint:
 
 
 def _read_vector(vector: Any) -> tuple[float, ...]:
+    """Read any iterable of numbers, such as a NumPy array. An endless one is refused too."""
     try:
         if isinstance(vector, str | bytes | Mapping):
             raise TypeError
@@ -99,7 +104,10 @@ def _read_vector(vector: Any) -> tuple[float, ...]:
 
 
 def has_direction(voiceprint: Voiceprint) -> bool:
-    """False for the empty, all-zero and NaN vectors that diarizers write for too little speech."""
+    """Tell whether a vector can be compared by its cosine.
+
+    Diarizers write empty, all-zero or NaN vectors for a speaker who says too little.
+    """
     return 0 < math.hypot(*voiceprint.vector) < math.inf
 
 
@@ -107,11 +115,12 @@ def threshold_of(voiceprint: Voiceprint) -> float:
     return voiceprint.threshold or THRESHOLDS[voiceprint.model]
 
 
+# A value in `Recording.voiceprints`: a voice's key, an embedding, or None for "has no voice".
 GivenVoiceprint = str | Voiceprint | None
 
 
 def read_voiceprint(value: object) -> GivenVoiceprint:
-    """One entry of `voiceprints`, as a value or in its JSON form."""
+    """Read one value of `Recording.voiceprints`. An embedding may be in its JSON form."""
     if value is None or isinstance(value, Voiceprint):
         return value
     if isinstance(value, Mapping):
@@ -120,14 +129,12 @@ def read_voiceprint(value: object) -> GivenVoiceprint:
     return read_key(value, "a voiceprint that is not None or a Voiceprint")
 
 
-def voiceprint_as_json(voiceprint: GivenVoiceprint) -> object:
+def _voiceprint_as_json(voiceprint: GivenVoiceprint) -> object:
     if not isinstance(voiceprint, Voiceprint):
         return voiceprint
     threshold = {} if voiceprint.threshold is None else {"threshold": voiceprint.threshold}
     return {"model": voiceprint.model, "vector": list(voiceprint.vector), **threshold}
 
-
-T = TypeVar("T")
 
 _REQUIRED: Any = None  # a default for `text`, which follows optional arguments but is required
 _NOT_NUMBERS = (bool, str, bytes)  # `float` would accept these, and we do not
@@ -174,7 +181,8 @@ class Line:
             raise InvalidInputError(
                 f"a line's speaker must be a string or None; got {quoted(speaker)}"
             )
-        if len(text := clean(text)) > LINE_LENGTH:
+        text = clean(text)
+        if len(text) > LINE_LENGTH:
             within_length(text, LINE_LENGTH, "a line")
         _set_start(self, round(start * 1000) / 1000)
         _set_end(self, round(end * 1000) / 1000)
@@ -182,7 +190,8 @@ class Line:
         _set_text(self, text)
 
 
-# The setters of its slots, which get past `frozen` at less cost than `object.__setattr__`.
+# `Line` is frozen, so its `__init__` cannot assign. These setters of its `__slots__` can, and cost
+# less than `object.__setattr__` does.
 _set_start, _set_end, _set_speaker, _set_text = (
     vars(Line)[name].__set__ for name in ("start", "end", "speaker", "text")
 )
@@ -203,6 +212,7 @@ def _read_seconds(value: Any, what: str) -> float:
 
 
 def _as_float(value: Any) -> float:
+    """Convert any kind of number. Anything else gives NaN, which fails every check of range."""
     try:
         return math.nan if isinstance(value, _NOT_NUMBERS) else float(value)
     except (TypeError, ValueError, OverflowError):
@@ -257,10 +267,10 @@ class Recording:
         id = read_id(id)
         started_ms = to_ms(read_instant(started_at, "started_at"))
         checked = read_lines(lines)
-        for speaker in dict.fromkeys(map(attrgetter("speaker"), checked)):
+        for speaker in dict.fromkeys([line.speaker for line in checked]):
             if speaker is not None:
                 read_label(speaker)
-        last_ms = started_ms + milliseconds(max(map(attrgetter("start"), checked), default=0))
+        last_ms = started_ms + milliseconds(max([line.start for line in checked], default=0))
         if started_ms not in SPOKEN_MS or last_ms not in SPOKEN_MS:
             raise InvalidInputError(f"recording {quoted(id)} reaches outside {_YEARS}")
         self.__attrs_init__(
@@ -336,6 +346,9 @@ class Recording:
         for required in ("id", "started_at", "lines"):
             if required not in fields:
                 raise InvalidInputError(f"a recording needs the key {required!r}")
+        # An odd title is no reason to refuse a recording.
+        title = fields.get("title")
+        title = title[:TITLE_LENGTH] if isinstance(title, str) else None
         return cls(
             fields["id"],
             fields["started_at"],
@@ -343,8 +356,7 @@ class Recording:
             fields["lines"],
             fields.get("voiceprints"),
             fields.get("names"),
-            # An odd title is no reason to refuse a recording.
-            title[:TITLE_LENGTH] if isinstance(title := fields.get("title"), str) else None,
+            title,
             fields.get("tags") or (),
             fields.get("media"),
         )
@@ -363,7 +375,7 @@ class Recording:
             **({"tags": list(self.tags)} if self.tags else {}),
             **({"media": self.media} if self.media else {}),
             "voiceprints": {
-                label: voiceprint_as_json(given) for label, given in self.voiceprints.items()
+                label: _voiceprint_as_json(given) for label, given in self.voiceprints.items()
             },
             "names": dict(self.names),
             "lines": [
@@ -374,6 +386,7 @@ class Recording:
 
 
 def read_lines(lines: object) -> tuple[Line, ...]:
+    """Read `Line` values or their JSON objects. An error gives the index of the line at fault."""
     if not isinstance(lines, Iterable) or isinstance(lines, str | bytes | Mapping):
         raise InvalidInputError(f"lines must be a list of Line values; got {quoted(lines)}")
     checked: list[Line] = []
@@ -393,6 +406,7 @@ def read_lines(lines: object) -> tuple[Line, ...]:
 
 
 def read_by_label(entries: object, what: str, read: Callable[[object], T]) -> dict[str, T]:
+    """Read each value of a mapping by label with `read`. An error names the label at fault."""
     if entries is None:
         return {}
     if not isinstance(entries, Mapping):

@@ -1,4 +1,4 @@
-"""What the loading functions tell a program."""
+"""The values that hemory's functions return to a program: reports, people and passages."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -166,7 +166,7 @@ class Transcript:
         tags: Its tags.
         media: Where a recording's sound is, or None.
         started_at: When it began, in its own zone or else the user's. None for a chat without
-        times.
+            times.
         ended_at: When it ended, likewise.
         size: How many lines or messages it has had, erased ones included. This is the `at` of its
             next append.
@@ -196,7 +196,7 @@ class PassageLine:
         at: When it was said, or None if that is not known.
         start: The seconds from the start of its recording, or None in a chat.
         speaker: The name of the person who said it, or None if that is not known or it is a
-        message.
+            message.
         role: A message's role, or None in a recording.
         text: All its words, even where a page would cut them.
     """

@@ -1,15 +1,32 @@
-"""`with` blocks for transactions and locks that Ctrl-C cannot leave open.
+"""What hemory needs of the process and the operating system. There are four parts.
 
-Python raises `KeyboardInterrupt` at the start of any function, and that includes the `__exit__` of
-a context manager. One that is made by `contextlib.contextmanager` is then never resumed. Its
-clean-up runs only when its generator is freed, but the traceback refers to the generator, and a
-REPL or a notebook keeps the last traceback. So a write lock could stay held for as long as someone
-is away.
+**Blocks that Ctrl-C cannot leave open.** Python may raise `KeyboardInterrupt` at the start of any
+function, and that includes the `__exit__` of a context manager. The generator behind a
+`contextlib.contextmanager` is then never resumed. Its clean-up runs only when it is freed, but the
+traceback refers to it, and a REPL or a notebook keeps the last traceback. So a write lock could
+stay held for as long as someone is away.
 
 `transactional` is used like `contextmanager`, and differs in who owns the generator. The only
 reference to it is in the `__exit__` callable that the `with` statement holds, and no function's
 frame has one. However the statement ends, it drops that callable, and so the generator is closed at
 once and its `finally` blocks run.
+
+**Files that appear whole or not at all.** An export or a backup is written to a *draft* beside its
+target, and renamed when it is complete. A process that is killed leaves its draft behind, with the
+user's words in it. So a draft has a name that shows in a listing, its writer holds a lock on an
+empty `.lock` file beside it, and whoever next writes a draft in that folder removes those whose
+lock is free. The draft itself is not locked: on macOS, NFS and SMB, that lock would conflict with
+the locks that SQLite takes on a backup.
+
+**One body for `call` and `await acall`.** Nearly all of a tool's work blocks: it reads a vault and
+formats text. But two things come from the host program, and may be async: a conversation store and
+an approval callback. To spare a sync and an async copy of each function that touches them, such a
+function is a generator, of the type `Steps`. Wherever the host hands it a value, it says
+`yield from awaited_if_needed(value)`. A plain value passes straight through, and an awaitable
+pauses the generator. `run_async` then awaits it on the event loop and resumes the generator with
+the result, while `run_sync`, which cannot await, raises `TypeError`.
+
+**The logger.** It is silent by default, and is never given what was said or asked.
 """
 
 import errno
@@ -36,6 +53,9 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
+# Blocks that Ctrl-C cannot leave open.
+
+
 def transactional(steps: Callable[P, Iterator[T]]) -> Callable[P, AbstractContextManager[T]]:
     """Turn a generator function with one `yield` into one that makes a context manager."""
 
@@ -48,7 +68,7 @@ def transactional(steps: Callable[P, Iterator[T]]) -> Callable[P, AbstractContex
 
 @transactional
 def holding(lock: RLock) -> Iterator[None]:
-    """Use this for `with lock`, which Python 3.14 can interrupt just after taking the lock."""
+    """Hold a lock. A plain `with lock` can, in Python 3.14, be interrupted just after taking it."""
     try:
         lock.acquire()
         yield
@@ -60,7 +80,12 @@ def holding(lock: RLock) -> Iterator[None]:
 
 
 class _Exit:
-    """Stands in for the `__exit__` method, since a bound method would hand the block to a frame."""
+    """The descriptor that makes `_Block.__exit__`.
+
+    A plain method would have the block as `self` in its frame, and a traceback would then keep the
+    generator alive. So this returns a callable that owns the generator as an attribute, and passes
+    `_leave` only a weak reference to it.
+    """
 
     def __get__(self, block: "_Block | None", owner: type) -> Callable[..., None]:
         if block is None:  # `ExitStack` looks the method up on the class
@@ -71,6 +96,8 @@ class _Exit:
 
 
 class _Block:
+    """The context manager that `transactional` makes. `steps` is the generator that it drives."""
+
     __exit__ = _Exit()
 
     def __init__(self, steps: Any) -> None:
@@ -90,6 +117,11 @@ def _leave(
     error: BaseException | None,
     traceback: TracebackType | None,
 ) -> None:
+    """Do the work of `__exit__`: resume the generator, or raise the block's exception inside it.
+
+    `steps` is a weak reference. Unlike with `contextmanager`, the generator cannot swallow the
+    exception, though it may raise another.
+    """
     if error is None:
         next(steps(), None)
         return
@@ -104,45 +136,38 @@ def _leave(
 
 @transactional
 def uninterrupted() -> Iterator[None]:
-    """Put off Ctrl-C until the block ends. This is for libraries that it would leave half done.
+    """Put off Ctrl-C until the block ends, for calls into libraries that it would leave half done.
 
     A second Ctrl-C is not put off, so that a person can still end a long wait.
     """
-    usual = signal.getsignal(signal.SIGINT)
-    if current_thread() is not main_thread() or not callable(usual):
+    handler = signal.getsignal(signal.SIGINT)
+    if current_thread() is not main_thread() or not callable(handler):
         yield
         return
-    came: list[FrameType | None] = []
+    interrupts: list[FrameType | None] = []
 
     def note(number: int, frame: FrameType | None) -> None:
-        came.append(frame)
-        if len(came) > 1:
-            usual(number, frame)
+        interrupts.append(frame)
+        if len(interrupts) > 1:
+            handler(number, frame)
 
     try:
         signal.signal(signal.SIGINT, note)
         yield
     finally:
-        signal.signal(signal.SIGINT, usual)
-        if len(came) == 1:
-            usual(signal.SIGINT, came[0])
+        signal.signal(signal.SIGINT, handler)
+        if len(interrupts) == 1:
+            handler(signal.SIGINT, interrupts[0])
 
 
-# Paths, and writing a private file that appears whole or not at all.
-#
-# An export or a backup is written to a draft beside its target, and renamed when it is complete. A
-# process that is killed leaves its draft behind, with the user's words in it. So a draft has a name
-# that shows in a listing, its writer holds a lock on an empty `.lock` file beside it, and whoever
-# next writes a draft in that folder removes those whose lock is free. The draft itself is not
-# locked: on macOS, NFS and SMB, that lock would conflict with the locks that SQLite takes on a
-# backup.
+# Paths, file locks and drafts.
 
 if sys.platform == "win32":
     import msvcrt
 else:
     import fcntl
 
-PRIVATE = 0o600
+PRIVATE = 0o600  # the mode of a file that only its owner may read or write
 
 _DRAFT = re.compile(r"\.?hemory-[0-9a-f]{12}\.(part|lock)")  # early releases began with a dot
 
@@ -157,12 +182,12 @@ def read_path(given: object) -> Path:
 
 
 def log_of(vault: Path) -> Path:
-    """The write-ahead log, which SQLite keeps beside a vault while it is open."""
+    """Return the path of the write-ahead log, which SQLite keeps beside an open vault."""
     return vault.with_name(f"{vault.name}-wal")
 
 
 def files_of(vault: Path) -> list[Path]:
-    """A vault's file, its log, and the index of that log."""
+    """Return the paths of a vault's file, its write-ahead log, and the index of that log."""
     return [vault, log_of(vault), vault.with_name(f"{vault.name}-shm")]
 
 
@@ -194,7 +219,11 @@ def _set_lock(handle: int, *, is_held: bool) -> None:
 
 @contextmanager
 def folder_lock(folder: Path) -> Iterator[None]:
-    """Take turns with other hemory processes at creating and removing files in a folder."""
+    """Take turns with other hemory processes at creating and removing files in a folder.
+
+    This keeps one process from removing a draft that another has created but not yet locked. If
+    the folder cannot be locked within two seconds, the block runs anyway.
+    """
     with ExitStack() as stack:
         with suppress(OSError):  # Windows cannot open a folder, nor can everyone who may write it
             handle = os.open(folder, os.O_RDONLY)
@@ -208,7 +237,7 @@ def folder_lock(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def draft_of(target: Path) -> Iterator[Path]:
-    """Give an empty file beside the target, which takes its place if the block succeeds."""
+    """Yield an empty private file beside the target, which replaces it if the block succeeds."""
     draft = target.parent / f"hemory-{os.urandom(6).hex()}.part"
     lock = draft.with_suffix(".lock")
     try:
@@ -247,23 +276,14 @@ def _is_abandoned(draft: Path) -> bool:
         return try_lock(file.fileno())
 
 
-# Writing a call once, so that it serves both `call` and `await acall`.
-#
-# Nearly all of a tool's work blocks: it reads a vault and formats text. But two things come from
-# the host, and may be async: a conversation store and an approval callback. Without some help,
-# every function that touches one of them would need a sync copy and an async copy.
-#
-# So such a function is written as a generator, of the type `Steps`. Wherever the host hands it a
-# value, it says `yield from awaited_if_needed(value)`. A plain value passes straight through, and
-# an awaitable pauses the generator. `run_async` then awaits it on the event loop and resumes the
-# generator with the result, while `run_sync`, which cannot await, raises `TypeError`.
+# One body for sync and async calls.
 
-
+# A generator that yields awaitables, is sent their results, and returns a `T`.
 Steps = Generator[Awaitable[Any], Any, T]
 
 
 def awaited_if_needed(value: object) -> Steps[Any]:
-    """Give the value itself, or its result if it is an awaitable."""
+    """Return the value itself, or its result if it is an awaitable. Use it with `yield from`."""
     return (yield value) if isawaitable(value) else value
 
 
@@ -302,9 +322,9 @@ def _advance(resume: Callable[[], Awaitable[Any]]) -> tuple[bool, Any]:
         return True, stop.value
 
 
-# The library's logger. It is silent by default, and is never given what was said or asked.
+# The logger.
 
-SLOW_SECONDS = 1.0
+SLOW_SECONDS = 1.0  # a call of a tool that takes longer is logged as a warning
 
 logger = logging.getLogger("hemory")
 logger.addHandler(logging.NullHandler())

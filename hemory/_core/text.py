@@ -1,4 +1,9 @@
-"""Cleaning, folding and cutting text. Every length and position counts code points."""
+"""Cleaning, folding and cutting text. Every length and position counts code points.
+
+*Cleaning* makes text safe to store and print: one line, single spaces, no control characters.
+*Folding* makes text comparable: it removes differences of case and of Unicode form. Folded text is
+only matched against, never shown, and it may be longer or shorter than the original.
+"""
 
 import re
 import reprlib
@@ -6,6 +11,29 @@ import unicodedata
 from bisect import bisect_right
 from collections.abc import Callable
 from itertools import accumulate, groupby, pairwise
+from typing import Any, cast
+
+
+class _LazyPattern:
+    """Stands in for a `re.Pattern`, and compiles it when one of its attributes is first needed."""
+
+    def __init__(self, pattern: str, flags: int) -> None:
+        self.pattern = pattern
+        self._flags = flags
+
+    def __getattr__(self, name: str) -> Any:
+        value = getattr(re.compile(self.pattern, self._flags), name)
+        setattr(self, name, value)  # so the next use finds it without coming here
+        return value
+
+
+def lazy_pattern(pattern: str, flags: int = 0) -> re.Pattern[str]:
+    """Like `re.compile`, but put off until first use, so that importing hemory stays quick.
+
+    Call the result's own methods. It cannot be passed to functions such as `re.sub`.
+    """
+    return cast(re.Pattern[str], _LazyPattern(pattern, flags))
+
 
 # Raise the number whenever `fold` changes: stored indexes are rebuilt when this differs.
 FOLD_VERSION = f"1/unicode-{unicodedata.unidata_version}"
@@ -13,16 +41,18 @@ FOLD_VERSION = f"1/unicode-{unicodedata.unidata_version}"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Control characters that `str.split` does not take for white space.
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]")
-# What steers a terminal: control characters, and those that turn the direction of what follows.
+# What can steer a terminal: control characters other than tab and newline, and the bidirectional
+# overrides, which reverse the text after them.
 STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _CODE_POINT = re.compile("[\ud800-\udbff][\udc00-\udfff]|.", re.DOTALL)
 
 _AS_SPACES = bytes.maketrans(b"\t\n\v\f\r", b"     ")
-_PIECE = 1_000  # code points, which normalise quickly whatever they are
-# A long run that could be of combining marks. The ranges that it leaves out have none.
-_RUN_OF_MARKS = re.compile(r"[^\x00-\u02ff\u3400-\ua66e\uac00-\ud7ff]{200,}")
-# What never combines with the text before it: ASCII, and letters other than Hangul's and those two.
-_STANDS_ALONE = re.compile(r"[\x00-\x7f]|[^\W\u1100-\u11ff\u3131-\u318e\uff9e-\U0010ffff]")
+_PIECE = 1_000  # code points. Text this short normalises quickly, whatever is in it
+# A long run that may consist of combining marks. The ranges that it leaves out have no such marks.
+_RUN_OF_MARKS = lazy_pattern(r"[^\x00-\u02ff\u3400-\ua66e\uac00-\ud7ff]{200,}")
+# A character that never combines with the one before it, so text can be cut there and folded in
+# pieces: ASCII, or a letter other than Hangul jamo and those from the halfwidth voicing marks on.
+_STANDS_ALONE = lazy_pattern(r"[\x00-\x7f]|[^\W\u1100-\u11ff\u3131-\u318e\uff9e-\U0010ffff]")
 
 _SHORT_REPR = reprlib.Repr()
 _SHORT_REPR.maxstring = _SHORT_REPR.maxother = 80
@@ -54,9 +84,9 @@ def clean(text: str) -> str:
 
 
 def cleaned_lines(text: str) -> list[str]:
-    """Clean each line of a text, at less cost than one by one."""
+    """Split text at newlines and clean each line, at less cost than calling `clean` on each."""
     text = text if text.isascii() else encodable(text)
-    return list(map(" ".join, map(str.split, _CONTROL.sub("", text).split("\n"))))
+    return [" ".join(line.split()) for line in _CONTROL.sub("", text).split("\n")]
 
 
 def clean_lines(text: str) -> str:
@@ -87,17 +117,24 @@ def fold(text: str) -> str:
 
 
 def _with_marks_in_order(run: re.Match[str]) -> str:
-    """Sort combining marks as normalising would. Its own sort is quadratic in a run of them."""
+    """Decompose a run and sort its combining marks, just as normalising would.
+
+    `unicodedata` sorts them in quadratic time, so a huge run of accents would stall `fold`.
+    """
     decomposed = "".join(unicodedata.normalize("NFKD", letter) for letter in run[0])
     groups = groupby(decomposed, key=lambda letter: unicodedata.combining(letter) > 0)
     return "".join("".join(sorted(group, key=unicodedata.combining)) for _, group in groups)
 
 
 def find_folded(text: str, needle: str, fold: Callable[[str], str] = fold) -> int:
-    """Find a folded needle in the text's fold, and give its place in the text itself, or -1."""
+    """Return the index in `text` at which a folded needle matches, or -1.
+
+    Folding changes lengths, so an index into the folded text is not one into the original:
+    `find_folded("Straße 5", "5")` is 7, though the 5 is at 8 in "strasse 5".
+    """
     if text.isascii():
         return fold(text).find(needle)
-    # Folding changes lengths. It is done in pieces, so that only one has to be gone through again.
+    # Fold in pieces, so that only the piece with the match is folded again to map the index back.
     starts = [0]
     while following := _STANDS_ALONE.search(text, starts[-1] + _PIECE):
         starts.append(following.start())
@@ -108,6 +145,7 @@ def find_folded(text: str, needle: str, fold: Callable[[str], str] = fold) -> in
     folded_starts = [0, *accumulate(map(len, folded))]
     index = bisect_right(folded_starts, found) - 1
     piece, inside = pieces[index], found - folded_starts[index]
+    # The length of the longest prefix of the piece whose fold ends at or before the match.
     longest_head = bisect_right(range(len(piece)), inside, key=lambda n: len(fold(piece[:n]))) - 1
     return starts[index] + longest_head
 
@@ -120,7 +158,10 @@ def fold_ascii(text: str) -> str:
 
 
 def squeeze_ascii_space(text: str) -> str:
-    # This is several times faster than a pattern, and takes less memory than a list of the words.
+    """Turn each run of ASCII white space into one space, and strip the ends.
+
+    Working on bytes is several times faster than a pattern, and takes less memory than `split`.
+    """
     encoded = text.encode("utf-8", "surrogatepass").translate(_AS_SPACES)
     while b"  " in encoded:
         encoded = encoded.replace(b"    ", b" ").replace(b"  ", b" ")
@@ -143,9 +184,10 @@ def quoted(value: object) -> str:
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """Write a count with its noun: `1 line`, `2 lines`, or `2 people` if that plural is passed."""
     return f"{count} {noun if count == 1 else plural or noun + 's'}"
 
 
 def inert_json(text: str) -> str:
-    """Escape whatever in some JSON could steer a terminal. It decodes as it did before."""
+    """Escape the characters in JSON text that could steer a terminal. Its value stays the same."""
     return STEERING.sub(lambda code: f"\\u{ord(code[0]):04x}", text)

@@ -1,9 +1,9 @@
-"""What the journal keeps of a change to speakers, which is just enough to take it back.
+"""What the journal keeps of a change to speakers, which is just enough to undo it.
 
 A `Delta` has the people and voices that the change touched, as they were before it and after it.
-It is stored as JSON. It has no speech, but it may have the notes and the voice of someone who has
-been deleted since. `sealed` takes those out: from exports and backups, at `compact()`, and at the
-first write 30 days after the deletion.
+It is stored as JSON in a `ChangeRecord`. It has no speech, but it may have the notes and the voice
+of someone who has been deleted since. Such an entry is *sealed*, which empties it: in exports and
+backups, at `compact()`, and at the first write 30 days after the deletion.
 """
 
 import json
@@ -18,7 +18,7 @@ from hemory._storage.records import CentroidRecord, ChangeRecord, PersonRecord, 
 
 T = TypeVar("T")
 
-DELETED_KEPT_MS = 30 * 86_400_000  # for which the deletion of a person can be undone
+DELETED_KEPT_MS = 30 * 86_400_000  # 30 days, for which the deletion of a person can be undone
 
 
 class Step(NamedTuple, Generic[T]):
@@ -30,7 +30,10 @@ class Step(NamedTuple, Generic[T]):
 
 
 class Move(NamedTuple):
-    """A label that was taken out of its voice."""
+    """A label that was detached: taken out of the voice `former`, and given the voice `voice`.
+
+    `was_detached` is what the label's `detached` was before the move.
+    """
 
     recording_id: str
     label: str
@@ -41,13 +44,16 @@ class Move(NamedTuple):
 
 @frozen
 class Delta:
+    """Every record that one change to speakers touched."""
+
     people: list[Step[PersonRecord]]
     voices: list[Step[VoiceRecord]]
-    centroids: list[CentroidRecord]  # of the voices that it removed
+    centroids: list[CentroidRecord]  # of the voices that the change removed
     moves: list[Move]
 
     @classmethod
     def of(cls, change: ChangeRecord) -> Self:
+        """Decode the delta of a journal entry that still has one."""
         try:
             return cls.from_json(json.loads(change.delta or ""))
         except (LookupError, TypeError, ValueError) as error:
@@ -56,7 +62,10 @@ class Delta:
     @classmethod
     def from_json(cls, fields: Any) -> Self:
         def steps(kind: Callable[..., T], rows: Any) -> list[Step[T]]:
-            return [Step(n, a and kind(n, **a), b and kind(n, **b)) for n, a, b in rows]
+            return [
+                Step(number, before and kind(number, **before), after and kind(number, **after))
+                for number, before, after in rows
+            ]
 
         centroids = [
             CentroidRecord(number, model, count, bytes.fromhex(total))
@@ -67,7 +76,10 @@ class Delta:
 
     def to_json(self) -> dict[str, Any]:
         def rows(steps: Iterable[Step[Any]]) -> list[Any]:
-            return [[n, *(side and _without_number(side) for side in sides)] for n, *sides in steps]
+            return [
+                [number, _without_number(before), _without_number(after)]
+                for number, before, after in steps
+            ]
 
         centroids = [[c.number, c.model, c.embedding_count, c.total.hex()] for c in self.centroids]
         return {
@@ -82,7 +94,7 @@ class Delta:
         return {*(step.number for step in self.voices), *moved}
 
     def person_numbers(self) -> set[int]:
-        """Everyone whom it changed, or whose voices it changed."""
+        """Return everyone whose record the change touched, or who gained or lost a voice by it."""
         owners = (side.person for _, *sides in self.voices for side in sides if side)
         return {*(step.number for step in self.people), *filter(None, owners)}
 
@@ -90,10 +102,14 @@ class Delta:
         return {step.number for step in self.people if not step.after}
 
     def renumbered(self, number_of: Callable[[int], int]) -> "Delta":
-        """Give its voices other numbers, as an export and a restore do."""
+        """Copy the delta with its voices numbered by `number_of`, for an export or a restore."""
+
+        def voice(record: VoiceRecord | None) -> VoiceRecord | None:
+            return record and evolve(record, number=number_of(record.number))
+
         voices = [
-            Step(number_of(n), *(side and evolve(side, number=number_of(n)) for side in sides))
-            for n, *sides in self.voices
+            Step(number_of(number), voice(before), voice(after))
+            for number, before, after in self.voices
         ]
         centroids = [evolve(each, number=number_of(each.number)) for each in self.centroids]
         moves = [
@@ -102,22 +118,28 @@ class Delta:
         return Delta(self.people, voices, centroids, moves)
 
 
-def _without_number(record: Any) -> dict[str, Any]:
+def _without_number(record: Any) -> dict[str, Any] | None:
+    if record is None:
+        return None
     return asdict(record, filter=lambda field, _: field.name != "number")
 
 
 def sealed(changes: Iterable[ChangeRecord], living: Collection[int]) -> list[ChangeRecord]:
-    """Give the entries about people who have been deleted, emptied so that they hold nothing."""
+    """Return emptied copies of the entries that concern anyone who is not among the `living`.
+
+    A person who was merged into a living one counts as living, so the merge can still be undone.
+    Entries are read newest first, which carries that through a chain of merges.
+    """
     present, found = set(living), []
     for change in sorted(changes, key=lambda change: -change.number):
         concerned, is_merge = _people_and_kind(change)
         if change.delta:
             delta = Delta.of(change)
             removed = delta.removed_people()
-            if is_merge and present >= concerned - removed:
+            if is_merge and present.issuperset(concerned - removed):
                 present |= removed  # a person who was merged lives on in the other
             concerned = delta.person_numbers()
-        if not present >= concerned:
+        if not present.issuperset(concerned):
             summary = "changed a person who has been deleted"
             found.append(evolve(change, delta=None, summary=summary))
     return found

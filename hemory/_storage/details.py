@@ -1,13 +1,18 @@
-"""A transcript's title, tags and other details, and what a later write may do to them.
+"""A transcript's details (its title, tags, project and so on) and its summaries.
 
-A write fills in or renews a detail, and adds tags. But it brings back no title that was erased, and
-undoes nothing that `edit_transcript` has *pinned*: a detail that it set, or a tag that it removed.
+**Details.** A write fills in or renews a detail, and adds tags. But it brings back no title that
+was erased, and undoes nothing that `edit_transcript` has *pinned*: a detail that it set, or a tag
+that it removed. So importing a file again does not revert the user's corrections.
+
+**Summaries.** A summary is tied to positions, which stay the same when a line is edited or erased.
+It becomes outdated when one of its lines is edited, and is erased with any of them, since it may
+repeat their words. Only replacing a transcript can move its lines. After that the summary may be
+about any line, so any later erasure in that transcript erases it too.
 """
 
 import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Sequence
-from itertools import count, filterfalse
 from typing import Any, TypeVar
 
 from attrs import evolve
@@ -33,11 +38,16 @@ def tags_of(transcript: TranscriptRecord | ErasedRecord) -> list[str]:
 
 
 def is_pinned(transcript: TranscriptRecord, detail: str) -> bool:
+    """Tell whether a detail is pinned. Pass its name, or `tag_term(tag)` for a removed tag."""
     return detail in transcript.pinned.split()
 
 
 def described(stored: T, tags: Iterable[str] = (), **details: str | None) -> T:
-    """Give a transcript what a write says of it. None says nothing."""
+    """Apply the tags and details that come with a write, such as an import.
+
+    A detail is left alone if the new value is None or empty, if it has been erased (it is stored as
+    ""), or if it is pinned. Tags are only added, and never one that the user removed.
+    """
     changes: dict[str, Any] = {
         name: value
         for name, value in details.items()
@@ -49,15 +59,24 @@ def described(stored: T, tags: Iterable[str] = (), **details: str | None) -> T:
 
 
 def edited(stored: T, tags: Sequence[str] | None, **details: Any) -> T:
-    """Set some details, and pin them."""
+    """Apply the user's own edit, and pin it against later writes.
+
+    `tags` replaces all the tags, unless it is None. Each tag that is dropped is pinned, and each
+    that is kept or put back is unpinned.
+    """
     pins = {*stored.pinned.split(), *details}
     if tags is not None:
-        pins = pins.union(map(tag_term, tags_of(stored))).difference(map(tag_term, tags))
+        pins |= {tag_term(tag) for tag in tags_of(stored)}
+        pins -= {tag_term(tag) for tag in tags}
         details["tags"] = "\n".join(tags)
     return evolve(stored, pinned=" ".join(sorted(pins)), **details)
 
 
 def tag_term(tag: str) -> str:
+    """Return the word that stands for a tag, as a filter term and as a pin.
+
+    It is a hash, so it has no spaces, and a pin does not keep the text of a removed tag.
+    """
     return f":{hex_hash(fold(tag))[:16]}"
 
 
@@ -66,46 +85,56 @@ def is_tag_term(pin: str) -> bool:
 
 
 def start_in_file(transcript: RecordingRecord) -> int:
+    """Return the start that the recording came with, before `edit_transcript` moved it."""
     return transcript.started_ms - transcript.moved_ms
 
 
 def filter_terms(kind: str, title: str, tags: str, project: str) -> list[str]:
-    """Give the words under which a database indexes a transcript, for its filters."""
-    tagged = map(tag_term, filter(None, tags.split("\n")))
+    """Return the words under which a database indexes a transcript, so that filters find it.
+
+    There is one for its kind, one for each tag, and one for each bigram of its title and project.
+    Each begins with `:`, which no spoken word does.
+    """
+    tagged = [tag_term(tag) for tag in tags.split("\n") if tag]
     return [f":{kind}", *tagged, *bigram_terms("t", title), *bigram_terms("p", project)]
 
 
 def bigram_terms(detail: str, text: str) -> list[str]:
-    """A text that holds another has each of its pairs of letters."""
+    """Return a filter term for each pair of adjacent letters: `("t", "Tea")` gives `:tte`, `:tea`.
+
+    `detail` is `t` for a title and `p` for a project. A title that contains some text has all the
+    bigrams of that text, so these narrow a search for a substring.
+    """
     return list(dict.fromkeys(f":{detail}{pair}" for pair in re.findall(r"(?=(\w\w))", fold(text))))
 
 
-# How summaries are kept, and what becomes of them when their lines change.
-#
-# A summary is tied to positions, and those hold for good when a line is edited or erased. So it
-# becomes outdated with an edit, and goes with an erasure. Only replacing a transcript can move its
-# lines. A summary that has seen that goes with any later erasure there, since it may be about any
-# line.
+# Summaries.
 
+# A summary's number is its transcript's, followed by this many bits for an index from 1. The word
+# index gives the index 0 to the title.
 SLOT_BITS = 8
-NO_FILES = "summaries"  # pinned to a transcript that has lost one, so that no file brings it back
-LINE_EDITED, LINES_REPLACED = "edited", "replaced"
+NO_FILES = "summaries"  # the pin of a transcript that has lost a summary, so no file brings it back
+LINE_EDITED, LINES_REPLACED = "edited", "replaced"  # the values of `SummaryRecord.changed`
 
 
 def summaries_of(reader: VaultReader, transcript: int) -> list[SummaryRecord]:
-    """Give them in the order of their lines, with a wider one before those inside it."""
+    """Fetch a transcript's summaries in order of their lines, a wider before those inside it."""
     found = reader.find(SummaryRecord, "transcript", [transcript])
     return sorted(found, key=lambda each: (each.start, not each.is_whole, -each.stop))
 
 
 def is_outdated(summary: SummaryRecord, transcript: TranscriptRecord) -> bool:
+    """Tell whether one of its lines has changed, or it is about a whole that has since grown."""
     return bool(summary.changed) or (summary.is_whole and transcript.size > summary.stop)
 
 
 def on_the_same_lines(
     summaries: Iterable[SummaryRecord], transcript: TranscriptRecord, lines: range | None
 ) -> list[SummaryRecord]:
-    """`lines` are positions, or None for the whole transcript."""
+    """Return the summaries that a new one about these `lines` would replace.
+
+    `lines` are positions, or None for the whole transcript.
+    """
     wanted = lines or range(transcript.size)
     return [
         each
@@ -122,7 +151,7 @@ def put_summary(
     text: str,
     **fields: Any,
 ) -> SummaryRecord:
-    """Store one beside the `others` of its transcript."""
+    """Store a new summary. `fields` sets further fields of its record, such as `is_from_file`."""
     numbers = Numbers(writer)
     summary = evolve(new_summary(numbers, transcript, others, lines, text), **fields)
     writer.put([numbers.settings, summary])
@@ -136,13 +165,16 @@ def new_summary(
     lines: range | None,
     text: str,
 ) -> SummaryRecord:
+    """Make a summary's record, under the lowest number that the `others` leave free."""
     if len(others) >= SUMMARY_COUNT:
         raise InvalidInputError(
             f"{transcript.id} has {SUMMARY_COUNT} summaries, which is the limit; save this one "
             "for the same lines as another, to replace that"
         )
     taken = {each.number for each in others}
-    number = next(filterfalse(taken.__contains__, count(transcript.number << SLOT_BITS | 1)))
+    number = (transcript.number << SLOT_BITS) + 1
+    while number in taken:
+        number += 1
     span = lines or range(transcript.size)
     return SummaryRecord(
         number,
@@ -157,6 +189,10 @@ def new_summary(
 
 
 def outdate(writer: VaultWriter, transcript: int, positions: Iterable[int], cause: str) -> None:
+    """Set `changed` to `cause` in the summaries about any of these positions.
+
+    `LINES_REPLACED` is never overwritten, since it decides what a later erasure takes.
+    """
     if positions := sorted(positions):
         touched = _about_any(summaries_of(writer, transcript), positions)
         writer.put(
@@ -165,7 +201,7 @@ def outdate(writer: VaultWriter, transcript: int, positions: Iterable[int], caus
 
 
 def going_with(summaries: Sequence[SummaryRecord], erased: Iterable[int]) -> set[SummaryRecord]:
-    """Give those that have to go when the lines at these positions do."""
+    """Return the summaries that must be erased with the lines at these positions."""
     if not (positions := sorted(erased)):
         return set()
     moved = (each for each in summaries if each.changed == LINES_REPLACED)
@@ -173,8 +209,14 @@ def going_with(summaries: Sequence[SummaryRecord], erased: Iterable[int]) -> set
 
 
 def closed_to_files(transcript: T) -> T:
+    """Pin a transcript's summaries, so that importing its file again adds none."""
     return evolve(transcript, pinned=" ".join(sorted({*transcript.pinned.split(), NO_FILES})))
 
 
 def _about_any(summaries: Iterable[SummaryRecord], in_order: Sequence[int]) -> list[SummaryRecord]:
-    return [e for e in summaries if bisect_left(in_order, e.start) < bisect_left(in_order, e.stop)]
+    """Return the summaries whose range holds any of the sorted positions."""
+    return [
+        each
+        for each in summaries
+        if bisect_left(in_order, each.start) < bisect_left(in_order, each.stop)
+    ]

@@ -1,4 +1,8 @@
-"""Lines as a backend holds them, and the questions and answers about many of them."""
+"""Lines as a backend holds them, how to select some, and what a backend counts about them.
+
+All the lines of a vault are in one order, that of their `LineKey`: by time, then by recording, then
+by position. So a time window is a range of keys, and a page goes on from its last line's key.
+"""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -12,10 +16,11 @@ from hemory._storage.records import LabelRecord, TranscriptRecord
 # (spoken_ms, recording, position): unique, and the one order of all lines.
 LineKey = tuple[int, int, int]
 
+# 2**50 ms is 35,000 years: beyond any time that can be printed, and well inside 64 bits.
 BEFORE_ALL: LineKey = (-(2**50), 0, 0)
 AFTER_ALL: LineKey = (2**50, 0, 0)
 
-# How many lines `VaultReader.longest` returns.
+# How many lines `VaultReader.longest_each` returns for each selection.
 SAMPLE_SIZE = 3
 
 
@@ -58,7 +63,9 @@ def key_at_time(ms: int) -> LineKey:
 
 
 def key_after(key: LineKey) -> LineKey:
-    return (key[0], key[1], key[2] + 1)
+    """Make the lowest key that is higher than this one. No line need have it."""
+    spoken_ms, recording, position = key
+    return (spoken_ms, recording, position + 1)
 
 
 def longest_first(line: StoredLine) -> tuple[int, StoredLine]:
@@ -154,9 +161,11 @@ UNTIMED_MS = BEFORE_ALL[0]  # the start under which a chat without times is list
 
 
 def listing_key(transcript: TranscriptRecord) -> tuple[int, int]:
+    """Return the key by which transcripts are listed: their start, and then their number."""
     started_ms = transcript.started_ms
     return UNTIMED_MS if started_ms is None else started_ms, transcript.number
 
 
 def lasts_until(transcript: TranscriptRecord, ms: int | None) -> bool:
+    """Tell whether a transcript ends at `ms` or later. If `ms` is None, every transcript does."""
     return ms is None or (transcript.ended_ms is not None and transcript.ended_ms >= ms)

@@ -41,8 +41,9 @@ from hemory._storage.records import (
 R = TypeVar("R", bound=Record)
 Span = tuple[int, int, int]  # a transcript's number, and the positions `start <= position < stop`
 
+# The parts into which `hemory._search.words.vocabularies_of` sorts the words of the index.
 Vocabulary = Literal["listed", "identifiers", "others"]
-NO_LIMIT = 2**31 - 1
+NO_LIMIT = 2**31 - 1  # as a limit or a position: more than any, yet a 32-bit integer
 
 
 class VaultReader(ABC):
@@ -171,7 +172,8 @@ class VaultReader(ABC):
     def transcripts_marked(self, choices: Sequence[Collection[str]]) -> Set[int] | None:
         """Return the numbers of at least the transcripts that have one mark of each of `choices`.
 
-        Only hemory's own databases index those marks. With None, every transcript is looked at.
+        A mark is a filter term: an index word for a transcript's kind, tag, title or project. Only
+        hemory's own databases index those. With None, every transcript is looked at.
         """
         return None
 
@@ -235,7 +237,10 @@ class VaultWriter(VaultReader):
 
 
 class WordIndex(Protocol):
-    """What a question asks of the index. `hemory._search.word_index` has the terms."""
+    """What a question asks of the word index, which `hemory._search.word_index` describes.
+
+    Its unit is the *chunk*: 32 consecutive lines of a recording, or one message.
+    """
 
     @property
     def line_count(self) -> int:
@@ -250,13 +255,22 @@ class WordIndex(Protocol):
         """
 
     def said(self, words: set[str]) -> set[str]:
-        """Keep those words of the vocabulary that count. Only a restricted vault drops any."""
+        """Keep the words that occur in what this reader may see.
+
+        The vocabulary is the whole vault's, so a restricted vault must drop the hidden words.
+        """
 
     def chunks_with(self, choices: Sequence[Collection[str]]) -> Sequence[Mapping[int, int]]:
-        """For each choice of words, give the chunks that hold any. A message has its traits."""
+        """For each collection of words, map the id of each chunk that holds any to its flags.
+
+        The flags of a message say who wrote it. They mean nothing for other chunks.
+        """
 
     def vocabulary(self, kind: Vocabulary) -> Sequence[bytes]:
-        """Give texts that have each word of that kind, once or more, between two line breaks."""
+        """Return the words of that kind as UTF-8 texts, in which to search for part of a word.
+
+        Each word stands between two line breaks, and may be in more than one text.
+        """
 
 
 class Storage(Protocol):
@@ -284,9 +298,10 @@ class Storage(Protocol):
         """
 
 
-_Placed = TypeVar("_Placed", StoredLine, MessageRecord)
+_Positioned = TypeVar("_Positioned", StoredLine, MessageRecord)
 
 
-def _between(items: Iterable[_Placed], start: int, stop: int) -> list[_Placed]:
+def _between(items: Iterable[_Positioned], start: int, stop: int) -> list[_Positioned]:
+    """Return the lines or messages with `start <= position < stop`, in order of position."""
     inside = (item for item in items if start <= item.position < stop)
     return sorted(inside, key=lambda item: item.position)

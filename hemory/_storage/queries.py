@@ -1,4 +1,8 @@
-"""Short ways to ask a transaction for records."""
+"""Common lookups in a transaction, and the ways in which records get their numbers.
+
+A new record takes its number from a counter (`Numbers`) or from a hash of what it is looked up by
+(`hash_key`). The hashes are stored, so the way in which they are made can never change.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 from hashlib import sha256
@@ -34,10 +38,12 @@ def by_number(reader: VaultReader, kind: type[R], numbers: Iterable[int | None])
 
 
 def numbered(reader: VaultReader, kind: type[R], number: int) -> R:
+    """Fetch one record that must exist."""
     return by_number(reader, kind, [number])[number]
 
 
 def read_settings(reader: VaultReader) -> SettingsRecord:
+    """Fetch the vault's settings, or the defaults if none have been stored."""
     found = reader.all(SettingsRecord)
     return found[0] if found else SettingsRecord()
 
@@ -50,43 +56,51 @@ def lines_of(reader: VaultReader, recording: int, start: int = 0) -> Sequence[St
 def messages_of(
     reader: VaultReader, conversation: int, start: int = 0, stop: int = NO_LIMIT
 ) -> Sequence[MessageRecord]:
+    """Fetch a conversation's messages with `start <= position < stop`, in order."""
     return reader.message_ranges([(conversation, start, stop)])[0]
 
 
 def last_end(recording: RecordingRecord, lines: Iterable[StoredLine]) -> int:
+    """Return the latest end among the lines, or the recording's start if there are none."""
     return max((line.end_ms for line in lines), default=recording.started_ms)
 
 
-def spans_of(places: Iterable[tuple[int, int]]) -> list[Span]:
-    """Join consecutive places, each of which is a transcript's number and a position in it."""
+def spans_of(positions: Iterable[tuple[int, int]]) -> list[Span]:
+    """Join `(transcript, position)` pairs into spans, so that neighbours are fetched together.
+
+    `[(7, 0), (7, 1), (7, 5)]` gives `[(7, 0, 2), (7, 5, 6)]`.
+    """
     spans: list[Span] = []
-    for number, position in sorted(places):
-        is_next = spans and spans[-1][::2] == (number, position)
-        spans.append((number, spans.pop()[1] if is_next else position, position + 1))
+    for transcript, position in sorted(positions):
+        if spans:
+            last_transcript, start, stop = spans[-1]
+            if transcript == last_transcript and position == stop:
+                spans[-1] = (transcript, start, position + 1)
+                continue
+        spans.append((transcript, position, position + 1))
     return spans
 
 
 def transcripts_numbered(
     reader: VaultReader, numbers: Collection[int]
 ) -> dict[int, TranscriptRecord]:
+    """Fetch recordings and conversations by number. A number that has neither is left out."""
     found: list[TranscriptRecord] = [*reader.find(RecordingRecord, "number", numbers)]
     if others := set(numbers).difference(each.number for each in found):
         found += reader.find(ConversationRecord, "number", others)
     return {each.number: each for each in found}
 
 
-# Handing out the numbers of new records.
-#
-# Two counters in the vault's settings only ever go up: one for people, whose number shows in their
-# `speaker_id`, and one for every other record. So a number is never used twice, even after its
-# record has been deleted, and numbers tell the order in which records arrived.
-
-
 class Numbers:
-    """Takes numbers in memory, so that a plan can use them and still be thrown away.
+    """Hands out the numbers of new records.
 
-    They count as used only once `settings` has been stored. Store it before making another
-    `Numbers` in the same transaction, or the two would hand out the same numbers.
+    Two counters in the vault's settings only ever go up: one for people, whose number shows in
+    their `speaker_id`, and one for other records. So a number is never used twice, even after its
+    record has been deleted, and numbers tell the order in which records arrived.
+
+    Numbers are taken in memory, so that a plan can use them and still be thrown away. They count as
+    used only once `settings` has been stored. Store it before making another `Numbers` in the same
+    transaction, or the two would hand out the same numbers.
     """
 
     def __init__(self, reader: VaultReader) -> None:
@@ -113,40 +127,50 @@ class Numbers:
         return evolve(self._stored, last_number=self._last_number, last_person=self._last_person)
 
 
-# Remembering the latest appends, so that a later page can rank just what the first one did.
+# The log of appends. A later page of a search must rank just the lines that its first page did, so
+# the cursor keeps the vault's `last_growth`, and the log says how big each transcript was then.
 
-_REMEMBERED = 4_096
+_REMEMBERED = 4_096  # appends. The log is a ring buffer of this many `GrowthRecord`s
 
 
 def growth_of(transcript: TranscriptRecord, settings: SettingsRecord) -> list[Record]:
-    """Give the records to store when a transcript is about to grow. The settings are among them."""
+    """Return the records to store when a transcript is about to grow, the settings included."""
     if not transcript.size:
         return [settings]
     serial = settings.last_growth + 1
-    growth = GrowthRecord(serial % _REMEMBERED + 1, serial, transcript.number, transcript.size)
+    growth = GrowthRecord(_growth_number(serial), serial, transcript.number, transcript.size)
     return [evolve(settings, last_growth=serial), growth]
 
 
 def sizes_at(reader: VaultReader, then: int, now: int) -> dict[int, int]:
-    """Give the former size of each transcript that grew between two values of `last_growth`."""
-    slots = {
-        serial % _REMEMBERED + 1 for serial in range(max(then, now - _REMEMBERED) + 1, now + 1)
-    }
-    growths = reader.find(GrowthRecord, "number", slots) if slots else ()
+    """Return the size that each transcript had `then`, if it has grown since.
+
+    `then` and `now` are values of `last_growth`. Appends that have left the log are not seen.
+    """
+    serials = range(max(then, now - _REMEMBERED) + 1, now + 1)
+    numbers = {_growth_number(serial) for serial in serials}
+    growths = reader.find(GrowthRecord, "number", numbers) if numbers else ()
+    # Newest first, so that a transcript's earliest append is the one that stays in the dict.
     return {each.transcript: each.size for each in sorted(growths, key=lambda each: -each.serial)}
 
 
-# The hashes by which files, and things in them, are known again.
+def _growth_number(serial: int) -> int:
+    return serial % _REMEMBERED + 1
 
 
-def hash_key(*traits: str) -> int:
-    return int(hex_hash(" ".join(traits))[:15], 16)
+# Hashes.
+
+
+def hash_key(*parts: str) -> int:
+    """Hash some texts to 60 bits, which fit a database's integer and so can number a record."""
+    return int(hex_hash(" ".join(parts))[:15], 16)
 
 
 def hex_hash(text: str) -> str:
+    """Hash a text to 24 hex digits: the first 96 bits of its SHA-256."""
     return sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:24]
 
 
-def lookup_key(kind: type[Record], trait: str, value: str) -> int:
-    """Make the mark of a recording or a conversation that has some trait, such as its path."""
-    return hash_key(kind.__name__, trait, value)
+def lookup_key(kind: type[Record], attribute: str, value: str) -> int:
+    """Make the number of the id pointer that finds a transcript by its `id`, `path` or the like."""
+    return hash_key(kind.__name__, attribute, value)

@@ -2,7 +2,16 @@
 
 A backend needs to know nothing of their meaning. Each kind is a table whose key is `number`,
 whose fields are `int`, `float`, `bool`, `str`, `bytes` or `None`, and which is looked up by
-`number` and by the fields in `LOOKUPS`. Numbers are handed out above the backends, in order.
+`number` and by the fields in `LOOKUPS`.
+
+Numbers are chosen above the backends. Most come from a counter, in order of arrival. Recordings and
+conversations share that counter, so a field named `transcript` may hold the number of either. Other
+records take the number of the record that they describe, or a *hash key*: a 60-bit hash of whatever
+they are looked up by.
+
+The names of the fields are the names of stored columns, and cannot change. A field that ends in
+`_ms` is in milliseconds, and as an instant it counts from 1970 in UTC. Booleans have a converter
+because SQLite returns them as 0 and 1.
 """
 
 from typing import ClassVar
@@ -26,19 +35,33 @@ class Record:
 
 @frozen
 class SettingsRecord(Record):
-    """The one record about the vault itself. An empty vault may lack it."""
+    """The one record about the vault itself. An empty vault may lack it.
+
+    Attributes:
+        number: Always 1.
+        timezone: The user's IANA zone, or None.
+        last_person: The highest number that a person has been given.
+        last_number: The highest number that the counter for other records has given out.
+        centroids_version: A random string, replaced whenever a `CentroidRecord` changes.
+        last_change: The number of the latest `ChangeRecord`.
+        compared_version: The `centroids_version` from which the `LikenessRecord`s were worked out.
+            If the two differ, those records are out of date.
+        last_growth: The `serial` of the latest `GrowthRecord`.
+        owners: The number of the person who is the user, and then of each person into whom they
+            were merged, with a space between two.
+        journal_expires_ms: When the next deleted person is due to be taken out of the journal.
+    """
 
     number: int = 1
     timezone: str | None = None
-    last_person: int = 0  # the two counters of `Numbers`
+    last_person: int = 0
     last_number: int = 0
-    centroids_version: str = ""  # a random string, replaced whenever a centroid changes
-    last_change: int = 0  # the counter of the journal
-    compared_version: str = ""  # the `centroids_version` for which likenesses are stored
-    last_growth: int = 0  # the counter of appends
-    # The numbers of the user's person and of each whom they were merged into, with spaces between.
+    centroids_version: str = ""
+    last_change: int = 0
+    compared_version: str = ""
+    last_growth: int = 0
     owners: str = ""
-    journal_expires_ms: int | None = None  # when the next deleted person is to leave the journal
+    journal_expires_ms: int | None = None
 
 
 @frozen
@@ -56,7 +79,9 @@ class RecordingRecord(Record):
         gap_count: How many of its lines have been erased. Their positions stay empty.
         tags: Its tags, with a line break between two.
         media: Where its sound is, or None.
-        pinned: What `edit_transcript` has settled, with a space between two.
+        pinned: What a later import must not change, with a space between two: the name of each
+            detail that `edit_transcript` set, a hash of each tag that it removed, and `summaries`
+            once a summary has been removed.
         moved_ms: How far `edit_transcript` has moved it from the start that its file gives.
     """
 
@@ -108,9 +133,14 @@ class LabelRecord(Record):
 
 @frozen
 class RosterRecord(Record):
-    """The labels that have not yet spoken in the recording with the same number."""
+    """What was announced about labels that have not yet spoken in a recording.
 
-    body: str  # JSON: their `names` and `voiceprints`
+    Attributes:
+        number: The number of the recording.
+        body: A JSON object with their `names` and their `voiceprints`, each by label.
+    """
+
+    body: str
 
 
 @frozen
@@ -151,20 +181,34 @@ class PersonRecord(Record):
 
 @frozen
 class EmbeddingRecord(Record):
-    """The `Voiceprint` of the label with the same number."""
+    """The `Voiceprint` that a label came with.
+
+    Attributes:
+        number: The number of the `LabelRecord`.
+        model: The name of the model that made the embedding.
+        threshold: The cosine from which two voices are one, or None for the model's usual one.
+        vector: The embedding, as little-endian doubles.
+    """
 
     model: str
     threshold: float | None
-    vector: bytes  # little-endian doubles
+    vector: bytes
 
 
 @frozen
 class CentroidRecord(Record):
-    """The sum of the embeddings in the voice with the same number."""
+    """The sum of a voice's embeddings, with which new embeddings are compared.
+
+    Attributes:
+        number: The number of the `VoiceRecord`.
+        model: The name of the model that made the embeddings.
+        embedding_count: How many are in the sum.
+        total: The sum in fixed point, as little-endian 64-bit integers.
+    """
 
     model: str
     embedding_count: int
-    total: bytes  # little-endian 64-bit integers
+    total: bytes
 
 
 @frozen
@@ -231,50 +275,95 @@ class MessageRecord(Record):
 
 @frozen
 class SummaryRecord(Record):
-    """What was written about some lines. Its number is its transcript's, with a slot after that."""
+    """A summary: text that a user, an agent or an app wrote about some lines or messages.
+
+    Attributes:
+        number: The transcript's number, shifted left by 8 bits, plus an index from 1.
+        transcript: The number of its transcript.
+        start: The first position that it is about.
+        stop: The position after the last.
+        text: Its words.
+        serial: A number taken from the counter when it was saved, by which a later page of a search
+            leaves out summaries that are newer than the first page.
+        changed: `edited` or `replaced` once one of its lines has been, and empty until then.
+        is_chat: Whether the transcript is a conversation.
+        is_whole: Whether it is about the whole transcript. `stop` is then the size at that time.
+        is_from_file: Whether it was imported with the transcript.
+    """
 
     LOOKUPS = ("transcript",)
 
     transcript: int
-    start: int  # the positions that it is about
+    start: int
     stop: int
     text: str
-    serial: int  # a number that was taken when it was saved
-    changed: str = ""  # `edited` or `replaced`, once one of its lines has been
+    serial: int
+    changed: str = ""
     is_chat: bool = field(default=False, converter=bool)
-    is_whole: bool = field(default=False, converter=bool)  # whether it is about all the transcript
+    is_whole: bool = field(default=False, converter=bool)
     is_from_file: bool = field(default=False, converter=bool)
 
 
 @frozen
 class GrowthRecord(Record):
-    """One of the latest appends. A cursor needs these to see transcripts as its first page did."""
+    """One of the latest appends. A cursor needs these to see transcripts as its first page did.
 
-    serial: int  # the vault's `last_growth` then. Numbers are used again, so old ones go
+    Attributes:
+        number: Its index in a ring buffer, so a new append overwrites the oldest.
+        serial: Which append it was, counted over the whole vault.
+        transcript: The number of the transcript that grew.
+        size: The transcript's size before the append.
+    """
+
+    serial: int
     transcript: int
-    size: int  # before the append
+    size: int
 
 
 @frozen
 class GapRecord(Record):
-    """Consecutive lines or messages that were erased or edited. Nothing of their text is here."""
+    """Consecutive lines or messages that were erased or edited, without any of their text.
+
+    It keeps a later import of the same file from bringing the old words back.
+
+    Attributes:
+        number: The transcript's number, shifted left by 32 bits, plus `position`.
+        transcript: The number of its transcript.
+        position: The position of the first of them.
+        cause: `forgotten`, `deleted` or `edited`.
+        traces: A JSON list with `[ms, role]` for each. A line has its offset into the recording and
+            an empty role. A message has the time at which it was sent, or null.
+        digest: A hash of their text together. It is None if that was under 64 code points, since
+            so short a text could be guessed from its hash.
+    """
 
     LOOKUPS = ("transcript",)
 
     transcript: int
-    position: int  # of the first
-    cause: str  # `forgotten`, `deleted` or `edited`
-    traces: str  # JSON: the time and the role of each
-    digest: int | None  # of their text together, if that had 64 code points or more
+    position: int
+    cause: str
+    traces: str
+    digest: int | None
 
 
 @frozen
 class ErasedRecord(Record):
-    """A transcript of which only gaps are left. It has the number that the transcript had."""
+    """A tombstone: what is left of a transcript that has nothing but gaps.
 
-    started_ms: int | None  # None for a conversation
+    The tags and the project stay so that, if the transcript grows again, a restricted vault hides
+    the new part as it hid the old.
+
+    Attributes:
+        number: The number that the transcript had.
+        started_ms: The start that a recording's file gave it. None for a conversation.
+        timezone: A recording's zone, or None.
+        tags: As in `RecordingRecord`.
+        project: A conversation's folder, or None.
+        pinned: As in `RecordingRecord`, but only for the tags and the project.
+    """
+
+    started_ms: int | None
     timezone: str | None
-    # These are the transcript's. They stay so that what is appended later is restricted alike.
     tags: str = ""
     project: str | None = None
     pinned: str = ""
@@ -282,22 +371,36 @@ class ErasedRecord(Record):
 
 @frozen
 class SourceRecord(Record):
-    """That a transcript came from a file which gave it no id. It has the transcript's number."""
+    """The file that a transcript came from, if that gave it no id by which to know it again.
+
+    Attributes:
+        number: The number of the transcript.
+        start_is_guess: Whether its start was guessed, since the file did not give one.
+        path_hash: A hash of the file's path. Emptied when another transcript comes from there.
+        digest: A hash of the file's text. Emptied when any of the transcript is erased or edited.
+        inode: A hash of the file's inode and time of change, both of which a move keeps.
+        is_marked: Whether its fingerprint is stored. If not, the next import works it out.
+    """
 
     LOOKUPS = ("path_hash", "inode", "is_marked")
 
     start_is_guess: bool = field(default=False, converter=bool)
-    path_hash: str = ""  # of the file's path, until another transcript comes from there
-    digest: str = ""  # a hash of its text, until anything of the transcript is erased
-    inode: str = ""  # a hash of the file's inode and time of change, which a move keeps
-    is_marked: bool = field(default=False, converter=bool)  # whether its phrases are stored
+    path_hash: str = ""
+    digest: str = ""
+    inode: str = ""
+    is_marked: bool = field(default=False, converter=bool)
 
 
 @frozen
 class PhraseRecord(Record):
-    """A pointer from some words to the latest such transcript that has them.
+    """One hash in the fingerprint of a transcript that has a `SourceRecord`.
 
-    Its number is a hash of the words. These are derived, and go whenever anything is erased.
+    A fingerprint is the hashes of a few phrases, by which a copy is recognised under any name and
+    in any format. It is derived, and is dropped when any of the transcript is erased or edited.
+
+    Attributes:
+        number: A hash of the phrase. Its lowest bit is 1 for a conversation.
+        transcript: The number of the latest transcript that had the phrase.
     """
 
     LOOKUPS = ("transcript",)
@@ -307,31 +410,49 @@ class PhraseRecord(Record):
 
 @frozen
 class MarkRecord(Record):
-    """A pointer from an id to what it names. Its number is a hash of the id.
+    """An id pointer: from a hashed id to the transcript or the message that it names.
 
-    The id is one that a log gave a message, or that of a transcript which has been erased.
+    The id is one that a log gave a message, or that of a transcript which has been erased. A
+    transcript with a `CorrectionRecord` is also pointed at by its path and by its outline.
+
+    Attributes:
+        number: The hash key of the id.
+        transcript: The number of the transcript.
+        position: The position of the message, or None for the transcript as a whole.
     """
 
     LOOKUPS = ("transcript",)
 
     transcript: int
-    position: int | None = None  # of the message
+    position: int | None = None
 
 
 @frozen
 class SyncedFileRecord(Record):
-    """A file as a sync last saw it. Its number is a hash of its path.
+    """A file as a sync last saw it.
 
     These only save time: without its record, a file is read again and nothing is stored twice.
+
+    Attributes:
+        number: The hash key of its path, with the tags and skipped folders of the sync.
+        stamp: Its size, inode and time of change, or empty while it is only partly read. An erasure
+            takes out the size, which depends on the erased words.
+        bookmark: How far it has been read, in a form that only the reader of its format knows.
     """
 
-    stamp: str  # its size (until an erasure), inode and time of change. Empty if it is half read
-    bookmark: str | None = None  # how far it has been read, as only its reader understands
+    stamp: str
+    bookmark: str | None = None
 
 
 @frozen
 class FeedRecord(Record):
-    """That a synced file fed a transcript, so that an erasure can clear the file's record."""
+    """A link from a transcript to a synced file that fed it, so an erasure can clear its stamp.
+
+    Attributes:
+        number: The hash key of the other two fields.
+        transcript: The number of the transcript.
+        file: The number of the `SyncedFileRecord`.
+    """
 
     LOOKUPS = ("transcript",)
 
@@ -341,60 +462,102 @@ class FeedRecord(Record):
 
 @frozen
 class CorrectionRecord(Record):
-    """How many lines or messages a transcript lost or changed before there were gaps.
+    """What file format 2, which had no gaps, kept of a transcript's erasures and edits.
 
-    It has the transcript's number, and outlives it. Only a vault of format 2 brings any.
+    Only a vault of that format brings any. The record outlives its transcript.
+
+    Attributes:
+        number: The number of the transcript.
+        erased: How many of its lines or messages were erased.
+        edited: How many were edited.
+        outline: A hash of the time or role, and the length, of each as it was before that.
+        outlined: How many lines or messages that hash covers.
+        started_ms: The transcript's start, or None if that was only a guess.
     """
 
     erased: int
     edited: int
-    outline: str  # a hash of the times or roles, and of the lengths, of its items at first
-    outlined: int  # how many those were
-    started_ms: int | None  # None if that was only a guess
+    outline: str
+    outlined: int
+    started_ms: int | None
 
 
 @frozen
 class ChangeRecord(Record):
-    """An entry in the journal of changes to speakers. Its number is the one in `chg_<number>`."""
+    """An entry in the journal of changes to speakers.
+
+    Attributes:
+        number: The number in its id, `chg_<number>`.
+        at_ms: When the change was made.
+        summary: A sentence that says what was done.
+        delta: The JSON of a `deltas.Delta`, or None once it has been undone or can no longer be.
+        undone: Whether it has been undone.
+        people: The numbers of the people whom it concerns, with a space between two. None in an
+            entry from file format 2 or 3.
+        is_merge: Whether it merged two people.
+    """
 
     at_ms: int
     summary: str
-    delta: str | None  # JSON, or None once it has been undone or can no longer be
+    delta: str | None
     undone: bool = field(default=False, converter=bool)
-    # The numbers of the people whom it concerns, with spaces between. None in file formats 2 and 3.
     people: str | None = None
     is_merge: bool = field(default=False, converter=bool)
 
 
 @frozen
 class LikenessRecord(Record):
-    """Two voices that sound alike, though not enough to have been linked."""
+    """The similarity of two voices that sound alike, but have not been linked.
+
+    Attributes:
+        number: The hash key of the two voices' numbers.
+        older: The lower of those numbers.
+        newer: The higher.
+        cosine: The cosine of their centroids, in thousandths.
+        sureness: The confidence that they are one voice. It rises in a line with the cosine, from 0
+            at the lowest that is worth suggesting to 1000 at the model's threshold, and is capped
+            at 1200. Unlike the cosine, it can be compared across models.
+    """
 
     LOOKUPS = ("older", "newer", "sureness")
 
     older: int
     newer: int
-    cosine: int  # in thousandths
-    sureness: int  # 0 where asking begins to pay, 1000 at the threshold, and at most 1200
+    cosine: int
+    sureness: int
 
 
 @frozen
 class ApprovalRecord(Record):
-    """That a call waits for a person's yes. Its number is a hash of the call and its impact."""
+    """A call of a tool that waits for a person's approval.
+
+    Attributes:
+        number: The hash key of the call together with the impact that the person is shown.
+        call: The hash key of the call alone.
+        asked_ms: When they were asked. The oldest records are dropped first.
+    """
 
     LOOKUPS = ("call",)
 
-    call: int  # a hash of the call alone
+    call: int
     asked_ms: int
 
 
 @frozen
 class ReceiptRecord(Record):
-    """The answer to a writing call that may be replayed. Its number is a hash of the call's id."""
+    """The answer to a writing call, so that a replay of the call does not write again.
+
+    Attributes:
+        number: The hash key of the call's id.
+        answered_ms: When it was answered. The oldest records are dropped first.
+        status: The answer's status, such as `ok`.
+        text: The answer. None after an erasure, since it may quote notes or a summary.
+        was_approved: Whether a person was asked, and said yes.
+    """
 
     answered_ms: int
     status: str
-    text: str | None  # None after an erasure, since an answer may quote notes or a summary
+    text: str | None
     was_approved: bool = field(default=False, converter=bool)
 
 

@@ -1,4 +1,8 @@
-"""How the rules open a write transaction, and the upkeep that comes with one."""
+"""How the layers above the backends open a write transaction, and the upkeep that comes with it.
+
+hemory has no background thread. So work that falls due with time, which is taking deleted people
+out of the journal, is done at the start of the next write.
+"""
 
 import time
 from collections.abc import Iterator
@@ -13,7 +17,7 @@ from hemory._storage.protocols import Storage, VaultWriter
 from hemory._storage.queries import read_settings
 from hemory._storage.records import ChangeRecord, PersonRecord, ReceiptRecord
 
-PAUSE_SECONDS = 0.025  # longer than a waiting writer sleeps
+PAUSE_SECONDS = 0.025  # longer than a writer that waits for the lock sleeps between its tries
 
 
 @transactional
@@ -25,12 +29,16 @@ def writing(vault: Storage) -> Iterator[VaultWriter]:
 
 
 def _expire_deleted_people(writer: VaultWriter) -> None:
-    """Seal the entries about people who were deleted 30 days ago, if the settings say it is due."""
+    """Empty the journal's entries about people who were deleted at least 30 days ago.
+
+    The settings say when that is next due, so most writes read nothing else here.
+    """
     settings, now = read_settings(writer), to_ms(datetime.now(UTC))
     if settings.journal_expires_ms is None or now < settings.journal_expires_ms:
         return
     changes = writer.all(ChangeRecord)
     recent = [each for each in changes if now < each.at_ms + DELETED_KEPT_MS]
+    # Those who exist, and those whose deletion can still be undone.
     kept = {person.number for person in writer.all(PersonRecord)}
     expiries = []
     for change in recent:
@@ -48,7 +56,10 @@ def erase_receipts(writer: VaultWriter) -> None:
 
 
 class PoliteWriter:
-    """Leaves the vault free for a moment between one transaction and the next."""
+    """Opens a series of write transactions, with a pause between them.
+
+    A long import would otherwise take the write lock again before any other writer could get it.
+    """
 
     def __init__(self, vault: Storage) -> None:
         self._vault = vault

@@ -1,6 +1,12 @@
-"""A call that may have to wait for a person, as every framework's adapter makes it.
+"""A call that may have to wait for a person's approval, as every framework's adapter makes it.
 
-`hemory._tools.declaration` explains how their yes is held to what they were shown.
+A framework stops its run to ask, and makes the call again later, perhaps in another process. The
+vault may have changed by then. So an adapter takes two steps:
+
+1. `ask` works out the *impact*, the sentence that says what the call would change, and notes a hash
+   of the call and its impact in the vault.
+2. When the run goes on, the adapter passes `answered(…)` to the tool. The change is made only if
+   its impact is still the one that was noted. `hemory._tools.declaration` has that check.
 """
 
 import json
@@ -17,34 +23,45 @@ from hemory._tools.toolkit import Arguments, Tool, as_mapping, impact_in_vault
 
 @frozen
 class WaitingCall:
+    """One call of a writing tool. `context` is what the toolkit finds its vault from."""
+
     tool: Tool
     id: str | None  # by which the framework knows the call again when its run goes on
     arguments: Arguments
     context: Any
 
     def ask(self) -> Steps[str | None]:
-        """Give the impact to show, and note it. None means that the call need not wait."""
+        """Return the impact to show, and note it. None means that the call need not wait."""
         with suppress(VaultError):  # which the call itself then reports
-            if found := (yield from impact_in_vault(self.tool, self.arguments, self.context)):
-                note_question(found[0], self._key, found[1])
-                return found[1]
+            found = yield from impact_in_vault(self.tool, self.arguments, self.context)
+            if found:
+                vault, impact = found
+                note_question(vault, self._key, impact)
+                return impact
         return None
 
     def impact_asked_about(self) -> Steps[str | None]:
-        """Give the impact that `ask` noted, or None if it is another by now."""
+        """Return the impact that `ask` noted, or None if the call would now do something else."""
         found = yield from impact_in_vault(self.tool, self.arguments, self.context)
-        return found[1] if found and is_noted(found[0], self._key, found[1]) else None
+        if not found:
+            return None
+        vault, impact = found
+        return impact if is_noted(vault, self._key, impact) else None
 
     def answered(self, is_approved: bool, shown: str | None = None) -> Caller:
+        """Carry the person's answer to the tool, with the impact `shown` if that has been kept."""
         return Caller(self.context, [Approval(self._key, is_approved, shown)])
 
     def unasked(self) -> Caller:
-        """Let the call run only as long as it needs no confirmation."""
+        """Let the call run only as long as it needs no confirmation.
+
+        The approval's key was never noted, so the model's own `confirm=true` is no help.
+        """
         return Caller(self.context, [Approval("")])
 
     @property
     def _key(self) -> str:
-        """The arguments may come as JSON text one time, and as a mapping the next."""
+        """Identify the call, whether its arguments come as JSON text or as a mapping."""
         with suppress(InvalidInputError):
             given = dict(as_mapping(self.arguments))
             return json.dumps([self.tool.name, self.id, given], sort_keys=True, default=repr)

@@ -100,6 +100,8 @@ def record(
 
 
 def _native(tool: Tool, ask: bool) -> BaseTool:
+    """Wrap one tool. Only a writing call inside a graph needs an id, or can ask a person."""
+
     def run(**arguments: Any) -> str:
         if tool.read_only or not _is_in_graph():
             return _text(tool.call(arguments, context=_context()))
@@ -151,11 +153,12 @@ def _is_in_graph() -> bool:
 
 
 def _context() -> Any:
+    """Return the `context` with which the graph was invoked, or None outside a graph."""
     return get_runtime().context if _is_in_graph() else None
 
 
 class _Question(TypedDict, total=False):
-    """The state of an inner graph."""
+    """The state of an inner graph, which asks a person about one call."""
 
     call_id: str | None
     shown: dict[str, Any]  # the value of the interrupt. Its impact is None if nobody need be asked
@@ -165,36 +168,43 @@ class _Question(TypedDict, total=False):
 class _NodeRun:
     """What the writing calls in one run of a node share. They may be in several threads."""
 
-    _finding = threading.Lock()
+    _shared_lock = threading.Lock()
 
     def __init__(self, execution: object) -> None:
         self._execution = execution
         # Calls that may ask take turns, so that a node has only one open question.
         self.lock, self.async_lock = threading.Lock(), asyncio.Lock()
-        self._made: Counter[str] = Counter()
+        self._call_counts: Counter[str] = Counter()
         self._decided: dict[str | None, _Question] = {}
         self._open_question: Any = None  # the arguments of the `GraphInterrupt` that asks it
 
     @classmethod
     def current(cls) -> "_NodeRun":
-        """LangGraph makes a new `ExecutionInfo` each time that it runs a node."""
+        """Return the state of the node that is running, which is fresh each time that it runs.
+
+        A node keeps its task id when it is run again, but LangGraph makes a new `ExecutionInfo`.
+        """
         execution = get_runtime().execution_info
         if execution is None:
             raise RuntimeError("LangGraph gives no execution_info, so a write might be repeated")
-        with cls._finding:
+        with cls._shared_lock:
             latest = _latest_run_of(execution.task_id)
             if not latest or latest[0]._execution is not execution:
                 latest[:] = [cls(execution)]
             return latest[0]
 
     def identified(self, tool: Tool, arguments: dict[str, Any]) -> WaitingCall:
-        """Give a call its id, from its node and the model's id for it. Equal ones are counted."""
+        """Give a call an id that is the same each time that its node runs.
+
+        The id is a hash of the node, the model's id for the call, the tool and the arguments. Calls
+        that are equal in all of those are told apart by counting them.
+        """
         config = ensure_config()
-        place = config["configurable"]["checkpoint_ns"], config["metadata"].get("lc_tool_call_id")
-        call = repr((place, tool.name, sorted(arguments.items())))
-        with self._finding:
-            self._made[call] += 1
-            id = hash_key(call, str(self._made[call]))
+        origin = config["configurable"]["checkpoint_ns"], config["metadata"].get("lc_tool_call_id")
+        call = repr((origin, tool.name, sorted(arguments.items())))
+        with self._shared_lock:
+            self._call_counts[call] += 1
+            id = hash_key(call, str(self._call_counts[call]))
         return WaitingCall(tool, str(id), arguments, _context())
 
     def decision(
@@ -202,9 +212,9 @@ class _NodeRun:
     ) -> Steps[Caller]:
         """Get the person's answer about a call, or raise the interrupt that asks for an answer.
 
-        LangGraph finds the checkpoint of an inner graph by counting them as they start, and
-        parallel calls start in any order. So the next one may be about another call. Its answer is
-        then kept for that call, and this one goes on to the next.
+        LangGraph matches inner graphs to checkpoints by the order in which they start, and parallel
+        calls start in any order. So `invoke` may resume the question of another call. That answer
+        is kept for the other call, and this one invokes again until it gets its own.
         """
         if self._open_question:
             raise GraphInterrupt(*self._open_question)
@@ -223,7 +233,10 @@ class _NodeRun:
 
 @lru_cache(maxsize=10_000)
 def _latest_run_of(task_id: str) -> list[_NodeRun]:
-    """Give a list to keep it in. LangGraph does not say when a node ends, so old ones drop out."""
+    """Return a list that holds the task's latest `_NodeRun`, and is empty at first.
+
+    LangGraph does not say when a node ends, so the cache's limit is what frees old ones.
+    """
     return []
 
 
@@ -259,11 +272,12 @@ def _inner_config() -> RunnableConfig:
 
 
 def _is_yes(answer: object) -> bool:
-    """True, or an approval as `HumanInTheLoopMiddleware` takes it."""
+    """Accept only True, or an approval in the form that `HumanInTheLoopMiddleware` takes."""
     return answer is True or answer in ({"type": "approve"}, {"decisions": [{"type": "approve"}]})
 
 
 def _text(result: ToolResult) -> str:
+    """Return a result's text. An error is raised, so that LangChain gives it the status `error`."""
     if result.is_error:
         raise ToolException(result.text)
     return result.text

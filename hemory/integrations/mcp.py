@@ -1,4 +1,10 @@
-"""An MCP server over a toolkit, on the official SDK. Needs the extra `mcp`."""
+"""An MCP server over a toolkit, on the official SDK. Needs the extra `mcp`.
+
+A change that needs confirmation is put to the client's user as a form, which MCP calls elicitation.
+How depends on the version of the protocol. In older ones, the server calls the client back in the
+middle of the tool call. In newer ones, it answers "input required", and the client repeats the call
+with the user's answer.
+"""
 
 from functools import partial
 from typing import Any
@@ -26,7 +32,8 @@ __all__ = ["serve_stdio", "server"]
 _Context = ServerRequestContext[Any, Any]
 
 _FIRST_WITH_RETRIES = "2026-07-28"  # from this protocol version on, a server cannot call back
-_MOST_BYTES = 40_000  # Codex cuts the middle out of a longer page, and its cursor would skip that
+# Codex cuts the middle out of a longer answer. The page's cursor would then skip the lost rows.
+_MOST_BYTES = 40_000
 _WAYS_OUT = (
     "Do not try again. Tell the user that whoever runs the server can serve it with sessions and "
     "streaming, or set ask=False"
@@ -136,6 +143,7 @@ def _instructions(toolkit: Toolkit) -> str:
 async def _answer(
     tool: Tool, call: types.CallToolRequestParams, context: _Context, ask: bool
 ) -> ToolResult | types.InputRequiredResult:
+    """Run a call, with whichever way of asking the user this client supports."""
     capabilities, caller = context.session.client_capabilities, Caller(context.request)
     if tool.read_only:
         caller = evolve(caller, most_bytes=_MOST_BYTES)
@@ -149,11 +157,13 @@ async def _answer(
 
 
 def _has_forms(capabilities: types.ClientCapabilities) -> bool:
+    """Tell whether the client can show a form. Elicitation that names no mode means forms."""
     offered = capabilities.elicitation
     return offered is not None and (offered.form is not None or offered.url is None)
 
 
 def _cannot_tell(impact: str) -> bool:
+    """Stand in as the approver when the client's capabilities are unknown, and refuse."""
     raise CannotAsk(
         "this server keeps no session, and so cannot tell whether the client can ask them. "
         + _WAYS_OUT
@@ -161,13 +171,14 @@ def _cannot_tell(impact: str) -> bool:
 
 
 def _is_yes(answer: object) -> bool:
-    accepted = (
-        isinstance(answer, types.ElicitResult) and answer.action == "accept" and answer.content
-    )
-    return isinstance(accepted, dict) and accepted.get("approve") is True
+    """Accept only a form that was submitted with its box ticked."""
+    if not isinstance(answer, types.ElicitResult) or answer.action != "accept":
+        return False
+    return isinstance(answer.content, dict) and answer.content.get("approve") is True
 
 
 async def _ask_by_callback(context: _Context, impact: str) -> bool:
+    """Ask the user with a request to the client, while the tool call stays open."""
     if not context.session.can_send_request:
         raise CannotAsk(f"this connection carries no questions to the client. {_WAYS_OUT}")
     try:
@@ -180,7 +191,11 @@ async def _ask_by_callback(context: _Context, impact: str) -> bool:
 async def _ask_by_retry(
     tool: Tool, call: types.CallToolRequestParams, context: _Context
 ) -> ToolResult | types.InputRequiredResult:
-    """The client calls again with its user's answer, under the name that the question had."""
+    """Return the question as the call's result, or run the call if it comes with the answer.
+
+    The client repeats the call with its user's answer, under the random name that the question had.
+    That name serves as the call's id, so the server keeps nothing in memory between the two.
+    """
     answers = call.input_responses or {}
     question = next(iter(answers), f"approve-{uuid4().hex}")
     waiting = WaitingCall(tool, question, call.arguments, context.request)

@@ -97,6 +97,7 @@ def record(
 
 
 def _function(tool: Tool, strict: bool) -> dict[str, Any]:
+    """Describe one tool, in the fields that both APIs share."""
     schema = deepcopy(tool.input_schema)
     if strict:  # everything is required, so null has to stand for "left out"
         for name, argument in schema["properties"].items():

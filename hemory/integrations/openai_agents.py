@@ -76,7 +76,10 @@ async def impact(
 
 
 def _is_approved(context: ToolContext[Any]) -> bool:
-    """Ask about this very call, since the SDK files a decision under its agent and namespace."""
+    """Tell whether a person approved this very call.
+
+    The SDK files a decision under the agent and the tool's namespace, so a name is not enough.
+    """
     if context.agent is None or context.tool_call is None:  # it was invoked outside a run
         return context.is_tool_approved(context.qualified_tool_name, context.tool_call_id) is True
     call = agents.ToolApprovalItem(cast(agents.Agent[Any], context.agent), context.tool_call)
@@ -91,6 +94,8 @@ def _is_approved(context: ToolContext[Any]) -> bool:
 
 
 def _function_tool(tool: Tool, ask: bool) -> agents.FunctionTool:
+    """Wrap one tool. The SDK calls `needs_approval` first, and stops the run if it says True."""
+
     async def needs_approval(
         run: agents.RunContextWrapper[Any], arguments: dict[str, Any], call_id: str
     ) -> bool:
@@ -160,6 +165,7 @@ class VaultSession:
         await _settled(self._vault.conversations.delete, self.session_id)
 
     def _last_items(self, limit: int | None) -> list[agents.TResponseInputItem]:
+        """Read just the last items, unless there are gaps: finding broken pairs needs them all."""
         with self._vault.read() as reader:
             conversation = find_conversation(reader, self.session_id)
             if conversation is None:
@@ -179,19 +185,22 @@ class VaultSession:
 
 
 async def _settled(write: Callable[..., T], *arguments: Any) -> T:
-    """A thread cannot be stopped, so a caller that is cancelled waits until the write is over."""
+    """Run a write in a thread. That cannot be stopped, so a cancelled caller waits for its end."""
     return await await_session_mutation(to_thread(write, *arguments))
 
 
 def _item_in(message: Any) -> agents.TResponseInputItem:
+    """Return the SDK's item that `add_items` kept in a message, or else the message itself."""
     item: agents.TResponseInputItem = message.get("item", message)
     return item
 
 
 def _without_halves(items: dict[int, Any], size: int) -> list[agents.TResponseInputItem]:
-    """Leave out what lost its other half to an erasure, since a provider would refuse it.
+    """Leave out the items that lost their other half to an erasure, which a provider would refuse.
 
-    That is a result without its call, a call without its result, and reasoning that led to either.
+    Those are a result without its call, a call without its result, and reasoning without the item
+    that it led to. A call after the last gap stays, since its result may be yet to come. `items` is
+    by position, and `size` counts the gaps too.
     """
     last_gap = max(position for position in range(size) if position not in items)
     calls = Counter(item.get("call_id") for item in items.values())
@@ -199,7 +208,8 @@ def _without_halves(items: dict[int, Any], size: int) -> list[agents.TResponseIn
     for position, item in reversed(items.items()):
         is_half = bool(item.get("call_id")) and calls[item["call_id"]] == 1
         is_waiting = position > last_gap and not str(item.get("type")).endswith("_output")
-        leads_nowhere = item.get("type") == "reasoning" and position + 1 not in kept
-        if not ((is_half and not is_waiting) or (leads_nowhere and position + 1 < size)):
+        lost_next = position + 1 < size and position + 1 not in kept
+        leads_nowhere = item.get("type") == "reasoning" and lost_next
+        if (is_waiting or not is_half) and not leads_nowhere:
             kept[position] = item
     return list(reversed(kept.values()))

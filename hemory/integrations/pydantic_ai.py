@@ -66,6 +66,7 @@ def record(
 
 
 def _history(messages: Iterable[ModelMessage]) -> Iterator[Message]:
+    """Convert Pydantic AI's messages, by way of their JSON form, to those that a vault stores."""
     given = ModelMessagesTypeAdapter.validate_python(list(messages))
     # A tool's metadata is for the application alone, and may be any object.
     unsent: Any = {"__all__": {"metadata": True, "parts": {"__all__": {"metadata"}}}}
@@ -82,11 +83,17 @@ def _native(tool: Tool, ask: bool) -> pydantic_ai.Tool[Any]:
         return result.text
 
     return pydantic_ai.Tool.from_schema(
-        run, tool.name, tool.description, tool.input_schema, True, sequential=not tool.read_only
+        run,
+        tool.name,
+        tool.description,
+        tool.input_schema,
+        takes_ctx=True,
+        sequential=not tool.read_only,
     )
 
 
 async def _asked(tool: Tool, context: pydantic_ai.RunContext[Any], arguments: Arguments) -> Caller:
+    """Return the `Caller` to run a call with, or raise `ApprovalRequired` to ask a person first."""
     call = WaitingCall(tool, context.tool_call_id, arguments, context.deps)
     if context.tool_call_approved:
         return call.answered(True, (context.tool_call_metadata or {}).get("impact"))

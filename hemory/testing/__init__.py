@@ -1,4 +1,9 @@
-"""Fake vaults for your tests. They are the real engine, so every answer is exact."""
+"""Fake vaults for your tests. They are the real engine, so every answer is exact.
+
+Start with `VaultBuilder` (in `_builder`), which makes a vault from a few lines of dialogue.
+`_samples` has ready-made vaults, `_spies` records what an agent does with the tools, and
+`_contract` is the test suite for a backend of your own.
+"""
 
 from hemory.testing._builder import VaultBuilder
 from hemory.testing._contract import VaultContract

@@ -1,4 +1,9 @@
-"""`VaultBuilder`: a vault from a few lines of dialogue."""
+"""`VaultBuilder`: a vault from a few lines of dialogue.
+
+The builder's methods only collect a description. `fill` then stores it through the functions and
+tools that a program would use, so a built vault obeys every rule of a real one. The `who` of a line
+becomes the key of its voice, which is how the same `who` is one voice in every recording.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -28,12 +33,13 @@ from hemory.parse._specified import raise_if_error
 
 V = TypeVar("V", bound=Vault)
 
-_SECONDS_APART, _SECONDS_LONG = 5, 4
+_SECONDS_APART = 5  # from the start of one line to the next, unless that has a time
+_SECONDS_LONG = 4  # how long each line lasts
 _USUAL_TIME = datetime(2026, 6, 1, tzinfo=UTC)  # not the present, so that a fake never varies
-_ALIKE = 850, 500  # the cosine and the sureness of two voices that sound alike
+_ALIKE = 850, 500  # the cosine and the confidence that `alike` stores, both in thousandths
 _CLOCK = r"(?P<time>(?:[01]\d|2[0-3])(?::[0-5]\d){1,2})"
-_SAID = re.compile(rf"(?:{_CLOCK} )?(?P<who>[^:]+): (?P<text>.*)", re.DOTALL)
-_RELATIVE = re.compile(rf"(?P<days>.+?)(?: (?:at )?{_CLOCK})?")
+_SAID = re.compile(rf"(?:{_CLOCK} )?(?P<who>[^:]+): (?P<text>.*)", re.DOTALL)  # 09:02 Ana: Hi.
+_RELATIVE = re.compile(rf"(?P<days>.+?)(?: (?:at )?{_CLOCK})?")  # yesterday at 09:00
 
 
 class VaultBuilder:
@@ -51,6 +57,7 @@ class VaultBuilder:
     def __init__(self, timezone: str | None = None) -> None:
         self._timezone = read_zone_name(timezone)
         self._recordings: list[Recording] = []
+        # For each person, the arguments that create them, and the `who` of each of their voices.
         self._people: list[tuple[dict[str, Any], tuple[str, ...]]] = []
         self._dismissed: list[str] = []
         self._without_voiceprint: list[str] = []
@@ -190,7 +197,7 @@ class VaultBuilder:
             *messages: Each is `role: text`, perhaps after a local time such as `09:02`, or a whole
                 message as a mapping. One without a time has that of the one before.
             started_at: When it began, as for a recording. By default it is the start of 1 June 2026
-            in UTC.
+                in UTC.
             title: What to call it in a list.
             project: The folder that it is about.
             tags: Words by which to select it.
@@ -258,6 +265,7 @@ class VaultBuilder:
             HemoryError: The description cannot be stored. For instance, a voice that it names never
                 speaks, or two people have one name.
         """
+        # For each `who`, a recording and a label by which the tools can point at that voice.
         addresses = {
             str(who): (recording.id, label)
             for recording in self._recordings
@@ -284,6 +292,7 @@ class VaultBuilder:
             create = manage_speaker.MANAGE_SPEAKER.request("create", **fields)
             (person,) = _apply(vault, create).planned(PersonRecord)
             speaker_id = speaker_id_of(person)
+            # Without any voices, a person gets the `who` that equals their name, if one speaks.
             for who in voices or addresses.keys() & {fields["name"]}:
                 label = speaker_decisions.LABEL_SPEAKER.request(
                     *addresses[who], speaker_id, confirm=True
@@ -309,12 +318,14 @@ class VaultBuilder:
 def _apply(vault: Vault, request: Request) -> SpeakerChange:
     """Make a tool's change, with a time in the journal that is the same on every run."""
     with vault.write() as writer:
-        plan = request.plan(change := SpeakerChange(writer))
+        change = SpeakerChange(writer)
+        plan = request.plan(change)
         apply_and_record(writer, change, plan.summary or plan.done, _USUAL_TIME)
     return change
 
 
 def _split(line: str) -> re.Match[str]:
+    """Split `09:02 Ana: Hello.` into the groups `time`, which is optional, `who` and `text`."""
     said = _SAID.fullmatch(line)
     if said is None:
         raise InvalidInputError(
@@ -324,6 +335,7 @@ def _split(line: str) -> re.Match[str]:
 
 
 def _local(started_at: str | datetime, zone: tzinfo) -> datetime:
+    """Read a start such as `2026-06-05 09:00` or `yesterday 09:00`, by default in `zone`."""
     start = read_iso(started_at) if isinstance(started_at, str) else started_at
     if start is None and (relative := _RELATIVE.fullmatch(str(started_at).strip())):
         days = days_of(relative["days"], datetime.now(zone).date())

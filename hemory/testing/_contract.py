@@ -32,7 +32,7 @@ from hemory._storage.lines import (
     longest_first,
     with_voice_of,
 )
-from hemory._storage.protocols import VaultReader
+from hemory._storage.protocols import VaultReader, WordIndex
 from hemory._storage.queries import lines_of, messages_of
 from hemory._storage.records import (
     RECORD_KINDS,
@@ -310,19 +310,15 @@ class VaultContract:
             expected.add_lines(line for line in lines if line.recording != 3)
             for message in reader.all(MessageRecord):
                 expected.add_message(message)
-            for heading in every_annotation(reader):
-                expected.add_annotation(heading)
+            for annotation in every_annotation(reader):
+                expected.add_annotation(annotation)
             _expect(found.line_count, expected.line_count, "line_count")
             asked = [(["ok"], []), ([], ["s", "st", "д", "茶"]), (["replaced"], ["replaced"])]
             for words, prefixes in asked:
                 counts = expected.word_counts(words, prefixes)
                 _expect(found.word_counts(words, prefixes), counts, f"word_counts{words, prefixes}")
             choices = [["ok"], ["茶叶", "12"], ["afterthought"], ["replaced"], ["or"]]
-            ours, theirs = (
-                [{at: is_chat(at) and traits for at, traits in each.items()} for each in holding]
-                for holding in (expected.chunks_with(choices), found.chunks_with(choices))
-            )
-            _expect(theirs, ours, "stretches_with")
+            _expect(_chunks_with(found, choices), _chunks_with(expected, choices), "chunks_with")
 
     def test_no_message_that_holds_a_phrase_is_ruled_out(self, vault: Vault) -> None:
         vault.conversations.save("c", [{"content": "about to be replaced"}])
@@ -478,6 +474,10 @@ class VaultContract:
 
 
 def _session(vault: Vault) -> list[tuple[str, str]]:
+    """Make a series of changes to the sample vault, and read it with the tools after each.
+
+    Return each call with its answer, and last the export, without the times of its journal.
+    """
     toolkit = Toolkit(sample_vault(vault), scan_limit=20)
     changes: list[Callable[[], object]] = [
         lambda: append_lines(vault, "thu-call", [Line(1, 2, "speaker_2", "喂？")]),
@@ -501,17 +501,28 @@ def _session(vault: Vault) -> list[tuple[str, str]]:
     return [*answers, ("the export", re.sub('"at":"[^"]*"', "", exported.getvalue()))]
 
 
+def _chunks_with(index: WordIndex, choices: list[list[str]]) -> list[dict[int, int]]:
+    """Ask the index, but keep the flags only of messages. Other chunks may have any value."""
+    return [
+        {chunk: flags if is_chat(chunk) else 0 for chunk, flags in chunks.items()}
+        for chunks in index.chunks_with(choices)
+    ]
+
+
 def _tally(said: list[StoredLine]) -> tuple[object, ...]:
+    """Work out the fields of the right `Tally` for these lines."""
     last = max((line[:2] for line in said), default=None)
     return len(said), len({line.recording for line in said}), last
 
 
 def _contents(reader: VaultReader) -> list[list[object]]:
+    """Read everything: a list for each kind of record, and then a list of the lines."""
     records: list[list[object]] = [list(reader.all(kind)) for kind in RECORD_KINDS]
     return [*records, list(reader.scan(Selection(), [], False, 1000))]
 
 
 def _expect(found: object, expected: object, what: str) -> None:
+    """Assert equality, and name the first item that differs. pytest does not rewrite this file."""
     __tracebackhide__ = True
     if found == expected:
         return
@@ -525,6 +536,7 @@ def _expect(found: object, expected: object, what: str) -> None:
 def _expect_lines(
     vault: Vault, lines: Sequence[StoredLine], selections: Iterable[Selection], what: str
 ) -> None:
+    """Check `scan`, `tally_each` and `longest_each` against `lines`, for each selection."""
     with vault.read() as reader:
         for selection in selections:
             said = sorted(selection.among(lines))

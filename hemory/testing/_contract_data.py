@@ -10,6 +10,7 @@ from hemory._vault import Vault
 
 _NOON = 1_780_660_800_000  # 2026-06-05T12:00:00Z
 _HOUR = 3_600_000
+# Text that breaks careless SQL: quotes, LIKE's wildcards, a backslash, and 3- and 4-byte UTF-8.
 _ODD = "O'Neil \"%_\\ 茶 \U0001f375"
 
 # The first two start together, the third arrives late, and the fourth is from before 1970.
@@ -28,7 +29,10 @@ VOICES = [
     VoiceRecord(4, person=1),
     VoiceRecord(5, f"name:{_ODD}"),  # never speaks
 ]
+# For each recording, the voices that speak in turn. None is a line without a voice.
 _SPEAKERS: dict[int, list[int | None]] = {1: [1, 2, None], 2: [3, 1, 1, None], 3: [4, 3], 4: [3]}
+# The texts of lines: very short ones, the syntax of LIKE and of full-text queries, text that
+# folding changes, and ties in length.
 TEXTS = [
     *(
         "ok",
@@ -43,6 +47,8 @@ TEXTS = [
     *("明天买茶叶", "茶", "预算，下周再定。", "Straße", "crème", "İstanbul", "ＡＢＣ", "да"),
     *("\U0001f375" * 9, "ten chars.", "Ten chars!"),
 ]
+# Each list is the folded keywords of one search. Some match nothing, or would match only if the
+# end of one line were joined to the start of the next.
 KEYWORDS = [
     *(["x"], ["q"], ["ok"], ["zq"], ["e"], ["茶"], ["茶叶", "咖啡"], ["д"], ["è"], ["\U0001f375"]),
     *(["%"], ["a_"], ["_"], ['"hi"'], ["or *"], ["\\"], ["it's"], ["ab-12"], ["strasse"], ["abc"]),
@@ -50,6 +56,7 @@ KEYWORDS = [
     *(["s a"], ["n c"], ["x o"]),
 ]
 VOICE_SETS = [frozenset(each) for each in ([1], [3], [1, 4], [5], [], range(1, 100))]
+# Ranges of keys, each as the `start` and `stop` of a `Selection`.
 SPANS: list[tuple[LineKey, LineKey]] = [
     (BEFORE_ALL, AFTER_ALL),
     ((_NOON, 0, 0), (_NOON + 1, 0, 0)),
@@ -61,6 +68,7 @@ SPANS: list[tuple[LineKey, LineKey]] = [
 
 
 def _lines(recording: RecordingRecord) -> list[StoredLine]:
+    """Make a recording's lines, whose order in time differs from their order of position."""
     lines, speakers = [], _SPEAKERS[recording.number]
     for position in range(recording.line_count):
         step = position * 3 % 7  # out of order, and seven instants for all the lines
@@ -75,6 +83,8 @@ def _lines(recording: RecordingRecord) -> list[StoredLine]:
 _LABELS = [
     (recording, voice) for recording, voices in _SPEAKERS.items() for voice in dict.fromkeys(voices)
 ]
+# These have values that a database might alter: "007" and "0e12" look like numbers, 0.1 + 0.2 needs
+# all its digits, the integers need 64 bits, and the JSON has its own spacing.
 RECORDS: list[records.Record] = [
     records.SettingsRecord(1, "Asia/Tokyo", 2, 2**40, "v", owners="1 2"),
     *RECORDINGS,
@@ -102,6 +112,7 @@ RECORDS: list[records.Record] = [
     records.MarkRecord(2**62 + 1, 1),
 ]
 
+# Calls of tools on `sample_vault`: the arguments of a merge, and the reads that follow each change.
 MERGE = {
     "action": "merge",
     "source_speaker_id": "spk_3",
@@ -128,12 +139,13 @@ READS: list[tuple[str, dict[str, Any]]] = [
 
 
 def selections() -> list[Selection]:
+    """Combine every range of keys with every filter by recording and by voices."""
     filters = product(SPANS, (None, 2), (None, *VOICE_SETS))
     return [Selection(*span, recording, voices) for span, recording, voices in filters]
 
 
 def fill(vault: Vault) -> list[StoredLine]:
-    """Store it all, and return the lines by recording and position."""
+    """Store `RECORDS` and the lines of `RECORDINGS`. Return the lines by recording and position."""
     by_recording = [_lines(recording) for recording in RECORDINGS]
     with vault.write() as writer:
         writer.put(RECORDS)

@@ -1,4 +1,8 @@
-"""An invented week, with the cases that trip agents up."""
+"""Ready-made data: an invented week, and made-up speech in any amount.
+
+`sample_vault` is small, and has the cases that trip agents up. `generate_recordings` is for tests
+of scale: its text means nothing, but its words are about as unevenly frequent as real ones.
+"""
 
 from bisect import bisect
 from collections.abc import Iterator, Sequence
@@ -121,7 +125,7 @@ def _week() -> VaultBuilder:
     )
 
 
-# Made-up speech in any amount, the same for the same seed.
+# Made-up speech. A seed must keep giving the same speech, so the order of the draws cannot change.
 
 T = TypeVar("T")
 
@@ -136,7 +140,7 @@ warehouse prototype spreadsheet dentist umbrella saxophone lighthouse marmalade"
 _CHINESE = """的 我们 是 这个 了 你 就 在 有 不 也 可以 觉得 然后 一个 因为 所以 现在 问题 时间 今天
 明天 会议 项目 客户 成本 预算 合同 发票 进度 设计 价格 周末 咖啡 茶叶 机场 医生 仓库 样品 雨伞"""
 _ZONES = ["Europe/London"] * 5 + ["Asia/Shanghai", "America/New_York", None]
-_REGULARS = 20
+_REGULARS = 20  # how many voices come back in many recordings
 
 
 def generate_recordings(lines: int, seed: int = 0) -> Iterator[Recording]:
@@ -154,6 +158,7 @@ def generate_recordings(lines: int, seed: int = 0) -> Iterator[Recording]:
     """
     dice = _Dice(seed)
     clock = datetime(2026, 1, 1, 8, tzinfo=UTC)
+    # The most lines in one recording. Even a small vault gets several recordings.
     most = max(5, min(lines // 4, 800))
     number = 0
     while lines > 0:
@@ -200,8 +205,10 @@ class _Dice:
 
 
 def _dialogue(dice: _Dice, count: int, labels: list[str]) -> Iterator[Line]:
+    """Make up the lines of one recording. One recording in eight is in Chinese."""
     vocabulary, space, stop = (_CHINESE, "", "。") if dice.below(8) == 0 else (_ENGLISH, " ", ".")
     words = vocabulary.split()
+    # Zipf's law: a word's weight falls with its rank. These are the running totals of the weights.
     bounds = list(accumulate(1 / rank for rank in range(2, len(words) + 2)))
     start = 0.0
     for index in range(count):

@@ -1,4 +1,9 @@
-"""`SpyToolkit`: a toolkit that keeps a record of calls, to test how an agent behaves."""
+"""Spies, to test how a program or an agent behaves: `SpyVault` and `SpyToolkit`.
+
+Both run the real code, and only watch. `SpyVault` wraps a vault, notes each write that is
+committed, and fails on demand. `SpyToolkit` notes each call of a tool with its answer, and wraps
+its vault in a `SpyVault` to learn which calls wrote. Its `assert_…` methods then judge that record.
+"""
 
 import json
 import re
@@ -36,9 +41,7 @@ from hemory._tools.toolkit import (
 )
 from hemory._vault import Vault
 
-# `SpyVault`: any vault, with its writes noted and faults on demand.
-
-FAULT = "a storage fault that the test asked for"
+_FAULT = "a storage fault that the test asked for"
 
 
 class SpyVault:
@@ -99,10 +102,12 @@ class SpyVault:
         with self._lock:
             self._transactions += 1
             if self._transactions in self._failing:
-                raise VaultError(FAULT)
+                raise VaultError(_FAULT)
 
 
 class _WatchedWriter:
+    """Passes every call on to a `VaultWriter`, and describes each write in `writes`."""
+
     def __init__(self, writer: VaultWriter) -> None:
         self._writer = writer
         self.writes: list[str] = []
@@ -135,14 +140,14 @@ class _WatchedWriter:
 
     def _noted(self, verb: str, records: Iterable[Record]) -> list[Record]:
         listed = list(records)
-        # A question that is noted, or an answer that is kept, changes nothing that was said.
+        # Approvals and receipts are the tools' own bookkeeping, and change none of the user's data.
         changes = (e for e in listed if not isinstance(e, ApprovalRecord | ReceiptRecord))
         self.writes += [f"{verb} {record!r:.150}" for record in changes]
         return listed
 
 
 _PAGED = tuple(name for name, declared in TOOLS.items() if declared.takes("after"))
-_RANKED = ("find_passages", "suggest_speakers")
+_RANKED = ("find_passages", "suggest_speakers")  # whose best results are on their first page
 
 
 @frozen
@@ -193,10 +198,12 @@ class SpyToolkit(Toolkit):
         super().__init__(partial(self._watched, vault), **options)
         self.calls: list[Call] = []
         self._page_size = None if page_size is None else arguments.positive(page_size, "page_size")
-        self._wrote: list[Call] = []
-        self._approved: list[Call] = []
-        self._turns: dict[int, bool] = {}  # by the count of calls before: whether the user agreed
+        self._wrote: list[Call] = []  # the calls that changed the vault
+        self._approved: list[Call] = []  # the calls to which a person said yes
+        # For each turn of the user, by the index of the call after it: whether they agreed.
+        self._turns: dict[int, bool] = {}
         self._lock = Lock()
+        # How many calls of each tool have begun, and which are to fail. None stands for all tools.
         self._begun: Counter[str | None] = Counter()
         self._failing: set[tuple[str | None, int]] = set()
         self._tools = {tool.name: _WatchedTool(self, tool) for tool in self}
@@ -277,6 +284,7 @@ class SpyToolkit(Toolkit):
         """
         __tracebackhide__ = True
         asked: list[object] = []  # the changes that the agent has to put to the user
+        # Without turns, these two are one list: a change counts as agreed once the tool has asked.
         agreed: list[object] = [] if self._turns else asked
         unasked = []
         for index, call in enumerate(self.calls):
@@ -349,17 +357,18 @@ class SpyToolkit(Toolkit):
         return spied_later(found) if isawaitable(found) else spied(found)
 
     def _fail(self, problem: str, culprits: Sequence[Call]) -> NoReturn:
+        """Raise `AssertionError` with a list of all the calls, and a `>` before each culprit."""
         __tracebackhide__ = True
         rows = []
         for index, call in enumerate(self.calls):
             if index in self._turns:
                 rows.append("  (the user speaks)" if self._turns[index] else "  (the user says no)")
-            rows.append(
-                f"{'>' if any(call is each for each in culprits) else ' '} {index + 1}. {call}"
-            )
+            pointer = ">" if any(call is each for each in culprits) else " "
+            rows.append(f"{pointer} {index + 1}. {call}")
         raise AssertionError("\n".join([f"{problem}. The calls:", *(rows or ["  (none)"])]))
 
     def _not_offered(self, name: object, sent: Arguments) -> ToolResult:
+        """Note a call of a tool that this toolkit lacks, which no `_WatchedTool` will see."""
         return self._note(str(name), sent, super()._not_offered(name, sent)).result
 
     def _note(self, tool: str, sent: Arguments, result: ToolResult) -> Call:
@@ -371,11 +380,11 @@ class SpyToolkit(Toolkit):
         return call
 
     def _before(self, tool: str, given: Mapping[str, Any]) -> Mapping[str, Any]:
-        """Raise if this call is one that should fail, and otherwise give the arguments to run."""
+        """Raise if `fail_on` chose this call. Else return its arguments, with `limit` capped."""
         with self._lock:
             self._begun.update([tool, None])
             if {(tool, self._begun[tool]), (None, self._begun[None])} & self._failing:
-                raise VaultError(FAULT)
+                raise VaultError(_FAULT)
         if self._page_size is None or tool not in _PAGED:
             return given
         limit = arguments.limit(given.get("limit"), default=self._page_size, most=self._page_size)
@@ -383,6 +392,8 @@ class SpyToolkit(Toolkit):
 
 
 class _WatchedTool(Tool):
+    """A copy of a tool that reports each call, sync or async, to its `SpyToolkit`."""
+
     def __init__(self, spy: SpyToolkit, tool: Tool) -> None:
         super().__init__(
             tool.name, tool.description, tool.input_schema, tool.read_only, tool._handler
@@ -405,6 +416,7 @@ class _WatchedTool(Tool):
 
 
 def _is_remark(row: str) -> bool:
+    """Tell whether a row of an answer is a header or a note, and not something that was found."""
     return row.startswith("# ")
 
 
@@ -413,7 +425,11 @@ def _found_something(call: Call) -> bool:
 
 
 def _change_of(call: Call) -> object:
-    """Say which change a call is about. One that is undone may be named at first, or only later."""
+    """Return a value that is equal for a call that asks about a change and the one that confirms.
+
+    That is the tool and its arguments without `confirm`. But for an undo it is the id in the
+    answer, since an agent may pass `change_id` in only one of the two calls.
+    """
     if undone := re.match(r"# \w+: (?:undid|This would undo) (chg_\d+)", call.result.text):
         return undone[1]
     given = call.arguments.items()
