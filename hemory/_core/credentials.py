@@ -269,7 +269,7 @@ def names_a_secret(name: str) -> bool:
 def _is_worth_a_look(text: str) -> bool:
     """Rule out most speech cheaply: a credential needs a digit, a sign, a long token or a flag.
 
-    Tools pass every line that they read through this. A pattern would take five times as long as
+    Tools pass every line that they read through this. A pattern would take four times as long as
     translating the bytes does.
     """
     classes = text.encode("ascii", "replace").translate(_CLASSES)

@@ -49,7 +49,7 @@ class StoredLine(NamedTuple):
     text: str
 
 
-# This does what `StoredLine(*fields)` does in a third of the time, for loops over every line.
+# This does what `StoredLine(*fields)` does in about half the time, for loops over every line.
 new_line: Callable[[tuple[object, ...]], StoredLine] = partial(tuple.__new__, StoredLine)
 
 
