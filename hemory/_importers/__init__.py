@@ -1,25 +1,28 @@
-"""Importing other programs' files, and nothing of them twice.
+"""Importing other programs' files, without storing anything twice.
 
 A file goes through three stages, and each knows nothing of the next.
 
-1. **Reading.** `files` turns a path into a `Source`, which is text or JSON. A reader in `formats`
-   recognises it, and gives what was said in the plain values of `transcript`. `speech` has what
-   many readers share. No reader ever sees a vault.
-2. **Preparing.** `reading` gives each recording a start, labels and a title, and takes credentials
-   out. The result is a row of *steps*, each small enough to store quickly.
-3. **Storing.** `store` finds the transcript that a step may be a later state of. A message of a log
-   has an id, which settles that. Most other files have none, so a few candidates are found by their
-   path and their phrases, and compared line by line. `hemory._reconciling` then gives one verdict:
-   add, append, replace, keep, or conflict. Whatever stands in the place of a gap is held back.
+1. **Reading.** `contents` unpacks the file, and `source` decodes it into a `Source`, which offers
+   it as text or JSON. A reader in `formats` (transcripts and exports) or `agents` (coding agents'
+   logs) recognises it, and returns what was said as the plain values of `parsed`. `documents`,
+   `dates` and `speech` have what many readers share. No reader ever sees a vault.
+2. **Preparing.** `preparing` gives each recording a start (see `start_time`), speaker labels and a
+   title, and takes credentials out. The result is a series of *steps*: one recording, one chat or
+   one part of a log each, small enough to store quickly.
+3. **Storing.** The vault may already hold an earlier version of a step. Each message of a log has
+   an id, so `log_store` looks those up. Most other files have no ids, so `origins` finds a few
+   candidates by path and by fingerprint, and `store` has them compared line by line.
+   `hemory._reconciling` then gives one verdict: add, append, replace, keep, or conflict. Incoming
+   lines that would fill the gap left by an erasure are held back.
 
 For example, a recorder saves every meeting as `latest.vtt`. The first import finds no candidate, so
-the verdict is *add*. Ten minutes later the file has more cues: the candidate at its path has just
-its first lines, so the verdict is *append*. Tomorrow it holds another meeting, which shares nothing
-but the path, and is *added* beside the first.
+the verdict is *add*. Ten minutes later the file has more cues: the candidate at that path has just
+the file's first lines, so the verdict is *append*. Tomorrow the file holds another meeting, which
+shares nothing but the path, and is *added* beside the first.
 
-`run` takes one file through the stages in one transaction. `folders` does that for many, and
-`syncing` for just those that have changed, in short transactions. Only the three functions here are
-loaded with hemory.
+Read `parsed` first, and then `file_import`, which takes one file through the stages in one
+transaction. `syncing` does so for the files of a folder that have changed, in short transactions.
+The three functions here import all those modules when called, so that `import hemory` stays quick.
 """
 
 import os
@@ -33,6 +36,8 @@ from hemory._vault import Vault
 
 
 class ImportOptions(TypedDict, total=False):
+    """The keyword arguments that `import_data` shares with `import_file`."""
+
     started_at: str | datetime | None
     timezone: str | None
     format: str | None

@@ -1,8 +1,9 @@
-"""The bytes to import: a plain file, a compressed one, or the files in a zip.
+"""Finding the bytes to import: in a plain or compressed file, a zip, a Word file or a folder.
 
 Nothing is unpacked to disk. A `Content` is opened each time that it is needed, and read as a
-stream. A zip states the size of each file and `zipfile` reads no further, so an archive that is
-past a limit is refused before it is unpacked.
+stream. A zip states the size of each member and `zipfile` reads no further, so an archive that is
+past a limit is refused before it is unpacked. Other compressed files state no size, and are counted
+as they are read.
 """
 
 import io
@@ -24,49 +25,20 @@ from attrs import evolve, frozen
 from hemory._core.errors import HemoryError, InvalidInputError
 from hemory._importers.documents import parse_xml, require_small_xml
 
-# The text of a Word file, with a line for each paragraph. It is then read as any text is.
-
-DOCUMENT = "word/document.xml"
-
-_SPACES = {"br": "\n", "cr": "\n", "tab": "\t", "noBreakHyphen": "-"}
-_NOT_TEXT = ("pPr", "del", "moveFrom", "Fallback", "drawing", "pict")
-
-
-def text_of_document(xml: bytes) -> str:
-    return "".join(_pieces(parse_xml(xml)))
-
-
-def _pieces(element: Element) -> Iterator[str]:
-    if element.tag == "t":
-        yield element.text or ""
-    elif element.tag in _SPACES:
-        yield _SPACES[element.tag]
-    elif element.tag == "tr":
-        yield "\t".join(" ".join("".join(_pieces(cell)).split()) for cell in element.findall("tc"))
-        yield "\n"
-    elif element.tag not in _NOT_TEXT:
-        style = element.find("pPr/pStyle")
-        if style is not None and style.get("val", "").startswith(("Heading", "Title")):
-            yield "# "
-        for child in element:
-            yield from _pieces(child)
-        if element.tag == "p":
-            yield "\n"
-
-
-MOST_UNPACKED = 4 * 2**30  # bytes, of what is read from one file
+MOST_UNPACKED = 4 * 2**30  # bytes that one file may unpack to
 MOST_NESTING = 3  # zips, the outermost included
-MOST_MEMBERS = 100_000
+MOST_MEMBERS = 100_000  # of a zip and the zips inside it together
 
-# What a file in a folder or a zip is expected to be, if it has one of these endings.
+# In a folder or a zip, a file with one of these endings is expected to be a transcript or a log.
 TRANSCRIPT_ENDINGS = (".vtt", ".srt", ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt")
 # These are often something else, so one that is no transcript is passed over.
 POSSIBLE_ENDINGS = tuple(".md .docx .html .xml .ttml .dfxp .sbv .json3 .ass .ssa".split())
 PACKED_ENDINGS = (".zip", ".gz", ".bz2", ".xz", ".zst")
 DATABASE_ENDINGS = (".db", ".sqlite", ".vscdb")
+# The files that hold the conversations of an account's export, as from ChatGPT or Claude.
 EXPORTED_CHATS = re.compile(r"conversations(?:[-_]\d+)?\.json")
 
-_ZIP = b"PK\x03\x04", b"PK\x05\x06"
+_ZIP = b"PK\x03\x04", b"PK\x05\x06"  # how a zip begins, and how an empty one does
 _ZSTD = ["compression.zstd", "backports.zstd"]
 # How each compressed file begins, and the modules that can open it.
 _COMPRESSIONS = {
@@ -81,21 +53,24 @@ _TOO_LARGE = f"it unpacks to more than the limit of {MOST_UNPACKED >> 30} GiB"
 
 @frozen
 class Content:
+    """A file's bytes, wherever they lie: on disk, inside another file, or in memory."""
+
     path: Path  # of a file in a zip, as if the zip were a folder
     open: Callable[[], IO[bytes]]
     size: int | None  # None if only unpacking it can tell
-    modified: float
+    modified: float  # seconds since 1970
     member: str | None = None  # its name, if it is in a zip
-    inode: str = ""  # with its time of change, if it is in no zip
+    inode: str = ""  # with the modification time, to know a renamed file again. Empty in a zip
     is_on_disk: bool = True  # if not, its path is only a name
 
     @property
     def has_neighbours(self) -> bool:
-        """Whether it lies in a real folder, where its program may keep more about it."""
+        """Whether the file lies in a real folder, where its program may keep related files."""
         return self.is_on_disk and self.member is None
 
     @property
     def is_plain(self) -> bool:
+        """Whether the bytes are read as they lie, with no unpacking."""
         return self.member is None and self.size is not None
 
 
@@ -106,13 +81,16 @@ def content_at(path: Path) -> Content:
 
 
 def contents_of(file: Content, stack: ExitStack) -> tuple[list[Content], int]:
-    """Find what to import from a file, and count the other files that it holds."""
+    """Return what to import from a file, and the number of its members that are left out.
+
+    Only a zip gives several contents. `stack` keeps it open while those are read.
+    """
     with file.open() as stream:
         head = stream.read(8)
     if not head.startswith(_ZIP):
         return [_decompressed(file, head)], 0
     members = _Listing(stack).members_of(file)
-    if document := next((each for each in members if each.member == DOCUMENT), None):
+    if document := _word_document_among(members):
         return [_as_text(file, document)], 0
     # An export also holds account files and the user's uploads, and those are no transcripts.
     chosen = [each for each in members if EXPORTED_CHATS.fullmatch(each.path.name)]
@@ -127,26 +105,66 @@ def _is_expected(content: Content) -> bool:
     return name.endswith(TRANSCRIPT_ENDINGS + POSSIBLE_ENDINGS) and not name.startswith(".")
 
 
+# Word files, which are zips of XML. Their text is extracted, and then read as any text is.
+
+_WORD_DOCUMENT = "word/document.xml"
+_CHARACTER_TAGS = {"br": "\n", "cr": "\n", "tab": "\t", "noBreakHyphen": "-"}
+# Paragraph settings, tracked deletions and moves, copies for older programs, and pictures.
+_TAGS_WITHOUT_TEXT = ("pPr", "del", "moveFrom", "Fallback", "drawing", "pict")
+
+
 def opened_if_word(member: Content, stack: ExitStack) -> Content:
-    """Give the text of a Word file that is inside a zip, or any other member as it is."""
+    """Return the text of a Word file that is inside a zip, or any other member as it is."""
     if member.path.suffix.lower() != ".docx":
         return member
     require_small_xml(member.size or 0)
     with member.open() as stream:
         seekable = evolve(member, open=partial(io.BytesIO, stream.read()), member=None)
-    parts = _Listing(stack).members_of(seekable)
-    document = next((each for each in parts if each.member == DOCUMENT), None)
+    document = _word_document_among(_Listing(stack).members_of(seekable))
     return _as_text(member, document) if document else member
 
 
+def _word_document_among(members: list[Content]) -> Content | None:
+    return next((each for each in members if each.member == _WORD_DOCUMENT), None)
+
+
 def _as_text(file: Content, document: Content) -> Content:
+    """Return a Word file with its bytes replaced by the text of `document`, its main member."""
     require_small_xml(document.size or 0)
     with document.open() as stream:
-        text = text_of_document(stream.read()).encode("utf-8-sig")
-    return evolve(file, open=partial(io.BytesIO, text), size=None)
+        text = "".join(_text_in(parse_xml(stream.read())))
+    # The byte order mark leaves no doubt about the encoding.
+    return evolve(file, open=partial(io.BytesIO, text.encode("utf-8-sig")), size=None)
+
+
+def _text_in(element: Element) -> Iterator[str]:
+    """Yield the text of Word's XML, with a line for each paragraph and `# ` before a heading.
+
+    A row of a table is one line, with tabs between its cells.
+    """
+    if element.tag == "t":
+        yield element.text or ""
+    elif element.tag in _CHARACTER_TAGS:
+        yield _CHARACTER_TAGS[element.tag]
+    elif element.tag == "tr":
+        cells = ["".join(_text_in(cell)) for cell in element.findall("tc")]
+        yield "\t".join(" ".join(cell.split()) for cell in cells)
+        yield "\n"
+    elif element.tag not in _TAGS_WITHOUT_TEXT:
+        style = element.find("pPr/pStyle")
+        if style is not None and style.get("val", "").startswith(("Heading", "Title")):
+            yield "# "
+        for child in element:
+            yield from _text_in(child)
+        if element.tag == "p":
+            yield "\n"
+
+
+# Compressed files and zips.
 
 
 def _decompressed(file: Content, head: bytes) -> Content:
+    """Return the file as it unpacks, if its first bytes show it to be compressed."""
     modules = next((names for start, names in _COMPRESSIONS.items() if start.match(head)), None)
     if modules is None:
         return file
@@ -155,8 +173,8 @@ def _decompressed(file: Content, head: bytes) -> Content:
             unpack = import_module(name).open
         except ImportError:
             continue
-        is_marked = file.path.suffix.lower() in PACKED_ENDINGS
-        path = file.path.with_suffix("") if is_marked else file.path
+        has_packed_ending = file.path.suffix.lower() in PACKED_ENDINGS
+        path = file.path.with_suffix("") if has_packed_ending else file.path
         return evolve(
             file, path=path, open=partial(_guarded, partial(_unpacked, file, unpack)), size=None
         )
@@ -165,12 +183,12 @@ def _decompressed(file: Content, head: bytes) -> Content:
 
 
 def _unpacked(file: Content, unpack: Callable[..., IO[bytes]]) -> IO[bytes]:
-    """A decompressor closes a file only if it has opened that itself."""
+    """Open a decompressor, by path if there is one: it closes only a file that it opened itself."""
     return unpack(file.path if file.is_on_disk else file.open(), "rb")
 
 
 def unpacked_zstd(packed: bytes, most: int) -> bytes:
-    """Unpack a value from a database. It is empty if it is damaged."""
+    """Unpack at most `most` bytes of a value from a database. A damaged value gives no bytes."""
     for name in _ZSTD:
         with suppress(ImportError):
             module = import_module(name)
@@ -188,6 +206,7 @@ class _Listing:
         self._files = self._bytes_of_zips = 0
 
     def members_of(self, archive: Content, depth: int = 1) -> list[Content]:
+        """List a zip's files by name, followed by the files of any zips inside it."""
         if depth > MOST_NESTING:
             raise InvalidInputError(f"its zips are nested past the limit of {MOST_NESTING}")
         with _unpacking():
@@ -209,16 +228,18 @@ class _Listing:
             else:
                 members.append(evolve(member, open=partial(_guarded, member.open)))
         if any(EXPORTED_CHATS.fullmatch(each.path.name) for each in members):
-            return members + inner_zips  # which are then uploads
+            return members + inner_zips  # in an export those are uploads, and are not opened
         self._bytes_of_zips += sum(each.size or 0 for each in inner_zips)
         if self._bytes_of_zips > MOST_UNPACKED:
             raise InvalidInputError(_TOO_LARGE)
-        return members + [m for each in inner_zips for m in self.members_of(each, depth + 1)]
+        for inner in inner_zips:
+            members += self.members_of(inner, depth + 1)
+        return members
 
 
 @contextmanager
 def _unpacking() -> Iterator[None]:
-    """Each decompressor has errors of its own, and this makes one kind of them."""
+    """Turn the errors of any decompressor, each of which has its own, into `InvalidInputError`."""
     try:
         yield
     except (HemoryError, MemoryError):
@@ -238,7 +259,7 @@ def _guarded(unpack: Callable[[], IO[bytes]]) -> IO[bytes]:
 
 
 class _Guard(io.RawIOBase):
-    """A stream that is being unpacked, which stops at the limit."""
+    """A stream that is being unpacked. It raises if it is damaged or passes `MOST_UNPACKED`."""
 
     def __init__(self, stream: Any) -> None:
         self._stream = stream
@@ -262,8 +283,10 @@ class _Guard(io.RawIOBase):
 
 # Listing the files below a folder.
 
-_TOOL_OUTPUT = ("tool-results", "tool-outputs")  # text files, which would be read as speech
-# What an unpacked export has beside its conversations.
+ANY_DEPTH = 1_000  # levels of folders, which is as good as no limit
+# Folders in which coding agents keep text files that would be mistaken for speech.
+_TOOL_OUTPUT = ("tool-results", "tool-outputs")
+# What an unpacked export has beside its conversations: files about the account, and uploads.
 _ACCOUNT_FILE = re.compile(
     r"(?:users?|user_settings|projects|memories|message_feedback|model_comparisons|sora|shopping"
     r"|shared_conversations|group_chats|export_manifest|library_files)\.json|chat\.html"
@@ -272,11 +295,13 @@ _UPLOAD = re.compile(r"(?:file|user)[-_].*|dalle-generations|projects|[\da-f]{8}
 
 
 def walk(
-    top: str, unreadable: list[OSError], depth: int = 1_000
+    top: str, unreadable: list[OSError], depth: int = ANY_DEPTH
 ) -> Iterator[tuple[os.DirEntry[str], bool]]:
-    """Give the files below a folder by name, each with whether it only came with an export.
+    """Yield the files below a folder in order of name, each with whether it is an export's extra.
 
-    Hidden files, links to folders and agents' folders of tool output are left out.
+    An extra is an account file or an upload that lies beside an export's conversations. Hidden
+    files, links to folders and agents' folders of tool output are left out. The error of a folder
+    that cannot be listed is added to `unreadable`.
     """
     folders = [(top, False, depth)]
     while folders:
@@ -287,25 +312,25 @@ def walk(
         except OSError as error:
             unreadable.append(error)
             continue
-        is_export, below = any(EXPORTED_CHATS.fullmatch(entry.name) for entry in entries), []
+        is_export = any(EXPORTED_CHATS.fullmatch(entry.name) for entry in entries)
+        below = []
         for entry in entries:
             name = entry.name
             if name.startswith("."):
                 continue
             is_extra = is_export and bool(_ACCOUNT_FILE.fullmatch(name) or _UPLOAD.fullmatch(name))
             if entry.is_dir(follow_symlinks=False):
-                below += [(entry.path, is_of_uploads or is_extra, depth - 1)] * (
-                    depth > 0 and name not in _TOOL_OUTPUT
-                )
+                if depth > 0 and name not in _TOOL_OUTPUT:
+                    below.append((entry.path, is_of_uploads or is_extra, depth - 1))
             elif not (entry.is_symlink() and os.path.isdir(entry)):
                 yield entry, is_of_uploads or is_extra
         folders += reversed(below)
 
 
 def stamp_of(path: str, status: os.stat_result) -> str:
-    """Write down what changes whenever a file does: its size, its inode and its time of change.
+    """Return a file's *stamp*, which changes whenever it does: size, inode and modification time.
 
-    What was last written to an SQLite file may still be in the log beside it, so that counts too.
+    The latest writes to an SQLite file may still be in its write-ahead log, so that counts too.
     """
     size, modified = status.st_size, status.st_mtime_ns
     if not path.lower().endswith(TRANSCRIPT_ENDINGS):

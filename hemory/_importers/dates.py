@@ -1,6 +1,8 @@
-"""Dates as people write them, with any time of day and zone: in names, headers, turns and tables.
+"""Dates and times as people and programs write them: in names, headers, turns and tables.
 
-A date such as `05/06/2026` has two *readings*, and nothing here chooses between them.
+`DATE` matches a date with any time of day and zone after it, and `readings_of` interprets one. A
+date such as `05/06/2026` has two *readings*, day first and month first, and nothing here chooses
+between them. The second half of the module reads times that have no date, such as `1:02:03.5`.
 """
 
 import re
@@ -26,6 +28,7 @@ october oct oktober okt octobre octubre ottobre outubro
 november nov novembre noviembre novembro
 december dec dezember dez décembre diciembre dicembre dezembro"""
 _MONTHS = {name: n for n, row in enumerate(_MONTH_NAMES.split("\n"), 1) for name in row.split()}
+# The hours by which each abbreviated zone is ahead of UTC. The last three stand for several zones.
 _HOURS_AHEAD: dict[str, tuple[float, ...]] = {
     name: hours
     for hours, names in {
@@ -54,6 +57,7 @@ _HOURS_AHEAD: dict[str, tuple[float, ...]] = {
     }.items()
     for name in names.split()
 }
+# Names such as `Pacific Time` and `PT`, whose offset depends on the season.
 _REGIONS = {
     name: f"America/{city}"
     for region, city in {
@@ -66,24 +70,32 @@ _REGIONS = {
 }
 
 _YEAR, _NAME, _GAP = r"(?:19|20)\d\d", "|".join(_MONTHS), r"[-_/., ]{1,2}"
+# A row for each form: `20260305`; `2026-03-05` or `2026年3月5日`; the ambiguous `05/03/2026`;
+# `5th of March 2026`, which takes two rows; and `March 5, 2026`. A group's name cannot be used
+# twice, so those of the later forms are numbered.
 _DAY = (
     rf"(?:(?P<year>{_YEAR})(?:(?P<mm>\d\d)(?P<dd>\d\d)"
     r"|(?P<sep>[-_./ 年년]) ?(?P<month>\d\d?)(?:(?P=sep)|[月월]) ?(?P<day>\d\d?)[日일]?)"
-    rf"|(?P<one>\d\d?)(?P<mark>[-_./])(?P<other>\d\d?)(?P=mark)(?P<year2>{_YEAR}|\d\d)(?!\d)"
+    rf"|(?P<one>\d\d?)(?P<sep2>[-_./])(?P<other>\d\d?)(?P=sep2)(?P<year2>{_YEAR}|\d\d)(?!\d)"
     rf"|(?P<day3>\d\d?)(?:st|nd|rd|th|er)?(?: of | de |{_GAP})?(?P<name3>{_NAME})"
     rf"(?: de |{_GAP})?(?P<year3>{_YEAR}|(?<=-)\d\d)"
     rf"|(?<![a-z])(?P<name4>{_NAME}){_GAP}(?P<day4>\d\d?)(?:st|nd|rd|th)?{_GAP}(?P<year4>{_YEAR}))"
 )
 _HALF = r"[AP]\.?M\b\.?"
-_CLOCK = (
+# The time after a date, as in `T14:30:05`, ` at 2 PM`, `_14h30` or ` 下午2:30`. The group `half` is
+# the A or P of AM and PM, and `half_before` is the same in Chinese, Japanese or Korean.
+_TIME_OF_DAY = (
     r"(?:\.? ?(?:[(（]\w{1,3}[)）]|(?:星期|周)\w))?"  # the day of the week
     r"(?:[T_\s,.|•·–-]{0,3}|,?[ _](?:at|um|à|às|a las)[ _])"
-    r"(?:(?P<early>[上下]午|午[前後]|오[전후]) ?)?"
+    r"(?:(?P<half_before>[上下]午|午[前後]|오[전후]) ?)?"
     rf"(?P<hour>\d\d|\d(?=[-_.:h]|\s?{_HALF}))"
     r"(?:[-_.:h]?(?P<minute>[0-5]\d)(?:[-_.:m]?(?P<second>[0-5]\d)(?!:\d)"
     r"(?P<fraction>[.,]\d{1,9})?)?"
     rf"|(?=\s?{_HALF}))(?:\s?(?P<half>[AP])\.?M(?![a-z])\.?)?"
 )
+# The zone after a time: an offset such as `GMT+2` or `-05:00`, or a name such as `CET` or
+# `Europe/Paris`. A minus sign may also begin the end of a range, as in `11:00-12:30 PM`, so it
+# counts as an offset only after `GMT`, `UTC`, a space, seconds or a fraction.
 _ZONE = (
     r"(?:(?:[ _]?\(?(?:GMT|UTC) ?| ?(?=\+)| (?=-\d\d:?\d\d(?!\s?[AP]M))"
     r"|(?<=:\d\d:\d\d)|(?(fraction)|(?!)))"
@@ -92,34 +104,43 @@ _ZONE = (
     rf"(?:[ _]?\(?(?-i:(?P<zone>Z|UTC|GMT|{'|'.join([*_HOURS_AHEAD, *_REGIONS])}"
     r"|[A-Z][a-z]+(?:/[A-Z][A-Za-z_]+){1,2}))(?![a-z])\)?)?)"
 )
-DATE = re.compile(rf"(?P<gmt>GMT|UTC)?(?<!\d){_DAY}(?:{_CLOCK}{_ZONE})?(?!\d)", re.IGNORECASE)
+DATE = re.compile(rf"(?P<gmt>GMT|UTC)?(?<!\d){_DAY}(?:{_TIME_OF_DAY}{_ZONE})?(?!\d)", re.IGNORECASE)
 WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? )?"
 
 
 class Readings(NamedTuple):
-    """They are the same unless the day and the month could be swapped. None is no such date."""
+    """The moments that a written date may mean. None stands for a date that does not exist.
+
+    The two are the same unless the day and the month could be swapped.
+    """
 
     day_first: datetime | None
     month_first: datetime | None
 
     @property
     def possible(self) -> list[datetime]:
-        return list(dict.fromkeys(filter(None, self)))
+        """The readings that exist, without a repeat."""
+        return list(dict.fromkeys(each for each in self if each))
 
 
 def dates_in(name: str) -> Iterator[str]:
-    """Find what may be dates. With a year of two digits, it is likelier a version's number."""
-    # From every position, since digits that are no date may run into one that is.
-    found = filter(None, (DATE.match(name, at) for at in range(len(name))))
-    return (each[0] for each in found if len(each["year2"] or "year") == 4)
+    """Yield each part of a name that may be a date, but not `1.2.26`, which is likelier a version.
+
+    Every position is tried, since digits that are no date may run into a date.
+    """
+    for at in range(len(name)):
+        found = DATE.match(name, at)
+        if found and (not found["year2"] or len(found["year2"]) == 4):
+            yield found[0]
 
 
 def has_clock(written: str) -> bool:
+    """Whether a text opens with a date that has a time of day."""
     return bool((found := DATE.match(written)) and found["hour"])
 
 
 def readings_of(written: str, local: tzinfo) -> Readings:
-    """Read the date that a text opens with. It is local unless it names its zone."""
+    """Read the date that a text opens with. It is in the zone `local` unless it names its own."""
     if not (found := DATE.match(written)):
         return Readings(None, None)
     if not found["one"]:
@@ -131,29 +152,39 @@ def readings_of(written: str, local: tzinfo) -> Readings:
     one, other = int(found["one"]), int(found["other"])
     day_first, month_first = _moment(found, other, one, local), _moment(found, one, other, local)
     # With dots, the day comes first wherever it can.
-    return Readings(day_first, None if day_first and found["mark"] == "." else month_first)
+    return Readings(day_first, None if day_first and found["sep2"] == "." else month_first)
 
 
 def _moment(found: re.Match[str], month: int, day: int, local: tzinfo) -> datetime | None:
+    """Build one reading of a match of `DATE`. Return None if there is no such date."""
     year = int(found["year"] or found["year2"] or found["year3"] or found["year4"])
-    year += 2000 * (year < 100)
+    if year < 100:
+        year += 2000
     hour, minute, second = (int(found[part] or 0) for part in ("hour", "minute", "second"))
-    if half := found["half"] or found["early"] or found["half_at_end"]:
-        is_later = half in ("P", "p", "下午", "午後", "오후")
-        if not (found["half"] or found["early"]):  # `11:00-12:30 PM` begins before noon
+    own_half = found["half"] or found["half_before"]
+    if half := own_half or found["half_at_end"]:
+        is_afternoon = half in ("P", "p", "下午", "午後", "오후")
+        if not own_half:
             ends_at = int(re.findall(r"(\d+):\d\d", found[0])[-1])
-            is_later ^= hour % 12 > ends_at % 12
-        hour = hour % 12 + 12 * is_later
-    clock = timedelta(hours=hour, minutes=minute, seconds=second)
-    clock += timedelta(seconds=float((found["fraction"] or "0").replace(",", ".")))
+            if hour % 12 > ends_at % 12:  # `11:00-12:30 PM` begins before noon
+                is_afternoon = not is_afternoon
+        hour = hour % 12 + (12 if is_afternoon else 0)
     try:
-        moment = datetime(year, month, day, tzinfo=local) + clock * (hour < 24)  # else no time
+        moment = datetime(year, month, day, tzinfo=local)
     except ValueError:
         return None
+    if hour < 24:  # otherwise the digits after the date were no time
+        moment += timedelta(hours=hour, minutes=minute, seconds=second)
+        moment += timedelta(seconds=float((found["fraction"] or "0").replace(",", ".")))
     return moment.replace(tzinfo=_zone(found, moment)) if FIRST_YEAR < year <= LAST_YEAR else None
 
 
 def _zone(found: re.Match[str], local: datetime) -> tzinfo | None:
+    """Return the zone that a match of `DATE` names, or else the zone of `local`.
+
+    `local` is the same date in the user's zone. An abbreviation with several meanings, such as
+    `CST`, is an error unless the user's zone goes by it in summer or in winter.
+    """
     name = found["zone"]
     if found["sign"]:
         ahead = timedelta(hours=int(found["hours"]), minutes=int(found["minutes"] or 0))
@@ -163,7 +194,7 @@ def _zone(found: re.Match[str], local: datetime) -> tzinfo | None:
     if name and _REGIONS.get(name, name) in zone_names():
         return load_zone(_REGIONS.get(name, name))
     zones = [timezone(timedelta(hours=hours)) for hours in _HOURS_AHEAD.get(name, ())]
-    if len(zones) > 1:  # it is the user's own if their zone ever goes by that name
+    if len(zones) > 1:
         seasons = (local + timedelta(days=days) for days in (0, 182))
         own = {each.utcoffset() for each in seasons if each.tzname() == name}
         if not (fitting := [each for each in zones if each.utcoffset(None) in own]):
@@ -181,17 +212,18 @@ def _zone(found: re.Match[str], local: datetime) -> tzinfo | None:
 CLOCK = r"\d{1,4}:\d{1,2}(?::\d{1,2})?(?:[.,]\d{1,9})?"
 # `1 hour 2 minutes 5 seconds`, as Teams writes for screen readers.
 SPELLED = r"(?:\d{1,2} hours? ?)?(?:\d{1,2} minutes? ?)?(?:\d{1,2} seconds?)?(?<=[a-z])"
+# The `-->` between a caption's start and end, as editors and HTML may have mangled it.
 ARROW = r"\s*(?:-{1,3}|[–—]) ?(?:>|&gt;)\s*"
 
-DAY = 86_400
+DAY = 86_400  # seconds
 
 _TIMECODE = re.compile(r"(\d{1,2})[:;](\d\d)[:;](\d\d)[:;](\d\d)")
-_FRAME_RATES = (25, 30, 50, 60, 100)
-_LATEST_FIRST_OFFSET = 3 * 3600
+_FRAME_RATES = (25, 30, 50, 60, 100)  # frames a second
+_LATEST_FIRST_OFFSET = 3 * 3600  # seconds. A file whose first time is later has times of day
 
 
 def clock_seconds(text: str) -> float | None:
-    """The seconds that a clock time stands for. None if it is not one."""
+    """Return the seconds in a time such as `1:02.5` or `1:02:03`, or None for any other text."""
     if not re.fullmatch(CLOCK, text):
         return None
     first, *rest = map(float, text.replace(",", ".").split(":"))
@@ -203,7 +235,7 @@ def clock_seconds(text: str) -> float | None:
 
 
 def written_seconds(text: str) -> float | None:
-    """Read a clock time, which may end in AM or PM, or a time that is spelled out."""
+    """Return the seconds in a time such as `1:02`, `1:02 PM` or `1 minute 2 seconds`, or None."""
     if text and re.fullmatch(SPELLED, text):
         units = {"h": 3600, "m": 60, "s": 1}
         return sum(int(count) * units[unit] for count, unit in re.findall(r"(\d+) (.)", text))
@@ -215,7 +247,11 @@ def written_seconds(text: str) -> float | None:
 
 
 def are_times_of_day(written: Sequence[str], *, likely: bool = False) -> bool:
-    """Whether a file's times are by the clock on the wall. Offsets would begin near zero."""
+    """Whether a file's times are times of day, and not offsets, which would begin near zero.
+
+    The first time decides. With `likely`, the file's layout suggests times of day, so any `H:MM:SS`
+    counts, however early.
+    """
     first = written_seconds(written[0]) if written else None
     if first is None or first >= DAY:
         return False
@@ -225,7 +261,15 @@ def are_times_of_day(written: Sequence[str], *, likely: bool = False) -> bool:
 
 
 def with_frames_as_fractions(values: Iterable[str]) -> tuple[dict[str, str], int]:
-    """Rewrite the `HH:MM:SS:FF` among some values, at the lowest usual rate that fits them all."""
-    codes = list(filter(None, map(_TIMECODE.fullmatch, values)))
-    rate = next(rate for rate in _FRAME_RATES if all(int(code[4]) < rate for code in codes))
-    return {c[0]: f"{c[1]}:{c[2]}:{int(c[3]) + int(c[4]) / rate:06.3f}" for c in codes}, rate
+    """Map each `HH:MM:SS:FF` timecode among the values to `HH:MM:SS.sss`, and return the rate.
+
+    A file does not state its frame rate, so the lowest usual one that fits every frame is taken.
+    """
+    codes = [code for value in values if (code := _TIMECODE.fullmatch(value))]
+    last_frame = max((int(code[4]) for code in codes), default=0)
+    rate = next(rate for rate in _FRAME_RATES if last_frame < rate)
+    rewritten = {}
+    for code in codes:
+        hours, minutes, seconds, frame = code.groups()
+        rewritten[code[0]] = f"{hours}:{minutes}:{int(seconds) + int(frame) / rate:06.3f}"
+    return rewritten, rate

@@ -1,4 +1,9 @@
-"""Walking a JSON document, with errors that say where in it the fault is."""
+"""Parsing and walking JSON and XML that anyone may have written.
+
+Readers walk JSON through `Node`, whose errors give the path of the value at fault. Parsing is
+limited in depth and in the number of objects, so that a small file cannot fill the memory or the
+stack. In XML no entity is expanded, and nothing is fetched.
+"""
 
 import json
 import math
@@ -17,11 +22,16 @@ from hemory._core.text import clean, quoted
 from hemory._importers.dates import clock_seconds
 from hemory._importers.speech import without_colours
 
-MILLISECONDS = 0.001
+MILLISECONDS = 0.001  # a `unit` for `Node.seconds`
 
 
 class Node:
-    """A value and its path. What is missing or null is a node too, and is false."""
+    """A JSON value with its path, such as `segments[3].start`.
+
+    A missing or null value is a node too, so `node["a"]["b"]` never raises. Only such a node is
+    false: one that holds 0 or "" is true. The methods that ask for a type raise `InvalidInputError`
+    if the value has another.
+    """
 
     def __init__(self, value: Any, path: str = "") -> None:
         self.value = value
@@ -31,14 +41,14 @@ class Node:
         return self.value is not None
 
     def __getitem__(self, key: str) -> "Node":
-        """Vendors' libraries write the same keys in camel case, so those are found too."""
+        """Look a key up as it is, or else in camel case, which vendors' libraries often write."""
         value = None
         if isinstance(self.value, dict):
             value = self.value[key] if key in self.value else self.value.get(_camel_case(key))
         return Node(value, f"{self.path}.{key}".lstrip("."))
 
     def has(self, *keys: str) -> bool:
-        """Whether it is an object with any of the keys."""
+        """Whether the value is an object with any of the keys, even if that key holds null."""
         return isinstance(self.value, dict) and any(
             key in self.value or _camel_case(key) in self.value for key in keys
         )
@@ -55,17 +65,18 @@ class Node:
         return Node(self.value[index] if is_there else None, f"{self.path}[{index}]")
 
     def first_of(self, *keys: str) -> "Node":
+        """The node under the first of the keys that holds a value, or else an empty node."""
         return next((self[key] for key in keys if self[key]), self[keys[0]])
 
     def required(self, *keys: str) -> "Node":
-        """The first of the keys that is there, or with no keys the node itself."""
+        """Like `first_of`, but raise if no key is there. With no keys, require the node itself."""
         node = self.first_of(*keys) if keys else self
         if not (node or self.has(*keys)):
             raise node.error("JSON of this format")
         return node
 
     def first_item(self) -> "Node":
-        """For recognising a format, so it never raises."""
+        """The first item of a list, or an empty node. It never raises, for recognising formats."""
         return self._item(0)
 
     def items(self) -> list["Node"]:
@@ -75,11 +86,13 @@ class Node:
         return [Node(item, f"{self.path}[{i}]") for i, item in enumerate(self.value)]
 
     def rows(self) -> list["Node"]:
+        """The items of what must be a list, or missing."""
         if not isinstance(self.value, list | None):
             raise self.error("a list")
         return self.items()
 
     def objects(self) -> list["Node"]:
+        """The items of what must be a list of objects, or missing."""
         items = self.rows()
         for item in items:
             if not isinstance(item.value, dict):
@@ -90,29 +103,34 @@ class Node:
         return [self] if isinstance(self.value, dict) else self.objects()
 
     def text(self) -> str:
+        """A string or a number as text, which is empty if the value is missing."""
         if isinstance(self.value, bool | list | dict):
             raise self.error("text")
         return "" if self.value is None else without_colours(str(self.value))
 
     def speech(self, *keys: str) -> str:
-        """The text under one of the keys. Without any, speech could be lost unnoticed."""
+        """The text under one of the keys. One must be there, or speech could be lost unnoticed."""
         if not self.has(*keys):
             raise self[keys[0]].error("text")
         return self.first_of(*keys).text()
 
     def title(self) -> str | None:
-        """A title, if it is one. An odd or overlong one is no reason to refuse a file."""
+        """The value as a title, cut to length, or None. An odd title never gets a file refused."""
         if not isinstance(self.value, str):
             return None
         return clean(self.value)[:TITLE_LENGTH].strip() or None
 
     def name(self) -> str | None:
-        """A speaker or an id. The number 0 is one."""
+        """The value as a speaker's name or an id. Numbers count, 0 too, and 1.0 is read as "1"."""
         is_whole = isinstance(self.value, float) and self.value.is_integer()
         return str(int(self.value)) if is_whole else self.text().strip() or None
 
     def seconds(self, unit: float = 1) -> float | None:
-        """A time from a number, a numeric string or a clock string. NaN means unknown."""
+        """Read a time in seconds, or None if it is missing or NaN.
+
+        A bare number is multiplied by `unit`. Text may also be `1.5s`, `1:02.5`, or an ISO time
+        with an offset, which gives seconds since 1970.
+        """
         if self.value in (None, ""):
             return None
         text = self.text().strip()
@@ -124,7 +142,8 @@ class Node:
             if not ((moment := read_iso(text)) and moment.tzinfo):
                 raise self.error("a time") from None
             seconds = moment.timestamp()
-        seconds /= 1000 if 1e12 < seconds < 1e13 else 1  # milliseconds since 1970
+        if 1e12 < seconds < 1e13:  # milliseconds since 1970
+            seconds /= 1000
         if math.isnan(seconds):
             return None
         if not -1 < seconds < LONGEST_SECONDS:  # aligners overshoot the start by a hair
@@ -150,26 +169,46 @@ def _camel_case(key: str) -> str:
 # Parsing JSON within limits: a whole document, or a long list one item at a time.
 
 MOST_DEPTH = 100
-MOST_OBJECTS = 2_000_000  # that are held at once
+MOST_OBJECTS = 2_000_000  # objects and lists that are held in memory at once
 
 _DECODER = json.JSONDecoder(strict=False)  # whisper.cpp leaves control characters bare
 _CONTAINERS = (dict, list)
-_PIECE = 2**20  # code points
-_BETWEEN_ITEMS = re.compile(r"\s*(?P<mark>[,\]\[]?)\s*")
+_PIECE = 2**20  # code points of a long list that are read at a time
+_BETWEEN_ITEMS = re.compile(r"\s*(?P<delimiter>[,\]\[]?)\s*")
 
 
 def parse_json(text: str, first_line: int = 1) -> Any:
+    """Parse one JSON value. `first_line` is where the text begins in its file, for errors."""
     _require_few_objects(text)
     with _naming_the_line(first_line):
         return _if_shallow(_DECODER.decode(text))
 
 
+def parse_json_if_single(text: str) -> Node | None:
+    """Parse a whole file, or return None if more follows its first value, as in JSON Lines."""
+    _require_few_objects(text)
+    with _naming_the_line(1):
+        try:
+            return Node(_if_shallow(_DECODER.decode(text)))
+        except json.JSONDecodeError as error:
+            if error.msg != "Extra data":
+                raise
+    return None
+
+
 def items_of_list(read: Callable[[int], str], most: int) -> Iterator[Any]:
-    """Give the items of a list whose text is read on demand. One may have `most` code points."""
-    text, at, line, expected = read(_PIECE), 0, 1, "["
+    """Yield the items of a JSON list that may be too long to hold in memory.
+
+    `read(size)` returns more of the text, and one item may have `most` code points. An item that
+    fails to parse may only be incomplete, so more is read and it is tried again. So is an item that
+    ends just where the text does, since `12` may be the start of `123`.
+    """
+    text, at = read(_PIECE), 0  # what has been read, and how far that has been parsed
+    line = 1  # of the file, on which `text` begins
+    expected = "["  # the delimiter before the next item
     while True:
         end = len(text)
-        with _naming_the_line(line), suppress(json.JSONDecodeError):  # it may only be incomplete
+        with _naming_the_line(line), suppress(json.JSONDecodeError):
             item, end = _next_item(text, at, expected)
         if end < len(text):
             yield item
@@ -178,9 +217,11 @@ def items_of_list(read: Callable[[int], str], most: int) -> Iterator[Any]:
         if len(text) - at > most:
             raise InvalidInputError(f"line {line}: an item is broken, or past {most >> 20} MiB")
         if more := read(max(_PIECE, len(text) - at)):
-            text, at, line = text[at:] + more, 0, line + text.count("\n", 0, at)
+            line += text.count("\n", 0, at)
+            text, at = text[at:] + more, 0
             _require_few_objects(text)
             continue
+        # The file has ended, so only the closing bracket may be left, or all of an empty list.
         if "".join(text[at:].split()).rstrip("\x1a") != ("]" if expected == "," else "[]"):
             with _naming_the_line(line):
                 _, end = _next_item(text, at, expected)
@@ -189,21 +230,23 @@ def items_of_list(read: Callable[[int], str], most: int) -> Iterator[Any]:
 
 
 def _next_item(text: str, at: int, expected: str) -> tuple[Any, int]:
+    """Parse the `expected` delimiter and the item after it. Return the item and where it ends."""
     before = _BETWEEN_ITEMS.match(text, at)
-    if not before or before["mark"] != expected:
+    if not before or before["delimiter"] != expected:
         raise json.JSONDecodeError("Expecting ',' delimiter", text, at)
     item, end = _DECODER.raw_decode(text, before.end())
     return _if_shallow(item), end
 
 
 def _require_few_objects(text: str) -> None:
-    """A few bytes of JSON make an object that takes a hundred, so a small file can fill memory."""
+    """Refuse too many brackets before parsing: `{}` is two bytes here, and a hundred in memory."""
     if len(text) > MOST_OBJECTS and text.count("{") + text.count("[") > MOST_OBJECTS:
         raise InvalidInputError(f"its JSON is past the limit of {MOST_OBJECTS:,} objects and lists")
 
 
 @contextmanager
 def _naming_the_line(first_line: int) -> Iterator[None]:
+    """Turn the JSON parser's errors into ours, with the line's number in the whole file."""
     try:
         yield
     except json.JSONDecodeError as error:
@@ -217,6 +260,7 @@ def _naming_the_line(first_line: int) -> Iterator[None]:
 
 
 def _if_shallow(document: Any) -> Any:
+    """Return the document, or raise `RecursionError` as the parser would if it is too deep."""
     level = [document]
     for _ in range(MOST_DEPTH):
         level = [
@@ -231,10 +275,10 @@ def _if_shallow(document: Any) -> Any:
     raise RecursionError
 
 
-# Parsing XML that anyone may have written. No entity is expanded, and nothing is fetched.
+# Parsing XML within limits.
 
 MOST_XML_BYTES = 64 * 2**20
-_MOST_DEPTH = 100
+_MOST_XML_DEPTH = 100
 _MOST_ELEMENTS = 2_000_000
 
 
@@ -244,23 +288,27 @@ def require_small_xml(size: int) -> None:
 
 
 def parse_xml(document: str | bytes) -> Element:
-    """Give the tree, with the prefixes taken off its tags and attributes."""
+    """Return the root element, with namespace prefixes taken off all tags and attributes."""
     require_small_xml(len(document))
     builder, parser, depth, count = TreeBuilder(), expat.ParserCreate(), 0, 0
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         nonlocal depth, count
         depth, count = depth + 1, count + 1
-        if depth > _MOST_DEPTH or count > _MOST_ELEMENTS:
+        if depth > _MOST_XML_DEPTH or count > _MOST_ELEMENTS:
             raise InvalidInputError(
-                f"its XML is past the limit of {_MOST_DEPTH} levels or {_MOST_ELEMENTS:,} elements"
+                f"its XML is past the limit of {_MOST_XML_DEPTH} levels or "
+                f"{_MOST_ELEMENTS:,} elements"
             )
-        builder.start(_local(tag), {_local(name): value for name, value in attributes.items()})
+        builder.start(
+            _without_prefix(tag),
+            {_without_prefix(name): value for name, value in attributes.items()},
+        )
 
     def end(tag: str) -> None:
         nonlocal depth
         depth -= 1
-        builder.end(_local(tag))
+        builder.end(_without_prefix(tag))
 
     def refuse_entity(*_: object) -> None:
         raise InvalidInputError("its XML declares an entity, and those are never expanded")
@@ -274,5 +322,5 @@ def parse_xml(document: str | bytes) -> Element:
     return builder.close()
 
 
-def _local(name: str) -> str:
+def _without_prefix(name: str) -> str:
     return name.rpartition(":")[2]

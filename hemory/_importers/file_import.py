@@ -1,6 +1,10 @@
-"""One file, from its path to its report.
+"""Importing one file, from its path to its report, and choosing the order of many files.
 
-`import_file` stores all of a file's steps in one transaction, and a sync a few at a time.
+`FileImport` joins the stages. It gets the file's *steps* from `preparing` (one recording, one chat
+or one part of a log each), stores them, and tallies what happened. Its caller chooses the
+transactions: `run_import` stores all of a file's steps in one, and a sync a few at a time.
+
+The rest serves imports of many files, where one bad file must not stop the others.
 """
 
 import os
@@ -50,23 +54,28 @@ def run_import(
 
 
 class FileImport:
+    """The import of one file. Pass each of `steps()` to `store`, and then call `report`."""
+
     def __init__(
         self, vault: Vault, path: str | os.PathLike[str] | Content, options: Options
     ) -> None:
         self._vault, self._options = vault, options
         self._file = path if isinstance(path, Content) else read_path(path)
+        # For messages: the path as the caller wrote it.
         self._shown = os.fspath(path.path if isinstance(path, Content) else path)
         self.reader = FileReader(self._file, options)
-        self.chats_written: dict[str, int | None] = {}  # when each was, if its file says
+        # The ids of the conversations that changed, each with when the file says it was written.
+        self.chats_written: dict[str, int | None] = {}
         self._recordings: list[LoadReport] = []
         self._conversations: dict[str, Status] = {}
         self._redactions: Counter[str] = Counter()
         self._held_back = 0
-        self._own_ids: set[object] = set()  # of the transcripts that were given the caller's
-        self._new_ids: dict[str, str] = {}  # of the logs that are stored as new
+        self._transcripts_seen: set[object] = set()  # counted only if the caller gave an id
+        self._new_ids: dict[str, str] = {}  # with `as_new`, the id to store under, by a log's own
 
     @contextmanager
     def naming_errors(self) -> Iterator[None]:
+        """Put the file's name before any error's message, and make an `OSError` one of ours."""
         try:
             yield
         except OSError as error:
@@ -75,6 +84,7 @@ class FileImport:
             raise type(error)(f"{self._shown}: {error}") from None
 
     def steps(self, bookmark: tuple[str, Any] | None = None) -> Generator[Step, None, None]:
+        """Read the file, from the bookmark on if there is one. See `FileReader.steps`."""
         if isinstance(self._file, Content):
             return self.reader.steps()
         if not self._file.is_file():
@@ -87,33 +97,34 @@ class FileImport:
         return self.reader.steps(bookmark)
 
     def store(self, writer: VaultWriter, step: Step) -> Collection[int]:
-        """Store one step, and give the numbers of the transcripts that have its words."""
-        content, intent, found = self._with_id(step.content), self._options.intent, step.redactions
+        """Store one step, and return the numbers of the transcripts that now hold its content."""
+        content = self._with_callers_id(step.content)
+        intent, redactions = self._options.intent, step.redactions
         if isinstance(content, Arrival):
             return [self._store_recording(writer, content, step)]
         if isinstance(content, Chat):
-            stored, written_ms = (
-                store_chat(writer, content, step.origin, intent, self._options.id),
-                None,
-            )
+            stored = store_chat(writer, content, step.origin, intent, self._options.id)
+            written_ms = None
         elif isinstance(content, LogPart):
             if intent.as_new:
                 if content.id not in self._new_ids:
                     self._new_ids[content.id] = free_id(writer, ConversationRecord, content.id)
                 content = evolve(content, id=self._new_ids[content.id])
-            stored, found = store_part(writer, content, intent, redact=self._options.redact)
+            stored, redactions = store_part(writer, content, intent, redact=self._options.redact)
             written_ms = content.written_ms
         else:
             return []
         self._held_back += stored.held_back
+        # A log comes in many parts, and the first that changes anything gives the status.
         if stored.status and self._conversations.get(stored.id, "unchanged") == "unchanged":
             self._conversations[stored.id] = stored.status
         if stored.status not in (None, "unchanged"):
-            self._redactions += found
+            self._redactions += redactions
             self.chats_written[stored.id] = written_ms
         return stored.numbers
 
     def give_title(self, writer: VaultWriter, title: str) -> None:
+        """Set the title of the file's one transcript, as `edit_transcript` would."""
         stored: list[TranscriptRecord] = [
             *writer.find(RecordingRecord, "id", [each.recording_id for each in self._recordings]),
             *writer.find(ConversationRecord, "id", self._conversations),
@@ -124,8 +135,9 @@ class FileImport:
 
     def report(self) -> ImportReport:
         def gathered(kind: str) -> tuple[str, ...]:
+            """Collect one kind of note, from the file or from each member of a zip."""
             return tuple(
-                redacted(f"{member}: {note}" if member else note)  # it may quote the file
+                redacted(f"{member}: {note}" if member else note)  # a note may quote the file
                 for member, notes in self.reader.notes.items()
                 for note in getattr(notes, kind)
             )
@@ -144,12 +156,19 @@ class FileImport:
             held_back=self._held_back,
         )
 
-    def _with_id(self, content: Arrival | Chat | LogPart | Bookmark) -> object:
-        """Put the caller's id, if there is one, in the place of all that would tell which it is."""
-        if (id := self._options.id) is None or isinstance(content, Bookmark):
+    def _with_callers_id(self, content: Arrival | Chat | LogPart | Bookmark) -> object:
+        """Apply the option `id`, which then alone decides which transcript the content belongs to.
+
+        So a log's turns lose the keys that would link them to other conversations. A `Chat` has no
+        field for an id, and `store_chat` is given it instead.
+        """
+        id = self._options.id
+        if id is None or isinstance(content, Bookmark):
             return content
-        self._own_ids.add(content.id if isinstance(content, LogPart) else len(self._own_ids))
-        if len(self._own_ids) > 1:
+        # The parts of one log are one transcript. Any other step is a transcript of its own.
+        seen = self._transcripts_seen
+        seen.add(content.id if isinstance(content, LogPart) else len(seen))
+        if len(seen) > 1:
             raise InvalidInputError("id is for one transcript, and this file has several")
         if isinstance(content, Arrival):
             recording = evolve(content.recording, id=id)
@@ -158,10 +177,11 @@ class FileImport:
             return evolve(content, id=id, turns=[evolve(each, shared=()) for each in content.turns])
         return content
 
-    def _store_recording(self, writer: VaultWriter, arrival: Arrival, step: Step) -> int:
+    def _store_recording(self, writer: VaultWriter, incoming: Arrival, step: Step) -> int:
+        """Store a recording, add it to the report, and return its number."""
         try:
             report, number, differs = store_recording(
-                writer, arrival, step.origin, self._options.intent
+                writer, incoming, step.origin, self._options.intent
             )
         except (InvalidInputError, ConflictError) as error:
             raise type(error)(f"{step.where}{error}") from None
@@ -185,19 +205,27 @@ class FileImport:
 
 @frozen
 class Found:
+    """A file that the user named, or that lies in a folder that the user named."""
+
     path: Path
-    expected: bool  # if not, and it is no transcript, it is passed over and does not fail
+    expected: bool  # whether it should be a transcript. If not, being none is no failure
     is_extra: bool = False  # an account file or an upload of an export, which is never read
 
 
 @frozen
 class NotImported:
+    """Why a file was not imported. One that is "passed over" is unrelated, and no failure."""
+
     verdict: Literal["failed", "passed over"]
     reason: str
 
 
 def files_in(paths: Iterable[Path]) -> Iterator[Found]:
-    """Give the files, and those below the folders."""
+    """Yield each path that is no folder, and all the files below each that is one.
+
+    A folder that cannot be listed is yielded as if it were a file, so that it is reported as
+    failed.
+    """
     for path in paths:
         if not os.path.isdir(path):
             yield Found(path, expected=True)
@@ -211,7 +239,10 @@ def files_in(paths: Iterable[Path]) -> Iterator[Found]:
 
 
 def try_import(vault: Vault, file: Found, options: Options) -> ImportReport | NotImported:
-    """A fault of the vault still raises, since it would fail every file that follows."""
+    """Import a file, or return why it was not imported.
+
+    A `VaultError` is still raised, since it would fail every file that follows.
+    """
     if file.is_extra:
         return NotImported("passed over", f"{file.path}: it only came with the export")
     try:
@@ -221,44 +252,53 @@ def try_import(vault: Vault, file: Found, options: Options) -> ImportReport | No
         return NotImported("passed over" if unrelated else "failed", str(error))
 
 
-# Putting a parent's log before its forks, so that the past which they share stays with it.
-#
-# Most programs name the parent in a fork. Claude Code's `--fork-session` does not: it copies the
-# rows with their ids and times. But a fork has all that its parent had when it was made, and is
-# made in order to say something. So of two logs that open alike, the parent is the one that goes on
-# later, or never.
+# Putting a parent's log before its forks.
 
 T = TypeVar("T")
 
 _NAMES_A_PARENT = re.compile(rb'"(?:forkedFrom|forked_from_id|parentSession)": ?["{]')
 _FIRST_ID = re.compile(rb'"uuid": ?"([^"]{1,100})"')
-_HEAD = 1 << 15
+_HEAD_BYTES = 1 << 15  # how much of a log's opening is searched for those two
 
 
 def parents_first(
     files: Iterable[T], path_of: Callable[[T], str | None], options: Options
 ) -> list[T]:
-    """Move the forks to the end. A file without a path here is known to be none."""
+    """Move the logs that are forks to the end, and keep the order of the other files.
+
+    A fork begins with a copy of its parent's messages. Those are stored only once, with the log
+    that is imported first, which should be the parent. `path_of` returns None for a file that need
+    not be looked at.
+
+    Most programs name the parent in a fork. Claude Code's `--fork-session` does not: it copies the
+    rows with their ids and times. But a fork has all that its parent had when it was made, and is
+    made in order to say something. So of two logs that open with the same id, the parent is the one
+    whose first turn of its own comes later, or never.
+    """
     files = list(files)
-    later: dict[int, int] = {}  # by index, how many turns to wait
-    families: defaultdict[bytes, dict[int, str]] = defaultdict(dict)
-    for at, path in enumerate(map(path_of, files)):
+    ranks = [0] * len(files)  # a file with a higher rank is imported later
+    families: defaultdict[bytes, dict[int, str]] = defaultdict(dict)  # paths, by first id and index
+    for index, path in enumerate(map(path_of, files)):
         with suppress(OSError):
             if path and path.endswith(".jsonl") and Path(path).is_file():
                 with open(path, "rb") as stream:
-                    head = stream.read(_HEAD)
+                    head = stream.read(_HEAD_BYTES)
                 if _NAMES_A_PARENT.search(head):
-                    later[at] = len(files)
-                elif first := _FIRST_ID.search(head):
-                    families[first[1]][at] = path
-    for family in (each for each in families.values() if len(each) > 1):
-        times = {at: _times_turned(path, options) for at, path in family.items()}
-        later |= {at: place for place, at in enumerate(sorted(times, key=times.__getitem__))}
-    return [files[at] for at in sorted(range(len(files)), key=lambda at: later.get(at, 0))]
+                    ranks[index] = len(files)
+                elif first_id := _FIRST_ID.search(head):
+                    families[first_id[1]][index] = path
+    for family in families.values():
+        if len(family) > 1:
+            by_age = sorted(
+                (_negated_times(path, options), index) for index, path in family.items()
+            )
+            for rank, (_, index) in enumerate(by_age):
+                ranks[index] = rank
+    return [files[index] for index in sorted(range(len(files)), key=lambda index: ranks[index])]
 
 
-def _times_turned(path: str, options: Options) -> list[int]:
-    """Give the time of each turn with its sign turned, so that a parent's list sorts first."""
+def _negated_times(path: str, options: Options) -> list[int]:
+    """Return the negated time of each turn of a log, so that a parent sorts before its forks."""
     times: list[int] = []
     with suppress(OSError, InvalidInputError):
         for step in FileReader(Path(path), options).steps():

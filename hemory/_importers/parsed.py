@@ -1,4 +1,9 @@
-"""What a format's reader returns."""
+"""The plain values that a format's reader returns.
+
+A reader yields a series of `Reading`s. Speech is a `Transcript`, or a `Native` if the file is in
+hemory's own format. Messages are a `LogPart` if the file gives them ids, and a `Chat` if it does
+not. A reader of a file that grows also yields a `Bookmark` now and then, for a sync to resume from.
+"""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -20,19 +25,24 @@ class NotATranscriptError(InvalidInputError):
 
 @frozen
 class Utterance:
-    """A word or a stretch of speech. Times are seconds, and None where the file has none."""
+    """A word or a longer piece of speech. Times are in seconds, or None if the file has none."""
 
     text: str
     start: float | None = None
     end: float | None = None
     speaker: str | None = None  # as the file spells it: a name, a label or "Unknown Speaker"
-    voice_key: str | None = None
-    date: str = ""  # as it is written, perhaps with a time. Then `start` and `end` count from it
+    voice_key: str | None = None  # the recogniser's id for this voice across recordings
+    # A date as the file writes it, perhaps with a time of day. `start` and `end` count from it.
+    date: str = ""
     end_date: str = ""
 
 
 class Note(NamedTuple):
-    """A summary that a file brings. It is about the lines that start in some seconds, or all."""
+    """A summary that comes with a file.
+
+    It covers the lines that start between `start` and `stop`, in seconds, or the whole transcript
+    if `start` is None.
+    """
 
     text: str
     start: float | None = None
@@ -41,20 +51,24 @@ class Note(NamedTuple):
 
 @frozen
 class Transcript:
+    """One recording as its file has it. Its start and its speakers' labels are not yet settled."""
+
     said: Sequence[Utterance]
-    id: str | None = None  # only one that is the same in every export
+    id: str | None = None  # set only if every export of this recording has the same id
     started_at: datetime | None = None
     embeddings: Mapping[str, Voiceprint | None] = field(factory=dict)  # by speaker
     title: str | None = None
-    dated: str = ""  # a date above the transcript, as it is written
-    has_times_of_day: bool = False  # if so, the times count from midnight
+    dated: str = ""  # a date in the file's header, as it is written
+    has_times_of_day: bool = False  # if so, the times in `said` count from midnight
     tags: Sequence[str] = ()
-    media: str | None = None
+    media: str | None = None  # the path or URL of the sound
     summaries: Sequence[Note] = ()
 
 
 @frozen
 class Chat:
+    """A conversation whose messages have no ids, so that only its content can identify it."""
+
     messages: Sequence[Any]
     title: str | None = None
     times: Sequence[int | None] = ()  # in milliseconds, for each message or for none
@@ -63,26 +77,40 @@ class Chat:
 
 @frozen
 class Turn:
-    """A message that its file identifies, so that it is stored once however often it comes."""
+    """A message with an id from its file, by which it is stored once however often it is read.
+
+    A *fork* is a conversation that begins with a copy of another's messages.
+
+    Attributes:
+        message: The message to store.
+        key: Tells the message from the others of its conversation.
+        ms: When it was sent, in milliseconds since 1970.
+        shared: The keys that a copy of the message in a fork would have too.
+        supersedes: Whether it replaces an earlier message with the same key.
+        is_unique: False if the shared keys only give a position in a thread, and are no true ids.
+        is_abridged: Whether the log left part of it out. If so, it never replaces a stored message.
+    """
 
     message: Message
-    key: str  # tells it from the other messages of its conversation
+    key: str
     ms: int | None
-    shared: Sequence[str] = ()  # keys that a copy of it in a fork would have too
-    supersedes: bool = False  # whether it replaces an earlier message with the same key
-    is_unique: bool = True  # false if its shared keys only say where in a thread it stands
-    is_abridged: bool = False  # if so, it never replaces a message that is stored
+    shared: Sequence[str] = ()
+    supersedes: bool = False
+    is_unique: bool = True
+    is_abridged: bool = False
 
 
 @frozen
 class Bookmark:
-    """Says that all before it has been given. The next sync hands its state back to the reader.
+    """A point in a file up to which the reader has yielded everything.
 
-    Only that reader understands the state. It is a JSON value, and holds nothing that was said.
+    The next sync hands `state` back to the same reader, which resumes there. Only that reader
+    understands the state. It is a JSON value that is stored in the vault, so it must hold nothing
+    that was said.
     """
 
     state: Any
-    done: int = 0  # about how many bytes of the file lie before it
+    done: int = 0  # about how many bytes of the file lie before this point, for showing progress
 
 
 @frozen
@@ -92,23 +120,29 @@ class LogPart:
     id: str
     turns: Sequence[Turn]
     title: str | None
-    project: str | None
-    is_whole: bool = False  # whether these are all the turns that the file has of it
-    written_ms: int | None = None  # when it was last written to, if the file says
+    project: str | None  # the folder in which the agent worked
+    is_whole: bool = False  # whether these are all the turns that the file has of the conversation
+    written_ms: int | None = None  # when the conversation was last written to, if the file says
     tags: Sequence[str] = ()
 
 
 class Native(NamedTuple):
-    """A recording that needs no interpreting, and where in its file it is."""
+    """A recording in hemory's own format, which needs no interpreting."""
 
-    where: str
+    where: str  # its position in the file, for an error message
     recording: Recording
 
 
 Reading = Transcript | Native | Chat | LogPart | Bookmark
 
 
-def usable_tags(given: object) -> tuple[str, ...]:
-    """Odd tags are no reason to refuse a file, so they are passed over."""
-    texts = (clean(each) for each in given if isinstance(each, str)) if type(given) is list else ()
-    return read_tags([each for each in texts if 0 < len(each) <= NAME_LENGTH][: TAG_COUNT // 2])
+def usable_tags(listed: object) -> tuple[str, ...]:
+    """Return the valid tags in a JSON value. An odd tag is no reason to refuse a file.
+
+    A file may use up half of a transcript's tags, which leaves room for the caller's.
+    """
+    if type(listed) is not list:
+        return ()
+    texts = [clean(each) for each in listed if isinstance(each, str)]
+    valid = [text for text in texts if 0 < len(text) <= NAME_LENGTH]
+    return read_tags(valid[: TAG_COUNT // 2])

@@ -2,16 +2,17 @@
 
 All that can be done without the vault is done here, so that no lock is held meanwhile: unpacking,
 reading, finding a start and taking credentials out. A step keeps nothing of its file but the text.
+
+`Options` holds the checked arguments of an import, and `FileReader` makes the steps.
 """
 
-import html
 import os
 import re
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime, tzinfo
-from itertools import chain, groupby, islice, pairwise
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
@@ -36,6 +37,7 @@ from hemory._importers import formats
 from hemory._importers.contents import Content, content_at, contents_of, opened_if_word
 from hemory._importers.dates import readings_of
 from hemory._importers.formats.recognisers import has_more_pages, with_what_it_names
+from hemory._importers.lost_words import report_lost_words
 from hemory._importers.origins import Origin
 from hemory._importers.parsed import (
     Bookmark,
@@ -51,118 +53,20 @@ from hemory._importers.source import Notes, Source
 from hemory._importers.speech import assemble
 from hemory._importers.start_time import (
     Start,
-    as_offsets,
-    by_their_dates,
     inferred_start,
+    offsets_from_dates,
+    offsets_from_times_of_day,
     start_in_name,
 )
 from hemory._importers.store import Arrival
 from hemory._reconciling.verdict import Intent
-from hemory._search.words import UNSPACED
 from hemory._storage.queries import hash_key, read_settings
 from hemory._vault import Vault
-
-# Holding what a reader found against the text of its file, so that no word is lost unnoticed.
-#
-# This knows no format. The file is cut into *pieces*: the strings of JSON, the cells of a table, or
-# else lines. A piece was kept if its pairs of neighbouring words are among those that are stored.
-# So markup, repeated captions and a recogniser's several copies of one text are no loss.
-
-# Tags, and whatever has a digit or the marks of a link or a setting.
-_NO_SPEECH = re.compile(
-    r"</?[\w:.]{1,40}>|<[^<>]{0,40}[=/][^<>]{0,999}>|\{\\[^{}]{0,999}\}"
-    r"|\d\d? (?:hour|minute|second)s?\b"
-    r"|(?<![!-;=?-~])(?=[!-;=?-~]*?(?:[\d=/_\\]|:\w))[!-;=?-~]+"
-)
-_WORD = re.compile(rf"{UNSPACED}|[^\W\d_{UNSPACED[1:]}{{2,}}")
-_SHORTEST_PIECE, _LONG_RUN, _FEWEST_TO_REFUSE = 3, 12, 20  # words
-_MOSTLY = 3  # times as many words lost as kept
-
-
-def account_for_text(source: Source, transcripts: Sequence[Transcript]) -> None:
-    """Report what was left out, and refuse a file that was mostly not understood."""
-    said = [utterance for each in transcripts for utterance in each.said]
-    is_timed = any(each.start is not None or each.date for each in said)
-    source.warn_of(source.broken_times, "was kept without its time", has_others=is_timed)
-    around = [[each.title or "", *(note.text for note in each.summaries)] for each in transcripts]
-    texts = [*(each.text for each in said), *chain(*around)]
-    names = set(_words(" ".join({each.speaker or "" for each in said}), set()))
-    kept = _words(" ".join(texts), names)
-    pairs, whole = set(pairwise(kept)), set(map(str.strip, texts))
-    pieces = ((where, text) for where, text in _pieces(source) if text.strip() not in whole)
-    suspects = [
-        (where, text, words)
-        for where, text in pieces
-        if _count_lost(words := _words(text, names), pairs)
-    ]
-    # What comes again with every turn is a part of the layout, such as `From … to Everyone`.
-    times = Counter(chain.from_iterable({*words} for *_, words in suspects))
-    layout = {word for word, count in times.items() if count >= max(2, len(said) / 2)}
-    layout = layout.difference(kept) if len(said) > 1 else set()
-    lost = [
-        (where, text, count)
-        for where, text, words in suspects
-        if (count := _count_lost([word for word in words if word not in layout], pairs))
-    ]
-    total = sum(count for *_, count in lost)
-    if total >= max(_FEWEST_TO_REFUSE, _MOSTLY * len(kept)) and not source.has_named_format:
-        where, text, _ = lost[0]
-        raise InvalidInputError(
-            f"{where}: most of the file's words could not be placed in a transcript, from "
-            f"{quoted(text.strip())} on; {option('format')} imports the rest without them"
-        )
-    if untold := [each for each in lost if each[0] not in source.reported]:
-        (where, text, _), total = untold[0], sum(count for *_, count in untold)
-        source.skipped.append(
-            f"about {counted(total, 'word')} outside the speech, the first at {where}: "
-            f"{quoted(text.strip())}"
-        )
-
-
-def _pieces(source: Source) -> Iterable[tuple[str, str]]:
-    if source.pieces is not None:
-        return source.pieces
-    if source.json_if_read:
-        return _strings(source.json_if_read.value, "")
-    lines = ((f"line {number}", line) for number, line in enumerate(source.lines, 1))
-    return (each for each in lines if not source.reported.get(each[0]))
-
-
-def _strings(value: object, path: str) -> Iterator[tuple[str, str]]:
-    items = (
-        value.items()
-        if isinstance(value, dict)
-        else enumerate(value if isinstance(value, list) else ())
-    )
-    for key, item in items:
-        is_text = isinstance(item, str) and (" " in item or not item.isascii())
-        if is_text or isinstance(item, dict | list):
-            inner = f"{path}[{key}]" if isinstance(key, int) else f"{path}.{key}".lstrip(".")
-            yield from [(inner, item)] if isinstance(item, str) else _strings(item, inner)
-
-
-def _words(text: str, names: set[str]) -> list[str]:
-    found = _WORD.findall(_NO_SPEECH.sub(" ", html.unescape(text)).casefold())
-    return [word for word in found if word not in names]
-
-
-def _count_lost(words: list[str], pairs: set[tuple[str, str]]) -> int:
-    """Count the words of a piece that is mostly missing, or else those of its long missing runs.
-
-    Short runs do not count, since a copy may spell its numbers out, or a caption have markup.
-    """
-    runs = groupby(map(pairs.__contains__, pairwise(words)))
-    missing = [len(list(run)) for is_kept, run in runs if not is_kept]
-    is_mostly_lost = len(words) >= _SHORTEST_PIECE and 3 * sum(missing) > 2 * (len(words) - 1)
-    return len(words) if is_mostly_lost else sum(each for each in missing if each >= _LONG_RUN)
-
-
-# The arguments of an import.
 
 
 @frozen
 class Options:
-    """The arguments of `import_file`, checked."""
+    """The arguments of `import_file`, `import_data` or `sync`, checked."""
 
     start: datetime | None
     timezone: str | None
@@ -173,7 +77,7 @@ class Options:
     redact: bool
     title: str | None
     tags: tuple[str, ...]
-    skip: tuple[str, ...]  # the folders of projects
+    skip: tuple[str, ...]  # the folders of projects whose chats are left out
     id: str | None
 
     @classmethod
@@ -194,7 +98,10 @@ class Options:
         skip: Iterable[str | os.PathLike[str]] | None = (),
         id: str | None = None,
     ) -> Self:
-        """Times are read by `local_clock` if no zone has been named."""
+        """Check the arguments, and choose the zone for times that have no offset.
+
+        That zone is `timezone`, or else the one in the vault's settings, or else `local_clock`.
+        """
         timezone = read_zone_name(timezone)
         with vault.read() as reader:
             zone_name = timezone or read_settings(reader).timezone
@@ -226,35 +133,51 @@ class Options:
         return any(is_meant_by(project, folder) for folder in self.skip)
 
     def key_for(self, path: str) -> int:
-        """Name a synced file. With other tags or skipped folders, it is read again."""
+        """Return the hash key of a synced file's record.
+
+        The tags and skipped folders are part of the key, so a sync with others reads the file
+        again.
+        """
         return hash_key(path, *self.tags, *(f"\0{folder}" for folder in self.skip))
 
 
+# Steps.
+
+# JSON in which some value is a chat role, as in `"role": "user"`.
 _CHAT_IN_JSON = re.compile(rb'(?is)\W{0,5}[\[{].*?:\s*"(?:user|human|assistant)"')
-_MOST_TURNS = 1_000  # of one step
+_MOST_TURNS = 1_000  # in one step, so that a sync's transactions stay short
 _Said = TypeVar("_Said", Line, Utterance)
 
 
 @frozen
 class Step:
+    """One piece of a file that is ready to store, with what the report will need to say of it."""
+
     content: Arrival | Chat | LogPart | Bookmark
     origin: Origin
-    notes: Notes  # those of its file
-    where: str = ""  # in that file, for an error
-    redactions: Counter[str] = field(factory=Counter)
-    guesses: Notes = field(factory=Notes)  # which are worth telling only if it is new
+    notes: Notes  # shared by all the steps of its file
+    where: str = ""  # its position in the file, as the opening of an error message
+    redactions: Counter[str] = field(factory=Counter)  # the credentials taken out, by kind
+    guesses: Notes = field(factory=Notes)  # reported only if the recording turns out to be new
 
 
 class FileReader:
+    """Turns a file into steps. Its attributes describe the file, and fill in as steps are read."""
+
     def __init__(self, file: Path | Content, options: Options) -> None:
         self._file, self._options = file, options
         self.format = self.encoding = ""
-        self.notes: dict[str | None, Notes] = {None: Notes()}  # by the name of a file in a zip
+        # By the name of a member of a zip. None stands for the file itself.
+        self.notes: dict[str | None, Notes] = {None: Notes()}
         self.is_empty = True
-        self.looks_like_a_chat = False  # which matters if it is of no known format
+        self.looks_like_a_chat = False  # if so, and its format is unknown, a sync warns of it
 
     def steps(self, bookmark: tuple[str, Any] | None = None) -> Generator[Step, None, None]:
-        """`bookmark` is a format, with the state of the last `Bookmark` that its reader gave."""
+        """Yield the steps of the file, or of every transcript in it if it is a zip.
+
+        `bookmark` is the name of a format and the state of the last `Bookmark` that its reader
+        yielded. If the file still has that format, reading resumes there.
+        """
         with ExitStack() as stack:
             file = self._file if isinstance(self._file, Content) else content_at(self._file)
             contents, others = contents_of(file, stack)
@@ -269,7 +192,10 @@ class FileReader:
     def _steps_of_archive(
         self, contents: list[Content], others: int, stack: ExitStack
     ) -> Iterator[Step]:
-        """A file in a zip that cannot be read costs only itself, unless none can be."""
+        """Yield the steps of a zip's members. `others` counts the members already left out.
+
+        A member that cannot be read is only a warning, unless no member gave anything.
+        """
         problems = []
         for content in contents:
             try:
@@ -287,6 +213,7 @@ class FileReader:
             self.notes[None].skipped.append(f"{counted(others, 'other file')} in the zip")
 
     def _steps_of(self, content: Content, bookmark: tuple[str, Any] | None) -> Iterator[Step]:
+        """Choose the reader for one unpacked file, and prepare all that it yields."""
         notes = self.notes.setdefault(content.member, Notes())
         source = Source(content, self._options.encoding, notes)
         source.has_named_format = self._options.format is not None
@@ -295,29 +222,37 @@ class FileReader:
         if bookmark and bookmark[0] == name:
             source.bookmark, self.is_empty = bookmark[1], False
         readings = iter(read(source))
-        first = list(islice(readings, 2))
-        if first and isinstance(first[0], Transcript):
-            top, every = source.json_if_read, cast(Iterable[Transcript], chain(first, readings))
+        # Two readings show what kind the file holds and whether it holds several. The rest of a
+        # log is streamed, but speech is read whole, to be checked for lost words.
+        ahead = list(islice(readings, 2))
+        first = ahead[0] if ahead else None
+        if isinstance(first, Transcript):
+            top, every = source.json_if_read, cast(Iterable[Transcript], chain(ahead, readings))
             transcripts = [with_what_it_names(each, top) for each in every]
-            account_for_text(source, transcripts)
-            first = list(transcripts)
+            report_lost_words(source, transcripts)
+            ahead = list(transcripts)
         self.format, self.encoding = self.format or name, self.encoding or source.encoding
-        if self._options.start and len(first) > 1 and isinstance(first[0], Transcript | Native):
+        if self._options.start and len(ahead) > 1 and isinstance(first, Transcript | Native):
             raise InvalidInputError("started_at is for one recording, and this file has several")
-        if (
-            first
-            and isinstance(first[0], Transcript | Chat)
-            and has_more_pages(source.json_if_read)
-        ):
-            notes.warnings.append("this is one page of a longer reply; fetch and import the rest")
-        text = source.text_if_read if first and isinstance(first[0], Transcript | Chat) else ""
-        origin = Origin(source.path.stem, source.real_path, content.inode, text, 0, len(first) == 1)
-        for ordinal, reading in enumerate(chain(first, readings)):
+        text = ""
+        if isinstance(first, Transcript | Chat):
+            text = source.text_if_read
+            if has_more_pages(source.json_if_read):
+                notes.warnings.append(
+                    "this is one page of a longer reply; fetch and import the rest"
+                )
+        origin = Origin(source.path.stem, source.real_path, content.inode, text, 0, len(ahead) == 1)
+        for ordinal, reading in enumerate(chain(ahead, readings)):
             yield from self._prepared(reading, source, evolve(origin, ordinal=ordinal), notes)
 
     def _prepared(
         self, reading: Reading, source: Source, origin: Origin, notes: Notes
     ) -> Iterable[Step]:
+        """Apply the options to one reading, and return its steps.
+
+        A log's turns are not redacted here. Most have been seen before, so that is left until they
+        are stored.
+        """
         options, found = self._options, Counter[str]()
         match reading:
             case Bookmark():
@@ -328,55 +263,62 @@ class FileReader:
                 parts = () if options.skips(reading.project) else _in_parts(tagged)
                 return (Step(part, origin, notes) for part in parts)
             case Chat(messages, title):
-                messages, self.is_empty = converted(map(made_searchable, messages)), False
+                messages = converted(map(made_searchable, messages))
+                self.is_empty = False
                 if options.redact:
-                    encode_messages(messages)  # which refuses what is too deep to go through
+                    encode_messages(messages)  # refuses nesting that is too deep to redact
                     messages, title = without_credentials([messages, title], found)
                 chat = Chat(messages, title, reading.times, options.tags)
                 return [Step(chat, origin, notes, "", found)]
             case Native(where, recording):
-                start, zone = (
-                    options.start or recording.started_at,
-                    recording.timezone or options.timezone,
-                )
+                start = options.start or recording.started_at
+                zone = recording.timezone or options.timezone
                 if (start, zone) != (recording.started_at, recording.timezone):
                     recording = evolve(recording, started_at=start, timezone=zone)
                 if options.redact and (lines := _without_secrets(recording.lines, found)):
                     recording = evolve(recording, lines=lines)
-                arrival, guesses, where = Arrival(recording, has_id=True), Notes(), f"{where}: "
+                incoming, guesses, where = Arrival(recording, has_id=True), Notes(), f"{where}: "
             case Transcript():
                 if options.redact and (said := _without_secrets(reading.said, found)):
                     reading = evolve(reading, said=said)
-                (arrival, guesses), where = _arrival_of(reading, source, options), ""
-                if not arrival.recording.lines:
-                    notes.skipped.extend([f"{reading.id}, which has no speech"] * bool(reading.id))
+                incoming, guesses = _incoming_recording(reading, source, options)
+                where = ""
+                if not incoming.recording.lines:
+                    if reading.id:
+                        notes.skipped.append(f"{reading.id}, which has no speech")
                     return []
         self.is_empty = False
         if options.tags:
-            tags = [*arrival.recording.tags, *options.tags]
-            arrival = evolve(arrival, recording=evolve(arrival.recording, tags=tags))
+            tags = [*incoming.recording.tags, *options.tags]
+            incoming = evolve(incoming, recording=evolve(incoming.recording, tags=tags))
         if options.redact:
             summaries = [
-                each._replace(text=redacted(each.text, found)) for each in arrival.summaries
+                each._replace(text=redacted(each.text, found)) for each in incoming.summaries
             ]
-            arrival = evolve(
-                arrival, recording=_details_redacted(arrival.recording, found), summaries=summaries
+            incoming = evolve(
+                incoming,
+                recording=_details_redacted(incoming.recording, found),
+                summaries=summaries,
             )
-        return [Step(arrival, origin, notes, where, found, guesses)]
+        return [Step(incoming, origin, notes, where, found, guesses)]
 
 
 def _in_parts(part: LogPart) -> Iterator[LogPart]:
-    size = max(_MOST_TURNS, len(part.turns) * part.is_whole)
-    for start in range(0, max(1, len(part.turns)), size):
+    """Cut a long part into several. A whole conversation is compared as one, and is not cut."""
+    size = max(_MOST_TURNS, len(part.turns)) if part.is_whole else _MOST_TURNS
+    for start in range(0, max(1, len(part.turns)), size):  # a part with no turns may have a title
         yield evolve(part, turns=part.turns[start : start + size])
 
 
-def _arrival_of(given: Transcript, source: Source, options: Options) -> tuple[Arrival, Notes]:
+def _incoming_recording(
+    parsed: Transcript, source: Source, options: Options
+) -> tuple[Arrival, Notes]:
+    """Make a recording of a reader's transcript, and return it with notes on what was guessed."""
     zone = options.local_zone or UTC
     in_name = start_in_name(source.path.name, zone)
-    transcript, start = _timed(given, source, options.start, in_name, zone)
+    transcript, start = _timed(parsed, source, options.start, in_name, zone)
     id, title = as_id(transcript.id or "new"), transcript.title or source.path.stem
-    arrival = Arrival(
+    incoming = Arrival(
         assemble(transcript, id, start.at, options.timezone, title),
         has_id=bool(transcript.id) and start.source == "stated",
         start_is_guess=start.is_guess,
@@ -384,43 +326,44 @@ def _arrival_of(given: Transcript, source: Source, options: Options) -> tuple[Ar
         summaries=transcript.summaries,
         start_in_name_ms=to_ms(in_name) if in_name and start.source != "stated" else None,
     )
-    return arrival, _guesses(transcript, start)
+    return incoming, _guesses(transcript, start)
 
 
 def _timed(
     transcript: Transcript,
     source: Source,
-    given: datetime | None,
+    callers_start: datetime | None,
     in_name: datetime | None,
     zone: tzinfo,
 ) -> tuple[Transcript, Start]:
-    """Find the start, and make every time an offset from it."""
-    stated = given or transcript.started_at
-    if dated := by_their_dates(transcript.said, zone, stated, in_name):
+    """Find the start, and make every time an offset from it. `in_name` is the file name's date."""
+    stated = callers_start or transcript.started_at
+    if dated := offsets_from_dates(transcript.said, zone, stated, in_name):
+        said, started_at = dated
         written = next((each.date for each in transcript.said if each.date), "")
         if any(each.tzinfo is zone for each in readings_of(written, zone).possible):
             source.guessed.append(
                 f"the zone of its times, {zone}; {option('timezone')} names another"
             )
-        pairs = zip(transcript.said, dated[0], strict=True)
-        lost = [
-            f"there is no such date as {quoted(a.date)}"
-            for a, b in pairs
-            if a.date and b.start is None
+        impossible = [
+            f"there is no such date as {quoted(before.date)}"
+            for before, after in zip(transcript.said, said, strict=True)
+            if before.date and after.start is None
         ]
-        source.warn_of(lost, "was kept without its time", has_others=True)
-        return evolve(transcript, said=dated[0]), Start(dated[1], "stated")
+        source.warn_of(impossible, "was kept without its time", has_others=True)
+        return evolve(transcript, said=said), Start(started_at, "stated")
     if stated:
         start = Start(stated, "stated")
     else:
         start = inferred_start(source.content, transcript.dated, zone)
     if transcript.has_times_of_day:
-        said, start = as_offsets(transcript.said, start, zone)
+        said, start = offsets_from_times_of_day(transcript.said, start, zone)
         transcript = evolve(transcript, said=said)
     return transcript, start
 
 
 def _guesses(transcript: Transcript, start: Start) -> Notes:
+    """Word the report's notes on a start or times that the file did not state."""
     notes = Notes()
     if start.source == "modified":
         what = (
@@ -430,7 +373,8 @@ def _guesses(transcript: Transcript, start: Start) -> Notes:
         )
         notes.warnings.append(
             f"no start time in the file or its name, so {what}, "
-            f"{iso_utc(to_ms(start.at))}; {option('started_at')} with {option('replace', True)} corrects it"
+            f"{iso_utc(to_ms(start.at))}; {option('started_at')} with "
+            f"{option('replace', True)} corrects it"
         )
     elif start.source != "stated":
         notes.guessed.append(f"the start, {start.at.isoformat()}, from {start.source}")
@@ -447,8 +391,8 @@ def _guesses(transcript: Transcript, start: Start) -> Notes:
 def _without_secrets(said: Sequence[_Said], found: Counter[str]) -> list[_Said] | None:
     """Redact the speech as one text, since a credential may run over several cues or rows.
 
-    Redaction never removes a tab, so tabs mark where to cut the text apart again. Gives None if
-    there is no credential.
+    Redaction never removes a tab, so tabs show where to cut the text apart again. Returns None if
+    there is no credential, and counts in `found` each that there is.
     """
     # In a row such as `Password: …`, a reader may have taken the secret's name for a speaker.
     speakers = {each.speaker for each in said}
@@ -460,15 +404,16 @@ def _without_secrets(said: Sequence[_Said], found: Counter[str]) -> list[_Said] 
     whole = "\n\t".join(rows)
     if (safe := redacted(whole, found)) == whole:
         return None
-    return [
-        each
-        if new == old
-        else evolve(each, text=new.removeprefix(labels.get(each.speaker or "", "")))
-        for each, old, new in zip(said, rows, safe.split("\n\t"), strict=True)
-    ]
+    result = []
+    for each, old, new in zip(said, rows, safe.split("\n\t"), strict=True):
+        if new != old:
+            each = evolve(each, text=new.removeprefix(labels.get(each.speaker or "", "")))
+        result.append(each)
+    return result
 
 
 def _details_redacted(recording: Recording, found: Counter[str]) -> Recording:
+    """Redact the title and the media's address, which may be a signed URL."""
     title = recording.title and redacted(recording.title, found)
     media = recording.media and redacted(recording.media, found)
     return evolve(recording, title=title, media=media) if found else recording

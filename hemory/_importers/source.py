@@ -1,4 +1,11 @@
-"""A file being imported: its text, its JSON, and notes on what was skipped or guessed."""
+"""A file as its reader sees it: decoded into lines, text or JSON, within limits on its size.
+
+No format is known here. A `Source` wraps the unpacked bytes of a `Content`, detects their encoding,
+and collects the reader's notes on what it skipped or guessed. A few bad bytes or rows cost only
+themselves, with a warning. Many of them mean that the file was misread, and it is refused.
+
+`content_given` makes a `Content` of the data that a program hands over in place of a file.
+"""
 
 import codecs
 import io
@@ -21,21 +28,23 @@ from attrs import field, frozen
 from hemory._core.errors import TITLE_LENGTH, InvalidInputError, option, within_length
 from hemory._core.text import clean, counted, quoted
 from hemory._importers.contents import Content
-from hemory._importers.documents import Node, items_of_list, parse_json
+from hemory._importers.documents import Node, items_of_list, parse_json, parse_json_if_single
 from hemory._importers.parsed import NotATranscriptError
 from hemory._importers.speech import without_colours
 
-# Telling a file's encoding.
+# Detecting a file's encoding.
 
-SAMPLE_BYTES = 16 * 2**20
+SAMPLE_BYTES = 16 * 2**20  # how much of a file the detector is shown
 
-# A terminal's colours begin with an escape, and some editors end a file with Ctrl-Z.
+# Control characters that must not make a text look binary: a terminal's colours begin with an
+# escape, and some editors end a file with Ctrl-Z.
 _HARMLESS_CONTROLS = re.compile(rb"\x1b(?=[\[\](\\])|\x1a\Z")
 _ASCII = bytes(range(128))
-_BYTE_ALONE = re.compile(rb"^ ?[\x80-\xff]\s*$", re.MULTILINE)
+_BYTE_ALONE = re.compile(rb"^ ?[\x80-\xff]\s*$", re.MULTILINE)  # on a line of its own
 
 
 def named_encoding(name: object) -> str:
+    """Return Python's own name for the encoding that the caller named."""
     try:
         "a".encode(str(name))  # unlike `lookup`, this refuses codecs that are not for text
         return codecs.lookup(str(name)).name
@@ -44,6 +53,7 @@ def named_encoding(name: object) -> str:
 
 
 def encoding_of(sample: bytes) -> str:
+    """Detect the encoding of a file's first bytes. Slightly damaged UTF-8 still counts as UTF-8."""
     sample = _HARMLESS_CONTROLS.sub(b" ", sample)
     found = chardet.detect(
         sample,
@@ -58,26 +68,30 @@ def encoding_of(sample: bytes) -> str:
 
 
 def is_cut_utf8(sample: bytes) -> bool:
-    """Whether it is UTF-8, though whisper.cpp may have ended a segment inside a character.
+    """Whether the bytes are UTF-8, allowing for characters that were cut in two.
 
-    The other half of that character then opens the next segment, or is missing. So with all the
-    ASCII between them taken out, nearly all characters are whole.
+    whisper.cpp may end a segment inside a character. The rest of that character then opens the next
+    segment, or is missing. So with all the ASCII between the segments taken out, nearly all
+    characters are whole. Up to a quarter may be broken.
     """
     joined = _BYTE_ALONE.sub(b"", sample).translate(None, _ASCII).decode("utf-8", "replace")
     return 4 * joined.count("\ufffd") <= len(joined)
 
 
-# The most that is held at once: a file, a row of native JSON Lines, or an item of a long list.
+# The file as a reader sees it.
+
+# The most that is held in memory at once: a file, a row of native JSON Lines, or an item of a long
+# list. The second limit is for a file that is compressed or in a zip.
 MOST_BYTES, MOST_UNPACKED_BYTES = 512 * 2**20, 64 * 2**20
 
 T = TypeVar("T")
 
-_MOST_PROBLEMS = 10  # that are told one by one
-_HEAD = 1 << 16
+_MOST_PROBLEMS = 10  # bad rows that are reported one by one. The rest are only counted
+_HEAD_BYTES = 1 << 16  # read at once, for recognising the format and the encoding
 _LOOKS_LIKE_JSON = re.compile(r'\s*(?:\{\s*(?:["}\']|\w+\s*:\s*["\[{\d]|$)|\[\s*(?:[\[\]{"]|$))')
-_UNDECODABLE = re.compile("[\udc80-\udcff]+")
-_FEW_LINES = 3
-_ITEMS_TO_RECOGNISE = 5
+_UNDECODABLE = re.compile("[\udc80-\udcff]+")  # what `surrogateescape` makes of bad bytes
+_FEW_LINES = 3  # with bad bytes, which any file may have. A long file may have one in ten
+_ITEMS_TO_RECOGNISE = 5  # of a JSON list, from which its format is told
 
 
 @frozen
@@ -90,30 +104,36 @@ class Notes:
 
 
 class Source:
-    """All that a reader is given. Each form of the content is made when it is first asked for."""
+    """All that a reader is given: a file's content in several forms, and notes to add to.
+
+    Each form is made when it is first asked for. `rows` and `items` stream a file of any size,
+    while `lines`, `text` and `json` hold all of it, and refuse a file that is too large for that.
+    """
 
     def __init__(self, content: Content, encoding: str | None, notes: Notes) -> None:
         self.content, self.path = content, content.path
         self.skipped, self.guessed, self.warnings = notes.skipped, notes.guessed, notes.warnings
         self.stated_encoding = named_encoding(encoding) if encoding else None
         self.bookmark: Any = None  # the state of the last `Bookmark` that this reader gave
-        self.broken_times: list[str] = []
-        self.has_named_format = False  # whether the caller said what it is
-        # For `accounting`: the places that the report names, and whether each is surely no speech,
-        # and the file's texts with their places, if those are not its lines.
+        self.broken_times: list[str] = []  # an error message for each time that could not be read
+        self.has_named_format = False  # whether the caller passed `format`
+        # The next two are for `lost_words`, which checks that the reader left no speech out. First,
+        # the positions (such as "line 7") already reported, with whether each is surely no speech.
         self.reported: dict[str, bool] = {}
+        # Second, the file's texts with their positions, if a reader finds those not to be lines.
         self.pieces: Iterable[tuple[str, str]] | None = None
         with content.open() as stream:
-            self.head = stream.read(_HEAD)
+            self.head = stream.read(_HEAD_BYTES)
         self._damaged_lines: set[int] = set()
         self._most = MOST_BYTES if content.is_plain else MOST_UNPACKED_BYTES
 
     @cached_property
     def encoding(self) -> str:
+        """The encoding that the caller stated, or else the one detected."""
         if self.stated_encoding:
             return self.stated_encoding
-        found = encoding_of(self.head)  # which is enough to refuse a large file that is no text
-        if len(self.head) == _HEAD:
+        found = encoding_of(self.head)  # the head is enough to refuse a large binary file
+        if len(self.head) == _HEAD_BYTES:
             if not _LOOKS_LIKE_JSON.match(self.head.decode(found, "ignore").lstrip("\ufeff")):
                 self._require_small()
             with self.content.open() as stream:
@@ -128,7 +148,7 @@ class Source:
         return self.head.decode(self.encoding, "ignore").lstrip("\ufeff \t\r\n")
 
     def rows(self) -> Iterator[tuple[int, str]]:
-        """The numbered lines, streamed, with any kind of line end."""
+        """Stream the lines, numbered from 1, without their line ends or a terminal's colours."""
         number = 0
         with self._open_text() as stream:
             try:
@@ -151,7 +171,10 @@ class Source:
         def read(size: int) -> str:
             nonlocal line
             try:
-                piece = self._mended(line, stream.read(size).lstrip("\ufeff" * (line == 1)))
+                piece = stream.read(size)
+                if line == 1:
+                    piece = piece.lstrip("\ufeff")
+                piece = self._mended(line, piece)
             except UnicodeError:
                 raise self._undecodable(line) from None
             line += piece.count("\n")
@@ -163,11 +186,13 @@ class Source:
 
     @cached_property
     def first_items(self) -> list[Node]:
+        """The first few of `items`, for recognising a format without reading the whole file."""
         with closing(self.items()) as items:
             return list(islice(items, _ITEMS_TO_RECOGNISE))
 
     @cached_property
     def real_path(self) -> str:
+        """The path with links resolved. Data with no file gets a name that no path can have."""
         return os.path.realpath(self.path) if self.content.is_on_disk else f"\0{self.path}"
 
     @cached_property
@@ -191,30 +216,38 @@ class Source:
         """The document, or the list of its rows if it is JSON Lines. Empty if it is not JSON."""
         if not _LOOKS_LIKE_JSON.match(self.text):
             return Node(None)
-        try:
-            return Node(parse_json(self.text))
-        except InvalidInputError as error:
-            if "Extra data" not in str(error) or not self.first_row.endswith("}"):
-                raise
+        document = parse_json_if_single(self.text)
+        if document is not None:
+            return document
+        if not self.first_row.endswith("}"):
+            return Node(parse_json(self.text))  # no JSON Lines either, so this raises the error
         return Node([parse_json(row, number) for number, row in self.rows() if row.strip()])
 
     @property
     def text_if_read(self) -> str:
+        """`text` if a reader has asked for it, and empty if the file was only streamed."""
         return cast(str, vars(self).get("text", ""))
 
     @property
     def json_if_read(self) -> Node:
-        """A file that was read as text may only look like JSON."""
+        """`json` if a reader has asked for it, and otherwise an empty node.
+
+        It never parses, since a file that was read as text may only look like JSON.
+        """
         return cast(Node, vars(self).get("json", Node(None)))
 
     def skip(self, first: int, last: int, why: str, *, is_sure: bool = True) -> None:
-        """Report lines that are left out. It is sure if the file shows them to be no speech."""
+        """Report that the lines from `first` to `last` are left out.
+
+        `is_sure` says that the file shows them to be no speech. If it is false, their words still
+        count as lost, and too many lost words get the file refused.
+        """
         place = f"line {first}" if first == last else f"lines {first} to {last}"
         self.skipped.append(f"{place}, {why}: {quoted(self.lines[first - 1].strip())}")
         self.reported |= {f"line {number}": is_sure for number in range(first, last + 1)}
 
     def seconds(self, node: Node, unit: float = 1) -> float | None:
-        """Read a time in JSON. A broken one costs its row the time, and not the words."""
+        """Read a time in JSON. A broken one is noted and gives None, so its row keeps its words."""
         try:
             return node.seconds(unit)
         except InvalidInputError as error:
@@ -222,7 +255,7 @@ class Source:
             return None
 
     def each_row(self, rows: Iterable[Node], read: Callable[[Node], T]) -> list[T]:
-        """Read the objects of a list in JSON. A broken one is left out, unless all are."""
+        """Call `read` on each object of a JSON list. A broken one is left out, unless all are."""
         found, problems = [], []
         for row in rows:
             try:
@@ -235,7 +268,10 @@ class Source:
         return found
 
     def warn_of(self, problems: list[str], outcome: str, *, has_others: bool) -> None:
-        """One bad row costs only itself. If there are no others, the file is refused."""
+        """Warn of bad rows, saying what became of them, such as "was left out".
+
+        `has_others` is whether the file has any good rows. If it has none, it is refused.
+        """
         if problems and not has_others:
             raise InvalidInputError(problems[0])
         self.warnings += [f"a row {outcome}: {each}" for each in problems[:_MOST_PROBLEMS]]
@@ -243,12 +279,16 @@ class Source:
             self.warnings.append(f"the same holds for {counted(len(more), 'more row')}")
 
     def doubt(self, line: int, text: str) -> None:
+        """Warn that a line has no speaker, since what opens it may or may not be a name."""
         self.warnings.append(
             f"line {line} was given to nobody, since its speaker is in doubt: {quoted(text)}"
         )
 
     def _mended(self, number: int, row: str) -> str:
-        """A few bad bytes cost only themselves. Many mean that the encoding is another."""
+        """Replace the bad bytes of a line with U+FFFD, and warn of them.
+
+        If many lines have bad bytes, the encoding must be wrong, and the file is refused.
+        """
         if row.isascii() or not _UNDECODABLE.search(row):
             return row
         if number not in self._damaged_lines:
@@ -262,7 +302,7 @@ class Source:
         return _UNDECODABLE.sub("\ufffd", row)
 
     def _open_text(self) -> TextIOWrapper:
-        encoding = self.encoding
+        encoding = self.encoding  # first, so that no stream is left open if detecting it fails
         return TextIOWrapper(self.content.open(), encoding, "surrogateescape")
 
     def _require_small(self) -> None:
@@ -277,7 +317,7 @@ class Source:
 
     @cached_property
     def _size(self) -> int:
-        """Its size when unpacked, counted no further than just past the limit."""
+        """The file's size when unpacked, counted no further than just past the limit."""
         size = self.content.size
         if size is None:
             with self.content.open() as stream:
@@ -288,20 +328,21 @@ class Source:
 
     def _undecodable(self, number: int) -> InvalidInputError:
         return InvalidInputError(
-            f"line {number} is not valid {self.encoding}; mend it, or name another with {option('encoding')}"
+            f"line {number} is not valid {self.encoding}; mend it, or name another with "
+            f"{option('encoding')}"
         )
-
-
-# From a path to text: unpacking, decoding, and walking JSON or XML. No format is known here.
 
 
 # What a program hands over in place of a file: bytes, text, a stream or a recogniser's result.
 
-_PIECE = 2**20
+_PIECE = 2**20  # bytes or code points that are copied between two checks of the size
 
 
 def content_given(data: object, name: object) -> tuple[Content, bool]:
-    """Give the data as a file of that name, and say whether it came as text or values."""
+    """Return the data as a file of that name, and whether it was text or values, and not bytes.
+
+    Text and values are encoded here as UTF-8, so their encoding needs no detecting.
+    """
     text = os.fspath(name) if isinstance(name, os.PathLike) else name
     if not (isinstance(text, str) and clean(text)):
         raise InvalidInputError(f"name must be a file's name, such as call.vtt; got {quoted(name)}")
@@ -320,6 +361,7 @@ def content_given(data: object, name: object) -> tuple[Content, bool]:
 
 
 def _pieces(data: Any) -> Iterator[str | bytes]:
+    """Yield the data piece by piece. A mapping, a list or a model is written as JSON."""
     if isinstance(data, str | bytes | bytearray | memoryview):
         for start in range(0, len(data), _PIECE):
             piece = data[start : start + _PIECE]
@@ -344,6 +386,7 @@ def _pieces(data: Any) -> Iterator[str | bytes]:
 
 
 def _as_json(value: Any) -> Any:
+    """Convert what `json.dumps` cannot write by itself, and recognisers' libraries return."""
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, Enum):

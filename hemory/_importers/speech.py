@@ -1,4 +1,14 @@
-"""What every reader of speech needs: times, speakers' names, and words joined into lines."""
+"""What the readers of speech share: making lines, and telling who speaks.
+
+The module has four parts:
+
+1. Joining a recogniser's words into lines, and splitting long speech at its sentences.
+2. Judging a speaker's name by itself: it may be nobody (`Unknown`), a placeholder (`Speaker 2`),
+   a heading (`Note`) or like a person's. A file's layout decides who speaks. The shape of a name
+   is only evidence for choosing that layout, and for doubting a name that appears just once.
+3. `assemble`, which turns a reader's `Transcript` into a `Recording`.
+4. `NamingStyle`, which decides whether the `Ana:` of `Ana: Hello` names a speaker.
+"""
 
 import re
 from collections import Counter
@@ -17,11 +27,12 @@ from hemory._search.words import is_unspaced
 
 # Words into lines, and long speech into sentences.
 
-MONOLOGUE_LENGTH = 2_000  # longer speech is split
-_LONG_LINE = 500  # split sooner, if there are word times to split by
-_SENTENCES_FROM = 200
-_PAUSE_SECONDS = 1.5
-_ALIGN_REACH = 60
+# Lengths are in code points.
+MONOLOGUE_LENGTH = 2_000  # longer speech is always split
+_LONG_LINE = 500  # longer speech is split if there are word times to split by
+_SENTENCES_FROM = 200  # a line of this length ends with its sentence
+_PAUSE_SECONDS = 1.5  # a longer pause between two words ends a line
+_ALIGN_REACH = 60  # how far past the previous word the next is sought in a segment's text
 
 # Chinese, Japanese and Thai, and their punctuation. Korean has spaces.
 _UNSPACED = (
@@ -33,13 +44,13 @@ _SENTENCE_END = re.compile(r"""[.!?…]["'”’)\]]*(?:\s+|$)|[。！？][”�
 _COLOUR = re.compile(
     r"\x1b\[[\d;:?]{0,60}[A-Za-z]|\x1b\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\x1b\(B"
 )
-_CLOSING = re.compile(r"[.,!?;:…%)\]]+$")
+_CLOSING = re.compile(r"[.,!?;:…%)\]]+$")  # punctuation that takes no space before it
 
 
 def joined(pieces: Iterable[str]) -> str:
     """Pieces of speech with spaces between them, except in scripts that have none."""
     parts = [part for part in map(str.strip, pieces) if part]
-    return "".join(part + _gap(part, after) for part, after in pairwise([*parts, ""]))
+    return "".join(part + _space_between(part, after) for part, after in pairwise([*parts, ""]))
 
 
 def tightened(text: str) -> str:
@@ -48,7 +59,7 @@ def tightened(text: str) -> str:
 
 
 def without_colours(text: str) -> str:
-    """Recognisers colour their words by confidence, and people save what the terminal showed."""
+    """Remove a terminal's escape codes, with which recognisers colour words by confidence."""
     return _COLOUR.sub("", text) if "\x1b" in text else text
 
 
@@ -57,23 +68,26 @@ def ends_sentence(text: str) -> bool:
     return any(match.end() == len(tail) for match in _SENTENCE_END.finditer(tail))
 
 
-def _gap(before: str, after: str) -> str:
+def _space_between(before: str, after: str) -> str:
     unspaced = _IS_UNSPACED.match(before[-1:]) or _IS_UNSPACED.match(after[:1])
     return "" if unspaced or not after or _CLOSING.match(after) else " "
 
 
 def with_spaces(words: Iterable[Utterance]) -> list[Utterance]:
-    """Bare words, each with the space that follows it."""
+    """Give each bare word the space that should follow it, and drop the empty ones."""
     bare = [evolve(word, text=word.text.strip()) for word in words if word.text.strip()]
     pairs = pairwise([*bare, Utterance("")])
-    return [evolve(word, text=word.text + _gap(word.text, after.text)) for word, after in pairs]
+    return [
+        evolve(word, text=word.text + _space_between(word.text, after.text))
+        for word, after in pairs
+    ]
 
 
 def lines_of_words(words: Iterable[Utterance]) -> Iterator[Utterance]:
-    """Words that carry their own spacing, grouped by speaker, pause and sentence."""
+    """Join words into lines, by speaker, pause and sentence. The words bring their own spaces."""
     line: Utterance | None = None
     for word in words:
-        if line and _parts(line, word):
+        if line and _starts_new_line(line, word):
             yield line
             line = None
         if line is None:
@@ -89,10 +103,15 @@ def lines_of_words(words: Iterable[Utterance]) -> Iterator[Utterance]:
         yield line
 
 
-def _parts(line: Utterance, word: Utterance) -> bool:
-    """A word without a time or a speaker is one that an aligner missed, and goes with the rest."""
-    is_placed = [each.start is not None or each.speaker is not None for each in (line, word)]
-    if all(is_placed) and word.speaker != line.speaker:
+def _starts_new_line(line: Utterance, word: Utterance) -> bool:
+    """Whether a word starts a new line: after a change of speaker, a pause, or enough text.
+
+    A word with neither a time nor a speaker is one that an aligner missed. It is no change of
+    speaker.
+    """
+    if word.speaker != line.speaker and all(
+        each.start is not None or each.speaker is not None for each in (line, word)
+    ):
         return True
     if word.start is None:
         return len(line.text) > MONOLOGUE_LENGTH
@@ -102,7 +121,7 @@ def _parts(line: Utterance, word: Utterance) -> bool:
 
 
 def lines_of_segment(segment: Utterance, words: Sequence[Utterance]) -> list[Utterance]:
-    """A segment whole, or cut where its words change speaker or where it runs long."""
+    """Return a recogniser's segment as one line, or several if it is long or changes speaker."""
     speakers = list(dict.fromkeys(word.speaker for word in words if word.speaker))
     segment = evolve(
         segment,
@@ -120,7 +139,11 @@ def lines_of_segment(segment: Utterance, words: Sequence[Utterance]) -> list[Utt
 
 
 def aligned(text: str, words: Sequence[Utterance]) -> list[Utterance]:
-    """The text cut at its words. It has the punctuation, and may have words that they lack."""
+    """Cut a segment's text into one piece for each of its timed words.
+
+    The text is what gets stored, since it has the punctuation and may have words that the list
+    lacks. So "Well, 25 people" with the words "well" and "people" gives "Well, 25 " and "people".
+    """
     if not text.strip():
         return with_spaces(words)
     lowered = "".join(letter.lower()[0] for letter in text)  # the same length as the text
@@ -138,7 +161,10 @@ def aligned(text: str, words: Sequence[Utterance]) -> list[Utterance]:
 
 
 def split_monologue(said: Utterance) -> Iterator[Utterance]:
-    """Pieces that end at sentences where they can. Their times are shared out by length."""
+    """Split very long speech, at the ends of sentences if it has any.
+
+    The pieces share the time of the whole in proportion to their lengths.
+    """
     text, start = said.text, 0
     if len(text) <= MONOLOGUE_LENGTH:
         yield said
@@ -154,24 +180,24 @@ def split_monologue(said: Utterance) -> Iterator[Utterance]:
 
 
 def _next_cut(text: str, start: int) -> int:
+    """Find where the piece from `start` ends: after a sentence, or else after a space or comma."""
     limit = start + MONOLOGUE_LENGTH
     sentence = _SENTENCE_END.search(text, start + _SENTENCES_FROM, limit)
     if sentence and sentence.end() < limit:
         return sentence.end()
     if limit >= len(text):
         return len(text)
-    return max(text.rfind(mark, start + _SENTENCES_FROM, limit) for mark in " ，、") + 1 or limit
+    last_break = max(text.rfind(each, start + _SENTENCES_FROM, limit) for each in " ，、")
+    return last_break + 1 if last_break >= 0 else limit
 
 
-# What a speaker's name says by itself: that it is nobody, a placeholder, or like a person's.
-#
-# A file's layout decides who speaks. The shape of a name is only evidence for choosing that layout,
-# and for doubting what stands in the speaker's place just once.
+# What a speaker's name says by itself.
 
 _NOBODY = re.compile(
     r"(?:unknown|unidentified|unassigned)(?:[ _-]?(?:speaker|user))?|speaker[ _-]?(?:unknown|\?)"
     r"|none|null|n/a|uu|[-?]+|-1|未知(?:说话人|发言人)?"
 )
+# A bare number or letter for a speaker, such as `S1`, `B` or `2`.
 _NUMBERED = re.compile(r"[sp]\d{1,3}|[a-z]\d?|\d{1,2}[a-z]|\d{1,4}|[甲乙丙丁]")
 # These say what someone is in one recording, not who they are in all of them.
 _ROLES = set(
@@ -193,9 +219,11 @@ _ROLES = set(
     参会人 医生 患者 病人 客户 客服 老师 学生 用户 面试官 候选人 记者 受访者
     話者 スピーカー 参加者 発言者 司会 화자 참석자 발화자 진행자""".split()
 )
+# The other words that a placeholder may have, as in `Speaker B` or `the host`.
 _BESIDE_A_ROLE = re.compile(r"\d+|[a-z]|the|one|two|three|four|five|six|[甲乙丙丁一二三四五六]")
 _LETTERED = re.compile(r"(?:speaker|spk|voice|guest|participant|person|caller|user)[ _-][a-z]{2}")
 _MARKUP = re.compile(r"</?\w+>|^(?:[\s*_`@>]|- )+(?=\w)|[\s*_`:：]{1,9}$")
+# Words that stand before a colon to introduce text, and name nobody.
 _HEADINGS = set(
     """note notes nb n.b. ps p.s. warning caution important attention tip hint reminder remember
     update edit correction disclaimer example summary conclusion result results
@@ -209,22 +237,25 @@ _HEADINGS = set(
     注 注意 备注 提示 警告 例如 比如 问题 答案 总结 结论 第一 第二 第三 首先 其次 最后
     时间 日期 地点 主题 标题 重点 原因 例 補足""".split()
 )
+# Words that are common in sentences, and rare in names.
 _FUNCTION_WORDS = set(
     """i i'm we you he she it it's they this that that's there here here's is are was were be the
     my our your to and but what said says say like as for with in on at""".split()
 )
 
 _ASIDE = re.compile(r"\s*(?:[(（\[].*|[|/,].*|\s[-–]\s.*)")  # "(she/her)", "| Sales", ", Chair"
-_SPEECH_VERB = re.compile("[说说问問是道的了，。]")
+_SPEECH_VERB = re.compile("[说说问問是道的了，。]")  # signs of a Chinese sentence, such as "said"
 _IN_TITLES = ("the", "and", "for")  # as in `Minister of the Environment and Climate Change`
-_MOST_WORDS = 12
+_MOST_WORDS = 12  # in a name or title, even if all are capitalised
 
 
 def is_nobody(speaker: str) -> bool:
+    """Whether a name is empty, or says that the speaker is unknown."""
     return not speaker or bool(_NOBODY.fullmatch(fold(speaker)))
 
 
 def without_markup(speaker: str) -> str:
+    """Take tags, emphasis, a final colon and enclosing brackets off a name."""
     speaker = _MARKUP.sub("", speaker)
     return (
         speaker[1:-1].strip() if re.fullmatch(r"\[[^\]]+\]|\([^)]+\)|<[^>]+>", speaker) else speaker
@@ -232,8 +263,9 @@ def without_markup(speaker: str) -> str:
 
 
 def placeholder_label(speaker: str) -> str | None:
-    """Give the local label for one like `SPEAKER_00` or `Patient 2`, and None for a name."""
+    """Return the label for a placeholder such as `SPEAKER_00` or `Patient 2`. A name gives None."""
     folded = fold(speaker)
+    # Chinese has no space between a role and its number or letter, as in `发言人甲`.
     words = re.findall(r"\d+|[^\W\d_]+", re.sub("(?<=[人者宾])(?=.$)", " ", folded))
     others = [word for word in words if word not in _ROLES]
     is_role = others != words and all(map(_BESIDE_A_ROLE.fullmatch, others))
@@ -243,7 +275,11 @@ def placeholder_label(speaker: str) -> str | None:
 
 
 def local_label(speaker: str) -> str | None:
-    """Do the same for a sure speaker. Initials and signs stand for others in other recordings."""
+    """Return the label for a speaker that holds only within one recording. A name gives None.
+
+    That goes for placeholders, and also for initials (`JD`) and mere symbols, which stand for other
+    people in other recordings. Use it only on what is already known to be a speaker.
+    """
     if not any(map(str.isalnum, speaker)):
         return "speaker"
     return placeholder_label(speaker) or (
@@ -256,7 +292,7 @@ def is_unnamed(speaker: str) -> bool:
 
 
 def is_heading(speaker: str) -> bool:
-    """`Note`, `Step 2`, `Side note`, `Action item`: words that introduce text, and not a person."""
+    """Whether it introduces text and names nobody, like `Note`, `Step 2` or `Action item`."""
     words = [word for word in speaker.split() if not word.isdigit()]
     if is_unnamed(speaker) or not words or fold(words[-1]) not in _HEADINGS:
         return False
@@ -283,11 +319,12 @@ def looks_like_name(speaker: str) -> bool:
 
 
 def _words_of(speaker: str) -> list[str]:
+    """Split a name into words, without an aside such as `(she/her)`."""
     return (_ASIDE.sub("", speaker) or speaker).split()
 
 
 def _is_capitalised(words: list[str]) -> bool:
-    """Short words in the middle may be in lower case, as in `Ludwig van der Rohe`."""
+    """Whether words are capitalised as a name is, allowing for `Ludwig van der Rohe`."""
     plain = [word for word in words if word.islower()]
     are_particles = all(
         word in _IN_TITLES or (len(word) <= 3 and word not in _FUNCTION_WORDS) for word in plain
@@ -297,20 +334,21 @@ def _is_capitalised(words: list[str]) -> bool:
 
 # A reader's transcript as a `Recording`: labels, names, and a time for every line.
 
-# Speech with no time follows what came before it by this much: in order, and at a made-up time
-# that is too close to mislead.
+# Seconds by which speech with no time follows the line before it. That keeps the lines in order,
+# and the made-up time is too close to mislead.
 _UNTIMED_STEP = 0.001
 
 
 def assemble(
     transcript: Transcript, id: str, started_at: datetime, timezone: str | None, title: str
 ) -> Recording:
-    cast = _Cast(transcript)
+    """Make a recording of a transcript whose times are already offsets from `started_at`."""
+    speakers = _SpeakerLabels(transcript)
     lines: list[Line] = []
     for whole in transcript.said:
         if not clean(whole.text.replace("\ufffd", "")):
             continue
-        label = cast.label_of(whole)
+        label = speakers.label_of(whole)
         for said in split_monologue(whole):
             following = lines[-1].start + _UNTIMED_STEP if lines else 0
             start = following if said.start is None else said.start
@@ -321,16 +359,19 @@ def assemble(
         started_at,
         timezone,
         spoken,
-        cast.voiceprints,
-        cast.names,
+        speakers.voiceprints,
+        speakers.names,
         title,
         transcript.tags,
         transcript.media,
     )
 
 
-class _Cast:
-    """Labels go by first appearance, so a file that grows keeps those that it had."""
+class _SpeakerLabels:
+    """Gives a recording's speakers their labels, and collects their names and voiceprints.
+
+    Labels are numbered by first appearance, so a file that grows keeps the labels that it had.
+    """
 
     def __init__(self, transcript: Transcript) -> None:
         self._embeddings = transcript.embeddings
@@ -352,6 +393,7 @@ class _Cast:
         return self._labels[identity]
 
     def _introduce(self, speaker: str, voice_key: str | None) -> str:
+        """Choose the label for a new speaker: the placeholder itself, or a free `speaker_N`."""
         label = placeholder = local_label(speaker)
         while label is None or label in self._taken:
             label = f"speaker_{next(self._numbers)}"
@@ -369,11 +411,9 @@ class _Cast:
 
 
 # Speakers who are named before their words, as in `Ana: Hello`.
-#
-# A colon proves little, so the whole file is looked at first. If it has no habit of naming
-# speakers, no colon names one. If it has, whatever stands before the colon is a speaker, unless it
-# stands there only once and is unlike a name or is marked up unlike the others. Then it is in
-# *doubt*: its words go to nobody, and the report says so.
+
+# The ways to write such a prefix, in the order in which they are tried: `[Ana]:`, `**Ana:**`,
+# `(Speaker 1)`, `**Ana**` and `Ana:`. The last has the form "tight" if no space follows its colon.
 
 _FORMS = {
     "bracket": r"\[(?P<who>[^\[\]]{1,150})\]\s*[:：]",
@@ -386,21 +426,26 @@ _FORMS = {
 _PATTERNS = {
     form: re.compile(rf"(?:(?:[-–—•]|\* |>>?)\s*)?{shape}\s*") for form, shape in _FORMS.items()
 }
-_NEARLY_ALL = 0.85
+_NEARLY_ALL = 0.85  # the share of texts with a prefix, from which a name may have any shape
 _DENSE = 0.6  # the share of texts with a prefix, from which a text without one stands out
 
 
 class Prefix(NamedTuple):
+    """A text that was split into what may be a speaker's name, and the rest."""
+
     speaker: str
     rest: str
-    form: str
+    form: str  # a key of `_FORMS`, or "tight"
 
 
 Opening = Prefix | Literal["doubt", "heading"] | None  # None is plain speech
 
 
 def prefix_of(text: str) -> Prefix | None:
-    """Find what would be the speaker, if the text opens with one."""
+    """Split off what would be the speaker, if the text opens with something of that shape.
+
+    A bare prefix needs a letter or must be a phone number, so the `10:` of a time is none.
+    """
     for form, pattern in _PATTERNS.items():
         if (match := pattern.match(text)) and (who := " ".join(match["who"].split())):
             is_tight = form == "bare" and match[0].endswith(":") and match.end() < len(text)
@@ -412,15 +457,27 @@ def prefix_of(text: str) -> Prefix | None:
 
 
 class NamingStyle:
-    """How a file names its speakers, as seen in all the texts that could open a turn."""
+    """How a file names its speakers, as seen in all the texts that could open a turn.
+
+    A colon proves little, so the whole file is looked at first. If the file does not name its
+    speakers as a rule, no colon names one. If it does, whatever stands before a colon is a speaker,
+    unless it appears only once and is either unlike a name or marked up unlike the others. Then it
+    is in *doubt*: the words go to nobody, and the report says so.
+
+    Attributes:
+        exists: Whether the file names its speakers in this way at all.
+        is_dense: Whether most texts open with a speaker.
+        turns: How many texts open with a prefix that recurs or looks like a name.
+    """
 
     def __init__(self, texts: Sequence[str]) -> None:
         found = [(index, prefix_of(text)) for index, text in enumerate(texts)]
         placed = {index: each for index, each in found if each and not is_heading(each.speaker)}
         prefixes = list(placed.values())
         forms = Counter(each.form for each in prefixes)
-        self._form = max(forms, key=forms.__getitem__, default=None)
-        self._times = Counter(each.speaker for each in prefixes)
+        self._form = max(forms, key=lambda form: forms[form], default=None)  # the usual one
+        self._counts = Counter(each.speaker for each in prefixes)
+        # Whether the words usually follow the name on the same line.
         self._is_inline = 2 * sum(bool(each.rest) for each in prefixes) > len(prefixes)
         # A title above a few turns, or a footer below them, does not count against them.
         is_framed = len(prefixes) > 1 and 3 * len(prefixes) >= len(texts)
@@ -430,7 +487,7 @@ class NamingStyle:
         )
         self.is_dense = likely >= _DENSE * extent
         self._is_in_every_text = likely >= _NEARLY_ALL * extent
-        names = set(filter(looks_like_name, self._times))
+        names = {speaker for speaker in self._counts if looks_like_name(speaker)}
         self.turns = sum(each.speaker in names or self.recurs(each.speaker) for each in prefixes)
 
         opens_with_name = 0 in placed and placed[0].speaker in names and placed[0].form != "tight"
@@ -442,9 +499,15 @@ class NamingStyle:
         )
 
     def recurs(self, speaker: str) -> bool:
-        return self._times[speaker] > (2 if is_sentence(speaker) else 1)
+        """Whether a prefix opens two texts, or three if it reads like part of a sentence."""
+        return self._counts[speaker] > (2 if is_sentence(speaker) else 1)
 
     def judge(self, text: str) -> Opening:
+        """Decide what opens a text that could start a turn.
+
+        Returns the `Prefix` of a speaker, "heading" for a heading on a line of its own, "doubt" if
+        the prefix may or may not be a speaker, and None for plain speech.
+        """
         prefix = prefix_of(text) if self.exists else None
         if prefix is None or self.recurs(prefix.speaker) or is_unnamed(prefix.speaker):
             return prefix
@@ -454,18 +517,22 @@ class NamingStyle:
             return "heading"
         if prefix.form != self._form and prefix.form in ("tight", "bold alone"):
             return None
-        is_marked = prefix.form == self._form and prefix.form in ("bracket", "bold")
-        if is_heading(prefix.speaker) or (is_sentence(prefix.speaker) and not is_marked):
+        has_usual_markup = prefix.form == self._form and prefix.form in ("bracket", "bold")
+        if is_heading(prefix.speaker) or (is_sentence(prefix.speaker) and not has_usual_markup):
             return "doubt" if self.is_dense else None
         # A capital at the start alone is how a sentence begins, as in `Quick thought: no`.
         is_free_form = self._is_in_every_text or (self.is_dense and prefix.speaker[0].islower())
-        fits = is_marked or is_free_form or looks_like_name(prefix.speaker)
+        fits = has_usual_markup or is_free_form or looks_like_name(prefix.speaker)
         return prefix if fits and prefix.form in (self._form, "bracket") else "doubt"
 
     def judge_inside(self, text: str) -> Opening:
-        """In the middle of a paragraph or a cue, a colon is likelier to be part of the speech."""
+        """Like `judge`, for a line in the middle of a paragraph or a cue.
+
+        There a colon is likelier to be part of the speech. So a name that opens no other turn
+        counts only if markup, a dash or capitals set it off.
+        """
         prefix = prefix_of(text)
-        if prefix is None or self._times[prefix.speaker] or is_unnamed(prefix.speaker):
+        if prefix is None or self._counts[prefix.speaker] or is_unnamed(prefix.speaker):
             return prefix if self.exists else None
         if prefix.form == "bold" and not prefix.rest:
             return self.judge(text)

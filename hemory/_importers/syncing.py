@@ -1,11 +1,13 @@
 """`sync`: importing what is new in some folders.
 
-The vault remembers each file's *stamp*, so a sync with nothing to do only lists the folders. It
-also has the bookmark that the file's reader last gave, which is committed with the messages before
-it.
+The vault remembers each file's *stamp* (its size, inode and modification time), so a sync with
+nothing to do only lists the folders. The vault also has the file's last *bookmark*, from which its
+reader can resume. A bookmark is committed with the messages before it, and the stamp only at the
+end of the file, so an interrupted sync goes on where it stopped.
 
-Files are read outside any transaction, a few megabytes of steps at a time. Those are then stored in
-transactions that each end after about half a second, so that other writers never wait for long.
+A file is read as *steps*: one recording, one chat or one part of a log each. A few megabytes of
+steps are read at a time, outside any transaction. They are then stored in transactions that each
+end after about half a second, so that other writers never wait for long.
 """
 
 import json
@@ -22,13 +24,14 @@ from attrs import evolve, frozen
 
 from hemory._chats.chat_storage import rewrite_in_order_of_time
 from hemory._chats.messages import length_of
-from hemory._core.errors import ConflictError, InvalidInputError
+from hemory._core.errors import ConflictError, InvalidInputError, option
 from hemory._core.results import ImportReport, SyncReport
 from hemory._core.system import logger, read_path
 from hemory._core.text import quoted
 from hemory._importers.agents import PROGRAMS
 from hemory._importers.agents.programs import Folder
 from hemory._importers.contents import (
+    ANY_DEPTH,
     DATABASE_ENDINGS,
     PACKED_ENDINGS,
     POSSIBLE_ENDINGS,
@@ -47,36 +50,41 @@ from hemory._storage.records import FeedRecord, SourceRecord, SyncedFileRecord
 from hemory._storage.transactions import PoliteWriter
 from hemory._vault import Vault
 
-_READ_AHEAD = 8 * 2**20  # bytes of memory, about
+_READ_AHEAD = 8 * 2**20  # about how many bytes of memory the steps that wait to be stored may take
 _TRANSACTION_SECONDS = 0.5
-_FILES_AT_A_TIME = 500
+_FILES_AT_A_TIME = 500  # whose stamps are looked up in one query
 _ENDINGS = TRANSCRIPT_ENDINGS + POSSIBLE_ENDINGS + PACKED_ENDINGS + DATABASE_ENDINGS
-# The end of a message that recommends an argument of `import_file`, which a sync does not have.
-_ADVICE = re.compile(r"; [^;]*\b(?:replace|as_new|started_at|timezone|encoding|format)=[^;]*$")
+# The options of `import_file` that a message may recommend, and that a sync does not have.
+_IMPORT_OPTIONS = ("replace", "as_new", "started_at", "timezone", "encoding", "format")
 
 
 @frozen
 class Place:
+    """A folder to sync. If it is a coding agent's own folder, the other fields describe it."""
+
     folder: str
-    format: str | None = None  # if it is a folder of that program
-    layout: Folder | None = None
+    format: str | None = None  # the name of the agent's format
+    layout: Folder | None = None  # which files of the folder hold chats
 
     def wants(self, name: str) -> bool:
-        return (
-            bool(re.fullmatch(self.layout.names, name))
-            if self.layout
-            else name.lower().endswith(_ENDINGS)
-        )
+        """Whether a file of this name is worth opening."""
+        if self.layout:
+            return bool(re.fullmatch(self.layout.names, name))
+        return name.lower().endswith(_ENDINGS)
 
     def has_elsewhere(self, path: str) -> bool:
+        """Whether the agent keeps this file's chat in another file too, which is read instead."""
         return bool(self.layout and self.layout.is_elsewhere and self.layout.is_elsewhere(path))
 
 
 def places_to_sync(folders: Iterable[str | os.PathLike[str]] | None) -> list[Place]:
+    """Check the caller's folders. With None, find the coding agents' folders that exist."""
     if folders is None:
-        known = ((name, each) for name, program in PROGRAMS.items() for each in program.folders())
         return [
-            Place(os.path.abspath(e.path), name, e) for name, e in known if os.path.isdir(e.path)
+            Place(os.path.abspath(layout.path), name, layout)
+            for name, program in PROGRAMS.items()
+            for layout in program.folders()
+            if os.path.isdir(layout.path)
         ]
     if isinstance(folders, str | os.PathLike):
         folders = [folders]
@@ -92,35 +100,42 @@ def places_to_sync(folders: Iterable[str | os.PathLike[str]] | None) -> list[Pla
     return [Place(os.path.abspath(path)) for path in paths]
 
 
-class _Changed(NamedTuple):
-    """A file that is new or has changed."""
+class _File(NamedTuple):
+    """A file in a synced folder. The first field makes files sort oldest first."""
 
-    modified: int
+    modified_ns: int
     path: str
     size: int
     stamp: str
-    bookmark: str | None
+    bookmark: str | None  # as the vault has it: JSON of a format's name and its reader's state
 
 
 class Syncer:
-    """Syncs any number of times. It tries a file that failed again only when that has changed."""
+    """Syncs any number of times. A file that failed is tried again only once it has changed."""
 
     def __init__(self, vault: Vault, options: Options) -> None:
         self._vault, self._options = vault, options
         self._polite = PoliteWriter(vault)
-        self._failed: dict[str, str] = {}  # the stamp that each path had then
+        self._failed: dict[str, str] = {}  # by path, the stamp that the file had when it failed
 
     def run(
         self, places: Sequence[Place], progress: Callable[[int, int], object] | None = None
     ) -> SyncReport:
-        found, unreadable = dict.fromkeys((place.folder for place in places), 0), list[OSError]()
+        """Sync once. `progress` is called after each transaction, with bytes done and to do."""
+        found = {place.folder: 0 for place in places}
+        unreadable: list[OSError] = []
         changed = sorted(set(self._changed_files(places, found, unreadable)))
-        files = parents_first(changed, lambda f: None if f.bookmark else f.path, self._options)
+        # A log with a bookmark has had its opening stored, so it no longer matters if it is a fork.
+        files = parents_first(
+            changed, lambda file: None if file.bookmark else file.path, self._options
+        )
         if files:
-            self._catch_up()
+            self._fingerprint_backlog()
         outcome, total = _Outcome(), sum(file.size for file in files)
         each_file = (_FileSync(self._vault, file, self._options) for file in files)
-        steps = ((file, step, _size_of(step)) for file in each_file for step in file.steps())
+        steps = (
+            _Waiting(file, step, _size_of(step)) for file in each_file for step in file.steps()
+        )
         waiting: deque[_Waiting] = deque()
         while _read_ahead(steps, waiting):
             with self._polite.write() as writer:
@@ -150,27 +165,32 @@ class Syncer:
 
     def _changed_files(
         self, places: Sequence[Place], found: dict[str, int], unreadable: list[OSError]
-    ) -> Iterator[_Changed]:
+    ) -> Iterator[_File]:
+        """Yield the files that are new or changed, and count all files by folder in `found`."""
         for place in dict.fromkeys(places):
             files = _regular_files(place, unreadable)
-            while some := {
-                self._options.key_for(each.path): each for each in islice(files, _FILES_AT_A_TIME)
-            }:
-                found[place.folder] += len(some)
+            while batch := list(islice(files, _FILES_AT_A_TIME)):
+                by_key = {self._options.key_for(file.path): file for file in batch}
+                found[place.folder] += len(by_key)
                 with self._vault.read() as reader:
-                    known = {
-                        each.number: each for each in reader.find(SyncedFileRecord, "number", some)
-                    }
-                for number, file in some.items():
-                    before = known.get(number)
-                    # An erasure takes the size off the start of a stamp.
-                    is_known = before and f" {file.stamp}".endswith(f" {before.stamp}")
-                    is_known = is_known or file.stamp == self._failed.get(file.path)
-                    if not (is_known or place.has_elsewhere(file.path)):
+                    records = reader.find(SyncedFileRecord, "number", by_key)
+                    known = {record.number: record for record in records}
+                for key, file in by_key.items():
+                    before = known.get(key)
+                    # An erasure takes the size off the start of a stored stamp, so only the end of
+                    # the stamp has to match.
+                    is_unchanged = before and f" {file.stamp}".endswith(f" {before.stamp}")
+                    if is_unchanged or file.stamp == self._failed.get(file.path):
+                        continue
+                    if not place.has_elsewhere(file.path):
                         yield file._replace(bookmark=before.bookmark if before else None)
 
-    def _catch_up(self) -> None:
-        """After an upgrade or a restore, every transcript's phrases are still to be hashed."""
+    def _fingerprint_backlog(self) -> None:
+        """Store the missing fingerprints, by which imports find a transcript, in short turns.
+
+        After an upgrade or a restore all of them are missing. The first file to be stored would
+        otherwise make them in one long transaction.
+        """
         with self._vault.read() as reader:
             is_behind = bool(reader.find(SourceRecord, "is_marked", [False]))
         while is_behind:
@@ -179,81 +199,97 @@ class Syncer:
 
 
 class _Outcome:
+    """What one run has done so far, over all its files."""
+
     def __init__(self) -> None:
         self.done = 0  # bytes
         self.imports: list[ImportReport] = []
         self.failures: list[str] = []
         self.failed: dict[str, str] = {}  # stamps, by path
-        self.chats_written: dict[str, int | None] = {}
+        self.chats_written: dict[str, int | None] = {}  # as in `FileImport`
 
 
 class _FileSync:
-    """One file on its way into the vault."""
+    """One file on its way into the vault.
 
-    def __init__(self, vault: Vault, file: _Changed, options: Options) -> None:
-        self._file, self._work = file, FileImport(vault, file.path, options)
-        self._record = SyncedFileRecord(options.key_for(file.path), "")
-        self._is_transcript, self._done = True, 0
+    Reading runs ahead of storing. So `steps` only notes an error, and that is reported when `take`
+    reaches the end of the file, after the steps before the error have been stored.
+    """
+
+    def __init__(self, vault: Vault, file: _File, options: Options) -> None:
+        self._file = file
+        self._import = FileImport(vault, file.path, options)
+        self._record = SyncedFileRecord(options.key_for(file.path), "")  # no stamp until the end
+        self._is_reported = True  # false for a file that is unrelated, or has gone
+        self._done = 0  # bytes
         self._read_failure: str | None = None
         self._store_failure: str | None = None
 
     def steps(self) -> Iterator[Step | None]:
-        """They end with None."""
-        bookmark = json.loads(self._file.bookmark) if self._file.bookmark else None
+        """Yield the file's steps, and then None for its end."""
         try:
-            with self._work.naming_errors():
-                yield from self._work.steps(bookmark)
-        except NotATranscriptError as error:
-            self._is_transcript = self._work.reader.looks_like_a_chat
-            why = str(error).removeprefix(f"{self._file.path}: ")
-            self._work.reader.notes[None].warnings.append(
-                f"it looks like a chat, but was passed over: {why}"
-            )
+            with self._import.naming_errors():
+                yield from self._steps_if_transcript()
         except InvalidInputError as error:
-            self._is_transcript = os.path.exists(self._file.path)  # a log may go at any moment
-            self._read_failure = str(error) if self._is_transcript else None
+            self._is_reported = os.path.exists(self._file.path)  # a log may go at any moment
+            self._read_failure = str(error) if self._is_reported else None
         yield None
 
+    def _steps_if_transcript(self) -> Iterator[Step]:
+        """Pass over a file of no known format, with a warning if it looks like a chat."""
+        bookmark = json.loads(self._file.bookmark) if self._file.bookmark else None
+        try:
+            yield from self._import.steps(bookmark)
+        except NotATranscriptError as error:
+            self._is_reported = self._import.reader.looks_like_a_chat
+            self._import.reader.notes[None].warnings.append(
+                f"it looks like a chat, but was passed over: {error}"
+            )
+
     def take(self, writer: VaultWriter, step: Step | None, outcome: _Outcome) -> None:
+        """Store one of `steps`. After a refused step no bookmark is stored, so it is read again."""
         if step is None:
             self._finish(writer, outcome)
         elif not isinstance(step.content, Bookmark):
-            try:
-                with self._work.naming_errors():
-                    fed, file = self._work.store(writer, step), self._record.number
-            except (InvalidInputError, ConflictError) as error:  # a refused step writes nothing
-                self._store_failure = self._store_failure or str(error)
-            else:
-                writer.put(FeedRecord(hash_key(str(file), str(each)), each, file) for each in fed)
+            self._store(writer, step)
         elif not self._store_failure:
-            bookmark = json.dumps([self._work.reader.format, step.content.state])
+            bookmark = json.dumps([self._import.reader.format, step.content.state])
             self._record = evolve(self._record, bookmark=bookmark)
             writer.put([self._record])
-            outcome.done, self._done = (
-                outcome.done + step.content.done - self._done,
-                step.content.done,
-            )
+            outcome.done += step.content.done - self._done
+            self._done = step.content.done
+
+    def _store(self, writer: VaultWriter, step: Step) -> None:
+        """Store a step, and note which transcripts the file fed, for erasures to find the file."""
+        try:
+            with self._import.naming_errors():
+                transcripts = self._import.store(writer, step)
+        except (InvalidInputError, ConflictError) as error:  # a refused step writes nothing
+            self._store_failure = self._store_failure or str(error)
+            return
+        file = self._record.number
+        writer.put(FeedRecord(hash_key(str(file), str(each)), each, file) for each in transcripts)
 
     def _finish(self, writer: VaultWriter, outcome: _Outcome) -> None:
+        """Report the file, and store its stamp unless it failed."""
         outcome.done += self._file.size - self._done
-        outcome.chats_written |= self._work.chats_written
+        outcome.chats_written |= self._import.chats_written
         if failure := self._store_failure or self._read_failure:
             outcome.failures.append(_for_a_sync(failure))
             outcome.failed[self._file.path] = self._file.stamp
             return
         writer.put([evolve(self._record, stamp=self._file.stamp)])
-        if self._is_transcript:
-            report = self._work.report()
-            guessed, warnings = (
-                tuple(map(_for_a_sync, each)) for each in (report.guessed, report.warnings)
-            )
+        if self._is_reported:
+            report = self._import.report()
+            guessed = tuple(_for_a_sync(note) for note in report.guessed)
+            warnings = tuple(_for_a_sync(note) for note in report.warnings)
             outcome.imports.append(evolve(report, guessed=guessed, warnings=warnings))
 
 
-def _regular_files(place: Place, unreadable: list[OSError]) -> Iterator[_Changed]:
-    for entry, is_extra in walk(
-        place.folder, unreadable, place.layout.depth if place.layout else 1_000
-    ):
+def _regular_files(place: Place, unreadable: list[OSError]) -> Iterator[_File]:
+    """Yield the files of a folder that could hold a transcript, with their present stamps."""
+    depth = place.layout.depth if place.layout else ANY_DEPTH
+    for entry, is_extra in walk(place.folder, unreadable, depth):
         if place.wants(entry.name) and not is_extra:
             try:
                 status = os.stat(entry)  # on Windows, `entry.stat()` is stale for an open file
@@ -262,23 +298,28 @@ def _regular_files(place: Place, unreadable: list[OSError]) -> Iterator[_Changed
                 continue
             if stat.S_ISREG(status.st_mode):
                 stamp = stamp_of(entry.path, status)
-                yield _Changed(status.st_mtime_ns, entry.path, status.st_size, stamp, None)
+                yield _File(status.st_mtime_ns, entry.path, status.st_size, stamp, None)
 
 
-_Waiting = tuple[_FileSync, Step | None, int]  # with the step's size
+class _Waiting(NamedTuple):
+    """A step that has been read, and is not yet stored."""
+
+    file: _FileSync
+    step: Step | None
+    size: int  # bytes of memory
 
 
 def _read_ahead(steps: Iterator[_Waiting], waiting: deque[_Waiting]) -> bool:
     """Fill the queue, and say whether there is anything in it."""
-    size = sum(size for _, _, size in waiting)
+    size = sum(each.size for each in waiting)
     while size < _READ_AHEAD and (following := next(steps, None)):
         waiting.append(following)
-        size += following[2]
+        size += following.size
     return bool(waiting)
 
 
 def _size_of(step: Step | None) -> int:
-    """Estimate the memory that a step takes."""
+    """Estimate a step's bytes of memory: its text, and an overhead for itself and for each item."""
     match step and step.content:
         case Arrival(recording):
             sizes = [len(line.text) for line in recording.lines]
@@ -292,4 +333,7 @@ def _size_of(step: Step | None) -> int:
 
 
 def _for_a_sync(message: str) -> str:
-    return _ADVICE.sub("; importing the file by itself shows how to settle that", message)
+    """Replace a message's last clause if that recommends an option which a sync does not have."""
+    spellings = "|".join(option(name) for name in _IMPORT_OPTIONS)  # `replace=`, or `--replace`
+    advice = rf"; [^;]*(?<!\w)(?:{spellings})[^;]*$"
+    return re.sub(advice, "; importing the file by itself shows how to settle that", message)

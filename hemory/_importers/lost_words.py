@@ -1,0 +1,129 @@
+"""Checking what a reader found against the text of its file, so that no word is lost unnoticed.
+
+The check knows no format. The file is cut into *pieces*: the strings of JSON, the cells of a table,
+or else lines. A piece counts as kept if its pairs of neighbouring words are among the pairs in what
+the reader found. So markup, repeated captions and a recogniser's several copies of one text are no
+loss.
+"""
+
+import html
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from hemory._core.errors import InvalidInputError, option
+from hemory._core.text import counted, quoted
+from hemory._importers.parsed import Transcript
+from hemory._importers.source import Source
+from hemory._search.words import UNSPACED
+
+_NO_SPEECH = re.compile(
+    r"</?[\w:.]{1,40}>|<[^<>]{0,40}[=/][^<>]{0,999}>|\{\\[^{}]{0,999}\}"  # markup's tags
+    r"|\d\d? (?:hour|minute|second)s?\b"  # a time that is spelled out
+    # A run of ASCII with a digit in it, or with the punctuation of a link or a setting.
+    r"|(?<![!-;=?-~])(?=[!-;=?-~]*?(?:[\d=/_\\]|:\w))[!-;=?-~]+"
+)
+# One character of a script without spaces, or two or more letters of any other.
+_WORD = re.compile(rf"{UNSPACED}|[^\W\d_{UNSPACED[1:]}{{2,}}")
+_SHORTEST_PIECE = 3  # words. A shorter piece never counts as lost
+_LONG_RUN = 12  # missing pairs in a row, which count even in a piece that was mostly kept
+# A file is refused if it loses this many words, and this many times as many as it keeps.
+_FEWEST_TO_REFUSE, _LOST_TO_KEPT = 20, 3
+
+
+class _Loss(NamedTuple):
+    where: str  # such as "line 7"
+    text: str  # the whole piece
+    word_count: int
+
+
+def report_lost_words(source: Source, transcripts: Sequence[Transcript]) -> None:
+    """Note what the reader left out, and refuse a file that was mostly not understood."""
+    said = [utterance for each in transcripts for utterance in each.said]
+    is_timed = any(each.start is not None or each.date for each in said)
+    source.warn_of(source.broken_times, "was kept without its time", has_others=is_timed)
+
+    texts = [each.text for each in said]
+    for transcript in transcripts:
+        texts += [transcript.title or "", *(note.text for note in transcript.summaries)]
+    names = set(_words(" ".join({each.speaker or "" for each in said}), set()))
+    kept = _words(" ".join(texts), names)
+    kept_pairs, kept_texts = set(pairwise(kept)), {text.strip() for text in texts}
+
+    suspects = []
+    for where, text in _pieces(source):
+        if text.strip() not in kept_texts:
+            words = _words(text, names)
+            if _count_lost(words, kept_pairs):
+                suspects.append((where, text, words))
+    # Words that recur with most turns are part of the layout, such as `From … to Everyone`.
+    layout: set[str] = set()
+    if len(said) > 1:
+        uses = Counter(word for _, _, words in suspects for word in set(words))
+        layout = {word for word, count in uses.items() if count >= max(2, len(said) / 2)}
+        layout.difference_update(kept)
+    losses = []
+    for where, text, words in suspects:
+        if count := _count_lost([word for word in words if word not in layout], kept_pairs):
+            losses.append(_Loss(where, text, count))
+
+    total = sum(each.word_count for each in losses)
+    if total >= max(_FEWEST_TO_REFUSE, _LOST_TO_KEPT * len(kept)) and not source.has_named_format:
+        first = losses[0]
+        raise InvalidInputError(
+            f"{first.where}: most of the file's words could not be placed in a transcript, from "
+            f"{quoted(first.text.strip())} on; {option('format')} imports the rest without them"
+        )
+    if unreported := [each for each in losses if each.where not in source.reported]:
+        first, total = unreported[0], sum(each.word_count for each in unreported)
+        source.skipped.append(
+            f"about {counted(total, 'word')} outside the speech, the first at {first.where}: "
+            f"{quoted(first.text.strip())}"
+        )
+
+
+def _pieces(source: Source) -> Iterable[tuple[str, str]]:
+    """Return the position and text of each piece, but for lines that are surely no speech."""
+    if source.pieces is not None:
+        return source.pieces
+    if source.json_if_read:
+        return _strings(source.json_if_read.value, "")
+    lines = ((f"line {number}", line) for number, line in enumerate(source.lines, 1))
+    return ((where, line) for where, line in lines if not source.reported.get(where))
+
+
+def _strings(value: object, path: str) -> Iterator[tuple[str, str]]:
+    """Yield the path and text of each string in a JSON value that could be several words."""
+    items: Iterable[tuple[object, object]] = ()
+    if isinstance(value, dict):
+        items = value.items()
+    elif isinstance(value, list):
+        items = enumerate(value)
+    for key, item in items:
+        is_text = isinstance(item, str) and (" " in item or not item.isascii())
+        if is_text or isinstance(item, dict | list):
+            inner = f"{path}[{key}]" if isinstance(key, int) else f"{path}.{key}".lstrip(".")
+            if isinstance(item, str):
+                yield inner, item
+            else:
+                yield from _strings(item, inner)
+
+
+def _words(text: str, names: set[str]) -> list[str]:
+    """Return the case-folded words of a text, without markup, times and speakers' `names`."""
+    found = _WORD.findall(_NO_SPEECH.sub(" ", html.unescape(text)).casefold())
+    return [word for word in found if word not in names]
+
+
+def _count_lost(words: list[str], kept_pairs: set[tuple[str, str]]) -> int:
+    """Count the lost words of a piece: all of them if over two thirds of its pairs are missing.
+
+    Otherwise only long runs of missing pairs count. Short runs do not, since a copy may spell its
+    numbers out, or a caption have markup.
+    """
+    runs = groupby([pair in kept_pairs for pair in pairwise(words)])
+    missing = [len(list(run)) for is_kept, run in runs if not is_kept]
+    is_mostly_lost = len(words) >= _SHORTEST_PIECE and 3 * sum(missing) > 2 * (len(words) - 1)
+    return len(words) if is_mostly_lost else sum(each for each in missing if each >= _LONG_RUN)
