@@ -142,7 +142,8 @@ class FileImport:
                 for note in getattr(notes, kind)
             )
 
-        empty = ("there is no speech and no message in it",) if self.reader.is_empty else ()
+        is_empty = self.reader.is_empty and self.reader.format  # else it was not read at all
+        empty = ("there is no speech and no message in it",) if is_empty else ()
         return ImportReport(
             path=self._shown,
             format=self.reader.format,

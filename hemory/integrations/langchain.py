@@ -12,7 +12,8 @@ safe, and both use only its public API:
 import asyncio
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from functools import lru_cache
 from typing import Any, TypedDict
@@ -22,7 +23,7 @@ from attrs import evolve
 from hemory._chats.histories import record_new
 from hemory._chats.providers import from_langchain
 from hemory._core.errors import needs_extra
-from hemory._core.system import Steps, awaited_if_needed, run_async, run_sync
+from hemory._core.system import Steps, run_async, run_sync
 from hemory._storage.queries import hash_key
 from hemory._tools.declaration import Caller
 from hemory._tools.toolkit import Tool, ToolResult, acall_for, call_for
@@ -109,9 +110,10 @@ def _native(tool: Tool, ask: bool) -> BaseTool:
         call = node.identified(tool, arguments)
         if not (ask and arguments.get("confirm")):
             return _text(call_for(tool, arguments, Caller(call.context, call_id=call.id)))
-        with node.lock:
-            caller = run_sync(node.decision(call, _asking_graph(call).invoke, _inner_config()))
-            return _text(call_for(tool, arguments, caller))
+        with node.lock, node.asking():
+            while not node.has_answer(call):
+                node.keep(_asking_graph(call).invoke({}, _inner_config()))
+            return _text(call_for(tool, arguments, node.caller_for(call)))
 
     async def arun(**arguments: Any) -> str:
         if tool.read_only or not _is_in_graph():
@@ -121,8 +123,10 @@ def _native(tool: Tool, ask: bool) -> BaseTool:
         if not (ask and arguments.get("confirm")):
             return _text(await acall_for(tool, arguments, Caller(call.context, call_id=call.id)))
         async with node.async_lock:
-            steps = node.decision(call, _asking_graph(call).ainvoke, _inner_config())
-            return _text(await acall_for(tool, arguments, await run_async(steps)))
+            with node.asking():
+                while not node.has_answer(call):
+                    node.keep(await _asking_graph(call).ainvoke({}, _inner_config()))
+                return _text(await acall_for(tool, arguments, node.caller_for(call)))
 
     return StructuredTool(
         name=tool.name,
@@ -207,24 +211,30 @@ class _NodeRun:
             id = hash_key(call, str(self._call_counts[call]))
         return WaitingCall(tool, str(id), arguments, _context())
 
-    def decision(
-        self, call: WaitingCall, invoke: Callable[..., Any], config: RunnableConfig
-    ) -> Steps[Caller]:
-        """Get the person's answer about a call, or raise the interrupt that asks for an answer.
-
-        LangGraph matches inner graphs to checkpoints by the order in which they start, and parallel
-        calls start in any order. So `invoke` may resume the question of another call. That answer
-        is kept for the other call, and this one invokes again until it gets its own.
-        """
+    @contextmanager
+    def asking(self) -> Iterator[None]:
+        """Once one call has stopped the node with a question, stop each later one with the same."""
         if self._open_question:
             raise GraphInterrupt(*self._open_question)
-        while call.id not in self._decided:
-            try:
-                question: _Question = yield from awaited_if_needed(invoke({}, config))
-            except GraphInterrupt as stop:
-                self._open_question = stop.args
-                raise
-            self._decided[question["call_id"]] = question
+        try:
+            yield
+        except GraphInterrupt as stop:
+            self._open_question = stop.args
+            raise
+
+    def keep(self, question: _Question) -> None:
+        """Note the final state of an inner graph, which may be about any of the node's calls.
+
+        LangGraph matches inner graphs to checkpoints by the order in which they start, and parallel
+        calls start in any order. So a call invokes one graph after another until it `has_answer`.
+        """
+        self._decided[question["call_id"]] = question
+
+    def has_answer(self, call: WaitingCall) -> bool:
+        return call.id in self._decided
+
+    def caller_for(self, call: WaitingCall) -> Caller:
+        """Give the person's answer about a call in the form that the tool takes."""
         question = self._decided[call.id]
         impact = question["shown"]["impact"]
         caller = call.answered(question["is_approved"], impact) if impact else call.unasked()
