@@ -1,10 +1,21 @@
-"""The chats that coding agents keep. Each program is one module, with one `PROGRAM` in it.
+"""The readers of the chats that coding agents keep on disk.
 
-That says where the program's files are, and how to recognise and read each kind of them. There are
-three kinds. A *log* grows at its end, and `logs` reads on from where it stopped. A *document* is
-rewritten whole, so it is read whole. A *database* is changed in place, and `databases` helps to
-find the rows that are new. In all three a message has a key, so reading it again stores nothing
-twice, and one that was still streaming is replaced by its final text.
+Each agent has a module with a `Program`, which says where its files are and how to recognise and
+read them. There are three kinds of file:
+
+- A *log* is JSON Lines that grow at the end. `logs.py` reads on from where it last stopped.
+- A *document* is rewritten whole, so it is read whole.
+- A *database* is SQLite, changed in place. `programs.Database` helps to find the new rows.
+
+A reader of a log or a database yields a `Bookmark` now and then. The next sync hands its state back
+in `source.bookmark`, and the reader need yield only what is new since. It may always yield more:
+every message has a key, so reading it again stores nothing twice, and a message that was still
+streaming is replaced by its final text.
+
+Agents add much to a user's message, such as reminders, attached files and the editor's state. Each
+reader removes those additions, so that a search for what the user said finds what they typed.
+
+Read `logs.py` first, and then `droid.py`, which is a short example.
 """
 
 from hemory._importers.agents import (
@@ -22,7 +33,8 @@ from hemory._importers.agents import (
     vscode_copilot,
 )
 
-# In the order in which they are tried: one whose files look like another's comes before that.
+# In the order in which they are tried. A program whose files would also pass for another's comes
+# first, as OpenClaw does before Pi.
 PROGRAMS = {
     program.format: program
     for program in [

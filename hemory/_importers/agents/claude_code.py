@@ -1,4 +1,12 @@
-"""The session logs of Claude Code, and those of its subagents."""
+"""The session logs of Claude Code, and those of its subagents.
+
+    {"type": "user", "sessionId": "s1", "uuid": "u1", "cwd": "/src/shop",
+     "timestamp": "2025-03-04T09:00:00Z", "message": {"role": "user", "content": "Which port?"}}
+
+A "user" row also carries tool results, slash commands, shell commands and the program's own
+reminders, so most of this module sorts those out. A subagent's file is a conversation of its own,
+with the id `<session>/agent-<agent id>`.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -12,7 +20,7 @@ from hemory._importers.agents.logs import (
     LogReader,
     Row,
     inside_of,
-    parted,
+    split_elements,
     text_beside,
     without_elements,
 )
@@ -21,22 +29,26 @@ from hemory._importers.documents import Node
 from hemory._importers.parsed import Turn
 from hemory._importers.source import Source
 
+# The tags of the elements that Claude Code adds to a user's message.
 _ADDED_BY_THE_PROGRAM = """system-reminder local-command-stdout local-command-stderr
 local-command-caveat ide_opened_file ide_selection ide_diagnostics task-notification
 user-prompt-submit-hook command-message""".split()
 _INTERRUPTION = re.compile(r"^\[Request interrupted[^\]\n]{0,80}\]", re.MULTILINE)
-# Alone, these only work the program. Any other command is a prompt.
+# Slash commands that, without arguments, only control the program. Any other command is a prompt.
 _HOUSEKEEPING = """agents clear compact config context cost doctor effort exit help hooks ide login
 logout mcp memory model permissions plugin quit resume rewind status theme usage""".split()
+# A large tool result is saved to a file, and the log has only this notice and a preview.
 _SAVED_TO = re.compile(r"<persisted-output>.{0,300}?tool-results[/\\]([\w.-]+)", re.DOTALL)
+# Types of row that hold no message, but show whose log this is.
 _BOOKKEEPING = ("file-history-snapshot", "queue-operation", "permission-mode")
 
 
 @define
 class Reader(LogReader):
-    agent: str | None = None  # what a subagent's file adds to its parent's id, or else empty
-    is_named_by_user: bool = False
-    _log: Path | None = field(default=None, init=False)
+    # The suffix of the conversation's id: empty in a main session, and None before any message.
+    agent: str | None = None
+    is_named_by_user: bool = False  # if so, a generated title does not replace the user's
+    _log: Path | None = field(default=None, init=False)  # its path, if it lies in a real folder
 
     @staticmethod
     def recognises(row: Row, path: Path) -> bool:
@@ -62,6 +74,7 @@ class Reader(LogReader):
         return ()
 
     def _said(self, row: Row, role: str, content: object) -> list[Turn]:
+        """Return a message's turns. What teammates sent in a user's row is a separate turn."""
         if self.agent is None:
             is_subagent = row.get("isSidechain") and row.get("agentId")
             self.agent = f"/agent-{row['agentId']}" if is_subagent else ""
@@ -70,35 +83,42 @@ class Reader(LogReader):
         self.project = self.project or row.get("cwd")
         self.note_time(row.get("timestamp"))
         blocks = blocks_of(content)
-        uuids = row.get("uuid"), (row.get("forkedFrom") or {}).get("messageUuid")
-        shared = [str(each) for each in uuids if each]
+        uuid, original_uuid = row.get("uuid"), (row.get("forkedFrom") or {}).get("messageUuid")
+        shared = [str(each) for each in (uuid, original_uuid) if each]
         if role == "assistant":
-            return self.turn(role, blocks, uuids[0], shared)
-        whole = [self._whole_result(block, row) for block in blocks]
+            return self.turn(role, blocks, uuid, shared)
+        whole = [self._whole_result(block) for block in blocks]
         is_abridged = any(block is None for block in whole)
-        blocks = [new or _from_the_row(old, row) for new, old in zip(whole, blocks, strict=True)]
-        said, from_others = list(_without_additions(blocks)), list[Block]()
-        for block in (each for each in said if each["type"] == "text"):
-            block["text"], sent = parted(block["text"], "teammate-message")
-            from_others += map(text_block, sent)
-        role = AGENT if row.get("isSidechain") and not self.agent else role
-        turns = self.turn(role, said, uuids[0], shared, is_abridged=is_abridged)
-        suffix = " sent" * bool(turns)
-        key = uuids[0] and f"{uuids[0]}{suffix}"
-        return turns + self.turn(AGENT, from_others, key, [each + suffix for each in shared])
+        blocks = [new or _best_preview(old, row) for new, old in zip(whole, blocks, strict=True)]
+        said, from_teammates = list(_without_additions(blocks)), list[Block]()
+        for block in said:
+            if block["type"] == "text":
+                block["text"], sent = split_elements(block["text"], "teammate-message")
+                from_teammates += [text_block(text) for text in sent]
+        if row.get("isSidechain") and not self.agent:  # a prompt to a subagent, in the main log
+            role = AGENT
+        turns = self.turn(role, said, uuid, shared, is_abridged=is_abridged)
+        suffix = " sent" if turns else ""  # two turns of one row need different keys
+        key = uuid and f"{uuid}{suffix}"
+        return turns + self.turn(AGENT, from_teammates, key, [each + suffix for each in shared])
 
-    def _whole_result(self, block: Block, row: Row) -> Block | None:
-        """A large result is only a preview. Give None if the file with all of it has gone."""
+    def _whole_result(self, block: Block) -> Block | None:
+        """Replace the preview of a large result by its saved file, or return None if that is gone.
+
+        Any other block is returned as it is.
+        """
         if not (saved := _SAVED_TO.match(block.get("content", ""))):
             return block
         # Only the file's name is taken from the log, so that a log cannot point at any other file.
         folders = [self._log.with_suffix(""), *self._log.parents[:3]] if self._log else []
-        texts = (text_beside(folder / "tool-results" / saved[1]) for folder in folders)
-        text = next(filter(None, texts), None)
-        return None if text is None else result_block(block["tool_use_id"], text)
+        for folder in folders:
+            if text := text_beside(folder / "tool-results" / saved[1]):
+                return result_block(block["tool_use_id"], text)
+        return None
 
 
 def _was_typed_in_mid_turn(attachment: Row) -> bool:
+    """Whether this is a prompt typed while the agent worked, which is logged as an attachment."""
     return (
         attachment.get("type") == "queued_command"
         and attachment.get("commandMode", "prompt") == "prompt"
@@ -106,13 +126,15 @@ def _was_typed_in_mid_turn(attachment: Row) -> bool:
     )
 
 
-def _from_the_row(preview: Block, row: Row) -> Block:
+def _best_preview(preview: Block, row: Row) -> Block:
+    """For a result whose file is gone, use the row's own copy of the output if that is longer."""
     about = Node(row.get("toolUseResult"))
     text = text_of([about["stdout"].value, about["stderr"].value])
     return preview | {"content": max(text, preview["content"], key=len)}
 
 
 def _without_additions(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Remove the program's additions. The output of a user's `!` command becomes a tool result."""
     for block in blocks:
         if block["type"] == "tool_result":
             yield block | {"content": without_elements(block["content"], "system-reminder")}
@@ -125,6 +147,7 @@ def _without_additions(blocks: Iterable[Block]) -> Iterator[Block]:
 
 
 def _typed(text: str) -> str:
+    """Recover what the user typed: `/review 12` or `! ls` from the tags that stand for them."""
     text = _INTERRUPTION.sub("", without_elements(text, *_ADDED_BY_THE_PROGRAM)).strip()
     if text.startswith("<command-name>") and (command := inside_of(text, "command-name")):
         arguments = inside_of(text, "command-args")

@@ -1,4 +1,14 @@
-"""The tasks of Cline, which Roo Code keeps the same way, and Cline's newer sessions."""
+"""The tasks of Cline and of its fork Roo Code, and Cline's newer sessions.
+
+A task is a folder whose `api_conversation_history.json` lists the messages as the model got them:
+
+    [{"role": "user", "content": [{"type": "text", "text": "<task>Fix the login</task>"},
+      {"type": "text", "text": "<environment_details>...</environment_details>"}]}]
+
+The user's own words are inside tags such as `<task>`. The rest of a "user" message is tool results
+and a description of the environment, which gives the time and the project. Older versions write
+tool calls as XML in the assistant's text. A session is a `*.messages.json` with ids and times.
+"""
 
 import json
 import os
@@ -21,8 +31,8 @@ from hemory._importers.agents.logs import (
     json_beside,
     log_part,
     ms_of,
-    parted,
     read_each,
+    split_elements,
     text_beside,
     without_elements,
 )
@@ -37,10 +47,11 @@ from hemory._importers.documents import Node
 from hemory._importers.parsed import LogPart, Turn
 from hemory._importers.source import Source
 
-TASK_FILE = "api_conversation_history.json"
+_TASK_FILE = "api_conversation_history.json"
 _ENVIRONMENT = "environment_details"
 _PROJECT = re.compile(r"# Current Work\w+ Directory \((.+)\) Files")
 _TIME = re.compile(r"# Current Time\n(.{1,60}?) \(.{1,60}UTC([+-])(\d\d?):(\d\d)\)")
+# What introduces a tool's result, such as `[read_file for 'app.py'] Result:`.
 _RESULT = re.compile(r"\[(\w+)(?: .{0,20000}?)?\] Result:\s*", re.DOTALL)
 _TAGS = "task|feedback|user_message|answer|user_input"
 # What was typed opens a block, or follows a line in which the program introduces it.
@@ -49,19 +60,25 @@ _TYPED = re.compile(
     rf"<({_TAGS})(?: [^>\n]*)?>((?s:.*))</\1>",
     re.MULTILINE,
 )
-_ASKING = {
+# The tools by which the agent speaks to the user, each with the argument that holds its words. The
+# result of such a tool is the user's reply.
+_SPEAKING_TOOLS = {
     "attempt_completion": "result",
     "ask_followup_question": "question",
     "plan_mode_respond": "response",
 }
+# A tool call as XML, such as `<read_file><path>app.py</path></read_file>`.
 _CALL = re.compile(r"^<([a-z]+_[a-z_]+)>(\s*<\w+>(?s:.*?))</\1>", re.MULTILINE)
 _ARGUMENT = re.compile(r"<(\w+)>\n?(.*?)\n?</\1>", re.DOTALL)
 
 
 @define
-class _Task(LogReader):
+class _TaskReader(LogReader):
+    """Reads the messages of one task, in order."""
+
+    # How many messages there have been with each time and role.
     _counts: Counter[tuple[int | None, str]] = field(factory=Counter, init=False)
-    _tools: dict[str, str] = field(factory=dict, init=False)  # by the id of a call
+    _tools: dict[str, str] = field(factory=dict, init=False)  # the last calls' tools, by id
 
     def read(self, row: Row) -> list[Turn]:
         blocks = blocks_of(row["content"])
@@ -73,8 +90,10 @@ class _Task(LogReader):
             }
             blocks = [each for block in blocks for each in _from_the_agent(block)]
         self.note_time(row.get("ts"))
-        # Its place would be no key, since the history may be cut short or condensed.
-        self._counts[time_and_role := (self.ms, row["role"])] += 1
+        # A message has no id, and its index changes when the history is truncated or condensed.
+        # So its key is its time, its role, and its ordinal among the messages with both.
+        time_and_role = (self.ms, row["role"])
+        self._counts[time_and_role] += 1
         key = f"{time_and_role} {self._counts[time_and_role]}"
         if row.get("isSummary") or row.get("isTruncationMarker"):
             return []
@@ -83,9 +102,10 @@ class _Task(LogReader):
         return self.turn("tool", results, f"{key} results") + self.turn(row["role"], said, key)
 
     def _from_the_user(self, blocks: Sequence[Block]) -> Iterator[Block]:
+        """Sort the blocks of a "user" message into typed text and tool results. Drop the rest."""
         tool = None  # whose result the next block is
         for at, block in enumerate(blocks):
-            text, environments = parted(
+            text, environments = split_elements(
                 block.get("text") or block.get("content") or "", _ENVIRONMENT
             )
             self._note_environment("".join(environments))
@@ -95,27 +115,24 @@ class _Task(LogReader):
                 tool, text = result[1], text[result.end() :]
                 if not text:
                     continue
-            # A file that a tool has read may hold such a tag.
-            typed = (
-                _TYPED.search(text)
-                if tool in (None, *_ASKING) or text.startswith("The user")
-                else None
-            )
-            if typed:
+            # A file that a tool has read may hold a tag such as `<task>`, which nobody typed.
+            may_be_typed = tool in (None, *_SPEAKING_TOOLS) or text.startswith("The user")
+            if may_be_typed and (typed := _TYPED.search(text)):
                 yield text_block(typed[2].strip())
             elif tool is not None and not text.startswith("The user has provided feedback"):
                 yield result_block(block.get("tool_use_id"), text)
-            elif not (at or self._counts):
+            elif at == 0 and not self._counts:  # the task's first prompt needs no tag
                 yield text_block(text)
             tool = None
 
     def _note_environment(self, text: str) -> None:
+        """Take the project and the time from the contents of `<environment_details>`."""
         if not self.project and (folder := _PROJECT.search(text)):
             self.project = folder[1]
         if time := _TIME.search(text):
             zone = timezone(timedelta(hours=int(time[2] + time[3]), minutes=int(time[2] + time[4])))
             with suppress(ValueError, OverflowError):
-                # The date is in the user's own order, so the reading nearer to the last time wins.
+                # `3/4/2025` is in the user's locale, so take the reading nearer to the last time.
                 readings = (
                     parse(time[1], dayfirst=each).replace(tzinfo=zone) for each in (False, True)
                 )
@@ -123,29 +140,38 @@ class _Task(LogReader):
 
 
 def _from_the_agent(block: Block) -> Iterator[Block]:
-    """A call may be XML in the text. One that only speaks to the user counts as what was said."""
+    """Split an assistant's block into text and tool calls, without its thinking.
+
+    A call to one of `_SPEAKING_TOOLS` becomes text, since the user saw it as the agent's words.
+    """
     if block["type"] == "text":
         *pieces, rest = _CALL.split(re.sub(r"(?s)<thinking>.*?</thinking>", "", block["text"]))
         for text, name, inside in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True):
             yield text_block(text.strip())
             yield from _from_the_agent(call_block(None, name, dict(_ARGUMENT.findall(inside))))
         yield text_block(rest.strip())
-    elif said := Node(block.get("input"))[_ASKING.get(block.get("name", ""), "")].value:
+    elif said := Node(block.get("input"))[_SPEAKING_TOOLS.get(block.get("name", ""), "")].value:
         yield text_block(said)
     else:
         yield block
 
 
-def is_task(source: Source) -> bool:
-    is_list = source.json.first_item().has("role") and source.json.first_item().has("content")
-    opening = str(source.json.first_item().value) if is_list else ""
-    return is_list and (source.path.name == TASK_FILE or f"</{_ENVIRONMENT}>" in opening)
+def _is_cline_task(source: Source) -> bool:
+    """Tell a task from any other list of messages, by its file's name or its first message."""
+    first = source.json.first_item()
+    if not (first.has("role") and first.has("content")):
+        return False
+    return source.path.name == _TASK_FILE or f"</{_ENVIRONMENT}>" in str(first.value)
 
 
-def read_task(source: Source) -> Iterator[LogPart]:
-    """Only the name of its folder gives a task an id. For Cline that is also when it began."""
-    folder, reader = source.path.parent, _Task()
-    name = folder.name if source.path.name == TASK_FILE else ""
+def _read_task(source: Source) -> Iterator[LogPart]:
+    """Read a task. Its id is the name of its folder, which in Cline is also its start time.
+
+    A file that was renamed is identified by its first time. The title is the start of the first
+    prompt, as the program's list of tasks has it.
+    """
+    folder, reader = source.path.parent, _TaskReader()
+    name = folder.name if source.path.name == _TASK_FILE else ""
     reader.note_time(int(name) if name.isdecimal() else None)
     turns = read_each(source, source.json.items(), reader.read)
     if name and source.content.has_neighbours:
@@ -158,9 +184,8 @@ def read_task(source: Source) -> Iterator[LogPart]:
         )
         reader.title = cut(about["task"].title() or "", 0, 80)
     began = next((turn.ms for turn in turns if turn.ms), None)
-    yield log_part(
-        reader, name or f"task-{began or source.path.stem}", _dated(turns, source), source
-    )
+    id = name or f"task-{began or source.path.stem}"
+    yield log_part(reader, id, _dated(turns, source), source)
 
 
 def _is_session(source: Source) -> bool:
@@ -168,6 +193,7 @@ def _is_session(source: Source) -> bool:
 
 
 def _read_session(source: Source) -> Iterator[LogPart]:
+    """Read a session. A subagent's file has its parent's id, so the file's name is added."""
     reader, top = LogReader(), source.json
     is_subagent = top["agent"].value not in ("lead", None)
 
@@ -175,11 +201,12 @@ def _read_session(source: Source) -> Iterator[LogPart]:
         reader.note_time(row.get("ts"))
         reader.row_number += 1
         role, blocks = row["role"], blocks_of(row["content"])
-        for block in (each for each in blocks if role == "user" and each["type"] == "text"):
-            typed = _TYPED.match(block["text"])
-            block["text"] = (
-                typed[2].strip() if typed else without_elements(block["text"], _ENVIRONMENT)
-            )
+        for block in blocks:
+            if role == "user" and block["type"] == "text":
+                if typed := _TYPED.match(block["text"]):
+                    block["text"] = typed[2].strip()
+                else:
+                    block["text"] = without_elements(block["text"], _ENVIRONMENT)
         return reader.turn(role, blocks, row.get("id") or f"row {reader.row_number}")
 
     turns, id = read_each(source, top["messages"].items(), read), top["sessionId"].title() or ""
@@ -187,61 +214,65 @@ def _read_session(source: Source) -> Iterator[LogPart]:
         about = json_beside(source.path.with_name(source.path.name.replace(".messages", "")))
         reader.title, reader.project = about["metadata"]["title"].title(), about["cwd"].title()
     stem = source.path.name.removesuffix(".messages.json")
-    yield log_part(
-        reader, f"{id}/{stem}" if is_subagent and stem != id else id, _dated(turns, source), source
-    )
+    if is_subagent and stem != id:
+        id = f"{id}/{stem}"
+    yield log_part(reader, id, _dated(turns, source), source)
 
 
 def _dated(turns: Sequence[Turn], source: Source) -> list[Turn]:
-    """Give those that come before any time the first one, or else that of the file."""
+    """Give the turns that have no time the first known one, or else the file's time of change."""
     first = next((turn.ms for turn in turns if turn.ms), ms_of(source.content.modified))
     return [turn if turn.ms else evolve(turn, ms=first) for turn in turns]
 
 
-def extension_folders(extension: str) -> Iterator[Path]:
+def _extension_folders(extension: str) -> Iterator[Path]:
     return (
         user / "globalStorage" / extension for user in user_folders(*EDITORS, "Cursor", "Windsurf")
     )
 
 
-def tasks_in(folder: Path) -> Folder:
-    return Folder(folder / "tasks", re.escape(TASK_FILE), depth=1)
+def _tasks_in(folder: Path) -> Folder:
+    return Folder(folder / "tasks", re.escape(_TASK_FILE), depth=1)
 
 
 def _folders() -> Iterator[Folder]:
     data = folder_named_by(
         "CLINE_DATA_DIR", folder_named_by("CLINE_DIR", Path.home() / ".cline") / "data"
     )
-    yield from map(tasks_in, [data, *extension_folders("saoudrizwan.claude-dev")])
+    yield from map(_tasks_in, [data, *_extension_folders("saoudrizwan.claude-dev")])
     yield Folder(
         folder_named_by("CLINE_SESSION_DATA_DIR", data / "sessions"), r".*\.messages\.json", depth=2
     )
 
 
-PROGRAM = Program("cline", _folders, None, [(_is_session, _read_session), (is_task, read_task)])
+PROGRAM = Program(
+    "cline", _folders, documents=[(_is_session, _read_session), (_is_cline_task, _read_task)]
+)
 
 
 # The tasks of Roo Code, which began as a fork of Cline and keeps them as Cline does.
 
-_EXTENSION = "rooveterinaryinc.roo-cline"
-_MOVED = re.compile(
+_ROO_EXTENSION = "rooveterinaryinc.roo-cline"
+_ROO_CUSTOM_STORAGE = re.compile(
     r'^[^/\n]*"roo-cline\.customStoragePath"\s*:\s*("(?:[^"\\]|\\.)+")', re.MULTILINE
 )
 
 
-def _is_task(source: Source) -> bool:
-    """Its messages have times, and its folders are not named after one."""
+def _is_roo_code_task(source: Source) -> bool:
+    """Unlike Cline's, Roo Code's messages have times, and its folders are not named by a time."""
     is_timed = source.json.first_item().has("ts") and not source.path.parent.name.isdecimal()
-    return (is_timed or _EXTENSION in source.path.parts) and is_task(source)
+    return (is_timed or _ROO_EXTENSION in source.path.parts) and _is_cline_task(source)
 
 
 def _roo_code_folders() -> Iterator[Folder]:
-    for folder in extension_folders(_EXTENSION):
-        yield tasks_in(folder)
-        # The settings are JSON with comments.
-        for moved in _MOVED.findall(text_beside(folder.parent.with_name("settings.json"))):
+    for folder in _extension_folders(_ROO_EXTENSION):
+        yield _tasks_in(folder)
+        # A setting may move the tasks. That file is JSON with comments, so it is only searched.
+        for moved in _ROO_CUSTOM_STORAGE.findall(
+            text_beside(folder.parent.with_name("settings.json"))
+        ):
             with suppress(ValueError):
-                yield tasks_in(Path(os.path.expanduser(json.loads(moved))))
+                yield _tasks_in(Path(os.path.expanduser(json.loads(moved))))
 
 
-ROO_CODE = Program("roo-code", _roo_code_folders, None, [(_is_task, read_task)])
+ROO_CODE = Program("roo-code", _roo_code_folders, documents=[(_is_roo_code_task, _read_task)])

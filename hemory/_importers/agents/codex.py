@@ -1,4 +1,13 @@
-"""The rollout files of Codex CLI. Only `response_item` rows are read, since events repeat them."""
+"""The session logs of Codex CLI, which it calls rollouts.
+
+    {"type": "session_meta", "payload": {"id": "t1", "cwd": "/src/shop"}}
+    {"type": "response_item", "payload": {"type": "message", "role": "user", "content": "Hello"}}
+
+Messages are taken only from `response_item` rows, since `event_msg` rows repeat them. Codex calls a
+conversation a thread, and a prompt with all the work that answers it a turn. A forked thread begins
+with copies of its parent's messages. Those have no ids, so a copy is recognised by the id of its
+turn and its position in that turn.
+"""
 
 import json
 import re
@@ -15,17 +24,20 @@ from hemory._importers.agents.programs import Folder, Program, folder_named_by
 from hemory._importers.documents import Node
 from hemory._importers.parsed import Turn
 
+# The tags of the elements that Codex adds to a user's message.
 _ADDED_BY_THE_PROGRAM = """user_instructions environment_context recommended_plugins turn_aborted
 skill subagent_notification goal_context user_action""".split()
 _NOT_TYPED = re.compile(r"\s*(?:# AGENTS\.md instructions|</?image\b[^>]{0,500}>\s*$)")
+# The editor's context, which the IDE extension puts above the prompt.
 _CONTEXT = re.compile(r"\s*#.*?^## My request(?: for Codex)?:", re.DOTALL | re.MULTILINE)
 _NOT_SAID = ("reasoning", "tool_search_output")
-_UNIQUE_LENGTH = 16  # older versions only numbered the turns of each thread
+# A shorter turn id is not unique: older versions only numbered the turns of each thread.
+_UNIQUE_LENGTH = 16
 
 
 @define
 class Reader(LogReader):
-    own_rows_from: int = 0  # the rows before this ordinal replay the parent
+    own_rows_from: int = 0  # a subagent's rows before this `ordinal` are copies of its parent's
     family: str = ""  # the thread that this one was forked from, or else itself
     turn_id: str = ""
     counts: dict[str, int] = field(factory=dict)  # of each role's messages in this turn
@@ -37,7 +49,8 @@ class Reader(LogReader):
 
     def read(self, row: Row) -> Iterable[Turn]:
         # The first versions wrote a header and the items as they are, with no `payload`.
-        kind = row.get("type", "session_meta") if "payload" in row or "type" not in row else None
+        is_bare_item = "type" in row and "payload" not in row
+        kind = None if is_bare_item else row.get("type", "session_meta")
         item = row.get("payload", row)
         self.note_time(row.get("timestamp"))
         if kind == "session_meta" and "id" in item:
@@ -59,7 +72,7 @@ class Reader(LogReader):
             self.title = named.value or self.title
 
     def _header(self, item: Row) -> None:
-        """A fork has its own header first, and then those of its ancestors."""
+        """Read a `session_meta`. A fork has its own first, and then those of its ancestors."""
         self.family = str(item.get("forked_from_id") or item["id"])
         if not self.id:
             self.id, self.project = str(item["id"]), item.get("cwd")
@@ -70,6 +83,7 @@ class Reader(LogReader):
             self.turn_id, self.counts = id, {}
 
     def _item(self, item: Row) -> list[Turn]:
+        """Read the payload of a `response_item`: a message, a tool call or a tool's result."""
         kind, about = item["type"], item.get("internal_chat_message_metadata_passthrough") or {}
         if kind not in ("message", "agent_message"):
             return self._tool_use(kind, item)
@@ -92,14 +106,22 @@ class Reader(LogReader):
         return self.turn(said["role"], said["content"], f"{key} {self.turn_id}", [key])
 
     def _counted(self, kind: str, role: str, blocks: list[Block]) -> list[Turn]:
-        """These have no id, and a fork gives them new times. It keeps their places in the turn."""
-        place = self.counts.get(kind, 0)
-        turns = self.turn(role, blocks, None, [f"{self.turn_id or self.family} {kind} {place}"])
-        self.counts[kind] = place + len(turns)
+        """Make the turn of an item without an id, whose shared key is its position in Codex's turn.
+
+        A fork gives its copies new times, but keeps their positions. Without a turn id, the
+        position is in the whole family of threads, where another message may have it too.
+        """
+        position = self.counts.get(kind, 0)
+        turns = self.turn(role, blocks, None, [f"{self.turn_id or self.family} {kind} {position}"])
+        self.counts[kind] = position + len(turns)
         return [evolve(turn, is_unique=bool(self.turn_id)) for turn in turns]
 
 
 def _typed(texts: list[str], kinds: object) -> Iterator[Block]:
+    """Yield what the user typed, and the results of their shell commands and reviews.
+
+    `kinds`, which recent versions write, says where each of the texts came from.
+    """
     if isinstance(kinds, list) and len(kinds) == len(texts):
         own = ("user.", "unknown", "shell.user_command")
         texts = [text for text, kind in zip(texts, kinds, strict=True) if kind.startswith(own)]

@@ -1,4 +1,8 @@
-"""The `events.jsonl` of GitHub's Copilot CLI."""
+"""The `events.jsonl` of GitHub's Copilot CLI.
+
+{"type": "session.start", "data": {"sessionId": "s1", "context": {"cwd": "/src/shop"}}}
+{"type": "user.message", "id": "e2", "data": {"content": "Which port?"}}
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -12,6 +16,7 @@ from hemory._importers.agents.logs import LogReader, Row, text_beside, without_e
 from hemory._importers.agents.programs import Folder, Program, folder_named_by
 from hemory._importers.parsed import Turn
 
+# The session's title, in the `workspace.yaml` beside the log.
 _TITLE = re.compile(r"^(?:name|summary): *[\"']?([^|>\s\"'].*?)[\"']?$", re.MULTILINE)
 
 
@@ -24,7 +29,7 @@ class Reader(LogReader):
     def read(self, row: Row) -> Iterable[Turn]:
         kind, data = row.get("type"), row.get("data") or {}
         self.note_time(row.get("timestamp"))
-        role, blocks = "tool", []
+        role, blocks = "tool", []  # a row that leaves `blocks` empty makes no turn
         if kind == "session.start" and not self.id:
             self.id, self.project = str(data["sessionId"]), (data.get("context") or {}).get("cwd")
         elif kind == "session.title_changed":

@@ -1,4 +1,17 @@
-"""The chats of Cursor: the transcripts of its agent, and the database of its editor."""
+"""The chats of Cursor: the transcripts of its agent, and the database of its editor.
+
+A transcript is a log under `projects/<project>/agent-transcripts`:
+
+    {"role": "user", "message": {"content": "<user_query>Which port?</user_query>"}}
+
+The editor's `state.vscdb` has a table of keys and JSON values. It calls a chat a composer, and a
+message a bubble:
+
+    composerData:<chat id>            {"name": "Ports", "fullConversationHeadersOnly": [...]}
+    bubbleId:<chat id>:<bubble id>    {"type": 1, "text": "Which port?"}
+
+A chat may be in both. The database has more of it, so a sync then skips the transcript.
+"""
 
 import json
 import re
@@ -28,6 +41,7 @@ from hemory._importers.agents.logs import (
 )
 from hemory._importers.agents.programs import (
     Database,
+    DatabaseFormat,
     Folder,
     Program,
     each_chat,
@@ -49,9 +63,13 @@ _TABLE = "cursorDiskKV"
 
 @define
 class Reader(LogReader):
-    """A row has no id and no time, and nothing names the project but the folder of the file."""
+    """Reads a transcript, whose rows have no id, time or project.
 
-    has_times: bool = False
+    A row's key is its number. Its time is the last `<timestamp>` in a prompt, or else the file's
+    time of change. The project is worked out from the name of the file's folder.
+    """
+
+    has_times: bool = False  # whether a prompt has had a `<timestamp>`
     _path: Path = field(default=Path(), init=False)
 
     @staticmethod
@@ -81,11 +99,11 @@ class Reader(LogReader):
             self.project = trusted.title() or folder.name
 
     def _typed(self, text: str) -> str:
+        """Return what the user typed, and note the time above it. Context alone gives nothing."""
         if time := _TIME.search(text.partition("<user_query>")[0]):
             hours = time[2] or "0"
-            offset = timedelta(
-                hours=int(hours), minutes=int(hours.rstrip("0123456789") + (time[3] or "0"))
-            )
+            sign = hours.rstrip("0123456789")
+            offset = timedelta(hours=int(hours), minutes=int(sign + (time[3] or "0")))
             with suppress(ValueError, OverflowError):
                 self.note_time(parse(time[1]).replace(tzinfo=timezone(offset)).isoformat())
                 self.has_times = True
@@ -94,16 +112,20 @@ class Reader(LogReader):
         return "" if re.fullmatch(r"(?s)\s*<(\w+)>.*</\w+>\s*", text) else text
 
     def _note_project(self, arguments: object) -> None:
-        """The folder is named after the project's path, which a tool may have spelled out."""
+        """Recover the project's path from a tool call's arguments.
+
+        Cursor names its folder for `/src/my_shop` `src-my-shop`, which cannot be reversed. But an
+        argument such as `/src/my_shop/app.py` begins with the same words, and shows the path.
+        """
         folder = _project_folder(self._path)
         if not (folder and isinstance(arguments, dict) and self.project in (None, folder.name)):
             return
         pattern = r"\W*" + r"[\W_]+".join(map(re.escape, folder.name.split("-"))) + r"(?=[/\\]|$)"
-        paths = (
-            each for each in arguments.values() if isinstance(each, str) and _PATH.fullmatch(each)
-        )
-        if found := next(filter(None, (re.match(pattern, each, re.I) for each in paths)), None):
-            self.project = found[0]
+        for value in arguments.values():
+            is_path = isinstance(value, str) and _PATH.fullmatch(value)
+            if is_path and (found := re.match(pattern, value, re.I)):
+                self.project = found[0]
+                return
 
 
 def _project_folder(path: Path) -> Path | None:
@@ -111,23 +133,26 @@ def _project_folder(path: Path) -> Path | None:
 
 
 def _read_database(source: Source) -> Iterator[LogPart | Bookmark]:
-    """A row that is written again gets a new rowid, so what has changed is at the end."""
+    """Read the chats that changed. A rewritten row gets a new rowid, so changes are at the end."""
     with opened(source, _TABLE) as database:
         first = database.first_new_row(_TABLE, "key", source.bookmark or [])
-        anchors, keys = database.anchors(_TABLE, "key"), database.rows_from(_TABLE, "key", first)
+        tail, keys = database.tail(_TABLE, "key"), database.rows_from(_TABLE, "key", first)
         split = (str(key).split(":") for _, key in keys)
         ids = dict.fromkeys(
             key[1] for key in split if key[0] in ("composerData", "bubbleId") and key[1:]
         )
-        yield from each_chat(source, ids, partial(_chat, source, database, first), anchors)
+        yield from each_chat(source, ids, partial(_chat, source, database, first), tail)
 
 
 def _chat(source: Source, database: Database, first: int, id: str) -> Iterator[LogPart]:
+    """Yield the messages of one chat that are in the rows from rowid `first` on."""
+
     def value(key: str) -> Any:
         found = database.rows(f"SELECT value FROM {_TABLE} WHERE key = ?", key)
         return json.loads(found[0][0] or "{}") if found else {}
 
     def keys(kind: str) -> list[str]:
+        # `;` follows `:`, so this range is a prefix. The `+` makes SQLite use the index of keys.
         query = f"SELECT rowid, key FROM {_TABLE} WHERE key > ? AND key < ? AND +rowid >= ?"
         return [
             key for _, key in sorted(database.rows(query, f"{kind}:{id}:", f"{kind}:{id};", first))
@@ -141,41 +166,46 @@ def _chat(source: Source, database: Database, first: int, id: str) -> Iterator[L
     reader = LogReader(id, folder_of_uri(Node(about)["workspaceIdentifier"]["uri"].value))
     reader.title = about.get("name")
     reader.note_time(about.get("lastUpdatedAt" if first else "createdAt") or about.get("createdAt"))
-    for key in () if reader.project else keys("messageRequestContext")[:3]:
+    contexts = [] if reader.project else keys("messageRequestContext")
+    for key in contexts[:3]:  # what was sent with a prompt may name the project
         with suppress(*MALFORMED):
             layout = Node(json.loads(value(key)["projectLayouts"][0]))
             reader.project = layout["listDirV2Result"]["directoryTreeRoot"]["absPath"].title()
             break
+    # Older versions keep the bubbles inside the chat's own row.
     inline = read_each(source, Node(about)["conversation"].items(), partial(_turns, reader))
 
     def read(key: str) -> Iterator[Turn]:
         return _turns(reader, {"bubbleId": key.rpartition(":")[2]} | value(key))
 
     for batch in in_batches(_in_order(keys("bubbleId"), about)):
-        turns, inline = inline + read_each(source, (Node(key, key) for key in batch), read), []
-        yield log_part(reader, id, turns, source)
+        turns = read_each(source, (Node(key, key) for key in batch), read)
+        yield log_part(reader, id, inline + turns, source)
+        inline = []
 
 
 def _in_order(keys: Sequence[str], about: Row) -> list[str]:
-    """One that the chat no longer lists was still said, and follows the one written before it."""
+    """Sort the keys of bubbles, given in the order of writing, into the order that the chat lists.
+
+    A bubble that the chat no longer lists was still said, and follows the one written before it.
+    """
     headers = objects_in(about.get("fullConversationHeadersOnly"))
     listed = {header.get("bubbleId"): at for at, header in enumerate(headers)}
-    places, place = {}, -1
+    positions, position = {}, -1
     for key in keys:
-        places[key] = place = listed.get(key.rpartition(":")[2], place)
-    return sorted(keys, key=places.__getitem__)
+        positions[key] = position = listed.get(key.rpartition(":")[2], position)
+    return sorted(keys, key=lambda key: positions[key])
 
 
 def _turns(reader: LogReader, bubble: Row) -> Iterator[Turn]:
+    """Yield a bubble's text with its tool call, and then the tool's result."""
     key, tool = bubble["bubbleId"], bubble.get("toolFormerData") or {}
     reader.note_time(bubble.get("createdAt") or Node(bubble)["timingInfo"]["clientStartTime"].value)
     reader.project = reader.project or folder_of_uri(
         Node(bubble)["workspaceUris"].first_item().value
     )
-    id, blocks = (
-        str(tool.get("toolCallId") or key).partition("\n")[0],
-        [text_block(bubble.get("text"))],
-    )
+    id = str(tool.get("toolCallId") or key).partition("\n")[0]
+    blocks = [text_block(bubble.get("text"))]
     if tool.get("name"):
         blocks.append(call_block(id, tool["name"], tool.get("rawArgs") or tool.get("params")))
     role = "user" if bubble.get("type") == 1 else "assistant"
@@ -191,7 +221,7 @@ def _folders() -> Iterator[Folder]:
 
     @cache
     def in_the_editor() -> set[str]:
-        """The editor writes a transcript too, which has less of its chat."""
+        """Return the ids of the chats in the editor's database, whose transcripts are skipped."""
         ids = set()
         for store in filter(Path.is_file, stores):
             with (
@@ -208,4 +238,4 @@ def _folders() -> Iterator[Folder]:
         yield Folder(folder, is_elsewhere=lambda path: Path(path).stem in in_the_editor())
 
 
-PROGRAM = Program("cursor", _folders, Reader, database=(_TABLE, _read_database))
+PROGRAM = Program("cursor", _folders, Reader, database=DatabaseFormat(_TABLE, _read_database))

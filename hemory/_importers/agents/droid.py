@@ -1,4 +1,8 @@
-"""The session logs of Factory's Droid."""
+"""The session logs of Factory's Droid.
+
+{"type": "session_start", "id": "s1", "title": "Ports", "cwd": "/src/shop"}
+{"type": "message", "id": "m1", "message": {"role": "user", "content": "Which port?"}}
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -25,12 +29,10 @@ class Reader(LogReader):
             self.id, self.project = str(row["id"]), row.get("cwd")
             titles = row.get("sessionTitle"), row.get("title")
             self.title = next((each for each in titles if each and each != "New Session"), None)
-        if (
-            row.get("type") != "message"
-            or row.get("visibility")
-            or row["message"].get("visibility")
-        ):
+        if row.get("type") != "message":
             return ()
+        if row.get("visibility") or row["message"].get("visibility"):
+            return ()  # only for the model or only for display, so no part of the conversation
         self.note_time(row.get("timestamp"))
         role, blocks = row["message"]["role"], blocks_of(row["message"]["content"])
         if role == "user":
@@ -41,6 +43,7 @@ class Reader(LogReader):
 
 
 def _without_additions(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Remove Droid's reminders, and the contents of the files that it attaches after a prompt."""
     has_prompt = False
     for block in blocks:
         if block["type"] != "text":

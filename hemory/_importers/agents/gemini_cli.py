@@ -1,4 +1,13 @@
-"""The sessions of Gemini CLI: a log in which a row may replace another, or one whole document."""
+"""The sessions of Gemini CLI: a log, or in older versions one document with the same messages.
+
+    {"sessionId": "s1", "projectHash": "9f2c", "startTime": "2025-03-04T09:00:00Z"}
+    {"id": "m1", "type": "user", "content": [{"text": "Which port?"}]}
+    {"$set": {"summary": "Ports"}}
+
+A row with an earlier row's id replaces that message. `$set`, `$patch` and `$rewindTo` rows edit the
+session, but a message that they remove was still said, and is kept. When Gemini CLI compresses its
+history it writes old messages again under new ids, and those copies are left out.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,26 +32,30 @@ from hemory._importers.agents.programs import Folder, Program, folder_named_by
 from hemory._importers.parsed import LogPart, Turn
 from hemory._importers.source import Source
 
+# Prompts that the program sends in the user's name.
 _NOT_TYPED = re.compile(
     r"System: (?:Please continue|Potential loop detected)|<state_snapshot>.*</state_snapshot>"
     r"|This is the Gemini CLI\. We are"
     r"|Here is (?:a summary of changes in )?the user's editor context",
     re.DOTALL,
 )
+# What the program writes in the model's name, after it has sent context.
 _MADE_UP_REPLY = re.compile(r"Got it\. Thanks for the (?:additional )?context!")
 _ATTACHED = "--- Content from referenced files ---"
-_REWRITING, _ANY_ROW = re.compile(rb'"removeIds"|"\$set".*?"messages"'), re.compile(b"")
+_REWRITING = re.compile(rb'"removeIds"|"\$set".*?"messages"')  # a row that rewrites the history
+_ANY_ROW = re.compile(b"")
 
 
 @define
 class Reader(LogReader):
-    _replayed: set[str] = field(factory=set, init=False)
+    _replayed: set[str] = field(factory=set, init=False)  # the ids of copies
 
     @staticmethod
     def recognises(row: Row, path: Path) -> bool:
         return "sessionId" in row and ("projectHash" in row or "startTime" in row)
 
     def begin(self, source: Source, offset: int) -> None:
+        """Find the copies in advance, since only a later row shows that a message is one."""
         if next(rows_matching(source, offset, _REWRITING), None):
             self._replayed = _replayed_among(rows_matching(source, 0, _ANY_ROW))
 
@@ -63,6 +76,7 @@ class Reader(LogReader):
             self.project = text_beside(chats.with_name(".project_root")).strip() or None
 
     def _message(self, row: Row) -> Iterator[Turn]:
+        """Yield a message with its tool calls, and then each tool's result as a turn of its own."""
         if row.get("type") not in ("user", "gemini") or row.get("id") in self._replayed:
             return
         self.note_time(row.get("timestamp"))
@@ -81,10 +95,8 @@ class Reader(LogReader):
         # Recent versions repeat a result in the next message, so it goes by the id of its call.
         for index, part in enumerate([*parts, *(p for call in calls for p in _results(call))]):
             if answer := part.get("functionResponse"):
-                own, result = (
-                    f"result {answer['id']}" if answer.get("id") else f"{key} {index}",
-                    result_in(answer),
-                )
+                own = f"result {answer['id']}" if answer.get("id") else f"{key} {index}"
+                result = result_in(answer)
                 is_masked = result["content"].startswith("<tool_output_masked>")
                 yield from self.turn(
                     "tool", [result], own, [own], supersedes=True, is_abridged=is_masked
@@ -98,6 +110,7 @@ def said_in(parts: Sequence[Row]) -> str:
 
 
 def result_in(answer: Row) -> Block:
+    """Make a result block of Gemini's `functionResponse`."""
     response = answer.get("response")
     if isinstance(response, dict) and response.keys() & {"output", "error"}:
         response = [response.get("output"), response.get("error")]
@@ -106,33 +119,44 @@ def result_in(answer: Row) -> Block:
 
 def _parts_and_calls(row: Row) -> tuple[list[Row], list[Row]]:
     content = row.get("content") or ""
-    given = content if isinstance(content, list) else [content]
-    parts: list[Row] = [{"text": part} if isinstance(part, str) else part for part in given]
+    items = content if isinstance(content, list) else [content]
+    parts: list[Row] = [{"text": part} if isinstance(part, str) else part for part in items]
     return parts, row.get("toolCalls") or [p["functionCall"] for p in parts if "functionCall" in p]
 
 
 def _replayed_among(rows: Iterable[Row]) -> set[str]:
-    """Find the messages that were written again under new ids, at a compression or a masking.
+    """Return the ids of the messages that are only copies of earlier ones.
 
-    A row that removes messages from the history follows their copies. So a copy is newer than all
-    that this row removes, and says the same as one of them.
+    To compress the history or to mask tools' output, the program writes copies under new ids, and
+    then a row that removes the originals. So a copy is newer than every message that such a row
+    removes, and says the same as one of them.
     """
-    history: dict[str, int] = {}  # a hash of what each message says, oldest first
+    history: dict[str, int] = {}  # by id, a hash of what each message says, oldest first
     replayed = set()
     for row in rows:
         with suppress(*MALFORMED):
-            kept = row.get("$set", {}).get("messages")
-            history |= {each["id"]: _gist_of(each) for each in kept or [row] * ("type" in row)}
+            kept = row.get("$set", {}).get("messages")  # if present, the whole new history
+            written = kept or ([row] if "type" in row else [])
+            history |= {each["id"]: _content_hash(each) for each in written}
             gone = set(row.get("$patch", {}).get("removeIds", ()))
-            gone |= set() if kept is None else history.keys() - {each["id"] for each in kept}
-            if gone := gone & history.keys():
-                newer = list(takewhile((history.keys() - gone).__contains__, reversed(history)))
-                removed = set(map(history.pop, gone))
-                replayed |= {id for id in newer if history[id] in removed}
+            if kept is not None:
+                gone |= history.keys() - {each["id"] for each in kept}
+            gone &= history.keys()
+            if not gone:
+                continue
+            removed = {history[id] for id in gone}
+            for id in reversed(history):
+                if id in gone:
+                    break
+                if history[id] in removed:
+                    replayed.add(id)
+            for id in gone:
+                del history[id]
     return replayed
 
 
-def _gist_of(row: Row) -> int:
+def _content_hash(row: Row) -> int:
+    """Hash a message's type and text, ignoring spaces. Without text, use its tool calls' ids."""
     parts, calls = _parts_and_calls(row)
     answers = [part["functionResponse"] for part in parts if "functionResponse" in part]
     ids = tuple(each.get("id") or each.get("name") for each in (*calls, *answers))
@@ -154,7 +178,7 @@ def _is_document(source: Source) -> bool:
 
 def _read_document(source: Source) -> Iterator[LogPart]:
     reader = Reader()
-    list(reader.read(source.json.value | {"messages": None}))
+    list(reader.read(source.json.value | {"messages": None}))  # for the header's fields only
     turns = read_each(source, source.json["messages"].items(), reader.read)
     yield log_part(reader, reader.id, turns, source)
 
@@ -166,4 +190,4 @@ def _folders() -> Iterator[Folder]:
             yield Folder(chats, r".*\.jsonl?")
 
 
-PROGRAM = Program("gemini-cli", _folders, Reader, [(_is_document, _read_document)])
+PROGRAM = Program("gemini-cli", _folders, Reader, documents=[(_is_document, _read_document)])

@@ -1,8 +1,14 @@
 """Reading the log of a coding agent: JSON Lines that grow at their end, to any size.
 
-A format supplies a `LogReader`, which turns one row into `Turn` values. This module streams the
-rows to it, and gathers the turns into parts of a bounded size. After each part there is a
-`Bookmark`, from which a later sync goes on without reading the earlier rows again.
+A row is one line's JSON object. Each agent supplies a `LogReader`, which turns a row into `Turn`
+values: messages with keys. `read_log` streams the rows to it, and gathers the turns into a
+`LogPart` for about every `PART_BYTES` of the file, so that memory stays bounded.
+
+After each part comes a `Bookmark` with the byte offset, a checksum and the reader's fields. A later
+sync resumes there if the file has grown and the checksum still matches. Otherwise it starts from
+the top, which is safe, since a message is stored only once under its key.
+
+The end of this module has the helpers that remove what an agent added to a user's message.
 """
 
 import json
@@ -15,7 +21,7 @@ from functools import lru_cache
 from io import TextIOWrapper
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from attrs import asdict, define, field
 
@@ -29,11 +35,11 @@ from hemory._importers.documents import Node
 from hemory._importers.parsed import Bookmark, LogPart, Turn
 from hemory._importers.source import Source
 
-MOST_ROW_BYTES = 64 * 2**20
-PART_BYTES = 2**19
+MOST_ROW_BYTES = 64 * 2**20  # a longer row is left out, with a warning
+PART_BYTES = 2**19  # of the log, between one bookmark and the next
 
-_ROWS_TO_RECOGNISE = 50
-_CHECKED_BYTES = 4096
+_ROWS_TO_RECOGNISE = 50  # at the top of a file, one of which has to show its format
+_CHECKED_BYTES = 4096  # at each end of what was read, for the bookmark's checksum
 _MOST_WARNINGS = 10  # about the rows of one file
 # What reading a row raises if its fields are not of the types that its format has.
 MALFORMED = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
@@ -43,9 +49,11 @@ Row = Mapping[str, Any]
 
 @define
 class LogReader:
-    """The base of a format's reader. It keeps in its fields what later rows depend on.
+    """The base of each agent's reader. Its fields keep what later rows depend on.
 
-    Those fields are stored in bookmarks, so they are JSON values, and hold nothing that was said.
+    The fields that `__init__` takes are stored in bookmarks by name. So they must be JSON values,
+    and must hold nothing that was said, which would outlast an erasure. Readers of documents and
+    databases use this class too, to make their turns.
     """
 
     id: str = ""  # of the conversation that the rows now belong to
@@ -60,6 +68,7 @@ class LogReader:
         raise NotImplementedError
 
     def read(self, row: Row) -> Iterable[Turn]:
+        """Return the row's turns, if any. Raising one of `MALFORMED` costs only this row."""
         raise NotImplementedError
 
     def begin(self, source: Source, offset: int) -> None:
@@ -68,8 +77,9 @@ class LogReader:
     def look_beside(self, path: Path) -> None:
         """Take a title or a project from the files that the program keeps beside its log."""
 
-    def note_time(self, given: object) -> None:
-        self.ms = ms_of(given) or self.ms
+    def note_time(self, value: object) -> None:
+        """Advance `ms` to a row's time. If the value is no time, the last one still holds."""
+        self.ms = ms_of(value) or self.ms
 
     def turn(
         self,
@@ -81,28 +91,37 @@ class LogReader:
         supersedes: bool = False,
         is_abridged: bool = False,
     ) -> list[Turn]:
-        """Make a turn, unless the blocks say nothing. A row without a key goes by its place."""
+        """Return a list of one turn at the latest time, or an empty list if the blocks are blank.
+
+        `key` identifies the message in its conversation, and defaults to its time and row number.
+        `shared` are the keys that a copy of it in a forked conversation would have too. With
+        `supersedes` it replaces a stored message with the same key, unless it `is_abridged`.
+        """
         said = spoken(role, blocks)
-        own = str(key or f"{self.ms} {self.row_number}")
-        return (
-            [Turn(said, own, self.ms, shared, supersedes, is_abridged=is_abridged)] if said else []
-        )
+        if not said:
+            return []
+        key = str(key or f"{self.ms} {self.row_number}")
+        return [Turn(said, key, self.ms, shared, supersedes, is_abridged=is_abridged)]
 
 
 def spoken(role: str, blocks: Iterable[Block]) -> Message | None:
-    """Make a message of the blocks that are not blank, if there are any."""
+    """Make a message of the blocks that are not blank, if any. A tool call is never blank."""
     kept = [block for block in blocks if str(block.get("text", block.get("content", "-"))).strip()]
     check_shape([kept])
     return message(role, kept) if kept else None
 
 
-def ms_of(given: object) -> int | None:
-    """Read a log's time: since 1970, or ISO 8601 in UTC unless it has an offset. Else give None."""
-    if isinstance(given, int | float) and 10**8 < given < SPOKEN_MS.stop:
-        return round(given * (1000 if given < 10**11 else 1))
-    if isinstance(given, str):
+def ms_of(value: object) -> int | None:
+    """Convert a log's time to milliseconds since 1970, or return None if it is no time.
+
+    A number is seconds if it is below 10**11, and else milliseconds: either way 1973 or later. A
+    string is ISO 8601, in UTC unless it has an offset.
+    """
+    if isinstance(value, int | float) and 10**8 < value < SPOKEN_MS.stop:
+        return round(value * (1000 if value < 10**11 else 1))
+    if isinstance(value, str):
         with suppress(ValueError, OverflowError):
-            moment = datetime.fromisoformat(given)
+            moment = datetime.fromisoformat(value)
             ms = to_ms(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
             return ms if ms in SPOKEN_MS else None
     return None
@@ -118,7 +137,11 @@ def text_beside(path: Path) -> str:
 
 
 def json_beside(path: Path) -> Node:
-    """Read such a file as JSON. Many logs may share one, so the last few are remembered."""
+    """Read a small JSON file beside the logs. A missing or broken one gives an empty `Node`.
+
+    A list, or JSON Lines, becomes an object keyed by each item's `id`. Many logs may share one such
+    file, so the last few are cached.
+    """
     try:
         return _json_in(path, stamp_of(str(path), path.stat()))
     except OSError:
@@ -127,24 +150,34 @@ def json_beside(path: Path) -> Node:
 
 @lru_cache(maxsize=4)
 def _json_in(path: Path, stamp: str) -> Node:
-    """The items of a list, or the rows of JSON Lines, are given by their ids."""
-    text, items = text_beside(path).lstrip("\ufeff"), []
-    for each in text.splitlines() if path.suffix == ".jsonl" else [text]:
+    """Do the work of `json_beside`. `stamp` changes with the file, and only keys the cache."""
+    text = text_beside(path).lstrip("\ufeff")
+    parsed: Any = None
+    if path.suffix == ".jsonl":
+        parsed = []
+        for line in text.splitlines():
+            with suppress(ValueError, RecursionError):
+                parsed.append(json.loads(line))
+    else:
         with suppress(ValueError, RecursionError):
-            items.append(json.loads(each))
-    if path.suffix != ".jsonl" and items and isinstance(items := items[0], dict):
-        return Node(items)
-    return Node({str(each.get("id")): each for each in objects_in(items)})
+            parsed = json.loads(text)
+    if isinstance(parsed, dict):
+        return Node(parsed)
+    return Node({str(each.get("id")): each for each in objects_in(parsed)})
 
 
 def rows_of_log(source: Source) -> Iterator[Row]:
+    """Yield every good row from the top, for a log that cannot be resumed. Warn of the bad."""
     source.encoding, problems = _encoding(source), _Problems(source)
-    yield from (row for row, _, _ in _rows(source, 0, 0, problems))
+    yield from (line.row for line in _rows(source, 0, 0, problems))
     problems.close()
 
 
 def rows_matching(source: Source, offset: int, pattern: re.Pattern[bytes]) -> Iterator[Row]:
-    """Look ahead for some rows. A bad one is passed over, since reading the log will report it."""
+    """Look ahead from `offset` for the rows whose bytes contain the pattern, parsing only those.
+
+    A bad row is passed over in silence, since reading the log will report it.
+    """
     for raw, _ in _raw_rows(source, offset):
         if pattern.search(raw):
             with suppress(ValueError, RecursionError):
@@ -154,7 +187,7 @@ def rows_matching(source: Source, offset: int, pattern: re.Pattern[bytes]) -> It
 def read_each(
     source: Source, nodes: Iterable[Node], read: Callable[[Any], Iterable[Turn]]
 ) -> list[Turn]:
-    """Read the messages of a document or a database. A bad one costs only itself."""
+    """Apply `read` to each message of a document or a database. A bad one is only a warning."""
     turns = []
     for node in nodes:
         try:
@@ -166,7 +199,7 @@ def read_each(
 
 
 def reader_for(source: Source, readers: Mapping[str, type[LogReader]]) -> str | None:
-    """Tell a log's format from its first rows."""
+    """Return the format of the first reader that recognises one of the file's first rows."""
     head = source.head.decode(_encoding(source), "ignore")
     if not re.search(r'^[\ufeff \t]*\{ *"', head, re.MULTILINE) or head.lstrip().startswith("["):
         return None
@@ -174,20 +207,22 @@ def reader_for(source: Source, readers: Mapping[str, type[LogReader]]) -> str | 
         for raw, _ in islice(rows, _ROWS_TO_RECOGNISE):
             with suppress(*MALFORMED):
                 row = _parsed(raw)
-                for format, kind in readers.items():
+                for format, reader_class in readers.items():
                     with suppress(*MALFORMED):
-                        if kind.recognises(row, source.path):
+                        if reader_class.recognises(row, source.path):
                             return format
     return None
 
 
-def read_log(kind: type[LogReader], source: Source) -> Iterator[LogPart | Bookmark]:
+def read_log(reader_class: type[LogReader], source: Source) -> Iterator[LogPart | Bookmark]:
     """Read a log from its bookmark if it has only grown since, and otherwise from its start."""
     source.encoding = _encoding(source)
     offset, checksum, fields = source.bookmark or (0, 0, {})
     has_grown = _can_resume(source) and (source.content.size or 0) > offset
     is_resumed = has_grown and _checksum(source, offset) == checksum
-    reader, offset = (kind(**fields), offset) if is_resumed else (kind(), 0)
+    if not is_resumed:
+        offset, fields = 0, {}
+    reader = reader_class(**fields)
     reader.begin(source, offset)
     turns: list[Turn] = []
     id, start, problems = reader.id, offset, _Problems(source)
@@ -198,18 +233,19 @@ def read_log(kind: type[LogReader], source: Source) -> Iterator[LogPart | Bookma
             state = asdict(reader, filter=lambda each, _: each.init)
             yield Bookmark([offset, _checksum(source, offset), state], offset)
 
-    for row, rows, size in _rows(source, offset, reader.row_number, problems):
-        reader.row_number = rows[0]
+    for row, number, line_breaks, size in _rows(source, offset, reader.row_number, problems):
+        reader.row_number = number
         try:
             new = list(reader.read(row))
         except MALFORMED as error:
             new = []
-            problems.add(rows[0], f"its fields are not as expected ({error!r:.100})")
-        if turns and reader.id != id:
+            problems.add(number, f"its fields are not as expected ({error!r:.100})")
+        if turns and reader.id != id:  # this row belongs to another conversation
             yield log_part(reader, id, turns, source)
             turns = []
         turns += new
-        id, reader.row_number, offset = reader.id, rows[1], offset + size
+        # A bookmark counts line breaks, since the last row may not have its own yet.
+        id, reader.row_number, offset = reader.id, line_breaks, offset + size
         if turns and offset - start >= PART_BYTES:
             yield from part_and_bookmark()
             turns, start = [], offset
@@ -244,18 +280,28 @@ class _Problems:
             self._warnings.append(f"{self._count - _MOST_WARNINGS} more lines were left out")
 
 
-def _rows(
-    source: Source, offset: int, lines_before: int, problems: _Problems
-) -> Iterator[tuple[Row, tuple[int, int], int]]:
-    """Give each good row, its number with the count of line breaks so far, and the bytes passed.
+class _Line(NamedTuple):
+    """A good row, and where it is in its file."""
 
-    A bad row is reported only once another follows it. The last one may be half written, and then
-    the bookmark stays before it.
+    row: Row
+    number: int
+    line_breaks: int  # in the file, up to the end of this row
+    size: int  # in bytes, with the blank and bad lines since the last good row
+
+
+def _rows(source: Source, offset: int, lines_before: int, problems: _Problems) -> Iterator[_Line]:
+    """Yield the lines from byte `offset` on that are JSON objects.
+
+    A bad line is a problem only once another follows it. The last one may be half written, so it is
+    reported as skipped, and the bookmark stays before it.
     """
     breaks, passed = lines_before, 0
     bad: tuple[int, str] | None = None
     for raw, size in _raw_rows(source, offset):
-        number, breaks, passed = breaks + 1, breaks + raw.endswith(b"\n"), passed + size
+        number = breaks + 1
+        passed += size
+        if raw.endswith(b"\n"):
+            breaks += 1
         if size <= MOST_ROW_BYTES and raw.isspace():
             continue
         if bad:
@@ -268,14 +314,14 @@ def _rows(
         except (ValueError, RecursionError):
             bad = number, "it is not a JSON object"
             continue
-        yield row, (number, breaks), passed
+        yield _Line(row, number, breaks, passed)
         passed = 0
     if bad:
         source.skipped.append(f"line {bad[0]}, the last, until it is whole: {bad[1]}")
 
 
 def _raw_rows(source: Source, offset: int) -> Generator[tuple[bytes, int], None, None]:
-    """Give each row in UTF-8 with its size. Of a row past the limit, only its end is given."""
+    """Yield each line in UTF-8, with its size. Of a line past the limit, only the end is kept."""
     with source.content.open() as stream:
         if offset:
             stream.seek(offset)
@@ -293,7 +339,7 @@ def _raw_rows(source: Source, offset: int) -> Generator[tuple[bytes, int], None,
             yield raw, size
 
 
-_DECODER = json.JSONDecoder(strict=False)
+_DECODER = json.JSONDecoder(strict=False)  # allows raw control characters inside strings
 
 
 def _parsed(raw: bytes) -> Row:
@@ -305,6 +351,7 @@ def _parsed(raw: bytes) -> Row:
 
 
 def _can_resume(source: Source) -> bool:
+    """Whether our offsets are positions in the file: not so if it is unpacked or re-encoded."""
     return source.content.is_plain and _encoding(source) == "utf-8"
 
 
@@ -313,6 +360,7 @@ def _encoding(source: Source) -> str:
 
 
 def _checksum(source: Source, offset: int) -> int:
+    """Hash the file's first bytes and those just before `offset`, to notice a rewritten log."""
     length = min(offset, _CHECKED_BYTES)
     with source.content.open() as stream:
         stream.seek(offset - length)
@@ -320,48 +368,50 @@ def _checksum(source: Source, offset: int) -> int:
 
 
 # Telling what a program has added to a message from what the user typed.
-#
-# Programs wrap their additions in tags, and users who work on such programs type those tags too. An
-# addition stands on lines of its own. A tag inside a sentence, or inside a block of code, was
-# typed.
 
+# After a closing tag, this shows that the element was quoted inside a sentence.
 _SENTENCE_GOES_ON = re.compile("`| [a-z]")
 
 
 def without_elements(text: str, *tags: str) -> str:
     """Take out each `<tag>…</tag>` that a program added."""
-    for tag in tags if "</" in text else ():
-        text, _ = parted(text, tag)
+    if "</" not in text:
+        return text
+    for tag in tags:
+        text, _ = split_elements(text, tag)
     return text
 
 
-def parted(text: str, tag: str) -> tuple[str, list[str]]:
-    """Give the text without the added elements of one tag, and what was in each of them."""
-    pieces, kept, inside = text.split(closing := f"</{tag}>"), list[str](), []
-    fences = 0
+def split_elements(text: str, tag: str) -> tuple[str, list[str]]:
+    """Return the text without the `<tag>` elements that a program added, and their contents.
+
+    Programs wrap their additions in tags, but users who work on such programs type those tags too.
+    An addition stands on lines of its own. An element inside a sentence or inside a fenced block
+    of code was typed, and stays.
+    """
+    closing_tag = f"</{tag}>"
+    pieces = text.split(closing_tag)
+    kept: list[str] = []
+    contents = []
+    fences = 0  # in the text kept so far. An odd count means that a block of code is open
     for piece, following in pairwise(pieces):
         start = max(piece.rfind(f"<{tag}>"), piece.rfind(f"<{tag} "))
         before, content = piece[:start], piece[start:].partition(">")[2]
         stands_apart = not before.rpartition("\n")[2].strip() or content.startswith("\n")
-        is_in_code = (fences + before.count("```")) % 2
-        if (
-            start >= 0
-            and stands_apart
-            and not is_in_code
-            and not _SENTENCE_GOES_ON.match(following)
-        ):
+        is_typed = (fences + before.count("```")) % 2 or _SENTENCE_GOES_ON.match(following)
+        if start >= 0 and stands_apart and not is_typed:
             kept.append(before)
-            inside.append(content.strip())
+            contents.append(content.strip())
         else:
-            kept.append(piece + closing)
+            kept.append(piece + closing_tag)
         fences += kept[-1].count("```")
-    return ("".join([*kept, pieces[-1]]).strip() if inside else text), inside
+    if not contents:
+        return text, []
+    return "".join([*kept, pieces[-1]]).strip(), contents
 
 
 def inside_of(text: str, tag: str) -> str:
-    """Give what is between a tag's first opening and its last closing, as it may hold the tag."""
-    return (
-        text.partition(">" if text.startswith(f"<{tag} ") else f"<{tag}>")[2]
-        .rpartition(f"</{tag}>")[0]
-        .strip()
-    )
+    """Return the text from the first `<tag>` to the last `</tag>`, so nested ones are kept."""
+    opening_end = ">" if text.startswith(f"<{tag} ") else f"<{tag}>"  # it may have attributes
+    after_opening = text.partition(opening_end)[2]
+    return after_opening.rpartition(f"</{tag}>")[0].strip()

@@ -1,4 +1,10 @@
-"""The sessions of OpenClaw. Their rows are Pi's, in a log or in a database."""
+"""The sessions of OpenClaw, whose rows are those of Pi (see `pi.py`), in a log or a database.
+
+    {"type": "message", "id": "a1b2c3d4", "message": {"role": "user", "content": "Which port?"}}
+
+Only its path, `agents/<name>/sessions/`, tells a log from Pi's. In the database, each row of the
+table `transcript_events` holds one such object, as JSON text or compressed with Zstandard.
+"""
 
 import json
 import os
@@ -15,6 +21,7 @@ from hemory._importers.agents import pi
 from hemory._importers.agents.logs import Row, log_part, read_each
 from hemory._importers.agents.programs import (
     Database,
+    DatabaseFormat,
     Folder,
     Program,
     each_chat,
@@ -27,7 +34,7 @@ from hemory._importers.documents import Node
 from hemory._importers.parsed import Bookmark, LogPart, Turn
 from hemory._importers.source import Source
 
-_MOST_EVENT_BYTES = 16 * 2**20
+_MOST_EVENT_BYTES = 16 * 2**20  # when it is decompressed
 
 
 @define
@@ -47,15 +54,14 @@ class Reader(pi.Reader):
 
 
 def _read_database(source: Source) -> Iterator[LogPart | Bookmark]:
+    """Read the events that were added since the bookmark, one session after another."""
     with opened(source, "transcript_events", "session_windows") as database:
         table, key = "transcript_events", "session_id, seq"
-        first, anchors = (
-            database.first_new_row(table, key, source.bookmark or []),
-            database.anchors(table, key),
-        )
-        new = defaultdict(list)
-        for at, session, seq in database.rows_from(table, key, first):
-            new[session].append((seq, at))
+        first = database.first_new_row(table, key, source.bookmark or [])
+        tail = database.tail(table, key)
+        new = defaultdict(list)  # by session, the sequence number and rowid of each new event
+        for rowid, session, seq in database.rows_from(table, key, first):
+            new[session].append((seq, rowid))
         has_titles = "display_name" in str(
             database.rows("SELECT sql FROM sqlite_master WHERE name = 'session_windows'")
         )
@@ -63,9 +69,9 @@ def _read_database(source: Source) -> Iterator[LogPart | Bookmark]:
         def chat(id: str) -> Iterator[LogPart]:
             reader, unread = Reader(id), list[InvalidInputError]()
 
-            def read(at: int) -> Iterable[Turn]:
+            def read(rowid: int) -> Iterable[Turn]:
                 try:
-                    row = _event(database, at)
+                    row = _event(database, rowid)
                 except InvalidInputError as error:
                     unread.append(error)
                     return ()
@@ -75,17 +81,18 @@ def _read_database(source: Source) -> Iterator[LogPart | Bookmark]:
             named = "SELECT display_name FROM session_windows WHERE session_id = ?"
             reader.title = next(chain(*database.rows(named, id)), None) if has_titles else None
             for batch in in_batches(sorted(new[id])):
-                nodes = (Node(at, f"row {seq} of {id}") for seq, at in batch)
+                nodes = (Node(rowid, f"row {seq} of {id}") for seq, rowid in batch)
                 yield log_part(reader, id, read_each(source, nodes, read), source)
-            if unread:
+            if unread:  # raised last, so that the rest is stored but no bookmark is set
                 raise unread[0]
 
-        yield from each_chat(source, new, chat, anchors)
+        yield from each_chat(source, new, chat, tail)
 
 
-def _event(database: Database, at: int) -> Row:
+def _event(database: Database, rowid: int) -> Row:
+    """Load one event. If it has no JSON text, it is compressed in whichever column has bytes."""
     for text, *others in database.rows(
-        "SELECT event_json, * FROM transcript_events WHERE rowid = ?", at
+        "SELECT event_json, * FROM transcript_events WHERE rowid = ?", rowid
     ):
         if text is None:
             packed = next(each for each in [*others, b""] if isinstance(each, bytes))
@@ -105,4 +112,6 @@ def _folders() -> Iterator[Folder]:
         yield Folder(agent / "agent", r"openclaw-agent\.sqlite", depth=0)
 
 
-PROGRAM = Program("openclaw", _folders, Reader, database=("transcript_events", _read_database))
+PROGRAM = Program(
+    "openclaw", _folders, Reader, database=DatabaseFormat("transcript_events", _read_database)
+)

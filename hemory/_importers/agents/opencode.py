@@ -1,4 +1,13 @@
-"""The database of OpenCode, whose rows are changed in place, and its exports."""
+"""The database of OpenCode, and the JSON that it exports.
+
+A session has messages, and a message has parts: texts and tool calls. The database has a table for
+each of the three, and an export nests them:
+
+    {"info": {"id": "s1", "title": "Ports"}, "messages": [{"info": {"role": "user", "time":
+      {"created": 1741078800000}}, "parts": [{"id": "p1", "type": "text", "text": "Which port?"}]}]}
+
+A part is updated in place while the answer streams, so every turn supersedes its stored version.
+"""
 
 import json
 import os
@@ -12,6 +21,7 @@ from hemory._chats.providers import call_block, result_block, text_block
 from hemory._importers.agents.logs import LogReader, Row, log_part, read_each
 from hemory._importers.agents.programs import (
     Database,
+    DatabaseFormat,
     Folder,
     Program,
     each_chat,
@@ -23,9 +33,10 @@ from hemory._importers.documents import Node
 from hemory._importers.parsed import Bookmark, LogPart, Turn
 from hemory._importers.source import Source
 
-_PLACEHOLDER = re.compile(r"(?:New|Child) session - \d{4}-")
-_FORK = re.compile(r"(.*) \(fork #\d+\)")
-_LAST_MESSAGES, _MOST_UNFINISHED = 4, 200
+_PLACEHOLDER = re.compile(r"(?:New|Child) session - \d{4}-")  # the title until one is generated
+_FORK = re.compile(r"(.*) \(fork #\d+\)")  # a fork's title, with its parent's in it
+_LAST_MESSAGES = 4  # of an updated session, which are read again
+_MOST_UNFINISHED = 200  # messages that a bookmark remembers
 
 
 def _reader_of(id: str, title: object, folder: str | None) -> LogReader:
@@ -35,9 +46,12 @@ def _reader_of(id: str, title: object, folder: str | None) -> LogReader:
 
 
 def _turns(reader: LogReader, message: Row) -> Iterator[Turn]:
+    """Yield a turn for each text of a message, and two for each tool: its call and its result."""
     about = message["info"]
     reader.note_time(about["time"]["created"])
-    for part in () if about.get("summary") is True else message["parts"]:  # which is a recap
+    if about.get("summary") is True:  # the recap that compaction writes
+        return
+    for part in message["parts"]:
         key, state = part["id"], part.get("state") or {}
         if part.get("type") == "text" and not (part.get("synthetic") or part.get("ignored")):
             yield from reader.turn(about["role"], [text_block(part["text"])], key, supersedes=True)
@@ -65,41 +79,49 @@ def _read_database(source: Source) -> Iterator[LogPart | Bookmark]:
 
 
 class _Changes:
-    """Reads the messages that have new parts or were unfinished, and the ends of touched chats."""
+    """Reads what may have changed in the database since the bookmark.
+
+    Rows change in place, so new rowids are not enough. A message is read if it has a new part, if
+    it was unfinished last time, or if it is among the last of a session that has been updated. The
+    bookmark holds the tail of the table `part`, the latest update, and the unfinished messages.
+    """
 
     def __init__(self, source: Source, database: Database) -> None:
         self._source, self._database = source, database
-        self._unfinished: list[tuple[str, str]] = []
+        self._unfinished: list[tuple[str, str]] = []  # ids of a session and a message
+        # By session, the ids of the messages to read again. None means to read everything.
+        self._changed: dict[str, set[str]] | None = None
 
     def parts(self) -> Iterator[LogPart | Bookmark]:
         database = self._database
-        anchors, updated, unfinished = self._source.bookmark or ([], 0, [])
-        first, anchors = (
-            database.first_new_row("part", "id", anchors),
-            database.anchors("part", "id"),
-        )
+        tail, updated, unfinished = self._source.bookmark or ([], 0, [])
+        first = database.first_new_row("part", "id", tail)
+        tail = database.tail("part", "id")
         touched = (
             "SELECT id, time_updated FROM session WHERE time_updated >= ? ORDER BY time_created"
         )
         times = dict(database.rows(touched, updated if first else 0))
-        self._changed: dict[str, set[str]] | None = {} if first else None
-        if self._changed is not None:
+        if first:
+            self._changed = {}
             new = (row[1:] for row in database.rows_from("part", "session_id, message_id", first))
             for session, message in chain(unfinished, new):
                 self._changed.setdefault(session, set()).add(message)
-        state = [anchors, max([updated, *times.values()]), self._unfinished]
+        # `_unfinished` is filled in place as the chats are read, before the bookmark is yielded.
+        state = [tail, max([updated, *times.values()]), self._unfinished]
         yield from each_chat(self._source, {**times, **(self._changed or {})}, self._chat, state)
 
     def _chat(self, id: str) -> Iterator[LogPart]:
         rows = self._database.rows
         about = "SELECT title, directory, time_created FROM session WHERE id = ?"
         for title, folder, began in rows(about, id):
-            # A fork begins with copies, which are older than itself.
+            # A fork begins with copies of its parent's messages, which are older than the fork.
+            # They are left out if the parent is still there.
             fork = _FORK.fullmatch(str(title))
             since = began if fork and rows("SELECT 1 FROM session WHERE title = ?", fork[1]) else 0
             listed = "SELECT time_created, id FROM message WHERE"
             newest = f"{listed} session_id = ? ORDER BY time_created DESC, id DESC LIMIT ?"
-            found = set(rows(newest, id, -1 if self._changed is None else _LAST_MESSAGES))
+            limit = -1 if self._changed is None else _LAST_MESSAGES  # to SQLite, -1 is no limit
+            found = set(rows(newest, id, limit))
             for message in (self._changed or {}).get(id, ()):
                 found.update(rows(f"{listed} id = ?", message))
             reader = _reader_of(id, title, folder)
@@ -113,17 +135,17 @@ class _Changes:
         for data, ms in rows("SELECT data, time_created FROM message WHERE id = ?", id):
             about = {"time": {"created": ms}} | json.loads(data)
             if about["role"] == "assistant" and not about["time"].get("completed"):
-                self._unfinished[:] = [*self._unfinished[1 - _MOST_UNFINISHED :], (reader.id, id)]
+                self._unfinished.append((reader.id, id))
+                del self._unfinished[:-_MOST_UNFINISHED]
 
             def turns_of(row: tuple[str, str], about: Row = about) -> Iterator[Turn]:
-                return _turns(
-                    reader, {"info": about, "parts": [json.loads(row[1]) | {"id": row[0]}]}
-                )
+                part_id, part_json = row
+                part = json.loads(part_json) | {"id": part_id}
+                return _turns(reader, {"info": about, "parts": [part]})
 
             parts = rows("SELECT id, data FROM part WHERE message_id = ? ORDER BY id", id)
-            yield from read_each(
-                self._source, (Node(e, f"the part {e[0]}") for e in parts), turns_of
-            )
+            nodes = (Node((key, text), f"the part {key}") for key, text in parts)
+            yield from read_each(self._source, nodes, turns_of)
 
 
 def _folders() -> Iterator[Folder]:
@@ -136,5 +158,8 @@ def _folders() -> Iterator[Folder]:
 
 
 PROGRAM = Program(
-    "opencode", _folders, None, [(_is_export, _read_export)], ("part", _read_database)
+    "opencode",
+    _folders,
+    documents=[(_is_export, _read_export)],
+    database=DatabaseFormat("part", _read_database),
 )

@@ -1,4 +1,13 @@
-"""The session logs of Pi. Their rows form a tree, and every branch of it was said."""
+"""The session logs of Pi.
+
+    {"type": "session", "id": "s1", "cwd": "/src/shop"}
+    {"type": "message", "id": "a1b2c3d4", "parentId": null,
+     "message": {"role": "user", "content": "Which port?"}}
+
+The rows form a tree by `parentId`. Every branch was said, so all are read, in the file's order.
+OpenClaw writes the same rows, and a log of its that has been moved cannot be told from Pi's. So
+OpenClaw's additions to a prompt are removed here too.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -13,13 +22,13 @@ from hemory._importers.parsed import Turn
 
 _SKILL = re.compile(r'<skill name="([^"\n]*)"[^>]*>\n.*?\n</skill>', re.DOTALL)
 
-# What OpenClaw, whose logs may be told from these by nothing else, puts before a message that came
-# over a channel.
+# What OpenClaw puts before a message from a chat channel: notices, metadata and a timestamp.
 _ENVELOPE = re.compile(
     r"(?:\s*(?:System(?: \(untrusted\))?: \[.*"
     r"|.{1,60}\(untrusted[^)\n]*\):\n```json\n(?s:.*?)\n```))*"
     r"\s*(?:\[\w{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]{0,20}\] )?"
 )
+# The openings of the prompts that OpenClaw sends by itself.
 _NOT_TYPED = (
     "Read HEARTBEAT.md",
     "A new session was started via",
@@ -43,7 +52,7 @@ class Reader(LogReader):
         elif row.get("type") == "session_info":
             self.title = row.get("name")
         elif row.get("type") == "message":
-            # An id has only eight digits, so in another file the time has to match as well.
+            # An id has only eight hex digits, so a copy in a fork must have the same time too.
             shared = [f"{row.get('id')} {self.ms}"]
             role, blocks = _said(row["message"])
             if role == "user":
@@ -53,13 +62,15 @@ class Reader(LogReader):
 
 
 def _typed(text: str) -> str:
-    if skill := _SKILL.match(text):  # its whole text stands in place of the command
+    """Recover what the user typed, from a prompt that the program has expanded."""
+    if skill := _SKILL.match(text):  # the log has the skill's text in place of the command
         return f"/skill:{skill[1]} {text[skill.end() :].strip()}".strip()
     text = _ENVELOPE.sub("", text, count=1)
     return "" if text.startswith(_NOT_TYPED) else text
 
 
 def _said(fields: Row) -> tuple[str, list[Block]]:
+    """Return a message's role and blocks. A shell command is written `! ls`, with its output."""
     role, content = fields["role"], fields.get("content")
     if role == "toolResult":
         return "tool", [result_block(fields.get("toolCallId"), content)]

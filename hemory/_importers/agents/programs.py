@@ -1,4 +1,8 @@
-"""What a program's module says about it, and where programs usually keep their files."""
+"""How a coding agent is described, where its files usually are, and how its database is read.
+
+A `Program` names an agent's folders and its readers. `Database` reads an agent's SQLite file while
+the agent may be writing to it, and finds the rows that are new since the last sync.
+"""
 
 import os
 import re
@@ -7,7 +11,7 @@ import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote, urlsplit
 
 from attrs import field, frozen
@@ -20,31 +24,41 @@ from hemory._importers.parsed import Bookmark, LogPart, Reading
 from hemory._importers.source import MOST_BYTES, Source
 
 Read = Callable[[Source], Iterable[Reading]]
-Format = tuple[Callable[[Source], bool], Read]  # whether a file is of it, and how to read one
+Format = tuple[Callable[[Source], bool], Read]  # a format's `recognises` and `read`
 
+# The names of the settings folders of VS Code's own builds.
 EDITORS = "Code", "Code - Insiders", "VSCodium"
 
 
 @frozen
 class Folder:
-    """A place where a program may keep chats. It need not exist."""
+    """A folder in which a program may keep chats. It need not exist."""
 
     path: Path
-    names: str = r".*\.jsonl(?:\.zst)?"  # a pattern for those of its files
-    depth: int = 100  # of the folders below it that are looked into
-    is_elsewhere: Callable[[str], bool] | None = field(default=None, eq=False)  # of a file's chat
+    names: str = r".*\.jsonl(?:\.zst)?"  # a pattern for the names of the files to read
+    depth: int = 100  # how many levels of subfolders are searched
+    # Says of a file's path whether a better copy of its chat is elsewhere, so that it is skipped.
+    is_elsewhere: Callable[[str], bool] | None = field(default=None, eq=False)
+
+
+class DatabaseFormat(NamedTuple):
+    table: str  # a database with this table is taken to be the program's
+    read: Read
 
 
 @frozen
 class Program:
+    """A coding agent: the name of its format, its folders, and a reader for each kind of file."""
+
     format: str
-    folders: Callable[[], Iterable[Folder]]
+    folders: Callable[[], Iterable[Folder]]  # called at each sync, as it reads the environment
     log: type[LogReader] | None = None
     documents: Sequence[Format] = ()
-    database: tuple[str, Read] | None = None  # a table by which it is known, and how to read it
+    database: DatabaseFormat | None = None
 
 
 def folder_named_by(variable: str, default: Path) -> Path:
+    """Return the folder in an environment variable, or the default if that is unset or empty."""
     return Path(os.path.expanduser(os.environ.get(variable) or default))
 
 
@@ -55,8 +69,9 @@ def user_folders(*editors: str) -> Iterator[Path]:
         folder_named_by("XDG_CONFIG_HOME", home / ".config"),
         home / "Library" / "Application Support",
         folder_named_by("APPDATA", home / "AppData" / "Roaming"),
-        *map(Path, filter(None, [os.environ.get("VSCODE_APPDATA")])),
     ]
+    if app_data := os.environ.get("VSCODE_APPDATA"):
+        roots.append(Path(app_data))
     yield from (root / editor / "User" for root in roots for editor in editors)
     if "Code" in editors:
         yield home / ".vscode-server" / "data" / "User"
@@ -71,39 +86,44 @@ def folder_of_uri(uri: object) -> str | None:
     if not isinstance(uri, str):
         return None
     path = unquote(urlsplit(uri).path) if "://" in uri else uri
-    return re.sub(r"^/(?=\w:)", "", path).rstrip("/") or None
+    return re.sub(r"^/(?=\w:)", "", path).rstrip("/") or None  # `/c:/src` is `c:/src`
 
 
-# Reading another program's SQLite file while that program writes to it.
-#
-# The file is opened for reading only, and each query is over before its rows are used, so no lock
-# is held for long. Such a file has sign-in tokens too, so only the tables that a reader names can
-# be read at all.
+# Reading another program's SQLite file.
 
 T = TypeVar("T")
 
 SIGNATURE = b"SQLite format 3\0"
-_BUSY_SECONDS = 2
-_ANCHORS = 16  # the last rows of a table, which are read again in case they were changed in place
+_BUSY_SECONDS = 2  # to wait for the program's own write lock
+_TAIL_ROWS = 16  # the last rows of a table, which are read again in case they were changed in place
 _ROWS_AT_A_TIME = 5_000
+_MESSAGES_AT_A_TIME = 100
+_MOST_WARNINGS = 16  # about the chats that could not be read to their end
 
 
 class Database:
+    """A read-only connection to another program's SQLite file, which that program may be writing.
+
+    Each query is over before its rows are used, so no lock is held for long. Such a file holds
+    sign-in tokens too, so an authorizer refuses to read any table but the named `tables`.
+    """
+
     def __init__(self, content: Content, head: bytes, tables: Collection[str]) -> None:
         allowed = {*tables, "sqlite_master"}
         with _reporting():
             if content.has_neighbours and content.is_plain:
-                # With no log beside it, nobody has it open, and a reader would leave a log there.
-                is_idle = head[18:19] == b"\2" and not os.path.exists(
-                    f"{content.path.resolve()}-wal"
-                )
-                uri = f"{content.path.resolve().as_uri()}?{'immutable=1' if is_idle else 'mode=ro'}"
+                # Byte 18 is 2 in WAL mode. With no `-wal` file nobody has the database open, and
+                # even `mode=ro` would leave such a file behind, which `immutable` does not.
+                path = content.path.resolve()
+                is_idle = head[18:19] == b"\2" and not os.path.exists(f"{path}-wal")
+                uri = f"{path.as_uri()}?{'immutable=1' if is_idle else 'mode=ro'}"
                 self._db = sqlite3.connect(uri, timeout=_BUSY_SECONDS, uri=True)
             else:
                 with content.open() as stream:
                     image = stream.read(MOST_BYTES)
                 self._db = sqlite3.connect(":memory:")
-                self._db.deserialize(image[:18] + b"\1\1" + image[20:])  # which needs no log
+                # A database in memory cannot be in WAL mode, so turn that off in the header.
+                self._db.deserialize(image[:18] + b"\1\1" + image[20:])
         self._db.text_factory = lambda raw: raw.decode("utf-8", "replace")
         self._db.set_authorizer(
             lambda action, table, *_: (
@@ -120,18 +140,28 @@ class Database:
         with _reporting():
             return self._db.execute(query, values).fetchall()
 
-    def first_new_row(self, table: str, key: str, anchors: Sequence[Sequence[int]]) -> int:
-        """Say from which rowid on to read. It is 0 if the rows have been numbered anew."""
-        there = f"SELECT {key} FROM {table} WHERE rowid = ?"
-        return next((at for at, mark in anchors if _mark(self.rows(there, at)) == mark), 0)
+    def first_new_row(self, table: str, key: str, tail: Sequence[Sequence[int]]) -> int:
+        """Return the rowid from which to read, given the table's `tail` at the last sync.
 
-    def anchors(self, table: str, key: str) -> list[list[int]]:
-        """Give what `first_new_row` needs next time. Ask for it before reading."""
-        last = self.rows(f"SELECT rowid, {key} FROM {table} ORDER BY rowid DESC LIMIT {_ANCHORS}")
-        return [[at, _mark([tuple(row)])] for at, *row in reversed(last)]
+        That is the oldest row of the tail that still has its `key` columns. If none has, the rows
+        were deleted or renumbered (as by VACUUM), and 0 says to read them all.
+        """
+        query = f"SELECT {key} FROM {table} WHERE rowid = ?"
+        for rowid, key_hash in tail:
+            if _row_hash(self.rows(query, rowid)) == key_hash:
+                return rowid
+        return 0
+
+    def tail(self, table: str, key: str) -> list[list[int]]:
+        """Return the last rows, oldest first, each as its rowid and a hash of its `key` columns.
+
+        Store this in the bookmark. Take it before reading, so that no row added meanwhile is lost.
+        """
+        last = self.rows(f"SELECT rowid, {key} FROM {table} ORDER BY rowid DESC LIMIT {_TAIL_ROWS}")
+        return [[rowid, _row_hash([tuple(row)])] for rowid, *row in reversed(last)]
 
     def rows_from(self, table: str, columns: str, first: int) -> Iterator[Any]:
-        """Give rows with their rowids, in short queries."""
+        """Yield the rowid and the columns of each row from rowid `first` on, in short queries."""
         query = f"SELECT rowid, {columns} FROM {table} WHERE rowid >= ? ORDER BY rowid LIMIT ?"
         while rows := self.rows(query, first, _ROWS_AT_A_TIME):
             yield from rows
@@ -139,6 +169,7 @@ class Database:
 
 
 def opened(source: Source, *tables: str) -> closing[Database]:
+    """Open the source as a database in which only these tables can be read."""
     source.encoding = "utf-8"
     return closing(Database(source.content, source.head, tables))
 
@@ -153,7 +184,11 @@ def tables_in(source: Source) -> set[str]:
 def each_chat(
     source: Source, ids: Iterable[str], read: Callable[[str], Iterable[LogPart]], state: object
 ) -> Iterator[LogPart | Bookmark]:
-    """A damaged chat costs only itself. There is then no bookmark, so that it is tried again."""
+    """Yield the parts of each chat, and then a bookmark with `state`.
+
+    A bad chat costs only itself. If the database could not be read, there is no bookmark, so that
+    the next sync tries again. A chat of an unexpected shape is only warned of.
+    """
     problems = []
     for id in ids:
         try:
@@ -162,17 +197,21 @@ def each_chat(
             problems.append(f"the chat {quoted(id)} was not read to its end: {error}")
         except MALFORMED:
             source.warnings.append(f"the chat {quoted(id)} was left out: it is not as expected")
-    source.warnings += problems[:_ANCHORS]
+    source.warnings += problems[:_MOST_WARNINGS]
     if not problems:
         yield Bookmark(state)
 
 
 def in_batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    """Part a chat, so that a long one is never in memory whole. Even an empty one has a part."""
-    return (items[start : start + 100] for start in range(0, len(items) or 1, 100))
+    """Split a chat's messages, so that a long chat is never in memory whole.
+
+    No messages make one empty batch, so that a chat's new title is still passed on.
+    """
+    for start in range(0, len(items) or 1, _MESSAGES_AT_A_TIME):
+        yield items[start : start + _MESSAGES_AT_A_TIME]
 
 
-def _mark(rows: object) -> int:
+def _row_hash(rows: object) -> int:
     return zlib.crc32(repr(rows).encode())
 
 

@@ -1,4 +1,10 @@
-"""The session logs of Qwen Code, whose rows are like Claude Code's and hold Gemini's parts."""
+"""The session logs of Qwen Code. Its rows are like Claude Code's, and hold Gemini's parts.
+
+    {"type": "user", "sessionId": "s1", "uuid": "u1", "cwd": "/src/shop",
+     "message": {"role": "user", "parts": [{"text": "Which port?"}]}}
+
+A subagent's rows are a conversation of their own, with the id `<session>/agent-<agent id>`.
+"""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -32,16 +38,18 @@ class Reader(LogReader):
         parts = row["message"]["parts"]
         role, text = "assistant", said_in(parts)
         if kind != "assistant":
-            is_own = kind == "user" and (agent or row.get("provenance", "real_user") == "real_user")
-            role, text = "user" if is_own else AGENT, without_elements(text, "system-reminder")
+            # In a subagent's conversation, whoever prompts it counts as the user.
+            is_prompt = agent or row.get("provenance", "real_user") == "real_user"
+            role = "user" if kind == "user" and is_prompt else AGENT
+            text = without_elements(text, "system-reminder")
         calls = (part["functionCall"] for part in parts if "functionCall" in part)
         blocks = [
             text_block(text),
             *(call_block(call.get("id"), call.get("name"), call.get("args")) for call in calls),
             *(result_in(part["functionResponse"]) for part in parts if "functionResponse" in part),
         ]
-        uuids = row.get("uuid"), (row.get("forkedFrom") or {}).get("messageUuid")
-        return self.turn(role, blocks, uuids[0], [str(each) for each in uuids if each])
+        uuid, original_uuid = row.get("uuid"), (row.get("forkedFrom") or {}).get("messageUuid")
+        return self.turn(role, blocks, uuid, [str(each) for each in (uuid, original_uuid) if each])
 
 
 def _folders() -> Iterator[Folder]:

@@ -1,10 +1,17 @@
-"""The chats of Copilot in VS Code: a document, or a log of the changes that build one."""
+"""The chats of Copilot in VS Code: a JSON document, or a log of the changes that build one.
+
+A chat is a list of requests, each a prompt with its response. In a log, the first row is the whole
+document, and each later row changes the value at the path `k`:
+
+    {"kind": 0, "v": {"sessionId": "s1", "requests": []}}
+    {"kind": 2, "k": ["requests"], "v": [{"requestId": "r1", "message": {"text": "Which port?"}}]}
+
+A change may touch any earlier request, so such a log is always replayed from its top.
+"""
 
 import re
 from collections.abc import Iterator
-from functools import partial, reduce
-from itertools import chain
-from operator import getitem
+from functools import partial
 from typing import Any
 
 from hemory._chats.messages import AGENT, objects_in
@@ -22,8 +29,8 @@ from hemory._importers.documents import Node
 from hemory._importers.parsed import LogPart, Turn
 from hemory._importers.source import Source
 
-_EXTEND, _DELETE = 2, 3  # the other kinds of change set a value
-_EMPTY_FENCE = re.compile(r"\n`{3,}\n\s*`{3,}\n")  # where an edit is shown
+_EXTEND, _DELETE = 2, 3  # values of a change's `kind`. The other kinds set a value
+_EMPTY_FENCE = re.compile(r"\n`{3,}\n\s*`{3,}\n")  # left where the editor showed an edit
 _OPENS_A_LOG = re.compile(r'\{\s*"kind":\s*0\s*,\s*"v":')
 
 
@@ -39,8 +46,15 @@ def _read_log(source: Source) -> Iterator[LogPart]:
 
 
 def _apply(top: dict[str, Any], change: Row) -> list[Turn]:
+    """Apply one change to the document in `top["v"]`. It returns no turns, to suit `read_each`.
+
+    A change that extends a list first cuts it off at the index `i`, if it has one.
+    """
     keys: list[Any] = ["v", *change.get("k", ())]
-    parent, last = reduce(getitem, keys[:-1], top), keys[-1]
+    parent: Any = top
+    for key in keys[:-1]:
+        parent = parent[key]
+    last = keys[-1]
     if change["kind"] == _EXTEND:
         items = parent.setdefault(last, []) if isinstance(parent, dict) else parent[last]
         items[change.get("i", len(items)) :] = change.get("v") or []
@@ -71,6 +85,7 @@ def _part(source: Source, chat: Node) -> LogPart:
 
 
 def _turns(reader: LogReader, request: Row) -> Iterator[Turn]:
+    """Yield a request's prompt, then each tool call and its result, and last the answer."""
     reader.note_time(request.get("timestamp"))
     id = request.get("requestId") or f"{reader.ms} {reader.row_number}"
     reader.row_number += 1
@@ -79,21 +94,15 @@ def _turns(reader: LogReader, request: Row) -> Iterator[Turn]:
         return reader.turn(role, [block], f"{id} {part}", [f"{id} {part} {reader.ms}"])
 
     prompt = request["message"]
-    is_typed = not request.get("isSystemInitiated")
-    yield from turn(
-        "user" if is_typed else AGENT,
-        text_block(prompt if isinstance(prompt, str) else prompt["text"]),
-        "prompt",
-    )
+    role = AGENT if request.get("isSystemInitiated") else "user"
+    text = prompt if isinstance(prompt, str) else prompt["text"]
+    yield from turn(role, text_block(text), "prompt")
     about = Node(request)["result"]["metadata"]
-    for call in (
-        e
-        for each in objects_in(about["toolCallRounds"].value)
-        for e in objects_in(each.get("toolCalls"))
-    ):
-        key, result = call["id"], about["toolCallResults"][call["id"]].value
-        yield from turn("assistant", call_block(key, call["name"], call.get("arguments")), key)
-        yield from turn("tool", result_block(key, "".join(_leaves(result))), f"{key} result")
+    for tool_round in objects_in(about["toolCallRounds"].value):
+        for call in objects_in(tool_round.get("toolCalls")):
+            key, result = call["id"], about["toolCallResults"][call["id"]].value
+            yield from turn("assistant", call_block(key, call["name"], call.get("arguments")), key)
+            yield from turn("tool", result_block(key, "".join(_leaves(result))), f"{key} result")
     items = objects_in(request.get("response"))
     for item in items:
         reader.project = reader.project or folder_of_uri(item.get("baseUri"))
@@ -102,6 +111,7 @@ def _turns(reader: LogReader, request: Row) -> Iterator[Turn]:
 
 
 def _shown(item: Row) -> str:
+    """Return the text that one item of a response shows: Markdown, or a file's or symbol's name."""
     kind, node = item.get("kind"), Node(item)
     if kind == "inlineReference":
         target = node["inlineReference"]
@@ -113,12 +123,15 @@ def _shown(item: Row) -> str:
 
 
 def _leaves(tree: object) -> Iterator[str]:
+    """Yield the strings of a tool's result, which is stored as a tree of rendered nodes."""
     if isinstance(tree, str):
         yield tree
     elif isinstance(tree, list):
-        yield from chain.from_iterable(map(_leaves, tree))
+        for item in tree:
+            yield from _leaves(item)
     elif isinstance(tree, dict):
-        yield "\n" * bool(tree.get("lineBreakBefore"))
+        if tree.get("lineBreakBefore"):
+            yield "\n"
         yield from _leaves(
             [tree.get(key) for key in ("text", "content", "value", "node", "children")]
         )
@@ -132,5 +145,5 @@ def _folders() -> Iterator[Folder]:
 
 
 PROGRAM = Program(
-    "vscode-copilot", _folders, None, [(_is_log, _read_log), (_is_document, _read_document)]
+    "vscode-copilot", _folders, documents=[(_is_log, _read_log), (_is_document, _read_document)]
 )

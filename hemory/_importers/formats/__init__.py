@@ -1,13 +1,22 @@
-"""The readers, which turn a `Source` into the values of `transcript`, and know nothing of a vault.
+"""The readers of file formats, and the choice of a reader for a file.
 
-A reader is a module with two functions. `recognises(source)` says whether a file is of its format,
-and `read(source)` gives what is in it, one recording, chat or part of a log after another.
+A reader turns a `Source` (an open file) into the values of `parsed.py`, and knows nothing of a
+vault. It is a pair of functions. `recognises(source)` says whether a file is in its format, and
+`read(source)` yields the recordings or chats in it. `choose` tries the readers in a fixed order.
 
-A reader of something that grows or is rewritten also gives a `Bookmark` now and then. At the next
-sync it finds that in `source.bookmark`, and need give only what is new since. How it knows is its
-own business: an offset in a log, or the last row that it saw in a database. It may always give
-more, since nothing is stored twice. For logs of JSON Lines, `agents.logs` does all this, and a
-program's module has only a `Reader` of single rows.
+Readers forgive damage: a broken row costs only that row and is reported through the `Source`. A
+file is refused if none of its rows can be read.
+
+Read `native.py` first, as the smallest reader, and then `captions.py` as a typical one.
+
+    captions, cues                         subtitles and podcasts' transcripts
+    recognisers, recogniser_layouts        the JSON of speech recognisers
+    wearables                              Limitless and Omi
+    chat_exports                           ChatGPT, Claude.ai and plain lists of messages
+    csv_tables                             CSV and TSV
+    plain_text, text_layouts, text_turns   text, Markdown and Word
+
+The readers of coding agents' chats, which can resume where they stopped, are in `../agents`.
 """
 
 from collections.abc import Mapping
@@ -32,13 +41,13 @@ from hemory._importers.formats.recognisers import require_finished_job
 from hemory._importers.parsed import NotATranscriptError
 from hemory._importers.source import Source
 
-# These may have any size, so they are tried before a file is read whole.
+# Files in these formats may have any size, so they are tried before anything reads a whole file.
 STREAMED: dict[str, Format] = {
     "jsonl": (native.recognises, native.read),
     "chatgpt": (chat_exports.recognises_chatgpt, chat_exports.read_chatgpt),
     "claude-ai": (chat_exports.recognises_claude_ai, chat_exports.read_claude_ai),
 }
-# In the order in which they are tried: the more telling a format's marks, the earlier.
+# In the order in which they are tried: the more distinctive a format, the earlier.
 FORMATS: dict[str, Format] = {
     **STREAMED,
     "limitless": (wearables.recognises_limitless, wearables.read_limitless),
@@ -49,8 +58,8 @@ FORMATS: dict[str, Format] = {
     "messages": (chat_exports.recognises_messages, chat_exports.read_messages),
     **{
         each.format: (
-            partial(recognisers.recognises_reading, each.format),
-            partial(recognisers.read_reading, each.format),
+            partial(recognisers.recognises_reply, each.format),
+            partial(recognisers.read_reply, each.format),
         )
         for each in LAYOUTS
     },
@@ -63,13 +72,13 @@ FORMATS: dict[str, Format] = {
     "csv": (csv_tables.recognises, csv_tables.read),
     "text": (plain_text.recognises, plain_text.read),
 }
-# Names that `format=` takes besides.
+# Further names that `format=` accepts. They are never detected.
 VARIANTS: dict[str, Read] = {
     "tsv": csv_tables.read,
     "csv-seconds": partial(csv_tables.read, unit="seconds"),
     "csv-milliseconds": partial(csv_tables.read, unit="milliseconds"),
 }
-# Only for saying what an unknown file lacks.
+# For the error about an unknown file: what a file with that extension should have had.
 _EXPECTED_BY_ENDING = {
     **dict.fromkeys([".json", ".jsonl"], "JSON, with nothing before it"),
     **dict.fromkeys([".csv", ".tsv"], "a header with a text column and a time or a speaker"),
@@ -78,6 +87,11 @@ _EXPECTED_BY_ENDING = {
 
 
 def choose(source: Source, name: str | None) -> tuple[str, Read]:
+    """Return the name of the file's format and its reader. With `name`, the caller has chosen.
+
+    The checks that need only the start of the file come first, since a log or an export may be too
+    large to load.
+    """
     if name is not None:
         return name, _named(source, name)
     if found := _database_or_log(source, PROGRAMS):
@@ -97,17 +111,18 @@ def choose(source: Source, name: str | None) -> tuple[str, Read]:
     if source.json:
         lacks = "segments, words or messages in its JSON"
     raise NotATranscriptError(
-        f"line 1: this is no known kind of transcript or chat log; expected {lacks}; {option('format')} "
-        "names one"
+        f"line 1: this is no known kind of transcript or chat log; expected {lacks}; "
+        f"{option('format')} names one"
     )
 
 
 def _database_or_log(source: Source, programs: Mapping[str, Program]) -> tuple[str, Read] | None:
+    """Recognise a coding agent's SQLite database by its tables, or its log by the first rows."""
     if source.head.startswith(SIGNATURE):
         tables = tables_in(source)
         for name, program in programs.items():
-            if program.database and program.database[0] in tables:
-                return name, program.database[1]
+            if program.database and program.database.table in tables:
+                return name, program.database.read
         raise NotATranscriptError("this database holds the chats of no known program")
     logs = {name: program.log for name, program in programs.items() if program.log}
     found = reader_for(source, logs)
@@ -115,20 +130,27 @@ def _database_or_log(source: Source, programs: Mapping[str, Program]) -> tuple[s
 
 
 def _document(source: Source, programs: Mapping[str, Program]) -> tuple[str, Read] | None:
-    kinds = [(name, each) for name, program in programs.items() for each in program.documents]
-    return next(((name, read) for name, (recognises, read) in kinds if recognises(source)), None)
+    """Recognise a coding agent's chat that has to be read whole."""
+    for name, program in programs.items():
+        for recognises, read in program.documents:
+            if recognises(source):
+                return name, read
+    return None
 
 
 def _named(source: Source, name: str) -> Read:
+    """Return the reader for `format=name`. One coding agent may have several kinds of file."""
     if name in VARIANTS:
         return VARIANTS[name]
     if program := PROGRAMS.get(name):
         if found := _database_or_log(source, {name: program}) or _document(source, {name: program}):
-            return found[1]
+            _, read = found
+            return read
         if program.log:
             return partial(read_log, program.log)
         raise InvalidInputError(f"this is not a file of {name}")
     if name not in FORMATS:
         known = ", ".join({**FORMATS, **PROGRAMS, **VARIANTS})
         raise InvalidInputError(f"there is no format {quoted(name)}; the formats are {known}")
-    return FORMATS[name][1]
+    _, read = FORMATS[name]
+    return read

@@ -1,4 +1,14 @@
-"""What the formats of captions share: timed cues, their markup, and their speakers."""
+"""What the caption formats share: splitting a file into cues, and turning cues into speech.
+
+A cue is a piece of text with the times at which it is shown. It may have an id above its times:
+
+    7
+    00:00:01,000 --> 00:00:03,500
+    <i>Ana: Shall we start?</i>
+
+A reader calls `read_cues` to split the file, `without_repeats` to remove markup and text that is
+shown more than once, and `utterances_of` to find who speaks.
+"""
 
 import html
 import re
@@ -23,32 +33,39 @@ from hemory._importers.speech import (
 
 _TIME = rf"{CLOCK}|\d{{1,6}}[.,]\d{{1,3}}"  # the minutes may be missing
 TIMING = re.compile(rf"\s*({_TIME}){ARROW}({_TIME})(?:\s.*)?")
-WORD_TIME = re.compile(rf"<{CLOCK}>")
+# The time of a single word, inside the text of a cue.
+_WORD_TIME = re.compile(rf"<{CLOCK}>")
 
+# A line that was meant as a cue's times: it has the arrow, with a colon on either side.
 _BROKEN_TIMING = re.compile(r"\S{0,20}\d:\S{1,20}\s*-->|\S{0,20}\s*-->\s*\S{0,20}:\d")
 _CUT_TIMING = re.compile(r"\s*\d\d:[\d:,. >-]*")
 _CLASSES, _ATTRIBUTES = r"(?:\.[^\s<>]{1,100})?", r"(?:\s+[\w:-]{1,30}\s*=[^<>]{0,300})?\s*"
-# `<I never told her>` is no tag, since only a voice's or a language's has words in it.
+# The tags that captions use, ruby text, word times, and ASS overrides such as `{\an8}`. Other text
+# in angle brackets is speech: `<I never told her>` is no `<i>` tag, since only `<v>` and `<lang>`
+# hold bare words.
 _TAG = re.compile(
     rf"<rt{_CLASSES}>[^<]*|</?(?:[biusvc]|em|strong|font|span|ruby|rt|lang){_CLASSES}{_ATTRIBUTES}>"
     rf"|(?-i:<(?:v|lang){_CLASSES}\s[^<>]{{0,300}}>)|<{CLOCK}>|\{{\\[^{{}}]{{0,100}}\}}",
     re.IGNORECASE,
 )
+# The start of a tag, at the very end of a file.
 _CUT_TAG = re.compile(
     r"(?<!\s)</?$|</?(?:[biuvc](?:\.\S{0,60})?|(?:v|font) [^<>]{0,60}|[\d:.]{2,12})$"
 )
 _BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
 _ENTITY = re.compile(r"&#?\w{1,32};")
 _NEW_SPEAKER = (">>", "- ")  # how captions mark a change to someone whom they do not name
-_SOUND = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|[♪♫\s]+")
+_SOUND = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|[♪♫\s]+")  # such as `[applause]`, which nobody says
 
 
 @define
 class Cue:
+    """Some lines of text, and the seconds between which they are shown."""
+
     start: float
     end: float
     lines: list[str]
-    number: int  # of its line in the file
+    number: int  # for reports: the line of the file where its text begins, or its ordinal
 
 
 def read_cues(
@@ -57,11 +74,12 @@ def read_cues(
     """Split a file into the lines before its first cue, and its cues.
 
     Each line of times opens a cue, so a missing or an extra blank line loses nothing. A cue's id
-    stands above its times, so it is first read as text and then taken out again. An id is a number,
-    or with `named_ids` any line. A cue with broken times is left out, unless all are.
+    stands above its times, so it is first read as text of the cue before, and then taken out again.
+    An id is a number or, with `named_ids`, any line. A cue with broken times is left out with a
+    warning. If all are broken, the file is refused.
     """
     timings = list(map(timing.fullmatch, lines))
-    seconds = _reader_of([time for match in timings if match for time in match.groups()])
+    seconds = _time_parser([time for match in timings if match for time in match.groups()])
     preamble: list[str] = []
     cues: list[Cue] = []
     broken: list[str] = []
@@ -85,10 +103,14 @@ def read_cues(
     return preamble, cues
 
 
-def _reader_of(times: Sequence[str]) -> Callable[[str], float | None]:
-    """Teams once padded nothing, so that in `0:4:6.80` the 80 is milliseconds."""
-    is_unpadded = any(re.search(r":\d[.:]", time) for time in times)
-    is_unpadded &= not any(re.search(r"[.,]0\d", time) for time in times)
+def _time_parser(times: Sequence[str]) -> Callable[[str], float | None]:
+    """Return a function that converts this file's times to seconds.
+
+    Teams once wrote times without leading zeros, so that in `0:4:6.80` the 80 is milliseconds. A
+    file is taken to be like that if some field has one digit and no fraction begins with 0.
+    """
+    has_short_field = any(re.search(r":\d[.:]", time) for time in times)
+    is_unpadded = has_short_field and not any(re.search(r"[.,]0\d", time) for time in times)
 
     def seconds(time: str) -> float | None:
         whole, _, fraction = time.replace(",", ".").partition(".")
@@ -99,7 +121,7 @@ def _reader_of(times: Sequence[str]) -> Callable[[str], float | None]:
 
 
 def _is_cut_timing(line: str, body: list[str]) -> bool:
-    """Whether this is the line after a cue's number, and holds only the start of its times."""
+    """Whether the line follows a cue's number and holds only the start of its times: `00:01:`."""
     after_index = len(body) > 1 and body[-1].strip().isdigit() and not body[-2].strip()
     return after_index and bool(_CUT_TIMING.fullmatch(line))
 
@@ -107,46 +129,53 @@ def _is_cut_timing(line: str, body: list[str]) -> bool:
 def _find_id(
     text: list[str], named_ids: bool, expected_index: int | None, *, is_preamble: bool
 ) -> int | None:
-    """Find the next cue's id at the end of the text before that cue, if it has one."""
+    """Return the index of the next cue's id in `text`, the lines above that cue's times, or None.
+
+    The last line that is not blank is either that id or the end of the previous cue's speech.
+    """
     filled = [at for at, line in enumerate(text) if line.strip()]
     if not filled:
         return None
     at = filled[-1]
     index = _as_index(text[at])
     touches_times = at == len(text) - 1
-    follows_gap = not text[at - 1].strip() if at else is_preamble
+    follows_blank = not text[at - 1].strip() if at else is_preamble
     if index is not None and index == expected_index:
         # An id has a blank line above it and the times right below. The number that is due next
-        # needs only one of those, unless it is all that its cue says, as when someone counts.
-        is_id = touches_times or (follows_gap and (is_preamble or len(filled) > 1))
+        # needs only one of the two, unless it is the previous cue's only text: someone may be
+        # counting aloud.
+        is_id = touches_times or (follows_blank and (is_preamble or len(filled) > 1))
     else:
         # A line of spaces is how some captions begin, so the words after it are no id.
         could_be_name = named_ids and (is_preamble or at > 1 or not text[0])
-        is_id = touches_times and follows_gap and (index is not None or could_be_name)
+        is_id = touches_times and follows_blank and (index is not None or could_be_name)
     return at if is_id else None
 
 
 def _as_index(line: str) -> int | None:
+    """Read a line as a cue's sequence number. Ten digits or more are likelier to be speech."""
     digits = line.strip()
     return int(digits) if digits.isascii() and digits.isdigit() and len(digits) < 10 else None
 
 
-def plain(markup: str) -> str:
-    """Remove tags and then read entities, in that order, so that `&lt;i&gt;` stays text."""
+def _without_markup(markup: str) -> str:
+    """Remove tags and then decode entities, in that order, so that `&lt;i&gt;` stays text."""
     text = _TAG.sub("", _BREAK.sub(" ", markup))
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text).strip()
 
 
-def said_in(source: Source, cues: Sequence[Cue], *, always_carry: bool) -> Iterator[Utterance]:
-    """Find who speaks in cues whose markup has been removed.
+def utterances_of(
+    source: Source, cues: Sequence[Cue], *, always_carry: bool
+) -> Iterator[Utterance]:
+    """Split cues, whose markup has been removed, into utterances with their speakers.
 
-    Some files name the speaker in every cue, and a cue without a name then has none. Others name a
-    speaker only when they change, which shows in that fewer than a third of the cues have a name.
-    There the name is carried forward.
+    Some files name the speaker in every cue (`Ana: Hello`), and a cue without a name is then
+    nobody's. Others name a speaker only at a change, and there the name is carried forward. A file
+    is of the second kind if under a third of its cues have a name, or with `always_carry`.
     """
     cues = [cue for cue in cues if cue.lines]
     style = NamingStyle([cue.lines[0] for cue in cues])
-    if not style.is_dense and _open_with_a_name(cues):
+    if not style.is_dense and _have_name_lines(cues):
         yield from (
             Utterance(joined(cue.lines[1:]), cue.start, cue.end, cue.lines[0]) for cue in cues
         )
@@ -157,7 +186,9 @@ def said_in(source: Source, cues: Sequence[Cue], *, always_carry: bool) -> Itera
         if _SOUND.fullmatch(joined(cue.lines)) and not prefix_of(cue.lines[0]):
             yield Utterance(joined(cue.lines), cue.start, cue.end)
             continue
-        speaker, turn = speaker if carry else None, list[str]()
+        if not carry:
+            speaker = None
+        turn: list[str] = []
         for index, line in enumerate(cue.lines):
             verdict = style.judge_inside(line) if index else style.judge(line)
             if verdict or (speaker and line.startswith(_NEW_SPEAKER)):
@@ -165,14 +196,18 @@ def said_in(source: Source, cues: Sequence[Cue], *, always_carry: bool) -> Itera
                 speaker, turn = None, []
             if isinstance(verdict, Prefix):
                 speaker, line = verdict.speaker, verdict.rest
-            elif verdict:
+            elif verdict:  # it may or may not be a name, so the line goes to nobody
                 source.doubt(cue.number + index, line)
             turn.append(line)
         yield Utterance(joined(turn), cue.start, cue.end, speaker)
 
 
-def _open_with_a_name(cues: Sequence[Cue]) -> bool:
-    """Whether the speaker is alone on the first line of every cue, as Teams once wrote."""
+def _have_name_lines(cues: Sequence[Cue]) -> bool:
+    """Whether each cue's first line is its speaker's name and nothing else, as Teams once wrote.
+
+    Any two-line subtitle has that shape. So the first lines must be few and look like names, and
+    three quarters of the cues must have speech below such a name.
+    """
     firsts = Counter(cue.lines[0] for cue in cues)
     names = {name for name in firsts if name[-1] not in ".,!?。，！？" and not is_sentence(name)}
     is_sure = any(looks_like_name(name) and (firsts[name] > 1 or name.istitle()) for name in names)
@@ -184,60 +219,71 @@ def _open_with_a_name(cues: Sequence[Cue]) -> bool:
 
 
 # Captions that show the same words in several cues, though they were said once.
-#
-# Whether a file does that is told from all its cues. In any other file, what comes twice was said
-# twice.
 
 _HIGHLIGHT = re.compile(r"<(?:u|b|font|span|c\.)[^<>]{0,100}>", re.IGNORECASE)
-_LONGEST_GAP = 1.0  # seconds between two cues that highlight one line
+_LONGEST_PAUSE = 1.0  # seconds between two cues that highlight one line
 _MOST_ROWS = 8  # on the screen at once
 
 
 def without_repeats(source: Source, cues: list[Cue]) -> list[Cue]:
-    """Take the markup out of the cues, and then whatever they show again."""
+    """Remove the cues' markup, and then any text that is only shown again.
+
+    Karaoke captions repeat a line while a highlight moves through its words. Rolling captions
+    scroll, so each cue opens with the last lines of the one before. In other files, text that comes
+    twice was said twice, and is kept.
+    """
     kept = _without_highlights(cues)
     dropped = len(cues) - len(kept)
     for cue in kept:
-        cue.lines = [text for text in map(plain, cue.lines) if text]
+        cue.lines = [text for text in map(_without_markup, cue.lines) if text]
     if _is_rolling(source, kept):
         shown: list[str] = []
         for cue in kept:
             repeated = _overlap(shown, cue.lines)
-            shown, cue.lines, dropped = cue.lines, cue.lines[repeated:], dropped + repeated
+            shown, cue.lines = cue.lines, cue.lines[repeated:]
+            dropped += repeated
     if dropped:
         source.skipped.append(f"{counted(dropped, 'line')} that the captions repeat")
     return kept
 
 
 def _without_highlights(cues: list[Cue]) -> list[Cue]:
-    """Join the cues through which a highlight moves. If it starts again, so did the speaker."""
+    """Join the cues in which a highlight moves through the same text.
+
+    If the highlight goes back to the start, the speaker said the words again, and a new cue begins.
+    """
     kept: list[Cue] = []
-    shown, reached = "", -1
+    shown, reached = "", -1  # the last kept text, and its highlight's offset or -1 for none
     for cue in cues:
         markup = " ".join(cue.lines)
-        tag, text = _HIGHLIGHT.search(markup), plain(markup)
-        place = len(plain(markup[: tag.start()])) if tag else -1
-        moves_on = place > reached or (place < 0 <= reached)
-        if kept and text == shown and moves_on and cue.start - kept[-1].end <= _LONGEST_GAP:
-            kept[-1].end, reached = cue.end, max(place, reached)
+        tag, text = _HIGHLIGHT.search(markup), _without_markup(markup)
+        offset = len(_without_markup(markup[: tag.start()])) if tag else -1
+        moves_on = offset > reached or (offset < 0 <= reached)
+        if kept and text == shown and moves_on and cue.start - kept[-1].end <= _LONGEST_PAUSE:
+            kept[-1].end, reached = cue.end, max(offset, reached)
         else:
             kept.append(cue)
-            shown, reached = text, place
+            shown, reached = text, offset
     return kept
 
 
 def _is_rolling(source: Source, cues: list[Cue]) -> bool:
-    """Whether lines scroll up, so that a cue begins with the end of the one before it."""
-    marks = "Kind: captions" in source.text[:500], bool(WORD_TIME.search(source.text))
+    """Whether lines scroll up, so that a cue begins with the end of the one before it.
+
+    YouTube's automatic captions do, and have two signs: a `Kind: captions` header and word times.
+    With one sign, one overlap is enough. With neither, most cues of several lines must overlap.
+    """
+    signs = "Kind: captions" in source.text[:500], bool(_WORD_TIME.search(source.text))
     pairs = [(a.lines, b.lines) for a, b in pairwise(cues) if len(b.lines) > 1]
     rolls = sum(0 < _overlap(before, lines) < len(lines) for before, lines in pairs)
     is_habit = (
         2 * rolls > len(pairs) and 4 * rolls >= len(cues) and (rolls > 1 or len(pairs[0][1]) > 2)
     )
-    return all(marks) or (any(marks) and rolls > 0) or is_habit
+    return all(signs) or (any(signs) and rolls > 0) or is_habit
 
 
 def _overlap(shown: list[str], lines: list[str]) -> int:
+    """Count the lines at the start of `lines` that repeat the end of `shown`."""
     most = min(len(shown), len(lines), _MOST_ROWS)
     if most > 1 and shown == lines and len(set(lines)) == 1:  # the same line was said once more
         return most - 1

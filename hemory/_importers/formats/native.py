@@ -1,4 +1,9 @@
-"""The native JSON Lines, streamed. A JSON list of the same recordings is read too."""
+"""hemory's own format: JSON Lines with a recording on each line, as `Recording.from_dict` takes it.
+
+    {"id": "standup", "started_at": "2025-03-04T09:00:00Z", "lines": [...]}
+
+The file is streamed, so it may have any size. A JSON list of the same objects is read too.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,7 +17,7 @@ from hemory._transcripts.export import HEADER_TYPE
 
 
 def recognises(source: Source) -> bool:
-    return _is_streamed(source) or any(map(_is_native, source.first_items[:1]))
+    return _is_json_lines(source) or any(_is_native(item) for item in source.first_items[:1])
 
 
 def read(source: Source) -> Iterator[Native]:
@@ -26,7 +31,8 @@ def read(source: Source) -> Iterator[Native]:
 
 
 def _entries(source: Source) -> Iterator[tuple[str, Any]]:
-    if not _is_streamed(source) and source.first_items:
+    """Yield each recording's JSON, after its location in the file for use in errors."""
+    if not _is_json_lines(source) and source.first_items:
         yield from ((node.path or "line 1", node.value) for node in source.items())
         return
     for number, row in source.rows():
@@ -34,7 +40,7 @@ def _entries(source: Source) -> Iterator[tuple[str, Any]]:
             yield f"line {number}", parse_json(row, number)
 
 
-def _is_streamed(source: Source) -> bool:
+def _is_json_lines(source: Source) -> bool:
     try:
         return source.opening.startswith("{") and _is_native(Node(parse_json(source.first_row)))
     except InvalidInputError:
@@ -42,4 +48,5 @@ def _is_streamed(source: Source) -> bool:
 
 
 def _is_native(node: Node) -> bool:
+    """The header of a whole vault's export counts too, so that `read` can say to restore it."""
     return (node.has("lines") and node.has("id", "started_at")) or node["type"].value == HEADER_TYPE

@@ -1,8 +1,18 @@
 """Text, Markdown and Word files: what meeting apps save, published transcripts, and bare prose.
 
-The file is cut into `rows`. Its layout is worked out from all of them, and marks where turns open
-(`turns`). Then the transcript is found among what surrounds it (`bounds`), and its rows
-are gathered into paragraphs here.
+    # Budget review
+    Date: 4 March 2025
+
+    Ana  0:01
+    Shall we start?
+
+Such a file declares no format, so it is read in steps:
+
+1. `text_layouts.rows_of` makes a `Row` of each line that is not blank.
+2. `text_turns.mark_turns` works out from all the rows how turns open, and marks those that do.
+3. `text_turns.bounds_of` finds where the transcript begins and ends.
+4. This module joins the transcript's rows into paragraphs, and takes a title, a date, tags and
+   summaries from what surrounds them. Whatever is left out is reported.
 """
 
 import re
@@ -28,6 +38,7 @@ from hemory._importers.speech import ends_sentence, joined
 
 # The title and the date that stand above a text transcript.
 
+# What may precede a date on its line: a label such as `Recorded on:`, and a weekday.
 _DATE_LABEL = re.compile(
     r"(?:[\w ]{0,20}(?:date|datum|fecha|data|recorded|start(?:ed)?|time|when|日期|时间|日時|일시)"
     rf"(?:\w{{0,3}}| on| at)[^\w]{{1,4}})?{WEEKDAY}(?:[^\W\d]{{2,10}}\.?, )?",
@@ -37,13 +48,15 @@ _TIME_FIELD = re.compile(
     r"(?i)(?:start |meeting )?(?:time|start|uhrzeit|heure|hora|时间)[:：]\s*(?=\d)"
 )
 _TITLE_FIELD = re.compile(r"^(?:title|meeting|subject|topic): *(.+(?:\n +.+)*)", re.I | re.M)
+# Lines that are no title: a generic word, an aside, a sentence, a `Field: value`, or only numbers.
 _NO_TITLE = re.compile(
     r"\W*(?:transcript|notes|summary)\W*|[(\[].*|.*[:：.。]|.*: .*|\W*\d[\d\W]*", re.I
 )
-_LONGEST_TITLE = 150
+_LONGEST_TITLE = 150  # characters
 
 
-def title_in(front_matter: Sequence[str], above: Sequence[Row]) -> str | None:
+def _title_in(front_matter: Sequence[str], above: Sequence[Row]) -> str | None:
+    """Find the title: a field such as `Title:`, else an early heading, else the first row."""
     if field := _TITLE_FIELD.search("\n".join([*front_matter, *(row.text for row in above[:10])])):
         return Node(field[1].strip().lstrip(">|-").strip("'\"")).title()
     headings = [row for row in above[:3] if row.kind == "heading" and not _is_generic(row.text)]
@@ -56,19 +69,24 @@ def title_in(front_matter: Sequence[str], above: Sequence[Row]) -> str | None:
     return next((Node(text).title() for text in titles if len(text) <= _LONGEST_TITLE), None)
 
 
-def tags_in(front_matter: Sequence[str]) -> tuple[str, ...]:
-    """Read YAML's `tags: [a, b]`, or a list with a dash before each."""
+def _tags_in(front_matter: Sequence[str]) -> tuple[str, ...]:
+    """Read the front matter's `tags: [a, b]`, or its list of tags with a dash before each."""
     field = re.search(r"^tags: *(.*(?:\n *- .+)*)", "\n".join(front_matter), re.I | re.M)
     items = re.split(r",|\n *- ", field[1]) if field else []
     return usable_tags([each.strip(" []'\"#") for each in items])
 
 
 def _is_generic(heading: str) -> bool:
+    """Whether a heading is no title. Unlike a plain row, `# Episode 4: Tides` may have a colon."""
     return ": " not in heading and bool(_NO_TITLE.fullmatch(heading))
 
 
-def date_in(lines: Sequence[str]) -> str:
-    """Find a line that opens with a date, or with a label and a date, or else a title with one."""
+def _date_in(lines: Sequence[str]) -> str:
+    """Return the recording's date as it is written, or an empty string.
+
+    It opens one of the first lines, perhaps after a label, or else is inside the title. If it has
+    no time of day, that of a separate field such as `Time: 09:30` is added.
+    """
     opening = (line[label.end() :] for line in lines[:30] if (label := _DATE_LABEL.match(line)))
     in_title = (
         date
@@ -90,81 +108,96 @@ def _is_a_date(line: str) -> bool:
 
 # The summary that a meeting app or a podcast puts around a text transcript.
 
-_HEADING = re.compile(
+_SUMMARY_HEADING = re.compile(
     r"\W*(?:(?:ai|meeting|call|episode|executive|general|quick|key|show|suggested) )*"
     r"(?:summary|overview|recap|notes|minutes|takeaways|purpose|action items|next steps|decisions"
     r"|description|zusammenfassung|resumen|résumé|(?:会议|智能)?(?:摘要|总结|纪要|概要)|要約)\W*",
     re.IGNORECASE,
 )
-_IN_FRONT_MATTER = re.compile(
-    r"^(?:summary|description): *(.*(?:\n(?: +.*)?(?=\n|$))*)", re.I | re.M
-)
+_SUMMARY_FIELD = re.compile(r"^(?:summary|description): *(.*(?:\n(?: +.*)?(?=\n|$))*)", re.I | re.M)
+# An app's boilerplate about the transcript, which is no summary of the talk.
 _ABOUT_THE_FILE = re.compile(r"(?i)transcri|gemini|\bVIEW RECORDING\b")
 _ACTION_ITEM = re.compile(r"ACTION ITEM: .+?(?= *- WATCH|$)")
 
 
-def notes_around(
+def _summaries_around(
     front_matter: Sequence[str], above: Sequence[Row], below: Sequence[Row]
 ) -> Iterator[Note]:
-    for field in _IN_FRONT_MATTER.findall("\n".join(front_matter)):
+    """Yield the summaries in the front matter, and in the rows above and below the transcript."""
+    for field in _SUMMARY_FIELD.findall("\n".join(front_matter)):
         yield Note(field.strip().lstrip(">|-").strip().strip("'\""))
     stated = stated_beginning(above)
-    above = above[: stated - 1] if stated else above
-    # Prose above the word `Transcript` needs no heading of its own to be a show's notes.
-    prose = (row for row in above if stated and ends_sentence(row.text) and " " in row.text)
-    rows = _under_a_heading(above) or [e for e in prose if not _ABOUT_THE_FILE.search(e.text)]
-    yield from (Note(row.text) for row in (*rows, *_under_a_heading(below)))
+    if stated:
+        above = above[: stated - 1]
+    rows = _under_summary_heading(above)
+    if stated and not rows:
+        # Prose above the word `Transcript` needs no heading of its own to be a show's notes.
+        prose = [row for row in above if ends_sentence(row.text) and " " in row.text]
+        rows = [row for row in prose if not _ABOUT_THE_FILE.search(row.text)]
+    yield from (Note(row.text) for row in (*rows, *_under_summary_heading(below)))
 
 
-def action_items(rows: Sequence[Row]) -> Iterator[Note]:
-    """Fathom writes these into the turn that they are about."""
+def _action_items(rows: Sequence[Row]) -> Iterator[Note]:
+    """Yield each `ACTION ITEM:` that Fathom wrote into a turn, as a summary of that turn."""
     start = None
     for row in rows:
-        start = written_seconds(row.start) if row.start else start
-        for item in (
-            _ACTION_ITEM.findall(row.text) if "WATCH" in row.text or row.kind == "remark" else ()
-        ):
-            yield Note(item, start, inf if start is None else start)
+        if row.start:
+            start = written_seconds(row.start)
+        if "WATCH" in row.text or row.kind == "remark":
+            for item in _ACTION_ITEM.findall(row.text):
+                yield Note(item, start, inf if start is None else start)
 
 
-def _under_a_heading(rows: Sequence[Row]) -> list[Row]:
+def _under_summary_heading(rows: Sequence[Row]) -> list[Row]:
+    """Return the rows after the first heading such as `Summary`, or from `Summary: text` on."""
     for at, row in enumerate(rows):
         label, colon, rest = row.text.replace("：", ":").partition(":")
-        if _HEADING.fullmatch(label):
+        if _SUMMARY_HEADING.fullmatch(label):
             kept = rows[at if colon and rest.strip() else at + 1 :]
             return [each for each in kept if each.kind not in ("remark", "footer")]
     return []
 
 
-_ASIDE = re.compile(r"[*_]?(?:\([^()]*\)|\[[^\[\]]*\])[*_]?")
+# Recognising a text transcript, and reading its speech.
+
+_ASIDE = re.compile(r"[*_]?(?:\([^()]*\)|\[[^\[\]]*\])[*_]?")  # a row such as `[laughter]`
+# What Fathom inserts into the middle of a turn.
 _NOTE_IN_SPEECH = re.compile(r"(?:ACTION ITEM|BOOKMARK|SCREEN SHARING): .{0,500}?WATCH: \S+")
 _SOUND_FILE = re.compile(r"(?i)\.(?:m4a|mp[34]|wav|ogg|webm|aac|flac)$")
 _LINES_TO_RECOGNISE = 2_000
 
 
 def recognises(source: Source) -> bool:
-    """Any text could be prose, so only a `.txt` counts as that. Other files need turns."""
+    """Accept any `.txt`, even bare prose. A file with another extension has to show turns.
+
+    Otherwise every README in a folder would be imported. So turns must open at least one in 8 rows
+    of the transcript, and one in 20 of the file.
+    """
     if source.json:
         return False
     if source.path.suffix.lower() == ".txt":
         return True
-    rows, body, _ = _laid_out(source.lines[:_LINES_TO_RECOGNISE])
+    rows, body, _ = _marked_rows(source.lines[:_LINES_TO_RECOGNISE])
     turns = [row for row in rows[body.start : body.stop] if row.opens_turn or row.start]
-    is_sure = any(row.is_anchor for row in turns) or 2 * len(turns) > len(rows)
-    if stated_beginning(rows) and any(_SOUND_FILE.search(row.text) for row in rows[: body.start]):
-        return True  # as Word's own transcription is headed
-    is_sure |= len(turns) > 1 and stated_beginning(rows) > 0
+    has_heading = stated_beginning(rows) > 0
+    if has_heading and any(_SOUND_FILE.search(row.text) for row in rows[: body.start]):
+        return True  # Word's own transcription names its audio file above `Transcript`
+    is_sure = (
+        any(row.is_certain for row in turns)
+        or 2 * len(turns) > len(rows)
+        or (has_heading and len(turns) > 1)
+    )
     return is_sure and 8 * len(turns) >= len(body) and 20 * len(turns) >= len(rows)
 
 
 def read(source: Source) -> Iterator[Transcript]:
     front_matter = source.lines[: front_matter_length(source.lines)]
-    rows, body, layout = _laid_out(source.lines)
+    rows, body, layout = _marked_rows(source.lines)
     above, inside = rows[: body.start], rows[body.start : body.stop]
     if front_matter:
         source.skip(1, len(front_matter), "the front matter")
     _skip(source, above, "above the transcript", is_sure=stated_beginning(above) > 0)
-    summaries = [*notes_around(front_matter, above, rows[body.stop :]), *action_items(inside)]
+    summaries = [*_summaries_around(front_matter, above, rows[body.stop :]), *_action_items(inside)]
     said = list(_paragraphs(source, inside))
     _skip(source, rows[body.stop :], "below the transcript", is_sure=False)
 
@@ -172,57 +205,71 @@ def read(source: Source) -> Iterator[Transcript]:
     is_from_zoom = source.path.name.startswith(("meeting_saved", "closed_caption"))
     # Other programs write offsets in Zoom's layouts, and those begin in the first minutes.
     by_the_clock = layout is not None and layout.by_the_wall_clock
-    could_be = by_the_clock and bool(times) and not times[0].startswith("00:0")
+    looks_like_clock = by_the_clock and bool(times) and not times[0].startswith("00:0")
     dated_rows = source.lines[: inside[0].number] if by_the_clock else []
     yield Transcript(
         said,
-        title=title_in(front_matter, above),
-        tags=tags_in(front_matter),
+        title=_title_in(front_matter, above),
+        tags=_tags_in(front_matter),
         summaries=summaries,
-        dated=date_in([*front_matter, *(row.text for row in above), *dated_rows]),
-        has_times_of_day=are_times_of_day(times, likely=is_from_zoom or could_be),
+        dated=_date_in([*front_matter, *(row.text for row in above), *dated_rows]),
+        has_times_of_day=are_times_of_day(times, likely=is_from_zoom or looks_like_clock),
     )
 
 
-def _laid_out(lines: Sequence[str]) -> tuple[list[Row], range, Layout | None]:
-    """Give the marked rows, those of them that are the transcript, and its layout."""
+def _marked_rows(lines: Sequence[str]) -> tuple[list[Row], range, Layout | None]:
+    """Return the file's marked rows, the range of them that is the transcript, and its layout.
+
+    Turns are sought only below a heading such as `Transcript`, unless many stand above it too.
+    """
     rows = rows_of(lines, front_matter_length(lines))
     first = stated_beginning(rows)
     if first:
+        # Copies, since marking changes the rows.
         above, below = deepcopy(rows[:first]), deepcopy(rows[first : first + _LINES_TO_RECOGNISE])
-        if _sure_turns(above) > _sure_turns(below) / 2:  # then the word was no such heading
+        if _certain_turns(above) > _certain_turns(below) / 2:  # the word was inside the transcript
             first = 0
     layout = mark_turns(rows[first:])
     body = bounds_of(rows[first:])
     return rows, range(first + body.start, first + body.stop), layout
 
 
-def _sure_turns(rows: Sequence[Row]) -> int:
+def _certain_turns(rows: Sequence[Row]) -> int:
     mark_turns(rows)
-    return sum(row.opens_turn and row.is_anchor for row in rows)
+    return sum(row.opens_turn and row.is_certain for row in rows)
 
 
 def _paragraphs(source: Source, rows: Sequence[Row]) -> Iterator[Utterance]:
+    """Join the transcript's marked rows into an utterance for each paragraph.
+
+    A paragraph belongs to the speaker of the last turn that opened. But text under a heading may be
+    an editor's, so it goes to nobody until the next turn opens.
+    """
     has_turns = any(row.opens_turn or row.start for row in rows)
     paragraphs: list[list[Row]] = []
-    speaker, is_cut_off = None, False
+    speaker, is_under_heading = None, False
     for row in rows:
         if row.kind == "speech" and (text := _NOTE_IN_SPEECH.sub("", row.text)) != row.text:
             _skip(source, [row], "only Fathom's note in it")
             row.text = text
         last = paragraphs[-1] if paragraphs else None
+        # The last paragraph may so far have only a name or a time.
         awaits_text = last is not None and not last[-1].text
         is_plain = not (row.opens_turn or row.start)
         is_aside = has_turns and is_plain and not awaits_text and _ASIDE.fullmatch(row.text)
         if is_aside or row.kind in ("heading", "remark", "footer"):
             _skip(source, [row], "which is not speech")
-            is_cut_off |= row.kind == "heading" and speaker is not None
+            if row.kind == "heading" and speaker is not None:
+                is_under_heading = True
             continue
-        if row.kind == "doubt" or (is_cut_off and not row.opens_turn and row.text):
+        if row.kind == "doubt" or (is_under_heading and not row.opens_turn and row.text):
             source.doubt(row.number, row.text)
             row.opens_turn, is_plain = True, False
-        is_cut_off &= not row.text and not row.opens_turn
-        row.speaker = speaker = row.speaker if row.opens_turn else speaker
+        if row.text or row.opens_turn:
+            is_under_heading = False
+        if row.opens_turn:
+            speaker = row.speaker
+        row.speaker = speaker
         if last and awaits_text and not _opens_again(row, last[0]):
             last[0].speaker, last[0].start = speaker, last[0].start or row.start
             last.append(row)
@@ -230,21 +277,17 @@ def _paragraphs(source: Source, rows: Sequence[Row]) -> Iterator[Utterance]:
             last.append(row)
         else:
             paragraphs.append([row])
-    for each in paragraphs:
-        start, end = written_seconds(each[0].start), written_seconds(each[0].end)
-        yield Utterance(
-            joined(row.text for row in each), start, end, each[0].speaker, date=each[0].date
-        )
+    for paragraph in paragraphs:
+        first, text = paragraph[0], joined(row.text for row in paragraph)
+        start, end = written_seconds(first.start), written_seconds(first.end)
+        yield Utterance(text, start, end, first.speaker, date=first.date)
 
 
 def _opens_again(row: Row, first: Row) -> bool:
-    """Whether the row gives a time or a speaker that the paragraph's first row has given."""
+    """Whether `row` starts a new paragraph, as it has a time or a speaker and so has `first`."""
     return bool(row.start and first.start) or (row.opens_turn and first.opens_turn)
 
 
 def _skip(source: Source, rows: Sequence[Row], why: str, *, is_sure: bool = True) -> None:
     if rows:
         source.skip(rows[0].number, rows[-1].number, why, is_sure=is_sure)
-
-
-# Transcripts as text, Markdown or Word. `reading` uses the others, in the order that it gives.

@@ -1,9 +1,16 @@
-"""Where each recogniser's reply has its speech.
+"""Where each speech recogniser's JSON has its text, times and speakers.
 
-A path is keys with dots between them, in which `*` stands for each item of a list. Each field has
-paths with spaces between them, and the first that leads anywhere counts. A reply is read by its
-segments if it has any, else by its words, and else as one text. What lies on the way to a segment
-or a word lends it its speaker and its channel.
+Vendors' replies differ mostly in the names of their keys, so each is described by a `Layout`, and
+`recognisers.py` reads them all. To add a vendor, add an entry to `LAYOUTS`.
+
+A layout's fields are paths. A path is keys with dots between them, in which a number is one item of
+a list and `*` is each item. A field may list several paths with spaces between them, and the first
+that leads to a value is used. So `words="monologues.*.elements.*"` finds the word in:
+
+    {"monologues": [{"speaker": 1, "elements": [{"value": "Hello", "ts": 0.5}]}]}
+
+A reply is read by its segments if it has any, else by its words, and else as one text. A segment or
+word inherits its speaker and channel from the objects around it, as "Hello" does here.
 """
 
 from collections.abc import Callable
@@ -15,24 +22,28 @@ from hemory._importers.documents import MILLISECONDS, Node
 
 @frozen
 class Layout:
+    """One shape of reply. Several layouts may share the name of a format."""
+
     format: str
-    recognises: Callable[[Node], object]
-    envelopes: str = ""  # in which it may be delivered
+    recognises: Callable[[Node], object]  # returns a true value for a reply of this shape
+    envelopes: str = ""  # where the reply may be inside a wrapper, such as a webhook's payload
+    # Paths from the top of the reply.
     segments: str = ""
     words: str = ""
-    whole: str = "text"
-    turns: str = ""  # which say who speaks from when, if the words do not
-    # These are paths inside a segment or a word.
+    whole: str = "text"  # the transcript as one text
+    turns: str = ""  # a separate list of who speaks from when, for words that name no speaker
+    # Paths inside a segment or a word.
     text: str = "text word"
-    own_words: str = "words.*"
+    own_words: str = "words.*"  # the words of a segment
     start: str = "start"
     end: str = "end"
-    length: str = "duration"
+    length: str = "duration"  # used if there is no end
     speaker: str = "speaker_name speaker speaker_id"
-    channel: str = ""  # if each channel numbers its speakers anew
-    unit: float = 1  # in seconds, unless a key ends in its own
+    channel: str = ""  # set only if each audio channel numbers its speakers anew
+    unit: float = 1  # of its times, in seconds. A key such as `start_ms` overrides this
     words_overrule: bool = False  # whether a word's speaker is surer than its segment's
-    spaces_every_word: bool = False  # even in Chinese, where a space otherwise parts clauses
+    # Whether it puts spaces between words even in Chinese. If not, a space there ends a clause.
+    spaces_every_word: bool = False
 
 
 def _is_list_of_segments(top: Node) -> bool:
@@ -40,6 +51,7 @@ def _is_list_of_segments(top: Node) -> bool:
 
 
 def _is_scribe(top: Node) -> bool:
+    """Recognise ElevenLabs' Scribe, whose reply may hold a transcript for each channel."""
     top = top["transcripts"].first_item() or top
     is_typed = top.at("words.0.type").value in ("word", "spacing", "audio_event")
     return is_typed or (
@@ -48,6 +60,7 @@ def _is_scribe(top: Node) -> bool:
 
 
 def _whisper(format: str, recognises: Callable[[Node], object]) -> Layout:
+    """Make a layout of the Whisper family, whose members are recognised apart but read alike."""
     return Layout(
         format,
         recognises,
@@ -58,7 +71,7 @@ def _whisper(format: str, recognises: Callable[[Node], object]) -> Layout:
     )
 
 
-# In the order in which they are tried: the more telling a layout's marks, the earlier.
+# In the order in which they are tried: the more distinctive a layout's keys, the earlier.
 LAYOUTS = [
     Layout(
         "deepgram",
@@ -174,7 +187,7 @@ LAYOUTS = [
         "vosk",
         lambda top: any(
             each.at("result.0").has("word")
-            or (all(map(each.has, ["content", "start", "end"])) and not each.has("role"))
+            or (all(each.has(key) for key in ("content", "start", "end")) and not each.has("role"))
             for each in top.items()[:20]
         ),
         segments="*",

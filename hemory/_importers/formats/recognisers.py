@@ -1,7 +1,11 @@
-"""The JSON replies of speech recognisers and of wearable recorders.
+"""The JSON replies of speech recognisers, such as Whisper's:
 
-Most differ only in the names of their keys, so each is an entry in `layouts`, and `reading` reads
-them all. Google's needs a reader of its own, as do the wearables, whose files have many recordings.
+    {"segments": [{"start": 0.0, "end": 2.5, "speaker": "SPEAKER_00", "text": "Hello."}]}
+
+Most vendors differ only in the names of their keys. Each is an entry in `recogniser_layouts.py`,
+and `_Reader` reads them all. Google's reply needs a reader of its own, context the end of this module.
+Between the two is what any reply may hold besides speech: the state of the job, a title, summaries
+and the speakers' names.
 """
 
 import re
@@ -33,27 +37,42 @@ from hemory._importers.speech import (
     with_spaces,
 )
 
-# Reading a recogniser's reply by its entry in `layouts`.
-
+# Seconds in a unit, by the last word of a time's key, as in `offset_in_ticks`.
 _UNITS = {"ticks": 1e-7, "milliseconds": MILLISECONDS, "ms": MILLISECONDS}
-_BETWEEN_WORDS = ("spacing", "punct", "punctuation")  # types whose times would hide a pause
+# Types of item that are joined to the word before. Their own times would hide a pause.
+_BETWEEN_WORDS = ("spacing", "punct", "punctuation")
 
 
-class _Place(NamedTuple):
-    """What the nodes on the way to a segment or a word lend it."""
+class _Context(NamedTuple):
+    """What a segment or a word inherits from the objects around it."""
 
     speaker: str | None = None
     channel: str | None = None
-    parent: str = ""  # the path of its list
+    parent: str = ""  # the path of the list that holds it
 
 
-def recognises_reading(format: str, source: Source) -> bool:
-    return any(_fitting(format, source.json))
+class _Found(NamedTuple):
+    """A segment or a word that a path led to."""
+
+    node: Node
+    context: _Context
 
 
-def read_reading(format: str, source: Source) -> Iterator[Transcript]:
+class _SpeakerChange(NamedTuple):
+    """An entry in a reply's separate list of who speaks when."""
+
+    start: float
+    speaker: str
+
+
+def recognises_reply(format: str, source: Source) -> bool:
+    return any(_matching_layouts(format, source.json))
+
+
+def read_reply(format: str, source: Source) -> Iterator[Transcript]:
+    """Read a reply. If the caller named a format that does not match, try its first layout."""
     first = next(each for each in LAYOUTS if each.format == format)
-    layout, top = next(_fitting(format, source.json), (first, source.json.required()))
+    layout, top = next(_matching_layouts(format, source.json), (first, source.json.required()))
     yield Transcript(
         _Reader(source, layout).said(top),
         embeddings=_embeddings(top["speaker_embeddings"]),
@@ -61,76 +80,94 @@ def read_reading(format: str, source: Source) -> Iterator[Transcript]:
     )
 
 
-def _fitting(format: str, top: Node) -> Iterator[tuple[Layout, Node]]:
-    for layout in (each for each in LAYOUTS if each.format == format):
-        insides = [*map(top.at, layout.envelopes.split()), top]
-        yield from ((layout, each) for each in insides if layout.recognises(each))
+def _matching_layouts(format: str, top: Node) -> Iterator[tuple[Layout, Node]]:
+    """Yield each layout of the format that fits, with the reply taken out of any envelope."""
+    for layout in LAYOUTS:
+        if layout.format == format:
+            unwrapped = [top.at(path) for path in layout.envelopes.split()]
+            for reply in (*unwrapped, top):
+                if layout.recognises(reply):
+                    yield layout, reply
 
 
 class _Reader:
+    """Reads the speech in one reply, by following the paths of its `Layout`."""
+
     def __init__(self, source: Source, layout: Layout) -> None:
         self._source, self._layout = source, layout
         self._problems: list[str] = []
-        self._turns: list[tuple[float, str | None]] = []
+        self._changes: list[_SpeakerChange] = []  # in order of time
         self._is_stereo = False
         self._tidied: Callable[[str], str] = tightened if layout.spaces_every_word else str
 
     def said(self, top: Node) -> list[Utterance]:
+        """Return the reply's lines: from its segments, else its words, else its whole text."""
         layout = self._layout
-        starts = (
-            (
-                self._seconds(node, layout.start),
-                self._speaker(node) or node["name"].name() or at.speaker,
-            )
-            for node, at in self._find(top, layout.turns)
-        )
-        self._turns = sorted((start, who or "") for start, who in starts if start is not None)
+        self._changes = sorted(self._speaker_changes(top))
         segments = self._find(top, layout.segments)
         words = [] if segments else self._find(top, layout.words)
-        channels = {self._channel(*each) for each in segments or words}
+        channels = {self._channel(node, context) for node, context in segments or words}
         self._is_stereo = len(channels - {None}) > 1
-        said = [line for node, at in segments for line in self._segment(node, at)]
+        said = [line for node, context in segments for line in self._segment(node, context)]
         whole = [self._tidied(node.text()) for node, _ in self._find(top, layout.whole)]
-        lists = [list(run) for _, run in groupby(words, lambda each: each[1].parent)]
-        for each in lists:
-            pieces = self._words(each)
-            # The whole text has punctuation that bare words lack.
-            is_bare = len(lists) == len(whole) == 1 and layout.whole == "text"
-            said += lines_of_words(aligned(whole[0], pieces) if is_bare and pieces else pieces)
+        # There may be a list of words for each channel or each monologue.
+        word_lists = [list(run) for _, run in groupby(words, lambda found: found.context.parent)]
+        for word_list in word_lists:
+            pieces = self._words(word_list)
+            if pieces and len(word_lists) == len(whole) == 1 and layout.whole == "text":
+                pieces = aligned(whole[0], pieces)  # for the punctuation that bare words lack
+            said += lines_of_words(pieces)
         if not (segments or words):
             if not (whole or layout.recognises(top)):
                 raise top[layout.whole].error("JSON of this format")
-            said = list(map(Utterance, whole))
+            said = [Utterance(text) for text in whole]
         self._source.warn_of(self._problems, "was left out", has_others=bool(said))
-        if (layout.channel or len(lists) > 1) and all(each.start is not None for each in said):
-            said = sorted(_without_doubles(said), key=attrgetter("start"))
+        # Channels may come one after another, so interleave them by time.
+        may_have_channels = layout.channel or len(word_lists) > 1
+        if may_have_channels and all(each.start is not None for each in said):
+            said = sorted(_without_stereo_copies(said), key=attrgetter("start"))
         return said
 
-    def _find(self, top: Node, paths: str, channel: str | None = None) -> list[tuple[Node, _Place]]:
-        found = (list(self._follow(top, path, _Place(None, channel))) for path in paths.split())
-        return next(filter(None, found), [])
+    def _speaker_changes(self, top: Node) -> Iterator[_SpeakerChange]:
+        for node, context in self._find(top, self._layout.turns):
+            start = self._seconds(node, self._layout.start)
+            speaker = self._speaker(node) or node["name"].name() or context.speaker
+            if start is not None:
+                yield _SpeakerChange(start, speaker or "")
 
-    def _follow(self, node: Node, path: str, at: _Place) -> Iterator[tuple[Node, _Place]]:
+    def _find(self, top: Node, paths: str, channel: str | None = None) -> list[_Found]:
+        """Return the nodes at the first of the paths that leads to any."""
+        for path in paths.split():
+            if found := list(self._follow(top, path, _Context(None, channel))):
+                return found
+        return []
+
+    def _follow(self, node: Node, path: str, context: _Context) -> Iterator[_Found]:
+        """Yield the nodes at one path, branching at each `*`."""
         before, star, after = path.partition("*")
-        node = node.at(before.strip(".")) if before.strip(".") else node
+        if keys := before.strip("."):
+            node = node.at(keys)
         if not star:
-            yield from [(node, at)] * bool(node)
+            if node:
+                yield _Found(node, context)
             return
-        at = at._replace(parent=node.path)
-        for index, item in enumerate(node.rows() if before or isinstance(node.value, list) else ()):
+        if not (before or isinstance(node.value, list)):
+            return  # a path that opens with `*` applies only to a reply that is a list
+        context = context._replace(parent=node.path)
+        for index, item in enumerate(node.rows()):
             if after:
-                channel = str(index) if before.endswith("channels.") else at.channel
-                yield from self._follow(
-                    item, after, _Place(self._speaker(item) or at.speaker, channel)
-                )
+                channel = str(index) if before.endswith("channels.") else context.channel
+                inner = _Context(self._speaker(item) or context.speaker, channel)
+                yield from self._follow(item, after, inner)
             else:
-                yield item, at
+                yield _Found(item, context)
 
-    def _segment(self, node: Node, at: _Place) -> list[Utterance]:
+    def _segment(self, node: Node, context: _Context) -> list[Utterance]:
+        """Return a segment as one line, or as several if it is long or its words change speaker."""
         if node.has("partial") or (node.has("n_best") and not node["n_best"].value):
-            return []  # a guess that was then corrected, or silence
-        words = self._words(self._find(node, self._layout.own_words, self._channel(node, at)))
-        segment = self._piece(node, at, "".join(each.text for each in words) or None)
+            return []  # Vosk's guess that it later corrected, or Azure's silence
+        words = self._words(self._find(node, self._layout.own_words, self._channel(node, context)))
+        segment = self._utterance(node, context, "".join(each.text for each in words) or None)
         if segment is None:
             return []
         if self._speaker(node) and not self._layout.words_overrule:
@@ -138,12 +175,13 @@ class _Reader:
         end = words[-1].end if words and segment.end is None else segment.end
         return lines_of_segment(evolve(segment, end=end), words)
 
-    def _words(self, found: Sequence[tuple[Node, _Place]]) -> list[Utterance]:
+    def _words(self, found: Sequence[_Found]) -> list[Utterance]:
         """Give each word with its punctuation, and the space that follows it."""
         words: list[Utterance] = []
-        opening, has_spaces = "", False  # the first is punctuation such as `¿`
-        for node, at in found:
-            if (word := self._piece(node, at)) is None:
+        opening = ""  # punctuation that belongs to the next word, such as `¿`
+        has_spaces = False  # whether the reply lists its spaces as items of their own
+        for node, context in found:
+            if (word := self._utterance(node, context)) is None:
                 continue
             has_spaces |= word.text.isspace()
             if node["attaches_to"].value == "next":
@@ -155,25 +193,36 @@ class _Reader:
                 opening = ""
         return words if has_spaces else with_spaces(words)
 
-    def _piece(self, node: Node, at: _Place, otherwise: str | None = None) -> Utterance | None:
+    def _utterance(
+        self, node: Node, context: _Context, otherwise: str | None = None
+    ) -> Utterance | None:
+        """Read one segment or word, with `otherwise` as its text if it has none of its own.
+
+        If it is malformed, note the problem and return None.
+        """
         layout, keys = self._layout, self._layout.text.split()
         try:
             if not isinstance(node.value, dict):
                 raise node.error("an object")
-            given = self._first(node, layout.text)
-            if not (given or otherwise or node.has(*(key.partition(".")[0] for key in keys))):
-                raise given.error("text")
-            text = self._tidied(given.text() or otherwise or "").replace("[SPEAKER_TURN]", "")
+            text_node = self._first(node, layout.text)
+            if not (text_node or otherwise or node.has(*(key.partition(".")[0] for key in keys))):
+                raise text_node.error("text")
+            text = self._tidied(text_node.text() or otherwise or "").replace("[SPEAKER_TURN]", "")
         except InvalidInputError as error:
             self._problems.append(str(error))
             return None
         start, end = (self._seconds(node, each) for each in (layout.start, layout.end))
         if start is not None and end is None and (length := self._seconds(node, layout.length)):
             end = start + length
-        turn = bisect_right(self._turns, start or 0, key=lambda each: each[0]) - 1
-        speaker = self._speaker(node) or (self._turns[turn][1] if turn >= 0 else at.speaker)
+        speaker = self._speaker(node)
+        if not speaker:
+            changes = bisect_right(self._changes, start or 0, key=attrgetter("start"))
+            speaker = self._changes[changes - 1].speaker if changes else context.speaker
+        # Speaker 0 of one channel is not speaker 0 of the other.
         if self._is_stereo and (not speaker or placeholder_label(speaker)):
-            speaker = f"channel_{self._channel(node, at) or 0}" + (f"_{speaker}" if speaker else "")
+            speaker = f"channel_{self._channel(node, context) or 0}" + (
+                f"_{speaker}" if speaker else ""
+            )
         return Utterance(text, start, end, speaker)
 
     def _seconds(self, node: Node, paths: str) -> float | None:
@@ -182,40 +231,53 @@ class _Reader:
         return self._source.seconds(found, unit)
 
     def _speaker(self, node: Node) -> str | None:
-        found = map(node.at, self._layout.speaker.split())
-        names = (each.name() for each in found if isinstance(each.value, str | int | float))
-        return next((each for each in names if each and not is_nobody(each)), None)
+        """Return the first name at the layout's speaker paths that is not like `Unknown`."""
+        for path in self._layout.speaker.split():
+            found = node.at(path)
+            name = found.name() if isinstance(found.value, str | int | float) else None
+            if name and not is_nobody(name):
+                return name
+        return None
 
-    def _channel(self, node: Node, at: _Place) -> str | None:
+    def _channel(self, node: Node, context: _Context) -> str | None:
         if not self._layout.channel:
             return None
-        return str(given.value) if (given := node[self._layout.channel]) else at.channel
+        own = node[self._layout.channel]
+        return str(own.value) if own else context.channel
 
     @staticmethod
     def _first(node: Node, paths: str) -> Node:
-        return next(filter(None, map(node.at, paths.split())), None) or node.at(paths.split()[0])
+        """Return the first of the paths' nodes that has a value, or else the first, for errors."""
+        for path in paths.split():
+            if found := node.at(path):
+                return found
+        return node.at(paths.split()[0])
 
 
-def _without_doubles(said: list[Utterance]) -> list[Utterance]:
-    """A mono recording that was saved as stereo has everything in both channels.
+def _without_stereo_copies(said: list[Utterance]) -> list[Utterance]:
+    """Keep each line once, if a mono recording was saved as stereo and so has it in both channels.
 
-    In any other, two people who say the same at the same moment have both said it.
+    That shows in over half of the distinct lines having a copy. In any other recording, two people
+    who say the same words at the same moment have both said them.
     """
-    once = [*{(each.start, each.text): each for each in reversed(said)}.values()][::-1]
+    firsts = {(each.start, each.text): each for each in reversed(said)}
+    once = list(reversed(firsts.values()))
     return once if len(said) - len(once) > len(once) / 2 else said
 
 
 def _chapter(source: Source, node: Node, unit: float) -> Note:
+    """Read a chapter, as AssemblyAI lists them, as the summary of a span of time."""
     start, end = source.seconds(node["start"], unit), source.seconds(node["end"], unit)
     return Note(node["summary"].text(), start, end or inf)
 
 
 def _embeddings(node: Node) -> dict[str, Voiceprint | None]:
+    """Read WhisperX's `speaker_embeddings`, which pyannote made. An unusable one becomes None."""
     if not isinstance(node.value, dict | None):
         raise node.error("an object")
     embeddings: dict[str, Voiceprint | None] = {}
     for label, vector in (node.value or {}).items():
-        # Writers that know no NaN put null in its place.
+        # A failed embedding has NaN, which some writers of JSON turn into null.
         unusable = (
             not vector or isinstance(vector, float) or (isinstance(vector, list) and None in vector)
         )
@@ -227,7 +289,7 @@ def _embeddings(node: Node) -> dict[str, Voiceprint | None]:
 
 _FAILED = ("error", "failed", "rejected", "cancelled", "canceled")
 _UNFINISHED = ("queued", "processing", "running", "in_progress", "notstarted", "pending")
-_SPEECH = (
+_SPEECH_KEYS = (
     "text",
     "segments",
     "recognized_phrases",
@@ -238,7 +300,7 @@ _SPEECH = (
     "lines",
     "mapping",
 )
-_SUMMARIES = ("summary", "default_summary", "overview", "description", "action_items")
+_SUMMARY_KEYS = ("summary", "default_summary", "overview", "description", "action_items")
 _SUMMARY_PARTS = (
     "overview",
     "short",
@@ -248,7 +310,7 @@ _SUMMARY_PARTS = (
     "description",
     "action_items",
 )
-_NEXT_PAGE = (
+_NEXT_PAGE_KEYS = (
     "next_cursor",
     "next_page_token",
     "next_token",
@@ -260,7 +322,8 @@ _NEXT_PAGE = (
 
 
 def require_finished_job(top: Node) -> None:
-    if top.has("transcript_segments") or any(top[key].value for key in _SPEECH):
+    """Raise if the JSON has no speech because its job failed or is still running, and say which."""
+    if top.has("transcript_segments") or any(top[key].value for key in _SPEECH_KEYS):
         return
     job = top["TranscriptionJob"] or top["job"] or top
     status = str(job.first_of("status", "TranscriptionJobStatus").value).lower()
@@ -274,12 +337,17 @@ def require_finished_job(top: Node) -> None:
 
 
 def has_more_pages(top: Node) -> bool:
-    places = top, top["meta"], top["meta"]["lifelogs"], top["page_details"], top["pagination"]
-    return any(place[key].value for place in places for key in _NEXT_PAGE)
+    """Whether the JSON is one page of an API's answer, and says that another follows."""
+    holders = top, top["meta"], top["meta"]["lifelogs"], top["page_details"], top["pagination"]
+    return any(holder[key].value for holder in holders for key in _NEXT_PAGE_KEYS)
 
 
 def with_what_it_names(transcript: Transcript, top: Node) -> Transcript:
-    """Use the title, tags, sound and summary, and the names that it lists for its speakers."""
+    """Complete a transcript from the top level of its JSON, whichever vendor wrote that.
+
+    This adds summaries, and the title, tags and link to the audio if the reader found none. It also
+    renames speakers by a table such as `"speakers": {"A": "Ana"}`.
+    """
     listed = top.first_of("speaker_names", "speaker_map", "speakers")
     names = dict(listed.value) if isinstance(listed.value, dict) else {}
     for each in listed.items() if isinstance(listed.value, list) else ():
@@ -303,16 +371,17 @@ def with_what_it_names(transcript: Transcript, top: Node) -> Transcript:
 
 
 def summaries_in(top: Node) -> list[Note]:
-    """Each is of the whole, so they are joined when they are stored."""
+    """Find the summaries of the whole recording. If there are several, storing joins them."""
     return [
         Note(text)
-        for place in (top, top["results"])
-        for key in _SUMMARIES
-        for text in _texts(place[key].value)
+        for holder in (top, top["results"])
+        for key in _SUMMARY_KEYS
+        for text in _texts(holder[key].value)
     ]
 
 
 def _texts(value: object) -> list[str]:
+    """Collect the strings of a summary, which may be text, a list, or an object with parts."""
     if isinstance(value, dict):
         return [text for key in _SUMMARY_PARTS for text in _texts(value.get(key))]
     if isinstance(value, list):
@@ -321,49 +390,52 @@ def _texts(value: object) -> list[str]:
 
 
 def _without_signature(sound: object) -> str | None:
-    """A link's query often lets anyone who has it fetch the sound."""
+    """Return a usable link to the audio, without a signed query that would let anyone fetch it."""
     with suppress(InvalidInputError):
         return read_media(sound) and re.sub(r"(?i)\?.*(?:sig|token|key)\w*=.*", "", str(sound))
     return None
 
 
-# Google Cloud Speech-to-Text, bare or inside the operation that made it.
+# Google Cloud Speech-to-Text, bare or inside the long-running operation that made it.
+#
+#     {"results": [{"alternatives": [{"transcript": "Hello."}], "resultEndTime": "2.5s"}]}
 
 
 def recognises_google(source: Source) -> bool:
     return any(
         each.at("alternatives.0").has("transcript", "words")
-        for results in _results(source)
+        for results in _google_results(source)
         for each in results.items()[:20]
     )
 
 
 def read_google(source: Source) -> Iterator[Transcript]:
-    return (_transcript(source, each.required().rows()) for each in _results(source))
+    return (_google_transcript(source, each.required().rows()) for each in _google_results(source))
 
 
-def _results(source: Source) -> list[Node]:
-    """The second version's batch has those of each file under its address."""
+def _google_results(source: Source) -> list[Node]:
+    """Return a list of results for each audio file. A batch of API v2 has them by the file's URI."""
     results = (source.json["response"] or source.json)["results"]
     if not isinstance(results.value, dict):
         return [results]
-    files = map(results.__getitem__, results.value)
+    files = [results[uri] for uri in results.value]
     return [(each["inline_result"] or each).at("transcript.results") for each in files]
 
 
-def _transcript(source: Source, results: list[Node]) -> Transcript:
+def _google_transcript(source: Source, results: list[Node]) -> Transcript:
+    """Read one file's results. A result has only an end, so it starts where the last one ended."""
     is_stereo = len({str(each["channel_tag"].value or 0) for each in results} - {"0"}) > 1
     said: list[Utterance] = []
-    ends: dict[str | None, float] = {}
+    ends: dict[str | None, float] = {}  # of the last result on each channel
 
     def take(result: Node) -> None:
         best, channel = result["alternatives"].first_item(), result["channel_tag"].name()
         speaker = f"channel_{channel}" if is_stereo else None
-        words = [_word(source, node, speaker) for node in best["words"].objects()]
+        words = [_google_word(source, node, speaker) for node in best["words"].objects()]
         text = best["transcript"].text()
         end = _seconds(source, result.first_of("result_end_time", "result_end_offset"))
         start = ends.get(channel, 0) if end else None
-        # With speakers, the first version's last result has every word again.
+        # With diarization, API v1 ends with a result that has every word again, with speakers.
         is_again = words and words[0].speaker != speaker and _begin_alike(words, said)
         if is_again:
             said[:] = lines_of_words(with_spaces(words))
@@ -379,23 +451,28 @@ def _transcript(source: Source, results: list[Node]) -> Transcript:
 
 
 def _begin_alike(words: list[Utterance], said: list[Utterance]) -> bool:
-    if not said or words[0].start is not None:
-        return bool(said) and words[0].start == said[0].start
+    """Whether `words` starts over from the start of `said`: by time, or without times by text."""
+    if not said:
+        return False
+    if words[0].start is not None:
+        return words[0].start == said[0].start
     again, before = (re.sub(r"\W", "", "".join(e.text for e in each)) for each in (words, said))
     return len(before) > len(words[0].text) and again.lower().startswith(before.lower())
 
 
-def _word(source: Source, node: Node, speaker: str | None) -> Utterance:
+def _google_word(source: Source, node: Node, speaker: str | None) -> Utterance:
     tag = node["speaker_tag"].name() if node["speaker_tag"].value else None  # 0 means none
     start = _seconds(source, node.first_of("start_time", "start_offset"))
     end = _seconds(source, node.first_of("end_time", "end_offset"))
-    start = start if end is None else start or 0  # a zero is left out
+    if end is not None:
+        start = start or 0  # protobuf's JSON leaves out a zero
     return Utterance(
         node.speech("word"), start, end, node["speaker_label"].name() or tag or speaker
     )
 
 
 def _seconds(source: Source, node: Node) -> float | None:
+    """Read a protobuf duration: `"1.5s"`, or `{"seconds": 1, "nanos": 500000000}`."""
     if isinstance(node.value, dict):
         return (source.seconds(node["seconds"]) or 0) + (source.seconds(node["nanos"], 1e-9) or 0)
     return source.seconds(node)

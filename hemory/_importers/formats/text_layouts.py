@@ -1,9 +1,17 @@
-"""The layouts of text in which each turn opens with its speaker and its time.
+"""The rows of a text transcript, and the layouts in which a turn opens with a speaker and a time.
 
-A layout is a pattern for that opening, which may span rows. It is matched against the file without
-its blank rows and its Markdown. To add one, add it to `LAYOUTS`, and to the property test in
-`tests/importers/test_layouts.py`. The layout that opens the most turns is the file's, as long as
-most of what it takes for speakers either recurs or looks like names.
+A turn is what one speaker says before the next. Each app writes its opening differently:
+
+    [Ana Ruiz] 09:30:05        Zoom
+    Ana Ruiz  0:05             Otter and Teams
+    0:05 - Ana Ruiz            Fathom
+
+`rows_of` makes a `Row` of each line that is not blank, and removes its Markdown. A `Layout` is a
+pattern for an opening, which may span rows, so it is matched against the rows joined into one text.
+`best_layout` picks the layout that opens the most turns, as long as most of what it takes for
+speakers either recurs or looks like names.
+
+To add a layout, add it to `LAYOUTS` and to the property test in `tests/importers/test_layouts.py`.
 """
 
 import re
@@ -17,19 +25,25 @@ from attrs import define, frozen
 from hemory._importers.dates import ARROW, CLOCK, SPELLED, clock_seconds, written_seconds
 from hemory._importers.speech import is_heading, is_sentence, is_unnamed, looks_like_name
 
+# A start and perhaps an end, such as `0:05`, `9:30 AM` or `00:05 --> 00:09`.
 TIMES = rf"(?P<start>{CLOCK}(?: ?[APap][Mm]\b)?)(?:(?:{ARROW}| ?[-–] ?)(?P<end>{CLOCK}))?"
+# Anything that could be a speaker: up to 150 characters without a colon.
 _WHO = r"(?P<who>[^\s:：\[(](?:[^\n:：]{0,148}?[^\s:：])??)"
 _DAY = r"(?:\d{4}-\d\d-\d\d )?"
+# A date before a time of day, which a layout would otherwise take for the speaker.
 _DATE = re.compile(r"(?:\d,|\d \w{3,9}) (?:19|20)\d\d(?:,| at)?$|\d+[-/.年]\d+[-/.月]\d+")
-_PLAUSIBLE = 0.6
+_PLAUSIBLE = 0.6  # the share of a layout's openings whose speakers must be believable
+_LOOSE_WEIGHT = 0.7  # what an opening of a loose layout counts for, beside a strict one's 1
 
 
 @frozen
 class Layout:
+    """One way to open a turn."""
+
     name: str
-    opening: str
+    opening: str  # a pattern from the start of a row, with the groups `who`, `start` and `end`
     nameless_continues: bool = False  # whether a time without a name is the same speaker going on
-    by_the_wall_clock: bool = False
+    by_the_wall_clock: bool = False  # whether its times are usually times of day, and no offsets
     name_has_its_own_row: bool = False
     is_loose: bool = False  # whether ordinary speech can look like an opening
 
@@ -64,7 +78,8 @@ LAYOUTS = [
         name_has_its_own_row=True,
     ),
 ]
-# These have no times to bear them out, so they are tried only where nothing else names speakers.
+# `Ana - Hello` and `1: Hello`. With no times to confirm them, these and `NAME_ALONE` are tried only
+# where little else names speakers.
 UNTIMED = [
     Layout("name and dash", r"(?P<who>[^\s:：]+(?: [^\s:：]+){0,2}?)(?: [-–—] |\t)(?=\S)"),
     Layout("number", r"(?P<who>\d\d?)[:：] ?(?=[^\d\s])"),
@@ -73,47 +88,59 @@ NAME_ALONE = Layout("name alone", rf"{_WHO}(?<![.!?,…。！？，])$", is_loos
 
 
 class Opening(NamedTuple):
-    span: tuple[int, int]  # in the text
+    """One match of a layout: the name and times that open a turn."""
+
+    span: tuple[int, int]  # its offsets in the joined text
     speaker: str | None
     start: str  # as it is written, or empty
     end: str
 
 
 def best_layout(text: str) -> tuple[Layout, list[Opening]]:
-    """Give the layout that names the most turns, and its openings. There are none if none fits."""
-    fits = ((layout, openings_of(layout, text)) for layout in LAYOUTS)
+    """Return the layout that names the most turns, and its openings: none if no layout fits."""
     best, most = (LAYOUTS[0], list[Opening]()), 0.0
-    for layout, openings in fits:
-        # A loose layout finds a stricter one's turns and some speech, so it has to do far better.
-        count = sum(each.speaker is not None for each in openings) * (0.7 if layout.is_loose else 1)
-        if count > most:
-            best, most = (layout, openings), count
+    for layout in LAYOUTS:
+        openings = openings_of(layout, text)
+        score: float = sum(each.speaker is not None for each in openings)
+        if layout.is_loose:  # it finds a stricter one's turns and some speech, so must do better
+            score *= _LOOSE_WEIGHT
+        if score > most:
+            best, most = (layout, openings), score
     return best
 
 
 def openings_of(layout: Layout, text: str) -> list[Opening]:
-    """Find the layout's openings, or none if the text does not bear the layout out."""
+    """Return the layout's openings, or none if its matches seem to be accidents.
+
+    With times, most speakers must be believable and most turns must have words. Without times,
+    two names at least must recur, and open a good share of the rows.
+    """
     found = list(_matches(layout, text))
-    times = Counter(each.speaker for each in found if each.speaker)
-    sure = {name for name, count in times.items() if count > 1 or looks_like_name(name)}
+    counts = Counter(each.speaker for each in found if each.speaker)
+    sure = {name for name, count in counts.items() if count > 1 or looks_like_name(name)}
     if layout in UNTIMED:
-        recurring = {name for name in times if times[name] > 1 and looks_like_name(name)}
-        turns = sum(times[name] for name in recurring)
-        is_habit = turns >= 0.8 * times.total() and 3 * turns > text.count("\n")
+        recurring = {name for name in counts if counts[name] > 1 and looks_like_name(name)}
+        turns = sum(counts[name] for name in recurring)
+        is_habit = turns >= 0.8 * counts.total() and 3 * turns > text.count("\n")
         named = [each for each in found if each.speaker and looks_like_name(each.speaker)]
         return named if len(recurring) > 1 and is_habit else []
     if layout is NAME_ALONE:
-        regulars = [name for name in sure if times[name] > 1 and (" " in name or is_unnamed(name))]
+        regulars = [name for name in sure if counts[name] > 1 and (" " in name or is_unnamed(name))]
         named = [each for each in found if each.speaker and looks_like_name(each.speaker)]
         return named if len(regulars) > 1 and 8 * len(named) > text.count("\n") else []
 
     def evidence(name: str) -> float:
-        is_suspect = layout.is_loose or layout.name_has_its_own_row
-        if is_suspect and name[-1] in ".!?,。！？，":
+        """Say how believable a speaker is, from 0 to 1."""
+        may_be_speech = layout.is_loose or layout.name_has_its_own_row
+        if may_be_speech and name[-1] in ".!?,。！？，":
             return 0
-        return 1 if name in sure else 0 if is_sentence(name) else 0.4 if is_suspect else 1
+        if name in sure:
+            return 1
+        if is_sentence(name):
+            return 0
+        return 0.4 if may_be_speech else 1
 
-    if sum(count * evidence(name) for name, count in times.items()) < _PLAUSIBLE * times.total():
+    if sum(count * evidence(name) for name, count in counts.items()) < _PLAUSIBLE * counts.total():
         return []
     kept = list(_without_strays(found, sure, layout))
     stops = [*(each.span[0] for each in kept[1:]), len(text)]
@@ -122,7 +149,10 @@ def openings_of(layout: Layout, text: str) -> list[Opening]:
 
 
 def _matches(layout: Layout, text: str) -> Iterator[Opening]:
-    """In any layout a time alone opens a turn too. A date or `Duration 12:05` does not."""
+    """Yield the layout's matches, and each time that is alone on its row.
+
+    A match is dropped if its speaker is a date, a bullet or a label, as in `Duration 12:05`.
+    """
     for match in re.finditer(f"^(?:{layout.opening}|(?P<alone>{CLOCK})$)", text, re.MULTILINE):
         parts = match.groupdict("")
         who, start = parts["who"], parts.get("start") or parts["alone"]
@@ -131,7 +161,12 @@ def _matches(layout: Layout, text: str) -> Iterator[Opening]:
 
 
 def _without_strays(found: list[Opening], sure: set[str], layout: Layout) -> Iterator[Opening]:
-    """`See you at 10:30` is speech, which shows in that its time or its place does not fit."""
+    """Drop the matches with an impossible time, and those of a loose layout that are speech.
+
+    `See you at 10:30` matches "name, then time". Unless its name is among the `sure` ones, it is
+    speech if the name reads as a sentence, the time is out of order, or it directly follows another
+    opening, whose turn would then be empty.
+    """
     seconds = [written_seconds(each.start) for each in found]
     for index, each in enumerate(found):
         if seconds[index] is None:
@@ -146,28 +181,34 @@ def _without_strays(found: list[Opening], sure: set[str], layout: Layout) -> Ite
 
 # Rarer ways to write a name or a time, turned into the usual ones before a layout is sought.
 
+# `*Ana:*` or `__Ana__:`, which become `[Ana]:`.
 _EMPHASISED_NAME = re.compile(r"^(__|[`_*])([^\s_*`][^\n_*`:]{0,80})(?::\1|\1:)(?=\s|$)")
 _QUOTED = re.compile(r"^> ")
 _SECONDS = r"(\d{1,5}\.\d{1,3}|\d{1,5}(?=s))s?"
+# `[1.5s -> 4.0s]`, which becomes a range of clock times.
 _RANGE_IN_SECONDS = re.compile(
     rf"^[\[(] ?{_SECONDS}(?:(?:{ARROW}| ?[-–] ?){_SECONDS}|(?<=s)) ?[\])]"
 )
-# Copied from YouTube's pane, a time runs into its spoken form, and that into the speech.
+# Text copied from YouTube's transcript pane has each time twice, the second spelled out for screen
+# readers, with no spaces between: `1:121 minute, 12 secondsShall we start?`.
 _PANE_TIME = re.compile(r"(\d\d?:[0-5]\d(?::[0-5]\d)?)(.*)")
 _NUMBER = re.compile(r"[, ]*(?:[^\W\d]{1,3} )?(\d\d?)\s?")
-# Each unit's word for one, and for several.
+# The words of a spelled-out time, in pairs: each unit's singular and plural.
 _UNITS = """hour hours hora horas heure heures Stunde Stunden ora ore 時間 時間 小时 小时 시간 시간
     minute minutes minuto minutos Minute Minuten minuto minuti 分钟 分钟 分 分 분 분
     second seconds segundo segundos seconde secondes Sekunde Sekunden secondo secondi
     秒钟 秒钟 秒 秒 초 초 минута минуты? секунда секунды?""".split()
-_ONE, _MANY = (re.compile("|".join(sorted(_UNITS[n::2], key=len)[::-1])) for n in (0, 1))
+# The longest first, so that `秒钟` is not matched as `秒`.
+_SINGULAR = re.compile("|".join(sorted(_UNITS[0::2], key=len)[::-1]))
+_PLURAL = re.compile("|".join(sorted(_UNITS[1::2], key=len)[::-1]))
 
 
-def respelled(lines: Sequence[str], *, is_markdown: bool) -> list[str]:
+def _respelled(lines: Sequence[str], *, is_markdown: bool) -> list[str]:
+    """Rewrite names and times in the usual forms. Each line stays one line, so numbers hold."""
     lines = [line.strip().lstrip("\u200e") for line in lines]
     lines = [_QUOTED.sub("", line) for line in lines] if is_markdown else lines
     lines = [_EMPHASISED_NAME.sub(r"[\2]:", line) for line in lines]
-    return _without_spoken_times([_RANGE_IN_SECONDS.sub(_as_clocks, line) for line in lines])
+    return _without_spelled_times([_RANGE_IN_SECONDS.sub(_as_clocks, line) for line in lines])
 
 
 def _as_clocks(found: re.Match[str]) -> str:
@@ -175,28 +216,36 @@ def _as_clocks(found: re.Match[str]) -> str:
     return f"[{' --> '.join(f'{minutes:.0f}:{seconds:06.3f}' for minutes, seconds in times)}]"
 
 
-def _without_spoken_times(lines: list[str]) -> list[str]:
+def _without_spelled_times(lines: list[str]) -> list[str]:
+    """Remove YouTube's spelled-out times, if at least half of the file's times have one.
+
+    One may follow its time directly, or be the whole of the next line.
+    """
     times = {at: found for at, line in enumerate(lines) if (found := _PANE_TIME.fullmatch(line))}
     changed: dict[int, str] = {}
     for at, found in times.items():
-        if (rest := _after_spoken(found[1], found[2])) is not None:
-            changed[at] = f"[{found[1]}] {rest}"
-        elif not found[2] and _after_spoken(found[1], "".join(lines[at + 1 : at + 2])) == "":
+        clock, text = found.groups()
+        if (speech := _after_spelled_time(clock, text)) is not None:
+            changed[at] = f"[{clock}] {speech}"
+        elif not text and _after_spelled_time(clock, "".join(lines[at + 1 : at + 2])) == "":
             changed[at + 1] = ""
     if 2 * len(changed) < len(times):
         return lines
-    opening = {at: f"[{m[1]}] {m[2]}" for at, m in times.items() if not clock_seconds(m[1])}
-    return [changed.get(at, opening.get(at, line)) for at, line in enumerate(lines)]
+    for at, found in times.items():
+        clock, text = found.groups()
+        if not clock_seconds(clock):  # `0:00` has no units to spell out
+            changed.setdefault(at, f"[{clock}] {text}")
+    return [changed.get(at, line) for at, line in enumerate(lines)]
 
 
-def _after_spoken(clock: str, text: str) -> str | None:
-    """Take `1 minute, 12 seconds` off a text, if that is what the clock says."""
+def _after_spelled_time(clock: str, text: str) -> str | None:
+    """For the clock `1:12`, return what follows `1 minute, 12 seconds` in the text, or None."""
     counts = [count for count in map(int, clock.split(":")) if count]
     if not (counts and text[:1].isdigit()):
         return None
     for count in counts:
         number = _NUMBER.match(text)
-        unit = number and (_ONE if count == 1 else _MANY).match(text, number.end())
+        unit = number and (_SINGULAR if count == 1 else _PLURAL).match(text, number.end())
         if not (number and unit and int(number[1]) == count):
             return None
         text = text[unit.end() :]
@@ -206,13 +255,14 @@ def _after_spoken(clock: str, text: str) -> str | None:
 # The rows of a text transcript, without their Markdown, and which of them cannot be speech.
 
 _RULE = re.compile(r"(?:[-=_*~] ?){3,}")
-_BLANK = re.compile(r"[-=_*#~`>\\\s\ue000-\uf8ff]*|```\w*")  # the last are icons
+# A line with only Markdown's punctuation, icons (private-use characters) or a code fence.
+_BLANK = re.compile(r"[-=_*#~`>\\\s\ue000-\uf8ff]*|```\w*")
 _HEADING = re.compile(r"#{1,6}\s+")
 _ESCAPE = re.compile(r"\\([-.!#+=_()\[\]<>&~|])")
 _BOLD = re.compile(r"(?<![*\w])\*\*([^*]{1,300})\*\*(?!\*)")
 _TIME_LINK = re.compile(rf"\[(@?{CLOCK})\]\([^()\s]{{0,500}}\)|`({CLOCK})`")
-_ANCHOR = re.compile(r"\s?\{#[^{}]{1,200}\}$")
-# What meeting apps write among the speech, and below it.
+_HEADING_ID = re.compile(r"\s?\{#[^{}]{1,200}\}$")
+# What meeting apps and publishers write among the speech.
 _REMARK = re.compile(
     r".{1,150} (?:started|stopped) transcription|<!--.*-->|!\[[^\]]*\]\S*"
     r"|- WATCH: https?://\S+|(?:ACTION ITEM|BOOKMARK|SCREEN SHARING): (?!.*WATCH: \S+\s+\S).*"
@@ -220,29 +270,35 @@ _REMARK = re.compile(
     r"|[-*] [^:\[]{1,80}:(?:[\s,|/]*\[[^\]]*\]\(http[^\s)]+\))+"  # a guest's links
 )
 _TITLE = r"[^\d\s:：][^:：]{0,100}(?<![.,。，])"
-_ENTRY = re.compile(
+# A row of a table of contents: `12:30 The budget` or `The budget (12:30)`.
+_CONTENTS_ENTRY = re.compile(
     rf"(?:[-*•] |\d+\. )?(?:[\[(]?{CLOCK}[\])]?:? (?:[-–|] )?{_TITLE}|{_TITLE} [\[(]{CLOCK}[\])])"
 )
+# What apps write below a transcript.
 _FOOTER = re.compile(
     r"[*_]*(?:Transcribed by https?://\S+$|(?:Transcription|Meeting) ended after \d"
     r"|This (?:editable )?transcript was computer generated|\[?END OF (?:TRANSCRIPT|RECORDING))",
     re.IGNORECASE,
 )
 
+# A row in "doubt" may be speech, but its speaker is unknown: its words are kept and go to nobody.
+# Headings, remarks and footers are not speech.
 Kind = Literal["speech", "doubt", "heading", "remark", "footer"]
 
 
 @define
 class Row:
-    number: int
-    marked: str  # with its bold marks, which can tell a speaker
+    """A line that is not blank. Marking moves its speaker and times out of `text` into fields."""
+
+    number: int  # of its line in the file
+    with_bold: str  # the text with its `**`, which can show that a word is a speaker's name
     text: str
     kind: Kind
     after_blank: bool
-    after_rule: bool
-    # What the file's layout makes of it.
+    after_rule: bool  # whether a horizontal rule, such as `---`, precedes it
+    # These are set by `text_turns.mark_turns`.
     opens_turn: bool = False
-    is_anchor: bool = False  # whether it is surely part of the transcript
+    is_certain: bool = False  # whether it is surely part of the transcript
     speaker: str | None = None
     start: str = ""  # times as they are written
     end: str = ""
@@ -253,34 +309,46 @@ def rows_of(lines: Sequence[str], first: int = 0) -> list[Row]:
     """Make a row of each line that is not blank, from the index `first` on."""
     is_markdown = any(line.startswith(("# ", "## ", "### ", "**", "__", "`")) for line in lines)
     rows, after_blank, after_rule = [], True, False
-    for number, line in enumerate(respelled(lines[first:], is_markdown=is_markdown), first + 1):
+    for number, line in enumerate(_respelled(lines[first:], is_markdown=is_markdown), first + 1):
         if _BLANK.fullmatch(line):
             after_blank, after_rule = True, after_rule or bool(_RULE.fullmatch(line))
             continue
         heading = _HEADING.match(line)
-        marked = _ANCHOR.sub("", line[heading.end() :]) if heading else line
-        marked = _TIME_LINK.sub(lambda link: link[1] or link[2], marked)
-        marked = _ESCAPE.sub(r"\1", marked) if is_markdown else marked
-        if marked.count("**") == 1 and is_markdown:  # the bold began or ends on another line
-            marked = marked.replace("**", "")
-        text = without_bold(marked)
-        kind: Kind = "heading" if heading else "speech"
-        kind = "footer" if _FOOTER.match(text) else "remark" if _REMARK.fullmatch(text) else kind
-        rows.append(Row(number, marked, text, kind, after_blank, after_rule))
+        with_bold = _HEADING_ID.sub("", line[heading.end() :]) if heading else line
+        with_bold = _TIME_LINK.sub(lambda link: link[1] or link[2], with_bold)
+        with_bold = _ESCAPE.sub(r"\1", with_bold) if is_markdown else with_bold
+        if with_bold.count("**") == 1 and is_markdown:  # the bold began or ends on another line
+            with_bold = with_bold.replace("**", "")
+        text = without_bold(with_bold)
+        kind: Kind
+        if _FOOTER.match(text):
+            kind = "footer"
+        elif _REMARK.fullmatch(text):
+            kind = "remark"
+        else:
+            kind = "heading" if heading else "speech"
+        rows.append(Row(number, with_bold, text, kind, after_blank, after_rule))
         after_blank = after_rule = False
-    _mark_contents(rows)
+    _mark_table_of_contents(rows)
     return rows
 
 
-def _mark_contents(rows: Sequence[Row]) -> None:
-    """A table of contents has short titles at long intervals, and no talk goes on from it."""
+def _mark_table_of_contents(rows: Sequence[Row]) -> None:
+    """Mark a list of chapters as remarks, since its rows look like timed speech.
+
+    It has three entries or more, and under a third of the file's text. Its times begin in the
+    first ten minutes and rise by 30 seconds or more an entry. The next time after it is earlier
+    than its last, since the transcript starts from the beginning.
+    """
+
+    def is_entry(row: Row) -> bool:
+        return row.kind == "speech" and bool(_CONTENTS_ENTRY.fullmatch(row.text))
+
     size, at = sum(len(row.text) for row in rows), 0
-    for is_entry, group in groupby(
-        rows, lambda r: r.kind == "speech" and bool(_ENTRY.fullmatch(r.text))
-    ):
+    for are_entries, group in groupby(rows, is_entry):
         run = list(group)
         at += len(run)
-        if is_entry and len(run) > 2 and 3 * sum(len(row.text) for row in run) < size:
+        if are_entries and len(run) > 2 and 3 * sum(len(row.text) for row in run) < size:
             times = [_first_time(row) or 0 for row in run]
             later = (time for row in rows[at : at + 50] if (time := _first_time(row)) is not None)
             is_sparse = times == sorted(set(times)) and times[-1] - times[0] >= 30 * len(run)

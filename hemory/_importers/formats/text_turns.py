@@ -1,4 +1,15 @@
-"""Marking the rows of a text with what its layout makes of them: speakers, times and turns."""
+"""Finding the turns in the rows of a text transcript, and where the transcript begins and ends.
+
+A turn is what one speaker says before the next. To mark a row is to move its speaker and times out
+of its text into its fields. `mark_turns` judges from the whole file which style it has:
+
+    [2025-03-04 09:30] Ana: Hello     a saved chat, with a date on every message
+    Ana Ruiz  0:05                    one of the layouts in `text_layouts.py`
+    [00:05] Ana: Hello                a name and a colon, with or without a time
+
+`NamingStyle` judges the last of these: whether the words before a colon are a speaker. Afterwards
+`bounds_of` tells the transcript from the notes, headings and footers around it.
+"""
 
 import re
 from bisect import bisect_right
@@ -30,6 +41,7 @@ from hemory._importers.speech import (
 _TIME_FIRST = re.compile(
     rf"(?:\*\*)?[\[(]?{TIMES}(?:[\])]:?(?:\*\*)?\s*|(?:\*\*)?(?:\s+|$))(?:[-–|]\s+)?(?P<rest>.*)"
 )
+# A time that ends a paragraph: `[00:05]`, or `#00:00:05-3#` as the program f4 writes it.
 _TIME_LAST = re.compile(rf"\s*(?:#(?P<f4>{CLOCK})-(?P<tenths>\d)#|[\[(](?P<time>{CLOCK})[\])])$")
 _TIME_AFTER_NAME = re.compile(rf"[\[(]{TIMES}[\])]:?\s*")
 _DATE_FIRST = re.compile(rf"\[?{WEEKDAY}(?P<date>{DATE.pattern})\]?:?(?:\s+|$)(?:[-–|]\s+)?", re.I)
@@ -37,60 +49,65 @@ _DATE_AFTER_NAME = re.compile(
     rf"(?P<who>[^:：\[(]{{1,80}}?)(?:,| [-–—•|])?\s+[\[(]?(?P<date>{DATE.pattern})[\])]?(?::\s*|$)",
     re.I,
 )
-_CHAT_NAME = re.compile(r"^<([^<>\s]{1,40})> ")
+_CHAT_NAME = re.compile(r"^<([^<>\s]{1,40})> ")  # IRC's `<ana> Hello`
 _USUAL_PACE = (5, 30)  # letters a second
 
 
 def mark_turns(rows: Sequence[Row]) -> Layout | None:
-    """Mark the rows, and return their layout if it is one of `LAYOUTS`."""
+    """Mark the rows in place. Return their `Layout`, or None if they are in another style."""
     rows = [row for row in rows if row.kind in ("speech", "heading")]
     text = "\n".join(row.text for row in rows)
     layout, openings = best_layout(text)
-    others = NamingStyle([row.marked for row in rows if not re.search(CLOCK, row.text[:160])])
-    named = sum(each.speaker is not None for each in openings)
-    if _mark_dated(rows, at_least=named + 1):
+    # The styles compete by how many turns each would find.
+    untimed = [row.with_bold for row in rows if not re.search(CLOCK, row.text[:160])]
+    colon_turns = NamingStyle(untimed).turns
+    layout_turns = sum(each.speaker is not None for each in openings)
+    if _mark_dated(rows, at_least=layout_turns + 1):
         return None
-    # Where only some turns have a time after `Name:`, the colon is what marks a turn.
+    # Where only some turns have a time after `Name:`, the colon is what opens a turn.
     has_colons = all(re.search(r": ?[\[(]", text[slice(*each.span)]) for each in openings)
-    if (
-        named
-        and 2 * named >= others.turns
-        and not (others.turns > 1 and has_colons and layout.is_loose)
-    ):
+    are_times_optional = colon_turns > 1 and has_colons and layout.is_loose
+    if layout_turns and 2 * layout_turns >= colon_turns and not are_times_optional:
         _mark_openings(rows, layout, openings)
         return layout
     for layout in (*UNTIMED, NAME_ALONE):
-        if len(openings := openings_of(layout, text)) > 8 * others.turns:
+        openings = openings_of(layout, text)
+        if len(openings) > 8 * colon_turns:  # weak evidence, so it has to win by far
             _mark_openings(rows, layout, openings)
             return layout
     _mark_times_first(rows)
     _mark_prefixes([row for row in rows if row.text])
     _mark_dashes([row for row in rows if row.text])
     _mark_times_last([row for row in rows if row.text and row.kind != "heading"])
-    for heading, row in pairwise(rows):
+    for heading, row in pairwise(rows):  # a chapter's heading lends its time to the row below
         if heading.kind == "heading" and heading.start and row.kind != "heading":
-            heading.is_anchor, row.start = True, row.start or heading.start
+            heading.is_certain, row.start = True, row.start or heading.start
     return None
 
 
 def _mark_dated(rows: Sequence[Row], at_least: int) -> bool:
-    """In a saved chat, each message has its date and time. The rows below it go on with it."""
+    """Mark the rows as a saved chat, if there are `at_least` dated messages. Say whether so.
+
+    Each message opens with its date and time, before or after the sender's name. Rows without a
+    date continue the message above them.
+    """
     found = ((r, _DATE_FIRST.match(r.text) or _DATE_AFTER_NAME.match(r.text)) for r in rows)
     dated = [(row, match) for row, match in found if match and match["hour"]]
     if not dated:
         return False
     texts = [_CHAT_NAME.sub(r"\1: ", row.text[match.end() :]) for row, match in dated]
     names = [match.groupdict().get("who") or "" for _, match in dated]
-    times = Counter(names)
-    said = sum(
-        bool(text) or (bool(who) and (times[who] > 1 or looks_like_name(who)))
+    counts = Counter(names)
+    messages = sum(
+        bool(text) or (bool(who) and (counts[who] > 1 or looks_like_name(who)))
         for text, who in zip(texts, names, strict=True)
     )
     style = NamingStyle([text for text, who in zip(texts, names, strict=True) if not who])
-    elsewhere = NamingStyle([row.marked for row in rows]).turns - len(dated)
-    if said < max(at_least, min(2, len(rows)), len(rows) / 20, elsewhere):
+    undated_turns = NamingStyle([row.with_bold for row in rows]).turns - len(dated)
+    if messages < max(at_least, min(2, len(rows)), len(rows) / 20, undated_turns):
         return False
-    are_names = not style.exists and all(map(looks_like_name, filter(None, texts)))
+    # After the date there may be only the sender, with the message on the rows below.
+    are_names = not style.exists and all(looks_like_name(text) for text in texts if text)
     for (row, match), text, who in zip(dated, texts, names, strict=True):
         prefix = prefix_of(text) if style.exists and not who else None
         if prefix and (style.recurs(prefix.speaker) or not is_sentence(prefix.speaker)):
@@ -99,15 +116,21 @@ def _mark_dated(rows: Sequence[Row], at_least: int) -> bool:
             who, text = text, ""
         # WhatsApp's own notices have no sender, or open with an invisible mark.
         is_notice = (style.is_dense and not who) or text.startswith(("\u200e", "<Media omitted>"))
-        row.kind, row.is_anchor, row.opens_turn = "remark" if is_notice else "speech", True, True
+        row.kind = "remark" if is_notice else "speech"
+        row.is_certain = row.opens_turn = True
         row.speaker, row.text, row.date = who or None, text, match["date"]
-    for row in rows[rows.index(dated[0][0]) :]:
-        row.kind, row.is_anchor = "speech" if row.kind == "heading" else row.kind, True
+    first_message, _ = dated[0]
+    for row in rows[rows.index(first_message) :]:
+        row.is_certain = True
+        if row.kind == "heading":  # Markdown inside a message
+            row.kind = "speech"
     return True
 
 
 def _mark_openings(rows: Sequence[Row], layout: Layout, openings: list[Opening]) -> None:
-    starts, speaker = [0, *accumulate(len(row.text) + 1 for row in rows)], None
+    """Move each opening out of the text of the rows that it spans, into the first one's fields."""
+    starts = [0, *accumulate(len(row.text) + 1 for row in rows)]  # of each row in the joined text
+    speaker = None
     for opening in openings:
         first, last = (bisect_right(starts, at) - 1 for at in opening.span)
         rest = rows[last].text[opening.span[1] - starts[last] :].strip()
@@ -118,42 +141,47 @@ def _mark_openings(rows: Sequence[Row], layout: Layout, openings: list[Opening])
         rows[last].text = rest
         speaker = opening.speaker or (speaker if layout.nameless_continues else None)
         row = rows[first]
-        row.opens_turn = row.is_anchor = True
+        row.opens_turn = row.is_certain = True
         row.speaker, row.start, row.end = speaker, opening.start, opening.end
 
 
 def _mark_times_first(rows: Sequence[Row]) -> None:
-    """A time may open a row, or stand alone and date the rows below it."""
-    found = [(row, _TIME_FIRST.fullmatch(row.marked)) for row in rows]
-    timed = [
-        (r, match) for r, match in found if match and written_seconds(match["start"]) is not None
-    ]
+    """Mark the times that open a row, or that stand alone above the rows that they time."""
+    timed = []
+    for row in rows:
+        match = _TIME_FIRST.fullmatch(row.with_bold)
+        if match and written_seconds(match["start"]) is not None:
+            timed.append((row, match))
     is_habit = 3 * sum(bool(match["rest"]) for _, match in timed) >= len(rows)
     for row, match in timed:
-        # Speech may open with a time of day. It is a timestamp only where others are too.
-        if is_habit or not re.match(r"\d\d?:\d\d (?:[a-z]|[AP]M )", row.marked):
+        # `10:30 works for me` is speech, unless a third of the rows open with a time.
+        if is_habit or not re.match(r"\d\d?:\d\d (?:[a-z]|[AP]M )", row.with_bold):
             row.start, row.end = match["start"], match["end"] or ""
             if row.kind == "speech" or not match["rest"] or prefix_of(match["rest"]):
-                row.kind, row.is_anchor = "speech", True
-                row.marked, row.text = match["rest"], without_bold(match["rest"])
+                row.kind, row.is_certain = "speech", True
+                row.with_bold, row.text = match["rest"], without_bold(match["rest"])
 
 
 def _mark_prefixes(rows: Sequence[Row]) -> None:
-    """If paragraphs are wrapped over several rows, a turn opens only where a paragraph does."""
-    fresh = [row for row in rows if row.after_blank or row.start]
+    """Mark the rows that open with a speaker, as in `Ana: Hello`.
+
+    If nearly all such names open a paragraph, the paragraphs are taken to be wrapped over several
+    rows. A colon in a later row of one is then likelier to be speech, and is judged more strictly.
+    """
+    paragraph_starts = [row for row in rows if row.after_blank or row.start]
     speech = [row for row in rows if row.kind == "speech"]
-    style = NamingStyle([row.marked for row in speech])
-    of_paragraphs = NamingStyle([row.marked for row in fresh if row.kind == "speech"])
-    is_wrapped = len(fresh) > 2 and of_paragraphs.turns >= 0.8 * style.turns > 0
+    style = NamingStyle([row.with_bold for row in speech])
+    of_paragraphs = NamingStyle([row.with_bold for row in paragraph_starts if row.kind == "speech"])
+    is_wrapped = len(paragraph_starts) > 2 and of_paragraphs.turns >= 0.8 * style.turns > 0
     style = of_paragraphs if is_wrapped else style
     for row in rows:
         is_inside = is_wrapped and not (row.after_blank or row.start)
-        verdict = style.judge_inside(row.marked) if is_inside else style.judge(row.marked)
+        verdict = style.judge_inside(row.with_bold) if is_inside else style.judge(row.with_bold)
         if isinstance(verdict, Prefix):
             recurs = style.recurs(verdict.speaker)
             if row.kind == "speech" or recurs:
                 row.kind, row.opens_turn, row.speaker = "speech", True, verdict.speaker
-                row.text, row.is_anchor = without_bold(verdict.rest), row.is_anchor or recurs
+                row.text, row.is_certain = without_bold(verdict.rest), row.is_certain or recurs
                 if not row.start and (time := _TIME_AFTER_NAME.match(row.text)):
                     row.start, row.text = time["start"], row.text[time.end() :]
         elif verdict and row.kind == "speech":
@@ -164,9 +192,14 @@ def _mark_prefixes(rows: Sequence[Row]) -> None:
 
 
 def _mark_dashes(rows: Sequence[Row]) -> None:
-    """After a whole sentence, a dash brings in another speaker. After a colon it opens a list."""
-    is_in_list, has_turns = False, any(row.opens_turn for row in rows)
-    for before, row in pairwise(rows if has_turns else ()):
+    """Put in doubt a sentence after a dash, which brings in another speaker without naming them.
+
+    That holds only after a whole sentence. After a row like `We need:`, dashes are a list.
+    """
+    if not any(row.opens_turn for row in rows):
+        return
+    is_in_list = False
+    for before, row in pairwise(rows):
         is_dashed = (
             row.kind == "speech" and not row.opens_turn and row.text[:2] in ("- ", "– ", "— ")
         )
@@ -176,13 +209,18 @@ def _mark_dashes(rows: Sequence[Row]) -> None:
 
 
 def _mark_times_last(rows: Sequence[Row]) -> None:
-    """A time at the end of a paragraph is when it ended, unless it fits the words as its start."""
+    """Mark the times that close paragraphs, as in `Shall we start? [00:05]`, if most have one.
+
+    Such a time is usually when its paragraph ended, and so when the next began. A time in brackets
+    is its own paragraph's start if the first is zero, or if that gives a more usual pace of speech.
+    """
     found = [(index, _TIME_LAST.search(row.text[-40:])) for index, row in enumerate(rows)]
     timed = [(index, match) for index, match in found if match]
     turns = sum(row.opens_turn for row in rows) or sum(row.after_blank for row in rows)
     if not timed or 2 * len(timed) < turns or any(row.start for row in rows):
         return
-    firsts, times, lengths, after = [], [], [], 0
+    firsts, times, lengths = [], [], []  # each paragraph's first row, time and count of letters
+    after = 0  # the index after the last row with a time
     for index, match in timed:
         rows[index].text = rows[index].text.removesuffix(match[0])
         opening = [row for row in rows[after : index + 1] if row.opens_turn or row.after_blank]
@@ -191,16 +229,18 @@ def _mark_times_last(rows: Sequence[Row]) -> None:
         lengths.append(sum(len(row.text) for row in rows[after : index + 1]))
         after = index + 1
     as_ends = ["0:00", *times]
-    are_starts = timed[0][1]["time"] and (
+    _, first_match = timed[0]
+    are_starts = first_match["time"] and (
         not clock_seconds(times[0])
         or _usual_paces(lengths, times) > _usual_paces(lengths[:-1], as_ends)
     )
     for index, row in enumerate(firsts):
         row.start, row.end = (times[index], "") if are_starts else as_ends[index : index + 2]
-        row.is_anchor = True
+        row.is_certain = True
 
 
 def _usual_paces(lengths: list[int], starts: list[str]) -> int:
+    """Count the paragraphs that would be spoken at a usual pace, if they began at `starts`."""
     seconds = [clock_seconds(each) or 0 for each in starts]
     slowest, fastest = _USUAL_PACE
     spans = zip(lengths, seconds, seconds[1:], strict=False)
@@ -217,43 +257,50 @@ _TRANSCRIPT = re.compile(
     r"(?: below| follows| (?:begins|starts)(?: here)?)?\W*",
     re.IGNORECASE,
 )
-_ENDS = ("heading", "footer")
-_TURNS_TO_JUDGE_BY = 4
+_BOUNDARY_KINDS = ("heading", "footer")
+_TURNS_TO_JUDGE_BY = 4  # fewer turns do not show that each has only one paragraph
 
 
 def stated_beginning(rows: Sequence[Row]) -> int:
     """Give the index after the first heading such as `Transcript`, or else 0."""
     for index, row in enumerate(rows):
         is_title = row.kind == "heading" or row.text.endswith("Transcript") or " " not in row.text
-        is_title |= row.text.isupper() or row.marked.endswith("**")
+        is_title |= row.text.isupper() or row.with_bold.endswith("**")
         if is_title and _TRANSCRIPT.fullmatch(row.text) and not ends_sentence(row.text):
             return index + 1
     return 0
 
 
 def bounds_of(rows: Sequence[Row]) -> range:
-    """Find the transcript among marked rows. What may or may not be speech is marked as in doubt.
+    """Return the range of the marked rows that is the transcript.
 
-    It runs from the first row that surely belongs to it to the last, and outwards from those as far
-    as turns follow one another with no heading or rule between them.
+    It runs from the first row that certainly belongs to it to the last, and outwards from those as
+    far as turns follow one another with no heading or rule between them. A row at either edge that
+    may or may not be speech is included, and put in doubt.
     """
     turns = [index for index, row in enumerate(rows) if row.opens_turn]
-    anchors = [index for index, row in enumerate(rows) if row.is_anchor] or turns
-    if not anchors:
+    certain = [index for index, row in enumerate(rows) if row.is_certain] or turns
+    if not certain:
         return range(len(rows))
-    return range(_beginning(rows, anchors[0]), _end(rows, anchors[-1], turns))
+    return range(_beginning(rows, certain[0]), _end(rows, certain[-1], turns))
 
 
-def _beginning(rows: Sequence[Row], anchor: int) -> int:
-    first = anchor
-    for index in reversed(range(anchor)):
+def _beginning(rows: Sequence[Row], certain_row: int) -> int:
+    """Walk up from the first certain row, and return the index at which the transcript begins.
+
+    Prose above the first turn is an introduction and is left out, if the transcript is longer and
+    mostly rows that open turns. Otherwise the prose may be speech, and is kept for nobody.
+    """
+    first = certain_row
+    for index in reversed(range(certain_row)):
         is_timed = rows[index + 1].start and not rows[index].opens_turn
-        if rows[index + 1].after_rule or is_timed or rows[index].kind in _ENDS:
+        if rows[index + 1].after_rule or is_timed or rows[index].kind in _BOUNDARY_KINDS:
             return first
         text = rows[index].text
         if rows[index].opens_turn and " " in text and text.istitle() and not ends_sentence(text):
             return first  # a field such as `Host: Ana Ruiz`
-        first = index if rows[index].opens_turn else first
+        if rows[index].opens_turn:
+            first = index
     above, body = rows[:first], rows[first:]
     is_dense = 2 * sum(row.opens_turn for row in body) > sum(bool(row.text) for row in body)
     is_prose = any(
@@ -265,9 +312,10 @@ def _beginning(rows: Sequence[Row], anchor: int) -> int:
     return first
 
 
-def _end(rows: Sequence[Row], anchor: int, turns: list[int]) -> int:
-    stop = anchor + 1
-    while stop < len(rows) and not (rows[stop].after_rule or rows[stop].kind in _ENDS):
+def _end(rows: Sequence[Row], certain_row: int, turns: list[int]) -> int:
+    """Walk down from the last certain row to a rule, heading or footer, and return that index."""
+    stop = certain_row + 1
+    while stop < len(rows) and not (rows[stop].after_rule or rows[stop].kind in _BOUNDARY_KINDS):
         stop += 1
     turns = [index for index in turns if index < stop]
     if len(turns) >= _TURNS_TO_JUDGE_BY:
@@ -281,5 +329,6 @@ def _end(rows: Sequence[Row], anchor: int, turns: list[int]) -> int:
 
 
 def _is_further_paragraph(row: Row, before: Row) -> bool:
+    """Whether the row begins a second or later paragraph of a turn."""
     is_plain = row.kind == "speech" and not (row.opens_turn or row.start)
     return is_plain and row.after_blank and bool(before.text)

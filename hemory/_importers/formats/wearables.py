@@ -1,10 +1,14 @@
-"""Limitless lifelogs."""
+"""The JSON of two wearable recorders, Limitless and Omi.
+
+Unlike a recogniser's reply, a file may hold many recordings, each with its own id and start. Both
+devices know which speaker wears them. That speaker gets the voice key `WEARER`, which makes them
+the same voice in every recording.
+"""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from itertools import groupby, pairwise
-from typing import cast
 
 from hemory._core.arguments import WEARER
 from hemory._core.errors import InvalidInputError
@@ -12,6 +16,11 @@ from hemory._importers.documents import MILLISECONDS, Node
 from hemory._importers.formats.recognisers import summaries_in
 from hemory._importers.parsed import Note, Transcript, Utterance, usable_tags
 from hemory._importers.source import Source
+
+# Limitless lifelogs. Their contents are a tree of headings and of speech, called blockquotes.
+#
+#     {"lifelogs": [{"id": "a1", "startTime": "2025-03-04T09:00:00Z", "contents": [
+#       {"type": "blockquote", "speakerName": "Ana", "content": "Hello.", "startOffsetMs": 0}]}]}
 
 
 def recognises_limitless(source: Source) -> bool:
@@ -48,20 +57,26 @@ def _is_heading(node: Node) -> bool:
 def _headings(
     nodes: Sequence[Node], said: Sequence[Utterance], title: str | None
 ) -> Iterator[Note]:
-    """A heading sums up what is said under it, until the next one."""
+    """Turn each heading into a summary of the speech under it, up to the next heading.
+
+    `said` has an utterance for each node that is no heading. A top-level heading, or one without
+    timed speech under it, sums up the whole recording. One that repeats the title is dropped.
+    """
     runs = [list(run) for _, run in groupby(nodes, _is_heading)]
-    spoken = 0
+    spoken = 0  # how many utterances precede this run
     for run, following in pairwise([*runs, []]):
         if not _is_heading(run[0]):
             spoken += len(run)
             continue
-        starts = [each.start for each in said[spoken : spoken + len(following)]]
-        for node in (each for each in run if each["content"].title() != title):
-            if node["type"].value == "heading1" or None in starts or not starts:
+        under = said[spoken : spoken + len(following)]
+        starts = [each.start for each in under if each.start is not None]
+        for node in run:
+            if node["content"].title() == title:
+                continue
+            if node["type"].value == "heading1" or not under or len(starts) < len(under):
                 yield Note(node["content"].text())
             else:
-                times = cast(list[float], starts)
-                yield Note(node["content"].text(), min(times), max(times))
+                yield Note(node["content"].text(), min(starts), max(starts))
 
 
 def _flattened(parent: Node) -> Iterator[Node]:
@@ -72,7 +87,8 @@ def _flattened(parent: Node) -> Iterator[Node]:
 
 def _limitless_said(source: Source, node: Node, origin: datetime | None) -> Utterance:
     def seconds(edge: str) -> float | None:
-        # The absolute times are rounded to seconds, and the offsets are not.
+        # `edge` is "start" or "end". The absolute time is rounded to seconds, so the offset is
+        # better, but it is trusted only if the two agree.
         offset = source.seconds(node[f"{edge}OffsetMs"], MILLISECONDS)
         moment = _instant(source, node[f"{edge}Time"])
         absolute = max(0, (moment - origin).total_seconds()) if moment and origin else None
@@ -86,6 +102,7 @@ def _limitless_said(source: Source, node: Node, origin: datetime | None) -> Utte
 
 
 def _instant(source: Source, node: Node) -> datetime | None:
+    """Read an absolute time. A broken one is reported, and costs only the time."""
     try:
         return node.instant()
     except InvalidInputError as error:
@@ -94,6 +111,9 @@ def _instant(source: Source, node: Node) -> datetime | None:
 
 
 # Omi conversations, and the segments of its live webhook.
+#
+#     {"id": "b2", "started_at": "2025-03-04T09:00:00Z", "transcript_segments": [
+#       {"text": "Hello.", "speaker": "SPEAKER_00", "is_user": true, "start": 0, "end": 1.2}]}
 
 
 def recognises_omi(source: Source) -> bool:
@@ -119,6 +139,7 @@ def read_omi(source: Source) -> Iterator[Transcript]:
 
 
 def _omi_said(source: Source, segment: Node) -> Utterance:
+    """Read a segment. Omi's `person_id` is the same in every recording, so it is a voice key."""
     person = segment["person_id"].name()
     voice_key = WEARER if segment["is_user"].value is True else person and f"omi-{person}"
     speaker = segment["speaker_name"].name() or segment.first_of("speaker", "speaker_id").name()
