@@ -3,7 +3,7 @@
     {"segments": [{"start": 0.0, "end": 2.5, "speaker": "SPEAKER_00", "text": "Hello."}]}
 
 Most vendors differ only in the names of their keys. Each is an entry in `recogniser_layouts.py`,
-and `_Reader` reads them all. Google's reply needs a reader of its own, context the end of this module.
+and `_Reader` reads them all. Google's reply needs a reader of its own, at the end of this module.
 Between the two is what any reply may hold besides speech: the state of the job, a title, summaries
 and the speakers' names.
 """
@@ -414,7 +414,7 @@ def read_google(source: Source) -> Iterator[Transcript]:
 
 
 def _google_results(source: Source) -> list[Node]:
-    """Return a list of results for each audio file. A batch of API v2 has them by the file's URI."""
+    """Return a list of results for each audio file. A batch of API v2 keys them by URI."""
     results = (source.json["response"] or source.json)["results"]
     if not isinstance(results.value, dict):
         return [results]
