@@ -1,7 +1,9 @@
-"""The `events.jsonl` of GitHub's Copilot CLI.
+"""The session logs of GitHub's Copilot CLI.
 
-{"type": "session.start", "data": {"sessionId": "s1", "context": {"cwd": "/src/shop"}}}
-{"type": "user.message", "id": "e2", "data": {"content": "Which port?"}}
+Each session has a folder, whose `events.jsonl` has a row for each event:
+
+    {"type": "session.start", "data": {"sessionId": "s1", "context": {"cwd": "/src/shop"}}}
+    {"type": "user.message", "id": "e2", "data": {"content": "Which port?"}}
 """
 
 import re

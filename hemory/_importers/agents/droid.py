@@ -1,7 +1,9 @@
 """The session logs of Factory's Droid.
 
-{"type": "session_start", "id": "s1", "title": "Ports", "cwd": "/src/shop"}
-{"type": "message", "id": "m1", "message": {"role": "user", "content": "Which port?"}}
+A header is followed by a row for each message, in Anthropic's shape:
+
+    {"type": "session_start", "id": "s1", "title": "Ports", "cwd": "/src/shop"}
+    {"type": "message", "id": "m1", "message": {"role": "user", "content": "Which port?"}}
 """
 
 import re

@@ -1,6 +1,7 @@
 """The sessions of OpenClaw, whose rows are those of Pi (see `pi.py`), in a log or a database.
 
-    {"type": "message", "id": "a1b2c3d4", "message": {"role": "user", "content": "Which port?"}}
+    {"type": "message", "id": "a1b2c3d4", "parentId": null,
+     "message": {"role": "user", "content": "Which port?"}}
 
 Only its path, `agents/<name>/sessions/`, tells a log from Pi's. In the database, each row of the
 table `transcript_events` holds one such object, as JSON text or compressed with Zstandard.

@@ -1,6 +1,7 @@
 """hemory's own format: JSON Lines with a recording on each line, as `Recording.from_dict` takes it.
 
-    {"id": "standup", "started_at": "2025-03-04T09:00:00Z", "lines": [...]}
+    {"id": "standup", "started_at": "2025-03-04T09:00:00Z", "lines": [
+      {"start": 0.0, "end": 1.2, "speaker": "ana", "text": "Hello."}]}
 
 The file is streamed, so it may have any size. A JSON list of the same objects is read too.
 """
