@@ -1,12 +1,17 @@
-"""The block: the lines of one chunk of a recording that begin in one period, sorted by key.
+"""How both databases store speech: lines packed into blocks, and rollups of what each voice said.
 
-A row for each line would triple the file and make every count a walk. Time is cut into periods of
-2**24 ms, about 4.7 hours. A block's id is its period's number followed by a serial number. So ids
-run in time order from period to period, whenever a recording arrives and whatever it overlaps, and
-a reader has to merge only one period's blocks at a time.
+A row for each line would triple the file and make every count a walk, so a row holds a *block*: the
+lines of one chunk (32 consecutive positions of a recording) that begin in one period, in order of
+time. A *period* is 2**24 ms, about 4.7 hours. A block's id is its period's number followed by a
+serial number. So ids run in time order from period to period, whenever a recording arrives and
+whatever it overlaps, and a reader has to merge only one period's blocks at a time. In a vault that
+is not indexed, such as one of an earlier format, a block may reach over several chunks.
 
-In a vault that is not indexed, as one of an earlier format, a block may reach over several
-chunks.
+Rollups let the lists of speakers do without reading lines. For each voice in each recording and
+period, a *rollup* (a row of table `talk`) counts the lines, and rows of `samples` have the three
+longest, or a few more after an edit. A query about a window of time takes the rollups that lie
+wholly inside it as they are. Lines are read only where the window's start or end cuts through a
+rollup, and those are called the *edge lines*. The pieces of SQL here suit either database.
 """
 
 import json
@@ -16,7 +21,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from heapq import heappop, heappush, nsmallest
-from operator import itemgetter, sub
 from typing import NamedTuple
 
 from attrs import evolve
@@ -35,11 +39,12 @@ from hemory._storage.lines import (
 )
 from hemory._storage.protocols import NO_LIMIT, VaultReader
 
-# Finding keywords in many lines at once.
-
 
 def matching_indexes(folded_lines: bytes, needles: Sequence[bytes]) -> list[int]:
-    """Which lines of a text, folded and joined by line breaks, hold any needle."""
+    """Give the indexes of the lines that contain any needle, in order.
+
+    The lines come folded and joined by line breaks, so that one `find` skips many of them.
+    """
     indexes = []
     for needle in needles:
         index = line_start = 0
@@ -51,12 +56,13 @@ def matching_indexes(folded_lines: bytes, needles: Sequence[bytes]) -> list[int]
     return indexes if len(needles) == 1 else sorted(set(indexes))
 
 
-PERIOD_BITS = 24
-SERIAL_BITS = 27
+PERIOD_BITS = 24  # a period is 2**24 ms
+SERIAL_BITS = 27  # the low bits of a block's id, which tell the blocks of one period apart
 _ORIGIN_MS = -(2**42)  # in 1830, so that no stored period is negative
 
-# For each line: milliseconds into the period, position, duration, index into `speakers`. In the
-# narrow form, which nearly every block can have, a position counts from the start of the chunk.
+# `Block.numbers` has, for each line: milliseconds into the period, position, duration, and index
+# into `speakers`. In the narrow layout, which nearly every block can have, a position counts from
+# the start of the chunk. The length of `numbers` tells which layout a block has.
 _NARROW, _WIDE = struct.Struct("<IBIB"), struct.Struct("<IIqB")
 
 
@@ -78,39 +84,46 @@ def period_range(selection: Selection) -> tuple[int, int]:
 
 
 class Block(NamedTuple):
-    """A row of `blocks`. The lines are `recording`, `speakers`, `numbers` and `text`."""
+    """A row of table `blocks`.
+
+    The lines are rebuilt from `id`, `recording`, `speakers`, `numbers` and `text`. The other
+    columns let a query choose blocks without unpacking them.
+    """
 
     id: int
     recording: int
-    first_ms: int
-    last_ms: int
+    first_ms: int  # when its first line begins
+    last_ms: int  # when its last line begins
     line_count: int
-    last_position: int
+    last_position: int  # the highest
     speakers: str  # JSON: [[label, voice], …]
-    numbers: bytes
-    folded: str | None  # None where lowering A to Z is the whole fold
-    text: str  # a line of text for each line
-    first_position: int  # the lowest, as `last_position` is the highest. It may be 0 instead
+    numbers: bytes  # laid out as `_NARROW` or `_WIDE`
+    folded: str | None  # `fold(text)`, or None where lowering A to Z gives the same
+    text: str  # the lines' texts, joined by line breaks
+    first_position: int  # the lowest, or 0, which is always a safe lower bound
 
     @classmethod
     def of(cls, id: int, lines: Sequence[StoredLine]) -> "Block":
-        """The lines are of one period, and in order."""
+        """Pack lines, which must be sorted and all of the period that `id` names."""
         starts, recordings, positions, ends, labels, voices, texts = zip(*lines, strict=True)
         who = list(zip(labels, voices, strict=True))
         speakers = {each: at for at, each in enumerate(dict.fromkeys(who))}
-        durations = list(map(sub, ends, starts))
+        durations = [end - start for start, end in zip(starts, ends, strict=True)]
         first, last = min(positions), max(positions)
         is_one_chunk = first // CHUNK_LINES == last // CHUNK_LINES
         is_narrow = is_one_chunk and min(durations) >= 0 and max(durations) < 2**32
-        numbers = map(
-            (_NARROW if is_narrow else _WIDE).pack,
-            map(period_start(id >> SERIAL_BITS).__rsub__, starts),
-            map(CHUNK_LINES.__rmod__, positions) if is_narrow else positions,
-            durations,
-            map(speakers.__getitem__, who),
-        )
+        pack = (_NARROW if is_narrow else _WIDE).pack
+        origin = period_start(id >> SERIAL_BITS)
+        base = first - first % CHUNK_LINES if is_narrow else 0
+        rows = zip(starts, positions, durations, who, strict=True)
+        numbers = [
+            pack(ms - origin, position - base, duration, speakers[speaker])
+            for ms, position, duration, speaker in rows
+        ]
         text = "\n".join(texts)
-        is_plain = text.isascii() or (folded := fold(text)) == fold_ascii(text)
+        folded = None if text.isascii() else fold(text)
+        if folded is not None and folded == fold_ascii(text):
+            folded = None
         return cls(
             id,
             recordings[0],
@@ -120,7 +133,7 @@ class Block(NamedTuple):
             last,
             _as_json(tuple(speakers)),
             b"".join(numbers),
-            None if is_plain else folded,
+            folded,
             text,
             first,
         )
@@ -141,7 +154,10 @@ class Block(NamedTuple):
     def lines(
         self, indexes: Iterable[int] | None = None, positions: range = range(2**32)
     ) -> list[StoredLine]:
-        """Give all lines, or only some: most of a search's time would go to the others."""
+        """Unpack the lines, or only those at some `indexes` of the block or `positions`.
+
+        Unpacking is most of a search's time, so a search asks only for the lines that matched.
+        """
         try:
             texts, speakers = self.text.split("\n"), _speakers(self.speakers)
             is_narrow = len(self.numbers) == len(texts) * _NARROW.size
@@ -150,7 +166,7 @@ class Block(NamedTuple):
             origin, recording = period_start(self.period), self.recording
             if not isinstance(recording, int):
                 raise ValueError("its recording is not a number")
-            first = self.last_position // CHUNK_LINES * CHUNK_LINES * is_narrow
+            first = self.last_position // CHUNK_LINES * CHUNK_LINES if is_narrow else 0
             layout = _NARROW if is_narrow else _WIDE
             rows: Iterable[tuple[tuple[int, ...], str]]
             if indexes is None:
@@ -174,12 +190,12 @@ class Block(NamedTuple):
         yield from matching_indexes(self.folded_bytes(), needles)
 
     def hits(self, selection: Selection, needles: Sequence[bytes]) -> Iterator[StoredLine]:
-        """The selected lines that hold a keyword, if any is given. Nothing is read until asked."""
+        """Yield the selected lines that hold a needle, or all selected lines if there are none."""
         if selection.voices is None or not selection.voices.isdisjoint(self.voices()):
             yield from selection.among(self.lines(self.holding(needles) if needles else None))
 
     def begins_at(self, reverse: bool) -> LineKey:
-        """Give its lowest key, or for a walk in reverse its highest with the signs turned."""
+        """Give a key that none of its lines is before. In `reverse`, keys are negated."""
         if reverse:
             return -self.last_ms, -self.recording, -self.last_position
         return self.first_ms, self.recording, self.first_position
@@ -189,7 +205,7 @@ COLUMNS = ", ".join(Block._fields)
 
 
 def last_end_in(id: int, numbers: bytes) -> int:
-    """Say when the last line of a block of an earlier format ends."""
+    """Say when the last line of a block ends, for earlier formats, which had only `_WIDE`."""
     ends = (ms + duration for ms, _, duration, _ in _WIDE.iter_unpack(numbers))
     return period_start(id >> SERIAL_BITS) + int(max(ends))
 
@@ -201,6 +217,7 @@ def _as_json(speakers: tuple[tuple[str | None, int | None], ...]) -> str:
 
 @lru_cache(maxsize=256)
 def _speakers(stored: str) -> list[tuple[str | None, int | None]]:
+    """Parse a block's `speakers` column. Many blocks have the same one, hence the cache."""
     speakers = [(label, voice) for label, voice in json.loads(stored)]
     for label, voice in speakers:
         if not (isinstance(label, str | None) and isinstance(voice, int | None)):
@@ -224,7 +241,7 @@ def in_blocks(lines: Iterable[StoredLine]) -> list[Block]:
     for period, run in by_period(lines):
         groups = defaultdict(list)
         for line in run:
-            groups[line[2] // CHUNK_LINES].append(line)
+            groups[line.position // CHUNK_LINES].append(line)
         blocks += [Block.of(period << SERIAL_BITS, each) for each in groups.values()]
     return blocks
 
@@ -232,9 +249,10 @@ def in_blocks(lines: Iterable[StoredLine]) -> list[Block]:
 def in_key_order(
     blocks: Iterable[tuple[LineKey, Iterable[StoredLine]]], reverse: bool
 ) -> Iterator[StoredLine]:
-    """Merge blocks that may overlap. A line is given out once no unread block can be before it.
+    """Merge the lines of blocks that may overlap in time, reading no more blocks than are needed.
 
-    Each comes with the key at which it begins, and they are sorted by that.
+    Each block comes as its `begins_at` key and its lines, and they are sorted by that key. A line
+    waits in a heap until no unread block can have an earlier one.
     """
     sign = -1 if reverse else 1
     waiting: list[tuple[LineKey, StoredLine]] = []
@@ -242,98 +260,107 @@ def in_key_order(
         while waiting and waiting[0][0] < begins_at:
             yield heappop(waiting)[1]
         for line in lines:
-            heappush(waiting, ((sign * line[0], sign * line[1], sign * line[2]), line))
+            key = sign * line.spoken_ms, sign * line.recording, sign * line.position
+            heappush(waiting, (key, line))
     yield from (line for _, line in sorted(waiting))
 
 
-# Summing up what each voice said, so that the lists need not read its lines.
-#
-# For each voice in each recording and period, a row of `talk` counts the lines, and rows of
-# `samples` have the three longest, or a few more after an edit. A question about a window takes the
-# rows that lie wholly inside it as they are. Only where the window's start or end cuts through a
-# row are lines read, and those are called the edge lines. Both databases keep these tables, and the
-# conditions here suit either.
+# Rollups and running counts.
 
+# The SQL for the order of `longest_first`.
 LONGEST = f"ORDER BY length DESC, spoken_ms, recording, position LIMIT {SAMPLE_SIZE}"
 # Up to this many periods, about a week, it is quicker to read all of their samples than to go
 # down a voice's by length until three lie in the window.
 FEW_PERIODS = 36
-COARSE_BUCKET_BITS = 7  # lines are counted for each period, and for each era of 128 periods
+COARSE_BUCKET_BITS = 7  # lines are counted for each period, and each coarse bucket of 128 periods
 
-_MOST_SAMPLES, _NEAR = 8, 100  # lines
+_MOST_SAMPLES = 8  # lines. Spare samples save reading the period again after the next edit
+_NEAR = 100  # lines to look through for a voice's new first or last line
 
 Rollup = tuple[int, int, int, int, int, int]  # voice, period, recording, lines, first and last time
 
 
 def roll_up(lines: Iterable[StoredLine]) -> tuple[list[Rollup], list[tuple[int, StoredLine]]]:
-    """Give the rows of `talk` for some lines, and their samples, each with its period."""
+    """Give the rollups of some lines, and their samples, each sample with its period."""
     spoken = defaultdict(list)
     for period, run in by_period(lines):
         for line in run:
-            spoken[line[5], period, line[1]].append(line)
-    talk, samples = list[Rollup](), list[tuple[int, StoredLine]]()
+            spoken[line.voice, period, line.recording].append(line)
+    rollups, samples = list[Rollup](), list[tuple[int, StoredLine]]()
     for (voice, period, recording), said in spoken.items():
         if voice is not None:
-            talk.append((voice, period, recording, len(said), said[0][0], said[-1][0]))
+            first_ms, last_ms = said[0].spoken_ms, said[-1].spoken_ms
+            rollups.append((voice, period, recording, len(said), first_ms, last_ms))
             # The sort is stable, so of two that are equally long the earlier comes first.
-            lengths = list(map(len, map(itemgetter(6), said)))
-            longest = sorted(range(len(said)), key=lengths.__getitem__, reverse=True)
-            samples += [(period, said[at]) for at in longest[:SAMPLE_SIZE]]
-    return talk, samples
+            longest = sorted(said, key=lambda line: len(line.text), reverse=True)
+            samples += [(period, line) for line in longest[:SAMPLE_SIZE]]
+    return rollups, samples
 
 
 def rollups_after(
     reader: VaultReader,
     voice: int,
-    talk: Sequence[Rollup],
+    rollups: Sequence[Rollup],
     samples: Sequence[StoredLine],
     old: StoredLine,
     new: StoredLine,
 ) -> tuple[list[Rollup], list[StoredLine]]:
-    """Bring a voice's summaries in one recording up to date, now that a line has been replaced.
+    """Give a voice's rollups and samples in one recording, now that `new` has replaced `old`.
 
-    Its other lines of that period are read only if the summaries and the nearest lines cannot tell.
+    The voice may have gained the line, lost it or kept it, and only the line's period changes. That
+    period is read again only if too few samples are left, or no new first or last line is nearby.
     """
     period, ms = period_of(old.spoken_ms), old.spoken_ms
     start, stop = (key_at_time(period_start(each)) for each in (period, period + 1))
     there = Selection(start, stop, old.recording)
-    *_, count, first, last = next((t for t in talk if t[1] == period), (0, 0, 0, 0, ms, ms))
+    count, first, last = 0, ms, ms
+    kept: list[Rollup] = []
+    for rollup in rollups:
+        _, its_period, _, *totals = rollup
+        if its_period == period:
+            count, first, last = totals
+        else:
+            kept.append(rollup)
     best = sorted(there.among(samples), key=longest_first)
-    # The samples stay the longest lines only if no line that they lack could beat the new one.
+    # The samples must stay the longest lines. So the new line joins them only if no line outside
+    # them can be longer: there is no such line, or the new one beats the shortest sample.
     may_join = len(best) == count or longest_first(new) <= longest_first(best[-1])
-    best = [line for line in best if line != old] + [new] * (new.voice == voice and may_join)
-    count += (new.voice == voice) - (old.voice == voice)
+    best = [line for line in best if line != old]
+    if old.voice == voice:
+        count -= 1
+    if new.voice == voice:
+        count += 1
+        if may_join:
+            best.append(new)
 
     def nearest(side: Selection, reverse: bool) -> int | None:
         lines = reader.scan(side, [], reverse, _NEAR)
         return next((line.spoken_ms for line in lines if line.voice == voice), None)
 
-    ends: list[int | None] = [min(first, ms), max(last, ms)]
+    first_ms: int | None = min(first, ms)
+    last_ms: int | None = max(last, ms)
     if new.voice != voice and count and ms == first:
-        ends[0] = nearest(evolve(there, start=key_at_time(ms)), False)
+        first_ms = nearest(evolve(there, start=key_at_time(ms)), False)
     if new.voice != voice and count and ms == last:
-        ends[1] = nearest(evolve(there, stop=key_at_time(ms + 1)), True)
-    if ends[0] is None or ends[1] is None or len(best) < min(count, SAMPLE_SIZE):
+        last_ms = nearest(evolve(there, stop=key_at_time(ms + 1)), True)
+    if first_ms is None or last_ms is None or len(best) < min(count, SAMPLE_SIZE):
         lines = reader.scan(evolve(there, voices=frozenset([voice])), [], False, NO_LIMIT)
-        rows, longest = roll_up(lines)
+        recounted, longest = roll_up(lines)
+        kept += recounted
         best = [line for _, line in longest]
-    else:
-        rows = [(voice, period, old.recording, count, ends[0], ends[1])] * bool(count)
-    return (
-        [*(row for row in talk if row[1] != period), *rows],
-        [
-            *(ln for ln in samples if period_of(ln.spoken_ms) != period),
-            *nsmallest(_MOST_SAMPLES, best, longest_first),
-        ],
-    )
+    elif count:
+        kept.append((voice, period, old.recording, count, first_ms, last_ms))
+    elsewhere = [line for line in samples if period_of(line.spoken_ms) != period]
+    return kept, elsewhere + nsmallest(_MOST_SAMPLES, best, longest_first)
 
 
 def buckets_of(period: int) -> Iterator[tuple[int, int]]:
-    """The `(level, bucket)` of the rows that count a period's lines."""
+    """Give `(level, bucket)` for the two running counts, coarse and fine, that include a period."""
     return ((level, period >> level) for level in (COARSE_BUCKET_BITS, 0))
 
 
 def periods(selection: Selection) -> str:
+    """Write the SQL condition that a row's period overlaps the selection."""
     return "period BETWEEN {:d} AND {:d}".format(*period_range(selection))
 
 

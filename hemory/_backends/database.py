@@ -1,13 +1,18 @@
-"""What the two databases share: how lines go into blocks, and how the index is kept and asked.
+"""What the SQLite and PostgreSQL transactions share. A subclass writes the SQL; none is here.
 
-A subclass writes the SQL for the abstract methods, and nothing here knows any.
+Speech is stored as `blocks`, and three things are derived from them: the `inverted_index`, the
+running counts of lines by time, and each voice's rollups. Every write goes through this class,
+which keeps them in step. To change a line, it unpacks the line's block and stores a new one.
+
+To read, `scan` first narrows down the blocks: by the index if a keyword is rare enough, or else by
+the rollups if voices are selected, or else not at all. It then merges their lines into key order.
 """
 
 from abc import abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from itertools import chain, islice
-from operator import itemgetter
+from operator import attrgetter
 from typing import Any
 
 from hemory._backends.blocks import (
@@ -23,7 +28,7 @@ from hemory._backends.blocks import (
 )
 from hemory._backends.inverted_index import INDEXED, Document, Index, label_word
 from hemory._backends.segments import BlobStore
-from hemory._backends.substrings import places_holding
+from hemory._backends.substrings import documents_holding
 from hemory._backends.tables import reporting_damage, reports_damage
 from hemory._core.system import logger
 from hemory._core.text import fold
@@ -39,14 +44,18 @@ from hemory._storage.records import (
     RecordingRecord,
 )
 
-# A keyword in more than this share of all lines fills a page sooner if the blocks are just read.
+# A keyword that is in more than this share of all lines, and in more than this number of them,
+# fills a page sooner if the blocks are just read in order.
 _COMMON, _NEVER_COMMON = 1 / 64, 500
-_FIRST_TALKS, _MOST_AT_A_TIME = 8, 1_000  # places that are fetched together
+_FIRST_BATCH = 8  # rollups whose blocks are fetched first. Each may stand for many blocks
+_MOST_AT_A_TIME = 1_000  # places, spans or messages that are fetched together
 
-Place = tuple[int, int, int, int]  # a period, and then a `Span` of a recording
+Place = tuple[int, int, int, int]  # where blocks are: a period, a recording, and `start` and `stop`
 
 
 class DatabaseTransaction(VaultWriter):
+    """The base of both databases' transactions, for reading as well as for writing."""
+
     def __init__(self, blobs: BlobStore, *, is_indexed: bool) -> None:
         """Unless `is_indexed`, neither the index nor any folded text that is stored is trusted."""
         self._index, self._is_indexed = Index(blobs), is_indexed
@@ -59,17 +68,20 @@ class DatabaseTransaction(VaultWriter):
     def _blocks_at(
         self, places: Sequence[Place], keywords: Sequence[str], reverse: bool
     ) -> Iterable[Block]:
-        """Give the blocks of these places that have any of the keywords, in the order of a walk."""
+        """Give the blocks of these places, in the order of `_walk`.
+
+        If there are `keywords`, blocks that have none of them may be left out.
+        """
 
     @abstractmethod
     def _walk(
         self, selection: Selection, keywords: Sequence[str], reverse: bool, limit: int
     ) -> Iterable[Block]:
-        """Give at least the blocks that have a hit, in order of the key at which each begins."""
+        """Give at least the blocks with a selected line that matches, sorted by `begins_at`."""
 
     @abstractmethod
     def _heard_in(self, selection: Selection) -> Collection[tuple[int, int]]:
-        """Give the period and the recording of each row of `talk` that the selection touches."""
+        """Give the period and the recording of each rollup that the selection touches."""
 
     @abstractmethod
     def _swap_blocks(self, old: Sequence[Block], new: Sequence[Block]) -> None:
@@ -82,30 +94,36 @@ class DatabaseTransaction(VaultWriter):
     @abstractmethod
     def _add_rollups(
         self,
-        talk: Sequence[Rollup],
+        rollups: Sequence[Rollup],
         samples: Sequence[tuple[int, StoredLine]],
         *,
         has_earlier: bool,
     ) -> None:
-        """Add to the summaries of voices, which may have rows for the same talk already."""
+        """Store rollups, and samples with their periods.
+
+        With `has_earlier`, there may already be rows for the same voice, period and recording, and
+        the new ones must be combined with them.
+        """
 
     @abstractmethod
     def _rollups(self, recording: int, voice: int) -> tuple[list[Rollup], list[int]]:
-        """Give a voice's rows of `talk` in a recording, and the positions of its samples."""
+        """Give a voice's rollups in a recording, and the positions of its samples."""
 
     @abstractmethod
     def _drop_rollups(self, recording: int, voice: int | None = None) -> None:
-        """Take out all that is summed up for a recording, or for just one voice in it."""
+        """Delete the rollups and samples of a recording, or of just one voice in it."""
 
     @abstractmethod
-    def _put(self, kind: type[R], records: Sequence[R]) -> None: ...
+    def _put(self, kind: type[R], records: Sequence[R]) -> None:
+        """Store records in their table. The index has been told already."""
 
     @abstractmethod
-    def _delete(self, kind: type[Record], numbers: Collection[int]) -> None: ...
+    def _delete(self, kind: type[Record], numbers: Collection[int]) -> None:
+        """Delete records from their table. The index has been told already."""
 
     @reports_damage
     def finish(self) -> None:
-        """Write what has been put off, before the transaction commits."""
+        """Write the index's buffered changes, as is needed before a search or a commit."""
         self._index.flush()
 
     def word_index(self) -> WordIndex | None:
@@ -124,7 +142,7 @@ class DatabaseTransaction(VaultWriter):
     ) -> Iterator[StoredLine]:
         trusted = keywords if self._is_indexed else []
         blocks = self._candidates(selection, trusted, reverse, limit)
-        if keywords and not trusted:
+        if keywords and not trusted:  # the stored fold may be that of another version
             blocks = (block._replace(folded=fold(block.text)) for block in blocks)
         needles = [keyword.encode("utf-8", "surrogatepass") for keyword in keywords]
         keyed = ((block.begins_at(reverse), block.hits(selection, needles)) for block in blocks)
@@ -139,33 +157,40 @@ class DatabaseTransaction(VaultWriter):
         if keywords and (heard is None or heard):
             self.finish()
             most = max(_NEVER_COMMON, self._index.line_count * _COMMON)
-            found = places_holding(self._index, keywords, most, reverse=reverse)
+            found = documents_holding(self._index, keywords, most, reverse=reverse)
         if found is not None:
             return self._fetched(_selected(found, selection, heard), [], reverse, limit + 2)
         if heard is not None:
-            talks = ((*each, 0, NO_LIMIT) for each in sorted(heard, reverse=reverse))
-            return self._fetched(talks, keywords, reverse, _FIRST_TALKS)
+            places = ((*each, 0, NO_LIMIT) for each in sorted(heard, reverse=reverse))
+            return self._fetched(places, keywords, reverse, _FIRST_BATCH)
         return self._walk(selection, keywords, reverse, limit)
 
     def _fetched(
         self, places: Iterable[Place], keywords: Sequence[str], reverse: bool, count: int
     ) -> Iterator[Block]:
-        """Fetch ever more places at a time, and always whole periods, whose blocks may overlap."""
+        """Fetch the blocks of places lazily: `count` places first, then three times as many.
+
+        Most scans stop after a page, so the first batch is small. A batch ends only between two
+        periods, because the blocks of one period may overlap and have to be sorted together.
+        """
         batch: list[Place] = []
-        for place in chain(places, [None]):
-            is_full = len(batch) >= min(count, _MOST_AT_A_TIME)
-            if batch and (place is None or (is_full and place[0] != batch[-1][0])):
+        last_period = None
+        for place in places:
+            period = place[0]
+            if batch and len(batch) >= min(count, _MOST_AT_A_TIME) and period != last_period:
                 yield from self._blocks_at(batch, keywords, reverse)
                 batch, count = [], 3 * count
-            if place:
-                batch.append(place)
+            batch.append(place)
+            last_period = period
+        if batch:
+            yield from self._blocks_at(batch, keywords, reverse)
 
     @reports_damage
     def line_ranges(self, ranges: Sequence[Span]) -> list[list[StoredLine]]:
         found = []
         for (_, start, stop), blocks in zip(ranges, self._blocks_in(ranges), strict=True):
             lines = (each.lines(None, range(start, stop)) for each in blocks)
-            found.append(sorted(chain.from_iterable(lines), key=itemgetter(2)))
+            found.append(sorted(chain.from_iterable(lines), key=attrgetter("position")))
         return found
 
     @reports_damage
@@ -173,7 +198,7 @@ class DatabaseTransaction(VaultWriter):
         self.finish()
         if self._is_indexed and not self._index.catalogue.message_count:
             return ()
-        found = places_holding(self._index, needles) if self._is_indexed else None
+        found = documents_holding(self._index, needles) if self._is_indexed else None
         if found is None:
             return self._every_message()
         spans = [_span_of(chunk) for chunk, _ in sorted(found) if is_chat(chunk)]
@@ -203,6 +228,7 @@ class DatabaseTransaction(VaultWriter):
             self._delete(kind, by_number)
 
     def _reindex(self, kind: type[Record], numbers: Collection[int], new: Iterable[Record]) -> None:
+        """Tell the index that `new` is about to replace the stored records with these numbers."""
         old = self.find(kind, "number", numbers)
         self._index.replace(map(Document.of_record, old), map(Document.of_record, new))
 
@@ -211,6 +237,7 @@ class DatabaseTransaction(VaultWriter):
         if not lines:
             return
         recording, position = lines[0].recording, lines[0].position
+        # If the first line falls in a chunk that has lines already, that chunk is packed anew.
         begun = (recording, position - position % CHUNK_LINES, position)
         old = self._blocks_in([begun])[0] if position % CHUNK_LINES else []
         self._replace(old, in_blocks(chain(*(block.lines() for block in old), lines)))
@@ -228,13 +255,14 @@ class DatabaseTransaction(VaultWriter):
         lines = chain(*(block.lines() for block in blocks))
         self._replace(blocks, in_blocks(new if line == old else line for line in lines))
         for voice in filter(None, {old.voice, new.voice}):
-            talk, positions = self._rollups(recording, voice)
+            rollups, positions = self._rollups(recording, voice)
             spans = spans_of((recording, at) for at in positions)
+            # The block has the new line by now, but the samples were chosen with the old one.
             samples = [old if ln == new else ln for ln in chain(*self.line_ranges(spans))]
-            talk, samples = rollups_after(self, voice, talk, samples, old, new)
+            rollups, samples = rollups_after(self, voice, rollups, samples, old, new)
             self._drop_rollups(recording, voice)
             self._add_rollups(
-                talk, [(period_of(ln.spoken_ms), ln) for ln in samples], has_earlier=False
+                rollups, [(period_of(ln.spoken_ms), ln) for ln in samples], has_earlier=False
             )
 
     @reports_damage
@@ -248,7 +276,7 @@ class DatabaseTransaction(VaultWriter):
             heard = self._heard_in(Selection(recording=label.recording, voices=frozenset([former])))
             blocks = self._blocks_at([(*each, 0, NO_LIMIT) for each in sorted(heard)], [], False)
             old = [block for block in blocks if former in block.voices()]
-            # Another label of the recording may keep the former voice, so that is summed up anew.
+            # Another label of the recording may keep the former voice, so its rollups are remade.
             self._drop_rollups(label.recording, former)
         before = list(chain(*(block.lines() for block in old)))
         after = with_voice_of(label, before)
@@ -258,7 +286,7 @@ class DatabaseTransaction(VaultWriter):
 
     @reports_damage
     def rebuild(self) -> None:
-        """Pack the lines anew, and fill the index and the summaries, which must be empty."""
+        """Pack all lines anew, and fill the index, counts and rollups, which must be empty."""
         logger.info("building a vault's index")
         for recording in self.all(RecordingRecord):
             (old,) = self._blocks_in([(recording.number, 0, NO_LIMIT)])
@@ -271,6 +299,7 @@ class DatabaseTransaction(VaultWriter):
         self.finish()
 
     def _replace(self, old: Sequence[Block], new: Sequence[Block]) -> None:
+        """Swap blocks, and bring the index and the running counts up to date, but not rollups."""
         self._swap_blocks(old, new)
         self._index.replace(map(Document.of_block, old), map(Document.of_block, new))
         changes = Counter[tuple[int, int]]()
@@ -282,7 +311,7 @@ class DatabaseTransaction(VaultWriter):
 
 
 def last_of_chunk(stop: int) -> int:
-    """Give the highest position in any block that reaches into a span with this end."""
+    """Give the highest position that a block can have if it reaches into a span up to `stop`."""
     return (stop - 1) // CHUNK_LINES * CHUNK_LINES + CHUNK_LINES - 1
 
 
@@ -291,6 +320,7 @@ def _selected(
     selection: Selection,
     heard: Collection[tuple[int, int]] | None,
 ) -> Iterator[Place]:
+    """Turn the index's `(chunk, period)` pairs into places, keeping those that may be selected."""
     first, last = period_range(selection)
     for chunk, period in found:
         if first <= period <= last and not is_chat(chunk):
@@ -307,7 +337,7 @@ def _span_of(chunk: int) -> Span:
 
 
 def _by_kind(records: Iterable[Record]) -> dict[type[Record], dict[int, Any]]:
-    """Of two records with one number, the later counts."""
+    """Group records by class and then by number. Of two with one number, the later counts."""
     grouped: defaultdict[type[Record], dict[int, Any]] = defaultdict(dict)
     for record in records:
         grouped[type(record)][record.number] = record

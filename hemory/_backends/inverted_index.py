@@ -1,41 +1,42 @@
-"""The one index of both databases: for each word, the documents that hold it.
+r"""The inverted index that both databases keep: for each word, the documents that hold it.
 
-It answers `find_passages`, and it rules out most of the text for any search of a substring. A
-*document* is a block of lines, one message or a heading. A word's *postings* are a string with one
-character for each line that holds the word, and that character is its document's number.
+It answers `find_passages`, and it rules out most of the text when a substring is sought (see
+`substrings`). A *document* is a block of up to 32 lines (see `blocks`), one chat message, or an
+annotation: a title or a summary. Documents are numbered from 1. A word's *postings* are a string
+with one character for each line that holds the word, and that character is the document's number.
 
-The database only has to keep numbered rows of bytes, which is a `BlobStore`. On it are:
+For example, one transaction adds a block with the lines "red car" and "red van", and a later one
+adds a user's message "car". With the punctuation and the titles left out, the index then has:
 
-- **segments.** Each has the sorted words of some documents with their postings, cut into pages, and
-  a directory of those pages. A transaction writes one new segment, and four of about the same size
-  are merged into one. So a word is found by reading one page of each of a few segments.
-- **the documents,** in order of number. Each says which chunk it is.
-- **the catalogue,** which lists the segments.
+    documents    1: the block's chunk id, tagged with its period of time
+                 2: the message's chunk id, tagged with the flag BY_USER
+    segment 1    car "\x01"    red "\x01\x01"    van "\x01"
+    segment 2    car "\x02"
+    catalogue    3 lines, the next document is 3, the segments are 1 and 2
 
-A character can tell only so many documents apart, so they are numbered within a *shard* of about a
-million lines. A full shard is merged into one segment, and no merge is ever larger than that.
+To look up `car`, each segment's directory is bisected for the one page that may have it. That gives
+"\x01" and "\x02": the word is in two lines, and the table of documents tells their chunks. With
+postings as strings, counting is `len`, merging is `+` and erasing is `replace`, which all run in C.
 
-Erasing a document rewrites just the pages that have its words. That is why this is not FTS5 or GIN,
-which keep removed words until the whole index is written anew.
+The database only has to keep numbered rows of bytes, a `BlobStore`. Row 0 is the `Catalogue`, and
+`segments` describes the other rows. As in a log-structured merge tree, a transaction writes a new
+segment, and four of about the same size are merged into one. (Two as tiny as those above would be
+merged at once.) A character can tell only so many documents apart, so it counts within a *shard*
+of 32,768 documents, or about a million lines. A full shard is merged into one segment, and no merge
+is ever larger than that. Erasing a document rewrites just the pages that have its words.
 
-| Module | Does |
-| --- | --- |
-| `documents` | says which words a block or a message is indexed under |
-| `segments` | reads, writes and merges segments |
-| `numbering` | keeps the documents in order of number |
-| `reading`, `writing` | the index as one transaction has it |
-| `keywords` | finds the documents that may hold a substring |
-| `checking` | compares the index with the documents |
+Why not SQLite's FTS5? Substrings and ranking would need two FTS5 tables, which took 39 MB where
+this index takes 24. FTS5 can remove erased words, with `secure-delete`, but that took about seven
+times as long, and needs SQLite 3.42 while Debian 12 has 3.40. And PostgreSQL would need another.
 """
 
 import json
 import sys
 from bisect import bisect_left
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence, Set
 from functools import cached_property
-from itertools import chain, compress, count, groupby, repeat, starmap
-from operator import itemgetter, mul
+from itertools import chain
 from string import punctuation
 from typing import Any, NamedTuple, Self
 
@@ -48,16 +49,15 @@ from hemory._backends.segments import (
     VOCABULARIES,
     BlobStore,
     Directory,
-    Entries,
+    DocumentKey,
     Numbering,
-    Place,
     Postings,
     Segment,
+    clear_cache,
     code_of,
     discard_segment,
     entries_of,
-    forget_heads,
-    heads,
+    header_rows,
     merged,
     numbers_in,
     read_segment,
@@ -93,22 +93,23 @@ def index_version() -> str:
     return f"index-6/{sys.byteorder}/{text.FOLD_VERSION}"
 
 
-# The words under which a block, a message or a heading is indexed.
-#
-# First come the words that a question may find. The rest only serve the search for substrings, and
-# are spelled so that no question can ask for them: marks of punctuation, and the words of a message
-# that no tool shows, such as the ids of its calls.
-
-UNSHOWN = " "  # ends such a word, so that it sorts right after the same word where that is shown
-INDEXED: tuple[type[Record], ...] = (MessageRecord, *ANNOTATED)
+# Ends a word that is in a message but that no tool shows, such as the id of a call. No question can
+# ask for such a word, and it sorts right after the same word without the suffix.
+UNSHOWN = " "
+INDEXED: tuple[type[Record], ...] = (MessageRecord, *ANNOTATED)  # the records that are documents
 
 
 class Document(NamedTuple):
+    """A block of lines, a message or an annotation, with all that decides how it is indexed.
+
+    Equal documents have equal postings, so a change that leaves a document equal costs nothing.
+    """
+
     chunk: int
-    period: int | None  # of a block
-    text: str  # a block's or a heading's, or a message's body
-    # A `label_word` for each label of a block that has no voice, a message's `own_answers`, or
-    # what `filter_terms` takes.
+    period: int | None  # of a block, and None for the other kinds
+    text: str  # of a block or an annotation, or the stored body of a message
+    # For a block, a `label_word` for each label that has no voice. For a message, its
+    # `own_answers`. For a title, the arguments of `filter_terms`.
     extra: tuple[str, ...] = ()
 
     @classmethod
@@ -119,7 +120,7 @@ class Document(NamedTuple):
 
     @classmethod
     def of_record(cls, record: Any) -> Self:
-        """It is of one of the `INDEXED` kinds."""
+        """Make the document of an `INDEXED` record. A transcript's document is its title."""
         if isinstance(record, MessageRecord):
             return cls(chunk_of(record), None, record.body, (record.own_answers,))
         chunk, text, _ = Annotation.of(record)
@@ -129,6 +130,11 @@ class Document(NamedTuple):
         return cls(chunk, None, text, (kind, text, record.tags, project or ""))
 
     @property
+    def key(self) -> DocumentKey:
+        """What identifies it. A chunk that crosses into a new period has a block in each."""
+        return self.chunk, self.period
+
+    @property
     def is_message(self) -> bool:
         return self.period is None and not self.chunk & ANNOTATION_BIT
 
@@ -136,43 +142,43 @@ class Document(NamedTuple):
     def line_count(self) -> int:
         return int(self.is_message) if self.period is None else self.text.count("\n") + 1
 
-    def indexed(self) -> tuple[list[str], int]:
-        """Give each word once for each line that holds it, and the period or else the traits."""
+    def words_and_tag(self) -> tuple[list[str], int]:
+        """Give each word once for each line that holds it, and the tag to store with the document.
+
+        Besides the words that a question may find, there are some that no question can spell:
+        punctuation and `UNSHOWN` words, for substrings, and label words and filter terms.
+        The tag is a block's period, a message's flags, or 0 for an annotation.
+        """
         if self.chunk & ANNOTATION_BIT:
-            return [
-                *words_of_annotation(self.text),
-                *(filter_terms(*self.extra) if self.extra else ()),
-            ], 0
+            for_filters = filter_terms(*self.extra) if self.extra else []
+            return [*words_of_annotation(self.text), *for_filters], 0
         if self.period is not None:
             folded = self.text if self.text.isascii() else fold(self.text)
             said = chain.from_iterable(words_of_lines(self.text, folded))
             return [*said, *punctuation_in(folded), *self.extra], self.period
         message = decode_message(self.text)
-        shown, traits = words_of_message(MessageRecord(0, 0, 0, self.text, None, *self.extra))
+        shown, flags = words_of_message(MessageRecord(0, 0, 0, self.text, None, *self.extra))
         searched = " ".join(spellings_in(message)).replace("\n", " ")
         (words,) = words_by_line(plain_of_folded(searched))
-        return [
-            *shown,
-            *(word + UNSHOWN for word in words - shown),
-            *punctuation_in(searched),
-        ], traits
+        unshown = [word + UNSHOWN for word in words - shown]
+        return [*shown, *unshown, *punctuation_in(searched)], flags
 
 
 def punctuation_in(text: str) -> list[str]:
-    return list(filter(text.__contains__, punctuation))
+    return [character for character in punctuation if character in text]
 
 
 def label_word(recording: int, label: str) -> str:
-    """Make the word by which the lines of a label are found when it is given a voice at last."""
+    """Make the index word for a label without a voice, to find its lines once it is given one."""
     return f":{recording}:{label}"
 
 
 # Looking words up in the stored index.
 
-CATALOGUE = 0  # its row. Those of the documents follow, and then those of the segments
+CATALOGUE = 0  # its row. The table of documents follows, and then the segments
 
-# Lines in one segment. A question needs only the count of so common a word, which the directory
-# has.
+# Lines in one segment. A question seldom needs more than the count of so common a word, and the
+# directory tells that without the page being read.
 _TOO_COMMON = 20_000
 
 Range = tuple[str, str]  # the words with `low <= word < high`
@@ -180,20 +186,22 @@ Range = tuple[str, str]  # the words with `low <= word < high`
 
 @define
 class Catalogue:
-    line_count: int = 0  # with the messages
+    """The root of the index, stored as a JSON list of these fields."""
+
+    line_count: int = 0  # a message counts as one line
     message_count: int = 0
-    next_document: int = 1  # no number ends in 15 zeros, since a NUL separates postings
-    last_serial: int = 0
+    next_document: int = 1  # the first number of each shard is skipped: its code would be a NUL
+    last_serial: int = 0  # of the newest segment
     segments: list[Segment] = field(factory=list)  # the oldest first
-    stamp: str = ""  # which is new whenever a document changes
+    stamp: str = ""  # the cache key of the table of documents, new whenever a document changes
 
 
 class IndexReader:
-    """The `WordIndex` of one transaction."""
+    """The stored index as one transaction reads it. `WordIndex` documents the main methods."""
 
     def __init__(self, blobs: BlobStore) -> None:
         self.blobs = blobs
-        self._postings: dict[str, Postings] = {}  # of the words that a question has counted
+        self._postings: dict[str, Postings] = {}  # kept for `chunks_with`, which asks next
 
     @cached_property
     def numbering(self) -> Numbering:
@@ -217,30 +225,30 @@ class IndexReader:
     def word_counts(
         self, words: Collection[str], prefixes: Collection[str], among: Set[int] | None = None
     ) -> dict[str, int]:
-        ranges = [*((word, word + UNSHOWN) for word in words), *map(prefix_range, prefixes)]
+        ranges = [*map(_shown_range, words), *map(prefix_range, prefixes)]
         found: dict[str, Postings] = {word: [] for word in words}
         unread: dict[int, tuple[str, int]] = {}
         for each in self.between(ranges, unread if among is None else None):
             found |= each
-        common = Counter[str]()
+        unread_lines = Counter[str]()
         for word, lines in unread.values():
-            common[word] += lines
+            unread_lines[word] += lines
             found.setdefault(word, [])
-        self._postings |= {word: its for word, its in found.items() if word not in common}
+        self._postings |= {word: found[word] for word in found if word not in unread_lines}
         shards = {} if among is None else self.numbering.shards_for(chain(*found.values()))
 
         def lines_in(shard: int, codes: str) -> int:
             if among is None:
                 return len(codes)
-            chunks = map(shards[shard].chunks.__getitem__, numbers_in(codes))
-            return sum(map(among.__contains__, transcripts_of(chunks)))
+            chunks = shards[shard].chunks
+            transcripts = transcripts_of([chunks[number] for number in numbers_in(codes)])
+            return len([each for each in transcripts if each in among])
 
-        counts = (
-            (w, common[w] + sum(starmap(lines_in, its)))
-            for w, its in found.items()
-            if w[-1] != UNSHOWN
-        )
-        return {word: count for word, count in counts if count}
+        counts = {}
+        for word, postings in found.items():
+            if not word.endswith(UNSHOWN):
+                counts[word] = unread_lines[word] + sum(lines_in(*part) for part in postings)
+        return {word: count for word, count in counts.items() if count}
 
     def said(self, words: set[str]) -> set[str]:
         return words
@@ -249,30 +257,32 @@ class IndexReader:
     def chunks_with(self, choices: Sequence[Collection[str]]) -> list[dict[int, int]]:
         if unknown := set(chain(*choices)).difference(self._postings):
             self._postings |= {word: [] for word in unknown}
-            for each in self.between([(word, word + UNSHOWN) for word in unknown]):
+            for each in self.between([_shown_range(word) for word in unknown]):
                 self._postings |= each
-        postings = [list(chain(*map(self._postings.__getitem__, words))) for words in choices]
+        postings = [[part for word in words for part in self._postings[word]] for words in choices]
         shards = self.numbering.shards_for(chain(*postings))
-        found = [dict[int, int]() for _ in choices]
-        for chunks, parts in zip(found, postings, strict=True):
-            for shard, some in groupby(sorted(parts, key=itemgetter(0)), itemgetter(0)):
-                numbers = set(numbers_in("".join(map(itemgetter(1), some))))
-                chunks.update(shards[shard].places(numbers))
+        found = []
+        for of_choice in postings:
+            tags: dict[int, int] = {}  # by chunk
+            for shard, codes in sorted(codes_by_shard(of_choice).items()):
+                tags.update(shards[shard].chunks_and_tags(set(numbers_in(codes))))
+            found.append(tags)
         return found
 
     @reports_damage
     def vocabulary(self, kind: Vocabulary) -> list[bytes]:
-        return heads(self.blobs, self.catalogue.segments, VOCABULARIES[kind])
+        return header_rows(self.blobs, self.catalogue.segments, VOCABULARIES[kind])
 
     def directories(self) -> list[Directory]:
-        return heads(self.blobs, self.catalogue.segments, DIRECTORY)
+        return header_rows(self.blobs, self.catalogue.segments, DIRECTORY)
 
     def between(
         self, ranges: Sequence[Range], unread: dict[int, tuple[str, int]] | None = None
     ) -> list[dict[str, Postings]]:
-        """Give the words of each range, with their postings.
+        """For each range, give the words in it with their postings. All pages come in one fetch.
 
-        With `unread`, the page of a very common word is only noted there, with its count of lines.
+        If `unread` is passed, the page of a very common word is skipped. `unread` then maps the
+        page's row to the word and its number of lines.
         """
         wanted = []
         for segment, directory in zip(self.catalogue.segments, self.directories(), strict=True):
@@ -293,35 +303,52 @@ class IndexReader:
         return found
 
 
+def _shown_range(word: str) -> Range:
+    """Give the range that has just this word, and not its `UNSHOWN` twin."""
+    return word, word + UNSHOWN
+
+
+def codes_by_shard(postings: Postings) -> dict[int, str]:
+    """Join the postings that come from different words or segments of one shard."""
+    parts = defaultdict(list)
+    for shard, codes in postings:
+        parts[shard].append(codes)
+    return {shard: "".join(each) for shard, each in parts.items()}
+
+
 # Adding documents to the stored index, and taking them out.
 
-_MOST_WAITING = 2_000_000  # code points of text, which bounds the memory of a transaction
-# The sizes of segments are in code points. Those up to `_SMALL` are always merged into one.
+_MOST_WAITING = 2_000_000  # code points of unwritten text, which bounds a transaction's memory
+# Sizes of segments, in code points. Those below `_SMALL` are always merged into one. A shard is
+# closed early at `_FULL_SHARD`, so that long documents cannot make a merge huge.
 _SMALL, _FULL_SHARD = 4_000, 12_000_000
-_MERGED_AT_ONCE = 4
+_MERGED_AT_ONCE = 4  # segments
 
 
 class Index(IndexReader):
-    """The changes of a transaction wait. Call `flush` before a search, and at the end."""
+    """The index of a transaction that may write.
+
+    Changes are buffered. Call `flush` before a search, and before the commit.
+    """
 
     def __init__(self, blobs: BlobStore) -> None:
         super().__init__(blobs)
-        self._added: dict[Place, Document] = {}
-        self._removed: dict[Place, Document] = {}
+        self._added: dict[DocumentKey, Document] = {}
+        self._removed: dict[DocumentKey, Document] = {}
         self._waiting = 0
 
     def replace(self, old: Iterable[Document], new: Iterable[Document]) -> None:
         """Take some documents out, and put others in. One that is unchanged costs nothing."""
         for document in old:
-            if self._added.get(document[:2]) == document:
-                del self._added[document[:2]]
+            if self._added.get(document.key) == document:
+                del self._added[document.key]
             else:
-                self._removed[document[:2]] = document
+                self._removed[document.key] = document
         for document in new:
-            if self._removed.get(document[:2]) == document:
-                del self._removed[document[:2]]
+            if self._removed.get(document.key) == document:
+                del self._removed[document.key]
             else:
-                self._added[document[:2]] = document
+                self._added[document.key] = document
                 self._waiting += len(document.text)
                 if self._waiting >= _MOST_WAITING:
                     self.flush()
@@ -331,20 +358,21 @@ class Index(IndexReader):
             return
         added, removed = self._added, self._removed
         self._added, self._removed, self._waiting, self._postings = {}, {}, 0, {}
-        self._add(added, self._remove(removed))
+        former_numbers = self._remove(removed)
+        self._add(added, former_numbers)
         self.catalogue.stamp = self.numbering.store()
         self.blobs.store({CATALOGUE: json.dumps(astuple(self.catalogue)).encode()})
 
-    def _remove(self, documents: dict[Place, Document]) -> dict[Place, int]:
-        """Return the number that each had."""
+    def _remove(self, documents: dict[DocumentKey, Document]) -> dict[DocumentKey, int]:
+        """Erase documents from the segments that have them. Return the number that each one had."""
         catalogue = self.catalogue
         numbers = self.numbering.numbers_of(documents, catalogue.next_document)
         words: defaultdict[int, set[str]] = defaultdict(set)  # by shard
-        for place, number in numbers.items():
-            words[number // SHARD_SIZE].update(documents[place].indexed()[0])
-            catalogue.line_count -= documents[place].line_count
-            catalogue.message_count -= documents[place].is_message
-            self.numbering.note(number, 0, 0)
+        for key, number in numbers.items():
+            words[number // SHARD_SIZE].update(documents[key].words_and_tag()[0])
+            catalogue.line_count -= documents[key].line_count
+            catalogue.message_count -= documents[key].is_message
+            self.numbering.assign(number, 0, 0)
         segments: list[Segment | None] = list(catalogue.segments)
         for at, segment in enumerate(catalogue.segments):
             inside = (n for n in numbers.values() if segment.lowest <= n <= segment.highest)
@@ -353,20 +381,24 @@ class Index(IndexReader):
         catalogue.segments = list(filter(None, segments))
         return numbers
 
-    def _add(self, documents: dict[Place, Document], former: dict[Place, int]) -> None:
+    def _add(
+        self, documents: dict[DocumentKey, Document], former_numbers: dict[DocumentKey, int]
+    ) -> None:
+        """Number the documents, and write their postings as one new segment for each shard."""
         catalogue, numbers = self.catalogue, list[int]()
         postings: defaultdict[str, list[str]] = defaultdict(list)
-        for place, document in documents.items():
-            # Live transcription replaces a document at every line, and must not use up a shard.
-            number = former.get(place, -1)
-            if number // SHARD_SIZE != catalogue.next_document // SHARD_SIZE:
-                number, catalogue.next_document = (
-                    catalogue.next_document,
-                    catalogue.next_document + 1,
-                )
-            words, tag = document.indexed()
-            deque(map(list.append, map(postings.__getitem__, words), repeat(code_of(number))), 0)
-            self.numbering.note(number, document.chunk, tag)
+        for key, document in documents.items():
+            # A replaced document keeps its number if that is in the open shard. Live transcription
+            # replaces a block at every line, and would otherwise use up the shard's numbers.
+            number = former_numbers.get(key)
+            if number is None or number // SHARD_SIZE != catalogue.next_document // SHARD_SIZE:
+                number = catalogue.next_document
+                catalogue.next_document += 1
+            words, tag = document.words_and_tag()
+            code = code_of(number)
+            for word in words:
+                postings[word].append(code)
+            self.numbering.assign(number, document.chunk, tag)
             catalogue.line_count += document.line_count
             catalogue.message_count += document.is_message
             numbers.append(number)
@@ -377,79 +409,97 @@ class Index(IndexReader):
             self._write(postings, numbers)
 
     def _write(self, postings: dict[str, list[str]], numbers: list[int]) -> None:
-        """Write a new segment, together with those that it is to be merged with."""
+        """Write the postings of the documents with these numbers as a segment.
+
+        Any older segments that are due for merging go into the same pass, and are then discarded.
+        """
         catalogue, shard, words = self.catalogue, numbers[0] // SHARD_SIZE, sorted(postings)
-        entries: Entries = words, list(map("".join, map(postings.__getitem__, words)))
-        postings.clear()
-        size = sum(map(len, words)) + sum(map(len, entries[1]))
-        taken = [each for each in catalogue.segments if each.shard == shard]
-        is_full = size + sum(each.size for each in taken) >= _FULL_SHARD
+        codes = ["".join(postings[word]) for word in words]
+        postings.clear()  # frees its memory before the merge
+        size = sum(map(len, words)) + sum(map(len, codes))
+        merging = [each for each in catalogue.segments if each.shard == shard]
+        is_full = size + sum(each.size for each in merging) >= _FULL_SHARD
         if is_full or catalogue.next_document // SHARD_SIZE > shard:
-            catalogue.next_document = (shard + 1) * SHARD_SIZE + 1
+            catalogue.next_document = (shard + 1) * SHARD_SIZE + 1  # close it, and merge all of it
         else:
-            taken = _to_merge(taken, size)
-        numbers = [*numbers, *(end for each in taken for end in (each.lowest, each.highest))]
+            merging = _to_merge(merging, size)
+        sources = [read_segment(self.blobs, each, discard=True) for each in merging]
+        if words:
+            sources.append(iter([(words, codes)]))
+        lowest = min([*numbers, *(each.lowest for each in merging)])
+        highest = max([*numbers, *(each.highest for each in merging)])
         catalogue.last_serial += 1
-        sources = [
-            *(read_segment(self.blobs, each, discard=True) for each in taken),
-            iter([entries] * bool(words)),
-        ]
-        segment = Segment(catalogue.last_serial, shard, 0, min(numbers), max(numbers))
+        segment = Segment(catalogue.last_serial, shard, 0, lowest, highest)
         segment = write_segment(self.blobs, segment, merged(sources))
-        for each in [*taken, *[segment] * (not segment.size)]:
+        for each in merging:
             discard_segment(self.blobs, each)
+        if not segment.size:
+            discard_segment(self.blobs, segment)
         catalogue.segments = [
-            each for each in (*catalogue.segments, segment) if each.size and each not in taken
+            each for each in (*catalogue.segments, segment) if each.size and each not in merging
         ]
 
 
 def _to_merge(segments: list[Segment], size: int) -> list[Segment]:
-    """Choose the newest segments, if enough of them are no larger in rank than the new one."""
+    """Choose which of a shard's newest segments to merge with a new one of this size.
+
+    They are merged once three in a row rank no higher than the new one, or at once at rank 0. The
+    result may in turn complete a group of the next rank, like a carry in addition.
+    """
     kept = len(segments)
     while True:
         first = kept
         while first and _rank(segments[first - 1].size) <= _rank(size):
             first -= 1
-        if kept - first < (_MERGED_AT_ONCE - 1 if _rank(size) else 1):
+        needed = _MERGED_AT_ONCE - 1 if _rank(size) else 1
+        if kept - first < needed:
             return segments[kept:]
-        size, kept = size + sum(each.size for each in segments[first:kept]), first
+        size += sum(each.size for each in segments[first:kept])
+        kept = first
 
 
 def _rank(size: int) -> int:
-    """Each rank has segments four times the size of those in the rank below."""
+    """Give a segment's size class: 0 below `_SMALL`, and then one more for each factor of four."""
     return ((size // _SMALL).bit_length() + 1) // 2
 
 
-# Comparing the stored index with the documents that it should hold, in little memory.
+# Checking the stored index.
 
 
 def holds_just(blobs: BlobStore, documents: Iterable[Document]) -> bool:
-    """Add up a hash for each word of each document, and take off one for each posting."""
-    forget_heads()  # what is stored is to be checked, and not what was read from it earlier
+    """Whether the stored index has exactly these documents, with exactly their words.
+
+    A second index to compare with would take too much memory, so this compares checksums. For each
+    posting that should exist, `hash(word) * hash(document)` is added to a balance, and for each one
+    that is stored it is taken off. The documents themselves count likewise. The result must be 0.
+    """
+    clear_cache()  # check what is stored now, and not what was read earlier
     index, balance, lines, messages = IndexReader(blobs), 0, 0, 0
     for document in documents:
-        words, tag = document.indexed()
+        words, tag = document.words_and_tag()
         balance += (sum(map(hash, words)) + 1) * hash((document.chunk, tag))
-        lines, messages = lines + document.line_count, messages + document.is_message
-    places = index.numbering.every_place(index.catalogue.next_document)
-    weights = {number: hash(place) for number, place in places}
-    balance -= sum(weights.values())
+        lines += document.line_count
+        messages += document.is_message
+    stored = index.numbering.every_document(index.catalogue.next_document)
+    hashes = {number: hash((chunk, tag)) for number, chunk, tag in stored}
+    balance -= sum(hashes.values())
     for segment in index.catalogue.segments:
         within = range(segment.lowest, segment.highest + 1)
-        by_code = {code_of(number): weights.get(number, 1) for number in within}
+        # The 1 makes a posting of a removed document upset the balance.
+        by_code = {code_of(number): hashes.get(number, 1) for number in within}
         for words, postings in read_segment(blobs, segment):
-            sums = (sum(map(by_code.__getitem__, codes)) for codes in postings)
-            balance -= sum(map(mul, map(hash, words), sums))
-        if not _has_true_heads(index, segment):
+            for word, codes in zip(words, postings, strict=True):
+                balance -= hash(word) * sum([by_code[code] for code in codes])
+        if not _has_true_header(index, segment):
             return False
     return not balance and (lines, messages) == (index.line_count, index.catalogue.message_count)
 
 
-def _has_true_heads(index: IndexReader, segment: Segment) -> bool:
-    """Whether the directory leads to each page's words, and the vocabularies have them."""
-    (directory,) = heads(index.blobs, [segment], DIRECTORY)
+def _has_true_header(index: IndexReader, segment: Segment) -> bool:
+    """Whether a segment's directory and vocabularies agree with its pages."""
+    (directory,) = header_rows(index.blobs, [segment], DIRECTORY)
     vocabulary: list[str] = []
-    for page in compress(count(), directory.sizes):
+    for page in directory.pages_in_use():
         (stored,) = index.blobs.fetch([segment.page_row(page)]).values()
         words, postings = entries_of(stored)
         own = words[0], sum(map(len, words + postings))
@@ -457,6 +507,7 @@ def _has_true_heads(index: IndexReader, segment: Segment) -> bool:
             return False
         vocabulary += words
     return directory.first_words == sorted(directory.first_words) and all(
-        heads(index.blobs, [segment], VOCABULARIES[kind]) == ["\n".join(["", *words, ""]).encode()]
+        header_rows(index.blobs, [segment], VOCABULARIES[kind])
+        == ["\n".join(["", *words, ""]).encode()]
         for kind, words in vocabularies_of(vocabulary).items()
     )

@@ -1,12 +1,15 @@
 """`MemoryVault`: everything in Python objects, behind one lock.
 
+`MemoryVault` opens transactions on one `Data`, which has a `Table` for each kind of record and a
+`LineStore` for the lines of speech.
+
 A write changes the data in place, and first notes in an undo log how to put each thing back.
 Committing only empties that log. So a log that is not empty when the next transaction begins
 belongs to a write that failed or was interrupted, and it is undone then. Undoing can itself be
 interrupted and begun again, so no Ctrl-C at any point can leave a half-made change.
 
-The lock keeps other threads out, but one thread may open a transaction inside another. A reader
-then gets a copy of the data, so that it sees no write that began or was pending around it.
+The lock keeps other threads out, but one thread may open a transaction inside another. The data is
+then copied, so that a reader sees no write that began or was pending around it.
 """
 
 from bisect import bisect_left, insort
@@ -50,11 +53,6 @@ from hemory._storage.records import (
     VoiceRecord,
 )
 
-# The lines of a `MemoryVault`.
-#
-# One sorted list answers counts by bisection. For keywords, each day's text is folded into one
-# `bytes` when it is first searched, and dropped again when that day changes.
-
 _DAY_MS = 86_400_000
 _AT_A_TIME = 256  # lines, so that a page does not pay for the rest of a crowded day
 
@@ -62,10 +60,17 @@ Speaker = int | str  # a voice, or the label of lines that have none
 
 
 class LineStore:
+    """The lines of speech, by position, by key and by speaker.
+
+    One list, sorted by key, answers counts by bisection. For keywords, each UTC day's text is
+    folded into one `bytes` when it is first searched, and dropped again when that day changes.
+    """
+
     def __init__(self, lines: Iterable[StoredLine] = ()) -> None:
         self._by_position: dict[int, dict[int, StoredLine]] = {}  # for each recording
         self._in_order: list[StoredLine] = []
-        self._runs: dict[Speaker, dict[int, list[StoredLine]]] = {}  # by recording, and in order
+        # A run is one speaker's lines in one recording, sorted by key.
+        self._runs: dict[Speaker, dict[int, list[StoredLine]]] = {}
         self._folded_days: dict[int, bytes] = {}
         self.swap([], list(lines))
 
@@ -90,6 +95,7 @@ class LineStore:
         return chain.from_iterable(lines.values() for lines in self._by_position.values())
 
     def between(self, recording: int, start: int, stop: int) -> list[StoredLine]:
+        """Give a recording's lines with `start <= position < stop`. The stop may be huge."""
         lines = self._by_position.get(recording, {})
         positions = range(start, stop) if stop - start < len(lines) else sorted(lines)
         return [lines[at] for at in positions if start <= at < stop and at in lines]
@@ -120,6 +126,7 @@ class LineStore:
     def scan(
         self, selection: Selection, keywords: Sequence[str], reverse: bool
     ) -> Iterator[StoredLine]:
+        """Yield the selected lines that hold any keyword, searching one day at a time."""
         needles = [keyword.encode() for keyword in keywords]
         wanted_days = self._days_of(selection)
         first, stop = self.count_before(selection.start), self.count_before(selection.stop)
@@ -135,11 +142,11 @@ class LineStore:
                 indexes = indexes[::-1] if reverse else indexes
                 for start in range(0, len(indexes), _AT_A_TIME):
                     some = indexes[start : start + _AT_A_TIME]
-                    yield from selection.among(map(self._in_order.__getitem__, some))
+                    yield from selection.among([self._in_order[at] for at in some])
             first, stop = (first, day_first) if reverse else (day_stop, stop)
 
     def _days_of(self, selection: Selection) -> set[int] | None:
-        """The only days on which a selection with a filter can have lines."""
+        """Give the days on which the selected recording or voices can have lines, or None: any."""
         if selection.recording is not None:
             return _days(self._by_position.get(selection.recording, {}).values())
         if selection.voices is None:
@@ -173,26 +180,22 @@ def _by_speaker(lines: Sequence[StoredLine]) -> dict[tuple[Speaker, int], list[S
 def _swap_in_run(
     run: list[StoredLine], removed: Sequence[StoredLine], added: Sequence[StoredLine]
 ) -> None:
-    """Change a sorted list, at the cost of the lines that change or of the chunk they span."""
-    if not (keys := [line[:3] for line in (*removed, *added)]):
+    """Remove and add lines in a sorted list.
+
+    A few lines among many are moved one by one. Otherwise the part that they span is sorted anew.
+    """
+    keys = [key_of(line) for line in (*removed, *added)]
+    if not keys:
         return
-    chunk = slice(bisect_left(run, min(keys)), bisect_left(run, key_after(max(keys))))
-    if chunk.stop - chunk.start > 50 * len(keys):  # a few lines among many
+    span = slice(bisect_left(run, min(keys)), bisect_left(run, key_after(max(keys))))
+    if span.stop - span.start > 50 * len(keys):  # a few lines among many
         for line in removed:
-            del run[bisect_left(run, line[:3])]
+            del run[bisect_left(run, key_of(line))]
         for line in added:
             insort(run, line)
     else:
         gone = set(removed)
-        run[chunk] = sorted([*(line for line in run[chunk] if line not in gone), *added])
-
-
-# The records and lines of a `MemoryVault`, with the log that undoes changes to them.
-#
-# The truth is two kinds of plain dict: records by number, and each recording's lines by position.
-# Everything else is an index. Changing one entry of a dict cannot be interrupted, but updating the
-# indexes can. So while that is under way they are marked as torn, and undoing then builds them
-# anew.
+        run[span] = sorted([*(line for line in run[span] if line not in gone), *added])
 
 
 class Table:
@@ -226,7 +229,7 @@ class Table:
 
 
 def _keys_of(record: Record) -> Iterator[tuple[str, object]]:
-    """Each field and value by which a record is found, with two more that only this backend has."""
+    """Yield each field and value by which a record is found: its `LOOKUPS`, and two of our own."""
     yield from ((field, getattr(record, field)) for field in record.LOOKUPS)
     if isinstance(record, PersonRecord):
         yield "folded name", fold(record.name)
@@ -235,23 +238,36 @@ def _keys_of(record: Record) -> Iterator[tuple[str, object]]:
 
 
 class _RecordWas(NamedTuple):
+    """An entry of the undo log: what was stored under a number before it changed, if anything."""
+
     kind: type[Record]
     number: int
     record: Record | None
 
 
 class _LinesWere(NamedTuple):
+    """An entry of the undo log: a swap of lines, which is undone by the opposite swap."""
+
     removed: Sequence[StoredLine]
     added: Sequence[StoredLine]
 
 
 class Data:
+    """The records and lines of a vault, with the log that undoes changes to them.
+
+    The truth is two kinds of plain dict: records by number, and each recording's lines by position.
+    Everything else is an index. Changing one entry of a dict cannot be interrupted, but updating
+    the indexes can. So `_torn` is set while that is under way, and `undo` rebuilds them if it is
+    still set.
+    """
+
     def __init__(self) -> None:
         self.tables: defaultdict[type[Record], Table] = defaultdict(Table)
         self.lines = LineStore()
         self._log: list[_RecordWas | _LinesWere] = []
         self._torn = False
-        # The word index is built for the first question, and then follows additions only.
+        # The word index is built for the first question. Additions then update it, and any other
+        # change drops it, to be built again for the next question.
         self._words: WordTable | None = None
 
     def words(self) -> WordTable:
@@ -267,6 +283,7 @@ class Data:
         return self._words
 
     def set_record(self, kind: type[Record], number: int, record: Record | None) -> None:
+        """Store a record under that number, or with None remove the one that is there."""
         table = self.tables[kind]
         self._torn = True
         self._log.append(_RecordWas(kind, number, table.records.get(number)))
@@ -324,15 +341,15 @@ class Data:
     def _undo_and_reindex(self) -> None:
         """Undo the log on copies of the plain dicts, and only then put those in place."""
         records = {kind: dict(table.records) for kind, table in self.tables.items()}
-        lines = {line[1:3]: line for line in self.lines.every_line()}
+        lines = {(line.recording, line.position): line for line in self.lines.every_line()}
         for entry in reversed(self._log):
             match entry:
                 case _RecordWas(kind, number, record):
                     records[kind][number] = record
                 case _LinesWere(removed, added):
                     for line in added:
-                        lines.pop(line[1:3], None)
-                    lines |= {line[1:3]: line for line in removed}
+                        lines.pop((line.recording, line.position), None)
+                    lines |= {(line.recording, line.position): line for line in removed}
         tables: defaultdict[type[Record], Table] = defaultdict(Table)
         for kind, by_number in records.items():
             tables[kind] = Table({number: each for number, each in by_number.items() if each})
@@ -406,6 +423,8 @@ class MemoryVault:
 
 
 class _Transaction(VaultWriter):
+    """Serves for reading and for writing. `VaultReader` and `VaultWriter` document the methods."""
+
     def __init__(self, data: Data) -> None:
         self._data = data
 
@@ -432,7 +451,7 @@ class _Transaction(VaultWriter):
     def _tally(self, selection: Selection) -> Tally:
         runs = list(self._data.lines.voice_runs(selection))
         recordings = {run[0].recording for run in runs}
-        last = max((run[-1][:2] for run in runs), default=None)
+        last = max(((run[-1].spoken_ms, run[-1].recording) for run in runs), default=None)
         return Tally(sum(map(len, runs)), len(recordings), last)
 
     def _longest(self, selection: Selection) -> list[StoredLine]:
@@ -468,7 +487,7 @@ class _Transaction(VaultWriter):
 
     def _messages_between(self, conversation: int, start: int, stop: int) -> list[MessageRecord]:
         numbers = self._data.tables[MessageRecord].numbers_where("conversation", conversation)
-        if stop - start < len(numbers):
+        if stop - start < len(numbers):  # a part of a long chat is quicker to find by position
             places = [(conversation, position) for position in range(start, stop)]
             return sorted(self.find(MessageRecord, "place", places), key=attrgetter("position"))
         return list(super().message_ranges([(conversation, start, stop)])[0])
@@ -504,6 +523,3 @@ class _Transaction(VaultWriter):
     def change_voice(self, label: LabelRecord, former: int | None) -> None:
         lines = self._data.lines.of_label(label.recording, label.label, former)
         self._data.swap_lines(lines, with_voice_of(label, lines))
-
-
-# `MemoryVault`. `vault` is the place to start reading.

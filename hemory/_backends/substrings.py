@@ -1,11 +1,13 @@
-"""Finding the documents that may hold a keyword, wherever in a word that begins or ends.
+"""Using the inverted index to find the documents that may contain a keyword, as any substring.
 
-In plain text, a keyword is some words. Its inner ones are whole words of any text that holds it,
-and its last is the beginning of one. Its first may be anywhere inside a word, so that one is sought
-in the vocabulary. Each gives a *clue*: some ranges of words, one of which a document must have.
+The index has whole words, but a keyword may begin and end in the middle of one. Take "ote control
+bat". Any text that contains it has the word `control`, a word that begins with `bat`, and a word
+that ends with `ote`. The first two are ranges of the sorted index. For the third, the vocabulary is
+searched, which finds `remote` and `note`. Each of the three is a *requirement*: some ranges of
+words, one of which a document must have. So is each punctuation character of the keyword.
 
-The index only rules documents out, and the caller reads the rest. So a clue that would cost more
-than it saves is simply left out.
+The index only rules documents out, and the caller reads the rest to be sure. So a requirement that
+would cost more to look up than it saves is simply left out.
 """
 
 from collections.abc import Iterable, Sequence
@@ -14,117 +16,136 @@ from itertools import chain, islice
 from math import inf
 from operator import itemgetter
 
-from hemory._backends.inverted_index import UNSHOWN, IndexReader, Range, punctuation_in
+from hemory._backends.inverted_index import (
+    UNSHOWN,
+    IndexReader,
+    Range,
+    codes_by_shard,
+    punctuation_in,
+)
 from hemory._backends.segments import Postings, numbers_in
 from hemory._search.word_index import ANNOTATION_BIT, prefix_range, words_holding
 from hemory._search.words import LONGEST_WORD, TOO_LONG, is_unspaced, pairs_in, plain_of_folded
 
-_MOST_CLUES = 6  # for one keyword
-_MOST_WORDS, _MOST_PAGES = 2_000, 500  # for one clue
-_FEW = 200  # postings, each of which is quicker to look for than a set is to make
-_WORTH_COMPARING = 200  # times as many postings as there are documents left
+_MOST_REQUIREMENTS = 6  # for one keyword
+_MOST_WORDS, _MOST_PAGES = 2_000, 500  # to look up for one requirement
+_MOST_CANDIDATES = 5 * _MOST_WORDS  # words taken from the vocabularies, before they are sifted
+_FEW = 200  # postings. For fewer, searching a string for each is quicker than making a set
+_WORTH_COMPARING = 200  # skip a requirement with over this many postings for each one that is left
 
-Clue = list[Range]
+Requirement = list[Range]
 
 
-def places_holding(
+def documents_holding(
     index: IndexReader, needles: Sequence[str], most: float = inf, *, reverse: bool = False
 ) -> Iterable[tuple[int, int]] | None:
-    """Give the chunk and the tag of each document that may hold a keyword, by tag.
+    """Give the chunk and the tag of each block or message that may contain any folded keyword.
 
-    Give None if one of them may be in over `most` lines, and so is quicker to find by reading.
+    They are sorted by tag, which for blocks is the order of time. Give None if the index cannot
+    help, or if a keyword may be in over `most` lines and so is quicker to find by reading.
     """
-    clues = [_clues_of(index, needle, most) for needle in needles]
-    if not all(clues):
+    by_needle = [_requirements_of(index, needle, most) for needle in needles]
+    if not all(by_needle):
         return None
     # The index has only the beginnings of very long words, so any keyword may be in one of those.
-    postings = iter(_look_up(index, [[_exactly(TOO_LONG)], *chain(*clues)]))
+    postings = iter(_look_up(index, [[_exactly(TOO_LONG)], *chain(*by_needle)]))
     found = next(postings)
-    for own in clues:
-        rarest, *others = sorted(islice(postings, len(own)), key=_size)
+    for requirements in by_needle:
+        rarest, *others = sorted(islice(postings, len(requirements)), key=_size)
         if _size(rarest) > most:
             return None
         for other in others:
             if _size(other) <= _WORTH_COMPARING * _size(rarest):
                 rarest = _in_both(rarest, other)
         found += rarest
-    shards = index.numbering.shards_for(found)
-    in_order = []
-    for at in {shard for shard, _ in found}:
-        numbers = set(numbers_in(_codes_in(found, at)))
-        by_tag = sorted(numbers, key=shards[at].tags.__getitem__, reverse=reverse)
-        in_order.append(shards[at].places(by_tag))
-    places = merge(*in_order, key=itemgetter(1), reverse=reverse)
-    return (place for place in places if not place[0] & ANNOTATION_BIT)
+    shards, in_order = index.numbering.shards_for(found), []
+    for at, codes in codes_by_shard(found).items():
+        tags = shards[at].tags
+        numbers = sorted(set(numbers_in(codes)), key=lambda number: tags[number], reverse=reverse)
+        in_order.append(shards[at].chunks_and_tags(numbers))
+    documents = merge(*in_order, key=itemgetter(1), reverse=reverse)
+    return ((chunk, tag) for chunk, tag in documents if not chunk & ANNOTATION_BIT)
 
 
 def _in_both(rarer: Postings, other: Postings) -> Postings:
-    both = []
-    for shard in {shard for shard, _ in rarer}:
-        ours, theirs = _codes_in(rarer, shard), _codes_in(other, shard)
-        kept = (
-            filter(theirs.__contains__, ours)
-            if len(ours) < _FEW
-            else set(ours).intersection(theirs)
-        )
-        both.append((shard, "".join(kept)))
+    """Keep the postings of `rarer` whose documents are in `other` too."""
+    both, other_codes = [], codes_by_shard(other)
+    for shard, ours in codes_by_shard(rarer).items():
+        theirs = other_codes.get(shard, "")
+        if len(ours) < _FEW:
+            both.append((shard, "".join([code for code in ours if code in theirs])))
+        else:
+            both.append((shard, "".join(set(ours).intersection(theirs))))
     return both
 
 
-def _codes_in(postings: Postings, shard: int) -> str:
-    return "".join(codes for at, codes in postings if at == shard)
-
-
-def _clues_of(index: IndexReader, needle: str, most: float) -> list[Clue]:
+def _requirements_of(index: IndexReader, needle: str, most: float) -> list[Requirement]:
+    """Derive requirements from a keyword's longest words, which are likely to be the rarest."""
     text = plain_of_folded(needle)
-    pieces, clues = text.split(), list[Clue]()
-    opens_inside, ends_inside = (bool(end.strip()) for end in (text[:1], text[-1:]))
+    pieces, found = text.split(), list[Requirement]()
+    # A keyword that has a space or punctuation at one end cannot be inside a word there.
+    may_start_inside, may_end_inside = bool(text[:1].strip()), bool(text[-1:].strip())
     for at, piece in sorted(enumerate(pieces), key=lambda each: -len(each[1])):
-        if len(clues) >= _MOST_CLUES:
+        if len(found) >= _MOST_REQUIREMENTS:
             break
-        if at == 0 and opens_inside:
-            clue = _inside_words(index, piece, most, is_end=text != piece)
-            clues += [] if clue is None else [clue]
+        if at == 0 and may_start_inside:
+            words = _inside_words(index, piece, most, is_end=text != piece)
+            if words is not None:
+                found.append(words)
         elif is_unspaced(piece) and len(piece) > 1:
-            clues += ([_exactly(pair)] for pair in dict.fromkeys(pairs_in(piece)))
-        elif is_unspaced(piece) or (ends_inside and at == len(pieces) - 1):
-            clues.append([prefix_range(piece[:LONGEST_WORD])])
+            found += ([_exactly(pair)] for pair in dict.fromkeys(pairs_in(piece)))
+        elif is_unspaced(piece) or (may_end_inside and at == len(pieces) - 1):
+            found.append([prefix_range(piece[:LONGEST_WORD])])
         else:
-            clues.append([_exactly(piece[:LONGEST_WORD])])
-    clues += ([_exactly(mark)] for mark in punctuation_in(needle))
-    return [clue for clue in clues[:_MOST_CLUES] if not _is_too_costly(index, clue, most)]
+            found.append([_exactly(piece[:LONGEST_WORD])])
+    found += ([_exactly(character)] for character in punctuation_in(needle))
+    return [each for each in found[:_MOST_REQUIREMENTS] if not _is_too_costly(index, each, most)]
 
 
-def _inside_words(index: IndexReader, piece: str, most: float, *, is_end: bool) -> Clue | None:
-    """Find the words that hold a piece, or that end with it. Give None if they are too many."""
+def _inside_words(
+    index: IndexReader, piece: str, most: float, *, is_end: bool
+) -> Requirement | None:
+    """Require a word that contains the piece, or with `is_end` one that ends with it.
+
+    Give None if such words are too many or too common. An empty list means that there are none.
+    """
     if _is_too_costly(index, [_exactly(piece) if is_end else prefix_range(piece)], most):
         return None
     texts = [*index.vocabulary("listed"), *index.vocabulary("others")]
     holding = (word for text in texts for word in words_holding(text, piece))
-    words = list(islice(holding, _MOST_WORDS * 5))
+    words = list(islice(holding, _MOST_CANDIDATES))
     kept = {word.removesuffix(UNSHOWN) for word in words}
-    kept = {word for word in kept if word.endswith(piece)} if is_end else kept
-    is_whole = len(words) < _MOST_WORDS * 5 and len(kept) <= _MOST_WORDS
-    return list(map(_exactly, kept)) if is_whole else None
+    if is_end:
+        kept = {word for word in kept if word.endswith(piece)}
+    if len(words) == _MOST_CANDIDATES or len(kept) > _MOST_WORDS:
+        return None
+    return [_exactly(word) for word in kept]
 
 
-def _look_up(index: IndexReader, clues: Sequence[Clue]) -> list[Postings]:
-    found = iter(index.between(list(chain(*clues))))
-    return [
-        [part for words in islice(found, len(clue)) for each in words.values() for part in each]
-        for clue in clues
-    ]
+def _look_up(index: IndexReader, requirements: Sequence[Requirement]) -> list[Postings]:
+    """Give, for each requirement, the postings of all its words."""
+    by_range = iter(index.between(list(chain(*requirements))))
+    found = []
+    for requirement in requirements:
+        postings: Postings = []
+        for by_word in islice(by_range, len(requirement)):
+            postings += chain(*by_word.values())
+        found.append(postings)
+    return found
 
 
-def _is_too_costly(index: IndexReader, clue: Clue, most: float) -> bool:
+def _is_too_costly(index: IndexReader, ranges: Requirement, most: float) -> bool:
+    """Whether the directories show that a requirement has over `most` lines, or too many pages."""
     directories = index.directories()
-    if sum(each.least_postings(*bounds) for each in directories for bounds in clue) > most:
+    if sum(each.least_postings(*bounds) for each in directories for bounds in ranges) > most:
         return True
-    return len(clue) == 1 and any(len(d.pages_between(*clue[0])) > _MOST_PAGES for d in directories)
+    return len(ranges) == 1 and any(
+        len(d.pages_between(*ranges[0])) > _MOST_PAGES for d in directories
+    )
 
 
 def _exactly(word: str) -> Range:
-    """Give the range of a word, whether it is shown or not."""
+    """Give the range that has just this word, with or without the `UNSHOWN` suffix."""
     return word, word + chr(ord(UNSHOWN) + 1)
 
 

@@ -1,9 +1,13 @@
-"""Choosing the sentences that together cover most of what a transcript is about.
+"""The digest: choosing the sentences that together cover most of what a transcript is about.
 
-A word weighs more the more often it was said, though less and less so, and a short one weighs less.
-The digest takes, again and again, the sentence that adds most weight of new words for its length.
-It keeps room for one from each part of the transcript, so that none is left out. In a chat, it
-begins with the openings of the user's requests, each with that of the last reply to it.
+This is extractive summarization by greedy coverage. A sentence's *gist* is the set of its telling
+words, crudely stemmed. A word weighs more the more often it was said, though less and less so, and
+a short one weighs less. The digest repeatedly takes the sentence whose gist adds most weight for
+its length. The words of that gist then weigh nothing, so the next sentence says something new.
+
+The transcript is also cut into equal *parts*, and room is kept for a sentence from each, so that
+none is left out. In a chat, the digest begins with the *exchanges*: the opening of each of the
+user's requests, together with the opening of the last reply to it.
 """
 
 import re
@@ -11,7 +15,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from heapq import heapify, heappop, heapreplace
-from itertools import accumulate, chain, filterfalse, groupby, pairwise
+from itertools import accumulate, chain, groupby, pairwise
 from typing import NamedTuple
 
 from hemory._chats.messages import shown_text
@@ -22,12 +26,14 @@ from hemory._search.words import plain, words_by_line
 
 # Cutting text into sentences, and telling roughly what each is about.
 
+# The space after a sentence, but not after an initial, `Dr.`, `Mrs.`, `e.g.` or a list's `1.`.
 _BREAK = re.compile(
     r" (?<=[.?!…؟।] )(?<!\b[A-Z]\. )(?<!\b[DM][rs]\. )(?<!\bMrs\. )(?<!\b[ei]\.[ge]\. )(?<!^\d\. )"
 )
 _UNSPACED_BREAK = re.compile(rf"{_BREAK.pattern}|(?<=[。！？])(?![。！？”’」』）])")
-_LONGEST, _LONGEST_UNSPACED = 450, 120  # code points
-_STEM = 6  # letters. That is crude, but quick, and serves any language
+_LONGEST, _LONGEST_UNSPACED = 450, 120  # code points of a sentence, with and without spaces
+_STEM = 6  # letters kept of a word. That is crude, but quick, and serves any language
+# Words that are common in speech, and tell nothing of its subject.
 _FILLERS = set(
     """absolutely actually ah ahead alright anybody anyway aren basically because believe bit
     cause certainly come comes couldn couple course definitely didn doesn don eh either else er
@@ -47,7 +53,7 @@ _CHINESE_FILLER = re.compile(
 
 
 def sentences_of(text: str) -> list[str]:
-    """Each is a part of the cleaned text. One that is too long is parted at a comma or a space."""
+    """Split cleaned text into sentences. One that is too long is cut at a comma or a space."""
     found = (_BREAK if text.isascii() else _UNSPACED_BREAK).split(text)
     if max(map(len, found)) > _LONGEST_UNSPACED:
         found = [piece for sentence in found for piece in _pieces_of(sentence)]
@@ -55,35 +61,44 @@ def sentences_of(text: str) -> list[str]:
 
 
 def gists_of(texts: Sequence[str]) -> list[set[str]]:
-    """Give the beginnings of each text's words, without those that say nothing."""
+    """Give the gist of each text: the stems of its words, without fillers and stop words."""
     found = words_by_line(_CHINESE_FILLER.sub(" ", plain("\n".join(texts)))) if texts else []
     words = set[str]().union(*found) - _FILLERS
     telling = {word: word[:_STEM] for word in words if len(word) > 1 and not is_only_asking(word)}
-    return [set(map(telling.__getitem__, own & telling.keys())) for own in found]
+    return [{telling[word] for word in own if word in telling} for own in found]
 
 
 def _pieces_of(sentence: str) -> Iterator[str]:
+    """Cut a long sentence. With under one space in 20 characters, it is taken to be unspaced."""
     longest = _LONGEST if sentence.count(" ") * 20 > len(sentence) else _LONGEST_UNSPACED
     start = 0
     while len(sentence) - start > longest:
         within = start + longest // 3, start + longest
-        commas = (sentence.rfind(mark, *within) for mark in (", ", "; ", "，", "；", "、"))
+        commas = (sentence.rfind(comma, *within) for comma in (", ", "; ", "，", "；", "、"))
         stop = max(commas) + 1 or sentence.rfind(" ", *within) + 1 or start + longest
         yield sentence[start:stop]
         start = stop
     yield sentence[start:]
 
 
-_DAMPING, _OFTEN = 0.85, 30  # the power of a word's count, and the most of it that matters
-_ROOM_OF_A_PART, _ROOM_KEPT, _SHORTEST_ROW = 400, 140, 20  # code points
-_FEWEST_WORDS = 3  # that tell something, for a sentence to count in full
-_SHORTEST_OPENING, _LONGEST_OPENING = 100, 400  # code points of a request or a reply
+# Choosing sentences. Costs and room are in code points of the page.
+
+_DAMPING, _OFTEN = 0.85, 30  # the exponent of a word's count, and the highest count that matters
+_ROOM_OF_A_PART = 400  # the transcript is cut into one part for each this much room
+_ROOM_KEPT = 140  # for each part that has no sentence yet
+_SHORTEST_ROW = 20  # with less room than this, nothing more fits
+_FEWEST_WORDS = 3  # in its gist, for a sentence to count in full
+_SHORTEST_OPENING, _LONGEST_OPENING = 100, 400  # bounds on the room for a message's opening
+# The start of a sentence that leans on the one before, and so reads badly alone.
 _LEANING = re.compile(
     r"[a-z]|(?:And|But|Or|Because|'?Cause|Which|It|That|This|These|Those|They|He|She)\b"
     r"|[而但那这它他她]|所以|然后|因为"
 )
+# Words that tell of a decision or a promise.
 _SETTLING = re.compile("(?:I|We|we)(?:['’]ll| will) |deci[ds]|agreed|deadline|决定|同意|负责")
-_LEANS, _SETTLES, _IS_ASIDE, _IS_ASKED = 0.85, 1.2, 0.3, 2.0  # what a sentence then counts for
+# Factors on the worth of a sentence that leans, that settles something, that is in an aside (a
+# reply that is not the last to its request), or that the user wrote.
+_LEANS, _SETTLES, _IS_ASIDE, _IS_ASKED = 0.85, 1.2, 0.3, 2.0
 _FENCED = re.compile(r"^ *```.*?(?:^ *```|\Z)", re.DOTALL | re.MULTILINE)
 # A table, a heading, or code without a fence.
 _NO_PROSE = re.compile(r"^(?:[|<}#]|//)|(?:[;{]|\},)$")
@@ -93,12 +108,13 @@ _COURTESY = re.compile(
 
 
 class Sentence(NamedTuple):
-    entry: Entry
+    entry: Entry  # the line or message that it is from
     text: str
-    cost: int  # of its row
+    cost: int  # the room that it takes on the page
 
 
 def sentences_in(entries: Iterable[Entry], overhead: Callable[[Entry], int]) -> list[Sentence]:
+    """Split entries into sentences. `overhead` gives what a row costs besides its text."""
     found = []
     for entry in entries:
         lines = [entry.text] if entry.line else _prose_of(entry)
@@ -108,9 +124,10 @@ def sentences_in(entries: Iterable[Entry], overhead: Callable[[Entry], int]) -> 
 
 
 def _prose_of(message: Entry) -> list[str]:
+    """Give a message's lines without code, tables and headings, or all of it if it has no prose."""
     text = shown_text(message.message)
-    lines = filter(None, cleaned_lines(_FENCED.sub("", text)))
-    return list(filterfalse(_NO_PROSE.search, lines)) or [clean(text)]
+    lines = cleaned_lines(_FENCED.sub("", text))
+    return [line for line in lines if line and not _NO_PROSE.search(line)] or [clean(text)]
 
 
 def chosen_among(sentences: Sequence[Sentence], room: int) -> list[int]:
@@ -121,19 +138,20 @@ def chosen_among(sentences: Sequence[Sentence], room: int) -> list[int]:
     shares = [_share_of(each.text) for each in sentences]
     if not sentences[0].entry.line:
         exchanges, asides = _exchanges(sentences, choice.gists, room)
-        for exchange in exchanges[-1:] + exchanges[:1]:
+        for exchange in exchanges[-1:] + exchanges[:1]:  # how the chat ended, and how it began
             choice.take(exchange, is_needed=True)
         choice.spread(exchanges, [1] * len(exchanges), least=-1)
         for at, each in enumerate(sentences):
-            shares[at] *= (
-                _IS_ASIDE if at in asides else _IS_ASKED if each.entry.role == "user" else 1
-            )
+            if at in asides:
+                shares[at] *= _IS_ASIDE
+            elif each.entry.role == "user":
+                shares[at] *= _IS_ASKED
     choice.spread(singles, shares)
-    return sorted(choice.taken, key=choice.taken.__getitem__, reverse=True)
+    return sorted(choice.taken, key=lambda at: choice.taken[at], reverse=True)
 
 
 def _is_a_courtesy(sentence: Sentence, gist: set[str]) -> bool:
-    """Whether a reply opens with it before it says anything, as with `Certainly!`."""
+    """Whether it is an empty opening of a reply, like `Certainly!`."""
     return sentence.entry.role == "assistant" and (
         len(gist) < 2 or bool(_COURTESY.match(sentence.text))
     )
@@ -146,7 +164,11 @@ def _share_of(text: str) -> float:
 def _exchanges(
     sentences: Sequence[Sentence], gists: Sequence[set[str]], room: int
 ) -> tuple[list[tuple[int, ...]], set[int]]:
-    """Give the opening of each request with that of its last reply, and what was said between."""
+    """Give a chat's exchanges, and the sentences of its asides, all as indexes into `sentences`.
+
+    A turn is a request and all replies to it. Its exchange is the openings of its first and last
+    messages, and the messages between those are asides.
+    """
     indexes = range(len(sentences))
     messages = [list(its) for _, its in groupby(indexes, lambda at: sentences[at].entry.position)]
     turns: list[list[list[int]]] = []
@@ -169,18 +191,24 @@ def _exchanges(
 
 
 class _Choice:
+    """The state of the greedy choice: what is taken, the room left, and each word's weight now."""
+
     def __init__(self, sentences: Sequence[Sentence], room: int) -> None:
         self._sentences, self._room = sentences, room
         self.gists = gists_of([each.text for each in sentences])
         counts = Counter(chain.from_iterable(self.gists))
-        # They are whole numbers, so that a sum does not depend on the order of a set.
+        # Weights are whole numbers, so that a sum does not depend on the order of a set. Taking 0.7
+        # off the count leaves little for a word that was said only once.
         self._weights = {
             word: round(1000 * (min(count, _OFTEN) - 0.7) ** _DAMPING * len(word))
             for word, count in counts.items()
         }
-        self.taken: dict[int, bool] = {}  # with whether it is there for its place
+        # By index, in the order of taking: whether the sentence is needed, to stand for its part
+        # or for an end of the chat. A page that turns out too long drops the others first.
+        self.taken: dict[int, bool] = {}
 
     def take(self, group: Sequence[int], *, is_needed: bool) -> bool:
+        """Take a group of sentences if it has any new ones and they fit. Return whether it did."""
         new = [at for at in group if at not in self.taken]
         if not new or (cost := self._cost_of(new)) > self._room:
             return False
@@ -196,19 +224,27 @@ class _Choice:
     def spread(
         self, groups: Sequence[Sequence[int]], shares: Sequence[float], least: float = 0
     ) -> None:
-        """Take the best groups, but keep room for the best of each part that has none."""
+        """Take the best groups of sentences, but keep room for the best of each part that has none.
+
+        `shares` has a factor on each group's worth. A group that is worth no more than `least` is
+        taken only to stand for its part.
+        """
+
+        weights = self._weights
 
         def worth(at: int) -> float:
-            if len(group := groups[at]) == 1:
+            group = groups[at]
+            if len(group) == 1:
                 words, cost = self.gists[group[0]], self._sentences[group[0]].cost
             else:
                 words = set[str]().union(*(self.gists[each] for each in group))
                 cost = self._cost_of(group)
-            gain = sum(map(self._weights.__getitem__, words))
+            gain = sum([weights[word] for word in words])
             return gain * shares[at] * min(1, len(words) / _FEWEST_WORDS) / cost
 
         def take_best(heap: list[tuple[float, int]], room: int, least: float) -> int | None:
-            # A group's worth only falls, so what was worked out earlier is a bound on it.
+            # The heap has `(-worth, index)`. A group's worth only falls as others are taken, so a
+            # stale worth is an upper bound, and only the top of the heap needs working out again.
             while heap and room > _SHORTEST_ROW and -heap[0][0] > least:
                 bound, at = heap[0]
                 if self._cost_of(groups[at]) > room:
@@ -222,13 +258,17 @@ class _Choice:
         ranked = [(-worth(at), at) for at in range(len(groups))]
         count = min(len(groups), self._room // _ROOM_OF_A_PART)
         ends = [len(groups) * part // count for part in range(1, count + 1)]
-        lacking = dict(enumerate(pairwise([0, *ends])))
-        heapify(everything := ranked.copy())
+        lacking = dict(enumerate(pairwise([0, *ends])))  # the parts that have no group yet
+        everything = ranked.copy()
+        heapify(everything)
+        # First take the best from anywhere, until only the room for the lacking parts is left.
         while self._room > _ROOM_KEPT * (len(lacking) + 1):
             if (at := take_best(everything, self._room, least)) is None:
                 break
             lacking.pop(bisect_right(ends, at), None)
+        # Then take the best of each such part, which may use up to twice its share of the room.
         for left, span in zip(range(len(lacking), 0, -1), lacking.values(), strict=True):
             take_best(sorted(ranked[slice(*span)]), 2 * self._room // (left + 1), -1)
+        # Then fill what is left.
         while take_best(everything, self._room, least) is not None:
             pass

@@ -1,11 +1,21 @@
-"""Finding a question's terms and quotations in text, and the best pieces of a long message."""
+"""Matching a question against text that has been read: lines, messages, titles and summaries.
+
+The index only says which chunks have a term. `Matcher` finds which of their lines do, and how
+often. It also finds quotations, and cuts a long message down to the pieces that match best.
+
+`Annotations` lets the words of an *annotation*, which is a title or a summary, count for the lines
+that it is about. A line that has a term of its own gains the annotation's terms too. A few *anchor
+lines* gain them in any case, so that a question which matches only an annotation is still shown
+something that was said. A title's anchor lines are the transcript's first lines. A summary's are
+the lines that share most words with those of its sentences that match the question.
+"""
 
 import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from heapq import nlargest
-from itertools import accumulate, chain, compress, filterfalse
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 from hemory._chats.messages import SPEAKING, shown_text, without_escaped_breaks
@@ -19,7 +29,7 @@ from hemory._search.word_index import (
     Annotation,
     Entry,
     chunk_id,
-    chunks_near,
+    chunk_of_entry,
     entries_of_messages,
     entry_of_line,
     is_chat,
@@ -39,34 +49,48 @@ from hemory._storage.protocols import VaultReader
 from hemory._storage.queries import transcripts_numbered
 from hemory._storage.records import Record, SummaryRecord, TranscriptRecord
 
-_PIECE = 500  # code points
-_LONG_MESSAGE, _LONG_TOOL_USE = 1_000, 600
+_PIECE = 500  # code points. A long message is cut into pieces of about this size
+_LONG_MESSAGE, _LONG_TOOL_USE = 1_000, 600  # code points, above which only an excerpt is shown
+# Up to a piece of text, ending with a sentence if possible, or else with a word.
 _SENTENCES = re.compile(
     rf".{{1,{_PIECE}}}(?:$|[.!?] |[。！？]|\\n)|.{{1,{_PIECE}}} |.{{1,{_PIECE}}}"
 )
-_LONG_LINE = 3_000  # a paragraph is kept whole up to half a page
-_MANY_NEEDLES = 25
+_LONG_LINE = 3_000  # code points. A paragraph is kept whole up to this, about half a page
+_MANY_NEEDLES = 25  # with more, it pays to list a text's words before searching it for each
 _SUBJECT = 0.7  # the share of its weight that a word loses for being in all pieces
 _SECOND_PIECE = 0.7  # of the best piece's weight, for another to be shown too
 
-Counts = dict[int, float]  # how often a term is in each line that has it
+Counts = dict[int, float]  # for one term: by the index of a text, how often the text has it
 
 
 class Matcher:
+    """Finds one question's terms and quotations in text.
+
+    Attributes:
+        terms: Those that have any form in the vault, from the lightest to the weightiest.
+        quotations: The question's.
+    """
+
     def __init__(self, question: Question, terms: Sequence[Term]) -> None:
         self.terms = sorted((term for term in terms if term.forms), key=lambda term: term.weight)
         self.quotations = question.quotations
         self._needles = list(map(_needles_of, self.terms))
         self._has_many_needles = sum(map(len, self._needles)) > _MANY_NEEDLES
-        pieces = (needle.strip(" _+#").split("_") for its in self._needles for needle, _ in its)
-        parts = {max(each, key=len) for each in pieces} - {""}
-        # An identifier matters only if it holds a needle, and so only if it holds one of these.
+        # Splitting a line's identifiers is slow, and matters only if one may hold a needle. The
+        # line then has the needle's longest piece, so those pieces make a quick test.
+        needles = (needle for of_term in self._needles for needle, _ in of_term)
+        parts = {max(needle.strip(" _+#").split("_"), key=len) for needle in needles} - {""}
         self._parts = list[str]()
         for part in sorted(parts, key=len):
-            self._parts += [part] * (not any(map(part.__contains__, self._parts)))
+            if not any(shorter in part for shorter in self._parts):
+                self._parts.append(part)
 
     def counts_in(self, texts: Sequence[str]) -> list[Counts]:
-        """Count each term in some texts."""
+        """Give, for each of `self.terms`, how often each text has it. A weak form counts for less.
+
+        The texts must have no line breaks. They are made plain and joined, so that each needle
+        takes one pass of `str.find` over all of them.
+        """
         joined = "\n".join(map(without_escaped_breaks, texts))
         lines = f" {plain(joined)} ".replace("\n", " \n ").split("\n")
         for at, line in lines_with_identifiers(joined):
@@ -86,13 +110,15 @@ class Matcher:
                     at = bisect_right(ends, start)
                     counts[at] = counts.get(at, 0) + share
                     start = text.find(needle, start + 1)
-            for at in counts if term.typed else ():
-                counts[at] += (term.typed or "") in texts[at]
+            if term.typed:  # an identifier counts once more where it is spelled just as typed
+                for at in counts:
+                    if term.typed in texts[at]:
+                        counts[at] += 1
             found.append(counts)
         return found
 
-    def places_of(self, run: Sequence[Entry], allowed: Sequence[bool]) -> list[list[range]]:
-        """Give the lines of each occurrence of each quotation."""
+    def quotations_in(self, run: Sequence[Entry], allowed: Sequence[bool]) -> list[list[range]]:
+        """For each quotation, give its occurrences in allowed entries, as ranges of indexes."""
         texts = [entry.text for entry in run]
         # Two messages are never one turn, whoever wrote them.
         speakers = [entry.line.label if entry.line else entry.position for entry in run]
@@ -102,7 +128,10 @@ class Matcher:
         ]
 
     def excerpt(self, entry: Entry, has_term: bool = True) -> Entry:
-        """Cut a long message down to the one or two pieces of it that match best."""
+        """Cut a long message down to the one or two pieces of it that match best.
+
+        A caller that knows the message to have no term says so, and gets the message's beginning.
+        """
         longest = _LONG_TOOL_USE if entry.is_tool_use else _LONG_MESSAGE
         if entry.line or len(entry.text) <= longest or entry.is_cut:
             return entry
@@ -118,23 +147,29 @@ class Matcher:
             for at, count in counts.items():
                 weights[at] += weight * count / (count + 0.5)
         for at, piece in enumerate(pieces):
+            # A quotation is required, so a piece that has one should win.
             weights[at] *= 1 + 4 * sum(each.is_in(piece) for each in self.quotations)
-        best, *others = nlargest(2, range(len(pieces)), weights.__getitem__)
-        is_reply = entry.role != "user" and not entry.is_tool_use
-        chosen = sorted(
-            [
-                best,
-                *(at for at in others if is_reply and weights[at] > _SECOND_PIECE * weights[best]),
-            ]
-        )
+        best, *others = nlargest(2, range(len(pieces)), key=lambda at: weights[at])
+        chosen = [best]
+        if entry.role != "user" and not entry.is_tool_use:  # only a reply may show two
+            chosen += [at for at in others if weights[at] > _SECOND_PIECE * weights[best]]
+        if len(chosen) == len(pieces):
+            return entry
+        chosen.sort()
         between = " " if chosen[-1] - chosen[0] == 1 else " … "
-        text = "…" * (chosen[0] > 0) + between.join(pieces[at] for at in chosen)
-        text += "…" * (chosen[-1] < len(pieces) - 1)
-        return entry._replace(text=text, is_cut=True) if len(chosen) < len(pieces) else entry
+        before = "…" if chosen[0] > 0 else ""
+        after = "…" if chosen[-1] < len(pieces) - 1 else ""
+        text = before + between.join(pieces[at] for at in chosen) + after
+        return entry._replace(text=text, is_cut=True)
 
 
 def _needles_of(term: Term) -> list[tuple[str, float]]:
-    """One needle finds all the identifiers that have another as a part."""
+    """Give the substrings to find in plain text for a term, each with what an occurrence counts.
+
+    An identifier needs just two. `_tax_rate_` is inside every identifier that contains it, and
+    counts `WEAK`. With spaces around it, it matches only the whole identifier, and adds the rest of
+    1.
+    """
     whole = [(f" {term.word} ", 1 - WEAK), (term.word, WEAK)] if term.typed else []
     words = ((form, share) for form, share in sorted(term.forms.items()) if form[0] != "_")
     if len(term.word) == 1 and is_unspaced(term.word):
@@ -148,7 +183,8 @@ def _pieces_of(text: str, longest: int) -> list[str]:
     """Group a text's lines into pieces. A line that is too long is parted between sentences."""
     pieces = [""]
     for line in filter(None, cleaned_lines(text)):
-        for part in map(str.strip, _SENTENCES.findall(line)) if len(line) > longest else [line]:
+        parts = map(str.strip, _SENTENCES.findall(line)) if len(line) > longest else [line]
+        for part in parts:
             if pieces[-1] and len(pieces[-1]) + len(part) > _PIECE:
                 pieces.append(part)
             else:
@@ -156,105 +192,123 @@ def _pieces_of(text: str, longest: int) -> list[str]:
     return pieces
 
 
-# Counting the words of a title or a summary for the lines under it.
-#
-# A line that has a term of its own gains the heading's terms too. A few lines, its *leads*, gain
-# them in any case, so that a question which matches only a heading is still shown something that
-# was said. A title's leads are its first lines. A summary's are those that have most of its other
-# words.
+# Annotations.
 
-_SHARE, _SUMMARY_SHARE = 0.5, 1.0  # of a term's weight. The second is for the leads of a summary
-_MOST_READ = 100  # the best headings, for one question
-_LEADS, _SHORT = 3, 6  # lines or messages. All of a short summary's are its leads
-_MOST_SEARCHED, _COST_OF_MESSAGE = 6_000, 10  # lines in which leads are sought, for one question
+_SHARE = 0.5  # of a term's weight, for a line that gains the term from an annotation
+_SUMMARY_SHARE = 1.0  # the same, for the anchor lines of a summary
+_MOST_READ = 100  # the best annotations, for one question
+_ANCHORS = 3  # anchor lines of a title, or for each matching sentence of a summary
+_SHORT = 6  # lines or messages. If a summary is about no more, all of them are its anchor lines
+# For one question, anchor lines are sought in at most this many lines. A message counts as ten.
+_MOST_SEARCHED, _COST_OF_MESSAGE = 6_000, 10
 
 
 class _Match(NamedTuple):
-    heading: Annotation
-    summary: SummaryRecord | None
-    weight: float
+    """An annotation that has some of the question's terms."""
+
+    annotation: Annotation
+    summary: SummaryRecord | None  # None for a title
+    weight: float  # what it adds to a chunk under it
     terms: list[Term]
-    has_quotations: bool
-    leads: Collection[int]  # their positions, or none for the first that are allowed
+    has_quotations: bool  # all of the question's, which is also true if there are none
+    anchors: Collection[int]  # positions. If empty, the first lines that are allowed serve
 
 
 class Annotations:
-    """The headings that have any of a question's terms."""
+    """The titles and summaries that have any of a question's terms."""
 
     def __init__(
         self, reader: VaultReader, matcher: Matcher, weights: Mapping[int, float], last_number: int
     ) -> None:
-        """A summary that was saved after `last_number` was taken is left out."""
+        """Read the best annotations. `weights` has the weight of each one's chunk.
+
+        A summary whose serial number is above `last_number` was saved after the first page of the
+        answer. It is left out, so that later pages rank as the first did.
+        """
         self.found: defaultdict[int, list[_Match]] = defaultdict(list)  # by transcript
         if not weights:
             return
-        best = nlargest(_MOST_READ, weights, weights.__getitem__)
-        titled = set(transcripts_of(filterfalse(summary_number_of, best)))
-        summaries = reader.find(
-            SummaryRecord, "number", set(filter(None, map(summary_number_of, best)))
-        )
+        best = nlargest(_MOST_READ, weights, key=lambda chunk: weights[chunk])
+        titled = {transcript_of(chunk) for chunk in best if not summary_number_of(chunk)}
+        numbers = {summary_number_of(chunk) for chunk in best} - {None}
+        summaries = reader.find(SummaryRecord, "number", numbers)
         records: list[TranscriptRecord | SummaryRecord] = [
             *transcripts_numbered(reader, titled).values(),
             *(each for each in summaries if each.serial <= last_number),
         ]
         records.sort(key=lambda each: best.index(Annotation.of(each).chunk))
-        headings = list(map(Annotation.of, records))
-        texts = [each.text for each in headings]
+        annotations = list(map(Annotation.of, records))
+        texts = [each.text for each in annotations]
         counted = list(zip(matcher.terms, matcher.counts_in(texts), strict=True))
-        leads = _leads(reader, matcher, records)
-        for at, (heading, record) in enumerate(zip(headings, records, strict=True)):
+        anchors = _anchor_lines(reader, matcher, records)
+        for at, (annotation, record) in enumerate(zip(annotations, records, strict=True)):
             summary = record if isinstance(record, SummaryRecord) else None
             match = _Match(
-                heading,
+                annotation,
                 summary,
-                (_SUMMARY_SHARE if summary else _SHARE) * weights[heading.chunk],
+                (_SUMMARY_SHARE if summary else _SHARE) * weights[annotation.chunk],
                 [term for term, counts in counted if at in counts],
-                all(each.is_in(heading.text) for each in matcher.quotations),
-                leads.get(record, ()),
+                all(each.is_in(annotation.text) for each in matcher.quotations),
+                anchors.get(record, ()),
             )
-            self.found[transcript_of(heading.chunk)].append(match)
+            self.found[transcript_of(annotation.chunk)].append(match)
 
     def summaries_over(self, entry: Entry) -> list[SummaryRecord]:
-        """Give those that match the question and are about this line."""
+        """Give the summaries that match the question and are about this entry."""
         matches = self.found.get(entry.transcript, ())
-        return [m.summary for m in matches if m.summary and entry.position in m.heading.positions]
+        return [
+            m.summary for m in matches if m.summary and entry.position in m.annotation.positions
+        ]
 
-    def raise_chunks(self, ranked: list[int], own: defaultdict[int, float]) -> list[int]:
-        """Add to the weights of the chunks under the headings, and give those to rank now."""
-        kept = set(filterfalse(ANNOTATION_BIT.__and__, ranked))
+    def raise_chunks(self, ranked: list[int], weights: defaultdict[int, float]) -> list[int]:
+        """Add each annotation's weight to the chunks under it that have a term or an anchor line.
+
+        Return the chunks to rank, the latest first. Those are `ranked`, with the annotations' own
+        chunks taken out, and with the chunks under any that has all the quotations put in.
+        """
+        kept = {chunk for chunk in ranked if not chunk & ANNOTATION_BIT}
         under = defaultdict(set)
-        for chunk in compress(own, map(self.found.__contains__, transcripts_of(own))):
-            under[transcript_of(chunk)].add(chunk)
+        for chunk, transcript in zip(weights, transcripts_of(weights), strict=True):
+            if transcript in self.found:
+                under[transcript].add(chunk)
         for transcript, matches in self.found.items():
             for match in matches:
-                positions = match.heading.positions
+                positions = match.annotation.positions
                 inside = {at for at in under[transcript] if _reaches_into(at, positions)}
-                inside.update(_leading_chunks(match))
+                inside.update(_anchor_chunks(match))
                 for chunk in inside:
-                    own[chunk] += match.weight
-                kept.update(inside if match.has_quotations else ())
+                    weights[chunk] += match.weight
+                if match.has_quotations:
+                    kept.update(inside)
         return sorted(kept, reverse=True)
 
     def quote(self, entry: Entry) -> bool:
-        """Whether a heading of its own has all the question's quotations."""
+        """Whether an annotation that is about this entry has all the question's quotations."""
         matches = self.found.get(entry.transcript, ())
-        return any(m.has_quotations and entry.position in m.heading.positions for m in matches)
+        return any(m.has_quotations and entry.position in m.annotation.positions for m in matches)
 
     def shares(
         self, run: Sequence[Entry], allowed: Sequence[bool], matching: Collection[int]
     ) -> dict[str, dict[int, float]]:
-        """By a term's word, give the share of it that lines gain. `matching` have some term."""
+        """Give what the entries of a run gain from annotations, as `gains[term.word][index]`.
+
+        A gain is a share of the term's weight. `matching` has the indexes of the entries that have
+        some term of their own. Where annotations overlap, the highest share counts.
+        """
         gains: defaultdict[str, dict[int, float]] = defaultdict(dict)
         for match in self.found.get(run[0].transcript, ()):
-            positions, leading = match.heading.positions, _leading_chunks(match)
+            positions = match.annotation.positions
             inside = [at for at, e in enumerate(run) if allowed[at] and e.position in positions]
-            leads = [at for at in inside if run[at].position in match.leads] or [
-                at for at in inside if chunks_near(run[at], 0, 0)[0] in leading
-            ][:_LEADS]
+            anchors = [at for at in inside if run[at].position in match.anchors]
+            if not anchors:
+                chunks = _anchor_chunks(match)
+                anchors = [at for at in inside if chunk_of_entry(run[at]) in chunks][:_ANCHORS]
             shares = dict.fromkeys(set(inside).intersection(matching), _SHARE)
-            shares |= dict.fromkeys(leads, _SUMMARY_SHARE if match.summary else _SHARE)
-            for its in (gains[term.word] for term in match.terms):
-                its |= {at: share for at, share in shares.items() if share > its.get(at, 0)}
+            shares |= dict.fromkeys(anchors, _SUMMARY_SHARE if match.summary else _SHARE)
+            for term in match.terms:
+                gained = gains[term.word]
+                for at, share in shares.items():
+                    gained[at] = max(share, gained.get(at, 0))
         return gains
 
 
@@ -263,23 +317,25 @@ def _reaches_into(chunk: int, positions: range) -> bool:
     return not chunk & ANNOTATION_BIT and own.start < positions.stop and positions.start < own.stop
 
 
-def _leading_chunks(match: _Match) -> set[int]:
-    chunk = match.heading.chunk
+def _anchor_chunks(match: _Match) -> set[int]:
+    chunk = match.annotation.chunk
     size = 1 if is_chat(chunk) else CHUNK_LINES
-    places = {position // size for position in match.leads or match.heading.positions[:_LEADS]}
-    return {chunk_id(transcript_of(chunk), place, is_chat=size == 1) for place in places}
+    positions = match.anchors or match.annotation.positions[:_ANCHORS]
+    transcript = transcript_of(chunk)
+    return {chunk_id(transcript, at // size, is_chat=is_chat(chunk)) for at in positions}
 
 
-def _leads(
+def _anchor_lines(
     reader: VaultReader, matcher: Matcher, best_first: Sequence[Record]
 ) -> dict[Record, Collection[int]]:
-    leads: dict[Record, Collection[int]] = {}
+    """Give the positions of the summaries' anchor lines, for as many as `_MOST_SEARCHED` allows."""
+    anchors: dict[Record, Collection[int]] = {}
     searched, room = [], _MOST_SEARCHED
     for each in best_first:
         if isinstance(each, SummaryRecord):
             cost = (each.stop - each.start) * (_COST_OF_MESSAGE if each.is_chat else 1)
             if each.stop - each.start <= _SHORT:
-                leads[each] = range(each.start, each.stop)
+                anchors[each] = range(each.start, each.stop)
             elif cost <= room:
                 searched.append(each)
                 room -= cost
@@ -292,16 +348,19 @@ def _leads(
         )
         sentences = sentences_of(each.text)
         asked_about = sorted(set[int]().union(*matcher.counts_in(sentences)))
-        leads[each] = _most_alike(entries, [sentences[at] for at in asked_about])
-    return leads
+        anchors[each] = _most_alike(entries, [sentences[at] for at in asked_about])
+    return anchors
 
 
 def _most_alike(entries: Sequence[Entry], sentences: Sequence[str]) -> set[int]:
-    """Find where each sentence's words were said. A word that few lines have tells most."""
+    """Give the positions of the entries that share most words with each of a summary's sentences.
+
+    A word that few entries have counts for most. An entry needs over half the best one's score.
+    """
     said, positions = gists_of([entry.text for entry in entries]), set[int]()
     lines_with = Counter(chain.from_iterable(said))
     for words in gists_of(sentences):
         scores = [sum(1 / lines_with[word] for word in sorted(words & own)) for own in said]
-        best = nlargest(_LEADS, range(len(scores)), scores.__getitem__)
+        best = nlargest(_ANCHORS, range(len(scores)), key=lambda at: scores[at])
         positions.update(entries[at].position for at in best if 2 * scores[at] > scores[best[0]])
     return positions

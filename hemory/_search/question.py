@@ -1,4 +1,14 @@
-"""Reading a question: the words to look for, the quoted text, and any dates that it names."""
+"""Parsing a question: the words to look for, its quotations, and any dates that it names.
+
+Of `what did Dana say about "tax rate" in March`, the words are `dana`, `march`, `tax` and `rate`.
+The others are *asking words*, or stop words, which are dropped once a few facts have been taken
+from them: that the question is in English, and that it is about what somebody said.
+
+A *quotation* is required, while other words only add weight. It matches whole words in the same
+order, compared as `plain` text: case, accents, punctuation and simplified or traditional Chinese do
+not matter. It also matches the pieces of an identifier, so "invoice total" is in
+`computeInvoiceTotal`. `find_passages` shows, and `forget` erases, by this one rule.
+"""
 
 import re
 from bisect import bisect_right
@@ -22,17 +32,13 @@ from hemory._search.words import (
 )
 from hemory._storage.protocols import WordIndex
 
-# Whether text matches a quotation. `find_passages` shows, and `forget` erases, by this one rule.
-#
-# A quotation matches whole words in the same order, compared as `plain` text: case, accents,
-# punctuation and simplified or traditional Chinese do not matter. It also matches the pieces of an
-# identifier, so "invoice total" is in `computeInvoiceTotal`.
-
 # In a script without spaces, this many of a quotation's characters rule out nearly all other text.
 _MOST_LETTERS = 4
 
 
 class Quotation:
+    """A quoted phrase, and the test of whether some text has it."""
+
     def __init__(self, text: str) -> None:
         self.words = plain(text).split()
         # `plain` reads `C++` as `c`, so the identifier `_c++_` is required as well. Only names like
@@ -94,10 +100,11 @@ def spans_of_matches(pattern: re.Pattern[str], lines: Sequence[str], first: int)
 
 
 def _pattern_of(word: str) -> str:
+    """Match a whole word. In a script without spaces, match its characters across any breaks."""
     return " *".join(word) if is_unspaced(word) else f"(?<= ){re.escape(word)}(?= )"
 
 
-# A straight mark right after a digit or a letter opens nothing, as in `a 12" pan`.
+# A straight quote right after a digit or a letter opens nothing, as in `a 12" pan`.
 _QUOTED = re.compile('(?:(?<![0-9A-Za-z])"|[“„«「『])([^"“”„«»「」『』]*)["”“»」』]')
 _SENTENCE_END, _LETTERS = re.compile(r"[.?!\n]"), re.compile(r"[^\W_]+")
 _WORD = re.compile(r"\S+")
@@ -110,24 +117,27 @@ _ASKING = set(
     we were what when where whether which while who whom whose why will with would you your
     happen happened""".split()
 )
+# Asking words which show that a question is about what was said.
 _SAYING = set(
     """ask asked discuss discussed discussing discussion mention mentioned said say saying says
     summarise summarize summary talk talked talking tell think thought told""".split()
 )
 _ASKING |= _SAYING
-# The `me` of `tell me` is no part of what is asked.
+# `I`, `my` or `me`, in English or Chinese. The `me` of `tell me` is no part of what is asked.
 _THE_USER = re.compile(
     r"\bI\b|(?i:(?<![\w-])(?:i|my|myself)(?![\w./-])"
     r"|(?<!tell )(?<!show )(?<!give )(?<!find )\bme\b)"
     r"|(?<!告[诉訴])(?<![给給帮幫])我(?![们們])"
 )
+# One of these shows that a question is in English.
 _ONLY_ENGLISH = set(
     "about and did does for how my our the what when where which who why with you".split()
 )
 _ASKING_IN_CHINESE = re.compile("[为為]?什[么麼]|怎[么麼][样樣办辦]?|有[没沒]有|[了吗嗎呢]+(?!\\w)")
-_MOST_PIECES = 6  # of an identifier that is typed with spaces
+_MOST_PIECES = 6  # words. A question this short may be an identifier that is typed with spaces
 _MONTHS = """january february march april may june july august september october november
 december""".split()
+# `2024-03-05`, or a capitalised month with an optional day and year, as in `5th March 2024`.
 _DATE = re.compile(
     r"\b(?P<iso>\d{4}-\d\d-\d\d)\b"
     rf"|(?:\b(?P<day>\d\d?)(?:st|nd|rd|th)?\s+)?\b(?P<month>{'|'.join(_MONTHS).title()})\b"
@@ -146,21 +156,28 @@ class NamedDate:
 
 @frozen
 class Question:
-    text: str  # a long one is without its asking words
-    shape: str  # `=` if that text is whole, and else `e` if it was English, or `-`
-    words: tuple[str, ...]
+    """A parsed question.
+
+    A cursor has to carry the question to the next page, and must stay short. So a question of over
+    six words is kept without its asking words, and `shape` keeps what else they told.
+    """
+
+    text: str  # its quotations, and then its other words as they were typed
+    shape: str  # `=` if `text` is whole. If it is shortened, `e` for English and otherwise `-`
+    words: tuple[str, ...]  # plain and distinct, with those of the quotations
     identifiers: tuple[Identifier, ...]
     quotations: tuple[Quotation, ...]  # each is required
-    capitalised: frozenset[str]
+    capitalised: frozenset[str]  # the words that were not typed in lower case, and may be names
     dates: tuple[NamedDate, ...]
-    date_words: frozenset[str]
+    date_words: frozenset[str]  # the words that spell those dates, or the period
     is_english: bool
     period: str  # such as `last month`, or empty
-    names_the_user: bool
+    names_the_user: bool  # by `I`, `my` or `me`
     is_about_saying: bool  # as in `what did Dana say`, and not in `who is Dana`
 
     @classmethod
     def read(cls, given: str, shortened: str = "") -> Self:
+        """Parse a question. `shortened` is the `shape` of one that a cursor carried shortened."""
         quotations = [each for each in _QUOTED.findall(given) if plain(each).split()]
         unquoted, period = _QUOTED.sub(" ", given).replace('"', " "), ""
         if found := period_in(unquoted):
@@ -177,7 +194,8 @@ class Question:
             or (at and _is_name(token))
             or any(identifiers_in(token))
         ]
-        tokens = tokens if tokens or quotations else typed
+        if not tokens and not quotations:
+            tokens = typed  # it has only asking words, so those are searched for
         rest = " ".join(tokens)
         is_english = shortened == "e" or not _ONLY_ENGLISH.isdisjoint(plain(given).split())
         dates = list(_DATE.finditer(rest))
@@ -187,11 +205,18 @@ class Question:
         is_short = len(typed) <= _MOST_PIECES and not shortened
         if is_short and len(typed) > 1 and all(map(str.isalnum, typed)):
             identifiers.append(Identifier(" ".join(typed), tuple(plain(" ".join(typed)).split())))
-        # A long one keeps some of its asking words, at its end, for what they mean.
-        kept = [*tokens, *["I"] * names_the_user, *["said"] * is_about_saying]
+        if is_short:
+            kept, shape = typed, "="
+        else:
+            # These two asking words stay, so that parsing the shortened text finds the same facts.
+            kept, shape = list(tokens), "e" if is_english else "-"
+            if names_the_user:
+                kept.append("I")
+            if is_about_saying:
+                kept.append("said")
         return cls(
-            " ".join([*(f'"{each}"' for each in quotations), *(typed if is_short else kept)]),
-            "=" if is_short else "e" if is_english else "-",
+            " ".join([*(f'"{each}"' for each in quotations), *kept]),
+            shape,
             tuple(dict.fromkeys(words)),
             tuple(dict.fromkeys(identifiers)),
             tuple(map(Quotation, dict.fromkeys(quotations))),
@@ -205,12 +230,13 @@ class Question:
         )
 
     def has_no_word_but(self, hints: Set[str]) -> bool:
+        """Whether all it has to search for are `hints`, the words for a speaker or a date."""
         others = (word for word in self.words if word not in hints and word not in _ASKING)
         return not self.quotations and not any(others)
 
     @property
     def carried(self) -> str:
-        """Give what a cursor needs of it."""
+        """The question as a cursor stores it. `from_carried` reads that back."""
         return f"{self.shape}{self.text}\n{self.period}".rstrip()
 
     @classmethod
@@ -228,12 +254,15 @@ def _is_name(token: str) -> bool:
 
 
 def is_only_asking(word: str) -> bool:
-    """Whether it only shapes a question. `say` does more: `what did I say` asks for something."""
+    """Whether a word only shapes a question. `say` does more: `what did I say` asks for speech."""
     return word in _ASKING and word not in _SAYING
 
 
 def _words_of(text: str) -> list[str]:
-    """A character of a script without spaces counts only where it has no neighbour to pair with."""
+    """Give the words to look up for a token or a quotation. Asking words stay only if all are such.
+
+    A script without spaces gives pairs of characters, and a single one only if it stands alone.
+    """
     pieces = plain(text).split()
     words = [each for each in pieces if len(each) == 1 or not is_unspaced(each)]
     pairs = [pair for each in pieces if is_unspaced(each) for pair in pairs_in(each)]
@@ -252,12 +281,18 @@ def _named_date(match: re.Match[str]) -> NamedDate:
 
 
 def spelling_in(text: str, word: str) -> str | None:
-    """Find how a text spells a word. One in the middle of a sentence shows its capitals best."""
-    spellings: list[tuple[bool, str]] = []
+    """Find how a text spells a plain word, with capitals and accents. Give None if it lacks it.
+
+    Any word has a capital at the start of a sentence, so a spelling from the middle of one is
+    preferred.
+    """
+    first = None
     for sentence in _SENTENCE_END.split(text):
         if word in plain(sentence):
-            tokens = enumerate(_LETTERS.findall(sentence))
-            spellings += [(at == 0, token) for at, token in tokens if plain(token) == word]
-            if spellings and not spellings[-1][0]:
-                return spellings[-1][1]
-    return spellings[0][1] if spellings else None
+            tokens = _LETTERS.findall(sentence)
+            found = [at for at, token in enumerate(tokens) if plain(token) == word]
+            if found and found[-1] > 0:
+                return str(tokens[found[-1]])
+            if found and first is None:
+                first = tokens[0]
+    return first

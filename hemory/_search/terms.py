@@ -1,4 +1,16 @@
-"""Turning a question's words into terms: the forms to look for, and how much each counts."""
+"""Turning a question's words into *terms*: the forms to look for, and how much each counts.
+
+The index has words as they were said, without stemming. So a question's word is expanded instead.
+For `decide`, the index is asked for the words that begin with `deci`, and those with the same stem
+become the term's *forms*: `decide`, `decided`, `deciding`. Each form has a *share*, which is 1, or
+`WEAK` if the match may be by chance. The term's weight is BM25's inverse document frequency, so a
+word that few lines have counts for most.
+
+A word that has no form in the vault may have been misheard. The most similar words of the vault
+are then offered to the user, and those that are very close are searched for too.
+
+The module has three parts: forms, similar words, and `terms_of`, which puts them together.
+"""
 
 import math
 import re
@@ -7,15 +19,15 @@ from collections.abc import Collection, Iterator, Mapping
 from difflib import SequenceMatcher
 from functools import lru_cache
 from heapq import nlargest, nsmallest
-from itertools import chain, filterfalse, groupby, pairwise, product, repeat, starmap
-from operator import add, contains
+from itertools import chain, groupby, pairwise
+from typing import NamedTuple
 
 from attrs import evolve, frozen
 
 from hemory._search.question import Question, spelling_in
 from hemory._search.word_index import (
     ANNOTATION_BIT,
-    chunks_near,
+    chunk_of_entry,
     read_around,
     words_holding,
     words_with,
@@ -29,7 +41,7 @@ from hemory._storage.protocols import VaultReader, WordIndex
 # for English. Unless the question is plainly English, two weaker kinds of match count too: the
 # forms of the word in other languages, and compounds that have it as a part.
 
-WEAK = 0.6  # of a match, for one that may be by chance
+WEAK = 0.6  # the share of a form that may match by chance
 
 # Each row is the forms of one irregular English word.
 _IRREGULAR = {
@@ -45,11 +57,13 @@ _IRREGULAR = {
     for form in forms.split()
 }
 _OTHER_LATIN = ("spanish", "french", "german", "italian", "portuguese", "dutch")
+# The stemmer for each other script, with the script's first and last letter.
 _BY_SCRIPT = {"greek": ("α", "ω"), "russian": ("а", "я"), "arabic": ("ء", "ي"), "hindi": ("ऄ", "ह")}
-_SHORTEST_STEM, _LONGEST_ENDING = 4, 6  # in those other Latin languages
-_SHORTEST_PART = 5  # of a compound, for the word that is asked about
+_SHORTEST_STEM, _LONGEST_ENDING = 4, 6  # letters, in the `_OTHER_LATIN` languages
+_SHORTEST_PART = 5  # letters that a word needs to be sought inside compounds
 # The article, conjunctions and prepositions that Hebrew and Arabic join to the next word.
 _PREFIXES = re.compile("ו?(?:כש|ש)?[בכלמ]?ה?|[وف]?(?:[بك]?ال|لل|[بكل])?")
+# The plural, particles and copulas that Korean joins to the end of a noun.
 _PARTICLES = re.compile(
     "들?(?:에서|에게|한테|께서|으로|부터|까지|보다|처럼|마다|밖에|이랑|이나|[에로와과랑께])?"
     "(?:입니다|이에요|예요|이다|[은는이가을를도만의])?"
@@ -57,13 +71,18 @@ _PARTICLES = re.compile(
 
 
 def beginnings_of_forms(word: str, *, is_english: bool) -> list[str]:
-    """Give prefixes, one of which begins every form that has nothing before the word."""
+    """Give the prefixes to look up in the index to find a word's forms.
+
+    They find too much, which `kinship` then sifts. A form that has something before the word is
+    found by `inner_part_of_forms` instead.
+    """
     if _is_korean(word):
         return [min(_without_particles(word), key=len)[: max(2, len(word) - 2)]]
     if not word.isascii():
-        root = _stem(word, _language_of(word))
-        return [word[: max(4, len(word) - 2)], *[root] * (len(root) > 2)]
+        beginning, root = word[: max(4, len(word) - 2)], _stem(word, _language_of(word))
+        return [beginning, root] if len(root) > 2 else [beginning]
     root = _english_stem(word)
+    # A stem's last letter may not be in every form: `happy` has the stem `happi`, and `try` `tri`.
     beginnings = [root[:-1] if len(root) > 3 or root[1:] in ("ri", "li") else root, word]
     others = () if is_english else (_stem(word, language) for language in _OTHER_LATIN)
     long_enough = (each for each in others if len(each) >= _SHORTEST_STEM)
@@ -71,14 +90,18 @@ def beginnings_of_forms(word: str, *, is_english: bool) -> list[str]:
 
 
 def inner_part_of_forms(word: str, *, is_english: bool) -> str | None:
-    """Give what is inside each form that has a prefix, or another word, before this one."""
+    """Give the substring that finds forms with a prefix, and compounds, or None if none count."""
     if _is_semitic(word):
         return min(_without_prefixes(word), key=len)
     return word if not is_english and len(word) >= _SHORTEST_PART else None
 
 
 def kinship(word: str, other: str, *, is_english: bool = False) -> float:
-    """Say how well the other word matches one that is asked about: 1, `WEAK` or 0."""
+    """Give the share of `other` as a form of a question's `word`: 1, `WEAK` or 0.
+
+    `budgets` has 1 for `budget`. Unless the question is English, a compound such as `haushaltsplan`
+    has `WEAK` for `haushalt`, and so has a word with the same stem in another Latin language.
+    """
     if word == other or _are_forms(word, other):
         return 1
     if is_english:
@@ -88,15 +111,16 @@ def kinship(word: str, other: str, *, is_english: bool = False) -> float:
         return WEAK
     if not word.isascii() or other[:_SHORTEST_STEM] != word[:_SHORTEST_STEM]:
         return 0
-    return WEAK * any(
-        _SHORTEST_STEM <= len(root := _stem(word, language)) >= len(other) - _LONGEST_ENDING
-        and other.startswith(root)
-        and _stem(other, language) == root
-        for language in _OTHER_LATIN
-    )
+    for language in _OTHER_LATIN:
+        root = _stem(word, language)
+        is_long_enough = len(root) >= max(_SHORTEST_STEM, len(other) - _LONGEST_ENDING)
+        if is_long_enough and other.startswith(root) and _stem(other, language) == root:
+            return WEAK
+    return 0
 
 
 def _are_forms(word: str, other: str) -> bool:
+    """Whether two words are surely forms of one word, by the rules for the first one's script."""
     if word.isascii():
         return other.isascii() and _english_stem(word) == _english_stem(other)
     if _is_korean(word):
@@ -111,6 +135,7 @@ def _are_forms(word: str, other: str) -> bool:
 
 
 def _differ_in_ending(word: str, other: str, shortest_root: int) -> bool:
+    """Whether they are equal but for their last two letters, and share a root of that length."""
     shared = max(shortest_root, len(word) - 2, len(other) - 2)
     return word[:shared] == other[:shared]
 
@@ -142,11 +167,12 @@ def _is_semitic(word: str) -> bool:
 
 
 def _without_particles(word: str) -> list[str]:
+    """Give each noun that a Korean word may be, with or without particles at its end."""
     return [word[:at] for at in range(1, len(word) + 1) if _PARTICLES.fullmatch(word, at)]
 
 
 def _without_prefixes(word: str) -> list[str]:
-    """Give each word that it may be, with a root of at least three letters."""
+    """Give each word of three letters or more that a Hebrew or Arabic one may be, less prefixes."""
     return [word[at:] for at in range(max(1, len(word) - 2)) if _PREFIXES.fullmatch(word, 0, at)]
 
 
@@ -157,9 +183,9 @@ def _without_prefixes(word: str) -> list[str]:
 # its bytes find the words with nearly the same consonants, or with three of its letters in a row.
 # Of those, only the ones that share the most pairs of letters and of sounds are compared.
 
-_COMPARED = 30
-_SPELLING = 0.6  # its share in the likeness. The rest is that of the sound
-_FEW, _MOST = 200, 4_000  # candidates
+_COMPARED = 30  # words that are compared properly
+_SPELLING = 0.6  # its share in the similarity. The rest is that of the sound
+_FEW, _MOST = 200, 4_000  # candidates: fewer widen the search, and more are dropped
 # Consonants that sound alike become one, and the other letters go.
 _ALIKE, _VOWELS = bytes.maketrans(b"pvdcgqjxzn", b"bftkkkkssm"), b"aeiouyhw"
 # Spellings of one sound in English, which is what recognisers mostly guess in.
@@ -180,25 +206,28 @@ _SOUNDS = [
 
 
 def nearest_words(word: str, index: WordIndex) -> list[tuple[float, str]]:
-    """Give the likeliest words with their likeness from 0 to 1, the nearest first."""
+    """Give the vault's nearest words, each after its similarity from 0 to 1, the nearest first."""
     others = _candidates(word, index)
     sound, sounds = _sound_of(word), _sound_of("\n".join(others)).split("\n")
-    shared = [len(other) / -2 for other in others]  # a long word shares many pairs by chance
+    # Count the pairs of letters and of sounds that each shares. A long word shares many by chance.
+    shared = [len(other) / -2 for other in others]
     for ours, theirs in [(word, others), (sound, sounds)]:
-        marked = [f" {each} " for each in theirs]
-        for pair in set(map("".join, pairwise(f" {ours} "))):
-            shared = list(map(add, shared, map(contains, marked, repeat(pair))))
+        padded = [f" {each} " for each in theirs]
+        for pair in {a + b for a, b in pairwise(f" {ours} ")}:
+            shared = [n + 1 if pair in each else n for n, each in zip(shared, padded, strict=False)]
     by_spelling, by_sound = SequenceMatcher(b=word), SequenceMatcher(b=sound)
     scored = []
-    for at in nlargest(_COMPARED, range(len(shared)), shared.__getitem__):
+    for at in nlargest(_COMPARED, range(len(shared)), key=lambda at: shared[at]):
         by_spelling.set_seq1(others[at])
         by_sound.set_seq1(sounds[at])
-        likeness = _SPELLING * by_spelling.ratio() + (1 - _SPELLING) * by_sound.ratio()
-        scored.append((likeness, others[at]))
-    return sorted((each for each in scored if each[0]), key=lambda each: (-each[0], each[1]))
+        similarity = _SPELLING * by_spelling.ratio() + (1 - _SPELLING) * by_sound.ratio()
+        if similarity:
+            scored.append((similarity, others[at]))
+    return sorted(scored, key=lambda each: (-each[0], each[1]))
 
 
 def _candidates(word: str, index: WordIndex) -> list[str]:
+    """Find the words that have nearly this word's consonants, or a few of its letters in a row."""
     found, vocabulary = set[str](), index.vocabulary("listed")
     if word.isascii():
         pattern = _nearly_the_consonants_of(word)
@@ -207,14 +236,20 @@ def _candidates(word: str, index: WordIndex) -> list[str]:
     for length in 3, 2:  # pairs of letters are common, so they only make up for too few
         if length == 3 or len(found) < _FEW:
             pieces = {word[at : at + length] for at in range(len(word) - length + 1)}
-            found.update(chain(*starmap(words_holding, product(vocabulary, pieces))))
+            for text in vocabulary:
+                for piece in pieces:
+                    found.update(words_holding(text, piece))
             found = index.said(found)
     by_length = sorted(sorted(found), key=lambda other: abs(len(other) - len(word)))
     return sorted(by_length[:_MOST])
 
 
 def _nearly_the_consonants_of(word: str) -> re.Pattern[bytes]:
-    """Make a pattern for consonants that have one more, one fewer or one other than the word's."""
+    """Make a pattern for the word's consonants, with at most one added, dropped or changed.
+
+    It is built from the end. At each consonant, either that matches and the rest may still differ,
+    or the one difference is here and the rest must match exactly.
+    """
     own = [b"%c+" % each for each, _ in groupby(word.encode().translate(_ALIKE, _VOWELS))]
     rest = b"[a-z]?"
     for at in reversed(range(len(own))):
@@ -224,7 +259,7 @@ def _nearly_the_consonants_of(word: str) -> re.Pattern[bytes]:
 
 
 def _lines_matching(pattern: re.Pattern[bytes], text: bytes) -> Iterator[str]:
-    """Give the words whose consonants match."""
+    """Yield the words of a vocabulary, which has one on each line, whose consonants match."""
     consonants, words = text.translate(_ALIKE, _VOWELS), text.split(b"\n")
     line = start = 0
     for match in pattern.finditer(consonants):
@@ -233,36 +268,39 @@ def _lines_matching(pattern: re.Pattern[bytes], text: bytes) -> Iterator[str]:
 
 
 def _sound_of(words: str) -> str:
+    """Respell words roughly as they sound, so that `kirstie` and `kirsty` are both `karsta`."""
     for spelling, sound in _SOUNDS:
         words = spelling.sub(sound, words)
     return words
 
 
-SIMILAR_SHOWN = 5
-_SIMILAR_SAMPLED = 8
+# Making the terms.
+
+SIMILAR_SHOWN = 5  # for each word
+_SIMILAR_SAMPLED = 8  # similar words whose spelling is looked up, to choose those to show
 _MOST_LINES_SAMPLED = 2_000  # a commoner word is printed without capitals, which saves finding it
 _MOST_UNHEARD = 3  # words of one question for which similar ones are sought
-_CLOSE = 0.85  # the likeness from which a similar word is searched for too
+_CLOSE = 0.85  # the similarity from which a similar word is searched for too
 _CAPITAL_BONUS = 0.06  # a name is likelier to be misheard as another name
 _HINT_SHARE = 0.1  # of its weight, for a word that names a speaker or a date
 
-_PIECES_SHARE = 0.1  # of an identifier's weight, for all its pieces, once it is known to be there
-_MOST_FORMS = 300  # that hold a word as a part. The shortest are taken
-_SHORTEST_HASH = 7
+_PIECES_SHARE = 0.1  # of an identifier's weight, for all its pieces together, if it is in the vault
+_MOST_FORMS = 300  # that have a word as a substring. The shortest are taken
+_SHORTEST_HASH = 7  # characters, as git abbreviates one
 _HASH = re.compile(rf"(?=.*[a-f])(?=.*\d)[\da-f]{{{_SHORTEST_HASH},}}|\d{{9,}}")
 
 
 @frozen
 class Term:
-    """Something that is asked about. Each of its forms counts for a share of a match."""
+    """A word or an identifier of a question, with all that the ranking needs to know of it."""
 
     word: str  # as the index would have it
-    forms: Mapping[str, float]
+    forms: Mapping[str, float]  # the index's words that match it, each with its share
     lines: float  # about how many lines hold it
     weight: float
-    label: str | None  # by which to tell that a page lacks it, if that is worth telling
-    was_said: bool
-    typed: str | None = None  # if it is an identifier
+    label: str | None  # how to name it if a page lacks it, or None if that is not worth telling
+    was_said: bool  # whether the vault has a form of it, and not just a similar word
+    typed: str | None = None  # as the question has it, if it is an identifier
 
 
 @frozen
@@ -273,26 +311,36 @@ class Similar:
     nearest: list[tuple[str, int]]
 
 
+class _SimilarWord(NamedTuple):
+    similarity: float
+    word: str  # as the index has it
+    spelling: str  # as it was written
+
+
 def terms_of(
     reader: VaultReader, index: WordIndex, question: Question, hints: Collection[str]
 ) -> tuple[list[Term], list[Similar]]:
-    """Give a term for each word and identifier. `hints` name a speaker or a date."""
+    """Give a term for each word and identifier, and similar words for those that nobody said.
+
+    `hints` are the words that name a speaker or a date. They weigh little as text, because the
+    ranking favours that speaker's or that date's lines in any case.
+    """
     spellings = {each: _spellings_of(index, each) for each in question.identifiers}
     forms, counts = _forms_of_words(index, question, list(chain(*spellings.values())))
-    wholes: dict[Identifier, Term] = {}
-    part_of: dict[str, Identifier] = {}
+    wholes: dict[Identifier, Term] = {}  # the terms of whole identifiers
+    part_of: dict[str, Identifier] = {}  # the identifier that a word is a piece of
 
-    def term(word: str, its: Mapping[str, float], label: str | None, is_hint: bool) -> Term:
-        lines = sum(counts[form] * share for form, share in its.items())
+    def term(word: str, shares: Mapping[str, float], label: str | None, is_hint: bool) -> Term:
+        lines = sum(counts[form] * share for form, share in shares.items())
         rarity = math.log(1 + (max(index.line_count - lines, 0) + 0.5) / (lines + 0.5))
         weight = rarity * (_HINT_SHARE if is_hint else 1)
-        return Term(word, its, lines, weight, None if is_hint else label, bool(its))
+        return Term(word, shares, lines, weight, None if is_hint else label, bool(shares))
 
     for each, spelled in spellings.items():
-        its = {form: share for form, share in spelled.items() if form in counts}
-        its |= forms.get(each.as_one_word or "", {})
+        shares = {form: share for form, share in spelled.items() if form in counts}
+        shares |= forms.get(each.as_one_word or "", {})
         label = None if " " in each.typed else each.typed  # with spaces, it is only a guess
-        whole = term(each.spelling, its, label, set(each.pieces).issubset(hints))
+        whole = term(each.spelling, shares, label, set(each.pieces).issubset(hints))
         wholes[each] = evolve(whole, typed=each.typed)
         if label:
             part_of |= dict.fromkeys([*plain(label).split(), *each.pieces], each)
@@ -309,25 +357,29 @@ def terms_of(
 
     terms = []
     for word in question.words:
-        close = {each: 1 for likeness, each, _ in nearest.get(word, ()) if likeness >= _CLOSE}
+        close = {each.word: 1 for each in nearest.get(word, ()) if each.similarity >= _CLOSE}
         one = term(word, forms[word] | close, question.spelling_of(word), word in hints)
         one = evolve(one, was_said=bool(forms[word]))
         if identifier := part_of.get(word):
+            # Whoever asks for `tax_rate.py` is after that, and hardly after `rate` or `py`.
             whole = wholes[identifier]
             one = evolve(one, label=None if identifier.is_code else whole.label)
             if identifier.is_code and whole.was_said:
                 one = evolve(one, weight=_PIECES_SHARE * whole.weight / len(identifier.pieces))
         terms.append(one)
     similar = [
-        Similar(question.spelling_of(word), [(spelling, counts[each]) for _, each, spelling in its])
-        for word, its in nearest.items()
-        if its
+        Similar(question.spelling_of(word), [(each.spelling, counts[each.word]) for each in found])
+        for word, found in nearest.items()
+        if found
     ]
     return [*terms, *wholes.values()], similar
 
 
 def _is_unheard(word: str, forms: Mapping[str, float], question: Question) -> bool:
-    """Whether to look for similar words. `Robbie` has the stem of `Robby`, but is another name."""
+    """Whether the vault has no sure form of the word, so that similar words should be sought.
+
+    For a name, a shared stem is not enough: `Robbie` has the stem of `Robby`, but is another name.
+    """
     sure = [form for form, share in forms.items() if share == 1]
     if word in question.capitalised and word.isascii():
         sure = [form for form in sure if form.startswith(word) or word.startswith(form)]
@@ -335,7 +387,7 @@ def _is_unheard(word: str, forms: Mapping[str, float], question: Question) -> bo
 
 
 def _spellings_of(index: WordIndex, identifier: Identifier) -> dict[str, float]:
-    """Find the identifiers that have this one as a part."""
+    """Give an identifier's forms: its own spellings, and weakly the identifiers that contain it."""
     holding = nsmallest(
         _MOST_FORMS, sorted(words_with(index, "identifiers", identifier.spelling)), len
     )
@@ -346,7 +398,10 @@ def _spellings_of(index: WordIndex, identifier: Identifier) -> dict[str, float]:
 def _forms_of_words(
     index: WordIndex, question: Question, others: list[str]
 ) -> tuple[dict[str, dict[str, float]], dict[str, int]]:
-    """Find the forms of each word that were said. Count their lines, and those of the others."""
+    """Give each word's forms that are in the vault, with their shares, and counts of lines.
+
+    The counts cover those forms and the `others`, so that the index is asked only once.
+    """
     beginnings: dict[str, list[str]] = {}
     candidates: dict[str, set[str]] = {}
     is_english = question.is_english
@@ -355,7 +410,7 @@ def _forms_of_words(
         if _HASH.fullmatch(word):  # which people and programs cut short
             beginnings[word] = [word[:_SHORTEST_HASH]]
         elif is_unspaced(word):
-            beginnings[word] = [word] * (len(word) == 1)
+            beginnings[word] = [word] if len(word) == 1 else []  # the pairs that it begins
         elif is_listed(word) or (word.isalpha() and not word.isascii()):
             beginnings[word] = beginnings_of_forms(word, is_english=is_english)
             if part := inner_part_of_forms(word, is_english=is_english):
@@ -365,24 +420,25 @@ def _forms_of_words(
         {*others, *chain(*candidates.values())}, {*chain(*beginnings.values())}
     )
     forms = {}
-    for word, its in candidates.items():
+    for word, possible in candidates.items():
         prefixes = tuple(beginnings[word])
-        its.update(each for each in counts if each.startswith(prefixes))
-        shares = ((each, _share(word, each, is_english)) for each in its if each in counts)
+        possible.update(each for each in counts if each.startswith(prefixes))
+        shares = ((each, _share(word, each, is_english)) for each in possible if each in counts)
         forms[word] = {each: share for each, share in shares if share}
     return forms, counts
 
 
 def _share(word: str, other: str, is_english: bool) -> float:
+    """Extend `kinship` to hashes and unspaced scripts, where one need only begin the other."""
     if word == other or is_unspaced(word) or _HASH.fullmatch(word):
-        return other.startswith(word) or word.startswith(other)
+        return 1 if other.startswith(word) or word.startswith(other) else 0
     return kinship(word, other, is_english=is_english) if is_listed(other) or len(other) < 2 else 0
 
 
 def _similar_to(
     reader: VaultReader, index: WordIndex, words: list[str], counts: dict[str, int]
-) -> dict[str, list[tuple[float, str, str]]]:
-    """Find the nearest words to each, and add their lines to the counts."""
+) -> dict[str, list[_SimilarWord]]:
+    """Find the nearest words to each of the words, and add their numbers of lines to `counts`."""
     if not words:
         return {}
     likely = {word: nearest_words(word, index)[:_SIMILAR_SAMPLED] for word in words}
@@ -395,12 +451,19 @@ def _similar_to(
 
 
 def _spellings(reader: VaultReader, holding: dict[str, set[int]]) -> dict[str, str]:
-    """Find how each word is spelled in the first chunk that has it, or "" in a credential."""
-    spoken = {word: list(filterfalse(ANNOTATION_BIT.__and__, its)) for word, its in holding.items()}
-    first = {word: min(chunks) for word, chunks in spoken.items() if chunks}
+    """Find how each word is spelled in the first of its chunks.
+
+    The spelling is "" if the text as it is shown lacks the word, as when it is in a credential.
+    """
+    first = {}
+    for word, chunks in holding.items():
+        if spoken := [chunk for chunk in chunks if not chunk & ANNOTATION_BIT]:
+            first[word] = min(spoken)
+    if not first:
+        return {}
     texts = defaultdict(list)
-    for entry in chain(*read_around(reader, set(first.values()))) if first else ():
-        texts[chunks_near(entry, 0, 0)[0]].append(entry.text)
+    for entry in chain(*read_around(reader, set(first.values()))):
+        texts[chunk_of_entry(entry)].append(entry.text)
     joined = {at: "\n".join(texts[at]) for at in first.values()}
     return {
         word: spelling_in(joined[at], word) or (word if word in plain(joined[at]) else "")
@@ -408,11 +471,11 @@ def _spellings(reader: VaultReader, holding: dict[str, set[int]]) -> dict[str, s
     }
 
 
-def _nearest(
-    candidates: list[tuple[float, str]], spelled: dict[str, str]
-) -> list[tuple[float, str, str]]:
-    """Choose the words to show, each with its likeness and its spelling."""
-    found = [(likeness, word, spelled.get(word, word)) for likeness, word in candidates]
-    found = [each for each in found if each[2]]
-    found.sort(key=lambda each: -each[0] - (_CAPITAL_BONUS if each[2][0].isupper() else 0))
-    return found[:SIMILAR_SHOWN]
+def _nearest(candidates: list[tuple[float, str]], spelled: dict[str, str]) -> list[_SimilarWord]:
+    """Choose the similar words to show, with a preference for names."""
+
+    def rank(each: _SimilarWord) -> float:
+        return each.similarity + (_CAPITAL_BONUS if each.spelling[0].isupper() else 0)
+
+    found = [_SimilarWord(score, word, spelled.get(word, word)) for score, word in candidates]
+    return nlargest(SIMILAR_SHOWN, [each for each in found if each.spelling], key=rank)

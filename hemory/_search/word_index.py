@@ -1,11 +1,22 @@
-"""The word index as a question sees it: which chunks hold a word, and in how many lines.
+"""The word index as a question sees it: which chunks hold a word, and how to read those chunks.
 
-A *chunk* is 32 consecutive lines of a recording, or one message of a chat. Its id says which, so
-the ids are the same in every backend. A title or a summary is indexed as a chunk of its own,
-which is called a *heading*. The index gives exact answers, and the ranking rests on them.
+A *chunk* is the unit of the index: 32 consecutive lines of a recording, or one message of a chat.
+A title or a summary is indexed as a chunk of its own, and is called an *annotation*. A chunk's id
+says where it is, so ids are the same in every backend:
 
-The two databases keep it as `hemory._backends.inverted_index` describes, and a `MemoryVault` keeps a
-`WordTable`. For any other backend, one is built for each question, which is right but slow.
+    transcript's number | is a chat (1 bit) | is an annotation (1 bit) | offset (24 bits)
+
+The offset is `position // 32` for speech, the position for a message, 0 for a title, and the low
+bits of its number for a summary. So line 70 of recording 5 is in chunk `5 << 26 | 2`. Neighbouring
+chunks have consecutive ids, and a transcript that was added later has higher ones.
+
+The `WordIndex` protocol says what an index must answer. The two databases store theirs as
+`hemory._backends.inverted_index` describes, and a `MemoryVault` keeps a `WordTable`. For any other
+backend, a `WordTable` is built for each question, which is right but slow. The ranking trusts the
+index to be exact: a chunk that the index does not name is not found.
+
+The second half of the module reads lines and messages in one form, the `Entry`, so that the ranking
+can treat them alike.
 """
 
 import sys
@@ -38,7 +49,7 @@ from hemory._search.words import (
 )
 from hemory._storage.details import SLOT_BITS
 from hemory._storage.lines import StoredLine
-from hemory._storage.protocols import NO_LIMIT, VaultReader, Vocabulary, WordIndex
+from hemory._storage.protocols import NO_LIMIT, Span, VaultReader, Vocabulary, WordIndex
 from hemory._storage.queries import lines_of, messages_of
 from hemory._storage.records import (
     ConversationRecord,
@@ -49,36 +60,36 @@ from hemory._storage.records import (
 )
 
 CHUNK_LINES = 32
-# A message's *traits* let the ranking weigh it unread, by who wrote it.
+# A message's *flags* are kept in the index, so that the ranking can weigh the message by who wrote
+# it without reading it. A message has at most one of them, and an assistant's reply has neither.
 BY_USER, BY_TOOL = 1, 2
 
-_PLACE_BITS = 25
-ANNOTATION_BIT = 1 << _PLACE_BITS - 1
-CHAT_BIT = 1 << _PLACE_BITS
+_OFFSET_BITS = 25  # with the annotation's bit
+ANNOTATION_BIT = 1 << (_OFFSET_BITS - 1)
+CHAT_BIT = 1 << _OFFSET_BITS
+_TRANSCRIPT_SHIFT = _OFFSET_BITS + 1
 
 
 class Annotation(NamedTuple):
-    """Text that is about some lines, and whose words count for them."""
+    """A title or a summary, whose words count for the lines that it is about."""
 
     chunk: int
     text: str
-    positions: range
+    positions: range  # of those lines or messages
 
     @classmethod
     def of(cls, record: TranscriptRecord | SummaryRecord) -> Self:
+        """Give a summary as an annotation, or a transcript's title, which may be empty."""
         if isinstance(record, SummaryRecord):
-            place = ANNOTATION_BIT | record.number % 2**SLOT_BITS
-            chunk = chunk_id(record.transcript, place, is_chat=record.is_chat)
+            offset = ANNOTATION_BIT | record.number % 2**SLOT_BITS
+            chunk = chunk_id(record.transcript, offset, is_chat=record.is_chat)
             return cls(chunk, record.text, range(record.start, record.stop))
         chunk = chunk_id(record.number, ANNOTATION_BIT, is_chat=type(record) is ConversationRecord)
         return cls(chunk, record.title or "", range(NO_LIMIT))
 
 
-ANNOTATED = (
-    RecordingRecord,
-    ConversationRecord,
-    SummaryRecord,
-)  # the kinds of record that have one
+# The kinds of record that have an annotation.
+ANNOTATED = (RecordingRecord, ConversationRecord, SummaryRecord)
 
 
 def chunk_of(item: StoredLine | MessageRecord) -> int:
@@ -88,37 +99,38 @@ def chunk_of(item: StoredLine | MessageRecord) -> int:
     return chunk_id(item.recording, item.position // CHUNK_LINES, is_chat=False)
 
 
-def chunk_id(transcript: int, place: int, *, is_chat: bool) -> int:
-    return (transcript << 1 | is_chat) << _PLACE_BITS | place
+def chunk_id(transcript: int, offset: int, *, is_chat: bool) -> int:
+    return transcript << _TRANSCRIPT_SHIFT | (CHAT_BIT if is_chat else 0) | offset
 
 
 def transcript_of(chunk: int) -> int:
-    return chunk >> _PLACE_BITS + 1
+    return chunk >> _TRANSCRIPT_SHIFT
 
 
-def transcripts_of(chunks: Iterable[int]) -> Iterator[int]:
-    """Do the same for many, in a third of the time."""
-    return map((_PLACE_BITS + 1).__rrshift__, chunks)
+def transcripts_of(chunks: Iterable[int]) -> list[int]:
+    """Give `transcript_of` each chunk, without the cost of a call for each."""
+    return [chunk >> _TRANSCRIPT_SHIFT for chunk in chunks]
 
 
 def is_chat(chunk: int) -> bool:
     return bool(chunk & CHAT_BIT)
 
 
-def summary_number_of(heading: int) -> int | None:
-    """Give None for the heading of a title."""
-    slot = heading % 2**SLOT_BITS
-    return transcript_of(heading) << SLOT_BITS | slot if slot else None
+def summary_number_of(chunk: int) -> int | None:
+    """Give the number of the `SummaryRecord` behind an annotation's chunk, or None for a title."""
+    serial = chunk % 2**SLOT_BITS  # which of its transcript's summaries it is, from 1
+    return transcript_of(chunk) << SLOT_BITS | serial if serial else None
 
 
 def positions_of(chunk: int) -> range:
+    """Give the positions that a chunk of lines or a message covers. Some may have no line."""
     size = 1 if is_chat(chunk) else CHUNK_LINES
-    first = chunk % (1 << _PLACE_BITS) * size
+    first = chunk % (1 << _OFFSET_BITS) * size
     return range(first, first + size)
 
 
 def words_of_lines(text: str, folded: str | None = None) -> list[set[str]]:
-    """Give the words by which a question finds each line. The text's fold saves making it again."""
+    """Give the index words of each line. A caller that has `fold(text)` passes it, to save time."""
     found = words_by_line(plain(text) if folded is None else plain_of_folded(folded))
     for at, line in lines_with_identifiers(text):
         found[at].update(identifier_words(line))
@@ -126,14 +138,17 @@ def words_of_lines(text: str, folded: str | None = None) -> list[set[str]]:
 
 
 def words_of_message(stored: MessageRecord) -> tuple[set[str], int]:
-    """Give the words by which a question finds a message, and the message's traits."""
+    """Give the words by which a question finds a message, and the message's flags."""
     shown = searchable_message(stored)
     text = shown_text(shown)
     (words,) = words_of_lines(without_escaped_breaks(text.replace("\n", " ")))
-    return words, BY_TOOL if is_tool_use(shown) else BY_USER * (role_of(shown) == "user")
+    if is_tool_use(shown):
+        return words, BY_TOOL
+    return words, BY_USER if role_of(shown) == "user" else 0
 
 
 def words_of_annotation(text: str) -> set[str]:
+    """Give the index words of a title or a summary, without any credential that is in it."""
     return words_of_lines(redacted(text).replace("\n", " "))[0]
 
 
@@ -147,12 +162,12 @@ def prefix_range(prefix: str) -> tuple[str, str]:
 
 
 class WordTable:
-    """The word index in Python's own objects."""
+    """A `WordIndex` in Python's own objects. Text can be added to it, but not removed."""
 
     def __init__(self) -> None:
         self.line_count = 0
-        self._traits: dict[int, int] = {}
-        self._chunks: defaultdict[str, list[int]] = defaultdict(list)  # once for each line
+        self._flags: dict[int, int] = {}
+        self._chunks: defaultdict[str, list[int]] = defaultdict(list)  # by word, once a line
         self._in_order: list[str] | None = None  # these two are made when they are needed
         self._vocabularies: dict[Vocabulary, bytes] = {}
 
@@ -161,12 +176,12 @@ class WordTable:
             self._add(chunk, words_of_lines("\n".join(line.text for line in run)))
 
     def add_message(self, stored: MessageRecord) -> None:
-        words, self._traits[chunk_of(stored)] = words_of_message(stored)
+        words, self._flags[chunk_of(stored)] = words_of_message(stored)
         self._add(chunk_of(stored), [words])
 
-    def add_annotation(self, heading: Annotation) -> None:
-        self._add(heading.chunk, [words_of_annotation(heading.text)])
-        self.line_count -= 1
+    def add_annotation(self, annotation: Annotation) -> None:
+        self._add(annotation.chunk, [words_of_annotation(annotation.text)])
+        self.line_count -= 1  # an annotation is not a line
 
     def word_counts(
         self, words: Collection[str], prefixes: Collection[str], among: Set[int] | None = None
@@ -185,7 +200,7 @@ class WordTable:
 
     def chunks_with(self, choices: Sequence[Collection[str]]) -> list[dict[int, int]]:
         found = (set(chain(*(self._chunks.get(word, ()) for word in each))) for each in choices)
-        return [{chunk: self._traits.get(chunk, 0) for chunk in each} for each in found]
+        return [{chunk: self._flags.get(chunk, 0) for chunk in each} for each in found]
 
     def vocabulary(self, kind: Vocabulary) -> list[bytes]:
         if not self._vocabularies:
@@ -214,8 +229,8 @@ def index_of(reader: VaultReader) -> WordIndex:
     if index := reader.word_index():
         return index
     table = WordTable()
-    for heading in every_annotation(reader):
-        table.add_annotation(heading)
+    for annotation in every_annotation(reader):
+        table.add_annotation(annotation)
     for recording in reader.all(RecordingRecord):
         table.add_lines(lines_of(reader, recording.number))
     for message in reader.all(MessageRecord):
@@ -224,7 +239,7 @@ def index_of(reader: VaultReader) -> WordIndex:
 
 
 def words_holding(vocabulary: bytes, piece: str) -> Iterator[str]:
-    """Find the words with a piece in them, in a text that has each between two line breaks."""
+    """Yield the words that contain a piece. The vocabulary has each word between line breaks."""
     needle, stop = piece.encode(), 0
     while (found := vocabulary.find(needle, stop)) >= 0:
         start, stop = vocabulary.rindex(b"\n", 0, found), vocabulary.index(b"\n", found)
@@ -232,12 +247,13 @@ def words_holding(vocabulary: bytes, piece: str) -> Iterator[str]:
 
 
 def words_with(index: WordIndex, kind: Vocabulary, piece: str) -> set[str]:
+    """Give the words of one of the index's vocabularies that contain a piece."""
     return index.said({w for text in index.vocabulary(kind) for w in words_holding(text, piece)})
 
 
-# Reading parts of recordings and chats in one form, so that the ranking treats them alike.
+# Reading lines and messages as entries.
 
-_FIRST_MESSAGES, _AT_A_TIME = 20, 200
+_FIRST_MESSAGES, _AT_A_TIME = 20, 200  # sizes of batches of messages
 
 
 class Entry(NamedTuple):
@@ -245,17 +261,17 @@ class Entry(NamedTuple):
 
     transcript: int
     position: int
-    ms: int | None
+    ms: int | None  # when it was said or sent, if that is known
     text: str
-    line: StoredLine | None = None
-    role: str = ""  # of a message
-    is_tool_use: bool = False
-    message: object = None  # from which its text was made
-    is_cut: bool = False  # whether that text is only some pieces of it
+    line: StoredLine | None = None  # None for a message. The other fields are for messages only
+    role: str = ""
+    is_tool_use: bool = False  # a tool's call or its result
+    message: object = None  # as decoded, from which `text` was made
+    is_cut: bool = False  # whether `text` is only an excerpt
 
 
 def entry_of_line(line: StoredLine) -> Entry:
-    # A question makes a thousand of these, and this takes half the time of calling the class.
+    """A question makes a thousand of these, and `tuple.__new__` saves a quarter of their time."""
     fields = line.recording, line.position, line.spoken_ms, line.text, line, "", False, None, False
     return tuple.__new__(Entry, fields)
 
@@ -267,17 +283,23 @@ def entries_of_messages(
     *,
     with_hemory: bool = False,
 ) -> Iterator[Entry]:
-    """Give an entry for each. Other roles, and hemory's own calls and answers, have no text."""
+    """Give an entry for each message. What must not be found is left out of the entry's text.
+
+    That is any part outside the `roles`, if some are given, and unless `with_hemory` also the calls
+    of hemory's own tools and their answers, which only repeat what is elsewhere in the vault.
+    """
     messages = [
         decode_message(each.body) if with_hemory else searchable_message(each) for each in stored
     ]
-    return map(_entry, stored, in_roles(reader, stored, messages, roles) if roles else messages)
+    if roles:
+        return map(_entry, stored, in_roles(reader, stored, messages, roles))
+    return map(_entry, stored, messages)
 
 
 def _entry(stored: MessageRecord, message: object) -> Entry:
-    place = stored.conversation, stored.position, stored.sent_ms
+    where = stored.conversation, stored.position, stored.sent_ms
     role, text = clean(shown_role(message))[:40] or "unknown", clean(shown_text(message))
-    return Entry(*place, text, None, role, is_tool_use(message), message)
+    return Entry(*where, text, None, role, is_tool_use(message), message)
 
 
 def messages_holding(
@@ -286,18 +308,27 @@ def messages_holding(
     """Find the messages that show any of these folded keywords."""
 
     def holds(entry: Entry) -> bool:
-        return any(map(fold(entry.text).__contains__, needles))
+        folded = fold(entry.text)
+        return any(needle in folded for needle in needles)
 
     candidates = (each for each in reader.candidate_messages(needles) if window.holds(each.sent_ms))
     while some := list(islice(candidates, _AT_A_TIME)):
         yield from filter(holds, entries_of_messages(reader, some, roles))
 
 
+def chunk_of_entry(entry: Entry) -> int:
+    offset = entry.position // CHUNK_LINES if entry.line else entry.position
+    return chunk_id(entry.transcript, offset, is_chat=not entry.line)
+
+
 def chunks_near(entry: Entry, lines: int, messages: int) -> list[int]:
-    """Give the chunks around which `read_around`, with these margins, reads the entry."""
+    """Give the chunks that are within so many lines, or messages, of an entry.
+
+    `read_around`, with the same margins, reads the entry if it is given any of these.
+    """
     margin, size = (lines, CHUNK_LINES) if entry.line else (messages, 1)
-    places = range(max(0, entry.position - margin) // size, (entry.position + margin) // size + 1)
-    return [chunk_id(entry.transcript, place, is_chat=not entry.line) for place in places]
+    offsets = range(max(0, entry.position - margin) // size, (entry.position + margin) // size + 1)
+    return [chunk_id(entry.transcript, offset, is_chat=not entry.line) for offset in offsets]
 
 
 def read_around(
@@ -308,29 +339,31 @@ def read_around(
     sizes: Mapping[int, int] | None = None,
     roles: Set[str] = frozenset(),
 ) -> list[list[Entry]]:
-    """Read chunks with so many neighbours on each side, as runs of consecutive entries.
+    """Read chunks with a margin of so many `lines` or `messages` on each side.
 
+    The result is *runs* of consecutive entries: chunks that touch or overlap make one run.
     Hemory's own calls and answers are left without text, so that they are never found.
-    `sizes` cuts some transcripts short.
+    `sizes` maps some transcripts to a size, and nothing of theirs is read beyond it.
     """
-    spans: list[list[int]] = []  # a chunk, and the positions at which its run starts and stops
+    spoken: list[Span] = []
+    written: list[Span] = []
     for chunk in sorted(chunks):
-        margin, positions = messages if is_chat(chunk) else lines, positions_of(chunk)
+        transcript, positions = transcript_of(chunk), positions_of(chunk)
+        spans, margin = (written, messages) if is_chat(chunk) else (spoken, lines)
         start, stop = max(0, positions.start - margin), positions.stop + margin
-        stop = min(stop, (sizes or {}).get(transcript_of(chunk), stop))
-        is_same_transcript = spans and transcript_of(spans[-1][0]) == transcript_of(chunk)
-        if is_same_transcript and start <= spans[-1][2]:
-            spans[-1][2] = stop
-        else:
-            spans.append([chunk, start, stop])
-    spoken, written = (
-        [(transcript_of(each), start, stop) for each, start, stop in spans if is_chat(each) == kind]
-        for kind in (False, True)
-    )
+        if sizes and transcript in sizes:
+            stop = min(stop, sizes[transcript])
+        if spans:
+            last_transcript, last_start, last_stop = spans[-1]
+            if last_transcript == transcript and start <= last_stop:
+                start = last_start
+                spans.pop()
+        spans.append((transcript, start, stop))
     runs = [list(map(entry_of_line, run)) for run in reader.line_ranges(spoken)]
-    for stored in reader.message_ranges(written) if written else ():
-        runs.append(list(entries_of_messages(reader, stored, roles)))
-    return list(filter(None, runs))
+    if written:
+        for stored in reader.message_ranges(written):
+            runs.append(list(entries_of_messages(reader, stored, roles)))
+    return [run for run in runs if run]
 
 
 def entries_from(
@@ -341,15 +374,20 @@ def entries_from(
     *,
     reverse: bool = False,
 ) -> Iterator[Entry]:
-    """Read a chat from a position to its end, or back from just before it, as far as is asked."""
+    """Yield a chat's messages from a position on, or in `reverse` from just before it.
+
+    They are fetched lazily, in growing batches. With `roles`, messages of other roles are skipped.
+    """
     count = _FIRST_MESSAGES  # a few long messages may be enough, or it may take many short ones
     while position > 0 if reverse else position < chat.size:
-        start, stop = (
-            (max(0, position - count), position) if reverse else (position, position + count)
-        )
+        if reverse:
+            start, stop = max(0, position - count), position
+        else:
+            start, stop = position, position + count
         stored = messages_of(reader, chat.number, start, stop)
         entries = entries_of_messages(
             reader, stored[::-1] if reverse else stored, roles, with_hemory=True
         )
         yield from (each for each in entries if each.text or not roles)
-        position, count = start if reverse else stop, min(4 * count, 5 * _AT_A_TIME)
+        position = start if reverse else stop
+        count = min(4 * count, 5 * _AT_A_TIME)

@@ -1,11 +1,20 @@
-"""What a word is.
+"""Tokenization: what a word is, for the index and for a question alike.
 
 Words are compared in *plain* text, which has no case, accents or punctuation, and in which Chinese
-is simplified. Text is made plain one character at a time, so whatever is a part of a text stays a
-part of it. That is why one index of words can also serve the search for any substring.
+is simplified: "Café-Bar!" becomes "cafe bar ". Text is made plain one character at a time, so a
+substring of a text stays a substring of it. That is why one index of words can also serve the
+search for any substring.
 
-Chinese, Japanese and Thai put no spaces between words. There each pair of neighbouring characters
-counts as a word, and so does the last character of a run.
+Chinese, Japanese, Thai and some others are *unspaced* scripts, with no spaces between words. There
+each pair of neighbouring characters counts as a word, and so does the last character of a run, so
+that every character begins some word: 预算表 gives 预算, 算表 and 表.
+
+An *identifier* is made of several words, as a name in code, a path or a version is. Besides those
+words, the index has each identifier in one spelling: its *pieces* between underscores. So
+`computeInvoiceTotal` and `compute_invoice_total` are both `_compute_invoice_total_`. What people
+type of it, such as `invoiceTotal`, is then a substring of that: `_invoice_total_`.
+
+Stored indexes depend on these rules. After changing one, raise `inverted_index.index_version`.
 """
 
 import re
@@ -13,7 +22,6 @@ import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cache
-from itertools import chain, compress, filterfalse
 from operator import add
 from pathlib import Path
 from string import punctuation
@@ -23,17 +31,17 @@ from hemory._core.text import fold
 from hemory._storage.protocols import Vocabulary
 
 UNSPACED_RANGES = [
-    ("\u0e01", "\u0eff"),
-    ("\u1000", "\u109f"),
-    ("\u1780", "\u17ff"),
-    ("\u3040", "\u30ff"),
-    ("\u3400", "\u9fff"),
-    ("\U00020000", "\U0003ffff"),
+    ("\u0e01", "\u0eff"),  # Thai and Lao
+    ("\u1000", "\u109f"),  # Burmese
+    ("\u1780", "\u17ff"),  # Khmer
+    ("\u3040", "\u30ff"),  # Japanese kana
+    ("\u3400", "\u9fff"),  # Chinese characters
+    ("\U00020000", "\U0003ffff"),  # rarer Chinese characters
 ]
-UNSPACED = f"[{''.join(map('-'.join, UNSPACED_RANGES))}]"
+UNSPACED = f"[{''.join(map('-'.join, UNSPACED_RANGES))}]"  # a class, for patterns
 LONGEST_WORD = 100  # code points. A longer one counts as its beginning, and as `TOO_LONG`
 TOO_LONG = "*long"
-_AT_A_TIME = 2**18  # code points
+_AT_A_TIME = 2**18  # code points of a huge text that are split into words at once
 
 _UNSPACED_RUN = re.compile(f"({UNSPACED}+)")
 _BEYOND_ASCII = re.compile("[^\x00-\x7f]+")
@@ -43,11 +51,15 @@ _ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670\ufe00
 _BARE = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 # Letters with two forms: Persian and Arabic yeh and kaf, and Hebrew's at the end of a word.
 _BARE |= str.maketrans(dict(zip("یىکךםןףץ", "ييكכמנפצ", strict=True)))
+# A word of the `listed` vocabulary, which is like one in a dictionary: 2 to 30 letters, no digits.
 _LISTED = re.compile(rf"^(?!{UNSPACED})[^\d\s*:_]{{2,30}}$", re.MULTILINE)
 
 
 class _Spelling(dict[int, str]):
-    """A table for `str.translate` that works out each character when it is first met."""
+    """A table for `str.translate`, from a folded character to its plain form.
+
+    Unicode is too large to list beforehand, so each character is worked out when it is first met.
+    """
 
     def __missing__(self, code: int) -> str:
         letter = chr(code)
@@ -55,8 +67,8 @@ class _Spelling(dict[int, str]):
         if category == "Cc" and not letter.isspace():
             spelled = ""  # as `clean` leaves it out
         elif category in ("So", "Sc") and letter > "\x7f" and letter != "\ufffd":
-            spelled = f" {letter} "  # such as an emoji
-        elif category[0] not in "LMN":
+            spelled = f" {letter} "  # an emoji or a currency sign is a word by itself
+        elif category[0] not in "LMN":  # not a letter, a combining mark or a number
             spelled = letter if letter == "\n" else " "
         elif is_unspaced(letter):
             spelled = _simplified().get(letter, letter)
@@ -71,19 +83,23 @@ class _Spelling(dict[int, str]):
 
 @cache
 def _simplified() -> dict[str, str]:
+    """Map each traditional Chinese character to its simplified form."""
     rows = Path(__file__).with_name("simplified.txt").read_text("utf-8").splitlines()
     return {pair[0]: pair[1] for row in rows if not row.startswith("#") for pair in row.split()}
 
 
 def is_unspaced(word: str) -> bool:
+    """Whether the word begins in a script that has no spaces between words."""
     return bool(_UNSPACED_RUN.match(word))
 
 
 _SPELLING = _Spelling()
+# The same for ASCII, as tables for `bytes.translate`, which is far quicker than `str.translate`.
 _ASCII_SPELLING = bytes(ord(_SPELLING[code].lower() or " ") for code in range(128)) + bytes(
     range(128, 256)
 )
 _ASCII_LEFT_OUT = bytes(code for code in range(128) if not _SPELLING[code])
+# Turns every word into a run of `x`, so that one substring search tells if any may be too long.
 _SOLID = bytes(ord(" " if code in b" \n" else "x") for code in range(256))
 
 
@@ -93,26 +109,30 @@ def plain(text: str) -> str:
 
 
 def plain_of_folded(text: str) -> str:
+    """Do what `plain` does, for text that is ASCII or has been through `fold` already."""
     encoded = text.encode("utf-8", "surrogatepass").translate(_ASCII_SPELLING, _ASCII_LEFT_OUT)
     text = encoded.decode("utf-8", "surrogatepass")
     return text if text.isascii() else _BEYOND_ASCII.sub(_respelled, text)
 
 
 def _respelled(run: re.Match[str]) -> str:
+    """Make non-ASCII characters plain, and put spaces around each run of an unspaced script."""
     return " ".join(_UNSPACED_RUN.split(run[0].translate(_SPELLING)))
 
 
 def words_by_line(plain_text: str) -> list[set[str]]:
     """Give the distinct words of each line."""
     lines = plain_text.split("\n")
-    is_huge = len(plain_text) > _AT_A_TIME
-    found = list(map(distinct_words, lines) if is_huge else map(set, map(str.split, lines)))
+    if len(plain_text) > _AT_A_TIME:
+        found = [distinct_words(line) for line in lines]
+    else:
+        found = [set(line.split()) for line in lines]
     if not plain_text.isascii():
         for words, line in zip(found, lines, strict=True):
             if not line.isascii() and (runs := _UNSPACED_RUN.findall(line)):
                 words.difference_update(runs)
                 for run in runs:
-                    words.update(map(add, run, run[1:]))
+                    words.update(pairs_in(run))
                     words.add(run[-1])
     if b"x" * (LONGEST_WORD + 1) in plain_text.encode().translate(_SOLID):
         for words in found:
@@ -123,7 +143,7 @@ def words_by_line(plain_text: str) -> list[set[str]]:
 
 
 def distinct_words(text: str) -> set[str]:
-    """Split a text a part at a time. A list of all its words takes ten times its memory."""
+    """Give `set(text.split())` in little memory. A list of all words is ten times the text."""
     words, start = set[str](), 0
     while (stop := text.find(" ", start + _AT_A_TIME)) >= 0:
         words.update(text[start:stop].split())
@@ -133,54 +153,57 @@ def distinct_words(text: str) -> set[str]:
 
 
 def pairs_in(run: str) -> Iterator[str]:
+    """Give each pair of neighbouring characters."""
     return map(add, run, run[1:])
 
 
 def vocabularies_of(words: list[str]) -> dict[Vocabulary, list[str]]:
-    """Part sorted words by kind. Pairs of unspaced scripts are left out: nothing is inside one."""
+    """Divide the index's sorted words into the vocabularies in which substrings are sought.
+
+    Those are the `listed` words (see `is_listed`), the spellings of `identifiers`, and all
+    `others`. Pairs of unspaced scripts are left out, since nothing is sought inside a pair.
+    """
     spaced, start = [], 0
     for first, last in UNSPACED_RANGES:
         spaced += words[start : bisect_left(words, first)]
         start = bisect_left(words, chr(ord(last) + 1))
     spaced += words[start:]
-    identifiers = spaced[(start := bisect_left(spaced, "_")) : (stop := bisect_left(spaced, "`"))]
-    del spaced[start:stop]
+    underscored = slice(bisect_left(spaced, "_"), bisect_left(spaced, "`"))  # ` follows _ in ASCII
+    identifiers = spaced[underscored]
+    del spaced[underscored]
     listed = _LISTED.findall("\n".join(spaced))
-    others = list(filterfalse(set(listed).__contains__, spaced))
+    listed_set = set(listed)
+    others = [word for word in spaced if word not in listed_set]
     return {"listed": listed, "identifiers": identifiers, "others": others}
 
 
 def is_listed(word: str) -> bool:
-    """Whether it is made of letters, so that parts and similar words are sought among its like."""
+    """Whether it is an ordinary word of 2 to 30 letters, as forms and similar words must be."""
     return bool(_LISTED.match(word))
 
 
 def as_needle(word: str) -> str:
-    """Write a word as it is sought in plain text."""
+    """Give the substring that finds a whole word in plain text that is padded with spaces."""
     return word if is_unspaced(word) else f" {word} "
 
 
-# Identifiers: names in code, paths, versions, and other words that are made of several.
-#
-# Besides its words, the index has each identifier in one spelling: its *pieces* between
-# underscores. So `computeInvoiceTotal` and `compute_invoice_total` are both
-# `_compute_invoice_total_`. Some of its pieces, as people type them, are then a part of that:
-# `_invoice_total_`, or `_billing_tax_py_`.
+# Identifiers.
 
 _LONGEST_TOKEN = 400  # code points. What is longer is data, such as base64
-_REMEMBERED = 60_000  # tokens
-_LETTERS = rf"[^\W_{UNSPACED[1:]}+"
+_MOST_CACHED = 60_000  # tokens
+_LETTERS = rf"[^\W_{UNSPACED[1:]}+"  # a run of letters and digits of spaced scripts
+# A name like `C++` or `F#`, or runs of letters joined as in `a_b`, `a/b.py`, `a::b` or `12,500`.
 _IDENTIFIER = re.compile(
     r"\b[A-Za-z](?:\+\+|#)(?![\w+#](?<!\d))"
     rf"|{_LETTERS}(?:(?:[-_./\\]+|::|(?<=\d),(?=\d{{3}}\b)){_LETTERS})*"
 )
-_HUMP = re.compile(
-    r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z])(?=\d+\.\d)"  # `v3.12` too
-)
+# Where camel case is cut: `invoice|Total`, `HTTP|Server`, and also `v|3.12`.
+_HUMP = re.compile(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z])(?=\d+\.\d)")
 _ONLY_HYPHENATED = re.compile(r"[^\W_]+(?:[-,][^\W_]+)+")
 _VERSION = re.compile(r"\d\.\d")
-# A quick sign that a text may have an identifier: a capital, or a mark, inside a word.
+# A quick sign that a text may have an identifier: a capital, or punctuation, inside a word.
 _JOINT = re.compile(r"[-_./\\:,+#A-Z](?<=\w.)(?:(?<=[A-Z+#])|[-./\\:]*\w)")
+# Turns the punctuation that cannot be in an identifier into spaces.
 _BETWEEN_TOKENS = bytes(
     32 if chr(code) in punctuation and chr(code) not in "-_./\\:,+#" else code
     for code in range(256)
@@ -188,12 +211,12 @@ _BETWEEN_TOKENS = bytes(
 
 
 class Identifier(NamedTuple):
-    typed: str
-    pieces: tuple[str, ...]
+    typed: str  # `billing/taxRate.py`
+    pieces: tuple[str, ...]  # `("billing", "tax", "rate", "py")`
 
     @property
     def spelling(self) -> str:
-        """Give it as the index has it. Of a long path, the end is what people type."""
+        """Its word in the index. A long path keeps its end, since that is what people type."""
         return f"_{'_'.join(self.pieces)}_"[-LONGEST_WORD:]
 
     @property
@@ -203,7 +226,7 @@ class Identifier(NamedTuple):
 
     @property
     def as_one_word(self) -> str | None:
-        """Give it as it may also be written, like `wifi` or `12500`."""
+        """Its pieces joined, if people also write it so: `wifi` for `Wi-Fi`, or `12500`."""
         word = "".join(self.pieces)
         is_one = self.typed.isalnum() or (
             not self.is_code and (len(self.pieces) == 2 or "," in self.typed)
@@ -212,39 +235,49 @@ class Identifier(NamedTuple):
 
 
 def identifiers_in(text: str) -> Iterator[Identifier]:
+    """Yield the identifiers in a text. A version loses its `v`, so that `v3.12` matches `3.12`."""
     for typed in _IDENTIFIER.findall(text):
         if typed[-1] in "+#":
             yield Identifier(typed, (typed.lower(),))
-        elif len(pieces := plain(_HUMP.sub(" ", typed)).split()) > 1:
+            continue
+        pieces = plain(_HUMP.sub(" ", typed)).split()
+        if len(pieces) > 1:
             is_version = pieces[0] == "v" and _VERSION.search(typed)
             yield Identifier(typed, tuple(pieces[1:] if is_version else pieces))
 
 
-def lines_with_identifiers(text: str) -> Iterator[tuple[int, str]]:
-    """Give, with their indexes, at least the lines that have any."""
-    lines = text.split("\n") if _JOINT.search(text) else []
-    return compress(enumerate(lines), map(_JOINT.search, lines))
+def lines_with_identifiers(text: str) -> list[tuple[int, str]]:
+    """Give the lines that may have an identifier, with their indexes. Most speech has none."""
+    if not _JOINT.search(text):
+        return []
+    return [(at, line) for at, line in enumerate(text.split("\n")) if _JOINT.search(line)]
 
 
 def identifier_words(text: str) -> set[str]:
-    """Give the words by which the identifiers in a text are found, and which `plain` lacks."""
+    """Give the index words that a text's identifiers add to those of `plain(text)`.
+
+    For `taxRate`, whose plain word is `taxrate`, they are `_tax_rate_`, `tax` and `rate`.
+    """
     tokens = text.encode("utf-8", "replace").translate(_BETWEEN_TOKENS).decode()
-    return set(chain.from_iterable(map(_WORDS_OF_TOKEN.__getitem__, distinct_words(tokens))))
+    return {word for token in distinct_words(tokens) for word in _WORDS_OF_TOKEN[token]}
 
 
 class _WordsOfToken(dict[str, tuple[str, ...]]):
-    """Works out a token's words when it is first met, and keeps them. Code repeats its names."""
+    """A cache of the identifier words of each token, which pays because code repeats its names."""
 
     def __missing__(self, token: str) -> tuple[str, ...]:
         if len(token) > _LONGEST_TOKEN:
             return ()
-        if len(self) >= _REMEMBERED:
+        if len(self) >= _MOST_CACHED:
             self.clear()
         words = set()
-        for each in identifiers_in(token) if _JOINT.search(token) else ():
-            words.update([each.spelling, each.as_one_word or each.spelling])
-            words.update(piece[:LONGEST_WORD] for piece in each.pieces if piece.isalnum())
-        self[token] = found = tuple(words and words.difference(plain(token).split()))
+        if _JOINT.search(token):
+            for each in identifiers_in(token):
+                words.update([each.spelling, each.as_one_word or each.spelling])
+                words.update(piece[:LONGEST_WORD] for piece in each.pieces if piece.isalnum())
+        if words:
+            words = words.difference(plain(token).split())
+        self[token] = found = tuple(words)
         return found
 
 
