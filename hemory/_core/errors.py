@@ -71,6 +71,15 @@ def option(name: str, value: str | bool | None = None) -> str:
     return f"{flag} {value}" if isinstance(value, str) else flag
 
 
+# A sync sets this. It has none of the options with which an import can settle a doubt.
+IS_SYNC = ContextVar("IS_SYNC", default=False)
+
+
+def import_advice(advice: str) -> str:
+    """Return advice that names an option of an import or, in a sync, the way to get that advice."""
+    return "importing the file by itself shows how to settle that" if IS_SYNC.get() else advice
+
+
 def how_to_reindex() -> str:
     """Name the way to rebuild the index, as a command or as a call, for use in a message."""
     return "`hemory check --reindex`" if IS_COMMAND_LINE.get() else "reindex()"

@@ -185,7 +185,7 @@ def sync(
         VaultError: The storage failed, or is read-only.
     """
     from hemory._importers.preparing import Options
-    from hemory._importers.syncing import Syncer, places_to_sync
+    from hemory._importers.syncing import Syncer, folders_to_sync
 
     options = Options.read(vault, redact=redact, is_sync=True, tags=tags, skip=skip)
-    return Syncer(vault, options).run(places_to_sync(folders), progress)
+    return Syncer(vault, options).run(folders_to_sync(folders), progress)

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import NamedTuple
 
-from hemory._core.errors import FIRST_YEAR, LAST_YEAR, InvalidInputError, option
+from hemory._core.errors import import_advice, FIRST_YEAR, LAST_YEAR, InvalidInputError, option
 from hemory._core.localizer import load_zone, zone_names
 from hemory._core.text import quoted
 
@@ -198,9 +198,9 @@ def _zone(found: re.Match[str], local: datetime) -> tzinfo | None:
         seasons = (local + timedelta(days=days) for days in (0, 182))
         own = {each.utcoffset() for each in seasons if each.tzname() == name}
         if not (fitting := [each for each in zones if each.utcoffset(None) in own]):
+            advice = import_advice(f"say which with {option('timezone')}")
             raise InvalidInputError(
-                f"the zone in {quoted(found[0])} could be {' or '.join(map(str, zones))}; say "
-                f"which with {option('timezone')}"
+                f"the zone in {quoted(found[0])} could be {' or '.join(map(str, zones))}; {advice}"
             )
         return fitting[0]
     return zones[0] if zones else local.tzinfo

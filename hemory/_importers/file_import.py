@@ -20,7 +20,7 @@ from attrs import evolve, frozen
 
 from hemory._chats.chat_storage import rewrite_in_order_of_time
 from hemory._core.credentials import redacted
-from hemory._core.errors import ConflictError, InvalidInputError, option
+from hemory._core.errors import import_advice, ConflictError, InvalidInputError, option
 from hemory._core.results import ImportReport, LoadReport, Status
 from hemory._core.system import files_of, read_path
 from hemory._importers.contents import TRANSCRIPT_ENDINGS, Content, walk
@@ -194,9 +194,10 @@ class FileImport:
             step.notes.guessed.extend(step.guesses.guessed)
             step.notes.warnings.extend(step.guesses.warnings)
         if differs:
+            advice = import_advice(f"{option('replace', True)} takes those")
             step.notes.warnings.append(
                 f"{report.recording_id} stays as it was stored, though the file gives other lines "
-                f"now; {option('replace', True)} takes those"
+                f"now; {advice}"
             )
         return number
 

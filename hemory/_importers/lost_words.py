@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from hemory._core.errors import InvalidInputError, option
+from hemory._core.errors import import_advice, InvalidInputError, option
 from hemory._core.text import counted, quoted
 from hemory._importers.parsed import Transcript
 from hemory._importers.source import Source
@@ -72,9 +72,10 @@ def report_lost_words(source: Source, transcripts: Sequence[Transcript]) -> None
     total = sum(each.word_count for each in losses)
     if total >= max(_FEWEST_TO_REFUSE, _LOST_TO_KEPT * len(kept)) and not source.has_named_format:
         first = losses[0]
+        advice = import_advice(f"{option('format')} imports the rest without them")
         raise InvalidInputError(
             f"{first.where}: most of the file's words could not be placed in a transcript, from "
-            f"{quoted(first.text.strip())} on; {option('format')} imports the rest without them"
+            f"{quoted(first.text.strip())} on; {advice}"
         )
     if unreported := [each for each in losses if each.where not in source.reported]:
         first, total = unreported[0], sum(each.word_count for each in unreported)

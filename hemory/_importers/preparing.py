@@ -29,7 +29,7 @@ from hemory._core.arguments import (
     read_title,
 )
 from hemory._core.credentials import names_a_secret, redacted, without_credentials
-from hemory._core.errors import SUMMARY_LENGTH, InvalidInputError, option
+from hemory._core.errors import import_advice, SUMMARY_LENGTH, InvalidInputError, option
 from hemory._core.localizer import iso_utc, load_zone, read_local, read_zone_name, to_ms, zone_names
 from hemory._core.recording import Line, Recording
 from hemory._core.text import clean, counted, quoted
@@ -342,9 +342,8 @@ def _timed(
         said, started_at = dated
         written = next((each.date for each in transcript.said if each.date), "")
         if any(each.tzinfo is zone for each in readings_of(written, zone).possible):
-            source.guessed.append(
-                f"the zone of its times, {zone}; {option('timezone')} names another"
-            )
+            advice = import_advice(f"{option('timezone')} names another")
+            source.guessed.append(f"the zone of its times, {zone}; {advice}")
         impossible = [
             f"there is no such date as {quoted(before.date)}"
             for before, after in zip(transcript.said, said, strict=True)
@@ -371,10 +370,10 @@ def _guesses(transcript: Transcript, start: Start) -> Notes:
             if transcript.has_times_of_day
             else "its modification time was taken"
         )
+        advice = import_advice(f"{option('started_at')} with {option('replace', True)} corrects it")
         notes.warnings.append(
             f"no start time in the file or its name, so {what}, "
-            f"{iso_utc(to_ms(start.at))}; {option('started_at')} with "
-            f"{option('replace', True)} corrects it"
+            f"{iso_utc(to_ms(start.at))}; {advice}"
         )
     elif start.source != "stated":
         notes.guessed.append(f"the start, {start.at.isoformat()}, from {start.source}")

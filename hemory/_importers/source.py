@@ -25,7 +25,7 @@ from typing import Any, TypeVar, cast
 import chardet
 from attrs import field, frozen
 
-from hemory._core.errors import TITLE_LENGTH, InvalidInputError, option, within_length
+from hemory._core.errors import import_advice, TITLE_LENGTH, InvalidInputError, option, within_length
 from hemory._core.text import clean, counted, quoted
 from hemory._importers.contents import Content
 from hemory._importers.documents import Node, items_of_list, parse_json, parse_json_if_single
@@ -139,7 +139,8 @@ class Source:
             with self.content.open() as stream:
                 found = encoding_of(stream.read(SAMPLE_BYTES))
         if not found.startswith("utf-"):
-            self.guessed.append(f"the encoding, {found}; {option('encoding')} names another")
+            advice = import_advice(f"{option('encoding')} names another")
+            self.guessed.append(f"the encoding, {found}; {advice}")
         return found
 
     @cached_property
@@ -327,10 +328,8 @@ class Source:
         return size
 
     def _undecodable(self, number: int) -> InvalidInputError:
-        return InvalidInputError(
-            f"line {number} is not valid {self.encoding}; mend it, or name another with "
-            f"{option('encoding')}"
-        )
+        advice = import_advice(f"mend it, or name another with {option('encoding')}")
+        return InvalidInputError(f"line {number} is not valid {self.encoding}; {advice}")
 
 
 # What a program hands over in place of a file: bytes, text, a stream or a recogniser's result.

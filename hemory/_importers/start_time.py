@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 
 from attrs import evolve
 
-from hemory._core.errors import InvalidInputError, option
+from hemory._core.errors import import_advice, InvalidInputError, option
 from hemory._core.text import quoted
 from hemory._importers.contents import Content
 from hemory._importers.dates import DAY, dates_in, readings_of
@@ -45,9 +45,9 @@ def _first_date(candidates: Iterable[str], zone: tzinfo) -> tuple[str, list[date
 
 def _ambiguous_date(written: str, readings: Iterable[datetime]) -> InvalidInputError:
     both = " or ".join(each.isoformat(timespec="seconds") for each in readings)
+    advice = import_advice(f"say which with {option('started_at')}")
     return InvalidInputError(
-        f"{quoted(written)} could have the day or the month first, and be {both}; say which with "
-        f"{option('started_at')}"
+        f"{quoted(written)} could have the day or the month first, and be {both}; {advice}"
     )
 
 

@@ -24,7 +24,7 @@ from attrs import evolve, frozen
 
 from hemory._chats.chat_storage import rewrite_in_order_of_time
 from hemory._chats.messages import length_of
-from hemory._core.errors import ConflictError, InvalidInputError, option
+from hemory._core.errors import IS_SYNC, ConflictError, InvalidInputError
 from hemory._core.results import ImportReport, SyncReport
 from hemory._core.system import logger, read_path
 from hemory._core.text import quoted
@@ -54,15 +54,13 @@ _READ_AHEAD = 8 * 2**20  # about how many bytes of memory the steps that wait to
 _TRANSACTION_SECONDS = 0.5
 _FILES_AT_A_TIME = 500  # whose stamps are looked up in one query
 _ENDINGS = TRANSCRIPT_ENDINGS + POSSIBLE_ENDINGS + PACKED_ENDINGS + DATABASE_ENDINGS
-# The options of `import_file` that a message may recommend, and that a sync does not have.
-_IMPORT_OPTIONS = ("replace", "as_new", "started_at", "timezone", "encoding", "format")
 
 
 @frozen
-class Place:
+class SyncFolder:
     """A folder to sync. If it is a coding agent's own folder, the other fields describe it."""
 
-    folder: str
+    path: str
     format: str | None = None  # the name of the agent's format
     layout: Folder | None = None  # which files of the folder hold chats
 
@@ -77,11 +75,11 @@ class Place:
         return bool(self.layout and self.layout.is_elsewhere and self.layout.is_elsewhere(path))
 
 
-def places_to_sync(folders: Iterable[str | os.PathLike[str]] | None) -> list[Place]:
+def folders_to_sync(folders: Iterable[str | os.PathLike[str]] | None) -> list[SyncFolder]:
     """Check the caller's folders. With None, find the coding agents' folders that exist."""
     if folders is None:
         return [
-            Place(os.path.abspath(layout.path), name, layout)
+            SyncFolder(os.path.abspath(layout.path), name, layout)
             for name, program in PROGRAMS.items()
             for layout in program.folders()
             if os.path.isdir(layout.path)
@@ -97,7 +95,7 @@ def places_to_sync(folders: Iterable[str | os.PathLike[str]] | None) -> list[Pla
                 "this is no folder; import it instead" if os.path.exists(path) else "no such folder"
             )
             raise InvalidInputError(f"{path}: {why}")
-    return [Place(os.path.abspath(path)) for path in paths]
+    return [SyncFolder(os.path.abspath(path)) for path in paths]
 
 
 class _File(NamedTuple):
@@ -119,12 +117,21 @@ class Syncer:
         self._failed: dict[str, str] = {}  # by path, the stamp that the file had when it failed
 
     def run(
-        self, places: Sequence[Place], progress: Callable[[int, int], object] | None = None
+        self, folders: Sequence[SyncFolder], progress: Callable[[int, int], object] | None = None
     ) -> SyncReport:
         """Sync once. `progress` is called after each transaction, with bytes done and to do."""
-        found = {place.folder: 0 for place in places}
+        token = IS_SYNC.set(True)
+        try:
+            return self._run(folders, progress)
+        finally:
+            IS_SYNC.reset(token)
+
+    def _run(
+        self, folders: Sequence[SyncFolder], progress: Callable[[int, int], object] | None
+    ) -> SyncReport:
+        found = {folder.path: 0 for folder in folders}
         unreadable: list[OSError] = []
-        changed = sorted(set(self._changed_files(places, found, unreadable)))
+        changed = sorted(set(self._changed_files(folders, found, unreadable)))
         # A log with a bookmark has had its opening stored, so it no longer matters if it is a fork.
         files = parents_first(
             changed, lambda file: None if file.bookmark else file.path, self._options
@@ -164,14 +171,14 @@ class Syncer:
         )
 
     def _changed_files(
-        self, places: Sequence[Place], found: dict[str, int], unreadable: list[OSError]
+        self, folders: Sequence[SyncFolder], found: dict[str, int], unreadable: list[OSError]
     ) -> Iterator[_File]:
         """Yield the files that are new or changed, and count all files by folder in `found`."""
-        for place in dict.fromkeys(places):
-            files = _regular_files(place, unreadable)
+        for folder in dict.fromkeys(folders):
+            files = _regular_files(folder, unreadable)
             while batch := list(islice(files, _FILES_AT_A_TIME)):
                 by_key = {self._options.key_for(file.path): file for file in batch}
-                found[place.folder] += len(by_key)
+                found[folder.path] += len(by_key)
                 with self._vault.read() as reader:
                     records = reader.find(SyncedFileRecord, "number", by_key)
                     known = {record.number: record for record in records}
@@ -182,7 +189,7 @@ class Syncer:
                     is_unchanged = before and f" {file.stamp}".endswith(f" {before.stamp}")
                     if is_unchanged or file.stamp == self._failed.get(file.path):
                         continue
-                    if not place.has_elsewhere(file.path):
+                    if not folder.has_elsewhere(file.path):
                         yield file._replace(bookmark=before.bookmark if before else None)
 
     def _fingerprint_backlog(self) -> None:
@@ -275,22 +282,19 @@ class _FileSync:
         outcome.done += self._file.size - self._done
         outcome.chats_written |= self._import.chats_written
         if failure := self._store_failure or self._read_failure:
-            outcome.failures.append(_for_a_sync(failure))
+            outcome.failures.append(failure)
             outcome.failed[self._file.path] = self._file.stamp
             return
         writer.put([evolve(self._record, stamp=self._file.stamp)])
         if self._is_reported:
-            report = self._import.report()
-            guessed = tuple(_for_a_sync(note) for note in report.guessed)
-            warnings = tuple(_for_a_sync(note) for note in report.warnings)
-            outcome.imports.append(evolve(report, guessed=guessed, warnings=warnings))
+            outcome.imports.append(self._import.report())
 
 
-def _regular_files(place: Place, unreadable: list[OSError]) -> Iterator[_File]:
+def _regular_files(folder: SyncFolder, unreadable: list[OSError]) -> Iterator[_File]:
     """Yield the files of a folder that could hold a transcript, with their present stamps."""
-    depth = place.layout.depth if place.layout else ANY_DEPTH
-    for entry, is_extra in walk(place.folder, unreadable, depth):
-        if place.wants(entry.name) and not is_extra:
+    depth = folder.layout.depth if folder.layout else ANY_DEPTH
+    for entry, is_extra in walk(folder.path, unreadable, depth):
+        if folder.wants(entry.name) and not is_extra:
             try:
                 status = os.stat(entry)  # on Windows, `entry.stat()` is stale for an open file
             except OSError as error:
@@ -330,10 +334,3 @@ def _size_of(step: Step | None) -> int:
         case _:
             sizes = []
     return 5_000 + 500 * len(sizes) + sum(sizes) + (len(step.origin.text) if step else 0)
-
-
-def _for_a_sync(message: str) -> str:
-    """Replace a message's last clause if that recommends an option which a sync does not have."""
-    spellings = "|".join(option(name) for name in _IMPORT_OPTIONS)  # `replace=`, or `--replace`
-    advice = rf"; [^;]*(?<!\w)(?:{spellings})[^;]*$"
-    return re.sub(advice, "; importing the file by itself shows how to settle that", message)

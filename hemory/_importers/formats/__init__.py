@@ -22,7 +22,7 @@ The readers of coding agents' chats, which can resume where they stopped, are in
 from collections.abc import Mapping
 from functools import partial
 
-from hemory._core.errors import InvalidInputError, option
+from hemory._core.errors import import_advice, InvalidInputError, option
 from hemory._core.text import quoted
 from hemory._importers.agents import PROGRAMS
 from hemory._importers.agents.logs import read_log, reader_for
@@ -110,9 +110,9 @@ def choose(source: Source, name: str | None) -> tuple[str, Read]:
     lacks = _EXPECTED_BY_ENDING.get(source.path.suffix.lower(), "speakers or times in its text")
     if source.json:
         lacks = "segments, words or messages in its JSON"
+    advice = import_advice(f"{option('format')} names one")
     raise NotATranscriptError(
-        f"line 1: this is no known kind of transcript or chat log; expected {lacks}; "
-        f"{option('format')} names one"
+        f"line 1: this is no known kind of transcript or chat log; expected {lacks}; {advice}"
     )
 
 

@@ -18,7 +18,7 @@ from importlib.util import find_spec, module_from_spec
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
-from hemory._core.errors import InvalidInputError, option
+from hemory._core.errors import import_advice, InvalidInputError, option
 from hemory._core.localizer import LONGEST_SECONDS
 from hemory._core.text import fold, quoted
 from hemory._importers.dates import (
@@ -294,10 +294,10 @@ def _choose_columns(
         for at in unplaced:
             values = set(cells[at])
             if at < columns["text"] and len(values) > 1 and all(map(_is_like_a_name, values)):
+                advice = import_advice(f"{option('format', 'csv')} imports the table without it")
                 raise InvalidInputError(
                     f"the column {quoted(header[at])} could not be placed. If it has the speakers, "
-                    f"head it with 'speaker'; {option('format', 'csv')} imports the table "
-                    "without it"
+                    f"head it with 'speaker'; {advice}"
                 )
     return columns
 
@@ -458,9 +458,10 @@ def _likeliest_unit(
         return unit
     if has_fractions or spans_by_unit["seconds"] == spans_by_unit["milliseconds"]:
         return "seconds"
+    formats = option("format", "csv-seconds"), option("format", "csv-milliseconds")
+    advice = import_advice(f"say which with {' or '.join(formats)}")
     raise InvalidInputError(
-        f"line {rows[0].line}: the times could be seconds or milliseconds; say which with "
-        f"{option('format', 'csv-seconds')} or {option('format', 'csv-milliseconds')}"
+        f"line {rows[0].line}: the times could be seconds or milliseconds; {advice}"
     )
 
 
