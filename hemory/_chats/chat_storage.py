@@ -156,6 +156,12 @@ def item_of_message(message: object, ms: int | None = None) -> Item:
     return Item(message_text(without_credentials(message)), ms, role_of(message))
 
 
+def items_of_bodies(bodies: Sequence[str], times: Sequence[int | None] = ()) -> list[Item]:
+    """Make items of messages in JSON text. `times` has an entry for each message, or none."""
+    timed = zip(bodies, times or repeat(None), strict=False)
+    return [item_of_message(decode_message(body), ms) for body, ms in timed]
+
+
 def items_by_position(messages: Iterable[MessageRecord], moved_ms: int) -> dict[int, Item]:
     """Each has the time that its file gives it."""
     return {

@@ -2,10 +2,10 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from hemory._chats.chat_storage import (
     Details,
@@ -13,8 +13,8 @@ from hemory._chats.chat_storage import (
     conversation_to_restart,
     describe,
     find_conversation,
-    item_of_message,
     items_by_position,
+    items_of_bodies,
     replace_messages,
     revived_conversation,
 )
@@ -22,20 +22,21 @@ from hemory._chats.messages import decode_message, encode_messages, objects_in, 
 from hemory._chats.own_answers import AnswerFinder, without_copies
 from hemory._chats.providers import Message, converted
 from hemory._core.arguments import read_conversation_id, read_tags
+from hemory._core.results import Status
 from hemory._reconciling.alignment import align
-from hemory._reconciling.comparison import Link, Relation
+from hemory._reconciling.comparison import Link
 from hemory._reconciling.gaps import (
     INSTRUCTIONS,
     Item,
     drop_fingerprints,
+    has_lost_items,
     number_of_erased,
-    set_gaps,
     was_deleted,
 )
-from hemory._reconciling.verdict import Baseline, Intent, Match, Verdict, gaps_among, read_baseline
+from hemory._reconciling.verdict import Baseline, Intent, Match, Placement, carry_out, read_baseline
 from hemory._storage.protocols import Storage, VaultReader, VaultWriter
 from hemory._storage.queries import find_one, messages_of
-from hemory._storage.records import ConversationRecord, CorrectionRecord
+from hemory._storage.records import ConversationRecord
 from hemory._storage.transactions import writing
 
 # Working out what is new in a history, given the messages that are stored already.
@@ -161,9 +162,6 @@ def _overlap(stored: Sequence[str], given: Sequence[str]) -> int:
     return 0
 
 
-_SAVING = Intent(replace=True)
-
-
 def baseline_of_conversation(
     reader: VaultReader, number: int, given: Sequence[Item] = ()
 ) -> Baseline:
@@ -172,55 +170,65 @@ def baseline_of_conversation(
     return read_baseline(reader, number, stored, kept, given)
 
 
-def conversation_of(reader: VaultReader, baseline: Baseline, id: str) -> ConversationRecord:
+def _conversation_of(reader: VaultReader, baseline: Baseline, id: str) -> ConversationRecord:
     if isinstance(baseline.record, ConversationRecord):
         return baseline.record
     return revived_conversation(reader, baseline.number, id, baseline.gaps)
 
 
+@frozen
+class ChatStorer:
+    """The `Storer` of chats, whether they are saved by a program or imported from a file."""
+
+    writer: VaultWriter
+    id: str
+    stored: ConversationRecord | None  # the conversation that has this id now
+    bodies: Sequence[str]
+    details: Details
+    is_save: bool = False
+
+    def name(self, baseline: Baseline) -> str:
+        return f"conversation {self.id}" if baseline.record else "an erased conversation"
+
+    def add(self) -> None:
+        before = self.stored or conversation_to_restart(self.writer, self.id)
+        if not self.is_save:  # an import only ever adds to a conversation without messages
+            append_messages(self.writer, before, self.bodies, self.details)
+            return
+        replace_messages(self.writer, before, self.bodies, self.details)
+        if self.stored:
+            drop_fingerprints(self.writer, self.stored.number)
+
+    def describe(self, baseline: Baseline) -> None:
+        describe(self.writer, self.id, Details(tags=self.details.tags))
+
+    def append(self, indexes: Sequence[int]) -> bool:
+        return False  # `rewrite` leaves unchanged messages alone, so it costs no more writes
+
+    def rewrite(
+        self, baseline: Baseline, layout: Sequence[Placement], gaps: Mapping[int, Item], as_: Status
+    ) -> bool:
+        taken = [placed for placed in layout if isinstance(placed, int)]
+        bodies, times = [self.bodies[index] for index in taken], self.details.times
+        old = [each.body for each in messages_of(self.writer, baseline.number)]
+        is_unchanged = old == bodies and (not old or gaps == baseline.gaps)
+        if is_unchanged and not (self.is_save and self.stored):  # every save counts as a write
+            return False
+        details = evolve(self.details, times=[times[index] for index in taken] if times else ())
+        before = _conversation_of(self.writer, baseline, self.id)
+        replace_messages(self.writer, before, bodies, details, gaps)
+        return True
+
+
 def save_messages(writer: VaultWriter, id: str, bodies: Sequence[str], details: Details) -> None:
     """Do the work of `conversations.save`, which replaces what is stored but keeps its gaps."""
-    stored = find_conversation(writer, id)
+    stored, match = find_conversation(writer, id), None
+    # Where nothing was erased, nothing can be held back, so the chat is stored whole uncompared.
     if number := _number_if_erased_from(writer, id, stored):
-        times = details.times or [None] * len(bodies)
-        compared = AnswerFinder().bodies_without_copies(bodies)
-        given = list(map(item_of_message, map(decode_message, compared), times))
-        match = Match.of(baseline_of_conversation(writer, number, given), given, Link.ID)
-        # With nothing to compare, only a history that has grown is taken for the erased one.
-        is_same_chat = stored or match.comparison.evidence or match.relation is Relation.GROWN
-        if is_same_chat and match.verdict(_SAVING) is not Verdict.ADD:
-            lay_out(writer, match, id, bodies, details, _SAVING)
-            return
-    replace_messages(writer, stored or conversation_to_restart(writer, id), bodies, details)
-    if stored:
-        drop_fingerprints(writer, stored.number)
-
-
-def lay_out(
-    writer: VaultWriter,
-    match: Match,
-    id: str,
-    bodies: Sequence[str],
-    details: Details,
-    intent: Intent,
-) -> tuple[int, bool]:
-    """Store the messages around the gaps. Say how many are held back, and whether any is new."""
-    slots, baseline = match.slots(intent), match.baseline
-    taken, gaps = [slot for slot in slots if isinstance(slot, int)], gaps_among(slots)
-    stored = [each.body for each in messages_of(writer, baseline.number)]
-    has_changed = stored != [bodies[at] for at in taken] or (bool(stored) and gaps != baseline.gaps)
-    if has_changed or (baseline.record and intent is _SAVING):
-        details = evolve(details, times=[details.times[at] for at in taken if details.times])
-        replace_messages(
-            writer,
-            conversation_of(writer, baseline, id),
-            [bodies[at] for at in taken],
-            details,
-            gaps,
-        )
-        set_gaps(writer, baseline.number, baseline.gaps, gaps)
-        drop_fingerprints(writer, baseline.number)
-    return len(bodies) - len(taken), has_changed
+        incoming = items_of_bodies(AnswerFinder().bodies_without_copies(bodies), details.times)
+        match = Match.of(baseline_of_conversation(writer, number, incoming), incoming, Link.ID)
+    storer = ChatStorer(writer, id, stored, bodies, details, is_save=True)
+    carry_out(writer, match, Intent(replace=True, is_save=True), storer)
 
 
 def record_new(
@@ -257,15 +265,14 @@ def _number_if_erased_from(
 ) -> int | None:
     if stored is None:
         return number_of_erased(reader, ConversationRecord, id)
-    has_lost = stored.gap_count or find_one(reader, CorrectionRecord, "number", stored.number)
-    return stored.number if has_lost else None
+    return stored.number if has_lost_items(reader, stored) else None
 
 
 def _with_gaps_filled(
     reader: VaultReader, number: int, id: str, bodies: Sequence[str]
 ) -> tuple[list[str], ConversationRecord | None]:
     """Give what is stored as if nothing had been erased of it, as far as the history has that."""
-    given = [item_of_message(decode_message(body)) for body in bodies]
+    given = items_of_bodies(bodies)
     baseline = baseline_of_conversation(reader, number, given)
     alignment, kept = align(baseline.items, given), iter(messages_of(reader, number))
     is_anchored = bool(alignment.proven) or any(
@@ -293,7 +300,7 @@ def _with_gaps_filled(
         elif old and at is not None and is_same_chat:
             is_new = at in alignment.doubted and at > max(last_sure, last_kept)
             stored += [] if is_new else [bodies[at]]
-    return stored, conversation_of(reader, baseline, id)
+    return stored, _conversation_of(reader, baseline, id)
 
 
 def _worth_comparing(

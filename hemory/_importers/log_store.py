@@ -39,12 +39,12 @@ from hemory._importers.parsed import LogPart, Turn
 from hemory._importers.speech import without_colours
 from hemory._importers.store import StoredChat
 from hemory._reconciling.alignment import align, resembles
-from hemory._reconciling.gaps import DELETED, UNNUMBERED, gaps_of, number_of_erased, set_gaps
+from hemory._reconciling.gaps import UNNUMBERED, gaps_of, has_lost_items, number_of_erased, set_gaps
 from hemory._reconciling.verdict import Intent
 from hemory._storage.details import LINE_EDITED, outdate
 from hemory._storage.protocols import VaultWriter
-from hemory._storage.queries import find_one, hash_key, spans_of
-from hemory._storage.records import ConversationRecord, CorrectionRecord, MarkRecord, MessageRecord
+from hemory._storage.queries import hash_key, spans_of
+from hemory._storage.records import ConversationRecord, MarkRecord, MessageRecord
 
 _TITLE_LENGTH = 80  # of a title that is taken from the first prompt
 _REPLAYED_MS = 500  # a fork writes the turns that it copies quicker than anyone takes one
@@ -129,7 +129,7 @@ class _PartWriter:
 
     def _may_return(self, place: Place) -> bool:
         gap = self._gaps(place[0]).get(-1 if place[1] is None else place[1])
-        return gap is not None and gap.cause == DELETED and not self._intent.is_sync
+        return gap is not None and self._intent.restores(gap)
 
     def _copies(
         self, marks: Mapping[int, Place], stored: Mapping[Place, MessageRecord]
@@ -238,7 +238,7 @@ class _PartWriter:
 
     def _details(self, before: ConversationRecord, new: Sequence[int]) -> Details:
         title = self._tidied(self._part.title)
-        if before.gap_count or find_one(self._writer, CorrectionRecord, "number", before.number):
+        if has_lost_items(self._writer, before):
             title = None  # it may hold what was erased
         if not (title or before.title):
             prompts = (

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from heapq import heapreplace
-from itertools import accumulate, count, groupby, pairwise, starmap
+from itertools import accumulate, count, groupby, pairwise
 from math import inf
 from zlib import crc32
 
@@ -24,12 +24,12 @@ from hemory._reconciling.gaps import (
     TranscriptKind,
     hash_of_total,
     letters_of,
-    number_of_erased,
+    number_by_id,
     running_totals,
     runs_in,
     words_in,
 )
-from hemory._reconciling.verdict import Match
+from hemory._reconciling.verdict import Facts, Match
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.queries import hash_key, hex_hash
 from hemory._storage.records import ConversationRecord, PhraseRecord, RecordingRecord, SourceRecord
@@ -125,16 +125,6 @@ def _possible_runs(given: Sequence[Item]) -> Iterator[tuple[int, int]]:
             yield from ((start, stop) for stop in range(shortest, longest))
 
 
-_LIKELIEST_FIRST = [
-    Relation.SAME,
-    Relation.EARLIER,
-    Relation.GROWN,
-    Relation.EDITED,
-    Relation.UNSURE,
-    Relation.OTHER,
-]
-
-
 @frozen
 class Origin:
     """Where in which file a transcript was found."""
@@ -176,16 +166,24 @@ def best_match(
     for number in [*outlined, *likely(writer, kind, given, started_ms, origin.digest)]:
         links.setdefault(number, Link.NONE)
 
-    def rank(found: Match) -> tuple[bool, bool, bool, int]:
-        place = _LIKELIEST_FIRST.index(found.relation)
-        is_state, is_gone = place < 3, found.baseline.record is None
-        if is_state:
-            return False, is_gone, found.link is not Link.PATH, place
-        return True, found.relation is Relation.OTHER, found.link is not Link.PATH, place
+    matches = (match(number, link) for number, link in links.items())
+    best = min(filter(None, matches), key=lambda each: _rank(each.facts), default=None)
+    # In a file of many transcripts, a place in the file is too weak a link to an unrelated one.
+    if best and best.facts.relation is Relation.OTHER and not origin.is_alone:
+        return None
+    return best
 
-    best = min(filter(None, starmap(match, links.items())), key=rank, default=None)
-    # In a file of many, a path says too little for another transcript to be replaced.
-    return best if best and (origin.is_alone or best.relation is not Relation.OTHER) else None
+
+def _rank(facts: Facts) -> tuple[bool, bool, bool, int]:
+    """Sort the best candidate first.
+
+    That is one of which the incoming transcript is a state, a live one before a tombstone. Then
+    come edited or doubtful ones, and last unrelated ones. Among equals, the same file wins.
+    """
+    relation = facts.relation
+    is_state = relation in (Relation.SAME, Relation.EARLIER, Relation.GROWN)
+    is_worse = facts.is_gone if is_state else relation is Relation.OTHER
+    return not is_state, is_worse, facts.link is not Link.PATH, list(Relation).index(relation)
 
 
 def remember(
@@ -255,8 +253,7 @@ def free_id(reader: VaultReader, kind: TranscriptKind, base: str) -> str:
         return base if number == 1 else f"{base[: NAME_LENGTH - 10]}-{number}"
 
     def is_free(number: int) -> bool:
-        id = with_suffix(number)
-        return not (reader.find(kind, "id", [id]) or number_of_erased(reader, kind, id))
+        return not number_by_id(reader, kind, with_suffix(number))
 
     # One path may have been used thousands of times, so the suffixes are not tried in turn.
     free = next(2**power for power in count() if is_free(2**power))

@@ -14,16 +14,9 @@ from typing import NamedTuple
 
 from attrs import evolve, frozen
 
-from hemory._chats.chat_storage import (
-    Details,
-    append_messages,
-    conversation_to_restart,
-    describe,
-    find_conversation,
-    item_of_message,
-)
-from hemory._chats.histories import baseline_of_conversation, lay_out
-from hemory._chats.messages import decode_message, encode_messages
+from hemory._chats.chat_storage import Details, find_conversation, items_of_bodies
+from hemory._chats.histories import ChatStorer, baseline_of_conversation
+from hemory._chats.messages import encode_messages
 from hemory._chats.own_answers import AnswerFinder
 from hemory._core.errors import SUMMARY_COUNT, SUMMARY_LENGTH, option
 from hemory._core.localizer import from_ms, to_ms
@@ -32,15 +25,14 @@ from hemory._core.results import LoadReport, Status
 from hemory._core.text import clean, cut
 from hemory._importers.origins import Origin, best_match, free_id, new_id, remember
 from hemory._importers.parsed import Chat, Note
-from hemory._reconciling.comparison import Comparison, Link, Relation
-from hemory._reconciling.gaps import SHORTEST_RUN, number_of_erased
-from hemory._reconciling.verdict import Intent, Match, Verdict, conflict
+from hemory._reconciling.comparison import Link, Relation
+from hemory._reconciling.gaps import has_lost_items, number_by_id, number_of_erased
+from hemory._reconciling.verdict import Intent, Match, Verdict, carry_out, verdict
 from hemory._storage.details import NO_FILES, is_pinned, put_summary, start_in_file, summaries_of
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.queries import find_one
 from hemory._storage.records import (
     ConversationRecord,
-    CorrectionRecord,
     ErasedRecord,
     RecordingRecord,
     SourceRecord,
@@ -54,7 +46,7 @@ from hemory._transcripts.recording_storage import Cleaned, items_of_lines
 _MOST = SUMMARY_COUNT // 2  # which leaves room for an agent's
 
 
-def store_summaries(
+def _store_summaries(
     writer: VaultWriter,
     number: int,
     lines: Sequence[Line],
@@ -64,10 +56,10 @@ def store_summaries(
 ) -> None:
     """`lines` are those of the recording with that number, as its file has them."""
     stored = find_one(writer, RecordingRecord, "number", number)
-    if not stored or stored.size != len(lines) or stored.gap_count or is_pinned(stored, NO_FILES):
-        return  # the file's may tell of what was erased
-    if find_one(writer, CorrectionRecord, "number", number):
+    if not stored or stored.size != len(lines):
         return
+    if has_lost_items(writer, stored) or is_pinned(stored, NO_FILES):
+        return  # the file's summaries may tell of what was erased
     wanted, summaries = _by_lines(lines, notes), summaries_of(writer, number)
 
     def is_current(each: SummaryRecord) -> bool:
@@ -104,8 +96,10 @@ def _by_lines(lines: Sequence[Line], notes: Sequence[Note]) -> dict[range | None
 # Storing a recording from a file.
 
 
-def ways_on() -> str:
-    return f"pass {option('replace', True)} to take the file's version, or {option('as_new', True)} to store it beside"
+def _ways_on() -> str:
+    """Word the advice with which a conflict ends, for Python or for the command line."""
+    replace, as_new = option("replace", True), option("as_new", True)
+    return f"pass {replace} to take the file's version, or {as_new} to store it beside"
 
 
 @frozen
@@ -130,98 +124,96 @@ class Stored(NamedTuple):
 def store_recording(
     writer: VaultWriter, arrival: Arrival, origin: Origin, intent: Intent
 ) -> Stored:
+    """Store a recording from a file, with the file's summaries, and note where it came from."""
     cleaned = Cleaned.of(arrival.recording)
     new = cleaned.content
     if arrival.id_was_given and arrival.start_is_guess:
         new = evolve(new, started_at=_known_start(writer, new))
-    match = match_by_id(writer, new, origin.text) if arrival.has_id else None
-    is_in_doubt = match and match.verdict(intent) is Verdict.CONFLICT and not arrival.id_was_given
-    if not arrival.has_id or is_in_doubt:  # it may have been stored beside the one with its id
-        found = _by_content(writer, arrival, new, origin)
-        if found and (not match or found.relation in (Relation.SAME, Relation.GROWN)):
-            match = found
-    decision = match.verdict(intent) if match else Verdict.ADD
-    is_anonymous = not arrival.has_id or (match and (match.link is not Link.ID or intent.as_new))
-    if match and decision is not Verdict.ADD:
-        new = _as_stored(
-            writer, arrival, new, match, origin, is_replaced=decision is Verdict.REPLACE
-        )
+    match = _find_match(writer, arrival, new, origin, intent)
+    decision = verdict(match.facts if match else None, intent)
+    target = None if decision is Verdict.ADD else match  # the match that takes the recording
+    is_replaced = decision is Verdict.REPLACE
+    if target:
+        new = _as_stored(writer, arrival, new, target, origin, is_replaced=is_replaced)
     elif not arrival.has_id:
         started_ms = None if arrival.start_is_guess else to_ms(new.started_at)
         new = evolve(new, id=new_id(writer, RecordingRecord, origin, started_ms))
     elif intent.as_new:
         new = evolve(new, id=free_id(writer, RecordingRecord, new.id))
-    report = settle(writer, evolve(cleaned, content=new), match, intent, ways_on())
+    report = settle(writer, evolve(cleaned, content=new), match, intent, _ways_on())
+    number = (target.baseline if target else writer.find(RecordingRecord, "id", [new.id])[0]).number
 
-    if (is_anonymous or arrival.id_was_given) and report.status != "unchanged":
-        source = match and find_one(writer, SourceRecord, "number", match.baseline.number)
+    # Unless the file's own id leads to the recording, the next import must find it by its origin.
+    is_renamed = match and (match.facts.link is not Link.ID or intent.as_new)
+    if (is_renamed or arrival.id_was_given or not arrival.has_id) and report.status != "unchanged":
         is_guess = arrival.start_is_guess
-        if source and decision is not Verdict.ADD:
-            is_guess = source.start_is_guess and (is_guess or decision is Verdict.APPEND)
-        items = items_of_lines(new.lines, new.names) if decision is Verdict.ADD else ()
+        if target and (source := find_one(writer, SourceRecord, "number", number)):
+            is_guess = source.start_is_guess and (is_guess or not is_replaced)
+        items = () if target else items_of_lines(new.lines, new.names)
         remember(writer, RecordingRecord, new.id, origin, start_is_guess=is_guess, items=items)
-    is_kept_here = match and decision is Verdict.KEEP and match.link is Link.PATH
-    is_alike = match and match.relation is Relation.SAME and match.comparison.is_exact
-    if match and decision is not Verdict.ADD:
-        number = match.baseline.number
-    else:
-        number = writer.find(RecordingRecord, "id", [new.id])[0].number
-    if arrival.summaries and (decision is not Verdict.KEEP or is_alike):
-        is_replaced = decision is Verdict.REPLACE
-        store_summaries(writer, number, new.lines, arrival.summaries, is_replaced=is_replaced)
-    return Stored(report, number, bool(is_kept_here and not is_alike))
+    if match and decision is Verdict.KEEP and not match.is_exactly(Relation.SAME):
+        # The file's lines are not the stored ones, so its summaries would not fit them.
+        return Stored(report, number, reads_differently=match.facts.link is Link.PATH)
+    if arrival.summaries:
+        _store_summaries(writer, number, new.lines, arrival.summaries, is_replaced=is_replaced)
+    return Stored(report, number)
 
 
 def _known_start(reader: VaultReader, new: Recording) -> datetime:
-    """Give the start of what is stored under its id, which beats a guess."""
+    """Give the start of the recording or tombstone that has this one's id, which beats a guess."""
     stored = find_one(reader, RecordingRecord, "id", new.id)
-    number = stored.number if stored else number_of_erased(reader, RecordingRecord, new.id)
-    erased = None if stored else find_one(reader, ErasedRecord, "number", number or 0)
-    ms = start_in_file(stored) if stored else erased.started_ms if erased else None
-    return new.started_at if ms is None else from_ms(ms)
+    if stored:
+        return from_ms(start_in_file(stored))
+    number = number_of_erased(reader, RecordingRecord, new.id)
+    erased = find_one(reader, ErasedRecord, "number", number or 0)
+    if erased and erased.started_ms is not None:
+        return from_ms(erased.started_ms)
+    return new.started_at
 
 
-def _by_content(
+def _find_match(
+    writer: VaultWriter, arrival: Arrival, new: Recording, origin: Origin, intent: Intent
+) -> Match | None:
+    """Choose the baseline: by the recording's id if it has one, and otherwise by its content."""
+    if not arrival.has_id:
+        return _match_by_content(writer, arrival, new, origin)
+    match = match_by_id(writer, new, origin.text)
+    if match and not arrival.id_was_given and verdict(match.facts, intent) is Verdict.CONFLICT:
+        # An earlier import with `as_new` may have stored this file beside the one with its id.
+        beside = _match_by_content(writer, arrival, new, origin)
+        if beside and beside.facts.relation in (Relation.SAME, Relation.GROWN):
+            return beside
+    return match
+
+
+def _match_by_content(
     writer: VaultWriter, arrival: Arrival, new: Recording, origin: Origin
 ) -> Match | None:
-    given = items_of_lines(new.lines, new.names)
+    incoming = items_of_lines(new.lines, new.names)
+    if not incoming:
+        return None
     started_ms = None if arrival.start_is_guess else to_ms(new.started_at)
 
-    def match(number: int, link: Link) -> Match | None:
-        baseline = baseline_of_recording(writer, number, given)
+    def match_with(number: int, link: Link) -> Match | None:
+        baseline = baseline_of_recording(writer, number, incoming)
         source = find_one(writer, SourceRecord, "number", number)
         if not baseline.items or (source and baseline.started_ms is None):
-            return None
-        stored_ms = None if source and source.start_is_guess else baseline.started_ms
-        if link is Link.NONE and started_ms is not None and started_ms == stored_ms:
+            return None  # there is nothing to compare, or the candidate is a chat
+        stated_ms = None if source and source.start_is_guess else baseline.started_ms
+        if link is Link.NONE and started_ms is not None and started_ms == stated_ms:
             link = Link.START
-        found = Match.of(baseline, given, link, origin.text)
-        is_same_text = source and origin.digest and source.digest == origin.digest
-        if is_same_text and found.relation is not Relation.SAME:  # it is read another way now
-            found = evolve(
-                found,
-                link=Link.PATH,
-                comparison=Comparison(Relation.SAME, found.comparison.alignment, SHORTEST_RUN),
-            )
-        has_moved = started_ms not in (None, baseline.started_ms)
-        return found.judged(_with_another_start(found, arrival, stored_ms)) if has_moved else found
+        return Match.of(
+            baseline,
+            incoming,
+            link,
+            origin.text,
+            has_same_text=bool(source and origin.digest and source.digest == origin.digest),
+            has_other_start=started_ms not in (None, baseline.started_ms),
+            stored_start_is_firm=stated_ms not in (None, arrival.start_in_name_ms),
+            start_was_given=arrival.start_was_given,
+        )
 
-    return best_match(writer, RecordingRecord, given, origin, started_ms, match) if given else None
-
-
-def _with_another_start(match: Match, arrival: Arrival, stored_ms: int | None) -> Relation:
-    """Judge a file that does not start when the stored recording does.
-
-    `stored_ms` is None if the stored start was only a guess.
-    """
-    relation, is_much = match.relation, match.comparison.evidence >= SHORTEST_RUN
-    is_same_file = match.link is Link.PATH and (is_much or relation is Relation.SAME)
-    if relation is Relation.OTHER:
-        return relation
-    if stored_ms not in (None, arrival.start_in_name_ms) and not is_same_file:
-        # The same words on another day are another recording, unless erased ones would come back.
-        return Relation.EDITED if match.held and is_much else Relation.OTHER
-    return Relation.EDITED if arrival.start_was_given else relation
+    return best_match(writer, RecordingRecord, incoming, origin, started_ms, match_with)
 
 
 def _as_stored(
@@ -233,19 +225,22 @@ def _as_stored(
     *,
     is_replaced: bool,
 ) -> Recording:
-    """Give the recording the id of the stored one, and whatever else the file does not settle."""
-    stored = match.baseline.record if isinstance(match.baseline.record, RecordingRecord) else None
-    if stored and stored.title and (match.link is not Link.ID or new.title == clean(origin.name)):
-        new = evolve(new, title=stored.title)  # a copy's name is no reason for a new title
-    if match.link is Link.ID:
+    """Give an incoming recording its baseline's id, title, start and timezone.
+
+    The file's start and timezone only win if the file replaces the baseline and states them.
+    """
+    baseline, has_same_id = match.baseline, match.facts.link is Link.ID
+    stored = baseline.record if isinstance(baseline.record, RecordingRecord) else None
+    if stored and stored.title and (not has_same_id or new.title == clean(origin.name)):
+        new = evolve(new, title=stored.title)  # the name of a copy is no reason for a new title
+    if has_same_id:
         return new
     started_at = new.started_at
-    if match.baseline.started_ms is not None and (arrival.start_is_guess or not is_replaced):
-        started_at = from_ms(match.baseline.started_ms)
-    if not stored:
-        id = new_id(
-            reader, RecordingRecord, origin, None if arrival.start_is_guess else to_ms(started_at)
-        )
+    if baseline.started_ms is not None and (arrival.start_is_guess or not is_replaced):
+        started_at = from_ms(baseline.started_ms)
+    if not stored:  # a tombstone keeps only a hash of its id
+        started_ms = None if arrival.start_is_guess else to_ms(started_at)
+        id = new_id(reader, RecordingRecord, origin, started_ms)
         return evolve(new, id=id, started_at=started_at)
     zone = (new.timezone if is_replaced else None) or stored.timezone
     return evolve(new, id=stored.id, started_at=started_at, timezone=zone)
@@ -264,45 +259,32 @@ class StoredChat(NamedTuple):
 def store_chat(
     writer: VaultWriter, chat: Chat, origin: Origin, intent: Intent, given_id: str | None
 ) -> StoredChat:
+    """Store a chat whose messages have no ids. `given_id` is the caller's id for it, if any."""
     bodies = AnswerFinder().bodies_without_copies(encode_messages(chat.messages))
-    details = Details(chat.title, None, chat.times, chat.tags)
-    times = details.times or [None] * len(bodies)
-    given = list(map(item_of_message, map(decode_message, bodies), times))
+    incoming = items_of_bodies(bodies, chat.times)
 
     def match_with(number: int, link: Link) -> Match | None:
-        baseline = baseline_of_conversation(writer, number, given)
-        is_chat = baseline.items and (baseline.record or baseline.started_ms is None)
-        return Match.of(baseline, given, link) if is_chat else None
+        baseline = baseline_of_conversation(writer, number, incoming)
+        is_chat = baseline.record or baseline.started_ms is None  # a recording's tombstone is dated
+        return Match.of(baseline, incoming, link) if baseline.items and is_chat else None
 
     if given_id is None:
-        match = best_match(writer, ConversationRecord, given, origin, None, match_with)
+        match = best_match(writer, ConversationRecord, incoming, origin, None, match_with)
     else:
-        known = find_conversation(writer, given_id)
-        number = known.number if known else number_of_erased(writer, ConversationRecord, given_id)
+        number = number_by_id(writer, ConversationRecord, given_id)
         match = match_with(number, Link.ID) if number else None
-    decision = match.verdict(intent) if match else Verdict.ADD
-    stored = match.baseline.record if match and decision is not Verdict.ADD else None
-    id = stored.id if stored else given_id or new_id(writer, ConversationRecord, origin, None)
-    if given_id and intent.as_new:
-        id = free_id(writer, ConversationRecord, given_id)
-    if not match or decision is Verdict.ADD:
-        empty = find_conversation(writer, id) or conversation_to_restart(writer, id)
-        added = append_messages(writer, empty, bodies, details)
-        remember(writer, ConversationRecord, id, origin, items=given)
-        return StoredChat(id, "added", [added.number])
-    if decision is Verdict.CONFLICT:
-        raise conflict(
-            f"conversation {id}" if stored else "an erased conversation", match, ways_on()
-        )
-    describe(writer, id, Details(tags=chat.tags))
-    if decision is Verdict.KEEP:
-        return StoredChat(id, "unchanged", [match.baseline.number], len(match.held))
-
-    if match.baseline.gaps:
-        details = evolve(details, title=None)  # it may hold what was erased
-    held_back, has_changed = lay_out(writer, match, id, bodies, details, intent)
-    if not has_changed:
-        return StoredChat(id, "unchanged", [match.baseline.number], held_back)
-    remember(writer, ConversationRecord, id, origin)
-    status: Status = "appended" if decision is Verdict.APPEND else "replaced"
-    return StoredChat(id, status if stored else "added", [match.baseline.number], held_back)
+    target = match.baseline if match and verdict(match.facts, intent) is not Verdict.ADD else None
+    if target and target.record:
+        id = target.record.id
+    elif given_id:
+        id = free_id(writer, ConversationRecord, given_id) if intent.as_new else given_id
+    else:
+        id = new_id(writer, ConversationRecord, origin, None)
+    title = None if target and target.gaps else chat.title  # the title may quote what was erased
+    details = Details(title, None, chat.times, chat.tags)
+    storer = ChatStorer(writer, id, find_conversation(writer, id), bodies, details)
+    status, held_back = carry_out(writer, match, intent, storer, _ways_on())
+    if status != "unchanged":
+        remember(writer, ConversationRecord, id, origin, items=() if target else incoming)
+    number = (target or writer.find(ConversationRecord, "id", [id])[0]).number
+    return StoredChat(id, status, [number], held_back)

@@ -58,6 +58,11 @@ class Alignment:
     def held(self) -> list[int]:
         return [pair.given for pair in self.pairs if pair.given is not None and pair.is_held]
 
+    @property
+    def new(self) -> list[int]:
+        """The indexes of the incoming items that are paired with nothing stored."""
+        return [index for old, index in self.pairs if not old and index is not None]
+
 
 def align(stored: Sequence[Item], given: Sequence[Item]) -> Alignment:
     aligner = _Aligner(stored, given)

@@ -23,6 +23,7 @@ from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.queries import find_one, hash_key, lookup_key
 from hemory._storage.records import (
     ConversationRecord,
+    CorrectionRecord,
     ErasedRecord,
     FeedRecord,
     GapRecord,
@@ -225,6 +226,17 @@ def number_of_erased(reader: VaultReader, kind: TranscriptKind, id: str) -> int 
     """Find the transcript that had this id until it was erased or deleted."""
     mark = find_one(reader, MarkRecord, "number", id_key(kind, id))
     return mark.transcript if mark else None
+
+
+def number_by_id(reader: VaultReader, kind: TranscriptKind, id: str) -> int | None:
+    """Find the transcript that has this id, or else the tombstone of one that had it."""
+    stored = reader.find(kind, "id", [id])
+    return stored[0].number if stored else number_of_erased(reader, kind, id)
+
+
+def has_lost_items(reader: VaultReader, stored: TranscriptRecord) -> bool:
+    """Whether the transcript has gaps, or was corrected in format 2, which left none."""
+    return bool(stored.gap_count or find_one(reader, CorrectionRecord, "number", stored.number))
 
 
 def remove_tombstone(writer: VaultWriter, number: int) -> None:

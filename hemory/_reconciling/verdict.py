@@ -1,26 +1,48 @@
-"""The one decision: what to do with a transcript, given how it relates to a stored one."""
+"""The one decision on an incoming transcript, and the one routine that carries it out.
+
+A caller finds the stored transcript that the incoming one may be a version of, and makes a `Match`
+of the two. The match gathers into `Facts` everything that bears on the decision: how the items
+compare, what is left of the baseline, and what only the caller can see, such as another start.
+
+`verdict` is a pure function of those facts and of the caller's `Intent`. `carry_out` asks it, and
+has a `Storer` do the writing. No caller can hand in or change a verdict, so a new rule belongs
+here: add a field to `Facts`, and use it in `Facts.relation` or in `verdict`.
+"""
 
 from collections.abc import Mapping, Sequence
 from enum import Enum
-from typing import Self
+from typing import Protocol, Self
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from hemory._core.errors import ConflictError
+from hemory._core.results import Status
 from hemory._reconciling.alignment import align, with_corrections
 from hemory._reconciling.comparison import Comparison, Link, Relation, compare
-from hemory._reconciling.gaps import DELETED, EDITED, UNNUMBERED, Item, gaps_of
-from hemory._storage.protocols import VaultReader
+from hemory._reconciling.gaps import (
+    DELETED,
+    EDITED,
+    SHORTEST_RUN,
+    UNNUMBERED,
+    Item,
+    drop_fingerprints,
+    gaps_of,
+    set_gaps,
+    was_deleted,
+)
+from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.queries import find_one
 from hemory._storage.records import CorrectionRecord, ErasedRecord, TranscriptRecord
+
+# Deciding.
 
 
 class Verdict(Enum):
     ADD = "store it whole, as a new transcript"
     APPEND = "store what is new. Gaps and edits stay"
-    REPLACE = "take its version. Gaps stay"
-    KEEP = "store nothing, since nothing is new"
-    CONFLICT = "store nothing, and ask"
+    REPLACE = "take the incoming version. Gaps stay"
+    KEEP = "store no item, since none is new"
+    CONFLICT = "store nothing, and ask the caller"
 
 
 @frozen
@@ -29,19 +51,85 @@ class Intent:
 
     replace: bool = False
     as_new: bool = False
-    is_sync: bool = False  # a sync runs by itself, so it brings back nothing that was deleted
+    is_sync: bool = False  # a sync runs unattended, so it brings back nothing that was deleted
+    is_save: bool = False  # `conversations.save`, whose callers reuse ids such as "default"
+
+    def restores(self, gap: Item) -> bool:
+        """Whether an incoming item may fill this gap. One that was forgotten never comes back."""
+        return gap.cause == DELETED and not self.is_sync
 
 
-def verdict(
-    relation: Relation, link: Link, intent: Intent, *, is_gone: bool, has_deleted: bool
-) -> Verdict:
-    """`is_gone`: only gaps are left of the stored one. `has_deleted`: deleting it left some."""
-    replace = intent.replace
-    if intent.as_new:
+@frozen
+class Facts:
+    """Everything about an incoming transcript and its baseline that bears on the verdict."""
+
+    compared: Relation  # judged by the items alone. `relation` weighs the other facts too
+    found_by: Link
+    evidence: int = 0  # code points that show the two to be the same transcript
+    holds_back: bool = False  # some incoming item stands in the place of a gap or an edited line
+    is_gone: bool = False  # the baseline is a tombstone
+    has_deleted: bool = False  # some of its gaps were left by a delete, and not by `forget`
+    is_only_deleted: bool = False  # it consists of nothing but such gaps
+    # The rest are only known of recordings.
+    has_same_text: bool = False  # the file has the very text from which the baseline was read
+    has_other_start: bool = False
+    stored_start_is_firm: bool = False  # it was no guess, nor is it the time in the file's name
+    start_was_given: bool = False  # the incoming start is the caller's, and not the file's
+    has_other_details: bool = False  # another timezone, or another voiceprint for a label
+    was_begun_empty: bool = False  # a live recorder began the baseline, and has stored no line
+    has_no_lines: bool = False  # the incoming one has none, as when that recorder starts again
+
+    @property
+    def is_reread(self) -> bool:
+        """Whether an unchanged file now gives other lines, as it may with a newer reader."""
+        return self.has_same_text and self.compared is not Relation.SAME
+
+    @property
+    def link(self) -> Link:
+        """What ties the two together. A reread file is the same file, wherever it lies now."""
+        return Link.PATH if self.is_reread else self.found_by
+
+    @property
+    def relation(self) -> Relation:
+        """How the incoming transcript relates to the baseline, all facts considered."""
+        relation = Relation.SAME if self.is_reread else self.compared
+        if self.has_other_start:
+            return self._with_other_start(relation)
+        if self.was_begun_empty:
+            relation = Relation.SAME if self.has_no_lines else Relation.GROWN
+        elif self.has_no_lines:
+            relation = Relation.EARLIER
+        if self.has_other_details and relation is not Relation.OTHER:
+            return Relation.EDITED
+        return relation
+
+    def _with_other_start(self, relation: Relation) -> Relation:
+        """Tell a recording whose start was changed from one that was made at another time."""
+        if relation is Relation.OTHER:
+            return relation
+        if self.link is Link.ID:
+            return Relation.OTHER if self.is_gone and not self.evidence else Relation.EDITED
+        is_well_shown = self.evidence >= SHORTEST_RUN
+        is_same_file = self.link is Link.PATH and (is_well_shown or relation is Relation.SAME)
+        if self.stored_start_is_firm and not is_same_file:
+            # The same words on another day are another recording, unless storing it whole would
+            # bring erased words back.
+            return Relation.EDITED if self.holds_back and is_well_shown else Relation.OTHER
+        return Relation.EDITED if self.start_was_given else relation
+
+
+def verdict(facts: Facts | None, intent: Intent) -> Verdict:
+    """Decide what to do with an incoming transcript. There are no facts if it has no baseline."""
+    if facts is None or intent.as_new:
         return Verdict.ADD
+    relation, link, replace = facts.relation, facts.link, intent.replace
+    if facts.is_gone and facts.is_only_deleted and not intent.is_sync:
+        return Verdict.ADD  # nothing of the baseline has to stay away
+    if facts.is_gone and intent.is_save and not facts.evidence and relation is not Relation.GROWN:
+        return Verdict.ADD  # only the id is in common, and it may now name another chat
     match relation:
-        case Relation.SAME if has_deleted and not intent.is_sync:
-            return Verdict.REPLACE if replace else Verdict.APPEND
+        case Relation.SAME if facts.has_deleted and not intent.is_sync:
+            return Verdict.REPLACE if replace else Verdict.APPEND  # the deleted items come back
         case Relation.SAME | Relation.EARLIER:
             # A stray copy must not replace the original just because a whole folder is replaced.
             return Verdict.REPLACE if replace and link.is_name else Verdict.KEEP
@@ -49,26 +137,24 @@ def verdict(
             return Verdict.REPLACE if replace else Verdict.APPEND
         case Relation.EDITED | Relation.UNSURE:
             return Verdict.REPLACE if replace else Verdict.CONFLICT
-        case Relation.OTHER if is_gone or not link.is_name:
+        case Relation.OTHER if facts.is_gone or not link.is_name:
             return Verdict.ADD
         case Relation.OTHER if replace:
             return Verdict.REPLACE
-        case Relation.OTHER:
+        case Relation.OTHER:  # a path may be used again, but an id names one transcript
             return Verdict.CONFLICT if link is Link.ID else Verdict.ADD
 
 
-# One stored transcript, held against given items, and what it is to consist of afterwards.
-
-Placement = int | Item  # a given item, by its index, or a gap or an edited line that stays
+# Gathering the facts.
 
 
 @frozen
 class Baseline:
-    """What the vault has of a transcript."""
+    """The stored version of a transcript, with which incoming items are compared."""
 
     number: int
     record: TranscriptRecord | None  # None if only gaps are left
-    started_ms: int | None  # as its file has it
+    started_ms: int | None  # as its file has it, before any move by `edit_transcript`
     gaps: Mapping[int, Item]  # and edited lines, by position
     items: Sequence[Item]  # in order, with the gaps among them
 
@@ -78,19 +164,22 @@ def read_baseline(
     number: int,
     record: TranscriptRecord | None,
     kept: Mapping[int, Item],
-    given: Sequence[Item],
+    incoming: Sequence[Item],
 ) -> Baseline:
-    """`kept` are the transcript's lines or messages, by position."""
+    """Merge a transcript's `kept` lines or messages, which are by position, with its gaps.
+
+    The `incoming` items only serve to place the erasures of format 2, which left no gaps.
+    """
     gaps = gaps_of(reader, number)
     by_position = {**gaps, **kept}
     for position in kept.keys() & gaps.keys():
         by_position[position] = kept[position]._replace(cause=EDITED)
     items = [by_position[position] for position in sorted(by_position)]
     correction = find_one(reader, CorrectionRecord, "number", number)
-    if correction and given:
-        items = with_corrections(correction, items, given)
-    about = record or find_one(reader, ErasedRecord, "number", number) or correction
-    started_ms = about.started_ms if about else None
+    if correction and incoming:
+        items = with_corrections(correction, items, incoming)
+    dated = record or find_one(reader, ErasedRecord, "number", number) or correction
+    started_ms = dated.started_ms if dated else None
     if record and started_ms is not None:
         started_ms -= record.moved_ms
     return Baseline(number, record, started_ms, gaps, items)
@@ -98,70 +187,123 @@ def read_baseline(
 
 @frozen
 class Match:
+    """Incoming items, compared with one baseline."""
+
     baseline: Baseline
-    given: Sequence[Item]
-    link: Link
+    incoming: Sequence[Item]
     comparison: Comparison
+    facts: Facts
 
     @classmethod
-    def of(cls, baseline: Baseline, given: Sequence[Item], link: Link, file_text: str = "") -> Self:
-        return cls(baseline, given, link, compare(baseline.items, given, link, file_text))
+    def of(
+        cls, baseline: Baseline, incoming: Sequence[Item], link: Link, text: str = "", **known: bool
+    ) -> Self:
+        """Compare the two. `text` is the incoming file's, and `known` are further `Facts`."""
+        comparison = compare(baseline.items, incoming, link, text)
+        causes = {item.cause for item in baseline.items}
+        facts = Facts(
+            comparison.relation,
+            link,
+            comparison.evidence,
+            holds_back=bool(comparison.alignment.held),
+            is_gone=baseline.record is None,
+            has_deleted=DELETED in causes,
+            is_only_deleted=causes <= {DELETED},
+            **known,
+        )
+        return cls(baseline, incoming, comparison, facts)
 
-    @property
-    def relation(self) -> Relation:
-        return self.comparison.relation
-
-    @property
-    def held(self) -> list[int]:
-        return self.comparison.alignment.held
-
-    @property
-    def new(self) -> list[int]:
-        """The given items that come after all that is stored, if it has only grown."""
-        return [at for old, at in self.comparison.alignment.pairs if not old and at is not None]
-
-    def judged(self, relation: Relation) -> Self:
-        """Overrule the comparison, for a reason that the items do not show."""
-        return evolve(self, comparison=evolve(self.comparison, relation=relation))
-
-    def verdict(self, intent: Intent) -> Verdict:
-        causes, is_gone = {item.cause for item in self.baseline.items}, self.baseline.record is None
-        if is_gone and causes <= {DELETED} and not intent.is_sync:
-            return Verdict.ADD  # nothing of it has to stay away
-        has_deleted = DELETED in causes
-        return verdict(self.relation, self.link, intent, is_gone=is_gone, has_deleted=has_deleted)
-
-    def slots(self, intent: Intent) -> list[Placement]:
-        """Lay the given items out, with gaps and edited lines in the places of those held back."""
-        alignment = self.comparison.alignment
-        if self.relation is Relation.OTHER:
-            return list(range(len(self.given)))
-        if intent.replace:  # which undoes edits
-            items = [
-                i._replace(cause=None) if i.cause == EDITED else i for i in self.baseline.items
-            ]
-            alignment = alignment if items == self.baseline.items else align(items, self.given)
-        slots: list[Placement] = []
-        for old, at in alignment.pairs:
-            returns = old and old.cause == DELETED and at is not None and not intent.is_sync
-            if old and old.cause and not returns:
-                slots += [old] * (old.cause != UNNUMBERED)
-            elif at is not None:
-                slots.append(at)
-        return slots
+    def is_exactly(self, relation: Relation) -> bool:
+        """Whether the two relate so, and the items that both have agree in every detail."""
+        facts = self.facts
+        return facts.relation is relation and self.comparison.is_exact and not facts.is_reread
 
 
-def gaps_among(slots: Sequence[Placement]) -> dict[int, Item]:
-    return {
-        position: slot._replace(text="", speaker="", rest=None)
-        for position, slot in enumerate(slots)
-        if isinstance(slot, Item)
-    }
+# Carrying out.
+
+# What stands at one position afterwards: an incoming item, by its index, or else a gap or an edited
+# line of the baseline.
+Placement = int | Item
 
 
-def conflict(what: str, match: Match, ways_on: str) -> ConflictError:
-    if match.relation is Relation.UNSURE:
-        problem = "may be the same one, and an erasure has left too little of it to tell"
-    else:
+class Storer(Protocol):
+    """Writes one incoming recording or chat as `carry_out` directs, and decides nothing."""
+
+    def name(self, baseline: Baseline) -> str:
+        """Say what a conflict's message calls the baseline."""
+
+    def add(self) -> None:
+        """Store the transcript whole."""
+
+    def describe(self, baseline: Baseline) -> None:
+        """Give the baseline the details, such as tags, that it takes even if no item is new."""
+
+    def append(self, indexes: Sequence[int]) -> bool:
+        """Put these incoming items after the stored ones, or return False to get a `rewrite`."""
+
+    def rewrite(
+        self, baseline: Baseline, layout: Sequence[Placement], gaps: Mapping[int, Item], as_: Status
+    ) -> bool:
+        """Store the items of the layout around its `gaps`. Return False if nothing would change.
+
+        `as_` is the status that the change will be reported with.
+        """
+
+
+def carry_out(
+    writer: VaultWriter, match: Match | None, intent: Intent, storer: Storer, ways_on: str = ""
+) -> tuple[Status, int]:
+    """Do what the verdict says. Return the status, and how many incoming items were held back.
+
+    A conflict raises before anything is written. Its message ends with the advice in `ways_on`.
+    """
+    decision = verdict(match.facts if match else None, intent)
+    if match is None or decision is Verdict.ADD:
+        storer.add()
+        return "added", 0
+    baseline, alignment = match.baseline, match.comparison.alignment
+    if decision is Verdict.CONFLICT:
         problem = "is stored with other content"
-    return ConflictError(f"{what} {problem}; {ways_on}")
+        if match.facts.relation is Relation.UNSURE:
+            problem = "may be the same one, and an erasure has left too little of it to tell"
+        raise ConflictError(f"{storer.name(baseline)} {problem}; {ways_on}")
+    storer.describe(baseline)
+    if decision is Verdict.KEEP:
+        return "unchanged", len(alignment.held)
+
+    status: Status = "appended" if decision is Verdict.APPEND else "replaced"
+    if baseline.record is None:
+        status = "added"
+    only_grows = match.is_exactly(Relation.GROWN) and not was_deleted(baseline.gaps)
+    if status == "appended" and only_grows and storer.append(alignment.new):
+        return status, len(alignment.held)
+    layout = _lay_out(match, intent)
+    gaps = {
+        position: placed._replace(text="", speaker="", rest=None)
+        for position, placed in enumerate(layout)
+        if isinstance(placed, Item)
+    }
+    held_back = len(match.incoming) - (len(layout) - len(gaps))
+    if not storer.rewrite(baseline, layout, gaps, status):
+        return "unchanged", held_back
+    set_gaps(writer, baseline.number, baseline.gaps, gaps)
+    drop_fingerprints(writer, baseline.number)
+    return status, held_back
+
+
+def _lay_out(match: Match, intent: Intent) -> list[Placement]:
+    """List what the transcript will consist of, with gaps in the places of the items held back."""
+    if match.facts.relation is Relation.OTHER:  # the baseline's gaps mean nothing in this one
+        return list(range(len(match.incoming)))
+    alignment, stored = match.comparison.alignment, match.baseline.items
+    if intent.replace and any(item.cause == EDITED for item in stored):
+        # Replacing undoes edits, so an edited line no longer holds an incoming one back.
+        unedited = [item._replace(cause=None) if item.cause == EDITED else item for item in stored]
+        alignment = align(unedited, match.incoming)
+    layout: list[Placement] = []
+    for old, index in alignment.pairs:
+        if index is not None and (old is None or not old.cause or intent.restores(old)):
+            layout.append(index)
+        elif old and old.cause and old.cause != UNNUMBERED:
+            layout.append(old)
+    return layout

@@ -9,31 +9,20 @@ from hemory._chats.chat_storage import finish_erasing
 from hemory._core.errors import ConflictError, InvalidInputError, NotFoundError, option
 from hemory._core.localizer import from_ms, iso_utc, to_ms
 from hemory._core.recording import GivenVoiceprint, Line, Recording
-from hemory._core.results import LoadReport
+from hemory._core.results import LoadReport, Status
 from hemory._core.text import quoted
-from hemory._reconciling.comparison import Link, Relation
+from hemory._reconciling.comparison import Link
 from hemory._reconciling.gaps import (
     DELETED,
     EDITED,
     Item,
-    drop_fingerprints,
     gaps_of,
     number_of_erased,
     remove_tombstone,
     revived,
-    set_gaps,
     was_deleted,
 )
-from hemory._reconciling.verdict import (
-    Baseline,
-    Intent,
-    Match,
-    Placement,
-    Verdict,
-    conflict,
-    gaps_among,
-    read_baseline,
-)
+from hemory._reconciling.verdict import Baseline, Intent, Match, Placement, carry_out, read_baseline
 from hemory._speakers.linking import ABSENT
 from hemory._speakers.lookup import labels_of
 from hemory._storage.details import is_pinned, start_in_file
@@ -57,18 +46,13 @@ from hemory._transcripts.recording_storage import (
 )
 from hemory._vault import Vault
 
-# Holding a recording against what is stored, and carrying out the verdict.
-
-
-def _ways_on() -> str:
-    return f"pass {option('replace', True)} to replace it, or use another id"
-
 
 def add(writer: VaultWriter, recording: Recording, intent: Intent) -> LoadReport:
     """Do the work of `add_recording` inside a transaction that is open already."""
     cleaned = Cleaned.of(recording)
     content = cleaned.content
-    match, ways_on = match_by_id(writer, content), _ways_on()
+    match = match_by_id(writer, content)
+    ways_on = f"pass {option('replace', True)} to replace it, or use another id"
     if match and not content.lines and match.baseline.started_ms is not None:
         # This is a live recorder that starts again, and replacing would wipe what it has stored.
         began = iso_utc(match.baseline.started_ms)
@@ -83,24 +67,25 @@ def add(writer: VaultWriter, recording: Recording, intent: Intent) -> LoadReport
 
 
 def match_by_id(reader: VaultReader, new: Recording, file_text: str = "") -> Match | None:
+    """Compare a recording with the one that has its id, or had it until it was erased."""
     stored = find_one(reader, RecordingRecord, "id", new.id)
     number = stored.number if stored else number_of_erased(reader, RecordingRecord, new.id)
     if number is None:
         return None
-    given = items_of_lines(new.lines, new.names)
-    baseline = baseline_of_recording(reader, number, given)
-    match = Match.of(baseline, given, Link.ID, file_text)
+    incoming = items_of_lines(new.lines, new.names)
+    baseline = baseline_of_recording(reader, number, incoming)
     new = _as_edited(new, stored)
-    if (stored.started_ms if stored else baseline.started_ms) not in (None, to_ms(new.started_at)):
-        is_other = match.relation is Relation.OTHER or not (stored or match.comparison.evidence)
-        return match.judged(Relation.OTHER if is_other else Relation.EDITED)
-    if stored and not baseline.items:  # it was begun without lines
-        match = match.judged(Relation.GROWN if given else Relation.SAME)
-    elif not given:  # it is being begun again
-        match = match.judged(Relation.EARLIER)
-    if stored and match.relation is not Relation.OTHER and _has_other_details(reader, stored, new):
-        return match.judged(Relation.EDITED)
-    return match
+    stored_ms = stored.started_ms if stored else baseline.started_ms
+    return Match.of(
+        baseline,
+        incoming,
+        Link.ID,
+        file_text,
+        has_other_start=stored_ms not in (None, to_ms(new.started_at)),
+        has_other_details=stored is not None and _has_other_details(reader, stored, new),
+        was_begun_empty=stored is not None and not baseline.items,
+        has_no_lines=not incoming,
+    )
 
 
 def _as_edited(new: Recording, stored: RecordingRecord | None) -> Recording:
@@ -135,59 +120,80 @@ def baseline_of_recording(reader: VaultReader, number: int, given: Sequence[Item
 def settle(
     writer: VaultWriter, cleaned: Cleaned, match: Match | None, intent: Intent, ways_on: str
 ) -> LoadReport:
-    """The recording has the id, the start and the title under which it is to be stored."""
-    if match is None or (decision := match.verdict(intent)) is Verdict.ADD:
-        return store(writer, cleaned)
-    content, baseline = cleaned.content, match.baseline
-    stored = baseline.record if isinstance(baseline.record, RecordingRecord) else None
-    if decision is Verdict.CONFLICT:
-        raise conflict(f"{'' if stored else 'the erased '}recording {content.id}", match, ways_on)
-    if intent.is_sync and was_deleted(baseline.gaps):
-        content = evolve(content, title=None)  # which was deleted too
-    content = _as_edited(content, stored)
-    if stored and (renewed := with_details_of(content, stored)) != stored:
-        writer.put([stored := renewed])
-    report = cleaned.report("unchanged", stored.size if stored else len(baseline.gaps))
-    is_extended = match.relation is Relation.GROWN and match.comparison.is_exact
-    if decision is Verdict.KEEP:
-        return evolve(report, lines_held_back=len(match.held))
-    if decision is Verdict.APPEND and stored and is_extended and not was_deleted(baseline.gaps):
-        rest = evolve(content, lines=[content.lines[at] for at in match.new])
-        report = append(writer, stored, Roster(writer, stored), rest, None)
-        return evolve(report, lines_held_back=len(match.held), lines_dropped=cleaned.lines_dropped)
+    """Carry out the verdict on a recording, which already has the id, start and title to store."""
+    storer = _RecordingStorer(writer, cleaned, intent)
+    status, held_back = carry_out(writer, match, intent, storer, ways_on)
+    return evolve(storer.report, status=status, lines_held_back=held_back)
 
-    slots = match.slots(intent)
-    lines, gaps = _lines_in(slots, content), gaps_among(slots)
-    held_back = len(content.lines) - sum(isinstance(slot, int) for slot in slots)
-    laid_out = evolve(cleaned, content=Cleaned.of(evolve(content, lines=lines)).content)
-    is_unchanged = stored and gaps == baseline.gaps and _is_stored(writer, stored, laid_out.content)
-    if is_unchanged or not (stored or lines):
-        return evolve(report, lines_held_back=held_back)
-    empty = {position for position, gap in gaps.items() if gap.cause != EDITED}
-    former = stored or revived(writer, empty_record(baseline.number, content, None), baseline.gaps)
-    report = store(writer, laid_out, former, empty)
-    set_gaps(writer, baseline.number, baseline.gaps, gaps)
-    remove_tombstone(writer, baseline.number)
-    drop_fingerprints(writer, baseline.number)
-    if stored and decision is Verdict.APPEND:
-        added = max(0, len(lines) - stored.line_count)
-        report = evolve(report, status="appended", lines_added=added)
-    return evolve(report, lines_held_back=held_back, status=report.status if stored else "added")
+
+class _RecordingStorer:
+    """The `Storer` of recordings. Each step leaves its counts in `report`."""
+
+    report: LoadReport
+
+    def __init__(self, writer: VaultWriter, cleaned: Cleaned, intent: Intent) -> None:
+        self._writer, self._cleaned, self._intent = writer, cleaned, intent
+        self._content = cleaned.content
+        self._stored: RecordingRecord | None = None  # the baseline's record, after `describe`
+
+    def name(self, baseline: Baseline) -> str:
+        return f"{'' if baseline.record else 'the erased '}recording {self._content.id}"
+
+    def add(self) -> None:
+        self.report = store(self._writer, self._cleaned)
+
+    def describe(self, baseline: Baseline) -> None:
+        if self._intent.is_sync and was_deleted(baseline.gaps):
+            self._content = evolve(self._content, title=None)  # the title was deleted too
+        if isinstance(baseline.record, RecordingRecord):
+            self._content = _as_edited(self._content, baseline.record)
+            self._stored = with_details_of(self._content, baseline.record)
+            if self._stored != baseline.record:
+                self._writer.put([self._stored])
+        size = self._stored.size if self._stored else len(baseline.gaps)
+        self.report = self._cleaned.report("unchanged", size)
+
+    def append(self, indexes: Sequence[int]) -> bool:
+        writer, stored, content = self._writer, self._stored, self._content
+        assert stored  # `carry_out` never appends to a tombstone
+        rest = evolve(content, lines=[content.lines[index] for index in indexes])
+        report = append(writer, stored, Roster(writer, stored), rest, None)
+        self.report = evolve(report, lines_dropped=self._cleaned.lines_dropped)
+        return True
+
+    def rewrite(
+        self, baseline: Baseline, layout: Sequence[Placement], gaps: Mapping[int, Item], as_: Status
+    ) -> bool:
+        writer, stored, number = self._writer, self._stored, baseline.number
+        lines = _lines_in(layout, self._content)
+        content = Cleaned.of(evolve(self._content, lines=lines)).content
+        is_unchanged = stored and gaps == baseline.gaps and _is_stored(writer, stored, content)
+        if is_unchanged or not (stored or lines):
+            return False
+        empty = {position for position, gap in gaps.items() if gap.cause != EDITED}
+        former = stored or revived(writer, empty_record(number, content, None), baseline.gaps)
+        self.report = store(writer, evolve(self._cleaned, content=content), former, empty)
+        remove_tombstone(writer, number)
+        if as_ == "appended":  # all lines were written, but only those beyond the old count are new
+            self.report = evolve(self.report, lines_added=max(0, len(lines) - former.line_count))
+        return True
 
 
 def _is_stored(reader: VaultReader, stored: RecordingRecord, content: Recording) -> bool:
+    """Whether the vault has just this content, apart from its title, tags and media."""
     details: dict[str, Any] = {"title": content.title, "tags": content.tags, "media": content.media}
     return evolve(read_recording(reader, stored), **details) == content
 
 
-def _lines_in(slots: Sequence[Placement], content: Recording) -> list[Line]:
+def _lines_in(layout: Sequence[Placement], content: Recording) -> list[Line]:
+    """Give the lines of a layout: the incoming ones that it takes, and edited ones that stay."""
     lines = []
-    for slot in slots:
-        if isinstance(slot, int):
-            lines.append(content.lines[slot])
-        elif slot.cause == EDITED:
-            end, label = cast(tuple[float, str | None], slot.rest)
-            lines.append(Line((slot.ms or 0) / 1000, end, label, slot.text))
+    for placed in layout:
+        if isinstance(placed, int):
+            lines.append(content.lines[placed])
+        elif placed.cause == EDITED:
+            end, label = cast(tuple[float, str | None], placed.rest)
+            lines.append(Line((placed.ms or 0) / 1000, end, label, placed.text))
     return lines
 
 
