@@ -3,6 +3,13 @@
 A conversation is one `ConversationRecord`, and a `MessageRecord` for each message. Every write
 takes a new number for the conversation's `written`, so sorting by that field gives the order in
 which conversations were last written.
+
+A message's position never changes when another is erased: the erased one leaves a gap. A record
+that has not been written yet has 0 for `written`, and also for `number` unless it revives a
+tombstone.
+
+An *own answer* is a result of one of hemory's tools that a chat has stored. It is a copy of other
+transcripts' words, so every erasure, of speech too, ends in `finish_erasing`.
 """
 
 import re
@@ -41,7 +48,7 @@ from hemory._storage.queries import Numbers, find_one, growth_of, messages_of
 from hemory._storage.records import ConversationRecord, MarkRecord, MessageRecord
 from hemory._storage.transactions import erase_receipts
 
-_MOST_IDS = 50  # that an erasure looks up in the index. With more, it reads every message
+_MOST_IDS = 50  # an erasure looks so many ids up in the index. With more, it reads every message
 
 
 @frozen
@@ -55,6 +62,7 @@ class Details:
 
     @classmethod
     def read(cls, title: object, project: object, times: object, count: int, tags: object) -> Self:
+        """Check a caller's arguments for a write of `count` messages."""
         if times is None:
             times = [None] * count
         if not isinstance(times, Iterable) or isinstance(times, str | bytes | Mapping):
@@ -89,7 +97,10 @@ def find_conversation(reader: VaultReader, id: object) -> ConversationRecord | N
 
 
 def rewrite_in_order_of_time(writer: VaultWriter, times: Mapping[str, int | None]) -> None:
-    """Make these the conversations written last, by those times or else by their last messages."""
+    """Reorder the conversations of an import, so that the latest chat is the last one written.
+
+    `times` has, by id, when each was last written to. For None, its last message's time counts.
+    """
     found = writer.find(ConversationRecord, "id", times)
     in_order = sorted(found, key=lambda each: (times[each.id] or each.ended_ms or 0, each.written))
     if in_order != newest_first(found)[::-1]:
@@ -112,7 +123,10 @@ def blank_conversation(id: str) -> ConversationRecord:
 
 
 def conversation_to_extend(reader: VaultReader, id: str) -> ConversationRecord:
-    """Its numbers go on even when all its messages have been forgotten, but not after a delete."""
+    """Give the conversation to which messages with this id are appended, which may be a new one.
+
+    If all its messages were forgotten, new ones go after their gaps. A deleted one starts anew.
+    """
     if stored := find_conversation(reader, id):
         return stored
     number = number_of_erased(reader, ConversationRecord, id)
@@ -137,12 +151,9 @@ def read_messages(
     reader: VaultReader, conversation: ConversationRecord, start: int = 0
 ) -> list[Any]:
     """Give the messages from the position `start` on, with an empty one for each gap."""
+    gaps = gaps_of(reader, conversation.number) if conversation.gap_count else {}
     messages: dict[int, Any] = {
-        position: {"role": gap.role, "content": ""}
-        for position, gap in (
-            gaps_of(reader, conversation.number) if conversation.gap_count else {}
-        ).items()
-        if position >= start
+        at: {"role": gap.role, "content": ""} for at, gap in gaps.items() if at >= start
     }
     for each in messages_of(reader, conversation.number, start):
         messages[each.position] = decode_message(each.body)
@@ -150,7 +161,7 @@ def read_messages(
 
 
 def item_of_message(message: object, ms: int | None = None) -> Item:
-    """A message is compared as an import would store it, whichever way it was stored."""
+    """Make the item by which a message is compared, which is the same however it was stored."""
     with suppress(AttributeError, LookupError, TypeError, ValueError):  # it may have any shape
         message = made_searchable(message)
     return Item(message_text(without_credentials(message)), ms, role_of(message))
@@ -163,7 +174,7 @@ def items_of_bodies(bodies: Sequence[str], times: Sequence[int | None] = ()) -> 
 
 
 def items_by_position(messages: Iterable[MessageRecord], moved_ms: int) -> dict[int, Item]:
-    """Each has the time that its file gives it."""
+    """Make items of stored messages, with their times as they were before a move by `moved_ms`."""
     return {
         each.position: item_of_message(
             decode_message(without_copies(each).body),
@@ -185,8 +196,8 @@ def append_messages(
 ) -> ConversationRecord:
     """Store messages at free `positions`, which are by default those after the conversation's end.
 
-    With `stamp`, a message that has no time gets the present one. `own_answers` has that field for
-    each message, and may be left out if their answers have been replaced already.
+    With `stamp`, a message that has no time gets the present one. `own_answers` says for each
+    message which of its results are own answers. Leave it out if placeholders have replaced them.
     """
     before = details.given_to(before)  # first, since too many tags are refused
     if before.number and not before.written:
@@ -202,8 +213,8 @@ def append_messages(
         written=written,
         message_count=before.message_count + len(bodies),
     )
-    places = count(before.size) if positions is None else positions
-    placed = zip(bodies, times, places, own_answers or repeat(""), strict=False)
+    positions = count(before.size) if positions is None else positions
+    placed = zip(bodies, times, positions, own_answers or repeat(""), strict=False)
     messages = [
         MessageRecord(numbers.take(), after.number, at, body, ms, answers)
         for body, ms, at, answers in placed
@@ -270,20 +281,22 @@ def erase_messages(
 def finish_erasing(writer: VaultWriter, ids: Collection[str]) -> None:
     """End a transaction in which the transcripts with these ids have lost something.
 
-    Each stored copy that names one of them becomes a placeholder. So does each with a row of
-    similar words, which may come from any transcript.
+    Each stored own answer that names one of them becomes a placeholder. So does each that has a
+    `# similar:` row, since the words in that row may come from any transcript.
     """
     if ids:
         erase_receipts(writer)
         writer.leave_no_trace()
     while ids:
+        # The index has whole words, so each id is looked up by its longest.
         words = [max(re.findall(r"\w*", fold(id)), key=len) for id in ids]
         found = writer.candidate_messages(["similar", *words] if len(ids) <= _MOST_IDS else [""])
-        # `transcript_search` may have quoted a copy, so the chats that changed count in turn.
+        # `transcript_search` may have quoted an own answer, so changed chats count in turn.
         ids = erase_copies(writer, found, _naming_any(ids).search)
 
 
 def _naming_any(ids: Collection[str]) -> re.Pattern[str]:
+    """Make a pattern for text that has one of these ids, or a row of similar words."""
     # Pages print `|` and control characters in an id as other signs.
     pieces = (re.split(r"[|\s\x00-\x1f\x7f-\x9f]+", id) for id in ids)
     spellings = "|".join(".{1,20}?".join(map(re.escape, each)) for each in pieces)
@@ -293,7 +306,7 @@ def _naming_any(ids: Collection[str]) -> re.Pattern[str]:
 def erase_copies(
     writer: VaultWriter, messages: Iterable[MessageRecord], is_erased: Callable[[str], object]
 ) -> list[str]:
-    """Replace the copies whose text `is_erased`, and give the ids of their conversations."""
+    """Put placeholders for the own answers whose text `is_erased`, and give their chats' ids."""
     changed = [new for old in messages if (new := without_copies(old, is_erased)) != old]
     writer.put(changed)
     conversations = {each.conversation for each in changed}
@@ -309,7 +322,7 @@ def pop_message(writer: VaultWriter, id: str) -> MessageRecord | None:
         return None
     *before, last = messages_of(writer, conversation.number, max(0, conversation.message_count - 2))
     _remove(writer, conversation, [last])
-    if conversation.gap_count:  # those after it go too
+    if conversation.gap_count:  # the gaps after the popped message go too
         gaps = gaps_of(writer, conversation.number)
         earlier = {position: gap for position, gap in gaps.items() if position < last.position}
         set_gaps(writer, conversation.number, gaps, earlier)
@@ -326,9 +339,12 @@ def pop_message(writer: VaultWriter, id: str) -> MessageRecord | None:
 def _remove(
     writer: VaultWriter, conversation: ConversationRecord, messages: Sequence[MessageRecord]
 ) -> None:
-    """Other messages may take their positions, so the ids of a log must no longer point there."""
+    """Remove messages without leaving gaps.
+
+    Other messages may take their positions, so a log's id pointers must no longer lead there.
+    """
     if positions := {each.position for each in messages}:
-        marks = writer.find(MarkRecord, "transcript", [conversation.number])
-        writer.put(evolve(mark, position=None) for mark in marks if mark.position in positions)
+        pointers = writer.find(MarkRecord, "transcript", [conversation.number])
+        writer.put(evolve(each, position=None) for each in pointers if each.position in positions)
         writer.delete(messages)
         outdate(writer, conversation.number, positions, LINES_REPLACED)

@@ -1,4 +1,8 @@
-"""`vault.conversations`: chat logs, kept in the records of any backend."""
+"""`vault.conversations`: the public way to read and write chat logs, on any backend.
+
+Each method checks its arguments and opens one transaction. `chat_storage` and `histories` do the
+work inside it.
+"""
 
 import builtins
 from collections.abc import Awaitable, Iterable
@@ -168,4 +172,5 @@ class Conversations:
 
 
 def storage_of(conversations: Conversations) -> Storage:
+    """Give the vault behind `conversations`, so that a tool can use its index."""
     return conversations._vault

@@ -1,8 +1,25 @@
-"""Holding a whole conversation, or an agent's history, against what is stored."""
+"""Storing a whole chat, or what is new in an agent's history, when its messages have no ids.
+
+**A whole chat** is saved or imported. `_reconciling.verdict` decides what becomes of it, and
+`ChatStorer` does the writing.
+
+**A history** is what an integration's `record` passes after each run, and recording it only ever
+appends. Its framework keeps editing it: a clock in the system prompt moves on, old turns are
+dropped or summarised, and old tool results are cleared. Yet "yes" may truly be said twice, so a
+message is not old just because it has been seen before.
+
+`not_yet_stored` therefore first finds the point up to which the history *retells* what is stored.
+Everything after that point is new. Before it, only a message that has never been stored is new,
+such as a summary, and not even that if it is a cleared copy of a tool's call or result. With
+A B C D stored, the history S C D E adds the summary S and the turn E.
+
+A *body* is a message as JSON text, in a form in which equal messages are equal strings. A *turn*
+is any message but a system prompt.
+"""
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from attrs import evolve, frozen
@@ -33,144 +50,34 @@ from hemory._reconciling.gaps import (
     number_of_erased,
     was_deleted,
 )
-from hemory._reconciling.verdict import Baseline, Intent, Match, Placement, carry_out, read_baseline
+from hemory._reconciling.verdict import (
+    Baseline,
+    Intent,
+    Layout,
+    Match,
+    carry_out,
+    gaps_in,
+    read_baseline,
+)
 from hemory._storage.protocols import Storage, VaultReader, VaultWriter
 from hemory._storage.queries import find_one, messages_of
 from hemory._storage.records import ConversationRecord
 from hemory._storage.transactions import writing
 
-# Working out what is new in a history, given the messages that are stored already.
-#
-# Recording an agent's run asks this. It passes two lists of messages as JSON text, in a form in
-# which equal messages are equal strings.
-#
-# An agent's history has no ids, and its framework keeps editing it: a clock in the system prompt
-# moves on, old turns are dropped or summarised, and old tool results are cleared. Yet "yes" may
-# truly be said twice, so a message is not old just because it has been seen before.
-#
-# `not_yet_stored` therefore first finds the point up to which the history retells what is stored.
-# Everything after that point is new. Before it, only a message that has never been stored is new,
-# such as a summary, and not even that if it is a cleared copy of a tool's call or result.
-
-
-def _shared_opening(stored: Sequence[str], given: Sequence[str]) -> int:
-    """Count the messages with which both histories begin."""
-    for index, (ours, theirs) in enumerate(zip(stored, given, strict=False)):
-        if ours != theirs:
-            return index
-    return min(len(stored), len(given))
-
-
-def not_yet_stored(stored: Sequence[str], given: Sequence[str]) -> list[int]:
-    """Give the indexes of the messages of an agent's history that have not been recorded."""
-    left_out = set(stored).difference(given)
-    calls = {block for body in left_out for block in _tool_blocks(body)}
-    unseen = set(given).difference(stored)
-    cleared = {body for body in unseen if (blocks := _tool_blocks(body)) and blocks <= calls}
-
-    turns = [index for index, body in enumerate(given) if not is_instruction(body)]
-    stored_turns = [body for body in stored if not is_instruction(body)]
-    retold = _retold(stored_turns, [given[index] for index in turns], unseen - cleared)
-    after_retelling, unused = set(turns[retold:]), Counter(stored)
-    new = []
-    for index, body in enumerate(given):
-        unused[body] -= 1
-        if index in after_retelling or (unused[body] < 0 and body not in cleared):
-            new.append(index)
-    return new
-
-
-def is_instruction(body: str) -> bool:
-    """Whether it is a system prompt or the like, which has no fixed place among the turns."""
-    return body.startswith(('{"role":"system"', '{"role":"developer"'))
-
-
-def _tool_blocks(body: str) -> set[tuple[str, str]]:
-    """The type and the call's id of each tool call and tool result in a message."""
-    if '"type":"tool_' not in body or not isinstance(message := decode_message(body), dict):
-        return set()
-    blocks = (each for each in objects_in(message.get("content")) if each.get("type") != "text")
-    return {
-        (str(each.get("type")), str(each.get("tool_use_id", each.get("id")))) for each in blocks
-    }
-
-
-def _retold(stored: Sequence[str], given: Sequence[str], novel: set[str]) -> int:
-    """Count the turns at the start of `given` that go over what is stored, edited or not."""
-    anchors = _anchors(stored, given)
-    # Compare just the turns that both have, less the ones that are out of order. A summary is
-    # such a one: it stands first in the history, but was stored when it appeared.
-    shared = set(stored).intersection(given).difference(anchors.out_of_order)
-    ours = [body for body in stored if body in shared]
-    places = [index for index, body in enumerate(given) if body in shared]
-    theirs = [given[index] for index in places]
-
-    matched = max(_shared_opening(ours, theirs), _overlap(ours, theirs))
-    if anchors.in_order:
-        here, there = ours.index(anchors.in_order[-1]), theirs.index(anchors.in_order[-1])
-        matched = max(matched, there + _shared_opening(ours[here:], theirs[there:]))
-
-    # A familiar turn right after a novel one was said again. The exception is the reply to the very
-    # first turn of a longer history, since that first turn may just have a clock in it.
-    first_doubtful = 2 if len(given) > 2 else 1
-    while (
-        matched
-        and places[matched - 1] >= first_doubtful
-        and given[places[matched - 1] - 1] in novel
-    ):
-        matched -= 1
-    # A history that retells the past begins at its first turn or reaches its last. A turn or two
-    # that do neither, such as a "Yes" that was also said an hour ago, are new.
-    if matched < 3 and set(theirs[:matched]).isdisjoint([*stored[:1], *stored[-1:]]):
-        return 0
-    return places[matched - 1] + 1
-
-
-class _Anchors(NamedTuple):
-    """The turns that each history has exactly once, so that there is no doubt which they are."""
-
-    in_order: list[str]  # as many of them as come in the same order in both
-    out_of_order: set[str]
-
-
-def _anchors(stored: Sequence[str], given: Sequence[str]) -> _Anchors:
-    times_stored, times_given = Counter(stored), Counter(given)
-    unique = [body for body in given if times_stored[body] == times_given[body] == 1]
-    place = {body: index for index, body in enumerate(stored)}
-    # This is the usual search for a longest increasing subsequence. `ends[n]` is the turn with the
-    # lowest place that ends a chain of n + 1 turns.
-    ends: list[str] = []
-    before: dict[str, str | None] = {}
-    for body in unique:
-        length = bisect_left(ends, place[body], key=place.__getitem__)
-        before[body] = ends[length - 1] if length else None
-        ends[length : length + 1] = [body]
-    chain: list[str] = []
-    link = ends[-1] if ends else None
-    while link is not None:
-        chain.append(link)
-        link = before[link]
-    return _Anchors(chain[::-1], set(unique).difference(chain))
-
-
-def _overlap(stored: Sequence[str], given: Sequence[str]) -> int:
-    """Find the longest run with which `stored` ends and `given` begins."""
-    for length in range(min(len(stored), len(given)), 0, -1):
-        ends_match = stored[-length] == given[0] and stored[-1] == given[length - 1]
-        if ends_match and stored[-length:] == given[:length]:
-            return length
-    return 0
+# Whole chats.
 
 
 def baseline_of_conversation(
-    reader: VaultReader, number: int, given: Sequence[Item] = ()
+    reader: VaultReader, number: int, incoming: Sequence[Item] = ()
 ) -> Baseline:
+    """Read the conversation with this number, or what is left of it, for comparing."""
     stored = find_one(reader, ConversationRecord, "number", number)
     kept = items_by_position(messages_of(reader, number), stored.moved_ms if stored else 0)
-    return read_baseline(reader, number, stored, kept, given)
+    return read_baseline(reader, number, stored, kept, incoming)
 
 
 def _conversation_of(reader: VaultReader, baseline: Baseline, id: str) -> ConversationRecord:
+    """Give the baseline's record, or a revived one under this id if only gaps are left."""
     if isinstance(baseline.record, ConversationRecord):
         return baseline.record
     return revived_conversation(reader, baseline.number, id, baseline.gaps)
@@ -205,10 +112,8 @@ class ChatStorer:
     def append(self, indexes: Sequence[int]) -> bool:
         return False  # `rewrite` leaves unchanged messages alone, so it costs no more writes
 
-    def rewrite(
-        self, baseline: Baseline, layout: Sequence[Placement], gaps: Mapping[int, Item], as_: Status
-    ) -> bool:
-        taken = [placed for placed in layout if isinstance(placed, int)]
+    def rewrite(self, baseline: Baseline, layout: Layout, status: Status) -> bool:
+        taken, gaps = [placed for placed in layout if isinstance(placed, int)], gaps_in(layout)
         bodies, times = [self.bodies[index] for index in taken], self.details.times
         old = [each.body for each in messages_of(self.writer, baseline.number)]
         is_unchanged = old == bodies and (not old or gaps == baseline.gaps)
@@ -231,18 +136,21 @@ def save_messages(writer: VaultWriter, id: str, bodies: Sequence[str], details: 
     carry_out(writer, match, Intent(replace=True, is_save=True), storer)
 
 
+# Histories.
+
+
 def record_new(
     vault: Storage, conversation_id: str, history: Iterable[Message], *, redact: bool, tags: object
 ) -> int:
     """Append the messages that the conversation lacks, and return how many. Nothing is removed."""
-    id, given = read_conversation_id(conversation_id), encode_messages(converted(history))
+    id, incoming = read_conversation_id(conversation_id), encode_messages(converted(history))
     details = Details(tags=read_tags(tags))
     with writing(vault) as writer:
         conversation = find_conversation(writer, id)
         end = (conversation.number, conversation.size) if conversation else (0, 0)
-        given = AnswerFinder.continuing(writer, *end).bodies_without_copies(given)
+        incoming = AnswerFinder.continuing(writer, *end).bodies_without_copies(incoming)
         # Messages are compared without credentials, whichever way they were stored.
-        compared = list(map(redacted_body, given))
+        compared = list(map(redacted_body, incoming))
         if number := _number_if_erased_from(writer, id, conversation):
             stored, conversation = _with_gaps_filled(writer, number, id, compared)
         else:
@@ -251,7 +159,7 @@ def record_new(
         stored = [body if body in known else redacted_body(body) for body in stored]
         new = not_yet_stored(stored, compared)
         if new:
-            bodies = [compared[at] if redact else given[at] for at in new]
+            bodies = [compared[at] if redact else incoming[at] for at in new]
             append_messages(
                 writer, conversation or conversation_to_restart(writer, id), bodies, details
             )
@@ -263,6 +171,7 @@ def record_new(
 def _number_if_erased_from(
     reader: VaultReader, id: str, stored: ConversationRecord | None
 ) -> int | None:
+    """Give the number of the conversation with this id, if some or all of it has been erased."""
     if stored is None:
         return number_of_erased(reader, ConversationRecord, id)
     return stored.number if has_lost_items(reader, stored) else None
@@ -271,20 +180,21 @@ def _number_if_erased_from(
 def _with_gaps_filled(
     reader: VaultReader, number: int, id: str, bodies: Sequence[str]
 ) -> tuple[list[str], ConversationRecord | None]:
-    """Give what is stored as if nothing had been erased of it, as far as the history has that."""
-    given = items_of_bodies(bodies)
-    baseline = baseline_of_conversation(reader, number, given)
-    alignment, kept = align(baseline.items, given), iter(messages_of(reader, number))
+    """Give the stored bodies with the history's own in the places of gaps, and the conversation.
+
+    `not_yet_stored` then takes the erased messages for stored ones, so they are not recorded again.
+    The conversation is None if it was wholly erased and this history is another chat.
+    """
+    incoming = items_of_bodies(bodies)
+    baseline = baseline_of_conversation(reader, number, incoming)
+    alignment, kept = align(baseline.items, incoming), iter(messages_of(reader, number))
+    kept_pairs = [(old, at) for old, at in alignment.pairs if old and not old.cause]
     is_anchored = bool(alignment.proven) or any(
-        old
-        and at is not None
-        and not old.cause
-        and old.role not in INSTRUCTIONS
-        and old.text == given[at].text
-        for old, at in alignment.pairs
+        at is not None and old.role not in INSTRUCTIONS and old.text == incoming[at].text
+        for old, at in kept_pairs
     )
-    # Only the id ties a history to a conversation that has no turn left, and after a delete that
-    # may have been given to another.
+    # Only the id ties a history to a conversation that has no turn left, and after a delete the id
+    # may have been reused for another chat.
     has_no_turn = all(item.cause or item.role in INSTRUCTIONS for item in baseline.items)
     is_same_chat = is_anchored or (
         has_no_turn and not was_deleted(baseline.gaps) and not alignment.doubted
@@ -292,27 +202,149 @@ def _with_gaps_filled(
     if not (is_same_chat or baseline.record):
         return [], None
     last_sure = max((at for at in alignment.held if at not in alignment.doubted), default=-1)
-    last_kept = max((at or 0 for old, at in alignment.pairs if old and not old.cause), default=-1)
+    last_kept = max((at or 0 for _, at in kept_pairs), default=-1)
     stored = []
     for old, at in alignment.pairs:
         if old and not old.cause:
             stored.append(without_copies(next(kept)).body)
         elif old and at is not None and is_same_chat:
+            # A message that fits its gap badly, and comes after all that is certain, is a new one.
             is_new = at in alignment.doubted and at > max(last_sure, last_kept)
-            stored += [] if is_new else [bodies[at]]
+            if not is_new:
+                stored.append(bodies[at])
     return stored, _conversation_of(reader, baseline, id)
 
 
 def _worth_comparing(
-    reader: VaultReader, conversation: ConversationRecord, given: Sequence[str]
+    reader: VaultReader, conversation: ConversationRecord, incoming: Sequence[str]
 ) -> list[str]:
-    """Read the two ends of a long conversation, since a short history comes from those."""
-    number, size, each_end = conversation.number, conversation.size, 2 * len(given) + 50
+    """Read the stored bodies that a history may retell.
+
+    A trimmed history has only the first and the latest messages. So just the two ends of a much
+    longer conversation are read, with a wide margin, and recording does not slow down as it grows.
+    """
+    number, size, each_end = conversation.number, conversation.size, 2 * len(incoming) + 50
     if size > 2 * each_end:
         first = [without_copies(each).body for each in messages_of(reader, number, 0, each_end)]
         last = [without_copies(each).body for each in messages_of(reader, number, size - each_end)]
-        opening = [body for body in first if not is_instruction(body)][:1]
-        went_back = set(opening) <= set(given) and last[-1] not in given
-        if not went_back:  # otherwise it may be on a branch that lies anywhere in between
+        opening = [body for body in first if not _is_instruction(body)][:1]
+        went_back = set(opening) <= set(incoming) and last[-1] not in incoming
+        if not went_back:  # a history that was rewound may retell any part of the middle
             return first + last
     return [without_copies(each).body for each in messages_of(reader, number)]
+
+
+# Finding what is new in a history. These functions are pure.
+
+
+def not_yet_stored(stored: Sequence[str], incoming: Sequence[str]) -> list[int]:
+    """Give the indexes of the messages of an agent's history that have not been recorded."""
+    left_out = set(stored).difference(incoming)
+    calls = {block for body in left_out for block in _tool_blocks(body)}
+    unseen = set(incoming).difference(stored)
+    # A cleared copy has the ids of tool calls whose stored messages the history no longer has.
+    cleared = {body for body in unseen if (blocks := _tool_blocks(body)) and blocks <= calls}
+
+    turns = [index for index, body in enumerate(incoming) if not _is_instruction(body)]
+    stored_turns = [body for body in stored if not _is_instruction(body)]
+    retold = _retold(stored_turns, [incoming[index] for index in turns], unseen - cleared)
+    after_retelling, unused = set(turns[retold:]), Counter(stored)
+    new = []
+    for index, body in enumerate(incoming):
+        unused[body] -= 1
+        if index in after_retelling or (unused[body] < 0 and body not in cleared):
+            new.append(index)
+    return new
+
+
+def _is_instruction(body: str) -> bool:
+    """Whether it is a system prompt or the like, which has no fixed place among the turns."""
+    return body.startswith(('{"role":"system"', '{"role":"developer"'))
+
+
+def _tool_blocks(body: str) -> set[tuple[str, str]]:
+    """The type and the call's id of each tool call and tool result in a message."""
+    if '"type":"tool_' not in body or not isinstance(message := decode_message(body), dict):
+        return set()
+    blocks = (each for each in objects_in(message.get("content")) if each.get("type") != "text")
+    return {
+        (str(each.get("type")), str(each.get("tool_use_id", each.get("id")))) for each in blocks
+    }
+
+
+def _retold(stored: Sequence[str], incoming: Sequence[str], novel: set[str]) -> int:
+    """Count the turns at the start of `incoming` that go over what is stored, edited or not.
+
+    `novel` are the bodies that have never been stored.
+    """
+    anchors = _anchors(stored, incoming)
+    # Compare just the turns that both have, less the ones that are out of order. A summary is
+    # out of order: it stands first in the history, but was stored when it appeared.
+    shared = set(stored).intersection(incoming).difference(anchors.out_of_order)
+    ours = [body for body in stored if body in shared]
+    indexes = [index for index, body in enumerate(incoming) if body in shared]
+    theirs = [incoming[index] for index in indexes]
+
+    matched = max(_shared_opening(ours, theirs), _overlap(ours, theirs))
+    if anchors.in_order:
+        here, there = ours.index(anchors.in_order[-1]), theirs.index(anchors.in_order[-1])
+        matched = max(matched, there + _shared_opening(ours[here:], theirs[there:]))
+
+    # A familiar turn right after a novel one was said again. The exception is the reply to the very
+    # first turn of a longer history, since that first turn may just have a clock in it.
+    first_doubtful = 2 if len(incoming) > 2 else 1
+    while (
+        matched
+        and indexes[matched - 1] >= first_doubtful
+        and incoming[indexes[matched - 1] - 1] in novel
+    ):
+        matched -= 1
+    # A history that retells the stored one begins at its first turn or reaches its last. A turn or
+    # two that do neither, such as a "Yes" that was also said an hour ago, are new.
+    if matched < 3 and set(theirs[:matched]).isdisjoint([*stored[:1], *stored[-1:]]):
+        return 0
+    return indexes[matched - 1] + 1
+
+
+class _Anchors(NamedTuple):
+    """The turns that each history has exactly once, so that there is no doubt which they are."""
+
+    in_order: list[str]  # as many of them as come in the same order in both
+    out_of_order: set[str]
+
+
+def _anchors(stored: Sequence[str], incoming: Sequence[str]) -> _Anchors:
+    times_stored, times_given = Counter(stored), Counter(incoming)
+    unique = [body for body in incoming if times_stored[body] == times_given[body] == 1]
+    position = {body: index for index, body in enumerate(stored)}
+    # This is the usual search for a longest increasing subsequence. `ends[n]` is the turn with the
+    # lowest position that ends a chain of n + 1 turns.
+    ends: list[str] = []
+    before: dict[str, str | None] = {}
+    for body in unique:
+        length = bisect_left(ends, position[body], key=lambda end: position[end])
+        before[body] = ends[length - 1] if length else None
+        ends[length : length + 1] = [body]
+    chain: list[str] = []
+    link = ends[-1] if ends else None
+    while link is not None:
+        chain.append(link)
+        link = before[link]
+    return _Anchors(chain[::-1], set(unique).difference(chain))
+
+
+def _overlap(stored: Sequence[str], incoming: Sequence[str]) -> int:
+    """Count the most messages with which `stored` ends and `incoming` begins."""
+    for length in range(min(len(stored), len(incoming)), 0, -1):
+        ends_match = stored[-length] == incoming[0] and stored[-1] == incoming[length - 1]
+        if ends_match and stored[-length:] == incoming[:length]:
+            return length
+    return 0
+
+
+def _shared_opening(stored: Sequence[str], incoming: Sequence[str]) -> int:
+    """Count the messages with which both histories begin."""
+    for index, (ours, theirs) in enumerate(zip(stored, incoming, strict=False)):
+        if ours != theirs:
+            return index
+    return min(len(stored), len(incoming))

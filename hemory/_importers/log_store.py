@@ -1,20 +1,27 @@
-"""Storing the turns of a log or an export, each of them once.
+"""Storing the turns of a log or an export whose messages have ids, each turn once.
 
 A log repeats itself: within a file, in the next import of that file, and in every fork, which
-begins with a copy of its parent. So each stored message gets *marks*, which are hashes of the ids
-that the log gave it. One mark is its own, and holds in its conversation. The others are shared with
-forks. Ids may clash between unrelated logs, so a turn with a shared mark is a copy only if its text
-is the same too.
+begins with a copy of its parent. So each stored message gets *id pointers* (`MarkRecord`), which
+lead from the hash keys of its ids to its conversation and position. A turn's *own* key holds only
+in its conversation. Its *shared* keys are those that a fork's copy would have too. Ids may clash
+between unrelated logs, so a turn with a shared key is a copy only if its text is the same too.
 
-A mark points at a position, and depends on nothing that was said. So it stays when its message is
-erased, and the turn is then known to stand in the place of a gap.
+A pointer depends on nothing that was said. So it stays when its message is erased, and the turn is
+then known to stand in the place of a gap.
+
+No verdict on the whole conversation is needed, since each turn is one of these:
+
+- *new*: no pointer knows it, and it is appended;
+- *stored*: it is passed over, or written over its message if it has changed;
+- *a copy*: another conversation has it, and it stays there;
+- *erased*: it is held back, unless it was only deleted and this is no sync. Then it *returns*.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial
 from itertools import chain, count
-from typing import Any
+from typing import Any, NamedTuple
 
 from attrs import evolve
 
@@ -49,7 +56,12 @@ from hemory._storage.records import ConversationRecord, MarkRecord, MessageRecor
 _TITLE_LENGTH = 80  # of a title that is taken from the first prompt
 _REPLAYED_MS = 500  # a fork writes the turns that it copies quicker than anyone takes one
 
-Place = tuple[int, int | None]  # a conversation's number and a position in it, as a mark has them
+
+class _Address(NamedTuple):
+    """Where an id pointer leads."""
+
+    conversation: int
+    position: int | None  # None if the message has gone and left no gap
 
 
 def store_part(
@@ -60,61 +72,66 @@ def store_part(
 
 
 class _PartWriter:
+    """The work of one `store_part`. Turns are referred to by their own keys, called `own`."""
+
     def __init__(self, writer: VaultWriter, part: LogPart, intent: Intent, redact: bool) -> None:
         self._writer, self._part, self._intent, self._redact = writer, part, intent, redact
-        self._turns = _by_own_mark(part)
+        self._turns = _by_own_key(part)
         self._shared = {
             own: [] if intent.as_new else [hash_key("shared", key) for key in turn.shared]
             for own, turn in self._turns.items()
         }
         self._gaps = cache(partial(gaps_of, writer))
-        self._messages: dict[int, Any] = {}  # by own mark, with placeholders for copies
-        self._redactions: dict[int, Counter[str]] = {}  # by own mark
+        self._messages: dict[int, Any] = {}  # by own key, with placeholders for own answers
+        self._redactions: dict[int, Counter[str]] = {}  # by own key
 
     def store(self) -> tuple[StoredChat, Counter[str]]:
         writer, turns = self._writer, self._turns
         found = writer.find(MarkRecord, "number", [*turns, *chain(*self._shared.values())])
-        marks = {mark.number: (mark.transcript, mark.position) for mark in found}
+        pointers = {each.number: _Address(each.transcript, each.position) for each in found}
         before = self._conversation()
         # A part may begin with a result, whose call is then the stored message before it.
-        number, first = marks.get(next(iter(turns), 0), (0, None))
+        number, first = pointers.get(next(iter(turns), 0), (0, None))
         first = before.size if first is None or number != before.number else first
         finder = AnswerFinder.continuing(writer, before.number, first)
         self._messages = {own: finder.without_copies(turn.message) for own, turn in turns.items()}
-        if self._part.is_whole and before.number and marks.keys().isdisjoint(turns):
-            marks |= self._adopted(before.number)
-        stored = self._messages_at(marks.values())
+        if self._part.is_whole and before.number and pointers.keys().isdisjoint(turns):
+            pointers |= self._adopted(before.number)
+        stored = self._messages_at(pointers.values())
 
         new: dict[int, str] = {}
         changed: dict[int, MessageRecord] = {}
         returning: dict[int, int] = {}  # the position of each deleted turn that comes back
-        copies = self._copies(marks, stored)
+        copies = self._copies(pointers, stored)
         for own, turn in turns.items():
             if own in copies:
                 continue
-            if old := stored.get(marks[own]) if own in marks else None:
+            if own in pointers and (old := stored.get(pointers[own])):
                 body, ms = self._body(own), turn.ms if old.sent_ms is None else old.sent_ms
                 if (body, ms) != (without_copies(old).body, old.sent_ms) and not turn.is_abridged:
                     changed[own] = evolve(old, body=body, sent_ms=ms, own_answers="")
-            elif own not in marks or self._may_return(marks[own]):
+            elif own not in pointers or self._may_return(pointers[own]):
                 new[own] = self._body(own)
-                number, position = marks.get(own, (0, None))
+                number, position = pointers.get(own, (0, None))
                 if number == before.number and position is not None:
                     returning[own] = position
-        erased = [own for own, place in copies.items() if place not in stored]
-        erased += [own for own in turns.keys() - new if own in marks and marks[own] not in stored]
+        erased = [own for own, address in copies.items() if address not in stored]
+        erased += [
+            own for own in turns.keys() - new if own in pointers and pointers[own] not in stored
+        ]
 
-        # A fork of this fork will use its other ids for what it has copied.
-        aliases = {n: place for own, place in copies.items() for n in self._shared[own]}
-        writer.put([MarkRecord(n, *place) for n, place in aliases.items() if n not in marks])
+        # A fork of this fork will know the copied turns by this fork's ids, so store those too.
+        aliases = {key: address for own, address in copies.items() for key in self._shared[own]}
+        writer.put([MarkRecord(key, *to) for key, to in aliases.items() if key not in pointers])
         if erased and self._part.title and not before.title:
             self._part = evolve(self._part, title=None)  # a fork has its parent's title
-        status = self._write(before, new, changed, returning, marks)
+        status = self._write(before, new, changed, returning, pointers)
         redactions = sum((self._redactions[own] for own in (*new, *changed)), Counter[str]())
         numbers = {self._conversation().number, *(number for number, _ in copies.values())} - {0}
         return StoredChat(self._part.id, status, numbers, len(erased)), redactions
 
     def _conversation(self) -> ConversationRecord:
+        """Give the part's conversation: the stored one, an erased one revived, or a new one."""
         id = self._part.id
         if stored := find_conversation(self._writer, id):
             return stored
@@ -122,76 +139,88 @@ class _PartWriter:
             return revived_conversation(self._writer, number, id, self._gaps(number))
         return blank_conversation(id)
 
-    def _messages_at(self, places: Iterable[Place]) -> dict[Place, MessageRecord]:
-        spans = spans_of({(number, at) for number, at in places if at is not None})
+    def _messages_at(self, addresses: Iterable[_Address]) -> dict[_Address, MessageRecord]:
+        spans = spans_of({(number, at) for number, at in addresses if at is not None})
         messages = chain(*self._writer.message_ranges(spans)) if spans else ()
-        return {(each.conversation, each.position): each for each in messages}
+        return {_Address(each.conversation, each.position): each for each in messages}
 
-    def _may_return(self, place: Place) -> bool:
-        gap = self._gaps(place[0]).get(-1 if place[1] is None else place[1])
-        return gap is not None and self._intent.restores(gap)
+    def _may_return(self, address: _Address) -> bool:
+        """Whether the address has a gap which this import may fill."""
+        gaps = self._gaps(address.conversation)
+        return address.position in gaps and self._intent.restores(gaps[address.position])
 
     def _copies(
-        self, marks: Mapping[int, Place], stored: Mapping[Place, MessageRecord]
-    ) -> dict[int, Place]:
+        self, pointers: Mapping[int, _Address], stored: Mapping[_Address, MessageRecord]
+    ) -> dict[int, _Address]:
         """Find the turns that another conversation has, or had until they were erased."""
-        copies: dict[int, Place] = {}
+        copies: dict[int, _Address] = {}
         in_order = list(self._turns)
         for at, own in reversed(list(enumerate(in_order))):
-            known = () if own in marks else (marks[n] for n in self._shared[own] if n in marks)
-            for place in known:
-                if place in stored:
-                    theirs = without_copies(stored[place]).body
+            if own in pointers:
+                continue
+            for address in (pointers[key] for key in self._shared[own] if key in pointers):
+                if address in stored:
+                    theirs = without_copies(stored[address]).body
                     is_copy = redacted_body(theirs) == redacted_body(self._body(own))
                 else:  # a fork copies a beginning, so all that comes before a copy is one too
                     is_erased_one = (
-                        self._turns[own].is_unique or bool(copies) or self._was_replayed(at, place)
+                        self._turns[own].is_unique
+                        or bool(copies)
+                        or self._was_replayed(at, address)
                     )
-                    is_copy = is_erased_one and not self._may_return(place)
+                    is_copy = is_erased_one and not self._may_return(address)
                 if is_copy:
-                    copies[own] = place
+                    copies[own] = address
                     break
         return copies
 
-    def _was_replayed(self, at: int, place: Place) -> bool:
-        """Whether a turn that has only its place for an id is the erased one that was there."""
+    def _was_replayed(self, at: int, address: _Address) -> bool:
+        """Whether the turn at index `at` is a fork's copy of the erased message at `address`.
+
+        Its shared key only says where in a thread it stands, so it could be the fork's own turn.
+        The hash of the gap settles that if there is one. Otherwise it is a copy if it has the
+        gap's time, or was written too soon before or after its neighbour to have been typed.
+        """
         turns = list(self._turns.values())
-        given = list(map(item_of_message, self._messages.values()))
-        alignment = align(baseline_of_conversation(self._writer, place[0]).items, given)
+        incoming = list(map(item_of_message, self._messages.values()))
+        alignment = align(
+            baseline_of_conversation(self._writer, address.conversation).items, incoming
+        )
         if at in alignment.proven or at in alignment.doubted:
             return at in alignment.proven
-        gap, ms = self._gaps(place[0]).get(place[1] or 0), turns[at].ms or 0
-        neighbours = (
-            turn.ms or 0 for turn in (*turns[max(0, at - 1) : at], *turns[at + 1 : at + 2])
-        )
-        return (gap is not None and gap.ms == ms) or any(
-            abs(ms - n) < _REPLAYED_MS for n in neighbours
-        )
+        gap, ms = self._gaps(address.conversation).get(address.position or 0), turns[at].ms or 0
+        if gap is not None and gap.ms == ms:
+            return True
+        neighbours = (*turns[max(0, at - 1) : at], *turns[at + 1 : at + 2])
+        return any(abs(ms - (turn.ms or 0)) < _REPLAYED_MS for turn in neighbours)
 
-    def _adopted(self, number: int) -> dict[int, Place]:
-        """Give marks to the messages of a conversation that was stored without any."""
-        if any(
-            each.position is not None
-            for each in self._writer.find(MarkRecord, "transcript", [number])
-        ):
+    def _adopted(self, number: int) -> dict[int, _Address]:
+        """Give id pointers to the messages of a conversation that was stored without any.
+
+        A program may have saved the chat under the id that its export has. The turns are aligned
+        with the stored messages and gaps, so that the export adds only what the chat lacks.
+        """
+        pointers = self._writer.find(MarkRecord, "transcript", [number])
+        if any(each.position is not None for each in pointers):
             return {}
         owns = list(self._turns)
-        given = [item_of_message(self._messages[own], self._turns[own].ms) for own in owns]
-        baseline = baseline_of_conversation(self._writer, number, given)
-        alignment, positions = align(baseline.items, given), count()
-        adopted: dict[int, Place] = {}
+        incoming = [item_of_message(self._messages[own], self._turns[own].ms) for own in owns]
+        baseline = baseline_of_conversation(self._writer, number, incoming)
+        alignment, positions = align(baseline.items, incoming), count()
+        adopted: dict[int, _Address] = {}
         for old, at in alignment.pairs:
             position = next(positions) if old and old.cause != UNNUMBERED else None
             if old and at is not None:
-                is_same = old.text == given[at].text or (
-                    old.ms in (None, given[at].ms) and resembles(given[at], [old])
+                is_same = old.text == incoming[at].text or (
+                    old.ms in (None, incoming[at].ms) and resembles(incoming[at], [old])
                 )
                 if old.cause or is_same:
-                    adopted[owns[at]] = number, position
-        self._writer.put(MarkRecord(own, *place) for own, place in adopted.items())
+                    adopted[owns[at]] = _Address(number, position)
+        self._writer.put(MarkRecord(own, *address) for own, address in adopted.items())
         return adopted
 
     def _body(self, own: int) -> str:
+        """Give a turn's message as it is to be stored, and count its credentials."""
         self._redactions[own] = counts = Counter[str]()
         return storable_json(self._tidied(self._messages[own], counts))
 
@@ -205,8 +234,9 @@ class _PartWriter:
         new: Mapping[int, str],
         changed: Mapping[int, MessageRecord],
         returning: Mapping[int, int],
-        marks: Mapping[int, Place],
+        pointers: Mapping[int, _Address],
     ) -> Status | None:
+        """Write the messages and their pointers. Give None if there is still no conversation."""
         writer = self._writer
         if returning:
             gaps, filled = self._gaps(before.number), set(returning.values())
@@ -227,30 +257,32 @@ class _PartWriter:
         after = append_messages(
             writer, spanning(before, times), list(new.values()), details, positions=positions
         )
-        new_marks = {
+        new_pointers = {
             number: MarkRecord(number, after.number, position)
             for own, position in zip(new, positions, strict=True)
             for number in (own, *self._shared[own])
-            if number == own or number not in marks
+            if number == own or number not in pointers
         }
-        writer.put([new_marks[number] for number in sorted(new_marks)])
-        return "replaced" if changed else "appended" if before.written else "added"
+        writer.put([new_pointers[number] for number in sorted(new_pointers)])
+        if changed:
+            return "replaced"
+        return "appended" if before.written else "added"
 
     def _details(self, before: ConversationRecord, new: Sequence[int]) -> Details:
+        """Gather the part's details. Without a title, the first new prompt gives one."""
         title = self._tidied(self._part.title)
         if has_lost_items(self._writer, before):
-            title = None  # it may hold what was erased
+            title = None  # it may quote what was erased
         if not (title or before.title):
-            prompts = (
-                each for own in new if (each := self._messages[own])["role"] in ("user", AGENT)
-            )
+            messages = (self._messages[own] for own in new)
+            prompts = (each for each in messages if each["role"] in ("user", AGENT))
             title = cut(clean(message_text(self._tidied(next(prompts, None)))), 0, _TITLE_LENGTH)
         times = [self._turns[own].ms for own in new]
         return Details(Node(title).title(), self._part.project, times, self._part.tags)
 
 
-def _by_own_mark(part: LogPart) -> dict[int, Turn]:
-    """A turn that supersedes another takes its place in the order."""
+def _by_own_key(part: LogPart) -> dict[int, Turn]:
+    """Give a part's turns by own key. Of two with one key, the first counts unless superseded."""
     turns: dict[int, Turn] = {}
     for turn in part.turns:
         own = hash_key("own", part.id, turn.key)

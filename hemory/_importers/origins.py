@@ -1,4 +1,18 @@
-"""Knowing a transcript again though its file gives it no id, and making an id for a new one."""
+"""Recognising a transcript whose file gives it no id, and making an id for a new one.
+
+`remember` notes which file a transcript came from. `best_match` later gathers a few candidates for
+an incoming transcript: the one from the same path, any from the same inode (a moved file), and
+those whose *fingerprints* it shares most of. Only those few are read and compared.
+
+A fingerprint is a handful of hashes. Each points at the latest transcript that had it, which keeps
+the cost flat when thousands of files open alike. They are the hashes of:
+
+- each phrase whose checksum is among the lowest so far, as in MinHash. A shorter, longer or edited
+  copy, in whatever format, chooses many of the same phrases;
+- some whole items near the end, which tell apart transcripts with a long opening in common;
+- the runs of gaps, since an erased passage has no phrases;
+- the start, and the file's whole text. Either makes a candidate by itself.
+"""
 
 import re
 import time
@@ -15,7 +29,7 @@ from attrs import evolve, frozen
 
 from hemory._chats.histories import baseline_of_conversation
 from hemory._core.errors import NAME_LENGTH
-from hemory._reconciling import alignment
+from hemory._reconciling.alignment import corrected_candidates
 from hemory._reconciling.comparison import Link, Relation
 from hemory._reconciling.gaps import (
     INSTRUCTIONS,
@@ -35,71 +49,70 @@ from hemory._storage.queries import hash_key, hex_hash
 from hemory._storage.records import ConversationRecord, PhraseRecord, RecordingRecord, SourceRecord
 from hemory._transcripts.loading import baseline_of_recording
 
-# Finding the stored transcripts that have some of a given one's words, without reading them all.
-#
-# A few phrases of each transcript are hashed, and each hash points at the latest transcript that
-# had it. That keeps the cost flat when thousands of files open alike. Three kinds are chosen:
-# - Each phrase whose hash is among the lowest so far. A shorter, longer or edited copy, in whatever
-#   format, chooses many of the same.
-# - Some whole items near the end, which tell apart transcripts with a long opening in common.
-# - The digests that gaps keep, since an erased transcript has no phrases.
-
 _PHRASE_WORDS = 5
+# How many of the lowest checksums are tracked. A search tracks more, so that it still chooses the
+# stored phrases when a copy has some others before them.
 _LOWEST_STORED, _LOWEST_SOUGHT = 3, 10
 _MOST_OF_AN_ITEM = 2_000  # code points from which phrases are taken
-_MOST_CANDIDATES = 4
-_MOST_RUNS, _ITEMS_TO_A_FIRST_RUN = 8, 64
+_MOST_CANDIDATES = 4  # that are compared for their shared hashes
+_MOST_RUNS = 8  # of gaps, in one fingerprint
+_ITEMS_TO_A_FIRST_RUN = 64  # how far into a transcript a search tries every start of an erasure
 
 
-def mark(
+def _store_fingerprint(
     writer: VaultWriter,
     kind: TranscriptKind,
     number: int,
     items: Sequence[Item],
-    ms: int | None,
-    digest: str,
+    started_ms: int | None,
+    text_hash: str,
 ) -> None:
-    """Store the hashes of a transcript, with its start and its file's digest if they are known."""
-    told = [item for item in items if item.role not in INSTRUCTIONS and not item.cause]
-    from_the_end = [told[-(2**power)] for power in range(len(told).bit_length())]
+    """Replace a transcript's fingerprint. Its start and its file's hash count if they are known."""
+    said = [item for item in items if item.role not in INSTRUCTIONS and not item.cause]
+    from_the_end = [said[-(2**power)] for power in range(len(said).bit_length())]
     hashes = {
         *_lowest_so_far(items, _LOWEST_STORED),
         *(hash_key(letters_of(item.text)) for item in from_the_end or items[:1] if not item.cause),
         *[item.run.digest for item in items if item.run][:_MOST_RUNS],
-        *_start_and_opening(items, ms),
-        *[hash_key(digest)] * bool(digest),
+        *_start_and_opening(items, started_ms),
     }
+    if text_hash:
+        hashes.add(hash_key(text_hash))
     writer.delete(writer.find(PhraseRecord, "transcript", [number]))
     writer.put(PhraseRecord(each, number) for each in sorted(_of_kind(kind, hashes)))
 
 
-def likely(
-    reader: VaultReader, kind: TranscriptKind, given: Sequence[Item], ms: int | None, digest: str
+def _by_fingerprint(
+    reader: VaultReader, kind: TranscriptKind, items: Sequence[Item], ms: int | None, text_hash: str
 ) -> list[int]:
-    """Give the numbers of the transcripts with which most is shared."""
-    totals = running_totals(given)
+    """Find the transcripts with this start (`ms`) or file text, then those that share most."""
+    totals = running_totals(items)
     hashes = {
-        *_lowest_so_far(given, _LOWEST_SOUGHT),
-        *(after - before for before, after in pairwise(totals)),
-        *(hash_of_total(totals[stop] - totals[start]) for start, stop in _possible_runs(given)),
+        *_lowest_so_far(items, _LOWEST_SOUGHT),
+        *(after - before for before, after in pairwise(totals)),  # the hash of each whole item
+        *(hash_of_total(totals[stop] - totals[start]) for start, stop in _possible_runs(items)),
     }
-    exact = _of_kind(kind, [hash_key(digest), *_start_and_opening(given, ms)])
+    exact = _of_kind(kind, [hash_key(text_hash), *_start_and_opening(items, ms)])
     found = reader.find(PhraseRecord, "number", _of_kind(kind, hashes) | exact)
     votes = Counter(each.transcript for each in found).most_common(_MOST_CANDIDATES)
     return [*(each.transcript for each in found if each.number in exact), *dict(votes)]
 
 
 def _of_kind(kind: TranscriptKind, hashes: Iterable[int]) -> set[int]:
-    """Keep the hashes of recordings apart from those of chats."""
+    """Keep the hashes of recordings apart from those of chats, by their lowest bit."""
     return {each << 1 | (kind is ConversationRecord) for each in hashes}
 
 
 def _lowest_so_far(items: Sequence[Item], count: int) -> Iterator[int]:
-    lowest = [-(2**32)] * count  # a heap, with the signs turned
-    for is_left_out, run in groupby(
-        items, lambda item: bool(item.cause) or item.role in INSTRUCTIONS
-    ):
-        words = [] if is_left_out else words_in(item.text[:_MOST_OF_AN_ITEM] for item in run)
+    """Give the hash of each phrase whose checksum is among the `count` lowest when it is reached.
+
+    The choice depends only on what comes before, so a file that grows keeps its earlier choices.
+    Their number grows with the logarithm of the length. No phrase spans a gap or a system prompt.
+    """
+    lowest = [-(2**32)] * count  # negated, so that the top of the heap is the highest checksum
+    passages = groupby(items, lambda item: bool(item.cause) or item.role in INSTRUCTIONS)
+    for is_left_out, passage in passages:
+        words = [] if is_left_out else words_in(item.text[:_MOST_OF_AN_ITEM] for item in passage)
         shifted = (words[start:] for start in range(min(_PHRASE_WORDS, len(words))))
         for phrase in map(" ".join, zip(*shifted, strict=False)):
             quick = -crc32(phrase.encode("utf-8", "surrogatepass"))
@@ -109,15 +122,18 @@ def _lowest_so_far(items: Sequence[Item], count: int) -> Iterator[int]:
 
 
 def _start_and_opening(items: Sequence[Item], ms: int | None) -> list[int]:
-    """The same words may come on many days. If they are erased, the start is all that is left."""
+    """Hash the start, alone and with the first two words, since several may start at once.
+
+    The same words may be said on many days, and once they are erased only the start is left.
+    """
     opening = [] if items[0].cause else words_in([items[0].text])[:2]
     return [] if ms is None else [hash_key(str(ms)), hash_key(str(ms), *opening)]
 
 
-def _possible_runs(given: Sequence[Item]) -> Iterator[tuple[int, int]]:
-    """Give the runs that erasing all of it would leave, or an erasure near its beginning."""
-    yield from runs_in(given)
-    sizes = [0, *accumulate(len(item.text) for item in given[: 2 * _ITEMS_TO_A_FIRST_RUN])]
+def _possible_runs(incoming: Sequence[Item]) -> Iterator[tuple[int, int]]:
+    """Give the runs that erasing all these items would leave, or an erasure among the first."""
+    yield from runs_in(incoming)
+    sizes = [0, *accumulate(len(item.text) for item in incoming[: 2 * _ITEMS_TO_A_FIRST_RUN])]
     for start in range(min(len(sizes), _ITEMS_TO_A_FIRST_RUN)):
         shortest = bisect_left(sizes, sizes[start] + SHORTEST_RUN)
         if shortest < len(sizes):  # a rest that is too short for a run joins the one before it
@@ -134,14 +150,15 @@ class Origin:
     inode: str  # with its time of change. It is empty for a file in a zip
     text: str  # all of the file's, or empty if it was streamed
     ordinal: int = 0  # among the transcripts of the file
-    is_alone: bool = True
+    is_alone: bool = True  # whether the file has no other transcript
 
     @property
     def path_hash(self) -> str:
-        return hex_hash(self.path + f"\0{self.ordinal}" * bool(self.ordinal))
+        return hex_hash(f"{self.path}\0{self.ordinal}" if self.ordinal else self.path)
 
     @cached_property
-    def digest(self) -> str:
+    def text_hash(self) -> str:
+        """The hash of the file's text, or "" if that does not identify this one transcript."""
         return hex_hash(self.text) if self.text and self.is_alone else ""
 
     @property
@@ -152,18 +169,24 @@ class Origin:
 def best_match(
     writer: VaultWriter,
     kind: TranscriptKind,
-    given: Sequence[Item],
+    incoming: Sequence[Item],
     origin: Origin,
     started_ms: int | None,
     match: Callable[[int, Link], Match | None],
 ) -> Match | None:
-    """Hold the given items against each candidate, and choose the one that explains them best."""
+    """Compare the incoming items with each candidate, and choose the one that explains them best.
+
+    `match` compares them with the transcript of some number, or gives None to pass that over.
+    """
     fingerprint_pending(writer)
-    at_path, outlined = alignment.candidates(writer, kind, origin.path_hash, given)
+    at_path, outlined = corrected_candidates(writer, kind, origin.path_hash, incoming)
     here = [source.number for source in writer.find(SourceRecord, "path_hash", [origin.path_hash])]
     moved = writer.find(SourceRecord, "inode", [origin.inode_hash] if origin.inode else [])
     links = dict.fromkeys([*(here or at_path)[-1:], *(each.number for each in moved)], Link.PATH)
-    for number in [*outlined, *likely(writer, kind, given, started_ms, origin.digest)]:
+    for number in [
+        *outlined,
+        *_by_fingerprint(writer, kind, incoming, started_ms, origin.text_hash),
+    ]:
         links.setdefault(number, Link.NONE)
 
     matches = (match(number, link) for number, link in links.items())
@@ -195,43 +218,35 @@ def remember(
     start_is_guess: bool = False,
     items: Sequence[Item] = (),
 ) -> None:
-    """Note that the transcript is now what this file holds. `items` saves reading it back."""
+    """Note that this file now holds the transcript with this id, and no longer any other.
+
+    If its `items` are given, it is fingerprinted at once. Otherwise `fingerprint_pending` reads it
+    back later.
+    """
     (stored,) = writer.find(kind, "id", [id])
     earlier = writer.find(SourceRecord, "path_hash", [origin.path_hash])
     writer.put(
         [evolve(each, path_hash="", inode="") for each in earlier if each.number != stored.number]
     )
-    source = SourceRecord(
-        stored.number,
-        start_is_guess,
-        origin.path_hash,
-        origin.digest,
-        origin.inode_hash,
-        bool(items),
-    )
-    writer.put([source])
+    hashes = origin.path_hash, origin.text_hash, origin.inode_hash
+    writer.put([SourceRecord(stored.number, start_is_guess, *hashes, is_marked=bool(items))])
     if items:
-        is_dated = kind is RecordingRecord and not start_is_guess
-        mark(
-            writer,
-            kind,
-            stored.number,
-            items,
-            stored.started_ms if is_dated else None,
-            origin.digest,
-        )
+        started_ms = stored.started_ms if kind is RecordingRecord and not start_is_guess else None
+        _store_fingerprint(writer, kind, stored.number, items, started_ms, origin.text_hash)
 
 
 def fingerprint_pending(writer: VaultWriter, deadline: float = inf) -> bool:
-    """Store the phrases of transcripts that have changed, and say whether time ran out."""
+    """Fingerprint the transcripts that have changed. Say whether it stopped at the `deadline`."""
     for source in writer.find(SourceRecord, "is_marked", [False]):
         kind: TranscriptKind = RecordingRecord
         baseline = baseline_of_recording(writer, source.number)
-        if baseline.started_ms is None:
+        if baseline.started_ms is None:  # only recordings have a start, so this is a chat
             kind, baseline = ConversationRecord, baseline_of_conversation(writer, source.number)
         if baseline.items:
             started_ms = None if source.start_is_guess else baseline.started_ms
-            mark(writer, kind, source.number, baseline.items, started_ms, source.digest)
+            _store_fingerprint(
+                writer, kind, source.number, baseline.items, started_ms, source.digest
+            )
         writer.put([evolve(source, is_marked=True)])
         if time.monotonic() > deadline:
             return True
@@ -255,6 +270,7 @@ def free_id(reader: VaultReader, kind: TranscriptKind, base: str) -> str:
     def is_free(number: int) -> bool:
         return not number_by_id(reader, kind, with_suffix(number))
 
-    # One path may have been used thousands of times, so the suffixes are not tried in turn.
+    # One path may have been used thousands of times, so the suffixes are not tried in turn:
+    # doubling finds a free one, and bisecting the first.
     free = next(2**power for power in count() if is_free(2**power))
     return with_suffix(bisect_left(range(free), True, free // 2 + 1, key=is_free))

@@ -1,8 +1,14 @@
-"""Storing what a reader gave, and nothing of it twice. Only this folder touches the vault.
+"""Storing a recording or a chat that was read from a file, and nothing of it twice.
 
-A transcript with an id is held against the one that has that id. One without is held against a few
-candidates, which `origins` finds. `hemory._reconciling` then gives the verdict. The messages of a
-log each have an id, so `turns` goes by those.
+Each goes through the same steps:
+
+1. Find its *baseline*, the stored transcript that it may be a version of. That is the one with its
+   id if it has an id, and otherwise the best of a few candidates that `origins` finds.
+2. Choose its id: the baseline's, unless the verdict is to add it as a new transcript.
+3. Have `_reconciling.verdict.carry_out` store it.
+4. Remember which file it came from, so that the next import finds it.
+
+A log whose messages each have an id needs no baseline, and is stored by `log_store`.
 """
 
 from bisect import bisect_left
@@ -41,60 +47,6 @@ from hemory._storage.records import (
 from hemory._transcripts.loading import baseline_of_recording, match_by_id, settle
 from hemory._transcripts.recording_storage import Cleaned, items_of_lines
 
-# Keeping the summaries that a file brings, where they take nothing away and bring nothing back.
-
-_MOST = SUMMARY_COUNT // 2  # which leaves room for an agent's
-
-
-def _store_summaries(
-    writer: VaultWriter,
-    number: int,
-    lines: Sequence[Line],
-    notes: Sequence[Note],
-    *,
-    is_replaced: bool,
-) -> None:
-    """`lines` are those of the recording with that number, as its file has them."""
-    stored = find_one(writer, RecordingRecord, "number", number)
-    if not stored or stored.size != len(lines):
-        return
-    if has_lost_items(writer, stored) or is_pinned(stored, NO_FILES):
-        return  # the file's summaries may tell of what was erased
-    wanted, summaries = _by_lines(lines, notes), summaries_of(writer, number)
-
-    def is_current(each: SummaryRecord) -> bool:
-        span = None if each.is_whole else range(each.start, each.stop)
-        return wanted.get(span) == each.text and not (is_replaced and each.changed)
-
-    stale = [each for each in summaries if each.is_from_file and not is_current(each)]
-    writer.delete(stale)
-    kept = [each for each in summaries if each not in stale]
-    for span, text in islice(wanted.items(), _MOST):
-        if len(kept) < SUMMARY_COUNT and not any(_is_for(each, span) for each in kept):
-            kept.append(put_summary(writer, stored, kept, span, text, is_from_file=True))
-
-
-def _is_for(summary: SummaryRecord, span: range | None) -> bool:
-    return summary.is_whole if span is None else range(summary.start, summary.stop) == span
-
-
-def _by_lines(lines: Sequence[Line], notes: Sequence[Note]) -> dict[range | None, str]:
-    """Join the notes about the same positions. None stands for the whole, and comes first."""
-    in_time = sorted((line.start, position) for position, line in enumerate(lines))
-    texts: defaultdict[range | None, dict[str, None]] = defaultdict(dict, {None: {}})
-    for text, start, stop in notes:
-        span = None
-        if start is not None:  # the times of lines have been rounded
-            ends = (bisect_left(in_time, (seconds,)) for seconds in (start - 0.001, stop + 0.001))
-            if positions := [position for _, position in in_time[slice(*ends)]]:
-                span = range(min(positions), max(positions) + 1)
-        texts[None if span == range(len(lines)) else span][clean(text)] = None
-    joined = {span: " ".join(filter(None, its)) for span, its in texts.items()}
-    return {span: cut(text, 0, SUMMARY_LENGTH - 1) for span, text in joined.items() if text}
-
-
-# Storing a recording from a file.
-
 
 def _ways_on() -> str:
     """Word the advice with which a conflict ends, for Python or for the command line."""
@@ -102,20 +54,25 @@ def _ways_on() -> str:
     return f"pass {replace} to take the file's version, or {as_new} to store it beside"
 
 
+# Recordings.
+
+
 @frozen
 class Arrival:
-    """A recording as it was read, and how sure its id and its start are."""
+    """An incoming recording as it was read, and how far its id and its start can be trusted."""
 
     recording: Recording
-    has_id: bool
+    has_id: bool  # if not, `recording.id` is only a stand-in
     start_is_guess: bool = False
     start_was_given: bool = False  # by the caller, and not by the file
-    start_in_name_ms: int | None = None
+    start_in_name_ms: int | None = None  # the time in the file's name, if its content states none
     summaries: Sequence[Note] = ()
     id_was_given: bool = False  # by the caller, so that no other recording can be meant
 
 
 class Stored(NamedTuple):
+    """What became of an incoming recording, and the number of the one that has its lines."""
+
     report: LoadReport
     number: int
     reads_differently: bool = False  # whether it was kept, though the file now gives other lines
@@ -189,6 +146,7 @@ def _find_match(
 def _match_by_content(
     writer: VaultWriter, arrival: Arrival, new: Recording, origin: Origin
 ) -> Match | None:
+    """Compare a recording with those that share its file, its start or its words."""
     incoming = items_of_lines(new.lines, new.names)
     if not incoming:
         return None
@@ -207,7 +165,7 @@ def _match_by_content(
             incoming,
             link,
             origin.text,
-            has_same_text=bool(source and origin.digest and source.digest == origin.digest),
+            has_same_text=bool(source and origin.text_hash and source.digest == origin.text_hash),
             has_other_start=started_ms not in (None, baseline.started_ms),
             stored_start_is_firm=stated_ms not in (None, arrival.start_in_name_ms),
             start_was_given=arrival.start_was_given,
@@ -246,10 +204,12 @@ def _as_stored(
     return evolve(new, id=stored.id, started_at=started_at, timezone=zone)
 
 
-# Storing a list of messages from a file that gives neither it nor them an id.
+# Chats.
 
 
 class StoredChat(NamedTuple):
+    """What became of an incoming chat, or of a part of a log."""
+
     id: str
     status: Status | None  # None if it has no message of its own
     numbers: Collection[int]  # its own, and those of any others that have some of its messages
@@ -288,3 +248,62 @@ def store_chat(
         remember(writer, ConversationRecord, id, origin, items=() if target else incoming)
     number = (target or writer.find(ConversationRecord, "id", [id])[0]).number
     return StoredChat(id, status, [number], held_back)
+
+
+# The summaries that a file brings.
+
+_MOST_FROM_A_FILE = SUMMARY_COUNT // 2  # this leaves room for those that an agent saves
+
+
+def _store_summaries(
+    writer: VaultWriter,
+    number: int,
+    lines: Sequence[Line],
+    notes: Sequence[Note],
+    *,
+    is_replaced: bool,
+) -> None:
+    """Make the file's `notes` summaries of the recording, in place of those that it brought before.
+
+    A summary that a user or an agent saved is never replaced. `lines` are the recording's lines as
+    the file has them.
+    """
+    stored = find_one(writer, RecordingRecord, "number", number)
+    if not stored or stored.size != len(lines):
+        return
+    if has_lost_items(writer, stored) or is_pinned(stored, NO_FILES):
+        return  # the file's summaries may tell of what was erased
+    wanted, summaries = _by_lines(lines, notes), summaries_of(writer, number)
+
+    def is_current(each: SummaryRecord) -> bool:
+        span = None if each.is_whole else range(each.start, each.stop)
+        return wanted.get(span) == each.text and not (is_replaced and each.changed)
+
+    stale = [each for each in summaries if each.is_from_file and not is_current(each)]
+    writer.delete(stale)
+    kept = [each for each in summaries if each not in stale]
+    for span, text in islice(wanted.items(), _MOST_FROM_A_FILE):
+        if len(kept) < SUMMARY_COUNT and not any(_is_for(each, span) for each in kept):
+            kept.append(put_summary(writer, stored, kept, span, text, is_from_file=True))
+
+
+def _is_for(summary: SummaryRecord, span: range | None) -> bool:
+    return summary.is_whole if span is None else range(summary.start, summary.stop) == span
+
+
+def _by_lines(lines: Sequence[Line], notes: Sequence[Note]) -> dict[range | None, str]:
+    """Turn the times of notes into ranges of positions, and join the notes about the same range.
+
+    None stands for the whole recording, and comes first. A note that covers no line goes there.
+    """
+    in_time = sorted((line.start, position) for position, line in enumerate(lines))
+    texts: defaultdict[range | None, dict[str, None]] = defaultdict(dict, {None: {}})
+    for text, start, stop in notes:
+        span = None
+        if start is not None:  # the times of lines have been rounded
+            ends = (bisect_left(in_time, (seconds,)) for seconds in (start - 0.001, stop + 0.001))
+            if positions := [position for _, position in in_time[slice(*ends)]]:
+                span = range(min(positions), max(positions) + 1)
+        texts[None if span == range(len(lines)) else span][clean(text)] = None
+    joined = {span: " ".join(filter(None, its)) for span, its in texts.items()}
+    return {span: cut(text, 0, SUMMARY_LENGTH - 1) for span, text in joined.items() if text}

@@ -1,20 +1,39 @@
-"""Deciding what is new when something comes to the vault again, and what an erasure leaves.
+"""Deciding what is new in an incoming transcript, and keeping erased words from coming back.
+
+Read `verdict` first. `comparison`, `alignment` and `gaps` each lie one step further below it.
 
 **Gaps.** A transcript is a numbered list of *items*: lines or messages. An erased item leaves a
 *gap*, which keeps its number, its time and its role, and nothing of its text or its speaker. So
-the other numbers hold for good. Where a long passage was erased, its gaps also keep digests, each
-of 64 code points or more, by which the passage is known again. A shorter one has none, since it
-could be guessed from its digest.
+the other numbers hold for good. A wholly erased transcript leaves its gaps and a *tombstone*. The
+gaps of a long passage also keep hashes, each of 64 code points or more, by which the passage is
+recognised. A shorter passage has none, since it could be guessed from its hash.
 
-**Coming again.** A file, a recording that a program adds, or an agent's history may be a state of
-something that is stored. It is held against the stored items in three steps, all pure:
+**Importing again.** An *incoming* transcript, whether it is imported, synced, added or saved, may
+be a version of a stored one, its *baseline*. The caller finds the baseline by id, or else by path
+and fingerprint (`_importers.origins`). Then there are four steps, and only the last one writes:
 
-1. `alignment` pairs each given item with the stored item or the gap in whose place it stands. An
-   item in the place of a gap is *held back*, and is never stored.
-2. `comparison` looks at the pairs, and reports how the two relate: the same, grown, edited, and so
-   on. It decides nothing.
-3. `verdict` turns that report and the caller's options into one of five things to do.
+1. `alignment` pairs each incoming item with the stored item or gap in whose place it stands. An
+   item in the place of a gap or of an edited line is *held back*, and is not stored.
+2. `comparison` reports how the two lists relate: the same, grown, edited, and so on.
+3. `verdict.verdict` weighs that, all other facts and the caller's options, and gives one of five
+   things to do: add, append, replace, keep, or raise a conflict.
+4. `verdict.carry_out` does it, with a `Storer` for recordings or one for chats.
 
-`matching` takes a stored transcript through those steps. `gaps` reads and writes the records of
-gaps, and `renumbered` finds the places of what was erased before there were any.
+For example, a file has the lines A B C, and the user forgets B. The file grows to A B C D, and is
+imported again. B is paired with the gap and held back. A C D begins with the stored A C, so the
+file has grown, and D is appended as line 4. Had a word of C been changed too, the file would be
+neither a later state nor another transcript, and the import would raise a conflict.
+
+**What needs no verdict.** A verdict is about a whole transcript. Two kinds of input come in parts,
+so what they lack means nothing. They never remove a message and never conflict, and the only
+question is which of their messages are new:
+
+- A log whose messages have ids (`_importers.log_store`) is read a part at a time, and a fork's
+  opening belongs to another conversation. Each id settles where its message stands, and a later
+  version of that message is written over it.
+- A history that an integration `record`s (`_chats.histories`) has been trimmed and summarised by
+  its framework, so that nearly every one would count as edited.
+
+Both use the same gaps, and the same baseline and alignment wherever no id tells which message was
+erased. Logs also share `Intent.restores`, the rule for when a deleted message may come back.
 """

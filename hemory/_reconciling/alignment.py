@@ -1,13 +1,18 @@
-"""Pairing given items with stored ones, so as to know which of them stand in the place of a gap.
+"""Pairing incoming items with stored ones, to learn which of them stand in the place of a gap.
 
-Items with the same text, and runs whose digest is found again, are *anchors*. Between two anchors
-the rest is paired one to one if it all fits. If it does not, the file was edited there. Then
-whatever could be the erased item is held back, since to bring one back is the greater harm.
+Usually one list just begins with the other, and the two are paired by position. Otherwise they are
+diffed. Items with the same text are *anchors*, and so are runs of gaps whose hash is found among
+the incoming items. Between two anchors the rest is paired one to one if it all fits. If it does
+not, the file was edited there. Then whatever could be an erased item is held back, since to bring
+erased words back is a greater harm than to lose a new line.
+
+Stored items are passed around as `Item`s, and incoming ones as indexes. An edited line is treated
+as a gap: both have a `cause`, and no incoming item may take the place of either.
 """
 
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import chain, starmap, takewhile, zip_longest
 from typing import NamedTuple
@@ -32,31 +37,34 @@ from hemory._storage.protocols import VaultReader
 from hemory._storage.queries import hash_key, hex_hash, lookup_key
 from hemory._storage.records import CorrectionRecord, MarkRecord
 
-_SAME_TIME_MS = 999  # formats round times differently
+_SAME_TIME_MS = 999  # two times this close are the same, since formats round differently
+# Stands for a gap when more incoming items could be erased ones than there are gaps.
+_EXTRA_GAP = Item("", cause=UNNUMBERED)
 
 
 class Pair(NamedTuple):
-    """Either side may be missing."""
+    """A stored item and the incoming one in its place. Either may be missing."""
 
     stored: Item | None
-    given: int | None  # an index
+    incoming: int | None  # an index
 
     @property
     def is_held(self) -> bool:
-        return self.given is not None and self.stored is not None and bool(self.stored.cause)
+        return self.incoming is not None and self.stored is not None and bool(self.stored.cause)
 
 
 @frozen
 class Alignment:
+    """All items of both lists, each in one pair. The sets hold indexes of incoming items."""
+
     pairs: list[Pair]
-    # Given items, by index: those that a digest shows to be erased ones, and those that stand in
-    # the place of a gap although its digest, its time or its role speaks against them.
-    proven: set[int]
-    doubted: set[int]
+    proven: set[int]  # a run's hash shows these to be the erased items
+    doubted: set[int]  # paired with a gap, although its hash, time or role speaks against that
 
     @property
     def held(self) -> list[int]:
-        return [pair.given for pair in self.pairs if pair.given is not None and pair.is_held]
+        """The indexes of the incoming items that are held back."""
+        return [pair.incoming for pair in self.pairs if pair.incoming is not None and pair.is_held]
 
     @property
     def new(self) -> list[int]:
@@ -64,8 +72,8 @@ class Alignment:
         return [index for old, index in self.pairs if not old and index is not None]
 
 
-def align(stored: Sequence[Item], given: Sequence[Item]) -> Alignment:
-    aligner = _Aligner(stored, given)
+def align(stored: Sequence[Item], incoming: Sequence[Item]) -> Alignment:
+    aligner = _Aligner(stored, incoming)
     pairs = aligner.in_step() or list(aligner.by_anchors())
     return Alignment(pairs, aligner.proven, set(aligner.doubted(pairs)))
 
@@ -73,65 +81,71 @@ def align(stored: Sequence[Item], given: Sequence[Item]) -> Alignment:
 def resembles(one: Item, others: Sequence[Item]) -> bool:
     """Whether most of an item's words are among those of the others that have its role."""
     alike = [other.text for other in others if other.role == one.role]
-    if alike and one.role in INSTRUCTIONS:  # which may have a clock or the like in them
+    if alike and one.role in INSTRUCTIONS:  # a system prompt may hold the time, so any will do
         return True
     words, known = words_in([one.text]), set(words_in(alike))
     return 2 * sum(word in known for word in words) > len(words)
 
 
 class _Aligner:
-    def __init__(self, stored: Sequence[Item], given: Sequence[Item]) -> None:
-        self._stored, self._given = stored, given
-        self._both_have_times = has_times(stored) and has_times(given)
-        # Equal tokens make an anchor. A gap's is equal to no other until its run is found.
+    """The work of one `align`. The stored side is `_ours`, and the incoming side `_theirs`."""
+
+    def __init__(self, stored: Sequence[Item], incoming: Sequence[Item]) -> None:
+        self._stored, self._incoming = stored, incoming
+        self._both_have_times = has_times(stored) and has_times(incoming)
+        # Each item has a token, and equal tokens make an anchor. A gap's token is its index, which
+        # no incoming item has until `_find_runs` recognises it.
         self._ours: list[Hashable] = [
             at if item.cause else (item.role, item.text) for at, item in enumerate(stored)
         ]
-        self._theirs: list[Hashable] = [(item.role, item.text) for item in given]
+        self._theirs: list[Hashable] = [(item.role, item.text) for item in incoming]
         self.proven: set[int] = set()
         self._find_runs()
 
     def in_step(self) -> list[Pair]:
-        """Pair the two by position if one just begins with the other, as is usual."""
+        """Pair the two by position if one just begins with the other. Otherwise give no pairs."""
         for at, (item, token) in enumerate(zip(self._stored, self._theirs, strict=False)):
-            is_open = item.cause and at not in self.proven and self._fits(item, self._given[at])
+            is_open = item.cause and at not in self.proven and self._fits(item, self._incoming[at])
             if token != self._ours[at] and not is_open:
                 return []
-        shorter = len(self._given) < len(self._stored)
-        if shorter and self._given and self._ours[len(self._given) - 1] != self._theirs[-1]:
-            return []  # it may lack the erased items instead
-        return list(starmap(Pair, zip_longest(self._stored, range(len(self._given)))))
+        shorter = len(self._incoming) < len(self._stored)
+        if shorter and self._incoming and self._ours[len(self._incoming) - 1] != self._theirs[-1]:
+            return []  # it ends on a gap, but may be a copy that lacks the erased items
+        return list(_by_position(self._stored, range(len(self._incoming))))
 
     def by_anchors(self) -> Iterator[Pair]:
-        ours = theirs = 0
-        shifts: set[bool] = set()
-        for here, there, length in SequenceMatcher(
-            None, self._ours, self._theirs
-        ).get_matching_blocks():
+        """Diff the two lists, and pair what lies between the anchors."""
+        ours = theirs = 0  # where the last block of anchors ended
+        shifts: set[bool] = set()  # for each block, whether its time differs on the two sides
+        blocks = SequenceMatcher(None, self._ours, self._theirs).get_matching_blocks()
+        for here, there, length in blocks:  # the last block is empty, and marks the end
             between, indexes = self._stored[ours:here], range(theirs, there)
             if length:
                 yield from self._between(between, indexes)
-                shifts.add(self._stored[here].ms != self._given[there].ms)
+                shifts.add(self._stored[here].ms != self._incoming[there].ms)
             else:
                 yield from self._at_the_end(between, indexes, keeps_times=shifts == {False})
             ours, theirs = here + length, there + length
             yield from map(Pair, self._stored[here:ours], range(there, theirs))
 
     def doubted(self, pairs: Sequence[Pair]) -> Iterator[int]:
+        """Give the incoming items that are paired with a gap which they do not seem to fit."""
         # A copy that was made while its file was being written may break off in its last line.
         agrees = self.proven or not set(self._ours).isdisjoint(self._theirs)
-        cut_off = len(self._given) - 1 if agrees and not self._given[-1].role else None
+        cut_off = len(self._incoming) - 1 if agrees and not self._incoming[-1].role else None
         for at, (gap, index) in enumerate(pairs):
             if gap and gap.cause and index is not None and index not in self.proven:
-                if gap is _ONE_TOO_MANY or not self._fits(gap, self._given[index]):
+                if gap is _EXTRA_GAP or not self._fits(gap, self._incoming[index]):
                     yield index
-                places = [each.given for each in pairs[at : at + gap.run.length]] if gap.run else []
-                if {None, cut_off}.isdisjoint(places):  # it is all there, with another digest
-                    yield from (each for each in places if each is not None)
+                if gap.run:
+                    run = [each.incoming for each in pairs[at : at + gap.run.length]]
+                    if None not in run and cut_off not in run:  # all there, with another hash
+                        yield from (each for each in run if each is not None)
 
     def _find_runs(self) -> None:
+        """Find each hashed run of gaps among the incoming items, and make the two anchors."""
         runs = [(at, item.run) for at, item in enumerate(self._stored) if item.run]
-        totals, shift = running_totals(self._given) if runs else [], 0
+        totals, shift = running_totals(self._incoming) if runs else [], 0
         for at, run in runs:
             if (start := self._start_of(run, at + shift, totals)) is not None:
                 self._theirs[start : start + run.length] = range(at, at + run.length)
@@ -139,38 +153,44 @@ class _Aligner:
                 shift = start - at
 
     def _start_of(self, run: Run, expected: int, totals: list[int]) -> int | None:
-        starts, length = range(len(self._given) - run.length + 1), run.length
+        """Find the index at which a run begins, trying first where the runs before it suggest."""
+        starts, length = range(len(self._incoming) - run.length + 1), run.length
         if expected in starts:
             last = expected + length - 1
             but_last = totals[last] - totals[expected]
-            ways = _as_it_was_written(self._given[last : last + 2])
+            ways = _as_it_was_written(self._incoming[last : last + 2])
             if any(hash_of_total(but_last + hash_key(way)) == run.digest for way in ways):
                 return expected
-        free = (start for start in starts if start not in self.proven)
-        return next(
-            (s for s in free if hash_of_total(totals[s + length] - totals[s]) == run.digest), None
-        )
+        for start in starts:
+            total = totals[start + length] - totals[start]
+            if start not in self.proven and hash_of_total(total) == run.digest:
+                return start
+        return None
 
     def _fits(self, gap: Item, item: Item) -> bool:
+        """Whether an item has the gap's role, and its time as far as both have real times."""
         if gap.ms is None or item.ms is None or not (gap.role or self._both_have_times):
             return gap.role in ("", item.role)
         return gap.role == item.role and abs(gap.ms - item.ms) <= _SAME_TIME_MS
 
     def _stands_for(self, stored: Item, index: int) -> bool:
-        item = self._given[index]
+        """Whether an incoming item could be this stored one: completed, reworded, or erased."""
+        item = self._incoming[index]
         if stored.cause:
             return self._fits(stored, item)
         return item.text.startswith(stored.text.rstrip("\ufffd")) or resembles(item, [stored])
 
+    def _count_fitting(self, stored: Iterable[Item], indexes: Iterable[int]) -> int:
+        """Count the incoming items that stand for the stored ones in turn, until one does not."""
+        return len(list(takewhile(bool, map(self._stands_for, stored, indexes))))
+
     def _between(self, stored: Sequence[Item], indexes: range) -> Iterator[Pair]:
-        gaps = [item for item in stored if item.cause]
-        if not gaps or (
-            len(stored) == len(indexes) and all(map(self._stands_for, stored, indexes))
-        ):
-            return starmap(Pair, zip_longest(stored, indexes))
-        # A history may have lost its older messages, so those are paired from the anchor backwards.
-        backwards = map(self._stands_for, reversed(stored), reversed(indexes))
-        fitting = len(list(takewhile(bool, backwards))) if stored[-1].role else 0
+        """Pair the items that lie before an anchor."""
+        has_gaps = any(item.cause for item in stored)
+        if not has_gaps or len(stored) == len(indexes) == self._count_fitting(stored, indexes):
+            return _by_position(stored, indexes)
+        # A chat may have lost its older messages, so messages are paired from the anchor backwards.
+        fitting = self._count_fitting(reversed(stored), reversed(indexes)) if stored[-1].role else 0
         before, earlier = stored[: len(stored) - fitting], indexes[: len(indexes) - fitting]
         return chain(
             self._around(before, earlier, self._could_be_erased(before, earlier)),
@@ -180,8 +200,13 @@ class _Aligner:
     def _at_the_end(
         self, stored: Sequence[Item], indexes: range, *, keeps_times: bool
     ) -> Iterator[Pair]:
-        """What is new follows here, so no more is held back than there is room for."""
-        fitting = len(list(takewhile(bool, map(self._stands_for, stored, indexes))))
+        """Pair the items after the last anchor.
+
+        New lines come here too, and look just like erased ones. So after the last line that is
+        known, no more are held back than the stored side has places left. If the anchors have kept
+        their times (`keeps_times`), a line that begins after the last stored one is always new.
+        """
+        fitting = self._count_fitting(stored, indexes)
         yield from map(Pair, stored[:fitting], indexes)
         stored, indexes = stored[fitting:], indexes[fitting:]
         held: list[int] = []
@@ -193,51 +218,57 @@ class _Aligner:
             held += [at for at in suspects if at > last_known][:room]
             if keeps_times and self._both_have_times:
                 latest = (stored[-1].ms or 0) + _SAME_TIME_MS
-                held = [at for at in held if (self._given[at].ms or 0) <= latest]
+                held = [at for at in held if (self._incoming[at].ms or 0) <= latest]
         yield from self._around(stored, indexes, held)
 
     def _could_be_erased(self, stored: Sequence[Item], indexes: range) -> list[int]:
-        """Give the items that may stand for a gap, and are not just what is kept beside it."""
-        gaps, kept = [each for each in stored if each.cause], [e for e in stored if not e.cause]
+        """Give the incoming items that may stand for a gap, judging by their times or words.
+
+        An item is no suspect if most of its words are those of the kept items in `stored`.
+        """
+        gaps = [item for item in stored if item.cause]
+        kept = [item for item in stored if not item.cause]
         roles, known = {gap.role for gap in gaps}, set(words_in(item.text for item in kept))
         times = {gap.ms for gap in gaps}
-        on_time = [at for at in indexes if self._given[at].ms in times]
+        on_time = [at for at in indexes if self._incoming[at].ms in times]
         if self._both_have_times and len(on_time) == len(gaps) and len(indexes) <= len(stored):
             return on_time
         # A new transcription may join erased words to kept ones, and then one new word is enough.
         covering = self._covering(gaps, indexes)
         suspects = []
         for at in indexes:
-            words = words_in([self._given[at].text])
+            words = words_in([self._incoming[at].text])
             unknown = sum(word not in known for word in words)
-            if roles & {"", self._given[at].role} and (
-                2 * unknown >= len(words) or (unknown and at in covering)
-            ):
+            has_role = "" in roles or self._incoming[at].role in roles
+            if has_role and (2 * unknown >= len(words) or (unknown and at in covering)):
                 suspects.append(at)
         return suspects
 
     def _covering(self, gaps: Sequence[Item], indexes: range) -> set[int]:
-        """Find the given lines that were being spoken when each gap began."""
+        """Find the incoming lines that were being spoken when each gap began."""
         if not self._both_have_times:
             return set()
-        starts = [self._given[at].ms or 0 for at in indexes]
+        starts = [self._incoming[at].ms or 0 for at in indexes]
         return {indexes.start + bisect_right(starts, gap.ms or 0) - 1 for gap in gaps}
 
     def _around(self, stored: Sequence[Item], indexes: range, held: list[int]) -> Iterator[Pair]:
+        """Pair the `held` items with the gaps in order, and the others with the kept items."""
         waiting, others = iter(held), iter(sorted(set(indexes).difference(held)))
         for item in stored:
             yield Pair(item, next(waiting if item.cause else others, None))
-        yield from (Pair(_ONE_TOO_MANY, at) for at in waiting)
+        yield from (Pair(_EXTRA_GAP, at) for at in waiting)
         yield from (Pair(None, at) for at in others)
 
 
-_ONE_TOO_MANY = Item("", cause=UNNUMBERED)
+def _by_position(stored: Sequence[Item], indexes: range) -> Iterator[Pair]:
+    return starmap(Pair, zip_longest(stored, indexes))
 
 
 def _as_it_was_written(items: Sequence[Item]) -> Iterator[str]:
-    """Give the first item's letters, and what a file that was still being written may have had.
+    """Give each text that the first item may have had when it was stored, reduced to its letters.
 
-    There, a line may break off anywhere, and a name that breaks off is read as speech.
+    If the file was still being written then, its last line may have broken off anywhere. A
+    speaker's name that broke off was read as speech, so the names are tried too.
     """
     item, letters = items[0], letters_of(items[0].text)
     yield letters
@@ -247,49 +278,54 @@ def _as_it_was_written(items: Sequence[Item]) -> Iterator[str]:
             yield from (text[:length] for length in range(len(text) + 1))
 
 
-# What a vault of format 2 brings of its erasures, and all that is known here about that format.
+# Erasures that were made in file format 2.
 #
-# It had no gaps. It numbered the remaining items anew, and kept a `CorrectionRecord`: how many
-# items were erased or edited, and a hash of the *outline* of the transcript, which is the time or
-# role and the length of each item. Those numbers have been cited since, so they stay. Where the
-# erased items were is worked out each time that their file comes again.
+# That format had no gaps. It numbered the remaining items anew, and kept a `CorrectionRecord`: how
+# many items were erased or edited, and a hash of the *outline* of the transcript, which is the time
+# or role and the length of each item. The new numbers have been cited since, so they stay. Where
+# the erased items were is worked out each time that their file is imported again.
 
-_OUTLINE_MARKED = 8  # items
+_OUTLINE_ITEMS = 8  # the most items of an outline by which format 2 looked a transcript up
 
 
-def candidates(
-    reader: VaultReader, kind: TranscriptKind, path_hash: str, given: Sequence[Item]
+def corrected_candidates(
+    reader: VaultReader, kind: TranscriptKind, path_hash: str, incoming: Sequence[Item]
 ) -> tuple[list[int], list[int]]:
     """Find the corrected transcripts that came from this path, and those with this outline."""
-    lengths = range(1, min(len(given), _OUTLINE_MARKED) + 1)
-    marks = [lookup_key(kind, "outline", _outline(given[:length])) for length in lengths]
-    found = reader.find(MarkRecord, "number", [path := lookup_key(kind, "path", path_hash), *marks])
-    here = [mark.transcript for mark in found if mark.number == path]
-    return here, [mark.transcript for mark in found if mark.number != path]
+    lengths = range(1, min(len(incoming), _OUTLINE_ITEMS) + 1)
+    path_key = lookup_key(kind, "path", path_hash)
+    outline_keys = [lookup_key(kind, "outline", _outline(incoming[:length])) for length in lengths]
+    pointers = reader.find(MarkRecord, "number", [path_key, *outline_keys])
+    at_path = [each.transcript for each in pointers if each.number == path_key]
+    return at_path, [each.transcript for each in pointers if each.number != path_key]
 
 
 def with_corrections(
-    record: CorrectionRecord, stored: Sequence[Item], given: Sequence[Item]
+    record: CorrectionRecord, stored: Sequence[Item], incoming: Sequence[Item]
 ) -> list[Item]:
-    """Put gaps among the stored items where the given ones have more, and mark the edited ones."""
+    """Give the stored items as they would be had the corrections left gaps.
+
+    A gap goes wherever the incoming side has an extra item, and an item that differs counts as
+    edited, until the record's counts of each are used up.
+    """
     if not stored:
-        return _all_erased(record, given)
+        return _all_erased(record, incoming)
     placed: list[Item] = []
     erased, edited = record.erased, record.edited
-    pairs = align(stored, given).pairs
+    pairs = align(stored, incoming).pairs
     last = max(at for at, pair in enumerate(pairs) if pair.stored)
-    agrees = any(old and at is not None and old.text == given[at].text for old, at in pairs)
-    # The alignment pairs unlike items by position, and here their times say more.
+    agrees = any(old and at is not None and old.text == incoming[at].text for old, at in pairs)
+    # The alignment pairs unlike items by position. Times say more here, so they are paired anew.
     waiting = deque(item for item, _ in pairs if item and item.cause != UNNUMBERED)
     for at, (_, index) in enumerate(pairs):
         if index is None:
             continue
-        old, new = waiting[0] if waiting else None, given[index]
+        old, new = waiting[0] if waiting else None, incoming[index]
         is_its_gap = old and old.cause and (not erased or old.role or old.ms in (None, new.ms))
         if old and (is_its_gap or _is_the_same_item(old, new, may_be_edited=edited > 0)):
-            is_edited = edited > 0 and not old.cause and old != new
-            placed.append(old._replace(cause=EDITED) if is_edited else old)
-            edited -= is_edited
+            if edited > 0 and not old.cause and old != new:
+                old, edited = old._replace(cause=EDITED), edited - 1
+            placed.append(old)
             waiting.popleft()
         elif erased > 0 and (agrees or at <= last):
             placed.append(Item("", cause=UNNUMBERED))
@@ -305,16 +341,20 @@ def _is_the_same_item(old: Item, new: Item, *, may_be_edited: bool) -> bool:
     return old.role == new.role and (old.text == new.text or old.role in INSTRUCTIONS)
 
 
-def _all_erased(record: CorrectionRecord, given: Sequence[Item]) -> list[Item]:
-    """If the outline agrees, it stands in for the digests. Otherwise this is no state of it."""
-    erased = given[: record.erased]
-    if len(given) < record.outlined:
+def _all_erased(record: CorrectionRecord, incoming: Sequence[Item]) -> list[Item]:
+    """Make up the gaps of a transcript that was wholly erased, and so has nothing to compare.
+
+    If the incoming items have its outline, they are the erased ones, and the gaps get their hashes.
+    With another outline there are no gaps. If they are too few to tell, the gaps fit anything.
+    """
+    if len(incoming) < record.outlined:
         return [Item("", cause=UNNUMBERED)] * record.erased
-    return (
-        as_gaps(erased, UNNUMBERED) if _outline(given[: record.outlined]) == record.outline else []
-    )
+    if _outline(incoming[: record.outlined]) != record.outline:
+        return []
+    return as_gaps(incoming[: record.erased], UNNUMBERED)
 
 
 def _outline(items: Sequence[Item]) -> str:
+    """Hash an outline as format 2 did. The last item may still grow, so its length is left out."""
     keys = [item.role or str((item.ms or 0) / 1000) for item in items]
     return hex_hash(f"{keys} {[len(item.text) for item in items[:-1]]}")

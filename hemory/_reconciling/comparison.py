@@ -1,9 +1,13 @@
-"""How a given transcript relates to a stored one. This reports, and `verdict` decides.
+"""How incoming items relate to stored ones. This module reports, and `verdict` decides.
 
-Leave the gaps out of the stored items, and what stands in their places out of the given ones. If
-one side then says just what the other begins with, it is a state of the other. But a gap fits
-nearly anything, and many transcripts open alike. So that counts only with enough *evidence*: text
-that agrees and is no system prompt or greeting, or a digest that is found again.
+Leave the gaps out of the stored items (`ours`), and what stands in their places out of the incoming
+ones (`theirs`). If one side then says just what the other begins with, it is a *state* of the
+other: the same, earlier or grown. But a gap fits nearly anything, and many transcripts open alike.
+So that counts only with enough *evidence*: text that agrees and is no system prompt or greeting, or
+erased text whose hash is found again. The weaker the `Link`, the more evidence it takes.
+
+If neither side begins with the other, the incoming transcript is an edited copy or another one,
+according to how much the two share.
 """
 
 import re
@@ -25,10 +29,12 @@ from hemory._reconciling.gaps import (
 )
 
 _ENOUGH_TO_ADD_TO = 16  # code points of evidence, where nothing would be held back
-_PHRASE_WORDS = 3
+_PHRASE_WORDS = 3  # in the phrases by which the wording of two transcripts is compared
 
 
 class Relation(Enum):
+    """What the incoming transcript is to the stored one. Candidates are ranked in this order."""
+
     SAME = "it says nothing more and nothing less"
     EARLIER = "it is the beginning of what is stored"
     GROWN = "it has more at its end, or has times that the stored one lacks"
@@ -47,36 +53,40 @@ class Link(Enum):
 
     @property
     def is_name(self) -> bool:
+        """Whether the caller has named the stored transcript, by its id or by its file."""
         return self in (Link.ID, Link.PATH)
 
 
 @frozen
 class Comparison:
+    """What the items alone show of two transcripts."""
+
     relation: Relation
     alignment: Alignment
     evidence: int = 0  # in code points
-    is_exact: bool = False  # whether what both have is the same in every detail
+    is_exact: bool = False  # the items that both have agree in times and speakers too
 
 
 def compare(
-    stored: Sequence[Item], given: Sequence[Item], link: Link, file_text: str = ""
+    stored: Sequence[Item], incoming: Sequence[Item], link: Link, file_text: str = ""
 ) -> Comparison:
-    """`file_text` is that of the file from which the given items were read, if there is one."""
-    alignment = align(stored, given)
+    """Compare two lists of items. `file_text` is the text of the incoming file, if there is one."""
+    alignment = align(stored, incoming)
     held = set(alignment.held)
     ours = [item for item in stored if not item.cause]
-    theirs = [item for at, item in enumerate(given) if at not in held]
+    theirs = [item for at, item in enumerate(incoming) if at not in held]
     relation = None if alignment.doubted else _extent(ours, theirs, file_text)
     if relation is None:
-        return _edited_or_other(alignment, stored, given, link)
-    telling = _telling(given)
-    evidence = _size(given[at] for at in telling if at in alignment.proven) + min(
-        _size(stored[at] for at in _telling(stored) if not stored[at].cause),
-        _size(given[at] for at in telling if at not in held),
+        return _edited_or_other(alignment, stored, incoming, link)
+    distinctive = _distinctive(incoming)
+    recognised = _size(incoming[at] for at in distinctive if at in alignment.proven)
+    evidence = recognised + min(
+        _size(stored[at] for at in _distinctive(stored) if not stored[at].cause),
+        _size(incoming[at] for at in distinctive if at not in held),
     )
     if link.is_name and _is_touched_up(ours, theirs, relation, file_text):
         return Comparison(Relation.EDITED, alignment, evidence)
-    if held:
+    if held:  # a mistake would lose new words or bring back erased ones, so doubt is reported
         is_shown = evidence >= {Link.PATH: 1, Link.START: _ENOUGH_TO_ADD_TO}.get(link, SHORTEST_RUN)
         otherwise = Relation.UNSURE if evidence or link is not Link.NONE else Relation.OTHER
     else:
@@ -88,20 +98,22 @@ def compare(
 
 
 def _extent(ours: Sequence[Item], theirs: Sequence[Item], file_text: str) -> Relation | None:
-    """Say which of the two goes further, if they agree as far as both go."""
-    said, given = ([(item.role, item.text) for item in side] for side in (ours, theirs))
+    """Say which side goes further, or give None unless they agree as far as both go."""
+    old_said, new_said = ([(item.role, item.text) for item in side] for side in (ours, theirs))
     is_speech = not any(item.role for item in (*ours[:1], *theirs[:1]))
     gains_times = is_speech and bool(ours) and has_times(theirs) and not has_times(ours)
-    if said[: len(given)] == given[: len(said)]:
-        balance = len(given) - len(said)
+    if old_said[: len(new_said)] == new_said[: len(old_said)]:
+        balance = len(new_said) - len(old_said)  # positive if the incoming side has more
     elif not is_speech:
         return None
     else:
-        # Formats differ in where lines end, and readings in whether they see a speaker's name.
+        # Formats differ in where lines end, and readers in whether they take a speaker's name for
+        # speech. So each side is compared as one string of letters, without the names.
         names = sorted({letters_of(item.speaker) for item in (*ours, *theirs)}, key=len)
         old, new = ([_after_any_name(item, names) for item in side] for side in (ours, theirs))
         if "".join(old) == "".join(new):
-            balance = len(given[-1][1]) - len(said[-1][1]) if said[:-1] == given[:-1] else 0
+            only_last_differs = old_said[:-1] == new_said[:-1]
+            balance = len(theirs[-1].text) - len(ours[-1].text) if only_last_differs else 0
         elif _breaks_off(old, new, theirs):
             balance = 1
         elif _breaks_off(new, old, ours):
@@ -116,23 +128,26 @@ def _extent(ours: Sequence[Item], theirs: Sequence[Item], file_text: str) -> Rel
 
 
 def _after_any_name(item: Item, names: Sequence[str]) -> str:
+    """Give a line's letters, less the longest name that they begin with. `names` go by length."""
     letters = letters_of(item.text)
     name = next((each for each in reversed(names) if letters.startswith(each)), "")
     return letters[len(name) :]
 
 
 def _breaks_off(shorter: Sequence[str], longer: Sequence[str], items: Sequence[Item]) -> bool:
-    """Whether one is the beginning of the other, whose `items` these are.
+    """Whether the letters of `shorter` are the beginning of `longer`, which was made of `items`.
 
     A file that is cut short may end in a piece of the next name or time, which is read as speech.
+    So "Hello. 00:05 <v Bo" counts as the beginning of "Hello." and a line by Bob.
     """
     beginning = "".join(shorter)
     if "".join(longer).startswith(beginning):
         return True
     for whole in range(max(0, len(shorter) - 1), min(len(shorter) + 1, len(longer))):
-        if beginning.startswith(head := "".join(longer[:whole])):
+        head = "".join(longer[:whole])  # the lines that the shorter side may have whole
+        if beginning.startswith(head):
             piece, name = beginning[len(head) :], letters_of(items[whole].speaker)
-            piece = re.sub(r"^[\W\d]*?<v|^[\W\d]*|[\W_]", "", piece)
+            piece = re.sub(r"^[\W\d]*?<v|^[\W\d]*|[\W_]", "", piece)  # times and markup
             if whole and name.replace("_", "").startswith(piece):
                 return True
     return False
@@ -141,7 +156,11 @@ def _breaks_off(shorter: Sequence[str], longer: Sequence[str], items: Sequence[I
 def _has_more_of_the_file(
     ours: Sequence[Item], old: Sequence[str], new: Sequence[str], file_text: str
 ) -> bool:
-    """Whether the stored lines are this file read less well, with its repeats or its notes."""
+    """Whether the stored lines are this same file, read by a reader that kept too much of it.
+
+    That reader may have taken repeated captions or notes for speech. Then each incoming line is in
+    the stored text, together they are over a quarter of it, and each stored word is in the file.
+    """
     stream = "".join(old)
     if not (file_text and new and all(letters in stream for letters in new)):
         return False
@@ -153,13 +172,14 @@ def _has_more_of_the_file(
 def _is_touched_up(
     ours: Sequence[Item], theirs: Sequence[Item], relation: Relation, file_text: str
 ) -> bool:
-    """Whether lines with the same words differ because someone changed them.
+    """Whether lines with the same letters differ because someone edited the file.
 
-    The other cause would be that the file is read another way, now that it is longer.
+    Renaming a speaker or mending punctuation is such an edit. But a reader may also split lines or
+    see names differently once a file is longer, and that is none.
     """
     pairs = list(zip(ours, theirs, strict=False))
     if relation is not Relation.SAME and pairs and not _differ_in_punctuation(*pairs[-1]):
-        del pairs[-1]  # it may be half written on one side
+        del pairs[-1]  # the last line may be half written on one side
     if all(old == new or old.role for old, new in pairs):
         return False
     gone = {old.speaker for old, _ in pairs}.difference(item.speaker for item in theirs)
@@ -171,6 +191,7 @@ def _is_touched_up(
 
 
 def _differ_in_punctuation(one: Item, other: Item) -> bool:
+    """Whether two lines have the same letters, and neither is just the other cut short."""
     shorter, longer = sorted((item.text.rstrip("\ufffd") for item in (one, other)), key=len)
     return letters_of(shorter) == letters_of(longer) and not (
         longer.startswith(shorter) or shorter.startswith(longer[: len(shorter) - 1].rstrip())
@@ -178,31 +199,35 @@ def _differ_in_punctuation(one: Item, other: Item) -> bool:
 
 
 def _edited_or_other(
-    alignment: Alignment, stored: Sequence[Item], given: Sequence[Item], link: Link
+    alignment: Alignment, stored: Sequence[Item], incoming: Sequence[Item], link: Link
 ) -> Comparison:
     """Tell an edited copy from another transcript that has some of the same."""
-    telling, pairs = set(_telling(given)), list(alignment.pairs)
+    distinctive, pairs = set(_distinctive(incoming)), list(alignment.pairs)
     while pairs and None in pairs[-1]:  # one of the two just goes on for longer
         pairs.pop()
-    agreements, size, has_erased, met_a_gap = [], 0, False, False
+    agreements: list[bool] = []  # for each pair that says anything, whether its two sides agree
+    size = 0  # code points that agree
+    met_a_gap = agrees_past_a_gap = False
     for old, at in pairs:
         met_a_gap |= Pair(old, at).is_held
         if old and old.cause and at not in alignment.proven and at not in alignment.doubted:
-            continue  # nothing is known about this one
-        if old and at is not None and (at in alignment.proven or old.text == given[at].text):
-            if at in telling:
+            continue  # a gap that speaks neither for nor against
+        if old and at is not None and (at in alignment.proven or old.text == incoming[at].text):
+            if at in distinctive:
                 agreements.append(True)
-                size, has_erased = size + len(given[at].text), met_a_gap
+                size += len(incoming[at].text)
+                agrees_past_a_gap = met_a_gap
         else:
             agreements.append(False)
-    share, opening = sum(agreements) / max(1, len(agreements)), [*agreements, False].index(False)
-    if has_erased and size >= SHORTEST_RUN and share > 1 / 4:
+    share = sum(agreements) / max(1, len(agreements))
+    opening = [*agreements, False].index(False)  # how many agree before the first difference
+    if agrees_past_a_gap and size >= SHORTEST_RUN and share > 1 / 4:
         is_edit = True  # to store it as another would bring erased words back
-    elif not link.is_name:
+    elif not link.is_name:  # a shared opening alone may be a template, or a regenerated reply
         is_edit = share > 3 / 4 and size >= 2 * SHORTEST_RUN and any(agreements[opening:])
     else:
-        ours = [stored[at] for at in _telling(stored) if not stored[at].cause]
-        theirs = [given[at] for at in sorted(telling.difference(alignment.held))]
+        ours = [stored[at] for at in _distinctive(stored) if not stored[at].cause]
+        theirs = [incoming[at] for at in sorted(distinctive.difference(alignment.held))]
         is_edit = _shares_wording(ours, theirs, max) or (
             len(ours) > opening + 1 and _shares_wording(ours[opening:], theirs[opening:], min)
         )
@@ -212,13 +237,13 @@ def _edited_or_other(
 def _shares_wording(
     ours: Sequence[Item], theirs: Sequence[Item], of: Callable[[int, int], int]
 ) -> bool:
-    """Whether they have in common over half the phrases of the longer one, or of the shorter."""
+    """Whether they share over half the phrases of the longer side (`of=max`) or the shorter."""
     old, new = phrases_in(ours, _PHRASE_WORDS), phrases_in(theirs, _PHRASE_WORDS)
     return 2 * len(old & new) > of(len(old), len(new))
 
 
-def _telling(items: Sequence[Item]) -> list[int]:
-    """Give the indexes of the items that are particular to a transcript, as no greeting is."""
+def _distinctive(items: Sequence[Item]) -> list[int]:
+    """Give the indexes of all items but system prompts and an assistant's opening greeting."""
     opening = len(list(takewhile(lambda item: item.role in (*INSTRUCTIONS, "assistant"), items)))
     return [at for at in range(opening, len(items)) if items[at].role not in INSTRUCTIONS]
 

@@ -1,11 +1,20 @@
-"""The records of gaps, and of transcripts that are nothing but gaps."""
+"""Items, the gaps that erased items leave, and the tombstones of wholly erased transcripts.
+
+An `Item` is a line or a message in the one form in which both are compared. A gap is an item with
+a `cause` and no text. Gaps are stored as `GapRecord`s, and so are the positions of edited lines,
+since a file's version must not take the place of those either.
+
+To recognise an erased passage without keeping its words, it is cut into *runs* of at least 64 code
+points, and one hash is kept of each. Anything else that depends on a transcript's words, such as
+its fingerprint or the size of its file, is cleared whenever an item is erased.
+"""
 
 import json
 import re
 import time
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate, count, filterfalse, groupby, pairwise
+from itertools import accumulate, count, groupby, pairwise
 from typing import Any, NamedTuple
 
 from attrs import evolve
@@ -35,20 +44,23 @@ from hemory._storage.records import (
     TranscriptRecord,
 )
 
-# Lines and messages in the one form in which they are compared, and the digests of erased ones.
-
+# The causes of gaps. A forgotten item stays away for good, and a deleted one only from a sync.
 FORGOTTEN, DELETED, EDITED = "forgotten", "deleted", "edited"
 UNNUMBERED = "unnumbered"  # it was erased, but has no number of its own in the stored transcript
 
-SHORTEST_RUN = 64  # code points of erased text of which a digest may be kept
-INSTRUCTIONS = ("system", "developer")
+SHORTEST_RUN = 64  # code points. Shorter erased text could be guessed from its hash
+INSTRUCTIONS = ("system", "developer")  # the roles of messages that many chats have in common
 
+# Thai, Lao, Japanese and Chinese have no spaces, so each of their characters counts as a word.
 _WORD = re.compile(r"[^\W\u0e00-\u0eff\u3040-\u9fff]+|\w")
 _PUNCTUATION = dict.fromkeys(map(ord, " .,:;!?'\"()-–—‘’“”。，、：；！？\ufffd"))
+_SETTLED_NS = 50_000_000  # a file that changes again sooner than this may keep its time of change
+
+TranscriptKind = type[RecordingRecord] | type[ConversationRecord]
 
 
 class Run(NamedTuple):
-    """Some consecutive erased items, and the one digest of their text."""
+    """Some consecutive erased items, and the one hash of their text."""
 
     length: int
     digest: int
@@ -62,7 +74,7 @@ class Item(NamedTuple):
     role: str = ""  # never empty for a message
     speaker: str = ""  # a line's: the name, or else the label
     rest: object = None  # whatever else has to be equal for two items to be just the same
-    cause: str | None = None  # why nothing given may take its place, if that is so
+    cause: str | None = None  # set on a gap or an edited line: why nothing may take its place
     run: Run | None = None  # on the first gap of a run
 
 
@@ -71,7 +83,7 @@ def as_gap(item: Item, cause: str) -> Item:
 
 
 def as_gaps(items: Sequence[Item], cause: str) -> list[Item]:
-    """Turn consecutive items into gaps, with a digest for each of their runs."""
+    """Turn consecutive items into gaps, with a hash for each of their runs."""
     gaps, totals = [as_gap(item, cause) for item in items], running_totals(items)
     for start, stop in runs_in(items):
         run = Run(stop - start, hash_of_total(totals[stop] - totals[start]))
@@ -84,10 +96,12 @@ def runs_in(items: Sequence[Item]) -> list[tuple[int, int]]:
 
     They are short at both ends and long in the middle. So there are few, and a file that has only
     the passage's beginning or its end, or one word changed, still has some of them whole.
+    Each run is given as its start and its stop.
     """
     sizes = [0, *accumulate(len(item.text) for item in items)]
     end, cuts = len(items), [0]
-    while sizes[end] - sizes[start := cuts[-1]] >= SHORTEST_RUN:
+    while sizes[end] - sizes[cuts[-1]] >= SHORTEST_RUN:
+        start = cuts[-1]
         long_enough = bisect_left(sizes, sizes[start] + SHORTEST_RUN)
         stop = max(long_enough, start + min(start, end - start) // 2)
         cuts.append(stop if sizes[end] - sizes[stop] >= SHORTEST_RUN else end)
@@ -95,11 +109,12 @@ def runs_in(items: Sequence[Item]) -> list[tuple[int, int]]:
 
 
 def running_totals(items: Iterable[Item]) -> list[int]:
-    """Add up the items' hashes, so that the digest of any stretch of them takes one step."""
+    """Add up the items' hashes, so that hashing any consecutive items takes one subtraction."""
     return [0, *accumulate(hash_key(letters_of(item.text)) for item in items)]
 
 
 def hash_of_total(total: int) -> int:
+    """Give the hash of a run, from the difference of two `running_totals`."""
     return hash_key(str(total))
 
 
@@ -119,13 +134,11 @@ def phrases_in(items: Iterable[Item], length: int) -> set[tuple[str, ...]]:
 
 
 def has_times(items: Sequence[Item]) -> bool:
-    """Lines from a file without times were given made-up ones, a millisecond apart."""
+    """Whether the times are real. A file without any gets made-up ones, a millisecond apart."""
     return any(item.ms is not None and item.ms > 2 * len(items) for item in items)
 
 
-TranscriptKind = type[RecordingRecord] | type[ConversationRecord]
-
-_SETTLED_NS = 50_000_000  # a file that changes again sooner than this may keep its time of change
+# Storing gaps.
 
 
 def gaps_of(reader: VaultReader, transcript: int) -> dict[int, Item]:
@@ -140,10 +153,14 @@ def gaps_of(reader: VaultReader, transcript: int) -> dict[int, Item]:
 
 
 def gap_records(transcript: int, gaps: Mapping[int, Item]) -> Iterator[GapRecord]:
-    """Make a record of each run that is whole, and of each stretch of gaps between those."""
+    """Pack gaps into records: one for each run, and one for other neighbours with the same cause.
+
+    A run that has lost a gap, because that item came back, loses its hash too.
+    """
     positions, at = sorted(gaps), 0
     while at < len(positions):
-        first = gaps[start := positions[at]]
+        start = positions[at]
+        first = gaps[start]
         items, most = [first], first.run.length if first.run else len(positions)
         if first.cause == EDITED:  # each has a record of its own, so that an edit reads no other
             most = 1
@@ -161,6 +178,7 @@ def gap_records(transcript: int, gaps: Mapping[int, Item]) -> Iterator[GapRecord
 def set_gaps(
     writer: VaultWriter, transcript: int, before: Mapping[int, Item], after: Mapping[int, Item]
 ) -> None:
+    """Change a transcript's gaps from `before` to `after`, writing only records that differ."""
     if before != after:
         old, new = set(gap_records(transcript, before)), set(gap_records(transcript, after))
         writer.delete(old - new)
@@ -170,11 +188,12 @@ def set_gaps(
 def leave_gaps(
     writer: VaultWriter, transcript: int, erased: Mapping[int, Item], cause: str
 ) -> None:
-    """Note the gaps of items that are being erased, and clear all that tells of their words."""
+    """Store gaps for the `erased` items, by position, and clear all that tells of their words."""
     before = gaps_of(writer, transcript)
-    # The file has other words for a line that was edited, so no digest may cover that one.
+    # The file has other words for a line that was edited, so no hash may cover that one.
     after = before | {at: as_gap(erased[at], cause) for at in erased.keys() & before.keys()}
     unedited = sorted(erased.keys() - before.keys())
+    # Consecutive positions lie equally far from their indexes, so each group is one passage.
     for _, group in groupby(enumerate(unedited), key=lambda each: each[1] - each[0]):
         positions = [position for _, position in group]
         after.update(zip(positions, as_gaps([erased[at] for at in positions], cause), strict=True))
@@ -193,14 +212,18 @@ def note_edit(writer: VaultWriter, transcript: int, position: int, ms: int) -> N
 
 
 def drop_fingerprints(writer: VaultWriter, transcript: int) -> None:
-    """Remove the hashes of a transcript's phrases. The next import makes them from what is left."""
+    """Remove the hashes of a transcript's phrases and file. An import fingerprints it anew."""
     if source := find_one(writer, SourceRecord, "number", transcript):
         writer.delete(writer.find(PhraseRecord, "transcript", [transcript]))
         writer.put([evolve(source, digest="", is_marked=False)])
 
 
 def _clear_synced_files(writer: VaultWriter, transcript: int) -> None:
-    """A file's size and its bookmark depend on its words. Its time of change does not."""
+    """Make the sync forget the size and the bookmark of each file that fed the transcript.
+
+    Both depend on the file's words. Its inode and time of change do not, and stay, so that the next
+    sync can still pass the file over. That is unless the time is too recent to be relied on.
+    """
     files = {feed.file for feed in writer.find(FeedRecord, "transcript", [transcript])}
     for record in writer.find(SyncedFileRecord, "number", files):
         without_size = record.stamp.split(" ")[-2:]
@@ -209,9 +232,15 @@ def _clear_synced_files(writer: VaultWriter, transcript: int) -> None:
         writer.put([SyncedFileRecord(record.number, " ".join(without_size) if is_settled else "")])
 
 
+# Tombstones.
+
+
 def write_tombstone(writer: VaultWriter, transcript: TranscriptRecord) -> None:
-    """Put an `ErasedRecord` in the place of a transcript that has no line or message left."""
-    number, mark = transcript.number, id_key(type(transcript), transcript.id)
+    """Put an `ErasedRecord` in the place of a transcript that has no line or message left.
+
+    The id itself goes too. An id pointer, which has only its hash, leads to the tombstone.
+    """
+    number, key = transcript.number, id_key(type(transcript), transcript.id)
     pins = [pin for pin in transcript.pinned.split() if pin == "project" or is_tag_term(pin)]
     erased = ErasedRecord(number, None, None, transcript.tags, pinned=" ".join(pins))
     if isinstance(transcript, RecordingRecord):
@@ -219,13 +248,13 @@ def write_tombstone(writer: VaultWriter, transcript: TranscriptRecord) -> None:
     else:
         erased = evolve(erased, project=transcript.project)
     writer.delete([transcript, *summaries_of(writer, number)])
-    writer.put([erased, MarkRecord(mark, number)])
+    writer.put([erased, MarkRecord(key, number)])
 
 
 def number_of_erased(reader: VaultReader, kind: TranscriptKind, id: str) -> int | None:
     """Find the transcript that had this id until it was erased or deleted."""
-    mark = find_one(reader, MarkRecord, "number", id_key(kind, id))
-    return mark.transcript if mark else None
+    pointer = find_one(reader, MarkRecord, "number", id_key(kind, id))
+    return pointer.transcript if pointer else None
 
 
 def number_by_id(reader: VaultReader, kind: TranscriptKind, id: str) -> int | None:
@@ -253,13 +282,15 @@ def was_deleted(gaps: Mapping[int, Item]) -> bool:
 
 
 def free_positions(start: int, gaps: Collection[int]) -> Iterator[int]:
-    return filterfalse(gaps.__contains__, count(start)) if gaps else count(start)
+    """Count up from `start` without end, passing over the positions of gaps."""
+    return (at for at in count(start) if at not in gaps) if gaps else count(start)
 
 
 def revived(reader: VaultReader, blank: T, gaps: Mapping[int, Item]) -> T:
-    """Give the blank record of an erased transcript that grows again what the erasure kept.
+    """Make the record of an erased transcript that is about to get lines or messages again.
 
-    That is its gaps, tags and project. Its title stays erased, unless it was only deleted.
+    It is `blank` with the tombstone's gaps, tags and project. Its title is "", which no write
+    replaces, unless the transcript was only deleted.
     """
     is_only_deleted = {gap.cause for gap in gaps.values()} == {DELETED}
     record = evolve(blank, title=None if is_only_deleted else "", gap_count=len(gaps))

@@ -221,9 +221,9 @@ class Match:
 
 # Carrying out.
 
-# What stands at one position afterwards: an incoming item, by its index, or else a gap or an edited
-# line of the baseline.
-Placement = int | Item
+# What stands at each position afterwards: an incoming item, by its index, or else a gap or an
+# edited line of the baseline.
+Layout = Sequence[int | Item]
 
 
 class Storer(Protocol):
@@ -241,13 +241,8 @@ class Storer(Protocol):
     def append(self, indexes: Sequence[int]) -> bool:
         """Put these incoming items after the stored ones, or return False to get a `rewrite`."""
 
-    def rewrite(
-        self, baseline: Baseline, layout: Sequence[Placement], gaps: Mapping[int, Item], as_: Status
-    ) -> bool:
-        """Store the items of the layout around its `gaps`. Return False if nothing would change.
-
-        `as_` is the status that the change will be reported with.
-        """
+    def rewrite(self, baseline: Baseline, layout: Layout, status: Status) -> bool:
+        """Make the baseline consist of the layout, or return False if it does already."""
 
 
 def carry_out(
@@ -278,20 +273,15 @@ def carry_out(
     if status == "appended" and only_grows and storer.append(alignment.new):
         return status, len(alignment.held)
     layout = _lay_out(match, intent)
-    gaps = {
-        position: placed._replace(text="", speaker="", rest=None)
-        for position, placed in enumerate(layout)
-        if isinstance(placed, Item)
-    }
-    held_back = len(match.incoming) - (len(layout) - len(gaps))
-    if not storer.rewrite(baseline, layout, gaps, status):
+    held_back = len(match.incoming) - sum(isinstance(placed, int) for placed in layout)
+    if not storer.rewrite(baseline, layout, status):
         return "unchanged", held_back
-    set_gaps(writer, baseline.number, baseline.gaps, gaps)
+    set_gaps(writer, baseline.number, baseline.gaps, gaps_in(layout))
     drop_fingerprints(writer, baseline.number)
     return status, held_back
 
 
-def _lay_out(match: Match, intent: Intent) -> list[Placement]:
+def _lay_out(match: Match, intent: Intent) -> Layout:
     """List what the transcript will consist of, with gaps in the places of the items held back."""
     if match.facts.relation is Relation.OTHER:  # the baseline's gaps mean nothing in this one
         return list(range(len(match.incoming)))
@@ -300,10 +290,19 @@ def _lay_out(match: Match, intent: Intent) -> list[Placement]:
         # Replacing undoes edits, so an edited line no longer holds an incoming one back.
         unedited = [item._replace(cause=None) if item.cause == EDITED else item for item in stored]
         alignment = align(unedited, match.incoming)
-    layout: list[Placement] = []
+    layout: list[int | Item] = []
     for old, index in alignment.pairs:
         if index is not None and (old is None or not old.cause or intent.restores(old)):
             layout.append(index)
         elif old and old.cause and old.cause != UNNUMBERED:
             layout.append(old)
     return layout
+
+
+def gaps_in(layout: Layout) -> dict[int, Item]:
+    """Give a layout's gaps and edited lines by position, in the form that `Baseline.gaps` has."""
+    return {
+        position: placed._replace(text="", speaker="", rest=None)
+        for position, placed in enumerate(layout)
+        if isinstance(placed, Item)
+    }

@@ -1,4 +1,10 @@
-"""`add_recording`, `append_lines` and `delete_recording`."""
+"""Adding, extending and deleting recordings.
+
+A recording whose id is already in the vault is compared with the stored one by `match_by_id`.
+`settle` then has `_reconciling.verdict` decide what to do, and supplies the storing. An import
+goes through `settle` too, with a match that it may have found by content. `append_lines` needs no
+verdict, since its caller says that the lines are new.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, cast
@@ -22,7 +28,15 @@ from hemory._reconciling.gaps import (
     revived,
     was_deleted,
 )
-from hemory._reconciling.verdict import Baseline, Intent, Match, Placement, carry_out, read_baseline
+from hemory._reconciling.verdict import (
+    Baseline,
+    Intent,
+    Layout,
+    Match,
+    carry_out,
+    gaps_in,
+    read_baseline,
+)
 from hemory._speakers.linking import ABSENT
 from hemory._speakers.lookup import labels_of
 from hemory._storage.details import is_pinned, start_in_file
@@ -58,6 +72,7 @@ def add(writer: VaultWriter, recording: Recording, intent: Intent) -> LoadReport
         began = iso_utc(match.baseline.started_ms)
         ways_on = f"to go on with it, give its start, {began}, and its zone, or use another id"
     report = settle(writer, cleaned, match, intent, ways_on)
+    # Cleaning leaves out the names and voiceprints of labels without a line. The roster keeps them.
     announces = (content.names, content.voiceprints) != (recording.names, recording.voiceprints)
     if announces and not (content.lines and report.status == "unchanged"):
         for stored in writer.find(RecordingRecord, "id", [content.id]):
@@ -89,32 +104,36 @@ def match_by_id(reader: VaultReader, new: Recording, file_text: str = "") -> Mat
 
 
 def _as_edited(new: Recording, stored: RecordingRecord | None) -> Recording:
-    """Give a recording that comes again the start and the zone that were set since."""
+    """Give an incoming recording the start and the timezone that `edit_transcript` has set."""
     if stored and stored.moved_ms and to_ms(new.started_at) == start_in_file(stored):
         new = evolve(new, started_at=from_ms(stored.started_ms))
-    return (
-        evolve(new, timezone=stored.timezone) if stored and is_pinned(stored, "timezone") else new
-    )
+    if stored and is_pinned(stored, "timezone"):
+        new = evolve(new, timezone=stored.timezone)
+    return new
 
 
 def _has_other_details(reader: VaultReader, stored: RecordingRecord, new: Recording) -> bool:
+    """Whether `new` has another timezone, or another voiceprint for a label that both have."""
     labels = labels_of(reader, stored.number)
-    voiceprints, shared = given_voiceprints(reader, labels), {ln.speaker for ln in new.lines}
+    voiceprints, speaking = given_voiceprints(reader, labels), {line.speaker for line in new.lines}
     return new.timezone not in (None, stored.timezone) or any(
         voiceprints.get(label, ABSENT) != new.voiceprints.get(label, ABSENT)
         for label in labels
-        if label in shared
+        if label in speaking
     )
 
 
-def baseline_of_recording(reader: VaultReader, number: int, given: Sequence[Item] = ()) -> Baseline:
+def baseline_of_recording(
+    reader: VaultReader, number: int, incoming: Sequence[Item] = ()
+) -> Baseline:
+    """Read the recording with this number, or what is left of it, for comparing."""
     stored, kept = find_one(reader, RecordingRecord, "number", number), {}
     if stored:
         lines = lines_of(reader, number)
         names = {name: label.name for name, label in labels_of(reader, number).items()}
         items = items_of_lines(as_lines(lines, stored), names)
         kept = dict(zip((line.position for line in lines), items, strict=True))
-    return read_baseline(reader, number, stored, kept, given)
+    return read_baseline(reader, number, stored, kept, incoming)
 
 
 def settle(
@@ -161,11 +180,9 @@ class _RecordingStorer:
         self.report = evolve(report, lines_dropped=self._cleaned.lines_dropped)
         return True
 
-    def rewrite(
-        self, baseline: Baseline, layout: Sequence[Placement], gaps: Mapping[int, Item], as_: Status
-    ) -> bool:
+    def rewrite(self, baseline: Baseline, layout: Layout, status: Status) -> bool:
         writer, stored, number = self._writer, self._stored, baseline.number
-        lines = _lines_in(layout, self._content)
+        lines, gaps = _lines_in(layout, self._content), gaps_in(layout)
         content = Cleaned.of(evolve(self._content, lines=lines)).content
         is_unchanged = stored and gaps == baseline.gaps and _is_stored(writer, stored, content)
         if is_unchanged or not (stored or lines):
@@ -174,7 +191,7 @@ class _RecordingStorer:
         former = stored or revived(writer, empty_record(number, content, None), baseline.gaps)
         self.report = store(writer, evolve(self._cleaned, content=content), former, empty)
         remove_tombstone(writer, number)
-        if as_ == "appended":  # all lines were written, but only those beyond the old count are new
+        if status == "appended":  # all lines were written, but only the extra ones are new
             self.report = evolve(self.report, lines_added=max(0, len(lines) - former.line_count))
         return True
 
@@ -185,7 +202,7 @@ def _is_stored(reader: VaultReader, stored: RecordingRecord, content: Recording)
     return evolve(read_recording(reader, stored), **details) == content
 
 
-def _lines_in(layout: Sequence[Placement], content: Recording) -> list[Line]:
+def _lines_in(layout: Layout, content: Recording) -> list[Line]:
     """Give the lines of a layout: the incoming ones that it takes, and edited ones that stay."""
     lines = []
     for placed in layout:
@@ -297,7 +314,7 @@ def delete_recording(vault: Vault, recording_id: str) -> None:
 
 
 def _recording_to_extend(reader: VaultReader, recording_id: str) -> RecordingRecord:
-    """A live recorder goes on even when all that it had stored has been forgotten."""
+    """Find the recording, or revive it if all its lines were forgotten while it is still live."""
     try:
         return stored_recording(reader, recording_id)
     except NotFoundError:
@@ -317,13 +334,10 @@ def require_recording_value(recording: object) -> None:
         )
 
 
-# `add_recordings`: loading many recordings, in transactions of a bounded size.
-#
 # One transaction for each recording spends most of its time on committing and on small updates of
 # the indexes. One transaction for all of them would keep every other writer waiting until the end.
-# So recordings are gathered into batches, outside any transaction, and each batch is committed.
-
-# A batch takes well under a second to store.
+# So `add_recordings` gathers batches, outside any transaction, and commits each. A batch of this
+# size takes well under a second to store.
 BATCH_LINES = 20_000
 BATCH_RECORDINGS = 500
 

@@ -1,4 +1,8 @@
-"""Writing a recording's lines and labels, inside a transaction that is open already.
+"""Reading stored recordings back as `Recording` values, and writing their lines and labels.
+
+A *label* is a speaker within one recording, such as `speaker_1`. Storing a label links it to a
+voice, which may be heard in many recordings. Whether to store a recording is decided in `loading`,
+and the writing here happens inside a transaction that is open already.
 
 `store` and `append` work in two halves. The first only reads: it checks the input against what is
 stored, and plans the labels and voices. The second writes. Every refusal comes from the first half,
@@ -7,8 +11,7 @@ so a refused recording leaves its transaction as it found it.
 
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import count, filterfalse
-from operator import attrgetter
+from itertools import count
 from typing import Any
 
 from attrs import evolve, frozen
@@ -48,8 +51,6 @@ from hemory._storage.records import (
     VoiceRecord,
 )
 from hemory._vault import Vault
-
-# Reading recordings back as `Recording` values, for programs.
 
 
 def get_recording(vault: Vault, recording_id: str) -> Recording:
@@ -118,6 +119,7 @@ def read_recording(reader: VaultReader, stored: RecordingRecord) -> Recording:
 
 
 def as_lines(lines: Sequence[StoredLine], stored: RecordingRecord) -> tuple[Line, ...]:
+    """Turn stored lines, whose times are instants, into lines timed from the recording's start."""
     origin = stored.started_ms
     return tuple(
         Line((line.spoken_ms - origin) / 1000, (line.end_ms - origin) / 1000, line.label, line.text)
@@ -139,8 +141,9 @@ def given_voiceprints(
 
 
 def items_of_lines(lines: Sequence[Line], names: Mapping[str, str | None]) -> list[Item]:
+    """Make the items by which lines are compared. `names` has the name of each named label."""
     texts = [redacted(line.text) for line in lines]
-    if any("-----BEGIN" in line.text for line in lines):  # as an import redacts a key over lines
+    if any("-----BEGIN" in line.text for line in lines):  # a private key may span several lines
         texts = redacted("\n\t".join(line.text for line in lines)).split("\n\t")
     return [
         Item(
@@ -153,13 +156,14 @@ def items_of_lines(lines: Sequence[Line], names: Mapping[str, str | None]) -> li
     ]
 
 
-# Who may speak in a recording: its labels, and those that were announced and have no line yet.
-#
-# A live recorder often knows who is in the room before anyone speaks. Such a name or voiceprint
-# waits here until its label has a line, so that no person or voice comes of someone who never does.
-
-
 class Roster:
+    """Who may speak in a recording: its labels, and those that were announced and have no line yet.
+
+    A live recorder often knows who is in the room before anyone speaks. Such a name or voiceprint
+    waits in a `RosterRecord` until its label has a line, so that no person or voice is created for
+    someone who never speaks.
+    """
+
     def __init__(self, reader: VaultReader, stored: RecordingRecord) -> None:
         self._stored, self.labels = stored, labels_of(reader, stored.number)
         self._record = find_one(reader, RosterRecord, "number", stored.number)
@@ -175,22 +179,24 @@ class Roster:
         *,
         by_name: bool = False,
     ) -> Recording:
-        """Check lines that are to be added, with labels in the places of their speakers' names."""
+        """Check the arguments of `append_lines`, and give them as a recording of the new lines.
+
+        A speaker who is given by a known name gets that name's label. With `by_name`, an unknown
+        name gets the first free label of `speaker_1`, `speaker_2` and so on.
+        """
         lines, names = read_lines(lines), read_by_label(names, "names", read_name)
         voiceprints = read_by_label(voiceprints, "voiceprints", read_voiceprint)
-        known = {
-            **{k: each.name for k, each in self.labels.items()},
-            **self._waiting.names,
-            **names,
-        }
+        known = {label: record.name for label, record in self.labels.items()}
+        known |= {**self._waiting.names, **names}
         taken = {*known, *self._waiting.voiceprints, *voiceprints}
         by_folded = {fold(name): label for label, name in reversed(known.items()) if name}
 
         def label_of(speaker: str) -> str:
             if not by_name:
                 return speaker if speaker in taken else by_folded.get(fold(speaker), speaker)
-            if (folded := fold(name := read_name(speaker))) not in by_folded:
-                label = next(filterfalse(taken.__contains__, map("speaker_{}".format, count(1))))
+            name = read_name(speaker)
+            if (folded := fold(name)) not in by_folded:
+                label = next(f"speaker_{n}" for n in count(1) if f"speaker_{n}" not in taken)
                 by_folded[folded], names[label] = label, name
                 taken.add(label)
             return by_folded[folded]
@@ -204,15 +210,16 @@ class Roster:
         return self._recording(labelled, voiceprints, names)
 
     def completed(self, addition: Recording) -> Recording:
-        """Add what has been waiting. What is given now counts for more."""
+        """Add the waiting names and voiceprints to an addition, whose own take precedence."""
         if not self._record:
             return addition
         voiceprints = {**self._waiting.voiceprints, **addition.voiceprints}
+        # A label whose voiceprint is None has no voice, and so cannot take its waiting name.
         names = {k: name for k, name in self._waiting.names.items() if voiceprints.get(k, k)}
         return evolve(addition, voiceprints=voiceprints, names=names | dict(addition.names))
 
     def keep(self, writer: VaultWriter, addition: Recording, speaking: Collection[str]) -> None:
-        """Store what is said of labels that do not speak yet."""
+        """Store the names and voiceprints of the labels that are not `speaking` yet."""
         fields = _without(self.completed(addition), speaking).to_dict()
         if fields["names"] or fields["voiceprints"]:
             body = storable_json({key: fields[key] for key in ("names", "voiceprints")})
@@ -229,6 +236,7 @@ class Roster:
 
 
 def _without(recording: Recording, labels: Collection[str]) -> Recording:
+    """Keep of a recording only the names and voiceprints of labels other than these."""
     voiceprints = {k: each for k, each in recording.voiceprints.items() if k not in labels}
     names = {k: each for k, each in recording.names.items() if k not in labels}
     return evolve(recording, lines=(), voiceprints=voiceprints, names=names)
@@ -236,7 +244,11 @@ def _without(recording: Recording, labels: Collection[str]) -> Recording:
 
 @frozen
 class Cleaned:
-    """A recording as it would be stored: without empty lines, and without unusable entries."""
+    """A recording as it would be stored, and what had to be left out of it.
+
+    Empty lines go, and so do the names and voiceprints of labels that never speak. A voiceprint
+    without a direction, such as one of all zeros, becomes None.
+    """
 
     content: Recording
     lines_dropped: int
@@ -261,6 +273,7 @@ class Cleaned:
         return cls(recording, dropped, tuple(unusable))
 
     def report(self, status: Status, line_count: int, linker: Linker | None = None) -> LoadReport:
+        """Report on this recording. Without a `linker`, none of its lines was stored."""
         return LoadReport(
             recording_id=self.content.id,
             status=status,
@@ -280,7 +293,7 @@ def append(
     addition: Recording,
     at: int | None,
 ) -> LoadReport:
-    """Do the work of `append_lines`."""
+    """Do the work of `append_lines`. `at` is the size that the caller expects, or None."""
     labels = dict(roster.labels)
     cleaned = Cleaned.of(roster.completed(addition), labels)
     content = cleaned.content
@@ -288,7 +301,7 @@ def append(
     if at is not None and at != stored.size:
         held_back = _require_retry(writer, stored, content.lines, at)
         return evolve(cleaned.report("unchanged", stored.size), lines_held_back=held_back)
-    if stored.gap_count and not stored.line_count:
+    if stored.gap_count and not stored.line_count:  # it is being revived from its tombstone
         if not content.lines:
             return cleaned.report("unchanged", stored.size)
         remove_tombstone(writer, stored.number)
@@ -312,6 +325,7 @@ def append(
 def _require_same_voiceprints(
     writer: VaultWriter, labels: Mapping[str, LabelRecord], content: Recording
 ) -> None:
+    """Refuse to change the voiceprint of a label that has a voice already."""
     again = {k: label for k, label in labels.items() if k in content.voiceprints and label.voice}
     stored = given_voiceprints(writer, again)
     for label in again:
@@ -328,7 +342,11 @@ def store(
     former: RecordingRecord | None = None,
     gaps: Collection[int] = (),
 ) -> LoadReport:
-    """Store a recording whole, in place of the `former` one, and leave these positions empty."""
+    """Store a recording whole, leaving the positions in `gaps` empty.
+
+    If it replaces a `former` one, it keeps that one's number, and its labels take over the voices
+    of the former labels that they are found to continue.
+    """
     content = cleaned.content
     old_labels: dict[str, LabelRecord] = {}
     predecessors: dict[str, LabelRecord] = {}
@@ -362,7 +380,7 @@ def store(
 def _replaced(
     reader: VaultReader, former: RecordingRecord, content: Recording, gaps: Collection[int]
 ) -> Iterator[int]:
-    """Give the positions whose words or speaker will be others."""
+    """Give the positions whose text or speaker will change, so that summaries can be outdated."""
     placed = zip(free_positions(0, gaps), content.lines, strict=False)
     new = {position: (line.speaker, line.text) for position, line in placed}
     old = lines_of(reader, former.number)
@@ -390,6 +408,7 @@ def with_details_of(content: Recording, stored: RecordingRecord) -> RecordingRec
 
 
 def _emptied(former: RecordingRecord, content: Recording) -> RecordingRecord:
+    """Give the former record with the details of the content that replaces it, and no lines."""
     started_ms = to_ms(content.started_at)
     return evolve(
         with_details_of(content, former),
@@ -422,7 +441,7 @@ def store_lines(
         stored,
         line_count=stored.line_count + len(lines),
         gap_count=stored.gap_count + len(gaps),
-        ended_ms=max([stored.ended_ms or origin, *map(attrgetter("end_ms"), placed)]),
+        ended_ms=max([stored.ended_ms or origin, *[line.end_ms for line in placed]]),
     )
     writer.put([stored, *growth])
     writer.add_lines(placed)
@@ -440,12 +459,13 @@ def _require_retry(
     (there,) = reader.line_ranges([(stored.number, start, start + len(lines))])
     kept = dict(zip((line.position for line in there), as_lines(there, stored), strict=True))
     gaps = gaps_of(reader, stored.number)
-    if not lines or not all(
-        gaps[position].ms == milliseconds(line.start)
-        if position in gaps
-        else kept.get(position) == line
-        for position, line in enumerate(lines, at)
-    ):
+
+    def is_there(position: int, line: Line) -> bool:
+        if position in gaps:  # only its time is left to compare
+            return gaps[position].ms == milliseconds(line.start)
+        return kept.get(position) == line
+
+    if not lines or not all(is_there(position, line) for position, line in enumerate(lines, at)):
         raise ConflictError(
             f"at={quoted(at)}, but recording {stored.id} has {stored.size} lines, and these "
             f"are not the ones stored there; new lines go at={stored.size}"
