@@ -1,1 +1,12 @@
-"""The command line: arguments in, one library call, text out."""
+"""The command line: arguments in, one library call, text out.
+
+Read `main` first. `parser` defines every command, and names the function that runs it. That
+function's module is imported only when its command is chosen, so that `hemory find` does not pay
+for loading the importers. A command takes the parsed options and returns the exit status.
+
+- `tool_commands` runs the commands that are one tool each.
+- `import_commands`, `correcting_commands` and `vault_commands` have the others.
+- `opening` finds and opens the vault, and `terminal` prints and asks.
+
+Results go to standard output. Remarks, questions, progress and errors go to standard error.
+"""

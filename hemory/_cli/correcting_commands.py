@@ -1,4 +1,9 @@
-"""`hemory changes`, `edit`, `owner` and `forget`."""
+"""The commands that correct a vault, or show its corrections.
+
+They are `hemory changes`, `edit`, `summaries`, `owner`, `forget` and `review`. `review` is a
+dialogue: it puts the results of the speaker tools to a person, and makes the calls that their
+answers imply.
+"""
 
 from argparse import Namespace
 from collections.abc import Callable, Iterator
@@ -7,19 +12,20 @@ from typing import Any
 
 from attrs import asdict
 
-from hemory import parse
 from hemory._cli import opening, terminal
 from hemory._cli.tool_commands import DECLINED, id_argument
 from hemory._core.arguments import NO_SPEAKER, speaker_id_of
-from hemory._core.errors import InvalidInputError, NotFoundError
+from hemory._core.errors import HemoryError, InvalidInputError, NotFoundError
 from hemory._core.localizer import to_ms
 from hemory._core.results import ForgetReport
+from hemory._core.system import run_sync
 from hemory._core.text import counted, cut
 from hemory._speakers.journal import get_changes, set_owner
 from hemory._speakers.lookup import chosen_owner, person_meant
+from hemory._tools.declaration import Answer, Caller, Record
 from hemory._tools.formatters import localizer, mention
-from hemory._tools.read_transcript import read_transcript
-from hemory._tools.toolkit import Toolkit
+from hemory._tools.read_transcript import READ_TRANSCRIPT
+from hemory._tools.toolkit import Toolkit, answer_to
 from hemory._transcripts.editing import edit_line, edit_transcript
 from hemory._transcripts.forgetting import forget
 from hemory._transcripts.redacting import RedactedVault
@@ -34,7 +40,8 @@ def changes(options: Namespace) -> int:
             clock = localizer(reader)
     if options.json:
         terminal.say_json({"changes": list(map(asdict, journal))})
-    for each in () if options.json else journal:
+        return 0
+    for each in journal:
         when = clock.local_minute(to_ms(each.at), None)
         state = "undone" if each.undone else "stands"
         terminal.say(f"{each.change_id}\t{when}\t{state}\t{each.summary}")
@@ -42,20 +49,24 @@ def changes(options: Namespace) -> int:
 
 
 def edit(options: Namespace) -> int:
+    """Change a transcript's details or, given a line's number, change that line and print it."""
     names = ("title", "tags", "started_at", "timezone", "media", "project")
     details = {name: getattr(options, name) for name in names if getattr(options, name) is not None}
     is_for_a_line = options.text is not None or options.speaker is not None
-    if details if options.number is not None else is_for_a_line:
+    has_number = options.number is not None
+    if (has_number and details) or (is_for_a_line and not has_number):
         raise InvalidInputError("--text and --speaker go with a NUMBER, and the others without")
     with opening.existing(options, read_only=False) as vault:
         if options.number is None:
-            details |= {"tags": list(filter(None, options.tags))} if options.tags else {}
+            if options.tags:  # `--tag ''` clears them
+                details["tags"] = [tag for tag in options.tags if tag]
             edit_transcript(vault, **id_argument(vault, options.id), **details)
             terminal.say(f"Changed {options.id}.")
             return 0
         edit_line(vault, options.id, options.number, text=options.text, speaker=options.speaker)
-        page = read_transcript(vault, recording_id=options.id, at=options.number, limit=1)
-    terminal.say(page.rpartition("\n")[2])
+        given = {"recording_id": options.id, "at": options.number, "limit": 1}
+        page = run_sync(READ_TRANSCRIPT.run(vault, given, {}, Caller()))
+    terminal.say(page.rows[-1])  # the line, without the header, time and summaries above it
     return 0
 
 
@@ -69,7 +80,8 @@ def summaries(options: Namespace) -> int:
         found = get_summaries(vault, **where)
     if options.json:
         terminal.say_json({"summaries": list(map(asdict, found))})
-    for each in () if options.json else found:
+        return 0
+    for each in found:
         lines = "all" if each.first is None else f"{each.first}-{each.last}"
         terminal.say(f"{lines}\t{'outdated' if each.outdated else 'current'}\t{each.text}")
     return 0
@@ -85,6 +97,7 @@ def owner(options: Namespace) -> int:
 
 
 def run_forget(options: Namespace) -> int:
+    """Count what the conditions meet, ask the person, and then erase it."""
     names = ("speaker_id", "recording_id", "conversation_id", "containing", "tag", "project")
     conditions = {name: getattr(options, name) for name in names}
     with opening.existing(options, read_only=options.dry_run) as vault:
@@ -103,7 +116,7 @@ def run_forget(options: Namespace) -> int:
             terminal.say(f"Erased {_extent(forget(vault, **conditions))}.")
         else:
             if not options.dry_run:
-                forget(vault, **conditions)  # which finishes an erasure that could not be wiped
+                forget(vault, **conditions)  # an earlier erasure may have left a pending wipe
             terminal.say("Nothing meets those conditions.")
         if options.compact and not options.dry_run:
             with terminal.working("Compacting"):
@@ -112,22 +125,22 @@ def run_forget(options: Namespace) -> int:
 
 
 def _extent(report: ForgetReport) -> str:
+    """Word what an erasure takes, as in `3 lines in 1 recording and 0 messages in …`."""
     lines = f"{counted(report.lines, 'line')} in {counted(len(report.recordings), 'recording')}"
     chats = counted(len(report.conversations), "conversation")
-    notes = f", and notes on {counted(len(report.people), 'person', 'people')}" * bool(
-        report.people
-    )
-    summed_up = f", with {counted(report.summaries, 'summary', 'summaries')}" * bool(
-        report.summaries
-    )
-    return f"{lines} and {counted(report.messages, 'message')} in {chats}{summed_up}{notes}"
+    extent = f"{lines} and {counted(report.messages, 'message')} in {chats}"
+    if report.summaries:
+        extent += f", with {counted(report.summaries, 'summary', 'summaries')}"
+    if report.people:
+        extent += f", and notes on {counted(len(report.people), 'person', 'people')}"
+    return extent
 
 
 # `hemory review`: a person settles the suggestions, and then names the voices that are left.
 
 
 class _Quit(Exception):
-    pass
+    """The person has typed q, or their input has ended."""
 
 
 def run_review(options: Namespace) -> int:
@@ -142,61 +155,75 @@ def run_review(options: Namespace) -> int:
 
 
 class _Review:
+    """One session of `hemory review`, which counts the changes that it makes."""
+
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
         self._toolkit = Toolkit(vault)
         self.changes = 0
 
     def suggestions(self) -> None:
+        """Ask about each pair that `suggest_speakers` proposes, and settle it on a yes."""
         for suggestion in self._unseen("suggest_speakers", "suggestions", repr):
-            terminal.say(f"\n{suggestion.evidence}")
-            for _, given in suggestion.calls:
+            calls = suggestion["calls"]
+            terminal.say(f"\n{suggestion['evidence']}")
+            for _, given in calls:
                 self._show_samples(given)
             if _answer("Are they the same? [y/N/q]").lower() not in ("y", "yes"):
                 continue
-            if suggestion.kind == "name":
-                name = _answer("Who is it? A name, or nothing to skip:")
-                for _, given in suggestion.calls if name else ():
-                    self._name(given["recording_id"], given["speaker_label"], name)
-            else:
-                tool, given = suggestion.calls[0]
+            if suggestion["kind"] != "name":
+                tool, given = calls[0]
                 self._call(tool, **given, confirm=True)
+            elif name := _answer("Who is it? A name, or nothing to skip:"):
+                for _, given in calls:
+                    self._name(given["recording_id"], given["speaker_label"], name)
 
     def voices(self) -> None:
-        voices = self._unseen("list_unidentified_speakers", "voices", lambda each: each.samples[0])
-        for voice in voices:
-            lines, recordings = counted(voice.lines, "line"), counted(voice.recordings, "recording")
-            terminal.say(f"\nA voice with {lines} in {recordings}:")
-            _show(voice.samples)
-            id, label = voice.samples[0].recording_id, voice.samples[0].label
+        """Ask who each unidentified voice is. A voice has no id, so its first sample is its key."""
+        for voice in self._unseen(
+            "list_unidentified_speakers", "voices", lambda each: repr(each["samples"][0])
+        ):
+            lines = counted(voice["lines"], "line")
+            terminal.say(f"\nA voice with {lines} in {counted(voice['recordings'], 'recording')}:")
+            _show(voice["samples"])
+            id, label = voice["samples"][0]["recording_id"], voice["samples"][0]["label"]
             answer = _answer("Who is it? A name, - to dismiss, q to quit, or nothing to skip:")
             if answer == "-":
                 self._call("dismiss_speaker", recording_id=id, speaker_label=label)
             elif answer:
                 self._name(id, label, answer)
 
-    def _unseen(self, tool: str, items: str, key: Callable[[Any], object]) -> Iterator[Any]:
-        """Go through a tool's pages, and start again after each change, since that alters them."""
+    def _unseen(self, tool: str, items: str, key: Callable[[Record], str]) -> Iterator[Record]:
+        """Yield each of the `items` on a tool's pages once, telling them apart by their `key`.
+
+        A change alters the pages, so after each change this starts again from the first page.
+        """
         seen, cursor = set(), None
         while True:
-            page = getattr(parse, tool)(self._toolkit.call(tool, {"after": cursor}).text)
-            changes = self.changes
-            for item in getattr(page, items):
+            page, changes = self._page(tool, {"after": cursor}), self.changes
+            for item in page.record()[items]:
                 if changes == self.changes and key(item) not in seen:
                     seen.add(key(item))
                     yield item
-            cursor = page.cursor if changes == self.changes else None
-            if changes == self.changes and not cursor:
+            if changes != self.changes:
+                cursor = None
+            elif page.cursor:
+                cursor = page.cursor
+            else:
                 return
 
     def _show_samples(self, given: dict[str, Any]) -> None:
+        """Show some lines of the voice that a suggested call would label. A merge has none."""
         if "recording_id" in given:
             address = {name: given[name] for name in ("recording_id", "speaker_label")}
-            text = self._toolkit.call("list_speaker_lines", address | {"limit": 1}).text
-            _show(parse.list_speaker_lines(text).recordings[0].samples)
+            page = self._page("list_speaker_lines", address | {"limit": 1})
+            _show(page.record()["recordings"][0]["samples"])
 
     def _name(self, id: str, label: str, name: str) -> None:
-        """A whole name that someone has means that person. A first name may be someone new."""
+        """Label a voice as the person whose whole name this is, or else as a new person.
+
+        A part of a name is not enough: `Mei` may be someone other than the known `Mei Lin`.
+        """
         try:
             with self._vault.read() as reader:
                 who = {"speaker_id": speaker_id_of(person_meant(reader, name, whole=True).number)}
@@ -204,18 +231,29 @@ class _Review:
             who = {"new_speaker_name": name}
         self._call("label_speaker", recording_id=id, speaker_label=label, **who)
 
+    def _page(self, tool: str, given: dict[str, Any]) -> Answer:
+        """Call a tool that reads. An error ends the review."""
+        answer = answer_to(self._toolkit[tool], given)
+        if answer.status == "error":
+            error = answer.record()
+            raise HemoryError(f"{error['code']}: {error['reason']}")
+        return answer
+
     def _call(self, tool: str, **given: object) -> None:
         result = self._toolkit.call(tool, given)
         terminal.say(result.text)
-        self.changes += not result.is_error
+        if not result.is_error:
+            self.changes += 1
 
 
-def _show(samples: list[parse.Sample]) -> None:
+def _show(samples: list[Record]) -> None:
     for each in samples:
-        terminal.say(f"  {each.spoken_at:%F %R}  {each.recording_id}  {cut(each.text, 0, 200)}")
+        said = cut(each["text"], 0, 200)
+        terminal.say(f"  {each['spoken_at']:%F %R}  {each['recording_id']}  {said}")
 
 
 def _answer(question: str) -> str:
+    """Ask the person, and raise `_Quit` if they want to stop."""
     answer = terminal.ask(question)
     if answer is None or answer.lower() == "q":
         raise _Quit

@@ -1,4 +1,8 @@
-"""`hemory import`."""
+"""`hemory import` and `hemory sync`, and how they tell a person what was stored.
+
+A few files are reported one by one. Many files get a brief report that fits one screen. A dry run
+imports each file into an empty vault in memory, and previews what that vault then holds.
+"""
 
 import os
 import sys
@@ -29,13 +33,19 @@ from hemory._tools.formatters import localizer
 from hemory._transcripts.recording_storage import get_recording
 from hemory._vault import Vault
 
-# Telling a person what imports did: file by file, or for many files on one screen.
+_MOST_LISTED = 10  # files; an import of more gets the brief report
+_MOST_NOTES = 6  # of one kind, in a brief report
+_WATCH_SECONDS = 2.0  # between two passes of `sync --watch`
+# How much a dry run shows of each file.
+_PREVIEWED_TRANSCRIPTS, _PREVIEWED_SPEAKERS, _PREVIEWED_LINES = 3, 12, 3
 
-_MOST_NOTES = 6  # of one kind, in a brief summary
-_PREVIEWED_LINES, _PREVIEWED_SPEAKERS, _PREVIEWED_ITEMS = 3, 12, 3
 
+class _ImportLog:
+    """Reports on each file as it is imported, and sums up at the end.
 
-class Summary:
+    A brief log prints nothing for each file, and holds warnings and failures back until `close`.
+    """
+
     def __init__(self, *, is_brief: bool) -> None:
         self._is_brief = is_brief
         self.verdicts: Counter[str] = Counter()
@@ -44,7 +54,7 @@ class Summary:
         self._held_back: defaultdict[str, list[str]] = defaultdict(list)
 
     def add(self, outcome: ImportReport | NotImported, scratch: Vault | None) -> None:
-        """`scratch` is the vault of a dry run, which holds just this file."""
+        """Report on one file. In a dry run, `scratch` is the vault that holds just this file."""
         if isinstance(outcome, NotImported):
             self.verdicts[outcome.verdict] += 1
             if outcome.verdict == "failed" or not self._is_brief:
@@ -53,15 +63,21 @@ class Summary:
         changes = changes_of(outcome)
         self._added += changes
         self._formats[outcome.format] += 1
-        self.verdicts[("readable" if scratch else "imported") if changes else "unchanged"] += 1
-        if changes and not self._is_brief:
+        if not changes:
+            self.verdicts["unchanged"] += 1
+        else:
+            self.verdicts["readable" if scratch else "imported"] += 1
+        is_detailed = changes and not self._is_brief
+        if is_detailed:
             terminal.say(terminal.one_line(_headline(outcome, changes)))
-            for row in _preview(scratch, outcome) if scratch else ():
-                terminal.say(terminal.one_line(f"  {row}"))
+            if scratch:
+                for row in _preview(scratch, outcome):
+                    terminal.say(terminal.one_line(f"  {row}"))
         for warning in outcome.warnings:
             self._note("warning", f"{outcome.path}: warning: {warning}")
-        for note in _notes(outcome) if changes and not self._is_brief else ():
-            self._note("note", f"{outcome.path}: {note}")
+        if is_detailed:
+            for note in _notes(outcome):
+                self._note("note", f"{outcome.path}: {note}")
 
     def close(self) -> None:
         for kind, notes in self._held_back.items():
@@ -70,8 +86,8 @@ class Summary:
             formats = (f"{count} {format}" for format, count in self._formats.most_common())
             terminal.say(f"Formats: {', '.join(formats)}.")
         tally = ", ".join(f"{count} {verdict}" for verdict, count in self.verdicts.items())
-        summary = f"{counted(self.verdicts.total(), 'file')}: {tally or 'nothing to do'}."
-        terminal.say(f"{summary} {listed(self._added)}." if self._added else summary)
+        total = f"{counted(self.verdicts.total(), 'file')}: {tally or 'nothing to do'}."
+        terminal.say(f"{total} {listed(self._added)}." if self._added else total)
 
     def _note(self, kind: str, note: str) -> None:
         if self._is_brief:
@@ -81,6 +97,7 @@ class Summary:
 
 
 def remark_on_some(kind: str, notes: Sequence[str], advice: str = "") -> None:
+    """Print the first few notes of one kind, and count the rest."""
     for note in notes[:_MOST_NOTES]:
         terminal.remark(note)
     if len(notes) > _MOST_NOTES:
@@ -104,13 +121,18 @@ def listed(changes: Counter[str]) -> str:
 
 
 def _headline(report: ImportReport, changes: Counter[str]) -> str:
+    """Sum up one file. If it holds a single transcript, name that and its status."""
     stored = {each.recording_id: each.status for each in report.recordings}
     stored |= report.conversations
-    only = "".join(f" ({status}: {id})" for id, status in stored.items() if len(stored) == 1)
-    return f"{report.path}: {report.format}, {listed(changes)}{only}"
+    headline = f"{report.path}: {report.format}, {listed(changes)}"
+    if len(stored) == 1:
+        ((id, status),) = stored.items()
+        headline += f" ({status}: {id})"
+    return headline
 
 
 def _notes(report: ImportReport) -> Iterator[str]:
+    """Word what an import guessed, skipped, or did to the speakers."""
     yield from (f"guessed {note}" for note in report.guessed)
     yield from (f"skipped {note}" for note in report.skipped)
     for each in report.recordings:
@@ -121,9 +143,10 @@ def _notes(report: ImportReport) -> Iterator[str]:
 
 
 def _preview(vault: Vault, report: ImportReport) -> Iterator[str]:
+    """Show the start of a file's first transcripts, so that a person can check how it was read."""
     with vault.read() as reader:
         clock = localizer(reader)
-    for each in report.recordings[:_PREVIEWED_ITEMS]:
+    for each in report.recordings[:_PREVIEWED_TRANSCRIPTS]:
         recording = get_recording(vault, each.recording_id)
         who = [recording.names.get(ln.speaker or "", ln.speaker or "-") for ln in recording.lines]
         speakers = [f"{name} ({count})" for name, count in Counter(who).most_common()]
@@ -134,22 +157,19 @@ def _preview(vault: Vault, report: ImportReport) -> Iterator[str]:
         yield f"speakers: {', '.join(speakers[:_PREVIEWED_SPEAKERS])}{others}"
         for line, name in zip(recording.lines[:_PREVIEWED_LINES], who, strict=False):
             yield f"{timedelta(seconds=int(line.start))} {name}: {cut(line.text, 0, 80)}"
-    for id in list(report.conversations)[:_PREVIEWED_ITEMS]:
+    for id in list(report.conversations)[:_PREVIEWED_TRANSCRIPTS]:
         yield f"chat: {id}"
         for message in (vault.conversations.get(id) or [])[:_PREVIEWED_LINES]:
             yield cut(message_text(message), 0, 80)
 
 
-_MOST_LISTED = 10  # files, beyond which only a summary is printed
-
-
 def run_import(options: Namespace) -> int:
-    read_zone_name(options.timezone)
+    read_zone_name(options.timezone)  # refuse a bad zone before a vault is created
     paths = [path for given in options.paths for path in _expanded(given)]
     if not any(map(os.path.exists, paths)):
         raise InvalidInputError(f"{paths[0]}: no such file or folder")
     files = list(files_in(paths))
-    summary = Summary(is_brief=len(files) > _MOST_LISTED and not options.verbose)
+    log = _ImportLog(is_brief=len(files) > _MOST_LISTED and not options.verbose)
     with ExitStack() as stack:
         if options.dry_run:
             zone = options.timezone or opening.zone_of_any(options)
@@ -163,16 +183,17 @@ def run_import(options: Namespace) -> int:
                 outcome = try_import(vault, file, import_options(vault, options))
             finally:
                 terminal.progress("")
-            summary.add(outcome, vault if options.dry_run else None)
-    summary.close()
+            log.add(outcome, vault if options.dry_run else None)
+    log.close()
     if options.dry_run:
         terminal.say("This was a dry run, so nothing was stored.")
-    return 1 if summary.verdicts["failed"] else 0
+    return 1 if log.verdicts["failed"] else 0
 
 
 def import_options(vault: Vault, options: Namespace) -> Options:
+    """Pass the command's options on to the importer, by the names that `Options.read` takes."""
     names = signature(Options.read).parameters.keys() - {"vault"}
-    # A zone such as `TZ=CET-1CEST` has no IANA name, though the machine's clock is right.
+    # A zone such as `TZ=CET-1CEST` has no IANA name, but can still convert files' local times.
     clock = tzlocal() if opening.machine_zone() is None else None
     given = {name: value for name, value in vars(options).items() if name in names}
     return Options.read(vault, **given, local_clock=clock)
@@ -188,11 +209,9 @@ def _expanded(given: Path) -> list[Path]:
 
 # `hemory sync`.
 
-_WATCH_SECONDS = 2.0
-
 
 def run_sync(options: Namespace) -> int:
-    read_zone_name(options.timezone)
+    read_zone_name(options.timezone)  # refuse a bad zone before a vault is created
     folders = options.folders or None
     places = places_to_sync(folders)
     with (
@@ -203,17 +222,19 @@ def run_sync(options: Namespace) -> int:
         report = _sync(syncer, places)
         if folders is None:
             _say_what_was_found(places, report)
-        _summarise(report)
+        _report_sync(report)
         while options.watch:
             time.sleep(_WATCH_SECONDS)
-            # A program that is run for the first time makes its folder.
+            # Look for agents' folders again, since an agent makes its own when it is first run.
             report = _sync(syncer, places if folders else places_to_sync(None))
             if report.failures or any(map(changes_of, report.imports)):
-                _summarise(report)
+                _report_sync(report)
     return 1 if report.failures else 0
 
 
 def _sync(syncer: Syncer, places: list[Place]) -> SyncReport:
+    """Run one pass over the folders, with a line of progress."""
+
     def show(done: int, total: int) -> None:
         terminal.progress(f"{done / 1e6:,.0f} of {total / 1e6:,.0f} MB")
 
@@ -224,11 +245,13 @@ def _sync(syncer: Syncer, places: list[Place]) -> SyncReport:
 
 
 def _say_what_was_found(places: list[Place], report: SyncReport) -> None:
+    """Say for each agent how many logs it has, and where."""
     folders = defaultdict(list)
     for place in places:
         folders[place.format].append(place.folder)
     for format, its_folders in folders.items():
-        logs = counted(sum(map(report.found.__getitem__, its_folders)), "log")
+        logs = counted(sum(report.found[folder] for folder in its_folders), "log")
+        # `commonpath` refuses paths on different Windows drives.
         on_one_drive = [each for each in its_folders if each[:2] == its_folders[0][:2]]
         terminal.say(terminal.one_line(f"{format}: {logs} in {os.path.commonpath(on_one_drive)}"))
     if not places:
@@ -237,7 +260,7 @@ def _say_what_was_found(places: list[Place], report: SyncReport) -> None:
         )
 
 
-def _summarise(report: SyncReport) -> None:
+def _report_sync(report: SyncReport) -> None:
     warnings = [
         f"{each.path}: warning: {note}" for each in report.imports for note in each.warnings
     ]

@@ -9,18 +9,19 @@ from hemory._cli import terminal
 from hemory._cli.parser import build_parser
 from hemory._core.errors import IS_COMMAND_LINE, HemoryError
 
-_INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports those signals
+_INTERRUPTED, _PIPE_CLOSED = 130, 141  # exit statuses: 128 plus SIGINT or SIGPIPE, as in a shell
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status. An expected error is one line, not a traceback."""
     terminal.prepare_streams()
-    spelling = IS_COMMAND_LINE.set(True)
+    spelling = IS_COMMAND_LINE.set(True)  # messages now say `--as-new`, and not `as_new=True`
     try:
         options = build_parser().parse_args(arguments)
         module, _, function = options.run.partition(".")
         status: int = getattr(import_module(f"hemory._cli.{module}"), function)(options)
         sys.stdout.flush()
-    except BrokenPipeError:
+    except BrokenPipeError:  # as in `hemory show … | head`
         _discard_output()
         return _PIPE_CLOSED
     except KeyboardInterrupt:
@@ -39,5 +40,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _discard_output() -> None:
-    """Python flushes once more as it exits, and would complain again."""
+    """Point standard output at the null device, or Python's flush on exit would fail again."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,4 +1,9 @@
-"""Opening the vault that a command names."""
+"""Opening the vault that a command names, and finding the timezone that a new vault gets.
+
+The vault is `--vault`, or else `$HEMORY_VAULT`: a SQLite file, or a PostgreSQL server, on which
+`--vault-name` picks one of several vaults. Only importing, syncing and restoring create a vault, so
+a mistyped path is an error elsewhere. The PostgreSQL driver is imported only for a server.
+"""
 
 import os
 import re
@@ -30,6 +35,7 @@ _SERVER = re.compile(
 
 
 def existing(options: Namespace, *, read_only: bool) -> "SQLiteVault | PostgresVault":
+    """Open the vault, and refuse to create it."""
     if not _exists(options):
         raise VaultError(
             f"{_shown(options)}: no such vault; `hemory import` or `hemory sync` creates one"
@@ -38,6 +44,7 @@ def existing(options: Namespace, *, read_only: bool) -> "SQLiteVault | PostgresV
 
 
 def existing_or_new(options: Namespace, timezone: str | None) -> "SQLiteVault | PostgresVault":
+    """Open the vault, or create it in `timezone` or else the machine's zone, and say so."""
     if _exists(options):
         return _opened(options)
     zone = timezone or machine_zone()
@@ -51,12 +58,12 @@ def existing_or_new(options: Namespace, timezone: str | None) -> "SQLiteVault | 
 
 
 def for_restoring(options: Namespace) -> "SQLiteVault | PostgresVault":
-    """The export brings its own zone."""
+    """Open or create the vault without setting a timezone, since the export brings its own."""
     return _opened(options)
 
 
 def zone_of_any(options: Namespace) -> str | None:
-    """Give the zone of the vault if one is named and exists, or else the zone that it would get."""
+    """Give a dry run's zone: the vault's if one is named and exists, or else the machine's."""
     with suppress(InvalidInputError):
         if _exists(options):
             with existing(options, read_only=True) as vault, vault.read() as reader:
@@ -65,7 +72,10 @@ def zone_of_any(options: Namespace) -> str | None:
 
 
 def with_offset(time: str, vault: Vault) -> str:
-    """A person who gives a date or a time without an offset means their own zone."""
+    """Add the vault's offset to a date or time that has none, since a person means local time.
+
+    Anything else is returned as it is, for the tool to accept or refuse.
+    """
     moment = read_iso(time)
     if moment is None or moment.tzinfo:
         return time
@@ -74,7 +84,7 @@ def with_offset(time: str, vault: Vault) -> str:
 
 
 def machine_zone() -> str | None:
-    """The IANA name of the local zone, which the standard library does not give."""
+    """Find the IANA name of the local zone, which the standard library does not give."""
     candidates = [os.environ.get("TZ", "").lstrip(":")]
     if not candidates[0]:
         with suppress(OSError):
@@ -88,6 +98,7 @@ def machine_zone() -> str | None:
 
 
 def _zone_of_windows() -> str:
+    """Map the registry's name of the zone to IANA's. The result is empty on other systems."""
     if sys.platform == "win32":
         import winreg
 
@@ -100,6 +111,7 @@ def _zone_of_windows() -> str:
 
 
 def _given(options: Namespace) -> str:
+    """Return the path or the URL that names the vault."""
     given: str | None = getattr(options, "vault", None) or os.environ.get("HEMORY_VAULT")
     if not given:
         raise InvalidInputError("name the vault with --vault PATH, or set HEMORY_VAULT")
@@ -107,6 +119,7 @@ def _given(options: Namespace) -> str:
 
 
 def _url(options: Namespace) -> str | None:
+    """Return the server's URL or libpq settings, or None if the vault is a file."""
     if _SERVER.match(_given(options)):
         return _given(options)
     if hasattr(options, "vault_name"):
@@ -115,15 +128,17 @@ def _url(options: Namespace) -> str | None:
 
 
 def _name(options: Namespace) -> str:
+    """Return the name of the vault on a server."""
     return getattr(options, "vault_name", os.environ.get("HEMORY_VAULT_NAME") or "default")
 
 
 def _shown(options: Namespace) -> str:
-    """A URL is never shown, since it may have a password."""
+    """Name the vault for a message. A URL is never shown, since it may have a password."""
     return quoted(_name(options)) if _url(options) else str(read_path(_given(options)))
 
 
 def _exists(options: Namespace) -> bool:
+    """Whether there is something to open. An empty file, as `mktemp` makes, is no vault yet."""
     if url := _url(options):
         from hemory.postgres import list_vaults
 

@@ -1,4 +1,9 @@
-"""Every command and option. The command of a tool is built from its declaration."""
+"""Every command and option of `hemory`.
+
+The command of a tool is built from its `Declaration`, and the others are spelled out here. Each
+command sets the option `run` to a name such as `vault_commands.info`. `main` imports that module
+only for the command that was chosen, which keeps the start quick.
+"""
 
 import os
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
@@ -13,7 +18,6 @@ from hemory._tools.toolkit import TOOLS
 from hemory._version import __version__
 
 # The commands by task, each with an example, as `--help` shows them.
-
 TASKS = {
     "fill a vault": {"import": "~/meetings --tag work", "sync": "--watch"},
     "ask and read": {
@@ -56,6 +60,7 @@ EXAMPLES = {name: example for task in TASKS.values() for name, example in task.i
 
 
 def overview(helps: Mapping[str, str]) -> str:
+    """List the commands by task, for the end of `hemory --help`. `helps` describes each."""
     groups = (
         "\n".join([f"to {task}:", *(f"  {name:14}{helps[name]}" for name in names)])
         for task, names in TASKS.items()
@@ -67,7 +72,7 @@ _AddCommand = Callable[[str, str, str], ArgumentParser]  # takes a name, what to
 
 
 def build_parser() -> ArgumentParser:
-    """Each command's `run` names a function of this package, which is not imported yet."""
+    """Build the parser, with a subparser for each command."""
     raw, helps = RawDescriptionHelpFormatter, dict[str, str]()
     description = "Keep and search what was said: transcripts of speech, and chat logs."
     parser = ArgumentParser("hemory", None, description, formatter_class=raw, allow_abbrev=False)
@@ -78,7 +83,8 @@ def build_parser() -> ArgumentParser:
     )
 
     def add(name: str, run: str, help: str) -> ArgumentParser:
-        helps[name], example = help, f"example:\n  hemory {name} {EXAMPLES.get(name, '')}".rstrip()
+        helps[name] = help
+        example = f"example:\n  hemory {name} {EXAMPLES.get(name, '')}".rstrip()
         command = commands.add_parser(
             name, description=help, epilog=example, formatter_class=raw, allow_abbrev=False
         )
@@ -86,16 +92,16 @@ def build_parser() -> ArgumentParser:
         _vault_option(command)
         return command
 
-    _importing(add)
+    _add_import_commands(add)
     for tool in TOOLS.values():
-        _tool_command(add, tool)
-    _correcting(add)
-    _upkeep(add)
+        _add_tool_command(add, tool)
+    _add_correcting_commands(add)
+    _add_vault_commands(add)
     parser.epilog = overview(helps)
     return parser
 
 
-def _importing(add: _AddCommand) -> None:
+def _add_import_commands(add: _AddCommand) -> None:
     command = add(
         "import", "import_commands.run_import", "import files and folders, creating the vault"
     )
@@ -127,7 +133,8 @@ def _importing(add: _AddCommand) -> None:
     _redact_option(command)
 
 
-def _tool_command(add: _AddCommand, tool: Declaration) -> None:
+def _add_tool_command(add: _AddCommand, tool: Declaration) -> None:
+    """Add a tool's command, with an option or a positional for each of its arguments."""
     command = add(tool.command, "tool_commands.run", tool.command_help)
     command.set_defaults(tool=tool)
     one_of = command.add_mutually_exclusive_group(required=True) if tool.exactly_one_of else command
@@ -139,6 +146,7 @@ def _tool_command(add: _AddCommand, tool: Declaration) -> None:
             continue
         flag, settings = _spelling(argument)
         (one_of if argument.name in tool.exactly_one_of else command).add_argument(flag, **settings)
+        # `show` needs no --all, since it prints every page unless it is given a --limit.
         if argument is AFTER and tool is not read_transcript.READ_TRANSCRIPT:
             command.add_argument("--all", action="store_true", help="Print every page.")
     if tool.read_only:
@@ -146,7 +154,7 @@ def _tool_command(add: _AddCommand, tool: Declaration) -> None:
 
 
 def _spelling(argument: Argument) -> tuple[str, dict[str, Any]]:
-    """Turn a tool's argument into what `add_argument` takes."""
+    """Turn a tool's argument into the name and the keywords that `add_argument` takes."""
     usual = argument.name if argument.required else f"--{argument.name.replace('_', '-')}"
     flag = argument.flag or usual
     settings: dict[str, Any] = {"help": argument.help or argument.description}
@@ -168,7 +176,7 @@ def _spelling(argument: Argument) -> tuple[str, dict[str, Any]]:
     return flag, settings
 
 
-def _correcting(add: _AddCommand) -> None:
+def _add_correcting_commands(add: _AddCommand) -> None:
     add(
         "review",
         "correcting_commands.run_review",
@@ -222,7 +230,7 @@ def _correcting(add: _AddCommand) -> None:
     _yes_option(command)
 
 
-def _upkeep(add: _AddCommand) -> None:
+def _add_vault_commands(add: _AddCommand) -> None:
     _json_option(add("info", "vault_commands.info", "show what the vault holds"))
 
     command = add("timezone", "vault_commands.timezone", "set the user's timezone")

@@ -1,4 +1,9 @@
-"""Talking to a terminal. Users' text never reaches it as control codes."""
+"""Talking to a terminal: printing, asking, showing progress, and laying out pages.
+
+Stored text comes from files and chats that anyone may have written, and a control code in it could
+move the cursor or rewrite the screen. So all such text goes through `visible`, which escapes those
+codes. Colour and progress lines are written only to a terminal, never to a pipe.
+"""
 
 import io
 import json
@@ -24,6 +29,7 @@ from hemory._search.words import is_unspaced, plain
 
 
 def prepare_streams() -> None:
+    """Write UTF-8, unless a terminal has its own encoding. Escape what that cannot encode."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             keeps_encoding = stream.isatty() and stream.encoding != "ascii"
@@ -33,10 +39,12 @@ def prepare_streams() -> None:
 
 
 def say(text: str, stream: TextIO | None = None, end: str = "\n") -> None:
+    """Print text safely, by default to standard output."""
     print(visible(text), file=stream or sys.stdout, end=end)
 
 
 def visible(text: str) -> str:
+    """Replace each character that could steer a terminal with an escape such as `\\x1b`."""
     return STEERING.sub(lambda code: _escape(ord(code[0])), text)
 
 
@@ -55,7 +63,7 @@ def has_colour() -> bool:
 
 
 def remark(text: str) -> None:
-    """One line on standard error."""
+    """Print one line on standard error."""
     say(one_line(text), sys.stderr)
 
 
@@ -64,9 +72,9 @@ def one_line(text: str) -> str:
 
 
 def progress(text: str) -> None:
-    """A status line that the next one overwrites, on a terminal only. Empty text clears it."""
+    """Show a status line that the next one overwrites, on a terminal only. Empty text clears it."""
     if sys.stderr.isatty():
-        sys.stderr.write("\r\x1b[K")
+        sys.stderr.write("\r\x1b[K")  # go to the start of the line, and erase it
         say(one_line(text)[: shutil.get_terminal_size().columns - 1], sys.stderr, end="")
         sys.stderr.flush()
 
@@ -79,7 +87,8 @@ def working(what: str) -> Iterator[None]:
     def count_seconds() -> None:
         seconds = 0
         while not done.wait(1):
-            progress(f"{what}… {(seconds := seconds + 1)} s")
+            seconds += 1
+            progress(f"{what}… {seconds} s")
         if seconds:
             progress("")
 
@@ -99,7 +108,7 @@ def ask(question: str) -> str | None:
     sys.stderr.flush()
     answer = sys.stdin.readline() if sys.stdin else ""
     if not (answer and sys.stdin.isatty()):
-        say("", sys.stderr)
+        say("", sys.stderr)  # no terminal has echoed a line break
     return answer.strip() if answer else None
 
 
@@ -123,39 +132,47 @@ def orderly_termination() -> Iterator[None]:
 # Laying a page out for a terminal: columns aligned, and long text wrapped under itself.
 
 _GAP = "  "
-_NARROWEST_TEXT, _INDENT = 30, 4  # with less room than the first, text goes below its row
-_UNIT = re.compile(r"[^\s\u2e80-\ud7ff\uff00-\uffef]{1,30}\s*|.\s*")  # which is never broken
+_NARROWEST_TEXT = 30  # columns. With less room beside its row, the text goes below the row
+_INDENT = 4  # of text that has gone below its row
+# What wrapping never breaks: a word of up to 30 characters, or else one character, such as a
+# Chinese one. Each takes the spaces after it along.
+_UNIT = re.compile(r"[^\s\u2e80-\ud7ff\uff00-\uffef]{1,30}\s*|.\s*")
 
 
-def laid_out(page: str, width: int, mark: Callable[[str], str] = str) -> str:
-    """`mark` may colour a piece of the last column. Rows of as many columns share their widths."""
-    rows = [row.split("\t") for row in page.split("\n")]
+def laid_out(page: str, width: int, highlight: Callable[[str], str] = str) -> str:
+    """Align a page's tab-separated columns, and wrap the last one to a terminal of this width.
+
+    Rows with the same number of columns are aligned with each other, and `#` rows apart from the
+    rest. `highlight` may colour each wrapped piece of a last column.
+    """
+    rows = [(row.startswith("#"), row.split("\t")) for row in page.split("\n")]
     widths: defaultdict[tuple[bool, int, int], int] = defaultdict(int)
-    for cells in rows:
-        for at, cell in enumerate(cells[:-1]):
-            place = cells[0].startswith("#"), len(cells), at
-            widths[place] = max(widths[place], width_of(cell))
+    for is_heading, (*cells, _) in rows:
+        for at, cell in enumerate(cells):
+            column = is_heading, len(cells), at
+            widths[column] = max(widths[column], width_of(cell))
     lines = []
-    for *cells, text in rows:
-        is_heading = [*cells, text][0].startswith("#")
+    for is_heading, (*cells, text) in rows:
         if is_heading and not cells and not text.startswith("# summary"):
-            lines.append(text)  # a cursor in it has to be copied whole
+            lines.append(text)  # not wrapped, since a cursor in it has to be copied whole
             continue
-        pads = (widths[is_heading, len(cells) + 1, at] - width_of(c) for at, c in enumerate(cells))
-        lead = "".join(cell + " " * pad + _GAP for cell, pad in zip(cells, pads, strict=True))
-        indent = width_of(lead)
+        prefix = ""
+        for at, cell in enumerate(cells):
+            prefix += cell + " " * (widths[is_heading, len(cells), at] - width_of(cell)) + _GAP
+        indent = width_of(prefix)
         if width - indent < min(_NARROWEST_TEXT, width_of(text)):
-            lines.append(lead.rstrip())
-            lead, indent = " " * _INDENT, _INDENT
+            lines.append(prefix.rstrip())
+            prefix, indent = " " * _INDENT, _INDENT
         for piece in _wrapped(text, max(width - indent, 1)):
-            lines.append(lead + (piece if is_heading else mark(piece)))
-            lead = " " * indent
+            lines.append(prefix + (piece if is_heading else highlight(piece)))
+            prefix = " " * indent
     return "\n".join(lines)
 
 
 def width_of(text: str) -> int:
+    """Count the terminal columns that text takes: two for a wide character, none for an accent."""
     letters = (each for each in text if not unicodedata.combining(each))
-    return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in letters)
+    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in letters)
 
 
 def _wrapped(text: str, width: int) -> Iterator[str]:
@@ -170,16 +187,19 @@ def _wrapped(text: str, width: int) -> Iterator[str]:
 
 # Showing a person where the rows of a page match what they looked for.
 
-_ON, _OFF = "\x1b[1;31m", "\x1b[0m"
+_ON, _OFF = "\x1b[1;31m", "\x1b[0m"  # bold red, and back to normal
 
 
 @frozen
 class Wanted:
+    """What to highlight."""
+
     substrings: Sequence[str] = ()  # which match anywhere
     words: Sequence[str] = ()  # which match whole or inflected
 
 
 def words_of(arguments: Mapping[str, Any]) -> Wanted:
+    """Find what to highlight from a tool's `keywords` or `query`."""
     words = Question.read(arguments.get("query") or "").words
     return Wanted([*(arguments.get("keywords") or ()), *filter(is_unspaced, words)], words)
 
@@ -191,6 +211,7 @@ def highlighted(text: str, wanted: Wanted) -> str:
 
 
 def _matches(text: str, wanted: Wanted) -> Iterator[range]:
+    """Give the offsets of each match in the text."""
     for word in re.finditer(r"[^\W_]+", text):
         if any(kinship(each, plain(word[0]), is_english=True) for each in wanted.words):
             yield range(*word.span())

@@ -1,4 +1,9 @@
-"""The commands that are one tool each."""
+"""The commands that are one tool each, such as `hemory find` and `hemory label`.
+
+The parser has put the tool's `Declaration` in `options.tool`. Each command calls its tool through a
+`Toolkit`, so a person gets the same answers as a model. A page is printed as it is into a pipe,
+laid out on a terminal, or given as data with `--json`.
+"""
 
 import re
 import shutil
@@ -52,7 +57,7 @@ def _show(options: Namespace) -> int:
 
 
 def id_argument(vault: Vault, id: str) -> dict[str, Any]:
-    """Give the id under the name of its kind. A recording wins over a chat of the same id."""
+    """Give an id as `recording_id` or `conversation_id`. A recording wins if both exist."""
     with vault.read() as reader, suppress(NotFoundError):
         if not reader.find(RecordingRecord, "id", [id]) and named_transcript(reader, None, id):
             return {"conversation_id": id}
@@ -60,52 +65,57 @@ def id_argument(vault: Vault, id: str) -> dict[str, Any]:
 
 
 def _print_pages(vault: Vault, options: Namespace, arguments: dict[str, Any], every: bool) -> int:
+    """Print the first page, or `every` page by following the cursors."""
     name = options.tool.name
     tool, words = Toolkit(vault, tools=[name])[name], terminal.words_of(arguments)
-    while not (result := tool.call(arguments)).is_error:
-        _print(result.text, options, words)
-        cursor = every and _parsed(result.text, name).cursor
-        if not cursor:
+    while True:
+        answer = answer_to(tool, arguments)
+        if answer.status == "error":
+            return _refuse(answer.text)
+        if options.json:
+            terminal.say_json(answer.record())
+        else:
+            _print(answer.text, words)
+        if not (every and answer.cursor):
             return 0
-        arguments["after"] = cursor
+        arguments["after"] = answer.cursor
         arguments.pop("local_day", None)  # the cursor has the window, and midnight may pass
-    return _refuse(result.text)
 
 
-def _parsed(page: str, tool: str) -> Any:
-    from hemory import parse  # which takes long to import, and is seldom needed
-
-    return getattr(parse, tool)(page)
-
-
-def _print(page: str, options: Namespace, words: terminal.Wanted) -> None:
-    if options.json:
-        terminal.say_json(asdict(_parsed(page, options.tool.name)))
-    elif sys.stdout.isatty():
+def _print(page: str, words: terminal.Wanted) -> None:
+    if sys.stdout.isatty():
         lit = words if terminal.has_colour() else terminal.Wanted()
-        mark = partial(terminal.highlighted, wanted=lit)
-        print(laid_out(terminal.visible(page), shutil.get_terminal_size().columns, mark))
+        highlight = partial(terminal.highlighted, wanted=lit)
+        print(laid_out(terminal.visible(page), shutil.get_terminal_size().columns, highlight))
     else:
         terminal.say(page)
 
 
 def _refuse(error: str) -> int:
-    """A person is told of commands. A script reads what the tool said."""
+    """Print a tool's error, and return the exit status.
+
+    A person at a terminal is told of commands and flags. A script gets just what the tool said.
+    """
     if sys.stderr.isatty():
+        # Any snake_case word, unless it is in quotes and so is the person's own input.
         error = re.sub(r"(?<!['\"\w])\w+_\w+(?!['\"\w])", lambda word: _in_a_shell(word[0]), error)
     terminal.remark(error)
     return 1
 
 
 def _in_a_shell(name: str) -> str:
+    """Respell a tool or an option, as `hemory list` or `--started-at`. Keep any other word."""
     if name in TOOLS:
         return f"`hemory {TOOLS[name].command}`"
-    arguments = (each for tool in TOOLS.values() for each in tool.arguments if not each.required)
-    flags = (each.flag or f"--{name.replace('_', '-')}" for each in arguments if each.name == name)
-    return next(flags, name)
+    for tool in TOOLS.values():
+        for argument in tool.arguments:
+            if argument.name == name and not argument.required:
+                return argument.flag or f"--{name.replace('_', '-')}"
+    return name
 
 
 def _write(options: Namespace) -> int:
+    """Run a tool that writes. If the change needs confirmation, ask the person, unless --yes."""
     arguments = _arguments(options)
     if options.tool.takes("confirm"):
         arguments["confirm"] = True  # with `approve`, this only asks for the question to be put
@@ -133,7 +143,12 @@ def _chats(options: Namespace) -> int:
         result = toolkit.call(options.tool.name, _arguments(options))
     if result.is_error:
         return _refuse(result.text)
-    _print(result.text, options, terminal.Wanted(substrings=[options.query]))
+    if options.json:
+        from hemory import parse  # which takes long to import, and is seldom needed
+
+        terminal.say_json(asdict(parse.transcript_search(result.text)))
+    else:
+        _print(result.text, terminal.Wanted(substrings=[options.query]))
     return 0
 
 

@@ -1,4 +1,8 @@
-"""The commands about the vault as a whole."""
+"""The commands about the vault as a whole.
+
+They are `hemory info`, `timezone`, `delete`, `export`, `restore`, `check` and `mcp`. Each takes the
+parsed options, and returns the exit status.
+"""
 
 import os
 import signal
@@ -89,6 +93,7 @@ def restore(options: Namespace) -> int:
 
 
 def _standard_input() -> TextIO:
+    """Decode standard input as an export's file would be, whatever the locale is."""
     raw = getattr(sys.stdin, "buffer", None)
     return export_text(raw) if isinstance(raw, BufferedReader) else sys.stdin
 
@@ -104,27 +109,30 @@ def check(options: Namespace) -> int:
             raise InvalidInputError("only a file can be checked; on a server, pass --reindex")
         problems = vault.check() if isinstance(vault, SQLiteVault) else []
     terminal.say("\n".join(problems) or "ok")
-    return int(bool(problems))
-
-
-# `hemory mcp`.
+    return 1 if problems else 0
 
 
 def run_mcp(options: Namespace) -> int:
+    """Serve the tools over stdio. A vault that is restricted by tag or project is read-only."""
     from hemory.integrations.mcp import serve_stdio
 
     if options.project and os.path.isdir(options.project):  # a restriction takes no bare name
         options.project = os.path.abspath(options.project)
-    share = {"tags": options.tags, "without_tags": options.without_tag, "project": options.project}
-    is_restricted = any(each is not None for each in share.values())
+    restriction = {
+        "tags": options.tags,
+        "without_tags": options.without_tag,
+        "project": options.project,
+    }
+    is_restricted = any(each is not None for each in restriction.values())
     options.read_only |= is_restricted
     with _vault_to_serve(options) as vault:
-        # The SDK reads its input in a thread, which KeyboardInterrupt would have to wait for.
+        # Let Ctrl-C end the process at once. The MCP SDK reads its input in a thread, which a
+        # KeyboardInterrupt would have to wait for.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         is_a_set = options.tools in ("all", "questions", "specified")
         tools = options.tools if is_a_set else options.tools.split(",")
         toolkit = Toolkit(
-            restrict(vault, **share) if is_restricted else vault,
+            restrict(vault, **restriction) if is_restricted else vault,
             tools=tools,
             read_only=options.read_only,
         )
@@ -134,6 +142,7 @@ def run_mcp(options: Namespace) -> int:
 
 @contextmanager
 def _vault_to_serve(options: Namespace) -> Iterator[Vault]:
+    """Open the named vault, or for --sample and --from, fill one in memory."""
     if not (options.sample or options.export):
         with opening.existing(options, read_only=options.read_only) as stored:
             yield stored

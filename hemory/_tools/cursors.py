@@ -23,8 +23,8 @@ from hemory._core.localizer import ALL_TIME, Window
 
 Field = int | str | None
 
-_NONE, _POSITIVE, _NEGATIVE, _TEXT = range(4)
-_LONGEST_TOKEN = 16_000
+_NONE, _POSITIVE, _NEGATIVE, _TEXT = range(4)  # the two low bits of a field's varint
+_LONGEST_TOKEN = 16_000  # characters; no more of an `after` argument is decoded
 _VARINT_BITS = 56  # enough for any time, and well inside a database integer
 
 
@@ -35,8 +35,8 @@ class Cursor:
     A field is an `int` or a `str`, and may be optional. The last field may be a `tuple[str, ...]`.
     """
 
-    TOOL: ClassVar[str]
-    LETTER: ClassVar[str]
+    TOOL: ClassVar[str]  # the tool's name, for error messages
+    LETTER: ClassVar[str]  # opens the token, so that one tool refuses another's cursor
 
     def token(self) -> str:
         values = list(astuple(self, recurse=False))
@@ -80,7 +80,12 @@ class Cursor:
 
 
 def same_query(what: str, given: object, carried: object, *, omitted: bool) -> None:
-    """Refuse an argument that was sent along with a cursor, unless the cursor carries it too."""
+    """Refuse an argument that was sent along with a cursor and contradicts it.
+
+    `given` is the argument's value, and `carried` is the value in the cursor. A model may repeat
+    its query on each page or leave it out, but may not change it. `what` names the argument in the
+    error.
+    """
     if not omitted and given != carried:
         raise InvalidInputError(
             f"after continues a query with a different {what}; send after alone to go on, or "
@@ -104,6 +109,7 @@ def _pack(field: Field) -> bytes:
 
 
 def _varint(number: int) -> bytes:
+    """Encode a number in seven bits a byte, lowest first. The top bit says that more follow."""
     packed = bytearray()
     while number > 0x7F:
         packed.append(number & 0x7F | 0x80)

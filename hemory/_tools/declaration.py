@@ -1,15 +1,22 @@
-"""All that hemory knows about a tool, in one value.
+"""What a tool is: its `Declaration`, the `Answer` that it gives, and the `Caller` that it serves.
 
 The toolkit takes a tool's schema and description from its `Declaration`, the command line builds
-its command from it, and the spies learn from it whether the tool has pages. So a new tool
-needs only its own module and its name in `TOOL_NAMES`.
+its command from it, and the spies in `hemory.testing` learn from it whether the tool has pages. So
+a new tool needs only a function, a declaration, and an entry in `TOOL_NAMES` and in the toolkit.
+
+A tool's function is written to return an `Answer` and to raise its refusals. `public_tool` wraps it
+into the function that users call, which returns plain text. `Declaration.run` calls the unwrapped
+function, so hemory never has to read its own text to learn a status or a cursor.
+
+The *host* is the program that offers the tools to a model. An *impact* is a sentence that tells the
+user what a change would do; `writing` explains how it is confirmed.
 """
 
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
-from functools import wraps
-from inspect import signature
+from functools import partial, wraps
+from inspect import signature, unwrap
 from operator import attrgetter
 from typing import Any, ClassVar, Literal, ParamSpec
 
@@ -21,36 +28,33 @@ from hemory._core.credentials import redacted
 from hemory._core.errors import Refusal, VaultError
 from hemory._core.localizer import to_ms
 from hemory._core.system import Steps, logger, logging_if_slow
+from hemory._core.text import clean
 from hemory._storage.queries import hash_key
 from hemory._storage.records import ApprovalRecord
 from hemory._storage.transactions import writing
 from hemory._tools import formatters
-from hemory._tools.formatters import ERROR_PREFIX
+from hemory._tools.cursors import Cursor
 from hemory._vault import Vault
 
-# Holding a person's yes to what they were shown, while a framework's run is stopped.
-#
-# Such a framework makes the call again once the person has decided, perhaps in another process, and
-# tells the tool only "yes". The vault may have changed meanwhile. So the question is noted in the
-# vault itself, as a hash of the call and its impact, and answering it removes the note. A yes thus
-# holds for that impact, in that vault, once.
-
-_MOST_WAITING = 1_000  # a framework does not report a no, so the oldest questions have to go
+_MOST_WAITING = 1_000  # pending approvals. Frameworks do not report a no, so the oldest must go
 
 
 @frozen
 class Approval:
-    """A person's answer about the call with this key.
+    """A person's decision about a tool call, made while a framework's run was interrupted.
 
-    `shown` is the impact that they saw, if the framework has kept it.
+    Such a framework repeats the call once the person has decided, perhaps in another process, and
+    tells the tool only "yes". The vault may have changed meanwhile. So `note_question` stores a
+    hash of the call and its impact in the vault itself, and `use_up` removes that record. A yes
+    thus holds for that impact, in that vault, once.
     """
 
-    call: str
-    is_given: bool = True
-    shown: str | None = None
+    call: str  # a key that identifies the call
+    is_given: bool = True  # False if the person said no
+    shown: str | None = None  # the impact that the person saw, if the framework has kept it
 
     def use_up(self, vault: Vault) -> Callable[[str], bool]:
-        """Remove the question, and give a test of whether an impact is the one that it had."""
+        """Remove the stored question. Return a test of whether an impact is the one approved."""
         with writing(vault) as writer:
             noted = writer.find(ApprovalRecord, "call", [hash_key(self.call)])
             if self.shown is not None:
@@ -61,6 +65,7 @@ class Approval:
 
 
 def note_question(vault: Vault, call: str, impact: str) -> None:
+    """Record that a person is being asked to approve this impact of this call."""
     asked = ApprovalRecord(hash_key(call, impact), hash_key(call), to_ms(datetime.now(UTC)))
     with writing(vault) as writer:
         waiting = sorted(writer.all(ApprovalRecord), key=attrgetter("asked_ms"))
@@ -69,30 +74,54 @@ def note_question(vault: Vault, call: str, impact: str) -> None:
 
 
 def is_noted(vault: Vault, call: str, impact: str) -> bool:
+    """Whether `note_question` has recorded this question, and no `Approval` has used it up."""
     with vault.read() as reader:
         return bool(reader.find(ApprovalRecord, "number", [hash_key(call, impact)]))
 
 
-Approve = Callable[[str], bool | Awaitable[bool]]
+Approve = Callable[[str], bool | Awaitable[bool]]  # the host's callback, given an impact
 Approver = Approve | Approval
 Status = Literal["ok", "confirm_required", "error"]
+Record = dict[str, Any]  # a page as `attrs.asdict` gives the record that `hemory.parse` makes of it
 
 
 @frozen
 class Answer:
-    """The text that a tool gives, with what the rest of hemory needs to know about it."""
+    """The text that a tool gives, with the facts that the rest of hemory needs to know about it."""
 
     text: str
     status: Status = "ok"
     impact: str | None = None  # of a change that is waiting for confirmation
     was_approved: bool = False  # whether it is a change to which someone was asked and said yes
+    cursor: str | None = None  # the token of the next page, if there is one
+    rows: Sequence[str] = ()  # of a page, header included: the text is these joined
+    # Builds the page's data, or an error's `code` and `reason`. It is a function because most
+    # callers want only the text, and should not pay for a datetime and a dict for each row.
+    record: Callable[[], Record] = dict
+
+
+def page_answer(
+    cursor: Cursor | None,
+    fields: Mapping[str, object],
+    rows: Iterable[str],
+    record: Callable[[Record], Record],
+) -> Answer:
+    """Make a page from the `fields` of its header, its other rows, and the next page's cursor.
+
+    `record` is given the entries `more` and `cursor`, to place among its own. It is called after
+    the transaction has ended, if at all, so it must not read the vault.
+    """
+    token = cursor.token() if cursor else None
+    printed = [formatters.header(token, fields), *rows]
+    paging = {"more": token is not None, "cursor": token}
+    return Answer("\n".join(printed), cursor=token, rows=printed, record=partial(record, paging))
 
 
 @frozen
 class Caller:
     """What the host brings to one call, besides the model's arguments."""
 
-    context: Any = None  # from which a toolkit's function finds the vault
+    context: Any = None  # passed to the function that finds the vault, if the toolkit has one
     approvers: Sequence[Approver] = ()
     most_bytes: int | None = None  # of a page, in UTF-8
     call_id: str | None = None  # with this, a write that is replayed gets its first answer again
@@ -103,7 +132,8 @@ class Argument:
     """One argument of a tool, as a model sees it and as the command line takes it.
 
     On the command line a required argument is positional, and any other is an option with the same
-    name. `flag` gives another spelling. One without a dash is a positional that may be left out.
+    name. `flag` gives another spelling, such as `--name`. A `flag` without a dash, such as
+    `keywords`, makes the argument an optional positional.
     """
 
     name: str
@@ -136,12 +166,12 @@ class Declaration:
 
     read_only: ClassVar[bool] = True
 
-    function: Callable[..., str]  # the public function, which gives the tool its name
+    function: Callable[..., str]  # made by `public_tool`; it gives the tool its name
     description: str  # of at most 1,024 characters, which is all that some hosts take
     arguments: Sequence[Argument]
-    exactly_one_of: Sequence[str] = ()
+    exactly_one_of: Sequence[str] = ()  # names of arguments, of which a call must give one
     host_options: Sequence[str] = ()  # the options of `Toolkit` that the function takes too
-    command: str
+    command: str  # its name on the command line
     command_help: str
     is_specified: bool = False  # whether it is one of the eight of the specification
 
@@ -152,13 +182,13 @@ class Declaration:
     def takes(self, name: str) -> bool:
         return any(argument.name == name for argument in self.arguments)
 
-    def options_from(self, toolkits: Mapping[str, Any]) -> dict[str, Any]:
+    def options_from(self, toolkit_options: Mapping[str, Any]) -> dict[str, Any]:
         """Pick the toolkit's options that this tool takes.
 
-        A tool beyond the specified ones has small pages by default. A toolkit's `page_chars` can
-        make those smaller, but not larger.
+        The tools beyond the specified eight have small pages by default. A toolkit's `page_chars`
+        can make those pages smaller, but not larger.
         """
-        options = {name: toolkits[name] for name in self.host_options}
+        options = {name: toolkit_options[name] for name in self.host_options}
         if not self.is_specified and "page_chars" in options:
             usual = signature(self.function).parameters["page_chars"].default
             options["page_chars"] = min(options["page_chars"], usual)
@@ -172,7 +202,7 @@ class Declaration:
         }
 
     def checked(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Refuse an unknown argument. A missing one becomes None, and the tool then names it."""
+        """Refuse unknown arguments. A missing required one becomes None, for the tool to refuse."""
         require_known(given, [argument.name for argument in self.arguments], self.name)
         return {each.name: None for each in self.arguments if each.required} | dict(given)
 
@@ -183,49 +213,61 @@ class Declaration:
         options: Mapping[str, Any],
         caller: Caller,
     ) -> Steps[Answer]:
-        """Serve a model's call, with the host's options and the callbacks that must approve."""
+        """Serve a model's call, with the host's options. A refusal is raised.
+
+        `Steps` is a generator that yields whatever must be awaited, so that the same code serves
+        both `call` and `acall`.
+        """
         yield from ()  # this is a generator like every `run`, though it has nothing to await
-        text = self.function(vault, **self.checked(given), **options)
-        return Answer(text, "error" if text.startswith(ERROR_PREFIX) else "ok")
+        with logging_if_slow(self.name):
+            answer: Answer = unwrap(self.function)(vault, **self.checked(given), **options)
+        return answer
 
     def needs_approval(self, given: Mapping[str, Any]) -> bool:
-        """Whether the call asks to confirm a change, if there turns out to be one."""
+        """Whether the call has `confirm=true`, so that any impact goes to the approvers."""
         return False
 
     def impact(self, vault: Vault, given: Mapping[str, Any]) -> str | None:
-        """Say what `run` would ask the approvers about now, if anything."""
+        """Return the impact that `run` would now ask the approvers about, if there is one."""
         return None
 
 
-# The one place where an exception becomes `# error:` text.
-
 P = ParamSpec("P")
 
-
-# Another backend's reason may name a URL or a path, as in 'C:\data\v.db' or /srv/v.db.
-_PLACE = re.compile(r"""(['"])(?:[A-Za-z]:|~)?[/\\].*?\1|\S*[/\\]\S*[/\\.]\S*""")
+# A URL or a path, such as 'C:\data\v.db' or /srv/v.db. A third-party backend may put one into the
+# reason of a `VaultError`, and a model must not learn where the vault is.
+_LOCATION = re.compile(r"""(['"])(?:[A-Za-z]:|~)?[/\\].*?\1|\S*[/\\]\S*[/\\.]\S*""")
 
 
 def error_answer(error: Refusal | VaultError) -> Answer:
+    """Turn an exception into `# error:` text. A storage fault's details go only to the log."""
     if isinstance(error, Refusal):
-        return Answer(formatters.error(error.code, str(error)), "error")
-    logger.error("a tool's vault is unavailable: %s", redacted(str(error)))
-    reason = redacted(_PLACE.sub("…", error.reason))
-    return Answer(formatters.error("vault_unavailable", reason), "error")
+        code, reason = error.code, clean(str(error))
+    else:
+        logger.error("a tool's vault is unavailable: %s", redacted(str(error)))
+        code, reason = "vault_unavailable", clean(redacted(_LOCATION.sub("…", error.reason)))
+    text = formatters.error(code, reason)
+    return Answer(text, "error", record=lambda: {"code": code, "reason": reason})
 
 
-def refusals_as_text(tool: Callable[P, str]) -> Callable[P, str]:
-    """Make a tool return its refusals as text. A storage fault is no refusal, and still raises."""
+def public_tool(tool: Callable[P, Answer]) -> Callable[P, str]:
+    """Make the function that users call: it returns the text of the answer, or of a refusal.
+
+    A storage fault is no refusal, and still raises.
+    """
 
     @wraps(tool)
-    def answering(*args: P.args, **kwargs: P.kwargs) -> str:
+    def as_text(*args: P.args, **kwargs: P.kwargs) -> str:
         try:
             with logging_if_slow(tool.__name__):
-                return tool(*args, **kwargs)
+                return tool(*args, **kwargs).text
         except Refusal as refusal:
             return error_answer(refusal).text
 
-    return answering
+    # `wraps` copies the return type too, which `help` and frameworks would then show.
+    as_text.__annotations__ = tool.__annotations__ | {"return": str}
+    vars(as_text)["__signature__"] = signature(tool).replace(return_annotation=str)
+    return as_text
 
 
 # Arguments that several tools take, and sentences that several descriptions need.
@@ -284,7 +326,7 @@ AFTER = Argument("after", "string", "The last page's cursor.", metavar="CURSOR")
 class PageSize:
     """How many items a tool puts on a page."""
 
-    items: str
+    items: str  # a capitalised plural for the help, such as "Hits"
     default: int
     most: int
 
@@ -295,4 +337,5 @@ class PageSize:
         return Argument("limit", "integer", description, metavar="N", help=help)
 
     def read(self, limit: object) -> int:
+        """Read a `limit` argument. One above the maximum is clamped, and not refused."""
         return arguments.limit(limit, default=self.default, most=self.most)

@@ -1,4 +1,13 @@
-"""The arguments that narrow a question or a list, and the form in which a cursor carries them."""
+"""The arguments that narrow `find_passages` and `list_transcripts`: time, people, tag and so on.
+
+`Filters` holds them in resolved form: a period is two instants, and a name is a person's number.
+The cursors of both tools inherit its fields, so a later page applies the same filters even if
+midnight has passed or someone was renamed. A cursor can hold only numbers and text, which is why
+lists are kept as joined strings.
+
+Some filters imply a kind of transcript: a named speaker exists only in recordings, and a project or
+a role only in chats. `me` is in both, as the user's own voices and as the role `user`.
+"""
 
 import os
 from collections.abc import Mapping
@@ -40,17 +49,19 @@ FILTERS = [
 
 NO_OWNER = "no speaker is known to be the user, so 'me' finds only chats"
 
-_THE_USER = 0  # in place of a person's number
+_THE_USER = 0  # stands for `me` in place of a person's number, which is never 0
 
 
 @frozen(kw_only=True, slots=False)
 class Filters:
+    """The filters of one query. A field that is None filters nothing."""
+
     start_ms: int | None = None
     end_ms: int | None = None
-    transcript: int | None = None
-    speaker: int | None = None
+    transcript: int | None = None  # the number of the one recording or chat
+    speaker: int | None = None  # the number of the person whose words count
     present: str | None = None  # people's numbers, with spaces between
-    tag: str | None = None  # this and the next three are folded
+    tag: str | None = None  # this and the next three are case-folded
     title: str | None = None
     project: str | None = None
     roles: str | None = None  # with line breaks between
@@ -58,7 +69,7 @@ class Filters:
 
     @classmethod
     def given(cls, reader: VaultReader, given: Mapping[str, object], cursor: Any = None) -> Self:
-        """Read a tool's arguments. Beside a cursor, they may only repeat what that carries."""
+        """Read a tool's arguments. If there is a cursor, they may only repeat its filters."""
         window, who = _window(reader, given), arguments.identifier(given.get("speaker"), "speaker")
         named = named_transcript(reader, given.get("recording_id"), given.get("conversation_id"))
         source = arguments.text(given.get("source"), "source")
@@ -94,15 +105,18 @@ class Filters:
 
     @property
     def has_speech(self) -> bool:
+        """Whether any recording can pass the filters."""
         return self.source != "chats" and self.project is None and self.roles is None
 
     @property
     def has_chats(self) -> bool:
-        return self.source != "speech" and not any(self._people) and self._roles_agree
+        """Whether any chat can pass the filters."""
+        names_others = any(person != _THE_USER for person in self._people)
+        return self.source != "speech" and not names_others and self._roles_agree
 
     @property
     def parts(self) -> frozenset[str]:
-        """Give the roles whose parts of chats count, or none if all do."""
+        """The roles whose text in chats is searched. It is empty if all are."""
         return frozenset(["user"]) if self.speaker == _THE_USER else roles_in(self.roles)
 
     def voices(self, reader: VaultReader) -> frozenset[int] | None:
@@ -110,11 +124,12 @@ class Filters:
         return None if self.speaker is None else _voices(reader, self.speaker)
 
     def lacks_the_user(self, reader: VaultReader) -> bool:
-        """Whether the user's speech is asked for, and nothing tells which that is."""
+        """Whether `me` is asked for in speech, though nobody is known to be the user."""
         is_asked = self.has_speech and _THE_USER in self._people
         return is_asked and not (own_voices(reader) or chosen_owner(reader))
 
     def choice(self, reader: VaultReader) -> TranscriptFilter:
+        """Return the filter that decides which whole transcripts pass."""
         return TranscriptFilter(
             has_speech=self.has_speech,
             has_chats=self.has_chats,
@@ -129,14 +144,18 @@ class Filters:
 
     @property
     def _people(self) -> list[int]:
-        present = list(map(int, (self.present or "").split()))[::-1]  # the user is heard the most
+        """The people who must all speak in a transcript."""
+        # Reversed to put the user last: they are in most recordings, so they narrow it the least.
+        present = [int(number) for number in reversed((self.present or "").split())]
         return present if self.speaker is None else [self.speaker, *present]
 
     @property
     def _roles_agree(self) -> bool:
+        """False if `speaker` is given with `roles` that leave the user out."""
         return self.speaker is None or self.roles is None or "user" in roles_in(self.roles)
 
     def _continued(self, cursor: Any, is_window_moving: bool) -> Self:
+        """Return the cursor's filters, and refuse any of these that contradicts them."""
         carried = type(self)(**{name: getattr(cursor, name) for name in asdict(self)})
         if not is_window_moving:  # as `yesterday` is, when midnight passes between two pages
             continued_window(self.window, carried.window)
@@ -147,18 +166,21 @@ class Filters:
 
 
 def read_roles(value: object) -> str | None:
+    """Read the argument `roles` into one string, which a cursor can carry."""
     return "\n".join(sorted(set(map(fold, arguments.strings(value, "roles"))))) or None
 
 
 def roles_in(carried: str | None) -> frozenset[str]:
+    """Split a string that `read_roles` made."""
     return frozenset(carried.split("\n") if carried else ())
 
 
 def _window(reader: VaultReader, given: Mapping[str, object]) -> Window:
-    bounds = [given.get(name) for name in ("started_at", "ended_at", "local_day")]
+    """Read the window from `when`, or else from the bounds or `local_day`."""
+    start, end, day = (given.get(name) for name in ("started_at", "ended_at", "local_day"))
     if arguments.is_omitted(given.get("when")):
-        return arguments.window(bounds[0], bounds[1], bounds[2], localizer(reader))
-    if not all(map(arguments.is_omitted, bounds)):
+        return arguments.window(start, end, day, localizer(reader))
+    if not all(map(arguments.is_omitted, (start, end, day))):
         raise InvalidInputError("when does not go with started_at, ended_at or local_day")
     return arguments.period(given["when"], localizer(reader))
 
@@ -169,7 +191,10 @@ def _folded(value: object, name: str) -> str | None:
 
 
 def _person(reader: VaultReader, who: str) -> int:
-    """Someone who is really called `Me` is meant as long as there is no owner."""
+    """Resolve a name or id to a person's number, or `me` to `_THE_USER`.
+
+    If no voice is known to be the user's and someone is really called `Me`, that person is meant.
+    """
     if fold(who) == ME and (own_voices(reader) or not reader.people_named([ME])):
         return _THE_USER
     return person_meant(reader, who).number
@@ -186,5 +211,6 @@ def _has_a_chat(reader: VaultReader) -> bool:
 
 
 def _is_project(project: str | None, asked: str) -> bool:
+    """Match a whole path as a folder with its subfolders, and anything else as a substring."""
     folded = fold(project or "")
     return lies_in(folded, asked) if is_whole_path(asked) else asked in folded

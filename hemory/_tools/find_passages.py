@@ -1,7 +1,13 @@
 """`find_passages`: the passages that best answer a question, from speech and chats alike.
 
-`_search.ranking` scores the lines. `asking` says which lines it may use and which the question
-favours, and `passages` prints the best of them.
+`asking` says which lines may be used and which the question favours, `_search.ranking` scores them,
+and `passages` prints the best. This module adds the header, the notes and the paging.
+
+The ranking orders *chunks* (32 lines, or one message) from the index, and then scores the lines of
+the best few, which are called a *pool*. That gives *picks*: a few lines that are shown together. A
+pick's *coverage* is the summed weight of the question's terms in and beside it. The first page may
+show any pick. Later pages show only *strong* ones, whose coverage is near the best, and go on to
+the next pool when those run out.
 
 A later page is found by ranking again and leaving out the earlier pages. For that the ranking must
 come out the same, so the cursor carries the weights of the terms, and shuts out all that is newer.
@@ -10,8 +16,6 @@ come out the same, so the cursor carries the weights of the terms, and shuts out
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime
 from functools import partial
-from itertools import chain, compress, filterfalse
-from operator import not_
 
 from attrs import asdict, evolve, frozen
 
@@ -26,71 +30,40 @@ from hemory._search.word_index import chunks_near
 from hemory._search.words import is_unspaced, plain
 from hemory._storage.protocols import NO_LIMIT, VaultReader
 from hemory._tools import formatters
+from hemory._tools.asking import Asking, Moment, read_question
 from hemory._tools.cursors import Cursor, same_query
 from hemory._tools.declaration import (
     AFTER,
     CONVERSATION_ID,
     MORE,
     RECORDING_ID,
+    Answer,
     Argument,
     Declaration,
-    refusals_as_text,
+    Record,
+    page_answer,
+    public_tool,
 )
 from hemory._tools.filters import FILTERS, Filters
-from hemory._tools.formatters import page_size, too_small
-from hemory._tools.passages import (
-    MOST_AHEAD,
-    Asking,
-    Moment,
-    Page,
-    PassagePages,
-    PrintedPassage,
-    in_time,
-    read_question,
+from hemory._tools.formatters import localizer
+from hemory._tools.passages import MOST_AHEAD, Page, PassagePages, PrintedPassage, in_time
+from hemory._tools.transcript_rows import (
+    foreign_zone,
+    kind_of,
+    line_record,
+    local_minute,
+    page_size,
+    room_for,
+    shown_title,
+    too_small,
 )
+from hemory._transcripts.filtering import shown_id
 from hemory._transcripts.redacting import RedactedVault
 from hemory._vault import Vault
 
-# Telling which words of a question a page does not have, so that a model can stop looking.
-
-
-def lacking_note(
-    question: Question,
-    terms: Sequence[Term],
-    matcher: Matcher,
-    texts: Sequence[str],
-) -> str:
-    """`texts` are those on the page. With none, only the words that were never said are named."""
-    counted = zip(matcher.terms, matcher.counts_in(texts), strict=True)
-    on_page = [term for term, counts in counted if counts and term.was_said]
-    unsaid = list(_missing(question, terms, [term for term in terms if term.was_said]))
-    absent = [each for each in _missing(question, terms, on_page) if each not in unsaid]
-    parts = {"never said": unsaid, "not on this page": absent if texts else []}
-    return "; ".join(f"{what}: {', '.join(words)}" for what, words in parts.items() if words)
-
-
-def _missing(question: Question, terms: Sequence[Term], found: Sequence[Term]) -> Iterator[str]:
-    """Give the question's words that none of the terms that were found stands for."""
-    labels = dict.fromkeys(
-        term.label for term in terms if term.label and not is_unspaced(term.word)
-    )
-    yield from filterfalse({term.label for term in found}.__contains__, labels)
-    # Not every pair of characters is a word, so only those in no pair that was found are named.
-    asked, there = (
-        {t.word for t in some if t.label and is_unspaced(t.word)} for some in (terms, found)
-    )
-    for run in dict.fromkeys(filter(is_unspaced, plain(question.text).split())):
-        near = [{run[max(0, at - 1) : at + 1], run[at : at + 2]} for at in range(len(run))]
-        kept = (
-            letter if pairs & asked and not pairs & there else " "
-            for letter, pairs in zip(run, near, strict=True)
-        )
-        yield from (each for each in "".join(kept).split() if len(each) > 1 or each in asked)
-
-
-_PAGE_CHARS = 6_000
-_MUCH_WEAKER = 0.7  # of the best passage's coverage of the question. Paging ends there
-_CURSOR_NUMBERS = 44  # code points, the most that they add to a header
+_PAGE_CHARS = 6_000  # code points, by default
+_MUCH_WEAKER = 0.7  # a pick with less than this share of the best coverage is not strong
+_CURSOR_NUMBERS = 44  # the most code points that the numbers in a cursor add to a header
 _ORDER = Argument("order", "string", "time shows a change.", choices=["best", "time"])
 
 
@@ -98,19 +71,19 @@ _ORDER = Argument("order", "string", "time shows a change.", choices=["best", "t
 class _Cursor(Cursor, Filters, Moment):
     TOOL, LETTER = "find_passages", "f"
 
-    best_coverage: int = 0  # on the first page, in eighths
-    pool_start: int = 0
-    # The key of that pool's best pick that has not been shown, and a bit for each one after it
-    # that has, because it fitted where this one did not.
+    best_coverage: int = 0  # of the first page's picks, in eighths
+    pool_start: int = 0  # where the current pool begins among the ranked chunks
+    # The `Pick.key` of that pool's best pick that has not been shown, or None for a new pool.
     score: int | None = None
     in_transcript: int | None = None
     position: int | None = None
+    # A bit for each pick after that one, set if it has been shown because it was shorter and fit.
     shown: int = 0
-    is_by_time: int
+    is_by_time: int  # 1 for order=time
     question: str
 
 
-@refusals_as_text
+@public_tool
 def find_passages(
     vault: Vault,
     query: str | None = None,
@@ -131,7 +104,7 @@ def find_passages(
     limit: int | None = None,
     after: str | None = None,
     page_chars: int = _PAGE_CHARS,
-) -> str:
+) -> Answer:
     """Find the passages of speech and chats that best match a question, the best first.
 
     Words match whole or inflected, whatever their case and accents. No model is used, so a
@@ -177,7 +150,7 @@ def find_passages(
             question = Question.from_carried(cursor.question)
         else:
             cursor = _first_cursor(reader, question, filters, order)
-        return _Answer(reader, question, cursor, size, most).text()
+        return _ResultPage(reader, question, cursor, size, most).answer()
 
 
 def read_order(given: object) -> str:
@@ -189,12 +162,12 @@ def read_order(given: object) -> str:
 def every_passage(
     reader: VaultReader, question: Question, filters: Filters
 ) -> Iterator[PrintedPassage]:
-    """Give the passages of one page after another."""
+    """Give the passages of one page after another, as `get_passages` needs them."""
     cursor: _Cursor | None = _first_cursor(reader, question, filters, "best")
     while cursor:
-        answer = _Answer(reader, question, cursor, _PAGE_CHARS, NO_LIMIT)
-        yield from answer.page.passages
-        cursor, question = answer.following, Question.from_carried(question.carried)
+        result = _ResultPage(reader, question, cursor, _PAGE_CHARS, NO_LIMIT)
+        yield from result.page.passages
+        cursor, question = result.following, Question.from_carried(question.carried)
 
 
 def _first_cursor(reader: VaultReader, question: Question, filters: Filters, order: str) -> _Cursor:
@@ -202,14 +175,19 @@ def _first_cursor(reader: VaultReader, question: Question, filters: Filters, ord
     return _Cursor(is_by_time=int(order == "time"), question=question.carried, **carried)
 
 
-class _Answer:
-    """One page. On the first, the cursor is given the weights and the best coverage to carry."""
+class _ResultPage:
+    """Ranks the vault for a cursor, and lays out that cursor's page of at most `size` code points.
+
+    `page` has its passages, and `following` is the cursor of the next page, if any. The first
+    page's cursor has no weights or best coverage yet. They are found here, for later cursors to
+    carry.
+    """
 
     def __init__(
         self, reader: VaultReader, question: Question, cursor: _Cursor, size: int, most: int
     ) -> None:
         self._question, self._size, self._is_first = question, size, not cursor.weights
-        self._asking = Asking(reader, question, cursor, cursor)
+        self._asking = Asking(reader, question, filters=cursor, moment=cursor)
         self._ranking = self._asking.ranking
         self._picks, self._pool_stop = self._ranking.pool(cursor.pool_start, size)
         best = cursor.best_coverage or int(max((p.coverage for p in self._picks), default=0) * 8)
@@ -219,42 +197,74 @@ class _Answer:
         offered = self._picks if self._is_first else waiting
         pages = PassagePages(reader, offered, done, self._ranking, size)
         self._fill = partial(pages.fill, most_passages=most)
+        self._speakers, self._clock = pages.speakers, localizer(reader)
 
         room = self._size - self._longest_header()
-        similar = list(map(_similar_row, self._asking.similar)) if self._is_first else []
-        while similar and sum(len(row) + 1 for row in similar) > room // 2:
-            similar.pop()
-        room -= sum(len(row) + 1 for row in similar)
-        self.page, remark = self._page_and_remark(room)
+        self._similar = list(self._asking.similar) if self._is_first else []
+        while self._similar and room_for(self._similar_rows()) > room // 2:
+            self._similar.pop()
+        room -= room_for(self._similar_rows())
+        self.page, self._remark = self._page_and_remark(room)
         self.following = self._following(self.page)
         if not self.page.passages:
-            remark = self._why_empty(bool(self.following), room)
-        self._similar, self._remark = similar, remark
+            self._remark = self._why_empty(bool(self.following), room)
 
-    def text(self) -> str:
-        page, following, similar, remark = self.page, self.following, self._similar, self._remark
-        header = formatters.header(following, passages=len(page.passages))
-        passages = sorted(page.passages, key=in_time) if self._cursor.is_by_time else page.passages
-        rows = [
-            header,
-            *similar,
-            *chain(*(each.rows for each in passages)),
-            *[formatters.note(remark)] * bool(remark),
-        ]
-        if len(text := "\n".join(rows)) > self._size:
+    def answer(self) -> Answer:
+        passages = self.page.passages
+        if self._cursor.is_by_time:
+            passages = sorted(passages, key=in_time)
+        rows = self._similar_rows() + [row for passage in passages for row in passage.rows]
+        if self._remark:
+            rows.append(formatters.note(self._remark))
+
+        def record(paging: Record) -> Record:
+            return {
+                **paging,
+                "similar": {each.word: dict(each.nearest) for each in self._similar},
+                "passages": [self._passage_record(passage) for passage in passages],
+                "note": self._remark or None,
+            }
+
+        answer = page_answer(self.following, {"passages": len(passages)}, rows, record)
+        if len(answer.text) > self._size:
             raise too_small(self._size)
-        return text
+        return answer
+
+    def _passage_record(self, passage: PrintedPassage) -> Record:
+        transcript = passage.transcript
+        minutes = [local_minute(entry.ms, transcript, self._clock) for entry in passage.entries]
+        lines = zip(passage.entries, passage.said, minutes, strict=True)
+        return {
+            "kind": kind_of(transcript),
+            "id": shown_id(transcript),
+            "title": shown_title(transcript) if transcript.title else None,
+            "day": minutes[0] and minutes[0].date(),
+            "timezone": foreign_zone(transcript, self._clock),
+            "lines": [line_record(*line, self._speakers) for line in lines],
+            "summaries": [each.record() for each in passage.shown_summaries],
+        }
+
+    def _similar_rows(self) -> list[str]:
+        return [_similar_row(each) for each in self._similar]
 
     def _longest_header(self) -> int:
-        """Room is kept for the longest header that any page of this query can have."""
+        """Give the length of the longest header that any page of this query can have.
+
+        The numbers in the cursor are zeroed and allowed for as a whole. So the room for rows does
+        not depend on them, and is the same on every page.
+        """
         numbers = "last_number last_growth best_coverage pool_start transcript speaker"
         changing = dict.fromkeys(f"{numbers} score in_transcript position shown".split(), 0)
         people = "0000 " * len((self._cursor.present or "").split())
         bare = evolve(self._cursor, present=people, **changing)  # type: ignore[arg-type]
-        return len(formatters.header(bare, passages=999)) + _CURSOR_NUMBERS
+        return len(formatters.header(bare.token(), {"passages": 999})) + _CURSOR_NUMBERS
 
     def _page_and_remark(self, room: int) -> tuple[Page, str]:
-        """The note of what the page lacks takes room, after which the page may lack more."""
+        """Fill the page, and word the note on what it lacks.
+
+        The note takes room, and with less room the page may lack more. So this repeats until the
+        note stops growing.
+        """
         page, kept = self._fill(room), 0
         while len(remark := self._lacking(page.texts, room)) > kept and page.passages:
             kept = len(remark)
@@ -262,23 +272,30 @@ class _Answer:
         return page, remark
 
     def _lacking(self, texts: list[str], room: int) -> str:
+        """Word the note of a first page with these texts, in at most a third of the room."""
         if not self._is_first:
             return ""
-        lacking = lacking_note(self._question, self._asking.terms, self._ranking.matcher, texts)
+        lacking = _lacking_note(self._question, self._asking.terms, self._ranking.matcher, texts)
         return cut("; ".join(filter(None, [*self._asking.remarks, lacking])), 0, room // 3)
 
     def _why_empty(self, has_more: bool, room: int) -> str:
-        advice = "keep paging" if has_more else "try other words, or fewer filters and quotes"
-        remark = f"nothing {'yet' if has_more else 'found' if self._is_first else 'more'}; {advice}"
+        if has_more:
+            remark = "nothing yet; keep paging"
+        else:
+            what = "found" if self._is_first else "more"
+            remark = f"nothing {what}; try other words, or fewer filters and quotes"
         both = "; ".join(filter(None, [remark, self._lacking([], room)]))
         return both if len(formatters.note(both)) < room else remark
 
     def _following(self, page: Page) -> _Cursor | None:
+        """Make the next cursor: at the best strong pick not yet shown, or else at the next pool."""
         strong, cursor = self._strong, self._cursor
-        if (at := next((at for at, p in enumerate(strong) if not page.has(p)), None)) is not None:
-            score, number, position = strong[at].key
+        for at, pick in enumerate(strong):
+            if page.has(pick):
+                continue
+            score, number, position = pick.key
             later = strong[at + 1 :][:MOST_AHEAD]
-            shown = sum(page.has(pick) << bit for bit, pick in enumerate(later))
+            shown = sum(1 << bit for bit, each in enumerate(later) if page.has(each))
             return evolve(cursor, score=score, in_transcript=number, position=position, shown=shown)
         if self._pool_stop >= len(self._ranking.chunks) or _has_petered_out(self._picks, strong):
             return None
@@ -287,20 +304,22 @@ class _Answer:
 
 
 def _parted(picks: list[Pick], cursor: _Cursor) -> tuple[list[Pick], list[Pick]]:
-    """Give the picks that earlier pages have shown, and the others."""
+    """Split the picks into those that earlier pages have shown, and the others."""
     if cursor.score is None:
         return [], picks
     key = cursor.score, cursor.in_transcript, cursor.position
     start = sum(pick.key > key for pick in picks)
-    was_shown = [
-        at < start or (at > start and cursor.shown >> at - start - 1 & 1)
-        for at in range(len(picks))
-    ]
-    return list(compress(picks, was_shown)), list(compress(picks, map(not_, was_shown)))
+    done, waiting = picks[:start], picks[start : start + 1]
+    for bit, pick in enumerate(picks[start + 1 :]):
+        if cursor.shown & (1 << bit):
+            done.append(pick)
+        else:
+            waiting.append(pick)
+    return done, waiting
 
 
 def _has_petered_out(picks: list[Pick], strong: list[Pick]) -> bool:
-    """Whether most matches of this pool are weak. Those of the next one would be weaker still."""
+    """Whether under half of a pool's matching chunks are strong. The next would be weaker still."""
 
     def count_chunks(some: list[Pick]) -> int:
         matching = (entry for pick in some for entry, term in pick.entries if term)
@@ -312,6 +331,41 @@ def _has_petered_out(picks: list[Pick], strong: list[Pick]) -> bool:
 def _similar_row(similar: Similar) -> str:
     nearest = ", ".join(f"{word} ({lines})" for word, lines in similar.nearest)
     return f"# similar: {similar.word}: {nearest}"
+
+
+def _lacking_note(
+    question: Question, terms: Sequence[Term], matcher: Matcher, texts: Sequence[str]
+) -> str:
+    """Tell which of a question's words the page does not have, so that a model can stop looking.
+
+    `texts` are those on the page. With none, only the words that were never said are named.
+    """
+    counted = zip(matcher.terms, matcher.counts_in(texts), strict=True)
+    on_page = [term for term, counts in counted if counts and term.was_said]
+    unsaid = list(_missing(question, terms, [term for term in terms if term.was_said]))
+    absent = [each for each in _missing(question, terms, on_page) if each not in unsaid]
+    parts = {"never said": unsaid, "not on this page": absent if texts else []}
+    return "; ".join(f"{what}: {', '.join(words)}" for what, words in parts.items() if words)
+
+
+def _missing(question: Question, terms: Sequence[Term], found: Sequence[Term]) -> Iterator[str]:
+    """Give the question's words that no term in `found` stands for.
+
+    In a script without spaces, such as Chinese, each pair of neighbouring characters is a term.
+    Most such pairs are no words, so a character is missing only if neither of its pairs was found.
+    """
+    found_labels = {term.label for term in found}
+    labels = (term.label for term in terms if term.label and not is_unspaced(term.word))
+    yield from (label for label in dict.fromkeys(labels) if label not in found_labels)
+
+    asked_pairs = {term.word for term in terms if term.label and is_unspaced(term.word)}
+    found_pairs = {term.word for term in found if term.label and is_unspaced(term.word)}
+    for run in dict.fromkeys(filter(is_unspaced, plain(question.text).split())):
+        missing = ""  # the run, with a space for each character that is not missing
+        for at, character in enumerate(run):
+            pairs = {run[max(0, at - 1) : at + 1], run[at : at + 2]}
+            missing += character if pairs & asked_pairs and not pairs & found_pairs else " "
+        yield from (each for each in missing.split() if len(each) > 1 or each in asked_pairs)
 
 
 _DESCRIPTION = f"""\

@@ -1,50 +1,73 @@
-"""The layout of every row that a tool prints.
+"""The layout of the rows that tools print.
+
+A page is a header (`# name=value | … | more=false`), and then rows of tab-separated columns. `##`
+rows head groups of rows, and a last `# note:` row may give advice. `transcript_rows` has the rows
+of the tools over whole transcripts.
 
 Names and the text of lines were cleaned when they were stored, so they hold no tab or line break
-and can be printed as they are. `hemory.parse` reads these layouts back.
+and can be printed as they are. `hemory.parse` reads these layouts back for users, so a change here
+needs a change there.
+
+The functions named `…_record` give the same data as values, for `Answer.record`. A record must
+equal what `hemory.parse` reads from the page, so it loses whatever the page loses.
 """
 
 import json
-from collections.abc import Iterable, Sequence
-from datetime import datetime
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime
 from itertools import chain
-from typing import Literal
+from typing import Any, NamedTuple
 
-from hemory._core import arguments
 from hemory._core.arguments import DISMISSED, NO_SPEAKER, speaker_id_of
-from hemory._core.errors import InvalidInputError
-from hemory._core.localizer import Localizer, from_ms, iso_utc
-from hemory._core.text import clean, counted, cut
-from hemory._search.word_index import Entry
-from hemory._storage.details import is_outdated
+from hemory._core.localizer import UNKNOWN_ZONE, Localizer, Window, from_ms, iso_utc
+from hemory._core.text import counted, cut
 from hemory._storage.lines import Selection, StoredLine, Tally
 from hemory._storage.protocols import VaultReader
 from hemory._storage.queries import by_number, read_settings
 from hemory._storage.records import (
     PersonRecord,
     RecordingRecord,
-    SummaryRecord,
-    TranscriptRecord,
     VoiceRecord,
 )
-from hemory._tools.cursors import Cursor
-from hemory._transcripts.filtering import shown_id
-from hemory._transcripts.summaries import numbers_of
 
-SAMPLE_LENGTH = 400
-CONTEXT_SECONDS = 30
+PAGE_CHARS = 24_000  # code points; the default size of a page
+SAMPLE_LENGTH = 400  # code points of a sample line's text
+CONTEXT_SECONDS = 30  # on each side of a sample line, in its `ctx` window
 ERROR_PREFIX = "# error: "
 NO_MATCHES = "no matches"
 
 
-def header(cursor: Cursor | None, **fields: object) -> str:
-    """The first row of a page. It has a cursor exactly when there is more."""
-    fields |= {"more": "true", "cursor": cursor.token()} if cursor else {"more": "false"}
-    return "# " + " | ".join(f"{name}={value}".replace("|", "¦") for name, value in fields.items())
+def header(cursor: str | None, fields: Mapping[str, object]) -> str:
+    """Print the first row of a page. A `|` inside a value becomes `¦`, since it parts fields."""
+    paging = {"more": "true", "cursor": cursor} if cursor else {"more": "false"}
+    printed = (f"{name}={value}".replace("|", "¦") for name, value in {**fields, **paging}.items())
+    return "# " + " | ".join(printed)
+
+
+def header_text_record(text: str) -> str:
+    """Return a header's value as `hemory.parse` does, which takes every `¦` for a `|`."""
+    return text.replace("¦", "|")
+
+
+def keywords_record(keywords: Sequence[str]) -> list[str]:
+    """List the keywords as a header does, where one with a comma looks like two."""
+    return [part for each in keywords for part in header_text_record(each).split(",")]
+
+
+def window_record(window: Window) -> dict[str, datetime | None]:
+    bounds = {"started_at": window.start_ms, "ended_at": window.end_ms}
+    return {name: None if ms is None else from_ms(ms) for name, ms in bounds.items()}
+
+
+def time_record(ms: int, zone: str | None, clock: Localizer) -> dict[str, Any]:
+    """Give a time to the second, with its zone. A page cannot tell a repeated hour's two passes."""
+    moment = from_ms(ms).astimezone(clock.zone(zone)).replace(microsecond=0, fold=0)
+    name = clock.zone_shown(zone)
+    return {"spoken_at": moment, "timezone": None if name == UNKNOWN_ZONE else name}
 
 
 def error(code: str, reason: str) -> str:
-    return f"{ERROR_PREFIX}{code} — {clean(reason)}"
+    return f"{ERROR_PREFIX}{code} — {reason}"
 
 
 def ok(what: str, change_id: str | None) -> str:
@@ -89,6 +112,7 @@ def extent(people: int, voices: int, tally: Tally) -> str:
 def speaker_column(
     label: str | None, voice: VoiceRecord | None, person: PersonRecord | None
 ) -> str:
+    """Print who said a line: `Mei:speaker_2`, `speaker_3`, `speaker_3:dismissed` or `-`."""
     if label is None:
         return NO_SPEAKER
     if person:
@@ -96,7 +120,18 @@ def speaker_column(
     return f"{label}:{DISMISSED}" if voice and voice.dismissed else label
 
 
+def speaker_record(
+    label: str | None, voice: VoiceRecord | None, person: PersonRecord | None
+) -> dict[str, Any]:
+    return {
+        "name": shown_name(person) if label and person else None,
+        "label": label,
+        "dismissed": bool(label and not person and voice and voice.dismissed),
+    }
+
+
 def speaker_field(voice: VoiceRecord, person: PersonRecord | None) -> str:
+    """Print whom a page of `list_speaker_lines` is about, for its header."""
     if person:
         return f"{shown_name(person)} ({speaker_id_of(person.number)})"
     return f"unidentified:{DISMISSED}" if voice.dismissed else "unidentified"
@@ -110,18 +145,39 @@ def search_row(line: StoredLine, recording: RecordingRecord, speaker: str, clock
     return f"{clock.local_time(line.spoken_ms, recording.timezone)}\t{speaker}\t{line.text}"
 
 
-def sample_row(line: StoredLine, recording: RecordingRecord, clock: Localizer) -> str:
-    first_second = line.spoken_ms // 1000 - CONTEXT_SECONDS
-    last_second = -(-line.end_ms // 1000) + CONTEXT_SECONDS
-    return "\t".join(
-        [
-            clock.local_time(line.spoken_ms, recording.timezone),
-            recording.id,
-            line.label or NO_SPEAKER,
-            f"ctx={iso_utc(first_second * 1000)}~{iso_utc(last_second * 1000)}",
-            cut(line.text, 0, SAMPLE_LENGTH),
-        ]
-    )
+class Sample(NamedTuple):
+    """One of a speaker's longest lines, shown so that the user can recognise the speaker."""
+
+    line: StoredLine
+    recording: RecordingRecord
+
+    def row(self, clock: Localizer) -> str:
+        line, recording = self
+        return "\t".join(
+            [
+                clock.local_time(line.spoken_ms, recording.timezone),
+                recording.id,
+                line.label or NO_SPEAKER,
+                f"ctx={'~'.join(self._context())}",
+                cut(line.text, 0, SAMPLE_LENGTH),
+            ]
+        )
+
+    def record(self, clock: Localizer) -> dict[str, Any]:
+        line, recording = self
+        return {
+            **time_record(line.spoken_ms, recording.timezone, clock),
+            "recording_id": recording.id,
+            "label": line.label or NO_SPEAKER,
+            "ctx": self._context(),
+            "text": cut(line.text, 0, SAMPLE_LENGTH),
+        }
+
+    def _context(self) -> tuple[str, str]:
+        """Return the window in which `search_memory` shows the talk around the line."""
+        first_second = self.line.spoken_ms // 1000 - CONTEXT_SECONDS
+        last_second = -(-self.line.end_ms // 1000) + CONTEXT_SECONDS  # rounded up
+        return iso_utc(first_second * 1000), iso_utc(last_second * 1000)
 
 
 def unidentified_group(ordinal: int, tally: Tally, last: str) -> str:
@@ -137,7 +193,6 @@ def recording_group(recording: RecordingRecord, lines: int, clock: Localizer) ->
 
 
 def person_row(person: PersonRecord, voices: int, recordings: int, last: str | None) -> str:
-    notes = " / ".join(filter(None, (person.notes or "").splitlines()))
     return "\t".join(
         [
             speaker_id_of(person.number),
@@ -146,39 +201,51 @@ def person_row(person: PersonRecord, voices: int, recordings: int, last: str | N
             f"voices={voices}",
             f"recordings={recordings}",
             f"last={last or '-'}",
-            f"notes={notes or '-'}",
+            f"notes={_notes_in_a_row(person)}",
         ]
     )
+
+
+def person_record(
+    person: PersonRecord, voices: int, recordings: int, last: str | None
+) -> dict[str, Any]:
+    notes = _notes_in_a_row(person)
+    return {
+        "speaker_id": speaker_id_of(person.number),
+        "name": person.name,
+        "display_name": None if person.display_name == "-" else person.display_name,
+        "voices": voices,
+        "recordings": recordings,
+        "last": date.fromisoformat(last) if last else None,
+        "notes": None if notes == "-" else notes.replace(" / ", "\n"),
+    }
+
+
+def _notes_in_a_row(person: PersonRecord) -> str:
+    return " / ".join(line for line in (person.notes or "").splitlines() if line) or "-"
 
 
 def message_row(conversation_id: str, index: int, role: object, snippet: str) -> str:
     where = f"{conversation_id}#{index} {role if isinstance(role, str) else 'unknown'}"
     # The ids and roles of someone else's store were never checked for line breaks.
-    return f"{' '.join(f'{where}: '.splitlines())}{snippet}"
+    return " ".join(f"{where}: ".splitlines()) + snippet
 
 
 def more_messages(count: int) -> str:
     return f"(+{count} more)"
 
 
-# What the reading tools share in printing a page. Each helper serves the whole page at once.
-
-PAGE_CHARS = 24_000
-
-
 def localizer(reader: VaultReader) -> Localizer:
+    """Return the clock that shows times in the vault's timezone."""
     return Localizer(read_settings(reader).timezone)
 
 
-def sample_rows(
-    reader: VaultReader, selections: Sequence[Selection], clock: Localizer
-) -> list[list[str]]:
-    """For each selection, print its longest lines in the order in which they were spoken."""
-    samples = reader.longest_each(selections)
-    recordings = by_number(reader, RecordingRecord, (ln.recording for ln in chain(*samples)))
+def samples_of(reader: VaultReader, selections: Sequence[Selection]) -> list[list[Sample]]:
+    """For each selection, fetch its longest lines, in the order in which they were spoken."""
+    longest = reader.longest_each(selections)
+    recordings = by_number(reader, RecordingRecord, (line.recording for line in chain(*longest)))
     return [
-        [sample_row(line, recordings[line.recording], clock) for line in sorted(lines)]
-        for lines in samples
+        [Sample(line, recordings[line.recording]) for line in sorted(lines)] for lines in longest
     ]
 
 
@@ -187,119 +254,12 @@ def last_heard(
 ) -> list[tuple[int, str | None] | None]:
     """For each tally, give the time of its last line and the zone of that line's recording."""
     lasts = [tally.last for tally in tallies]
-    recordings = by_number(reader, RecordingRecord, (last[1] for last in lasts if last))
-    return [(last[0], recordings[last[1]].timezone) if last else None for last in lasts]
-
-
-# The parts of rows and pages that the tools over whole transcripts share.
-
-SMALLEST_PAGE = 200
-_SHORTEST_SUMMARY = 90  # code points of a row
-OUTDATED = " [outdated]"
-CUT = " [cut]"  # ends the text of a row that does not have all of its line
-
-
-def page_size(page_chars: object) -> int:
-    size = arguments.positive(page_chars, "page_chars")
-    if size < SMALLEST_PAGE:
-        raise InvalidInputError(f"page_chars must be at least {SMALLEST_PAGE}; got {size}")
-    return size
-
-
-def too_small(page_chars: int) -> InvalidInputError:
-    return InvalidInputError(
-        f"a page of {page_chars} code points has no room for this; raise page_chars"
-    )
-
-
-def kind_of(transcript: TranscriptRecord) -> Literal["recording", "chat"]:
-    return "recording" if isinstance(transcript, RecordingRecord) else "chat"
-
-
-def shown_title(transcript: TranscriptRecord) -> str:
-    return cut(transcript.title or "-", 0, 80)
-
-
-def zone_of(transcript: TranscriptRecord) -> str | None:
-    return transcript.timezone if isinstance(transcript, RecordingRecord) else None
-
-
-def local_time(ms: int | None, transcript: TranscriptRecord, clock: Localizer) -> datetime | None:
-    return None if ms is None else from_ms(ms).astimezone(clock.zone(zone_of(transcript)))
-
-
-def number_of(entry: Entry) -> int:
-    """Lines are numbered from 1, and messages from 0 as in `transcript_search`."""
-    return entry.position + 1 if entry.line else entry.position
-
-
-class Speakers:
-    """The speaker column of some entries, with their voices and people fetched together."""
-
-    def __init__(self, reader: VaultReader, entries: Iterable[Entry]) -> None:
-        self._voices = by_number(reader, VoiceRecord, (e.line.voice for e in entries if e.line))
-        self._people = by_number(reader, PersonRecord, (v.person for v in self._voices.values()))
-        self._columns: dict[tuple[str | None, int | None], str] = {}
-
-    def of(self, entry: Entry) -> str:
-        if entry.line is None:
-            return entry.role
-        who = entry.line.label, entry.line.voice
-        if who not in self._columns:
-            voice = self._voices.get(entry.line.voice or 0)
-            self._columns[who] = speaker_column(who[0], voice, self.person_of(entry))
-        return self._columns[who]
-
-    def person_of(self, entry: Entry) -> PersonRecord | None:
-        voice = self._voices.get(entry.line.voice or 0) if entry.line else None
-        return self._people.get(voice.person or 0) if voice else None
-
-
-class Minutes:
-    """The rows that tell the time whenever the minute changes."""
-
-    def __init__(self, transcript: TranscriptRecord, clock: Localizer) -> None:
-        self._zone, self._clock = zone_of(transcript), clock
-        self._minute: int | None = None
-        self._time = ""
-
-    def rows_above(self, entry: Entry) -> list[str]:
-        if entry.ms is None or entry.ms // 60_000 == self._minute:
-            return []
-        last, self._time = self._time, self._clock.local_minute(entry.ms, self._zone)
-        self._minute = entry.ms // 60_000
-        return [f"## {self._time[11:] if self._time[:10] == last[:10] else self._time}"]
-
-
-def header_fields(transcript: TranscriptRecord, clock: Localizer) -> dict[str, object]:
-    fields: dict[str, object] = {kind_of(transcript): shown_id(transcript)}
-    if transcript.title:
-        fields["title"] = shown_title(transcript)
-    counted = "lines" if isinstance(transcript, RecordingRecord) else "messages"
-    size = transcript.size - transcript.gap_count
-    return fields | {"zone": clock.zone_shown(zone_of(transcript)), counted: size}
-
-
-def summary_row(
-    summary: SummaryRecord, transcript: TranscriptRecord, most: int, at: int = 0
-) -> str:
-    """Print at most so much of its text, from about `at` on."""
-    text, (first, last) = summary.text, numbers_of(summary)
-    marks = OUTDATED * is_outdated(summary, transcript) + CUT * (len(text) > most)
-    return f"# summary {first}-{last}: {cut(text, at, most)}{marks}"
-
-
-def summary_rows(
-    summaries: Sequence[SummaryRecord], transcript: TranscriptRecord, room: int
-) -> list[str]:
-    """Print as many as fit, and share the room among them by cutting the longest."""
-    for count in range(min(len(summaries), room // _SHORTEST_SUMMARY), 0, -1):
-        left_out = len(summaries) - count
-        last = [f"# summaries: {left_out} more; read on with at"] * bool(left_out)
-        left, lengths = room - sum(len(row) + 1 for row in last), {}
-        for done, each in enumerate(sorted(summaries[:count], key=lambda each: len(each.text))):
-            lengths[each] = left // (count - done) - len(summary_row(each, transcript, 0)) - 1
-            left -= len(summary_row(each, transcript, max(0, lengths[each]))) + 1
-        if min(lengths.values()) > 0:
-            return [summary_row(e, transcript, lengths[e]) for e in summaries[:count]] + last
-    return []
+    recordings = by_number(reader, RecordingRecord, (number for _, number in filter(None, lasts)))
+    heard: list[tuple[int, str | None] | None] = []
+    for last in lasts:
+        if last is None:
+            heard.append(None)
+        else:
+            spoken_ms, number = last
+            heard.append((spoken_ms, recordings[number].timezone))
+    return heard

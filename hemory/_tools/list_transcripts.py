@@ -1,11 +1,18 @@
-"""`list_transcripts`: recordings and chats on one timeline, newest first."""
+"""`list_transcripts`: recordings and chats on one timeline, newest first.
+
+Without keywords, the timeline is walked only as far as the page needs. With keywords, every hit in
+the vault is counted on each call, since the header gives the totals. `retrieval` uses `listed`,
+`hits_of` and `described` to give the same transcripts as values.
+"""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime
+from functools import partial
 from heapq import nlargest
 from itertools import accumulate, islice
+from typing import NamedTuple
 
 from attrs import asdict, evolve, frozen
 
@@ -28,13 +35,24 @@ from hemory._storage.records import (
 )
 from hemory._tools import formatters
 from hemory._tools.cursors import Cursor, same_query
-from hemory._tools.declaration import AFTER, MORE, Argument, Declaration, PageSize, refusals_as_text
+from hemory._tools.declaration import (
+    AFTER,
+    MORE,
+    Answer,
+    Argument,
+    Declaration,
+    PageSize,
+    Record,
+    page_answer,
+    public_tool,
+)
 from hemory._tools.filters import FILTERS, NO_OWNER, Filters, roles_in
-from hemory._tools.formatters import (
-    PAGE_CHARS,
+from hemory._tools.formatters import PAGE_CHARS, localizer
+from hemory._tools.transcript_rows import (
+    foreign_zone,
     kind_of,
+    local_minute,
     local_time,
-    localizer,
     shown_title,
     zone_of,
 )
@@ -43,20 +61,21 @@ from hemory._transcripts.redacting import RedactedVault
 from hemory._vault import Vault
 
 _PAGE_SIZE = PageSize("Transcripts", default=20, most=100)
-_NAMES_CHARS = 200  # after this many, the other speakers are only counted
+_NAMES_CHARS = 200  # code points of a row's project or names; further speakers are only counted
 
 
 @frozen(kw_only=True, slots=False)
 class _Cursor(Cursor, Filters):
     TOOL, LETTER = "list_transcripts", "t"
 
-    # The last transcript shown.
+    # The `listing_key` of the last transcript shown.
     started_ms: int
     number: int
+    # The query, besides its filters.
     keywords: tuple[str, ...]
 
 
-@refusals_as_text
+@public_tool
 def list_transcripts(
     vault: Vault,
     keywords: Sequence[str] | None = (),
@@ -74,7 +93,7 @@ def list_transcripts(
     title: str | None = None,
     limit: int | None = None,
     after: str | None = None,
-) -> str:
+) -> Answer:
     """List the recordings and chats that overlap a window, newest first.
 
     Args:
@@ -119,28 +138,44 @@ def list_transcripts(
             header = {"kw": ",".join(words), **header, "total": len(hits), "hits": hits.total()}
             later = (each for each in hits if before is None or listing_key(each) < before)
             found = nlargest(most + 1, later, listing_key)
-        rows = list(_rows(reader, found[:most], hits, localizer(reader)))
-        remarks = [] if rows else ["no transcript fits; widen the window or the filters"]
-        remarks += [NO_OWNER] * filters.lacks_the_user(reader)
+        items, clock = _items(reader, found[:most], hits), localizer(reader)
+        remarks = [] if items else ["no transcript fits; widen the window or the filters"]
+        if filters.lacks_the_user(reader):
+            remarks.append(NO_OWNER)
+    rows, note = [item.row(clock) for item in items], "; ".join(remarks)
+    last_rows = [formatters.note(note)] if note else []
 
-    def page(count: int) -> str:
+    def record(count: int, paging: Record) -> Record:
+        return {
+            "keywords": formatters.keywords_record(words),
+            **formatters.window_record(filters.window),
+            "total": header.get("total"),
+            "hits": header.get("hits"),
+            **paging,
+            "transcripts": [item.record(clock) for item in items[:count]],
+            "note": note or None,
+        }
+
+    def page(count: int) -> Answer:
         following = None
         if len(found) > count:
             started_ms, number = listing_key(found[count - 1])
             following = _Cursor(
                 started_ms=started_ms, number=number, keywords=words, **asdict(filters)
             )
-        note = [formatters.note("; ".join(remarks))] * bool(remarks)
-        return "\n".join([formatters.header(following, **header), *rows[:count], *note])
+        return page_answer(following, header, rows[:count] + last_rows, partial(record, count))
 
+    # Rows are dropped from the end until the page fits. Its cursor changes with each.
     pages = map(page, range(len(rows), -1, -1))
-    return next(text for text in pages if len(text) <= PAGE_CHARS)
+    return next(answer for answer in pages if len(answer.text) <= PAGE_CHARS)
 
 
 def listed(
     reader: VaultReader, filters: Filters, before: tuple[int, int] | None, at_a_time: int
 ) -> Iterator[TranscriptRecord]:
+    """Walk the transcripts that pass the filters, newest first, from the key `before` on."""
     found, roles = filters.choice(reader).newest(reader, before, at_a_time), roles_in(filters.roles)
+    # If every role is a tool's name, the index finds the calls. Otherwise each chat is read.
     if roles and len(names := tool_names(roles)) == len(roles):
         calls = messages_holding(reader, names, filters.window, roles)
         calling = {each.transcript for each in calls}
@@ -168,11 +203,11 @@ def described(
     transcripts: Sequence[TranscriptRecord],
     hits: Counter[TranscriptRecord] | None = None,
 ) -> list[tuple[Transcript, int]]:
-    """Give each as a value, with the number of voices in it that nobody has named or dismissed."""
+    """Give each transcript as a public value, with its count of unidentified speakers."""
     labels = reader.find(LabelRecord, "recording", [each.number for each in transcripts])
     voices = by_number(reader, VoiceRecord, (label.voice for label in labels))
     people = by_number(reader, PersonRecord, (voice.person for voice in voices.values()))
-    named: defaultdict[int, dict[str, None]] = defaultdict(dict)
+    named: defaultdict[int, dict[str, None]] = defaultdict(dict)  # an ordered set of names
     unnamed: defaultdict[int, set[object]] = defaultdict(set)
     for label in labels:
         voice = voices.get(label.voice or 0)
@@ -202,32 +237,66 @@ def described(
     ]
 
 
-def _rows(
+class _Item(NamedTuple):
+    """One transcript on a page."""
+
+    transcript: TranscriptRecord
+    value: Transcript
+    size: int  # its lines or messages, without gaps
+    about: str  # a recording's speakers or a chat's project, or `-`
+
+    def row(self, clock: Localizer) -> str:
+        each, value, when = self.transcript, self.value, "-"
+        started_ms, ended_ms = each.started_ms, each.ended_ms
+        if started_ms is not None and ended_ms is not None:
+            when = "~".join(clock.local_minute(ms, zone_of(each)) for ms in (started_ms, ended_ms))
+            if zone := foreign_zone(each, clock):
+                when += f" ({zone})"
+        size = counted(self.size, "line" if value.kind == "recording" else "message")
+        hits = [] if value.hits is None else [counted(value.hits, "hit")]
+        tags = [f"tags={compact_json(value.tags)}"] if value.tags else []
+        named = value.kind, shown_id(each), shown_title(each)
+        return "\t".join([*named, when, size, *hits, self.about, *tags])
+
+    def record(self, clock: Localizer) -> Record:
+        each, value, title = self.transcript, self.value, shown_title(self.transcript)
+        is_timed = each.started_ms is not None and each.ended_ms is not None
+        about = None if self.about == "-" else self.about
+        return {
+            "kind": value.kind,
+            "id": shown_id(each),
+            "title": None if title == "-" else title,
+            "start": local_minute(each.started_ms, each, clock) if is_timed else None,
+            "end": local_minute(each.ended_ms, each, clock) if is_timed else None,
+            "timezone": foreign_zone(each, clock) if is_timed else None,
+            "size": self.size,
+            "hits": value.hits,
+            "speakers": about.split("; ") if about and value.kind == "recording" else [],
+            "project": about if value.kind == "chat" else None,
+            "tags": list(value.tags),
+        }
+
+
+def _items(
     reader: VaultReader,
     transcripts: Sequence[TranscriptRecord],
     hits: Counter[TranscriptRecord] | None,
-    clock: Localizer,
-) -> Iterator[str]:
-    values = described(reader, transcripts, hits)
+) -> list[_Item]:
+    items, values = [], described(reader, transcripts, hits)
     for each, (value, unnamed) in zip(transcripts, values, strict=True):
         if isinstance(each, RecordingRecord):
-            size, about = counted(each.line_count, "line"), _who_speaks(value.speakers, unnamed)
+            size, about = each.line_count, _who_speaks(value.speakers, unnamed)
         else:
-            size = counted(each.message_count, "message")
-            about = cut(value.project, len(value.project), _NAMES_CHARS) if value.project else ""
-        zone, when, ended_ms = zone_of(each), "-", each.ended_ms
-        if each.started_ms is not None and ended_ms is not None:
-            when = "~".join(clock.local_minute(ms, zone) for ms in (each.started_ms, ended_ms))
-            if clock.zone_shown(zone) != clock.user_zone:
-                when += f" ({clock.zone_shown(zone)})"
-        count = [] if value.hits is None else [counted(value.hits, "hit")]
-        tags = [f"tags={compact_json(value.tags)}"] if value.tags else []
-        named = value.kind, shown_id(each), shown_title(each)
-        yield "\t".join([*named, when, size, *count, about or "-", *tags])
+            project = value.project or ""  # a long path keeps its end, which tells more
+            size, about = each.message_count, cut(project, len(project), _NAMES_CHARS)
+        items.append(_Item(each, value, size, about or "-"))
+    return items
 
 
 def _who_speaks(names: Sequence[str], unnamed: int) -> str:
-    shown = names[: max(1, bisect_right(list(accumulate(map(len, names))), _NAMES_CHARS))]
+    """List a recording's speakers, as in `Mei; Tom; +3 more; +2 unidentified`."""
+    fitting = bisect_right(list(accumulate(map(len, names))), _NAMES_CHARS)
+    shown = names[: max(1, fitting)]
     others = {"more": len(names) - len(shown), "unidentified": unnamed}
     return "; ".join([*shown, *(f"+{n} {what}" for what, n in others.items() if n)])
 

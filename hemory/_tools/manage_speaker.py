@@ -1,4 +1,8 @@
-"""`manage_speaker`: create, update, merge and delete people."""
+"""`manage_speaker`: create, update, merge and delete people.
+
+`_request` checks the arguments, and picks the function that plans the action. A plan only fills in
+a `SpeakerChange`. If it has an `impact`, then `writing` applies it only once that is confirmed.
+"""
 
 from functools import partial
 
@@ -11,7 +15,14 @@ from hemory._speakers.changes import SpeakerChange, clear_decisions
 from hemory._speakers.journal import hand_on
 from hemory._speakers.lookup import require_person, voices_of
 from hemory._storage.records import PersonRecord
-from hemory._tools.declaration import ABOUT_CONFIRMING, ANSWERS, CONFIRM, Argument, refusals_as_text
+from hemory._tools.declaration import (
+    ABOUT_CONFIRMING,
+    ANSWERS,
+    CONFIRM,
+    Answer,
+    Argument,
+    public_tool,
+)
 from hemory._tools.formatters import mention, verbatim
 from hemory._tools.writing import (
     Plan,
@@ -23,6 +34,7 @@ from hemory._tools.writing import (
 )
 from hemory._vault import Vault
 
+# The arguments that each action takes.
 _ACTIONS = {
     "create": ("name", "display_name", "notes"),
     "update": ("speaker_id", "name", "display_name", "notes"),
@@ -33,7 +45,7 @@ _ACTIONS = {
 Fields = dict[str, str | None]  # a person's new values, where None clears one
 
 
-@refusals_as_text
+@public_tool
 def manage_speaker(
     vault: Vault,
     action: str,
@@ -45,7 +57,7 @@ def manage_speaker(
     source_speaker_id: str | None = None,
     target_speaker_id: str | None = None,
     confirm: bool = False,
-) -> str:
+) -> Answer:
     """Create, update, merge or delete a person.
 
     Each action takes only its own arguments. Renaming, merging and deleting need `confirm`.
@@ -82,7 +94,7 @@ def manage_speaker(
             source_speaker_id=source_speaker_id,
             target_speaker_id=target_speaker_id,
         ),
-    ).text
+    )
 
 
 def _request(action: object = None, confirm: object = None, **given: object) -> Request:
@@ -114,6 +126,7 @@ def _request(action: object = None, confirm: object = None, **given: object) -> 
 
 
 def _fields(given: dict[str, object]) -> Fields:
+    """Read the name, display name and notes. Those that are blank or missing are left out."""
     notes = arguments.text(given.get("notes"), "notes")
     fields = {
         "name": arguments.person_name(given.get("name"), "name"),
@@ -124,6 +137,7 @@ def _fields(given: dict[str, object]) -> Fields:
 
 
 def _updated_fields(given: dict[str, object]) -> Fields:
+    """Read the fields of an update, where an empty string clears the display name or notes."""
     if given.get("name") == "":
         raise InvalidInputError("name cannot be cleared; leave it out to keep it")
     cleared: Fields = {name: None for name in ("display_name", "notes") if given.get(name) == ""}
@@ -133,7 +147,7 @@ def _updated_fields(given: dict[str, object]) -> Fields:
     return fields
 
 
-def _with(person: PersonRecord, fields: Fields) -> PersonRecord:
+def _with_fields(person: PersonRecord, fields: Fields) -> PersonRecord:
     return PersonRecord(
         person.number,
         fields.get("name") or person.name,
@@ -144,13 +158,17 @@ def _with(person: PersonRecord, fields: Fields) -> PersonRecord:
 
 def _create(name: str, fields: Fields, change: SpeakerChange) -> Plan:
     require_free_name(change.reader, name)
-    change.put(person := _with(change.new_person(name), fields))
+    change.put(person := _with_fields(change.new_person(name), fields))
     return Plan(f"created {mention(person)}")
 
 
 def _update(speaker_id: str, fields: Fields, change: SpeakerChange) -> Plan:
+    """Plan an update. A new name shows in all history, so it needs confirmation; notes do not.
+
+    Notes that are replaced are quoted in the answer, so that a model can put them back.
+    """
     old = require_person(change.reader, speaker_id)
-    new = _with(old, fields)
+    new = _with_fields(old, fields)
     if new == old:
         return Plan(f"{mention(old)} has these values already")
     if new.name != old.name:

@@ -1,4 +1,15 @@
-"""`read_transcript`: one recording or chat, page by page, with little besides its words."""
+"""`read_transcript`: one recording or chat, page by page, with little besides its words.
+
+An `Entry` is a line of a recording or a message of a chat. A recording is read in the order in
+which its lines were spoken, which may differ from their numbers. A chat is read by index.
+
+Every page starts from a `_Cursor`: `_start` makes the first one out of `at` and `before`. An entry
+that fits on no page goes on over several, so a cursor can also point into an entry's text.
+
+With `digest=true` there is a single page, of the sentences that `_search.digest` chooses.
+
+All sizes are in code points.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence, Set
@@ -34,87 +45,47 @@ from hemory._tools.declaration import (
     AFTER,
     MORE,
     ONE_TRANSCRIPT,
+    Answer,
     Argument,
     Declaration,
-    refusals_as_text,
+    Record,
+    page_answer,
+    public_tool,
 )
 from hemory._tools.filters import ROLES, read_roles, roles_in
-from hemory._tools.formatters import (
+from hemory._tools.formatters import header_text_record, localizer
+from hemory._tools.transcript_rows import (
     CUT,
     Minutes,
+    ShownSummary,
     Speakers,
+    fit_summaries,
     header_fields,
-    localizer,
+    kind_of,
+    line_record,
+    local_minute,
     number_of,
     page_size,
-    summary_rows,
+    room_for,
+    shown_title,
     too_small,
     zone_of,
 )
-from hemory._transcripts.filtering import named_transcript, require_transcript
+from hemory._transcripts.filtering import named_transcript, require_transcript, shown_id
 from hemory._transcripts.redacting import RedactedVault
 from hemory._vault import Vault
 
-# The page that `read_transcript` gives as a digest. `_search.digest` chooses its sentences.
+_PAGE_CHARS = 12_000  # by default
+_MOST_ROWS = 1_000  # entries on a page
+_MINUTE_ROW = len("## 09:30\n") * 3 // 4  # about three of four rows in a digest need one
 
-_MINUTE_ROW = len("## 09:30\n") * 3 // 4  # of which most rows need one
-
-
-def digest_page(
-    reader: VaultReader, transcript: TranscriptRecord, roles: Set[str], size: int
-) -> str:
-    clock, entries = localizer(reader), _digest_entries(reader, transcript, roles)
-    speakers = Speakers(reader, entries)
-    top = [formatters.header(None, **header_fields(transcript, clock), digest="true")]
-    top += summary_rows(
-        summaries_of(reader, transcript.number), transcript, (size - len(top[0])) // 2
-    )
-
-    def overhead(entry: Entry) -> int:
-        return len(f"{number_of(entry)}\t{speakers.of(entry)}\t\n") + _MINUTE_ROW
-
-    sentences = sentences_in(entries, overhead)
-    # The rows of the minutes are only estimated, so a little too much is chosen, and then dropped.
-    chosen = chosen_among(sentences, size + size // 50 - len("\n".join(top)))
-    while True:
-        rows = _rows(sentences, sorted(chosen), speakers, Minutes(transcript, clock))
-        last = [] if sentences else [formatters.note("nothing was said")]
-        if (excess := len(page := "\n".join([*top, *rows, *last])) - size) <= 0:
-            return page
-        if not chosen:
-            raise too_small(size)
-        while chosen and excess > 0:
-            excess -= sentences[chosen.pop()].cost
-
-
-def _digest_entries(
-    reader: VaultReader, transcript: TranscriptRecord, roles: Set[str]
-) -> list[Entry]:
-    if not isinstance(transcript, RecordingRecord):
-        return list(entries_from(reader, transcript, 0, roles or {"user", AGENT, "assistant"}))
-    return list(map(entry_of_line, sorted(lines_of(reader, transcript.number))))
-
-
-def _rows(
-    sentences: Sequence[Sentence], chosen: Sequence[int], speakers: Speakers, minutes: Minutes
-) -> list[str]:
-    """Sentences that follow one another in one line share a row."""
-    rows: list[str] = []
-    for before, at in pairwise([-2, *chosen]):
-        entry, text, _ = sentences[at]
-        if at == before + 1 and entry is sentences[before].entry:
-            said = rows[-1].rpartition("\t")[2]
-            if endings := [each for each in (text, f" {text}") if said + each in entry.text]:
-                rows[-1] += endings[0]
-                continue
-        rows += [*minutes.rows_above(entry), f"{number_of(entry)}\t{speakers.of(entry)}\t{text}"]
-    return rows
-
-
-_PAGE_CHARS = 12_000
-_MOST_ROWS = 1_000
-_LONG, _MOST_BEING_READ = 50_000, 4  # code points, and messages of over that many
+# A cache of long messages that are being paged through, with their vaults. Decoding such a message
+# anew for each of its pages would take quadratic time.
 _being_read: dict[object, tuple[Vault, Entry]] = {}
+_LONG = 50_000  # a message is cached if more than this is left of its text
+_MOST_BEING_READ = 4  # messages
+
+# `09:30`, `2026-06-05 09:30:00` or `2026-06-05 09:30:00 (Asia/Shanghai)`.
 _LOCAL_TIME = re.compile(
     r"(?P<day>\d{4}-\d\d-\d\d[ T])?(?P<clock>\d\d?:\d\d(?::\d\d)?)(?: \((?P<zone>.+)\))?"
 )
@@ -129,10 +100,10 @@ class _Cursor(Cursor):
     spoken_ms: int
     position: int
     shown: int = 0
-    roles: str | None = None
+    roles: str | None = None  # as `read_roles` joins them
 
 
-@refusals_as_text
+@public_tool
 def read_transcript(
     vault: Vault,
     *,
@@ -145,7 +116,7 @@ def read_transcript(
     digest: bool = False,
     after: str | None = None,
     page_chars: int = _PAGE_CHARS,
-) -> str:
+) -> Answer:
     """Read a recording in spoken order, or a chat, from its start or from some point in it.
 
     Args:
@@ -173,19 +144,19 @@ def read_transcript(
     """
     size, cursor = page_size(page_chars), _Cursor.read(after)
     most = arguments.limit(limit, default=_MOST_ROWS, most=_MOST_ROWS)
-    lead = 0 if arguments.is_omitted(before) else arguments.whole_number(before)
-    if lead is None or lead < 0:
+    rows_before = 0 if arguments.is_omitted(before) else arguments.whole_number(before)
+    if rows_before is None or rows_before < 0:
         raise InvalidInputError(f"before must be an integer of 0 or more; got {quoted(before)}")
     parts = read_roles(roles)
     if arguments.boolean(digest, "digest"):
-        if cursor or lead or not arguments.is_omitted(at):
+        if cursor or rows_before or not arguments.is_omitted(at):
             raise InvalidInputError(
                 "a digest is of a whole transcript; leave out at, before and after"
             )
         with RedactedVault(vault).read() as reader:
             transcript = require_transcript(reader, recording_id, conversation_id)
             _require_chat_for(parts, transcript)
-            return digest_page(reader, transcript, roles_in(parts), size)
+            return _digest_page(reader, transcript, roles_in(parts), size)
     with RedactedVault(vault).read() as reader:
         clock, is_continued = localizer(reader), cursor is not None
         if cursor:
@@ -193,21 +164,22 @@ def read_transcript(
             same_query("list of roles", parts, cursor.roles, omitted=parts is None)
         else:
             transcript = require_transcript(reader, recording_id, conversation_id)
-            cursor = _start(reader, transcript, at, min(lead, _MOST_ROWS), parts, clock)
+            cursor = _start(reader, transcript, at, min(rows_before, _MOST_ROWS), parts, clock)
         shown = islice(_entries(vault, reader, transcript, cursor, most + 1), most + 1)
         entries = _enough(shown, size + cursor.shown)
-        if entries and entries[0].position != cursor.position:  # its long line has been erased
+        if entries and entries[0].position != cursor.position:  # the half-read entry was erased
             cursor = evolve(cursor, shown=0)
         speakers, summaries = Speakers(reader, entries), summaries_of(reader, transcript.number)
-    # One that began on an earlier page was shown there, and one of the whole belongs at its start.
-    begins = entries[0].position + bool(cursor.shown) if entries else 0
-    summaries = [
-        each
-        for each in summaries
-        if each.start >= begins
-        or not (is_continued or (each.is_whole and not arguments.is_omitted(at)))
-    ]
-    return _page(transcript, entries, summaries, most, cursor, speakers, clock, size)
+    # Leave out the summaries that began before this page if an earlier page has shown them. A
+    # summary of the whole is also left out of a first page that starts in the middle.
+    begins = 0
+    if entries:
+        begins = entries[0].position + 1 if cursor.shown else entries[0].position
+    if is_continued:
+        summaries = [each for each in summaries if each.start >= begins]
+    elif not arguments.is_omitted(at):
+        summaries = [each for each in summaries if each.start >= begins or not each.is_whole]
+    return _ordered_page(transcript, entries, summaries, most, cursor, speakers, clock, size)
 
 
 def _require_chat_for(roles: str | None, transcript: TranscriptRecord) -> None:
@@ -218,6 +190,7 @@ def _require_chat_for(roles: str | None, transcript: TranscriptRecord) -> None:
 def _continued(
     reader: VaultReader, cursor: _Cursor, recording_id: object, conversation_id: object
 ) -> TranscriptRecord:
+    """Find a cursor's transcript, and refuse an id sent with the cursor that names another."""
     named = named_transcript(reader, recording_id, conversation_id)
     same_query("transcript", named and named.number, cursor.transcript, omitted=named is None)
     if transcript := transcripts_numbered(reader, [cursor.transcript]).get(cursor.transcript):
@@ -229,45 +202,56 @@ def _start(
     reader: VaultReader,
     transcript: TranscriptRecord,
     at: object,
-    lead: int,
+    rows_before: int,
     roles: str | None,
     clock: Localizer,
 ) -> _Cursor:
-    """The number after the last is allowed, for whoever follows a transcript as it grows."""
-    number, first = transcript.number, int(isinstance(transcript, RecordingRecord))
+    """Make the cursor of a first page, which begins `rows_before` entries ahead of `at`.
+
+    `at` may be the number after the last, for a caller who follows a transcript as it grows.
+    """
     _require_chat_for(roles, transcript)
-    place = 0 if arguments.is_omitted(at) else arguments.whole_number(at)
+    is_speech = isinstance(transcript, RecordingRecord)
+    first = 1 if is_speech else 0  # lines are numbered from 1, and messages from 0
     end = first + transcript.size
-    if place is not None and place > end:
+    wanted = 0 if arguments.is_omitted(at) else arguments.whole_number(at)  # None for a time
+    if wanted is not None and wanted > end:
         raise InvalidInputError(
             f"at is {quoted(at)}, but the numbers run from {first} to {end - 1}"
         )
-    if place is not None and place < 0:
-        place, lead = end, min(lead - place, end)
-    if not first:
-        if place is None:
+    if wanted is not None and wanted < 0:  # -3 is three rows before the end
+        wanted, rows_before = end, min(rows_before - wanted, end)
+
+    number = transcript.number
+    if not is_speech:
+        if wanted is None:
             ms = _instant(at, transcript, clock)
             later = (m for m in messages_of(reader, number) if (m.sent_ms or UNTIMED_MS) >= ms)
-            place = next((message.position for message in later), end)
-        earlier = islice(
-            entries_from(reader, transcript, place, roles_in(roles), reverse=True), lead
-        )
-        return _Cursor(number, 0, min([place, *(each.position for each in earlier)]), 0, roles)
-    if place is None:
+            wanted = next((message.position for message in later), end)
+        earlier = entries_from(reader, transcript, wanted, roles_in(roles), reverse=True)
+        position = min([wanted, *(each.position for each in islice(earlier, rows_before))])
+        return _Cursor(number, 0, position, 0, roles)
+
+    if wanted is None:
         key = key_at_time(_instant(at, transcript, clock))
-    elif place:  # the number of a line that was erased leads to the next line
-        (lines,) = reader.line_ranges([(number, place - 1, place + transcript.gap_count)])
+    elif wanted:  # the number of a line that was erased leads to the next line
+        (lines,) = reader.line_ranges([(number, wanted - 1, wanted + transcript.gap_count)])
         key = key_of(lines[0]) if lines else AFTER_ALL
     else:
         key = BEFORE_ALL
-    if lead:
-        before = reader.scan(Selection(stop=key, recording=number), [], True, lead)
+    if rows_before:
+        before = reader.scan(Selection(stop=key, recording=number), [], True, rows_before)
         key = min(map(key_of, before), default=key)
-    return _Cursor(number, key[0], key[2])
+    spoken_ms, _, position = key
+    return _Cursor(number, spoken_ms, position)
 
 
 def _instant(at: object, transcript: TranscriptRecord, clock: Localizer) -> int:
-    """Read a local time. One without a date is the first such time in the transcript."""
+    """Read `at` as a time, in milliseconds since 1970.
+
+    It may be ISO 8601 with an offset, or a local time as pages print it. A time without a date is
+    the first such time in the transcript: `00:10` in a call that began at 23:50 is the next day's.
+    """
     match = _LOCAL_TIME.fullmatch(at.strip()) if isinstance(at, str) else None
     if match is None:
         with suppress(InvalidInputError):
@@ -295,19 +279,19 @@ def _instant(at: object, transcript: TranscriptRecord, clock: Localizer) -> int:
 def _entries(
     vault: Vault, reader: VaultReader, transcript: TranscriptRecord, start: _Cursor, limit: int
 ) -> Iterator[Entry]:
+    """Yield the entries from the cursor on. `limit` bounds the lines; messages are read lazily."""
     number, position = transcript.number, start.position
     if isinstance(transcript, RecordingRecord):
         rest = Selection((start.spoken_ms, number, position), recording=number)
         lines = reader.scan(rest, [], False, limit)
         yield from map(entry_of_line, lines)
         return
-    # Reading a long message anew for each of its pages would take quadratic time. Any write to a
-    # chat changes its record, so what is remembered under that is never out of date.
+    # Any write to a chat changes its record. That is part of the key, so the cache is never stale.
     key = id(vault), transcript, position, start.roles
     held, entry = _being_read.get(key, (None, None)) if start.shown else (None, None)
     if held is vault and entry:
         yield entry
-        _being_read.pop(key, None)  # what follows is asked for only on its last page
+        _being_read.pop(key, None)  # reached only on the message's last page
         position += 1
     for entry in entries_from(reader, transcript, position, roles_in(start.roles)):
         if entry.position == start.position and len(entry.text) > start.shown + _LONG:
@@ -318,7 +302,7 @@ def _entries(
 
 
 def _enough(entries: Iterable[Entry], size: int) -> list[Entry]:
-    """Stop reading at the first entry that is sure not to fit on the page."""
+    """Take entries up to and including the first that is sure not to fit in `size`."""
     taken = []
     for entry in entries:
         taken.append(entry)
@@ -328,7 +312,47 @@ def _enough(entries: Iterable[Entry], size: int) -> list[Entry]:
     return taken
 
 
-def _page(
+class _Page:
+    """The rows of a page as it is being filled, and the entries and summaries that they show."""
+
+    def __init__(self, transcript: TranscriptRecord, speakers: Speakers, clock: Localizer) -> None:
+        self._transcript, self._speakers, self._clock = transcript, speakers, clock
+        self.rows: list[str] = []
+        self.lines: list[tuple[Entry, str]] = []  # each with the last column of its row
+        self.summaries: list[ShownSummary] = []
+
+    def answer(self, following: _Cursor | None, note: str | None, *, is_digest: bool) -> Answer:
+        """Finish the page, with the next page's cursor and a last `# note:` row if it has those."""
+        transcript, clock = self._transcript, self._clock
+
+        def record(paging: Record) -> Record:
+            lines, day, minute = [], None, None
+            for entry, said in self.lines:
+                # An entry without a time stands under the last `##` row, and so has its minute.
+                minute = local_minute(entry.ms, transcript, clock) or minute
+                if minute and not day:
+                    day = minute.date()
+                lines.append(line_record(entry, said, minute, self._speakers))
+            return {
+                "kind": kind_of(transcript),
+                "id": header_text_record(shown_id(transcript)),
+                "title": header_text_record(shown_title(transcript)) if transcript.title else None,
+                "timezone": clock.zone_shown(zone_of(transcript)),
+                "size": transcript.size - transcript.gap_count,
+                "day": day,
+                **paging,
+                "digest": is_digest,
+                "lines": lines,
+                "summaries": [each.record() for each in self.summaries],
+                "note": note,
+            }
+
+        fields = header_fields(transcript, clock) | ({"digest": "true"} if is_digest else {})
+        rows = [*self.rows, formatters.note(note)] if note else self.rows
+        return page_answer(following, fields, rows, record)
+
+
+def _ordered_page(
     transcript: TranscriptRecord,
     entries: list[Entry],
     summaries: Sequence[SummaryRecord],
@@ -337,38 +361,104 @@ def _page(
     speakers: Speakers,
     clock: Localizer,
     size: int,
-) -> str:
-    about, shown = header_fields(transcript, clock), start.shown
+) -> Answer:
+    """Print up to `most` entries within `size`, with each summary above its first entry."""
     longest_cursor = _Cursor(2**32, SPOKEN_MS.stop, 2**24, 2**32, start.roles)
-    room = size - len(formatters.header(longest_cursor, **about))
+    room = size - len(formatters.header(longest_cursor.token(), header_fields(transcript, clock)))
 
-    rows: list[str] = []
-    following, minutes = None, Minutes(transcript, clock)
+    page, minutes = _Page(transcript, speakers, clock), Minutes(transcript, clock)
+    following, shown = None, start.shown
     for count, entry in enumerate(entries):
         above = minutes.rows_above(entry)
-        due = [each for each in summaries if each.start <= entry.position < each.stop]
-        summaries = [each for each in summaries if each not in due] if due else summaries
-        above += summary_rows(due, transcript, size // 2)
-        opening = f"{number_of(entry)}\t{speakers.of(entry)}\t{'…' if shown else ''}"
+        fitted: list[ShownSummary] = []
+        if due := [each for each in summaries if each.start <= entry.position < each.stop]:
+            summaries = [each for each in summaries if each not in due]
+            fitted, their_rows = fit_summaries(due, transcript, size // 2)
+            above += their_rows
+        columns, ellipsis = f"{number_of(entry)}\t{speakers.of(entry)}\t", "…" if shown else ""
         text = entry.text[shown : shown + size]
-        space = room - sum(len(each) + 1 for each in (*above, opening))
+        space = room - room_for([*above, columns + ellipsis])
         if count == most or len(text) > space:
             if count == 0:  # it would fit on no page, so it goes on over several
                 if (part := space - len(f"…{CUT}")) < 1:
                     raise too_small(size)
-                rows += [*above, f"{opening}{text[:part]}…{CUT}"]
+                said = f"{ellipsis}{text[:part]}…{CUT}"
+                page.rows += [*above, columns + said]
+                page.lines.append((entry, said))
+                page.summaries += fitted
                 shown += part
             spoken_ms = entry.line.spoken_ms if entry.line else 0
             following = _Cursor(transcript.number, spoken_ms, entry.position, shown, start.roles)
             break
-        rows += [*above, opening + text]
+        page.rows += [*above, columns + ellipsis + text]
+        page.lines.append((entry, ellipsis + text))
+        page.summaries += fitted
         room, shown = space - len(text), 0
-    if not entries:
-        rows.append(formatters.note("nothing was said from there on"))
-    page = "\n".join([formatters.header(following, **about), *rows])
-    if len(page) > size:
+    note = None if entries else "nothing was said from there on"
+    answer = page.answer(following, note, is_digest=False)
+    if len(answer.text) > size:
         raise too_small(size)
-    return page
+    return answer
+
+
+def _digest_page(
+    reader: VaultReader, transcript: TranscriptRecord, roles: Set[str], size: int
+) -> Answer:
+    """Print a whole transcript in brief: summaries on up to half the page, then key sentences."""
+    clock, entries = localizer(reader), _digest_entries(reader, transcript, roles)
+    speakers = Speakers(reader, entries)
+    header = formatters.header(None, header_fields(transcript, clock) | {"digest": "true"})
+    summaries, summary_rows = fit_summaries(
+        summaries_of(reader, transcript.number), transcript, (size - len(header)) // 2
+    )
+
+    def overhead(entry: Entry) -> int:
+        return len(f"{number_of(entry)}\t{speakers.of(entry)}\t\n") + _MINUTE_ROW
+
+    sentences = sentences_in(entries, overhead)
+    # The room for `##` rows is only estimated. So 2% too much is chosen, and the sentences that
+    # were chosen last are dropped until the page fits.
+    chosen = chosen_among(sentences, size + size // 50 - len(header) - room_for(summary_rows))
+    while True:
+        page, minutes = _Page(transcript, speakers, clock), Minutes(transcript, clock)
+        page.summaries, page.rows = summaries, list(summary_rows)
+        page.lines = _joined(sentences, sorted(chosen))
+        for entry, said in page.lines:
+            page.rows += minutes.rows_above(entry)
+            page.rows.append(f"{number_of(entry)}\t{speakers.of(entry)}\t{said}")
+        answer = page.answer(None, None if sentences else "nothing was said", is_digest=True)
+        if (excess := len(answer.text) - size) <= 0:
+            return answer
+        if not chosen:
+            raise too_small(size)
+        while chosen and excess > 0:
+            excess -= sentences[chosen.pop()].cost
+
+
+def _digest_entries(
+    reader: VaultReader, transcript: TranscriptRecord, roles: Set[str]
+) -> list[Entry]:
+    """Read all that a digest may quote. By default, that leaves out a chat's tool calls."""
+    if not isinstance(transcript, RecordingRecord):
+        return list(entries_from(reader, transcript, 0, roles or {"user", AGENT, "assistant"}))
+    return list(map(entry_of_line, sorted(lines_of(reader, transcript.number))))
+
+
+def _joined(sentences: Sequence[Sentence], chosen: Sequence[int]) -> list[tuple[Entry, str]]:
+    """Give the entry and the text of each row. Consecutive sentences of one entry share a row.
+
+    They are joined as in the entry's own text: with a space or, as in Chinese, without.
+    """
+    lines: list[tuple[Entry, str]] = []
+    for before, at in pairwise([-2, *chosen]):
+        entry, text, _ = sentences[at]
+        if at == before + 1 and entry is sentences[before].entry:
+            _, said = lines[-1]
+            if longer := [each for each in (said + text, f"{said} {text}") if each in entry.text]:
+                lines[-1] = entry, longer[0]
+                continue
+        lines.append((entry, text))
+    return lines
 
 
 _DESCRIPTION = f"""\

@@ -1,4 +1,13 @@
-"""`get_passages` and `get_transcripts`: what two tools print, as values for a program."""
+"""Search results for a program: `get_passages`, `get_transcripts` and `recall`.
+
+The first two run the same code as `find_passages` and `list_transcripts`, and return values in
+place of pages. They raise their refusals.
+
+`recall` gives a few passages to put into a prompt before a turn, or nothing. Most turns of a
+conversation ask nothing about the past, and whatever is recalled for them costs tokens and
+distracts. So a turn is passed over if it is only small talk, or if even the best passage shares
+only common words with it.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -21,16 +30,18 @@ from hemory._storage.lines import listing_key
 from hemory._storage.protocols import NO_LIMIT, VaultReader
 from hemory._storage.records import TranscriptRecord
 from hemory._tools import formatters
+from hemory._tools.asking import Asking, Moment, read_question
 from hemory._tools.filters import Filters
 from hemory._tools.find_passages import every_passage, read_order
-from hemory._tools.formatters import Speakers, local_time, localizer, number_of
+from hemory._tools.formatters import localizer
 from hemory._tools.list_transcripts import described, hits_of, listed
-from hemory._tools.passages import Asking, Moment, PassagePages, in_time, read_question
+from hemory._tools.passages import PassagePages, in_time
+from hemory._tools.transcript_rows import Speakers, local_time, number_of
 from hemory._transcripts.redacting import RedactedVault
 from hemory._transcripts.summaries import as_summary
 from hemory._vault import Vault
 
-_AT_A_TIME = 200  # transcripts, for each of which a short transaction is opened
+_AT_A_TIME = 200  # transcripts that `get_transcripts` reads in one transaction
 
 
 class _SharedFilters(TypedDict, total=False):
@@ -47,12 +58,16 @@ class _SharedFilters(TypedDict, total=False):
 
 
 class PassageFilters(_SharedFilters, total=False):
+    """The keyword arguments of `get_passages`."""
+
     recording_id: str | None
     conversation_id: str | None
     order: str | None
 
 
 class TranscriptFilters(_SharedFilters, total=False):
+    """The keyword arguments of `get_transcripts`."""
+
     title: str | None
 
 
@@ -152,15 +167,13 @@ def _line(
     )
 
 
-# `recall`: a few passages to put into a prompt before a turn, or nothing.
-#
-# Most turns of a conversation ask nothing about the past, and whatever is recalled for them is paid
-# for and distracts. So a turn is passed over if it is only small talk, or if even the best passage
-# shares only common words with it.
+# `recall`
 
-_LEAST_COVERAGE = 0.5  # of the weight of the turn's rarest word, for the best passage
-_MOST_TOKENS, _MOST_WORDS = 5_000, 24  # of a long turn: read from each end, and then asked for
-_QUOTES = re.compile('["“”„«»「」『』]')
+# The terms in and beside the best passage must weigh this share of the turn's rarest word.
+_LEAST_COVERAGE = 0.5
+_MOST_TOKENS = 5_000  # words that are read from each end of a long turn
+_MOST_WORDS = 24  # of a long turn's rarest words, which become the question
+_QUOTES = re.compile('["“”„«»「」『』]')  # removed, since a question's quotation is required
 _SMALL_TALK = set(
     """ah ahead alright appreciate appreciated awesome bye carry cheers continue cool correct
     day done evening exactly excellent fine go going good goodbye got great ha haha hello
@@ -171,6 +184,7 @@ _SMALL_TALK = set(
     hola ja merci beaucoup muchas nein non obrigada obrigado oui si sigue vale vielen weiter да
     нет продолжай спасибо""".split()
 )
+# The same in Chinese, Japanese and Korean, where it cannot be split off at spaces.
 _UNSPACED_SMALL_TALK = re.compile(
     "[谢謝]{2}你?|多[谢謝]|[继繼][续續]|你好|好的|可以|明白了?|收到|[没沒][问問][题題]|再[见見]"
     "|ありがとう(?:ございます|ございました)?|続けて(?:ください)?|こんにちは|はい|감사합니다|고마워요?|계속"
@@ -197,9 +211,10 @@ def recall(vault: Vault, message: str, *, max_chars: int = 2_000) -> str:
         raise InvalidInputError(f"message must be text; got {quoted(message)}")
     size = arguments.positive(max_chars, "max_chars")
     typed = without_recalled(message).split()
-    typed = typed if len(typed) < 2 * _MOST_TOKENS else typed[:_MOST_TOKENS] + typed[-_MOST_TOKENS:]
+    if len(typed) >= 2 * _MOST_TOKENS:
+        typed = typed[:_MOST_TOKENS] + typed[-_MOST_TOKENS:]
     text = clean(_QUOTES.sub(" ", " ".join(typed)))
-    if not any(map(str.isalnum, "".join(_telling(text)))):
+    if not any(map(str.isalnum, "".join(_content_words(text)))):
         return ""
     with RedactedVault(vault).read() as reader:
         question = Question.read(text if len(text) <= QUESTION_LENGTH else _rarest(reader, text))
@@ -219,19 +234,20 @@ def recall(vault: Vault, message: str, *, max_chars: int = 2_000) -> str:
     return as_recalled([row for each in page.passages for row in each.rows])
 
 
-def _telling(text: str) -> list[str]:
+def _content_words(text: str) -> list[str]:
+    """Give a turn's words, without small talk and without those that only make it a question."""
     words = plain(_UNSPACED_SMALL_TALK.sub(" ", text)).split()
     return [word for word in words if word not in _SMALL_TALK and not is_only_asking(word)]
 
 
 def _rarest(reader: VaultReader, text: str) -> str:
-    """Boil a long turn down to its rarest words that the vault has too."""
+    """Make a question out of a long turn, from its rarest words that the vault has too."""
     words = dict.fromkeys(
         each
-        for word in _telling(text)
+        for word in _content_words(text)
         for each in (pairs_in(word) if is_unspaced(word) else [word])
     )
     asked = [*words][:_MOST_TOKENS] + [*words][-_MOST_TOKENS:]
     counts = index_of(reader).word_counts(set(asked), ())
-    rarest = nsmallest(_MOST_WORDS, sorted(counts), counts.__getitem__)
+    rarest = nsmallest(_MOST_WORDS, sorted(counts), key=lambda word: counts[word])
     return " ".join(rarest)[:QUESTION_LENGTH]

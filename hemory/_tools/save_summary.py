@@ -1,4 +1,10 @@
-"""`save_summary`: keeping what an agent has understood, tied to the lines that it rests on."""
+"""`save_summary`: keep what an agent has understood, tied to the lines that it rests on.
+
+A summary covers a range of lines or messages, or a whole transcript, and replaces any earlier
+summary of the same range. It runs through `writing`, as the speaker tools do, but does not go into
+their journal. A replacement thus cannot be undone, and so needs confirmation if it loses text that
+is not outdated.
+"""
 
 from hemory._core import arguments
 from hemory._core.credentials import redacted
@@ -20,17 +26,18 @@ from hemory._tools.declaration import (
     ANSWERS,
     CONFIRM,
     ONE_TRANSCRIPT,
+    Answer,
     Argument,
-    refusals_as_text,
+    public_tool,
 )
-from hemory._tools.formatters import kind_of
+from hemory._tools.transcript_rows import kind_of
 from hemory._tools.writing import Plan, Request, WritingDeclaration, carry_out
 from hemory._transcripts.filtering import require_transcript, shown_id
 from hemory._transcripts.summaries import numbers_of, read_lines_meant
 from hemory._vault import Vault
 
 
-@refusals_as_text
+@public_tool
 def save_summary(
     vault: Vault,
     text: str,
@@ -40,7 +47,7 @@ def save_summary(
     first: int | None = None,
     last: int | None = None,
     confirm: bool = True,
-) -> str:
+) -> Answer:
     """Keep a gist, a decision or a promise with the lines that it is about.
 
     `find_passages` then finds those lines by its words too. It replaces any summary of the same
@@ -64,9 +71,7 @@ def save_summary(
     Raises:
         VaultError: The storage failed.
     """
-    return carry_out(
-        vault, _request(text, recording_id, conversation_id, first, last, confirm)
-    ).text
+    return carry_out(vault, _request(text, recording_id, conversation_id, first, last, confirm))
 
 
 def _request(
@@ -79,6 +84,7 @@ def _request(
 ) -> Request:
     if not (said := clean(arguments.text(text, "text") or "")):
         raise InvalidInputError("text must not be blank")
+    # Redacting can lengthen the text, hence the second cut.
     said = redacted(within_length(said, SUMMARY_LENGTH, "text"))[:SUMMARY_LENGTH]
 
     def plan(change: SpeakerChange) -> Plan:
@@ -91,11 +97,13 @@ def _request(
 def _plan(
     change: SpeakerChange, transcript: TranscriptRecord, lines: range | None, text: str
 ) -> Plan:
+    """Plan to save a summary of the positions in `lines`, or of the whole transcript if None."""
     _require_lines(change.reader, transcript, lines)
     summaries = summaries_of(change.reader, transcript.number)
     replaced = on_the_same_lines(summaries, transcript, lines)
     change.delete(*replaced)
     if any(each.is_from_file for each in replaced):
+        # Importing the file again must not bring its own summary back.
         change.put(closed_to_files(transcript))
     others = set(summaries) - set(replaced)
     change.put(saved := new_summary(change.numbers, transcript, others, lines, text))
@@ -113,16 +121,20 @@ def _plan(
 
 
 def _require_lines(reader: VaultReader, transcript: TranscriptRecord, lines: range | None) -> None:
+    """Refuse an empty transcript, or a range that ends past it or has a gap at either end."""
     is_speech = isinstance(transcript, RecordingRecord)
+    first_number = 1 if is_speech else 0
     if not transcript.size:
         raise InvalidInputError(f"nothing has been said in {transcript.id}")
     if lines and lines.stop > transcript.size:
-        numbers = f"{int(is_speech)} to {transcript.size - (not is_speech)}"
+        numbers = f"{first_number} to {first_number + transcript.size - 1}"
         raise InvalidInputError(f"last is past the end; the numbers run from {numbers}")
-    for position in (lines[0], lines[-1]) if lines and transcript.gap_count else ():
+    if lines and transcript.gap_count:
         read = reader.line_ranges if is_speech else reader.message_ranges
-        if not read([(transcript.number, position, position + 1)])[0]:
-            raise InvalidInputError(f"number {position + is_speech} has been erased")
+        for position in (lines[0], lines[-1]):
+            (found,) = read([(transcript.number, position, position + 1)])
+            if not found:
+                raise InvalidInputError(f"number {first_number + position} has been erased")
 
 
 SAVE_SUMMARY = WritingDeclaration(

@@ -28,18 +28,21 @@ from hemory._tools.declaration import (
     MORE,
     RECORDING_ID,
     WINDOW,
+    Answer,
     Argument,
     Declaration,
     PageSize,
-    refusals_as_text,
+    Record,
+    page_answer,
+    public_tool,
 )
 from hemory._tools.formatters import PAGE_CHARS, localizer
 from hemory._vault import Vault
 
-SCAN_LIMIT = 10_000_000
+SCAN_LIMIT = 10_000_000  # the most lines that a page examines, by default
 _PAGE_SIZE = PageSize("Hits", default=200, most=1_000)
 
-_SHORTEST_ROW = len("2026-06-05 09:00:00 (GB)\t-\t")
+_SHORTEST_ROW = len("2026-06-05 09:00:00 (GB)\t-\t")  # without its text
 
 
 @frozen
@@ -61,6 +64,8 @@ class _Cursor(Cursor):
 
 @frozen
 class _Query:
+    """What a call asks for, whether that came from its arguments or from its cursor."""
+
     keywords: tuple[str, ...]
     window: Window
     speaker_id: str | None
@@ -70,10 +75,15 @@ class _Query:
 
     @property
     def needles(self) -> list[str]:
+        """The keywords as the backend searches for them: case-folded, and each once."""
         return sorted({fold(keyword) for keyword in self.keywords})
 
 
-@refusals_as_text
+# A line that matches, with its recording, and its speaker's voice and person if it has those.
+_Hit = tuple[StoredLine, RecordingRecord, VoiceRecord | None, PersonRecord | None]
+
+
+@public_tool
 def search_memory(
     vault: Vault,
     keywords: Sequence[str] | None = (),
@@ -88,7 +98,7 @@ def search_memory(
     newest_first: bool = False,
     scan_limit: int = SCAN_LIMIT,
     page_chars: int = PAGE_CHARS,
-) -> str:
+) -> Answer:
     """Find spoken lines by keyword and by time, in the order in which they were spoken.
 
     Args:
@@ -128,7 +138,7 @@ def search_memory(
         )
         if cursor := _Cursor.read(after):
             query = _continued(query, cursor)
-        return "\n".join(_page(reader, query, clock, most_hits, most_lines, most_chars))
+        return _page(reader, query, clock, most_hits, most_lines, most_chars)
 
 
 def _page(
@@ -138,37 +148,59 @@ def _page(
     most_hits: int,
     most_lines: int,
     most_chars: int,
-) -> list[str]:
+) -> Answer:
+    """Walk the window until the page has `most_hits` hits, `most_chars` or `most_lines` lines."""
     selection, backwards = _remaining(reader, query), query.newest_first
     first, stop = reader.count_before(selection.start), reader.count_before(selection.stop)
     remaining = max(0, stop - first)
 
+    # Unless hits fill the page, it ends with the window or after `most_lines` lines.
     scanned, last_walked = remaining, None
     if remaining > most_lines:
         scanned = most_lines
         last_walked = reader.key_at(stop - scanned if backwards else first + scanned - 1)
         selection = _up_to(selection, last_walked, backwards)
 
+    lines = _enough_to_fill(reader.scan(selection, query.needles, backwards, most_hits), most_chars)
+    hits: list[_Hit] = []
     rows: list[str] = []
-    hits = _enough_to_fill(reader.scan(selection, query.needles, backwards, most_hits), most_chars)
-    chars = 0
-    for count, (line, its_rows) in enumerate(_rows(reader, hits, clock), 1):
-        rows += its_rows
-        chars += sum(map(len, its_rows))
-        if count == most_hits or chars >= most_chars:
+    chars, current = 0, None
+    for hit in _with_speakers(reader, lines):
+        line, recording, voice, person = hit
+        hits.append(hit)
+        if recording is not current:
+            current = recording
+            rows.append(formatters.search_group(line, recording, clock))
+            chars += len(rows[-1])
+        speaker = formatters.speaker_column(line.label, voice, person)
+        rows.append(formatters.search_row(line, recording, speaker, clock))
+        chars += len(rows[-1])
+        if len(hits) == most_hits or chars >= most_chars:
             last_walked = key_of(line)
             index = reader.count_before(last_walked)
             scanned = stop - index if backwards else index + 1 - first
             break
 
     cursor = _cursor(query, last_walked) if last_walked and scanned < remaining else None
-    keywords = ",".join(query.keywords) or "*"
-    if not rows:
-        why = _why_no_hits(query, more=cursor is not None, scanned=scanned)
+    note = None
+    if not hits:
+        note = _why_no_hits(query, more=cursor is not None, scanned=scanned)
         if not (cursor or query.after) and _is_in_a_chat(reader, query):
-            why = "no match in speech, but a chat has one; transcript_search finds it"
-        rows = [formatters.note(why)]
-    return [formatters.header(cursor, kw=keywords, window=query.window, scanned=scanned), *rows]
+            note = "no match in speech, but a chat has one; transcript_search finds it"
+        rows = [formatters.note(note)]
+
+    def record(paging: Record) -> Record:
+        return {
+            "keywords": formatters.keywords_record(query.keywords),
+            **formatters.window_record(query.window),
+            "scanned": scanned,
+            **paging,
+            "lines": [_hit_record(hit, clock) for hit in hits],
+            "note": note,
+        }
+
+    fields = {"kw": ",".join(query.keywords) or "*", "window": query.window, "scanned": scanned}
+    return page_answer(cursor, fields, rows, record)
 
 
 def _remaining(reader: VaultReader, query: _Query) -> Selection:
@@ -188,6 +220,7 @@ def _remaining(reader: VaultReader, query: _Query) -> Selection:
 
 
 def _up_to(selection: Selection, last: LineKey, backwards: bool) -> Selection:
+    """Shorten a selection, so that `last` is the last line that a walk in that direction meets."""
     return evolve(selection, start=last) if backwards else evolve(selection, stop=key_after(last))
 
 
@@ -202,31 +235,35 @@ def _enough_to_fill(hits: Iterable[StoredLine], most_chars: int) -> list[StoredL
     return taken
 
 
-def _rows(
-    reader: VaultReader, hits: Sequence[StoredLine], clock: Localizer
-) -> Iterator[tuple[StoredLine, list[str]]]:
-    """Each hit with its row, under a `##` row where the recording changes."""
-    recordings = by_number(reader, RecordingRecord, (line.recording for line in hits))
-    voices = by_number(reader, VoiceRecord, (line.voice for line in hits))
+def _with_speakers(reader: VaultReader, lines: Sequence[StoredLine]) -> Iterator[_Hit]:
+    recordings = by_number(reader, RecordingRecord, (line.recording for line in lines))
+    voices = by_number(reader, VoiceRecord, (line.voice for line in lines))
     people = by_number(reader, PersonRecord, (voice.person for voice in voices.values()))
-    current = None
-    for line in hits:
-        recording = recordings[line.recording]
+    for line in lines:
         voice = voices[line.voice] if line.voice else None
         person = people[voice.person] if voice and voice.person else None
-        speaker = formatters.speaker_column(line.label, voice, person)
-        group = [] if recording is current else [formatters.search_group(line, recording, clock)]
-        yield line, [*group, formatters.search_row(line, recording, speaker, clock)]
-        current = recording
+        yield line, recordings[line.recording], voice, person
+
+
+def _hit_record(hit: _Hit, clock: Localizer) -> Record:
+    line, recording, voice, person = hit
+    return {
+        **formatters.time_record(line.spoken_ms, recording.timezone, clock),
+        "recording_id": recording.id,
+        **formatters.speaker_record(line.label, voice, person),
+        "text": line.text,
+    }
 
 
 def _is_in_a_chat(reader: VaultReader, query: _Query) -> bool:
+    """Whether a chat has one of the keywords, so that a model should be sent to look there."""
     if query.speaker_id or query.recording_id or not query.needles:
         return False
     return any(messages_holding(reader, query.needles, query.window))
 
 
 def _why_no_hits(query: _Query, *, more: bool, scanned: int) -> str:
+    """Word the note of an empty page, which tells a model whether to stop or to keep paging."""
     if not (scanned or query.after):
         return "nothing was recorded in this window, so stop or widen it"
     if more:
@@ -258,13 +295,13 @@ def _continued(given: _Query, cursor: _Cursor) -> _Query:
         bool(cursor.newest_first),
         (cursor.spoken_ms, cursor.recording, cursor.position),
     )
-    for what, mine, theirs in [
+    for what, sent, kept in [
         ("list of keywords", given.needles, carried.needles),
         ("speaker_id", given.speaker_id, carried.speaker_id),
         ("recording_id", given.recording_id, carried.recording_id),
         ("newest_first", given.newest_first, carried.newest_first),
     ]:
-        same_query(what, mine, theirs, omitted=not mine)
+        same_query(what, sent, kept, omitted=not sent)
     return evolve(carried, keywords=given.keywords or carried.keywords)
 
 

@@ -1,4 +1,12 @@
-"""`label_speaker`: say who a voice is."""
+"""The tools that decide about a voice, and the tool that takes a change to speakers back.
+
+`label_speaker` says which person a voice is, and `dismiss_speaker` sets a voice aside. Both point
+at a voice by an `Address`: a recording, and a label in it. The decision then holds for that voice
+in every recording. `undo_speaker_change` reverses an entry of the journal of such changes.
+
+Each tool has a function that reads its arguments into a `Request`, and a function that plans the
+change. Planning only fills in a `SpeakerChange`; `writing` decides whether to apply it.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -19,8 +27,9 @@ from hemory._tools.declaration import (
     ADDRESS,
     ANSWERS,
     CONFIRM,
+    Answer,
     Argument,
-    refusals_as_text,
+    public_tool,
 )
 from hemory._tools.formatters import mention
 from hemory._tools.writing import (
@@ -33,8 +42,10 @@ from hemory._tools.writing import (
 )
 from hemory._vault import Vault
 
+# `label_speaker`
 
-@refusals_as_text
+
+@public_tool
 def label_speaker(
     vault: Vault,
     recording_id: str,
@@ -43,7 +54,7 @@ def label_speaker(
     speaker_id: str | None = None,
     new_speaker_name: str | None = None,
     confirm: bool = False,
-) -> str:
+) -> Answer:
     """Say who a voice is. This holds for all its lines, in every recording.
 
     Give exactly one of `speaker_id` and `new_speaker_name`.
@@ -67,7 +78,7 @@ def label_speaker(
     """
     return carry_out(
         vault, _label_request(recording_id, speaker_label, speaker_id, new_speaker_name, confirm)
-    ).text
+    )
 
 
 def _label_request(
@@ -89,6 +100,10 @@ def _label_request(
 
 
 def _plan_label(address: Address, speaker_id: str, name: str | None, change: SpeakerChange) -> Plan:
+    """Give the voice to a new person called `name`, or if that is None, to `speaker_id`.
+
+    Only taking a voice from another person needs confirmation.
+    """
     reader = change.reader
     _, voice = require_voice(reader, address)
     if voice.dismissed:
@@ -99,7 +114,7 @@ def _plan_label(address: Address, speaker_id: str, name: str | None, change: Spe
     former, created = person_of(reader, voice), None
     if name is None:
         person = require_person(reader, speaker_id)
-    elif former and fold(former.name) == fold(name):  # the same call again
+    elif former and fold(former.name) == fold(name):  # a repeated call is no name conflict
         person = former
     else:
         require_free_name(reader, name)
@@ -124,7 +139,7 @@ def _plan_label(address: Address, speaker_id: str, name: str | None, change: Spe
     )
 
 
-_LABEL_SPEAKER_DESCRIPTION = f"""\
+_LABEL_DESCRIPTION = f"""\
 Record who a voice is, in all history. Use it only when the user has asked. Give speaker_id or \
 new_speaker_name; look at list_speakers before you create a person. A voice that is someone else \
 needs confirmation. {ABOUT_CONFIRMING} {ANSWERS} \
@@ -134,7 +149,7 @@ needs confirmation. {ABOUT_CONFIRMING} {ANSWERS} \
 LABEL_SPEAKER = WritingDeclaration(
     function=label_speaker,
     request=_label_request,
-    description=_LABEL_SPEAKER_DESCRIPTION,
+    description=_LABEL_DESCRIPTION,
     arguments=[
         *ADDRESS,
         Argument("speaker_id", "string", "A known person.", metavar="ID"),
@@ -154,13 +169,13 @@ LABEL_SPEAKER = WritingDeclaration(
 )
 
 
-# `dismiss_speaker`: set a voice aside, or bring it back.
+# `dismiss_speaker`
 
 
-@refusals_as_text
+@public_tool
 def dismiss_speaker(
     vault: Vault, recording_id: str, speaker_label: str, *, dismissed: bool = True
-) -> str:
+) -> Answer:
     """Set aside an unidentified voice, such as a television, in every recording.
 
     Its lines can still be searched, but it is no longer listed among the voices to name.
@@ -179,7 +194,7 @@ def dismiss_speaker(
     Raises:
         VaultError: The storage failed.
     """
-    return carry_out(vault, _dismissal_request(recording_id, speaker_label, dismissed)).text
+    return carry_out(vault, _dismissal_request(recording_id, speaker_label, dismissed))
 
 
 def _dismissal_request(
@@ -211,14 +226,14 @@ def _plan_dismissal(address: Address, dismissed: bool, change: SpeakerChange) ->
     )
 
 
-_DISMISS_SPEAKER_DESCRIPTION = f"""\
+_DISMISS_DESCRIPTION = f"""\
 Set aside an unidentified voice, such as a TV or a passer-by, in all history. Use it only when \
 the user has asked. {ANSWERS}"""
 
 DISMISS_SPEAKER = WritingDeclaration(
     function=dismiss_speaker,
     request=_dismissal_request,
-    description=_DISMISS_SPEAKER_DESCRIPTION,
+    description=_DISMISS_DESCRIPTION,
     arguments=[
         *ADDRESS,
         Argument(
@@ -236,15 +251,16 @@ DISMISS_SPEAKER = WritingDeclaration(
 )
 
 
-# `undo_speaker_change`: take back one change to speakers.
+# `undo_speaker_change`
 
-_EARLIER_SHOWN = 3
+_EARLIER_SHOWN = 3  # changes that are listed for the model, in case the user meant one of those
+_EARLIER_CHARS = 120  # code points of each one's description
 
 
-@refusals_as_text
+@public_tool
 def undo_speaker_change(
     vault: Vault, change_id: str | None = None, *, confirm: bool = False
-) -> str:
+) -> Answer:
     """Take back one change to speakers, so that ids, names, notes and voices are as they were.
 
     Args:
@@ -262,7 +278,7 @@ def undo_speaker_change(
     Raises:
         VaultError: The storage failed.
     """
-    return carry_out(vault, _undo_request(change_id, confirm)).text
+    return carry_out(vault, _undo_request(change_id, confirm))
 
 
 def _undo_request(change_id: object = None, confirm: object = None) -> Request:
@@ -272,7 +288,7 @@ def _undo_request(change_id: object = None, confirm: object = None) -> Request:
 
 def _plan_undo(wanted: str | None, change: SpeakerChange) -> Plan:
     journal = change.reader.all(ChangeRecord)
-    entry = _entry(journal, wanted)
+    entry = _journal_entry(journal, wanted)
     id = change_id_of(entry.number)
     if entry.undone:
         raise ConflictError(f"{id} has been undone already", "already_undone")
@@ -284,7 +300,7 @@ def _plan_undo(wanted: str | None, change: SpeakerChange) -> Plan:
     plan_undo(change, entry, [each for each in journal if each.number > entry.number])
     earlier = [each for each in journal if each.number < entry.number and not each.undone]
     listed = "; ".join(
-        f"{change_id_of(each.number)} {cut(each.summary, 0, 120)}"
+        f"{change_id_of(each.number)} {cut(each.summary, 0, _EARLIER_CHARS)}"
         for each in earlier[::-1][:_EARLIER_SHOWN]
     )
     return Plan(
@@ -295,22 +311,23 @@ def _plan_undo(wanted: str | None, change: SpeakerChange) -> Plan:
     )
 
 
-def _entry(journal: Sequence[ChangeRecord], wanted: str | None) -> ChangeRecord:
+def _journal_entry(journal: Sequence[ChangeRecord], wanted: str | None) -> ChangeRecord:
+    """Find the change with the id `wanted`, or by default the latest that has not been undone."""
     for entry in reversed(journal):
-        if change_id_of(entry.number) == wanted or not (wanted or entry.undone):
+        if change_id_of(entry.number) == wanted or (not wanted and not entry.undone):
             return entry
     reason = f"there is no change {quoted(wanted)} among the latest {JOURNAL_LENGTH:,}"
     raise NotFoundError(reason if wanted else "there is no change to undo", "change_not_found")
 
 
-_UNDO_SPEAKER_CHANGE_DESCRIPTION = f"""\
+_UNDO_DESCRIPTION = f"""\
 Take back one change to speakers. Use it only when the user has asked. It always needs \
 confirmation. {ABOUT_CONFIRMING} {ANSWERS}"""
 
 UNDO_SPEAKER_CHANGE = WritingDeclaration(
     function=undo_speaker_change,
     request=_undo_request,
-    description=_UNDO_SPEAKER_CHANGE_DESCRIPTION,
+    description=_UNDO_DESCRIPTION,
     arguments=[
         Argument(
             "change_id",

@@ -1,17 +1,28 @@
-"""`list_speakers`: the people, last heard first."""
+"""The three tools that list speakers.
 
-from collections.abc import Iterator, Sequence
+A *label*, such as `speaker_2`, names a speaker within one recording. A *voice* joins the labels
+that sound alike across recordings, and a *person* has a name and any number of voices.
+
+- `list_speakers` lists the people, last heard first.
+- `list_unidentified_speakers` lists the voices that are neither a person's nor dismissed, most
+  talkative first.
+- `list_speaker_lines` gives samples of one speaker, recording by recording.
+
+Each cursor holds the sort key of the last item shown, and not an offset, so that naming a voice
+between two pages makes the next page skip nothing. Keys sort ascending, so a field that is listed
+highest first is negated, as `minus_lines` is.
+"""
+
 from datetime import date, datetime
 from heapq import nsmallest
 
 from attrs import evolve, frozen
 
 from hemory._core import arguments
-from hemory._core.localizer import SPOKEN_MS, Localizer, Window
+from hemory._core.arguments import speaker_id_of
+from hemory._core.localizer import SPOKEN_MS, Window
 from hemory._speakers.lookup import person_of, ranked_people, require_voice, tally_people, voices_of
 from hemory._storage.lines import Selection, lines_in
-from hemory._storage.protocols import VaultReader
-from hemory._storage.records import PersonRecord
 from hemory._tools import formatters
 from hemory._tools.cursors import Cursor, continued_window, same_query
 from hemory._tools.declaration import (
@@ -22,27 +33,40 @@ from hemory._tools.declaration import (
     MORE,
     SAMPLE_ROW,
     WINDOW,
+    Answer,
     Declaration,
     PageSize,
-    refusals_as_text,
+    Record,
+    page_answer,
+    public_tool,
 )
-from hemory._tools.formatters import PAGE_CHARS, last_heard, localizer, sample_rows
+from hemory._tools.formatters import (
+    PAGE_CHARS,
+    header_text_record,
+    last_heard,
+    localizer,
+    samples_of,
+    time_record,
+    window_record,
+)
 from hemory._vault import Vault
 
-_LIST_SPEAKERS_PAGE_SIZE = PageSize("People", default=50, most=100)
+# `list_speakers`
+
+_PEOPLE_PAGE = PageSize("People", default=50, most=100)
 
 
 @frozen
-class _ListSpeakersCursor(Cursor):
+class _PeopleCursor(Cursor):
     TOOL, LETTER = "list_speakers", "p"
 
-    # The rank of the last person shown.
+    # The sort key of the last person shown.
     minus_last_ms: int
     person: int
 
 
-@refusals_as_text
-def list_speakers(vault: Vault, *, limit: int | None = None, after: str | None = None) -> str:
+@public_tool
+def list_speakers(vault: Vault, *, limit: int | None = None, after: str | None = None) -> Answer:
     """List the people who are known to the vault, most recently heard first.
 
     Args:
@@ -57,67 +81,70 @@ def list_speakers(vault: Vault, *, limit: int | None = None, after: str | None =
     Raises:
         VaultError: The storage failed.
     """
-    most, cursor = _LIST_SPEAKERS_PAGE_SIZE.read(limit), _ListSpeakersCursor.read(after)
+    most, cursor = _PEOPLE_PAGE.read(limit), _PeopleCursor.read(after)
     with vault.read() as reader:
         remaining = ranked = ranked_people(reader)
         if cursor:
-            remaining = [each for each in ranked if each[0] > (cursor.minus_last_ms, cursor.person)]
-        rows = list(_list_speakers_rows(reader, [person for _, person in remaining[:most]]))
-    cursor = (
-        _ListSpeakersCursor(*remaining[len(rows) - 1][0]) if len(rows) < len(remaining) else None
-    )
-    return "\n".join([formatters.header(cursor, total=len(ranked)), *rows])
+            last_shown = cursor.minus_last_ms, cursor.person
+            remaining = [(key, person) for key, person in ranked if key > last_shown]
+        people = [person for _, person in remaining[:most]]
+        clock, figures = localizer(reader), tally_people(reader, people)
+        lasts = last_heard(reader, [tally for _, tally in figures])
 
-
-def _list_speakers_rows(reader: VaultReader, people: Sequence[PersonRecord]) -> Iterator[str]:
-    """Print a row for each person, until the page is full."""
-    clock, chars = localizer(reader), 0
-    figures = tally_people(reader, people)
-    lasts = last_heard(reader, [tally for _, tally in figures])
+    shown, rows, chars = [], [], 0
     for person, (voices, tally), last in zip(people, figures, lasts, strict=True):
-        row = formatters.person_row(
-            person, voices, tally.recordings, last and clock.local_date(*last)
-        )
-        yield row
-        chars += len(row)
-        if chars >= PAGE_CHARS:
-            return
+        columns = person, voices, tally.recordings, clock.local_date(*last) if last else None
+        shown.append(columns)
+        rows.append(formatters.person_row(*columns))
+        chars += len(rows[-1])
+        if chars >= PAGE_CHARS:  # long notes can fill a page before the limit does
+            break
+    cursor = None
+    if len(rows) < len(remaining):
+        last_key, _ = remaining[len(rows) - 1]
+        cursor = _PeopleCursor(*last_key)
+
+    def record(paging: Record) -> Record:
+        speakers = [formatters.person_record(*columns) for columns in shown]
+        return {"total": len(ranked), **paging, "speakers": speakers}
+
+    return page_answer(cursor, {"total": len(ranked)}, rows, record)
 
 
-_LIST_SPEAKERS_DESCRIPTION = f"""\
+_PEOPLE_DESCRIPTION = f"""\
 List the known people, last heard first. Look here before you create one.
 # total=<N> | {MORE}
 <speaker_id>\\t<name>\\tdisplay=…\\tvoices=<N>\\trecordings=<N>\\tlast=<date>\\tnotes=…"""
 
 LIST_SPEAKERS = Declaration(
     function=list_speakers,
-    description=_LIST_SPEAKERS_DESCRIPTION,
-    arguments=[_LIST_SPEAKERS_PAGE_SIZE.argument, AFTER],
+    description=_PEOPLE_DESCRIPTION,
+    arguments=[_PEOPLE_PAGE.argument, AFTER],
     command="speakers",
     command_help="list the known people",
     is_specified=True,
 )
 
 
-# `list_unidentified_speakers`: the voices that await a decision, most talkative first.
+# `list_unidentified_speakers`
 
-_LIST_UNIDENTIFIED_SPEAKERS_PAGE_SIZE = PageSize("Voices", default=10, most=20)
+_VOICES_PAGE = PageSize("Voices", default=10, most=20)
 
 
 @frozen
-class _ListUnidentifiedSpeakersCursor(Cursor):
+class _VoicesCursor(Cursor):
     TOOL, LETTER = "list_unidentified_speakers", "u"
 
     start_ms: int | None
     end_ms: int | None
     shown: int  # how many voices the earlier pages had
-    # The rank of the last of them.
+    # The sort key of the last of them.
     minus_lines: int
     minus_last_ms: int
     voice: int
 
 
-@refusals_as_text
+@public_tool
 def list_unidentified_speakers(
     vault: Vault,
     *,
@@ -126,7 +153,7 @@ def list_unidentified_speakers(
     local_day: str | date | None = None,
     limit: int | None = None,
     after: str | None = None,
-) -> str:
+) -> Answer:
     """List the voices that nobody has named or dismissed, with sample lines of each.
 
     The voice with the most lines comes first. With a window, only the lines inside it count.
@@ -147,11 +174,11 @@ def list_unidentified_speakers(
     Raises:
         VaultError: The storage failed.
     """
-    most = _LIST_UNIDENTIFIED_SPEAKERS_PAGE_SIZE.read(limit)
+    most = _VOICES_PAGE.read(limit)
     with vault.read() as reader:
         clock = localizer(reader)
         window = arguments.window(started_at, ended_at, local_day, clock)
-        if cursor := _ListUnidentifiedSpeakersCursor.read(after):
+        if cursor := _VoicesCursor.read(after):
             window = continued_window(window, Window(cursor.start_ms, cursor.end_ms))
 
         selection = lines_in(window)
@@ -166,31 +193,36 @@ def list_unidentified_speakers(
             remaining = [rank for rank in ranks if rank > last_shown]
         page, shown = nsmallest(most, remaining), cursor.shown if cursor else 0
         spoken = [evolve(selection, voices=frozenset([voice])) for _, _, voice in page]
-        rows = list(_list_unidentified_speakers_rows(reader, spoken, shown + 1, clock))
+        tallies = reader.tally_each(spoken)
+        lasts, samples = last_heard(reader, tallies), samples_of(reader, spoken)
 
+    voices = list(enumerate(zip(tallies, lasts, samples, strict=True), shown + 1))
+    rows = []
+    for ordinal, (tally, last, its_samples) in voices:
+        last_time = clock.local_time(*last) if last else "-"
+        rows.append(formatters.unidentified_group(ordinal, tally, last_time))
+        rows += [sample.row(clock) for sample in its_samples]
     cursor = None
     if len(remaining) > len(page):
-        cursor = _ListUnidentifiedSpeakersCursor(
-            window.start_ms, window.end_ms, shown + len(page), *page[-1]
-        )
-    return "\n".join([formatters.header(cursor, window=window, total=len(ranks)), *rows])
+        cursor = _VoicesCursor(window.start_ms, window.end_ms, shown + len(page), *page[-1])
+
+    def record(paging: Record) -> Record:
+        listed = [
+            {
+                "number": ordinal,
+                "lines": tally.lines,
+                "recordings": tally.recordings,
+                "last": last and time_record(*last, clock)["spoken_at"],
+                "samples": [sample.record(clock) for sample in its_samples],
+            }
+            for ordinal, (tally, last, its_samples) in voices
+        ]
+        return {**window_record(window), "total": len(ranks), **paging, "voices": listed}
+
+    return page_answer(cursor, {"window": window, "total": len(ranks)}, rows, record)
 
 
-def _list_unidentified_speakers_rows(
-    reader: VaultReader, spoken: Sequence[Selection], first_ordinal: int, clock: Localizer
-) -> Iterator[str]:
-    tallies = reader.tally_each(spoken)
-    voices = zip(
-        tallies, last_heard(reader, tallies), sample_rows(reader, spoken, clock), strict=True
-    )
-    for ordinal, (tally, last, samples) in enumerate(voices, first_ordinal):
-        yield formatters.unidentified_group(
-            ordinal, tally, clock.local_time(*last) if last else "-"
-        )
-        yield from samples
-
-
-_LIST_UNIDENTIFIED_SPEAKERS_DESCRIPTION = f"""\
+_VOICES_DESCRIPTION = f"""\
 List the voices that nobody has named or dismissed, most talkative first.
 # window=… | total=<N> | {MORE}
 ## unidentified <n> | lines=<N> | recordings=<N> | last=<time>
@@ -201,21 +233,21 @@ the speaker tools. {ABOUT_CTX} {ABOUT_LABELS}"""
 
 LIST_UNIDENTIFIED_SPEAKERS = Declaration(
     function=list_unidentified_speakers,
-    description=_LIST_UNIDENTIFIED_SPEAKERS_DESCRIPTION,
-    arguments=[*WINDOW, _LIST_UNIDENTIFIED_SPEAKERS_PAGE_SIZE.argument, AFTER],
+    description=_VOICES_DESCRIPTION,
+    arguments=[*WINDOW, _VOICES_PAGE.argument, AFTER],
     command="unidentified",
     command_help="list the voices to name",
     is_specified=True,
 )
 
 
-# `list_speaker_lines`: samples of one speaker, recording by recording.
+# `list_speaker_lines`
 
-_LIST_SPEAKER_LINES_PAGE_SIZE = PageSize("Recordings", default=10, most=20)
+_LINES_PAGE = PageSize("Recordings", default=10, most=20)
 
 
 @frozen
-class _ListSpeakerLinesCursor(Cursor):
+class _LinesCursor(Cursor):
     TOOL, LETTER = "list_speaker_lines", "l"
 
     voice: int
@@ -224,7 +256,7 @@ class _ListSpeakerLinesCursor(Cursor):
     recording: int
 
 
-@refusals_as_text
+@public_tool
 def list_speaker_lines(
     vault: Vault,
     recording_id: str,
@@ -232,7 +264,7 @@ def list_speaker_lines(
     *,
     limit: int | None = None,
     after: str | None = None,
-) -> str:
+) -> Answer:
     """Show what one speaker said in each recording, the newest recording first.
 
     If the speaker has been identified, this covers every voice of that person.
@@ -253,12 +285,12 @@ def list_speaker_lines(
         VaultError: The storage failed.
     """
     address = arguments.address(recording_id, speaker_label)
-    most, cursor = _LIST_SPEAKER_LINES_PAGE_SIZE.read(limit), _ListSpeakerLinesCursor.read(after)
+    most, cursor = _LINES_PAGE.read(limit), _LinesCursor.read(after)
     with vault.read() as reader:
         _, voice = require_voice(reader, address)
         person = person_of(reader, voice)
         voices = frozenset(v.number for v in (voices_of(reader, person) if person else [voice]))
-        if cursor:  # any voice of this speaker will do, so they can be named between two pages
+        if cursor:  # any of these voices will do: the speaker may be named between two pages
             same_query("speaker", cursor.voice in voices, True, omitted=False)
         before = (cursor.started_ms, cursor.recording) if cursor else (SPOKEN_MS.stop, 0)
         recordings = reader.recordings_with(voices, before, most + 1)
@@ -266,22 +298,41 @@ def list_speaker_lines(
         clock, page = localizer(reader), recordings[:most]
         spoken = [Selection(recording=recording.number, voices=voices) for recording in page]
         in_all, *tallies = reader.tally_each([Selection(voices=voices), *spoken])
-        samples = sample_rows(reader, spoken, clock)
+        groups = list(zip(page, tallies, samples_of(reader, spoken), strict=True))
 
     rows = []
-    for recording, tally, its_samples in zip(page, tallies, samples, strict=True):
-        rows += [formatters.recording_group(recording, tally.lines, clock), *its_samples]
+    for recording, tally, samples in groups:
+        rows.append(formatters.recording_group(recording, tally.lines, clock))
+        rows += [sample.row(clock) for sample in samples]
     cursor = None
     if len(recordings) > most:
-        cursor = _ListSpeakerLinesCursor(voice.number, page[-1].started_ms, page[-1].number)
+        cursor = _LinesCursor(voice.number, page[-1].started_ms, page[-1].number)
+
+    def record(paging: Record) -> Record:
+        return {
+            "name": person and header_text_record(formatters.shown_name(person)),
+            "speaker_id": person and speaker_id_of(person.number),
+            "dismissed": person is None and bool(voice.dismissed),
+            "voices": len(voices),
+            "total": in_all.recordings,
+            **paging,
+            "recordings": [
+                {
+                    "recording_id": each.id,
+                    "started_at": time_record(each.started_ms, each.timezone, clock)["spoken_at"],
+                    "lines": tally.lines,
+                    "samples": [sample.record(clock) for sample in samples],
+                }
+                for each, tally, samples in groups
+            ],
+        }
+
     speaker = formatters.speaker_field(voice, person)
-    header = formatters.header(
-        cursor, speaker=speaker, voices=len(voices), recordings=in_all.recordings
-    )
-    return "\n".join([header, *rows])
+    fields = {"speaker": speaker, "voices": len(voices), "recordings": in_all.recordings}
+    return page_answer(cursor, fields, rows, record)
 
 
-_LIST_SPEAKER_LINES_DESCRIPTION = f"""\
+_LINES_DESCRIPTION = f"""\
 Show a speaker's three longest lines in each recording, newest first: all voices of a known \
 person, else one voice.
 # speaker=<name> (<speaker_id>)|unidentified[:dismissed] | voices=<N> | recordings=<N> | {MORE}
@@ -292,8 +343,8 @@ Labelling a row changes only its voice. {ABOUT_CTX} {ABOUT_LABELS}"""
 
 LIST_SPEAKER_LINES = Declaration(
     function=list_speaker_lines,
-    description=_LIST_SPEAKER_LINES_DESCRIPTION,
-    arguments=[*ADDRESS, _LIST_SPEAKER_LINES_PAGE_SIZE.argument, AFTER],
+    description=_LINES_DESCRIPTION,
+    arguments=[*ADDRESS, _LINES_PAGE.argument, AFTER],
     command="lines",
     command_help="show a speaker's lines in each recording",
     is_specified=True,

@@ -1,11 +1,23 @@
-"""`suggest_speakers`: voices and people that seem to be one, as a few quick questions."""
+"""`suggest_speakers`: voices and people that seem to be one, as a few quick questions.
+
+The evidence is of two kinds: voices whose embeddings are similar, and people whose names are alike.
+Both come with a *confidence* on one scale (the stored field is `sureness`), by which the pairs are
+sorted. What settles a pair depends on its two sides:
+
+- two people: `merge` them;
+- a person and an unidentified voice: `label` the voice as that person;
+- two unidentified voices: ask for a `name`, and label both.
+
+A large vault has very many weakly similar pairs. So they are read in bands of falling confidence,
+and reading stops as soon as a page is full.
+"""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from attrs import astuple, frozen
+from attrs import frozen
 
 from hemory._core import arguments
 from hemory._core.arguments import speaker_id_of
@@ -22,17 +34,21 @@ from hemory._tools.declaration import (
     ABOUT_LABELS,
     AFTER,
     MORE,
+    Answer,
     Argument,
     Declaration,
     PageSize,
-    refusals_as_text,
+    Record,
+    page_answer,
+    public_tool,
 )
 from hemory._transcripts.redacting import RedactedVault
 from hemory._vault import Vault
 
 _PAGE_SIZE = PageSize("Suggestions", default=10, most=50)
-_PAGE_CHARS = 6_000
-_SAMPLE_LENGTH = 80
+_PAGE_CHARS = 6_000  # code points of a page's rows
+_SAMPLE_LENGTH = 80  # code points of the line that is quoted to describe a voice
+# Placeholders in the two calls of a `name` suggestion, for the model to fill in.
 NAME_TO_ASK, ID_TO_COME = "<name>", "<its id>"
 
 
@@ -40,26 +56,57 @@ NAME_TO_ASK, ID_TO_COME = "<name>", "<its id>"
 class _Cursor(Cursor):
     TOOL, LETTER = "suggest_speakers", "g"
 
-    person: int | None
-    # The rank of the last suggestion that was shown.
-    minus_sureness: int
+    person: int | None  # whom the `speaker` argument named
+    # The `_Pair.key` of the last suggestion that was shown.
+    minus_confidence: int
     first: int
     second: int
 
 
 class _Pair(NamedTuple):
-    """Each side is a person's number, or minus the number of an unidentified voice."""
+    """Two *sides* that may be one speaker.
 
-    minus_sureness: int
+    A side is a person's number, or minus the number of an unidentified voice. So if `second` is
+    positive, both sides are people.
+    """
+
+    minus_confidence: int
     first: int  # the higher of the two
     second: int
     cosine: int | None  # in thousandths, or None if it is their names that are alike
 
+    @property
+    def key(self) -> tuple[int, int, int]:
+        """Sorts the surest pair first."""
+        return self.minus_confidence, self.first, self.second
 
-@refusals_as_text
+    @property
+    def sides(self) -> tuple[int, int]:
+        return self.first, self.second
+
+
+_Call = tuple[str, Mapping[str, str | None]]  # a tool's name, and its arguments
+
+
+class _Suggestion(NamedTuple):
+    """The fields are those of `hemory.parse.Suggestion`."""
+
+    kind: str
+    evidence: str
+    calls: list[_Call]
+
+    def row(self) -> str:
+        calls = [
+            f"{tool} {json.dumps(given, ensure_ascii=False, separators=(',', ':'))}"
+            for tool, given in self.calls
+        ]
+        return "\t".join([self.kind, self.evidence, *calls])
+
+
+@public_tool
 def suggest_speakers(
     vault: Vault, *, speaker: str | None = None, limit: int | None = None, after: str | None = None
-) -> str:
+) -> Answer:
     """Propose voices that sound like a person or like each other, and people who seem to be one.
 
     The surest come first. This changes nothing: each row has the call that would settle it.
@@ -87,65 +134,80 @@ def suggest_speakers(
             person = cursor.person
         people = {each.number: each for each in reader.all(PersonRecord)}
         voices = reader.all(VoiceRecord)
-        alike, page = list(alike_names(list(people.values()))), []
-        last_shown = astuple(cursor)[1:] if cursor else ()
-        for least, likenesses in likenesses_by_band(reader):
+        name_pairs, page = list(alike_names(list(people.values()))), []
+        last_shown = (cursor.minus_confidence, cursor.first, cursor.second) if cursor else ()
+        for least, similarities in likenesses_by_band(reader):
             pairs = [
                 pair
-                for pair in _pairs(alike, likenesses, voices)
-                if -pair.minus_sureness >= least
-                and pair[:3] > last_shown
-                and person in (None, *pair[1:3])
+                for pair in _pairs(name_pairs, similarities, voices)
+                if -pair.minus_confidence >= least
+                and pair.key > last_shown
+                and (person is None or person in pair.sides)
             ]
-            if len(pairs) > most or not least:
-                page = _first_that_stand(reader, sorted(pairs), voices, most + 1)
+            if len(pairs) > most or least == 0:  # the last band goes down to 0
+                page = _first_plausible(reader, sorted(pairs), voices, most + 1)
             if len(page) > most:
                 break
-        rows = list(_rows(reader, page[:most], people))
-    sizes = accumulate(map(len, rows))
-    rows = rows[: max(1, sum(size <= _PAGE_CHARS for size in sizes))]
-    cursor = _Cursor(person, *page[len(rows) - 1][:3]) if len(page) > len(rows) else None
-    return "\n".join([formatters.header(cursor, suggestions=len(rows)), *rows])
+        suggestions = list(_suggestions(reader, page[:most], people))
+    rows = [each.row() for each in suggestions]
+    fitting = sum(size <= _PAGE_CHARS for size in accumulate(map(len, rows)))
+    rows = rows[: max(1, fitting)]
+    cursor = _Cursor(person, *page[len(rows) - 1].key) if len(page) > len(rows) else None
+
+    def record(paging: Record) -> Record:
+        return {**paging, "suggestions": [each._asdict() for each in suggestions[: len(rows)]]}
+
+    return page_answer(cursor, {"suggestions": len(rows)}, rows, record)
 
 
 def _pairs(
-    alike: Sequence[tuple[int, int, int]],
-    likenesses: Sequence[LikenessRecord],
+    name_pairs: Sequence[tuple[int, int, int]],
+    similarities: Sequence[LikenessRecord],
     voices: Sequence[VoiceRecord],
 ) -> Iterator[_Pair]:
-    """Give each pair once, with its best evidence."""
-    # A voice without lines is kept only for its decision, so every unidentified one has lines.
+    """Give each pair of sides once, with its most confident evidence.
+
+    `name_pairs` has the older person, the newer person and the confidence of each pair of like
+    names. A similarity is between two voices, and counts for their people if they have any.
+    """
+    # A voice without lines is kept only if it was named or dismissed, so every unidentified voice
+    # has a line to quote.
     side_of = {each.number: each.person or -each.number for each in voices if not each.dismissed}
     best: dict[tuple[int, int], tuple[int, int | None]] = {
-        (newer, older): (sureness, None) for older, newer, sureness in alike
+        (newer, older): (confidence, None) for older, newer, confidence in name_pairs
     }
-    for each in likenesses:
+    for each in similarities:
         one, other = side_of.get(each.older), side_of.get(each.newer)
         if one and other and one != other:
             key = (one, other) if one > other else (other, one)
             if key not in best or each.sureness > best[key][0]:
                 best[key] = each.sureness, each.cosine
-    return (_Pair(-sureness, *key, cosine) for key, (sureness, cosine) in best.items())
+    return (_Pair(-confidence, *key, cosine) for key, (confidence, cosine) in best.items())
 
 
-def _first_that_stand(
+def _first_plausible(
     reader: VaultReader, pairs: list[_Pair], voices: Sequence[VoiceRecord], count: int
 ) -> list[_Pair]:
-    """Two people who talk to each other are not one. Only those near the top are looked into."""
+    """Return the first `count` pairs, leaving out pairs of people who talk to each other.
+
+    Such people are not one, however alike they seem. Finding that out is costly, so pairs are
+    checked in growing batches, and only until there are enough.
+    """
     owners = {voice.number: voice.person for voice in voices}
-    standing, size = list[_Pair](), 2 * count
-    while pairs and len(standing) < count:
+    plausible, size = list[_Pair](), 2 * count
+    while pairs and len(plausible) < count:
         batch, pairs, size = pairs[:size], pairs[size:], size * 8
-        of_people = [pair[1:3] for pair in batch if pair.second > 0]
+        of_people = [pair.sides for pair in batch if pair.second > 0]
         distinct = who_talk_together(reader, of_people, owners) if of_people else set()
-        standing += [pair for pair in batch if pair[1:3] not in distinct]
-    return standing[:count]
+        plausible += [pair for pair in batch if pair.sides not in distinct]
+    return plausible[:count]
 
 
-def _rows(
+def _suggestions(
     reader: VaultReader, pairs: Sequence[_Pair], people: Mapping[int, PersonRecord]
-) -> Iterator[str]:
-    voices = sorted({side for pair in pairs for side in pair[1:3] if side < 0})
+) -> Iterator[_Suggestion]:
+    """Word each pair's evidence, and give the calls that would settle it."""
+    voices = sorted({side for pair in pairs for side in pair.sides if side < 0})
     samples = reader.longest_each([Selection(voices=frozenset([-side])) for side in voices])
     lines = {side: each[0] for side, each in zip(voices, samples, strict=True)}
     recordings = by_number(reader, RecordingRecord, (line.recording for line in lines.values()))
@@ -156,14 +218,10 @@ def _rows(
         sample = cut(lines[side].text, 0, _SAMPLE_LENGTH)
         return f"the voice that said {formatters.verbatim(sample)}"
 
-    def labelling(side: int, **who: str) -> str:
+    def labelling(side: int, **who: str) -> _Call:
         line = lines[side]
-        return _call(
-            "label_speaker",
-            recording_id=recordings[line.recording].id,
-            speaker_label=line.label,
-            **who,
-        )
+        address = {"recording_id": recordings[line.recording].id, "speaker_label": line.label}
+        return "label_speaker", {**address, **who}
 
     for _, first, second, cosine in pairs:
         if second > 0:
@@ -176,24 +234,22 @@ def _rows(
                 labelling(first, new_speaker_name=NAME_TO_ASK),
                 labelling(second, speaker_id=ID_TO_COME),
             ]
-        likeness = "has a name like" if cosine is None else f"sounds ({cosine / 1000:.2f}) like"
-        yield "\t".join([kind, f"{described(second)} {likeness} {described(first)}", *calls])
+        relation = "has a name like" if cosine is None else f"sounds ({cosine / 1000:.2f}) like"
+        yield _Suggestion(kind, f"{described(second)} {relation} {described(first)}", calls)
 
 
-def _merging(one: PersonRecord, other: PersonRecord) -> str:
-    """The name without brackets stays, or else the fuller one, or else the older person."""
+def _merging(one: PersonRecord, other: PersonRecord) -> _Call:
+    """Give the call that merges two people into the one with the better name.
+
+    A name without brackets is preferred, then one of several words, and then the older person.
+    """
 
     def fitness(person: PersonRecord) -> tuple[bool, bool, int]:
         return "(" not in person.name, " " in person.name, -person.number
 
     source, target = (speaker_id_of(each.number) for each in sorted([one, other], key=fitness))
-    return _call(
-        "manage_speaker", action="merge", source_speaker_id=source, target_speaker_id=target
-    )
-
-
-def _call(tool: str, **given: str | None) -> str:
-    return f"{tool} {json.dumps(given, ensure_ascii=False, separators=(',', ':'))}"
+    given = {"action": "merge", "source_speaker_id": source, "target_speaker_id": target}
+    return "manage_speaker", given
 
 
 _DESCRIPTION = f"""\

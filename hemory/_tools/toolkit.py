@@ -1,4 +1,13 @@
-"""`Toolkit`, the tools of one vault, and `transcript_search_tool` for any store of chats."""
+"""The tools as objects: `Tool`, `Toolkit`, and `transcript_search_tool` for any store of chats.
+
+A `Tool` parses a model's arguments, passes them to its `Handler`, and turns exceptions into error
+results. `OnVault` is the handler for a declared tool: it finds the vault, adds the host's options
+and approval callback, and hides credentials. A `Toolkit` holds the tools of one vault by name.
+
+The work of a call is written once, as `Steps`: a generator that yields whatever must be awaited.
+`call` drives it with `run_sync`, and `acall` with `run_async`. The adapters in
+`hemory.integrations` use `call_for` and `acall_for`, which take a whole `Caller`.
+"""
 
 import json
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
@@ -40,8 +49,6 @@ from hemory._tools.transcript_search import (
 from hemory._transcripts.redacting import RedactedVault
 from hemory._vault import Vault
 
-# Every tool, by name, in the order in which a toolkit offers them.
-
 _DECLARATIONS = {
     declaration.name: declaration
     for declaration in [
@@ -61,13 +68,11 @@ _DECLARATIONS = {
         save_summary.SAVE_SUMMARY,
     ]
 }
+# Every tool, by name, in the order in which a toolkit offers them.
 TOOLS: dict[str, Declaration] = {name: _DECLARATIONS[name] for name in TOOL_NAMES}
 QUESTION_TOOLS = ["find_passages", "list_transcripts", "read_transcript"]
 
-
-# `Tool`: one tool as a framework calls it.
-
-Arguments = Mapping[str, Any] | str | None
+Arguments = Mapping[str, Any] | str | None  # as a model sent them: parsed, or as JSON text
 
 
 @frozen
@@ -89,7 +94,7 @@ class Handler(Protocol):
     def run(self, given: Mapping[str, Any], caller: Caller) -> Steps[Answer]: ...
 
     def impact(self, given: Mapping[str, Any], context: Any) -> Steps[tuple[Vault, str] | None]:
-        """Give what the call would ask about, and the vault in which that is so."""
+        """Return the vault and the impact that the call would ask approval for, if any."""
 
 
 class Tool:
@@ -169,12 +174,16 @@ class Tool:
             found = run_sync(impact_in_vault(self, arguments, context))
         except VaultError:
             return None
-        return found[1] if found else None
+        if found is None:
+            return None
+        _, impact = found
+        return impact
 
     def __repr__(self) -> str:
         return f"<Tool {self.name}>"
 
     def _steps(self, arguments: Arguments, caller: Caller) -> Steps[Answer]:
+        """Run the call. The spies in `hemory.testing` override this, to see every call."""
         try:
             return (yield from self._handler.run(as_mapping(arguments), caller))
         except (Refusal, VaultError) as error:
@@ -191,6 +200,7 @@ def answer_to(tool: Tool, arguments: Arguments) -> Answer:
 
 
 def call_for(tool: Tool, arguments: Arguments, caller: Caller) -> ToolResult:
+    """Do what `Tool.call` does, for an adapter that has more to say about the caller."""
     return result_of(run_sync(tool._steps(arguments, caller)))
 
 
@@ -201,6 +211,7 @@ async def acall_for(tool: Tool, arguments: Arguments, caller: Caller) -> ToolRes
 def impact_in_vault(
     tool: Tool, arguments: Arguments, context: Any
 ) -> Steps[tuple[Vault, str] | None]:
+    """Do what `Tool.impact` does, and return the vault too. A storage fault is raised."""
     try:
         return (yield from tool._handler.impact(as_mapping(arguments), context))
     except Refusal:
@@ -208,6 +219,7 @@ def impact_in_vault(
 
 
 def as_mapping(arguments: object) -> Mapping[str, Any]:
+    """Parse a call's arguments if they are JSON text. None and blank text mean no arguments."""
     if isinstance(arguments, str | bytes):
         try:
             arguments = json.loads(arguments) if arguments.strip() else None
@@ -220,12 +232,11 @@ def as_mapping(arguments: object) -> Mapping[str, Any]:
     return arguments
 
 
-# A tool as a plain function, whose signature and docstring say what its schema says.
-
 _TYPES: dict[str, Any] = {"string": str, "integer": int, "boolean": bool, "array": list[str]}
 
 
 def as_function(tool: Tool, context: Any) -> Callable[..., str]:
+    """Make a plain function whose signature and docstring say what the tool's schema says."""
     parameters, described = [], []
     for name, argument in tool.input_schema["properties"].items():
         parameter = Parameter(
@@ -250,14 +261,12 @@ def as_function(tool: Tool, context: Any) -> Callable[..., str]:
     return function
 
 
-# What stands between a `Tool` and its function: finding the vault, and the host's options.
-
-VaultFor = Callable[[Any], Vault | Awaitable[Vault]]
+VaultFor = Callable[[Any], Vault | Awaitable[Vault]]  # finds the vault from a call's context
 
 
 @frozen
 class OnVault:
-    """A declared tool, with the vault and the options of one toolkit."""
+    """The handler of a declared tool, with the vault and the options of one toolkit."""
 
     declared: Declaration
     vault: Vault | VaultFor
@@ -270,19 +279,20 @@ class OnVault:
         if self.approve is not None:
             caller = evolve(caller, approvers=[*caller.approvers, self.approve])
         if self.hides_credentials and self.declared.is_specified:
-            vault = RedactedVault(vault)  # as the further tools do for themselves
+            vault = RedactedVault(vault)  # the tools beyond the specification do this themselves
         while True:
             answer = yield from self.declared.run(vault, given, options, caller)
             if self.hides_credentials and not self.declared.read_only:
                 # A write works on what is really stored, and its answer may quote that.
                 return evolve(answer, text=redacted(answer.text))
-            size = len(answer.text.encode("utf-8", "replace"))
-            if size <= (caller.most_bytes or size) or not self.declared.takes("limit"):
+            if not (caller.most_bytes and self.declared.takes("limit")):
                 return answer
-            # The page is asked for again at half its size, so that its cursor is right.
-            rows = answer.text.count("\n")
+            if len(answer.text.encode("utf-8", "replace")) <= caller.most_bytes:
+                return answer
+            # Cutting the text would make the cursor skip rows, so ask for a page of half the size.
+            rows = len(answer.rows[1:])
             limit = arguments.limit(given.get("limit"), default=rows, most=rows) // 2
-            if options.get("page_chars", 0) * 4 > (caller.most_bytes or 0):
+            if options.get("page_chars", 0) * 4 > caller.most_bytes:  # up to 4 bytes a code point
                 options = {**options, "page_chars": options["page_chars"] // 2}
             elif limit:
                 given = {**given, "limit": limit}
@@ -312,7 +322,7 @@ class OnVault:
 
 @frozen
 class OnStore:
-    """`transcript_search` over any store of chats."""
+    """The handler of `transcript_search` over any store of chats. It never asks for approval."""
 
     search: Search
 
@@ -368,7 +378,7 @@ class Toolkit:
         skip_own_calls: bool | None = None,
         tools: str | Iterable[str] | None = "all",
     ) -> None:
-        is_improved = tools != "specified"
+        is_improved = tools != "specified"  # which keeps to the specification to the letter
         options = {
             "scan_limit": positive(scan_limit, "scan_limit"),
             "page_chars": positive(page_chars, "page_chars"),
@@ -450,7 +460,7 @@ class Toolkit:
         return [as_function(tool, context) for tool in self]
 
     def _not_offered(self, name: object, sent: Arguments) -> ToolResult:
-        """What was `sent` is of use only to a spy."""
+        """Answer a call of an unknown or withheld tool. Only `SpyToolkit` uses `sent`."""
         offered = f"the tools are {', '.join(self._tools)}"
         refusal: Refusal = InvalidInputError(f"there is no tool {quoted(name)}; {offered}")
         if isinstance(name, str) and name in self._chosen:
@@ -459,6 +469,7 @@ class Toolkit:
 
 
 def _chosen(tools: str | Iterable[str] | None) -> list[str]:
+    """Read a toolkit's `tools` option into a list of names."""
     if tools == "specified":
         return [name for name, declared in TOOLS.items() if declared.is_specified]
     if tools == "questions":

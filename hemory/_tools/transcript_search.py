@@ -1,7 +1,12 @@
 """`transcript_search`: find a phrase in stored chat messages.
 
-Its output equals that of the tool's other ports byte for byte, so its rules for white space,
-case and errors are theirs, and differ from those of the other seven tools.
+The tool has other implementations, its *ports*, and its output equals theirs byte for byte. So its
+rules for white space, case and errors are theirs, and differ from those of hemory's other tools:
+there is no header and no cursor, and a bad call gets a bare sentence in place of `# error:`.
+
+It works on any `ConversationStore`, by reading every conversation. On a vault, the index first
+narrows the search to candidate messages. Either way `_Hits` does the matching, so the results are
+the same.
 """
 
 from collections import defaultdict
@@ -25,8 +30,8 @@ from hemory._tools.declaration import Answer, Argument, Caller, Declaration, err
 from hemory._vault import Vault
 
 NAME = "transcript_search"
-MAX_RESULTS = 20
-SNIPPET_CHARS = 200
+MAX_RESULTS = 20  # rows, by default
+SNIPPET_CHARS = 200  # code points around a match, by default
 QUERY_REQUIRED = "query is required"
 BAD_LIMIT = "limit must be an integer >= 1"
 
@@ -78,6 +83,7 @@ def transcript_search(
 
 
 def conversation_store(store: object) -> ConversationStore:
+    """Return the store itself, or the `conversations` of a vault."""
     source = store if hasattr(store, "list") else getattr(store, "conversations", None)
     if not isinstance(source, ConversationStore) or not callable(source.list):
         raise ValueError("transcript_search needs a vault, or a store with list() and get(id)")
@@ -85,7 +91,7 @@ def conversation_store(store: object) -> ConversationStore:
 
 
 def as_models_mean_it(given: Mapping[str, object]) -> dict[str, object]:
-    """Read the arguments as leniently as the other seven tools do."""
+    """Read the arguments as leniently as the other tools do: null is omitted, and "5" is 5."""
     meant = {name: value for name, value in given.items() if not arguments.is_omitted(value)}
     if "limit" in meant:
         meant["limit"] = arguments.whole_number(meant["limit"])
@@ -109,7 +115,7 @@ class Search:
     snippet_chars: int = field(converter=_snippet_chars)
     unicode_case: bool
     skip_own_calls: bool
-    name: str = NAME
+    name: str = NAME  # what the model calls the tool, by which its own calls are recognised
 
     def run(self, given: Mapping[str, Any]) -> Steps[Answer]:
         """Search, reading the arguments as strictly as the tool's other ports do."""
@@ -128,9 +134,10 @@ class Search:
                 self._search_vault(reader, only, hits)
         else:
             yield from self._search_store(only, hits)
-        return Answer(hits.text())
+        return hits.answer()
 
     def _search_store(self, only: object, hits: "_Hits") -> Steps[None]:
+        """Search a store whose methods may be async: all of it, or the conversation `only`."""
         ids: list[Any] = [only]
         if only is None:
             entries = yield from awaited_if_needed(self.store.list())
@@ -140,6 +147,7 @@ class Search:
             hits.search_whole(id, messages or ())
 
     def _search_vault(self, reader: VaultReader, only: object, hits: "_Hits") -> None:
+        """Search a vault: the conversation `only`, or else the index's candidate messages."""
         if only is not None:
             if conversation := find_conversation(reader, only):
                 hits.search_whole(conversation.id, read_messages(reader, conversation))
@@ -147,7 +155,8 @@ class Search:
         found = defaultdict(list)
         for message in reader.candidate_messages([hits.needle]):
             found[message.conversation].append((message.position, message.body))
-        # Only the earlier call tells whose result a message is, so a chat with one is read whole.
+        # Only the call before a tool's result says which tool it is from. So to skip this tool's
+        # own results, a chat that mentions the tool has to be read whole.
         calls = reader.candidate_messages([self.name]) if self.skip_own_calls and found else ()
         calling = {each.conversation for each in calls if self.name in each.body}
         for conversation in newest_first(by_number(reader, ConversationRecord, found).values()):
@@ -159,12 +168,16 @@ class Search:
 
 
 def _id_of(entry: Any) -> Any:
+    """Return the id in an item of a store's `list()`: a mapping, an object, or the id itself."""
     return entry.get("id") if isinstance(entry, Mapping) else getattr(entry, "id", entry)
 
 
 def _without_calls_of(name: str, messages: Iterable[Any]) -> Iterator[Any]:
-    """Yield each message without the parts that call that tool or answer it."""
-    # Some providers use an id again in a later turn, so the latest call with it counts.
+    """Yield each message without the parts that call the tool `name` or hold its results.
+
+    A message that has nothing else is still yielded, so that the others keep their indexes.
+    """
+    # The tool of each call id. Some providers reuse an id in a later turn, so the latest counts.
     called: dict[str, object] = {}
 
     def is_own(part: Mapping[str, Any]) -> bool:
@@ -191,7 +204,7 @@ def _without_calls_of(name: str, messages: Iterable[Any]) -> Iterator[Any]:
 
 
 class _Hits:
-    """The rows found so far, and a count of those past the limit."""
+    """Matches messages, and keeps the rows found so far and a count of those past the limit."""
 
     def __init__(self, search: Search, query: str, most: int) -> None:
         self._search = search
@@ -202,6 +215,7 @@ class _Hits:
         self.needle = fold(query) if search.unicode_case else fold_ascii(query)
 
     def search_whole(self, conversation_id: object, messages: Iterable[Any]) -> None:
+        """Search all of a conversation's messages, which is what skipping own calls needs."""
         if self._search.skip_own_calls:
             self.search(conversation_id, self._not_own(list(messages)))
         else:
@@ -220,13 +234,15 @@ class _Hits:
             row = formatters.message_row(str(conversation_id), index, message.get("role"), snippet)
             self._rows.append(encodable(row))
 
-    def text(self) -> str:
-        more = [formatters.more_messages(self._more)] if self._more else []
-        return "\n".join(self._rows + more) or formatters.NO_MATCHES
+    def answer(self) -> Answer:
+        rows = self._rows + ([formatters.more_messages(self._more)] if self._more else [])
+        rows = rows or [formatters.NO_MATCHES]
+        return Answer("\n".join(rows), rows=rows)
 
     def _not_own(self, messages: list[Any]) -> Iterator[tuple[int, Any]]:
         for index, rest in enumerate(_without_calls_of(self._search.name, messages)):
-            # Taking a part out joins its neighbours, which must not make a match of its own.
+            # Removing a part joins the text on either side of it, which could form a false match.
+            # So the message has to match as it was, too.
             if self._find(message_text(messages[index])) >= 0:
                 yield index, rest
 
@@ -242,7 +258,7 @@ class _Hits:
 
 @frozen(kw_only=True)
 class _Declaration(Declaration):
-    """This tool's errors are bare texts, so its search has to say which answers are errors."""
+    """Runs a `Search` directly, since the public function takes a store and returns only text."""
 
     def run(
         self,

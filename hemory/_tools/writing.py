@@ -48,7 +48,7 @@ from hemory._vault import Vault
 _ASK = "Put this to the user, and resend with confirm=true only if they say yes."
 _DECLINED = "The user declined, so it is not approved; do not try again unless they ask for it."
 _OUTDATED = "This is not the impact that the user approved; call again to have them asked anew."
-_MOST_RECEIPTS = 1_000
+_MOST_RECEIPTS = 1_000  # the oldest are dropped, so only recent calls are safe to replay
 
 
 @frozen
@@ -56,11 +56,11 @@ class Plan:
     """What to say about a planned change."""
 
     done: str  # the words after `# ok:`
-    impact: str | None = None
-    summary: str | None = None  # for the journal, where it would word `done` another way
-    aside: str = ""  # what ends the `# ok`, and stays out of the journal
-    context: str = ""  # what the model is told besides the impact
-    is_journalled: bool = True
+    impact: str | None = None  # None if the change needs no confirmation
+    summary: str | None = None  # the journal's entry, if that should differ from `done`
+    aside: str = ""  # appended to the `# ok` row, and kept out of the journal
+    context: str = ""  # appended to a `# confirm_required` row, for the model alone
+    is_journalled: bool = True  # whether `undo_speaker_change` can take it back
 
 
 @frozen
@@ -73,7 +73,7 @@ class Request:
 
 
 class CannotAsk(Exception):
-    """Raised by an approver that cannot reach the person, which is not the same as their no."""
+    """Raised by an approver that cannot reach the person, which is not the same as a refusal."""
 
 
 @frozen(kw_only=True)
@@ -101,7 +101,9 @@ class WritingDeclaration(Declaration):
             answer = yield from self._with_approval(vault, request, caller.approvers)
         except Refusal as refusal:
             answer = error_answer(refusal)
-        if answer.status != "ok":  # it might succeed on a replay, after the calls that followed it
+        # A failure needs a receipt too. Otherwise its replay might succeed, since the calls that
+        # followed it have changed the vault.
+        if answer.status != "ok":
             with writing(vault) as writer:
                 return _receipt(writer, request) or _keep_receipt(writer, request, answer)
         return answer
@@ -109,17 +111,21 @@ class WritingDeclaration(Declaration):
     def _with_approval(
         self, vault: Vault, request: Request, approvers: Sequence[Approver]
     ) -> Steps[Answer]:
+        """Run a request, and make a change with an impact only if every approver agrees.
+
+        An approver is a callback to ask now, or an `Approval` that a person gave earlier.
+        """
         if not (approvers and request.confirm):
             with logging_if_slow(self.name):
                 return carry_out(vault, request)
         answered = [each for each in approvers if isinstance(each, Approval)]
-        tests = [each.use_up(vault) for each in answered]
+        was_shown_tests = [each.use_up(vault) for each in answered]
         if not all(each.is_given for each in answered):
             return _unchanged(answered[0].shown or "The change was put to the user.", _DECLINED)
-        answer = _attempt(vault, request, lambda _: False)
+        answer = _attempt(vault, request, lambda _: False)  # makes only a change with no impact
         if (impact := answer.impact) is None:
             return answer
-        if not all(was_shown(impact) for was_shown in tests):
+        if not all(was_shown(impact) for was_shown in was_shown_tests):
             return _unchanged(impact, _OUTDATED)
         for approve in (each for each in approvers if not isinstance(each, Approval)):
             try:
@@ -154,6 +160,7 @@ def _attempt(
     *,
     was_approved: bool = False,
 ) -> Answer:
+    """Plan a change and make it, in one transaction, unless `is_confirmed` rejects its impact."""
     with writing(vault) as writer:
         if first := _receipt(writer, request):  # a replay has overtaken this call
             return first
@@ -178,6 +185,7 @@ def _receipt(reader: VaultReader, request: Request) -> Answer | None:
         return None
     if receipt.text:
         return Answer(receipt.text, cast(Status, receipt.status), None, receipt.was_approved)
+    # The text of a receipt is blanked when something is erased, since it may quote that.
     if receipt.status == "ok":
         return Answer(
             formatters.ok("this was done earlier", None), "ok", None, receipt.was_approved
@@ -186,6 +194,7 @@ def _receipt(reader: VaultReader, request: Request) -> Answer | None:
 
 
 def _keep_receipt(writer: VaultWriter, request: Request, answer: Answer) -> Answer:
+    """Store the answer for a replay of this call, if the call has an id, and return the answer."""
     if request.call_id is not None:
         kept = sorted(writer.all(ReceiptRecord), key=attrgetter("answered_ms"))
         writer.delete(kept[: 1 - _MOST_RECEIPTS])
@@ -195,6 +204,7 @@ def _keep_receipt(writer: VaultWriter, request: Request, answer: Answer) -> Answ
 
 
 def _unchanged(impact: str, advice: str) -> Answer:
+    """Answer `# confirm_required`, with advice to the model on what to do next."""
     text = formatters.confirm_required(f"{impact} Nothing has changed. {advice}")
     return Answer(text, "confirm_required", impact)
 

@@ -1,4 +1,9 @@
-"""The parsers of the three tools over whole transcripts, and their records."""
+"""The parsers and records of the tools beyond the specified eight.
+
+They are `find_passages`, `list_transcripts` and `read_transcript`, which treat recordings and chats
+alike, and then `suggest_speakers` and `undo_speaker_change`. As in `_records`, a field that is
+added to a record must be added to the tool's own `Answer.record` too.
+"""
 
 import json
 import re
@@ -8,7 +13,7 @@ from typing import Any, Literal
 from attrs import frozen
 
 from hemory._core.arguments import NO_SPEAKER, split_speaker_column
-from hemory._tools.formatters import CUT, OUTDATED
+from hemory._tools.transcript_rows import CUT, OUTDATED
 from hemory.parse._records import Outcome
 from hemory.parse._specified import (
     WINDOW_FIELD,
@@ -222,15 +227,16 @@ def find_passages(text: str) -> PassagesPage:
     passages = []
     for group, its_rows in grouped(rows, rf"{_KIND} ([^\t]+)\t(\S+)(?: \((.+?)\))?(?:\t(.+))?"):
         kind: Any = group[1]
+        id, day, zone, title = group.groups()[1:]
         summaries = _take_summaries(its_rows)
         columns = (matched(r"(\d+)\t(\S+)\t([^\t]+)\t(.*)", each).groups() for each in its_rows)
         passages.append(
             Passage(
                 kind=kind,
-                id=group[2],
-                title=group[5],
-                day=None if group[3] == "-" else date.fromisoformat(group[3]),
-                timezone=group[4],
+                id=id,
+                title=title,
+                day=None if day == "-" else date.fromisoformat(day),
+                timezone=zone,
                 lines=[_line(kind, *each) for each in columns],
                 summaries=summaries,
             )
@@ -308,12 +314,15 @@ def read_transcript(text: str) -> ReadPage:
 
 
 def _take_summaries(rows: list[str]) -> list[SummaryRow]:
+    """Remove the rows of summaries, and the row that counts any left out. Return the summaries."""
     pattern = rf"# summary (\d+)-(\d+): (.*?)({re.escape(OUTDATED)})?({re.escape(CUT)})?"
     found = [matched(pattern, row) for row in rows if row.startswith("# summary ")]
-    rows[:] = [row for row in rows if not row.startswith("# summar")]
+    rows[:] = [row for row in rows if not row.startswith(("# summary ", "# summaries:"))]
     return [
-        SummaryRow(first=int(m[1]), last=int(m[2]), text=m[3], outdated=bool(m[4]), cut=bool(m[5]))
-        for m in found
+        SummaryRow(
+            first=int(first), last=int(last), text=text, outdated=bool(outdated), cut=bool(cut)
+        )
+        for first, last, text, outdated, cut in (match.groups() for match in found)
     ]
 
 
@@ -322,6 +331,7 @@ def _number(digits: str | None) -> int | None:
 
 
 def _line(kind: str, number: str, clock: str, column: str, said: str) -> TranscriptLine:
+    """Make a line from its columns. The speaker `column` of a chat's message is its role."""
     name, label, dismissed = (
         (None, column, False) if kind == "chat" else split_speaker_column(column)
     )
@@ -425,10 +435,9 @@ def undo_speaker_change(text: str) -> Outcome:
 
 
 def _suggestion(row: str) -> Suggestion:
-    fields: Any = matched(r"(label|merge|name)\t([^\t]+)\t(\w+ \{.*\})", row).groups()
-    calls = (call.split(" ", 1) for call in fields[2].split("\t"))
+    match: Any = matched(r"(label|merge|name)\t([^\t]+)\t(\w+ \{.*\})", row)
+    kind, evidence, printed_calls = match.groups()
+    calls = (call.split(" ", 1) for call in printed_calls.split("\t"))
     return Suggestion(
-        kind=fields[0],
-        evidence=fields[1],
-        calls=[(tool, json.loads(given)) for tool, given in calls],
+        kind=kind, evidence=evidence, calls=[(tool, json.loads(given)) for tool, given in calls]
     )

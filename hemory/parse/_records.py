@@ -1,4 +1,8 @@
-"""What the parsers return."""
+"""The records that the parsers in `_specified` return, and the error that every parser raises.
+
+`hemory … --json` prints the same fields in the same order, but takes them from the tool's own
+`Answer.record`. So a field that is added here must be added there too.
+"""
 
 from datetime import date, datetime
 from typing import Literal

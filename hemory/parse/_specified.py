@@ -1,4 +1,9 @@
-"""The inverse of the output format of each of the eight specified tools."""
+"""The parsers of the eight specified tools and of `save_summary`, and what all parsers share.
+
+A page is a header, `# name=value | … | more=…`, and then rows of tab-separated columns, which `##`
+rows may divide into groups. A tool that writes answers with one row. Each row must match its
+pattern whole, so the text of another tool is refused and not misread.
+"""
 
 import re
 from datetime import date, datetime, timezone
@@ -12,10 +17,9 @@ from hemory._tools.formatters import ERROR_PREFIX, NO_MATCHES
 from hemory._tools.transcript_search import BAD_LIMIT, QUERY_REQUIRED
 from hemory.parse import _records as records
 
-# What the parsers of all pages share: a header, groups of rows, and errors.
-
 _PAGING = r" \| more=(?:false|true \| cursor=(?P<cursor>\S+))"
 WINDOW_FIELD = r"window=(?:all|(?P<start>\S+)~(?P<end>\S+))"
+_TIME = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d \([^)]+\)"  # 2026-06-05 09:00:00 (Asia/Shanghai)
 
 
 def raise_if_error(text: str) -> None:
@@ -24,6 +28,7 @@ def raise_if_error(text: str) -> None:
 
 
 def matched(pattern: str, row: str) -> re.Match[str]:
+    """Match a whole row, or refuse the text."""
     match = re.fullmatch(pattern, row)
     if match is None:
         raise InvalidInputError(f"this is not a row of that tool's answer: {quoted(row)}")
@@ -31,13 +36,14 @@ def matched(pattern: str, row: str) -> re.Match[str]:
 
 
 def split_page(text: str, fields: str) -> tuple[re.Match[str], list[str]]:
+    """Match a page's header, whose `fields` come before `more=`. Return that and the other rows."""
     raise_if_error(text)
     header, *rows = text.split("\n")
     return matched(f"# {fields}{_PAGING}", header), rows
 
 
 def grouped(rows: list[str], pattern: str) -> list[tuple[re.Match[str], list[str]]]:
-    """Each `##` row with the rows under it."""
+    """Give the match of each `##` row, with the rows under it."""
     groups: list[tuple[re.Match[str], list[str]]] = []
     for row in rows:
         if row.startswith("## ") or not groups:
@@ -60,15 +66,13 @@ def window_of(header: re.Match[str]) -> dict[str, Any]:
 
 
 def with_bars(header_text: str) -> str:
+    """Restore each `|` in a header's value. It is printed as `¦`, since `|` parts the fields."""
     return header_text.replace("¦", "|")
 
 
 def take_note(rows: list[str]) -> str | None:
     """Remove the last row if it is a note, and return its words."""
     return rows.pop()[len("# note: ") :] if rows and rows[-1].startswith("# note: ") else None
-
-
-_TIME = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d \([^)]+\)"
 
 
 def search_memory(text: str) -> records.SearchPage:
@@ -305,14 +309,17 @@ def transcript_search(text: str) -> records.MessageHits:
 
 
 def _outcome(text: str) -> records.Outcome:
+    """Parse the one row with which a tool that writes answers."""
     match: Any = matched(r"# (?:(ok|confirm_required): |error: (\w+) — )(.*)", text)
-    message, change_id = match[3], None
-    if match[1] == "ok" and (id := re.search(r" \| change_id=(chg_\d+)(?=$|; the notes)", message)):
+    status, code, message = match.groups()
+    change_id = None
+    # The id ends the row, unless `manage_speaker` goes on to quote the notes that it replaced.
+    if status == "ok" and (id := re.search(r" \| change_id=(chg_\d+)(?=$|; the notes)", message)):
         message, change_id = message[: id.start()] + message[id.end() :], id[1]
     ids = list(dict.fromkeys(re.findall(r"\((spk_\d+)[,)]", message)))
     return records.Outcome(
-        status=match[1] or "error",
-        code=match[2],
+        status=status or "error",
+        code=code,
         message=message,
         speaker_ids=ids,
         change_id=change_id,
@@ -320,6 +327,10 @@ def _outcome(text: str) -> records.Outcome:
 
 
 def _spoken(local_time: str) -> dict[str, Any]:
+    """Read `2026-06-05 09:00:00 (Asia/Shanghai)` into the fields `spoken_at` and `timezone`.
+
+    In the hour that repeats when clocks go back, the text fits two instants. This takes the first.
+    """
     clock, zone = datetime.fromisoformat(local_time[:19]), local_time[21:-1]
     name = None if zone == UNKNOWN_ZONE else read_zone_name(zone)
     offset = load_zone(name).utcoffset(clock)

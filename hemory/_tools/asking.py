@@ -1,0 +1,296 @@
+"""Putting a question to the ranking: which lines it may use, and which the question favours.
+
+Filters are strict: a line that fails one is never shown. What the question itself says is only a
+hint. In "What did Mei say about the budget last week?", Mei's lines and last week's are favoured,
+but others can still be found. `Asking` reads both into the `Scope` that `_search.ranking` takes.
+
+A question such as "What did Mei say yesterday?" has only hints, and no word to look for. It is
+answered by *browsing*: the newest transcripts of that person or time are offered to the ranking.
+
+The index works on *chunks*, each of which is 32 consecutive lines or one message. An `Entry` is one
+line or message.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import date, timedelta
+from functools import lru_cache, partial
+from itertools import chain, islice
+from math import ceil
+from typing import Self
+
+from attrs import evolve, frozen
+
+from hemory._core import arguments
+from hemory._core.errors import QUESTION_LENGTH, InvalidInputError, within_length
+from hemory._core.localizer import ALL_TIME, Window, days_of, from_ms
+from hemory._core.text import clean
+from hemory._search.question import NamedDate, Question
+from hemory._search.ranking import Ranking, Scope
+from hemory._search.terms import terms_of
+from hemory._search.word_index import (
+    CHAT_BIT,
+    CHUNK_LINES,
+    Entry,
+    chunk_id,
+    index_of,
+    transcripts_of,
+)
+from hemory._search.words import plain
+from hemory._speakers.lookup import own_voices
+from hemory._storage.lines import lines_in
+from hemory._storage.protocols import VaultReader
+from hemory._storage.queries import read_settings, sizes_at, transcripts_numbered
+from hemory._storage.records import (
+    ConversationRecord,
+    LabelRecord,
+    PersonRecord,
+    TranscriptRecord,
+    VoiceRecord,
+)
+from hemory._tools.filters import NO_OWNER, Filters
+from hemory._tools.formatters import localizer
+from hemory._transcripts.filtering import TranscriptFilter
+
+_DAYS_TO_TELL = 7  # what happened on some date is often told in the days after it
+# Up to this many, it is quicker to test each transcript than to list all that a filter keeps.
+_FEW_TRANSCRIPTS = 200
+_BROWSED_TRANSCRIPTS = 40  # the newest ones
+_BROWSED_EACH = 64  # chunks, from the start of each
+_MOST_PEOPLE = 4  # a transcript is favoured once more for each named person in it, up to this many
+
+
+@frozen(kw_only=True, slots=False)
+class Moment:
+    """What a ranking depends on that may change between two pages.
+
+    A cursor carries these fields, so that a later page ranks the vault as it was for the first.
+    """
+
+    last_number: int  # the vault's newest record number; what has a higher one is left out
+    last_growth: int  # the vault's latest append; lines that were appended later are left out
+    today: int | None  # as a date's ordinal, if the question names a period such as `last week`
+    weights: str = ""  # a character for each term, from `_as_letter`
+
+    @classmethod
+    def now(cls, reader: VaultReader, question: Question) -> Self:
+        settings = read_settings(reader)
+        today = localizer(reader).today().toordinal() if question.period else None
+        return cls(last_number=settings.last_number, last_growth=settings.last_growth, today=today)
+
+
+def read_question(query: object) -> Question:
+    asked = within_length(arguments.text(query, "query") or "", QUESTION_LENGTH, "query")
+    return Question.read(clean(asked))
+
+
+class Asking:
+    """One question, ranked over the vault as it was at some `Moment`.
+
+    It offers the `ranking`, the question's `terms` and their encoded `weights`, the words that are
+    `similar` to any that nobody said, and `remarks` for the page's note.
+    """
+
+    def __init__(
+        self, reader: VaultReader, question: Question, filters: Filters, moment: Moment
+    ) -> None:
+        if not question.words:
+            raise InvalidInputError("query must have at least one word to look for")
+        self._reader, self._question, self._filters = reader, question, filters
+        self._clock, self._choice = localizer(reader), filters.choice(reader)
+        self.remarks = [NO_OWNER] * filters.lacks_the_user(reader)
+        self._period = self._read_period(moment)
+        people, name_words = _people_named(reader, question)
+        self._voices = _voices_of_each(reader, people)
+        if question.names_the_user and (own := own_voices(reader)) and own not in self._voices:
+            self._voices.append(own)
+
+        # Hints are the words that name a person or a time, and need not be in the lines.
+        hints = name_words | question.date_words
+        is_named = self._voices or self._period or question.dates or question.names_the_user
+        self._is_browsing = bool(is_named) and question.has_no_word_but(hints)
+        if self._is_browsing and (question.is_about_saying or self._period):
+            hints = set(question.words)
+        elif hints.issuperset(question.words):  # a bare name: look for where it was said
+            hints = set()
+        index = index_of(reader)
+        terms, self.similar = terms_of(reader, index, question, hints)
+        # The first page uses the rounded weights too, so that every page ranks alike.
+        self.weights = moment.weights or "".join(_as_letter(term.weight) for term in terms)
+        pairs = zip(terms, self.weights, strict=False)
+        self.terms = [evolve(term, weight=_from_letter(letter)) for term, letter in pairs]
+        self.ranking = Ranking(reader, index, question, self.terms, self._scope(moment))
+
+    def _read_period(self, moment: Moment) -> Window | None:
+        """Resolve a period such as `last week` in the question, and remark on how it was read."""
+        period = self._question.period
+        with suppress(ValueError, OverflowError):
+            if period and (days := days_of(period, date.fromordinal(moment.today or 0))):
+                window = Window(*self._clock.bounds(*days))
+                read_as = "..".join(map(str, dict.fromkeys(days)))
+                self.remarks.append(f"'{period}' was read as {read_as}, which is favoured")
+                return window
+        return None
+
+    def _scope(self, moment: Moment) -> Scope:
+        """Tell the ranking what the filters allow, and whom and when the question names."""
+        reader, filters = self._reader, self._filters
+        voices, window = filters.voices(reader), filters.window
+        named_voices = frozenset(chain(*self._voices))
+
+        def allows(entry: Entry) -> bool:
+            is_theirs = voices is None or entry.line is None or entry.line.voice in voices
+            return is_theirs and window.holds(entry.ms)
+
+        dated = {
+            each.number: each
+            for days in self._named_times()
+            for each in TranscriptFilter(window=days).newest(reader)
+        }
+        labels = reader.find(LabelRecord, "voice", named_voices) if named_voices else ()
+        # By transcript: a point for the named time, and one for each named person who speaks.
+        favoured = Counter(dated.keys())
+        for own in self._voices[:_MOST_PEOPLE]:
+            favoured.update({label.recording for label in labels if label.voice in own})
+        favoured |= Counter({label.recording for label in labels})  # at least one point
+        spoken = evolve(lines_in(window), voices=voices) if filters.has_speech else None
+        return Scope(
+            partial(self._allowed_among, chunk_id(moment.last_number + 1, 0, is_chat=False)),
+            None if voices is None and window == ALL_TIME else allows,
+            spoken,
+            filters.parts,
+            named_voices,
+            self._is_at_named_time if self._period or self._question.dates else None,
+            favoured,
+            self._browsed(named_voices, list(dated.values())) if self._is_browsing else None,
+            sizes_at(reader, moment.last_growth, read_settings(reader).last_growth),
+            moment.last_number,
+        )
+
+    def _allowed_among(self, beyond: int, chunks: Collection[int]) -> Iterable[int]:
+        """Keep the chunks whose transcripts pass the filters, and whose ids are below `beyond`.
+
+        Chunk ids rise with the transcript's number, so that drops transcripts added since.
+        """
+        choice = self._choice
+        older = [chunk for chunk in chunks if chunk < beyond]
+        if choice.has_speech != choice.has_chats:
+            wanted = CHAT_BIT if choice.has_chats else 0
+            older = [chunk for chunk in older if chunk & CHAT_BIT == wanted]
+        if choice.is_by_kind_alone:
+            return older
+        owners = list(transcripts_of(older))
+        numbers = set(owners)
+        if len(numbers) <= _FEW_TRANSCRIPTS:
+            kept = choice.kept(self._reader, transcripts_numbered(self._reader, numbers).values())
+        else:
+            kept = list(choice.newest(self._reader))
+        allowed = {each.number for each in kept}
+        return [chunk for chunk, owner in zip(older, owners, strict=True) if owner in allowed]
+
+    def _named_times(self) -> Iterator[Window]:
+        """Give the period and the dates that the question names, each date with the days after."""
+        if self._period:
+            yield self._period
+        for named in self._question.dates:
+            with suppress(ValueError, OverflowError):  # it has no year, or is not in the calendar
+                first = date(named.year or 0, named.month, named.day or 1)
+                last = first + timedelta(days=_DAYS_TO_TELL + (0 if named.day else 30))
+                yield Window(*self._clock.bounds(first, last))
+
+    def _is_at_named_time(self, ms: int) -> bool:
+        dates = self._question.dates
+        if self._period and self._period.holds(ms):
+            return True
+        return bool(dates) and _is_soon_after(dates, self._clock.day_of(from_ms(ms)))
+
+    def _browsed(
+        self, voices: frozenset[int], dated: Sequence[TranscriptRecord]
+    ) -> tuple[list[int], Callable[[Entry], bool]]:
+        """Give the chunks to browse, and a test of whether an entry is of the person and time.
+
+        `voices` are those of the people named, and `dated` are the transcripts at the times named.
+        """
+        question, is_timed = self._question, bool(self._period or self._question.dates)
+        is_personal = bool(voices) or question.names_the_user
+
+        def is_meant(entry: Entry) -> bool:
+            if entry.line:
+                is_theirs = entry.line.voice in voices
+            else:
+                is_theirs = question.names_the_user and entry.role == "user"
+            if entry.is_tool_use or (is_personal and not is_theirs):
+                return False
+            return not is_timed or (entry.ms is not None and self._is_at_named_time(entry.ms))
+
+        choice = self._choice
+        if voices and not question.names_the_user:
+            choice = evolve(choice, has_chats=False, heard=(voices, *choice.heard))
+        newest = (
+            choice.kept(self._reader, dated) if is_timed else choice.newest(self._reader, None, 100)
+        )
+        chunks = []
+        for each in islice(newest, _BROWSED_TRANSCRIPTS):
+            is_a_chat = isinstance(each, ConversationRecord)
+            count = each.size if is_a_chat else ceil(each.size / CHUNK_LINES)
+            for at in range(min(count, _BROWSED_EACH)):
+                chunks.append(chunk_id(each.number, at, is_chat=is_a_chat))
+        return chunks, is_meant
+
+
+def _as_letter(weight: float) -> str:
+    """Round a term's weight to eighths, as an ASCII character: one byte of a cursor."""
+    return chr(min(127, round(weight * 8)))
+
+
+def _from_letter(letter: str) -> float:
+    """Decode a weight. One that was rounded to 0 stays just above it, so that its term counts."""
+    return max(0.1, ord(letter)) / 8
+
+
+def _voices_of_each(reader: VaultReader, people: Sequence[int]) -> list[frozenset[int]]:
+    """Give a set of voices for each of the people who has any."""
+    voices = defaultdict(set)
+    for voice in reader.find(VoiceRecord, "person", people) if people else ():
+        voices[voice.person].add(voice.number)
+    return list(map(frozenset, voices.values()))
+
+
+def _people_named(reader: VaultReader, question: Question) -> tuple[list[int], set[str]]:
+    """Find the people whom the question names, and the words with which it does.
+
+    A whole name counts in any case. A part of one counts only if the question capitalises it, so
+    that `the project budget` does not name a speaker who is called `Project Manager`.
+    """
+    words = set(question.words)
+    quoted_words = {word for each in question.quotations for word in each.words}
+    shares: dict[int, frozenset[str]] = {}  # by person: the words of their name in the question
+    for person in reader.all(PersonRecord):
+        for name in filter(None, (person.name, person.display_name)):
+            parts = set(plain(name.partition("(")[0]).split())
+            candidates = words if parts <= words else question.capitalised
+            named = (parts & candidates) - quoted_words
+            if len(named) > len(shares.get(person.number, ())):
+                shares[person.number] = frozenset(named)
+    # Of two people with one first name, the question means the one whose surname it has too.
+    distinct = set(shares.values())
+    fullest = {own for own in distinct if not any(own < other for other in distinct)}
+    meant = {number: own for number, own in shares.items() if own in fullest}
+    return list(meant), set(chain(*meant.values()))
+
+
+@lru_cache(maxsize=1_000)
+def _is_soon_after(dates: tuple[NamedDate, ...], day: date) -> bool:
+    """Whether the day is one of the dates, or at most `_DAYS_TO_TELL` days after one.
+
+    A date may lack its year or its day, as `5 June` and `June 2026` do.
+    """
+    earlier = [day - timedelta(days) for days in range(_DAYS_TO_TELL + 1)]
+    return any(
+        named.year in (None, each.year)
+        and named.month == each.month
+        and named.day in (None, each.day)
+        for named in dates
+        for each in earlier
+    )

@@ -1,0 +1,217 @@
+"""The parts of pages that `find_passages`, `list_transcripts` and `read_transcript` share.
+
+These tools treat recordings and chats alike. A *transcript* is either, and an `Entry` is a line of
+a recording or a message of a chat. Sizes are in code points. As in `formatters`, a `…_record` gives
+the data of a row just as `hemory.parse` reads it.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+from typing import Any, Literal, NamedTuple, Self
+
+from hemory._core import arguments
+from hemory._core.arguments import NO_SPEAKER
+from hemory._core.errors import InvalidInputError
+from hemory._core.localizer import Localizer, from_ms
+from hemory._core.text import cut
+from hemory._search.word_index import Entry
+from hemory._storage.details import is_outdated
+from hemory._storage.protocols import VaultReader
+from hemory._storage.queries import by_number
+from hemory._storage.records import (
+    PersonRecord,
+    RecordingRecord,
+    SummaryRecord,
+    TranscriptRecord,
+    VoiceRecord,
+)
+from hemory._tools.formatters import speaker_column, speaker_record
+from hemory._transcripts.filtering import shown_id
+from hemory._transcripts.summaries import numbers_of
+
+SMALLEST_PAGE = 200
+_SHORTEST_SUMMARY = 90  # a summary's row is not worth printing in less room than this
+_TITLE_CHARS = 80
+OUTDATED = " [outdated]"  # follows a summary whose lines have changed since it was written
+CUT = " [cut]"  # ends the text of a row that does not have all of its line
+
+
+def page_size(page_chars: object) -> int:
+    """Read the option `page_chars`."""
+    size = arguments.positive(page_chars, "page_chars")
+    if size < SMALLEST_PAGE:
+        raise InvalidInputError(f"page_chars must be at least {SMALLEST_PAGE}; got {size}")
+    return size
+
+
+def too_small(page_chars: int) -> InvalidInputError:
+    return InvalidInputError(
+        f"a page of {page_chars} code points has no room for this; raise page_chars"
+    )
+
+
+def kind_of(transcript: TranscriptRecord) -> Literal["recording", "chat"]:
+    return "recording" if isinstance(transcript, RecordingRecord) else "chat"
+
+
+def shown_title(transcript: TranscriptRecord) -> str:
+    return cut(transcript.title or "-", 0, _TITLE_CHARS)
+
+
+def zone_of(transcript: TranscriptRecord) -> str | None:
+    """Return the zone in which a recording was made. A chat has none, so it gets the user's."""
+    return transcript.timezone if isinstance(transcript, RecordingRecord) else None
+
+
+def foreign_zone(transcript: TranscriptRecord, clock: Localizer) -> str | None:
+    """Name the zone in which the transcript's times are shown, unless it is the user's own."""
+    zone = clock.zone_shown(zone_of(transcript))
+    return None if zone == clock.user_zone else zone
+
+
+def local_time(ms: int | None, transcript: TranscriptRecord, clock: Localizer) -> datetime | None:
+    return None if ms is None else from_ms(ms).astimezone(clock.zone(zone_of(transcript)))
+
+
+def local_minute(ms: int | None, transcript: TranscriptRecord, clock: Localizer) -> datetime | None:
+    """Return the time as a row has it: naive, and to the minute."""
+    moment = local_time(ms, transcript, clock)
+    return moment and moment.replace(second=0, microsecond=0, tzinfo=None)
+
+
+def number_of(entry: Entry) -> int:
+    """Lines are numbered from 1, and messages from 0 as in `transcript_search`."""
+    return entry.position + 1 if entry.line else entry.position
+
+
+class Speakers:
+    """Prints the speaker column for some entries, whose voices and people it fetches at once."""
+
+    def __init__(self, reader: VaultReader, entries: Iterable[Entry]) -> None:
+        self._voices = by_number(reader, VoiceRecord, (e.line.voice for e in entries if e.line))
+        self._people = by_number(reader, PersonRecord, (v.person for v in self._voices.values()))
+        self._columns: dict[tuple[str | None, int | None], str] = {}
+
+    def of(self, entry: Entry) -> str:
+        if entry.line is None:
+            return entry.role
+        who = entry.line.label, entry.line.voice
+        if who not in self._columns:
+            voice = self._voices.get(entry.line.voice or 0)
+            self._columns[who] = speaker_column(entry.line.label, voice, self.person_of(entry))
+        return self._columns[who]
+
+    def record(self, entry: Entry) -> dict[str, Any]:
+        if entry.line is None:
+            return speaker_record(None if entry.role == NO_SPEAKER else entry.role, None, None)
+        voice = self._voices.get(entry.line.voice or 0)
+        return speaker_record(entry.line.label, voice, self.person_of(entry))
+
+    def person_of(self, entry: Entry) -> PersonRecord | None:
+        voice = self._voices.get(entry.line.voice or 0) if entry.line else None
+        return self._people.get(voice.person or 0) if voice else None
+
+
+def line_record(
+    entry: Entry, said: str, minute: datetime | None, speakers: Speakers
+) -> dict[str, Any]:
+    """Give the data of an entry's row, whose last column is `said`."""
+    return {
+        "number": number_of(entry),
+        "clock": minute and minute.time(),
+        **speakers.record(entry),
+        "text": said.removesuffix(CUT),
+        "cut": said.endswith(CUT),
+    }
+
+
+class Minutes:
+    """Prints a row such as `## 09:30` whenever the minute changes, with the date on a new day."""
+
+    def __init__(self, transcript: TranscriptRecord, clock: Localizer) -> None:
+        self._zone, self._clock = zone_of(transcript), clock
+        self._minute: int | None = None
+        self._time = ""
+
+    def rows_above(self, entry: Entry) -> list[str]:
+        if entry.ms is None or entry.ms // 60_000 == self._minute:
+            return []
+        last, self._time = self._time, self._clock.local_minute(entry.ms, self._zone)
+        self._minute = entry.ms // 60_000
+        is_same_day = self._time[:10] == last[:10]  # of `2026-06-05 09:30`
+        return [f"## {self._time[11:] if is_same_day else self._time}"]
+
+
+def header_fields(transcript: TranscriptRecord, clock: Localizer) -> dict[str, object]:
+    """Describe a transcript for the header of a page of `read_transcript`."""
+    fields: dict[str, object] = {kind_of(transcript): shown_id(transcript)}
+    if transcript.title:
+        fields["title"] = shown_title(transcript)
+    unit = "lines" if isinstance(transcript, RecordingRecord) else "messages"
+    size = transcript.size - transcript.gap_count
+    return fields | {"zone": clock.zone_shown(zone_of(transcript)), unit: size}
+
+
+class ShownSummary(NamedTuple):
+    """A summary as a page shows it."""
+
+    first: int
+    last: int
+    text: str
+    outdated: bool
+    cut: bool
+
+    @classmethod
+    def of(
+        cls, summary: SummaryRecord, transcript: TranscriptRecord, most: int, at: int = 0
+    ) -> Self:
+        """Take at most `most` code points of the summary's text, from about offset `at` on."""
+        first, last = numbers_of(summary)
+        text, is_cut = cut(summary.text, at, most), len(summary.text) > most
+        return cls(first, last, text, is_outdated(summary, transcript), is_cut)
+
+    @property
+    def marked_text(self) -> str:
+        return self.text + (OUTDATED if self.outdated else "") + (CUT if self.cut else "")
+
+    @property
+    def row(self) -> str:
+        return f"# summary {self.first}-{self.last}: {self.marked_text}"
+
+    def record(self) -> dict[str, Any]:
+        """Give the row's data. On a page, text that ends in a mark of its own looks marked."""
+        uncut = self.marked_text.removesuffix(CUT)
+        return {
+            "first": self.first,
+            "last": self.last,
+            "text": uncut.removesuffix(OUTDATED),
+            "outdated": uncut.endswith(OUTDATED),
+            "cut": self.marked_text.endswith(CUT),
+        }
+
+
+def fit_summaries(
+    summaries: Sequence[SummaryRecord], transcript: TranscriptRecord, room: int
+) -> tuple[list[ShownSummary], list[str]]:
+    """Show as many summaries as fit in `room`, cutting the longest. Return them and their rows.
+
+    The shortest is served first, with an equal share of the room. What it does not need goes to
+    the longer ones. If some summaries are left out, a last row counts them.
+    """
+    for count in range(min(len(summaries), room // _SHORTEST_SUMMARY), 0, -1):
+        kept, left_out = summaries[:count], len(summaries) - count
+        last_rows = [f"# summaries: {left_out} more; read on with at"] if left_out else []
+        left, lengths = room - room_for(last_rows), {}
+        for done, each in enumerate(sorted(kept, key=lambda each: len(each.text))):
+            overhead = len(ShownSummary.of(each, transcript, 0).row) + 1
+            lengths[each] = left // (count - done) - overhead
+            left -= len(ShownSummary.of(each, transcript, max(0, lengths[each])).row) + 1
+        if min(lengths.values()) > 0:
+            shown = [ShownSummary.of(each, transcript, lengths[each]) for each in kept]
+            return shown, [each.row for each in shown] + last_rows
+    return [], []
+
+
+def room_for(rows: Collection[str]) -> int:
+    """Count the code points that rows take on a page, with a line break for each."""
+    return sum(map(len, rows)) + len(rows)
