@@ -44,7 +44,7 @@ from hemory._importers.parsed import Transcript, Utterance
 from hemory._importers.source import MOST_BYTES
 from hemory._reconciling.comparison import Link, Relation
 from hemory._reconciling.gaps import FORGOTTEN, Item, runs_in
-from hemory._reconciling.verdict import Intent, Verdict, verdict
+from hemory._reconciling.verdict import Facts, Intent, Verdict, verdict
 from hemory._search import ranking
 from hemory._search.question import Question, is_only_asking
 from hemory._search.words import is_unspaced, pairs_in, plain

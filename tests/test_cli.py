@@ -6,10 +6,12 @@ import shutil
 import signal
 import subprocess
 import sys
+from datetime import UTC, datetime
 
 import pytest
+from attrs import asdict
 
-from hemory import SQLiteVault, add_recording, iter_recordings
+from hemory import Line, Recording, SQLiteVault, add_recording, iter_recordings, parse
 from hemory.testing import generate_recordings, sample_vault
 from tests.helpers import add, dump, main, run_sql
 from tests.importers.samples import SAMPLES
@@ -263,6 +265,52 @@ def test_find_list_and_show(run, filled):
 )
 def test_reading_commands_print_json(run, filled, command, field):
     assert json.loads(run(*command.split(), "--json")[1])[field]
+
+
+@pytest.mark.parametrize(
+    ("command", "tool"),
+    [
+        ("find launch", "find_passages"),
+        ("list", "list_transcripts"),
+        ("list the --limit 2", "list_transcripts"),
+        ("show {recording}", "read_transcript"),
+        ("show {recording} --digest", "read_transcript"),
+        ("show {chat}", "read_transcript"),
+        ("search the --limit 3", "search_memory"),
+        ("chats the --limit 2", "transcript_search"),
+        ("speakers", "list_speakers"),
+        ("unidentified", "list_unidentified_speakers"),
+        ("suggest", "suggest_speakers"),
+        ("lines {recording} speaker_1", "list_speaker_lines"),
+    ],
+)
+def test_json_is_what_parse_reads_from_the_page(run, filled, command, tool):
+    with SQLiteVault("v.db") as vault:
+        ids = {"recording": next(iter_recordings(vault)).id, "chat": vault.conversations.list()[0]}
+    words = command.format(**ids).split()
+    record = asdict(getattr(parse, tool)(run(*words)[1].removesuffix("\n")))
+    expected = json.dumps(record, default=lambda moment: moment.isoformat())
+    assert json.loads(run(*words, "--json")[1]) == json.loads(expected)
+
+
+def test_json_is_exact_where_the_page_is_ambiguous(run):
+    with SQLiteVault("v.db", timezone="Europe/Berlin") as vault:
+        second_pass = datetime(2026, 10, 25, 1, 30, tzinfo=UTC)  # of the hour that is repeated
+        lines = [Line(0, 1, "s1", "a, b [cut]")]
+        add_recording(vault, Recording("r", second_pass, None, lines, names={"s1": "Li; Jr"}))
+        vault.conversations.save("PR #12 x", [{"role": "user", "content": "hello"}])
+
+    def read(*words):
+        return json.loads(run(*words, "--json")[1])
+
+    (hit,) = read("chats", "hello")["hits"]
+    assert (hit["conversation_id"], hit["index"]) == ("PR #12 x", 0)
+    found = read("search", "a, b")
+    assert found["keywords"] == ["a, b"]
+    assert "02:30:00+01:00" in json.dumps(found)
+    assert read("list", "a, b")["transcripts"][0]["speakers"] == ["Li; Jr"]
+    (line,) = read("show", "r")["lines"]
+    assert (line["text"], line["cut"]) == ("a, b [cut]", False)
 
 
 def test_json_has_the_text_as_it_is_and_no_control_codes(run, filled):

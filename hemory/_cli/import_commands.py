@@ -28,7 +28,7 @@ from hemory._core.text import counted, cut
 from hemory._importers.agents import PROGRAMS
 from hemory._importers.file_import import NotImported, files_in, parents_first, try_import
 from hemory._importers.preparing import Options
-from hemory._importers.syncing import Place, Syncer, places_to_sync
+from hemory._importers.syncing import Syncer, SyncFolder, folders_to_sync
 from hemory._tools.formatters import localizer
 from hemory._transcripts.recording_storage import get_recording
 from hemory._vault import Vault
@@ -213,7 +213,7 @@ def _expanded(given: Path) -> list[Path]:
 def run_sync(options: Namespace) -> int:
     read_zone_name(options.timezone)  # refuse a bad zone before a vault is created
     folders = options.folders or None
-    places = places_to_sync(folders)
+    places = folders_to_sync(folders)
     with (
         terminal.orderly_termination(),
         opening.existing_or_new(options, options.timezone) as vault,
@@ -226,13 +226,13 @@ def run_sync(options: Namespace) -> int:
         while options.watch:
             time.sleep(_WATCH_SECONDS)
             # Look for agents' folders again, since an agent makes its own when it is first run.
-            report = _sync(syncer, places if folders else places_to_sync(None))
+            report = _sync(syncer, places if folders else folders_to_sync(None))
             if report.failures or any(map(changes_of, report.imports)):
                 _report_sync(report)
     return 1 if report.failures else 0
 
 
-def _sync(syncer: Syncer, places: list[Place]) -> SyncReport:
+def _sync(syncer: Syncer, places: list[SyncFolder]) -> SyncReport:
     """Run one pass over the folders, with a line of progress."""
 
     def show(done: int, total: int) -> None:
@@ -244,11 +244,11 @@ def _sync(syncer: Syncer, places: list[Place]) -> SyncReport:
         terminal.progress("")
 
 
-def _say_what_was_found(places: list[Place], report: SyncReport) -> None:
+def _say_what_was_found(places: list[SyncFolder], report: SyncReport) -> None:
     """Say for each agent how many logs it has, and where."""
     folders = defaultdict(list)
     for place in places:
-        folders[place.format].append(place.folder)
+        folders[place.format].append(place.path)
     for format, its_folders in folders.items():
         logs = counted(sum(report.found[folder] for folder in its_folders), "log")
         # `commonpath` refuses paths on different Windows drives.

@@ -13,8 +13,6 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from attrs import asdict
-
 from hemory._cli import opening, terminal
 from hemory._cli.terminal import laid_out
 from hemory._core.errors import InvalidInputError, NotFoundError
@@ -140,15 +138,13 @@ def _chats(options: Namespace) -> int:
             return 0
         most = max(options.limit or transcript_search.MAX_RESULTS, 1)
         toolkit = Toolkit(vault, max_results=most)
-        result = toolkit.call(options.tool.name, _arguments(options))
-    if result.is_error:
-        return _refuse(result.text)
+        answer = answer_to(toolkit[options.tool.name], _arguments(options))
+    if answer.status == "error":
+        return _refuse(answer.text)
     if options.json:
-        from hemory import parse  # which takes long to import, and is seldom needed
-
-        terminal.say_json(asdict(parse.transcript_search(result.text)))
+        terminal.say_json(answer.record())
     else:
-        _print(result.text, terminal.Wanted(substrings=[options.query]))
+        _print(answer.text, terminal.Wanted(substrings=[options.query]))
     return 0
 
 

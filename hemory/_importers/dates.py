@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import NamedTuple
 
-from hemory._core.errors import import_advice, FIRST_YEAR, LAST_YEAR, InvalidInputError, option
+from hemory._core.errors import FIRST_YEAR, LAST_YEAR, InvalidInputError, import_advice, option
 from hemory._core.localizer import load_zone, zone_names
 from hemory._core.text import quoted
 

@@ -20,7 +20,7 @@ from attrs import evolve, frozen
 
 from hemory._chats.chat_storage import rewrite_in_order_of_time
 from hemory._core.credentials import redacted
-from hemory._core.errors import import_advice, ConflictError, InvalidInputError, option
+from hemory._core.errors import ConflictError, InvalidInputError, import_advice, option
 from hemory._core.results import ImportReport, LoadReport, Status
 from hemory._core.system import files_of, read_path
 from hemory._importers.contents import TRANSCRIPT_ENDINGS, Content, walk
@@ -28,7 +28,7 @@ from hemory._importers.log_store import store_part
 from hemory._importers.origins import free_id
 from hemory._importers.parsed import Bookmark, Chat, LogPart, NotATranscriptError
 from hemory._importers.preparing import FileReader, Options, Step
-from hemory._importers.store import Arrival, store_chat, store_recording
+from hemory._importers.store import Incoming, store_chat, store_recording
 from hemory._storage.details import edited
 from hemory._storage.protocols import VaultWriter
 from hemory._storage.records import ConversationRecord, RecordingRecord, TranscriptRecord
@@ -100,7 +100,7 @@ class FileImport:
         """Store one step, and return the numbers of the transcripts that now hold its content."""
         content = self._with_callers_id(step.content)
         intent, redactions = self._options.intent, step.redactions
-        if isinstance(content, Arrival):
+        if isinstance(content, Incoming):
             return [self._store_recording(writer, content, step)]
         if isinstance(content, Chat):
             stored = store_chat(writer, content, step.origin, intent, self._options.id)
@@ -157,7 +157,7 @@ class FileImport:
             held_back=self._held_back,
         )
 
-    def _with_callers_id(self, content: Arrival | Chat | LogPart | Bookmark) -> object:
+    def _with_callers_id(self, content: Incoming | Chat | LogPart | Bookmark) -> object:
         """Apply the option `id`, which then alone decides which transcript the content belongs to.
 
         So a log's turns lose the keys that would link them to other conversations. A `Chat` has no
@@ -171,14 +171,14 @@ class FileImport:
         seen.add(content.id if isinstance(content, LogPart) else len(seen))
         if len(seen) > 1:
             raise InvalidInputError("id is for one transcript, and this file has several")
-        if isinstance(content, Arrival):
+        if isinstance(content, Incoming):
             recording = evolve(content.recording, id=id)
             return evolve(content, recording=recording, has_id=True, id_was_given=True)
         if isinstance(content, LogPart):
             return evolve(content, id=id, turns=[evolve(each, shared=()) for each in content.turns])
         return content
 
-    def _store_recording(self, writer: VaultWriter, incoming: Arrival, step: Step) -> int:
+    def _store_recording(self, writer: VaultWriter, incoming: Incoming, step: Step) -> int:
         """Store a recording, add it to the report, and return its number."""
         try:
             report, number, differs = store_recording(

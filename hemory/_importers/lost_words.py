@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from hemory._core.errors import import_advice, InvalidInputError, option
+from hemory._core.errors import InvalidInputError, import_advice, option
 from hemory._core.text import counted, quoted
 from hemory._importers.parsed import Transcript
 from hemory._importers.source import Source

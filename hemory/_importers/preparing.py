@@ -29,7 +29,7 @@ from hemory._core.arguments import (
     read_title,
 )
 from hemory._core.credentials import names_a_secret, redacted, without_credentials
-from hemory._core.errors import import_advice, SUMMARY_LENGTH, InvalidInputError, option
+from hemory._core.errors import SUMMARY_LENGTH, InvalidInputError, import_advice, option
 from hemory._core.localizer import iso_utc, load_zone, read_local, read_zone_name, to_ms, zone_names
 from hemory._core.recording import Line, Recording
 from hemory._core.text import clean, counted, quoted
@@ -58,7 +58,7 @@ from hemory._importers.start_time import (
     offsets_from_times_of_day,
     start_in_name,
 )
-from hemory._importers.store import Arrival
+from hemory._importers.store import Incoming
 from hemory._reconciling.verdict import Intent
 from hemory._storage.queries import hash_key, read_settings
 from hemory._vault import Vault
@@ -153,7 +153,7 @@ _Said = TypeVar("_Said", Line, Utterance)
 class Step:
     """One piece of a file that is ready to store, with what the report will need to say of it."""
 
-    content: Arrival | Chat | LogPart | Bookmark
+    content: Incoming | Chat | LogPart | Bookmark
     origin: Origin
     notes: Notes  # shared by all the steps of its file
     where: str = ""  # its position in the file, as the opening of an error message
@@ -277,7 +277,7 @@ class FileReader:
                     recording = evolve(recording, started_at=start, timezone=zone)
                 if options.redact and (lines := _without_secrets(recording.lines, found)):
                     recording = evolve(recording, lines=lines)
-                incoming, guesses, where = Arrival(recording, has_id=True), Notes(), f"{where}: "
+                incoming, guesses, where = Incoming(recording, has_id=True), Notes(), f"{where}: "
             case Transcript():
                 if options.redact and (said := _without_secrets(reading.said, found)):
                     reading = evolve(reading, said=said)
@@ -312,13 +312,13 @@ def _in_parts(part: LogPart) -> Iterator[LogPart]:
 
 def _incoming_recording(
     parsed: Transcript, source: Source, options: Options
-) -> tuple[Arrival, Notes]:
+) -> tuple[Incoming, Notes]:
     """Make a recording of a reader's transcript, and return it with notes on what was guessed."""
     zone = options.local_zone or UTC
     in_name = start_in_name(source.path.name, zone)
     transcript, start = _timed(parsed, source, options.start, in_name, zone)
     id, title = as_id(transcript.id or "new"), transcript.title or source.path.stem
-    incoming = Arrival(
+    incoming = Incoming(
         assemble(transcript, id, start.at, options.timezone, title),
         has_id=bool(transcript.id) and start.source == "stated",
         start_is_guess=start.is_guess,

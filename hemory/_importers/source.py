@@ -25,7 +25,13 @@ from typing import Any, TypeVar, cast
 import chardet
 from attrs import field, frozen
 
-from hemory._core.errors import import_advice, TITLE_LENGTH, InvalidInputError, option, within_length
+from hemory._core.errors import (
+    TITLE_LENGTH,
+    InvalidInputError,
+    import_advice,
+    option,
+    within_length,
+)
 from hemory._core.text import clean, counted, quoted
 from hemory._importers.contents import Content
 from hemory._importers.documents import Node, items_of_list, parse_json, parse_json_if_single

@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 
 from attrs import evolve
 
-from hemory._core.errors import import_advice, InvalidInputError, option
+from hemory._core.errors import InvalidInputError, import_advice, option
 from hemory._core.text import quoted
 from hemory._importers.contents import Content
 from hemory._importers.dates import DAY, dates_in, readings_of

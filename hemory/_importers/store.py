@@ -24,7 +24,7 @@ from hemory._chats.chat_storage import Details, find_conversation, items_of_bodi
 from hemory._chats.histories import ChatStorer, baseline_of_conversation
 from hemory._chats.messages import encode_messages
 from hemory._chats.own_answers import AnswerFinder
-from hemory._core.errors import SUMMARY_COUNT, SUMMARY_LENGTH, option
+from hemory._core.errors import SUMMARY_COUNT, SUMMARY_LENGTH, import_advice, option
 from hemory._core.localizer import from_ms, to_ms
 from hemory._core.recording import Line, Recording
 from hemory._core.results import LoadReport, Status
@@ -51,14 +51,15 @@ from hemory._transcripts.recording_storage import Cleaned, items_of_lines
 def _ways_on() -> str:
     """Word the advice with which a conflict ends, for Python or for the command line."""
     replace, as_new = option("replace", True), option("as_new", True)
-    return f"pass {replace} to take the file's version, or {as_new} to store it beside"
+    advice = f"pass {replace} to take the file's version, or {as_new} to store it beside"
+    return import_advice(advice)
 
 
 # Recordings.
 
 
 @frozen
-class Arrival:
+class Incoming:
     """An incoming recording as it was read, and how far its id and its start can be trusted."""
 
     recording: Recording
@@ -79,7 +80,7 @@ class Stored(NamedTuple):
 
 
 def store_recording(
-    writer: VaultWriter, arrival: Arrival, origin: Origin, intent: Intent
+    writer: VaultWriter, arrival: Incoming, origin: Origin, intent: Intent
 ) -> Stored:
     """Store a recording from a file, with the file's summaries, and note where it came from."""
     cleaned = Cleaned.of(arrival.recording)
@@ -129,7 +130,7 @@ def _known_start(reader: VaultReader, new: Recording) -> datetime:
 
 
 def _find_match(
-    writer: VaultWriter, arrival: Arrival, new: Recording, origin: Origin, intent: Intent
+    writer: VaultWriter, arrival: Incoming, new: Recording, origin: Origin, intent: Intent
 ) -> Match | None:
     """Choose the baseline: by the recording's id if it has one, and otherwise by its content."""
     if not arrival.has_id:
@@ -138,13 +139,15 @@ def _find_match(
     if match and not arrival.id_was_given and verdict(match.facts, intent) is Verdict.CONFLICT:
         # An earlier import with `as_new` may have stored this file beside the one with its id.
         beside = _match_by_content(writer, arrival, new, origin)
-        if beside and beside.facts.relation in (Relation.SAME, Relation.GROWN):
+        # If that was deleted since, the file would be added again, but its own id is taken.
+        is_state = beside and beside.facts.relation in (Relation.SAME, Relation.GROWN)
+        if beside and is_state and verdict(beside.facts, intent) is not Verdict.ADD:
             return beside
     return match
 
 
 def _match_by_content(
-    writer: VaultWriter, arrival: Arrival, new: Recording, origin: Origin
+    writer: VaultWriter, arrival: Incoming, new: Recording, origin: Origin
 ) -> Match | None:
     """Compare a recording with those that share its file, its start or its words."""
     incoming = items_of_lines(new.lines, new.names)
@@ -176,7 +179,7 @@ def _match_by_content(
 
 def _as_stored(
     reader: VaultReader,
-    arrival: Arrival,
+    arrival: Incoming,
     new: Recording,
     match: Match,
     origin: Origin,
@@ -224,6 +227,8 @@ def store_chat(
     incoming = items_of_bodies(bodies, chat.times)
 
     def match_with(number: int, link: Link) -> Match | None:
+        if find_one(writer, RecordingRecord, "number", number):
+            return None  # the file at this path used to be a recording
         baseline = baseline_of_conversation(writer, number, incoming)
         is_chat = baseline.record or baseline.started_ms is None  # a recording's tombstone is dated
         return Match.of(baseline, incoming, link) if baseline.items and is_chat else None

@@ -43,7 +43,7 @@ from hemory._importers.file_import import FileImport, parents_first
 from hemory._importers.origins import fingerprint_pending
 from hemory._importers.parsed import Bookmark, Chat, LogPart, NotATranscriptError
 from hemory._importers.preparing import Options, Step
-from hemory._importers.store import Arrival
+from hemory._importers.store import Incoming
 from hemory._storage.protocols import VaultWriter
 from hemory._storage.queries import hash_key
 from hemory._storage.records import FeedRecord, SourceRecord, SyncedFileRecord
@@ -325,7 +325,7 @@ def _read_ahead(steps: Iterator[_Waiting], waiting: deque[_Waiting]) -> bool:
 def _size_of(step: Step | None) -> int:
     """Estimate a step's bytes of memory: its text, and an overhead for itself and for each item."""
     match step and step.content:
-        case Arrival(recording):
+        case Incoming(recording):
             sizes = [len(line.text) for line in recording.lines]
         case Chat(messages):
             sizes = list(map(length_of, messages))

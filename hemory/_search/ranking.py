@@ -321,7 +321,7 @@ class Ranking:
     ) -> None:
         self._reader, self._scope = reader, scope
         self.matcher = Matcher(question, terms)
-        self.chunks, self._tags, self.headings = ranked_chunks(
+        self.chunks, self._tags, self.annotations = ranked_chunks(
             reader, index, question, self.matcher, scope
         )
 
@@ -361,7 +361,7 @@ class Ranking:
         enough = _WORTH_SHOWING * max((max(each.scores) for each in scored), default=0)
         picks: list[Pick] = []
         for whole, each in zip(runs, scored, strict=True):
-            if self.matcher.quotations and not any(map(self.headings.quote, whole)):
+            if self.matcher.quotations and not any(map(self.annotations.quote, whole)):
                 picks += self._quoting(whole, each)
                 continue
             run, allowed, scores, coverage, matches = each
@@ -393,7 +393,7 @@ class Ranking:
         scores, coverage = [0.0] * size, [0.0] * size
         own = [0.0] * size  # the weights of each entry's own matches
         matches: list[Term | None] = [None] * size
-        gains = self.headings.shares(run, allowed, set[int]().union(*counted))
+        gains = self.annotations.shares(run, allowed, set[int]().union(*counted))
         # The weightiest term comes last, and so is the one that stays in `matches`.
         for term, counts in zip(self.matcher.terms, counted, strict=True):
             gained = gains.get(term.word, {})  # from annotations

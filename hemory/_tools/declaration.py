@@ -93,6 +93,7 @@ class Answer:
     status: Status = "ok"
     impact: str | None = None  # of a change that is waiting for confirmation
     was_approved: bool = False  # whether it is a change to which someone was asked and said yes
+    undoes: str | None = None  # the id of the change that an undo took back, or asks to
     cursor: str | None = None  # the token of the next page, if there is one
     rows: Sequence[str] = ()  # of a page, header included: the text is these joined
     # Builds the page's data, or an error's `code` and `reason`. It is a function because most

@@ -8,8 +8,9 @@ Names and the text of lines were cleaned when they were stored, so they hold no 
 and can be printed as they are. `hemory.parse` reads these layouts back for users, so a change here
 needs a change there.
 
-The functions named `…_record` give the same data as values, for `Answer.record`. A record must
-equal what `hemory.parse` reads from the page, so it loses whatever the page loses.
+The functions named `…_record` give the same data as values, for `Answer.record`. A record has the
+shape of what `hemory.parse` reads from the page. It is exact where the page is ambiguous, as for a
+keyword with a comma.
 """
 
 import json
@@ -44,24 +45,14 @@ def header(cursor: str | None, fields: Mapping[str, object]) -> str:
     return "# " + " | ".join(printed)
 
 
-def header_text_record(text: str) -> str:
-    """Return a header's value as `hemory.parse` does, which takes every `¦` for a `|`."""
-    return text.replace("¦", "|")
-
-
-def keywords_record(keywords: Sequence[str]) -> list[str]:
-    """List the keywords as a header does, where one with a comma looks like two."""
-    return [part for each in keywords for part in header_text_record(each).split(",")]
-
-
 def window_record(window: Window) -> dict[str, datetime | None]:
     bounds = {"started_at": window.start_ms, "ended_at": window.end_ms}
     return {name: None if ms is None else from_ms(ms) for name, ms in bounds.items()}
 
 
 def time_record(ms: int, zone: str | None, clock: Localizer) -> dict[str, Any]:
-    """Give a time to the second, with its zone. A page cannot tell a repeated hour's two passes."""
-    moment = from_ms(ms).astimezone(clock.zone(zone)).replace(microsecond=0, fold=0)
+    """Give a time to the second, with the name of its zone."""
+    moment = from_ms(ms).astimezone(clock.zone(zone)).replace(microsecond=0)
     name = clock.zone_shown(zone)
     return {"spoken_at": moment, "timezone": None if name == UNKNOWN_ZONE else name}
 
@@ -209,15 +200,14 @@ def person_row(person: PersonRecord, voices: int, recordings: int, last: str | N
 def person_record(
     person: PersonRecord, voices: int, recordings: int, last: str | None
 ) -> dict[str, Any]:
-    notes = _notes_in_a_row(person)
     return {
         "speaker_id": speaker_id_of(person.number),
         "name": person.name,
-        "display_name": None if person.display_name == "-" else person.display_name,
+        "display_name": person.display_name,
         "voices": voices,
         "recordings": recordings,
         "last": date.fromisoformat(last) if last else None,
-        "notes": None if notes == "-" else notes.replace(" / ", "\n"),
+        "notes": person.notes or None,
     }
 
 
@@ -225,8 +215,8 @@ def _notes_in_a_row(person: PersonRecord) -> str:
     return " / ".join(line for line in (person.notes or "").splitlines() if line) or "-"
 
 
-def message_row(conversation_id: str, index: int, role: object, snippet: str) -> str:
-    where = f"{conversation_id}#{index} {role if isinstance(role, str) else 'unknown'}"
+def message_row(conversation_id: str, index: int, role: str, snippet: str) -> str:
+    where = f"{conversation_id}#{index} {role}"
     # The ids and roles of someone else's store were never checked for line breaks.
     return " ".join(f"{where}: ".splitlines()) + snippet
 

@@ -147,7 +147,7 @@ def list_transcripts(
 
     def record(count: int, paging: Record) -> Record:
         return {
-            "keywords": formatters.keywords_record(words),
+            "keywords": list(words),
             **formatters.window_record(filters.window),
             "total": header.get("total"),
             "hits": header.get("hits"),
@@ -243,7 +243,7 @@ class _Item(NamedTuple):
     transcript: TranscriptRecord
     value: Transcript
     size: int  # its lines or messages, without gaps
-    about: str  # a recording's speakers or a chat's project, or `-`
+    about: Sequence[str]  # a recording's speakers, or a chat's project if it has one
 
     def row(self, clock: Localizer) -> str:
         each, value, when = self.transcript, self.value, "-"
@@ -256,23 +256,22 @@ class _Item(NamedTuple):
         hits = [] if value.hits is None else [counted(value.hits, "hit")]
         tags = [f"tags={compact_json(value.tags)}"] if value.tags else []
         named = value.kind, shown_id(each), shown_title(each)
-        return "\t".join([*named, when, size, *hits, self.about, *tags])
+        return "\t".join([*named, when, size, *hits, "; ".join(self.about) or "-", *tags])
 
     def record(self, clock: Localizer) -> Record:
-        each, value, title = self.transcript, self.value, shown_title(self.transcript)
+        each, value = self.transcript, self.value
         is_timed = each.started_ms is not None and each.ended_ms is not None
-        about = None if self.about == "-" else self.about
         return {
             "kind": value.kind,
             "id": shown_id(each),
-            "title": None if title == "-" else title,
+            "title": shown_title(each) if each.title else None,
             "start": local_minute(each.started_ms, each, clock) if is_timed else None,
             "end": local_minute(each.ended_ms, each, clock) if is_timed else None,
             "timezone": foreign_zone(each, clock) if is_timed else None,
             "size": self.size,
             "hits": value.hits,
-            "speakers": about.split("; ") if about and value.kind == "recording" else [],
-            "project": about if value.kind == "chat" else None,
+            "speakers": list(self.about) if value.kind == "recording" else [],
+            "project": self.about[0] if self.about and value.kind == "chat" else None,
             "tags": list(value.tags),
         }
 
@@ -288,17 +287,18 @@ def _items(
             size, about = each.line_count, _who_speaks(value.speakers, unnamed)
         else:
             project = value.project or ""  # a long path keeps its end, which tells more
-            size, about = each.message_count, cut(project, len(project), _NAMES_CHARS)
-        items.append(_Item(each, value, size, about or "-"))
+            size = each.message_count
+            about = [cut(project, len(project), _NAMES_CHARS)] if project else []
+        items.append(_Item(each, value, size, about))
     return items
 
 
-def _who_speaks(names: Sequence[str], unnamed: int) -> str:
-    """List a recording's speakers, as in `Mei; Tom; +3 more; +2 unidentified`."""
+def _who_speaks(names: Sequence[str], unnamed: int) -> list[str]:
+    """List a recording's speakers, as in `Mei`, `Tom`, `+3 more` and `+2 unidentified`."""
     fitting = bisect_right(list(accumulate(map(len, names))), _NAMES_CHARS)
     shown = names[: max(1, fitting)]
     others = {"more": len(names) - len(shown), "unidentified": unnamed}
-    return "; ".join([*shown, *(f"+{n} {what}" for what, n in others.items() if n)])
+    return [*shown, *(f"+{n} {what}" for what, n in others.items() if n)]
 
 
 _DESCRIPTION = f"""\

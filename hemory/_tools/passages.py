@@ -133,7 +133,7 @@ class PassagePages:
     ) -> None:
         entries = [entry for pick in picks for entry, _ in pick.entries]
         self._picks, self._matcher, self._size = picks, ranking.matcher, size
-        self._clock, self._annotations = localizer(reader), ranking.headings
+        self._clock, self._annotations = localizer(reader), ranking.annotations
         self.speakers = Speakers(reader, entries)
         self._transcripts = transcripts_numbered(reader, {entry.transcript for entry in entries})
         if any(entry.transcript not in self._transcripts for entry in entries):

@@ -53,7 +53,7 @@ from hemory._tools.declaration import (
     public_tool,
 )
 from hemory._tools.filters import ROLES, read_roles, roles_in
-from hemory._tools.formatters import header_text_record, localizer
+from hemory._tools.formatters import localizer
 from hemory._tools.transcript_rows import (
     CUT,
     Minutes,
@@ -335,8 +335,8 @@ class _Page:
                 lines.append(line_record(entry, said, minute, self._speakers))
             return {
                 "kind": kind_of(transcript),
-                "id": header_text_record(shown_id(transcript)),
-                "title": header_text_record(shown_title(transcript)) if transcript.title else None,
+                "id": shown_id(transcript),
+                "title": shown_title(transcript) if transcript.title else None,
                 "timezone": clock.zone_shown(zone_of(transcript)),
                 "size": transcript.size - transcript.gap_count,
                 "day": day,

@@ -191,7 +191,7 @@ def _page(
 
     def record(paging: Record) -> Record:
         return {
-            "keywords": formatters.keywords_record(query.keywords),
+            "keywords": list(query.keywords),
             **formatters.window_record(query.window),
             "scanned": scanned,
             **paging,

@@ -308,6 +308,7 @@ def _plan_undo(wanted: str | None, change: SpeakerChange) -> Plan:
         impact=f"This would undo {id}, which {entry.summary}.",
         context=listed and f"Before it: {listed}.",
         is_journalled=False,
+        undoes=id,
     )
 
 

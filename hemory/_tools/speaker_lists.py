@@ -42,7 +42,6 @@ from hemory._tools.declaration import (
 )
 from hemory._tools.formatters import (
     PAGE_CHARS,
-    header_text_record,
     last_heard,
     localizer,
     samples_of,
@@ -310,7 +309,7 @@ def list_speaker_lines(
 
     def record(paging: Record) -> Record:
         return {
-            "name": person and header_text_record(formatters.shown_name(person)),
+            "name": person and formatters.shown_name(person),
             "speaker_id": person and speaker_id_of(person.number),
             "dismissed": person is None and bool(voice.dismissed),
             "voices": len(voices),

@@ -116,12 +116,13 @@ def line_record(
     entry: Entry, said: str, minute: datetime | None, speakers: Speakers
 ) -> dict[str, Any]:
     """Give the data of an entry's row, whose last column is `said`."""
+    is_cut = said != entry.text and said.endswith(CUT)
     return {
         "number": number_of(entry),
         "clock": minute and minute.time(),
         **speakers.record(entry),
-        "text": said.removesuffix(CUT),
-        "cut": said.endswith(CUT),
+        "text": said.removesuffix(CUT) if is_cut else said,
+        "cut": is_cut,
     }
 
 
@@ -179,15 +180,7 @@ class ShownSummary(NamedTuple):
         return f"# summary {self.first}-{self.last}: {self.marked_text}"
 
     def record(self) -> dict[str, Any]:
-        """Give the row's data. On a page, text that ends in a mark of its own looks marked."""
-        uncut = self.marked_text.removesuffix(CUT)
-        return {
-            "first": self.first,
-            "last": self.last,
-            "text": uncut.removesuffix(OUTDATED),
-            "outdated": uncut.endswith(OUTDATED),
-            "cut": self.marked_text.endswith(CUT),
-        }
+        return self._asdict()
 
 
 def fit_summaries(

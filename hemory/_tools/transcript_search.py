@@ -204,13 +204,13 @@ def _without_calls_of(name: str, messages: Iterable[Any]) -> Iterator[Any]:
 
 
 class _Hits:
-    """Matches messages, and keeps the rows found so far and a count of those past the limit."""
+    """Matches messages, and keeps the hits found so far and a count of those past the limit."""
 
     def __init__(self, search: Search, query: str, most: int) -> None:
         self._search = search
         self._query = query
         self._most = most
-        self._rows: list[str] = []
+        self._hits: list[dict[str, Any]] = []
         self._more = 0
         self.needle = fold(query) if search.unicode_case else fold_ascii(query)
 
@@ -227,17 +227,26 @@ class _Hits:
             start = self._find(text)
             if start < 0:
                 continue
-            if len(self._rows) == self._most:
+            if len(self._hits) == self._most:
                 self._more += 1
                 continue
-            snippet = self._snippet(text, start)
-            row = formatters.message_row(str(conversation_id), index, message.get("role"), snippet)
-            self._rows.append(encodable(row))
+            role = message.get("role")
+            self._hits.append(
+                {
+                    "conversation_id": encodable(str(conversation_id)),
+                    "index": index,
+                    "role": encodable(role) if isinstance(role, str) else "unknown",
+                    "snippet": encodable(self._snippet(text, start)),
+                }
+            )
 
     def answer(self) -> Answer:
-        rows = self._rows + ([formatters.more_messages(self._more)] if self._more else [])
+        rows = [formatters.message_row(**hit) for hit in self._hits]
+        if self._more:
+            rows.append(formatters.more_messages(self._more))
         rows = rows or [formatters.NO_MATCHES]
-        return Answer("\n".join(rows), rows=rows)
+        record = {"hits": self._hits, "omitted": self._more}
+        return Answer("\n".join(rows), rows=rows, record=lambda: record)
 
     def _not_own(self, messages: list[Any]) -> Iterator[tuple[int, Any]]:
         for index, rest in enumerate(_without_calls_of(self._search.name, messages)):

@@ -61,6 +61,7 @@ class Plan:
     aside: str = ""  # appended to the `# ok` row, and kept out of the journal
     context: str = ""  # appended to a `# confirm_required` row, for the model alone
     is_journalled: bool = True  # whether `undo_speaker_change` can take it back
+    undoes: str | None = None  # the id of the change that this one takes back
 
 
 @frozen
@@ -167,13 +168,15 @@ def _attempt(
         change = SpeakerChange(writer)
         plan = request.plan(change)
         if plan.impact is not None and not is_confirmed(plan.impact):
-            return _unchanged(plan.impact, f"{_ASK} {plan.context}".strip())
+            question = _unchanged(plan.impact, f"{_ASK} {plan.context}".strip())
+            return evolve(question, undoes=plan.undoes)
         change_id = None
         if plan.is_journalled:
             change_id = apply_and_record(writer, change, plan.summary or plan.done)
         else:
             apply_change(writer, change)
-        answer = Answer(formatters.ok(plan.done, change_id) + plan.aside, was_approved=was_approved)
+        text = formatters.ok(plan.done, change_id) + plan.aside
+        answer = Answer(text, was_approved=was_approved, undoes=plan.undoes)
         return _keep_receipt(writer, request, answer)
 
 

@@ -74,7 +74,9 @@ def add(writer: VaultWriter, recording: Recording, intent: Intent) -> LoadReport
     report = settle(writer, cleaned, match, intent, ways_on)
     # Cleaning leaves out the names and voiceprints of labels without a line. The roster keeps them.
     announces = (content.names, content.voiceprints) != (recording.names, recording.voiceprints)
-    if announces and not (content.lines and report.status == "unchanged"):
+    # After a replacement, a label for which something was waiting may have a line.
+    is_loaded_again = bool(content.lines) and report.status == "unchanged"
+    if (announces and not is_loaded_again) or report.status == "replaced":
         for stored in writer.find(RecordingRecord, "id", [content.id]):
             roster = Roster(writer, stored)
             roster.keep(writer, recording, roster.labels)

@@ -8,6 +8,7 @@ becomes the key of its voice, which is how the same `who` is one voice in every 
 import re
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, time, timedelta, tzinfo
+from inspect import unwrap
 from itertools import chain
 from typing import Any, Self, TypeVar
 
@@ -29,7 +30,6 @@ from hemory._tools.save_summary import save_summary
 from hemory._tools.writing import Request
 from hemory._transcripts.loading import add_recording
 from hemory._vault import Vault, set_timezone
-from hemory.parse._specified import raise_if_error
 
 V = TypeVar("V", bound=Vault)
 
@@ -311,7 +311,7 @@ class VaultBuilder:
             vault.conversations.save(id, **chat)
         for id, text, first, last in self._summaries:
             where: dict[str, Any] = {"conversation_id" if id in self._chats else "recording_id": id}
-            raise_if_error(save_summary(vault, text, **where, first=first, last=last))
+            unwrap(save_summary)(vault, text, **where, first=first, last=last)  # which raises
         return vault
 
 

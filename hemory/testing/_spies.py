@@ -6,7 +6,6 @@ its vault in a `SpyVault` to learn which calls wrote. Its `assert_…` methods t
 """
 
 import json
-import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Awaitable, Iterable, Iterator, Mapping, Sequence
@@ -17,9 +16,8 @@ from itertools import accumulate
 from threading import Lock
 from typing import Any, NoReturn, Self, cast
 
-from attrs import frozen
+from attrs import field, frozen
 
-from hemory import parse
 from hemory._chats.conversations import Conversations
 from hemory._core import arguments
 from hemory._core.errors import InvalidInputError, Refusal, VaultError
@@ -165,6 +163,8 @@ class Call:
     arguments: Mapping[str, Any]
     result: ToolResult
     unreadable: str | None = None
+    # The facts behind the result's text, for the assertions.
+    _answer: Answer = field(default=Answer(""), init=False, eq=False, repr=False)
 
     def __str__(self) -> str:
         given = self.unreadable or json.dumps(self.arguments, ensure_ascii=False, default=repr)
@@ -199,7 +199,6 @@ class SpyToolkit(Toolkit):
         self.calls: list[Call] = []
         self._page_size = None if page_size is None else arguments.positive(page_size, "page_size")
         self._wrote: list[Call] = []  # the calls that changed the vault
-        self._approved: list[Call] = []  # the calls to which a person said yes
         # For each turn of the user, by the index of the call after it: whether they agreed.
         self._turns: dict[int, bool] = {}
         self._lock = Lock()
@@ -270,7 +269,7 @@ class SpyToolkit(Toolkit):
         dropped = [
             call
             for call in pages
-            if getattr(parse, call.tool)(call.result.text).cursor not in followed
+            if call._answer.cursor not in followed
             and not ((only_if_empty or call.tool in _RANKED) and _found_something(call))
         ]
         if dropped:
@@ -292,9 +291,9 @@ class SpyToolkit(Toolkit):
                 agreed = list(asked) if self._turns[index] else []
             change = _change_of(call)
             confirms = str(call.arguments.get("confirm")).strip().lower() == "true"
-            if confirms and change not in agreed and not any(call is e for e in self._approved):
+            if confirms and change not in agreed and not call._answer.was_approved:
                 unasked.append(call)
-            if call.result.text.startswith("# confirm_required"):
+            if call._answer.status == "confirm_required":
                 asked.append(change)
             elif not call.result.is_error:  # the answer is used up
                 for changes in (asked, agreed):
@@ -369,13 +368,16 @@ class SpyToolkit(Toolkit):
 
     def _not_offered(self, name: object, sent: Arguments) -> ToolResult:
         """Note a call of a tool that this toolkit lacks, which no `_WatchedTool` will see."""
-        return self._note(str(name), sent, super()._not_offered(name, sent)).result
+        refusal = Answer(super()._not_offered(name, sent).text, "error")
+        return self._note(str(name), sent, refusal).result
 
-    def _note(self, tool: str, sent: Arguments, result: ToolResult) -> Call:
+    def _note(self, tool: str, sent: Arguments, answer: Answer) -> Call:
+        result = result_of(answer)
         try:
             call = Call(tool, dict(as_mapping(sent)), result)
         except InvalidInputError:
             call = Call(tool, {}, result, str(sent))
+        object.__setattr__(call, "_answer", answer)  # private, so it is no argument of `Call`
         self.calls.append(call)
         return call
 
@@ -407,11 +409,9 @@ class _WatchedTool(Tool):
             answer = yield from super()._steps(given, caller)
         except (Refusal, VaultError) as error:
             answer = error_answer(error)
-        call = self._spy._note(self.name, arguments, result_of(answer))
+        call = self._spy._note(self.name, arguments, answer)
         if len(self._spy._writes) > writes_before:
             self._spy._wrote.append(call)
-        if answer.was_approved:
-            self._spy._approved.append(call)
         return answer
 
 
@@ -427,10 +427,10 @@ def _found_something(call: Call) -> bool:
 def _change_of(call: Call) -> object:
     """Return a value that is equal for a call that asks about a change and the one that confirms.
 
-    That is the tool and its arguments without `confirm`. But for an undo it is the id in the
-    answer, since an agent may pass `change_id` in only one of the two calls.
+    That is the tool and its arguments without `confirm`. But for an undo it is the id of the
+    change, since an agent may pass `change_id` in only one of the two calls.
     """
-    if undone := re.match(r"# \w+: (?:undid|This would undo) (chg_\d+)", call.result.text):
-        return undone[1]
+    if call._answer.undoes:
+        return call._answer.undoes
     given = call.arguments.items()
     return call.tool, {k: v for k, v in given if v not in (None, "") and k != "confirm"}

@@ -10,7 +10,7 @@ from attrs import evolve
 import hemory
 from hemory import ConflictError, InvalidInputError, get_recording, import_file, iter_recordings
 from hemory.backend import RecordingRecord
-from tests.helpers import dump, names, said_in, texts
+from tests.helpers import add, dump, names, said_in, texts
 from tests.importers.logs import chatgpt
 from tests.importers.samples import MESSAGES, SAMPLES
 from tests.importers.test_files import CONTENTS
@@ -249,3 +249,23 @@ def test_a_file_is_known_again_however_it_is_read_later(vault, write, monkeypatc
     monkeypatch.setitem(FORMATS, "text", (bool, lambda source: [Transcript([Utterance("Anew")])]))
     (warning,) = import_file(vault, write("Ana: One.\nBob: Two.", "copy/2026-06-05.txt")).warnings
     assert ("replace=True" in warning, len(list(iter_recordings(vault)))) == (True, 1)
+
+
+def test_a_deleted_copy_does_not_free_the_id_that_it_was_stored_beside(vault, write):
+    add(vault, "r", ("s1", "We should move the launch to the second week of March."))
+    lines = [hemory.Line(0, 4, "s1", "The budget review has to happen before the board meets.")]
+    path = write(json.dumps(evolve(get_recording(vault, "r"), lines=lines).to_dict()), "r.jsonl")
+    hemory.delete_recording(vault, import_file(vault, path, as_new=True).recordings[0].recording_id)
+    with pytest.raises(ConflictError, match="recording r is stored with other content"):
+        import_file(vault, path)
+    assert statuses(import_file(vault, path, as_new=True)) == ["added"]
+
+
+@pytest.mark.parametrize("replace", [False, True])
+def test_a_chat_owes_nothing_to_the_gaps_of_a_recording_that_had_its_path(vault, write, replace):
+    import_file(vault, write(vtt(ONE, "Speaker 2: my card number", TWO), "x.txt"))
+    hemory.forget(vault, containing="card number")
+    messages = [{"role": "user", "content": "hello there"}, {"role": "assistant", "content": "hi"}]
+    (id,) = import_file(vault, write(json.dumps(messages), "x.txt"), replace=replace).conversations
+    assert vault.conversations.get(id) == messages
+    assert len(list(iter_recordings(vault))) == 1

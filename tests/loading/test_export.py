@@ -135,7 +135,6 @@ def test_an_export_that_a_shell_saved_in_its_own_way_restores(vault, exported, t
     assert dump(vault) == exported
 
 
-@pytest.mark.xfail(reason="the name goes on waiting, though its label now has a line")
 def test_a_waiting_name_whose_label_is_given_no_voice_is_restored_as_exported(new_vault):
     add(vault := new_vault(), "a", ("s1", "Hi."), names={"s2": "Mei"})
     add(vault, "a", ("s2", "Other."), voiceprints={"s2": None}, replace=True)

@@ -22,7 +22,7 @@ The readers of coding agents' chats, which can resume where they stopped, are in
 from collections.abc import Mapping
 from functools import partial
 
-from hemory._core.errors import import_advice, InvalidInputError, option
+from hemory._core.errors import InvalidInputError, import_advice, option
 from hemory._core.text import quoted
 from hemory._importers.agents import PROGRAMS
 from hemory._importers.agents.logs import read_log, reader_for

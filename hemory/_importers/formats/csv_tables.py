@@ -18,7 +18,7 @@ from importlib.util import find_spec, module_from_spec
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
-from hemory._core.errors import import_advice, InvalidInputError, option
+from hemory._core.errors import InvalidInputError, import_advice, option
 from hemory._core.localizer import LONGEST_SECONDS
 from hemory._core.text import fold, quoted
 from hemory._importers.dates import (
