@@ -9,6 +9,7 @@ from itertools import starmap
 from operator import attrgetter
 from typing import Any, cast
 
+from hemory._backends.postgres_schema import INDEXED_LENGTH
 from hemory._backends.postgres_session import Rows, Session, storable
 from hemory._backends.tables import FIELDS, TABLES
 from hemory._core.text import fold
@@ -25,7 +26,6 @@ from hemory._storage.records import (
 
 _CAST = (RecordingRecord, ConversationRecord, VoiceRecord, PersonRecord)
 _MOST_FETCHED_AHEAD = 1_000
-_INDEXED_LENGTH = 200  # code points of a text that is looked up
 
 
 class Records:
@@ -112,9 +112,9 @@ class Records:
         if not isinstance(first, str):
             return self.made(kind, self._session.ask(self._among(kind, column, set(values))))
         clauses = (
-            f"AND left({column}, {_INDEXED_LENGTH}) = ANY(?) AND {column} = ANY(?) ORDER BY number"
+            f"AND left({column}, {INDEXED_LENGTH}) = ANY(?) AND {column} = ANY(?) ORDER BY number"
         )
-        return self.select(kind, clauses, [each[:_INDEXED_LENGTH] for each in values], values)
+        return self.select(kind, clauses, [each[:INDEXED_LENGTH] for each in values], values)
 
     def put(self, kind: type[R], records: Sequence[R]) -> None:
         columns, rows = list(FIELDS[kind]), list(map(attrgetter(*FIELDS[kind]), records))

@@ -1,167 +1,117 @@
-"""The tables in the schema `hemory`, which all vaults of a database share, and their migrations.
+"""The tables in the PostgreSQL schema `hemory`: creating them, and migrating older ones.
 
-Every row has its vault's id, and every index begins with it, so a small vault never reads the
-entries of a large one.
+All vaults of a database share these tables. Every row has its vault's id, and every index begins
+with that id, so a small vault never reads the entries of a large one.
+
+The current format is described once: the tables of records by `tables.columns_of` and `LOOKUPS`,
+and the rest by `_OTHER_TABLES` and `_INDEXES`. `upgrade` adds whatever a database lacks of that
+description, which for a new database is everything. Only the steps that drop, rename or compute
+data are written by hand. So a new field with a default needs just a higher `CURRENT_FORMAT`.
+
+Format n here holds what format n + 1 of a SQLite file does.
 """
 
+import re
+from collections import Counter
+from collections.abc import Iterator
+
 from hemory._backends.postgres_session import Pool, Session, transaction
+from hemory._backends.tables import TABLES, columns_of
 from hemory._chats.own_answers import own_answers_by_position
 from hemory._core.errors import VaultError
 from hemory._core.system import logger
+from hemory._storage.lines import UNTIMED_MS
 
-LOCKS = int.from_bytes(b"hmry")  # the first key of our advisory locks. The second is a vault's id
+CURRENT_FORMAT = 3
+# The first key of our advisory locks. The second is a vault's id, or 0 for migrating.
+LOCKS = int.from_bytes(b"hmry")
+# A B-tree entry holds at most about 2,700 bytes, so only this many code points of text are indexed.
+INDEXED_LENGTH = 200
+DERIVED_TABLES = ("counts", "talk", "samples", "shelf")  # which `reindex` empties and fills again
+STORED_FORMAT = "SELECT version FROM hemory.format"
 
-_FORMAT_1 = """
-CREATE TABLE hemory.format (version integer NOT NULL);
-INSERT INTO hemory.format VALUES (0);
-CREATE TABLE hemory.vaults (
+_TYPES = {int: "bigint", float: "float8", bool: "boolean", str: 'text COLLATE "C"', bytes: "bytea"}
+
+# A `toast_tuple_target` of a whole page keeps a row of several kilobytes in the table itself.
+# `format` has no primary key, so a publication lets it change only if it has a replica identity.
+_OTHER_TABLES = """
+CREATE TABLE IF NOT EXISTS hemory.format (version integer NOT NULL);
+ALTER TABLE hemory.format REPLICA IDENTITY FULL;
+CREATE TABLE IF NOT EXISTS hemory.vaults (
     id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY, name text COLLATE "C" NOT NULL UNIQUE,
     fold_version text NOT NULL);
-CREATE TABLE hemory.settings (
-    vault integer NOT NULL, number bigint NOT NULL, timezone text COLLATE "C",
-    last_person bigint NOT NULL, last_number bigint NOT NULL,
-    centroids_version text COLLATE "C" NOT NULL, first_release_imports bigint,
-    last_change bigint NOT NULL, compared_version text COLLATE "C" NOT NULL,
-    PRIMARY KEY (vault, number));
-CREATE TABLE hemory.recordings (
-    vault integer NOT NULL, number bigint NOT NULL, id text COLLATE "C" NOT NULL,
-    started_ms bigint NOT NULL, timezone text COLLATE "C", line_count bigint NOT NULL,
-    title text COLLATE "C", ended_ms bigint, PRIMARY KEY (vault, number));
-CREATE INDEX ON hemory.recordings (vault, left(id, 200));
-CREATE TABLE hemory.labels (
-    vault integer NOT NULL, number bigint NOT NULL, recording bigint NOT NULL,
-    label text COLLATE "C" NOT NULL, voice bigint, given text COLLATE "C" NOT NULL,
-    key text COLLATE "C", name text COLLATE "C", detached boolean NOT NULL,
-    PRIMARY KEY (vault, number));
-CREATE INDEX ON hemory.labels (vault, recording);
-CREATE INDEX ON hemory.labels (vault, voice);
-CREATE TABLE hemory.voices (
-    vault integer NOT NULL, number bigint NOT NULL, key text COLLATE "C", person bigint,
-    dismissed boolean NOT NULL, ever_decided boolean NOT NULL, PRIMARY KEY (vault, number));
-CREATE INDEX ON hemory.voices (vault, left(key, 200));
-CREATE INDEX ON hemory.voices (vault, person);
-CREATE TABLE hemory.people (
-    vault integer NOT NULL, number bigint NOT NULL, name text COLLATE "C" NOT NULL,
-    display_name text COLLATE "C", notes text COLLATE "C", folded text COLLATE "C" NOT NULL,
-    PRIMARY KEY (vault, number));
-CREATE TABLE hemory.embeddings (
-    vault integer NOT NULL, number bigint NOT NULL, model text COLLATE "C" NOT NULL,
-    threshold float8, vector bytea NOT NULL, PRIMARY KEY (vault, number));
-CREATE TABLE hemory.centroids (
-    vault integer NOT NULL, number bigint NOT NULL, model text COLLATE "C" NOT NULL,
-    embedding_count bigint NOT NULL, total bytea NOT NULL, PRIMARY KEY (vault, number));
-CREATE TABLE hemory.conversations (
-    vault integer NOT NULL, number bigint NOT NULL, id text COLLATE "C" NOT NULL,
-    written bigint NOT NULL, message_count bigint NOT NULL, title text COLLATE "C",
-    project text COLLATE "C", started_ms bigint, ended_ms bigint, PRIMARY KEY (vault, number));
-CREATE INDEX ON hemory.conversations (vault, left(id, 200));
-CREATE TABLE hemory.messages (
-    vault integer NOT NULL, number bigint NOT NULL, conversation bigint NOT NULL,
-    position bigint NOT NULL, body text COLLATE "C" NOT NULL, sent_ms bigint,
-    searched text COLLATE "C" NOT NULL, PRIMARY KEY (vault, number));
-CREATE INDEX ON hemory.messages (vault, conversation, position);
-CREATE TABLE hemory.sources (
-    vault integer NOT NULL, number bigint NOT NULL, opening text COLLATE "C" NOT NULL,
-    trail text COLLATE "C" NOT NULL, path text COLLATE "C" NOT NULL,
-    start_is_guess boolean NOT NULL, size bigint NOT NULL, digest text COLLATE "C" NOT NULL,
-    place text COLLATE "C" NOT NULL, PRIMARY KEY (vault, number));
-CREATE INDEX ON hemory.sources (vault, left(opening, 200));
-CREATE INDEX ON hemory.sources (vault, left(path, 200));
-CREATE TABLE hemory.marks (
-    vault integer NOT NULL, number bigint NOT NULL, transcript bigint NOT NULL, message bigint,
-    PRIMARY KEY (vault, number));
-CREATE INDEX ON hemory.marks (vault, transcript);
-CREATE TABLE hemory.synced_files (
-    vault integer NOT NULL, number bigint NOT NULL, stamp text COLLATE "C" NOT NULL,
-    bookmark text COLLATE "C", PRIMARY KEY (vault, number));
-CREATE TABLE hemory.corrections (
-    vault integer NOT NULL, number bigint NOT NULL, erased bigint NOT NULL,
-    edited bigint NOT NULL, outline text COLLATE "C" NOT NULL, outlined bigint NOT NULL,
-    started_ms bigint, size bigint NOT NULL, end_is_touched boolean NOT NULL,
-    PRIMARY KEY (vault, number));
-CREATE TABLE hemory.changes (
-    vault integer NOT NULL, number bigint NOT NULL, at_ms bigint NOT NULL,
-    summary text COLLATE "C" NOT NULL, delta text COLLATE "C", undone boolean NOT NULL,
-    PRIMARY KEY (vault, number));
-CREATE TABLE hemory.likenesses (
-    vault integer NOT NULL, number bigint NOT NULL, older bigint NOT NULL, newer bigint NOT NULL,
-    cosine bigint NOT NULL, sureness bigint NOT NULL, PRIMARY KEY (vault, number));
-CREATE INDEX ON hemory.likenesses (vault, older);
-CREATE INDEX ON hemory.likenesses (vault, newer);
-CREATE INDEX ON hemory.likenesses (vault, sureness);
-CREATE INDEX ON hemory.people (vault, left(folded, 200));
-CREATE INDEX ON hemory.recordings (vault, started_ms, number);
-CREATE INDEX ON hemory.recordings (vault, (ended_ms - started_ms));
-CREATE INDEX ON hemory.conversations (vault, coalesce(started_ms, -1125899906842624), number);
-CREATE INDEX ON hemory.conversations (vault, (ended_ms - started_ms));
-
-CREATE TABLE hemory.blocks (
+ALTER TABLE hemory.people ADD IF NOT EXISTS folded text COLLATE "C" NOT NULL;
+CREATE TABLE IF NOT EXISTS hemory.blocks (
     vault integer NOT NULL, recording bigint NOT NULL, first_ms bigint NOT NULL,
     last_ms bigint NOT NULL, line_count integer NOT NULL, last_position bigint NOT NULL,
     speakers text NOT NULL, numbers bytea NOT NULL, folded text COLLATE "C",
     text text COLLATE "C" NOT NULL, first_position bigint NOT NULL, voices bigint[] NOT NULL,
     PRIMARY KEY (vault, recording, last_position)) WITH (toast_tuple_target = 8160);
-CREATE INDEX ON hemory.blocks (vault, first_ms, recording, first_position);
-CREATE INDEX ON hemory.blocks (vault, last_ms, recording, last_position);
-CREATE TABLE hemory.counts (
+CREATE TABLE IF NOT EXISTS hemory.counts (
     vault integer, level integer, bucket bigint, line_count bigint NOT NULL,
     PRIMARY KEY (vault, level, bucket));
-CREATE TABLE hemory.talk (
+CREATE TABLE IF NOT EXISTS hemory.talk (
     vault integer, voice bigint, period bigint, recording bigint, line_count bigint NOT NULL,
     first_ms bigint NOT NULL, last_ms bigint NOT NULL,
     PRIMARY KEY (vault, voice, period, recording));
-CREATE INDEX ON hemory.talk (vault, period);
-CREATE INDEX ON hemory.talk (vault, recording);
-CREATE TABLE hemory.samples (
+CREATE TABLE IF NOT EXISTS hemory.samples (
     vault integer, period bigint NOT NULL, length integer NOT NULL, spoken_ms bigint NOT NULL,
     recording bigint, position bigint, end_ms bigint NOT NULL, label text, voice bigint,
-    text text NOT NULL, PRIMARY KEY (vault, recording, voice, position));
-CREATE INDEX ON hemory.samples (vault, voice, length DESC, spoken_ms, recording, position);
-CREATE INDEX ON hemory.samples (vault, period, voice);
-CREATE TABLE hemory.stretches (
-    vault integer NOT NULL, stretch bigint NOT NULL, words text COLLATE "C" NOT NULL)
-    WITH (toast_tuple_target = 8160);
-CREATE INDEX ON hemory.stretches (vault, stretch);
-CREATE TABLE hemory.vocabulary (
-    vault integer, word text COLLATE "C", lines bigint NOT NULL, PRIMARY KEY (vault, word))
-    WITH (fillfactor = 60);
-
-CREATE FUNCTION hemory.grams(vault integer, words text, voices bigint[]) RETURNS tsvector
-LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 100000 AS $$
-DECLARE
-    prefix text := vault::text || 'x';
-    bytes bytea := convert_to(' ' || array_to_string(ARRAY(
-        SELECT DISTINCT unnest(string_to_array(replace(words, chr(10), ' '), ' ')) COLLATE "C"
-    ), '  ') || '  ', 'UTF8');
-    terms text[] := ARRAY(
-        SELECT prefix || encode(gram, 'hex') FROM (
-            SELECT DISTINCT substr(bytes, generate_series(1, length(bytes) - 2), 3) gram) grams);
-BEGIN
-    IF cardinality(terms) > 40000 THEN terms := ARRAY[vault::text || 'all']; END IF;
-    RETURN array_to_tsvector(terms || ARRAY(SELECT vault::text || 'v' || unnest(voices)::text));
-END $$;
-CREATE FUNCTION hemory.terms(vault integer, words text) RETURNS text[]
-LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 100000 AS $$
-DECLARE
-    prefix text := vault::text || ':';
-BEGIN
-    RETURN string_to_array(prefix || replace(words, ' ', ' ' || prefix), ' ');
-END $$;
-CREATE INDEX blocks_by_gram ON hemory.blocks
-    USING gin (hemory.grams(vault, coalesce(folded, lower(text)), voices));
-CREATE INDEX messages_by_gram ON hemory.messages USING gin (hemory.grams(vault, searched, NULL));
-CREATE INDEX stretches_by_word ON hemory.stretches USING gin (hemory.terms(vault, words));
-ALTER INDEX hemory.blocks_by_gram ALTER COLUMN 1 SET STATISTICS 0;
-ALTER INDEX hemory.messages_by_gram ALTER COLUMN 1 SET STATISTICS 0;
-ALTER INDEX hemory.stretches_by_word ALTER COLUMN 1 SET STATISTICS 0
+    text text COLLATE "C" NOT NULL, PRIMARY KEY (vault, recording, voice, position));
+CREATE TABLE IF NOT EXISTS hemory.shelf (
+    vault integer NOT NULL, number bigint NOT NULL, body bytea NOT NULL,
+    PRIMARY KEY (vault, number)) WITH (toast_tuple_target = 8160);
+ALTER TABLE hemory.shelf ALTER body SET STORAGE EXTERNAL
 """
 
+# The keys, after `vault`, of each table's indexes beyond those that `LOOKUPS` asks for.
+_INDEXES = {
+    "recordings": [["started_ms", "number"], ["(ended_ms - started_ms)"]],
+    "conversations": [
+        [f"coalesce(started_ms, {UNTIMED_MS})", "number"],
+        ["(ended_ms - started_ms)"],
+    ],
+    "messages": [["conversation", "position"]],
+    "people": [[f"left(folded, {INDEXED_LENGTH})"]],
+    "blocks": [
+        ["first_ms", "recording", "first_position"],
+        ["last_ms", "recording", "last_position"],
+    ],
+    "talk": [["period"], ["recording"]],
+    "samples": [
+        ["voice", "length DESC", "spoken_ms", "recording", "position"],
+        ["period", "voice"],
+    ],
+}
 
-# The server's statistics keep sample values, which would outlast an erasure. Giving a column its
-# own type again drops those that it has.
-_NOT_SAMPLED = {
-    "recordings": ["title", "tags", "media"],
-    "conversations": ["title", "project", "tags"],
+# What format 2 dropped, renamed or rewrote. `sqlite_schema._CONVERSIONS` explains the same steps.
+_FROM_FORMAT_1 = """
+DROP TABLE hemory.stretches, hemory.vocabulary;
+DROP INDEX hemory.blocks_by_gram, hemory.messages_by_gram;
+DROP FUNCTION hemory.grams, hemory.terms;
+DROP INDEX hemory.voices_vault_person_idx, hemory.voices_vault_left_idx;
+ALTER TABLE hemory.messages DROP searched;
+ALTER TABLE hemory.settings DROP first_release_imports;
+UPDATE hemory.sources SET place = path WHERE place = '';
+ALTER TABLE hemory.sources DROP opening, DROP trail, DROP path, DROP size;
+ALTER TABLE hemory.sources RENAME place TO path_hash;
+INSERT INTO hemory.sources (vault, number, start_is_guess, path_hash, digest)
+    SELECT vault, number, started_ms IS NULL, '', '' FROM hemory.corrections ON CONFLICT DO NOTHING;
+DELETE FROM hemory.marks m WHERE message IS NULL AND NOT EXISTS (
+    SELECT FROM hemory.corrections c WHERE (c.vault, c.number) = (m.vault, m.transcript));
+UPDATE hemory.marks m SET message = (
+    SELECT position FROM hemory.messages s WHERE (s.vault, s.number) = (m.vault, m.message));
+ALTER TABLE hemory.marks RENAME message TO position;
+ALTER TABLE hemory.corrections DROP size, DROP end_is_touched;
+UPDATE hemory.synced_files SET stamp = split_part(stamp, ' ', 2), bookmark = NULL;
+UPDATE hemory.vaults SET fold_version = ''
+"""
+
+# Format 1 let the server's statistics keep sample values of these columns, which would outlast an
+# erasure. Giving a column its own type again drops its statistics.
+_SAMPLED_IN_FORMAT_1 = {
+    "recordings": ["title"],
+    "conversations": ["title", "project"],
     "people": ["notes"],
     "messages": ["body"],
     "changes": ["delta"],
@@ -171,15 +121,10 @@ _NOT_SAMPLED = {
     "samples": ["text"],
 }
 
-_NO_SAMPLES = "".join(
-    f'ALTER TABLE hemory.{table} ALTER {column} TYPE text COLLATE "C";'
-    for table, columns in _NOT_SAMPLED.items()
-    for column in columns
-)
-
-# Statistics describe the vaults that were there then. The planner would take a new one for empty,
-# and any index for as good as another. Without them it goes by the indexes, as the queries intend.
-# The second loop is for the expressions in indexes, which are sampled apart from their columns.
+# This turns statistics off, since they describe only the vaults that existed at the last ANALYZE.
+# The planner would take a newer vault for empty, and any index for as good as another. Without
+# statistics it goes by the indexes, as the queries intend. The second loop is for the expressions
+# in indexes, which are sampled apart from their columns.
 _NO_STATISTICS = """
 DO $$ DECLARE statement text; BEGIN
     FOR statement IN
@@ -196,115 +141,25 @@ DO $$ DECLARE statement text; BEGIN
 END $$
 """
 
-_FORMAT_2 = f"""
-ALTER TABLE hemory.format REPLICA IDENTITY FULL;
-DROP TABLE hemory.stretches, hemory.vocabulary;
-DROP INDEX hemory.blocks_by_gram, hemory.messages_by_gram;
-DROP FUNCTION hemory.grams, hemory.terms;
-DROP INDEX hemory.voices_vault_person_idx, hemory.voices_vault_left_idx;
-CREATE INDEX ON hemory.voices (vault, person) WHERE person IS NOT NULL;
-CREATE INDEX ON hemory.voices (vault, left(key, 200)) WHERE key IS NOT NULL;
-ALTER TABLE hemory.messages DROP searched;
-CREATE TABLE hemory.shelf (
-    vault integer NOT NULL, number bigint NOT NULL, body bytea NOT NULL,
-    PRIMARY KEY (vault, number)) WITH (toast_tuple_target = 8160);
-ALTER TABLE hemory.shelf ALTER body SET STORAGE EXTERNAL;
-ALTER TABLE hemory.settings DROP first_release_imports;
-ALTER TABLE hemory.recordings ADD gap_count bigint NOT NULL DEFAULT 0, ADD media text,
-    ADD tags text NOT NULL DEFAULT '', ADD pinned text NOT NULL DEFAULT '',
-    ADD moved_ms bigint NOT NULL DEFAULT 0;
-ALTER TABLE hemory.conversations ADD gap_count bigint NOT NULL DEFAULT 0,
-    ADD tags text NOT NULL DEFAULT '', ADD pinned text NOT NULL DEFAULT '',
-    ADD moved_ms bigint NOT NULL DEFAULT 0;
-ALTER TABLE hemory.settings ADD last_growth bigint NOT NULL DEFAULT 0,
-    ADD owners text NOT NULL DEFAULT '';
-CREATE TABLE hemory.growths (
-    vault integer NOT NULL, number bigint NOT NULL, serial bigint NOT NULL,
-    transcript bigint NOT NULL, size bigint NOT NULL, PRIMARY KEY (vault, number));
-CREATE TABLE hemory.approvals (
-    vault integer NOT NULL, number bigint NOT NULL, call bigint NOT NULL,
-    asked_ms bigint NOT NULL, PRIMARY KEY (vault, number));
-CREATE INDEX ON hemory.approvals (vault, call);
-CREATE TABLE hemory.rosters (
-    vault integer NOT NULL, number bigint NOT NULL, body text NOT NULL,
-    PRIMARY KEY (vault, number));
-CREATE TABLE hemory.summaries (
-    vault integer NOT NULL, number bigint NOT NULL, transcript bigint NOT NULL,
-    start bigint NOT NULL, stop bigint NOT NULL, text text NOT NULL, serial bigint NOT NULL,
-    changed text NOT NULL, is_chat boolean NOT NULL, is_whole boolean NOT NULL,
-    is_from_file boolean NOT NULL, PRIMARY KEY (vault, number));
-CREATE INDEX ON hemory.summaries (vault, transcript);
-CREATE TABLE hemory.gaps (
-    vault integer NOT NULL, number bigint NOT NULL, transcript bigint NOT NULL,
-    position bigint NOT NULL, cause text NOT NULL, traces text NOT NULL, digest bigint,
-    PRIMARY KEY (vault, number));
-CREATE INDEX ON hemory.gaps (vault, transcript);
-CREATE TABLE hemory.erased (
-    vault integer NOT NULL, number bigint NOT NULL, started_ms bigint, timezone text,
-    PRIMARY KEY (vault, number));
-CREATE TABLE hemory.phrases (
-    vault integer NOT NULL, number bigint NOT NULL, transcript bigint NOT NULL,
-    PRIMARY KEY (vault, number));
-CREATE INDEX ON hemory.phrases (vault, transcript);
-CREATE TABLE hemory.feeds (
-    vault integer NOT NULL, number bigint NOT NULL, transcript bigint NOT NULL,
-    file bigint NOT NULL, PRIMARY KEY (vault, number));
-CREATE INDEX ON hemory.feeds (vault, transcript);
-
-UPDATE hemory.sources SET place = path WHERE place = '';
-ALTER TABLE hemory.sources DROP opening, DROP trail, DROP path, DROP size,
-    ADD inode text COLLATE "C" NOT NULL DEFAULT '', ADD is_marked boolean NOT NULL DEFAULT false;
-INSERT INTO hemory.sources (vault, number, start_is_guess, place, digest)
-    SELECT vault, number, started_ms IS NULL, '', '' FROM hemory.corrections ON CONFLICT DO NOTHING;
-ALTER TABLE hemory.sources RENAME place TO path_hash;
-CREATE INDEX ON hemory.sources (vault, left(path_hash, 200));
-CREATE INDEX ON hemory.sources (vault, left(inode, 200));
-CREATE INDEX ON hemory.sources (vault, is_marked);
-DELETE FROM hemory.marks m WHERE message IS NULL AND NOT EXISTS (
-    SELECT FROM hemory.corrections c WHERE (c.vault, c.number) = (m.vault, m.transcript));
-UPDATE hemory.marks m SET message = (
-    SELECT position FROM hemory.messages s WHERE (s.vault, s.number) = (m.vault, m.message));
-ALTER TABLE hemory.marks RENAME message TO position;
-ALTER TABLE hemory.corrections DROP size, DROP end_is_touched;
-UPDATE hemory.synced_files SET stamp = split_part(stamp, ' ', 2), bookmark = NULL;
-UPDATE hemory.vaults SET fold_version = '';
-{_NO_SAMPLES}
-{_NO_STATISTICS}
-"""
-
-_FORMAT_3 = f"""
-ALTER TABLE hemory.messages ADD own_answers text NOT NULL DEFAULT '';
-ALTER TABLE hemory.erased ADD tags text NOT NULL DEFAULT '', ADD project text,
-    ADD pinned text NOT NULL DEFAULT '';
-ALTER TABLE hemory.changes ADD people text, ADD is_merge boolean NOT NULL DEFAULT false;
-ALTER TABLE hemory.settings ADD journal_expires_ms bigint;
-UPDATE hemory.settings SET journal_expires_ms = 0;
-CREATE TABLE hemory.receipts (
-    vault integer NOT NULL, number bigint NOT NULL, answered_ms bigint NOT NULL,
-    status text NOT NULL, text text, was_approved boolean NOT NULL, PRIMARY KEY (vault, number));
-{_NO_STATISTICS}
-"""
-
-# MIGRATIONS[n] turns format n into format n + 1. A released step never changes.
-MIGRATIONS = [_FORMAT_1, _FORMAT_2, _FORMAT_3]
-
-DERIVED_TABLES = ("counts", "talk", "samples", "shelf")
-
-STORED_FORMAT = "SELECT version FROM hemory.format"
-# This reads the catalogue as a table, since `to_regclass` may not see what another host just made.
+# Whether the schema exists, and whether its table `format` does. This reads the catalogue as a
+# table, since `to_regclass` may not see what another host has just made.
 _EXISTING = (
     "SELECT count(*), count(c.oid) FROM pg_namespace n LEFT JOIN pg_class c"
     " ON relnamespace = n.oid AND relname = 'format' WHERE nspname = 'hemory'"
 )
 
 
-def require_current(version: int) -> None:
-    if version > len(MIGRATIONS):
+def refuse_later(version: int) -> None:
+    if version > CURRENT_FORMAT:
         raise VaultError(
             f"the database has format {version}, and this hemory reads formats up to "
-            f"{len(MIGRATIONS)}; upgrade hemory to open it"
+            f"{CURRENT_FORMAT}; upgrade hemory to open it"
         )
-    if version < len(MIGRATIONS):
+
+
+def require_current(version: int) -> None:
+    refuse_later(version)
+    if version < CURRENT_FORMAT:
         raise VaultError("the database has an older format; open a vault for writing to migrate it")
 
 
@@ -321,19 +176,66 @@ def upgrade(pool: Pool) -> None:
         session.is_patient = True
         _, [(has_schema, _)] = session.ask_all([turn, _EXISTING])
         version = stored_format(session)
-        if version < len(MIGRATIONS):
-            logger.info("migrating the tables from format %d to %d", version, len(MIGRATIONS))
-            if not has_schema:  # asking anyway would need the right to create one
-                session.later("CREATE SCHEMA hemory")
-            for script in MIGRATIONS[version:]:
-                session.later(script)
-            if 0 < version < 3:
-                _note_own_answers(session)
-            session.later(f"UPDATE hemory.format SET version = {len(MIGRATIONS)}")
+        if version >= CURRENT_FORMAT:
+            return
+        logger.info("migrating the tables from format %d to %d", version, CURRENT_FORMAT)
+        if not has_schema:  # even with IF NOT EXISTS, this needs the right to create a schema
+            session.later("CREATE SCHEMA hemory")
+        if version == 1:
+            session.later(_FROM_FORMAT_1)
+            for table, columns in _SAMPLED_IN_FORMAT_1.items():
+                for column in columns:
+                    session.later(f"ALTER TABLE hemory.{table} ALTER {column} TYPE {_TYPES[str]}")
+        for statement in [*_record_tables(), _OTHER_TABLES, *_indexes(), _NO_STATISTICS]:
+            session.later(statement)
+        if version in (1, 2):
+            # This makes the next writer look through the journal for people who have expired.
+            session.later("UPDATE hemory.settings SET journal_expires_ms = 0")
+            _fill_own_answers(session)
+        session.later("DELETE FROM hemory.format")
+        session.later(f"INSERT INTO hemory.format VALUES ({CURRENT_FORMAT})")
 
 
-def _note_own_answers(session: Session) -> None:
-    """Fill in that column for every vault, since a read-only one could not do so for itself."""
+def _record_tables() -> Iterator[str]:
+    """Write the statements that add whichever tables and columns of records are missing."""
+    for kind, table in TABLES.items():
+        yield (
+            f"CREATE TABLE IF NOT EXISTS hemory.{table}"
+            " (vault integer, number bigint, PRIMARY KEY (vault, number))"
+        )
+        additions = [f"ADD IF NOT EXISTS {each.definition(_TYPES)}" for each in columns_of(kind)]
+        yield f"ALTER TABLE hemory.{table} {', '.join(additions)}"
+
+
+def _indexes() -> Iterator[str]:
+    """Write the statements that add whichever indexes are missing."""
+    indexes: list[tuple[str, list[str], str]] = []  # a table, the keys, and a WHERE clause
+    for kind, table in TABLES.items():
+        leading_keys = [keys[0] for keys in _INDEXES.get(table, [])]
+        for column in columns_of(kind):
+            name = column.name
+            if name in kind.LOOKUPS and name not in leading_keys:
+                key = f"left({name}, {INDEXED_LENGTH})" if column.value_type is str else name
+                # A voice often has no key or no person, and is never looked up by NULL.
+                where = f"WHERE {name} IS NOT NULL" if table == "voices" else ""
+                indexes.append((table, [key], where))
+    indexes += [(table, keys, "") for table, each in _INDEXES.items() for keys in each]
+
+    # Formats 1 and 2 let the server name their indexes, so IF NOT EXISTS needs those same names:
+    # each key's column or function, and a number after a repeat, as in `sources_vault_left_idx1`.
+    repeats: Counter[str] = Counter()
+    for table, keys, where in indexes:
+        words = [re.split(r"\W", key)[0] or "expr" for key in keys]
+        name = f"{table}_vault_{'_'.join(words)}_idx"
+        yield (
+            f"CREATE INDEX IF NOT EXISTS {name}{repeats[name] or ''}"
+            f" ON hemory.{table} (vault, {', '.join(keys)}) {where}"
+        )
+        repeats[name] += 1
+
+
+def _fill_own_answers(session: Session) -> None:
+    """Compute `messages.own_answers` in every vault, since a read-only one cannot do so itself."""
     inside = "WHERE vault = ? AND conversation = ?"
     for chat in session.ask("SELECT vault, number FROM hemory.conversations"):
         select = f"SELECT position, body FROM hemory.messages {inside} ORDER BY position"

@@ -230,9 +230,7 @@ def list_vaults(connection: str | ConnectionPool[Any]) -> list[str]:
     with _pool_for(connection) as pool, transaction(pool, [], write=False) as (session, _):
         if not (version := postgres_schema.stored_format(session)):
             return []
-        postgres_schema.require_current(
-            max(version, len(postgres_schema.MIGRATIONS))
-        )  # any older one will do
+        postgres_schema.refuse_later(version)  # every older format has this table too
         return [name for (name,) in session.ask("SELECT name FROM hemory.vaults ORDER BY name")]
 
 
@@ -277,7 +275,7 @@ def _look_up(pool: Pool, name: str, *, migrate: bool = False) -> tuple[int, str 
     """Give a vault's id and its stored zone, if there is such a vault."""
     with transaction(pool, [], write=False) as (session, _):
         version = postgres_schema.stored_format(session)
-        if version >= len(postgres_schema.MIGRATIONS) or (version and not migrate):
+        if version >= postgres_schema.CURRENT_FORMAT or (version and not migrate):
             postgres_schema.require_current(version)
             query = (
                 "SELECT id, timezone FROM hemory.vaults LEFT JOIN hemory.settings ON vault = id"

@@ -1,11 +1,20 @@
-"""Where a database keeps records: a table for each kind, and a column for each field."""
+"""What both databases know of their tables: the columns for each record, and the signs of damage.
+
+Each kind of record has a table, with `number` as its key and a column for each other field. Both
+schemas are generated from this description, and so are their migrations.
+
+SQLite checks the structure of its pages, but not the values in them. A flipped bit can turn a
+number into text, or into a year that no calendar has. The code that then fails is spread across
+the backends, so `reports_damage` turns its exceptions into a `VaultError` on their way out.
+"""
 
 import struct
-from collections.abc import Callable, Generator, Iterable
-from functools import wraps
-from typing import ParamSpec, TypeVar
+from collections.abc import Callable, Generator, Iterable, Mapping
+from functools import cache, wraps
+from types import NoneType
+from typing import NamedTuple, ParamSpec, TypeVar, get_args
 
-from attrs import fields
+from attrs import NOTHING, fields
 
 from hemory._core.errors import VaultError
 from hemory._storage import records
@@ -40,15 +49,39 @@ TABLES: dict[type[Record], str] = {
 FIELDS = {kind: [field.name for field in fields(kind)] for kind in TABLES}
 
 
-# Making damage to a database show as a `VaultError`, and not as whatever it happens to cause.
-#
-# SQLite checks the structure of its pages, but not the values in them. A flipped bit can turn a
-# number into text, or into a year that no calendar has. The code that then trips over it is spread
-# across the backends, so its exceptions are translated in one place, on their way out.
+class Column(NamedTuple):
+    """The column for one field of a record."""
+
+    name: str
+    value_type: type  # int, float, bool, str or bytes
+    is_nullable: bool
+    default: str | None  # the field's default as SQL, which rows of an older format get
+
+    def definition(self, sql_types: Mapping[type, str]) -> str:
+        """Write the column for CREATE TABLE or ADD COLUMN, with one database's names for types."""
+        not_null = "" if self.is_nullable else " NOT NULL"
+        default = "" if self.default in (None, "NULL") else f" DEFAULT {self.default}"
+        return f"{self.name} {sql_types[self.value_type]}{not_null}{default}"
+
+
+@cache
+def columns_of(kind: type[Record]) -> list[Column]:
+    """Describe the columns of a record's table, other than its key `number`."""
+    columns = []
+    for field in fields(kind)[1:]:
+        types = get_args(field.type) or (field.type,)  # `str | None` gives `(str, NoneType)`
+        default = None
+        if field.default is not NOTHING:
+            # Both databases read `0`, `False` and `''` as Python writes them.
+            default = "NULL" if field.default is None else repr(field.default)
+        columns.append(Column(field.name, types[0], NoneType in types, default))
+    return columns
+
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
+# What Python raises when it meets a stored value of the wrong type, size or range.
 SIGNS_OF_DAMAGE = (
     ArithmeticError,
     AttributeError,
@@ -60,12 +93,14 @@ SIGNS_OF_DAMAGE = (
 
 
 def damaged(error: Exception) -> VaultError:
-    """The error's own message may quote what was said, so only its kind is given."""
+    """Make the error for damage. It gives only the cause's class, whose message may quote a line."""
     kind = type(error).__name__
     return VaultError(f"the vault seems to be damaged ({kind}); check() may say where")
 
 
 def reports_damage(method: Callable[P, T]) -> Callable[P, T]:
+    """Decorate a method so that it raises `VaultError` in place of any of `SIGNS_OF_DAMAGE`."""
+
     @wraps(method)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
         try:
@@ -85,5 +120,5 @@ def reporting_damage(items: Iterable[T]) -> Generator[T, None, None]:
 
 
 def without_quoted_text(error: Exception) -> str:
-    """Give a database's message, which for text that it cannot decode goes on with that text."""
+    """Give an error's message without the stored text that sqlite3 quotes if it is not UTF-8."""
     return str(error).partition(" with text ")[0]
