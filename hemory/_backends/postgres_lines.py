@@ -1,4 +1,19 @@
-"""Reading and counting lines, which are kept in blocks as `hemory._backends.blocks` describes."""
+"""PostgreSQL's queries about lines: blocks, the running counts, and the rollups of voices.
+
+A line's *key* is `(spoken_ms, recording, position)`. Time is cut into *periods* of about 4.7 hours,
+and a *block* holds up to 32 lines of one recording in one period. `blocks.py` has the details.
+
+The table `counts` has the number of lines in each period (level 0), and in each *coarse bucket* of
+128 periods. A *rollup* is a row of `talk`, which counts a voice's lines in one recording and
+period, and `samples` has the longest of those lines. A window of time uses the rollups that lie
+wholly inside it. Where it cuts through one, the lines are read, and those are its *edge lines*.
+
+Each query is written for one index, and two idioms keep the planner to it:
+
+- `column + 0` hides a column from every index.
+- `unnest(...), LATERAL (... OFFSET 0)` does one lookup in the index for each element of an array.
+  Without `OFFSET 0`, the planner may turn that into a join which reads the whole vault.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -36,21 +51,27 @@ from hemory._storage.lines import (
 )
 from hemory._storage.protocols import NO_LIMIT, Span
 
-BLOCK_COLUMNS = ", ".join(Block._fields[1:])
+BLOCK_COLUMNS = ", ".join(Block._fields[1:])  # the table has no column `id`
 
+# Every line of a block has a key between these two.
 _LOWEST, _HIGHEST = "first_ms, recording, first_position", "last_ms, recording, last_position"
-_FIRST_WALK = 24  # blocks
-_GROWTH = 16
-_MOST_AT_FIRST = 5_000
+_FIRST_BATCH = 24  # blocks that a walk reads in its first round trip
+_MOST_IN_SECOND_BATCH = 5_000  # blocks, however few hits the first batch had
+_MARGIN = 1.3  # the second batch is this much larger than estimated, so a third is seldom needed
+_GROWTH = 16  # each later batch is this many times the one before
 _TOTAL = "coalesce(sum(line_count), 0)::bigint"
+_EVERYTHING = Selection()
 
 
 def block_of(row: Sequence[Any]) -> Block:
-    """A block's id only has to tell its period here."""
-    return Block(period_of(row[1]) << SERIAL_BITS, *row)
+    """Make a block from `BLOCK_COLUMNS`. Its id has the right period, and no serial number."""
+    first_ms = row[1]
+    return Block(period_of(first_ms) << SERIAL_BITS, *row)
 
 
 class LineReads:
+    """Reads and counts the lines of one vault."""
+
     def __init__(self, session: Session, vault: int, records: Records) -> None:
         self._session = session
         self._vault = vault
@@ -61,35 +82,40 @@ class LineReads:
     def walk(
         self, selection: Selection, keywords: Sequence[str], reverse: bool, limit: int
     ) -> Iterator[Block]:
-        """Read a few blocks in order, then as many as should fill the page, and then ever more."""
+        """Give the blocks that may have a hit, in order of the key at which each begins.
+
+        The first round trip reads a few blocks, the second as many as should give `limit` hits, and
+        each later one many more. Each also asks for the key of the last block that it examined,
+        with or without a keyword, which is where the next one goes on.
+        """
         key = _HIGHEST if reverse else _LOWEST
-        order = ", ".join(column + " DESC" * reverse for column in key.split(", "))
+        order = ", ".join(f"{column} DESC" for column in key.split(", ")) if reverse else key
         # One recording has few blocks, so the server had better fetch them all and sort them.
         one_recording = selection.recording is not None
         ask_all = self._session.ask_all if one_recording else self._session.ask_in_index_order
-        after, count = None, _FIRST_WALK
+        after, count = None, _FIRST_BATCH
         while True:
             reach = self._reach(selection, reverse, after)
             walk = f"FROM hemory.blocks WHERE {reach} ORDER BY {order}"
             rows, last = ask_all(
                 [
                     f"SELECT {BLOCK_COLUMNS} FROM (SELECT * {walk} LIMIT {count}) b"
-                    f" WHERE {self._holding(keywords)} ORDER BY {order}",
+                    f" WHERE {self._keyword_condition(keywords)} ORDER BY {order}",
                     f"SELECT {key} {walk} OFFSET {count - 1} LIMIT 1",
                 ]
             )
-            yield from (blocks := self._made(rows))
+            blocks = self._from_rows(rows)
+            yield from blocks
             if not last:
                 return
             after = last[0]
-            is_first = count == _FIRST_WALK
-            count = (
-                max(2 * count, _blocks_for(limit, keywords, blocks))
-                if is_first
-                else count * _GROWTH
-            )
+            if count == _FIRST_BATCH:
+                count = max(2 * count, _blocks_for(limit, keywords, blocks))
+            else:
+                count *= _GROWTH
 
     def blocks_in(self, spans: Sequence[Span], *, is_indexed: bool) -> list[list[Block]]:
+        """Give, for each `(recording, start, stop)`, the blocks with any of those positions."""
         found: list[list[Block]] = [[] for _ in spans]
         if spans:
             rows = self._session.ask(
@@ -100,11 +126,13 @@ class LineReads:
                 *zip(*spans, strict=True),
                 [last_of_chunk(stop if is_indexed else NO_LIMIT) for _, _, stop in spans],
             )
-            for row, block in zip(rows, self._made([row[:-1] for row in rows]), strict=True):
-                found[row[-1]].append(block)
+            blocks = self._from_rows([row[:-1] for row in rows])
+            for (*_, span_index), block in zip(rows, blocks, strict=True):
+                found[span_index].append(block)
         return found
 
     def blocks_at(self, places: Sequence[Place], keywords: Sequence[str]) -> list[Block]:
+        """Give the blocks at each `(period, recording, start, stop)` that have any keyword."""
         wanted = self._session.sql(
             "unnest(?::bigint[], ?::bigint[], ?::bigint[], ?::bigint[])",
             *([place[at] for place in places] for at in range(4)),
@@ -114,18 +142,19 @@ class LineReads:
             f" LATERAL (SELECT {BLOCK_COLUMNS} {self._blocks} AND recording = number"
             " AND last_position >= start AND last_position < stop"
             f" AND first_ms - ({period_start(0)}) >> {PERIOD_BITS} = period"
-            f" AND {self._holding(keywords)} OFFSET 0) b"
+            f" AND {self._keyword_condition(keywords)} OFFSET 0) b"
         )
-        return self._made(rows)
+        return self._from_rows(rows)
 
-    def _made(self, rows: Rows) -> list[Block]:
+    def _from_rows(self, rows: Rows) -> list[Block]:
+        """Make blocks, and note their recordings and voices for prefetching."""
         blocks = list(map(block_of, rows))
         for block in blocks:
             self._records.expect([block.recording], block.voices())
         return blocks
 
     def _reach(self, selection: Selection, reverse: bool, after: LineKey | None) -> str:
-        """Write the condition that a block is still to be walked, and can have a selected line."""
+        """Write the condition that a block comes after `after`, and can have a selected line."""
         (first, last), sql = period_range(selection), self._session.sql
         # Adding 0 keeps the planner to the one index that the walk is meant for.
         first_ms, last_ms = ("first_ms + 0", "last_ms") if reverse else ("first_ms", "last_ms + 0")
@@ -144,20 +173,23 @@ class LineReads:
             conditions.append(f"recording = {selection.recording:d}")
         return " AND ".join(conditions)
 
-    def _holding(self, keywords: Sequence[str]) -> str:
+    def _keyword_condition(self, keywords: Sequence[str]) -> str:
+        """Write the condition that a block has one of the folded keywords, if there are any."""
         holds = "strpos(coalesce(folded, lower(text)), ?) > 0"
         found = (self._session.sql(holds, storable(each)) for each in keywords)
         return f"({' OR '.join(found) or 'true'})"
 
     def count_before(self, key: LineKey) -> int:
+        """Count the lines with a lower key. Only the blocks that straddle the key are unpacked."""
         period = period_of(key[0])
-        era, sql = period >> COARSE_BUCKET_BITS, self._session.sql
+        coarse, sql = period >> COARSE_BUCKET_BITS, self._session.sql
         begun = sql(f"{self._blocks} AND first_ms BETWEEN ? AND ?", period_start(period), key[0])
         is_before = sql("(last_ms + 0, recording, last_position) < (?, ?, ?)", *key)
         whole = (
-            f"SELECT (SELECT {_TOTAL} {self._counts} AND level = {COARSE_BUCKET_BITS} AND bucket < {era})"
+            f"SELECT (SELECT {_TOTAL} {self._counts}"
+            f" AND level = {COARSE_BUCKET_BITS} AND bucket < {coarse})"
             f" + (SELECT {_TOTAL} {self._counts} AND level = 0"
-            f" AND bucket >= {era << COARSE_BUCKET_BITS} AND bucket < {period})"
+            f" AND bucket >= {coarse << COARSE_BUCKET_BITS} AND bucket < {period})"
             f" + (SELECT {_TOTAL} {begun} AND {is_before})"
         )
         around = sql(f"AND ({_LOWEST}) < (?, ?, ?) AND NOT {is_before}", *key)
@@ -167,59 +199,65 @@ class LineReads:
         return int(count) + sum(line < key for row in rows for line in block_of(row).lines())
 
     def key_at(self, index: int) -> LineKey:
-        """Find the era and then the period that has the line, and read the blocks of that."""
+        """Give the key of the line with `index` lines before it: the inverse of `count_before`.
 
-        def holding(clauses: str, place: str) -> str:
+        One query finds the line's coarse bucket, then its period, and reads that period's blocks.
+        """
+
+        def bucket_holding(clauses: str, rank: str) -> str:
+            """Write a query for the bucket with the line of that rank, and its rank there."""
             return (
-                f"SELECT bucket, {place} - before place"
+                f"SELECT bucket, {rank} - before AS rank"
                 " FROM (SELECT bucket, sum(line_count) OVER (ORDER BY bucket)"
-                f" - line_count before {self._counts} AND {clauses}) c WHERE before <= {place}"
+                f" - line_count before {self._counts} AND {clauses}) c WHERE before <= {rank}"
                 " ORDER BY bucket DESC LIMIT 1"
             )
 
-        era = holding(f"level = {COARSE_BUCKET_BITS}", f"{index:d}")
-        period = holding(
+        coarse = bucket_holding(f"level = {COARSE_BUCKET_BITS}", f"{index:d}")
+        period = bucket_holding(
             f"level = 0 AND bucket >= e.bucket << {COARSE_BUCKET_BITS}"
             f" AND bucket < e.bucket + 1 << {COARSE_BUCKET_BITS}",
-            "e.place",
+            "e.rank",
         )
         since = f"({period_start(0)} + (p.bucket << {PERIOD_BITS}))"
         rows = self._session.ask(
-            f"SELECT p.place::bigint, b.* FROM ({era}) e, LATERAL ({period}) p,"
+            f"SELECT p.rank::bigint, b.* FROM ({coarse}) e, LATERAL ({period}) p,"
             f" LATERAL (SELECT {BLOCK_COLUMNS}"
             f" {self._blocks} AND first_ms >= {since} AND first_ms < {since} + {1 << PERIOD_BITS}"
             " OFFSET 0) b"
         )
         lines = sorted(line for row in rows for line in block_of(row[1:]).lines())
-        if not rows or rows[0][0] >= len(lines):
+        rank: int = rows[0][0] if rows else 0  # every row starts with the rank inside the period
+        if rank >= len(lines):
             raise VaultError(
                 f"the vault's line counts are damaged; {how_to_reindex()} rebuilds them"
             )
-        return key_of(lines[rows[0][0]])
+        return key_of(lines[rank])
 
 
 def _blocks_for(limit: int, keywords: Sequence[str], blocks: Sequence[Block]) -> int:
-    """Estimate from the first walk how many more blocks will give `limit` hits."""
+    """Estimate from the hits in a walk's first batch how many more blocks will give `limit`."""
     needles = [storable(each).encode() for each in keywords]
     hits = sum(len(list(each.holding(needles))) if needles else each.line_count for each in blocks)
-    return min(int(1.3 * _FIRST_WALK * limit / (hits + 1)), _MOST_AT_FIRST)
-
-
-# Storing and removing lines, with their counts and the summaries of their voices.
+    return min(int(_MARGIN * _FIRST_BATCH * limit / (hits + 1)), _MOST_IN_SECOND_BATCH)
 
 
 class LineWrites:
+    """Stores and removes the blocks, running counts and rollups of one vault."""
+
     def __init__(self, session: Session, vault: int) -> None:
         self._session = session
         self._vault = vault
 
     def swap_blocks(self, old: Sequence[Block], new: Sequence[Block]) -> None:
+        """Delete some blocks of one recording, and insert others."""
         if old:
             these = self._session.sql("AND last_position = ANY(?)", [b.last_position for b in old])
             self._delete("blocks", old[0].recording, these)
         self._insert("blocks", [(*block[1:], sorted(block.voices())) for block in new])
 
     def count(self, changes: Sequence[tuple[int, int, int]]) -> None:
+        """Add each `(level, bucket, change)` to the running counts, and drop buckets that empty."""
         adding = (
             "ON CONFLICT (vault, level, bucket) DO UPDATE SET line_count = t.line_count +"
             " excluded.line_count"
@@ -233,33 +271,43 @@ class LineWrites:
             self._session.later(self._session.sql(emptied, self._vault, COARSE_BUCKET_BITS, fewer))
 
     def add_rollups(
-        self, talk: Sequence[Rollup], samples: Sequence[tuple[int, StoredLine]], has_earlier: bool
+        self,
+        rollups: Sequence[Rollup],
+        samples: Sequence[tuple[int, StoredLine]],
+        has_earlier: bool,
     ) -> None:
-        """A sample is stored with its whole line, which saves a round trip when it is read."""
+        """Add the rollups and samples of new lines.
+
+        A sample is stored with its whole line, which saves a round trip when it is read. With
+        `has_earlier`, a rollup may have samples already, so only the longest are then kept.
+        """
         self._insert(
             "talk",
-            talk,
+            rollups,
             "ON CONFLICT (vault, voice, period, recording) DO UPDATE"
             " SET line_count = t.line_count + excluded.line_count,"
             " first_ms = least(t.first_ms, excluded.first_ms),"
             " last_ms = greatest(t.last_ms, excluded.last_ms)",
         )
         self._insert("samples", [(period, len(line.text), *line) for period, line in samples])
-        for voice, period, recording, *_ in talk if has_earlier else ():
+        if not has_earlier:
+            return
+        for voice, period, recording, *_ in rollups:
             same = f"AND voice = {voice} AND period + 0 = {period}"
             kept = f"SELECT position FROM hemory.samples {self._of(recording)} {same} {LONGEST}"
             self._delete("samples", recording, f"{same} AND position NOT IN ({kept})")
 
-    def summaries(self, recording: int, voice: int) -> tuple[list[Rollup], list[int]]:
+    def rollups(self, recording: int, voice: int) -> tuple[list[Rollup], list[int]]:
+        """Give a voice's rollups in a recording, and the positions of its samples there."""
         theirs = f"{self._of(recording)} AND voice + 0 = {voice:d}"
         columns = "voice, period, recording, line_count, first_ms, last_ms"
-        talk, positions = self._session.ask_all(
+        rollups, positions = self._session.ask_all(
             [
                 f"SELECT {columns} FROM hemory.talk {theirs}",
                 f"SELECT position FROM hemory.samples {theirs}",
             ]
         )
-        return list(talk), [at for (at,) in positions]
+        return rollups, [position for (position,) in positions]
 
     def drop_rollups(self, recording: int, voice: int | None) -> None:
         for table in ("talk", "samples"):
@@ -277,15 +325,12 @@ class LineWrites:
             self._session.later(f"INSERT INTO hemory.{table} AS t VALUES {values} {on_conflict}")
 
 
-# Counting and sampling what voices said, from the tables of `hemory._backends.blocks`.
-#
-# All the selections of a page that share a window are answered by one query.
-
-_EVERYTHING = Selection()
-
-
 class VoiceQueries:
-    """The queries of one transaction. It keeps edge lines, so make a new one when lines change."""
+    """Counts and samples what voices said, for one transaction.
+
+    All the selections of a page that share a window are answered by one query. Edge lines are
+    cached, so make a new object whenever lines change.
+    """
 
     def __init__(self, session: Session, vault: int, records: Records) -> None:
         self._session = session
@@ -295,7 +340,8 @@ class VoiceQueries:
 
     def tally_each(self, selections: Sequence[Selection]) -> list[Tally]:
         def query(window: Selection, wanted: str, by_recording: bool) -> str:
-            # The edge lines may be in the same recordings, so with a window those are listed.
+            # A window's edge lines may be in the same recordings as its rollups. So the recordings
+            # are then listed, to be counted here without repeats.
             recordings = (
                 "count(DISTINCT recording)"
                 if window == _EVERYTHING
@@ -314,7 +360,9 @@ class VoiceQueries:
             lines, recordings, last = rows[0] if rows else (0, [], None)
             if isinstance(recordings, list):
                 recordings = len({*recordings, *(line.recording for line in edge)})
-            lasts = [line[:2] for line in edge] + ([tuple(last)] if last else [])
+            lasts = [(line.spoken_ms, line.recording) for line in edge]
+            if last:
+                lasts.append(tuple(last))
             tallies.append(Tally(lines + len(edge), recordings, max(lasts, default=None)))
         self._records.expect((each.last[1] for each in tallies if each.last), ())
         return tallies
@@ -323,6 +371,8 @@ class VoiceQueries:
         def query(window: Selection, wanted: str, by_recording: bool) -> str:
             first, last = period_range(window)
             few = last - first <= FEW_PERIODS
+            # A few periods or one recording have few samples, which are quicker to sort than to
+            # find in the index by length.
             order = LONGEST.replace("length", "length + 0") if few or by_recording else LONGEST
             return (
                 f"SELECT n, s.* FROM {wanted}, LATERAL (SELECT {', '.join(StoredLine._fields)}"
@@ -339,6 +389,7 @@ class VoiceQueries:
         return samples
 
     def heard_in(self, selection: Selection) -> set[tuple[int, int]]:
+        """Give the `(period, recording)` of each rollup that the selection touches."""
         chosen = self._chosen(selection, selection.recording is not None, few=True)
         return set(
             self._session.ask(
@@ -350,13 +401,16 @@ class VoiceQueries:
         )
 
     def heard_voices(self, start: LineKey, stop: LineKey) -> list[HeardVoice]:
+        """Give each voice that speaks between two keys, with its person and its count of lines."""
         window = Selection(start, stop)
-        self._ask([window], [])
+        self._ask([window], [])  # only to read its edge lines
         edge = [(line.voice, 1, line.spoken_ms) for line in self._edges[window]]
         parts = (
             f"SELECT voice, line_count, last_ms FROM hemory.talk WHERE vault = {self._vault}"
             f" AND {periods(window)} AND {inside(window, 'first_ms', 'last_ms')}"
-        ) + (f" UNION ALL VALUES {self._session.rows(edge)}" if edge else "")
+        )
+        if edge:
+            parts += f" UNION ALL VALUES {self._session.rows(edge)}"
         rows = self._session.ask(
             "SELECT voice, person, dismissed, lines, last_ms"
             " FROM (SELECT voice, sum(line_count)::bigint lines,"
@@ -367,7 +421,11 @@ class VoiceQueries:
         return list(map(HeardVoice._make, rows))
 
     def _chosen(self, window: Selection, by_recording: bool, *, few: bool) -> str:
-        """Write the condition for one wanted voice. Adding 0 keeps the planner off an index."""
+        """Write the condition that a row is of `its_voice`, a column of the enclosing query.
+
+        With `by_recording`, the row is found by `its_recording`. Otherwise it is found by voice,
+        and with `few` only in the window's periods.
+        """
         if by_recording:
             return f"vault = {self._vault} AND recording = its_recording AND voice + 0 = its_voice"
         within = f" AND {periods(window)}" if few else ""
@@ -376,7 +434,12 @@ class VoiceQueries:
     def _for_each(
         self, selections: Sequence[Selection], query: Callable[[Selection, str, bool], str]
     ) -> list[tuple[Rows, list[StoredLine]]]:
-        """Give each selection's rows of the query, and its edge lines."""
+        """Answer many selections in one round trip. Give each one's rows, and its edge lines.
+
+        `query(window, wanted, by_recording)` writes the SQL for all selections with one window.
+        `wanted` is a table with a row `(n, its_voice, its_recording)` for each of their voices,
+        where `n` is the selection's index. Each row of the result must begin with `n`.
+        """
         groups = defaultdict(list)
         for index, each in enumerate(selections):
             group = Selection(each.start, each.stop), each.recording is not None
@@ -390,7 +453,8 @@ class VoiceQueries:
         found = defaultdict(list)
         for rows in self._ask([window for window, _ in groups], queries):
             for row in rows:
-                found[row[0]].append(row[1:])
+                index, values = row[0], row[1:]
+                found[index].append(values)
         return [
             (found[index], each.among(self._edges.get(Selection(each.start, each.stop), [])))
             for index, each in enumerate(selections)
@@ -403,11 +467,14 @@ class VoiceQueries:
             return []
         results = self._session.ask_all([*map(self._edge_query, unread), *queries])
         for window, rows in zip(unread, results, strict=False):
-            lines = (ln for cut, *row in rows for ln in block_of(row).lines() if ln.voice in cut)
+            lines = []
+            for cut_voices, *row in rows:
+                lines += [line for line in block_of(row).lines() if line.voice in cut_voices]
             self._edges[window] = window.among(lines)
         return results[len(unread) :]
 
     def _edge_query(self, window: Selection) -> str:
+        """Write a query for the voices whose rollups a window cuts, with each of their blocks."""
         first, last = period_range(window)
         reaches_in = f"last_ms + 0 >= {window.start[0]:d} AND first_ms + 0 <= {window.stop[0]:d}"
         return (

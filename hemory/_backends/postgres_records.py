@@ -1,7 +1,9 @@
-"""Records as rows, with a memory of those that this transaction has seen.
+"""Reading and writing records in PostgreSQL, with a cache that lasts for one transaction.
 
-A page needs the recordings, the voices and the people of its lines, and asks for one kind after
-another. So when it first asks for any, all three are fetched in that round trip.
+Round trips are the main cost. To show a page, a tool asks for the recordings of its lines, then for
+their voices, and then for those voices' people. So the queries for lines report which recordings
+and voices they saw (`Records.expect`), and the first request for any such record *prefetches* all
+three kinds in one round trip.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -24,78 +26,86 @@ from hemory._storage.records import (
     VoiceRecord,
 )
 
-_CAST = (RecordingRecord, ConversationRecord, VoiceRecord, PersonRecord)
-_MOST_FETCHED_AHEAD = 1_000
+_PREFETCHED = (RecordingRecord, ConversationRecord, VoiceRecord, PersonRecord)
+_MOST_PREFETCHED = 1_000  # records of one kind. More would cost more than the round trip saved
 
 
 class Records:
+    """The records of one vault, as one transaction sees them."""
+
     def __init__(self, session: Session, vault: int, settings: list[SettingsRecord]) -> None:
         self._session = session
         self._vault = vault
-        # By kind and number: the record, or None if there is known to be none.
-        self._known: dict[type[Record], dict[int, Any]] = {
-            kind: {} for kind in (SettingsRecord, *_CAST)
+        # By kind and number: the record, or None if it is known not to exist.
+        self._cache: dict[type[Record], dict[int, Any]] = {
+            kind: {} for kind in (SettingsRecord, *_PREFETCHED)
         }
-        self._known[SettingsRecord].update((each.number, each) for each in settings)
-        self._known_whole: set[type[Record]] = {SettingsRecord}
+        self._cache[SettingsRecord].update((each.number, each) for each in settings)
+        self._wholly_cached: set[type[Record]] = {SettingsRecord}
         self._voices_of: dict[object, list[VoiceRecord]] = {}  # by person
-        self._met_recordings: set[int] = set()
-        self._met_voices: set[int | None] = set()
+        self._expected_recordings: set[int] = set()
+        self._expected_voices: set[int | None] = set()
 
     def expect(self, recordings: Iterable[int], voices: Iterable[int | None]) -> None:
-        """Note what the caller is about to learn of, and so may ask for next."""
-        self._met_recordings.update(recordings)
-        self._met_voices.update(voices)
+        """Note the numbers of recordings and voices that the caller may ask for next."""
+        self._expected_recordings.update(recordings)
+        self._expected_voices.update(voices)
 
     def query(self, kind: type[Record], clauses: str = "", *values: object) -> str:
+        """Write a query for this vault's records. `clauses` follow a WHERE, as in `AND id = ?`."""
         select = f"SELECT {', '.join(FIELDS[kind])} FROM hemory.{TABLES[kind]}"
         return self._session.sql(f"{select} WHERE vault = {self._vault} {clauses}", *values)
 
     def _among(self, kind: type[Record], column: str, values: Collection[int] | str) -> str:
-        """Write a query for some numbers, or for an SQL array of them.
+        """Write a query for the records whose column is in some numbers or in an SQL array.
 
-        It looks each up by itself, since for `= ANY` the planner may read the whole vault.
+        It looks each number up by itself, since for `= ANY` the planner may read the whole vault.
+        `OFFSET 0` keeps the planner from merging the lookups back into one join.
         """
         array = values if isinstance(values, str) else self._session.sql("?::bigint[]", values)
         one = self.query(kind, f"AND {column} = wanted OFFSET 0")
         return f"SELECT r.* FROM unnest({array}) wanted, LATERAL ({one}) r ORDER BY number"
 
     def select(self, kind: type[R], clauses: str, *values: object) -> list[R]:
-        return self.made(kind, self._session.ask(self.query(kind, clauses, *values)))
+        return self.from_rows(kind, self._session.ask(self.query(kind, clauses, *values)))
 
-    def made(self, kind: type[R], rows: Rows) -> list[R]:
+    def from_rows(self, kind: type[R], rows: Rows) -> list[R]:
+        """Make records from the rows of a query, and cache them if their kind is cached."""
         records = list(starmap(kind, rows))
-        if kind in self._known:
-            self._known[kind].update((each.number, each) for each in records)
+        if kind in self._cache:
+            self._cache[kind].update((each.number, each) for each in records)
         return records
 
     def all(self, kind: type[R]) -> list[R]:
-        if kind in self._known_whole:
-            return [each for _, each in sorted(self._known[kind].items()) if each]
+        if kind in self._wholly_cached:
+            return [each for _, each in sorted(self._cache[kind].items()) if each]
         queries = [self.query(kind, "ORDER BY number")]
         if kind is PersonRecord:  # whose voices are likely to be asked for next
             queries.append(
-                self.query(VoiceRecord, "AND person IS NOT NULL LIMIT ?", _MOST_FETCHED_AHEAD)
+                self.query(VoiceRecord, "AND person IS NOT NULL LIMIT ?", _MOST_PREFETCHED)
             )
         rows, *of_voices = self._session.ask_all(queries)
-        found = self.made(kind, rows)
-        if of_voices and len(of_voices[0]) < _MOST_FETCHED_AHEAD:
+        found = self.from_rows(kind, rows)
+        if of_voices and len(of_voices[0]) < _MOST_PREFETCHED:  # so these are all of them
             self._voices_of = {person.number: [] for person in found}
-            for voice in self.made(VoiceRecord, of_voices[0]):
+            for voice in self.from_rows(VoiceRecord, of_voices[0]):
                 self._voices_of.setdefault(voice.person, []).append(voice)
-        self._known_whole.update({kind} & self._known.keys())
+        if kind in self._cache:
+            self._wholly_cached.add(kind)
         return found
 
     def find(self, kind: type[R], field: str, values: Collection[object]) -> list[R]:
+        """Give the records whose field has one of the values, from the cache if it has them all."""
         if field != "number" and field not in kind.LOOKUPS:
             raise ValueError(f"{kind.__name__} is not looked up by {field!r}")
-        wanted: set[Any] = set(filter(_could_be_stored, values))
+        wanted: set[Any] = {value for value in values if _could_be_stored(value)}
         if not wanted:
             return []
-        if field == "number" and kind in self._known:
-            if kind not in self._known_whole and (missing := wanted - self._known[kind].keys()):
-                self._fetch_cast(kind, missing)
-            return list(filter(None, map(self._known[kind].get, sorted(wanted))))
+        if field == "number" and kind in self._cache:
+            if kind not in self._wholly_cached and (missing := wanted - self._cache[kind].keys()):
+                self._prefetch(kind, missing)
+            cached = self._cache[kind]
+            return [cached[number] for number in sorted(wanted) if cached.get(number)]
         if field == "person" and wanted <= self._voices_of.keys():
             voices = (voice for person in wanted for voice in self._voices_of[person])
             return cast(list[R], sorted(voices, key=attrgetter("number")))
@@ -107,16 +117,19 @@ class Records:
         return found
 
     def where(self, kind: type[R], column: str, values: Collection[Any]) -> list[R]:
+        """Ask the server for the records whose column has one of the values, by its index."""
         if isinstance(first := next(iter(values)), bool):
             return self.select(kind, f"AND {column} = ANY(?) ORDER BY number", values)
         if not isinstance(first, str):
-            return self.made(kind, self._session.ask(self._among(kind, column, set(values))))
+            return self.from_rows(kind, self._session.ask(self._among(kind, column, set(values))))
+        # Only the start of a text is indexed, so the whole of it is compared too.
         clauses = (
             f"AND left({column}, {INDEXED_LENGTH}) = ANY(?) AND {column} = ANY(?) ORDER BY number"
         )
         return self.select(kind, clauses, [each[:INDEXED_LENGTH] for each in values], values)
 
     def put(self, kind: type[R], records: Sequence[R]) -> None:
+        """Queue the insertion or replacement of records. A person also gets a folded name."""
         columns, rows = list(FIELDS[kind]), list(map(attrgetter(*FIELDS[kind]), records))
         if kind is PersonRecord:
             columns.append("folded")
@@ -135,51 +148,54 @@ class Records:
         self._remember(kind, dict.fromkeys(numbers))
 
     def _remember(self, kind: type[Record], changed: dict[int, Any]) -> None:
-        self._known.get(kind, {}).update(changed)
+        """Bring the cache up to date with records that were put, or deleted where None."""
+        self._cache.get(kind, {}).update(changed)
         if kind is VoiceRecord:
             self._voices_of.clear()
 
-    def _fetch_cast(self, kind: type[Record], missing: set[int]) -> None:
-        met = {
-            RecordingRecord: self._met_recordings,
-            VoiceRecord: set(filter(None, self._met_voices)),
+    def _prefetch(self, kind: type[Record], missing: set[int]) -> None:
+        """Cache the missing records of a kind, and in the same round trip all that are expected."""
+        expected = {
+            RecordingRecord: self._expected_recordings,
+            VoiceRecord: {voice for voice in self._expected_voices if voice},
         }
-        wanted: dict[type[Record], set[int]] = {each: set() for each in _CAST}
-        wanted.update(
-            (each, set(numbers))
-            for each, numbers in met.items()
-            if len(numbers) <= _MOST_FETCHED_AHEAD
-        )
+        wanted: dict[type[Record], set[int]] = {each: set() for each in _PREFETCHED}
+        for each, numbers in expected.items():
+            if len(numbers) <= _MOST_PREFETCHED:
+                wanted[each] = set(numbers)
         wanted[kind] |= missing
         if kind is RecordingRecord:  # the same numbers are often sought among the chats next
             wanted[ConversationRecord] = set(missing)
-        wanted = {each: numbers - self._known[each].keys() for each, numbers in wanted.items()}
-        self._met_recordings, self._met_voices = set(), set()
+        wanted = {each: numbers - self._cache[each].keys() for each, numbers in wanted.items()}
+        self._expected_recordings, self._expected_voices = set(), set()
 
         queries = [
             (each, self._among(each, "number", numbers))
             for each, numbers in wanted.items()
             if numbers
         ]
-        if wanted[VoiceRecord] and PersonRecord not in self._known_whole:
+        if wanted[VoiceRecord] and PersonRecord not in self._wholly_cached:
             voices = self._among(VoiceRecord, "number", wanted[VoiceRecord])
             owners = f"ARRAY(SELECT DISTINCT person FROM ({voices}) v)"
             queries.append((PersonRecord, self._among(PersonRecord, "number", owners)))
+        # A caller that asks for just one person usually wants that person's voices next.
         person = min(missing) if kind is PersonRecord and len(missing) == 1 else None
         if person:
             queries.append(
                 (VoiceRecord, self.query(VoiceRecord, "AND person = ? ORDER BY number", person))
             )
         for each, numbers in wanted.items():
-            self._known[each].update(dict.fromkeys(numbers))
+            self._cache[each].update(dict.fromkeys(numbers))  # None stays for those not found
         results = self._session.ask_all([query for _, query in queries])
-        made = [self.made(each, rows) for (each, _), rows in zip(queries, results, strict=True)]
+        found = [
+            self.from_rows(each, rows) for (each, _), rows in zip(queries, results, strict=True)
+        ]
         if person:
-            self._voices_of[person] = cast(list[VoiceRecord], made[-1])
+            self._voices_of[person] = cast(list[VoiceRecord], found[-1])
 
 
 def _could_be_stored(value: object) -> bool:
-    """A tool's argument may have a NUL in it, and then simply matches nothing."""
+    """Whether a column could hold the value. A tool's argument with a NUL just matches nothing."""
     if isinstance(value, str):
         return storable(value) == value
     return isinstance(value, int) and abs(value) < 2**63

@@ -84,7 +84,9 @@ _INDEXES = {
     ],
 }
 
-# What format 2 dropped, renamed or rewrote. `sqlite_schema._CONVERSIONS` explains the same steps.
+# What format 2 dropped, renamed or rewrote. Our own index replaced the GIN indexes, and the empty
+# `fold_version` has each vault's next writer build it. A corrected transcript gets a source. An id
+# pointer (`marks`) gets its message's position for its number, and hashes of a file's words go.
 _FROM_FORMAT_1 = """
 DROP TABLE hemory.stretches, hemory.vocabulary;
 DROP INDEX hemory.blocks_by_gram, hemory.messages_by_gram;

@@ -1,8 +1,16 @@
-"""One transaction on one connection, in as few round trips as can be.
+"""Talking to PostgreSQL: borrowing a connection, and running one transaction in few round trips.
 
-Statements are sent as text, several at a time. Those that only write wait until something has to be
-read, or until just before the commit. Nothing is prepared and nothing outlasts the transaction, so
-it works through a transaction pooler. Every value goes into a statement through `Session.sql`.
+**Connections** come from the host's pool, or for a URL from `OwnConnections`. No error from here
+shows the password.
+
+**A `Session`** is one transaction. Statements are sent as text, several at a time. Those that only
+write are queued until something has to be read, or until just before the commit. Nothing is
+prepared and nothing outlasts the transaction, so it works through a transaction pooler. Every value
+goes into a statement through `Session.sql` or `Session.rows`, which quote it.
+
+**A round trip** ends even if the server has vanished. A proxy or a pooler can keep a socket alive
+and pass nothing on, so TCP's own timeouts are not enough, and psycopg's cursors would wait forever.
+That is why `exchange` speaks to libpq itself.
 """
 
 import os
@@ -23,12 +31,10 @@ from hemory._core.errors import InvalidInputError, ReadOnlyError, VaultError
 from hemory._core.system import logger, transactional, uninterrupted
 from hemory._core.text import encodable
 
-# Borrowing connections, from the host's pool or from a few of our own, without showing a password.
-#
-# For a URL, connections are opened as calls need them and not by a pool in the background. So a
-# call that cannot connect says why at once, and the next call tries again.
+# Borrowing connections.
 
-# For what libpq has not been told, in the URL, the environment or a service file.
+# Settings that apply unless the URL, the environment or a service file gives libpq its own. Times
+# are in seconds, except `tcp_user_timeout`, which is in milliseconds.
 _DEFAULTS = {
     "connect_timeout": 10,
     "keepalives_idle": 10,
@@ -53,6 +59,7 @@ class Pool(Protocol):
 
 
 def pool_of(connection: object) -> Pool:
+    """Check a user's `connection` argument, and give the pool to borrow from."""
     if isinstance(connection, ConnectionPool):
         return connection
     if not isinstance(connection, str):
@@ -64,24 +71,30 @@ def pool_of(connection: object) -> Pool:
 
 
 class OwnConnections:
-    """Opens a connection for each call that is under way, and keeps a few for the next."""
+    """Opens a connection for each call that is under way, and keeps a few for later calls.
 
-    max_size = 4  # of those that are kept
+    Unlike a `ConnectionPool`, it never connects in the background. So a call that cannot connect
+    says why at once, and the next call tries again.
+    """
+
+    max_size = 4  # the most idle connections that are kept
 
     def __init__(self, url: str) -> None:
-        given = _parsed(url)
-        told = {
+        in_url = _parsed(url)
+        in_environment = {
             each.keyword.decode() for each in Conninfo.get_defaults() if each.val != each.compiled
         }
-        ours = {k: v for k, v in _DEFAULTS.items() if k not in told and "service" not in given}
-        self._settings: dict[str, Any] = ours | given | {"client_encoding": "UTF8"}
+        defaults = {}
+        if "service" not in in_url:  # a service file may have any setting, and ours would win
+            defaults = {k: v for k, v in _DEFAULTS.items() if k not in in_environment}
+        self._settings: dict[str, Any] = defaults | in_url | {"client_encoding": "UTF8"}
         self._process, self._is_closed = os.getpid(), False
         self._idle: list[Connection] = []
 
     def getconn(self) -> Connection:
         if self._process != os.getpid():  # a forked child must not use its parent's sockets
             self._process, self._idle = os.getpid(), []
-        with suppress(IndexError):
+        with suppress(IndexError):  # asking first would race with other threads
             return self._idle.pop()
         return self._connect()
 
@@ -107,14 +120,18 @@ class OwnConnections:
             return psycopg.connect(autocommit=True, **self._settings)
         except (psycopg.Error, UnicodeError) as error:
             reason = " ".join(str(error).split())
-        # It is raised out here, so that it keeps no link to an error that knows the password.
+        # Raised outside `except`, the error has no `__context__` that could show the password.
         if password := self._settings.get("password"):
             reason = reason.replace(password, "…")
         raise VaultError("PostgreSQL cannot be reached", where=reason)
 
 
 def _parsed(url: str) -> dict[str, Any]:
-    """The library's own complaints quote the URL, and it reads a stray `@` or `/` as the host's."""
+    """Read a URL into libpq's settings, or refuse it without quoting it.
+
+    psycopg's own errors quote the URL. And with an unescaped `@` or `/` in a password, libpq takes
+    part of the password for the host or the database, and a later error would show that part.
+    """
     has_bare_sign = re.match(r"\w+://[^/@?]*@[^/?]*@|\w+://[^/@:?\[]*:[^@?]*/[^@?]*@", url)
     with suppress(psycopg.Error, UnicodeError):
         if not has_bare_sign and "\0" not in url:
@@ -125,14 +142,11 @@ def _parsed(url: str) -> dict[str, Any]:
     )
 
 
-# One round trip to the server, which ends even if the server has vanished.
-#
-# A proxy or a pooler can keep a socket alive and pass nothing on, so TCP's own timeouts are not
-# enough, and psycopg's cursors would wait for good. That is why this speaks to libpq itself.
+# One round trip to the server.
 
-SILENT_SECONDS = 30  # after which each end gives the other up
-_CANCEL_SECONDS = 2
-_READ_ONLY = b"25006"
+SILENT_SECONDS = 30  # after so long without a word, the client or the server gives the other up
+_CANCEL_SECONDS = 2  # how long to wait for the server to cancel a statement
+_READ_ONLY = b"25006"  # the SQLSTATE `read_only_sql_transaction`
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 Rows = list[tuple[Any, ...]]
@@ -143,7 +157,7 @@ class SilenceError(VaultError):
 
 
 def exchange(connection: Connection, statements: str, seconds: float | None) -> list[Rows]:
-    """Send statements, and give the rows of each. The server may be silent for so many seconds."""
+    """Send statements, and give the rows of each. Give up after `seconds` of silence, if given."""
     try:
         connection.pgconn.send_query(statements.encode())
         results = _results(connection, seconds)
@@ -177,6 +191,7 @@ def as_vault_error(error: psycopg.Error) -> VaultError:
 
 
 def _results(connection: Connection, seconds: float | None) -> list[PGresult]:
+    """Finish sending a query and collect its results. After too long a silence, disconnect."""
     libpq, results = connection.pgconn, list[PGresult]()
     while True:
         while (is_sending := libpq.flush()) or libpq.is_busy():
@@ -192,16 +207,20 @@ def _results(connection: Connection, seconds: float | None) -> list[PGresult]:
         results.append(result)
 
 
-_MOST_WAITING = 4_000_000  # code points of statements
-# Every query here is written for an index, and a young table's statistics would mislead.
+# One transaction.
+
+_MOST_QUEUED = 4_000_000  # code points of statements, past which the queue is sent at once
+# Every query is written for one index, and a new table's estimates would mislead the planner.
 _SETTINGS = (
     "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off;"
     " SET LOCAL max_parallel_workers_per_gather = 0"
 )
 _BEGIN_READ = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_SETTINGS}"
-# A writer's snapshot must be taken after it has the lock, so it cannot be one for the transaction.
+# A writer must see all that was committed before it got the vault's lock. REPEATABLE READ would
+# take its snapshot at the first query, which is the one that asks for the lock.
 _BEGIN_WRITE = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_SETTINGS}"
-# The server frees the lock of a writer that has vanished, unless its owner has set limits already.
+# This has the server end the transaction of a writer that has vanished, and so free its lock. It
+# leaves alone any limit that the database's owner has set.
 _GIVE_UP = (
     "SELECT set_config(name, '{:.0f}', true) FROM"
     " unnest(ARRAY['idle_in_transaction_session_timeout', 'tcp_user_timeout']) name"
@@ -210,12 +229,14 @@ _GIVE_UP = (
 
 
 class Session:
+    """One open transaction, with its queue of statements that have not been sent yet."""
+
     def __init__(self, connection: Connection) -> None:
-        self.is_patient = False  # for work on a whole vault, which may take the server very long
+        self.is_patient = False  # whether to wait without limit, for work on a whole vault
         self._connection = connection
         self._escaping = Escaping(connection.pgconn)
-        self._waiting: list[str] = []
-        self._size = 0
+        self._queue: list[str] = []
+        self._queued_size = 0
 
     def sql(self, template: str, *values: object) -> str:
         """Put a quoted value in the place of each `?`."""
@@ -229,18 +250,19 @@ class Session:
         return ",".join(f"({','.join(map(self._literal, row))})" for row in rows)
 
     def later(self, statement: str) -> None:
-        """Send a statement along with the next query."""
-        self._waiting.append(statement)
-        self._size += len(statement)
-        if self._size > _MOST_WAITING:
+        """Queue a statement, to be sent along with the next query."""
+        self._queue.append(statement)
+        self._queued_size += len(statement)
+        if self._queued_size > _MOST_QUEUED:
             self.ask_all([])
 
     def ask(self, template: str, *values: object) -> Rows:
+        """Run one query, with any values quoted as by `sql`, and give its rows."""
         return self.ask_all([self.sql(template, *values) if values else template])[0]
 
     def ask_all(self, queries: list[str]) -> list[Rows]:
-        """Run queries in one round trip, and give the rows of each."""
-        statements, self._waiting, self._size = [*self._waiting, *queries], [], 0
+        """Send the queue and some queries in one round trip, and give the rows of each query."""
+        statements, self._queue, self._queued_size = [*self._queue, *queries], [], 0
         if not statements:
             return []
         seconds = None if self.is_patient else SILENT_SECONDS
@@ -257,6 +279,7 @@ class Session:
         return self.ask_all(without_sorting)[1:-1]
 
     def _literal(self, value: object) -> str:
+        """Write a value as SQL. A collection becomes an array."""
         if type(value) is int:
             return str(value) if value >= 0 else f"({value})"
         if isinstance(value, str):
@@ -281,8 +304,11 @@ class Session:
 def transaction(
     pool: Pool, queries: list[str], *, write: bool
 ) -> Iterator[tuple[Session, list[Rows]]]:
-    """Begin with some queries, and give the session and their rows. It commits if it writes."""
-    # After a restart, every connection that was waiting in the pool is dead.
+    """Begin, and run `queries` in the same round trip. Give the session and their rows.
+
+    A writing transaction commits at the end of the block, and any other is rolled back.
+    """
+    # After the server restarts, every connection in the pool is dead, so each may cost one attempt.
     for attempts_left in range(pool.max_size, -1, -1):
         with _borrowed(pool) as connection:
             session = Session(connection)
@@ -317,7 +343,8 @@ def _commit(session: Session, connection: Connection) -> None:
 
 @transactional
 def _borrowed(pool: Pool) -> Iterator[Connection]:
-    held: list[Connection] = []
+    """Lend a connection, and return it to the pool wherever Ctrl-C interrupts."""
+    held: list[Connection] = []  # the connection, until `_give_back` takes it out
     try:
         with uninterrupted():
             held.append(pool.getconn())
@@ -330,11 +357,12 @@ def _borrowed(pool: Pool) -> Iterator[Connection]:
     finally:
         try:
             _give_back(pool, held)
-        finally:  # Ctrl-C may have come just before the first try could put it off
+        finally:  # Ctrl-C may have come before the first call reached `uninterrupted`
             _give_back(pool, held)
 
 
 def _give_back(pool: Pool, held: list[Connection]) -> None:
+    """Roll back and return the held connection, if any. If it cannot roll back, it is closed."""
     if not held:
         return
     with uninterrupted():
@@ -360,5 +388,5 @@ def _require_utf8(connection: Connection) -> None:
 
 
 def storable(text: str) -> str:
-    """Replace what PostgreSQL cannot hold. No stored text has it, so it matches nothing."""
+    """Replace NULs and lone surrogates, which PostgreSQL cannot hold, in text to search for."""
     return encodable(text).replace("\0", " ")

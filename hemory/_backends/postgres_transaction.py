@@ -1,4 +1,9 @@
-"""The backend's methods, over one session."""
+"""One open PostgreSQL transaction, as the reader and writer that the rest of hemory uses.
+
+`Transaction` supplies the SQL that `DatabaseTransaction` leaves abstract, mostly by passing each
+call on to `postgres_records` or `postgres_lines`. The idioms that steer the planner, `+ 0` and
+`OFFSET 0`, are explained in `postgres_lines`.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from heapq import nlargest
@@ -35,12 +40,15 @@ from hemory._storage.records import (
     TranscriptRecord,
 )
 
-# The table that holds the index of `hemory._backends.inverted_index`.
-
 
 class TableBlobStore:
+    """The numbered rows of bytes, in the table `shelf`, that hold the index of words.
+
+    Every search needs the index's catalogue, so that row was read as the transaction began, which
+    saves a round trip.
+    """
+
     def __init__(self, session: Session, vault: int, catalogue: bytes | None) -> None:
-        """The catalogue is read as the transaction begins, which saves a round trip."""
         self._session, self._vault, self._catalogue = session, vault, catalogue
 
     def fetch(self, numbers: Collection[int]) -> dict[int, bytes]:
@@ -66,6 +74,11 @@ class TableBlobStore:
 
 
 class Transaction(DatabaseTransaction):
+    """The reader and writer for one session. Its base classes document the methods.
+
+    `settings`, `line_count` and `catalogue` come from the transaction's first round trip.
+    """
+
     def __init__(
         self,
         session: Session,
@@ -78,7 +91,7 @@ class Transaction(DatabaseTransaction):
     ) -> None:
         super().__init__(TableBlobStore(session, vault, catalogue), is_indexed=is_indexed)
         self._session, self._vault = session, vault
-        self._line_count: int | None = line_count
+        self._line_count: int | None = line_count  # None once lines have changed
         self._records = Records(session, vault, settings)
         self._reads = LineReads(session, vault, self._records)
         self._writes = LineWrites(session, vault)
@@ -89,7 +102,7 @@ class Transaction(DatabaseTransaction):
             self._session.later(f"DELETE FROM hemory.{table} WHERE vault = {self._vault}")
         self._index = Index(TableBlobStore(self._session, self._vault, None))
         super().rebuild()
-        self.put(self.all(PersonRecord))
+        self.put(self.all(PersonRecord))  # which folds their names anew
 
     def all(self, kind: type[R]) -> list[R]:
         return self._records.all(kind)
@@ -108,6 +121,7 @@ class Transaction(DatabaseTransaction):
     def newest_transcripts(
         self, start_ms: int | None, before: tuple[int, int], limit: int
     ) -> list[TranscriptRecord]:
+        # Each is the expression that its table's index has. A chat without times counts as oldest.
         starts: dict[Any, str] = {
             RecordingRecord: "started_ms",
             ConversationRecord: f"coalesce(started_ms, {UNTIMED_MS})",
@@ -116,7 +130,8 @@ class Transaction(DatabaseTransaction):
         for kind, start in starts.items():
             clauses = f"AND ({start}, number) < (?, ?)"
             if start_ms is not None:
-                # Whatever began earlier than the longest one lasts has ended too.
+                # A transcript that lasts until `start_ms` began at most the longest duration before
+                # it. That bound lets the scan of the index stop early.
                 longest = (
                     f"SELECT max(ended_ms - started_ms) FROM hemory.{TABLES[kind]}"
                     f" WHERE vault = {self._vault}"
@@ -132,7 +147,7 @@ class Transaction(DatabaseTransaction):
         results = zip(starts, self._session.ask_in_index_order(queries), strict=True)
         return nlargest(
             limit,
-            (each for kind, rows in results for each in self._records.made(kind, rows)),
+            (each for kind, rows in results for each in self._records.from_rows(kind, rows)),
             listing_key,
         )
 
@@ -169,17 +184,21 @@ class Transaction(DatabaseTransaction):
     def some_labels(self, voices: Collection[int], most: int) -> list[LabelRecord]:
         some = self._records.query(LabelRecord, "AND voice = wanted LIMIT ?", most)
         query = f"SELECT l.* FROM unnest(?::bigint[]) wanted, LATERAL ({some}) l"
-        return self._records.made(LabelRecord, self._session.ask(query, voices)) if voices else []
+        return (
+            self._records.from_rows(LabelRecord, self._session.ask(query, voices)) if voices else []
+        )
 
     def message_ranges(self, ranges: Sequence[Span]) -> list[list[MessageRecord]]:
+        if not ranges:
+            return []
         found: list[list[MessageRecord]] = [[] for _ in ranges]
         inside = "AND conversation = chat AND position >= start AND position < stop OFFSET 0"
         query = (
             "SELECT n - 1, m.* FROM unnest(?::bigint[], ?::bigint[], ?::bigint[]) WITH ORDINALITY"
             f" r (chat, start, stop, n), LATERAL ({self._records.query(MessageRecord, inside)}) m"
         )
-        for at, *row in self._session.ask(query, *zip(*ranges, strict=True)) if ranges else ():
-            found[at].append(MessageRecord(*row))
+        for index, *row in self._session.ask(query, *zip(*ranges, strict=True)):
+            found[index].append(MessageRecord(*row))
         return [sorted(each, key=lambda message: message.position) for each in found]
 
     def _blocks_in(self, spans: Sequence[Span]) -> list[list[Block]]:
@@ -202,6 +221,7 @@ class Transaction(DatabaseTransaction):
     def _swap_blocks(self, old: Sequence[Block], new: Sequence[Block]) -> None:
         self._writes.swap_blocks(old, new)
         self._line_count = None
+        # The old queries' cached edge lines are stale.
         self._voices = VoiceQueries(self._session, self._vault, self._records)
 
     def _count(self, changes: Sequence[tuple[int, int, int]]) -> None:
@@ -209,15 +229,15 @@ class Transaction(DatabaseTransaction):
 
     def _add_rollups(
         self,
-        talk: Sequence[Rollup],
+        rollups: Sequence[Rollup],
         samples: Sequence[tuple[int, StoredLine]],
         *,
         has_earlier: bool,
     ) -> None:
-        self._writes.add_rollups(talk, samples, has_earlier)
+        self._writes.add_rollups(rollups, samples, has_earlier)
 
     def _rollups(self, recording: int, voice: int) -> tuple[list[Rollup], list[int]]:
-        return self._writes.summaries(recording, voice)
+        return self._writes.rollups(recording, voice)
 
     def _drop_rollups(self, recording: int, voice: int | None = None) -> None:
         self._writes.drop_rollups(recording, voice)

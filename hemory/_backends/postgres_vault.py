@@ -3,13 +3,13 @@
 A transaction's first round trip also fetches what nearly every call needs: the format, the vault's
 settings and its counts. A writer takes an advisory lock on its vault. If another has it, the writer
 gives its connection back before it waits, so that it cannot starve the other vaults of the pool.
+docs/postgres.md describes the backend for its users.
 """
 
 import threading
 import time
 import weakref
 from collections.abc import Iterator
-from itertools import starmap
 from typing import Any, Self
 
 from attrs import evolve
@@ -41,7 +41,8 @@ from hemory._storage.transactions import erase_receipts
 from hemory._vault import set_timezone
 
 WAIT_SECONDS = 30.0  # for another writer
-# In seconds. The second is less than a long load leaves between its batches.
+# Seconds between tries for the lock. The longest is shorter than the pause that a long load leaves
+# between its batches, so that a waiting writer gets in.
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.001, 0.02
 
 
@@ -151,6 +152,7 @@ class PostgresVault:
         return self._pool
 
     def _find(self) -> tuple[int, str | None]:
+        """Give the vault's id and its stored zone, or raise if there is no such vault."""
         if found := _look_up(self._pool, self._name):
             return found
         raise VaultError(f"the database has no vault {quoted(self._name)}")
@@ -167,11 +169,13 @@ class PostgresVault:
         return self._find()
 
     def _opening(self) -> list[str]:
+        """Write the queries that every transaction begins with, whose rows `_view` takes."""
         own = f"WHERE vault = {self._id}"
         return [
             f"SELECT ({postgres_schema.STORED_FORMAT}), (SELECT fold_version FROM hemory.vaults"
             f" WHERE id = {self._id}),"
-            f" (SELECT sum(line_count)::bigint FROM hemory.counts {own} AND level = {COARSE_BUCKET_BITS}),"
+            f" (SELECT sum(line_count)::bigint FROM hemory.counts {own}"
+            f" AND level = {COARSE_BUCKET_BITS}),"
             f" (SELECT body FROM hemory.shelf {own} AND number = {CATALOGUE})",
             f"SELECT {', '.join(FIELDS[SettingsRecord])} FROM hemory.settings {own}",
         ]
@@ -179,15 +183,15 @@ class PostgresVault:
     def _view(
         self, session: Session, first: list[Rows], *, will_rebuild: bool = False
     ) -> Transaction:
-        [(version, fold_version, line_count, catalogue)], rows = first
+        """Make the reader or writer from the rows of `_opening`, if the vault is still usable."""
+        [(version, fold_version, line_count, catalogue)], settings_rows = first
         postgres_schema.require_current(version)
         if fold_version is None:
             raise VaultError(f"the vault {quoted(self._name)} has been dropped")
-        settings = list(starmap(SettingsRecord, rows))
+        settings = [SettingsRecord(*row) for row in settings_rows]
         if self._zone_override:
-            settings = [
-                evolve(next(iter(settings), SettingsRecord()), timezone=self._zone_override)
-            ]
+            stored = settings[0] if settings else SettingsRecord()
+            settings = [evolve(stored, timezone=self._zone_override)]
         indexed = will_rebuild or fold_version == index_version()
         return Transaction(
             session, self._id, settings, line_count or 0, catalogue, is_indexed=indexed
@@ -195,13 +199,15 @@ class PostgresVault:
 
     @transactional
     def _writing(self, *, rebuild: bool) -> Iterator[Transaction]:
+        """Open a write transaction. Derived data is first rebuilt if it is stale, or on request."""
         if self._read_only:
             raise ReadOnlyError("the vault is open for reading only, so nothing can be changed")
         if self._writer == threading.get_ident():
             raise VaultError("this thread is writing to the vault already")
         with _locked(self._open_pool(), self._id, self._opening()) as (session, first):
             writer = self._view(session, first, will_rebuild=True)
-            if rebuild or first[0][0][1] != index_version():
+            [(_, fold_version, _, _)], _ = first
+            if rebuild or fold_version != index_version():
                 session.is_patient = True
                 writer.rebuild()
                 noting = "UPDATE hemory.vaults SET fold_version = ? WHERE id = ?"
@@ -263,6 +269,7 @@ def drop_vault(connection: str | ConnectionPool[Any], name: str) -> bool:
 
 @transactional
 def _pool_for(connection: object) -> Iterator[Pool]:
+    """Give a pool for one call, and close it afterwards unless it is the caller's own."""
     pool = pool_of(connection)
     try:
         yield pool
@@ -272,7 +279,11 @@ def _pool_for(connection: object) -> Iterator[Pool]:
 
 
 def _look_up(pool: Pool, name: str, *, migrate: bool = False) -> tuple[int, str | None] | None:
-    """Give a vault's id and its stored zone, if there is such a vault."""
+    """Give a vault's id and its stored zone, or None if there is no such vault.
+
+    With `migrate`, tables that are missing or older are brought up to date. The result is then None
+    whether or not the vault exists, so the caller has to look again.
+    """
     with transaction(pool, [], write=False) as (session, _):
         version = postgres_schema.stored_format(session)
         if version >= postgres_schema.CURRENT_FORMAT or (version and not migrate):
@@ -289,6 +300,7 @@ def _look_up(pool: Pool, name: str, *, migrate: bool = False) -> tuple[int, str 
 
 @transactional
 def _locked(pool: Pool, vault: int, queries: list[str]) -> Iterator[tuple[Session, list[Rows]]]:
+    """Begin a write transaction that holds the vault's lock, and give the rows of `queries`."""
     deadline, pause = time.monotonic() + WAIT_SECONDS, _FIRST_PAUSE
     locking = f"SELECT pg_try_advisory_xact_lock({postgres_schema.LOCKS}, {vault})"
     while time.monotonic() < deadline:
@@ -298,8 +310,6 @@ def _locked(pool: Pool, vault: int, queries: list[str]) -> Iterator[tuple[Sessio
                 return
         if pause == _FIRST_PAUSE:
             logger.debug("another writer has the vault locked; trying again")
-        time.sleep(pause := min(2 * pause, _LONGEST_PAUSE))
+        pause = min(2 * pause, _LONGEST_PAUSE)
+        time.sleep(pause)
     raise VaultError(f"another writer kept the vault busy for {WAIT_SECONDS:.0f} seconds")
-
-
-# `PostgresVault`. docs/postgres.md describes it, and `vault` is the place to start reading.

@@ -1,12 +1,26 @@
-"""Opening connections to a vault's file, and keeping them out of forked children.
+"""Connections to a vault's file: opening them, forking safely, the write-ahead log, and wiping.
 
-SQLite's locks belong to a process, and a forked child does not get them. But it does get SQLite's
-notes on which locks are held. If a connection to a file was open at the fork, then even a new
-connection in the child believes those notes and takes no locks, and commits get lost.
-
+**Forks.** SQLite's locks belong to a process, and a forked child does not get them. But the child
+does get SQLite's notes on which locks are held. If a connection to a file was open at the fork,
+even a new connection in the child believes those notes and takes no locks, and commits get lost.
 So every connection is listed here. Just before a fork, new transactions are held back, those under
 way are given a few seconds to end, and all connections are closed. Parent and child then open fresh
-ones as they need them. If a connection was open even so, the child refuses to use its file.
+ones as they need them. If a connection was open even so, the child refuses to use that file.
+
+**The log.** Commits go to the write-ahead log, and a *checkpoint* copies them into the vault's
+file. Before version 3.51.3, SQLite can lose commits if a checkpoint starts just as another
+connection writes (its "WAL-reset bug"), and its own write lock does not cover checkpoints. So
+hemory's writers also lock the log file, through the commit and any checkpoint that follows.
+
+**Wiping** removes every byte of erased text from the vault's files. With `secure_delete`, SQLite
+overwrites a row or a page as it frees it. That leaves two copies:
+
+- When SQLite balances a tree, it moves rows to another page and does not clear where they were, so
+  a few in a thousand survive their deletion. `VACUUM` builds every page anew from the live rows.
+- The log has the earlier versions of each page. A checkpoint truncates it.
+
+Neither step can run inside the erasing transaction. So that transaction records a *pending wipe* in
+the table `owed`, where any process finds it after a failure or a kill.
 """
 
 import os
@@ -28,22 +42,24 @@ T = TypeVar("T")
 
 FileId = tuple[int, int]  # a device and an inode
 
-LOCK_WAIT_SECONDS = 30.0
-FORK_WAIT_SECONDS = 5.0
+LOCK_WAIT_SECONDS = 30.0  # how long a call waits for another connection's lock
+FORK_WAIT_SECONDS = 5.0  # how long a fork waits for other threads' transactions to end
 LOG_BYTES = 16_000_000  # a log that has grown past this is cut back
-# SQLite waits in short spells and we ask again. So Ctrl-C is heard, and no writer sleeps for long.
-_SPELL_SECONDS = 0.02
-CACHE_KIB = 16_000
+CACHE_KIB = 16_000  # each connection's cache of pages
+# SQLite itself waits only this long for a lock, and then `when_unlocked` tries again. So Ctrl-C is
+# heard, and no writer sleeps for long after the lock is free.
+_BUSY_TIMEOUT_SECONDS = 0.02
+_TRIM_WAIT_SECONDS = 1.0  # how long a writer waits for readers to leave a log that is too long
 
 
 class VaultConnection(Connection):
     """A connection, with what this module and the pool need to know about it."""
 
-    process: int
+    process: int  # the id of the process that opened it
     file: FileId | None
     user: int | None = None  # the thread that is using it, or None while it waits in a pool
     log: BinaryIO | None = None  # the log that it opened, if the vault has one
-    unlocked_at: tuple[int, int] | None = None  # if it takes no locks: the file's size and time
+    unlocked_at: tuple[int, int] | None = None  # if it takes no locks: `size_and_time` at opening
 
     def close(self) -> None:
         if self.log:
@@ -54,7 +70,7 @@ class VaultConnection(Connection):
 
 
 class _Process:
-    """The connections of this process, and the files that it must leave alone."""
+    """The open connections of this process, and the inherited files that it must not use."""
 
     def __init__(self, inherited: Iterable[FileId | None] = ()) -> None:
         self.id = os.getpid()
@@ -63,7 +79,7 @@ class _Process:
         self.inherited = set(inherited)
 
     def connections(self) -> list[VaultConnection]:
-        """List them in one step, since other threads open and close theirs meanwhile."""
+        """List the connections from a copy, since other threads open and close theirs meanwhile."""
         return [db for reference in self.by_id.valuerefs() if (db := reference())]
 
 
@@ -83,6 +99,7 @@ def is_open(db: VaultConnection) -> bool:
 
 
 def _before_fork() -> None:
+    """Hold the gate, and close each connection as soon as its transaction has ended."""
     gate().acquire()
     deadline = time.monotonic() + FORK_WAIT_SECONDS
     while True:
@@ -96,6 +113,7 @@ def _before_fork() -> None:
 
 
 def _after_fork_in_child() -> None:
+    """Start an empty list of connections, and remember which files were open at the fork."""
     global _process
     inherited = _process.connections()
     _process = _Process([*_process.inherited, *(db.file for db in inherited)])
@@ -115,7 +133,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def when_unlocked(attempt: Callable[[], T]) -> T:
-    """Try again for as long as another connection holds the lock, up to the limit."""
+    """Call `attempt` again while another connection has the lock, up to `LOCK_WAIT_SECONDS`."""
     deadline = time.monotonic() + LOCK_WAIT_SECONDS
     is_first = True
     while True:
@@ -141,6 +159,7 @@ def file_id(path: Path | int) -> FileId | None:
 
 
 def size_and_time(path: Path) -> tuple[int, int]:
+    """Give a file's size and its time of change in nanoseconds, or zeros if it is missing."""
     try:
         status = path.stat()
     except FileNotFoundError:
@@ -149,7 +168,7 @@ def size_and_time(path: Path) -> tuple[int, int]:
 
 
 def connect(path: Path, *, read_only: bool) -> VaultConnection:
-    """Open a file that exists."""
+    """Open a file that exists, with the settings that make commits durable and erasures real."""
     seen = size_and_time(path)
     access = _read_access(path) if read_only else "mode=rw"
     db = bare_connection(path, access)
@@ -171,8 +190,10 @@ def connect(path: Path, *, read_only: bool) -> VaultConnection:
 
 
 def bare_connection(path: Path, access: str) -> VaultConnection:
+    """Open and list a connection, with no settings. `access` is a URI parameter: `mode=ro`."""
     lock, thread = gate(), threading.get_ident()
-    # A fork may be waiting for this thread's transaction, which must not wait for the fork in turn.
+    # A fork may hold the gate while it waits for this thread's transaction. Taking the gate inside
+    # that transaction would make each wait for the other.
     in_transaction = any(db.user == thread for db in _process.connections())
     with nullcontext() if in_transaction else holding(lock):
         if (file := file_id(path)) in _process.inherited:
@@ -184,7 +205,7 @@ def bare_connection(path: Path, access: str) -> VaultConnection:
         db = sqlite3.connect(
             f"{path.as_uri()}?{access}",
             uri=True,
-            timeout=_SPELL_SECONDS,
+            timeout=_BUSY_TIMEOUT_SECONDS,
             isolation_level=None,
             check_same_thread=False,
             factory=VaultConnection,
@@ -201,7 +222,8 @@ def _read_access(path: Path) -> str:
         # SQLite could not make a log here, or not remove it again. While the log is empty, the file
         # is whole and can be read without locks. The pool checks that it did not change meanwhile.
         return "mode=ro" if size_and_time(log)[0] else "immutable=1"
-    # With `rw`, closing would move a log into the file. With `ro`, it would leave a new one behind.
+    # Closing a `rw` connection would checkpoint an existing log into the file. Closing a `ro` one
+    # would leave behind a log that it had created.
     return "mode=ro" if log.exists() else "mode=rw"
 
 
@@ -209,22 +231,12 @@ def _is_writable(path: Path) -> bool:
     return os.access(path, os.W_OK, effective_ids=os.access in os.supports_effective_ids)
 
 
-# The write-ahead log: taking turns at writing it, and keeping it short.
-#
-# Commits go to the log, and a *checkpoint* copies them into the vault's file. Before version
-# 3.51.3, SQLite can lose commits if a checkpoint starts at the very moment at which another
-# connection writes (its "WAL-reset bug"). SQLite's own write lock does not cover checkpoints. So
-# hemory's writers also take a lock on the log file, and hold it through the commit and any
-# checkpoint that follows.
-#
-# SQLite starts the log again only at a moment when nobody is reading from it, and busy readers may
-# never leave such a moment. So when the log has grown long, the writer waits briefly for one.
-
-_TRIM_WAIT_SECONDS = 1.0
+# The write-ahead log.
 
 
 @transactional
 def turn_to_write(db: VaultConnection) -> Iterator[None]:
+    """Hold the lock on the log file, which keeps hemory's other writers and checkpoints out."""
     if db.log is None:
         yield
         return
@@ -252,9 +264,11 @@ def empty_log(db: VaultConnection, wait_seconds: float) -> bool:
 
 
 def trim_log(db: VaultConnection, size_before: int) -> None:
-    """Empty the log after a commit that took it past another multiple of its limit.
+    """Empty the log after a commit that took it past another multiple of `LOG_BYTES`.
 
-    So a reader that stays for minutes delays one write now and then, and not every write.
+    SQLite restarts the log only at a moment when nobody reads from it, and busy readers may never
+    leave such a moment, so the writer waits briefly for one. It does so only at each multiple, so
+    that a reader that stays for minutes delays one write now and then, and not every write.
     """
     if (log_size(db) - 1) // LOG_BYTES > max(0, size_before - 1) // LOG_BYTES:
         with suppress(sqlite3.OperationalError):  # the commit stands, and a later one tries again
@@ -262,35 +276,28 @@ def trim_log(db: VaultConnection, size_before: int) -> None:
 
 
 def _lock(handle: int) -> None:
+    """Lock the log file, or raise SQLite's own busy error, so that `when_unlocked` tries again."""
     if not try_lock(handle):
         error = sqlite3.OperationalError("database is locked")
         error.sqlite_errorcode = sqlite3.SQLITE_BUSY
         raise error
 
 
-# Wiping: removing every byte of erased text from the vault's files.
-#
-# With `secure_delete`, SQLite overwrites a row or a page as it frees it. That leaves two copies:
-# - When SQLite balances a tree, it moves rows to another page and does not clear where they were,
-#   so a few in a thousand survive their deletion. `VACUUM` builds every page anew from the live
-#   rows.
-# - The write-ahead log has the earlier versions of each page. A checkpoint truncates it.
-#
-# Neither can run inside the erasing transaction. So that transaction notes the pending step in the
-# table `owed`, where any process finds it after a failure or a kill.
+# Wiping.
 
+# The steps of a pending wipe, as `owed` stores them. A rewrite is followed by a checkpoint.
 REWRITE, CHECKPOINT = "rewrite", "checkpoint"
 
 NOT_WIPED = "an erasure is committed, but its text is not yet wiped from the vault's files"
 READER_STAYS = "a long reader, or replication such as Litestream, keeps a snapshot and must stop"
 
 
-def schedule_wipe(db: Connection, work: str) -> None:
-    db.execute("REPLACE INTO owed VALUES (?)", [work])
+def schedule_wipe(db: Connection, step: str) -> None:
+    db.execute("REPLACE INTO owed VALUES (?)", [step])
 
 
 def pending_wipe_steps(db: Connection) -> set[str]:
-    return {work for (work,) in db.execute("SELECT work FROM owed")}
+    return {step for (step,) in db.execute("SELECT work FROM owed")}
 
 
 def wipe(db: VaultConnection, wait_seconds: float) -> bool:

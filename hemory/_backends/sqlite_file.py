@@ -1,27 +1,30 @@
-"""The vault's file: making it, deciding whether it may be opened, and copying it.
+"""The vault's file as a whole: creating, copying and rebuilding it, and noticing if it is replaced.
 
-Nothing here opens a vault's file that exists, except through SQLite. On POSIX, closing any other
+Nothing here opens an existing vault's file except through SQLite. On POSIX, closing any other
 handle to it would drop the locks that this process holds on it.
 
-A backup has no log, and holds an empty table that marks it as untouched. The mark is removed before
-the backup is first given a log. So a marked file with a log beside it has been put in the place of
-another vault, whose log would corrupt it, and that can be refused.
+The main danger is a write-ahead log that ends up beside the wrong file. SQLite would apply the log
+to whatever file has that name, and corrupt it. There are two guards:
+
+- A backup has no log, and holds an empty *marker* table, which is dropped before the backup is
+  first given a log. So a file with both a marker and a log has been put in the place of another
+  vault, and is refused.
+- An open connection goes on working after its file has been deleted, renamed or replaced, though
+  nobody will ever find what it writes. So `Pool` checks the file before and after each transaction.
+  If the file has gone, the pool empties the log, and the vault refuses all further use.
 """
 
 import os
 import sqlite3
 import stat
 import threading
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, suppress
-from itertools import chain, groupby
 from pathlib import Path
 from sqlite3 import Connection
 
-from hemory._backends import sqlite_connections, sqlite_lines, sqlite_transaction
-from hemory._backends.blocks import Block, buckets_of, roll_up
-from hemory._backends.inverted_index import INDEXED, Document, holds_just, index_version
+from hemory._backends import sqlite_lines, sqlite_transaction
+from hemory._backends.inverted_index import index_version
 from hemory._backends.sqlite_connections import (
     VaultConnection,
     bare_connection,
@@ -36,39 +39,41 @@ from hemory._backends.sqlite_connections import (
     turn_to_write,
     when_unlocked,
 )
-from hemory._backends.sqlite_lines import every_block, sample_row
 from hemory._backends.sqlite_schema import (
     FORMER_INDEXES,
     PAGE_SIZE,
-    current_format,
     run_script,
     stored_format,
 )
-from hemory._backends.sqlite_transaction import TableBlobStore, Transaction
-from hemory._backends.tables import SIGNS_OF_DAMAGE, without_quoted_text
-from hemory._core.errors import InvalidInputError, Refusal, VaultError, how_to_reindex
+from hemory._backends.sqlite_transaction import Transaction
+from hemory._backends.tables import without_quoted_text
+from hemory._core.errors import InvalidInputError, Refusal, VaultError
 from hemory._core.system import PRIVATE, files_of, folder_lock, holding, log_of, transactional
 from hemory._storage.deltas import sealed
-from hemory._storage.lines import SAMPLE_SIZE
-from hemory._storage.records import RECORD_KINDS, ChangeRecord, PersonRecord
+from hemory._storage.records import ChangeRecord, PersonRecord
 
-# The parts of the file that are derived from the rest, and building them again.
-#
-# They hold folded text, and the fold follows Python's Unicode version. So `index_state` says which
-# version built them. If that is another, a writer builds them anew before anything else. A
-# read-only vault does without them, which gives the same answers more slowly. That is also how an
-# older format is read.
+_BACKUP_MARKER = "untouched_backup"  # the name of the marker table
+_IDLE_CONNECTIONS = 4  # the most that a pool keeps open between transactions
+_OVERWRITTEN = "file was overwritten"
+
+
+# Derived data.
 
 
 def is_current(db: Connection) -> bool:
+    """Whether the derived tables were built by this version of the index and of the fold.
+
+    They hold folded text, and the fold follows Python's Unicode version. If they are stale, a
+    writer rebuilds them before anything else. A read-only vault does without the index, which gives
+    the same answers more slowly. That is also how an older format is read.
+    """
     return db.execute("SELECT version FROM index_state").fetchall() == [(index_version(),)]
 
 
 def rebuild(db: Connection) -> None:
-    """Build all of them from the stored data alone."""
-    run_script(
-        db, sqlite_transaction.BLOBS_SCHEMA + sqlite_lines.SCHEMA + sqlite_lines.ROLLUPS_SCHEMA
-    )
+    """Build every derived table and index anew, from the records and lines alone."""
+    run_script(db, sqlite_transaction.BLOBS_SCHEMA)
+    run_script(db, sqlite_lines.COUNTS_SCHEMA + sqlite_lines.ROLLUPS_SCHEMA)
     db.execute("REINDEX")
     sqlite_transaction.rebuild_names(db)
     Transaction(db, is_indexed=False).rebuild()
@@ -77,9 +82,10 @@ def rebuild(db: Connection) -> None:
 
 
 def purge(db: Connection) -> None:
-    """Take people who have been deleted out of the journal.
+    """Take people who have been deleted out of the journal and out of stored answers.
 
-    The copy of an older vault also has FTS5 indexes, which keep deleted words until this merge.
+    This also runs on a backup, which may be of an older format and lack some tables. Formats 1 and
+    2 have FTS5 indexes, which keep deleted words until they are optimized.
     """
     present = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
     for index in present.intersection(FORMER_INDEXES):
@@ -96,10 +102,11 @@ def purge(db: Connection) -> None:
         )
 
 
-_BACKUP_MARK = "untouched_backup"
+# Creating, opening and copying the file.
 
 
 def create_if_missing(path: Path) -> None:
+    """Create an empty file that only its owner can read, with no stale log beside it."""
     if path.exists():
         return
     # The gate keeps other threads off the new file until our own handle to it is closed.
@@ -112,7 +119,7 @@ def create_if_missing(path: Path) -> None:
 
 
 def make_log_writable(path: Path) -> None:
-    """A reader of a write-protected vault may have left log files that are protected too."""
+    """Unprotect the log files that a reader left while the vault was write-protected."""
     for leftover in files_of(path)[1:]:
         with suppress(OSError):
             if not leftover.stat().st_mode & stat.S_IWUSR:
@@ -120,6 +127,7 @@ def make_log_writable(path: Path) -> None:
 
 
 def require_own_log(path: Path) -> None:
+    """Refuse a path that is not a file, or a backup that lies beside another vault's log."""
     if not path.is_file():
         raise VaultError("it is a folder, not a vault" if path.is_dir() else "no such vault")
     if size_and_time(log_of(path))[0] and is_untouched_backup(path):
@@ -131,10 +139,10 @@ def require_own_log(path: Path) -> None:
 
 
 def is_untouched_backup(path: Path) -> bool:
-    """Look at the file alone, without its log."""
+    """Whether the file itself has the marker table. Any log beside it is ignored."""
     try:
         with closing(bare_connection(path, "immutable=1")) as db:
-            return has_table(db, _BACKUP_MARK)
+            return has_table(db, _BACKUP_MARKER)
     except (sqlite3.Error, UnicodeDecodeError):  # a checkpoint may be rewriting it just now
         return False
 
@@ -163,7 +171,7 @@ def start_logging(db: Connection, path: Path, *, is_blank: bool) -> None:
         with suppress(OSError):  # not every file system has modes
             path.chmod(PRIVATE)
         db.execute(f"PRAGMA page_size = {PAGE_SIZE}")
-    when_unlocked(lambda: db.execute(f"DROP TABLE IF EXISTS {_BACKUP_MARK}"))
+    when_unlocked(lambda: db.execute(f"DROP TABLE IF EXISTS {_BACKUP_MARKER}"))
     when_unlocked(lambda: db.execute("PRAGMA journal_mode = WAL").fetchall())
 
 
@@ -175,6 +183,7 @@ def require_free(target: Path) -> None:
 
 
 def copy_snapshot(db: Connection, draft: Path) -> None:
+    """Copy the pages that the connection's open read transaction sees."""
     with closing(sqlite3.connect(draft)) as copy:
         # A journal would be one more file to leave behind.
         copy.execute("PRAGMA journal_mode = OFF")
@@ -182,27 +191,18 @@ def copy_snapshot(db: Connection, draft: Path) -> None:
 
 
 def finish_backup(draft: Path) -> None:
-    """Take every trace of deleted data out of a copy, and mark it."""
+    """Take every trace of deleted data out of a copy, and give it the marker table."""
     with closing(sqlite3.connect(draft, isolation_level=None)) as copy:
         copy.execute("PRAGMA locking_mode = EXCLUSIVE")
         copy.execute("PRAGMA journal_mode = OFF")
         purge(copy)
         if has_table(copy, "owed"):  # the VACUUM below wipes the copy
             copy.execute("DELETE FROM owed")
-        copy.execute(f"CREATE TABLE IF NOT EXISTS {_BACKUP_MARK} (unused)")
+        copy.execute(f"CREATE TABLE IF NOT EXISTS {_BACKUP_MARKER} (unused)")
         copy.execute("VACUUM")
 
 
-# Lending connections to transactions, for as long as the vault's file is still the same file.
-#
-# An open connection goes on working after its file has been deleted, renamed or replaced, but
-# nobody will ever find what it writes. Worse, its log stays under the old name, and SQLite would
-# apply that log to whatever file has the name next. So the file is checked before and after each
-# transaction. If it has gone, the log is put out of harm's way and the vault refuses all further
-# use.
-
-_IDLE_CONNECTIONS = 4
-_OVERWRITTEN = "file was overwritten"
+# Lending connections to transactions.
 
 
 class Pool:
@@ -215,7 +215,7 @@ class Pool:
         self._path = path
         self._read_only = read_only
         self._file = file_id(path)
-        self._last_seen = size_and_time(path)
+        self._last_seen = size_and_time(path)  # when the file was last known to be our own
         self._is_backup = read_only and is_untouched_backup(path)
         self._idle: list[VaultConnection] = []
         self._ended: str | None = None  # why the vault can no longer be used
@@ -242,7 +242,7 @@ class Pool:
                 yield db
                 self._require_same_file(db)
             reusable = True
-        except Refusal:
+        except Refusal:  # hemory turned the call down, and nothing is wrong with the connection
             reusable = True
             raise
         except (sqlite3.Error, UnicodeDecodeError) as error:  # a damaged name is in some messages
@@ -273,7 +273,8 @@ class Pool:
             raise VaultError(str(error.strerror), where=self._path) from error
 
     def _take_back(self, db: VaultConnection, reusable: bool) -> None:
-        # One without locks would keep stale pages, since it cannot tell that the file has changed.
+        # A connection that takes no locks cannot tell that the file has changed, so it would keep
+        # stale pages if it were used again.
         if reusable and db.unlocked_at is None and len(self._idle) < _IDLE_CONNECTIONS:
             db.user = None
             self._idle.append(db)
@@ -291,6 +292,7 @@ class Pool:
             db.close()
 
     def _require_same_file(self, db: VaultConnection | None) -> None:
+        """Raise if the connection cannot be trusted. If its file has gone, close the pool too."""
         if db and not is_open(db):
             raise VaultError("a transaction cannot go on in a forked process", where=self._path)
         if fate := self._what_became_of_file(db):
@@ -305,12 +307,14 @@ class Pool:
             )
 
     def _what_became_of_file(self, db: VaultConnection | None) -> str | None:
+        """Say how the file or its log has gone, for an error message, or None if neither has."""
         try:
             if file_id(self._path) != self._file:
                 return "file was deleted, moved or replaced"
             if db and db.log and file_id(log_of(self._path)) != file_id(db.log.fileno()):
                 return "log was deleted or moved"
-            # A copy over the file keeps its identity. That is worth a look only if it has changed.
+            # Copying a backup over the file keeps the inode, so look for the marker. That takes a
+            # new connection, so it is done only when the file's size or time has changed.
             if (seen := size_and_time(self._path)) != self._last_seen:
                 if not seen[0] or (is_untouched_backup(self._path) and not self._is_backup):
                     return _OVERWRITTEN
@@ -320,8 +324,9 @@ class Pool:
         return None
 
     def _make_log_harmless(self, db: VaultConnection, fate: str | None) -> None:
+        """If the file has gone, empty its log, so that no other file of that name is corrupted."""
         with suppress(OSError, sqlite3.Error):
-            if fate == _OVERWRITTEN:  # closing would copy the log into the newcomer
+            if fate == _OVERWRITTEN:  # closing would copy the log into the new content
                 os.truncate(log_of(self._path), 0)
             elif fate:  # this completes the file that was moved, wherever it is now
                 empty_log(db, wait_seconds=1)
@@ -329,142 +334,17 @@ class Pool:
 
 @transactional
 def transaction(db: VaultConnection, *, write: bool) -> Iterator[None]:
+    """Run a block in one transaction. A forked child never commits or rolls back its parent's."""
     try:
         if write:
             when_unlocked(lambda: db.execute("BEGIN IMMEDIATE"))
         else:
             db.execute("BEGIN")
-            when_unlocked(lambda: db.execute("PRAGMA schema_version").fetchall())  # the snapshot
+            # BEGIN takes no snapshot until something is read.
+            when_unlocked(lambda: db.execute("PRAGMA schema_version").fetchall())
         yield
         if write and db.process == os.getpid():
             when_unlocked(db.commit)
     finally:
         if db.process == os.getpid():
             db.rollback()
-
-
-# Finding damage: SQLite's own check, and then everything derived is compared with the stored data.
-#
-# A large table is compared by adding up the hashes of its rows, and the hashes of the rows that it
-# should have. So the check needs little memory, and writes nothing.
-
-
-def _mendable() -> str:
-    return f"; {how_to_reindex()} rebuilds it"
-
-
-_LONGEST_SAMPLES = f"""
-SELECT * FROM (SELECT *, row_number() OVER (PARTITION BY voice, period, recording
-    ORDER BY length DESC, spoken_ms, position) AS place FROM samples)
-WHERE place <= {SAMPLE_SIZE}"""
-
-# What the table `totals` should hold.
-_TOTALS = (
-    "SELECT *, (SELECT max(recording) FROM talk WHERE (voice, last_ms) = (t.voice, t.ms))"
-    " FROM (SELECT voice, sum(line_count), count(DISTINCT recording), max(last_ms) ms"
-    " FROM talk GROUP BY voice) t"
-)
-
-# What each row refers to, or counts, and the query that finds a row for which that fails.
-_CROSS_CHECKS = {
-    "a recording has lost or gained lines": "SELECT 1 FROM recordings r WHERE line_count !="
-    " (SELECT total(line_count) FROM blocks WHERE recording = r.number)",
-    "lines have lost their recording": "SELECT 1 FROM blocks"
-    " WHERE recording NOT IN (SELECT number FROM recordings)",
-    "a label has lost its voice": "SELECT 1 FROM labels"
-    " WHERE voice NOT NULL AND voice NOT IN (SELECT number FROM voices)",
-    "a voice has lost its person": "SELECT 1 FROM voices"
-    " WHERE person NOT NULL AND person NOT IN (SELECT number FROM people)",
-    "a conversation has lost or gained messages": "SELECT 1 FROM conversations c WHERE"
-    " message_count != (SELECT count(*) FROM messages WHERE conversation = c.number)",
-}
-
-
-def problems(db: Connection) -> list[str]:
-    found: list[str] = []
-    for what, check in [
-        ("the file", _file),
-        ("the state of wiping", _wiping),
-        ("the state of the index", _freshness),
-        ("the records", _records),
-        ("the summaries", _rollups),
-        ("the index of names", _names),
-        ("the index of words", _words),
-    ]:
-        try:
-            found.extend(check(db))
-        except (sqlite3.DatabaseError, VaultError, *SIGNS_OF_DAMAGE) as error:
-            found.append(f"{what} cannot be read: {without_quoted_text(error)}")
-        if found and check is _file:  # a query over broken pages may never end
-            break
-    return found
-
-
-def _file(db: Connection) -> Iterator[str]:
-    for (verdict,) in db.execute("PRAGMA main.integrity_check(10)").fetchall():
-        # SQLite 3.44.0 to 3.44.2 try to check an FTS5 index by writing to it.
-        if verdict != "ok" and "attempt to write a readonly database" not in verdict:
-            yield f"the file is damaged: {' '.join(verdict.split())}; try {how_to_reindex()}, or a backup"
-
-
-def _wiping(db: Connection) -> Iterator[str]:
-    if has_table(db, "owed") and sqlite_connections.pending_wipe_steps(db):
-        remedy = "free disk space, stop any long reader or replication, and run compact()"
-        yield f"{sqlite_connections.NOT_WIPED}; {remedy}"
-
-
-def _freshness(db: Connection) -> Iterator[str]:
-    if not is_current(db) and stored_format(db) == current_format():
-        yield f"the index is stale: it was built for another fold or Unicode version{_mendable()}"
-
-
-def _records(db: Connection) -> Iterator[str]:
-    for kind in RECORD_KINDS:
-        deque(sqlite_transaction.in_batches(db, kind), maxlen=0)  # reading a row checks its types
-    for problem, query in _CROSS_CHECKS.items():
-        if db.execute(f"{query} LIMIT 1").fetchall():
-            yield f"{problem}; restore a backup"
-
-
-def _rollups(db: Connection) -> Iterator[str]:
-    expected: Counter[str] = Counter()
-    buckets: Counter[tuple[int, int]] = Counter()
-    blocks_agree = True
-    for period, blocks in groupby(every_block(db), lambda block: block.period):
-        lines = []
-        for block in blocks:
-            lines += (own := block.lines())
-            rebuilt = Block.of(block.id, own)._replace(numbers=block.numbers)  # which has two forms
-            blocks_agree &= block in (rebuilt, rebuilt._replace(first_position=0))
-        talk, samples = roll_up(lines)
-        expected.update(talk=_digest(talk), samples=_digest(sample_row(*each) for each in samples))
-        buckets.update(dict.fromkeys(buckets_of(period), len(lines)))
-    expected["counts"] = _digest((*bucket, count) for bucket, count in buckets.items())
-    expected["totals"] = _digest(db.execute(_TOTALS))
-    if not blocks_agree:
-        yield f"the fold or extent stored with some lines does not match them{_mendable()}"
-    for table in ("counts", "talk", "samples", "totals"):
-        # Earlier formats have a seventh column in `samples`, which nothing reads.
-        rows = db.execute(_LONGEST_SAMPLES if table == "samples" else f"SELECT * FROM {table}")
-        if _digest(row[:6] for row in rows) != expected[table]:
-            yield f"the summary table {table} does not match the lines{_mendable()}"
-
-
-def _names(db: Connection) -> Iterator[str]:
-    if is_current(db):
-        expected = sqlite_transaction.rows_for(
-            sqlite_transaction.select(db, PersonRecord, "ORDER BY number")
-        )
-        if db.execute("SELECT * FROM names ORDER BY person").fetchall() != expected:
-            yield f"the index of names does not match the people{_mendable()}"
-
-
-def _words(db: Connection) -> Iterator[str]:
-    records = chain(*(sqlite_transaction.in_batches(db, kind) for kind in INDEXED))
-    documents = chain(map(Document.of_block, every_block(db)), map(Document.of_record, records))
-    if is_current(db) and not holds_just(TableBlobStore(db), documents):
-        yield f"the index of words does not match the lines and messages{_mendable()}"
-
-
-def _digest(rows: Iterable[tuple[object, ...]]) -> int:
-    return sum(map(hash, rows))

@@ -1,10 +1,26 @@
-"""Reading blocks out of the file."""
+"""SQLite's queries about lines: reading blocks, the running counts, and the rollups of voices.
+
+A line's *key* is `(spoken_ms, recording, position)`. Time is cut into *periods* of about 4.7 hours,
+and a *block* holds up to 32 lines of one recording in one period. A block's id begins with its
+period, so a range of ids is a range of time. The view `extents` gives each block's lowest and
+highest key without reading its text. `blocks.py` has the details.
+
+**Running counts** make it cost the same in a vault of any size to count the lines before a key.
+The table `counts` has the number of lines in each period (level 0), and in each *coarse bucket* of
+128 periods. A count adds up the earlier coarse buckets, at most 127 periods, and a period's blocks.
+
+**Rollups** say how much a voice spoke without reading its lines. For each voice, recording and
+period, a row of `talk` counts the lines, and rows of `samples` point to the longest. `totals` adds
+up `talk` for each voice. A window of time uses the rollups that lie wholly inside it. Where its
+start or end cuts through a rollup, the lines themselves are read, and those are its *edge lines*.
+
+A `+` before a column's name keeps SQLite from using an index on that column.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from functools import partial
 from heapq import nsmallest
 from itertools import groupby
 from sqlite3 import Connection
@@ -35,12 +51,15 @@ from hemory._storage.lines import (
     Selection,
     StoredLine,
     Tally,
+    key_of,
     longest_first,
 )
 from hemory._storage.protocols import VaultReader
 
-_SPECIAL, _ESCAPED = re.compile("[\x01%_]"), "\x01\\g<0>"
+T = TypeVar("T")
 
+# The characters that LIKE treats specially, with U+0001 as its escape character.
+_SPECIAL, _ESCAPED = re.compile("[\x01%_]"), "\x01\\g<0>"
 
 # Every line of a block has a key between these two.
 LOWEST_KEY = "(first_ms, recording, first_position)"
@@ -74,17 +93,17 @@ def every_block(db: Connection) -> Iterator[Block]:
 
 
 def listed(numbers: Iterable[int]) -> str:
-    """Integers written out for `IN`, since there may be more than SQLite takes parameters."""
+    """Write integers out for `IN`, since there may be more than SQLite allows parameters."""
     return f"({','.join(format(number, 'd') for number in numbers)})"
 
 
 def walk(
     db: Connection, selection: Selection, keywords: Sequence[str], reverse: bool
 ) -> Generator[Block, None, None]:
-    """Give the blocks that may have a hit, in order of the key at which each begins.
+    """Give the blocks that may have a selected line, in order of the key at which each begins.
 
-    They come by period, and overlap only within one. So a page costs the blocks that it shows, and
-    one period's list of blocks.
+    SQLite gives them by id, and so by period. Blocks overlap only within a period, so each period's
+    are sorted here. A page therefore costs the blocks that it shows, and one period's list of them.
     """
     conditions = f"{HIGHEST_KEY} >= (?, ?, ?) AND {LOWEST_KEY} < (?, ?, ?) AND id BETWEEN ? AND ?"
     low, high = id_range(*period_range(selection))
@@ -93,7 +112,7 @@ def walk(
         ends = "SELECT min(+id), max(+id) FROM blocks WHERE recording = ?"
         first, last = db.execute(ends, [selection.recording]).fetchone()
         low, high = max(low, first or 0), min(high, last or -1)
-    has_keyword, patterns = holding(keywords)
+    has_keyword, patterns = keyword_condition(keywords)
     begins = "-last_ms, -recording, -last_position" if reverse else LOWEST_KEY.strip("()")
     # A query that has to read the text anyway gives the whole block, and any other just its id.
     columns, table = (COLUMNS, "blocks") if keywords else ("id", "extents")
@@ -103,12 +122,14 @@ def walk(
     )
     parameters = [*patterns, *selection.start, *selection.stop, low, high]
     with closing(db.execute(sql, parameters)) as rows:
-        for _, period in groupby(rows, key=lambda row: row[3] >> SERIAL_BITS):
-            for row in sorted(period):
-                yield Block._make(row[3:]) if keywords else block_with_id(db, row[3])
+        # A row is the three parts of the sort key, and then the block, which starts with its id.
+        for _, of_period in groupby(rows, key=lambda row: row[3] >> SERIAL_BITS):
+            for row in sorted(of_period):
+                block = row[3:]
+                yield Block._make(block) if keywords else block_with_id(db, block[0])
 
 
-def holding(keywords: Sequence[str]) -> tuple[str, list[str]]:
+def keyword_condition(keywords: Sequence[str]) -> tuple[str, list[str]]:
     """Write the condition that a block has one of the keywords, and give its parameters.
 
     Ruling a block out in SQL is several times cheaper than handing it to Python.
@@ -118,15 +139,9 @@ def holding(keywords: Sequence[str]) -> tuple[str, list[str]]:
     return f"({' OR '.join([like] * len(keywords)) or 'true'})", patterns
 
 
-# Running counts of lines, which make `scanned` cost the same in a vault of any size.
-#
-# `counts` has the number of lines in each period, and in each era of 128 periods. A rank adds up
-# the eras before it, at most 127 periods, and the blocks of one period.
+# Running counts.
 
-T = TypeVar("T")
-
-
-SCHEMA = """
+COUNTS_SCHEMA = """
 DROP TABLE IF EXISTS counts;
 CREATE TABLE counts (
     level INTEGER NOT NULL, bucket INTEGER NOT NULL, line_count INTEGER NOT NULL,
@@ -135,6 +150,7 @@ CREATE TABLE counts (
 
 
 def adjust(db: Connection, changes: Sequence[tuple[int, int, int]]) -> None:
+    """Add each `(level, bucket, change)` to the running counts, and drop buckets that empty."""
     db.executemany(
         "INSERT INTO counts VALUES (?, ?, ?) ON CONFLICT (level, bucket)"
         " DO UPDATE SET line_count = line_count + excluded.line_count",
@@ -147,15 +163,17 @@ def adjust(db: Connection, changes: Sequence[tuple[int, int, int]]) -> None:
 
 
 def count_before(db: Connection, key: LineKey) -> int:
+    """Count the lines with a lower key. Only the blocks that straddle the key are unpacked."""
     period = period_of(key[0])
-    era = period >> COARSE_BUCKET_BITS
+    coarse = period >> COARSE_BUCKET_BITS
     ids = id_range(period, period)
     (whole,) = db.execute(
-        f"SELECT (SELECT total(line_count) FROM counts WHERE level = {COARSE_BUCKET_BITS} AND bucket < ?)"
+        "SELECT (SELECT total(line_count) FROM counts"
+        f" WHERE level = {COARSE_BUCKET_BITS} AND bucket < ?)"
         " + (SELECT total(line_count) FROM counts WHERE level = 0 AND bucket >= ? AND bucket < ?)"
         " + (SELECT total(line_count) FROM extents"
         f"    WHERE id BETWEEN ? AND ? AND {HIGHEST_KEY} < (?, ?, ?))",
-        (era, era << COARSE_BUCKET_BITS, period, *ids, *key),
+        (coarse, coarse << COARSE_BUCKET_BITS, period, *ids, *key),
     ).fetchone()
     around = f"id BETWEEN ? AND ? AND {LOWEST_KEY} < (?, ?, ?) AND {HIGHEST_KEY} >= (?, ?, ?)"
     blocks = blocks_by_extent(db, around, *ids, *key, *key)
@@ -163,27 +181,30 @@ def count_before(db: Connection, key: LineKey) -> int:
 
 
 def key_at(db: Connection, index: int) -> LineKey:
-    era, index = _bucket_holding(db, COARSE_BUCKET_BITS, 0, index)
-    period, index = _bucket_holding(db, 0, era << COARSE_BUCKET_BITS, index)
+    """Give the key of the line that has `index` lines before it: the inverse of `count_before`."""
+    coarse, index = _bucket_holding(db, COARSE_BUCKET_BITS, 0, index)
+    period, index = _bucket_holding(db, 0, coarse << COARSE_BUCKET_BITS, index)
     ids = id_range(period, period)
     rows = db.execute(
         "SELECT first_ms, recording, first_position, last_ms, recording, last_position, line_count"
         " FROM extents WHERE id BETWEEN ? AND ?",
         ids,
     ).fetchall()
-    lowest = sorted((row[:3], row[6]) for row in rows)
-    highest = sorted((row[3:6], row[6]) for row in rows)
+    extents = [(row[:3], row[3:6], row[6]) for row in rows]
+    lowest = sorted((low_key, count) for low_key, _, count in extents)
+    highest = sorted((high_key, count) for _, high_key, count in extents)
     # The line is no earlier than if every block's lines came at its start, and no later than if
     # they all came at its end. Only the blocks that reach between those keys need reading.
     earliest, latest = _locate(lowest, index)[0], _locate(highest, index)[0]
     index -= sum(count for key, count in highest if key < earliest)
     around = f"id BETWEEN ? AND ? AND {LOWEST_KEY} <= (?, ?, ?) AND {HIGHEST_KEY} >= (?, ?, ?)"
     blocks = blocks_by_extent(db, around, *ids, *latest, *earliest)
-    return sorted(line for block in blocks for line in block.lines())[index][:3]
+    return key_of(sorted(line for block in blocks for line in block.lines())[index])
 
 
 def _bucket_holding(db: Connection, level: int, first_bucket: int, index: int) -> tuple[int, int]:
-    most = -1 if level else 1 << COARSE_BUCKET_BITS
+    """Find the bucket of the line `index` lines into `first_bucket`, and its index there."""
+    most = -1 if level else 1 << COARSE_BUCKET_BITS  # -1 is no limit
     rows = db.execute(
         "SELECT bucket, line_count FROM counts WHERE level = ? AND bucket >= ?"
         " ORDER BY bucket LIMIT ?",
@@ -201,7 +222,7 @@ def _locate(groups: list[tuple[T, int]], index: int) -> tuple[T, int]:
     raise VaultError(f"the vault's line counts are damaged; {how_to_reindex()} rebuilds them")
 
 
-# Keeping the tables of `hemory._backends.blocks`, and `totals`, which adds up each voice.
+# Rollups.
 
 ROLLUPS_SCHEMA = """
 DROP TABLE IF EXISTS talk;
@@ -226,15 +247,20 @@ CREATE TABLE totals (
 """
 
 
-def add(
+def add_rollups(
     db: Connection,
-    rows: Sequence[Rollup],
+    rollups: Sequence[Rollup],
     samples: Sequence[tuple[int, StoredLine]],
     has_earlier: bool,
 ) -> None:
+    """Add the rollups and samples of new lines of one recording, and update `totals`.
+
+    With `has_earlier`, the recording may have samples already, so only the longest are then kept.
+    """
     names = ("voice", "period", "recording", "lines", "first", "last")
-    talk = [dict(zip(names, row, strict=True)) for row in rows]
-    one_of_each = {each["voice"]: each for each in talk}  # so that the recording counts once
+    rows = [dict(zip(names, rollup, strict=True)) for rollup in rollups]
+    # A voice has a rollup for each period, and only one of them counts the recording in `totals`.
+    one_of_each = {each["voice"]: each for each in rows}
     db.executemany(
         "INSERT INTO totals VALUES (:voice, :lines, :counts AND NOT EXISTS (SELECT 1 FROM talk"
         " INDEXED BY talk_by_recording WHERE recording = :recording AND voice = :voice), :last,"
@@ -243,23 +269,23 @@ def add(
         " recordings = recordings + excluded.recordings, last_ms = max(last_ms, :last),"
         " last_recording ="
         " iif((:last, :recording) > (last_ms, last_recording), :recording, last_recording)",
-        [each | {"counts": one_of_each[each["voice"]] is each} for each in talk],
+        [each | {"counts": one_of_each[each["voice"]] is each} for each in rows],
     )
     db.executemany(
         "INSERT INTO talk VALUES (:voice, :period, :recording, :lines, :first, :last)"
         " ON CONFLICT (voice, period, recording) DO UPDATE SET line_count = line_count + :lines,"
         " first_ms = min(first_ms, :first), last_ms = max(last_ms, :last)",
-        talk,
+        rows,
     )
     db.executemany(
         "INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?)",
         [sample_row(*each) for each in samples],
     )
-    same_talk = "voice = :voice AND period = :period AND recording = :recording"
+    same_rollup = "voice = :voice AND period = :period AND recording = :recording"
     db.executemany(
-        f"DELETE FROM samples WHERE {same_talk} AND position NOT IN"
-        f" (SELECT position FROM samples WHERE {same_talk} {LONGEST})",
-        talk if has_earlier else [],
+        f"DELETE FROM samples WHERE {same_rollup} AND position NOT IN"
+        f" (SELECT position FROM samples WHERE {same_rollup} {LONGEST})",
+        rows if has_earlier else [],
     )
 
 
@@ -267,8 +293,8 @@ def sample_row(period: int, line: StoredLine) -> tuple[int | None, ...]:
     return line.voice, period, line.recording, line.position, len(line.text), line.spoken_ms
 
 
-def remove(db: Connection, recording: int, voice: int | None = None) -> None:
-    """Take out all that is summed up for a recording, or for just one voice in it."""
+def drop_rollups(db: Connection, recording: int, voice: int | None = None) -> None:
+    """Delete rollups and samples of a recording, or of one voice in it, and update `totals`."""
     chosen = f"recording = {recording:d}" + ("" if voice is None else f" AND +voice = {voice:d}")
     said = f"SELECT sum(line_count), voice FROM talk WHERE {chosen} GROUP BY +voice"
     leaving = db.execute(said).fetchall()
@@ -290,21 +316,25 @@ def remove(db: Connection, recording: int, voice: int | None = None) -> None:
             )
 
 
-# Counting and sampling what voices said, from the tables that `voice_summaries` keeps.
-
-
 class VoiceQueries:
-    """The queries of one transaction. It keeps edge lines, so make a new one when lines change."""
+    """Counts and samples what voices said, for one transaction.
+
+    It caches edge lines, so make a new one whenever lines change.
+    """
 
     def __init__(self, db: Connection, reader: VaultReader) -> None:
         self._db, self._reader = db, reader
         self._edges: dict[Selection, list[StoredLine]] = {}
 
     def tally(self, selection: Selection) -> Tally:
+        """Count the selected lines and their recordings, and find the last line's time."""
         voices = selection.voices or frozenset()
         if len(voices) == 1 and selection == Selection(voices=voices):
             rows = self._db.execute("SELECT * FROM totals WHERE voice = ?", [*voices]).fetchall()
-            return Tally(rows[0][1], rows[0][2], rows[0][3:]) if rows else Tally(0, 0, None)
+            if not rows:
+                return Tally(0, 0, None)
+            _, line_count, recording_count, last_ms, last_recording = rows[0]
+            return Tally(line_count, recording_count, (last_ms, last_recording))
         index = "" if selection.recording is None else "INDEXED BY talk_by_recording"
         rows = self._db.execute(
             f"SELECT last_ms, recording, line_count FROM talk {index}"
@@ -314,9 +344,11 @@ class VoiceQueries:
         if not rows:
             return Tally(0, 0, None)
         _, recordings, counts = zip(*rows, strict=True)
-        return Tally(sum(counts), len(set(recordings)), max(rows)[:2])
+        last_ms, last_recording, _ = max(rows)
+        return Tally(sum(counts), len(set(recordings)), (last_ms, last_recording))
 
     def longest(self, selection: Selection) -> list[StoredLine]:
+        """Give the longest selected lines, out of the stored samples and the edge lines."""
         first_period, last_period = period_range(selection)
         if selection.recording is not None:
             rows_of = "INDEXED BY samples_by_recording WHERE "
@@ -334,6 +366,7 @@ class VoiceQueries:
         return nsmallest(SAMPLE_SIZE, lines, key=longest_first)
 
     def heard_in(self, selection: Selection) -> set[tuple[int, int]]:
+        """Give the `(period, recording)` of each rollup that the selection touches."""
         index = "" if selection.recording is None else "INDEXED BY talk_by_recording"
         return set(
             self._db.execute(
@@ -342,17 +375,19 @@ class VoiceQueries:
         )
 
     def heard_voices(self, start: LineKey, stop: LineKey) -> Iterator[HeardVoice]:
+        """Give each voice that speaks between two keys, with its person and its count of lines."""
         spoken = "totals" if (start, stop) == (BEFORE_ALL, AFTER_ALL) else self._totals(start, stop)
         rows = self._db.execute(
             f"SELECT voice, person, dismissed, line_count, last_ms FROM {spoken}"
             " CROSS JOIN voices ON number = voice"
         ).fetchall()
-        if not all(type(row[3]) is type(row[4]) is int for row in rows):
-            raise TypeError("a count or a time is no number")
-        return map(partial(tuple.__new__, HeardVoice), rows)
+        for _, _, _, line_count, last_ms in rows:
+            if type(line_count) is not int or type(last_ms) is not int:
+                raise TypeError("a count or a time is no number")  # which is reported as damage
+        return map(HeardVoice._make, rows)
 
     def _totals(self, start: LineKey, stop: LineKey) -> str:
-        """A subquery like `totals`, for a window."""
+        """Write a subquery like the table `totals`, for only the lines between two keys."""
         window = Selection(start, stop)
         parts = (
             "SELECT voice, line_count, last_ms FROM talk INDEXED BY talk_by_period"
@@ -368,13 +403,14 @@ class VoiceQueries:
         return f"(SELECT {sums} FROM ({parts}) GROUP BY voice)"
 
     def _edge_lines(self, selection: Selection) -> list[StoredLine]:
-        """The selected lines whose row of `talk` is not wholly inside the window."""
+        """Give the selected lines whose rollup is not wholly inside the selection's window."""
         window = Selection(selection.start, selection.stop)
         if window not in self._edges:
             self._edges[window] = list(self._read_edges(window))
         return selection.among(self._edges[window])
 
     def _read_edges(self, window: Selection) -> Iterator[StoredLine]:
+        """Find the rollups that the window's start or end cuts, and read their lines inside it."""
         first_ms, last_ms = window.start[0], window.stop[0]
         reaches_in = "last_ms >= ? AND first_ms <= ?"
         cut = defaultdict(set)

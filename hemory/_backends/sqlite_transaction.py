@@ -1,9 +1,15 @@
-"""The backend's methods, over one open transaction."""
+"""One open SQLite transaction, as the reader and writer that the rest of hemory uses.
+
+`Transaction` supplies the SQL that `DatabaseTransaction` leaves abstract. The queries about lines
+are in `sqlite_lines`. This module has those about records, and about two derived tables: `names`,
+which finds a person by folded name without reading every person, and `shelf`, the blob store that
+holds the index of words.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from heapq import nlargest
-from itertools import chain, count, groupby, product, starmap
+from itertools import count, groupby, product, starmap
 from operator import attrgetter, itemgetter
 from sqlite3 import Connection
 from typing import cast, get_args
@@ -13,7 +19,13 @@ from attrs import evolve, fields
 from hemory._backends import sqlite_lines
 from hemory._backends.blocks import Block, Rollup, id_range
 from hemory._backends.database import DatabaseTransaction, Place, last_of_chunk
-from hemory._backends.sqlite_lines import VoiceQueries, blocks_where, holding, listed, walk
+from hemory._backends.sqlite_lines import (
+    VoiceQueries,
+    blocks_where,
+    keyword_condition,
+    listed,
+    walk,
+)
 from hemory._backends.sqlite_schema import run_script
 from hemory._backends.tables import FIELDS, TABLES, reports_damage
 from hemory._core.errors import VaultError, how_to_reindex
@@ -39,12 +51,11 @@ from hemory._storage.records import (
     TranscriptRecord,
 )
 
-# Records as rows.
-
 _BATCH = 500  # values in one query, well under SQLite's limit on parameters
 
 
 def select(db: Connection, kind: type[R], clauses: str, *parameters: object) -> list[R]:
+    """Read the records that some SQL clauses choose, and raise if a value has the wrong type."""
     sql = f"SELECT {', '.join(FIELDS[kind])} FROM {TABLES[kind]} {clauses}"
     rows = db.execute(sql, parameters).fetchall()
     # SQLite lets any column hold any type, and one flipped bit can change which it is.
@@ -54,6 +65,7 @@ def select(db: Connection, kind: type[R], clauses: str, *parameters: object) -> 
 
 
 def find(db: Connection, kind: type[R], field: str, values: Collection[object]) -> list[R]:
+    """Read the records whose field has one of the values, in order of number."""
     if field != "number" and field not in kind.LOOKUPS:
         raise ValueError(f"{kind.__name__} is not looked up by {field!r}")
     distinct = list(set(values))
@@ -61,7 +73,7 @@ def find(db: Connection, kind: type[R], field: str, values: Collection[object]) 
     for start in range(0, len(distinct), _BATCH):
         batch = distinct[start : start + _BATCH]
         found += select(db, kind, f"WHERE {field} IN ({','.join('?' * len(batch))})", *batch)
-    if not set(map(attrgetter(field), found)).issubset(distinct):
+    if not {getattr(record, field) for record in found}.issubset(distinct):
         raise VaultError(
             f"an index of the table {TABLES[kind]} is damaged; {how_to_reindex()} rebuilds it"
         )
@@ -71,14 +83,19 @@ def find(db: Connection, kind: type[R], field: str, values: Collection[object]) 
 def newest(
     db: Connection, kind: type[R], start_ms: int | None, before: tuple[int, int], limit: int
 ) -> list[R]:
-    """List recordings or conversations as `newest_transcripts` does, and perhaps some more."""
+    """List one kind of transcript, newest first, whose `(started_ms, number)` is below `before`.
+
+    With `start_ms`, only those that last until then are listed. Without it, up to `limit` chats
+    that have no time follow the others, so the caller has to cut the list to `limit`.
+    """
     conditions, order = "(started_ms, number) < (?, ?)", "started_ms DESC, number DESC LIMIT ?"
     if start_ms is None:
         timed = select(db, kind, f"WHERE {conditions} ORDER BY {order}", *before, limit)
-        below = before[1] if before[0] <= UNTIMED_MS else 2**62
+        below = before[1] if before[0] <= UNTIMED_MS else 2**62  # above every number
         untimed = f"WHERE started_ms IS NULL AND number < ? ORDER BY {order}"
         return timed + select(db, kind, untimed, below, limit)
-    # Whatever began earlier than the longest one lasts has ended too, so the walk stops there.
+    # A transcript that lasts until `start_ms` began at most the longest duration before it. That
+    # bound lets the scan of the index stop early.
     longest = f"(SELECT max(ended_ms - started_ms) FROM {TABLES[kind]})"
     conditions += f" AND started_ms >= ? - {longest} AND ended_ms >= ?"
     return select(
@@ -86,16 +103,8 @@ def newest(
     )
 
 
-def put(db: Connection, kind: type[R], records: Iterable[R]) -> None:
-    db.executemany(_UPSERTS[kind], map(attrgetter(*FIELDS[kind]), records))
-
-
-def delete(db: Connection, kind: type[Record], numbers: Iterable[int]) -> None:
-    db.executemany(f"DELETE FROM {TABLES[kind]} WHERE number = ?", zip(numbers))
-
-
 def in_batches(db: Connection, kind: type[R]) -> Iterable[R]:
-    """All records of a kind, without holding them all."""
+    """Give all records of a kind, with only one batch in memory at a time."""
     last = -1
     while batch := select(db, kind, f"WHERE number > ? ORDER BY number LIMIT {_BATCH}", last):
         yield from batch
@@ -121,9 +130,9 @@ _ROW_TYPES = {kind: _row_types(kind) for kind in TABLES}
 _UPSERTS = {kind: _upsert(table, FIELDS[kind]) for kind, table in TABLES.items()}
 
 
-# The derived table of folded names, which finds a person by name without reading them all.
+# The table of folded names.
 
-_SCHEMA = """
+_NAMES_SCHEMA = """
 DROP TABLE IF EXISTS names;
 CREATE TABLE names (person INTEGER PRIMARY KEY, folded TEXT NOT NULL);
 CREATE INDEX names_by_folded ON names (folded);
@@ -131,29 +140,19 @@ CREATE INDEX names_by_folded ON names (folded);
 
 
 def rebuild_names(db: Connection) -> None:
-    run_script(db, _SCHEMA)
-    add(db, select(db, PersonRecord, ""))
+    run_script(db, _NAMES_SCHEMA)
+    _put_names(db, select(db, PersonRecord, ""))
 
 
-def rows_for(people: Iterable[PersonRecord]) -> list[tuple[int, str]]:
+def name_rows(people: Iterable[PersonRecord]) -> list[tuple[int, str]]:
     return [(person.number, fold(person.name)) for person in people]
 
 
-def add(db: Connection, people: Iterable[PersonRecord]) -> None:
-    db.executemany("REPLACE INTO names VALUES (?, ?)", rows_for(people))
+def _put_names(db: Connection, people: Iterable[PersonRecord]) -> None:
+    db.executemany("REPLACE INTO names VALUES (?, ?)", name_rows(people))
 
 
-def remove(db: Connection, people: Iterable[int]) -> None:
-    db.executemany("DELETE FROM names WHERE person = ?", zip(people))
-
-
-def people_named(db: Connection, folded_names: Collection[str]) -> list[PersonRecord]:
-    query = "SELECT person FROM names WHERE folded = ?"
-    numbers = [number for name in folded_names for (number,) in db.execute(query, [name])]
-    return find(db, PersonRecord, "number", numbers)
-
-
-# The table that holds the index of `hemory._backends.inverted_index`.
+# The blob store.
 
 BLOBS_SCHEMA = """
 DROP TABLE IF EXISTS shelf;
@@ -162,6 +161,8 @@ CREATE TABLE shelf (number INTEGER PRIMARY KEY, body BLOB NOT NULL);
 
 
 class TableBlobStore:
+    """The numbered rows of bytes in which `inverted_index` keeps the index of words."""
+
     def __init__(self, db: Connection) -> None:
         self._db = db
 
@@ -180,6 +181,12 @@ _INSERT_BLOCK = f"INSERT INTO blocks VALUES ({', '.join('?' * len(Block._fields)
 
 
 class Transaction(DatabaseTransaction):
+    """The reader and writer for one transaction on a connection.
+
+    Its base classes document the methods. A read-only vault that was given a zone of its own passes
+    that as `zone_override`, which then hides the stored one.
+    """
+
     def __init__(
         self, db: Connection, zone_override: str | None = None, *, is_indexed: bool
     ) -> None:
@@ -188,7 +195,9 @@ class Transaction(DatabaseTransaction):
         self._zone_override = zone_override
         self._voice_queries = VoiceQueries(db, self)
         self._scans = ExitStack()
-        self.is_erasing = self.has_erased = False
+        # `SQLiteVault.write` reads these to decide whether to wipe the files after the commit.
+        self.is_erasing = False  # the call is an erasure, even if it finds nothing to erase
+        self.has_erased = False
 
     def close(self) -> None:
         """End the scans that were not read to the end. Each would keep its snapshot alive."""
@@ -248,7 +257,9 @@ class Transaction(DatabaseTransaction):
     def people_named(self, folded_names: Collection[str]) -> Sequence[PersonRecord]:
         if not self._is_indexed:
             return super().people_named(folded_names)
-        return people_named(self._db, folded_names)
+        query = "SELECT person FROM names WHERE folded = ?"
+        numbers = [number for name in folded_names for (number,) in self._db.execute(query, [name])]
+        return find(self._db, PersonRecord, "number", numbers)
 
     def some_labels(self, voices: Collection[int], most: int) -> list[LabelRecord]:
         clauses = "WHERE voice = ? LIMIT ?"
@@ -272,6 +283,7 @@ class Transaction(DatabaseTransaction):
         reaches_in = "recording = ? AND last_position BETWEEN ? AND ? AND first_position < ?"
         found = []
         for recording, start, stop in spans:
+            # In a vault that is not indexed, a block may reach far beyond its chunk.
             last = last_of_chunk(stop if self._is_indexed else NO_LIMIT)
             found.append(blocks_where(self._db, reaches_in, recording, start, last, stop))
         return found
@@ -279,12 +291,15 @@ class Transaction(DatabaseTransaction):
     def _blocks_at(
         self, places: Sequence[Place], keywords: Sequence[str], reverse: bool
     ) -> Iterator[Block]:
-        has_keyword, patterns = holding(keywords)
+        has_keyword, patterns = keyword_condition(keywords)
         there = "recording = ? AND last_position >= ? AND last_position < ? AND +id BETWEEN ? AND ?"
         condition = f"{there} AND {has_keyword}"
-        for period, group in groupby(places, itemgetter(0)):  # none is read before it is needed
-            more: list[int | str] = [*id_range(period, period), *patterns]
-            blocks = chain(*(blocks_where(self._db, condition, *each[1:], *more) for each in group))
+        # A period's blocks are read only when the caller gets to them.
+        for period, group in groupby(places, itemgetter(0)):
+            rest: list[int | str] = [*id_range(period, period), *patterns]
+            blocks = []
+            for _, recording, start, stop in group:
+                blocks += blocks_where(self._db, condition, recording, start, stop, *rest)
             yield from sorted(blocks, key=lambda block: block.begins_at(reverse))
 
     def _walk(
@@ -298,41 +313,41 @@ class Transaction(DatabaseTransaction):
     def _swap_blocks(self, old: Sequence[Block], new: Sequence[Block]) -> None:
         self._db.executemany("DELETE FROM blocks WHERE id = ?", [[block.id] for block in old])
         the_next = "SELECT max(id) + 1 FROM blocks WHERE id BETWEEN ? AND ?"
-        ids = {}
+        ids = {}  # for each period, its unused ids in order
         for period in {block.period for block in new}:
             first, last = id_range(period, period)
             ids[period] = count(self._db.execute(the_next, (first, last)).fetchone()[0] or first)
         self._db.executemany(_INSERT_BLOCK, [(next(ids[each.period]), *each[1:]) for each in new])
-        self._voice_queries = VoiceQueries(self._db, self)
+        self._voice_queries = VoiceQueries(self._db, self)  # its cached edge lines are stale
 
     def _count(self, changes: Sequence[tuple[int, int, int]]) -> None:
         sqlite_lines.adjust(self._db, changes)
 
     def _add_rollups(
         self,
-        talk: Sequence[Rollup],
+        rollups: Sequence[Rollup],
         samples: Sequence[tuple[int, StoredLine]],
         *,
         has_earlier: bool,
     ) -> None:
-        sqlite_lines.add(self._db, talk, samples, has_earlier)
+        sqlite_lines.add_rollups(self._db, rollups, samples, has_earlier)
 
     def _rollups(self, recording: int, voice: int) -> tuple[list[Rollup], list[int]]:
         theirs = f"WHERE recording = {recording:d} AND +voice = {voice:d}"
         positions = self._db.execute(f"SELECT position FROM samples {theirs}").fetchall()
-        return self._db.execute(f"SELECT * FROM talk {theirs}").fetchall(), [
-            at for (at,) in positions
-        ]
+        rollups = self._db.execute(f"SELECT * FROM talk {theirs}").fetchall()
+        return rollups, [position for (position,) in positions]
 
     def _drop_rollups(self, recording: int, voice: int | None = None) -> None:
-        sqlite_lines.remove(self._db, recording, voice)
+        sqlite_lines.drop_rollups(self._db, recording, voice)
 
     def _put(self, kind: type[R], records: Sequence[R]) -> None:
-        put(self._db, kind, records)
+        self._db.executemany(_UPSERTS[kind], map(attrgetter(*FIELDS[kind]), records))
         if kind is PersonRecord:
-            add(self._db, cast(Sequence[PersonRecord], records))
+            _put_names(self._db, cast(Sequence[PersonRecord], records))
 
     def _delete(self, kind: type[Record], numbers: Collection[int]) -> None:
-        delete(self._db, kind, numbers)
+        rows = [(number,) for number in numbers]
+        self._db.executemany(f"DELETE FROM {TABLES[kind]} WHERE number = ?", rows)
         if kind is PersonRecord:
-            remove(self._db, numbers)
+            self._db.executemany("DELETE FROM names WHERE person = ?", rows)

@@ -1,4 +1,12 @@
-"""`SQLiteVault`: opening the file, its transactions and its upkeep."""
+"""`SQLiteVault`: opening the file, its transactions and its upkeep. docs/storage.md describes it.
+
+Any number of processes, of several releases, may share the file. So nothing about the file is
+remembered between transactions: each one reads the format, and whether the index is current.
+
+An erasure ends with a *wipe*, which removes the erased bytes from the files after the commit (see
+`sqlite_connections`). A call that erases waits for its wipe, and raises if the wipe fails. The
+wipe then stays pending, and later writes try to finish it, though they never fail because of it.
+"""
 
 import os
 import sqlite3
@@ -24,7 +32,7 @@ from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.queries import read_settings
 from hemory._storage.transactions import PAUSE_SECONDS
 
-_WIPE_RETRY_SECONDS = 60.0
+_WIPE_RETRY_SECONDS = 60.0  # after a failed try by `_try_wiping`
 
 
 class SQLiteVault:
@@ -123,8 +131,10 @@ class SQLiteVault:
         Raises:
             VaultError: The file cannot be read at all.
         """
+        from hemory._backends.sqlite_check import problems  # which no other call has to load
+
         with self._transaction(write=False) as db:
-            return sqlite_file.problems(db)
+            return problems(db)
 
     def reindex(self) -> None:
         """Build every index and summary again, from the lines, messages and people.
@@ -201,6 +211,7 @@ class SQLiteVault:
                 sqlite_file.start_logging(db, path, is_blank=is_blank)
 
     def _bring_up_to_date(self, timezone: str | None) -> None:
+        """Create or migrate the tables, rebuild a stale index, and store a new zone."""
         # Most opens change nothing, and those should not wait for another writer.
         with self._pool.transaction(write=False) as db:
             is_current = sqlite_schema.stored_format(db) == sqlite_schema.current_format()
@@ -217,7 +228,7 @@ class SQLiteVault:
                     writer.put([evolve(read_settings(writer), timezone=timezone)])
 
     def _wipe(self, wait_seconds: float) -> None:
-        """Wipe what has been erased, or raise why not. Others may write between the tries."""
+        """Finish the pending wipe, or raise why that failed. Others may write between the tries."""
         deadline = time.monotonic() + wait_seconds
         try:
             while True:
@@ -245,6 +256,7 @@ class SQLiteVault:
 
     @transactional
     def _transaction(self, *, write: bool) -> Iterator[Connection]:
+        """Open a transaction in which the file has the current format, or appears to."""
         if write and self._read_only:
             raise ReadOnlyError("the vault is open for reading only, so nothing can be changed")
         with self._pool.transaction(write=write) as db:
@@ -255,8 +267,3 @@ class SQLiteVault:
 
     def _view(self, db: Connection, is_indexed: bool = True) -> closing[Transaction]:
         return closing(Transaction(db, self._zone_override, is_indexed=is_indexed))
-
-
-# `SQLiteVault`. docs/storage.md describes the file.
-#
-# `hemory._backends.blocks` is the place to start reading.

@@ -10,7 +10,7 @@ the backends, so `reports_damage` turns its exceptions into a `VaultError` on th
 
 import struct
 from collections.abc import Callable, Generator, Iterable, Mapping
-from functools import cache, wraps
+from functools import wraps
 from types import NoneType
 from typing import NamedTuple, ParamSpec, TypeVar, get_args
 
@@ -64,7 +64,6 @@ class Column(NamedTuple):
         return f"{self.name} {sql_types[self.value_type]}{not_null}{default}"
 
 
-@cache
 def columns_of(kind: type[Record]) -> list[Column]:
     """Describe the columns of a record's table, other than its key `number`."""
     columns = []
@@ -93,7 +92,7 @@ SIGNS_OF_DAMAGE = (
 
 
 def damaged(error: Exception) -> VaultError:
-    """Make the error for damage. It gives only the cause's class, whose message may quote a line."""
+    """Make the error for damage. It leaves out the cause's message, which may quote a line."""
     kind = type(error).__name__
     return VaultError(f"the vault seems to be damaged ({kind}); check() may say where")
 
