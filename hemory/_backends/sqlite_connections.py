@@ -57,6 +57,7 @@ class VaultConnection(Connection):
 
     process: int  # the id of the process that opened it
     file: FileId | None
+    views: dict[int, str]  # by older format: the script that makes this file look current
     user: int | None = None  # the thread that is using it, or None while it waits in a pool
     log: BinaryIO | None = None  # the log that it opened, if the vault has one
     unlocked_at: tuple[int, int] | None = None  # if it takes no locks: `size_and_time` at opening
@@ -211,6 +212,7 @@ def bare_connection(path: Path, access: str) -> VaultConnection:
             factory=VaultConnection,
         )
         db.process, db.file, db.user = os.getpid(), file, thread
+        db.views = {}
         _process.by_id[id(db)] = db
     return db
 

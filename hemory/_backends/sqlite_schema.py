@@ -165,7 +165,7 @@ def _upgrade_table(db: Connection, kind: type[Record], version: int) -> None:
         db.execute(f"CREATE TABLE converted AS {_current_rows(db, kind, version)}")
         db.execute(f"DROP TABLE {table}")
         _create_table(db, kind)
-        db.execute(f"INSERT INTO {table} SELECT * FROM converted")
+        db.execute(f"INSERT INTO {table} SELECT {', '.join(FIELDS[kind])} FROM converted")
         db.execute("DROP TABLE converted")
     else:
         for column in columns_of(kind):
@@ -210,7 +210,7 @@ def _drop_former_indexes(db: Connection) -> None:
         db.execute(f"DROP TABLE IF EXISTS {name}_{part}")
 
 
-def read_as_current(db: Connection) -> None:
+def read_as_current(db: sqlite_connections.VaultConnection) -> None:
     """Make an older vault look current until the end of this read transaction."""
     if db.execute("PRAGMA query_only").fetchall() != [(1,)]:
         raise VaultError("the file was overwritten with an older vault; open it again")
@@ -218,17 +218,24 @@ def read_as_current(db: Connection) -> None:
     try:
         _define_functions(db)
         version = stored_format(db)
-        for kind, table in TABLES.items():
-            if rows := _current_rows(db, kind, version):
-                db.execute(f"CREATE TEMP VIEW {table} AS {rows}")  # which hides `main.{table}`
-        if version == 1:
-            run_script(db, _FORMAT_1_VIEWS)
+        if version not in db.views:  # comparing every table would add a third to a small search
+            db.views[version] = _views(db, version)
+        run_script(db, db.views[version])
     finally:
         db.execute("PRAGMA query_only = ON")
 
 
+def _views(db: Connection, version: int) -> str:
+    """Write the script of temporary views, each of which hides the file's table of its name."""
+    statements = [_FORMAT_1_VIEWS] if version == 1 else []
+    for kind, table in TABLES.items():
+        if rows := _current_rows(db, kind, version):
+            statements.append(f"CREATE TEMP VIEW {table} AS {rows}")
+    return ";".join(statements)
+
+
 def _current_rows(db: Connection, kind: type[Record], version: int) -> str | None:
-    """Write a query for an older table's rows in today's columns, or None if it has them all."""
+    """Write a query that gives an older table today's columns, or None if it needs no change."""
     table = TABLES[kind]
     if conversion := _CONVERSIONS.get((version, table)):
         source = f"({conversion})"
@@ -239,11 +246,9 @@ def _current_rows(db: Connection, kind: type[Record], version: int) -> str | Non
             return None
         if not stored:
             return f"SELECT {', '.join(f'0 AS {name}' for name in FIELDS[kind])} WHERE false"
-    values = ["number"]
+    values = ["*"]
     for name, _, _, default in columns_of(kind):
-        if name in stored or default is None:
-            values.append(name)
-        else:
+        if name not in stored and default is not None:
             values.append(f"{_COMPUTED.get((table, name), default)} AS {name}")
     return f"SELECT {', '.join(values)} FROM {source}"
 

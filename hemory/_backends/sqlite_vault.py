@@ -21,7 +21,7 @@ from typing import Self
 from attrs import evolve
 
 from hemory._backends import sqlite_connections, sqlite_file, sqlite_schema
-from hemory._backends.sqlite_connections import connect
+from hemory._backends.sqlite_connections import VaultConnection, connect
 from hemory._backends.sqlite_file import Pool, transaction
 from hemory._backends.sqlite_transaction import Transaction
 from hemory._chats.conversations import Conversations
@@ -255,7 +255,7 @@ class SQLiteVault:
                 self._next_wipe_try = time.monotonic() + _WIPE_RETRY_SECONDS
 
     @transactional
-    def _transaction(self, *, write: bool) -> Iterator[Connection]:
+    def _transaction(self, *, write: bool) -> Iterator[VaultConnection]:
         """Open a transaction in which the file has the current format, or appears to."""
         if write and self._read_only:
             raise ReadOnlyError("the vault is open for reading only, so nothing can be changed")
