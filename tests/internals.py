@@ -66,6 +66,5 @@ from hemory.testing import _contract_data as contract_data
 
 if find_spec("psycopg") and find_spec("psycopg_pool"):
     from hemory._backends import postgres_schema, postgres_session
-    from hemory._backends.postgres_schema import MIGRATIONS as POSTGRES_MIGRATIONS
     from hemory._backends.postgres_session import OwnConnections, Session
     from hemory._backends.postgres_transaction import Transaction as PostgresTransaction

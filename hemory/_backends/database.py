@@ -48,9 +48,9 @@ from hemory._storage.records import (
 # fills a page sooner if the blocks are just read in order.
 _COMMON, _NEVER_COMMON = 1 / 64, 500
 _FIRST_BATCH = 8  # rollups whose blocks are fetched first. Each may stand for many blocks
-_MOST_AT_A_TIME = 1_000  # places, spans or messages that are fetched together
+_MOST_AT_A_TIME = 1_000  # ranges, spans or messages that are fetched together
 
-Place = tuple[int, int, int, int]  # where blocks are: a period, a recording, and `start` and `stop`
+BlockRange = tuple[int, int, int, int]  # a period, a recording, and the positions `start`, `stop`
 
 
 class DatabaseTransaction(VaultWriter):
@@ -66,9 +66,9 @@ class DatabaseTransaction(VaultWriter):
 
     @abstractmethod
     def _blocks_at(
-        self, places: Sequence[Place], keywords: Sequence[str], reverse: bool
+        self, ranges: Sequence[BlockRange], keywords: Sequence[str], reverse: bool
     ) -> Iterable[Block]:
-        """Give the blocks of these places, in the order of `_walk`.
+        """Give the blocks of these ranges, in the order of `_walk`.
 
         If there are `keywords`, blocks that have none of them may be left out.
         """
@@ -161,26 +161,26 @@ class DatabaseTransaction(VaultWriter):
         if found is not None:
             return self._fetched(_selected(found, selection, heard), [], reverse, limit + 2)
         if heard is not None:
-            places = ((*each, 0, NO_LIMIT) for each in sorted(heard, reverse=reverse))
-            return self._fetched(places, keywords, reverse, _FIRST_BATCH)
+            ranges = ((*each, 0, NO_LIMIT) for each in sorted(heard, reverse=reverse))
+            return self._fetched(ranges, keywords, reverse, _FIRST_BATCH)
         return self._walk(selection, keywords, reverse, limit)
 
     def _fetched(
-        self, places: Iterable[Place], keywords: Sequence[str], reverse: bool, count: int
+        self, ranges: Iterable[BlockRange], keywords: Sequence[str], reverse: bool, count: int
     ) -> Iterator[Block]:
-        """Fetch the blocks of places lazily: `count` places first, then three times as many.
+        """Fetch the blocks of ranges lazily: `count` ranges first, then three times as many.
 
         Most scans stop after a page, so the first batch is small. A batch ends only between two
         periods, because the blocks of one period may overlap and have to be sorted together.
         """
-        batch: list[Place] = []
+        batch: list[BlockRange] = []
         last_period = None
-        for place in places:
-            period = place[0]
+        for block_range in ranges:
+            period = block_range[0]
             if batch and len(batch) >= min(count, _MOST_AT_A_TIME) and period != last_period:
                 yield from self._blocks_at(batch, keywords, reverse)
                 batch, count = [], 3 * count
-            batch.append(place)
+            batch.append(block_range)
             last_period = period
         if batch:
             yield from self._blocks_at(batch, keywords, reverse)
@@ -319,8 +319,8 @@ def _selected(
     found: Iterable[tuple[int, int]],
     selection: Selection,
     heard: Collection[tuple[int, int]] | None,
-) -> Iterator[Place]:
-    """Turn the index's `(chunk, period)` pairs into places, keeping those that may be selected."""
+) -> Iterator[BlockRange]:
+    """Turn the index's `(chunk, period)` pairs into ranges, keeping those that may be selected."""
     first, last = period_range(selection)
     for chunk, period in found:
         if first <= period <= last and not is_chat(chunk):

@@ -34,7 +34,7 @@ from hemory._backends.blocks import (
     period_start,
     periods,
 )
-from hemory._backends.database import Place, last_of_chunk
+from hemory._backends.database import BlockRange, last_of_chunk
 from hemory._backends.postgres_records import Records
 from hemory._backends.postgres_session import Rows, Session, storable
 from hemory._core.errors import VaultError, how_to_reindex
@@ -131,11 +131,11 @@ class LineReads:
                 found[span_index].append(block)
         return found
 
-    def blocks_at(self, places: Sequence[Place], keywords: Sequence[str]) -> list[Block]:
+    def blocks_at(self, ranges: Sequence[BlockRange], keywords: Sequence[str]) -> list[Block]:
         """Give the blocks at each `(period, recording, start, stop)` that have any keyword."""
         wanted = self._session.sql(
             "unnest(?::bigint[], ?::bigint[], ?::bigint[], ?::bigint[])",
-            *([place[at] for place in places] for at in range(4)),
+            *([each[at] for each in ranges] for at in range(4)),
         )
         rows = self._session.ask(
             f"SELECT b.* FROM {wanted} r (period, number, start, stop),"

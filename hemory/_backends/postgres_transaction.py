@@ -10,7 +10,7 @@ from heapq import nlargest
 from typing import Any
 
 from hemory._backends.blocks import Block, Rollup
-from hemory._backends.database import DatabaseTransaction, Place
+from hemory._backends.database import BlockRange, DatabaseTransaction
 from hemory._backends.inverted_index import CATALOGUE, Index
 from hemory._backends.postgres_lines import LineReads, LineWrites, VoiceQueries
 from hemory._backends.postgres_records import Records
@@ -205,9 +205,9 @@ class Transaction(DatabaseTransaction):
         return self._reads.blocks_in(spans, is_indexed=self._is_indexed)
 
     def _blocks_at(
-        self, places: Sequence[Place], keywords: Sequence[str], reverse: bool
+        self, ranges: Sequence[BlockRange], keywords: Sequence[str], reverse: bool
     ) -> list[Block]:
-        blocks = self._reads.blocks_at(places, keywords)
+        blocks = self._reads.blocks_at(ranges, keywords)
         return sorted(blocks, key=lambda block: block.begins_at(reverse))
 
     def _walk(

@@ -18,7 +18,7 @@ from attrs import evolve, fields
 
 from hemory._backends import sqlite_lines
 from hemory._backends.blocks import Block, Rollup, id_range
-from hemory._backends.database import DatabaseTransaction, Place, last_of_chunk
+from hemory._backends.database import BlockRange, DatabaseTransaction, last_of_chunk
 from hemory._backends.sqlite_lines import (
     VoiceQueries,
     blocks_where,
@@ -289,13 +289,13 @@ class Transaction(DatabaseTransaction):
         return found
 
     def _blocks_at(
-        self, places: Sequence[Place], keywords: Sequence[str], reverse: bool
+        self, ranges: Sequence[BlockRange], keywords: Sequence[str], reverse: bool
     ) -> Iterator[Block]:
         has_keyword, patterns = keyword_condition(keywords)
         there = "recording = ? AND last_position >= ? AND last_position < ? AND +id BETWEEN ? AND ?"
         condition = f"{there} AND {has_keyword}"
         # A period's blocks are read only when the caller gets to them.
-        for period, group in groupby(places, itemgetter(0)):
+        for period, group in groupby(ranges, itemgetter(0)):
             rest: list[int | str] = [*id_range(period, period), *patterns]
             blocks = []
             for _, recording, start, stop in group:

@@ -177,7 +177,11 @@ def test_the_latest_fixture_has_every_kind_of_record(stem, old):
 
 
 def test_a_migrated_vault_has_the_schema_of_a_new_one(old, new_sqlite_vault):
-    tables = "SELECT name, sql FROM sqlite_master ORDER BY name"
+    tables = """
+        SELECT m.name, c.cid, c.name, c.type, c."notnull", c.pk
+        FROM sqlite_master m, pragma_table_info(m.name) c
+        UNION SELECT m.name, k.seqno, k.name, m.tbl_name, k."desc", k.key
+        FROM sqlite_master m, pragma_index_xinfo(m.name) k ORDER BY 1, 2, 3, 4"""
     assert run_sql(new_sqlite_vault(path=old).path, tables) == run_sql(
         new_sqlite_vault().path, tables
     )
@@ -230,7 +234,7 @@ def test_a_kill_at_any_point_of_the_migration_loses_nothing(stem, old, growth):
 
 def test_a_migration_that_fails_leaves_the_older_format(old, monkeypatch):
     before = folder_of(old)
-    monkeypatch.setattr(sqlite_schema, "MIGRATIONS", [*sqlite_schema.MIGRATIONS, "no SQL"])
+    monkeypatch.setattr(sqlite_schema, "_drop_former_indexes", lambda db: db.execute("no SQL"))
     with pytest.raises(VaultError):
         SQLiteVault(old)
     assert folder_of(old) == before
@@ -281,14 +285,10 @@ def erased_by_0_2_0(request, new_sqlite_vault, tmp_path):
     else:
         server, name = request.getfixturevalue("server"), tmp_path.name.lower()
         from hemory.postgres import PostgresVault, list_vaults
-        from tests.internals import POSTGRES_MIGRATIONS
 
         server.run_sql(f"CREATE DATABASE {name}")
-        tables = [
-            "CREATE SCHEMA hemory",
-            POSTGRES_MIGRATIONS[0],
-            "UPDATE hemory.format SET version = 1",
-        ]
+        schema = (every_feature.FOLDER / "postgres-format-1-schema.sql").read_text("utf-8")
+        tables = ["CREATE SCHEMA hemory", schema, "UPDATE hemory.format SET version = 1"]
         server.run_sql(*tables, ERASURES.with_suffix(".sql").read_text("utf-8"), database=name)
         assert list_vaults(server.url(name)) == ["default"]
         with PostgresVault(server.url(name)) as vault:

@@ -158,20 +158,17 @@ def test_hosts_that_start_at_once_create_one_schema_and_lose_no_write(pg, server
 
 
 def test_a_later_step_is_applied_once_and_then_shuts_this_release_out(
-    pg, server, database, monkeypatch
+    pg, server, database, monkeypatch, caplog
 ):
     from tests.internals import postgres_schema
 
-    url = server.url(database)
+    caplog.set_level("INFO", "hemory")
+    url, later = server.url(database), postgres_schema.CURRENT_FORMAT + 1
     with pg.PostgresVault(url) as vault:
         with monkeypatch.context() as patch, ThreadPoolExecutor(4) as hosts:
-            patch.setattr(
-                postgres_schema,
-                "MIGRATIONS",
-                [*postgres_schema.MIGRATIONS, "CREATE TABLE hemory.new ()"],
-            )
+            patch.setattr(postgres_schema, "CURRENT_FORMAT", later)
             list(hosts.map(lambda _: pg.PostgresVault(url).close(), range(4)))
-        later = len(postgres_schema.MIGRATIONS) + 1
+        assert caplog.text.count(f"from format {later - 1} to {later}") == 1
         for use in (lambda: texts(vault), lambda: pg.PostgresVault(url)):
             with pytest.raises(VaultError, match=rf"format {later}.*upgrade hemory"):
                 use()

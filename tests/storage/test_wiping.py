@@ -222,8 +222,8 @@ def test_the_wipe_of_a_killed_process_is_finished_by_another(
 ):
     script = f"""
 import os, sys, hemory
-from tests.internals import wiping
-wiping.{step} = lambda *_: os._exit(9)
+from tests.internals import sqlite_connections
+sqlite_connections.{step} = lambda *_: os._exit(9)
 hemory.delete_recording(hemory.SQLiteVault(sys.argv[1]), "r")
 """
     assert subprocess.run([sys.executable, "-c", script, private.path], cwd=ROOT).returncode == 9
