@@ -28,7 +28,7 @@ def own_answer(text):
 
 
 def visit(title=None):
-    """Ann (spk_1) speaks of the biopsy at 09:00:00, and Bo (spk_2) of the weather a second later."""
+    """Ann (spk_1) speaks of the biopsy at 09:00:00, and Bo (spk_2) of the weather at 09:00:01."""
     vault = MemoryVault()
     said = ("a", "The biopsy was fine."), ("b", "Nice weather.")
     add(vault, "visit", *said, names={"a": "Ann", "b": "Bo"}, title=title)
@@ -127,7 +127,7 @@ def test_a_summary_goes_with_its_lines_or_if_it_holds_the_text(conditions, left)
 
 def test_a_files_summary_does_not_return_after_an_erasure(write):
     vault = MemoryVault()
-    text = "---\ndescription: At the clinic.\n---\nAnn: It was fine, all in all.\nBo: Good.\nAnn: Yes.\n"
+    text = "---\ndescription: At the clinic.\n---\nAnn: It was fine.\nBo: Good.\nAnn: Yes.\n"
     id = hemory.import_file(vault, write(text, "visit.md")).recordings[0].recording_id
     assert forget(vault, containing="clinic").summaries == 1
     hemory.import_file(vault, write(text + "Bo: Until next week.\n", "visit.md"))

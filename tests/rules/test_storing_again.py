@@ -1,14 +1,17 @@
 """What is stored when a recording, a file, a history or a log comes to the vault again."""
 
 import json
+import re
+from datetime import date, datetime
+from functools import partial
 
 import pytest
 
 import hemory
 from hemory import ConflictError, Line, MemoryVault, forget, import_file
-from hemory.integrations import openai
-from tests.helpers import add, said_in, texts
-from tests.importers.logs import at, claude, jsonl
+from hemory.integrations import anthropic, openai
+from tests.helpers import add, dump, recording, said_in
+from tests.importers.logs import at, chatgpt, claude, codex, codex_says, gemini, jsonl
 
 # Each letter stands for one line or message, and a capital for a corrected version of it.
 SAID = {
@@ -325,3 +328,461 @@ def test_a_short_history_against_a_long_chat(given, added):
     prompt = [{"role": "system", "content": "Be brief."}]
     openai.record(vault := MemoryVault(), "c", prompt + numbered(*range(300)))
     assert openai.record(vault, "c", numbered(*given)) == added
+
+
+def tool_turns(id, result, remark=None):
+    use = {"type": "tool_use", "id": id, "name": "read", "input": {}}
+    answer = {"type": "tool_result", "tool_use_id": id, "content": result}
+    beside = [{"type": "text", "text": remark}] if remark else []
+    return [{"role": "assistant", "content": [use]}, {"role": "user", "content": [answer, *beside]}]
+
+
+@pytest.mark.parametrize(
+    ("later", "added"),
+    [
+        (tool_turns("1", "[cleared]") + messages("b"), 0),
+        (tool_turns("1", "[cleared]", "Old results were cleared.") + messages("b"), 0),
+        (tool_turns("2", "Another file.") + messages("b"), 3),
+    ],
+    ids=["cleared", "cleared with a remark", "another call"],
+)
+def test_a_cleared_result_is_not_stored_beside_the_whole_one(later, added):
+    vault = MemoryVault()
+    anthropic.record(vault, "c", messages("a") + tool_turns("1", "The file.") + messages("b"))
+    assert anthropic.record(vault, "c", messages("a") + later) == added
+
+
+JUNE_5, JUNE_6 = "2026-06-05T09:00:00Z", "2026-06-06T09:00:00Z"
+
+
+@pytest.mark.parametrize(
+    ("stored", "erased", "given", "plainly", "replacing"),
+    table("""
+        abc  | -  | abc  | conflict | abc
+        abc  | -  | xyz  | conflict | xyz
+        abtc | t  | abtc | conflict | abc
+        abtc | t  | xyzk | conflict | xyzk
+        kt   | t  | kt   | conflict | k
+        s    | s  | sa   | conflict | a
+        s    | s  | xy   | xy       | xy
+        t    | t  | xy   | xy       | xy
+    """),
+)
+@pytest.mark.parametrize("replace", [False, True])
+def test_a_recording_with_another_start(stored, erased, given, plainly, replacing, replace):
+    add(vault := MemoryVault(), "r", *lines(stored), started_at=JUNE_5)
+    erase(vault, erased)
+    again = partial(add, vault, "r", *lines(given), started_at=JUNE_6, replace=replace)
+    assert outcome(vault, again) == (replacing if replace else plainly)
+
+
+@pytest.mark.parametrize(
+    ("stored", "erased", "given", "report"),
+    [
+        ("", "", "", ("unchanged", 0, 0)),
+        ("", "", "ab", ("appended", 2, 0)),
+        ("ab", "", "", ("unchanged", 0, 0)),
+        ("atb", "t", "atb", ("unchanged", 0, 1)),
+        ("atb", "t", "atbcd", ("appended", 2, 1)),
+        ("s", "s", "s", ("unchanged", 0, 1)),
+        ("s", "s", "sab", ("added", 2, 1)),
+    ],
+)
+def test_the_report_counts_what_was_added_and_held_back(stored, erased, given, report):
+    add(vault := MemoryVault(), "r", *lines(stored))
+    erase(vault, erased)
+    found = add(vault, "r", *lines(given))
+    assert (found.status, found.lines_added, found.lines_held_back) == report
+
+
+@pytest.mark.parametrize("replace", [False, True])
+def test_an_edited_line_stays_unless_the_recording_is_replaced(replace):
+    add(vault := MemoryVault(), "r", *lines("abc"))
+    hemory.edit_line(vault, "r", 1, text=SAID["A"])
+    later = Line(20, 27, "s1", SAID["c"])  # the last line was still being spoken
+    add(vault, "r", *lines("ab"), later, *lines("___d"), replace=replace)
+    assert recordings(vault) == ("abcd" if replace else "Abcd")
+    assert [each.start for each in hemory.get_recording(vault, "r").lines] == [0, 10, 20, 30]
+    assert add(vault, "r", *lines("ab"), later, *lines("___d")).status == "unchanged"
+
+
+def test_an_erased_line_stays_away_after_its_number_has_changed():
+    add(vault := MemoryVault(), "r", *lines("_asb"))
+    erase(vault, "s")
+    for _ in range(2):
+        add(vault, "r", *lines("xasb"), replace=True)
+        assert recordings(vault) == "xab"
+
+
+KINDS = {"vtt": captions, "json": messages}
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    table("""
+        one=abc two=abc:as_new                         | abc abc
+        one=abcdef one=abCdef:as_new one=abCdefx       | abCdefx abcdef
+        one=abcdef one=abCdef:replace two=abCdefx      | abCdefx
+        one=abc two=xyz one=abcd two=xyzk              | abcd xyzk
+        one=abc one=xyz one=xyzk                       | abc xyzk
+        one=abc one=xyz two=abcd                       | abcd xyz
+        one=abc one=xyz:replace                        | xyz
+        one=abc two=xyz:replace                        | abc xyz
+        one=abc two=ab:replace                         | abc
+        one=abc one=ab:replace                         | ab
+        one=abc two=abcd two=xyz:replace               | xyz
+        one=abc:id one=abcd:id                         | abcd
+        one=abc:id two=abcd                            | abcd
+        one=abc:id two=xyz:id                          | conflict
+        one=xyz one=abc:id two=xyz:id                  | conflict
+        one=abc:id one=abc:id,as_new                   | abc abc
+        one=abc:id one=xyz:id,replace                  | xyz
+        one=abtc:id -t two=abtcd:id                    | abcd
+        one=s:id -s two=sa:id                          | a
+        one=abtc -t one=abtc:as_new                    | abc abtc
+        one=abc delete one=abc                         | abc
+        one=abtc -t delete one=abtc                    | abc
+        one=abtc -t delete one=abtcd                   | abcd
+        one=abc delete one=abc:sync                    | -
+        one=abc delete one=abcd:sync                   | d
+        one=abc delete one=abcd:sync one=abcd          | abcd
+        one=abc delete one=abcd:sync one=abcde         | abcde
+        one=abc delete one=xyz:sync                    | xyz
+        one=t -t one=x                                 | conflict
+        one=abs -s one=abs one=abs:replace two=absc    | abc
+    """),
+)
+@pytest.mark.parametrize("ending", KINDS)
+def test_the_life_of_a_file(steps, expected, ending, write):
+    """A step writes and imports a file, erases a line, or deletes every transcript."""
+    vault = MemoryVault()
+
+    def take(step):
+        if step == "delete":
+            for each in list(hemory.iter_recordings(vault)):
+                hemory.delete_recording(vault, each.id)
+            for id in vault.conversations.list():
+                vault.conversations.delete(id)
+        elif step.startswith("-"):
+            erase(vault, step[1:])
+        else:
+            name, letters, *flags = re.split("[=:,]", step)
+            path = write(KINDS[ending](letters), f"{name}.{ending}")
+            if flags == ["sync"]:
+                assert not hemory.sync(vault, [path.parent]).failures
+            else:
+                import_file(
+                    vault, path, **{flag: "mine" if flag == "id" else True for flag in flags}
+                )
+
+    *earlier, last = steps.split()
+    for step in earlier:
+        take(step)
+    assert outcome(vault, lambda: take(last)) == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "erased", "second", "options", "expected"),
+    [
+        ("2026-06-05 09.00", "", "2026-06-06 09.00", {}, "absc abscd"),
+        ("2026-06-05 09.00", "s", "2026-06-06 09.00", {}, "conflict"),
+        ("2026-06-05 09.00", "", "2026-06-05 09.00 copy", {}, "abscd"),
+        ("2026-06-05 09.00", "", "copy", {}, "abscd"),
+        ("one", "", "2026-06-06 09.00", {}, "abscd"),
+        ("one", "", "one", {"started_at": JUNE_6}, "conflict"),
+        ("one", "", "one", {"started_at": JUNE_6, "replace": True}, "abscd"),
+    ],
+)
+def test_the_same_words_under_another_date(first, erased, second, options, expected, write):
+    import_file(vault := MemoryVault(), write(captions("absc"), f"{first}.vtt"))
+    erase(vault, erased)
+    path = write(captions("abscd"), f"{second}.vtt")
+    assert outcome(vault, lambda: import_file(vault, path, **options)) == expected
+
+
+@pytest.mark.parametrize(
+    ("second", "expected"), [("2026-06-05 09.00 copy", "conflict"), ("2026-06-06 09.00", "k kta")]
+)
+def test_a_shared_start_casts_doubt_on_what_little_an_erasure_has_left(second, expected, write):
+    import_file(vault := MemoryVault(), write(captions("kt"), "2026-06-05 09.00.vtt"))
+    erase(vault, "t")
+    path = write(captions("kta"), f"{second}.vtt")
+    assert outcome(vault, lambda: import_file(vault, path)) == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "day"),
+    [
+        ({}, 5),
+        ({"replace": True}, 5),
+        ({"id": "mine"}, 5),
+        ({"id": "mine", "replace": True, "started_at": JUNE_6}, 6),
+    ],
+)
+@pytest.mark.parametrize("erased", ["", "s"])
+def test_a_guessed_start_never_replaces_a_known_one(options, day, erased, write):
+    vault, path = MemoryVault(), write(captions("s"), "one.vtt")
+    import_file(vault, path, started_at=JUNE_5, id=options.get("id"))
+    erase(vault, erased)
+    import_file(vault, write(captions("sa"), "one.vtt"), **options)
+    assert [each.started_at.date() for each in hemory.iter_recordings(vault)] == [
+        date(2026, 6, day)
+    ]
+
+
+def test_an_unchanged_file_still_adds_tags(write):
+    import_file(vault := MemoryVault(), path := write(messages("ab"), "one.json"))
+    import_file(vault, path, tags=["health"])
+    assert [list(each.tags) for each in hemory.get_transcripts(vault)] == [["health"]]
+
+
+def native(letters):
+    return json.dumps(recording("r", *lines(letters)).to_dict()) + "\n"
+
+
+def test_a_recording_with_an_id_that_was_stored_beside_another_is_known_again(write):
+    import_file(vault := MemoryVault(), write(native("abcdef"), "one.jsonl"))
+    import_file(vault, write(native("abCdef"), "one.jsonl"), as_new=True)
+    for letters in "abCdef", "abCdefx", "abCdefxy":
+        import_file(vault, write(native(letters), "one.jsonl"))
+        assert recordings(vault) == f"{letters} abcdef"
+    with pytest.raises(ConflictError):
+        import_file(vault, write(native("aBCDef"), "one.jsonl"))
+
+
+def log(letters, session):
+    """A log of Claude Code. Each letter's row has one id, in every log."""
+    roles = "user", "assistant"
+    return jsonl(
+        *(
+            claude(f"id-{letter.lower()}", roles[n % 2], SAID[letter], n, session)
+            for n, letter in enumerate(letters)
+        )
+    )
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    table("""
+        one=ab one=abc                        | abc
+        one=ab one=aBc                        | aBc
+        one=ab two=abcd                       | ab cd
+        one=ab two=ab                         | ab
+        one=ab two=abcd three=abcdef          | ab cd ef
+        one=ab two=ABcd                       | ABcd ab
+        one=ab two=abcd:as_new                | ab abcd
+        one=atb -t one=atbc                   | abc
+        one=atb -t one=aTbc:replace           | abc
+        one=atb -t two=atbc                   | ab c
+        one=at -t two=atbc                    | a bc
+        one=t -t one=ta                       | a
+        one=t -t two=ta                       | a
+        one=ab delete one=ab                  | ab
+        one=atb -t delete one=atbc            | abc
+        one=ab delete one=abc:sync            | c
+        one=ab delete one=abc:sync one=abc    | abc
+        one=ab delete two=abc:sync            | c
+        one=ab delete two=abc                 | abc
+    """),
+)
+def test_the_life_of_a_log_and_its_forks(steps, expected, write):
+    """A step imports a session's log, erases a message, or deletes `one`."""
+    vault = MemoryVault()
+    for step in steps.split():
+        if step == "delete":
+            assert vault.conversations.delete("one")
+        elif step.startswith("-"):
+            erase(vault, step[1:])
+        else:
+            name, letters, *flags = re.split("[=:]", step)
+            if flags == ["sync"]:
+                hemory.sync(vault, [write(log(letters, name), f"synced/{name}.jsonl").parent])
+            else:
+                import_file(
+                    vault, write(log(letters, name), f"{name}.jsonl"), **dict.fromkeys(flags, True)
+                )
+    assert chats(vault) == expected
+
+
+@pytest.mark.parametrize(
+    ("saved", "erased", "exported", "expected"),
+    table("""
+        ab   | - | abc  | abc
+        ab   | - | aBc  | aBc
+        atb  | t | atbc | abc
+        ax   | - | abc  | axbc
+    """),
+)
+def test_an_export_takes_over_a_chat_that_was_saved_without_ids(
+    saved, erased, exported, expected, write
+):
+    vault = MemoryVault()
+    vault.conversations.save("one", messages(saved), times=list(map(at, range(len(saved)))))
+    erase(vault, erased)
+    path = write([chatgpt("one", *(SAID[each] for each in exported))], "conversations.json")
+    for _ in range(2):
+        import_file(vault, path)
+        assert chats(vault) == expected
+
+
+def codex_log(session, letters, minutes, turn_id=None):
+    """Without a turn's id, a message of a fork has only its place in the thread to be known by."""
+    header = [codex("session_meta", id=session, forked_from_id=None if session == "one" else "one")]
+    turn = [codex("turn_context", turn_id=turn_id)] if turn_id else []
+    said = [codex_says("user", SAID[each], minute=minutes[n]) for n, each in enumerate(letters)]
+    return jsonl(*header, *turn, *said)
+
+
+@pytest.mark.parametrize(
+    ("parent", "erased", "fork", "minutes", "turn_id", "own"),
+    [
+        pytest.param("at", "t", "atb", [7, 8, 9], "1" * 36, "b", id="by its turn's id"),
+        pytest.param("ta", "t", "tab", [7, 8, 9], None, "b", id="before a copy"),
+        pytest.param("as", "s", "asb", [7, 8, 9], None, "b", id="by its digest"),
+        pytest.param("at", "t", "atb", [0, 1, 9], None, "b", id="by its time"),
+        pytest.param("at", "t", "atb", [7, 7, 9], None, "b", id="replayed with the one before"),
+        pytest.param("t", "t", "tb", [7, 7], None, "b", id="replayed with the one after"),
+        pytest.param("at", "t", "axb", [7, 8, 9], None, "xb", id="another, typed later"),
+        pytest.param("as", "s", "axb", [7, 7, 9], None, "xb", id="another, by the digest"),
+    ],
+)
+def test_a_fork_does_not_bring_back_what_its_parent_lost(
+    parent, erased, fork, minutes, turn_id, own, write
+):
+    import_file(
+        vault := MemoryVault(), write(codex_log("one", parent, [0, 1], turn_id), "one.jsonl")
+    )
+    erase(vault, erased)
+    report = import_file(vault, write(codex_log("two", fork, minutes, turn_id), "two.jsonl"))
+    assert spelled(said_in(vault, "two")) == own
+    assert report.held_back == fork.count(erased)
+
+
+@pytest.mark.parametrize("session", ["one", "two"], ids=["grown", "forked"])
+def test_a_logs_title_does_not_bring_back_an_erased_prompt(session, write):
+    def titled(letters, session):
+        title = {"type": "custom-title", "customTitle": "About gout", "sessionId": session}
+        return write(log(letters, session) + jsonl(title), f"{session}.jsonl")
+
+    import_file(vault := MemoryVault(), titled("ta", "one"))
+    assert [each.title for each in hemory.get_transcripts(vault)] == ["About gout"]
+    forget(vault, containing="gout")
+    import_file(vault, titled("tab", session))
+    assert "gout" not in dump(vault)
+
+
+def test_a_deleted_message_returns_to_its_own_number(write):
+    import_file(vault := MemoryVault(), path := write(log("atb", "one"), "one.jsonl"))
+    erase(vault, "t")
+    vault.conversations.delete("one")
+    import_file(vault, path)
+    assert list(map(hemory.message_text, vault.conversations.get("one"))) == [
+        SAID["a"],
+        "",
+        SAID["b"],
+    ]
+    hemory.sync(vault, [write(log("atbc", "one"), "synced/one.jsonl").parent], tags=["work"])
+    assert chats(vault) == "abc"
+
+
+def test_a_message_that_changes_in_its_log_outdates_its_summary(write):
+    import_file(vault := MemoryVault(), write(log("ab", "one"), "one.jsonl"))
+    hemory.save_summary(vault, "Shelves.", conversation_id="one")
+    import_file(vault, write(log("ab", "one"), "one.jsonl"), tags=["home"])
+    assert [list(each.tags) for each in hemory.get_transcripts(vault)] == [["home"]]
+    import_file(vault, write(log("aB", "one"), "one.jsonl"))
+    assert [each.outdated for each in hemory.get_summaries(vault, conversation_id="one")] == [True]
+
+
+@pytest.mark.parametrize(
+    ("later", "kept"),
+    [("The whole output.", "The whole output."), ("<tool_output_masked>", "The output.")],
+)
+@pytest.mark.parametrize("in_one_import", [True, False])
+def test_a_later_row_replaces_an_earlier_one_unless_it_is_abridged(
+    later, kept, in_one_import, write
+):
+    def row(output):
+        answer = {"id": "t1", "name": "shell", "response": {"output": output}}
+        return gemini("1", "user", [{"functionResponse": answer}])
+
+    vault, header = MemoryVault(), {"sessionId": "one", "projectHash": "0", "startTime": at(0)}
+    rows = [row("The output."), row(later)]
+    for file in [rows] if in_one_import else [rows[:1], rows[1:]]:
+        import_file(vault, write(jsonl(header, *file), "one.jsonl"))
+    assert said_in(vault, "one") == [kept]
+
+
+@pytest.mark.parametrize(
+    ("options", "title", "zone", "start"),
+    [
+        ({}, "Shelves", "Asia/Tokyo", JUNE_5),
+        ({"timezone": "Europe/Rome"}, "Shelves", "Asia/Tokyo", JUNE_5),
+        ({"replace": True}, "Shelves", "Asia/Tokyo", JUNE_5),
+        ({"replace": True, "timezone": "Europe/Rome"}, "Shelves", "Europe/Rome", JUNE_5),
+    ],
+)
+def test_a_grown_copy_keeps_the_details_that_it_does_not_settle(options, title, zone, start, write):
+    details = {"title": "Shelves", "timezone": "Asia/Tokyo", "started_at": JUNE_5}
+    import_file(vault := MemoryVault(), write(captions("abc"), "one.vtt"), **details)
+    import_file(vault, write(captions("abcd"), "copy.vtt"), **options)
+    (found,) = hemory.iter_recordings(vault)
+    assert (len(found.lines), found.title, found.timezone) == (4, title, zone)
+    assert found.started_at == datetime.fromisoformat(start)
+
+
+@pytest.mark.parametrize("ending", KINDS)
+@pytest.mark.parametrize(("name", "opening"), [("Our call!", "Our-call-"), ("!!!", "file-")])
+def test_a_new_transcript_is_named_after_its_file_but_never_as_an_erased_one(
+    name, opening, ending, write
+):
+    vault = MemoryVault()
+    import_file(vault, write(KINDS[ending]("s"), f"{name}.{ending}"))
+    (first,) = hemory.get_transcripts(vault)
+    erase(vault, "s")
+    import_file(vault, write(KINDS[ending]("xy"), f"{name}.{ending}"))
+    (second,) = hemory.get_transcripts(vault)
+    assert (first.id.startswith(opening), second.id.startswith(opening)) == (True, True)
+    assert first.id != second.id
+
+
+def typed(letters):
+    return "".join(f"{('Ann', 'Bo')[n % 2]}: {SAID[each]}\n" for n, each in enumerate(letters))
+
+
+@pytest.mark.parametrize("erased", ["", "s", "t"])
+@pytest.mark.parametrize("cut", [1, 2, 4, 7, 30])
+def test_a_file_that_was_read_while_it_was_being_written(cut, erased, write):
+    whole, part = typed("astbcd"), typed("astbcd")[: len(typed("astb")) + cut]
+    for first, second in (part, whole), (whole, part):
+        import_file(vault := MemoryVault(), write(first))
+        erase(vault, erased)
+        import_file(vault, write(second))
+        assert recordings(vault) == "astbcd".replace(erased, "")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "grown"),
+    [
+        ("Bo:", "Cy:", ""),
+        ("Bo:", "Cy:", "ef"),
+        ("thousand, including", "thousand; including", ""),
+        ("thousand, including", "thousand; including", "ef"),
+        ("Could somebody", "Could, somebody", ""),
+        ("His quotation", "his quotation", "ef"),
+    ],
+)
+def test_a_small_correction_in_a_file_is_an_edit(old, new, grown, write):
+    import_file(vault := MemoryVault(), write(typed("abcd")))
+    path = write(typed("abcd" + grown).replace(old, new))
+    with pytest.raises(ConflictError):
+        import_file(vault, path)
+
+
+@pytest.mark.parametrize("erased", ["", "s", "t"])
+def test_a_transcript_gains_the_times_of_its_captions(erased, write):
+    import_file(vault := MemoryVault(), write(typed("astbc").replace("Bo:", "Ann:")))
+    erase(vault, erased)
+    import_file(vault, write(captions("astbc"), "one.vtt"))
+    (found,) = hemory.iter_recordings(vault)
+    assert (recordings(vault), found.lines[-1].start) == ("astbc".replace(erased, ""), 40)
