@@ -207,6 +207,7 @@ def test_messages_that_are_imported_again(
         abtc  | t  | xy     | xy    | abcxy
         abt   | t  | abtd   | abd   | abd
         tb    | t  | tbc    | bc    | bc
+        as    | s  | sx     | x     | ax
         absc  | s  | scd    | cd    | abcd
         s     | s  | s      | -     | -
         s     | s  | sa     | a     | a
@@ -786,3 +787,11 @@ def test_a_transcript_gains_the_times_of_its_captions(erased, write):
     import_file(vault, write(captions("astbc"), "one.vtt"))
     (found,) = hemory.iter_recordings(vault)
     assert (recordings(vault), found.lines[-1].start) == ("astbc".replace(erased, ""), 40)
+
+
+def test_a_chat_of_which_only_the_system_prompt_is_left_keeps_its_gap():
+    vault = MemoryVault()
+    vault.conversations.save("c", history("1t"))
+    erase(vault, "t")
+    vault.conversations.save("c", history("1t"))
+    assert turns(vault) == ""
