@@ -1,9 +1,14 @@
-"""What the journal keeps of a change to speakers, which is just enough to undo it.
+"""The undo data for changes to speakers, such as renaming, merging or deleting a person.
 
-A `Delta` has the people and voices that the change touched, as they were before it and after it.
-It is stored as JSON in a `ChangeRecord`. It has no speech, but it may have the notes and the voice
-of someone who has been deleted since. Such an entry is *sealed*, which empties it: in exports and
-backups, at `compact()`, and at the first write 30 days after the deletion.
+The journal is the log of those changes, and each of its entries is a `ChangeRecord`. An entry
+stores a `Delta` as JSON: the people and voices that the change touched, before it and after it.
+A label names a speaker in one recording (`speaker_1`). A voice groups the labels of one speaker
+across recordings, and may belong to a person.
+
+A delta has no transcript text, but it may have the notes and voice data of a person who has since
+been deleted. Its entry is then *sealed*: the delta is dropped and the summary is replaced, so the
+change can no longer be undone. This happens in exports and backups, in the vault's `compact()`
+method, and at the first write once the deletion is 30 days old.
 """
 
 import json
@@ -48,12 +53,12 @@ class Delta:
 
     people: list[Step[PersonRecord]]
     voices: list[Step[VoiceRecord]]
-    centroids: list[CentroidRecord]  # of the voices that the change removed
+    centroids: list[CentroidRecord]  # the summed embeddings of each voice that was removed
     moves: list[Move]
 
     @classmethod
     def of(cls, change: ChangeRecord) -> Self:
-        """Decode the delta of a journal entry that still has one."""
+        """Decode the delta of a journal entry, which must not have been undone or sealed."""
         try:
             return cls.from_json(json.loads(change.delta or ""))
         except (LookupError, TypeError, ValueError) as error:
@@ -128,7 +133,8 @@ def sealed(changes: Iterable[ChangeRecord], living: Collection[int]) -> list[Cha
     """Return emptied copies of the entries that concern anyone who is not among the `living`.
 
     A person who was merged into a living one counts as living, so the merge can still be undone.
-    Entries are read newest first, which carries that through a chain of merges.
+    Entries are read newest first, so if A was merged into B and then B into a living C, both A
+    and B count as living.
     """
     present, found = set(living), []
     for change in sorted(changes, key=lambda change: -change.number):
@@ -149,6 +155,7 @@ def _people_and_kind(change: ChangeRecord) -> tuple[set[int], bool]:
     """Give the people whom an entry concerns, and whether it is a merge."""
     if change.people is not None:
         return set(map(int, change.people.split())), change.is_merge
-    # File formats 2 and 3 stored only the sentence, whose wording can no longer change.
+    # Entries from vault file formats 2 and 3 lack `people` and `is_merge`, so parse the summary.
+    # That is safe because those summaries were written by old code, so their wording is fixed.
     named = re.findall(r"\(spk_(\d{1,15})[,)]", change.summary)
     return set(map(int, named)), change.summary.startswith("merged ")
