@@ -3,18 +3,21 @@
 **A whole chat** is saved or imported. `_reconciling.verdict` decides what becomes of it, and
 `ChatStorer` does the writing.
 
-**A history** is what an integration's `record` passes after each run, and recording it only ever
-appends. Its framework keeps editing it: a clock in the system prompt moves on, old turns are
-dropped or summarised, and old tool results are cleared. Yet "yes" may truly be said twice, so a
-message is not old just because it has been seen before.
+**A history** is an agent's list of messages, which `record` in `hemory.integrations.*` passes here
+after each run of the agent. Recording only ever appends. The agent's framework edits the history
+between runs: it updates the time in the system prompt, drops or summarises old turns, and clears
+old tool results. Yet "yes" may truly be said twice, so a message is not old just because it has
+been seen before.
 
 `not_yet_stored` therefore first finds the point up to which the history *retells* what is stored.
 Everything after that point is new. Before it, only a message that has never been stored is new,
-such as a summary, and not even that if it is a cleared copy of a tool's call or result. With
-A B C D stored, the history S C D E adds the summary S and the turn E.
+such as a summary. A *cleared copy* is not new there: it is a stored tool call or result whose
+content the framework has removed or changed. With A B C D stored, the history S C D E adds the
+summary S and the turn E.
 
 A *body* is a message as JSON text, in a form in which equal messages are equal strings. A *turn*
-is any message but a system prompt.
+is any message but a system prompt. A *gap* is what an erased message leaves: its position, time and
+role. A *baseline* is the stored version of a chat, with its gaps, to compare incoming messages to.
 """
 
 from bisect import bisect_left
@@ -70,14 +73,14 @@ from hemory._storage.transactions import writing
 def baseline_of_conversation(
     reader: VaultReader, number: int, incoming: Sequence[Item] = ()
 ) -> Baseline:
-    """Read the conversation with this number, or what is left of it, for comparing."""
+    """Read the messages and gaps of the conversation whose record key is `number`."""
     stored = find_one(reader, ConversationRecord, "number", number)
     kept = items_by_position(messages_of(reader, number), stored.moved_ms if stored else 0)
     return read_baseline(reader, number, stored, kept, incoming)
 
 
 def _conversation_of(reader: VaultReader, baseline: Baseline, id: str) -> ConversationRecord:
-    """Give the baseline's record, or a revived one under this id if only gaps are left."""
+    """Give the baseline's record. If it was wholly erased, rebuild the record with this id."""
     if isinstance(baseline.record, ConversationRecord):
         return baseline.record
     return revived_conversation(reader, baseline.number, id, baseline.gaps)
@@ -85,7 +88,7 @@ def _conversation_of(reader: VaultReader, baseline: Baseline, id: str) -> Conver
 
 @frozen
 class ChatStorer:
-    """The `Storer` of chats, whether they are saved by a program or imported from a file."""
+    """Writes a saved or imported chat as `carry_out` directs. It implements `verdict.Storer`."""
 
     writer: VaultWriter
     id: str
@@ -99,7 +102,7 @@ class ChatStorer:
 
     def add(self) -> None:
         before = self.stored or conversation_to_restart(self.writer, self.id)
-        if not self.is_save:  # an import only ever adds to a conversation without messages
+        if not self.is_save:  # an import calls `add` only if no messages are stored under this id
             append_messages(self.writer, before, self.bodies, self.details)
             return
         replace_messages(self.writer, before, self.bodies, self.details)
@@ -110,14 +113,15 @@ class ChatStorer:
         describe(self.writer, self.id, Details(tags=self.details.tags))
 
     def append(self, indexes: Sequence[int]) -> bool:
-        return False  # `rewrite` leaves unchanged messages alone, so it costs no more writes
+        return False  # makes `carry_out` call `rewrite`, which writes only what has changed
 
     def rewrite(self, baseline: Baseline, layout: Layout, status: Status) -> bool:
         taken, gaps = [placed for placed in layout if isinstance(placed, int)], gaps_in(layout)
         bodies, times = [self.bodies[index] for index in taken], self.details.times
         old = [each.body for each in messages_of(self.writer, baseline.number)]
         is_unchanged = old == bodies and (not old or gaps == baseline.gaps)
-        if is_unchanged and not (self.is_save and self.stored):  # every save counts as a write
+        # Even a save that changes nothing makes the conversation the most recently written one.
+        if is_unchanged and not (self.is_save and self.stored):
             return False
         details = evolve(self.details, times=[times[index] for index in taken] if times else ())
         before = _conversation_of(self.writer, baseline, self.id)
@@ -128,7 +132,7 @@ class ChatStorer:
 def save_messages(writer: VaultWriter, id: str, bodies: Sequence[str], details: Details) -> None:
     """Do the work of `conversations.save`, which replaces what is stored but keeps its gaps."""
     stored, match = find_conversation(writer, id), None
-    # Where nothing was erased, nothing can be held back, so the chat is stored whole uncompared.
+    # A save compares only to keep erased messages from coming back, so skip it if none was erased.
     if number := _number_if_erased_from(writer, id, stored):
         incoming = items_of_bodies(AnswerFinder().bodies_without_copies(bodies), details.times)
         match = Match.of(baseline_of_conversation(writer, number, incoming), incoming, Link.ID)
@@ -149,7 +153,7 @@ def record_new(
         conversation = find_conversation(writer, id)
         end = (conversation.number, conversation.size) if conversation else (0, 0)
         incoming = AnswerFinder.continuing(writer, *end).bodies_without_copies(incoming)
-        # Messages are compared without credentials, whichever way they were stored.
+        # Redact credentials on both sides, since earlier calls may have had another `redact`.
         compared = list(map(redacted_body, incoming))
         if number := _number_if_erased_from(writer, id, conversation):
             stored, conversation = _with_gaps_filled(writer, number, id, compared)
@@ -180,7 +184,7 @@ def _number_if_erased_from(
 def _with_gaps_filled(
     reader: VaultReader, number: int, id: str, bodies: Sequence[str]
 ) -> tuple[list[str], ConversationRecord | None]:
-    """Give the stored bodies with the history's own in the places of gaps, and the conversation.
+    """Give the stored bodies and the conversation. Gaps get the `bodies` that align with them.
 
     `not_yet_stored` then takes the erased messages for stored ones, so they are not recorded again.
     The conversation is None if it was wholly erased and this history is another chat.
@@ -208,7 +212,8 @@ def _with_gaps_filled(
         if old and not old.cause:
             stored.append(without_copies(next(kept)).body)
         elif old and at is not None and is_same_chat:
-            # A message that fits its gap badly, and comes after all that is certain, is a new one.
+            # `doubted` messages disagree with their gap's hash, time or role. Such a message is new
+            # if it follows all that are paired with a stored message or with a gap that they fit.
             is_new = at in alignment.doubted and at > max(last_sure, last_kept)
             if not is_new:
                 stored.append(bodies[at])
@@ -242,7 +247,7 @@ def not_yet_stored(stored: Sequence[str], incoming: Sequence[str]) -> list[int]:
     left_out = set(stored).difference(incoming)
     calls = {block for body in left_out for block in _tool_blocks(body)}
     unseen = set(incoming).difference(stored)
-    # A cleared copy has the ids of tool calls whose stored messages the history no longer has.
+    # A cleared copy has new text, but the tool call ids of stored messages that the history lacks.
     cleared = {body for body in unseen if (blocks := _tool_blocks(body)) and blocks <= calls}
 
     turns = [index for index, body in enumerate(incoming) if not _is_instruction(body)]
@@ -290,8 +295,9 @@ def _retold(stored: Sequence[str], incoming: Sequence[str], novel: set[str]) -> 
         here, there = ours.index(anchors.in_order[-1]), theirs.index(anchors.in_order[-1])
         matched = max(matched, there + _shared_opening(ours[here:], theirs[there:]))
 
-    # A familiar turn right after a novel one was said again. The exception is the reply to the very
-    # first turn of a longer history, since that first turn may just have a clock in it.
+    # If the match ends in a turn that directly follows a novel one, that turn was said again, so
+    # drop it from the match. The second turn of three or more is exempt: the first may look novel
+    # only because it contains the current time.
     first_doubtful = 2 if len(incoming) > 2 else 1
     while (
         matched
@@ -307,7 +313,7 @@ def _retold(stored: Sequence[str], incoming: Sequence[str], novel: set[str]) -> 
 
 
 class _Anchors(NamedTuple):
-    """The turns that each history has exactly once, so that there is no doubt which they are."""
+    """The turns that occur once in `stored` and once in `incoming`, so they pair unambiguously."""
 
     in_order: list[str]  # as many of them as come in the same order in both
     out_of_order: set[str]
