@@ -4,9 +4,11 @@ It works in four steps, all in one transaction:
 
 1. The conditions on whole transcripts, such as a tag, choose the candidates.
 2. With `containing`, the index narrows them to those that may have the text.
-3. Each line or message that meets every condition is replaced by a gap, which keeps its number.
-   Titles, summaries and people's notes that would give the text away go too.
-4. Copies of the text in chats are replaced, and the backend is told to wipe its files.
+3. Each line or message that meets every condition is replaced by a gap: a record with its position
+   but no text. Titles, summaries and people's notes that would give the text away go too.
+4. Chats may hold *copies of the vault*, such as the result of a hemory tool (see
+   `hemory._chats.own_answers`). Those that may quote the erased text are replaced by a placeholder.
+   Then the backend is told to wipe the deleted bytes from its files.
 
 A dry run takes the same steps with no writer, so its counts are those of the real call.
 """
@@ -77,9 +79,9 @@ def forget(
     """Erase every line and message that meets all the conditions, in one transaction.
 
     This cannot be undone. When it returns, the words are in none of the vault's files, and they
-    stay away when their file or their history comes again. The other lines and messages keep their
-    numbers, and a summary goes with any line that it is about. docs/correcting.md says what this
-    cannot reach.
+    are left out if the same file or chat history is imported again. The other lines and messages
+    keep their numbers. A summary is erased if any line that it covers is. docs/correcting.md says
+    what this cannot reach.
 
     Args:
         vault: The vault to change.
@@ -88,11 +90,13 @@ def forget(
         speaker_id: Only this person's speech, such as `spk_1`. The person stays.
         recording_id: Only in this recording.
         conversation_id: Only in this conversation.
-        containing: Only what holds this text, as a keyword or as a quotation would find it. It may
-            be in any part of a message, or run over several lines of one speaker. It is erased from
-            titles, summaries and people's notes too.
+        containing: Only what holds this text, either as a substring in any case, or as a phrase
+            that a quoted search would find (`Jose` matches "José"). It may be in any part of a
+            message, or run over several lines of one speaker. It is erased from titles, summaries
+            and people's notes too.
         tag: Only in the transcripts with this tag.
-        project: Only in the chats of this folder and those under it. Its name is enough.
+        project: Only in the chats whose project is this folder or one under it. Give an absolute
+            path, or just the folder's name, such as `shop`.
         dry_run: Whether only to count.
 
     Returns:
@@ -150,7 +154,8 @@ class _Sought:
     def __init__(self, text: str) -> None:
         self._keyword, self._quotation = fold(clean(text)), Quotation(text)
         self._pattern = re.compile(re.escape(self._keyword))
-        # Wherever the keyword is, this is within one line, so an index can look for it.
+        # The keyword may span lines, but a single word of it cannot. So the storage is searched
+        # for its longest word, `_piece`.
         pieces = re.findall(r"[^\W_]+", self._keyword) or self._keyword.split()
         self._piece = max(pieces, key=len)[:_LONGEST_PIECE]
 
@@ -193,7 +198,10 @@ class _Sought:
         return {each.number: each for each in found}.values()
 
     def _chunks(self, reader: VaultReader) -> list[set[int]] | None:
-        """For each word of the quotation, give the chunks that have it, if there is an index."""
+        """For each word of the quotation, give the chunks that have it, or None with no index.
+
+        A chunk is the unit of the word index: 32 consecutive lines, or one message.
+        """
         if not (index := reader.word_index()):
             return None
         return list(map(set, index.chunks_with(self._quotation.index_words(index))))
@@ -241,8 +249,8 @@ class _Conditions:
     def _take_remark(self, text: str, has_erased: bool) -> bool:
         """Whether a title or a summary goes for containing the text.
 
-        Neither has a time or a speaker. So if the conditions name those, it goes only when its
-        transcript `has_erased` lines, which shows that the transcript is meant.
+        Neither has a time or a speaker. So if the conditions give a time or a speaker, it is erased
+        only if lines or messages of the same transcript are erased too (`has_erased`).
         """
         is_meant = has_erased or (self.window == ALL_TIME and not self.speaker_id)
         return is_meant and self.sought is not None and self.sought.is_in(text)
@@ -252,7 +260,7 @@ class _Conditions:
             return False
         if not self.sought:
             return True
-        # A message is not erased for a copy of the vault in it, which is replaced instead.
+        # A match inside a copy of the vault does not count: `_erase_copies` replaces just the copy.
         message = decode_message(without_copies(stored).body)
         return any(map(self.sought.is_in, {clean(shown_text(message)), *erasable_texts(message)}))
 
@@ -302,7 +310,9 @@ def _forget(
         voices = voices_of_id(reader, conditions.speaker_id)
         selection = evolve(selection, voices=voices)
         choice = evolve(choice, has_chats=False, heard=(voices,))
-    if not conditions.sought:  # whose text may run over the window's edge
+    # A match for `containing` may cross the edge of the time window. So with `containing`, the
+    # window filters only the matching lines and messages, and not the transcripts.
+    if not conditions.sought:
         choice = evolve(choice, window=conditions.window)
     chosen = sorted(choice.newest(reader), key=attrgetter("number"))
     summaries = defaultdict(list)
@@ -372,7 +382,7 @@ def _with_ids(reader: VaultReader, conditions: _Conditions) -> TranscriptFilter:
         if not (chat := find_conversation(reader, conditions.conversation_id)):
             raise NotFoundError(f"there is no conversation {quoted(conditions.conversation_id)}")
         numbers.add(chat.number)
-    # No transcript is both a recording and a chat, and none has the number 0.
+    # If both ids are given, nothing can match. So filter on 0, a number that no transcript has.
     return evolve(conditions.choice, number=0 if len(numbers) > 1 else max(numbers, default=None))
 
 
@@ -381,11 +391,11 @@ def _in_notes(
 ) -> list[int]:
     """Erase the text from people's notes, or from one person's.
 
-    Give the numbers of those people.
+    Give the numbers of the people whose notes held it.
     """
     try:
         person = require_person(reader, speaker_id) if speaker_id else None
-    except NotFoundError:  # it is a wearer without a name, who has no notes
+    except NotFoundError:  # the id is `me`, and the user has a voice but no person record or notes
         return []
     return erase_from_notes(reader, writer, sought.is_in, person)
 
