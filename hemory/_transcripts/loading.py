@@ -1,9 +1,14 @@
 """Adding, extending and deleting recordings.
 
 A recording whose id is already in the vault is compared with the stored one by `match_by_id`.
-`settle` then has `_reconciling.verdict` decide what to do, and supplies the storing. An import
-goes through `settle` too, with a match that it may have found by content. `append_lines` needs no
-verdict, since its caller says that the lines are new.
+`settle` passes that comparison to `_reconciling.verdict`, which decides whether to add, append,
+replace, keep or refuse (the *verdict*), and calls `_RecordingStorer` to do the writing. File
+imports call `settle` too, but may find the stored recording by its content instead of its id.
+`append_lines` needs no verdict, since its caller says that the lines are new.
+
+A *label* is a speaker within one recording, such as `speaker_1`. A *voice* links the labels of one
+speaker across recordings. A *gap* is what an erased line leaves, and a *tombstone* is what a wholly
+erased recording leaves.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -68,13 +73,15 @@ def add(writer: VaultWriter, recording: Recording, intent: Intent) -> LoadReport
     match = match_by_id(writer, content)
     ways_on = f"pass {option('replace', True)} to replace it, or use another id"
     if match and not content.lines and match.baseline.started_ms is not None:
-        # This is a live recorder that starts again, and replacing would wipe what it has stored.
+        # No lines under a known id suggests a live transcription that has restarted. Do not advise
+        # `replace`, which would discard the lines stored so far.
         began = iso_utc(match.baseline.started_ms)
         ways_on = f"to go on with it, give its start, {began}, and its zone, or use another id"
     report = settle(writer, cleaned, match, intent, ways_on)
-    # Cleaning leaves out the names and voiceprints of labels without a line. The roster keeps them.
+    # `Cleaned.of` drops the names and voiceprints of labels that have no line yet. `Roster` stores
+    # them separately until those labels speak.
     announces = (content.names, content.voiceprints) != (recording.names, recording.voiceprints)
-    # After a replacement, a label for which something was waiting may have a line.
+    # A replacement updates the roster too, to drop the entries of labels that now have a line.
     is_loaded_again = bool(content.lines) and report.status == "unchanged"
     if (announces and not is_loaded_again) or report.status == "replaced":
         for stored in writer.find(RecordingRecord, "id", [content.id]):
@@ -128,7 +135,7 @@ def _has_other_details(reader: VaultReader, stored: RecordingRecord, new: Record
 def baseline_of_recording(
     reader: VaultReader, number: int, incoming: Sequence[Item] = ()
 ) -> Baseline:
-    """Read the recording with this number, or what is left of it, for comparing."""
+    """Read the stored version to compare with: its lines and gaps. `number` is its record key."""
     stored, kept = find_one(reader, RecordingRecord, "number", number), {}
     if stored:
         lines = lines_of(reader, number)
@@ -141,21 +148,25 @@ def baseline_of_recording(
 def settle(
     writer: VaultWriter, cleaned: Cleaned, match: Match | None, intent: Intent, ways_on: str
 ) -> LoadReport:
-    """Carry out the verdict on a recording, which already has the id, start and title to store."""
+    """Decide what to do with an incoming recording, and do it.
+
+    The caller has already put the id, start and title to store into `cleaned`. `ways_on` is the
+    advice that ends the message of a `ConflictError`.
+    """
     storer = _RecordingStorer(writer, cleaned, intent)
     status, held_back = carry_out(writer, match, intent, storer, ways_on)
     return evolve(storer.report, status=status, lines_held_back=held_back)
 
 
 class _RecordingStorer:
-    """The `Storer` of recordings. Each step leaves its counts in `report`."""
+    """Writes a recording as `carry_out` directs (see `Storer`). Writes put counts in `report`."""
 
     report: LoadReport
 
     def __init__(self, writer: VaultWriter, cleaned: Cleaned, intent: Intent) -> None:
         self._writer, self._cleaned, self._intent = writer, cleaned, intent
         self._content = cleaned.content
-        self._stored: RecordingRecord | None = None  # the baseline's record, after `describe`
+        self._stored: RecordingRecord | None = None  # the matched record, set by `describe`
 
     def name(self, baseline: Baseline) -> str:
         return f"{'' if baseline.record else 'the erased '}recording {self._content.id}"
@@ -205,7 +216,11 @@ def _is_stored(reader: VaultReader, stored: RecordingRecord, content: Recording)
 
 
 def _lines_in(layout: Layout, content: Recording) -> list[Line]:
-    """Give the lines of a layout: the incoming ones that it takes, and edited ones that stay."""
+    """List the lines that the recording will have after a rewrite.
+
+    `layout` has one entry per position: an index into `content.lines`, a stored line that was
+    edited and is kept, or a gap, which is skipped.
+    """
     lines = []
     for placed in layout:
         if isinstance(placed, int):
@@ -221,23 +236,24 @@ def add_recording(vault: Vault, recording: Recording, replace: bool = False) -> 
 
     This is one transaction. Loading the same recording again changes nothing, except that it takes
     any new title, tags and media, and one that has only grown is extended. Lines that were erased
-    or edited stay so. A live recorder begins with no lines, and may do so again after a crash: the
-    report's `line_count` is then its next `at`. To load many, use `add_recordings`, which is
-    faster.
+    or edited stay so. For live transcription, add a recording with no lines, then call
+    `append_lines`. After a crash, add the same empty recording again, and pass the report's
+    `line_count` as `at` to `append_lines`. To load many, use `add_recordings`, which is faster.
 
     Args:
         vault: The vault to change.
         recording: The recording to store.
-        replace: Whether it may take the place of other content that is stored under its id. Names
-            and dismissals then follow the voices, not the labels.
+        replace: Whether it may take the place of other content that is stored under its id. A
+            speaker who was named or dismissed stays so only if their voice is recognised in the new
+            content. The same label is not enough, since a new transcription may swap labels.
 
     Returns:
         A report whose `status` is `added`, `appended`, `replaced` or `unchanged`.
 
     Raises:
         ConflictError: Its id is stored with other content, and `replace` is false.
-        InvalidInputError: It is not a `Recording`, it names a label that has no voice, or one of
-            its embeddings has another length than the others of that model.
+        InvalidInputError: It is not a `Recording`, it gives a name to a label whose voiceprint is
+            None, or one of its embeddings has another length than the others of that model.
         VaultError: The storage failed, or is read-only.
     """
     require_recording_value(recording)
@@ -257,16 +273,16 @@ def append_lines(
 ) -> LoadReport:
     """Add lines to the end of a stored recording, as live transcription does.
 
-    The cost follows the new lines, however long the recording has grown.
+    The time taken depends on the number of new lines, not on the length of the recording.
 
     Args:
         vault: The vault to change.
         recording_id: The recording's id.
-        lines: The new lines. Their times count from the start of the recording. A speaker is a
-            label, or a name that the recording has been given for one.
+        lines: The new lines. Their times count from the start of the recording. A line's
+            `speaker` is a label, or a name that `names` gave to a label, now or earlier.
         at: How many lines you have stored, which is the last report's `line_count`. An erasure does
             not change that number. With it, sending the same lines twice is harmless.
-        voiceprints: As in `Recording`. A label that had None may get its voiceprint now.
+        voiceprints: As in `Recording`. A label whose voiceprint was None may be given one now.
         names: As in `Recording`. A name may come before its label has spoken, or after.
         by_name: Whether every speaker is a name, as in `Recording.from_names`. A new one gets a
             label.
@@ -295,8 +311,8 @@ def append_lines(
 def delete_recording(vault: Vault, recording_id: str) -> None:
     """Remove a recording and its lines. People stay, even those who spoke nowhere else.
 
-    When this returns, its words are in none of the vault's files. A sync does not bring it back,
-    but adding it or importing its file does.
+    When this returns, its words are in none of the vault's files. A sync (an unattended import)
+    does not bring it back, but adding it or importing its file yourself does.
 
     Args:
         vault: The vault to change.
@@ -316,7 +332,10 @@ def delete_recording(vault: Vault, recording_id: str) -> None:
 
 
 def _recording_to_extend(reader: VaultReader, recording_id: str) -> RecordingRecord:
-    """Find the recording, or revive it if all its lines were forgotten while it is still live."""
+    """Find the recording, or rebuild its record if `forget` has erased all its lines.
+
+    This lets a live transcription go on appending. A deleted recording raises `NotFoundError`.
+    """
     try:
         return stored_recording(reader, recording_id)
     except NotFoundError:
