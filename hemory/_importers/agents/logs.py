@@ -1,12 +1,14 @@
 """Reading the log of a coding agent: JSON Lines that grow at their end, to any size.
 
 A row is one line's JSON object. Each agent supplies a `LogReader`, which turns a row into `Turn`
-values: messages with keys. `read_log` streams the rows to it, and gathers the turns into a
-`LogPart` for about every `PART_BYTES` of the file, so that memory stays bounded.
+values. A turn is a message with a key that identifies it in its conversation. `read_log` streams
+the rows to the reader, and gathers the turns into a `LogPart` for about every `PART_BYTES` of the
+file, so that memory stays bounded.
 
 After each part comes a `Bookmark` with the byte offset, a checksum and the reader's fields. A later
-sync resumes there if the file has grown and the checksum still matches. Otherwise it starts from
-the top, which is safe, since a message is stored only once under its key.
+sync (a repeated import of the file) resumes there if the file has grown and the checksum still
+matches. Otherwise it starts from the top, which is safe, since a message is stored only once under
+its key.
 
 The end of this module has the helpers that remove what an agent added to a user's message.
 """
@@ -52,15 +54,16 @@ class LogReader:
     """The base of each agent's reader. Its fields keep what later rows depend on.
 
     The fields that `__init__` takes are stored in bookmarks by name. So they must be JSON values,
-    and must hold nothing that was said, which would outlast an erasure. Readers of documents and
-    databases use this class too, to make their turns.
+    and must hold no message text: it would stay in the bookmark after the message was erased.
+    Readers for agents that keep their chats in a JSON document or a database use this class too,
+    to make their turns.
     """
 
     id: str = ""  # of the conversation that the rows now belong to
     project: str | None = None
     ms: int | None = None  # the latest time that a row gave
     row_number: int = 0
-    title: str | None = field(default=None, init=False)  # a new one, if the last rows gave it
+    title: str | None = field(default=None, init=False)  # set if found since the last `LogPart`
 
     @staticmethod
     def recognises(row: Row, path: Path) -> bool:
@@ -94,8 +97,10 @@ class LogReader:
         """Return a list of one turn at the latest time, or an empty list if the blocks are blank.
 
         `key` identifies the message in its conversation, and defaults to its time and row number.
-        `shared` are the keys that a copy of it in a forked conversation would have too. With
-        `supersedes` it replaces a stored message with the same key, unless it `is_abridged`.
+        `shared` are keys for recognising the same message in a fork, which is a conversation that
+        begins with a copy of another's messages. With `supersedes`, the turn replaces an earlier
+        one with the same key in its `LogPart`. `is_abridged` means that the log left out some of
+        the message. Such a turn never replaces another turn or a stored message.
         """
         said = spoken(role, blocks)
         if not said:
@@ -105,7 +110,10 @@ class LogReader:
 
 
 def spoken(role: str, blocks: Iterable[Block]) -> Message | None:
-    """Make a message of the blocks that are not blank, if any. A tool call is never blank."""
+    """Make a message of the content blocks that are not blank, or return None if there are none.
+
+    A block with neither a `text` nor a `content` field, such as a tool call, is always kept.
+    """
     kept = [block for block in blocks if str(block.get("text", block.get("content", "-"))).strip()]
     check_shape([kept])
     return message(role, kept) if kept else None
@@ -114,8 +122,9 @@ def spoken(role: str, blocks: Iterable[Block]) -> Message | None:
 def ms_of(value: object) -> int | None:
     """Convert a log's time to milliseconds since 1970, or return None if it is no time.
 
-    A number is seconds if it is below 10**11, and else milliseconds: either way 1973 or later. A
-    string is ISO 8601, in UTC unless it has an offset.
+    A number up to 10**8 is rejected, one below 10**11 is seconds, and a larger one is milliseconds.
+    (10**8 seconds and 10**11 milliseconds are the same moment in 1973, before any log.) A string is
+    ISO 8601, in UTC unless it has an offset.
     """
     if isinstance(value, int | float) and 10**8 < value < SPOKEN_MS.stop:
         return round(value * (1000 if value < 10**11 else 1))
@@ -244,7 +253,8 @@ def read_log(reader_class: type[LogReader], source: Source) -> Iterator[LogPart 
             yield log_part(reader, id, turns, source)
             turns = []
         turns += new
-        # A bookmark counts line breaks, since the last row may not have its own yet.
+        # For the bookmark, store the count of line breaks read, not the row's number. If this row
+        # has no newline yet, a resumed read begins on the same line and must not count it twice.
         id, reader.row_number, offset = reader.id, line_breaks, offset + size
         if turns and offset - start >= PART_BYTES:
             yield from part_and_bookmark()
@@ -292,8 +302,9 @@ class _Line(NamedTuple):
 def _rows(source: Source, offset: int, lines_before: int, problems: _Problems) -> Iterator[_Line]:
     """Yield the lines from byte `offset` on that are JSON objects.
 
-    A bad line is a problem only once another follows it. The last one may be half written, so it is
-    reported as skipped, and the bookmark stays before it.
+    A bad line is added to `problems` only if a non-blank line follows it. A bad last line may still
+    be being written, so it is noted in `source.skipped` instead. The bookmark stays before it, so
+    the next sync reads it again.
     """
     breaks, passed = lines_before, 0
     bad: tuple[int, str] | None = None
@@ -351,7 +362,7 @@ def _parsed(raw: bytes) -> Row:
 
 
 def _can_resume(source: Source) -> bool:
-    """Whether our offsets are positions in the file: not so if it is unpacked or re-encoded."""
+    """Whether we can seek to a saved byte offset: not in a compressed or non-UTF-8 file."""
     return source.content.is_plain and _encoding(source) == "utf-8"
 
 
