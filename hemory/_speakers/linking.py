@@ -1,19 +1,24 @@
-"""Giving the labels of a recording their voices, and giving those voices their names.
+"""Linking a recording's speaker labels to voices, and those voices to people.
+
+A label, such as `speaker_1`, marks a speaker within one recording. A voice groups the labels of one
+speaker across recordings. To identify a voice is to assign it to a person.
 
 What a recording's `voiceprints` says about a label decides its voice:
 
 - A string is a key. Every label with that key, in any recording, has the same voice.
 - A `Voiceprint` joins the voice whose embeddings it matches, or starts a new one.
 - None means no voice at all.
-- A label that is not mentioned has the voice of its name, if `names` gives it one, and otherwise a
-  voice of its own.
+- A label that is not mentioned uses its name in the recording's `names` as a kind of key. If it has
+  no name either, it gets a new voice with no key.
 
-A name then identifies the voice, unless someone has already made a decision about that voice.
+If `names` has the label, its voice is then assigned to the person with that name, unless the voice
+has ever been identified, or dismissed (set aside by the user).
 
-When a recording is replaced, a key, a name or an embedding finds its voice again by itself. But a
-voice of its own depends on the label alone, and labels can trade places when the same audio is
-transcribed again. Carrying its name across blindly would put words into the wrong mouth. So such a
-label keeps its voice only if it still speaks when it used to (`labels_that_carry_over`).
+When a recording is replaced, a label with a key, a name or an embedding is linked by the same
+rules. Any other label can find its old voice only by the label's text. But `speaker_1` and
+`speaker_2` can swap when the same audio is transcribed again, which would attribute lines to the
+wrong person. So such a label keeps its voice only if its lines start at mostly the same times as
+before (`labels_that_carry_over`).
 """
 
 from collections.abc import Mapping
@@ -45,7 +50,7 @@ def labels_as_they_first_speak(recording: Recording) -> list[str]:
 def new_label(
     change: SpeakerChange, number: int, recording: int, label: str, given: Given
 ) -> LabelRecord:
-    """Make a label that has no voice or name yet. Its embedding, if any, goes into the change."""
+    """Make a label that has no voice or name yet. Add its embedding, if any, to `change`."""
     if isinstance(given, Voiceprint):
         change.put(embedding_record(number, given))
         return LabelRecord(number, recording, label, None, "embedding", None, None)
@@ -56,10 +61,12 @@ def new_label(
 
 
 class Linker:
-    """Plans the labels of one load, and notes what its report has to say.
+    """Adds one recording's labels, voices and people to a `SpeakerChange`, to be written later.
 
-    The voices and people that the recording could meet are fetched together at the start, so the
-    number of calls to the backend does not grow with the number of keys and names.
+    It collects `people_created` and `names_not_applied` for the `LoadReport`.
+
+    The stored voices and people that match the recording's keys and names are fetched together at
+    the start, so the number of calls to the backend does not grow with the number of either.
     """
 
     def __init__(self, change: SpeakerChange, recording: int, content: Recording) -> None:
@@ -87,7 +94,7 @@ class Linker:
         return self.name(record)
 
     def name(self, label: LabelRecord) -> LabelRecord:
-        """Apply the name that is given for a label, unless that would override a decision."""
+        """Assign the label's voice to the named person, if it was never assigned or dismissed."""
         name = self._content.names.get(label.label)
         if name is None:
             return label
@@ -96,7 +103,8 @@ class Linker:
                 f"names has {label.label}, which has no voiceprint and so no voice to name"
             )
         voice, person = self._voice(label.voice), self._people.get(fold(name))
-        # The name that came with a wrong link must not follow the label to its new voice.
+        # A detached label was moved to a new voice because it had been linked to the wrong one.
+        # Applying its old name to the new voice would repeat that mistake.
         came_with_wrong_link = label.detached and fold(label.name or "") == fold(name)
         if not (voice.ever_decided or came_with_wrong_link):
             person = person or self._new_person(name)
@@ -156,14 +164,16 @@ def labels_that_carry_over(
 ) -> tuple[dict[str, LabelRecord], list[str]]:
     """Match the labels of a replacement with the stored `labels` that they replace.
 
-    `own_voices` are the voices that have no key. The result has, for some new labels, the stored
-    label whose voice each takes over. It also lists the labels that had to give up such a voice.
+    `own_voices` are the voices that have no key. Returns a dict from new labels to the stored
+    labels whose voices they take over, and a list of the labels that lose one of `own_voices`
+    because they now seem to be another speaker.
     """
     predecessors, reset = {}, []
     for label in dict.fromkeys(line.speaker for line in new.lines if line.speaker):
         given, former = new.voiceprints.get(label, ABSENT), labels.get(label)
         if isinstance(given, Voiceprint):
-            # Its centroid may have drifted since, but the same embedding is the same voice.
+            # An identical embedding keeps its old voice, even if that voice's centroid (the mean of
+            # its embeddings) has since moved too far to match it.
             for twin in (label, *old.voiceprints):
                 if old.voiceprints.get(twin) == given:
                     predecessors[label] = labels[twin]
@@ -177,7 +187,7 @@ def labels_that_carry_over(
 
 
 def _given_alike(old: Recording, new: Recording, label: str) -> bool:
-    """Whether the label comes with the same voiceprint as before, and with no other name."""
+    """Whether the label's voiceprint is unchanged and, if it is `ABSENT`, there is no new name."""
     given = new.voiceprints.get(label, ABSENT)
     if given != old.voiceprints.get(label, ABSENT):
         return False
@@ -185,7 +195,7 @@ def _given_alike(old: Recording, new: Recording, label: str) -> bool:
 
 
 def _same_speaker(old: Recording, new: Recording, label: str) -> bool:
-    """Whether the label still speaks at over half of its old times, or has only old lines."""
+    """Whether the label keeps over half of its lines' start times, or has no new or edited line."""
     before, after = _instants(old, label), _instants(new, label)
     return 2 * len(before & after) > len(before) or _lines(new, label) <= _lines(old, label)
 
