@@ -1,7 +1,7 @@
 """Talking to PostgreSQL: borrowing a connection, and running one transaction in few round trips.
 
-**Connections** come from the host's pool, or for a URL from `OwnConnections`. No error from here
-shows the password.
+**Connections** come from the application's own pool, or from `OwnConnections` if it gave a URL. No
+error from here shows the password.
 
 **A `Session`** is one transaction. Statements are sent as text, several at a time. Those that only
 write are queued until something has to be read, or until just before the commit. Nothing is
@@ -94,7 +94,7 @@ class OwnConnections:
     def getconn(self) -> Connection:
         if self._process != os.getpid():  # a forked child must not use its parent's sockets
             self._process, self._idle = os.getpid(), []
-        with suppress(IndexError):  # asking first would race with other threads
+        with suppress(IndexError):  # another thread could empty the list between a check and `pop`
             return self._idle.pop()
         return self._connect()
 
@@ -144,7 +144,7 @@ def _parsed(url: str) -> dict[str, Any]:
 
 # One round trip to the server.
 
-SILENT_SECONDS = 30  # after so long without a word, the client or the server gives the other up
+SILENT_SECONDS = 30  # how long the client waits for a silent server, and the server for a writer
 _CANCEL_SECONDS = 2  # how long to wait for the server to cancel a statement
 _READ_ONLY = b"25006"  # the SQLSTATE `read_only_sql_transaction`
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
@@ -178,7 +178,8 @@ def exchange(connection: Connection, statements: str, seconds: float | None) -> 
 
 def roll_back(connection: Connection) -> None:
     """End whatever is under way, so that the connection can be used again."""
-    if connection.pgconn.transaction_status == TransactionStatus.ACTIVE:  # Ctrl-C came meanwhile
+    # A statement is still running if Ctrl-C interrupted the wait for its result.
+    if connection.pgconn.transaction_status == TransactionStatus.ACTIVE:
         with suppress(psycopg.Error):
             connection.cancel_safe(timeout=_CANCEL_SECONDS)
         _results(connection, _CANCEL_SECONDS)
@@ -210,14 +211,16 @@ def _results(connection: Connection, seconds: float | None) -> list[PGresult]:
 # One transaction.
 
 _MOST_QUEUED = 4_000_000  # code points of statements, past which the queue is sent at once
-# Every query is written for one index, and a new table's estimates would mislead the planner.
+# Steer the planner to plain index scans, since each query is written to use a particular index.
+# Otherwise a new table's poor row estimates could make it choose a slower plan.
 _SETTINGS = (
     "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off;"
     " SET LOCAL max_parallel_workers_per_gather = 0"
 )
 _BEGIN_READ = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_SETTINGS}"
-# A writer must see all that was committed before it got the vault's lock. REPEATABLE READ would
-# take its snapshot at the first query, which is the one that asks for the lock.
+# A writer takes an advisory lock on its vault (one store of transcripts; vaults share the tables),
+# and must see all that was committed before it got the lock. REPEATABLE READ would take its
+# snapshot at the first query, which is the one that asks for the lock.
 _BEGIN_WRITE = f"BEGIN ISOLATION LEVEL READ COMMITTED; {_SETTINGS}"
 # This has the server end the transaction of a writer that has vanished, and so free its lock. It
 # leaves alone any limit that the database's owner has set.
@@ -232,7 +235,7 @@ class Session:
     """One open transaction, with its queue of statements that have not been sent yet."""
 
     def __init__(self, connection: Connection) -> None:
-        self.is_patient = False  # whether to wait without limit, for work on a whole vault
+        self.is_patient = False  # True turns off the timeout, for slow work such as a migration
         self._connection = connection
         self._escaping = Escaping(connection.pgconn)
         self._queue: list[str] = []
@@ -331,7 +334,8 @@ def transaction(
 def _commit(session: Session, connection: Connection) -> None:
     if connection.info.transaction_status != TransactionStatus.INTRANS:
         raise VaultError("PostgreSQL: the transaction failed, and nothing of it was stored")
-    # `pg_stat_activity` shows an idle connection's last query, so that must hold no user's text.
+    # Send the queue first and COMMIT alone. `pg_stat_activity` shows an idle connection's last
+    # query, and the queued statements may hold users' text.
     session.ask_all([])
     try:
         session.ask_all(["COMMIT"])
@@ -343,7 +347,7 @@ def _commit(session: Session, connection: Connection) -> None:
 
 @transactional
 def _borrowed(pool: Pool) -> Iterator[Connection]:
-    """Lend a connection, and return it to the pool wherever Ctrl-C interrupts."""
+    """Lend a connection, and return it to the pool afterwards, even if Ctrl-C comes at any step."""
     held: list[Connection] = []  # the connection, until `_give_back` takes it out
     try:
         with uninterrupted():
@@ -357,7 +361,7 @@ def _borrowed(pool: Pool) -> Iterator[Connection]:
     finally:
         try:
             _give_back(pool, held)
-        finally:  # Ctrl-C may have come before the first call reached `uninterrupted`
+        finally:  # again, in case Ctrl-C stopped the call above before it could defer Ctrl-C
             _give_back(pool, held)
 
 
