@@ -1,7 +1,13 @@
-"""The records that the parsers in `_specified` return, and the error that every parser raises.
+"""The records that the parsers in `_specified.py` make of a tool's text, and every parser's error.
 
-`hemory … --json` prints the same fields in the same order, but takes them from the tool's own
-`Answer.record`. So a field that is added here must be added there too.
+A *line* is one utterance in a recording. A *label*, such as `speaker_1`, stands for a speaker
+within one recording. A *voice* is the set of labels, across recordings, that are taken to be the
+same speaker. It is unidentified, assigned to a person, or *dismissed* (marked as not worth naming).
+A *window* is the time range that a tool was asked to cover.
+
+`hemory … --json` prints the same fields in the same order, but does not use these classes: each
+tool in `hemory/_tools/` builds that data itself, as the `record` of the `Answer` that it returns.
+So a field that is added here must be added to the tool too.
 """
 
 from datetime import date, datetime
@@ -37,7 +43,7 @@ class SpokenLine:
         spoken_at: When it was spoken, to the second, with the offset of its zone.
         timezone: The name of that zone, or None if it is unknown and the time is in UTC.
         recording_id: Its recording.
-        name: The speaker's shown name, or None if they are not identified.
+        name: The speaker's display name if set, else their name. None if they are not identified.
         label: The speaker's label in that recording, or None if the line has no speaker.
         dismissed: Whether the speaker's voice has been dismissed.
         text: The words.
@@ -64,7 +70,7 @@ class SearchPage:
         more: Whether there is a further page.
         cursor: What to pass as `after` to get it, or None if there is none.
         lines: The hits.
-        note: On a page without hits, the advice on whether to go on. Otherwise None.
+        note: On a page without hits, advice such as to stop or to keep paging. Otherwise None.
     """
 
     keywords: list[str]
@@ -126,7 +132,7 @@ class Sample:
         timezone: The name of that zone, or None if it is unknown and the time is in UTC.
         recording_id: Its recording.
         label: The speaker's label in that recording.
-        ctx: The `started_at` and `ended_at` with which `search_memory` shows the talk around it.
+        ctx: The `started_at` and `ended_at` to pass to `search_memory` to read the lines around it.
         text: The words, cut after 400 code points.
     """
 
@@ -140,7 +146,7 @@ class Sample:
 
 @frozen(kw_only=True)
 class UnidentifiedVoice:
-    """A voice in `list_unidentified_speakers`. Its figures count the window only.
+    """A voice in `list_unidentified_speakers`. Its fields cover only its lines in the window.
 
     Attributes:
         number: Its place in the list, counted from 1 across the pages.
@@ -200,7 +206,7 @@ class SpeakerLinesPage:
     """A page of `list_speaker_lines`.
 
     Attributes:
-        name: The speaker's shown name, or None if they are not identified.
+        name: The speaker's display name if set, else their name. None if they are not identified.
         speaker_id: Their id, or None if they are not identified.
         dismissed: Whether the voice has been dismissed.
         voices: How many voices the page covers.
@@ -229,7 +235,7 @@ class Outcome:
         code: The error code, or None if it is no error.
         message: The sentence that follows the status or the code.
         speaker_ids: The ids of the people in that sentence, in order.
-        change_id: The id of the change in the journal, or None if nothing went into it.
+        change_id: The change's id in the undo journal of speaker changes, or None if not logged.
     """
 
     status: Literal["ok", "confirm_required", "error"]
