@@ -23,11 +23,12 @@ def tools(toolkit: Iterable[Tool], *, ask: bool = True) -> list[pydantic_ai.Tool
     """Wrap the tools for Pydantic AI.
 
     Args:
-        toolkit: A `Toolkit`, or any tools taken from one. If it finds its vault with a function,
-            that is given the run's `deps`.
+        toolkit: A `Toolkit`, or any tools taken from one. If the toolkit was built with a function
+            in place of a `Vault`, each call passes the run's `deps` to that function to get one.
         ask: Whether a change that needs confirmation ends the run with `DeferredToolRequests`. Show
-            its `metadata[tool_call_id]["impact"]` to the person.
-            If false, confirmation is left to the toolkit's `approve`, or else to the model.
+            the user its `metadata[tool_call_id]["impact"]`, a sentence saying what would change.
+            If false, the toolkit's `approve` callback decides. Without that callback, the model can
+            confirm the change itself by passing `confirm=true`.
 
     Returns:
         The `tools` of an `Agent`.
@@ -45,15 +46,15 @@ def record(
 ) -> int:
     """Store what is new in a conversation, so that `transcript_search` can find it.
 
-    Pass the whole history after each run. Nothing that is stored is removed, and nothing that was
-    erased comes back.
+    Pass the whole history after each run. Stored messages are kept even if the history has dropped
+    them. Messages erased from the vault are not stored again, even if the history still has them.
 
     Args:
         vault: The vault to change.
         conversation_id: The id under which to store it.
         messages: What `result.all_messages()` gives.
         redact: Whether to take credentials out before storing.
-        tags: Words by which to select it. They are added to those that it has.
+        tags: Tags to filter conversations by. They are added to the conversation's existing tags.
 
     Returns:
         How many messages were new.
@@ -68,7 +69,7 @@ def record(
 def _history(messages: Iterable[ModelMessage]) -> Iterator[Message]:
     """Convert Pydantic AI's messages, by way of their JSON form, to those that a vault stores."""
     given = ModelMessagesTypeAdapter.validate_python(list(messages))
-    # A tool's metadata is for the application alone, and may be any object.
+    # Leave out `metadata`: it is never sent to the model, and may not be serialisable as JSON.
     unsent: Any = {"__all__": {"metadata": True, "parts": {"__all__": {"metadata"}}}}
     for dumped in ModelMessagesTypeAdapter.dump_python(given, mode="json", exclude=unsent):
         yield from from_pydantic_ai(dumped)
