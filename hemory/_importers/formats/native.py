@@ -32,7 +32,7 @@ def read(source: Source) -> Iterator[Native]:
 
 
 def _entries(source: Source) -> Iterator[tuple[str, Any]]:
-    """Yield each recording's JSON, after its location in the file for use in errors."""
+    """Yield `(location, parsed JSON)` for each recording. The location is for error messages."""
     if not _is_json_lines(source) and source.first_items:
         yield from ((node.path or "line 1", node.value) for node in source.items())
         return
@@ -49,5 +49,9 @@ def _is_json_lines(source: Source) -> bool:
 
 
 def _is_native(node: Node) -> bool:
-    """The header of a whole vault's export counts too, so that `read` can say to restore it."""
+    """Whether the object looks like a recording, or like the first line of a vault export.
+
+    An export cannot be imported. It is recognised only so that `read` can raise an error that tells
+    the user to load it with `hemory restore`.
+    """
     return (node.has("lines") and node.has("id", "started_at")) or node["type"].value == HEADER_TYPE
