@@ -155,13 +155,14 @@ def record_new(
         incoming = AnswerFinder.continuing(writer, *end).bodies_without_copies(incoming)
         # Redact credentials on both sides, since earlier calls may have had another `redact`.
         compared = list(map(redacted_body, incoming))
+        erased: set[int] = set()
         if number := _number_if_erased_from(writer, id, conversation):
-            stored, conversation = _with_gaps_filled(writer, number, id, compared)
+            stored, erased, conversation = _with_gaps_filled(writer, number, id, compared)
         else:
             stored = _worth_comparing(writer, conversation, compared) if conversation else []
         known = set(compared)
         stored = [body if body in known else redacted_body(body) for body in stored]
-        new = not_yet_stored(stored, compared)
+        new = [at for at in not_yet_stored(stored, compared) if at not in erased]
         if new:
             bodies = [compared[at] if redact else incoming[at] for at in new]
             append_messages(
@@ -183,10 +184,11 @@ def _number_if_erased_from(
 
 def _with_gaps_filled(
     reader: VaultReader, number: int, id: str, bodies: Sequence[str]
-) -> tuple[list[str], ConversationRecord | None]:
-    """Give the stored bodies and the conversation. Gaps get the `bodies` that align with them.
+) -> tuple[list[str], set[int], ConversationRecord | None]:
+    """Give the stored bodies, the indexes of `bodies` that are surely erased, and the conversation.
 
-    `not_yet_stored` then takes the erased messages for stored ones, so they are not recorded again.
+    In the stored bodies, each gap gets the one of `bodies` that aligns with it. `not_yet_stored`
+    then takes the erased messages for stored ones, so they are not recorded again.
     The conversation is None if it was wholly erased and this history is another chat.
     """
     incoming = items_of_bodies(bodies)
@@ -204,20 +206,14 @@ def _with_gaps_filled(
         has_no_turn and not was_deleted(baseline.gaps) and not alignment.doubted
     )
     if not (is_same_chat or baseline.record):
-        return [], None
-    last_sure = max((at for at in alignment.held if at not in alignment.doubted), default=-1)
-    last_kept = max((at or 0 for _, at in kept_pairs), default=-1)
+        return [], set(), None
     stored = []
     for old, at in alignment.pairs:
         if old and not old.cause:
             stored.append(without_copies(next(kept)).body)
-        elif old and at is not None and is_same_chat:
-            # `doubted` messages disagree with their gap's hash, time or role. Such a message is new
-            # if it follows all that are paired with a stored message or with a gap that they fit.
-            is_new = at in alignment.doubted and at > max(last_sure, last_kept)
-            if not is_new:
-                stored.append(bodies[at])
-    return stored, _conversation_of(reader, baseline, id)
+        elif old and at is not None and is_same_chat and at not in alignment.continuing:
+            stored.append(bodies[at])
+    return stored, alignment.proven, _conversation_of(reader, baseline, id)
 
 
 def _worth_comparing(

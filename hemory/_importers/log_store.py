@@ -95,7 +95,9 @@ class _PartWriter:
         first = before.size if first is None or number != before.number else first
         finder = AnswerFinder.continuing(writer, before.number, first)
         self._messages = {own: finder.without_copies(turn.message) for own, turn in turns.items()}
-        if self._part.is_whole and before.number and pointers.keys().isdisjoint(turns):
+        # Adopting reads the whole conversation, so a part of a log does it only to keep gaps.
+        may_adopt = self._part.is_whole or before.gap_count
+        if may_adopt and before.number and pointers.keys().isdisjoint(turns):
             pointers |= self._adopted(before.number)
         stored = self._messages_at(pointers.values())
 

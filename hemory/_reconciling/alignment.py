@@ -20,6 +20,7 @@ from typing import NamedTuple
 from attrs import frozen
 
 from hemory._reconciling.gaps import (
+    DELETED,
     EDITED,
     INSTRUCTIONS,
     UNNUMBERED,
@@ -60,6 +61,9 @@ class Alignment:
     pairs: list[Pair]
     proven: set[int]  # a run's hash shows these to be the erased items
     doubted: set[int]  # paired with a gap, although its hash, time or role speaks against that
+    # The doubted items after all that is certain. A program that has dropped an erased message from
+    # its history goes on in that place, so these are new. In a file they may be corrected ones.
+    continuing: set[int]
 
     @property
     def held(self) -> list[int]:
@@ -75,7 +79,13 @@ class Alignment:
 def align(stored: Sequence[Item], incoming: Sequence[Item]) -> Alignment:
     aligner = _Aligner(stored, incoming)
     pairs = aligner.in_step() or list(aligner.by_anchors())
-    return Alignment(pairs, aligner.proven, set(aligner.doubted(pairs)))
+    pairs = list(aligner.holding_moved(pairs))
+    doubted = set(aligner.doubted(pairs))
+    sure = [at for old, at in pairs if old and at is not None and at not in doubted]
+    last_sure = max(sure, default=-1)
+    # An empty message is what `conversations.get` gave for the gap itself.
+    continuing = {at for at in doubted if at > last_sure and incoming[at].text}
+    return Alignment(pairs, aligner.proven, doubted, continuing)
 
 
 def resembles(one: Item, others: Sequence[Item]) -> bool:
@@ -100,6 +110,7 @@ class _Aligner:
         ]
         self._theirs: list[Hashable] = [(item.role, item.text) for item in incoming]
         self.proven: set[int] = set()
+        self._forgotten: set[int] = set()  # those of the proven items that may never come back
         self._find_runs()
 
     def in_step(self) -> list[Pair]:
@@ -128,6 +139,16 @@ class _Aligner:
             ours, theirs = here + length, there + length
             yield from map(Pair, self._stored[here:ours], range(there, theirs))
 
+    def holding_moved(self, pairs: Sequence[Pair]) -> Iterator[Pair]:
+        """Hold back the forgotten items that have moved, which a diff takes for new ones."""
+        for pair in pairs:
+            if pair.incoming in self._forgotten and not pair.is_held:
+                if pair.stored:
+                    yield Pair(pair.stored, None)
+                yield Pair(_EXTRA_GAP, pair.incoming)
+            else:
+                yield pair
+
     def doubted(self, pairs: Sequence[Pair]) -> Iterator[int]:
         """Give the incoming items that are paired with a gap which they do not seem to fit."""
         # A copy that was made while its file was being written may break off in its last line.
@@ -150,6 +171,8 @@ class _Aligner:
             if (start := self._start_of(run, at + shift, totals)) is not None:
                 self._theirs[start : start + run.length] = range(at, at + run.length)
                 self.proven.update(range(start, start + run.length))
+                if self._stored[at].cause != DELETED:
+                    self._forgotten.update(range(start, start + run.length))
                 shift = start - at
 
     def _start_of(self, run: Run, expected: int, totals: list[int]) -> int | None:

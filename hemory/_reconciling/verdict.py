@@ -291,12 +291,17 @@ def _lay_out(match: Match, intent: Intent) -> Layout:
         unedited = [item._replace(cause=None) if item.cause == EDITED else item for item in stored]
         alignment = align(unedited, match.incoming)
     layout: list[int | Item] = []
+    continuing = alignment.continuing if intent.is_save else set()
+    after_gaps: list[int] = []  # the continuing items, and any that follow them
     for old, index in alignment.pairs:
+        if index is not None and old and index in continuing and not intent.restores(old):
+            after_gaps.append(index)
+            index = None
         if index is not None and (old is None or not old.cause or intent.restores(old)):
-            layout.append(index)
+            (after_gaps if after_gaps else layout).append(index)
         elif old and old.cause and old.cause != UNNUMBERED:
             layout.append(old)
-    return layout
+    return [*layout, *after_gaps]
 
 
 def gaps_in(layout: Layout) -> dict[int, Item]:

@@ -11,7 +11,7 @@ import hemory
 from hemory import ConflictError, Line, MemoryVault, forget, import_file
 from hemory.integrations import anthropic, openai
 from tests.helpers import add, dump, recording, said_in
-from tests.importers.logs import at, chatgpt, claude, codex, codex_says, gemini, jsonl
+from tests.importers.logs import at, chatgpt, claude, claude_ai, codex, codex_says, gemini, jsonl
 
 # Each letter stands for one line or message, and a capital for a corrected version of it.
 SAID = {
@@ -116,6 +116,8 @@ def table(text):
         abtcd  | t  | a_tcd   | conflict | acd
         abscd  | s  | abScd   | conflict | abcd
         abscd  | s  | abxscd  | conflict | abxcd
+        absc   | s  | sabc    | conflict | abc
+        sabc   | s  | abcsd   | conflict | abcd
         asbtc  | st | asbtcd  | abcd     | abcd
         s      | s  | s       | -        | -
         s      | s  | sa      | a        | a
@@ -208,6 +210,10 @@ def test_messages_that_are_imported_again(
         abt   | t  | abtd   | abd   | abd
         tb    | t  | tbc    | bc    | bc
         as    | s  | sx     | x     | ax
+        absc  | s  | sabc   | abc   | abcabc
+        asbc  | s  | asbc   | abc   | abc
+        abs   | s  | abc    | abc   | abc
+        abs   | s  | abcd   | abcd  | abcd
         absc  | s  | scd    | cd    | abcd
         s     | s  | s      | -     | -
         s     | s  | sa     | a     | a
@@ -223,6 +229,16 @@ def test_a_history_that_comes_again(stored, erased, given, saved, recorded, is_s
     erase(vault, erased)
     store("c", messages(given))
     assert chats(vault) == (saved if is_saved else recorded)
+
+
+@pytest.mark.parametrize("erased", ["s", "t"])
+def test_a_chat_that_is_read_extended_and_saved_keeps_its_numbers(erased):
+    vault = MemoryVault()
+    vault.conversations.save("c", messages(f"ab{erased}"))
+    erase(vault, erased)
+    history = [*vault.conversations.get("c"), {"role": "assistant", "content": SAID["c"]}]
+    vault.conversations.save("c", history)
+    assert vault.conversations.get("c") == history
 
 
 def history(letters):
@@ -624,6 +640,19 @@ def test_an_export_takes_over_a_chat_that_was_saved_without_ids(
     for _ in range(2):
         import_file(vault, path)
         assert chats(vault) == expected
+
+
+@pytest.mark.parametrize("kind", ["log", "export"])
+def test_claude_does_not_bring_back_what_a_chat_saved_under_its_id_has_lost(kind, write):
+    vault = MemoryVault()
+    vault.conversations.save("one", messages("atb"))
+    erase(vault, "t")
+    senders = "human", "assistant"
+    turns = [(senders[n % 2], n, [{"type": "text", "text": SAID[e]}]) for n, e in enumerate("atbc")]
+    path = write(log("atbc", "one") if kind == "log" else [claude_ai("one", *turns)], "one.json")
+    for _ in range(2):
+        import_file(vault, path)
+        assert chats(vault) == "abc"
 
 
 def codex_log(session, letters, minutes, turn_id=None):
