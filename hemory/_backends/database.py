@@ -1,11 +1,16 @@
 """What the SQLite and PostgreSQL transactions share. A subclass writes the SQL; none is here.
 
-Speech is stored as `blocks`, and three things are derived from them: the `inverted_index`, the
-running counts of lines by time, and each voice's rollups. Every write goes through this class,
-which keeps them in step. To change a line, it unpacks the line's block and stores a new one.
+Speech is stored in *blocks* (see the `blocks` module). A block is a row with the lines of one
+*chunk* (32 consecutive lines of a recording) that begin in one *period* (about 4.7 hours).
+
+Three things are derived from blocks: the `inverted_index`, running counts of lines by time, and
+*rollups*. A rollup counts the lines of one *voice* (a speaker across recordings) in one recording
+and period, and its *samples* are the longest of those lines. `DatabaseTransaction` updates all
+three on every write. To change a line, it unpacks the line's block and stores a new one.
 
 To read, `scan` first narrows down the blocks: by the index if a keyword is rare enough, or else by
-the rollups if voices are selected, or else not at all. It then merges their lines into key order.
+the rollups if voices are selected, or else not at all. It then merges their lines in order of
+time, recording and position.
 """
 
 from abc import abstractmethod
@@ -44,8 +49,8 @@ from hemory._storage.records import (
     RecordingRecord,
 )
 
-# A keyword that is in more than this share of all lines, and in more than this number of them,
-# fills a page sooner if the blocks are just read in order.
+# `scan` skips the index for a keyword that is in more than `_COMMON` of all lines and in more than
+# `_NEVER_COMMON` lines. Reading the blocks in order then finds a page of matches sooner.
 _COMMON, _NEVER_COMMON = 1 / 64, 500
 _FIRST_BATCH = 8  # rollups whose blocks are fetched first. Each may stand for many blocks
 _MOST_AT_A_TIME = 1_000  # ranges, spans or messages that are fetched together
@@ -57,12 +62,15 @@ class DatabaseTransaction(VaultWriter):
     """The base of both databases' transactions, for reading as well as for writing."""
 
     def __init__(self, blobs: BlobStore, *, is_indexed: bool) -> None:
-        """Unless `is_indexed`, neither the index nor any folded text that is stored is trusted."""
+        """`is_indexed` is false if the stored index is missing or from another version.
+
+        Searches then ignore the index, and recompute `Block.folded` (the normalised text).
+        """
         self._index, self._is_indexed = Index(blobs), is_indexed
 
     @abstractmethod
     def _blocks_in(self, spans: Sequence[Span]) -> Sequence[Sequence[Block]]:
-        """Give the blocks that reach into each span."""
+        """For each `(recording, start, stop)`, give the blocks that overlap those positions."""
 
     @abstractmethod
     def _blocks_at(
@@ -89,7 +97,10 @@ class DatabaseTransaction(VaultWriter):
 
     @abstractmethod
     def _count(self, changes: Sequence[tuple[int, int, int]]) -> None:
-        """Add to the running counts. Each change is a level, a bucket and a number of lines."""
+        """Add to the running counts. Each change is `(level, bucket, number of lines)`.
+
+        A bucket is a run of `2**level` periods, numbered `period >> level`.
+        """
 
     @abstractmethod
     def _add_rollups(
@@ -115,11 +126,11 @@ class DatabaseTransaction(VaultWriter):
 
     @abstractmethod
     def _put(self, kind: type[R], records: Sequence[R]) -> None:
-        """Store records in their table. The index has been told already."""
+        """Store records in their table. The caller has already updated the index."""
 
     @abstractmethod
     def _delete(self, kind: type[Record], numbers: Collection[int]) -> None:
-        """Delete records from their table. The index has been told already."""
+        """Delete records from their table. The caller has already updated the index."""
 
     @reports_damage
     def finish(self) -> None:
@@ -142,7 +153,7 @@ class DatabaseTransaction(VaultWriter):
     ) -> Iterator[StoredLine]:
         trusted = keywords if self._is_indexed else []
         blocks = self._candidates(selection, trusted, reverse, limit)
-        if keywords and not trusted:  # the stored fold may be that of another version
+        if keywords and not trusted:  # another version of `fold` may have made `block.folded`
             blocks = (block._replace(folded=fold(block.text)) for block in blocks)
         needles = [keyword.encode("utf-8", "surrogatepass") for keyword in keywords]
         keyed = ((block.begins_at(reverse), block.hits(selection, needles)) for block in blocks)
@@ -267,7 +278,11 @@ class DatabaseTransaction(VaultWriter):
 
     @reports_damage
     def change_voice(self, label: LabelRecord, former: int | None) -> None:
-        """Rewrite just the blocks in which the former voice speaks, or the label if it had none."""
+        """Give `label.voice` to the lines of a label (a speaker's tag in one recording).
+
+        Only the recording's blocks with the voice `former` are rewritten. If `former` is None, the
+        blocks of the chunks in which the label speaks are rewritten instead.
+        """
         if former is None:
             self.finish()
             (chunks,) = self._index.chunks_with([[label_word(label.recording, label.label)]])
@@ -311,7 +326,7 @@ class DatabaseTransaction(VaultWriter):
 
 
 def last_of_chunk(stop: int) -> int:
-    """Give the highest position that a block can have if it reaches into a span up to `stop`."""
+    """Give the last position of the chunk that contains position `stop - 1`."""
     return (stop - 1) // CHUNK_LINES * CHUNK_LINES + CHUNK_LINES - 1
 
 

@@ -20,7 +20,7 @@ from hemory._core.text import clean
 
 
 class NotATranscriptError(InvalidInputError):
-    """The file is of some other kind altogether, which is no fault in a mixed folder."""
+    """The file is not a transcript at all. Such files are expected when importing a folder."""
 
 
 @frozen
@@ -51,7 +51,10 @@ class Note(NamedTuple):
 
 @frozen
 class Transcript:
-    """One recording as its file has it. Its start and its speakers' labels are not yet settled."""
+    """One recording as its file has it.
+
+    The importer later works out its start time, and gives each speaker a label (`speaker_1`).
+    """
 
     said: Sequence[Utterance]
     id: str | None = None  # set only if every export of this recording has the same id
@@ -77,17 +80,17 @@ class Chat:
 
 @frozen
 class Turn:
-    """A message with an id from its file, by which it is stored once however often it is read.
+    """A message with an id from its file. The id keeps a re-import from storing it twice.
 
     A *fork* is a conversation that begins with a copy of another's messages.
 
     Attributes:
         message: The message to store.
-        key: Tells the message from the others of its conversation.
+        key: The message's id, unique within its conversation.
         ms: When it was sent, in milliseconds since 1970.
-        shared: The keys that a copy of the message in a fork would have too.
+        shared: Ids that stay the same when a fork copies the message, used to detect such copies.
         supersedes: Whether it replaces an earlier message with the same key.
-        is_unique: False if the shared keys only give a position in a thread, and are no true ids.
+        is_unique: False if the `shared` values are only positions in a thread, not real ids.
         is_abridged: Whether the log left part of it out. If so, it never replaces a stored message.
     """
 
@@ -105,8 +108,8 @@ class Bookmark:
     """A point in a file up to which the reader has yielded everything.
 
     The next sync hands `state` back to the same reader, which resumes there. Only that reader
-    understands the state. It is a JSON value that is stored in the vault, so it must hold nothing
-    that was said.
+    understands the state. It is a JSON value that is stored in the vault, so it must hold no text
+    of a line or a message.
     """
 
     state: Any
@@ -139,7 +142,7 @@ Reading = Transcript | Native | Chat | LogPart | Bookmark
 def usable_tags(listed: object) -> tuple[str, ...]:
     """Return the valid tags in a JSON value. An odd tag is no reason to refuse a file.
 
-    A file may use up half of a transcript's tags, which leaves room for the caller's.
+    At most half of the limit `TAG_COUNT` is returned, to leave room for tags that the user adds.
     """
     if type(listed) is not list:
         return ()

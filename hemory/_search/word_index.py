@@ -1,4 +1,4 @@
-"""The word index as a question sees it: which chunks hold a word, and how to read those chunks.
+"""The word index for ranked search: which chunks hold a word, and how to read those chunks.
 
 A *chunk* is the unit of the index: 32 consecutive lines of a recording, or one message of a chat.
 A title or a summary is indexed as a chunk of its own, and is called an *annotation*. A chunk's id
@@ -7,12 +7,12 @@ says where it is, so ids are the same in every backend:
     transcript's number | is a chat (1 bit) | is an annotation (1 bit) | offset (24 bits)
 
 The offset is `position // 32` for speech, the position for a message, 0 for a title, and the low
-bits of its number for a summary. So line 70 of recording 5 is in chunk `5 << 26 | 2`. Neighbouring
-chunks have consecutive ids, and a transcript that was added later has higher ones.
+bits of `SummaryRecord.number` for a summary. So line 70 of recording 5 is in chunk `5 << 26 | 2`.
+Neighbouring chunks have consecutive ids, and a transcript that was added later has higher ones.
 
-The `WordIndex` protocol says what an index must answer. The two databases store theirs as
+The `WordIndex` protocol says what an index must answer. SQLite and PostgreSQL store theirs as
 `hemory._backends.inverted_index` describes, and a `MemoryVault` keeps a `WordTable`. For any other
-backend, a `WordTable` is built for each question, which is right but slow. The ranking trusts the
+backend, a `WordTable` is built for each query, which is correct but slow. The ranking trusts the
 index to be exact: a chunk that the index does not name is not found.
 
 The second half of the module reads lines and messages in one form, the `Entry`, so that the ranking
@@ -71,7 +71,7 @@ _TRANSCRIPT_SHIFT = _OFFSET_BITS + 1
 
 
 class Annotation(NamedTuple):
-    """A title or a summary, whose words count for the lines that it is about."""
+    """A title or a summary. A match on its words counts for the lines that it describes."""
 
     chunk: int
     text: str
@@ -79,7 +79,7 @@ class Annotation(NamedTuple):
 
     @classmethod
     def of(cls, record: TranscriptRecord | SummaryRecord) -> Self:
-        """Give a summary as an annotation, or a transcript's title, which may be empty."""
+        """Make the annotation for a summary, or for a transcript's title (which may be empty)."""
         if isinstance(record, SummaryRecord):
             offset = ANNOTATION_BIT | record.number % 2**SLOT_BITS
             chunk = chunk_id(record.transcript, offset, is_chat=record.is_chat)
@@ -138,7 +138,7 @@ def words_of_lines(text: str, folded: str | None = None) -> list[set[str]]:
 
 
 def words_of_message(stored: MessageRecord) -> tuple[set[str], int]:
-    """Give the words by which a question finds a message, and the message's flags."""
+    """Give a message's index words, and its flags: `BY_USER`, `BY_TOOL` or 0."""
     shown = searchable_message(stored)
     text = shown_text(shown)
     (words,) = words_of_lines(without_escaped_breaks(text.replace("\n", " ")))
@@ -167,7 +167,8 @@ class WordTable:
     def __init__(self) -> None:
         self.line_count = 0
         self._flags: dict[int, int] = {}
-        self._chunks: defaultdict[str, list[int]] = defaultdict(list)  # by word, once a line
+        # For each word, the chunk id of every line that has the word, so ids can repeat.
+        self._chunks: defaultdict[str, list[int]] = defaultdict(list)
         self._in_order: list[str] | None = None  # these two are made when they are needed
         self._vocabularies: dict[Vocabulary, bytes] = {}
 
@@ -271,7 +272,10 @@ class Entry(NamedTuple):
 
 
 def entry_of_line(line: StoredLine) -> Entry:
-    """A question makes a thousand of these, and `tuple.__new__` saves a quarter of their time."""
+    """Make the `Entry` for a line.
+
+    A search makes about a thousand, and `tuple.__new__` takes a quarter less time than `Entry()`.
+    """
     fields = line.recording, line.position, line.spoken_ms, line.text, line, "", False, None, False
     return tuple.__new__(Entry, fields)
 
@@ -283,10 +287,10 @@ def entries_of_messages(
     *,
     with_hemory: bool = False,
 ) -> Iterator[Entry]:
-    """Give an entry for each message. What must not be found is left out of the entry's text.
+    """Give an entry for each message. Parts that a search must not match are left out of its text.
 
-    That is any part outside the `roles`, if some are given, and unless `with_hemory` also the calls
-    of hemory's own tools and their answers, which only repeat what is elsewhere in the vault.
+    If `roles` are given, parts with any other role are left out. Unless `with_hemory` is true, so
+    are calls to hemory's tools and their results, which only repeat other text in the vault.
     """
     messages = [
         decode_message(each.body) if with_hemory else searchable_message(each) for each in stored
@@ -305,7 +309,7 @@ def _entry(stored: MessageRecord, message: object) -> Entry:
 def messages_holding(
     reader: VaultReader, needles: Sequence[str], window: Window, roles: Set[str] = frozenset()
 ) -> Iterator[Entry]:
-    """Find the messages that show any of these folded keywords."""
+    """Find the messages whose displayed text has any of `needles`: keywords after `fold`."""
 
     def holds(entry: Entry) -> bool:
         folded = fold(entry.text)
@@ -324,7 +328,7 @@ def chunk_of_entry(entry: Entry) -> int:
 def chunks_near(entry: Entry, lines: int, messages: int) -> list[int]:
     """Give the chunks that are within so many lines, or messages, of an entry.
 
-    `read_around`, with the same margins, reads the entry if it is given any of these.
+    Given any of these chunks and the same `lines` and `messages`, `read_around` reads the entry.
     """
     margin, size = (lines, CHUNK_LINES) if entry.line else (messages, 1)
     offsets = range(max(0, entry.position - margin) // size, (entry.position + margin) // size + 1)
@@ -342,8 +346,8 @@ def read_around(
     """Read chunks with a margin of so many `lines` or `messages` on each side.
 
     The result is *runs* of consecutive entries: chunks that touch or overlap make one run.
-    Hemory's own calls and answers are left without text, so that they are never found.
-    `sizes` maps some transcripts to a size, and nothing of theirs is read beyond it.
+    Calls to hemory's tools and their results get no text, so that a search never matches them.
+    `sizes` maps a transcript's number to the position at which reading of it must stop.
     """
     spoken: list[Span] = []
     written: list[Span] = []

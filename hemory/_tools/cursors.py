@@ -54,7 +54,7 @@ class Cursor:
             return None
         with suppress(ValueError):
             cursor = cls._of(list(_unpack(urlsafe_b64decode(token[1:_LONGEST_TOKEN] + "==")[:-4])))
-            if cursor.token() == token:  # this checks the letter, the checksum and the spelling
+            if cursor.token() == token:  # checks the letter, the checksum and the exact encoding
                 return cursor
         raise InvalidInputError(
             f"after is not a cursor of {cls.TOOL}; copy cursor= exactly from the header of "

@@ -1,16 +1,19 @@
 """The layout of the rows that tools print.
 
 A page is a header (`# name=value | … | more=false`), and then rows of tab-separated columns. `##`
-rows head groups of rows, and a last `# note:` row may give advice. `transcript_rows` has the rows
-of the tools over whole transcripts.
+rows head groups of rows, and a last `# note:` row may give advice. The rows of `find_passages`,
+`list_transcripts` and `read_transcript` are in the module `transcript_rows`.
+
+A *label*, such as `speaker_2`, marks a speaker in one recording. A *voice* links labels across
+recordings, and may belong to a named person or be *dismissed* (set aside by the user).
 
 Names and the text of lines were cleaned when they were stored, so they hold no tab or line break
 and can be printed as they are. `hemory.parse` reads these layouts back for users, so a change here
 needs a change there.
 
 The functions named `…_record` give the same data as values, for `Answer.record`. A record has the
-shape of what `hemory.parse` reads from the page. It is exact where the page is ambiguous, as for a
-keyword with a comma.
+shape of what `hemory.parse` reads from the page. A record stays exact where the page's text is
+ambiguous, such as a keyword that contains a comma.
 """
 
 import json
@@ -39,7 +42,7 @@ NO_MATCHES = "no matches"
 
 
 def header(cursor: str | None, fields: Mapping[str, object]) -> str:
-    """Print the first row of a page. A `|` inside a value becomes `¦`, since it parts fields."""
+    """Print the first row of a page. A `|` inside a value becomes `¦`, as `|` splits fields."""
     paging = {"more": "true", "cursor": cursor} if cursor else {"more": "false"}
     printed = (f"{name}={value}".replace("|", "¦") for name, value in {**fields, **paging}.items())
     return "# " + " | ".join(printed)
@@ -84,7 +87,7 @@ def mention(person: PersonRecord) -> str:
 
 
 def verbatim(text: str) -> str:
-    """Quote text of several lines inside a sentence, so that it can be sent back as it was."""
+    """Quote text as a one-line JSON string, so that a model can pass it back unchanged."""
     return json.dumps(text, ensure_ascii=False)
 
 
@@ -217,7 +220,7 @@ def _notes_in_a_row(person: PersonRecord) -> str:
 
 def message_row(conversation_id: str, index: int, role: str, snippet: str) -> str:
     where = f"{conversation_id}#{index} {role}"
-    # The ids and roles of someone else's store were never checked for line breaks.
+    # Ids and roles from a chat store outside hemory may have line breaks, so replace those here.
     return " ".join(f"{where}: ".splitlines()) + snippet
 
 

@@ -2,25 +2,31 @@
 
 Each row has a `type`, and they come in this order:
 
-- `hemory_vault`: the format's `version`, the user's `timezone` and `owners`, `people_ever`, which
-  is the highest id so far, and the counts `arrivals` and `voices_ever`.
+- `hemory_vault`: the format's `version`, the user's `timezone`, `owners` (the person numbers that
+  stand for the user), `people_ever` (the highest person number so far), and the highest ordinals
+  of arrival and of voices, `arrivals` and `voices_ever`.
 - `person`: `speaker_id`, `name`, `display_name` and `notes`.
-- `voice`: its ordinal `voice`, `key`, `speaker_id`, `dismissed`, `ever_decided`, any `centroid`,
-  and the earlier voices that it is `alike`.
-- `recording`: the native fields, `voices` by label, the `detached` labels, any `names` and
-  `voiceprints` that are `waiting` for a line, and its place in the order of `arrival`.
+- `voice`, one speaker across recordings: its ordinal `voice`, `key`, `speaker_id`, `dismissed`,
+  `ever_decided`, any `centroid`, and `alike` (the earlier voices that sound similar).
+- `recording`: the fields of `Recording.to_dict`, `voices` (the voice of each label, such as
+  `speaker_1`), `detached` (labels unlinked from a wrong voice), `waiting` (the `names` and
+  `voiceprints` of labels with no line yet), and `arrival` (its ordinal in the order of storing).
 - `conversation`, the least recently written first: `id`, `title`, `project`, `messages`, their
   `times`, and `arrival` if it has times. JSON has no NaN or infinity, so a message with one has
   null there, and is also in `verbatim` as text, under its index.
-- `erased`, for a transcript of which only gaps are left: a recording's start and zone, or a
-  chat's `project`.
-- `change`, an entry of the journal: its number, `at`, `summary`, `undone`, the `people` whom it
-  concerns, whether it `is_merge`, and the `delta` that undoes it.
+- `erased`, for a transcript of which only *gaps* (placeholders for erased text) are left: a
+  recording's start and zone, or a chat's `project`.
+- `change`, an entry of the *journal* (the undo log of speaker changes): its number, `at`,
+  `summary`, `undone`, the `people` whom it concerns, `is_merge`, and the `delta` that undoes it.
 - `end`: the number of `rows` before it, so that a cut-off export is refused.
 
-The three rows of a transcript may also have its `tags`, `summaries`, `gaps`, `title_is_erased`,
-what `edit_transcript` has `pinned` and by how much it was moved, and what its file is known by:
-`source`, the hashed `ids` of its messages, and a `correction` if format 2 erased something in it.
+A `recording`, `conversation` or `erased` row may also have:
+
+- `tags`, `summaries`, `gaps` and `title_is_erased`.
+- `pinned` (the details that `edit_transcript` set, which no import may change) and `moved_ms` (how
+  far that tool shifted the start time).
+- `source` and `ids`: hashes of its file and of its message ids, by which an import recognises it.
+- `correction`: what vault file format 2, which had no gaps, recorded of erasures and edits.
 """
 
 import json
@@ -107,7 +113,8 @@ def _refuse_to_overwrite(path: Path) -> None:
     """Raise unless the path is free, or has an empty file or an earlier export."""
     if not os.path.exists(path):
         return
-    # An open vault has a log beside it, and must not even be read: that would drop its locks.
+    # A file with a write-ahead log beside it may be an open SQLite vault. Do not even read it:
+    # closing the file would release this process's POSIX locks on it.
     if path.is_file() and not os.path.exists(log_of(path)):
         opening = f'{{"type":"{HEADER_TYPE}"'.encode()
         with suppress(OSError), path.open("rb") as existing:
@@ -129,7 +136,7 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
     without_the_deleted = sealed(entries, [person.number for person in people])
     journal = list({each.number: each for each in (*entries, *without_the_deleted)}.values())
     deltas = {each.number: Delta.of(each) for each in journal if each.delta}
-    # The journal may bring a voice back, so that voice keeps its place among the others.
+    # An undo may restore a deleted voice, so the voices in the journal's deltas get ordinals too.
     numbers = {voice.number for voice in voices}.union(*map(Delta.voice_numbers, deltas.values()))
     ordinals: dict[int | None, int] = {n: ordinal for ordinal, n in enumerate(sorted(numbers), 1)}
     yield {
@@ -151,7 +158,8 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
         }
     alike = defaultdict(list)
     for each in all_likenesses(reader):
-        if each.older in ordinals:  # in a fake vault, a pair may outlast one of its voices
+        # In a vault from `hemory.testing`, a pair may name a voice that has since been deleted.
+        if each.older in ordinals:
             alike[each.newer].append([ordinals[each.older], each.cosine, each.sureness])
     for voice in voices:
         row = {"type": "voice", "voice": ordinals[voice.number], **_voice(reader, voice)}

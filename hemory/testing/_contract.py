@@ -1,7 +1,8 @@
 """`VaultContract`: the tests that a backend has to pass.
 
 Each answer of the backend is compared with the right one, which is worked out here from a plain
-list. So the same test checks a backend's own method if it has one, and the default if it has not.
+list. Some `VaultReader` and `VaultWriter` methods have a default implementation, so a test checks
+either that default or the backend's override.
 """
 
 import re
@@ -476,7 +477,8 @@ class VaultContract:
 def _session(vault: Vault) -> list[tuple[str, str]]:
     """Make a series of changes to the sample vault, and read it with the tools after each.
 
-    Return each call with its answer, and last the export, without the times of its journal.
+    Return a `(call, answer)` pair for each read. The last pair holds the vault's export, with the
+    `at` timestamps of speaker changes removed, since they differ from run to run.
     """
     toolkit = Toolkit(sample_vault(vault), scan_limit=20)
     changes: list[Callable[[], object]] = [
@@ -502,7 +504,10 @@ def _session(vault: Vault) -> list[tuple[str, str]]:
 
 
 def _chunks_with(index: WordIndex, choices: list[list[str]]) -> list[dict[int, int]]:
-    """Ask the index, but keep the flags only of messages. Other chunks may have any value."""
+    """Call `index.chunks_with`, and zero the flags of chunks (indexed units of text) of speech.
+
+    Flags say who wrote a chat message. For speech, a backend may return any value.
+    """
     return [
         {chunk: flags if is_chat(chunk) else 0 for chunk, flags in chunks.items()}
         for chunks in index.chunks_with(choices)
@@ -522,7 +527,10 @@ def _contents(reader: VaultReader) -> list[list[object]]:
 
 
 def _expect(found: object, expected: object, what: str) -> None:
-    """Assert equality, and name the first item that differs. pytest does not rewrite this file."""
+    """Assert equality, and name the first item that differs.
+
+    The message is built here because pytest adds no details to an `assert` outside test modules.
+    """
     __tracebackhide__ = True
     if found == expected:
         return

@@ -27,9 +27,9 @@ def sample_vault(into: V) -> V: ...
 def sample_vault(into: Vault | None = None) -> Vault:
     """Build the first week of June 2026 in the life of Noor, who is fiction, like everyone in it.
 
-    It has English and Chinese, Shanghai and Berlin, two recordings that overlap, a person with two
-    voices, a dismissed television, a label with no voiceprint, a frequent voice that nobody has
-    named yet and a stranger who sounds like it, and two chats.
+    It has English and Chinese, two time zones, two overlapping recordings and two chats. Speakers
+    include a person with two voiceprints, a television marked as dismissed, a waiter with no
+    voiceprint, and a frequent unnamed speaker together with a stranger who sounds similar.
 
     Args:
         into: An empty vault of any backend to fill. By default a new `MemoryVault` is made.
@@ -146,8 +146,8 @@ _REGULARS = 20  # how many voices come back in many recordings
 def generate_recordings(lines: int, seed: int = 0) -> Iterator[Recording]:
     """Make up any amount of speech, in English and Chinese, from January 2026 on.
 
-    Some recordings overlap, and some arrive late. The voice with the key `owner` is in all of them,
-    among regulars, strangers and labels that have no voiceprint.
+    Some recordings overlap, and some are yielded out of time order. All have the speaker whose
+    voiceprint is `"owner"`. Other speakers recur, appear in one recording, or have no voiceprint.
 
     Args:
         lines: How many lines there are in all the recordings together.
@@ -192,7 +192,7 @@ def generated_vault(lines: int, seed: int = 0) -> MemoryVault:
 
 
 class _Dice:
-    """Draws through `random()` alone, which Python keeps the same in every version."""
+    """Random draws that use only `Random.random`, whose output is the same in every Python."""
 
     def __init__(self, seed: int) -> None:
         self.fraction = Random(seed).random

@@ -65,7 +65,7 @@ class Cue:
     start: float
     end: float
     lines: list[str]
-    number: int  # for reports: the line of the file where its text begins, or its ordinal
+    number: int  # for reports: its text's first line number (in XML or JSON, the cue's ordinal)
 
 
 def read_cues(
@@ -141,12 +141,13 @@ def _find_id(
     touches_times = at == len(text) - 1
     follows_blank = not text[at - 1].strip() if at else is_preamble
     if index is not None and index == expected_index:
-        # An id has a blank line above it and the times right below. The number that is due next
-        # needs only one of the two, unless it is the previous cue's only text: someone may be
-        # counting aloud.
+        # An id normally has a blank line above it and the times right below. For `expected_index`,
+        # either is enough. But if the number is the previous cue's only text, the times must be
+        # right below, since someone may be counting aloud.
         is_id = touches_times or (follows_blank and (is_preamble or len(filled) > 1))
     else:
-        # A line of spaces is how some captions begin, so the words after it are no id.
+        # Some cues' text begins with a line of spaces. The line after that is speech, not a name
+        # that serves as the next cue's id.
         could_be_name = named_ids and (is_preamble or at > 1 or not text[0])
         is_id = touches_times and follows_blank and (index is not None or could_be_name)
     return at if is_id else None
@@ -169,9 +170,9 @@ def utterances_of(
 ) -> Iterator[Utterance]:
     """Split cues, whose markup has been removed, into utterances with their speakers.
 
-    Some files name the speaker in every cue (`Ana: Hello`), and a cue without a name is then
-    nobody's. Others name a speaker only at a change, and there the name is carried forward. A file
-    is of the second kind if under a third of its cues have a name, or with `always_carry`.
+    Some files name the speaker in every cue (`Ana: Hello`), and a cue without a name then has no
+    speaker. Others name a speaker only at a change, so the name is carried forward to later cues.
+    Names are carried if under a third of the cues have one, or if `always_carry` is true.
     """
     cues = [cue for cue in cues if cue.lines]
     style = NamingStyle([cue.lines[0] for cue in cues])
@@ -196,7 +197,7 @@ def utterances_of(
                 speaker, turn = None, []
             if isinstance(verdict, Prefix):
                 speaker, line = verdict.speaker, verdict.rest
-            elif verdict:  # it may or may not be a name, so the line goes to nobody
+            elif verdict:  # the prefix may not be a name, so the line gets no speaker
                 source.doubt(cue.number + index, line)
             turn.append(line)
         yield Utterance(joined(turn), cue.start, cue.end, speaker)
@@ -205,8 +206,8 @@ def utterances_of(
 def _have_name_lines(cues: Sequence[Cue]) -> bool:
     """Whether each cue's first line is its speaker's name and nothing else, as Teams once wrote.
 
-    Any two-line subtitle has that shape. So the first lines must be few and look like names, and
-    three quarters of the cues must have speech below such a name.
+    Any two-line subtitle has that shape. So there must be few distinct first lines, they must look
+    like names, and three quarters of the cues must have speech below such a name.
     """
     firsts = Counter(cue.lines[0] for cue in cues)
     names = {name for name in firsts if name[-1] not in ".,!?。，！？" and not is_sentence(name)}
