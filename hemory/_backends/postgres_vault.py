@@ -1,8 +1,10 @@
 """`PostgresVault`: opening a vault, its transactions, and listing and dropping vaults.
 
-A transaction's first round trip also fetches what nearly every call needs: the format, the vault's
-settings and its counts. A writer takes an advisory lock on its vault. If another has it, the writer
-gives its connection back before it waits, so that it cannot starve the other vaults of the pool.
+A vault is one store of transcripts and chat logs. A transaction's first round trip also fetches
+what nearly every call needs: the schema's version, the vault's settings and its line count.
+
+A writer takes an advisory lock on its vault. If another writer holds the lock, it returns its
+connection to the pool before it waits, so that it cannot starve the other vaults of the pool.
 docs/postgres.md describes the backend for its users.
 """
 
@@ -47,9 +49,9 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.001, 0.02
 
 
 class PostgresVault:
-    """A vault in a PostgreSQL database, which holds any number of them for any number of hosts.
+    """A vault in a PostgreSQL database, which can hold many vaults and serve many machines.
 
-    docs/postgres.md says what it promises. Close it with `close()` or a `with` block.
+    docs/postgres.md lists its guarantees. Close the vault with `close()` or a `with` block.
 
     Args:
         connection: A `postgresql://` URL, or your own `psycopg_pool.ConnectionPool`. Opening a
@@ -119,9 +121,10 @@ class PostgresVault:
             pass
 
     def compact(self) -> None:
-        """Take people who have been deleted out of the journal, so that they cannot come back.
+        """Erase deleted people from the undo history, so that their deletion cannot be undone.
 
-        Removing the traces of deleted rows is the server's work, as docs/postgres.md describes.
+        The bytes of deleted rows stay in the server's files. docs/postgres.md says how to remove
+        them, as with `VACUUM FULL`.
 
         Raises:
             VaultError: The vault is read-only, or the server failed.
@@ -199,7 +202,7 @@ class PostgresVault:
 
     @transactional
     def _writing(self, *, rebuild: bool) -> Iterator[Transaction]:
-        """Open a write transaction. Derived data is first rebuilt if it is stale, or on request."""
+        """Open a write transaction. First rebuild the indexes if they are stale, or on request."""
         if self._read_only:
             raise ReadOnlyError("the vault is open for reading only, so nothing can be changed")
         if self._writer == threading.get_ident():

@@ -2,6 +2,9 @@
 
 Each checks and normalises its fields when it is built, and is frozen afterwards. So the rest of
 hemory can store one without checking it again.
+
+A *label*, such as `speaker_1`, stands for a speaker within one recording. A *voice* groups the
+labels of one speaker across recordings, and can be given a person's name.
 """
 
 import math
@@ -44,7 +47,7 @@ from hemory._core.text import clean, fold, quoted
 
 T = TypeVar("T")
 
-# For each known embedding model, the cosine from which two embeddings count as one voice.
+# For each known embedding model, the lowest cosine at which two embeddings count as one voice.
 # docs/voices.md says where each figure comes from. Only the first is measured.
 THRESHOLDS = {"resemblyzer": 0.88, "pyannote": 0.60}
 
@@ -56,8 +59,8 @@ class Voiceprint:
     Args:
         vector: The embedding, of up to 8,192 numbers and of any scale.
         model: The name of the model that made it. Only embeddings of one model are compared.
-        threshold: The cosine similarity from which two embeddings count as the same voice. It may
-            be left out for the models `resemblyzer` and `pyannote`.
+        threshold: The lowest cosine similarity at which two embeddings count as the same voice. It
+            may be left out for the models `resemblyzer` and `pyannote`.
 
     Raises:
         InvalidInputError: The vector is not a list of numbers, or the threshold is missing or not
@@ -230,10 +233,11 @@ class Recording:
         lines: What was said, in any order.
         voiceprints: Links labels to voices across recordings. A string is a key that every
             recording of that voice shares. A `Voiceprint` is matched by its embedding. None means
-            that the label has no voice, and so can never be named. A label that is left out gets
-            the voice of its name, or else a voice of its own.
-        names: Says who a label is. A name is not applied to a voice that someone has already named
-            or dismissed.
+            that the label has no voice, and so can never be named. A label that is left out shares
+            a voice with other such labels that have the same name in `names`, in any recording.
+            If it has no name, it gets a new voice.
+        names: A person's name for each label. A name is not applied to a voice that someone has
+            already named or dismissed (set aside without a name).
         title: What to call it in a list, in up to 1,000 code points.
         tags: Up to 50 words by which to select it, such as `work`. Their case does not matter.
         media: The path or the URL of its sound, which is never opened.

@@ -80,19 +80,19 @@ class Node:
         return self._item(0)
 
     def items(self) -> list["Node"]:
-        """The items of a list, whatever they are, or else the node itself."""
+        """The items of a list, whatever they are, or else `[self]`. A missing value gives `[]`."""
         if not isinstance(self.value, list):
             return [self] if self else []
         return [Node(item, f"{self.path}[{i}]") for i, item in enumerate(self.value)]
 
     def rows(self) -> list["Node"]:
-        """The items of what must be a list, or missing."""
+        """The items of a list, or `[]` if the value is missing. Any other value raises."""
         if not isinstance(self.value, list | None):
             raise self.error("a list")
         return self.items()
 
     def objects(self) -> list["Node"]:
-        """The items of what must be a list of objects, or missing."""
+        """Like `rows`, but also raise if an item is not a JSON object."""
         items = self.rows()
         for item in items:
             if not isinstance(item.value, dict):
@@ -109,7 +109,7 @@ class Node:
         return "" if self.value is None else without_colours(str(self.value))
 
     def speech(self, *keys: str) -> str:
-        """The text under one of the keys. One must be there, or speech could be lost unnoticed."""
+        """The text under one of the keys. Raise if none is there, so no speech is silently lost."""
         if not self.has(*keys):
             raise self[keys[0]].error("text")
         return self.first_of(*keys).text()
@@ -146,7 +146,7 @@ class Node:
             seconds /= 1000
         if math.isnan(seconds):
             return None
-        if not -1 < seconds < LONGEST_SECONDS:  # aligners overshoot the start by a hair
+        if not -1 < seconds < LONGEST_SECONDS:  # aligners may give slightly negative times
             raise self.error("a time that is finite and not negative")
         return max(0.0, seconds)
 
@@ -200,8 +200,8 @@ def items_of_list(read: Callable[[int], str], most: int) -> Iterator[Any]:
     """Yield the items of a JSON list that may be too long to hold in memory.
 
     `read(size)` returns more of the text, and one item may have `most` code points. An item that
-    fails to parse may only be incomplete, so more is read and it is tried again. So is an item that
-    ends just where the text does, since `12` may be the start of `123`.
+    fails to parse may only be incomplete, so more is read and it is tried again. An item that ends
+    just where the text does is also retried, since `12` may be the start of `123`.
     """
     text, at = read(_PIECE), 0  # what has been read, and how far that has been parsed
     line = 1  # of the file, on which `text` begins
@@ -239,7 +239,7 @@ def _next_item(text: str, at: int, expected: str) -> tuple[Any, int]:
 
 
 def _require_few_objects(text: str) -> None:
-    """Refuse too many brackets before parsing: `{}` is two bytes here, and a hundred in memory."""
+    """Refuse too many brackets before parsing: `{}` is 2 bytes of text, about 100 once parsed."""
     if len(text) > MOST_OBJECTS and text.count("{") + text.count("[") > MOST_OBJECTS:
         raise InvalidInputError(f"its JSON is past the limit of {MOST_OBJECTS:,} objects and lists")
 

@@ -1,4 +1,4 @@
-"""What the readers of speech share: making lines, and telling who speaks.
+"""Shared by the readers of transcript formats: making lines, and telling who speaks.
 
 The module has four parts:
 
@@ -6,7 +6,8 @@ The module has four parts:
 2. Judging a speaker's name by itself: it may be nobody (`Unknown`), a placeholder (`Speaker 2`),
    a heading (`Note`) or like a person's. A file's layout decides who speaks. The shape of a name
    is only evidence for choosing that layout, and for doubting a name that appears just once.
-3. `assemble`, which turns a reader's `Transcript` into a `Recording`.
+3. `assemble`, which turns a reader's `Transcript` into a `Recording`. Each speaker gets a
+   *label*: an id such as `speaker_1`, which is valid only within that recording.
 4. `NamingStyle`, which decides whether the `Ana:` of `Ana: Hello` names a speaker.
 """
 
@@ -30,7 +31,7 @@ from hemory._search.words import is_unspaced
 # Lengths are in code points.
 MONOLOGUE_LENGTH = 2_000  # longer speech is always split
 _LONG_LINE = 500  # longer speech is split if there are word times to split by
-_SENTENCES_FROM = 200  # a line of this length ends with its sentence
+_SENTENCES_FROM = 200  # a line this long or longer is cut at the next end of a sentence
 _PAUSE_SECONDS = 1.5  # a longer pause between two words ends a line
 _ALIGN_REACH = 60  # how far past the previous word the next is sought in a segment's text
 
@@ -84,7 +85,7 @@ def with_spaces(words: Iterable[Utterance]) -> list[Utterance]:
 
 
 def lines_of_words(words: Iterable[Utterance]) -> Iterator[Utterance]:
-    """Join words into lines, by speaker, pause and sentence. The words bring their own spaces."""
+    """Join words into lines, by speaker, pause and sentence. No spaces are added to them."""
     line: Utterance | None = None
     for word in words:
         if line and _starts_new_line(line, word):
@@ -191,7 +192,7 @@ def _next_cut(text: str, start: int) -> int:
     return last_break + 1 if last_break >= 0 else limit
 
 
-# What a speaker's name says by itself.
+# Judging a speaker's name without the rest of the file.
 
 _NOBODY = re.compile(
     r"(?:unknown|unidentified|unassigned)(?:[ _-]?(?:speaker|user))?|speaker[ _-]?(?:unknown|\?)"
@@ -199,7 +200,7 @@ _NOBODY = re.compile(
 )
 # A bare number or letter for a speaker, such as `S1`, `B` or `2`.
 _NUMBERED = re.compile(r"[sp]\d{1,3}|[a-z]\d?|\d{1,2}[a-z]|\d{1,4}|[甲乙丙丁]")
-# These say what someone is in one recording, not who they are in all of them.
+# Words for a role. The "host" of one recording need not be the "host" of another.
 _ROLES = set(
     """speaker speakers spk spkr voice voices channel ch track mic microphone audio system remote
     local room phone iphone ipad android zoom other others unknown unidentified anonymous person
@@ -275,10 +276,10 @@ def placeholder_label(speaker: str) -> str | None:
 
 
 def local_label(speaker: str) -> str | None:
-    """Return the label for a speaker that holds only within one recording. A name gives None.
+    """Return a label if `speaker` identifies someone only within one recording, or else None.
 
-    That goes for placeholders, and also for initials (`JD`) and mere symbols, which stand for other
-    people in other recordings. Use it only on what is already known to be a speaker.
+    Placeholders, initials (`JD`) and mere symbols get a label, since they may stand for other
+    people in other recordings. Pass only text that is already known to be a speaker.
     """
     if not any(map(str.isalnum, speaker)):
         return "speaker"
@@ -292,7 +293,7 @@ def is_unnamed(speaker: str) -> bool:
 
 
 def is_heading(speaker: str) -> bool:
-    """Whether it introduces text and names nobody, like `Note`, `Step 2` or `Action item`."""
+    """Whether `speaker` introduces text, not a person, like `Note`, `Step 2` or `Action item`."""
     words = [word for word in speaker.split() if not word.isdigit()]
     if is_unnamed(speaker) or not words or fold(words[-1]) not in _HEADINGS:
         return False
@@ -301,7 +302,7 @@ def is_heading(speaker: str) -> bool:
 
 
 def is_sentence(speaker: str) -> bool:
-    """Whether it reads as the start of something said, as `So here is the thing` does."""
+    """Whether `speaker` reads as the start of a sentence, as `So here is the thing` does."""
     words = _words_of(speaker)
     if len(words) == 1 and words[0].lower() == words[0].upper():  # a script with no capitals
         is_long = len(words[0]) > 12 and is_unspaced(words[0])
@@ -312,7 +313,10 @@ def is_sentence(speaker: str) -> bool:
 
 
 def looks_like_name(speaker: str) -> bool:
-    """Whether it is a placeholder, or is written as names are and as little else is."""
+    """Whether `speaker` is a placeholder or unknown, or is capitalised like a name.
+
+    A capitalised sentence or heading does not count.
+    """
     if is_unnamed(speaker):
         return True
     return _is_capitalised(_words_of(speaker)) and not (is_sentence(speaker) or is_heading(speaker))
@@ -334,8 +338,8 @@ def _is_capitalised(words: list[str]) -> bool:
 
 # A reader's transcript as a `Recording`: labels, names, and a time for every line.
 
-# Seconds by which speech with no time follows the line before it. That keeps the lines in order,
-# and the made-up time is too close to mislead.
+# A line with no time starts this many seconds after the start of the line before it. The step
+# keeps the lines in order, and is too small to be taken for a measured time.
 _UNTIMED_STEP = 0.001
 
 
@@ -370,7 +374,8 @@ def assemble(
 class _SpeakerLabels:
     """Gives a recording's speakers their labels, and collects their names and voiceprints.
 
-    Labels are numbered by first appearance, so a file that grows keeps the labels that it had.
+    A voiceprint (an id or an embedding) identifies a speaker across recordings. Labels are numbered
+    by first appearance, so appending to a file does not change its earlier labels.
     """
 
     def __init__(self, transcript: Transcript) -> None:
@@ -426,8 +431,8 @@ _FORMS = {
 _PATTERNS = {
     form: re.compile(rf"(?:(?:[-–—•]|\* |>>?)\s*)?{shape}\s*") for form, shape in _FORMS.items()
 }
-_NEARLY_ALL = 0.85  # the share of texts with a prefix, from which a name may have any shape
-_DENSE = 0.6  # the share of texts with a prefix, from which a text without one stands out
+_NEARLY_ALL = 0.85  # if this share of texts has a prefix, a speaker need not look like a name
+_DENSE = 0.6  # if this share of texts has a prefix, `NamingStyle.is_dense` is true
 
 
 class Prefix(NamedTuple):
@@ -462,7 +467,7 @@ class NamingStyle:
     A colon proves little, so the whole file is looked at first. If the file does not name its
     speakers as a rule, no colon names one. If it does, whatever stands before a colon is a speaker,
     unless it appears only once and is either unlike a name or marked up unlike the others. Then it
-    is in *doubt*: the words go to nobody, and the report says so.
+    is in *doubt*: the words are stored without a speaker, and the import's report says so.
 
     Attributes:
         exists: Whether the file names its speakers in this way at all.
@@ -479,7 +484,8 @@ class NamingStyle:
         self._counts = Counter(each.speaker for each in prefixes)
         # Whether the words usually follow the name on the same line.
         self._is_inline = 2 * sum(bool(each.rest) for each in prefixes) > len(prefixes)
-        # A title above a few turns, or a footer below them, does not count against them.
+        # If a third of the texts have a prefix, measure their share only from the first prefix to
+        # the last, so that a title or a footer does not lower it.
         is_framed = len(prefixes) > 1 and 3 * len(prefixes) >= len(texts)
         extent = max(placed) - min(placed) + 1 if is_framed else len(texts)
         likely = sum(
@@ -520,13 +526,14 @@ class NamingStyle:
         has_usual_markup = prefix.form == self._form and prefix.form in ("bracket", "bold")
         if is_heading(prefix.speaker) or (is_sentence(prefix.speaker) and not has_usual_markup):
             return "doubt" if self.is_dense else None
-        # A capital at the start alone is how a sentence begins, as in `Quick thought: no`.
+        # `Quick thought: no` is capitalised like a sentence, so that prefix is a speaker only if
+        # nearly every text has one. For a lower-case prefix, such as `ana:`, `is_dense` is enough.
         is_free_form = self._is_in_every_text or (self.is_dense and prefix.speaker[0].islower())
         fits = has_usual_markup or is_free_form or looks_like_name(prefix.speaker)
         return prefix if fits and prefix.form in (self._form, "bracket") else "doubt"
 
     def judge_inside(self, text: str) -> Opening:
-        """Like `judge`, for a line in the middle of a paragraph or a cue.
+        """Like `judge`, for a line in the middle of a paragraph or a subtitle cue.
 
         There a colon is likelier to be part of the speech. So a name that opens no other turn
         counts only if markup, a dash or capitals set it off.

@@ -1,7 +1,11 @@
 """Lines as a backend holds them, how to select some, and what a backend counts about them.
 
 All the lines of a vault are in one order, that of their `LineKey`: by time, then by recording, then
-by position. So a time window is a range of keys, and a page goes on from its last line's key.
+by position. So a time window is a range of keys, and the next page of results starts after the key
+of this page's last line.
+
+A *label* stands for a speaker within one recording, and a *voice* groups the labels of one speaker
+across recordings. A record's *number* is its primary key.
 """
 
 from collections.abc import Callable, Iterable
@@ -131,8 +135,8 @@ class HeardVoice(NamedTuple):
 
     Attributes:
         voice: The number of its `VoiceRecord`.
-        person: That record's `person`.
-        dismissed: That record's `dismissed`.
+        person: The number of the person whose voice it is, or None.
+        dismissed: Whether the user has set the voice aside without naming it.
         lines: How many lines it speaks inside the window.
         last_ms: When the last of them was spoken.
     """
@@ -153,7 +157,7 @@ def lines_in(window: Window) -> Selection:
 
 
 def with_voice_of(label: LabelRecord, lines: Iterable[StoredLine]) -> list[StoredLine]:
-    """Copy lines of the label's recording, giving the label's voice to those that it speaks."""
+    """Copy one recording's `lines`, setting `voice` to `label.voice` on those with this label."""
     return [ln._replace(voice=label.voice) if ln.label == label.label else ln for ln in lines]
 
 

@@ -38,8 +38,8 @@ def tools(toolkit: Iterable[Tool], *, ask: bool = True) -> list[agents.Tool]:
     """Wrap the tools for the OpenAI Agents SDK.
 
     Args:
-        toolkit: A `Toolkit`, or any tools taken from one. If it finds its vault with a function,
-            that is given the run's `context`.
+        toolkit: A `Toolkit`, or any tools taken from one. If the toolkit has a function that
+            finds its vault, the function is passed the run's `context`.
         ask: Whether a change that needs confirmation interrupts the run. See `impact` for what to
             show. If false, confirmation is left to the toolkit's `approve`, or else to the model.
 
@@ -54,7 +54,8 @@ async def impact(
 ) -> str | None:
     """Say what an interrupted call would change, so that it can be shown to the person.
 
-    Their approval holds for the impact that the call had when it stopped the run, and for no other.
+    The *impact* is a sentence that describes the change. An approval is valid only while the
+    impact is the same as when the call interrupted the run.
 
     Args:
         toolkit: A toolkit like the one whose tools the agent has, in any process.
@@ -62,8 +63,8 @@ async def impact(
         context: The run's `context`, if the toolkit finds its vault from that.
 
     Returns:
-        That impact, or a sentence which says that it is out of date. It is None if the call is
-        another tool's.
+        The impact, or a sentence which says that the request is out of date. None if the called
+        tool is not in `toolkit`.
 
     Raises:
         VaultError: The storage failed, or no vault was found.
@@ -125,7 +126,8 @@ class VaultSession:
 
     Args:
         vault: The vault to keep it in.
-        session_id: The id of its conversation. Use one that `record` does not use.
+        session_id: The id of its conversation. Use one that no other integration's `record`
+            function writes to.
         session_settings: The SDK's settings or a dict of them, whose `limit` is the default of
             `get_items`.
 
@@ -146,7 +148,10 @@ class VaultSession:
             self.session_settings = coerce_session_settings(session_settings)
 
     async def get_items(self, limit: int | None = None) -> list[agents.TResponseInputItem]:
-        """Return the last `limit` items as they were added, oldest first. A negative one is all."""
+        """Return the last `limit` items as they were added, oldest first.
+
+        A negative `limit` returns all items.
+        """
         limit = resolve_session_limit(limit, self.session_settings)
         return await to_thread(self._last_items, None if limit is None or limit < 0 else limit)
 
@@ -165,7 +170,11 @@ class VaultSession:
         await _settled(self._vault.conversations.delete, self.session_id)
 
     def _last_items(self, limit: int | None) -> list[agents.TResponseInputItem]:
-        """Read just the last items, unless there are gaps: finding broken pairs needs them all."""
+        """Return the last `limit` items.
+
+        An erased message leaves a *gap*: a position with no item. If there are gaps, all items are
+        read, so that `_without_halves` can drop the calls and results that lost their partner.
+        """
         with self._vault.read() as reader:
             conversation = find_conversation(reader, self.session_id)
             if conversation is None:
@@ -185,7 +194,7 @@ class VaultSession:
 
 
 async def _settled(write: Callable[..., T], *arguments: Any) -> T:
-    """Run a write in a thread. That cannot be stopped, so a cancelled caller waits for its end."""
+    """Run a write in a thread. A cancelled caller waits for it, as a thread cannot be stopped."""
     return await await_session_mutation(to_thread(write, *arguments))
 
 
@@ -196,11 +205,11 @@ def _item_in(message: Any) -> agents.TResponseInputItem:
 
 
 def _without_halves(items: dict[int, Any], size: int) -> list[agents.TResponseInputItem]:
-    """Leave out the items that lost their other half to an erasure, which a provider would refuse.
+    """Leave out each item whose partner was erased, since the model's API would refuse it.
 
-    Those are a result without its call, a call without its result, and reasoning without the item
-    that it led to. A call after the last gap stays, since its result may be yet to come. `items` is
-    by position, and `size` counts the gaps too.
+    Such an item is a tool result without its call, a call without its result, or reasoning without
+    the item after it. A call after the last gap stays, since its result may be yet to come. `items`
+    is keyed by position, and `size` is the number of positions, gaps included.
     """
     last_gap = max(position for position in range(size) if position not in items)
     calls = Counter(item.get("call_id") for item in items.values())

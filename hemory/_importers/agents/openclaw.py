@@ -1,10 +1,13 @@
-"""The sessions of OpenClaw, whose rows are those of Pi (see `pi.py`), in a log or a database.
+"""Reading the sessions of the agent OpenClaw, from a JSON Lines log or a SQLite database.
+
+Its events have the same format as those of the agent Pi (see `pi.py`):
 
     {"type": "message", "id": "a1b2c3d4", "parentId": null,
      "message": {"role": "user", "content": "Which port?"}}
 
-Only its path, `agents/<name>/sessions/`, tells a log from Pi's. In the database, each row of the
-table `transcript_events` holds one such object, as JSON text or compressed with Zstandard.
+An OpenClaw log differs from a Pi log only by its folder, `agents/<name>/sessions/`. In the
+database, each row of the table `transcript_events` holds one event, as JSON text or compressed with
+Zstandard.
 """
 
 import json
@@ -55,7 +58,7 @@ class Reader(pi.Reader):
 
 
 def _read_database(source: Source) -> Iterator[LogPart | Bookmark]:
-    """Read the events that were added since the bookmark, one session after another."""
+    """Read the events that were added since the last import, one session after another."""
     with opened(source, "transcript_events", "session_windows") as database:
         table, key = "transcript_events", "session_id, seq"
         first = database.first_new_row(table, key, source.bookmark or [])
@@ -84,7 +87,7 @@ def _read_database(source: Source) -> Iterator[LogPart | Bookmark]:
             for batch in in_batches(sorted(new[id])):
                 nodes = (Node(rowid, f"row {seq} of {id}") for seq, rowid in batch)
                 yield log_part(reader, id, read_each(source, nodes, read), source)
-            if unread:  # raised last, so that the rest is stored but no bookmark is set
+            if unread:  # raised last, so the other events are stored and the next import retries
                 raise unread[0]
 
         yield from each_chat(source, new, chat, tail)

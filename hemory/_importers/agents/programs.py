@@ -1,7 +1,8 @@
 """How a coding agent is described, where its files usually are, and how its database is read.
 
 A `Program` names an agent's folders and its readers. `Database` reads an agent's SQLite file while
-the agent may be writing to it, and finds the rows that are new since the last sync.
+the agent may be writing to it, and finds the rows that are new since the last *sync*: an import of
+the agents' new messages. Each sync stores a *bookmark* for a file, from which the next one resumes.
 """
 
 import os
@@ -112,8 +113,8 @@ class Database:
         allowed = {*tables, "sqlite_master"}
         with _reporting():
             if content.has_neighbours and content.is_plain:
-                # Byte 18 is 2 in WAL mode. With no `-wal` file nobody has the database open, and
-                # even `mode=ro` would leave such a file behind, which `immutable` does not.
+                # Byte 18 is 2 in WAL mode. With no `-wal` file, nobody has the database open. Use
+                # `immutable` then, because `mode=ro` would create a `-wal` file and leave it.
                 path = content.path.resolve()
                 is_idle = head[18:19] == b"\2" and not os.path.exists(f"{path}-wal")
                 uri = f"{path.as_uri()}?{'immutable=1' if is_idle else 'mode=ro'}"
@@ -186,8 +187,9 @@ def each_chat(
 ) -> Iterator[LogPart | Bookmark]:
     """Yield the parts of each chat, and then a bookmark with `state`.
 
-    A bad chat costs only itself. If the database could not be read, there is no bookmark, so that
-    the next sync tries again. A chat of an unexpected shape is only warned of.
+    An error in one chat gives a warning, and the other chats are still read. After an
+    `InvalidInputError`, as from an unreadable database, no bookmark is yielded, so that the next
+    sync tries again. A chat of an unexpected shape does not prevent the bookmark.
     """
     problems = []
     for id in ids:
@@ -205,7 +207,7 @@ def each_chat(
 def in_batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
     """Split a chat's messages, so that a long chat is never in memory whole.
 
-    No messages make one empty batch, so that a chat's new title is still passed on.
+    An empty list yields one empty batch, so that a chat's new title is still passed on.
     """
     for start in range(0, len(items) or 1, _MESSAGES_AT_A_TIME):
         yield items[start : start + _MESSAGES_AT_A_TIME]

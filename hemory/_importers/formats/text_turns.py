@@ -1,7 +1,8 @@
 """Finding the turns in the rows of a text transcript, and where the transcript begins and ends.
 
-A turn is what one speaker says before the next. To mark a row is to move its speaker and times out
-of its text into its fields. `mark_turns` judges from the whole file which style it has:
+A row is a line that is not blank, and a turn is what one speaker says before the next. To mark a
+row is to move its speaker and times out of its text into its fields. `mark_turns` judges from the
+whole file which style the file has:
 
     [2025-03-04 09:30] Ana: Hello     a saved chat, with a date on every message
     Ana Ruiz  0:05                    one of the layouts in `text_layouts.py`
@@ -9,6 +10,9 @@ of its text into its fields. `mark_turns` judges from the whole file which style
 
 `NamingStyle` judges the last of these: whether the words before a colon are a speaker. Afterwards
 `bounds_of` tells the transcript from the notes, headings and footers around it.
+
+A row is *certain* if it surely belongs to the transcript. A row of the kind "doubt" may be speech,
+and its words are stored without a speaker.
 """
 
 import re
@@ -64,7 +68,8 @@ def mark_turns(rows: Sequence[Row]) -> Layout | None:
     layout_turns = sum(each.speaker is not None for each in openings)
     if _mark_dated(rows, at_least=layout_turns + 1):
         return None
-    # Where only some turns have a time after `Name:`, the colon is what opens a turn.
+    # If some turns are `Ana: [00:05] Hi` and others just `Ana: Hi`, the layout would miss the
+    # untimed ones. Leave such a file to `_mark_prefixes`.
     has_colons = all(re.search(r": ?[\[(]", text[slice(*each.span)]) for each in openings)
     are_times_optional = colon_turns > 1 and has_colons and layout.is_loose
     if layout_turns and 2 * layout_turns >= colon_turns and not are_times_optional:
@@ -72,7 +77,7 @@ def mark_turns(rows: Sequence[Row]) -> Layout | None:
         return layout
     for layout in (*UNTIMED, NAME_ALONE):
         openings = openings_of(layout, text)
-        if len(openings) > 8 * colon_turns:  # weak evidence, so it has to win by far
+        if len(openings) > 8 * colon_turns:  # these layouts easily match by chance
             _mark_openings(rows, layout, openings)
             return layout
     _mark_times_first(rows)
@@ -86,10 +91,10 @@ def mark_turns(rows: Sequence[Row]) -> Layout | None:
 
 
 def _mark_dated(rows: Sequence[Row], at_least: int) -> bool:
-    """Mark the rows as a saved chat, if there are `at_least` dated messages. Say whether so.
+    """Mark the rows as a saved chat, if there are `at_least` dated messages.
 
     Each message opens with its date and time, before or after the sender's name. Rows without a
-    date continue the message above them.
+    date continue the message above them. Returns whether the rows were marked.
     """
     found = ((r, _DATE_FIRST.match(r.text) or _DATE_AFTER_NAME.match(r.text)) for r in rows)
     dated = [(row, match) for row, match in found if match and match["hour"]]
@@ -128,7 +133,10 @@ def _mark_dated(rows: Sequence[Row], at_least: int) -> bool:
 
 
 def _mark_openings(rows: Sequence[Row], layout: Layout, openings: list[Opening]) -> None:
-    """Move each opening out of the text of the rows that it spans, into the first one's fields."""
+    """Mark the rows at each opening: the name and times that begin a turn.
+
+    An opening may span several rows. Its text is cut from all, and the first row gets the fields.
+    """
     starts = [0, *accumulate(len(row.text) + 1 for row in rows)]  # of each row in the joined text
     speaker = None
     for opening in openings:
@@ -146,7 +154,7 @@ def _mark_openings(rows: Sequence[Row], layout: Layout, openings: list[Opening])
 
 
 def _mark_times_first(rows: Sequence[Row]) -> None:
-    """Mark the times that open a row, or that stand alone above the rows that they time."""
+    """Mark the rows that begin with a time, or that hold only the time of the rows below."""
     timed = []
     for row in rows:
         match = _TIME_FIRST.fullmatch(row.with_bold)
@@ -186,15 +194,15 @@ def _mark_prefixes(rows: Sequence[Row]) -> None:
                     row.start, row.text = time["start"], row.text[time.end() :]
         elif verdict and row.kind == "speech":
             row.kind = verdict
-        # Where every timed row names its speaker, one that does not is nobody's.
+        # If most rows name a speaker, a timed row that does not opens a turn with no speaker.
         elif row.start and style.exists and style.is_dense:
             row.opens_turn = True
 
 
 def _mark_dashes(rows: Sequence[Row]) -> None:
-    """Put in doubt a sentence after a dash, which brings in another speaker without naming them.
+    """Mark a row such as `- Yes, I did.` as "doubt": its dash signals a new, unnamed speaker.
 
-    That holds only after a whole sentence. After a row like `We need:`, dashes are a list.
+    The row above must end a sentence. After a row like `We need:`, dashes are a list.
     """
     if not any(row.opens_turn for row in rows):
         return
@@ -211,8 +219,9 @@ def _mark_dashes(rows: Sequence[Row]) -> None:
 def _mark_times_last(rows: Sequence[Row]) -> None:
     """Mark the times that close paragraphs, as in `Shall we start? [00:05]`, if most have one.
 
-    Such a time is usually when its paragraph ended, and so when the next began. A time in brackets
-    is its own paragraph's start if the first is zero, or if that gives a more usual pace of speech.
+    Such a time is usually when its paragraph ended, and so when the next began. Times in brackets
+    are read as their paragraphs' starts instead if the first time is zero, or if that reading gives
+    more paragraphs a usual pace of speech.
     """
     found = [(index, _TIME_LAST.search(row.text[-40:])) for index, row in enumerate(rows)]
     timed = [(index, match) for index, match in found if match]
@@ -274,9 +283,9 @@ def stated_beginning(rows: Sequence[Row]) -> int:
 def bounds_of(rows: Sequence[Row]) -> range:
     """Return the range of the marked rows that is the transcript.
 
-    It runs from the first row that certainly belongs to it to the last, and outwards from those as
-    far as turns follow one another with no heading or rule between them. A row at either edge that
-    may or may not be speech is included, and put in doubt.
+    The range covers the first certain row to the last, and extends both ways over further turns
+    until a heading, footer or horizontal rule. A row at either edge that may or may not be speech
+    is included, with the kind "doubt".
     """
     turns = [index for index, row in enumerate(rows) if row.opens_turn]
     certain = [index for index, row in enumerate(rows) if row.is_certain] or turns
@@ -289,7 +298,7 @@ def _beginning(rows: Sequence[Row], certain_row: int) -> int:
     """Walk up from the first certain row, and return the index at which the transcript begins.
 
     Prose above the first turn is an introduction and is left out, if the transcript is longer and
-    mostly rows that open turns. Otherwise the prose may be speech, and is kept for nobody.
+    mostly rows that open turns. Otherwise the prose may be speech, and is kept with no speaker.
     """
     first = certain_row
     for index in reversed(range(certain_row)):
