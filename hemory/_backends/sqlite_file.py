@@ -61,11 +61,11 @@ _OVERWRITTEN = "file was overwritten"
 
 
 def is_current(db: Connection) -> bool:
-    """Whether the derived tables were built by this version of the index and of the fold.
+    """Whether the derived tables were built with the current index and Unicode versions.
 
-    They hold folded text, and the fold follows Python's Unicode version. If they are stale, a
-    writer rebuilds them before anything else. A read-only vault does without the index, which gives
-    the same answers more slowly. That is also how an older format is read.
+    They hold folded text (NFKC, without case), which depends on Python's Unicode version. If they
+    are stale, a writer rebuilds them before anything else. A read-only vault with stale tables or
+    an older file format is searched without the index, which gives the same answers more slowly.
     """
     return db.execute("SELECT version FROM index_state").fetchall() == [(index_version(),)]
 
@@ -82,7 +82,7 @@ def rebuild(db: Connection) -> None:
 
 
 def purge(db: Connection) -> None:
-    """Take people who have been deleted out of the journal and out of stored answers.
+    """Remove deleted people from the undo history (`changes`) and from stored tool answers.
 
     This also runs on a backup, which may be of an older format and lack some tables. Formats 1 and
     2 have FTS5 indexes, which keep deleted words until they are optimized.
@@ -90,7 +90,7 @@ def purge(db: Connection) -> None:
     present = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
     for index in present.intersection(FORMER_INDEXES):
         db.execute(f"INSERT INTO {index} ({index}) VALUES ('optimize')")
-    if "receipts" in present:  # which may name them too
+    if "receipts" in present:  # a stored tool answer may name a deleted person
         db.execute("UPDATE receipts SET text = NULL")
     if "changes" in present:
         living = [person.number for person in sqlite_transaction.in_batches(db, PersonRecord)]
@@ -109,7 +109,7 @@ def create_if_missing(path: Path) -> None:
     """Create an empty file that only its owner can read, with no stale log beside it."""
     if path.exists():
         return
-    # The gate keeps other threads off the new file until our own handle to it is closed.
+    # The `gate` lock keeps other threads from opening the file until our handle to it is closed.
     with folder_lock(path.parent), holding(gate()):
         if not path.exists():
             for leftover in files_of(path)[1:]:  # of a vault that was deleted while it was open
@@ -152,7 +152,10 @@ def has_table(db: Connection, name: str) -> bool:
 
 
 def whole_format(db: Connection, path: Path) -> int:
-    """Read the format of a whole vault, or 0 for a blank file, inside a read transaction."""
+    """Return the vault's format version, or 0 for a blank file. Raise if the file is truncated.
+
+    Call this inside a read transaction.
+    """
     version = stored_format(db)
     pages, page_size = (
         db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "page_size")
@@ -196,7 +199,8 @@ def finish_backup(draft: Path) -> None:
         copy.execute("PRAGMA locking_mode = EXCLUSIVE")
         copy.execute("PRAGMA journal_mode = OFF")
         purge(copy)
-        if has_table(copy, "owed"):  # the VACUUM below wipes the copy
+        # `owed` lists pending steps to remove erased bytes. The VACUUM below makes them needless.
+        if has_table(copy, "owed"):
             copy.execute("DELETE FROM owed")
         copy.execute(f"CREATE TABLE IF NOT EXISTS {_BACKUP_MARKER} (unused)")
         copy.execute("VACUUM")
@@ -245,7 +249,8 @@ class Pool:
         except Refusal:  # hemory turned the call down, and nothing is wrong with the connection
             reusable = True
             raise
-        except (sqlite3.Error, UnicodeDecodeError) as error:  # a damaged name is in some messages
+        # UnicodeDecodeError arises if SQLite's error message quotes a corrupt name from the file.
+        except (sqlite3.Error, UnicodeDecodeError) as error:
             raise VaultError(without_quoted_text(error), where=self._path) from error
         finally:
             if db:
@@ -328,7 +333,7 @@ class Pool:
         with suppress(OSError, sqlite3.Error):
             if fate == _OVERWRITTEN:  # closing would copy the log into the new content
                 os.truncate(log_of(self._path), 0)
-            elif fate:  # this completes the file that was moved, wherever it is now
+            elif fate:  # checkpoint the log into the original file, wherever that is now
                 empty_log(db, wait_seconds=1)
 
 

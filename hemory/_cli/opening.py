@@ -2,7 +2,7 @@
 
 The vault is `--vault`, or else `$HEMORY_VAULT`: a SQLite file, or a PostgreSQL server, on which
 `--vault-name` picks one of several vaults. Only importing, syncing and restoring create a vault, so
-a mistyped path is an error elsewhere. The PostgreSQL driver is imported only for a server.
+other commands fail on a mistyped path. The PostgreSQL driver is imported only for a server.
 """
 
 import os
@@ -58,7 +58,7 @@ def existing_or_new(options: Namespace, timezone: str | None) -> "SQLiteVault | 
 
 
 def for_restoring(options: Namespace) -> "SQLiteVault | PostgresVault":
-    """Open or create the vault without setting a timezone, since the export brings its own."""
+    """Open or create the vault with no timezone set, since the export being restored has one."""
     return _opened(options)
 
 
@@ -72,7 +72,7 @@ def zone_of_any(options: Namespace) -> str | None:
 
 
 def with_offset(time: str, vault: Vault) -> str:
-    """Add the vault's offset to a date or time that has none, since a person means local time.
+    """Add the UTC offset of the vault's timezone to an ISO date or time that has no offset.
 
     Anything else is returned as it is, for the tool to accept or refuse.
     """

@@ -81,7 +81,7 @@ def progress(text: str) -> None:
 
 @contextmanager
 def working(what: str) -> Iterator[None]:
-    """On a terminal, count the seconds of work that cannot say how far it has come."""
+    """On a terminal, show the elapsed seconds while the block runs, in place of a progress bar."""
     done = threading.Event()
 
     def count_seconds() -> None:
@@ -135,7 +135,7 @@ _GAP = "  "
 _NARROWEST_TEXT = 30  # columns. With less room beside its row, the text goes below the row
 _INDENT = 4  # of text that has gone below its row
 # What wrapping never breaks: a word of up to 30 characters, or else one character, such as a
-# Chinese one. Each takes the spaces after it along.
+# Chinese one. Each match includes its trailing spaces.
 _UNIT = re.compile(r"[^\s\u2e80-\ud7ff\uff00-\uffef]{1,30}\s*|.\s*")
 
 
@@ -154,7 +154,7 @@ def laid_out(page: str, width: int, highlight: Callable[[str], str] = str) -> st
     lines = []
     for is_heading, (*cells, text) in rows:
         if is_heading and not cells and not text.startswith("# summary"):
-            lines.append(text)  # not wrapped, since a cursor in it has to be copied whole
+            lines.append(text)  # not wrapped: it may hold a paging cursor, to be copied whole
             continue
         prefix = ""
         for at, cell in enumerate(cells):

@@ -1,13 +1,15 @@
 """Matching a question against text that has been read: lines, messages, titles and summaries.
 
-The index only says which chunks have a term. `Matcher` finds which of their lines do, and how
-often. It also finds quotations, and cuts a long message down to the pieces that match best.
+A *term* is a word or an identifier of the question, and its *forms* are the indexed words that
+match it. The index only says which *chunks* (32 consecutive lines, or one message) have a term.
+`Matcher` finds which of their lines do, and how often. It also finds the question's quotations
+(quoted phrases), and cuts a long message down to the pieces that match best.
 
 `Annotations` lets the words of an *annotation*, which is a title or a summary, count for the lines
-that it is about. A line that has a term of its own gains the annotation's terms too. A few *anchor
-lines* gain them in any case, so that a question which matches only an annotation is still shown
-something that was said. A title's anchor lines are the transcript's first lines. A summary's are
-the lines that share most words with those of its sentences that match the question.
+that it is about. A line that contains any term is also scored for the annotation's terms. So are a
+few *anchor lines*, even if they contain no term, so that a question which matches only an
+annotation still finds some lines. A title's anchor lines are the transcript's first lines. A
+summary's are the lines that share most words with the summary's matching sentences.
 """
 
 import re
@@ -51,14 +53,16 @@ from hemory._storage.records import Record, SummaryRecord, TranscriptRecord
 
 _PIECE = 500  # code points. A long message is cut into pieces of about this size
 _LONG_MESSAGE, _LONG_TOOL_USE = 1_000, 600  # code points, above which only an excerpt is shown
-# Up to a piece of text, ending with a sentence if possible, or else with a word.
+# Matches up to `_PIECE` code points, ending at the end of a sentence if possible, or else a word.
 _SENTENCES = re.compile(
     rf".{{1,{_PIECE}}}(?:$|[.!?] |[。！？]|\\n)|.{{1,{_PIECE}}} |.{{1,{_PIECE}}}"
 )
 _LONG_LINE = 3_000  # code points. A paragraph is kept whole up to this, about half a page
-_MANY_NEEDLES = 25  # with more, it pays to list a text's words before searching it for each
+# A needle is a substring to search for. With more than this many, it is faster to collect a text's
+# words in a set first, and skip the needles that are not in the set.
+_MANY_NEEDLES = 25
 _SUBJECT = 0.7  # the share of its weight that a word loses for being in all pieces
-_SECOND_PIECE = 0.7  # of the best piece's weight, for another to be shown too
+_SECOND_PIECE = 0.7  # a second piece is shown if it has over this share of the best one's weight
 
 Counts = dict[int, float]  # for one term: by the index of a text, how often the text has it
 
@@ -67,8 +71,8 @@ class Matcher:
     """Finds one question's terms and quotations in text.
 
     Attributes:
-        terms: Those that have any form in the vault, from the lightest to the weightiest.
-        quotations: The question's.
+        terms: The question's terms that have any form in the vault, by ascending weight.
+        quotations: The question's quoted phrases.
     """
 
     def __init__(self, question: Question, terms: Sequence[Term]) -> None:
@@ -76,8 +80,8 @@ class Matcher:
         self.quotations = question.quotations
         self._needles = list(map(_needles_of, self.terms))
         self._has_many_needles = sum(map(len, self._needles)) > _MANY_NEEDLES
-        # Splitting a line's identifiers is slow, and matters only if one may hold a needle. The
-        # line then has the needle's longest piece, so those pieces make a quick test.
+        # Splitting a line's identifiers into words is slow. So `counts_in` does it only for lines
+        # that contain one of `_parts`: the longest part of each needle, split at underscores.
         needles = (needle for of_term in self._needles for needle, _ in of_term)
         parts = {max(needle.strip(" _+#").split("_"), key=len) for needle in needles} - {""}
         self._parts = list[str]()
@@ -86,10 +90,10 @@ class Matcher:
                 self._parts.append(part)
 
     def counts_in(self, texts: Sequence[str]) -> list[Counts]:
-        """Give, for each of `self.terms`, how often each text has it. A weak form counts for less.
+        """Give, for each of `self.terms`, how often each text has it.
 
-        The texts must have no line breaks. They are made plain and joined, so that each needle
-        takes one pass of `str.find` over all of them.
+        A form that may match by chance counts for less than 1. The texts must have no line breaks.
+        They are normalised by `plain` and joined, so that each needle takes one pass of `str.find`.
         """
         joined = "\n".join(map(without_escaped_breaks, texts))
         lines = f" {plain(joined)} ".replace("\n", " \n ").split("\n")
@@ -130,7 +134,7 @@ class Matcher:
     def excerpt(self, entry: Entry, has_term: bool = True) -> Entry:
         """Cut a long message down to the one or two pieces of it that match best.
 
-        A caller that knows the message to have no term says so, and gets the message's beginning.
+        If `has_term` is false and the question has no quotations, keep just the beginning.
         """
         longest = _LONG_TOOL_USE if entry.is_tool_use else _LONG_MESSAGE
         if entry.line or len(entry.text) <= longest or entry.is_cut:
@@ -166,9 +170,9 @@ class Matcher:
 def _needles_of(term: Term) -> list[tuple[str, float]]:
     """Give the substrings to find in plain text for a term, each with what an occurrence counts.
 
-    An identifier needs just two. `_tax_rate_` is inside every identifier that contains it, and
-    counts `WEAK`. With spaces around it, it matches only the whole identifier, and adds the rest of
-    1.
+    An identifier has two substrings. `_tax_rate_` also matches inside longer identifiers, and
+    counts `WEAK`. The same with a space on each side matches only the whole identifier, and counts
+    `1 - WEAK`. So a whole match counts 1 in all.
     """
     whole = [(f" {term.word} ", 1 - WEAK), (term.word, WEAK)] if term.typed else []
     words = ((form, share) for form, share in sorted(term.forms.items()) if form[0] != "_")
@@ -196,7 +200,7 @@ def _pieces_of(text: str, longest: int) -> list[str]:
 
 _SHARE = 0.5  # of a term's weight, for a line that gains the term from an annotation
 _SUMMARY_SHARE = 1.0  # the same, for the anchor lines of a summary
-_MOST_READ = 100  # the best annotations, for one question
+_MOST_READ = 100  # the most annotations that are read for one question, the best first
 _ANCHORS = 3  # anchor lines of a title, or for each matching sentence of a summary
 _SHORT = 6  # lines or messages. If a summary is about no more, all of them are its anchor lines
 # For one question, anchor lines are sought in at most this many lines. A message counts as ten.
@@ -208,10 +212,11 @@ class _Match(NamedTuple):
 
     annotation: Annotation
     summary: SummaryRecord | None  # None for a title
-    weight: float  # what it adds to a chunk under it
+    weight: float  # what `raise_chunks` adds to the weight of a chunk that the annotation covers
     terms: list[Term]
-    has_quotations: bool  # all of the question's, which is also true if there are none
-    anchors: Collection[int]  # positions. If empty, the first lines that are allowed serve
+    has_quotations: bool  # whether it has all the question's quotations. True if there are none
+    # The positions of its anchor lines. If empty, its first lines that pass the filters are used.
+    anchors: Collection[int]
 
 
 class Annotations:
@@ -261,10 +266,10 @@ class Annotations:
         ]
 
     def raise_chunks(self, ranked: list[int], weights: defaultdict[int, float]) -> list[int]:
-        """Add each annotation's weight to the chunks under it that have a term or an anchor line.
+        """Add each annotation's weight to the chunks it covers that have a term or anchor line.
 
-        Return the chunks to rank, the latest first. Those are `ranked`, with the annotations' own
-        chunks taken out, and with the chunks under any that has all the quotations put in.
+        Return the chunks to rank, the latest first: `ranked` without the chunks that index
+        annotations, plus each chunk raised by an annotation that has all the question's quotations.
         """
         kept = {chunk for chunk in ranked if not chunk & ANNOTATION_BIT}
         under = defaultdict(set)

@@ -45,7 +45,7 @@ from hemory._tools.transcript_rows import (
 )
 from hemory._transcripts.filtering import shown_id
 
-MOST_AHEAD = 30  # picks that a page may take after the first one that does not fit
+MOST_AHEAD = 30  # picks that are still tried after the first one that does not fit
 
 
 _MOST_SUMMARIES = 3  # that are printed for one pick
@@ -69,7 +69,7 @@ class PrintedPassage(NamedTuple):
     rows: list[str]  # its heading, its `shown_summaries`, and then a row for each entry
     said: list[str]  # the last column of each entry's row
     summaries: list[SummaryRecord]  # all that cover its entries and match the question
-    shown_summaries: list[ShownSummary]  # those that fitted, and no earlier passage has
+    shown_summaries: list[ShownSummary]  # the `summaries` that fit and are not printed earlier
 
 
 def in_time(passage: PrintedPassage) -> tuple[int, int, int]:
@@ -91,9 +91,10 @@ class Page(NamedTuple):
 
 
 def _essential(pick: Pick) -> list[_EntryKey]:
-    """Give the entries that a pick exists to show: a quotation's matches, or else its last entry.
+    """Give the entries of a pick that must be shown. The rest are context, and may be repeated.
 
-    Its other entries are context, which a later page may show again.
+    If the pick matches a quoted phrase, these are its entries with a search term. Otherwise, or if
+    there are none, only its last entry must be shown.
     """
     if pick.is_quotation and (matching := [_key_of(e) for e, term in pick.entries if term]):
         return matching
@@ -279,7 +280,7 @@ class PassagePages:
     def _row(self, entry: Entry, term: Term | None, most: int | None) -> _Row:
         """Print an entry, with at most `most` code points of its text around the match of `term`.
 
-        By default the text is whole. But if that would take over half a page, it gets a quarter.
+        If `most` is None, only a text longer than half a page is cut, to a quarter of a page.
         """
         key = _key_of(entry), most
         if row := self._rows.get(key):

@@ -4,13 +4,14 @@ A tool reads its arguments into a `Request`. The request's `plan` fills in a `Sp
 describes it. A change that is hard to take back has an *impact*: a sentence for the user, which
 says what would happen and to how much. Such a change is made only once it has been confirmed.
 
-With no approval callback, the model's `confirm=true` is the confirmation. With one, it is only a
-request. The change is planned once to learn its impact, the callback is asked while no transaction
-is open, and the change is then planned again. It is made only if its impact is still the same.
+With no approval callback, the model's `confirm=true` is the confirmation. With a callback,
+`confirm=true` only causes the callback to be asked. The change is planned once to learn its impact,
+the callback is asked while no transaction is open, and the change is then planned again. It is made
+only if its impact is still the same.
 
-A framework may replay a call, as LangGraph does when it resumes or retries a node. If the host
-gives the call an id, its answer is kept as a *receipt*, in the transaction that makes the change. A
-replay then gets that answer, and changes nothing.
+A framework may replay a call, as LangGraph does when it resumes or retries a node. If the
+application gives the call an id, the call's answer is kept as a *receipt*, in the transaction that
+makes the change. A replay then gets that answer, and changes nothing.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -57,7 +58,7 @@ class Plan:
 
     done: str  # the words after `# ok:`
     impact: str | None = None  # None if the change needs no confirmation
-    summary: str | None = None  # the journal's entry, if that should differ from `done`
+    summary: str | None = None  # the text for the journal (the undo history), if not `done`
     aside: str = ""  # appended to the `# ok` row, and kept out of the journal
     context: str = ""  # appended to a `# confirm_required` row, for the model alone
     is_journalled: bool = True  # whether `undo_speaker_change` can take it back
@@ -163,7 +164,7 @@ def _attempt(
 ) -> Answer:
     """Plan a change and make it, in one transaction, unless `is_confirmed` rejects its impact."""
     with writing(vault) as writer:
-        if first := _receipt(writer, request):  # a replay has overtaken this call
+        if first := _receipt(writer, request):  # a concurrent replay of this call finished first
             return first
         change = SpeakerChange(writer)
         plan = request.plan(change)
@@ -188,7 +189,7 @@ def _receipt(reader: VaultReader, request: Request) -> Answer | None:
         return None
     if receipt.text:
         return Answer(receipt.text, cast(Status, receipt.status), None, receipt.was_approved)
-    # The text of a receipt is blanked when something is erased, since it may quote that.
+    # An erasure blanks the text of receipts, since they may quote what was erased.
     if receipt.status == "ok":
         return Answer(
             formatters.ok("this was done earlier", None), "ok", None, receipt.was_approved
@@ -213,7 +214,10 @@ def _unchanged(impact: str, advice: str) -> Answer:
 
 
 def describe_extent(reader: VaultReader, people: int, voices: Sequence[VoiceRecord]) -> str:
-    """Count what these voices have said, to tell the user how much a change touches."""
+    """Count what these voices have said, to tell the user how much a change touches.
+
+    A voice is one speaker as recognised across recordings, whether named or not.
+    """
     (tally,) = reader.tally_each([Selection(voices=frozenset(each.number for each in voices))])
     return formatters.extent(people, len(voices), tally)
 

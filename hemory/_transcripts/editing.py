@@ -1,8 +1,12 @@
 """Changing what is stored: `edit_line`, `edit_transcript`, and erasing some lines of a recording.
 
-No change here renumbers a line. Each also leaves a note of itself, so that importing the original
-file again does not undo it: an edited or erased line gets a gap record, an edited detail is pinned,
-and a new start is kept as an offset from the file's.
+No change here renumbers a line. Each change is also recorded, so that importing the original file
+again does not undo it. An edited or erased line gets a *gap* record, which marks its position. An
+edited detail, such as the title, is *pinned*: listed as not to be overwritten. A new start time is
+kept as an offset from the start time in the file.
+
+A *label*, such as `speaker_1`, names a speaker within one recording. A *voice* groups one speaker's
+labels across recordings.
 """
 
 import os
@@ -68,7 +72,7 @@ def edit_line(
 ) -> None:
     """Change one line's words, its speaker or its end.
 
-    This takes no longer as the recording grows, so a live recorder can revise each interim line.
+    The cost does not grow with the recording, so a live recorder can revise each interim line.
     Importing the recording's file again does not undo it, unless that is done with `replace`.
 
     Args:
@@ -76,10 +80,10 @@ def edit_line(
         recording_id: The recording's id.
         number: The line's number, from 1, as `find_passages` and `read_transcript` print it.
         text: Its new words. None keeps them.
-        speaker: Its new speaker as `append_lines` takes one, who may be new to the recording, or
-            `-` for nobody. None keeps the speaker.
+        speaker: Its new speaker, written as for `append_lines`, or `-` for nobody. The speaker may
+            be new to the recording. None keeps the speaker.
         end: When it ended, in seconds from the start of the recording. None keeps that.
-        by_name: As in `append_lines`.
+        by_name: Whether `speaker` is a person's name rather than a label, as in `append_lines`.
 
     Raises:
         InvalidInputError: An argument is malformed, the text is blank, or nothing is to change.
@@ -123,7 +127,7 @@ def _label(
     if speaker == NO_SPEAKER:
         return None
     roster = Roster(writer, stored)
-    with suppress(InvalidInputError):  # it may be a speaker column, such as `Mei:speaker_2`
+    with suppress(InvalidInputError):  # `speaker` may be as tools print it: `Mei:speaker_2`
         if (
             not by_name
             and (printed := arguments.address(stored.id, speaker).label) in roster.labels
@@ -159,7 +163,7 @@ def _replace(
 def _still_speaks(reader: VaultReader, lost: StoredLine, labels: Mapping[str, LabelRecord]) -> bool:
     """Whether the label of the `lost` line has any other line in the recording.
 
-    If no other label shares its voice, the voice's count answers at once. Otherwise lines are read.
+    If no other label has the same voice, that voice's line count is used. Otherwise lines are read.
     """
     if lost.voice and sum(each.voice == lost.voice for each in labels.values()) == 1:
         own = Selection(recording=lost.recording, voices=frozenset([lost.voice]))
@@ -181,7 +185,7 @@ def erase_lines(
 ) -> None:
     """Replace the lines at `positions` with gaps. `lines` are all the recording's lines.
 
-    A recording that loses its last line is replaced by a tombstone.
+    A recording with no lines left is replaced by a tombstone: a record that it was erased.
     """
     doomed = [line for line in lines if line.position in positions]
     items = zip(doomed, items_of_lines(as_lines(doomed, stored), {}), strict=True)

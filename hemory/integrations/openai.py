@@ -76,15 +76,15 @@ def record(
 ) -> int:
     """Store what is new in a conversation, so that `transcript_search` can find it.
 
-    Pass the whole history after each run. Nothing that is stored is removed, and nothing that was
-    erased comes back.
+    Pass the whole history after each run. Stored messages are never removed, and messages that
+    were erased from the vault are not stored again.
 
     Args:
         vault: The vault to change.
         conversation_id: The id under which to store it.
         items: Responses items or Chat Completions messages, as dicts or as the SDK's objects.
         redact: Whether to take credentials out before storing.
-        tags: Words by which to select it. They are added to those that it has.
+        tags: Tags to add to the conversation, by which searches can filter.
 
     Returns:
         How many messages were new.

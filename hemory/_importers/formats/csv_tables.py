@@ -86,7 +86,7 @@ def read(source: Source, unit: Unit | None = None) -> Iterator[Transcript]:
     columns = _choose_columns(header.names, sample, is_strict=not source.has_named_format)
     rows = [row for row in _rows(source, header, columns, records, problems) if row.text]
     source.warn_of(problems, "was left out", has_others=bool(rows))
-    # The unused columns are checked for lost words.
+    # Give the unused columns to `lost_words`, which looks for speech that was not imported.
     source.pieces = (
         (f"the column {quoted(name)}", cells[at])
         for at, name in enumerate(header.names)
@@ -319,7 +319,7 @@ _MISSING = {"", "-", "na", "n/a", "nan", "null", "none"}
 _HUMAN_PACE = (0.4, 90)  # letters a second
 _DAY_OF_WEEK = re.compile(f"^{WEEKDAY}", re.IGNORECASE)
 _SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")  # a spreadsheet's dates count from it
-_EARLIEST_DATE = 20_000 * DAY  # in 1954. A smaller count of days is an offset, and no date
+_EARLIEST_DATE = 20_000 * DAY  # in 1954. A smaller count of days is an offset, not a date
 
 
 def _timed_transcript(rows: Sequence[_Row], unit: Unit | None, source: Source) -> Transcript:
@@ -363,8 +363,9 @@ def _is_date(value: str) -> bool:
 def _are_clocks(rows: Sequence[_Row]) -> bool:
     """Whether the rows of a table with dates are timed by the clock, and not by offsets.
 
-    If the dates have times of day, they time the rows unless all are the same, which is then the
-    start of the recording. Otherwise the start column decides: offsets would begin near zero.
+    If the date cells include a time of day, the answer is yes, unless they are all equal and so
+    give only the recording's start. If they do not, the first start cell must look like a time of
+    day, such as `09:30`. A first offset would be near zero, such as `00:05`.
     """
     first = next((row for row in rows if row.start), rows[0])
     if has_clock(first.date):
