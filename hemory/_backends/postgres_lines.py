@@ -1,5 +1,6 @@
 """PostgreSQL's queries about lines: blocks, the running counts, and the rollups of voices.
 
+A *line* is one utterance in a recording, and a *voice* is one speaker, linked across recordings.
 A line's *key* is `(spoken_ms, recording, position)`. Time is cut into *periods* of about 4.7 hours,
 and a *block* holds up to 32 lines of one recording in one period. `blocks.py` has the details.
 
@@ -84,9 +85,9 @@ class LineReads:
     ) -> Iterator[Block]:
         """Give the blocks that may have a hit, in order of the key at which each begins.
 
-        The first round trip reads a few blocks, the second as many as should give `limit` hits, and
-        each later one many more. Each also asks for the key of the last block that it examined,
-        with or without a keyword, which is where the next one goes on.
+        A hit is a selected line with a keyword, if any are given. The first query reads a few
+        blocks, the second enough for about `limit` hits, and later ones many more. Each starts
+        after the last block that the previous query examined, whether or not that block matched.
         """
         key = _HIGHEST if reverse else _LOWEST
         order = ", ".join(f"{column} DESC" for column in key.split(", ")) if reverse else key
@@ -174,7 +175,7 @@ class LineReads:
         return " AND ".join(conditions)
 
     def _keyword_condition(self, keywords: Sequence[str]) -> str:
-        """Write the condition that a block has one of the folded keywords, if there are any."""
+        """Write the condition that a block has one of the case-folded keywords, if any."""
         holds = "strpos(coalesce(folded, lower(text)), ?) > 0"
         found = (self._session.sql(holds, storable(each)) for each in keywords)
         return f"({' OR '.join(found) or 'true'})"
@@ -328,8 +329,8 @@ class LineWrites:
 class VoiceQueries:
     """Counts and samples what voices said, for one transaction.
 
-    All the selections of a page that share a window are answered by one query. Edge lines are
-    cached, so make a new object whenever lines change.
+    Selections that are passed together and share a time window are answered by one query. Edge
+    lines are cached, so make a new `VoiceQueries` whenever lines change.
     """
 
     def __init__(self, session: Session, vault: int, records: Records) -> None:

@@ -4,9 +4,10 @@ A conversation is one `ConversationRecord`, and a `MessageRecord` for each messa
 takes a new number for the conversation's `written`, so sorting by that field gives the order in
 which conversations were last written.
 
-A message's position never changes when another is erased: the erased one leaves a gap. A record
-that has not been written yet has 0 for `written`, and also for `number` unless it revives a
-tombstone.
+A message's position never changes when another is erased: the erased one leaves a *gap*, which
+keeps its position, time and role. A wholly erased conversation leaves a *tombstone*, which keeps
+its `number`, tags and project. A `ConversationRecord` that has not been stored yet has 0 for
+`written`, and also for `number` unless it takes over a tombstone's.
 
 An *own answer* is a result of one of hemory's tools that a chat has stored. It is a copy of other
 transcripts' words, so every erasure, of speech too, ends in `finish_erasing`.
@@ -48,7 +49,7 @@ from hemory._storage.queries import Numbers, find_one, growth_of, messages_of
 from hemory._storage.records import ConversationRecord, MarkRecord, MessageRecord
 from hemory._storage.transactions import erase_receipts
 
-_MOST_IDS = 50  # an erasure looks so many ids up in the index. With more, it reads every message
+_MOST_IDS = 50  # with more ids than this, `finish_erasing` scans all messages, not the index
 
 
 @frozen
@@ -57,7 +58,7 @@ class Details:
 
     title: str | None = None
     project: str | None = None
-    times: Sequence[int | None] = ()  # for each message, or for none
+    times: Sequence[int | None] = ()  # one for each message, or empty
     tags: Sequence[str] = ()
 
     @classmethod
@@ -99,7 +100,7 @@ def find_conversation(reader: VaultReader, id: object) -> ConversationRecord | N
 def rewrite_in_order_of_time(writer: VaultWriter, times: Mapping[str, int | None]) -> None:
     """Reorder the conversations of an import, so that the latest chat is the last one written.
 
-    `times` has, by id, when each was last written to. For None, its last message's time counts.
+    `times` maps a conversation's id to when it was last written. For None, `ended_ms` is used.
     """
     found = writer.find(ConversationRecord, "id", times)
     in_order = sorted(found, key=lambda each: (times[each.id] or each.ended_ms or 0, each.written))
@@ -125,7 +126,8 @@ def blank_conversation(id: str) -> ConversationRecord:
 def conversation_to_extend(reader: VaultReader, id: str) -> ConversationRecord:
     """Give the conversation to which messages with this id are appended, which may be a new one.
 
-    If all its messages were forgotten, new ones go after their gaps. A deleted one starts anew.
+    If all its messages were erased with the cause `FORGOTTEN`, new messages go after their gaps.
+    A conversation that was erased with the cause `DELETED` starts again at position 0.
     """
     if stored := find_conversation(reader, id):
         return stored
@@ -136,7 +138,7 @@ def conversation_to_extend(reader: VaultReader, id: str) -> ConversationRecord:
 
 
 def conversation_to_restart(reader: VaultReader, id: str) -> ConversationRecord:
-    """Make a new conversation. In place of a forgotten one, it takes over the tags and project."""
+    """Make a blank conversation, with the tags and project of any `FORGOTTEN` one of this id."""
     former = conversation_to_extend(reader, id)
     return evolve(blank_conversation(id), tags=former.tags, project=former.project)
 
@@ -161,7 +163,7 @@ def read_messages(
 
 
 def item_of_message(message: object, ms: int | None = None) -> Item:
-    """Make the item by which a message is compared, which is the same however it was stored."""
+    """Make the `Item` by which messages are compared: searchable text without credentials."""
     with suppress(AttributeError, LookupError, TypeError, ValueError):  # it may have any shape
         message = made_searchable(message)
     return Item(message_text(without_credentials(message)), ms, role_of(message))
@@ -174,7 +176,7 @@ def items_of_bodies(bodies: Sequence[str], times: Sequence[int | None] = ()) -> 
 
 
 def items_by_position(messages: Iterable[MessageRecord], moved_ms: int) -> dict[int, Item]:
-    """Make items of stored messages, with their times as they were before a move by `moved_ms`."""
+    """Make items of stored messages, undoing the time shift `moved_ms` of `edit_transcript`."""
     return {
         each.position: item_of_message(
             decode_message(without_copies(each).body),
@@ -196,10 +198,11 @@ def append_messages(
 ) -> ConversationRecord:
     """Store messages at free `positions`, which are by default those after the conversation's end.
 
-    With `stamp`, a message that has no time gets the present one. `own_answers` says for each
-    message which of its results are own answers. Leave it out if placeholders have replaced them.
+    With `stamp`, a message that has no time gets the current time. `own_answers` says for each
+    message which of its tool results are own answers. Omit `own_answers` if those results have
+    already been replaced by placeholder text.
     """
-    before = details.given_to(before)  # first, since too many tags are refused
+    before = details.given_to(before)  # before any write, since it raises on too many tags
     if before.number and not before.written:
         remove_tombstone(writer, before.number)
     numbers, now = Numbers(writer), to_ms(datetime.now(UTC)) if stamp else None
@@ -237,7 +240,7 @@ def replace_messages(
     details: Details,
     gaps: Collection[int] = (),
 ) -> ConversationRecord:
-    """Make these the conversation's messages, around the gaps. Those that are unchanged stay."""
+    """Replace the messages with `bodies`, skipping the positions in `gaps`. Keep equal ones."""
     before = details.given_to(before)
     stored = {each.position: each for each in messages_of(writer, before.number)}
     kept, new = [], {}
@@ -265,7 +268,7 @@ def replace_messages(
 def erase_messages(
     writer: VaultWriter, before: ConversationRecord, doomed: Sequence[MessageRecord], cause: str
 ) -> None:
-    """Leave gaps in the places of these messages. With its last message, a conversation goes."""
+    """Replace these messages with gaps. A conversation left empty becomes a tombstone."""
     leave_gaps(writer, before.number, items_by_position(doomed, before.moved_ms), cause)
     writer.delete(doomed)
     left = before.message_count - len(doomed)
@@ -279,25 +282,25 @@ def erase_messages(
 
 
 def finish_erasing(writer: VaultWriter, ids: Collection[str]) -> None:
-    """End a transaction in which the transcripts with these ids have lost something.
+    """End a transaction that erased content from the transcripts with these ids.
 
-    Each stored own answer that names one of them becomes a placeholder. So does each that has a
-    `# similar:` row, since the words in that row may come from any transcript.
+    Each stored own answer that has one of the ids is replaced by placeholder text. So is each with
+    a `# similar:` row, in which `find_passages` suggests words that may come from any transcript.
     """
     if ids:
         erase_receipts(writer)
         writer.leave_no_trace()
     while ids:
-        # The index has whole words, so each id is looked up by its longest.
+        # The index has whole words, so each id is looked up by its longest word.
         words = [max(re.findall(r"\w*", fold(id)), key=len) for id in ids]
         found = writer.candidate_messages(["similar", *words] if len(ids) <= _MOST_IDS else [""])
-        # `transcript_search` may have quoted an own answer, so changed chats count in turn.
+        # Repeat for the chats just changed: `transcript_search` may have quoted their own answers.
         ids = erase_copies(writer, found, _naming_any(ids).search)
 
 
 def _naming_any(ids: Collection[str]) -> re.Pattern[str]:
     """Make a pattern for text that has one of these ids, or a row of similar words."""
-    # Pages print `|` and control characters in an id as other signs.
+    # Tools print other characters in place of an id's `|` and control characters.
     pieces = (re.split(r"[|\s\x00-\x1f\x7f-\x9f]+", id) for id in ids)
     spellings = "|".join(".{1,20}?".join(map(re.escape, each)) for each in pieces)
     return re.compile(rf'(?<![\w-])(?:{spellings})(?![\w-])|# similar:|"similar": ?\[{{')
@@ -311,7 +314,7 @@ def erase_copies(
     writer.put(changed)
     conversations = {each.conversation for each in changed}
     for number in conversations:
-        leave_gaps(writer, number, {}, FORGOTTEN)  # no gap, but it clears the hashes of its words
+        leave_gaps(writer, number, {}, FORGOTTEN)  # adds no gap; clears the chat's text hashes
     return [each.id for each in writer.find(ConversationRecord, "number", conversations)]
 
 
@@ -341,7 +344,8 @@ def _remove(
 ) -> None:
     """Remove messages without leaving gaps.
 
-    Other messages may take their positions, so a log's id pointers must no longer lead there.
+    Other messages may take their positions, so clear those positions from the `MarkRecord`s, which
+    map the message ids of an imported log to stored messages.
     """
     if positions := {each.position for each in messages}:
         pointers = writer.find(MarkRecord, "transcript", [conversation.number])

@@ -36,7 +36,7 @@ def info(options: Namespace) -> int:
         else:
             facts = {"vault": vault.name}
         facts |= overview(vault)
-    if getattr(options, "json", False):  # `restore` ends here too, and has no such option
+    if getattr(options, "json", False):  # `restore` calls `info`, but has no --json option
         terminal.say_json(facts)
         return 0
     for name, value in facts.items():
@@ -93,7 +93,7 @@ def restore(options: Namespace) -> int:
 
 
 def _standard_input() -> TextIO:
-    """Decode standard input as an export's file would be, whatever the locale is."""
+    """Decode standard input with the encoding of an export file, whatever the locale is."""
     raw = getattr(sys.stdin, "buffer", None)
     return export_text(raw) if isinstance(raw, BufferedReader) else sys.stdin
 
@@ -116,7 +116,7 @@ def run_mcp(options: Namespace) -> int:
     """Serve the tools over stdio. A vault that is restricted by tag or project is read-only."""
     from hemory.integrations.mcp import serve_stdio
 
-    if options.project and os.path.isdir(options.project):  # a restriction takes no bare name
+    if options.project and os.path.isdir(options.project):  # `restrict` needs the full path
         options.project = os.path.abspath(options.project)
     restriction = {
         "tags": options.tags,

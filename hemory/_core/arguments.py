@@ -34,18 +34,20 @@ from hemory._core.errors import (
 from hemory._core.localizer import FORMS, Localizer, Window, days_of, read_instant, to_ms
 from hemory._core.text import clean, encodable, fold, quoted
 
-# Ids, labels and names.
+# Ids, labels and names. A label, such as `speaker_2`, stands for a speaker within one recording.
+# A voice links one speaker's labels across recordings.
 
 NO_SPEAKER = "-"  # the speaker column of a line that has no label
-DISMISSED = "dismissed"  # ends the speaker column of a voice that the user has set aside
+DISMISSED = "dismissed"  # ends a printed line's speaker column if its voice is dismissed
 ME = "me"  # the user themself, wherever a person is named
-WEARER = "wearer"  # the voice key of whoever wears the recorder
+WEARER = "wearer"  # the `voiceprints` value that marks a label as whoever wears the recorder
 
-# Every tool, in the order in which a toolkit offers them. Chats are searched for calls of these.
+# Every tool, in the order in which a toolkit offers them. `own_answers.py` uses these names to
+# recognise hemory's output in stored chats.
 TOOL_NAMES = """search_memory list_speakers list_unidentified_speakers list_speaker_lines
     label_speaker dismiss_speaker manage_speaker transcript_search find_passages list_transcripts
     read_transcript suggest_speakers undo_speaker_change save_summary""".split()
-# The commands that print what a vault holds. Their output in a chat is hemory's own, too.
+# The CLI commands that print what a vault holds. `own_answers.py` recognises their output too.
 READING_COMMANDS = """find list show search chats speakers unidentified suggest lines changes
     summaries review export""".split()
 
@@ -65,7 +67,7 @@ def read_key(value: object, what: str) -> str:
 
 
 def read_id(value: object, what: str = "a recording id") -> str:
-    """Check for a key that can be printed in a column: no white space, control character or `|`."""
+    """Check for an id that can be printed in a column: no white space, control character or `|`."""
     text = read_key(value, what)
     if _NOT_IN_ID.search(text):
         raise InvalidInputError(
@@ -99,7 +101,7 @@ def read_name(value: object, what: str = "a name") -> str:
 
 
 def read_conversation_id(value: object) -> str:
-    """Check for a key on one line. Unlike a recording's id, it may hold spaces and `|`."""
+    """Check for an id without line breaks. Unlike a recording's, it may hold spaces and `|`."""
     text = read_key(value, "a conversation id")
     if text.splitlines() != [text]:
         raise InvalidInputError(f"a conversation id may hold no line break; got {quoted(text)}")
@@ -303,7 +305,7 @@ def window(started_at: object, ended_at: object, local_day: object, clock: Local
     epoch = datetime.fromtimestamp(0, UTC)
     if start and end and start - epoch >= end - epoch:
         raise InvalidInputError("started_at must be before ended_at; the end is not included")
-    # Lines lie on whole milliseconds, so rounding either bound up selects the same ones.
+    # Lines' times are whole milliseconds, so rounding either bound up selects the same lines.
     return Window(*(to_ms(bound, round_up=True) if bound else None for bound in (start, end)))
 
 
@@ -391,8 +393,8 @@ def is_meant_by(project: str | None, folder: str) -> bool:
 def normalised(folder: str) -> str:
     """Put a path into the form in which paths are compared: `/src/./shop` gives `/src/shop/`.
 
-    The final slash makes a prefix match stop at a component. Windows paths are also folded, since
-    their case does not matter, and get forward slashes.
+    The final slash makes a prefix match stop at a component. Windows paths are also case-folded,
+    and get forward slashes.
     """
     folder = fold(folder).replace("\\", "/") if _ON_WINDOWS.match(folder) else folder
     return posixpath.normpath(folder).rstrip("/") + "/"

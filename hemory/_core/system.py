@@ -19,14 +19,14 @@ lock is free. The draft itself is not locked: on macOS, NFS and SMB, that lock w
 the locks that SQLite takes on a backup.
 
 **One body for `call` and `await acall`.** Nearly all of a tool's work blocks: it reads a vault and
-formats text. But two things come from the host program, and may be async: a conversation store and
-an approval callback. To spare a sync and an async copy of each function that touches them, such a
-function is a generator, of the type `Steps`. Wherever the host hands it a value, it says
+formats text. But the application that uses hemory supplies two things that may be async: a
+conversation store and an approval callback. To avoid a sync and an async copy of each function that
+calls them, such a function is a generator, of the type `Steps`. It wraps each value they return in
 `yield from awaited_if_needed(value)`. A plain value passes straight through, and an awaitable
 pauses the generator. `run_async` then awaits it on the event loop and resumes the generator with
 the result, while `run_sync`, which cannot await, raises `TypeError`.
 
-**The logger.** It is silent by default, and is never given what was said or asked.
+**The logger.** It is silent by default, and is never given transcript text or search queries.
 """
 
 import errno
@@ -136,7 +136,7 @@ def _leave(
 
 @transactional
 def uninterrupted() -> Iterator[None]:
-    """Put off Ctrl-C until the block ends, for calls into libraries that it would leave half done.
+    """Put off Ctrl-C until the block ends, for library calls that are unsafe to interrupt.
 
     A second Ctrl-C is not put off, so that a person can still end a long wait.
     """
@@ -199,7 +199,7 @@ def try_lock(handle: int) -> bool:
     try:
         _set_lock(handle, is_held=True)
     except OSError as error:
-        return error.errno not in (errno.EAGAIN, errno.EACCES, 0)  # Wine gives the last
+        return error.errno not in (errno.EAGAIN, errno.EACCES, 0)  # Wine gives errno 0
     return True
 
 
@@ -225,11 +225,11 @@ def folder_lock(folder: Path) -> Iterator[None]:
     the folder cannot be locked within two seconds, the block runs anyway.
     """
     with ExitStack() as stack:
-        with suppress(OSError):  # Windows cannot open a folder, nor can everyone who may write it
+        with suppress(OSError):  # opening a folder fails on Windows, or without read permission
             handle = os.open(folder, os.O_RDONLY)
             stack.callback(os.close, handle)
             stack.callback(unlock, handle)
-            deadline = time.monotonic() + 2  # a turn is brief, so a longer lock is not hemory's
+            deadline = time.monotonic() + 2  # only another program would hold the lock longer
             while not try_lock(handle) and time.monotonic() < deadline:
                 time.sleep(0.001)
         yield
@@ -299,7 +299,7 @@ def run_sync(steps: Steps[T]) -> T:
 
 
 async def run_async(steps: Steps[T]) -> T:
-    """Run the steps in a worker thread. No thread is held while the host is being awaited."""
+    """Run the steps in a worker thread. No thread is held while a yielded value is awaited."""
     from asyncio import to_thread  # slow to import, and loaded already if we are here
 
     done, value = await to_thread(_advance, partial(steps.send, None))

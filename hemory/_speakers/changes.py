@@ -1,5 +1,9 @@
 """The one way in which labels, voices and people change: plan a `SpeakerChange`, then apply it.
 
+A *label*, such as `speaker_1`, stands for a speaker within one recording. A *voice* links one
+speaker's labels across recordings, by a shared key or by similar embeddings. A voice's *decision*
+is that it has been assigned to a person, or dismissed.
+
 Whoever wants a change makes a `SpeakerChange` over a transaction and fills it in. That only reads
 the vault, and collects in memory the records to store and to delete. `apply_change` then writes
 them. Tools, corrections, loading and restoring all work this way, and no other code writes these
@@ -9,8 +13,8 @@ records. That has three uses:
 - A tool can plan a change just to describe it, and throw the plan away until someone agrees.
 - What must follow every change is written once, in `apply_change`.
 
-The numbers of new records come from `change.numbers`. Its counters are not among the change's
-records, because a number stays used whatever later becomes of the change.
+The numbers (primary keys) of new records come from `change.numbers`. `apply_change` stores its
+counters apart from `change.records()`, so a number is not reused even if the change is undone.
 """
 
 from collections import defaultdict
@@ -48,7 +52,7 @@ class SpeakerChange:
         self.numbers = Numbers(reader)
         self.moved_labels: list[tuple[LabelRecord, int | None]] = []  # with their former voices
         self.merged_into: int | None = None  # the person who remains, if this is a merge
-        self.owners: str | None = None  # for the settings, if they change
+        self.owners: str | None = None  # the new `SettingsRecord.owners`, or None to keep it
         # By kind and number: the record to store, or None to delete the stored one.
         self._planned: defaultdict[type[Record], dict[int, Any]] = defaultdict(dict)
         self._deleted: list[Record] = []
@@ -87,7 +91,7 @@ class SpeakerChange:
         return identified
 
     def move_label(self, label: LabelRecord, former: int | None) -> None:
-        """Store a label whose lines have the voice `former`, and that now has another."""
+        """Store a label with its new voice, and plan to move its lines from the voice `former`."""
         self.put(label)
         self.moved_labels.append((label, former))
 
@@ -100,7 +104,7 @@ class SpeakerChange:
 def apply_change(writer: VaultWriter, change: SpeakerChange, *, compare: bool = True) -> None:
     """Write a change that was planned in this same transaction.
 
-    Without `compare`, the caller sees to the likenesses of the voices that it changes.
+    With `compare=False`, the caller must update the `LikenessRecord`s (pairs of similar voices).
     """
     deleted, stored = change.records()
     settings = before = change.numbers.settings
@@ -156,7 +160,7 @@ def move_to_voice(change: SpeakerChange, label: LabelRecord, voice: int, *, deta
 def remove_if_spent(change: SpeakerChange, voices: Collection[int]) -> None:
     """Remove those of the `voices` that have no label left.
 
-    A voice that was named or dismissed stays if a later recording could meet it again, through its
+    A voice that was named or dismissed stays if a later recording could be matched to it, by its
     key or its embeddings. Removing it would lose the user's decision.
     """
     heard = _voices_with_labels(change, voices)
@@ -175,7 +179,7 @@ def _has_decision(voice: VoiceRecord) -> bool:
 
 
 def clear_decisions(change: SpeakerChange, voices: Sequence[VoiceRecord]) -> None:
-    """Make voices unidentified. One without labels was kept only for its decision, so it goes."""
+    """Clear each voice's person and dismissal, and delete the voices that have no labels."""
     heard = _voices_with_labels(change, [voice.number for voice in voices])
     change.put(*(evolve(v, person=None, dismissed=False) for v in voices if v.number in heard))
     _remove_voices(change, [voice for voice in voices if voice.number not in heard])
@@ -190,7 +194,8 @@ def _leave_voices(
 ) -> None:
     """Take the labels' embeddings out of their voices, and remove the voices left empty.
 
-    After a `wrong_link` an embedding always goes, since it was never that person's.
+    `wrong_link` means that the labels were matched to the wrong voice. Their embeddings are then
+    removed even if they are the last ones of a named or dismissed voice.
     """
     leaving: dict[int, list[Voiceprint]] = {label.voice: [] for label in labels if label.voice}
     for label in labels:
@@ -203,7 +208,7 @@ def _leave_voices(
             change.put(rest)
         elif wrong_link or not _has_decision(voice):
             change.delete(centroids[number])
-        # Otherwise it keeps its last embeddings, so that it can be recognised again.
+        # Otherwise the voice keeps its centroid (sum of embeddings), to be recognised again.
     remove_if_spent(change, leaving)
 
 

@@ -1,6 +1,9 @@
 """Finding recordings, labels, voices and people, and listing people with how much they said.
 
-Each `require_…` function raises the refusal that tells a model what is missing and where to look.
+A *label*, such as `speaker_1`, stands for a speaker within one recording. A *voice* links one
+speaker's labels across recordings, and a named *person* has any number of voices.
+
+Each `require_…` function raises a `NotFoundError` that says what is missing and where to look.
 The last part finds people whose names are so similar that `suggest_speakers` proposes a merge.
 """
 
@@ -85,9 +88,10 @@ def people_by_name(reader: VaultReader, names: Iterable[str]) -> dict[str, Perso
 
 
 def person_meant(reader: VaultReader, who: str, *, whole: bool = False) -> PersonRecord:
-    """Find the one person who has this id, name or words of a name, or else say who is nearest.
+    """Find the one person whose id or name is `who`, or whose name has all the words of `who`.
 
-    With `whole`, some words of a name are not enough.
+    With `whole`, only an id or a complete name matches. Unless exactly one person matches, raise
+    a `NotFoundError` that lists the most similar names.
     """
     number = person_number_of(who)
     if number is not None and (person := find_one(reader, PersonRecord, "number", number)):
@@ -121,21 +125,21 @@ def person_meant(reader: VaultReader, who: str, *, whole: bool = False) -> Perso
 def _has_words(name: str | None, words: Sequence[str]) -> bool:
     """Whether a name has all these words.
 
-    In a script without spaces, any part of two characters will do.
+    In a script without spaces, such as Chinese, any substring of two or more characters matches.
     """
     own = plain(name or "")
     return all(w in own.split() or (len(w) > 1 and is_unspaced(w) and w in own) for w in words)
 
 
 def chosen_owner(reader: VaultReader) -> PersonRecord | None:
-    """Find the person whom `set_owner` named, or who has taken their place in a merge."""
+    """Find the person whom `set_owner` marked as the user, or into whom that one was merged."""
     numbers = list(map(int, read_settings(reader).owners.split()))
     alive = reader.find(PersonRecord, "number", numbers) if numbers else ()
     return min(alive, key=lambda person: numbers.index(person.number), default=None)
 
 
 def own_voices(reader: VaultReader) -> frozenset[int]:
-    """Give the voices of the user, who may be a wearer without a name."""
+    """Give the user's voices. Without `set_owner`, the user is whoever wears the recorder."""
     owner = _owner(reader)
     voices = voices_of(reader, owner) if isinstance(owner, PersonRecord) else filter(None, [owner])
     return frozenset(voice.number for voice in voices)
@@ -229,7 +233,7 @@ def tally_people(reader: VaultReader, people: Sequence[PersonRecord]) -> list[tu
 
 _BRACKETS = re.compile(r"\s*[(（\[].*|\s[-–|]\s.*")
 _TITLES = set("mr mrs ms miss dr prof professor hon right rt sir dame am mp phd".split())
-_MOST_NAMESAKES = 12  # more who share a name are a role, such as `Guest (…)`
+_MOST_NAMESAKES = 12  # a name that more people share is taken for a role, such as `Guest (…)`
 # The confidence for each way in which names can be similar, where 1,000 is nearly certain.
 _SAME_NAME, _OTHER_BRACKETS, _FIRST_NAME = 900, 300, 100
 
@@ -274,8 +278,8 @@ def who_talk_together(
 ) -> set[tuple[int, int]]:
     """Find the pairs who converse in some recording, and so are surely two people.
 
-    `owners` gives each voice's person. Sharing a recording is not enough: minutes often give a full
-    title when someone first speaks and a short name after that, which makes two people of one.
+    `owners` gives each voice's person. Sharing a recording is not enough: meeting minutes often
+    give a speaker's full title at first and a short name later, so one speaker is stored as two.
     """
     people = {person for pair in pairs for person in pair}
     heard_in: defaultdict[int | None, set[int]] = defaultdict(set)

@@ -1,8 +1,9 @@
 """The parts of pages that `find_passages`, `list_transcripts` and `read_transcript` share.
 
+A *page* is the text that one call of a tool returns, and a *row* is one printed line of a page.
 These tools treat recordings and chats alike. A *transcript* is either, and an `Entry` is a line of
-a recording or a message of a chat. Sizes are in code points. As in `formatters`, a `…_record` gives
-the data of a row just as `hemory.parse` reads it.
+a recording or a message of a chat. Sizes are in code points. A `…_record` function returns a row's
+data as a dict, with the values that `hemory.parse` would read from the printed row.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -33,7 +34,7 @@ SMALLEST_PAGE = 200
 _SHORTEST_SUMMARY = 90  # a summary's row is not worth printing in less room than this
 _TITLE_CHARS = 80
 OUTDATED = " [outdated]"  # follows a summary whose lines have changed since it was written
-CUT = " [cut]"  # ends the text of a row that does not have all of its line
+CUT = " [cut]"  # ends a row whose text was truncated
 
 
 def page_size(page_chars: object) -> int:
@@ -59,7 +60,7 @@ def shown_title(transcript: TranscriptRecord) -> str:
 
 
 def zone_of(transcript: TranscriptRecord) -> str | None:
-    """Return the zone in which a recording was made. A chat has none, so it gets the user's."""
+    """Return a recording's time zone. For a chat return None, which means the user's zone."""
     return transcript.timezone if isinstance(transcript, RecordingRecord) else None
 
 
@@ -85,7 +86,7 @@ def number_of(entry: Entry) -> int:
 
 
 class Speakers:
-    """Prints the speaker column for some entries, whose voices and people it fetches at once."""
+    """Prints the column that says who spoke. Fetches all the entries' speakers up front."""
 
     def __init__(self, reader: VaultReader, entries: Iterable[Entry]) -> None:
         self._voices = by_number(reader, VoiceRecord, (e.line.voice for e in entries if e.line))
@@ -188,8 +189,8 @@ def fit_summaries(
 ) -> tuple[list[ShownSummary], list[str]]:
     """Show as many summaries as fit in `room`, cutting the longest. Return them and their rows.
 
-    The shortest is served first, with an equal share of the room. What it does not need goes to
-    the longer ones. If some summaries are left out, a last row counts them.
+    From the shortest to the longest, each summary gets at most an equal share of the room that
+    remains. If some summaries are left out, a last row counts them.
     """
     for count in range(min(len(summaries), room // _SHORTEST_SUMMARY), 0, -1):
         kept, left_out = summaries[:count], len(summaries) - count

@@ -28,10 +28,10 @@ def get_summaries(
         conversation_id: The chat.
 
     Returns:
-        Its summaries in the order of their lines, with that of the whole first.
+        The summaries in the order of their lines. A summary of the whole transcript comes first.
 
     Raises:
-        InvalidInputError: Not just one id is given.
+        InvalidInputError: Both ids are given, or neither.
         NotFoundError: There is no such recording or chat.
         VaultError: The storage failed.
     """
@@ -50,18 +50,19 @@ def delete_summary(
 ) -> None:
     """Erase one summary.
 
-    Its copies in an agent's recorded history go too. No later import brings summaries for that
-    transcript, since they might say the same.
+    Copies of the summary in stored chats, such as tool results, are erased too. Later imports add
+    no summaries to this transcript, since those might repeat the erased text.
 
     Args:
         vault: The vault to change.
         recording_id: The recording. Give this or `conversation_id`.
         conversation_id: The chat.
-        first: The number of its first line. Leave both out for the summary of the whole.
-        last: The number of its last line.
+        first: The number of the first line that the summary covers. Omit `first` and `last` for
+            the summary of the whole transcript.
+        last: The number of the last line that the summary covers.
 
     Raises:
-        InvalidInputError: Not just one id is given, or the numbers are malformed.
+        InvalidInputError: Both ids or neither are given, or `first` or `last` is invalid.
         NotFoundError: There is no such recording, chat or summary.
         VaultError: The storage failed, or is read-only.
     """
