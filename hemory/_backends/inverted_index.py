@@ -1,9 +1,11 @@
-r"""The inverted index that both databases keep: for each word, the documents that hold it.
+r"""The inverted index kept in SQLite and PostgreSQL: for each word, the documents that hold it.
 
 It answers `find_passages`, and it rules out most of the text when a substring is sought (see
 `substrings`). A *document* is a block of up to 32 lines (see `blocks`), one chat message, or an
 annotation: a title or a summary. Documents are numbered from 1. A word's *postings* are a string
-with one character for each line that holds the word, and that character is the document's number.
+with one character for each line that holds the word. That character, or *code*, is the document's
+number. A search returns *chunks*: 32 consecutive lines of a recording, one message or one
+annotation. A block has those lines of a chunk that begin in one *period*, a slot of 4.7 hours.
 
 For example, one transaction adds a block with the lines "red car" and "red van", and a later one
 adds a user's message "car". With the punctuation and the titles left out, the index then has:
@@ -14,7 +16,8 @@ adds a user's message "car". With the punctuation and the titles left out, the i
     segment 2    car "\x02"
     catalogue    3 lines, the next document is 3, the segments are 1 and 2
 
-To look up `car`, each segment's directory is bisected for the one page that may have it. That gives
+A *segment* is a sorted list of words with their postings, cut into pages. Its *directory* has each
+page's first word. To look up `car`, each directory is bisected for the page to read. That gives
 "\x01" and "\x02": the word is in two lines, and the table of documents tells their chunks. With
 postings as strings, counting is `len`, merging is `+` and erasing is `replace`, which all run in C.
 
@@ -27,7 +30,8 @@ is ever larger than that. Erasing a document rewrites just the pages that have i
 
 Why not SQLite's FTS5? Substrings and ranking would need two FTS5 tables, which took 39 MB where
 this index takes 24. FTS5 can remove erased words, with `secure-delete`, but that took about seven
-times as long, and needs SQLite 3.42 while Debian 12 has 3.40. And PostgreSQL would need another.
+times as long, and needs SQLite 3.42 while Debian 12 has 3.40. And PostgreSQL has no FTS5, so it
+would need a different index.
 """
 
 import json
@@ -89,12 +93,12 @@ from hemory._storage.records import MessageRecord, Record, SummaryRecord
 
 
 def index_version() -> str:
-    """Name all that a stored index depends on. Raise the number whenever its words change."""
+    """Name all that a stored index depends on. Raise `index-N` when the indexed words change."""
     return f"index-6/{sys.byteorder}/{text.FOLD_VERSION}"
 
 
-# Ends a word that is in a message but that no tool shows, such as the id of a call. No question can
-# ask for such a word, and it sorts right after the same word without the suffix.
+# The suffix of a word that is in a message but that no tool shows, such as the id of a tool call.
+# No question can ask for the suffixed word, which sorts right after the same word without it.
 UNSHOWN = " "
 INDEXED: tuple[type[Record], ...] = (MessageRecord, *ANNOTATED)  # the records that are documents
 
@@ -108,8 +112,9 @@ class Document(NamedTuple):
     chunk: int
     period: int | None  # of a block, and None for the other kinds
     text: str  # of a block or an annotation, or the stored body of a message
-    # For a block, a `label_word` for each label that has no voice. For a message, its
-    # `own_answers`. For a title, the arguments of `filter_terms`.
+    # For a block, a `label_word` for each speaker label (such as `speaker_2`) that is not linked to
+    # a voice (a speaker across recordings). For a message, its `own_answers`: which of its tool
+    # results came from hemory. For a title, the arguments of `filter_terms`.
     extra: tuple[str, ...] = ()
 
     @classmethod
@@ -131,7 +136,7 @@ class Document(NamedTuple):
 
     @property
     def key(self) -> DocumentKey:
-        """What identifies it. A chunk that crosses into a new period has a block in each."""
+        """The document's identity. A chunk that spans several periods has one block for each."""
         return self.chunk, self.period
 
     @property
@@ -145,8 +150,8 @@ class Document(NamedTuple):
     def words_and_tag(self) -> tuple[list[str], int]:
         """Give each word once for each line that holds it, and the tag to store with the document.
 
-        Besides the words that a question may find, there are some that no question can spell:
-        punctuation and `UNSHOWN` words, for substrings, and label words and filter terms.
+        The words include some that no question can match: punctuation and `UNSHOWN` words (both
+        for substring search), and the results of `label_word` and `filter_terms`.
         The tag is a block's period, a message's flags, or 0 for an annotation.
         """
         if self.chunk & ANNOTATION_BIT:
@@ -169,16 +174,16 @@ def punctuation_in(text: str) -> list[str]:
 
 
 def label_word(recording: int, label: str) -> str:
-    """Make the index word for a label without a voice, to find its lines once it is given one."""
+    """Make the index word that finds a label's lines when the label is later linked to a voice."""
     return f":{recording}:{label}"
 
 
 # Looking words up in the stored index.
 
-CATALOGUE = 0  # its row. The table of documents follows, and then the segments
+CATALOGUE = 0  # the catalogue's row. The table of documents follows, and then the segments
 
-# Lines in one segment. A question seldom needs more than the count of so common a word, and the
-# directory tells that without the page being read.
+# If a word is in more lines of one segment than this, `word_counts` skips its page and takes the
+# count from the directory. A question seldom needs more than the count of so common a word.
 _TOO_COMMON = 20_000
 
 Range = tuple[str, str]  # the words with `low <= word < high`
@@ -201,7 +206,7 @@ class IndexReader:
 
     def __init__(self, blobs: BlobStore) -> None:
         self.blobs = blobs
-        self._postings: dict[str, Postings] = {}  # kept for `chunks_with`, which asks next
+        self._postings: dict[str, Postings] = {}  # `word_counts` caches these for `chunks_with`
 
     @cached_property
     def numbering(self) -> Numbering:
@@ -420,7 +425,7 @@ class Index(IndexReader):
         merging = [each for each in catalogue.segments if each.shard == shard]
         is_full = size + sum(each.size for each in merging) >= _FULL_SHARD
         if is_full or catalogue.next_document // SHARD_SIZE > shard:
-            catalogue.next_document = (shard + 1) * SHARD_SIZE + 1  # close it, and merge all of it
+            catalogue.next_document = (shard + 1) * SHARD_SIZE + 1  # close and merge the shard
         else:
             merging = _to_merge(merging, size)
         sources = [read_segment(self.blobs, each, discard=True) for each in merging]
@@ -443,8 +448,8 @@ class Index(IndexReader):
 def _to_merge(segments: list[Segment], size: int) -> list[Segment]:
     """Choose which of a shard's newest segments to merge with a new one of this size.
 
-    They are merged once three in a row rank no higher than the new one, or at once at rank 0. The
-    result may in turn complete a group of the next rank, like a carry in addition.
+    The newest segments whose `_rank` is at most the new one's are merged if there are three or
+    more. At rank 0, one is enough. The same rule is then applied to the merged segment.
     """
     kept = len(segments)
     while True:
@@ -485,7 +490,7 @@ def holds_just(blobs: BlobStore, documents: Iterable[Document]) -> bool:
     balance -= sum(hashes.values())
     for segment in index.catalogue.segments:
         within = range(segment.lowest, segment.highest + 1)
-        # The 1 makes a posting of a removed document upset the balance.
+        # A removed document hashes to 1, so a leftover posting of it makes the balance nonzero.
         by_code = {code_of(number): hashes.get(number, 1) for number in within}
         for words, postings in read_segment(blobs, segment):
             for word, codes in zip(words, postings, strict=True):

@@ -71,12 +71,13 @@ def option(name: str, value: str | bool | None = None) -> str:
     return f"{flag} {value}" if isinstance(value, str) else flag
 
 
-# A sync sets this. It has none of the options with which an import can settle a doubt.
+# True during `sync`, which imports what is new in some folders. It lacks the options of an import,
+# such as `format`, so its error messages must not suggest them.
 IS_SYNC = ContextVar("IS_SYNC", default=False)
 
 
 def import_advice(advice: str) -> str:
-    """Return advice that names an option of an import or, in a sync, the way to get that advice."""
+    """Return `advice`, which names an import option. In a sync, advise importing the file alone."""
     return "importing the file by itself shows how to settle that" if IS_SYNC.get() else advice
 
 
@@ -87,9 +88,9 @@ def how_to_reindex() -> str:
 
 # The stated limits on input. Lengths are in code points.
 
-NAME_LENGTH = 200  # ids, labels, tags and voice keys too
+NAME_LENGTH = 200  # also for ids, speaker labels, tags and voice keys (a caller's ids for speakers)
 TITLE_LENGTH = 1_000  # project folders too
-MEDIA_LENGTH = 4_000
+MEDIA_LENGTH = 4_000  # of the path or URL of a recording's audio
 TAG_COUNT = 50
 QUESTION_LENGTH = 1_000
 LINE_LENGTH = 20_000

@@ -2,7 +2,7 @@
 
 An instant is held everywhere as integer milliseconds since 1970 in UTC. A zone matters only at the
 edges: when `Localizer` shows an instant, and when a calendar day is turned into a `Window`. Zones
-come from the `tzdata` package alone, so the host's zone and its database never change an answer.
+come from the `tzdata` package alone, so the system's zone and zone files never change an answer.
 
 A *period* is a range of whole days as people name it, in English or Chinese: `2026-11`,
 `last week`, `3 days ago`, `上个月`. `days_of` reads one, and `period_in` finds one in a question.
@@ -53,7 +53,7 @@ def from_ms(ms: int) -> datetime:
         raise VaultError(f"the vault is damaged: {quoted(ms)} is not a time") from None
 
 
-# Lines are spoken inside these years. Windows may reach as far as a time can be printed.
+# A line's time must be in `SPOKEN_MS`. A `Window`'s bounds need only be in `PRINTABLE_MS`.
 SPOKEN_MS = range(
     to_ms(datetime(FIRST_YEAR, 1, 1, tzinfo=UTC)), to_ms(datetime(LAST_YEAR + 1, 1, 1, tzinfo=UTC))
 )
@@ -116,7 +116,7 @@ def zone_names() -> frozenset[str]:
 
 @cache
 def load_zone(name: str | None) -> tzinfo:
-    """Load a zone from `tzdata`. `ZoneInfo(name)` would prefer the host's own database."""
+    """Load a zone from `tzdata`. `ZoneInfo(name)` would prefer the system's zone files."""
     if name is None:
         return UTC
     with resources.files("tzdata").joinpath("zoneinfo", *name.split("/")).open("rb") as rules:

@@ -1,9 +1,9 @@
-"""Checking what a reader found against the text of its file, so that no word is lost unnoticed.
+"""Checking what a format's reader parsed against the file's text, so no word is lost unnoticed.
 
 The check knows no format. The file is cut into *pieces*: the strings of JSON, the cells of a table,
 or else lines. A piece counts as kept if its pairs of neighbouring words are among the pairs in what
-the reader found. So markup, repeated captions and a recogniser's several copies of one text are no
-loss.
+the reader found. So markup does not count as lost, nor does text that the file repeats, as captions
+and the output of speech recognisers often do.
 """
 
 import html
@@ -29,7 +29,7 @@ _NO_SPEECH = re.compile(
 _WORD = re.compile(rf"{UNSPACED}|[^\W\d_{UNSPACED[1:]}{{2,}}")
 _SHORTEST_PIECE = 3  # words. A shorter piece never counts as lost
 _LONG_RUN = 12  # missing pairs in a row, which count even in a piece that was mostly kept
-# A file is refused if it loses this many words, and this many times as many as it keeps.
+# A file is refused if it loses at least 20 words, and at least 3 times as many as it keeps.
 _FEWEST_TO_REFUSE, _LOST_TO_KEPT = 20, 3
 
 
@@ -86,7 +86,7 @@ def report_lost_words(source: Source, transcripts: Sequence[Transcript]) -> None
 
 
 def _pieces(source: Source) -> Iterable[tuple[str, str]]:
-    """Return the position and text of each piece, but for lines that are surely no speech."""
+    """Return each piece's position and text, except lines reported as surely not speech."""
     if source.pieces is not None:
         return source.pieces
     if source.json_if_read:
@@ -121,8 +121,8 @@ def _words(text: str, names: set[str]) -> list[str]:
 def _count_lost(words: list[str], kept_pairs: set[tuple[str, str]]) -> int:
     """Count the lost words of a piece: all of them if over two thirds of its pairs are missing.
 
-    Otherwise only long runs of missing pairs count. Short runs do not, since a copy may spell its
-    numbers out, or a caption have markup.
+    Otherwise only long runs of missing pairs count. Short runs are ignored: they arise where the
+    file repeats a text with its numbers spelled out, or where a caption has markup.
     """
     runs = groupby([pair in kept_pairs for pair in pairwise(words)])
     missing = [len(list(run)) for is_kept, run in runs if not is_kept]

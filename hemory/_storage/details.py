@@ -1,13 +1,13 @@
 """A transcript's details (its title, tags, project and so on) and its summaries.
 
-**Details.** A write fills in or renews a detail, and adds tags. But it brings back no title that
-was erased, and undoes nothing that `edit_transcript` has *pinned*: a detail that it set, or a tag
-that it removed. So importing a file again does not revert the user's corrections.
+**Details.** A write, such as an import, sets or updates details and adds tags. But it never
+restores an erased title, and never changes what is *pinned*: a detail that `edit_transcript` set,
+or a tag that `edit_transcript` removed. So importing a file again keeps the user's corrections.
 
-**Summaries.** A summary is tied to positions, which stay the same when a line is edited or erased.
-It becomes outdated when one of its lines is edited, and is erased with any of them, since it may
-repeat their words. Only replacing a transcript can move its lines. After that the summary may be
-about any line, so any later erasure in that transcript erases it too.
+**Summaries.** A summary covers a range of *positions*: line indexes, which stay the same when a
+line is edited or erased. Editing one of those lines marks the summary as outdated. Erasing one
+erases the summary, which may repeat its words. Only replacing a transcript can move its lines. The
+summary may then be about any line, so any later erasure in that transcript erases the summary too.
 """
 
 import re
@@ -61,8 +61,8 @@ def described(stored: T, tags: Iterable[str] = (), **details: str | None) -> T:
 def edited(stored: T, tags: Sequence[str] | None, **details: Any) -> T:
     """Apply the user's own edit, and pin it against later writes.
 
-    `tags` replaces all the tags, unless it is None. Each tag that is dropped is pinned, and each
-    that is kept or put back is unpinned.
+    `tags` replaces all the tags, unless it is None. Each dropped tag is pinned, so that no later
+    write adds it again. Each tag in `tags` is unpinned.
     """
     pins = {*stored.pinned.split(), *details}
     if tags is not None:
@@ -73,7 +73,7 @@ def edited(stored: T, tags: Sequence[str] | None, **details: Any) -> T:
 
 
 def tag_term(tag: str) -> str:
-    """Return the word that stands for a tag, as a filter term and as a pin.
+    """Return the word that stands for a tag in `filter_terms` and in a transcript's `pinned`.
 
     It is a hash, so it has no spaces, and a pin does not keep the text of a removed tag.
     """
@@ -110,10 +110,11 @@ def bigram_terms(detail: str, text: str) -> list[str]:
 
 # Summaries.
 
-# A summary's number is its transcript's, followed by this many bits for an index from 1. The word
-# index gives the index 0 to the title.
+# A summary's number is `(transcript.number << SLOT_BITS) + slot`. Slots count from 1, because the
+# search index uses slot 0 for the title.
 SLOT_BITS = 8
-NO_FILES = "summaries"  # the pin of a transcript that has lost a summary, so no file brings it back
+# Added to a transcript's `pinned` when a summary is removed, so that no import restores it.
+NO_FILES = "summaries"
 LINE_EDITED, LINES_REPLACED = "edited", "replaced"  # the values of `SummaryRecord.changed`
 
 
@@ -124,7 +125,7 @@ def summaries_of(reader: VaultReader, transcript: int) -> list[SummaryRecord]:
 
 
 def is_outdated(summary: SummaryRecord, transcript: TranscriptRecord) -> bool:
-    """Tell whether one of its lines has changed, or it is about a whole that has since grown."""
+    """Tell whether a summary's lines changed, or it covers a whole transcript that has grown."""
     return bool(summary.changed) or (summary.is_whole and transcript.size > summary.stop)
 
 
@@ -191,7 +192,7 @@ def new_summary(
 def outdate(writer: VaultWriter, transcript: int, positions: Iterable[int], cause: str) -> None:
     """Set `changed` to `cause` in the summaries about any of these positions.
 
-    `LINES_REPLACED` is never overwritten, since it decides what a later erasure takes.
+    `LINES_REPLACED` is never overwritten: `going_with` needs it to erase the summary later.
     """
     if positions := sorted(positions):
         touched = _about_any(summaries_of(writer, transcript), positions)

@@ -1,7 +1,10 @@
 """`manage_speaker`: create, update, merge and delete people.
 
-`_request` checks the arguments, and picks the function that plans the action. A plan only fills in
-a `SpeakerChange`. If it has an `impact`, then `writing` applies it only once that is confirmed.
+A person has a name and any number of *voices*: speakers that are recognised across recordings.
+
+`_request` checks the arguments, and picks the function that plans the action. That function stores
+nothing: it fills in a `SpeakerChange` and returns a `Plan`. If the plan has an `impact` (a sentence
+on what would change), `writing.carry_out` applies the change only after the user has confirmed it.
 """
 
 from functools import partial
@@ -69,9 +72,10 @@ def manage_speaker(
         display_name: For create and update: a name to show instead. An empty string clears it.
         notes: For create and update: all notes on the person. An empty string clears them.
         speaker_id: For update and delete: the person. Deleting makes their voices unidentified.
-        source_speaker_id: For merge: the person who goes.
+        source_speaker_id: For merge: the person who is deleted.
         target_speaker_id: For merge: the person who stays, and gets the other's voices and notes.
-        confirm: Whether the user has agreed to the impact that an earlier call reported.
+        confirm: Whether the user has agreed to the change that an earlier call described in its
+            `# confirm_required` answer.
 
     Returns:
         `# ok: …` if it is done. Otherwise nothing was changed, and the answer is

@@ -4,8 +4,8 @@ A *label*, such as `speaker_2`, names a speaker within one recording. A *voice* 
 that sound alike across recordings, and a *person* has a name and any number of voices.
 
 - `list_speakers` lists the people, last heard first.
-- `list_unidentified_speakers` lists the voices that are neither a person's nor dismissed, most
-  talkative first.
+- `list_unidentified_speakers` lists the voices that are neither a person's nor dismissed (marked
+  as not worth naming), most talkative first.
 - `list_speaker_lines` gives samples of one speaker, recording by recording.
 
 Each cursor holds the sort key of the last item shown, and not an offset, so that naming a voice
@@ -155,7 +155,7 @@ def list_unidentified_speakers(
 ) -> Answer:
     """List the voices that nobody has named or dismissed, with sample lines of each.
 
-    The voice with the most lines comes first. With a window, only the lines inside it count.
+    The voice with the most lines comes first. With a time range, only the lines inside it count.
 
     Args:
         vault: The vault to read.
@@ -164,7 +164,7 @@ def list_unidentified_speakers(
         local_day: Only lines of this day in the user's zone: `YYYY-MM-DD`, `today` or `yesterday`.
             It is ignored if either bound is given.
         limit: The most voices on a page: 10 by default, and 20 at most.
-        after: The cursor in the header of the page before. It carries the window.
+        after: The cursor in the header of the page before. It carries the time range.
 
     Returns:
         A page of text, which `hemory.parse.list_unidentified_speakers` reads. A bad argument gives
@@ -271,7 +271,8 @@ def list_speaker_lines(
     Args:
         vault: The vault to read.
         recording_id: The recording of any one of the speaker's lines.
-        speaker_label: That line's label, such as `speaker_2`, or its whole speaker column.
+        speaker_label: That line's label, such as `speaker_2`, or the speaker as a tool printed it,
+            such as `Mei:speaker_2`.
         limit: The most recordings on a page: 10 by default, and 20 at most.
         after: The cursor in the header of the page before.
 
@@ -289,7 +290,8 @@ def list_speaker_lines(
         _, voice = require_voice(reader, address)
         person = person_of(reader, voice)
         voices = frozenset(v.number for v in (voices_of(reader, person) if person else [voice]))
-        if cursor:  # any of these voices will do: the speaker may be named between two pages
+        # Accept a cursor made for any of these voices: the speaker may be named between two pages.
+        if cursor:
             same_query("speaker", cursor.voice in voices, True, omitted=False)
         before = (cursor.started_ms, cursor.recording) if cursor else (SPOKEN_MS.stop, 0)
         recordings = reader.recordings_with(voices, before, most + 1)

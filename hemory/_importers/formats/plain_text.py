@@ -9,7 +9,8 @@
 Such a file declares no format, so it is read in steps:
 
 1. `text_layouts.rows_of` makes a `Row` of each line that is not blank.
-2. `text_turns.mark_turns` works out from all the rows how turns open, and marks those that do.
+2. `text_turns.mark_turns` works out how this file opens a turn (what one speaker says before the
+   next), and marks the rows that open one.
 3. `text_turns.bounds_of` finds where the transcript begins and ends.
 4. This module joins the transcript's rows into paragraphs, and takes a title, a date, tags and
    summaries from what surrounds them. Whatever is left out is reported.
@@ -131,14 +132,14 @@ def _summaries_around(
         above = above[: stated - 1]
     rows = _under_summary_heading(above)
     if stated and not rows:
-        # Prose above the word `Transcript` needs no heading of its own to be a show's notes.
+        # Prose above a `Transcript` heading counts as a summary even without a `Summary` heading.
         prose = [row for row in above if ends_sentence(row.text) and " " in row.text]
         rows = [row for row in prose if not _ABOUT_THE_FILE.search(row.text)]
     yield from (Note(row.text) for row in (*rows, *_under_summary_heading(below)))
 
 
 def _action_items(rows: Sequence[Row]) -> Iterator[Note]:
-    """Yield each `ACTION ITEM:` that Fathom wrote into a turn, as a summary of that turn."""
+    """Yield each `ACTION ITEM:` that the app Fathom wrote in a turn, as that turn's summary."""
     start = None
     for row in rows:
         if row.start:
@@ -203,7 +204,8 @@ def read(source: Source) -> Iterator[Transcript]:
 
     times = [row.start for row in inside if row.start and row.kind != "heading"]
     is_from_zoom = source.path.name.startswith(("meeting_saved", "closed_caption"))
-    # Other programs write offsets in Zoom's layouts, and those begin in the first minutes.
+    # Zoom writes times of day, but other programs use its layouts for offsets into the recording.
+    # So a first time within ten minutes of 00:00 suggests offsets.
     by_the_clock = layout is not None and layout.by_the_wall_clock
     looks_like_clock = by_the_clock and bool(times) and not times[0].startswith("00:0")
     dated_rows = source.lines[: inside[0].number] if by_the_clock else []
@@ -220,14 +222,14 @@ def read(source: Source) -> Iterator[Transcript]:
 def _marked_rows(lines: Sequence[str]) -> tuple[list[Row], range, Layout | None]:
     """Return the file's marked rows, the range of them that is the transcript, and its layout.
 
-    Turns are sought only below a heading such as `Transcript`, unless many stand above it too.
+    Turns are sought only below a heading such as `Transcript`, unless many turns are above it too.
     """
     rows = rows_of(lines, front_matter_length(lines))
     first = stated_beginning(rows)
     if first:
         # Copies, since marking changes the rows.
         above, below = deepcopy(rows[:first]), deepcopy(rows[first : first + _LINES_TO_RECOGNISE])
-        if _certain_turns(above) > _certain_turns(below) / 2:  # the word was inside the transcript
+        if _certain_turns(above) > _certain_turns(below) / 2:  # the heading is mid-transcript
             first = 0
     layout = mark_turns(rows[first:])
     body = bounds_of(rows[first:])
@@ -243,7 +245,7 @@ def _paragraphs(source: Source, rows: Sequence[Row]) -> Iterator[Utterance]:
     """Join the transcript's marked rows into an utterance for each paragraph.
 
     A paragraph belongs to the speaker of the last turn that opened. But text under a heading may be
-    an editor's, so it goes to nobody until the next turn opens.
+    an editor's, so it gets no speaker until the next turn opens.
     """
     has_turns = any(row.opens_turn or row.start for row in rows)
     paragraphs: list[list[Row]] = []
@@ -284,7 +286,7 @@ def _paragraphs(source: Source, rows: Sequence[Row]) -> Iterator[Utterance]:
 
 
 def _opens_again(row: Row, first: Row) -> bool:
-    """Whether `row` starts a new paragraph, as it has a time or a speaker and so has `first`."""
+    """Whether `row` starts a new paragraph: it and `first` both have a time or both open a turn."""
     return bool(row.start and first.start) or (row.opens_turn and first.opens_turn)
 
 

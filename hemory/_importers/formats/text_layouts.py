@@ -33,7 +33,7 @@ _DAY = r"(?:\d{4}-\d\d-\d\d )?"
 # A date before a time of day, which a layout would otherwise take for the speaker.
 _DATE = re.compile(r"(?:\d,|\d \w{3,9}) (?:19|20)\d\d(?:,| at)?$|\d+[-/.年]\d+[-/.月]\d+")
 _PLAUSIBLE = 0.6  # the share of a layout's openings whose speakers must be believable
-_LOOSE_WEIGHT = 0.7  # what an opening of a loose layout counts for, beside a strict one's 1
+_LOOSE_WEIGHT = 0.7  # the score of an opening if its layout `is_loose`; any other scores 1
 
 
 @frozen
@@ -43,7 +43,7 @@ class Layout:
     name: str
     opening: str  # a pattern from the start of a row, with the groups `who`, `start` and `end`
     nameless_continues: bool = False  # whether a time without a name is the same speaker going on
-    by_the_wall_clock: bool = False  # whether its times are usually times of day, and no offsets
+    by_the_wall_clock: bool = False  # whether its times are usually times of day, not offsets
     name_has_its_own_row: bool = False
     is_loose: bool = False  # whether ordinary speech can look like an opening
 
@@ -79,7 +79,7 @@ LAYOUTS = [
     ),
 ]
 # `Ana - Hello` and `1: Hello`. With no times to confirm them, these and `NAME_ALONE` are tried only
-# where little else names speakers.
+# if no timed layout fits, and must find far more turns than the `Name:` style does.
 UNTIMED = [
     Layout("name and dash", r"(?P<who>[^\s:：]+(?: [^\s:：]+){0,2}?)(?: [-–—] |\t)(?=\S)"),
     Layout("number", r"(?P<who>\d\d?)[:：] ?(?=[^\d\s])"),
@@ -102,7 +102,7 @@ def best_layout(text: str) -> tuple[Layout, list[Opening]]:
     for layout in LAYOUTS:
         openings = openings_of(layout, text)
         score: float = sum(each.speaker is not None for each in openings)
-        if layout.is_loose:  # it finds a stricter one's turns and some speech, so must do better
+        if layout.is_loose:  # scored lower, since it also matches some ordinary speech
             score *= _LOOSE_WEIGHT
         if score > most:
             best, most = (layout, openings), score
@@ -151,7 +151,7 @@ def openings_of(layout: Layout, text: str) -> list[Opening]:
 def _matches(layout: Layout, text: str) -> Iterator[Opening]:
     """Yield the layout's matches, and each time that is alone on its row.
 
-    A match is dropped if its speaker is a date, a bullet or a label, as in `Duration 12:05`.
+    A match is dropped if its speaker is a date, a bullet or a field name, as in `Duration 12:05`.
     """
     for match in re.finditer(f"^(?:{layout.opening}|(?P<alone>{CLOCK})$)", text, re.MULTILINE):
         parts = match.groupdict("")
@@ -204,7 +204,7 @@ _PLURAL = re.compile("|".join(sorted(_UNITS[1::2], key=len)[::-1]))
 
 
 def _respelled(lines: Sequence[str], *, is_markdown: bool) -> list[str]:
-    """Rewrite names and times in the usual forms. Each line stays one line, so numbers hold."""
+    """Rewrite names and times in the usual forms, without changing any line's number."""
     lines = [line.strip().lstrip("\u200e") for line in lines]
     lines = [_QUOTED.sub("", line) for line in lines] if is_markdown else lines
     lines = [_EMPHASISED_NAME.sub(r"[\2]:", line) for line in lines]
@@ -219,7 +219,7 @@ def _as_clocks(found: re.Match[str]) -> str:
 def _without_spelled_times(lines: list[str]) -> list[str]:
     """Remove YouTube's spelled-out times, if at least half of the file's times have one.
 
-    One may follow its time directly, or be the whole of the next line.
+    A spelled-out time either follows its clock time directly, or is the whole of the next line.
     """
     times = {at: found for at, line in enumerate(lines) if (found := _PANE_TIME.fullmatch(line))}
     changed: dict[int, str] = {}
@@ -281,14 +281,14 @@ _FOOTER = re.compile(
     re.IGNORECASE,
 )
 
-# A row in "doubt" may be speech, but its speaker is unknown: its words are kept and go to nobody.
+# A row of kind "doubt" may be speech, but its speaker is unknown: it is kept without a speaker.
 # Headings, remarks and footers are not speech.
 Kind = Literal["speech", "doubt", "heading", "remark", "footer"]
 
 
 @define
 class Row:
-    """A line that is not blank. Marking moves its speaker and times out of `text` into fields."""
+    """A line that is not blank. `mark_turns` moves its speaker and times from `text` to fields."""
 
     number: int  # of its line in the file
     with_bold: str  # the text with its `**`, which can show that a word is a speaker's name
