@@ -1,13 +1,15 @@
-"""How both databases store speech: lines packed into blocks, and rollups of what each voice said.
+"""How SQLite and PostgreSQL store speech: blocks of lines, and rollups of what each voice said.
 
-A row for each line would triple the file and make every count a walk, so a row holds a *block*: the
+A *label* names a speaker in one recording, and a *voice* links a speaker's labels across them all.
+
+A row for each line would triple the file and make every count a scan, so a row holds a *block*: the
 lines of one chunk (32 consecutive positions of a recording) that begin in one period, in order of
 time. A *period* is 2**24 ms, about 4.7 hours. A block's id is its period's number followed by a
-serial number. So ids run in time order from period to period, whenever a recording arrives and
-whatever it overlaps, and a reader has to merge only one period's blocks at a time. In a vault that
-is not indexed, such as one of an earlier format, a block may reach over several chunks.
+serial number. So ids sort by period, even if recordings overlap or are added out of order,
+and a reader has to merge only one period's blocks at a time. In a vault that is not indexed, such
+as one of an earlier format, a block may reach over several chunks.
 
-Rollups let the lists of speakers do without reading lines. For each voice in each recording and
+Rollups let speakers be listed without reading their lines. For each voice in each recording and
 period, a *rollup* (a row of table `talk`) counts the lines, and rows of `samples` have the three
 longest, or a few more after an edit. A query about a window of time takes the rollups that lie
 wholly inside it as they are. Lines are read only where the window's start or end cuts through a
@@ -43,7 +45,7 @@ from hemory._storage.protocols import NO_LIMIT, VaultReader
 def matching_indexes(folded_lines: bytes, needles: Sequence[bytes]) -> list[int]:
     """Give the indexes of the lines that contain any needle, in order.
 
-    The lines come folded and joined by line breaks, so that one `find` skips many of them.
+    The lines come folded (NFKC, no case) and joined by line breaks, so one `find` searches many.
     """
     indexes = []
     for needle in needles:
@@ -195,7 +197,7 @@ class Block(NamedTuple):
             yield from selection.among(self.lines(self.holding(needles) if needles else None))
 
     def begins_at(self, reverse: bool) -> LineKey:
-        """Give a key that none of its lines is before. In `reverse`, keys are negated."""
+        """Give a lower bound on the sort keys of the block's lines. `reverse` negates the keys."""
         if reverse:
             return -self.last_ms, -self.recording, -self.last_position
         return self.first_ms, self.recording, self.first_position
@@ -269,8 +271,8 @@ def in_key_order(
 
 # The SQL for the order of `longest_first`.
 LONGEST = f"ORDER BY length DESC, spoken_ms, recording, position LIMIT {SAMPLE_SIZE}"
-# Up to this many periods, about a week, it is quicker to read all of their samples than to go
-# down a voice's by length until three lie in the window.
+# Up to this many periods, about a week, it is quicker to read all of their samples than to read
+# a voice's samples, longest first, until three lie in the window.
 FEW_PERIODS = 36
 COARSE_BUCKET_BITS = 7  # lines are counted for each period, and each coarse bucket of 128 periods
 

@@ -1,4 +1,4 @@
-"""What both databases know of their tables: the columns for each record, and the signs of damage.
+"""What SQLite and PostgreSQL share: each record's columns, and the handling of corrupt values.
 
 Each kind of record has a table, with `number` as its key and a column for each other field. Both
 schemas are generated from this description, and so are their migrations.
@@ -55,7 +55,7 @@ class Column(NamedTuple):
     name: str
     value_type: type  # int, float, bool, str or bytes
     is_nullable: bool
-    default: str | None  # the field's default as SQL, which rows of an older format get
+    default: str | None  # the field's default as SQL, given to existing rows by a migration
 
     def definition(self, sql_types: Mapping[type, str]) -> str:
         """Write the column for CREATE TABLE or ADD COLUMN, with one database's names for types."""

@@ -3,9 +3,10 @@
 A message is any JSON value, usually in the shape of OpenAI's or Anthropic's API. Three readers need
 three different texts of it:
 
-- `message_text` is what `transcript_search` reads. The specification fixes it byte for byte.
-- `shown_text` is what the question tools print. It keeps line breaks, and names each tool.
-- `erasable_texts` is where `forget` looks. It adds every other key and value, such as metadata.
+- `message_text` is what `transcript_search` reads. That tool's specification fixes every byte.
+- `shown_text` is what tools like `find_passages` print. It keeps line breaks, and names each tool.
+- `erasable_texts` is what `forget` searches for text to erase. It adds every other key and value,
+  such as metadata.
 """
 
 import json
@@ -56,7 +57,7 @@ def length_of(message: object) -> int:
 
 
 def shown_text(message: object) -> str:
-    """Give a message's text as the question tools print it.
+    """Give a message's text as tools like `find_passages` print it.
 
     Unlike `message_text` it keeps line breaks, decodes JSON's `\\u` escapes, and starts each call
     with the tool's name, as in `[Read] {…}`.
@@ -123,7 +124,7 @@ def unescaped(text: str) -> str:
 
 
 def erasable_texts(message: object) -> set[str]:
-    """Give, folded, all that a message holds: its text as tools show it, and each key and value."""
+    """Give a message's `message_text` and each key and value, all folded (NFKC, no case)."""
     return {fold(clean(text)) for text in _with_keys_and_values([message_text(message)], message)}
 
 
@@ -254,8 +255,8 @@ def searched_texts(message: MessageRecord) -> list[str]:
         message: A stored message.
 
     Returns:
-        Its `message_text` with A to Z lowered and fully folded, and each key and value in which
-        `forget` looks.
+        Two forms of its `message_text`, one with only A to Z lowered and one folded (NFKC, no
+        case), and each key and value in which `forget` looks.
 
     Raises:
         VaultError: The message's body is not JSON.
@@ -286,7 +287,7 @@ TOOL = "tool"  # the role of every call and result
 AGENT = "agent"  # the role of what another agent sent into a chat
 SPEAKING = frozenset(["user", "assistant", AGENT, *INSTRUCTIONS])
 
-_REACH = 24  # messages before a result, among which its call is looked for
+_REACH = 24  # how many messages before a tool's result are searched for the matching call
 
 
 def in_roles(

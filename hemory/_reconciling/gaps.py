@@ -1,12 +1,14 @@
 """Items, the gaps that erased items leave, and the tombstones of wholly erased transcripts.
 
-An `Item` is a line or a message in the one form in which both are compared. A gap is an item with
-a `cause` and no text. Gaps are stored as `GapRecord`s, and so are the positions of edited lines,
-since a file's version must not take the place of those either.
+An `Item` is a line or a message in a common form, for comparing an imported file with a stored
+transcript. A gap is an item with a `cause` and no text: it keeps a later import from restoring the
+erased words. Gaps are stored as `GapRecord`s. So are the positions of edited lines, so that an
+import does not undo the edits.
 
 To recognise an erased passage without keeping its words, it is cut into *runs* of at least 64 code
 points, and one hash is kept of each. Anything else that depends on a transcript's words, such as
-its fingerprint or the size of its file, is cleared whenever an item is erased.
+the size of its file or its fingerprint (hashes of its phrases, by which a moved file is found
+again), is cleared whenever an item is erased.
 """
 
 import json
@@ -44,9 +46,10 @@ from hemory._storage.records import (
     TranscriptRecord,
 )
 
-# The causes of gaps. A forgotten item stays away for good, and a deleted one only from a sync.
+# The causes of gaps. No import restores a forgotten item. A deleted one can be restored by an
+# explicit import, but not by a sync.
 FORGOTTEN, DELETED, EDITED = "forgotten", "deleted", "edited"
-UNNUMBERED = "unnumbered"  # it was erased, but has no number of its own in the stored transcript
+UNNUMBERED = "unnumbered"  # an erased item that takes up no position in the stored transcript
 
 SHORTEST_RUN = 64  # code points. Shorter erased text could be guessed from its hash
 INSTRUCTIONS = ("system", "developer")  # the roles of messages that many chats have in common
@@ -54,7 +57,7 @@ INSTRUCTIONS = ("system", "developer")  # the roles of messages that many chats 
 # Thai, Lao, Japanese and Chinese have no spaces, so each of their characters counts as a word.
 _WORD = re.compile(r"[^\W\u0e00-\u0eff\u3040-\u9fff]+|\w")
 _PUNCTUATION = dict.fromkeys(map(ord, " .,:;!?'\"()-–—‘’“”。，、：；！？\ufffd"))
-_SETTLED_NS = 50_000_000  # a file that changes again sooner than this may keep its time of change
+_SETTLED_NS = 50_000_000  # two writes to a file within this time may get the same timestamp
 
 TranscriptKind = type[RecordingRecord] | type[ConversationRecord]
 
@@ -72,9 +75,9 @@ class Item(NamedTuple):
     text: str  # without credentials, so that it is the same whether or not it was redacted
     ms: int | None = None  # a line's offset into its recording, or when a message was sent
     role: str = ""  # never empty for a message
-    speaker: str = ""  # a line's: the name, or else the label
-    rest: object = None  # whatever else has to be equal for two items to be just the same
-    cause: str | None = None  # set on a gap or an edited line: why nothing may take its place
+    speaker: str = ""  # for a line: the speaker's name, or else a label such as `speaker_1`
+    rest: object = None  # any other data that must be equal for two items to be identical
+    cause: str | None = None  # set on a gap or an edited line: why an import must not replace it
     run: Run | None = None  # on the first gap of a run
 
 
@@ -94,8 +97,8 @@ def as_gaps(items: Sequence[Item], cause: str) -> list[Item]:
 def runs_in(items: Sequence[Item]) -> list[tuple[int, int]]:
     """Cut a passage into runs that do not overlap, each of at least `SHORTEST_RUN` code points.
 
-    They are short at both ends and long in the middle. So there are few, and a file that has only
-    the passage's beginning or its end, or one word changed, still has some of them whole.
+    Runs are short at the passage's ends and long in its middle. So there are few, and a file with
+    only the passage's beginning or its end, or one word changed, still has some runs whole.
     Each run is given as its start and its stop.
     """
     sizes = [0, *accumulate(len(item.text) for item in items)]
@@ -119,7 +122,7 @@ def hash_of_total(total: int) -> int:
 
 
 def letters_of(text: str) -> str:
-    """Reduce text to what stays the same from one format to another."""
+    """Lower the text and drop spaces and punctuation, which differ between file formats."""
     return text.lower().translate(_PUNCTUATION)
 
 
@@ -188,7 +191,7 @@ def set_gaps(
 def leave_gaps(
     writer: VaultWriter, transcript: int, erased: Mapping[int, Item], cause: str
 ) -> None:
-    """Store gaps for the `erased` items, by position, and clear all that tells of their words."""
+    """Store gaps for the `erased` items, by position, and drop data derived from their text."""
     before = gaps_of(writer, transcript)
     # The file has other words for a line that was edited, so no hash may cover that one.
     after = before | {at: as_gap(erased[at], cause) for at in erased.keys() & before.keys()}
@@ -221,8 +224,8 @@ def drop_fingerprints(writer: VaultWriter, transcript: int) -> None:
 def _clear_synced_files(writer: VaultWriter, transcript: int) -> None:
     """Make the sync forget the size and the bookmark of each file that fed the transcript.
 
-    Both depend on the file's words. Its inode and time of change do not, and stay, so that the next
-    sync can still pass the file over. That is unless the time is too recent to be relied on.
+    The size and the bookmark (how far the file was read) depend on the erased words. The inode and
+    time of change stay, so that the next sync can skip the file, unless that time is too recent.
     """
     files = {feed.file for feed in writer.find(FeedRecord, "transcript", [transcript])}
     for record in writer.find(SyncedFileRecord, "number", files):
@@ -238,7 +241,7 @@ def _clear_synced_files(writer: VaultWriter, transcript: int) -> None:
 def write_tombstone(writer: VaultWriter, transcript: TranscriptRecord) -> None:
     """Put an `ErasedRecord` in the place of a transcript that has no line or message left.
 
-    The id itself goes too. An id pointer, which has only its hash, leads to the tombstone.
+    The transcript's id is erased too. A `MarkRecord` maps the id's hash to the tombstone.
     """
     number, key = transcript.number, id_key(type(transcript), transcript.id)
     pins = [pin for pin in transcript.pinned.split() if pin == "project" or is_tag_term(pin)]
@@ -264,7 +267,10 @@ def number_by_id(reader: VaultReader, kind: TranscriptKind, id: str) -> int | No
 
 
 def has_lost_items(reader: VaultReader, stored: TranscriptRecord) -> bool:
-    """Whether the transcript has gaps, or was corrected in format 2, which left none."""
+    """Whether the transcript has gaps, or was erased from or edited in vault format 2.
+
+    That format had no gaps, and kept a `CorrectionRecord` instead.
+    """
     return bool(stored.gap_count or find_one(reader, CorrectionRecord, "number", stored.number))
 
 
@@ -289,8 +295,8 @@ def free_positions(start: int, gaps: Collection[int]) -> Iterator[int]:
 def revived(reader: VaultReader, blank: T, gaps: Mapping[int, Item]) -> T:
     """Make the record of an erased transcript that is about to get lines or messages again.
 
-    It is `blank` with the tombstone's gaps, tags and project. Its title is "", which no write
-    replaces, unless the transcript was only deleted.
+    It is `blank` with the tombstone's gaps, tags and project. Its title is "", which later writes
+    do not fill in. If every gap's cause is `DELETED`, the title is None instead.
     """
     is_only_deleted = {gap.cause for gap in gaps.values()} == {DELETED}
     record = evolve(blank, title=None if is_only_deleted else "", gap_count=len(gaps))

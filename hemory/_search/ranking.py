@@ -1,8 +1,8 @@
 """Ranking the lines of a vault for a question.
 
-A line that answers a question often has few of its words: they were said just before it, in the
-question that it answers, or all around it while the subject lasted. So each line gets a BM25 weight
-for each term, and passes shares of that on to its neighbours. A line then scores
+The *question* is the search query, and its words are *terms*. The line with the answer often has
+few of the terms, because they were said in the lines around it. So each line gets a BM25 weight for
+each term, and passes shares of that on to its neighbours. A line then scores
 
 - for each term, the best weight nearby. That falls by a quarter with each line, and far faster
   with each message, since a message says more by itself;
@@ -20,17 +20,18 @@ For example, take the question "remote battery", where `remote` weighs 2 and the
 The last line has neither word, yet scores well. (Length and the slow fading are left out here.)
 
 A long message is scored and shown as its best pieces. Facts change, so the newest line that scores
-nearly as well as the best is raised to its side. So is the best line with the question's rarest
-word, which a long discussion of the other words would push off the page.
+nearly as well as the best is ranked right after the best. So is the best line with the question's
+rarest word, which a long discussion of the other words would push off the page.
 
 Scoring every line that way would take seconds in a large vault, so there are two steps:
 
 1. `ranked_chunks` ranks whole chunks (32 lines, or one message) from the index, by the sum of the
    weights of the terms that they have. An annotation, which is a title or a summary, adds to that.
-2. `Ranking.pool` reads the best chunks, called a *pool*, and scores their lines into *picks*. Once
-   a pool's picks have all been shown, the next chunks make the next pool.
+2. `Ranking.pool` reads the best chunks, called a *pool*, and scores their lines. Each result is a
+   *pick*. Once a pool's picks have all been shown, the next chunks make the next pool.
 
-Each page ranks anew, so it ignores whatever was added after the first page: see `Scope`.
+The ranking is computed again for each page of results. To keep the order stable, it ignores
+whatever was added after the first page: see `Scope.sizes` and `Scope.last_number`.
 """
 
 from collections import defaultdict
@@ -70,7 +71,7 @@ from hemory._storage.protocols import NO_LIMIT, VaultReader, WordIndex
 # Factors on the scores of a named speaker's lines, a tool's call or result, and a user's message.
 NAMED_SPEAKER, TOOL_USE, USER = 2.0, 0.3, 2.0
 MOST_CHUNKS_READ = 128  # for one page
-_MOST_LINES_LOOKED_UP = 20_000  # terms are looked up, the rarest first, until they have this many
+_MOST_LINES_LOOKED_UP = 20_000  # terms are looked up, rarest first, up to this many matching lines
 _NEIGHBOUR = 0.25  # the share of its weight that a chunk gives to the one before and the one after
 _RANKED_CLOSELY = 500  # the best chunks, for which neighbours, speakers and dates count too
 # Of the chunks with at least this share of the best one's weight, the four newest are read first.
@@ -79,16 +80,17 @@ _CHUNK_NEARLY_AS_GOOD, _NEWEST = 0.7, 4
 
 @frozen
 class Scope:
-    """Which lines may be shown, and which the question favours. The tool works this out."""
+    """Which lines may be shown, and which the question favours. `find_passages` builds it."""
 
     allowed_among: Callable[[Collection[int]], Iterable[int]]  # keeps the chunks that filters allow
     allows: Callable[[Entry], bool] | None  # None if every line of those chunks is allowed
-    selection: Selection | None  # at least the spoken lines that are allowed, or None if none is
+    selection: Selection | None  # covers all allowed speech. None if the filters exclude speech
     roles: frozenset[str]  # of the parts of chats that are allowed, or empty for all
-    named_voices: Collection[int]  # of the people whom the question names
+    named_voices: Collection[int]  # speaker ids (`line.voice`) of the people in the question
     on_named_date: Callable[[int], bool] | None  # tests a time, if the question names a date
     favoured: Mapping[int, int]  # by transcript: how many of the named people and dates it has
-    # If the question names only people or a time: some chunks of theirs, and a test for a line.
+    # Set if the question names only people or a time: some chunks with those speakers or from
+    # that time, and a test of whether an entry (a line or a message) is by them or from then.
     browsed: tuple[Sequence[int], Callable[[Entry], bool]] | None
     sizes: Mapping[int, int]  # for transcripts that have grown since the first page, the size then
     last_number: int  # the highest number that any record had at the first page
@@ -96,7 +98,7 @@ class Scope:
 
 class Ranked(NamedTuple):
     chunks: list[int]  # in the order in which to read them
-    tags: Mapping[int, int]  # for each chunk that has a term. A message's tag is its flags
+    tags: Mapping[int, int]  # by chunk with a term. For a message: `BY_USER`, `BY_TOOL` or 0
     annotations: Annotations
 
 
@@ -164,8 +166,8 @@ def _favour_roles(
 ) -> None:
     """Put last the messages whose flags suggest that they have none of the wanted roles.
 
-    They are not dropped, because a message may have parts of several roles. A role may be a tool's
-    name, and then a message that has that name is likely, as is the next one, with the result.
+    They are not dropped, because a message may have parts of several roles. If a role is a tool's
+    name, a message with that name keeps its weight, as does the next, which may hold the result.
     """
     names = [word for name in tool_names(roles) for word in plain(name).split()[-1:]]
     (calls,) = index.chunks_with([names]) if names else [{}]
@@ -182,7 +184,10 @@ def _favour_roles(
 def _holding(
     reader: VaultReader, index: WordIndex, terms: Sequence[Term], scope: Scope
 ) -> list[tuple[Mapping[int, int], Mapping[int, int]]]:
-    """For each term, give the chunks that have a sure form of it, and those with a weak form."""
+    """For each term, give the chunks that have a sure form of it, and those with a weak form.
+
+    A form is an indexed word that matches the term. A weak one may match only by chance.
+    """
     choices = []
     for term in terms:
         choices.append({form for form, share in term.forms.items() if share >= 1})
@@ -249,7 +254,7 @@ def _with_quotations(
     longest = max(question.quotations, key=lambda each: len(each.words))
     phrase = " ".join(longest.words)
     if len(kept) > MOST_CHUNKS_READ and " " in phrase and scope.selection:
-        # Its words are common, so a search for the substring has to say where they come together.
+        # The index does not know word order, so scan the text for the phrase itself.
         for line in reader.scan(scope.selection, [phrase], True, MOST_CHUNKS_READ // 4):
             weights[chunk_of(line)] += sum(term.weight for term in matcher.terms)
     return kept
@@ -257,7 +262,7 @@ def _with_quotations(
 
 # The second step: scoring the lines of a pool.
 
-# A pool's budget buys 32 chunks of speech, or 48 messages, or 12 of a tool's, which rarely win.
+# A pool holds 32 chunks of speech, or 48 messages, or 12 tool messages, which rarely rank high.
 _POOL, _COST_OF_SPEECH, _COST_OF_MESSAGE, _COST_OF_TOOL_USE = 96, 3, 2, 8
 _LARGE_POOL = 4 * _POOL  # for when filters or quotations leave too little for a page
 _MARGIN_LINES, _MARGIN_MESSAGES = 4, 1  # read on each side of a chunk
@@ -267,7 +272,7 @@ _USUAL_LINE, _USUAL_MESSAGE = 150, 300  # code points, which stand for BM25's av
 _NEAR_LINES = [0.75 ** abs(step) for step in range(-3, 4)]
 _NEAR_MESSAGES = [0.3, 1.0, 0.3]
 _AROUND, _FADING = 0.13, 0.94  # the share of every match around a line, and its decay per line
-_BESIDE = 0.75  # of its weight, for the coverage of a term in a neighbour or an annotation
+_BESIDE = 0.75  # the factor on coverage for a term that is only in a neighbour or an annotation
 _NAMED_DATE = 3.0  # the factor for what was said on a date that the question names
 _TOGETHER = 1.25  # the factor for each further named person, or date, that a recording has
 _WORTH_SHOWING = 0.2  # of the best score, for a line that is not next to a match
@@ -423,7 +428,7 @@ class Ranking:
                 for score, before, after, here in zip(scores, earlier, later, own, strict=True)
             ]
         if self._scope.browsed:
-            # There is no subject to match, so the longer lines of the people or the time win.
+            # The question has no subject, so favour long lines of the people or time it names.
             _, is_browsed = self._scope.browsed
             for at, entry in enumerate(run):
                 if is_browsed(entry):
@@ -514,7 +519,7 @@ def _with_two_raised(picks: list[Pick]) -> list[Pick]:
 
 
 def _was_in_reach(pick: Pick, chunks: set[int]) -> bool:
-    """Whether an earlier pool of these chunks read the pick too, so that it must not come again."""
+    """Whether the earlier pools' `chunks`, with their margins, already covered this pick."""
     entries = [entry for entry, match in pick.entries if match] or [pick.entries[0][0]]
     return all(
         not chunks.isdisjoint(chunks_near(entry, _MARGIN_LINES, _MARGIN_MESSAGES))

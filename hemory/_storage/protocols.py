@@ -2,8 +2,11 @@
 
 A backend knows no rule of any tool. It stores, orders and counts. It subclasses `VaultWriter` and
 writes the seven abstract methods. Every other method has a default that works out its answer from
-those seven, so overriding one only saves time. An override whose index is out of date calls
+those seven, so overriding one only saves time. An override that cannot trust its own index calls
 `super()`. docs/backends.md is the guide, and `hemory.testing.VaultContract` is the test.
+
+A line's *key* is `(spoken_ms, recording, position)`, and a record's *number* is its primary key.
+A *label* names a speaker in one recording, and a *voice* links a speaker's labels across them all.
 """
 
 from abc import ABC, abstractmethod
@@ -157,30 +160,30 @@ class VaultReader(ABC):
     def some_labels(self, voices: Collection[int], most: int) -> Sequence[LabelRecord]:
         """Return `most` labels of each of the `voices`, or all of a voice that has fewer.
 
-        It may be any of them, in any order, and more do no harm.
+        Any of a voice's labels will do, in any order. Returning more than `most` is allowed.
         """
         return self.find(LabelRecord, "voice", voices)
 
     def candidate_messages(self, needles: Sequence[str]) -> Iterable[MessageRecord]:
         """Return, in any order and each once, at least the messages that hold any of the `needles`.
 
-        A message holds one if it is in one of `searched_texts(message)`. Further messages do no
-        harm, since each is checked.
+        A message holds a needle that is a substring of any of `searched_texts(message)`. Further
+        messages do no harm, since the caller checks each.
         """
         return self.all(MessageRecord)
 
     def transcripts_marked(self, choices: Sequence[Collection[str]]) -> Set[int] | None:
         """Return the numbers of at least the transcripts that have one mark of each of `choices`.
 
-        A mark is a filter term: an index word for a transcript's kind, tag, title or project. Only
-        hemory's own databases index those. With None, every transcript is looked at.
+        A mark is an indexed word that stands for a transcript's kind, tag, title or project. Only
+        hemory's own databases index marks. Return None to make the caller check every transcript.
         """
         return None
 
     def word_index(self) -> "WordIndex | None":
         """Return the index behind `find_passages`, which only hemory's own backends keep.
 
-        With None, each question reads the whole vault.
+        If this returns None, each `find_passages` query reads the whole vault.
         """
         return None
 
@@ -225,8 +228,9 @@ class VaultWriter(VaultReader):
     def begin_erasing(self) -> None:
         """Note that this transaction is meant to erase, before it looks for anything.
 
-        It may be the retry of an erasure that was committed but not wiped. A store that wipes then
-        finishes that before `write()` ends, even if the block raises `NotFoundError`.
+        An earlier erasure may have committed without wiping the removed bytes from the files. A
+        backend that wipes must finish that wipe before `write()` ends, even if the `with` block
+        raises `NotFoundError`.
         """
 
     def leave_no_trace(self) -> None:
@@ -237,7 +241,7 @@ class VaultWriter(VaultReader):
 
 
 class WordIndex(Protocol):
-    """What a question asks of the word index, which `hemory._search.word_index` describes.
+    """What a search needs from the word index, which `hemory._search.word_index` describes.
 
     Its unit is the *chunk*: 32 consecutive lines of a recording, or one message.
     """
@@ -257,7 +261,8 @@ class WordIndex(Protocol):
     def said(self, words: set[str]) -> set[str]:
         """Keep the words that occur in what this reader may see.
 
-        The vocabulary is the whole vault's, so a restricted vault must drop the hidden words.
+        `vocabulary` covers the whole vault, so a reader that is restricted to some transcripts
+        must drop the words that occur only in the others.
         """
 
     def chunks_with(self, choices: Sequence[Collection[str]]) -> Sequence[Mapping[int, int]]:

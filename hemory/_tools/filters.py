@@ -1,12 +1,13 @@
 """The arguments that narrow `find_passages` and `list_transcripts`: time, people, tag and so on.
 
 `Filters` holds them in resolved form: a period is two instants, and a name is a person's number.
-The cursors of both tools inherit its fields, so a later page applies the same filters even if
+Both tools' paging cursors inherit its fields, so a later page applies the same filters even if
 midnight has passed or someone was renamed. A cursor can hold only numbers and text, which is why
 lists are kept as joined strings.
 
 Some filters imply a kind of transcript: a named speaker exists only in recordings, and a project or
-a role only in chats. `me` is in both, as the user's own voices and as the role `user`.
+a role only in chats. The speaker `me` matches in both: in recordings the user's own *voices*
+(a voice identifies one speaker across recordings), and in chats the role `user`.
 """
 
 import os
@@ -145,7 +146,7 @@ class Filters:
     @property
     def _people(self) -> list[int]:
         """The people who must all speak in a transcript."""
-        # Reversed to put the user last: they are in most recordings, so they narrow it the least.
+        # Reversed to put the user last: being in most recordings, the user rules out the fewest.
         present = [int(number) for number in reversed((self.present or "").split())]
         return present if self.speaker is None else [self.speaker, *present]
 
@@ -155,9 +156,10 @@ class Filters:
         return self.speaker is None or self.roles is None or "user" in roles_in(self.roles)
 
     def _continued(self, cursor: Any, is_window_moving: bool) -> Self:
-        """Return the cursor's filters, and refuse any of these that contradicts them."""
+        """Return the cursor's filters, and raise if a filter in `self` contradicts them."""
         carried = type(self)(**{name: getattr(cursor, name) for name in asdict(self)})
-        if not is_window_moving:  # as `yesterday` is, when midnight passes between two pages
+        # A relative period such as `yesterday` may shift between pages, so it is not compared.
+        if not is_window_moving:
             continued_window(self.window, carried.window)
         for name, given in asdict(self).items():
             is_omitted = given is None or name.endswith("_ms")
@@ -193,7 +195,7 @@ def _folded(value: object, name: str) -> str | None:
 def _person(reader: VaultReader, who: str) -> int:
     """Resolve a name or id to a person's number, or `me` to `_THE_USER`.
 
-    If no voice is known to be the user's and someone is really called `Me`, that person is meant.
+    If the user has no known voice and someone is really called `Me`, return that person's number.
     """
     if fold(who) == ME and (own_voices(reader) or not reader.people_named([ME])):
         return _THE_USER

@@ -1,8 +1,11 @@
 """The vault as tools and commands may show it: without credentials, and without copies of itself.
 
-Imports take both out before storing, but `add_recording`, `conversations.save` and people's notes
-store what they are given. So they are hidden here, as they are read. That is before any tool
-matches, counts or cuts the text, so no snippet can hold half a key, and no search can guess one.
+A *copy* is vault text inside a stored chat, such as the result of one of hemory's own tools.
+
+Imports remove credentials and copies before storing, but `add_recording`, `conversations.save` and
+people's notes store what they are given. So both are hidden here, on reading. That is before any
+tool matches, counts or cuts the text, so no snippet can hold part of a credential, and no search
+can reveal one.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence, Set
@@ -109,7 +112,7 @@ class _RedactedReader(VaultReader):
         return _records(self._stored.people_named(folded_names))
 
     def word_index(self) -> WordIndex:
-        """The index is of the stored text. It only chooses what to read, and that is redacted."""
+        """Give the unredacted index. It only selects the text to read, which is then redacted."""
         return index_of(self._stored)
 
     # The rest return no text. They are passed on because the base class's defaults are slow.

@@ -3,7 +3,7 @@
 A change that needs confirmation is put to the client's user as a form, which MCP calls elicitation.
 How depends on the version of the protocol. In older ones, the server calls the client back in the
 middle of the tool call. In newer ones, it answers "input required", and the client repeats the call
-with the user's answer.
+with the user's answer. The form shows the *impact*: a sentence that says what the change will do.
 """
 
 from functools import partial
@@ -32,7 +32,8 @@ __all__ = ["serve_stdio", "server"]
 _Context = ServerRequestContext[Any, Any]
 
 _FIRST_WITH_RETRIES = "2026-07-28"  # from this protocol version on, a server cannot call back
-# Codex cuts the middle out of a longer answer. The page's cursor would then skip the lost rows.
+# The size limit for a page of results. The Codex client cuts the middle out of a longer one, and
+# the next page would start after the rows that were cut.
 _MOST_BYTES = 40_000
 _WAYS_OUT = (
     "Do not try again. Tell the user that whoever runs the server can serve it with sessions and "
@@ -49,12 +50,12 @@ def server(toolkit: Toolkit, *, ask: bool = True) -> Server[Any]:
     """Build an MCP server, to run on any transport of the official SDK.
 
     Args:
-        toolkit: The tools to serve. If it finds its vault with a function, that is given the HTTP
-            request of each call.
+        toolkit: The tools to serve. If the toolkit was built with a function in place of a vault,
+            that function is given the HTTP request of each call.
         ask: Whether a change that needs confirmation is put to the user of a client that offers
-            elicitation. If the server cannot tell whether it does, or cannot reach the client, the
-            change is not made. If false, it is left to the toolkit's `approve`, or else to the
-            model.
+            elicitation. If the server cannot tell whether the client offers it, or cannot reach the
+            client, the change is not made. If false, the toolkit's `approve` callback decides, or
+            without one, the model's `confirm=true`.
 
     Returns:
         The SDK's low-level `Server`.
@@ -90,9 +91,9 @@ def serve_stdio(toolkit: Toolkit, *, ask: bool = True) -> None:
     Args:
         toolkit: The tools to serve.
         ask: Whether a change that needs confirmation is put to the user of a client that offers
-            elicitation. If the server cannot tell whether it does, or cannot reach the client, the
-            change is not made. If false, it is left to the toolkit's `approve`, or else to the
-            model.
+            elicitation. If the server cannot tell whether the client offers it, or cannot reach the
+            client, the change is not made. If false, the toolkit's `approve` callback decides, or
+            without one, the model's `confirm=true`.
     """
 
     async def serve() -> None:
@@ -107,7 +108,7 @@ def _listing(tool: Tool) -> types.Tool:
     hints = types.ToolAnnotations(
         read_only_hint=tool.read_only,
         destructive_hint="confirm" in tool.input_schema["properties"],
-        idempotent_hint=tool.name != "undo_speaker_change",  # which walks further back each time
+        idempotent_hint=tool.name != "undo_speaker_change",  # each call undoes one more change
         open_world_hint=False,
     )
     return types.Tool(
@@ -193,8 +194,8 @@ async def _ask_by_retry(
 ) -> ToolResult | types.InputRequiredResult:
     """Return the question as the call's result, or run the call if it comes with the answer.
 
-    The client repeats the call with its user's answer, under the random name that the question had.
-    That name serves as the call's id, so the server keeps nothing in memory between the two.
+    The question is sent under a random key, and the client repeats the call with the answer under
+    that key. The key serves as the call's id, so the server keeps nothing in memory meanwhile.
     """
     answers = call.input_responses or {}
     question = next(iter(answers), f"approve-{uuid4().hex}")
