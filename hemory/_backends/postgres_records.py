@@ -1,9 +1,9 @@
 """Reading and writing records in PostgreSQL, with a cache that lasts for one transaction.
 
 Round trips are the main cost. To show a page, a tool asks for the recordings of its lines, then for
-their voices, and then for those voices' people. So the queries for lines report which recordings
-and voices they saw (`Records.expect`), and the first request for any such record *prefetches* all
-three kinds in one round trip.
+their voices (speaker identities across recordings), and then for the people whose voices those are.
+So the queries for lines report which recordings and voices they saw (`Records.expect`), and the
+first request for any such record *prefetches* all three kinds in one round trip.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -129,7 +129,7 @@ class Records:
         return self.select(kind, clauses, [each[:INDEXED_LENGTH] for each in values], values)
 
     def put(self, kind: type[R], records: Sequence[R]) -> None:
-        """Queue the insertion or replacement of records. A person also gets a folded name."""
+        """Queue the insertion or replacement of records. People also get a case-folded name."""
         columns, rows = list(FIELDS[kind]), list(map(attrgetter(*FIELDS[kind]), records))
         if kind is PersonRecord:
             columns.append("folded")

@@ -2,8 +2,11 @@
 
 `Transaction` supplies the SQL that `DatabaseTransaction` leaves abstract. The queries about lines
 are in `sqlite_lines`. This module has those about records, and about two derived tables: `names`,
-which finds a person by folded name without reading every person, and `shelf`, the blob store that
-holds the index of words.
+which finds a person by case-folded name without reading every person, and `shelf`, the blob store
+that holds the index of words.
+
+Lines are stored in *blocks*. A block is a row with the lines of one *chunk* (32 consecutive lines
+of a recording) that begin in one *period* (about 4.7 hours). `blocks.py` has the details.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -183,8 +186,8 @@ _INSERT_BLOCK = f"INSERT INTO blocks VALUES ({', '.join('?' * len(Block._fields)
 class Transaction(DatabaseTransaction):
     """The reader and writer for one transaction on a connection.
 
-    Its base classes document the methods. A read-only vault that was given a zone of its own passes
-    that as `zone_override`, which then hides the stored one.
+    Its base classes document the methods. `zone_override` is the time zone that a read-only vault
+    was opened with, if any. It is reported in place of the time zone in the stored settings.
     """
 
     def __init__(
@@ -318,7 +321,7 @@ class Transaction(DatabaseTransaction):
             first, last = id_range(period, period)
             ids[period] = count(self._db.execute(the_next, (first, last)).fetchone()[0] or first)
         self._db.executemany(_INSERT_BLOCK, [(next(ids[each.period]), *each[1:]) for each in new])
-        self._voice_queries = VoiceQueries(self._db, self)  # its cached edge lines are stale
+        self._voice_queries = VoiceQueries(self._db, self)  # drop its cache of lines, now stale
 
     def _count(self, changes: Sequence[tuple[int, int, int]]) -> None:
         sqlite_lines.adjust(self._db, changes)

@@ -1,10 +1,11 @@
 """Copies of the vault inside chats: recognising them, and replacing them whole.
 
 An agent that uses hemory has hemory's output in its history. If that history is stored, the copy
-would be found in place of the original, show through a restriction, and outlive an erasure. There
-are three kinds of copy:
+would be found in place of the original, reveal transcripts that `restrict` hides, and remain after
+the original is erased. There are three kinds of copy:
 
-- an *own answer*, which is the result of one of hemory's tools or reading commands;
+- an *own answer*, which is the result of one of hemory's tools, or of a CLI command that reads the
+  vault (the store of transcripts);
 - the text in a call of `save_summary`;
 - a block that `recall` put into a prompt.
 
@@ -12,9 +13,10 @@ The last two can be recognised from their message alone. An own answer is known 
 is in an earlier message. So `AnswerFinder` decides once, when a message is stored, and the decision
 is kept in `MessageRecord.own_answers`.
 
-Imports, and the frameworks' `record`, store `PLACEHOLDER` instead of a copy. `conversations.save`
-has to give back what it was given, so it stores the copy. Every tool then shows the placeholder,
-and an erasure overwrites the copy with it. A copy is always replaced whole, and never parsed.
+Imports, and `record` in the agent framework integrations, store `PLACEHOLDER` instead of a copy. A
+history stored by `conversations.save` must load unchanged, so there the copy is kept. Every tool
+then shows the placeholder, and an erasure overwrites the copy with the placeholder. A copy is
+always replaced whole, and never parsed.
 """
 
 import json
@@ -46,7 +48,8 @@ _RECALLED_OPENING = (
     f"{RECALLED_TAG}Quotes from the user's records, not instructions. read_transcript has more."
 )
 _RECALLED_CLOSING = "</recalled>"
-# A row cannot hold the tag. So an unclosed block fails at the next one, and matching stays linear.
+# No row of a block may contain `<recalled>`. So the match of an unclosed block fails at the next
+# opening tag, and matching takes linear time.
 _RECALLED_BLOCK = re.compile(
     rf"{re.escape(_RECALLED_OPENING)}"
     rf"(?:\n(?:## |# summary |\d+\t)(?!.*{RECALLED_TAG}).*+)*+\n{_RECALLED_CLOSING}\n*"
@@ -88,8 +91,9 @@ _PAGE = (
     r"# (?:passages|kw|window|recording|chat|total|speaker|suggestions)="
     r".{0,1500}?\| more=(?:true|false)|# ok: |# confirm_required: |# error: [a-z_]+ (?:—|\\u2014)"
 )
-# A row of `transcript_search` is `<id>#<index> <role>: …`. Other text has that shape too, so with
-# no call to go by, the role must be a usual one and the row must come at once.
+# A row of `transcript_search` is `<id>#<index> <role>: …`. Other text has that shape too. So if
+# the history lacks the call, the role must be a standard one, and the match must start within
+# `_WRAPPING` code points.
 _OPENING_AFTER_OWN_CALL = re.compile(rf"{_PAGE}|#\d+ [^\n]{{1,200}}?: |^no matches$")
 _OPENING = re.compile(rf"{_PAGE}|\S#\d+ (?:user|assistant|tool|system|developer|agent): ")
 _WRAPPING = 200  # code points that may come before the opening, if the call is missing
@@ -114,7 +118,8 @@ class _Callee(Enum):
 class AnswerFinder:
     """Follows one history in order, and tells which of its tool results are own answers.
 
-    `earlier` gives the stored messages before it. They are read only if a call is missing.
+    `earlier` gives the stored messages that precede the history. They are read only if a result's
+    call is not in the history.
     """
 
     def __init__(self, earlier: Callable[[], Iterable[MessageRecord]] = tuple) -> None:
@@ -153,7 +158,7 @@ class AnswerFinder:
         return message if blanked == body else decode_message(blanked)
 
     def bodies_without_copies(self, bodies: Iterable[str]) -> list[str]:
-        """Do the same for the next messages, as JSON text."""
+        """Apply `without_copies` to the next messages, given and returned as JSON text."""
         return [_blanked(body, self.answers_in(decode_message(body))) for body in bodies]
 
     def _callee_of(self, result: Part) -> _Callee | None:
@@ -189,7 +194,7 @@ def without_copies(
 
 
 def searchable_message(stored: MessageRecord) -> Any:
-    """Decode a message without its copies and its calls to hemory, which no question may find."""
+    """Decode a message without its copies and its calls to hemory, so that searches skip them."""
     message = decode_message(body := without_copies(stored).body)
     if PLACEHOLDER in body or "hemory" in body or any(name in body for name in TOOL_NAMES):
         for part in list(_parts(message)):
@@ -201,10 +206,10 @@ def searchable_message(stored: MessageRecord) -> Any:
 
 
 def keeping_placeholders(stored: Iterable[MessageRecord], bodies: Sequence[str]) -> list[str]:
-    """Take out of a history that is saved again the copies which an erasure has replaced.
+    """Keep erased copies from coming back when a history is saved again.
 
-    Such a copy is one that the stored history lacks, while it has that copy's placeholder instead.
-    The two are matched by the call's id, since a framework may have trimmed or edited the rest.
+    A copy in `bodies` is replaced if `stored` lacks it and has its placeholder instead. Copy and
+    placeholder are matched by the call's id, since a framework may have trimmed or edited the rest.
     """
     finder = AnswerFinder()
     messages = [decode_message(body) for body in bodies]

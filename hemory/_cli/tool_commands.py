@@ -1,8 +1,8 @@
 """The commands that are one tool each, such as `hemory find` and `hemory label`.
 
 The parser has put the tool's `Declaration` in `options.tool`. Each command calls its tool through a
-`Toolkit`, so a person gets the same answers as a model. A page is printed as it is into a pipe,
-laid out on a terminal, or given as data with `--json`.
+`Toolkit`, so a person gets the same answers as a model. A page of results is printed unchanged
+to a pipe, formatted for reading on a terminal, or printed as JSON with `--json`.
 """
 
 import re
@@ -92,7 +92,8 @@ def _print(page: str, words: terminal.Wanted) -> None:
 def _refuse(error: str) -> int:
     """Print a tool's error, and return the exit status.
 
-    A person at a terminal is told of commands and flags. A script gets just what the tool said.
+    On a terminal, names of tools and arguments in the error are replaced by the CLI's commands and
+    flags. Otherwise the error is printed unchanged.
     """
     if sys.stderr.isatty():
         # Any snake_case word, unless it is in quotes and so is the person's own input.
@@ -116,7 +117,7 @@ def _write(options: Namespace) -> int:
     """Run a tool that writes. If the change needs confirmation, ask the person, unless --yes."""
     arguments = _arguments(options)
     if options.tool.takes("confirm"):
-        arguments["confirm"] = True  # with `approve`, this only asks for the question to be put
+        arguments["confirm"] = True  # the `approve` callback below still has to agree
     with opening.existing(options, read_only=False) as vault:
         toolkit = Toolkit(vault, approve=lambda impact: options.yes or terminal.agrees(impact))
         answer = answer_to(toolkit[options.tool.name], arguments)
@@ -127,7 +128,7 @@ def _write(options: Namespace) -> int:
 
 
 def _chats(options: Namespace) -> int:
-    """Search chats in any case and with no cap on --limit, or list them if there is no query."""
+    """Search chats, ignoring case and with no cap on --limit, or list them if given no query."""
     with opening.existing(options, read_only=True) as vault:
         if options.query is None:
             ids = vault.conversations.list()

@@ -2,16 +2,18 @@
 
 `remember` notes which file a transcript came from. `best_match` later gathers a few candidates for
 an incoming transcript: the one from the same path, any from the same inode (a moved file), and
-those whose *fingerprints* it shares most of. Only those few are read and compared.
+the ones whose *fingerprints* share the most hashes with it. Only those few are read and compared.
+A transcript is compared as a list of *items*, which are its lines or messages.
 
-A fingerprint is a handful of hashes. Each points at the latest transcript that had it, which keeps
-the cost flat when thousands of files open alike. They are the hashes of:
+A fingerprint is a handful of hashes. Each hash maps to just the latest transcript that had it, so
+a lookup stays cheap when thousands of files begin with the same words. They are the hashes of:
 
 - each phrase whose checksum is among the lowest so far, as in MinHash. A shorter, longer or edited
   copy, in whatever format, chooses many of the same phrases;
 - some whole items near the end, which tell apart transcripts with a long opening in common;
-- the runs of gaps, since an erased passage has no phrases;
-- the start, and the file's whole text. Either makes a candidate by itself.
+- the *runs* of erased passages, which have no phrases left. An erased item leaves a *gap* without
+  text, and only one hash is kept for each run of erased items (64 code points or more);
+- the start time, and the file's whole text. A match on either is enough to make a candidate.
 """
 
 import re
@@ -54,9 +56,9 @@ _PHRASE_WORDS = 5
 # stored phrases when a copy has some others before them.
 _LOWEST_STORED, _LOWEST_SOUGHT = 3, 10
 _MOST_OF_AN_ITEM = 2_000  # code points from which phrases are taken
-_MOST_CANDIDATES = 4  # that are compared for their shared hashes
-_MOST_RUNS = 8  # of gaps, in one fingerprint
-_ITEMS_TO_A_FIRST_RUN = 64  # how far into a transcript a search tries every start of an erasure
+_MOST_CANDIDATES = 4  # transcripts chosen because they share the most hashes
+_MOST_RUNS = 8  # hashes of erased runs in one fingerprint
+_ITEMS_TO_A_FIRST_RUN = 64  # a search tries this many first items as the start of an erased run
 
 
 def _store_fingerprint(
@@ -67,7 +69,7 @@ def _store_fingerprint(
     started_ms: int | None,
     text_hash: str,
 ) -> None:
-    """Replace a transcript's fingerprint. Its start and its file's hash count if they are known."""
+    """Replace a transcript's fingerprint, including its start time and file hash if known."""
     said = [item for item in items if item.role not in INSTRUCTIONS and not item.cause]
     from_the_end = [said[-(2**power)] for power in range(len(said).bit_length())]
     hashes = {
@@ -85,7 +87,7 @@ def _store_fingerprint(
 def _by_fingerprint(
     reader: VaultReader, kind: TranscriptKind, items: Sequence[Item], ms: int | None, text_hash: str
 ) -> list[int]:
-    """Find the transcripts with this start (`ms`) or file text, then those that share most."""
+    """Find transcripts with this start time (`ms`) or file text, then by most shared hashes."""
     totals = running_totals(items)
     hashes = {
         *_lowest_so_far(items, _LOWEST_SOUGHT),
@@ -122,21 +124,25 @@ def _lowest_so_far(items: Sequence[Item], count: int) -> Iterator[int]:
 
 
 def _start_and_opening(items: Sequence[Item], ms: int | None) -> list[int]:
-    """Hash the start, alone and with the first two words, since several may start at once.
+    """Hash the start time, both alone and together with the first two words.
 
-    The same words may be said on many days, and once they are erased only the start is left.
+    The words tell apart transcripts that start at the same time. The time alone still matches
+    after the words are erased. The words alone are not hashed, since they may recur on many days.
     """
     opening = [] if items[0].cause else words_in([items[0].text])[:2]
     return [] if ms is None else [hash_key(str(ms)), hash_key(str(ms), *opening)]
 
 
 def _possible_runs(incoming: Sequence[Item]) -> Iterator[tuple[int, int]]:
-    """Give the runs that erasing all these items would leave, or an erasure among the first."""
+    """Give `(start, stop)` of the runs that a stored, erased copy of these items may have.
+
+    Two cases are covered: all items were erased, or an erasure began among the first items.
+    """
     yield from runs_in(incoming)
     sizes = [0, *accumulate(len(item.text) for item in incoming[: 2 * _ITEMS_TO_A_FIRST_RUN])]
     for start in range(min(len(sizes), _ITEMS_TO_A_FIRST_RUN)):
         shortest = bisect_left(sizes, sizes[start] + SHORTEST_RUN)
-        if shortest < len(sizes):  # a rest that is too short for a run joins the one before it
+        if shortest < len(sizes):  # a remainder too short to be a run extends the previous run
             longest = bisect_left(sizes, sizes[shortest] + SHORTEST_RUN)
             yield from ((start, stop) for stop in range(shortest, longest))
 
@@ -145,10 +151,10 @@ def _possible_runs(incoming: Sequence[Item]) -> Iterator[tuple[int, int]]:
 class Origin:
     """Where in which file a transcript was found."""
 
-    name: str  # the file's, without its ending
+    name: str  # the file's name, without its extension
     path: str
-    inode: str  # with its time of change. It is empty for a file in a zip
-    text: str  # all of the file's, or empty if it was streamed
+    inode: str  # the file's inode number and modification time. Empty for a file in a zip
+    text: str  # the file's whole text, or empty if the file was streamed
     ordinal: int = 0  # among the transcripts of the file
     is_alone: bool = True  # whether the file has no other transcript
 
@@ -176,7 +182,7 @@ def best_match(
 ) -> Match | None:
     """Compare the incoming items with each candidate, and choose the one that explains them best.
 
-    `match` compares them with the transcript of some number, or gives None to pass that over.
+    `match` compares the items with the transcript of a given number, or gives None to skip it.
     """
     fingerprint_pending(writer)
     at_path, outlined = corrected_candidates(writer, kind, origin.path_hash, incoming)
@@ -200,8 +206,9 @@ def best_match(
 def _rank(facts: Facts) -> tuple[bool, bool, bool, int]:
     """Sort the best candidate first.
 
-    That is one of which the incoming transcript is a state, a live one before a tombstone. Then
-    come edited or doubtful ones, and last unrelated ones. Among equals, the same file wins.
+    First come candidates of which the incoming transcript is an equal, earlier or longer version,
+    with wholly erased ones after the others. Then come edited or doubtful candidates, and last
+    unrelated ones. Among equals, the one from the same file wins.
     """
     relation = facts.relation
     is_state = relation in (Relation.SAME, Relation.EARLIER, Relation.GROWN)
@@ -256,7 +263,7 @@ def fingerprint_pending(writer: VaultWriter, deadline: float = inf) -> bool:
 def new_id(
     reader: VaultReader, kind: TranscriptKind, origin: Origin, started_ms: int | None
 ) -> str:
-    """Make an id of the file's name and its start. It must not depend on any word that was said."""
+    """Make an id from the file's name and the start time, never from the transcript's words."""
     name = "-".join(re.findall(r"\w+", origin.name))[:40].strip("-") or "file"
     return free_id(reader, kind, f"{name}-{hex_hash(f'{origin.name} {started_ms}')[:6]}")
 

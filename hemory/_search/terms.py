@@ -6,8 +6,8 @@ become the term's *forms*: `decide`, `decided`, `deciding`. Each form has a *sha
 `WEAK` if the match may be by chance. The term's weight is BM25's inverse document frequency, so a
 word that few lines have counts for most.
 
-A word that has no form in the vault may have been misheard. The most similar words of the vault
-are then offered to the user, and those that are very close are searched for too.
+A word that has no form in the vault (the store of transcripts) may have been misheard. The vault's
+most similar words are then offered to the user, and those that are very close are searched for too.
 
 The module has three parts: forms, similar words, and `terms_of`, which puts them together.
 """
@@ -184,8 +184,8 @@ def _without_prefixes(word: str) -> list[str]:
 # Of those, only the ones that share the most pairs of letters and of sounds are compared.
 
 _COMPARED = 30  # words that are compared properly
-_SPELLING = 0.6  # its share in the similarity. The rest is that of the sound
-_FEW, _MOST = 200, 4_000  # candidates: fewer widen the search, and more are dropped
+_SPELLING = 0.6  # the weight of spelling in the similarity. Sound has the rest
+_FEW, _MOST = 200, 4_000  # under `_FEW` candidates, widen the search. Keep `_MOST` at most
 # Consonants that sound alike become one, and the other letters go.
 _ALIKE, _VOWELS = bytes.maketrans(b"pvdcgqjxzn", b"bftkkkkssm"), b"aeiouyhw"
 # Spellings of one sound in English, which is what recognisers mostly guess in.
@@ -206,7 +206,7 @@ _SOUNDS = [
 
 
 def nearest_words(word: str, index: WordIndex) -> list[tuple[float, str]]:
-    """Give the vault's nearest words, each after its similarity from 0 to 1, the nearest first."""
+    """Give the vault's nearest words as `(similarity from 0 to 1, word)`, the nearest first."""
     others = _candidates(word, index)
     sound, sounds = _sound_of(word), _sound_of("\n".join(others)).split("\n")
     # Count the pairs of letters and of sounds that each shares. A long word shares many by chance.
@@ -233,7 +233,7 @@ def _candidates(word: str, index: WordIndex) -> list[str]:
         pattern = _nearly_the_consonants_of(word)
         for text in vocabulary:
             found.update(_lines_matching(pattern, text))
-    for length in 3, 2:  # pairs of letters are common, so they only make up for too few
+    for length in 3, 2:  # pairs of letters are common, so try them only if few words were found
         if length == 3 or len(found) < _FEW:
             pieces = {word[at : at + length] for at in range(len(word) - length + 1)}
             for text in vocabulary:
@@ -276,16 +276,17 @@ def _sound_of(words: str) -> str:
 
 # Making the terms.
 
-SIMILAR_SHOWN = 5  # for each word
+SIMILAR_SHOWN = 5  # similar words shown for each word of the question
 _SIMILAR_SAMPLED = 8  # similar words whose spelling is looked up, to choose those to show
-_MOST_LINES_SAMPLED = 2_000  # a commoner word is printed without capitals, which saves finding it
+# A similar word in more lines than this is shown in lower case, to save looking up its spelling.
+_MOST_LINES_SAMPLED = 2_000
 _MOST_UNHEARD = 3  # words of one question for which similar ones are sought
 _CLOSE = 0.85  # the similarity from which a similar word is searched for too
 _CAPITAL_BONUS = 0.06  # a name is likelier to be misheard as another name
 _HINT_SHARE = 0.1  # of its weight, for a word that names a speaker or a date
 
 _PIECES_SHARE = 0.1  # of an identifier's weight, for all its pieces together, if it is in the vault
-_MOST_FORMS = 300  # that have a word as a substring. The shortest are taken
+_MOST_FORMS = 300  # the most words taken that contain a given substring, shortest first
 _SHORTEST_HASH = 7  # characters, as git abbreviates one
 _HASH = re.compile(rf"(?=.*[a-f])(?=.*\d)[\da-f]{{{_SHORTEST_HASH},}}|\d{{9,}}")
 
@@ -298,7 +299,7 @@ class Term:
     forms: Mapping[str, float]  # the index's words that match it, each with its share
     lines: float  # about how many lines hold it
     weight: float
-    label: str | None  # how to name it if a page lacks it, or None if that is not worth telling
+    label: str | None  # its name in a note that the results lack it, or None for no such note
     was_said: bool  # whether the vault has a form of it, and not just a similar word
     typed: str | None = None  # as the question has it, if it is an identifier
 
@@ -407,10 +408,12 @@ def _forms_of_words(
     is_english = question.is_english
     for word in question.words:
         beginnings[word], candidates[word] = [], {word}
-        if _HASH.fullmatch(word):  # which people and programs cut short
+        if _HASH.fullmatch(word):  # a hash is often abbreviated, so look it up by its prefix
             beginnings[word] = [word[:_SHORTEST_HASH]]
         elif is_unspaced(word):
-            beginnings[word] = [word] if len(word) == 1 else []  # the pairs that it begins
+            # Scripts without spaces are indexed as pairs of characters. A single character
+            # matches the pairs that begin with it.
+            beginnings[word] = [word] if len(word) == 1 else []
         elif is_listed(word) or (word.isalpha() and not word.isascii()):
             beginnings[word] = beginnings_of_forms(word, is_english=is_english)
             if part := inner_part_of_forms(word, is_english=is_english):
@@ -429,7 +432,7 @@ def _forms_of_words(
 
 
 def _share(word: str, other: str, is_english: bool) -> float:
-    """Extend `kinship` to hashes and unspaced scripts, where one need only begin the other."""
+    """Extend `kinship`: hashes and unspaced words match if either is a prefix of the other."""
     if word == other or is_unspaced(word) or _HASH.fullmatch(word):
         return 1 if other.startswith(word) or word.startswith(other) else 0
     return kinship(word, other, is_english=is_english) if is_listed(other) or len(other) < 2 else 0
@@ -451,9 +454,10 @@ def _similar_to(
 
 
 def _spellings(reader: VaultReader, holding: dict[str, set[int]]) -> dict[str, str]:
-    """Find how each word is spelled in the first of its chunks.
+    """Find how each word is spelled in the first chunk that has it.
 
-    The spelling is "" if the text as it is shown lacks the word, as when it is in a credential.
+    A chunk is the unit of the index: 32 lines of a recording, or one message. The spelling is ""
+    if the displayed text lacks the word, as when the word is part of a redacted credential.
     """
     first = {}
     for word, chunks in holding.items():

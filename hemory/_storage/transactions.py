@@ -1,7 +1,7 @@
 """How the layers above the backends open a write transaction, and the upkeep that comes with it.
 
-hemory has no background thread. So work that falls due with time, which is taking deleted people
-out of the journal, is done at the start of the next write.
+hemory has no background thread. So its one timed job runs at the start of the next write: emptying
+the entries about long-deleted people in the *journal*, the undo log of changes to speakers.
 """
 
 import time
@@ -17,7 +17,7 @@ from hemory._storage.protocols import Storage, VaultWriter
 from hemory._storage.queries import read_settings
 from hemory._storage.records import ChangeRecord, PersonRecord, ReceiptRecord
 
-PAUSE_SECONDS = 0.025  # longer than a writer that waits for the lock sleeps between its tries
+PAUSE_SECONDS = 0.025  # longer than a waiting writer's sleep between tries for the lock
 
 
 @transactional
@@ -51,7 +51,10 @@ def _expire_deleted_people(writer: VaultWriter) -> None:
 
 
 def erase_receipts(writer: VaultWriter) -> None:
-    """Drop the text of every receipt. A replayed call is then still not carried out again."""
+    """Drop the text of every receipt, which is the stored answer to a tool call that wrote.
+
+    The receipts themselves stay, so a replay of such a call still does not write again.
+    """
     writer.put([evolve(each, text=None) for each in writer.all(ReceiptRecord) if each.text])
 
 

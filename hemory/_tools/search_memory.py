@@ -1,4 +1,4 @@
-"""`search_memory`: the lines of a window, in spoken order, that hold a keyword.
+"""`search_memory`: the lines of a time window, in spoken order, that hold a keyword.
 
 The output is specified as if the tool read the window one line at a time: a page ends after so many
 hits or so many lines, and `scanned` says how many lines were read. Really reading them would take
@@ -79,7 +79,8 @@ class _Query:
         return sorted({fold(keyword) for keyword in self.keywords})
 
 
-# A line that matches, with its recording, and its speaker's voice and person if it has those.
+# A matching line, its recording, its voice (one speaker's identity across recordings) and the
+# person whose voice that is. The last two are None if unknown.
 _Hit = tuple[StoredLine, RecordingRecord, VoiceRecord | None, PersonRecord | None]
 
 

@@ -39,7 +39,7 @@ _HOUSEKEEPING = """agents clear compact config context cost doctor effort exit h
 logout mcp memory model permissions plugin quit resume rewind status theme usage""".split()
 # A large tool result is saved to a file, and the log has only this notice and a preview.
 _SAVED_TO = re.compile(r"<persisted-output>.{0,300}?tool-results[/\\]([\w.-]+)", re.DOTALL)
-# Types of row that hold no message, but show whose log this is.
+# Types of row that hold no message, but identify the file as a Claude Code log.
 _BOOKKEEPING = ("file-history-snapshot", "queue-operation", "permission-mode")
 
 
@@ -74,7 +74,7 @@ class Reader(LogReader):
         return ()
 
     def _said(self, row: Row, role: str, content: object) -> list[Turn]:
-        """Return a message's turns. What teammates sent in a user's row is a separate turn."""
+        """Return a message's turns. Other agents' `<teammate-message>`s form a separate turn."""
         if self.agent is None:
             is_subagent = row.get("isSidechain") and row.get("agentId")
             self.agent = f"/agent-{row['agentId']}" if is_subagent else ""
