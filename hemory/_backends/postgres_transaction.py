@@ -44,8 +44,8 @@ from hemory._storage.records import (
 class TableBlobStore:
     """The numbered rows of bytes, in the table `shelf`, that hold the index of words.
 
-    Every search needs the index's catalogue, so that row was read as the transaction began, which
-    saves a round trip.
+    Every search needs the catalogue, the row that lists the index's parts. It is read when the
+    transaction begins and passed in as `catalogue`, which saves a round trip.
     """
 
     def __init__(self, session: Session, vault: int, catalogue: bytes | None) -> None:
@@ -102,7 +102,7 @@ class Transaction(DatabaseTransaction):
             self._session.later(f"DELETE FROM hemory.{table} WHERE vault = {self._vault}")
         self._index = Index(TableBlobStore(self._session, self._vault, None))
         super().rebuild()
-        self.put(self.all(PersonRecord))  # which folds their names anew
+        self.put(self.all(PersonRecord))  # rewriting recomputes the case-folded names (`folded`)
 
     def all(self, kind: type[R]) -> list[R]:
         return self._records.all(kind)
@@ -121,7 +121,7 @@ class Transaction(DatabaseTransaction):
     def newest_transcripts(
         self, start_ms: int | None, before: tuple[int, int], limit: int
     ) -> list[TranscriptRecord]:
-        # Each is the expression that its table's index has. A chat without times counts as oldest.
+        # Each start expression matches its table's index. A chat without times counts as oldest.
         starts: dict[Any, str] = {
             RecordingRecord: "started_ms",
             ConversationRecord: f"coalesce(started_ms, {UNTIMED_MS})",
@@ -221,7 +221,7 @@ class Transaction(DatabaseTransaction):
     def _swap_blocks(self, old: Sequence[Block], new: Sequence[Block]) -> None:
         self._writes.swap_blocks(old, new)
         self._line_count = None
-        # The old queries' cached edge lines are stale.
+        # `VoiceQueries` caches lines that may just have changed, so replace it.
         self._voices = VoiceQueries(self._session, self._vault, self._records)
 
     def _count(self, changes: Sequence[tuple[int, int, int]]) -> None:

@@ -1,11 +1,13 @@
 """The SQLite file format: how a vault is recognised, created, migrated, and read when it is older.
 
 `application_id` is "hmry", and `user_version` is the format. There is a table for each kind of
-record, `blocks` has the lines, and `owed` has the steps of a pending wipe. Times are milliseconds
-since 1970 in UTC. The tables that are derived from these are made by `sqlite_file.rebuild`.
+record. `blocks` has the transcripts' lines, several to a row. `owed` has the pending steps of a
+wipe, which removes erased text from the file's bytes. Times are milliseconds since 1970 in UTC.
+`sqlite_file.rebuild` makes the derived tables, such as the word index, from these tables.
 
-The current format is described once: the tables of records by `tables.columns_of` and `LOOKUPS`,
-and the rest by `_OTHER_TABLES` and `_INDEXES`. An older file is compared with that description:
+The current format is described once: the tables of records by `tables.columns_of` and each
+record class's `LOOKUPS` (the fields to index), and the rest by `_OTHER_TABLES` and `_INDEXES`. An
+older file is compared with that description:
 
 - Opening it for writing adds the tables, columns and indexes that it lacks, in one transaction, so
   an interrupted migration leaves the vault as it was. A new file simply lacks all of them.
@@ -68,7 +70,8 @@ _COMPUTED = {
     ("messages", "own_answers"): "own_answers(conversation, position)",
 }
 
-# This makes the next writer look through the journal for people who have expired. Copying the row
+# Setting `journal_expires_ms` to 0 makes the next write check the journal (the undo history of
+# speaker changes), and clear its entries on people deleted at least 30 days ago. Copying the row
 # also drops `first_release_imports`, a column of formats 2 and 3 that nothing reads.
 _OLDER_SETTINGS = "SELECT *, 0 AS journal_expires_ms FROM main.settings"
 
@@ -78,13 +81,14 @@ _CONVERSIONS = {
     (1, "settings"): _OLDER_SETTINGS,
     (1, "sources"): "SELECT number, start_is_guess, path AS path_hash FROM main.sources",
     (2, "settings"): _OLDER_SETTINGS,
-    # A transcript that was corrected gets a source with no hashes, in place of any that it had.
+    # A transcript with a row in `corrections` (it had erasures or edits) gets a `sources` row with
+    # empty hashes, in place of its old `sources` row.
     (2, "sources"): """
         SELECT number, start_is_guess, iif(place = '', path, place) AS path_hash, digest
         FROM main.sources WHERE number NOT IN (SELECT number FROM main.corrections)
         UNION ALL SELECT number, started_ms IS NULL, '', '' FROM main.corrections""",
-    # An id pointer had its message's number, and now has its position. Format 2 also kept hashes
-    # of a file's words in this table, and those are dropped.
+    # A row of `marks` maps a hashed id from a log to a message: in format 2 by the message's
+    # number, now by its position. Format 2's rows with hashes of a file's words are dropped.
     (2, "marks"): """
         SELECT m.number, transcript, position
         FROM main.marks m LEFT JOIN main.messages said ON said.number = message
@@ -93,7 +97,7 @@ _CONVERSIONS = {
     (3, "settings"): _OLDER_SETTINGS,
 }
 
-# By format: what its migration does first, apart from the tables of records.
+# By old format: the SQL that a migration runs before it upgrades the tables of records.
 _FIRST_STEPS = {
     1: """
         DROP INDEX messages_by_conversation;
@@ -103,7 +107,8 @@ _FIRST_STEPS = {
     2: "UPDATE synced_files SET stamp = substr(stamp, instr(stamp, ' ') + 1), bookmark = NULL",
 }
 
-# Format 1 has no `first_position`, and its index has no positions, so the widest bounds stand in.
+# Format 1 has no `first_position`, and `blocks_by_time` has no positions there. So these views use
+# the widest bounds: 0 as the first position and, in `extents`, 2**32 as the last.
 _FORMAT_1_VIEWS = """
 CREATE TEMP VIEW blocks AS SELECT *, 0 AS first_position FROM main.blocks;
 CREATE TEMP VIEW extents AS
@@ -218,7 +223,7 @@ def read_as_current(db: sqlite_connections.VaultConnection) -> None:
     try:
         _define_functions(db)
         version = stored_format(db)
-        if version not in db.views:  # comparing every table would add a third to a small search
+        if version not in db.views:  # cached: `_views` would slow a small search by a third
             db.views[version] = _views(db, version)
         run_script(db, db.views[version])
     finally:

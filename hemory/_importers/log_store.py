@@ -1,20 +1,23 @@
 """Storing the turns of a log or an export whose messages have ids, each turn once.
 
-A log repeats itself: within a file, in the next import of that file, and in every fork, which
-begins with a copy of its parent. So each stored message gets *id pointers* (`MarkRecord`), which
-lead from the hash keys of its ids to its conversation and position. A turn's *own* key holds only
-in its conversation. Its *shared* keys are those that a fork's copy would have too. Ids may clash
-between unrelated logs, so a turn with a shared key is a copy only if its text is the same too.
+A *turn* is a message with its ids, and a *part* (`LogPart`) is some turns of one conversation.
+The same turn can appear twice in a file, in the next import of that file, and in every *fork*: a
+conversation that begins with a copy of another. So each stored message gets *id pointers*
+(`MarkRecord`), which map the hashes of its ids to its conversation and position. A turn's *own* key
+identifies it within its conversation. Its *shared* keys are those that a fork's copy would have
+too. Ids may clash between unrelated logs, so a turn with a shared key is a copy only if its text is
+the same too.
 
-A pointer depends on nothing that was said. So it stays when its message is erased, and the turn is
-then known to stand in the place of a gap.
+A pointer holds nothing of the message's text, so it is kept when the message is erased. It then
+points to a *gap*, the marker left at that position, which tells a later import of the erasure.
 
-No verdict on the whole conversation is needed, since each turn is one of these:
+Each turn is handled separately, as one of these:
 
-- *new*: no pointer knows it, and it is appended;
-- *stored*: it is passed over, or written over its message if it has changed;
-- *a copy*: another conversation has it, and it stays there;
-- *erased*: it is held back, unless it was only deleted and this is no sync. Then it *returns*.
+- *new*: it has no pointer, and is appended;
+- *stored*: it is skipped, or overwrites its stored message if it has changed;
+- *a copy*: another conversation has it, so it is not stored again;
+- *erased*: it is skipped. But if it was erased by a delete, not by `forget`, and the import is not
+  a sync (an unattended import), it *returns*: it is stored again at its old position.
 """
 
 from collections import Counter
@@ -53,8 +56,8 @@ from hemory._storage.protocols import VaultWriter
 from hemory._storage.queries import hash_key, spans_of
 from hemory._storage.records import ConversationRecord, MarkRecord, MessageRecord
 
-_TITLE_LENGTH = 80  # of a title that is taken from the first prompt
-_REPLAYED_MS = 500  # a fork writes the turns that it copies quicker than anyone takes one
+_TITLE_LENGTH = 80  # the longest title that is made from the first prompt
+_REPLAYED_MS = 500  # turns closer in time than this were copied by a fork, not typed
 
 
 class _Address(NamedTuple):
@@ -67,7 +70,7 @@ class _Address(NamedTuple):
 def store_part(
     writer: VaultWriter, part: LogPart, intent: Intent, *, redact: bool
 ) -> tuple[StoredChat, Counter[str]]:
-    """Store what is new in a part, and count the credentials that were taken out of that."""
+    """Store what is new in a part, and count the credentials redacted from the stored text."""
     return _PartWriter(writer, part, intent, redact).store()
 
 
@@ -82,7 +85,7 @@ class _PartWriter:
             for own, turn in self._turns.items()
         }
         self._gaps = cache(partial(gaps_of, writer))
-        self._messages: dict[int, Any] = {}  # by own key, with placeholders for own answers
+        self._messages: dict[int, Any] = {}  # by own key; hemory's output becomes a placeholder
         self._redactions: dict[int, Counter[str]] = {}  # by own key
 
     def store(self) -> tuple[StoredChat, Counter[str]]:
@@ -90,12 +93,14 @@ class _PartWriter:
         found = writer.find(MarkRecord, "number", [*turns, *chain(*self._shared.values())])
         pointers = {each.number: _Address(each.transcript, each.position) for each in found}
         before = self._conversation()
-        # A part may begin with a result, whose call is then the stored message before it.
+        # `AnswerFinder` recognises hemory's output by its tool call. If the part begins with a tool
+        # result, that call is in the stored message before position `first`.
         number, first = pointers.get(next(iter(turns), 0), (0, None))
         first = before.size if first is None or number != before.number else first
         finder = AnswerFinder.continuing(writer, before.number, first)
         self._messages = {own: finder.without_copies(turn.message) for own, turn in turns.items()}
-        # Adopting reads the whole conversation, so a part of a log does it only to keep gaps.
+        # `_adopted` reads the whole conversation. So for a partial log it runs only if there are
+        # gaps, to keep erased messages from being stored again.
         may_adopt = self._part.is_whole or before.gap_count
         if may_adopt and before.number and pointers.keys().isdisjoint(turns):
             pointers |= self._adopted(before.number)
@@ -122,11 +127,11 @@ class _PartWriter:
             own for own in turns.keys() - new if own in pointers and pointers[own] not in stored
         ]
 
-        # A fork of this fork will know the copied turns by this fork's ids, so store those too.
+        # Store pointers for this fork's ids of the copied turns: a fork of this fork will use them.
         aliases = {key: address for own, address in copies.items() for key in self._shared[own]}
         writer.put([MarkRecord(key, *to) for key, to in aliases.items() if key not in pointers])
         if erased and self._part.title and not before.title:
-            self._part = evolve(self._part, title=None)  # a fork has its parent's title
+            self._part = evolve(self._part, title=None)  # the parent's title may quote erased text
         status = self._write(before, new, changed, returning, pointers)
         redactions = sum((self._redactions[own] for own in (*new, *changed)), Counter[str]())
         numbers = {self._conversation().number, *(number for number, _ in copies.values())} - {0}
@@ -164,7 +169,7 @@ class _PartWriter:
                 if address in stored:
                     theirs = without_copies(stored[address]).body
                     is_copy = redacted_body(theirs) == redacted_body(self._body(own))
-                else:  # a fork copies a beginning, so all that comes before a copy is one too
+                else:  # a fork copies a prefix, so a turn that precedes a copy is a copy too
                     is_erased_one = (
                         self._turns[own].is_unique
                         or bool(copies)
@@ -179,9 +184,9 @@ class _PartWriter:
     def _was_replayed(self, at: int, address: _Address) -> bool:
         """Whether the turn at index `at` is a fork's copy of the erased message at `address`.
 
-        Its shared key only says where in a thread it stands, so it could be the fork's own turn.
-        The hash of the gap settles that if there is one. Otherwise it is a copy if it has the
-        gap's time, or was written too soon before or after its neighbour to have been typed.
+        The turn's shared key is only a position in a thread, so a new turn could have it too. If
+        the gap has a hash of the erased text, that hash decides. Otherwise the turn is a copy if it
+        has the gap's time, or is within `_REPLAYED_MS` of the previous or next turn.
         """
         turns = list(self._turns.values())
         incoming = list(map(item_of_message, self._messages.values()))
@@ -199,8 +204,8 @@ class _PartWriter:
     def _adopted(self, number: int) -> dict[int, _Address]:
         """Give id pointers to the messages of a conversation that was stored without any.
 
-        A program may have saved the chat under the id that its export has. The turns are aligned
-        with the stored messages and gaps, so that the export adds only what the chat lacks.
+        A program may have saved a chat directly, under the same id as in the file now imported. The
+        turns are aligned with the stored messages and gaps, so that only missing turns are added.
         """
         pointers = self._writer.find(MarkRecord, "transcript", [number])
         if any(each.position is not None for each in pointers):
@@ -284,7 +289,7 @@ class _PartWriter:
 
 
 def _by_own_key(part: LogPart) -> dict[int, Turn]:
-    """Give a part's turns by own key. Of two with one key, the first counts unless superseded."""
+    """Map own keys to turns. A key keeps its first turn, unless a later turn `supersedes` it."""
     turns: dict[int, Turn] = {}
     for turn in part.turns:
         own = hash_key("own", part.id, turn.key)

@@ -1,8 +1,8 @@
-"""A file as its reader sees it: decoded into lines, text or JSON, within limits on its size.
+"""A file as a format's reader (its parser) sees it: lines, text or JSON, within size limits.
 
 No format is known here. A `Source` wraps the unpacked bytes of a `Content`, detects their encoding,
-and collects the reader's notes on what it skipped or guessed. A few bad bytes or rows cost only
-themselves, with a warning. Many of them mean that the file was misread, and it is refused.
+and collects the reader's notes on what it skipped or guessed. Bad bytes are replaced and bad rows
+are left out, with a warning. The file is refused if many lines have bad bytes, or no row is good.
 
 `content_given` makes a `Content` of the data that a program hands over in place of a file.
 """
@@ -86,7 +86,7 @@ def is_cut_utf8(sample: bytes) -> bool:
 
 # The file as a reader sees it.
 
-# The most that is held in memory at once: a file, a row of native JSON Lines, or an item of a long
+# The most that is held in memory at once: a file, one row of JSON Lines, or an item of a long
 # list. The second limit is for a file that is compressed or in a zip.
 MOST_BYTES, MOST_UNPACKED_BYTES = 512 * 2**20, 64 * 2**20
 
@@ -96,8 +96,8 @@ _MOST_PROBLEMS = 10  # bad rows that are reported one by one. The rest are only 
 _HEAD_BYTES = 1 << 16  # read at once, for recognising the format and the encoding
 _LOOKS_LIKE_JSON = re.compile(r'\s*(?:\{\s*(?:["}\']|\w+\s*:\s*["\[{\d]|$)|\[\s*(?:[\[\]{"]|$))')
 _UNDECODABLE = re.compile("[\udc80-\udcff]+")  # what `surrogateescape` makes of bad bytes
-_FEW_LINES = 3  # with bad bytes, which any file may have. A long file may have one in ten
-_ITEMS_TO_RECOGNISE = 5  # of a JSON list, from which its format is told
+_FEW_LINES = 3  # lines with bad bytes that are tolerated, or one line in ten if that is more
+_ITEMS_TO_RECOGNISE = 5  # how many items of a JSON list are read to recognise the format
 
 
 @frozen
@@ -120,13 +120,13 @@ class Source:
         self.content, self.path = content, content.path
         self.skipped, self.guessed, self.warnings = notes.skipped, notes.guessed, notes.warnings
         self.stated_encoding = named_encoding(encoding) if encoding else None
-        self.bookmark: Any = None  # the state of the last `Bookmark` that this reader gave
+        self.bookmark: Any = None  # where the last sync stopped reading: a `Bookmark.state`
         self.broken_times: list[str] = []  # an error message for each time that could not be read
         self.has_named_format = False  # whether the caller passed `format`
-        # The next two are for `lost_words`, which checks that the reader left no speech out. First,
-        # the positions (such as "line 7") already reported, with whether each is surely no speech.
+        # The next two are for `lost_words`, which checks that the reader left no speech out.
+        # `reported` maps each skipped position ("line 7") to whether it surely lacks speech.
         self.reported: dict[str, bool] = {}
-        # Second, the file's texts with their positions, if a reader finds those not to be lines.
+        # A reader may set `pieces` to (position, text) pairs to check instead of the file's lines.
         self.pieces: Iterable[tuple[str, str]] | None = None
         with content.open() as stream:
             self.head = stream.read(_HEAD_BYTES)
@@ -246,15 +246,15 @@ class Source:
     def skip(self, first: int, last: int, why: str, *, is_sure: bool = True) -> None:
         """Report that the lines from `first` to `last` are left out.
 
-        `is_sure` says that the file shows them to be no speech. If it is false, their words still
-        count as lost, and too many lost words get the file refused.
+        `is_sure` means that these lines certainly hold no speech. If it is false, `lost_words`
+        counts their words as missing from the import, and refuses the file if too many are.
         """
         place = f"line {first}" if first == last else f"lines {first} to {last}"
         self.skipped.append(f"{place}, {why}: {quoted(self.lines[first - 1].strip())}")
         self.reported |= {f"line {number}": is_sure for number in range(first, last + 1)}
 
     def seconds(self, node: Node, unit: float = 1) -> float | None:
-        """Read a time in JSON. A broken one is noted and gives None, so its row keeps its words."""
+        """Read a time in JSON. If invalid, note it and return None, so the row is still read."""
         try:
             return node.seconds(unit)
         except InvalidInputError as error:
@@ -338,7 +338,7 @@ class Source:
         return InvalidInputError(f"line {number} is not valid {self.encoding}; {advice}")
 
 
-# What a program hands over in place of a file: bytes, text, a stream or a recogniser's result.
+# What a program hands over in place of a file: bytes, text, a stream or JSON-like values.
 
 _PIECE = 2**20  # bytes or code points that are copied between two checks of the size
 
@@ -366,7 +366,7 @@ def content_given(data: object, name: object) -> tuple[Content, bool]:
 
 
 def _pieces(data: Any) -> Iterator[str | bytes]:
-    """Yield the data piece by piece. A mapping, a list or a model is written as JSON."""
+    """Yield the data piece by piece. A mapping, a list or a Pydantic model is written as JSON."""
     if isinstance(data, str | bytes | bytearray | memoryview):
         for start in range(0, len(data), _PIECE):
             piece = data[start : start + _PIECE]
@@ -391,7 +391,7 @@ def _pieces(data: Any) -> Iterator[str | bytes]:
 
 
 def _as_json(value: Any) -> Any:
-    """Convert what `json.dumps` cannot write by itself, and recognisers' libraries return."""
+    """Convert values from speech-to-text libraries that `json.dumps` cannot write by itself."""
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, Enum):

@@ -1,11 +1,13 @@
-"""The tools that decide about a voice, and the tool that takes a change to speakers back.
+"""The tools that identify or dismiss a voice, and the tool that undoes a change to speakers.
 
-`label_speaker` says which person a voice is, and `dismiss_speaker` sets a voice aside. Both point
-at a voice by an `Address`: a recording, and a label in it. The decision then holds for that voice
-in every recording. `undo_speaker_change` reverses an entry of the journal of such changes.
+A *label*, such as `speaker_2`, names a speaker within one recording. A *voice* groups the labels of
+one speaker across recordings. `label_speaker` says which person a voice is, and `dismiss_speaker`
+takes a voice off the list of voices to name. Both find the voice by an `Address`: a recording, and
+a label in it. The decision then holds for that voice in every recording. `undo_speaker_change`
+reverses an entry of the *journal*, the stored history of changes to speakers.
 
 Each tool has a function that reads its arguments into a `Request`, and a function that plans the
-change. Planning only fills in a `SpeakerChange`; `writing` decides whether to apply it.
+change. Planning only fills in a `SpeakerChange`; `writing.py` decides whether to apply it.
 """
 
 from collections.abc import Sequence
@@ -62,14 +64,15 @@ def label_speaker(
     Args:
         vault: The vault to change.
         recording_id: The recording of any one of the voice's lines.
-        speaker_label: That line's label, such as `speaker_2`, or its whole speaker column.
+        speaker_label: That line's label, such as `speaker_2`, or the whole speaker column that a
+            tool printed for the line.
         speaker_id: A person whom the vault knows, such as `spk_1`.
         new_speaker_name: The name of a person to create.
         confirm: It must be true to move a voice that is already someone else's.
 
     Returns:
         `# ok: …` if the voice is now that person. Otherwise nothing was changed, and the answer is
-        `# confirm_required: <impact>` or `# error: <code> — <reason>`. The codes are
+        `# confirm_required: <what would change>` or `# error: <code> — <reason>`. The codes are
         `invalid_arguments`, `recording_not_found`, `speaker_label_not_found`, `no_voiceprint`,
         `speaker_dismissed`, `speaker_not_found`, `speaker_name_conflict` and `vault_read_only`.
 
@@ -129,7 +132,7 @@ def _plan_label(address: Address, speaker_id: str, name: str | None, change: Spe
     if former is None:
         done = f"the voice of {address} is now {whom}, in all history ({extent})"
         return Plan(done, summary=summary)
-    # A new person has no id to promise until the change is made.
+    # The confirmation text omits a new person's id, which is not final until the change is made.
     whom_later = f"a new person, {person.name}" if created else whom
     return Plan(
         f"the voice of {address} is now {whom} instead of {mention(former)} ({extent})",
@@ -183,7 +186,8 @@ def dismiss_speaker(
     Args:
         vault: The vault to change.
         recording_id: The recording of any one of the voice's lines.
-        speaker_label: That line's label, such as `speaker_2`, or its whole speaker column.
+        speaker_label: That line's label, such as `speaker_2`, or the whole speaker column that a
+            tool printed for the line.
         dismissed: False brings a dismissed voice back.
 
     Returns:
@@ -266,12 +270,12 @@ def undo_speaker_change(
     Args:
         vault: The vault to change.
         change_id: The id in a tool's `# ok` or in `get_changes`. By default it is the latest change
-            that stands, so calling again walks further back.
+            not yet undone, so each further call undoes an earlier change.
         confirm: Whether the user has agreed. Without it, the change is only described.
 
     Returns:
         `# ok: …` if it is undone. Otherwise nothing was changed, and the answer is
-        `# confirm_required: <impact>` or `# error: <code> — <reason>`. The codes are
+        `# confirm_required: <what would change>` or `# error: <code> — <reason>`. The codes are
         `invalid_arguments`, `change_not_found`, `already_undone`, `change_sealed`, `change_blocked`
         and `vault_read_only`.
 

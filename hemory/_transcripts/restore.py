@@ -1,11 +1,12 @@
 """`restore_vault`: reading an export into an empty vault, whole or not at all.
 
-`export` describes the rows. An export may have been edited or cut short, so every field is checked
-before it is stored, and everything happens in one transaction. Rows of an earlier version are first
-converted by `as_current`.
+`export.py` describes the rows. An export may have been edited or cut short, so every field is
+checked before it is stored, and everything happens in one transaction. Rows of an earlier version
+are first converted by `as_current`.
 
-An export has ordinals in place of the records' numbers. Its header says how many transcripts and
-voices there are, so a range of numbers is reserved for each, and their order is kept.
+An export has ordinals (1, 2, …) in place of the records' numbers, which are their keys. Its header
+counts the transcripts and the voices (speakers as recognised across recordings). One range of
+numbers is reserved for the transcripts and one for the voices, so both keep their original order.
 """
 
 import json
@@ -116,7 +117,9 @@ _POSITIONS = range(2**29)
 def restore_history(writer: VaultWriter, row: Row, number: int, kept: int) -> set[int]:
     """Store the gaps, id pointers and source hashes of the transcript with this number.
 
-    `kept` is how many lines or messages it has. The result is the positions that must stay empty.
+    A gap marks the position of an erased or edited line or message. An id pointer maps a message's
+    hashed id to its position. `kept` is how many lines or messages the transcript still has.
+    Return the positions of the erased ones, which must stay empty.
     """
     gaps: dict[int, Item] = {}
     for fields in field_in(row, "gaps", list | None) or ():
@@ -146,7 +149,7 @@ def restore_history(writer: VaultWriter, row: Row, number: int, kept: int) -> se
 
 
 def with_edits(transcript: T, row: Row) -> T:
-    """Give a transcript the row's record of what `edit_transcript` pinned and moved."""
+    """Copy the row's `pinned` (details that no import may change) and `moved_ms` (time shift)."""
     moved_ms = field_in(row, "moved_ms", int | None) or 0
     ensure(abs(moved_ms) < len(SPOKEN_MS), "moved_ms is malformed")
     return evolve(transcript, pinned=pins_in(row), moved_ms=moved_ms)
@@ -242,7 +245,7 @@ def _restore(vault: Vault, rows: Iterable[str | bytes], source: str) -> None:
 
 
 def _checked(delta: Delta) -> Delta:
-    """Validate a journal entry as strictly as the other rows, since an undo stores its contents."""
+    """Validate a speaker change's undo data strictly, since an undo writes it into the vault."""
     for person in (side for _, *sides in delta.people for side in sides if side):
         names = [person.name, *filter(None, [person.display_name])]
         is_clean = names == list(map(read_name, names)) and isinstance(person.notes, str | None)
@@ -267,7 +270,7 @@ class _Restoration:
         self._rows, self._version = 0, EXPORT_VERSION
         self._voices: dict[int, int] = {}  # ordinals in the export, to numbers here
         self._names: set[str] = set()
-        self._reserved = range(0)  # a number for each place in the order of arrival
+        self._reserved = range(0)  # the transcripts' numbers, in the order of the rows' `arrival`
         self._arrived: set[int] = set()
         self._voices_ever: range | None = None  # a number for each voice, from version 2 on
         self.ended = False
@@ -387,7 +390,7 @@ class _Restoration:
         is_new = not find_one(self._writer, RecordingRecord, "id", content.id)
         ensure(is_new, "this recording comes twice")
         ordinals, detached = field_in(row, "voices", dict), field_in(row, "detached", list)
-        # Labels keep the order in which they were stored, so a second export reads the same.
+        # Create the speaker labels in the export's order, so that exporting again gives that order.
         speaking = labels_as_they_first_speak(content)
         ensure(set(ordinals) == set(speaking), "voices does not list the labels of the lines")
         change = SpeakerChange(self._writer)
@@ -432,7 +435,7 @@ class _Restoration:
         restore_history(self._writer, row, erased.number, 0)
 
     def _correction(self, row: Row) -> None:
-        """Version 2 has the correction of a transcript in a row of its own."""
+        """Restore a transcript's record of erasures and edits, a separate row in version 2."""
         stored: TranscriptRecord | None = (
             stored_recording(self._writer, row["recording"])
             if "recording" in row
@@ -475,7 +478,7 @@ class _Restoration:
         restore_summaries(self._writer, row, whole)
 
     def _reserved_for(self, row: Row) -> int | None:
-        """Give the number that keeps a transcript in its order of arrival, if the row has one."""
+        """Give the transcript number reserved for the row's `arrival` ordinal, if it has one."""
         arrival: int | None = field_in(row, "arrival", int | None)
         if arrival is None:
             return None
@@ -488,7 +491,7 @@ class _Restoration:
         expected = field_in(row, "rows", int)
         ensure(expected == self._rows, f"the export had {expected} rows, and {self._rows} are here")
         settings = read_settings(self._writer)
-        if self._voices_ever is None:  # version 1 has no likenesses
+        if self._voices_ever is None:  # version 1 lacks the voices' similarities, so compute them
             update_likenesses(self._writer, settings, (), ())
         else:
             self._writer.put([evolve(settings, compared_version=settings.centroids_version)])

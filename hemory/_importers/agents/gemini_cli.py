@@ -1,4 +1,4 @@
-"""The sessions of Gemini CLI: a log, or in older versions one document with the same messages.
+"""The sessions of Gemini CLI: a JSON Lines log, or in older versions one JSON document.
 
     {"sessionId": "s1", "projectHash": "9f2c", "startTime": "2025-03-04T09:00:00Z"}
     {"id": "m1", "type": "user", "content": [{"text": "Which port?"}]}
@@ -63,7 +63,7 @@ class Reader(LogReader):
         if "type" in row:
             yield from self._message(row)
             return
-        header = row.get("$set", row)  # a `$rewindTo` has none of these, and what was said stays
+        header = row.get("$set", row)  # a `$rewindTo` row lacks the fields below, so it is ignored
         self.id = self.id or str(header.get("sessionId", ""))
         self.title = header.get("summary") or self.title
         self.note_time(header.get("startTime"))
@@ -92,7 +92,8 @@ class Reader(LogReader):
         blocks += [call_block(call.get("id"), call.get("name"), call.get("args")) for call in calls]
         yield from self.turn(role, blocks, key, [f"{key} {self.ms}"], supersedes=True)
 
-        # Recent versions repeat a result in the next message, so it goes by the id of its call.
+        # Recent versions repeat a tool's result in the next message. Keying the result by its
+        # call's id stores it only once.
         for index, part in enumerate([*parts, *(p for call in calls for p in _results(call))]):
             if answer := part.get("functionResponse"):
                 own = f"result {answer['id']}" if answer.get("id") else f"{key} {index}"

@@ -1,12 +1,12 @@
-"""The session logs of Pi.
+"""The session logs of Pi, a coding agent.
 
     {"type": "session", "id": "s1", "cwd": "/src/shop"}
     {"type": "message", "id": "a1b2c3d4", "parentId": null,
      "message": {"role": "user", "content": "Which port?"}}
 
-The rows form a tree by `parentId`. Every branch was said, so all are read, in the file's order.
-OpenClaw writes the same rows, and a log of its that has been moved cannot be told from Pi's. So
-OpenClaw's additions to a prompt are removed here too.
+The rows form a tree by `parentId`. All branches are read, even abandoned ones, in the file's order.
+OpenClaw, another agent, writes the same rows. Outside OpenClaw's folder its logs look like Pi's, so
+this reader also removes the text that OpenClaw adds to a prompt.
 """
 
 import re
@@ -52,7 +52,8 @@ class Reader(LogReader):
         elif row.get("type") == "session_info":
             self.title = row.get("name")
         elif row.get("type") == "message":
-            # An id has only eight hex digits, so a copy in a fork must have the same time too.
+            # `shared` recognises this message in a fork (a session that starts as a copy of
+            # another). It includes the time, since ids of only eight hex digits can collide.
             shared = [f"{row.get('id')} {self.ms}"]
             role, blocks = _said(row["message"])
             if role == "user":

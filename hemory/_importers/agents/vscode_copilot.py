@@ -79,7 +79,7 @@ def _part(source: Source, chat: Node) -> LogPart:
         workspace = json_beside(source.path.parent.parent / "workspace.json")
         reader.project = folder_of_uri(workspace.first_of("folder", "workspace").value)
     turns = read_each(source, requests, partial(_turns, reader))
-    # An export has no id of its own.
+    # An exported chat has no `sessionId`, so the id of its first request is used.
     id = chat["sessionId"].title() or chat["requests"].first_item()["requestId"].title()
     return log_part(reader, id or "", turns, source)
 
