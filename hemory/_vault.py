@@ -15,9 +15,9 @@ from hemory._storage.transactions import writing
 class Vault(Storage, Protocol):
     """A store of transcripts and chat logs, which any number of threads may share.
 
-    `MemoryVault` and `SQLiteVault` are vaults, and so is any class with these three members.
-    Programs use `conversations`, and pass the vault to hemory's functions. `read` and `write` are
-    how those functions reach the storage; docs/backends.md explains how to provide them.
+    `MemoryVault` and `SQLiteVault` are vaults, and so is any class with `conversations`, `read` and
+    `write`. Programs use `conversations`, and pass the vault to hemory's functions. Those functions
+    reach the storage through `read` and `write`; docs/backends.md explains how to provide them.
     """
 
     @property
@@ -28,7 +28,8 @@ class Vault(Storage, Protocol):
 def set_timezone(vault: Vault, timezone: str | None) -> None:
     """Store the user's time zone.
 
-    It decides what `local_day` means, and it is used for recordings without a zone of their own.
+    The tools read their `local_day` argument in this zone. It is also used for recordings without
+    a zone of their own.
 
     Args:
         vault: The vault to change.

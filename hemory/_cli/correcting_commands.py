@@ -1,8 +1,9 @@
 """The commands that correct a vault, or show its corrections.
 
-They are `hemory changes`, `edit`, `summaries`, `owner`, `forget` and `review`. `review` is a
-dialogue: it puts the results of the speaker tools to a person, and makes the calls that their
-answers imply.
+They are `hemory changes`, `edit`, `summaries`, `owner`, `forget` and `review`. `review` is
+interactive: it asks the user who the speakers are, and calls the speaker tools to store the
+answers. A *label*, such as `speaker_1`, is a speaker within one recording. A *voice* is the set of
+labels that belong to one speaker across recordings.
 """
 
 from argparse import Namespace
@@ -97,7 +98,7 @@ def owner(options: Namespace) -> int:
 
 
 def run_forget(options: Namespace) -> int:
-    """Count what the conditions meet, ask the person, and then erase it."""
+    """Count what matches the conditions, ask the user to confirm, and then erase it."""
     names = ("speaker_id", "recording_id", "conversation_id", "containing", "tag", "project")
     conditions = {name: getattr(options, name) for name in names}
     with opening.existing(options, read_only=options.dry_run) as vault:
@@ -116,7 +117,8 @@ def run_forget(options: Namespace) -> int:
             terminal.say(f"Erased {_extent(forget(vault, **conditions))}.")
         else:
             if not options.dry_run:
-                forget(vault, **conditions)  # an earlier erasure may have left a pending wipe
+                # An earlier erasure may have left its bytes in the files. This call removes them.
+                forget(vault, **conditions)
             terminal.say("Nothing meets those conditions.")
         if options.compact and not options.dry_run:
             with terminal.working("Compacting"):
@@ -125,7 +127,7 @@ def run_forget(options: Namespace) -> int:
 
 
 def _extent(report: ForgetReport) -> str:
-    """Word what an erasure takes, as in `3 lines in 1 recording and 0 messages in …`."""
+    """Describe what an erasure removes, as in `3 lines in 1 recording and 0 messages in …`."""
     lines = f"{counted(report.lines, 'line')} in {counted(len(report.recordings), 'recording')}"
     chats = counted(len(report.conversations), "conversation")
     extent = f"{lines} and {counted(report.messages, 'message')} in {chats}"
@@ -136,7 +138,7 @@ def _extent(report: ForgetReport) -> str:
     return extent
 
 
-# `hemory review`: a person settles the suggestions, and then names the voices that are left.
+# `hemory review`: the user accepts or skips suggested matches, then names the remaining voices.
 
 
 class _Quit(Exception):
@@ -163,7 +165,7 @@ class _Review:
         self.changes = 0
 
     def suggestions(self) -> None:
-        """Ask about each pair that `suggest_speakers` proposes, and settle it on a yes."""
+        """Ask if each pair from `suggest_speakers` is one person. If so, merge or label them."""
         for suggestion in self._unseen("suggest_speakers", "suggestions", repr):
             calls = suggestion["calls"]
             terminal.say(f"\n{suggestion['evidence']}")

@@ -12,9 +12,9 @@ Any change must keep these true:
 
 - Redacting twice changes nothing more.
 - It takes linear time. That is why many repeats have an upper bound.
-- No replacement takes in a tab or ` | `, so tables keep their cells.
-- A credential keeps its kind. Imports compare redacted text, so under another kind, text that is
-  already stored would look edited.
+- No tab or ` | ` is replaced, so tables keep their cells.
+- A credential gets the same kind as in earlier releases. An import compares a file's redacted text
+  with the stored text, so a new kind would make an unchanged file look edited.
 
 Patterns are compiled at first use, since most commands need few of them or none.
 """
@@ -33,7 +33,7 @@ _Shape = tuple[str, str, re.Pattern[str]]  # a kind, the fixed text, and the who
 
 
 def _shapes(*rows: tuple[str, str, str]) -> list[_Shape]:
-    """Make shapes from rows of: a kind, fixed texts with spaces between, a pattern for the rest."""
+    """Make shapes from rows of (kind, space-separated fixed texts, pattern for the rest)."""
     return [
         (kind, start, lazy_pattern(re.escape(start) + rest, re.ASCII))
         for kind, starts, rest in rows
@@ -62,8 +62,8 @@ _PRIVATE_KEY = rf"""(?sx: \ [A-Z0-9 ]{{0,30}}PRIVATE\ KEY[A-Z ]{{0,10}}-----
 # Rows from the middle of a key, with no header: 64 to 76 characters of Base64 each. A SHA-256 has
 # that length too, so a row of hex does not count.
 _KEY_ROWS = lazy_pattern(r"(?<!\S)(?:(?![\da-fA-F]{64})[A-Za-z0-9+/]{64,76}(?!\S) ?)+(?<! )")
-# What follows is no ordinary word, as in "bearer responsibilities": it has a digit, or is long and
-# of mixed case.
+# A lookahead for a value that has a digit, or is long and of mixed case. It rules out ordinary
+# words, as in "bearer responsibilities".
 _NO_WORD = r"(?=[\w.~+-]{0,200}\d|(?=[\w.~+-]{32})\S{0,30}[a-z][A-Z])"
 # From the name of the header to its value: the `": "Basic ` in `"Authorization": "Basic VALUE"`.
 _SCHEME = r"""[\\"']{0,3} ?[:=][\\"' ]{0,4}(?:[Bb]asic|[Bb]earer|[Tt]oken) +"""
@@ -112,15 +112,15 @@ _SHAPES = _shapes(
     ("password", "ldap", rf"{_THEN}-w {_ARGUMENT}"),
     ("password", "htpasswd", rf" -\w{{0,4}}b\w{{0,4}} \S{{1,99}} \S{{1,99}} {_ARGUMENT}"),
 )
-# These are tried after the secret names. Earlier releases found them only after such a name, so
-# stored text has them there as `[redacted: secret]`, and that kind must not change.
+# These shapes are tried last. Earlier releases found such keys only when they followed a secret
+# name, and stored `[redacted: secret]`. Trying the names first keeps that kind.
 _LATER_SHAPES = _shapes(
     ("Google key", "AQ.", r"[\w-]{30,}"),
     ("GitLab token", "glwt- glffct-", r"[\w-]{20,}"),
     ("Slack token", "xwfp- xoxc-", r"[A-Za-z0-9-]{20,}"),
     ("Stripe key", "sk_org_", r"\w{16,}"),
 )
-# The `sk-` in `task-…` begins no key. But the letter of an escape such as `\n` is not a word.
+# Matches in the middle of a word, as at the `sk-` in `task-…`, but not after an escape like `\n`.
 _INSIDE_A_WORD = lazy_pattern(r"(?<=[A-Za-z0-9])(?<!\\[nrt])\w")
 
 # Secret names. They are looked for in text whose ASCII letters have been lowered.
@@ -140,7 +140,7 @@ _SECRET_WORD = lazy_pattern(
 # The name must end its word, apart from a plural: "keys", `apiKeyId` and `KEY_2` count, and
 # "author", "keyboard" and `KeyError` do not. This is matched in the original case.
 _WORD_END = lazy_pattern(r"(?<=[A-Z])S?(?![A-Z])|(?<![A-Z])s?(?![a-z]|Error)")
-# Keys and tokens that open nothing, like `next_token`, and the "key" in `[redacted: API key]`.
+# Keys and tokens that are not secret, like `next_token`, and the "key" in `[redacted: API key]`.
 _NO_SECRET = lazy_pattern(
     r"(?:(?:page|next).?token|\[redacted: [a-z ]+"
     r"|(?:cache|sort|pub|public|publishable|foreign|idempotency|partition|host).?key)$"
@@ -162,7 +162,7 @@ _ASSIGNMENT = lazy_pattern(
     (?: (?P<quote>\\*["'`]) (?P<quoted> (?:(?!\ \|\ )[^\t\n]){4,2000}? ) (?P=quote)
       | (?P<bare> (?: [^\s"'`\\&<;] | &(?=\w{1,99}+(?![=;])) ){4,2000} ) (?<![,.)\]}]) )"""
 )
-# After `NAME=`, a flag or a tag, even a plain word is a value and not a variable.
+# Matches `NAME=`, `--name ` or `<name>`. After these, a plain word is a value and not a variable.
 _LITERAL = lazy_pattern(r"(?:(?<![\w.-])[A-Z_][A-Z\d_.-]*=|--[\w.-]+[= ]|<[\w.-]+>)$")
 # Values that only stand for a secret. Line by line: masks (`xxxx`, `***`); hints (`your-key-here`);
 # keywords, types and URLs; variables (`$KEY`, `<key>`, `%KEY%`); paths and ports (`./a`, `80:80`).
@@ -232,7 +232,7 @@ def redacted(text: str, counts: Counter[str] | None = None) -> str:
 def redacted_line(text: str) -> str:
     """Redact a stored line of speech, which may be from the middle of a private key.
 
-    Lines are redacted one at a time, so such a line has no `-----BEGIN` to be known by.
+    Such a line has no `-----BEGIN` header, so bare rows of Base64 are redacted too.
     """
     if not _is_worth_a_look(text):
         return text
@@ -267,7 +267,7 @@ def names_a_secret(name: str) -> bool:
 
 
 def _is_worth_a_look(text: str) -> bool:
-    """Rule out most speech cheaply: a credential needs a digit, a sign, a long token or a flag.
+    """Rule out most speech fast: a secret needs a digit, `:`, `=`, `>`, a long word or a flag.
 
     Tools pass every line that they read through this. A pattern would take four times as long as
     translating the bytes does.
@@ -357,7 +357,7 @@ def _nearby(text: str, name_end: int, limit: int, is_password: bool) -> tuple[in
     """Find the first random-looking value that starts between `name_end` and `limit`.
 
     Long hex, or a password that a person might choose, is doubtful. It counts only if the text
-    points at it: "the password is hunter2024", but not "the password reset on server2024".
+    introduces it: "the password is hunter2024", but not "the password reset on server2024".
     """
     for opening in _VALUE.finditer(text, name_end, limit + _SHORTEST_VALUE):
         match = _VALUE.match(text, opening.start()) or opening  # all of it, past the limit
@@ -374,7 +374,7 @@ def _nearby(text: str, name_end: int, limit: int, is_password: bool) -> tuple[in
         is_another_cell = after == "\t" and ("\n" in between or "\t" in between)
         if is_another_cell or _OUT_OF_REACH.search(between):
             return None
-        if is_random and not between:  # the name is a chance part of encoded data
+        if is_random and not between:  # the name, such as "key", is just part of encoded data
             return None
         if between and after != "(" and (is_random or _POINTS_AT.search(between)):
             return match.span()
@@ -386,6 +386,6 @@ def _is_random(value: str) -> bool:
 
     A run averages under three characters in `x7Kq2mZp9RtB4w`, but not in `getUserAccount`.
     """
-    is_slug = len(value) < 32 or value.islower()  # whose short parts are words, dates or ids
+    is_slug = len(value) < 32 or value.islower()  # if so, skip short parts: words, dates or ids
     letters = "".join(re.findall(r"[^\W_]{13,}" if is_slug else r"[^\W_]+", value))
     return len(letters) < 3 * len(re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", letters))

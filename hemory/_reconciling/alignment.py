@@ -1,10 +1,14 @@
 """Pairing incoming items with stored ones, to learn which of them stand in the place of a gap.
 
+An *item* is a line of speech or a chat message; only a message has a `role`. *Incoming* items are
+those being imported or saved. A *gap* is what an erased item leaves: its position, time and role.
+A *run* is some consecutive gaps, with one hash of their erased text (see `gaps.py`).
+
 Usually one list just begins with the other, and the two are paired by position. Otherwise they are
-diffed. Items with the same text are *anchors*, and so are runs of gaps whose hash is found among
-the incoming items. Between two anchors the rest is paired one to one if it all fits. If it does
-not, the file was edited there. Then whatever could be an erased item is held back, since to bring
-erased words back is a greater harm than to lose a new line.
+diffed. Items with the same text are *anchors*, and so is a run whose hash matches incoming items.
+Between two anchors, items are paired one to one if every pair is plausible (`_stands_for`). If not,
+the file was edited there. Then each incoming item that could be an erased one is *held back*: it is
+paired with a gap, so that it is not stored. Restoring erased words is worse than losing a new line.
 
 Stored items are passed around as `Item`s, and incoming ones as indexes. An edited line is treated
 as a gap: both have a `cause`, and no incoming item may take the place of either.
@@ -39,7 +43,7 @@ from hemory._storage.queries import hash_key, hex_hash, lookup_key
 from hemory._storage.records import CorrectionRecord, MarkRecord
 
 _SAME_TIME_MS = 999  # two times this close are the same, since formats round differently
-# Stands for a gap when more incoming items could be erased ones than there are gaps.
+# A dummy gap, paired with an incoming item that must be held back when no stored gap is left.
 _EXTRA_GAP = Item("", cause=UNNUMBERED)
 
 
@@ -60,9 +64,9 @@ class Alignment:
 
     pairs: list[Pair]
     proven: set[int]  # a run's hash shows these to be the erased items
-    doubted: set[int]  # paired with a gap, although its hash, time or role speaks against that
-    # The doubted items after all that is certain. A program that has dropped an erased message from
-    # its history goes on in that place, so these are new. In a file they may be corrected ones.
+    doubted: set[int]  # paired with a gap whose hash, time or role they do not match
+    # The doubted items after the last undoubted pair. In a chat that a program saves, they are new:
+    # it dropped the erased messages and added others. In a file, they may be erased items reworded.
     continuing: set[int]
 
     @property
@@ -83,7 +87,7 @@ def align(stored: Sequence[Item], incoming: Sequence[Item]) -> Alignment:
     doubted = set(aligner.doubted(pairs))
     sure = [at for old, at in pairs if old and at is not None and at not in doubted]
     last_sure = max(sure, default=-1)
-    # An empty message is what `conversations.get` gave for the gap itself.
+    # An empty message is not new: it is the placeholder that `conversations.get` gives for a gap.
     continuing = {at for at in doubted if at > last_sure and incoming[at].text}
     return Alignment(pairs, aligner.proven, doubted, continuing)
 
@@ -91,7 +95,7 @@ def align(stored: Sequence[Item], incoming: Sequence[Item]) -> Alignment:
 def resembles(one: Item, others: Sequence[Item]) -> bool:
     """Whether most of an item's words are among those of the others that have its role."""
     alike = [other.text for other in others if other.role == one.role]
-    if alike and one.role in INSTRUCTIONS:  # a system prompt may hold the time, so any will do
+    if alike and one.role in INSTRUCTIONS:  # system prompts vary, so any two count as alike
         return True
     words, known = words_in([one.text]), set(words_in(alike))
     return 2 * sum(word in known for word in words) > len(words)
@@ -110,7 +114,7 @@ class _Aligner:
         ]
         self._theirs: list[Hashable] = [(item.role, item.text) for item in incoming]
         self.proven: set[int] = set()
-        self._forgotten: set[int] = set()  # those of the proven items that may never come back
+        self._forgotten: set[int] = set()  # proven items that no import may restore
         self._find_runs()
 
     def in_step(self) -> list[Pair]:
@@ -121,7 +125,7 @@ class _Aligner:
                 return []
         shorter = len(self._incoming) < len(self._stored)
         if shorter and self._incoming and self._ours[len(self._incoming) - 1] != self._theirs[-1]:
-            return []  # it ends on a gap, but may be a copy that lacks the erased items
+            return []  # `incoming` ends at a gap, but may be a copy without the erased items
         return list(_by_position(self._stored, range(len(self._incoming))))
 
     def by_anchors(self) -> Iterator[Pair]:
@@ -140,7 +144,7 @@ class _Aligner:
             yield from map(Pair, self._stored[here:ours], range(there, theirs))
 
     def holding_moved(self, pairs: Sequence[Pair]) -> Iterator[Pair]:
-        """Hold back the forgotten items that have moved, which a diff takes for new ones."""
+        """Hold back each `_forgotten` item that has moved, and so was not paired with its gap."""
         for pair in pairs:
             if pair.incoming in self._forgotten and not pair.is_held:
                 if pair.stored:
@@ -160,11 +164,11 @@ class _Aligner:
                     yield index
                 if gap.run:
                     run = [each.incoming for each in pairs[at : at + gap.run.length]]
-                    if None not in run and cut_off not in run:  # all there, with another hash
+                    if None not in run and cut_off not in run:  # a whole run, but the hash differs
                         yield from (each for each in run if each is not None)
 
     def _find_runs(self) -> None:
-        """Find each hashed run of gaps among the incoming items, and make the two anchors."""
+        """Find the incoming items that match each run's hash, and give them its gaps' tokens."""
         runs = [(at, item.run) for at, item in enumerate(self._stored) if item.run]
         totals, shift = running_totals(self._incoming) if runs else [], 0
         for at, run in runs:
@@ -176,7 +180,7 @@ class _Aligner:
                 shift = start - at
 
     def _start_of(self, run: Run, expected: int, totals: list[int]) -> int | None:
-        """Find the index at which a run begins, trying first where the runs before it suggest."""
+        """Find the incoming index at which a run's hash matches, trying `expected` first."""
         starts, length = range(len(self._incoming) - run.length + 1), run.length
         if expected in starts:
             last = expected + length - 1
@@ -225,9 +229,9 @@ class _Aligner:
     ) -> Iterator[Pair]:
         """Pair the items after the last anchor.
 
-        New lines come here too, and look just like erased ones. So after the last line that is
-        known, no more are held back than the stored side has places left. If the anchors have kept
-        their times (`keeps_times`), a line that begins after the last stored one is always new.
+        Appended lines look just like erased ones. So after the last incoming line that resembles
+        kept text, at most as many are held back as there are stored items left to pair. If the
+        anchors' times are unchanged (`keeps_times`), a line later than all stored ones is new.
         """
         fitting = self._count_fitting(stored, indexes)
         yield from map(Pair, stored[:fitting], indexes)
@@ -247,7 +251,7 @@ class _Aligner:
     def _could_be_erased(self, stored: Sequence[Item], indexes: range) -> list[int]:
         """Give the incoming items that may stand for a gap, judging by their times or words.
 
-        An item is no suspect if most of its words are those of the kept items in `stored`.
+        An item is left out if most of its words occur in the kept (not erased) items of `stored`.
         """
         gaps = [item for item in stored if item.cause]
         kept = [item for item in stored if not item.cause]
@@ -256,7 +260,8 @@ class _Aligner:
         on_time = [at for at in indexes if self._incoming[at].ms in times]
         if self._both_have_times and len(on_time) == len(gaps) and len(indexes) <= len(stored):
             return on_time
-        # A new transcription may join erased words to kept ones, and then one new word is enough.
+        # A new transcription may join erased words to kept ones. So a line that spans the time of
+        # a gap is a suspect if it has even one unknown word.
         covering = self._covering(gaps, indexes)
         suspects = []
         for at in indexes:
@@ -301,12 +306,12 @@ def _as_it_was_written(items: Sequence[Item]) -> Iterator[str]:
             yield from (text[:length] for length in range(len(text) + 1))
 
 
-# Erasures that were made in file format 2.
+# Erasures that were made in format 2, an older version of the vault's file format.
 #
 # That format had no gaps. It numbered the remaining items anew, and kept a `CorrectionRecord`: how
 # many items were erased or edited, and a hash of the *outline* of the transcript, which is the time
-# or role and the length of each item. The new numbers have been cited since, so they stay. Where
-# the erased items were is worked out each time that their file is imported again.
+# or role and the length of each item. Users may have cited the new numbers, so those must not
+# change. Instead, each import of the file works out anew where the erased items were.
 
 _OUTLINE_ITEMS = 8  # the most items of an outline by which format 2 looked a transcript up
 
@@ -314,7 +319,10 @@ _OUTLINE_ITEMS = 8  # the most items of an outline by which format 2 looked a tr
 def corrected_candidates(
     reader: VaultReader, kind: TranscriptKind, path_hash: str, incoming: Sequence[Item]
 ) -> tuple[list[int], list[int]]:
-    """Find the corrected transcripts that came from this path, and those with this outline."""
+    """Find the transcripts with a `CorrectionRecord` that match this path or this outline.
+
+    Returns two lists of transcript numbers: the matches by path, and the matches by outline.
+    """
     lengths = range(1, min(len(incoming), _OUTLINE_ITEMS) + 1)
     path_key = lookup_key(kind, "path", path_hash)
     outline_keys = [lookup_key(kind, "outline", _outline(incoming[:length])) for length in lengths]
@@ -338,7 +346,7 @@ def with_corrections(
     pairs = align(stored, incoming).pairs
     last = max(at for at, pair in enumerate(pairs) if pair.stored)
     agrees = any(old and at is not None and old.text == incoming[at].text for old, at in pairs)
-    # The alignment pairs unlike items by position. Times say more here, so they are paired anew.
+    # `align` pairs differing items by position. Times are better evidence, so pair the items anew.
     waiting = deque(item for item, _ in pairs if item and item.cause != UNNUMBERED)
     for at, (_, index) in enumerate(pairs):
         if index is None:
@@ -367,8 +375,9 @@ def _is_the_same_item(old: Item, new: Item, *, may_be_edited: bool) -> bool:
 def _all_erased(record: CorrectionRecord, incoming: Sequence[Item]) -> list[Item]:
     """Make up the gaps of a transcript that was wholly erased, and so has nothing to compare.
 
-    If the incoming items have its outline, they are the erased ones, and the gaps get their hashes.
-    With another outline there are no gaps. If they are too few to tell, the gaps fit anything.
+    If the incoming items have the record's outline, they are the erased ones, and are turned into
+    gaps. With another outline there are no gaps. If too few items came in to compare outlines, the
+    gaps are blank, and so match any item.
     """
     if len(incoming) < record.outlined:
         return [Item("", cause=UNNUMBERED)] * record.erased

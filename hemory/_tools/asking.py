@@ -1,4 +1,4 @@
-"""Putting a question to the ranking: which lines it may use, and which the question favours.
+"""Setting up the ranking for a question: which lines may be shown, and which are favoured.
 
 Filters are strict: a line that fails one is never shown. What the question itself says is only a
 hint. In "What did Mei say about the budget last week?", Mei's lines and last week's are favoured,
@@ -8,7 +8,8 @@ A question such as "What did Mei say yesterday?" has only hints, and no word to 
 answered by *browsing*: the newest transcripts of that person or time are offered to the ranking.
 
 The index works on *chunks*, each of which is 32 consecutive lines or one message. An `Entry` is one
-line or message.
+line or message. A *label* is a speaker within one recording, and a *voice* is the set of labels
+that belong to one speaker across recordings. A person may have several voices.
 """
 
 from collections import Counter, defaultdict
@@ -53,11 +54,11 @@ from hemory._tools.filters import NO_OWNER, Filters
 from hemory._tools.formatters import localizer
 from hemory._transcripts.filtering import TranscriptFilter
 
-_DAYS_TO_TELL = 7  # what happened on some date is often told in the days after it
+_DAYS_TO_TELL = 7  # a named date also covers this many days after it, when people recount it
 # Up to this many, it is quicker to test each transcript than to list all that a filter keeps.
 _FEW_TRANSCRIPTS = 200
 _BROWSED_TRANSCRIPTS = 40  # the newest ones
-_BROWSED_EACH = 64  # chunks, from the start of each
+_BROWSED_EACH = 64  # the most chunks browsed in each transcript, from its start
 _MOST_PEOPLE = 4  # a transcript is favoured once more for each named person in it, up to this many
 
 
@@ -69,7 +70,7 @@ class Moment:
     """
 
     last_number: int  # the vault's newest record number; what has a higher one is left out
-    last_growth: int  # the vault's latest append; lines that were appended later are left out
+    last_growth: int  # the serial number of the latest append; lines appended later are left out
     today: int | None  # as a date's ordinal, if the question names a period such as `last week`
     weights: str = ""  # a character for each term, from `_as_letter`
 
@@ -88,8 +89,9 @@ def read_question(query: object) -> Question:
 class Asking:
     """One question, ranked over the vault as it was at some `Moment`.
 
-    It offers the `ranking`, the question's `terms` and their encoded `weights`, the words that are
-    `similar` to any that nobody said, and `remarks` for the page's note.
+    Its attributes are the `ranking`, the question's `terms`, their encoded `weights`, `similar`
+    (indexed words close to those question words that the index lacks), and `remarks` (sentences
+    for the note on the page of results).
     """
 
     def __init__(

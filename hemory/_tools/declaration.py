@@ -4,12 +4,12 @@ The toolkit takes a tool's schema and description from its `Declaration`, the co
 its command from it, and the spies in `hemory.testing` learn from it whether the tool has pages. So
 a new tool needs only a function, a declaration, and an entry in `TOOL_NAMES` and in the toolkit.
 
-A tool's function is written to return an `Answer` and to raise its refusals. `public_tool` wraps it
-into the function that users call, which returns plain text. `Declaration.run` calls the unwrapped
-function, so hemory never has to read its own text to learn a status or a cursor.
+A tool's function returns an `Answer`, or raises a `Refusal` to reject the call. `public_tool` wraps
+it into the function that users call, which returns plain text. `Declaration.run` calls the
+unwrapped function, so hemory never has to parse that text to learn a status or a cursor.
 
 The *host* is the program that offers the tools to a model. An *impact* is a sentence that tells the
-user what a change would do; `writing` explains how it is confirmed.
+user what a change would do; `_tools/writing.py` explains how it is confirmed.
 """
 
 import re
@@ -36,7 +36,9 @@ from hemory._tools import formatters
 from hemory._tools.cursors import Cursor
 from hemory._vault import Vault
 
-_MOST_WAITING = 1_000  # pending approvals. Frameworks do not report a no, so the oldest must go
+# The most pending approvals that a vault keeps. Agent frameworks may not report that a person said
+# no, so such records would pile up. The oldest are deleted.
+_MOST_WAITING = 1_000
 
 
 @frozen
@@ -60,7 +62,8 @@ class Approval:
             if self.shown is not None:
                 noted = [each for each in noted if each.number == hash_key(self.call, self.shown)]
             writer.delete(noted)
-        # If two runs gave their calls one id, nothing tells which impact this person saw.
+        # Require exactly one record. If two runs used the same call id, there may be several, and
+        # nothing tells which impact this person saw.
         return lambda impact: [each.number for each in noted] == [hash_key(self.call, impact)]
 
 
@@ -82,7 +85,7 @@ def is_noted(vault: Vault, call: str, impact: str) -> bool:
 Approve = Callable[[str], bool | Awaitable[bool]]  # the host's callback, given an impact
 Approver = Approve | Approval
 Status = Literal["ok", "confirm_required", "error"]
-Record = dict[str, Any]  # a page as `attrs.asdict` gives the record that `hemory.parse` makes of it
+Record = dict[str, Any]  # a page's data: `attrs.asdict` of what `hemory.parse` returns for it
 
 
 @frozen
@@ -92,8 +95,8 @@ class Answer:
     text: str
     status: Status = "ok"
     impact: str | None = None  # of a change that is waiting for confirmation
-    was_approved: bool = False  # whether it is a change to which someone was asked and said yes
-    undoes: str | None = None  # the id of the change that an undo took back, or asks to
+    was_approved: bool = False  # whether an approver was asked about the change and said yes
+    undoes: str | None = None  # for an undo: the id of the change that it reverts, or would revert
     cursor: str | None = None  # the token of the next page, if there is one
     rows: Sequence[str] = ()  # of a page, header included: the text is these joined
     # Builds the page's data, or an error's `code` and `reason`. It is a function because most
@@ -109,8 +112,8 @@ def page_answer(
 ) -> Answer:
     """Make a page from the `fields` of its header, its other rows, and the next page's cursor.
 
-    `record` is given the entries `more` and `cursor`, to place among its own. It is called after
-    the transaction has ended, if at all, so it must not read the vault.
+    `record` takes a dict of `more` and `cursor`, and returns the page's data with those included.
+    It is called after the transaction has ended, if at all, so it must not read the vault.
     """
     token = cursor.token() if cursor else None
     printed = [formatters.header(token, fields), *rows]
@@ -125,7 +128,7 @@ class Caller:
     context: Any = None  # passed to the function that finds the vault, if the toolkit has one
     approvers: Sequence[Approver] = ()
     most_bytes: int | None = None  # of a page, in UTF-8
-    call_id: str | None = None  # with this, a write that is replayed gets its first answer again
+    call_id: str | None = None  # if set, a replayed write returns the answer of its first run
 
 
 @frozen
@@ -174,7 +177,7 @@ class Declaration:
     host_options: Sequence[str] = ()  # the options of `Toolkit` that the function takes too
     command: str  # its name on the command line
     command_help: str
-    is_specified: bool = False  # whether it is one of the eight of the specification
+    is_specified: bool = False  # whether it is one of the eight tools of docs/specification.md
 
     @property
     def name(self) -> str:

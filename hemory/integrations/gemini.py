@@ -65,7 +65,7 @@ def record(
         conversation_id: The id under which to store it.
         contents: The `contents` of a request, as dicts or as the SDK's objects.
         redact: Whether to take credentials out before storing.
-        tags: Words by which to select it. They are added to those that it has.
+        tags: Tags for filtering searches. They are added to the conversation's existing tags.
 
     Returns:
         How many messages were new.

@@ -54,7 +54,7 @@ _TIME = re.compile(r"# Current Time\n(.{1,60}?) \(.{1,60}UTC([+-])(\d\d?):(\d\d)
 # What introduces a tool's result, such as `[read_file for 'app.py'] Result:`.
 _RESULT = re.compile(r"\[(\w+)(?: .{0,20000}?)?\] Result:\s*", re.DOTALL)
 _TAGS = "task|feedback|user_message|answer|user_input"
-# What was typed opens a block, or follows a line in which the program introduces it.
+# The user's own words: a tag at the start of a block, or after a line such as `The user …`.
 _TYPED = re.compile(
     rf"(?:\A\s*|^(?:The user|New instructions|New message|\[The user).*\n\s*)"
     rf"<({_TAGS})(?: [^>\n]*)?>((?s:.*))</\1>",
@@ -103,7 +103,7 @@ class _TaskReader(LogReader):
 
     def _from_the_user(self, blocks: Sequence[Block]) -> Iterator[Block]:
         """Sort the blocks of a "user" message into typed text and tool results. Drop the rest."""
-        tool = None  # whose result the next block is
+        tool = None  # the name of the tool whose result is expected next
         for at, block in enumerate(blocks):
             text, environments = split_elements(
                 block.get("text") or block.get("content") or "", _ENVIRONMENT
@@ -132,7 +132,7 @@ class _TaskReader(LogReader):
         if time := _TIME.search(text):
             zone = timezone(timedelta(hours=int(time[2] + time[3]), minutes=int(time[2] + time[4])))
             with suppress(ValueError, OverflowError):
-                # `3/4/2025` is in the user's locale, so take the reading nearer to the last time.
+                # `3/4/2025` is in the user's locale, so take the date nearer to `self.ms`.
                 readings = (
                     parse(time[1], dayfirst=each).replace(tzinfo=zone) for each in (False, True)
                 )
@@ -167,8 +167,8 @@ def _is_cline_task(source: Source) -> bool:
 def _read_task(source: Source) -> Iterator[LogPart]:
     """Read a task. Its id is the name of its folder, which in Cline is also its start time.
 
-    A file that was renamed is identified by its first time. The title is the start of the first
-    prompt, as the program's list of tasks has it.
+    If the file is not named `_TASK_FILE`, the id is made from the first message's time. The title
+    is the start of the first prompt, read from `history_item.json` or `taskHistory.json`.
     """
     folder, reader = source.path.parent, _TaskReader()
     name = folder.name if source.path.name == _TASK_FILE else ""
@@ -193,7 +193,7 @@ def _is_session(source: Source) -> bool:
 
 
 def _read_session(source: Source) -> Iterator[LogPart]:
-    """Read a session. A subagent's file has its parent's id, so the file's name is added."""
+    """Read a session. A subagent's file has its parent's id, so the id gets the file's name too."""
     reader, top = LogReader(), source.json
     is_subagent = top["agent"].value not in ("lead", None)
 
@@ -267,7 +267,7 @@ def _is_roo_code_task(source: Source) -> bool:
 def _roo_code_folders() -> Iterator[Folder]:
     for folder in _extension_folders(_ROO_EXTENSION):
         yield _tasks_in(folder)
-        # A setting may move the tasks. That file is JSON with comments, so it is only searched.
+        # A setting may move the tasks. `settings.json` may have comments, so a regex reads it.
         for moved in _ROO_CUSTOM_STORAGE.findall(
             text_beside(folder.parent.with_name("settings.json"))
         ):

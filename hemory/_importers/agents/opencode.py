@@ -6,7 +6,8 @@ each of the three, and an export nests them:
     {"info": {"id": "s1", "title": "Ports"}, "messages": [{"info": {"role": "user", "time":
       {"created": 1741078800000}}, "parts": [{"id": "p1", "type": "text", "text": "Which port?"}]}]}
 
-A part is updated in place while the answer streams, so every turn supersedes its stored version.
+Each part becomes one or two `Turn`s (messages to store). OpenCode updates a part in place while the
+answer streams, so every turn replaces its stored version.
 """
 
 import json
@@ -34,9 +35,9 @@ from hemory._importers.parsed import Bookmark, LogPart, Turn
 from hemory._importers.source import Source
 
 _PLACEHOLDER = re.compile(r"(?:New|Child) session - \d{4}-")  # the title until one is generated
-_FORK = re.compile(r"(.*) \(fork #\d+\)")  # a fork's title, with its parent's in it
-_LAST_MESSAGES = 4  # of an updated session, which are read again
-_MOST_UNFINISHED = 200  # messages that a bookmark remembers
+_FORK = re.compile(r"(.*) \(fork #\d+\)")  # a forked session's title; group 1 is its parent's
+_LAST_MESSAGES = 4  # how many of an updated session's newest messages are read again
+_MOST_UNFINISHED = 200  # the most unfinished messages that are noted for the next sync to reread
 
 
 def _reader_of(id: str, title: object, folder: str | None) -> LogReader:
@@ -49,7 +50,7 @@ def _turns(reader: LogReader, message: Row) -> Iterator[Turn]:
     """Yield a turn for each text of a message, and two for each tool: its call and its result."""
     about = message["info"]
     reader.note_time(about["time"]["created"])
-    if about.get("summary") is True:  # the recap that compaction writes
+    if about.get("summary") is True:  # OpenCode's summary of a history that it has shortened
         return
     for part in message["parts"]:
         key, state = part["id"], part.get("state") or {}
@@ -79,11 +80,11 @@ def _read_database(source: Source) -> Iterator[LogPart | Bookmark]:
 
 
 class _Changes:
-    """Reads what may have changed in the database since the bookmark.
+    """Reads what may have changed in the database since the bookmark (the last sync's saved state).
 
-    Rows change in place, so new rowids are not enough. A message is read if it has a new part, if
-    it was unfinished last time, or if it is among the last of a session that has been updated. The
-    bookmark holds the tail of the table `part`, the latest update, and the unfinished messages.
+    Rows change in place, so a message is read if it has a new part, was unfinished last time, or is
+    among the last of an updated session. The bookmark holds the last rows of the table `part`
+    (`Database.tail`), the sessions' latest `time_updated`, and the ids of unfinished messages.
     """
 
     def __init__(self, source: Source, database: Database) -> None:

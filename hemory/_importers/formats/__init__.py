@@ -4,8 +4,8 @@ A reader turns a `Source` (an open file) into the values of `parsed.py`, and kno
 vault. It is a pair of functions. `recognises(source)` says whether a file is in its format, and
 `read(source)` yields the recordings or chats in it. `choose` tries the readers in a fixed order.
 
-Readers forgive damage: a broken row costs only that row and is reported through the `Source`. A
-file is refused if none of its rows can be read.
+A reader skips a broken row, and reports it through the `Source`. A file is refused if none of its
+rows can be read.
 
 Read `native.py` first, as the smallest reader, and then `captions.py` as a typical one.
 
@@ -87,7 +87,7 @@ _EXPECTED_BY_ENDING = {
 
 
 def choose(source: Source, name: str | None) -> tuple[str, Read]:
-    """Return the name of the file's format and its reader. With `name`, the caller has chosen.
+    """Return the name of the file's format and its reader. A given `name` skips detection.
 
     The checks that need only the start of the file come first, since a log or an export may be too
     large to load.
