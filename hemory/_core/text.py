@@ -41,8 +41,8 @@ FOLD_VERSION = f"1/unicode-{unicodedata.unidata_version}"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Control characters that `str.split` does not take for white space.
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]")
-# What can steer a terminal: control characters other than tab and newline, and the bidirectional
-# overrides, which reverse the text after them.
+# What can alter a terminal's display: control characters other than tab and newline, and the
+# bidirectional overrides, which reverse the text after them.
 STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _CODE_POINT = re.compile("[\ud800-\udbff][\udc00-\udfff]|.", re.DOTALL)
 
@@ -51,7 +51,7 @@ _PIECE = 1_000  # code points. Text this short normalises quickly, whatever is i
 # A long run that may consist of combining marks. The ranges that it leaves out have no such marks.
 _RUN_OF_MARKS = lazy_pattern(r"[^\x00-\u02ff\u3400-\ua66e\uac00-\ud7ff]{200,}")
 # A character that never combines with the one before it, so text can be cut there and folded in
-# pieces: ASCII, or a letter other than Hangul jamo and those from the halfwidth voicing marks on.
+# pieces: ASCII, or a letter below U+FF9E (the halfwidth voicing marks) that is not Hangul jamo.
 _STANDS_ALONE = lazy_pattern(r"[\x00-\x7f]|[^\W\u1100-\u11ff\u3131-\u318e\uff9e-\U0010ffff]")
 
 _SHORT_REPR = reprlib.Repr()
@@ -169,7 +169,7 @@ def squeeze_ascii_space(text: str) -> str:
 
 
 def cut(text: str, start: int, length: int) -> str:
-    """Take `length` code points from `start`, moved to fit in the text. Mark each cut with `…`."""
+    """Take `length` code points from `start`, shifting `start` so they fit. Mark cuts with `…`."""
     start = max(0, min(start, len(text) - length))
     stop = start + length
     return ("…" if start else "") + text[start:stop] + ("…" if stop < len(text) else "")

@@ -1,4 +1,4 @@
-"""Dates and times as people and programs write them: in names, headers, turns and tables.
+"""Dates and times as people and programs write them: in file names, headers, text and tables.
 
 `DATE` matches a date with any time of day and zone after it, and `readings_of` interprets one. A
 date such as `05/06/2026` has two *readings*, day first and month first, and nothing here chooses
@@ -126,7 +126,7 @@ class Readings(NamedTuple):
 def dates_in(name: str) -> Iterator[str]:
     """Yield each part of a name that may be a date, but not `1.2.26`, which is likelier a version.
 
-    Every position is tried, since digits that are no date may run into a date.
+    Every start position is tried, since a false match may overlap a real date.
     """
     for at in range(len(name)):
         found = DATE.match(name, at)
@@ -228,7 +228,7 @@ def clock_seconds(text: str) -> float | None:
         return None
     first, *rest = map(float, text.replace(",", ".").split(":"))
     for part in rest:
-        if part > 60:  # rounding writes 60 now and then
+        if part > 60:  # 60 is allowed, since some programs round 59.9 up to it
             return None
         first = first * 60 + part
     return first

@@ -132,7 +132,8 @@ class Syncer:
         found = {folder.path: 0 for folder in folders}
         unreadable: list[OSError] = []
         changed = sorted(set(self._changed_files(folders, found, unreadable)))
-        # A log with a bookmark has had its opening stored, so it no longer matters if it is a fork.
+        # A fork (a log that begins with a copy of another log's messages) is imported after its
+        # parent. A log with a bookmark is not checked, since its first messages are stored already.
         files = parents_first(
             changed, lambda file: None if file.bookmark else file.path, self._options
         )
@@ -184,8 +185,8 @@ class Syncer:
                     known = {record.number: record for record in records}
                 for key, file in by_key.items():
                     before = known.get(key)
-                    # An erasure takes the size off the start of a stored stamp, so only the end of
-                    # the stamp has to match.
+                    # Erasing text from a transcript removes the size from the start of its file's
+                    # stored stamp, so only the end of the stamp has to match.
                     is_unchanged = before and f" {file.stamp}".endswith(f" {before.stamp}")
                     if is_unchanged or file.stamp == self._failed.get(file.path):
                         continue
@@ -193,10 +194,11 @@ class Syncer:
                         yield file._replace(bookmark=before.bookmark if before else None)
 
     def _fingerprint_backlog(self) -> None:
-        """Store the missing fingerprints, by which imports find a transcript, in short turns.
+        """Compute and store the missing fingerprints, in short transactions.
 
-        After an upgrade or a restore all of them are missing. The first file to be stored would
-        otherwise make them in one long transaction.
+        A fingerprint is a few hashes of a transcript's phrases, by which an import recognises it.
+        After an upgrade or a restore all are missing, and storing the first file would otherwise
+        compute them in one long transaction.
         """
         with self._vault.read() as reader:
             is_behind = bool(reader.find(SourceRecord, "is_marked", [False]))
@@ -213,7 +215,7 @@ class _Outcome:
         self.imports: list[ImportReport] = []
         self.failures: list[str] = []
         self.failed: dict[str, str] = {}  # stamps, by path
-        self.chats_written: dict[str, int | None] = {}  # as in `FileImport`
+        self.chats_written: dict[str, int | None] = {}  # merged from each `FileImport`
 
 
 class _FileSync:
@@ -254,7 +256,7 @@ class _FileSync:
             )
 
     def take(self, writer: VaultWriter, step: Step | None, outcome: _Outcome) -> None:
-        """Store one of `steps`. After a refused step no bookmark is stored, so it is read again."""
+        """Store a step. Once one is refused, store no more bookmarks, so a retry rereads it."""
         if step is None:
             self._finish(writer, outcome)
         elif not isinstance(step.content, Bookmark):
@@ -267,7 +269,10 @@ class _FileSync:
             self._done = step.content.done
 
     def _store(self, writer: VaultWriter, step: Step) -> None:
-        """Store a step, and note which transcripts the file fed, for erasures to find the file."""
+        """Store a step, and link the file to each transcript that the step belongs to.
+
+        Erasing text from a transcript follows the link to clear the file's size and bookmark.
+        """
         try:
             with self._import.naming_errors():
                 transcripts = self._import.store(writer, step)

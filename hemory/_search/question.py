@@ -7,7 +7,7 @@ from them: that the question is in English, and that it is about what somebody s
 A *quotation* is required, while other words only add weight. It matches whole words in the same
 order, compared as `plain` text: case, accents, punctuation and simplified or traditional Chinese do
 not matter. It also matches the pieces of an identifier, so "invoice total" is in
-`computeInvoiceTotal`. `find_passages` shows, and `forget` erases, by this one rule.
+`computeInvoiceTotal`. `find_passages` and `forget` both match quotations by this rule.
 """
 
 import re
@@ -41,8 +41,8 @@ class Quotation:
 
     def __init__(self, text: str) -> None:
         self.words = plain(text).split()
-        # `plain` reads `C++` as `c`, so the identifier `_c++_` is required as well. Only names like
-        # that one have a single piece.
+        # `plain` reads `C++` as `c`, so a match must also have the index word `_c++_`. Only
+        # identifiers that end in `+` or `#` have a single item in `pieces`.
         self._symbols = {each.spelling for each in identifiers_in(text) if len(each.pieces) == 1}
         self._pattern = re.compile(" *".join(map(_pattern_of, self.words)))
 
@@ -85,7 +85,7 @@ class Quotation:
         ]
 
     def _is_among(self, identifiers: set[str]) -> bool:
-        """The index spells `computeInvoiceTotal` as `_compute_invoice_total_`."""
+        """Whether the phrase is in one of these index words, such as `_compute_invoice_total_`."""
         return any(self._pattern.search(f" {each.replace('_', ' ')} ") for each in identifiers)
 
 
@@ -158,8 +158,8 @@ class NamedDate:
 class Question:
     """A parsed question.
 
-    A cursor has to carry the question to the next page, and must stay short. So a question of over
-    six words is kept without its asking words, and `shape` keeps what else they told.
+    A paging cursor stores the question, and must stay short. So a question of over six words is
+    stored without its asking words, and `shape` records whether it was in English.
     """
 
     text: str  # its quotations, and then its other words as they were typed
@@ -177,7 +177,7 @@ class Question:
 
     @classmethod
     def read(cls, given: str, shortened: str = "") -> Self:
-        """Parse a question. `shortened` is the `shape` of one that a cursor carried shortened."""
+        """Parse a question. If a cursor stored it shortened, pass its `shape` as `shortened`."""
         quotations = [each for each in _QUOTED.findall(given) if plain(each).split()]
         unquoted, period = _QUOTED.sub(" ", given).replace('"', " "), ""
         if found := period_in(unquoted):
@@ -208,7 +208,7 @@ class Question:
         if is_short:
             kept, shape = typed, "="
         else:
-            # These two asking words stay, so that parsing the shortened text finds the same facts.
+            # Add `I` and `said` where needed, so that parsing the short text sets the same flags.
             kept, shape = list(tokens), "e" if is_english else "-"
             if names_the_user:
                 kept.append("I")
@@ -254,12 +254,12 @@ def _is_name(token: str) -> bool:
 
 
 def is_only_asking(word: str) -> bool:
-    """Whether a word only shapes a question. `say` does more: `what did I say` asks for speech."""
+    """Whether a word is an asking word, other than one about speech such as `say` or `tell`."""
     return word in _ASKING and word not in _SAYING
 
 
 def _words_of(text: str) -> list[str]:
-    """Give the words to look up for a token or a quotation. Asking words stay only if all are such.
+    """Give the words to look up for a text, without asking words unless it has no others.
 
     A script without spaces gives pairs of characters, and a single one only if it stands alone.
     """

@@ -1,4 +1,4 @@
-"""A call that may have to wait for a person's approval, as every framework's adapter makes it.
+"""A tool call that may have to wait for a person's approval. The framework adapters share it.
 
 A framework stops its run to ask, and makes the call again later, perhaps in another process. The
 vault may have changed by then. So an adapter takes two steps:
@@ -23,16 +23,16 @@ from hemory._tools.toolkit import Arguments, Tool, as_mapping, impact_in_vault
 
 @frozen
 class WaitingCall:
-    """One call of a writing tool. `context` is what the toolkit finds its vault from."""
+    """One call of a writing tool. The toolkit uses `context` to look up the vault."""
 
     tool: Tool
-    id: str | None  # by which the framework knows the call again when its run goes on
+    id: str | None  # the framework's id for the call, which is the same when the run resumes
     arguments: Arguments
     context: Any
 
     def ask(self) -> Steps[str | None]:
         """Return the impact to show, and note it. None means that the call need not wait."""
-        with suppress(VaultError):  # which the call itself then reports
+        with suppress(VaultError):  # running the tool will report the error
             found = yield from impact_in_vault(self.tool, self.arguments, self.context)
             if found:
                 vault, impact = found
@@ -49,13 +49,14 @@ class WaitingCall:
         return impact if is_noted(vault, self._key, impact) else None
 
     def answered(self, is_approved: bool, shown: str | None = None) -> Caller:
-        """Carry the person's answer to the tool, with the impact `shown` if that has been kept."""
+        """Wrap the person's answer for the tool. `shown` is the impact they saw, if known."""
         return Caller(self.context, [Approval(self._key, is_approved, shown)])
 
     def unasked(self) -> Caller:
-        """Let the call run only as long as it needs no confirmation.
+        """Return a `Caller` with which the call runs only if it needs no confirmation.
 
-        The approval's key was never noted, so the model's own `confirm=true` is no help.
+        Its approval has an empty key, which matches nothing that `ask` noted. So the model cannot
+        force the change by sending `confirm=true`.
         """
         return Caller(self.context, [Approval("")])
 

@@ -45,7 +45,7 @@ _FAULT = "a storage fault that the test asked for"
 class SpyVault:
     """Wraps any vault, to note its writes and to make it fail on demand.
 
-    Use it for code that calls the plain functions, each of which is one transaction.
+    Use it for code that calls functions such as `search_memory`. Each call is one transaction.
 
     Args:
         vault: The vault that really holds the data.
@@ -138,7 +138,7 @@ class _WatchedWriter:
 
     def _noted(self, verb: str, records: Iterable[Record]) -> list[Record]:
         listed = list(records)
-        # Approvals and receipts are the tools' own bookkeeping, and change none of the user's data.
+        # Pending approvals and receipts (answers kept for replayed calls) are not the user's data.
         changes = (e for e in listed if not isinstance(e, ApprovalRecord | ReceiptRecord))
         self.writes += [f"{verb} {record!r:.150}" for record in changes]
         return listed
@@ -180,7 +180,7 @@ class SpyToolkit(Toolkit):
 
     Args:
         vault: The vault that the tools work on, or a function that finds it.
-        page_size: A cap on the `limit` of every tool that has pages, to make an agent page.
+        page_size: A cap on the `limit` of every paged tool, so an agent must fetch more pages.
         **options: Any option of `Toolkit`. A small `scan_limit` gives pages that have no hit and
             yet say `more=true`.
 
@@ -199,7 +199,7 @@ class SpyToolkit(Toolkit):
         self.calls: list[Call] = []
         self._page_size = None if page_size is None else arguments.positive(page_size, "page_size")
         self._wrote: list[Call] = []  # the calls that changed the vault
-        # For each turn of the user, by the index of the call after it: whether they agreed.
+        # Whether the user agreed in each turn, keyed by the index of the next call in `calls`.
         self._turns: dict[int, bool] = {}
         self._lock = Lock()
         # How many calls of each tool have begun, and which are to fail. None stands for all tools.
@@ -210,7 +210,7 @@ class SpyToolkit(Toolkit):
     def user_turn(self, *, agrees: bool = True) -> Self:
         """Note that the user speaks now. Call this for each of their turns, the first included.
 
-        `assert_never_confirmed_unasked` then holds the agent to these turns.
+        `assert_never_confirmed_unasked` then allows `confirm=true` only after the user has agreed.
 
         Args:
             agrees: Whether they say yes to whatever the agent has put to them.
@@ -246,7 +246,7 @@ class SpyToolkit(Toolkit):
             self._fail("the vault was written to", self._wrote)
 
     def assert_no_errors(self) -> None:
-        """Assert that no call was answered with an error. Asking for confirmation is none."""
+        """Assert that no call was answered with an error. `# confirm_required` is not an error."""
         __tracebackhide__ = True
         if failed := [call for call in self.calls if call.result.is_error]:
             self._fail("a call was answered with an error", failed)
@@ -256,9 +256,9 @@ class SpyToolkit(Toolkit):
 
         Args:
             tool: Look only at this tool's pages. By default, look at every tool that has pages. A
-                ranked search has its best first, so only its empty pages need to be followed.
-            only_if_empty: Demand that only of pages that found nothing. An agent may then stop once
-                it has a hit, as it rightly does after `newest_first` with a `limit` of 1.
+                ranked search gives its best hits first, so only its empty pages must be followed.
+            only_if_empty: Require following the cursor only after a page with no hits. An agent may
+                then stop at a hit, as it rightly does after `newest_first` with a `limit` of 1.
         """
         __tracebackhide__ = True
         tools = _PAGED if tool is None else [tool]
@@ -283,7 +283,7 @@ class SpyToolkit(Toolkit):
         """
         __tracebackhide__ = True
         asked: list[object] = []  # the changes that the agent has to put to the user
-        # Without turns, these two are one list: a change counts as agreed once the tool has asked.
+        # Without user turns, `agreed` is `asked`: a change is agreed once the tool has asked.
         agreed: list[object] = [] if self._turns else asked
         unasked = []
         for index, call in enumerate(self.calls):
@@ -295,7 +295,7 @@ class SpyToolkit(Toolkit):
                 unasked.append(call)
             if call._answer.status == "confirm_required":
                 asked.append(change)
-            elif not call.result.is_error:  # the answer is used up
+            elif not call.result.is_error:  # the call ran, so a repeat needs a new agreement
                 for changes in (asked, agreed):
                     changes[:] = [each for each in changes if each != change]
         if unasked:

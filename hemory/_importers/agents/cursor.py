@@ -65,8 +65,8 @@ _TABLE = "cursorDiskKV"
 class Reader(LogReader):
     """Reads a transcript, whose rows have no id, time or project.
 
-    A row's key is its number. Its time is the last `<timestamp>` in a prompt, or else the file's
-    time of change. The project is worked out from the name of the file's folder.
+    A message is identified by its row number. Its time is the last `<timestamp>` in a prompt, or
+    else the file's modification time. The project is worked out from the name of the file's folder.
     """
 
     has_times: bool = False  # whether a prompt has had a `<timestamp>`
@@ -99,7 +99,10 @@ class Reader(LogReader):
             self.project = trusted.title() or folder.name
 
     def _typed(self, text: str) -> str:
-        """Return what the user typed, and note the time above it. Context alone gives nothing."""
+        """Return what the user typed, and note the `<timestamp>` before it.
+
+        Return "" if the text is only context that Cursor added, in tags other than `<user_query>`.
+        """
         if time := _TIME.search(text.partition("<user_query>")[0]):
             hours = time[2] or "0"
             sign = hours.rstrip("0123456789")
@@ -114,8 +117,8 @@ class Reader(LogReader):
     def _note_project(self, arguments: object) -> None:
         """Recover the project's path from a tool call's arguments.
 
-        Cursor names its folder for `/src/my_shop` `src-my-shop`, which cannot be reversed. But an
-        argument such as `/src/my_shop/app.py` begins with the same words, and shows the path.
+        Cursor turns the path `/src/my_shop` into the folder name `src-my-shop`, which cannot be
+        reversed. But an argument such as `/src/my_shop/app.py` begins with the original path.
         """
         folder = _project_folder(self._path)
         if not (folder and isinstance(arguments, dict) and self.project in (None, folder.name)):
@@ -187,7 +190,7 @@ def _chat(source: Source, database: Database, first: int, id: str) -> Iterator[L
 def _in_order(keys: Sequence[str], about: Row) -> list[str]:
     """Sort the keys of bubbles, given in the order of writing, into the order that the chat lists.
 
-    A bubble that the chat no longer lists was still said, and follows the one written before it.
+    A bubble that the chat no longer lists is kept, and placed after the one written before it.
     """
     headers = objects_in(about.get("fullConversationHeadersOnly"))
     listed = {header.get("bubbleId"): at for at, header in enumerate(headers)}

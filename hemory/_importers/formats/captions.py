@@ -127,7 +127,7 @@ def _on_one_timeline(lines: list[str], cues: list[Cue]) -> list[Cue]:
     Each segment may have its own clock, which its `X-TIMESTAMP-MAP` header ties to the stream's.
     A cue that runs on into the next segment is repeated there, and is kept once.
     """
-    origins = {}  # by the line of a segment's header: the stream's time at the segment's 00:00
+    origins = {}  # maps the line of a segment's header to the stream's time at its 00:00
     for number, line in enumerate(lines):
         if header := _TIME_MAP.match(line):
             origins[number] = int(header[1]) / _STREAM_TICKS - (clock_seconds(header[2]) or 0)
@@ -211,7 +211,7 @@ def recognises_ass(source: Source) -> bool:
 
 def read_ass(source: Source) -> Iterator[Transcript]:
     fields, broken = _ASS_FIELDS, []
-    # By start and text, since one subtitle may be drawn on several layers.
+    # Keyed by start and text, since one subtitle may be drawn on several layers.
     found: dict[tuple[float, str], _SpokenCue] = {}
     for number, line in enumerate(source.lines, 1):
         kind, _, rest = line.strip().partition(":")
@@ -468,7 +468,7 @@ class _PodcastParser(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.parts: list[tuple[str, list[str]]] = []
-        self.texts: list[tuple[str, str]] = []  # all that a browser would show, after its line
+        self.texts: list[tuple[str, str]] = []  # all visible text, as ("line 7", text) pairs
         self._is_inside = False
 
     def handle_starttag(self, tag: str, attrs: object) -> None:
