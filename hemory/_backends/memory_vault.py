@@ -9,7 +9,7 @@ belongs to a write that failed or was interrupted, and it is undone then. Undoin
 interrupted and begun again, so no Ctrl-C at any point can leave a half-made change.
 
 The lock keeps other threads out, but one thread may open a transaction inside another. The data is
-then copied, so that a reader sees no write that began or was pending around it.
+then copied, so that a read sees neither an enclosing write's changes nor those of a nested write.
 """
 
 from bisect import bisect_left, insort
@@ -56,14 +56,17 @@ from hemory._storage.records import (
 _DAY_MS = 86_400_000
 _AT_A_TIME = 256  # lines, so that a page does not pay for the rest of a crowded day
 
-Speaker = int | str  # a voice, or the label of lines that have none
+# The number of a voice (one speaker across recordings). For a line with no voice, its label (what
+# the recording calls the speaker).
+Speaker = int | str
 
 
 class LineStore:
     """The lines of speech, by position, by key and by speaker.
 
-    One list, sorted by key, answers counts by bisection. For keywords, each UTC day's text is
-    folded into one `bytes` when it is first searched, and dropped again when that day changes.
+    A key is (time, recording, position). Lines are counted by bisecting one list, sorted by key.
+    For keyword search, each UTC day's text is case-folded and cached as one `bytes`. The cache is
+    filled when the day is first searched, and dropped when the day's lines change.
     """
 
     def __init__(self, lines: Iterable[StoredLine] = ()) -> None:
@@ -229,7 +232,7 @@ class Table:
 
 
 def _keys_of(record: Record) -> Iterator[tuple[str, object]]:
-    """Yield each field and value by which a record is found: its `LOOKUPS`, and two of our own."""
+    """Yield the (field, value) pairs that index a record: its `LOOKUPS`, and any derived field."""
     yield from ((field, getattr(record, field)) for field in record.LOOKUPS)
     if isinstance(record, PersonRecord):
         yield "folded name", fold(record.name)
@@ -266,8 +269,8 @@ class Data:
         self.lines = LineStore()
         self._log: list[_RecordWas | _LinesWere] = []
         self._torn = False
-        # The word index is built for the first question. Additions then update it, and any other
-        # change drops it, to be built again for the next question.
+        # The word index is built on the first call of `words`. Additions then update it, and any
+        # other change to indexed text drops it, to be built again on the next call.
         self._words: WordTable | None = None
 
     def words(self) -> WordTable:

@@ -11,9 +11,9 @@ A file goes through three stages, and each knows nothing of the next.
    one part of a log each, small enough to store quickly.
 3. **Storing.** The vault may already hold an earlier version of a step. Each message of a log has
    an id, so `log_store` looks those up. Most other files have no ids, so `origins` finds a few
-   candidates by path and by fingerprint, and `store` has them compared line by line.
+   candidates by path and by hashes of their phrases, and `store` has them compared line by line.
    `hemory._reconciling` then gives one verdict: add, append, replace, keep, or conflict. Incoming
-   lines that would fill the gap left by an erasure are held back.
+   lines that would bring back what the user erased are left out.
 
 For example, a recorder saves every meeting as `latest.vtt`. The first import finds no candidate, so
 the verdict is *add*. Ten minutes later the file has more cues: the candidate at that path has just
@@ -71,8 +71,8 @@ def import_file(
     Args:
         vault: The vault to change.
         path: The file, which may be compressed or a zip.
-        id: The id of the file's one transcript. Nothing is then guessed: it is the transcript with
-            that id, or a new one.
+        id: The id of the file's one transcript. The file is then matched only with the stored
+            transcript that has this id, and is added if there is none.
         started_at: When the recording began. Without it, the start is taken from the file, then
             from its name, and last from the time at which it was modified.
         timezone: The IANA zone in which it was recorded, and in which times without an offset are
@@ -80,7 +80,7 @@ def import_file(
         format: The name of its format, such as `vtt`. By default it is told from the content.
         encoding: The name of its encoding. By default it is told from the content.
         replace: Whether to take the file's version of a transcript that is stored with other
-            content. What was erased stays so.
+            content. What `forget` erased is not restored.
         as_new: Whether to store all of the file as new, beside whatever the vault has of it.
         redact: Whether to take credentials out before storing.
         title: What to call the file's transcript, as if `edit_transcript` had set that.
@@ -90,8 +90,8 @@ def import_file(
         A report of what was stored, skipped and guessed.
 
     Raises:
-        ConflictError: The vault can show neither that the file is a state of a stored transcript,
-            nor that it is not. `replace` or `as_new` settles that.
+        ConflictError: The file matches a stored transcript but has other content, or an erasure has
+            left too little to compare. Pass `replace` or `as_new` to settle the conflict.
         InvalidInputError: The file cannot be read, or is in no known format. The message gives its
             name and the place in it.
         VaultError: The storage failed, or is read-only.
@@ -123,7 +123,7 @@ def import_data(
     id: str | None = None,
     **options: Unpack[ImportOptions],
 ) -> ImportReport:
-    """Import what `import_file` would read, from an upload or from a recogniser's reply.
+    """Import what `import_file` would read, from an upload or a speech recogniser's reply.
 
     Args:
         vault: The vault to change.

@@ -91,7 +91,7 @@ def inferred_start(content: Content, in_header: str, zone: tzinfo) -> Start:
     if at := start_in_name(folder.name, zone):
         candidates.append(Start(at, "its folder's name"))
     # An ambiguous date counts if another confirms one of its readings. Otherwise it is an error,
-    # unless the file has a second date of its own to go by.
+    # unless the file's name or header has an unambiguous date.
     for source, (written, readings) in own_dates.items():
         if len(readings) > 1:
             days = {each.at.date() for each in candidates}

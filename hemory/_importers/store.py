@@ -4,9 +4,12 @@ Each goes through the same steps:
 
 1. Find its *baseline*, the stored transcript that it may be a version of. That is the one with its
    id if it has an id, and otherwise the best of a few candidates that `origins` finds.
-2. Choose its id: the baseline's, unless the verdict is to add it as a new transcript.
-3. Have `_reconciling.verdict.carry_out` store it.
+2. Choose its id: the baseline's, unless it is to be added as a new transcript.
+3. Have `_reconciling.verdict.carry_out` store it as the *verdict* says: add, append, replace, keep
+   or conflict.
 4. Remember which file it came from, so that the next import finds it.
+
+A baseline may be a *tombstone*, the record that is left of a wholly erased transcript.
 
 A log whose messages each have an id needs no baseline, and is stored by `log_store`.
 """
@@ -68,15 +71,15 @@ class Incoming:
     start_was_given: bool = False  # by the caller, and not by the file
     start_in_name_ms: int | None = None  # the time in the file's name, if its content states none
     summaries: Sequence[Note] = ()
-    id_was_given: bool = False  # by the caller, so that no other recording can be meant
+    id_was_given: bool = False  # by the caller, so the recording is matched by id alone
 
 
 class Stored(NamedTuple):
-    """What became of an incoming recording, and the number of the one that has its lines."""
+    """The result of storing a recording. `number` is the key of the stored recording."""
 
     report: LoadReport
     number: int
-    reads_differently: bool = False  # whether it was kept, though the file now gives other lines
+    reads_differently: bool = False  # the stored lines were kept, though the file's now differ
 
 
 def store_recording(
@@ -89,7 +92,7 @@ def store_recording(
         new = evolve(new, started_at=_known_start(writer, new))
     match = _find_match(writer, arrival, new, origin, intent)
     decision = verdict(match.facts if match else None, intent)
-    target = None if decision is Verdict.ADD else match  # the match that takes the recording
+    target = None if decision is Verdict.ADD else match  # the match to store into, if any
     is_replaced = decision is Verdict.REPLACE
     if target:
         new = _as_stored(writer, arrival, new, target, origin, is_replaced=is_replaced)
@@ -118,7 +121,7 @@ def store_recording(
 
 
 def _known_start(reader: VaultReader, new: Recording) -> datetime:
-    """Give the start of the recording or tombstone that has this one's id, which beats a guess."""
+    """Give the start of the stored recording or tombstone with `new.id`, or else `new`'s start."""
     stored = find_one(reader, RecordingRecord, "id", new.id)
     if stored:
         return from_ms(start_in_file(stored))
@@ -139,7 +142,8 @@ def _find_match(
     if match and not arrival.id_was_given and verdict(match.facts, intent) is Verdict.CONFLICT:
         # An earlier import with `as_new` may have stored this file beside the one with its id.
         beside = _match_by_content(writer, arrival, new, origin)
-        # If that was deleted since, the file would be added again, but its own id is taken.
+        # Use that copy if the file equals or extends it, unless the verdict is ADD (the copy was
+        # deleted). Adding would need the file's own id, which is taken.
         is_state = beside and beside.facts.relation in (Relation.SAME, Relation.GROWN)
         if beside and is_state and verdict(beside.facts, intent) is not Verdict.ADD:
             return beside
@@ -215,8 +219,8 @@ class StoredChat(NamedTuple):
 
     id: str
     status: Status | None  # None if it has no message of its own
-    numbers: Collection[int]  # its own, and those of any others that have some of its messages
-    held_back: int = 0
+    numbers: Collection[int]  # the keys of this chat and of any others with some of its messages
+    held_back: int = 0  # how many incoming messages were left out because they had been erased
 
 
 def store_chat(
@@ -230,7 +234,8 @@ def store_chat(
         if find_one(writer, RecordingRecord, "number", number):
             return None  # the file at this path used to be a recording
         baseline = baseline_of_conversation(writer, number, incoming)
-        is_chat = baseline.record or baseline.started_ms is None  # a recording's tombstone is dated
+        # A recording's tombstone has a start time, and a chat's has none.
+        is_chat = baseline.record or baseline.started_ms is None
         return Match.of(baseline, incoming, link) if baseline.items and is_chat else None
 
     if given_id is None:
@@ -268,7 +273,7 @@ def _store_summaries(
     *,
     is_replaced: bool,
 ) -> None:
-    """Make the file's `notes` summaries of the recording, in place of those that it brought before.
+    """Store the file's `notes` as the recording's summaries, replacing those imported earlier.
 
     A summary that a user or an agent saved is never replaced. `lines` are the recording's lines as
     the file has them.

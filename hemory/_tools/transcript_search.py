@@ -108,7 +108,7 @@ def _snippet_chars(value: int) -> int:
 
 @frozen
 class Search:
-    """A store, and the host's options for searching it."""
+    """A store, and the search options that the application sets and the model cannot."""
 
     store: ConversationStore
     max_results: int = field(converter=_max_results)
@@ -215,7 +215,7 @@ class _Hits:
         self.needle = fold(query) if search.unicode_case else fold_ascii(query)
 
     def search_whole(self, conversation_id: object, messages: Iterable[Any]) -> None:
-        """Search all of a conversation's messages, which is what skipping own calls needs."""
+        """Search a whole conversation. Unlike `search`, this applies `skip_own_calls`."""
         if self._search.skip_own_calls:
             self.search(conversation_id, self._not_own(list(messages)))
         else:

@@ -75,7 +75,8 @@ from hemory._storage.records import (
 from hemory._transcripts.filtering import TranscriptFilter
 from hemory._vault import Vault
 
-_FIRST_LINES, _MOST_LINES = 256, 16_384  # that one step of a scan asks the whole vault for
+# How many lines one step of `_skipping` reads from the whole vault: at first, and at most.
+_FIRST_LINES, _MOST_LINES = 256, 16_384
 
 # The field that says to which transcript a record belongs.
 _BELONGING: dict[type[Record], str] = {
@@ -118,9 +119,9 @@ class RestrictedReader(VaultReader):
         return self._whole.scan(selection, keywords, reverse, limit) if is_inside else ()
 
     def count_before(self, key: LineKey) -> int:
-        """Add up the lines inside.
+        """Count the lines inside that come before `key`.
 
-        Only a recording that is still running at the key has to be read.
+        Only a recording that is still running at the key's time has to be read.
         """
         begun = [each for each in self._recordings if each.started_ms <= key[0]]
         return sum(
@@ -216,9 +217,9 @@ class RestrictedReader(VaultReader):
 
     @cached_property
     def _settings(self) -> SettingsRecord:
-        """The settings that reveal nothing.
+        """The vault's settings, without those that could reveal the transcripts outside.
 
-        The vault's owner is kept only if they are heard inside.
+        The owner (the person marked as the user) is kept only if they speak in a recording inside.
         """
         whole = read_settings(self._whole)
         owner = chosen_owner(self._whole)
@@ -231,7 +232,7 @@ class RestrictedReader(VaultReader):
         )
 
     def _inside(self, numbers: Iterable[int]) -> set[int]:
-        """Keep the numbers of transcripts that are inside. This avoids listing all of those."""
+        """Keep the numbers whose transcripts are inside, without loading all of `_transcripts`."""
         wanted = set(numbers)
         if unknown := wanted - self._is_inside.keys():
             kept = self._choice.kept(
@@ -241,14 +242,17 @@ class RestrictedReader(VaultReader):
         return {number for number in wanted if self._is_inside[number]}
 
     def _visible(self, kind: type[Record], records: Sequence[Any]) -> list[Any]:
-        """Keep the records that belong to a transcript inside, or to a voice heard in one."""
+        """Keep the records that belong to a transcript inside, or to a voice heard in one.
+
+        A voice is one speaker across recordings. A label is a speaker within one recording.
+        """
         numbers = [each.number for each in records]
         if kind in (RecordingRecord, ConversationRecord):
             return self._choice.kept(self._whole, records)
         if field := _BELONGING.get(kind):
             inside = self._inside(getattr(each, field) for each in records)
             kept = [each for each in records if getattr(each, field) in inside]
-            # A copy of the vault in a message may be of any transcript.
+            # Blank hemory's own output in messages, since it may quote a transcript outside.
             return list(map(without_copies, kept)) if kind is MessageRecord else kept
         if kind is CentroidRecord:
             return list(filter(None, map(self._centroid_of, numbers)))
@@ -257,7 +261,8 @@ class RestrictedReader(VaultReader):
             seen = self._heard(numbers)
         elif kind is PersonRecord:
             seen = {voice.person for voice in self.find(VoiceRecord, "person", numbers)}
-            records = [evolve(each, notes=None) for each in records]  # they may come from outside
+            # Drop the notes, which may tell of transcripts outside.
+            records = [evolve(each, notes=None) for each in records]
         elif kind is EmbeddingRecord:
             seen = {label.number for label in self.find(LabelRecord, "number", numbers)}
         elif kind is LikenessRecord:
@@ -268,13 +273,14 @@ class RestrictedReader(VaultReader):
     def _heard(self, voices: Collection[int]) -> set[int | None]:
         """Keep the voices that speak inside.
 
-        Three labels of each mostly settle it, so those come first.
+        Check three labels of each voice first, which is usually enough. Read all of a voice's
+        labels only if none of the three is inside.
         """
         heard = {e.voice for e in self._visible(LabelRecord, self._whole.some_labels(voices, 3))}
         return heard | {e.voice for e in self.find(LabelRecord, "voice", set(voices) - heard)}
 
     def _centroid_of(self, voice: int) -> CentroidRecord | None:
-        """Add up a voice's embeddings from inside alone, since its stored centroid has them all."""
+        """Compute a voice's centroid from its embeddings inside. The stored one includes all."""
         labels = [label.number for label in self.find(LabelRecord, "voice", [voice])]
         voiceprints = list(map(voiceprint_of, self._whole.find(EmbeddingRecord, "number", labels)))
         return adjusted_centroid(voice, None, voiceprints, 1) if voiceprints else None
@@ -282,7 +288,7 @@ class RestrictedReader(VaultReader):
     def _emptied_outside(self, ranges: Sequence[Span]) -> list[Span]:
         """Replace each range of a transcript outside by an empty one.
 
-        The results then keep their order.
+        Each result then stays at the index of its range.
         """
         inside = self._inside(number for number, _, _ in ranges)
         return [span if span[0] in inside else (0, 0, 0) for span in ranges]
@@ -335,7 +341,7 @@ class RestrictedReader(VaultReader):
 
 
 class _RestrictedIndex:
-    """The word index, with counts and chunks from the transcripts inside alone."""
+    """The word index, limited to the transcripts inside. A chunk is 32 lines, or one message."""
 
     def __init__(self, whole: WordIndex, transcripts: Mapping[int, TranscriptRecord]) -> None:
         self._whole, self._inside = whole, transcripts.keys()
@@ -371,9 +377,9 @@ def restrict(
 ) -> Vault:
     """Give a read-only vault that has only the transcripts which meet every condition.
 
-    It follows later writes, and has only the people and voices that are heard in it. Every reading
-    function and tool answers as if the other transcripts had never been stored. People have no
-    notes in it, and hemory's own answers in its chats are placeholders.
+    The view shows later writes to `vault`, and has only the people and voices heard in it. Every
+    reading function and tool answers as if the other transcripts had never been stored. People have
+    no notes in the view, and the output of hemory's tools in its chats is replaced by placeholders.
 
     Args:
         vault: A vault of any backend. It must stay open while the result is in use.
@@ -403,7 +409,8 @@ def restrict(
         project=None if project is None else read_folder(project),
     )
     if choice.project and not is_whole_path(choice.project):
-        # `conversations.save` takes any text for a project. A folder's name alone is no such text.
+        # `conversations.save` takes any text as a project, so allow a non-path if a chat has it.
+        # Otherwise the caller has probably given a folder's name in place of its whole path.
         with vault.read() as reader:
             if not any(TranscriptFilter(project=choice.project).newest(reader)):
                 raise InvalidInputError(

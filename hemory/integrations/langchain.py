@@ -3,10 +3,11 @@
 LangGraph runs a node again from the top whenever it is resumed or retried. Two things make that
 safe, and both use only its public API:
 
-- Each writing call has an id that is the same on every run of its node. The vault answers a replay
-  with the first answer.
-- A person is asked inside a small inner graph, whose checkpoint holds the call's id beside the
-  impact and the answer. So a yes can never reach another call, or another tool's `interrupt`.
+- Each writing call has an id that is the same on every run of its node. If an id is repeated, the
+  vault returns the first call's result and does not write again.
+- A person is asked for approval inside a small inner graph. Its checkpoint holds the call's id, the
+  *impact* (a sentence that says what the call would change) and the person's answer. So an approval
+  can never reach another call, or another tool's `interrupt`.
 """
 
 import asyncio
@@ -51,8 +52,8 @@ def tools(toolkit: Iterable[Tool], *, ask: bool = True) -> list[BaseTool]:
     """Wrap the tools for LangChain and LangGraph.
 
     Args:
-        toolkit: A `Toolkit`, or any tools taken from one. If it finds its vault with a function,
-            that is given the `context` with which the graph was invoked.
+        toolkit: A `Toolkit`, or any tools taken from one. If the toolkit gets its vault from a
+            function, that function receives the `context` with which the graph was invoked.
         ask: Whether a change that needs confirmation interrupts the graph, which then needs a
             checkpointer. Show `interrupt.value["impact"]`, and resume with `Command(resume=True)`
             or `Command(resume=False)`.
@@ -82,7 +83,7 @@ def record(
         conversation_id: The id under which to store it.
         messages: The `messages` of a graph's state, in any form that LangChain converts.
         redact: Whether to take credentials out before storing.
-        tags: Words by which to select it. They are added to those that it has.
+        tags: Tags to add to the conversation, for use in filters.
 
     Returns:
         How many messages were new.
@@ -213,7 +214,7 @@ class _NodeRun:
 
     @contextmanager
     def asking(self) -> Iterator[None]:
-        """Once one call has stopped the node with a question, stop each later one with the same."""
+        """Once a call has interrupted the node to ask, raise that interrupt in each later call."""
         if self._open_question:
             raise GraphInterrupt(*self._open_question)
         try:

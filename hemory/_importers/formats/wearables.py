@@ -1,8 +1,8 @@
 """The JSON of two wearable recorders, Limitless and Omi.
 
-Unlike a recogniser's reply, a file may hold many recordings, each with its own id and start. Both
-devices know which speaker wears them. That speaker gets the voice key `WEARER`, which makes them
-the same voice in every recording.
+Unlike a speech recogniser's reply, a file may hold many recordings, each with its own id and start.
+Both devices know which speaker wears them. That speaker gets `WEARER` as their *voice key*, an id
+that marks the same speaker in every recording.
 """
 
 from collections.abc import Iterator, Sequence
@@ -102,7 +102,7 @@ def _limitless_said(source: Source, node: Node, origin: datetime | None) -> Utte
 
 
 def _instant(source: Source, node: Node) -> datetime | None:
-    """Read an absolute time. A broken one is reported, and costs only the time."""
+    """Read an absolute time. If it is invalid, note it in `broken_times` and return None."""
     try:
         return node.instant()
     except InvalidInputError as error:
