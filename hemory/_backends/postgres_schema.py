@@ -3,10 +3,11 @@
 All vaults of a database share these tables. Every row has its vault's id, and every index begins
 with that id, so a small vault never reads the entries of a large one.
 
-The current format is described once: the tables of records by `tables.columns_of` and `LOOKUPS`,
-and the rest by `_OTHER_TABLES` and `_INDEXES`. `upgrade` adds whatever a database lacks of that
-description, which for a new database is everything. Only the steps that drop, rename or compute
-data are written by hand. So a new field with a default needs just a higher `CURRENT_FORMAT`.
+The current format is described once: the tables of records by `tables.columns_of` and each record
+class's `LOOKUPS` (its indexed fields), and the rest by `_OTHER_TABLES` and `_INDEXES`. `upgrade`
+adds whatever a database lacks of that description, which for a new database is everything. Only the
+steps that drop, rename or compute data are written by hand. So a new field with a default needs
+just a higher `CURRENT_FORMAT`.
 
 Format n here holds what format n + 1 of a SQLite file does.
 """
@@ -33,7 +34,8 @@ STORED_FORMAT = "SELECT version FROM hemory.format"
 _TYPES = {int: "bigint", float: "float8", bool: "boolean", str: 'text COLLATE "C"', bytes: "bytea"}
 
 # A `toast_tuple_target` of a whole page keeps a row of several kilobytes in the table itself.
-# `format` has no primary key, so a publication lets it change only if it has a replica identity.
+# The table `format` has no primary key. It gets a replica identity, without which PostgreSQL would
+# refuse to update or delete its row if the table is published for logical replication.
 _OTHER_TABLES = """
 CREATE TABLE IF NOT EXISTS hemory.format (version integer NOT NULL);
 ALTER TABLE hemory.format REPLICA IDENTITY FULL;
@@ -84,9 +86,13 @@ _INDEXES = {
     ],
 }
 
-# What format 2 dropped, renamed or rewrote. Our own index replaced the GIN indexes, and the empty
-# `fold_version` has each vault's next writer build it. A corrected transcript gets a source. An id
-# pointer (`marks`) gets its message's position for its number, and hashes of a file's words go.
+# What format 2 dropped, renamed or rewrote:
+# - hemory's word index replaced the GIN indexes. Emptying `fold_version`, the index's version,
+#   makes each vault's next writer build the index.
+# - A transcript with erasures or edits (listed in `corrections`) gets a `sources` row if needed.
+# - A row of `marks`, which maps a hashed id from a log to a message, now holds the message's
+#   position instead of its record number.
+# - The hashes of an imported file's words are deleted.
 _FROM_FORMAT_1 = """
 DROP TABLE hemory.stretches, hemory.vocabulary;
 DROP INDEX hemory.blocks_by_gram, hemory.messages_by_gram;
@@ -124,9 +130,9 @@ _SAMPLED_IN_FORMAT_1 = {
 }
 
 # This turns statistics off, since they describe only the vaults that existed at the last ANALYZE.
-# The planner would take a newer vault for empty, and any index for as good as another. Without
-# statistics it goes by the indexes, as the queries intend. The second loop is for the expressions
-# in indexes, which are sampled apart from their columns.
+# The planner would assume that a newer vault is empty, and so rate all indexes alike. Without
+# statistics it picks the index whose keys fit the query. The second loop is for the expressions in
+# indexes, which have statistics separate from those of their columns.
 _NO_STATISTICS = """
 DO $$ DECLARE statement text; BEGIN
     FOR statement IN
@@ -144,7 +150,7 @@ END $$
 """
 
 # Whether the schema exists, and whether its table `format` does. This reads the catalogue as a
-# table, since `to_regclass` may not see what another host has just made.
+# table, since `to_regclass` may not see what another connection has just created.
 _EXISTING = (
     "SELECT count(*), count(c.oid) FROM pg_namespace n LEFT JOIN pg_class c"
     " ON relnamespace = n.oid AND relname = 'format' WHERE nspname = 'hemory'"
@@ -172,7 +178,7 @@ def stored_format(session: Session) -> int:
 
 
 def upgrade(pool: Pool) -> None:
-    """Create or migrate the tables, in one transaction. Hosts that start at once take turns."""
+    """Create or migrate the tables, in one transaction. Concurrent callers wait on a lock."""
     turn = f"SELECT pg_advisory_xact_lock({LOCKS}, 0)"
     with transaction(pool, [], write=True) as (session, _):
         session.is_patient = True
@@ -191,7 +197,8 @@ def upgrade(pool: Pool) -> None:
         for statement in [*_record_tables(), _OTHER_TABLES, *_indexes(), _NO_STATISTICS]:
             session.later(statement)
         if version in (1, 2):
-            # This makes the next writer look through the journal for people who have expired.
+            # This makes the next writer check the journal (the undo history of speaker changes),
+            # and clear its entries on people deleted at least 30 days ago.
             session.later("UPDATE hemory.settings SET journal_expires_ms = 0")
             _fill_own_answers(session)
         session.later("DELETE FROM hemory.format")
@@ -218,7 +225,7 @@ def _indexes() -> Iterator[str]:
             name = column.name
             if name in kind.LOOKUPS and name not in leading_keys:
                 key = f"left({name}, {INDEXED_LENGTH})" if column.value_type is str else name
-                # A voice often has no key or no person, and is never looked up by NULL.
+                # In `voices`, `key` and `person` are often NULL, and no query looks for NULL.
                 where = f"WHERE {name} IS NOT NULL" if table == "voices" else ""
                 indexes.append((table, [key], where))
     indexes += [(table, keys, "") for table, each in _INDEXES.items() for keys in each]
@@ -237,7 +244,10 @@ def _indexes() -> Iterator[str]:
 
 
 def _fill_own_answers(session: Session) -> None:
-    """Compute `messages.own_answers` in every vault, since a read-only one cannot do so itself."""
+    """Fill `messages.own_answers`, which marks the output of hemory's own tools inside a chat.
+
+    This is done for all vaults now, since a vault that is opened read-only cannot do it later.
+    """
     inside = "WHERE vault = ? AND conversation = ?"
     for chat in session.ask("SELECT vault, number FROM hemory.conversations"):
         select = f"SELECT position, body FROM hemory.messages {inside} ORDER BY position"

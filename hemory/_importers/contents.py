@@ -60,7 +60,7 @@ class Content:
     size: int | None  # None if only unpacking it can tell
     modified: float  # seconds since 1970
     member: str | None = None  # its name, if it is in a zip
-    inode: str = ""  # with the modification time, to know a renamed file again. Empty in a zip
+    inode: str = ""  # "<inode> <mtime>", to recognise a renamed file. Empty for a file in a zip
     is_on_disk: bool = True  # if not, its path is only a name
 
     @property
@@ -183,7 +183,10 @@ def _decompressed(file: Content, head: bytes) -> Content:
 
 
 def _unpacked(file: Content, unpack: Callable[..., IO[bytes]]) -> IO[bytes]:
-    """Open a decompressor, by path if there is one: it closes only a file that it opened itself."""
+    """Open a compressed file with `unpack`, such as `gzip.open`.
+
+    A file on disk is passed by path, since a decompressor closes only a file that it opened itself.
+    """
     return unpack(file.path if file.is_on_disk else file.open(), "rb")
 
 
@@ -228,7 +231,7 @@ class _Listing:
             else:
                 members.append(evolve(member, open=partial(_guarded, member.open)))
         if any(EXPORTED_CHATS.fullmatch(each.path.name) for each in members):
-            return members + inner_zips  # in an export those are uploads, and are not opened
+            return members + inner_zips  # an export's inner zips are uploads: leave them unopened
         self._bytes_of_zips += sum(each.size or 0 for each in inner_zips)
         if self._bytes_of_zips > MOST_UNPACKED:
             raise InvalidInputError(_TOO_LARGE)
@@ -336,6 +339,6 @@ def stamp_of(path: str, status: os.stat_result) -> str:
     if not path.lower().endswith(TRANSCRIPT_ENDINGS):
         with suppress(OSError):
             log = os.stat(f"{path}-wal")
-            if log.st_size:  # a mere reader makes an empty one
+            if log.st_size:  # just reading the database creates an empty log
                 size, modified = size + log.st_size, max(modified, log.st_mtime_ns)
     return f"{size} {status.st_ino} {modified}"

@@ -1,9 +1,9 @@
 """The digest: choosing the sentences that together cover most of what a transcript is about.
 
-This is extractive summarization by greedy coverage. A sentence's *gist* is the set of its telling
-words, crudely stemmed. A word weighs more the more often it was said, though less and less so, and
-a short one weighs less. The digest repeatedly takes the sentence whose gist adds most weight for
-its length. The words of that gist then weigh nothing, so the next sentence says something new.
+This is extractive summarization by greedy coverage. A sentence's *gist* is the set of its content
+words, crudely stemmed. A word's weight grows with its length, and sublinearly with how often it was
+said. The digest repeatedly takes the sentence whose gist adds most weight for its length. The words
+of that gist then weigh nothing, so the next sentence says something new.
 
 The transcript is also cut into equal *parts*, and room is kept for a sentence from each, so that
 none is left out. In a chat, the digest begins with the *exchanges*: the opening of each of the
@@ -84,20 +84,20 @@ def _pieces_of(sentence: str) -> Iterator[str]:
 # Choosing sentences. Costs and room are in code points of the page.
 
 _DAMPING, _OFTEN = 0.85, 30  # the exponent of a word's count, and the highest count that matters
-_ROOM_OF_A_PART = 400  # the transcript is cut into one part for each this much room
+_ROOM_OF_A_PART = 400  # the number of parts is the room divided by this
 _ROOM_KEPT = 140  # for each part that has no sentence yet
 _SHORTEST_ROW = 20  # with less room than this, nothing more fits
-_FEWEST_WORDS = 3  # in its gist, for a sentence to count in full
+_FEWEST_WORDS = 3  # a sentence whose gist has fewer words has its worth scaled down
 _SHORTEST_OPENING, _LONGEST_OPENING = 100, 400  # bounds on the room for a message's opening
-# The start of a sentence that leans on the one before, and so reads badly alone.
+# The start of a sentence that depends on the one before, and so reads badly alone.
 _LEANING = re.compile(
     r"[a-z]|(?:And|But|Or|Because|'?Cause|Which|It|That|This|These|Those|They|He|She)\b"
     r"|[而但那这它他她]|所以|然后|因为"
 )
 # Words that tell of a decision or a promise.
 _SETTLING = re.compile("(?:I|We|we)(?:['’]ll| will) |deci[ds]|agreed|deadline|决定|同意|负责")
-# Factors on the worth of a sentence that leans, that settles something, that is in an aside (a
-# reply that is not the last to its request), or that the user wrote.
+# Multipliers of a sentence's worth, in order: it matches `_LEANING`, it matches `_SETTLING`, it is
+# in an aside (a reply that is not the last to its request), or the user wrote it.
 _LEANS, _SETTLES, _IS_ASIDE, _IS_ASKED = 0.85, 1.2, 0.3, 2.0
 _FENCED = re.compile(r"^ *```.*?(?:^ *```|\Z)", re.DOTALL | re.MULTILINE)
 # A table, a heading, or code without a fence.
@@ -203,8 +203,9 @@ class _Choice:
             word: round(1000 * (min(count, _OFTEN) - 0.7) ** _DAMPING * len(word))
             for word, count in counts.items()
         }
-        # By index, in the order of taking: whether the sentence is needed, to stand for its part
-        # or for an end of the chat. A page that turns out too long drops the others first.
+        # The indexes of the chosen sentences, in the order chosen. The value is True if the
+        # sentence was chosen to represent its part, or is in a chat's first or last exchange.
+        # A page that turns out too long drops those marked False first.
         self.taken: dict[int, bool] = {}
 
     def take(self, group: Sequence[int], *, is_needed: bool) -> bool:
@@ -226,8 +227,8 @@ class _Choice:
     ) -> None:
         """Take the best groups of sentences, but keep room for the best of each part that has none.
 
-        `shares` has a factor on each group's worth. A group that is worth no more than `least` is
-        taken only to stand for its part.
+        A group's worth is the weight of its gists per code point, times its entry in `shares`.
+        A group worth no more than `least` is taken only to represent a part that has no group yet.
         """
 
         weights = self._weights

@@ -9,8 +9,8 @@ pick's *coverage* is the summed weight of the question's terms in and beside it.
 show any pick. Later pages show only *strong* ones, whose coverage is near the best, and go on to
 the next pool when those run out.
 
-A later page is found by ranking again and leaving out the earlier pages. For that the ranking must
-come out the same, so the cursor carries the weights of the terms, and shuts out all that is newer.
+A later page is found by ranking again and leaving out the earlier pages. The ranking must come out
+the same, so the cursor carries the terms' weights and excludes data added since the first page.
 """
 
 from collections.abc import Iterator, Sequence
@@ -250,8 +250,8 @@ class _ResultPage:
     def _longest_header(self) -> int:
         """Give the length of the longest header that any page of this query can have.
 
-        The numbers in the cursor are zeroed and allowed for as a whole. So the room for rows does
-        not depend on them, and is the same on every page.
+        The cursor is measured with its changing numbers set to 0, and the fixed `_CURSOR_NUMBERS`
+        is added for them. So the room for rows is the same on every page.
         """
         numbers = "last_number last_growth best_coverage pool_start transcript speaker"
         changing = dict.fromkeys(f"{numbers} score in_transcript position shown".split(), 0)
@@ -260,10 +260,10 @@ class _ResultPage:
         return len(formatters.header(bare.token(), {"passages": 999})) + _CURSOR_NUMBERS
 
     def _page_and_remark(self, room: int) -> tuple[Page, str]:
-        """Fill the page, and word the note on what it lacks.
+        """Fill the page, and write the note that lists the question's words that are not on it.
 
-        The note takes room, and with less room the page may lack more. So this repeats until the
-        note stops growing.
+        The note takes room, and with less room the page may lack more words. So this repeats until
+        the note stops growing.
         """
         page, kept = self._fill(room), 0
         while len(remark := self._lacking(page.texts, room)) > kept and page.passages:
@@ -272,7 +272,10 @@ class _ResultPage:
         return page, remark
 
     def _lacking(self, texts: list[str], room: int) -> str:
-        """Word the note of a first page with these texts, in at most a third of the room."""
+        """Write a first page's note: remarks on the question, and its words that `texts` lack.
+
+        The note is cut to a third of `room`.
+        """
         if not self._is_first:
             return ""
         lacking = _lacking_note(self._question, self._asking.terms, self._ranking.matcher, texts)
@@ -319,7 +322,10 @@ def _parted(picks: list[Pick], cursor: _Cursor) -> tuple[list[Pick], list[Pick]]
 
 
 def _has_petered_out(picks: list[Pick], strong: list[Pick]) -> bool:
-    """Whether under half of a pool's matching chunks are strong. The next would be weaker still."""
+    """Whether under half of a pool's matching chunks are in strong picks.
+
+    Paging then stops, since the next pool would be weaker still.
+    """
 
     def count_chunks(some: list[Pick]) -> int:
         matching = (entry for pick in some for entry, term in pick.entries if term)

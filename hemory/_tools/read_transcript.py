@@ -1,10 +1,10 @@
-"""`read_transcript`: one recording or chat, page by page, with little besides its words.
+"""`read_transcript`: one recording or chat, page by page, as text with minimal markup.
 
 An `Entry` is a line of a recording or a message of a chat. A recording is read in the order in
 which its lines were spoken, which may differ from their numbers. A chat is read by index.
 
 Every page starts from a `_Cursor`: `_start` makes the first one out of `at` and `before`. An entry
-that fits on no page goes on over several, so a cursor can also point into an entry's text.
+that is too long for one page is split over several, so a cursor can also point into its text.
 
 With `digest=true` there is a single page, of the sentences that `_search.digest` chooses.
 
@@ -77,7 +77,7 @@ from hemory._vault import Vault
 
 _PAGE_CHARS = 12_000  # by default
 _MOST_ROWS = 1_000  # entries on a page
-_MINUTE_ROW = len("## 09:30\n") * 3 // 4  # about three of four rows in a digest need one
+_MINUTE_ROW = len("## 09:30\n") * 3 // 4  # about 3 in 4 digest rows need a time heading
 
 # A cache of long messages that are being paged through, with their vaults. Decoding such a message
 # anew for each of its pages would take quadratic time.
@@ -171,7 +171,7 @@ def read_transcript(
             cursor = evolve(cursor, shown=0)
         speakers, summaries = Speakers(reader, entries), summaries_of(reader, transcript.number)
     # Leave out the summaries that began before this page if an earlier page has shown them. A
-    # summary of the whole is also left out of a first page that starts in the middle.
+    # summary of the whole transcript is also left out of a first page that starts in the middle.
     begins = 0
     if entries:
         begins = entries[0].position + 1 if cursor.shown else entries[0].position
@@ -286,7 +286,8 @@ def _entries(
         lines = reader.scan(rest, [], False, limit)
         yield from map(entry_of_line, lines)
         return
-    # Any write to a chat changes its record. That is part of the key, so the cache is never stale.
+    # Any write to a chat changes its record, `transcript`. The key includes that record, so the
+    # cache is never stale.
     key = id(vault), transcript, position, start.roles
     held, entry = _being_read.get(key, (None, None)) if start.shown else (None, None)
     if held is vault and entry:
@@ -318,7 +319,7 @@ class _Page:
     def __init__(self, transcript: TranscriptRecord, speakers: Speakers, clock: Localizer) -> None:
         self._transcript, self._speakers, self._clock = transcript, speakers, clock
         self.rows: list[str] = []
-        self.lines: list[tuple[Entry, str]] = []  # each with the last column of its row
+        self.lines: list[tuple[Entry, str]] = []  # each entry, with the text printed for it
         self.summaries: list[ShownSummary] = []
 
     def answer(self, following: _Cursor | None, note: str | None, *, is_digest: bool) -> Answer:

@@ -1,7 +1,7 @@
 """Search results for a program: `get_passages`, `get_transcripts` and `recall`.
 
 The first two run the same code as `find_passages` and `list_transcripts`, and return values in
-place of pages. They raise their refusals.
+place of pages. Where those tools return an `# error:` row, these raise an exception.
 
 `recall` gives a few passages to put into a prompt before a turn, or nothing. Most turns of a
 conversation ask nothing about the past, and whatever is recalled for them costs tokens and
@@ -169,11 +169,12 @@ def _line(
 
 # `recall`
 
-# The terms in and beside the best passage must weigh this share of the turn's rarest word.
+# `recall` returns nothing unless, for some passage, the summed weight of the turn's terms in and
+# beside it is at least this fraction of the weight of the turn's rarest word.
 _LEAST_COVERAGE = 0.5
 _MOST_TOKENS = 5_000  # words that are read from each end of a long turn
 _MOST_WORDS = 24  # of a long turn's rarest words, which become the question
-_QUOTES = re.compile('["“”„«»「」『』]')  # removed, since a question's quotation is required
+_QUOTES = re.compile('["“”„«»「」『』]')  # removed, or quoted text would have to match
 _SMALL_TALK = set(
     """ah ahead alright appreciate appreciated awesome bye carry cheers continue cool correct
     day done evening exactly excellent fine go going good goodbye got great ha haha hello
@@ -184,7 +185,7 @@ _SMALL_TALK = set(
     hola ja merci beaucoup muchas nein non obrigada obrigado oui si sigue vale vielen weiter да
     нет продолжай спасибо""".split()
 )
-# The same in Chinese, Japanese and Korean, where it cannot be split off at spaces.
+# Small talk in Chinese, Japanese and Korean, which cannot be split off at spaces.
 _UNSPACED_SMALL_TALK = re.compile(
     "[谢謝]{2}你?|多[谢謝]|[继繼][续續]|你好|好的|可以|明白了?|收到|[没沒][问問][题題]|再[见見]"
     "|ありがとう(?:ございます|ございました)?|続けて(?:ください)?|こんにちは|はい|감사합니다|고마워요?|계속"
@@ -197,7 +198,7 @@ def recall(vault: Vault, message: str, *, max_chars: int = 2_000) -> str:
 
     Args:
         vault: The vault to search.
-        message: The turn as it was typed, of any length. Nothing in it is taken for syntax.
+        message: The turn as it was typed, of any length. Quotes in it have no special meaning.
         max_chars: The most code points to return.
 
     Returns:

@@ -1,9 +1,10 @@
-"""`save_summary`: keep what an agent has understood, tied to the lines that it rests on.
+"""`save_summary`: store an agent's summary of some lines, linked to those lines.
 
 A summary covers a range of lines or messages, or a whole transcript, and replaces any earlier
-summary of the same range. It runs through `writing`, as the speaker tools do, but does not go into
-their journal. A replacement thus cannot be undone, and so needs confirmation if it loses text that
-is not outdated.
+summary of the same range. The tool runs through `_tools.writing`, as the speaker tools do, but is
+left out of their journal (the undo history). A replacement thus cannot be undone, and needs
+confirmation unless the old summary has the same text or is *outdated*: its lines have changed, or
+it covers a whole transcript that has since grown.
 """
 
 from hemory._core import arguments
@@ -50,23 +51,27 @@ def save_summary(
 ) -> Answer:
     """Keep a gist, a decision or a promise with the lines that it is about.
 
-    `find_passages` then finds those lines by its words too. It replaces any summary of the same
-    lines, and is erased with any of them. A transcript has at most 200.
+    `find_passages` then finds those lines by the summary's words too. The summary replaces any
+    earlier one of the same lines, and is erased if any of those lines is. A transcript has at most
+    200 summaries.
 
     Args:
         vault: The vault to change.
-        text: Up to 4,000 code points. It is cleaned as a line is, and credentials are taken out.
+        text: Up to 4,000 code points. Whitespace is collapsed, and control characters and
+            credentials are taken out.
         recording_id: The recording. Give this or `conversation_id`.
         conversation_id: The chat.
-        first: The number of the first line that it is about. Leave both out for the whole.
+        first: The number of the first line to cover. Omit `first` and `last` to cover the whole
+            transcript.
         last: The number of the last.
         confirm: Whether it may replace a summary that is not outdated. Through a toolkit, the
             model has to send this.
 
     Returns:
         One row, `# ok: …`, which quotes any summary that was replaced, or
-        `# confirm_required: <impact>`. A refusal is `# error: <code> — <reason>`, with the code
-        `invalid_arguments`, `recording_not_found` or `conversation_not_found`.
+        `# confirm_required: <impact>`, where the impact says what would be replaced. A refusal is
+        `# error: <code> — <reason>`, with the code `invalid_arguments`, `recording_not_found` or
+        `conversation_not_found`.
 
     Raises:
         VaultError: The storage failed.
@@ -103,7 +108,7 @@ def _plan(
     replaced = on_the_same_lines(summaries, transcript, lines)
     change.delete(*replaced)
     if any(each.is_from_file for each in replaced):
-        # Importing the file again must not bring its own summary back.
+        # The old summary was imported from a file. Stop a re-import from restoring it.
         change.put(closed_to_files(transcript))
     others = set(summaries) - set(replaced)
     change.put(saved := new_summary(change.numbers, transcript, others, lines, text))
@@ -121,7 +126,7 @@ def _plan(
 
 
 def _require_lines(reader: VaultReader, transcript: TranscriptRecord, lines: range | None) -> None:
-    """Refuse an empty transcript, or a range that ends past it or has a gap at either end."""
+    """Refuse an empty transcript, or a range that overruns it or has an erased first/last line."""
     is_speech = isinstance(transcript, RecordingRecord)
     first_number = 1 if is_speech else 0
     if not transcript.size:

@@ -1,8 +1,9 @@
 """Picking transcripts: by a filter, or by the id that a caller gives.
 
-The question tools, `forget` and `restrict` all use `TranscriptFilter`, so a tag or a project means
-the same everywhere. Every condition can be checked from a transcript's record and its labels. A
-database's index only narrows down which records to check.
+The search tools, `forget` and `restrict` all use `TranscriptFilter`, so a tag or a project means
+the same everywhere. Every condition can be checked from a transcript's record and its labels. (A
+*label*, such as `speaker_1`, marks one speaker in one recording. A *voice* groups the labels of one
+speaker across recordings.) A database's index only narrows down which records to check.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
@@ -34,7 +35,7 @@ class TranscriptFilter:
     window: Window = ALL_TIME  # a transcript must overlap it
     number: int | None = None
     heard: tuple[frozenset[int], ...] = ()  # sets of voices; one of each set must speak in it
-    title: str | None = None  # folded text that its title contains
+    title: str | None = None  # text that its title contains, normalised by `fold`
     tags: frozenset[str] | None = None  # folded; it must have one of them
     without_tags: frozenset[str] = frozenset()
     without_ids: frozenset[str] = frozenset()
@@ -66,7 +67,7 @@ class TranscriptFilter:
     ) -> Iterator[TranscriptRecord]:
         """Give the transcripts that meet the conditions, newest first.
 
-        `before` is the listing key after which to begin.
+        Only transcripts whose `listing_key` (start time, number) is less than `before` are given.
 
         If the index leaves only a few candidates, just those are read. Otherwise all are walked, in
         batches that start at `at_a_time` and grow, since the caller often wants only one page.
@@ -147,7 +148,7 @@ def named_transcript(
         raise InvalidInputError("give recording_id or conversation_id, and not both")
     if not chat:
         return require_recording(reader, recording) if recording else None
-    # Unlike a recording's id, this one may begin or end with a space.
+    # A chat's id may begin or end with a space, so try it as given before the stripped `chat`.
     for id in dict.fromkeys(
         [str(conversation_id), chat, str(conversation_id).translate(_ORIGINALS)]
     ):

@@ -1,4 +1,6 @@
-"""The session logs of Qwen Code. Its rows are like Claude Code's, and hold Gemini's parts.
+"""The session logs of Qwen Code.
+
+Rows are laid out like Claude Code's, but a message's content is a list of Gemini API `parts`:
 
     {"type": "user", "sessionId": "s1", "uuid": "u1", "cwd": "/src/shop",
      "message": {"role": "user", "parts": [{"text": "Which port?"}]}}
