@@ -3,6 +3,9 @@
 SQLite's own integrity check comes first. Then the records are checked against each other, and
 every derived table is compared with what the records and lines say that it should hold.
 
+A *block* is a row that packs up to 32 lines of a recording. A *rollup* is a voice's (a speaker's)
+precomputed line count and longest lines, in the tables `talk` and `samples`. See `blocks.py`.
+
 A large table is compared by a checksum: the sum of the hashes of its rows, against the same sum
 for the rows that it should have. So the check needs little memory, and writes nothing.
 """
@@ -106,7 +109,7 @@ def _records(db: Connection) -> Iterator[str]:
 
 
 def _rollups(db: Connection) -> Iterator[str]:
-    """Check each block's own columns, the running counts and the rollups against the lines."""
+    """Recompute each block's derived columns, the line counts and the rollups, and compare."""
     expected: Counter[str] = Counter()
     buckets: Counter[tuple[int, int]] = Counter()
     blocks_agree = True
@@ -115,7 +118,8 @@ def _rollups(db: Connection) -> Iterator[str]:
         for block in blocks:
             own_lines = block.lines()
             lines += own_lines
-            # `numbers` has two valid encodings, and a block from format 1 has no first position.
+            # Allow two differences: the packed column `numbers` has two valid encodings, and a
+            # block written in file format 1 has 0 as its `first_position`.
             rebuilt = Block.of(block.id, own_lines)._replace(numbers=block.numbers)
             if block not in (rebuilt, rebuilt._replace(first_position=0)):
                 blocks_agree = False

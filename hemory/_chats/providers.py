@@ -1,7 +1,8 @@
 """Converting each provider's and framework's messages to the one shape in which they are recorded.
 
 That shape is a role and a list of *blocks*. A block is text, a tool's call or a tool's result, as
-Anthropic's API spells them, because `message_text` reads all three kinds in that spelling.
+Anthropic's API formats them, because `message_text`, which extracts the text to search, reads all
+three kinds in that format. A *part* is one element of a message's content as the provider gives it.
 
 Whatever was said goes into the blocks. Pictures, sound, hidden reasoning and base64 do not. A part
 of an unknown type is stored as JSON, so that a provider's new type loses no words.
@@ -87,7 +88,7 @@ def converted(messages: Iterable[Message]) -> list[Message]:
 
 
 def without_base64(text: str) -> str:
-    """Replace encoded data with `[base64]`. A long run in a single case, such as hex, is kept."""
+    """Replace encoded data with `[base64]`. A long run in one letter case, like hex, is kept."""
 
     def replacement(match: re.Match[str]) -> str:
         bare = match["bare"]
@@ -155,7 +156,7 @@ def text_block(content: Any) -> Block:
 
 def call_block(id: str | None, name: str | None, arguments: Any) -> Block:
     if isinstance(arguments, str):
-        # It is parsed, so that text which a model sent as \u escapes is found.
+        # Parse the JSON, so that a search finds text which the model sent as \u escapes.
         try:
             arguments = json.loads(arguments)
         except (ValueError, RecursionError):
@@ -187,7 +188,7 @@ def block_of(given: Any) -> Block:
 
 
 def _bedrock_block(key: str, value: Any) -> Block:
-    """In Bedrock's spelling, which Strands has too, a part's one key is its type."""
+    """Convert a part in the format of Bedrock and Strands: an object whose only key is its type."""
     if key == "toolUse" and isinstance(value, Mapping):
         return call_block(value.get("toolUseId"), value.get("name"), value.get("input"))
     if key == "toolResult" and isinstance(value, Mapping):
@@ -263,7 +264,7 @@ def from_openai(given: Any) -> Message:
         blocks = [call_block(call_id, item.get("name", kind), asked)]
         if found := strings_in(
             [item.get(key) for key in _RESULT_FIELDS]
-        ):  # a hosted tool's call has both
+        ):  # for a tool that the provider ran, one item has both the call and the result
             blocks.append(result_block(call_id, found))
         return message("assistant", blocks)
     if kind == "mcp_approval_response":
@@ -315,7 +316,7 @@ def from_gemini(contents: Iterable[Any]) -> Iterator[Message]:
 def _as_content(given: Any) -> tuple[bool, list[Block]]:
     """Give whether the model wrote a content, and its blocks.
 
-    The SDK also takes bare parts for one.
+    Like Gemini's SDK, this accepts a part or a list of parts in place of a content object.
     """
     content = plain(given)
     if isinstance(content, Mapping) and content.get("candidates"):  # a response, or a chunk of one
@@ -395,7 +396,7 @@ def from_pydantic_ai(dumped: dict[str, Any]) -> list[Message]:
 def _role_of(part: dict[str, Any]) -> str:
     """Give the role of a request's part.
 
-    A tool's result counts as `user` here, and `message` mends that.
+    A tool's result counts as `user` here, and `message` then changes the role to `tool`.
     """
     return "user" if part.get("tool_name") or part["part_kind"] in _SAID_BY_THE_USER else "system"
 

@@ -1,9 +1,12 @@
 """The user's decisions about speakers: the journal that records them, undoing, and corrections.
 
-Tools and the correcting functions apply their change through `apply_and_record`, which stores a
-`Delta` of the people and voices before and after. Loading is not recorded, since it decides
-nothing. Undoing puts the earlier records back. Lines point at voices, so recordings that were
-loaded since follow by themselves.
+A *label*, such as `speaker_1`, is a speaker within one recording. A *voice* links one speaker's
+labels across recordings, and may belong to a person. The *journal* is the undo log of changes.
+
+The tools, `unlabel_voice` and `detach_label` apply a change through `apply_and_record`, which
+stores a `Delta` of the people and voices before and after. Loading a recording is not a user's
+decision, so it is not recorded. Undoing puts the earlier records back. Lines refer to voices, not
+to people, so an undo also applies to recordings that were loaded after the change.
 
 The journal holds old notes, so erasing text from notes is here too.
 """
@@ -121,7 +124,8 @@ def _delta_of(change: SpeakerChange) -> Delta:
         moves.append(
             Move(recording.id, label.label, former or 0, label.voice or 0, stored.detached)
         )
-    # A voice that lost its last label gets its centroid back from that label's embedding.
+    # Save the centroid (summed embeddings) of each removed voice, for an undo. After a label's move
+    # there is no need: moving the label back rebuilds the centroid from the label's embedding.
     removed = [step.number for step in voices if step.after is None and not moves]
     centroids = reader.find(CentroidRecord, "number", removed) if removed else ()
     return Delta(steps(PersonRecord), voices, list(centroids), moves)
@@ -159,7 +163,7 @@ def _is_in_the_way(later: Delta, earlier: Delta) -> bool:
         later.voice_numbers() & earlier.voice_numbers()
         or any(step.before and step.before.key in keys for step in later.voices)
         or people(later, has=bool) & people(earlier, has=bool)
-        # It uses someone whom the earlier one created, or removed someone whom that one needs.
+        # `later` uses a person whom `earlier` created, or removed a person whom `earlier` needs.
         or later.person_numbers() & people(earlier, has=lambda step: not step.before)
         or earlier.person_numbers() & people(later, has=lambda step: not step.after)
         or any(step.before and fold(step.before.name) in names_taken for step in earlier.people)
@@ -187,7 +191,8 @@ def _require_people(change: SpeakerChange, delta: Delta, id: str) -> None:
 def _restore_voices(change: SpeakerChange, delta: Delta) -> None:
     """Put the voices back.
 
-    If a recording has since created a voice with the same key, that one is used.
+    A voice's `key` is what later recordings find it by. If a recording has since created a voice
+    with the same key, the old values are written to that voice.
     """
     voices = [step.before for step in delta.voices if step.before]
     keyed = change.reader.find(VoiceRecord, "key", [voice.key for voice in voices if voice.key])
@@ -209,7 +214,8 @@ def _restore_person(change: SpeakerChange, step: Step[PersonRecord]) -> None:
     if step.before:
         change.put(step.before)
     elif step.after:
-        # Someone whom a recording has named since would have been created by that recording.
+        # Delete the person whom the change created, unless a voice still belongs to them. Then a
+        # later recording has named them, and loading it would have created them anyway.
         voices = change.get(VoiceRecord, (v.number for v in voices_of(change.reader, step.after)))
         if not any(voice.person == step.number for voice in voices.values()):
             change.delete(step.after)
@@ -304,8 +310,9 @@ def detach_label(vault: Vault, recording_id: str, speaker_label: str) -> None:
 
 
 def set_owner(vault: Vault, speaker_id: str | None) -> None:
-    """Say which person is the user. Tools then take `me` for them, and questions `I` and `my`.
+    """Say which person is the user.
 
+    `me` as a tool's speaker id then means that person, as do `I` and `my` in a search question.
     Without an owner, the wearer of a Limitless or Omi recorder is taken for the user.
 
     Args:
@@ -327,10 +334,11 @@ def set_owner(vault: Vault, speaker_id: str | None) -> None:
 
 
 def hand_on(change: SpeakerChange, leaving: PersonRecord, heir: PersonRecord | None) -> None:
-    """If the `leaving` person is the vault's owner, make their `heir` in a merge the next owner.
+    """If the `leaving` person is the vault's owner, make `heir` the next owner.
 
-    The settings list the owner and then each heir, and the first of them who exists counts. So
-    undoing a merge or a deletion restores the owner with no further work.
+    The owner is the user (see `set_owner`). `heir` is the target of a merge, or None in a deletion.
+    The setting `owners` lists the owner and then each heir, and the first who still exists is the
+    owner. So undoing a merge or a deletion restores the owner with no further work.
     """
     owners = read_settings(change.reader).owners.split()
     if leaving == chosen_owner(change.reader):

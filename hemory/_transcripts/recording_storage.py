@@ -1,8 +1,9 @@
 """Reading stored recordings back as `Recording` values, and writing their lines and labels.
 
 A *label* is a speaker within one recording, such as `speaker_1`. Storing a label links it to a
-voice, which may be heard in many recordings. Whether to store a recording is decided in `loading`,
-and the writing here happens inside a transaction that is open already.
+voice, which may be heard in many recordings. A *gap* is the empty position that an erased line
+leaves. The module `loading` decides whether to store a recording, and the writing here happens
+inside a transaction that is open already.
 
 `store` and `append` work in two halves. The first only reads: it checks the input against what is
 stored, and plans the labels and voices. The second writes. Every refusal comes from the first half,
@@ -141,7 +142,10 @@ def given_voiceprints(
 
 
 def items_of_lines(lines: Sequence[Line], names: Mapping[str, str | None]) -> list[Item]:
-    """Make the items by which lines are compared. `names` has the name of each named label."""
+    """Convert lines to `Item`s, the form in which imported and stored lines are compared.
+
+    `names` maps a label to its speaker's name.
+    """
     texts = [redacted(line.text) for line in lines]
     if any("-----BEGIN" in line.text for line in lines):  # a private key may span several lines
         texts = redacted("\n\t".join(line.text for line in lines)).split("\n\t")
@@ -210,7 +214,7 @@ class Roster:
         return self._recording(labelled, voiceprints, names)
 
     def completed(self, addition: Recording) -> Recording:
-        """Add the waiting names and voiceprints to an addition, whose own take precedence."""
+        """Merge the waiting names and voiceprints into `addition`, whose values win a conflict."""
         if not self._record:
             return addition
         voiceprints = {**self._waiting.voiceprints, **addition.voiceprints}
@@ -236,7 +240,7 @@ class Roster:
 
 
 def _without(recording: Recording, labels: Collection[str]) -> Recording:
-    """Keep of a recording only the names and voiceprints of labels other than these."""
+    """Copy a recording without any lines, and without the names and voiceprints of `labels`."""
     voiceprints = {k: each for k, each in recording.voiceprints.items() if k not in labels}
     names = {k: each for k, each in recording.names.items() if k not in labels}
     return evolve(recording, lines=(), voiceprints=voiceprints, names=names)
@@ -247,7 +251,7 @@ class Cleaned:
     """A recording as it would be stored, and what had to be left out of it.
 
     Empty lines go, and so do the names and voiceprints of labels that never speak. A voiceprint
-    without a direction, such as one of all zeros, becomes None.
+    whose vector has no direction to compare, such as one of all zeros, becomes None.
     """
 
     content: Recording
@@ -293,7 +297,10 @@ def append(
     addition: Recording,
     at: int | None,
 ) -> LoadReport:
-    """Do the work of `append_lines`. `at` is the size that the caller expects, or None."""
+    """Do the work of `append_lines`.
+
+    `at` is the size (lines plus gaps) that the caller expects the recording to have, or None.
+    """
     labels = dict(roster.labels)
     cleaned = Cleaned.of(roster.completed(addition), labels)
     content = cleaned.content
@@ -301,7 +308,7 @@ def append(
     if at is not None and at != stored.size:
         held_back = _require_retry(writer, stored, content.lines, at)
         return evolve(cleaned.report("unchanged", stored.size), lines_held_back=held_back)
-    if stored.gap_count and not stored.line_count:  # it is being revived from its tombstone
+    if stored.gap_count and not stored.line_count:  # all its lines were erased
         if not content.lines:
             return cleaned.report("unchanged", stored.size)
         remove_tombstone(writer, stored.number)
@@ -344,8 +351,8 @@ def store(
 ) -> LoadReport:
     """Store a recording whole, leaving the positions in `gaps` empty.
 
-    If it replaces a `former` one, it keeps that one's number, and its labels take over the voices
-    of the former labels that they are found to continue.
+    A recording that replaces `former` keeps `former.number`. A new label that seems to be the same
+    speaker as an old label takes over the old label's voice (see `labels_that_carry_over`).
     """
     content = cleaned.content
     old_labels: dict[str, LabelRecord] = {}
@@ -365,7 +372,7 @@ def store(
         label: linker.link(label, predecessors.get(label))
         for label in labels_as_they_first_speak(content)
     }
-    # The old labels go only now, so that the new ones could still meet their voices.
+    # Remove the old labels last: that may delete voices to which the new labels had to be linked.
     remove_labels(change, old_labels.values())
 
     if former:
@@ -429,7 +436,7 @@ def store_lines(
     labels: Mapping[str, LabelRecord],
     gaps: Collection[int] = (),
 ) -> int:
-    """Put lines and new gaps after all that the recording has, and return its size then."""
+    """Append lines and new gaps to the recording. Return its new size, counting both."""
     voices: dict[str | None, int | None] = {name: label.voice for name, label in labels.items()}
     number, origin, placed = stored.number, stored.started_ms, []
     for line, position in zip(lines, free_positions(stored.size, gaps), strict=False):

@@ -1,10 +1,11 @@
 """From a tool's text to typed records: one function for each tool, under the tool's name.
 
-This is for programs that have only a tool's text, such as a test of an agent. Each parser is the
-inverse of a page's layout, so its record holds no more than the page shows.
+This is for programs that have only a tool's text, such as a test of an agent. A parser reads only
+that text (a *page* of results), so its record holds no more than the page shows.
 
-Read `_specified` first: it has the shared helpers, and the parsers of the specification's eight
-tools, whose records are in `_records`. `_further` has the other tools' parsers and records.
+Read `_specified` first: it has the shared helpers, and the parsers of `save_summary` and of the
+eight tools that follow published interfaces (see `docs/specification.md`). Their records are in
+`_records`. `_further` has the other tools' parsers and records.
 """
 
 from hemory.parse._further import (

@@ -1,8 +1,11 @@
-"""The parsers and records of the tools beyond the specified eight.
+"""The parsers and records of five tools that this project added to the published interfaces.
 
 They are `find_passages`, `list_transcripts` and `read_transcript`, which treat recordings and chats
-alike, and then `suggest_speakers` and `undo_speaker_change`. As in `_records`, a field that is
-added to a record must be added to the tool's own `Answer.record` too.
+alike, and then `suggest_speakers` and `undo_speaker_change`. A *label*, such as `speaker_1`, is a
+speaker within one recording. A *voice* links one speaker's labels across recordings.
+
+Each tool in `hemory/_tools/` builds the same fields itself for `--json`, as its `Answer.record`.
+So a field that is added to a record here must be added to the tool too.
 """
 
 import json
@@ -40,7 +43,7 @@ class TranscriptLine:
         clock: The local time to the minute, or None if it is unknown.
         name: The speaker's shown name, or None if they are not identified or this is a message.
         label: The speaker's label in that recording, a message's role, or None if it has neither.
-        dismissed: Whether the speaker's voice has been dismissed.
+        dismissed: Whether the speaker's voice has been marked as not worth naming.
         text: The words, with an ellipsis wherever some are left out.
         cut: Whether the row says that it has only a part of the words.
     """
@@ -56,13 +59,13 @@ class TranscriptLine:
 
 @frozen(kw_only=True)
 class SummaryRow:
-    """What was written about some lines, and was said by nobody.
+    """A stored summary of a range of lines. It is not part of what was said.
 
     Attributes:
         first: The number of the first of those lines.
         last: The number of the last.
         text: Its words, with an ellipsis wherever some are left out.
-        outdated: Whether its lines have changed since.
+        outdated: Whether its lines have changed since it was written.
         cut: Whether the row has only a part of its words.
     """
 
@@ -84,7 +87,7 @@ class Passage:
         day: The local date of the first line, or None if it is unknown.
         timezone: The zone of the times as it is printed, or None if it is the user's.
         lines: The lines, in order.
-        summaries: Those that are printed above them.
+        summaries: The matching summaries that are printed above the lines.
     """
 
     kind: Literal["recording", "chat"]
@@ -103,7 +106,7 @@ class PassagesPage:
     Attributes:
         more: Whether there is a further page.
         cursor: What to pass as `after` to get it, or None if there is none.
-        similar: For each word that nobody said, the nearest words with their counts of lines.
+        similar: For each query word that nobody said, similar words and how many lines have each.
         passages: The passages, the best first.
         note: What the page lacks, how a time was read, or what to do next. It may be None.
     """
@@ -128,7 +131,7 @@ class TranscriptRow:
         timezone: The zone of those times as it is printed, or None if it is the user's.
         size: How many lines or messages it has.
         hits: How many of them hold a keyword, or None if none was given.
-        speakers: The people in a recording. Any others follow as counts, like `+2 unidentified`.
+        speakers: The people in a recording. Other speakers are counted, like `+2 unidentified`.
         project: A chat's project folder, or None.
         tags: Its tags.
     """
@@ -186,7 +189,8 @@ class ReadPage:
         day: The local date of the first line on this page that has a time, or None.
         more: Whether there is a further page.
         cursor: What to pass as `after` to get it, or None if there is none.
-        digest: Whether the page is a digest. A line may then have several rows, or none.
+        digest: Whether the page has only the transcript's summaries and key sentences. One line
+            may then give several entries in `lines`, or none.
         lines: The lines or messages on this page.
         summaries: The summaries on this page.
         note: On an empty page, why it is empty. Otherwise None.
@@ -378,8 +382,9 @@ class Suggestion:
     Attributes:
         kind: `label` for a voice and a person, `merge` for two people, or `name` for two voices.
         evidence: A sentence that says who they are, and how they are alike.
-        calls: The name and the arguments of each call that would settle it. For `name` there are
-            two: fill in the first's `new_speaker_name`, and the second's `speaker_id`.
+        calls: The name and the arguments of each tool call that would apply the suggestion. For
+            `name` there are two: fill in `new_speaker_name` in the first, and then the new
+            person's `speaker_id` in the second.
     """
 
     kind: Literal["label", "merge", "name"]

@@ -1,8 +1,10 @@
 """The parsers of the eight specified tools and of `save_summary`, and what all parsers share.
 
+The *specified* tools follow interfaces that others published (see `docs/specification.md`).
+
 A page is a header, `# name=value | … | more=…`, and then rows of tab-separated columns, which `##`
-rows may divide into groups. A tool that writes answers with one row. Each row must match its
-pattern whole, so the text of another tool is refused and not misread.
+rows may divide into groups. A tool that changes the vault returns a single row. Each row must match
+its pattern whole, so the text of another tool is refused and not misread.
 """
 
 import re
@@ -309,7 +311,7 @@ def transcript_search(text: str) -> records.MessageHits:
 
 
 def _outcome(text: str) -> records.Outcome:
-    """Parse the one row with which a tool that writes answers."""
+    """Parse the single row that a tool returns when it is asked to change the vault."""
     match: Any = matched(r"# (?:(ok|confirm_required): |error: (\w+) — )(.*)", text)
     status, code, message = match.groups()
     change_id = None

@@ -1,4 +1,8 @@
-"""What `VaultContract` stores: few lines, with as many ties and traps as they can hold."""
+"""The test data of `VaultContract`, the test suite for storage backends.
+
+It is small, but full of edge cases, such as equal times and text that needs escaping. A *voice* is
+one speaker across recordings. *Folding* normalises text for matching: NFKC, and no letter case.
+"""
 
 from itertools import product
 from typing import Any
@@ -13,7 +17,8 @@ _HOUR = 3_600_000
 # Text that breaks careless SQL: quotes, LIKE's wildcards, a backslash, and 3- and 4-byte UTF-8.
 _ODD = "O'Neil \"%_\\ 茶 \U0001f375"
 
-# The first two start together, the third arrives late, and the fourth is from before 1970.
+# The first two start together, the third is stored later but starts earlier, and
+# the fourth is from before 1970.
 RECORDINGS = [
     RecordingRecord(
         1, "a", _NOON, "Asia/Shanghai", 70, _ODD, _NOON + 31 * _HOUR, 0, "a\nb", _ODD, "title", -5
@@ -56,12 +61,13 @@ KEYWORDS = [
     *(["s a"], ["n c"], ["x o"]),
 ]
 VOICE_SETS = [frozenset(each) for each in ([1], [3], [1, 4], [5], [], range(1, 100))]
-# Ranges of keys, each as the `start` and `stop` of a `Selection`.
+# Ranges of line keys, each as the `start` and `stop` of a `Selection`. A key is
+# (spoken_ms, recording, position).
 SPANS: list[tuple[LineKey, LineKey]] = [
     (BEFORE_ALL, AFTER_ALL),
     ((_NOON, 0, 0), (_NOON + 1, 0, 0)),
     ((_NOON + 1, 0, 0), (_NOON + 9 * _HOUR, 0, 0)),
-    ((_NOON, 1, 10), (_NOON + 1000, 2, 9)),  # both ends part the lines of one instant
+    ((_NOON, 1, 10), (_NOON + 1000, 2, 9)),  # each end falls between lines of equal time
     (BEFORE_ALL, (_NOON, 0, 0)),
     ((_NOON + 999 * _HOUR, 0, 0), AFTER_ALL),
 ]

@@ -7,10 +7,10 @@ read them. There are three kinds of file:
 - A *document* is rewritten whole, so it is read whole.
 - A *database* is SQLite, changed in place. `programs.Database` helps to find the new rows.
 
-A reader of a log or a database yields a `Bookmark` now and then. The next sync hands its state back
-in `source.bookmark`, and the reader need yield only what is new since. It may always yield more:
-every message has a key, so reading it again stores nothing twice, and a message that was still
-streaming is replaced by its final text.
+A reader of a log or a database periodically yields a `Bookmark`, which records how far it has read.
+The next sync (an incremental import) passes the bookmark's state back in `source.bookmark`, so the
+reader can resume there. Yielding a message again is safe: every message has an id (`Turn.key`), so
+none is stored twice, and a message that was still streaming is replaced by its final text.
 
 Agents add much to a user's message, such as reminders, attached files and the editor's state. Each
 reader removes those additions, so that a search for what the user said finds what they typed.

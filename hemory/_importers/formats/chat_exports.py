@@ -2,7 +2,8 @@
 
 An export is one JSON list of conversations. It may be very large, so it is streamed, and a bad
 conversation is left out with a warning. A conversation with an id becomes a `LogPart`, whose
-messages have keys, so that a later export adds only what is new. One without becomes a `Chat`.
+messages keep their ids from the file, so that importing a later export adds only what is new. A
+conversation without an id becomes a `Chat`, which is identified by its content.
 """
 
 import json
@@ -111,7 +112,7 @@ def _chatgpt_conversation(conversation: Node) -> tuple[int, Chat | LogPart | Non
 
 
 def _report_in(node: Node) -> str:
-    """Deep Research keeps its report in the state of a widget, which may be JSON text."""
+    """Return a message's Deep Research report, or "". It is in a widget's state, maybe as JSON."""
     state = node["metadata"]["chatgpt_sdk"]["widget_state"]
     with suppress(ValueError, RecursionError):
         state = Node(json.loads(state.value)) if isinstance(state.value, str) else state
@@ -131,7 +132,7 @@ def _created_ms(node: Node) -> int | None:
 def _current_branch(conversation: Node, mapping: Node) -> list[str]:
     """Return the ids of the nodes from the root to `current_node`, by following parents up."""
     link = conversation["current_node"]
-    if not link:  # then the branch that was written to last
+    if not link:  # without `current_node`, use the node whose message was written last
         ids = reversed(mapping.value)
         link = Node(max(ids, key=lambda id: _last_written(mapping[id]["message"]), default=None))
     path: dict[str, None] = {}
