@@ -76,8 +76,8 @@ class Conversations:
             id: The conversation's id.
 
         Returns:
-            Its messages as they were saved, or None if there is no such conversation. In the place
-            of one that was erased stands a message with its role and empty content.
+            Its messages as they were saved, or None if there is no such conversation. An erased
+            message is returned with its role and empty content.
         """
         with self._vault.read() as reader:
             conversation = find_conversation(reader, id)
@@ -95,7 +95,8 @@ class Conversations:
     ) -> None:
         """Store a conversation, in place of any that has the same id.
 
-        If it is a later state of that one, then what was erased from it stays so.
+        If `messages` is a later version of the stored conversation, erased messages stay erased.
+
         Args:
             id: Up to 200 code points, with no line break.
             messages: JSON values, usually dicts with a `role` and a `content`.
@@ -150,6 +151,7 @@ class Conversations:
 
         When this returns, its words are in none of the vault's files. A sync does not bring it
         back, but importing its file does.
+
         Args:
             id: The conversation's id.
 

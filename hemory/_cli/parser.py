@@ -160,7 +160,7 @@ def _spelling(argument: Argument) -> tuple[str, dict[str, Any]]:
     settings: dict[str, Any] = {"help": argument.help or argument.description}
     if flag.startswith("-"):
         settings["dest"] = argument.name
-    elif argument.flag:  # it is positional only on the command line, so it may be left out
+    elif argument.flag:  # a `flag` without a dash makes an optional positional
         settings["nargs"] = "*" if argument.type == "array" else "?"
     if argument.type == "array" and flag.startswith("-"):
         settings["action"] = "append"
@@ -273,7 +273,7 @@ def _add_vault_commands(add: _AddCommand) -> None:
 
 
 def _folder(given: str) -> str:
-    """Resolve `.` and `../shop`. A bare `shop` stays a name, which may be of a folder anywhere."""
+    """Resolve `.` and `../shop`. A bare `shop` stays a name, to match any folder of that name."""
     return os.path.abspath(given) if is_relative_to_here(given) else given
 
 

@@ -1,7 +1,8 @@
 """From a file to its *steps*, each of which is one recording, one chat or a part of a log.
 
 All that can be done without the vault is done here, so that no lock is held meanwhile: unpacking,
-reading, finding a start and taking credentials out. A step keeps nothing of its file but the text.
+parsing, finding the start time and redacting credentials. A format's reader yields *readings* (see
+`parsed`), and each is made into steps. A step keeps its file's text, but not the bytes or the JSON.
 
 `Options` holds the checked arguments of an import, and `FileReader` makes the steps.
 """
@@ -135,8 +136,8 @@ class Options:
     def key_for(self, path: str) -> int:
         """Return the hash key of a synced file's record.
 
-        The tags and skipped folders are part of the key, so a sync with others reads the file
-        again.
+        The tags and skipped folders are part of the key, so a sync with different tags or skipped
+        folders reads the file again.
         """
         return hash_key(path, *self.tags, *(f"\0{folder}" for folder in self.skip))
 
@@ -222,8 +223,9 @@ class FileReader:
         if bookmark and bookmark[0] == name:
             source.bookmark, self.is_empty = bookmark[1], False
         readings = iter(read(source))
-        # Two readings show what kind the file holds and whether it holds several. The rest of a
-        # log is streamed, but speech is read whole, to be checked for lost words.
+        # The first two readings show whether the file holds speech or chats, and whether it holds
+        # several. The rest of a log is streamed. Speech is read whole, so that `report_lost_words`
+        # can look for text of the file that the reader missed.
         ahead = list(islice(readings, 2))
         first = ahead[0] if ahead else None
         if isinstance(first, Transcript):
@@ -250,8 +252,8 @@ class FileReader:
     ) -> Iterable[Step]:
         """Apply the options to one reading, and return its steps.
 
-        A log's turns are not redacted here. Most have been seen before, so that is left until they
-        are stored.
+        A log's turns are not redacted here. Most have been seen before, so a turn is redacted
+        only when it is stored.
         """
         options, found = self._options, Counter[str]()
         match reading:
@@ -304,7 +306,7 @@ class FileReader:
 
 
 def _in_parts(part: LogPart) -> Iterator[LogPart]:
-    """Cut a long part into several. A whole conversation is compared as one, and is not cut."""
+    """Cut a long part into several, unless it `is_whole`: storing needs all those turns at once."""
     size = max(_MOST_TURNS, len(part.turns)) if part.is_whole else _MOST_TURNS
     for start in range(0, max(1, len(part.turns)), size):  # a part with no turns may have a title
         yield evolve(part, turns=part.turns[start : start + size])
@@ -391,7 +393,7 @@ def _without_secrets(said: Sequence[_Said], found: Counter[str]) -> list[_Said] 
     """Redact the speech as one text, since a credential may run over several cues or rows.
 
     Redaction never removes a tab, so tabs show where to cut the text apart again. Returns None if
-    there is no credential, and counts in `found` each that there is.
+    there is no credential, and otherwise counts the credentials in `found`, by kind.
     """
     # In a row such as `Password: …`, a reader may have taken the secret's name for a speaker.
     speakers = {each.speaker for each in said}

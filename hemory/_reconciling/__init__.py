@@ -1,16 +1,18 @@
 """Deciding what is new in an incoming transcript, and keeping erased words from coming back.
 
-Read `verdict` first. `comparison`, `alignment` and `gaps` each lie one step further below it.
+Read `verdict` first. Below it come `comparison`, `alignment` and `gaps`, each built on the next.
 
 **Gaps.** A transcript is a numbered list of *items*: lines or messages. An erased item leaves a
 *gap*, which keeps its number, its time and its role, and nothing of its text or its speaker. So
-the other numbers hold for good. A wholly erased transcript leaves its gaps and a *tombstone*. The
-gaps of a long passage also keep hashes, each of 64 code points or more, by which the passage is
-recognised. A shorter passage has none, since it could be guessed from its hash.
+the other items are never renumbered. A wholly erased transcript leaves its gaps and a *tombstone*,
+a record that it existed. The gaps of a long passage also keep hashes, each over 64 or more code
+points of the text, by which the passage is recognised. A shorter passage has none, since it could
+be guessed from its hash.
 
 **Importing again.** An *incoming* transcript, whether it is imported, synced, added or saved, may
 be a version of a stored one, its *baseline*. The caller finds the baseline by id, or else by path
-and fingerprint (`_importers.origins`). Then there are four steps, and only the last one writes:
+and by hashes of its phrases (`_importers.origins`). Of the four steps that follow, only the last
+one writes:
 
 1. `alignment` pairs each incoming item with the stored item or gap in whose place it stands. An
    item in the place of a gap or of an edited line is *held back*, and is not stored.
@@ -25,14 +27,14 @@ file has grown, and D is appended as line 4. Had a word of C been changed too, t
 neither a later state nor another transcript, and the import would raise a conflict.
 
 **What needs no verdict.** A verdict is about a whole transcript. Two kinds of input come in parts,
-so what they lack means nothing. They never remove a message and never conflict, and the only
-question is which of their messages are new:
+so a stored message that the input lacks is no sign of an edit. Such input never removes a message
+and never conflicts, and the only question is which of its messages are new:
 
-- A log whose messages have ids (`_importers.log_store`) is read a part at a time, and a fork's
-  opening belongs to another conversation. Each id settles where its message stands, and a later
-  version of that message is written over it.
-- A history that an integration `record`s (`_chats.histories`) has been trimmed and summarised by
-  its framework, so that nearly every one would count as edited.
+- A log whose messages have ids (`_importers.log_store`) is read a part at a time. It may also
+  begin with copies of another conversation's messages, which are not stored again. Each id gives
+  its message's position, and a later version of that message overwrites the stored one.
+- An agent's message history, passed to `record` in `hemory.integrations` (see `_chats.histories`),
+  has been trimmed and summarised by its framework, so a verdict would nearly always find it edited.
 
 Both use the same gaps, and the same baseline and alignment wherever no id tells which message was
 erased. Logs also share `Intent.restores`, the rule for when a deleted message may come back.

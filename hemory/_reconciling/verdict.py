@@ -1,8 +1,10 @@
 """The one decision on an incoming transcript, and the one routine that carries it out.
 
-A caller finds the stored transcript that the incoming one may be a version of, and makes a `Match`
-of the two. The match gathers into `Facts` everything that bears on the decision: how the items
-compare, what is left of the baseline, and what only the caller can see, such as another start.
+A caller finds the stored transcript that the incoming one may be a version of, the *baseline*, and
+makes a `Match` of the two. The match gathers into `Facts` everything that bears on the decision:
+how the *items* (lines or messages) compare, what is left of the baseline, and what only the caller
+can see, such as a different start time. An erased item leaves a *gap*, a marker without text. An
+incoming item in the place of a gap or of an edited line is *held back*: it is not stored.
 
 `verdict` is a pure function of those facts and of the caller's `Intent`. `carry_out` asks it, and
 has a `Storer` do the writing. No caller can hand in or change a verdict, so a new rule belongs
@@ -55,7 +57,7 @@ class Intent:
     is_save: bool = False  # `conversations.save`, whose callers reuse ids such as "default"
 
     def restores(self, gap: Item) -> bool:
-        """Whether an incoming item may fill this gap. One that was forgotten never comes back."""
+        """Whether an incoming item may fill this gap. It never may if `forget` left the gap."""
         return gap.cause == DELETED and not self.is_sync
 
 
@@ -65,19 +67,19 @@ class Facts:
 
     compared: Relation  # judged by the items alone. `relation` weighs the other facts too
     found_by: Link
-    evidence: int = 0  # code points that show the two to be the same transcript
+    evidence: int = 0  # code points of matching text, which show the two to be one transcript
     holds_back: bool = False  # some incoming item stands in the place of a gap or an edited line
-    is_gone: bool = False  # the baseline is a tombstone
+    is_gone: bool = False  # the whole baseline was erased, so it has no record
     has_deleted: bool = False  # some of its gaps were left by a delete, and not by `forget`
     is_only_deleted: bool = False  # it consists of nothing but such gaps
     # The rest are only known of recordings.
     has_same_text: bool = False  # the file has the very text from which the baseline was read
     has_other_start: bool = False
-    stored_start_is_firm: bool = False  # it was no guess, nor is it the time in the file's name
+    stored_start_is_firm: bool = False  # not guessed, and not the time in the file's name
     start_was_given: bool = False  # the incoming start is the caller's, and not the file's
-    has_other_details: bool = False  # another timezone, or another voiceprint for a label
-    was_begun_empty: bool = False  # a live recorder began the baseline, and has stored no line
-    has_no_lines: bool = False  # the incoming one has none, as when that recorder starts again
+    has_other_details: bool = False  # another timezone, or a speaker's voice embedding differs
+    was_begun_empty: bool = False  # the baseline has no items yet, as when a live recording begins
+    has_no_lines: bool = False  # the incoming recording is empty, as when a live recorder restarts
 
     @property
     def is_reread(self) -> bool:
@@ -124,14 +126,15 @@ def verdict(facts: Facts | None, intent: Intent) -> Verdict:
         return Verdict.ADD
     relation, link, replace = facts.relation, facts.link, intent.replace
     if facts.is_gone and facts.is_only_deleted and not intent.is_sync:
-        return Verdict.ADD  # nothing of the baseline has to stay away
+        return Verdict.ADD  # all of it was deleted, not forgotten, so it may be stored again
     if facts.is_gone and intent.is_save and not facts.evidence and relation is not Relation.GROWN:
         return Verdict.ADD  # only the id is in common, and it may now name another chat
     match relation:
         case Relation.SAME if facts.has_deleted and not intent.is_sync:
             return Verdict.REPLACE if replace else Verdict.APPEND  # the deleted items come back
         case Relation.SAME | Relation.EARLIER:
-            # A stray copy must not replace the original just because a whole folder is replaced.
+            # Replace only a baseline found by id or path. Otherwise importing a folder with
+            # `replace` would let a stray copy overwrite the original.
             return Verdict.REPLACE if replace and link.is_name else Verdict.KEEP
         case Relation.GROWN:
             return Verdict.REPLACE if replace else Verdict.APPEND
@@ -155,7 +158,7 @@ class Baseline:
     number: int
     record: TranscriptRecord | None  # None if only gaps are left
     started_ms: int | None  # as its file has it, before any move by `edit_transcript`
-    gaps: Mapping[int, Item]  # and edited lines, by position
+    gaps: Mapping[int, Item]  # the gaps and the edited lines, by position
     items: Sequence[Item]  # in order, with the gaps among them
 
 
@@ -168,7 +171,8 @@ def read_baseline(
 ) -> Baseline:
     """Merge a transcript's `kept` lines or messages, which are by position, with its gaps.
 
-    The `incoming` items only serve to place the erasures of format 2, which left no gaps.
+    The `incoming` items only serve to work out where items were erased under version 2 of the
+    vault's file format, which stored no gaps.
     """
     gaps = gaps_of(reader, number)
     by_position = {**gaps, **kept}
@@ -214,7 +218,7 @@ class Match:
         return cls(baseline, incoming, comparison, facts)
 
     def is_exactly(self, relation: Relation) -> bool:
-        """Whether the two relate so, and the items that both have agree in every detail."""
+        """Whether the match has this `relation`, and the shared items agree in every detail."""
         facts = self.facts
         return facts.relation is relation and self.comparison.is_exact and not facts.is_reread
 
@@ -230,13 +234,13 @@ class Storer(Protocol):
     """Writes one incoming recording or chat as `carry_out` directs, and decides nothing."""
 
     def name(self, baseline: Baseline) -> str:
-        """Say what a conflict's message calls the baseline."""
+        """Return the name by which a `ConflictError` refers to the baseline."""
 
     def add(self) -> None:
         """Store the transcript whole."""
 
     def describe(self, baseline: Baseline) -> None:
-        """Give the baseline the details, such as tags, that it takes even if no item is new."""
+        """Update the baseline's details, such as tags. This is called even if no item is new."""
 
     def append(self, indexes: Sequence[int]) -> bool:
         """Put these incoming items after the stored ones, or return False to get a `rewrite`."""
@@ -292,7 +296,9 @@ def _lay_out(match: Match, intent: Intent) -> Layout:
         alignment = align(unedited, match.incoming)
     layout: list[int | Item] = []
     continuing = alignment.continuing if intent.is_save else set()
-    after_gaps: list[int] = []  # the continuing items, and any that follow them
+    # A program that drops an erased message from its history puts its next message in that place.
+    # Such `continuing` items are new, so they and any that follow them go after the gaps.
+    after_gaps: list[int] = []
     for old, index in alignment.pairs:
         if index is not None and old and index in continuing and not intent.restores(old):
             after_gaps.append(index)

@@ -11,8 +11,8 @@ that every character begins some word: 预算表 gives 预算, 算表 and 表.
 
 An *identifier* is made of several words, as a name in code, a path or a version is. Besides those
 words, the index has each identifier in one spelling: its *pieces* between underscores. So
-`computeInvoiceTotal` and `compute_invoice_total` are both `_compute_invoice_total_`. What people
-type of it, such as `invoiceTotal`, is then a substring of that: `_invoice_total_`.
+`computeInvoiceTotal` and `compute_invoice_total` are both `_compute_invoice_total_`. A query for
+part of the name, such as `invoiceTotal`, is spelled `_invoice_total_`, and is found as a substring.
 
 Stored indexes depend on these rules. After changing one, raise `inverted_index.index_version`.
 """
@@ -39,7 +39,7 @@ UNSPACED_RANGES = [
     ("\U00020000", "\U0003ffff"),  # rarer Chinese characters
 ]
 UNSPACED = f"[{''.join(map('-'.join, UNSPACED_RANGES))}]"  # a class, for patterns
-LONGEST_WORD = 100  # code points. A longer one counts as its beginning, and as `TOO_LONG`
+LONGEST_WORD = 100  # code points. A longer word is indexed truncated, and also as `TOO_LONG`
 TOO_LONG = "*long"
 _AT_A_TIME = 2**18  # code points of a huge text that are split into words at once
 
@@ -65,7 +65,7 @@ class _Spelling(dict[int, str]):
         letter = chr(code)
         category = unicodedata.category(letter)
         if category == "Cc" and not letter.isspace():
-            spelled = ""  # as `clean` leaves it out
+            spelled = ""  # a control character, which `_core.text.clean` also drops
         elif category in ("So", "Sc") and letter > "\x7f" and letter != "\ufffd":
             spelled = f" {letter} "  # an emoji or a currency sign is a word by itself
         elif category[0] not in "LMN":  # not a letter, a combining mark or a number
@@ -73,7 +73,7 @@ class _Spelling(dict[int, str]):
         elif is_unspaced(letter):
             spelled = _simplified().get(letter, letter)
         elif letter == "й":
-            spelled = letter  # a letter of its own, by which Russian endings are told
+            spelled = letter  # not reduced to и, since Russian word endings differ by it
         else:
             bare = _ACCENT.sub("", unicodedata.normalize("NFD", letter))
             spelled = unicodedata.normalize("NFC", bare).translate(_BARE)
@@ -178,7 +178,7 @@ def vocabularies_of(words: list[str]) -> dict[Vocabulary, list[str]]:
 
 
 def is_listed(word: str) -> bool:
-    """Whether it is an ordinary word of 2 to 30 letters, as forms and similar words must be."""
+    """Whether the word belongs in the `listed` vocabulary: an ordinary word of 2 to 30 letters."""
     return bool(_LISTED.match(word))
 
 

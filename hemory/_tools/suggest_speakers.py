@@ -1,4 +1,7 @@
-"""`suggest_speakers`: voices and people that seem to be one, as a few quick questions.
+"""`suggest_speakers`: pairs that seem to be the same speaker, for the user to confirm.
+
+A *voice* is a set of speaker labels across recordings. It is *unidentified* until `label_speaker`
+assigns it to a *person*, who has a name.
 
 The evidence is of two kinds: voices whose embeddings are similar, and people whose names are alike.
 Both come with a *confidence* on one scale (the stored field is `sureness`), by which the pairs are
@@ -115,7 +118,7 @@ def suggest_speakers(
         vault: The vault to read.
         speaker: Only suggestions about this person: an id, a name or a display name.
         limit: The most suggestions on a page: 10 by default, and 50 at most.
-        after: The cursor in the header of the page before. It carries the speaker.
+        after: The cursor in the header of the page before. It remembers the `speaker` filter.
 
     Returns:
         A page of text, which `hemory.parse.suggest_speakers` reads, or one row,
@@ -167,8 +170,9 @@ def _pairs(
 ) -> Iterator[_Pair]:
     """Give each pair of sides once, with its most confident evidence.
 
-    `name_pairs` has the older person, the newer person and the confidence of each pair of like
-    names. A similarity is between two voices, and counts for their people if they have any.
+    `name_pairs` has the older person, the newer person and the confidence of each pair of similar
+    names. A similarity is between two voices. A voice that is assigned to a person is replaced by
+    that person in the pair.
     """
     # A voice without lines is kept only if it was named or dismissed, so every unidentified voice
     # has a line to quote.

@@ -1,8 +1,10 @@
 """The tools as objects: `Tool`, `Toolkit`, and `transcript_search_tool` for any store of chats.
 
 A `Tool` parses a model's arguments, passes them to its `Handler`, and turns exceptions into error
-results. `OnVault` is the handler for a declared tool: it finds the vault, adds the host's options
-and approval callback, and hides credentials. A `Toolkit` holds the tools of one vault by name.
+results. `OnVault` is the handler for a declared tool: it finds the vault (the store of
+transcripts), adds the toolkit's options and approval callback, and hides credentials. A `Toolkit`
+holds the tools of one vault by name. A change's *impact* is the sentence that describes it to the
+person who must approve it.
 
 The work of a call is written once, as `Steps`: a generator that yields whatever must be awaited.
 `call` drives it with `run_sync`, and `acall` with `run_async`. The adapters in
@@ -132,7 +134,7 @@ class Tool:
             arguments: What the model sent, as a mapping or as JSON text.
             approve: A callback that is given the impact of a change that needs confirmation, and
                 returns True to allow it. If the toolkit has its own, both must agree.
-            context: What the toolkit's function is given to find the vault, if it has one.
+            context: If the toolkit's `vault` is a function, the argument that it is called with.
 
         Returns:
             The answer. Bad arguments and storage faults are results with `is_error` too.
@@ -200,7 +202,7 @@ def answer_to(tool: Tool, arguments: Arguments) -> Answer:
 
 
 def call_for(tool: Tool, arguments: Arguments, caller: Caller) -> ToolResult:
-    """Do what `Tool.call` does, for an adapter that has more to say about the caller."""
+    """Do what `Tool.call` does, for an adapter that builds its own `Caller`."""
     return result_of(run_sync(tool._steps(arguments, caller)))
 
 
@@ -279,7 +281,8 @@ class OnVault:
         if self.approve is not None:
             caller = evolve(caller, approvers=[*caller.approvers, self.approve])
         if self.hides_credentials and self.declared.is_specified:
-            vault = RedactedVault(vault)  # the tools beyond the specification do this themselves
+            # Only the eight tools of docs/specification.md need this. The others redact themselves.
+            vault = RedactedVault(vault)
         while True:
             answer = yield from self.declared.run(vault, given, options, caller)
             if self.hides_credentials and not self.declared.read_only:
@@ -340,25 +343,26 @@ class Toolkit:
     `call`. Every adapter in `hemory.integrations` takes a toolkit.
 
     Args:
-        vault: The vault that the tools work on, or a function that finds it for each call. That
-            is given the call's `context`, and may be async under `acall`. If it raises, the call is
-            answered with `vault_unavailable`.
+        vault: The vault that the tools work on, or a function that finds it for each call. The
+            function is given the call's `context`, and may be async under `acall`. If it raises,
+            the call is answered with `vault_unavailable`.
         read_only: Whether to withhold the tools that write.
         approve: A callback that decides about each change that needs confirmation. It is given the
             impact as a sentence, and only True allows the change. Without one, a model's
             `confirm=true` is enough.
         scan_limit: The most lines that one page of `search_memory` examines.
         page_chars: The size of a page of `search_memory`, in code points. `find_passages` and
-            `read_transcript` use it if it is below their own.
+            `read_transcript` use it if it is smaller than their own page size.
         max_results: The most rows of `transcript_search`.
         snippet_chars: The length of a snippet of `transcript_search`, in code points.
         unicode_case: Whether `transcript_search` ignores case in every script. It does by default,
             unless `tools` is `"specified"`.
-        skip_own_calls: Whether `transcript_search` leaves out its own calls and their results. The
-            default is likewise.
-        tools: Which tools to offer: `"all"`, a list of names, `"questions"` for the three that
-            answer questions, or `"specified"` for the specification's eight, just as it has them.
-            Only those show stored credentials, and hemory's own answers in a saved chat.
+        skip_own_calls: Whether `transcript_search` leaves out its own calls and their results. It
+            does by default, unless `tools` is `"specified"`.
+        tools: Which tools to offer: `"all"`, a list of names, `"questions"` for `find_passages`,
+            `list_transcripts` and `read_transcript`, or `"specified"` for the eight tools of
+            hemory's specification, exactly as specified. Only with `"specified"` do the tools show
+            stored credentials, and earlier output of hemory's tools inside a saved chat.
 
     Raises:
         InvalidInputError: One of the sizes is not an integer of 1 or more, or a tool is unknown.
@@ -378,7 +382,7 @@ class Toolkit:
         skip_own_calls: bool | None = None,
         tools: str | Iterable[str] | None = "all",
     ) -> None:
-        is_improved = tools != "specified"  # which keeps to the specification to the letter
+        is_improved = tools != "specified"  # "specified" follows the specification exactly
         options = {
             "scan_limit": positive(scan_limit, "scan_limit"),
             "page_chars": positive(page_chars, "page_chars"),
@@ -418,7 +422,7 @@ class Toolkit:
         Args:
             name: The tool's name.
             arguments: What the model sent, as a mapping or as JSON text.
-            context: What the toolkit's function is given to find the vault, if it has one.
+            context: If the toolkit's `vault` is a function, the argument that it is called with.
 
         Returns:
             The answer. An unknown name, a bad argument and a storage fault are all results with
@@ -499,8 +503,8 @@ def transcript_search_tool(
 ) -> Tool:
     """Build `transcript_search` as a `Tool` of its own, over any store of chats.
 
-    It reads its arguments as strictly as the tool's other ports do, so a `limit` of null or "5" is
-    an error here, though not in a `Toolkit`.
+    It reads its arguments as strictly as other implementations of `transcript_search` do, so a
+    `limit` of null or "5" is an error here, though not in a `Toolkit`.
 
     Args:
         store: A vault, or any `ConversationStore`. An async store needs the tool's `acall`.

@@ -6,7 +6,7 @@
 Messages are taken only from `response_item` rows, since `event_msg` rows repeat them. Codex calls a
 conversation a thread, and a prompt with all the work that answers it a turn. A forked thread begins
 with copies of its parent's messages. Those have no ids, so a copy is recognised by the id of its
-turn and its position in that turn.
+turn and its position in that turn. Hemory's `Turn`, by contrast, is a single message.
 """
 
 import json
@@ -106,10 +106,11 @@ class Reader(LogReader):
         return self.turn(said["role"], said["content"], f"{key} {self.turn_id}", [key])
 
     def _counted(self, kind: str, role: str, blocks: list[Block]) -> list[Turn]:
-        """Make the turn of an item without an id, whose shared key is its position in Codex's turn.
+        """Make the `Turn` of an item without an id, with a key by which a fork's copy is found.
 
-        A fork gives its copies new times, but keeps their positions. Without a turn id, the
-        position is in the whole family of threads, where another message may have it too.
+        The key is the item's position in Codex's turn, since a fork keeps positions but not times.
+        Without a turn id, it is `family` and the position in the thread. That key is not unique: a
+        related thread may have a different message at the same position.
         """
         position = self.counts.get(kind, 0)
         turns = self.turn(role, blocks, None, [f"{self.turn_id or self.family} {kind} {position}"])
