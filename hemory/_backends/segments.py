@@ -2,6 +2,7 @@
 
 Read `inverted_index` first: it has a worked example, and decides when segments are made or merged.
 
+A *document* is a block of up to 32 transcript lines, one chat message, a title or a summary.
 A *segment* is a sorted list of words, each with its *postings*: a string with one character, or
 *code*, for each line that holds the word. The code is the number of that line's document within
 its *shard*, a run of 32,768 document numbers. All documents of a segment are in one shard.
@@ -9,7 +10,8 @@ its *shard*, a run of 32,768 document numbers. All documents of a segment are in
 Every row is in a `BlobStore`. A segment's rows are numbered from `serial << 24`:
 
     0      the `Directory`, as JSON: the first word and the size of each page
-    1-3    the three vocabularies: just the words, one to a line, for searching inside words
+    1-3    the vocabularies, for substring search: just the words, one to a line. Row 1 has the
+           ordinary words, row 2 the identifiers and row 3 the others
     4...   the pages
 
 A page has its words in UTF-8, one to a line, then a NUL, and then their postings in UTF-16 with a
@@ -61,7 +63,7 @@ class BlobStore(Protocol):
 
 
 class Segment(NamedTuple):
-    """A segment's entry in the index's catalogue."""
+    """A segment's entry in the catalogue, which is row 0 of the blob store and lists them all."""
 
     serial: int  # says where its rows are
     shard: int
@@ -97,7 +99,7 @@ class Directory(NamedTuple):
         return [page for page in range(first, stop) if self.sizes[page]]
 
     def least_postings(self, low: str, high: str) -> int:
-        """Estimate a range's postings without reading it, from the words that fill a page alone."""
+        """Give a rough minimum of the postings in a range of words: its oversized pages' sizes."""
         sizes = self.sizes[bisect_left(self.first_words, low) : bisect_left(self.first_words, high)]
         return sum(size for size in sizes if size > _PAGE_SIZE)
 
@@ -137,7 +139,7 @@ def _fetch_cached(
         for row in missing:
             body = rows.get(row, b"")
             found[row] = parse(body) if parse else body
-            # An estimate: an overhead for the entry, and Python's objects are larger than JSON.
+            # Estimate the memory: 500 bytes per entry, and parsed JSON takes 6 times its text.
             size = 500 + len(body) * (6 if parse else 1)
             if _CACHE.size + size > _CACHE_BYTES:
                 clear_cache()
@@ -312,10 +314,12 @@ SHARD_SIZE = 2**15  # so that a code is one unit of UTF-16, and is below the sur
 _ROW_SIZE = 2**10  # documents
 _ROWS_A_SHARD = SHARD_SIZE // _ROW_SIZE
 _FIRST_ROW = 1  # in the blob store, where row 0 is the catalogue
-_FEW = 100  # postings. For fewer, it pays to work out which rows of a shard they need
+_FEW = 100  # postings. With fewer, `shards_for` reads only the rows needed, not the whole shard
 
 Postings = list[tuple[int, str]]  # a word's postings from each segment: the shard and the codes
-DocumentKey = tuple[int, int | None]  # a document's chunk, and its period if it is a block of lines
+# A document's chunk id, and its period (a slot of 4.7 hours) if it is a block of lines. A *chunk*
+# is what a search returns: 32 consecutive lines of a recording, a message, a title or a summary.
+DocumentKey = tuple[int, int | None]
 
 
 class Shard:
@@ -384,7 +388,7 @@ class Numbering:
                 continue
             for at, chunk in enumerate(shard.chunks[part], part.start):
                 if chunk in chunks:
-                    # Only a block has its tag in its key.
+                    # A block's key is `(chunk, tag)`. Any other document's is `(chunk, None)`.
                     for key in (chunk, shard.tags[at]), (chunk, None):
                         if key in keys:
                             found[key] = row // _ROWS_A_SHARD * SHARD_SIZE + at

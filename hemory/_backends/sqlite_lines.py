@@ -9,10 +9,11 @@ highest key without reading its text. `blocks.py` has the details.
 The table `counts` has the number of lines in each period (level 0), and in each *coarse bucket* of
 128 periods. A count adds up the earlier coarse buckets, at most 127 periods, and a period's blocks.
 
-**Rollups** say how much a voice spoke without reading its lines. For each voice, recording and
-period, a row of `talk` counts the lines, and rows of `samples` point to the longest. `totals` adds
-up `talk` for each voice. A window of time uses the rollups that lie wholly inside it. Where its
-start or end cuts through a rollup, the lines themselves are read, and those are its *edge lines*.
+A *voice* is a speaker who can be recognised across recordings. **Rollups** say how much a voice
+spoke without reading its lines. For each voice, recording and period, a row of `talk` counts the
+lines, and rows of `samples` point to the longest. `totals` adds up `talk` for each voice. A query
+over a window of time uses the rollups that lie wholly inside the window. If a rollup lies only
+partly inside, its lines in the window are read from the blocks. These are the *edge lines*.
 
 A `+` before a column's name keeps SQLite from using an index on that column.
 """
@@ -102,8 +103,9 @@ def walk(
 ) -> Generator[Block, None, None]:
     """Give the blocks that may have a selected line, in order of the key at which each begins.
 
-    SQLite gives them by id, and so by period. Blocks overlap only within a period, so each period's
-    are sorted here. A page therefore costs the blocks that it shows, and one period's list of them.
+    SQLite returns blocks by id, and so by period. Blocks overlap only within a period, so they are
+    sorted here one period at a time. A caller that stops early thus reads only the blocks that it
+    takes, and the query's rows for the rest of that period.
     """
     conditions = f"{HIGHEST_KEY} >= (?, ?, ?) AND {LOWEST_KEY} < (?, ?, ?) AND id BETWEEN ? AND ?"
     low, high = id_range(*period_range(selection))
@@ -114,7 +116,7 @@ def walk(
         low, high = max(low, first or 0), min(high, last or -1)
     has_keyword, patterns = keyword_condition(keywords)
     begins = "-last_ms, -recording, -last_position" if reverse else LOWEST_KEY.strip("()")
-    # A query that has to read the text anyway gives the whole block, and any other just its id.
+    # Matching keywords reads the text anyway, so select whole blocks then. Otherwise select ids.
     columns, table = (COLUMNS, "blocks") if keywords else ("id", "extents")
     sql = (
         f"SELECT {begins}, {columns} FROM {table} WHERE {has_keyword} AND {conditions}"
@@ -193,8 +195,8 @@ def key_at(db: Connection, index: int) -> LineKey:
     extents = [(row[:3], row[3:6], row[6]) for row in rows]
     lowest = sorted((low_key, count) for low_key, _, count in extents)
     highest = sorted((high_key, count) for _, high_key, count in extents)
-    # The line is no earlier than if every block's lines came at its start, and no later than if
-    # they all came at its end. Only the blocks that reach between those keys need reading.
+    # Bound the wanted key: `earliest` assumes that all lines of a block have the block's lowest
+    # key, and `latest` that they have its highest. Only blocks that overlap that range are read.
     earliest, latest = _locate(lowest, index)[0], _locate(highest, index)[0]
     index -= sum(count for key, count in highest if key < earliest)
     around = f"id BETWEEN ? AND ? AND {LOWEST_KEY} <= (?, ?, ?) AND {HIGHEST_KEY} >= (?, ?, ?)"
@@ -203,7 +205,7 @@ def key_at(db: Connection, index: int) -> LineKey:
 
 
 def _bucket_holding(db: Connection, level: int, first_bucket: int, index: int) -> tuple[int, int]:
-    """Find the bucket of the line `index` lines into `first_bucket`, and its index there."""
+    """Skip `index` lines, starting at `first_bucket`. Give the next line's bucket and offset."""
     most = -1 if level else 1 << COARSE_BUCKET_BITS  # -1 is no limit
     rows = db.execute(
         "SELECT bucket, line_count FROM counts WHERE level = ? AND bucket >= ?"
@@ -255,11 +257,12 @@ def add_rollups(
 ) -> None:
     """Add the rollups and samples of new lines of one recording, and update `totals`.
 
-    With `has_earlier`, the recording may have samples already, so only the longest are then kept.
+    Pass `has_earlier` if the recording may have samples already. Each rollup's old and new samples
+    are then trimmed to the longest `SAMPLE_SIZE`.
     """
     names = ("voice", "period", "recording", "lines", "first", "last")
     rows = [dict(zip(names, rollup, strict=True)) for rollup in rollups]
-    # A voice has a rollup for each period, and only one of them counts the recording in `totals`.
+    # A voice has one rollup per period. Only one of them may add 1 to `totals.recordings`.
     one_of_each = {each["voice"]: each for each in rows}
     db.executemany(
         "INSERT INTO totals VALUES (:voice, :lines, :counts AND NOT EXISTS (SELECT 1 FROM talk"
@@ -430,5 +433,6 @@ class VoiceQueries:
 def _chosen(selection: Selection) -> str:
     """Write the condition that a row has one of the selection's voices, recording and periods."""
     recording = "" if selection.recording is None else f" AND recording = {selection.recording:d}"
-    # SQLite will not use a named index for a condition that it can see is false.
+    # Without voices, write `IN (0)`, which matches no row. SQLite can see that `IN ()` is false,
+    # and would then refuse the query's `INDEXED BY`.
     return f"voice IN {listed(selection.voices or [0])} AND {periods(selection)}{recording}"

@@ -32,7 +32,7 @@ from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.queries import read_settings
 from hemory._storage.transactions import PAUSE_SECONDS
 
-_WIPE_RETRY_SECONDS = 60.0  # after a failed try by `_try_wiping`
+_WIPE_RETRY_SECONDS = 60.0  # how long `_try_wiping` skips the wipe after a failure
 
 
 class SQLiteVault:
@@ -113,7 +113,8 @@ class SQLiteVault:
                     writer.finish()
                 if writer.has_erased:
                     sqlite_connections.schedule_wipe(db, sqlite_connections.REWRITE)
-        except NotFoundError:  # as when a deletion is repeated because its wipe failed
+        except NotFoundError:
+            # A deletion that is retried after its wipe failed finds nothing, but must still wipe.
             if is_wipe_pending and writer.is_erasing:
                 self._wipe(sqlite_connections.LOCK_WAIT_SECONDS)
             raise
@@ -131,7 +132,7 @@ class SQLiteVault:
         Raises:
             VaultError: The file cannot be read at all.
         """
-        from hemory._backends.sqlite_check import problems  # which no other call has to load
+        from hemory._backends.sqlite_check import problems  # lazy: only `check` needs it
 
         with self._transaction(write=False) as db:
             return problems(db)
@@ -196,7 +197,7 @@ class SQLiteVault:
         return f"SQLiteVault({str(self._path)!r}, read_only={self._read_only})"
 
     def _prepare_file(self) -> None:
-        """Make sure that the file is a whole vault, and give it a log if it is to be written."""
+        """Check that the file is a whole vault. Unless read-only, turn on its write-ahead log."""
         path = self._path
         if not self._read_only:
             sqlite_file.create_if_missing(path)
@@ -245,7 +246,7 @@ class SQLiteVault:
     def _try_wiping(self) -> None:
         """Finish a pending wipe for a call that erases nothing, and so must not wait or fail.
 
-        A failure is not repeated for a while, since on a full disk each try costs a `VACUUM`.
+        After a failure, calls skip the wipe for a minute: on a full disk each try costs a `VACUUM`.
         """
         if time.monotonic() >= self._next_wipe_try:
             try:
@@ -256,7 +257,7 @@ class SQLiteVault:
 
     @transactional
     def _transaction(self, *, write: bool) -> Iterator[VaultConnection]:
-        """Open a transaction in which the file has the current format, or appears to."""
+        """Open a transaction. If the file has an older format, views make it look current."""
         if write and self._read_only:
             raise ReadOnlyError("the vault is open for reading only, so nothing can be changed")
         with self._pool.transaction(write=write) as db:

@@ -1,13 +1,17 @@
 """How incoming items relate to stored ones. This module reports, and `verdict` decides.
 
-Leave the gaps out of the stored items (`ours`), and what stands in their places out of the incoming
-ones (`theirs`). If one side then says just what the other begins with, it is a *state* of the
-other: the same, earlier or grown. But a gap fits nearly anything, and many transcripts open alike.
-So that counts only with enough *evidence*: text that agrees and is no system prompt or greeting, or
-erased text whose hash is found again. The weaker the `Link`, the more evidence it takes.
+An *item* is a line or a message. A *gap* is the placeholder of a stored item that was erased or
+edited. An incoming item in a gap's position is *held* back, so that an import cannot undo the
+erasure or edit. `ours` is the stored items without gaps, and `theirs` the incoming items not held.
 
-If neither side begins with the other, the incoming transcript is an edited copy or another one,
-according to how much the two share.
+If one of these lists is a prefix of the other, the incoming transcript is the same as the stored
+one, an earlier version or a grown one. But a gap matches nearly anything, and many transcripts open
+alike. So a prefix counts only with enough *evidence*: matching text other than system prompts and
+greetings, or incoming text that has the hash of erased text. The weaker the `Link`, the more
+evidence is needed.
+
+If neither side begins with the other, the incoming transcript is an edited copy or a different
+transcript, according to how much the two share.
 """
 
 import re
@@ -28,7 +32,7 @@ from hemory._reconciling.gaps import (
     words_in,
 )
 
-_ENOUGH_TO_ADD_TO = 16  # code points of evidence, where nothing would be held back
+_ENOUGH_TO_ADD_TO = 16  # code points of evidence needed if no item is held, or for `Link.START`
 _PHRASE_WORDS = 3  # in the phrases by which the wording of two transcripts is compared
 
 
@@ -86,7 +90,7 @@ def compare(
     )
     if link.is_name and _is_touched_up(ours, theirs, relation, file_text):
         return Comparison(Relation.EDITED, alignment, evidence)
-    if held:  # a mistake would lose new words or bring back erased ones, so doubt is reported
+    if held:  # a wrong guess would lose new words or restore erased ones, so UNSURE is allowed
         is_shown = evidence >= {Link.PATH: 1, Link.START: _ENOUGH_TO_ADD_TO}.get(link, SHORTEST_RUN)
         otherwise = Relation.UNSURE if evidence or link is not Link.NONE else Relation.OTHER
     else:
@@ -107,8 +111,8 @@ def _extent(ours: Sequence[Item], theirs: Sequence[Item], file_text: str) -> Rel
     elif not is_speech:
         return None
     else:
-        # Formats differ in where lines end, and readers in whether they take a speaker's name for
-        # speech. So each side is compared as one string of letters, without the names.
+        # Formats break lines in different places, and some parsers leave a speaker's name in the
+        # text. So each side is compared as one string of letters, without the names.
         names = sorted({letters_of(item.speaker) for item in (*ours, *theirs)}, key=len)
         old, new = ([_after_any_name(item, names) for item in side] for side in (ours, theirs))
         if "".join(old) == "".join(new):
@@ -128,7 +132,7 @@ def _extent(ours: Sequence[Item], theirs: Sequence[Item], file_text: str) -> Rel
 
 
 def _after_any_name(item: Item, names: Sequence[str]) -> str:
-    """Give a line's letters, less the longest name that they begin with. `names` go by length."""
+    """Give a line's letters without the longest leading name. `names` must be shortest first."""
     letters = letters_of(item.text)
     name = next((each for each in reversed(names) if letters.startswith(each)), "")
     return letters[len(name) :]
@@ -144,7 +148,7 @@ def _breaks_off(shorter: Sequence[str], longer: Sequence[str], items: Sequence[I
     if "".join(longer).startswith(beginning):
         return True
     for whole in range(max(0, len(shorter) - 1), min(len(shorter) + 1, len(longer))):
-        head = "".join(longer[:whole])  # the lines that the shorter side may have whole
+        head = "".join(longer[:whole])  # the lines that may come before the truncated one
         if beginning.startswith(head):
             piece, name = beginning[len(head) :], letters_of(items[whole].speaker)
             piece = re.sub(r"^[\W\d]*?<v|^[\W\d]*|[\W_]", "", piece)  # times and markup
@@ -156,9 +160,9 @@ def _breaks_off(shorter: Sequence[str], longer: Sequence[str], items: Sequence[I
 def _has_more_of_the_file(
     ours: Sequence[Item], old: Sequence[str], new: Sequence[str], file_text: str
 ) -> bool:
-    """Whether the stored lines are this same file, read by a reader that kept too much of it.
+    """Whether the stored lines are this same file, read by a parser that kept too much of it.
 
-    That reader may have taken repeated captions or notes for speech. Then each incoming line is in
+    That parser may have taken repeated captions or notes for speech. Then each incoming line is in
     the stored text, together they are over a quarter of it, and each stored word is in the file.
     """
     stream = "".join(old)
@@ -174,8 +178,8 @@ def _is_touched_up(
 ) -> bool:
     """Whether lines with the same letters differ because someone edited the file.
 
-    Renaming a speaker or mending punctuation is such an edit. But a reader may also split lines or
-    see names differently once a file is longer, and that is none.
+    Renaming a speaker or mending punctuation is such an edit. But a parser may also split lines or
+    detect names differently once a file is longer, and that does not count as an edit.
     """
     pairs = list(zip(ours, theirs, strict=False))
     if relation is not Relation.SAME and pairs and not _differ_in_punctuation(*pairs[-1]):
@@ -201,17 +205,17 @@ def _differ_in_punctuation(one: Item, other: Item) -> bool:
 def _edited_or_other(
     alignment: Alignment, stored: Sequence[Item], incoming: Sequence[Item], link: Link
 ) -> Comparison:
-    """Tell an edited copy from another transcript that has some of the same."""
+    """Decide between an edited copy and a different transcript that shares some text."""
     distinctive, pairs = set(_distinctive(incoming)), list(alignment.pairs)
     while pairs and None in pairs[-1]:  # one of the two just goes on for longer
         pairs.pop()
-    agreements: list[bool] = []  # for each pair that says anything, whether its two sides agree
+    agreements: list[bool] = []  # for each informative pair, whether its two sides agree
     size = 0  # code points that agree
     met_a_gap = agrees_past_a_gap = False
     for old, at in pairs:
         met_a_gap |= Pair(old, at).is_held
         if old and old.cause and at not in alignment.proven and at not in alignment.doubted:
-            continue  # a gap that speaks neither for nor against
+            continue  # nothing shows whether the incoming item is the one that left this gap
         if old and at is not None and (at in alignment.proven or old.text == incoming[at].text):
             if at in distinctive:
                 agreements.append(True)
@@ -222,7 +226,7 @@ def _edited_or_other(
     share = sum(agreements) / max(1, len(agreements))
     opening = [*agreements, False].index(False)  # how many agree before the first difference
     if agrees_past_a_gap and size >= SHORTEST_RUN and share > 1 / 4:
-        is_edit = True  # to store it as another would bring erased words back
+        is_edit = True  # storing it as a separate transcript would restore erased words
     elif not link.is_name:  # a shared opening alone may be a template, or a regenerated reply
         is_edit = share > 3 / 4 and size >= 2 * SHORTEST_RUN and any(agreements[opening:])
     else:

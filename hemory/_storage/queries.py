@@ -127,8 +127,9 @@ class Numbers:
         return evolve(self._stored, last_number=self._last_number, last_person=self._last_person)
 
 
-# The log of appends. A later page of a search must rank just the lines that its first page did, so
-# the cursor keeps the vault's `last_growth`, and the log says how big each transcript was then.
+# The log of appends to transcripts. Every page of a search must rank the same lines as the first
+# page. So the search's cursor keeps `last_growth`, the vault's count of appends at the first page,
+# and the log says how big each transcript was then.
 
 _REMEMBERED = 4_096  # appends. The log is a ring buffer of this many `GrowthRecord`s
 
@@ -172,5 +173,5 @@ def hex_hash(text: str) -> str:
 
 
 def lookup_key(kind: type[Record], attribute: str, value: str) -> int:
-    """Make the number of the id pointer that finds a transcript by its `id`, `path` or the like."""
+    """Make the number of the `MarkRecord` that maps an `id`, `path` or such to its transcript."""
     return hash_key(kind.__name__, attribute, value)

@@ -1,8 +1,8 @@
 """`list_transcripts`: recordings and chats on one timeline, newest first.
 
 Without keywords, the timeline is walked only as far as the page needs. With keywords, every hit in
-the vault is counted on each call, since the header gives the totals. `retrieval` uses `listed`,
-`hits_of` and `described` to give the same transcripts as values.
+the vault is counted on each call, since the header gives the totals. The module `retrieval` uses
+`listed`, `hits_of` and `described` to return the same transcripts as `Transcript` objects.
 """
 
 from bisect import bisect_right
@@ -165,7 +165,7 @@ def list_transcripts(
             )
         return page_answer(following, header, rows[:count] + last_rows, partial(record, count))
 
-    # Rows are dropped from the end until the page fits. Its cursor changes with each.
+    # Drop rows from the end until the page fits. Each try needs a new cursor, after its last row.
     pages = map(page, range(len(rows), -1, -1))
     return next(answer for answer in pages if len(answer.text) <= PAGE_CHARS)
 
@@ -242,7 +242,7 @@ class _Item(NamedTuple):
 
     transcript: TranscriptRecord
     value: Transcript
-    size: int  # its lines or messages, without gaps
+    size: int  # how many lines or messages it has, not counting erased ones
     about: Sequence[str]  # a recording's speakers, or a chat's project if it has one
 
     def row(self, clock: Localizer) -> str:

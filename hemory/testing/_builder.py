@@ -1,8 +1,11 @@
 """`VaultBuilder`: a vault from a few lines of dialogue.
 
 The builder's methods only collect a description. `fill` then stores it through the functions and
-tools that a program would use, so a built vault obeys every rule of a real one. The `who` of a line
-becomes the key of its voice, which is how the same `who` is one voice in every recording.
+tools that a program would use, so a built vault obeys every rule of a real one.
+
+A line is written `who: text`. Within a recording, each `who` gets a *label* such as `speaker_1`.
+The `who` is also stored as that label's *voiceprint*, the key that identifies a speaker across
+recordings. So the same `who` is one speaker, or *voice*, in every recording.
 """
 
 import re
@@ -33,9 +36,9 @@ from hemory._vault import Vault, set_timezone
 
 V = TypeVar("V", bound=Vault)
 
-_SECONDS_APART = 5  # from the start of one line to the next, unless that has a time
+_SECONDS_APART = 5  # between the starts of two lines, unless the second states its own time
 _SECONDS_LONG = 4  # how long each line lasts
-_USUAL_TIME = datetime(2026, 6, 1, tzinfo=UTC)  # not the present, so that a fake never varies
+_USUAL_TIME = datetime(2026, 6, 1, tzinfo=UTC)  # fixed, so that every run builds the same vault
 _ALIKE = 850, 500  # the cosine and the confidence that `alike` stores, both in thousandths
 _CLOCK = r"(?P<time>(?:[01]\d|2[0-3])(?::[0-5]\d){1,2})"
 _SAID = re.compile(rf"(?:{_CLOCK} )?(?P<who>[^:]+): (?P<text>.*)", re.DOTALL)  # 09:02 Ana: Hi.
@@ -80,8 +83,8 @@ class VaultBuilder:
 
         Args:
             id: The recording's id.
-            started_at: When it began. Without an offset, this is a local time. The day may be such
-                as `yesterday 09:00`, `3 days ago`, or `last week` for its first.
+            started_at: When it began. Without an offset, this is a local time. It may be relative,
+                as in `yesterday 09:00`, `3 days ago` or `last week` (that week's first day).
             *lines: Each is `who: text`, perhaps after a local time such as `09:02`. The same `who`
                 is the same voice in every recording, and `-` is no speaker. A line without a time
                 follows five seconds after the one before.
@@ -311,12 +314,13 @@ class VaultBuilder:
             vault.conversations.save(id, **chat)
         for id, text, first, last in self._summaries:
             where: dict[str, Any] = {"conversation_id" if id in self._chats else "recording_id": id}
-            unwrap(save_summary)(vault, text, **where, first=first, last=last)  # which raises
+            # Unwrapped, the tool raises on a refusal instead of returning the error as text.
+            unwrap(save_summary)(vault, text, **where, first=first, last=last)
         return vault
 
 
 def _apply(vault: Vault, request: Request) -> SpeakerChange:
-    """Make a tool's change, with a time in the journal that is the same on every run."""
+    """Apply a speaker tool's request, and record it in the undo history with a fixed time."""
     with vault.write() as writer:
         change = SpeakerChange(writer)
         plan = request.plan(change)

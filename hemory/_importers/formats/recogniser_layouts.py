@@ -40,9 +40,10 @@ class Layout:
     length: str = "duration"  # used if there is no end
     speaker: str = "speaker_name speaker speaker_id"
     channel: str = ""  # set only if each audio channel numbers its speakers anew
-    unit: float = 1  # of its times, in seconds. A key such as `start_ms` overrides this
-    words_overrule: bool = False  # whether a word's speaker is surer than its segment's
-    # Whether it puts spaces between words even in Chinese. If not, a space there ends a clause.
+    unit: float = 1  # seconds per unit of the reply's times. A key such as `start_ms` overrides it
+    words_overrule: bool = False  # whether a word's speaker overrides its segment's speaker
+    # Whether the recogniser puts spaces between words even in Chinese, so that they must be
+    # removed. If False, a space in Chinese text ends a clause, and is kept.
     spaces_every_word: bool = False
 
 
@@ -60,7 +61,7 @@ def _is_scribe(top: Node) -> bool:
 
 
 def _whisper(format: str, recognises: Callable[[Node], object]) -> Layout:
-    """Make a layout of the Whisper family, whose members are recognised apart but read alike."""
+    """Make a layout for a Whisper variant. The variants differ only in name and `recognises`."""
     return Layout(
         format,
         recognises,
