@@ -1,11 +1,12 @@
 """Connections to a vault's file: opening them, forking safely, the write-ahead log, and wiping.
 
 **Forks.** SQLite's locks belong to a process, and a forked child does not get them. But the child
-does get SQLite's notes on which locks are held. If a connection to a file was open at the fork,
-even a new connection in the child believes those notes and takes no locks, and commits get lost.
-So every connection is listed here. Just before a fork, new transactions are held back, those under
-way are given a few seconds to end, and all connections are closed. Parent and child then open fresh
-ones as they need them. If a connection was open even so, the child refuses to use that file.
+does get SQLite's record of which locks are held. If a connection to a file was open at the fork,
+even a new connection in the child trusts that record and takes no locks, and commits get lost.
+So `_process` lists every connection. Just before a fork, new transactions are held back by a lock
+(the *gate*), those under way are given a few seconds to end, and all connections are closed. Parent
+and child then open fresh ones as they need them. If a connection was open even so, the child
+refuses to use that file.
 
 **The log.** Commits go to the write-ahead log, and a *checkpoint* copies them into the vault's
 file. Before version 3.51.3, SQLite can lose commits if a checkpoint starts just as another
@@ -46,8 +47,8 @@ LOCK_WAIT_SECONDS = 30.0  # how long a call waits for another connection's lock
 FORK_WAIT_SECONDS = 5.0  # how long a fork waits for other threads' transactions to end
 LOG_BYTES = 16_000_000  # a log that has grown past this is cut back
 CACHE_KIB = 16_000  # each connection's cache of pages
-# SQLite itself waits only this long for a lock, and then `when_unlocked` tries again. So Ctrl-C is
-# heard, and no writer sleeps for long after the lock is free.
+# SQLite itself waits only this long for a lock, and then `when_unlocked` tries again. So Ctrl-C can
+# interrupt the wait, and no writer sleeps for long after the lock is free.
 _BUSY_TIMEOUT_SECONDS = 0.02
 _TRIM_WAIT_SECONDS = 1.0  # how long a writer waits for readers to leave a log that is too long
 
@@ -57,7 +58,8 @@ class VaultConnection(Connection):
 
     process: int  # the id of the process that opened it
     file: FileId | None
-    views: dict[int, str]  # by older format: the script that makes this file look current
+    # By older format version: the SQL that creates views of this file in the current schema.
+    views: dict[int, str]
     user: int | None = None  # the thread that is using it, or None while it waits in a pool
     log: BinaryIO | None = None  # the log that it opened, if the vault has one
     unlocked_at: tuple[int, int] | None = None  # if it takes no locks: `size_and_time` at opening
@@ -182,7 +184,8 @@ def connect(path: Path, *, read_only: bool) -> VaultConnection:
         db.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
         db.execute(f"PRAGMA journal_size_limit = {LOG_BYTES}")
         if db.unlocked_at is None:
-            with suppress(FileNotFoundError):  # SQLite keeps no locks on this one of its files
+            # Opening and closing the log is safe, since SQLite keeps no locks on that file.
+            with suppress(FileNotFoundError):
                 db.log = log_of(path).open("rb", buffering=0)
     except BaseException:
         db.close()
@@ -273,7 +276,7 @@ def trim_log(db: VaultConnection, size_before: int) -> None:
     that a reader that stays for minutes delays one write now and then, and not every write.
     """
     if (log_size(db) - 1) // LOG_BYTES > max(0, size_before - 1) // LOG_BYTES:
-        with suppress(sqlite3.OperationalError):  # the commit stands, and a later one tries again
+        with suppress(sqlite3.OperationalError):  # the commit is done; a later commit trims again
             empty_log(db, _TRIM_WAIT_SECONDS)
 
 
@@ -305,10 +308,10 @@ def pending_wipe_steps(db: Connection) -> set[str]:
 def wipe(db: VaultConnection, wait_seconds: float) -> bool:
     """Do the pending steps. Return False if a reader blocks a checkpoint for `wait_seconds`.
 
-    The caller holds the turn to write, so no other erasure can commit between two steps.
+    The caller is inside `turn_to_write`, so no other erasure can commit between two steps.
     """
     if pending_wipe_steps(db) - {CHECKPOINT}:
-        # Beside a reader that stays, VACUUM would only add a copy of the whole vault to the log.
+        # Stop if a reader blocks the checkpoint: VACUUM would only copy the vault into the log.
         if not empty_log(db, wait_seconds):
             return False
         _vacuum(db)

@@ -2,9 +2,13 @@
 
 The index has whole words, but a keyword may begin and end in the middle of one. Take "ote control
 bat". Any text that contains it has the word `control`, a word that begins with `bat`, and a word
-that ends with `ote`. The first two are ranges of the sorted index. For the third, the vocabulary is
-searched, which finds `remote` and `note`. Each of the three is a *requirement*: some ranges of
-words, one of which a document must have. So is each punctuation character of the keyword.
+that ends with `ote`. The first two are ranges of the sorted index. For the third, the list of all
+indexed words (the *vocabulary*) is searched, which finds `remote` and `note`. Each of the three is
+a *requirement*: some ranges of words, one of which a document must have. So is each punctuation
+character of the keyword.
+
+A *document* here is a chat message, or a *block* of up to 32 lines of a recording. A word's
+*postings* name the document of each line that has the word. See `inverted_index` for an example.
 
 The index only rules documents out, and the caller reads the rest to be sure. So a requirement that
 would cost more to look up than it saves is simply left out.
@@ -30,8 +34,9 @@ from hemory._search.words import LONGEST_WORD, TOO_LONG, is_unspaced, pairs_in, 
 _MOST_REQUIREMENTS = 6  # for one keyword
 _MOST_WORDS, _MOST_PAGES = 2_000, 500  # to look up for one requirement
 _MOST_CANDIDATES = 5 * _MOST_WORDS  # words taken from the vocabularies, before they are sifted
-_FEW = 200  # postings. For fewer, searching a string for each is quicker than making a set
-_WORTH_COMPARING = 200  # skip a requirement with over this many postings for each one that is left
+_FEW = 200  # with fewer postings, `_in_both` scans a string, which is quicker than making a set
+# Skip a requirement that has over this many times as many postings as the intersection so far.
+_WORTH_COMPARING = 200
 
 Requirement = list[Range]
 
@@ -39,10 +44,11 @@ Requirement = list[Range]
 def documents_holding(
     index: IndexReader, needles: Sequence[str], most: float = inf, *, reverse: bool = False
 ) -> Iterable[tuple[int, int]] | None:
-    """Give the chunk and the tag of each block or message that may contain any folded keyword.
+    """Give `(chunk, tag)` for each document that may contain any of the case-folded `needles`.
 
-    They are sorted by tag, which for blocks is the order of time. Give None if the index cannot
-    help, or if a keyword may be in over `most` lines and so is quicker to find by reading.
+    `chunk` is the id of a message or a run of 32 lines. The results are sorted by `tag`, which is a
+    block's period of time or a message's flags. Give None if the index cannot help, or if a keyword
+    may be in over `most` lines and so is quicker to find by reading.
     """
     by_needle = [_requirements_of(index, needle, most) for needle in needles]
     if not all(by_needle):
@@ -135,7 +141,7 @@ def _look_up(index: IndexReader, requirements: Sequence[Requirement]) -> list[Po
 
 
 def _is_too_costly(index: IndexReader, ranges: Requirement, most: float) -> bool:
-    """Whether the directories show that a requirement has over `most` lines, or too many pages."""
+    """Whether the index's lists of pages show over `most` lines, or too many pages to read."""
     directories = index.directories()
     if sum(each.least_postings(*bounds) for each in directories for bounds in ranges) > most:
         return True
@@ -145,7 +151,10 @@ def _is_too_costly(index: IndexReader, ranges: Requirement, most: float) -> bool
 
 
 def _exactly(word: str) -> Range:
-    """Give the range that has just this word, with or without the `UNSHOWN` suffix."""
+    """Give the range that has just this word, with or without the `UNSHOWN` suffix.
+
+    That suffix marks a word in a part of a message that no tool shows, such as a tool call's id.
+    """
     return word, word + chr(ord(UNSHOWN) + 1)
 
 

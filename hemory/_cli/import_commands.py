@@ -200,7 +200,7 @@ def import_options(vault: Vault, options: Namespace) -> Options:
 
 
 def _expanded(given: Path) -> list[Path]:
-    """Expand a pattern such as `*.txt` that the shell passed on, as those of Windows do."""
+    """Expand a pattern such as `*.txt`, since Windows shells pass patterns on unexpanded."""
     if os.path.lexists(given) or "\0" in str(given):
         return [given]
     pattern = os.path.expanduser(given)
@@ -225,7 +225,7 @@ def run_sync(options: Namespace) -> int:
         _report_sync(report)
         while options.watch:
             time.sleep(_WATCH_SECONDS)
-            # Look for agents' folders again, since an agent makes its own when it is first run.
+            # Look for agents' folders again, since an agent creates its folder on its first run.
             report = _sync(syncer, places if folders else folders_to_sync(None))
             if report.failures or any(map(changes_of, report.imports)):
                 _report_sync(report)

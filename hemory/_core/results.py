@@ -20,11 +20,13 @@ class LoadReport:
             `append_lines`.
         lines_added: How many lines this call stored.
         lines_dropped: How many were left out because they had no words.
-        lines_held_back: How many were left out because they have been erased or edited here.
-        people_created: The `speaker_id` of each person whom `names` created.
-        names_not_applied: The names, by label, that would have overridden an earlier decision.
+        lines_held_back: How many were left out because the vault's copy was erased or edited.
+        people_created: The `speaker_id` of each person created for a name in `Recording.names`.
+        names_not_applied: The names that were ignored because the speaker had already been
+            identified or dismissed. The keys are labels: a recording's own names for its speakers,
+            such as `speaker_1`.
         voices_reset: In a replacement, the labels that now speak at other times, and so were given
-            a new voice.
+            a new voice. A voice links one speaker's labels across recordings.
         voiceprints_unusable: The labels whose vector was empty, all zeros or not finite. They were
             stored without a voice.
     """
@@ -75,13 +77,13 @@ class ImportReport:
         format: The format in which it was read, such as `vtt`.
         encoding: The encoding in which it was read.
         recordings: A report for each recording in it.
-        conversations: The status of each conversation in it, by id, in the words of `LoadReport`.
+        conversations: The status of each conversation in it, by id. See `LoadReport.status`.
         skipped: A sentence for each part of the file that was left out.
         guessed: A sentence for each thing that the file did not say, with what was assumed.
         warnings: A sentence for each thing that a person should check.
         redacted: How many credentials of each kind were taken out of what was stored.
-        held_back: How many lines and messages were left out because they have been erased or
-            edited here.
+        held_back: How many lines and messages were left out because the vault's copy was erased or
+            edited.
     """
 
     path: str
@@ -120,8 +122,8 @@ class ForgetReport:
         messages: How many messages.
         recordings: The ids of the recordings that it touches.
         conversations: The ids of the conversations that it touches.
-        people: The `speaker_id` of each person whose notes it touches, or their earlier notes in
-            the journal.
+        people: The `speaker_id` of each person whose notes it touches, including earlier notes in
+            the journal: the undo history of changes to speakers.
         summaries: How many summaries.
     """
 
@@ -150,8 +152,8 @@ class Change:
     undone: bool
 
 
-# What `get_passages`, `get_transcripts` and `get_summaries` return. Credentials are hidden, as on a
-# tool's page.
+# What `get_passages`, `get_transcripts` and `get_summaries` return. Credentials are hidden, as in
+# the tools' output.
 
 
 @frozen(kw_only=True)
@@ -170,7 +172,7 @@ class Transcript:
         ended_at: When it ended, likewise.
         size: How many lines or messages it has had, erased ones included. This is the `at` of its
             next append.
-        speakers: The names of the people who speak in a recording, as they first do.
+        speakers: The names of the people who speak in a recording, in order of first speaking.
         hits: How many of its lines or messages hold a keyword, or None if none was given.
     """
 
@@ -198,7 +200,7 @@ class PassageLine:
         speaker: The name of the person who said it, or None if that is not known or it is a
             message.
         role: A message's role, or None in a recording.
-        text: All its words, even where a page would cut them.
+        text: All its words, even where a tool's output would truncate them.
     """
 
     number: int
@@ -217,7 +219,8 @@ class Summary:
         first: The number of the first of them, or None if it is about the whole transcript.
         last: The number of the last of them, likewise.
         text: Its words.
-        outdated: Whether one of its lines has changed since, or the whole has grown.
+        outdated: Whether one of its lines has changed since it was written or, for a summary of
+            the whole transcript, the transcript has grown.
     """
 
     first: int | None
@@ -234,7 +237,7 @@ class Passage:
         transcript: Where they are.
         score: How well they match. It compares passages for one question only.
         lines: The lines, in order.
-        summaries: Those about these lines that match the question.
+        summaries: The summaries that cover these lines and match the question.
     """
 
     transcript: Transcript

@@ -71,11 +71,11 @@ class FileImport:
         self._redactions: Counter[str] = Counter()
         self._held_back = 0
         self._transcripts_seen: set[object] = set()  # counted only if the caller gave an id
-        self._new_ids: dict[str, str] = {}  # with `as_new`, the id to store under, by a log's own
+        self._new_ids: dict[str, str] = {}  # with `as_new`: a log's id -> the id to store it under
 
     @contextmanager
     def naming_errors(self) -> Iterator[None]:
-        """Put the file's name before any error's message, and make an `OSError` one of ours."""
+        """Prefix errors with the file's name, and turn an `OSError` into `InvalidInputError`."""
         try:
             yield
         except OSError as error:
@@ -84,13 +84,13 @@ class FileImport:
             raise type(error)(f"{self._shown}: {error}") from None
 
     def steps(self, bookmark: tuple[str, Any] | None = None) -> Generator[Step, None, None]:
-        """Read the file, from the bookmark on if there is one. See `FileReader.steps`."""
+        """Read the file, resuming at `bookmark` if a sync saved one. See `FileReader.steps`."""
         if isinstance(self._file, Content):
             return self.reader.steps()
         if not self._file.is_file():
             problem = "this is not a regular file" if self._file.exists() else "no such file"
             raise InvalidInputError(problem)
-        # Even reading the vault's own files would drop this process's locks on them.
+        # Refuse the vault's own files: opening and closing one would drop SQLite's locks on it.
         own = getattr(self._vault, "path", None)
         if isinstance(own, Path) and self._file.resolve() in files_of(own):
             raise NotATranscriptError("this is the vault itself")
@@ -160,8 +160,8 @@ class FileImport:
     def _with_callers_id(self, content: Incoming | Chat | LogPart | Bookmark) -> object:
         """Apply the option `id`, which then alone decides which transcript the content belongs to.
 
-        So a log's turns lose the keys that would link them to other conversations. A `Chat` has no
-        field for an id, and `store_chat` is given it instead.
+        So a log's turns lose their `shared` ids, which would match them to copies in other
+        conversations. A `Chat` has no field for an id, so the id is passed to `store_chat` instead.
         """
         id = self._options.id
         if id is None or isinstance(content, Bookmark):
@@ -210,8 +210,8 @@ class Found:
     """A file that the user named, or that lies in a folder that the user named."""
 
     path: Path
-    expected: bool  # whether it should be a transcript. If not, being none is no failure
-    is_extra: bool = False  # an account file or an upload of an export, which is never read
+    expected: bool  # if False, a file that is not a transcript is passed over and does not fail
+    is_extra: bool = False  # a chat export's account data or uploaded file, which is never read
 
 
 @frozen
@@ -254,13 +254,13 @@ def try_import(vault: Vault, file: Found, options: Options) -> ImportReport | No
         return NotImported("passed over" if unrelated else "failed", str(error))
 
 
-# Putting a parent's log before its forks.
+# Importing a log before its forks: the sessions that were branched from it.
 
 T = TypeVar("T")
 
 _NAMES_A_PARENT = re.compile(rb'"(?:forkedFrom|forked_from_id|parentSession)": ?["{]')
 _FIRST_ID = re.compile(rb'"uuid": ?"([^"]{1,100})"')
-_HEAD_BYTES = 1 << 15  # how much of a log's opening is searched for those two
+_HEAD_BYTES = 1 << 15  # how much of a log's opening is searched for those two patterns
 
 
 def parents_first(
@@ -273,9 +273,9 @@ def parents_first(
     not be looked at.
 
     Most programs name the parent in a fork. Claude Code's `--fork-session` does not: it copies the
-    rows with their ids and times. But a fork has all that its parent had when it was made, and is
-    made in order to say something. So of two logs that open with the same id, the parent is the one
-    whose first turn of its own comes later, or never.
+    rows with their ids and times. So logs that open with the same id are compared at the first turn
+    where their times differ. A fork copies all of its parent's turns so far and then adds one, so
+    the parent is the log whose turn there is later, or which has already ended.
     """
     files = list(files)
     ranks = [0] * len(files)  # a file with a higher rank is imported later

@@ -1,5 +1,8 @@
 """Matching a speaker embedding to a voice, and finding the voices that sound alike.
 
+A *label*, such as `speaker_1`, is a speaker within one recording, and may come with an embedding.
+A *voice* is one speaker across recordings, to which labels are linked.
+
 A voice's *centroid* is the sum of its embeddings, each scaled to unit length and then to integers.
 Integers add up exactly, so an embedding can be taken out again without a trace, and every backend
 links the same labels. An embedding joins the voice whose centroid has the highest cosine with it,
@@ -11,7 +14,7 @@ centroid changes. A counter would not do, since a value could recur after a roll
 
 Linking would rather split one person into several voices than join two people. So pairs of voices
 whose cosine falls a little short of the threshold are stored as `LikenessRecord`s, and
-`suggest_speakers` puts them to the user. They are updated whenever a centroid changes.
+`suggest_speakers` shows them as possible matches. They are updated whenever a centroid changes.
 """
 
 import math
@@ -41,7 +44,7 @@ from hemory._storage.records import (
 
 _SCALE = 2**30  # a unit vector's parts become integers up to this
 _ROUNDING = 1e-9  # so that a threshold of 1 matches an equal vector
-_CACHED_VOICES = 10_000  # in all vaults together, though the latest vault is always kept
+_CACHED_VOICES = 10_000  # over all vaults; the most recently used vault is never evicted
 
 Directions = dict[int, tuple[str, tuple[float, ...]]]  # by voice: its model and its unit vector
 Changed = Mapping[int, CentroidRecord | None]  # by voice: its new centroid, or None if it has gone
@@ -147,7 +150,8 @@ def _unit(vector: Iterable[float]) -> tuple[float, ...]:
 
 # Pairs of similar voices.
 
-# Confidence is 0 at the far end of the margin below the threshold, and 1,000 at the threshold.
+# A pair is stored only if its cosine is at least the threshold minus a *margin*. Its confidence
+# (`sureness`) is 0 at that lowest cosine, and 1,000 at the threshold.
 _MOST_CONFIDENCE = 1_200
 _BANDS = (1_000, 900, 700, 0)  # the least confidence in each batch that is read
 _MOST_PER_VOICE = 8
@@ -158,7 +162,7 @@ _MARGIN_SHARE = 0.6  # but the margin is at most this share of the threshold's d
 def all_likenesses(reader: VaultReader) -> Sequence[LikenessRecord]:
     """Give every pair of similar voices.
 
-    A vault whose stored pairs are out of date is compared now.
+    If the stored pairs are out of date, compute the pairs from the centroids instead.
     """
     settings = read_settings(reader)
     if settings.compared_version == settings.centroids_version:
@@ -168,9 +172,9 @@ def all_likenesses(reader: VaultReader) -> Sequence[LikenessRecord]:
 
 
 def likenesses_by_band(reader: VaultReader) -> Iterator[tuple[int, Sequence[LikenessRecord]]]:
-    """Give growing lists of similar pairs, the most confident first. Each has its least confidence.
+    """Yield each confidence in `_BANDS`, highest first, with all pairs at least that confident.
 
-    A caller that has enough for a page stops early, and the doubtful pairs are never read.
+    A caller that has enough for a page stops early, and the less confident pairs are never read.
     """
     settings, found = read_settings(reader), list[LikenessRecord]()
     if not settings.centroids_version or settings.compared_version != settings.centroids_version:
@@ -190,8 +194,8 @@ def update_likenesses(
     """Compare again the voices whose centroids have just `changed`, and store their similar pairs.
 
     `before` are the settings before the change. If the pairs were out of date even then, as in a
-    vault of file format 1, all voices are compared. The embeddings that `arrived` give the
-    thresholds.
+    vault of file format 1, all voices are compared. The new embeddings, `arrived`, give the
+    threshold for their model.
     """
     settings = read_settings(writer)
     directions = current_directions(writer, settings.centroids_version, {})
@@ -221,7 +225,7 @@ def _compared(
 ) -> Iterator[LikenessRecord]:
     """Pair each of the `voices` with its nearest others.
 
-    `by_model` overrides the stored thresholds.
+    `by_model` maps a model to a threshold, which overrides those of its stored embeddings.
     """
     others = dict(directions)
     thresholds = _thresholds(

@@ -1,13 +1,13 @@
-"""The records that a backend stores, other than lines.
+"""The records that a backend stores, other than the lines of speech in recordings.
 
 A backend needs to know nothing of their meaning. Each kind is a table whose key is `number`,
 whose fields are `int`, `float`, `bool`, `str`, `bytes` or `None`, and which is looked up by
 `number` and by the fields in `LOOKUPS`.
 
-Numbers are chosen above the backends. Most come from a counter, in order of arrival. Recordings and
-conversations share that counter, so a field named `transcript` may hold the number of either. Other
-records take the number of the record that they describe, or a *hash key*: a 60-bit hash of whatever
-they are looked up by.
+A backend's callers choose the numbers. Most come from a counter, in order of arrival. Recordings
+and conversations share that counter, so a field named `transcript` may hold the number of either.
+Other records take the number of the record that they describe, or a *hash key*: a 60-bit hash of
+whatever they are looked up by.
 
 The names of the fields are the names of stored columns, and cannot change. A field that ends in
 `_ms` is in milliseconds, and as an instant it counts from 1970 in UTC. Booleans have a converter
@@ -47,9 +47,10 @@ class SettingsRecord(Record):
         compared_version: The `centroids_version` from which the `LikenessRecord`s were worked out.
             If the two differ, those records are out of date.
         last_growth: The `serial` of the latest `GrowthRecord`.
-        owners: The number of the person who is the user, and then of each person into whom they
-            were merged, with a space between two.
-        journal_expires_ms: When the next deleted person is due to be taken out of the journal.
+        owners: Space-separated numbers: the person who is the user, and then each person into whom
+            the user was merged. The first of these who still exists counts as the user.
+        journal_expires_ms: When the next deleted person is due to be taken out of the journal,
+            which is the undo history of changes to speakers (see `ChangeRecord`).
     """
 
     number: int = 1
@@ -77,11 +78,11 @@ class RecordingRecord(Record):
         title: Its title. It is None if it has none, and empty if it has been erased.
         ended_ms: When its last line ended.
         gap_count: How many of its lines have been erased. Their positions stay empty.
-        tags: Its tags, with a line break between two.
+        tags: Its tags, separated by line breaks.
         media: Where its sound is, or None.
-        pinned: What a later import must not change, with a space between two: the name of each
-            detail that `edit_transcript` set, a hash of each tag that it removed, and `summaries`
-            once a summary has been removed.
+        pinned: A space-separated list of what a later import must not change: the name of each
+            field that `edit_transcript` set, a hash of each tag that it removed, and the word
+            `summaries` once a summary has been removed.
         moved_ms: How far `edit_transcript` has moved it from the start that its file gives.
     """
 
@@ -107,15 +108,16 @@ class RecordingRecord(Record):
 
 @frozen
 class LabelRecord(Record):
-    """A label that speaks in one recording.
+    """A label: the name by which one recording tells a speaker from its other speakers.
 
     Attributes:
         number: The record's key.
         recording: The number of its recording.
         label: The label itself, such as `speaker_1`.
-        voice: The number of its voice, or None.
-        given: The kind of voiceprint that it came with: `key`, `embedding`, `none` or `absent`.
-        key: That voiceprint, if it was a key.
+        voice: The number of its `VoiceRecord`, or None.
+        given: What `Recording.voiceprints` had for the label: `key` (a string that identifies a
+            voice), `embedding`, `none` (an explicit None) or `absent` (no entry).
+        key: The string, if `given` is `key`.
         name: The name that it came with, or None.
         detached: Whether it was taken out of a voice to which it had been wrongly linked.
     """
@@ -133,7 +135,7 @@ class LabelRecord(Record):
 
 @frozen
 class RosterRecord(Record):
-    """What was announced about labels that have not yet spoken in a recording.
+    """The names and voiceprints given for labels that have no line in a recording yet.
 
     Attributes:
         number: The number of the recording.
@@ -145,14 +147,15 @@ class RosterRecord(Record):
 
 @frozen
 class VoiceRecord(Record):
-    """A voice, which joins labels across recordings, and what has been decided about it.
+    """A voice: one speaker across recordings, to which each recording's label is linked.
 
     Attributes:
         number: The record's key.
         key: How a later recording finds it: `key:…` or `name:…`. None if it has no such way.
         person: The number of the person whose voice it is, or None.
-        dismissed: Whether the user has set it aside.
-        ever_decided: Whether it has ever been identified or dismissed. Loading then leaves it be.
+        dismissed: Whether the user has dismissed it instead of assigning it to a person.
+        ever_decided: Whether it has ever been assigned to a person or dismissed. If so, a name that
+            comes with a recording is not applied to it.
     """
 
     LOOKUPS = ("key", "person")
@@ -169,7 +172,7 @@ class PersonRecord(Record):
 
     Attributes:
         number: The number in their id, `spk_<number>`.
-        name: Their name, which differs from everyone else's after `fold`.
+        name: Their name, which differs from everyone else's in NFKC and ignoring case.
         display_name: A name to show instead, or None.
         notes: Free text, or None.
     """
@@ -186,7 +189,7 @@ class EmbeddingRecord(Record):
     Attributes:
         number: The number of the `LabelRecord`.
         model: The name of the model that made the embedding.
-        threshold: The cosine from which two voices are one, or None for the model's usual one.
+        threshold: The least cosine at which it matches a voice, or None for the model's default.
         vector: The embedding, as little-endian doubles.
     """
 
@@ -260,8 +263,8 @@ class MessageRecord(Record):
         position: Its index in that conversation, from 0.
         body: The message as JSON text.
         sent_ms: When it was sent, or None if that is not known.
-        own_answers: Which of its tool results are hemory's own answers, counted from 0, with a
-            space between two.
+        own_answers: The space-separated indexes, from 0, of those of its tool results that are the
+            output of hemory's own tools or commands.
     """
 
     LOOKUPS = ("conversation",)
@@ -285,7 +288,7 @@ class SummaryRecord(Record):
         text: Its words.
         serial: A number taken from the counter when it was saved, by which a later page of a search
             leaves out summaries that are newer than the first page.
-        changed: `edited` or `replaced` once one of its lines has been, and empty until then.
+        changed: Empty until one of its lines is changed, and then `edited` or `replaced`.
         is_chat: Whether the transcript is a conversation.
         is_whole: Whether it is about the whole transcript. `stop` is then the size at that time.
         is_from_file: Whether it was imported with the transcript.
@@ -306,7 +309,9 @@ class SummaryRecord(Record):
 
 @frozen
 class GrowthRecord(Record):
-    """One of the latest appends. A cursor needs these to see transcripts as its first page did.
+    """One of the latest appends to a transcript.
+
+    Later pages of a search use these to find the size that each transcript had at the first page.
 
     Attributes:
         number: Its index in a ring buffer, so a new append overwrites the oldest.
@@ -322,7 +327,7 @@ class GrowthRecord(Record):
 
 @frozen
 class GapRecord(Record):
-    """Consecutive lines or messages that were erased or edited, without any of their text.
+    """A gap: what is kept of consecutive erased or edited lines or messages, without their text.
 
     It keeps a later import of the same file from bringing the old words back.
 
@@ -350,8 +355,8 @@ class GapRecord(Record):
 class ErasedRecord(Record):
     """A tombstone: what is left of a transcript that has nothing but gaps.
 
-    The tags and the project stay so that, if the transcript grows again, a restricted vault hides
-    the new part as it hid the old.
+    The tags and the project stay because a restricted view of a vault hides transcripts by them.
+    If the transcript grows again, such a view then hides the new part too.
 
     Attributes:
         number: The number that the transcript had.
@@ -371,15 +376,15 @@ class ErasedRecord(Record):
 
 @frozen
 class SourceRecord(Record):
-    """The file that a transcript came from, if that gave it no id by which to know it again.
+    """The file that a transcript came from, if the file had no id for a later import to match.
 
     Attributes:
         number: The number of the transcript.
         start_is_guess: Whether its start was guessed, since the file did not give one.
-        path_hash: A hash of the file's path. Emptied when another transcript comes from there.
+        path_hash: A hash of the file's path. Emptied when that path gives another transcript.
         digest: A hash of the file's text. Emptied when any of the transcript is erased or edited.
         inode: A hash of the file's inode and time of change, both of which a move keeps.
-        is_marked: Whether its fingerprint is stored. If not, the next import works it out.
+        is_marked: Whether its `PhraseRecord`s are stored. If not, the next import computes them.
     """
 
     LOOKUPS = ("path_hash", "inode", "is_marked")
@@ -412,8 +417,9 @@ class PhraseRecord(Record):
 class MarkRecord(Record):
     """An id pointer: from a hashed id to the transcript or the message that it names.
 
-    The id is one that a log gave a message, or that of a transcript which has been erased. A
-    transcript with a `CorrectionRecord` is also pointed at by its path and by its outline.
+    The id is a message's id from an agent's log, or the id of an erased transcript. A transcript
+    with a `CorrectionRecord` also has pointers from its file's path and from its outline (see
+    `CorrectionRecord.outline`).
 
     Attributes:
         number: The hash key of the id.
@@ -434,7 +440,7 @@ class SyncedFileRecord(Record):
     These only save time: without its record, a file is read again and nothing is stored twice.
 
     Attributes:
-        number: The hash key of its path, with the tags and skipped folders of the sync.
+        number: The hash key of its path together with the sync's tags and skipped folders.
         stamp: Its size, inode and time of change, or empty while it is only partly read. An erasure
             takes out the size, which depends on the erased words.
         bookmark: How far it has been read, in a form that only the reader of its format knows.
@@ -446,7 +452,9 @@ class SyncedFileRecord(Record):
 
 @frozen
 class FeedRecord(Record):
-    """A link from a transcript to a synced file that fed it, so an erasure can clear its stamp.
+    """A link from a transcript to a synced file that it was imported from.
+
+    An erasure in the transcript follows the link to take the size out of the file's `stamp`.
 
     Attributes:
         number: The hash key of the other two fields.
@@ -462,15 +470,16 @@ class FeedRecord(Record):
 
 @frozen
 class CorrectionRecord(Record):
-    """What file format 2, which had no gaps, kept of a transcript's erasures and edits.
+    """What vault format 2, which had no `GapRecord`s, kept of a transcript's erasures and edits.
 
-    Only a vault of that format brings any. The record outlives its transcript.
+    These records come only from vaults of that format. Each outlives its transcript.
 
     Attributes:
         number: The number of the transcript.
         erased: How many of its lines or messages were erased.
         edited: How many were edited.
-        outline: A hash of the time or role, and the length, of each as it was before that.
+        outline: A hash of each line's time or message's role, and of their lengths, as they were
+            before the erasures and edits.
         outlined: How many lines or messages that hash covers.
         started_ms: The transcript's start, or None if that was only a guess.
     """
@@ -490,9 +499,9 @@ class ChangeRecord(Record):
         number: The number in its id, `chg_<number>`.
         at_ms: When the change was made.
         summary: A sentence that says what was done.
-        delta: The JSON of a `deltas.Delta`, or None once it has been undone or can no longer be.
+        delta: The JSON of a `deltas.Delta`, or None if the change was undone or cannot be undone.
         undone: Whether it has been undone.
-        people: The numbers of the people whom it concerns, with a space between two. None in an
+        people: The space-separated numbers of the people whom it concerns. None in an
             entry from file format 2 or 3.
         is_merge: Whether it merged two people.
     """
@@ -532,9 +541,10 @@ class ApprovalRecord(Record):
     """A call of a tool that waits for a person's approval.
 
     Attributes:
-        number: The hash key of the call together with the impact that the person is shown.
+        number: The hash key of the call together with its impact: the sentence, shown to the
+            person, that says what the call would change.
         call: The hash key of the call alone.
-        asked_ms: When they were asked. The oldest records are dropped first.
+        asked_ms: When the person was asked. The oldest records are dropped first.
     """
 
     LOOKUPS = ("call",)

@@ -4,8 +4,8 @@
 
 Most vendors differ only in the names of their keys. Each is an entry in `recogniser_layouts.py`,
 and `_Reader` reads them all. Google's reply needs a reader of its own, at the end of this module.
-Between the two is what any reply may hold besides speech: the state of the job, a title, summaries
-and the speakers' names.
+The functions between the two readers read what any reply may hold besides speech: the state of the
+job, a title, summaries and the speakers' names.
 """
 
 import re
@@ -70,7 +70,7 @@ def recognises_reply(format: str, source: Source) -> bool:
 
 
 def read_reply(format: str, source: Source) -> Iterator[Transcript]:
-    """Read a reply. If the caller named a format that does not match, try its first layout."""
+    """Read a reply by the first layout of `format` that fits, or else by its first layout."""
     first = next(each for each in LAYOUTS if each.format == format)
     layout, top = next(_matching_layouts(format, source.json), (first, source.json.required()))
     yield Transcript(
@@ -231,7 +231,7 @@ class _Reader:
         return self._source.seconds(found, unit)
 
     def _speaker(self, node: Node) -> str | None:
-        """Return the first name at the layout's speaker paths that is not like `Unknown`."""
+        """Return the first name at the layout's speaker paths, skipping any such as `Unknown`."""
         for path in self._layout.speaker.split():
             found = node.at(path)
             name = found.name() if isinstance(found.value, str | int | float) else None
@@ -247,7 +247,10 @@ class _Reader:
 
     @staticmethod
     def _first(node: Node, paths: str) -> Node:
-        """Return the first of the paths' nodes that has a value, or else the first, for errors."""
+        """Return the first node at `paths` that has a value.
+
+        If none has, return the empty node at the first path, so that an error can name that path.
+        """
         for path in paths.split():
             if found := node.at(path):
                 return found
@@ -255,10 +258,10 @@ class _Reader:
 
 
 def _without_stereo_copies(said: list[Utterance]) -> list[Utterance]:
-    """Keep each line once, if a mono recording was saved as stereo and so has it in both channels.
+    """Drop duplicate lines if a mono recording was saved as stereo, with each in both channels.
 
-    That shows in over half of the distinct lines having a copy. In any other recording, two people
-    who say the same words at the same moment have both said them.
+    That is assumed if the duplicates outnumber half of the distinct lines. Otherwise all lines are
+    kept, since two people may say the same words at the same moment.
     """
     firsts = {(each.start, each.text): each for each in reversed(said)}
     once = list(reversed(firsts.values()))
