@@ -104,7 +104,7 @@ class Conversations:
             project: The folder that it is about. None keeps any that it has.
             times: For each message, when it was sent: an aware datetime, ISO 8601 text with an
                 offset, or None. A new message without one gets the present time.
-            tags: Words by which to select it. They are added to those that it has.
+            tags: Tags for filtering searches. They are added to the conversation's own.
 
         Raises:
             InvalidInputError: An argument is malformed, or a message cannot be stored as JSON.
@@ -133,7 +133,7 @@ class Conversations:
             project: The folder that it is about. None keeps any that it has.
             times: For each message, when it was sent: an aware datetime, ISO 8601 text with an
                 offset, or None. A new message without one gets the present time.
-            tags: Words by which to select it. They are added to those that it has.
+            tags: Tags for filtering searches. They are added to the conversation's own.
 
         Raises:
             InvalidInputError: An argument is malformed, or a message cannot be stored as JSON.

@@ -59,7 +59,7 @@ def record(
         conversation_id: The id under which to store it.
         messages: The `messages` of a request, as dicts or as the SDK's objects.
         redact: Whether to take credentials out before storing.
-        tags: Words by which to select it. They are added to those that it has.
+        tags: Tags for filtering searches. They are added to the conversation's own.
 
     Returns:
         How many messages were new.

@@ -90,7 +90,7 @@ class VaultBuilder:
                 follows five seconds after the one before.
             timezone: The zone in which it was made, if that is not the user's.
             title: What to call it in a list.
-            tags: Words by which to select it.
+            tags: Tags for filtering searches.
             media: The path or the URL of its sound.
 
         Returns:
@@ -203,7 +203,7 @@ class VaultBuilder:
                 in UTC.
             title: What to call it in a list.
             project: The folder that it is about.
-            tags: Words by which to select it.
+            tags: Tags for filtering searches.
 
         Returns:
             This builder, so that calls can be chained.
