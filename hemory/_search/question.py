@@ -41,8 +41,8 @@ class Quotation:
 
     def __init__(self, text: str) -> None:
         self.words = plain(text).split()
-        # `plain` reads `C++` as `c`, so a match must also have the index word `_c++_`. Only
-        # identifiers that end in `+` or `#` have a single item in `pieces`.
+        # `plain` reads `C++` as `c`, so a match must also have the index word `_c++_`. Other
+        # identifiers split into several pieces, as `taxRate` does. A plain word is no identifier.
         self._symbols = {each.spelling for each in identifiers_in(text) if len(each.pieces) == 1}
         self._pattern = re.compile(" *".join(map(_pattern_of, self.words)))
 

@@ -381,7 +381,8 @@ class SourceRecord(Record):
     Attributes:
         number: The number of the transcript.
         start_is_guess: Whether its start was guessed, since the file did not give one.
-        path_hash: A hash of the file's path. Emptied when that path gives another transcript.
+        path_hash: A hash of the file's path. Emptied when a later import finds another transcript
+            in the file at that path.
         digest: A hash of the file's text. Emptied when any of the transcript is erased or edited.
         inode: A hash of the file's inode and time of change, both of which a move keeps.
         is_marked: Whether its `PhraseRecord`s are stored. If not, the next import computes them.
@@ -442,7 +443,7 @@ class SyncedFileRecord(Record):
     Attributes:
         number: The hash key of its path together with the sync's tags and skipped folders.
         stamp: Its size, inode and time of change, or empty while it is only partly read. An erasure
-            takes out the size, which depends on the erased words.
+            takes out the size, which could reveal the length of the erased text.
         bookmark: How far it has been read, in a form that only the reader of its format knows.
     """
 
