@@ -44,8 +44,12 @@ def test_a_summary_that_replaces_two_asks_if_either_would_be_lost(vault):
 
 @pytest.mark.parametrize(
     ("lines", "left"),
-    [({}, ["Mine."]), ({"first": 1, "last": 1}, ["Mine.", "Theirs, revised."])],
-    ids=["the same lines", "other lines"],
+    [
+        ({}, ["Mine."]),
+        ({"first": 1, "last": 3}, ["Mine."]),
+        ({"first": 1, "last": 1}, ["Mine.", "Theirs, revised."]),
+    ],
+    ids=["the same lines", "the same lines by number", "other lines"],
 )
 def test_a_files_summary_follows_its_file_until_it_is_replaced(lines, left, write):
     vault, said = MemoryVault(), "Ann: It was fine, all in all.\nBo: Good.\nAnn: Yes.\n"
@@ -109,6 +113,16 @@ def test_over_mcp_only_an_accepted_form_with_a_tick_approves(
 def test_over_mcp_the_two_step_flow_applies_if_nobody_is_to_be_asked(ask, has_forms, mode, vault):
     refusing = answering("decline", None) if has_forms else None
     assert code(over_mcp(vault, ask=ask, mode=mode, elicitation_callback=refusing)) == "ok"
+
+
+@pytest.mark.parametrize(
+    ("offered", "is_asked"), [({}, True), ({"form": {}}, True), ({"url": {}}, False)]
+)
+def test_over_mcp_only_a_client_that_can_show_a_form_is_asked(offered, is_asked, vault):
+    capabilities = pytest.importorskip("mcp").types.ElicitationCapability(**offered)
+    refusing = answering("decline", None)
+    text = over_mcp(vault, elicitation_callback=refusing, elicitation_capabilities=capabilities)
+    assert code(text) == ("confirm_required" if is_asked else "ok")
 
 
 @pytest.mark.parametrize("other", ["a no", "no answer"])

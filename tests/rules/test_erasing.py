@@ -10,6 +10,7 @@ import hemory
 from hemory import MemoryVault, forget, manage_speaker
 from tests.helpers import add, bytes_of, code, dump, said_in, texts
 from tests.importers.logs import at, claude, jsonl
+from tests.internals import SourceRecord
 
 PLACEHOLDER = "[an answer from the vault, not kept]"
 NOON = "2026-06-05T12:00:00Z"
@@ -206,6 +207,20 @@ def test_a_chat_spans_the_messages_that_are_left(minute, span):
     assert (chat.started_at.minute, chat.ended_at.minute) == span
 
 
+def test_replacing_an_own_answer_drops_the_hash_of_the_chats_file(write):
+    vault = MemoryVault()
+    (id,) = hemory.import_file(vault, write(user("And then?"), "chat.json")).conversations
+    vault.conversations.append(id, own_answer("gout"))
+
+    def has_hash():
+        with vault.read() as reader:
+            return any(each.digest for each in reader.all(SourceRecord))
+
+    assert has_hash()
+    forget(vault, containing="gout")
+    assert not has_hash()
+
+
 def session_of(vault):
     pytest.importorskip("agents")
     from hemory.integrations.openai_agents import VaultSession
@@ -285,6 +300,20 @@ def test_each_deleted_person_leaves_the_journal_after_their_own_30_days(
     journal = [each.summary for each in hemory.get_changes(vault)]
     mentions = {name: sum(name in summary for summary in journal) for name in people}
     assert mentions == {name: 0 if name in expired else 2 for name in people}
+
+
+def test_a_recent_entry_outlasts_the_expiry_of_someone_elses(time_machine):
+    vault = MemoryVault()
+    time_machine.move_to("2026-06-01", tick=False)
+    manage_speaker(vault, "create", name="Ann")
+    manage_speaker(vault, "delete", speaker_id="spk_1", confirm=True)
+    time_machine.shift(timedelta(29))
+    manage_speaker(vault, "create", name="Bo")
+    hemory.undo_speaker_change(vault, confirm=True)
+    time_machine.shift(timedelta(1))
+    hemory.set_timezone(vault, "UTC")
+    journal = " ".join(each.summary for each in hemory.get_changes(vault))
+    assert ("Ann" in journal, "Bo" in journal) == (False, True)
 
 
 class WithoutIndex:

@@ -154,6 +154,12 @@ def test_a_summary_is_replaced_in_its_call_which_keeps_its_form(arguments, hidde
     ]
 
 
+@pytest.mark.parametrize(("before", "is_own"), [(199, True), (200, False)])
+def test_a_result_without_its_call_is_ours_only_if_it_opens_like_ours(before, is_own):
+    (message,) = shown([result(" " * before + PAGE)])
+    assert (message["content"] == PLACEHOLDER) == is_own
+
+
 def test_a_recalled_block_is_left_out_however_deep_it_is():
     add(vault := MemoryVault(), "visit", "The biopsy was fine.", "Nice weather.")
     block = hemory.recall(vault, "How was the biopsy?")
@@ -216,6 +222,8 @@ def test_a_search_finds_the_words_around_a_credential_but_not_the_credential(key
         (f"the key that we use: {RANDOM[:16]}", RANDOM[:16]),
         (f"the key we use for it {RANDOM}", RANDOM),
         (f"the password we use for it {RANDOM[:13]}Z", f"{RANDOM[:13]}Z"),
+        ("the key is q7Zk2Vx9-Lm4Tb8Rw-3Nc5Hd6J-f1PsG", "q7Zk2Vx9-Lm4Tb8Rw-3Nc5Hd6J-f1PsG"),
+        (f"password-v2026ab is now {RANDOM}", RANDOM),
         ("the key is q7Zk2Vx9-Lm4Tb8Rw-3Nc5Hd6J-f1PsG0aE", "q7Zk2Vx9-Lm4Tb8Rw-3Nc5Hd6J-f1PsG0aE"),
     ],
 )
@@ -241,6 +249,8 @@ def test_a_credential_is_redacted_and_nothing_around_it(text, secret):
         "the key is UserAccountManagerFactory",
         "the key is report-2026-06-05-v2-a1",
         "the key is report-2026-06-05-v2-a1-final-draft-b7",
+        "the key is Room-A1-B2-C3-D4-E5",
+        "the key is seats-a1-b2-c3-d4-e5-f6-g7-h8-j9-k1",
         'password: "Wrong password"',
         "password = read_from_file",
         "token: quince",

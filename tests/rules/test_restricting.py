@@ -8,6 +8,7 @@ import hemory
 import hemory.parse
 from hemory import InvalidInputError, Line, MemoryVault, Voiceprint, restrict
 from tests.helpers import add, dump
+from tests.internals import LikenessRecord
 
 HELLO = [{"role": "user", "content": "Hello"}]
 
@@ -90,6 +91,8 @@ def test_a_suggestion_needs_both_of_its_voices_inside(inside, suggestions):
     answer = hemory.suggest_speakers(restrict(vault, tags=inside))
     assert answer.startswith(f"# suggestions={suggestions} ")
     assert answer == hemory.suggest_speakers(vault) or not suggestions
+    with restrict(vault, tags=inside).read() as reader:
+        assert len(reader.all(LikenessRecord)) == suggestions
 
 
 def at_second(second):

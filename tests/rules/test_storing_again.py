@@ -29,6 +29,7 @@ SAID = {
     "k": "Okay.",
     "n": "No.",
 }
+SAID["j"] = f"{SAID['a']} {SAID['t']}"  # two lines that a new transcription has joined
 SAID |= {letter.upper(): f"Well, {text}" for letter, text in SAID.items()}
 LETTERS = {text: letter for letter, text in SAID.items()}
 
@@ -123,6 +124,13 @@ def table(text):
         s      | s  | sa      | a        | a
         t      | t  | t       | -        | -
         t      | t  | ta      | a        | a
+        abct   | t  | abt     | conflict | ab
+        abtc   | t  | aktc    | conflict | akc
+        asb    | sb | ab      | a        | a
+        sab    | s  | Sa      | conflict | a
+        ta     | t  | Tzax    | conflict | ax
+        abcdef | b  | aby_Cdef | conflict | aCdef
+        at     | t  | a_t     | at       | at
     """),
 )
 @pytest.mark.parametrize("replace", [False, True])
@@ -154,6 +162,16 @@ def test_a_recording_that_is_added_again(stored, erased, given, plainly, replaci
         s      | s  | s       | -          | -
         s      | s  | sa      | a          | a
         s      | s  | xy      | xy         | xy
+        ant    | t  | antn    | ann        | ann
+        as     | s  | A       | conflict   | A a
+        at     | t  | az      | a          | conflict
+        atbcd  | t  | jbcD    | conflict   | conflict
+        sa     | s  | _sa     | conflict   | a
+        sat    | ts | st      | conflict   | conflict
+        st     | ts | ks      | k          | k
+        tab    | t  | t_a     | ab         | conflict
+        tab    | tb | tab     | a          | conflict
+        abcd   | -  | Abcdk   | conflict   | Abcdk abcd
     """),
 )
 @pytest.mark.parametrize("moved", [False, True])
@@ -183,6 +201,9 @@ def test_captions_that_are_imported_again(
         s      | s  | s       | -          | -
         s      | s  | sa      | a          | a
         s      | s  | xy      | xy         | xy
+        abtnn  | t  | aBtn    | conflict   | conflict
+        s      | s  | ks      | conflict   | conflict
+        tasb   | ts | tbasyx  | conflict   | conflict
     """),
 )
 @pytest.mark.parametrize("moved", [False, True])
@@ -219,6 +240,9 @@ def test_messages_that_are_imported_again(
         s     | s  | sa     | a     | a
         s     | s  | xy     | xy    | xy
         t     | t  | ta     | a     | a
+        ab    | -  | Ab     | Ab    | abAb
+        abc   | b  | nbc    | nc    | acn
+        tsa   | ts | tasx   | ax    | aax
     """),
 )
 @pytest.mark.parametrize("is_saved", [True, False], ids=["save", "record"])
@@ -288,6 +312,8 @@ def turns(vault):
         knkn   | -  | knknkn  | knknkn
         abkn   | -  | knkn    | abknkn
         abknkn | -  | knknc   | abknknc
+        1ab    | -  | a       | ab
+        astbc  | ts | AstbC   | abcAC
     """),
 )
 def test_a_history_that_its_framework_has_edited(stored, erased, given, expected):
@@ -383,6 +409,7 @@ JUNE_5, JUNE_6 = "2026-06-05T09:00:00Z", "2026-06-06T09:00:00Z"
         s    | s  | sa   | conflict | a
         s    | s  | xy   | xy       | xy
         t    | t  | xy   | xy       | xy
+        at   | t  | t    | conflict | -
     """),
 )
 @pytest.mark.parametrize("replace", [False, True])
@@ -431,6 +458,20 @@ def test_an_erased_line_stays_away_after_its_number_has_changed():
         assert recordings(vault) == "xab"
 
 
+@pytest.mark.parametrize(("start", "expected"), [(10.999, "ac"), (11, "conflict")])
+def test_a_line_that_starts_within_a_second_of_a_gap_is_the_erased_one(start, expected):
+    add(vault := MemoryVault(), "r", *lines("atc"))
+    erase(vault, "t")
+    given = [*lines("a"), Line(start, 15, "s1", SAID["t"]), *lines("__c")]
+    assert outcome(vault, lambda: add(vault, "r", *given)) == expected
+
+
+def test_a_recording_that_was_moved_in_time_is_known_by_its_first_start():
+    add(vault := MemoryVault(), "r", *lines("ab"), started_at=JUNE_5)
+    hemory.edit_transcript(vault, recording_id="r", started_at=JUNE_6)
+    assert outcome(vault, lambda: add(vault, "r", *lines("abc"), started_at=JUNE_5)) == "abc"
+
+
 KINDS = {"vtt": captions, "json": messages}
 
 
@@ -467,6 +508,7 @@ KINDS = {"vtt": captions, "json": messages}
         one=abc delete one=xyz:sync                    | xyz
         one=t -t one=x                                 | conflict
         one=abs -s one=abs one=abs:replace two=absc    | abc
+        one=abs -s delete one=bsy one=bsyf             | byf
     """),
 )
 @pytest.mark.parametrize("ending", KINDS)
@@ -780,6 +822,28 @@ def typed(letters):
     return "".join(f"{('Ann', 'Bo')[n % 2]}: {SAID[each]}\n" for n, each in enumerate(letters))
 
 
+@pytest.mark.parametrize(
+    ("stored", "erased", "given", "plainly", "replacing"),
+    table("""
+        atc    | t  | atcd    | acd      | acd
+        ab     | -  | b       | conflict | b
+        at     | t  | t       | conflict | -
+        at     | t  | yat     | conflict | ya
+        sn     | s  | n       | conflict | n
+        stab   | ts | aby     | aby      | aby
+        abcts  | stb | ybcts   | conflict | c
+    """),
+)
+@pytest.mark.parametrize("replace", [False, True])
+def test_a_transcript_without_times_that_is_imported_again(
+    stored, erased, given, plainly, replacing, replace, write
+):
+    import_file(vault := MemoryVault(), write(typed(stored)))
+    erase(vault, erased)
+    again = partial(import_file, vault, write(typed(given)), replace=replace)
+    assert outcome(vault, again) == (replacing if replace else plainly)
+
+
 @pytest.mark.parametrize("erased", ["", "s", "t"])
 @pytest.mark.parametrize("cut", [1, 2, 4, 7, 30])
 def test_a_file_that_was_read_while_it_was_being_written(cut, erased, write):
@@ -789,6 +853,30 @@ def test_a_file_that_was_read_while_it_was_being_written(cut, erased, write):
         erase(vault, erased)
         import_file(vault, write(second))
         assert recordings(vault) == "astbcd".replace(erased, "")
+
+
+@pytest.mark.parametrize("missing", [2, 12])
+def test_a_line_that_was_erased_when_half_written_stays_away_when_whole(missing, write):
+    import_file(vault := MemoryVault(), write(typed("abcs")[: -missing - 1]))
+    assert forget(vault, containing="biopsy").lines == 1
+    import_file(vault, write(typed("abcsd")))
+    assert recordings(vault) == "abcd"
+
+
+@pytest.mark.parametrize("is_whole_first", [False, True])
+def test_a_last_line_keeps_or_gains_its_full_stop(is_whole_first, write):
+    vault, versions = MemoryVault(), [typed("abc").removesuffix(".\n"), typed("abc")]
+    for text in reversed(versions) if is_whole_first else versions:
+        import_file(vault, write(text))
+    assert recordings(vault) == "abc"
+
+
+def test_a_line_of_which_half_the_words_may_be_erased_ones_is_held_back(write):
+    import_file(vault := MemoryVault(), write(typed("abktcd")))
+    erase(vault, "t")
+    joined = typed("abktcd").replace("Okay.\nBo: It was gout.", "Okay, gout.")
+    import_file(vault, write(joined), replace=True)
+    assert recordings(vault) == "abcd"
 
 
 @pytest.mark.parametrize(
