@@ -119,8 +119,10 @@ class _Aligner:
 
     def in_step(self) -> list[Pair]:
         """Pair the two by position if one just begins with the other. Otherwise give no pairs."""
+        found = {self._theirs[index] for index in self.proven}  # gaps whose own items have come
         for at, (item, token) in enumerate(zip(self._stored, self._theirs, strict=False)):
-            is_open = item.cause and at not in self.proven and self._fits(item, self._incoming[at])
+            is_taken = at in found or at in self.proven
+            is_open = item.cause and not is_taken and self._fits(item, self._incoming[at])
             if token != self._ours[at] and not is_open:
                 return []
         shorter = len(self._incoming) < len(self._stored)

@@ -23,6 +23,7 @@ from attrs import frozen
 
 from hemory._reconciling.alignment import Alignment, Pair, align
 from hemory._reconciling.gaps import (
+    DELETED,
     INSTRUCTIONS,
     SHORTEST_RUN,
     Item,
@@ -225,7 +226,11 @@ def _edited_or_other(
             agreements.append(False)
     share = sum(agreements) / max(1, len(agreements))
     opening = [*agreements, False].index(False)  # how many agree before the first difference
-    if agrees_past_a_gap and size >= SHORTEST_RUN and share > 1 / 4:
+    has_forgotten = any(
+        at in alignment.proven and old and old.cause != DELETED for old, at in pairs
+    )
+    goes_on_past_a_gap = agrees_past_a_gap and size >= SHORTEST_RUN and share > 1 / 4
+    if goes_on_past_a_gap or (has_forgotten and link.is_name):
         is_edit = True  # storing it as a separate transcript would restore erased words
     elif not link.is_name:  # a shared opening alone may be a template, or a regenerated reply
         is_edit = share > 3 / 4 and size >= 2 * SHORTEST_RUN and any(agreements[opening:])

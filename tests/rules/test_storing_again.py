@@ -202,7 +202,7 @@ def test_captions_that_are_imported_again(
         s      | s  | sa      | a          | a
         s      | s  | xy      | xy         | xy
         abtnn  | t  | aBtn    | conflict   | conflict
-        s      | s  | ks      | conflict   | conflict
+        s      | s  | ks      | k          | k
         tasb   | ts | tbasyx  | conflict   | conflict
     """),
 )
@@ -263,6 +263,14 @@ def test_a_chat_that_is_read_extended_and_saved_keeps_its_numbers(erased):
     history = [*vault.conversations.get("c"), {"role": "assistant", "content": SAID["c"]}]
     vault.conversations.save("c", history)
     assert vault.conversations.get("c") == history
+
+
+def test_a_message_that_is_put_before_a_forgotten_one_is_saved():
+    vault = MemoryVault()
+    vault.conversations.save("c", messages("as"))
+    erase(vault, "s")
+    vault.conversations.save("c", messages("ays"))
+    assert chats(vault) == "ay"
 
 
 def history(letters):
@@ -593,6 +601,17 @@ def test_an_unchanged_file_still_adds_tags(write):
     import_file(vault := MemoryVault(), path := write(messages("ab"), "one.json"))
     import_file(vault, path, tags=["health"])
     assert [list(each.tags) for each in hemory.get_transcripts(vault)] == [["health"]]
+
+
+def test_a_forgotten_passage_stays_out_of_a_deleted_recordings_edited_file(write):
+    vault = MemoryVault()
+    (report,) = import_file(vault, write(captions("abts"), "a.vtt")).recordings
+    erase(vault, "st")
+    hemory.delete_recording(vault, report.recording_id)
+    path = write(captions("axbts"), "a.vtt")
+    assert outcome(vault, partial(import_file, vault, path)) == "conflict"
+    # Either `b` or `t` could be the short line that was forgotten, so both stay out.
+    assert outcome(vault, partial(import_file, vault, path, replace=True)) == "ax"
 
 
 def native(letters):

@@ -199,7 +199,7 @@ def _claude_ai_conversation(node: Node) -> LogPart | None:
     # The list may be out of order, and an answer may have the very time of its prompt.
     turns.sort(key=lambda turn: (turn.ms or 0, turn.message["role"] != "user"))
     id = read_conversation_id(node.required("uuid").name())
-    return LogPart(id, turns, node["name"].title(), None, is_whole=True) if turns else None
+    return LogPart(id, turns, node["name"].title(), None) if turns else None
 
 
 def _claude_ai_blocks(row: Row) -> Iterator[Block]:
