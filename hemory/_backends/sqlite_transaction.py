@@ -76,11 +76,11 @@ def find(db: Connection, kind: type[R], field: str, values: Collection[object]) 
     for start in range(0, len(distinct), _BATCH):
         batch = distinct[start : start + _BATCH]
         found += select(db, kind, f"WHERE {field} IN ({','.join('?' * len(batch))})", *batch)
-    if not {getattr(record, field) for record in found}.issubset(distinct):
+    if not set(map(attrgetter(field), found)).issubset(distinct):
         raise VaultError(
             f"an index of the table {TABLES[kind]} is damaged; {how_to_reindex()} rebuilds it"
         )
-    return sorted(found, key=lambda record: record.number)
+    return sorted(found, key=attrgetter("number"))
 
 
 def newest(

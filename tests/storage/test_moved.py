@@ -112,6 +112,7 @@ path = sys.argv[1]
 folder = os.path.dirname(path)
 with SQLiteVault(path) as vault:
     search_memory(sample_vault(vault))
+    vault.check()  # imports its module while the source can still be read
 if os.getuid() == 0:
     for each in (folder, path):
         os.chown(each, 65534, 65534)
