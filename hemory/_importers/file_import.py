@@ -282,7 +282,7 @@ def parents_first(
     families: defaultdict[bytes, dict[int, str]] = defaultdict(dict)  # paths, by first id and index
     for index, path in enumerate(map(path_of, files)):
         with suppress(OSError):
-            if path and path.endswith(".jsonl") and Path(path).is_file():
+            if path and ".jsonl" in Path(path).suffixes and Path(path).is_file():
                 with open(path, "rb") as stream:
                     head = stream.read(_HEAD_BYTES)
                 if _NAMES_A_PARENT.search(head):

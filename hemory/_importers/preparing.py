@@ -23,7 +23,6 @@ from hemory._chats.messages import encode_messages
 from hemory._chats.providers import converted, made_searchable
 from hemory._core.arguments import (
     as_id,
-    is_meant_by,
     read_conversation_id,
     read_folder,
     read_tags,
@@ -50,6 +49,7 @@ from hemory._importers.parsed import (
     Transcript,
     Utterance,
 )
+from hemory._importers.skipping import SkipFilter
 from hemory._importers.source import Notes, Source
 from hemory._importers.speech import assemble
 from hemory._importers.start_time import (
@@ -130,9 +130,6 @@ class Options:
             None if id is None else read_conversation_id(id),
         )
 
-    def skips(self, project: str | None) -> bool:
-        return any(is_meant_by(project, folder) for folder in self.skip)
-
     def key_for(self, path: str) -> int:
         """Return the hash key of a synced file's record.
 
@@ -172,6 +169,7 @@ class FileReader:
         self.notes: dict[str | None, Notes] = {None: Notes()}
         self.is_empty = True
         self.looks_like_a_chat = False  # if so, and its format is unknown, a sync warns of it
+        self.must_read_again = False  # whether it has a chat that waits. See `skipping`
 
     def steps(self, bookmark: tuple[str, Any] | None = None) -> Generator[Step, None, None]:
         """Yield the steps of the file, or of every transcript in it if it is a zip.
@@ -244,8 +242,14 @@ class FileReader:
                     "this is one page of a longer reply; fetch and import the rest"
                 )
         origin = Origin(source.path.stem, source.real_path, content.inode, text, 0, len(ahead) == 1)
+        skipping = SkipFilter(self._options.skip, source, name, read)
         for ordinal, reading in enumerate(chain(ahead, readings)):
-            yield from self._prepared(reading, source, evolve(origin, ordinal=ordinal), notes)
+            if isinstance(reading, LogPart) and not skipping.admits(reading):
+                self.is_empty &= not reading.turns
+                self.must_read_again |= skipping.must_read_again
+            elif not (isinstance(reading, Bookmark) and self.must_read_again):
+                yield from self._prepared(reading, source, evolve(origin, ordinal=ordinal), notes)
+        notes.warnings.extend(skipping.warnings())
 
     def _prepared(
         self, reading: Reading, source: Source, origin: Origin, notes: Notes
@@ -262,8 +266,7 @@ class FileReader:
             case LogPart():
                 self.is_empty &= not reading.turns
                 tagged = evolve(reading, tags=[*reading.tags, *options.tags])
-                parts = () if options.skips(reading.project) else _in_parts(tagged)
-                return (Step(part, origin, notes) for part in parts)
+                return (Step(part, origin, notes) for part in _in_parts(tagged))
             case Chat(messages, title):
                 messages = converted(map(made_searchable, messages))
                 self.is_empty = False

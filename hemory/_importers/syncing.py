@@ -29,6 +29,7 @@ from hemory._core.results import ImportReport, SyncReport
 from hemory._core.system import logger, read_path
 from hemory._core.text import quoted
 from hemory._importers.agents import PROGRAMS
+from hemory._importers.agents.openclaw import RESET_ARCHIVE
 from hemory._importers.agents.programs import Folder
 from hemory._importers.contents import (
     ANY_DEPTH,
@@ -68,7 +69,13 @@ class SyncFolder:
         """Whether a file of this name is worth opening."""
         if self.layout:
             return bool(re.fullmatch(self.layout.names, name))
-        return name.lower().endswith(_ENDINGS)
+        return name.lower().endswith(_ENDINGS) or bool(re.fullmatch(RESET_ARCHIVE, name))
+
+    def program_of(self, name: str) -> str | None:
+        """Return the format of the coding agent whose chats a file of this name should hold."""
+        if self.format or not name.endswith(DATABASE_ENDINGS):
+            return self.format
+        return next((format for format in PROGRAMS if name.startswith(format)), None)
 
     def has_elsewhere(self, path: str) -> bool:
         """Whether the agent keeps this file's chat in another file too, which is read instead."""
@@ -106,6 +113,7 @@ class _File(NamedTuple):
     size: int
     stamp: str
     bookmark: str | None  # as the vault has it: JSON of a format's name and its reader's state
+    program: str | None  # see `SyncFolder.program_of`
 
 
 class Syncer:
@@ -131,7 +139,8 @@ class Syncer:
     ) -> SyncReport:
         found = {folder.path: 0 for folder in folders}
         unreadable: list[OSError] = []
-        changed = sorted(set(self._changed_files(folders, found, unreadable)))
+        by_path = {file.path: file for file in self._changed_files(folders, found, unreadable)}
+        changed = sorted(by_path.values())
         # A fork (a log that begins with a copy of another log's messages) is imported after its
         # parent. A log with a bookmark is not checked, since its first messages are stored already.
         files = parents_first(
@@ -230,6 +239,7 @@ class _FileSync:
         self._import = FileImport(vault, file.path, options)
         self._record = SyncedFileRecord(options.key_for(file.path), "")  # no stamp until the end
         self._is_reported = True  # false for a file that is unrelated, or has gone
+        self._is_unknown_database = False  # a coding agent's, with no table that we can read
         self._done = 0  # bytes
         self._read_failure: str | None = None
         self._store_failure: str | None = None
@@ -245,15 +255,22 @@ class _FileSync:
         yield None
 
     def _steps_if_transcript(self) -> Iterator[Step]:
-        """Pass over a file of no known format, with a warning if it looks like a chat."""
+        """Pass over a file of no known format, with a warning if it may hold a chat.
+
+        Coding agents often change their formats, which must not look as if there were no news.
+        """
         bookmark = json.loads(self._file.bookmark) if self._file.bookmark else None
         try:
             yield from self._import.steps(bookmark)
         except NotATranscriptError as error:
-            self._is_reported = self._import.reader.looks_like_a_chat
-            self._import.reader.notes[None].warnings.append(
-                f"it looks like a chat, but was passed over: {error}"
-            )
+            file, reader = self._file, self._import.reader
+            if file.program and file.size:
+                self._is_unknown_database = file.path.endswith(DATABASE_ENDINGS)
+                why = f"{file.program} may have changed its format, since this was passed over"
+            else:
+                self._is_reported = reader.looks_like_a_chat
+                why = "it looks like a chat, but was passed over"
+            reader.notes[None].warnings.append(f"{why}: {error}")
 
     def take(self, writer: VaultWriter, step: Step | None, outcome: _Outcome) -> None:
         """Store a step. Once one is refused, store no more bookmarks, so a retry rereads it."""
@@ -283,14 +300,17 @@ class _FileSync:
         writer.put(FeedRecord(hash_key(str(file), str(each)), each, file) for each in transcripts)
 
     def _finish(self, writer: VaultWriter, outcome: _Outcome) -> None:
-        """Report the file, and store its stamp unless it failed."""
+        """Report the file, and store its stamp unless the next sync has to read it again."""
         outcome.done += self._file.size - self._done
         outcome.chats_written |= self._import.chats_written
         if failure := self._store_failure or self._read_failure:
             outcome.failures.append(failure)
             outcome.failed[self._file.path] = self._file.stamp
             return
-        writer.put([evolve(self._record, stamp=self._file.stamp)])
+        if self._is_unknown_database:  # it holds all of a program's chats, so every sync warns
+            outcome.failed[self._file.path] = self._file.stamp
+        elif not self._import.reader.must_read_again:
+            writer.put([evolve(self._record, stamp=self._file.stamp)])
         if self._is_reported:
             outcome.imports.append(self._import.report())
 
@@ -307,7 +327,8 @@ def _regular_files(folder: SyncFolder, unreadable: list[OSError]) -> Iterator[_F
                 continue
             if stat.S_ISREG(status.st_mode):
                 stamp = stamp_of(entry.path, status)
-                yield _File(status.st_mtime_ns, entry.path, status.st_size, stamp, None)
+                program = folder.program_of(entry.name)
+                yield _File(status.st_mtime_ns, entry.path, status.st_size, stamp, None, program)
 
 
 class _Waiting(NamedTuple):

@@ -14,13 +14,14 @@ from pathlib import Path
 
 from attrs import define, field
 
-from hemory._chats.messages import AGENT
+from hemory._chats.messages import AGENT, objects_in
 from hemory._chats.providers import Block, blocks_of, result_block, text_block, text_of
 from hemory._importers.agents.logs import (
     LogReader,
     Row,
     inside_of,
     split_elements,
+    split_rejection,
     text_beside,
     without_elements,
 )
@@ -39,6 +40,14 @@ _HOUSEKEEPING = """agents clear compact config context cost doctor effort exit h
 logout mcp memory model permissions plugin quit resume rewind status theme usage""".split()
 # A large tool result is saved to a file, and the log has only this notice and a preview.
 _SAVED_TO = re.compile(r"<persisted-output>.{0,300}?tool-results[/\\]([\w.-]+)", re.DOTALL)
+# The result of a call that the user rejected with some words. The program may add a note after
+# them, and writes them itself if the user chose to talk about a question instead of answering it.
+_REJECTION = re.compile(
+    r"(?:The user doesn't want to proceed with this tool use|Permission for this tool use was)"
+    r"[^\n]*?[Tt]he user said:\s*+(?!The user wants to clarify these questions)"
+    r"(?P<typed>.*?)(?:\n\nNote: The user's next message [^\n]*)?\Z",
+    re.DOTALL,
+)
 # Types of row that hold no message, but identify the file as a Claude Code log.
 _BOOKKEEPING = ("file-history-snapshot", "queue-operation", "permission-mode")
 
@@ -97,6 +106,12 @@ class Reader(LogReader):
                 from_teammates += [text_block(text) for text in sent]
         if row.get("isSidechain") and not self.agent:  # a prompt to a subagent, in the main log
             role = AGENT
+        # Only a failed call was rejected. Another result may be a file that quotes the wording.
+        failed = [each.get("tool_use_id") for each in objects_in(content) if each.get("is_error")]
+        for at, block in reversed(list(enumerate(said))):
+            if block["type"] == "tool_result" and block["tool_use_id"] in failed:
+                said[at : at + 1] = pieces = split_rejection(block, _REJECTION)
+                role = "user" if len(pieces) > 1 else role
         turns = self.turn(role, said, uuid, shared, is_abridged=is_abridged)
         suffix = " sent" if turns else ""  # two turns of one row need different keys
         key = uuid and f"{uuid}{suffix}"

@@ -19,17 +19,27 @@ from attrs import define, evolve, field
 
 from hemory._chats import providers
 from hemory._chats.providers import Block, result_block, text_block, with_text_joined
-from hemory._importers.agents.logs import LogReader, Row, inside_of, json_beside, without_elements
+from hemory._importers.agents.logs import (
+    LogReader,
+    Row,
+    inside_of,
+    json_beside,
+    without_elements,
+)
 from hemory._importers.agents.programs import Folder, Program, folder_named_by
+from hemory._importers.agents.uploads import uploads
 from hemory._importers.documents import Node
 from hemory._importers.parsed import Turn
 
 # The tags of the elements that Codex adds to a user's message.
 _ADDED_BY_THE_PROGRAM = """user_instructions environment_context recommended_plugins turn_aborted
-skill subagent_notification goal_context user_action""".split()
+skill subagent_notification goal_context codex_internal_context hook_prompt user_action""".split()
 _NOT_TYPED = re.compile(r"\s*(?:# AGENTS\.md instructions|</?image\b[^>]{0,500}>\s*$)")
 # The editor's context, which the IDE extension puts above the prompt.
 _CONTEXT = re.compile(r"\s*#.*?^## My request(?: for Codex)?:", re.DOTALL | re.MULTILINE)
+# In that context, the files that the user attached: `## plan.pdf: /home/ann/plan.pdf`.
+_FILES = re.compile(r"^# Files mentioned by the user:\n((?:\n|## .*\n)*)", re.MULTILINE)
+_FILE_NAME = re.compile(r"^## (.+?): \S", re.MULTILINE)
 _NOT_SAID = ("reasoning", "tool_search_output")
 # A shorter turn id is not unique: older versions only numbered the turns of each thread.
 _UNIQUE_LENGTH = 16
@@ -137,6 +147,8 @@ def _typed(texts: list[str], kinds: object) -> Iterator[Block]:
             context = _CONTEXT.match(text)
             text = text[context.end() :].strip() if context else text
             yield text_block(without_elements(text, *_ADDED_BY_THE_PROGRAM))
+            if context and (files := _FILES.search(context[0])):
+                yield from uploads(_FILE_NAME.findall(files[1]), text)
 
 
 def _unwrapped(output: object) -> object:

@@ -12,14 +12,25 @@ from pathlib import Path
 
 from attrs import define
 
-from hemory._chats.messages import AGENT
+from hemory._chats.messages import AGENT, objects_in
 from hemory._chats.providers import call_block, result_block, text_block, text_of
-from hemory._importers.agents.logs import LogReader, Row, text_beside, without_elements
+from hemory._importers.agents.logs import (
+    LogReader,
+    Row,
+    split_rejection,
+    text_beside,
+    without_elements,
+)
 from hemory._importers.agents.programs import Folder, Program, folder_named_by
+from hemory._importers.agents.uploads import uploads
 from hemory._importers.parsed import Turn
 
 # The session's title, in the `workspace.yaml` beside the log.
 _TITLE = re.compile(r"^(?:name|summary): *[\"']?([^|>\s\"'].*?)[\"']?$", re.MULTILINE)
+_FILES = "file", "blob"  # the kinds of attachment that are uploads
+_REJECTION = re.compile(
+    r"The user rejected this tool call\. User feedback:(?P<typed>.*)", re.DOTALL
+)
 
 
 @define
@@ -41,6 +52,10 @@ class Reader(LogReader):
                 text_of(data["content"]), "skill-context", "system_notification"
             )
             role, blocks = AGENT if row.get("agentId") else "user", [text_block(typed)]
+            files = (
+                each for each in objects_in(data.get("attachments")) if each.get("type") in _FILES
+            )
+            blocks += uploads((each.get("displayName") for each in files), typed)
         elif kind == "assistant.message":
             role, blocks = "assistant", [text_block(data.get("content"))]
             for call in data.get("toolRequests") or ():
@@ -52,6 +67,8 @@ class Reader(LogReader):
             if isinstance(result, dict):
                 result = result.get("content", result.get("message"))
             blocks = [result_block(data.get("toolCallId"), result)]
+            if not data.get("result"):
+                role, blocks = "user", split_rejection(blocks[0], _REJECTION)
         return self.turn(role, blocks, row.get("id"), [f"{row.get('id')} {self.ms}"])
 
     def look_beside(self, path: Path) -> None:

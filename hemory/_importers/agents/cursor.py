@@ -19,6 +19,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta, timezone
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +60,7 @@ from hemory._importers.source import Notes, Source
 _TIME = re.compile(r"<timestamp>([^<(]{1,80})\(UTC(?:([+-]\d\d?)(?::(\d\d))?)?\)</timestamp>")
 _PATH = re.compile(r"(?:[A-Za-z]:)?[/\\].*")
 _TABLE = "cursorDiskKV"
+_ROWS_OF_A_CHAT = "composerData", "messageRequestContext", "bubbleId"  # how their keys begin
 
 
 @define
@@ -136,52 +138,87 @@ def _project_folder(path: Path) -> Path | None:
 
 
 def _read_database(source: Source) -> Iterator[LogPart | Bookmark]:
-    """Read the chats that changed. A rewritten row gets a new rowid, so changes are at the end."""
+    """Read the chats that changed. A rewritten row gets a new rowid, so changes are at the end.
+
+    The bookmark has the table's tail, and the ids of the chats that have no project so far. A sync
+    may have left those out, so each is read from its start when its project turns up.
+    """
+    state = source.bookmark or []
+    if isinstance(state, list):  # as version 0.3.0 wrote it
+        state = {"tail": state, "unplaced": []}
     with opened(source, _TABLE) as database:
-        first = database.first_new_row(_TABLE, "key", source.bookmark or [])
+        first = database.first_new_row(_TABLE, "key", state["tail"])
         tail, keys = database.tail(_TABLE, "key"), database.rows_from(_TABLE, "key", first)
         split = (str(key).split(":") for _, key in keys)
-        ids = dict.fromkeys(
-            key[1] for key in split if key[0] in ("composerData", "bubbleId") and key[1:]
-        )
-        yield from each_chat(source, ids, partial(_chat, source, database, first), tail)
+        ids = dict.fromkeys(key[1] for key in split if key[0] in _ROWS_OF_A_CHAT and key[1:])
+        unplaced: list[str] = list(state["unplaced"])  # updated before the bookmark is yielded
+
+        def chat(id: str) -> Iterator[LogPart]:
+            project, start = _project_of(database, id), first
+            if project and id in unplaced:
+                unplaced.remove(id)
+                start = 0
+            elif not project and id not in unplaced:
+                unplaced.append(id)
+            return _chat(source, database, start, LogReader(id, project))
+
+        yield from each_chat(source, ids, chat, {"tail": tail, "unplaced": unplaced})
 
 
-def _chat(source: Source, database: Database, first: int, id: str) -> Iterator[LogPart]:
-    """Yield the messages of one chat that are in the rows from rowid `first` on."""
+def _value(database: Database, key: str) -> Any:
+    found = database.rows(f"SELECT value FROM {_TABLE} WHERE key = ?", key)
+    return json.loads(found[0][0] or "{}") if found else {}
 
-    def value(key: str) -> Any:
-        found = database.rows(f"SELECT value FROM {_TABLE} WHERE key = ?", key)
-        return json.loads(found[0][0] or "{}") if found else {}
 
-    def keys(kind: str) -> list[str]:
-        # `;` follows `:`, so this range is a prefix. The `+` makes SQLite use the index of keys.
-        query = f"SELECT rowid, key FROM {_TABLE} WHERE key > ? AND key < ? AND +rowid >= ?"
-        return [
-            key for _, key in sorted(database.rows(query, f"{kind}:{id}:", f"{kind}:{id};", first))
-        ]
+def _keys(database: Database, kind: str, id: str, first: int = 0) -> list[str]:
+    """Return the keys of a chat's rows of one kind from rowid `first` on, in order of writing."""
+    # `;` follows `:`, so this range is a prefix. The `+` makes SQLite use the index of keys.
+    query = f"SELECT rowid, key FROM {_TABLE} WHERE key > ? AND key < ? AND +rowid >= ?"
+    return [key for _, key in sorted(database.rows(query, f"{kind}:{id}:", f"{kind}:{id};", first))]
 
+
+def _project_of(database: Database, id: str) -> str | None:
+    """Find a chat's folder in any of its rows, old or new. A subagent's may be its parent's."""
+    chats = [id]
+    with suppress(*MALFORMED):
+        chats.append(_value(database, f"composerData:{id}")["subagentInfo"]["parentComposerId"])
+    for chat in chats:
+        keys = (key for kind in _ROWS_OF_A_CHAT[1:] for key in _keys(database, kind, chat))
+        for key in chain([f"composerData:{chat}"], keys):
+            with suppress(*MALFORMED):
+                row = Node(_value(database, key))
+                for each in (row, *row["conversation"].items()):  # with bubbles, in older versions
+                    if folder := _folder_in(each):
+                        return folder
+    return None
+
+
+def _folder_in(row: Node) -> str | None:
+    """Read the folder from a chat's own row, a bubble, or the context sent with a prompt."""
+    uri = row["workspaceIdentifier"]["uri"] or row["workspaceUris"].first_item()
+    if folder := folder_of_uri(uri.value):
+        return folder
+    layout = Node(json.loads(row["projectLayouts"].first_item().value or "{}"))
+    return layout["listDirV2Result"]["directoryTreeRoot"]["absPath"].title()
+
+
+def _chat(source: Source, database: Database, first: int, reader: LogReader) -> Iterator[LogPart]:
+    """Yield the messages of the reader's chat that are in the rows from rowid `first` on."""
+    id = reader.id
     about: Row = {}
     try:
-        about = dict(value(f"composerData:{id}"))
+        about = dict(_value(database, f"composerData:{id}"))
     except MALFORMED:
         source.warnings.append(f"the title of the chat {quoted(id)} cannot be read")
-    reader = LogReader(id, folder_of_uri(Node(about)["workspaceIdentifier"]["uri"].value))
     reader.title = about.get("name")
     reader.note_time(about.get("lastUpdatedAt" if first else "createdAt") or about.get("createdAt"))
-    contexts = [] if reader.project else keys("messageRequestContext")
-    for key in contexts[:3]:  # what was sent with a prompt may name the project
-        with suppress(*MALFORMED):
-            layout = Node(json.loads(value(key)["projectLayouts"][0]))
-            reader.project = layout["listDirV2Result"]["directoryTreeRoot"]["absPath"].title()
-            break
     # Older versions keep the bubbles inside the chat's own row.
     inline = read_each(source, Node(about)["conversation"].items(), partial(_turns, reader))
 
     def read(key: str) -> Iterator[Turn]:
-        return _turns(reader, {"bubbleId": key.rpartition(":")[2]} | value(key))
+        return _turns(reader, {"bubbleId": key.rpartition(":")[2]} | _value(database, key))
 
-    for batch in in_batches(_in_order(keys("bubbleId"), about)):
+    for batch in in_batches(_in_order(_keys(database, "bubbleId", id, first), about)):
         turns = read_each(source, (Node(key, key) for key in batch), read)
         yield log_part(reader, id, inline + turns, source)
         inline = []
@@ -204,9 +241,6 @@ def _turns(reader: LogReader, bubble: Row) -> Iterator[Turn]:
     """Yield a bubble's text with its tool call, and then the tool's result."""
     key, tool = bubble["bubbleId"], bubble.get("toolFormerData") or {}
     reader.note_time(bubble.get("createdAt") or Node(bubble)["timingInfo"]["clientStartTime"].value)
-    reader.project = reader.project or folder_of_uri(
-        Node(bubble)["workspaceUris"].first_item().value
-    )
     id = str(tool.get("toolCallId") or key).partition("\n")[0]
     blocks = [text_block(bubble.get("text"))]
     if tool.get("name"):
@@ -241,4 +275,5 @@ def _folders() -> Iterator[Folder]:
         yield Folder(folder, is_elsewhere=lambda path: Path(path).stem in in_the_editor())
 
 
-PROGRAM = Program("cursor", _folders, Reader, database=DatabaseFormat(_TABLE, _read_database))
+_DATABASE = DatabaseFormat(_TABLE, _read_database, returns_to_waiting_chats=True)
+PROGRAM = Program("cursor", _folders, Reader, database=_DATABASE)

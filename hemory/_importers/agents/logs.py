@@ -10,7 +10,7 @@ sync (a repeated import of the file) resumes there if the file has grown and the
 matches. Otherwise it starts from the top, which is safe, since a message is stored only once under
 its key.
 
-The end of this module has the helpers that remove what an agent added to a user's message.
+The end of this module has the helpers that tell the user's words from what an agent added.
 """
 
 import json
@@ -28,7 +28,7 @@ from typing import Any, NamedTuple
 from attrs import asdict, define, field
 
 from hemory._chats.messages import check_shape, objects_in
-from hemory._chats.providers import Block, Message, message
+from hemory._chats.providers import Block, Message, message, text_block
 from hemory._core.arguments import as_id
 from hemory._core.errors import NAME_LENGTH
 from hemory._core.localizer import SPOKEN_MS, to_ms
@@ -419,6 +419,19 @@ def split_elements(text: str, tag: str) -> tuple[str, list[str]]:
     if not contents:
         return text, []
     return "".join([*kept, pieces[-1]]).strip(), contents
+
+
+def split_rejection(result: Block, wording: re.Pattern[str]) -> list[Block]:
+    """Split the result of a rejected tool call into the program's notice and the user's words.
+
+    `wording` matches the start of such a result, with the words in its group `typed`. Both blocks
+    belong in one message, whose key still finds a version that was stored or erased unsplit.
+    """
+    found = wording.match(result["content"])
+    if not (found and found["typed"].strip()):
+        return [result]
+    notice = result["content"][: found.start("typed")].strip()
+    return [result | {"content": notice}, text_block(found["typed"].strip())]
 
 
 def inside_of(text: str, tag: str) -> str:

@@ -14,15 +14,15 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
-from attrs import define, evolve
+from attrs import define
 
-from hemory._chats.messages import AGENT
 from hemory._core.errors import InvalidInputError
 from hemory._importers.agents import pi
-from hemory._importers.agents.logs import Row, log_part, read_each
+from hemory._importers.agents.logs import MALFORMED, Row, log_part, read_each
 from hemory._importers.agents.programs import (
     Database,
     DatabaseFormat,
@@ -38,7 +38,10 @@ from hemory._importers.documents import Node
 from hemory._importers.parsed import Bookmark, LogPart, Turn
 from hemory._importers.source import Source
 
+_HEADER_EVENTS = 16  # how many of a session's first events are searched for its header
 _MOST_EVENT_BYTES = 16 * 2**20  # when it is decompressed
+# What a log is renamed to when its session is reset. It is kept for good, perhaps compressed.
+RESET_ARCHIVE = r".*\.jsonl\.reset\..+"
 
 
 @define
@@ -47,14 +50,6 @@ class Reader(pi.Reader):
     def recognises(row: Row, path: Path) -> bool:
         is_there = path.parent.name == "sessions" and "agents" in path.parts[-4:-3]
         return is_there and pi.Reader.recognises(row, path)
-
-    def read(self, row: Row) -> Iterable[Turn]:
-        turns, message = super().read(row), Node(row)["message"]
-        if message["model"].value == "delivery-mirror":  # a copy of a reply as it was sent
-            return ()
-        if message["provenance"]["kind"].value in ("inter_session", "internal_system"):
-            return [evolve(each, message=each.message | {"role": AGENT}) for each in turns]
-        return turns
 
 
 def _read_database(source: Source) -> Iterator[LogPart | Bookmark]:
@@ -71,7 +66,7 @@ def _read_database(source: Source) -> Iterator[LogPart | Bookmark]:
         )
 
         def chat(id: str) -> Iterator[LogPart]:
-            reader, unread = Reader(id), list[InvalidInputError]()
+            reader, unread = Reader(id, _project_of(database, id)), list[InvalidInputError]()
 
             def read(rowid: int) -> Iterable[Turn]:
                 try:
@@ -79,7 +74,6 @@ def _read_database(source: Source) -> Iterator[LogPart | Bookmark]:
                 except InvalidInputError as error:
                     unread.append(error)
                     return ()
-                reader.project = row.get("cwd") if row.get("type") == "session" else reader.project
                 return reader.read(row)
 
             named = "SELECT display_name FROM session_windows WHERE session_id = ?"
@@ -91,6 +85,16 @@ def _read_database(source: Source) -> Iterator[LogPart | Bookmark]:
                 raise unread[0]
 
         yield from each_chat(source, new, chat, tail)
+
+
+def _project_of(database: Database, id: str) -> str | None:
+    """Read a session's folder from its header, which an earlier sync may have gone past."""
+    query = "SELECT rowid FROM transcript_events WHERE session_id = ? ORDER BY seq LIMIT ?"
+    for (rowid,) in database.rows(query, id, _HEADER_EVENTS):
+        with suppress(InvalidInputError, *MALFORMED):
+            if (row := _event(database, rowid)).get("type") == "session":
+                return Node(row)["cwd"].title()
+    return None
 
 
 def _event(database: Database, rowid: int) -> Row:
@@ -111,8 +115,9 @@ def _folders() -> Iterator[Folder]:
     home = folder_named_by(
         "OPENCLAW_STATE_DIR", folder_named_by("OPENCLAW_HOME", Path.home()) / name
     )
+    logs = rf"(?!.*\.(?:checkpoint|trajectory)\.)(?:.*\.jsonl|{RESET_ARCHIVE})"
     for agent in sorted(home.glob("agents/*")):
-        yield Folder(agent / "sessions", r"(?!.*\.(?:checkpoint|trajectory)\.).*\.jsonl", depth=0)
+        yield Folder(agent / "sessions", logs, depth=0)
         yield Folder(agent / "agent", r"openclaw-agent\.sqlite", depth=0)
 
 

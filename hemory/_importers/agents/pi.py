@@ -6,18 +6,22 @@
 
 The rows form a tree by `parentId`. All branches are read, even abandoned ones, in the file's order.
 OpenClaw, another agent, writes the same rows. Outside OpenClaw's folder its logs look like Pi's, so
-this reader also removes the text that OpenClaw adds to a prompt.
+this reader also removes the text that OpenClaw adds to a prompt, and reads who sent a message.
 """
 
+import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from attrs import define
 
+from hemory._chats.messages import AGENT
 from hemory._chats.providers import Block, call_block, result_block, text_block
 from hemory._importers.agents.logs import LogReader, Row
 from hemory._importers.agents.programs import Folder, Program, folder_named_by
+from hemory._importers.documents import Node
 from hemory._importers.parsed import Turn
 
 _SKILL = re.compile(r'<skill name="([^"\n]*)"[^>]*>\n.*?\n</skill>', re.DOTALL)
@@ -28,6 +32,7 @@ _ENVELOPE = re.compile(
     r"|.{1,60}\(untrusted[^)\n]*\):\n```json\n(?s:.*?)\n```))*"
     r"\s*(?:\[\w{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]{0,20}\] )?"
 )
+_METADATA = re.compile(r"^(.+) \(untrusted metadata\):\n```json\n((?s:.*?))\n```", re.MULTILINE)
 # The openings of the prompts that OpenClaw sends by itself.
 _NOT_TYPED = (
     "Read HEARTBEAT.md",
@@ -56,10 +61,43 @@ class Reader(LogReader):
             # another). It includes the time, since ids of only eight hex digits can collide.
             shared = [f"{row.get('id')} {self.ms}"]
             role, blocks = _said(row["message"])
+            about = Node(row["message"])
+            if about["model"].value == "delivery-mirror":  # OpenClaw's copy of a reply as sent
+                return ()
             if role == "user":
+                name = _sender(about["__openclaw"], blocks[0].get("text", "") if blocks else "")
                 blocks = [text_block(_typed(e["text"])) if "text" in e else e for e in blocks]
+                if name and (first := next((e for e in blocks if e.get("text")), None)):
+                    first["text"] = f"{name}: {first['text']}"
+            is_relayed = about["provenance"]["kind"].value in ("inter_session", "internal_system")
+            if is_relayed or (role == "user" and _is_from_another(about["__openclaw"])):
+                role = AGENT
             return self.turn(role, blocks, row.get("id"), shared)
         return ()
+
+
+def _is_from_another(sender: Node) -> bool:
+    return sender["senderIsOwner"].value is False
+
+
+def _sender(sender: Node, text: str) -> str | None:
+    """Name who wrote a message in a channel of OpenClaw, unless that is taken to be the user.
+
+    Older versions name the sender only in the envelope, and do not say who the owner is. There,
+    everyone in a group is named.
+    """
+    if sender["senderIsOwner"].value:
+        return None
+    envelope, sections = _ENVELOPE.match(text), {}
+    for heading, fields in _METADATA.findall(envelope[0] if envelope else ""):
+        with suppress(ValueError):
+            sections[heading] = json.loads(fields)
+    chat, person = Node(sections)["Conversation info"], Node(sections)["Sender"]
+    if not (_is_from_another(sender) or chat["is_group_chat"].value):
+        return None
+    names = [sender["senderName"], sender["senderUsername"], person["name"], person["label"]]
+    names += [chat["sender"], sender["senderId"]]
+    return next((str(each.value) for each in names if each.value), None)
 
 
 def _typed(text: str) -> str:

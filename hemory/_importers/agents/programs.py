@@ -45,6 +45,9 @@ class Folder:
 class DatabaseFormat(NamedTuple):
     table: str  # a database with this table is taken to be the program's
     read: Read
+    # Whether the reader goes back to a chat's start once its project is known. If not, a sync keeps
+    # no bookmark while a chat waits for its project (see `skipping`).
+    returns_to_waiting_chats: bool = False
 
 
 @frozen

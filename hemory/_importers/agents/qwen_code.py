@@ -18,6 +18,7 @@ from hemory._chats.providers import call_block, text_block
 from hemory._importers.agents.gemini_cli import result_in, said_in
 from hemory._importers.agents.logs import LogReader, Row, without_elements
 from hemory._importers.agents.programs import Folder, Program, folder_named_by
+from hemory._importers.documents import Node
 from hemory._importers.parsed import Turn
 
 
@@ -43,7 +44,12 @@ class Reader(LogReader):
             # In a subagent's conversation, whoever prompts it counts as the user.
             is_prompt = agent or row.get("provenance", "real_user") == "real_user"
             role = "user" if kind == "user" and is_prompt else AGENT
-            text = without_elements(text, "system-reminder")
+            # If the program expanded a prompt, the row also has it as it was typed.
+            typed = Node(row)["systemPayload"]["displayText"].value
+            if role == "user" and isinstance(typed, str):
+                text = typed
+            else:
+                text = without_elements(text, "system-reminder", "qwen:user-prompt-submit-context")
         calls = (part["functionCall"] for part in parts if "functionCall" in part)
         blocks = [
             text_block(text),

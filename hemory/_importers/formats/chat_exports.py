@@ -13,12 +13,20 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from hemory._chats.messages import objects_in
-from hemory._chats.providers import Block, call_block, result_block, text_block, without_base64
+from hemory._chats.providers import (
+    Block,
+    call_block,
+    result_block,
+    text_block,
+    text_of,
+    without_base64,
+)
 from hemory._core.arguments import read_conversation_id
 from hemory._core.errors import InvalidInputError
 from hemory._core.localizer import SPOKEN_MS
 from hemory._core.text import counted
 from hemory._importers.agents.logs import MALFORMED, Row, ms_of, spoken, without_elements
+from hemory._importers.agents.uploads import uploads
 from hemory._importers.documents import Node
 from hemory._importers.parsed import Chat, LogPart, Turn
 from hemory._importers.source import Source
@@ -95,6 +103,9 @@ def _chatgpt_conversation(conversation: Node) -> tuple[int, Chat | LogPart | Non
         node = mapping[key]["message"]
         if not node["metadata"]["is_visually_hidden_from_conversation"].value:
             text = without_base64(_INLINE_WIDGET.sub(_shown_for, _chatgpt_text(node)))
+            if node["author"]["role"].value == "user":
+                files = objects_in(node["metadata"]["attachments"].value)
+                text = text_of([text, *uploads((each.get("name") for each in files), text)])
             if message := _chatgpt_message(node, text):
                 ms = _created_ms(node) or ms
                 turns.append(Turn(message, key, ms))
@@ -214,6 +225,10 @@ def _claude_ai_blocks(row: Row) -> Iterator[Block]:
             yield result_block(part.get("tool_use_id"), _claude_ai_result(part.get("content")))
         elif part.get("type") == "voice_note":
             yield text_block(part.get("text"))
+    if row["sender"] == "human":
+        lists = (objects_in(row.get(key)) for key in ("attachments", "files", "files_v2"))
+        names = (each.get("file_name") for files in lists for each in files)
+        yield from uploads(names, text_of(row.get("text")))
     for attachment in row.get("attachments") or ():
         yield text_block(attachment.get("extracted_content"))
 

@@ -1,0 +1,129 @@
+"""Deciding which chats of a file a sync leaves out, given the project folders to `skip`.
+
+A stored chat cannot be taken back by a later sync, so a coding agent's chat is let in only once its
+project is known to be none of those folders. Until then it *waits*: it is not stored, and a later
+sync looks at it again. The chats of an account's export have no projects, and never wait.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from hemory._core.arguments import is_meant_by, is_whole_path
+from hemory._core.text import counted
+from hemory._importers.agents import PROGRAMS
+from hemory._importers.agents.logs import rows_matching
+from hemory._importers.agents.programs import SIGNATURE
+from hemory._importers.contents import content_at
+from hemory._importers.parsed import LogPart, Reading
+from hemory._importers.source import Notes, Source
+
+_NO_PROJECT = "emptyWindowChatSessions"  # where VS Code keeps the chats of a window with no folder
+_NAMES_A_FOLDER = re.compile(b'"cwd"')
+
+
+class SkipFilter:
+    """Judges the parts of one file. `read` is the reader of its format."""
+
+    def __init__(
+        self,
+        skip: Sequence[str],
+        source: Source,
+        format: str,
+        read: Callable[[Source], Iterable[Reading]],
+    ) -> None:
+        self._skip, self._source, self._read = skip, source, read
+        self._program = PROGRAMS.get(format)
+        self._is_database = source.head.startswith(SIGNATURE)
+        self._waiting: set[str] = set()  # the chats' ids
+
+    def admits(self, part: LogPart) -> bool:
+        """Whether to store this part now."""
+        if not (self._skip and self._program):
+            return True
+        if self._is_skipped(part.project) or self._is_skipped(self._project_of_parent(part.id)):
+            return False
+        if self._is_cleared(part.project):
+            return True
+        # A later row of a log may tell. The reader of a database has looked everywhere already.
+        project = part.project if self._is_database else self._last_projects.get(part.id)
+        if self._is_skipped(project):
+            return False
+        if self._is_cleared(project):
+            return True
+        if part.turns:
+            self._waiting.add(part.id)
+        return False
+
+    @property
+    def must_read_again(self) -> bool:
+        """Whether the next sync has to read this file again, though it may not have changed."""
+        database = self._program.database if self._program and self._is_database else None
+        return bool(self._waiting) and not (database and database.returns_to_waiting_chats)
+
+    def warnings(self) -> list[str]:
+        if not self._waiting:
+            return []
+        chats = counted(len(self._waiting), "chat")
+        return [
+            f"{chats} left out for now: the project is not known, and may be one to skip; "
+            "importing the file stores all of it"
+        ]
+
+    def _is_skipped(self, project: str | None) -> bool:
+        if any(is_meant_by(project, folder) for folder in self._skip):
+            return True
+        return bool(project and _is_slug(project) and _slug(project) in map(_slug, self._skip))
+
+    def _is_cleared(self, project: str | None) -> bool:
+        """Whether a project that `_is_skipped` did not match is sure to be none of the folders."""
+        if not project:
+            return self._source.path.parent.name == _NO_PROJECT
+        if not _is_slug(project):
+            return True
+        # `src-shop-api` may be `/src/shop/api`, which is under `/src/shop`, or `/src/shop-api`.
+        name = _slug(project)
+        return not any(
+            name.startswith(_slug(folder)) if is_whole_path(folder) else _slug(folder) in name
+            for folder in self._skip
+        )
+
+    @cached_property
+    def _last_projects(self) -> dict[str, str | None]:
+        """Read the file to its end, for each chat's project as it is known there."""
+        again = Source(self._source.content, self._source.stated_encoding, Notes())
+        return {each.id: each.project for each in self._read(again) if isinstance(each, LogPart)}
+
+    def _project_of_parent(self, id: str) -> str | None:
+        """For a subagent, find its session's project. It may work elsewhere, as in a worktree.
+
+        Its id is `<session>/<agent>`, and its log lies at most a few folders below the session's.
+        """
+        session, is_subagent, _ = id.partition("/")
+        if is_subagent and self._source.content.has_neighbours:
+            for folder in self._source.path.parents[:5]:
+                for log in (folder / f"{session}.jsonl", folder / "chats" / f"{session}.jsonl"):
+                    if project := _first_folder_in(log):
+                        return project
+        return None
+
+
+def _first_folder_in(log: Path) -> str | None:
+    with suppress(OSError):
+        if log.is_file():
+            for row in rows_matching(Source(content_at(log), None, Notes()), 0, _NAMES_A_FOLDER):
+                if isinstance(row.get("cwd"), str):
+                    return str(row["cwd"])
+    return None
+
+
+def _is_slug(project: str) -> bool:
+    """Whether this is only the name of a program's folder, such as `src-shop` for `/src/shop`."""
+    return not re.search(r"[/\\]", project)
+
+
+def _slug(path: str) -> str:
+    """Put a path or a slug into the form in which the two are compared: `-src-shop-`."""
+    return re.sub("[^a-z0-9]+", "-", f"-{path.lower()}-")
