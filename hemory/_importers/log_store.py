@@ -6,7 +6,8 @@ conversation that begins with a copy of another. So each stored message gets *id
 (`MarkRecord`), which map the hashes of its ids to its conversation and position. A turn's *own* key
 identifies it within its conversation. Its *shared* keys are those that a fork's copy would have
 too. Ids may clash between unrelated logs, so a turn with a shared key is a copy only if its text is
-the same too.
+the same too. If a program gives its copies new ids, `copies` finds their originals, and a pointer
+from the turn's *copy* key remembers the result.
 
 A pointer holds nothing of the message's text, so it is kept when the message is erased. It then
 points to a *gap*, the marker left at that position, which tells a later import of the erasure.
@@ -15,7 +16,7 @@ Each turn is handled separately, as one of these:
 
 - *new*: it has no pointer, and is appended;
 - *stored*: it is skipped, or overwrites its stored message if it has changed;
-- *a copy*: another conversation has it, so it is not stored again;
+- *a copy*: the vault has it under another id, so it is not stored again;
 - *erased*: it is skipped. But if it was erased by a delete, not by `forget`, and the import is not
   a sync (an unattended import), it *returns*: it is stored again at its old position.
 """
@@ -24,7 +25,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial
 from itertools import chain, count
-from typing import Any, NamedTuple
+from typing import Any
 
 from attrs import evolve
 
@@ -44,12 +45,20 @@ from hemory._chats.own_answers import AnswerFinder, without_copies
 from hemory._core.credentials import without_credentials
 from hemory._core.results import Status
 from hemory._core.text import clean, cut
+from hemory._importers.copies import Address, OriginalFinder
 from hemory._importers.documents import Node
 from hemory._importers.parsed import LogPart, Turn
 from hemory._importers.speech import without_colours
 from hemory._importers.store import StoredChat
 from hemory._reconciling.alignment import align, resembles
-from hemory._reconciling.gaps import UNNUMBERED, gaps_of, has_lost_items, number_of_erased, set_gaps
+from hemory._reconciling.gaps import (
+    UNNUMBERED,
+    Item,
+    gaps_of,
+    has_lost_items,
+    number_of_erased,
+    set_gaps,
+)
 from hemory._reconciling.verdict import Intent
 from hemory._storage.details import LINE_EDITED, outdate
 from hemory._storage.protocols import VaultWriter
@@ -58,13 +67,6 @@ from hemory._storage.records import ConversationRecord, MarkRecord, MessageRecor
 
 _TITLE_LENGTH = 80  # the longest title that is made from the first prompt
 _REPLAYED_MS = 500  # turns closer in time than this were copied by a fork, not typed
-
-
-class _Address(NamedTuple):
-    """Where an id pointer leads."""
-
-    conversation: int
-    position: int | None  # None if the message has gone and left no gap
 
 
 def store_part(
@@ -84,14 +86,22 @@ class _PartWriter:
             own: [] if intent.as_new else [hash_key("shared", key) for key in turn.shared]
             for own, turn in self._turns.items()
         }
+        self._copy_keys = {
+            own: hash_key("copy", part.id, turn.key)
+            for own, turn in self._turns.items()
+            if (turn.is_inherited or turn.id_group) and not intent.as_new
+        }
+        # This key has a pointer if the conversation began with a copy of an erased message.
+        self._heir_key = hash_key("heir", part.id)
         self._gaps = cache(partial(gaps_of, writer))
         self._messages: dict[int, Any] = {}  # by own key; hemory's output becomes a placeholder
         self._redactions: dict[int, Counter[str]] = {}  # by own key
 
     def store(self) -> tuple[StoredChat, Counter[str]]:
         writer, turns = self._writer, self._turns
-        found = writer.find(MarkRecord, "number", [*turns, *chain(*self._shared.values())])
-        pointers = {each.number: _Address(each.transcript, each.position) for each in found}
+        keys = [*turns, *chain(*self._shared.values()), *self._copy_keys.values(), self._heir_key]
+        found = writer.find(MarkRecord, "number", keys)
+        pointers = {each.number: Address(each.transcript, each.position) for each in found}
         before = self._conversation()
         # `AnswerFinder` recognises hemory's output by its tool call. If the part begins with a tool
         # result, that call is in the stored message before position `first`.
@@ -110,6 +120,9 @@ class _PartWriter:
         changed: dict[int, MessageRecord] = {}
         returning: dict[int, int] = {}  # the position of each deleted turn that comes back
         copies = self._copies(pointers, stored)
+        if renamed := self._copies_with_new_ids(before, pointers, copies):
+            copies |= renamed
+            stored |= self._messages_at(renamed.values())
         for own, turn in turns.items():
             if own in copies:
                 continue
@@ -123,14 +136,20 @@ class _PartWriter:
                 if number == before.number and position is not None:
                     returning[own] = position
         erased = [own for own, address in copies.items() if address not in stored]
+        if erased and self._heir_key not in pointers:
+            pointers[self._heir_key] = Address(copies[erased[0]].conversation, None)
+            writer.put([MarkRecord(self._heir_key, *pointers[self._heir_key])])
         erased += [
             own for own in turns.keys() - new if own in pointers and pointers[own] not in stored
         ]
 
         # Store pointers for this fork's ids of the copied turns: a fork of this fork will use them.
-        aliases = {key: address for own, address in copies.items() for key in self._shared[own]}
+        # A turn that an earlier release stored may lack its shared pointers too.
+        known = {own: pointers[own] for own in turns if own in pointers and own not in new} | copies
+        aliases = {key: address for own, address in known.items() for key in self._shared[own]}
+        aliases |= {self._copy_keys[own]: address for own, address in renamed.items()}
         writer.put([MarkRecord(key, *to) for key, to in aliases.items() if key not in pointers])
-        if erased and self._part.title and not before.title:
+        if self._heir_key in pointers or (erased and not before.title):
             self._part = evolve(self._part, title=None)  # the parent's title may quote erased text
         status = self._write(before, new, changed, returning, pointers)
         redactions = sum((self._redactions[own] for own in (*new, *changed)), Counter[str]())
@@ -146,21 +165,21 @@ class _PartWriter:
             return revived_conversation(self._writer, number, id, self._gaps(number))
         return blank_conversation(id)
 
-    def _messages_at(self, addresses: Iterable[_Address]) -> dict[_Address, MessageRecord]:
+    def _messages_at(self, addresses: Iterable[Address]) -> dict[Address, MessageRecord]:
         spans = spans_of({(number, at) for number, at in addresses if at is not None})
         messages = chain(*self._writer.message_ranges(spans)) if spans else ()
-        return {_Address(each.conversation, each.position): each for each in messages}
+        return {Address(each.conversation, each.position): each for each in messages}
 
-    def _may_return(self, address: _Address) -> bool:
+    def _may_return(self, address: Address) -> bool:
         """Whether the address has a gap which this import may fill."""
         gaps = self._gaps(address.conversation)
         return address.position in gaps and self._intent.restores(gaps[address.position])
 
     def _copies(
-        self, pointers: Mapping[int, _Address], stored: Mapping[_Address, MessageRecord]
-    ) -> dict[int, _Address]:
+        self, pointers: Mapping[int, Address], stored: Mapping[Address, MessageRecord]
+    ) -> dict[int, Address]:
         """Find the turns that another conversation has, or had until they were erased."""
-        copies: dict[int, _Address] = {}
+        copies: dict[int, Address] = {}
         in_order = list(self._turns)
         for at, own in reversed(list(enumerate(in_order))):
             if own in pointers:
@@ -181,7 +200,38 @@ class _PartWriter:
                     break
         return copies
 
-    def _was_replayed(self, at: int, address: _Address) -> bool:
+    def _copies_with_new_ids(
+        self,
+        before: ConversationRecord,
+        pointers: Mapping[int, Address],
+        copies: Mapping[int, Address],
+    ) -> dict[int, Address]:
+        """Find the copies that no id gives away, among the turns that the reader has marked."""
+        turns, finder = self._turns, OriginalFinder(self._writer, self._gaps)
+        unknown = {o: key for o, key in self._copy_keys.items() if o not in pointers}
+        found = {own: pointers[key] for own, key in unknown.items() if key in pointers}
+        same_ids = {None, *(turn.id_group for own, turn in turns.items() if own in pointers)}
+
+        def items(owns: Iterable[int], is_redated: bool) -> dict[int, Item]:
+            """Give the turns to compare, or none if all are settled. Order needs them all."""
+            alike = [own for own in owns if turns[own].is_redated == is_redated]
+            if all(own in found or own in copies for own in alike):
+                return {}
+            return {
+                own: item_of_message(self._tidied(self._messages[own]), turns[own].ms)
+                for own in alike
+            }
+
+        rewritten = [own for own in unknown if turns[own].id_group not in same_ids]
+        inherited = [own for own in unknown if turns[own].is_inherited and self._shared[own]]
+        for is_redated in (False, True):
+            if before.number and (incoming := items(rewritten, is_redated)):
+                found = finder.within(before, incoming, is_redated=is_redated) | found
+            if incoming := items(inherited, is_redated):
+                found = finder.anywhere(incoming, self._part.project, is_redated=is_redated) | found
+        return {o: at for o, at in found.items() if o not in copies and not self._may_return(at)}
+
+    def _was_replayed(self, at: int, address: Address) -> bool:
         """Whether the turn at index `at` is a fork's copy of the erased message at `address`.
 
         The turn's shared key is only a position in a thread, so a new turn could have it too. If
@@ -201,7 +251,7 @@ class _PartWriter:
         neighbours = (*turns[max(0, at - 1) : at], *turns[at + 1 : at + 2])
         return any(abs(ms - (turn.ms or 0)) < _REPLAYED_MS for turn in neighbours)
 
-    def _adopted(self, number: int) -> dict[int, _Address]:
+    def _adopted(self, number: int) -> dict[int, Address]:
         """Give id pointers to the messages of a conversation that was stored without any.
 
         A program may have saved a chat directly, under the same id as in the file now imported. The
@@ -214,7 +264,7 @@ class _PartWriter:
         incoming = [item_of_message(self._messages[own], self._turns[own].ms) for own in owns]
         baseline = baseline_of_conversation(self._writer, number, incoming)
         alignment, positions = align(baseline.items, incoming), count()
-        adopted: dict[int, _Address] = {}
+        adopted: dict[int, Address] = {}
         for old, at in alignment.pairs:
             position = next(positions) if old and old.cause != UNNUMBERED else None
             if old and at is not None:
@@ -222,7 +272,7 @@ class _PartWriter:
                     old.ms in (None, incoming[at].ms) and resembles(incoming[at], [old])
                 )
                 if old.cause or is_same:
-                    adopted[owns[at]] = _Address(number, position)
+                    adopted[owns[at]] = Address(number, position)
         self._writer.put(MarkRecord(own, *address) for own, address in adopted.items())
         return adopted
 
@@ -241,7 +291,7 @@ class _PartWriter:
         new: Mapping[int, str],
         changed: Mapping[int, MessageRecord],
         returning: Mapping[int, int],
-        pointers: Mapping[int, _Address],
+        pointers: Mapping[int, Address],
     ) -> Status | None:
         """Write the messages and their pointers. Give None if there is still no conversation."""
         writer = self._writer

@@ -92,6 +92,12 @@ class Turn:
         supersedes: Whether it replaces an earlier message with the same key.
         is_unique: False if the `shared` values are only positions in a thread, not real ids.
         is_abridged: Whether the log left part of it out. If so, it never replaces a stored message.
+        is_inherited: Whether the file shows that it was copied from another conversation. Its
+            original is then looked for even if no id leads to it. This needs a `shared` id.
+        id_group: Set if the program may have written this conversation before, with other ids. It
+            names the turns that get new ids together. If none of them is known by its id, their
+            originals are looked for in the conversation.
+        is_redated: Whether its original, if it has one, may have another time.
     """
 
     message: Message
@@ -101,6 +107,9 @@ class Turn:
     supersedes: bool = False
     is_unique: bool = True
     is_abridged: bool = False
+    is_inherited: bool = False
+    id_group: str | None = None
+    is_redated: bool = False
 
 
 @frozen

@@ -8,6 +8,7 @@ A task is a folder whose `api_conversation_history.json` lists the messages as t
 The user's own words are inside tags such as `<task>`. The rest of a "user" message is tool results
 and a description of the environment, which gives the time and the project. Older versions write
 tool calls as XML in the assistant's text. A session is a `*.messages.json` with ids and times.
+Resuming a task makes a session of it, with the task's id and new ids and times for its messages.
 """
 
 import json
@@ -17,11 +18,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import timedelta, timezone
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from attrs import define, evolve, field
 from dateutil.parser import parse
 
+from hemory._chats.messages import objects_in
 from hemory._chats.providers import Block, blocks_of, call_block, result_block, text_block
 from hemory._core.localizer import to_ms
 from hemory._core.text import cut
@@ -43,6 +45,7 @@ from hemory._importers.agents.programs import (
     folder_named_by,
     user_folders,
 )
+from hemory._importers.agents.uploads import uploads
 from hemory._importers.documents import Node
 from hemory._importers.parsed import LogPart, Turn
 from hemory._importers.source import Source
@@ -70,6 +73,13 @@ _SPEAKING_TOOLS = {
 # A tool call as XML, such as `<read_file><path>app.py</path></read_file>`.
 _CALL = re.compile(r"^<([a-z]+_[a-z_]+)>(\s*<\w+>(?s:.*?))</\1>", re.MULTILINE)
 _ARGUMENT = re.compile(r"<(\w+)>\n?(.*?)\n?</\1>", re.DOTALL)
+# What Cline writes inside a session's `<user_input>`, where nothing else marks it as its own.
+_MODE_NOTICE = re.compile(r"\A\s*<mode_notice>.*?</mode_notice>\s*", re.DOTALL)
+_RESUMPTION = "[TASK RESUMPTION] Please continue where you left off."
+_DENIAL = re.compile(r"The user denied [^<]{0,300}<feedback>(.*)</feedback>", re.DOTALL)
+_START = re.compile(r"\d{13}(?=_)")  # a session's id begins with its start, in milliseconds
+_UNIQUE_LENGTH = 20  # a message's id of this length is random
+_RARE_LENGTH = 10  # and one of this length is unique together with its time
 
 
 @define
@@ -184,6 +194,8 @@ def _read_task(source: Source) -> Iterator[LogPart]:
         )
         reader.title = cut(about["task"].title() or "", 0, 80)
     began = next((turn.ms for turn in turns if turn.ms), None)
+    if name.isdecimal():  # the session that it became may have been imported first
+        turns = [evolve(turn, id_group="task", is_redated=True) for turn in turns]
     id = name or f"task-{began or source.path.stem}"
     yield log_part(reader, id, _dated(turns, source), source)
 
@@ -192,24 +204,106 @@ def _is_session(source: Source) -> bool:
     return source.json.has("agent") and source.json.has("sessionId") and source.json.has("messages")
 
 
+@define
+class _SessionReader(LogReader):
+    """Reads the messages of one session, in order."""
+
+    # Reads the messages that came from a task. None once the session's own messages have begun.
+    _task: _TaskReader | None = field(factory=_TaskReader, init=False)
+
+    def read(self, row: Row) -> list[Turn]:
+        self.note_time(row.get("ts"))
+        self.row_number += 1
+        if self.row_number == 1 and row["role"] != "user":
+            self._task = None
+        key = str(row.get("id") or f"row {self.row_number}")
+        about, blocks = Node(row)["metadata"], blocks_of(row["content"])
+        is_injected = about["displayRole"].value == "system" or about["userRunSpan"].value == 0
+        if row["role"] == "user" and is_injected:
+            blocks = [block for block in blocks if block["type"] == "tool_result"]
+        elif self._task and _continues_a_task(row["role"], blocks, self.row_number == 1):
+            return self._from_a_task(self._task, row, key)
+        elif row["role"] == "user":
+            self._task, blocks = None, _from_the_sessions_user(row, blocks)
+        # A fork keeps ids and times. A short id may be a counter, which other sessions have too.
+        began = _START.match(self.id)
+        is_inherited = bool(began and self.ms and self.ms < int(began[0]))
+        is_unique = len(key) >= _UNIQUE_LENGTH or (
+            row.get("ts") and (began or len(key) >= _RARE_LENGTH)
+        )
+        if row.get("id") and is_unique:
+            shared = [f"cline {key} {row.get('ts')}"]
+        else:  # only its time can show that it is a copy
+            shared = [f"cline {self.id} {key}"] if is_inherited else []
+        turns = self.turn(row["role"], blocks, key, shared)
+        return [evolve(turn, is_inherited=is_inherited) for turn in turns]
+
+    def _from_a_task(self, task: _TaskReader, row: Row, key: str) -> list[Turn]:
+        """Read a message as its task's reader would, so that the two can be compared."""
+        turns = task.read(row)
+        is_fork = not self.id.isdecimal()  # a resumed task keeps its id
+        keys = [f"{key} results", key][2 - len(turns) :]
+        return [
+            Turn(
+                turn.message,
+                each,
+                self.ms,
+                [f"cline {self.id} {each}"] if is_fork else [],
+                is_inherited=is_fork,
+                id_group=each,
+                is_redated=True,
+            )
+            for turn, each in zip(turns, keys, strict=True)
+        ]
+
+
+def _continues_a_task(role: str, blocks: Sequence[Block], is_first: bool) -> bool:
+    """Whether a message of a session is written as in a task, given that those before it are."""
+    texts = [block["text"].lstrip() for block in blocks if block["type"] == "text"]
+    if is_first:
+        return role == "user" and any(text.startswith("<task>") for text in texts)
+    if role != "user" or not texts:
+        return True
+    if any(text.startswith("<user_input") for text in texts):
+        return False
+    return any(
+        f"</{_ENVIRONMENT}>" in text or _RESULT.match(text) or _TYPED.search(text) for text in texts
+    )
+
+
+def _from_the_sessions_user(row: Row, blocks: Sequence[Block]) -> list[Block]:
+    """Keep the tools' results, what the user typed, and the names of attached files."""
+    kept = []
+    for block in blocks:
+        if block["type"] == "text":
+            typed = _TYPED.match(block["text"])
+            text = typed[2].strip() if typed else without_elements(block["text"], _ENVIRONMENT)
+            text = _MODE_NOTICE.sub("", text)
+            kept.append(text_block(text.removeprefix(_RESUMPTION)))
+        elif block["type"] == "tool_result" and (reason := _reason_for_denial(block["content"])):
+            kept.append(text_block(reason))
+        else:
+            kept.append(block)
+    files = (each for each in objects_in(row["content"]) if each.get("type") == "file")
+    names = (PureWindowsPath(str(each.get("path") or "")).name for each in files)
+    return kept + uploads(names, " ".join(block.get("text", "") for block in kept))
+
+
+def _reason_for_denial(result: str) -> str | None:
+    """Give what the user typed when rejecting a tool call, if this is the result of one."""
+    if result.startswith('{"error"'):
+        with suppress(ValueError):
+            result = str(json.loads(result)["error"])
+    denial = _DENIAL.match(result)
+    return denial[1].strip() if denial else None
+
+
 def _read_session(source: Source) -> Iterator[LogPart]:
     """Read a session. A subagent's file has its parent's id, so the id gets the file's name too."""
-    reader, top = LogReader(), source.json
-    is_subagent = top["agent"].value not in ("lead", None)
-
-    def read(row: Row) -> list[Turn]:
-        reader.note_time(row.get("ts"))
-        reader.row_number += 1
-        role, blocks = row["role"], blocks_of(row["content"])
-        for block in blocks:
-            if role == "user" and block["type"] == "text":
-                if typed := _TYPED.match(block["text"]):
-                    block["text"] = typed[2].strip()
-                else:
-                    block["text"] = without_elements(block["text"], _ENVIRONMENT)
-        return reader.turn(role, blocks, row.get("id") or f"row {reader.row_number}")
-
-    turns, id = read_each(source, top["messages"].items(), read), top["sessionId"].title() or ""
+    top = source.json
+    id, is_subagent = top["sessionId"].title() or "", top["agent"].value not in ("lead", None)
+    reader = _SessionReader(id)
+    turns = read_each(source, top["messages"].items(), reader.read)
     if source.content.has_neighbours:
         about = json_beside(source.path.with_name(source.path.name.replace(".messages", "")))
         reader.title, reader.project = about["metadata"]["title"].title(), about["cwd"].title()

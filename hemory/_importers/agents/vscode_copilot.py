@@ -7,12 +7,16 @@ document, and each later row changes the value at the path `k`:
     {"kind": 2, "k": ["requests"], "v": [{"requestId": "r1", "message": {"text": "Which port?"}}]}
 
 A change may touch any earlier request, so such a log is always replayed from its top.
+
+A fork gives each copied request a new id, and the time of the fork plus the request's index.
 """
 
 import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
+
+from attrs import evolve
 
 from hemory._chats.messages import AGENT, objects_in
 from hemory._chats.providers import Block, call_block, result_block, text_block
@@ -25,6 +29,7 @@ from hemory._importers.agents.logs import (
     rows_of_log,
 )
 from hemory._importers.agents.programs import EDITORS, Folder, Program, folder_of_uri, user_folders
+from hemory._importers.agents.uploads import uploads
 from hemory._importers.documents import Node
 from hemory._importers.parsed import LogPart, Turn
 from hemory._importers.source import Source
@@ -78,25 +83,32 @@ def _part(source: Source, chat: Node) -> LogPart:
     if source.content.has_neighbours:
         workspace = json_beside(source.path.parent.parent / "workspace.json")
         reader.project = folder_of_uri(workspace.first_of("folder", "workspace").value)
-    turns = read_each(source, requests, partial(_turns, reader))
+    turns = read_each(source, requests, partial(_turns, reader, chat["creationDate"].value))
     # An exported chat has no `sessionId`, so the id of its first request is used.
     id = chat["sessionId"].title() or chat["requests"].first_item()["requestId"].title()
     return log_part(reader, id or "", turns, source)
 
 
-def _turns(reader: LogReader, request: Row) -> Iterator[Turn]:
+def _turns(reader: LogReader, created: object, request: Row) -> list[Turn]:
+    """Give a request's turns, marked as inherited if a fork has copied it."""
+    is_copy = isinstance(created, int) and request.get("timestamp") == created + reader.row_number
+    turns = _turns_of_request(reader, request)
+    return [evolve(turn, is_inherited=is_copy, is_redated=is_copy) for turn in turns]
+
+
+def _turns_of_request(reader: LogReader, request: Row) -> Iterator[Turn]:
     """Yield a request's prompt, then each tool call and its result, and last the answer."""
     reader.note_time(request.get("timestamp"))
     id = request.get("requestId") or f"{reader.ms} {reader.row_number}"
     reader.row_number += 1
 
-    def turn(role: str, block: Block, part: str) -> list[Turn]:
-        return reader.turn(role, [block], f"{id} {part}", [f"{id} {part} {reader.ms}"])
+    def turn(role: str, block: Block, part: str, *more: Block) -> list[Turn]:
+        return reader.turn(role, [block, *more], f"{id} {part}", [f"{id} {part} {reader.ms}"])
 
     prompt = request["message"]
     role = AGENT if request.get("isSystemInitiated") else "user"
     text = prompt if isinstance(prompt, str) else prompt["text"]
-    yield from turn(role, text_block(text), "prompt")
+    yield from turn(role, text_block(text), "prompt", *uploads(_attached(request), text))
     about = Node(request)["result"]["metadata"]
     for tool_round in objects_in(about["toolCallRounds"].value):
         for call in objects_in(tool_round.get("toolCalls")):
@@ -108,6 +120,16 @@ def _turns(reader: LogReader, request: Row) -> Iterator[Turn]:
         reader.project = reader.project or folder_of_uri(item.get("baseUri"))
     answer = _EMPTY_FENCE.sub("\n", "".join(map(_shown, items))).strip()
     yield from turn("assistant", text_block(answer), "answer")
+
+
+def _attached(request: Row) -> Iterator[str]:
+    """Yield the names of the files that the user attached, without those that the editor added."""
+    for variable in objects_in(Node(request)["variableData"]["variables"].value):
+        is_added = variable.get("automaticallyAdded") or str(variable.get("id")).startswith(
+            "vscode."
+        )
+        if variable.get("kind") in ("file", "image") and not is_added:
+            yield str(variable.get("name") or "").removeprefix("file:")
 
 
 def _shown(item: Row) -> str:

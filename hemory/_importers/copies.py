@@ -1,0 +1,201 @@
+"""Finding the originals of turns that a program has copied under new ids.
+
+Programs copy a chat's past when it is forked, edited, resumed or migrated. A copy must not be
+stored again, least of all if its original was erased. If it keeps its id, an id pointer finds the
+original (see `log_store`). Otherwise the reader says which turns may be copies (see `Turn`), and
+this module looks for the originals. A turn whose original the vault never had is not a copy.
+
+A stored original is recognised by its text. An erased one has left only a gap, with a time and a
+role. So a copy that has kept its time is matched by that, and one with a new time by its place in
+the conversation. In doubt a turn is taken for the erased message, so that nothing comes back.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from hemory._chats.chat_storage import items_by_position
+from hemory._reconciling.gaps import FORGOTTEN, Item
+from hemory._storage.protocols import VaultReader
+from hemory._storage.queries import messages_of
+from hemory._storage.records import ConversationRecord, ErasedRecord, GapRecord, MessageRecord
+
+
+class Address(NamedTuple):
+    """Where a message is, or was."""
+
+    conversation: int
+    position: int | None  # None if the message has gone and left no gap
+
+
+History = dict[Address, Item]  # messages and gaps, in order
+Incoming = Mapping[int, Item]  # turns in order, by any key
+Originals = dict[int, Address]  # by the keys of `Incoming`
+
+
+class OriginalFinder:
+    """Looks for originals in one state of a vault. `gaps_of` gives a conversation's gaps."""
+
+    def __init__(self, reader: VaultReader, gaps_of: Callable[[int], Mapping[int, Item]]) -> None:
+        self._reader, self._gaps_of = reader, gaps_of
+
+    def within(self, chat: ConversationRecord, turns: Incoming, *, is_redated: bool) -> Originals:
+        """Find the originals in the turns' own conversation, which was stored under other ids."""
+        if is_redated:
+            return _by_order(turns, [self._history(chat)])
+        if not (chat.gap_count or _spans_any(chat, turns)):
+            return {}
+        return _by_time(turns, self._history(chat, turns))
+
+    def anywhere(self, turns: Incoming, project: str | None, *, is_redated: bool) -> Originals:
+        """Find the originals of a fork's inherited turns, whichever conversation has them."""
+        chats = self._conversations()
+        if not is_redated:
+            history: History = {}
+            for chat in chats:
+                if chat.gap_count or _spans_any(chat, turns):
+                    history |= self._history(chat, turns)
+            return _by_time(turns, history)
+
+        texts = {_words(turn) for turn in turns.values() if turn.text}
+        copied_ms = max(turn.ms or 0 for turn in turns.values())
+        related: list[History] = []
+        possible: list[History] = []  # an erasure may have removed all that they had in common
+        for chat in self._opening_with(texts, chats):
+            history = self._history(chat)
+            if not history or (next(iter(history.values())).ms or 0) >= copied_ms:
+                continue  # an original is older than its copy
+            if not texts.isdisjoint(map(_words, history.values())):
+                related.append(history)
+            elif _may_be_in(chat, project):
+                possible.append(history)
+        related.sort(key=lambda each: -len(texts.intersection(map(_words, each.values()))))
+        surviving = {_words(item) for each in related for item in each.values() if not item.cause}
+        rest = {key: turn for key, turn in turns.items() if _words(turn) not in surviving}
+        openings: History = {}
+        for history in possible:
+            gaps = dict(takewhile(lambda each: each[1].cause, history.items()))
+            # Had the fork copied more than these gaps, the two would have a text in common.
+            if related or len(gaps) >= min(len(rest), len(history)):
+                openings |= gaps
+        return _by_order(rest, [openings]) | _by_order(turns, related)
+
+    def _conversations(self) -> list[ConversationRecord]:
+        """List the conversations, with a stand-in for each that was wholly erased."""
+        chats = list(self._reader.all(ConversationRecord))
+        with_gaps = {each.transcript for each in self._reader.all(GapRecord)}
+        for erased in self._reader.find(ErasedRecord, "number", with_gaps):
+            if erased.started_ms is None:  # otherwise it was a recording
+                chats.append(
+                    ConversationRecord(
+                        erased.number,
+                        id="",
+                        written=0,
+                        message_count=0,
+                        project=erased.project,
+                        gap_count=len(self._gaps_of(erased.number)),
+                        pinned=erased.pinned,
+                    )
+                )
+        return chats
+
+    def _opening_with(
+        self, texts: set[tuple[bool, str]], chats: Sequence[ConversationRecord]
+    ) -> Iterator[ConversationRecord]:
+        """Yield the conversations that have gaps, or whose first message has one of the texts."""
+        firsts = self._reader.message_ranges([(chat.number, 0, 1) for chat in chats])
+        for chat, first in zip(chats, firsts, strict=True):
+            opening = items_by_position(first, 0).values()
+            if chat.gap_count or not texts.isdisjoint(map(_words, opening)):
+                yield chat
+
+    def _history(self, chat: ConversationRecord, at_times_of: Incoming | None = None) -> History:
+        """Read a conversation's messages and gaps: all, or those at the times of some turns."""
+        messages: Sequence[MessageRecord] = ()
+        gaps = dict(self._gaps_of(chat.number))
+        if at_times_of is None:
+            messages = messages_of(self._reader, chat.number)
+        else:
+            times = {turn.ms for turn in at_times_of.values()}
+            gaps = {at: gap for at, gap in gaps.items() if gap.ms in times}
+            if _spans_any(chat, at_times_of):
+                every = messages_of(self._reader, chat.number)
+                messages = [each for each in every if (each.sent_ms or 0) - chat.moved_ms in times]
+        items = items_by_position(messages, chat.moved_ms) | gaps
+        return {Address(chat.number, at): items[at] for at in sorted(items)}
+
+
+def _by_time(turns: Incoming, history: History) -> Originals:
+    """Match each turn with a message or a gap that has its time.
+
+    One text may be only a part of the other, as when a migration joins the parts of a message.
+    """
+    moments: defaultdict[object, History] = defaultdict(dict)
+    for address, item in history.items():
+        moments[item.ms, _is_answer(item)][address] = item
+    found: Originals = {}
+    for key, turn in turns.items():
+        moment = moments[turn.ms, _is_answer(turn)]
+        same = [at for at, item in moment.items() if not item.cause and item.text == turn.text]
+        like = (
+            at
+            for at, item in moment.items()
+            if item.text and turn.text and (item.text in turn.text or turn.text in item.text)
+        )
+        if addresses := same or _gaps_for(turn, moment) or list(like):
+            found[key] = addresses[0]
+    return found
+
+
+def _by_order(turns: Incoming, histories: Sequence[History]) -> Originals:
+    """Match turns by their text, and the others with the gaps of a history that reaches them.
+
+    Which gap is whose cannot be told, since a history also keeps the branches that were rewound.
+    So one gap may hold back several turns.
+    """
+    found: Originals = {}
+    keys, starts = list(turns), []
+    for history in histories:
+        by_text = {_words(item): at for at, item in history.items() if not item.cause}
+        same = {key: by_text[text] for key in keys if (text := _words(turns[key])) in by_text}
+        # A fork of a fork has several histories in a row. Each starts at or before its first match.
+        matches = (at for at, key in enumerate(keys) if key in same and key not in found)
+        starts.append(next(matches, 0))
+        found = same | found
+    for history, start in zip(histories, starts, strict=True):
+        gaps = {at: item for at, item in history.items() if item.cause}
+        for key in keys[: start + len(history)]:
+            if key not in found and (addresses := _gaps_for(turns[key], gaps)):
+                found[key] = addresses[0]
+    return found
+
+
+def _gaps_for(turn: Item, history: History) -> list[Address]:
+    """List the gaps that the turn could have left. Those that no import may fill come first."""
+    gaps = [
+        at for at, item in history.items() if item.cause and _is_answer(item) == _is_answer(turn)
+    ]
+    return sorted(gaps, key=lambda at: history[at].cause != FORGOTTEN)
+
+
+def _may_be_in(chat: ConversationRecord, project: str | None) -> bool:
+    """Whether a conversation's program may have had it in this project."""
+    return not project or chat.project in (None, project) or "project" in chat.pinned.split()
+
+
+def _spans_any(chat: ConversationRecord, turns: Incoming) -> bool:
+    """Whether the time of any of the turns lies between a conversation's first and last."""
+    if chat.started_ms is None or chat.ended_ms is None:
+        return False
+    span = range(chat.started_ms - chat.moved_ms, chat.ended_ms - chat.moved_ms + 1)
+    return any((turn.ms or 0) in span for turn in turns.values())
+
+
+def _is_answer(item: Item) -> bool:
+    """Only this much of a role is compared: one version's tool result is another's user message."""
+    return item.role == "assistant"
+
+
+def _words(item: Item) -> tuple[bool, str]:
+    return _is_answer(item), item.text
