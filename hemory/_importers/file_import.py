@@ -260,7 +260,8 @@ T = TypeVar("T")
 
 _NAMES_A_PARENT = re.compile(rb'"(?:forkedFrom|forked_from_id|parentSession)": ?["{]')
 _FIRST_ID = re.compile(rb'"uuid": ?"([^"]{1,100})"')
-_HEAD_BYTES = 1 << 15  # how much of a log's opening is searched for those two patterns
+_START = re.compile(rb'"(?:creationDate|sessionId)": ?"?(\d{13})(?!\d)')  # of VS Code and of Cline
+_HEAD_BYTES = 1 << 15  # how much of a log's opening is searched for those patterns
 
 
 def parents_first(
@@ -275,19 +276,22 @@ def parents_first(
     Most programs name the parent in a fork. Claude Code's `--fork-session` does not: it copies the
     rows with their ids and times. So logs that open with the same id are compared at the first turn
     where their times differ. A fork copies all of its parent's turns so far and then adds one, so
-    the parent is the log whose turn there is later, or which has already ended.
+    the parent is the log whose turn there is later, or which has already ended. The chats of VS
+    Code and Cline are put in the order in which they began.
     """
     files = list(files)
     ranks = [0] * len(files)  # a file with a higher rank is imported later
     families: defaultdict[bytes, dict[int, str]] = defaultdict(dict)  # paths, by first id and index
     for index, path in enumerate(map(path_of, files)):
         with suppress(OSError):
-            if path and ".jsonl" in Path(path).suffixes and Path(path).is_file():
+            if path and {".json", ".jsonl"} & {*Path(path).suffixes} and Path(path).is_file():
                 with open(path, "rb") as stream:
                     head = stream.read(_HEAD_BYTES)
                 if _NAMES_A_PARENT.search(head):
                     ranks[index] = len(files)
-                elif first_id := _FIRST_ID.search(head):
+                elif start := _START.search(head):
+                    ranks[index] = int(start[1])
+                elif ".jsonl" in Path(path).suffixes and (first_id := _FIRST_ID.search(head)):
                     families[first_id[1]][index] = path
     for family in families.values():
         if len(family) > 1:

@@ -135,6 +135,15 @@ class _PartWriter:
                 number, position = pointers.get(own, (0, None))
                 if number == before.number and position is not None:
                     returning[own] = position
+        if self._part.is_whole:
+            # An export grows only at its end. So a new turn before an erased one is what an earlier
+            # release left out, such as an upload with no text, and belongs to the erased stretch.
+            is_before_erased = False
+            for own in reversed(turns):
+                if own in pointers:
+                    is_before_erased = pointers[own] not in stored and own not in new
+                elif is_before_erased:
+                    new.pop(own, None)
         erased = [own for own, address in copies.items() if address not in stored]
         if erased and self._heir_key not in pointers:
             pointers[self._heir_key] = Address(copies[erased[0]].conversation, None)

@@ -1,6 +1,7 @@
 """A history that a program copies is stored once, and what was forgotten of it stays away."""
 
 import json
+import os
 import sqlite3
 from contextlib import closing
 
@@ -106,7 +107,7 @@ def opencode_2(folder, id, began, texts, copied):
     ]
     write(
         folder,
-        VERSION_1 + VERSION_2,
+        VERSION_2,
         session_v2=[(id, SECRET if copied else "Safe", "/p", began, time_of(len(texts)))],
         session_message=[
             (f"{id}{at}", id, ROLES[at % 2], at, time_of(at), body)
@@ -144,6 +145,16 @@ def test_forks_have_only_their_own_messages(vault, tmp_path, keep, erased):
         import_file(vault, path)
     assert said(vault) == expected | {"fork": OWN[1:], "second": LATER}
     assert not erased or SECRET not in [each.title for each in get_transcripts(vault)]
+
+
+@each_program
+def test_a_parent_keeps_its_messages_though_it_was_written_after_its_fork(vault, tmp_path, keep):
+    keep(tmp_path, "fork", START + HOUR, PAST + OWN, 4)
+    for path in tmp_path.iterdir():
+        os.utime(path, (1, 1))
+    keep(tmp_path, "parent", START, PAST, 0)
+    sync(vault, [tmp_path])
+    assert said(vault) == {"parent": PAST, "fork": OWN}
 
 
 @each_program

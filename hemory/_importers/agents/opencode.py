@@ -346,5 +346,5 @@ PROGRAM = Program(
     "opencode",
     _folders,
     documents=[(_is_export, _read_export)],
-    database=DatabaseFormat("part", _read_database),
+    database=DatabaseFormat("part", _read_database, later_tables=["session_v2"]),
 )

@@ -48,6 +48,7 @@ class DatabaseFormat(NamedTuple):
     # Whether the reader goes back to a chat's start once its project is known. If not, a sync keeps
     # no bookmark while a chat waits for its project (see `skipping`).
     returns_to_waiting_chats: bool = False
+    later_tables: Sequence[str] = ()  # what later versions of the program have in place of `table`
 
 
 @frozen
