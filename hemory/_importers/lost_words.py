@@ -4,6 +4,9 @@ The check knows no format. The file is cut into *pieces*: the strings of JSON, t
 or else lines. A piece counts as kept if its pairs of neighbouring words are among the pairs in what
 the reader found. So markup does not count as lost, nor does text that the file repeats, as captions
 and the output of speech recognisers often do.
+
+Words can also be kept while their speakers or times are not. That shows as names or times which
+recur in the stored lines, and gets a warning.
 """
 
 import html
@@ -15,8 +18,9 @@ from typing import NamedTuple
 
 from hemory._core.errors import InvalidInputError, import_advice, option
 from hemory._core.text import counted, quoted
-from hemory._importers.parsed import Transcript
+from hemory._importers.parsed import Transcript, Utterance
 from hemory._importers.source import Source
+from hemory._importers.speech import is_heading, is_sentence
 from hemory._search.words import UNSPACED
 
 _NO_SPEECH = re.compile(
@@ -32,6 +36,18 @@ _LONG_RUN = 12  # missing pairs in a row, which count even in a piece that was m
 # A file is refused if it loses at least 20 words, and at least 3 times as many as it keeps.
 _FEWEST_TO_REFUSE, _LOST_TO_KEPT = 20, 3
 
+# What may be a name: up to four words that open a line, set off by a mark that sentences lack.
+_NAME_LIKE = re.compile(
+    r"[\W\d_]{0,30}(?P<name>[^\W\d_][\w.'’]{0,30}(?: [\w.'’]{1,30}){0,3}?)"
+    r"(?:(?: ?[^\w\s.,!?'’\"“”…。，、！？-]| -|_| \d+[:.]\d).*\w|(?<!\.)$)"
+)
+# Or a first word with nothing to set it off, as in `ANA Hello` or `Ana. Hello`.
+_FIRST_WORD = re.compile(r"(?P<name>[^\W\d_]{2,30})\.? \w")
+# `0:15`, `00.00.15`, `1m15s`, `1分15秒` or `75s`, but not after a word as in `at 10:30`.
+_TIME_LIKE = re.compile(r"\d{1,4}(?:(?:[:：.'hm时時分] ?\d{1,3}){1,3}|(?=m?s\b|秒))")
+_IN_A_SENTENCE = re.compile(r"(?:\b[a-z]+ |[$€£])$")
+_LINES_TO_JUDGE_BY = 2_000
+
 
 class _Loss(NamedTuple):
     where: str  # such as "line 7"
@@ -44,6 +60,7 @@ def report_lost_words(source: Source, transcripts: Sequence[Transcript]) -> None
     said = [utterance for each in transcripts for utterance in each.said]
     is_timed = any(each.start is not None or each.date for each in said)
     source.warn_of(source.broken_times, "was kept without its time", has_others=is_timed)
+    _warn_of_unread_openings(source, said[:_LINES_TO_JUDGE_BY])
 
     texts = [each.text for each in said]
     for transcript in transcripts:
@@ -83,6 +100,57 @@ def report_lost_words(source: Source, transcripts: Sequence[Transcript]) -> None
             f"about {counted(total, 'word')} outside the speech, the first at {first.where}: "
             f"{quoted(first.text.strip())}"
         )
+
+
+def _warn_of_unread_openings(source: Source, said: Sequence[Utterance]) -> None:
+    """Warn if most lines are nobody's, though they repeat names or times in some unknown layout."""
+    unnamed = [each for each in said if not (each.speaker or each.voice_key) and each.text.strip()]
+    if 2 * len(unnamed) <= len(said):
+        return
+    found = {
+        "names": _with_names([each.text.strip() for each in unnamed]),
+        "times": _with_times(
+            [each.text for each in unnamed if each.start is None and not each.date]
+        ),
+    }
+    if unread := {what: texts for what, texts in found.items() if 10 * len(texts) >= len(unnamed)}:
+        texts = max(unread.values(), key=len)
+        source.warnings.append(
+            f"the speech was given to nobody, though it seems to have {' and '.join(unread)} "
+            f"in a layout that could not be read: {quoted(texts[0].strip())}"
+        )
+
+
+def _with_names(texts: list[str]) -> list[str]:
+    """Return the texts that open with a recurring name, or none if that looks like chance."""
+    for pattern, least_share in ((_NAME_LIKE, 0.2), (_FIRST_WORD, 0.9)):
+        found = [(match["name"], text) for text in texts if (match := pattern.match(text[:200]))]
+        counts = Counter(name for name, _ in found)
+        names = {
+            name
+            for name, count in counts.items()
+            if count > 1 and not (is_sentence(name) or is_heading(name))
+        }
+        if pattern is _FIRST_WORD:
+            names = {name for name in names if name[0].isupper()}
+            names = names if len(names) > 1 else set()
+        turns = [text for name, text in found if name in names]
+        if len(turns) >= max(3, least_share * len(texts)):
+            return turns
+    return []
+
+
+def _with_times(texts: list[str]) -> list[str]:
+    """Return the texts with a time near either end, if there are several and the times rise."""
+    found = []
+    for text in texts:
+        edges = text if len(text) <= 80 else f"{text[:60]} {text[-20:]}"
+        time = _TIME_LIKE.search(edges)
+        if time and not _IN_A_SENTENCE.search(edges, 0, time.start()):
+            parts = [int(part) for part in re.findall(r"\d+", time[0])]
+            found.append(((len(parts), parts), text))
+    rises = sum(before < after for (before, _), (after, _) in pairwise(found))
+    return [text for _, text in found] if rises >= max(2, 0.8 * (len(found) - 1)) else []
 
 
 def _pieces(source: Source) -> Iterable[tuple[str, str]]:

@@ -9,16 +9,16 @@
 Such a file declares no format, so it is read in steps:
 
 1. `text_layouts.rows_of` makes a `Row` of each line that is not blank.
-2. `text_turns.mark_turns` works out how this file opens a turn (what one speaker says before the
+2. `text_notes.set_notes_apart` finds the outlines and other notes that would pass for turns.
+3. `text_turns.mark_turns` works out how this file opens a turn (what one speaker says before the
    next), and marks the rows that open one.
-3. `text_turns.bounds_of` finds where the transcript begins and ends.
-4. This module joins the transcript's rows into paragraphs, and takes a title, a date, tags and
+4. `text_body.find_body`, which runs these steps, finds where the transcript begins and ends.
+5. This module joins the transcript's rows into paragraphs, and takes a title, a date, tags and
    summaries from what surrounds them. Whatever is left out is reported.
 """
 
 import re
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
 from itertools import chain
 from math import inf
 
@@ -31,8 +31,8 @@ from hemory._importers.dates import (
     written_seconds,
 )
 from hemory._importers.documents import Node
-from hemory._importers.formats.text_layouts import Layout, Row, front_matter_length, rows_of
-from hemory._importers.formats.text_turns import bounds_of, mark_turns, stated_beginning
+from hemory._importers.formats.text_body import find_body, stated_beginning
+from hemory._importers.formats.text_layouts import Row, front_matter_length
 from hemory._importers.parsed import Note, Transcript, Utterance, usable_tags
 from hemory._importers.source import Source
 from hemory._importers.speech import ends_sentence, joined
@@ -155,7 +155,7 @@ def _under_summary_heading(rows: Sequence[Row]) -> list[Row]:
         label, colon, rest = row.text.replace("：", ":").partition(":")
         if _SUMMARY_HEADING.fullmatch(label):
             kept = rows[at if colon and rest.strip() else at + 1 :]
-            return [each for each in kept if each.kind not in ("remark", "footer")]
+            return [each for each in kept if each.kind not in ("remark", "outline", "footer")]
     return []
 
 
@@ -178,7 +178,7 @@ def recognises(source: Source) -> bool:
         return False
     if source.path.suffix.lower() == ".txt":
         return True
-    rows, body, _ = _marked_rows(source.lines[:_LINES_TO_RECOGNISE])
+    rows, body, _ = find_body(source.lines[:_LINES_TO_RECOGNISE])
     turns = [row for row in rows[body.start : body.stop] if row.opens_turn or row.start]
     has_heading = stated_beginning(rows) > 0
     if has_heading and any(_SOUND_FILE.search(row.text) for row in rows[: body.start]):
@@ -193,13 +193,14 @@ def recognises(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Transcript]:
     front_matter = source.lines[: front_matter_length(source.lines)]
-    rows, body, layout = _marked_rows(source.lines)
+    rows, body, layout = find_body(source.lines)
     above, inside = rows[: body.start], rows[body.start : body.stop]
     if front_matter:
         source.skip(1, len(front_matter), "the front matter")
     _skip(source, above, "above the transcript", is_sure=stated_beginning(above) > 0)
     summaries = [*_summaries_around(front_matter, above, rows[body.stop :]), *_action_items(inside)]
-    said = list(_paragraphs(source, inside))
+    is_typed = any(row.date for row in inside) or (layout is not None and layout.is_typed)
+    said = list(_paragraphs(source, inside, is_typed=is_typed))
     _skip(source, rows[body.stop :], "below the transcript", is_sure=False)
 
     times = [row.start for row in inside if row.start and row.kind != "heading"]
@@ -219,33 +220,12 @@ def read(source: Source) -> Iterator[Transcript]:
     )
 
 
-def _marked_rows(lines: Sequence[str]) -> tuple[list[Row], range, Layout | None]:
-    """Return the file's marked rows, the range of them that is the transcript, and its layout.
-
-    Turns are sought only below a heading such as `Transcript`, unless many turns are above it too.
-    """
-    rows = rows_of(lines, front_matter_length(lines))
-    first = stated_beginning(rows)
-    if first:
-        # Copies, since marking changes the rows.
-        above, below = deepcopy(rows[:first]), deepcopy(rows[first : first + _LINES_TO_RECOGNISE])
-        if _certain_turns(above) > _certain_turns(below) / 2:  # the heading is mid-transcript
-            first = 0
-    layout = mark_turns(rows[first:])
-    body = bounds_of(rows[first:])
-    return rows, range(first + body.start, first + body.stop), layout
-
-
-def _certain_turns(rows: Sequence[Row]) -> int:
-    mark_turns(rows)
-    return sum(row.opens_turn and row.is_certain for row in rows)
-
-
-def _paragraphs(source: Source, rows: Sequence[Row]) -> Iterator[Utterance]:
+def _paragraphs(source: Source, rows: Sequence[Row], *, is_typed: bool) -> Iterator[Utterance]:
     """Join the transcript's marked rows into an utterance for each paragraph.
 
     A paragraph belongs to the speaker of the last turn that opened. But text under a heading may be
-    an editor's, so it gets no speaker until the next turn opens.
+    an editor's, so it gets no speaker until the next turn opens. A row in brackets is a
+    transcriber's aside, unless the file `is_typed`: a chat has no transcriber.
     """
     has_turns = any(row.opens_turn or row.start for row in rows)
     paragraphs: list[list[Row]] = []
@@ -258,8 +238,9 @@ def _paragraphs(source: Source, rows: Sequence[Row]) -> Iterator[Utterance]:
         # The last paragraph may so far have only a name or a time.
         awaits_text = last is not None and not last[-1].text
         is_plain = not (row.opens_turn or row.start)
-        is_aside = has_turns and is_plain and not awaits_text and _ASIDE.fullmatch(row.text)
-        if is_aside or row.kind in ("heading", "remark", "footer"):
+        may_be_aside = has_turns and is_plain and not (awaits_text or is_typed)
+        is_aside = may_be_aside and _ASIDE.fullmatch(row.text)
+        if is_aside or row.kind in ("heading", "remark", "outline", "footer"):
             _skip(source, [row], "which is not speech")
             if row.kind == "heading" and speaker is not None:
                 is_under_heading = True

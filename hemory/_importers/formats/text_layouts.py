@@ -17,7 +17,7 @@ To add a layout, add it to `LAYOUTS` and to the property test in `tests/importer
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from operator import ne
 from typing import Literal, NamedTuple
 
 from attrs import define, frozen
@@ -46,6 +46,7 @@ class Layout:
     by_the_wall_clock: bool = False  # whether its times are usually times of day, not offsets
     name_has_its_own_row: bool = False
     is_loose: bool = False  # whether ordinary speech can look like an opening
+    is_typed: bool = False  # whether it is a chat, whose senders wrote every word themselves
 
 
 LAYOUTS = [
@@ -54,8 +55,9 @@ LAYOUTS = [
         "Zoom chat, saved",
         rf"{_DAY}{TIMES}\s+From\s+{_WHO}(?:\s+[Tt]o\s+[^\n:]{{1,150}}?)?[ \t]?:",
         by_the_wall_clock=True,
+        is_typed=True,
     ),
-    Layout("Zoom chat, recorded", rf"{TIMES}\t{_WHO}:\t"),
+    Layout("Zoom chat, recorded", rf"{TIMES}\t{_WHO}:\t", is_typed=True),
     Layout(
         "Teams, copied",
         rf"(?:(?:(?!OK)[A-Z]{{2}}\n|(?P<initial>\w)\n(?=(?P=initial)))?"
@@ -129,6 +131,11 @@ def openings_of(layout: Layout, text: str) -> list[Opening]:
         named = [each for each in found if each.speaker and looks_like_name(each.speaker)]
         return named if len(regulars) > 1 and 8 * len(named) > text.count("\n") else []
 
+    # One row above a time is a title, or the end of some notes, if most times have no name.
+    is_rare = 4 * counts.total() <= len(found) and counts.total() == len(counts)
+    if layout.name_has_its_own_row and is_rare and not any(map(is_unnamed, counts)):
+        return []
+
     def evidence(name: str) -> float:
         """Say how believable a speaker is, from 0 to 1."""
         may_be_speech = layout.is_loose or layout.name_has_its_own_row
@@ -183,6 +190,10 @@ def _without_strays(found: list[Opening], sure: set[str], layout: Layout) -> Ite
 
 # `*Ana:*` or `__Ana__:`, which become `[Ana]:`.
 _EMPHASISED_NAME = re.compile(r"^(__|[`_*])([^\s_*`][^\n_*`:]{0,80})(?::\1|\1:)(?=\s|$)")
+# `*Ana (0:15)*:`, `*Ana* (0:15):` or `_0:15_ Ana:`, which lose their emphasis.
+_EMPHASISED_OPENING = re.compile(
+    rf"^(\*\*\*|__|[_*])(?=[^_*]{{0,80}}(?:\1:? ?[\[(]?)?{CLOCK})([^\s_*][^_*]{{0,100}})\1(?!\w)"
+)
 _QUOTED = re.compile(r"^> ")
 _SECONDS = r"(\d{1,5}\.\d{1,3}|\d{1,5}(?=s))s?"
 # `[1.5s -> 4.0s]`, which becomes a range of clock times.
@@ -208,6 +219,9 @@ def _respelled(lines: Sequence[str], *, is_markdown: bool) -> list[str]:
     lines = [line.strip().lstrip("\u200e") for line in lines]
     lines = [_QUOTED.sub("", line) for line in lines] if is_markdown else lines
     lines = [_EMPHASISED_NAME.sub(r"[\2]:", line) for line in lines]
+    opened = [_EMPHASISED_OPENING.sub(r"\2", line) for line in lines]
+    if sum(map(ne, lines, opened)) > 1:  # a single such line is an editor's note
+        lines = opened
     return _without_spelled_times([_RANGE_IN_SECONDS.sub(_as_clocks, line) for line in lines])
 
 
@@ -269,11 +283,6 @@ _REMARK = re.compile(
     r"|[A-Z][A-Z ]{2,40}: .* - WATCH(?:: \S+)?"
     r"|[-*] [^:\[]{1,80}:(?:[\s,|/]*\[[^\]]*\]\(http[^\s)]+\))+"  # a guest's links
 )
-_TITLE = r"[^\d\s:：][^:：]{0,100}(?<![.,。，])"
-# A row of a table of contents: `12:30 The budget` or `The budget (12:30)`.
-_CONTENTS_ENTRY = re.compile(
-    rf"(?:[-*•] |\d+\. )?(?:[\[(]?{CLOCK}[\])]?:? (?:[-–|] )?{_TITLE}|{_TITLE} [\[(]{CLOCK}[\])])"
-)
 # What apps write below a transcript.
 _FOOTER = re.compile(
     r"[*_]*(?:Transcribed by https?://\S+$|(?:Transcription|Meeting) ended after \d"
@@ -282,8 +291,8 @@ _FOOTER = re.compile(
 )
 
 # A row of kind "doubt" may be speech, but its speaker is unknown: it is kept without a speaker.
-# Headings, remarks and footers are not speech.
-Kind = Literal["speech", "doubt", "heading", "remark", "footer"]
+# Headings, remarks, the entries of an outline and footers are not speech.
+Kind = Literal["speech", "doubt", "heading", "remark", "outline", "footer"]
 
 
 @define
@@ -329,36 +338,7 @@ def rows_of(lines: Sequence[str], first: int = 0) -> list[Row]:
             kind = "heading" if heading else "speech"
         rows.append(Row(number, with_bold, text, kind, after_blank, after_rule))
         after_blank = after_rule = False
-    _mark_table_of_contents(rows)
     return rows
-
-
-def _mark_table_of_contents(rows: Sequence[Row]) -> None:
-    """Mark a list of chapters as remarks, since its rows look like timed speech.
-
-    It has three entries or more, and under a third of the file's text. Its times begin in the
-    first ten minutes and rise by 30 seconds or more an entry. The next time after it is earlier
-    than its last, since the transcript starts from the beginning.
-    """
-
-    def is_entry(row: Row) -> bool:
-        return row.kind == "speech" and bool(_CONTENTS_ENTRY.fullmatch(row.text))
-
-    size, at = sum(len(row.text) for row in rows), 0
-    for are_entries, group in groupby(rows, is_entry):
-        run = list(group)
-        at += len(run)
-        if are_entries and len(run) > 2 and 3 * sum(len(row.text) for row in run) < size:
-            times = [_first_time(row) or 0 for row in run]
-            later = (time for row in rows[at : at + 50] if (time := _first_time(row)) is not None)
-            is_sparse = times == sorted(set(times)) and times[-1] - times[0] >= 30 * len(run)
-            if is_sparse and next(later, 0) < times[-1] and times[0] < 600:
-                for row in run:
-                    row.kind = "remark"
-
-
-def _first_time(row: Row) -> float | None:
-    return clock_seconds(found[0]) if (found := re.search(CLOCK, row.text)) else None
 
 
 def without_bold(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Finding the turns in the rows of a text transcript, and where the transcript begins and ends.
+"""Finding the turns in the rows of a text transcript.
 
 A row is a line that is not blank, and a turn is what one speaker says before the next. To mark a
 row is to move its speaker and times out of its text into its fields. `mark_turns` judges from the
@@ -9,7 +9,7 @@ whole file which style the file has:
     [00:05] Ana: Hello                a name and a colon, with or without a time
 
 `NamingStyle` judges the last of these: whether the words before a colon are a speaker. Afterwards
-`bounds_of` tells the transcript from the notes, headings and footers around it.
+`text_body` tells the transcript from the notes, headings and footers around it.
 
 A row is *certain* if it surely belongs to the transcript. A row of the kind "doubt" may be speech,
 and its words are stored without a speaker.
@@ -17,8 +17,9 @@ and its words are stored without a speaker.
 
 import re
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from copy import copy
 from itertools import accumulate, pairwise
 
 from hemory._importers.dates import CLOCK, DATE, WEEKDAY, clock_seconds, written_seconds
@@ -37,7 +38,9 @@ from hemory._importers.speech import (
     NamingStyle,
     Prefix,
     ends_sentence,
+    is_heading,
     is_sentence,
+    is_unnamed,
     looks_like_name,
     prefix_of,
 )
@@ -54,6 +57,7 @@ _DATE_AFTER_NAME = re.compile(
     re.I,
 )
 _CHAT_NAME = re.compile(r"^<([^<>\s]{1,40})> ")  # IRC's `<ana> Hello`
+_NUMBER = re.compile(r"\d{1,3}|[一二三四五六七八九十]{1,3}")
 _USUAL_PACE = (5, 30)  # letters a second
 
 
@@ -81,13 +85,18 @@ def mark_turns(rows: Sequence[Row]) -> Layout | None:
             _mark_openings(rows, layout, openings)
             return layout
     _mark_times_first(rows)
-    _mark_prefixes([row for row in rows if row.text])
+    _mark_names([row for row in rows if row.text])
     _mark_dashes([row for row in rows if row.text])
     _mark_times_last([row for row in rows if row.text and row.kind != "heading"])
     for heading, row in pairwise(rows):  # a chapter's heading lends its time to the row below
         if heading.kind == "heading" and heading.start and row.kind != "heading":
             heading.is_certain, row.start = True, row.start or heading.start
     return None
+
+
+def is_saved_chat(rows: Sequence[Row]) -> bool:
+    """Whether unmarked rows are several messages that each have a date. They stay unmarked."""
+    return _mark_dated([copy(row) for row in rows], at_least=3)
 
 
 def _mark_dated(rows: Sequence[Row], at_least: int) -> bool:
@@ -168,6 +177,75 @@ def _mark_times_first(rows: Sequence[Row]) -> None:
             if row.kind == "speech" or not match["rest"] or prefix_of(match["rest"]):
                 row.kind, row.is_certain = "speech", True
                 row.with_bold, row.text = match["rest"], without_bold(match["rest"])
+
+
+def _mark_names(rows: Sequence[Row]) -> None:
+    """Mark the rows that open with a speaker, and those that open with a question's number.
+
+    A name alone above the questions, as in `Ana:`, is whoever answers them. Between the turns of
+    others, a question is nobody's.
+    """
+    items = _numbered_items(rows)
+    names: dict[int, str] = {}
+    for at, row in enumerate(rows if items else ()):
+        prefix = None if at in items else prefix_of(row.with_bold)
+        is_header = at + 1 in items or (row.after_blank and names)
+        if prefix and not prefix.rest and is_header and looks_like_name(prefix.speaker):
+            names[at] = prefix.speaker
+    _mark_prefixes([row for at, row in enumerate(rows) if at not in items and at not in names])
+    is_in_turn = False
+    for at, row in enumerate(rows):
+        if at in names:
+            row.kind, row.speaker, row.text = "speech", names[at], ""
+            row.opens_turn = row.is_certain = True
+        if at in items:
+            row.after_blank = row.is_certain = True
+            row.opens_turn = is_in_turn
+        elif row.opens_turn:
+            is_in_turn = at not in names
+
+
+def _numbered_items(rows: Sequence[Row]) -> set[int]:
+    """Return the indexes of the rows whose labels count, as `Frage 1:` and `Frage 2:` do.
+
+    Numbered speakers take turns, while a count only rises, and starts again only under a header.
+    A single count could still be three people who each speak once, so it must be of questions.
+    """
+    series: dict[str, dict[int, int]] = defaultdict(dict)
+    for at, row in enumerate(rows):
+        prefix = prefix_of(row.with_bold) if row.kind == "speech" else None
+        if prefix and (number := _NUMBER.search(prefix.speaker)) and not is_unnamed(prefix.speaker):
+            series[_NUMBER.sub("", prefix.speaker, 1).strip()][at] = _value_of(number[0])
+
+    def is_header(row: Row) -> bool:
+        prefix = prefix_of(row.with_bold)
+        return row.kind == "heading" or bool(prefix and not prefix.rest)
+
+    items: set[int] = set()
+    stems: set[str] = set()
+    for stem, numbers in series.items():
+        restarts = [at for before, at in pairwise(numbers) if numbers[at] <= numbers[before]]
+        is_count = len(set(numbers.values())) > (1 if is_heading(stem) else 2)
+        are_headed = all(at - 1 not in numbers and is_header(rows[at - 1]) for at in restarts)
+        questions = sum(rows[at].text.endswith(("?", "？")) for at in numbers)
+        is_no_cast = restarts or is_heading(stem) or 2 * questions > len(numbers)
+        if is_count and are_headed and is_no_cast and min(numbers.values()) == 1:
+            items.update(numbers)
+            stems.add(stem)
+    for at, row in enumerate(rows if stems else ()):  # a typist may leave the colon out
+        number = _NUMBER.search(row.text) if row.kind == "speech" else None
+        if number and row.text[: number.start()].strip() in stems:
+            items.add(at)
+    return items
+
+
+def _value_of(number: str) -> int:
+    """Read digits, or a Chinese number below 100."""
+    if number.isdecimal():
+        return int(number)
+    tens, ten, ones = number.rpartition("十")
+    digits = " 一二三四五六七八九"
+    return (10 * digits.find(tens or "一") if ten else 0) + digits.find(ones)
 
 
 def _mark_prefixes(rows: Sequence[Row]) -> None:
@@ -256,88 +334,3 @@ def _usual_paces(lengths: list[int], starts: list[str]) -> int:
     return sum(
         slowest * (stop - at) <= length <= fastest * (stop - at) for length, at, stop in spans
     )
-
-
-# Where in a text the transcript begins and ends, among notes, headings and footers.
-
-_TRANSCRIPT = re.compile(
-    r"(?:\W*|.{1,100} [-–] |\w+ )"
-    r"(?:transcript(?:ion)?|transkript|transcripción|文字记录|逐字稿|文字起こし)"
-    r"(?: below| follows| (?:begins|starts)(?: here)?)?\W*",
-    re.IGNORECASE,
-)
-_BOUNDARY_KINDS = ("heading", "footer")
-_TURNS_TO_JUDGE_BY = 4  # fewer turns do not show that each has only one paragraph
-
-
-def stated_beginning(rows: Sequence[Row]) -> int:
-    """Give the index after the first heading such as `Transcript`, or else 0."""
-    for index, row in enumerate(rows):
-        is_title = row.kind == "heading" or row.text.endswith("Transcript") or " " not in row.text
-        is_title |= row.text.isupper() or row.with_bold.endswith("**")
-        if is_title and _TRANSCRIPT.fullmatch(row.text) and not ends_sentence(row.text):
-            return index + 1
-    return 0
-
-
-def bounds_of(rows: Sequence[Row]) -> range:
-    """Return the range of the marked rows that is the transcript.
-
-    The range covers the first certain row to the last, and extends both ways over further turns
-    until a heading, footer or horizontal rule. A row at either edge that may or may not be speech
-    is included, with the kind "doubt".
-    """
-    turns = [index for index, row in enumerate(rows) if row.opens_turn]
-    certain = [index for index, row in enumerate(rows) if row.is_certain] or turns
-    if not certain:
-        return range(len(rows))
-    return range(_beginning(rows, certain[0]), _end(rows, certain[-1], turns))
-
-
-def _beginning(rows: Sequence[Row], certain_row: int) -> int:
-    """Walk up from the first certain row, and return the index at which the transcript begins.
-
-    Prose above the first turn is an introduction and is left out, if the transcript is longer and
-    mostly rows that open turns. Otherwise the prose may be speech, and is kept with no speaker.
-    """
-    first = certain_row
-    for index in reversed(range(certain_row)):
-        is_timed = rows[index + 1].start and not rows[index].opens_turn
-        if rows[index + 1].after_rule or is_timed or rows[index].kind in _BOUNDARY_KINDS:
-            return first
-        text = rows[index].text
-        if rows[index].opens_turn and " " in text and text.istitle() and not ends_sentence(text):
-            return first  # a field such as `Host: Ana Ruiz`
-        if rows[index].opens_turn:
-            first = index
-    above, body = rows[:first], rows[first:]
-    is_dense = 2 * sum(row.opens_turn for row in body) > sum(bool(row.text) for row in body)
-    is_prose = any(
-        row.kind == "speech" and (ends_sentence(row.text) or len(row.text) > 200) for row in above
-    )
-    if is_prose and (len(above) > len(body) or not is_dense):
-        rows[0].kind = "doubt"
-        return 0
-    return first
-
-
-def _end(rows: Sequence[Row], certain_row: int, turns: list[int]) -> int:
-    """Walk down from the last certain row to a rule, heading or footer, and return that index."""
-    stop = certain_row + 1
-    while stop < len(rows) and not (rows[stop].after_rule or rows[stop].kind in _BOUNDARY_KINDS):
-        stop += 1
-    turns = [index for index in turns if index < stop]
-    if len(turns) >= _TURNS_TO_JUDGE_BY:
-        # A paragraph after the last turn is suspect if no other turn has a second paragraph.
-        later = (
-            i for i in range(turns[0] + 1, stop) if _is_further_paragraph(rows[i], rows[i - 1])
-        )
-        if (first := next(later, 0)) > turns[-1]:
-            rows[first].kind = "doubt"
-    return stop
-
-
-def _is_further_paragraph(row: Row, before: Row) -> bool:
-    """Whether the row begins a second or later paragraph of a turn."""
-    is_plain = row.kind == "speech" and not (row.opens_turn or row.start)
-    return is_plain and row.after_blank and bool(before.text)

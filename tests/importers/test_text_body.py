@@ -1,0 +1,191 @@
+"""What stands around a text transcript is neither speech nor a person, in any language."""
+
+import pytest
+
+import hemory
+from hemory import get_speakers, import_file
+from tests.helpers import texts
+
+TALK = [
+    (0, "Ida Berg", "Is the ferry on time?"),
+    (20, "Tom Lund", "It leaves at noon from the north pier."),
+    (65, "Ida Berg", "Then we pack the bikes tonight."),
+    (130, "Tom Lund", "I will bring the pump."),
+    (200, "Ida Berg", "Good, see you there."),
+]
+LAYOUTS = {
+    "time first": "{time} {who}: {text}\n",
+    "in brackets": "[{time}] **{who}:** {text}\n\n",
+    "Otter": "{who}  {time}\n{text}\n\n",
+    "podcast": "{who} ({time}):\n{text}\n\n",
+    "no colon": "{who} ({time})\n{text}\n\n",
+    "Fathom": "{time} - {who}\n{text}\n\n",
+}
+CHAPTERS = [("0:00", "Die Fähre"), ("1:05", "Packen: Räder"), ("3:20", "Abschied")]
+OUTLINES = {
+    "time last": "{title} ({time})\n",
+    "time first": "{time} {title}\n",
+    "dashes": "- {title} - {time}\n",
+    "with details": "{title} [{time}]\n- Darüber wurde lange gesprochen.\n\n",
+    "sentences": "- Es ging um {title}. ({time})\n",
+}
+
+
+def written(layout, turns=TALK):
+    return "".join(
+        LAYOUTS[layout].format(time=f"{at // 60}:{at % 60:02}", who=who, text=text)
+        for at, who, text in turns
+    )
+
+
+def outline(style):
+    return "".join(OUTLINES[style].format(time=time, title=title) for time, title in CHAPTERS)
+
+
+@pytest.mark.parametrize("style", OUTLINES)
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_an_outline_is_left_out(read, layout, style):
+    assert read(f"Folge 4\n{outline(style)}\n{written(layout)}") == TALK
+    assert read(f"{written(layout)}\nKapitel\n{outline(style)}") == TALK
+
+
+@pytest.mark.parametrize("above", ["Folge 4\n", *map(outline, OUTLINES)])
+def test_nothing_above_nameless_times_becomes_their_speaker(read, above):
+    body = "".join(f"{at // 60}:{at % 60:02}\n{text}\n\n" for at, _, text in TALK)
+    assert read(f"{above}\n{body}") == [(at, None, text) for at, _, text in TALK]
+
+
+@pytest.mark.parametrize("title", ["## Höhepunkte", "Höhepunkte"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_highlights_are_stored_once(read, layout, title):
+    quoted = f"{title}\n\n" + written(layout, [(20, "Tom Lund", "It leaves at noon"), TALK[2]])
+    assert read(f"Ort: Hafen\n\n{quoted}\nVerlauf\n\n{written(layout)}") == TALK
+    assert read(f"{written(layout)}\n{quoted}") == TALK
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_second_part_whose_clock_starts_again_is_kept(read, layout):
+    second = [TALK[0], (30, "Tom Lund", "No, it is late.")]
+    for turns in (TALK + second, second + TALK):
+        assert sorted(read(written(layout, turns))) == sorted(turns)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_label_before_the_first_turn_is_dropped(read, layout):
+    assert read(f"Die Fähre fährt.\n\nInhalt: {written(layout)}") == TALK
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_fields_above_the_transcript_are_no_people(read, layout):
+    assert read(f"Ort: Hafen\nAnwesend: Ida Berg, Tom Lund\n\n{written(layout)}") == TALK
+
+
+def test_fields_around_a_transcript_without_times_are_no_people(read):
+    body = "".join(f"{who}: {text}\n" for _, who, text in TALK)
+    found = read(f"Ort: Hafen\n\n{body}\nQuelle: Stadtarchiv")
+    assert [line[1:] for line in found] == [turn[1:] for turn in TALK]
+
+
+@pytest.mark.parametrize("words", ["Welcome aboard.", "welcome aboard"])
+@pytest.mark.parametrize("layout", [*LAYOUTS, "{}: {}\n", "**{}:** {}\n\n", "{}:\n{}\n\n"])
+def test_whoever_speaks_once_first_or_last_is_kept(read, layout, words):
+    turns = [(0, "Cy", words), *TALK[1:], (300, "Dee Moss", words)]
+    plain = "".join(layout.format(who, text) for _, who, text in turns)
+    found = read(written(layout, turns) if layout in LAYOUTS else plain)
+    assert [line[1:] for line in found] == [turn[1:] for turn in turns]
+
+
+def test_a_first_speaker_who_addresses_another_is_no_label(read):
+    body = "".join(f"{who}: {text}\n" for _, who, text in TALK)
+    assert read(f"Cy: Ida Berg: go on.\n{body}")[0][1:] == ("Cy", "Ida Berg: go on.")
+
+
+def test_a_first_turn_without_a_time_is_kept(read):
+    assert read("Cy: Welcome aboard.\n" + written("time first", TALK[1:]))[0][1] == "Cy"
+
+
+@pytest.mark.parametrize(
+    "closing",
+    [
+        "Transkription nach 00:03:30 beendet",
+        "### La transcripción finalizó después de 00:03:30",
+        "00:03:30 후 스크립트 작성이 종료되었습니다",
+        "结束时间：00:03:30",
+    ],
+)
+def test_a_closing_line_ends_the_transcript(read, closing):
+    body = "".join(f"00:0{at // 60}:{at % 60:02}\n\n{who}: {text}\n\n" for at, who, text in TALK)
+    assert read(f"{body}{closing}\n\nDer Text kann Fehler enthalten.\n") == TALK
+    assert read(f"{body}Cy: we stop at 00:03:30")[-1][1:] == ("Cy", "we stop at 00:03:30")
+
+
+@pytest.mark.parametrize(
+    "opening", ["*{who} ({time})*:", "_{who} ({time}):_", "*{who}* ({time}):", "*{time}* {who}:"]
+)
+def test_an_opening_may_be_in_italics(read, opening):
+    rows = (
+        f"{opening.format(who=who, time=f'{at // 60}:{at % 60:02}')} {text}"
+        for at, who, text in TALK
+    )
+    assert read("\n\n".join(rows), "a.md") == TALK
+
+
+@pytest.mark.parametrize(
+    "labels", [("Frage 1：", "Frage 2：", "Frage 3："), ("第一题：", "第二题：", "第三题：")]
+)
+def test_numbered_questions_are_no_people(read, labels):
+    answers = "".join(f"{label}Ja.\n" for label in labels)
+    found = read(f"Umfrage\n\nIda Berg:\n{answers}\nTom Lund:\n{answers}\nCy:\nNein.")
+    assert [who for _, who, _ in found] == ["Ida Berg"] * 3 + ["Tom Lund"] * 3 + ["Cy"]
+    found = read("".join(f"{label}Wann?\nIda Berg: Heute.\n" for label in labels))
+    assert [who for _, who, _ in found] == [None, "Ida Berg"] * 3
+
+
+@pytest.mark.parametrize("order", ["123", "123123", "1213"])
+def test_numbered_speakers_stay_speakers(read, order):
+    found = read("".join(f"Talare {n}: Hej.\n" for n in order))
+    assert [who for _, who, _ in found] == [f"Talare {n}" for n in order]
+
+
+@pytest.mark.parametrize("opening", ["[6/25/26, 09:0{}:00] {}:", "09:0{}:00 From {} to Everyone:"])
+def test_a_paragraph_in_brackets_in_a_chat_was_typed(read, opening):
+    first, second = opening.format(0, "Ida Berg"), opening.format(1, "Tom Lund")
+    found = read(f"{first} I booked.\n\n(Only one way)\n{second} Fine.\n")
+    assert found[1][1:] == ("Ida Berg", "(Only one way)")
+
+
+@pytest.mark.parametrize(
+    ("row", "unread"),
+    [
+        ("«{who}» {text}", "names"),
+        ("{who} => {text}", "names"),
+        ("{first}\n{text}", "names"),
+        ("{first}. {text}", "names"),
+        ("{minute}m{second:02}s {text}", "times"),
+        ("{text} <{minute}.{second:02}>", "times"),
+        ("<{minute}:{second:02}> {who} ~ {text}", "names and times"),
+        ("{text}", None),
+        ("[Music]\n{text}", None),
+        ("We leave at {minute}:{second:02} or so. {text}", None),
+        ("Well, {text}", None),
+    ],
+)
+def test_names_or_times_that_were_not_read_get_a_warning(vault, write, row, unread):
+    rows = (
+        row.format(who=who, first=who[:3], text=text, minute=at // 60, second=at % 60)
+        for at, who, text in TALK
+    )
+    warnings = import_file(vault, write("\n".join(rows), "2026-06-05.txt")).warnings
+    assert [f"seems to have {unread} in" in each for each in warnings] == [True] * bool(unread)
+
+
+def test_a_highlight_does_not_bring_back_what_was_forgotten(vault, write):
+    content = written("time first", TALK[2:4]) + "\n" + written("time first")
+    path = write(content, "in/2026-06-05.txt")
+    import_file(vault, path)
+    hemory.forget(vault, containing="pack the bikes")
+    import_file(vault, path)
+    write(content + "4:00 Tom Lund: Bye.\n", "in/2026-06-05.txt")
+    hemory.sync(vault, [path.parent])
+    assert texts(vault) == [text for _, _, text in TALK if "bikes" not in text] + ["Bye."]
+    assert sorted(each.name for each in get_speakers(vault)) == ["Ida Berg", "Tom Lund"]
