@@ -80,10 +80,29 @@ def test_fields_above_the_transcript_are_no_people(read, layout):
     assert read(f"Ort: Hafen\nAnwesend: Ida Berg, Tom Lund\n\n{written(layout)}") == TALK
 
 
-def test_fields_around_a_transcript_without_times_are_no_people(read):
-    body = "".join(f"{who}: {text}\n" for _, who, text in TALK)
-    found = read(f"Ort: Hafen\n\n{body}\nQuelle: Stadtarchiv")
-    assert [line[1:] for line in found] == [turn[1:] for turn in TALK]
+UNTIMED = "".join(f"{who}: {text}\n" for _, who, text in TALK)
+SPEAKERS = [who for _, who, _ in TALK]
+TASKS = "## Aufgaben\n\nAufgabe: Räder packen\nAufgabe: Pumpe holen\n\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "speakers"),
+    [
+        (f"Ort: Hafen\n\n{UNTIMED}\nQuelle: Stadtarchiv", [*SPEAKERS, None]),
+        (f"Cy: Hello all\n\n{UNTIMED}\nDee: bye now", ["Cy", *SPEAKERS, "Dee"]),
+        (f"{TASKS}## Verlauf\n\n{UNTIMED}\n{TASKS}", SPEAKERS),
+        (f"{written('time first')}\n## Aufgaben\n\n- Tom Lund: Pumpe holen.", SPEAKERS),
+        (f"{outline('time first')}\n{UNTIMED}", SPEAKERS),
+        (f"{written('Otter')}Transcrito por https://example.com", SPEAKERS),
+        (
+            f"## A\nCy Dorn: Welcome.\n## B\n{UNTIMED}## C\nIda Berg: So.\n## D\nDee Moss: Bye.",
+            ["Cy Dorn", *SPEAKERS, "Ida Berg", "Dee Moss"],
+        ),
+        ("00:00:00\nIda: a.\nTom: b.\nIda: c.\n00:00:09 " + "終了" * 12, ["Ida", "Tom", "Ida"]),
+    ],
+)
+def test_the_body_is_where_the_pattern_of_turns_holds(read, content, speakers):
+    assert [who for _, who, _ in read(content)] == speakers
 
 
 @pytest.mark.parametrize("words", ["Welcome aboard.", "welcome aboard"])

@@ -166,6 +166,7 @@ _ASIDE = re.compile(r"[*_]?(?:\([^()]*\)|\[[^\[\]]*\])[*_]?")  # a row such as `
 _NOTE_IN_SPEECH = re.compile(r"(?:ACTION ITEM|BOOKMARK|SCREEN SHARING): .{0,500}?WATCH: \S+")
 _SOUND_FILE = re.compile(r"(?i)\.(?:m4a|mp[34]|wav|ogg|webm|aac|flac)$")
 _LINES_TO_RECOGNISE = 2_000
+_FOOTER_ROWS = 3  # a closing line and a disclaimer. More rows may be speech
 
 
 def recognises(source: Source) -> bool:
@@ -194,14 +195,15 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Iterator[Transcript]:
     front_matter = source.lines[: front_matter_length(source.lines)]
     rows, body, layout = find_body(source.lines)
-    above, inside = rows[: body.start], rows[body.start : body.stop]
+    above, inside, below = rows[: body.start], rows[body.start : body.stop], rows[body.stop :]
     if front_matter:
         source.skip(1, len(front_matter), "the front matter")
     _skip(source, above, "above the transcript", is_sure=stated_beginning(above) > 0)
-    summaries = [*_summaries_around(front_matter, above, rows[body.stop :]), *_action_items(inside)]
+    summaries = [*_summaries_around(front_matter, above, below), *_action_items(inside)]
     is_typed = any(row.date for row in inside) or (layout is not None and layout.is_typed)
     said = list(_paragraphs(source, inside, is_typed=is_typed))
-    _skip(source, rows[body.stop :], "below the transcript", is_sure=False)
+    is_footer = 0 < len(below) <= _FOOTER_ROWS and below[0].kind == "footer"
+    _skip(source, below, "below the transcript", is_sure=is_footer)
 
     times = [row.start for row in inside if row.start and row.kind != "heading"]
     is_from_zoom = source.path.name.startswith(("meeting_saved", "closed_caption"))

@@ -2,21 +2,29 @@
 
 What lies above and below the body is notes, so no speech and no speaker comes from there. The range
 is narrowed in steps: to what is under a heading such as `Transcript`, past the outlines that
-`text_notes` finds, and then, once the turns are marked, past highlights, labels, and the headings
-and footers at its ends.
+`text_notes` finds, and then, once the turns are marked, past highlights, sections of
+notes, labels, and the headings and footers at its ends.
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
 from copy import copy
-from itertools import pairwise
+from itertools import groupby, pairwise
+from statistics import fmean
 from typing import NamedTuple
 
 from hemory._importers.dates import written_seconds
-from hemory._importers.formats.text_layouts import Layout, Row, front_matter_length, rows_of
+from hemory._importers.formats.text_layouts import (
+    Layout,
+    Row,
+    front_matter_length,
+    rows_of,
+    without_bold,
+)
 from hemory._importers.formats.text_notes import set_notes_apart
 from hemory._importers.formats.text_turns import is_saved_chat, mark_turns
-from hemory._importers.speech import ends_sentence, is_unnamed
+from hemory._importers.speech import ends_sentence, is_unnamed, looks_like_name
 
 _TRANSCRIPT = re.compile(
     r"(?:\W*|.{1,100} [-–] |\w+ )"
@@ -25,10 +33,12 @@ _TRANSCRIPT = re.compile(
     re.IGNORECASE,
 )
 _BOUNDARY_KINDS = ("heading", "footer")
+_LINK_LAST = re.compile(r"https?://\S+$")
 _SAMPLE = 2_000  # rows that are enough to judge a file by
 _NEARLY_ALL = 0.9  # the share of turns that makes a habit the file's pattern
 _MOST_QUOTATIONS = 200  # at one end of a file. Each is sought in all of it
 _SHORTEST_QUOTATION, _LONGEST_LABEL = 20, 40  # characters
+_CREDIT_WORDS = 6  # the most in a line such as `Transcrito por https://example.com`
 _TURNS_TO_JUDGE_BY = 4  # fewer turns do not show that each has only one paragraph
 
 
@@ -44,7 +54,7 @@ def find_body(lines: Sequence[str]) -> tuple[list[Row], range, Layout | None]:
         inner = set_notes_apart(rows[first:])
         first, stop = first + inner.start, first + inner.stop
     layout = mark_turns(rows[first:stop])
-    for narrowed in (_without_quotations, _without_fields, _bounds_of):
+    for narrowed in (_without_quotations, _without_sections, _without_fields, _bounds_of):
         inner = narrowed(rows[first:stop])
         first, stop = first + inner.start, first + inner.stop
     return rows, range(first, stop), layout
@@ -133,6 +143,74 @@ def _quotes(turn: _Turn, other: _Turn) -> bool:
     return is_telling and words in " ".join(other.texts)
 
 
+class _Pattern:
+    """How the turns of a body are written: the habits that nearly all of them share."""
+
+    def __init__(self, turns: list[_Turn]) -> None:
+        self.speakers = {turn.row.speaker or "" for turn in turns}
+        habits = [self._habits(turn.row, turn.texts) for turn in turns]
+        self._shares = {name: fmean(each[name] for each in habits) for name in habits[0]}
+        # The first turn has the notes above it, so it says nothing of the space between turns.
+        self._spacing = fmean(turn.row.after_blank for turn in turns[1:])
+
+    @staticmethod
+    def _habits(row: Row, texts: list[str]) -> dict[str, bool]:
+        return {
+            "time": bool(row.start),
+            "words beside the name": bool(row.text),
+            "bullet": row.with_bold.startswith(("- ", "* ", "• ")),
+            "sentences": ends_sentence(texts[-1]),
+        }
+
+    def departures(self, turn: _Turn) -> int:
+        """Count the shared habits that a turn breaks."""
+        habits = self._habits(turn.row, turn.texts)
+        return sum(abs(habits[name] - share) >= _NEARLY_ALL for name, share in self._shares.items())
+
+    def is_spaced_otherwise(self, row: Row) -> bool:
+        return abs(row.after_blank - self._spacing) >= _NEARLY_ALL
+
+
+def _without_sections(rows: Sequence[Row]) -> range:
+    """Leave out the sections at either end in which no turn is like those of the longest section.
+
+    A list of tasks has labels that recur, and may even have the speakers' names. So a turn is
+    unlike the others only if it departs from them in two ways, of which a new name can be one.
+    """
+    starts = [at for at, row in enumerate(rows) if row.after_rule or row.kind == "heading"]
+    named = [turn for turn in _turns_in(rows) if turn.row.speaker]
+    grouped = groupby(named, lambda turn: bisect_right(starts, turn.at))
+    sections = {number: list(turns) for number, turns in grouped}
+    longest = max(sections.values(), key=len, default=[])
+    if len(sections) < 2 or len(longest) < 2:
+        return range(len(rows))
+    pattern, edges = _Pattern(longest), [0, *starts, len(rows)]
+
+    def is_speech(turn: _Turn) -> bool:
+        is_new = turn.row.speaker not in pattern.speakers
+        return bool(turn.row.start or turn.row.date) or pattern.departures(turn) + is_new < 2
+
+    def is_guest(turn: _Turn) -> bool:
+        name = turn.row.speaker or ""
+        is_whole_name = is_unnamed(name) or (" " in name and looks_like_name(name))
+        return is_whole_name and ends_sentence(turn.texts[-1]) and not pattern.departures(turn)
+
+    spoken = [number for number, turns in sections.items() if any(map(is_speech, turns))]
+    if not spoken:
+        return range(len(rows))
+    # If headings divide the speech, a section of nothing but turns is one more chapter, even if
+    # its speaker is heard nowhere else.
+    if sum(any(turn.row.is_certain for turn in sections[number]) for number in spoken) > 1:
+        for number in spoken:
+            filled = sum(row.kind != "heading" for row in rows[edges[number] : edges[number + 1]])
+            if all(map(is_guest, sections[number])) and filled == len(sections[number]):
+                for turn in sections[number]:
+                    turn.row.is_certain = True
+    above = [number for number in sections if number < spoken[0]]
+    below = [number for number in sections if number > spoken[-1]]
+    return range(edges[above[-1] + 1] if above else 0, edges[below[0]] if below else len(rows))
+
+
 def _without_fields(rows: Sequence[Row]) -> range:
     """Leave out labels such as `Ort: Werkstatt`, above the first regular turn or below the last.
 
@@ -146,36 +224,30 @@ def _without_fields(rows: Sequence[Row]) -> range:
     regular = [at for at, turn in enumerate(turns) if turn.row.speaker in known]
     if len(regular) < _TURNS_TO_JUDGE_BY - 1:
         return range(len(rows))
-    body = turns[regular[0] : regular[-1] + 1]
-    usual = [_habits(turn, turn.row) for turn in body[1:]]
-    shares = [sum(values) / len(values) for values in zip(*usual, strict=True)]
+    pattern = _Pattern(turns[regular[0] : regular[-1] + 1])
 
-    def is_label(turn: _Turn, inner: Row) -> bool:
-        habits = zip(_habits(turn, inner), shares, strict=True)
-        departures = sum(abs(has_it - share) >= _NEARLY_ALL for has_it, share in habits)
+    def is_label(turn: _Turn, border: Row) -> bool:
+        """`border` is the lower of the two rows between which the body would begin or end."""
         text = " ".join(turn.texts)
-        lists_speakers = not ends_sentence(text) and sum(str(name) in text for name in known) > 1
-        return departures + lists_speakers > 1 and not is_unnamed(turn.row.speaker or "")
+        is_list = not ends_sentence(text) and sum(name in text for name in pattern.speakers) > 1
+        # Without times, a blank line and a missing full stop are too little against real words.
+        is_value = is_timed or is_list or not any(map(str.islower, text.split()))
+        departures = pattern.departures(turn) + pattern.is_spaced_otherwise(border) + is_list
+        return is_value and departures > 1 and not is_unnamed(turn.row.speaker or "")
 
-    first, stop = 0, len(rows)
+    first = 0
     for turn, below in reversed(list(pairwise(turns[: regular[0] + 1]))):
         if is_label(turn, below.row):
-            timed = (
-                at for at in range(turn.at + 1, below.at) if rows[at].start or rows[at].opens_turn
-            )
-            first = next(timed, below.at)
+            between = range(turn.at + 1, below.at)
+            first = next((at for at in between if rows[at].start or rows[at].opens_turn), below.at)
             break
     for turn in turns[regular[-1] + 1 :]:
         if is_label(turn, turn.row):
-            stop = turn.at
-            break
-    return range(first, stop)
-
-
-def _habits(turn: _Turn, inner: Row) -> tuple[bool, ...]:
-    """Describe how a turn is written. `inner` is the row at its border with the transcript."""
-    has_time, is_inline = bool(turn.row.start), bool(turn.row.text)
-    return has_time, is_inline, inner.after_blank, ends_sentence(turn.texts[-1])
+            if is_timed:
+                return range(first, turn.at)
+            row = turn.row  # it may still be somebody's `Bye`
+            row.kind, row.speaker, row.text = "doubt", None, without_bold(row.with_bold)
+    return range(first, len(rows))
 
 
 def stated_beginning(rows: Sequence[Row]) -> int:
@@ -241,6 +313,9 @@ def _end(rows: Sequence[Row], certain_row: int, turns: list[int]) -> int:
             i for i in range(turns[0] + 1, stop) if _is_further_paragraph(rows[i], rows[i - 1])
         )
         if (first := next(later, 0)) > turns[-1]:
+            text = rows[first].text
+            if first + 1 == stop and _LINK_LAST.search(text) and len(text.split()) <= _CREDIT_WORDS:
+                return first  # an app's credit
             rows[first].kind = "doubt"
     return stop
 

@@ -164,6 +164,7 @@ def _lists_of_chapters(rows: Sequence[Row], stamps: list[_Stamp]) -> Iterator[li
             runs.append([each])
     size = sum(len(row.text) for row in rows)
     timed = {each.at for each in stamps}
+    named = sum(bool(prefix_of(row.text)) for at, row in enumerate(rows) if at not in timed)
     following = {each.at: after for each, after in pairwise(stamps)}
     for previous, run in pairwise([[], *runs]):
         if len(run) < 3 or run[0].seconds >= 600 or not _are_spread_out(run):
@@ -176,7 +177,12 @@ def _lists_of_chapters(rows: Sequence[Row], stamps: list[_Stamp]) -> Iterator[li
         if 2 * sum(each.name != each.words for each in run) >= len(run):
             continue  # `0:05 Ana: Hello`
         has_words_below = after and after.at + 1 not in timed and after.at + 1 < len(rows)
-        if has_words_below or 3 * sum(len(rows[each.at].text) for each in run) < size:
+        is_beside_turns = named > len(run) and len(run) == len(stamps)
+        if (
+            has_words_below
+            or is_beside_turns
+            or 3 * sum(len(rows[each.at].text) for each in run) < size
+        ):
             yield run
 
 
