@@ -134,6 +134,8 @@ def _with_names(texts: list[str]) -> list[str]:
         if pattern is _FIRST_WORD:
             names = {name for name in names if name[0].isupper()}
             names = names if len(names) > 1 else set()
+        elif 2 * len(found) < len(texts):  # a tag such as `{laughs}` opens only some lines
+            names = {name for name in names if not name.islower()}
         turns = [text for name, text in found if name in names]
         if len(turns) >= max(3, least_share * len(texts)):
             return turns

@@ -93,6 +93,10 @@ TASKS = "## Aufgaben\n\nAufgabe: Räder packen\nAufgabe: Pumpe holen\n\n"
         (f"{TASKS}## Verlauf\n\n{UNTIMED}\n{TASKS}", SPEAKERS),
         (f"{written('time first')}\n## Aufgaben\n\n- Tom Lund: Pumpe holen.", SPEAKERS),
         (f"{outline('time first')}\n{UNTIMED}", SPEAKERS),
+        (
+            f"{written('time first')}\n## Later\n\n" + "Cy: Why?\nDee: So.\n" * 2,
+            [*SPEAKERS, "Cy", "Dee", "Cy", "Dee"],
+        ),
         (f"{written('Otter')}Transcrito por https://example.com", SPEAKERS),
         (
             f"## A\nCy Dorn: Welcome.\n## B\n{UNTIMED}## C\nIda Berg: So.\n## D\nDee Moss: Bye.",
@@ -187,6 +191,7 @@ def test_a_paragraph_in_brackets_in_a_chat_was_typed(read, opening):
         ("[Music]\n{text}", None),
         ("We leave at {minute}:{second:02} or so. {text}", None),
         ("Well, {text}", None),
+        ("{text}\n{{laughs}} {text}\n{text}", None),
     ],
 )
 def test_names_or_times_that_were_not_read_get_a_warning(vault, write, row, unread):
@@ -208,3 +213,10 @@ def test_a_highlight_does_not_bring_back_what_was_forgotten(vault, write):
     hemory.sync(vault, [path.parent])
     assert texts(vault) == [text for _, _, text in TALK if "bikes" not in text] + ["Bye."]
     assert sorted(each.name for each in get_speakers(vault)) == ["Ida Berg", "Tom Lund"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_notes_are_found_in_a_file_as_windows_saves_it(read, layout, encoding):
+    content = f"{outline('time last')}\nInhalt: {written(layout)}"
+    assert read(content.replace("\n", "\r\n").encode(encoding)) == TALK

@@ -8,6 +8,7 @@ notes, labels, and the headings and footers at its ends.
 
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Sequence
 from copy import copy
 from itertools import groupby, pairwise
@@ -171,6 +172,13 @@ class _Pattern:
         return abs(row.after_blank - self._spacing) >= _NEARLY_ALL
 
 
+def _in_dialogue(turns: list[_Turn]) -> set[str]:
+    """Return the speakers who each have several turns of sentences, if there are two or more."""
+    counts = Counter(turn.row.speaker for turn in turns if ends_sentence(turn.texts[-1]))
+    regulars = {speaker for speaker, count in counts.items() if speaker and count > 1}
+    return regulars if len(regulars) > 1 else set()
+
+
 def _without_sections(rows: Sequence[Row]) -> range:
     """Leave out the sections at either end in which no turn is like those of the longest section.
 
@@ -195,7 +203,11 @@ def _without_sections(rows: Sequence[Row]) -> range:
         is_whole_name = is_unnamed(name) or (" " in name and looks_like_name(name))
         return is_whole_name and ends_sentence(turn.texts[-1]) and not pattern.departures(turn)
 
-    spoken = [number for number, turns in sections.items() if any(map(is_speech, turns))]
+    spoken = [
+        number
+        for number, turns in sections.items()
+        if any(map(is_speech, turns)) or _in_dialogue(turns)
+    ]
     if not spoken:
         return range(len(rows))
     # If headings divide the speech, a section of nothing but turns is one more chapter, even if
@@ -221,6 +233,7 @@ def _without_fields(rows: Sequence[Row]) -> range:
     is_timed = 2 * sum(bool(turn.row.start) for turn in turns) > len(turns)
     known = {turn.row.speaker for turn in turns if turn.row.start or turn.row.date}
     known |= {turn.row.speaker for turn in turns if turn.row.is_certain and not is_timed}
+    known |= _in_dialogue([turn for turn in turns if turn.row.speaker not in known])
     regular = [at for at, turn in enumerate(turns) if turn.row.speaker in known]
     if len(regular) < _TURNS_TO_JUDGE_BY - 1:
         return range(len(rows))

@@ -215,7 +215,7 @@ def _drop_label(rows: Sequence[Row], first: int, body: list[_Stamp]) -> None:
 
 
 def _mark_closing_line(rows: Sequence[Row]) -> None:
-    """Mark the line that says when the transcript ended, as Google Meet writes in any language.
+    """Mark the line that says when the transcript ended, as Google Meet writes it.
 
     In such a file each time is alone on its row, and each turn opens with a name. The closing line
     is the only one to have a time among words and no speaker, and it follows the last turn.
@@ -223,7 +223,8 @@ def _mark_closing_line(rows: Sequence[Row]) -> None:
     alone = [at for at, row in enumerate(rows) if _LONG_CLOCK.fullmatch(row.text)]
     if not alone:
         return
-    last_turn, unnamed = 0, []
+    last_turn = 0
+    unnamed: list[tuple[int, str]] = []
     for at, row in enumerate(rows[alone[0] :], alone[0]):
         time = _LONG_CLOCK.search(row.text)
         prefix = prefix_of(
