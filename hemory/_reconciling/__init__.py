@@ -1,6 +1,7 @@
 """Deciding what is new in an incoming transcript, and keeping erased words from coming back.
 
 Read `verdict` first. Below it come `comparison`, `alignment` and `gaps`, each built on the next.
+`diff` finds what two long lists have in common, for `alignment`.
 
 **Gaps.** A transcript is a numbered list of *items*: lines or messages. An erased item leaves a
 *gap*, which keeps its number, its time and its role, and nothing of its text or its speaker. So

@@ -12,17 +12,21 @@ paired with a gap, so that it is not stored. Restoring erased words is worse tha
 
 Stored items are passed around as `Item`s, and incoming ones as indexes. An edited line is treated
 as a gap: both have a `cause`, and no incoming item may take the place of either.
+Under `replace` an edited line has no cause, but `was_edited`. Its version in the file may share no
+word with it, and so looks like an erased line. Beside a gap, it gives way to a line that its place
+shows to be that version, and in doubt it stays.
 """
 
 from bisect import bisect_right
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from difflib import SequenceMatcher
+from functools import cache, partial
 from itertools import chain, starmap, takewhile, zip_longest
 from typing import NamedTuple
 
 from attrs import frozen
 
+from hemory._reconciling.diff import matching_blocks
 from hemory._reconciling.gaps import (
     DELETED,
     EDITED,
@@ -97,7 +101,11 @@ def resembles(one: Item, others: Sequence[Item]) -> bool:
     alike = [other.text for other in others if other.role == one.role]
     if alike and one.role in INSTRUCTIONS:  # system prompts vary, so any two count as alike
         return True
-    words, known = words_in([one.text]), set(words_in(alike))
+    return _is_mostly_in(one, set(words_in(alike)))
+
+
+def _is_mostly_in(item: Item, known: set[str]) -> bool:
+    words = words_in([item.text])
     return 2 * sum(word in known for word in words) > len(words)
 
 
@@ -134,14 +142,15 @@ class _Aligner:
         """Diff the two lists, and pair what lies between the anchors."""
         ours = theirs = 0  # where the last block of anchors ended
         shifts: set[bool] = set()  # for each block, whether its time differs on the two sides
-        blocks = SequenceMatcher(None, self._ours, self._theirs).get_matching_blocks()
+        blocks = matching_blocks(self._ours, self._theirs)
         for here, there, length in blocks:  # the last block is empty, and marks the end
             between, indexes = self._stored[ours:here], range(theirs, there)
             if length:
-                yield from self._between(between, indexes)
+                stretch = self._between(between, indexes)
                 shifts.add(self._stored[here].ms != self._incoming[there].ms)
             else:
-                yield from self._at_the_end(between, indexes, keeps_times=shifts == {False})
+                stretch = self._at_the_end(between, indexes, keeps_times=shifts == {False})
+            yield from self._keeping_edits(stretch)
             ours, theirs = here + length, there + length
             yield from map(Pair, self._stored[here:ours], range(there, theirs))
 
@@ -173,28 +182,31 @@ class _Aligner:
         """Find the incoming items that match each run's hash, and give them its gaps' tokens."""
         runs = [(at, item.run) for at, item in enumerate(self._stored) if item.run]
         totals, shift = running_totals(self._incoming) if runs else [], 0
+        digests = {run.digest for _, run in runs}
+        # One pass over the incoming items serves all the runs of one length.
+        starts_by_digest = cache(partial(_starts_by_digest, totals, digests))
         for at, run in runs:
-            if (start := self._start_of(run, at + shift, totals)) is not None:
+            start: int | None = at + shift
+            if not self._is_at(run, at + shift, totals):
+                starts = starts_by_digest(run.length)[run.digest]
+                while starts and starts[0] in self.proven:
+                    starts.popleft()
+                start = starts[0] if starts else None
+            if start is not None:
                 self._theirs[start : start + run.length] = range(at, at + run.length)
                 self.proven.update(range(start, start + run.length))
                 if self._stored[at].cause != DELETED:
                     self._forgotten.update(range(start, start + run.length))
                 shift = start - at
 
-    def _start_of(self, run: Run, expected: int, totals: list[int]) -> int | None:
-        """Find the incoming index at which a run's hash matches, trying `expected` first."""
-        starts, length = range(len(self._incoming) - run.length + 1), run.length
-        if expected in starts:
-            last = expected + length - 1
-            but_last = totals[last] - totals[expected]
-            ways = _as_it_was_written(self._incoming[last : last + 2])
-            if any(hash_of_total(but_last + hash_key(way)) == run.digest for way in ways):
-                return expected
-        for start in starts:
-            total = totals[start + length] - totals[start]
-            if start not in self.proven and hash_of_total(total) == run.digest:
-                return start
-        return None
+    def _is_at(self, run: Run, start: int, totals: list[int]) -> bool:
+        """Whether a run's hash matches from this incoming index, though its last line has grown."""
+        last = start + run.length - 1
+        if start < 0 or last >= len(self._incoming):
+            return False
+        but_last = totals[last] - totals[start]
+        ways = _as_it_was_written(self._incoming[last : last + 2])
+        return any(hash_of_total(but_last + hash_key(way)) == run.digest for way in ways)
 
     def _fits(self, gap: Item, item: Item) -> bool:
         """Whether an item has the gap's role, and its time as far as both have real times."""
@@ -222,7 +234,7 @@ class _Aligner:
         fitting = self._count_fitting(reversed(stored), reversed(indexes)) if stored[-1].role else 0
         before, earlier = stored[: len(stored) - fitting], indexes[: len(indexes) - fitting]
         return chain(
-            self._around(before, earlier, self._could_be_erased(before, earlier)),
+            self._around(before, earlier, self._could_be_erased(before, earlier), may_grow=False),
             map(Pair, stored[len(before) :], indexes[len(earlier) :]),
         )
 
@@ -233,7 +245,7 @@ class _Aligner:
 
         Appended lines look just like erased ones. So after the last incoming line that resembles
         kept text, at most as many are held back as there are stored items left to pair. If the
-        anchors' times are unchanged (`keeps_times`), a line later than all stored ones is new.
+        anchors' times are unchanged (`keeps_times`), just the lines after all stored ones are new.
         """
         fitting = self._count_fitting(stored, indexes)
         yield from map(Pair, stored[:fitting], indexes)
@@ -247,8 +259,8 @@ class _Aligner:
             held += [at for at in suspects if at > last_known][:room]
             if keeps_times and self._both_have_times:
                 latest = (stored[-1].ms or 0) + _SAME_TIME_MS
-                held = [at for at in held if (self._incoming[at].ms or 0) <= latest]
-        yield from self._around(stored, indexes, held)
+                held = [at for at in suspects if (self._incoming[at].ms or 0) <= latest]
+        yield from self._around(stored, indexes, held, may_grow=True)
 
     def _could_be_erased(self, stored: Sequence[Item], indexes: range) -> list[int]:
         """Give the incoming items that may stand for a gap, judging by their times or words.
@@ -281,17 +293,96 @@ class _Aligner:
         starts = [self._incoming[at].ms or 0 for at in indexes]
         return {indexes.start + bisect_right(starts, gap.ms or 0) - 1 for gap in gaps}
 
-    def _around(self, stored: Sequence[Item], indexes: range, held: list[int]) -> Iterator[Pair]:
+    def _around(
+        self, stored: Sequence[Item], indexes: range, held: list[int], *, may_grow: bool
+    ) -> Iterator[Pair]:
         """Pair the `held` items with the gaps in order, and the others with the kept items."""
-        waiting, others = iter(held), iter(sorted(set(indexes).difference(held)))
+        has_room = len(indexes) == len(stored) or (may_grow and len(indexes) > len(stored))
+        if has_room and (pairs := self._in_place(stored, indexes, set(held))):
+            yield from pairs
+            return
+        waiting, others = deque(held), deque(sorted(set(indexes).difference(held)))
+        # Where times show which line is whose, each gap must stay among the same neighbours, or
+        # the next import would not find it. Elsewhere it keeps its position.
+        keeps_order = self._are_on_time(held, stored)
         for item in stored:
-            yield Pair(item, next(waiting if item.cause else others, None))
+            limit = waiting[0] if waiting and keeps_order else indexes.stop
+            if item.cause:
+                while waiting and keeps_order and others and others[0] < limit:
+                    yield Pair(None, others.popleft())
+                yield Pair(item, waiting.popleft() if waiting else None)
+            else:
+                yield Pair(item, others.popleft() if others and others[0] < limit else None)
         yield from (Pair(_EXTRA_GAP, at) for at in waiting)
         yield from (Pair(None, at) for at in others)
+
+    def _are_on_time(self, held: Iterable[int], stored: Iterable[Item]) -> bool:
+        """Whether each held item has the real time of one of the gaps."""
+        times = {item.ms for item in stored if item.cause and self._both_have_times}
+        return all(self._incoming[at].ms in times for at in held)
+
+    def _keeping_edits(self, stretch: Iterable[Pair]) -> Iterator[Pair]:
+        """Keep each edited line that nothing replaces, if its version may have been held back."""
+        pairs = list(stretch)
+        held = [pair.incoming for pair in pairs if pair.is_held and pair.incoming is not None]
+        are_all_erased = self._are_on_time(held, (old for old, _ in pairs if old))
+        words = set(words_in(self._incoming[at].text for at in held))
+        for old, at in pairs:
+            is_left_over = old and old.was_edited and at is None
+            if old and is_left_over and (not are_all_erased or _is_mostly_in(old, words)):
+                yield Pair(_still_edited(old), None)
+            else:
+                yield Pair(old, at)
+
+    def _in_place(self, stored: Sequence[Item], indexes: range, held: set[int]) -> list[Pair]:
+        """Pair lines by position if that explains each `held` one. Otherwise give no pairs.
+
+        A line that shares no words with a kept one is held only for lack of better evidence. It is
+        that line corrected if no time has changed, or if the kept line is known to differ from its
+        file and has the same speaker.
+        """
+        inside, beyond = indexes[: len(stored)], indexes[len(stored) :]
+        if not held or stored[0].role or not held.isdisjoint(beyond):
+            return []
+        facing = [(old, at, self._incoming[at]) for old, at in zip(stored, inside, strict=True)]
+        if self._both_have_times and all(old.ms == new.ms for old, _, new in facing):
+            return list(_by_position(stored, indexes))
+        # If the lines beyond have an edited line's words, that line has moved there.
+        elsewhere = set(words_in(self._incoming[at].text for at in beyond))
+        pairs = []
+        for old, at, new in facing:
+            if old.cause:
+                is_explained = at in held and self._fits(old, new)
+            elif at in held:
+                is_explained = (
+                    old.was_edited and self._fits(old, new) and not _is_mostly_in(old, elsewhere)
+                )
+            else:
+                is_explained = self._stands_for(old, at)
+            if not is_explained:
+                return []
+            is_in_doubt = at in held and not old.cause and old.speaker != new.speaker
+            pairs.append(Pair(_still_edited(old) if is_in_doubt else old, at))
+        return [*pairs, *_by_position([], beyond)]
+
+
+def _still_edited(item: Item) -> Item:
+    return item._replace(cause=EDITED, was_edited=False)
 
 
 def _by_position(stored: Sequence[Item], indexes: range) -> Iterator[Pair]:
     return starmap(Pair, zip_longest(stored, indexes))
+
+
+def _starts_by_digest(
+    totals: Sequence[int], digests: set[int], length: int
+) -> defaultdict[int, deque[int]]:
+    """Find every index from which `length` items have one of the hashes."""
+    starts: defaultdict[int, deque[int]] = defaultdict(deque)
+    for start in range(len(totals) - length):
+        if (digest := hash_of_total(totals[start + length] - totals[start])) in digests:
+            starts[digest].append(start)
+    return starts
 
 
 def _as_it_was_written(items: Sequence[Item]) -> Iterator[str]:

@@ -167,11 +167,21 @@ def _has_more_of_the_file(
     the stored text, together they are over a quarter of it, and each stored word is in the file.
     """
     stream = "".join(old)
-    if not (file_text and new and all(letters in stream for letters in new)):
+    if not (file_text and new and _has_all(stream, new)):
         return False
     in_file = set(words_in([file_text]))
     is_much = 4 * sum(map(len, new)) > len(stream)
     return is_much and in_file.issuperset(words_in(item.text for item in ours))
+
+
+def _has_all(stream: str, pieces: Iterable[str]) -> bool:
+    """Whether each piece is in the stream. Pieces that come in order take one pass in all."""
+    at = 0
+    for piece in pieces:
+        at = stream.find(piece, at)
+        if at < 0 and (at := stream.find(piece)) < 0:
+            return False
+    return True
 
 
 def _is_touched_up(

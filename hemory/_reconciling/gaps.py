@@ -79,6 +79,7 @@ class Item(NamedTuple):
     rest: object = None  # any other data that must be equal for two items to be identical
     cause: str | None = None  # set on a gap or an edited line: why an import must not replace it
     run: Run | None = None  # on the first gap of a run
+    was_edited: bool = False  # an edited line that has no `cause`, since its edit may be undone
 
 
 def as_gap(item: Item, cause: str) -> Item:

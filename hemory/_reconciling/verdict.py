@@ -13,7 +13,7 @@ here: add a field to `Facts`, and use it in `Facts.relation` or in `verdict`.
 
 from collections.abc import Mapping, Sequence
 from enum import Enum
-from typing import Protocol, Self
+from typing import Protocol, Self, cast
 
 from attrs import frozen
 
@@ -24,6 +24,7 @@ from hemory._reconciling.comparison import Comparison, Link, Relation, compare
 from hemory._reconciling.gaps import (
     DELETED,
     EDITED,
+    INSTRUCTIONS,
     SHORTEST_RUN,
     UNNUMBERED,
     Item,
@@ -228,6 +229,7 @@ class Match:
 # What stands at each position afterwards: an incoming item, by its index, or else a gap or an
 # edited line of the baseline.
 Layout = Sequence[int | Item]
+_LineRest = tuple[float, str | None]  # the `rest` of a line: its end and its label
 
 
 class Storer(Protocol):
@@ -287,12 +289,15 @@ def carry_out(
 
 def _lay_out(match: Match, intent: Intent) -> Layout:
     """List what the transcript will consist of, with gaps in the places of the items held back."""
-    if match.facts.relation is Relation.OTHER:  # the baseline's gaps mean nothing in this one
-        return list(range(len(match.incoming)))
+    if match.facts.relation is Relation.OTHER and not _has_most_kept_items(match):
+        return list(range(len(match.incoming)))  # the baseline's gaps mean nothing in this one
     alignment, stored = match.comparison.alignment, match.baseline.items
     if intent.replace and any(item.cause == EDITED for item in stored):
         # Replacing undoes edits, so an edited line no longer holds an incoming one back.
-        unedited = [item._replace(cause=None) if item.cause == EDITED else item for item in stored]
+        unedited = [
+            item._replace(cause=None, was_edited=not item.role) if item.cause == EDITED else item
+            for item in stored
+        ]
         alignment = align(unedited, match.incoming)
     layout: list[int | Item] = []
     continuing = alignment.continuing if intent.is_save else set()
@@ -307,7 +312,36 @@ def _lay_out(match: Match, intent: Intent) -> Layout:
             (after_gaps if after_gaps else layout).append(index)
         elif old and old.cause and old.cause != UNNUMBERED:
             layout.append(old)
+    if intent.replace:
+        layout = _with_incoming_labels(layout, match.incoming)
     return [*layout, *after_gaps]
+
+
+def _has_most_kept_items(match: Match) -> bool:
+    """Whether several items that were kept, and over half of them, come in again word for word.
+
+    Short ones may be too little to show one transcript. But the erased ones may be among them.
+    """
+    kept = [
+        at is not None and old.text == match.incoming[at].text
+        for old, at in match.comparison.alignment.pairs
+        if old and not old.cause and old.role not in INSTRUCTIONS
+    ]
+    return sum(kept) > max(1, len(kept) / 2)
+
+
+def _with_incoming_labels(layout: Layout, incoming: Sequence[Item]) -> list[int | Item]:
+    """Give each edited line that stays the label that its speaker now has, or else none.
+
+    The incoming labels replace the stored ones, so its own label may have become somebody else's.
+    """
+    labels = {item.speaker: cast(_LineRest, item.rest)[1] for item in incoming if not item.role}
+    placed = list(layout)
+    for at, item in enumerate(layout):
+        if isinstance(item, Item) and item.cause == EDITED and not item.role:
+            end, _ = cast(_LineRest, item.rest)
+            placed[at] = item._replace(rest=(end, labels.get(item.speaker)))
+    return placed
 
 
 def gaps_in(layout: Layout) -> dict[int, Item]:

@@ -1,0 +1,91 @@
+"""Finding what two long lists have in common, in about linear time.
+
+`difflib` scans what is left of both lists for each block that it finds, so many short blocks take
+quadratic time. They are the rule once one speaker of a conversation has been erased. So long lists
+are first cut into short pieces, as in a patience diff, and `difflib` is given only those.
+"""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from difflib import SequenceMatcher
+from itertools import pairwise
+
+_SHORT = 200  # tokens in a list that `difflib` may have whole
+
+Block = tuple[int, int, int]  # its start in our list, its start in theirs, and its length
+
+
+def matching_blocks(ours: Sequence[Hashable], theirs: Sequence[Hashable]) -> list[Block]:
+    """List the blocks of equal tokens in order, and then an empty one that marks the ends."""
+    if min(len(ours), len(theirs)) <= _SHORT:
+        return list(SequenceMatcher(None, ours, theirs).get_matching_blocks())
+    # As in `difflib`, a token as common as "Yes." says nothing of where it is, and opens no block.
+    most = len(theirs) // 100 + 1
+    common = {token for token, count in Counter(theirs).items() if count > most}
+    matches: list[tuple[int, int]] = []
+    pieces = [(range(len(ours)), range(len(theirs)))]
+    while pieces:
+        here, there = pieces.pop()
+        left, right = ours[here.start : here.stop], theirs[there.start : there.stop]
+        is_long = min(len(left), len(right)) > _SHORT
+        cuts = _longest_rising(_counterparts(left, right, common)) if is_long else []
+        if not cuts:
+            blocks = SequenceMatcher(common.__contains__, left, right, False).get_matching_blocks()
+            matches += [(here[i + n], there[j + n]) for i, j, size in blocks for n in range(size)]
+            continue
+        matches += [(here[i], there[j]) for i, j in cuts]
+        for (i, j), (next_i, next_j) in pairwise([(-1, -1), *cuts, (len(left), len(right))]):
+            # Each cut grows to both sides, over common tokens too.
+            while i >= 0 and i + 1 < next_i and j + 1 < next_j and left[i + 1] == right[j + 1]:
+                i, j = i + 1, j + 1
+                matches.append((here[i], there[j]))
+            ends_at_cut = next_i < len(left)
+            while ends_at_cut and i + 1 < next_i and j + 1 < next_j:
+                if left[next_i - 1] != right[next_j - 1]:
+                    break
+                next_i, next_j = next_i - 1, next_j - 1
+                matches.append((here[next_i], there[next_j]))
+            if i + 1 < next_i and j + 1 < next_j:
+                pieces.append((here[i + 1 : next_i], there[j + 1 : next_j]))
+    return [*_joined(sorted(matches)), (len(ours), len(theirs), 0)]
+
+
+def _counterparts(
+    ours: Sequence[Hashable], theirs: Sequence[Hashable], common: set[Hashable]
+) -> list[tuple[int, int]]:
+    """Pair in turn the places of each token that both lists have equally often, as a rule once."""
+    places: defaultdict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+    for side, tokens in enumerate((ours, theirs)):
+        for at, token in enumerate(tokens):
+            places[token][side].append(at)
+    return sorted(
+        pair
+        for token, (here, there) in places.items()
+        if len(here) == len(there) and token not in common
+        for pair in zip(here, there, strict=True)
+    )
+
+
+def _longest_rising(pairs: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Of sorted pairs, keep the most whose second numbers rise too, by patience sorting."""
+    ends: list[int] = []  # for each length, the index of the lowest pair that ends such a chain
+    previous: list[int | None] = []  # for each pair, the one before it in its chain
+    for at, (_, second) in enumerate(pairs):
+        length = bisect_left(ends, second, key=lambda end: pairs[end][1])
+        previous.append(ends[length - 1] if length else None)
+        ends[length : length + 1] = [at]
+    chain, last = [], ends[-1] if ends else None
+    while last is not None:
+        chain.append(pairs[last])
+        last = previous[last]
+    return chain[::-1]
+
+
+def _joined(matches: Sequence[tuple[int, int]]) -> Iterator[Block]:
+    """Join matches that follow one another in both lists into blocks."""
+    first = 0
+    for at, (here, there) in enumerate(matches, 1):
+        if at == len(matches) or matches[at] != (here + 1, there + 1):
+            yield *matches[first], at - first
+            first = at

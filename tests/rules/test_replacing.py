@@ -1,0 +1,164 @@
+"""What `replace=True` stores after corrections and erasures, and how much work that takes."""
+
+import sys
+from hashlib import sha256
+
+import pytest
+
+import hemory
+from hemory import Line, MemoryVault, edit_line, forget, import_file
+from tests.helpers import add
+from tests.rules.test_storing_again import LETTERS, SAID, erase, table
+
+WHO = dict.fromkeys("acektz", "Ann") | dict.fromkeys("bdfnsxy", "Bo")
+
+
+def typed(letters):
+    return "".join(f"{WHO[each]}: {SAID[each]}\n" for each in letters)
+
+
+def captions(letters):
+    """A letter has the same time in every file."""
+    cues = (
+        f"00:{at:02}:00.000 --> 00:{at:02}:05.000\n<v {WHO[each]}>{SAID[each]}\n"
+        for each in letters
+        for at in ["abtxcndef".index(each)]
+    )
+    return "\n".join(["WEBVTT\n", *cues])
+
+
+def numbered(vault):
+    """Give each line's letter at its number, with `_` for a gap."""
+    (found,) = hemory.iter_recordings(vault)
+    shown = hemory.read_transcript(vault, recording_id=found.id)
+    rows = [row.split("\t") for row in shown.splitlines()]
+    letters = {int(row[0]): LETTERS[row[-1].strip()] for row in rows if row[0].isdigit()}
+    return "".join(letters.get(number, "_") for number in range(1, max(letters) + 1))
+
+
+def corrected(path, stored, edited, erased):
+    """Import a file, change one line to `z` in the vault, and erase others."""
+    vault = MemoryVault()
+    (report,) = import_file(vault, path).recordings
+    edit_line(vault, report.recording_id, stored.index(edited) + 1, text=SAID["z"])
+    erase(vault, erased)
+    return vault
+
+
+@pytest.mark.parametrize(
+    ("stored", "edited", "erased", "given", "untimed", "timed"),
+    table("""
+        abtcde  | c | t  | abtcde  | ab_cde  | ab_cde
+        abtcde  | b | t  | abtcde  | ab_cde  | ab_cde
+        abtcnde | c | tn | abtcnde | ab_c_de | ab_c_de
+        tcde    | c | t  | tcde    | _cde    | _cde
+        abtc    | c | t  | abtcd   | ab_cd   | ab_cd
+        abcn    | c | n  | abcn    | abc     | abc
+        abcn    | c | n  | abcnde  | abc_de  | abc_de
+        abtcde  | c | t  | abcde   | ab_zde  | ab_zde
+        abtcde  | c | t  | abtxcde | ab_zde  | ab_zde
+        abtcde  | c | t  | abtde   | ab_zde  | ab_de
+        abtcde  | e | t  | abtcd   | ab_cd   | ab_cd
+    """),
+)
+@pytest.mark.parametrize("kind", [typed, captions])
+def test_a_corrected_line_beside_a_gap(stored, edited, erased, given, untimed, timed, kind, write):
+    vault = corrected(write(kind(stored)), stored, edited, erased)
+    path = write(kind(given))
+    import_file(vault, path, replace=True)
+    assert numbered(vault) == (timed if kind is captions else untimed)
+    hemory.sync(vault, [path.parent])
+    import_file(vault, path, replace=True)
+    assert set(erased).isdisjoint(numbered(vault))
+
+
+def test_an_erased_line_that_has_moved_does_not_take_a_corrected_ones_place(write):
+    vault = corrected(write(typed("abncde")), "abncde", "c", "n")
+    import_file(vault, write(typed("abxnde")), replace=True)
+    assert numbered(vault) == "ab_zde"
+
+
+def test_a_correction_that_stays_keeps_its_speaker(write):
+    vault = corrected(write(typed("abtcde")), "abtcde", "c", "t")
+    import_file(vault, write(f"Cy: {SAID['y']}\n" + typed("abtxcde")), replace=True)
+    (found,) = hemory.iter_recordings(vault)
+    assert [found.names[each.speaker] for each in found.lines if each.text == SAID["z"]] == ["Ann"]
+
+
+@pytest.mark.parametrize(
+    ("stored", "erased", "given", "expected"),
+    table("""
+        abtcd | t | atCd  | a_Cd
+        abn   | n | abxn  | ab
+        abcn  | n | abxnd | abx_d
+    """),
+)
+def test_times_keep_an_erased_line_out(stored, erased, given, expected):
+    def lines(letters):
+        seconds = {"a": 0, "b": 10, "t": 20, "c": 30, "x": 30, "n": 40, "d": 50}
+        return [Line(at := seconds[each.lower()], at + 5, "s1", SAID[each]) for each in letters]
+
+    add(vault := MemoryVault(), "r", *lines(stored))
+    erase(vault, erased)
+    for _ in range(2):
+        add(vault, "r", *lines(given), replace=True)
+        assert numbered(vault) == expected
+
+
+def test_short_lines_that_come_again_keep_the_gap_between_them(write):
+    said = ["Hi.", "Hello.", "It was gout.", "Oh dear.", "Yes."]
+
+    def file(*more):
+        rows = (f"{('Ann', 'Bo')[n % 2]}: {text}\n" for n, text in enumerate([*said[:4], *more]))
+        return write("".join(rows))
+
+    import_file(vault := MemoryVault(), file("Yes."))
+    erase(vault, "t")
+    import_file(vault, file(SAID["x"], SAID["y"]), replace=True)
+    (found,) = hemory.iter_recordings(vault)
+    assert SAID["t"] not in [line.text for line in found.lines]
+
+
+def words(number):
+    digest = sha256(str(number).encode()).hexdigest()
+    return " ".join(digest[at : at + 8] for at in range(0, 64, 8))
+
+
+def long_lines(size, change=str):
+    """Two people take turns, and the first often says just "Yes."."""
+    said = ["Yes." if n % 6 == 0 else change(words(n)) for n in range(size)]
+    return [Line(5 * n, 5 * n + 4, f"s{n % 2}", text) for n, text in enumerate(said)]
+
+
+def without_one_speaker(size):
+    add(vault := MemoryVault(), "r", *long_lines(size), names={"s1": "Bo"})
+    forget(vault, speaker_id="spk_1")
+    return vault
+
+
+@pytest.mark.parametrize("change", ["{} um".format, "um {}".format], ids=["end", "start"])
+def test_the_work_follows_the_length(change):
+    def calls(size):
+        vault, lines, count = without_one_speaker(size), long_lines(size, change), 0
+
+        def note(*_):
+            nonlocal count
+            count += 1
+
+        sys.setprofile(note)
+        try:
+            add(vault, "r", *lines, replace=True)
+        finally:
+            sys.setprofile(None)
+        assert list(hemory.get_recording(vault, "r").lines) == lines[::2]
+        return count
+
+    assert calls(1500) < 6 * calls(300)
+
+
+def test_a_long_recording_that_was_changed_in_places():
+    vault, lines = without_one_speaker(600), long_lines(600)
+    lines[200] = Line(1000, 1004, "s0", "Other words altogether.")
+    del lines[400:410], lines[:4]
+    add(vault, "r", *lines, replace=True)
+    assert list(hemory.get_recording(vault, "r").lines) == lines[::2]
