@@ -43,8 +43,11 @@ from hemory._importers.speech import without_colours
 SAMPLE_BYTES = 16 * 2**20  # how much of a file the detector is shown
 
 # Control characters that must not make a text look binary: a terminal's colours begin with an
-# escape, and some editors end a file with Ctrl-Z.
-_HARMLESS_CONTROLS = re.compile(rb"\x1b(?=[\[\](\\])|\x1a\Z")
+# escape, and some editors end a file with Ctrl-Z. `ESC ( B` is a terminal's only beside a colour,
+# since ISO-2022 has it too.
+_HARMLESS_CONTROLS = re.compile(
+    rb"\x1b\[[\d;]{0,60}m\x1b\(B|\x1b\(B(?=\x1b\[)|\x1b(?=[\[\]\\])|\x1a\Z"
+)
 _ASCII = bytes(range(128))
 _BYTE_ALONE = re.compile(rb"^ ?[\x80-\xff]\s*$", re.MULTILINE)  # on a line of its own
 
@@ -70,7 +73,10 @@ def encoding_of(sample: bytes) -> str:
     if found is None:
         raise NotATranscriptError("this is not a text file")
     name = codecs.lookup(found).name
-    return name if name.startswith(("utf-16", "utf-32")) or not is_cut_utf8(sample) else "utf-8"
+    # These write other scripts with the bytes of ASCII, which would pass for UTF-8.
+    if name.startswith(("utf-16", "utf-32", "iso2022")):
+        return name
+    return "utf-8" if is_cut_utf8(sample) else name
 
 
 def is_cut_utf8(sample: bytes) -> bool:
@@ -366,7 +372,7 @@ def content_given(data: object, name: object) -> tuple[Content, bool]:
 
 
 def _pieces(data: Any) -> Iterator[str | bytes]:
-    """Yield the data piece by piece. A mapping, a list or a Pydantic model is written as JSON."""
+    """Yield the data piece by piece. A mapping, a list or an SDK's result is written as JSON."""
     if isinstance(data, str | bytes | bytearray | memoryview):
         for start in range(0, len(data), _PIECE):
             piece = data[start : start + _PIECE]
@@ -378,16 +384,21 @@ def _pieces(data: Any) -> Iterator[str | bytes]:
                     "the stream must give bytes or text; await an async one first"
                 )
             yield piece
-    elif isinstance(data, Mapping | list | tuple) or hasattr(data, "model_dump"):
+    elif isinstance(data, Mapping | list | tuple) or _is_sdk_result(data):
         try:
             yield json.dumps(data, ensure_ascii=False, default=_as_json)
         except (TypeError, ValueError, RecursionError) as error:
             raise InvalidInputError(f"the data cannot be read as JSON: {error}") from None
     else:
         raise InvalidInputError(
-            "data must be bytes, text, a stream, a mapping, a list or an object with model_dump; "
-            f"got {quoted(data)}"
+            "data must be bytes, text, a stream, a mapping, a list or an object with model_dump, "
+            f"to_dict or json_response; got {quoted(data)}"
         )
+
+
+def _is_sdk_result(value: object) -> bool:
+    has_dump = hasattr(value, "model_dump") or hasattr(type(value), "to_dict")
+    return has_dump or hasattr(value, "json_response")
 
 
 def _as_json(value: Any) -> Any:
@@ -399,4 +410,8 @@ def _as_json(value: Any) -> Any:
     for method in ("model_dump", "isoformat", "tolist"):  # the last is NumPy's
         if hasattr(value, method):
             return getattr(value, method)()
+    if to_dict := getattr(type(value), "to_dict", None):  # Google's is a method of the class alone
+        return to_dict(value)
+    if hasattr(value, "json_response"):  # AssemblyAI's
+        return value.json_response
     raise TypeError(f"it holds a {type(value).__name__}")

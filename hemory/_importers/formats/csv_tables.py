@@ -67,7 +67,7 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source, unit: Unit | None = None) -> Iterator[Transcript]:
-    header = _find_header(source.lines)
+    header = _find_header(source.lines) or _header_of_text_alone(source.lines)
     if header is None:
         raise InvalidInputError(
             "line 1: no header names a text column and a time or a speaker, as in start,end,text"
@@ -107,6 +107,17 @@ def _find_header(lines: list[str]) -> _Header | None:
     return None
 
 
+def _header_of_text_alone(lines: list[str]) -> _Header | None:
+    """Find a first row that names only a text column. Any list may, so this is never detected."""
+    for index, line in enumerate(lines[:_TITLE_ROWS]):
+        if line.strip(' ,;\t"') and not line.lower().startswith("sep="):
+            delimiter = max("\t,;|", key=line.count)  # with one column, a comma is part of the text
+            names = [each.strip(' "') for each in line[:2000].split(delimiter)]
+            is_alone = sum(map(bool, names)) == 1 and _candidates(names)[0]["text"]
+            return _Header(index, delimiter, names, None) if is_alone else None
+    return None
+
+
 def _rows(
     source: Source,
     header: _Header,
@@ -136,7 +147,8 @@ def _records(source: Source, header: _Header) -> list[tuple[int, list[str]]]:
     """Split the lines below the header into records, each with the number of its first line."""
     lines, first = source.lines[header.row + 1 :], header.row + 2
     split = [line.split(header.delimiter) for line in lines]
-    if header.delimiter == "\t" and all(len(row) == len(header.names) for row in split if any(row)):
+    is_tsv = header.delimiter == "\t" and len(header.names) > 1
+    if is_tsv and all(len(row) == len(header.names) for row in split if any(row)):
         # Whisper's TSV quotes nothing. A CSV parser would join the rows between two quotation
         # marks of the speech into one cell.
         return [(number, list(map(_unquoted, row))) for number, row in enumerate(split, first)]

@@ -29,6 +29,7 @@ class Layout:
     envelopes: str = ""  # where the reply may be inside a wrapper, such as a webhook's payload
     # Paths from the top of the reply.
     segments: str = ""
+    diarized: str = ""  # the segments once more, this time with their speakers
     words: str = ""
     whole: str = "text"  # the transcript as one text
     turns: str = ""  # a separate list of who speaks from when, for words that name no speaker
@@ -66,6 +67,7 @@ def _whisper(format: str, recognises: Callable[[Node], object]) -> Layout:
         format,
         recognises,
         segments="segments.* chunks.* *",
+        diarized="speakers.* chunks.*",
         words="words.* word_segments.*",
         start="start timestamp.0 start_ms",
         end="end timestamp.1 end_ms",

@@ -12,7 +12,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby
+from itertools import accumulate, groupby
 from math import inf
 from operator import attrgetter
 from typing import NamedTuple
@@ -104,7 +104,7 @@ class _Reader:
         """Return the reply's lines: from its segments, else its words, else its whole text."""
         layout = self._layout
         self._changes = sorted(self._speaker_changes(top))
-        segments = self._find(top, layout.segments)
+        segments = self._with_speakers(top, self._find(top, layout.segments))
         words = [] if segments else self._find(top, layout.words)
         channels = {self._channel(node, context) for node, context in segments or words}
         self._is_stereo = len(channels - {None}) > 1
@@ -127,6 +127,30 @@ class _Reader:
         if may_have_channels and all(each.start is not None for each in said):
             said = sorted(_without_stereo_copies(said), key=attrgetter("start"))
         return said
+
+    def _with_speakers(self, top: Node, segments: list[_Found]) -> list[_Found]:
+        """Prefer a list that has the same words as the segments, if only that one names speakers.
+
+        It may stop early, where the diarizer heard no more. The remaining segments then follow it.
+        """
+        if not segments or any(self._speaker(node) for node, _ in segments):
+            return segments
+        for path in self._layout.diarized.split():
+            if not isinstance(top[path.removesuffix(".*")].value, list):
+                continue  # `speakers` may also be a count, or a table of names
+            diarized = self._find(top, path)
+            if not any(self._speaker(node) for node, _ in diarized):
+                continue
+            theirs, ours = "".join(map(self._letters, diarized)), list(map(self._letters, segments))
+            ends = list(accumulate(map(len, ours)))
+            covered = bisect_right(ends, len(theirs))
+            if theirs and "".join(ours[:covered]) == theirs:
+                return [*diarized, *segments[covered:]]
+        return segments
+
+    def _letters(self, segment: _Found) -> str:
+        """Give a segment's text without spaces, which depend on where the segments were cut."""
+        return "".join(str(self._first(segment.node, self._layout.text).value or "").split())
 
     def _speaker_changes(self, top: Node) -> Iterator[_SpeakerChange]:
         for node, context in self._find(top, self._layout.turns):
