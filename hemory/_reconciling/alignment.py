@@ -22,7 +22,7 @@ from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from itertools import chain, starmap, takewhile, zip_longest
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from attrs import frozen
 
@@ -33,6 +33,7 @@ from hemory._reconciling.gaps import (
     INSTRUCTIONS,
     UNNUMBERED,
     Item,
+    LineRest,
     Run,
     TranscriptKind,
     as_gaps,
@@ -47,6 +48,8 @@ from hemory._storage.queries import hash_key, hex_hash, lookup_key
 from hemory._storage.records import CorrectionRecord, MarkRecord
 
 _SAME_TIME_MS = 999  # two times this close are the same, since formats round differently
+_DRIFT_MS = 2000  # how much later a new transcription may begin the same line
+_NEARBY = 4  # lines to either side
 # A dummy gap, paired with an incoming item that must be held back when no stored gap is left.
 _EXTRA_GAP = Item("", cause=UNNUMBERED)
 
@@ -277,21 +280,49 @@ class _Aligner:
         # A new transcription may join erased words to kept ones. So a line that spans the time of
         # a gap is a suspect if it has even one unknown word.
         covering = self._covering(gaps, indexes)
+        strangers = set(self._strangers(stored, indexes))
         suspects = []
         for at in indexes:
             words = words_in([self._incoming[at].text])
             unknown = sum(word not in known for word in words)
             has_role = "" in roles or self._incoming[at].role in roles
-            if has_role and (2 * unknown >= len(words) or (unknown and at in covering)):
+            is_unknown = 2 * unknown >= len(words) or at in strangers
+            if has_role and (is_unknown or (unknown and at in covering)):
                 suspects.append(at)
         return suspects
+
+    def _strangers(self, stored: Sequence[Item], indexes: range) -> Iterator[int]:
+        """Find the incoming lines that begin beside a gap, and are unlike the kept lines near it.
+
+        A long stretch has nearly every word somewhere, so only the nearby lines can vouch for one.
+        """
+        if not (self._both_have_times and stored) or stored[0].role:
+            return
+        starts, words = [item.ms or 0 for item in stored], [words_in([e.text]) for e in stored]
+        for at in indexes:
+            after = bisect_right(starts, self._incoming[at].ms or 0)
+            if any(item.cause for item in stored[max(0, after - 1) : after + 1]):
+                near = range(max(0, after - _NEARBY), min(len(stored), after + _NEARBY))
+                known = {word for each in near if not stored[each].cause for word in words[each]}
+                if not _is_mostly_in(self._incoming[at], known):
+                    yield at
 
     def _covering(self, gaps: Sequence[Item], indexes: range) -> set[int]:
         """Find the incoming lines that were being spoken when each gap began."""
         if not self._both_have_times:
             return set()
         starts = [self._incoming[at].ms or 0 for at in indexes]
-        return {indexes.start + bisect_right(starts, gap.ms or 0) - 1 for gap in gaps}
+        covering = set()
+        for gap in gaps:
+            if begun := bisect_right(starts, gap.ms or 0):
+                line = self._incoming[at := indexes[begun - 1]]
+                end_ms = 0 if line.role else 1000 * cast(LineRest, line.rest)[0]
+                # A line that is over has none of the erased words, if the next one can have them.
+                is_over = (line.ms or 0) < end_ms < (gap.ms or 0)
+                is_followed = begun < len(starts) and starts[begun] - (gap.ms or 0) <= _DRIFT_MS
+                if not (is_over and is_followed):
+                    covering.add(at)
+        return covering
 
     def _around(
         self, stored: Sequence[Item], indexes: range, held: list[int], *, may_grow: bool

@@ -60,6 +60,7 @@ _PUNCTUATION = dict.fromkeys(map(ord, " .,:;!?'\"()-–—‘’“”。，、�
 _SETTLED_NS = 50_000_000  # two writes to a file within this time may get the same timestamp
 
 TranscriptKind = type[RecordingRecord] | type[ConversationRecord]
+LineRest = tuple[float, str | None]  # the `rest` of a line's item: its end and its label
 
 
 class Run(NamedTuple):

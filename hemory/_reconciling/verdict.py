@@ -28,6 +28,7 @@ from hemory._reconciling.gaps import (
     SHORTEST_RUN,
     UNNUMBERED,
     Item,
+    LineRest,
     drop_fingerprints,
     gaps_of,
     set_gaps,
@@ -229,7 +230,6 @@ class Match:
 # What stands at each position afterwards: an incoming item, by its index, or else a gap or an
 # edited line of the baseline.
 Layout = Sequence[int | Item]
-_LineRest = tuple[float, str | None]  # the `rest` of a line: its end and its label
 
 
 class Storer(Protocol):
@@ -335,11 +335,11 @@ def _with_incoming_labels(layout: Layout, incoming: Sequence[Item]) -> list[int 
 
     The incoming labels replace the stored ones, so its own label may have become somebody else's.
     """
-    labels = {item.speaker: cast(_LineRest, item.rest)[1] for item in incoming if not item.role}
+    labels = {item.speaker: cast(LineRest, item.rest)[1] for item in incoming if not item.role}
     placed = list(layout)
     for at, item in enumerate(layout):
         if isinstance(item, Item) and item.cause == EDITED and not item.role:
-            end, _ = cast(_LineRest, item.rest)
+            end, _ = cast(LineRest, item.rest)
             placed[at] = item._replace(rest=(end, labels.get(item.speaker)))
     return placed
 

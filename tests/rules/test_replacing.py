@@ -162,3 +162,15 @@ def test_a_long_recording_that_was_changed_in_places():
     del lines[400:410], lines[:4]
     add(vault, "r", *lines, replace=True)
     assert list(hemory.get_recording(vault, "r").lines) == lines[::2]
+
+
+def test_a_new_transcription_with_later_times_and_everyday_words():
+    """Each word of an erased line is also in some kept one, far from it."""
+    pool = [word for n in range(41) for word in words(n).split()]
+    said = [" ".join(pool[(8 * n + at) % len(pool)] for at in range(8)) for n in range(82)]
+    first = [Line(5 * n, 5 * n + 3, f"s{n % 2}", text) for n, text in enumerate(said)]
+    second = [Line(e.start + 1.5, e.end + 1.5, e.speaker, f"um {e.text}") for e in first]
+    add(vault := MemoryVault(), "r", *first, names={"s1": "Bo"})
+    forget(vault, speaker_id="spk_1")
+    add(vault, "r", *second, replace=True)
+    assert list(hemory.get_recording(vault, "r").lines) == second[::2]
