@@ -128,7 +128,7 @@ def import_data(
     Args:
         vault: The vault to change.
         data: Bytes, text or a stream, of up to 512 MiB. Or a recogniser's result: a mapping, a
-            list, or an object with `model_dump`.
+            list, or an object with `model_dump`, `to_dict` or `json_response`.
         name: What stands in for the file's name. It may give the title and the start, and no file
             is opened for it. A transcript with no start at all begins now.
         id: As in `import_file`.

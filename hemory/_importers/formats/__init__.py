@@ -14,7 +14,7 @@ Read `native.py` first, as the smallest reader, and then `captions.py` as a typi
     wearables                              Limitless and Omi
     chat_exports                           ChatGPT, Claude.ai and plain lists of messages
     csv_tables                             CSV and TSV
-    plain_text, text_layouts, text_turns   text, Markdown and Word
+    plain_text, text_*                     text, Markdown and Word
 
 The readers of coding agents' chats, which can resume where they stopped, are in `../agents`.
 """
