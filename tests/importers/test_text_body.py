@@ -49,6 +49,12 @@ def test_an_outline_is_left_out(read, layout, style):
     assert read(f"{written(layout)}\nKapitel\n{outline(style)}") == TALK
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("space", ["\xa0", "\u202f"])
+def test_no_break_spaces_are_read_as_spaces(read, layout, space):
+    assert read(written(layout).replace(" ", space)) == TALK
+
+
 @pytest.mark.parametrize("above", ["Folge 4\n", *map(outline, OUTLINES)])
 def test_nothing_above_nameless_times_becomes_their_speaker(read, above):
     body = "".join(f"{at // 60}:{at % 60:02}\n{text}\n\n" for at, _, text in TALK)

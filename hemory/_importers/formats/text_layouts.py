@@ -69,7 +69,7 @@ LAYOUTS = [
         nameless_continues=True,
     ),
     Layout("time in brackets, then speech", rf"{_WHO}:? ?[\[(]{TIMES}[\])](?= \S)", is_loose=True),
-    Layout("Otter and Teams", rf"(?:{_WHO}(?:[ \t\xa0]{{2,9}}|\t| [-–|•] ))?{TIMES}:?$"),
+    Layout("Otter and Teams", rf"(?:{_WHO}(?:[ \t]{{2,9}}|\t| [-–|•] ))?{TIMES}:?$"),
     Layout("Feishu", rf"(?:{_WHO}[:：]? )?{TIMES}:?$", is_loose=True),
     Layout("Fathom", rf"@?[\[(]?{TIMES}[\])]? [-–|](?: {_WHO})?$"),
     Layout("time and name", rf"[\[(]?{TIMES}[\])]?[ \t]+{_WHO}$", is_loose=True),
@@ -270,6 +270,7 @@ def _after_spelled_time(clock: str, text: str) -> str | None:
 
 _RULE = re.compile(r"(?:[-=_*~] ?){3,}")
 # A line with only Markdown's punctuation, icons (private-use characters) or a code fence.
+_NO_BREAK_SPACE = re.compile("[\xa0\u202f]")  # as in text that was copied from a web page
 _BLANK = re.compile(r"[-=_*#~`>\\\s\ue000-\uf8ff]*|```\w*")
 _HEADING = re.compile(r"#{1,6}\s+")
 _ESCAPE = re.compile(r"\\([-.!#+=_()\[\]<>&~|])")
@@ -316,6 +317,7 @@ class Row:
 
 def rows_of(lines: Sequence[str], first: int = 0) -> list[Row]:
     """Make a row of each line that is not blank, from the index `first` on."""
+    lines = [_NO_BREAK_SPACE.sub(" ", line) for line in lines]
     is_markdown = any(line.startswith(("# ", "## ", "### ", "**", "__", "`")) for line in lines)
     rows, after_blank, after_rule = [], True, False
     for number, line in enumerate(_respelled(lines[first:], is_markdown=is_markdown), first + 1):
