@@ -269,8 +269,8 @@ def _after_spelled_time(clock: str, text: str) -> str | None:
 # The rows of a text transcript, without their Markdown, and which of them cannot be speech.
 
 _RULE = re.compile(r"(?:[-=_*~] ?){3,}")
-# A line with only Markdown's punctuation, icons (private-use characters) or a code fence.
 _NO_BREAK_SPACE = re.compile("[\xa0\u202f]")  # as in text that was copied from a web page
+# A line with only Markdown's punctuation, icons (private-use characters) or a code fence.
 _BLANK = re.compile(r"[-=_*#~`>\\\s\ue000-\uf8ff]*|```\w*")
 _HEADING = re.compile(r"#{1,6}\s+")
 _ESCAPE = re.compile(r"\\([-.!#+=_()\[\]<>&~|])")
