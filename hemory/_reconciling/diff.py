@@ -1,8 +1,9 @@
 """Finding what two long lists have in common, in about linear time.
 
 `difflib` scans what is left of both lists for each block that it finds, so many short blocks take
-quadratic time. They are the rule once one speaker of a conversation has been erased. So long lists
-are first cut into short pieces, as in a patience diff, and `difflib` is given only those.
+quadratic time. Erasing one speaker's lines from a transcript leaves many such blocks. So long lists
+are first split at *cuts*: pairs of equal tokens (list elements) that are rare in the lists, as in a
+patience diff. `difflib` is given only the pieces that are short or cannot be split further.
 """
 
 from bisect import bisect_left
@@ -11,7 +12,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import pairwise
 
-_SHORT = 200  # tokens in a list that `difflib` may have whole
+_SHORT = 200  # if either list has at most this many tokens, `difflib` compares the two unsplit
 
 Block = tuple[int, int, int]  # its start in our list, its start in theirs, and its length
 
@@ -20,7 +21,8 @@ def matching_blocks(ours: Sequence[Hashable], theirs: Sequence[Hashable]) -> lis
     """List the blocks of equal tokens in order, and then an empty one that marks the ends."""
     if min(len(ours), len(theirs)) <= _SHORT:
         return list(SequenceMatcher(None, ours, theirs).get_matching_blocks())
-    # As in `difflib`, a token as common as "Yes." says nothing of where it is, and opens no block.
+    # A frequent token, such as the line "Yes.", would match in too many places. As in `difflib`, it
+    # may extend a matching block but not start one.
     most = len(theirs) // 100 + 1
     common = {token for token, count in Counter(theirs).items() if count > most}
     matches: list[tuple[int, int]] = []
@@ -36,7 +38,7 @@ def matching_blocks(ours: Sequence[Hashable], theirs: Sequence[Hashable]) -> lis
             continue
         matches += [(here[i], there[j]) for i, j in cuts]
         for (i, j), (next_i, next_j) in pairwise([(-1, -1), *cuts, (len(left), len(right))]):
-            # Each cut grows to both sides, over common tokens too.
+            # Extend the match at each cut forwards and backwards, over `common` tokens too.
             while i >= 0 and i + 1 < next_i and j + 1 < next_j and left[i + 1] == right[j + 1]:
                 i, j = i + 1, j + 1
                 matches.append((here[i], there[j]))
@@ -54,7 +56,11 @@ def matching_blocks(ours: Sequence[Hashable], theirs: Sequence[Hashable]) -> lis
 def _counterparts(
     ours: Sequence[Hashable], theirs: Sequence[Hashable], common: set[Hashable]
 ) -> list[tuple[int, int]]:
-    """Pair in turn the places of each token that both lists have equally often, as a rule once."""
+    """List the candidate cuts, as sorted pairs of an index in `ours` and one in `theirs`.
+
+    A token qualifies if it is not `common` and occurs equally often in both lists (usually once).
+    Its nth occurrence in one list is paired with its nth in the other.
+    """
     places: defaultdict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
     for side, tokens in enumerate((ours, theirs)):
         for at, token in enumerate(tokens):
@@ -68,8 +74,9 @@ def _counterparts(
 
 
 def _longest_rising(pairs: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Of sorted pairs, keep the most whose second numbers rise too, by patience sorting."""
-    ends: list[int] = []  # for each length, the index of the lowest pair that ends such a chain
+    """Find the longest chain of the sorted pairs whose second numbers rise (patience sorting)."""
+    # Of all the chains of n + 1 pairs so far, `pairs[ends[n]]` ends with the lowest second number.
+    ends: list[int] = []
     previous: list[int | None] = []  # for each pair, the one before it in its chain
     for at, (_, second) in enumerate(pairs):
         length = bisect_left(ends, second, key=lambda end: pairs[end][1])
