@@ -10,11 +10,14 @@ Between two anchors, items are paired one to one if every pair is plausible (`_s
 the file was edited there. Then each incoming item that could be an erased one is *held back*: it is
 paired with a gap, so that it is not stored. Restoring erased words is worse than losing a new line.
 
-Stored items are passed around as `Item`s, and incoming ones as indexes. An edited line is treated
-as a gap: both have a `cause`, and no incoming item may take the place of either.
-Under `replace` an edited line has no cause, but `was_edited`. Its version in the file may share no
-word with it, and so looks like an erased line. Beside a gap, it gives way to a line that its place
-shows to be that version, and in doubt it stays.
+Stored items are passed around as `Item`s, and incoming ones as indexes. An *edited* line
+was changed after it was stored, so its file still has the *original*. It is treated as a gap: both
+have a `cause` (such as `DELETED` or `EDITED`), which keeps incoming items from replacing them.
+
+An import with `replace=True` undoes edits, so there an edited line has `was_edited` set instead of
+a `cause`. But the original may share no word with the edited line, and then looks like an erased
+line. So near a gap, the edit is undone only if the incoming line's position, time or speaker shows
+that it is the original. Otherwise the edit is kept.
 """
 
 from bisect import bisect_right
@@ -125,12 +128,12 @@ class _Aligner:
         ]
         self._theirs: list[Hashable] = [(item.role, item.text) for item in incoming]
         self.proven: set[int] = set()
-        self._forgotten: set[int] = set()  # proven items that no import may restore
+        self._forgotten: set[int] = set()  # proven items, except `DELETED` ones (restorable)
         self._find_runs()
 
     def in_step(self) -> list[Pair]:
         """Pair the two by position if one just begins with the other. Otherwise give no pairs."""
-        found = {self._theirs[index] for index in self.proven}  # gaps whose own items have come
+        found = {self._theirs[index] for index in self.proven}  # indexes of gaps matched by hash
         for at, (item, token) in enumerate(zip(self._stored, self._theirs, strict=False)):
             is_taken = at in found or at in self.proven
             is_open = item.cause and not is_taken and self._fits(item, self._incoming[at])
@@ -203,7 +206,7 @@ class _Aligner:
                 shift = start - at
 
     def _is_at(self, run: Run, start: int, totals: list[int]) -> bool:
-        """Whether a run's hash matches from this incoming index, though its last line has grown."""
+        """Whether a run's hash matches at `start`, even if its last line was stored incomplete."""
         last = start + run.length - 1
         if start < 0 or last >= len(self._incoming):
             return False
@@ -212,7 +215,7 @@ class _Aligner:
         return any(hash_of_total(but_last + hash_key(way)) == run.digest for way in ways)
 
     def _fits(self, gap: Item, item: Item) -> bool:
-        """Whether an item has the gap's role, and its time as far as both have real times."""
+        """Whether an item has the gap's role and time. Missing or made-up times are ignored."""
         if gap.ms is None or item.ms is None or not (gap.role or self._both_have_times):
             return gap.role in ("", item.role)
         return gap.role == item.role and abs(gap.ms - item.ms) <= _SAME_TIME_MS
@@ -248,7 +251,8 @@ class _Aligner:
 
         Appended lines look just like erased ones. So after the last incoming line that resembles
         kept text, at most as many are held back as there are stored items left to pair. If the
-        anchors' times are unchanged (`keeps_times`), just the lines after all stored ones are new.
+        anchors' times are unchanged (`keeps_times`), time decides instead: a line that could be an
+        erased one is held back unless it begins later than the last stored item.
         """
         fitting = self._count_fitting(stored, indexes)
         yield from map(Pair, stored[:fitting], indexes)
@@ -294,7 +298,8 @@ class _Aligner:
     def _strangers(self, stored: Sequence[Item], indexes: range) -> Iterator[int]:
         """Find the incoming lines that begin beside a gap, and are unlike the kept lines near it.
 
-        A long stretch has nearly every word somewhere, so only the nearby lines can vouch for one.
+        Only nearby lines are compared: a long `stored` has nearly every word somewhere, so an
+        erased line would pass for a kept one.
         """
         if not (self._both_have_times and stored) or stored[0].role:
             return
@@ -317,7 +322,8 @@ class _Aligner:
             if begun := bisect_right(starts, gap.ms or 0):
                 line = self._incoming[at := indexes[begun - 1]]
                 end_ms = 0 if line.role else 1000 * cast(LineRest, line.rest)[0]
-                # A line that is over has none of the erased words, if the next one can have them.
+                # Skip a line that ended before the gap began, if the next line begins soon enough
+                # after that to be the erased one.
                 is_over = (line.ms or 0) < end_ms < (gap.ms or 0)
                 is_followed = begun < len(starts) and starts[begun] - (gap.ms or 0) <= _DRIFT_MS
                 if not (is_over and is_followed):
@@ -333,8 +339,9 @@ class _Aligner:
             yield from pairs
             return
         waiting, others = deque(held), deque(sorted(set(indexes).difference(held)))
-        # Where times show which line is whose, each gap must stay among the same neighbours, or
-        # the next import would not find it. Elsewhere it keeps its position.
+        # If each held item has a gap's time, the pairs follow the incoming order: a gap must keep
+        # its neighbours in the file, or the next import would not find it. Otherwise each gap
+        # keeps its stored position.
         keeps_order = self._are_on_time(held, stored)
         for item in stored:
             limit = waiting[0] if waiting and keeps_order else indexes.stop
@@ -353,7 +360,7 @@ class _Aligner:
         return all(self._incoming[at].ms in times for at in held)
 
     def _keeping_edits(self, stretch: Iterable[Pair]) -> Iterator[Pair]:
-        """Keep each edited line that nothing replaces, if its version may have been held back."""
+        """Keep each unpaired `was_edited` line, if its original may be among the held items."""
         pairs = list(stretch)
         held = [pair.incoming for pair in pairs if pair.is_held and pair.incoming is not None]
         are_all_erased = self._are_on_time(held, (old for old, _ in pairs if old))
@@ -366,11 +373,11 @@ class _Aligner:
                 yield Pair(old, at)
 
     def _in_place(self, stored: Sequence[Item], indexes: range, held: set[int]) -> list[Pair]:
-        """Pair lines by position if that explains each `held` one. Otherwise give no pairs.
+        """Pair lines by position if every such pair is plausible. Otherwise give no pairs.
 
-        A line that shares no words with a kept one is held only for lack of better evidence. It is
-        that line corrected if no time has changed, or if the kept line is known to differ from its
-        file and has the same speaker.
+        A `held` line may be at the position of a kept line, not of a gap, since unknown words alone
+        make a line `held`. It counts as a version of that kept line if all times are unchanged, or
+        if the kept line has `was_edited` set and has the same time and speaker.
         """
         inside, beyond = indexes[: len(stored)], indexes[len(stored) :]
         if not held or stored[0].role or not held.isdisjoint(beyond):
@@ -378,7 +385,7 @@ class _Aligner:
         facing = [(old, at, self._incoming[at]) for old, at in zip(stored, inside, strict=True)]
         if self._both_have_times and all(old.ms == new.ms for old, _, new in facing):
             return list(_by_position(stored, indexes))
-        # If the lines beyond have an edited line's words, that line has moved there.
+        # If most of an edited line's words occur in `beyond`, its original has moved there.
         elsewhere = set(words_in(self._incoming[at].text for at in beyond))
         pairs = []
         for old, at, new in facing:
