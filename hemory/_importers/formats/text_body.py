@@ -1,9 +1,14 @@
-"""Finding the body of a text transcript: the stretch in which its own pattern of turns holds.
+"""Finding the body of a text transcript: the speech, without the notes around it.
 
 What lies above and below the body is notes, so no speech and no speaker comes from there. The range
 is narrowed in steps: to what is under a heading such as `Transcript`, past the outlines that
-`text_notes` finds, and then, once the turns are marked, past highlights, sections of
-notes, labels, and the headings and footers at its ends.
+`text_notes` finds, and then, once the rows are marked, past highlights (quoted turns), sections of
+notes, fields such as `Place: Workshop`, and the headings and footers at its ends.
+
+A row is a line that is not blank, and a turn is what one speaker says before the next. To mark a
+row is to move its speaker and times out of its text into its attributes, as `mark_turns` does. A
+row is *certain* if it surely belongs to the transcript: it has a time, say, or a recurring speaker.
+A row of the kind "doubt" may be speech, and its words are stored without a speaker.
 """
 
 import re
@@ -36,22 +41,26 @@ _TRANSCRIPT = re.compile(
 _BOUNDARY_KINDS = ("heading", "footer")
 _LINK_LAST = re.compile(r"https?://\S+$")
 _SAMPLE = 2_000  # rows that are enough to judge a file by
-_NEARLY_ALL = 0.9  # the share of turns that makes a habit the file's pattern
-_MOST_QUOTATIONS = 200  # at one end of a file. Each is sought in all of it
+_NEARLY_ALL = 0.9  # the share of turns that must agree on a trait, such as having a time
+_MOST_QUOTATIONS = 200  # turns checked at each end. Capped, since each check scans all turns
 _SHORTEST_QUOTATION, _LONGEST_LABEL = 20, 40  # characters
 _CREDIT_WORDS = 6  # the most in a line such as `Transcrito por https://example.com`
 _TURNS_TO_JUDGE_BY = 4  # fewer turns do not show that each has only one paragraph
 
 
 def find_body(lines: Sequence[str]) -> tuple[list[Row], range, Layout | None]:
-    """Return the file's marked rows, the range of them that is the transcript, and its layout."""
+    """Return the file's rows, the range of them that is the transcript, and its layout.
+
+    The layout is how a turn's speaker and time are written, or None if no `Layout` fits.
+    """
     rows = rows_of(lines, front_matter_length(lines))
     first, stop = stated_beginning(rows), len(rows)
     if first:
         above, below = _certain_turns(rows[:first]), _certain_turns(rows[first : first + _SAMPLE])
         if above > below / 2:  # the heading is mid-transcript
             first = 0
-    if not is_saved_chat(rows[first : first + _SAMPLE]):  # whose messages may hold any list
+    # In a chat, a list of times is part of a message, so it must not be taken for an outline.
+    if not is_saved_chat(rows[first : first + _SAMPLE]):
         inner = set_notes_apart(rows[first:])
         first, stop = first + inner.start, first + inner.stop
     layout = mark_turns(rows[first:stop])
@@ -90,9 +99,10 @@ def _turns_in(rows: Sequence[Row]) -> list[_Turn]:
 
 
 def _without_quotations(rows: Sequence[Row]) -> range:
-    """Leave out highlights: turns above or below the transcript that it also has in their place."""
+    """Leave out highlights: turns above or below the transcript that quote a turn inside it."""
     turns = _turns_in(rows)
-    # Highlights may come between the transcript and some fields, which look like turns too.
+    # Fields such as `Date: Monday` parse as turns, and may lie further out than the highlights.
+    # Skip them, since the search for quotations stops at the first turn that is not one.
     certain = [at for at, turn in enumerate(turns) if turn.row.is_certain]
     if certain and (
         turns[certain[0]].row.start or rows[turns[certain[0]].at - 1].kind == "heading"
@@ -116,7 +126,7 @@ def _without_quotations(rows: Sequence[Row]) -> range:
 
 
 def _count_quotations(rows: Sequence[Row], turns: list[_Turn]) -> int:
-    """Count the turns, from the start of the list, that only quote those further in.
+    """Count the leading items of `turns` that only quote later items.
 
     People do repeat themselves, so the quotations must end at a seam: a heading, a rule, or the
     clock going back.
@@ -182,8 +192,9 @@ def _in_dialogue(turns: list[_Turn]) -> set[str]:
 def _without_sections(rows: Sequence[Row]) -> range:
     """Leave out the sections at either end in which no turn is like those of the longest section.
 
-    A list of tasks has labels that recur, and may even have the speakers' names. So a turn is
-    unlike the others only if it departs from them in two ways, of which a new name can be one.
+    Names alone do not tell notes from speech: a task such as `- Ana: book the room` parses as a
+    turn of Ana's. So a turn is unlike the others only if it departs from them in two ways, of
+    which a new name can be one.
     """
     starts = [at for at, row in enumerate(rows) if row.after_rule or row.kind == "heading"]
     named = [turn for turn in _turns_in(rows) if turn.row.speaker]
@@ -224,10 +235,10 @@ def _without_sections(rows: Sequence[Row]) -> range:
 
 
 def _without_fields(rows: Sequence[Row]) -> range:
-    """Leave out labels such as `Ort: Werkstatt`, above the first regular turn or below the last.
+    """Leave out fields such as `Place: Workshop`, above or below the known speakers' turns.
 
-    Someone who speaks only once is in the same place. But that turn is written like the others,
-    while a label departs from their pattern in two ways at least.
+    A person who speaks only once, at the start or the end, also has an unknown name. But that turn
+    is written like the others, while a field departs from their pattern in two ways at least.
     """
     turns = [turn for turn in _turns_in(rows) if turn.row.speaker]
     is_timed = 2 * sum(bool(turn.row.start) for turn in turns) > len(turns)
@@ -240,10 +251,11 @@ def _without_fields(rows: Sequence[Row]) -> range:
     pattern = _Pattern(turns[regular[0] : regular[-1] + 1])
 
     def is_label(turn: _Turn, border: Row) -> bool:
-        """`border` is the lower of the two rows between which the body would begin or end."""
+        """Whether `turn` is a field. `border` is the row just below where the cut would be."""
         text = " ".join(turn.texts)
         is_list = not ends_sentence(text) and sum(name in text for name in pattern.speakers) > 1
-        # Without times, a blank line and a missing full stop are too little against real words.
+        # In a file without times, real speech may also have odd spacing and no full stop. So there
+        # the text must look like a value too: a list of speakers, or no word in lower case.
         is_value = is_timed or is_list or not any(map(str.islower, text.split()))
         departures = pattern.departures(turn) + pattern.is_spaced_otherwise(border) + is_list
         return is_value and departures > 1 and not is_unnamed(turn.row.speaker or "")
@@ -258,7 +270,7 @@ def _without_fields(rows: Sequence[Row]) -> range:
         if is_label(turn, turn.row):
             if is_timed:
                 return range(first, turn.at)
-            row = turn.row  # it may still be somebody's `Bye`
+            row = turn.row  # keep the words, since this may be a real turn such as `Cy: Bye`
             row.kind, row.speaker, row.text = "doubt", None, without_bold(row.with_bold)
     return range(first, len(rows))
 
