@@ -4,9 +4,10 @@
     Content: 0:00 Ana: Shall we start?   a label before the first turn
     Ended after 00:02:05                 a closing line
 
-They are found before the turns are marked, since they would mislead the choice of a layout. No
-words are recognised, so any language will do. What gives them away is that a transcript writes all
-its times in one way, and that its clock runs forwards.
+They are found before `mark_turns` parses the rows (the lines that are not blank), since they would
+mislead its choice of a layout: the way in which the file writes each turn's speaker and time. The
+rules use no keywords, so any language will do. What gives the notes away is that a transcript
+writes all its times in one way, and that its clock runs forwards.
 """
 
 import re
@@ -59,7 +60,11 @@ def _stamp(at: int, text: str) -> _Stamp | None:
 
 
 def set_notes_apart(rows: Sequence[Row]) -> range:
-    """Mark the notes among unmarked rows, and return the range that may hold the transcript."""
+    """Return the range of the rows that may hold the transcript. Call it before `mark_turns`.
+
+    Changes rows in place: a table of contents gets the kind "outline", a closing line gets
+    "footer", and a label before the first turn is removed.
+    """
     _mark_closing_line(rows)
     texts = ((at, row.text) for at, row in enumerate(rows) if row.kind in ("speech", "heading"))
     stamps = [stamp for at, text in texts if (stamp := _stamp(at, text))]
@@ -116,7 +121,7 @@ def _are_spread_out(entries: list[_Stamp]) -> bool:
 def _points_into(entries: list[_Stamp], body: list[_Stamp]) -> bool:
     """Whether rows outside the body are titles or bullets, rather than turns in another layout.
 
-    Speakers come back, and titles do not.
+    A speaker's name recurs, while a title appears only once.
     """
     names = {each.name for each in entries}
     are_unique = len(names) == len(entries) and names.isdisjoint(each.name for each in body)
@@ -147,9 +152,9 @@ def _lists_of_chapters(rows: Sequence[Row], stamps: list[_Stamp]) -> Iterator[li
     """Yield each table of contents whose entries follow one another without rows between them.
 
     It has three entries or more, and begins in the first ten minutes. The next time after it is
-    earlier than its last, since the transcript starts from the beginning. Since timed captions
-    look much the same, it must be a small part of the file, unless the turns below are laid out
-    otherwise.
+    earlier than its last, since the transcript starts from the beginning. Timed captions look
+    much the same, so the list must also be under a third of the text, unless the turns clearly
+    differ from it: their words are on the row below their time, or they have names and no times.
     """
 
     def is_entry(stamp: _Stamp) -> bool:
@@ -170,12 +175,12 @@ def _lists_of_chapters(rows: Sequence[Row], stamps: list[_Stamp]) -> Iterator[li
         if len(run) < 3 or run[0].seconds >= 600 or not _are_spread_out(run):
             continue
         if previous and previous[-1].at + 1 == run[0].at and len(previous) > 1:
-            continue  # the same list goes on, with its clock set back: a second part
+            continue  # it directly follows another run: likely captions whose clock restarts
         after = following.get(run[-1].at)
         if after and after.seconds >= run[-1].seconds:
             continue
         if 2 * sum(each.name != each.words for each in run) >= len(run):
-            continue  # `0:05 Ana: Hello`
+            continue  # half or more name a speaker, as in `0:05 Ana: Hello`, so they are turns
         has_words_below = after and after.at + 1 not in timed and after.at + 1 < len(rows)
         is_beside_turns = named > len(run) and len(run) == len(stamps)
         if (
@@ -187,7 +192,7 @@ def _lists_of_chapters(rows: Sequence[Row], stamps: list[_Stamp]) -> Iterator[li
 
 
 def _drop_label(rows: Sequence[Row], first: int, body: list[_Stamp]) -> None:
-    """Take a label such as `Content:` off the first turn, if a whole opening follows it."""
+    """Take a label such as `Content:` off the first turn, if the turn's own speaker follows it."""
     prefixes = [(at, prefix_of(rows[at].with_bold)) for at in range(first, len(rows))]
     counts = Counter(prefix.speaker for _, prefix in prefixes if prefix)
     names = {each.name for each in body}
@@ -207,7 +212,8 @@ def _drop_label(rows: Sequence[Row], first: int, body: list[_Stamp]) -> None:
             fits = stamp.shape == later[0].shape and stamp.seconds <= later[0].seconds
             is_opening = fits and is_named and bool(stamp.name)
         else:
-            # Without times, `Cy: Ana: go on` may be said to Ana. Nobody is called `Speaker 1`.
+            # Without times, `Cy: Ana: go on` may be Cy addressing Ana. So drop the label only
+            # before a placeholder such as `Speaker 1`, which nobody would say aloud.
             is_opening = bool(inner and counts[inner.speaker] and is_unnamed(inner.speaker))
         if is_opening:
             rows[at].with_bold, rows[at].text = label.rest, without_bold(label.rest)
