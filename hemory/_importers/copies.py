@@ -8,6 +8,9 @@ this module looks for the originals. A turn whose original the vault never had i
 A stored original is recognised by its text. An erased one has left only a gap, with a time and a
 role. So a copy that has kept its time is matched by that, and one with a new time by its place in
 the conversation. In doubt a turn is taken for the erased message, so that nothing comes back.
+
+A fork that is imported before its parent keeps its inherited turns, and is called an *orphan*. What
+is erased from those turns must not come back with the parent, so orphans are marked by a pointer.
 """
 
 from collections import defaultdict
@@ -18,8 +21,14 @@ from typing import NamedTuple
 from hemory._chats.chat_storage import items_by_position
 from hemory._reconciling.gaps import FORGOTTEN, Item
 from hemory._storage.protocols import VaultReader
-from hemory._storage.queries import messages_of
-from hemory._storage.records import ConversationRecord, ErasedRecord, GapRecord, MessageRecord
+from hemory._storage.queries import hash_key, messages_of
+from hemory._storage.records import (
+    ConversationRecord,
+    ErasedRecord,
+    GapRecord,
+    MarkRecord,
+    MessageRecord,
+)
 
 
 class Address(NamedTuple):
@@ -32,6 +41,19 @@ class Address(NamedTuple):
 History = dict[Address, Item]  # messages and gaps, in order
 Incoming = Mapping[int, Item]  # turns in order, by any key
 Originals = dict[int, Address]  # by the keys of `Incoming`
+
+ANY_ORPHAN = hash_key("orphan")  # without a pointer from this key, the search for orphans is spared
+
+
+def orphan_pointers(last: Address, *, is_redated: bool) -> list[MarkRecord]:
+    """Make the pointers that mark an orphan, given where its last inherited turn is stored."""
+    return [
+        MarkRecord(key, *last) for key in (ANY_ORPHAN, _orphan_key(last.conversation, is_redated))
+    ]
+
+
+def _orphan_key(conversation: int, is_redated: bool) -> int:
+    return hash_key("orphan", str(conversation), "redated" if is_redated else "dated")
 
 
 class OriginalFinder:
@@ -80,6 +102,24 @@ class OriginalFinder:
             if related or len(gaps) >= min(len(rest), len(history)):
                 openings |= gaps
         return _by_order(rest, [openings]) | _by_order(turns, related)
+
+    def erased_in_orphans(self, turns: Incoming, *, is_redated: bool) -> Originals:
+        """Find the gaps that copies of the turns have left in forks that were imported earlier."""
+        reader = self._reader
+        keys = {_orphan_key(each.transcript, is_redated) for each in reader.all(GapRecord)}
+        found: Originals = {}
+        for pointer in reader.find(MarkRecord, "number", keys):
+            number, last = pointer.transcript, pointer.position or 0
+            gaps = {at: gap for at, gap in self._gaps_of(number).items() if at <= last}
+            if not gaps:
+                continue
+            chat = next(iter(reader.find(ConversationRecord, "number", [number])), None)
+            (messages,) = reader.message_ranges([(number, 0, last + 1)])
+            items = items_by_position(messages, chat.moved_ms if chat else 0) | gaps
+            history = {Address(number, at): items[at] for at in sorted(items)}
+            matches = _as_opening(turns, history) if is_redated else _by_time(turns, history)
+            found |= {key: at for key, at in matches.items() if history[at].cause}
+        return found
 
     def _conversations(self) -> list[ConversationRecord]:
         """List the conversations, with a stand-in for each that was wholly erased."""
@@ -169,6 +209,21 @@ def _by_order(turns: Incoming, histories: Sequence[History]) -> Originals:
             if key not in found and (addresses := _gaps_for(turns[key], gaps)):
                 found[key] = addresses[0]
     return found
+
+
+def _as_opening(turns: Incoming, history: History) -> Originals:
+    """Match the first turns with a later copy of them, one by one, if all its texts agree.
+
+    A copy with no text left matches nothing: it would fit the opening of every older conversation.
+    """
+    pairs = list(zip(turns.values(), history.values(), strict=False))
+    agreements = [
+        _words(turn) == _words(item) for turn, item in pairs if item.text and not item.cause
+    ]
+    is_older = all((turn.ms or 0) <= (item.ms or 0) for turn, item in pairs)
+    if agreements and all(agreements) and is_older:
+        return dict(zip(turns, history, strict=False))
+    return {}
 
 
 def _gaps_for(turn: Item, history: History) -> list[Address]:

@@ -45,7 +45,7 @@ from hemory._chats.own_answers import AnswerFinder, without_copies
 from hemory._core.credentials import without_credentials
 from hemory._core.results import Status
 from hemory._core.text import clean, cut
-from hemory._importers.copies import Address, OriginalFinder
+from hemory._importers.copies import ANY_ORPHAN, Address, OriginalFinder, orphan_pointers
 from hemory._importers.documents import Node
 from hemory._importers.parsed import LogPart, Turn
 from hemory._importers.speech import without_colours
@@ -89,7 +89,7 @@ class _PartWriter:
         self._copy_keys = {
             own: hash_key("copy", part.id, turn.key)
             for own, turn in self._turns.items()
-            if (turn.is_inherited or turn.id_group) and not intent.as_new
+            if (turn.is_inherited or turn.id_group or turn.time_in_forks) and not intent.as_new
         }
         # This key has a pointer if the conversation began with a copy of an erased message.
         self._heir_key = hash_key("heir", part.id)
@@ -100,7 +100,7 @@ class _PartWriter:
     def store(self) -> tuple[StoredChat, Counter[str]]:
         writer, turns = self._writer, self._turns
         keys = [*turns, *chain(*self._shared.values()), *self._copy_keys.values(), self._heir_key]
-        found = writer.find(MarkRecord, "number", keys)
+        found = writer.find(MarkRecord, "number", [*keys, ANY_ORPHAN])
         pointers = {each.number: Address(each.transcript, each.position) for each in found}
         before = self._conversation()
         # `AnswerFinder` recognises hemory's output by its tool call. If the part begins with a tool
@@ -238,6 +238,13 @@ class _PartWriter:
                 found = finder.within(before, incoming, is_redated=is_redated) | found
             if incoming := items(inherited, is_redated):
                 found = finder.anywhere(incoming, self._part.project, is_redated=is_redated) | found
+        for time in ("kept", "new") if ANY_ORPHAN in pointers else ():
+            owns = [
+                o for o in turns if turns[o].time_in_forks == time and not turns[o].is_inherited
+            ]
+            if not unknown.keys().isdisjoint(owns) and (incoming := items(owns, False)):
+                erased = finder.erased_in_orphans(incoming, is_redated=time == "new")
+                found = {own: at for own, at in erased.items() if own in unknown} | found
         return {o: at for o, at in found.items() if o not in copies and not self._may_return(at)}
 
     def _was_replayed(self, at: int, address: Address) -> bool:
@@ -330,6 +337,10 @@ class _PartWriter:
             if number == own or number not in pointers
         }
         writer.put([new_pointers[number] for number in sorted(new_pointers)])
+        inherited = [own for own in new if self._turns[own].is_inherited and own not in returning]
+        if inherited and (turn := self._turns[inherited[-1]]).time_in_forks:
+            last = Address(after.number, new_pointers[inherited[-1]].position)
+            writer.put(orphan_pointers(last, is_redated=turn.is_redated))
         if changed:
             return "replaced"
         return "appended" if before.written else "added"

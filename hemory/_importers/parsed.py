@@ -8,7 +8,7 @@ not. A reader of a file that grows also yields a `Bookmark` now and then, for a 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from math import inf
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from attrs import field, frozen
 
@@ -98,6 +98,8 @@ class Turn:
             names the turns that get new ids together. If none of them is known by its id, their
             originals are looked for in the conversation.
         is_redated: Whether its original, if it has one, may have another time.
+        time_in_forks: Set if a fork would copy it under a new id: whether the copy keeps its time.
+            If such a copy was stored first and then erased, the message is not stored.
     """
 
     message: Message
@@ -110,6 +112,7 @@ class Turn:
     is_inherited: bool = False
     id_group: str | None = None
     is_redated: bool = False
+    time_in_forks: Literal["kept", "new"] | None = None
 
 
 @frozen

@@ -281,3 +281,25 @@ def test_vs_code_keeps_the_names_of_only_the_files_that_the_user_attached(vault)
         vault, {"sessionId": "a", "creationDate": START, "requests": [request]}, name="a.json"
     )
     assert spoken(vault, "a") == [("user", "See this. [file: plan.png]")]
+
+
+@each_program
+@pytest.mark.parametrize("erased", [SECRET, PAST[0]])
+def test_what_was_forgotten_in_a_fork_does_not_come_with_its_parent(vault, tmp_path, keep, erased):
+    keep(tmp_path, "fork", START + HOUR, PAST + OWN, 4)
+    sync(vault, [tmp_path])
+    forget(vault, containing=erased)
+    for texts in (PAST, PAST + LATER):
+        keep(tmp_path, "parent", START, texts, 0)
+        sync(vault, [tmp_path])
+        assert erased not in [each for chat in said(vault).values() for each in chat]
+    assert said(vault)["parent"][-2:] == LATER
+
+
+def test_a_gap_in_a_fork_takes_nothing_from_an_unrelated_chat(vault, tmp_path):
+    vscode(tmp_path, "fork", START + HOUR, PAST + OWN, 4)
+    sync(vault, [tmp_path])
+    forget(vault, containing=SECRET)
+    vscode(tmp_path, "other", START, PAST[:1] + OWN + LATER[:1], 0)
+    sync(vault, [tmp_path])
+    assert said(vault)["other"] == PAST[:1] + OWN + LATER[:1]

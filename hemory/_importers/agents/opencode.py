@@ -79,6 +79,7 @@ def _turns(reader: LogReader, began: int | None, message: Row) -> Iterator[Turn]
     is_inherited = bool(began and reader.ms and reader.ms < began)
     for turn in _turns_of_parts(reader, "user" if role == "shell" else role, parts):
         shared = [f"opencode {reader.id} {turn.key}"] if is_inherited else []
+        turn = evolve(turn, time_in_forks="kept")
         yield evolve(turn, shared=shared, is_inherited=is_inherited, id_group=str(reader.ms))
 
 

@@ -93,7 +93,10 @@ def _turns(reader: LogReader, created: object, request: Row) -> list[Turn]:
     """Give a request's turns, marked as inherited if a fork has copied it."""
     is_copy = isinstance(created, int) and request.get("timestamp") == created + reader.row_number
     turns = _turns_of_request(reader, request)
-    return [evolve(turn, is_inherited=is_copy, is_redated=is_copy) for turn in turns]
+    return [
+        evolve(turn, is_inherited=is_copy, is_redated=is_copy, time_in_forks="new")
+        for turn in turns
+    ]
 
 
 def _turns_of_request(reader: LogReader, request: Row) -> Iterator[Turn]:
