@@ -42,6 +42,7 @@ History = dict[Address, Item]  # messages and gaps, in order
 Incoming = Mapping[int, Item]  # turns in order, by any key
 Originals = dict[int, Address]  # by the keys of `Incoming`
 
+_RECENT = 50  # how many transcripts before a fork are searched first
 ANY_ORPHAN = hash_key("orphan")  # without a pointer from this key, the search for orphans is spared
 
 
@@ -72,7 +73,22 @@ class OriginalFinder:
 
     def anywhere(self, turns: Incoming, project: str | None, *, is_redated: bool) -> Originals:
         """Find the originals of a fork's inherited turns, whichever conversation has them."""
-        chats = self._conversations()
+        # Most forks are of a recent conversation, which spares reading all the others.
+        before = max(turn.ms or 0 for turn in turns.values()) + 1, 0
+        recent = self._reader.newest_transcripts(None, before, _RECENT)
+        intact = [c for c in recent if isinstance(c, ConversationRecord) and not c.gap_count]
+        found = self._among(intact, turns, project, is_redated)
+        if len(found) == len(turns):
+            return found
+        return self._among(self._conversations(), turns, project, is_redated)
+
+    def _among(
+        self,
+        chats: Sequence[ConversationRecord],
+        turns: Incoming,
+        project: str | None,
+        is_redated: bool,
+    ) -> Originals:
         if not is_redated:
             history: History = {}
             for chat in chats:

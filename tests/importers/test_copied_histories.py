@@ -303,3 +303,16 @@ def test_a_gap_in_a_fork_takes_nothing_from_an_unrelated_chat(vault, tmp_path):
     vscode(tmp_path, "other", START, PAST[:1] + OWN + LATER[:1], 0)
     sync(vault, [tmp_path])
     assert said(vault)["other"] == PAST[:1] + OWN + LATER[:1]
+
+
+@each_program
+def test_a_fork_of_a_chat_of_long_ago_is_recognised(vault, tmp_path, keep):
+    keep(tmp_path, "parent", START, PAST, 0)
+    for n in range(60):
+        request = {"timestamp": START + 2000 + n, "message": {"text": f"Chat {n}"}}
+        chat = {"sessionId": f"c{n}", "creationDate": START, "requests": [request]}
+        put(tmp_path / f"c{n}.json", chat)
+    sync(vault, [tmp_path])
+    keep(tmp_path, "fork", START + HOUR, PAST + OWN, 4)
+    sync(vault, [tmp_path])
+    assert said(vault)["fork"] == OWN
