@@ -135,7 +135,7 @@ class _PartWriter:
                 number, position = pointers.get(own, (0, None))
                 if number == before.number and position is not None:
                     returning[own] = position
-        if self._part.is_whole:
+        if self._part.is_export:
             # An export grows only at its end. So a new turn before an erased one is what an earlier
             # release left out, such as an upload with no text, and belongs to the erased stretch.
             is_before_erased = False

@@ -139,6 +139,7 @@ class LogPart:
     is_whole: bool = False  # whether these are all the turns that the file has of the conversation
     written_ms: int | None = None  # when the conversation was last written to, if the file says
     tags: Sequence[str] = ()
+    is_export: bool = False  # whether it is from an account's export, and so grows only at its end
 
 
 class Native(NamedTuple):

@@ -123,3 +123,23 @@ def copilot_cli(text):
 @pytest.mark.parametrize("saved", [chatgpt, claude_ai, copilot_cli])
 def test_an_uploads_name_stays_with_its_turn(vault, saved, text):
     assert imported(vault, saved(text)) == [("user", f"{text} [file: lease.pdf]".strip())]
+
+
+def test_an_upload_that_was_once_left_out_does_not_revive_a_forgotten_chat(vault):
+    def export(files):
+        upload = {"uuid": "1", "sender": "human", "text": "", "files": files}
+        answer = {"uuid": "2", "sender": "assistant", "text": "It ends in May."}
+        return json.dumps([{"uuid": "c", "created_at": at(0), "chat_messages": [upload, answer]}])
+
+    assert imported(vault, export([])) == [("assistant", "It ends in May.")]
+    forget(vault, conversation_id=next(iter(vault.conversations.list())))
+    import_data(vault, export([{"file_name": "lease.pdf"}]), name="s1.jsonl")
+    assert not list(vault.conversations.list())
+
+
+def test_codex_names_each_attachment_and_leaves_out_a_hooks_prompt(vault):
+    hook = '<hook_prompt hook_run_id="stop:1">Check again.</hook_prompt>'
+    files = "## a.png: /x/a.png\nImage attachment: true\n\n## b.pdf: /x/b.pdf\n"
+    prompt = f"# Files mentioned by the user:\n\n{files}\n## My request:\nSum it."
+    log = jsonl(codex("session_meta", id="c"), codex_says("user", hook), codex_says("user", prompt))
+    assert imported(vault, log) == [("user", "Sum it. [file: a.png] [file: b.pdf]")]

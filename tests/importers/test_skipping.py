@@ -169,3 +169,13 @@ def test_a_programs_log_of_unknown_rows_is_reported_and_an_empty_one_is_not(vaul
     report = sync(vault)
     assert len(report.imports) == 1
     assert "codex may have changed its format" in warnings(report)
+
+
+@pytest.mark.parametrize("project", [SECRET, OPEN])
+def test_a_subagent_of_cline_has_its_parents_project(vault, logs, project):
+    messages = [{"id": "m", "role": "user", "content": "Task"}]
+    session = {"agent": "subagent", "sessionId": "s", "messages": messages}
+    put(logs / "s/s.json", json.dumps({"cwd": project}))
+    put(logs / "s/helper.messages.json", json.dumps(session))
+    assert not warnings(sync(vault, [logs], skip=[SECRET]))
+    assert said(vault) == ["Task"] * (project == OPEN)

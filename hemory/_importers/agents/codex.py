@@ -38,7 +38,9 @@ _NOT_TYPED = re.compile(r"\s*(?:# AGENTS\.md instructions|</?image\b[^>]{0,500}>
 # The editor's context, which the IDE extension puts above the prompt.
 _CONTEXT = re.compile(r"\s*#.*?^## My request(?: for Codex)?:", re.DOTALL | re.MULTILINE)
 # In that context, the files that the user attached: `## plan.pdf: /home/ann/plan.pdf`.
-_FILES = re.compile(r"^# Files mentioned by the user:\n((?:\n|## .*\n)*)", re.MULTILINE)
+_FILES = re.compile(
+    r"^# Files mentioned by the user:\n((?:(?!# |## My request).*\n)*)", re.MULTILINE
+)
 _FILE_NAME = re.compile(r"^## (.+?): \S", re.MULTILINE)
 _NOT_SAID = ("reasoning", "tool_search_output")
 # A shorter turn id is not unique: older versions only numbered the turns of each thread.

@@ -116,7 +116,7 @@ def _chatgpt_conversation(conversation: Node) -> tuple[int, Chat | LogPart | Non
     if id:
         written_ms = round(_last_written(conversation) * 1000) or None
         id = read_conversation_id(id)
-        chat = LogPart(id, turns, title, None, is_whole=True, written_ms=written_ms)
+        chat = LogPart(id, turns, title, None, is_whole=True, is_export=True, written_ms=written_ms)
     else:
         chat = Chat([turn.message for turn in turns], title, [turn.ms for turn in turns])
     return abandoned, chat if turns else None
@@ -210,7 +210,7 @@ def _claude_ai_conversation(node: Node) -> LogPart | None:
     # The list may be out of order, and an answer may have the very time of its prompt.
     turns.sort(key=lambda turn: (turn.ms or 0, turn.message["role"] != "user"))
     id = read_conversation_id(node.required("uuid").name())
-    return LogPart(id, turns, node["name"].title(), None) if turns else None
+    return LogPart(id, turns, node["name"].title(), None, is_export=True) if turns else None
 
 
 def _claude_ai_blocks(row: Row) -> Iterator[Block]:
