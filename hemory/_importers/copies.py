@@ -1,16 +1,20 @@
 """Finding the originals of turns that a program has copied under new ids.
 
 Programs copy a chat's past when it is forked, edited, resumed or migrated. A copy must not be
-stored again, least of all if its original was erased. If it keeps its id, an id pointer finds the
-original (see `log_store`). Otherwise the reader says which turns may be copies (see `Turn`), and
-this module looks for the originals. A turn whose original the vault never had is not a copy.
+stored again, least of all if its original was erased. If it keeps its id, `log_store` finds the
+original by an *id pointer*, a record that maps a hashed id to a stored message. Otherwise the file
+format's reader flags the turns (incoming messages) that may be copies (see `parsed.Turn`), and this
+module looks for the originals. A turn whose original the vault (the database) never had is not a
+copy.
 
 A stored original is recognised by its text. An erased one has left only a gap, with a time and a
-role. So a copy that has kept its time is matched by that, and one with a new time by its place in
-the conversation. In doubt a turn is taken for the erased message, so that nothing comes back.
+role. So a copy that has kept its time is matched by that, and one with a new time (`is_redated`) by
+its place in the conversation. A turn that might be a copy of an erased message is treated as one,
+so that erased text is not stored again.
 
-A fork that is imported before its parent keeps its inherited turns, and is called an *orphan*. What
-is erased from those turns must not come back with the parent, so orphans are marked by a pointer.
+A fork's *inherited* turns are those it copied from its parent. If the fork is imported first, they
+are stored in the fork, which is then called an *orphan*. What is erased from those turns must not
+come back with the parent, so an id pointer records where each orphan's inherited turns end.
 """
 
 from collections import defaultdict
@@ -42,8 +46,9 @@ History = dict[Address, Item]  # messages and gaps, in order
 Incoming = Mapping[int, Item]  # turns in order, by any key
 Originals = dict[int, Address]  # by the keys of `Incoming`
 
-_RECENT = 50  # how many transcripts before a fork are searched first
-ANY_ORPHAN = hash_key("orphan")  # without a pointer from this key, the search for orphans is spared
+_RECENT = 50  # this many of the newest transcripts (chats or recordings) are searched first
+# An id pointer with this key is stored with any orphan. If there is none, orphans are not searched.
+ANY_ORPHAN = hash_key("orphan")
 
 
 def orphan_pointers(last: Address, *, is_redated: bool) -> list[MarkRecord]:
@@ -58,13 +63,16 @@ def _orphan_key(conversation: int, is_redated: bool) -> int:
 
 
 class OriginalFinder:
-    """Looks for originals in one state of a vault. `gaps_of` gives a conversation's gaps."""
+    """Looks for originals in the vault as `reader` sees it.
+
+    `gaps_of` takes a conversation's number and returns its gaps by position.
+    """
 
     def __init__(self, reader: VaultReader, gaps_of: Callable[[int], Mapping[int, Item]]) -> None:
         self._reader, self._gaps_of = reader, gaps_of
 
     def within(self, chat: ConversationRecord, turns: Incoming, *, is_redated: bool) -> Originals:
-        """Find the originals in the turns' own conversation, which was stored under other ids."""
+        """Find the originals in the turns' own conversation, if the program changed their ids."""
         if is_redated:
             return _by_order(turns, [self._history(chat)])
         if not (chat.gap_count or _spans_any(chat, turns)):
@@ -99,7 +107,7 @@ class OriginalFinder:
         texts = {_words(turn) for turn in turns.values() if turn.text}
         copied_ms = max(turn.ms or 0 for turn in turns.values())
         related: list[History] = []
-        possible: list[History] = []  # an erasure may have removed all that they had in common
+        possible: list[History] = []  # share no text with the turns, perhaps as it was erased
         for chat in self._opening_with(texts, chats):
             history = self._history(chat)
             if not history or (next(iter(history.values())).ms or 0) >= copied_ms:
@@ -114,7 +122,8 @@ class OriginalFinder:
         openings: History = {}
         for history in possible:
             gaps = dict(takewhile(lambda each: each[1].cause, history.items()))
-            # Had the fork copied more than these gaps, the two would have a text in common.
+            # This history shares no text with the fork, so only its leading gaps can be originals.
+            # If no history shares any, the gaps must cover all the turns or this whole history.
             if related or len(gaps) >= min(len(rest), len(history)):
                 openings |= gaps
         return _by_order(rest, [openings]) | _by_order(turns, related)
@@ -142,7 +151,7 @@ class OriginalFinder:
         chats = list(self._reader.all(ConversationRecord))
         with_gaps = {each.transcript for each in self._reader.all(GapRecord)}
         for erased in self._reader.find(ErasedRecord, "number", with_gaps):
-            if erased.started_ms is None:  # otherwise it was a recording
+            if erased.started_ms is None:  # only an erased speech recording has a start time
                 chats.append(
                     ConversationRecord(
                         erased.number,
@@ -205,17 +214,19 @@ def _by_time(turns: Incoming, history: History) -> Originals:
 
 
 def _by_order(turns: Incoming, histories: Sequence[History]) -> Originals:
-    """Match turns by their text, and the others with the gaps of a history that reaches them.
+    """Match turns by their text, then match the remaining turns with gaps.
 
-    Which gap is whose cannot be told, since a history also keeps the branches that were rewound.
-    So one gap may hold back several turns.
+    A history's gaps can match only the turns up to `len(history)` past its first text match.
+    Positions cannot pair a turn with its own gap, since a history also keeps messages that the user
+    undid by rewinding the chat. So several turns may match the same gap.
     """
     found: Originals = {}
     keys, starts = list(turns), []
     for history in histories:
         by_text = {_words(item): at for at, item in history.items() if not item.cause}
         same = {key: by_text[text] for key in keys if (text := _words(turns[key])) in by_text}
-        # A fork of a fork has several histories in a row. Each starts at or before its first match.
+        # A fork of a fork inherits consecutive runs of turns from several conversations. This
+        # history's run starts no later than the first turn that it matches and no earlier one did.
         matches = (at for at, key in enumerate(keys) if key in same and key not in found)
         starts.append(next(matches, 0))
         found = same | found
@@ -228,9 +239,10 @@ def _by_order(turns: Incoming, histories: Sequence[History]) -> Originals:
 
 
 def _as_opening(turns: Incoming, history: History) -> Originals:
-    """Match the first turns with a later copy of them, one by one, if all its texts agree.
+    """Pair the first turns, in order, with `history`, an orphan's possible copy of them.
 
-    A copy with no text left matches nothing: it would fit the opening of every older conversation.
+    Nothing matches unless each text left in `history` equals its turn's, and no turn is newer than
+    its copy. At least one text must be left, or it would fit the start of every older conversation.
     """
     pairs = list(zip(turns.values(), history.values(), strict=False))
     agreements = [
@@ -243,7 +255,7 @@ def _as_opening(turns: Incoming, history: History) -> Originals:
 
 
 def _gaps_for(turn: Item, history: History) -> list[Address]:
-    """List the gaps that the turn could have left. Those that no import may fill come first."""
+    """List the gaps with the turn's role. `FORGOTTEN` ones, which no import restores, are first."""
     gaps = [
         at for at, item in history.items() if item.cause and _is_answer(item) == _is_answer(turn)
     ]
@@ -251,7 +263,10 @@ def _gaps_for(turn: Item, history: History) -> list[Address]:
 
 
 def _may_be_in(chat: ConversationRecord, project: str | None) -> bool:
-    """Whether a conversation's program may have had it in this project."""
+    """Whether the conversation may belong to `project`, the folder in which the agent worked.
+
+    A pinned project was set by an edit, so the one that the log gave is no longer known.
+    """
     return not project or chat.project in (None, project) or "project" in chat.pinned.split()
 
 
@@ -264,7 +279,11 @@ def _spans_any(chat: ConversationRecord, turns: Incoming) -> bool:
 
 
 def _is_answer(item: Item) -> bool:
-    """Only this much of a role is compared: one version's tool result is another's user message."""
+    """Whether the role is `assistant`.
+
+    Other roles are not told apart, since one version of a program may log a tool result as a user
+    message and another may not.
+    """
     return item.role == "assistant"
 
 
