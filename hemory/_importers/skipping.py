@@ -1,8 +1,9 @@
 """Deciding which chats of a file a sync leaves out, given the project folders to `skip`.
 
-A stored chat cannot be taken back by a later sync, so a coding agent's chat is let in only once its
-project is known to be none of those folders. Until then it *waits*: it is not stored, and a later
-sync looks at it again. The chats of an account's export have no projects, and never wait.
+A sync (a repeatable import of what is new in log files) never removes a stored chat. So a coding
+agent's chat is stored only once its project, the folder in which the agent worked, is known to be
+outside those folders. Until then it *waits*: it is not stored, and a later sync looks at it again.
+Chats in a data export from a service such as ChatGPT have no projects, and never wait.
 """
 
 import re
@@ -25,7 +26,10 @@ _NAMES_A_FOLDER = re.compile(b'"cwd"')
 
 
 class SkipFilter:
-    """Judges the parts of one file. `read` is the reader of its format."""
+    """Decides which of one file's `LogPart`s (runs of messages from one chat) to store.
+
+    `read` is the reader of the file's format.
+    """
 
     def __init__(
         self,
@@ -47,7 +51,8 @@ class SkipFilter:
             return False
         if self._is_cleared(part.project):
             return True
-        # A later row of a log may tell. The reader of a database has looked everywhere already.
+        # A log may name the project in a later row, so read it to its end. If the file is a
+        # database, its reader has already looked the project up, and `part.project` is final.
         project = part.project if self._is_database else self._last_projects.get(part.id)
         if self._is_skipped(project):
             return False
@@ -92,14 +97,15 @@ class SkipFilter:
 
     @cached_property
     def _last_projects(self) -> dict[str, str | None]:
-        """Read the file to its end, for each chat's project as it is known there."""
+        """Read the whole file again, and map each chat's id to the project of its last part."""
         again = Source(self._source.content, self._source.stated_encoding, Notes())
         return {each.id: each.project for each in self._read(again) if isinstance(each, LogPart)}
 
     def _project_of_parent(self, id: str) -> str | None:
-        """For a subagent, find its session's project. It may work elsewhere, as in a worktree.
+        """For a subagent's chat, find the project of the session that started the subagent.
 
-        Its id is `<session>/<agent>`, and its log lies at most a few folders below the session's.
+        The subagent's own project may be another folder, such as a git worktree. Its id is
+        `<session>/<agent>`, and its log lies at most a few folders below the session's.
         """
         session, is_subagent, _ = id.partition("/")
         if is_subagent and self._source.content.has_neighbours:
@@ -120,7 +126,11 @@ def _first_folder_in(log: Path) -> str | None:
 
 
 def _is_slug(project: str) -> bool:
-    """Whether this is only the name of a program's folder, such as `src-shop` for `/src/shop`."""
+    """Whether the project is a slug rather than a path.
+
+    Some agents name a log folder after the project's path, such as `src-shop` for `/src/shop`.
+    That name, the slug, may be all that is known of the project.
+    """
     return not re.search(r"[/\\]", project)
 
 
