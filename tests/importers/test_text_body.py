@@ -139,6 +139,7 @@ def test_a_first_turn_without_a_time_is_kept(read):
         "Transkription nach 00:03:30 beendet",
         "### La transcripción finalizó después de 00:03:30",
         "00:03:30 후 스크립트 작성이 종료되었습니다",
+        "00:03:30 후 스크립트 작성이 종료되었습니다.",
         "结束时间：00:03:30",
     ],
 )
@@ -226,3 +227,51 @@ def test_a_highlight_does_not_bring_back_what_was_forgotten(vault, write):
 def test_notes_are_found_in_a_file_as_windows_saves_it(read, layout, encoding):
     content = f"{outline('time last')}\nInhalt: {written(layout)}"
     assert read(content.replace("\n", "\r\n").encode(encoding)) == TALK
+
+
+@pytest.mark.parametrize(
+    "tasks",
+    [
+        "Nächste Schritte\nIda Berg: Räder packen\nTom Lund: Pumpe holen\n",
+        "Próximos pasos:\n\n- Ida Berg: Llamar al puerto.\n- Tom Lund: Traer la bomba.\n",
+        "待办事项\n王明：联系港口\n李华：准备预算\n\n其他\n- 带上地图。\n",
+    ],
+)
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_list_under_a_plain_title_is_left_out(read, layout, tasks):
+    assert read(f"{written(layout)}\n{tasks}") == TALK
+
+
+@pytest.mark.parametrize(
+    "ending", ["Later\nIda Berg: Are we there?\nTom Lund: Yes.", "Ida Berg: bye\nTom Lund: Yes"]
+)
+def test_speech_without_times_after_the_last_time_is_kept(read, ending):
+    assert read(f"{written('time first')}\n{ending}")[-1][1] == "Tom Lund"
+    assert read(f"{written('time first')}\n{ending}")[-1][2].startswith("Yes")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        "Lieu : Paris\nDurée : 45 min\n",
+        "Plats: Hamnen\nNärvarande: Ida Berg, Tom Lund\n",
+        "Musik: Jan Roth\nSchnitt: Eva Stein\nWebseite: https://example.com\n",
+    ],
+)
+@pytest.mark.parametrize("end", ["\n", "\n\n"])
+def test_a_block_of_fields_makes_no_people(read, fields, end):
+    body = UNTIMED.replace("\n", end)
+    for content in (f"{fields}\n{body}", f"{body}\n{fields}"):
+        assert [line[1:] for line in read(content)] == [turn[1:] for turn in TALK]
+
+
+@pytest.mark.parametrize("gap", ["", "\n"])
+@pytest.mark.parametrize("end", ["\n", "\n\n"])
+def test_a_round_of_greetings_is_kept(read, gap, end):
+    found = read(f"Cy: Hi\nDee: Hello\nEd: Morning\n{gap}" + UNTIMED.replace("\n", end))
+    assert [who for _, who, _ in found] == ["Cy", "Dee", "Ed", *SPEAKERS]
+
+
+def test_a_last_link_with_a_label_is_no_speech(read):
+    found = read(f"{UNTIMED}\nChat with meeting transcript: https://example.com/d/1")
+    assert [who for _, who, _ in found] == SPEAKERS

@@ -21,6 +21,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from hemory._importers.dates import written_seconds
+from hemory._importers.formats.text_fields import are_fields, blocks_in, is_round, start_of_list
 from hemory._importers.formats.text_layouts import (
     Layout,
     Row,
@@ -64,6 +65,8 @@ def find_body(lines: Sequence[str]) -> tuple[list[Row], range, Layout | None]:
         inner = set_notes_apart(rows[first:])
         first, stop = first + inner.start, first + inner.stop
     layout = mark_turns(rows[first:stop])
+    if not (layout and layout.is_typed):  # a chat's last message may hold a list
+        stop = first + start_of_list(rows[first:stop])
     for narrowed in (_without_quotations, _without_sections, _without_fields, _bounds_of):
         inner = narrowed(rows[first:stop])
         first, stop = first + inner.start, first + inner.stop
@@ -260,19 +263,29 @@ def _without_fields(rows: Sequence[Row]) -> range:
         departures = pattern.departures(turn) + pattern.is_spaced_otherwise(border) + is_list
         return is_value and departures > 1 and not is_unnamed(turn.row.speaker or "")
 
-    first = 0
+    first, stop = 0, len(rows)
+    greetings: set[int] = set()
+    for block in blocks_in(rows[: turns[regular[0]].at]):
+        inside = rows[block.start : block.stop]
+        if rows[block.stop].after_blank and are_fields(inside, pattern.speakers):
+            first = block.stop
+        elif not is_timed and is_round(inside, pattern.speakers):
+            greetings.update(block)
+    last = next(block for block in blocks_in(rows) if turns[-1].at in block)
+    if are_fields(rows[last.start : last.stop], pattern.speakers):
+        stop = last.start
     for turn, below in reversed(list(pairwise(turns[: regular[0] + 1]))):
-        if is_label(turn, below.row):
+        if turn.at >= first and turn.at not in greetings and is_label(turn, below.row):
             between = range(turn.at + 1, below.at)
             first = next((at for at in between if rows[at].start or rows[at].opens_turn), below.at)
             break
     for turn in turns[regular[-1] + 1 :]:
-        if is_label(turn, turn.row):
+        if turn.at < stop and is_label(turn, turn.row):
             if is_timed:
                 return range(first, turn.at)
             row = turn.row  # keep the words, since this may be a real turn such as `Cy: Bye`
             row.kind, row.speaker, row.text = "doubt", None, without_bold(row.with_bold)
-    return range(first, len(rows))
+    return range(first, stop)
 
 
 def stated_beginning(rows: Sequence[Row]) -> int:
@@ -337,7 +350,8 @@ def _end(rows: Sequence[Row], certain_row: int, turns: list[int]) -> int:
         later = (
             i for i in range(turns[0] + 1, stop) if _is_further_paragraph(rows[i], rows[i - 1])
         )
-        if (first := next(later, 0)) > turns[-1]:
+        is_last_in_doubt = rows[stop - 1].kind == "doubt" and rows[stop - 1].after_blank
+        if (first := next(later, stop - 1 if is_last_in_doubt else 0)) > turns[-1]:
             text = rows[first].text
             if first + 1 == stop and _LINK_LAST.search(text) and len(text.split()) <= _CREDIT_WORDS:
                 return first  # an app's credit

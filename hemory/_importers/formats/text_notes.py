@@ -246,9 +246,7 @@ def _mark_closing_line(rows: Sequence[Row]) -> None:
         row = rows[at]
         is_wrapped = not (row.after_blank or ends_sentence(rows[at - 1].text))
         is_last = alone[-1] < last_turn < at and ended >= rows[alone[-1]].text
-        if (
-            is_last
-            and len(row.text) <= _LONGEST_ENTRY
-            and not (is_wrapped or ends_sentence(row.text))
-        ):
+        # A sentence may mention a time, but speech does not open a paragraph with one here.
+        is_said = ends_sentence(row.text) and not (row.after_blank and row.text.startswith(ended))
+        if is_last and len(row.text) <= _LONGEST_ENTRY and not (is_wrapped or is_said):
             row.kind = "footer"
