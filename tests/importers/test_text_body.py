@@ -275,3 +275,19 @@ def test_a_round_of_greetings_is_kept(read, gap, end):
 def test_a_last_link_with_a_label_is_no_speech(read):
     found = read(f"{UNTIMED}\nChat with meeting transcript: https://example.com/d/1")
     assert [who for _, who, _ in found] == SPEAKERS
+
+
+def test_three_fields_with_a_number_are_no_greetings(read):
+    found = read(f"Ort: Halle 3\nTyp: Treffen\nStatus: Offen\n\n{UNTIMED}")
+    assert [who for _, who, _ in found] == SPEAKERS
+
+
+def test_a_list_of_tasks_does_not_bring_back_what_was_forgotten(vault, write):
+    tasks = "\nAufgaben\nIda Berg: pack the bikes\nTom Lund: Pumpe holen\n"
+    path = write(written("time first") + tasks, "in/2026-06-05.txt")
+    import_file(vault, path)
+    hemory.forget(vault, containing="pack the bikes")
+    import_file(vault, path)
+    write(written("time first") + "4:00 Tom Lund: Bye.\n" + tasks, "in/2026-06-05.txt")
+    hemory.sync(vault, [path.parent])
+    assert texts(vault) == [text for _, _, text in TALK if "bikes" not in text] + ["Bye."]

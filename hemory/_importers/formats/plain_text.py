@@ -13,6 +13,7 @@ Such a file declares no format, so it is read in steps:
 3. `text_turns.mark_turns` works out how this file opens a turn (what one speaker says before the
    next), and marks the rows that open one.
 4. `text_body.find_body`, which runs these steps, finds where the transcript begins and ends.
+   `text_fields` tells it which blocks of `Label: value` rows are no turns.
 5. This module joins the transcript's rows into paragraphs, and takes a title, a date, tags and
    summaries from what surrounds them. Whatever is left out is reported.
 """

@@ -64,7 +64,8 @@ def are_fields(block: Sequence[Row], speakers: Collection[str]) -> bool:
 
 def is_round(block: Sequence[Row], speakers: Collection[str]) -> bool:
     """Whether a block is several people who each say a few words, such as a greeting."""
-    return len(block) >= _ROUND and _has_data(block, speakers) is False
+    has_digits = any(char.isdigit() for row in block for char in row.text)
+    return len(block) >= _ROUND and not has_digits and _has_data(block, speakers) is False
 
 
 def start_of_list(rows: Sequence[Row]) -> int:
