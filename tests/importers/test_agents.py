@@ -160,6 +160,20 @@ def test_a_new_message_takes_as_many_queries_in_a_large_store_as_in_a_small_one(
     assert counts[0] == counts[1]
 
 
+@pytest.mark.parametrize(
+    ("kind", "table"),
+    list(zip(DATABASES, ["cursorDiskKV2", "part_v2", "transcript_events_new"], strict=True)),
+)
+def test_a_later_version_of_a_table_of_chats_is_reported(vault, home, kind, table):
+    (program := kind(home)).keep("a", CHAT)
+    for name, is_reported in ("settings_v2", False), (table, True):
+        with closing(program.connect()) as db, db:
+            db.execute(f"CREATE TABLE {name} (data)")
+        report = hemory.import_file(vault, home / kind.file)
+        assert any(name in warning for warning in report.warnings) == is_reported
+    assert said(vault, "a") == CHAT
+
+
 @pytest.mark.parametrize("kind", DATABASES)
 def test_a_database_that_was_made_anew_or_is_uploaded_is_read_whole(vault, home, kind):
     for id in "ab":

@@ -11,6 +11,7 @@ import sqlite3
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote, urlsplit
@@ -99,6 +100,7 @@ def folder_of_uri(uri: object) -> str | None:
 T = TypeVar("T")
 
 SIGNATURE = b"SQLite format 3\0"
+_LATER_VERSION = r"_?(?i:v?[2-9]|new|next)"  # the ending of a table such as `events_v2`
 _BUSY_SECONDS = 2  # to wait for the program's own write lock
 _TAIL_ROWS = 16  # the last rows of a table, which are read again in case they were changed in place
 _ROWS_AT_A_TIME = 5_000
@@ -145,6 +147,10 @@ class Database:
         with _reporting():
             return self._db.execute(query, values).fetchall()
 
+    def tables(self) -> set[str]:
+        names = self.rows("SELECT name FROM sqlite_master WHERE type = 'table'")
+        return {name for (name,) in names}
+
     def first_new_row(self, table: str, key: str, tail: Sequence[Sequence[int]]) -> int:
         """Return the rowid from which to read, given the table's `tail` at the last sync.
 
@@ -173,17 +179,27 @@ class Database:
             first = rows[-1][0] + 1
 
 
-def opened(source: Source, *tables: str) -> closing[Database]:
-    """Open the source as a database in which only these tables can be read."""
+@contextmanager
+def opened(source: Source, *tables: str) -> Iterator[Database]:
+    """Open the source as a database in which only these tables can be read.
+
+    A program that changes its format may leave its old table behind, which would look as if there
+    were no news. So this warns of a table that is named like a later version of one of `tables`.
+    """
     source.encoding = "utf-8"
-    return closing(Database(source.content, source.head, tables))
+    with closing(Database(source.content, source.head, tables)) as database:
+        for name, table in product(sorted(database.tables().difference(tables)), tables):
+            if re.fullmatch(re.escape(table) + _LATER_VERSION, name):
+                source.warnings.append(
+                    f"the table {quoted(name)} was not read, and may have replaced "
+                    f"{quoted(table)}: the program may have changed its format"
+                )
+        yield database
 
 
 def tables_in(source: Source) -> set[str]:
     with opened(source) as database:
-        return {
-            name for (name,) in database.rows("SELECT name FROM sqlite_master WHERE type = 'table'")
-        }
+        return database.tables()
 
 
 def each_chat(
