@@ -154,6 +154,12 @@ def text_block(content: Any) -> Block:
     return {"type": "text", "text": text_of(content)}
 
 
+def upload_blocks(names: Iterable[object], prompt: str) -> list[Block]:
+    """Make a text block for each file attached to a prompt, unless the prompt names that file."""
+    usable = dict.fromkeys(name for name in names if isinstance(name, str))
+    return [text_block(f"[file: {name}]") for name in usable if name not in prompt]
+
+
 def call_block(id: str | None, name: str | None, arguments: Any) -> Block:
     if isinstance(arguments, str):
         # Parse the JSON, so that a search finds text which the model sent as \u escapes.

@@ -33,7 +33,8 @@ def matching_blocks(ours: Sequence[Hashable], theirs: Sequence[Hashable]) -> lis
         is_long = min(len(left), len(right)) > _SHORT
         cuts = _longest_rising(_counterparts(left, right, common)) if is_long else []
         if not cuts:
-            blocks = SequenceMatcher(common.__contains__, left, right, False).get_matching_blocks()
+            matcher = SequenceMatcher(lambda token: token in common, left, right, autojunk=False)
+            blocks = matcher.get_matching_blocks()
             matches += [(here[i + n], there[j + n]) for i, j, size in blocks for n in range(size)]
             continue
         matches += [(here[i], there[j]) for i, j in cuts]

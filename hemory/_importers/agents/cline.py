@@ -24,7 +24,14 @@ from attrs import define, evolve, field
 from dateutil.parser import parse
 
 from hemory._chats.messages import objects_in
-from hemory._chats.providers import Block, blocks_of, call_block, result_block, text_block
+from hemory._chats.providers import (
+    Block,
+    blocks_of,
+    call_block,
+    result_block,
+    text_block,
+    upload_blocks,
+)
 from hemory._core.localizer import to_ms
 from hemory._core.text import cut
 from hemory._importers.agents.logs import (
@@ -45,7 +52,6 @@ from hemory._importers.agents.programs import (
     folder_named_by,
     user_folders,
 )
-from hemory._importers.agents.uploads import uploads
 from hemory._importers.documents import Node
 from hemory._importers.parsed import LogPart, Turn
 from hemory._importers.source import Source
@@ -286,7 +292,7 @@ def _from_the_sessions_user(row: Row, blocks: Sequence[Block]) -> list[Block]:
             kept.append(block)
     files = (each for each in objects_in(row["content"]) if each.get("type") == "file")
     names = (PureWindowsPath(str(each.get("path") or "")).name for each in files)
-    return kept + uploads(names, " ".join(block.get("text", "") for block in kept))
+    return kept + upload_blocks(names, " ".join(block.get("text", "") for block in kept))
 
 
 def _reason_for_denial(result: str) -> str | None:

@@ -18,7 +18,7 @@ from pathlib import Path
 from attrs import define, evolve, field
 
 from hemory._chats import providers
-from hemory._chats.providers import Block, result_block, text_block, with_text_joined
+from hemory._chats.providers import Block, result_block, text_block, upload_blocks, with_text_joined
 from hemory._importers.agents.logs import (
     LogReader,
     Row,
@@ -27,7 +27,6 @@ from hemory._importers.agents.logs import (
     without_elements,
 )
 from hemory._importers.agents.programs import Folder, Program, folder_named_by
-from hemory._importers.agents.uploads import uploads
 from hemory._importers.documents import Node
 from hemory._importers.parsed import Turn
 
@@ -150,7 +149,7 @@ def _typed(texts: list[str], kinds: object) -> Iterator[Block]:
             text = text[context.end() :].strip() if context else text
             yield text_block(without_elements(text, *_ADDED_BY_THE_PROGRAM))
             if context and (files := _FILES.search(context[0])):
-                yield from uploads(_FILE_NAME.findall(files[1]), text)
+                yield from upload_blocks(_FILE_NAME.findall(files[1]), text)
 
 
 def _unwrapped(output: object) -> object:

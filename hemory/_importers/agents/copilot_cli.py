@@ -13,7 +13,7 @@ from pathlib import Path
 from attrs import define
 
 from hemory._chats.messages import AGENT, objects_in
-from hemory._chats.providers import call_block, result_block, text_block, text_of
+from hemory._chats.providers import call_block, result_block, text_block, text_of, upload_blocks
 from hemory._importers.agents.logs import (
     LogReader,
     Row,
@@ -22,7 +22,6 @@ from hemory._importers.agents.logs import (
     without_elements,
 )
 from hemory._importers.agents.programs import Folder, Program, folder_named_by
-from hemory._importers.agents.uploads import uploads
 from hemory._importers.parsed import Turn
 
 # The session's title, in the `workspace.yaml` beside the log.
@@ -55,7 +54,7 @@ class Reader(LogReader):
             files = (
                 each for each in objects_in(data.get("attachments")) if each.get("type") in _FILES
             )
-            blocks += uploads((each.get("displayName") for each in files), typed)
+            blocks += upload_blocks((each.get("displayName") for each in files), typed)
         elif kind == "assistant.message":
             role, blocks = "assistant", [text_block(data.get("content"))]
             for call in data.get("toolRequests") or ():

@@ -28,7 +28,7 @@ from typing import Any, NamedTuple
 from attrs import evolve
 
 from hemory._chats.messages import objects_in
-from hemory._chats.providers import call_block, result_block, text_block
+from hemory._chats.providers import call_block, result_block, text_block, upload_blocks
 from hemory._core.errors import InvalidInputError
 from hemory._core.text import quoted
 from hemory._importers.agents.logs import LogReader, Row, log_part, ms_of, read_each
@@ -43,7 +43,6 @@ from hemory._importers.agents.programs import (
     opened,
     tables_in,
 )
-from hemory._importers.agents.uploads import uploads
 from hemory._importers.documents import Node
 from hemory._importers.parsed import Bookmark, LogPart, Turn
 from hemory._importers.source import Source
@@ -94,7 +93,7 @@ def _turns_of_parts(reader: LogReader, role: str, parts: Sequence[Row]) -> Itera
     if files and role == "user":  # their names go with the first text, if there is one
         typed = " ".join(blocks[0]["text"] for blocks in texts.values())
         first = texts.setdefault(next(iter(texts), files[0]["id"]), [])
-        first += uploads((part.get("filename") for part in files), typed)
+        first += upload_blocks((part.get("filename") for part in files), typed)
     for part in parts:
         key, state = part["id"], part.get("state") or {}
         if key in texts:

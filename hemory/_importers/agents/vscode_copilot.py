@@ -19,7 +19,7 @@ from typing import Any
 from attrs import evolve
 
 from hemory._chats.messages import AGENT, objects_in
-from hemory._chats.providers import Block, call_block, result_block, text_block
+from hemory._chats.providers import Block, call_block, result_block, text_block, upload_blocks
 from hemory._importers.agents.logs import (
     LogReader,
     Row,
@@ -29,7 +29,6 @@ from hemory._importers.agents.logs import (
     rows_of_log,
 )
 from hemory._importers.agents.programs import EDITORS, Folder, Program, folder_of_uri, user_folders
-from hemory._importers.agents.uploads import uploads
 from hemory._importers.documents import Node
 from hemory._importers.parsed import LogPart, Turn
 from hemory._importers.source import Source
@@ -111,7 +110,7 @@ def _turns_of_request(reader: LogReader, request: Row) -> Iterator[Turn]:
     prompt = request["message"]
     role = AGENT if request.get("isSystemInitiated") else "user"
     text = prompt if isinstance(prompt, str) else prompt["text"]
-    yield from turn(role, text_block(text), "prompt", *uploads(_attached(request), text))
+    yield from turn(role, text_block(text), "prompt", *upload_blocks(_attached(request), text))
     about = Node(request)["result"]["metadata"]
     for tool_round in objects_in(about["toolCallRounds"].value):
         for call in objects_in(tool_round.get("toolCalls")):

@@ -19,6 +19,7 @@ from hemory._chats.providers import (
     result_block,
     text_block,
     text_of,
+    upload_blocks,
     without_base64,
 )
 from hemory._core.arguments import read_conversation_id
@@ -26,7 +27,6 @@ from hemory._core.errors import InvalidInputError
 from hemory._core.localizer import SPOKEN_MS
 from hemory._core.text import counted
 from hemory._importers.agents.logs import MALFORMED, Row, ms_of, spoken, without_elements
-from hemory._importers.agents.uploads import uploads
 from hemory._importers.documents import Node
 from hemory._importers.parsed import Chat, LogPart, Turn
 from hemory._importers.source import Source
@@ -105,7 +105,7 @@ def _chatgpt_conversation(conversation: Node) -> tuple[int, Chat | LogPart | Non
             text = without_base64(_INLINE_WIDGET.sub(_shown_for, _chatgpt_text(node)))
             if node["author"]["role"].value == "user":
                 files = objects_in(node["metadata"]["attachments"].value)
-                text = text_of([text, *uploads((each.get("name") for each in files), text)])
+                text = text_of([text, *upload_blocks((each.get("name") for each in files), text)])
             if message := _chatgpt_message(node, text):
                 ms = _created_ms(node) or ms
                 turns.append(Turn(message, key, ms))
@@ -228,7 +228,7 @@ def _claude_ai_blocks(row: Row) -> Iterator[Block]:
     if row["sender"] == "human":
         lists = (objects_in(row.get(key)) for key in ("attachments", "files", "files_v2"))
         names = (each.get("file_name") for files in lists for each in files)
-        yield from uploads(names, text_of(row.get("text")))
+        yield from upload_blocks(names, text_of(row.get("text")))
     for attachment in row.get("attachments") or ():
         yield text_block(attachment.get("extracted_content"))
 
