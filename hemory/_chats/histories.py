@@ -20,7 +20,6 @@ is any message but a system prompt. A *gap* is what an erased message leaves: it
 role. A *baseline* is the stored version of a chat, with its gaps, to compare incoming messages to.
 """
 
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -45,6 +44,7 @@ from hemory._core.arguments import read_conversation_id, read_tags
 from hemory._core.results import Status
 from hemory._reconciling.alignment import align
 from hemory._reconciling.comparison import Link
+from hemory._reconciling.diff import longest_rising
 from hemory._reconciling.gaps import (
     INSTRUCTIONS,
     Item,
@@ -319,20 +319,9 @@ def _anchors(stored: Sequence[str], incoming: Sequence[str]) -> _Anchors:
     times_stored, times_given = Counter(stored), Counter(incoming)
     unique = [body for body in incoming if times_stored[body] == times_given[body] == 1]
     position = {body: index for index, body in enumerate(stored)}
-    # This is the usual search for a longest increasing subsequence. `ends[n]` is the turn with the
-    # lowest position that ends a chain of n + 1 turns.
-    ends: list[str] = []
-    before: dict[str, str | None] = {}
-    for body in unique:
-        length = bisect_left(ends, position[body], key=lambda end: position[end])
-        before[body] = ends[length - 1] if length else None
-        ends[length : length + 1] = [body]
-    chain: list[str] = []
-    link = ends[-1] if ends else None
-    while link is not None:
-        chain.append(link)
-        link = before[link]
-    return _Anchors(chain[::-1], set(unique).difference(chain))
+    rising = longest_rising([(index, position[body]) for index, body in enumerate(unique)])
+    in_order = [unique[index] for index, _ in rising]
+    return _Anchors(in_order, set(unique).difference(in_order))
 
 
 def _overlap(stored: Sequence[str], incoming: Sequence[str]) -> int:

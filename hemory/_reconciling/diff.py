@@ -31,7 +31,7 @@ def matching_blocks(ours: Sequence[Hashable], theirs: Sequence[Hashable]) -> lis
         here, there = pieces.pop()
         left, right = ours[here.start : here.stop], theirs[there.start : there.stop]
         is_long = min(len(left), len(right)) > _SHORT
-        cuts = _longest_rising(_counterparts(left, right, common)) if is_long else []
+        cuts = longest_rising(_counterparts(left, right, common)) if is_long else []
         if not cuts:
             matcher = SequenceMatcher(lambda token: token in common, left, right, autojunk=False)
             blocks = matcher.get_matching_blocks()
@@ -74,7 +74,7 @@ def _counterparts(
     )
 
 
-def _longest_rising(pairs: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+def longest_rising(pairs: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
     """Find the longest chain of the sorted pairs whose second numbers rise (patience sorting)."""
     # Of all the chains of n + 1 pairs so far, `pairs[ends[n]]` ends with the lowest second number.
     ends: list[int] = []
