@@ -9,15 +9,12 @@ of examples. A module is listed where a test patches it, so it must be the one t
 from importlib.util import find_spec
 
 from hemory._backends import (
-    inverted_index,
-    segments,
     sqlite_connections,
     sqlite_file,
     sqlite_lines,
     sqlite_schema,
 )
 from hemory._backends.blocks import Block, buckets_of, id_range, period_of
-from hemory._backends.segments import SHARD_SIZE
 from hemory._backends.sqlite_file import copy_snapshot
 from hemory._backends.sqlite_schema import current_format
 from hemory._backends.tables import TABLES
@@ -42,12 +39,14 @@ from hemory._importers.file_import import FileImport
 from hemory._importers.formats import FORMATS
 from hemory._importers.parsed import Transcript, Utterance
 from hemory._importers.source import MOST_BYTES
+from hemory._index import inverted_index, segments
+from hemory._index.numbering import SHARD_SIZE
+from hemory._index.words import is_unspaced, pairs_in, plain
 from hemory._reconciling.comparison import Link, Relation
 from hemory._reconciling.gaps import FORGOTTEN, Item, runs_in
 from hemory._reconciling.verdict import Facts, Intent, Verdict, verdict
-from hemory._search import ranking
+from hemory._search import chunk_ranking
 from hemory._search.question import Question, is_only_asking
-from hemory._search.words import is_unspaced, pairs_in, plain
 from hemory._speakers import embeddings, journal
 from hemory._storage.queries import hex_hash, read_settings
 from hemory._storage.records import (

@@ -29,7 +29,8 @@ from attrs import evolve
 
 from hemory._core.errors import VaultError
 from hemory._core.text import fold, fold_ascii
-from hemory._search.word_index import CHUNK_LINES
+from hemory._index.chunks import CHUNK_LINES, chunk_at
+from hemory._index.documents import PERIOD_BITS, Document, label_word
 from hemory._storage.lines import (
     SAMPLE_SIZE,
     LineKey,
@@ -58,7 +59,6 @@ def matching_indexes(folded_lines: bytes, needles: Sequence[bytes]) -> list[int]
     return indexes if len(needles) == 1 else sorted(set(indexes))
 
 
-PERIOD_BITS = 24  # a period is 2**24 ms
 SERIAL_BITS = 27  # the low bits of a block's id, which tell the blocks of one period apart
 _ORIGIN_MS = -(2**42)  # in 1830, so that no stored period is negative
 
@@ -147,8 +147,16 @@ class Block(NamedTuple):
     def period(self) -> int:
         return self.id >> SERIAL_BITS
 
-    def labels_without_voice(self) -> list[str]:
-        return sorted(label for label, voice in _speakers(self.speakers) if label and voice is None)
+    def document(self) -> Document:
+        """Give the block as the index takes it."""
+        if len(self.numbers) == self.line_count * _NARROW.size:
+            places = self.numbers[4 :: _NARROW.size]  # the byte that has each line's position
+        else:
+            places = bytes([line.position % CHUNK_LINES for line in self.lines()])
+        labels = sorted(each for each, voice in _speakers(self.speakers) if each and voice is None)
+        words = tuple(label_word(self.recording, label) for label in labels)
+        chunk = chunk_at(self.recording, self.last_position, is_chat=False)
+        return Document(chunk, self.first_ms, self.text, places, words)
 
     def voices(self) -> set[int]:
         return {voice for _, voice in _speakers(self.speakers) if voice is not None}

@@ -31,15 +31,17 @@ from hemory._backends.blocks import (
     roll_up,
     rollups_after,
 )
-from hemory._backends.inverted_index import INDEXED, Document, Index, label_word
-from hemory._backends.segments import BlobStore
-from hemory._backends.substrings import documents_holding
-from hemory._backends.tables import reporting_damage, reports_damage
 from hemory._core.system import logger
 from hemory._core.text import fold
-from hemory._search.word_index import ANNOTATED, CHUNK_LINES, is_chat, positions_of, transcript_of
+from hemory._index.chunks import CHUNK_LINES, is_chat, positions_of, transcript_of
+from hemory._index.documents import INDEXED, Document, label_word
+from hemory._index.inverted_index import IndexWriter
+from hemory._index.segments import BlobStore
+from hemory._index.substrings import documents_holding
+from hemory._index.word_index import WordIndex
+from hemory._storage.damage import reporting_damage, reports_damage
 from hemory._storage.lines import Selection, StoredLine, with_voice_of
-from hemory._storage.protocols import NO_LIMIT, R, Span, VaultWriter, WordIndex
+from hemory._storage.protocols import NO_LIMIT, R, Span, VaultWriter
 from hemory._storage.queries import spans_of
 from hemory._storage.records import (
     ConversationRecord,
@@ -66,7 +68,7 @@ class DatabaseTransaction(VaultWriter):
 
         Searches then ignore the index, and recompute `Block.folded` (the normalised text).
         """
-        self._index, self._is_indexed = Index(blobs), is_indexed
+        self._index, self._is_indexed = IndexWriter(blobs), is_indexed
 
     @abstractmethod
     def _blocks_in(self, spans: Sequence[Span]) -> Sequence[Sequence[Block]]:
@@ -139,13 +141,13 @@ class DatabaseTransaction(VaultWriter):
 
     def word_index(self) -> WordIndex | None:
         self.finish()
-        return self._index if self._is_indexed else None
+        return WordIndex(self._index) if self._is_indexed else None
 
     def transcripts_marked(self, choices: Sequence[Collection[str]]) -> Set[int] | None:
         if not (index := self.word_index()):
             return None
-        first, *others = index.chunks_with(choices)
-        return set(map(transcript_of, set(first).intersection(*others)))
+        first, *others = index.stored.chunks_with(choices)
+        return set(map(transcript_of, first.intersection(*others)))
 
     @reports_damage
     def scan(
@@ -167,7 +169,7 @@ class DatabaseTransaction(VaultWriter):
         found = None
         if keywords and (heard is None or heard):
             self.finish()
-            most = max(_NEVER_COMMON, self._index.line_count * _COMMON)
+            most = max(_NEVER_COMMON, self._index.catalogue.line_count * _COMMON)
             found = documents_holding(self._index, keywords, most, reverse=reverse)
         if found is not None:
             return self._fetched(_selected(found, selection, heard), [], reverse, limit + 2)
@@ -309,14 +311,15 @@ class DatabaseTransaction(VaultWriter):
             self._swap_blocks(old, [])
             self._replace([], in_blocks(lines))
             self._add_rollups(*roll_up(lines), has_earlier=False)
-        records = chain[Record](self._every_message(), *(self.all(kind) for kind in ANNOTATED))
+        annotated = (self.all(kind) for kind in INDEXED if kind is not MessageRecord)
+        records = chain[Record](self._every_message(), *annotated)
         self._index.replace([], map(Document.of_record, records))
         self.finish()
 
     def _replace(self, old: Sequence[Block], new: Sequence[Block]) -> None:
         """Swap blocks, and bring the index and the running counts up to date, but not rollups."""
         self._swap_blocks(old, new)
-        self._index.replace(map(Document.of_block, old), map(Document.of_block, new))
+        self._index.replace(map(Block.document, old), map(Block.document, new))
         changes = Counter[tuple[int, int]]()
         for sign, blocks in ((-1, old), (1, new)):
             for block in blocks:
@@ -335,9 +338,10 @@ def _selected(
     selection: Selection,
     heard: Collection[tuple[int, int]] | None,
 ) -> Iterator[BlockRange]:
-    """Turn the index's `(chunk, period)` pairs into ranges, keeping those that may be selected."""
+    """Turn the index's `(chunk, ms)` pairs into ranges, keeping those that may be selected."""
     first, last = period_range(selection)
-    for chunk, period in found:
+    for chunk, ms in found:
+        period = period_of(ms)
         if first <= period <= last and not is_chat(chunk):
             recording = transcript_of(chunk)
             if selection.recording in (None, recording) and (

@@ -27,7 +27,10 @@ from hemory._core.errors import VaultError
 from hemory._core.localizer import read_zone_name
 from hemory._core.system import holding, transactional
 from hemory._core.text import fold
-from hemory._search.word_index import ANNOTATED, Annotation, WordTable
+from hemory._index.chunks import chunk_of, positions_of, transcript_of
+from hemory._index.documents import INDEXED, Document
+from hemory._index.inverted_index import IndexWriter
+from hemory._index.word_index import WordIndex, built_in_memory
 from hemory._storage.lines import (
     SAMPLE_SIZE,
     HeardVoice,
@@ -41,7 +44,7 @@ from hemory._storage.lines import (
     longest_first,
     with_voice_of,
 )
-from hemory._storage.protocols import R, VaultReader, VaultWriter, WordIndex
+from hemory._storage.protocols import R, VaultReader, VaultWriter
 from hemory._storage.queries import lines_of
 from hemory._storage.records import (
     LabelRecord,
@@ -93,6 +96,9 @@ class LineStore:
             _swap_in_run(self._runs.setdefault(speaker, {}).setdefault(recording, []), [], spoken)
         for day in _days([*removed, *added]):
             self._folded_days.pop(day, None)
+
+    def recordings(self) -> list[int]:
+        return list(self._by_position)
 
     def every_line(self) -> Iterator[StoredLine]:
         return chain.from_iterable(lines.values() for lines in self._by_position.values())
@@ -269,51 +275,47 @@ class Data:
         self.lines = LineStore()
         self._log: list[_RecordWas | _LinesWere] = []
         self._torn = False
-        # The word index is built on the first call of `words`. Additions then update it, and any
-        # other change to indexed text drops it, to be built again on the next call.
-        self._words: WordTable | None = None
+        # The word index is built on the first call of `words`, and every change then updates it.
+        # Undoing a change drops it, to be built again on the next call.
+        self._words: IndexWriter | None = None
 
-    def words(self) -> WordTable:
-        if self._words is None:
-            words = WordTable()
-            words.add_lines(self.lines.every_line())
-            for message in self.tables[MessageRecord].records.values():
-                words.add_message(message)
-            for kind in ANNOTATED:
-                for record in self.tables[kind].records.values():
-                    words.add_annotation(Annotation.of(record))
-            self._words = words
-        return self._words
+    def words(self) -> IndexWriter:
+        words, self._words = self._words, None  # so that an interrupted `flush` drops it
+        words = words or built_in_memory(_Transaction(self), self.lines.recordings())
+        words.flush()
+        self._words = words
+        return words
 
     def set_record(self, kind: type[Record], number: int, record: Record | None) -> None:
         """Store a record under that number, or with None remove the one that is there."""
         table = self.tables[kind]
         self._torn = True
-        self._log.append(_RecordWas(kind, number, table.records.get(number)))
-        if kind is MessageRecord and number in table.records:
-            self._words = None
-        elif self._words and isinstance(record, MessageRecord):
-            self._words.add_message(record)
-        elif self._words and kind in ANNOTATED:
-            sides: list[Any] = [table.records.get(number), record]
-            old, new = (each and Annotation.of(each) for each in sides)
-            if new and not old:
-                self._words.add_annotation(new)
-            elif new != old:
-                self._words = None
+        former = table.records.get(number)
+        self._log.append(_RecordWas(kind, number, former))
         table.set(number, record)
+        if self._words and kind in INDEXED:
+            old, new = ([Document.of_record(each)] if each else [] for each in (former, record))
+            self._words.replace(old, new)
         self._torn = False
 
     def swap_lines(self, removed: Sequence[StoredLine], added: Sequence[StoredLine]) -> None:
         """Remove some lines of one recording, and add others."""
         self._torn = True
         self._log.append(_LinesWere(removed, list(added)))
-        if removed:
-            self._words = None
-        elif self._words:
-            self._words.add_lines(added)
+        chunks = sorted({chunk_of(line) for line in (*removed, *added)}) if self._words else []
+        before = self._documents_of(chunks)
         self.lines.swap(removed, added)
+        if self._words:
+            self._words.replace(before, self._documents_of(chunks))
         self._torn = False
+
+    def _documents_of(self, chunks: Iterable[int]) -> list[Document]:
+        documents = []
+        for chunk in chunks:
+            positions = positions_of(chunk)
+            if lines := self.lines.between(transcript_of(chunk), positions.start, positions.stop):
+                documents.append(Document.of_lines(lines))
+        return documents
 
     def commit(self) -> None:
         self._log = []
@@ -499,7 +501,7 @@ class _Transaction(VaultWriter):
         return list(starmap(self._data.lines.between, ranges))
 
     def word_index(self) -> WordIndex:
-        return self._data.words()
+        return WordIndex(self._data.words())
 
     def some_labels(self, voices: Collection[int], most: int) -> list[LabelRecord]:
         table = self._data.tables[LabelRecord]

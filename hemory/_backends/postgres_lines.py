@@ -25,7 +25,6 @@ from hemory._backends.blocks import (
     COARSE_BUCKET_BITS,
     FEW_PERIODS,
     LONGEST,
-    PERIOD_BITS,
     SERIAL_BITS,
     Block,
     Rollup,
@@ -39,6 +38,7 @@ from hemory._backends.database import BlockRange, last_of_chunk
 from hemory._backends.postgres_records import Records
 from hemory._backends.postgres_session import Rows, Session, storable
 from hemory._core.errors import VaultError, how_to_reindex
+from hemory._index.documents import PERIOD_BITS
 from hemory._storage.lines import (
     SAMPLE_SIZE,
     HeardVoice,

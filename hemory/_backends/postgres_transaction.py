@@ -11,12 +11,12 @@ from typing import Any
 
 from hemory._backends.blocks import Block, Rollup
 from hemory._backends.database import BlockRange, DatabaseTransaction
-from hemory._backends.inverted_index import CATALOGUE, Index
 from hemory._backends.postgres_lines import LineReads, LineWrites, VoiceQueries
 from hemory._backends.postgres_records import Records
 from hemory._backends.postgres_schema import DERIVED_TABLES
 from hemory._backends.postgres_session import Session, storable
 from hemory._backends.tables import TABLES
+from hemory._index.inverted_index import CATALOGUE, IndexWriter
 from hemory._storage.lines import (
     AFTER_ALL,
     BEFORE_ALL,
@@ -100,7 +100,7 @@ class Transaction(DatabaseTransaction):
     def rebuild(self) -> None:
         for table in DERIVED_TABLES:
             self._session.later(f"DELETE FROM hemory.{table} WHERE vault = {self._vault}")
-        self._index = Index(TableBlobStore(self._session, self._vault, None))
+        self._index = IndexWriter(TableBlobStore(self._session, self._vault, None))
         super().rebuild()
         self.put(self.all(PersonRecord))  # rewriting recomputes the case-folded names (`folded`)
 

@@ -19,7 +19,6 @@ from psycopg_pool import ConnectionPool
 
 from hemory._backends import postgres_schema
 from hemory._backends.blocks import COARSE_BUCKET_BITS
-from hemory._backends.inverted_index import CATALOGUE, index_version
 from hemory._backends.postgres_session import (
     OwnConnections,
     Pool,
@@ -36,6 +35,7 @@ from hemory._core.errors import ReadOnlyError, VaultError
 from hemory._core.localizer import read_zone_name
 from hemory._core.system import logger, transactional
 from hemory._core.text import quoted
+from hemory._index.inverted_index import CATALOGUE, index_version
 from hemory._storage.deltas import sealed
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.records import ChangeRecord, PersonRecord, SettingsRecord

@@ -18,7 +18,6 @@ from sqlite3 import Connection
 
 from hemory._backends import sqlite_connections, sqlite_transaction
 from hemory._backends.blocks import Block, buckets_of, roll_up
-from hemory._backends.inverted_index import INDEXED, Document, holds_just
 from hemory._backends.sqlite_file import has_table, is_current
 from hemory._backends.sqlite_lines import every_block, sample_row
 from hemory._backends.sqlite_schema import (
@@ -26,8 +25,11 @@ from hemory._backends.sqlite_schema import (
     stored_format,
 )
 from hemory._backends.sqlite_transaction import TableBlobStore
-from hemory._backends.tables import SIGNS_OF_DAMAGE, without_quoted_text
+from hemory._backends.tables import without_quoted_text
 from hemory._core.errors import VaultError, how_to_reindex
+from hemory._index.documents import INDEXED, Document
+from hemory._index.inverted_index import holds_just
+from hemory._storage.damage import SIGNS_OF_DAMAGE
 from hemory._storage.lines import SAMPLE_SIZE
 from hemory._storage.records import RECORD_KINDS, PersonRecord
 
@@ -149,7 +151,7 @@ def _names(db: Connection) -> Iterator[str]:
 
 def _words(db: Connection) -> Iterator[str]:
     records = chain(*(sqlite_transaction.in_batches(db, kind) for kind in INDEXED))
-    documents = chain(map(Document.of_block, every_block(db)), map(Document.of_record, records))
+    documents = chain(map(Block.document, every_block(db)), map(Document.of_record, records))
     if is_current(db) and not holds_just(TableBlobStore(db), documents):
         yield f"the index of words does not match the lines and messages{_mendable()}"
 

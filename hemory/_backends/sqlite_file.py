@@ -24,7 +24,6 @@ from pathlib import Path
 from sqlite3 import Connection
 
 from hemory._backends import sqlite_lines, sqlite_transaction
-from hemory._backends.inverted_index import index_version
 from hemory._backends.sqlite_connections import (
     VaultConnection,
     bare_connection,
@@ -49,6 +48,7 @@ from hemory._backends.sqlite_transaction import Transaction
 from hemory._backends.tables import without_quoted_text
 from hemory._core.errors import InvalidInputError, Refusal, VaultError
 from hemory._core.system import PRIVATE, files_of, folder_lock, holding, log_of, transactional
+from hemory._index.inverted_index import index_version
 from hemory._storage.deltas import sealed
 from hemory._storage.records import ChangeRecord, PersonRecord
 

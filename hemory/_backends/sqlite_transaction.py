@@ -30,9 +30,10 @@ from hemory._backends.sqlite_lines import (
     walk,
 )
 from hemory._backends.sqlite_schema import run_script
-from hemory._backends.tables import FIELDS, TABLES, reports_damage
+from hemory._backends.tables import FIELDS, TABLES
 from hemory._core.errors import VaultError, how_to_reindex
 from hemory._core.text import fold
+from hemory._storage.damage import reports_damage
 from hemory._storage.lines import (
     UNTIMED_MS,
     HeardVoice,

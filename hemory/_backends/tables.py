@@ -8,15 +8,12 @@ number into text, or into a year that no calendar has. The code that then fails 
 the backends, so `reports_damage` turns its exceptions into a `VaultError` on their way out.
 """
 
-import struct
-from collections.abc import Callable, Generator, Iterable, Mapping
-from functools import wraps
+from collections.abc import Mapping
 from types import NoneType
-from typing import NamedTuple, ParamSpec, TypeVar, get_args
+from typing import NamedTuple, get_args
 
 from attrs import NOTHING, fields
 
-from hemory._core.errors import VaultError
 from hemory._storage import records
 from hemory._storage.records import Record
 
@@ -75,47 +72,6 @@ def columns_of(kind: type[Record]) -> list[Column]:
             default = "NULL" if field.default is None else repr(field.default)
         columns.append(Column(field.name, types[0], NoneType in types, default))
     return columns
-
-
-P = ParamSpec("P")
-T = TypeVar("T")
-
-# What Python raises when it meets a stored value of the wrong type, size or range.
-SIGNS_OF_DAMAGE = (
-    ArithmeticError,
-    AttributeError,
-    LookupError,
-    TypeError,
-    ValueError,
-    struct.error,
-)
-
-
-def damaged(error: Exception) -> VaultError:
-    """Make the error for damage. It leaves out the cause's message, which may quote a line."""
-    kind = type(error).__name__
-    return VaultError(f"the vault seems to be damaged ({kind}); check() may say where")
-
-
-def reports_damage(method: Callable[P, T]) -> Callable[P, T]:
-    """Decorate a method so that it raises `VaultError` in place of any of `SIGNS_OF_DAMAGE`."""
-
-    @wraps(method)
-    def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
-        try:
-            return method(*args, **kwargs)
-        except SIGNS_OF_DAMAGE as error:
-            raise damaged(error) from error
-
-    return guarded
-
-
-def reporting_damage(items: Iterable[T]) -> Generator[T, None, None]:
-    """Do for a lazy result what `reports_damage` does for a method."""
-    try:
-        yield from items
-    except SIGNS_OF_DAMAGE as error:
-        raise damaged(error) from error
 
 
 def without_quoted_text(error: Exception) -> str:

@@ -128,13 +128,9 @@ def erasable_texts(message: object) -> set[str]:
     return {fold(clean(text)) for text in _with_keys_and_values([message_text(message)], message)}
 
 
-def spellings_in(message: object) -> Iterator[str]:
-    """Give texts that have every word and punctuation mark of `searched_texts`.
-
-    The index needs only the words, so this skips the folding and cleaning of plain ASCII.
-    """
-    for text in _with_keys_and_values(map(itemgetter(1), _pieces(message)), message):
-        yield from [text] if text.isascii() else {fold_ascii(text), fold(text), fold(clean(text))}
+def stored_texts(message: object) -> set[str]:
+    """Give texts that have every word and punctuation mark of `searched_texts`, not yet folded."""
+    return _with_keys_and_values(map(itemgetter(1), _pieces(message)), message)
 
 
 def _with_keys_and_values(given: Iterable[str], message: object) -> set[str]:

@@ -23,9 +23,9 @@ from typing import Any, TextIO
 from attrs import frozen
 
 from hemory._core.text import STEERING, clean, find_folded, fold, inert_json
+from hemory._index.words import is_unspaced, plain
 from hemory._search.question import Question
 from hemory._search.terms import kinship
-from hemory._search.words import is_unspaced, plain
 
 
 def prepare_streams() -> None:

@@ -41,7 +41,7 @@ def _shapes(*rows: tuple[str, str, str]) -> list[_Shape]:
     ]
 
 
-# For `_is_worth_a_look`. A digit, `:`, `=` or `>` becomes `0`. A letter, `_` or `-` becomes `a`.
+# For `is_worth_a_look`. A digit, `:`, `=` or `>` becomes `0`. A letter, `_` or `-` becomes `a`.
 _CLASSES = bytes.maketrans(f"{digits}:=>{ascii_letters}_-".encode(), b"0" * 13 + b"a" * 54)
 _FLAG_OR_SQL = lazy_pattern(r" -[-\w]|BY '")  # ` -p`, ` --user`, `IDENTIFIED BY '`
 
@@ -222,7 +222,7 @@ _TYPED_PASSWORD = lazy_pattern(r"(?![a-z]\w*[._][a-zA-Z]|[\d-]+T)(?=.*\d)(?=.*[A
 
 def redacted(text: str, counts: Counter[str] | None = None) -> str:
     """Write `[redacted: kind]` for each credential, and count it under its kind."""
-    if not _is_worth_a_look(text):
+    if not is_worth_a_look(text):
         return text
     text = _without_shapes(text, _SHAPES, counts)
     text = _replaced(text, _after_names(text), counts)
@@ -234,7 +234,7 @@ def redacted_line(text: str) -> str:
 
     Such a line has no `-----BEGIN` header, so bare rows of Base64 are redacted too.
     """
-    if not _is_worth_a_look(text):
+    if not is_worth_a_look(text):
         return text
     return _KEY_ROWS.sub("[redacted: private key]", redacted(text))
 
@@ -266,7 +266,7 @@ def names_a_secret(name: str) -> bool:
     return bool(_SECRET_WORD.search(fold_ascii(name)))
 
 
-def _is_worth_a_look(text: str) -> bool:
+def is_worth_a_look(text: str) -> bool:
     """Rule out most speech fast: a secret needs a digit, `:`, `=`, `>`, a long word or a flag.
 
     Tools pass every line that they read through this. A pattern would take four times as long as

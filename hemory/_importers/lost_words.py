@@ -21,7 +21,7 @@ from hemory._core.text import counted, quoted
 from hemory._importers.parsed import Transcript, Utterance
 from hemory._importers.source import Source
 from hemory._importers.speech import is_heading, is_sentence
-from hemory._search.words import UNSPACED
+from hemory._index.words import UNSPACED
 
 _NO_SPEECH = re.compile(
     r"</?[\w:.]{1,40}>|<[^<>]{0,40}[=/][^<>]{0,999}>|\{\\[^{}]{0,999}\}"  # markup's tags

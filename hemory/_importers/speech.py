@@ -24,7 +24,7 @@ from hemory._core.arguments import as_id
 from hemory._core.recording import GivenVoiceprint, Line, Recording, has_direction
 from hemory._core.text import clean, fold
 from hemory._importers.parsed import Transcript, Utterance
-from hemory._search.words import is_unspaced
+from hemory._index.words import is_unspaced
 
 # Words into lines, and long speech into sentences.
 

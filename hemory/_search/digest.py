@@ -20,9 +20,9 @@ from typing import NamedTuple
 
 from hemory._chats.messages import shown_text
 from hemory._core.text import clean, cleaned_lines
+from hemory._index.words import plain, words_of_plain
+from hemory._search.entries import Entry
 from hemory._search.question import is_only_asking
-from hemory._search.word_index import Entry
-from hemory._search.words import plain, words_by_line
 
 # Cutting text into sentences, and telling roughly what each is about.
 
@@ -62,7 +62,8 @@ def sentences_of(text: str) -> list[str]:
 
 def gists_of(texts: Sequence[str]) -> list[set[str]]:
     """Give the gist of each text: the stems of its words, without fillers and stop words."""
-    found = words_by_line(_CHINESE_FILLER.sub(" ", plain("\n".join(texts)))) if texts else []
+    lines = _CHINESE_FILLER.sub(" ", plain("\n".join(texts))).split("\n") if texts else []
+    found = list(map(words_of_plain, lines))
     words = set[str]().union(*found) - _FILLERS
     telling = {word: word[:_STEM] for word in words if len(word) > 1 and not is_only_asking(word)}
     return [{telling[word] for word in own if word in telling} for own in found]

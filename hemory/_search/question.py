@@ -20,17 +20,17 @@ from attrs import evolve, frozen
 
 from hemory._chats.messages import without_escaped_breaks
 from hemory._core.localizer import period_in
-from hemory._search.words import (
+from hemory._index.word_index import WordIndex
+from hemory._index.words import (
     LONGEST_WORD,
     Identifier,
-    identifier_words,
     identifiers_in,
     is_unspaced,
     lines_with_identifiers,
     pairs_in,
     plain,
+    words_in,
 )
-from hemory._storage.protocols import WordIndex
 
 # In a script without spaces, this many of a quotation's characters rule out nearly all other text.
 _MOST_LETTERS = 4
@@ -60,7 +60,7 @@ class Quotation:
         text = "\n".join(without_escaped_breaks(line.replace("\n", " ")) for line in lines)
         plain_lines = [f" {line} " for line in plain(text).split("\n")]
         identifiers = {
-            at: identifier_words(line)
+            at: words_in(line)
             for at, line in lines_with_identifiers(text)
             if self._symbols or self.words[0] in plain_lines[at].replace(" ", "")  # to save time
         }
@@ -81,7 +81,7 @@ class Quotation:
         letters = sorted(set("".join(filter(is_unspaced, self.words))))[:_MOST_LETTERS]
         return [
             *([word] for word in sorted(spaced | self._symbols)),
-            *(list(index.word_counts((), prefixes=[letter])) for letter in letters),
+            *(index.look_up((), prefixes=[letter]) for letter in letters),
         ]
 
     def _is_among(self, identifiers: set[str]) -> bool:

@@ -14,7 +14,6 @@ The module has three parts: forms, similar words, and `terms_of`, which puts the
 
 import math
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from difflib import SequenceMatcher
 from functools import lru_cache
@@ -24,16 +23,12 @@ from typing import NamedTuple
 
 from attrs import evolve, frozen
 
+from hemory._index.chunks import ANNOTATION_BIT, is_chat, positions_of, transcript_of
+from hemory._index.word_index import WordIndex
+from hemory._index.words import JOINTS, Identifier, is_listed, is_unspaced, plain, words_holding
+from hemory._search.entries import entries_in
 from hemory._search.question import Question, spelling_in
-from hemory._search.word_index import (
-    ANNOTATION_BIT,
-    chunk_of_entry,
-    read_around,
-    words_holding,
-    words_with,
-)
-from hemory._search.words import Identifier, is_listed, is_unspaced, plain
-from hemory._storage.protocols import VaultReader, WordIndex
+from hemory._storage.protocols import VaultReader
 
 # Which words are forms of one another.
 #
@@ -56,6 +51,11 @@ _IRREGULAR = {
     wrote written""".split(",")
     for form in forms.split()
 }
+# What can follow a stem less its last letter. Stemming is slow, and this rules out most words
+# that only begin like it, as `filename` does for `file`.
+_ENGLISH_ENDINGS = re.compile(
+    ".{0,2}(?:[bdeilsy]|ing|[eo]r|a[blt]|i[cmtvz]|ion|[ae]n[ct]|ment|is[mt]|ous|ful|ness)*"
+)
 _OTHER_LATIN = ("spanish", "french", "german", "italian", "portuguese", "dutch")
 # The stemmer for each other script, with the script's first and last letter.
 _BY_SCRIPT = {"greek": ("α", "ω"), "russian": ("а", "я"), "arabic": ("ء", "ي"), "hindi": ("ऄ", "ह")}
@@ -122,7 +122,9 @@ def kinship(word: str, other: str, *, is_english: bool = False) -> float:
 def _are_forms(word: str, other: str) -> bool:
     """Whether two words are surely forms of one word, by the rules for the first one's script."""
     if word.isascii():
-        return other.isascii() and _english_stem(word) == _english_stem(other)
+        root = _english_stem(word)
+        may_be = other in _IRREGULAR or _ENGLISH_ENDINGS.fullmatch(other, len(root) - 1)
+        return bool(may_be) and other.isascii() and _english_stem(other) == root
     if _is_korean(word):
         is_same_noun = not set(_without_particles(word)).isdisjoint(_without_particles(other))
         return is_same_noun or _differ_in_ending(word, other, 2)
@@ -185,7 +187,7 @@ def _without_prefixes(word: str) -> list[str]:
 
 _COMPARED = 30  # words that are compared properly
 _SPELLING = 0.6  # the weight of spelling in the similarity. Sound has the rest
-_FEW, _MOST = 200, 4_000  # under `_FEW` candidates, widen the search. Keep `_MOST` at most
+_LONGER = 4  # letters by which a candidate's length may differ from the word's
 # Consonants that sound alike become one, and the other letters go.
 _ALIKE, _VOWELS = bytes.maketrans(b"pvdcgqjxzn", b"bftkkkkssm"), b"aeiouyhw"
 # Spellings of one sound in English, which is what recognisers mostly guess in.
@@ -207,41 +209,49 @@ _SOUNDS = [
 
 def nearest_words(word: str, index: WordIndex) -> list[tuple[float, str]]:
     """Give the vault's nearest words as `(similarity from 0 to 1, word)`, the nearest first."""
-    others = _candidates(word, index)
-    sound, sounds = _sound_of(word), _sound_of("\n".join(others)).split("\n")
-    # Count the pairs of letters and of sounds that each shares. A long word shares many by chance.
-    shared = [len(other) / -2 for other in others]
-    for ours, theirs in [(word, others), (sound, sounds)]:
-        padded = [f" {each} " for each in theirs]
-        for pair in {a + b for a, b in pairwise(f" {ours} ")}:
-            shared = [n + 1 if pair in each else n for n, each in zip(shared, padded, strict=False)]
-    by_spelling, by_sound = SequenceMatcher(b=word), SequenceMatcher(b=sound)
+    vocabulary = index.listed_words()
+    found = _holding_part_of(word, 3, vocabulary)
+    if word.isascii():
+        found.update(_lines_matching(_nearly_the_consonants_of(word), vocabulary))
+    likeliest = _likeliest(word, found, index)
+    if len(likeliest) < _COMPARED:  # pairs of letters are common, so they are the last resort
+        likeliest = _likeliest(word, found | _holding_part_of(word, 2, vocabulary), index)
+    by_spelling, by_sound = SequenceMatcher(b=word), SequenceMatcher(b=_sound_of(word))
     scored = []
-    for at in nlargest(_COMPARED, range(len(shared)), key=lambda at: shared[at]):
-        by_spelling.set_seq1(others[at])
-        by_sound.set_seq1(sounds[at])
+    for other, sound in likeliest:
+        by_spelling.set_seq1(other)
+        by_sound.set_seq1(sound)
         similarity = _SPELLING * by_spelling.ratio() + (1 - _SPELLING) * by_sound.ratio()
         if similarity:
-            scored.append((similarity, others[at]))
+            scored.append((similarity, other))
     return sorted(scored, key=lambda each: (-each[0], each[1]))
 
 
-def _candidates(word: str, index: WordIndex) -> list[str]:
-    """Find the words that have nearly this word's consonants, or a few of its letters in a row."""
-    found, vocabulary = set[str](), index.vocabulary("listed")
-    if word.isascii():
-        pattern = _nearly_the_consonants_of(word)
-        for text in vocabulary:
-            found.update(_lines_matching(pattern, text))
-    for length in 3, 2:  # pairs of letters are common, so try them only if few words were found
-        if length == 3 or len(found) < _FEW:
-            pieces = {word[at : at + length] for at in range(len(word) - length + 1)}
-            for text in vocabulary:
-                for piece in pieces:
-                    found.update(words_holding(text, piece))
-            found = index.said(found)
-    by_length = sorted(sorted(found), key=lambda other: abs(len(other) - len(word)))
-    return sorted(by_length[:_MOST])
+def _holding_part_of(word: str, length: int, vocabulary: bytes) -> set[str]:
+    """Find the words that have so many of this word's letters in a row."""
+    pieces = {word[at : at + length] for at in range(len(word) - length + 1)}
+    return {other for piece in pieces for other in words_holding(vocabulary, piece)}
+
+
+def _likeliest(word: str, candidates: set[str], index: WordIndex) -> list[tuple[str, str]]:
+    """Give the candidates that share most pairs of letters and of sounds, each with its sound."""
+    others = sorted([other for other in candidates if abs(len(other) - len(word)) <= _LONGER])
+    sounds = _sound_of("\n".join(others)).split("\n") if others else []
+    shared = [len(other) / -2 for other in others]  # a long word shares many by chance
+    for ours, theirs in [(word, others), (_sound_of(word), sounds)]:
+        padded = [f" {each} " for each in theirs]
+        for pair in {a + b for a, b in pairwise(f" {ours} ")}:
+            shared = [n + 1 if pair in each else n for n, each in zip(shared, padded, strict=True)]
+    in_order = sorted(range(len(others)), key=lambda at: -shared[at])
+    likeliest: list[tuple[str, str]] = []
+    # In a restricted vault each word has to be looked up, so take only as many as are needed.
+    for start in range(0, len(in_order), _COMPARED):
+        some = in_order[start : start + _COMPARED]
+        said = index.said([others[at] for at in some])
+        likeliest += [(others[at], sounds[at]) for at in some if others[at] in said]
+        if len(likeliest) >= _COMPARED:
+            break
+    return likeliest[:_COMPARED]
 
 
 def _nearly_the_consonants_of(word: str) -> re.Pattern[bytes]:
@@ -301,7 +311,13 @@ class Term:
     weight: float
     label: str | None  # its name in a note that the results lack it, or None for no such note
     was_said: bool  # whether the vault has a form of it, and not just a similar word
-    typed: str | None = None  # as the question has it, if it is an identifier
+    # Whether it only says that an identifier is spelled just as it was typed, which is better.
+    is_spelling: bool = False
+
+    @property
+    def covers(self) -> float:
+        """How much of the question a line answers by having this term."""
+        return 0 if self.is_spelling else self.weight
 
 
 @frozen
@@ -329,6 +345,7 @@ def terms_of(
     spellings = {each: _spellings_of(index, each) for each in question.identifiers}
     forms, counts = _forms_of_words(index, question, list(chain(*spellings.values())))
     wholes: dict[Identifier, Term] = {}  # the terms of whole identifiers
+    as_typed: list[Term] = []
     part_of: dict[str, Identifier] = {}  # the identifier that a word is a piece of
 
     def term(word: str, shares: Mapping[str, float], label: str | None, is_hint: bool) -> Term:
@@ -341,8 +358,11 @@ def terms_of(
         shares = {form: share for form, share in spelled.items() if form in counts}
         shares |= forms.get(each.as_one_word or "", {})
         label = None if " " in each.typed else each.typed  # with spaces, it is only a guess
-        whole = term(each.spelling, shares, label, set(each.pieces).issubset(hints))
-        wholes[each] = evolve(whole, typed=each.typed)
+        is_hint = set(each.pieces).issubset(hints)
+        wholes[each] = term(each.spelling, shares, label, is_hint)
+        if label and each.is_code:
+            exact = {each.word: 1} if each.word in counts else {}
+            as_typed.append(evolve(term(each.word, exact, None, is_hint), is_spelling=True))
         if label:
             part_of |= dict.fromkeys([*plain(label).split(), *each.pieces], each)
 
@@ -373,7 +393,7 @@ def terms_of(
         for word, found in nearest.items()
         if found
     ]
-    return [*terms, *wholes.values()], similar
+    return [*terms, *wholes.values(), *as_typed], similar
 
 
 def _is_unheard(word: str, forms: Mapping[str, float], question: Question) -> bool:
@@ -389,10 +409,11 @@ def _is_unheard(word: str, forms: Mapping[str, float], question: Question) -> bo
 
 def _spellings_of(index: WordIndex, identifier: Identifier) -> dict[str, float]:
     """Give an identifier's forms: its own spellings, and weakly the identifiers that contain it."""
-    holding = nsmallest(
-        _MOST_FORMS, sorted(words_with(index, "identifiers", identifier.spelling)), len
-    )
-    whole = filter(None, [identifier.spelling, identifier.as_one_word])
+    spelling = identifier.spelling
+    holding = nsmallest(_MOST_FORMS, sorted(index.words_with("identifiers", spelling)), len)
+    # An index word ends with the punctuation that the identifier was typed with.
+    own = [word for word in holding if not word.removeprefix(spelling).strip(JOINTS)]
+    whole = filter(None, [*own, identifier.as_one_word])
     return dict.fromkeys(holding, WEAK) | dict.fromkeys(whole, 1)
 
 
@@ -417,17 +438,20 @@ def _forms_of_words(
         elif is_listed(word) or (word.isalpha() and not word.isascii()):
             beginnings[word] = beginnings_of_forms(word, is_english=is_english)
             if part := inner_part_of_forms(word, is_english=is_english):
-                holding = sorted(words_with(index, "listed", part))
+                holding = sorted(index.words_with("listed", part))
                 candidates[word].update(nsmallest(_MOST_FORMS, holding, len))
-    counts = index.word_counts(
-        {*others, *chain(*candidates.values())}, {*chain(*beginnings.values())}
-    )
-    forms = {}
+    known = index.look_up({*others, *chain(*candidates.values())}, {*chain(*beginnings.values())})
+    shares = {}
     for word, possible in candidates.items():
         prefixes = tuple(beginnings[word])
-        possible.update(each for each in counts if each.startswith(prefixes))
-        shares = ((each, _share(word, each, is_english)) for each in possible if each in counts)
-        forms[word] = {each: share for each, share in shares if share}
+        related = (each for each in known if each in possible or each.startswith(prefixes))
+        pairs = ((each, _share(word, each, is_english)) for each in related)
+        shares[word] = {each: share for each, share in pairs if share}
+    counts = index.word_counts({*others, *chain(*shares.values())})
+    forms = {
+        word: {form: share for form, share in sorted(own.items()) if form in counts}
+        for word, own in shares.items()
+    }
     return forms, counts
 
 
@@ -446,33 +470,23 @@ def _similar_to(
         return {}
     likely = {word: nearest_words(word, index)[:_SIMILAR_SAMPLED] for word in words}
     others = {other for each in likely.values() for _, other in each}
-    counts |= index.word_counts(others, ())
-    rare = [each for each in others if counts[each] <= _MOST_LINES_SAMPLED]
-    found = index.chunks_with([[word] for word in rare])
-    spelled = _spellings(reader, dict(zip(rare, map(set, found), strict=True)))
+    counts |= index.word_counts(others)
+    spelled = {}
+    for word in others:
+        if counts[word] <= _MOST_LINES_SAMPLED:
+            counts[word], first_chunk = index.lines_with(word)
+            spelled[word] = _spelling_in_chunk(reader, word, first_chunk)
     return {word: _nearest(candidates, spelled) for word, candidates in likely.items()}
 
 
-def _spellings(reader: VaultReader, holding: dict[str, set[int]]) -> dict[str, str]:
-    """Find how each word is spelled in the first chunk that has it.
-
-    A chunk is the unit of the index: 32 lines of a recording, or one message. The spelling is ""
-    if the displayed text lacks the word, as when the word is part of a redacted credential.
-    """
-    first = {}
-    for word, chunks in holding.items():
-        if spoken := [chunk for chunk in chunks if not chunk & ANNOTATION_BIT]:
-            first[word] = min(spoken)
-    if not first:
-        return {}
-    texts = defaultdict(list)
-    for entry in chain(*read_around(reader, set(first.values()))):
-        texts[chunk_of_entry(entry)].append(entry.text)
-    joined = {at: "\n".join(texts[at]) for at in first.values()}
-    return {
-        word: spelling_in(joined[at], word) or (word if word in plain(joined[at]) else "")
-        for word, at in first.items()
-    }
+def _spelling_in_chunk(reader: VaultReader, word: str, chunk: int) -> str:
+    """Find how a word is spelled in 32 lines of a recording, or in one message."""
+    if chunk & ANNOTATION_BIT:
+        return word
+    positions = positions_of(chunk)
+    span = transcript_of(chunk), positions.start, positions.stop
+    text = "\n".join(entry.text for entry in entries_in(reader, span, is_chat=is_chat(chunk)))
+    return spelling_in(text, word) or word
 
 
 def _nearest(candidates: list[tuple[float, str]], spelled: dict[str, str]) -> list[_SimilarWord]:
@@ -482,4 +496,4 @@ def _nearest(candidates: list[tuple[float, str]], spelled: dict[str, str]) -> li
         return each.similarity + (_CAPITAL_BONUS if each.spelling[0].isupper() else 0)
 
     found = [_SimilarWord(score, word, spelled.get(word, word)) for score, word in candidates]
-    return nlargest(SIMILAR_SHOWN, [each for each in found if each.spelling], key=rank)
+    return nlargest(SIMILAR_SHOWN, found, key=rank)

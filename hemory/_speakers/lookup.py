@@ -20,7 +20,7 @@ from hemory._core.errors import NotFoundError
 from hemory._core.localizer import SPOKEN_MS, from_ms
 from hemory._core.results import Speaker
 from hemory._core.text import clean, fold, quoted
-from hemory._search.words import is_unspaced, plain
+from hemory._index.words import is_unspaced, plain
 from hemory._storage.lines import AFTER_ALL, BEFORE_ALL, Selection, Tally
 from hemory._storage.protocols import NO_LIMIT, VaultReader
 from hemory._storage.queries import find_one, numbered, read_settings

@@ -11,10 +11,10 @@ A *label* names a speaker in one recording, and a *voice* links a speaker's labe
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Sequence, Set
 from contextlib import AbstractContextManager
 from heapq import nlargest, nsmallest
-from typing import Literal, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from hemory._core.text import fold
 from hemory._storage.lines import (
@@ -41,11 +41,12 @@ from hemory._storage.records import (
     VoiceRecord,
 )
 
+if TYPE_CHECKING:
+    from hemory._index.word_index import WordIndex
+
 R = TypeVar("R", bound=Record)
 Span = tuple[int, int, int]  # a transcript's number, and the positions `start <= position < stop`
 
-# The parts into which `hemory._search.words.vocabularies_of` sorts the words of the index.
-Vocabulary = Literal["listed", "identifiers", "others"]
 NO_LIMIT = 2**31 - 1  # as a limit or a position: more than any, yet a 32-bit integer
 
 
@@ -237,44 +238,6 @@ class VaultWriter(VaultReader):
         """Note that this transaction erases something, so that no copy of it may stay behind.
 
         A store that keeps removed bytes in its files or its log wipes them before `write()` ends.
-        """
-
-
-class WordIndex(Protocol):
-    """What a search needs from the word index, which `hemory._search.word_index` describes.
-
-    Its unit is the *chunk*: 32 consecutive lines of a recording, or one message.
-    """
-
-    @property
-    def line_count(self) -> int:
-        """How many lines and messages there are."""
-
-    def word_counts(
-        self, words: Collection[str], prefixes: Collection[str], among: Set[int] | None = None
-    ) -> dict[str, int]:
-        """Count the lines that hold each of these words, and each word with such a prefix.
-
-        With `among`, count only in the transcripts of those numbers.
-        """
-
-    def said(self, words: set[str]) -> set[str]:
-        """Keep the words that occur in what this reader may see.
-
-        `vocabulary` covers the whole vault, so a reader that is restricted to some transcripts
-        must drop the words that occur only in the others.
-        """
-
-    def chunks_with(self, choices: Sequence[Collection[str]]) -> Sequence[Mapping[int, int]]:
-        """For each collection of words, map the id of each chunk that holds any to its flags.
-
-        The flags of a message say who wrote it. They mean nothing for other chunks.
-        """
-
-    def vocabulary(self, kind: Vocabulary) -> Sequence[bytes]:
-        """Return the words of that kind as UTF-8 texts, in which to search for part of a word.
-
-        Each word stands between two line breaks, and may be in more than one text.
         """
 
 

@@ -13,32 +13,27 @@ that belong to one speaker across recordings. A person may have several voices.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import chain, islice
-from math import ceil
 from typing import Self
 
 from attrs import evolve, frozen
 
 from hemory._core import arguments
 from hemory._core.errors import QUESTION_LENGTH, InvalidInputError, within_length
-from hemory._core.localizer import ALL_TIME, Window, days_of, from_ms
+from hemory._core.localizer import Window, days_of, from_ms
 from hemory._core.text import clean
+from hemory._index.chunks import CHUNK_LINES, chunk_at
+from hemory._index.word_index import index_of
+from hemory._index.words import plain
+from hemory._search.chunk_ranking import Scope
+from hemory._search.entries import Entry
 from hemory._search.question import NamedDate, Question
-from hemory._search.ranking import Ranking, Scope
+from hemory._search.ranking import Ranking
 from hemory._search.terms import terms_of
-from hemory._search.word_index import (
-    CHAT_BIT,
-    CHUNK_LINES,
-    Entry,
-    chunk_id,
-    index_of,
-    transcripts_of,
-)
-from hemory._search.words import plain
 from hemory._speakers.lookup import own_voices
 from hemory._storage.lines import lines_in
 from hemory._storage.protocols import VaultReader
@@ -55,8 +50,6 @@ from hemory._tools.formatters import localizer
 from hemory._transcripts.filtering import TranscriptFilter
 
 _DAYS_TO_TELL = 7  # a named date also covers this many days after it, when people recount it
-# Up to this many, it is quicker to test each transcript than to list all that a filter keeps.
-_FEW_TRANSCRIPTS = 200
 _BROWSED_TRANSCRIPTS = 40  # the newest ones
 _BROWSED_EACH = 64  # the most chunks browsed in each transcript, from its start
 _MOST_PEOPLE = 4  # a transcript is favoured once more for each named person in it, up to this many
@@ -141,10 +134,6 @@ class Asking:
         voices, window = filters.voices(reader), filters.window
         named_voices = frozenset(chain(*self._voices))
 
-        def allows(entry: Entry) -> bool:
-            is_theirs = voices is None or entry.line is None or entry.line.voice in voices
-            return is_theirs and window.holds(entry.ms)
-
         dated = {
             each.number: each
             for days in self._named_times()
@@ -156,11 +145,12 @@ class Asking:
         for own in self._voices[:_MOST_PEOPLE]:
             favoured.update({label.recording for label in labels if label.voice in own})
         favoured |= Counter({label.recording for label in labels})  # at least one point
-        spoken = evolve(lines_in(window), voices=voices) if filters.has_speech else None
+        choice = self._choice
         return Scope(
-            partial(self._allowed_among, chunk_id(moment.last_number + 1, 0, is_chat=False)),
-            None if voices is None and window == ALL_TIME else allows,
-            spoken,
+            evolve(lines_in(window), voices=voices) if choice.has_speech else None,
+            choice.has_chats,
+            window,
+            None if choice.is_by_kind_alone else self._allowed_among,
             filters.parts,
             named_voices,
             self._is_at_named_time if self._period or self._question.dates else None,
@@ -170,26 +160,13 @@ class Asking:
             moment.last_number,
         )
 
-    def _allowed_among(self, beyond: int, chunks: Collection[int]) -> Iterable[int]:
-        """Keep the chunks whose transcripts pass the filters, and whose ids are below `beyond`.
-
-        Chunk ids rise with the transcript's number, so that drops transcripts added since.
-        """
-        choice = self._choice
-        older = [chunk for chunk in chunks if chunk < beyond]
-        if choice.has_speech != choice.has_chats:
-            wanted = CHAT_BIT if choice.has_chats else 0
-            older = [chunk for chunk in older if chunk & CHAT_BIT == wanted]
-        if choice.is_by_kind_alone:
-            return older
-        owners = list(transcripts_of(older))
-        numbers = set(owners)
-        if len(numbers) <= _FEW_TRANSCRIPTS:
-            kept = choice.kept(self._reader, transcripts_numbered(self._reader, numbers).values())
-        else:
-            kept = list(choice.newest(self._reader))
-        allowed = {each.number for each in kept}
-        return [chunk for chunk, owner in zip(older, owners, strict=True) if owner in allowed]
+    def _allowed_among(self, numbers: Collection[int] | None) -> list[int]:
+        """Give the transcripts that pass the filters, among these numbers, or among all."""
+        reader, choice = self._reader, self._choice
+        if numbers is None:
+            return [each.number for each in choice.newest(reader)]
+        kept = choice.kept(reader, transcripts_numbered(reader, numbers).values())
+        return [each.number for each in kept]
 
     def _named_times(self) -> Iterator[Window]:
         """Give the period and the dates that the question names, each date with the days after."""
@@ -235,9 +212,8 @@ class Asking:
         chunks = []
         for each in islice(newest, _BROWSED_TRANSCRIPTS):
             is_a_chat = isinstance(each, ConversationRecord)
-            count = each.size if is_a_chat else ceil(each.size / CHUNK_LINES)
-            for at in range(min(count, _BROWSED_EACH)):
-                chunks.append(chunk_id(each.number, at, is_chat=is_a_chat))
+            positions = range(0, each.size, 1 if is_a_chat else CHUNK_LINES)[:_BROWSED_EACH]
+            chunks += [chunk_at(each.number, at, is_chat=is_a_chat) for at in positions]
         return chunks, is_meant
 
 

@@ -22,12 +22,10 @@ from attrs import asdict, evolve, frozen
 from hemory._core import arguments
 from hemory._core.errors import InvalidInputError
 from hemory._core.text import cut, fold, quoted
-from hemory._search.matches import Matcher
+from hemory._index.words import is_unspaced, plain
 from hemory._search.question import Question
 from hemory._search.ranking import Pick
 from hemory._search.terms import Similar, Term
-from hemory._search.word_index import chunks_near
-from hemory._search.words import is_unspaced, plain
 from hemory._storage.protocols import NO_LIMIT, VaultReader
 from hemory._tools import formatters
 from hemory._tools.asking import Asking, Moment, read_question
@@ -189,14 +187,15 @@ class _ResultPage:
         self._question, self._size, self._is_first = question, size, not cursor.weights
         self._asking = Asking(reader, question, filters=cursor, moment=cursor)
         self._ranking = self._asking.ranking
-        self._picks, self._pool_stop = self._ranking.pool(cursor.pool_start, size)
+        self._pool = self._ranking.pool(cursor.pool_start, size)
+        self._picks = self._pool.picks
         best = cursor.best_coverage or int(max((p.coverage for p in self._picks), default=0) * 8)
         self._cursor = evolve(cursor, weights=self._asking.weights, best_coverage=best)
         self._strong = [pick for pick in self._picks if pick.coverage >= _MUCH_WEAKER * best / 8]
         done, waiting = _parted(self._strong, cursor)
         offered = self._picks if self._is_first else waiting
         pages = PassagePages(reader, offered, done, self._ranking, size)
-        self._fill = partial(pages.fill, most_passages=most)
+        self._fill, self._terms_on = partial(pages.fill, most_passages=most), pages.terms_on
         self._speakers, self._clock = pages.speakers, localizer(reader)
 
         room = self._size - self._longest_header()
@@ -265,20 +264,24 @@ class _ResultPage:
         The note takes room, and with less room the page may lack more words. So this repeats until
         the note stops growing.
         """
-        page, kept = self._fill(room), 0
-        while len(remark := self._lacking(page.texts, room)) > kept and page.passages:
+        remark, kept = self._lacking(None, room), -1
+        while len(remark) > kept:
             kept = len(remark)
-            page = self._fill(room - len(formatters.note(remark)) - 1)
+            page = self._fill(room - len(formatters.note(remark)) - 1 if remark else room)
+            remark = self._lacking(page, room)
+            if not page.passages:
+                break
         return page, remark
 
-    def _lacking(self, texts: list[str], room: int) -> str:
-        """Write a first page's note: remarks on the question, and its words that `texts` lack.
+    def _lacking(self, page: Page | None, room: int) -> str:
+        """Write a first page's note: remarks on the question, and its words that the page lacks.
 
         The note is cut to a third of `room`.
         """
         if not self._is_first:
             return ""
-        lacking = _lacking_note(self._question, self._asking.terms, self._ranking.matcher, texts)
+        on_page = self._terms_on(page) if page and page.passages else None
+        lacking = _lacking_note(self._question, self._asking.terms, on_page)
         return cut("; ".join(filter(None, [*self._asking.remarks, lacking])), 0, room // 3)
 
     def _why_empty(self, has_more: bool, room: int) -> str:
@@ -287,7 +290,7 @@ class _ResultPage:
         else:
             what = "found" if self._is_first else "more"
             remark = f"nothing {what}; try other words, or fewer filters and quotes"
-        both = "; ".join(filter(None, [remark, self._lacking([], room)]))
+        both = "; ".join(filter(None, [remark, self._lacking(None, room)]))
         return both if len(formatters.note(both)) < room else remark
 
     def _following(self, page: Page) -> _Cursor | None:
@@ -300,10 +303,10 @@ class _ResultPage:
             later = strong[at + 1 :][:MOST_AHEAD]
             shown = sum(1 << bit for bit, each in enumerate(later) if page.has(each))
             return evolve(cursor, score=score, in_transcript=number, position=position, shown=shown)
-        if self._pool_stop >= len(self._ranking.chunks) or _has_petered_out(self._picks, strong):
+        if self._pool.is_last or _has_petered_out(self._picks, strong):
             return None
         cursor = evolve(cursor, score=None, in_transcript=None, position=None, shown=0)
-        return evolve(cursor, pool_start=self._pool_stop)
+        return evolve(cursor, pool_start=self._pool.stop)
 
 
 def _parted(picks: list[Pick], cursor: _Cursor) -> tuple[list[Pick], list[Pick]]:
@@ -328,8 +331,9 @@ def _has_petered_out(picks: list[Pick], strong: list[Pick]) -> bool:
     """
 
     def count_chunks(some: list[Pick]) -> int:
-        matching = (entry for pick in some for entry, term in pick.entries if term)
-        return len({chunks_near(entry, 0, 0)[0] for entry in matching})
+        matching = (pick for pick in some if pick.quoted or pick.term)
+        near = (each for pick in matching for each in pick.chunks_near_matches(with_margins=False))
+        return len(set[int]().union(*near))
 
     return 2 * count_chunks(strong) < count_chunks(picks)
 
@@ -339,18 +343,15 @@ def _similar_row(similar: Similar) -> str:
     return f"# similar: {similar.word}: {nearest}"
 
 
-def _lacking_note(
-    question: Question, terms: Sequence[Term], matcher: Matcher, texts: Sequence[str]
-) -> str:
+def _lacking_note(question: Question, terms: Sequence[Term], shown: Sequence[Term] | None) -> str:
     """Tell which of a question's words the page does not have, so that a model can stop looking.
 
-    `texts` are those on the page. With none, only the words that were never said are named.
+    `shown` are the terms on the page. With None, only the words that were never said are named.
     """
-    counted = zip(matcher.terms, matcher.counts_in(texts), strict=True)
-    on_page = [term for term, counts in counted if counts and term.was_said]
+    on_page = [term for term in shown or () if term.was_said]
     unsaid = list(_missing(question, terms, [term for term in terms if term.was_said]))
     absent = [each for each in _missing(question, terms, on_page) if each not in unsaid]
-    parts = {"never said": unsaid, "not on this page": absent if texts else []}
+    parts = {"never said": unsaid, "not on this page": [] if shown is None else absent}
     return "; ".join(f"{what}: {', '.join(words)}" for what, words in parts.items() if words)
 
 

@@ -21,7 +21,7 @@ from hemory._core import arguments
 from hemory._core.localizer import Localizer
 from hemory._core.results import Transcript
 from hemory._core.text import counted, cut, fold
-from hemory._search.word_index import entries_from, messages_holding
+from hemory._search.entries import entries_from, messages_holding
 from hemory._storage.details import tags_of
 from hemory._storage.lines import lines_in, listing_key
 from hemory._storage.protocols import NO_LIMIT, VaultReader

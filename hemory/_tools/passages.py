@@ -16,13 +16,13 @@ from typing import NamedTuple
 
 from hemory._core.errors import VaultError
 from hemory._core.text import cut, find_folded
+from hemory._index.words import JOINTS, as_needle, plain
 from hemory._search.digest import sentences_of
-from hemory._search.ranking import Pick, Ranking
-from hemory._search.terms import Term
-from hemory._search.word_index import (
+from hemory._search.entries import (
     Entry,
 )
-from hemory._search.words import as_needle, plain
+from hemory._search.ranking import Pick, Ranking
+from hemory._search.terms import Term
 from hemory._storage.lines import UNTIMED_MS
 from hemory._storage.protocols import NO_LIMIT, VaultReader
 from hemory._storage.queries import transcripts_numbered
@@ -50,6 +50,7 @@ MOST_AHEAD = 30  # picks that are still tried after the first one that does not 
 
 _MOST_SUMMARIES = 3  # that are printed for one pick
 
+_Entries = list[tuple[Entry, Term | None]]  # of a pick, each with its weightiest term
 _EntryKey = tuple[int, int]  # a transcript's number, and a position in it
 _key_of: Callable[[Entry], _EntryKey] = attrgetter("transcript", "position")
 
@@ -58,6 +59,7 @@ class _Row(NamedTuple):
     entry: Entry
     said: str  # the last column, which may be only a part of the entry's text
     printed: str
+    day: str  # its local date, or `-`
 
 
 class PrintedPassage(NamedTuple):
@@ -82,23 +84,12 @@ class Page(NamedTuple):
     """The passages of one page, the best first."""
 
     passages: list[PrintedPassage]
-    texts: list[str]  # the speakers, words, titles and summaries that it shows
+    rows: Mapping[_EntryKey, _Row]
     shown: set[_EntryKey]  # on this page or an earlier one
 
     def has(self, pick: Pick) -> bool:
         """Whether this page or an earlier one has shown the pick."""
-        return self.shown.issuperset(_essential(pick))
-
-
-def _essential(pick: Pick) -> list[_EntryKey]:
-    """Give the entries of a pick that must be shown. The rest are context, and may be repeated.
-
-    If the pick matches a quoted phrase, these are its entries with a search term. Otherwise, or if
-    there are none, only its last entry must be shown.
-    """
-    if pick.is_quotation and (matching := [_key_of(e) for e, term in pick.entries if term]):
-        return matching
-    return [_key_of(pick.last)]
+        return self.shown.issuperset(pick.essential())
 
 
 def _grouped(keys: Iterable[_EntryKey], joined: set[_EntryKey]) -> list[list[_EntryKey]]:
@@ -132,15 +123,18 @@ class PassagePages:
         ranking: Ranking,
         size: int,
     ) -> None:
-        entries = [entry for pick in picks for entry, _ in pick.entries]
         self._picks, self._matcher, self._size = picks, ranking.matcher, size
         self._clock, self._annotations = localizer(reader), ranking.annotations
-        self.speakers = Speakers(reader, entries)
-        self._transcripts = transcripts_numbered(reader, {entry.transcript for entry in entries})
-        if any(entry.transcript not in self._transcripts for entry in entries):
+        self._runs = runs = {pick.scored.run for pick in picks}
+        self.speakers = Speakers(reader, {voice for run in runs for voice in run.voices})
+        numbers = {run.transcript for run in runs}
+        self._transcripts = transcripts_numbered(reader, numbers)
+        if len(self._transcripts) < len(numbers):
             raise VaultError("the vault is damaged: it has text of a transcript that is missing")
-        self._earlier = {_key_of(entry) for pick in done for entry, _ in pick.entries}
-        self._rows: dict[tuple[_EntryKey, int | None], _Row] = {}  # a cache for `_row`
+        self._earlier = {_key_of(entry) for pick in done for entry, _ in pick.entries()}
+        self._rows: dict[tuple[_EntryKey, int | None], _Row] = {}  # these three are caches
+        self._headings: dict[tuple[int, str], str] = {}
+        self._minutes: dict[tuple[int, int], list[str]] = {}
 
     def fill(self, room: int, most_passages: int = NO_LIMIT) -> Page:
         """Make a page whose rows take at most `room`. It may be called again with less room."""
@@ -152,20 +146,29 @@ class PassagePages:
         for at, pick in enumerate(self._picks):
             if at >= stop:
                 break
-            if self._earlier.issuperset(_essential(pick)):
+            essential = pick.essential()
+            if self._earlier.issuperset(essential):
                 continue
-            last = pick.last
-            if rows and room < len(last.text) <= self._size // 2 and _key_of(last) not in rows:
-                # Its text alone is too long and would not be cut, so spare the work of printing.
+            if (
+                rows
+                and room < min(pick.least_length, self._size // 4)
+                and essential[-1] not in rows
+            ):
+                # Its text alone is too long, so spare the work of reading and printing it.
                 stop = min(stop, at + 1 + MOST_AHEAD)
                 continue
-            cost, new = self._new_rows(pick, rows, None)
-            above = self._new_summaries(pick, summaries, self._size if rows else room // 2)
+            if not (entries := pick.entries()):
+                continue
+            cost, new = self._new_rows(entries, rows, None)
+            last, _ = entries[-1]
+            above = self._new_summaries(last, summaries, self._size if rows else room // 2)
             taken = room_for([each.row for each in above.values()]) if above else 0
             if cost > room - taken and not rows:  # a page must show something, so cut it to fit
                 cost, new = self._cut_to_fit(pick, room - taken)
             cost += taken
-            linked = joined.union(_key_of(entry) for entry, _ in pick.entries[1:])
+            linked = joined
+            if len(entries) > 1:
+                linked = joined.union(_key_of(entry) for entry, _ in entries[1:])
             if cost > room or (
                 len(rows) + len(new) > most_passages  # a cheap test, before the exact one
                 and len(_grouped([*rows, *new], linked)) > most_passages
@@ -179,10 +182,27 @@ class PassagePages:
             joined = linked
 
         passages = self._passages(_grouped(rows, joined), rows, scores, summaries)
-        texts = [f"{self.speakers.of(row.entry)}\t{row.said}" for row in rows.values()]
-        texts += [each.transcript.title or "" for each in passages]
-        texts += [each.marked_text for each in summaries.values()]
-        return Page(passages, texts, self._earlier | rows.keys())
+        return Page(passages, rows, self._earlier | rows.keys())
+
+    def terms_on(self, page: Page) -> list[Term]:
+        """Give the terms that a page shows: in its rows, speakers, titles and summaries."""
+        whole = {key for key, row in page.rows.items() if row.said is row.entry.text}
+        found = {
+            term
+            for run in self._runs
+            for term, counts in run.counts.items()
+            if any((run.transcript, run.positions[at]) in whole for at in counts)
+        }
+        terms = self._matcher.terms
+        if any(term.label and at not in found for at, term in enumerate(terms)):
+            # The index has told about the whole rows. The other texts have to be searched.
+            texts = {row.said for key, row in page.rows.items() if key not in whole}
+            texts.update(self.speakers.of(row.entry) for row in page.rows.values())
+            for passage in page.passages:
+                texts.add(passage.transcript.title or "")
+                texts.update(each.marked_text for each in passage.shown_summaries)
+            found.update(at for at, n in enumerate(self._matcher.counts_in(list(texts))) if n)
+        return [terms[at] for at in found]
 
     def _passages(
         self,
@@ -207,7 +227,7 @@ class PassagePages:
             entries = [row.entry for row in own]
             over = list(dict.fromkeys(chain(*map(self._annotations.summaries_over, entries))))
             shown = [waiting.pop(each) for each in over if each in waiting]
-            printed = [self._heading(entries[0]), *(each.row for each in shown)]
+            printed = [self._heading(transcript, own[0].day), *(each.row for each in shown)]
             printed += [row.printed for row in own]
             said = [row.said for row in own]
             passages.append(
@@ -218,29 +238,29 @@ class PassagePages:
         return passages
 
     def _new_rows(
-        self, pick: Pick, rows: Mapping[_EntryKey, _Row], most: int | None
+        self, entries: _Entries, rows: Mapping[_EntryKey, _Row], most: int | None
     ) -> tuple[int, dict[_EntryKey, _Row]]:
-        """Return the room that a pick would add to a page with these `rows`, and its new rows.
+        """Return the room that a pick's entries would add to these `rows`, and their new rows.
 
         That includes a heading, unless the pick touches a passage that is already there.
         """
         new, cost = {}, 0
-        for entry, term in pick.entries:
+        for entry, term in entries:
             if (key := _key_of(entry)) not in rows:
                 new[key] = row = self._row(entry, term, most)
                 cost += len(row.printed) + 1
-        first, _ = pick.entries[0]
-        around = range(first.position - 1, pick.last.position + 2)
-        if not any((first.transcript, position) in rows for position in around):
-            cost += len(self._heading(first)) + 1
+        (first, first_term), (last, _) = entries[0], entries[-1]
+        around = range(first.position - 1, last.position + 2)
+        if rows.keys().isdisjoint([(first.transcript, position) for position in around]):
+            cost += len(self._heading(first.transcript, self._row(first, first_term, most).day)) + 1
         return cost, new
 
     def _new_summaries(
-        self, pick: Pick, shown: Mapping[SummaryRecord, ShownSummary], room: int
+        self, entry: Entry, shown: Mapping[SummaryRecord, ShownSummary], room: int
     ) -> dict[SummaryRecord, ShownSummary]:
-        """Give the matching summaries that cover a pick, are not yet shown, and fit in `room`."""
+        """Give the matching summaries that cover an entry, are not yet shown, and fit in `room`."""
         new, most = {}, self._size // 6
-        for summary in self._annotations.summaries_over(pick.last)[:_MOST_SUMMARIES]:
+        for summary in self._annotations.summaries_over(entry)[:_MOST_SUMMARIES]:
             if summary not in shown:
                 at = self._start_of_match(summary.text) if len(summary.text) > most else 0
                 part = ShownSummary.of(summary, self._transcripts[summary.transcript], most, at)
@@ -259,23 +279,35 @@ class PassagePages:
 
     def _cut_to_fit(self, pick: Pick, room: int) -> tuple[int, dict[_EntryKey, _Row]]:
         """Drop a pick's context, and share the room equally among the texts that are left."""
-        essential = _essential(pick)
-        kept = [(entry, term) for entry, term in pick.entries if _key_of(entry) in essential]
-        pick = pick._replace(entries=kept)
-        overhead, _ = self._new_rows(pick, {}, 0)
+        essential = pick.essential()
+        kept = [(entry, term) for entry, term in pick.entries() if _key_of(entry) in essential]
+        overhead, _ = self._new_rows(kept, {}, 0)
         most = (room - overhead) // len(kept) - 1
         if most < 1:
             raise too_small(self._size)
-        return self._new_rows(pick, {}, most)
+        return self._new_rows(kept, {}, most)
 
-    def _heading(self, entry: Entry) -> str:
-        """Print the `##` row of a passage that begins with this entry."""
-        transcript = self._transcripts[entry.transcript]
-        day = "-" if entry.ms is None else self._clock.local_date(entry.ms, zone_of(transcript))
-        if zone := foreign_zone(transcript, self._clock):
-            day += f" ({zone})"
-        heading = f"## {kind_of(transcript)} {shown_id(transcript)}\t{day}"
-        return f"{heading}\t{shown_title(transcript)}" if transcript.title else heading
+    def _heading(self, number: int, day: str) -> str:
+        """Print the `##` row of a passage of that transcript, which begins on that day."""
+        if (number, day) not in self._headings:
+            transcript = self._transcripts[number]
+            zone = foreign_zone(transcript, self._clock)
+            columns = [f"## {kind_of(transcript)} {shown_id(transcript)}"]
+            columns.append(f"{day} ({zone})" if zone else day)
+            if transcript.title:
+                columns.append(shown_title(transcript))
+            self._headings[number, day] = "\t".join(columns)
+        return self._headings[number, day]
+
+    def _day_and_time(self, entry: Entry) -> list[str]:
+        """Give an entry's local date and `HH:MM`. Neighbouring lines mostly share them."""
+        if entry.ms is None:
+            return ["-", "-"]
+        key = entry.transcript, entry.ms // 60_000
+        if key not in self._minutes:
+            zone = zone_of(self._transcripts[entry.transcript])
+            self._minutes[key] = self._clock.local_minute(entry.ms, zone).split()
+        return self._minutes[key]
 
     def _row(self, entry: Entry, term: Term | None, most: int | None) -> _Row:
         """Print an entry, with at most `most` code points of its text around the match of `term`.
@@ -292,17 +324,16 @@ class PassagePages:
             said, is_cut = cut(said, _offset_of(term, said) - length // 2, length), True
         if is_cut:
             said += CUT
-        zone = zone_of(self._transcripts[entry.transcript])
-        time = "-" if entry.ms is None else self._clock.local_minute(entry.ms, zone)[11:]  # HH:MM
+        day, time = self._day_and_time(entry)
         printed = f"{number_of(entry)}\t{time}\t{self.speakers.of(entry)}\t{said}"
-        self._rows[key] = row = _Row(entry, said, printed)
+        self._rows[key] = row = _Row(entry, said, printed, day)
         return row
 
 
 def _offset_of(term: Term | None, text: str) -> int:
     """Find where some form of the term is in the text, or return 0."""
     for form in sorted(term.forms if term else ()):
-        needle = as_needle(form.strip("_").replace("_", " "))
+        needle = as_needle(form.strip(JOINTS).replace("_", " "))
         if (at := find_folded(f" {text} ", needle, plain)) >= 0:
             return at
     return 0

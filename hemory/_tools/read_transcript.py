@@ -33,7 +33,7 @@ from hemory._core.localizer import (
 )
 from hemory._core.text import quoted
 from hemory._search.digest import Sentence, chosen_among, sentences_in
-from hemory._search.word_index import Entry, entries_from, entry_of_line
+from hemory._search.entries import Entry, entries_from, entry_of_line
 from hemory._storage.details import summaries_of
 from hemory._storage.lines import AFTER_ALL, BEFORE_ALL, UNTIMED_MS, Selection, key_at_time, key_of
 from hemory._storage.protocols import VaultReader
@@ -69,6 +69,7 @@ from hemory._tools.transcript_rows import (
     room_for,
     shown_title,
     too_small,
+    voices_of,
     zone_of,
 )
 from hemory._transcripts.filtering import named_transcript, require_transcript, shown_id
@@ -169,7 +170,10 @@ def read_transcript(
         entries = _enough(shown, size + cursor.shown)
         if entries and entries[0].position != cursor.position:  # the half-read entry was erased
             cursor = evolve(cursor, shown=0)
-        speakers, summaries = Speakers(reader, entries), summaries_of(reader, transcript.number)
+        speakers, summaries = (
+            Speakers(reader, voices_of(entries)),
+            summaries_of(reader, transcript.number),
+        )
     # Leave out the summaries that began before this page if an earlier page has shown them. A
     # summary of the whole transcript is also left out of a first page that starts in the middle.
     begins = 0
@@ -407,7 +411,7 @@ def _digest_page(
 ) -> Answer:
     """Print a whole transcript in brief: summaries on up to half the page, then key sentences."""
     clock, entries = localizer(reader), _digest_entries(reader, transcript, roles)
-    speakers = Speakers(reader, entries)
+    speakers = Speakers(reader, voices_of(entries))
     header = formatters.header(None, header_fields(transcript, clock) | {"digest": "true"})
     summaries, summary_rows = fit_summaries(
         summaries_of(reader, transcript.number), transcript, (size - len(header)) // 2

@@ -23,9 +23,10 @@ from hemory._core.errors import QUESTION_LENGTH, InvalidInputError
 from hemory._core.localizer import Localizer
 from hemory._core.results import Passage, PassageLine, Transcript
 from hemory._core.text import clean, quoted
+from hemory._index.word_index import index_of
+from hemory._index.words import is_unspaced, pairs_in, plain
+from hemory._search.entries import Entry
 from hemory._search.question import Question, is_only_asking
-from hemory._search.word_index import Entry, index_of
-from hemory._search.words import is_unspaced, pairs_in, plain
 from hemory._storage.lines import listing_key
 from hemory._storage.protocols import NO_LIMIT, VaultReader
 from hemory._storage.records import TranscriptRecord
@@ -36,7 +37,7 @@ from hemory._tools.find_passages import every_passage, read_order
 from hemory._tools.formatters import localizer
 from hemory._tools.list_transcripts import described, hits_of, listed
 from hemory._tools.passages import PassagePages, in_time
-from hemory._tools.transcript_rows import Speakers, local_time, number_of
+from hemory._tools.transcript_rows import Speakers, local_time, number_of, voices_of
 from hemory._transcripts.redacting import RedactedVault
 from hemory._transcripts.summaries import as_summary
 from hemory._vault import Vault
@@ -97,7 +98,7 @@ def get_passages(
         found = list(islice(every_passage(reader, question, Filters.given(reader, filters)), most))
         found = sorted(found, key=in_time) if order == "time" else found
         transcripts = described(reader, [each.transcript for each in found])
-        speakers = Speakers(reader, [entry for each in found for entry in each.entries])
+        speakers = Speakers(reader, voices_of(entry for each in found for entry in each.entries))
         clock = localizer(reader)
     return [
         Passage(
@@ -222,7 +223,7 @@ def recall(vault: Vault, message: str, *, max_chars: int = 2_000) -> str:
         if not question.words:
             return ""
         asking = Asking(reader, question, Filters(), Moment.now(reader, question))
-        picks, _ = asking.ranking.pool(0, size)
+        picks = asking.ranking.pool(0, size).picks
         rarest = max((each.weight for each in asking.terms if each.label), default=0)
         if not picks or max(each.coverage for each in picks) < _LEAST_COVERAGE * rarest:
             return ""
@@ -249,6 +250,6 @@ def _rarest(reader: VaultReader, text: str) -> str:
         for each in (pairs_in(word) if is_unspaced(word) else [word])
     )
     asked = [*words][:_MOST_TOKENS] + [*words][-_MOST_TOKENS:]
-    counts = index_of(reader).word_counts(set(asked), ())
+    counts = index_of(reader).word_counts(set(asked))
     rarest = nsmallest(_MOST_WORDS, sorted(counts), key=lambda word: counts[word])
     return " ".join(rarest)[:QUESTION_LENGTH]

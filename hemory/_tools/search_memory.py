@@ -15,7 +15,7 @@ from attrs import evolve, frozen
 from hemory._core import arguments
 from hemory._core.localizer import Localizer, Window
 from hemory._core.text import fold
-from hemory._search.word_index import messages_holding
+from hemory._search.entries import messages_holding
 from hemory._speakers.lookup import require_recording, voices_of_id
 from hemory._storage.lines import LineKey, Selection, StoredLine, key_after, key_of, lines_in
 from hemory._storage.protocols import VaultReader

@@ -15,7 +15,7 @@ from hemory._core.arguments import NO_SPEAKER
 from hemory._core.errors import InvalidInputError
 from hemory._core.localizer import Localizer, from_ms
 from hemory._core.text import cut
-from hemory._search.word_index import Entry
+from hemory._search.entries import Entry
 from hemory._storage.details import is_outdated
 from hemory._storage.protocols import VaultReader
 from hemory._storage.queries import by_number
@@ -85,11 +85,15 @@ def number_of(entry: Entry) -> int:
     return entry.position + 1 if entry.line else entry.position
 
 
-class Speakers:
-    """Prints the column that says who spoke. Fetches all the entries' speakers up front."""
+def voices_of(entries: Iterable[Entry]) -> set[int | None]:
+    return {entry.line.voice for entry in entries if entry.line}
 
-    def __init__(self, reader: VaultReader, entries: Iterable[Entry]) -> None:
-        self._voices = by_number(reader, VoiceRecord, (e.line.voice for e in entries if e.line))
+
+class Speakers:
+    """Prints the column that says who spoke. Fetches these voices and their people up front."""
+
+    def __init__(self, reader: VaultReader, voices: Iterable[int | None]) -> None:
+        self._voices = by_number(reader, VoiceRecord, voices)
         self._people = by_number(reader, PersonRecord, (v.person for v in self._voices.values()))
         self._columns: dict[tuple[str | None, int | None], str] = {}
 

@@ -38,9 +38,9 @@ from hemory._core.errors import LINE_LENGTH, InvalidInputError, NotFoundError, w
 from hemory._core.localizer import ALL_TIME, Localizer, Window
 from hemory._core.results import ForgetReport
 from hemory._core.text import clean, fold, quoted
+from hemory._index.chunks import ANNOTATION_BIT, is_chat, positions_of, transcript_of
 from hemory._reconciling.gaps import FORGOTTEN
 from hemory._search.question import Quotation, spans_of_matches
-from hemory._search.word_index import ANNOTATION_BIT, is_chat, positions_of, transcript_of
 from hemory._speakers.journal import erase_from_notes
 from hemory._speakers.lookup import require_person, voices_of_id
 from hemory._storage.details import T, closed_to_files, going_with
@@ -204,7 +204,7 @@ class _Sought:
         """
         if not (index := reader.word_index()):
             return None
-        return list(map(set, index.chunks_with(self._quotation.index_words(index))))
+        return index.stored.chunks_with(self._quotation.index_words(index))
 
 
 @frozen

@@ -16,12 +16,12 @@ from attrs import evolve
 from hemory._chats.conversations import Conversations
 from hemory._chats.messages import redacted_body
 from hemory._chats.own_answers import without_copies
-from hemory._core.credentials import redacted, redacted_line
+from hemory._core.credentials import is_worth_a_look, redacted, redacted_line
 from hemory._core.system import transactional
 from hemory._core.text import fold
-from hemory._search.word_index import index_of
+from hemory._index.word_index import WordIndex, index_of
 from hemory._storage.lines import HeardVoice, LineKey, Selection, StoredLine, Tally, key_of
-from hemory._storage.protocols import R, Span, VaultReader, WordIndex
+from hemory._storage.protocols import R, Span, VaultReader
 from hemory._storage.records import (
     ChangeRecord,
     ConversationRecord,
@@ -87,10 +87,10 @@ class _RedactedReader(VaultReader):
             selection = selection.beyond(key_of(stored), reverse)
 
     def line_ranges(self, ranges: Sequence[Span]) -> Sequence[Sequence[StoredLine]]:
-        return [list(map(_line, lines)) for lines in self._stored.line_ranges(ranges)]
+        return list(map(_lines, self._stored.line_ranges(ranges)))
 
     def longest_each(self, selections: Sequence[Selection]) -> Sequence[Sequence[StoredLine]]:
-        return [list(map(_line, lines)) for lines in self._stored.longest_each(selections)]
+        return list(map(_lines, self._stored.longest_each(selections)))
 
     def message_ranges(self, ranges: Sequence[Span]) -> Sequence[Sequence[MessageRecord]]:
         return [_records(messages) for messages in self._stored.message_ranges(ranges)]
@@ -112,7 +112,7 @@ class _RedactedReader(VaultReader):
         return _records(self._stored.people_named(folded_names))
 
     def word_index(self) -> WordIndex:
-        """Give the unredacted index. It only selects the text to read, which is then redacted."""
+        """Give the stored index, in which no question can find a credential."""
         return index_of(self._stored)
 
     # The rest return no text. They are passed on because the base class's defaults are slow.
@@ -134,6 +134,12 @@ class _RedactedReader(VaultReader):
 
     def transcripts_marked(self, choices: Sequence[Collection[str]]) -> Set[int] | None:
         return self._stored.transcripts_marked(choices)
+
+
+def _lines(lines: Sequence[StoredLine]) -> Sequence[StoredLine]:
+    if is_worth_a_look("\n".join([line.text for line in lines])):
+        return list(map(_line, lines))
+    return lines
 
 
 def _line(line: StoredLine) -> StoredLine:

@@ -10,7 +10,7 @@ written here has the base class's default, which sees only what the other method
 import os
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
 from contextlib import AbstractContextManager
 from functools import cached_property
 from heapq import nsmallest
@@ -27,7 +27,7 @@ from hemory._core.errors import InvalidInputError, ReadOnlyError
 from hemory._core.localizer import Window
 from hemory._core.system import transactional
 from hemory._core.text import fold, quoted
-from hemory._search.word_index import transcript_of
+from hemory._index.word_index import Restriction, WordIndex
 from hemory._speakers.embeddings import adjusted_centroid, voiceprint_of
 from hemory._speakers.lookup import chosen_owner
 from hemory._storage.lines import (
@@ -48,8 +48,6 @@ from hemory._storage.protocols import (
     Span,
     VaultReader,
     VaultWriter,
-    Vocabulary,
-    WordIndex,
 )
 from hemory._storage.queries import read_settings, transcripts_numbered
 from hemory._storage.records import (
@@ -189,7 +187,8 @@ class RestrictedReader(VaultReader):
 
     def word_index(self) -> WordIndex | None:
         index = self._whole.word_index()
-        return index and _RestrictedIndex(index, self._transcripts)
+        # The index has each transcript's kind, tags and project, so it changes whenever they do.
+        return index and index.restricted(Restriction(self._choice, lambda: self._transcripts))
 
     @cached_property
     def _transcripts(self) -> dict[int, TranscriptRecord]:
@@ -338,32 +337,6 @@ class RestrictedReader(VaultReader):
             is_inside = reached[1] in self._transcripts
             count = min(2 * count, _MOST_LINES) if is_inside else _FIRST_LINES
             selection = selection.beyond(reached, reverse)
-
-
-class _RestrictedIndex:
-    """The word index, limited to the transcripts inside. A chunk is 32 lines, or one message."""
-
-    def __init__(self, whole: WordIndex, transcripts: Mapping[int, TranscriptRecord]) -> None:
-        self._whole, self._inside = whole, transcripts.keys()
-        self.line_count = sum(each.size - each.gap_count for each in transcripts.values())
-
-    def word_counts(
-        self, words: Collection[str], prefixes: Collection[str], among: Set[int] | None = None
-    ) -> dict[str, int]:
-        among = self._inside if among is None else self._inside & among
-        return self._whole.word_counts(words, prefixes, among)
-
-    def said(self, words: set[str]) -> set[str]:
-        return set(self.word_counts(words, ()))
-
-    def chunks_with(self, choices: Sequence[Collection[str]]) -> Sequence[Mapping[int, int]]:
-        return [
-            {chunk: flags for chunk, flags in each.items() if transcript_of(chunk) in self._inside}
-            for each in self._whole.chunks_with(choices)
-        ]
-
-    def vocabulary(self, kind: Vocabulary) -> Sequence[bytes]:
-        return self._whole.vocabulary(kind)  # callers pass its words through `said`
 
 
 def restrict(

@@ -20,7 +20,7 @@ from hemory._backends.memory_vault import MemoryVault
 from hemory._chats.messages import searched_texts
 from hemory._core.recording import Line
 from hemory._core.text import fold
-from hemory._search.word_index import WordTable, every_annotation, index_of, is_chat
+from hemory._index.word_index import WordIndex, built_in_memory, index_of
 from hemory._speakers.journal import detach_label
 from hemory._storage.lines import (
     AFTER_ALL,
@@ -33,7 +33,7 @@ from hemory._storage.lines import (
     longest_first,
     with_voice_of,
 )
-from hemory._storage.protocols import VaultReader, WordIndex
+from hemory._storage.protocols import VaultReader
 from hemory._storage.queries import lines_of, messages_of
 from hemory._storage.records import (
     RECORD_KINDS,
@@ -301,25 +301,18 @@ class VaultContract:
         vault.conversations.save("c", [{"content": text} for text in data.TEXTS])
         lines = data.fill(vault)
         with vault.write() as writer:
-            index_of(writer).word_counts([], ["s"])  # fills any cache
+            index_of(writer).look_up([], ["s"])  # fills any cache
             writer.delete_lines(3)
             writer.delete(each for each in data.RECORDS if isinstance(each, MessageRecord))
             lines.append(StoredLine(0, 1, 70, 0, None, None, "an afterthought, ok"))
             writer.add_lines(lines[-1:])
         with vault.read() as reader:
-            expected, found = WordTable(), index_of(reader)
-            expected.add_lines(line for line in lines if line.recording != 3)
-            for message in reader.all(MessageRecord):
-                expected.add_message(message)
-            for annotation in every_annotation(reader):
-                expected.add_annotation(annotation)
+            expected = WordIndex(built_in_memory(reader, {line.recording for line in lines}))
+            found = index_of(reader)
             _expect(found.line_count, expected.line_count, "line_count")
-            asked = [(["ok"], []), ([], ["s", "st", "д", "茶"]), (["replaced"], ["replaced"])]
-            for words, prefixes in asked:
-                counts = expected.word_counts(words, prefixes)
-                _expect(found.word_counts(words, prefixes), counts, f"word_counts{words, prefixes}")
-            choices = [["ok"], ["茶叶", "12"], ["afterthought"], ["replaced"], ["or"]]
-            _expect(_chunks_with(found, choices), _chunks_with(expected, choices), "chunks_with")
+            words = ["ok", "12", "afterthought", "replaced", "or"]
+            prefixes = ["s", "д", "茶", "replaced"]
+            _expect(_places(found, words, prefixes), _places(expected, words, prefixes), "places")
 
     def test_no_message_that_holds_a_phrase_is_ruled_out(self, vault: Vault) -> None:
         vault.conversations.save("c", [{"content": "about to be replaced"}])
@@ -503,15 +496,14 @@ def _session(vault: Vault) -> list[tuple[str, str]]:
     return [*answers, ("the export", re.sub('"at":"[^"]*"', "", exported.getvalue()))]
 
 
-def _chunks_with(index: WordIndex, choices: list[list[str]]) -> list[dict[int, int]]:
-    """Call `index.chunks_with`, and zero the flags of chunks (indexed units of text) of speech.
-
-    Flags say who wrote a chat message. For speech, a backend may return any value.
-    """
-    return [
-        {chunk: flags if is_chat(chunk) else 0 for chunk, flags in chunks.items()}
-        for chunks in index.chunks_with(choices)
-    ]
+def _places(index: WordIndex, words: list[str], prefixes: list[str]) -> dict[object, object]:
+    """Give where each of these words, and each word with one of the prefixes, is in the index."""
+    every_slot = range(len(index.table))
+    return {
+        (word, index.table.chunks[slot]): counts
+        for word in index.look_up(words, prefixes)
+        for slot, counts in index.occurrences({word: 1}).counts_in(every_slot).items()
+    }
 
 
 def _tally(said: list[StoredLine]) -> tuple[object, ...]:

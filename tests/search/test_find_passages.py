@@ -14,7 +14,7 @@ from hemory import (
 )
 from hemory.testing import generate_recordings
 from tests.helpers import add, code
-from tests.internals import ranking
+from tests.internals import chunk_ranking
 from tests.search.asking import FILLER, found, ids, said
 
 
@@ -242,7 +242,7 @@ def test_backends_agree_on_a_vault_of_many_pools(new_sqlite_vault):
 
 
 def test_a_very_common_word_is_found_where_the_rare_one_is_filtered_out(vault, monkeypatch):
-    monkeypatch.setattr(ranking, "_MOST_LINES_LOOKED_UP", 20)
+    monkeypatch.setattr(chunk_ranking, "_MOST_POSTINGS", 20)
     add(vault, "common", *FILLER)
     add(vault, "rare", "A kiwi.")
     assert ids(vault, "kiwi interest", recording_id="common") == ["common"]

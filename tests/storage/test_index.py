@@ -89,7 +89,7 @@ def test_a_live_recording_keeps_one_document_for_each_stretch(new_sqlite_vault):
     for n in range(1, 70):
         append_lines(vault, "r", [Line(n, n, "s1", f"Line {n}.")])
     with vault.read() as reader:
-        assert reader.word_index().catalogue.next_document == 1 + 3 + 1  # and its heading
+        assert reader.word_index().stored.catalogue.next_document == 1 + 3 + 1  # and its heading
     assert (texts(vault, "line 69"), vault.check()) == (["Line 69."], [])
 
 
@@ -100,14 +100,3 @@ def test_a_write_that_is_rolled_back_leaves_nothing_in_a_processs_memory(vault):
         assert not list(writer.scan(Selection(), ["uokk"], False, 1))
         raise KeyError
     assert texts(vault, "uokk") == ["A quokka."]
-
-
-def test_a_very_common_word_is_counted_without_being_read(new_sqlite_vault):
-    vault = new_sqlite_vault()
-    add(vault, "r", *["tea time"] * 21_000)
-    add(vault, "s", "tea again")
-    with vault.read() as reader:
-        index = reader.word_index()
-        assert index.word_counts(["tea"], ["te", "ag"]) == {"tea": 21_001, "again": 1}
-        assert "tea" not in index._postings
-        assert len(index.chunks_with([["tea"]])[0]) == 21_000 // 32 + 2

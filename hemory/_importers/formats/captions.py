@@ -23,7 +23,7 @@ from hemory._importers.formats.cues import TIMING, Cue, read_cues, utterances_of
 from hemory._importers.parsed import Note, Transcript, Utterance
 from hemory._importers.source import Source
 from hemory._importers.speech import joined, lines_of_words, with_spaces
-from hemory._search.words import is_unspaced
+from hemory._index.words import is_unspaced
 
 
 class _SpokenCue(NamedTuple):

@@ -1,11 +1,10 @@
-"""Segments: how the inverted index stores its words and its documents as rows of bytes.
+"""Segments: how the inverted index stores its words as rows of bytes.
 
 Read `inverted_index` first: it has a worked example, and decides when segments are made or merged.
 
-A *document* is a block of up to 32 transcript lines, one chat message, a title or a summary.
-A *segment* is a sorted list of words, each with its *postings*: a string with one character, or
-*code*, for each line that holds the word. The code is the number of that line's document within
-its *shard*, a run of 32,768 document numbers. All documents of a segment are in one shard.
+A *segment* is a sorted list of words, each with its *postings*: a string with two characters for
+each place that has the word. The first is the *code* of a document, which is the document's number
+within its *shard*, a run of 31,744 numbers. All documents of a segment are in one shard.
 
 Every row is in a `BlobStore`. A segment's rows are numbered from `serial << 24`:
 
@@ -20,22 +19,17 @@ postings has a page to itself, so that looking up another word never reads it.
 
 Rows 0 to 3 are the segment's *header rows*. Nearly every search needs them, so each process caches
 them. The cache cannot go stale, because its key is a random *stamp* that changes with the segment.
-
-`Numbering`, at the end, is the table that leads from a document's number back to its text.
 """
 
 import json
 import os
 import re
-from array import array
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, compress
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
-from hemory._search.words import vocabularies_of
-from hemory._storage.protocols import Vocabulary
+from hemory._index.words import Vocabulary, vocabularies_of
 
 DIRECTORY, _FIRST_PAGE = 0, 4  # row numbers within a segment, as are those of the vocabularies
 VOCABULARIES: dict[Vocabulary, int] = {"listed": 1, "identifiers": 2, "others": 3}
@@ -43,9 +37,10 @@ VOCABULARIES: dict[Vocabulary, int] = {"listed": 1, "identifiers": 2, "others": 
 _ROW_BITS = 24  # the low bits of a row's number. The segment's serial number is above them
 _PAGE_SIZE = 1_900  # code points of words and postings: at two bytes each, just under 4 KB
 _PAGES_AT_A_TIME = 200  # bounds the memory of a merge or an erasure
-_CACHE_BYTES = 24 * 2**20
+_CACHE_BYTES = 40 * 2**20
 _AFTER_ALL = "\U0010ffff"  # sorts after every word
 
+T = TypeVar("T")
 Entries = tuple[list[str], list[str]]  # words in order, and the postings of each
 
 
@@ -60,6 +55,25 @@ class BlobStore(Protocol):
 
     def discard(self, first: int, last: int) -> None:
         """Delete the rows from `first` to `last`, both included."""
+
+
+class MemoryBlobStore:
+    """A `BlobStore` in a dict."""
+
+    def __init__(self) -> None:
+        self._rows: dict[int, bytes] = {}
+
+    def fetch(self, numbers: Collection[int]) -> Mapping[int, bytes]:
+        return {number: self._rows[number] for number in numbers if number in self._rows}
+
+    def store(self, rows: Mapping[int, bytes]) -> None:
+        self._rows.update(rows)
+
+    def discard(self, first: int, last: int) -> None:
+        numbers = range(first, last + 1) if last - first < len(self._rows) else list(self._rows)
+        for number in numbers:
+            if first <= number <= last:
+                self._rows.pop(number, None)
 
 
 class Segment(NamedTuple):
@@ -101,7 +115,7 @@ class Directory(NamedTuple):
     def least_postings(self, low: str, high: str) -> int:
         """Give a rough minimum of the postings in a range of words: its oversized pages' sizes."""
         sizes = self.sizes[bisect_left(self.first_words, low) : bisect_left(self.first_words, high)]
-        return sum(size for size in sizes if size > _PAGE_SIZE)
+        return sum(size for size in sizes if size > _PAGE_SIZE) // 2
 
     def pages_in_use(self) -> list[int]:
         return [page for page, size in enumerate(self.sizes) if size]
@@ -114,46 +128,63 @@ class _RowCache(dict[str, dict[int, tuple[Any, int]]]):
 
 
 _CACHE = _RowCache()
+_WORKED_OUT = -1  # in place of a row's number, for the value of `cached`
 
 
 def header_rows(blobs: BlobStore, segments: Sequence[Segment], which: int) -> list[Any]:
     """Give each segment's parsed `DIRECTORY`, or the bytes of one of its `VOCABULARIES`."""
     stamps = {each.row(which): each.stamp for each in segments}
-    found = _fetch_cached(blobs, stamps, _parse_directory if which == DIRECTORY else None)
+    found = fetch_cached(blobs, stamps, _parse_directory if which == DIRECTORY else None)
     if not all(found.values()):
         raise LookupError("a segment of the index has lost a row")
     return [found[row] for row in stamps]
 
 
-def _fetch_cached(
+def fetch_cached(
     blobs: BlobStore, stamps: Mapping[int, str], parse: Callable[[bytes], object] | None = None
 ) -> dict[int, Any]:
     """Fetch rows through the cache. `stamps` maps each row's number to its current stamp.
 
-    A row that does not exist reads as empty. When the cache is full, all of it is dropped.
+    A row that does not exist reads as empty.
     """
-    cached = ((row, _CACHE.get(stamp, {}).get(row)) for row, stamp in stamps.items())
-    found = {row: entry[0] for row, entry in cached if entry}
+    known = ((row, _CACHE.get(stamp, {}).get(row)) for row, stamp in stamps.items())
+    found = {row: entry[0] for row, entry in known if entry}
     if missing := stamps.keys() - found:
         rows = blobs.fetch(missing)
         for row in missing:
             body = rows.get(row, b"")
             found[row] = parse(body) if parse else body
-            # Estimate the memory: 500 bytes per entry, and parsed JSON takes 6 times its text.
-            size = 500 + len(body) * (6 if parse else 1)
-            if _CACHE.size + size > _CACHE_BYTES:
-                clear_cache()
-            if size < _CACHE_BYTES:
-                _CACHE.setdefault(stamps[row], {})[row] = found[row], size
-                _CACHE.size += size
+            # Parsed JSON takes about six times the memory of its text.
+            _keep(stamps[row], row, found[row], len(body) * (6 if parse is _parse_directory else 1))
     return found
+
+
+def cached(stamp: str, make: Callable[[], T], bytes_of: Callable[[T], int]) -> T:
+    """Give the one value that is worked out from the rows with this stamp, and cache it."""
+    if entry := _CACHE.get(stamp, {}).get(_WORKED_OUT):
+        value: T = entry[0]
+    else:
+        value = make()
+        if stamp:
+            _keep(stamp, _WORKED_OUT, value, bytes_of(value))
+    return value
+
+
+def _keep(stamp: str, row: int, value: object, size: int) -> None:
+    """Put a value of about `size` bytes into the cache. When that is full, all of it is dropped."""
+    size += 500  # for the entry itself
+    if _CACHE.size + size > _CACHE_BYTES:
+        clear_cache()
+    if size < _CACHE_BYTES:
+        _CACHE.setdefault(stamp, {})[row] = value, size
+        _CACHE.size += size
 
 
 def _parse_directory(row: bytes) -> Directory:
     return Directory(*json.loads(row))
 
 
-def _evict(stamp: str) -> None:
+def evict(stamp: str) -> None:
     _CACHE.size -= sum(size for _, size in list(_CACHE.pop(stamp, {}).values()))
 
 
@@ -162,7 +193,7 @@ def clear_cache() -> None:
     _CACHE.size = 0
 
 
-def _new_stamp() -> str:
+def new_stamp() -> str:
     return os.urandom(12).hex()
 
 
@@ -172,6 +203,20 @@ def entries_of(page: bytes) -> Entries:
     if len(entries[0]) != len(entries[1]):
         raise ValueError("a page of the index has lost some words or postings")
     return entries
+
+
+def entries_between(page: bytes, low: str, high: str) -> Iterator[tuple[str, str]]:
+    """Give the words of a page with `low <= word < high`, each with its postings."""
+    end = page.index(b"\0")
+    words = page[:end].decode().split("\n")
+    start = bisect_left(words, low)
+    stop = bisect_left(words, high, start)
+    if start == stop:
+        return iter(())
+    postings = str(memoryview(page)[end + 1 :], "utf-16-le")
+    # The postings after the wanted ones are left unsplit.
+    parts = postings.split("\0", stop) if len(words) > 1 else [postings]
+    return zip(words[start:stop], parts[start:stop], strict=True)
 
 
 def read_segment(blobs: BlobStore, segment: Segment, *, discard: bool = False) -> Iterator[Entries]:
@@ -240,7 +285,7 @@ def write_segment(blobs: BlobStore, segment: Segment, batches: Iterable[Entries]
 
 
 def discard_segment(blobs: BlobStore, segment: Segment) -> None:
-    _evict(segment.stamp)
+    evict(segment.stamp)
     blobs.discard(segment.row(0), segment.row((1 << _ROW_BITS) - 1))
 
 
@@ -256,7 +301,7 @@ def without_documents(
     directory = Directory(list(stored.first_words), list(stored.sizes))
     pages = sorted({bisect_right(directory.first_words, word) - 1 for word in words} - {-1})
     pages = [page for page in pages if directory.sizes[page]]
-    any_of_them, vanished = re.compile(f"[{re.escape(codes)}]+"), set[str]()
+    their_postings, vanished = re.compile(f"[{re.escape(codes)}].", re.DOTALL), set[str]()
     for start in range(0, len(pages), _PAGES_AT_A_TIME):
         batch, changed = pages[start : start + _PAGES_AT_A_TIME], {}
         rows = blobs.fetch(list(map(segment.page_row, batch)))
@@ -264,7 +309,7 @@ def without_documents(
             row = segment.page_row(page)
             page_words, postings = entries_of(rows[row])
             before = "\0".join(postings)
-            after = before.replace(codes, "") if len(codes) == 1 else any_of_them.sub("", before)
+            after = their_postings.sub("", before)
             if len(after) == len(before):
                 continue
             postings = after.split("\0")
@@ -304,142 +349,4 @@ def _store_header(
     """Store the directory and any vocabularies in `texts`, and give the segment a new stamp."""
     texts[DIRECTORY] = json.dumps(directory, ensure_ascii=False, separators=(",", ":"))
     blobs.store({segment.row(which): text.encode() for which, text in texts.items()})
-    return segment._replace(size=sum(directory.sizes), stamp=_new_stamp())
-
-
-# The table of documents.
-
-SHARD_SIZE = 2**15  # so that a code is one unit of UTF-16, and is below the surrogates
-
-_ROW_SIZE = 2**10  # documents
-_ROWS_A_SHARD = SHARD_SIZE // _ROW_SIZE
-_FIRST_ROW = 1  # in the blob store, where row 0 is the catalogue
-_FEW = 100  # postings. With fewer, `shards_for` reads only the rows needed, not the whole shard
-
-Postings = list[tuple[int, str]]  # a word's postings from each segment: the shard and the codes
-# A document's chunk id, and its period (a slot of 4.7 hours) if it is a block of lines. A *chunk*
-# is what a search returns: 32 consecutive lines of a recording, a message, a title or a summary.
-DocumentKey = tuple[int, int | None]
-
-
-class Shard:
-    """The chunk id and the tag of each document of a shard, by its number within the shard."""
-
-    def __init__(self) -> None:
-        self.chunks, self.tags = array("q", [0]) * SHARD_SIZE, array("I", [0]) * SHARD_SIZE
-
-    def chunks_and_tags(self, numbers: Iterable[int]) -> Iterator[tuple[int, int]]:
-        chunks, tags = self.chunks, self.tags
-        return ((chunks[number], tags[number]) for number in numbers)
-
-
-class Numbering:
-    """The table of documents, as one transaction sees it: the chunk id and the tag of each number.
-
-    The chunk id says where the document's text is, and is 0 for a number that is not in use. The
-    *tag* is what a search needs before it reads that text: the period (span of time) of a block of
-    lines, or the flags that say who wrote a message.
-
-    A stored row has up to 1,024 documents: their chunk ids at 8 bytes each, and then their tags at
-    4. A row is read when one of its documents is needed, and is cached under the table's stamp.
-    """
-
-    def __init__(self, blobs: BlobStore, stamp: str) -> None:
-        self._blobs, self._stamp = blobs, stamp
-        self._shards: defaultdict[int, Shard] = defaultdict(Shard)
-        self._known_rows: set[int] = set()
-        self._changed_rows: set[int] = set()
-
-    def shards_for(self, postings: Iterable[tuple[int, str]]) -> Mapping[int, Shard]:
-        """Give the shards, with at least the documents of these postings filled in."""
-        rows: set[int] = set()
-        for shard, codes in postings:
-            first = shard * _ROWS_A_SHARD
-            if len(codes) < _FEW:
-                for code in codes:
-                    rows.add(first + ord(code) // _ROW_SIZE)
-            else:
-                rows.update(range(first, first + _ROWS_A_SHARD))
-        self._read(rows)
-        return self._shards
-
-    def every_document(self, stop: int) -> Iterator[tuple[int, int, int]]:
-        """Yield each document's number, chunk and tag. `stop` is the next unused number."""
-        self._read(range(stop // _ROW_SIZE + 1))
-        for shard_number, shard in self._shards.items():
-            for at, chunk in enumerate(shard.chunks):
-                if chunk:
-                    yield shard_number * SHARD_SIZE + at, chunk, shard.tags[at]
-
-    def numbers_of(self, keys: Collection[DocumentKey], stop: int) -> dict[DocumentKey, int]:
-        """Find the numbers of documents. `stop` is the next unused number.
-
-        This scans the table from its newest row back, since new documents change most often.
-        """
-        chunks, found = {chunk for chunk, _ in keys}, dict[DocumentKey, int]()
-        newest = stop // _ROW_SIZE
-        for row in range(newest, -1, -1):
-            if len(found) == len(keys):
-                break
-            if row not in self._known_rows:
-                self._read([row] if row == newest else range(newest))
-            shard, part = self._part_of(row)
-            if chunks.isdisjoint(shard.chunks[part]):
-                continue
-            for at, chunk in enumerate(shard.chunks[part], part.start):
-                if chunk in chunks:
-                    # A block's key is `(chunk, tag)`. Any other document's is `(chunk, None)`.
-                    for key in (chunk, shard.tags[at]), (chunk, None):
-                        if key in keys:
-                            found[key] = row // _ROWS_A_SHARD * SHARD_SIZE + at
-        return found
-
-    def assign(self, number: int, chunk: int, tag: int) -> None:
-        """Say which document a number stands for. Nothing is written until `store`."""
-        if (row := number // _ROW_SIZE) not in self._changed_rows:
-            self._read([row])
-            self._changed_rows.add(row)
-        shard, at = self._shards[number // SHARD_SIZE], number % SHARD_SIZE
-        shard.chunks[at], shard.tags[at] = chunk, tag
-
-    def store(self) -> str:
-        """Write the rows that have changed, and return the stamp that they now have."""
-        rows = {}
-        for row in self._changed_rows:
-            shard, part = self._part_of(row)
-            stop = part.stop
-            while stop > part.start and not shard.chunks[stop - 1]:
-                stop -= 1  # unused numbers at the end of a row are not stored
-            used = slice(part.start, stop)
-            rows[_FIRST_ROW + row] = shard.chunks[used].tobytes() + shard.tags[used].tobytes()
-        self._blobs.store(rows)
-        _evict(self._stamp)
-        self._changed_rows, self._stamp = set(), _new_stamp()
-        return self._stamp
-
-    def _read(self, rows: Iterable[int]) -> None:
-        missing = set(rows) - self._known_rows
-        stamps = {_FIRST_ROW + row: self._stamp for row in missing}
-        stored = _fetch_cached(self._blobs, stamps) if self._stamp else {}
-        for number, body in stored.items():
-            shard, part = self._part_of(number - _FIRST_ROW)
-            size = len(body) // 12  # documents
-            used = slice(part.start, part.start + size)
-            shard.chunks[used] = array("q", body[: 8 * size])
-            shard.tags[used] = array("I", body[8 * size :])
-        self._known_rows |= missing
-
-    def _part_of(self, row: int) -> tuple[Shard, slice]:
-        """Give the shard that a row belongs to, and the row's slice of that shard's arrays."""
-        shard, start = divmod(row * _ROW_SIZE, SHARD_SIZE)
-        return self._shards[shard], slice(start, start + _ROW_SIZE)
-
-
-def code_of(number: int) -> str:
-    """Give the character that stands for a document in the postings of its shard."""
-    return chr(number % SHARD_SIZE)
-
-
-def numbers_in(codes: str) -> Sequence[int]:
-    """Give `ord` of each code, without a loop. The `[1:]` skips UTF-16's byte order mark."""
-    return memoryview(codes.encode("utf-16")).cast("H")[1:]
+    return segment._replace(size=sum(directory.sizes), stamp=new_stamp())

@@ -8,33 +8,36 @@ a *requirement*: some ranges of words, one of which a document must have. So is 
 character of the keyword.
 
 A *document* here is a chat message, or a *block* of up to 32 lines of a recording. A word's
-*postings* name the document of each line that has the word. See `inverted_index` for an example.
+*postings* name the document of each place that has the word. See `inverted_index` for an example.
 
 The index only rules documents out, and the caller reads the rest to be sure. So a requirement that
 would cost more to look up than it saves is simply left out.
 """
 
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from heapq import merge
 from itertools import chain, islice
 from math import inf
 from operator import itemgetter
 
-from hemory._backends.inverted_index import (
-    UNSHOWN,
-    IndexReader,
-    Range,
-    codes_by_shard,
-    punctuation_in,
+from hemory._index.chunks import ANNOTATION_BIT
+from hemory._index.documents import FIRST_PLACE, UNSHOWN, punctuation_in
+from hemory._index.inverted_index import IndexReader, Postings, Range, documents_in
+from hemory._index.words import (
+    LONGEST_WORD,
+    TOO_LONG,
+    is_unspaced,
+    pairs_in,
+    plain_of_folded,
+    prefix_range,
+    words_holding,
 )
-from hemory._backends.segments import Postings, numbers_in
-from hemory._search.word_index import ANNOTATION_BIT, prefix_range, words_holding
-from hemory._search.words import LONGEST_WORD, TOO_LONG, is_unspaced, pairs_in, plain_of_folded
 
 _MOST_REQUIREMENTS = 6  # for one keyword
 _MOST_WORDS, _MOST_PAGES = 2_000, 500  # to look up for one requirement
 _MOST_CANDIDATES = 5 * _MOST_WORDS  # words taken from the vocabularies, before they are sifted
-_FEW = 200  # with fewer postings, `_in_both` scans a string, which is quicker than making a set
+_FEW = 200  # with fewer documents, `_in_both` scans a string, which is quicker than making a set
 # Skip a requirement that has over this many times as many postings as the intersection so far.
 _WORTH_COMPARING = 200
 
@@ -44,11 +47,11 @@ Requirement = list[Range]
 def documents_holding(
     index: IndexReader, needles: Sequence[str], most: float = inf, *, reverse: bool = False
 ) -> Iterable[tuple[int, int]] | None:
-    """Give `(chunk, tag)` for each document that may contain any of the case-folded `needles`.
+    """Give `(chunk, ms)` for each document that may contain any of the case-folded `needles`.
 
-    `chunk` is the id of a message or a run of 32 lines. The results are sorted by `tag`, which is a
-    block's period of time or a message's flags. Give None if the index cannot help, or if a keyword
-    may be in over `most` lines and so is quicker to find by reading.
+    `chunk` is the id of a message or a run of 32 lines, and the results are sorted by `ms`, the
+    time at which the document begins. Give None if the index cannot help, or if a keyword may be in
+    over `most` lines and so is quicker to find by reading.
     """
     by_needle = [_requirements_of(index, needle, most) for needle in needles]
     if not all(by_needle):
@@ -64,25 +67,30 @@ def documents_holding(
             if _size(other) <= _WORTH_COMPARING * _size(rarest):
                 rarest = _in_both(rarest, other)
         found += rarest
-    shards, in_order = index.numbering.shards_for(found), []
-    for at, codes in codes_by_shard(found).items():
-        tags = shards[at].tags
-        numbers = sorted(set(numbers_in(codes)), key=lambda number: tags[number], reverse=reverse)
-        in_order.append(shards[at].chunks_and_tags(numbers))
-    documents = merge(*in_order, key=itemgetter(1), reverse=reverse)
-    return ((chunk, tag) for chunk, tag in documents if not chunk & ANNOTATION_BIT)
+    documents = index.numbering.chunks_and_times(documents_in(found))
+    documents.sort(key=itemgetter(1), reverse=reverse)
+    return (each for each in documents if not each[0] & ANNOTATION_BIT)
 
 
 def _in_both(rarer: Postings, other: Postings) -> Postings:
-    """Keep the postings of `rarer` whose documents are in `other` too."""
-    both, other_codes = [], codes_by_shard(other)
-    for shard, ours in codes_by_shard(rarer).items():
-        theirs = other_codes.get(shard, "")
-        if len(ours) < _FEW:
-            both.append((shard, "".join([code for code in ours if code in theirs])))
+    """Give a posting for each document that is in both `rarer` and `other`."""
+    both, other_by_shard = [], _by_shard(other)
+    for shard, ours in _by_shard(rarer).items():
+        codes, theirs = set(ours[::2]), other_by_shard.get(shard, "")
+        if len(codes) < _FEW:
+            codes = {code for code in codes if code in theirs}
         else:
-            both.append((shard, "".join(set(ours).intersection(theirs))))
+            codes.intersection_update(theirs[::2])
+        both.append((shard, "".join([code + chr(FIRST_PLACE) for code in codes])))
     return both
+
+
+def _by_shard(postings: Postings) -> dict[int, str]:
+    """Join the postings that come from different words or segments of one shard."""
+    parts = defaultdict(list)
+    for shard, each in postings:
+        parts[shard].append(each)
+    return {shard: "".join(each) for shard, each in parts.items()}
 
 
 def _requirements_of(index: IndexReader, needle: str, most: float) -> list[Requirement]:
@@ -130,12 +138,13 @@ def _inside_words(
 
 def _look_up(index: IndexReader, requirements: Sequence[Requirement]) -> list[Postings]:
     """Give, for each requirement, the postings of all its words."""
-    by_range = iter(index.between(list(chain(*requirements))))
-    found = []
+    by_word = index.postings_between(chain(*requirements))
+    words, found = sorted(by_word), []
     for requirement in requirements:
         postings: Postings = []
-        for by_word in islice(by_range, len(requirement)):
-            postings += chain(*by_word.values())
+        for low, high in requirement:
+            for word in words[bisect_left(words, low) : bisect_left(words, high)]:
+                postings += by_word[word]
         found.append(postings)
     return found
 
@@ -153,10 +162,10 @@ def _is_too_costly(index: IndexReader, ranges: Requirement, most: float) -> bool
 def _exactly(word: str) -> Range:
     """Give the range that has just this word, with or without the `UNSHOWN` suffix.
 
-    That suffix marks a word in a part of a message that no tool shows, such as a tool call's id.
+    That suffix marks a word that no tool shows, such as a tool call's id or a credential.
     """
     return word, word + chr(ord(UNSHOWN) + 1)
 
 
 def _size(postings: Postings) -> int:
-    return sum(len(codes) for _, codes in postings)
+    return sum(len(each) for _, each in postings) // 2

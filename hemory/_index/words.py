@@ -13,22 +13,26 @@ An *identifier* is made of several words, as a name in code, a path or a version
 words, the index has each identifier in one spelling: its *pieces* between underscores. So
 `computeInvoiceTotal` and `compute_invoice_total` are both `_compute_invoice_total_`. A query for
 part of the name, such as `invoiceTotal`, is spelled `_invoice_total_`, and is found as a substring.
+The spelling is followed by the identifier's punctuation, if any, so that the way in which it was
+typed can be told apart too: `tax-rate` is indexed as `_tax_rate_-`.
 
 Stored indexes depend on these rules. After changing one, raise `inverted_index.index_version`.
 """
 
 import re
+import sys
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Collection, Iterator
+from functools import cache, lru_cache
 from operator import add
 from pathlib import Path
 from string import punctuation
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from hemory._core.text import fold
-from hemory._storage.protocols import Vocabulary
+
+Vocabulary = Literal["listed", "identifiers", "others"]  # see `vocabularies_of`
 
 UNSPACED_RANGES = [
     ("\u0e01", "\u0eff"),  # Thai and Lao
@@ -99,8 +103,6 @@ _ASCII_SPELLING = bytes(ord(_SPELLING[code].lower() or " ") for code in range(12
     range(128, 256)
 )
 _ASCII_LEFT_OUT = bytes(code for code in range(128) if not _SPELLING[code])
-# Turns every word into a run of `x`, so that one substring search tells if any may be too long.
-_SOLID = bytes(ord(" " if code in b" \n" else "x") for code in range(256))
 
 
 def plain(text: str) -> str:
@@ -120,26 +122,18 @@ def _respelled(run: re.Match[str]) -> str:
     return " ".join(_UNSPACED_RUN.split(run[0].translate(_SPELLING)))
 
 
-def words_by_line(plain_text: str) -> list[set[str]]:
-    """Give the distinct words of each line."""
-    lines = plain_text.split("\n")
-    if len(plain_text) > _AT_A_TIME:
-        found = [distinct_words(line) for line in lines]
-    else:
-        found = [set(line.split()) for line in lines]
+def words_of_plain(plain_text: str) -> set[str]:
+    """Give the distinct words of plain text."""
+    words = set(plain_text.split())
     if not plain_text.isascii():
-        for words, line in zip(found, lines, strict=True):
-            if not line.isascii() and (runs := _UNSPACED_RUN.findall(line)):
-                words.difference_update(runs)
-                for run in runs:
-                    words.update(pairs_in(run))
-                    words.add(run[-1])
-    if b"x" * (LONGEST_WORD + 1) in plain_text.encode().translate(_SOLID):
-        for words in found:
-            if long := [word for word in words if len(word) > LONGEST_WORD]:
-                words.difference_update(long)
-                words.update([TOO_LONG], (word[:LONGEST_WORD] for word in long))
-    return found
+        for run in _UNSPACED_RUN.findall(plain_text):
+            if len(run) > 2:
+                words.discard(run)
+            words.update(pairs_in(run), run[-1])
+    if len(plain_text) > LONGEST_WORD and (long := [w for w in words if len(w) > LONGEST_WORD]):
+        words.difference_update(long)
+        words.update([TOO_LONG], (word[:LONGEST_WORD] for word in long))
+    return words
 
 
 def distinct_words(text: str) -> set[str]:
@@ -177,6 +171,19 @@ def vocabularies_of(words: list[str]) -> dict[Vocabulary, list[str]]:
     return {"listed": listed, "identifiers": identifiers, "others": others}
 
 
+def words_holding(vocabulary: bytes, piece: str) -> Iterator[str]:
+    """Yield the words that contain a piece. The vocabulary has each word between line breaks."""
+    needle, stop = piece.encode(), 0
+    while (found := vocabulary.find(needle, stop)) >= 0:
+        start, stop = vocabulary.rindex(b"\n", 0, found), vocabulary.index(b"\n", found)
+        yield vocabulary[start + 1 : stop].decode()
+
+
+def prefix_range(prefix: str) -> tuple[str, str]:
+    """The words that begin with the prefix sort between these two."""
+    return prefix, prefix + chr(sys.maxunicode)
+
+
 def is_listed(word: str) -> bool:
     """Whether the word belongs in the `listed` vocabulary: an ordinary word of 2 to 30 letters."""
     return bool(_LISTED.match(word))
@@ -190,7 +197,6 @@ def as_needle(word: str) -> str:
 # Identifiers.
 
 _LONGEST_TOKEN = 400  # code points. What is longer is data, such as base64
-_MOST_CACHED = 60_000  # tokens
 _LETTERS = rf"[^\W_{UNSPACED[1:]}+"  # a run of letters and digits of spaced scripts
 # A name like `C++` or `F#`, or runs of letters joined as in `a_b`, `a/b.py`, `a::b` or `12,500`.
 _IDENTIFIER = re.compile(
@@ -203,11 +209,7 @@ _ONLY_HYPHENATED = re.compile(r"[^\W_]+(?:[-,][^\W_]+)+")
 _VERSION = re.compile(r"\d\.\d")
 # A quick sign that a text may have an identifier: a capital, or punctuation, inside a word.
 _JOINT = re.compile(r"[-_./\\:,+#A-Z](?<=\w.)(?:(?<=[A-Z+#])|[-./\\:]*\w)")
-# Turns the punctuation that cannot be in an identifier into spaces.
-_BETWEEN_TOKENS = bytes(
-    32 if chr(code) in punctuation and chr(code) not in "-_./\\:,+#" else code
-    for code in range(256)
-)
+JOINTS = "-_./\\:,"  # the punctuation that may stand between the pieces of an identifier
 
 
 class Identifier(NamedTuple):
@@ -216,8 +218,13 @@ class Identifier(NamedTuple):
 
     @property
     def spelling(self) -> str:
-        """Its word in the index. A long path keeps its end, since that is what people type."""
+        """Its pieces between underscores. A long path keeps its end, which is what people type."""
         return f"_{'_'.join(self.pieces)}_"[-LONGEST_WORD:]
+
+    @property
+    def word(self) -> str:
+        """Its word in the index: the spelling, and then the punctuation that was typed in it."""
+        return self.spelling + "".join([joint for joint in JOINTS if joint in self.typed])
 
     @property
     def is_code(self) -> bool:
@@ -253,32 +260,46 @@ def lines_with_identifiers(text: str) -> list[tuple[int, str]]:
     return [(at, line) for at, line in enumerate(text.split("\n")) if _JOINT.search(line)]
 
 
-def identifier_words(text: str) -> set[str]:
-    """Give the index words that a text's identifiers add to those of `plain(text)`.
+# Tokens. A *token* is what stands between white space and the punctuation that no identifier has.
+# The words of a text are those of its tokens.
 
-    For `taxRate`, whose plain word is `taxrate`, they are `_tax_rate_`, `tax` and `rate`.
-    """
-    tokens = text.encode("utf-8", "replace").translate(_BETWEEN_TOKENS).decode()
-    return {word for token in distinct_words(tokens) for word in _WORDS_OF_TOKEN[token]}
-
-
-class _WordsOfToken(dict[str, tuple[str, ...]]):
-    """A cache of the identifier words of each token, which pays because code repeats its names."""
-
-    def __missing__(self, token: str) -> tuple[str, ...]:
-        if len(token) > _LONGEST_TOKEN:
-            return ()
-        if len(self) >= _MOST_CACHED:
-            self.clear()
-        words = set()
-        if _JOINT.search(token):
-            for each in identifiers_in(token):
-                words.update([each.spelling, each.as_one_word or each.spelling])
-                words.update(piece[:LONGEST_WORD] for piece in each.pieces if piece.isalnum())
-        if words:
-            words = words.difference(plain(token).split())
-        self[token] = found = tuple(words)
-        return found
+_BETWEEN_TOKENS = bytes(
+    32 if chr(code) in punctuation and chr(code) not in f"{JOINTS}+#" else code
+    for code in range(256)
+)
+_LONGEST_CACHED = 60  # code points
 
 
-_WORDS_OF_TOKEN = _WordsOfToken()
+def spaced_into_tokens(text: str) -> str:
+    """Put spaces for the punctuation between tokens, so that `split` gives the tokens."""
+    return text.encode("utf-8", "replace").translate(_BETWEEN_TOKENS).decode()
+
+
+def words_in(text: str) -> set[str]:
+    """Give all the index words of a text."""
+    tokens = distinct_words(spaced_into_tokens(text))
+    return {word for token in tokens for word in words_of_token(token)}
+
+
+def words_of_token(token: str) -> Collection[str]:
+    """Give a token's index words. For `taxRate` they are `taxrate`, `_tax_rate_`, `tax`, `rate`."""
+    # A token beyond ASCII may be a whole sentence, and would only crowd the cache.
+    if len(token) <= _LONGEST_CACHED and token.isascii():
+        return _words_of_short_token(token)
+    return _words_of_any_token(token)
+
+
+@lru_cache(maxsize=40_000)
+def _words_of_short_token(token: str) -> tuple[str, ...]:
+    return tuple(_words_of_any_token(token))
+
+
+def _words_of_any_token(token: str) -> set[str]:
+    words = words_of_plain(plain(token))
+    if len(token) <= _LONGEST_TOKEN and _JOINT.search(token):
+        for each in identifiers_in(token):
+            words.add(each.word)
+            words.update([piece[:LONGEST_WORD] for piece in each.pieces if piece.isalnum()])
+            if one_word := each.as_one_word:
+                words.add(one_word)
+    return words

@@ -1,0 +1,257 @@
+"""Documents, and how their text becomes postings.
+
+A *document* is what the index numbers: the lines of one chunk, a chat message, a title or a
+summary. (A database splits a chunk whose lines are hours apart into several documents.) A document
+has *places*. Those of speech are its lines, and those of a long message are its pieces of about 500
+code points. Any other document has one place.
+
+A *posting* says that a word is at one place of one document, and is two characters: the document's
+*code* and then the place's. Places are below U+0100 and codes begin there, so a search for a code in
+a string of postings finds nothing else.
+
+Working out the words of a text is slow, and text repeats itself. So the text is only split into
+*tokens*, at spaces and some punctuation, and postings are gathered by token. Then each distinct
+token is turned into words once: the postings of `taxRate,` go to `tax`, `rate` and `taxrate`.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from string import punctuation
+from typing import Any, NamedTuple, Self
+
+from hemory._chats.messages import (
+    decode_message,
+    is_tool_use,
+    role_of,
+    shown_text,
+    stored_texts,
+    without_escaped_breaks,
+)
+from hemory._chats.own_answers import searchable_message
+from hemory._core.credentials import is_worth_a_look, redacted, redacted_line, without_credentials
+from hemory._core.text import clean, cleaned_lines, fold, fold_ascii, lazy_pattern
+from hemory._index.chunks import ANNOTATION_BIT, CHUNK_LINES, chunk_of, is_chat
+from hemory._index.words import (
+    distinct_words,
+    plain_of_folded,
+    spaced_into_tokens,
+    words_of_plain,
+    words_of_token,
+)
+from hemory._storage.details import filter_terms
+from hemory._storage.lines import UNTIMED_MS, StoredLine
+from hemory._storage.records import (
+    ConversationRecord,
+    MessageRecord,
+    Record,
+    RecordingRecord,
+    SummaryRecord,
+)
+
+# The kinds of record that are documents. A transcript's document is its title.
+INDEXED: tuple[type[Record], ...] = (
+    MessageRecord,
+    RecordingRecord,
+    ConversationRecord,
+    SummaryRecord,
+)
+# The kinds of document. A `REPLY` is any message that is neither the user's nor a tool's.
+SPEECH, BY_USER, REPLY, BY_TOOL, OF_RECORDING, OF_CHAT = range(1, 7)
+PERIOD_BITS = 24  # a *period* is a slot of 2**24 ms, about 4.7 hours
+
+FIRST_PLACE = 1  # the code point of place 0. A NUL parts the postings of two words
+MOST_PLACES = 255  # of one document. The last has all the rest of a huge message
+_PLACES = [chr(FIRST_PLACE + place) for place in range(MOST_PLACES)]
+# The suffix of a word that is stored but that no tool shows, such as the id of a tool call or a
+# credential. No question can ask for the suffixed word, but `forget` must find it. It sorts right
+# after the same word without the suffix.
+UNSHOWN = " "
+
+PIECE = 500  # code points
+LONG_MESSAGE = 1_000  # code points, above which a message has pieces
+_LONG_PARAGRAPH = 3_000  # code points. A paragraph is kept whole up to this, about half a page
+# Matches up to `PIECE` code points, ending at the end of a sentence if possible, or else a word.
+SENTENCES = lazy_pattern(rf".{{1,{PIECE}}}(?:$|[.!?] |[。！？]|\\n)|.{{1,{PIECE}}} |.{{1,{PIECE}}}")
+
+DocumentKey = tuple[int, int]  # a document's chunk id, and the period in which it begins
+
+
+class Tag(NamedTuple):
+    """What the index keeps about a document, so that a search can rank it without reading it."""
+
+    chunk: int
+    ms: int  # when it begins, or `UNTIMED_MS`
+    length: int  # of a message's text, up to 65,535. It is 0 for other documents
+    places: int  # how many it has. An annotation counts as none
+    kind: int
+
+
+class Document(NamedTuple):
+    """All that decides how something is indexed. Equal documents have equal postings."""
+
+    chunk: int
+    ms: int  # when it begins, or `UNTIMED_MS`
+    text: str  # its lines with line breaks between them, a message's stored body, or an annotation
+    places: bytes = b""  # for each line, its position within the chunk
+    # For speech, the `label_word` of each label that has no voice. For a message, its field
+    # `own_answers`. For a title, the arguments of `filter_terms`.
+    extra: tuple[str, ...] = ()
+
+    @classmethod
+    def of_lines(cls, lines: Sequence[StoredLine]) -> Self:
+        """Make the document of all the lines of one chunk."""
+        places = bytes([line.position % CHUNK_LINES for line in lines])
+        text = "\n".join([line.text for line in lines])
+        return cls(chunk_of(lines[0]), min(lines).spoken_ms, text, places)
+
+    @classmethod
+    def of_record(cls, record: Any) -> Self:
+        """Make the document of an `INDEXED` record."""
+        chunk = chunk_of(record)
+        if isinstance(record, MessageRecord):
+            ms = UNTIMED_MS if record.sent_ms is None else record.sent_ms
+            return cls(chunk, ms, record.body, extra=(record.own_answers,))
+        if isinstance(record, SummaryRecord):
+            return cls(chunk, UNTIMED_MS, record.text)
+        title, project = record.title or "", getattr(record, "project", None) or ""
+        details = "chats" if is_chat(chunk) else "speech", title, record.tags, project
+        return cls(chunk, UNTIMED_MS, title, extra=details)
+
+    @property
+    def key(self) -> DocumentKey:
+        return self.chunk, self.ms >> PERIOD_BITS
+
+
+def label_word(recording: int, label: str) -> str:
+    """Make the index word that finds a label's lines when the label is later linked to a voice."""
+    return f":{recording}:{label}"
+
+
+def punctuation_in(text: str) -> list[str]:
+    """Give a text's ASCII punctuation. Each is indexed as a word, for the search for substrings."""
+    return [character for character in punctuation if character in text]
+
+
+def pieces_of(text: str, longest_line: int = _LONG_PARAGRAPH) -> list[str]:
+    """Group a text's lines into pieces. A line that is too long is parted between sentences."""
+    pieces = [""]
+    for line in filter(None, cleaned_lines(text)):
+        parts = map(str.strip, SENTENCES.findall(line)) if len(line) > longest_line else [line]
+        for part in parts:
+            if pieces[-1] and len(pieces[-1]) + len(part) > PIECE:
+                pieces.append(part)
+            else:
+                pieces[-1] = f"{pieces[-1]} {part}".lstrip()
+    return pieces
+
+
+class Batch:
+    """Gathers the postings of some documents: first by token, and at the end by word."""
+
+    def __init__(self) -> None:
+        self._spoken: defaultdict[str, list[str]] = defaultdict(list)  # tokens of speech,
+        self._written: defaultdict[str, list[str]] = defaultdict(list)  # of messages,
+        self._unshown: defaultdict[str, list[str]] = defaultdict(list)  # and of what no tool shows
+        self._by_word: defaultdict[str, list[str]] = defaultdict(list)
+
+    def add(self, document: Document, code: str) -> Tag:
+        """Gather the postings of a document that has this `code`, and return its tag."""
+        if document.chunk & ANNOTATION_BIT:
+            return self._add_annotation(document, code)
+        if is_chat(document.chunk):
+            return self._add_message(document, code)
+        return self._add_speech(document, code)
+
+    def postings_by_word(self) -> dict[str, list[str]]:
+        """Finish the batch. Each word's postings come in parts, to be joined."""
+        by_word = self._by_word
+        for by_token, words_of in [
+            (self._spoken, _words_of_spoken),
+            (self._written, _words_of_written),
+            (self._unshown, _words_of_unshown),
+        ]:
+            while by_token:
+                token, postings = by_token.popitem()
+                joined = "".join(postings)
+                for word in words_of(token):
+                    by_word[word].append(joined)
+        return by_word
+
+    def _add_speech(self, document: Document, code: str) -> Tag:
+        by_token, shown = self._spoken, document.text
+        if is_worth_a_look(shown):
+            shown = "\n".join(map(redacted_line, shown.split("\n")))
+        for place, line in zip(document.places, spaced_into_tokens(shown).split("\n"), strict=True):
+            posting = code + _PLACES[place]
+            for token in line.split():
+                by_token[token].append(posting)
+        if shown != document.text:
+            _post(self._unshown, _tokens_of(document.text), code)
+        _post(self._by_word, [*punctuation_in(document.text), *document.extra], code)
+        return Tag(document.chunk, document.ms, 0, len(document.places), SPEECH)
+
+    def _add_message(self, document: Document, code: str) -> Tag:
+        stored = MessageRecord(0, 0, 0, document.text, None, *document.extra)
+        shown = without_credentials(searchable_message(stored))
+        text = shown_text(shown)
+        kind = BY_TOOL if is_tool_use(shown) else BY_USER if role_of(shown) == "user" else REPLY
+        # A tool's output seldom ranks high, so it is not worth the room that pieces would take.
+        pieces = [text] if kind == BY_TOOL or len(text) <= LONG_MESSAGE else pieces_of(text)
+        if len(pieces) > MOST_PLACES:
+            last = MOST_PLACES - 1
+            pieces[last:] = [" ".join(pieces[last:])]
+        pieces = [without_escaped_breaks(piece) for piece in pieces]
+        shown_tokens: set[str] = set()
+        for place, piece in enumerate(pieces):
+            tokens = _tokens_of(piece)
+            _post(self._written, tokens, code, place)
+            shown_tokens |= tokens
+        rest = " ".join(stored_texts(decode_message(document.text)).difference(pieces))
+        _post(self._unshown, _tokens_of(rest) - shown_tokens, code)
+        _post(self._by_word, punctuation_in(f"{text} {rest}"), code)
+        return Tag(document.chunk, document.ms, min(len(text), 0xFFFF), len(pieces), kind)
+
+    def _add_annotation(self, document: Document, code: str) -> Tag:
+        _post(self._spoken, _tokens_of(redacted(document.text)), code)
+        if document.extra:
+            _post(self._by_word, filter_terms(*document.extra), code)
+        kind = OF_CHAT if is_chat(document.chunk) else OF_RECORDING
+        return Tag(document.chunk, document.ms, 0, 0, kind)
+
+
+def _tokens_of(text: str) -> set[str]:
+    return distinct_words(spaced_into_tokens(text))
+
+
+def _post(postings: dict[str, list[str]], keys: Iterable[str], code: str, place: int = 0) -> None:
+    posting = code + _PLACES[place]
+    for key in keys:
+        postings[key].append(posting)
+
+
+def _words_of_spoken(token: str) -> Iterable[str]:
+    """Give a token's words, and the punctuation that only folding brings out, as of `，`."""
+    if token.isascii():
+        return words_of_token(token)
+    return [*words_of_token(token), *punctuation_in(fold(token))]
+
+
+def _words_of_written(token: str) -> Iterable[str]:
+    """Give a token's words, and those that it has only if it is not folded."""
+    if token.isascii() or fold(token) == fold_ascii(token):
+        return words_of_token(token)
+    shown = words_of_token(token)
+    twins = {word + UNSHOWN for word in shown}
+    return [*shown, *(word for word in _words_of_unshown(token) if word not in twins)]
+
+
+def _words_of_unshown(token: str) -> Iterable[str]:
+    """Give the words of each form of a token in which a substring may be sought.
+
+    `transcript_search` lowers only A to Z, while `forget` and the other tools fold.
+    """
+    if token.isascii():
+        return [word + UNSHOWN for word in words_of_plain(plain_of_folded(token))]
+    forms = " ".join({fold_ascii(token), fold(token), fold(clean(token))})
+    words = words_of_plain(plain_of_folded(forms))
+    return [*(word + UNSHOWN for word in words), *punctuation_in(forms)]
