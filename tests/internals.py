@@ -29,7 +29,7 @@ from hemory._core.credentials import redacted, without_credentials
 from hemory._core.localizer import days_of
 from hemory._core.system import try_lock
 from hemory._core.text import _RUN_OF_MARKS as RUN_OF_MARKS
-from hemory._core.text import clean, cut, find_folded, fold_ascii, quoted
+from hemory._core.text import clean, cut, find_folded, fold_ascii, is_known, quoted, without_unknown
 from hemory._importers import contents, documents, syncing
 from hemory._importers import source as given_data
 from hemory._importers.agents import PROGRAMS, programs

@@ -3,6 +3,10 @@
 *Cleaning* makes text safe to store and print: one line, single spaces, no control characters.
 *Folding* makes text comparable: it removes differences of case and of Unicode form. Folded text is
 only matched against, never shown, and it may be longer or shorter than the original.
+
+Folded text is stored, so it must not depend on the version of Python. A character is *known* if
+Unicode 14, which Python 3.11 has, had assigned it. Unicode never changes how an assigned character
+is normalised or case-folded, so `fold` works on the known characters and leaves the others alone.
 """
 
 import re
@@ -10,7 +14,9 @@ import reprlib
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Callable
+from functools import cache
 from itertools import accumulate, groupby, pairwise
+from pathlib import Path
 from typing import Any, cast
 
 
@@ -35,16 +41,17 @@ def lazy_pattern(pattern: str, flags: int = 0) -> re.Pattern[str]:
     return cast(re.Pattern[str], _LazyPattern(pattern, flags))
 
 
-# Raise the number whenever `fold` changes: stored indexes are rebuilt when this differs.
-FOLD_VERSION = f"1/unicode-{unicodedata.unidata_version}"
+# Raise the number whenever `fold` changes: stored indexes are rebuilt when this differs. It is
+# the same on every Python.
+FOLD_VERSION = "1/unicode-14.0.0"
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE = lazy_pattern("[\ud800-\udfff]")
 # Control characters that `str.split` does not take for white space.
-_CONTROL = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]")
+_CONTROL = lazy_pattern("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]")
 # What can alter a terminal's display: control characters other than tab and newline, and the
 # bidirectional overrides, which reverse the text after them.
-STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_CODE_POINT = re.compile("[\ud800-\udbff][\udc00-\udfff]|.", re.DOTALL)
+STEERING = lazy_pattern("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CODE_POINT = lazy_pattern("[\ud800-\udbff][\udc00-\udfff]|.", re.DOTALL)
 
 _AS_SPACES = bytes.maketrans(b"\t\n\v\f\r", b"     ")
 _PIECE = 1_000  # code points. Text this short normalises quickly, whatever is in it
@@ -53,6 +60,15 @@ _RUN_OF_MARKS = lazy_pattern(r"[^\x00-\u02ff\u3400-\ua66e\uac00-\ud7ff]{200,}")
 # A character that never combines with the one before it, so text can be cut there and folded in
 # pieces: ASCII, or a letter below U+FF9E (the halfwidth voicing marks) that is not Hangul jamo.
 _STANDS_ALONE = lazy_pattern(r"[\x00-\x7f]|[^\W\u1100-\u11ff\u3131-\u318e\uff9e-\U0010ffff]")
+_NARROW_PUNCTUATION = tuple(zip("，？！：；（）", ",?!:;()", strict=True))
+# A run of Latin, Cyrillic, Chinese, the usual punctuation and common emoji, all of it known. Most
+# text is such a run, and then `_unknown_character` need not be compiled.
+_ORDINARY = lazy_pattern(
+    "[\x00-\u0377\u0400-\u052f\u1e00-\u1eff\u2000-\u2064\u20a0-\u20c0\u2190-\u2426\u2460-\u2b73"
+    "\u3000-\u303f\u4e00-\u9fff\ufe00-\ufe0f\uff01-\uff9f"
+    "\U0001f300-\U0001f6d7\U0001f900-\U0001f9ff]*+"
+)
+_PYTHON_KNOWS_MORE = unicodedata.unidata_version != "14.0.0"
 
 _SHORT_REPR = reprlib.Repr()
 _SHORT_REPR.maxstring = _SHORT_REPR.maxother = 80
@@ -94,6 +110,41 @@ def clean_lines(text: str) -> str:
     return "\n".join(map(clean, text.splitlines())).strip()
 
 
+@cache
+def _unknown_character() -> re.Pattern[str]:
+    """Compile the pattern of one unknown character, in a group so that `split` keeps it."""
+    table = Path(__file__).with_name("unassigned.txt").read_text("ascii")
+    bounds = re.findall(r"([0-9A-F]+)-([0-9A-F]+)", table)
+    unassigned = [(int(first, 16), int(last, 16)) for first, last in bounds]
+    # A class is one look-up below U+10000, but its ranges above that are tried one by one. So the
+    # class takes all of those, and only a character that it matches is compared with the assigned
+    # ranges. Emoji and rare Chinese are near the end of Unicode, so the last range is tried first.
+    low = [f"{chr(first)}-{chr(last)}" for first, last in unassigned if first <= 0xFFFF]
+    assigned_high = [
+        f"{chr(last + 1)}-{chr(first - 1)}"
+        for (_, last), (first, _) in pairwise(unassigned)
+        if first > 0xFFFF
+    ]
+    candidate = f"[{''.join(low)}\U00010000-\U0010ffff]"
+    return re.compile(f"({candidate})(?<![{''.join(reversed(assigned_high))}])")
+
+
+def _has_unknown(text: str) -> bool:
+    return not _ORDINARY.fullmatch(text) and bool(_unknown_character().search(text))
+
+
+def is_known(character: str) -> bool:
+    """Whether Unicode 14 had assigned the character, so that every supported Python knows it."""
+    return not _has_unknown(character)
+
+
+def without_unknown(text: str) -> str:
+    """Replace each character that Unicode 14 had not assigned with a space."""
+    if text.isascii() or not _has_unknown(text):
+        return text
+    return _unknown_character().sub(" ", text)
+
+
 def fold(text: str) -> str:
     """Put text into the form in which keywords are matched and names are compared.
 
@@ -102,18 +153,30 @@ def fold(text: str) -> str:
 
     Returns:
         The text in NFKC, without case, and with straight apostrophes. Accents are kept, so
-        `STRASSE` and `Straße` fold alike, but `creme` and `crème` do not.
+        `STRASSE` and `Straße` fold alike, but `creme` and `crème` do not. A character that
+        is newer than Unicode 14 stays as it is, so every version of Python gives the same result.
     """
     if text.isascii():
         return text.lower()
+    folded = _fold_as_python_does(text)
+    # If nothing has changed, no unknown character has. That is quicker to see than to find one.
+    if not (_PYTHON_KNOWS_MORE and folded != text and _has_unknown(text)):
+        return folded
+    pieces = _unknown_character().split(text)  # known text and unknown characters, by turns
+    pieces[::2] = [_fold_as_python_does(known) for known in pieces[::2]]
+    return "".join(pieces)
+
+
+def _fold_as_python_does(text: str) -> str:
+    """Fold by the version of Unicode that this Python has."""
     if len(text) > _PIECE:
         text = _RUN_OF_MARKS.sub(_with_marks_in_order, text)
     # NFKC would do this too, but it is far faster on Chinese text in which it finds nothing to do.
-    for wide, narrow in zip("，？！：；（）", ",?!:;()", strict=True):
+    for wide, narrow in _NARROW_PUNCTUATION:
         text = text.replace(wide, narrow)
-    text = unicodedata.normalize("NFKC", text)
-    text = text.replace("İ", "i").replace("\u2018", "'").replace("\u2019", "'")
-    return unicodedata.normalize("NFKC", text.casefold())
+    normal = unicodedata.normalize("NFKC", text)
+    caseless = normal.replace("İ", "i").replace("\u2018", "'").replace("\u2019", "'").casefold()
+    return normal if caseless == normal else unicodedata.normalize("NFKC", caseless)
 
 
 def _with_marks_in_order(run: re.Match[str]) -> str:

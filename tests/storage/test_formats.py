@@ -5,7 +5,6 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-import unicodedata
 from contextlib import closing
 from io import StringIO
 from pathlib import Path
@@ -66,10 +65,7 @@ def format_of(path):
 
 
 def faults(vault):
-    """A fixture's index is stale in a Python with another Unicode, until it is opened to write."""
-    is_other_unicode = unicodedata.unidata_version != "14.0.0"
-    found = [each for each in vault.check() if "not yet wiped" not in each]  # as after a kill
-    return [each for each in found if not (is_other_unicode and "is stale" in each)]
+    return [each for each in vault.check() if "not yet wiped" not in each]  # as after a kill
 
 
 def restored(stem):

@@ -1,13 +1,26 @@
+import hashlib
+import re
 import sys
 import unicodedata
+from collections import Counter
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hemory import code_point_strings
-from hemory.backend import fold
-from tests.internals import RUN_OF_MARKS, clean, cut, find_folded, fold_ascii, quoted
+from hemory.backend import FOLD_VERSION, fold
+from tests.internals import (
+    RUN_OF_MARKS,
+    clean,
+    cut,
+    find_folded,
+    fold_ascii,
+    is_known,
+    quoted,
+    text_rules,
+    without_unknown,
+)
 
 any_text = st.text(st.characters(codec=None) | st.sampled_from(" \t\n\x00\x1c\x85\u2028\ud800"))
 
@@ -38,6 +51,10 @@ def test_clean_text_is_one_encodable_column_and_stays_as_it_is(text):
 )
 def test_fold_equates(one, other):
     assert fold(one) == fold(other)
+
+
+def test_fold_composes_what_losing_the_case_brings_together():
+    assert fold("İ\u0301") == "í"
 
 
 def test_fold_keeps_accents():
@@ -99,3 +116,54 @@ def test_every_combining_mark_is_one_whose_runs_are_sorted_in_advance():
     letters = map(chr, range(sys.maxunicode + 1))
     marks = [c for c in letters if unicodedata.combining(unicodedata.normalize("NFKD", c)[0])]
     assert RUN_OF_MARKS.fullmatch("".join(marks))
+
+
+# The same on every version of Python.
+
+
+@pytest.mark.parametrize(
+    ("text", "folded"),
+    [
+        ("A\ua7cbB", "a\ua7cbb"),  # a capital in Unicode 16, with an old small letter
+        ("É\U0001e030", "é\U0001e030"),  # Unicode 15 makes a plain Cyrillic letter of it
+        ("\U0001ccd6", "\U0001ccd6"),  # an outlined A in Unicode 16
+        ("A\U00010efd\u0301", "a\U00010efd\u0301"),  # in Unicode 15 the accent reaches past it
+        ("\u0897\u0316", "\u0897\u0316"),  # marks that Unicode 16 would swap
+        ("\U000105d2\u0307", "\U000105d2\u0307"),  # a pair that Unicode 16 would compose
+    ],
+)
+def test_fold_leaves_a_character_newer_than_unicode_14_alone(text, folded):
+    assert fold(text) == folded
+
+
+def test_a_newer_python_neither_folds_nor_combines_an_unknown_character(monkeypatch):
+    """Python 3.11 knows no newer character, so É and the acute accent stand in for two."""
+    monkeypatch.setattr(text_rules, "_PYTHON_KNOWS_MORE", True)
+    monkeypatch.setattr(text_rules, "_ORDINARY", re.compile(""))
+    monkeypatch.setattr(text_rules, "_unknown_character", lambda: re.compile("([É\u0301])"))
+    assert fold("ÉＡ E\u0301 E\u0300") == "Éa e\u0301 è"
+
+
+def test_every_code_point_folds_as_in_the_indexes_that_are_stored():
+    folded = fold(" ".join(map(chr, range(sys.maxunicode + 1))))
+    digest = hashlib.sha256(folded.encode("utf-8", "surrogatepass")).hexdigest()
+    assert (FOLD_VERSION, digest[:16]) == ("1/unicode-14.0.0", "2c0638d2f0eeac49")
+
+
+def test_the_known_characters_are_those_of_unicode_14():
+    known = list(filter(is_known, map(chr, range(sys.maxunicode + 1))))
+    categories = Counter(map(unicodedata.category, known))
+    assert categories["Cn"] == 0
+    # The standard counts 144,697 characters, without controls, private use and surrogates.
+    assert len(known) - categories["Cc"] - categories["Co"] - categories["Cs"] == 144_697
+
+
+@pytest.mark.parametrize(
+    ("text", "without"),
+    [
+        ("Crème, 你好 😀 \U0001fae7 \U00020000 שלום \ud800", None),
+        ("a\U0001fae8b\u0897\u0378c\U0002ebf0", "a b  c "),
+    ],
+)
+def test_without_unknown(text, without):
+    assert without_unknown(text) == (without or text)
