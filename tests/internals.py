@@ -21,8 +21,8 @@ from hemory._backends.tables import TABLES
 from hemory._chats import providers
 from hemory._chats.chat_storage import erase_messages
 from hemory._cli import terminal
+from hemory._cli.layout import laid_out
 from hemory._cli.parser import EXAMPLES, TASKS, build_parser
-from hemory._cli.terminal import laid_out
 from hemory._core import system
 from hemory._core import text as text_rules
 from hemory._core.credentials import redacted, without_credentials
@@ -59,7 +59,7 @@ from hemory._storage.records import (
 from hemory._tools import declaration, retrieval
 from hemory._tools.cursors import Cursor
 from hemory._tools.declaration import note_question
-from hemory._tools.toolkit import TOOLS
+from hemory._tools.toolkit import declarations
 from hemory._transcripts import export, forgetting, loading
 from hemory.testing import _contract_data as contract_data
 

@@ -19,7 +19,6 @@ from hemory._chats.chat_storage import (
     newest_first,
     read_messages,
 )
-from hemory._chats.histories import save_messages
 from hemory._chats.messages import decode_message, encode_messages
 from hemory._chats.own_answers import AnswerFinder
 from hemory._core.arguments import read_conversation_id
@@ -109,6 +108,9 @@ class Conversations:
         Raises:
             InvalidInputError: An argument is malformed, or a message cannot be stored as JSON.
         """
+        # Every vault imports this module, and only saving needs the code that compares histories.
+        from hemory._chats.histories import save_messages
+
         id, bodies = read_conversation_id(id), encode_messages(messages)
         details = Details.read(title, project, times, len(bodies), tags)
         with writing(self._vault) as writer:

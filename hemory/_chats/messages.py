@@ -10,7 +10,6 @@ three different texts of it:
 """
 
 import json
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from itertools import chain
@@ -19,7 +18,15 @@ from typing import Any
 
 from hemory._core.credentials import without_credentials
 from hemory._core.errors import MESSAGE_DEPTH, InvalidInputError, VaultError
-from hemory._core.text import clean, encodable, fold, fold_ascii, quoted, squeeze_ascii_space
+from hemory._core.text import (
+    clean,
+    encodable,
+    fold,
+    fold_ascii,
+    lazy_pattern,
+    quoted,
+    squeeze_ascii_space,
+)
 from hemory._reconciling.gaps import INSTRUCTIONS
 from hemory._storage.protocols import VaultReader
 from hemory._storage.queries import spans_of
@@ -30,9 +37,9 @@ _STRUCTURE = set(
     """role content type text id name input output arguments function tool_calls tool_call_id
     tool_use_id call_id item status annotations metadata""".split()
 )
-_ESCAPE = re.compile(r'\\+(?:u([0-9a-fA-F]{4})|[nrt]|(["/]))')
+_ESCAPE = lazy_pattern(r'\\+(?:u([0-9a-fA-F]{4})|[nrt]|(["/]))')
 
-_ESCAPED_LETTER = re.compile(r"\\(?:\\|u(?!00[01])([0-9a-fA-F]{4}))")
+_ESCAPED_LETTER = lazy_pattern(r"\\(?:\\|u(?!00[01])([0-9a-fA-F]{4}))")
 
 
 def message_text(message: object) -> str:

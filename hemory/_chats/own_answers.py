@@ -38,6 +38,7 @@ from hemory._chats.messages import (
     unescaped,
 )
 from hemory._core.arguments import READING_COMMANDS, TOOL_NAMES
+from hemory._core.text import lazy_pattern
 from hemory._storage.protocols import VaultReader
 from hemory._storage.queries import messages_of
 from hemory._storage.records import MessageRecord
@@ -50,7 +51,7 @@ _RECALLED_OPENING = (
 _RECALLED_CLOSING = "</recalled>"
 # No row of a block may contain `<recalled>`. So the match of an unclosed block fails at the next
 # opening tag, and matching takes linear time.
-_RECALLED_BLOCK = re.compile(
+_RECALLED_BLOCK = lazy_pattern(
     rf"{re.escape(_RECALLED_OPENING)}"
     rf"(?:\n(?:## |# summary |\d+\t)(?!.*{RECALLED_TAG}).*+)*+\n{_RECALLED_CLOSING}\n*"
 )
@@ -74,15 +75,17 @@ PLACEHOLDER = "[an answer from the vault, not kept]"
 _LOOK_BACK = 50  # stored messages before a result, among which its call is looked for
 
 # Clients put the server's name before a tool's, as in `mcp__hemory__find_passages`.
-_OWN_TOOL = re.compile(rf"(?:^|[_./:-])(?:{'|'.join(TOOL_NAMES)})$")
-_TOOL_IN_SCRIPT = re.compile(r"\btools\.(\w+)\(")  # Codex calls tools from JavaScript
-_OWN_COMMAND = re.compile(
+_OWN_TOOL = lazy_pattern(rf"(?:^|[_./:-])(?:{'|'.join(TOOL_NAMES)})$")
+_TOOL_IN_SCRIPT = lazy_pattern(r"\btools\.(\w+)\(")  # Codex calls tools from JavaScript
+_OWN_COMMAND = lazy_pattern(
     r"(?:^|[ /\\])hemory(?:\.exe)?(?: --vault(?:-name)?[= ] ?\S+)*"
     rf" (?:{'|'.join(READING_COMMANDS)})(?: |$)"
 )
 # A quoted string, a sign that ends a command, or a word.
-_SHELL_TOKEN = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|[;&|()`\n]|[^\s;&|()`"']+""")
-_BEFORE_A_SCRIPT = re.compile(r"-\w*c|-Command|.*:")  # `bash -lc "…"`, or `cmd: "…"` in JavaScript
+_SHELL_TOKEN = lazy_pattern(r""""(?:\\.|[^"\\])*"|'[^']*'|[;&|()`\n]|[^\s;&|()`"']+""")
+_BEFORE_A_SCRIPT = lazy_pattern(
+    r"-\w*c|-Command|.*:"
+)  # `bash -lc "…"`, or `cmd: "…"` in JavaScript
 _ONLY_PRINTING = ("echo", "printf", "grep", "rg")  # their arguments are text, and are not run
 
 # How our answers open, as in `# passages=2 | more=false`. A client may wrap one in JSON, or put
@@ -94,8 +97,8 @@ _PAGE = (
 # A row of `transcript_search` is `<id>#<index> <role>: …`. Other text has that shape too. So if
 # the history lacks the call, the role must be a standard one, and the match must start within
 # `_WRAPPING` code points.
-_OPENING_AFTER_OWN_CALL = re.compile(rf"{_PAGE}|#\d+ [^\n]{{1,200}}?: |^no matches$")
-_OPENING = re.compile(rf"{_PAGE}|\S#\d+ (?:user|assistant|tool|system|developer|agent): ")
+_OPENING_AFTER_OWN_CALL = lazy_pattern(rf"{_PAGE}|#\d+ [^\n]{{1,200}}?: |^no matches$")
+_OPENING = lazy_pattern(rf"{_PAGE}|\S#\d+ (?:user|assistant|tool|system|developer|agent): ")
 _WRAPPING = 200  # code points that may come before the opening, if the call is missing
 _HEADER = 2_000  # code points of a result in which the opening is looked for
 

@@ -20,6 +20,7 @@ from typing import Any
 
 from hemory._chats.messages import compact_json, message_text, objects_in
 from hemory._core.errors import InvalidInputError
+from hemory._core.text import lazy_pattern
 
 Block = dict[str, Any]
 Message = dict[str, Any]
@@ -60,7 +61,7 @@ _BOOKKEEPING = {
     "citations",
 }
 
-_BASE64 = re.compile(
+_BASE64 = lazy_pattern(
     r"data:[\w/+.-]{1,100};base64,[A-Za-z0-9+/=_-]+"
     r"|(?<![A-Za-z0-9+/_-])(?P<bare>[A-Za-z0-9+/_-]{256,}"
     r"|(?:[A-Za-z0-9+/]{60,80}\r?\n){4,}[A-Za-z0-9+/]*)=*"

@@ -6,7 +6,7 @@ for loading the importers. A command takes the parsed options and returns the ex
 
 - `tool_commands` runs the commands that are one tool each.
 - `import_commands`, `correcting_commands` and `vault_commands` have the others.
-- `opening` finds and opens the vault, and `terminal` prints and asks.
+- `opening` finds and opens the vault, `terminal` prints and asks, and `layout` aligns a page.
 
 Results go to standard output. Remarks, questions, progress and errors go to standard error.
 """

@@ -16,9 +16,6 @@ from glob import glob
 from inspect import signature
 from pathlib import Path
 
-from dateutil.tz import tzlocal
-
-from hemory._backends.memory_vault import MemoryVault
 from hemory._chats.messages import message_text
 from hemory._cli import opening, terminal
 from hemory._core.errors import InvalidInputError
@@ -164,6 +161,8 @@ def _preview(vault: Vault, report: ImportReport) -> Iterator[str]:
 
 
 def run_import(options: Namespace) -> int:
+    from hemory._backends.memory_vault import MemoryVault  # a sync does not need it
+
     read_zone_name(options.timezone)  # refuse a bad zone before a vault is created
     paths = [path for given in options.paths for path in _expanded(given)]
     if not any(map(os.path.exists, paths)):
@@ -193,8 +192,12 @@ def run_import(options: Namespace) -> int:
 def import_options(vault: Vault, options: Namespace) -> Options:
     """Pass the command's options on to the importer, by the names that `Options.read` takes."""
     names = signature(Options.read).parameters.keys() - {"vault"}
-    # A zone such as `TZ=CET-1CEST` has no IANA name, but can still convert files' local times.
-    clock = tzlocal() if opening.machine_zone() is None else None
+    clock = None
+    if opening.machine_zone() is None:
+        # A zone such as `TZ=CET-1CEST` has no IANA name, but can still convert files' local times.
+        from dateutil.tz import tzlocal
+
+        clock = tzlocal()
     given = {name: value for name, value in vars(options).items() if name in names}
     return Options.read(vault, **given, local_clock=clock)
 

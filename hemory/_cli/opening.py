@@ -18,7 +18,7 @@ from hemory._cli.terminal import remark, working
 from hemory._core.errors import InvalidInputError, VaultError
 from hemory._core.localizer import read_iso, zone_names
 from hemory._core.system import read_path
-from hemory._core.text import quoted
+from hemory._core.text import lazy_pattern, quoted
 from hemory._storage.queries import read_settings
 from hemory._tools.formatters import localizer
 from hemory._vault import Vault
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 # A URL, or libpq's settings such as `host=db dbname=hemory`.
-_SERVER = re.compile(
+_SERVER = lazy_pattern(
     r"postgres(?:ql)?[:+]|(?:.*\s)?(?:host|hostaddr|port|dbname|user|password|service)\s*=",
     re.IGNORECASE | re.DOTALL,
 )

@@ -1,21 +1,20 @@
 """Every command and option of `hemory`.
 
 The command of a tool is built from its `Declaration`, and the others are spelled out here. Each
-command sets the option `run` to a name such as `vault_commands.info`. `main` imports that module
-only for the command that was chosen, which keeps the start quick.
+command sets the option `run` to a name such as `vault_commands.info`, whose module `main` imports.
+To keep the start quick, nothing is imported or built for a tool other than the one that was chosen.
 """
 
 import os
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from hemory._core.arguments import is_relative_to_here
-from hemory._tools import read_transcript
-from hemory._tools.declaration import AFTER, CONFIRM, Argument, Declaration
-from hemory._tools.toolkit import TOOLS
 from hemory._version import __version__
+
+if TYPE_CHECKING:
+    from hemory._tools.declaration import Argument
 
 # The commands by task, each with an example, as `--help` shows them.
 TASKS = {
@@ -58,6 +57,24 @@ TASKS = {
 }
 EXAMPLES = {name: example for task in TASKS.values() for name, example in task.items()}
 
+# The tool that each of these commands runs, so that it is found without loading the others.
+_TOOL_OF = {
+    "search": "search_memory",
+    "speakers": "list_speakers",
+    "unidentified": "list_unidentified_speakers",
+    "lines": "list_speaker_lines",
+    "label": "label_speaker",
+    "dismiss": "dismiss_speaker",
+    "manage": "manage_speaker",
+    "chats": "transcript_search",
+    "find": "find_passages",
+    "list": "list_transcripts",
+    "show": "read_transcript",
+    "suggest": "suggest_speakers",
+    "undo": "undo_speaker_change",
+    "save-summary": "save_summary",
+}
+
 
 def overview(helps: Mapping[str, str]) -> str:
     """List the commands by task, for the end of `hemory --help`. `helps` describes each."""
@@ -71,8 +88,20 @@ def overview(helps: Mapping[str, str]) -> str:
 _AddCommand = Callable[[str, str, str], ArgumentParser]  # takes a name, what to run, and help
 
 
-def build_parser() -> ArgumentParser:
-    """Build the parser, with a subparser for each command."""
+def command_in(arguments: Sequence[str]) -> str | None:
+    """Find the command that the arguments choose, if only the vault's options come before it."""
+    words = iter(arguments)
+    for word in words:
+        option, equals, _ = word.partition("=")
+        if option not in ("--vault", "--vault-name"):
+            return word if word in EXAMPLES else None
+        if not equals:
+            next(words, None)  # the option's value
+    return None
+
+
+def build_parser(chosen: str | None = None) -> ArgumentParser:
+    """Build the parser of every command, or more quickly one that parses the `chosen` command."""
     raw, helps = RawDescriptionHelpFormatter, dict[str, str]()
     description = "Keep and search what was said: transcripts of speech, and chat logs."
     parser = ArgumentParser("hemory", None, description, formatter_class=raw, allow_abbrev=False)
@@ -92,12 +121,20 @@ def build_parser() -> ArgumentParser:
         _vault_option(command)
         return command
 
-    _add_import_commands(add)
-    for tool in TOOLS.values():
-        _add_tool_command(add, tool)
-    _add_correcting_commands(add)
-    _add_vault_commands(add)
-    parser.epilog = overview(helps)
+    if chosen is None:
+        _add_import_commands(add)
+        for tool_name in _TOOL_OF.values():
+            _add_tool_command(add, tool_name)
+        _add_correcting_commands(add)
+        _add_vault_commands(add)
+        parser.epilog = overview(helps)
+    elif chosen in _TOOL_OF:
+        _add_tool_command(add, _TOOL_OF[chosen])
+    elif chosen in TASKS["fill a vault"]:
+        _add_import_commands(add)
+    else:
+        _add_correcting_commands(add)
+        _add_vault_commands(add)
     return parser
 
 
@@ -133,12 +170,16 @@ def _add_import_commands(add: _AddCommand) -> None:
     _redact_option(command)
 
 
-def _add_tool_command(add: _AddCommand, tool: Declaration) -> None:
+def _add_tool_command(add: _AddCommand, tool_name: str) -> None:
     """Add a tool's command, with an option or a positional for each of its arguments."""
+    from hemory._tools.declaration import AFTER, CONFIRM
+    from hemory._tools.toolkit import declaration_of
+
+    tool = declaration_of(tool_name)
     command = add(tool.command, "tool_commands.run", tool.command_help)
     command.set_defaults(tool=tool)
     one_of = command.add_mutually_exclusive_group(required=True) if tool.exactly_one_of else command
-    if tool is read_transcript.READ_TRANSCRIPT:
+    if tool.command == "show":
         command.add_argument("id", nargs="?", metavar="ID", help="of a recording or a chat")
     for argument in tool.arguments:
         if argument is CONFIRM:  # the command asks the person itself
@@ -147,13 +188,13 @@ def _add_tool_command(add: _AddCommand, tool: Declaration) -> None:
         flag, settings = _spelling(argument)
         (one_of if argument.name in tool.exactly_one_of else command).add_argument(flag, **settings)
         # `show` needs no --all, since it prints every page unless it is given a --limit.
-        if argument is AFTER and tool is not read_transcript.READ_TRANSCRIPT:
+        if argument is AFTER and tool.command != "show":
             command.add_argument("--all", action="store_true", help="Print every page.")
     if tool.read_only:
         _json_option(command)
 
 
-def _spelling(argument: Argument) -> tuple[str, dict[str, Any]]:
+def _spelling(argument: "Argument") -> tuple[str, dict[str, Any]]:
     """Turn a tool's argument into the name and the keywords that `add_argument` takes."""
     usual = argument.name if argument.required else f"--{argument.name.replace('_', '-')}"
     flag = argument.flag or usual
@@ -274,6 +315,8 @@ def _add_vault_commands(add: _AddCommand) -> None:
 
 def _folder(given: str) -> str:
     """Resolve `.` and `../shop`. A bare `shop` stays a name, to match any folder of that name."""
+    from hemory._core.arguments import is_relative_to_here
+
     return os.path.abspath(given) if is_relative_to_here(given) else given
 
 

@@ -9,16 +9,17 @@ import re
 import shutil
 import sys
 from argparse import Namespace
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from hemory._cli import opening, terminal
-from hemory._cli.terminal import laid_out
+from hemory._core.arguments import TOOL_NAMES
 from hemory._core.errors import InvalidInputError, NotFoundError
 from hemory._storage.records import RecordingRecord
-from hemory._tools import read_transcript, transcript_search
-from hemory._tools.toolkit import TOOLS, Toolkit, answer_to
+from hemory._tools.toolkit import Toolkit, answer_to, declaration_of, declarations
+from hemory._tools.transcript_search import MAX_RESULTS
 from hemory._transcripts.filtering import named_transcript
 from hemory._vault import Vault
 
@@ -26,9 +27,9 @@ DECLINED = "Nothing was changed. In a script, pass --yes."
 
 
 def run(options: Namespace) -> int:
-    if options.tool is transcript_search.TRANSCRIPT_SEARCH:
+    if options.tool.name == "transcript_search":
         return _chats(options)
-    if options.tool is read_transcript.READ_TRANSCRIPT:
+    if options.tool.name == "read_transcript":
         return _show(options)
     return _read(options) if options.tool.read_only else _write(options)
 
@@ -65,7 +66,7 @@ def id_argument(vault: Vault, id: str) -> dict[str, Any]:
 def _print_pages(vault: Vault, options: Namespace, arguments: dict[str, Any], every: bool) -> int:
     """Print the first page, or `every` page by following the cursors."""
     name = options.tool.name
-    tool, words = Toolkit(vault, tools=[name])[name], terminal.words_of(arguments)
+    tool = Toolkit(vault, tools=[name])[name]
     while True:
         answer = answer_to(tool, arguments)
         if answer.status == "error":
@@ -73,20 +74,23 @@ def _print_pages(vault: Vault, options: Namespace, arguments: dict[str, Any], ev
         if options.json:
             terminal.say_json(answer.record())
         else:
-            _print(answer.text, words)
+            _print(answer.text, arguments.get("keywords") or (), arguments.get("query") or "")
         if not (every and answer.cursor):
             return 0
         arguments["after"] = answer.cursor
         arguments.pop("local_day", None)  # the cursor has the window, and midnight may pass
 
 
-def _print(page: str, words: terminal.Wanted) -> None:
-    if sys.stdout.isatty():
-        lit = words if terminal.has_colour() else terminal.Wanted()
-        highlight = partial(terminal.highlighted, wanted=lit)
-        print(laid_out(terminal.visible(page), shutil.get_terminal_size().columns, highlight))
-    else:
+def _print(page: str, substrings: Sequence[str], question: str = "") -> None:
+    """Print a page. On a terminal, highlight the substrings and the words of the question."""
+    if not sys.stdout.isatty():
         terminal.say(page)
+        return
+    from hemory._cli import layout  # a pipe needs none of it
+
+    wanted = layout.Wanted.of(substrings, question) if terminal.has_colour() else layout.Wanted()
+    highlight = partial(layout.highlighted, wanted=wanted)
+    print(layout.laid_out(terminal.visible(page), shutil.get_terminal_size().columns, highlight))
 
 
 def _refuse(error: str) -> int:
@@ -104,9 +108,9 @@ def _refuse(error: str) -> int:
 
 def _in_a_shell(name: str) -> str:
     """Respell a tool or an option, as `hemory list` or `--started-at`. Keep any other word."""
-    if name in TOOLS:
-        return f"`hemory {TOOLS[name].command}`"
-    for tool in TOOLS.values():
+    if name in TOOL_NAMES:
+        return f"`hemory {declaration_of(name).command}`"
+    for tool in declarations():
         for argument in tool.arguments:
             if argument.name == name and not argument.required:
                 return argument.flag or f"--{name.replace('_', '-')}"
@@ -137,15 +141,15 @@ def _chats(options: Namespace) -> int:
             elif ids:
                 terminal.say("\n".join(ids))
             return 0
-        most = max(options.limit or transcript_search.MAX_RESULTS, 1)
-        toolkit = Toolkit(vault, max_results=most)
+        most = max(options.limit or MAX_RESULTS, 1)
+        toolkit = Toolkit(vault, max_results=most, tools=[options.tool.name])
         answer = answer_to(toolkit[options.tool.name], _arguments(options))
     if answer.status == "error":
         return _refuse(answer.text)
     if options.json:
         terminal.say_json(answer.record())
     else:
-        _print(answer.text, terminal.Wanted(substrings=[options.query]))
+        _print(answer.text, [options.query])
     return 0
 
 

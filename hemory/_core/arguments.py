@@ -32,7 +32,7 @@ from hemory._core.errors import (
     within_length,
 )
 from hemory._core.localizer import FORMS, Localizer, Window, days_of, read_instant, to_ms
-from hemory._core.text import clean, encodable, fold, quoted
+from hemory._core.text import clean, encodable, fold, lazy_pattern, quoted
 
 # Ids, labels and names. A label, such as `speaker_2`, stands for a speaker within one recording.
 # A voice links one speaker's labels across recordings.
@@ -52,8 +52,8 @@ READING_COMMANDS = """find list show search chats speakers unidentified suggest 
     summaries review export""".split()
 
 # Tools print ids as they are, in rows whose columns are separated by `|`.
-_NOT_IN_ID = re.compile(r"[\s|\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-_SPEAKER_ID = re.compile(r"spk_([1-9][0-9]{0,14})")
+_NOT_IN_ID = lazy_pattern(r"[\s|\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_SPEAKER_ID = lazy_pattern(r"spk_([1-9][0-9]{0,14})")
 
 
 def read_key(value: object, what: str) -> str:
@@ -184,8 +184,8 @@ def read_media(value: object) -> str | None:
 T = TypeVar("T")
 
 # The bound on digits keeps `int` below its own limit, past which it raises.
-_WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,400})(\.0*)?")
-_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_WHOLE_NUMBER = lazy_pattern(r"([+-]?[0-9]{1,400})(\.0*)?")
+_DATE = lazy_pattern(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
@@ -344,8 +344,8 @@ def require_known(given: Iterable[str], known: Collection[str], taker: str) -> N
 
 # Project folders. A path may have been written on any system, so these only compare text.
 
-_ON_WINDOWS = re.compile(r"[A-Za-z]:[/\\]|\\\\")  # `C:\…`, `C:/…` or `\\server\…`
-_FOR_A_SHELL = re.compile(r"^[~$%]|\*")  # a home, a variable or a wildcard that was not expanded
+_ON_WINDOWS = lazy_pattern(r"[A-Za-z]:[/\\]|\\\\")  # `C:\…`, `C:/…` or `\\server\…`
+_FOR_A_SHELL = lazy_pattern(r"^[~$%]|\*")  # a home, a variable or a wildcard that was not expanded
 
 
 def read_folder(value: object, what: str = "project") -> str:

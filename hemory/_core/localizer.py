@@ -8,19 +8,18 @@ A *period* is a range of whole days as people name it, in English or Chinese: `2
 `last week`, `3 days ago`, `上个月`. `days_of` reads one, and `period_in` finds one in a question.
 """
 
+import io
+import pkgutil
 import re
 from bisect import bisect_left
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import cache
-from importlib import resources
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from attrs import frozen
-from dateutil.parser import isoparse
-from dateutil.relativedelta import relativedelta
 
 from hemory._core.errors import (
     FIRST_YEAR,
@@ -30,14 +29,14 @@ from hemory._core.errors import (
     VaultError,
     option,
 )
-from hemory._core.text import quoted
+from hemory._core.text import lazy_pattern, quoted
 
 # Instants.
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 # dateutil 2.9 accepts `2_26` as a year and `+08:-1` as an offset. Later versions refuse both.
-_NOT_ISO = re.compile(r"^\d{0,3}_|:-")
+_NOT_ISO = lazy_pattern(r"^\d{0,3}_|:-")
 
 
 def to_ms(moment: datetime, *, round_up: bool = False) -> int:
@@ -90,6 +89,8 @@ def read_iso(text: str) -> datetime | None:
     """Parse ISO 8601 text, or return None. The result is naive if the text has no offset."""
     if len(text) > NAME_LENGTH or _NOT_ISO.search(text):
         return None
+    from dateutil.parser import isoparse  # slow to import, and most commands read no time
+
     try:
         moment = isoparse(text.strip())
         moment.utcoffset()  # raises if the offset is out of range
@@ -109,9 +110,14 @@ def iso_utc(ms: int) -> str:
 UNKNOWN_ZONE = "UTC, timezone unknown"
 
 
+def _tzdata_file(path: str) -> bytes:
+    # `importlib.resources` reads the same bytes, but takes several milliseconds to import.
+    return pkgutil.get_data("tzdata", path) or b""
+
+
 @cache
 def zone_names() -> frozenset[str]:
-    return frozenset(resources.files("tzdata").joinpath("zones").read_text("ascii").split())
+    return frozenset(_tzdata_file("zones").decode("ascii").split())
 
 
 @cache
@@ -119,8 +125,7 @@ def load_zone(name: str | None) -> tzinfo:
     """Load a zone from `tzdata`. `ZoneInfo(name)` would prefer the system's zone files."""
     if name is None:
         return UTC
-    with resources.files("tzdata").joinpath("zoneinfo", *name.split("/")).open("rb") as rules:
-        return ZoneInfo.from_file(rules, key=name)
+    return ZoneInfo.from_file(io.BytesIO(_tzdata_file(f"zoneinfo/{name}")), key=name)
 
 
 def read_zone_name(value: object) -> str | None:
@@ -258,7 +263,7 @@ _COUNT = rf"(?:\d{{1,5}}|an?|{'|'.join(_NUMBERS)}|[{_DIGITS}两兩十]{{1,3}})"
 _UNIT = "(?:(?:day|week|month|year)s?|[个個]?(?:[天日周週月年]|星期|[礼禮]拜))"
 _CHINESE_WEEK = "(?:[周週]|星期|[礼禮]拜)"
 # A group's name cannot be used twice, so each Chinese group has its English twin's name and a `_`.
-_RELATIVE = re.compile(
+_RELATIVE = lazy_pattern(
     r"(?<![a-z\d])(?:"
     # last Tuesday
     rf"last\s+(?P<weekday>{'|'.join(_WEEKDAYS)})"
@@ -281,9 +286,9 @@ _RELATIVE = re.compile(
 )
 _AFTER_YEAR = r"(?:-\d\d?(?:-\d\d?)?|年(?:\d\d?月份?(?:\d\d?[日号號])?)?)?"
 _DATED = rf"\d{{4}}{_AFTER_YEAR}"  # 2026, 2026-11, 2026-11-05 or 2026年11月5日
-_ABSOLUTE = re.compile(rf"({_DATED})(?:\s*(?:\.\.|到|至)\s*({_DATED}))?", re.ASCII)
+_ABSOLUTE = lazy_pattern(rf"({_DATED})(?:\s*(?:\.\.|到|至)\s*({_DATED}))?", re.ASCII)
 # Inside a question, four digits alone may be any number. They count only after "in" or "during".
-_ABSOLUTE_INSIDE = re.compile(
+_ABSOLUTE_INSIDE = lazy_pattern(
     rf"(?<![\w./-])(?:{_DATED}\.\.{_DATED}|(?:19|20)\d\d(?:-[01]\d|(?=年){_AFTER_YEAR})"
     r"|(?:(?<=\bin )|(?<=\bduring ))(?:19|20)\d\d)(?![\w/-]|\.\d)",
     re.IGNORECASE | re.ASCII,
@@ -343,6 +348,8 @@ def _relative(parts: Mapping[str, str], today: date) -> Days:
 
 
 def _earlier(day: date, unit: str, count: int) -> date:
+    from dateutil.relativedelta import relativedelta  # slow to import
+
     steps: dict[str, Any] = {f"{unit}s": count}
     return day - relativedelta(**steps)
 

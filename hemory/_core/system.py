@@ -32,7 +32,6 @@ the result, while `run_sync`, which cannot await, raises `TypeError`.
 import errno
 import logging
 import os
-import re
 import signal
 import sys
 import time
@@ -47,7 +46,7 @@ from types import FrameType, TracebackType
 from typing import Any, ParamSpec, TypeVar, cast
 
 from hemory._core.errors import InvalidInputError, VaultError
-from hemory._core.text import quoted
+from hemory._core.text import lazy_pattern, quoted
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -169,7 +168,7 @@ else:
 
 PRIVATE = 0o600  # the mode of a file that only its owner may read or write
 
-_DRAFT = re.compile(r"\.?hemory-[0-9a-f]{12}\.(part|lock)")  # early releases began with a dot
+_DRAFT = lazy_pattern(r"\.?hemory-[0-9a-f]{12}\.(part|lock)")  # early releases began with a dot
 
 
 def read_path(given: object) -> Path:

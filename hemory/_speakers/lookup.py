@@ -7,7 +7,6 @@ Each `require_…` function raises a `NotFoundError` that says what is missing a
 The last part finds people whose names are so similar that `suggest_speakers` proposes a merge.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
@@ -19,8 +18,8 @@ from hemory._core.arguments import ME, WEARER, Address, person_number_of, speake
 from hemory._core.errors import NotFoundError
 from hemory._core.localizer import SPOKEN_MS, from_ms
 from hemory._core.results import Speaker
-from hemory._core.text import clean, fold, quoted
-from hemory._index.words import is_unspaced, plain
+from hemory._core.text import clean, fold, lazy_pattern, quoted
+from hemory._search.words import is_unspaced, plain
 from hemory._storage.lines import AFTER_ALL, BEFORE_ALL, Selection, Tally
 from hemory._storage.protocols import NO_LIMIT, VaultReader
 from hemory._storage.queries import find_one, numbered, read_settings
@@ -231,7 +230,7 @@ def tally_people(reader: VaultReader, people: Sequence[PersonRecord]) -> list[tu
 
 # Finding people who may be one person under two names.
 
-_BRACKETS = re.compile(r"\s*[(（\[].*|\s[-–|]\s.*")
+_BRACKETS = lazy_pattern(r"\s*[(（\[].*|\s[-–|]\s.*")
 _TITLES = set("mr mrs ms miss dr prof professor hon right rt sir dame am mp phd".split())
 _MOST_NAMESAKES = 12  # a name that more people share is taken for a role, such as `Guest (…)`
 # The confidence for each way in which names can be similar, where 1,000 is nearly certain.

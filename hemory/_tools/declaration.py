@@ -2,7 +2,7 @@
 
 The toolkit takes a tool's schema and description from its `Declaration`, the command line builds
 its command from it, and the spies in `hemory.testing` learn from it whether the tool has pages. So
-a new tool needs only a function, a declaration, and an entry in `TOOL_NAMES` and in the toolkit.
+a new tool needs only a function, a declaration, and an entry in `TOOL_NAMES` and in the parser.
 
 A tool's function returns an `Answer`, or raises a `Refusal` to reject the call. `public_tool` wraps
 it into the function that users call, which returns plain text. `Declaration.run` calls the
@@ -12,7 +12,6 @@ The *host* is the program that offers the tools to a model. An *impact* is a sen
 user what a change would do; `_tools/writing.py` explains how it is confirmed.
 """
 
-import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial, wraps
@@ -28,7 +27,7 @@ from hemory._core.credentials import redacted
 from hemory._core.errors import Refusal, VaultError
 from hemory._core.localizer import to_ms
 from hemory._core.system import Steps, logger, logging_if_slow
-from hemory._core.text import clean
+from hemory._core.text import clean, lazy_pattern
 from hemory._storage.queries import hash_key
 from hemory._storage.records import ApprovalRecord
 from hemory._storage.transactions import writing
@@ -240,7 +239,7 @@ P = ParamSpec("P")
 
 # A URL or a path, such as 'C:\data\v.db' or /srv/v.db. A third-party backend may put one into the
 # reason of a `VaultError`, and a model must not learn where the vault is.
-_LOCATION = re.compile(r"""(['"])(?:[A-Za-z]:|~)?[/\\].*?\1|\S*[/\\]\S*[/\\.]\S*""")
+_LOCATION = lazy_pattern(r"""(['"])(?:[A-Za-z]:|~)?[/\\].*?\1|\S*[/\\]\S*[/\\.]\S*""")
 
 
 def error_answer(error: Refusal | VaultError) -> Answer:

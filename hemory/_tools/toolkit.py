@@ -14,6 +14,7 @@ The work of a call is written once, as `Steps`: a generator that yields whatever
 import json
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
+from importlib import import_module
 from inspect import Parameter, Signature
 from typing import Any, Protocol
 
@@ -26,18 +27,7 @@ from hemory._core.credentials import redacted
 from hemory._core.errors import InvalidInputError, ReadOnlyError, Refusal, VaultError
 from hemory._core.system import Steps, awaited_if_needed, run_async, run_sync
 from hemory._core.text import quoted
-from hemory._tools import (
-    find_passages,
-    list_transcripts,
-    manage_speaker,
-    read_transcript,
-    save_summary,
-    search_memory,
-    speaker_decisions,
-    speaker_lists,
-    suggest_speakers,
-    transcript_search,
-)
+from hemory._tools import transcript_search
 from hemory._tools.declaration import Answer, Approve, Caller, Declaration, error_answer
 from hemory._tools.formatters import PAGE_CHARS
 from hemory._tools.search_memory import SCAN_LIMIT
@@ -51,30 +41,33 @@ from hemory._tools.transcript_search import (
 from hemory._transcripts.redacting import RedactedVault
 from hemory._vault import Vault
 
-_DECLARATIONS = {
-    declaration.name: declaration
-    for declaration in [
-        search_memory.SEARCH_MEMORY,
-        speaker_lists.LIST_SPEAKERS,
-        speaker_lists.LIST_UNIDENTIFIED_SPEAKERS,
-        speaker_lists.LIST_SPEAKER_LINES,
-        speaker_decisions.LABEL_SPEAKER,
-        speaker_decisions.DISMISS_SPEAKER,
-        manage_speaker.MANAGE_SPEAKER,
-        transcript_search.TRANSCRIPT_SEARCH,
-        find_passages.FIND_PASSAGES,
-        list_transcripts.LIST_TRANSCRIPTS,
-        read_transcript.READ_TRANSCRIPT,
-        suggest_speakers.SUGGEST_SPEAKERS,
-        speaker_decisions.UNDO_SPEAKER_CHANGE,
-        save_summary.SAVE_SUMMARY,
-    ]
+# The module of each tool that is not in a module of its own name.
+_SHARED_MODULES = {
+    "list_speakers": "speaker_lists",
+    "list_unidentified_speakers": "speaker_lists",
+    "list_speaker_lines": "speaker_lists",
+    "label_speaker": "speaker_decisions",
+    "dismiss_speaker": "speaker_decisions",
+    "undo_speaker_change": "speaker_decisions",
 }
-# Every tool, by name, in the order in which a toolkit offers them.
-TOOLS: dict[str, Declaration] = {name: _DECLARATIONS[name] for name in TOOL_NAMES}
 QUESTION_TOOLS = ["find_passages", "list_transcripts", "read_transcript"]
 
 Arguments = Mapping[str, Any] | str | None  # as a model sent them: parsed, or as JSON text
+
+
+def declaration_of(name: str) -> Declaration:
+    """Give the declaration of one of `TOOL_NAMES`: the constant of that name in capitals.
+
+    The tool's module is imported only now, so a command does not pay for loading the other tools.
+    """
+    module = import_module(f"hemory._tools.{_SHARED_MODULES.get(name, name)}")
+    declaration: Declaration = getattr(module, name.upper())
+    return declaration
+
+
+def declarations() -> list[Declaration]:
+    """Give every tool's declaration, in the order in which a toolkit offers them."""
+    return [declaration_of(name) for name in TOOL_NAMES]
 
 
 @frozen
@@ -394,7 +387,7 @@ class Toolkit:
         self._tools: dict[str, Tool] = {}
         self._chosen = _chosen(tools)
         for name in self._chosen:
-            declared = TOOLS[name]
+            declared = declaration_of(name)
             if declared.read_only or not read_only:
                 self._tools[name] = Tool(
                     name,
@@ -475,15 +468,15 @@ class Toolkit:
 def _chosen(tools: str | Iterable[str] | None) -> list[str]:
     """Read a toolkit's `tools` option into a list of names."""
     if tools == "specified":
-        return [name for name, declared in TOOLS.items() if declared.is_specified]
+        return [declared.name for declared in declarations() if declared.is_specified]
     if tools == "questions":
         return QUESTION_TOOLS
     if tools is None or tools == "all":
-        return list(TOOLS)
+        return list(TOOL_NAMES)
     names = list(tools) if isinstance(tools, Iterable) and not isinstance(tools, str) else [tools]
     for name in names:
-        if not (isinstance(name, str) and name in TOOLS):
-            known = ", ".join(TOOLS)
+        if not (isinstance(name, str) and name in TOOL_NAMES):
+            known = ", ".join(TOOL_NAMES)
             raise InvalidInputError(
                 f"there is no tool {quoted(name)}; "
                 f'give "all", "questions", "specified", or some of {known}'

@@ -28,13 +28,13 @@ from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.records import ApprovalRecord, LabelRecord, ReceiptRecord, Record
 from hemory._tools.declaration import Answer, Caller, error_answer
 from hemory._tools.toolkit import (
-    TOOLS,
     Arguments,
     Tool,
     Toolkit,
     ToolResult,
     VaultFor,
     as_mapping,
+    declarations,
     result_of,
 )
 from hemory._vault import Vault
@@ -144,7 +144,7 @@ class _WatchedWriter:
         return listed
 
 
-_PAGED = tuple(name for name, declared in TOOLS.items() if declared.takes("after"))
+_PAGED = tuple(declared.name for declared in declarations() if declared.takes("after"))
 _RANKED = ("find_passages", "suggest_speakers")  # whose best results are on their first page
 
 
