@@ -46,7 +46,7 @@ if TYPE_CHECKING:
     from hemory._speakers.journal import get_changes as get_changes
     from hemory._speakers.journal import set_owner as set_owner
     from hemory._speakers.journal import unlabel_voice as unlabel_voice
-    from hemory._speakers.lookup import get_speakers as get_speakers
+    from hemory._speakers.listing import get_speakers as get_speakers
     from hemory._tools.find_passages import find_passages as find_passages
     from hemory._tools.list_transcripts import list_transcripts as list_transcripts
     from hemory._tools.manage_speaker import manage_speaker as manage_speaker

@@ -22,11 +22,11 @@ from hemory._chats import providers
 from hemory._chats.chat_storage import erase_messages
 from hemory._cli import terminal
 from hemory._cli.layout import laid_out
-from hemory._cli.parser import EXAMPLES, TASKS, build_parser
+from hemory._cli.parser import EXAMPLES, TASKS, build_parser, command_in
 from hemory._core import system
 from hemory._core import text as text_rules
 from hemory._core.credentials import redacted, without_credentials
-from hemory._core.localizer import days_of
+from hemory._core.localizer import days_of, period_in
 from hemory._core.system import try_lock
 from hemory._core.text import _RUN_OF_MARKS as RUN_OF_MARKS
 from hemory._core.text import clean, cut, find_folded, fold_ascii, is_known, quoted, without_unknown

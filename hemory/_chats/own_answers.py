@@ -83,9 +83,8 @@ _OWN_COMMAND = lazy_pattern(
 )
 # A quoted string, a sign that ends a command, or a word.
 _SHELL_TOKEN = lazy_pattern(r""""(?:\\.|[^"\\])*"|'[^']*'|[;&|()`\n]|[^\s;&|()`"']+""")
-_BEFORE_A_SCRIPT = lazy_pattern(
-    r"-\w*c|-Command|.*:"
-)  # `bash -lc "…"`, or `cmd: "…"` in JavaScript
+# As in `bash -lc "…"`, or `cmd: "…"` in JavaScript.
+_BEFORE_A_SCRIPT = lazy_pattern(r"-\w*c|-Command|.*:")
 _ONLY_PRINTING = ("echo", "printf", "grep", "rg")  # their arguments are text, and are not run
 
 # How our answers open, as in `# passages=2 | more=false`. A client may wrap one in JSON, or put

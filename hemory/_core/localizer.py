@@ -293,6 +293,9 @@ _ABSOLUTE_INSIDE = lazy_pattern(
     r"|(?:(?<=\bin )|(?<=\bduring ))(?:19|20)\d\d)(?![\w/-]|\.\d)",
     re.IGNORECASE | re.ASCII,
 )
+# Every period in ASCII has one of these. Most questions have none, and so need not wait for the
+# patterns above to be compiled.
+_SIGN_OF_A_PERIOD = lazy_pattern(r"last|past|this|ago|today|yesterday|\d{4}", re.IGNORECASE)
 
 
 def days_of(text: str, today: date) -> Days | None:
@@ -315,6 +318,8 @@ def is_relative(text: str) -> bool:
 
 def period_in(question: str) -> re.Match[str] | None:
     """Find the words in a question that name a period."""
+    if question.isascii() and not _SIGN_OF_A_PERIOD.search(question):
+        return None
     return _RELATIVE.search(question) or _ABSOLUTE_INSIDE.search(question)
 
 

@@ -6,4 +6,5 @@ person, so naming a voice writes one record however much it said.
 
 Start with `changes`, through which every write goes. `linking` gives a new recording's labels their
 voices, with the help of `embeddings`. `journal` records the user's decisions and undoes them.
+`lookup` and `listing` only read.
 """

@@ -21,7 +21,8 @@ from attrs import evolve, frozen
 from hemory._core import arguments
 from hemory._core.arguments import speaker_id_of
 from hemory._core.localizer import SPOKEN_MS, Window
-from hemory._speakers.lookup import person_of, ranked_people, require_voice, tally_people, voices_of
+from hemory._speakers.listing import ranked_people, tally_people
+from hemory._speakers.lookup import person_of, require_voice, voices_of
 from hemory._storage.lines import Selection, lines_in
 from hemory._tools import formatters
 from hemory._tools.cursors import Cursor, continued_window, same_query

@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from tests.internals import days_of
+from tests.internals import days_of, period_in
 
 WEDNESDAY = date(2026, 12, 30)
 
@@ -30,6 +30,7 @@ WEDNESDAY = date(2026, 12, 30)
 def test_periods_are_read(spellings, first, last):
     read = {each: tuple(map(str, days_of(each, WEDNESDAY))) for each in spellings}
     assert read == dict.fromkeys(spellings, (first, last))
+    assert all(period_in(f"What did Mei say in {each}?") for each in spellings)
 
 
 @pytest.mark.parametrize(
