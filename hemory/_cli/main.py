@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 
 from hemory._cli import terminal
@@ -12,6 +12,7 @@ from hemory._cli.parser import build_parser, command_in
 from hemory._core.errors import IS_COMMAND_LINE, HemoryError
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # exit statuses: 128 plus SIGINT or SIGPIPE, as in a shell
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # more than a short command makes
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -19,13 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     terminal.prepare_streams()
     spelling = IS_COMMAND_LINE.set(True)  # messages now say `--as-new`, and not `as_new=True`
     try:
-        # A program that passes its own arguments also keeps its own garbage collector's settings.
-        with _starting_up() if arguments is None else nullcontext():
-            given = sys.argv[1:] if arguments is None else arguments
-            options = build_parser(command_in(given)).parse_args(given)
-            module, _, function = options.run.partition(".")
-            command = getattr(import_module(f"hemory._cli.{module}"), function)
-        status: int = command(options)
+        status = _run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # as in `hemory show … | head`
         _discard_output()
@@ -45,19 +40,34 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return status
 
 
+def _run(arguments: Sequence[str] | None) -> int:
+    with ExitStack() as starting:
+        if arguments is None:  # otherwise another program called us, and its collector is its own
+            arguments = sys.argv[1:]
+            starting.enter_context(_collecting_rarely())
+        options = build_parser(command_in(arguments)).parse_args(arguments)
+        module, _, function = options.run.partition(".")
+        command = getattr(import_module(f"hemory._cli.{module}"), function)
+        if module != "tool_commands":
+            starting.close()  # a server or an import runs for long, and must keep its memory low
+        status: int = command(options)
+    return status
+
+
 @contextmanager
-def _starting_up() -> Iterator[None]:
+def _collecting_rarely() -> Iterator[None]:
     """Keep the garbage collector away from the modules that the block imports.
 
     They live as long as the process, so searching them for cycles, while they load and again at
-    exit, only takes time. What the command makes afterwards is collected as usual.
+    exit, only takes time.
     """
-    gc.disable()
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         yield
     finally:
         gc.freeze()
-        gc.enable()
+        gc.set_threshold(*usual)
 
 
 def _discard_output() -> None:

@@ -30,7 +30,6 @@ WEDNESDAY = date(2026, 12, 30)
 def test_periods_are_read(spellings, first, last):
     read = {each: tuple(map(str, days_of(each, WEDNESDAY))) for each in spellings}
     assert read == dict.fromkeys(spellings, (first, last))
-    assert all(period_in(f"What did Mei say in {each}?") for each in spellings)
 
 
 @pytest.mark.parametrize(
@@ -38,3 +37,11 @@ def test_periods_are_read(spellings, first, last):
 )
 def test_anything_else_is_no_period(text):
     assert days_of(text, WEDNESDAY) is None
+
+
+@pytest.mark.parametrize(
+    "period",
+    ["LAST week", "past 30 days", "this month", "3 days ago", "Today", "yesterday", "2026", "上周"],
+)
+def test_each_kind_of_period_is_found_in_a_question(period):
+    assert period_in(f"What did Mei say in {period}?")[0] == period
