@@ -8,10 +8,8 @@ functions such as `search_memory`, or hand a `Toolkit(vault)` to an agent framew
 `hemory.integrations` has an adapter for each framework.
 """
 
-import re
 from functools import cache
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -93,8 +91,10 @@ else:
     @cache
     def _modules() -> dict[str, str]:
         """Give the module of each public name, by reading the imports above from this file."""
-        source = Path(__file__).read_text("utf-8")
-        imports = re.findall(r"from (hemory\.\S+) import \(?\s*(\w+) as", source)
+        import re
+
+        with open(__file__, encoding="utf-8") as source:
+            imports = re.findall(r"from (hemory\.\S+) import \(?\s*(\w+) as", source.read())
         return {name: module for module, name in imports}
 
     def __getattr__(name):

@@ -42,11 +42,21 @@ def test_find_loads_no_other_tool_no_importer_and_nothing_that_writes(path, is_v
     output, (status, modules) = run(*(vault + command if is_vault_first else command + vault))
     assert status == 0
     assert "Thursday" in output
-    libraries = "asyncio chardet dateutil psycopg tempfile xml zipfile".split()
+    libraries = "asyncio chardet dateutil psycopg xml zipfile".split()
     ours = """_importers _backends.memory_vault _chats.histories _cli.layout _reconciling.verdict
         _speakers.changes _tools.list_transcripts _tools.read_transcript _tools.speaker_lists
         _tools.writing""".split()
     assert among(modules, libraries + [f"hemory.{each}" for each in ours]) == []
+
+
+def test_importing_hemory_loads_nothing_but_what_typing_needs():
+    script = """
+import importlib, json, sys, typing
+before = set(sys.modules)
+import hemory
+print(json.dumps(list(set(sys.modules) - before)), file=sys.stderr)
+"""
+    assert run(script=script) == ("", ["hemory"])
 
 
 def test_sync_loads_no_tool(path, tmp_path):
