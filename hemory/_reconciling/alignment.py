@@ -7,29 +7,27 @@ A *run* is some consecutive gaps, with one hash of their erased text (see `gaps.
 Usually one list just begins with the other, and the two are paired by position. Otherwise they are
 diffed. Items with the same text are *anchors*, and so is a run whose hash matches incoming items.
 Between two anchors, items are paired one to one if every pair is plausible (`_stands_for`). If not,
-the file was edited there. Then each incoming item that could be an erased one is *held back*: it is
-paired with a gap, so that it is not stored. Restoring erased words is worse than losing a new line.
+the file was edited there, and one rule holds: an incoming item that could be an erased one is *held
+back*. It is paired with a gap, so it is not stored, and the import's report counts it.
 
 Stored items are passed around as `Item`s, and incoming ones as indexes. An *edited* line
 was changed after it was stored, so its file still has the *original*. It is treated as a gap: both
 have a `cause` (such as `DELETED` or `EDITED`), which keeps incoming items from replacing them.
 
 An import with `replace=True` undoes edits, so there an edited line has `was_edited` set instead of
-a `cause`. But the original may share no word with the edited line, and then looks like an erased
-line. So near a gap, the edit is undone only if the incoming line's position, time or speaker shows
-that it is the original. Otherwise the edit is kept.
+a `cause`. Beside a gap, the edit stays unless words, time or position identify the original.
 """
 
 from bisect import bisect_right
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache, partial
-from itertools import chain, starmap, takewhile, zip_longest
+from itertools import pairwise, starmap, takewhile, zip_longest
 from typing import NamedTuple, cast
 
 from attrs import frozen
 
-from hemory._reconciling.diff import matching_blocks
+from hemory._reconciling.diff import longest_rising, matching_blocks
 from hemory._reconciling.gaps import (
     DELETED,
     EDITED,
@@ -78,6 +76,7 @@ class Alignment:
     # The doubted items after the last undoubted pair. In a chat that a program saves, they are new:
     # it dropped the erased messages and added others. In a file, they may be erased items reworded.
     continuing: set[int]
+    joined: set[int]  # versions of kept lines, to which an erased line may have been joined
 
     @property
     def held(self) -> list[int]:
@@ -99,7 +98,7 @@ def align(stored: Sequence[Item], incoming: Sequence[Item]) -> Alignment:
     last_sure = max(sure, default=-1)
     # An empty message is not new: it is the placeholder that `conversations.get` gives for a gap.
     continuing = {at for at in doubted if at > last_sure and incoming[at].text}
-    return Alignment(pairs, aligner.proven, doubted, continuing)
+    return Alignment(pairs, aligner.proven, doubted, continuing, set(aligner.joined(pairs)))
 
 
 def resembles(one: Item, others: Sequence[Item]) -> bool:
@@ -130,6 +129,11 @@ class _Aligner:
         self.proven: set[int] = set()
         self._forgotten: set[int] = set()  # proven items, except `DELETED` ones (restorable)
         self._find_runs()
+        # A copy may have all its times moved, as when the silence at its start was cut off.
+        same = (
+            (old, new) for old, new in zip(stored, incoming, strict=False) if old.text == new.text
+        )
+        self._moved_ms = next(((new.ms or 0) - (old.ms or 0) for old, new in same), 0)
 
     def in_step(self) -> list[Pair]:
         """Pair the two by position if one just begins with the other. Otherwise give no pairs."""
@@ -147,16 +151,15 @@ class _Aligner:
     def by_anchors(self) -> Iterator[Pair]:
         """Diff the two lists, and pair what lies between the anchors."""
         ours = theirs = 0  # where the last block of anchors ended
-        shifts: set[bool] = set()  # for each block, whether its time differs on the two sides
         blocks = matching_blocks(self._ours, self._theirs)
         for here, there, length in blocks:  # the last block is empty, and marks the end
             between, indexes = self._stored[ours:here], range(theirs, there)
-            if length:
-                stretch = self._between(between, indexes)
-                shifts.add(self._stored[here].ms != self._incoming[there].ms)
+            if not any(item.cause for item in between):
+                yield from _by_position(between, indexes)
+            elif any(item.role for item in between):
+                yield from self._pair_messages(between, indexes, is_last=not length)
             else:
-                stretch = self._at_the_end(between, indexes, keeps_times=shifts == {False})
-            yield from self._keeping_edits(stretch)
+                yield from self._pair_lines(between, indexes, is_last=not length)
             ours, theirs = here + length, there + length
             yield from map(Pair, self._stored[here:ours], range(there, theirs))
 
@@ -183,6 +186,17 @@ class _Aligner:
                     run = [each.incoming for each in pairs[at : at + gap.run.length]]
                     if None not in run and cut_off not in run:  # a whole run, but the hash differs
                         yield from (each for each in run if each is not None)
+
+    def joined(self, pairs: Sequence[Pair]) -> Iterator[int]:
+        """Give the lines that have gained words on the side of a gap for which no line came in."""
+        if self._both_have_times:  # `_covering` has judged by the times
+            return
+        for one, other in pairwise(pairs):
+            for (old, at), (gap, held), side in (one, other, -1), (other, one, 0):
+                if old and not old.role and at is not None and gap and gap.cause and held is None:
+                    before, after = words_in([old.text]), words_in([self._incoming[at].text])
+                    if 0 < len(before) < len(after) and after[side] != before[side]:
+                        yield at
 
     def _find_runs(self) -> None:
         """Find the incoming items that match each run's hash, and give them its gaps' tokens."""
@@ -218,7 +232,8 @@ class _Aligner:
         """Whether an item has the gap's role and time. Missing or made-up times are ignored."""
         if gap.ms is None or item.ms is None or not (gap.role or self._both_have_times):
             return gap.role in ("", item.role)
-        return gap.role == item.role and abs(gap.ms - item.ms) <= _SAME_TIME_MS
+        late = item.ms - gap.ms
+        return gap.role == item.role and min(abs(late), abs(late - self._moved_ms)) <= _SAME_TIME_MS
 
     def _stands_for(self, stored: Item, index: int) -> bool:
         """Whether an incoming item could be this stored one: completed, reworded, or erased."""
@@ -231,43 +246,106 @@ class _Aligner:
         """Count the incoming items that stand for the stored ones in turn, until one does not."""
         return len(list(takewhile(bool, map(self._stands_for, stored, indexes))))
 
-    def _between(self, stored: Sequence[Item], indexes: range) -> Iterator[Pair]:
-        """Pair the items that lie before an anchor."""
-        has_gaps = any(item.cause for item in stored)
-        if not has_gaps or len(stored) == len(indexes) == self._count_fitting(stored, indexes):
-            return _by_position(stored, indexes)
+    def _pair_messages(
+        self, stored: Sequence[Item], indexes: range, *, is_last: bool
+    ) -> Iterator[Pair]:
+        """Pair the messages before an anchor, or after the last one."""
+        if is_last:
+            # Either side may have a system prompt that the other lacks.
+            ours, theirs = _count_prompts(stored), _count_prompts(self._incoming[indexes.start :])
+            yield from _by_position(stored[:ours], indexes[:theirs])
+            stored, indexes = stored[ours:], indexes[theirs:]
+            fitting = self._count_fitting(stored, indexes)
+            yield from map(Pair, stored[:fitting], indexes)
+            yield from _around(stored[fitting:], indexes[fitting:], [])
+            return
         # A chat may have lost its older messages, so messages are paired from the anchor backwards.
-        fitting = self._count_fitting(reversed(stored), reversed(indexes)) if stored[-1].role else 0
+        fitting = self._count_fitting(reversed(stored), reversed(indexes))
         before, earlier = stored[: len(stored) - fitting], indexes[: len(indexes) - fitting]
-        return chain(
-            self._around(before, earlier, self._could_be_erased(before, earlier), may_grow=False),
-            map(Pair, stored[len(before) :], indexes[len(earlier) :]),
+        yield from _around(before, earlier, self._could_be_erased(before, earlier))
+        yield from map(Pair, stored[len(before) :], indexes[len(earlier) :])
+
+    def _pair_lines(
+        self, stored: Sequence[Item], indexes: range, *, is_last: bool
+    ) -> Iterator[Pair]:
+        """Pair the lines before an anchor, or after the last one. Reworded lines divide them."""
+        if len(stored) == len(indexes) == self._count_fitting(stored, indexes):
+            yield from _by_position(stored, indexes)
+            return
+        suspects = set(self._could_be_erased(stored, indexes))
+        ours, theirs = 0, indexes.start
+        for here, there in self._reworded(stored, [at for at in indexes if at not in suspects]):
+            yield from self._beside_gaps(stored[ours:here], range(theirs, there), suspects)
+            yield Pair(stored[here], there)
+            ours, theirs = here + 1, there + 1
+        stored, indexes = stored[ours:], range(theirs, indexes.stop)
+        if is_last:
+            suspects.difference_update(self._appended(stored, indexes, suspects))
+        yield from self._beside_gaps(stored, indexes, suspects, is_last=is_last)
+
+    def _reworded(self, stored: Sequence[Item], indexes: Sequence[int]) -> list[tuple[int, int]]:
+        """Pair kept lines in order with incoming ones like them, found by a word that is rare."""
+        words = [set() if item.cause else set(words_in([item.text])) for item in stored]
+        counts = Counter(word for each in words for word in each)
+        homes = {
+            word: here for here, each in enumerate(words) for word in each if counts[word] == 1
+        }
+        pairs = {
+            (homes[word], at)
+            for at in indexes
+            for word in homes.keys() & words_in([self._incoming[at].text])
+        }
+        alike = [(here, at) for here, at in pairs if _is_mostly_in(self._incoming[at], words[here])]
+        # With the later incoming line first, no rising chain can have a stored line twice.
+        return longest_rising(sorted(alike, key=lambda pair: (pair[0], -pair[1])))
+
+    def _appended(self, last: Sequence[Item], indexes: range, suspects: set[int]) -> Iterable[int]:
+        """Give the incoming lines that come after the `last` stored items, and so are new.
+
+        Appended lines look just like erased ones. Unchanged times tell them apart. So do positions,
+        unless lines were put in or taken out earlier, in a file without times.
+        """
+        start = len(self._stored) - len(last)
+        has_anchor = self._both_have_times and last and start
+        if has_anchor and self._stored[start - 1].ms == self._incoming[indexes.start - 1].ms:
+            latest = (last[-1].ms or 0) + _SAME_TIME_MS
+            return [at for at in indexes if (self._incoming[at].ms or 0) > latest]
+        is_in_place = start == indexes.start and all(map(self._may_be, last, indexes))
+        if not (is_in_place or self._both_have_times):
+            return []
+        last_known = max(set(indexes).difference(suspects), default=-1)
+        return [at for at in indexes[len(last) :] if at > last_known]
+
+    def _may_be(self, stored: Item, index: int) -> bool:
+        """Whether a line has an item's time, and its speaker too if it is an edited line."""
+        line = self._incoming[index]
+        return self._fits(stored, line) and (
+            not stored.was_edited or stored.speaker == line.speaker
         )
 
-    def _at_the_end(
-        self, stored: Sequence[Item], indexes: range, *, keeps_times: bool
+    def _beside_gaps(
+        self, stored: Sequence[Item], indexes: range, suspects: set[int], *, is_last: bool = False
     ) -> Iterator[Pair]:
-        """Pair the items after the last anchor.
-
-        Appended lines look just like erased ones. So after the last incoming line that resembles
-        kept text, at most as many are held back as there are stored items left to pair. If the
-        anchors' times are unchanged (`keeps_times`), time decides instead: a line that could be an
-        erased one is held back unless it begins later than the last stored item.
-        """
-        fitting = self._count_fitting(stored, indexes)
-        yield from map(Pair, stored[:fitting], indexes)
-        stored, indexes = stored[fitting:], indexes[fitting:]
-        held: list[int] = []
-        if any(item.cause for item in stored) and not stored[0].role:
-            suspects = self._could_be_erased(stored, indexes)
-            last_known = max(set(indexes).difference(suspects), default=-1)
-            room = max(0, len(stored) - (len(indexes) - len(suspects)))
-            held = [at for at in suspects if at < last_known]
-            held += [at for at in suspects if at > last_known][:room]
-            if keeps_times and self._both_have_times:
-                latest = (stored[-1].ms or 0) + _SAME_TIME_MS
-                held = [at for at in suspects if (self._incoming[at].ms or 0) <= latest]
-        yield from self._around(stored, indexes, held, may_grow=True)
+        """Hold back the `suspects`, except those whose time or position is that of a kept line."""
+        gaps = [item for item in stored if item.cause]
+        if not gaps:
+            return _by_position(stored, indexes)
+        held = [at for at in indexes if at in suspects]
+        unknown = [item for item in stored if item.cause or item.was_edited]
+        times = {self._incoming[at].ms for at in held}
+        if self._both_have_times and all(gap.ms in times for gap in gaps):
+            # The times are unchanged, so an erased line lasts until the next stored line's time.
+            in_time = sorted((item.ms or 0, bool(item.cause)) for item in stored)
+            begun = {at: bisect_right(in_time, (self._incoming[at].ms or 0, True)) for at in held}
+            held = [at for at in held if begun[at] and in_time[begun[at] - 1][1]]
+        elif len(held) == len(unknown) and all(map(self._may_be, unknown, held)):
+            held = [at for item, at in zip(unknown, held, strict=True) if item.cause]
+        elif held:  # the original of an edited line may be among them, so the edit stays
+            stored = [still_edited(item) if item.was_edited else item for item in stored]
+        if is_last and len(held) > len(unknown):
+            # Each held line needs a gap of its own, or the next import would take it for appended.
+            stored = [*stored, *[gaps[-1]._replace(run=None)] * (len(held) - len(gaps))]
+        return _around(stored, indexes, held)
 
     def _could_be_erased(self, stored: Sequence[Item], indexes: range) -> list[int]:
         """Give the incoming items that may stand for a gap, judging by their times or words.
@@ -278,13 +356,13 @@ class _Aligner:
         kept = [item for item in stored if not item.cause]
         roles, known = {gap.role for gap in gaps}, set(words_in(item.text for item in kept))
         times = {gap.ms for gap in gaps}
-        on_time = [at for at in indexes if self._incoming[at].ms in times]
-        if self._both_have_times and len(on_time) == len(gaps) and len(indexes) <= len(stored):
-            return on_time
+        on_time = {at for at in indexes if self._both_have_times and self._incoming[at].ms in times}
         # A new transcription may join erased words to kept ones. So a line that spans the time of
         # a gap is a suspect if it has even one unknown word.
         covering = self._covering(gaps, indexes)
         strangers = set(self._strangers(stored, indexes))
+        if len(on_time) == len(gaps):
+            strangers |= on_time
         suspects = []
         for at in indexes:
             words = words_in([self._incoming[at].text])
@@ -330,81 +408,31 @@ class _Aligner:
                     covering.add(at)
         return covering
 
-    def _around(
-        self, stored: Sequence[Item], indexes: range, held: list[int], *, may_grow: bool
-    ) -> Iterator[Pair]:
-        """Pair the `held` items with the gaps in order, and the others with the kept items."""
-        has_room = len(indexes) == len(stored) or (may_grow and len(indexes) > len(stored))
-        if has_room and (pairs := self._in_place(stored, indexes, set(held))):
-            yield from pairs
-            return
-        waiting, others = deque(held), deque(sorted(set(indexes).difference(held)))
-        # If each held item has a gap's time, the pairs follow the incoming order: a gap must keep
-        # its neighbours in the file, or the next import would not find it. Otherwise each gap
-        # keeps its stored position.
-        keeps_order = self._are_on_time(held, stored)
-        for item in stored:
-            limit = waiting[0] if waiting and keeps_order else indexes.stop
-            if item.cause:
-                while waiting and keeps_order and others and others[0] < limit:
-                    yield Pair(None, others.popleft())
-                yield Pair(item, waiting.popleft() if waiting else None)
-            else:
-                yield Pair(item, others.popleft() if others and others[0] < limit else None)
-        yield from (Pair(_EXTRA_GAP, at) for at in waiting)
-        yield from (Pair(None, at) for at in others)
 
-    def _are_on_time(self, held: Iterable[int], stored: Iterable[Item]) -> bool:
-        """Whether each held item has the real time of one of the gaps."""
-        times = {item.ms for item in stored if item.cause and self._both_have_times}
-        return all(self._incoming[at].ms in times for at in held)
+def _around(stored: Sequence[Item], indexes: range, held: list[int]) -> Iterator[Pair]:
+    """Pair the `held` items with the gaps in order, and the others with the kept items.
 
-    def _keeping_edits(self, stretch: Iterable[Pair]) -> Iterator[Pair]:
-        """Keep each unpaired `was_edited` line, if its original may be among the held items."""
-        pairs = list(stretch)
-        held = [pair.incoming for pair in pairs if pair.is_held and pair.incoming is not None]
-        are_all_erased = self._are_on_time(held, (old for old, _ in pairs if old))
-        words = set(words_in(self._incoming[at].text for at in held))
-        for old, at in pairs:
-            is_left_over = old and old.was_edited and at is None
-            if old and is_left_over and (not are_all_erased or _is_mostly_in(old, words)):
-                yield Pair(_still_edited(old), None)
-            else:
-                yield Pair(old, at)
-
-    def _in_place(self, stored: Sequence[Item], indexes: range, held: set[int]) -> list[Pair]:
-        """Pair lines by position if every such pair is plausible. Otherwise give no pairs.
-
-        A `held` line may be at the position of a kept line, not of a gap, since unknown words alone
-        make a line `held`. It counts as a version of that kept line if all times are unchanged, or
-        if the kept line has `was_edited` set and has the same time and speaker.
-        """
-        inside, beyond = indexes[: len(stored)], indexes[len(stored) :]
-        if not held or stored[0].role or not held.isdisjoint(beyond):
-            return []
-        facing = [(old, at, self._incoming[at]) for old, at in zip(stored, inside, strict=True)]
-        if self._both_have_times and all(old.ms == new.ms for old, _, new in facing):
-            return list(_by_position(stored, indexes))
-        # If most of an edited line's words occur in `beyond`, its original has moved there.
-        elsewhere = set(words_in(self._incoming[at].text for at in beyond))
-        pairs = []
-        for old, at, new in facing:
-            if old.cause:
-                is_explained = at in held and self._fits(old, new)
-            elif at in held:
-                is_explained = (
-                    old.was_edited and self._fits(old, new) and not _is_mostly_in(old, elsewhere)
-                )
-            else:
-                is_explained = self._stands_for(old, at)
-            if not is_explained:
-                return []
-            is_in_doubt = at in held and not old.cause and old.speaker != new.speaker
-            pairs.append(Pair(_still_edited(old) if is_in_doubt else old, at))
-        return [*pairs, *_by_position([], beyond)]
+    The pairs follow the incoming order: a gap must keep its neighbours in the file, or the next
+    import would not find it.
+    """
+    waiting, others = deque(held), deque(sorted(set(indexes).difference(held)))
+    for item in stored:
+        limit = waiting[0] if waiting else indexes.stop
+        if item.cause:
+            while waiting and others and others[0] < limit:
+                yield Pair(None, others.popleft())
+            yield Pair(item, waiting.popleft() if waiting else None)
+        else:
+            yield Pair(item, others.popleft() if others and others[0] < limit else None)
+    yield from (Pair(_EXTRA_GAP, at) for at in waiting)
+    yield from (Pair(None, at) for at in others)
 
 
-def _still_edited(item: Item) -> Item:
+def _count_prompts(items: Iterable[Item]) -> int:
+    return len(list(takewhile(lambda item: item.role in INSTRUCTIONS, items)))
+
+
+def still_edited(item: Item) -> Item:
     return item._replace(cause=EDITED, was_edited=False)
 
 

@@ -80,7 +80,7 @@ def compare(
     held = set(alignment.held)
     ours = [item for item in stored if not item.cause]
     theirs = [item for at, item in enumerate(incoming) if at not in held]
-    relation = None if alignment.doubted else _extent(ours, theirs, file_text)
+    relation = None if alignment.doubted or alignment.joined else _extent(ours, theirs, file_text)
     if relation is None:
         return _edited_or_other(alignment, stored, incoming, link)
     distinctive = _distinctive(incoming)

@@ -39,16 +39,6 @@ def matching_blocks(ours: Sequence[Hashable], theirs: Sequence[Hashable]) -> lis
             continue
         matches += [(here[i], there[j]) for i, j in cuts]
         for (i, j), (next_i, next_j) in pairwise([(-1, -1), *cuts, (len(left), len(right))]):
-            # Extend the match at each cut forwards and backwards, over `common` tokens too.
-            while i >= 0 and i + 1 < next_i and j + 1 < next_j and left[i + 1] == right[j + 1]:
-                i, j = i + 1, j + 1
-                matches.append((here[i], there[j]))
-            ends_at_cut = next_i < len(left)
-            while ends_at_cut and i + 1 < next_i and j + 1 < next_j:
-                if left[next_i - 1] != right[next_j - 1]:
-                    break
-                next_i, next_j = next_i - 1, next_j - 1
-                matches.append((here[next_i], there[next_j]))
             if i + 1 < next_i and j + 1 < next_j:
                 pieces.append((here[i + 1 : next_i], there[j + 1 : next_j]))
     return [*_joined(sorted(matches)), (len(ours), len(theirs), 0)]

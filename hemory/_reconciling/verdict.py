@@ -19,7 +19,7 @@ from attrs import frozen
 
 from hemory._core.errors import ConflictError
 from hemory._core.results import Status
-from hemory._reconciling.alignment import align, with_corrections
+from hemory._reconciling.alignment import align, still_edited, with_corrections
 from hemory._reconciling.comparison import Comparison, Link, Relation, compare
 from hemory._reconciling.gaps import (
     DELETED,
@@ -305,6 +305,8 @@ def _lay_out(match: Match, intent: Intent) -> Layout:
     # Such `continuing` items are new, so they and any that follow them go after the gaps.
     after_gaps: list[int] = []
     for old, index in alignment.pairs:
+        if old and index in alignment.joined:
+            old = still_edited(old)
         if index is not None and old and index in continuing and not intent.restores(old):
             after_gaps.append(index)
             index = None

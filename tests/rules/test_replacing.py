@@ -1,5 +1,6 @@
 """What `replace=True` stores after corrections and erasures, and how much work that takes."""
 
+import random
 import sys
 from hashlib import sha256
 
@@ -56,7 +57,7 @@ def corrected(path, stored, edited, erased):
         abcn    | c | n  | abcn    | abc     | abc
         abcn    | c | n  | abcnde  | abc_de  | abc_de
         abtcde  | c | t  | abcde   | ab_zde  | ab_zde
-        abtcde  | c | t  | abtxcde | ab_zde  | ab_zde
+        abtcde  | c | t  | abtxcde | ab_zde  | ab_cde
         abtcde  | c | t  | abtde   | ab_zde  | ab_de
         abtcde  | e | t  | abtcd   | ab_cd   | ab_cd
     """),
@@ -70,6 +71,79 @@ def test_a_corrected_line_beside_a_gap(stored, edited, erased, given, untimed, t
     hemory.sync(vault, [path.parent])
     import_file(vault, path, replace=True)
     assert set(erased).isdisjoint(numbered(vault))
+
+
+@pytest.mark.parametrize(
+    ("stored", "edited", "erased", "given", "expected"),
+    table("""
+        abcdte | e | t | abcte  | abc_e
+        abtc   | c | t | abtcx  | ab_cx
+        abcn   | c | n | abxcn  | abz
+        abcn   | c | n | bxcn   | bz
+        abtc   | c | t | bxtc   | b_z
+        tcde   | c | t | tce    | _ce
+    """),
+)
+def test_lines_put_in_or_taken_out_without_times(stored, edited, erased, given, expected, write):
+    vault = corrected(write(typed(stored)), stored, edited, erased)
+    for _ in range(2):
+        import_file(vault, write(typed(given)), replace=True)
+        assert numbered(vault) == expected
+
+
+@pytest.mark.parametrize(
+    ("stored", "given", "expected", "held_back"),
+    [
+        ("atb", "jb", "a_b", 1),  # `j` is `a` and `t` in one line
+        ("atb", "Ab", "A_b", 0),  # `a` has gained a word, but not on the side of the gap
+        ("atb", "aB", "a_b", 1),
+        ("atb", "atB", "a_B", 1),
+        ("atb", "axtb", "a_b", 2),
+        ("atbc", "atBxc", "a_Bxc", 1),
+        ("abct", "abCtd", "abC_d", 1),
+        ("abct", "acxt", "ac", 2),
+    ],
+)
+def test_a_line_that_could_be_the_erased_one_is_counted(stored, given, expected, held_back):
+    def untimed(letters):
+        return [Line(n / 1000, n / 1000, "s1", SAID[each]) for n, each in enumerate(letters)]
+
+    add(vault := MemoryVault(), "r", *untimed(stored))
+    erase(vault, "t")
+    for _ in range(2):
+        report = add(vault, "r", *untimed(given), replace=True)
+        assert (numbered(vault), report.lines_held_back) == (expected, held_back)
+
+
+@pytest.mark.parametrize("step", [0.001, 10], ids=["untimed", "timed"])
+@pytest.mark.parametrize("seed", range(4))
+def test_any_one_line_put_in_or_taken_out_beside_a_correction_and_a_gap(seed, step):
+    chance = random.Random(seed)
+    for _ in range(12):
+        said = [words(n)[: chance.choice([26, 44, 71])] for n in range(7)]
+        first = [Line(n * step, n * step, f"s{n % 2}", text) for n, text in enumerate(said)]
+        # The last line stays: a line that is put before an erased last one looks like growth.
+        erased, edited = chance.sample(range(6), 2)
+        correction = chance.choice([words(7), f"{said[edited]} too"])
+        add(vault := MemoryVault(), "r", *first)
+        edit_line(vault, "r", edited + 1, text=correction)
+        forget(vault, containing=said[erased])
+
+        given, at = list(first), chance.randrange(6)
+        if chance.random() < 0.5:
+            del given[at]
+        else:
+            given.insert(at + 1, Line((at + 0.5) * step, (at + 0.5) * step, "s0", words(8)))
+        report = add(vault, "r", *given, replace=True)
+        after = hemory.get_recording(vault, "r")
+        kept = {line.text for line in after.lines}
+        missing = {line.text for line in given} - kept
+        assert said[erased] not in kept
+        assert missing <= {said[erased], said[edited], words(8)}
+        assert len(missing) == report.lines_held_back
+        assert said[edited] not in missing or correction in kept
+        add(vault, "r", *given, replace=True)
+        assert hemory.get_recording(vault, "r") == after
 
 
 def test_an_erased_line_that_has_moved_does_not_take_a_corrected_ones_place(write):
@@ -89,7 +163,7 @@ def test_a_correction_that_stays_keeps_its_speaker(write):
     ("stored", "erased", "given", "expected"),
     table("""
         abtcd | t | atCd  | a_Cd
-        abn   | n | abxn  | ab
+        abn   | n | abxn  | abx
         abcn  | n | abxnd | abx_d
     """),
 )

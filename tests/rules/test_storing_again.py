@@ -171,6 +171,7 @@ def test_a_recording_that_is_added_again(stored, erased, given, plainly, replaci
         st     | ts | ks      | k          | k
         tab    | t  | t_a     | ab         | conflict
         tab    | tb | tab     | a          | conflict
+        abt    | t  | _abt    | conflict   | ab
         abcd   | -  | Abcdk   | conflict   | Abcdk abcd
     """),
 )
@@ -297,6 +298,8 @@ def turns(vault):
         1kn    | -  | 2knkn   | knkn
         1t     | t  | 1ta     | a
         1t     | t  | 2ta     | a
+        1t     | t  | ta      | a
+        t      | t  | 1ta     | a
         1s     | s  | 1xy     | xy
         1s     | s  | 1sa     | a
         st     | st | xy      | xy
@@ -850,6 +853,7 @@ def typed(letters):
         at     | t  | yat     | conflict | ya
         sn     | s  | n       | conflict | n
         stab   | ts | aby     | aby      | aby
+        ats    | ts | js      | conflict | a
         abcts  | stb | ybcts   | conflict | c
     """),
 )
