@@ -7,15 +7,15 @@ from hashlib import sha256
 import pytest
 
 import hemory
-from hemory import Line, MemoryVault, edit_line, forget, import_file
+from hemory import ConflictError, Line, MemoryVault, edit_line, forget, import_file
 from tests.helpers import add
-from tests.rules.test_storing_again import LETTERS, SAID, erase, table
+from tests.rules.test_storing_again import LETTERS, SAID, erase, history, table
 
-WHO = dict.fromkeys("acektz", "Ann") | dict.fromkeys("bdfnsxy", "Bo")
+WHO = dict.fromkeys("acejktz", "Ann") | dict.fromkeys("bdfnsxy", "Bo")
 
 
 def typed(letters):
-    return "".join(f"{WHO[each]}: {SAID[each]}\n" for each in letters)
+    return "".join(f"{WHO[each.lower()]}: {SAID[each]}\n" for each in letters)
 
 
 def captions(letters):
@@ -28,13 +28,29 @@ def captions(letters):
     return "\n".join(["WEBVTT\n", *cues])
 
 
+def spaced(letters):
+    """Captions ten seconds apart. A `_` is a pause in the place of one. A `+` adds 2 seconds."""
+    cues, start = ["WEBVTT\n"], 0
+    for each in letters:
+        if each.isalpha():
+            times = (f"00:{at // 60:02}:{at % 60:02}.000" for at in (start, start + 5))
+            cues.append(f"{' --> '.join(times)}\n<v {WHO[each.lower()]}>{SAID[each]}\n")
+        start += 2 if each == "+" else 10
+    return "\n".join(cues)
+
+
 def numbered(vault):
-    """Give each line's letter at its number, with `_` for a gap."""
-    (found,) = hemory.iter_recordings(vault)
-    shown = hemory.read_transcript(vault, recording_id=found.id)
-    rows = [row.split("\t") for row in shown.splitlines()]
-    letters = {int(row[0]): LETTERS[row[-1].strip()] for row in rows if row[0].isdigit()}
-    return "".join(letters.get(number, "_") for number in range(1, max(letters) + 1))
+    """Give the letter of each line or message at its number, with `_` for a gap."""
+    spelled = []
+    for found in hemory.iter_recordings(vault):
+        shown = hemory.read_transcript(vault, recording_id=found.id)
+        rows = [row.split("\t") for row in shown.splitlines()]
+        letters = {int(row[0]): LETTERS[row[-1].strip()] for row in rows if row[0].isdigit()}
+        spelled.append("".join(letters.get(n, "_") for n in range(1, max(letters) + 1)))
+    for id in vault.conversations.list():
+        said = map(hemory.message_text, vault.conversations.get(id))
+        spelled.append("".join(LETTERS.get(text, "1") if text else "_" for text in said))
+    return " ".join(sorted(spelled))
 
 
 def corrected(path, stored, edited, erased):
@@ -193,6 +209,38 @@ def test_short_lines_that_come_again_keep_the_gap_between_them(write):
     assert SAID["t"] not in [line.text for line in found.lines]
 
 
+FILES = {"txt": typed, "vtt": spaced, "json": history}
+
+
+def after(kind, steps, write):
+    """Take the steps. Give what the vault then holds, and how many items the last step held back.
+
+    `abc` imports a file, `abc!` does so with `replace`, and `/abc` from another path. `-t` forgets
+    a line, `~2` corrects line 2 to `z`, and `delete` deletes all. `save=abc` saves a chat.
+    """
+    vault, held_back = MemoryVault(), 0
+    for step in steps.split():
+        if step == "delete":
+            for each in list(hemory.iter_recordings(vault)):
+                hemory.delete_recording(vault, each.id)
+            for id in vault.conversations.list():
+                vault.conversations.delete(id)
+        elif step.startswith("-"):
+            erase(vault, step[1:])
+        elif step.startswith("~"):
+            edit_line(vault, next(hemory.iter_recordings(vault)).id, int(step[1:]), text=SAID["z"])
+        elif step.startswith("save="):
+            vault.conversations.save("c", history(step.removeprefix("save=")))
+        else:
+            name = "two" if step.startswith("/") else "one"
+            path = write(FILES[kind](step.strip("/!")), f"{name}.{kind}")
+            try:
+                held_back = import_file(vault, path, replace=step.endswith("!")).held_back
+            except ConflictError:
+                return "conflict"
+    return f"{numbered(vault)} ({held_back})".strip()
+
+
 def words(number):
     digest = sha256(str(number).encode()).hexdigest()
     return " ".join(digest[at : at + 8] for at in range(0, 64, 8))
@@ -248,3 +296,21 @@ def test_a_new_transcription_with_later_times_and_everyday_words():
     forget(vault, speaker_id="spk_1")
     add(vault, "r", *second, replace=True)
     assert list(hemory.get_recording(vault, "r").lines) == second[::2]
+
+
+@pytest.mark.parametrize("every", [1, 2], ids=["each line twice", "each line once"])
+def test_a_long_file_without_times_keeps_its_gaps_among_lines_that_were_put_in(every):
+    """One word is too little to resemble anything, so only the diff can find the gaps' places."""
+
+    def untimed(said):
+        return [Line(n / 1000, n / 1000, "s1", text) for n, text in enumerate(said)]
+
+    said = [f"w{n // (3 - every)}x" for n in range(600)]
+    said[10::100] = [f"secret{n}" for n in range(6)]
+    add(vault := MemoryVault(), "r", *untimed(said))
+    forget(vault, containing="secret")
+    for at in (512, 508, 300, 113, 3):
+        said.insert(at, f"new{at}")
+    add(vault, "r", *untimed(said), replace=True)
+    found = [line.text for line in hemory.get_recording(vault, "r").lines]
+    assert found == [text for text in said if "secret" not in text]

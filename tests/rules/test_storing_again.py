@@ -1,6 +1,7 @@
 """What is stored when a recording, a file, a history or a log comes to the vault again."""
 
 import json
+import os
 import re
 from datetime import date, datetime
 from functools import partial
@@ -935,3 +936,247 @@ def test_a_chat_of_which_only_the_system_prompt_is_left_keeps_its_gap():
     erase(vault, "t")
     vault.conversations.save("c", history("1t"))
     assert turns(vault) == ""
+
+
+# Summaries that a file brings, when it comes again.
+
+
+def summed_up(letters, summary):
+    segments = [
+        {"start": 10 * n, "end": 10 * n + 5, "text": SAID[e]} for n, e in enumerate(letters)
+    ]
+    return {"segments": segments, "summary": summary}
+
+
+def summaries(vault):
+    return [(each.text, each.outdated) for each in hemory.get_summaries(vault, recording_id="r")]
+
+
+@pytest.mark.parametrize(
+    ("erased", "given", "summary", "replace", "expected"),
+    [
+        ("", "atbc", "Second.", False, [("Second.", False)]),
+        ("", "aTb", "First.", True, [("First.", False)]),
+        ("t", "atbc", "Second.", False, []),
+        ("atb", "atb", "Second.", False, None),
+    ],
+)
+def test_a_files_summary_follows_the_file_until_a_line_is_erased(
+    erased, given, summary, replace, expected, write
+):
+    import_file(vault := MemoryVault(), write(summed_up("atb", "First."), "one.json"), id="r")
+    erase(vault, erased)
+    import_file(vault, write(summed_up(given, summary), "one.json"), id="r", replace=replace)
+    assert (summaries(vault) if recordings(vault) else None) == expected
+
+
+def test_a_saved_summary_is_not_replaced_by_a_files(write):
+    import_file(vault := MemoryVault(), write(summed_up("ab", "First."), "one.json"), id="r")
+    hemory.save_summary(vault, "Mine.", recording_id="r")
+    import_file(vault, write(summed_up("ab", "Second."), "one.json"), id="r")
+    assert summaries(vault) == [("Mine.", False)]
+
+
+def test_a_summary_of_a_corrected_line_stays_outdated_when_its_file_comes_again(write):
+    import_file(vault := MemoryVault(), path := write(summed_up("ab", "First."), "a.json"), id="r")
+    hemory.edit_line(vault, "r", 1, text=SAID["A"])
+    import_file(vault, path, id="r")
+    assert summaries(vault) == [("First.", True)]
+
+
+# Details.
+
+
+@pytest.mark.parametrize(
+    ("options", "title"), [({}, "Shelves"), ({"title": "Joiner"}, "Joiner")], ids=["none", "given"]
+)
+def test_a_title_gives_way_to_another_but_not_to_a_files_name(options, title, write):
+    import_file(vault := MemoryVault(), write(captions("ab"), "one.vtt"), id="r", title="Shelves")
+    import_file(vault, write(captions("abc"), "two.vtt"), id="r", **options)
+    assert hemory.get_recording(vault, "r").title == title
+
+
+@pytest.mark.parametrize(
+    ("loss", "is_sync", "has_title"),
+    [("", True, True), ("delete", True, False), ("forget", False, False)],
+)
+def test_a_title_does_not_come_back_with_new_lines(loss, is_sync, has_title, write):
+    def file(letters, title):
+        content = recording("r", *lines(letters), title=title).to_dict()
+        return write(json.dumps(content) + "\n", "one.jsonl")
+
+    import_file(vault := MemoryVault(), file("s", "Biopsy"))
+    if loss == "delete":
+        hemory.delete_recording(vault, "r")
+    elif loss:
+        erase(vault, "s")
+    path = file("sa", "Biopsy results")
+    _ = hemory.sync(vault, [path.parent]) if is_sync else import_file(vault, path)
+    assert hemory.get_recording(vault, "r").title == ("Biopsy results" if has_title else None)
+
+
+def test_a_deleted_recording_gets_its_title_back_when_it_is_added_again(write):
+    add(vault := MemoryVault(), "r", *lines("s"), title="Biopsy")
+    hemory.delete_recording(vault, "r")
+    hemory.sync(vault, [write(native("sa"), "one.jsonl").parent])
+    add(vault, "r", *lines("sa"), title="Biopsy")
+    assert (recordings(vault), hemory.get_recording(vault, "r").title) == ("sa", "Biopsy")
+
+
+def test_a_removed_tag_stays_away_after_all_was_erased():
+    add(vault := MemoryVault(), "r", *lines("s"), tags=["health", "home"])
+    hemory.edit_transcript(vault, recording_id="r", tags=["home"])
+    erase(vault, "s")
+    add(vault, "r", *lines("sa"), tags=["health", "home"])
+    assert list(hemory.get_recording(vault, "r").tags) == ["home"]
+
+
+def test_a_start_that_was_corrected_stays_when_the_recording_is_replaced():
+    add(vault := MemoryVault(), "r", *lines("ab"), started_at=JUNE_5)
+    hemory.edit_transcript(vault, recording_id="r", started_at=JUNE_6)
+    add(vault, "r", *lines("aB"), started_at=JUNE_5, replace=True)
+    assert hemory.get_recording(vault, "r").started_at == datetime.fromisoformat(JUNE_6)
+
+
+def test_a_file_is_known_again_after_its_start_was_corrected(write):
+    import_file(vault := MemoryVault(), write(captions("ab"), "2026-06-05 09.00.vtt"), id="r")
+    hemory.edit_transcript(vault, recording_id="r", started_at=JUNE_6)
+    import_file(vault, write(captions("abc"), "2026-06-05 09.00 copy.vtt"))
+    assert recordings(vault) == "abc"
+
+
+def test_a_live_recording_keeps_its_start_after_all_was_erased():
+    add(vault := MemoryVault(), "r", *lines("s"), started_at=JUNE_6)
+    erase(vault, "s")
+    hemory.append_lines(vault, "r", lines("_a"))
+    assert hemory.get_recording(vault, "r").started_at == datetime.fromisoformat(JUNE_6)
+
+
+def test_a_correction_keeps_its_time_when_the_recording_is_rewritten():
+    add(vault := MemoryVault(), "r", *lines("abc"))
+    hemory.edit_line(vault, "r", 2, text=SAID["z"])
+    report = add(vault, "r", *lines("ab"), Line(20, 27, "s1", SAID["c"]), *lines("___d"))
+    found = [each.start for each in hemory.get_recording(vault, "r").lines]
+    assert (found, report.lines_added) == ([0, 10, 20, 30], 1)
+
+
+def test_a_generator_of_lines_may_use_the_vault():
+    def spoken():
+        add(vault, "other", *lines("x"))
+        yield from lines("_b")
+
+    add(vault := MemoryVault(), "r", *lines("a"))
+    hemory.append_lines(vault, "r", spoken())
+    assert recordings(vault) == "ab x"
+
+
+@pytest.mark.parametrize(
+    ("erased", "name"), [("", "^recording r "), ("s", "^the erased recording")]
+)
+def test_a_conflict_says_whether_the_recording_was_erased(erased, name):
+    add(vault := MemoryVault(), "r", *lines("s"), started_at=JUNE_5)
+    erase(vault, erased)
+    with pytest.raises(ConflictError, match=name):
+        add(vault, "r", *lines("sa"), started_at=JUNE_6)
+
+
+@pytest.mark.parametrize(
+    ("name", "is_stated"), [("one.vtt", False), ("2026-06-05 09.00.vtt", True)], ids=["no", "yes"]
+)
+def test_an_id_depends_on_a_start_only_if_the_file_states_one(name, is_stated, write):
+    def id_of(day):
+        path = write(captions("ab"), name)
+        os.utime(path, (1_780_000_000 + day * 86_400,) * 2)
+        options = {"started_at": f"2026-06-0{day}T09:00:00Z"} if is_stated else {}
+        return import_file(MemoryVault(), path, **options).recordings[0].recording_id
+
+    assert (id_of(1) != id_of(2)) == is_stated
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "options", "expected"),
+    [
+        ("one", "one", {}, "abcd"),
+        ("one", "2026-06-05 09.00", {}, "abcd"),
+        ("one", "2026-06-05 09.00", {"replace": True}, "abc abcd"),
+        ("one", "one", {"replace": True}, "abcd"),
+        ("2026-06-05 09.00", "one", {}, "abc abcd"),
+    ],
+)
+def test_only_a_stated_start_tells_two_recordings_apart(first, second, options, expected, write):
+    import_file(vault := MemoryVault(), write(captions("ab"), f"{first}.vtt"))
+    import_file(vault, write(captions("abc"), f"{second}.vtt"), **options)
+    import_file(vault, write(captions("abcd"), "2026-06-06 09.00.vtt"))
+    assert recordings(vault) == expected
+
+
+# Finding a file again.
+
+
+@pytest.mark.parametrize("ending", KINDS)
+def test_a_renamed_file_is_known_though_too_little_is_left_to_compare(ending, write):
+    import_file(vault := MemoryVault(), path := write(KINDS[ending]("kt"), f"one.{ending}"))
+    erase(vault, "t")
+    import_file(vault, path.rename(path.with_stem("two")))
+    assert recordings(vault) + chats(vault) == "k"
+
+
+def test_a_copy_in_which_every_line_breaks_elsewhere_is_known_by_its_phrases(write):
+    import_file(vault := MemoryVault(), write(captions("abcd"), "one.vtt"))
+    joined = "".join(f"Ann: {SAID[one]} {SAID[other]}\n" for one, other in ("ab", "cd"))
+    import_file(vault, write(joined, "two.txt"))
+    assert recordings(vault) == "abcd"
+
+
+def test_copies_are_told_apart_after_a_long_opening_in_common(write):
+    vault, endings = MemoryVault(), ["kn", "nk", "tk", "kt", "tn", "nt"]
+    for ending in endings:
+        import_file(vault, write(captions(f"abcdef{ending}x"), f"{ending}.vtt"), as_new=True)
+    before = recordings(vault)
+    import_file(vault, write(captions("abcdefknx"), "copy.vtt"))
+    assert recordings(vault) == before
+
+
+def test_a_path_that_held_a_chat_keeps_none_of_its_gaps_for_a_recording(write):
+    import_file(vault := MemoryVault(), write(messages("t")))
+    erase(vault, "t")
+    import_file(vault, write(captions("ab")))
+    assert recordings(vault) == "ab"
+
+
+def test_a_path_that_held_a_recording_keeps_none_of_its_gaps_for_a_chat(write):
+    import_file(vault := MemoryVault(), write(captions("t")))
+    erase(vault, "t")
+    import_file(vault, write(messages("ab")))
+    assert chats(vault) == "ab"
+
+
+def test_a_file_with_an_id_that_differs_from_both_stored_copies_is_a_conflict(write):
+    import_file(vault := MemoryVault(), write(native("abcdef"), "one.jsonl"))
+    import_file(vault, write(native("abCdef"), "one.jsonl"), as_new=True)
+    for letters in "abC", "xy":
+        assert (
+            outcome(vault, partial(import_file, vault, write(native(letters), "one.jsonl")))
+            == "conflict"
+        )
+
+
+def test_a_deleted_copy_does_not_take_the_id_of_the_recording_beside_it(write):
+    import_file(vault := MemoryVault(), write(native("abcdef"), "one.jsonl"))
+    path = write(native("abCdef"), "one.jsonl")
+    hemory.delete_recording(vault, import_file(vault, path, as_new=True).recordings[0].recording_id)
+    assert outcome(vault, partial(import_file, vault, path)) == "conflict"
+
+
+def test_a_sync_reads_a_file_again_after_one_of_its_lines_was_corrected(write):
+    hemory.sync(vault := MemoryVault(), [write(captions("ab"), "one.vtt").parent])
+    hemory.edit_line(vault, next(hemory.iter_recordings(vault)).id, 1, text=SAID["z"])
+    hemory.sync(vault, [write(captions("abc"), "one.vtt").parent])
+    assert recordings(vault) == "zbc"
+
+
+def test_a_short_gap_beside_a_long_one_leaves_its_hash_whole(write):
+    add(vault := MemoryVault(), "r", *lines("astb"))
+    erase(vault, "st")
+    add(vault, "r", *lines("abcs"), replace=True)
+    assert "s" not in recordings(vault)
