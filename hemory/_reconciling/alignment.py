@@ -129,6 +129,11 @@ class _Aligner:
         self.proven: set[int] = set()
         self._forgotten: set[int] = set()  # proven items, except `DELETED` ones (restorable)
         self._find_runs()
+        said = {(item.text, item.ms) for item in stored}
+        texts = {text for text, _ in said}
+        self._keeps_times = self._both_have_times and all(
+            (item.text, item.ms) in said for item in incoming if item.text in texts
+        )
         # A copy may have all its times moved, as when the silence at its start was cut off.
         same = (
             (old, new) for old, new in zip(stored, incoming, strict=False) if old.text == new.text
@@ -333,7 +338,7 @@ class _Aligner:
         held = [at for at in indexes if at in suspects]
         unknown = [item for item in stored if item.cause or item.was_edited]
         times = {self._incoming[at].ms for at in held}
-        if self._both_have_times and all(gap.ms in times for gap in gaps):
+        if self._keeps_times and all(gap.ms in times for gap in gaps):
             # The times are unchanged, so an erased line lasts until the next stored line's time.
             in_time = sorted((item.ms or 0, bool(item.cause)) for item in stored)
             begun = {at: bisect_right(in_time, (self._incoming[at].ms or 0, True)) for at in held}

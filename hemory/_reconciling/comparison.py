@@ -164,13 +164,14 @@ def _has_more_of_the_file(
     """Whether the stored lines are this same file, read by a parser that kept too much of it.
 
     That parser may have taken repeated captions or notes for speech. Then each incoming line is in
-    the stored text, together they are over a quarter of it, and each stored word is in the file.
+    the stored text, together they are over a quarter but not all of it, and each stored word is in
+    the file.
     """
     stream = "".join(old)
-    if not (file_text and new and _has_all(stream, new)):
+    if not _has_all(stream, new):
         return False
     in_file = set(words_in([file_text]))
-    is_much = 4 * sum(map(len, new)) > len(stream)
+    is_much = len(stream) / 4 < sum(map(len, new)) < len(stream)
     return is_much and in_file.issuperset(words_in(item.text for item in ours))
 
 

@@ -19,7 +19,7 @@ from attrs import frozen
 
 from hemory._core.errors import ConflictError
 from hemory._core.results import Status
-from hemory._reconciling.alignment import align, still_edited, with_corrections
+from hemory._reconciling.alignment import align, resembles, still_edited, with_corrections
 from hemory._reconciling.comparison import Comparison, Link, Relation, compare
 from hemory._reconciling.gaps import (
     DELETED,
@@ -289,7 +289,7 @@ def carry_out(
 
 def _lay_out(match: Match, intent: Intent) -> Layout:
     """List what the transcript will consist of, with gaps in the places of the items held back."""
-    if match.facts.relation is Relation.OTHER and not _has_most_kept_items(match):
+    if match.facts.relation is Relation.OTHER and not _has_a_kept_item(match):
         return list(range(len(match.incoming)))  # the baseline's gaps mean nothing in this one
     alignment, stored = match.comparison.alignment, match.baseline.items
     if intent.replace and any(item.cause == EDITED for item in stored):
@@ -319,17 +319,13 @@ def _lay_out(match: Match, intent: Intent) -> Layout:
     return [*layout, *after_gaps]
 
 
-def _has_most_kept_items(match: Match) -> bool:
-    """Whether several items that were kept, and over half of them, come in again word for word.
-
-    Short ones may be too little to show one transcript. But the erased ones may be among them.
-    """
-    kept = [
-        at is not None and old.text == match.incoming[at].text
+def _has_a_kept_item(match: Match) -> bool:
+    """Whether any item that was kept comes in again. If so, the erased ones may come with it."""
+    return any(
+        resembles(match.incoming[at], [old])
         for old, at in match.comparison.alignment.pairs
-        if old and not old.cause and old.role not in INSTRUCTIONS
-    ]
-    return sum(kept) > max(1, len(kept) / 2)
+        if old and at is not None and old.role not in INSTRUCTIONS
+    )
 
 
 def _with_incoming_labels(layout: Layout, incoming: Sequence[Item]) -> list[int | Item]:

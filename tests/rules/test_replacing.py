@@ -241,6 +241,36 @@ def after(kind, steps, write):
     return f"{numbered(vault)} ({held_back})".strip()
 
 
+@pytest.mark.parametrize(
+    ("kind", "steps", "expected"),
+    table("""
+        json | save=1dbtc -t save=1bdc            | 1bd_c (0)
+        json | save=1sec -s save=2Sec             | 1_ec (0)
+        json | save=1ske -k save=2SkE             | 1S_E (0)
+        json | save=acskbn -s delete save=acsbnxf | ac_bnxf (0)
+        json | 1t -t 1xy!                         | 1_y (1)
+        txt  | bse ~1 -s befx!                    | z_efx (1)
+        txt  | abc ~2 abcd!                       | abcd (0)
+        vtt  | bs nbs                             | conflict
+        vtt  | bkcd ~3 -k B+kc_d!                 | B_zd (2)
+        vtt  | dcke -dc d+cKe!                    | __e (3)
+        vtt  | den ~1 /_dexN                      | dexN zen (0)
+        vtt  | ekdn ~2 -d ykn!                    | z_n (2)
+        vtt  | enat ~2 -t ea+tn!                  | ea_n (1)
+        vtt  | es -e eSx!                         | _Sx (1)
+        vtt  | k ~1 fK                            | conflict
+        vtt  | knsc -k knxc!                      | _nxc (1)
+        vtt  | t T                                | T t (0)
+        vtt  | ake -a naxe!                       | _e (3)
+        vtt  | tnse ~1 -n tknfe!                  | z_e (4)
+        vtt  | ecsbn ~3 -en keCsbn!               | _Csb (3)
+        vtt  | atb -t a_B!                        | a_B (0)
+    """),
+)
+def test_a_file_that_was_edited_in_several_ways(kind, steps, expected, write):
+    assert after(kind, steps, write) == expected
+
+
 def words(number):
     digest = sha256(str(number).encode()).hexdigest()
     return " ".join(digest[at : at + 8] for at in range(0, 64, 8))

@@ -5,12 +5,14 @@ import os
 import re
 from datetime import date, datetime
 from functools import partial
+from pathlib import Path
 
 import pytest
 
 import hemory
 from hemory import ConflictError, Line, MemoryVault, forget, import_file
 from hemory.integrations import anthropic, openai
+from tests.fixtures import erasures
 from tests.helpers import add, dump, recording, said_in
 from tests.importers.logs import at, chatgpt, claude, claude_ai, codex, codex_says, gemini, jsonl
 
@@ -1180,3 +1182,41 @@ def test_a_short_gap_beside_a_long_one_leaves_its_hash_whole(write):
     erase(vault, "st")
     add(vault, "r", *lines("abcs"), replace=True)
     assert "s" not in recordings(vault)
+
+
+@pytest.mark.parametrize("kind", ["captions", "untimed", "native", "messages", "gone"])
+@pytest.mark.parametrize("count", [4, 6])
+@pytest.mark.parametrize("replace", [False, True])
+def test_an_erasure_of_format_2_holds_in_a_whole_or_longer_copy(kind, count, replace, write):
+    vault = MemoryVault()
+    hemory.restore_vault(vault, Path(erasures.__file__).with_name("format-2-erasures.jsonl"))
+    path = write(erasures.content(kind, count), f"2026-06-05 {kind}.txt")
+    import_file(vault, path, replace=replace)
+    assert erasures.SECRET not in dump(vault)
+    assert (erasures.said(kind, 6)[-1] in dump(vault)) == (count == 6)
+
+
+@pytest.mark.parametrize(
+    ("stored", "given", "expected"),
+    [
+        ("Yes, we can.", "Yes; we can.", "conflict"),
+        ("Yes, we", "Yes, we can.", "appended"),
+        ("Yes, we can", "Yes, we can!", "appended"),
+    ],
+)
+def test_a_last_line_may_be_completed_but_not_changed(stored, given, expected, write):
+    import_file(vault := MemoryVault(), write(f"{typed('ab')}Ann: {stored}\n"))
+    path = write(f"{typed('ab')}Ann: {given}\nBo: {SAID['d']}\n")
+    try:
+        found = import_file(vault, path).recordings[0].status
+    except ConflictError:
+        found = "conflict"
+    assert found == expected
+
+
+@pytest.mark.parametrize(("length", "count"), [(15, 2), (16, 1)])
+def test_sixteen_code_points_show_that_a_copy_has_grown(length, count, write):
+    first = f"Ann: {'x' * length}\n"
+    import_file(vault := MemoryVault(), write(first), format="text")
+    import_file(vault, write(f"{first}Ann: {SAID['a']}\n", "copy.txt"), format="text")
+    assert len(list(hemory.get_transcripts(vault))) == count
