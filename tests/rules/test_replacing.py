@@ -9,7 +9,7 @@ import pytest
 import hemory
 from hemory import ConflictError, Line, MemoryVault, edit_line, forget, import_file
 from tests.helpers import add
-from tests.rules.test_storing_again import LETTERS, SAID, erase, history, table
+from tests.rules.test_storing_again import LETTERS, SAID, delete_all, erase, history, table
 
 WHO = dict.fromkeys("acejktz", "Ann") | dict.fromkeys("bdfnsxy", "Bo")
 
@@ -221,10 +221,7 @@ def after(kind, steps, write):
     vault, held_back = MemoryVault(), 0
     for step in steps.split():
         if step == "delete":
-            for each in list(hemory.iter_recordings(vault)):
-                hemory.delete_recording(vault, each.id)
-            for id in vault.conversations.list():
-                vault.conversations.delete(id)
+            delete_all(vault)
         elif step.startswith("-"):
             erase(vault, step[1:])
         elif step.startswith("~"):
@@ -264,6 +261,7 @@ def after(kind, steps, write):
         vtt  | ake -a naxe!                       | _e (3)
         vtt  | tnse ~1 -n tknfe!                  | z_e (4)
         vtt  | ecsbn ~3 -en keCsbn!               | _Csb (3)
+        vtt  | abtc -t abt_cx!                    | ab_cx (1)
         vtt  | atb -t a_B!                        | a_B (0)
     """),
 )

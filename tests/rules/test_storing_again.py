@@ -47,6 +47,13 @@ def erase(vault, letters):
         assert report.lines + report.messages == 1
 
 
+def delete_all(vault):
+    for each in list(hemory.iter_recordings(vault)):
+        hemory.delete_recording(vault, each.id)
+    for id in vault.conversations.list():
+        vault.conversations.delete(id)
+
+
 def recordings(vault):
     """Give the letters of each recording, in alphabetical order."""
     found = hemory.iter_recordings(vault)
@@ -532,10 +539,7 @@ def test_the_life_of_a_file(steps, expected, ending, write):
 
     def take(step):
         if step == "delete":
-            for each in list(hemory.iter_recordings(vault)):
-                hemory.delete_recording(vault, each.id)
-            for id in vault.conversations.list():
-                vault.conversations.delete(id)
+            delete_all(vault)
         elif step.startswith("-"):
             erase(vault, step[1:])
         else:
@@ -979,6 +983,20 @@ def test_a_saved_summary_is_not_replaced_by_a_files(write):
     assert summaries(vault) == [("Mine.", False)]
 
 
+def test_a_summary_that_a_file_gains_after_an_erasure_is_left_out(write):
+    import_file(vault := MemoryVault(), write(summed_up("atb", ""), "one.json"), id="r")
+    erase(vault, "t")
+    import_file(vault, write(summed_up("atb", "About gout."), "one.json"), id="r")
+    assert summaries(vault) == []
+
+
+def test_a_summary_of_an_erased_line_goes_with_it():
+    add(vault := MemoryVault(), "r", *lines("atb"))
+    hemory.save_summary(vault, "A diagnosis.", recording_id="r")
+    erase(vault, "t")
+    assert summaries(vault) == []
+
+
 def test_a_summary_of_a_corrected_line_stays_outdated_when_its_file_comes_again(write):
     import_file(vault := MemoryVault(), path := write(summed_up("ab", "First."), "a.json"), id="r")
     hemory.edit_line(vault, "r", 1, text=SAID["A"])
@@ -1023,6 +1041,13 @@ def test_a_deleted_recording_gets_its_title_back_when_it_is_added_again(write):
     hemory.sync(vault, [write(native("sa"), "one.jsonl").parent])
     add(vault, "r", *lines("sa"), title="Biopsy")
     assert (recordings(vault), hemory.get_recording(vault, "r").title) == ("sa", "Biopsy")
+
+
+def test_a_recording_takes_the_title_that_its_file_states(write):
+    add(vault := MemoryVault(), "r", *lines("ab"), title="Shelves")
+    content = recording("r", *lines("abc"), title="Joiner").to_dict()
+    import_file(vault, write(json.dumps(content) + "\n", "one.jsonl"))
+    assert hemory.get_recording(vault, "r").title == "Joiner"
 
 
 def test_a_removed_tag_stays_away_after_all_was_erased():
@@ -1137,6 +1162,21 @@ def test_copies_are_told_apart_after_a_long_opening_in_common(write):
     before = recordings(vault)
     import_file(vault, write(captions("abcdefknx"), "copy.vtt"))
     assert recordings(vault) == before
+
+
+def test_a_file_is_compared_with_what_its_path_held_last(write):
+    vault = MemoryVault()
+    for letters, options in ("k", {}), ("n", {}), ("x", {"replace": True}):
+        import_file(vault, write(captions(letters), "one.vtt"), **options)
+    assert recordings(vault) == "k x"
+
+
+def test_a_replaced_recording_is_found_by_its_new_words(write):
+    import_file(vault := MemoryVault(), write(captions("ab"), "one.vtt"))
+    import_file(vault, write(captions("sxy"), "one.vtt"), replace=True)
+    import_file(vault, write(captions("sxyk"), "two.vtt"))
+    import_file(vault, write(captions("ab"), "three.vtt"))
+    assert recordings(vault) == "ab sxyk"
 
 
 def test_a_path_that_held_a_chat_keeps_none_of_its_gaps_for_a_recording(write):
