@@ -19,11 +19,13 @@ come back with the parent, so an id pointer records where each orphan's inherite
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import takewhile
-from typing import NamedTuple
+from itertools import dropwhile, islice, pairwise, takewhile
+from typing import Any, NamedTuple
+
+from attrs import frozen
 
 from hemory._chats.chat_storage import items_by_position
-from hemory._reconciling.gaps import FORGOTTEN, Item
+from hemory._reconciling.gaps import FORGOTTEN, Item, hash_of_total, running_totals
 from hemory._storage.protocols import VaultReader
 from hemory._storage.queries import hash_key, messages_of
 from hemory._storage.records import (
@@ -43,18 +45,18 @@ class Address(NamedTuple):
 
 
 History = dict[Address, Item]  # messages and gaps, in order
-Incoming = Mapping[int, Item]  # turns in order, by any key
-Originals = dict[int, Address]  # by the keys of `Incoming`
+Incoming = Mapping[Any, Item]  # turns in order, by any key
+Originals = dict[Any, Address]  # by the keys of `Incoming`
 
 _RECENT = 50  # this many of the newest transcripts (chats or recordings) are searched first
 # An id pointer with this key is stored with any orphan. If there is none, orphans are not searched.
-ANY_ORPHAN = hash_key("orphan")
+_ANY_ORPHAN = hash_key("orphan")
 
 
 def orphan_pointers(last: Address, *, is_redated: bool) -> list[MarkRecord]:
     """Make the pointers that mark an orphan, given where its last inherited turn is stored."""
     return [
-        MarkRecord(key, *last) for key in (ANY_ORPHAN, _orphan_key(last.conversation, is_redated))
+        MarkRecord(key, *last) for key in (_ANY_ORPHAN, _orphan_key(last.conversation, is_redated))
     ]
 
 
@@ -62,42 +64,37 @@ def _orphan_key(conversation: int, is_redated: bool) -> int:
     return hash_key("orphan", str(conversation), "redated" if is_redated else "dated")
 
 
+@frozen
 class OriginalFinder:
-    """Looks for originals in the vault as `reader` sees it.
+    """Looks for the originals of some turns, which are all redated or all not."""
 
-    `gaps_of` takes a conversation's number and returns its gaps by position.
-    """
+    _reader: VaultReader
+    _gaps_of: Callable[[int], Mapping[int, Item]]  # gives a conversation's gaps, by position
+    _project: str | None  # of the turns' conversation
+    _is_redated: bool
 
-    def __init__(self, reader: VaultReader, gaps_of: Callable[[int], Mapping[int, Item]]) -> None:
-        self._reader, self._gaps_of = reader, gaps_of
-
-    def within(self, chat: ConversationRecord, turns: Incoming, *, is_redated: bool) -> Originals:
+    def within(self, chat: ConversationRecord, turns: Incoming) -> Originals:
         """Find the originals in the turns' own conversation, if the program changed their ids."""
-        if is_redated:
+        if self._is_redated:
             return _by_order(turns, [self._history(chat)])
         if not (chat.gap_count or _spans_any(chat, turns)):
             return {}
         return _by_time(turns, self._history(chat, turns))
 
-    def anywhere(self, turns: Incoming, project: str | None, *, is_redated: bool) -> Originals:
+    def anywhere(self, turns: Incoming) -> Originals:
         """Find the originals of a fork's inherited turns, whichever conversation has them."""
         # Most forks are of a recent conversation, which spares reading all the others.
         before = max(turn.ms or 0 for turn in turns.values()) + 1, 0
         recent = self._reader.newest_transcripts(None, before, _RECENT)
         intact = [c for c in recent if isinstance(c, ConversationRecord) and not c.gap_count]
-        found = self._among(intact, turns, project, is_redated)
+        found = self._among(intact, turns)
         if len(found) == len(turns):
             return found
-        return self._among(self._conversations(), turns, project, is_redated)
+        intact = [chat for chat in self._reader.all(ConversationRecord) if not chat.gap_count]
+        return self._among([*intact, *self._with_gaps()], turns)
 
-    def _among(
-        self,
-        chats: Sequence[ConversationRecord],
-        turns: Incoming,
-        project: str | None,
-        is_redated: bool,
-    ) -> Originals:
-        if not is_redated:
+    def _among(self, chats: Sequence[ConversationRecord], turns: Incoming) -> Originals:
+        if not self._is_redated:
             history: History = {}
             for chat in chats:
                 if chat.gap_count or _spans_any(chat, turns):
@@ -114,7 +111,7 @@ class OriginalFinder:
                 continue  # an original is older than its copy
             if not texts.isdisjoint(map(_words, history.values())):
                 related.append(history)
-            elif _may_be_in(chat, project):
+            elif _may_be_in(chat, self._project):
                 possible.append(history)
         related.sort(key=lambda each: -len(texts.intersection(map(_words, each.values()))))
         surviving = {_words(item) for each in related for item in each.values() if not item.cause}
@@ -128,29 +125,40 @@ class OriginalFinder:
                 openings |= gaps
         return _by_order(rest, [openings]) | _by_order(turns, related)
 
-    def erased_in_orphans(self, turns: Incoming, *, is_redated: bool) -> Originals:
-        """Find the gaps that copies of the turns have left in forks that were imported earlier."""
-        reader = self._reader
-        keys = {_orphan_key(each.transcript, is_redated) for each in reader.all(GapRecord)}
+    def orphans(self, chat: ConversationRecord) -> Iterator[History]:
+        """Yield the inherited turns of each orphan that has gaps, and may be a fork of `chat`."""
+        # Release 0.3.0 marked no orphans. Finding those takes longer, so is done once for a chat.
+        seeks_unmarked = self._is_redated and not chat.number
+        if not (seeks_unmarked or self._reader.find(MarkRecord, "number", [_ANY_ORPHAN])):
+            return
+        forks = self._with_gaps()
+        keys = [_orphan_key(fork.number, self._is_redated) for fork in forks]
+        pointers = self._reader.find(MarkRecord, "number", keys)
+        ends = {each.transcript: each.position or 0 for each in pointers}
+        for fork in forks:
+            if fork.number in ends:
+                yield dict(islice(self._history(fork).items(), ends[fork.number] + 1))
+            elif seeks_unmarked and _may_be_in(fork, self._project):
+                yield _redated_opening(self._history(fork))
+
+    def erased_in(self, orphans: Sequence[History], known: Originals, turns: Incoming) -> Originals:
+        """Find the gaps that copies of the turns have left in orphans. Some turns are `known`."""
+        # An orphan lacks the first turns if the vault already had them.
+        later = {key: turns[key] for key in dropwhile(lambda key: key in known, turns)}
         found: Originals = {}
-        for pointer in reader.find(MarkRecord, "number", keys):
-            number, last = pointer.transcript, pointer.position or 0
-            gaps = {at: gap for at, gap in self._gaps_of(number).items() if at <= last}
-            if not gaps:
-                continue
-            chat = next(iter(reader.find(ConversationRecord, "number", [number])), None)
-            (messages,) = reader.message_ranges([(number, 0, last + 1)])
-            items = items_by_position(messages, chat.moved_ms if chat else 0) | gaps
-            history = {Address(number, at): items[at] for at in sorted(items)}
-            matches = _as_opening(turns, history) if is_redated else _by_time(turns, history)
-            found |= {key: at for key, at in matches.items() if history[at].cause}
+        for orphan in orphans:
+            if self._is_redated:
+                matches = _as_opening(later, orphan, known) | _as_opening(turns, orphan, known)
+            else:
+                matches = _by_time(turns, orphan)
+            found |= {key: at for key, at in matches.items() if orphan[at].cause}
         return found
 
-    def _conversations(self) -> list[ConversationRecord]:
-        """List the conversations, with a stand-in for each that was wholly erased."""
-        chats = list(self._reader.all(ConversationRecord))
-        with_gaps = {each.transcript for each in self._reader.all(GapRecord)}
-        for erased in self._reader.find(ErasedRecord, "number", with_gaps):
+    def _with_gaps(self) -> list[ConversationRecord]:
+        """List the conversations that have gaps, with a stand-in for each wholly erased one."""
+        numbers = {each.transcript for each in self._reader.all(GapRecord)}
+        chats = list(self._reader.find(ConversationRecord, "number", numbers))
+        for erased in self._reader.find(ErasedRecord, "number", numbers):
             if erased.started_ms is None:  # only an erased speech recording has a start time
                 chats.append(
                     ConversationRecord(
@@ -238,20 +246,37 @@ def _by_order(turns: Incoming, histories: Sequence[History]) -> Originals:
     return found
 
 
-def _as_opening(turns: Incoming, history: History) -> Originals:
+def _as_opening(turns: Incoming, history: History, known: Originals) -> Originals:
     """Pair the first turns, in order, with `history`, an orphan's possible copy of them.
 
-    Nothing matches unless each text left in `history` equals its turn's, and no turn is newer than
-    its copy. At least one text must be left, or it would fit the start of every older conversation.
+    That takes evidence, or the history would fit the start of every older conversation: a text that
+    is left, the hash of an erased run, or a pair already `known` by an id. None of it may disagree.
     """
-    pairs = list(zip(turns.values(), history.values(), strict=False))
-    agreements = [
-        _words(turn) == _words(item) for turn, item in pairs if item.text and not item.cause
-    ]
-    is_older = all((turn.ms or 0) <= (item.ms or 0) for turn, item in pairs)
-    if agreements and all(agreements) and is_older:
-        return dict(zip(turns, history, strict=False))
-    return {}
+    in_order = zip(turns, history, strict=False)
+    pairs = dict(takewhile(lambda p: (turns[p[0]].ms or 0) <= (history[p[1]].ms or 0), in_order))
+    totals = running_totals(turns[key] for key in pairs)
+    agreements = []
+    for index, (key, address) in enumerate(pairs.items()):
+        item = history[address]
+        if known.get(key) == address:
+            agreements.append(True)
+        elif item.run and (stop := index + item.run.length) <= len(pairs):
+            agreements.append(hash_of_total(totals[stop] - totals[index]) == item.run.digest)
+        elif item.text:
+            agreements.append(_words(turns[key]) == _words(item))
+    return pairs if agreements and all(agreements) else {}
+
+
+def _redated_opening(history: History) -> History:
+    """Give the first items of a history, as far as their times are those that a fork gives.
+
+    VS Code dates the copied requests a millisecond apart. A single time may also be that of an
+    ordinary first request, so then only its leading gaps are given, for their hashes to decide.
+    """
+    steps = [(b.ms or 0) - (a.ms or 0) for a, b in pairwise(history.values())]
+    steps = list(takewhile(lambda step: step in (0, 1), steps))
+    opening = list(history.items())[: len(steps) + 1]
+    return dict(opening if any(steps) else takewhile(lambda each: each[1].cause, opening))
 
 
 def _gaps_for(turn: Item, history: History) -> list[Address]:

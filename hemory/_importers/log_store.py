@@ -12,22 +12,17 @@ from the turn's *copy* key remembers the result.
 A pointer holds nothing of the message's text, so it is kept when the message is erased. It then
 points to a *gap*, the marker left at that position, which tells a later import of the erasure.
 
-Each turn is handled separately, as one of these:
-
-- *new*: it has no pointer, and is appended;
-- *stored*: it is skipped, or overwrites its stored message if it has changed;
-- *a copy*: the vault has it under another id, so it is not stored again;
-- *erased*: it is skipped. But if it was erased by a delete, not by `forget`, and the import is not
-  a sync (an unattended import), it *returns*: it is stored again at its old position.
+`_PartWriter.store` finds where the vault has each turn, gives each turn a `_Fate`, and then writes.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from enum import Enum, auto
 from functools import cache, partial
 from itertools import chain, count
 from typing import Any
 
-from attrs import evolve
+from attrs import define, evolve, field
 
 from hemory._chats.chat_storage import (
     Details,
@@ -45,20 +40,13 @@ from hemory._chats.own_answers import AnswerFinder, without_copies
 from hemory._core.credentials import without_credentials
 from hemory._core.results import Status
 from hemory._core.text import clean, cut
-from hemory._importers.copies import ANY_ORPHAN, Address, OriginalFinder, orphan_pointers
+from hemory._importers.copies import Address, Incoming, OriginalFinder, Originals, orphan_pointers
 from hemory._importers.documents import Node
 from hemory._importers.parsed import LogPart, Turn
 from hemory._importers.speech import without_colours
 from hemory._importers.store import StoredChat
 from hemory._reconciling.alignment import align, resembles
-from hemory._reconciling.gaps import (
-    UNNUMBERED,
-    Item,
-    gaps_of,
-    has_lost_items,
-    number_of_erased,
-    set_gaps,
-)
+from hemory._reconciling.gaps import UNNUMBERED, gaps_of, has_lost_items, number_of_erased, set_gaps
 from hemory._reconciling.verdict import Intent
 from hemory._storage.details import LINE_EDITED, outdate
 from hemory._storage.protocols import VaultWriter
@@ -76,94 +64,64 @@ def store_part(
     return _PartWriter(writer, part, intent, redact).store()
 
 
+class _Fate(Enum):
+    """What becomes of a turn. A copy is `STORED` or `ERASED`, as its original is."""
+
+    NEW = auto()  # it is appended
+    RETURNING = auto()  # it was deleted, not forgotten, and an explicit import fills its gap
+    CHANGED = auto()  # it overwrites its stored message
+    STORED = auto()  # the vault has it already
+    ERASED = auto()  # it is not stored again
+
+
+@define(eq=False)
+class _Entry:
+    """A turn, with the keys of its pointers and what has been found out about it."""
+
+    turn: Turn
+    own_key: int
+    shared_keys: Sequence[int] = ()
+    copy_key: int = 0  # set if `copies` may have to look for its original
+    message: Any = None  # the turn's, with a placeholder for any output of hemory
+    address: Address | None = None  # where its own pointer leads
+    original: Address | None = None  # set if it is a copy
+    fate: _Fate = _Fate.NEW
+    redactions: Counter[str] = field(factory=Counter)
+
+
 class _PartWriter:
-    """The work of one `store_part`. Turns are referred to by their own keys, called `own`."""
+    """The work of one `store_part`."""
 
     def __init__(self, writer: VaultWriter, part: LogPart, intent: Intent, redact: bool) -> None:
         self._writer, self._part, self._intent, self._redact = writer, part, intent, redact
-        self._turns = _by_own_key(part)
-        self._shared = {
-            own: [] if intent.as_new else [hash_key("shared", key) for key in turn.shared]
-            for own, turn in self._turns.items()
-        }
-        self._copy_keys = {
-            own: hash_key("copy", part.id, turn.key)
-            for own, turn in self._turns.items()
-            if (turn.is_inherited or turn.id_group or turn.time_in_forks) and not intent.as_new
-        }
+        self._gaps = cache(partial(gaps_of, writer))
+        self._before = self._conversation()
+        self._entries = _entries_of(part, may_be_copies=not intent.as_new)
         # This key has a pointer if the conversation began with a copy of an erased message.
         self._heir_key = hash_key("heir", part.id)
-        self._gaps = cache(partial(gaps_of, writer))
-        self._messages: dict[int, Any] = {}  # by own key; hemory's output becomes a placeholder
-        self._redactions: dict[int, Counter[str]] = {}  # by own key
+        keys = {key for e in self._entries for key in (e.own_key, e.copy_key, *e.shared_keys)}
+        found = writer.find(MarkRecord, "number", keys | {self._heir_key})
+        self._pointers = {each.number: Address(each.transcript, each.position) for each in found}
+        self._stored: dict[Address, MessageRecord] = {}  # the messages at the addresses found
 
     def store(self) -> tuple[StoredChat, Counter[str]]:
-        writer, turns = self._writer, self._turns
-        keys = [*turns, *chain(*self._shared.values()), *self._copy_keys.values(), self._heir_key]
-        found = writer.find(MarkRecord, "number", [*keys, ANY_ORPHAN])
-        pointers = {each.number: Address(each.transcript, each.position) for each in found}
-        before = self._conversation()
-        # `AnswerFinder` recognises hemory's output by its tool call. If the part begins with a tool
-        # result, that call is in the stored message before position `first`.
-        number, first = pointers.get(next(iter(turns), 0), (0, None))
-        first = before.size if first is None or number != before.number else first
-        finder = AnswerFinder.continuing(writer, before.number, first)
-        self._messages = {own: finder.without_copies(turn.message) for own, turn in turns.items()}
-        # `_adopted` reads the whole conversation. So for a partial log it runs only if there are
-        # gaps, to keep erased messages from being stored again.
-        may_adopt = self._part.is_whole or before.gap_count
-        if may_adopt and before.number and pointers.keys().isdisjoint(turns):
-            pointers |= self._adopted(before.number)
-        stored = self._messages_at(pointers.values())
-
-        new: dict[int, str] = {}
-        changed: dict[int, MessageRecord] = {}
-        returning: dict[int, int] = {}  # the position of each deleted turn that comes back
-        copies = self._copies(pointers, stored)
-        if renamed := self._copies_with_new_ids(before, pointers, copies):
-            copies |= renamed
-            stored |= self._messages_at(renamed.values())
-        for own, turn in turns.items():
-            if own in copies:
-                continue
-            if own in pointers and (old := stored.get(pointers[own])):
-                body, ms = self._body(own), turn.ms if old.sent_ms is None else old.sent_ms
-                if (body, ms) != (without_copies(old).body, old.sent_ms) and not turn.is_abridged:
-                    changed[own] = evolve(old, body=body, sent_ms=ms, own_answers="")
-            elif own not in pointers or self._may_return(pointers[own]):
-                new[own] = self._body(own)
-                number, position = pointers.get(own, (0, None))
-                if number == before.number and position is not None:
-                    returning[own] = position
+        self._replace_own_answers()
+        self._find_by_own_keys()
+        self._find_by_shared_keys()
+        self._find_by_content()
+        for entry in self._entries:
+            entry.fate = self._fate_of(entry)
         if self._part.is_export:
-            # An export grows only at its end. So a new turn before an erased one is what an earlier
-            # release left out, such as an upload with no text, and belongs to the erased stretch.
-            is_before_erased = False
-            for own in reversed(turns):
-                if own in pointers:
-                    is_before_erased = pointers[own] not in stored and own not in new
-                elif is_before_erased:
-                    new.pop(own, None)
-        erased = [own for own, address in copies.items() if address not in stored]
-        if erased and self._heir_key not in pointers:
-            pointers[self._heir_key] = Address(copies[erased[0]].conversation, None)
-            writer.put([MarkRecord(self._heir_key, *pointers[self._heir_key])])
-        erased += [
-            own for own in turns.keys() - new if own in pointers and pointers[own] not in stored
-        ]
+            self._extend_erased_stretches()
+        self._remember_what_was_found()
+        status = self._write()
 
-        # Store pointers for this fork's ids of the copied turns: a fork of this fork will use them.
-        # A turn that an earlier release stored may lack its shared pointers too.
-        known = {own: pointers[own] for own in turns if own in pointers and own not in new} | copies
-        aliases = {key: address for own, address in known.items() for key in self._shared[own]}
-        aliases |= {self._copy_keys[own]: address for own, address in renamed.items()}
-        writer.put([MarkRecord(key, *to) for key, to in aliases.items() if key not in pointers])
-        if self._heir_key in pointers or (erased and not before.title):
-            self._part = evolve(self._part, title=None)  # the parent's title may quote erased text
-        status = self._write(before, new, changed, returning, pointers)
-        redactions = sum((self._redactions[own] for own in (*new, *changed)), Counter[str]())
-        numbers = {self._conversation().number, *(number for number, _ in copies.values())} - {0}
-        return StoredChat(self._part.id, status, numbers, len(erased)), redactions
+        written = self._with_fate(_Fate.NEW, _Fate.RETURNING, _Fate.CHANGED)
+        redactions = sum((entry.redactions for entry in written), Counter[str]())
+        numbers = {entry.original.conversation for entry in self._entries if entry.original}
+        numbers |= {self._conversation().number} - {0}
+        held_back = len(self._with_fate(_Fate.ERASED))
+        return StoredChat(self._part.id, status, numbers, held_back), redactions
 
     def _conversation(self) -> ConversationRecord:
         """Give the part's conversation: the stored one, an erased one revived, or a new one."""
@@ -174,110 +132,39 @@ class _PartWriter:
             return revived_conversation(self._writer, number, id, self._gaps(number))
         return blank_conversation(id)
 
-    def _messages_at(self, addresses: Iterable[Address]) -> dict[Address, MessageRecord]:
-        spans = spans_of({(number, at) for number, at in addresses if at is not None})
-        messages = chain(*self._writer.message_ranges(spans)) if spans else ()
-        return {Address(each.conversation, each.position): each for each in messages}
+    def _replace_own_answers(self) -> None:
+        # Hemory's output is recognised by its tool call. If the part begins with a tool result,
+        # that call is in the stored message before position `first`.
+        start = self._pointers.get(self._entries[0].own_key) if self._entries else None
+        first = self._position_here(start)
+        first = self._before.size if first is None else first
+        finder = AnswerFinder.continuing(self._writer, self._before.number, first)
+        for entry in self._entries:
+            entry.message = finder.without_copies(entry.turn.message)
 
-    def _may_return(self, address: Address) -> bool:
-        """Whether the address has a gap which this import may fill."""
-        gaps = self._gaps(address.conversation)
-        return address.position in gaps and self._intent.restores(gaps[address.position])
+    # Finding where the vault has each turn.
 
-    def _copies(
-        self, pointers: Mapping[int, Address], stored: Mapping[Address, MessageRecord]
-    ) -> dict[int, Address]:
-        """Find the turns that another conversation has, or had until they were erased."""
-        copies: dict[int, Address] = {}
-        in_order = list(self._turns)
-        for at, own in reversed(list(enumerate(in_order))):
-            if own in pointers:
-                continue
-            for address in (pointers[key] for key in self._shared[own] if key in pointers):
-                if address in stored:
-                    theirs = without_copies(stored[address]).body
-                    is_copy = redacted_body(theirs) == redacted_body(self._body(own))
-                else:  # a fork copies a prefix, so a turn that precedes a copy is a copy too
-                    is_erased_one = (
-                        self._turns[own].is_unique
-                        or bool(copies)
-                        or self._was_replayed(at, address)
-                    )
-                    is_copy = is_erased_one and not self._may_return(address)
-                if is_copy:
-                    copies[own] = address
-                    break
-        return copies
+    def _find_by_own_keys(self) -> None:
+        is_known = any(entry.own_key in self._pointers for entry in self._entries)
+        # `_adopt` reads the whole conversation. So for a partial log it runs only if there are
+        # gaps, to keep erased messages from being stored again.
+        if self._before.number and not is_known and (self._part.is_whole or self._before.gap_count):
+            self._adopt()
+        for entry in self._entries:
+            entry.address = self._pointers.get(entry.own_key)
+        self._fetch(self._pointers.values())
 
-    def _copies_with_new_ids(
-        self,
-        before: ConversationRecord,
-        pointers: Mapping[int, Address],
-        copies: Mapping[int, Address],
-    ) -> dict[int, Address]:
-        """Find the copies that no id gives away, among the turns that the reader has marked."""
-        turns, finder = self._turns, OriginalFinder(self._writer, self._gaps)
-        unknown = {o: key for o, key in self._copy_keys.items() if o not in pointers}
-        found = {own: pointers[key] for own, key in unknown.items() if key in pointers}
-        same_ids = {None, *(turn.id_group for own, turn in turns.items() if own in pointers)}
-
-        def items(owns: Iterable[int], is_redated: bool) -> dict[int, Item]:
-            """Give the turns to compare, or none if all are settled. Order needs them all."""
-            alike = [own for own in owns if turns[own].is_redated == is_redated]
-            if all(own in found or own in copies for own in alike):
-                return {}
-            return {
-                own: item_of_message(self._tidied(self._messages[own]), turns[own].ms)
-                for own in alike
-            }
-
-        rewritten = [own for own in unknown if turns[own].id_group not in same_ids]
-        inherited = [own for own in unknown if turns[own].is_inherited and self._shared[own]]
-        for is_redated in (False, True):
-            if before.number and (incoming := items(rewritten, is_redated)):
-                found = finder.within(before, incoming, is_redated=is_redated) | found
-            if incoming := items(inherited, is_redated):
-                found = finder.anywhere(incoming, self._part.project, is_redated=is_redated) | found
-        for time in ("kept", "new") if ANY_ORPHAN in pointers else ():
-            owns = [
-                o for o in turns if turns[o].time_in_forks == time and not turns[o].is_inherited
-            ]
-            if not unknown.keys().isdisjoint(owns) and (incoming := items(owns, False)):
-                erased = finder.erased_in_orphans(incoming, is_redated=time == "new")
-                found = {own: at for own, at in erased.items() if own in unknown} | found
-        return {o: at for o, at in found.items() if o not in copies and not self._may_return(at)}
-
-    def _was_replayed(self, at: int, address: Address) -> bool:
-        """Whether the turn at index `at` is a fork's copy of the erased message at `address`.
-
-        The turn's shared key is only a position in a thread, so a new turn could have it too. If
-        the gap has a hash of the erased text, that hash decides. Otherwise the turn is a copy if it
-        has the gap's time, or is within `_REPLAYED_MS` of the previous or next turn.
-        """
-        turns = list(self._turns.values())
-        incoming = list(map(item_of_message, self._messages.values()))
-        alignment = align(
-            baseline_of_conversation(self._writer, address.conversation).items, incoming
-        )
-        if at in alignment.proven or at in alignment.doubted:
-            return at in alignment.proven
-        gap, ms = self._gaps(address.conversation).get(address.position or 0), turns[at].ms or 0
-        if gap is not None and gap.ms == ms:
-            return True
-        neighbours = (*turns[max(0, at - 1) : at], *turns[at + 1 : at + 2])
-        return any(abs(ms - (turn.ms or 0)) < _REPLAYED_MS for turn in neighbours)
-
-    def _adopted(self, number: int) -> dict[int, Address]:
+    def _adopt(self) -> None:
         """Give id pointers to the messages of a conversation that was stored without any.
 
         A program may have saved a chat directly, under the same id as in the file now imported. The
         turns are aligned with the stored messages and gaps, so that only missing turns are added.
         """
+        number = self._before.number
         pointers = self._writer.find(MarkRecord, "transcript", [number])
         if any(each.position is not None for each in pointers):
-            return {}
-        owns = list(self._turns)
-        incoming = [item_of_message(self._messages[own], self._turns[own].ms) for own in owns]
+            return
+        incoming = [item_of_message(entry.message, entry.turn.ms) for entry in self._entries]
         baseline = baseline_of_conversation(self._writer, number, incoming)
         alignment, positions = align(baseline.items, incoming), count()
         adopted: dict[int, Address] = {}
@@ -288,81 +175,227 @@ class _PartWriter:
                     old.ms in (None, incoming[at].ms) and resembles(incoming[at], [old])
                 )
                 if old.cause or is_same:
-                    adopted[owns[at]] = Address(number, position)
-        self._writer.put(MarkRecord(own, *address) for own, address in adopted.items())
-        return adopted
+                    adopted[self._entries[at].own_key] = Address(number, position)
+        self._add_pointers(adopted)
 
-    def _body(self, own: int) -> str:
+    def _find_by_shared_keys(self) -> None:
+        """Find the turns that another conversation has, or had until they were erased."""
+        precedes_a_copy = False  # a fork copies a prefix, so such a turn is a copy too
+        for at, entry in reversed(list(enumerate(self._entries))):
+            keys = () if entry.address else entry.shared_keys
+            for address in (self._pointers[key] for key in keys if key in self._pointers):
+                if address in self._stored:
+                    is_copy = self._is_copy_of(entry, self._stored[address])
+                else:
+                    is_copy = not self._may_return(address) and (
+                        entry.turn.is_unique or precedes_a_copy or self._was_replayed(at, address)
+                    )
+                if is_copy:
+                    entry.original, precedes_a_copy = address, True
+                    break
+
+    def _is_copy_of(self, entry: _Entry, message: MessageRecord) -> bool:
+        if entry.turn.time_in_forks == "new" and (entry.turn.ms or 0) < (message.sent_ms or 0):
+            return False  # the message is a fork's copy, and only the turn has the true time
+        return redacted_body(without_copies(message).body) == redacted_body(self._body(entry))
+
+    def _was_replayed(self, at: int, address: Address) -> bool:
+        """Whether the turn at index `at` is a fork's copy of the erased message at `address`.
+
+        The turn's shared key is only a position in a thread, so a new turn could have it too. If
+        the gap has a hash of the erased text, that hash decides. Otherwise the turn is a copy if it
+        has the gap's time, or is within `_REPLAYED_MS` of the previous or next turn.
+        """
+        baseline = baseline_of_conversation(self._writer, address.conversation)
+        alignment = align(baseline.items, [item_of_message(e.message) for e in self._entries])
+        if at in alignment.proven or at in alignment.doubted:
+            return at in alignment.proven
+        times = [entry.turn.ms or 0 for entry in self._entries]
+        gap = self._gaps(address.conversation).get(address.position or 0)
+        if gap is not None and gap.ms == times[at]:
+            return True
+        neighbours = (*times[max(0, at - 1) : at], *times[at + 1 : at + 2])
+        return any(abs(times[at] - ms) < _REPLAYED_MS for ms in neighbours)
+
+    def _find_by_content(self) -> None:
+        """Find the copies that no id gives away, among the turns that the reader has marked."""
+        marked = [entry for entry in self._entries if entry.copy_key]
+        unknown = [entry for entry in marked if not entry.address]
+        for entry in unknown:
+            entry.original = entry.original or self._pointers.get(entry.copy_key)
+        same_ids = {None, *(entry.turn.id_group for entry in marked if entry.address)}
+        for is_redated, time in ((False, "kept"), (True, "new")) if unknown else ():
+            finder = OriginalFinder(self._writer, self._gaps, self._part.project, is_redated)
+            alike = [entry for entry in unknown if entry.turn.is_redated == is_redated]
+            if self._before.number:
+                rewritten = [entry for entry in alike if entry.turn.id_group not in same_ids]
+                self._search(rewritten, partial(finder.within, self._before))
+            self._search(
+                [e for e in alike if e.turn.is_inherited and e.shared_keys], finder.anywhere
+            )
+            own = [e for e in marked if e.turn.time_in_forks == time and not e.turn.is_inherited]
+            if own and (orphans := list(finder.orphans(self._before))):
+                known = {entry: at for entry in own if (at := entry.address or entry.original)}
+                self._search(own, partial(finder.erased_in, orphans, known))
+        for entry in unknown:
+            if entry.original and self._may_return(entry.original):
+                entry.original = None
+        self._fetch(entry.original for entry in unknown if entry.original)
+
+    def _search(self, entries: Sequence[_Entry], find: Callable[[Incoming], Originals]) -> None:
+        """Find originals for the entries that lack one. Order matters, so all are compared."""
+        lacking = [entry for entry in entries if not (entry.address or entry.original)]
+        if lacking:
+            found = find({e: item_of_message(self._tidied(e.message), e.turn.ms) for e in entries})
+            for entry in lacking:
+                entry.original = found.get(entry)
+
+    def _fetch(self, addresses: Iterable[Address]) -> None:
+        spans = spans_of({(number, at) for number, at in addresses if at is not None})
+        for each in chain(*self._writer.message_ranges(spans)) if spans else ():
+            self._stored[Address(each.conversation, each.position)] = each
+
+    # Deciding.
+
+    def _fate_of(self, entry: _Entry) -> _Fate:
+        if entry.original:
+            return _Fate.STORED if entry.original in self._stored else _Fate.ERASED
+        if entry.address is None:
+            return _Fate.NEW
+        if old := self._stored.get(entry.address):
+            new = self._updated(entry)
+            differs = (new.body, new.sent_ms) != (without_copies(old).body, old.sent_ms)
+            return _Fate.CHANGED if differs and not entry.turn.is_abridged else _Fate.STORED
+        if not self._may_return(entry.address):
+            return _Fate.ERASED
+        return _Fate.NEW if self._position_here(entry.address) is None else _Fate.RETURNING
+
+    def _updated(self, entry: _Entry) -> MessageRecord:
+        """Give a turn's stored message with the turn's body, and its time if it had none."""
+        assert entry.address
+        old = self._stored[entry.address]
+        ms = entry.turn.ms if old.sent_ms is None else old.sent_ms
+        return evolve(old, body=self._body(entry), sent_ms=ms, own_answers="")
+
+    def _extend_erased_stretches(self) -> None:
+        """Count a new turn before an erased one as erased too.
+
+        An export grows only at its end. So such a turn is what an earlier release left out, as it
+        did an upload with no text, and the user meant to erase it with the rest.
+        """
+        is_before_erased = False
+        for entry in reversed(self._entries):
+            if entry.address:
+                is_before_erased = entry.fate is _Fate.ERASED
+            elif is_before_erased and entry.fate is _Fate.NEW:
+                entry.fate = _Fate.ERASED
+
+    def _may_return(self, address: Address) -> bool:
+        """Whether the address has a gap which this import may fill."""
+        gaps = self._gaps(address.conversation)
+        return address.position in gaps and self._intent.restores(gaps[address.position])
+
+    def _position_here(self, address: Address | None) -> int | None:
+        """Give an address's position, if that is in the part's conversation."""
+        return address.position if address and address.conversation == self._before.number else None
+
+    def _with_fate(self, *fates: _Fate) -> list[_Entry]:
+        return [entry for entry in self._entries if entry.fate in fates]
+
+    # Writing.
+
+    def _remember_what_was_found(self) -> None:
+        """Point the keys of the turns that the vault has or had at them, for the next import.
+
+        A fork of this fork will have these shared keys. A turn that an earlier release stored may
+        lack its shared pointers too.
+        """
+        pointers: dict[int, Address] = {}
+        for entry in self._with_fate(_Fate.STORED, _Fate.CHANGED, _Fate.ERASED):
+            if address := entry.original or entry.address:
+                pointers |= dict.fromkeys(entry.shared_keys, address)
+            if entry.original and entry.copy_key:
+                pointers[entry.copy_key] = entry.original
+            if entry.original and entry.fate is _Fate.ERASED:
+                pointers[self._heir_key] = Address(entry.original.conversation, None)
+        self._add_pointers(pointers)
+
+    def _add_pointers(self, pointers: dict[int, Address]) -> None:
+        """Store those of the pointers whose keys have none yet."""
+        new = {key: pointers[key] for key in sorted(pointers.keys() - self._pointers.keys())}
+        self._writer.put([MarkRecord(key, *address) for key, address in new.items()])
+        self._pointers |= new
+
+    def _write(self) -> Status | None:
+        """Write the messages and their pointers. Give None if there is still no conversation."""
+        writer, added = self._writer, self._with_fate(_Fate.NEW, _Fate.RETURNING)
+        changed = [self._updated(entry) for entry in self._with_fate(_Fate.CHANGED)]
+        filled = {e: self._position_here(e.address) or 0 for e in self._with_fate(_Fate.RETURNING)}
+        if filled:
+            gaps = self._gaps(self._before.number)
+            left = {at: gaps[at] for at in gaps.keys() - filled.values()}
+            set_gaps(writer, self._before.number, gaps, left)
+        before = evolve(self._before, gap_count=self._before.gap_count - len(filled))
+        details = self._details(before, added)
+        if not (added or changed):
+            if before.written:
+                describe(writer, before.id, details)
+            return "unchanged" if before.number else None
+
+        writer.put(changed)
+        outdate(writer, before.number, (each.position for each in changed), LINE_EDITED)
+        times = [before.started_ms, before.ended_ms, *(each.sent_ms for each in changed)]
+        at_the_end = count(self._before.size)
+        positions = [filled[entry] if entry in filled else next(at_the_end) for entry in added]
+        bodies = [self._body(entry) for entry in added]
+        after = append_messages(
+            writer, spanning(details.given_to(before), times), bodies, details, positions=positions
+        )
+        addresses = (Address(after.number, position) for position in positions)
+        self._point_at(dict(zip(added, addresses, strict=True)))
+        if changed:
+            return "replaced"
+        return "appended" if before.written else "added"
+
+    def _point_at(self, addresses: dict[_Entry, Address]) -> None:
+        """Store the pointers of the messages just added, and mark an orphan as such."""
+        self._writer.put([MarkRecord(e.own_key, *address) for e, address in addresses.items()])
+        self._add_pointers({key: at for e, at in addresses.items() for key in e.shared_keys})
+        inherited = [entry for entry in self._with_fate(_Fate.NEW) if entry.turn.is_inherited]
+        if inherited and (last := inherited[-1]).turn.time_in_forks:
+            self._writer.put(orphan_pointers(addresses[last], is_redated=last.turn.is_redated))
+
+    def _body(self, entry: _Entry) -> str:
         """Give a turn's message as it is to be stored, and count its credentials."""
-        self._redactions[own] = counts = Counter[str]()
-        return storable_json(self._tidied(self._messages[own], counts))
+        entry.redactions.clear()
+        return storable_json(self._tidied(entry.message, entry.redactions))
 
     def _tidied(self, value: Any, counts: Counter[str] | None = None) -> Any:
         value = with_each_text(without_colours, value)
         return without_credentials(value, counts) if self._redact else value
 
-    def _write(
-        self,
-        before: ConversationRecord,
-        new: Mapping[int, str],
-        changed: Mapping[int, MessageRecord],
-        returning: Mapping[int, int],
-        pointers: Mapping[int, Address],
-    ) -> Status | None:
-        """Write the messages and their pointers. Give None if there is still no conversation."""
-        writer = self._writer
-        if returning:
-            gaps, filled = self._gaps(before.number), set(returning.values())
-            set_gaps(writer, before.number, gaps, {at: gaps[at] for at in gaps.keys() - filled})
-        at_the_end = count(before.size)
-        positions = [returning[own] if own in returning else next(at_the_end) for own in new]
-        before = evolve(before, gap_count=before.gap_count - len(returning))
-        details = self._details(before, list(new))
-        if not (new or changed):
-            if not before.written:
-                return "unchanged" if before.number else None
-            describe(writer, before.id, details)
-            return "unchanged"
-        before = details.given_to(before)
-        writer.put(changed.values())
-        outdate(writer, before.number, (each.position for each in changed.values()), LINE_EDITED)
-        times = [before.started_ms, before.ended_ms, *(each.sent_ms for each in changed.values())]
-        after = append_messages(
-            writer, spanning(before, times), list(new.values()), details, positions=positions
-        )
-        new_pointers = {
-            number: MarkRecord(number, after.number, position)
-            for own, position in zip(new, positions, strict=True)
-            for number in (own, *self._shared[own])
-            if number == own or number not in pointers
-        }
-        writer.put([new_pointers[number] for number in sorted(new_pointers)])
-        inherited = [own for own in new if self._turns[own].is_inherited and own not in returning]
-        if inherited and (turn := self._turns[inherited[-1]]).time_in_forks:
-            last = Address(after.number, new_pointers[inherited[-1]].position)
-            writer.put(orphan_pointers(last, is_redated=turn.is_redated))
-        if changed:
-            return "replaced"
-        return "appended" if before.written else "added"
-
-    def _details(self, before: ConversationRecord, new: Sequence[int]) -> Details:
+    def _details(self, before: ConversationRecord, added: Sequence[_Entry]) -> Details:
         """Gather the part's details. Without a title, the first new prompt gives one."""
-        title = self._tidied(self._part.title)
-        if has_lost_items(self._writer, before):
-            title = None  # it may quote what was erased
+        # The file's title may quote what was erased, from this conversation or from its parent.
+        may_quote_erased = self._heir_key in self._pointers or has_lost_items(self._writer, before)
+        if self._with_fate(_Fate.ERASED) and not before.title:
+            may_quote_erased = True
+        title = None if may_quote_erased else self._tidied(self._part.title)
         if not (title or before.title):
-            messages = (self._messages[own] for own in new)
-            prompts = (each for each in messages if each["role"] in ("user", AGENT))
+            prompts = (entry.message for entry in added if entry.message["role"] in ("user", AGENT))
             title = cut(clean(message_text(self._tidied(next(prompts, None)))), 0, _TITLE_LENGTH)
-        times = [self._turns[own].ms for own in new]
+        times = [entry.turn.ms for entry in added]
         return Details(Node(title).title(), self._part.project, times, self._part.tags)
 
 
-def _by_own_key(part: LogPart) -> dict[int, Turn]:
-    """Map own keys to turns. A key keeps its first turn, unless a later turn `supersedes` it."""
-    turns: dict[int, Turn] = {}
+def _entries_of(part: LogPart, *, may_be_copies: bool) -> list[_Entry]:
+    """Make an entry for each key, of its first turn unless a later one `supersedes` that."""
+    entries: dict[str, _Entry] = {}
     for turn in part.turns:
-        own = hash_key("own", part.id, turn.key)
-        if (turn.supersedes and not turn.is_abridged) or own not in turns:
-            turns[own] = turn
-    return turns
+        if (turn.supersedes and not turn.is_abridged) or turn.key not in entries:
+            entries[turn.key] = entry = _Entry(turn, hash_key("own", part.id, turn.key))
+            if may_be_copies:
+                entry.shared_keys = [hash_key("shared", key) for key in turn.shared]
+                if turn.is_inherited or turn.id_group or turn.time_in_forks:
+                    entry.copy_key = hash_key("copy", part.id, turn.key)
+    return list(entries.values())

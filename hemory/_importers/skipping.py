@@ -6,10 +6,12 @@ outside those folders. Until then it *waits*: it is not stored, and a later sync
 Chats in a data export from a service such as ChatGPT have no projects, and never wait.
 """
 
+import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 
 from hemory._core.arguments import is_meant_by, is_whole_path
@@ -58,7 +60,7 @@ class SkipFilter:
             return False
         if self._is_cleared(project):
             return True
-        if part.turns:
+        if part.turns and not self._lies_under_a_skipped_hash():
             self._waiting.add(part.id)
         return False
 
@@ -94,6 +96,14 @@ class SkipFilter:
             name.startswith(_slug(folder)) if is_whole_path(folder) else _slug(folder) in name
             for folder in self._skip
         )
+
+    def _lies_under_a_skipped_hash(self) -> bool:
+        """Whether the log's path names a skipped folder by its SHA-256, as old Gemini CLI does.
+
+        Another hash clears no chat, since it may be that of a folder under a skipped one.
+        """
+        hashes = {sha256(os.fsencode(each.rstrip("/\\"))).hexdigest() for each in self._skip}
+        return not hashes.isdisjoint(self._source.path.parts)
 
     @cached_property
     def _last_projects(self) -> dict[str, str | None]:

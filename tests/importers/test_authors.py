@@ -5,7 +5,7 @@ import json
 import pytest
 
 from hemory import find_passages, forget, import_data, message_text
-from tests.importers.logs import at, claude, codex, codex_says, copilot, jsonl, pi
+from tests.importers.logs import at, claude, codex, codex_says, copilot, gemini, jsonl, pi
 
 REJECTED = (
     "The user doesn't want to proceed with this tool use. The tool use was rejected. "
@@ -59,6 +59,30 @@ def test_a_rejection_is_found_as_the_users_and_stays_forgotten(vault):
     forget(vault, containing="attic")
     import_data(vault, log, name="s1.jsonl")
     assert "Use the attic." not in find_passages(vault, "attic")
+
+
+@pytest.mark.parametrize(
+    ("tool", "opening", "expected"),
+    [
+        ("exit_plan_mode", "User feedback: Keep it.\n\nZip it.", ("user", "Keep it. Zip it.")),
+        ("exit_plan_mode", "No feedback provided.", ("tool", "")),
+        ("read_file", "User feedback: Keep it.", ("tool", "")),
+    ],
+)
+def test_the_words_with_which_geminis_plan_is_rejected_are_the_users(
+    vault, tool, opening, expected
+):
+    output = f"Plan rejected. {opening}\n\nThe plan is stored at: /p/plan.md\nRevise the plan."
+    answer = {"functionResponse": {"id": "c", "name": tool, "response": {"output": output}}}
+    log = jsonl({"sessionId": "g", "startTime": at(0)}, gemini("1", "user", [answer]))
+    assert imported(vault, log) == [expected]
+
+
+@pytest.mark.parametrize(("role", "warnings"), [("narrator", 1), ("branchSummary", 0)])
+def test_a_row_of_pi_with_an_unknown_role_is_reported(vault, role, warnings):
+    log = jsonl(pi("1", 0, role="user", content="Hi"), pi("2", 1, role=role, content="Once"))
+    assert len(import_data(vault, log, name="s1.jsonl").warnings) == warnings
+    assert imported(vault, log) == [("user", "Hi")]
 
 
 def test_what_codex_sends_itself_is_left_out_and_attached_files_are_named(vault):

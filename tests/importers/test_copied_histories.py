@@ -54,7 +54,7 @@ def time_of(at):
 def cline(folder, id, began, texts, copied):
     rows = [
         {
-            "id": f"msg_aB3dEf{at:02}",
+            "id": f"msg_aB3dEf{at:02}{len(words)}",
             "ts": time_of(at),
             "role": ROLES[at % 2],
             "content": [text(words)],
@@ -66,18 +66,24 @@ def cline(folder, id, began, texts, copied):
     put(folder / f"{id}.json", {"metadata": {"title": SECRET if copied else "Safe"}})
 
 
-def vscode(folder, id, began, texts, copied):
+def vscode(folder, id, began, texts, copied, has_ids=False):
     requests = [
         {
             "requestId": f"{id}-{at}",
             "timestamp": began + at // 2 if at < copied else time_of(at),
             "message": {"text": texts[at]},
             "response": [{"value": texts[at + 1]}],
+            "result": {"metadata": {"responseId": f"for {texts[at]}"}} if has_ids else None,
         }
         for at in range(0, len(texts), 2)
     ]
     chat = {"sessionId": id, "creationDate": began, "customTitle": SECRET if copied else "Safe"}
     put(folder / f"{id}.jsonl", {"kind": 0, "v": chat | {"requests": requests}})
+
+
+def vscode_with_ids(*arguments):
+    """Copilot gives a request that it has finished an id, which a fork keeps."""
+    vscode(*arguments, has_ids=True)
 
 
 def write(folder, schema, **tables):
@@ -116,7 +122,9 @@ def opencode_2(folder, id, began, texts, copied):
     )
 
 
-each_program = pytest.mark.parametrize("keep", [cline, vscode, opencode, opencode_2])
+each_program = pytest.mark.parametrize(
+    "keep", [cline, vscode, vscode_with_ids, opencode, opencode_2]
+)
 
 
 @each_program
@@ -316,3 +324,109 @@ def test_a_fork_of_a_chat_of_long_ago_is_recognised(vault, tmp_path, keep):
     keep(tmp_path, "fork", START + HOUR, PAST + OWN, 4)
     sync(vault, [tmp_path])
     assert said(vault)["fork"] == OWN
+
+
+LONG = [f"{each} It is said at such length that the vault keeps a hash of it." for each in PAST]
+
+
+def erase(vault, texts):
+    """Forget these texts one by one, or else the only conversation at once."""
+    for each in texts:
+        forget(vault, containing=each)
+    if not texts:
+        (id,) = vault.conversations.list()
+        forget(vault, conversation_id=id)
+
+
+@pytest.mark.parametrize("at_once", [True, False])
+@pytest.mark.parametrize(
+    ("keep", "past"),
+    [(cline, PAST), (vscode, LONG), (vscode_with_ids, PAST), (opencode, PAST), (opencode_2, PAST)],
+)
+def test_a_parent_brings_back_nothing_of_a_forgotten_fork(vault, tmp_path, keep, past, at_once):
+    keep(tmp_path, "fork", START + HOUR, past + OWN, 4)
+    sync(vault, [tmp_path])
+    erase(vault, [] if at_once else past)
+    for texts in (past, past + LATER):
+        keep(tmp_path, "parent", START, texts, 0)
+        sync(vault, [tmp_path])
+        assert said(vault).get("parent", []) == texts[4:]
+
+
+def add_chat(vault, id, texts, times, created=START, ids=(), project=None):
+    """Import a chat of VS Code. The requests at the indexes `ids` have an id from Copilot."""
+    requests = [
+        {
+            "requestId": f"{id}-{n}",
+            "timestamp": ms,
+            "message": {"text": texts[2 * n]},
+            "response": [{"value": texts[2 * n + 1], "baseUri": project}],
+            "result": {"metadata": {"responseId": f"copilot-{n}"}} if n in ids else None,
+        }
+        for n, ms in enumerate(times)
+    ]
+    chat = {"sessionId": id, "creationDate": created, "requests": requests}
+    return import_data(vault, chat, name=f"{id}.json")
+
+
+EARLY = [START + 1000 * n for n in range(1, 9)]
+FORKED = [START + HOUR + n for n in range(8)]
+TOO_LATE = [START + 2 * HOUR + 1000 * n for n in range(8)]
+
+
+@pytest.mark.parametrize("is_marked", [True, False], ids=["now", "as 0.3.0 stored it"])
+@pytest.mark.parametrize(
+    ("inherited", "erased", "texts", "times", "expected"),
+    [
+        (LONG, [], LONG + LATER, EARLY[:3], LATER),
+        (LONG[:2], [], LONG, EARLY[:2], LONG[2:]),
+        (PAST, [SECRET], PAST, EARLY[:2], [*PAST[:2], PAST[3]]),
+        (LONG, [], LONG[:2] + LATER, [EARLY[0], TOO_LATE[0]], LATER),
+        (LONG, [], LONG, TOO_LATE[:2], LONG),
+        (LONG, [], LONG[::-1], EARLY[:2], LONG[::-1]),
+        (LONG, [], LONG[:2] + LATER, EARLY[:2], LONG[:2] + LATER),
+        (PAST, PAST, LATER, EARLY[:1], LATER),
+    ],
+    ids=[
+        "the parent",
+        "the parent of one request",
+        "the parent of what is left",
+        "the parent, rewound since",
+        "a newer chat",
+        "other words",
+        "other words after the same",
+        "no evidence",
+    ],
+)
+def test_only_its_parent_loses_what_a_fork_has_lost(
+    vault, is_marked, inherited, erased, texts, times, expected
+):
+    """Without its `creationDate`, a fork is stored as an ordinary chat, as it was by 0.3.0."""
+    own = [f"{each} {'and so on ' * 7}" for each in OWN]
+    copied = FORKED[: len(inherited) // 2]
+    add_chat(vault, "fork", inherited + own, [*copied, TOO_LATE[0]], FORKED[0] * is_marked)
+    erase(vault, erased)
+    for _ in range(2):
+        add_chat(vault, "other", texts, times)
+        assert said(vault)["other"] == expected
+
+
+def test_an_id_in_one_request_shows_the_parent_of_the_others(vault):
+    add_chat(vault, "fork", PAST, FORKED[:2], FORKED[0], ids=[1])
+    erase(vault, [])
+    add_chat(vault, "parent", PAST + LATER, EARLY[:3], ids=[1])
+    assert said(vault) == {"parent": LATER}
+
+
+def test_a_parent_that_was_stored_in_part_brings_back_nothing_of_the_rest(vault):
+    add_chat(vault, "parent", LATER, EARLY[:1])
+    add_chat(vault, "fork", LATER + PAST, FORKED[:3], FORKED[0])
+    erase(vault, [SECRET])
+    add_chat(vault, "parent", LATER + PAST, EARLY[:3])
+    assert said(vault)["parent"] == [*LATER, *PAST[:2], PAST[3]]
+
+
+def test_a_parent_that_comes_after_its_fork_has_its_own_messages(vault):
+    add_chat(vault, "fork", PAST, FORKED[:2], FORKED[0], ids=[0, 1])
+    add_chat(vault, "parent", PAST, EARLY[:2], ids=[0, 1])
+    assert said(vault) == {"fork": PAST, "parent": PAST}

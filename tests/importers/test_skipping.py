@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from contextlib import closing
+from hashlib import sha256
 
 import pytest
 
@@ -58,6 +59,15 @@ def test_a_late_row_gives_the_project_of_a_whole_long_log(vault, logs, project):
     put(logs / "s.jsonl", jsonl(*rows))
     assert not warnings(sync(vault, [logs], skip=[SECRET]))
     assert [text[:3] for text in said(vault)] == ["la ", "End"] * (project == OPEN)
+
+
+@pytest.mark.parametrize(("project", "waits"), [(SECRET, False), (f"{SECRET}/old", True)])
+def test_an_old_chat_of_gemini_is_skipped_by_the_hash_of_its_folder(vault, logs, project, waits):
+    digest = sha256(project.encode()).hexdigest()
+    chat = {"sessionId": "g", "projectHash": digest, "messages": [gemini("1", "user", "Hello")]}
+    put(logs / digest / "chats/s.json", json.dumps(chat))
+    assert bool(warnings(sync(vault, [logs], skip=[f"{SECRET}/"]))) == waits
+    assert said(vault) == []
 
 
 def test_chats_that_never_have_a_project_do_not_wait(vault, logs):

@@ -25,6 +25,7 @@ from hemory._importers.agents.logs import (
     log_part,
     read_each,
     rows_matching,
+    split_rejection,
     text_beside,
     without_elements,
 )
@@ -41,6 +42,10 @@ _NOT_TYPED = re.compile(
 )
 # What the program writes in the model's name, after it has sent context.
 _MADE_UP_REPLY = re.compile(r"Got it\. Thanks for the (?:additional )?context!")
+# A plan is the only call that the user can reject with words.
+_REJECTION = re.compile(
+    r"Plan rejected\. User feedback:(?P<typed>.*)\n\nThe plan is stored at: ", re.DOTALL
+)
 _ATTACHED = "--- Content from referenced files ---"
 _REWRITING = re.compile(rb'"removeIds"|"\$set".*?"messages"')  # a row that rewrites the history
 _ANY_ROW = re.compile(b"")
@@ -99,8 +104,11 @@ class Reader(LogReader):
                 own = f"result {answer['id']}" if answer.get("id") else f"{key} {index}"
                 result = result_in(answer)
                 is_masked = result["content"].startswith("<tool_output_masked>")
+                is_plan = answer.get("name") == "exit_plan_mode"
+                blocks = split_rejection(result, _REJECTION) if is_plan else [result]
+                role = "user" if len(blocks) > 1 else "tool"
                 yield from self.turn(
-                    "tool", [result], own, [own], supersedes=True, is_abridged=is_masked
+                    role, blocks, own, [own], supersedes=True, is_abridged=is_masked
                 )
 
 

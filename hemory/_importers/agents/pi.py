@@ -24,6 +24,8 @@ from hemory._importers.agents.programs import Folder, Program, folder_named_by
 from hemory._importers.documents import Node
 from hemory._importers.parsed import Turn
 
+# The roles of instructions, recaps and what an extension adds.
+_NOT_SAID = "system", "compactionSummary", "branchSummary", "custom", "hookMessage"
 _SKILL = re.compile(r'<skill name="([^"\n]*)"[^>]*>\n.*?\n</skill>', re.DOTALL)
 
 # What OpenClaw puts before a message from a chat channel: notices, metadata and a timestamp.
@@ -116,8 +118,10 @@ def _said(fields: Row) -> tuple[str, list[Block]]:
     if role == "bashExecution":
         command = text_block(f"! {fields['command']}")
         return "user", [command, result_block(None, fields.get("output"))]
-    if role not in ("user", "assistant"):
+    if role in _NOT_SAID:
         return role, []
+    if role not in ("user", "assistant"):
+        raise ValueError(f"unknown role {role}")
     return role, list(map(_block, content if isinstance(content, list) else [content]))
 
 

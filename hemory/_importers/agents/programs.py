@@ -11,6 +11,7 @@ import sqlite3
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -147,6 +148,7 @@ class Database:
         with _reporting():
             return self._db.execute(query, values).fetchall()
 
+    @cached_property
     def tables(self) -> set[str]:
         names = self.rows("SELECT name FROM sqlite_master WHERE type = 'table'")
         return {name for (name,) in names}
@@ -188,7 +190,7 @@ def opened(source: Source, *tables: str) -> Iterator[Database]:
     """
     source.encoding = "utf-8"
     with closing(Database(source.content, source.head, tables)) as database:
-        for name, table in product(sorted(database.tables().difference(tables)), tables):
+        for name, table in product(sorted(database.tables.difference(tables)), tables):
             if re.fullmatch(re.escape(table) + _LATER_VERSION, name):
                 source.warnings.append(
                     f"the table {quoted(name)} was not read, and may have replaced "
@@ -199,7 +201,7 @@ def opened(source: Source, *tables: str) -> Iterator[Database]:
 
 def tables_in(source: Source) -> set[str]:
     with opened(source) as database:
-        return database.tables()
+        return database.tables
 
 
 def each_chat(

@@ -8,7 +8,8 @@ document, and each later row changes the value at the path `k`:
 
 A change may touch any earlier request, so such a log is always replayed from its top.
 
-A fork gives each copied request a new id, and the time of the fork plus the request's index.
+A fork gives each copied request a new id, and the time of the fork plus the request's index. It
+keeps the request's `result`, in which Copilot has put an id of its own if the request was finished.
 """
 
 import re
@@ -103,15 +104,18 @@ def _turns_of_request(reader: LogReader, request: Row) -> Iterator[Turn]:
     reader.note_time(request.get("timestamp"))
     id = request.get("requestId") or f"{reader.ms} {reader.row_number}"
     reader.row_number += 1
+    about = Node(request)["result"]["metadata"]
 
     def turn(role: str, block: Block, part: str, *more: Block) -> list[Turn]:
-        return reader.turn(role, [block, *more], f"{id} {part}", [f"{id} {part} {reader.ms}"])
+        shared = [f"{id} {part} {reader.ms}"]
+        if kept_id := about["responseId"].title():
+            shared.append(f"{kept_id} {reader.row_number} {part}")
+        return reader.turn(role, [block, *more], f"{id} {part}", shared)
 
     prompt = request["message"]
     role = AGENT if request.get("isSystemInitiated") else "user"
     text = prompt if isinstance(prompt, str) else prompt["text"]
     yield from turn(role, text_block(text), "prompt", *upload_blocks(_attached(request), text))
-    about = Node(request)["result"]["metadata"]
     for tool_round in objects_in(about["toolCallRounds"].value):
         for call in objects_in(tool_round.get("toolCalls")):
             key, result = call["id"], about["toolCallResults"][call["id"]].value
