@@ -57,6 +57,7 @@ from hemory._storage.records import (
     SourceRecord,
 )
 from hemory._tools import declaration, retrieval
+from hemory._tools import writing as writing_tools
 from hemory._tools.cursors import Cursor
 from hemory._tools.declaration import note_question
 from hemory._tools.toolkit import declarations

@@ -77,8 +77,6 @@ class OriginalFinder:
         """Find the originals in the turns' own conversation, if the program changed their ids."""
         if self._is_redated:
             return _by_order(turns, [self._history(chat)])
-        if not (chat.gap_count or _spans_any(chat, turns)):
-            return {}
         return _by_time(turns, self._history(chat, turns))
 
     def anywhere(self, turns: Incoming) -> Originals:
@@ -184,18 +182,14 @@ class OriginalFinder:
                 yield chat
 
     def _history(self, chat: ConversationRecord, at_times_of: Incoming | None = None) -> History:
-        """Read a conversation's messages and gaps: all, or those at the times of some turns."""
+        """Read a conversation's gaps and messages: all, or the messages at some turns' times."""
         messages: Sequence[MessageRecord] = ()
-        gaps = dict(self._gaps_of(chat.number))
         if at_times_of is None:
             messages = messages_of(self._reader, chat.number)
-        else:
-            times = {turn.ms for turn in at_times_of.values()}
-            gaps = {at: gap for at, gap in gaps.items() if gap.ms in times}
-            if _spans_any(chat, at_times_of):
-                every = messages_of(self._reader, chat.number)
-                messages = [each for each in every if (each.sent_ms or 0) - chat.moved_ms in times]
-        items = items_by_position(messages, chat.moved_ms) | gaps
+        elif _spans_any(chat, at_times_of):
+            times = {(turn.ms or 0) + chat.moved_ms for turn in at_times_of.values()}
+            messages = [e for e in messages_of(self._reader, chat.number) if e.sent_ms in times]
+        items = items_by_position(messages, chat.moved_ms) | dict(self._gaps_of(chat.number))
         return {Address(chat.number, at): items[at] for at in sorted(items)}
 
 
@@ -210,7 +204,7 @@ def _by_time(turns: Incoming, history: History) -> Originals:
     found: Originals = {}
     for key, turn in turns.items():
         moment = moments[turn.ms, _is_answer(turn)]
-        same = [at for at, item in moment.items() if not item.cause and item.text == turn.text]
+        same = [at for at, item in moment.items() if item.text == turn.text]
         like = (
             at
             for at, item in moment.items()
@@ -239,9 +233,8 @@ def _by_order(turns: Incoming, histories: Sequence[History]) -> Originals:
         starts.append(next(matches, 0))
         found = same | found
     for history, start in zip(histories, starts, strict=True):
-        gaps = {at: item for at, item in history.items() if item.cause}
         for key in keys[: start + len(history)]:
-            if key not in found and (addresses := _gaps_for(turns[key], gaps)):
+            if key not in found and (addresses := _gaps_for(turns[key], history)):
                 found[key] = addresses[0]
     return found
 
@@ -252,8 +245,11 @@ def _as_opening(turns: Incoming, history: History, known: Originals) -> Original
     That takes evidence, or the history would fit the start of every older conversation: a text that
     is left, the hash of an erased run, or a pair already `known` by an id. None of it may disagree.
     """
-    in_order = zip(turns, history, strict=False)
-    pairs = dict(takewhile(lambda p: (turns[p[0]].ms or 0) <= (history[p[1]].ms or 0), in_order))
+    pairs: Originals = {}
+    for key, address in zip(turns, history, strict=False):
+        if (turns[key].ms or 0) > (history[address].ms or 0):
+            break  # said after the fork
+        pairs[key] = address
     totals = running_totals(turns[key] for key in pairs)
     agreements = []
     for index, (key, address) in enumerate(pairs.items()):

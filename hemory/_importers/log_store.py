@@ -67,8 +67,7 @@ def store_part(
 class _Fate(Enum):
     """What becomes of a turn. A copy is `STORED` or `ERASED`, as its original is."""
 
-    NEW = auto()  # it is appended
-    RETURNING = auto()  # it was deleted, not forgotten, and an explicit import fills its gap
+    NEW = auto()  # it is appended, or fills the gap that a delete left, unless this is a sync
     CHANGED = auto()  # it overwrites its stored message
     STORED = auto()  # the vault has it already
     ERASED = auto()  # it is not stored again
@@ -116,7 +115,7 @@ class _PartWriter:
         self._remember_what_was_found()
         status = self._write()
 
-        written = self._with_fate(_Fate.NEW, _Fate.RETURNING, _Fate.CHANGED)
+        written = self._with_fate(_Fate.NEW, _Fate.CHANGED)
         redactions = sum((entry.redactions for entry in written), Counter[str]())
         numbers = {entry.original.conversation for entry in self._entries if entry.original}
         numbers |= {self._conversation().number} - {0}
@@ -145,7 +144,8 @@ class _PartWriter:
     # Finding where the vault has each turn.
 
     def _find_by_own_keys(self) -> None:
-        is_known = any(entry.own_key in self._pointers for entry in self._entries)
+        own = (self._pointers.get(entry.own_key) for entry in self._entries)
+        is_known = any(self._position_here(address) is not None for address in own)
         # `_adopt` reads the whole conversation. So for a partial log it runs only if there are
         # gaps, to keep erased messages from being stored again.
         if self._before.number and not is_known and (self._part.is_whole or self._before.gap_count):
@@ -195,7 +195,8 @@ class _PartWriter:
                     break
 
     def _is_copy_of(self, entry: _Entry, message: MessageRecord) -> bool:
-        if entry.turn.time_in_forks == "new" and (entry.turn.ms or 0) < (message.sent_ms or 0):
+        turn = entry.turn
+        if turn.time_in_forks == "new" and not turn.is_inherited and turn.ms != message.sent_ms:
             return False  # the message is a fork's copy, and only the turn has the true time
         return redacted_body(without_copies(message).body) == redacted_body(self._body(entry))
 
@@ -211,8 +212,8 @@ class _PartWriter:
         if at in alignment.proven or at in alignment.doubted:
             return at in alignment.proven
         times = [entry.turn.ms or 0 for entry in self._entries]
-        gap = self._gaps(address.conversation).get(address.position or 0)
-        if gap is not None and gap.ms == times[at]:
+        gaps = self._gaps(address.conversation)
+        if address.position in gaps and gaps[address.position].ms == times[at]:
             return True
         neighbours = (*times[max(0, at - 1) : at], *times[at + 1 : at + 2])
         return any(abs(times[at] - ms) < _REPLAYED_MS for ms in neighbours)
@@ -230,9 +231,8 @@ class _PartWriter:
             if self._before.number:
                 rewritten = [entry for entry in alike if entry.turn.id_group not in same_ids]
                 self._search(rewritten, partial(finder.within, self._before))
-            self._search(
-                [e for e in alike if e.turn.is_inherited and e.shared_keys], finder.anywhere
-            )
+            inherited = [entry for entry in alike if entry.turn.is_inherited and entry.shared_keys]
+            self._search(inherited, finder.anywhere)
             own = [e for e in marked if e.turn.time_in_forks == time and not e.turn.is_inherited]
             if own and (orphans := list(finder.orphans(self._before))):
                 known = {entry: at for entry in own if (at := entry.address or entry.original)}
@@ -266,9 +266,7 @@ class _PartWriter:
             new = self._updated(entry)
             differs = (new.body, new.sent_ms) != (without_copies(old).body, old.sent_ms)
             return _Fate.CHANGED if differs and not entry.turn.is_abridged else _Fate.STORED
-        if not self._may_return(entry.address):
-            return _Fate.ERASED
-        return _Fate.NEW if self._position_here(entry.address) is None else _Fate.RETURNING
+        return _Fate.NEW if self._may_return(entry.address) else _Fate.ERASED
 
     def _updated(self, entry: _Entry) -> MessageRecord:
         """Give a turn's stored message with the turn's body, and its time if it had none."""
@@ -287,7 +285,7 @@ class _PartWriter:
         for entry in reversed(self._entries):
             if entry.address:
                 is_before_erased = entry.fate is _Fate.ERASED
-            elif is_before_erased and entry.fate is _Fate.NEW:
+            elif is_before_erased:
                 entry.fate = _Fate.ERASED
 
     def _may_return(self, address: Address) -> bool:
@@ -328,9 +326,9 @@ class _PartWriter:
 
     def _write(self) -> Status | None:
         """Write the messages and their pointers. Give None if there is still no conversation."""
-        writer, added = self._writer, self._with_fate(_Fate.NEW, _Fate.RETURNING)
+        writer, added = self._writer, self._with_fate(_Fate.NEW)
         changed = [self._updated(entry) for entry in self._with_fate(_Fate.CHANGED)]
-        filled = {e: self._position_here(e.address) or 0 for e in self._with_fate(_Fate.RETURNING)}
+        filled = {e: at for e in added if (at := self._position_here(e.address)) is not None}
         if filled:
             gaps = self._gaps(self._before.number)
             left = {at: gaps[at] for at in gaps.keys() - filled.values()}
@@ -361,7 +359,7 @@ class _PartWriter:
         """Store the pointers of the messages just added, and mark an orphan as such."""
         self._writer.put([MarkRecord(e.own_key, *address) for e, address in addresses.items()])
         self._add_pointers({key: at for e, at in addresses.items() for key in e.shared_keys})
-        inherited = [entry for entry in self._with_fate(_Fate.NEW) if entry.turn.is_inherited]
+        inherited = [entry for entry in addresses if entry.turn.is_inherited]
         if inherited and (last := inherited[-1]).turn.time_in_forks:
             self._writer.put(orphan_pointers(addresses[last], is_redated=last.turn.is_redated))
 

@@ -118,7 +118,7 @@ def test_cursors_chat_waits_and_then_keeps_its_project(vault, logs, project):
         sync(vault, [logs], skip=[SECRET])
 
     grow(range(20))
-    assert said(vault) == []
+    assert (said(vault), sync(vault, [logs], skip=[SECRET]).imports) == ([], ())
     layout = json.dumps({"listDirV2Result": {"directoryTreeRoot": {"absPath": project}}})
     execute(path, insert, ("messageRequestContext:c:0", json.dumps({"projectLayouts": [layout]})))
     grow(range(20, 40))
@@ -189,3 +189,33 @@ def test_a_subagent_of_cline_has_its_parents_project(vault, logs, project):
     put(logs / "s/helper.messages.json", json.dumps(session))
     assert not warnings(sync(vault, [logs], skip=[SECRET]))
     assert said(vault) == ["Task"] * (project == OPEN)
+
+
+@pytest.mark.parametrize(
+    ("project", "is_stored"), [(SECRET, False), ("work-diary-old", False), ("/work-diary", True)]
+)
+def test_any_of_several_folders_skips_and_a_path_is_no_slug(vault, logs, project, is_stored):
+    put(logs / "s.jsonl", jsonl(claude("1", "user", "Hi", cwd=project)))
+    sync(vault, [logs], skip=["/elsewhere", SECRET])
+    assert said(vault) == ["Hi"] * is_stored
+
+
+def test_a_log_without_messages_does_not_wait(vault, logs):
+    put(logs / "p/chats/s.jsonl", jsonl({"sessionId": "g", "startTime": at(0)}))
+    assert "left out" not in warnings(sync(vault, [logs], skip=[SECRET]))
+
+
+def test_a_session_is_not_its_own_parent(vault, logs):
+    put(logs / "s1.jsonl", jsonl(claude("1", "user", "Private", cwd=SECRET, session="s0")))
+    put(logs / "open/a.jsonl", jsonl(claude("2", "user", "Hi", cwd=OPEN)))
+    sync(vault, [logs], skip=[SECRET])
+    assert said(vault) == ["Hi"]
+
+
+def test_a_chat_in_a_database_waits_though_no_row_is_added(vault, logs):
+    path = logs / "openclaw-agent.sqlite"
+    execute(path, "CREATE TABLE transcript_events (session_id, seq, event_json)")
+    event = json.dumps(pi("1", 0, role="user", content="Hi"))
+    execute(path, "INSERT INTO transcript_events VALUES ('s', 0, ?)", [event])
+    for _ in range(2):
+        assert "1 chat left out for now" in warnings(sync(vault, [logs], skip=[SECRET]))

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextvars import Context
 from datetime import timedelta
 
 import pytest
@@ -10,6 +11,7 @@ import hemory
 from hemory import MemoryVault, Toolkit
 from tests.helpers import add, code
 from tests.integrations.stopping import OpenAIAgents, PydanticAI
+from tests.internals import writing_tools
 
 DELETE = "manage_speaker", {"action": "delete", "speaker_id": "spk_1", "confirm": True}
 
@@ -291,3 +293,92 @@ def test_a_replay_has_its_first_words_until_something_is_erased(
     update = "manage_speaker", {"action": "update", "speaker_id": "spk_1", "notes": "Well."}
     text = replayed(vault, update, lambda: hemory.forget(vault, containing=erased))
     assert (code(text), "Has gout." in text) == ("ok", is_whole)
+
+
+def run_in_a_node(work, resumes=()):
+    """Run `work` as a graph's node, resume it after each of `resumes`, and give the last state."""
+    pytest.importorskip("langchain")
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import StateGraph
+    from langgraph.types import Command
+
+    graph = StateGraph(dict).add_node("node", lambda state: {"result": work()})
+    graph = graph.set_entry_point("node").compile(InMemorySaver())
+    config = {"configurable": {"thread_id": "1"}}
+    state = graph.invoke({}, config)
+    for meanwhile in resumes:
+        meanwhile()
+        state = graph.invoke(Command(resume=True), config)
+    return state
+
+
+def test_a_second_question_is_worded_only_when_its_turn_has_come(vault):
+    pytest.importorskip("langchain")
+    from langgraph.errors import GraphInterrupt
+
+    from hemory.integrations.langchain import tools
+
+    hemory.manage_speaker(vault, "create", name="Bo")
+    (tool,) = tools([Toolkit(vault)[DELETE[0]]])
+
+    def delete_both():
+        """Make both calls before stopping, as a `ToolNode` does with parallel ones."""
+        stops = []
+        for id in ("spk_2", "spk_1"):
+            try:
+                tool.invoke(DELETE[1] | {"speaker_id": id})
+            except GraphInterrupt as stop:
+                stops.append(stop)
+        if stops:
+            raise stops[0]
+
+    run_in_a_node(delete_both, [lambda: let_ann_speak(vault), lambda: None])
+    assert is_deleted(vault)
+
+
+def test_only_the_answers_of_recent_calls_are_kept(vault, monkeypatch, time_machine):
+    pytest.importorskip("langchain")
+    from langgraph.types import interrupt
+
+    from hemory.integrations.langchain import tools
+
+    monkeypatch.setattr(writing_tools, "_MOST_RECEIPTS", 2)
+    (tool,) = tools([Toolkit(vault)[DELETE[0]]], ask=False)
+
+    def create(name):
+        time_machine.shift(1)
+        return code(tool.invoke({"action": "create", "name": name}))
+
+    def others():
+        run_in_a_node(lambda: create("Di"))
+
+    time_machine.move_to("2030-01-01")
+    state = run_in_a_node(lambda: [create("Bo"), interrupt("Go on?")], [others])
+    assert state["result"][0] == "ok"
+    state = run_in_a_node(
+        lambda: [create("Cy"), interrupt("Go on?")], [lambda: (others(), others())]
+    )
+    assert state["result"][0] == "speaker_name_conflict"
+
+
+def test_a_call_that_is_declined_while_its_replay_succeeds_has_the_replays_answer(vault):
+    pytest.importorskip("langchain")
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import StateGraph
+
+    from hemory.integrations.langchain import tools
+
+    asked, config = [], {"configurable": {"thread_id": "1"}}
+
+    def approve(impact):
+        asked.append(impact)
+        if len(asked) > 1:
+            return True
+        Context().run(graph.invoke, None, config)  # another worker takes the run up
+        return False
+
+    (tool,) = tools([Toolkit(vault, approve=approve)[DELETE[0]]], ask=False)
+    graph = StateGraph(dict).add_node("node", lambda state: {"text": tool.invoke(DELETE[1])})
+    graph = graph.set_entry_point("node").compile(InMemorySaver())
+    text = graph.invoke({}, config, durability="sync")["text"]
+    assert (code(text), is_deleted(vault)) == ("ok", True)

@@ -46,6 +46,7 @@ def notes(vault):
         ("iops", "The biopsy", "The bishop"),
         ("psy-res", "biopsy-result", "biopsy, result"),
         ('psy "res', 'biopsy "result"', "biopsy, result"),
+        ('psy"res', 'biopsy"result', "biopsy, result"),
         ("?!", "What?!", "What?"),
     ],
 )
