@@ -105,7 +105,7 @@ class OriginalFinder:
         possible: list[History] = []  # share no text with the turns, perhaps as it was erased
         for chat in self._opening_with(texts, chats):
             history = self._history(chat)
-            if not history or (next(iter(history.values())).ms or 0) >= copied_ms:
+            if (next(iter(history.values())).ms or 0) >= copied_ms:
                 continue  # an original is older than its copy
             if not texts.isdisjoint(map(_words, history.values())):
                 related.append(history)

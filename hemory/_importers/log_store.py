@@ -233,10 +233,10 @@ class _PartWriter:
                 self._search(rewritten, partial(finder.within, self._before))
             inherited = [entry for entry in alike if entry.turn.is_inherited and entry.shared_keys]
             self._search(inherited, finder.anywhere)
-            own = [e for e in marked if e.turn.time_in_forks == time and not e.turn.is_inherited]
-            if own and (orphans := list(finder.orphans(self._before))):
-                known = {entry: at for entry in own if (at := entry.address or entry.original)}
-                self._search(own, partial(finder.erased_in, orphans, known))
+            forkable = [entry for entry in marked if entry.turn.time_in_forks == time]
+            if forkable and (orphans := list(finder.orphans(self._before))):
+                known = {entry: at for entry in forkable if (at := entry.address or entry.original)}
+                self._search(forkable, partial(finder.erased_in, orphans, known))
         for entry in unknown:
             if entry.original and self._may_return(entry.original):
                 entry.original = None

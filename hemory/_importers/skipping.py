@@ -118,7 +118,7 @@ class SkipFilter:
         `<session>/<agent>`, and its log lies at most a few folders below the session's.
         """
         session, is_subagent, _ = id.partition("/")
-        if is_subagent and self._source.content.has_neighbours:
+        if is_subagent:
             for folder in self._source.path.parents[:5]:
                 for log in (folder / f"{session}.jsonl", folder / "chats" / f"{session}.jsonl"):
                     if project := _first_folder_in(log):

@@ -103,8 +103,8 @@ def test_a_subagent_that_works_elsewhere_is_skipped_with_its_session(vault, logs
 def test_a_folders_name_may_be_all_that_tells_the_project(vault, logs, name, skip, is_stored):
     row = {"role": "user", "message": {"content": "<user_query>Hi</user_query>"}}
     put(logs / name / "agent-transcripts/c.jsonl", jsonl(row))
-    sync(vault, [logs], skip=[skip])
-    assert said(vault) == ["Hi"] * is_stored
+    first, second = (warnings(sync(vault, [logs], skip=[skip])) for _ in range(2))
+    assert (said(vault), second) == (["Hi"] * is_stored, first)
 
 
 @pytest.mark.parametrize("project", [SECRET, OPEN])

@@ -1,5 +1,7 @@
 """Which turns of a log count as copies, at the edge of each condition."""
 
+import asyncio
+
 import pytest
 
 import hemory
@@ -30,6 +32,14 @@ def vault():
 
 def titles(vault):
     return {each.id: each.title for each in hemory.get_transcripts(vault)}
+
+
+def take_back(vault, id):
+    """Remove a conversation's last message, which leaves no gap."""
+    pytest.importorskip("agents")
+    from hemory.integrations.openai_agents import VaultSession
+
+    asyncio.run(VaultSession(vault, id).pop_item())
 
 
 def add_fork(vault, texts, id="fork", hours=1, **more):
@@ -327,3 +337,123 @@ def test_a_credential_in_a_changed_message_is_counted_once(vault, redact):
     report = add_log(vault, "one", ("user", f"Use {token}"), redact=redact)
     assert sum(dict(report.redacted).values()) == redact
     assert (token in said(vault)["one"][0]) != redact
+
+
+def test_an_older_fork_brings_back_nothing_that_a_newer_one_lost(vault):
+    add_fork(vault, PAST, "newer", hours=2)
+    erase(vault, [SECRET])
+    add_fork(vault, PAST, "older")
+    assert SECRET not in said(vault).get("older", [])
+
+
+def test_a_request_that_is_finished_later_gets_its_id(vault):
+    add_fork(vault, PAST)
+    add_fork(vault, PAST, ids=[0, 1])
+    erase(vault, [])
+    add_chat(vault, "parent", PAST, EARLY[:2], ids=[0, 1])
+    assert said(vault) == {}
+
+
+def test_another_programs_chat_is_no_parent(vault):
+    add_fork(vault, LONG)
+    erase(vault, [])
+    add_session(vault, "a", [(programs.ROLES[n % 2], each, n) for n, each in enumerate(LONG)])
+    assert said(vault) == {"a": LONG}
+
+
+@pytest.mark.parametrize(
+    ("erased", "inherited", "own"),
+    [(SECRET, PAST + OWN, OWN), (PAST[3], [*PAST[:2], *OWN], OWN[:1])],
+    ids=["past the parent's end", "of another role"],
+)
+def test_a_gap_takes_only_a_turn_that_may_be_its_copy(vault, erased, inherited, own):
+    add_chat(vault, "other", [PAST[0], "Hello."], EARLY[:1])
+    add_chat(vault, "parent", PAST, EARLY[:2])
+    erase(vault, [erased])
+    assert (add_fork(vault, inherited).held_back, said(vault)["fork"]) == (1, own)
+
+
+BLANK = "\x1b[0m"  # a terminal's colour code, of which no text is left
+
+
+def test_a_turn_without_text_is_not_like_every_gap(vault):
+    add_chat(vault, "other", LATER, EARLY[:1], project="/b")
+    erase(vault, [])
+    add_fork(vault, [BLANK, "Done."], project="/a")
+    assert said(vault) == {"fork": ["Done."]}
+
+
+def test_a_turn_without_text_past_the_parents_end_is_no_copy_of_its_gap(vault):
+    add_chat(vault, "parent", PAST, EARLY[:2])
+    erase(vault, [SECRET])
+    assert add_fork(vault, [*PAST, BLANK, "Done."]).held_back == 1
+
+
+@pytest.mark.parametrize(("original", "copy"), [(BLANK, "Red"), ("Red", BLANK)])
+def test_a_turn_without_text_is_not_part_of_every_text(vault, original, copy):
+    add_session(vault, "parent", [("user", original, 1)])
+    add_session(vault, "fork", [("user", copy, 1)], START + HOUR)
+    assert sorted(said(vault)) == ["fork", "parent"]
+
+
+def test_chats_without_times_are_no_relatives(vault):
+    add_thread(vault, "parent", [PAST[0], "Gout", "Bye"], [None] * 3)
+    erase(vault, ["Gout"])
+    add_fork(vault, [PAST[0], *OWN, "Yes."])
+    erase(vault, ["Yes."])
+    add_session(vault, "session", [("user", "Red", 1)], START + HOUR)
+    rows = [{"id": "n0", "role": "user", "content": "<task>\nRead it.\n</task>"}]
+    import_data(vault, {"agent": "lead", "sessionId": "c", "messages": rows}, name="c.json")
+    chat = {"sessionId": "v", "responderUsername": "", "requests": [{"message": {"text": "Hi"}}]}
+    import_data(vault, chat, name="v.json")
+    assert [said(vault)[id] for id in ("session", "c", "v")] == [["Red"], ["Read it."], ["Hi"]]
+
+
+def test_a_message_that_was_taken_back_leaves_no_gap_to_match(vault):
+    add_thread(vault, "parent", PAST[:2], [1, 2])
+    take_back(vault, "parent")
+    add_thread(vault, "fork", PAST[:2], [70, 80])
+    assert said(vault)["fork"] == PAST[1:2]
+
+
+def test_an_orphan_whose_last_message_was_taken_back_still_guards_its_first(vault):
+    add_session(
+        vault, "fork", [("user", "Red", 1), ("user", "Tan", 2), ("user", "Blue", 3)], FORKED[0]
+    )
+    take_back(vault, "fork")
+    erase(vault, ["Red"])
+    add_session(vault, "parent", [("user", "Red", 1)])
+    assert "parent" not in said(vault)
+
+
+def test_a_message_that_was_taken_back_does_not_stop_a_new_title(vault):
+    add_log(vault, "one", ("user", "Red"), ("user", "Green"))
+    take_back(vault, "one")
+    add_log(vault, "one", ("user", "Red"), ("user", "Green"), title="Colours")
+    assert titles(vault) == {"one": "Colours"}
+
+
+def test_a_deleted_log_comes_back_after_the_chat_that_has_taken_its_id(vault):
+    add_log(vault, "one", ("user", "Red"))
+    vault.conversations.delete("one")
+    vault.conversations.save("one", [{"role": "user", "content": "Something else"}])
+    add_log(vault, "one", ("user", "Red"))
+    assert sorted(said(vault)["one"]) == ["Red", "Something else"]
+
+
+def test_an_erased_message_that_an_export_has_moved_shifts_no_other(vault):
+    saved = [("user", "Red"), ("assistant", "Green"), ("user", LONG[2])]
+    vault.conversations.save("one", [{"role": role, "content": each} for role, each in saved])
+    erase(vault, [SECRET])
+    import_data(vault, [chatgpt("one", LONG[2], "Hm", "Red", "Green")], name="conversations.json")
+    assert said(vault) == {"one": ["Red", "Green", "Hm"]}
+
+
+def test_a_sync_reads_a_log_from_its_top_after_an_erasure(vault, write):
+    """Its bookmark depends on the erased words, and so is not kept."""
+    rows = [claude(words, "user", words) for words in ("Red", "Green", "Blue")]
+    folder = write(jsonl(*rows[:2]), "logs/s1.jsonl").parent
+    sync(vault, [folder])
+    erase(vault, ["Red"])
+    write(jsonl(*rows), "logs/s1.jsonl")
+    assert [each.held_back for each in sync(vault, [folder]).imports] == [1]
