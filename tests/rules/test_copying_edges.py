@@ -1,6 +1,8 @@
 """Which turns of a log count as copies, at the edge of each condition."""
 
 import asyncio
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -457,3 +459,39 @@ def test_a_sync_reads_a_log_from_its_top_after_an_erasure(vault, write):
     erase(vault, ["Red"])
     write(jsonl(*rows), "logs/s1.jsonl")
     assert [each.held_back for each in sync(vault, [folder]).imports] == [1]
+
+
+@pytest.mark.parametrize("is_parent_first", [True, False])
+def test_a_fork_may_be_made_in_its_parents_millisecond(vault, is_parent_first):
+    steps = [lambda: add_chat(vault, "parent", PAST, FORKED[:2]), lambda: add_fork(vault, PAST)]
+    first, second = steps if is_parent_first else reversed(steps)
+    first()
+    erase(vault, [SECRET])
+    second()
+    assert SECRET not in str(said(vault))
+
+
+def test_a_stored_original_counts_before_a_recent_gap(vault):
+    add_chat(vault, "parent", PAST[:2], EARLY[:1])
+    for n in range(50):
+        add_session(vault, str(n), [("user", "Hi", 2)])
+    add_chat(vault, "other", LATER + OWN, EARLY[3:5])
+    erase(vault, LATER)
+    assert add_fork(vault, PAST[:2]).held_back == 0
+
+
+def test_chats_of_the_first_format_have_no_times_and_are_no_relatives(tmp_path):
+    path = shutil.copy(Path(__file__).parent.parent / "fixtures/format-1.db", tmp_path)
+    with hemory.SQLiteVault(path) as vault:
+        for texts in said(vault).values():
+            erase(vault, texts[1:2])
+        add_fork(vault, PAST)
+        add_session(vault, "session", [("user", "Red", 1)], START + HOUR)
+        add_chat(vault, "chat", LATER, EARLY[:1])
+        assert [said(vault)[id] for id in ("fork", "session", "chat")] == [PAST, ["Red"], LATER]
+
+
+def test_a_turn_without_a_time_is_no_copy(vault):
+    add_session(vault, "a", [("user", "Red", 1)])
+    add_session(vault, "a", [("user", "Blue", -START), ("user", "Red green", 1)])
+    assert said(vault) == {"a": ["Red", "Blue"]}
