@@ -49,7 +49,7 @@ Incoming = Mapping[Any, Item]  # turns in order, by any key
 Originals = dict[Any, Address]  # by the keys of `Incoming`
 
 _RECENT = 50  # this many of the newest transcripts (chats or recordings) are searched first
-# An id pointer with this key is stored with any orphan. If there is none, orphans are not searched.
+# An id pointer with this key is stored with any orphan, so one lookup tells if any is marked.
 _ANY_ORPHAN = hash_key("orphan")
 
 
@@ -112,7 +112,7 @@ class OriginalFinder:
             elif _may_be_in(chat, self._project):
                 possible.append(history)
         related.sort(key=lambda each: -len(texts.intersection(map(_words, each.values()))))
-        surviving = {_words(item) for each in related for item in each.values() if not item.cause}
+        surviving = {_words(item) for each in related for item in each.values()}
         rest = {key: turn for key, turn in turns.items() if _words(turn) not in surviving}
         openings: History = {}
         for history in possible:
@@ -123,11 +123,12 @@ class OriginalFinder:
                 openings |= gaps
         return _by_order(rest, [openings]) | _by_order(turns, related)
 
-    def orphans(self, chat: ConversationRecord) -> Iterator[History]:
-        """Yield the inherited turns of each orphan that has gaps, and may be a fork of `chat`."""
-        # Release 0.3.0 marked no orphans. Finding those takes longer, so is done once for a chat.
-        seeks_unmarked = self._is_redated and not chat.number
-        if not (seeks_unmarked or self._reader.find(MarkRecord, "number", [_ANY_ORPHAN])):
+    def orphans(self) -> Iterator[History]:
+        """Yield the inherited turns of each orphan that has gaps.
+
+        Release 0.3.0 marked no orphans, but the redated ones can be told by their times.
+        """
+        if not (self._is_redated or self._reader.find(MarkRecord, "number", [_ANY_ORPHAN])):
             return
         forks = self._with_gaps()
         keys = [_orphan_key(fork.number, self._is_redated) for fork in forks]
@@ -136,7 +137,7 @@ class OriginalFinder:
         for fork in forks:
             if fork.number in ends:
                 yield dict(islice(self._history(fork).items(), ends[fork.number] + 1))
-            elif seeks_unmarked and _may_be_in(fork, self._project):
+            elif self._is_redated and _may_be_in(fork, self._project):
                 yield _redated_opening(self._history(fork))
 
     def erased_in(self, orphans: Sequence[History], known: Originals, turns: Incoming) -> Originals:

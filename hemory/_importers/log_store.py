@@ -234,7 +234,7 @@ class _PartWriter:
             inherited = [entry for entry in alike if entry.turn.is_inherited and entry.shared_keys]
             self._search(inherited, finder.anywhere)
             forkable = [entry for entry in marked if entry.turn.time_in_forks == time]
-            if forkable and (orphans := list(finder.orphans(self._before))):
+            if forkable and (orphans := list(finder.orphans())):
                 known = {entry: at for entry in forkable if (at := entry.address or entry.original)}
                 self._search(forkable, partial(finder.erased_in, orphans, known))
         for entry in unknown:

@@ -382,3 +382,21 @@ def test_a_call_that_is_declined_while_its_replay_succeeds_has_the_replays_answe
     graph = graph.set_entry_point("node").compile(InMemorySaver())
     text = graph.invoke({}, config, durability="sync")["text"]
     assert (code(text), is_deleted(vault)) == ("ok", True)
+
+
+@pytest.mark.parametrize("is_the_same_agent", [True, False])
+def test_a_yes_to_one_agent_does_not_approve_anothers_call(is_the_same_agent, vault):
+    agents = OpenAIAgents().agents
+    from agents.testing import function_call
+    from agents.tool_context import ToolContext
+
+    from hemory.integrations.openai_agents import tools
+
+    (tool,), call = tools([Toolkit(vault)[DELETE[0]]]), function_call(*DELETE, call_id="1")
+    ours, other = agents.Agent("a", tools=[tool]), agents.Agent("b", tools=[tool])
+    about = {"tool_name": tool.name, "tool_call_id": "1", "tool_arguments": call.arguments}
+    context = ToolContext(None, tool_call=call, agent=ours, **about)
+    assert asyncio.run(tool.needs_approval(context, DELETE[1], "1"))
+    context.approve_tool(agents.ToolApprovalItem(ours if is_the_same_agent else other, call))
+    asyncio.run(tool.on_invoke_tool(context, call.arguments))
+    assert is_deleted(vault) == is_the_same_agent

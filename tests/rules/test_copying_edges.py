@@ -469,6 +469,7 @@ def test_a_fork_may_be_made_in_its_parents_millisecond(vault, is_parent_first):
     erase(vault, [SECRET])
     second()
     assert SECRET not in str(said(vault))
+    assert ("fork" in said(vault)) != is_parent_first
 
 
 def test_a_stored_original_counts_before_a_recent_gap(vault):
@@ -480,11 +481,12 @@ def test_a_stored_original_counts_before_a_recent_gap(vault):
     assert add_fork(vault, PAST[:2]).held_back == 0
 
 
-def test_chats_of_the_first_format_have_no_times_and_are_no_relatives(tmp_path):
+@pytest.mark.parametrize("erased", [0, 1])
+def test_chats_of_the_first_format_have_no_times_and_are_no_relatives(tmp_path, erased):
     path = shutil.copy(Path(__file__).parent.parent / "fixtures/format-1.db", tmp_path)
     with hemory.SQLiteVault(path) as vault:
         for texts in said(vault).values():
-            erase(vault, texts[1:2])
+            erase(vault, texts[erased : erased + 1])
         add_fork(vault, PAST)
         add_session(vault, "session", [("user", "Red", 1)], START + HOUR)
         add_chat(vault, "chat", LATER, EARLY[:1])
@@ -495,3 +497,11 @@ def test_a_turn_without_a_time_is_no_copy(vault):
     add_session(vault, "a", [("user", "Red", 1)])
     add_session(vault, "a", [("user", "Blue", -START), ("user", "Red green", 1)])
     assert said(vault) == {"a": ["Red", "Blue"]}
+
+
+def test_a_parent_that_grows_brings_back_nothing_of_an_unmarked_orphan(vault):
+    add_chat(vault, "parent", PAST[:2], EARLY[:1])
+    add_chat(vault, "fork", PAST, FORKED[:2])
+    erase(vault, [SECRET])
+    add_chat(vault, "parent", PAST, EARLY[:2])
+    assert SECRET not in said(vault)["parent"]

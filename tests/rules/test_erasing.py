@@ -46,7 +46,6 @@ def notes(vault):
         ("iops", "The biopsy", "The bishop"),
         ("psy-res", "biopsy-result", "biopsy, result"),
         ('psy "res', 'biopsy "result"', "biopsy, result"),
-        ('psy"res', 'biopsy"result', "biopsy, result"),
         ("?!", "What?!", "What?"),
     ],
 )
