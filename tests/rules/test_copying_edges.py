@@ -505,3 +505,30 @@ def test_a_parent_that_grows_brings_back_nothing_of_an_unmarked_orphan(vault):
     erase(vault, [SECRET])
     add_chat(vault, "parent", PAST, EARLY[:2])
     assert SECRET not in said(vault)["parent"]
+
+
+def test_a_parent_that_is_imported_as_new_is_stored_whole(vault, tmp_path):
+    add_fork(vault, PAST)
+    erase(vault, [SECRET])
+    programs.vscode(tmp_path, "parent", START, PAST, 0)
+    import_file(vault, tmp_path / "parent.jsonl", as_new=True)
+    assert PAST in said(vault).values()
+
+
+def test_a_stored_turn_is_no_copy_of_a_gap(vault):
+    add_fork(vault, PAST)
+    add_chat(vault, "parent", PAST, EARLY[:2])
+    forget(vault, containing=SECRET, conversation_id="fork")
+    assert add_chat(vault, "parent", PAST + LATER, EARLY[:3]).held_back == 0
+
+
+def test_a_copy_that_was_restored_is_the_forks_own(vault, tmp_path):
+    add_chat(vault, "parent", PAST, EARLY[:2])
+    add_fork(vault, PAST)
+    vault.conversations.delete("parent")
+    add_fork(vault, PAST)
+    programs.vscode(tmp_path, "fork", START + HOUR, PAST, 4)
+    (path,) = tmp_path.iterdir()
+    path.write_text(path.read_text().replace("fork-2", "fork-1"))  # the id that `add_fork` gives
+    assert [each.held_back for each in sync(vault, [tmp_path]).imports] == [0]
+    assert said(vault) == {"fork": PAST}
