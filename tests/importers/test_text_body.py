@@ -94,7 +94,7 @@ TASKS = "## Aufgaben\n\nAufgabe: Räder packen\nAufgabe: Pumpe holen\n\n"
 @pytest.mark.parametrize(
     ("content", "speakers"),
     [
-        (f"Ort: Hafen\n\n{UNTIMED}\nQuelle: Stadtarchiv", [*SPEAKERS, None]),
+        (f"Ort: Hafen\n\n{UNTIMED}\nQuelle: Stadtarchiv", SPEAKERS),
         (f"Cy: Hello all\n\n{UNTIMED}\nDee: bye now", ["Cy", *SPEAKERS, "Dee"]),
         (f"{TASKS}## Verlauf\n\n{UNTIMED}\n{TASKS}", SPEAKERS),
         (f"{written('time first')}\n## Aufgaben\n\n- Tom Lund: Pumpe holen.", SPEAKERS),
@@ -265,11 +265,75 @@ def test_a_block_of_fields_makes_no_people(read, fields, end):
         assert [line[1:] for line in read(content)] == [turn[1:] for turn in TALK]
 
 
-@pytest.mark.parametrize("gap", ["", "\n"])
+def imported(vault, write, content):
+    """Return the people, the lines' texts, the summary and the warnings."""
+    report = import_file(vault, write(content, "2026-06-05.txt"))
+    summaries = hemory.get_summaries(vault, recording_id=report.recordings[0].recording_id)
+    people = {each.name for each in get_speakers(vault)}
+    return people, texts(vault), " ".join(each.text for each in summaries), report.warnings
+
+
+WORDS = [text for _, _, text in TALK]
+# Fields and greetings have the same shape, so the same happens to both.
+STRANGERS = [
+    ["Titel: Brot", "Ort: Hafen", "Sprache: Deutsch", "Thema: Gründung"],
+    ["Place: Paris"],
+    ["作者：小王", "类型：访谈"],
+    ["Cy: Hi", "Dee: Hello", "Ed: Morning"],
+    ["Cy: Hi everyone", "Dee: Good Morning", "Ed: Hey"],
+]
+
+
+@pytest.mark.parametrize("rows", STRANGERS)
+@pytest.mark.parametrize("shape", ["{rows}\n\n{body}", "{body}\n{rows}"])
+def test_strangers_who_are_set_apart_are_kept_as_notes(vault, write, rows, shape):
+    content = shape.format(rows="\n".join(rows), body=UNTIMED)
+    people, lines, summary, (warning,) = imported(vault, write, content)
+    assert (people, lines, summary) == (set(SPEAKERS), WORDS, " ".join(rows))
+    assert "went into the summary" in warning
+    assert rows[0] in warning
+
+
+@pytest.mark.parametrize("rows", STRANGERS)
 @pytest.mark.parametrize("end", ["\n", "\n\n"])
-def test_a_round_of_greetings_is_kept(read, gap, end):
-    found = read(f"Cy: Hi\nDee: Hello\nEd: Morning\n{gap}" + UNTIMED.replace("\n", end))
-    assert [who for _, who, _ in found] == ["Cy", "Dee", "Ed", *SPEAKERS]
+def test_strangers_who_are_spaced_like_turns_are_kept_as_nobodys_speech(vault, write, rows, end):
+    content = "".join(f"{row}\n" for row in rows) + UNTIMED
+    people, lines, _, warnings = imported(vault, write, content.replace("\n", end))
+    assert (people, lines) == (set(SPEAKERS), rows + WORDS)
+    assert ["given to nobody" in each for each in warnings] == [True] * len(rows)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"Cy: Hi.\nDee: Hello!\n\n{UNTIMED}",
+        "Cy: Hi\nDee: Hello\n" + UNTIMED.replace(".", "").replace("?", ""),
+        f"Datum: 4. Juni 2026\nOrt: Hafen\n\nCy: Hi.\nDee: Hello!\n{UNTIMED}",
+    ],
+)
+def test_greetings_that_are_written_like_the_turns_keep_their_speakers(read, content):
+    assert [who for _, who, _ in read(content)] == ["Cy", "Dee", *SPEAKERS]
+
+
+@pytest.mark.parametrize(
+    "tasks",
+    [
+        ["Nächste Schritte", "Ida Berg: Räder packen", "Tom Lund: Pumpe holen"],
+        ["Próximos pasos:", "- Ida Berg: Llamar al puerto.", "- Tom Lund: Traer la bomba."],
+        ["待办事项", "王明：联系港口", "李华：准备预算"],
+    ],
+)
+@pytest.mark.parametrize("end", ["\n", "\n\n"])
+def test_tasks_after_turns_without_times_are_kept_as_notes(vault, write, tasks, end):
+    content = UNTIMED.replace("\n", end) + "\n" + "\n".join(tasks)
+    people, lines, summary, (warning,) = imported(vault, write, content)
+    assert (people, lines, summary) == (set(SPEAKERS), WORDS, " ".join(tasks))
+    assert tasks[0] in warning
+
+
+def test_a_title_among_turns_that_are_no_sentences_begins_no_list(read):
+    body = UNTIMED.replace(".", "").replace("?", "")
+    assert read(f"{body}\nSpäter\nIda Berg: tschüss\nTom Lund: bis dann")[-1][2] == "bis dann"
 
 
 def test_a_last_link_with_a_label_is_no_speech(read):

@@ -23,6 +23,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from math import inf
 
+from hemory._core.text import counted, quoted
 from hemory._importers.dates import (
     DATE,
     WEEKDAY,
@@ -201,6 +202,13 @@ def read(source: Source) -> Iterator[Transcript]:
         source.skip(1, len(front_matter), "the front matter")
     _skip(source, above, "above the transcript", is_sure=stated_beginning(above) > 0)
     summaries = [*_summaries_around(front_matter, above, below), *_action_items(inside)]
+    for side in (above, below):
+        if notes := [row for row in side if row.kind == "note"]:
+            summaries += [Note(row.text) for row in notes]
+            source.warnings.append(
+                f"{counted(len(notes), 'line')} from line {notes[0].number} went into the summary, "
+                f"as notes and not speech: {quoted(notes[0].text)}"
+            )
     is_typed = any(row.date for row in inside) or (layout is not None and layout.is_typed)
     said = list(_paragraphs(source, inside, is_typed=is_typed))
     is_footer = 0 < len(below) <= _FOOTER_ROWS and below[0].kind == "footer"

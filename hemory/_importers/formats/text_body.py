@@ -16,18 +16,23 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from copy import copy
-from itertools import groupby, pairwise
+from itertools import groupby
 from statistics import fmean
 from typing import NamedTuple
 
 from hemory._importers.dates import written_seconds
-from hemory._importers.formats.text_fields import are_fields, blocks_in, is_round, start_of_list
+from hemory._importers.formats.text_fields import (
+    Habits,
+    is_further_paragraph,
+    set_kind,
+    start_of_list,
+    without_fields,
+)
 from hemory._importers.formats.text_layouts import (
     Layout,
     Row,
     front_matter_length,
     rows_of,
-    without_bold,
 )
 from hemory._importers.formats.text_notes import set_notes_apart
 from hemory._importers.formats.text_turns import is_saved_chat, mark_turns
@@ -122,7 +127,7 @@ def _without_quotations(rows: Sequence[Row]) -> range:
         first = next(timed, turns[0].at)
     if count := _count_quotations(rows, turns[::-1]):
         stop, title = turns[-count].at, rows[turns[-count].at - 1]
-        is_further = _is_further_paragraph(title, rows[stop - 2])
+        is_further = is_further_paragraph(title, rows[stop - 2])
         if is_further and len(title.text) <= _LONGEST_LABEL and not ends_sentence(title.text):
             stop -= 1
     return range(first, stop)
@@ -163,7 +168,7 @@ class _Pattern:
     def __init__(self, turns: list[_Turn]) -> None:
         self.speakers = {turn.row.speaker or "" for turn in turns}
         habits = [self._habits(turn.row, turn.texts) for turn in turns]
-        self._shares = {name: fmean(each[name] for each in habits) for name in habits[0]}
+        self.shares = {name: fmean(each[name] for each in habits) for name in habits[0]}
         # The first turn has the notes above it, so it says nothing of the space between turns.
         self._spacing = fmean(turn.row.after_blank for turn in turns[1:])
 
@@ -179,7 +184,7 @@ class _Pattern:
     def departures(self, turn: _Turn) -> int:
         """Count the shared habits that a turn breaks."""
         habits = self._habits(turn.row, turn.texts)
-        return sum(abs(habits[name] - share) >= _NEARLY_ALL for name, share in self._shares.items())
+        return sum(abs(habits[name] - share) >= _NEARLY_ALL for name, share in self.shares.items())
 
     def is_spaced_otherwise(self, row: Row) -> bool:
         return abs(row.after_blank - self._spacing) >= _NEARLY_ALL
@@ -241,7 +246,7 @@ def _without_fields(rows: Sequence[Row]) -> range:
     """Leave out fields such as `Place: Workshop`, above or below the known speakers' turns.
 
     A person who speaks only once, at the start or the end, also has an unknown name. But that turn
-    is written like the others, while a field departs from their pattern in two ways at least.
+    is written like the others, while a field departs from their habits.
     """
     turns = [turn for turn in _turns_in(rows) if turn.row.speaker]
     is_timed = 2 * sum(bool(turn.row.start) for turn in turns) > len(turns)
@@ -251,41 +256,16 @@ def _without_fields(rows: Sequence[Row]) -> range:
     regular = [at for at, turn in enumerate(turns) if turn.row.speaker in known]
     if len(regular) < _TURNS_TO_JUDGE_BY - 1:
         return range(len(rows))
-    pattern = _Pattern(turns[regular[0] : regular[-1] + 1])
-
-    def is_label(turn: _Turn, border: Row) -> bool:
-        """Whether `turn` is a field. `border` is the row just below where the cut would be."""
-        text = " ".join(turn.texts)
-        is_list = not ends_sentence(text) and sum(name in text for name in pattern.speakers) > 1
-        # In a file without times, real speech may also have odd spacing and no full stop. So there
-        # the text must look like a value too: a list of speakers, or no word in lower case.
-        is_value = is_timed or is_list or not any(map(str.islower, text.split()))
-        departures = pattern.departures(turn) + pattern.is_spaced_otherwise(border) + is_list
-        return is_value and departures > 1 and not is_unnamed(turn.row.speaker or "")
-
-    first, stop = 0, len(rows)
-    greetings: set[int] = set()
-    for block in blocks_in(rows[: turns[regular[0]].at]):
-        inside = rows[block.start : block.stop]
-        if rows[block.stop].after_blank and are_fields(inside, pattern.speakers):
-            first = block.stop
-        elif not is_timed and is_round(inside, pattern.speakers):
-            greetings.update(block)
-    last = next(block for block in blocks_in(rows) if turns[-1].at in block)
-    if are_fields(rows[last.start : last.stop], pattern.speakers):
-        stop = last.start
-    for turn, below in reversed(list(pairwise(turns[: regular[0] + 1]))):
-        if turn.at >= first and turn.at not in greetings and is_label(turn, below.row):
-            between = range(turn.at + 1, below.at)
-            first = next((at for at in between if rows[at].start or rows[at].opens_turn), below.at)
-            break
-    for turn in turns[regular[-1] + 1 :]:
-        if turn.at < stop and is_label(turn, turn.row):
-            if is_timed:
-                return range(first, turn.at)
-            row = turn.row  # keep the words, since this may be a real turn such as `Cy: Bye`
-            row.kind, row.speaker, row.text = "doubt", None, without_bold(row.with_bold)
-    return range(first, stop)
+    inside = turns[regular[0] : regular[-1] + 1]
+    pattern = _Pattern(inside)
+    habits = Habits(
+        pattern.speakers,
+        are_timed=pattern.shares["time"] >= _NEARLY_ALL,
+        are_sentences=pattern.shares["sentences"] > 2 / 3,
+        is_spaced_otherwise=pattern.is_spaced_otherwise,
+    )
+    sure = [inside[0].at, inside[-1].at, *(at for at, row in enumerate(rows) if row.start)]
+    return without_fields(rows, range(min(sure), max(sure) + 1), habits)
 
 
 def stated_beginning(rows: Sequence[Row]) -> int:
@@ -325,7 +305,8 @@ def _beginning(rows: Sequence[Row], certain_row: int) -> int:
             return first
         text = rows[index].text
         if rows[index].opens_turn and " " in text and text.istitle() and not ends_sentence(text):
-            return first  # a field such as `Host: Ana Ruiz`
+            set_kind([row for row in rows[: index + 1] if row.opens_turn], "note")
+            return first  # a field such as `Host: Ana Ruiz`, in a file too short to have habits
         if rows[index].opens_turn:
             first = index
     above, body = rows[:first], rows[first:]
@@ -347,9 +328,7 @@ def _end(rows: Sequence[Row], certain_row: int, turns: list[int]) -> int:
     turns = [index for index in turns if index < stop]
     if len(turns) >= _TURNS_TO_JUDGE_BY:
         # A paragraph after the last turn is suspect if no other turn has a second paragraph.
-        later = (
-            i for i in range(turns[0] + 1, stop) if _is_further_paragraph(rows[i], rows[i - 1])
-        )
+        later = (i for i in range(turns[0] + 1, stop) if is_further_paragraph(rows[i], rows[i - 1]))
         is_last_in_doubt = rows[stop - 1].kind == "doubt" and rows[stop - 1].after_blank
         if (first := next(later, stop - 1 if is_last_in_doubt else 0)) > turns[-1]:
             text = rows[first].text
@@ -357,9 +336,3 @@ def _end(rows: Sequence[Row], certain_row: int, turns: list[int]) -> int:
                 return first  # an app's credit
             rows[first].kind = "doubt"
     return stop
-
-
-def _is_further_paragraph(row: Row, before: Row) -> bool:
-    """Whether the row begins a second or later paragraph of a turn."""
-    is_plain = row.kind == "speech" and not (row.opens_turn or row.start)
-    return is_plain and row.after_blank and bool(before.text)

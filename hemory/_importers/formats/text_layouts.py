@@ -292,8 +292,9 @@ _FOOTER = re.compile(
 )
 
 # A row of kind "doubt" may be speech, but its speaker is unknown: it is kept without a speaker.
+# A "note" is outside the transcript, but might be speech: it is kept as a summary.
 # Headings, remarks, the entries of an outline and footers are not speech.
-Kind = Literal["speech", "doubt", "heading", "remark", "outline", "footer"]
+Kind = Literal["speech", "doubt", "note", "heading", "remark", "outline", "footer"]
 
 
 @define
