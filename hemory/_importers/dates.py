@@ -217,6 +217,7 @@ ARROW = r"\s*(?:-{1,3}|[–—]) ?(?:>|&gt;)\s*"
 
 DAY = 86_400  # seconds
 
+_CLOCK = re.compile(CLOCK)
 _TIMECODE = re.compile(r"(\d{1,2})[:;](\d\d)[:;](\d\d)[:;](\d\d)")
 _FRAME_RATES = (25, 30, 50, 60, 100)  # frames a second
 _LATEST_FIRST_OFFSET = 3 * 3600  # seconds. A file whose first time is later has times of day
@@ -224,24 +225,27 @@ _LATEST_FIRST_OFFSET = 3 * 3600  # seconds. A file whose first time is later has
 
 def clock_seconds(text: str) -> float | None:
     """Return the seconds in a time such as `1:02.5` or `1:02:03`, or None for any other text."""
-    if not re.fullmatch(CLOCK, text):
+    if not _CLOCK.fullmatch(text):
         return None
-    first, *rest = map(float, text.replace(",", ".").split(":"))
-    for part in rest:
+    first, *rest = text.replace(",", ".").split(":")
+    seconds = float(first)
+    for part in map(float, rest):
         if part > 60:  # 60 is allowed, since some programs round 59.9 up to it
             return None
-        first = first * 60 + part
-    return first
+        seconds = seconds * 60 + part
+    return seconds
 
 
 def written_seconds(text: str) -> float | None:
     """Return the seconds in a time such as `1:02`, `1:02 PM` or `1 minute 2 seconds`, or None."""
-    if text and re.fullmatch(SPELLED, text):
+    if not text[-1:].isalpha():
+        return clock_seconds(text) if text else None
+    if re.fullmatch(SPELLED, text):
         units = {"h": 3600, "m": 60, "s": 1}
         return sum(int(count) * units[unit] for count, unit in re.findall(r"(\d+) (.)", text))
     clock, half = re.sub(r"\s?[APap][Mm]$", "", text), text[-2:].upper()
     if clock == text:
-        return clock_seconds(text)
+        return None
     seconds = clock_seconds(clock if clock.count(":") == 2 else f"{clock}:00")
     return None if seconds is None else seconds % (DAY / 2) + (DAY / 2 if half == "PM" else 0)
 

@@ -23,6 +23,7 @@ from hemory._importers.dates import clock_seconds
 from hemory._importers.speech import without_colours
 
 MILLISECONDS = 0.001  # a `unit` for `Node.seconds`
+_PLAINLY_AN_OFFSET = 1e9  # a smaller number is in range, and is no count of milliseconds since 1970
 
 
 class Node:
@@ -49,16 +50,29 @@ class Node:
 
     def has(self, *keys: str) -> bool:
         """Whether the value is an object with any of the keys, even if that key holds null."""
-        return isinstance(self.value, dict) and any(
-            key in self.value or _camel_case(key) in self.value for key in keys
-        )
+        if isinstance(self.value, dict):
+            for key in keys:
+                if key in self.value or _camel_case(key) in self.value:
+                    return True
+        return False
 
     def at(self, path: str) -> "Node":
         """Follow a path such as `alternatives.0.content`."""
-        node = self
-        for key in path.split("."):
-            node = node._item(int(key)) if key.isdigit() else node[key]
-        return node
+        _, written = _steps_of(path)
+        return Node(self.value_at(path), f"{self.path}{written}".lstrip("."))
+
+    def value_at(self, path: str) -> Any:
+        """Like `at(path).value`, but quicker, for trying several paths in each of many items."""
+        value = self.value
+        steps, _ = _steps_of(path)
+        for key in steps:
+            if isinstance(key, int):
+                value = value[key] if isinstance(value, list) and key < len(value) else None
+            elif isinstance(value, dict):
+                value = value[key] if key in value else value.get(_camel_case(key))
+            else:
+                return None
+        return value
 
     def _item(self, index: int) -> "Node":
         is_there = isinstance(self.value, list) and index < len(self.value)
@@ -131,6 +145,8 @@ class Node:
         A bare number is multiplied by `unit`. Text may also be `1.5s`, `1:02.5`, or an ISO time
         with an offset, which gives seconds since 1970.
         """
+        if type(self.value) in (int, float) and 0 < self.value < _PLAINLY_AN_OFFSET:
+            return float(self.value) * unit
         if self.value in (None, ""):
             return None
         text = self.text().strip()
@@ -158,6 +174,13 @@ class Node:
         return InvalidInputError(
             f"{self.path or 'the top level'}: expected {expected}, found {found}"
         )
+
+
+@lru_cache(maxsize=500)
+def _steps_of(path: str) -> tuple[list[str | int], str]:
+    """Split `words.0` into its keys and indexes, and write it as errors do: `.words[0]`."""
+    steps: list[str | int] = [int(key) if key.isdigit() else key for key in path.split(".")]
+    return steps, "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in steps)
 
 
 @lru_cache(maxsize=500)

@@ -29,6 +29,7 @@ from hemory._importers.origins import free_id
 from hemory._importers.parsed import Bookmark, Chat, LogPart, NotATranscriptError
 from hemory._importers.preparing import FileReader, Options, Step
 from hemory._importers.store import Incoming, store_chat, store_recording
+from hemory._importers.unchanged import KnownFile
 from hemory._storage.details import edited
 from hemory._storage.protocols import VaultWriter
 from hemory._storage.records import ConversationRecord, RecordingRecord, TranscriptRecord
@@ -42,6 +43,12 @@ def run_import(
     """Do the work of `import_file` and `import_data`."""
     file = FileImport(vault, path, options)
     with file.naming_errors(), closing(file.steps()) as steps:
+        known = KnownFile(file.file, options)
+        with vault.read() as reader:
+            unchanged = known.report_if_unchanged(reader, file.shown)
+        if unchanged:
+            with writing(vault):  # a read-only vault refuses this import as it does any other
+                return unchanged
         first = list(islice(steps, 1))  # most files are read whole here, before any lock is taken
         with writing(vault) as writer:
             for step in chain(first, steps):
@@ -50,7 +57,10 @@ def run_import(
                 file.give_title(writer, options.title)
             if len(file.chats_written) > 1:
                 rewrite_in_order_of_time(writer, file.chats_written)
-    return file.report()
+            report = file.report()
+            if not file.has_lasting_warnings:
+                known.remember(writer, report)
+    return report
 
 
 class FileImport:
@@ -60,10 +70,10 @@ class FileImport:
         self, vault: Vault, path: str | os.PathLike[str] | Content, options: Options
     ) -> None:
         self._vault, self._options = vault, options
-        self._file = path if isinstance(path, Content) else read_path(path)
+        self.file = path if isinstance(path, Content) else read_path(path)
         # For messages: the path as the caller wrote it.
-        self._shown = os.fspath(path.path if isinstance(path, Content) else path)
-        self.reader = FileReader(self._file, options)
+        self.shown = os.fspath(path.path if isinstance(path, Content) else path)
+        self.reader = FileReader(self.file, options)
         # The ids of the conversations that changed, each with when the file says it was written.
         self.chats_written: dict[str, int | None] = {}
         self._recordings: list[LoadReport] = []
@@ -72,6 +82,13 @@ class FileImport:
         self._held_back = 0
         self._transcripts_seen: set[object] = set()  # counted only if the caller gave an id
         self._new_ids: dict[str, str] = {}  # with `as_new`: a log's id -> the id to store it under
+        self._first_warnings = 0  # about guesses, which only the import that adds a recording gives
+
+    @property
+    def has_lasting_warnings(self) -> bool:
+        """Whether importing the file again would give any warning."""
+        count = sum(len(notes.warnings) for notes in self.reader.notes.values())
+        return count > self._first_warnings
 
     @contextmanager
     def naming_errors(self) -> Iterator[None]:
@@ -79,20 +96,20 @@ class FileImport:
         try:
             yield
         except OSError as error:
-            raise InvalidInputError(f"{self._shown}: {error.strerror or error}") from error
+            raise InvalidInputError(f"{self.shown}: {error.strerror or error}") from error
         except (InvalidInputError, ConflictError) as error:
-            raise type(error)(f"{self._shown}: {error}") from None
+            raise type(error)(f"{self.shown}: {error}") from None
 
     def steps(self, bookmark: tuple[str, Any] | None = None) -> Generator[Step, None, None]:
         """Read the file, resuming at `bookmark` if a sync saved one. See `FileReader.steps`."""
-        if isinstance(self._file, Content):
+        if isinstance(self.file, Content):
             return self.reader.steps()
-        if not self._file.is_file():
-            problem = "this is not a regular file" if self._file.exists() else "no such file"
+        if not self.file.is_file():
+            problem = "this is not a regular file" if self.file.exists() else "no such file"
             raise InvalidInputError(problem)
         # Refuse the vault's own files: opening and closing one would drop SQLite's locks on it.
         own = getattr(self._vault, "path", None)
-        if isinstance(own, Path) and self._file.resolve() in files_of(own):
+        if isinstance(own, Path) and self.file.resolve() in files_of(own):
             raise NotATranscriptError("this is the vault itself")
         return self.reader.steps(bookmark)
 
@@ -145,7 +162,7 @@ class FileImport:
         is_empty = self.reader.is_empty and self.reader.format  # else it was not read at all
         empty = ("there is no speech and no message in it",) if is_empty else ()
         return ImportReport(
-            path=self._shown,
+            path=self.shown,
             format=self.reader.format,
             encoding=self.reader.encoding,
             recordings=tuple(self._recordings),
@@ -193,6 +210,7 @@ class FileImport:
         if report.status == "added":
             step.notes.guessed.extend(step.guesses.guessed)
             step.notes.warnings.extend(step.guesses.warnings)
+            self._first_warnings += len(step.guesses.warnings)
         if differs:
             advice = import_advice(f"{option('replace', True)} takes those")
             step.notes.warnings.append(

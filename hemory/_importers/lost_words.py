@@ -31,6 +31,11 @@ _NO_SPEECH = re.compile(
 )
 # One character of a script without spaces, or two or more letters of any other.
 _WORD = re.compile(rf"{UNSPACED}|[^\W\d_{UNSPACED[1:]}{{2,}}")
+# What may stand around a name: digits, punctuation, and the letter of a tag such as `<v Ana>`.
+_NO_WORD = r"<[a-z]\b|[^\w<]+|[\d_]+"
+_CLOSING_TAG = re.compile(r"</[a-z]>$")
+_MOST_NAMES = 100  # that are looked for at the start of a piece
+_REACH = 2_000  # how many characters past the last piece the next one is sought
 _SHORTEST_PIECE = 3  # words. A shorter piece never counts as lost
 _LONG_RUN = 12  # missing pairs in a row, which count even in a piece that was mostly kept
 # A file is refused if it loses at least 20 words, and at least 3 times as many as it keeps.
@@ -66,15 +71,17 @@ def report_lost_words(source: Source, transcripts: Sequence[Transcript]) -> None
     for transcript in transcripts:
         texts += [transcript.title or "", *(note.text for note in transcript.summaries)]
     names = set(_words(" ".join({each.speaker or "" for each in said}), set()))
+    changed = (
+        (where, text, _words(text, names)) for where, text in _not_verbatim(source, said, texts)
+    )
+    suspects = [
+        (where, text, words) for where, text, words in changed if len(words) >= _SHORTEST_PIECE
+    ]
+    if not suspects:
+        return
     kept = _words(" ".join(texts), names)
-    kept_pairs, kept_texts = set(pairwise(kept)), {text.strip() for text in texts}
-
-    suspects = []
-    for where, text in _pieces(source):
-        if text.strip() not in kept_texts:
-            words = _words(text, names)
-            if _count_lost(words, kept_pairs):
-                suspects.append((where, text, words))
+    kept_pairs = set(pairwise(kept))
+    suspects = [each for each in suspects if _count_lost(each[-1], kept_pairs)]
     # Words that recur with most turns are part of the layout, such as `From … to Everyone`.
     layout: set[str] = set()
     if len(said) > 1:
@@ -155,13 +162,37 @@ def _with_times(texts: list[str]) -> list[str]:
     return [text for _, text in found] if rises >= max(2, 0.8 * (len(found) - 1)) else []
 
 
+def _not_verbatim(
+    source: Source, said: Sequence[Utterance], texts: list[str]
+) -> Iterator[tuple[str, str]]:
+    """Yield the pieces that are not in `texts` just as they stand, after any time and name.
+
+    Most pieces are, which is far quicker to see than to compare their words. They also come in the
+    same order, so each is sought just after the last.
+    """
+    speakers = Counter(each.speaker for each in said if each.speaker).most_common(_MOST_NAMES)
+    names = sorted((re.escape(name) for name, _ in speakers), key=len, reverse=True)
+    opening = re.compile(rf"(?:{'|'.join([*names, _NO_WORD])})*+")
+    whole, exact = " ".join(texts), {text.strip() for text in texts}
+    position = 0
+    for where, text in _pieces(source):
+        speech = _CLOSING_TAG.sub("", opening.sub("", text, 1)).rstrip()
+        if not speech:
+            continue
+        found = whole.find(speech, position, position + len(speech) + _REACH)
+        if found >= 0:
+            position = found + len(speech)
+        elif text.strip() not in exact:
+            yield where, text
+
+
 def _pieces(source: Source) -> Iterable[tuple[str, str]]:
     """Return each piece's position and text, except lines reported as surely not speech."""
     if source.pieces is not None:
         return source.pieces
     if source.json_if_read:
         return _strings(source.json_if_read.value, "")
-    lines = ((f"line {number}", line) for number, line in enumerate(source.lines, 1))
+    lines = ((f"line {number}", line) for number, line in enumerate(source.lines, 1) if line)
     return ((where, line) for where, line in lines if not source.reported.get(where))
 
 

@@ -22,7 +22,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import chardet
 from attrs import field, frozen
 
 from hemory._core.errors import (
@@ -49,6 +48,7 @@ _HARMLESS_CONTROLS = re.compile(
     rb"\x1b\[[\d;]{0,60}m\x1b\(B|\x1b\(B(?=\x1b\[)|\x1b(?=[\[\]\\])|\x1a\Z"
 )
 _ASCII = bytes(range(128))
+_CONTROLS = bytes(range(32)).translate(None, b"\t\n\r")
 _BYTE_ALONE = re.compile(rb"^ ?[\x80-\xff]\s*$", re.MULTILINE)  # on a line of its own
 
 
@@ -63,6 +63,10 @@ def named_encoding(name: object) -> str:
 
 def encoding_of(sample: bytes) -> str:
     """Detect the encoding of a file's first bytes. Slightly damaged UTF-8 still counts as UTF-8."""
+    if _is_plain_utf8(sample):
+        return "utf-8"
+    import chardet  # slow to import and to run, and most files do not need it
+
     sample = _HARMLESS_CONTROLS.sub(b" ", sample)
     found = chardet.detect(
         sample,
@@ -77,6 +81,17 @@ def encoding_of(sample: bytes) -> str:
     if name.startswith(("utf-16", "utf-32", "iso2022")):
         return name
     return "utf-8" if is_cut_utf8(sample) else name
+
+
+def _is_plain_utf8(sample: bytes) -> bool:
+    """Whether the bytes are valid UTF-8, with no control character that hints at anything else."""
+    if len(sample.translate(None, _CONTROLS)) < len(sample):
+        return False
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(sample)  # it may end inside a character
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def is_cut_utf8(sample: bytes) -> bool:
@@ -169,8 +184,9 @@ class Source:
                     number += 1
                     if len(row) > self._most:
                         raise self._too_large(f"line {number}")
-                    row = without_colours(self._mended(number, row))
-                    yield number, row.lstrip("\ufeff").removesuffix("\n")
+                    if not row.isascii() or "\x1b" in row:
+                        row = without_colours(self._mended(number, row)).lstrip("\ufeff")
+                    yield number, row.removesuffix("\n")
             except UnicodeError:
                 raise self._undecodable(number + 1) from None
 

@@ -15,6 +15,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from functools import cache, lru_cache
 from itertools import count, pairwise
 from typing import Literal, NamedTuple
 
@@ -42,6 +43,7 @@ _UNSPACED = (
 _IS_UNSPACED = re.compile(_UNSPACED)
 _NEEDLESS_SPACE = re.compile(f"(?<={_UNSPACED}) (?={_UNSPACED})")
 _SENTENCE_END = re.compile(r"""[.!?…]["'”’)\]]*(?:\s+|$)|[。！？][”’」』）]*\s*""")
+_LAST_SENTENCE_END = re.compile(rf"(?:{_SENTENCE_END.pattern})\Z")
 _COLOUR = re.compile(
     r"\x1b\[[\d;:?]{0,60}[A-Za-z]|\x1b\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\x1b\(B"
 )
@@ -51,6 +53,8 @@ _CLOSING = re.compile(r"[.,!?;:…%)\]]+$")  # punctuation that takes no space b
 def joined(pieces: Iterable[str]) -> str:
     """Pieces of speech with spaces between them, except in scripts that have none."""
     parts = [part for part in map(str.strip, pieces) if part]
+    if len(parts) == 1:
+        return parts[0]
     return "".join(part + _space_between(part, after) for part, after in pairwise([*parts, ""]))
 
 
@@ -65,8 +69,7 @@ def without_colours(text: str) -> str:
 
 
 def ends_sentence(text: str) -> bool:
-    tail = text[-8:]
-    return any(match.end() == len(tail) for match in _SENTENCE_END.finditer(tail))
+    return bool(_LAST_SENTENCE_END.search(text[-8:]))
 
 
 def _space_between(before: str, after: str) -> str:
@@ -248,8 +251,10 @@ _ASIDE = re.compile(r"\s*(?:[(（\[].*|[|/,].*|\s[-–]\s.*)")  # "(she/her)", "
 _SPEECH_VERB = re.compile("[说说问問是道的了，。]")  # signs of a Chinese sentence, such as "said"
 _IN_TITLES = ("the", "and", "for")  # as in `Minister of the Environment and Climate Change`
 _MOST_WORDS = 12  # in a name or title, even if all are capitalised
+_NAMES_CACHED = 512  # a file's few names are judged again at each of its turns
 
 
+@lru_cache(_NAMES_CACHED)
 def is_nobody(speaker: str) -> bool:
     """Whether a name is empty, or says that the speaker is unknown."""
     return not speaker or bool(_NOBODY.fullmatch(fold(speaker)))
@@ -263,6 +268,7 @@ def without_markup(speaker: str) -> str:
     )
 
 
+@lru_cache(_NAMES_CACHED)
 def placeholder_label(speaker: str) -> str | None:
     """Return the label for a placeholder such as `SPEAKER_00` or `Patient 2`. A name gives None."""
     folded = fold(speaker)
@@ -288,10 +294,12 @@ def local_label(speaker: str) -> str | None:
     )
 
 
+@lru_cache(_NAMES_CACHED)
 def is_unnamed(speaker: str) -> bool:
     return is_nobody(speaker) or placeholder_label(speaker) is not None
 
 
+@lru_cache(_NAMES_CACHED)
 def is_heading(speaker: str) -> bool:
     """Whether `speaker` introduces text, not a person, like `Note`, `Step 2` or `Action item`."""
     words = [word for word in speaker.split() if not word.isdigit()]
@@ -301,6 +309,7 @@ def is_heading(speaker: str) -> bool:
     return words[-1].islower() or fold(words[0]) in _HEADINGS or fold(words[-1]) == "note"
 
 
+@lru_cache(_NAMES_CACHED)
 def is_sentence(speaker: str) -> bool:
     """Whether `speaker` reads as the start of a sentence, as `So here is the thing` does."""
     words = _words_of(speaker)
@@ -312,6 +321,7 @@ def is_sentence(speaker: str) -> bool:
     return not 0 < len(words) <= 4 or not _FUNCTION_WORDS.isdisjoint(map(fold, words))
 
 
+@lru_cache(_NAMES_CACHED)
 def looks_like_name(speaker: str) -> bool:
     """Whether `speaker` is a placeholder or unknown, or is capitalised like a name.
 
@@ -348,11 +358,12 @@ def assemble(
 ) -> Recording:
     """Make a recording of a transcript whose times are already offsets from `started_at`."""
     speakers = _SpeakerLabels(transcript)
+    label_of = cache(speakers.label_of)
     lines: list[Line] = []
     for whole in transcript.said:
         if not clean(whole.text.replace("\ufffd", "")):
             continue
-        label = speakers.label_of(whole)
+        label = label_of(whole.speaker, whole.voice_key)
         for said in split_monologue(whole):
             following = lines[-1].start + _UNTIMED_STEP if lines else 0
             start = following if said.start is None else said.start
@@ -386,15 +397,15 @@ class _SpeakerLabels:
         self.voiceprints: dict[str, GivenVoiceprint] = {}
         self.names: dict[str, str] = {}
 
-    def label_of(self, said: Utterance) -> str | None:
-        speaker = without_markup(clean(said.speaker or ""))
+    def label_of(self, written: str | None, voice_key: str | None) -> str | None:
+        speaker = without_markup(clean(written or ""))
         if is_nobody(speaker):
-            if said.voice_key is None:
+            if voice_key is None:
                 return None
             speaker = "speaker"
-        identity = (fold(speaker), said.voice_key)
+        identity = (fold(speaker), voice_key)
         if identity not in self._labels:
-            self._labels[identity] = self._introduce(speaker, said.voice_key)
+            self._labels[identity] = self._introduce(speaker, voice_key)
         return self._labels[identity]
 
     def _introduce(self, speaker: str, voice_key: str | None) -> str:
@@ -451,14 +462,25 @@ def prefix_of(text: str) -> Prefix | None:
 
     A bare prefix needs a letter or must be a phone number, so the `10:` of a time is none.
     """
-    for form, pattern in _PATTERNS.items():
-        if (match := pattern.match(text)) and (who := " ".join(match["who"].split())):
-            is_tight = form == "bare" and match[0].endswith(":") and match.end() < len(text)
-            is_phone_number = sum(map(str.isdigit, who)) >= 7 and not re.search("[-/.].*[-/.]", who)
-            if form == "bare" and not (is_phone_number or any(map(str.isalpha, who))):
+    # Most texts open with a letter, and can then have only the bare form.
+    if text[:1].isalpha():
+        forms = ["bare"] if ":" in text or "：" in text else []
+    else:
+        forms = list(_PATTERNS)
+    for form in forms:
+        if (match := _PATTERNS[form].match(text)) and (who := " ".join(match["who"].split())):
+            if form == "bare" and not _may_be_bare(who):
                 return None
-            return Prefix(who, text[match.end() :], "tight" if is_tight else form)
+            rest = text[match.end() :]
+            is_tight = form == "bare" and rest and match[0].endswith(":")
+            return Prefix(who, rest, "tight" if is_tight else form)
     return None
+
+
+@lru_cache(_NAMES_CACHED)
+def _may_be_bare(who: str) -> bool:
+    is_phone_number = sum(map(str.isdigit, who)) >= 7 and not re.search("[-/.].*[-/.]", who)
+    return is_phone_number or any(map(str.isalpha, who))
 
 
 class NamingStyle:
@@ -476,7 +498,8 @@ class NamingStyle:
     """
 
     def __init__(self, texts: Sequence[str]) -> None:
-        found = [(index, prefix_of(text)) for index, text in enumerate(texts)]
+        self._prefixes = {text: prefix_of(text) for text in texts}
+        found = enumerate(self._prefixes[text] for text in texts)
         placed = {index: each for index, each in found if each and not is_heading(each.speaker)}
         prefixes = list(placed.values())
         forms = Counter(each.form for each in prefixes)
@@ -488,13 +511,12 @@ class NamingStyle:
         # the last, so that a title or a footer does not lower it.
         is_framed = len(prefixes) > 1 and 3 * len(prefixes) >= len(texts)
         extent = max(placed) - min(placed) + 1 if is_framed else len(texts)
-        likely = sum(
-            self.recurs(each.speaker) or not is_sentence(each.speaker) for each in prefixes
-        )
+        counts = self._counts.items()
+        likely = sum(count for name, count in counts if self.recurs(name) or not is_sentence(name))
         self.is_dense = likely >= _DENSE * extent
         self._is_in_every_text = likely >= _NEARLY_ALL * extent
         names = {speaker for speaker in self._counts if looks_like_name(speaker)}
-        self.turns = sum(each.speaker in names or self.recurs(each.speaker) for each in prefixes)
+        self.turns = sum(count for name, count in counts if name in names or self.recurs(name))
 
         opens_with_name = 0 in placed and placed[0].speaker in names and placed[0].form != "tight"
         self.exists = (
@@ -514,7 +536,9 @@ class NamingStyle:
         Returns the `Prefix` of a speaker, "heading" for a heading on a line of its own, "doubt" if
         the prefix may or may not be a speaker, and None for plain speech.
         """
-        prefix = prefix_of(text) if self.exists else None
+        if not self.exists:
+            return None
+        prefix = self._prefixes[text] if text in self._prefixes else prefix_of(text)
         if prefix is None or self.recurs(prefix.speaker) or is_unnamed(prefix.speaker):
             return prefix
         if not prefix.rest and (

@@ -108,7 +108,7 @@ def _without_blocks(source: Source) -> Iterator[str]:
     is_padded = "" not in source.lines[:-1]
     in_block, after_blank, has_cues = False, True, False
     for number, line in enumerate(source.lines, 1):
-        if TIMING.fullmatch(line):
+        if (in_block or not has_cues) and TIMING.fullmatch(line):
             in_block, has_cues = False, True
         elif not line.strip():
             in_block = False
@@ -171,7 +171,8 @@ def _voice_spans(cue: Cue) -> Iterator[Utterance]:
     """Split a cue at the names that `_with_voices_marked` left in it."""
     opening, *parts = "\n".join(cue.lines).split("\0")
     for speaker, text in [(None, opening), *zip(parts[::2], parts[1::2], strict=False)]:
-        yield Utterance(joined(text.split("\n")), cue.start, cue.end, speaker)
+        if text:
+            yield Utterance(joined(text.split("\n")), cue.start, cue.end, speaker)
 
 
 # The SBV captions of YouTube Studio.

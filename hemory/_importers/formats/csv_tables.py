@@ -146,8 +146,8 @@ def _rows(
 def _records(source: Source, header: _Header) -> list[tuple[int, list[str]]]:
     """Split the lines below the header into records, each with the number of its first line."""
     lines, first = source.lines[header.row + 1 :], header.row + 2
-    split = [line.split(header.delimiter) for line in lines]
     is_tsv = header.delimiter == "\t" and len(header.names) > 1
+    split = [line.split("\t") for line in lines] if is_tsv else []
     if is_tsv and all(len(row) == len(header.names) for row in split if any(row)):
         # Whisper's TSV quotes nothing. A CSV parser would join the rows between two quotation
         # marks of the speech into one cell.
@@ -328,6 +328,8 @@ _NUMBER = re.compile(
 # A number with thousands separators, such as `1,234.5` or `1 234,5`.
 _GROUPED = re.compile(r"\d{1,3}(?:([.,' ])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _MISSING = {"", "-", "na", "n/a", "nan", "null", "none"}
+_SECONDS_IN = {"seconds": 1, "milliseconds": 0.001, "days": DAY}
+_ROWS_TO_PACE_BY = 2_000  # the sample by which the unit is chosen
 _HUMAN_PACE = (0.4, 90)  # letters a second
 _DAY_OF_WEEK = re.compile(f"^{WEEKDAY}", re.IGNORECASE)
 _SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")  # a spreadsheet's dates count from it
@@ -341,10 +343,11 @@ def _timed_transcript(rows: Sequence[_Row], unit: Unit | None, source: Source) -
     """
     rows = _with_plain_times(rows, source)
     starts = [row.start for row in rows if row.start]
+    dates = [row.date for row in rows if row.date]
     # A column holds dates if most of its filled cells do.
     if 2 * sum(map(_is_date, starts)) > len(starts):
         rows = [row._replace(date=row.start, start="") for row in rows]
-    elif 2 * sum(_is_date(row.date) for row in rows) <= sum(bool(row.date) for row in rows):
+    elif dates and 2 * sum(map(_is_date, dates)) <= len(dates):
         rows = [row._replace(date="") for row in rows]
     is_dated = any(row.date for row in rows)
     if is_dated and _are_clocks(rows):
@@ -353,7 +356,8 @@ def _timed_transcript(rows: Sequence[_Row], unit: Unit | None, source: Source) -
     spans, chosen = _spans_and_unit(offsets, unit, source.guessed)
     said = []
     for row, (start, end) in zip(rows, spans, strict=True):
-        date, end_date = (each if _is_date(each) else "" for each in (row.date, row.end))
+        date = row.date if _is_date(row.date) else ""
+        end_date = row.end if _is_date(row.end) else ""
         bad_start = row.start if start is None else ""
         bad_date = "" if date else row.date
         if bad := bad_start or bad_date:
@@ -369,7 +373,11 @@ def _timed_transcript(rows: Sequence[_Row], unit: Unit | None, source: Source) -
 
 
 def _is_date(value: str) -> bool:
-    return bool(DATE.fullmatch(value)) and not value.replace(".", "", 1).isdigit()
+    return bool(value) and not _is_plain_number(value) and bool(DATE.fullmatch(value))
+
+
+def _is_plain_number(value: str) -> bool:
+    return value.isascii() and value.replace(".", "", 1).isdigit()
 
 
 def _are_clocks(rows: Sequence[_Row]) -> bool:
@@ -406,14 +414,16 @@ def _with_plain_times(rows: Sequence[_Row], source: Source) -> list[_Row]:
     A last row with words in place of its time, such as `Total`, is a footer and is left out.
     """
     rows = [
-        r._replace(start=_tidy(r.start), end=_tidy(r.end), date=_tidy_date(r.date)) for r in rows
+        _Row(line, text, _tidy(start), _tidy(end), speaker, date and _tidy_date(date))
+        for line, text, start, end, speaker, date in rows
     ]
     if len(rows) > 1 and rows[-1].start and not any(map(str.isdigit, rows[-1].start)):
         stray = rows.pop()
         source.skipped.append(f"line {stray.line}, which has no time: {quoted(stray.text)}")
     plain, rate = with_frames_as_fractions(value for r in rows for value in (r.start, r.end))
-    if plain:
-        source.guessed.append(f"that its timecodes have {rate} frames a second")
+    if not plain:
+        return rows
+    source.guessed.append(f"that its timecodes have {rate} frames a second")
     return [
         r._replace(start=plain.get(r.start, r.start), end=plain.get(r.end, r.end)) for r in rows
     ]
@@ -427,21 +437,17 @@ def _spans_and_unit(
     That is `unit` if the caller or the header stated one. Else it is guessed, and noted in
     `guessed`.
     """
-    spans_by_unit = {"seconds": _spans(rows, 1, grouped=False)}
     values = (value for row in rows for value in (row.start, row.end))
     bare = [each for each in values if _NUMBER.fullmatch(each) and not each[-1].isalpha()]
     if not bare:
-        return spans_by_unit["seconds"], "seconds"
-    spans_by_unit["milliseconds"] = _spans(rows, 0.001, grouped=True)
-    has_fractions = not all(map(str.isdigit, bare))
-    if has_fractions:  # a spreadsheet may have saved its times as parts of a day
-        spans_by_unit["days"] = _spans(rows, DAY, grouped=False)
+        return _spans(rows, "seconds"), "seconds"
     # A Unix time has 10 digits in seconds, and 13 in milliseconds.
     since_1970 = {10: "seconds", 13: "milliseconds"}.get(len(bare[0].partition(".")[0]))
-    chosen = unit or since_1970 or _likeliest_unit(rows, spans_by_unit, has_fractions=has_fractions)
+    has_fractions = not all(map(str.isdigit, bare))
+    chosen = unit or since_1970 or _likeliest_unit(rows, has_fractions=has_fractions)
     if unit is None:
         guessed.append(f"that its times are {chosen}")
-    return spans_by_unit[chosen], chosen
+    return _spans(rows, chosen), chosen
 
 
 def _tidy_date(value: str) -> str:
@@ -453,19 +459,24 @@ def _tidy_date(value: str) -> str:
 
 def _tidy(value: str) -> str:
     """Strip a cell of brackets and a leading weekday. One like `N/A` becomes empty."""
+    if value.isascii() and value[:1].isdigit() and value[-1].isdigit():
+        return value
     value = unicodedata.normalize("NFKC", value).strip(" []()")
     return "" if value.lower() in _MISSING else _DAY_OF_WEEK.sub("", value)
 
 
-def _likeliest_unit(
-    rows: Sequence[_Row], spans_by_unit: dict[str, list[_Span]], *, has_fractions: bool
-) -> str:
+def _likeliest_unit(rows: Sequence[_Row], *, has_fractions: bool) -> str:
     """Choose the unit under which most rows are spoken at a human pace.
 
     Seconds and milliseconds differ a thousandfold, so at most one of them fits a row. If no unit
     wins, numbers with fractions are taken as seconds, and for whole numbers the caller has to say.
     """
-    shares = [(_human_share(rows, spans), unit) for unit, spans in spans_by_unit.items()]
+    first = next((at for at, row in enumerate(rows) if row.start), 0)
+    sample = rows[first : first + _ROWS_TO_PACE_BY]
+    # A spreadsheet may have saved its times as parts of a day.
+    units = [unit for unit in _SECONDS_IN if has_fractions or unit != "days"]
+    spans_by_unit = {unit: _spans(sample, unit) for unit in units}
+    shares = [(_human_share(sample, spans), unit) for unit, spans in spans_by_unit.items()]
     (best, unit), (other, _), *_ = sorted(shares, reverse=True)
     if best >= 0.5 and best > other:
         return unit
@@ -491,7 +502,8 @@ def _human_share(rows: Sequence[_Row], spans: list[_Span]) -> float:
     return sum(verdicts) / len(verdicts) if verdicts else 0
 
 
-def _spans(rows: Sequence[_Row], scale: float, *, grouped: bool) -> list[_Span]:
+def _spans(rows: Sequence[_Row], unit: str) -> list[_Span]:
+    scale, grouped = _SECONDS_IN[unit], unit == "milliseconds"
     return [(_seconds(r.start, scale, grouped), _seconds(r.end, scale, grouped)) for r in rows]
 
 
@@ -507,7 +519,7 @@ def _seconds(value: str, scale: float, grouped: bool) -> float | None:
     if suffix := match[2]:
         scale = 0.001 if suffix == "ms" else 1
     # So "2,000" comes to two seconds whether the unit is milliseconds or seconds.
-    groups = _GROUPED.fullmatch(digits)
+    groups = None if _is_plain_number(digits) and not grouped else _GROUPED.fullmatch(digits)
     if groups and (grouped or len(re.findall(r"\D", digits)) > 1 or groups[1] in "' "):
         digits = digits.replace(groups[1], "")
     try:

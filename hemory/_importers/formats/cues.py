@@ -86,7 +86,7 @@ def read_cues(
     text = preamble  # where the lines that are not times go
     expected_index: int | None = 1
     for number, (line, times) in enumerate(zip(lines, timings, strict=True), 1):
-        if not (times or _BROKEN_TIMING.match(line.strip()) or _is_cut_timing(line, text)):
+        if not (times or (":" in line and _is_broken_timing(line, text))):
             text.append(line)
             continue
         at = _find_id(text, named_ids, expected_index, is_preamble=text is preamble)
@@ -109,19 +109,22 @@ def _time_parser(times: Sequence[str]) -> Callable[[str], float | None]:
     Teams once wrote times without leading zeros, so that in `0:4:6.80` the 80 is milliseconds. A
     file is taken to be like that if some field has one digit and no fraction begins with 0.
     """
-    has_short_field = any(re.search(r":\d[.:]", time) for time in times)
-    is_unpadded = has_short_field and not any(re.search(r"[.,]0\d", time) for time in times)
+    written = " ".join(times)
+    is_unpadded = re.search(r":\d[.:]", written) and not re.search(r"[.,]0\d", written)
 
     def seconds(time: str) -> float | None:
-        whole, _, fraction = time.replace(",", ".").partition(".")
-        time = f"{whole}.{fraction:0>3}" if is_unpadded else f"{whole}.{fraction or 0}"
-        return clock_seconds(time) if ":" in time else float(time)
+        if is_unpadded:
+            whole, _, fraction = time.replace(",", ".").partition(".")
+            time = f"{whole}.{fraction:0>3}"
+        return clock_seconds(time) if ":" in time else float(time.replace(",", "."))
 
     return seconds
 
 
-def _is_cut_timing(line: str, body: list[str]) -> bool:
-    """Whether the line follows a cue's number and holds only the start of its times: `00:01:`."""
+def _is_broken_timing(line: str, body: list[str]) -> bool:
+    """Whether the line has a cue's arrow, or follows its number and has only a start: `00:01:`."""
+    if "-->" in line and _BROKEN_TIMING.match(line.strip()):
+        return True
     after_index = len(body) > 1 and body[-1].strip().isdigit() and not body[-2].strip()
     return after_index and bool(_CUT_TIMING.fullmatch(line))
 
@@ -161,8 +164,10 @@ def _as_index(line: str) -> int | None:
 
 def _without_markup(markup: str) -> str:
     """Remove tags and then decode entities, in that order, so that `&lt;i&gt;` stays text."""
-    text = _TAG.sub("", _BREAK.sub(" ", markup))
-    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text).strip()
+    text = _TAG.sub("", _BREAK.sub(" ", markup)) if "<" in markup or "{" in markup else markup
+    if "&" in text:
+        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    return text.strip()
 
 
 def utterances_of(
@@ -184,7 +189,7 @@ def utterances_of(
     carry = always_carry or 3 * style.turns < len(cues)
     speaker = None
     for cue in cues:
-        if _SOUND.fullmatch(joined(cue.lines)) and not prefix_of(cue.lines[0]):
+        if _SOUND.fullmatch(" ".join(cue.lines)) and not prefix_of(cue.lines[0]):
             yield Utterance(joined(cue.lines), cue.start, cue.end)
             continue
         if not carry:
@@ -193,7 +198,8 @@ def utterances_of(
         for index, line in enumerate(cue.lines):
             verdict = style.judge_inside(line) if index else style.judge(line)
             if verdict or (speaker and line.startswith(_NEW_SPEAKER)):
-                yield Utterance(joined(turn), cue.start, cue.end, speaker)
+                if turn:
+                    yield Utterance(joined(turn), cue.start, cue.end, speaker)
                 speaker, turn = None, []
             if isinstance(verdict, Prefix):
                 speaker, line = verdict.speaker, verdict.rest
@@ -233,7 +239,8 @@ def without_repeats(source: Source, cues: list[Cue]) -> list[Cue]:
     scroll, so each cue opens with the last lines of the one before. In other files, text that comes
     twice was said twice, and is kept.
     """
-    kept = _without_highlights(cues)
+    has_highlights = any(_HIGHLIGHT.search(" ".join(cue.lines)) for cue in cues)
+    kept = _without_highlights(cues) if has_highlights else cues
     dropped = len(cues) - len(kept)
     for cue in kept:
         cue.lines = [text for text in map(_without_markup, cue.lines) if text]

@@ -43,7 +43,9 @@ def _entries(source: Source) -> Iterator[tuple[str, Any]]:
 
 def _is_json_lines(source: Source) -> bool:
     try:
-        return source.opening.startswith("{") and _is_native(Node(parse_json(source.first_row)))
+        row = source.first_row if source.opening.startswith("{") else ""
+        # The row may be all of another format's file, which need not be parsed to rule it out.
+        return ('"lines"' in row or HEADER_TYPE in row) and _is_native(Node(parse_json(row)))
     except InvalidInputError:
         return False
 

@@ -142,11 +142,11 @@ def _summaries_around(
 
 def _action_items(rows: Sequence[Row]) -> Iterator[Note]:
     """Yield each `ACTION ITEM:` that the app Fathom wrote in a turn, as that turn's summary."""
-    start = None
+    written = ""
     for row in rows:
-        if row.start:
-            start = written_seconds(row.start)
+        written = row.start or written
         if "WATCH" in row.text or row.kind == "remark":
+            start = written_seconds(written)
             for item in _ACTION_ITEM.findall(row.text):
                 yield Note(item, start, inf if start is None else start)
 
@@ -242,9 +242,9 @@ def _paragraphs(source: Source, rows: Sequence[Row], *, is_typed: bool) -> Itera
     paragraphs: list[list[Row]] = []
     speaker, is_under_heading = None, False
     for row in rows:
-        if row.kind == "speech" and (text := _NOTE_IN_SPEECH.sub("", row.text)) != row.text:
+        if row.kind == "speech" and "WATCH" in row.text and _NOTE_IN_SPEECH.search(row.text):
             _skip(source, [row], "only Fathom's note in it")
-            row.text = text
+            row.text = _NOTE_IN_SPEECH.sub("", row.text)
         last = paragraphs[-1] if paragraphs else None
         # The last paragraph may so far have only a name or a time.
         awaits_text = last is not None and not last[-1].text
@@ -272,7 +272,7 @@ def _paragraphs(source: Source, rows: Sequence[Row], *, is_typed: bool) -> Itera
         else:
             paragraphs.append([row])
     for paragraph in paragraphs:
-        first, text = paragraph[0], joined(row.text for row in paragraph)
+        first, text = paragraph[0], joined([row.text for row in paragraph])
         start, end = written_seconds(first.start), written_seconds(first.end)
         yield Utterance(text, start, end, first.speaker, date=first.date)
 

@@ -41,6 +41,7 @@ from hemory._importers.speech import (
 _UNITS = {"ticks": 1e-7, "milliseconds": MILLISECONDS, "ms": MILLISECONDS}
 # Types of item that are joined to the word before. Their own times would hide a pause.
 _BETWEEN_WORDS = ("spacing", "punct", "punctuation")
+_SCALARS = (str, int, float)
 
 
 class _Context(NamedTuple):
@@ -170,6 +171,8 @@ class _Reader:
         """Yield the nodes at one path, branching at each `*`."""
         before, star, after = path.partition("*")
         if keys := before.strip("."):
+            if node.value_at(keys) is None:
+                return
             node = node.at(keys)
         if not star:
             if node:
@@ -190,10 +193,13 @@ class _Reader:
         """Return a segment as one line, or as several if it is long or its words change speaker."""
         if node.has("partial") or (node.has("n_best") and not node["n_best"].value):
             return []  # Vosk's guess that it later corrected, or Azure's silence
-        words = self._words(self._find(node, self._layout.own_words, self._channel(node, context)))
+        listed = self._find(node, self._layout.own_words, self._channel(node, context))
+        words = self._words(listed) if listed else []
         segment = self._utterance(node, context, "".join(each.text for each in words) or None)
         if segment is None:
             return []
+        if not words:
+            return [segment]
         if self._speaker(node) and not self._layout.words_overrule:
             words = [evolve(word, speaker=None) for word in words]
         end = words[-1].end if words and segment.end is None else segment.end
@@ -235,7 +241,7 @@ class _Reader:
         except InvalidInputError as error:
             self._problems.append(str(error))
             return None
-        start, end = (self._seconds(node, each) for each in (layout.start, layout.end))
+        start, end = self._seconds(node, layout.start), self._seconds(node, layout.end)
         if start is not None and end is None and (length := self._seconds(node, layout.length)):
             end = start + length
         speaker = self._speaker(node)
@@ -257,8 +263,8 @@ class _Reader:
     def _speaker(self, node: Node) -> str | None:
         """Return the first name at the layout's speaker paths, skipping any such as `Unknown`."""
         for path in self._layout.speaker.split():
-            found = node.at(path)
-            name = found.name() if isinstance(found.value, str | int | float) else None
+            value = node.value_at(path)
+            name = node.at(path).name() if isinstance(value, _SCALARS) else None
             if name and not is_nobody(name):
                 return name
         return None
@@ -276,8 +282,8 @@ class _Reader:
         If none has, return the empty node at the first path, so that an error can name that path.
         """
         for path in paths.split():
-            if found := node.at(path):
-                return found
+            if node.value_at(path) is not None:
+                return node.at(path)
         return node.at(paths.split()[0])
 
 
@@ -381,7 +387,10 @@ def with_what_it_names(transcript: Transcript, top: Node) -> Transcript:
         id = each.first_of("id", "speaker_id", "speaker", "label").value
         names[str(id)] = each["name"].value
     names = {label: name for label, name in names.items() if isinstance(name, str) and name.strip()}
-    said = [evolve(each, speaker=names.get(each.speaker, each.speaker)) for each in transcript.said]
+    said = [
+        evolve(each, speaker=names[each.speaker]) if each.speaker in names else each
+        for each in transcript.said
+    ]
     embeddings = {names.get(label, label): each for label, each in transcript.embeddings.items()}
     sound = top.first_of("audio_url", "media_url", "source_url", "source").value
     if not (isinstance(sound, str) and re.search(r"://|\.\w{2,4}$", sound)):

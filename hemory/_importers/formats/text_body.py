@@ -87,8 +87,11 @@ def _certain_turns(rows: Sequence[Row]) -> int:
 class _Turn(NamedTuple):
     at: int  # the index of the row that opens it
     row: Row
-    seconds: float | None
     texts: list[str]  # of its first paragraph's rows
+
+    @property
+    def seconds(self) -> float | None:
+        return written_seconds(self.row.start)
 
 
 def _turns_in(rows: Sequence[Row]) -> list[_Turn]:
@@ -97,7 +100,7 @@ def _turns_in(rows: Sequence[Row]) -> list[_Turn]:
     is_open = False
     for at, row in enumerate(rows):
         if row.opens_turn or (row.start and row.kind == "speech"):
-            turns.append(_Turn(at, row, written_seconds(row.start), []))
+            turns.append(_Turn(at, row, []))
             is_open = True
         elif is_open and turns[-1].texts and row.after_blank:
             is_open = False
@@ -155,11 +158,12 @@ def _count_quotations(rows: Sequence[Row], turns: list[_Turn]) -> int:
 
 def _quotes(turn: _Turn, other: _Turn) -> bool:
     """Whether all of a turn is in another. Without a time, a few words could be chance."""
-    if turn.row.speaker != other.row.speaker or turn.seconds not in (None, other.seconds):
+    if turn.row.speaker != other.row.speaker:
         return False
     words = " ".join(turn.texts).strip(' ."“”…')
-    is_telling = len(words) >= (_SHORTEST_QUOTATION if turn.seconds is None else 1)
-    return is_telling and words in " ".join(other.texts)
+    if words not in " ".join(other.texts) or turn.seconds not in (None, other.seconds):
+        return False
+    return len(words) >= (_SHORTEST_QUOTATION if turn.seconds is None else 1)
 
 
 class _Pattern:
@@ -167,6 +171,7 @@ class _Pattern:
 
     def __init__(self, turns: list[_Turn]) -> None:
         self.speakers = {turn.row.speaker or "" for turn in turns}
+        turns = turns[:_SAMPLE]
         habits = [self._habits(turn.row, turn.texts) for turn in turns]
         self.shares = {name: fmean(each[name] for each in habits) for name in habits[0]}
         # The first turn has the notes above it, so it says nothing of the space between turns.
@@ -205,6 +210,8 @@ def _without_sections(rows: Sequence[Row]) -> range:
     which a new name can be one.
     """
     starts = [at for at, row in enumerate(rows) if row.after_rule or row.kind == "heading"]
+    if not starts:
+        return range(len(rows))
     named = [turn for turn in _turns_in(rows) if turn.row.speaker]
     grouped = groupby(named, lambda turn: bisect_right(starts, turn.at))
     sections = {number: list(turns) for number, turns in grouped}

@@ -17,6 +17,7 @@ To add a layout, add it to `LAYOUTS` and to the property test in `tests/importer
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from operator import ne
 from typing import Literal, NamedTuple
 
@@ -163,8 +164,13 @@ def _matches(layout: Layout, text: str) -> Iterator[Opening]:
     for match in re.finditer(f"^(?:{layout.opening}|(?P<alone>{CLOCK})$)", text, re.MULTILINE):
         parts = match.groupdict("")
         who, start = parts["who"], parts.get("start") or parts["alone"]
-        if not (who and (is_heading(who) or _DATE.search(who) or who in "-*•")):
+        if not (who and _is_no_speaker(who)):
             yield Opening(match.span(), who or None, start, parts.get("end", ""))
+
+
+@lru_cache(512)
+def _is_no_speaker(who: str) -> bool:
+    return is_heading(who) or bool(_DATE.search(who)) or who in "-*•"
 
 
 def _without_strays(found: list[Opening], sure: set[str], layout: Layout) -> Iterator[Opening]:
@@ -178,11 +184,13 @@ def _without_strays(found: list[Opening], sure: set[str], layout: Layout) -> Ite
     for index, each in enumerate(found):
         if seconds[index] is None:
             continue
+        if each.speaker is None or each.speaker in sure or not layout.is_loose:
+            yield each
+            continue
         around = [time for time in seconds[max(0, index - 1) : index + 2] if time is not None]
         follows_at_once = index and found[index - 1].span[1] + 1 == each.span[0]
         is_odd = follows_at_once or around != sorted(around)
-        name = each.speaker
-        if name is None or name in sure or not (layout.is_loose and (is_odd or is_sentence(name))):
+        if not (is_odd or is_sentence(each.speaker)):
             yield each
 
 
@@ -194,7 +202,6 @@ _EMPHASISED_NAME = re.compile(r"^(__|[`_*])([^\s_*`][^\n_*`:]{0,80})(?::\1|\1:)(
 _EMPHASISED_OPENING = re.compile(
     rf"^(\*\*\*|__|[_*])(?=[^_*]{{0,80}}(?:\1:? ?[\[(]?)?{CLOCK})([^\s_*][^_*]{{0,100}})\1(?!\w)"
 )
-_QUOTED = re.compile(r"^> ")
 _SECONDS = r"(\d{1,5}\.\d{1,3}|\d{1,5}(?=s))s?"
 # `[1.5s -> 4.0s]`, which becomes a range of clock times.
 _RANGE_IN_SECONDS = re.compile(
@@ -217,12 +224,17 @@ _PLURAL = re.compile("|".join(sorted(_UNITS[1::2], key=len)[::-1]))
 def _respelled(lines: Sequence[str], *, is_markdown: bool) -> list[str]:
     """Rewrite names and times in the usual forms, without changing any line's number."""
     lines = [line.strip().lstrip("\u200e") for line in lines]
-    lines = [_QUOTED.sub("", line) for line in lines] if is_markdown else lines
-    lines = [_EMPHASISED_NAME.sub(r"[\2]:", line) for line in lines]
-    opened = [_EMPHASISED_OPENING.sub(r"\2", line) for line in lines]
-    if sum(map(ne, lines, opened)) > 1:  # a single such line is an editor's note
-        lines = opened
-    return _without_spelled_times([_RANGE_IN_SECONDS.sub(_as_clocks, line) for line in lines])
+    lines = [line.removeprefix("> ") for line in lines] if is_markdown else lines
+    if any(line.startswith(("_", "*", "`")) for line in lines):
+        lines = [_EMPHASISED_NAME.sub(r"[\2]:", line) for line in lines]
+        opened = [_EMPHASISED_OPENING.sub(r"\2", line) for line in lines]
+        if sum(map(ne, lines, opened)) > 1:  # a single such line is an editor's note
+            lines = opened
+    lines = [
+        _RANGE_IN_SECONDS.sub(_as_clocks, each) if each.startswith(("[", "(")) else each
+        for each in lines
+    ]
+    return _without_spelled_times(lines)
 
 
 def _as_clocks(found: re.Match[str]) -> str:
@@ -269,7 +281,6 @@ def _after_spelled_time(clock: str, text: str) -> str | None:
 # The rows of a text transcript, without their Markdown, and which of them cannot be speech.
 
 _RULE = re.compile(r"(?:[-=_*~] ?){3,}")
-_NO_BREAK_SPACE = re.compile("[\xa0\u202f]")  # as in text that was copied from a web page
 # A line with only Markdown's punctuation, icons (private-use characters) or a code fence.
 _BLANK = re.compile(r"[-=_*#~`>\\\s\ue000-\uf8ff]*|```\w*")
 _HEADING = re.compile(r"#{1,6}\s+")
@@ -318,18 +329,23 @@ class Row:
 
 def rows_of(lines: Sequence[str], first: int = 0) -> list[Row]:
     """Make a row of each line that is not blank, from the index `first` on."""
-    lines = [_NO_BREAK_SPACE.sub(" ", line) for line in lines]
+    # Text that was copied from a web page has no-break spaces.
+    lines = [line.replace("\xa0", " ").replace("\u202f", " ") for line in lines]
     is_markdown = any(line.startswith(("# ", "## ", "### ", "**", "__", "`")) for line in lines)
     rows, after_blank, after_rule = [], True, False
     for number, line in enumerate(_respelled(lines[first:], is_markdown=is_markdown), first + 1):
+        if not line:
+            after_blank = True
+            continue
         if _BLANK.fullmatch(line):
             after_blank, after_rule = True, after_rule or bool(_RULE.fullmatch(line))
             continue
         heading = _HEADING.match(line)
         with_bold = _HEADING_ID.sub("", line[heading.end() :]) if heading else line
-        with_bold = _TIME_LINK.sub(lambda link: link[1] or link[2], with_bold)
+        if "](" in with_bold or "`" in with_bold:
+            with_bold = _TIME_LINK.sub(lambda link: link[1] or link[2], with_bold)
         with_bold = _ESCAPE.sub(r"\1", with_bold) if is_markdown else with_bold
-        if with_bold.count("**") == 1 and is_markdown:  # the bold began or ends on another line
+        if is_markdown and with_bold.count("**") == 1:  # the bold began or ends on another line
             with_bold = with_bold.replace("**", "")
         text = without_bold(with_bold)
         kind: Kind

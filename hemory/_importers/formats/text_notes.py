@@ -40,6 +40,8 @@ class _Stamp(NamedTuple):
 
 
 def _stamp(at: int, text: str) -> _Stamp | None:
+    if ":" not in text:
+        return None
     bullet = _BULLET.match(text)
     text = text[bullet.end() :] if bullet else text
     time = _TIME.search(text)
@@ -167,6 +169,8 @@ def _lists_of_chapters(rows: Sequence[Row], stamps: list[_Stamp]) -> Iterator[li
             runs[-1].append(each)
         else:
             runs.append([each])
+    if not any(len(run) >= 3 for run in runs):
+        return
     size = sum(len(row.text) for row in rows)
     timed = {each.at for each in stamps}
     named = sum(bool(prefix_of(row.text)) for at, row in enumerate(rows) if at not in timed)
@@ -193,16 +197,18 @@ def _lists_of_chapters(rows: Sequence[Row], stamps: list[_Stamp]) -> Iterator[li
 
 def _drop_label(rows: Sequence[Row], first: int, body: list[_Stamp]) -> None:
     """Take a label such as `Content:` off the first turn, if the turn's own speaker follows it."""
-    prefixes = [(at, prefix_of(rows[at].with_bold)) for at in range(first, len(rows))]
-    counts = Counter(prefix.speaker for _, prefix in prefixes if prefix)
+    # Only a row up to the first time can be the first turn. Most have no second prefix.
+    stop = body[0].at + 1 if len(body) > 1 else len(rows)
+    labels = [(at, label) for at in range(first, stop) if (label := prefix_of(rows[at].with_bold))]
+    if not any(
+        prefix_of(label.rest) or _stamp(at, without_bold(label.rest)) for at, label in labels
+    ):
+        return
+    counts = Counter(found.speaker for row in rows[first:] if (found := prefix_of(row.with_bold)))
     names = {each.name for each in body}
-    for at, label in prefixes:
-        if label is None:
-            continue
+    for at, label in labels:
         later = [each for each in body[:2] if each.at > at]
         if counts[label.speaker] > 1 and is_unnamed(label.speaker):
-            return
-        if len(body) > 1 and at > body[0].at:
             return
         if counts[label.speaker] > 1 or is_unnamed(label.speaker):
             continue

@@ -58,31 +58,41 @@ _DATE_AFTER_NAME = re.compile(
 )
 _CHAT_NAME = re.compile(r"^<([^<>\s]{1,40})> ")  # IRC's `<ana> Hello`
 _NUMBER = re.compile(r"\d{1,3}|[一二三四五六七八九十]{1,3}")
+_CLOCK, _TWO_DIGITS = re.compile(CLOCK), re.compile(r"\d\d")
+_STRETCHES, _STRETCH_ROWS = 20, 100
 _USUAL_PACE = (5, 30)  # letters a second
 
 
 def mark_turns(rows: Sequence[Row]) -> Layout | None:
     """Mark the rows in place. Return their `Layout`, or None if they are in another style."""
     rows = [row for row in rows if row.kind in ("speech", "heading")]
-    text = "\n".join(row.text for row in rows)
-    layout, openings = best_layout(text)
+    text, sample = "\n".join(row.text for row in rows), _sample_of(rows)
+    sample_text = "\n".join(row.text for row in sample)
+
+    def marks(layout: Layout, in_sample: list[Opening]) -> bool:
+        openings = in_sample if sample is rows else openings_of(layout, text)
+        _mark_openings(rows, layout, openings)
+        return bool(openings)
+
+    layout, openings = best_layout(sample_text)
     # The styles compete by how many turns each would find.
-    untimed = [row.with_bold for row in rows if not re.search(CLOCK, row.text[:160])]
+    untimed = [row.with_bold for row in sample if not _CLOCK.search(row.text[:160])]
     colon_turns = NamingStyle(untimed).turns
     layout_turns = sum(each.speaker is not None for each in openings)
-    if _mark_dated(rows, at_least=layout_turns + 1):
+    at_least = layout_turns * len(rows) // max(1, len(sample)) + 1
+    if any(map(_date_of, sample)) and _mark_dated(rows, at_least):
         return None
     # If some turns are `Ana: [00:05] Hi` and others just `Ana: Hi`, the layout would miss the
     # untimed ones. Leave such a file to `_mark_prefixes`.
-    has_colons = all(re.search(r": ?[\[(]", text[slice(*each.span)]) for each in openings)
+    has_colons = all(re.search(r": ?[\[(]", sample_text[slice(*each.span)]) for each in openings)
     are_times_optional = colon_turns > 1 and has_colons and layout.is_loose
-    if layout_turns and 2 * layout_turns >= colon_turns and not are_times_optional:
-        _mark_openings(rows, layout, openings)
+    is_likeliest = layout_turns and 2 * layout_turns >= colon_turns and not are_times_optional
+    if is_likeliest and marks(layout, openings):
         return layout
     for layout in (*UNTIMED, NAME_ALONE):
-        openings = openings_of(layout, text)
-        if len(openings) > 8 * colon_turns:  # these layouts easily match by chance
-            _mark_openings(rows, layout, openings)
+        openings = openings_of(layout, sample_text)
+        # These layouts easily match by chance.
+        if len(openings) > 8 * colon_turns and marks(layout, openings):
             return layout
     _mark_times_first(rows)
     _mark_names([row for row in rows if row.text])
@@ -94,9 +104,25 @@ def mark_turns(rows: Sequence[Row]) -> Layout | None:
     return None
 
 
+def _sample_of(rows: list[Row]) -> list[Row]:
+    """Return stretches from all over a long file, by which to choose its style, or a short one."""
+    if len(rows) <= _STRETCHES * _STRETCH_ROWS:
+        return rows
+    starts = range(0, len(rows), len(rows) // _STRETCHES)
+    return [row for start in starts for row in rows[start : start + _STRETCH_ROWS]]
+
+
 def is_saved_chat(rows: Sequence[Row]) -> bool:
     """Whether unmarked rows are several messages that each have a date. They stay unmarked."""
-    return _mark_dated([copy(row) for row in rows], at_least=3)
+    return any(map(_date_of, rows)) and _mark_dated([copy(row) for row in rows], at_least=3)
+
+
+def _date_of(row: Row) -> re.Match[str] | None:
+    """Match a date and a time of day that open a row, before or after a name."""
+    if not _TWO_DIGITS.search(row.text):
+        return None
+    match = _DATE_FIRST.match(row.text) or _DATE_AFTER_NAME.match(row.text)
+    return match if match and match["hour"] else None
 
 
 def _mark_dated(rows: Sequence[Row], at_least: int) -> bool:
@@ -105,10 +131,7 @@ def _mark_dated(rows: Sequence[Row], at_least: int) -> bool:
     Each message opens with its date and time, before or after the sender's name. Rows without a
     date continue the message above them. Returns whether the rows were marked.
     """
-    found = ((r, _DATE_FIRST.match(r.text) or _DATE_AFTER_NAME.match(r.text)) for r in rows)
-    dated = [(row, match) for row, match in found if match and match["hour"]]
-    if not dated:
-        return False
+    dated = [(row, match) for row in rows if (match := _date_of(row))]
     texts = [_CHAT_NAME.sub(r"\1: ", row.text[match.end() :]) for row, match in dated]
     names = [match.groupdict().get("who") or "" for _, match in dated]
     counts = Counter(names)
@@ -149,8 +172,9 @@ def _mark_openings(rows: Sequence[Row], layout: Layout, openings: list[Opening])
     starts = [0, *accumulate(len(row.text) + 1 for row in rows)]  # of each row in the joined text
     speaker = None
     for opening in openings:
-        first, last = (bisect_right(starts, at) - 1 for at in opening.span)
-        rest = rows[last].text[opening.span[1] - starts[last] :].strip()
+        begin, stop = opening.span
+        first, last = bisect_right(starts, begin) - 1, bisect_right(starts, stop) - 1
+        rest = rows[last].text[stop - starts[last] :].strip()
         for row in rows[first : last + 1]:
             row.text = ""
             row.kind = "speech"
@@ -213,7 +237,8 @@ def _numbered_items(rows: Sequence[Row]) -> set[int]:
     """
     series: dict[str, dict[int, int]] = defaultdict(dict)
     for at, row in enumerate(rows):
-        prefix = prefix_of(row.with_bold) if row.kind == "speech" else None
+        has_number = row.kind == "speech" and _NUMBER.search(row.with_bold, 0, 200)
+        prefix = prefix_of(row.with_bold) if has_number else None
         if prefix and (number := _NUMBER.search(prefix.speaker)) and not is_unnamed(prefix.speaker):
             series[_NUMBER.sub("", prefix.speaker, 1).strip()][at] = _value_of(number[0])
 
@@ -257,7 +282,8 @@ def _mark_prefixes(rows: Sequence[Row]) -> None:
     paragraph_starts = [row for row in rows if row.after_blank or row.start]
     speech = [row for row in rows if row.kind == "speech"]
     style = NamingStyle([row.with_bold for row in speech])
-    of_paragraphs = NamingStyle([row.with_bold for row in paragraph_starts if row.kind == "speech"])
+    first_rows = [row.with_bold for row in paragraph_starts if row.kind == "speech"]
+    of_paragraphs = NamingStyle(first_rows) if len(first_rows) < len(speech) else style
     is_wrapped = len(paragraph_starts) > 2 and of_paragraphs.turns >= 0.8 * style.turns > 0
     style = of_paragraphs if is_wrapped else style
     for row in rows:
@@ -301,10 +327,12 @@ def _mark_times_last(rows: Sequence[Row]) -> None:
     are read as their paragraphs' starts instead if the first time is zero, or if that reading gives
     more paragraphs a usual pace of speech.
     """
+    if any(row.start for row in rows):
+        return
     found = [(index, _TIME_LAST.search(row.text[-40:])) for index, row in enumerate(rows)]
     timed = [(index, match) for index, match in found if match]
     turns = sum(row.opens_turn for row in rows) or sum(row.after_blank for row in rows)
-    if not timed or 2 * len(timed) < turns or any(row.start for row in rows):
+    if not timed or 2 * len(timed) < turns:
         return
     firsts, times, lengths = [], [], []  # each paragraph's first row, time and count of letters
     after = 0  # the index after the last row with a time
