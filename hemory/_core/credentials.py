@@ -22,6 +22,7 @@ Patterns are compiled at first use, since most commands need few of them or none
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import pairwise
 from string import ascii_letters, digits
 from typing import Any
@@ -225,7 +226,8 @@ def redacted(text: str, counts: Counter[str] | None = None) -> str:
     if not is_worth_a_look(text):
         return text
     text = _without_shapes(text, _SHAPES, counts)
-    text = _replaced(text, _after_names(text), counts)
+    if spans := list(_after_names(text)):
+        text = _replaced(text, spans, counts)
     return _without_shapes(text, _LATER_SHAPES, counts)
 
 
@@ -252,6 +254,9 @@ def without_credentials(value: Any, counts: Counter[str] | None = None) -> Any:
         return value
     copy = {}
     for key, item in value.items():
+        if _is_ordinary_key(key):
+            copy[key] = without_credentials(item, counts)
+            continue
         name = redacted(key, counts) if isinstance(key, str) else key
         if isinstance(item, str) and names_a_secret(str(name)):
             opening = f'"{name}": "'
@@ -259,6 +264,12 @@ def without_credentials(value: Any, counts: Counter[str] | None = None) -> Any:
         else:
             copy[name] = without_credentials(item, counts)
     return copy
+
+
+@lru_cache(maxsize=512)
+def _is_ordinary_key(key: object) -> bool:
+    """Whether a JSON key neither holds nor names a secret. Every message has the same few keys."""
+    return isinstance(key, str) and redacted(key) == key and not names_a_secret(key)
 
 
 def names_a_secret(name: str) -> bool:
@@ -315,6 +326,8 @@ def _after_names(text: str) -> Iterator[_Span]:
     lowered, done = fold_ascii(text), 0
     words = [each.span() for each in _SECRET_WORD.finditer(lowered)]
     words = [(start, stop) for start, stop in words if _WORD_END.match(text, stop)]
+    if not words:
+        return
     for (start, stop), (following, _) in pairwise([*words, (len(text), 0)]):
         if start < done:  # this name is inside the last credential
             continue

@@ -21,7 +21,8 @@ the file's first lines, so the verdict is *append*. Tomorrow the file holds anot
 shares nothing but the path, and is *added* beside the first.
 
 Read `parsed` first, and then `file_import`, which takes one file through the stages in one
-transaction. `syncing` does so for the files of a folder that have changed, in short transactions.
+transaction, unless `unchanged` knows the file already. `syncing` does so for the files of a folder
+that have changed, in short transactions.
 The three functions here import all those modules when called, so that `import hemory` stays quick.
 """
 

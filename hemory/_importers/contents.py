@@ -315,7 +315,7 @@ def walk(
         except OSError as error:
             unreadable.append(error)
             continue
-        is_export = any(EXPORTED_CHATS.fullmatch(entry.name) for entry in entries)
+        is_export = any(map(EXPORTED_CHATS.fullmatch, [entry.name for entry in entries]))
         below = []
         for entry in entries:
             name = entry.name

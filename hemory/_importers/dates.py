@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from hemory._core.errors import FIRST_YEAR, LAST_YEAR, InvalidInputError, import_advice, option
 from hemory._core.localizer import load_zone, zone_names
-from hemory._core.text import quoted
+from hemory._core.text import lazy_pattern, quoted
 
 # In English, German, French, Spanish, Italian, Portuguese and Dutch.
 _MONTH_NAMES = """january jan januar janvier enero gennaio janeiro januari
@@ -104,7 +104,9 @@ _ZONE = (
     rf"(?:[ _]?\(?(?-i:(?P<zone>Z|UTC|GMT|{'|'.join([*_HOURS_AHEAD, *_REGIONS])}"
     r"|[A-Z][a-z]+(?:/[A-Z][A-Za-z_]+){1,2}))(?![a-z])\)?)?)"
 )
-DATE = re.compile(rf"(?P<gmt>GMT|UTC)?(?<!\d){_DAY}(?:{_TIME_OF_DAY}{_ZONE})?(?!\d)", re.IGNORECASE)
+DATE = lazy_pattern(
+    rf"(?P<gmt>GMT|UTC)?(?<!\d){_DAY}(?:{_TIME_OF_DAY}{_ZONE})?(?!\d)", re.IGNORECASE
+)
 WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? )?"
 
 
@@ -217,23 +219,22 @@ ARROW = r"\s*(?:-{1,3}|[–—]) ?(?:>|&gt;)\s*"
 
 DAY = 86_400  # seconds
 
-_CLOCK = re.compile(CLOCK)
-_TIMECODE = re.compile(r"(\d{1,2})[:;](\d\d)[:;](\d\d)[:;](\d\d)")
+# `CLOCK`, in groups: hours and minutes, or else minutes alone, and then seconds.
+_CLOCK_PARTS = lazy_pattern(r"(?:(\d{1,4}):(\d\d?)|(\d{1,4})):(\d\d?(?:\.\d{1,9})?)")
+_TIMECODE = lazy_pattern(r"(\d{1,2})[:;](\d\d)[:;](\d\d)[:;](\d\d)")
 _FRAME_RATES = (25, 30, 50, 60, 100)  # frames a second
 _LATEST_FIRST_OFFSET = 3 * 3600  # seconds. A file whose first time is later has times of day
 
 
 def clock_seconds(text: str) -> float | None:
     """Return the seconds in a time such as `1:02.5` or `1:02:03`, or None for any other text."""
-    if not _CLOCK.fullmatch(text):
+    if not (found := _CLOCK_PARTS.fullmatch(text.replace(",", "."))):
         return None
-    first, *rest = text.replace(",", ".").split(":")
-    seconds = float(first)
-    for part in map(float, rest):
-        if part > 60:  # 60 is allowed, since some programs round 59.9 up to it
-            return None
-        seconds = seconds * 60 + part
-    return seconds
+    hours, minutes, seconds = int(found[1] or 0), int(found[2] or found[3]), float(found[4])
+    # 60 is allowed, since some programs round 59.9 up to it.
+    if seconds > 60 or (found[1] and minutes > 60):
+        return None
+    return (hours * 60 + minutes) * 60 + seconds
 
 
 def written_seconds(text: str) -> float | None:

@@ -23,6 +23,7 @@ from hemory._importers.dates import clock_seconds
 from hemory._importers.speech import without_colours
 
 MILLISECONDS = 0.001  # a `unit` for `Node.seconds`
+_NOT_TEXT = (bool, list, dict)
 _PLAINLY_AN_OFFSET = 1e9  # a smaller number is in range, and is no count of milliseconds since 1970
 
 
@@ -118,7 +119,7 @@ class Node:
 
     def text(self) -> str:
         """A string or a number as text, which is empty if the value is missing."""
-        if isinstance(self.value, bool | list | dict):
+        if isinstance(self.value, _NOT_TEXT):
             raise self.error("text")
         return "" if self.value is None else without_colours(str(self.value))
 

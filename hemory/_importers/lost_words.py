@@ -31,9 +31,8 @@ _NO_SPEECH = re.compile(
 )
 # One character of a script without spaces, or two or more letters of any other.
 _WORD = re.compile(rf"{UNSPACED}|[^\W\d_{UNSPACED[1:]}{{2,}}")
-# What may stand around a name: digits, punctuation, and the letter of a tag such as `<v Ana>`.
-_NO_WORD = r"<[a-z]\b|[^\w<]+|[\d_]+"
-_CLOSING_TAG = re.compile(r"</[a-z]>$")
+# What may stand around a name: digits, punctuation, and the tag of WebVTT's `<v Ana>`.
+_NO_WORD = r"<v |[\d\W][\d\s:.,>\]-]*"
 _MOST_NAMES = 100  # that are looked for at the start of a piece
 _REACH = 2_000  # how many characters past the last piece the next one is sought
 _SHORTEST_PIECE = 3  # words. A shorter piece never counts as lost
@@ -176,7 +175,7 @@ def _not_verbatim(
     whole, exact = " ".join(texts), {text.strip() for text in texts}
     position = 0
     for where, text in _pieces(source):
-        speech = _CLOSING_TAG.sub("", opening.sub("", text, 1)).rstrip()
+        speech = opening.sub("", text, 1).removesuffix("</v>").rstrip()
         if not speech:
             continue
         found = whole.find(speech, position, position + len(speech) + _REACH)
@@ -204,8 +203,8 @@ def _strings(value: object, path: str) -> Iterator[tuple[str, str]]:
     elif isinstance(value, list):
         items = enumerate(value)
     for key, item in items:
-        is_text = isinstance(item, str) and (" " in item or not item.isascii())
-        if is_text or isinstance(item, dict | list):
+        is_text = type(item) is str and (" " in item or not item.isascii())
+        if is_text or type(item) in (dict, list):
             inner = f"{path}[{key}]" if isinstance(key, int) else f"{path}.{key}".lstrip(".")
             if isinstance(item, str):
                 yield inner, item

@@ -33,11 +33,8 @@ from hemory._core.errors import SUMMARY_LENGTH, InvalidInputError, import_advice
 from hemory._core.localizer import iso_utc, load_zone, read_local, read_zone_name, to_ms, zone_names
 from hemory._core.recording import Line, Recording
 from hemory._core.text import clean, counted, quoted
-from hemory._importers import formats
 from hemory._importers.contents import Content, content_at, contents_of, opened_if_word
 from hemory._importers.dates import readings_of
-from hemory._importers.formats.recognisers import has_more_pages, with_what_it_names
-from hemory._importers.lost_words import report_lost_words
 from hemory._importers.origins import Origin
 from hemory._importers.parsed import (
     Bookmark,
@@ -136,7 +133,7 @@ class Options:
         The tags and skipped folders are part of the key, so a sync with different tags or skipped
         folders reads the file again.
         """
-        return hash_key(path, *self.tags, *(f"\0{folder}" for folder in self.skip))
+        return hash_key(path, *self.tags, *[f"\0{folder}" for folder in self.skip])
 
 
 # Steps.
@@ -213,6 +210,11 @@ class FileReader:
 
     def _steps_of(self, content: Content, bookmark: tuple[str, Any] | None) -> Iterator[Step]:
         """Choose the reader for one unpacked file, and prepare all that it yields."""
+        # Imported here, since a sync that finds nothing new needs no reader.
+        from hemory._importers import formats
+        from hemory._importers.formats.recognisers import has_more_pages, with_what_it_names
+        from hemory._importers.lost_words import report_lost_words
+
         notes = self.notes.setdefault(content.member, Notes())
         source = Source(content, self._options.encoding, notes)
         source.has_named_format = self._options.format is not None

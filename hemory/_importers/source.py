@@ -14,7 +14,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from enum import Enum
 from functools import cached_property, partial
 from io import TextIOWrapper
@@ -31,7 +31,7 @@ from hemory._core.errors import (
     option,
     within_length,
 )
-from hemory._core.text import clean, counted, quoted
+from hemory._core.text import clean, counted, lazy_pattern, quoted
 from hemory._importers.contents import Content
 from hemory._importers.documents import Node, items_of_list, parse_json, parse_json_if_single
 from hemory._importers.parsed import NotATranscriptError
@@ -44,12 +44,12 @@ SAMPLE_BYTES = 16 * 2**20  # how much of a file the detector is shown
 # Control characters that must not make a text look binary: a terminal's colours begin with an
 # escape, and some editors end a file with Ctrl-Z. `ESC ( B` is a terminal's only beside a colour,
 # since ISO-2022 has it too.
-_HARMLESS_CONTROLS = re.compile(
+_HARMLESS_CONTROLS = lazy_pattern(
     rb"\x1b\[[\d;]{0,60}m\x1b\(B|\x1b\(B(?=\x1b\[)|\x1b(?=[\[\]\\])|\x1a\Z"
 )
 _ASCII = bytes(range(128))
 _CONTROLS = bytes(range(32)).translate(None, b"\t\n\r")
-_BYTE_ALONE = re.compile(rb"^ ?[\x80-\xff]\s*$", re.MULTILINE)  # on a line of its own
+_BYTE_ALONE = lazy_pattern(rb"^ ?[\x80-\xff]\s*$", re.MULTILINE)  # on a line of its own
 
 
 def named_encoding(name: object) -> str:
@@ -115,8 +115,8 @@ T = TypeVar("T")
 
 _MOST_PROBLEMS = 10  # bad rows that are reported one by one. The rest are only counted
 _HEAD_BYTES = 1 << 16  # read at once, for recognising the format and the encoding
-_LOOKS_LIKE_JSON = re.compile(r'\s*(?:\{\s*(?:["}\']|\w+\s*:\s*["\[{\d]|$)|\[\s*(?:[\[\]{"]|$))')
-_UNDECODABLE = re.compile("[\udc80-\udcff]+")  # what `surrogateescape` makes of bad bytes
+_LOOKS_LIKE_JSON = lazy_pattern(r'\s*(?:\{\s*(?:["}\']|\w+\s*:\s*["\[{\d]|$)|\[\s*(?:[\[\]{"]|$))')
+_UNDECODABLE = lazy_pattern("[\udc80-\udcff]+")  # what `surrogateescape` makes of bad bytes
 _FEW_LINES = 3  # lines with bad bytes that are tolerated, or one line in ten if that is more
 _ITEMS_TO_RECOGNISE = 5  # how many items of a JSON list are read to recognise the format
 
@@ -234,6 +234,15 @@ class Source:
     @cached_property
     def lines(self) -> list[str]:
         self._require_small()
+        with self._open_text() as stream, suppress(UnicodeError):
+            text = stream.read().removeprefix("\ufeff")
+            # Most files have no line to mend, and are split far faster in one go.
+            if not (
+                "\x1b" in text
+                or "\ufeff" in text
+                or (not text.isascii() and _UNDECODABLE.search(text))
+            ):
+                return text.removesuffix("\n").split("\n") if text else []
         return [row for _, row in self.rows()]
 
     @cached_property

@@ -23,7 +23,7 @@ from attrs import evolve
 
 from hemory._core.arguments import as_id
 from hemory._core.recording import GivenVoiceprint, Line, Recording, has_direction
-from hemory._core.text import clean, fold
+from hemory._core.text import clean, fold, lazy_pattern
 from hemory._importers.parsed import Transcript, Utterance
 from hemory._index.words import is_unspaced
 
@@ -40,14 +40,14 @@ _ALIGN_REACH = 60  # how far past the previous word the next is sought in a segm
 _UNSPACED = (
     "[\u0e00-\u0e7f\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff01-\uff9f\U00020000-\U0003ffff]"
 )
-_IS_UNSPACED = re.compile(_UNSPACED)
-_NEEDLESS_SPACE = re.compile(f"(?<={_UNSPACED}) (?={_UNSPACED})")
-_SENTENCE_END = re.compile(r"""[.!?…]["'”’)\]]*(?:\s+|$)|[。！？][”’」』）]*\s*""")
-_LAST_SENTENCE_END = re.compile(rf"(?:{_SENTENCE_END.pattern})\Z")
-_COLOUR = re.compile(
+_IS_UNSPACED = lazy_pattern(_UNSPACED)
+_NEEDLESS_SPACE = lazy_pattern(f"(?<={_UNSPACED}) (?={_UNSPACED})")
+_SENTENCE_END = lazy_pattern(r"""[.!?…]["'”’)\]]*(?:\s+|$)|[。！？][”’」』）]*\s*""")
+_LAST_SENTENCE_END = lazy_pattern(rf"(?:{_SENTENCE_END.pattern})\Z")
+_COLOUR = lazy_pattern(
     r"\x1b\[[\d;:?]{0,60}[A-Za-z]|\x1b\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\x1b\(B"
 )
-_CLOSING = re.compile(r"[.,!?;:…%)\]]+$")  # punctuation that takes no space before it
+_CLOSING = lazy_pattern(r"[.,!?;:…%)\]]+$")  # punctuation that takes no space before it
 
 
 def joined(pieces: Iterable[str]) -> str:
@@ -197,12 +197,12 @@ def _next_cut(text: str, start: int) -> int:
 
 # Judging a speaker's name without the rest of the file.
 
-_NOBODY = re.compile(
+_NOBODY = lazy_pattern(
     r"(?:unknown|unidentified|unassigned)(?:[ _-]?(?:speaker|user))?|speaker[ _-]?(?:unknown|\?)"
     r"|none|null|n/a|uu|[-?]+|-1|未知(?:说话人|发言人)?"
 )
 # A bare number or letter for a speaker, such as `S1`, `B` or `2`.
-_NUMBERED = re.compile(r"[sp]\d{1,3}|[a-z]\d?|\d{1,2}[a-z]|\d{1,4}|[甲乙丙丁]")
+_NUMBERED = lazy_pattern(r"[sp]\d{1,3}|[a-z]\d?|\d{1,2}[a-z]|\d{1,4}|[甲乙丙丁]")
 # Words for a role. The "host" of one recording need not be the "host" of another.
 _ROLES = set(
     """speaker speakers spk spkr voice voices channel ch track mic microphone audio system remote
@@ -224,9 +224,9 @@ _ROLES = set(
     話者 スピーカー 参加者 発言者 司会 화자 참석자 발화자 진행자""".split()
 )
 # The other words that a placeholder may have, as in `Speaker B` or `the host`.
-_BESIDE_A_ROLE = re.compile(r"\d+|[a-z]|the|one|two|three|four|five|six|[甲乙丙丁一二三四五六]")
-_LETTERED = re.compile(r"(?:speaker|spk|voice|guest|participant|person|caller|user)[ _-][a-z]{2}")
-_MARKUP = re.compile(r"</?\w+>|^(?:[\s*_`@>]|- )+(?=\w)|[\s*_`:：]{1,9}$")
+_BESIDE_A_ROLE = lazy_pattern(r"\d+|[a-z]|the|one|two|three|four|five|six|[甲乙丙丁一二三四五六]")
+_LETTERED = lazy_pattern(r"(?:speaker|spk|voice|guest|participant|person|caller|user)[ _-][a-z]{2}")
+_MARKUP = lazy_pattern(r"</?\w+>|^(?:[\s*_`@>]|- )+(?=\w)|[\s*_`:：]{1,9}$")
 # Words that stand before a colon to introduce text, and name nobody.
 _HEADINGS = set(
     """note notes nb n.b. ps p.s. warning caution important attention tip hint reminder remember
@@ -247,8 +247,8 @@ _FUNCTION_WORDS = set(
     my our your to and but what said says say like as for with in on at""".split()
 )
 
-_ASIDE = re.compile(r"\s*(?:[(（\[].*|[|/,].*|\s[-–]\s.*)")  # "(she/her)", "| Sales", ", Chair"
-_SPEECH_VERB = re.compile("[说说问問是道的了，。]")  # signs of a Chinese sentence, such as "said"
+_ASIDE = lazy_pattern(r"\s*(?:[(（\[].*|[|/,].*|\s[-–]\s.*)")  # "(she/her)", "| Sales", ", Chair"
+_SPEECH_VERB = lazy_pattern("[说说问問是道的了，。]")  # signs of a Chinese sentence, such as "said"
 _IN_TITLES = ("the", "and", "for")  # as in `Minister of the Environment and Climate Change`
 _MOST_WORDS = 12  # in a name or title, even if all are capitalised
 _NAMES_CACHED = 512  # a file's few names are judged again at each of its turns
@@ -440,7 +440,7 @@ _FORMS = {
     r"(?::(?=\s|$)|：|:(?=[^\W\d_]))",
 }
 _PATTERNS = {
-    form: re.compile(rf"(?:(?:[-–—•]|\* |>>?)\s*)?{shape}\s*") for form, shape in _FORMS.items()
+    form: lazy_pattern(rf"(?:(?:[-–—•]|\* |>>?)\s*)?{shape}\s*") for form, shape in _FORMS.items()
 }
 _NEARLY_ALL = 0.85  # if this share of texts has a prefix, a speaker need not look like a name
 _DENSE = 0.6  # if this share of texts has a prefix, `NamingStyle.is_dense` is true

@@ -187,20 +187,26 @@ class Syncer:
         for folder in dict.fromkeys(folders):
             files = _regular_files(folder, unreadable)
             while batch := list(islice(files, _FILES_AT_A_TIME)):
-                by_key = {self._options.key_for(file.path): file for file in batch}
-                found[folder.path] += len(by_key)
+                found[folder.path] += len(batch)
+                keys = [self._options.key_for(entry.path) for entry, _ in batch]
                 with self._vault.read() as reader:
-                    records = reader.find(SyncedFileRecord, "number", by_key)
+                    records = reader.find(SyncedFileRecord, "number", keys)
                     known = {record.number: record for record in records}
-                for key, file in by_key.items():
-                    before = known.get(key)
+                for key, (entry, status) in zip(keys, batch, strict=True):
+                    path, before = entry.path, known.get(key)
+                    stamp = stamp_of(path, status)
                     # Erasing text from a transcript removes the size from the start of its file's
                     # stored stamp, so only the end of the stamp has to match.
-                    is_unchanged = before and f" {file.stamp}".endswith(f" {before.stamp}")
-                    if is_unchanged or file.stamp == self._failed.get(file.path):
+                    if before and f" {stamp}".endswith(f" {before.stamp}"):
                         continue
-                    if not folder.has_elsewhere(file.path):
-                        yield file._replace(bookmark=before.bookmark if before else None)
+                    if stamp != self._failed.get(path) and not folder.has_elsewhere(path):
+                        bookmark, program = (
+                            before.bookmark if before else None,
+                            folder.program_of(entry.name),
+                        )
+                        yield _File(
+                            status.st_mtime_ns, path, status.st_size, stamp, bookmark, program
+                        )
 
     def _fingerprint_backlog(self) -> None:
         """Compute and store the missing fingerprints, in short transactions.
@@ -315,20 +321,20 @@ class _FileSync:
             outcome.imports.append(self._import.report())
 
 
-def _regular_files(folder: SyncFolder, unreadable: list[OSError]) -> Iterator[_File]:
-    """Yield the files of a folder that could hold a transcript, with their present stamps."""
+def _regular_files(
+    folder: SyncFolder, unreadable: list[OSError]
+) -> Iterator[tuple[os.DirEntry[str], os.stat_result]]:
+    """Yield the files of a folder that could hold a transcript, each with its status."""
     depth = folder.layout.depth if folder.layout else ANY_DEPTH
     for entry, is_extra in walk(folder.path, unreadable, depth):
         if folder.wants(entry.name) and not is_extra:
             try:
-                status = os.stat(entry)  # on Windows, `entry.stat()` is stale for an open file
+                status = os.stat(entry.path)  # on Windows, `entry.stat()` is stale for an open file
             except OSError as error:
                 unreadable.append(error)
                 continue
             if stat.S_ISREG(status.st_mode):
-                stamp = stamp_of(entry.path, status)
-                program = folder.program_of(entry.name)
-                yield _File(status.st_mtime_ns, entry.path, status.st_size, stamp, None, program)
+                yield entry, status
 
 
 class _Waiting(NamedTuple):

@@ -186,7 +186,8 @@ def _parse_records(
     """
     # Spaces after a closing quote would be an error to `csv`, and mean nothing.
     padding = re.compile(rf'" +(?={re.escape(header.delimiter)} *"|$)')
-    csv, rows = _own_csv(), [padding.sub('"', line.replace("\0", "")) + "\n" for line in lines]
+    rows = [line.replace("\0", "") + "\n" for line in lines]
+    csv, rows = _own_csv(), [padding.sub('"', row) if '" ' in row else row for row in rows]
     dialect |= {"delimiter": header.delimiter, "skipinitialspace": True}
     records, broken, at = [], [], 0
     while at < len(rows):
@@ -329,7 +330,8 @@ _NUMBER = re.compile(
 _GROUPED = re.compile(r"\d{1,3}(?:([.,' ])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _MISSING = {"", "-", "na", "n/a", "nan", "null", "none"}
 _SECONDS_IN = {"seconds": 1, "milliseconds": 0.001, "days": DAY}
-_ROWS_TO_PACE_BY = 2_000  # the sample by which the unit is chosen
+_ROWS_TO_PACE_BY = 1_000  # the sample by which the unit is chosen
+_LONGEST_NUMBER = 25  # characters, as `_NUMBER` has it
 _HUMAN_PACE = (0.4, 90)  # letters a second
 _DAY_OF_WEEK = re.compile(f"^{WEEKDAY}", re.IGNORECASE)
 _SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")  # a spreadsheet's dates count from it
@@ -352,12 +354,14 @@ def _timed_transcript(rows: Sequence[_Row], unit: Unit | None, source: Source) -
     is_dated = any(row.date for row in rows)
     if is_dated and _are_clocks(rows):
         rows = [_with_time_in_date(row) for row in rows]
-    offsets = [row._replace(end="") if _is_date(row.end) else row for row in rows]
+    end_dates = [row.end if _is_date(row.end) else "" for row in rows]
+    offsets = [
+        row._replace(end="") if date else row for row, date in zip(rows, end_dates, strict=True)
+    ]
     spans, chosen = _spans_and_unit(offsets, unit, source.guessed)
     said = []
-    for row, (start, end) in zip(rows, spans, strict=True):
+    for row, end_date, (start, end) in zip(rows, end_dates, spans, strict=True):
         date = row.date if _is_date(row.date) else ""
-        end_date = row.end if _is_date(row.end) else ""
         bad_start = row.start if start is None else ""
         bad_date = "" if date else row.date
         if bad := bad_start or bad_date:
@@ -373,11 +377,11 @@ def _timed_transcript(rows: Sequence[_Row], unit: Unit | None, source: Source) -
 
 
 def _is_date(value: str) -> bool:
-    return bool(value) and not _is_plain_number(value) and bool(DATE.fullmatch(value))
+    return bool(value) and not value.replace(".", "", 1).isdigit() and bool(DATE.fullmatch(value))
 
 
 def _is_plain_number(value: str) -> bool:
-    return value.isascii() and value.replace(".", "", 1).isdigit()
+    return len(value) < _LONGEST_NUMBER and value.replace(".", "", 1).isdigit() and value.isascii()
 
 
 def _are_clocks(rows: Sequence[_Row]) -> bool:
@@ -512,6 +516,8 @@ def _seconds(value: str, scale: float, grouped: bool) -> float | None:
 
     With `grouped`, the single separator of `2,000` marks thousands. Otherwise it is a decimal mark.
     """
+    if _is_plain_number(value) and not (grouped and "." in value):
+        return float(value) * scale
     match = _NUMBER.fullmatch(value)
     if match is None:
         return written_seconds(value)
@@ -519,7 +525,7 @@ def _seconds(value: str, scale: float, grouped: bool) -> float | None:
     if suffix := match[2]:
         scale = 0.001 if suffix == "ms" else 1
     # So "2,000" comes to two seconds whether the unit is milliseconds or seconds.
-    groups = None if _is_plain_number(digits) and not grouped else _GROUPED.fullmatch(digits)
+    groups = _GROUPED.fullmatch(digits)
     if groups and (grouped or len(re.findall(r"\D", digits)) > 1 or groups[1] in "' "):
         digits = digits.replace(groups[1], "")
     try:

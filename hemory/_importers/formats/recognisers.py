@@ -230,12 +230,13 @@ class _Reader:
 
         If it is malformed, note the problem and return None.
         """
-        layout, keys = self._layout, self._layout.text.split()
+        layout = self._layout
         try:
             if not isinstance(node.value, dict):
                 raise node.error("an object")
             text_node = self._first(node, layout.text)
-            if not (text_node or otherwise or node.has(*(key.partition(".")[0] for key in keys))):
+            keys = (path.partition(".")[0] for path in layout.text.split())
+            if not (text_node or otherwise or node.has(*keys)):
                 raise text_node.error("text")
             text = self._tidied(text_node.text() or otherwise or "").replace("[SPEAKER_TURN]", "")
         except InvalidInputError as error:

@@ -72,9 +72,14 @@ def find_body(lines: Sequence[str]) -> tuple[list[Row], range, Layout | None]:
     layout = mark_turns(rows[first:stop])
     if not (layout and layout.is_typed):  # a chat's last message may hold a list
         stop = first + start_of_list(rows[first:stop])
-    for narrowed in (_without_quotations, _without_sections, _without_fields, _bounds_of):
-        inner = narrowed(rows[first:stop])
-        first, stop = first + inner.start, first + inner.stop
+    turns = _turns_in(rows[first:stop])
+    for narrowed in (_without_quotations, _without_sections, _without_fields):
+        inner = narrowed(rows[first:stop], turns)
+        if len(inner) < stop - first:
+            first, stop = first + inner.start, first + inner.stop
+            turns = _turns_in(rows[first:stop])
+    inner = _bounds_of(rows[first:stop])
+    first, stop = first + inner.start, first + inner.stop
     return rows, range(first, stop), layout
 
 
@@ -109,9 +114,8 @@ def _turns_in(rows: Sequence[Row]) -> list[_Turn]:
     return [turn for turn in turns if turn.texts]
 
 
-def _without_quotations(rows: Sequence[Row]) -> range:
+def _without_quotations(rows: Sequence[Row], turns: list[_Turn]) -> range:
     """Leave out highlights: turns above or below the transcript that quote a turn inside it."""
-    turns = _turns_in(rows)
     # Fields such as `Date: Monday` parse as turns, and may lie further out than the highlights.
     # Skip them, since the search for quotations stops at the first turn that is not one.
     certain = [at for at, turn in enumerate(turns) if turn.row.is_certain]
@@ -202,7 +206,7 @@ def _in_dialogue(turns: list[_Turn]) -> set[str]:
     return regulars if len(regulars) > 1 else set()
 
 
-def _without_sections(rows: Sequence[Row]) -> range:
+def _without_sections(rows: Sequence[Row], turns: list[_Turn]) -> range:
     """Leave out the sections at either end in which no turn is like those of the longest section.
 
     Names alone do not tell notes from speech: a task such as `- Ana: book the room` parses as a
@@ -210,11 +214,9 @@ def _without_sections(rows: Sequence[Row]) -> range:
     which a new name can be one.
     """
     starts = [at for at, row in enumerate(rows) if row.after_rule or row.kind == "heading"]
-    if not starts:
-        return range(len(rows))
-    named = [turn for turn in _turns_in(rows) if turn.row.speaker]
+    named = [turn for turn in turns if turn.row.speaker]
     grouped = groupby(named, lambda turn: bisect_right(starts, turn.at))
-    sections = {number: list(turns) for number, turns in grouped}
+    sections = {number: list(its) for number, its in grouped}
     longest = max(sections.values(), key=len, default=[])
     if len(sections) < 2 or len(longest) < 2:
         return range(len(rows))
@@ -230,9 +232,7 @@ def _without_sections(rows: Sequence[Row]) -> range:
         return is_whole_name and ends_sentence(turn.texts[-1]) and not pattern.departures(turn)
 
     spoken = [
-        number
-        for number, turns in sections.items()
-        if any(map(is_speech, turns)) or _in_dialogue(turns)
+        number for number, its in sections.items() if any(map(is_speech, its)) or _in_dialogue(its)
     ]
     if not spoken:
         return range(len(rows))
@@ -249,13 +249,13 @@ def _without_sections(rows: Sequence[Row]) -> range:
     return range(edges[above[-1] + 1] if above else 0, edges[below[0]] if below else len(rows))
 
 
-def _without_fields(rows: Sequence[Row]) -> range:
+def _without_fields(rows: Sequence[Row], turns: list[_Turn]) -> range:
     """Leave out fields such as `Place: Workshop`, above or below the known speakers' turns.
 
     A person who speaks only once, at the start or the end, also has an unknown name. But that turn
     is written like the others, while a field departs from their habits.
     """
-    turns = [turn for turn in _turns_in(rows) if turn.row.speaker]
+    turns = [turn for turn in turns if turn.row.speaker]
     is_timed = 2 * sum(bool(turn.row.start) for turn in turns) > len(turns)
     known = {turn.row.speaker for turn in turns if turn.row.start or turn.row.date}
     known |= {turn.row.speaker for turn in turns if turn.row.is_certain and not is_timed}

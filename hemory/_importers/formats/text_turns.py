@@ -237,7 +237,7 @@ def _numbered_items(rows: Sequence[Row]) -> set[int]:
     """
     series: dict[str, dict[int, int]] = defaultdict(dict)
     for at, row in enumerate(rows):
-        has_number = row.kind == "speech" and _NUMBER.search(row.with_bold, 0, 200)
+        has_number = row.kind == "speech" and _NUMBER.search(row.with_bold.partition(":")[0])
         prefix = prefix_of(row.with_bold) if has_number else None
         if prefix and (number := _NUMBER.search(prefix.speaker)) and not is_unnamed(prefix.speaker):
             series[_NUMBER.sub("", prefix.speaker, 1).strip()][at] = _value_of(number[0])
