@@ -44,12 +44,12 @@ SAMPLE_BYTES = 16 * 2**20  # how much of a file the detector is shown
 # Control characters that must not make a text look binary: a terminal's colours begin with an
 # escape, and some editors end a file with Ctrl-Z. `ESC ( B` is a terminal's only beside a colour,
 # since ISO-2022 has it too.
-_HARMLESS_CONTROLS = lazy_pattern(
+_HARMLESS_CONTROLS = re.compile(
     rb"\x1b\[[\d;]{0,60}m\x1b\(B|\x1b\(B(?=\x1b\[)|\x1b(?=[\[\]\\])|\x1a\Z"
 )
 _ASCII = bytes(range(128))
 _CONTROLS = bytes(range(32)).translate(None, b"\t\n\r")
-_BYTE_ALONE = lazy_pattern(rb"^ ?[\x80-\xff]\s*$", re.MULTILINE)  # on a line of its own
+_BYTE_ALONE = re.compile(rb"^ ?[\x80-\xff]\s*$", re.MULTILINE)  # on a line of its own
 
 
 def named_encoding(name: object) -> str:

@@ -336,6 +336,13 @@ def test_a_title_among_turns_that_are_no_sentences_begins_no_list(read):
     assert read(f"{body}\nSpäter\nIda Berg: tschüss\nTom Lund: bis dann")[-1][2] == "bis dann"
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_file_whose_layout_is_chosen_from_a_sample_is_read_whole(read, layout):
+    turns = [(5 * n, TALK[n % 5][1], f"Item {n} is packed.") for n in range(2_500)]
+    turns[1_234] = (6_170, "Cy Dorn", "I speak only once.")
+    assert read(f"Ort: Hafen\n\n{written(layout, turns)}") == turns
+
+
 def test_a_last_link_with_a_label_is_no_speech(read):
     found = read(f"{UNTIMED}\nChat with meeting transcript: https://example.com/d/1")
     assert [who for _, who, _ in found] == SPEAKERS
