@@ -64,11 +64,11 @@ if TYPE_CHECKING:
     from hemory._tools.toolkit import Tool as Tool
     from hemory._tools.toolkit import Toolkit as Toolkit
     from hemory._tools.toolkit import ToolResult as ToolResult
-    from hemory._tools.toolkit import transcript_search_tool as transcript_search_tool
     from hemory._tools.transcript_search import (
         TRANSCRIPT_SEARCH_DESCRIPTION as TRANSCRIPT_SEARCH_DESCRIPTION,
     )
     from hemory._tools.transcript_search import transcript_search as transcript_search
+    from hemory._tools.transcript_search import transcript_search_tool as transcript_search_tool
     from hemory._transcripts.editing import edit_line as edit_line
     from hemory._transcripts.editing import edit_transcript as edit_transcript
     from hemory._transcripts.export import export_vault as export_vault

@@ -195,6 +195,7 @@ def append_messages(
     positions: Iterable[int] | None = None,
     stamp: bool = True,
     own_answers: Sequence[str] = (),
+    redacted_by: int = 0,
 ) -> ConversationRecord:
     """Store messages at free `positions`, which are by default those after the conversation's end.
 
@@ -219,7 +220,7 @@ def append_messages(
     positions = count(before.size) if positions is None else positions
     placed = zip(bodies, times, positions, own_answers or repeat(""), strict=False)
     messages = [
-        MessageRecord(numbers.take(), after.number, at, body, ms, answers)
+        MessageRecord(numbers.take(), after.number, at, body, ms, answers, redacted_by)
         for body, ms, at, answers in placed
     ]
     writer.put([*growth_of(before, numbers.settings), after, *messages])

@@ -9,9 +9,9 @@ from typing import Self
 from attrs import frozen
 
 from hemory._core.text import clean, find_folded, fold
+from hemory._index.words import is_unspaced, plain
 from hemory._search.question import Question
 from hemory._search.terms import kinship
-from hemory._search.words import is_unspaced, plain
 
 # Columns aligned, and long text wrapped under itself.
 

@@ -18,8 +18,8 @@ from hemory._cli import opening, terminal
 from hemory._core.arguments import TOOL_NAMES
 from hemory._core.errors import InvalidInputError, NotFoundError
 from hemory._storage.records import RecordingRecord
+from hemory._tools.formatters import MAX_RESULTS
 from hemory._tools.toolkit import Toolkit, answer_to, declaration_of, declarations
-from hemory._tools.transcript_search import MAX_RESULTS
 from hemory._transcripts.filtering import named_transcript
 from hemory._vault import Vault
 

@@ -29,6 +29,9 @@ from typing import Any
 
 from hemory._core.text import fold_ascii, lazy_pattern
 
+# Raise this when the rules find more. Text that these rules have redacted is not searched again.
+RULES_VERSION = 1
+
 _Span = tuple[int, int, str]  # where a credential starts and stops, and its kind
 _Shape = tuple[str, str, re.Pattern[str]]  # a kind, the fixed text, and the whole pattern
 

@@ -23,6 +23,7 @@ from zipfile import ZipFile
 from attrs import evolve, frozen
 
 from hemory._core.errors import HemoryError, InvalidInputError
+from hemory._core.text import lazy_pattern
 from hemory._importers.documents import parse_xml, require_small_xml
 
 MOST_UNPACKED = 4 * 2**30  # bytes that one file may unpack to
@@ -36,7 +37,7 @@ POSSIBLE_ENDINGS = tuple(".md .docx .html .xml .ttml .dfxp .sbv .json3 .ass .ssa
 PACKED_ENDINGS = (".zip", ".gz", ".bz2", ".xz", ".zst")
 DATABASE_ENDINGS = (".db", ".sqlite", ".vscdb")
 # The files that hold the conversations of an account's export, as from ChatGPT or Claude.
-EXPORTED_CHATS = re.compile(r"conversations(?:[-_]\d+)?\.json")
+EXPORTED_CHATS = lazy_pattern(r"conversations(?:[-_]\d+)?\.json")
 
 _ZIP = b"PK\x03\x04", b"PK\x05\x06"  # how a zip begins, and how an empty one does
 _ZSTD = ["compression.zstd", "backports.zstd"]
@@ -290,11 +291,11 @@ ANY_DEPTH = 1_000  # levels of folders, which is as good as no limit
 # Folders in which coding agents keep text files that would be mistaken for speech.
 _TOOL_OUTPUT = ("tool-results", "tool-outputs")
 # What an unpacked export has beside its conversations: files about the account, and uploads.
-_ACCOUNT_FILE = re.compile(
+_ACCOUNT_FILE = lazy_pattern(
     r"(?:users?|user_settings|projects|memories|message_feedback|model_comparisons|sora|shopping"
     r"|shared_conversations|group_chats|export_manifest|library_files)\.json|chat\.html"
 )
-_UPLOAD = re.compile(r"(?:file|user)[-_].*|dalle-generations|projects|[\da-f]{8}-[\da-f-]{27}")
+_UPLOAD = lazy_pattern(r"(?:file|user)[-_].*|dalle-generations|projects|[\da-f]{8}-[\da-f-]{27}")
 
 
 def walk(

@@ -7,7 +7,6 @@ stack. In XML no entity is expanded, and nothing is fetched.
 
 import json
 import math
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -18,7 +17,7 @@ from xml.parsers import expat
 
 from hemory._core.errors import TITLE_LENGTH, InvalidInputError
 from hemory._core.localizer import LONGEST_SECONDS, read_instant, read_iso
-from hemory._core.text import clean, quoted
+from hemory._core.text import clean, lazy_pattern, quoted
 from hemory._importers.dates import clock_seconds
 from hemory._importers.speech import without_colours
 
@@ -198,7 +197,7 @@ MOST_OBJECTS = 2_000_000  # objects and lists that are held in memory at once
 _DECODER = json.JSONDecoder(strict=False)  # whisper.cpp leaves control characters bare
 _CONTAINERS = (dict, list)
 _PIECE = 2**20  # code points of a long list that are read at a time
-_BETWEEN_ITEMS = re.compile(r"\s*(?P<delimiter>[,\]\[]?)\s*")
+_BETWEEN_ITEMS = lazy_pattern(r"\s*(?P<delimiter>[,\]\[]?)\s*")
 
 
 def parse_json(text: str, first_line: int = 1) -> Any:

@@ -37,7 +37,7 @@ from hemory._chats.chat_storage import (
 from hemory._chats.histories import baseline_of_conversation
 from hemory._chats.messages import AGENT, message_text, redacted_body, storable_json, with_each_text
 from hemory._chats.own_answers import AnswerFinder, without_copies
-from hemory._core.credentials import without_credentials
+from hemory._core.credentials import RULES_VERSION, without_credentials
 from hemory._core.results import Status
 from hemory._core.text import clean, cut
 from hemory._importers.copies import Address, Incoming, OriginalFinder, Originals, orphan_pointers
@@ -93,6 +93,7 @@ class _PartWriter:
 
     def __init__(self, writer: VaultWriter, part: LogPart, intent: Intent, redact: bool) -> None:
         self._writer, self._part, self._intent, self._redact = writer, part, intent, redact
+        self._redacted_by = RULES_VERSION if redact else 0
         self._gaps = cache(partial(gaps_of, writer))
         self._before = self._conversation()
         self._entries = _entries_of(part, may_be_copies=not intent.as_new)
@@ -273,7 +274,9 @@ class _PartWriter:
         assert entry.address
         old = self._stored[entry.address]
         ms = entry.turn.ms if old.sent_ms is None else old.sent_ms
-        return evolve(old, body=self._body(entry), sent_ms=ms, own_answers="")
+        return evolve(
+            old, body=self._body(entry), sent_ms=ms, own_answers="", redacted_by=self._redacted_by
+        )
 
     def _extend_erased_stretches(self) -> None:
         """Count a new turn before an erased one as erased too.
@@ -347,7 +350,12 @@ class _PartWriter:
         positions = [filled[entry] if entry in filled else next(at_the_end) for entry in added]
         bodies = [self._body(entry) for entry in added]
         after = append_messages(
-            writer, spanning(details.given_to(before), times), bodies, details, positions=positions
+            writer,
+            spanning(details.given_to(before), times),
+            bodies,
+            details,
+            positions=positions,
+            redacted_by=self._redacted_by,
         )
         addresses = (Address(after.number, position) for position in positions)
         self._point_at(dict(zip(added, addresses, strict=True)))

@@ -17,20 +17,20 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from hemory._core.errors import InvalidInputError, import_advice, option
-from hemory._core.text import counted, quoted
+from hemory._core.text import counted, lazy_pattern, quoted
 from hemory._importers.parsed import Transcript, Utterance
 from hemory._importers.source import Source
 from hemory._importers.speech import is_heading, is_sentence
 from hemory._index.words import UNSPACED
 
-_NO_SPEECH = re.compile(
+_NO_SPEECH = lazy_pattern(
     r"</?[\w:.]{1,40}>|<[^<>]{0,40}[=/][^<>]{0,999}>|\{\\[^{}]{0,999}\}"  # markup's tags
     r"|\d\d? (?:hour|minute|second)s?\b"  # a time that is spelled out
     # A run of ASCII with a digit in it, or with the punctuation of a link or a setting.
     r"|(?<![!-;=?-~])(?=[!-;=?-~]*?(?:[\d=/_\\]|:\w))[!-;=?-~]+"
 )
 # One character of a script without spaces, or two or more letters of any other.
-_WORD = re.compile(rf"{UNSPACED}|[^\W\d_{UNSPACED[1:]}{{2,}}")
+_WORD = lazy_pattern(rf"{UNSPACED}|[^\W\d_{UNSPACED[1:]}{{2,}}")
 # What may stand around a name: digits, punctuation, and the tag of WebVTT's `<v Ana>`.
 _NO_WORD = r"<v |[\d\W][\d\s:.,>\]-]*"
 _MOST_NAMES = 100  # that are looked for at the start of a piece
@@ -41,15 +41,15 @@ _LONG_RUN = 12  # missing pairs in a row, which count even in a piece that was m
 _FEWEST_TO_REFUSE, _LOST_TO_KEPT = 20, 3
 
 # What may be a name: up to four words that open a line, set off by a mark that sentences lack.
-_NAME_LIKE = re.compile(
+_NAME_LIKE = lazy_pattern(
     r"[\W\d_]{0,30}(?P<name>[^\W\d_][\w.'’]{0,30}(?: [\w.'’]{1,30}){0,3}?)"
     r"(?:(?: ?[^\w\s.,!?'’\"“”…。，、！？-]| -|_| \d+[:.]\d).*\w|(?<!\.)$)"
 )
 # Or a first word with nothing to set it off, as in `ANA Hello` or `Ana. Hello`.
-_FIRST_WORD = re.compile(r"(?P<name>[^\W\d_]{2,30})\.? \w")
+_FIRST_WORD = lazy_pattern(r"(?P<name>[^\W\d_]{2,30})\.? \w")
 # `0:15`, `00.00.15`, `1m15s`, `1分15秒` or `75s`, but not after a word as in `at 10:30`.
-_TIME_LIKE = re.compile(r"\d{1,4}(?:(?:[:：.'hm时時分] ?\d{1,3}){1,3}|(?=m?s\b|秒))")
-_IN_A_SENTENCE = re.compile(r"(?:\b[a-z]+ |[$€£])$")
+_TIME_LIKE = lazy_pattern(r"\d{1,4}(?:(?:[:：.'hm时時分] ?\d{1,3}){1,3}|(?=m?s\b|秒))")
+_IN_A_SENTENCE = lazy_pattern(r"(?:\b[a-z]+ |[$€£])$")
 _LINES_TO_JUDGE_BY = 2_000
 
 

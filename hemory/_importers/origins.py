@@ -21,7 +21,7 @@ import time
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from heapq import heapreplace
 from itertools import accumulate, count, groupby, pairwise
 from math import inf
@@ -61,19 +61,42 @@ _MOST_RUNS = 8  # hashes of erased runs in one fingerprint
 _ITEMS_TO_A_FIRST_RUN = 64  # a search tries this many first items as the start of an erased run
 
 
+class Phrased:
+    """A transcript's items, with the phrases that its fingerprint is chosen from.
+
+    Choosing them takes a pass over every word, which the search and the storing then share.
+    """
+
+    def __init__(self, make_items: Callable[[], Sequence[Item]]) -> None:
+        self._make_items = make_items  # not called for a transcript that its id identifies
+
+    @cached_property
+    def items(self) -> Sequence[Item]:
+        return self._make_items()
+
+    @cached_property
+    def sought(self) -> list[str]:
+        return _lowest_so_far(_phrases_of(self.items), _LOWEST_SOUGHT)
+
+    @property
+    def stored(self) -> list[str]:
+        return _lowest_so_far(self.sought, _LOWEST_STORED)
+
+
 def _store_fingerprint(
     writer: VaultWriter,
     kind: TranscriptKind,
     number: int,
-    items: Sequence[Item],
+    phrased: Phrased,
     started_ms: int | None,
     text_hash: str,
 ) -> None:
     """Replace a transcript's fingerprint, including its start time and file hash if known."""
+    items = phrased.items
     said = [item for item in items if item.role not in INSTRUCTIONS and not item.cause]
     from_the_end = [said[-(2**power)] for power in range(len(said).bit_length())]
     hashes = {
-        *_lowest_so_far(items, _LOWEST_STORED),
+        *map(hash_key, phrased.stored),
         *(hash_key(letters_of(item.text)) for item in from_the_end or items[:1] if not item.cause),
         *[item.run.digest for item in items if item.run][:_MOST_RUNS],
         *_start_and_opening(items, started_ms),
@@ -85,12 +108,13 @@ def _store_fingerprint(
 
 
 def _by_fingerprint(
-    reader: VaultReader, kind: TranscriptKind, items: Sequence[Item], ms: int | None, text_hash: str
+    reader: VaultReader, kind: TranscriptKind, phrased: Phrased, ms: int | None, text_hash: str
 ) -> list[int]:
     """Find transcripts with this start time (`ms`) or file text, then by most shared hashes."""
+    items = phrased.items
     totals = running_totals(items)
     hashes = {
-        *_lowest_so_far(items, _LOWEST_SOUGHT),
+        *map(hash_key, phrased.sought),
         *(after - before for before, after in pairwise(totals)),  # the hash of each whole item
         *(hash_of_total(totals[stop] - totals[start]) for start, stop in _possible_runs(items)),
     }
@@ -105,22 +129,29 @@ def _of_kind(kind: TranscriptKind, hashes: Iterable[int]) -> set[int]:
     return {each << 1 | (kind is ConversationRecord) for each in hashes}
 
 
-def _lowest_so_far(items: Sequence[Item], count: int) -> Iterator[int]:
-    """Give the hash of each phrase whose checksum is among the `count` lowest when it is reached.
-
-    The choice depends only on what comes before, so a file that grows keeps its earlier choices.
-    Their number grows with the logarithm of the length. No phrase spans a gap or a system prompt.
-    """
-    lowest = [-(2**32)] * count  # negated, so that the top of the heap is the highest checksum
+def _phrases_of(items: Sequence[Item]) -> Iterator[str]:
+    """Give every phrase, in order. None spans a gap or a system prompt."""
     passages = groupby(items, lambda item: bool(item.cause) or item.role in INSTRUCTIONS)
     for is_left_out, passage in passages:
         words = [] if is_left_out else words_in(item.text[:_MOST_OF_AN_ITEM] for item in passage)
         shifted = (words[start:] for start in range(min(_PHRASE_WORDS, len(words))))
-        for phrase in map(" ".join, zip(*shifted, strict=False)):
-            quick = -crc32(phrase.encode("utf-8", "surrogatepass"))
-            if quick > lowest[0] and quick not in lowest:
-                heapreplace(lowest, quick)
-                yield hash_key(phrase)
+        yield from map(" ".join, zip(*shifted, strict=False))
+
+
+def _lowest_so_far(phrases: Iterable[str], count: int) -> list[str]:
+    """Choose each phrase whose checksum is among the `count` lowest when it is reached.
+
+    The choice depends only on what comes before, so a file that grows keeps its earlier choices.
+    Their number grows with the logarithm of the length.
+    """
+    lowest = [-(2**32)] * count  # negated, so that the top of the heap is the highest checksum
+    chosen = []
+    for phrase in phrases:
+        quick = -crc32(phrase.encode())  # words have no surrogates
+        if quick > lowest[0] and quick not in lowest:
+            heapreplace(lowest, quick)
+            chosen.append(phrase)
+    return chosen
 
 
 def _start_and_opening(items: Sequence[Item], ms: int | None) -> list[int]:
@@ -175,7 +206,7 @@ class Origin:
 def best_match(
     writer: VaultWriter,
     kind: TranscriptKind,
-    incoming: Sequence[Item],
+    incoming: Phrased,
     origin: Origin,
     started_ms: int | None,
     match: Callable[[int, Link], Match | None],
@@ -185,7 +216,7 @@ def best_match(
     `match` compares the items with the transcript of a given number, or gives None to skip it.
     """
     fingerprint_pending(writer)
-    at_path, outlined = corrected_candidates(writer, kind, origin.path_hash, incoming)
+    at_path, outlined = corrected_candidates(writer, kind, origin.path_hash, incoming.items)
     here = [source.number for source in writer.find(SourceRecord, "path_hash", [origin.path_hash])]
     moved = writer.find(SourceRecord, "inode", [origin.inode_hash] if origin.inode else [])
     links = dict.fromkeys([*(here or at_path)[-1:], *(each.number for each in moved)], Link.PATH)
@@ -223,11 +254,11 @@ def remember(
     origin: Origin,
     *,
     start_is_guess: bool = False,
-    items: Sequence[Item] = (),
+    phrased: Phrased | None = None,
 ) -> None:
     """Note that this file now holds the transcript with this id, and no longer any other.
 
-    If its `items` are given, it is fingerprinted at once. Otherwise `fingerprint_pending` reads it
+    If `phrased` is given, it is fingerprinted at once. Otherwise `fingerprint_pending` reads it
     back later.
     """
     (stored,) = writer.find(kind, "id", [id])
@@ -236,10 +267,11 @@ def remember(
         [evolve(each, path_hash="", inode="") for each in earlier if each.number != stored.number]
     )
     hashes = origin.path_hash, origin.text_hash, origin.inode_hash
-    writer.put([SourceRecord(stored.number, start_is_guess, *hashes, is_marked=bool(items))])
-    if items:
+    is_marked = bool(phrased and phrased.items)
+    writer.put([SourceRecord(stored.number, start_is_guess, *hashes, is_marked=is_marked)])
+    if phrased and is_marked:
         started_ms = stored.started_ms if kind is RecordingRecord and not start_is_guess else None
-        _store_fingerprint(writer, kind, stored.number, items, started_ms, origin.text_hash)
+        _store_fingerprint(writer, kind, stored.number, phrased, started_ms, origin.text_hash)
 
 
 def fingerprint_pending(writer: VaultWriter, deadline: float = inf) -> bool:
@@ -252,7 +284,12 @@ def fingerprint_pending(writer: VaultWriter, deadline: float = inf) -> bool:
         if baseline.items:
             started_ms = None if source.start_is_guess else baseline.started_ms
             _store_fingerprint(
-                writer, kind, source.number, baseline.items, started_ms, source.digest
+                writer,
+                kind,
+                source.number,
+                Phrased(partial(list, baseline.items)),
+                started_ms,
+                source.digest,
             )
         writer.put([evolve(source, is_marked=True)])
         if time.monotonic() > deadline:

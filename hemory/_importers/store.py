@@ -18,6 +18,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -32,7 +33,7 @@ from hemory._core.localizer import from_ms, to_ms
 from hemory._core.recording import Line, Recording
 from hemory._core.results import LoadReport, Status
 from hemory._core.text import clean, cut
-from hemory._importers.origins import Origin, best_match, free_id, new_id, remember
+from hemory._importers.origins import Origin, Phrased, best_match, free_id, new_id, remember
 from hemory._importers.parsed import Chat, Note
 from hemory._reconciling.comparison import Link, Relation
 from hemory._reconciling.gaps import has_lost_items, number_by_id, number_of_erased
@@ -90,7 +91,8 @@ def store_recording(
     new = cleaned.content
     if arrival.id_was_given and arrival.start_is_guess:
         new = evolve(new, started_at=_known_start(writer, new))
-    match = _find_match(writer, arrival, new, origin, intent)
+    phrased = Phrased(partial(items_of_lines, new.lines, new.names))
+    match = _find_match(writer, arrival, new, phrased, origin, intent)
     decision = verdict(match.facts if match else None, intent)
     target = None if decision is Verdict.ADD else match  # the match to store into, if any
     is_replaced = decision is Verdict.REPLACE
@@ -110,8 +112,8 @@ def store_recording(
         is_guess = arrival.start_is_guess
         if target and (source := find_one(writer, SourceRecord, "number", number)):
             is_guess = source.start_is_guess and (is_guess or not is_replaced)
-        items = () if target else items_of_lines(new.lines, new.names)
-        remember(writer, RecordingRecord, new.id, origin, start_is_guess=is_guess, items=items)
+        added = None if target else phrased
+        remember(writer, RecordingRecord, new.id, origin, start_is_guess=is_guess, phrased=added)
     if match and decision is Verdict.KEEP and not match.is_exactly(Relation.SAME):
         # The file's lines are not the stored ones, so its summaries would not fit them.
         return Stored(report, number, reads_differently=match.facts.link is Link.PATH)
@@ -133,15 +135,20 @@ def _known_start(reader: VaultReader, new: Recording) -> datetime:
 
 
 def _find_match(
-    writer: VaultWriter, arrival: Incoming, new: Recording, origin: Origin, intent: Intent
+    writer: VaultWriter,
+    arrival: Incoming,
+    new: Recording,
+    phrased: Phrased,
+    origin: Origin,
+    intent: Intent,
 ) -> Match | None:
     """Choose the baseline: by the recording's id if it has one, and otherwise by its content."""
     if not arrival.has_id:
-        return _match_by_content(writer, arrival, new, origin)
+        return _match_by_content(writer, arrival, new, phrased, origin)
     match = match_by_id(writer, new, origin.text)
     if match and not arrival.id_was_given and verdict(match.facts, intent) is Verdict.CONFLICT:
         # An earlier import with `as_new` may have stored this file beside the one with its id.
-        beside = _match_by_content(writer, arrival, new, origin)
+        beside = _match_by_content(writer, arrival, new, phrased, origin)
         # Use that copy if the file equals or extends it, unless the verdict is ADD (the copy was
         # deleted). Adding would need the file's own id, which is taken.
         is_state = beside and beside.facts.relation in (Relation.SAME, Relation.GROWN)
@@ -151,10 +158,10 @@ def _find_match(
 
 
 def _match_by_content(
-    writer: VaultWriter, arrival: Incoming, new: Recording, origin: Origin
+    writer: VaultWriter, arrival: Incoming, new: Recording, phrased: Phrased, origin: Origin
 ) -> Match | None:
     """Compare a recording with those that share its file, its start or its words."""
-    incoming = items_of_lines(new.lines, new.names)
+    incoming = phrased.items
     if not incoming:
         return None
     started_ms = None if arrival.start_is_guess else to_ms(new.started_at)
@@ -178,7 +185,7 @@ def _match_by_content(
             start_was_given=arrival.start_was_given,
         )
 
-    return best_match(writer, RecordingRecord, incoming, origin, started_ms, match_with)
+    return best_match(writer, RecordingRecord, phrased, origin, started_ms, match_with)
 
 
 def _as_stored(
@@ -229,6 +236,7 @@ def store_chat(
     """Store a chat whose messages have no ids. `given_id` is the caller's id for it, if any."""
     bodies = AnswerFinder().bodies_without_copies(encode_messages(chat.messages))
     incoming = items_of_bodies(bodies, chat.times)
+    phrased = Phrased(lambda: incoming)
 
     def match_with(number: int, link: Link) -> Match | None:
         if find_one(writer, RecordingRecord, "number", number):
@@ -239,7 +247,7 @@ def store_chat(
         return Match.of(baseline, incoming, link) if baseline.items and is_chat else None
 
     if given_id is None:
-        match = best_match(writer, ConversationRecord, incoming, origin, None, match_with)
+        match = best_match(writer, ConversationRecord, phrased, origin, None, match_with)
     else:
         number = number_by_id(writer, ConversationRecord, given_id)
         match = match_with(number, Link.ID) if number else None
@@ -255,7 +263,7 @@ def store_chat(
     storer = ChatStorer(writer, id, find_conversation(writer, id), bodies, details)
     status, held_back = carry_out(writer, match, intent, storer, _ways_on())
     if status != "unchanged":
-        remember(writer, ConversationRecord, id, origin, items=() if target else incoming)
+        remember(writer, ConversationRecord, id, origin, phrased=None if target else phrased)
     number = (target or writer.find(ConversationRecord, "id", [id])[0]).number
     return StoredChat(id, status, [number], held_back)
 

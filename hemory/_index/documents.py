@@ -6,8 +6,8 @@ has *places*. Those of speech are its lines, and those of a long message are its
 code points. Any other document has one place.
 
 A *posting* says that a word is at one place of one document, and is two characters: the document's
-*code* and then the place's. Places are below U+0100 and codes begin there, so a search for a code in
-a string of postings finds nothing else.
+*code* and then the place's. Places are below U+0100 and codes begin there, so a search for a code
+in a string of postings finds nothing else.
 
 Working out the words of a text is slow, and text repeats itself. So the text is only split into
 *tokens*, at spaces and some punctuation, and postings are gathered by token. Then each distinct
@@ -28,8 +28,14 @@ from hemory._chats.messages import (
     without_escaped_breaks,
 )
 from hemory._chats.own_answers import searchable_message
-from hemory._core.credentials import is_worth_a_look, redacted, redacted_line, without_credentials
-from hemory._core.text import clean, cleaned_lines, fold, fold_ascii, lazy_pattern
+from hemory._core.credentials import (
+    RULES_VERSION,
+    is_worth_a_look,
+    redacted,
+    redacted_line,
+    without_credentials,
+)
+from hemory._core.text import clean, cleaned_lines, fold, fold_ascii, lazy_pattern, without_unknown
 from hemory._index.chunks import ANNOTATION_BIT, CHUNK_LINES, chunk_of, is_chat
 from hemory._index.words import (
     distinct_words,
@@ -96,6 +102,7 @@ class Document(NamedTuple):
     # For speech, the `label_word` of each label that has no voice. For a message, its field
     # `own_answers`. For a title, the arguments of `filter_terms`.
     extra: tuple[str, ...] = ()
+    is_redacted: bool = False  # whether it is known to have no credential
 
     @classmethod
     def of_lines(cls, lines: Sequence[StoredLine]) -> Self:
@@ -110,7 +117,8 @@ class Document(NamedTuple):
         chunk = chunk_of(record)
         if isinstance(record, MessageRecord):
             ms = UNTIMED_MS if record.sent_ms is None else record.sent_ms
-            return cls(chunk, ms, record.body, extra=(record.own_answers,))
+            is_redacted = record.redacted_by == RULES_VERSION
+            return cls(chunk, ms, record.body, b"", (record.own_answers,), is_redacted)
         if isinstance(record, SummaryRecord):
             return cls(chunk, UNTIMED_MS, record.text)
         title, project = record.title or "", getattr(record, "project", None) or ""
@@ -156,6 +164,9 @@ class Batch:
 
     def add(self, document: Document, code: str) -> Tag:
         """Gather the postings of a document that has this `code`, and return its tag."""
+        # So that every version of Python finds the same words, and can erase what another stored.
+        if not document.text.isascii():
+            document = document._replace(text=without_unknown(document.text))
         if document.chunk & ANNOTATION_BIT:
             return self._add_annotation(document, code)
         if is_chat(document.chunk):
@@ -191,8 +202,10 @@ class Batch:
         return Tag(document.chunk, document.ms, 0, len(document.places), SPEECH)
 
     def _add_message(self, document: Document, code: str) -> Tag:
-        stored = MessageRecord(0, 0, 0, document.text, None, *document.extra)
-        shown = without_credentials(searchable_message(stored))
+        stored = MessageRecord(0, 0, 0, document.text, own_answers=document.extra[0])
+        shown = searchable_message(stored)
+        if not document.is_redacted:
+            shown = without_credentials(shown)
         text = shown_text(shown)
         kind = BY_TOOL if is_tool_use(shown) else BY_USER if role_of(shown) == "user" else REPLY
         # A tool's output seldom ranks high, so it is not worth the room that pieces would take.

@@ -44,6 +44,7 @@ from functools import cached_property
 from attrs import astuple, define, field
 
 from hemory._core import text
+from hemory._core.credentials import RULES_VERSION
 from hemory._index.documents import (
     BY_TOOL,
     BY_USER,
@@ -77,11 +78,8 @@ from hemory._storage.damage import reports_damage
 
 
 def index_version() -> str:
-    """Name all that a stored index depends on.
-
-    Raise `index-N` when the indexed words change, as they do with the rules for credentials.
-    """
-    return f"index-7/{sys.byteorder}/{text.FOLD_VERSION}"
+    """Name all that a stored index depends on. Raise `index-N` when the indexed words change."""
+    return f"index-7/redaction-{RULES_VERSION}/{sys.byteorder}/{text.FOLD_VERSION}"
 
 
 # Looking words up in the stored index.

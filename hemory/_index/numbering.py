@@ -157,7 +157,9 @@ class ChunkTable:
                 self._further.setdefault(slot, []).append(at)
             slots[numbers[at]] = slot
         no_codes = array("I", [0]) * FIRST_CODE
-        self.slots = [no_codes + slots[at : at + SHARD_SIZE] for at in range(0, len(slots), SHARD_SIZE)]
+        self.slots = [
+            no_codes + slots[at : at + SHARD_SIZE] for at in range(0, len(slots), SHARD_SIZE)
+        ]
         kinds = tags.kinds
         self.kinds = bytes([kinds[at] for at in self._firsts])
         self.kept: dict[object, Any] = {}

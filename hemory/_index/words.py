@@ -30,7 +30,7 @@ from pathlib import Path
 from string import punctuation
 from typing import Literal, NamedTuple
 
-from hemory._core.text import fold
+from hemory._core.text import fold, is_known, lazy_pattern
 
 Vocabulary = Literal["listed", "identifiers", "others"]  # see `vocabularies_of`
 
@@ -47,16 +47,16 @@ LONGEST_WORD = 100  # code points. A longer word is indexed truncated, and also 
 TOO_LONG = "*long"
 _AT_A_TIME = 2**18  # code points of a huge text that are split into words at once
 
-_UNSPACED_RUN = re.compile(f"({UNSPACED}+)")
-_BEYOND_ASCII = re.compile("[^\x00-\x7f]+")
+_UNSPACED_RUN = lazy_pattern(f"({UNSPACED}+)")
+_BEYOND_ASCII = lazy_pattern("[^\x00-\x7f]+")
 # The accents of Latin, Greek and Cyrillic, and the vowel points of Hebrew and Arabic. In the
 # scripts of India a mark is a part of the spelling, and stays.
-_ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670\ufe00-\ufe0f]")
+_ACCENT = lazy_pattern("[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670\ufe00-\ufe0f]")
 _BARE = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 # Letters with two forms: Persian and Arabic yeh and kaf, and Hebrew's at the end of a word.
 _BARE |= str.maketrans(dict(zip("یىکךםןףץ", "ييكכמנפצ", strict=True)))
 # A word of the `listed` vocabulary, which is like one in a dictionary: 2 to 30 letters, no digits.
-_LISTED = re.compile(rf"^(?!{UNSPACED})[^\d\s*:_]{{2,30}}$", re.MULTILINE)
+_LISTED = lazy_pattern(rf"^(?!{UNSPACED})[^\d\s*:_]{{2,30}}$", re.MULTILINE)
 
 
 class _Spelling(dict[int, str]):
@@ -67,7 +67,7 @@ class _Spelling(dict[int, str]):
 
     def __missing__(self, code: int) -> str:
         letter = chr(code)
-        category = unicodedata.category(letter)
+        category = unicodedata.category(letter) if is_known(letter) else "Cn"  # on any Python
         if category == "Cc" and not letter.isspace():
             spelled = ""  # a control character, which `_core.text.clean` also drops
         elif category in ("So", "Sc") and letter > "\x7f" and letter != "\ufffd":
@@ -199,16 +199,16 @@ def as_needle(word: str) -> str:
 _LONGEST_TOKEN = 400  # code points. What is longer is data, such as base64
 _LETTERS = rf"[^\W_{UNSPACED[1:]}+"  # a run of letters and digits of spaced scripts
 # A name like `C++` or `F#`, or runs of letters joined as in `a_b`, `a/b.py`, `a::b` or `12,500`.
-_IDENTIFIER = re.compile(
+_IDENTIFIER = lazy_pattern(
     r"\b[A-Za-z](?:\+\+|#)(?![\w+#](?<!\d))"
     rf"|{_LETTERS}(?:(?:[-_./\\]+|::|(?<=\d),(?=\d{{3}}\b)){_LETTERS})*"
 )
 # Where camel case is cut: `invoice|Total`, `HTTP|Server`, and also `v|3.12`.
-_HUMP = re.compile(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z])(?=\d+\.\d)")
-_ONLY_HYPHENATED = re.compile(r"[^\W_]+(?:[-,][^\W_]+)+")
-_VERSION = re.compile(r"\d\.\d")
+_HUMP = lazy_pattern(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z])(?=\d+\.\d)")
+_ONLY_HYPHENATED = lazy_pattern(r"[^\W_]+(?:[-,][^\W_]+)+")
+_VERSION = lazy_pattern(r"\d\.\d")
 # A quick sign that a text may have an identifier: a capital, or punctuation, inside a word.
-_JOINT = re.compile(r"[-_./\\:,+#A-Z](?<=\w.)(?:(?<=[A-Z+#])|[-./\\:]*\w)")
+_JOINT = lazy_pattern(r"[-_./\\:,+#A-Z](?<=\w.)(?:(?<=[A-Z+#])|[-./\\:]*\w)")
 JOINTS = "-_./\\:,"  # the punctuation that may stand between the pieces of an identifier
 
 

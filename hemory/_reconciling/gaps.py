@@ -12,7 +12,6 @@ again), is cleared whenever an item is erased.
 """
 
 import json
-import re
 import time
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -21,6 +20,7 @@ from typing import Any, NamedTuple
 
 from attrs import evolve
 
+from hemory._core.text import lazy_pattern
 from hemory._storage.details import (
     LINE_EDITED,
     T,
@@ -55,7 +55,7 @@ SHORTEST_RUN = 64  # code points. Shorter erased text could be guessed from its 
 INSTRUCTIONS = ("system", "developer")  # the roles of messages that many chats have in common
 
 # Thai, Lao, Japanese and Chinese have no spaces, so each of their characters counts as a word.
-_WORD = re.compile(r"[^\W\u0e00-\u0eff\u3040-\u9fff]+|\w")
+_WORD = lazy_pattern(r"[^\W\u0e00-\u0eff\u3040-\u9fff]+|\w")
 _PUNCTUATION = dict.fromkeys(map(ord, " .,:;!?'\"()-–—‘’“”。，、：；！？\ufffd"))
 _SETTLED_NS = 50_000_000  # two writes to a file within this time may get the same timestamp
 

@@ -19,7 +19,7 @@ from itertools import accumulate, chain, groupby, pairwise
 from typing import NamedTuple
 
 from hemory._chats.messages import shown_text
-from hemory._core.text import clean, cleaned_lines
+from hemory._core.text import clean, cleaned_lines, lazy_pattern
 from hemory._index.words import plain, words_of_plain
 from hemory._search.entries import Entry
 from hemory._search.question import is_only_asking
@@ -27,10 +27,10 @@ from hemory._search.question import is_only_asking
 # Cutting text into sentences, and telling roughly what each is about.
 
 # The space after a sentence, but not after an initial, `Dr.`, `Mrs.`, `e.g.` or a list's `1.`.
-_BREAK = re.compile(
+_BREAK = lazy_pattern(
     r" (?<=[.?!…؟।] )(?<!\b[A-Z]\. )(?<!\b[DM][rs]\. )(?<!\bMrs\. )(?<!\b[ei]\.[ge]\. )(?<!^\d\. )"
 )
-_UNSPACED_BREAK = re.compile(rf"{_BREAK.pattern}|(?<=[。！？])(?![。！？”’」』）])")
+_UNSPACED_BREAK = lazy_pattern(rf"{_BREAK.pattern}|(?<=[。！？])(?![。！？”’」』）])")
 _LONGEST, _LONGEST_UNSPACED = 450, 120  # code points of a sentence, with and without spaces
 _STEM = 6  # letters kept of a word. That is crude, but quick, and serves any language
 # Words that are common in speech, and tell nothing of its subject.
@@ -47,7 +47,7 @@ _FILLERS = set(
     wasn way well went whatever won wonder wouldn yeah yep yes yet""".split()
 )
 
-_CHINESE_FILLER = re.compile(
+_CHINESE_FILLER = lazy_pattern(
     "[觉认][得为]|其实|然后|比如|可能|一[个些下定]|什么|所以|因为|[的了是我你他她们这那就个吧啊呢吗呃嗯说也都很]"
 )
 
@@ -91,19 +91,19 @@ _SHORTEST_ROW = 20  # with less room than this, nothing more fits
 _FEWEST_WORDS = 3  # a sentence whose gist has fewer words has its worth scaled down
 _SHORTEST_OPENING, _LONGEST_OPENING = 100, 400  # bounds on the room for a message's opening
 # The start of a sentence that depends on the one before, and so reads badly alone.
-_LEANING = re.compile(
+_LEANING = lazy_pattern(
     r"[a-z]|(?:And|But|Or|Because|'?Cause|Which|It|That|This|These|Those|They|He|She)\b"
     r"|[而但那这它他她]|所以|然后|因为"
 )
 # Words that tell of a decision or a promise.
-_SETTLING = re.compile("(?:I|We|we)(?:['’]ll| will) |deci[ds]|agreed|deadline|决定|同意|负责")
+_SETTLING = lazy_pattern("(?:I|We|we)(?:['’]ll| will) |deci[ds]|agreed|deadline|决定|同意|负责")
 # Multipliers of a sentence's worth, in order: it matches `_LEANING`, it matches `_SETTLING`, it is
 # in an aside (a reply that is not the last to its request), or the user wrote it.
 _LEANS, _SETTLES, _IS_ASIDE, _IS_ASKED = 0.85, 1.2, 0.3, 2.0
-_FENCED = re.compile(r"^ *```.*?(?:^ *```|\Z)", re.DOTALL | re.MULTILINE)
+_FENCED = lazy_pattern(r"^ *```.*?(?:^ *```|\Z)", re.DOTALL | re.MULTILINE)
 # A table, a heading, or code without a fence.
-_NO_PROSE = re.compile(r"^(?:[|<}#]|//)|(?:[;{]|\},)$")
-_COURTESY = re.compile(
+_NO_PROSE = lazy_pattern(r"^(?:[|<}#]|//)|(?:[;{]|\},)$")
+_COURTESY = lazy_pattern(
     r"(?i)(?:i apologi[sz]e|sorry|you['’]re (?:\w+ )?right|good (?:catch|point))"
 )
 

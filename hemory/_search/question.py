@@ -20,6 +20,7 @@ from attrs import evolve, frozen
 
 from hemory._chats.messages import without_escaped_breaks
 from hemory._core.localizer import period_in
+from hemory._core.text import lazy_pattern
 from hemory._index.word_index import WordIndex
 from hemory._index.words import (
     LONGEST_WORD,
@@ -105,9 +106,9 @@ def _pattern_of(word: str) -> str:
 
 
 # A straight quote right after a digit or a letter opens nothing, as in `a 12" pan`.
-_QUOTED = re.compile('(?:(?<![0-9A-Za-z])"|[“„«「『])([^"“”„«»「」『』]*)["”“»」』]')
+_QUOTED = lazy_pattern('(?:(?<![0-9A-Za-z])"|[“„«「『])([^"“”„«»「」『』]*)["”“»」』]')
 _SENTENCE_END, _LETTERS = re.compile(r"[.?!\n]"), re.compile(r"[^\W_]+")
-_WORD = re.compile(r"\S+")
+_WORD = lazy_pattern(r"\S+")
 # English words that shape a question, and say nothing about what it is after.
 _ASKING = set(
     """a about after again all also am an and any anyone anything are as at be been before being
@@ -124,7 +125,7 @@ _SAYING = set(
 )
 _ASKING |= _SAYING
 # `I`, `my` or `me`, in English or Chinese. The `me` of `tell me` is no part of what is asked.
-_THE_USER = re.compile(
+_THE_USER = lazy_pattern(
     r"\bI\b|(?i:(?<![\w-])(?:i|my|myself)(?![\w./-])"
     r"|(?<!tell )(?<!show )(?<!give )(?<!find )\bme\b)"
     r"|(?<!告[诉訴])(?<![给給帮幫])我(?![们們])"
@@ -133,12 +134,14 @@ _THE_USER = re.compile(
 _ONLY_ENGLISH = set(
     "about and did does for how my our the what when where which who why with you".split()
 )
-_ASKING_IN_CHINESE = re.compile("[为為]?什[么麼]|怎[么麼][样樣办辦]?|有[没沒]有|[了吗嗎呢]+(?!\\w)")
+_ASKING_IN_CHINESE = lazy_pattern(
+    "[为為]?什[么麼]|怎[么麼][样樣办辦]?|有[没沒]有|[了吗嗎呢]+(?!\\w)"
+)
 _MOST_PIECES = 6  # words. A question this short may be an identifier that is typed with spaces
 _MONTHS = """january february march april may june july august september october november
 december""".split()
 # `2024-03-05`, or a capitalised month with an optional day and year, as in `5th March 2024`.
-_DATE = re.compile(
+_DATE = lazy_pattern(
     r"\b(?P<iso>\d{4}-\d\d-\d\d)\b"
     rf"|(?:\b(?P<day>\d\d?)(?:st|nd|rd|th)?\s+)?\b(?P<month>{'|'.join(_MONTHS).title()})\b"
     r"(?:\s+(?P<day_after>\d\d?)(?:st|nd|rd|th)?\b)?(?:,?\s*(?P<year>(?:19|20)\d\d)\b)?"

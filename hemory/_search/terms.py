@@ -23,6 +23,7 @@ from typing import NamedTuple
 
 from attrs import evolve, frozen
 
+from hemory._core.text import lazy_pattern
 from hemory._index.chunks import ANNOTATION_BIT, is_chat, positions_of, transcript_of
 from hemory._index.word_index import WordIndex
 from hemory._index.words import JOINTS, Identifier, is_listed, is_unspaced, plain, words_holding
@@ -53,7 +54,7 @@ _IRREGULAR = {
 }
 # What can follow a stem less its last letter. Stemming is slow, and this rules out most words
 # that only begin like it, as `filename` does for `file`.
-_ENGLISH_ENDINGS = re.compile(
+_ENGLISH_ENDINGS = lazy_pattern(
     ".{0,2}(?:[bdeilsy]|ing|[eo]r|a[blt]|i[cmtvz]|ion|[ae]n[ct]|ment|is[mt]|ous|ful|ness)*"
 )
 _OTHER_LATIN = ("spanish", "french", "german", "italian", "portuguese", "dutch")
@@ -62,9 +63,9 @@ _BY_SCRIPT = {"greek": ("α", "ω"), "russian": ("а", "я"), "arabic": ("ء", "
 _SHORTEST_STEM, _LONGEST_ENDING = 4, 6  # letters, in the `_OTHER_LATIN` languages
 _SHORTEST_PART = 5  # letters that a word needs to be sought inside compounds
 # The article, conjunctions and prepositions that Hebrew and Arabic join to the next word.
-_PREFIXES = re.compile("ו?(?:כש|ש)?[בכלמ]?ה?|[وف]?(?:[بك]?ال|لل|[بكل])?")
+_PREFIXES = lazy_pattern("ו?(?:כש|ש)?[בכלמ]?ה?|[وف]?(?:[بك]?ال|لل|[بكل])?")
 # The plural, particles and copulas that Korean joins to the end of a noun.
-_PARTICLES = re.compile(
+_PARTICLES = lazy_pattern(
     "들?(?:에서|에게|한테|께서|으로|부터|까지|보다|처럼|마다|밖에|이랑|이나|[에로와과랑께])?"
     "(?:입니다|이에요|예요|이다|[은는이가을를도만의])?"
 )
@@ -298,7 +299,7 @@ _HINT_SHARE = 0.1  # of its weight, for a word that names a speaker or a date
 _PIECES_SHARE = 0.1  # of an identifier's weight, for all its pieces together, if it is in the vault
 _MOST_FORMS = 300  # the most words taken that contain a given substring, shortest first
 _SHORTEST_HASH = 7  # characters, as git abbreviates one
-_HASH = re.compile(rf"(?=.*[a-f])(?=.*\d)[\da-f]{{{_SHORTEST_HASH},}}|\d{{9,}}")
+_HASH = lazy_pattern(rf"(?=.*[a-f])(?=.*\d)[\da-f]{{{_SHORTEST_HASH},}}|\d{{9,}}")
 
 
 @frozen

@@ -16,7 +16,7 @@ from itertools import combinations, groupby, pairwise
 from hemory._core.arguments import ME, WEARER, Address, person_number_of, speaker_id_of
 from hemory._core.errors import NotFoundError
 from hemory._core.text import clean, fold, lazy_pattern, quoted
-from hemory._search.words import is_unspaced, plain
+from hemory._index.words import is_unspaced, plain
 from hemory._storage.protocols import NO_LIMIT, VaultReader
 from hemory._storage.queries import find_one, numbered, read_settings
 from hemory._storage.records import LabelRecord, PersonRecord, RecordingRecord, VoiceRecord

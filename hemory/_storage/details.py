@@ -124,6 +124,11 @@ def summaries_of(reader: VaultReader, transcript: int) -> list[SummaryRecord]:
     return sorted(found, key=lambda each: (each.start, not each.is_whole, -each.stop))
 
 
+def numbers_of(summary: SummaryRecord) -> tuple[int, int]:
+    """Give the numbers of the first and the last line that a summary is about."""
+    return summary.start + (not summary.is_chat), summary.stop - summary.is_chat
+
+
 def is_outdated(summary: SummaryRecord, transcript: TranscriptRecord) -> bool:
     """Tell whether a summary's lines changed, or it covers a whole transcript that has grown."""
     return bool(summary.changed) or (summary.is_whole and transcript.size > summary.stop)

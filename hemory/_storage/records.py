@@ -265,6 +265,7 @@ class MessageRecord(Record):
         sent_ms: When it was sent, or None if that is not known.
         own_answers: The space-separated indexes, from 0, of those of its tool results that are the
             output of hemory's own tools or commands.
+        redacted_by: The version of the rules for credentials that the body has been through, or 0.
     """
 
     LOOKUPS = ("conversation",)
@@ -274,6 +275,7 @@ class MessageRecord(Record):
     body: str
     sent_ms: int | None = None
     own_answers: str = ""
+    redacted_by: int = 0
 
 
 @frozen

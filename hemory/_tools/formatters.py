@@ -35,6 +35,9 @@ from hemory._storage.records import (
 )
 
 PAGE_CHARS = 24_000  # code points; the default size of a page
+SCAN_LIMIT = 10_000_000  # the most lines that a page of `search_memory` examines, by default
+MAX_RESULTS = 20  # rows of `transcript_search`, by default
+SNIPPET_CHARS = 200  # code points around a match of `transcript_search`, by default
 SAMPLE_LENGTH = 400  # code points of a sample line's text
 CONTEXT_SECONDS = 30  # on each side of a sample line, in its `ctx` window
 ERROR_PREFIX = "# error: "

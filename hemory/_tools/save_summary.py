@@ -16,6 +16,7 @@ from hemory._storage.details import (
     closed_to_files,
     is_outdated,
     new_summary,
+    numbers_of,
     on_the_same_lines,
     summaries_of,
 )
@@ -34,7 +35,7 @@ from hemory._tools.declaration import (
 from hemory._tools.transcript_rows import kind_of
 from hemory._tools.writing import Plan, Request, WritingDeclaration, carry_out
 from hemory._transcripts.filtering import require_transcript, shown_id
-from hemory._transcripts.summaries import numbers_of, read_lines_meant
+from hemory._transcripts.summaries import read_lines_meant
 from hemory._vault import Vault
 
 

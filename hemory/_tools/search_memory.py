@@ -36,10 +36,9 @@ from hemory._tools.declaration import (
     page_answer,
     public_tool,
 )
-from hemory._tools.formatters import PAGE_CHARS, localizer
+from hemory._tools.formatters import PAGE_CHARS, SCAN_LIMIT, localizer
 from hemory._vault import Vault
 
-SCAN_LIMIT = 10_000_000  # the most lines that a page examines, by default
 _PAGE_SIZE = PageSize("Hits", default=200, most=1_000)
 
 _SHORTEST_ROW = len("2026-06-05 09:00:00 (GB)\t-\t")  # without its text

@@ -1,4 +1,4 @@
-"""The tools as objects: `Tool`, `Toolkit`, and `transcript_search_tool` for any store of chats.
+"""The tools as objects: `Tool` and `Toolkit`.
 
 A `Tool` parses a model's arguments, passes them to its `Handler`, and turns exceptions into error
 results. `OnVault` is the handler for a declared tool: it finds the vault (the store of
@@ -20,24 +20,14 @@ from typing import Any, Protocol
 
 from attrs import evolve, frozen
 
-from hemory._chats.conversations import ConversationStore
 from hemory._core import arguments
 from hemory._core.arguments import TOOL_NAMES, positive
 from hemory._core.credentials import redacted
 from hemory._core.errors import InvalidInputError, ReadOnlyError, Refusal, VaultError
 from hemory._core.system import Steps, awaited_if_needed, run_async, run_sync
 from hemory._core.text import quoted
-from hemory._tools import transcript_search
 from hemory._tools.declaration import Answer, Approve, Caller, Declaration, error_answer
-from hemory._tools.formatters import PAGE_CHARS
-from hemory._tools.search_memory import SCAN_LIMIT
-from hemory._tools.transcript_search import (
-    MAX_RESULTS,
-    SNIPPET_CHARS,
-    TRANSCRIPT_SEARCH_DESCRIPTION,
-    Search,
-    conversation_store,
-)
+from hemory._tools.formatters import MAX_RESULTS, PAGE_CHARS, SCAN_LIMIT, SNIPPET_CHARS
 from hemory._transcripts.redacting import RedactedVault
 from hemory._vault import Vault
 
@@ -316,19 +306,6 @@ class OnVault:
         return found
 
 
-@frozen
-class OnStore:
-    """The handler of `transcript_search` over any store of chats. It never asks for approval."""
-
-    search: Search
-
-    def run(self, given: Mapping[str, Any], caller: Caller) -> Steps[Answer]:
-        return self.search.run(given)
-
-    def impact(self, given: Mapping[str, Any], context: Any) -> Steps[None]:
-        yield from ()
-
-
 class Toolkit:
     """The tools of one vault, to offer to a model.
 
@@ -482,47 +459,3 @@ def _chosen(tools: str | Iterable[str] | None) -> list[str]:
                 f'give "all", "questions", "specified", or some of {known}'
             )
     return list(dict.fromkeys(names))
-
-
-def transcript_search_tool(
-    store: ConversationStore | Vault,
-    *,
-    max_results: int = MAX_RESULTS,
-    snippet_chars: int = SNIPPET_CHARS,
-    name: str = transcript_search.NAME,
-    unicode_case: bool = False,
-    skip_own_calls: bool = False,
-    description: str = TRANSCRIPT_SEARCH_DESCRIPTION,
-) -> Tool:
-    """Build `transcript_search` as a `Tool` of its own, over any store of chats.
-
-    It reads its arguments as strictly as other implementations of `transcript_search` do, so a
-    `limit` of null or "5" is an error here, though not in a `Toolkit`.
-
-    Args:
-        store: A vault, or any `ConversationStore`. An async store needs the tool's `acall`.
-        max_results: The most rows that any call returns.
-        snippet_chars: How many code points of a long message to show around the match.
-        name: What the model calls the tool.
-        unicode_case: Whether to ignore case in every script, and not only from A to Z.
-        skip_own_calls: Whether to leave out the tool's own earlier calls and their results.
-        description: What the model is told about the tool.
-
-    Returns:
-        A read-only tool.
-
-    Raises:
-        InvalidInputError: One of the sizes is not an integer of 1 or more.
-        ValueError: The store has no `list` and `get`.
-    """
-    search = Search(
-        conversation_store(store),
-        max_results,
-        snippet_chars,
-        unicode_case,
-        skip_own_calls,
-        name=name,
-    )
-    return Tool(
-        name, description, transcript_search.TRANSCRIPT_SEARCH.schema(), True, OnStore(search)
-    )

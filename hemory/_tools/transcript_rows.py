@@ -16,7 +16,7 @@ from hemory._core.errors import InvalidInputError
 from hemory._core.localizer import Localizer, from_ms
 from hemory._core.text import cut
 from hemory._search.entries import Entry
-from hemory._storage.details import is_outdated
+from hemory._storage.details import is_outdated, numbers_of
 from hemory._storage.protocols import VaultReader
 from hemory._storage.queries import by_number
 from hemory._storage.records import (
@@ -28,7 +28,6 @@ from hemory._storage.records import (
 )
 from hemory._tools.formatters import speaker_column, speaker_record
 from hemory._transcripts.filtering import shown_id
-from hemory._transcripts.summaries import numbers_of
 
 SMALLEST_PAGE = 200
 _SHORTEST_SUMMARY = 90  # a summary's row is not worth printing in less room than this

@@ -27,11 +27,11 @@ from hemory._storage.queries import by_number
 from hemory._storage.records import ConversationRecord
 from hemory._tools import formatters
 from hemory._tools.declaration import Answer, Argument, Caller, Declaration, error_answer
+from hemory._tools.formatters import MAX_RESULTS, SNIPPET_CHARS
+from hemory._tools.toolkit import Tool
 from hemory._vault import Vault
 
 NAME = "transcript_search"
-MAX_RESULTS = 20  # rows, by default
-SNIPPET_CHARS = 200  # code points around a match, by default
 QUERY_REQUIRED = "query is required"
 BAD_LIMIT = "limit must be an integer >= 1"
 
@@ -314,3 +314,58 @@ TRANSCRIPT_SEARCH = _Declaration(
     command_help="search or list chat logs",
     is_specified=True,
 )
+
+
+@frozen
+class OnStore:
+    """The handler of `transcript_search` over any store of chats. It never asks for approval."""
+
+    search: Search
+
+    def run(self, given: Mapping[str, Any], caller: Caller) -> Steps[Answer]:
+        return self.search.run(given)
+
+    def impact(self, given: Mapping[str, Any], context: Any) -> Steps[None]:
+        yield from ()
+
+
+def transcript_search_tool(
+    store: ConversationStore | Vault,
+    *,
+    max_results: int = MAX_RESULTS,
+    snippet_chars: int = SNIPPET_CHARS,
+    name: str = NAME,
+    unicode_case: bool = False,
+    skip_own_calls: bool = False,
+    description: str = TRANSCRIPT_SEARCH_DESCRIPTION,
+) -> Tool:
+    """Build `transcript_search` as a `Tool` of its own, over any store of chats.
+
+    It reads its arguments as strictly as other implementations of `transcript_search` do, so a
+    `limit` of null or "5" is an error here, though not in a `Toolkit`.
+
+    Args:
+        store: A vault, or any `ConversationStore`. An async store needs the tool's `acall`.
+        max_results: The most rows that any call returns.
+        snippet_chars: How many code points of a long message to show around the match.
+        name: What the model calls the tool.
+        unicode_case: Whether to ignore case in every script, and not only from A to Z.
+        skip_own_calls: Whether to leave out the tool's own earlier calls and their results.
+        description: What the model is told about the tool.
+
+    Returns:
+        A read-only tool.
+
+    Raises:
+        InvalidInputError: One of the sizes is not an integer of 1 or more.
+        ValueError: The store has no `list` and `get`.
+    """
+    search = Search(
+        conversation_store(store),
+        max_results,
+        snippet_chars,
+        unicode_case,
+        skip_own_calls,
+        name=name,
+    )
+    return Tool(name, description, TRANSCRIPT_SEARCH.schema(), True, OnStore(search))

@@ -16,7 +16,7 @@ from attrs import evolve
 from hemory._chats.conversations import Conversations
 from hemory._chats.messages import redacted_body
 from hemory._chats.own_answers import without_copies
-from hemory._core.credentials import is_worth_a_look, redacted, redacted_line
+from hemory._core.credentials import RULES_VERSION, is_worth_a_look, redacted, redacted_line
 from hemory._core.system import transactional
 from hemory._core.text import fold
 from hemory._index.word_index import WordIndex, index_of
@@ -153,7 +153,10 @@ def _records(records: Iterable[Any]) -> list[Any]:
 
 def _record(record: Any) -> Any:
     if isinstance(record, MessageRecord):
-        return evolve(record, body=redacted_body(without_copies(record).body))
+        record = without_copies(record)
+        if record.redacted_by == RULES_VERSION:
+            return record
+        return evolve(record, body=redacted_body(record.body))
     texts = {name: getattr(record, name) for name in _TEXT_FIELDS.get(type(record), ())}
     hidden = {name: text and redacted(text) for name, text in texts.items()}
     return record if hidden == texts else evolve(record, **hidden)

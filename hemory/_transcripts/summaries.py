@@ -9,7 +9,13 @@ from hemory._core import arguments
 from hemory._core.errors import InvalidInputError, NotFoundError
 from hemory._core.results import Summary
 from hemory._core.text import cut, quoted
-from hemory._storage.details import closed_to_files, is_outdated, on_the_same_lines, summaries_of
+from hemory._storage.details import (
+    closed_to_files,
+    is_outdated,
+    numbers_of,
+    on_the_same_lines,
+    summaries_of,
+)
 from hemory._storage.records import RecordingRecord, SummaryRecord, TranscriptRecord
 from hemory._storage.transactions import writing
 from hemory._transcripts.filtering import require_transcript
@@ -96,11 +102,6 @@ def read_lines_meant(transcript: TranscriptRecord, first: object, last: object) 
             f"{quoted(first)} and {quoted(last)}"
         )
     return range(start - lowest, end + 1 - lowest)
-
-
-def numbers_of(summary: SummaryRecord) -> tuple[int, int]:
-    """Give the numbers of the first and the last line that a summary is about."""
-    return summary.start + (not summary.is_chat), summary.stop - summary.is_chat
 
 
 def as_summary(stored: SummaryRecord, transcript: TranscriptRecord) -> Summary:

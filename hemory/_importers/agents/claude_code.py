@@ -16,6 +16,7 @@ from attrs import define, field
 
 from hemory._chats.messages import AGENT, objects_in
 from hemory._chats.providers import Block, blocks_of, result_block, text_block, text_of
+from hemory._core.text import lazy_pattern
 from hemory._importers.agents.logs import (
     LogReader,
     Row,
@@ -34,15 +35,15 @@ from hemory._importers.source import Source
 _ADDED_BY_THE_PROGRAM = """system-reminder local-command-stdout local-command-stderr
 local-command-caveat ide_opened_file ide_selection ide_diagnostics task-notification
 user-prompt-submit-hook command-message""".split()
-_INTERRUPTION = re.compile(r"^\[Request interrupted[^\]\n]{0,80}\]", re.MULTILINE)
+_INTERRUPTION = lazy_pattern(r"^\[Request interrupted[^\]\n]{0,80}\]", re.MULTILINE)
 # Slash commands that, without arguments, only control the program. Any other command is a prompt.
 _HOUSEKEEPING = """agents clear compact config context cost doctor effort exit help hooks ide login
 logout mcp memory model permissions plugin quit resume rewind status theme usage""".split()
 # A large tool result is saved to a file, and the log has only this notice and a preview.
-_SAVED_TO = re.compile(r"<persisted-output>.{0,300}?tool-results[/\\]([\w.-]+)", re.DOTALL)
+_SAVED_TO = lazy_pattern(r"<persisted-output>.{0,300}?tool-results[/\\]([\w.-]+)", re.DOTALL)
 # The result of a call that the user rejected with some words. The program may add a note after
 # them, and writes them itself if the user chose to talk about a question instead of answering it.
-_REJECTION = re.compile(
+_REJECTION = lazy_pattern(
     r"(?:The user doesn't want to proceed with this tool use|Permission for this tool use was)"
     r"[^\n]*?[Tt]he user said:\s*+(?!The user wants to clarify these questions)"
     r"(?P<typed>.*?)(?:\n\nNote: The user's next message [^\n]*)?\Z",

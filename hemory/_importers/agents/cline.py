@@ -21,7 +21,6 @@ from datetime import timedelta, timezone
 from pathlib import Path, PureWindowsPath
 
 from attrs import define, evolve, field
-from dateutil.parser import parse
 
 from hemory._chats.messages import objects_in
 from hemory._chats.providers import (
@@ -33,7 +32,7 @@ from hemory._chats.providers import (
     upload_blocks,
 )
 from hemory._core.localizer import to_ms
-from hemory._core.text import cut
+from hemory._core.text import cut, lazy_pattern
 from hemory._importers.agents.logs import (
     LogReader,
     Row,
@@ -58,13 +57,13 @@ from hemory._importers.source import Source
 
 _TASK_FILE = "api_conversation_history.json"
 _ENVIRONMENT = "environment_details"
-_PROJECT = re.compile(r"# Current Work\w+ Directory \((.+)\) Files")
-_TIME = re.compile(r"# Current Time\n(.{1,60}?) \(.{1,60}UTC([+-])(\d\d?):(\d\d)\)")
+_PROJECT = lazy_pattern(r"# Current Work\w+ Directory \((.+)\) Files")
+_TIME = lazy_pattern(r"# Current Time\n(.{1,60}?) \(.{1,60}UTC([+-])(\d\d?):(\d\d)\)")
 # What introduces a tool's result, such as `[read_file for 'app.py'] Result:`.
-_RESULT = re.compile(r"\[(\w+)(?: .{0,20000}?)?\] Result:\s*", re.DOTALL)
+_RESULT = lazy_pattern(r"\[(\w+)(?: .{0,20000}?)?\] Result:\s*", re.DOTALL)
 _TAGS = "task|feedback|user_message|answer|user_input"
 # The user's own words: a tag at the start of a block, or after a line such as `The user …`.
-_TYPED = re.compile(
+_TYPED = lazy_pattern(
     rf"(?:\A\s*|^(?:The user|New instructions|New message|\[The user).*\n\s*)"
     rf"<({_TAGS})(?: [^>\n]*)?>((?s:.*))</\1>",
     re.MULTILINE,
@@ -77,13 +76,13 @@ _SPEAKING_TOOLS = {
     "plan_mode_respond": "response",
 }
 # A tool call as XML, such as `<read_file><path>app.py</path></read_file>`.
-_CALL = re.compile(r"^<([a-z]+_[a-z_]+)>(\s*<\w+>(?s:.*?))</\1>", re.MULTILINE)
-_ARGUMENT = re.compile(r"<(\w+)>\n?(.*?)\n?</\1>", re.DOTALL)
+_CALL = lazy_pattern(r"^<([a-z]+_[a-z_]+)>(\s*<\w+>(?s:.*?))</\1>", re.MULTILINE)
+_ARGUMENT = lazy_pattern(r"<(\w+)>\n?(.*?)\n?</\1>", re.DOTALL)
 # What Cline writes inside a session's `<user_input>`, where nothing else marks it as its own.
-_MODE_NOTICE = re.compile(r"\A\s*<mode_notice>.*?</mode_notice>\s*", re.DOTALL)
+_MODE_NOTICE = lazy_pattern(r"\A\s*<mode_notice>.*?</mode_notice>\s*", re.DOTALL)
 _RESUMPTION = "[TASK RESUMPTION] Please continue where you left off."
-_DENIAL = re.compile(r"The user denied [^<]{0,300}<feedback>(.*)</feedback>", re.DOTALL)
-_START = re.compile(r"\d{13}(?=_)")  # a session's id begins with its start, in milliseconds
+_DENIAL = lazy_pattern(r"The user denied [^<]{0,300}<feedback>(.*)</feedback>", re.DOTALL)
+_START = lazy_pattern(r"\d{13}(?=_)")  # a session's id begins with its start, in milliseconds
 _UNIQUE_LENGTH = 20  # a message's id of this length is random
 _RARE_LENGTH = 10  # and one of this length is unique together with its time
 
@@ -146,6 +145,8 @@ class _TaskReader(LogReader):
         if not self.project and (folder := _PROJECT.search(text)):
             self.project = folder[1]
         if time := _TIME.search(text):
+            from dateutil.parser import parse  # slow to import
+
             zone = timezone(timedelta(hours=int(time[2] + time[3]), minutes=int(time[2] + time[4])))
             with suppress(ValueError, OverflowError):
                 # `3/4/2025` is in the user's locale, so take the date nearer to `self.ms`.
@@ -356,7 +357,7 @@ PROGRAM = Program(
 # The tasks of Roo Code, which began as a fork of Cline and keeps them as Cline does.
 
 _ROO_EXTENSION = "rooveterinaryinc.roo-cline"
-_ROO_CUSTOM_STORAGE = re.compile(
+_ROO_CUSTOM_STORAGE = lazy_pattern(
     r'^[^/\n]*"roo-cline\.customStoragePath"\s*:\s*("(?:[^"\\]|\\.)+")', re.MULTILINE
 )
 

@@ -19,6 +19,7 @@ from attrs import define, evolve, field
 
 from hemory._chats import providers
 from hemory._chats.providers import Block, result_block, text_block, upload_blocks, with_text_joined
+from hemory._core.text import lazy_pattern
 from hemory._importers.agents.logs import (
     LogReader,
     Row,
@@ -33,14 +34,14 @@ from hemory._importers.parsed import Turn
 # The tags of the elements that Codex adds to a user's message.
 _ADDED_BY_THE_PROGRAM = """user_instructions environment_context recommended_plugins turn_aborted
 skill subagent_notification goal_context codex_internal_context hook_prompt user_action""".split()
-_NOT_TYPED = re.compile(r"\s*(?:# AGENTS\.md instructions|</?image\b[^>]{0,500}>\s*$)")
+_NOT_TYPED = lazy_pattern(r"\s*(?:# AGENTS\.md instructions|</?image\b[^>]{0,500}>\s*$)")
 # The editor's context, which the IDE extension puts above the prompt.
-_CONTEXT = re.compile(r"\s*#.*?^## My request(?: for Codex)?:", re.DOTALL | re.MULTILINE)
+_CONTEXT = lazy_pattern(r"\s*#.*?^## My request(?: for Codex)?:", re.DOTALL | re.MULTILINE)
 # In that context, the files that the user attached: `## plan.pdf: /home/ann/plan.pdf`.
-_FILES = re.compile(
+_FILES = lazy_pattern(
     r"^# Files mentioned by the user:\n((?:(?!# |## My request).*\n)*)", re.MULTILINE
 )
-_FILE_NAME = re.compile(r"^## (.+?): \S", re.MULTILINE)
+_FILE_NAME = lazy_pattern(r"^## (.+?): \S", re.MULTILINE)
 _NOT_SAID = ("reasoning", "tool_search_output")
 # A shorter turn id is not unique: older versions only numbered the turns of each thread.
 _UNIQUE_LENGTH = 16

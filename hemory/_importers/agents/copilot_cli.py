@@ -14,6 +14,7 @@ from attrs import define
 
 from hemory._chats.messages import AGENT, objects_in
 from hemory._chats.providers import call_block, result_block, text_block, text_of, upload_blocks
+from hemory._core.text import lazy_pattern
 from hemory._importers.agents.logs import (
     LogReader,
     Row,
@@ -25,9 +26,9 @@ from hemory._importers.agents.programs import Folder, Program, folder_named_by
 from hemory._importers.parsed import Turn
 
 # The session's title, in the `workspace.yaml` beside the log.
-_TITLE = re.compile(r"^(?:name|summary): *[\"']?([^|>\s\"'].*?)[\"']?$", re.MULTILINE)
+_TITLE = lazy_pattern(r"^(?:name|summary): *[\"']?([^|>\s\"'].*?)[\"']?$", re.MULTILINE)
 _FILES = "file", "blob"  # the kinds of attachment that are uploads
-_REJECTION = re.compile(
+_REJECTION = lazy_pattern(
     r"The user rejected this tool call\. User feedback:(?P<typed>.*)", re.DOTALL
 )
 

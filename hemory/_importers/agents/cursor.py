@@ -24,12 +24,11 @@ from pathlib import Path
 from typing import Any
 
 from attrs import define, field
-from dateutil.parser import parse
 
 from hemory._chats.messages import objects_in
 from hemory._chats.providers import blocks_of, call_block, result_block, text_block
 from hemory._core.errors import InvalidInputError
-from hemory._core.text import quoted
+from hemory._core.text import lazy_pattern, quoted
 from hemory._importers.agents.logs import (
     MALFORMED,
     LogReader,
@@ -57,8 +56,8 @@ from hemory._importers.documents import Node
 from hemory._importers.parsed import Bookmark, LogPart, Turn
 from hemory._importers.source import Notes, Source
 
-_TIME = re.compile(r"<timestamp>([^<(]{1,80})\(UTC(?:([+-]\d\d?)(?::(\d\d))?)?\)</timestamp>")
-_PATH = re.compile(r"(?:[A-Za-z]:)?[/\\].*")
+_TIME = lazy_pattern(r"<timestamp>([^<(]{1,80})\(UTC(?:([+-]\d\d?)(?::(\d\d))?)?\)</timestamp>")
+_PATH = lazy_pattern(r"(?:[A-Za-z]:)?[/\\].*")
 _TABLE = "cursorDiskKV"
 _ROWS_OF_A_CHAT = "composerData", "messageRequestContext", "bubbleId"  # how their keys begin
 
@@ -106,6 +105,8 @@ class Reader(LogReader):
         Return "" if the text is only context that Cursor added, in tags other than `<user_query>`.
         """
         if time := _TIME.search(text.partition("<user_query>")[0]):
+            from dateutil.parser import parse  # slow to import
+
             hours = time[2] or "0"
             sign = hours.rstrip("0123456789")
             offset = timedelta(hours=int(hours), minutes=int(sign + (time[3] or "0")))

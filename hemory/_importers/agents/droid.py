@@ -6,18 +6,18 @@ A header is followed by a row for each message, in Anthropic's shape:
     {"type": "message", "id": "m1", "message": {"role": "user", "content": "Which port?"}}
 """
 
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from attrs import define
 
 from hemory._chats.providers import Block, blocks_of, text_block
+from hemory._core.text import lazy_pattern
 from hemory._importers.agents.logs import LogReader, Row, without_elements
 from hemory._importers.agents.programs import Folder, Program, folder_named_by
 from hemory._importers.parsed import Turn
 
-_ATTACHED = re.compile(r"Contents of .{1,1000}:\n")
+_ATTACHED = lazy_pattern(r"Contents of .{1,1000}:\n")
 
 
 @define

@@ -18,6 +18,7 @@ from pathlib import Path
 from attrs import define, field
 
 from hemory._chats.providers import Block, call_block, result_block, text_block, text_of
+from hemory._core.text import lazy_pattern
 from hemory._importers.agents.logs import (
     MALFORMED,
     LogReader,
@@ -34,16 +35,16 @@ from hemory._importers.parsed import LogPart, Turn
 from hemory._importers.source import Source
 
 # Prompts that the program sends in the user's name.
-_NOT_TYPED = re.compile(
+_NOT_TYPED = lazy_pattern(
     r"System: (?:Please continue|Potential loop detected)|<state_snapshot>.*</state_snapshot>"
     r"|This is the Gemini CLI\. We are"
     r"|Here is (?:a summary of changes in )?the user's editor context",
     re.DOTALL,
 )
 # What the program writes in the model's name, after it has sent context.
-_MADE_UP_REPLY = re.compile(r"Got it\. Thanks for the (?:additional )?context!")
+_MADE_UP_REPLY = lazy_pattern(r"Got it\. Thanks for the (?:additional )?context!")
 # A plan is the only call that the user can reject with words.
-_REJECTION = re.compile(
+_REJECTION = lazy_pattern(
     r"Plan rejected\. User feedback:(?P<typed>.*)\n\nThe plan is stored at: ", re.DOTALL
 )
 _ATTACHED = "--- Content from referenced files ---"

@@ -32,6 +32,7 @@ from hemory._chats.providers import Block, Message, message, text_block
 from hemory._core.arguments import as_id
 from hemory._core.errors import NAME_LENGTH
 from hemory._core.localizer import SPOKEN_MS, to_ms
+from hemory._core.text import lazy_pattern
 from hemory._importers.contents import stamp_of
 from hemory._importers.documents import Node
 from hemory._importers.parsed import Bookmark, LogPart, Turn
@@ -381,7 +382,7 @@ def _checksum(source: Source, offset: int) -> int:
 # Telling what a program has added to a message from what the user typed.
 
 # After a closing tag, this shows that the element was quoted inside a sentence.
-_SENTENCE_GOES_ON = re.compile("`| [a-z]")
+_SENTENCE_GOES_ON = lazy_pattern("`| [a-z]")
 
 
 def without_elements(text: str, *tags: str) -> str:

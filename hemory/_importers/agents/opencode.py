@@ -30,7 +30,7 @@ from attrs import evolve
 from hemory._chats.messages import objects_in
 from hemory._chats.providers import call_block, result_block, text_block, upload_blocks
 from hemory._core.errors import InvalidInputError
-from hemory._core.text import quoted
+from hemory._core.text import lazy_pattern, quoted
 from hemory._importers.agents.logs import LogReader, Row, log_part, ms_of, read_each
 from hemory._importers.agents.programs import (
     Database,
@@ -47,7 +47,7 @@ from hemory._importers.documents import Node
 from hemory._importers.parsed import Bookmark, LogPart, Turn
 from hemory._importers.source import Source
 
-_PLACEHOLDER = re.compile(r"(?:New|Child) session - \d{4}-")  # the title until one is generated
+_PLACEHOLDER = lazy_pattern(r"(?:New|Child) session - \d{4}-")  # the title until one is generated
 # How the error of a rejected tool call begins, if the user typed a reason.
 _REJECTION = (
     "The user rejected permission to use this specific tool call with the following feedback: "
@@ -55,7 +55,7 @@ _REJECTION = (
 _LAST_MESSAGES = 4  # how many of an updated session's newest messages are read again
 _MOST_UNFINISHED = 200  # the most unfinished messages that are noted for the next sync to reread
 # The names that a later version may give to its tables of chats.
-_TABLE_OF_CHATS = re.compile(r"(?:\w+_)?messages?(?:_v\d+)?|sessions?_v\d+")
+_TABLE_OF_CHATS = lazy_pattern(r"(?:\w+_)?messages?(?:_v\d+)?|sessions?_v\d+")
 # The types of OpenCode 2's messages that hold text. Only the first three were said.
 _KNOWN_TYPES = ("user", "assistant", "shell", "synthetic", "system", "skill", "compaction")
 _STALE_MS = 60_000  # OpenCode 1 may write a message to `session_message` too, a moment later

@@ -19,6 +19,7 @@ from attrs import define
 
 from hemory._chats.messages import AGENT
 from hemory._chats.providers import Block, call_block, result_block, text_block
+from hemory._core.text import lazy_pattern
 from hemory._importers.agents.logs import LogReader, Row
 from hemory._importers.agents.programs import Folder, Program, folder_named_by
 from hemory._importers.documents import Node
@@ -26,15 +27,15 @@ from hemory._importers.parsed import Turn
 
 # The roles of instructions, recaps and what an extension adds.
 _NOT_SAID = "system", "compactionSummary", "branchSummary", "custom", "hookMessage"
-_SKILL = re.compile(r'<skill name="([^"\n]*)"[^>]*>\n.*?\n</skill>', re.DOTALL)
+_SKILL = lazy_pattern(r'<skill name="([^"\n]*)"[^>]*>\n.*?\n</skill>', re.DOTALL)
 
 # What OpenClaw puts before a message from a chat channel: notices, metadata and a timestamp.
-_ENVELOPE = re.compile(
+_ENVELOPE = lazy_pattern(
     r"(?:\s*(?:System(?: \(untrusted\))?: \[.*"
     r"|.{1,60}\(untrusted[^)\n]*\):\n```json\n(?s:.*?)\n```))*"
     r"\s*(?:\[\w{3} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]{0,20}\] )?"
 )
-_METADATA = re.compile(r"^(.+) \(untrusted metadata\):\n```json\n((?s:.*?))\n```", re.MULTILINE)
+_METADATA = lazy_pattern(r"^(.+) \(untrusted metadata\):\n```json\n((?s:.*?))\n```", re.MULTILINE)
 # The openings of the prompts that OpenClaw sends by itself.
 _NOT_TYPED = (
     "Read HEARTBEAT.md",

@@ -12,7 +12,6 @@ A fork gives each copied request a new id, and the time of the fork plus the req
 keeps the request's `result`, in which Copilot has put an id of its own if the request was finished.
 """
 
-import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -21,6 +20,7 @@ from attrs import evolve
 
 from hemory._chats.messages import AGENT, objects_in
 from hemory._chats.providers import Block, call_block, result_block, text_block, upload_blocks
+from hemory._core.text import lazy_pattern
 from hemory._importers.agents.logs import (
     LogReader,
     Row,
@@ -35,8 +35,8 @@ from hemory._importers.parsed import LogPart, Turn
 from hemory._importers.source import Source
 
 _EXTEND, _DELETE = 2, 3  # values of a change's `kind`. The other kinds set a value
-_EMPTY_FENCE = re.compile(r"\n`{3,}\n\s*`{3,}\n")  # left where the editor showed an edit
-_OPENS_A_LOG = re.compile(r'\{\s*"kind":\s*0\s*,\s*"v":')
+_EMPTY_FENCE = lazy_pattern(r"\n`{3,}\n\s*`{3,}\n")  # left where the editor showed an edit
+_OPENS_A_LOG = lazy_pattern(r'\{\s*"kind":\s*0\s*,\s*"v":')
 
 
 def _is_log(source: Source) -> bool:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from hemory._core.errors import InvalidInputError
-from hemory._core.text import counted, quoted
+from hemory._core.text import counted, lazy_pattern, quoted
 from hemory._importers.dates import clock_seconds
 from hemory._importers.documents import MILLISECONDS, Node, parse_xml
 from hemory._importers.formats.cues import TIMING, Cue, read_cues, utterances_of, without_repeats
@@ -76,9 +76,9 @@ def read_srt(source: Source) -> Iterator[Transcript]:
 #     00:01.000 --> 00:03.500
 #     <v Ana>Shall we start?</v>
 
-_VOICE = re.compile(r"<v(?:\.[^\s<>]{0,100})?\s([^<>]{0,300})>|</v>")
-_BLOCK_START = re.compile(r"(?:NOTE|WEBVTT)(?:\s|$)|(?:STYLE|REGION)\s*$")
-_TIME_MAP = re.compile(r"X-TIMESTAMP-MAP=(?=.*MPEGTS:(\d{1,12}))(?=.*LOCAL:([\d:.]+))")
+_VOICE = lazy_pattern(r"<v(?:\.[^\s<>]{0,100})?\s([^<>]{0,300})>|</v>")
+_BLOCK_START = lazy_pattern(r"(?:NOTE|WEBVTT)(?:\s|$)|(?:STYLE|REGION)\s*$")
+_TIME_MAP = lazy_pattern(r"X-TIMESTAMP-MAP=(?=.*MPEGTS:(\d{1,12}))(?=.*LOCAL:([\d:.]+))")
 _STREAM_TICKS = 90_000  # in a second, on the MPEG-TS clock
 
 
@@ -181,7 +181,7 @@ def _voice_spans(cue: Cue) -> Iterator[Utterance]:
 #     Shall we start?
 
 _SBV_TIME = r"\d{1,2}:\d\d:\d\d\.\d{1,3}"
-_SBV_TIMING = re.compile(rf"\s*({_SBV_TIME}),({_SBV_TIME})\s*")
+_SBV_TIMING = lazy_pattern(rf"\s*({_SBV_TIME}),({_SBV_TIME})\s*")
 
 
 def recognises_sbv(source: Source) -> bool:
@@ -203,7 +203,7 @@ def read_sbv(source: Source) -> Iterator[Transcript]:
 # The fields of a `Dialogue:` line, unless a `Format:` line lists others.
 _ASS_FIELDS = "layer start end style name marginl marginr marginv effect text".split()
 # In braces are styles and comments. After `\p1` come the points of a drawing.
-_NOT_SHOWN = re.compile(r"\{[^{}]*\\p[1-9][^{}]*\}[^{]*|\{[^{}]*\}")
+_NOT_SHOWN = lazy_pattern(r"\{[^{}]*\\p[1-9][^{}]*\}[^{]*|\{[^{}]*\}")
 
 
 def recognises_ass(source: Source) -> bool:
@@ -242,10 +242,10 @@ def read_ass(source: Source) -> Iterator[Transcript]:
 #     <tt xmlns="http://www.w3.org/ns/ttml"><body><div>
 #       <p begin="1s" end="3.5s">Shall we start?</p>
 
-_TTML_ROOT = re.compile(r"<(?:\w+:)?tt[\s>]")
+_TTML_ROOT = lazy_pattern(r"<(?:\w+:)?tt[\s>]")
 # A time is a count with a unit (`3.5s`, `90f`), a clock with frames (`00:00:03:15`) or a clock.
-_OFFSET = re.compile(r"(\d{1,18}(?:\.\d{1,9})?)(h|ms|m|s|f|t)?")
-_FRAMES = re.compile(r"(\d+:\d\d:\d\d):(\d{1,3})(?:\.(\d{1,3}))?")
+_OFFSET = lazy_pattern(r"(\d{1,18}(?:\.\d{1,9})?)(h|ms|m|s|f|t)?")
+_FRAMES = lazy_pattern(r"(\d+:\d\d:\d\d):(\d{1,3})(?:\.(\d{1,3}))?")
 _NOT_SPEECH = ("head", "metadata", "desc", "title", "copyright", "agent", "set")
 
 
@@ -424,7 +424,7 @@ def _youtube_cue(event: Node) -> Cue:
 #     <cite>Ana:</cite> <time>0:01</time>
 #     <p>Shall we start?</p>
 
-_PODCAST_TURN = re.compile(r"</(?:cite|time)>\s*<(?:time|p)[\s>]", re.IGNORECASE)
+_PODCAST_TURN = lazy_pattern(r"</(?:cite|time)>\s*<(?:time|p)[\s>]", re.IGNORECASE)
 _PODCAST_TAGS = ("title", "cite", "time", "p")
 
 

@@ -25,7 +25,7 @@ from hemory._chats.providers import (
 from hemory._core.arguments import read_conversation_id
 from hemory._core.errors import InvalidInputError
 from hemory._core.localizer import SPOKEN_MS
-from hemory._core.text import counted
+from hemory._core.text import counted, lazy_pattern
 from hemory._importers.agents.logs import MALFORMED, Row, ms_of, spoken, without_elements
 from hemory._importers.documents import Node
 from hemory._importers.parsed import Chat, LogPart, Turn
@@ -69,12 +69,12 @@ def _each_conversation(source: Source, read: Callable[[Node], T | None]) -> Iter
 #     [{"id": "c1", "current_node": "m1", "mapping": {"m1": {"parent": null, "message":
 #       {"author": {"role": "user"}, "content": {"parts": ["Which port?"]}}}}}]
 
-_CITATION = re.compile(
+_CITATION = lazy_pattern(
     "【[^【】†]{0,20}†[^【】]{0,300}】|\ue200(?:file)?cite[^\ue200\ue201]{0,300}\ue201"
 )
 # ChatGPT embeds widgets in its text between private-use characters: U+E200, a kind, fields that
 # each follow a U+E202, and U+E201.
-_INLINE_WIDGET = re.compile("\ue200[^\ue200\ue201]{0,5000}\ue201|[\ue203\ue204\ue206]")
+_INLINE_WIDGET = lazy_pattern("\ue200[^\ue200\ue201]{0,5000}\ue201|[\ue203\ue204\ue206]")
 
 
 def recognises_chatgpt(source: Source) -> bool:
@@ -189,7 +189,7 @@ def _chatgpt_message(node: Node, text: str) -> dict[str, Any] | None:
 #       [{"uuid": "m1", "sender": "human", "text": "Which port?"}]}]
 
 # What the export writes in place of a block that it cannot show as text.
-_PLACEHOLDER = re.compile(r"(?:```\s*)?This block is not supported[^\n`]{0,80}(?:\s*```)?")
+_PLACEHOLDER = lazy_pattern(r"(?:```\s*)?This block is not supported[^\n`]{0,80}(?:\s*```)?")
 
 
 def recognises_claude_ai(source: Source) -> bool:

@@ -20,7 +20,7 @@ from typing import Any, Literal, NamedTuple
 
 from hemory._core.errors import InvalidInputError, import_advice, option
 from hemory._core.localizer import LONGEST_SECONDS
-from hemory._core.text import fold, quoted
+from hemory._core.text import fold, lazy_pattern, quoted
 from hemory._importers.dates import (
     DATE,
     DAY,
@@ -232,7 +232,7 @@ _COLUMN_NAMES = {
     "hablante orador autor spreker 说话人 发言人 姓名 話者 화자",
     "date": "date day datum fecha data createdat 日期",
 }
-_NAME_WITH_UNIT = re.compile(r"(.+?)(?:in)?(?:(ms|msec|millis|milliseconds?)|(s|secs?|seconds?))")
+_NAME_WITH_UNIT = lazy_pattern(r"(.+?)(?:in)?(?:(ms|msec|millis|milliseconds?)|(s|secs?|seconds?))")
 
 
 def _candidates(header: Sequence[str]) -> tuple[dict[str, list[int]], Unit | None]:
@@ -323,17 +323,17 @@ def _is_like_a_name(cell: str) -> bool:
 
 _Span = tuple[float | None, float | None]  # a row's start and end, in seconds
 
-_NUMBER = re.compile(
+_NUMBER = lazy_pattern(
     r"\+?([\d.,][\d.,' ]{0,24}(?:[eE][-+]?\d\d?)?)\s*(ms|s|sec|secs|seconds)?", re.ASCII
 )
 # A number with thousands separators, such as `1,234.5` or `1 234,5`.
-_GROUPED = re.compile(r"\d{1,3}(?:([.,' ])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+_GROUPED = lazy_pattern(r"\d{1,3}(?:([.,' ])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _MISSING = {"", "-", "na", "n/a", "nan", "null", "none"}
 _SECONDS_IN = {"seconds": 1, "milliseconds": 0.001, "days": DAY}
 _ROWS_TO_PACE_BY = 1_000  # the sample by which the unit is chosen
 _LONGEST_NUMBER = 25  # characters, as `_NUMBER` has it
 _HUMAN_PACE = (0.4, 90)  # letters a second
-_DAY_OF_WEEK = re.compile(f"^{WEEKDAY}", re.IGNORECASE)
+_DAY_OF_WEEK = lazy_pattern(f"^{WEEKDAY}", re.IGNORECASE)
 _SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")  # a spreadsheet's dates count from it
 _EARLIEST_DATE = 20_000 * DAY  # in 1954. A smaller count of days is an offset, not a date
 

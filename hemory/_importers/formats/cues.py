@@ -18,7 +18,7 @@ from itertools import pairwise
 
 from attrs import define
 
-from hemory._core.text import counted, quoted
+from hemory._core.text import counted, lazy_pattern, quoted
 from hemory._importers.dates import ARROW, CLOCK, clock_seconds
 from hemory._importers.parsed import Utterance
 from hemory._importers.source import Source
@@ -32,30 +32,30 @@ from hemory._importers.speech import (
 )
 
 _TIME = rf"{CLOCK}|\d{{1,6}}[.,]\d{{1,3}}"  # the minutes may be missing
-TIMING = re.compile(rf"\s*({_TIME}){ARROW}({_TIME})(?:\s.*)?")
+TIMING = lazy_pattern(rf"\s*({_TIME}){ARROW}({_TIME})(?:\s.*)?")
 # The time of a single word, inside the text of a cue.
-_WORD_TIME = re.compile(rf"<{CLOCK}>")
+_WORD_TIME = lazy_pattern(rf"<{CLOCK}>")
 
 # A line that was meant as a cue's times: it has the arrow, with a colon on either side.
-_BROKEN_TIMING = re.compile(r"\S{0,20}\d:\S{1,20}\s*-->|\S{0,20}\s*-->\s*\S{0,20}:\d")
-_CUT_TIMING = re.compile(r"\s*\d\d:[\d:,. >-]*")
+_BROKEN_TIMING = lazy_pattern(r"\S{0,20}\d:\S{1,20}\s*-->|\S{0,20}\s*-->\s*\S{0,20}:\d")
+_CUT_TIMING = lazy_pattern(r"\s*\d\d:[\d:,. >-]*")
 _CLASSES, _ATTRIBUTES = r"(?:\.[^\s<>]{1,100})?", r"(?:\s+[\w:-]{1,30}\s*=[^<>]{0,300})?\s*"
 # The tags that captions use, ruby text, word times, and ASS overrides such as `{\an8}`. Other text
 # in angle brackets is speech: `<I never told her>` is no `<i>` tag, since only `<v>` and `<lang>`
 # hold bare words.
-_TAG = re.compile(
+_TAG = lazy_pattern(
     rf"<rt{_CLASSES}>[^<]*|</?(?:[biusvc]|em|strong|font|span|ruby|rt|lang){_CLASSES}{_ATTRIBUTES}>"
     rf"|(?-i:<(?:v|lang){_CLASSES}\s[^<>]{{0,300}}>)|<{CLOCK}>|\{{\\[^{{}}]{{0,100}}\}}",
     re.IGNORECASE,
 )
 # The start of a tag, at the very end of a file.
-_CUT_TAG = re.compile(
+_CUT_TAG = lazy_pattern(
     r"(?<!\s)</?$|</?(?:[biuvc](?:\.\S{0,60})?|(?:v|font) [^<>]{0,60}|[\d:.]{2,12})$"
 )
-_BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
-_ENTITY = re.compile(r"&#?\w{1,32};")
+_BREAK = lazy_pattern(r"<br\s*/?>", re.IGNORECASE)
+_ENTITY = lazy_pattern(r"&#?\w{1,32};")
 _NEW_SPEAKER = (">>", "- ")  # how captions mark a change to someone whom they do not name
-_SOUND = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|[♪♫\s]+")  # such as `[applause]`, which nobody says
+_SOUND = lazy_pattern(r"\([^()]*\)|\[[^\[\]]*\]|[♪♫\s]+")  # such as `[applause]`, which nobody says
 
 
 @define
@@ -227,7 +227,7 @@ def _have_name_lines(cues: Sequence[Cue]) -> bool:
 
 # Captions that show the same words in several cues, though they were said once.
 
-_HIGHLIGHT = re.compile(r"<(?:u|b|font|span|c\.)[^<>]{0,100}>", re.IGNORECASE)
+_HIGHLIGHT = lazy_pattern(r"<(?:u|b|font|span|c\.)[^<>]{0,100}>", re.IGNORECASE)
 _LONGEST_PAUSE = 1.0  # seconds between two cues that highlight one line
 _MOST_ROWS = 8  # on the screen at once
 

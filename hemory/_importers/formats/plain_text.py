@@ -23,7 +23,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from math import inf
 
-from hemory._core.text import counted, quoted
+from hemory._core.text import counted, lazy_pattern, quoted
 from hemory._importers.dates import (
     DATE,
     WEEKDAY,
@@ -42,17 +42,17 @@ from hemory._importers.speech import ends_sentence, joined
 # The title and the date that stand above a text transcript.
 
 # What may precede a date on its line: a label such as `Recorded on:`, and a weekday.
-_DATE_LABEL = re.compile(
+_DATE_LABEL = lazy_pattern(
     r"(?:[\w ]{0,20}(?:date|datum|fecha|data|recorded|start(?:ed)?|time|when|日期|时间|日時|일시)"
     rf"(?:\w{{0,3}}| on| at)[^\w]{{1,4}})?{WEEKDAY}(?:[^\W\d]{{2,10}}\.?, )?",
     re.I,
 )
-_TIME_FIELD = re.compile(
+_TIME_FIELD = lazy_pattern(
     r"(?i)(?:start |meeting )?(?:time|start|uhrzeit|heure|hora|时间)[:：]\s*(?=\d)"
 )
-_TITLE_FIELD = re.compile(r"^(?:title|meeting|subject|topic): *(.+(?:\n +.+)*)", re.I | re.M)
+_TITLE_FIELD = lazy_pattern(r"^(?:title|meeting|subject|topic): *(.+(?:\n +.+)*)", re.I | re.M)
 # Lines that are no title: a generic word, an aside, a sentence, a `Field: value`, or only numbers.
-_NO_TITLE = re.compile(
+_NO_TITLE = lazy_pattern(
     r"\W*(?:transcript|notes|summary)\W*|[(\[].*|.*[:：.。]|.*: .*|\W*\d[\d\W]*", re.I
 )
 _LONGEST_TITLE = 150  # characters
@@ -111,16 +111,18 @@ def _is_a_date(line: str) -> bool:
 
 # The summary that a meeting app or a podcast puts around a text transcript.
 
-_SUMMARY_HEADING = re.compile(
+_SUMMARY_HEADING = lazy_pattern(
     r"\W*(?:(?:ai|meeting|call|episode|executive|general|quick|key|show|suggested) )*"
     r"(?:summary|overview|recap|notes|minutes|takeaways|purpose|action items|next steps|decisions"
     r"|description|zusammenfassung|resumen|résumé|(?:会议|智能)?(?:摘要|总结|纪要|概要)|要約)\W*",
     re.IGNORECASE,
 )
-_SUMMARY_FIELD = re.compile(r"^(?:summary|description): *(.*(?:\n(?: +.*)?(?=\n|$))*)", re.I | re.M)
+_SUMMARY_FIELD = lazy_pattern(
+    r"^(?:summary|description): *(.*(?:\n(?: +.*)?(?=\n|$))*)", re.I | re.M
+)
 # An app's boilerplate about the transcript, which is no summary of the talk.
-_ABOUT_THE_FILE = re.compile(r"(?i)transcri|gemini|\bVIEW RECORDING\b")
-_ACTION_ITEM = re.compile(r"ACTION ITEM: .+?(?= *- WATCH|$)")
+_ABOUT_THE_FILE = lazy_pattern(r"(?i)transcri|gemini|\bVIEW RECORDING\b")
+_ACTION_ITEM = lazy_pattern(r"ACTION ITEM: .+?(?= *- WATCH|$)")
 
 
 def _summaries_around(
@@ -163,10 +165,10 @@ def _under_summary_heading(rows: Sequence[Row]) -> list[Row]:
 
 # Recognising a text transcript, and reading its speech.
 
-_ASIDE = re.compile(r"[*_]?(?:\([^()]*\)|\[[^\[\]]*\])[*_]?")  # a row such as `[laughter]`
+_ASIDE = lazy_pattern(r"[*_]?(?:\([^()]*\)|\[[^\[\]]*\])[*_]?")  # a row such as `[laughter]`
 # What Fathom inserts into the middle of a turn.
-_NOTE_IN_SPEECH = re.compile(r"(?:ACTION ITEM|BOOKMARK|SCREEN SHARING): .{0,500}?WATCH: \S+")
-_SOUND_FILE = re.compile(r"(?i)\.(?:m4a|mp[34]|wav|ogg|webm|aac|flac)$")
+_NOTE_IN_SPEECH = lazy_pattern(r"(?:ACTION ITEM|BOOKMARK|SCREEN SHARING): .{0,500}?WATCH: \S+")
+_SOUND_FILE = lazy_pattern(r"(?i)\.(?:m4a|mp[34]|wav|ogg|webm|aac|flac)$")
 _LINES_TO_RECOGNISE = 2_000
 _FOOTER_ROWS = 3  # a closing line and a disclaimer. More rows may be speech
 

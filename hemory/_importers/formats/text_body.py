@@ -20,6 +20,7 @@ from itertools import groupby
 from statistics import fmean
 from typing import NamedTuple
 
+from hemory._core.text import lazy_pattern
 from hemory._importers.dates import written_seconds
 from hemory._importers.formats.text_fields import (
     Habits,
@@ -38,14 +39,14 @@ from hemory._importers.formats.text_notes import set_notes_apart
 from hemory._importers.formats.text_turns import is_saved_chat, mark_turns
 from hemory._importers.speech import ends_sentence, is_unnamed, looks_like_name
 
-_TRANSCRIPT = re.compile(
+_TRANSCRIPT = lazy_pattern(
     r"(?:\W*|.{1,100} [-–] |\w+ )"
     r"(?:transcript(?:ion)?|transkript|transcripción|文字记录|逐字稿|文字起こし)"
     r"(?: below| follows| (?:begins|starts)(?: here)?)?\W*",
     re.IGNORECASE,
 )
 _BOUNDARY_KINDS = ("heading", "footer")
-_LINK_LAST = re.compile(r"https?://\S+$")
+_LINK_LAST = lazy_pattern(r"https?://\S+$")
 _SAMPLE = 2_000  # rows that are enough to judge a file by
 _NEARLY_ALL = 0.9  # the share of turns that must agree on a trait, such as having a time
 _MOST_QUOTATIONS = 200  # turns checked at each end. Capped, since each check scans all turns

@@ -13,19 +13,19 @@
 - If only one of those holds, they get the kind "doubt", and are kept as nobody's speech.
 """
 
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import pairwise, takewhile
 from statistics import fmean
 from typing import Literal, NamedTuple
 
+from hemory._core.text import lazy_pattern
 from hemory._importers.dates import DATE
 from hemory._importers.formats.text_layouts import Row, without_bold
 from hemory._importers.speech import ends_sentence, is_heading, is_unnamed, prefix_of
 
-_BULLET = re.compile(r"(?:[-*•]|\d{1,3}[.)]) +(?:\[[ xX]\] +)?")
-_AMOUNT_OR_LINK = re.compile(r"\d[\d\W]*\w*|https?://\S+")
+_BULLET = lazy_pattern(r"(?:[-*•]|\d{1,3}[.)]) +(?:\[[ xX]\] +)?")
+_AMOUNT_OR_LINK = lazy_pattern(r"\d[\d\W]*\w*|https?://\S+")
 _LONGEST_TITLE = 40  # characters
 _TURNS_TO_JUDGE_BY = 3
 

@@ -23,6 +23,7 @@ from typing import Literal, NamedTuple
 
 from attrs import define, frozen
 
+from hemory._core.text import lazy_pattern
 from hemory._importers.dates import ARROW, CLOCK, SPELLED, clock_seconds, written_seconds
 from hemory._importers.speech import is_heading, is_sentence, is_unnamed, looks_like_name
 
@@ -32,7 +33,7 @@ TIMES = rf"(?P<start>{CLOCK}(?: ?[APap][Mm]\b)?)(?:(?:{ARROW}| ?[-–] ?)(?P<end
 _WHO = r"(?P<who>[^\s:：\[(](?:[^\n:：]{0,148}?[^\s:：])??)"
 _DAY = r"(?:\d{4}-\d\d-\d\d )?"
 # A date before a time of day, which a layout would otherwise take for the speaker.
-_DATE = re.compile(r"(?:\d,|\d \w{3,9}) (?:19|20)\d\d(?:,| at)?$|\d+[-/.年]\d+[-/.月]\d+")
+_DATE = lazy_pattern(r"(?:\d,|\d \w{3,9}) (?:19|20)\d\d(?:,| at)?$|\d+[-/.年]\d+[-/.月]\d+")
 _PLAUSIBLE = 0.6  # the share of a layout's openings whose speakers must be believable
 _LOOSE_WEIGHT = 0.7  # the score of an opening if its layout `is_loose`; any other scores 1
 
@@ -197,28 +198,28 @@ def _without_strays(found: list[Opening], sure: set[str], layout: Layout) -> Ite
 # Rarer ways to write a name or a time, turned into the usual ones before a layout is sought.
 
 # `*Ana:*` or `__Ana__:`, which become `[Ana]:`.
-_EMPHASISED_NAME = re.compile(r"^(__|[`_*])([^\s_*`][^\n_*`:]{0,80})(?::\1|\1:)(?=\s|$)")
+_EMPHASISED_NAME = lazy_pattern(r"^(__|[`_*])([^\s_*`][^\n_*`:]{0,80})(?::\1|\1:)(?=\s|$)")
 # `*Ana (0:15)*:`, `*Ana* (0:15):` or `_0:15_ Ana:`, which lose their emphasis.
-_EMPHASISED_OPENING = re.compile(
+_EMPHASISED_OPENING = lazy_pattern(
     rf"^(\*\*\*|__|[_*])(?=[^_*]{{0,80}}(?:\1:? ?[\[(]?)?{CLOCK})([^\s_*][^_*]{{0,100}})\1(?!\w)"
 )
 _SECONDS = r"(\d{1,5}\.\d{1,3}|\d{1,5}(?=s))s?"
 # `[1.5s -> 4.0s]`, which becomes a range of clock times.
-_RANGE_IN_SECONDS = re.compile(
+_RANGE_IN_SECONDS = lazy_pattern(
     rf"^[\[(] ?{_SECONDS}(?:(?:{ARROW}| ?[-–] ?){_SECONDS}|(?<=s)) ?[\])]"
 )
 # Text copied from YouTube's transcript pane has each time twice, the second spelled out for screen
 # readers, with no spaces between: `1:121 minute, 12 secondsShall we start?`.
-_PANE_TIME = re.compile(r"(\d\d?:[0-5]\d(?::[0-5]\d)?)(.*)")
-_NUMBER = re.compile(r"[, ]*(?:[^\W\d]{1,3} )?(\d\d?)\s?")
+_PANE_TIME = lazy_pattern(r"(\d\d?:[0-5]\d(?::[0-5]\d)?)(.*)")
+_NUMBER = lazy_pattern(r"[, ]*(?:[^\W\d]{1,3} )?(\d\d?)\s?")
 # The words of a spelled-out time, in pairs: each unit's singular and plural.
 _UNITS = """hour hours hora horas heure heures Stunde Stunden ora ore 時間 時間 小时 小时 시간 시간
     minute minutes minuto minutos Minute Minuten minuto minuti 分钟 分钟 分 分 분 분
     second seconds segundo segundos seconde secondes Sekunde Sekunden secondo secondi
     秒钟 秒钟 秒 秒 초 초 минута минуты? секунда секунды?""".split()
 # The longest first, so that `秒钟` is not matched as `秒`.
-_SINGULAR = re.compile("|".join(sorted(_UNITS[0::2], key=len)[::-1]))
-_PLURAL = re.compile("|".join(sorted(_UNITS[1::2], key=len)[::-1]))
+_SINGULAR = lazy_pattern("|".join(sorted(_UNITS[0::2], key=len)[::-1]))
+_PLURAL = lazy_pattern("|".join(sorted(_UNITS[1::2], key=len)[::-1]))
 
 
 def _respelled(lines: Sequence[str], *, is_markdown: bool) -> list[str]:
@@ -280,23 +281,23 @@ def _after_spelled_time(clock: str, text: str) -> str | None:
 
 # The rows of a text transcript, without their Markdown, and which of them cannot be speech.
 
-_RULE = re.compile(r"(?:[-=_*~] ?){3,}")
+_RULE = lazy_pattern(r"(?:[-=_*~] ?){3,}")
 # A line with only Markdown's punctuation, icons (private-use characters) or a code fence.
-_BLANK = re.compile(r"[-=_*#~`>\\\s\ue000-\uf8ff]*|```\w*")
-_HEADING = re.compile(r"#{1,6}\s+")
-_ESCAPE = re.compile(r"\\([-.!#+=_()\[\]<>&~|])")
-_BOLD = re.compile(r"(?<![*\w])\*\*([^*]{1,300})\*\*(?!\*)")
-_TIME_LINK = re.compile(rf"\[(@?{CLOCK})\]\([^()\s]{{0,500}}\)|`({CLOCK})`")
-_HEADING_ID = re.compile(r"\s?\{#[^{}]{1,200}\}$")
+_BLANK = lazy_pattern(r"[-=_*#~`>\\\s\ue000-\uf8ff]*|```\w*")
+_HEADING = lazy_pattern(r"#{1,6}\s+")
+_ESCAPE = lazy_pattern(r"\\([-.!#+=_()\[\]<>&~|])")
+_BOLD = lazy_pattern(r"(?<![*\w])\*\*([^*]{1,300})\*\*(?!\*)")
+_TIME_LINK = lazy_pattern(rf"\[(@?{CLOCK})\]\([^()\s]{{0,500}}\)|`({CLOCK})`")
+_HEADING_ID = lazy_pattern(r"\s?\{#[^{}]{1,200}\}$")
 # What meeting apps and publishers write among the speech.
-_REMARK = re.compile(
+_REMARK = lazy_pattern(
     r".{1,150} (?:started|stopped) transcription|<!--.*-->|!\[[^\]]*\]\S*"
     r"|- WATCH: https?://\S+|(?:ACTION ITEM|BOOKMARK|SCREEN SHARING): (?!.*WATCH: \S+\s+\S).*"
     r"|[A-Z][A-Z ]{2,40}: .* - WATCH(?:: \S+)?"
     r"|[-*] [^:\[]{1,80}:(?:[\s,|/]*\[[^\]]*\]\(http[^\s)]+\))+"  # a guest's links
 )
 # What apps write below a transcript.
-_FOOTER = re.compile(
+_FOOTER = lazy_pattern(
     r"[*_]*(?:Transcribed by https?://\S+$|(?:Transcription|Meeting) ended after \d"
     r"|This (?:editable )?transcript was computer generated|\[?END OF (?:TRANSCRIPT|RECORDING))",
     re.IGNORECASE,

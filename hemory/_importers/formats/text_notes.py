@@ -10,20 +10,20 @@ rules use no keywords, so any language will do. What gives the notes away is tha
 writes all its times in one way, and that its clock runs forwards.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from hemory._core.text import lazy_pattern
 from hemory._importers.dates import clock_seconds
 from hemory._importers.formats.text_layouts import TIMES, Row, without_bold
 from hemory._importers.speech import ends_sentence, is_unnamed, looks_like_name, prefix_of
 
-_BULLET = re.compile(r"(?:[-*•]|\d{1,3}[.)]) +")
-_TIME = re.compile(rf"(?P<bracket>[\[(（])?@?(?<![\d:]){TIMES}[\])）]?")
+_BULLET = lazy_pattern(r"(?:[-*•]|\d{1,3}[.)]) +")
+_TIME = lazy_pattern(rf"(?P<bracket>[\[(（])?@?(?<![\d:]){TIMES}[\])）]?")
 _SEPARATORS = " \t\xa0-–—|:："
-_LONG_CLOCK = re.compile(r"(?<![\d:])\d\d:\d\d:\d\d(?![\d:])")
+_LONG_CLOCK = lazy_pattern(r"(?<![\d:])\d\d:\d\d:\d\d(?![\d:])")
 _LONGEST_ENTRY = 100  # characters in the title of a chapter, or in a closing line
 _CHAPTER_SECONDS = 30  # the least that chapters last on average
 

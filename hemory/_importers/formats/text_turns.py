@@ -22,6 +22,7 @@ from collections.abc import Sequence
 from copy import copy
 from itertools import accumulate, pairwise
 
+from hemory._core.text import lazy_pattern
 from hemory._importers.dates import CLOCK, DATE, WEEKDAY, clock_seconds, written_seconds
 from hemory._importers.formats.text_layouts import (
     NAME_ALONE,
@@ -45,19 +46,21 @@ from hemory._importers.speech import (
     prefix_of,
 )
 
-_TIME_FIRST = re.compile(
+_TIME_FIRST = lazy_pattern(
     rf"(?:\*\*)?[\[(]?{TIMES}(?:[\])]:?(?:\*\*)?\s*|(?:\*\*)?(?:\s+|$))(?:[-–|]\s+)?(?P<rest>.*)"
 )
 # A time that ends a paragraph: `[00:05]`, or `#00:00:05-3#` as the program f4 writes it.
-_TIME_LAST = re.compile(rf"\s*(?:#(?P<f4>{CLOCK})-(?P<tenths>\d)#|[\[(](?P<time>{CLOCK})[\])])$")
-_TIME_AFTER_NAME = re.compile(rf"[\[(]{TIMES}[\])]:?\s*")
-_DATE_FIRST = re.compile(rf"\[?{WEEKDAY}(?P<date>{DATE.pattern})\]?:?(?:\s+|$)(?:[-–|]\s+)?", re.I)
-_DATE_AFTER_NAME = re.compile(
+_TIME_LAST = lazy_pattern(rf"\s*(?:#(?P<f4>{CLOCK})-(?P<tenths>\d)#|[\[(](?P<time>{CLOCK})[\])])$")
+_TIME_AFTER_NAME = lazy_pattern(rf"[\[(]{TIMES}[\])]:?\s*")
+_DATE_FIRST = lazy_pattern(
+    rf"\[?{WEEKDAY}(?P<date>{DATE.pattern})\]?:?(?:\s+|$)(?:[-–|]\s+)?", re.I
+)
+_DATE_AFTER_NAME = lazy_pattern(
     rf"(?P<who>[^:：\[(]{{1,80}}?)(?:,| [-–—•|])?\s+[\[(]?(?P<date>{DATE.pattern})[\])]?(?::\s*|$)",
     re.I,
 )
-_CHAT_NAME = re.compile(r"^<([^<>\s]{1,40})> ")  # IRC's `<ana> Hello`
-_NUMBER = re.compile(r"\d{1,3}|[一二三四五六七八九十]{1,3}")
+_CHAT_NAME = lazy_pattern(r"^<([^<>\s]{1,40})> ")  # IRC's `<ana> Hello`
+_NUMBER = lazy_pattern(r"\d{1,3}|[一二三四五六七八九十]{1,3}")
 _CLOCK, _TWO_DIGITS = re.compile(CLOCK), re.compile(r"\d\d")
 _STRETCHES, _STRETCH_ROWS = 20, 100
 _USUAL_PACE = (5, 30)  # letters a second
