@@ -9,8 +9,8 @@ The two databases store the same things, and differ mainly in their SQL:
 - **Records** are rows, in one table for each kind (`tables`).
 - **Lines** are packed into blocks of up to 32 (`blocks`).
 - **Derived data** keeps a page's cost from growing with the vault: running counts of lines, a
-  rollup of each voice, and an index of words (`inverted_index`, `segments`, `substrings`). All of
-  it can be rebuilt from the records and lines.
+  rollup of each voice, and the index of words (`hemory._index`). All of it can be rebuilt from the
+  records and lines.
 
 `database.DatabaseTransaction` keeps those in step, and each database subclasses it:
 

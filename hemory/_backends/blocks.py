@@ -185,13 +185,13 @@ class Block(NamedTuple):
                 rows = (
                     (layout.unpack_from(self.numbers, i * layout.size), texts[i]) for i in indexes
                 )
-            return [
-                new_line(
-                    (origin + ms, recording, first + at, origin + ms + length, *speakers[who], text)
-                )
-                for (ms, at, length, who), text in rows
-                if first + at in positions
-            ]
+            lines, start, stop = [], positions.start - first, positions.stop - first
+            for (ms, at, length, who), text in rows:
+                if start <= at < stop:
+                    spoken, (label, voice) = origin + ms, speakers[who]
+                    fields = spoken, recording, first + at, spoken + length, label, voice, text
+                    lines.append(new_line(fields))
+            return lines
         except (AttributeError, LookupError, TypeError, ValueError, struct.error) as error:
             raise VaultError(f"block {self.id} of the vault is damaged: {error}") from error
 

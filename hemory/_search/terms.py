@@ -83,8 +83,9 @@ def beginnings_of_forms(word: str, *, is_english: bool) -> list[str]:
         beginning, root = word[: max(4, len(word) - 2)], _stem(word, _language_of(word))
         return [beginning, root] if len(root) > 2 else [beginning]
     root = _english_stem(word)
-    # A stem's last letter may not be in every form: `happy` has the stem `happi`, and `try` `tri`.
-    beginnings = [root[:-1] if len(root) > 3 or root[1:] in ("ri", "li") else root, word]
+    # Some last letters are not in every form: `happy` has the stem `happi`, and `filing` `file`.
+    may_change = root[-1] in "eil" if len(root) > 3 else root[1:] in ("ri", "li")
+    beginnings = [root[:-1] if may_change else root, word]
     others = () if is_english else (_stem(word, language) for language in _OTHER_LATIN)
     long_enough = (each for each in others if len(each) >= _SHORTEST_STEM)
     return [*beginnings, *_IRREGULAR.get(word, ()), *_IRREGULAR.get(root, ()), *long_enough]

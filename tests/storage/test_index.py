@@ -1,6 +1,7 @@
 """The stored index gives what reading every line gives, however it is cut up and merged."""
 
 import contextlib
+import json
 from random import Random
 
 import pytest
@@ -100,3 +101,95 @@ def test_a_write_that_is_rolled_back_leaves_nothing_in_a_processs_memory(vault):
         assert not list(writer.scan(Selection(), ["uokk"], False, 1))
         raise KeyError
     assert texts(vault, "uokk") == ["A quokka."]
+
+
+WORDS = "kiwi lime plum pear fig mango quince".split()
+
+
+def rows_with(vault, word):
+    """Give where the word is, by what a page prints."""
+    page = hemory.parse.find_passages(find_passages(vault, word, page_chars=10**6))
+    lines = ((each.id, line) for each in page.passages for line in each.lines)
+    return {(id, line.number) for id, line in lines if word in line.text}
+
+
+@with_seeds(range(5), quick=2)
+def test_a_question_finds_just_the_lines_with_its_word_after_any_changes(vault, seed):
+    chance, said = Random(seed), {}
+
+    def text():
+        return " ".join(chance.choices([*WORDS, *["so"] * 40], k=3))
+
+    for id in "abc":
+        # Two hours apart, so that a database splits each chunk into several documents.
+        lines = [Line(n * 7200, None, "a", text()) for n in range(70)]
+        add(vault, id, *lines)
+        said |= {(id, n): line.text for n, line in enumerate(lines, 1)}
+    for step in range(12):
+        id, number = place = chance.choice(sorted(each for each in said if each[0] != "chat"))
+        if step % 3 == 0:
+            hemory.edit_line(vault, id, number, text=f"{said[place]} secret")
+            hemory.forget(vault, containing="secret")
+            del said[place]
+        elif step % 3 == 1:
+            said[place] = text()
+            hemory.edit_line(vault, id, number, text=said[place])
+        else:
+            said["chat", step // 3] = text()
+            vault.conversations.append(
+                "chat", [{"role": "user", "content": said["chat", step // 3]}]
+            )
+        for word in WORDS:
+            assert rows_with(vault, word) == {at for at, own in said.items() if word in own}
+
+
+def test_the_order_in_which_text_arrived_changes_no_page(new_vault):
+    chance = Random(0)
+    lines = [Line(n, n, "a", " ".join(chance.choices(WORDS, k=2))) for n in range(1_500)]
+    at_once, in_turns = new_vault("UTC"), new_vault("UTC")
+    for id in "ab":
+        add(at_once, id, *lines)
+        add(in_turns, id, *lines[:10])
+    for start in range(10, len(lines), 90):
+        for id in "ba":
+            append_lines(in_turns, id, lines[start : start + 90])
+    for question in "kiwi", "fig mango", '"plum pear" lime':
+        first, second = (find_passages(each, question) for each in (at_once, in_turns))
+        assert first.partition("\n")[2] == second.partition("\n")[2]
+
+
+def test_a_restricted_vault_follows_a_change_of_tags(vault):
+    add(vault, "r", "A kiwi.", tags=["work"])
+    view = hemory.restrict(vault, tags=["work"])
+    assert rows_with(view, "kiwi") == {("r", 1)}
+    hemory.edit_transcript(vault, recording_id="r", tags=["home"])
+    assert find_passages(view, "kiwi").endswith("never said: kiwi")
+
+
+def test_no_question_can_tell_that_a_credential_is_stored(vault):
+    secret = "ghp_" + "x7Kq2mZp9RtB4wLd" * 2 + "8hYc"
+    add(vault, "r", "Before.", f"The token is {secret}.", "After.")
+    vault.conversations.save("c", [{"role": "user", "content": f"Use {secret} for it."}])
+    page = find_passages(vault, secret[4:])
+    assert page.startswith("# passages=0")
+    assert "never said" in page
+    erased = hemory.forget(vault, containing=secret[4:])
+    assert (erased.lines, erased.messages) == (1, 1)
+    assert getattr(vault, "check", list)() == []
+
+
+def test_a_log_that_was_imported_without_redaction_is_redacted_on_a_page(vault, tmp_path):
+    secret = "ghp_" + "x7Kq2mZp9RtB4wLd" * 2 + "8hYc"
+    message = {"role": "user", "content": f"The kiwi token is {secret}"}
+    row = {"type": "user", "sessionId": "s", "uuid": "1", "message": message}
+    log = tmp_path / "s.jsonl"
+    log.write_text(json.dumps(row | {"timestamp": "2026-06-05T09:00:00Z"}) + "\n")
+    hemory.import_file(vault, log, redact=False)
+    page = find_passages(vault, "kiwi")
+    assert "kiwi token" in page
+    assert secret not in page
+
+
+def test_a_character_that_older_pythons_lack_parts_words_on_every_python(vault):
+    add(vault, "r", "kiwi\U0001e030Lime")  # a letter of Unicode 15
+    assert rows_with(vault, "kiwi") == {("r", 1)}
