@@ -174,6 +174,14 @@ def _without_overlaps(ranges: Iterable[Range]) -> list[Range]:
     return joined
 
 
+def by_shard(postings: Postings) -> dict[int, str]:
+    """Join the postings that come from different words or segments of one shard."""
+    parts = defaultdict(list)
+    for shard, each in postings:
+        parts[shard].append(each)
+    return {shard: "".join(each) for shard, each in parts.items()}
+
+
 def documents_in(postings: Postings) -> set[int]:
     """Give the numbers of the documents that some postings name."""
     return {

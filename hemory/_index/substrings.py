@@ -15,7 +15,6 @@ would cost more to look up than it saves is simply left out.
 """
 
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from math import inf
@@ -23,7 +22,7 @@ from operator import itemgetter
 
 from hemory._index.chunks import ANNOTATION_BIT
 from hemory._index.documents import FIRST_PLACE, UNSHOWN, punctuation_in
-from hemory._index.inverted_index import IndexReader, Postings, Range, documents_in
+from hemory._index.inverted_index import IndexReader, Postings, Range, by_shard, documents_in
 from hemory._index.words import (
     LONGEST_WORD,
     TOO_LONG,
@@ -74,8 +73,8 @@ def documents_holding(
 
 def _in_both(rarer: Postings, other: Postings) -> Postings:
     """Give a posting for each document that is in both `rarer` and `other`."""
-    both, other_by_shard = [], _by_shard(other)
-    for shard, ours in _by_shard(rarer).items():
+    both, other_by_shard = [], by_shard(other)
+    for shard, ours in by_shard(rarer).items():
         codes, theirs = set(ours[::2]), other_by_shard.get(shard, "")
         if len(codes) < _FEW:
             codes = {code for code in codes if code in theirs}
@@ -83,14 +82,6 @@ def _in_both(rarer: Postings, other: Postings) -> Postings:
             codes.intersection_update(theirs[::2])
         both.append((shard, "".join([code + chr(FIRST_PLACE) for code in codes])))
     return both
-
-
-def _by_shard(postings: Postings) -> dict[int, str]:
-    """Join the postings that come from different words or segments of one shard."""
-    parts = defaultdict(list)
-    for shard, each in postings:
-        parts[shard].append(each)
-    return {shard: "".join(each) for shard, each in parts.items()}
 
 
 def _requirements_of(index: IndexReader, needle: str, most: float) -> list[Requirement]:

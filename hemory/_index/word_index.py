@@ -4,8 +4,9 @@
 never been stored. The ranking trusts it to be exact: what the index does not name is not found.
 """
 
+from array import array
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
@@ -13,10 +14,10 @@ from typing import NamedTuple
 
 from hemory._index.chunks import chunk_of
 from hemory._index.documents import FIRST_PLACE, INDEXED, OF_RECORDING, SPEECH, UNSHOWN, Document
-from hemory._index.inverted_index import IndexReader, IndexWriter, Postings, exactly
+from hemory._index.inverted_index import IndexReader, IndexWriter, Postings, by_shard, exactly
 from hemory._index.numbering import SHARD_SIZE, ChunkTable, code_of, codes_in
 from hemory._index.segments import MemoryBlobStore, cached
-from hemory._index.words import Vocabulary, prefix_range, words_holding
+from hemory._index.words import Vocabulary, is_unspaced, pairs_in, prefix_range, words_holding
 from hemory._storage.damage import reports_damage
 from hemory._storage.protocols import VaultReader
 from hemory._storage.queries import lines_of
@@ -142,6 +143,15 @@ class WordIndex:
         counts = {word: self._count(word) for word in words}
         return {word: count for word, count in counts.items() if count}
 
+    @reports_damage
+    def look_up_phrases(self, phrases: Collection[str]) -> None:
+        """Let each of these plain texts serve as a word, which is wherever all its words are."""
+        parts = {phrase: _words_of_phrase(phrase) for phrase in phrases}
+        self._read({word for words in parts.values() for word in words})
+        for phrase, words in parts.items():
+            if words != [phrase]:
+                self._postings[phrase] = _in_all([self._postings[word] for word in words])
+
     def said(self, words: Collection[str]) -> Collection[str]:
         """Keep those indexed words that are not only from outside a restricted vault."""
         return self.word_counts(words).keys() if self._restriction else words
@@ -220,6 +230,26 @@ class WordIndex:
             table.kept = {}
         table.kept[key] = inside
         return inside
+
+
+def _words_of_phrase(phrase: str) -> list[str]:
+    words: list[str] = []
+    for run in phrase.split():
+        words += pairs_in(run) if is_unspaced(run) and len(run) > 1 else [run]
+    return words
+
+
+def _in_all(of_each_word: Sequence[Postings]) -> Postings:
+    """Give the postings that all the words have. Each is compared as one 32-bit number."""
+    joined = sorted(map(by_shard, of_each_word), key=lambda each: sum(map(len, each.values())))
+    found = []
+    for shard, rarest in joined[0].items():
+        common = set(array("I", rarest.encode("utf-16-le")))
+        for other in joined[1:]:
+            if common:
+                common = common.intersection(array("I", other.get(shard, "").encode("utf-16-le")))
+        found.append((shard, array("I", common).tobytes().decode("utf-16-le")))
+    return found
 
 
 def built_in_memory(reader: VaultReader, recordings: Iterable[int]) -> IndexWriter:

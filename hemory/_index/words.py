@@ -48,6 +48,8 @@ TOO_LONG = "*long"
 _AT_A_TIME = 2**18  # code points of a huge text that are split into words at once
 
 _UNSPACED_RUN = lazy_pattern(f"({UNSPACED}+)")
+# Single characters of such a script with a space between each two, as some recognisers write them.
+_SPACED_OUT = lazy_pattern(f"{UNSPACED}(?<!{UNSPACED}.)(?: {UNSPACED}(?!{UNSPACED}))+")
 _BEYOND_ASCII = lazy_pattern("[^\x00-\x7f]+")
 # The accents of Latin, Greek and Cyrillic, and the vowel points of Hebrew and Arabic. In the
 # scripts of India a mark is a part of the spelling, and stays.
@@ -120,6 +122,13 @@ def plain_of_folded(text: str) -> str:
 def _respelled(run: re.Match[str]) -> str:
     """Make non-ASCII characters plain, and put spaces around each run of an unspaced script."""
     return " ".join(_UNSPACED_RUN.split(run[0].translate(_SPELLING)))
+
+
+def closed_up(text: str) -> str:
+    """Take the spaces out of `予 算 を`, but not out of `予算 を`, where someone meant them."""
+    if text.isascii() or " " not in text:
+        return text
+    return _SPACED_OUT.sub(lambda run: run[0].replace(" ", ""), text)
 
 
 def words_of_plain(plain_text: str) -> set[str]:
@@ -272,7 +281,7 @@ _LONGEST_CACHED = 60  # code points
 
 def spaced_into_tokens(text: str) -> str:
     """Put spaces for the punctuation between tokens, so that `split` gives the tokens."""
-    return text.encode("utf-8", "replace").translate(_BETWEEN_TOKENS).decode()
+    return closed_up(text).encode("utf-8", "replace").translate(_BETWEEN_TOKENS).decode()
 
 
 def words_in(text: str) -> set[str]:

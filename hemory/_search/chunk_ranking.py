@@ -21,6 +21,7 @@ from functools import cache, cached_property
 from heapq import nlargest
 from itertools import accumulate, chain, islice
 from math import ceil
+from typing import NamedTuple
 
 from attrs import frozen
 
@@ -48,6 +49,7 @@ NAMED_SPEAKER, TOOL_USE, USER = 2.0, 0.3, 2.0
 _MOST_POSTINGS = 20_000  # terms are added up, rarest first, until they have this many postings
 _MOST_TERMS = 50  # that are added up. With more, a byte could not tell their weights apart
 _FULL_SCORE = 200  # of a chunk with every term. The rest of a byte is left for annotations
+_BROWSED = 40  # the score of a browsed chunk
 _NEIGHBOUR = 0.25  # the share of its score that a chunk gives to the one before and the one after
 _RANKED_CLOSELY = 100
 # Of the chunks with at least this share of the best one's score, the four newest are read first.
@@ -56,6 +58,14 @@ _FEW_CHUNKS = 200  # up to this many, testing their transcripts is quicker than 
 _MANY_QUOTING = 64  # chunks with all the words of a quotation, which are too many for one page
 _BEYOND_ALL = 2**63  # as a chunk's id
 _UNLIKELY = 0.005  # the factor for a message that seems to have none of the wanted roles
+
+
+class Browsed(NamedTuple):
+    """Lines that are offered because the question names their speaker or time, not their words."""
+
+    chunks: Sequence[int]
+    is_meant: Callable[[Entry], bool]  # whether a line or message is by those people and from then
+    is_all: bool  # whether the question has nothing else to look for
 
 
 @frozen
@@ -70,11 +80,10 @@ class Scope:
     allowed_among: Callable[[Collection[int] | None], Iterable[int]] | None
     roles: frozenset[str]  # of the parts of chats that are allowed, or empty for all
     named_voices: Collection[int]  # speaker ids (`line.voice`) of the people in the question
-    on_named_date: Callable[[int], bool] | None  # tests a time, if the question names a date
+    passing_voices: Collection[int]  # those of them whose lines are favoured only if they match
+    time_factor: Callable[[int], float] | None  # for a line's time, if the question names a time
     favoured: Mapping[int, int]  # by transcript: how many of the named people and dates it has
-    # Set if the question names only people or a time: some chunks with those speakers or from
-    # that time, and a test of whether an entry (a line or a message) is by them or from then.
-    browsed: tuple[Sequence[int], Callable[[Entry], bool]] | None
+    browsed: Browsed | None
     sizes: Mapping[int, int]  # for transcripts that have grown since the first page, the size then
     last_number: int  # the highest number that any record had at the first page
 
@@ -150,12 +159,10 @@ class ChunkRanking:
         rarest = range(len(terms))[::-1]
         postings = accumulate(terms[at].lines for at in rarest[:_MOST_TERMS])
         affordable = max(1, sum(count <= _MOST_POSTINGS for count in postings))
-        # A chunk that has the quoted words, or is browsed, scores 1 even without a rarer term.
-        floor = quoting or 0
-        if self._scope.browsed:
-            browsed_chunks, _ = self._scope.browsed
-            floor |= table.mask_of_slots(map(table.slots_of, browsed_chunks))
-        floor //= 255
+        # A chunk that has the quoted words, or is browsed, scores even without a rarer term.
+        floor = (quoting or 0) // 255
+        if browsed := self._scope.browsed:
+            floor += table.mask_of_slots(map(table.slots_of, browsed.chunks)) // 255 * _BROWSED
         # The commoner terms are needed only if the filters leave nothing that has the rarer ones.
         for chosen in [rarest[:affordable], *([at] for at in rarest[affordable:])]:
             total, all_weights = floor, sum(terms[at].weight for at in chosen)
@@ -250,8 +257,15 @@ class ChunkRanking:
                 closely[slot] *= NAMED_SPEAKER ** favoured.get(transcript_of(table.chunks[slot]), 0)
         best = sorted(closely, key=lambda slot: closely[slot], reverse=True)
         good = [slot for slot in best if closely[slot] >= _NEARLY_AS_GOOD * closely[best[0]]]
-        first = dict.fromkeys([*nlargest(_NEWEST, good), *best])
+        first = dict.fromkeys([*nlargest(_NEWEST, good), *self._with_rarest(weighted, best), *best])
         return chain(first, (slot for slot in rest if slot not in first))
+
+    def _with_rarest(self, weighted: int, best: Sequence[int]) -> Iterable[int]:
+        """Give the best chunk with the rarest term, which many with commoner ones may outscore."""
+        if not self.occurrences or self.occurrences[-1].counts_in(best[:1]):
+            return ()
+        holding = weighted & self._marks(self.occurrences[-1], 255)
+        return islice(_best_first(self.table.as_bytes(holding)), 1)
 
 
 def _best_first(scores: bytes) -> Iterator[int]:

@@ -16,7 +16,14 @@ from itertools import accumulate
 from hemory._chats.messages import shown_text, without_escaped_breaks
 from hemory._index.documents import LONG_MESSAGE, MOST_PLACES, SENTENCES, pieces_of
 from hemory._index.word_index import Counts
-from hemory._index.words import as_needle, is_unspaced, lines_with_identifiers, plain, words_in
+from hemory._index.words import (
+    as_needle,
+    closed_up,
+    is_unspaced,
+    lines_with_identifiers,
+    plain,
+    words_in,
+)
 from hemory._search.entries import Entry
 from hemory._search.question import Question
 from hemory._search.terms import Term
@@ -70,7 +77,7 @@ class Matcher:
         A form that may match by chance counts for less than 1. The texts must have no line breaks.
         They are normalised by `plain` and joined, so that each needle takes one pass of `str.find`.
         """
-        joined = "\n".join(map(without_escaped_breaks, texts))
+        joined = closed_up("\n".join(map(without_escaped_breaks, texts)))
         lines = f" {plain(joined)} ".replace("\n", " \n ").split("\n")
         for at, line in lines_with_identifiers(joined):
             # Splitting identifiers into words is slow, so do it only where one may match.
@@ -84,7 +91,7 @@ class Matcher:
         for needles in self._needles:
             counts: Counts = {}
             for needle, share in needles:
-                is_absent = here is not None and needle[0] == " " and needle[1:-1] not in here
+                is_absent = here is not None and needle[0] == " " and needle.split()[0] not in here
                 start = -1 if is_absent else text.find(needle)
                 while start >= 0:
                     at = bisect_right(ends, start)

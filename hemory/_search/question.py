@@ -12,7 +12,8 @@ not matter. It also matches the pieces of an identifier, so "invoice total" is i
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence, Set
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from itertools import accumulate, chain, groupby
 from typing import Self
 
@@ -32,6 +33,7 @@ from hemory._index.words import (
     plain,
     words_in,
 )
+from hemory._search.spellings import NamedDate, dates_in, numbers_in, spellings_of
 
 # In a script without spaces, this many of a quotation's characters rule out nearly all other text.
 _MOST_LETTERS = 4
@@ -41,7 +43,7 @@ class Quotation:
     """A quoted phrase, and the test of whether some text has it."""
 
     def __init__(self, text: str) -> None:
-        self.words = plain(text).split()
+        self.text, self.words = text, plain(text).split()
         # `plain` reads `C++` as `c`, so a match must also have the index word `_c++_`. Other
         # identifiers split into several pieces, as `taxRate` does. A plain word is no identifier.
         self._symbols = {each.spelling for each in identifiers_in(text) if len(each.pieces) == 1}
@@ -138,23 +140,6 @@ _ASKING_IN_CHINESE = lazy_pattern(
     "[为為]?什[么麼]|怎[么麼][样樣办辦]?|有[没沒]有|[了吗嗎呢]+(?!\\w)"
 )
 _MOST_PIECES = 6  # words. A question this short may be an identifier that is typed with spaces
-_MONTHS = """january february march april may june july august september october november
-december""".split()
-# `2024-03-05`, or a capitalised month with an optional day and year, as in `5th March 2024`.
-_DATE = lazy_pattern(
-    r"\b(?P<iso>\d{4}-\d\d-\d\d)\b"
-    rf"|(?:\b(?P<day>\d\d?)(?:st|nd|rd|th)?\s+)?\b(?P<month>{'|'.join(_MONTHS).title()})\b"
-    r"(?:\s+(?P<day_after>\d\d?)(?:st|nd|rd|th)?\b)?(?:,?\s*(?P<year>(?:19|20)\d\d)\b)?"
-)
-
-
-@frozen
-class NamedDate:
-    """A month or a day. Without a year it is that of any year."""
-
-    year: int | None
-    month: int
-    day: int | None
 
 
 @frozen
@@ -173,6 +158,9 @@ class Question:
     capitalised: frozenset[str]  # the words that were not typed in lower case, and may be names
     dates: tuple[NamedDate, ...]
     date_words: frozenset[str]  # the words that spell those dates, or the period
+    other_spellings: Mapping[
+        str, Set[str]
+    ]  # by word, or identifier's spelling, of a number or date
     is_english: bool
     period: str  # such as `last month`, or empty
     names_the_user: bool  # by `I`, `my` or `me`
@@ -201,7 +189,7 @@ class Question:
             tokens = typed  # it has only asking words, so those are searched for
         rest = " ".join(tokens)
         is_english = shortened == "e" or not _ONLY_ENGLISH.isdisjoint(plain(given).split())
-        dates = list(_DATE.finditer(rest))
+        dates = list(dates_in(rest))
         identifiers = list(identifiers_in(" ".join([rest, *quotations])))
         words = [*chain(*map(_words_of, [*tokens, *quotations]))]
         words += (piece for each in identifiers for piece in each.pieces if each.typed.isalnum())
@@ -224,8 +212,9 @@ class Question:
             tuple(dict.fromkeys(identifiers)),
             tuple(map(Quotation, dict.fromkeys(quotations))),
             frozenset(chain(*(_words_of(token) for token in tokens if not token.islower()))),
-            tuple(map(_named_date, dates)),
-            frozenset(chain(*(_words_of(match[0]) for match in dates), _words_of(period))),
+            tuple(dict.fromkeys(date for _, date in dates)),
+            frozenset(chain(*(_words_of(typed) for typed, _ in dates), _words_of(period))),
+            _other_spellings(rest),
             is_english,
             period,
             names_the_user,
@@ -246,6 +235,12 @@ class Question:
     def from_carried(cls, carried: str) -> Self:
         text, _, period = carried[1:].partition("\n")
         return evolve(cls.read(text, carried[:1].strip("=")), period=period)
+
+    def without_quotations(self, which: Iterable[int]) -> Self:
+        """Take the quotations at these indexes for ordinary words."""
+        dropped = set(which)
+        kept = (each for at, each in enumerate(self.quotations) if at not in dropped)
+        return evolve(self, quotations=tuple(kept))
 
     def spelling_of(self, word: str) -> str:
         """Give a word as the question has it, with its capitals and accents."""
@@ -272,15 +267,26 @@ def _words_of(text: str) -> list[str]:
     return ([word for word in words if word not in _ASKING] or words) + pairs
 
 
-def _named_date(match: re.Match[str]) -> NamedDate:
-    if match["iso"]:
-        return NamedDate(*map(int, match["iso"].split("-")))
-    year, day = match["year"], match["day"] or match["day_after"]
-    return NamedDate(
-        int(year) if year else None,
-        _MONTHS.index(match["month"].lower()) + 1,
-        int(day) if day else None,
-    )
+def related_words(phrases: Iterable[str], question: Question) -> list[str]:
+    """Give the words of some other phrasings that the question itself does not have."""
+    words = _words_of(_ASKING_IN_CHINESE.sub(" ", " ".join(phrases)))
+    new = (word for word in words if word not in _ASKING and word not in question.words)
+    return list(dict.fromkeys(new))
+
+
+def _other_spellings(text: str) -> dict[str, set[str]]:
+    """For each word of a number or a date in a text, give the spellings of that number or date."""
+    found: defaultdict[str, set[str]] = defaultdict(set)
+    for typed, date in dates_in(text):
+        text = text.replace(typed, " ")  # its day is not a number by itself
+        for word in _words_of(typed):
+            found[word] |= date.spellings()
+    for typed, value in numbers_in(text):
+        own = _words_of(typed)
+        spellings = {each for each in spellings_of(value) if _words_of(each) != own}
+        for word in [*own, *(each.spelling for each in identifiers_in(typed))]:
+            found[word] |= spellings
+    return found
 
 
 def spelling_in(text: str, word: str) -> str | None:

@@ -34,6 +34,7 @@ whatever was added after the first page: see `Scope.sizes` and `Scope.last_numbe
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from heapq import nlargest
 from itertools import accumulate
 from operator import itemgetter
 from typing import NamedTuple
@@ -41,7 +42,7 @@ from typing import NamedTuple
 from hemory._index.chunks import chunk_at
 from hemory._index.documents import BY_TOOL, SPEECH
 from hemory._index.word_index import WordIndex
-from hemory._search.chunk_ranking import ChunkRanking, Scope
+from hemory._search.chunk_ranking import Browsed, ChunkRanking, Scope
 from hemory._search.entries import Entry
 from hemory._search.matches import Matcher
 from hemory._search.question import Question
@@ -59,9 +60,9 @@ _NEAR_LINES = [(step, 0.75 ** abs(step)) for step in range(-3, 4)]
 _NEAR_MESSAGES = [(-1, 0.3), (0, 1.0), (1, 0.3)]
 _AROUND, _FADING = 0.13, 0.94  # the share of every match around a line, and its decay per line
 _BESIDE = 0.75  # the factor on coverage for a term that is only in a neighbour or an annotation
-_NAMED_DATE = 3.0  # the factor for what was said on a date that the question names
 _WORTH_SHOWING = 0.2  # of the best score, for a line that is not next to a match
 _NEARLY_AS_GOOD = 0.8  # of the best score, for the newest pick to be raised
+_SAMPLE, _SAMPLE_SHARE = 3, 0.4  # lines of a named meeting, and their share of the rarest term
 _QUOTATIONS_WITHIN = 6  # lines, in which all of a question's quotations must lie
 _SHORT_ANSWER = 60  # code points
 _STEPS = 1024  # to a point of score. A cursor carries a score as a whole number of steps
@@ -133,11 +134,16 @@ class Pick(NamedTuple):
         ]
 
     def entries(self) -> list[tuple[Entry, Term | None]]:
-        """Read its entries, each with its weightiest term. A short reply brings its question."""
+        """Read its entries, each with its weightiest term.
+
+        A short reply brings its question, and a user's request the answer after its tool calls.
+        """
         (run, _, _, matches), at = self.scored, self.at
         if self.quoted:
             return [(run.shown(each), matches[each]) for each in self.quoted]
         entry = run.shown(at)
+        if matches[at] and (answer := run.answer_to(at)):
+            return [(entry, matches[at]), (answer, None)]
         if len(entry.text) <= _SHORT_ANSWER and at and run.allowed[at - 1]:
             before = run.shown(at - 1)
             if _is_question_to(before, entry):
@@ -151,7 +157,8 @@ _new_pick: Callable[[tuple[object, ...]], Pick] = partial(tuple.__new__, Pick)
 
 class Pool(NamedTuple):
     picks: list[Pick]  # the best first
-    stop: int  # the index, among the ranked chunks, at which the next pool begins
+    start: int  # the index, among the ranked chunks, at which it begins
+    stop: int
     is_last: bool
 
 
@@ -190,7 +197,7 @@ class Ranking:
         picks.sort(key=_KEY, reverse=True)
         if picks and start == 0:
             picks = _with_two_raised(picks)
-        return Pool(picks, start + count, count == len(slots))
+        return Pool(picks, start, start + count, count == len(slots))
 
     def _cost_of(self, slot: int) -> int:
         kind = self._table.kinds[slot]
@@ -254,19 +261,30 @@ class Ranking:
                 for score, before, after, here in zip(scores, earlier, later, own, strict=True)
             ]
         if self._scope.browsed:
-            # The question has no subject, so favour long lines of the people or time it names.
-            _, is_browsed = self._scope.browsed
-            for at in range(size):
-                if is_browsed(run.shown(at)):
-                    scores[at] += min(1, run.lengths[at] / USUAL_LINE)
-                    coverage[at] += 1
+            self._browse(self._scope.browsed, run, scores, coverage)
         for at, factor in run.favours(self._scope):
             scores[at] *= factor
-        if on_named_date := self._scope.on_named_date:
+        if time_factor := self._scope.time_factor:
             for at, ms in enumerate(run.times):
-                if ms is not None and on_named_date(ms):
-                    scores[at] *= _NAMED_DATE
+                if ms is not None and scores[at]:
+                    scores[at] *= time_factor(ms)
         return _Scored(run, scores, coverage, matches)
+
+    def _browse(
+        self, browsed: Browsed, run: Run, scores: list[float], coverage: list[float]
+    ) -> None:
+        """Score the lines of the people and the time that the question names, the longest most."""
+        if browsed.is_all:
+            for at, length in enumerate(run.lengths):
+                if browsed.is_meant(run.shown(at)):
+                    scores[at] += min(1, length / USUAL_LINE)
+                    coverage[at] += 1
+        elif not run.is_chat:
+            # The meeting may have the answer in other words, so show a little of it.
+            meant = [at for at in range(len(scores)) if browsed.is_meant(run.shown(at))]
+            weight = max([term.weight for term in self.matcher.terms], default=1)
+            for at in nlargest(_SAMPLE, meant, key=lambda at: run.lengths[at]):
+                scores[at] += _SAMPLE_SHARE * weight
 
     def _quoting(self, scored: _Scored) -> Iterator[Pick]:
         """Pick the shortest spans that have every quotation, with a line more on each side."""

@@ -11,10 +11,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from hemory._core.errors import VaultError, how_to_reindex
 from hemory._index.chunks import CHUNK_LINES, is_chat, positions_of, transcript_of
-from hemory._index.documents import BY_TOOL, BY_USER, LONG_MESSAGE, PIECE, Tag
+from hemory._index.documents import BY_TOOL, BY_USER, LONG_MESSAGE, PIECE, REPLY
+from hemory._index.numbering import ChunkTable
 from hemory._index.word_index import Counts
-from hemory._search.chunk_ranking import NAMED_SPEAKER, TOOL_USE, USER, ChunkRanking, Scope
-from hemory._search.entries import Entry, entries_of_messages, entry_of_line
+from hemory._search.chunk_ranking import NAMED_SPEAKER, TOOL_USE, ChunkRanking, Scope
+from hemory._search.entries import Entry, entries_in, entries_of_messages, entry_of_line
 from hemory._search.matches import Matcher, best_pieces
 from hemory._search.terms import Term
 from hemory._storage.lines import UNTIMED_MS, StoredLine
@@ -24,6 +25,7 @@ MARGIN_LINES, MARGIN_MESSAGES = 4, 1  # that a run has on each side of a chunk
 USUAL_LINE, _USUAL_MESSAGE = 150, 300  # code points, which stand for BM25's average length
 _SATURATION, _LENGTH_EFFECT = 2.0, 0.35  # BM25's k1 and b
 _TOGETHER = 1.25  # the factor for each further named person, or date, that a recording has
+USER_LINE, _BREVITY = 3.0, 0.3
 _USUAL_PIECE = 420  # code points
 _LEAST_SHOWN = 0.6  # of a message's expected length, the least that its row is taken to have
 _WORTH_READING = 0.6  # of the weight of the best line of a run
@@ -62,6 +64,10 @@ class Run(ABC):
     @abstractmethod
     def shown(self, at: int) -> Entry:
         """Give an entry as it is shown. A long message is cut down to its best pieces."""
+
+    def answer_to(self, at: int) -> Entry | None:
+        """Give the reply that ends a user's turn, if tool calls keep it from being a neighbour."""
+        return None
 
     @abstractmethod
     def least_length(self, at: int) -> float:
@@ -106,7 +112,12 @@ class _Lines(Run):
         if not (named := scope.named_voices):
             return ()
         factor = NAMED_SPEAKER * _TOGETHER ** (scope.favoured.get(self.transcript, 1) - 1)
-        return [(at, factor) for at, voice in enumerate(self.voices) if voice in named]
+        matching = set[int]().union(*self.counts.values())
+        return [
+            (at, factor)
+            for at, voice in enumerate(self.voices)
+            if voice in named and (at in matching or voice not in scope.passing_voices)
+        ]
 
 
 class _Messages(Run):
@@ -117,11 +128,14 @@ class _Messages(Run):
         reader: VaultReader,
         matcher: Matcher,
         scope: Scope,
-        tags: Sequence[Tag],
+        table: ChunkTable,
+        slots: range,
         in_pieces: Sequence[TermCounts],
     ) -> None:
         """`in_pieces` has, for each message, the terms' counts in each of its pieces."""
-        self._reader, self._matcher, self._roles, self._tags = reader, matcher, scope.roles, tags
+        self._reader, self._matcher, self._scope, self._roles = reader, matcher, scope, scope.roles
+        self._table, self._slots = table, slots
+        self._tags = tags = [table.tag_at(slot) for slot in slots]
         self.transcript = transcript_of(tags[0].chunk)
         self.positions = [positions_of(tag.chunk).start for tag in tags]
         self.times = [None if tag.ms == UNTIMED_MS else tag.ms for tag in tags]
@@ -177,6 +191,25 @@ class _Messages(Run):
             self._shown[at] = self._matcher.excerpt(entry, self._has_term[at], chosen)
         return self._shown[at]
 
+    def answer_to(self, at: int) -> Entry | None:
+        if self._tags[at].kind != BY_USER or self._roles:
+            return None
+        size = self._scope.sizes.get(self.transcript, NO_LIMIT)
+        later = self._table.slots_over(
+            (self.transcript, self.positions[at] + 1, size), is_chat=True
+        )
+        turn, _, _ = self._table.kinds[later.start : later.stop].partition(bytes([BY_USER]))
+        last = turn.rfind(REPLY)
+        if last < 0 or BY_TOOL not in turn[:last]:
+            return None
+        position = positions_of(self._table.chunks[later[last]]).start
+        for entry in entries_in(
+            self._reader, (self.transcript, position, position + 1), is_chat=True
+        ):
+            if entry.role == "assistant" and entry.text and self._scope.window.holds(entry.ms):
+                return self._matcher.excerpt(entry, True, None)
+        return None
+
     def least_length(self, at: int) -> float:
         return self.lengths[at] * _LEAST_SHOWN
 
@@ -186,7 +219,15 @@ class _Messages(Run):
         return _bm25(count, self.lengths[at] / _USUAL_MESSAGE)
 
     def favours(self, scope: Scope) -> Iterable[tuple[int, float]]:
-        return [(at, USER) for at, tag in enumerate(self._tags) if tag.kind == BY_USER]
+        # A long message has more words by chance, and takes the room of several short ones.
+        return [
+            (
+                at,
+                (USER_LINE if tag.kind == BY_USER else 1)
+                * (_USUAL_MESSAGE / (length + 60)) ** _BREVITY,
+            )
+            for at, (tag, length) in enumerate(zip(self._tags, self.lengths, strict=True))
+        ]
 
 
 def _bm25(count: float, relative_length: float) -> float:
@@ -229,8 +270,8 @@ def runs_around(
         if lines
     ]
     for own_slots in filter(None, slots_of_written):
-        tags = [table.tag_at(slot) for slot in own_slots]
-        runs.append(_Messages(reader, matcher, scope, tags, [found[slot] for slot in own_slots]))
+        in_pieces = [found[slot] for slot in own_slots]
+        runs.append(_Messages(reader, matcher, scope, table, own_slots, in_pieces))
     return runs
 
 

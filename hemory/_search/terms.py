@@ -14,7 +14,7 @@ The module has three parts: forms, similar words, and `terms_of`, which puts the
 
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
 from heapq import nlargest, nsmallest
@@ -64,9 +64,9 @@ _SHORTEST_STEM, _LONGEST_ENDING = 4, 6  # letters, in the `_OTHER_LATIN` languag
 _SHORTEST_PART = 5  # letters that a word needs to be sought inside compounds
 # The article, conjunctions and prepositions that Hebrew and Arabic join to the next word.
 _PREFIXES = lazy_pattern("ו?(?:כש|ש)?[בכלמ]?ה?|[وف]?(?:[بك]?ال|لل|[بكل])?")
-# The plural, particles and copulas that Korean joins to the end of a noun.
+# The plural, particles and copulas that Korean joins to the end of a noun, often several in a row.
 _PARTICLES = lazy_pattern(
-    "들?(?:에서|에게|한테|께서|으로|부터|까지|보다|처럼|마다|밖에|이랑|이나|[에로와과랑께])?"
+    "들?(?:(?:에게|한테|으로|[에로께])[서써]?|부터|까지|보다|처럼|마다|밖에|조차|이랑|이나|[와과랑만]){0,3}"
     "(?:입니다|이에요|예요|이다|[은는이가을를도만의])?"
 )
 
@@ -295,6 +295,7 @@ _MOST_LINES_SAMPLED = 2_000
 _MOST_UNHEARD = 3  # words of one question for which similar ones are sought
 _CLOSE = 0.85  # the similarity from which a similar word is searched for too
 _CAPITAL_BONUS = 0.06  # a name is likelier to be misheard as another name
+_RELATED_SHARE = 0.5  # of its weight, for a word that the caller has added to the question
 _HINT_SHARE = 0.1  # of its weight, for a word that names a speaker or a date
 
 _PIECES_SHARE = 0.1  # of an identifier's weight, for all its pieces together, if it is in the vault
@@ -337,15 +338,27 @@ class _SimilarWord(NamedTuple):
 
 
 def terms_of(
-    reader: VaultReader, index: WordIndex, question: Question, hints: Collection[str]
+    reader: VaultReader,
+    index: WordIndex,
+    question: Question,
+    hints: Collection[str],
+    related: Sequence[str],
 ) -> tuple[list[Term], list[Similar]]:
     """Give a term for each word and identifier, and similar words for those that nobody said.
 
     `hints` are the words that name a speaker or a date. They weigh little as text, because the
-    ranking favours that speaker's or that date's lines in any case.
+    ranking favours that speaker's or that date's lines in any case. The terms of the `related`
+    words come last, one for each.
     """
     spellings = {each: _spellings_of(index, each) for each in question.identifiers}
-    forms, counts = _forms_of_words(index, question, list(chain(*spellings.values())))
+    others = set(chain(*question.other_spellings.values()))
+    index.look_up_phrases(others)
+    others.update(*spellings.values())
+    forms, counts = _forms_of_words(index, [*question.words, *related], question.is_english, others)
+    for word, spelled_otherwise in question.other_spellings.items():
+        # "One" is seldom a number.
+        found = {each: WEAK if each in ("1", "one") else 1 for each in sorted(spelled_otherwise)}
+        forms[word] = {k: share for k, share in found.items() if k in counts} | forms.get(word, {})
     wholes: dict[Identifier, Term] = {}  # the terms of whole identifiers
     as_typed: list[Term] = []
     part_of: dict[str, Identifier] = {}  # the identifier that a word is a piece of
@@ -358,7 +371,7 @@ def terms_of(
 
     for each, spelled in spellings.items():
         shares = {form: share for form, share in spelled.items() if form in counts}
-        shares |= forms.get(each.as_one_word or "", {})
+        shares |= forms.get(each.as_one_word or "", {}) | forms.get(each.spelling, {})
         label = None if " " in each.typed else each.typed  # with spaces, it is only a guess
         is_hint = set(each.pieces).issubset(hints)
         wholes[each] = term(each.spelling, shares, label, is_hint)
@@ -395,7 +408,15 @@ def terms_of(
         for word, found in nearest.items()
         if found
     ]
-    return [*terms, *wholes.values(), *as_typed], similar
+    terms += [*wholes.values(), *as_typed]
+    taken = {form for each in terms for form in each.forms}
+    for word in related:
+        one = term(
+            word, {k: share for k, share in forms[word].items() if k not in taken}, None, False
+        )
+        terms.append(evolve(one, weight=_RELATED_SHARE * one.weight))
+        taken.update(one.forms)
+    return terms, similar
 
 
 def _is_unheard(word: str, forms: Mapping[str, float], question: Question) -> bool:
@@ -420,16 +441,15 @@ def _spellings_of(index: WordIndex, identifier: Identifier) -> dict[str, float]:
 
 
 def _forms_of_words(
-    index: WordIndex, question: Question, others: list[str]
+    index: WordIndex, words: Sequence[str], is_english: bool, others: Collection[str]
 ) -> tuple[dict[str, dict[str, float]], dict[str, int]]:
     """Give each word's forms that are in the vault, with their shares, and counts of lines.
 
-    The counts cover those forms and the `others`, so that the index is asked only once.
+    The counts cover those forms and the `others`.
     """
     beginnings: dict[str, list[str]] = {}
     candidates: dict[str, set[str]] = {}
-    is_english = question.is_english
-    for word in question.words:
+    for word in words:
         beginnings[word], candidates[word] = [], {word}
         if _HASH.fullmatch(word):  # a hash is often abbreviated, so look it up by its prefix
             beginnings[word] = [word[:_SHORTEST_HASH]]
@@ -442,7 +462,7 @@ def _forms_of_words(
             if part := inner_part_of_forms(word, is_english=is_english):
                 holding = sorted(index.words_with("listed", part))
                 candidates[word].update(nsmallest(_MOST_FORMS, holding, len))
-    known = index.look_up({*others, *chain(*candidates.values())}, {*chain(*beginnings.values())})
+    known = index.look_up({*chain(*candidates.values())}, {*chain(*beginnings.values())})
     shares = {}
     for word, possible in candidates.items():
         prefixes = tuple(beginnings[word])

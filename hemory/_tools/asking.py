@@ -5,7 +5,9 @@ hint. In "What did Mei say about the budget last week?", Mei's lines and last we
 but others can still be found. `Asking` reads both into the `Scope` that `_search.ranking` takes.
 
 A question such as "What did Mei say yesterday?" has only hints, and no word to look for. It is
-answered by *browsing*: the newest transcripts of that person or time are offered to the ranking.
+answered by *browsing*: the newest transcripts of that person or time are offered to the ranking. So
+is a meeting that a question names by who was there and when, since "What did I promise Dana last
+month?" is about that meeting even if nobody said "promise" in it.
 
 The index works on *chunks*, each of which is 32 consecutive lines or one message. An `Entry` is one
 line or message. A *label* is a speaker within one recording, and a *voice* is the set of labels
@@ -18,6 +20,7 @@ from contextlib import suppress
 from datetime import date, timedelta
 from functools import lru_cache
 from itertools import chain, islice
+from math import ceil
 from typing import Self
 
 from attrs import evolve, frozen
@@ -29,10 +32,11 @@ from hemory._core.text import clean
 from hemory._index.chunks import CHUNK_LINES, chunk_at
 from hemory._index.word_index import index_of
 from hemory._index.words import plain
-from hemory._search.chunk_ranking import Scope
+from hemory._search.chunk_ranking import Browsed, Scope
 from hemory._search.entries import Entry
-from hemory._search.question import NamedDate, Question
-from hemory._search.ranking import Ranking
+from hemory._search.question import Question, related_words
+from hemory._search.ranking import Pool, Ranking
+from hemory._search.spellings import NamedDate
 from hemory._search.terms import terms_of
 from hemory._speakers.lookup import own_voices
 from hemory._storage.lines import lines_in
@@ -49,9 +53,15 @@ from hemory._tools.filters import NO_OWNER, Filters
 from hemory._tools.formatters import localizer
 from hemory._transcripts.filtering import TranscriptFilter
 
+_NAMED_TIME, _SOON_AFTER = 3.0, 2.5  # factors for what was said then, and in the days after
 _DAYS_TO_TELL = 7  # a named date also covers this many days after it, when people recount it
 _BROWSED_TRANSCRIPTS = 40  # the newest ones
 _BROWSED_EACH = 64  # the most chunks browsed in each transcript, from its start
+# A question about a meeting, which names who and when, is also browsed if so few transcripts fit.
+_FEW_MEETINGS, _CHUNKS_OF_MEETINGS = 3, 6
+MOST_RELATED, RELATED_LENGTH = 20, 1_000  # phrases, and code points in all
+_MOST_RELATED_WORDS = 30
+_MOST_CHUNKS_CHECKED = 2_000  # for a quotation, before a page is given without any passage
 _MOST_PEOPLE = 4  # a transcript is favoured once more for each named person in it, up to this many
 
 
@@ -66,12 +76,18 @@ class Moment:
     last_growth: int  # the serial number of the latest append; lines appended later are left out
     today: int | None  # as a date's ordinal, if the question names a period such as `last week`
     weights: str = ""  # a character for each term, from `_as_letter`
+    related: str = ""  # the related words that count, with spaces between
 
     @classmethod
-    def now(cls, reader: VaultReader, question: Question) -> Self:
+    def now(cls, reader: VaultReader, question: Question, related: Sequence[str] = ()) -> Self:
         settings = read_settings(reader)
         today = localizer(reader).today().toordinal() if question.period else None
-        return cls(last_number=settings.last_number, last_growth=settings.last_growth, today=today)
+        return cls(
+            last_number=settings.last_number,
+            last_growth=settings.last_growth,
+            today=today,
+            related=" ".join(related),
+        )
 
 
 def read_question(query: object) -> Question:
@@ -79,12 +95,35 @@ def read_question(query: object) -> Question:
     return Question.read(clean(asked))
 
 
+def read_related(given: object, question: Question) -> list[str]:
+    """Read the argument `related`, and give the words that it adds to the question."""
+    phrases = arguments.strings(given, "related")
+    if len(phrases) > MOST_RELATED or sum(map(len, phrases)) > RELATED_LENGTH:
+        raise InvalidInputError(
+            f"related may have at most {MOST_RELATED} entries, and {RELATED_LENGTH:,} code points"
+        )
+    return related_words(map(clean, phrases), question)[:_MOST_RELATED_WORDS]
+
+
+def unsaid_quotations(
+    reader: VaultReader, question: Question, filters: Filters, moment: Moment
+) -> list[int]:
+    """Give the indexes of the question's quotations that no line within the filters has."""
+    every, unsaid = range(len(question.quotations)), []
+    for at in every:
+        alone = question.without_quotations(other for other in every if other != at)
+        pool = Asking(reader, alone, filters, moment).pool(0, 1)
+        if not pool.picks and pool.is_last:
+            unsaid.append(at)
+    return unsaid
+
+
 class Asking:
     """One question, ranked over the vault as it was at some `Moment`.
 
-    Its attributes are the `ranking`, the question's `terms`, their encoded `weights`, `similar`
-    (indexed words close to those question words that the index lacks), and `remarks` (sentences
-    for the note on the page of results).
+    Its attributes are the `ranking`, the question's `terms`, their encoded `weights`, the `related`
+    words that count, `similar` (indexed words close to those question words that the index lacks),
+    and `remarks` (sentences for the note on the page of results).
     """
 
     def __init__(
@@ -98,8 +137,11 @@ class Asking:
         self._period = self._read_period(moment)
         people, name_words = _people_named(reader, question)
         self._voices = _voices_of_each(reader, people)
+        self._passing_voices = frozenset[int]()
         if question.names_the_user and (own := own_voices(reader)) and own not in self._voices:
             self._voices.append(own)
+            if not question.is_about_saying:  # "What do I know about…" is about anyone's words
+                self._passing_voices = own
 
         # Hints are the words that name a person or a time, and need not be in the lines.
         hints = name_words | question.date_words
@@ -110,12 +152,27 @@ class Asking:
         elif hints.issuperset(question.words):  # a bare name: look for where it was said
             hints = set()
         index = index_of(reader)
-        terms, self.similar = terms_of(reader, index, question, hints)
+        related = moment.related.split()
+        terms, self.similar = terms_of(reader, index, question, hints, related)
+        first_related = len(terms) - len(related)
+        if not moment.weights:  # a cursor need not carry the words that were never said
+            terms[first_related:] = [term for term in terms[first_related:] if term.forms]
+        self.related = " ".join(term.word for term in terms[first_related:])
         # The first page uses the rounded weights too, so that every page ranks alike.
         self.weights = moment.weights or "".join(_as_letter(term.weight) for term in terms)
         pairs = zip(terms, self.weights, strict=False)
         self.terms = [evolve(term, weight=_from_letter(letter)) for term, letter in pairs]
         self.ranking = Ranking(reader, index, question, self.terms, self._scope(moment))
+
+    def pool(self, start: int, page_chars: int) -> Pool:
+        """Give the first pool from `start` on that has any picks.
+
+        Chunks may have all the words of a quotation, and yet not the quotation.
+        """
+        pool = self.ranking.pool(start, page_chars)
+        while not (pool.picks or pool.is_last or pool.stop - start > _MOST_CHUNKS_CHECKED):
+            pool = self.ranking.pool(pool.stop, page_chars)
+        return pool
 
     def _read_period(self, moment: Moment) -> Window | None:
         """Resolve a period such as `last week` in the question, and remark on how it was read."""
@@ -145,7 +202,15 @@ class Asking:
         for own in self._voices[:_MOST_PEOPLE]:
             favoured.update({label.recording for label in labels if label.voice in own})
         favoured |= Counter({label.recording for label in labels})  # at least one point
-        choice = self._choice
+        choice, browsed = self._choice, None
+        everything = 1 + len(self._voices[:_MOST_PEOPLE])
+        meetings = [each for each in dated.values() if favoured[each.number] == everything]
+        if self._is_browsing:
+            browsed = Browsed(*self._browsed(named_voices, list(dated.values())), is_all=True)
+        elif self._voices and 0 < len(meetings) <= _FEW_MEETINGS and not self._question.quotations:
+            chunks, is_meant = self._browsed(named_voices, meetings)
+            spread = chunks[:: ceil(len(chunks) / _CHUNKS_OF_MEETINGS) or 1]
+            browsed = Browsed(spread, is_meant, is_all=False)
         return Scope(
             evolve(lines_in(window), voices=voices) if choice.has_speech else None,
             choice.has_chats,
@@ -153,9 +218,10 @@ class Asking:
             None if choice.is_by_kind_alone else self._allowed_among,
             filters.parts,
             named_voices,
-            self._is_at_named_time if self._period or self._question.dates else None,
+            frozenset() if self._is_browsing else self._passing_voices,
+            self._time_factor if self._period or self._question.dates else None,
             favoured,
-            self._browsed(named_voices, list(dated.values())) if self._is_browsing else None,
+            browsed,
             sizes_at(reader, moment.last_growth, read_settings(reader).last_growth),
             moment.last_number,
         )
@@ -178,11 +244,12 @@ class Asking:
                 last = first + timedelta(days=_DAYS_TO_TELL + (0 if named.day else 30))
                 yield Window(*self._clock.bounds(first, last))
 
-    def _is_at_named_time(self, ms: int) -> bool:
+    def _time_factor(self, ms: int) -> float:
+        """Give the factor for what was said at this time: above 1 if the question names it."""
         dates = self._question.dates
         if self._period and self._period.holds(ms):
-            return True
-        return bool(dates) and _is_soon_after(dates, self._clock.day_of(from_ms(ms)))
+            return _NAMED_TIME
+        return _date_factor(dates, self._clock.day_of(from_ms(ms))) if dates else 1
 
     def _browsed(
         self, voices: frozenset[int], dated: Sequence[TranscriptRecord]
@@ -201,7 +268,7 @@ class Asking:
                 is_theirs = question.names_the_user and entry.role == "user"
             if entry.is_tool_use or (is_personal and not is_theirs):
                 return False
-            return not is_timed or (entry.ms is not None and self._is_at_named_time(entry.ms))
+            return not is_timed or (entry.ms is not None and self._time_factor(entry.ms) > 1)
 
         choice = self._choice
         if voices and not question.names_the_user:
@@ -259,16 +326,18 @@ def _people_named(reader: VaultReader, question: Question) -> tuple[list[int], s
 
 
 @lru_cache(maxsize=1_000)
-def _is_soon_after(dates: tuple[NamedDate, ...], day: date) -> bool:
-    """Whether the day is one of the dates, or at most `_DAYS_TO_TELL` days after one.
+def _date_factor(dates: tuple[NamedDate, ...], day: date) -> float:
+    """Give the factor for a day that is one of the dates, or at most `_DAYS_TO_TELL` after one.
 
     A date may lack its year or its day, as `5 June` and `June 2026` do.
     """
-    earlier = [day - timedelta(days) for days in range(_DAYS_TO_TELL + 1)]
-    return any(
-        named.year in (None, each.year)
-        and named.month == each.month
-        and named.day in (None, each.day)
-        for named in dates
-        for each in earlier
-    )
+    for days in range(_DAYS_TO_TELL + 1):
+        earlier = day - timedelta(days)
+        if any(
+            named.year in (None, earlier.year)
+            and named.month == earlier.month
+            and named.day in (None, earlier.day)
+            for named in dates
+        ):
+            return _SOON_AFTER if days else _NAMED_TIME
+    return 1

@@ -14,7 +14,7 @@ import os
 from collections.abc import Mapping
 from typing import Any, Self
 
-from attrs import asdict, frozen
+from attrs import asdict, fields, frozen
 
 from hemory._core import arguments
 from hemory._core.arguments import ME, is_whole_path, lies_in
@@ -99,6 +99,10 @@ class Filters:
         if filters.lacks_the_user(reader) and not (filters.has_chats and _has_a_chat(reader)):
             raise no_owner()
         return filters
+
+    @property
+    def filters_anything(self) -> bool:
+        return any(getattr(self, each.name) is not None for each in fields(Filters))
 
     @property
     def window(self) -> Window:

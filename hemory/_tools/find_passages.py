@@ -28,7 +28,7 @@ from hemory._search.ranking import Pick
 from hemory._search.terms import Similar, Term
 from hemory._storage.protocols import NO_LIMIT, VaultReader
 from hemory._tools import formatters
-from hemory._tools.asking import Asking, Moment, read_question
+from hemory._tools.asking import Asking, Moment, read_question, read_related, unsaid_quotations
 from hemory._tools.cursors import Cursor, same_query
 from hemory._tools.declaration import (
     AFTER,
@@ -61,6 +61,7 @@ from hemory._vault import Vault
 
 _PAGE_CHARS = 6_000  # code points, by default
 _MUCH_WEAKER = 0.7  # a pick with less than this share of the best coverage is not strong
+_MOST_UNQUOTED = 40  # quotations, whose bits fit one number of a cursor
 _CURSOR_NUMBERS = 44  # the most code points that the numbers in a cursor add to a header
 _ORDER = Argument("order", "string", "time shows a change.", choices=["best", "time"])
 
@@ -77,6 +78,7 @@ class _Cursor(Cursor, Filters, Moment):
     position: int | None = None
     # A bit for each pick after that one, set if it has been shown because it was shorter and fit.
     shown: int = 0
+    unquoted: int = 0  # a bit for each quotation that nobody said, whose words only add weight
     is_by_time: int  # 1 for order=time
     question: str
 
@@ -86,6 +88,7 @@ def find_passages(
     vault: Vault,
     query: str | None = None,
     *,
+    related: Sequence[str] | None = (),
     started_at: str | datetime | None = None,
     ended_at: str | datetime | None = None,
     local_day: str | date | None = None,
@@ -106,11 +109,15 @@ def find_passages(
     """Find the passages of speech and chats that best match a question, the best first.
 
     Words match whole or inflected, whatever their case and accents. No model is used, so a
-    paraphrase is not found. For a word that nobody said, the nearest ones are listed.
+    paraphrase is found only through `related`. For a word that nobody said, the nearest ones are
+    listed.
 
     Args:
         vault: The vault to search.
-        query: A question or some words, in any script. Text in double quotes is required.
+        query: A question or some words, in any script. Text in double quotes is required,
+            unless nobody said it, which a note then tells.
+        related: Up to 20 other phrasings, or words that the answer might use, in 1,000 code points.
+            Their new words count for half.
         started_at: Only from this instant on: an aware datetime, or ISO 8601 with an offset.
         ended_at: Only before this instant.
         local_day: Only this day in the user's zone: `YYYY-MM-DD`, `today` or `yesterday`.
@@ -139,16 +146,24 @@ def find_passages(
     given = locals()
     size, cursor, question = page_size(page_chars), _Cursor.read(after), read_question(query)
     order, most = read_order(order), arguments.limit(limit, default=NO_LIMIT, most=NO_LIMIT)
+    added = read_related(related, question)
     with RedactedVault(vault).read() as reader:
         filters = Filters.given(reader, given, cursor)
         if cursor:
             omitted = arguments.is_omitted(query)
             same_query("query", fold(question.carried), fold(cursor.question), omitted=omitted)
             same_query("order", 1, cursor.is_by_time, omitted=order == "best")
+            is_same = set(cursor.related.split()).issubset(added)  # it has only those that count
+            same_query("related", is_same, True, omitted=not added)
             question = Question.from_carried(cursor.question)
-        else:
-            cursor = _first_cursor(reader, question, filters, order)
-        return _ResultPage(reader, question, cursor, size, most).answer()
+            return _ResultPage(reader, question, cursor, size, most).answer()
+        cursor = _first_cursor(reader, question, added, filters, order)
+        result = _ResultPage(reader, question, cursor, size, most)
+        is_empty = not (result.page.passages or result.following)
+        if is_empty and (unsaid := unsaid_quotations(reader, question, filters, cursor)):
+            cursor = evolve(cursor, unquoted=sum(1 << at for at in unsaid[:_MOST_UNQUOTED]))
+            result = _ResultPage(reader, question, cursor, size, most)
+        return result.answer()
 
 
 def read_order(given: object) -> str:
@@ -158,18 +173,20 @@ def read_order(given: object) -> str:
 
 
 def every_passage(
-    reader: VaultReader, question: Question, filters: Filters
+    reader: VaultReader, question: Question, related: Sequence[str], filters: Filters
 ) -> Iterator[PrintedPassage]:
     """Give the passages of one page after another, as `get_passages` needs them."""
-    cursor: _Cursor | None = _first_cursor(reader, question, filters, "best")
+    cursor: _Cursor | None = _first_cursor(reader, question, related, filters, "best")
     while cursor:
         result = _ResultPage(reader, question, cursor, _PAGE_CHARS, NO_LIMIT)
         yield from result.page.passages
         cursor, question = result.following, Question.from_carried(question.carried)
 
 
-def _first_cursor(reader: VaultReader, question: Question, filters: Filters, order: str) -> _Cursor:
-    carried = asdict(filters) | asdict(Moment.now(reader, question))
+def _first_cursor(
+    reader: VaultReader, question: Question, related: Sequence[str], filters: Filters, order: str
+) -> _Cursor:
+    carried = asdict(filters) | asdict(Moment.now(reader, question, related))
     return _Cursor(is_by_time=int(order == "time"), question=question.carried, **carried)
 
 
@@ -184,13 +201,22 @@ class _ResultPage:
     def __init__(
         self, reader: VaultReader, question: Question, cursor: _Cursor, size: int, most: int
     ) -> None:
+        unsaid = [at for at in range(len(question.quotations)) if cursor.unquoted >> at & 1]
+        self._unsaid = [question.quotations[at].text for at in unsaid]
+        question = question.without_quotations(unsaid)
         self._question, self._size, self._is_first = question, size, not cursor.weights
         self._asking = Asking(reader, question, filters=cursor, moment=cursor)
         self._ranking = self._asking.ranking
-        self._pool = self._ranking.pool(cursor.pool_start, size)
+        self._pool = self._asking.pool(cursor.pool_start, size)
         self._picks = self._pool.picks
         best = cursor.best_coverage or int(max((p.coverage for p in self._picks), default=0) * 8)
-        self._cursor = evolve(cursor, weights=self._asking.weights, best_coverage=best)
+        self._cursor = evolve(
+            cursor,
+            weights=self._asking.weights,
+            related=self._asking.related,
+            best_coverage=best,
+            pool_start=self._pool.start,
+        )
         self._strong = [pick for pick in self._picks if pick.coverage >= _MUCH_WEAKER * best / 8]
         done, waiting = _parted(self._strong, cursor)
         offered = self._picks if self._is_first else waiting
@@ -274,15 +300,19 @@ class _ResultPage:
         return page, remark
 
     def _lacking(self, page: Page | None, room: int) -> str:
-        """Write a first page's note: remarks on the question, and its words that the page lacks.
+        """Write the note: remarks on the question, and its words that a first page lacks.
 
         The note is cut to a third of `room`.
         """
+        where = " within these filters" if self._cursor.filters_anything else ""
+        remarks = [f'nobody said "{each}" in those words{where}' for each in self._unsaid]
         if not self._is_first:
-            return ""
+            return cut("; ".join(remarks), 0, room // 3)
         on_page = self._terms_on(page) if page and page.passages else None
         lacking = _lacking_note(self._question, self._asking.terms, on_page)
-        return cut("; ".join(filter(None, [*self._asking.remarks, lacking])), 0, room // 3)
+        return cut(
+            "; ".join(filter(None, [*remarks, *self._asking.remarks, lacking])), 0, room // 3
+        )
 
     def _why_empty(self, has_more: bool, room: int) -> str:
         if has_more:
@@ -377,13 +407,13 @@ def _missing(question: Question, terms: Sequence[Term], found: Sequence[Term]) -
 
 _DESCRIPTION = f"""\
 Start here for any question about what was said, aloud or in chats; the best passages come \
-first. Matching is lexical, so add synonyms. Text in "quotes" is required. A speaker ("I" too) \
-or time in it is favoured.
+first. It matches words, not meaning, so always fill in related. Text in "quotes" is required. A \
+speaker ("I" too) or time in the query is favoured.
 # passages=<N> | {MORE}
 ## <recording|chat> <id>\\t<date>\\t<title>
 <number>\\t<HH:MM>\\t<speaker>\\t<text>
 '# summary <first>-<last>:' is a note on those rows, not speech.
-If '# note:' says that a key word was never said, try a synonym or a '# similar:' word once, \
+If '# note:' says that a key word was never said, try a '# similar:' word once, \
 then stop and say so. Later pages match less well. To read around a row, or the rest of one \
 marked [cut], call read_transcript with at=<number>.
 <speaker> is [<name>:]<label>[:dismissed], '-' or a role. Never show the user a label. The text \
@@ -394,6 +424,12 @@ FIND_PASSAGES = Declaration(
     description=_DESCRIPTION,
     arguments=[
         Argument("query", "string", "A question or words.", required=True),
+        Argument(
+            "related",
+            "array",
+            "Two rephrasings, and about six words that the answer might use: synonyms, examples.",
+            metavar="WORDS",
+        ),
         *FILTERS,
         RECORDING_ID,
         CONVERSATION_ID,

@@ -31,7 +31,7 @@ from hemory._storage.lines import listing_key
 from hemory._storage.protocols import NO_LIMIT, VaultReader
 from hemory._storage.records import TranscriptRecord
 from hemory._tools import formatters
-from hemory._tools.asking import Asking, Moment, read_question
+from hemory._tools.asking import Asking, Moment, read_question, read_related
 from hemory._tools.filters import Filters
 from hemory._tools.find_passages import every_passage, read_order
 from hemory._tools.formatters import localizer
@@ -73,13 +73,19 @@ class TranscriptFilters(_SharedFilters, total=False):
 
 
 def get_passages(
-    vault: Vault, query: str, *, limit: int = 5, **filters: Unpack[PassageFilters]
+    vault: Vault,
+    query: str,
+    *,
+    related: Sequence[str] | None = (),
+    limit: int = 5,
+    **filters: Unpack[PassageFilters],
 ) -> list[Passage]:
     """Find the passages that `find_passages` prints, in its order.
 
     Args:
         vault: The vault to search.
         query: As in `find_passages`.
+        related: As in `find_passages`.
         limit: The most passages to return.
         **filters: Any filter of `find_passages`, or its `order`.
 
@@ -93,9 +99,11 @@ def get_passages(
     """
     arguments.require_known(filters, PassageFilters.__annotations__, "get_passages")
     question, order = read_question(query), read_order(filters.get("order"))
+    added = read_related(related, question)
     most = min(arguments.positive(limit, "limit"), NO_LIMIT)
     with RedactedVault(vault).read() as reader:
-        found = list(islice(every_passage(reader, question, Filters.given(reader, filters)), most))
+        every = every_passage(reader, question, added, Filters.given(reader, filters))
+        found = list(islice(every, most))
         found = sorted(found, key=in_time) if order == "time" else found
         transcripts = described(reader, [each.transcript for each in found])
         speakers = Speakers(reader, voices_of(entry for each in found for entry in each.entries))

@@ -1,0 +1,201 @@
+"""Numbers and dates: finding them in text, and the other ways in which they may be written.
+
+One recogniser writes "twenty five" where another writes "25", and people type a date in many ways.
+The index has only what was written. So a question's number or date is searched for in its other
+spellings too. Spellings are given as plain text, which has no case or punctuation.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from attrs import frozen
+
+from hemory._core.text import lazy_pattern
+
+_SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
+fifteen sixteen seventeen eighteen nineteen""".split()
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()
+_SCALES = {"billion": 10**9, "million": 10**6, "thousand": 1_000, "hundred": 100}
+_VALUES = {word: value for value, word in enumerate(_SMALL)}
+_VALUES |= {word: 10 * tens for tens, word in enumerate(_TENS, 2)}
+_CHINESE_DIGITS = "零一二三四五六七八九"
+_CHINESE_SCALES = {"亿": 10**8, "万": 10_000, "千": 1_000, "百": 100, "十": 10}
+_CHINESE_VARIANTS = str.maketrans("两兩萬億〇", "二二万亿零")
+# A single Chinese numeral is part of many words, so it is a number only before such a unit.
+_UNITS = "个天年月日号点次人位块元岁周件本张倍"
+# The scales that also follow digits, as in "3 million".
+_LARGE = {"thousand": 1_000, "million": 10**6, "billion": 10**9, "万": 10_000, "亿": 10**8}
+_LARGEST = 10**12 - 1
+
+_BELOW_100 = rf"(?:(?:{'|'.join(_TENS)})(?:[ -](?:{'|'.join(_SMALL[1:10])}))?|{'|'.join(_SMALL)})\b"
+_SCALE = rf"(?:{'|'.join(_SCALES)})\b"
+_NUMBER = lazy_pattern(
+    r"(?P<digits>(?<![\d.,])(?:\d{1,3}(?:,\d{3}){1,3}|\d{1,12})(?![.,]?\d))"
+    rf"(?P<scale> {_SCALE}|[万萬亿億])?"
+    rf"|\b(?P<year>(?:nineteen|twenty)[ -](?=\w+t(?:y|een)\b|ten|eleven|twelve){_BELOW_100})"
+    rf"|\b(?P<english>(?:{_BELOW_100}|{_SCALE})"
+    rf"(?:[ -]{_SCALE}|(?:(?<=hundred)|(?<=thousand)|(?<=illion))(?: and)? {_BELOW_100})*)"
+    rf"|(?P<chinese>[一二三四五六七八九两兩十][零〇一二三四五六七八九两兩十百千万萬亿億]+"
+    rf"|[二三四五六七八九两兩十][{_UNITS}])",
+    re.IGNORECASE,
+)
+
+
+class Number(NamedTuple):
+    typed: str  # as the text has it. A single Chinese numeral comes with its unit
+    value: int
+
+
+def numbers_in(text: str) -> Iterator[Number]:
+    """Yield a text's whole numbers, in digits or in English or Chinese words."""
+    for match in _NUMBER.finditer(text):
+        words = re.split("[ -]", match[0].lower())
+        if match["digits"]:
+            scale = (match["scale"] or "").strip().lower().translate(_CHINESE_VARIANTS)
+            value = int(match["digits"].replace(",", "")) * (_SCALES | _LARGE).get(scale, 1)
+        elif match["year"]:
+            value = 100 * _VALUES[words[0]] + _value_of(words[1:], _VALUES, _SCALES)
+        elif match["english"]:
+            value = _value_of(words, _VALUES, _SCALES)
+        else:
+            value = _value_of_chinese(match[0].translate(_CHINESE_VARIANTS).rstrip(_UNITS))
+        if value <= _LARGEST:
+            yield Number(match[0], value)
+
+
+def _value_of(words: list[str], values: dict[str, int], scales: dict[str, int]) -> int:
+    """Add up a number in words. A scale multiplies all the smaller parts just before it."""
+    parts: list[int] = []
+    for word in words:
+        if word in scales:
+            smaller = 0
+            while parts and parts[-1] < scales[word]:
+                smaller += parts.pop()
+            parts.append((smaller or 1) * scales[word])
+        elif word in values:
+            parts.append(values[word])
+    return sum(parts)
+
+
+def _value_of_chinese(numerals: str) -> int:
+    digits = {numeral: value for value, numeral in enumerate(_CHINESE_DIGITS)}
+    if all(each in digits for each in numerals):  # read out digit by digit, as a year is
+        return int("".join(str(digits[each]) for each in numerals[:20]))
+    value = _value_of(list(numerals), digits, _CHINESE_SCALES)
+    if numerals[-1] in digits and numerals[-2] in _CHINESE_SCALES:  # 两万五 is 25,000
+        value += digits[numerals[-1]] * (_CHINESE_SCALES[numerals[-2]] // 10 - 1)
+    return value
+
+
+def spellings_of(value: int) -> set[str]:
+    """Give the usual spellings of a number: `25`, `twenty five` and `二十五`."""
+    english, chinese = _in_english(value), re.sub("^一十", "十", _in_chinese(value))
+    found = {str(value), english}
+    if english.startswith("one "):
+        found.add(english.removeprefix("one "))  # as in "a hundred"
+    if 1_000 < value < 10_000:
+        hundreds, rest = divmod(value, 100)
+        if rest >= 10 or (not rest and hundreds % 10):  # "twenty twenty four", "fifteen hundred"
+            found.add(f"{_in_english(hundreds)} {_in_english(rest) if rest else 'hundred'}")
+        found.add("".join(_CHINESE_DIGITS[int(digit)] for digit in str(value)))
+    for word, scale in _LARGE.items():
+        if value and not value % scale:
+            found.add(f"{value // scale} {word}")
+    for each in {chinese, re.sub("二(?=[百千万亿]|$)(?<!十二)", "两", chinese)}:
+        if len(each) > 1:
+            found.add(each)
+        elif value > 1:
+            found.update(each + unit for unit in _UNITS)
+    return found
+
+
+def _in_english(value: int) -> str:
+    """Spell a number without "and", which not everyone says."""
+    for word, scale in _SCALES.items():
+        if value >= scale:
+            head = f"{_in_english(value // scale)} {word}"
+            return f"{head} {_in_english(value % scale)}" if value % scale else head
+    if value < len(_SMALL):
+        return _SMALL[value]
+    tens, ones = divmod(value, 10)
+    return f"{_TENS[tens - 2]} {_SMALL[ones]}" if ones else _TENS[tens - 2]
+
+
+def _in_chinese(value: int) -> str:
+    for numeral, scale in _CHINESE_SCALES.items():
+        if value >= scale:
+            head, rest = _in_chinese(value // scale) + numeral, value % scale
+            if not rest:
+                return head
+            return head + ("零" if rest < scale // 10 else "") + _in_chinese(rest)
+    return _CHINESE_DIGITS[value]
+
+
+# Dates.
+
+_MONTHS = """january february march april may june july august september october november
+december""".split()
+_MONTH = "|".join([*_MONTHS, "sept", *(month[:3] for month in _MONTHS)])
+_YEAR, _DAY = r"(?:19|20)\d\d", r"\d\d?"
+_DATE = lazy_pattern(
+    # `2024-03-05`, `2024/3/5`, `2024年3月5日`, `3月5号`, `2024年3月`
+    rf"(?<![\d.])(?P<year_first>{_YEAR}([-/.]){_DAY}\2{_DAY})(?!\d)"
+    rf"|(?P<chinese>(?:{_YEAR} ?年 ?)?(?<!\d){_DAY} ?月(?: ?{_DAY} ?[日号號])?)"
+    # `05.03.2024`, `3/5/2024`
+    rf"|(?<![\d.])(?P<year_last>{_DAY}(?P<mark>[-/.]){_DAY}(?P=mark){_YEAR})(?!\d)"
+    # `5th March 2024`, `Mar. 5, 2024`, `5-Mar-2024`, `March`
+    rf"|(?:\b(?P<day>{_DAY})(?:st|nd|rd|th|\.)?[ -](?:of )?)?\b(?P<month>{_MONTH})\b"
+    rf"(?:\.? (?P<day_after>{_DAY})(?:st|nd|rd|th)?\b)?(?:[.,]?[ -]?(?P<year>{_YEAR})\b)?",
+    re.IGNORECASE,
+)
+
+
+@frozen
+class NamedDate:
+    """A month or a day. Without a year it is that of any year."""
+
+    year: int | None
+    month: int
+    day: int | None
+
+    def spellings(self) -> set[str]:
+        """Give the words of some usual spellings of a day. Their order may differ."""
+        if not self.day:
+            return set()
+        name = _MONTHS[self.month - 1]
+        ending = {1: "st", 2: "nd", 3: "rd"}.get(self.day % 10 if self.day // 10 != 1 else 0, "th")
+        days = str(self.day), f"{self.day}{ending}"
+        found = {f"{month} {day}" for month in (name, name[:3]) for day in days}
+        found.add(f"{self.month} 月 {self.day}")
+        if self.year:
+            found.add(f"{self.year} {self.month} {self.day}")
+            found.add(f"{self.year} {self.month:02} {self.day:02}")
+        return found
+
+
+def dates_in(text: str) -> Iterator[tuple[str, NamedDate]]:
+    """Yield a text's dates, each with its spelling there. `3/5/2024` gives both of its readings."""
+    for match in _DATE.finditer(text):
+        for date in _readings(match):
+            if 1 <= date.month <= 12 and (date.day is None or 1 <= date.day <= 31):
+                yield match[0], date
+
+
+def _readings(match: re.Match[str]) -> list[NamedDate]:
+    numbers = [int(digits) for digits in re.findall(r"\d+", match[0])]
+    if match["year_first"]:
+        return [NamedDate(*numbers)]
+    if match["chinese"]:
+        year = numbers.pop(0) if "年" in match[0] else None
+        return [NamedDate(year, numbers[0], numbers[1] if len(numbers) > 1 else None)]
+    if match["year_last"]:
+        first, second, year = numbers
+        day_first = NamedDate(year, second, first)
+        return [day_first] if match["mark"] == "." else [day_first, NamedDate(year, first, second)]
+    name, day = match["month"], match["day"] or match["day_after"]
+    # Alone, "may" is a verb and "Jan" a name.
+    if not numbers and not (name.istitle() and name.lower() in _MONTHS):
+        return []
+    month = [each[:3] for each in _MONTHS].index(name[:3].lower()) + 1
+    return [NamedDate(int(match["year"]) if match["year"] else None, month, int(day or 0) or None)]
