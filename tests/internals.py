@@ -48,6 +48,7 @@ from hemory._reconciling.gaps import FORGOTTEN, Item, runs_in
 from hemory._reconciling.verdict import Facts, Intent, Verdict, verdict
 from hemory._search import chunk_ranking
 from hemory._search.question import Question, is_only_asking
+from hemory._search.spellings import dates_in, numbers_in, spellings_of
 from hemory._speakers import embeddings, journal
 from hemory._storage.queries import hex_hash, read_settings
 from hemory._storage.records import (

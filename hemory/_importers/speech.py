@@ -25,7 +25,7 @@ from hemory._core.arguments import as_id
 from hemory._core.recording import GivenVoiceprint, Line, Recording, has_direction
 from hemory._core.text import clean, fold, lazy_pattern
 from hemory._importers.parsed import Transcript, Utterance
-from hemory._index.words import is_unspaced
+from hemory._index.words import closed_up, is_unspaced
 
 # Words into lines, and long speech into sentences.
 
@@ -367,7 +367,7 @@ def assemble(
         for said in split_monologue(whole):
             following = lines[-1].start + _UNTIMED_STEP if lines else 0
             start = following if said.start is None else said.start
-            lines.append(Line(start, said.end, label, said.text))
+            lines.append(Line(start, said.end, label, closed_up(said.text)))
     spoken = [line for line in lines if line.text]
     return Recording(
         id,

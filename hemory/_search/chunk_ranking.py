@@ -260,12 +260,12 @@ class ChunkRanking:
         first = dict.fromkeys([*nlargest(_NEWEST, good), *self._with_rarest(weighted, best), *best])
         return chain(first, (slot for slot in rest if slot not in first))
 
-    def _with_rarest(self, weighted: int, best: Sequence[int]) -> Iterable[int]:
-        """Give the best chunk with the rarest term, which many with commoner ones may outscore."""
-        if not self.occurrences or self.occurrences[-1].counts_in(best[:1]):
-            return ()
-        holding = weighted & self._marks(self.occurrences[-1], 255)
-        return islice(_best_first(self.table.as_bytes(holding)), 1)
+    def _with_rarest(self, weighted: int, best: Sequence[int]) -> Iterator[int]:
+        """Give the best chunk with each key term, which many with commoner terms may outscore."""
+        for term in self._matcher.key_terms:
+            if not self.occurrences[term].counts_in(best[:1]):
+                holding = weighted & self._marks(self.occurrences[term], 255)
+                yield from islice(_best_first(self.table.as_bytes(holding)), 1)
 
 
 def _best_first(scores: bytes) -> Iterator[int]:

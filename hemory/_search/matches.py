@@ -43,11 +43,18 @@ class Matcher:
     Attributes:
         terms: The question's terms that have any form in the vault, by ascending weight.
         quotations: The question's quoted phrases.
+        key_terms: The indexes of the terms that the question is likely to turn on: the rarest, and
+            the rarest of those with a capital.
     """
 
     def __init__(self, question: Question, terms: Sequence[Term]) -> None:
         self.terms = sorted((term for term in terms if term.forms), key=lambda term: term.weight)
         self.quotations = question.quotations
+        # A speaker's name has no label. It favours that speaker's lines, and is no word to look for.
+        names = [
+            at for at, t in enumerate(self.terms) if t.label and t.word in question.capitalised
+        ]
+        self.key_terms = sorted({*range(len(self.terms))[-1:], *names[-1:]})
 
     @cached_property
     def _needles(self) -> list[list[tuple[str, float]]]:

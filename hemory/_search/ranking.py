@@ -20,8 +20,8 @@ For example, take the question "remote battery", where `remote` weighs 2 and the
 The last line has neither word, yet scores well. (Length and the slow fading are left out here.)
 
 A long message is scored and shown as its best pieces. Facts change, so the newest line that scores
-nearly as well as the best is ranked right after the best. So is the best line with the question's
-rarest word, which a long discussion of the other words would push off the page.
+nearly as well as the best is ranked right after the best. So are the best lines with the question's
+rarest word and its rarest name, which a long discussion of the other words would push off the page.
 
 Scoring every line that way would take seconds in a large vault. So `chunk_ranking` first orders
 whole *chunks* (32 lines, or one message). `Ranking.pool` then takes the best chunks, called a
@@ -35,7 +35,7 @@ whatever was added after the first page: see `Scope.sizes` and `Scope.last_numbe
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from heapq import nlargest
-from itertools import accumulate
+from itertools import accumulate, islice, takewhile
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -48,7 +48,6 @@ from hemory._search.matches import Matcher
 from hemory._search.question import Question
 from hemory._search.runs import MARGIN_LINES, MARGIN_MESSAGES, USUAL_LINE, Run, runs_around
 from hemory._search.terms import Term
-from hemory._storage.lines import BEFORE_ALL
 from hemory._storage.protocols import NO_LIMIT, VaultReader
 
 # A pool holds 16 chunks of speech, or 48 messages, or 12 tool messages, which rarely rank high.
@@ -196,7 +195,7 @@ class Ranking:
                 break
         picks.sort(key=_KEY, reverse=True)
         if picks and start == 0:
-            picks = _with_two_raised(picks)
+            picks = _with_some_raised(picks, self.matcher.key_terms)
         return Pool(picks, start, start + count, count == len(slots))
 
     def _cost_of(self, slot: int) -> int:
@@ -322,27 +321,23 @@ def _is_question_to(before: Entry, reply: Entry) -> bool:
     return len(speakers) > 1 or None in speakers
 
 
-def _with_two_raised(picks: list[Pick]) -> list[Pick]:
-    """Put the newest good pick, and the best one with the rarest term, right after the best."""
-    best, newest, rarest = picks[0], None, None
-    latest, heaviest = BEFORE_ALL, 0.0
-    for pick in picks:
-        if term := pick.scored.matches[pick.at]:
-            if term.weight > heaviest:
-                rarest, heaviest = pick, term.weight
-            if pick.steps >= _NEARLY_AS_GOOD * best.steps:
-                when = pick.scored.run.times[pick.at] or 0, pick.transcript, -pick.minus_position
-                if when > latest:
-                    newest, latest = pick, when
-    others, raised = [], []
-    for pick in picks[1:]:
-        if pick is newest or pick is rarest:
-            raised.append(pick._replace(steps=best.steps + 1))
-        else:
-            others.append(pick)
-    raised.sort(key=_KEY, reverse=True)
-    # The best goes up too, so that the two are above any that tie with it.
-    return [best._replace(steps=best.steps + 2), *raised, *others]
+def _with_some_raised(picks: list[Pick], key_terms: Sequence[int]) -> list[Pick]:
+    """Put the newest good pick, and the best one with each key term, right after the best."""
+    best = picks[0]
+    good = takewhile(lambda pick: pick.steps >= _NEARLY_AS_GOOD * best.steps, picks)
+    chosen = nlargest(1, (pick for pick in good if pick.term), key=_time_of)
+    for term in key_terms:
+        holding = (pick for pick in picks if pick.at in pick.scored.run.counts.get(term, ()))
+        chosen += islice(holding, 1)
+    keys = {pick.key for pick in chosen} - {best.key}
+    raised = {pick.key: pick._replace(steps=best.steps + 1) for pick in chosen if pick.key in keys}
+    others = [pick for pick in picks[1:] if _KEY(pick) not in keys]
+    # The best goes up too, so that those are above any that tie with it.
+    return [best._replace(steps=best.steps + 2), *sorted(raised.values(), key=_KEY)[::-1], *others]
+
+
+def _time_of(pick: Pick) -> tuple[int, int, int]:
+    return pick.scored.run.times[pick.at] or 0, pick.transcript, -pick.minus_position
 
 
 def _was_in_reach(pick: Pick, chunks: set[int]) -> bool:

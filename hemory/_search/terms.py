@@ -295,7 +295,9 @@ _MOST_LINES_SAMPLED = 2_000
 _MOST_UNHEARD = 3  # words of one question for which similar ones are sought
 _CLOSE = 0.85  # the similarity from which a similar word is searched for too
 _CAPITAL_BONUS = 0.06  # a name is likelier to be misheard as another name
-_RELATED_SHARE = 0.5  # of its weight, for a word that the caller has added to the question
+# A word that the caller has added gets at most this share of its weight, and all of them together
+# at most so many times the weight of the question's own.
+_RELATED_SHARE, _RELATED_IN_ALL = 0.8, 0.75
 _HINT_SHARE = 0.1  # of its weight, for a word that names a speaker or a date
 
 _PIECES_SHARE = 0.1  # of an identifier's weight, for all its pieces together, if it is in the vault
@@ -410,13 +412,19 @@ def terms_of(
     ]
     terms += [*wholes.values(), *as_typed]
     taken = {form for each in terms for form in each.forms}
+    added = []
     for word in related:
-        one = term(
-            word, {k: share for k, share in forms[word].items() if k not in taken}, None, False
-        )
-        terms.append(evolve(one, weight=_RELATED_SHARE * one.weight))
-        taken.update(one.forms)
-    return terms, similar
+        new = {form: share for form, share in forms[word].items() if form not in taken}
+        added.append(term(word, new, None, False))
+        taken.update(new)
+    return [*terms, *_weighed_against(terms, added)], similar
+
+
+def _weighed_against(own: Sequence[Term], added: Sequence[Term]) -> list[Term]:
+    """Scale down the words that a caller has added, so that they cannot drown the question's."""
+    asked, offered = (sum(each.weight for each in terms if each.forms) for terms in (own, added))
+    share = min(_RELATED_SHARE, _RELATED_IN_ALL * asked / offered) if asked and offered else 1
+    return [evolve(each, weight=share * each.weight) for each in added]
 
 
 def _is_unheard(word: str, forms: Mapping[str, float], question: Question) -> bool:

@@ -117,7 +117,7 @@ def find_passages(
         query: A question or some words, in any script. Text in double quotes is required,
             unless nobody said it, which a note then tells.
         related: Up to 20 other phrasings, or words that the answer might use, in 1,000 code points.
-            Their new words count for half.
+            Their new words count for less than the question's.
         started_at: Only from this instant on: an aware datetime, or ISO 8601 with an offset.
         ended_at: Only before this instant.
         local_day: Only this day in the user's zone: `YYYY-MM-DD`, `today` or `yesterday`.

@@ -68,7 +68,7 @@ def test_the_passage_with_more_of_the_words_comes_first(vault):
     add(vault, "other", *FILLER, "Funding again.", *FILLER)
     assert ids(vault, "Brexit funding")[0] == "both"
     assert ids(vault, '"Brexit" "funding"') == ["both"]
-    assert ids(vault, '"Brexit" "never"') == []
+    assert ids(vault, '"late" "again"') == []  # both were said, but not together
     assert set(ids(vault, '"Brexit" funding')) == {"both", "one"}
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from hemory import Line, append_lines, find_passages, forget
+from hemory import Line, append_lines, find_passages, forget, set_owner
 from tests.helpers import add
-from tests.search.asking import FILLER, found, said
+from tests.search.asking import FILLER, found, ids, said
 
 
 def test_a_fact_deep_in_a_long_reply_is_shown_without_the_rest(vault):
@@ -73,3 +73,77 @@ def test_a_change_between_pages_repeats_and_skips_nothing(vault, change):
         else:
             forget(vault, containing="secret")
     assert sorted(each for each in seen if "kiwi" in each) == sorted(kiwis)
+
+
+def tool_use(text):
+    call = {"type": "tool_use", "id": "1", "name": "Read", "input": {}}
+    result = {"type": "tool_result", "tool_use_id": "1", "content": text}
+    return [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
+
+
+@pytest.mark.parametrize(
+    ("question", "usual", "rare"),
+    [
+        ("Did we ship the order to Tuvalu?", "We ship the order today.", "Rates for Tuvalu"),
+        ("load_user_file", "Why is loadUserFile slow?", "def load_user_file():"),
+    ],
+)
+def test_what_the_question_turns_on_is_shown_even_from_a_tools_output(vault, question, usual, rare):
+    vault.conversations.save("tool", tool_use(rare))
+    for n in range(120):
+        vault.conversations.save(f"c{n}", [{"role": "user", "content": f"{usual} " * 8}])
+        add(vault, f"r{n}", "Something else.", "And more of that.")
+    assert rare in said(vault, question, page_chars=2_000)
+
+
+def test_a_request_comes_with_the_reply_that_ends_its_turn(vault):
+    messages = [
+        {"role": "user", "content": "The backup hangs."},
+        {"role": "assistant", "content": "Let me look."},
+        *tool_use("one") * 3,
+        {"role": "assistant", "content": "A stale lock did it."},
+        {"role": "user", "content": "Now the menu."},
+        *tool_use("two"),
+        {"role": "assistant", "content": "It is blue."},
+    ]
+    vault.conversations.save("c", messages, times=[f"2026-06-05T09:{n:02}Z" for n in range(13)])
+    assert said(vault, "backup hangs") == [
+        "The backup hangs.",
+        "Let me look.",
+        "A stale lock did it.",
+    ]
+    assert "stale" not in find_passages(vault, "backup hangs", roles=["user"])
+    assert "stale" not in find_passages(vault, "backup hangs", ended_at="2026-06-05T09:05Z")
+    forget(vault, containing="stale lock")
+    assert "blue" not in find_passages(vault, "backup hangs")
+
+
+def test_i_favours_only_those_of_the_owners_lines_that_match(vault):
+    turns = [("me", "Go on."), ("bo", "The roof leaks " + "and so on " * 20), *[("cy", "Hm.")] * 3]
+    add(vault, "r", *turns * 30, names={"me": "Ana"})
+    set_owner(vault, "Ana")
+    theirs, mine = (said(vault, f"What do {who} know about the roof?") for who in ("we", "I"))
+    assert mine == theirs
+
+
+def test_a_meeting_that_is_named_by_who_and_when_comes_before_a_strangers_word(vault):
+    names = {"a": "Ana", "b": "Bo"}
+    add(
+        vault,
+        "may",
+        ("a", "When?"),
+        ("b", "I will post it today."),
+        names=names,
+        started_at="2026-05-12T09:00Z",
+    )
+    add(
+        vault,
+        "april",
+        ("a", "Where?"),
+        ("b", "I will bring it."),
+        names=names,
+        started_at="2026-04-12T09:00Z",
+    )
+    for n in range(30):
+        add(vault, f"r{n}", *FILLER, "They agreed to it.")
+    assert ids(vault, "What did Ana and Bo agree in May 2026?")[:2] == ["may", "r29"]
