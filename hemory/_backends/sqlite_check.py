@@ -28,7 +28,7 @@ from hemory._backends.sqlite_transaction import TableBlobStore
 from hemory._backends.tables import without_quoted_text
 from hemory._core.errors import VaultError, how_to_reindex
 from hemory._index.documents import INDEXED, Document
-from hemory._index.inverted_index import holds_just
+from hemory._index.inverted_index import matches_documents
 from hemory._storage.damage import SIGNS_OF_DAMAGE
 from hemory._storage.lines import SAMPLE_SIZE
 from hemory._storage.records import RECORD_KINDS, PersonRecord
@@ -152,7 +152,7 @@ def _names(db: Connection) -> Iterator[str]:
 def _words(db: Connection) -> Iterator[str]:
     records = chain(*(sqlite_transaction.in_batches(db, kind) for kind in INDEXED))
     documents = chain(map(Block.document, every_block(db)), map(Document.of_record, records))
-    if is_current(db) and not holds_just(TableBlobStore(db), documents):
+    if is_current(db) and not matches_documents(TableBlobStore(db), documents):
         yield f"the index of words does not match the lines and messages{_mendable()}"
 
 

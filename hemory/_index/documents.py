@@ -65,7 +65,7 @@ INDEXED: tuple[type[Record], ...] = (
 SPEECH, BY_USER, REPLY, BY_TOOL, OF_RECORDING, OF_CHAT = range(1, 7)
 PERIOD_BITS = 24  # a *period* is a slot of 2**24 ms, about 4.7 hours
 
-FIRST_PLACE = 1  # the code point of place 0. A NUL parts the postings of two words
+FIRST_PLACE = 1  # the code point of place 0. A NUL separates the postings of two words
 MOST_PLACES = 255  # of one document. The last has all the rest of a huge message
 _PLACES = [chr(FIRST_PLACE + place) for place in range(MOST_PLACES)]
 # The suffix of a word that is stored but that no tool shows, such as the id of a tool call or a
@@ -99,8 +99,9 @@ class Document(NamedTuple):
     ms: int  # when it begins, or `UNTIMED_MS`
     text: str  # its lines with line breaks between them, a message's stored body, or an annotation
     places: bytes = b""  # for each line, its position within the chunk
-    # For speech, the `label_word` of each label that has no voice. For a message, its field
-    # `own_answers`. For a title, the arguments of `filter_terms`.
+    # For speech: a `label_word` for each speaker who is not yet linked across recordings. For a
+    # message: which of its tool results are hemory's own. For a title: the transcript's kind,
+    # title, tags and project, by which filters find it.
     extra: tuple[str, ...] = ()
     is_redacted: bool = False  # whether it is known to have no credential
 
@@ -109,7 +110,7 @@ class Document(NamedTuple):
         """Make the document of all the lines of one chunk."""
         places = bytes([line.position % CHUNK_LINES for line in lines])
         text = "\n".join([line.text for line in lines])
-        return cls(chunk_of(lines[0]), min(lines).spoken_ms, text, places)
+        return cls(chunk_of(lines[0]), min(line.spoken_ms for line in lines), text, places)
 
     @classmethod
     def of_record(cls, record: Any) -> Self:
@@ -250,7 +251,11 @@ def _words_of_spoken(token: str) -> Iterable[str]:
 
 
 def _words_of_written(token: str) -> Iterable[str]:
-    """Give a token's words, and those that it has only if it is not folded."""
+    """Give a token's words, and as `UNSHOWN` those that `transcript_search` would see in it.
+
+    That tool does not fold, so it reads the ligature in `ﬁn` as it stands, while a question finds
+    `fin`.
+    """
     if token.isascii() or fold(token) == fold_ascii(token):
         return words_of_token(token)
     shown = words_of_token(token)

@@ -25,10 +25,10 @@ document's lines is `find`, which all run in C.
 A backend only has to keep numbered rows of bytes, a `BlobStore`. Row 0 is the `Catalogue`, and
 `numbering` and `segments` describe the other rows. As in a log-structured merge tree, a transaction
 writes a new segment, and four of about the same size are merged into one. (Two as tiny as those
-above would be merged at once.) A character can tell only so many documents apart, so it counts
-within a *shard* of 31,744 documents, or about a million lines. A full shard is merged into one
-segment, and no merge is ever larger than that. Erasing a document rewrites just the pages that have
-its words.
+above would be merged at once.) A posting has a document's number in one character, so the count
+starts again with each *shard* of 31,744 documents, or about a million lines. A full shard is merged
+into one segment, and no merge is ever larger than that. Erasing a document rewrites just the pages
+that have its words.
 
 Why not SQLite's FTS5? Substrings and ranking would need two FTS5 tables. FTS5 can remove erased
 words, with `secure-delete`, but that took about seven times as long, and needs SQLite 3.42 while
@@ -78,7 +78,7 @@ from hemory._storage.damage import reports_damage
 
 
 def index_version() -> str:
-    """Name all that a stored index depends on. Raise `index-N` when the indexed words change."""
+    """Give the version of a stored index. Increment `index-N` when the indexed words change."""
     return f"index-7/redaction-{RULES_VERSION}/{sys.byteorder}/{text.FOLD_VERSION}"
 
 
@@ -160,7 +160,7 @@ class IndexReader:
 
 
 def exactly(word: str) -> Range:
-    """Give the range that has just this word, and not its `UNSHOWN` twin."""
+    """Give the range that has just this word, without the suffix that marks a hidden one."""
     return word, word + UNSHOWN
 
 
@@ -335,8 +335,8 @@ def _rank(size: int) -> int:
 # Checking the stored index.
 
 
-def holds_just(blobs: BlobStore, documents: Iterable[Document]) -> bool:
-    """Whether the stored index has exactly these documents, with exactly their postings.
+def matches_documents(blobs: BlobStore, documents: Iterable[Document]) -> bool:
+    """Whether the stored index has exactly these documents, and their postings.
 
     A second index to compare with would take too much memory, so this compares checksums.
     """

@@ -98,7 +98,7 @@ class Numbering:
         """Give a number to a document, or with None free it. Nothing is written until `store`."""
         row, at = divmod(number, _ROW_SIZE)
         if row not in self._changed:
-            self._changed[row] = _Tags.of_row(self.rows([row])[row].as_row())  # not the cache's
+            self._changed[row] = _Tags.of_row(self.rows([row])[row].as_row())  # a copy
         for column, value in zip(self._changed[row], tag or Tag(0, 0, 0, 0, 0), strict=True):
             if at < len(column):
                 column[at] = value
@@ -133,7 +133,7 @@ class ChunkTable:
         chunks: The chunk id of each slot.
         kinds: The `Tag.kind` of each slot.
         slots: For each shard, the slot of each document's code.
-        kept: Whatever else is worked out from this table, and is as valid as it is.
+        kept: A cache of values that are derived from the table, and are discarded with it.
     """
 
     def __init__(self, numbering: Numbering, next_document: int) -> None:
@@ -187,6 +187,7 @@ class ChunkTable:
 
     def slots_from(self, transcript: int, position: int) -> range:
         """Give the slots of a transcript's chunks that begin at that position or later."""
+        # The number does not say which kind of transcript it is, so try both.
         spoken = self.slots_over((transcript, position + CHUNK_LINES - 1, NO_LIMIT), is_chat=False)
         return spoken or self.slots_over((transcript, position, NO_LIMIT), is_chat=True)
 

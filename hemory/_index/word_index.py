@@ -170,8 +170,8 @@ class WordIndex:
                 slot = slots[code]
                 if not self._inside or self._inside.by_slot[slot]:
                     lines.add((slot, place if kinds[slot] == SPEECH else ""))
-        said = [slot for slot, _ in lines if kinds[slot] < OF_RECORDING]
-        return len(lines), self.table.chunks[min(said or [slot for slot, _ in lines])]
+        in_text = [slot for slot, _ in lines if kinds[slot] < OF_RECORDING]
+        return len(lines), self.table.chunks[min(in_text or [slot for slot, _ in lines])]
 
     @reports_damage
     def occurrences(self, shares: Mapping[str, float]) -> Occurrences:
@@ -184,7 +184,7 @@ class WordIndex:
         return Occurrences(self.table, {key: "".join(each) for key, each in parts.items()})
 
     def listed_words(self) -> bytes:
-        """Give the whole vault's ordinary words, each once, with line breaks around each."""
+        """Give the whole vault's words of 2 to 30 letters, with line breaks around each."""
         kept = self.table.kept
         if "listed" not in kept:
             words = dict.fromkeys(b"".join(self.stored.vocabulary("listed")).split())
@@ -208,7 +208,7 @@ class WordIndex:
             return self._inside.counts[word]
         inside = 0
         for shard, postings in self._postings[word]:
-            # This sums `by_code[shard][code]` in C. Code 0 is never used, and makes it a tuple.
+            # This sums `by_code[shard][code]` in C. The 0 adds nothing, but ensures a tuple.
             inside += sum(itemgetter(0, *codes_in(postings))(self._inside.by_code[shard]))
         if count >= _MANY_POSTINGS:
             self._inside.counts[word] = inside

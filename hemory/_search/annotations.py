@@ -118,10 +118,13 @@ class Annotations:
                 if eligible and match.has_quotations:
                     eligible[under] = b"\xff" * len(slots)
 
-    def quote(self, run: "Run") -> bool:
-        """Whether an annotation about some entry of a run has all the question's quotations."""
-        matches = (each for each in self._found.get(run.transcript, ()) if each.has_quotations)
-        return any(position in each.positions for each in matches for position in run.positions)
+    def under_quotations(self, run: "Run") -> list[bool]:
+        """Tell which entries are allowed, and are under an annotation with all the quotations."""
+        spans = [m.positions for m in self._found.get(run.transcript, ()) if m.has_quotations]
+        return [
+            is_allowed and any(position in span for span in spans)
+            for position, is_allowed in zip(run.positions, run.allowed, strict=True)
+        ]
 
     def shares(self, run: "Run") -> dict[int, dict[int, float]]:
         """Give what the entries of a run gain from annotations, as `gains[term][index]`.

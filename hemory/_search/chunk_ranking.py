@@ -70,7 +70,10 @@ class Browsed(NamedTuple):
 
 @frozen
 class Scope:
-    """Which lines may be shown, and which the question favours. `find_passages` builds it."""
+    """Which lines may be shown, and which the question favours. `find_passages` builds it.
+
+    Each later page of results ranks again, and must see the vault as the *first page* saw it.
+    """
 
     selection: Selection | None  # the allowed speech. None if the filters exclude speech
     has_chats: bool
@@ -80,7 +83,7 @@ class Scope:
     allowed_among: Callable[[Collection[int] | None], Iterable[int]] | None
     roles: frozenset[str]  # of the parts of chats that are allowed, or empty for all
     named_voices: Collection[int]  # speaker ids (`line.voice`) of the people in the question
-    passing_voices: Collection[int]  # those of them whose lines are favoured only if they match
+    matching_only: Collection[int]  # those voices whose lines are favoured only if they have a term
     time_factor: Callable[[int], float] | None  # for a line's time, if the question names a time
     favoured: Mapping[int, int]  # by transcript: how many of the named people and dates it has
     browsed: Browsed | None
@@ -156,11 +159,11 @@ class ChunkRanking:
     def _total_scores(self, quoting: int | None) -> int:
         """Add up the rarer terms' weights for each chunk that the filters allow."""
         table, terms = self.table, self._matcher.terms
-        rarest = range(len(terms))[::-1]
+        rarest = range(len(terms))[::-1]  # the terms are in order of weight
         postings = accumulate(terms[at].lines for at in rarest[:_MOST_TERMS])
         affordable = max(1, sum(count <= _MOST_POSTINGS for count in postings))
         # A chunk that has the quoted words, or is browsed, scores even without a rarer term.
-        floor = (quoting or 0) // 255
+        floor = (quoting or 0) // 255  # dividing a mask by 255 turns each chosen byte into 1
         if browsed := self._scope.browsed:
             floor += table.mask_of_slots(map(table.slots_of, browsed.chunks)) // 255 * _BROWSED
         # The commoner terms are needed only if the filters leave nothing that has the rarer ones.
@@ -261,7 +264,7 @@ class ChunkRanking:
         return chain(first, (slot for slot in rest if slot not in first))
 
     def _with_rarest(self, weighted: int, best: Sequence[int]) -> Iterator[int]:
-        """Give the best chunk with each key term, which many with commoner terms may outscore."""
+        """Give the best chunk for each of `Matcher.key_terms`, or common words may outscore it."""
         for term in self._matcher.key_terms:
             if not self.occurrences[term].counts_in(best[:1]):
                 holding = weighted & self._marks(self.occurrences[term], 255)

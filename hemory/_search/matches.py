@@ -50,7 +50,7 @@ class Matcher:
     def __init__(self, question: Question, terms: Sequence[Term]) -> None:
         self.terms = sorted((term for term in terms if term.forms), key=lambda term: term.weight)
         self.quotations = question.quotations
-        # A speaker's name has no label. It favours that speaker's lines, and is no word to look for.
+        # A speaker's name has no label. It favours that speaker's lines, and is no key term.
         names = [
             at for at, t in enumerate(self.terms) if t.label and t.word in question.capitalised
         ]

@@ -61,10 +61,10 @@ _AROUND, _FADING = 0.13, 0.94  # the share of every match around a line, and its
 _BESIDE = 0.75  # the factor on coverage for a term that is only in a neighbour or an annotation
 _WORTH_SHOWING = 0.2  # of the best score, for a line that is not next to a match
 _NEARLY_AS_GOOD = 0.8  # of the best score, for the newest pick to be raised
-_SAMPLE, _SAMPLE_SHARE = 3, 0.4  # lines of a named meeting, and their share of the rarest term
+_SAMPLE, _SAMPLE_SHARE = 3, 0.4  # a named meeting's longest lines get 0.4 of the top term's weight
 _QUOTATIONS_WITHIN = 6  # lines, in which all of a question's quotations must lie
 _SHORT_ANSWER = 60  # code points
-_STEPS = 1024  # to a point of score. A cursor carries a score as a whole number of steps
+_STEPS = 1024  # steps in a score of 1. A cursor carries a score as a whole number of steps
 _KEY = itemgetter(0, 1, 2)  # `Pick.key`, in less time
 
 
@@ -119,7 +119,10 @@ class Pick(NamedTuple):
         return [(self.transcript, -self.minus_position)]
 
     def chunks_near_matches(self, *, with_margins: bool) -> list[set[int]]:
-        """For each entry with a term, give the chunks that have it, or have it in their margins."""
+        """For each of its entries, give the chunks that have it, or also those whose margins do.
+
+        Of a quotation's entries, only those with a term count.
+        """
         run, _, _, matches = self.scored
         margin = MARGIN_MESSAGES if run.is_chat else MARGIN_LINES
         steps = (-margin, 0, margin) if with_margins else (0,)
@@ -128,8 +131,7 @@ class Pick(NamedTuple):
                 chunk_at(run.transcript, max(0, run.positions[at] + step), is_chat=run.is_chat)
                 for step in steps
             }
-            for at in self.quoted or [self.at]
-            if matches[at] or (with_margins and not self.quoted)
+            for at in [at for at in self.quoted if matches[at]] or [self.at]
         ]
 
     def entries(self) -> list[tuple[Entry, Term | None]]:
@@ -211,10 +213,11 @@ class Ranking:
         picks: list[Pick] = []
         for scored in every:
             run, scores, coverage, matches = scored
-            if self.matcher.quotations and not self.annotations.quote(run):
-                picks += self._quoting(scored)
-                continue
             transcript, positions, allowed = run.transcript, run.positions, run.allowed
+            if self.matcher.quotations:
+                # Under an annotation that has the quotations, an entry need not have them itself.
+                allowed = self.annotations.under_quotations(run)
+                picks += [pick for pick in self._quoting(scored) if not allowed[pick.at]]
             padded = [None, *matches, None]  # so entry `at` is `padded[at + 1]`
             for at, score in enumerate(scores):
                 is_worth = score >= enough or padded[at] or padded[at + 1] or padded[at + 2]
@@ -343,7 +346,7 @@ def _time_of(pick: Pick) -> tuple[int, int, int]:
 def _was_in_reach(pick: Pick, chunks: set[int]) -> bool:
     """Whether the earlier pools' `chunks`, with their margins, already covered this pick."""
     reaching = pick.chunks_near_matches(with_margins=True)
-    return bool(reaching) and all(not chunks.isdisjoint(each) for each in reaching)
+    return all(not chunks.isdisjoint(each) for each in reaching)
 
 
 def _faded(weights: list[float]) -> list[float]:

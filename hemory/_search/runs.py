@@ -25,9 +25,10 @@ MARGIN_LINES, MARGIN_MESSAGES = 4, 1  # that a run has on each side of a chunk
 USUAL_LINE, _USUAL_MESSAGE = 150, 300  # code points, which stand for BM25's average length
 _SATURATION, _LENGTH_EFFECT = 2.0, 0.35  # BM25's k1 and b
 _TOGETHER = 1.25  # the factor for each further named person, or date, that a recording has
-USER_LINE, _BREVITY = 3.0, 0.3
+_BY_USER = 3.0  # the factor for a user's message. People ask mostly about their own facts
+_BREVITY, _ROW_ROOM = 0.3, 60  # how much shortness counts, and what a row adds to a text's length
 _USUAL_PIECE = 420  # code points
-_LEAST_SHOWN = 0.6  # of a message's expected length, the least that its row is taken to have
+_LEAST_SHOWN = 0.6  # at least this share of a message's estimated length is taken to be shown
 _WORTH_READING = 0.6  # of the weight of the best line of a run
 _REACH = 3  # lines, to which a match passes on its weight
 
@@ -66,7 +67,7 @@ class Run(ABC):
         """Give an entry as it is shown. A long message is cut down to its best pieces."""
 
     def answer_to(self, at: int) -> Entry | None:
-        """Give the reply that ends a user's turn, if tool calls keep it from being a neighbour."""
+        """Give the reply that ends a user's turn, if tool calls come between the two."""
         return None
 
     @abstractmethod
@@ -79,7 +80,7 @@ class Run(ABC):
 
     @abstractmethod
     def favours(self, scope: Scope) -> Iterable[tuple[int, float]]:
-        """Give `(at, factor)` for the entries that count for more because of who said them."""
+        """Give `(at, factor)` for the entries that count more or less for their author or size."""
 
 
 class _Lines(Run):
@@ -116,7 +117,7 @@ class _Lines(Run):
         return [
             (at, factor)
             for at, voice in enumerate(self.voices)
-            if voice in named and (at in matching or voice not in scope.passing_voices)
+            if voice in named and (at in matching or voice not in scope.matching_only)
         ]
 
 
@@ -219,15 +220,10 @@ class _Messages(Run):
         return _bm25(count, self.lengths[at] / _USUAL_MESSAGE)
 
     def favours(self, scope: Scope) -> Iterable[tuple[int, float]]:
-        # A long message has more words by chance, and takes the room of several short ones.
-        return [
-            (
-                at,
-                (USER_LINE if tag.kind == BY_USER else 1)
-                * (_USUAL_MESSAGE / (length + 60)) ** _BREVITY,
-            )
-            for at, (tag, length) in enumerate(zip(self._tags, self.lengths, strict=True))
-        ]
+        for at, (tag, length) in enumerate(zip(self._tags, self.lengths, strict=True)):
+            # A long message has more words by chance, and takes the room of several short ones.
+            brevity = (_USUAL_MESSAGE / (length + _ROW_ROOM)) ** _BREVITY
+            yield at, brevity * _BY_USER if tag.kind == BY_USER else brevity
 
 
 def _bm25(count: float, relative_length: float) -> float:
@@ -289,7 +285,7 @@ def _by_position(span: Span, by_chunk: Mapping[int, TermCounts]) -> TermCounts:
 
 
 def _without_idle_margins(span: Span, by_position: TermCounts, terms: Sequence[Term]) -> Span:
-    """Drop a margin that is not near any of the better matches, to save reading its chunk."""
+    """Drop a margin that has no match and is near none of the better ones, to save reading it."""
     weights: dict[int, float] = {}
     for term, counts in by_position.items():
         weight = terms[term].weight
@@ -298,9 +294,12 @@ def _without_idle_margins(span: Span, by_position: TermCounts, terms: Sequence[T
     enough = _WORTH_READING * max(weights.values(), default=0)
     better = [position for position, weight in weights.items() if weight >= enough]
     transcript, start, stop = span
-    if start and min(better, default=stop) >= start + MARGIN_LINES + _REACH:
+    first, last = min(weights, default=stop), max(weights, default=0)
+    if better:
+        first, last = min(first, min(better) - _REACH), max(last, max(better) + _REACH)
+    if start and first >= start + MARGIN_LINES:
         start += MARGIN_LINES
-    if stop % CHUNK_LINES == MARGIN_LINES and max(better, default=0) < stop - MARGIN_LINES - _REACH:
+    if stop % CHUNK_LINES == MARGIN_LINES and last < stop - MARGIN_LINES:
         stop -= MARGIN_LINES
     return transcript, start, stop
 

@@ -1,6 +1,6 @@
 """Numbers and dates: finding them in text, and the other ways in which they may be written.
 
-One recogniser writes "twenty five" where another writes "25", and people type a date in many ways.
+One speech recogniser writes "twenty five" and another "25", and people type a date in many ways.
 The index has only what was written. So a question's number or date is searched for in its other
 spellings too. Spellings are given as plain text, which has no case or punctuation.
 """
@@ -30,15 +30,23 @@ _LARGEST = 10**12 - 1
 
 _BELOW_100 = rf"(?:(?:{'|'.join(_TENS)})(?:[ -](?:{'|'.join(_SMALL[1:10])}))?|{'|'.join(_SMALL)})\b"
 _SCALE = rf"(?:{'|'.join(_SCALES)})\b"
+_AFTER_SCALE = "(?:(?<=hundred)|(?<=thousand)|(?<=illion))"
 _NUMBER = lazy_pattern(
-    r"(?P<digits>(?<![\d.,])(?:\d{1,3}(?:,\d{3}){1,3}|\d{1,12})(?![.,]?\d))"
+    rf"(?P<fraction>(?<![\d.,])\d{{1,3}}\.\d{{1,2}})(?P<large> {_SCALE}|[万萬亿億])"
+    r"|(?P<digits>(?<![\d.,])(?:\d{1,3}(?:,\d{3}){1,3}|\d{1,12})(?![.,]?\d))"
     rf"(?P<scale> {_SCALE}|[万萬亿億])?"
     rf"|\b(?P<year>(?:nineteen|twenty)[ -](?=\w+t(?:y|een)\b|ten|eleven|twelve){_BELOW_100})"
     rf"|\b(?P<english>(?:{_BELOW_100}|{_SCALE})"
-    rf"(?:[ -]{_SCALE}|(?:(?<=hundred)|(?<=thousand)|(?<=illion))(?: and)? {_BELOW_100})*)"
+    # After "and" a number ends, so "two hundred and three hundred" is two numbers.
+    rf"(?:[ -]{_SCALE}|{_AFTER_SCALE} {_BELOW_100}"
+    rf"|{_AFTER_SCALE} and {_BELOW_100}(?![ -](?:hundred|{'|'.join(_SMALL[1:10])})))*)"
     rf"|(?P<chinese>[一二三四五六七八九两兩十][零〇一二三四五六七八九两兩十百千万萬亿億]+"
     rf"|[二三四五六七八九两兩十][{_UNITS}])",
-    re.IGNORECASE,
+    re.IGNORECASE | re.ASCII,
+)
+# Two Chinese digits in a row, as in 两三天 or 七八十, mean "two or three".
+_TWO_OR_THREE = lazy_pattern(
+    "[一二三四五六七八两兩][二三四五六七八九两兩](?![零〇一二三四五六七八九])"
 )
 
 
@@ -51,17 +59,23 @@ def numbers_in(text: str) -> Iterator[Number]:
     """Yield a text's whole numbers, in digits or in English or Chinese words."""
     for match in _NUMBER.finditer(text):
         words = re.split("[ -]", match[0].lower())
-        if match["digits"]:
-            scale = (match["scale"] or "").strip().lower().translate(_CHINESE_VARIANTS)
-            value = int(match["digits"].replace(",", "")) * (_SCALES | _LARGE).get(scale, 1)
+        if match["fraction"]:
+            value = round(float(match["fraction"]) * _scale_of(match["large"]))
+        elif match["digits"]:
+            value = int(match["digits"].replace(",", "")) * _scale_of(match["scale"] or "")
         elif match["year"]:
             value = 100 * _VALUES[words[0]] + _value_of(words[1:], _VALUES, _SCALES)
         elif match["english"]:
             value = _value_of(words, _VALUES, _SCALES)
         else:
             value = _value_of_chinese(match[0].translate(_CHINESE_VARIANTS).rstrip(_UNITS))
-        if value <= _LARGEST:
+        is_a_range = _TWO_OR_THREE.match(match[0])
+        if value <= _LARGEST and not is_a_range:
             yield Number(match[0], value)
+
+
+def _scale_of(word: str) -> int:
+    return (_SCALES | _LARGE).get(word.strip().lower().translate(_CHINESE_VARIANTS), 1)
 
 
 def _value_of(words: list[str], values: dict[str, int], scales: dict[str, int]) -> int:
@@ -83,7 +97,7 @@ def _value_of_chinese(numerals: str) -> int:
     if all(each in digits for each in numerals):  # read out digit by digit, as a year is
         return int("".join(str(digits[each]) for each in numerals[:20]))
     value = _value_of(list(numerals), digits, _CHINESE_SCALES)
-    if numerals[-1] in digits and numerals[-2] in _CHINESE_SCALES:  # 两万五 is 25,000
+    if numerals[-1] in digits and numerals[-2] in _CHINESE_SCALES:  # 两万五 is 25,000, not 20,005
         value += digits[numerals[-1]] * (_CHINESE_SCALES[numerals[-2]] // 10 - 1)
     return value
 
@@ -102,6 +116,7 @@ def spellings_of(value: int) -> set[str]:
     for word, scale in _LARGE.items():
         if value and not value % scale:
             found.add(f"{value // scale} {word}")
+    # 两 is said for a 2 that stands alone or before a scale above ten.
     for each in {chinese, re.sub("二(?=[百千万亿]|$)(?<!十二)", "两", chinese)}:
         if len(each) > 1:
             found.add(each)
@@ -147,7 +162,7 @@ _DATE = lazy_pattern(
     # `5th March 2024`, `Mar. 5, 2024`, `5-Mar-2024`, `March`
     rf"|(?:\b(?P<day>{_DAY})(?:st|nd|rd|th|\.)?[ -](?:of )?)?\b(?P<month>{_MONTH})\b"
     rf"(?:\.? (?P<day_after>{_DAY})(?:st|nd|rd|th)?\b)?(?:[.,]?[ -]?(?P<year>{_YEAR})\b)?",
-    re.IGNORECASE,
+    re.IGNORECASE | re.ASCII,
 )
 
 
@@ -194,8 +209,9 @@ def _readings(match: re.Match[str]) -> list[NamedDate]:
         day_first = NamedDate(year, second, first)
         return [day_first] if match["mark"] == "." else [day_first, NamedDate(year, first, second)]
     name, day = match["month"], match["day"] or match["day_after"]
-    # Alone, "may" is a verb and "Jan" a name.
-    if not numbers and not (name.istitle() and name.lower() in _MONTHS):
+    # Alone, "Jan" is a name, and an opening "May" a verb. So is the "may" of "option 3 may work".
+    is_month = name.istitle() and name.lower() in _MONTHS and (name != "May" or match.start() > 0)
+    if not (numbers or is_month) or (name == "may" and not match["year"]):
         return []
     month = [each[:3] for each in _MONTHS].index(name[:3].lower()) + 1
     return [NamedDate(int(match["year"]) if match["year"] else None, month, int(day or 0) or None)]

@@ -137,11 +137,11 @@ class Asking:
         self._period = self._read_period(moment)
         people, name_words = _people_named(reader, question)
         self._voices = _voices_of_each(reader, people)
-        self._passing_voices = frozenset[int]()
+        self._matching_only = frozenset[int]()
         if question.names_the_user and (own := own_voices(reader)) and own not in self._voices:
             self._voices.append(own)
             if not question.is_about_saying:  # "What do I know about…" is about anyone's words
-                self._passing_voices = own
+                self._matching_only = own
 
         # Hints are the words that name a person or a time, and need not be in the lines.
         hints = name_words | question.date_words
@@ -218,7 +218,7 @@ class Asking:
             None if choice.is_by_kind_alone else self._allowed_among,
             filters.parts,
             named_voices,
-            frozenset() if self._is_browsing else self._passing_voices,
+            frozenset() if self._is_browsing else self._matching_only,
             self._time_factor if self._period or self._question.dates else None,
             favoured,
             browsed,

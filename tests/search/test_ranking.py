@@ -2,7 +2,7 @@
 
 import pytest
 
-from hemory import Line, append_lines, find_passages, forget, set_owner
+from hemory import Line, append_lines, find_passages, forget, save_summary, set_owner
 from tests.helpers import add
 from tests.search.asking import FILLER, found, ids, said
 
@@ -147,3 +147,9 @@ def test_a_meeting_that_is_named_by_who_and_when_comes_before_a_strangers_word(v
     for n in range(30):
         add(vault, f"r{n}", *FILLER, "They agreed to it.")
     assert ids(vault, "What did Ana and Bo agree in May 2026?")[:2] == ["may", "r29"]
+
+
+def test_a_summary_with_the_quotation_stands_in_only_for_its_own_lines(vault):
+    add(vault, "r", "We talked.", *FILLER[:20], "A supply of tea.")
+    save_summary(vault, "On the supply chain.", recording_id="r", first=1, last=1)
+    assert said(vault, '"supply chain"') == ["We talked."]

@@ -22,6 +22,11 @@ from tests.search.asking import FILLER, ids, said
         ("二十五个，两万五，一百零五，二〇二四年", [25, 25_000, 105, 2_024]),
         ("三天，50万", [3, 500_000]),
         ("一起，十分重要，千万不要", []),
+        ("2.5 million, 1.5万", [2_500_000, 15_000]),
+        ("between two hundred and twenty three hundred", [200, 2_300]),
+        ("one hundred and five thousand", [105_000]),
+        ("两三天，七八十", []),
+        ("FİVE, NİNETEEN NİNETY", []),
         ("9" * 5_000, []),
     ],
 )
@@ -80,6 +85,7 @@ def test_the_words_of_a_number_must_be_in_one_line(vault):
         ("the 7th of january", [(None, 1, 7)]),
         ("2024年1月7日", [(2024, 1, 7)]),
         ("March 2024", [(2024, 3, None)]),
+        ("May we see why option 3 may work, ſep 5?", []),
         ("Jan may march on 10.1.2.2024", []),
     ],
 )

@@ -155,6 +155,8 @@ def test_format_3_opens_whole(kept_in, asked, request, new_sqlite_vault, tmp_pat
         vault = restored(stem)
     expected = json.loads(stem.with_suffix(f".{asked}.json").read_bytes())
     found = every_feature.ASKINGS[asked](vault)
+    if asked == "further":  # the order of passages may get better
+        found[0], expected[0] = sorted(found[0]), sorted(expected[0])
     if (kept_in, asked) == ("export", "further"):  # an export cannot bring a deleted person back
         assert "change_sealed" in found[4][0]
         del found[4:-1], expected[4:-1]
