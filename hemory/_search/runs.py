@@ -222,7 +222,7 @@ class _Messages(Run):
     def favours(self, scope: Scope) -> Iterable[tuple[int, float]]:
         for at, (tag, length) in enumerate(zip(self._tags, self.lengths, strict=True)):
             # A long message has more words by chance, and takes the room of several short ones.
-            brevity = (_USUAL_MESSAGE / (length + _ROW_ROOM)) ** _BREVITY
+            brevity = (_ROW_ROOM / (length + _ROW_ROOM)) ** _BREVITY
             yield at, brevity * _BY_USER if tag.kind == BY_USER else brevity
 
 
