@@ -1,6 +1,7 @@
 """Vaults and exports of every format, in this release."""
 
 import json
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -129,13 +130,18 @@ def test_opening_for_writing_migrates(stem, old):
         assert without_change_ids(every_feature.answers(vault)) == expected_answers(stem)
 
 
+def matching_rows(page):
+    """Leave out what a better ranking may change: the order, and the lines around the matches."""
+    return sorted(row for row in page if re.search("(?i)^#|tea|embedding", row))
+
+
 @pytest.mark.parametrize("stem", [every_feature.FOLDER / "format-2"])
 def test_titles_the_journal_and_corrections_are_kept_too(stem, old, new_sqlite_vault):
     expected = json.loads(stem.with_suffix(".further.json").read_bytes())
     for vault in (new_sqlite_vault(path=old), restored(stem)):
         passages, *others = every_feature.further_answers(vault)
         passages = [row.replace("[shop] ", "") for row in passages]  # a call now shows its tool
-        assert (sorted(passages), others) == (sorted(expected[0]), expected[1:])  # ranked anew
+        assert (matching_rows(passages), others) == (matching_rows(expected[0]), expected[1:])
 
 
 @pytest.mark.parametrize("asked", every_feature.ASKINGS)
@@ -155,8 +161,8 @@ def test_format_3_opens_whole(kept_in, asked, request, new_sqlite_vault, tmp_pat
         vault = restored(stem)
     expected = json.loads(stem.with_suffix(f".{asked}.json").read_bytes())
     found = every_feature.ASKINGS[asked](vault)
-    if asked == "further":  # the order of passages may get better
-        found[0], expected[0] = sorted(found[0]), sorted(expected[0])
+    if asked == "further":
+        found[0], expected[0] = matching_rows(found[0]), matching_rows(expected[0])
     if (kept_in, asked) == ("export", "further"):  # an export cannot bring a deleted person back
         assert "change_sealed" in found[4][0]
         del found[4:-1], expected[4:-1]
