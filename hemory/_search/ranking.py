@@ -145,7 +145,7 @@ class Pick(NamedTuple):
         entry = run.shown(at)
         if matches[at] and (answer := run.answer_to(at)):
             return [(entry, matches[at]), (answer, None)]
-        if len(entry.text) <= _SHORT_ANSWER and at and run.allowed[at - 1]:
+        if len(entry.text) <= _SHORT_ANSWER and at and run.may_ask(at - 1):
             before = run.shown(at - 1)
             if _is_question_to(before, entry):
                 return [(before, matches[at - 1]), (entry, matches[at])]

@@ -7,15 +7,14 @@ may be long, so it is scored from what the index knows of it, and read only if i
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from hemory._core.errors import VaultError, how_to_reindex
 from hemory._index.chunks import CHUNK_LINES, is_chat, positions_of, transcript_of
 from hemory._index.documents import BY_TOOL, BY_USER, LONG_MESSAGE, PIECE, REPLY
-from hemory._index.numbering import ChunkTable
 from hemory._index.word_index import Counts
 from hemory._search.chunk_ranking import NAMED_SPEAKER, TOOL_USE, ChunkRanking, Scope
-from hemory._search.entries import Entry, entries_in, entries_of_messages, entry_of_line
+from hemory._search.entries import Entry, entries_of_messages, entry_of_line
 from hemory._search.matches import Matcher, best_pieces
 from hemory._search.terms import Term
 from hemory._storage.lines import UNTIMED_MS, StoredLine
@@ -28,7 +27,7 @@ _TOGETHER = 1.25  # the factor for each further named person, or date, that a re
 _BY_USER = 3.0  # the factor for a user's message. People ask mostly about their own facts
 _BREVITY, _ROW_ROOM = 0.3, 60  # how much shortness counts, and what a row adds to a text's length
 _USUAL_PIECE = 420  # code points
-_LEAST_SHOWN = 0.6  # at least this share of a message's estimated length is taken to be shown
+_LEAST_SHOWN = 0.8  # at least this share of a message's estimated length is taken to be shown
 _WORTH_READING = 0.6  # of the weight of the best line of a run
 _REACH = 3  # lines, to which a match passes on its weight
 
@@ -65,6 +64,10 @@ class Run(ABC):
     @abstractmethod
     def shown(self, at: int) -> Entry:
         """Give an entry as it is shown. A long message is cut down to its best pieces."""
+
+    def may_ask(self, at: int) -> bool:
+        """Whether an entry could be a question to show above a short reply. This reads nothing."""
+        return self.allowed[at]
 
     def answer_to(self, at: int) -> Entry | None:
         """Give the reply that ends a user's turn, if tool calls come between the two."""
@@ -129,14 +132,15 @@ class _Messages(Run):
         reader: VaultReader,
         matcher: Matcher,
         scope: Scope,
-        table: ChunkTable,
+        chunks: ChunkRanking,
         slots: range,
-        in_pieces: Sequence[TermCounts],
+        by_slot: Mapping[int, TermCounts],
     ) -> None:
-        """`in_pieces` has, for each message, the terms' counts in each of its pieces."""
+        """`by_slot` has, for each message with any term, the terms' counts in its pieces."""
         self._reader, self._matcher, self._scope, self._roles = reader, matcher, scope, scope.roles
-        self._table, self._slots = table, slots
-        self._tags = tags = [table.tag_at(slot) for slot in slots]
+        self._chunks, self._table = chunks, chunks.table
+        in_pieces = [by_slot.get(slot, {}) for slot in slots]
+        self._tags = tags = [chunks.table.tag_at(slot) for slot in slots]
         self.transcript = transcript_of(tags[0].chunk)
         self.positions = [positions_of(tag.chunk).start for tag in tags]
         self.times = [None if tag.ms == UNTIMED_MS else tag.ms for tag in tags]
@@ -192,6 +196,9 @@ class _Messages(Run):
             self._shown[at] = self._matcher.excerpt(entry, self._has_term[at], chosen)
         return self._shown[at]
 
+    def may_ask(self, at: int) -> bool:
+        return self.allowed[at] and self._tags[at].kind != BY_TOOL
+
     def answer_to(self, at: int) -> Entry | None:
         if self._tags[at].kind != BY_USER or self._roles:
             return None
@@ -203,13 +210,11 @@ class _Messages(Run):
         last = turn.rfind(REPLY)
         if last < 0 or BY_TOOL not in turn[:last]:
             return None
-        position = positions_of(self._table.chunks[later[last]]).start
-        for entry in entries_in(
-            self._reader, (self.transcript, position, position + 1), is_chat=True
-        ):
-            if entry.role == "assistant" and entry.text and self._scope.window.holds(entry.ms):
-                return self._matcher.excerpt(entry, True, None)
-        return None
+        slots = later[last : last + 1]
+        found = _counts_by_slot(self._chunks, slots)
+        reply = _Messages(self._reader, self._matcher, self._scope, self._chunks, slots, found)
+        is_shown = reply.allowed[0] and reply.shown(0).role == "assistant" and reply.shown(0).text
+        return reply.shown(0) if is_shown else None
 
     def least_length(self, at: int) -> float:
         return self.lengths[at] * _LEAST_SHOWN
@@ -250,10 +255,7 @@ def runs_around(
     slots_of_spoken = [table.slots_over(span, is_chat=False) for span in spoken]
     slots_of_written = [table.slots_over(span, is_chat=True) for span in written]
     every_slot = {slot for each in slots_of_spoken + slots_of_written for slot in each}
-    found: defaultdict[int, TermCounts] = defaultdict(dict)  # by slot
-    for term, words_at in enumerate(chunks.occurrences):
-        for slot, counts in words_at.counts_in(every_slot).items():
-            found[slot][term] = counts
+    found = _counts_by_slot(chunks, every_slot)
 
     counted = []
     for at, (span, own_slots) in enumerate(zip(spoken, slots_of_spoken, strict=True)):
@@ -266,9 +268,17 @@ def runs_around(
         if lines
     ]
     for own_slots in filter(None, slots_of_written):
-        in_pieces = [found[slot] for slot in own_slots]
-        runs.append(_Messages(reader, matcher, scope, table, own_slots, in_pieces))
+        runs.append(_Messages(reader, matcher, scope, chunks, own_slots, found))
     return runs
+
+
+def _counts_by_slot(chunks: ChunkRanking, slots: Collection[int]) -> defaultdict[int, TermCounts]:
+    """Count each term at each place of the chunks at these slots."""
+    found: defaultdict[int, TermCounts] = defaultdict(dict)
+    for term, words_at in enumerate(chunks.occurrences):
+        for slot, counts in words_at.counts_in(slots).items():
+            found[slot][term] = counts
+    return found
 
 
 def _by_position(span: Span, by_chunk: Mapping[int, TermCounts]) -> TermCounts:

@@ -48,6 +48,7 @@ from hemory._transcripts.filtering import shown_id
 MOST_AHEAD = 30  # picks that are still tried after the first one that does not fit
 
 
+_LEAST_COLUMNS = 7  # code points of a row besides its text
 _MOST_SUMMARIES = 3  # that are printed for one pick
 
 _Entries = list[tuple[Entry, Term | None]]  # of a pick, each with its weightiest term
@@ -140,7 +141,7 @@ class PassagePages:
         """Make a page whose rows take at most `room`. It may be called again with less room."""
         rows: dict[_EntryKey, _Row] = {}
         scores: dict[_EntryKey, float] = {}
-        joined: set[_EntryKey] = set()  # entries that share a pick with the entry before them
+        joined: set[_EntryKey] = set()  # what lies inside a pick, after its first entry
         summaries: dict[SummaryRecord, ShownSummary] = {}
         stop = len(self._picks)
         for at, pick in enumerate(self._picks):
@@ -151,7 +152,7 @@ class PassagePages:
                 continue
             if (
                 rows
-                and room < min(pick.least_length, self._size // 4)
+                and room < min(pick.least_length + _LEAST_COLUMNS, self._size // 4)
                 and essential[-1] not in rows
             ):
                 # Its text alone is too long, so spare the work of reading and printing it.
@@ -168,7 +169,8 @@ class PassagePages:
             cost += taken
             linked = joined
             if len(entries) > 1:
-                linked = joined.union(_key_of(entry) for entry, _ in entries[1:])
+                between = range(entries[0][0].position + 1, last.position + 1)
+                linked = joined.union((last.transcript, position) for position in between)
             if cost > room or (
                 len(rows) + len(new) > most_passages  # a cheap test, before the exact one
                 and len(_grouped([*rows, *new], linked)) > most_passages
