@@ -134,7 +134,8 @@ _THE_USER = lazy_pattern(
 )
 # One of these shows that a question is in English.
 _ONLY_ENGLISH = set(
-    "about and did does for how my our the what when where which who why with you".split()
+    """about and been could did does for from have how my our please should that the there they this
+    what when where which who why with would you your""".split()
 )
 _ASKING_IN_CHINESE = lazy_pattern(
     "[为為]?什[么麼]|怎[么麼][样樣办辦]?|有[没沒]有|[了吗嗎呢]+(?!\\w)"

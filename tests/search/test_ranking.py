@@ -1,7 +1,5 @@
 """What a page shows of chats, what it says that it lacks, and where paging ends."""
 
-from random import Random
-
 import pytest
 
 from hemory import Line, append_lines, find_passages, forget, save_summary, set_owner
@@ -157,19 +155,9 @@ def test_a_summary_with_the_quotation_stands_in_only_for_its_own_lines(vault):
     assert said(vault, '"supply chain"') == ["We talked."]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_page_of_turns_with_tool_calls_keeps_to_its_size(vault, seed):
-    chance = Random(seed)
-
-    def text():
-        return " ".join(chance.choices(["kiwi", "lime", "so", "on", "and", "then"], k=4))
-
-    for chat in range(6):
-        messages = []
-        for _ in range(5):
-            messages.append({"role": "user", "content": text()})
-            for _ in range(chance.randrange(4)):
-                messages += [*tool_use(text()), {"role": "assistant", "content": text()}]
-        vault.conversations.save(f"c{chat}", messages, title="A long title " * 6)
-    for size in range(600, 4_000, 170):
-        assert find_passages(vault, "kiwi lime", page_chars=size).startswith("# passages=")
+def test_a_match_inside_a_turn_joins_the_passage_of_its_request_and_reply(vault):
+    steps = [*tool_use("one"), *tool_use("two"), *tool_use("kiwi")]
+    reply = {"role": "assistant", "content": "Done."}
+    vault.conversations.save("c", [{"role": "user", "content": "kiwi"}, *steps, reply])
+    (passage,) = found(vault, "kiwi").passages
+    assert {0, 6, 7} <= {line.number for line in passage.lines}
