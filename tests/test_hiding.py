@@ -62,6 +62,26 @@ def test_a_search_cannot_guess_it_and_still_fills_its_page(vault, newest_first):
     assert {line.text for line in first.lines + rest.lines} == {"model a1B2"}
 
 
+@pytest.mark.parametrize("filler", [0, 600])  # with many hits, a database reads every block
+@pytest.mark.parametrize(
+    "secret",
+    [TOKEN, "PASSWORD=ab\U0001fae8a1B2"],  # the index takes so new an emoji for a space
+    ids=["token", "new emoji"],
+)
+def test_a_list_does_not_count_a_keyword_inside_it(vault, secret, filler):
+    add(vault, "mixed", *["model a1B2"] * (40 + filler), secret, f"a1B2 has {secret}", tags=["in"])
+    add(vault, "hidden", secret, tags=["in"])
+    add(vault, "outside", "model a1B2", f"a1B2 has {secret}")
+
+    def hits(vault):
+        page = parse.list_transcripts(hemory.list_transcripts(vault, ["a1B2"]))
+        return {each.id: each.hits for each in page.transcripts}
+
+    assert hits(vault) == {"mixed": 41 + filler, "outside": 2}
+    assert hits(hemory.restrict(vault, tags=["in"])) == {"mixed": 41 + filler}
+    assert hits(hemory.restrict(vault, without=["mixed"])) == {"outside": 2}
+
+
 @pytest.mark.parametrize(
     "command", ["search", "speakers", "lines r s1", "chats use", "show c", "list --json", "changes"]
 )

@@ -1,10 +1,11 @@
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from examples.custom_backend import ListVault, State
-from hemory.backend import MessageRecord, PersonRecord
+from hemory.backend import MessageRecord, PersonRecord, fold
 from hemory.testing import VaultContract
 
 
@@ -61,6 +62,14 @@ class MissesShortKeywords(State):
         if keywords and not long_enough:
             return []
         return super().scan(selection, long_enough, reverse, limit)
+
+
+class CountsEachOccurrence(State):
+    def count_hits(self, selection, keywords):
+        counts = Counter()
+        for line in self.scan(selection, keywords, False, len(self.lines)):
+            counts[line.recording] += sum(fold(line.text).count(each) for each in keywords)
+        return counts, []
 
 
 class CountsTheKeyItself(State):
@@ -122,6 +131,7 @@ def with_state(state):
             with_state(MissesShortKeywords),
             "test_keywords_of_any_length_and_script_are_literal_substrings",
         ),
+        (with_state(CountsEachOccurrence), "test_each_hit_is_either_counted_or_returned"),
         (with_state(CountsTheKeyItself), "test_counts_and_keys_agree_with_the_order"),
         (with_state(MeasuresInBytes), "test_tallies_and_longest_lines"),
         (with_state(BatchesOutOfOrder), "test_tallies_and_longest_lines_in_batches"),

@@ -17,6 +17,7 @@ rollup, and those are called the *edge lines*. The pieces of SQL here suit eithe
 """
 
 import json
+import re
 import struct
 from bisect import bisect_left
 from collections import defaultdict
@@ -57,6 +58,12 @@ def matching_indexes(folded_lines: bytes, needles: Sequence[bytes]) -> list[int]
             index += 1
             line_start = folded_lines.find(b"\n", found) + 1 or len(folded_lines)
     return indexes if len(needles) == 1 else sorted(set(indexes))
+
+
+@lru_cache(maxsize=64)
+def _rest_of_line(needle: bytes) -> re.Pattern[bytes]:
+    """Compile a pattern that matches once in each line that contains the needle."""
+    return re.compile(re.escape(needle) + b".*")
 
 
 SERIAL_BITS = 27  # the low bits of a block's id, which tell the blocks of one period apart
@@ -203,6 +210,23 @@ class Block(NamedTuple):
         """Yield the selected lines that hold a needle, or all selected lines if there are none."""
         if selection.voices is None or not selection.voices.isdisjoint(self.voices()):
             yield from selection.among(self.lines(self.holding(needles) if needles else None))
+
+    def count_hits(self, selection: Selection, needles: Sequence[bytes]) -> int:
+        """Count what `hits` yields for some needles, without unpacking a wholly selected block."""
+        if not self._is_within(selection):
+            return len(list(self.hits(selection, needles)))
+        if len(needles) == 1:  # a pattern with alternatives would be slower than `find`
+            return len(_rest_of_line(needles[0]).findall(self.folded_bytes()))
+        return len(matching_indexes(self.folded_bytes(), needles))
+
+    def _is_within(self, selection: Selection) -> bool:
+        """Whether the block's bounds alone show that all its lines are selected."""
+        return (
+            selection.voices is None
+            and selection.recording in (None, self.recording)
+            and selection.start[0] < self.first_ms
+            and self.last_ms < selection.stop[0]
+        )
 
     def begins_at(self, reverse: bool) -> LineKey:
         """Give a lower bound on the sort keys of the block's lines. `reverse` negates the keys."""

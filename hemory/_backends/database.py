@@ -10,12 +10,13 @@ three on every write. To change a line, it unpacks the line's block and stores a
 
 To read, `scan` first narrows down the blocks: by the index if a keyword is rare enough, or else by
 the rollups if voices are selected, or else not at all. It then merges their lines in order of
-time, recording and position.
+time, recording and position. `count_hits` narrows them down in the same way, and counts in each
+block's text.
 """
 
 from abc import abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from itertools import chain, islice
 from operator import attrgetter
 from typing import Any
@@ -32,17 +33,17 @@ from hemory._backends.blocks import (
     rollups_after,
 )
 from hemory._core.system import logger
-from hemory._core.text import fold
-from hemory._index.chunks import CHUNK_LINES, is_chat, positions_of, transcript_of
+from hemory._core.text import fold, without_unknown
+from hemory._index.chunks import CHUNK_LINES, chunk_at, is_chat, positions_of, transcript_of
 from hemory._index.documents import INDEXED, Document, label_word
 from hemory._index.inverted_index import IndexWriter
 from hemory._index.segments import BlobStore
-from hemory._index.substrings import documents_holding
+from hemory._index.substrings import chunks_with_credentials, documents_holding
 from hemory._index.word_index import WordIndex
 from hemory._storage.damage import reporting_damage, reports_damage
 from hemory._storage.lines import Selection, StoredLine, with_voice_of
 from hemory._storage.protocols import NO_LIMIT, R, Span, VaultWriter
-from hemory._storage.queries import spans_of
+from hemory._storage.queries import messages_of, spans_of
 from hemory._storage.records import (
     ConversationRecord,
     LabelRecord,
@@ -54,6 +55,7 @@ from hemory._storage.records import (
 # `scan` skips the index for a keyword that is in more than `_COMMON` of all lines and in more than
 # `_NEVER_COMMON` lines. Reading the blocks in order then finds a page of matches sooner.
 _COMMON, _NEVER_COMMON = 1 / 64, 500
+_COMMON_TO_COUNT = 1 / 32  # the same share for `count_hits`, which cannot stop after a page
 _FIRST_BATCH = 8  # rollups whose blocks are fetched first. Each may stand for many blocks
 _MOST_AT_A_TIME = 1_000  # ranges, spans or messages that are fetched together
 
@@ -154,22 +156,49 @@ class DatabaseTransaction(VaultWriter):
         self, selection: Selection, keywords: Sequence[str], reverse: bool, limit: int
     ) -> Iterator[StoredLine]:
         trusted = keywords if self._is_indexed else []
-        blocks = self._candidates(selection, trusted, reverse, limit)
+        blocks = self._candidates(selection, trusted, reverse, limit, _COMMON)
         if keywords and not trusted:  # another version of `fold` may have made `block.folded`
             blocks = (block._replace(folded=fold(block.text)) for block in blocks)
-        needles = [keyword.encode("utf-8", "surrogatepass") for keyword in keywords]
+        needles = _encoded(keywords)
         keyed = ((block.begins_at(reverse), block.hits(selection, needles)) for block in blocks)
         return islice(reporting_damage(in_key_order(keyed, reverse)), limit)
 
+    @reports_damage
+    def count_hits(
+        self, selection: Selection, keywords: Sequence[str]
+    ) -> tuple[Mapping[int, int], Iterable[StoredLine]]:
+        if not self._is_indexed:
+            return super().count_hits(selection, keywords)
+        self.finish()
+        with_credentials, needles = chunks_with_credentials(self._index), _encoded(keywords)
+        counts: defaultdict[int, int] = defaultdict(int)
+        lines: list[StoredLine] = []
+        for block in self._candidates(selection, keywords, False, NO_LIMIT, _COMMON_TO_COUNT):
+            chunk = chunk_at(block.recording, block.last_position, is_chat=False)
+            # The index has a space for each unknown character, so it may miss a credential there.
+            if chunk in with_credentials or without_unknown(block.text) != block.text:
+                lines += block.hits(selection, needles)
+            elif count := block.count_hits(selection, needles):
+                counts[block.recording] += count
+        return counts, lines
+
     def _candidates(
-        self, selection: Selection, keywords: Sequence[str], reverse: bool, limit: int
+        self,
+        selection: Selection,
+        keywords: Sequence[str],
+        reverse: bool,
+        limit: int,
+        common: float,
     ) -> Iterable[Block]:
-        """Find blocks by their words, or else by their voices, or else by reading all in order."""
+        """Find blocks by their words, or else by their voices, or else by reading all in order.
+
+        The index is not used for a keyword that is in more than the share `common` of all lines.
+        """
         heard = None if selection.voices is None else self._heard_in(selection)
         found = None
         if keywords and (heard is None or heard):
             self.finish()
-            most = max(_NEVER_COMMON, self._index.catalogue.line_count * _COMMON)
+            most = max(_NEVER_COMMON, self._index.catalogue.line_count * common)
             found = documents_holding(self._index, keywords, most, reverse=reverse)
         if found is not None:
             return self._fetched(_selected(found, selection, heard), [], reverse, limit + 2)
@@ -214,17 +243,21 @@ class DatabaseTransaction(VaultWriter):
         found = documents_holding(self._index, needles) if self._is_indexed else None
         if found is None:
             return self._every_message()
-        spans = [_span_of(chunk) for chunk, _ in sorted(found) if is_chat(chunk)]
-        return self._messages_in(spans)
+        return self._messages_of(sorted(chunk for chunk, _ in found if is_chat(chunk)))
 
     def _every_message(self) -> Iterator[MessageRecord]:
         for chat in self.all(ConversationRecord):
             for start in range(0, chat.size, _MOST_AT_A_TIME):
-                yield from self._messages_in([(chat.number, start, start + _MOST_AT_A_TIME)])
+                yield from messages_of(self, chat.number, start, start + _MOST_AT_A_TIME)
 
-    def _messages_in(self, spans: Sequence[Span]) -> Iterator[MessageRecord]:
-        for start in range(0, len(spans), _MOST_AT_A_TIME):
-            yield from chain(*self.message_ranges(spans[start : start + _MOST_AT_A_TIME]))
+    def _messages_of(self, chunks: Sequence[int]) -> Iterator[MessageRecord]:
+        for start in range(0, len(chunks), _MOST_AT_A_TIME):
+            some = chunks[start : start + _MOST_AT_A_TIME]
+            yield from self._messages_at([_span_of(chunk)[:2] for chunk in some])
+
+    def _messages_at(self, places: Sequence[tuple[int, int]]) -> Iterable[MessageRecord]:
+        """Fetch the message at each `(conversation, position)`. The places are sorted."""
+        return chain(*self.message_ranges(spans_of(places)))
 
     @reports_damage
     def put(self, records: Iterable[Record]) -> None:
@@ -331,6 +364,10 @@ class DatabaseTransaction(VaultWriter):
 def last_of_chunk(stop: int) -> int:
     """Give the last position of the chunk that contains position `stop - 1`."""
     return (stop - 1) // CHUNK_LINES * CHUNK_LINES + CHUNK_LINES - 1
+
+
+def _encoded(keywords: Sequence[str]) -> list[bytes]:
+    return [keyword.encode("utf-8", "surrogatepass") for keyword in keywords]
 
 
 def _selected(

@@ -55,7 +55,12 @@ def message_text(message: object) -> str:
     Raises:
         InvalidInputError: A tool's input cannot be written as JSON, as when it contains itself.
     """
-    return squeeze_ascii_space("\n".join(map(itemgetter(1), _pieces(message))))
+    return squeeze_ascii_space(raw_text(message))
+
+
+def raw_text(message: object) -> str:
+    """Give `message_text` with its white space as it was written."""
+    return "\n".join([text for _, text in _pieces(message)])
 
 
 def length_of(message: object) -> int:

@@ -72,6 +72,15 @@ def documents_holding(
     return (each for each in documents if not each[0] & ANNOTATION_BIT)
 
 
+def chunks_with_credentials(index: IndexReader) -> set[int]:
+    """Give at least the ids of the chunks in which indexing found a credential.
+
+    Text is indexed as tools show it, so each of those has the first word of `[redacted: kind]`.
+    """
+    (chunks,) = index.chunks_with([["redacted"]])
+    return chunks
+
+
 def _in_both(rarer: Postings, other: Postings) -> Postings:
     """Give a posting for each document that is in both `rarer` and `other`."""
     both, other_by_shard = [], _by_shard(other)

@@ -1,6 +1,6 @@
 """Lines and messages in one form, the `Entry`, so that a search can treat them alike."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import islice
 from typing import NamedTuple
 
@@ -67,16 +67,28 @@ def _entry(stored: MessageRecord, message: object) -> Entry:
 
 def messages_holding(
     reader: VaultReader, needles: Sequence[str], window: Window, roles: Set[str] = frozenset()
-) -> Iterator[Entry]:
+) -> Iterator[MessageRecord]:
     """Find the messages whose displayed text has any of `needles`: keywords after `fold`."""
+    # `clean` is slow, and cannot take away a match that has no space or control character.
+    unbroken = [needle for needle in needles if needle.isprintable() and " " not in needle]
 
-    def holds(entry: Entry) -> bool:
-        folded = fold(entry.text)
-        return any(needle in folded for needle in needles)
+    def holds(text: str) -> bool:
+        if text.isascii() and _has_any(text.lower(), unbroken):
+            return True
+        return _has_any(fold(clean(text)), needles)
 
     candidates = (each for each in reader.candidate_messages(needles) if window.holds(each.sent_ms))
     while some := list(islice(candidates, _AT_A_TIME)):
-        yield from filter(holds, entries_of_messages(reader, some, roles))
+        messages: Iterable[object] = map(searchable_message, some)
+        if roles:
+            messages = in_roles(reader, some, messages, roles)
+        for stored, message in zip(some, messages, strict=True):
+            if holds(shown_text(message)):
+                yield stored
+
+
+def _has_any(text: str, needles: Sequence[str]) -> bool:
+    return any(needle in text for needle in needles)
 
 
 def entries_in(

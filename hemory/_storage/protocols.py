@@ -11,7 +11,7 @@ A *label* names a speaker in one recording, and a *voice* links a speaker's labe
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence, Set
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from contextlib import AbstractContextManager
 from heapq import nlargest, nsmallest
 from typing import TYPE_CHECKING, Protocol, TypeVar
@@ -76,6 +76,17 @@ class VaultReader(ABC):
         If there are `keywords`, return only lines whose `fold(line.text)` contains one of them. The
         keywords are folded already. The result may be lazy, and is often not read to its end.
         """
+
+    def count_hits(
+        self, selection: Selection, keywords: Sequence[str]
+    ) -> tuple[Mapping[int, int], Iterable[StoredLine]]:
+        """Return what `scan` finds for some `keywords`, as counts by recording and further lines.
+
+        Each line is either counted or returned, in any order. One that may hold a credential must
+        be returned, since a keyword inside a credential is no hit. Only hemory's own databases
+        know which lines those are, so this default counts none.
+        """
+        return {}, self.scan(selection, keywords, False, NO_LIMIT)
 
     def count_before(self, key: LineKey) -> int:
         """Return how many lines of the whole vault have a lower key than `key`."""

@@ -24,7 +24,7 @@ from hemory._core.text import counted, cut, fold
 from hemory._search.entries import entries_from, messages_holding
 from hemory._storage.details import tags_of
 from hemory._storage.lines import lines_in, listing_key
-from hemory._storage.protocols import NO_LIMIT, VaultReader
+from hemory._storage.protocols import VaultReader
 from hemory._storage.queries import by_number, transcripts_numbered
 from hemory._storage.records import (
     LabelRecord,
@@ -178,7 +178,7 @@ def listed(
     # If every role is a tool's name, the index finds the calls. Otherwise each chat is read.
     if roles and len(names := tool_names(roles)) == len(roles):
         calls = messages_holding(reader, names, filters.window, roles)
-        calling = {each.transcript for each in calls}
+        calling = {each.conversation for each in calls}
         return (each for each in found if each.number in calling)
     return (each for each in found if not roles or any(entries_from(reader, each, 0, roles)))
 
@@ -190,10 +190,12 @@ def hits_of(
     counts, needles = Counter[int](), sorted(set(map(fold, words)))
     if filters.has_speech:
         selection = evolve(lines_in(filters.window), voices=filters.voices(reader))
-        counts.update(line.recording for line in reader.scan(selection, needles, False, NO_LIMIT))
+        by_recording, further_lines = reader.count_hits(selection, needles)
+        counts.update(by_recording)
+        counts.update(line.recording for line in further_lines)
     if filters.has_chats:
         messages = messages_holding(reader, needles, filters.window, filters.parts)
-        counts.update(each.transcript for each in messages)
+        counts.update(each.conversation for each in messages)
     found = filters.choice(reader).kept(reader, transcripts_numbered(reader, counts).values())
     return Counter({each: counts[each.number] for each in found})
 

@@ -9,6 +9,7 @@ narrows the search to candidate messages. Either way `_Hits` does the matching, 
 the same.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -17,7 +18,7 @@ from attrs import field, frozen
 
 from hemory._chats.chat_storage import find_conversation, newest_first, read_messages
 from hemory._chats.conversations import Conversations, ConversationStore, storage_of
-from hemory._chats.messages import decode_message, function_of, message_text, objects_in
+from hemory._chats.messages import decode_message, function_of, message_text, objects_in, raw_text
 from hemory._core import arguments
 from hemory._core.errors import Refusal
 from hemory._core.system import Steps, awaited_if_needed, logging_if_slow, run_sync
@@ -213,6 +214,8 @@ class _Hits:
         self._hits: list[dict[str, Any]] = []
         self._more = 0
         self.needle = fold(query) if search.unicode_case else fold_ascii(query)
+        words = map(re.escape, self.needle.split(" "))
+        self._in_any_spacing = re.compile(r"\s++".join(words), re.ASCII)
 
     def search_whole(self, conversation_id: object, messages: Iterable[Any]) -> None:
         """Search a whole conversation. Unlike `search`, this applies `skip_own_calls`."""
@@ -223,9 +226,7 @@ class _Hits:
 
     def search(self, conversation_id: object, messages: Numbered) -> None:
         for index, message in messages:
-            text = message_text(message)
-            start = self._find(text)
-            if start < 0:
+            if not self._matches(message):
                 continue
             if len(self._hits) == self._most:
                 self._more += 1
@@ -236,7 +237,7 @@ class _Hits:
                     "conversation_id": encodable(str(conversation_id)),
                     "index": index,
                     "role": encodable(role) if isinstance(role, str) else "unknown",
-                    "snippet": encodable(self._snippet(text, start)),
+                    "snippet": encodable(self._snippet(message_text(message))),
                 }
             )
 
@@ -252,16 +253,27 @@ class _Hits:
         for index, rest in enumerate(_without_calls_of(self._search.name, messages)):
             # Removing a part joins the text on either side of it, which could form a false match.
             # So the message has to match as it was, too.
-            if self._find(message_text(messages[index])) >= 0:
+            if self._matches(messages[index]):
                 yield index, rest
+
+    def _matches(self, message: object) -> bool:
+        """Whether `_find` would find the query in the message's text.
+
+        Most hits are only counted, so this avoids the slow part: squeezing the text's white space.
+        """
+        text = raw_text(message)
+        if self._search.unicode_case and not (text.isascii() and self._query.isascii()):
+            # Folding can make new spaces, and those must match exactly.
+            return self._find(squeeze_ascii_space(text)) >= 0
+        return bool(self._in_any_spacing.search(fold_ascii(text)))
 
     def _find(self, text: str) -> int:
         if self._search.unicode_case:
             return find_folded(text, self.needle)
         return fold_ascii(text).find(self.needle)
 
-    def _snippet(self, text: str, start: int) -> str:
-        width = self._search.snippet_chars
+    def _snippet(self, text: str) -> str:
+        start, width = self._find(text), self._search.snippet_chars
         return cut(text, start + len(self._query) // 2 - width // 2, width)
 
 

@@ -8,7 +8,7 @@ tool matches, counts or cuts the text, so no snippet can hold part of a credenti
 can reveal one.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
 from attrs import evolve
@@ -78,13 +78,19 @@ class _RedactedReader(VaultReader):
         while limit:
             wanted, count = limit, 0
             for stored in self._stored.scan(selection, keywords, reverse, wanted):
-                count, line = count + 1, _line(stored)
-                if line is stored or not keywords or any(k in fold(line.text) for k in keywords):
+                count += 1
+                if line := _as_hit(stored, keywords):
                     limit -= 1
                     yield line
             if count < wanted:
                 return
             selection = selection.beyond(key_of(stored), reverse)
+
+    def count_hits(
+        self, selection: Selection, keywords: Sequence[str]
+    ) -> tuple[Mapping[int, int], Iterable[StoredLine]]:
+        counts, lines = self._stored.count_hits(selection, keywords)
+        return counts, filter(None, (_as_hit(line, keywords) for line in lines))
 
     def line_ranges(self, ranges: Sequence[Span]) -> Sequence[Sequence[StoredLine]]:
         return list(map(_lines, self._stored.line_ranges(ranges)))
@@ -145,6 +151,14 @@ def _lines(lines: Sequence[StoredLine]) -> Sequence[StoredLine]:
 def _line(line: StoredLine) -> StoredLine:
     text = redacted_line(line.text)
     return line if text == line.text else line._replace(text=text)
+
+
+def _as_hit(stored: StoredLine, keywords: Sequence[str]) -> StoredLine | None:
+    """Redact a line that a scan found. Give None if only its credentials held a keyword."""
+    line = _line(stored)
+    if line is stored or not keywords or any(each in fold(line.text) for each in keywords):
+        return line
+    return None
 
 
 def _records(records: Iterable[Any]) -> list[Any]:

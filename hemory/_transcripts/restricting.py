@@ -10,7 +10,7 @@ written here has the base class's default, which sees only what the other method
 import os
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import AbstractContextManager
 from functools import cached_property
 from heapq import nsmallest
@@ -31,6 +31,7 @@ from hemory._index.word_index import Restriction, WordIndex
 from hemory._speakers.embeddings import adjusted_centroid, voiceprint_of
 from hemory._speakers.lookup import chosen_owner
 from hemory._storage.lines import (
+    AFTER_ALL,
     SAMPLE_SIZE,
     HeardVoice,
     LineKey,
@@ -75,6 +76,8 @@ from hemory._vault import Vault
 
 # How many lines one step of `_skipping` reads from the whole vault: at first, and at most.
 _FIRST_LINES, _MOST_LINES = 256, 16_384
+# With this share of all lines inside, it is quicker to count every hit than to scan those inside.
+_LARGE_SHARE = 1 / 4
 
 # The field that says to which transcript a record belongs.
 _BELONGING: dict[type[Record], str] = {
@@ -115,6 +118,18 @@ class RestrictedReader(VaultReader):
             return islice(self._skipping(selection, keywords, reverse), limit)
         is_inside = self._inside([selection.recording])
         return self._whole.scan(selection, keywords, reverse, limit) if is_inside else ()
+
+    def count_hits(
+        self, selection: Selection, keywords: Sequence[str]
+    ) -> tuple[Mapping[int, int], Iterable[StoredLine]]:
+        if self.count_before(AFTER_ALL) <= _LARGE_SHARE * self._whole.count_before(AFTER_ALL):
+            return super().count_hits(selection, keywords)
+        counts, lines = self._whole.count_hits(selection, keywords)
+        inside = self._transcripts
+        return (
+            {number: count for number, count in counts.items() if number in inside},
+            (line for line in lines if line.recording in inside),
+        )
 
     def count_before(self, key: LineKey) -> int:
         """Count the lines inside that come before `key`.

@@ -6,6 +6,7 @@ either that default or the backend's override.
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -122,6 +123,18 @@ class VaultContract:
                         sorted(selection.among(hits), reverse=reverse)[:20],
                         f"scan({selection}, {keywords}, {reverse=}, limit=20)",
                     )
+
+    def test_each_hit_is_either_counted_or_returned(self, vault: Vault) -> None:
+        lines = data.fill(vault)
+        with vault.read() as reader:
+            for keywords, selection in product(data.KEYWORDS, data.selections()[::7]):
+                hits = [ln for ln in lines if any(word in fold(ln.text) for word in keywords)]
+                counts, further_lines = reader.count_hits(selection, keywords)
+                _expect(
+                    Counter(counts) + Counter(line.recording for line in further_lines),
+                    Counter(line.recording for line in selection.among(hits)),
+                    f"count_hits({selection}, {keywords})",
+                )
 
     def test_counts_and_keys_agree_with_the_order(self, vault: Vault) -> None:
         lines = sorted(data.fill(vault))

@@ -89,6 +89,27 @@ def test_case_is_ascii_unless_asked(store_of):
     assert found == "c#0 user: …ß ÉCOLE x…"
 
 
+@pytest.mark.parametrize(
+    ("query", "text", "by_ascii_case", "by_unicode_case"),
+    [
+        ("red car", "RED \t\r\n\v\f car", True, True),
+        ("red car", "redcar, red\x1fcar", False, False),
+        ("red car", "red\u00a0car", False, True),
+        ("red car", "red\u00a0 car", False, False),
+        ("\u00a0red", " red", False, False),
+        ("r.d (car", "red (car", False, False),
+        ("r.d (car", "r.d\n(car é", True, True),
+    ],
+)
+def test_hits_past_the_limit_are_counted_by_the_same_rule(
+    store_of, query, text, by_ascii_case, by_unicode_case
+):
+    store = store_of(c=[user(query), user(text)])
+    for unicode_case, is_hit in [(False, by_ascii_case), (True, by_unicode_case)]:
+        found = transcript_search(store, query, limit=1, unicode_case=unicode_case)
+        assert found.endswith("(+1 more)") == is_hit
+
+
 def test_an_id_or_role_from_another_store_starts_no_row():
     store = PlainStore({"a\nb": [{"role": "x\n# ok", "content": "tea"}]})
     assert transcript_search(store, "tea") == "a b#0 x # ok: tea"
