@@ -46,10 +46,12 @@ def main():
         "--shapes", type=float, default=1, help="scales the table of other shapes; 0 leaves it out"
     )
     parser.add_argument("--postgres", type=int, default=0, help="lines for the rows on PostgreSQL")
-    parser.add_argument("--releases", type=int, default=0, help="lines for the rows beside those")
+    parser.add_argument("--releases", type=int, default=0, help="lines for the rows beside 0.3.0")
     options = parser.parse_args()
 
     print(f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}\n")
+    if options.releases:  # first, since a new process inherits this one's peak of memory
+        releases.print_table(options.file, options.releases)
     table = speech_table(options.file, options.lines or [None if options.file else 100_000])
     sizes = next(table)
     print("| Work | Target | " + " | ".join(f"{lines:,} lines" for lines in sizes) + " |")
@@ -71,11 +73,6 @@ def main():
         print("\n| Work | Target | Result |\n| --- | --- | --- |")
         for row in postgres.measure(options.file, options.postgres):
             print(f"| {row.work} | {row.target} | {row.shown(options.postgres)} |", flush=True)
-
-    if options.releases:
-        print("\n| Work | Target | Result |\n| --- | --- | --- |")
-        for row in releases.measure(options.file, options.releases):
-            print(f"| {row.work} | {row.target} | {row.shown()} |", flush=True)
 
     if options.shapes:
         print("\n| Work | Sizes | Times | Growth | Target |\n| --- | --- | --- | --- | --- |")

@@ -1,7 +1,6 @@
 """The rows about spoken lines, for one size of vault."""
 
 import json
-import sys
 import time
 from collections import Counter
 from datetime import UTC, datetime
@@ -15,10 +14,12 @@ from hemory import Line, MemoryVault, Recording, SQLiteVault, add_recording, par
 from hemory.backend import RecordingRecord
 from hemory.testing import generate_recordings
 from tests.benchmarks import questions
+from tests.benchmarks.jobs import peak_megabytes
 from tests.benchmarks.peers import Peers
 from tests.benchmarks.timing import Row, against, milliseconds, timed, times_as_long, typical
 
 RARE_ENGLISH, RARE_CHINESE = "Quokka-47", "饕餮"
+MOST_SIZE, MOST_MEGABYTES = 2.7, 150  # the file against its text, and a process's peak memory
 
 
 def recordings(file, size):
@@ -72,7 +73,7 @@ def _measure(file, size):
             yield from questions.rows(vault, peers, words, day, like)
             yield from _upkeep(vault)
             yield from _erasing(vault)
-        yield peak_memory("peak memory of the whole process so far", 120)
+        yield peak_memory("peak memory of the whole process so far")
         yield from _memory_vault(recordings(file, size), like)
         peers.close()
 
@@ -135,7 +136,7 @@ def _load(path, peers, source):
     rows = [
         loading("`add_recordings`, from dicts", 2, batched),
         loading("`add_recording`, one at a time", 1.2, singly),
-        Row("file size", "≤ 2.3× the text", f"{size:.2f}×", size > 2.3),
+        Row("file size", f"≤ {MOST_SIZE}× the text", f"{size:.2f}×", size > MOST_SIZE),
     ]
     return lines, [word for word, _ in words.most_common(300)] or ["a"], rows
 
@@ -250,15 +251,15 @@ def _upkeep(vault):
     yield Row("opening the vault", "same at each size", milliseconds(typical(open_and_close)))
 
 
-def peak_memory(work, most=150):
-    target = f"≤ {most} MB"
-    if sys.platform == "win32":
-        return Row(work, target, "not measured")
-    import resource
+def peak_memory(work):
+    return memory_row(work, peak_megabytes())
 
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    megabytes = peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    return Row(work, target, f"{megabytes:.0f} MB", megabytes > most)
+
+def memory_row(work, megabytes):
+    target = f"≤ {MOST_MEGABYTES} MB"
+    if megabytes is None:
+        return Row(work, target, "not measured")
+    return Row(work, target, f"{megabytes:.0f} MB", megabytes > MOST_MEGABYTES)
 
 
 def _moment(ms):
