@@ -24,6 +24,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from heapq import heappop, heappush, nsmallest
+from itertools import product
+from types import NoneType
 from typing import NamedTuple
 
 from attrs import evolve
@@ -189,9 +191,9 @@ class Block(NamedTuple):
             if indexes is None:
                 rows = zip(layout.iter_unpack(self.numbers), texts, strict=True)
             else:
-                rows = (
+                rows = [
                     (layout.unpack_from(self.numbers, i * layout.size), texts[i]) for i in indexes
-                )
+                ]
             return [
                 new_line(
                     (origin + ms, recording, first + at, origin + ms + length, *speakers[who], text)
@@ -202,14 +204,18 @@ class Block(NamedTuple):
         except (AttributeError, LookupError, TypeError, ValueError, struct.error) as error:
             raise VaultError(f"block {self.id} of the vault is damaged: {error}") from error
 
-    def holding(self, needles: Sequence[bytes]) -> Iterator[int]:
+    def holding(self, needles: Sequence[bytes]) -> list[int]:
         """The indexes of the lines that hold one of the folded keywords."""
-        yield from matching_indexes(self.folded_bytes(), needles)
+        return matching_indexes(self.folded_bytes(), needles)
 
     def hits(self, selection: Selection, needles: Sequence[bytes]) -> Iterator[StoredLine]:
         """Yield the selected lines that hold a needle, or all selected lines if there are none."""
-        if selection.voices is None or not selection.voices.isdisjoint(self.voices()):
-            yield from selection.among(self.lines(self.holding(needles) if needles else None))
+        if selection.voices is not None and selection.voices.isdisjoint(self.voices()):
+            return
+        if not needles:
+            yield from selection.among(self.lines())
+        elif indexes := self.holding(needles):
+            yield from selection.among(self.lines(indexes))
 
     def count_hits(self, selection: Selection, needles: Sequence[bytes]) -> int:
         """Count what `hits` yields for some needles, without unpacking a wholly selected block."""
@@ -249,12 +255,15 @@ def _as_json(speakers: tuple[tuple[str | None, int | None], ...]) -> str:
     return json.dumps(speakers, separators=(",", ":"))
 
 
+_SPEAKER_TYPES = set(product((str, NoneType), (int, NoneType)))  # of a label and a voice
+
+
 @lru_cache(maxsize=256)
 def _speakers(stored: str) -> list[tuple[str | None, int | None]]:
     """Parse a block's `speakers` column. Many blocks have the same one, hence the cache."""
     speakers = [(label, voice) for label, voice in json.loads(stored)]
     for label, voice in speakers:
-        if not (isinstance(label, str | None) and isinstance(voice, int | None)):
+        if (type(label), type(voice)) not in _SPEAKER_TYPES:
             raise ValueError("a speaker is not a label and a voice")
     return speakers
 

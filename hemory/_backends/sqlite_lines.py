@@ -166,6 +166,8 @@ def adjust(db: Connection, changes: Sequence[tuple[int, int, int]]) -> None:
 
 def count_before(db: Connection, key: LineKey) -> int:
     """Count the lines with a lower key. Only the blocks that straddle the key are unpacked."""
+    if key == BEFORE_ALL:  # where most searches start
+        return 0
     period = period_of(key[0])
     coarse = period >> COARSE_BUCKET_BITS
     ids = id_range(period, period)

@@ -57,7 +57,9 @@ def documents_holding(
     if not all(by_needle):
         return None
     # The index has only the beginnings of very long words, so any keyword may be in one of those.
-    postings = iter(_look_up(index, [[_exactly(TOO_LONG)], *chain(*by_needle)]))
+    has_long_words = any(TOO_LONG.encode() in each for each in index.vocabulary("others"))
+    long_words = [_exactly(TOO_LONG)] if has_long_words else []
+    postings = iter(_look_up(index, [long_words, *chain(*by_needle)]))
     found = next(postings)
     for requirements in by_needle:
         rarest, *others = sorted(islice(postings, len(requirements)), key=_size)
