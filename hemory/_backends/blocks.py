@@ -62,6 +62,13 @@ def matching_indexes(folded_lines: bytes, needles: Sequence[bytes]) -> list[int]
     return indexes if len(needles) == 1 else sorted(set(indexes))
 
 
+def count_matching(folded_lines: bytes, needles: Sequence[bytes]) -> int:
+    """Count what `matching_indexes` finds."""
+    if len(needles) > 1:  # a pattern with alternatives would be slower than `find`
+        return len(matching_indexes(folded_lines, needles))
+    return len(_rest_of_line(needles[0]).findall(folded_lines))
+
+
 @lru_cache(maxsize=64)
 def _rest_of_line(needle: bytes) -> re.Pattern[bytes]:
     """Compile a pattern that matches once in each line that contains the needle."""
@@ -92,6 +99,11 @@ def id_range(first_period: int, last_period: int) -> tuple[int, int]:
 
 def period_range(selection: Selection) -> tuple[int, int]:
     return period_of(selection.start[0]), period_of(selection.stop[0])
+
+
+# What counting hits needs of a `Block`: its `recording`, `last_position`, `first_ms`, `last_ms` and
+# `folded_bytes()`.
+FoldedBlock = tuple[int, int, int, int, bytes]
 
 
 class Block(NamedTuple):
@@ -151,6 +163,9 @@ class Block(NamedTuple):
 
     def folded_bytes(self) -> bytes:
         return self.text.encode().lower() if self.folded is None else self.folded.encode()
+
+    def for_counting(self) -> FoldedBlock:
+        return self.recording, self.last_position, self.first_ms, self.last_ms, self.folded_bytes()
 
     @property
     def period(self) -> int:
@@ -216,23 +231,6 @@ class Block(NamedTuple):
             yield from selection.among(self.lines())
         elif indexes := self.holding(needles):
             yield from selection.among(self.lines(indexes))
-
-    def count_hits(self, selection: Selection, needles: Sequence[bytes]) -> int:
-        """Count what `hits` yields for some needles, without unpacking a wholly selected block."""
-        if not self._is_within(selection):
-            return len(list(self.hits(selection, needles)))
-        if len(needles) == 1:  # a pattern with alternatives would be slower than `find`
-            return len(_rest_of_line(needles[0]).findall(self.folded_bytes()))
-        return len(matching_indexes(self.folded_bytes(), needles))
-
-    def _is_within(self, selection: Selection) -> bool:
-        """Whether the block's bounds alone show that all its lines are selected."""
-        return (
-            selection.voices is None
-            and selection.recording in (None, self.recording)
-            and selection.start[0] < self.first_ms
-            and self.last_ms < selection.stop[0]
-        )
 
     def begins_at(self, reverse: bool) -> LineKey:
         """Give a lower bound on the sort keys of the block's lines. `reverse` negates the keys."""

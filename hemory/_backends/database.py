@@ -23,8 +23,10 @@ from typing import Any
 
 from hemory._backends.blocks import (
     Block,
+    FoldedBlock,
     Rollup,
     buckets_of,
+    count_matching,
     in_blocks,
     in_key_order,
     period_of,
@@ -156,7 +158,9 @@ class DatabaseTransaction(VaultWriter):
         self, selection: Selection, keywords: Sequence[str], reverse: bool, limit: int
     ) -> Iterator[StoredLine]:
         trusted = keywords if self._is_indexed else []
-        blocks = self._candidates(selection, trusted, reverse, limit, _COMMON)
+        blocks = self._narrowed(selection, trusted, reverse, limit, _COMMON)
+        if blocks is None:
+            blocks = self._walk(selection, trusted, reverse, limit)
         if keywords and not trusted:  # another version of `fold` may have made `block.folded`
             blocks = (block._replace(folded=fold(block.text)) for block in blocks)
         needles = _encoded(keywords)
@@ -167,30 +171,41 @@ class DatabaseTransaction(VaultWriter):
     def count_hits(
         self, selection: Selection, keywords: Sequence[str]
     ) -> tuple[Mapping[int, int], Iterable[StoredLine]]:
-        if not self._is_indexed:
+        """Count in the text of each block. Unpack only those in which some hit may not count."""
+        is_by_time_alone = selection == Selection(selection.start, selection.stop)
+        if not (self._is_indexed and is_by_time_alone):
             return super().count_hits(selection, keywords)
-        self.finish()
+        blocks = self._narrowed(selection, keywords, False, NO_LIMIT, _COMMON_TO_COUNT)
+        if blocks is None:
+            folded_blocks = self._walk_folded(selection, keywords)
+        else:
+            folded_blocks = map(Block.for_counting, blocks)
         with_credentials, needles = chunks_with_credentials(self._index), _encoded(keywords)
         counts: defaultdict[int, int] = defaultdict(int)
-        lines: list[StoredLine] = []
-        for block in self._candidates(selection, keywords, False, NO_LIMIT, _COMMON_TO_COUNT):
-            chunk = chunk_at(block.recording, block.last_position, is_chat=False)
-            # The index has a space for each unknown character, so it may miss a credential there.
-            if chunk in with_credentials or without_unknown(block.text) != block.text:
-                lines += block.hits(selection, needles)
-            elif count := block.count_hits(selection, needles):
-                counts[block.recording] += count
-        return counts, lines
+        to_unpack: list[BlockRange] = []
+        for recording, last_position, first_ms, last_ms, folded in folded_blocks:
+            chunk = chunk_at(recording, last_position, is_chat=False)
+            is_inside = selection.start[0] < first_ms and last_ms < selection.stop[0]
+            if not is_inside or chunk in with_credentials or _has_unknown(folded):
+                to_unpack.append((period_of(first_ms), *_span_of(chunk)))
+            elif count := count_matching(folded, needles):
+                counts[recording] += count
+        rest = self._fetched(sorted(to_unpack), [], False, NO_LIMIT)
+        return counts, reporting_damage(ln for each in rest for ln in each.hits(selection, needles))
 
-    def _candidates(
+    def _walk_folded(self, selection: Selection, keywords: Sequence[str]) -> Iterable[FoldedBlock]:
+        """Give what `_walk` does, in any order and with only the columns that counting needs."""
+        return map(Block.for_counting, self._walk(selection, keywords, False, NO_LIMIT))
+
+    def _narrowed(
         self,
         selection: Selection,
         keywords: Sequence[str],
         reverse: bool,
         limit: int,
         common: float,
-    ) -> Iterable[Block]:
-        """Find blocks by their words, or else by their voices, or else by reading all in order.
+    ) -> Iterable[Block] | None:
+        """Find blocks by their words, or else by their voices. Give None if all must be read.
 
         The index is not used for a keyword that is in more than the share `common` of all lines.
         """
@@ -205,7 +220,7 @@ class DatabaseTransaction(VaultWriter):
         if heard is not None:
             ranges = ((*each, 0, NO_LIMIT) for each in sorted(heard, reverse=reverse))
             return self._fetched(ranges, keywords, reverse, _FIRST_BATCH)
-        return self._walk(selection, keywords, reverse, limit)
+        return None
 
     def _fetched(
         self, ranges: Iterable[BlockRange], keywords: Sequence[str], reverse: bool, count: int
@@ -368,6 +383,17 @@ def last_of_chunk(stop: int) -> int:
 
 def _encoded(keywords: Sequence[str]) -> list[bytes]:
     return [keyword.encode("utf-8", "surrogatepass") for keyword in keywords]
+
+
+def _has_unknown(folded: bytes) -> bool:
+    """Whether a text has a character that the index takes for a space, being too new.
+
+    The index may then have missed a credential in that text.
+    """
+    if folded.isascii():
+        return False
+    text = folded.decode()
+    return without_unknown(text) != text
 
 
 def _selected(

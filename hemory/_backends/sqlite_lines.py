@@ -34,6 +34,7 @@ from hemory._backends.blocks import (
     LONGEST,
     SERIAL_BITS,
     Block,
+    FoldedBlock,
     Rollup,
     id_range,
     inside,
@@ -107,6 +108,37 @@ def walk(
     sorted here one period at a time. A caller that stops early thus reads only the blocks that it
     takes, and the query's rows for the rest of that period.
     """
+    condition, parameters = _may_have_hits(db, selection, keywords)
+    begins = "-last_ms, -recording, -last_position" if reverse else LOWEST_KEY.strip("()")
+    # Matching keywords reads the text anyway, so select whole blocks then. Otherwise select ids.
+    columns, table = (COLUMNS, "blocks") if keywords else ("id", "extents")
+    sql = (
+        f"SELECT {begins}, {columns} FROM {table} WHERE {condition}"
+        f" ORDER BY id {'DESC' if reverse else 'ASC'}"
+    )
+    with closing(db.execute(sql, parameters)) as rows:
+        # A row is the three parts of the sort key, and then the block, which starts with its id.
+        for _, of_period in groupby(rows, key=lambda row: row[3] >> SERIAL_BITS):
+            for row in sorted(of_period):
+                block = row[3:]
+                yield Block._make(block) if keywords else block_with_id(db, block[0])
+
+
+def walk_folded(
+    db: Connection, selection: Selection, keywords: Sequence[str]
+) -> Generator[FoldedBlock, None, None]:
+    """Give the blocks of `walk` in any order. Reading their text as bytes saves decoding it."""
+    condition, parameters = _may_have_hits(db, selection, keywords)
+    columns = "recording, last_position, first_ms, last_ms, CAST(coalesce(folded, text) AS BLOB)"
+    with closing(db.execute(f"SELECT {columns} FROM blocks WHERE {condition}", parameters)) as rows:
+        for recording, last_position, first_ms, last_ms, text in rows:
+            yield recording, last_position, first_ms, last_ms, text.lower()
+
+
+def _may_have_hits(
+    db: Connection, selection: Selection, keywords: Sequence[str]
+) -> tuple[str, list[int | str]]:
+    """Write the condition that a block may have a selected hit, and give its parameters."""
     conditions = f"{HIGHEST_KEY} >= (?, ?, ?) AND {LOWEST_KEY} < (?, ?, ?) AND id BETWEEN ? AND ?"
     low, high = id_range(*period_range(selection))
     if selection.recording is not None:
@@ -115,20 +147,8 @@ def walk(
         first, last = db.execute(ends, [selection.recording]).fetchone()
         low, high = max(low, first or 0), min(high, last or -1)
     has_keyword, patterns = keyword_condition(keywords)
-    begins = "-last_ms, -recording, -last_position" if reverse else LOWEST_KEY.strip("()")
-    # Matching keywords reads the text anyway, so select whole blocks then. Otherwise select ids.
-    columns, table = (COLUMNS, "blocks") if keywords else ("id", "extents")
-    sql = (
-        f"SELECT {begins}, {columns} FROM {table} WHERE {has_keyword} AND {conditions}"
-        f" ORDER BY id {'DESC' if reverse else 'ASC'}"
-    )
-    parameters = [*patterns, *selection.start, *selection.stop, low, high]
-    with closing(db.execute(sql, parameters)) as rows:
-        # A row is the three parts of the sort key, and then the block, which starts with its id.
-        for _, of_period in groupby(rows, key=lambda row: row[3] >> SERIAL_BITS):
-            for row in sorted(of_period):
-                block = row[3:]
-                yield Block._make(block) if keywords else block_with_id(db, block[0])
+    parameters: list[int | str] = [*patterns, *selection.start, *selection.stop, low, high]
+    return f"{has_keyword} AND {conditions}", parameters
 
 
 def keyword_condition(keywords: Sequence[str]) -> tuple[str, list[str]]:

@@ -20,7 +20,7 @@ from typing import cast, get_args
 from attrs import evolve, fields
 
 from hemory._backends import sqlite_lines
-from hemory._backends.blocks import Block, Rollup, id_range
+from hemory._backends.blocks import Block, FoldedBlock, Rollup, id_range
 from hemory._backends.database import BlockRange, DatabaseTransaction, last_of_chunk
 from hemory._backends.sqlite_lines import (
     VoiceQueries,
@@ -28,6 +28,7 @@ from hemory._backends.sqlite_lines import (
     keyword_condition,
     listed,
     walk,
+    walk_folded,
 )
 from hemory._backends.sqlite_schema import run_script
 from hemory._backends.tables import FIELDS, TABLES
@@ -316,6 +317,9 @@ class Transaction(DatabaseTransaction):
         self, selection: Selection, keywords: Sequence[str], reverse: bool, limit: int
     ) -> Iterator[Block]:
         return self._scans.enter_context(closing(walk(self._db, selection, keywords, reverse)))
+
+    def _walk_folded(self, selection: Selection, keywords: Sequence[str]) -> Iterable[FoldedBlock]:
+        return self._scans.enter_context(closing(walk_folded(self._db, selection, keywords)))
 
     def _heard_in(self, selection: Selection) -> set[tuple[int, int]]:
         return self._voice_queries.heard_in(selection)

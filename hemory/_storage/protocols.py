@@ -80,10 +80,10 @@ class VaultReader(ABC):
     def count_hits(
         self, selection: Selection, keywords: Sequence[str]
     ) -> tuple[Mapping[int, int], Iterable[StoredLine]]:
-        """Return what `scan` finds for some `keywords`, as counts by recording and further lines.
+        """Return the `selection`'s lines with one of the `keywords`: some counted, the rest whole.
 
-        Each line is either counted or returned, in any order. One that may hold a credential must
-        be returned, since a keyword inside a credential is no hit. Only hemory's own databases
+        The counts are by recording, and the lines in any order. A line that may hold a credential
+        must come whole, since a keyword inside a credential is no hit. Only hemory's own databases
         know which lines those are, so this default counts none.
         """
         return {}, self.scan(selection, keywords, False, NO_LIMIT)

@@ -6,6 +6,8 @@ import pytest
 from hemory import (
     InvalidInputError,
     Line,
+    Recording,
+    add_recording,
     append_lines,
     find_passages,
     get_recording,
@@ -245,3 +247,27 @@ def test_a_chat_spans_its_times_in_whatever_order_they_come(vault):
     assert years() == (2020, 2023)
     vault.conversations.save("c", list("ab"))
     assert years() == (2021, 2023)
+
+
+@pytest.mark.parametrize("size", [60, 900])  # a database finds few hits by its index, and not many
+@pytest.mark.parametrize("keywords", [["straße"], ["strasse", "x.y"]])
+def test_a_line_counts_once_and_only_inside_the_window(vault, size, keywords):
+    texts = ["STRASSE strasse x.y", "Straße", "stra sse, xzy"]
+    lines = [Line(60 * n, None, "a", texts[n % 3]) for n in range(size)]
+    add_recording(vault, Recording("r", "2026-06-05T00:00Z", None, lines))
+
+    def hits(**window):
+        return listed(vault, *keywords, **window).hits
+
+    assert hits() == size // 3 * 2
+    assert hits(started_at="2026-06-05T00:03Z") == size // 3 * 2 - 2
+    assert hits(started_at="2026-06-05T00:03Z", ended_at="2026-06-05T00:31Z") == 19
+
+
+@pytest.mark.parametrize(
+    ("keyword", "text", "hits"),
+    [("red car", "RED \n car", 1), ("redcar", "red\x01car", 1), ("redcar", "red\ncar", 0)],
+)
+def test_a_message_is_matched_as_it_is_shown(vault, keyword, text, hits):
+    vault.conversations.save("c", [{"role": "user", "content": text}])
+    assert listed(vault, keyword).hits == hits
