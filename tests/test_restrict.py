@@ -29,6 +29,7 @@ from hemory import (
     save_summary,
     set_owner,
 )
+from hemory.backend import Selection
 from hemory.integrations import openai
 from tests.helpers import add, dump, texts
 from tests.importers.logs import claude, jsonl
@@ -250,3 +251,11 @@ def test_the_name_of_a_folder_is_refused_unless_a_chat_has_just_that_project(vau
         restrict(vault, project="shop")
     vault.conversations.save("b", [{"role": "user", "content": "Hi."}], project="shop")
     assert restrict(vault, project="shop").conversations.list() == ["b"]
+
+
+def test_the_views_reader_counts_no_hit_outside(vault):
+    add(vault, "in", "Tea.", "More tea.")
+    add(vault, "out", "Tea.")
+    with hemory.restrict(vault, without=["out"]).read() as reader:
+        counts, further_lines = reader.count_hits(Selection(), ["tea"])
+        assert sum(counts.values()) + len(list(further_lines)) == 2
