@@ -20,8 +20,8 @@ For example, take the question "remote battery", where `remote` weighs 2 and the
 The last line has neither word, yet scores well. (Length and the slow fading are left out here.)
 
 A long message is scored and shown as its best pieces. Facts change, so the newest line that scores
-nearly as well as the best is ranked right after the best. So is the best line with the question's
-rarest word, which a long discussion of the other words would push off the page.
+nearly as well as the best is ranked right after the best. So are the best lines with the question's
+rarest word and its rarest name, which a long discussion of the other words would push off the page.
 
 Scoring every line that way would take seconds in a large vault. So `chunk_ranking` first orders
 whole *chunks* (32 lines, or one message). `Ranking.pool` then takes the best chunks, called a
@@ -34,20 +34,20 @@ whatever was added after the first page: see `Scope.sizes` and `Scope.last_numbe
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import accumulate
+from heapq import nlargest
+from itertools import accumulate, islice, takewhile
 from operator import itemgetter
 from typing import NamedTuple
 
 from hemory._index.chunks import chunk_at
 from hemory._index.documents import BY_TOOL, SPEECH
 from hemory._index.word_index import WordIndex
-from hemory._search.chunk_ranking import ChunkRanking, Scope
+from hemory._search.chunk_ranking import Browsed, ChunkRanking, Scope
 from hemory._search.entries import Entry
 from hemory._search.matches import Matcher
 from hemory._search.question import Question
 from hemory._search.runs import MARGIN_LINES, MARGIN_MESSAGES, USUAL_LINE, Run, runs_around
 from hemory._search.terms import Term
-from hemory._storage.lines import BEFORE_ALL
 from hemory._storage.protocols import NO_LIMIT, VaultReader
 
 # A pool holds 16 chunks of speech, or 48 messages, or 12 tool messages, which rarely rank high.
@@ -59,12 +59,12 @@ _NEAR_LINES = [(step, 0.75 ** abs(step)) for step in range(-3, 4)]
 _NEAR_MESSAGES = [(-1, 0.3), (0, 1.0), (1, 0.3)]
 _AROUND, _FADING = 0.13, 0.94  # the share of every match around a line, and its decay per line
 _BESIDE = 0.75  # the factor on coverage for a term that is only in a neighbour or an annotation
-_NAMED_DATE = 3.0  # the factor for what was said on a date that the question names
 _WORTH_SHOWING = 0.2  # of the best score, for a line that is not next to a match
 _NEARLY_AS_GOOD = 0.8  # of the best score, for the newest pick to be raised
+_SAMPLE, _SAMPLE_SHARE = 3, 0.4  # a named meeting's longest lines get 0.4 of the top term's weight
 _QUOTATIONS_WITHIN = 6  # lines, in which all of a question's quotations must lie
 _SHORT_ANSWER = 60  # code points
-_STEPS = 1024  # to a point of score. A cursor carries a score as a whole number of steps
+_STEPS = 1024  # steps in a score of 1. A cursor carries a score as a whole number of steps
 _KEY = itemgetter(0, 1, 2)  # `Pick.key`, in less time
 
 
@@ -119,7 +119,10 @@ class Pick(NamedTuple):
         return [(self.transcript, -self.minus_position)]
 
     def chunks_near_matches(self, *, with_margins: bool) -> list[set[int]]:
-        """For each entry with a term, give the chunks that have it, or have it in their margins."""
+        """For each of its entries, give the chunks that have it, or also those whose margins do.
+
+        Of a quotation's entries, only those with a term count.
+        """
         run, _, _, matches = self.scored
         margin = MARGIN_MESSAGES if run.is_chat else MARGIN_LINES
         steps = (-margin, 0, margin) if with_margins else (0,)
@@ -128,16 +131,20 @@ class Pick(NamedTuple):
                 chunk_at(run.transcript, max(0, run.positions[at] + step), is_chat=run.is_chat)
                 for step in steps
             }
-            for at in self.quoted or [self.at]
-            if matches[at] or (with_margins and not self.quoted)
+            for at in [at for at in self.quoted if matches[at]] or [self.at]
         ]
 
     def entries(self) -> list[tuple[Entry, Term | None]]:
-        """Read its entries, each with its weightiest term. A short reply brings its question."""
+        """Read its entries, each with its weightiest term.
+
+        A short reply brings its question, and a user's request the answer after its tool calls.
+        """
         (run, _, _, matches), at = self.scored, self.at
         if self.quoted:
             return [(run.shown(each), matches[each]) for each in self.quoted]
         entry = run.shown(at)
+        if matches[at] and (answer := run.answer_to(at)):
+            return [(entry, matches[at]), (answer, None)]
         if len(entry.text) <= _SHORT_ANSWER and at and run.allowed[at - 1]:
             before = run.shown(at - 1)
             if _is_question_to(before, entry):
@@ -151,7 +158,8 @@ _new_pick: Callable[[tuple[object, ...]], Pick] = partial(tuple.__new__, Pick)
 
 class Pool(NamedTuple):
     picks: list[Pick]  # the best first
-    stop: int  # the index, among the ranked chunks, at which the next pool begins
+    start: int  # the index, among the ranked chunks, at which it begins
+    stop: int
     is_last: bool
 
 
@@ -189,8 +197,8 @@ class Ranking:
                 break
         picks.sort(key=_KEY, reverse=True)
         if picks and start == 0:
-            picks = _with_two_raised(picks)
-        return Pool(picks, start + count, count == len(slots))
+            picks = _with_some_raised(picks, self.matcher.key_terms)
+        return Pool(picks, start, start + count, count == len(slots))
 
     def _cost_of(self, slot: int) -> int:
         kind = self._table.kinds[slot]
@@ -205,10 +213,11 @@ class Ranking:
         picks: list[Pick] = []
         for scored in every:
             run, scores, coverage, matches = scored
-            if self.matcher.quotations and not self.annotations.quote(run):
-                picks += self._quoting(scored)
-                continue
             transcript, positions, allowed = run.transcript, run.positions, run.allowed
+            if self.matcher.quotations:
+                # Under an annotation that has the quotations, an entry need not have them itself.
+                allowed = self.annotations.under_quotations(run)
+                picks += [pick for pick in self._quoting(scored) if not allowed[pick.at]]
             padded = [None, *matches, None]  # so entry `at` is `padded[at + 1]`
             for at, score in enumerate(scores):
                 is_worth = score >= enough or padded[at] or padded[at + 1] or padded[at + 2]
@@ -254,19 +263,30 @@ class Ranking:
                 for score, before, after, here in zip(scores, earlier, later, own, strict=True)
             ]
         if self._scope.browsed:
-            # The question has no subject, so favour long lines of the people or time it names.
-            _, is_browsed = self._scope.browsed
-            for at in range(size):
-                if is_browsed(run.shown(at)):
-                    scores[at] += min(1, run.lengths[at] / USUAL_LINE)
-                    coverage[at] += 1
+            self._browse(self._scope.browsed, run, scores, coverage)
         for at, factor in run.favours(self._scope):
             scores[at] *= factor
-        if on_named_date := self._scope.on_named_date:
+        if time_factor := self._scope.time_factor:
             for at, ms in enumerate(run.times):
-                if ms is not None and on_named_date(ms):
-                    scores[at] *= _NAMED_DATE
+                if ms is not None and scores[at]:
+                    scores[at] *= time_factor(ms)
         return _Scored(run, scores, coverage, matches)
+
+    def _browse(
+        self, browsed: Browsed, run: Run, scores: list[float], coverage: list[float]
+    ) -> None:
+        """Score the lines of the people and the time that the question names, the longest most."""
+        if browsed.is_all:
+            for at, length in enumerate(run.lengths):
+                if browsed.is_meant(run.shown(at)):
+                    scores[at] += min(1, length / USUAL_LINE)
+                    coverage[at] += 1
+        elif not run.is_chat:
+            # The meeting may have the answer in other words, so show a little of it.
+            meant = [at for at in range(len(scores)) if browsed.is_meant(run.shown(at))]
+            weight = max([term.weight for term in self.matcher.terms], default=1)
+            for at in nlargest(_SAMPLE, meant, key=lambda at: run.lengths[at]):
+                scores[at] += _SAMPLE_SHARE * weight
 
     def _quoting(self, scored: _Scored) -> Iterator[Pick]:
         """Pick the shortest spans that have every quotation, with a line more on each side."""
@@ -304,33 +324,29 @@ def _is_question_to(before: Entry, reply: Entry) -> bool:
     return len(speakers) > 1 or None in speakers
 
 
-def _with_two_raised(picks: list[Pick]) -> list[Pick]:
-    """Put the newest good pick, and the best one with the rarest term, right after the best."""
-    best, newest, rarest = picks[0], None, None
-    latest, heaviest = BEFORE_ALL, 0.0
-    for pick in picks:
-        if term := pick.scored.matches[pick.at]:
-            if term.weight > heaviest:
-                rarest, heaviest = pick, term.weight
-            if pick.steps >= _NEARLY_AS_GOOD * best.steps:
-                when = pick.scored.run.times[pick.at] or 0, pick.transcript, -pick.minus_position
-                if when > latest:
-                    newest, latest = pick, when
-    others, raised = [], []
-    for pick in picks[1:]:
-        if pick is newest or pick is rarest:
-            raised.append(pick._replace(steps=best.steps + 1))
-        else:
-            others.append(pick)
-    raised.sort(key=_KEY, reverse=True)
-    # The best goes up too, so that the two are above any that tie with it.
-    return [best._replace(steps=best.steps + 2), *raised, *others]
+def _with_some_raised(picks: list[Pick], key_terms: Sequence[int]) -> list[Pick]:
+    """Put the newest good pick, and the best one with each key term, right after the best."""
+    best = picks[0]
+    good = takewhile(lambda pick: pick.steps >= _NEARLY_AS_GOOD * best.steps, picks)
+    chosen = nlargest(1, (pick for pick in good if pick.term), key=_time_of)
+    for term in key_terms:
+        holding = (pick for pick in picks if pick.at in pick.scored.run.counts.get(term, ()))
+        chosen += islice(holding, 1)
+    keys = {pick.key for pick in chosen} - {best.key}
+    raised = {pick.key: pick._replace(steps=best.steps + 1) for pick in chosen if pick.key in keys}
+    others = [pick for pick in picks[1:] if _KEY(pick) not in keys]
+    # The best goes up too, so that those are above any that tie with it.
+    return [best._replace(steps=best.steps + 2), *sorted(raised.values(), key=_KEY)[::-1], *others]
+
+
+def _time_of(pick: Pick) -> tuple[int, int, int]:
+    return pick.scored.run.times[pick.at] or 0, pick.transcript, -pick.minus_position
 
 
 def _was_in_reach(pick: Pick, chunks: set[int]) -> bool:
     """Whether the earlier pools' `chunks`, with their margins, already covered this pick."""
     reaching = pick.chunks_near_matches(with_margins=True)
-    return bool(reaching) and all(not chunks.isdisjoint(each) for each in reaching)
+    return all(not chunks.isdisjoint(each) for each in reaching)
 
 
 def _faded(weights: list[float]) -> list[float]:

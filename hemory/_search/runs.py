@@ -11,10 +11,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from hemory._core.errors import VaultError, how_to_reindex
 from hemory._index.chunks import CHUNK_LINES, is_chat, positions_of, transcript_of
-from hemory._index.documents import BY_TOOL, BY_USER, LONG_MESSAGE, PIECE, Tag
+from hemory._index.documents import BY_TOOL, BY_USER, LONG_MESSAGE, PIECE, REPLY
+from hemory._index.numbering import ChunkTable
 from hemory._index.word_index import Counts
-from hemory._search.chunk_ranking import NAMED_SPEAKER, TOOL_USE, USER, ChunkRanking, Scope
-from hemory._search.entries import Entry, entries_of_messages, entry_of_line
+from hemory._search.chunk_ranking import NAMED_SPEAKER, TOOL_USE, ChunkRanking, Scope
+from hemory._search.entries import Entry, entries_in, entries_of_messages, entry_of_line
 from hemory._search.matches import Matcher, best_pieces
 from hemory._search.terms import Term
 from hemory._storage.lines import UNTIMED_MS, StoredLine
@@ -24,8 +25,10 @@ MARGIN_LINES, MARGIN_MESSAGES = 4, 1  # that a run has on each side of a chunk
 USUAL_LINE, _USUAL_MESSAGE = 150, 300  # code points, which stand for BM25's average length
 _SATURATION, _LENGTH_EFFECT = 2.0, 0.35  # BM25's k1 and b
 _TOGETHER = 1.25  # the factor for each further named person, or date, that a recording has
+_BY_USER = 3.0  # the factor for a user's message. People ask mostly about their own facts
+_BREVITY, _ROW_ROOM = 0.3, 60  # how much shortness counts, and what a row adds to a text's length
 _USUAL_PIECE = 420  # code points
-_LEAST_SHOWN = 0.6  # of a message's expected length, the least that its row is taken to have
+_LEAST_SHOWN = 0.6  # at least this share of a message's estimated length is taken to be shown
 _WORTH_READING = 0.6  # of the weight of the best line of a run
 _REACH = 3  # lines, to which a match passes on its weight
 
@@ -63,6 +66,10 @@ class Run(ABC):
     def shown(self, at: int) -> Entry:
         """Give an entry as it is shown. A long message is cut down to its best pieces."""
 
+    def answer_to(self, at: int) -> Entry | None:
+        """Give the reply that ends a user's turn, if tool calls come between the two."""
+        return None
+
     @abstractmethod
     def least_length(self, at: int) -> float:
         """Give a lower bound on the length of `shown(at).text`, or a guess at one."""
@@ -73,7 +80,7 @@ class Run(ABC):
 
     @abstractmethod
     def favours(self, scope: Scope) -> Iterable[tuple[int, float]]:
-        """Give `(at, factor)` for the entries that count for more because of who said them."""
+        """Give `(at, factor)` for the entries that count more or less for their author or size."""
 
 
 class _Lines(Run):
@@ -106,7 +113,12 @@ class _Lines(Run):
         if not (named := scope.named_voices):
             return ()
         factor = NAMED_SPEAKER * _TOGETHER ** (scope.favoured.get(self.transcript, 1) - 1)
-        return [(at, factor) for at, voice in enumerate(self.voices) if voice in named]
+        matching = set[int]().union(*self.counts.values())
+        return [
+            (at, factor)
+            for at, voice in enumerate(self.voices)
+            if voice in named and (at in matching or voice not in scope.matching_only)
+        ]
 
 
 class _Messages(Run):
@@ -117,11 +129,14 @@ class _Messages(Run):
         reader: VaultReader,
         matcher: Matcher,
         scope: Scope,
-        tags: Sequence[Tag],
+        table: ChunkTable,
+        slots: range,
         in_pieces: Sequence[TermCounts],
     ) -> None:
         """`in_pieces` has, for each message, the terms' counts in each of its pieces."""
-        self._reader, self._matcher, self._roles, self._tags = reader, matcher, scope.roles, tags
+        self._reader, self._matcher, self._scope, self._roles = reader, matcher, scope, scope.roles
+        self._table, self._slots = table, slots
+        self._tags = tags = [table.tag_at(slot) for slot in slots]
         self.transcript = transcript_of(tags[0].chunk)
         self.positions = [positions_of(tag.chunk).start for tag in tags]
         self.times = [None if tag.ms == UNTIMED_MS else tag.ms for tag in tags]
@@ -177,6 +192,25 @@ class _Messages(Run):
             self._shown[at] = self._matcher.excerpt(entry, self._has_term[at], chosen)
         return self._shown[at]
 
+    def answer_to(self, at: int) -> Entry | None:
+        if self._tags[at].kind != BY_USER or self._roles:
+            return None
+        size = self._scope.sizes.get(self.transcript, NO_LIMIT)
+        later = self._table.slots_over(
+            (self.transcript, self.positions[at] + 1, size), is_chat=True
+        )
+        turn, _, _ = self._table.kinds[later.start : later.stop].partition(bytes([BY_USER]))
+        last = turn.rfind(REPLY)
+        if last < 0 or BY_TOOL not in turn[:last]:
+            return None
+        position = positions_of(self._table.chunks[later[last]]).start
+        for entry in entries_in(
+            self._reader, (self.transcript, position, position + 1), is_chat=True
+        ):
+            if entry.role == "assistant" and entry.text and self._scope.window.holds(entry.ms):
+                return self._matcher.excerpt(entry, True, None)
+        return None
+
     def least_length(self, at: int) -> float:
         return self.lengths[at] * _LEAST_SHOWN
 
@@ -186,7 +220,10 @@ class _Messages(Run):
         return _bm25(count, self.lengths[at] / _USUAL_MESSAGE)
 
     def favours(self, scope: Scope) -> Iterable[tuple[int, float]]:
-        return [(at, USER) for at, tag in enumerate(self._tags) if tag.kind == BY_USER]
+        for at, (tag, length) in enumerate(zip(self._tags, self.lengths, strict=True)):
+            # A long message has more words by chance, and takes the room of several short ones.
+            brevity = (_USUAL_MESSAGE / (length + _ROW_ROOM)) ** _BREVITY
+            yield at, brevity * _BY_USER if tag.kind == BY_USER else brevity
 
 
 def _bm25(count: float, relative_length: float) -> float:
@@ -229,8 +266,8 @@ def runs_around(
         if lines
     ]
     for own_slots in filter(None, slots_of_written):
-        tags = [table.tag_at(slot) for slot in own_slots]
-        runs.append(_Messages(reader, matcher, scope, tags, [found[slot] for slot in own_slots]))
+        in_pieces = [found[slot] for slot in own_slots]
+        runs.append(_Messages(reader, matcher, scope, table, own_slots, in_pieces))
     return runs
 
 
@@ -248,7 +285,7 @@ def _by_position(span: Span, by_chunk: Mapping[int, TermCounts]) -> TermCounts:
 
 
 def _without_idle_margins(span: Span, by_position: TermCounts, terms: Sequence[Term]) -> Span:
-    """Drop a margin that is not near any of the better matches, to save reading its chunk."""
+    """Drop a margin that has no match and is near none of the better ones, to save reading it."""
     weights: dict[int, float] = {}
     for term, counts in by_position.items():
         weight = terms[term].weight
@@ -257,9 +294,12 @@ def _without_idle_margins(span: Span, by_position: TermCounts, terms: Sequence[T
     enough = _WORTH_READING * max(weights.values(), default=0)
     better = [position for position, weight in weights.items() if weight >= enough]
     transcript, start, stop = span
-    if start and min(better, default=stop) >= start + MARGIN_LINES + _REACH:
+    first, last = min(weights, default=stop), max(weights, default=0)
+    if better:
+        first, last = min(first, min(better) - _REACH), max(last, max(better) + _REACH)
+    if start and first >= start + MARGIN_LINES:
         start += MARGIN_LINES
-    if stop % CHUNK_LINES == MARGIN_LINES and max(better, default=0) < stop - MARGIN_LINES - _REACH:
+    if stop % CHUNK_LINES == MARGIN_LINES and last < stop - MARGIN_LINES:
         stop -= MARGIN_LINES
     return transcript, start, stop
 
