@@ -56,7 +56,9 @@ def documents_holding(
     if not all(by_needle):
         return None
     # The index has only the beginnings of very long words, so any keyword may be in one of those.
-    postings = iter(_look_up(index, [[_exactly(TOO_LONG)], *chain(*by_needle)]))
+    has_long_words = any(TOO_LONG.encode() in each for each in index.vocabulary("others"))
+    long_words = [_exactly(TOO_LONG)] if has_long_words else []
+    postings = iter(_look_up(index, [long_words, *chain(*by_needle)]))
     found = next(postings)
     for requirements in by_needle:
         rarest, *others = sorted(islice(postings, len(requirements)), key=_size)
@@ -69,6 +71,15 @@ def documents_holding(
     documents = index.numbering.chunks_and_times(documents_in(found))
     documents.sort(key=itemgetter(1), reverse=reverse)
     return (each for each in documents if not each[0] & ANNOTATION_BIT)
+
+
+def chunks_with_credentials(index: IndexReader) -> set[int]:
+    """Give at least the ids of the chunks in which indexing found a credential.
+
+    Text is indexed as tools show it, so each of those has the first word of `[redacted: kind]`.
+    """
+    (chunks,) = index.chunks_with([["redacted"]])
+    return chunks
 
 
 def _in_both(rarer: Postings, other: Postings) -> Postings:
