@@ -36,7 +36,13 @@ from hemory._backends.blocks import (
 )
 from hemory._core.system import logger
 from hemory._core.text import fold, without_unknown
-from hemory._index.chunks import CHUNK_LINES, chunk_at, is_chat, positions_of, transcript_of
+from hemory._index.chunks import (
+    CHUNK_LINES,
+    chunk_at,
+    is_chat,
+    span_of,
+    transcript_of,
+)
 from hemory._index.documents import INDEXED, Document, label_word
 from hemory._index.inverted_index import IndexWriter
 from hemory._index.segments import BlobStore
@@ -187,7 +193,7 @@ class DatabaseTransaction(VaultWriter):
             chunk = chunk_at(recording, last_position, is_chat=False)
             is_inside = selection.start[0] < first_ms and last_ms < selection.stop[0]
             if not is_inside or chunk in with_credentials or _has_unknown(folded):
-                to_unpack.append((period_of(first_ms), *_span_of(chunk)))
+                to_unpack.append((period_of(first_ms), *span_of(chunk)))
             elif count := count_matching(folded, needles):
                 counts[recording] += count
         rest = self._fetched(sorted(to_unpack), [], False, NO_LIMIT)
@@ -268,7 +274,7 @@ class DatabaseTransaction(VaultWriter):
     def _messages_of(self, chunks: Sequence[int]) -> Iterator[MessageRecord]:
         for start in range(0, len(chunks), _MOST_AT_A_TIME):
             some = chunks[start : start + _MOST_AT_A_TIME]
-            yield from self._messages_at([_span_of(chunk)[:2] for chunk in some])
+            yield from self._messages_at([span_of(chunk)[:2] for chunk in some])
 
     def _messages_at(self, places: Sequence[tuple[int, int]]) -> Iterable[MessageRecord]:
         """Fetch the message at each `(conversation, position)`. The places are sorted."""
@@ -336,7 +342,7 @@ class DatabaseTransaction(VaultWriter):
         if former is None:
             self.finish()
             (chunks,) = self._index.chunks_with([[label_word(label.recording, label.label)]])
-            old = list(chain(*self._blocks_in(list(map(_span_of, chunks)))))
+            old = list(chain(*self._blocks_in(list(map(span_of, chunks)))))
         else:
             heard = self._heard_in(Selection(recording=label.recording, voices=frozenset([former])))
             blocks = self._blocks_at([(*each, 0, NO_LIMIT) for each in sorted(heard)], [], False)
@@ -410,12 +416,7 @@ def _selected(
             if selection.recording in (None, recording) and (
                 not heard or (period, recording) in heard
             ):
-                yield period, *_span_of(chunk)
-
-
-def _span_of(chunk: int) -> Span:
-    positions = positions_of(chunk)
-    return transcript_of(chunk), positions.start, positions.stop
+                yield period, *span_of(chunk)
 
 
 def _by_kind(records: Iterable[Record]) -> dict[type[Record], dict[int, Any]]:

@@ -278,12 +278,6 @@ class Transaction(DatabaseTransaction):
         clauses = "WHERE conversation = ? AND position >= ? AND position < ? ORDER BY position"
         return [select(self._db, MessageRecord, clauses, *each) for each in ranges]
 
-    def _messages_at(self, places: Sequence[tuple[int, int]]) -> Iterator[MessageRecord]:
-        for conversation, group in groupby(places, itemgetter(0)):
-            clauses = "WHERE conversation = ? AND position IN (SELECT value FROM json_each(?))"
-            positions = [position for _, position in group]
-            yield from select(self._db, MessageRecord, clauses, conversation, str(positions))
-
     def begin_erasing(self) -> None:
         self.is_erasing = True
 

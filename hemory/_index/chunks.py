@@ -14,6 +14,7 @@ that was added later has higher ids.
 
 from hemory._storage.details import SLOT_BITS
 from hemory._storage.lines import StoredLine
+from hemory._storage.protocols import Span
 from hemory._storage.records import (
     ConversationRecord,
     MessageRecord,
@@ -71,3 +72,8 @@ def positions_of(chunk: int) -> range:
     size = 1 if chunk & CHAT_BIT else CHUNK_LINES
     first = chunk % (1 << _OFFSET_BITS) * size
     return range(first, first + size)
+
+
+def span_of(chunk: int) -> Span:
+    positions = positions_of(chunk)
+    return transcript_of(chunk), positions.start, positions.stop

@@ -182,7 +182,7 @@ def _anchor_lines(
         elif cost <= room:
             room -= cost
             span = each.transcript, each.start, each.stop
-            entries = entries_in(reader, span, SPEAKING, is_chat=each.is_chat)
+            (entries,) = entries_in(reader, [span], SPEAKING, is_chat=each.is_chat)
             sentences = sentences_of(each.text)
             asked_about = sorted(set[int]().union(*matcher.counts_in(sentences)))
             anchors[each] = _most_alike(entries, [sentences[at] for at in asked_about])

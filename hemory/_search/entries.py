@@ -1,19 +1,20 @@
 """Lines and messages in one form, the `Entry`, so that a search can treat them alike."""
 
 from collections.abc import Iterable, Iterator, Sequence, Set
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from hemory._chats.messages import decode_message, in_roles, is_tool_use, shown_role, shown_text
 from hemory._chats.own_answers import searchable_message
+from hemory._core.errors import VaultError, how_to_reindex
 from hemory._core.localizer import Window
 from hemory._core.text import clean, fold
 from hemory._storage.lines import StoredLine
-from hemory._storage.protocols import Span, VaultReader
-from hemory._storage.queries import messages_of
+from hemory._storage.protocols import NO_LIMIT, Span, VaultReader
+from hemory._storage.queries import messages_of, spans_of
 from hemory._storage.records import MessageRecord, TranscriptRecord
 
-_FIRST_MESSAGES, _AT_A_TIME = 20, 200  # sizes of batches of messages
+_FIRST_MESSAGES, _AT_A_TIME = 24, 200  # sizes of batches of messages
 
 
 class Entry(NamedTuple):
@@ -92,12 +93,54 @@ def _has_any(text: str, needles: Sequence[str]) -> bool:
 
 
 def entries_in(
-    reader: VaultReader, span: Span, roles: Set[str] = frozenset(), *, is_chat: bool
-) -> list[Entry]:
-    """Read some consecutive lines or messages."""
+    reader: VaultReader, spans: Sequence[Span], roles: Set[str] = frozenset(), *, is_chat: bool
+) -> list[list[Entry]]:
+    """Read some runs of consecutive lines or messages."""
     if is_chat:
-        return list(entries_of_messages(reader, reader.message_ranges([span])[0], roles))
-    return list(map(entry_of_line, reader.line_ranges([span])[0]))
+        return [
+            list(entries_of_messages(reader, run, roles)) for run in reader.message_ranges(spans)
+        ]
+    return [list(map(entry_of_line, run)) for run in reader.line_ranges(spans)]
+
+
+Place = tuple[int, int]  # a transcript's number, and a position in it
+
+
+class MessageFetcher:
+    """Reads messages when they are asked for, and with each some of those that will be next.
+
+    That reads few messages in vain, and yet takes few round trips to a database server.
+    """
+
+    def __init__(self, reader: VaultReader, roles: Set[str]) -> None:
+        self._reader, self._roles = reader, roles
+        self._expected: Iterator[Place] = iter(())
+        self._count = _FIRST_MESSAGES
+        self._stored: dict[Place, MessageRecord] = {}
+        self._entries: dict[Place, Entry] = {}
+
+    def expect(self, places: Iterable[Place], *, at_once: bool = False) -> None:
+        """Say which messages are likely to be asked for, in that order."""
+        self._expected, self._count = iter(places), NO_LIMIT if at_once else _FIRST_MESSAGES
+
+    def entry_at(self, place: Place) -> Entry:
+        """Give a message that the index has named."""
+        if place not in self._stored:
+            self._fetch({place, *islice(self._expected, self._count)} - self._stored.keys())
+            self._count = min(2 * self._count, NO_LIMIT)
+        if place not in self._entries:
+            (self._entries[place],) = entries_of_messages(self._reader, [self._stored[place]])
+        return self._entries[place]
+
+    def _fetch(self, places: Set[Place]) -> None:
+        stored = list(chain(*self._reader.message_ranges(spans_of(places))))
+        found = [(each.conversation, each.position) for each in stored]
+        if set(found) != places:
+            raise VaultError(f"the index of words is damaged; {how_to_reindex()} rebuilds it")
+        self._stored.update(zip(found, stored, strict=True))
+        if self._roles:  # a result's role depends on its call, so they are decoded together
+            entries = entries_of_messages(self._reader, stored, self._roles)
+            self._entries.update(zip(found, entries, strict=True))
 
 
 def entries_from(

@@ -43,10 +43,17 @@ from hemory._index.chunks import chunk_at
 from hemory._index.documents import BY_TOOL, SPEECH
 from hemory._index.word_index import WordIndex
 from hemory._search.chunk_ranking import Browsed, ChunkRanking, Scope
-from hemory._search.entries import Entry
+from hemory._search.entries import Entry, MessageFetcher
 from hemory._search.matches import Matcher
 from hemory._search.question import Question
-from hemory._search.runs import MARGIN_LINES, MARGIN_MESSAGES, USUAL_LINE, Run, runs_around
+from hemory._search.runs import (
+    MARGIN_LINES,
+    MARGIN_MESSAGES,
+    SHORT_ANSWER,
+    USUAL_LINE,
+    Run,
+    runs_around,
+)
 from hemory._search.terms import Term
 from hemory._storage.protocols import NO_LIMIT, VaultReader
 
@@ -63,7 +70,6 @@ _WORTH_SHOWING = 0.2  # of the best score, for a line that is not next to a matc
 _NEARLY_AS_GOOD = 0.8  # of the best score, for the newest pick to be raised
 _SAMPLE, _SAMPLE_SHARE = 3, 0.4  # a named meeting's longest lines get 0.4 of the top term's weight
 _QUOTATIONS_WITHIN = 6  # lines, in which all of a question's quotations must lie
-_SHORT_ANSWER = 60  # code points
 _STEPS = 1024  # steps in a score of 1. A cursor carries a score as a whole number of steps
 _KEY = itemgetter(0, 1, 2)  # `Pick.key`, in less time
 
@@ -145,7 +151,7 @@ class Pick(NamedTuple):
         entry = run.shown(at)
         if matches[at] and (answer := run.answer_to(at)):
             return [(entry, matches[at]), (answer, None)]
-        if len(entry.text) <= _SHORT_ANSWER and at and run.may_ask(at - 1):
+        if len(entry.text) <= SHORT_ANSWER and at and run.may_ask(at - 1):
             before = run.shown(at - 1)
             if _is_question_to(before, entry):
                 return [(before, matches[at - 1]), (entry, matches[at])]
@@ -185,11 +191,14 @@ class Ranking:
         If the picks would not fill a page of `page_chars`, a larger pool is taken instead.
         """
         table, chunks = self._table, self._chunks
+        fetcher = MessageFetcher(self._reader, self._scope.roles)
         earlier = {table.chunks[slot] for slot in chunks.slots(0, start)}
         for room in _POOL, *(_POOL * factor for factor in _LARGER):
             slots = chunks.slots(start, start + room // _COST_OF_MESSAGE + 1)
             count = sum(total <= room for total in accumulate(map(self._cost_of, slots)))
-            runs = runs_around(self._reader, chunks, slots[:count], self.matcher, self._scope)
+            runs = runs_around(
+                self._reader, fetcher, chunks, slots[:count], self.matcher, self._scope
+            )
             picks = self._picks(runs)
             if earlier:
                 picks = [pick for pick in picks if not _was_in_reach(pick, earlier)]
@@ -198,6 +207,7 @@ class Ranking:
         picks.sort(key=_KEY, reverse=True)
         if picks and start == 0:
             picks = _with_some_raised(picks, self.matcher.key_terms)
+        fetcher.expect(place for pick in picks for place in pick.scored.run.places_to_read(pick.at))
         return Pool(picks, start, start + count, count == len(slots))
 
     def _cost_of(self, slot: int) -> int:

@@ -7,14 +7,13 @@ may be long, so it is scored from what the index knows of it, and read only if i
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from hemory._core.errors import VaultError, how_to_reindex
-from hemory._index.chunks import CHUNK_LINES, is_chat, positions_of, transcript_of
+from hemory._index.chunks import CHUNK_LINES, is_chat, positions_of, span_of, transcript_of
 from hemory._index.documents import BY_TOOL, BY_USER, LONG_MESSAGE, PIECE, REPLY
 from hemory._index.word_index import Counts
 from hemory._search.chunk_ranking import NAMED_SPEAKER, TOOL_USE, ChunkRanking, Scope
-from hemory._search.entries import Entry, entries_of_messages, entry_of_line
+from hemory._search.entries import Entry, MessageFetcher, Place, entry_of_line
 from hemory._search.matches import Matcher, best_pieces
 from hemory._search.terms import Term
 from hemory._storage.lines import UNTIMED_MS, StoredLine
@@ -28,6 +27,7 @@ _BY_USER = 3.0  # the factor for a user's message. People ask mostly about their
 _BREVITY, _ROW_ROOM = 0.3, 60  # how much shortness counts, and what a row adds to a text's length
 _USUAL_PIECE = 420  # code points
 _LEAST_SHOWN = 0.8  # at least this share of a message's estimated length is taken to be shown
+SHORT_ANSWER = 60  # code points, up to which a reply is shown with its question
 _WORTH_READING = 0.6  # of the weight of the best line of a run
 _REACH = 3  # lines, to which a match passes on its weight
 
@@ -72,6 +72,10 @@ class Run(ABC):
     def answer_to(self, at: int) -> Entry | None:
         """Give the reply that ends a user's turn, if tool calls come between the two."""
         return None
+
+    def places_to_read(self, at: int) -> Iterable[Place]:
+        """Give the messages that have to be read to show an entry with its context."""
+        return ()
 
     @abstractmethod
     def least_length(self, at: int) -> float:
@@ -129,7 +133,7 @@ class _Messages(Run):
 
     def __init__(
         self,
-        reader: VaultReader,
+        fetcher: MessageFetcher,
         matcher: Matcher,
         scope: Scope,
         chunks: ChunkRanking,
@@ -137,7 +141,7 @@ class _Messages(Run):
         by_slot: Mapping[int, TermCounts],
     ) -> None:
         """`by_slot` has, for each message with any term, the terms' counts in its pieces."""
-        self._reader, self._matcher, self._scope, self._roles = reader, matcher, scope, scope.roles
+        self._fetcher, self._matcher, self._scope = fetcher, matcher, scope
         self._chunks, self._table = chunks, chunks.table
         in_pieces = [by_slot.get(slot, {}) for slot in slots]
         self._tags = tags = [chunks.table.tag_at(slot) for slot in slots]
@@ -149,7 +153,6 @@ class _Messages(Run):
             for tag, ms in zip(tags, self.times, strict=True)
         ]
         self._has_term = list(map(bool, in_pieces))
-        self._whole: dict[int, Entry] = {}
         self._shown: dict[int, Entry] = {}
         self._chosen: dict[int, list[int]] = {}  # the pieces to show of each long message
         self.counts, self.lengths = defaultdict(dict), []
@@ -180,15 +183,7 @@ class _Messages(Run):
         self.counts = dict(enumerate(self._matcher.counts_in(searched)))
 
     def whole(self, at: int) -> Entry:
-        if at not in self._whole:
-            # The roles of a tool's result are found from its call, so then all are read together.
-            wanted = self.positions if self._roles else [self.positions[at]]
-            (stored,) = self._reader.message_ranges([(self.transcript, wanted[0], wanted[-1] + 1)])
-            if [each.position for each in stored] != wanted:
-                raise VaultError(f"the index of words is damaged; {how_to_reindex()} rebuilds it")
-            entries = entries_of_messages(self._reader, stored, self._roles)
-            self._whole.update(enumerate(entries, self.positions.index(wanted[0])))
-        return self._whole[at]
+        return self._fetcher.entry_at((self.transcript, self.positions[at]))
 
     def shown(self, at: int) -> Entry:
         if at not in self._shown:
@@ -200,21 +195,31 @@ class _Messages(Run):
         return self.allowed[at] and self._tags[at].kind != BY_TOOL
 
     def answer_to(self, at: int) -> Entry | None:
-        if self._tags[at].kind != BY_USER or self._roles:
+        if not (slots := self._slot_of_answer(at)):
             return None
-        size = self._scope.sizes.get(self.transcript, NO_LIMIT)
-        later = self._table.slots_over(
-            (self.transcript, self.positions[at] + 1, size), is_chat=True
-        )
-        turn, _, _ = self._table.kinds[later.start : later.stop].partition(bytes([BY_USER]))
-        last = turn.rfind(REPLY)
-        if last < 0 or BY_TOOL not in turn[:last]:
-            return None
-        slots = later[last : last + 1]
         found = _counts_by_slot(self._chunks, slots)
-        reply = _Messages(self._reader, self._matcher, self._scope, self._chunks, slots, found)
+        reply = _Messages(self._fetcher, self._matcher, self._scope, self._chunks, slots, found)
         is_shown = reply.allowed[0] and reply.shown(0).role == "assistant" and reply.shown(0).text
         return reply.shown(0) if is_shown else None
+
+    def _slot_of_answer(self, at: int) -> range:
+        if self._tags[at].kind != BY_USER or self._scope.roles:
+            return range(0)
+        stop = self._scope.sizes.get(self.transcript, NO_LIMIT)
+        later = self._table.slots_over(
+            (self.transcript, self.positions[at] + 1, stop), is_chat=True
+        )
+        next_turn = self._table.kinds.find(BY_USER, later.start, later.stop)
+        turn = self._table.kinds[later.start : later.stop if next_turn < 0 else next_turn]
+        last = turn.rfind(REPLY)
+        return later[last : last + 1] if last > 0 and BY_TOOL in turn[:last] else range(0)
+
+    def places_to_read(self, at: int) -> Iterator[Place]:
+        yield self.transcript, self.positions[at]
+        if self.lengths[at] <= SHORT_ANSWER and at and self.may_ask(at - 1):
+            yield self.transcript, self.positions[at - 1]
+        for slot in self._slot_of_answer(at) if self._has_term[at] else ():
+            yield self.transcript, positions_of(self._table.chunks[slot]).start
 
     def least_length(self, at: int) -> float:
         return self.lengths[at] * _LEAST_SHOWN
@@ -245,7 +250,12 @@ def _by_index(by_position: TermCounts, positions: list[int]) -> TermCounts:
 
 
 def runs_around(
-    reader: VaultReader, chunks: ChunkRanking, slots: Iterable[int], matcher: Matcher, scope: Scope
+    reader: VaultReader,
+    fetcher: MessageFetcher,
+    chunks: ChunkRanking,
+    slots: Iterable[int],
+    matcher: Matcher,
+    scope: Scope,
 ) -> list[Run]:
     """Make the runs of the chunks at these slots. Chunks whose margins touch make one run."""
     table = chunks.table
@@ -267,8 +277,12 @@ def runs_around(
         for lines, by_position in zip(reader.line_ranges(spoken), counted, strict=True)
         if lines
     ]
+    if matcher.quotations or scope.roles or (scope.browsed and scope.browsed.is_all):
+        # Then a message cannot be scored without its text.
+        ids = [table.chunks[slot] for own_slots in slots_of_written for slot in own_slots]
+        fetcher.expect([span_of(chunk)[:2] for chunk in ids], at_once=True)
     for own_slots in filter(None, slots_of_written):
-        runs.append(_Messages(reader, matcher, scope, chunks, own_slots, found))
+        runs.append(_Messages(fetcher, matcher, scope, chunks, own_slots, found))
     return runs
 
 

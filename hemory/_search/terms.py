@@ -24,7 +24,7 @@ from typing import NamedTuple
 from attrs import evolve, frozen
 
 from hemory._core.text import lazy_pattern
-from hemory._index.chunks import ANNOTATION_BIT, is_chat, positions_of, transcript_of
+from hemory._index.chunks import ANNOTATION_BIT, is_chat, span_of
 from hemory._index.word_index import WordIndex
 from hemory._index.words import JOINTS, Identifier, is_listed, is_unspaced, plain, words_holding
 from hemory._search.entries import entries_in
@@ -501,22 +501,27 @@ def _similar_to(
     likely = {word: nearest_words(word, index)[:_SIMILAR_SAMPLED] for word in words}
     others = {other for each in likely.values() for _, other in each}
     counts |= index.word_counts(others)
-    spelled = {}
+    first_chunks = {}
     for word in others:
         if counts[word] <= _MOST_LINES_SAMPLED:
-            counts[word], first_chunk = index.lines_with(word)
-            spelled[word] = _spelling_in_chunk(reader, word, first_chunk)
+            counts[word], first_chunks[word] = index.lines_with(word)
+    texts = _texts_of(reader, {each for each in first_chunks.values() if not each & ANNOTATION_BIT})
+    spelled = {
+        word: spelling_in(texts.get(chunk, ""), word) or word
+        for word, chunk in first_chunks.items()
+    }
     return {word: _nearest(candidates, spelled) for word, candidates in likely.items()}
 
 
-def _spelling_in_chunk(reader: VaultReader, word: str, chunk: int) -> str:
-    """Find how a word is spelled in 32 lines of a recording, or in one message."""
-    if chunk & ANNOTATION_BIT:
-        return word
-    positions = positions_of(chunk)
-    span = transcript_of(chunk), positions.start, positions.stop
-    text = "\n".join(entry.text for entry in entries_in(reader, span, is_chat=is_chat(chunk)))
-    return spelling_in(text, word) or word
+def _texts_of(reader: VaultReader, chunks: Collection[int]) -> dict[int, str]:
+    """Read some chunks, each of which is 32 lines of a recording or one message."""
+    texts = {}
+    for in_chats in False, True:
+        own = [chunk for chunk in chunks if is_chat(chunk) == in_chats]
+        runs = entries_in(reader, list(map(span_of, own)), is_chat=in_chats) if own else []
+        for chunk, entries in zip(own, runs, strict=True):
+            texts[chunk] = "\n".join(entry.text for entry in entries)
+    return texts
 
 
 def _nearest(candidates: list[tuple[float, str]], spelled: dict[str, str]) -> list[_SimilarWord]:
