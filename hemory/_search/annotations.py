@@ -80,7 +80,7 @@ class Annotations:
         summaries = {chunk_of(each): each for each in stored if each.serial <= last_number}
         anchors = _anchor_lines(reader, matcher, [summaries[c] for c in chunks if c in summaries])
         texts = {chunk: each.text for chunk, each in summaries.items()}
-        if matcher.quotations:
+        if matcher.quotations and chunks:
             titled = transcripts_numbered(reader, set(map(transcript_of, chunks))).values()
             texts |= {chunk_of(each): each.title or "" for each in titled}
         for slot, chunk in zip(best_slots, chunks, strict=True):

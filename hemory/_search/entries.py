@@ -127,7 +127,7 @@ class MessageFetcher:
         """Give a message that the index has named."""
         if place not in self._stored:
             self._fetch({place, *islice(self._expected, self._count)} - self._stored.keys())
-            self._count = min(2 * self._count, NO_LIMIT)
+            self._count = min(4 * self._count, NO_LIMIT)
         if place not in self._entries:
             (self._entries[place],) = entries_of_messages(self._reader, [self._stored[place]])
         return self._entries[place]
