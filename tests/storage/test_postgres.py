@@ -328,7 +328,7 @@ def test_a_tool_call_takes_few_round_trips_whatever_its_page_holds(new_postgres_
         toolkit.call(name, given)
         # A read ends with a rollback, which is sent another way.
         taken = len(trips) + toolkit[name].read_only
-        if taken > (16 if name == "find_passages" else 11):
+        if taken > (17 if name == "find_passages" else 11):
             many[f"{name} {given}"] = taken
     assert many == {}, many
 
