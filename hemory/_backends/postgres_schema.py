@@ -19,6 +19,7 @@ from collections.abc import Iterator
 from hemory._backends.postgres_session import Pool, Session, transaction
 from hemory._backends.tables import TABLES, columns_of
 from hemory._chats.own_answers import own_answers_by_position
+from hemory._chats.written_files import files_in
 from hemory._core.errors import VaultError
 from hemory._core.system import logger
 from hemory._storage.lines import UNTIMED_MS
@@ -115,6 +116,14 @@ UPDATE hemory.synced_files SET stamp = split_part(stamp, ' ', 2), bookmark = NUL
 UPDATE hemory.vaults SET fold_version = ''
 """
 
+# Older formats did not keep a chat's agent and branch, so the next sync has to read its log again.
+_READ_LOGS_AGAIN = """
+DELETE FROM hemory.synced_files WHERE (vault, number) IN (
+    SELECT vault, number FROM hemory.synced_files EXCEPT
+    SELECT f.vault, file FROM hemory.feeds f
+    JOIN hemory.recordings r ON (r.vault, r.number) = (f.vault, f.transcript))
+"""
+
 # Format 1 let the server's statistics keep sample values of these columns, which would outlast an
 # erasure. Giving a column its own type again drops its statistics.
 _SAMPLED_IN_FORMAT_1 = {
@@ -200,7 +209,8 @@ def upgrade(pool: Pool) -> None:
             # This makes the next writer check the journal (the undo history of speaker changes),
             # and clear its entries on people deleted at least 30 days ago.
             session.later("UPDATE hemory.settings SET journal_expires_ms = 0")
-            _fill_own_answers(session)
+            _fill_from_messages(session)
+            session.later(_READ_LOGS_AGAIN)
         session.later("DELETE FROM hemory.format")
         session.later(f"INSERT INTO hemory.format VALUES ({CURRENT_FORMAT})")
 
@@ -243,14 +253,18 @@ def _indexes() -> Iterator[str]:
         repeats[name] += 1
 
 
-def _fill_own_answers(session: Session) -> None:
-    """Fill `messages.own_answers`, which marks the output of hemory's own tools inside a chat.
+def _fill_from_messages(session: Session) -> None:
+    """Fill `conversations.files`, and `messages.own_answers`, which marks hemory's own output.
 
     This is done for all vaults now, since a vault that is opened read-only cannot do it later.
     """
     inside = "WHERE vault = ? AND conversation = ?"
     for chat in session.ask("SELECT vault, number FROM hemory.conversations"):
         select = f"SELECT position, body FROM hemory.messages {inside} ORDER BY position"
-        for position, answers in own_answers_by_position(session.ask(select, *chat)).items():
+        messages = session.ask(select, *chat)
+        if files := files_in(messages):
+            update = "UPDATE hemory.conversations SET files = ? WHERE vault = ? AND number = ?"
+            session.later(session.sql(update, files, *chat))
+        for position, answers in own_answers_by_position(messages).items():
             update = f"UPDATE hemory.messages SET own_answers = ? {inside} AND position = ?"
             session.later(session.sql(update, answers, *chat, position))

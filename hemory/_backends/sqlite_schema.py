@@ -26,6 +26,7 @@ from hemory._backends import sqlite_connections
 from hemory._backends.blocks import last_end_in
 from hemory._backends.tables import FIELDS, TABLES, columns_of
 from hemory._chats.own_answers import own_answers_by_position
+from hemory._chats.written_files import files_in
 from hemory._core.errors import VaultError
 from hemory._core.system import logger
 from hemory._storage.records import Record
@@ -68,7 +69,13 @@ _COMPUTED = {
     ("recordings", "ended_ms"): "coalesce("
     "(SELECT max(last_end(id, numbers)) FROM main.blocks WHERE recording = number), started_ms)",
     ("messages", "own_answers"): "own_answers(conversation, position)",
+    ("conversations", "files"): "written_files(number)",
 }
+
+# Older formats did not keep a chat's agent and branch, so the next sync has to read its log again.
+_READ_LOGS_AGAIN = """
+DELETE FROM synced_files WHERE number NOT IN (
+    SELECT file FROM feeds JOIN recordings ON recordings.number = transcript)"""
 
 # Setting `journal_expires_ms` to 0 makes the next write check the journal (the undo history of
 # speaker changes), and clear its entries on people deleted at least 30 days ago. Copying the row
@@ -154,6 +161,7 @@ def upgrade(db: Connection) -> None:
         _add_indexes(db, kind)
     if version:
         _drop_former_indexes(db)
+        db.execute(_READ_LOGS_AGAIN)
         # The free pages of an older file may still hold text that was erased.
         sqlite_connections.schedule_wipe(db, sqlite_connections.REWRITE)
     db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
@@ -266,12 +274,18 @@ def _stored_columns(db: Connection, table: str) -> set[str]:
 def _define_functions(db: Connection) -> None:
     """Define the SQL functions that `_COMPUTED` uses."""
 
+    select = "SELECT position, body FROM main.messages WHERE conversation = ? ORDER BY position"
+
+    @cache
+    def written_files(conversation: int) -> str:
+        return files_in(db.execute(select, [conversation]))
+
     @cache
     def by_position(conversation: int) -> dict[int, str]:
-        select = "SELECT position, body FROM main.messages WHERE conversation = ? ORDER BY position"
         return own_answers_by_position(db.execute(select, [conversation]))
 
     db.create_function("own_answers", 2, lambda chat, at: by_position(chat).get(at, ""))
+    db.create_function("written_files", 1, written_files)
     db.create_function("last_end", 2, last_end_in)
 
 

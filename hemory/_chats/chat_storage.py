@@ -22,9 +22,10 @@ from typing import Any, Self
 
 from attrs import evolve, frozen
 
-from hemory._chats.messages import decode_message, message_text, role_of
+from hemory._chats.messages import decode_message, is_tool_use, message_text, role_of
 from hemory._chats.own_answers import AnswerFinder, keeping_placeholders, without_copies
 from hemory._chats.providers import made_searchable
+from hemory._chats.written_files import FileFinder
 from hemory._core.arguments import read_conversation_id, read_tags, read_title
 from hemory._core.credentials import without_credentials
 from hemory._core.errors import FIRST_YEAR, LAST_YEAR, InvalidInputError
@@ -43,7 +44,7 @@ from hemory._reconciling.gaps import (
     was_deleted,
     write_tombstone,
 )
-from hemory._storage.details import LINES_REPLACED, described, outdate
+from hemory._storage.details import LINES_REPLACED, described, files_written, outdate
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.queries import Numbers, find_one, growth_of, messages_of
 from hemory._storage.records import ConversationRecord, MarkRecord, MessageRecord
@@ -60,6 +61,8 @@ class Details:
     project: str | None = None
     times: Sequence[int | None] = ()  # one for each message, or empty
     tags: Sequence[str] = ()
+    agent: str | None = None
+    branch: str | None = None
 
     @classmethod
     def read(cls, title: object, project: object, times: object, count: int, tags: object) -> Self:
@@ -80,7 +83,14 @@ class Details:
         return cls(read_title(title), read_title(project, "a project"), given, read_tags(tags))
 
     def given_to(self, conversation: ConversationRecord) -> ConversationRecord:
-        return described(conversation, self.tags, title=self.title, project=self.project)
+        return described(
+            conversation,
+            self.tags,
+            title=self.title,
+            project=self.project,
+            agent=self.agent,
+            branch=self.branch,
+        )
 
 
 NO_DETAILS = Details()
@@ -223,8 +233,34 @@ def append_messages(
         MessageRecord(numbers.take(), after.number, at, body, ms, answers, redacted_by)
         for body, ms, at, answers in placed
     ]
+    if any(each.position < before.size for each in messages):  # they fill gaps
+        after = evolve(after, files_settled=0)
+    after = with_files(writer, after, messages, is_stored=bool(before.message_count))
     writer.put([*growth_of(before, numbers.settings), after, *messages])
     return after
+
+
+def with_files(
+    reader: VaultReader,
+    chat: ConversationRecord,
+    added: Sequence[MessageRecord] = (),
+    *,
+    is_stored: bool = True,
+) -> ConversationRecord:
+    """Bring `files` up to date. `chat` already counts the `added` messages, which are not stored.
+
+    Only the messages from `files_settled` on are read. So whoever changes or removes an earlier
+    message sets that field to 0. `is_stored` is False if the chat has no other messages.
+    """
+    start = chat.files_settled
+    must_read = is_stored and start < chat.size - len(added)
+    stored = messages_of(reader, chat.number, start) if must_read else ()
+    finder = FileFinder(sorted((each.position, each.body) for each in (*stored, *added)))
+    if start and finder.has_retracted:  # the path may or may not have been written earlier too
+        return with_files(reader, evolve(chat, files_settled=0), added)
+    paths = sorted({*(files_written(chat) if start else ()), *finder.paths})
+    settled = chat.size if finder.first_waiting is None else finder.first_waiting
+    return evolve(chat, files="\n".join(paths), files_settled=settled)
 
 
 def describe(writer: VaultWriter, id: str, details: Details) -> None:
@@ -255,6 +291,8 @@ def replace_messages(
         else:
             new[at] = body, ms, answers
     _remove(writer, before, list(stored.values()))
+    if stored or len(gaps) != before.gap_count:
+        before = evolve(before, files_settled=0)
     before = spanning(before, (each.sent_ms for each in kept))
     return append_messages(
         writer,
@@ -279,7 +317,7 @@ def erase_messages(
         return
     if {each.sent_ms for each in doomed} & {before.started_ms, before.ended_ms}:
         after = spanning(after, (each.sent_ms for each in messages_of(writer, before.number)))
-    writer.put([after])
+    writer.put([with_files(writer, evolve(after, files_settled=0)) if doomed else after])
 
 
 def finish_erasing(writer: VaultWriter, ids: Collection[str]) -> None:
@@ -336,7 +374,10 @@ def pop_message(writer: VaultWriter, id: str) -> MessageRecord | None:
     shorter = spanning(
         conversation, [] if ended_ms is None else [conversation.started_ms, ended_ms]
     )
-    append_messages(writer, evolve(shorter, message_count=shorter.message_count - 1), [])
+    may_change_files = shorter.files or is_tool_use(decode_message(last.body))
+    settled = 0 if may_change_files else min(shorter.files_settled, last.position)
+    shorter = evolve(shorter, message_count=shorter.message_count - 1, files_settled=settled)
+    append_messages(writer, shorter, [])
     return last
 
 

@@ -35,7 +35,7 @@ from hemory._storage.records import MessageRecord
 # The keys that give a message its shape. Nobody said these words, so `forget` ignores them.
 _STRUCTURE = set(
     """role content type text id name input output arguments function tool_calls tool_call_id
-    tool_use_id call_id item status annotations metadata""".split()
+    tool_use_id call_id item status annotations metadata is_error""".split()
 )
 _ESCAPE = lazy_pattern(r'\\+(?:u([0-9a-fA-F]{4})|[nrt]|(["/]))')
 
@@ -162,6 +162,8 @@ def _with_keys_and_values(given: Iterable[str], message: object) -> set[str]:
 
 def _is_role_or_type(key: str, value: object) -> bool:
     """Whether this is a pair such as `"role": "user"`, which is structure and not speech."""
+    if key == "is_error":
+        return isinstance(value, bool)
     return (
         key in ("role", "type")
         and isinstance(value, str)

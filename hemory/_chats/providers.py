@@ -172,8 +172,19 @@ def call_block(id: str | None, name: str | None, arguments: Any) -> Block:
     return {"type": "tool_use", "id": id or name, "name": name, "input": in_order}
 
 
-def result_block(id: str | None, content: Any) -> Block:
-    return {"type": "tool_result", "tool_use_id": id, "content": text_of(content)}
+def result_block(id: str | None, content: Any, is_error: object = False) -> Block:
+    block = {"type": "tool_result", "tool_use_id": id, "content": text_of(content)}
+    return flagged(block, is_error)
+
+
+def flagged(block: Block, is_error: object) -> Block:
+    """Mark a tool's call or result as failed, if it is."""
+    return block | {"is_error": True} if is_error else block
+
+
+def without_error_flags(body: str) -> str:
+    """Give a message's JSON text as 0.3.0 stored it, which did not mark failed calls."""
+    return body.replace(',"is_error":true}', "}")
 
 
 def block_of(given: Any) -> Block:
@@ -187,7 +198,7 @@ def block_of(given: Any) -> Block:
     if kind.endswith(("tool_use", "tool_call", "tool_call_chunk")):
         return call_block(part.get("id"), part.get("name"), part.get("input", part.get("args")))
     if kind in ("tool_result", "mcp_tool_result"):
-        return result_block(part.get("tool_use_id"), part.get("content"))
+        return result_block(part.get("tool_use_id"), part.get("content"), part.get("is_error"))
     if kind.endswith("tool_result"):  # of a tool that the provider ran
         id = part.get("tool_use_id") or part.get("tool_call_id")
         return result_block(id, strings_in(part.get("content", part.get("output"))))
@@ -200,7 +211,7 @@ def _bedrock_block(key: str, value: Any) -> Block:
         return call_block(value.get("toolUseId"), value.get("name"), value.get("input"))
     if key == "toolResult" and isinstance(value, Mapping):
         texts = (block.get("text") for block in blocks_of(value.get("content")))
-        return result_block(value.get("toolUseId"), list(texts))
+        return result_block(value.get("toolUseId"), list(texts), value.get("status") == "error")
     if key in ("text", "json"):
         return text_block(value)
     return text_block(
@@ -370,7 +381,8 @@ def from_langchain(native: Any) -> Message:
     kind = native.type.removesuffix("MessageChunk").lower()
     if kind in ("tool", "function"):
         call_id = getattr(native, "tool_call_id", native.name)
-        return message("tool", [result_block(call_id, native.content)])
+        is_error = getattr(native, "status", None) == "error"
+        return message("tool", [result_block(call_id, native.content, is_error)])
     calls = [
         call_block(call["id"], call["name"], call["args"])
         for attribute in ("tool_calls", "invalid_tool_calls")
@@ -414,7 +426,8 @@ def _pydantic_ai_block(part: dict[str, Any]) -> Block:
         return call_block(part["tool_call_id"], part["tool_name"], part["args"])
     content = _without_media(part.get("transcript") or part.get("content"))
     if part.get("tool_name"):
-        return result_block(part["tool_call_id"], content)
+        is_error = kind == "retry-prompt" or part.get("outcome") in ("failed", "denied")
+        return result_block(part["tool_call_id"], content, is_error)
     return text_block(None if kind in _WORDLESS_PARTS else content)
 
 

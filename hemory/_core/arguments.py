@@ -389,6 +389,20 @@ def is_meant_by(project: str | None, folder: str) -> bool:
     return f"/{normalised(folder)}" in f"/{normalised(project)}"
 
 
+def path_ends_in(path: str, ending: str, project: str | None) -> bool:
+    """Tell whether a file's path ends in these whole parts: `src/app.py` does not in `pp.py`.
+
+    A relative path lies in `project`, if that is known. Either slash separates parts, and case is
+    ignored in Windows paths. An absolute ending has to be the whole path.
+    """
+    if project and not is_whole_path(path):
+        path = f"{project}/{path}"
+    if _ON_WINDOWS.match(path) or "\\" in path:
+        path, ending = fold(path), fold(ending)
+    path, ending = (posixpath.normpath(each.replace("\\", "/")) for each in (path, ending))
+    return path == ending or path.endswith(f"/{ending}")
+
+
 @lru_cache(maxsize=1_000)
 def normalised(folder: str) -> str:
     """Put a path into the form in which paths are compared: `/src/./shop` gives `/src/shop/`.

@@ -165,6 +165,9 @@ class Transcript:
         id: Its `recording_id` or its `conversation_id`.
         title: Its title, or None.
         project: The folder that a chat was about, or None.
+        agent: The format that a chat was imported from, such as `codex`, or None.
+        branch: The last Git branch that a chat's log names, or None.
+        files: The paths that a chat's tools wrote with success, as the calls spell them.
         tags: Its tags.
         media: Where a recording's sound is, or None.
         started_at: When it began, in its own zone or else the user's. None for a chat without
@@ -180,6 +183,9 @@ class Transcript:
     id: str
     title: str | None
     project: str | None
+    agent: str | None
+    branch: str | None
+    files: tuple[str, ...]
     tags: tuple[str, ...]
     media: str | None
     started_at: datetime | None

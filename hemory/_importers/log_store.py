@@ -33,13 +33,23 @@ from hemory._chats.chat_storage import (
     item_of_message,
     revived_conversation,
     spanning,
+    with_files,
 )
 from hemory._chats.histories import baseline_of_conversation
-from hemory._chats.messages import AGENT, message_text, redacted_body, storable_json, with_each_text
+from hemory._chats.messages import (
+    AGENT,
+    decode_message,
+    raw_text,
+    redacted_body,
+    role_of,
+    storable_json,
+    with_each_text,
+)
 from hemory._chats.own_answers import AnswerFinder, without_copies
+from hemory._chats.providers import without_error_flags
+from hemory._chats.titles import is_slight, opening_of, title_from
 from hemory._core.credentials import RULES_VERSION, without_credentials
 from hemory._core.results import Status
-from hemory._core.text import clean, cut
 from hemory._importers.copies import Address, Incoming, OriginalFinder, Originals, orphan_pointers
 from hemory._importers.documents import Node
 from hemory._importers.parsed import LogPart, Turn
@@ -50,10 +60,10 @@ from hemory._reconciling.gaps import UNNUMBERED, gaps_of, has_lost_items, number
 from hemory._reconciling.verdict import Intent
 from hemory._storage.details import LINE_EDITED, outdate
 from hemory._storage.protocols import VaultWriter
-from hemory._storage.queries import hash_key, spans_of
+from hemory._storage.queries import hash_key, messages_of, spans_of
 from hemory._storage.records import ConversationRecord, MarkRecord, MessageRecord
 
-_TITLE_LENGTH = 80  # the longest title that is made from the first prompt
+_OPENING = 50  # how many of the stored messages are searched for a prompt that gives a title
 _REPLAYED_MS = 500  # turns closer in time than this were copied by a fork, not typed
 
 
@@ -69,6 +79,7 @@ class _Fate(Enum):
 
     NEW = auto()  # it is appended, or fills the gap that a delete left, unless this is a sync
     CHANGED = auto()  # it overwrites its stored message
+    FLAGGED = auto()  # its stored message lacks only the mark of a failed call, and gains it
     STORED = auto()  # the vault has it already
     ERASED = auto()  # it is not stored again
 
@@ -199,7 +210,8 @@ class _PartWriter:
         turn = entry.turn
         if turn.time_in_forks == "new" and not turn.is_inherited and turn.ms != message.sent_ms:
             return False  # the message is a fork's copy, and only the turn has the true time
-        return redacted_body(without_copies(message).body) == redacted_body(self._body(entry))
+        stored, given = map(without_error_flags, (without_copies(message).body, self._body(entry)))
+        return redacted_body(stored) == redacted_body(given)
 
     def _was_replayed(self, at: int, address: Address) -> bool:
         """Whether the turn at index `at` is a fork's copy of the erased message at `address`.
@@ -266,7 +278,10 @@ class _PartWriter:
         if old := self._stored.get(entry.address):
             new = self._updated(entry)
             differs = (new.body, new.sent_ms) != (without_copies(old).body, old.sent_ms)
-            return _Fate.CHANGED if differs and not entry.turn.is_abridged else _Fate.STORED
+            if not differs or entry.turn.is_abridged:
+                return _Fate.STORED
+            is_same = (without_error_flags(new.body), new.sent_ms) == (old.body, old.sent_ms)
+            return _Fate.FLAGGED if is_same else _Fate.CHANGED
         return _Fate.NEW if self._may_return(entry.address) else _Fate.ERASED
 
     def _updated(self, entry: _Entry) -> MessageRecord:
@@ -312,7 +327,7 @@ class _PartWriter:
         lack its shared pointers too.
         """
         pointers: dict[int, Address] = {}
-        for entry in self._with_fate(_Fate.STORED, _Fate.CHANGED, _Fate.ERASED):
+        for entry in self._with_fate(_Fate.STORED, _Fate.FLAGGED, _Fate.CHANGED, _Fate.ERASED):
             if address := entry.original or entry.address:
                 pointers |= dict.fromkeys(entry.shared_keys, address)
             if entry.original and entry.copy_key:
@@ -338,12 +353,17 @@ class _PartWriter:
             set_gaps(writer, self._before.number, gaps, left)
         before = evolve(self._before, gap_count=self._before.gap_count - len(filled))
         details = self._details(before, added)
+        if flagged := [self._updated(entry) for entry in self._with_fate(_Fate.FLAGGED)]:
+            writer.put(flagged)
+            writer.put([before := with_files(writer, evolve(before, files_settled=0))])
         if not (added or changed):
             if before.written:
                 describe(writer, before.id, details)
             return "unchanged" if before.number else None
 
         writer.put(changed)
+        if changed:
+            before = evolve(before, files_settled=0)
         outdate(writer, before.number, (each.position for each in changed), LINE_EDITED)
         times = [before.started_ms, before.ended_ms, *(each.sent_ms for each in changed)]
         at_the_end = count(self._before.size)
@@ -381,17 +401,33 @@ class _PartWriter:
         return without_credentials(value, counts) if self._redact else value
 
     def _details(self, before: ConversationRecord, added: Sequence[_Entry]) -> Details:
-        """Gather the part's details. Without a title, the first new prompt gives one."""
+        """Gather the part's details. Without a title, a prompt gives one."""
         # The file's title may quote what was erased, from this conversation or from its parent.
         may_quote_erased = self._heir_key in self._pointers or has_lost_items(self._writer, before)
         if self._with_fate(_Fate.ERASED) and not before.title:
             may_quote_erased = True
         title = None if may_quote_erased else self._tidied(self._part.title)
-        if not (title or before.title):
-            prompts = (entry.message for entry in added if entry.message["role"] in ("user", AGENT))
-            title = cut(clean(message_text(self._tidied(next(prompts, None)))), 0, _TITLE_LENGTH)
-        times = [entry.turn.ms for entry in added]
-        return Details(Node(title).title(), self._part.project, times, self._part.tags)
+        title = title or self._title_from_prompts(before, added)
+        part, times = self._part, [entry.turn.ms for entry in added]
+        branch = self._tidied(part.branch)
+        return Details(Node(title).title(), part.project, times, part.tags, part.agent, branch)
+
+    def _title_from_prompts(self, before: ConversationRecord, added: Sequence[_Entry]) -> str:
+        """Make a title if the chat has none, or only the bare opening of its first prompt.
+
+        That opening may be a greeting from an earlier sync, or a lead-in that 0.3.0 took.
+        """
+        earlier = []
+        if before.title:
+            if not (is_slight(before.title) or "#" in before.title):
+                return ""
+            stored = messages_of(self._writer, before.number, 0, _OPENING)
+            messages = (decode_message(without_copies(each).body) for each in stored)
+            earlier = [raw_text(each) for each in messages if role_of(each) in ("user", AGENT)]
+            if not earlier or opening_of(earlier[0]) != before.title:
+                return ""
+        prompts = (entry.message for entry in added if entry.message["role"] in ("user", AGENT))
+        return title_from(chain(earlier, (raw_text(self._tidied(each)) for each in prompts)))
 
 
 def _entries_of(part: LogPart, *, may_be_copies: bool) -> list[_Entry]:

@@ -140,6 +140,8 @@ class LogPart:
     written_ms: int | None = None  # when the conversation was last written to, if the file says
     tags: Sequence[str] = ()
     is_export: bool = False  # whether it is from an account's export, and so grows only at its end
+    agent: str | None = None  # the name of the file's format, which `preparing` fills in
+    branch: str | None = None  # the Git branch on which the agent worked
 
 
 class Native(NamedTuple):

@@ -246,6 +246,8 @@ class FileReader:
         origin = Origin(source.path.stem, source.real_path, content.inode, text, 0, len(ahead) == 1)
         skipping = SkipFilter(self._options.skip, source, name, read)
         for ordinal, reading in enumerate(chain(ahead, readings)):
+            if isinstance(reading, LogPart):
+                reading = evolve(reading, agent=name)
             if isinstance(reading, LogPart) and not skipping.admits(reading):
                 self.is_empty &= not reading.turns
                 self.must_read_again |= skipping.must_read_again

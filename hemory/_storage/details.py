@@ -37,6 +37,11 @@ def tags_of(transcript: TranscriptRecord | ErasedRecord) -> list[str]:
     return transcript.tags.split("\n") if transcript.tags else []
 
 
+def files_written(transcript: TranscriptRecord) -> list[str]:
+    """List the paths that a chat's tools wrote. A recording has none."""
+    return transcript.files.splitlines() if isinstance(transcript, ConversationRecord) else []
+
+
 def is_pinned(transcript: TranscriptRecord, detail: str) -> bool:
     """Tell whether a detail is pinned. Pass its name, or `tag_term(tag)` for a removed tag."""
     return detail in transcript.pinned.split()

@@ -231,6 +231,11 @@ class ConversationRecord(Record):
         tags: As in `RecordingRecord`.
         pinned: As in `RecordingRecord`.
         moved_ms: As in `RecordingRecord`.
+        agent: The name of the format that it was imported from, such as `codex`, or None.
+        branch: The last Git branch that its log names. None if unknown, and empty if erased.
+        files: The paths that its tools wrote with success, separated by line breaks.
+        files_settled: The position from which messages must be read again to update `files`. No
+            write before it still waits for its result.
     """
 
     LOOKUPS = ("id",)
@@ -246,6 +251,10 @@ class ConversationRecord(Record):
     tags: str = ""
     pinned: str = ""
     moved_ms: int = 0
+    agent: str | None = None
+    branch: str | None = None
+    files: str = ""
+    files_settled: int = 0
 
     @property
     def size(self) -> int:

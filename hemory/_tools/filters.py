@@ -44,6 +44,8 @@ FILTERS = [
     Argument("present", "array", "People who all took part.", metavar="WHO"),
     Argument("tag", "string", "Only this tag."),
     Argument("project", "string", "Part of a chat's folder."),
+    Argument("agent", "string", "A chat's program, as codex."),
+    Argument("file", "string", "Chats that wrote this path.", metavar="PATH"),
     Argument("source", "string", "Only one kind.", choices=["speech", "chats"]),
     ROLES,
 ]
@@ -67,6 +69,8 @@ class Filters:
     project: str | None = None
     roles: str | None = None  # with line breaks between
     source: str | None = None
+    agent: str | None = None  # case-folded
+    file: str | None = None
 
     @classmethod
     def given(cls, reader: VaultReader, given: Mapping[str, object], cursor: Any = None) -> Self:
@@ -87,14 +91,18 @@ class Filters:
             present=" ".join(map(str, sorted(present))) or None,
             roles=read_roles(given.get("roles")),
             source=source,
-            **{name: _folded(given.get(name), name) for name in ("tag", "title", "project")},
+            file=_cleaned(given.get("file"), "file") or None,
+            **{
+                name: _folded(given.get(name), name)
+                for name in ("tag", "title", "project", "agent")
+            },
         )
         if cursor:
             return filters._continued(cursor, is_relative(str(given.get("when")).strip()))
         if not (filters.has_speech or filters.has_chats):
             raise InvalidInputError(
-                "speaker and present go with speech, and project and roles with chats; "
-                "give one kind"
+                "speaker and present go with speech, and project, agent, file and roles with "
+                "chats; give one kind"
             )
         if filters.lacks_the_user(reader) and not (filters.has_chats and _has_a_chat(reader)):
             raise no_owner()
@@ -111,7 +119,9 @@ class Filters:
     @property
     def has_speech(self) -> bool:
         """Whether any recording can pass the filters."""
-        return self.source != "chats" and self.project is None and self.roles is None
+        return self.source != "chats" and not (
+            self.project or self.roles or self.agent or self.file
+        )
 
     @property
     def has_chats(self) -> bool:
@@ -145,6 +155,8 @@ class Filters:
             tags=frozenset([self.tag]) if self.tag else None,
             project=self.project,
             is_project=_is_project,
+            agent=self.agent,
+            file=self.file,
         )
 
     @property
@@ -192,8 +204,12 @@ def _window(reader: VaultReader, given: Mapping[str, object]) -> Window:
 
 
 def _folded(value: object, name: str) -> str | None:
+    return fold(_cleaned(value, name)) or None
+
+
+def _cleaned(value: object, name: str) -> str:
     text = os.fspath(value) if isinstance(value, os.PathLike) else arguments.text(value, name)
-    return fold(within_length(clean(text or ""), TITLE_LENGTH, name)) or None
+    return within_length(clean(text or ""), TITLE_LENGTH, name)
 
 
 def _person(reader: VaultReader, who: str) -> int:

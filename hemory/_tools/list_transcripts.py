@@ -22,7 +22,7 @@ from hemory._core.localizer import Localizer
 from hemory._core.results import Transcript
 from hemory._core.text import counted, cut, fold
 from hemory._search.entries import entries_from, messages_holding
-from hemory._storage.details import tags_of
+from hemory._storage.details import files_written, tags_of
 from hemory._storage.lines import lines_in, listing_key
 from hemory._storage.protocols import VaultReader
 from hemory._storage.queries import by_number, transcripts_numbered
@@ -85,6 +85,8 @@ def list_transcripts(
     local_day: str | date | None = None,
     speaker: str | None = None,
     project: str | None = None,
+    agent: str | None = None,
+    file: str | None = None,
     source: str | None = None,
     when: str | None = None,
     present: Sequence[str] | None = None,
@@ -105,6 +107,8 @@ def list_transcripts(
         local_day: Only this day in the user's zone: `YYYY-MM-DD`, `today` or `yesterday`.
         speaker: Only this person's words: their id, some words of their name, or `me`.
         project: Only chats in this folder, or in one whose path contains this text.
+        agent: Only chats of this program, by its format's name, such as `codex`.
+        file: Only chats whose tools wrote a path that ends in these whole parts.
         source: `speech` or `chats`. Both are listed by default.
         when: Only this period in the user's zone, such as `2026-11`, `last week` or `3 days ago`.
         present: Only transcripts in which all these people speak.
@@ -225,6 +229,9 @@ def described(
                 id=each.id,
                 title=each.title or None,
                 project=getattr(each, "project", None),
+                agent=getattr(each, "agent", None),
+                branch=getattr(each, "branch", None) or None,
+                files=tuple(files_written(each)),
                 tags=tuple(tags_of(each)),
                 media=getattr(each, "media", None),
                 started_at=local_time(each.started_ms, each, clock),

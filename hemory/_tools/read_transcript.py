@@ -70,6 +70,7 @@ from hemory._tools.transcript_rows import (
     shown_title,
     too_small,
     voices_of,
+    work_record,
     zone_of,
 )
 from hemory._transcripts.filtering import named_transcript, require_transcript, shown_id
@@ -320,15 +321,18 @@ def _enough(entries: Iterable[Entry], size: int) -> list[Entry]:
 class _Page:
     """The rows of a page as it is being filled, and the entries and summaries that they show."""
 
-    def __init__(self, transcript: TranscriptRecord, speakers: Speakers, clock: Localizer) -> None:
+    def __init__(
+        self, transcript: TranscriptRecord, speakers: Speakers, clock: Localizer, size: int
+    ) -> None:
         self._transcript, self._speakers, self._clock = transcript, speakers, clock
+        self._size = size
         self.rows: list[str] = []
         self.lines: list[tuple[Entry, str]] = []  # each entry, with the text printed for it
         self.summaries: list[ShownSummary] = []
 
     def answer(self, following: _Cursor | None, note: str | None, *, is_digest: bool) -> Answer:
         """Finish the page, with the next page's cursor and a last `# note:` row if it has those."""
-        transcript, clock = self._transcript, self._clock
+        transcript, clock, size = self._transcript, self._clock, self._size
 
         def record(paging: Record) -> Record:
             lines, day, minute = [], None, None
@@ -344,6 +348,7 @@ class _Page:
                 "title": shown_title(transcript) if transcript.title else None,
                 "timezone": clock.zone_shown(zone_of(transcript)),
                 "size": transcript.size - transcript.gap_count,
+                **work_record(transcript, size),
                 "day": day,
                 **paging,
                 "digest": is_digest,
@@ -352,7 +357,7 @@ class _Page:
                 "note": note,
             }
 
-        fields = header_fields(transcript, clock) | ({"digest": "true"} if is_digest else {})
+        fields = header_fields(transcript, clock, size) | ({"digest": "true"} if is_digest else {})
         rows = [*self.rows, formatters.note(note)] if note else self.rows
         return page_answer(following, fields, rows, record)
 
@@ -369,9 +374,11 @@ def _ordered_page(
 ) -> Answer:
     """Print up to `most` entries within `size`, with each summary above its first entry."""
     longest_cursor = _Cursor(2**32, SPOKEN_MS.stop, 2**24, 2**32, start.roles)
-    room = size - len(formatters.header(longest_cursor.token(), header_fields(transcript, clock)))
+    room = size - len(
+        formatters.header(longest_cursor.token(), header_fields(transcript, clock, size))
+    )
 
-    page, minutes = _Page(transcript, speakers, clock), Minutes(transcript, clock)
+    page, minutes = _Page(transcript, speakers, clock, size), Minutes(transcript, clock)
     following, shown = None, start.shown
     for count, entry in enumerate(entries):
         above = minutes.rows_above(entry)
@@ -412,7 +419,7 @@ def _digest_page(
     """Print a whole transcript in brief: summaries on up to half the page, then key sentences."""
     clock, entries = localizer(reader), _digest_entries(reader, transcript, roles)
     speakers = Speakers(reader, voices_of(entries))
-    header = formatters.header(None, header_fields(transcript, clock) | {"digest": "true"})
+    header = formatters.header(None, header_fields(transcript, clock, size) | {"digest": "true"})
     summaries, summary_rows = fit_summaries(
         summaries_of(reader, transcript.number), transcript, (size - len(header)) // 2
     )
@@ -425,7 +432,7 @@ def _digest_page(
     # were chosen last are dropped until the page fits.
     chosen = chosen_among(sentences, size + size // 50 - len(header) - room_for(summary_rows))
     while True:
-        page, minutes = _Page(transcript, speakers, clock), Minutes(transcript, clock)
+        page, minutes = _Page(transcript, speakers, clock, size), Minutes(transcript, clock)
         page.summaries, page.rows = summaries, list(summary_rows)
         page.lines = _joined(sentences, sorted(chosen))
         for entry, said in page.lines:

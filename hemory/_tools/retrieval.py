@@ -54,6 +54,8 @@ class _SharedFilters(TypedDict, total=False):
     present: Sequence[str] | None
     tag: str | None
     project: str | None
+    agent: str | None
+    file: str | None
     source: str | None
     roles: Sequence[str] | None
 

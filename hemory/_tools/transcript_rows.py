@@ -10,16 +10,18 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, Self
 
+from hemory._chats.messages import compact_json
 from hemory._core import arguments
 from hemory._core.arguments import NO_SPEAKER
 from hemory._core.errors import InvalidInputError
 from hemory._core.localizer import Localizer, from_ms
 from hemory._core.text import cut
 from hemory._search.entries import Entry
-from hemory._storage.details import is_outdated, numbers_of
+from hemory._storage.details import files_written, is_outdated, numbers_of
 from hemory._storage.protocols import VaultReader
 from hemory._storage.queries import by_number
 from hemory._storage.records import (
+    ConversationRecord,
     PersonRecord,
     RecordingRecord,
     SummaryRecord,
@@ -32,6 +34,9 @@ from hemory._transcripts.filtering import shown_id
 SMALLEST_PAGE = 200
 _SHORTEST_SUMMARY = 90  # a summary's row is not worth printing in less room than this
 _TITLE_CHARS = 80
+_MOST_WORK_CHARS = (
+    800  # for the agent, branch and files in a header, or a tenth of the page if less
+)
 OUTDATED = " [outdated]"  # follows a summary whose lines have changed since it was written
 CUT = " [cut]"  # ends a row whose text was truncated
 
@@ -147,14 +152,36 @@ class Minutes:
         return [f"## {self._time[11:] if is_same_day else self._time}"]
 
 
-def header_fields(transcript: TranscriptRecord, clock: Localizer) -> dict[str, object]:
+def work_record(transcript: TranscriptRecord, page_chars: int) -> dict[str, Any]:
+    """Give a chat's agent, branch and files, as far as a page's header has room for them."""
+    record: dict[str, Any] = {"agent": None, "branch": None, "files": [], "more_files": 0}
+    if not isinstance(transcript, ConversationRecord):
+        return record
+    room, paths = min(page_chars // 10, _MOST_WORK_CHARS), files_written(transcript)
+    for name, value in ("agent", transcript.agent), ("branch", transcript.branch):
+        if value and (cost := len(f" | {name}={cut(value, 0, _TITLE_CHARS)}")) <= room:
+            record[name], room = cut(value, 0, _TITLE_CHARS), room - cost
+    for path in paths:
+        if (cost := len(compact_json(path)) + 1) <= room:
+            record["files"].append(path)
+            room -= cost
+    return record | {"more_files": len(paths) - len(record["files"])}
+
+
+def header_fields(
+    transcript: TranscriptRecord, clock: Localizer, page_chars: int
+) -> dict[str, object]:
     """Describe a transcript for the header of a page of `read_transcript`."""
     fields: dict[str, object] = {kind_of(transcript): shown_id(transcript)}
     if transcript.title:
         fields["title"] = shown_title(transcript)
     unit = "lines" if isinstance(transcript, RecordingRecord) else "messages"
     size = transcript.size - transcript.gap_count
-    return fields | {"zone": clock.zone_shown(zone_of(transcript)), unit: size}
+    fields |= {"zone": clock.zone_shown(zone_of(transcript)), unit: size}
+    for name, value in work_record(transcript, page_chars).items():
+        if value:
+            fields[name] = compact_json(value) if name == "files" else value
+    return fields
 
 
 class ShownSummary(NamedTuple):

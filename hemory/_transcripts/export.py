@@ -13,7 +13,8 @@ Each row has a `type`, and they come in this order:
   `voiceprints` of labels with no line yet), and `arrival` (its ordinal in the order of storing).
 - `conversation`, the least recently written first: `id`, `title`, `project`, `messages`, their
   `times`, and `arrival` if it has times. JSON has no NaN or infinity, so a message with one has
-  null there, and is also in `verbatim` as text, under its index.
+  null there, and is also in `verbatim` as text, under its index. It also has `agent`, `branch`
+  (empty if erased) and `files`, which a restore works out again from the messages.
 - `erased`, for a transcript of which only *gaps* (placeholders for erased text) are left: a
   recording's start and zone, or a chat's `project`.
 - `change`, an entry of the *journal* (the undo log of speaker changes): its number, `at`,
@@ -49,7 +50,7 @@ from hemory._core.text import inert_json
 from hemory._speakers.embeddings import all_likenesses, total_of
 from hemory._speakers.lookup import labels_of
 from hemory._storage.deltas import Delta, sealed
-from hemory._storage.details import tags_of
+from hemory._storage.details import files_written, tags_of
 from hemory._storage.lines import AFTER_ALL
 from hemory._storage.protocols import VaultReader
 from hemory._storage.queries import find_one, messages_of, read_settings
@@ -183,6 +184,9 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
             "title": conversation.title or None,
             "project": conversation.project,
             **({"tags": tags_of(conversation)} if conversation.tags else {}),
+            "agent": conversation.agent,
+            "branch": conversation.branch,
+            "files": files_written(conversation),
             **_messages(reader, conversation),
             **_history(reader, conversation),
             "arrival": arrivals.get(conversation.number),

@@ -12,16 +12,21 @@ from attrs import evolve, frozen
 
 from hemory._chats.chat_storage import find_conversation
 from hemory._core import arguments
-from hemory._core.arguments import lies_in, normalised
+from hemory._core.arguments import lies_in, normalised, path_ends_in
 from hemory._core.errors import InvalidInputError, NotFoundError
 from hemory._core.localizer import ALL_TIME, Window
 from hemory._core.text import fold, quoted
 from hemory._speakers.lookup import require_recording
-from hemory._storage.details import T, bigram_terms, tag_term, tags_of
+from hemory._storage.details import T, bigram_terms, files_written, tag_term, tags_of
 from hemory._storage.lines import AFTER_ALL, listing_key
 from hemory._storage.protocols import VaultReader
 from hemory._storage.queries import transcripts_numbered
-from hemory._storage.records import LabelRecord, RecordingRecord, TranscriptRecord
+from hemory._storage.records import (
+    ConversationRecord,
+    LabelRecord,
+    RecordingRecord,
+    TranscriptRecord,
+)
 
 _MOST_BIGRAMS = 4  # pairs of letters of a title or project that are looked up, evenly spread
 
@@ -42,6 +47,8 @@ class TranscriptFilter:
     project: str | None = None
     # Says whether a chat's project (the first argument) matches `project` (the second).
     is_project: Callable[[str | None, str], bool] = lies_in
+    agent: str | None = None
+    file: str | None = None  # the last parts of a path that a chat's tools wrote
 
     @property
     def is_by_kind_alone(self) -> bool:
@@ -94,11 +101,9 @@ class TranscriptFilter:
     def _fits(self, each: TranscriptRecord) -> bool:
         """Check every condition but `heard`, which needs the labels."""
         if isinstance(each, RecordingRecord):
-            if not self.has_speech or self.project is not None:
+            if not self.has_speech or self.project is not None or self.agent or self.file:
                 return False
-        elif not self.has_chats or not (
-            self.project is None or self.is_project(each.project, self.project)
-        ):
+        elif not (self.has_chats and self._fits_chat(each)):
             return False
         if self.tags is not None or self.without_tags:
             tags = set(map(fold, tags_of(each)))
@@ -109,6 +114,16 @@ class TranscriptFilter:
             and each.id not in self.without_ids
             and (self.title is None or self.title in fold(each.title or ""))
             and self.window.overlaps(each.started_ms, each.ended_ms)
+        )
+
+    def _fits_chat(self, chat: ConversationRecord) -> bool:
+        """Check the conditions that only a chat can meet."""
+        if self.file:
+            paths = files_written(chat)
+            if not any(path_ends_in(path, self.file, chat.project) for path in paths):
+                return False
+        return self.agent in (None, chat.agent) and (
+            self.project is None or self.is_project(chat.project, self.project)
         )
 
     def _candidates_by_index(self, reader: VaultReader) -> Set[int] | None:

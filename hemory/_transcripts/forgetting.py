@@ -30,8 +30,15 @@ from hemory._chats.chat_storage import (
     find_conversation,
     finish_erasing,
 )
-from hemory._chats.messages import decode_message, erasable_texts, message_text, shown_text
+from hemory._chats.messages import (
+    decode_message,
+    erasable_texts,
+    message_text,
+    raw_text,
+    shown_text,
+)
 from hemory._chats.own_answers import without_copies
+from hemory._chats.titles import title_from
 from hemory._core import arguments
 from hemory._core.arguments import is_meant_by, read_folder, read_name, speaker_id_of
 from hemory._core.errors import LINE_LENGTH, InvalidInputError, NotFoundError, within_length
@@ -229,13 +236,18 @@ class _Conditions:
     def take_title(self, title: str | None, erased: Sequence[str]) -> bool:
         """Whether a title contains the text, or is the opening of one of the `erased` texts.
 
-        A chat without a title of its own is named after its first prompt, so that title quotes the
+        A chat without a title of its own is named after a prompt, so that title quotes the
         prompt.
         """
         opening = fold((title or "").removesuffix("…"))
         if opening and any(fold(clean(text)).startswith(opening) for text in erased):
             return True
         return self._take_remark(title or "", bool(erased))
+
+    def take_branch(self, stored: TranscriptRecord, has_erased: bool) -> bool:
+        """Whether it is a chat whose Git branch contains the text."""
+        branch = stored.branch if isinstance(stored, ConversationRecord) else None
+        return self._take_remark(branch or "", has_erased)
 
     def take_summaries(
         self, summaries: Sequence[SummaryRecord], erased: Sequence[int]
@@ -272,6 +284,7 @@ class _Loss:
     items: int  # its lines or messages
     title: bool
     summaries: set[SummaryRecord]
+    branch: bool
 
     @classmethod
     def of(
@@ -280,16 +293,17 @@ class _Loss:
         texts: Mapping[int, str],
         summaries: Sequence[SummaryRecord],
         conditions: _Conditions,
+        titles: Sequence[str] = (),
     ) -> Self | None:
         """Work out a transcript's loss, or None if it has none.
 
-        `texts` has what is erased, by position.
+        `texts` has what is erased, by position, and `titles` the title that each would give.
         """
-        title = conditions.take_title(stored.title, list(texts.values()))
-        loss = cls(len(texts), title, conditions.take_summaries(summaries, list(texts)))
-        return (
-            loss if texts or title or loss.summaries or conditions.take_whole_transcripts else None
-        )
+        title = conditions.take_title(stored.title, [*texts.values(), *titles])
+        branch = conditions.take_branch(stored, bool(texts))
+        loss = cls(len(texts), title, conditions.take_summaries(summaries, list(texts)), branch)
+        has_loss = texts or title or branch or loss.summaries
+        return loss if has_loss or conditions.take_whole_transcripts else None
 
     def taken_from(self, writer: VaultWriter, stored: T) -> T:
         """Delete the summaries, and give the transcript's record without any erased title.
@@ -462,7 +476,10 @@ def _in_chat(
     writer: VaultWriter | None,
 ) -> _Loss | None:
     """Work out what a chat loses with its `doomed` messages, and erase that if given a writer."""
-    texts = {each.position: message_text(decode_message(each.body)) for each in doomed}
-    if (loss := _Loss.of(stored, texts, summaries, conditions)) and writer:
+    messages = {each.position: decode_message(each.body) for each in doomed}
+    texts = {position: message_text(each) for position, each in messages.items()}
+    titles = [title_from([raw_text(each)]) for each in messages.values()]
+    if (loss := _Loss.of(stored, texts, summaries, conditions, titles)) and writer:
+        stored = evolve(stored, branch="") if loss.branch else stored
         erase_messages(writer, loss.taken_from(writer, stored), doomed, FORGOTTEN)
     return loss

@@ -38,7 +38,7 @@ from hemory._vault import Vault
 # The fields that hold free text.
 _TEXT_FIELDS: dict[type[Record], tuple[str, ...]] = {
     RecordingRecord: ("title", "tags", "media"),
-    ConversationRecord: ("title", "tags", "project"),
+    ConversationRecord: ("title", "tags", "project", "agent", "branch", "files"),
     SummaryRecord: ("text",),
     PersonRecord: ("name", "display_name", "notes"),
     ChangeRecord: ("summary",),

@@ -27,6 +27,7 @@ from hemory._core.arguments import (
     read_conversation_id,
     read_key,
     read_name,
+    read_title,
     speaker_id_of,
 )
 from hemory._core.errors import SUMMARY_LENGTH, ConflictError, InvalidInputError, Refusal
@@ -463,6 +464,8 @@ class _Restoration:
         gaps = restore_history(self._writer, row, number, len(messages))
         title = "" if row.get("title_is_erased") else None
         empty = ConversationRecord(number, id, number, 0, title, gap_count=len(gaps))
+        branch = "" if row.get("branch") == "" else read_title(row.get("branch"), "a branch")
+        empty = evolve(empty, agent=read_title(row.get("agent"), "an agent"), branch=branch)
         bodies, positions = encode_messages(messages), free_positions(0, gaps)
         answers = list(map(AnswerFinder().answers_in, messages))
         whole = append_messages(

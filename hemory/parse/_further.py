@@ -186,6 +186,10 @@ class ReadPage:
         title: Its title, or None.
         timezone: The zone of the times, as it is printed.
         size: How many lines or messages it has in all.
+        agent: The program of a chat, such as `codex`, or None.
+        branch: A chat's Git branch, or None.
+        files: The paths that a chat's tools wrote, as many as the header has room for.
+        more_files: How many further paths they wrote.
         day: The local date of the first line on this page that has a time, or None.
         more: Whether there is a further page.
         cursor: What to pass as `after` to get it, or None if there is none.
@@ -201,6 +205,10 @@ class ReadPage:
     title: str | None
     timezone: str
     size: int
+    agent: str | None
+    branch: str | None
+    files: list[str]
+    more_files: int
     day: date | None
     more: bool
     cursor: str | None
@@ -291,7 +299,10 @@ def read_transcript(text: str) -> ReadPage:
     header, rows = split_page(
         text,
         rf"{_KIND}=(?P<id>[^|]+?)(?: \| title=(?P<title>[^|]+))? \| zone=(?P<zone>[^|]+)"
-        r" \| (?:lines|messages)=(?P<size>\d+)(?P<digest> \| digest=true)?",
+        r" \| (?:lines|messages)=(?P<size>\d+)"
+        r"(?: \| agent=(?P<agent>[^|]+?))?(?: \| branch=(?P<branch>[^|]+?))?"
+        r"(?: \| files=(?P<files>\[[^|]*\]))?(?: \| more_files=(?P<more_files>\d+))?"
+        r"(?P<digest> \| digest=true)?",
     )
     kind: Any = header[1]
     note, day, clock, lines = take_note(rows), None, "-", []
@@ -308,6 +319,10 @@ def read_transcript(text: str) -> ReadPage:
         title=header["title"] and with_bars(header["title"]),
         timezone=header["zone"],
         size=int(header["size"]),
+        agent=header["agent"] and with_bars(header["agent"]),
+        branch=header["branch"] and with_bars(header["branch"]),
+        files=json.loads(with_bars(header["files"] or "[]")),
+        more_files=int(header["more_files"] or 0),
         day=day,
         **paging_of(header),
         digest=bool(header["digest"]),

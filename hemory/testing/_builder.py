@@ -18,7 +18,9 @@ from typing import Any, Self, TypeVar
 from attrs import evolve
 
 from hemory._backends.memory_vault import MemoryVault
-from hemory._core.arguments import NO_SPEAKER, Address, read_tags, speaker_id_of
+from hemory._chats.chat_storage import Details, describe
+from hemory._chats.providers import call_block, message, result_block
+from hemory._core.arguments import NO_SPEAKER, Address, read_tags, read_title, speaker_id_of
 from hemory._core.errors import InvalidInputError
 from hemory._core.localizer import days_of, load_zone, read_iso, read_zone_name
 from hemory._core.recording import Line, Recording
@@ -68,6 +70,7 @@ class VaultBuilder:
         self._owner: str | None = None
         self._summaries: list[tuple[str, str, int | None, int | None]] = []
         self._chats: dict[str, dict[str, Any]] = {}  # the arguments with which each is saved
+        self._chat_details: dict[str, Details] = {}  # what only an import can give a chat
 
     def recording(
         self,
@@ -191,6 +194,9 @@ class VaultBuilder:
         started_at: str | datetime | None = None,
         title: str | None = None,
         project: str | None = None,
+        agent: str | None = None,
+        branch: str | None = None,
+        files: Iterable[str] = (),
         tags: Iterable[str] = (),
     ) -> Self:
         """Add a conversation.
@@ -203,6 +209,10 @@ class VaultBuilder:
                 in UTC.
             title: What to call it in a list.
             project: The folder that it is about.
+            agent: The program that it was held in, such as `codex`.
+            branch: The Git branch that it was on.
+            files: The paths that its tools wrote. They add two messages at its end: one with the
+                calls, and one with their results.
             tags: Tags for filtering searches.
 
         Returns:
@@ -222,6 +232,13 @@ class VaultBuilder:
                 whole.append({"role": said["who"], "content": said["text"]})
                 seconds = _seconds_until(said["time"], start) if said["time"] else seconds
             times.append(start.astimezone(UTC) + timedelta(seconds=seconds))
+        if paths := [files] if isinstance(files, str) else list(files):
+            calls = [call_block(f"write {path}", "write", {"path": path}) for path in paths]
+            results = [result_block(call["id"], "Done.") for call in calls]
+            whole += [message("assistant", calls), message("tool", results)]
+            times += [start.astimezone(UTC) + timedelta(seconds=seconds)] * 2
+        agent, branch = read_title(agent, "an agent"), read_title(branch, "a branch")
+        self._chat_details[id] = Details(agent=agent, branch=branch)
         self._chats[id] = {"messages": whole, "title": title, "project": project, "times": times}
         self._chats[id]["tags"] = read_tags(tags)
         return self
@@ -312,6 +329,8 @@ class VaultBuilder:
                 writer.put([likeness_record(older, newer, *_ALIKE)])
         for id, chat in self._chats.items():
             vault.conversations.save(id, **chat)
+            with vault.write() as writer:
+                describe(writer, id, self._chat_details[id])
         for id, text, first, last in self._summaries:
             where: dict[str, Any] = {"conversation_id" if id in self._chats else "recording_id": id}
             # Unwrapped, the tool raises on a refusal instead of returning the error as text.

@@ -91,6 +91,7 @@ class Reader(LogReader):
         if session := row.get("sessionId"):  # a resumed session may open with its parent's rows
             self.id = f"{session}{self.agent}"
         self.project = self.project or row.get("cwd")
+        self.branch = row.get("gitBranch") or self.branch
         self.note_time(row.get("timestamp"))
         blocks = blocks_of(content)
         uuid, original_uuid = row.get("uuid"), (row.get("forkedFrom") or {}).get("messageUuid")
@@ -129,7 +130,7 @@ class Reader(LogReader):
         folders = [self._log.with_suffix(""), *self._log.parents[:3]] if self._log else []
         for folder in folders:
             if text := text_beside(folder / "tool-results" / saved[1]):
-                return result_block(block["tool_use_id"], text)
+                return result_block(block["tool_use_id"], text, block.get("is_error"))
         return None
 
 

@@ -31,8 +31,9 @@ from hemory._chats.providers import (
     text_block,
     upload_blocks,
 )
+from hemory._chats.titles import title_from
 from hemory._core.localizer import to_ms
-from hemory._core.text import cut, lazy_pattern
+from hemory._core.text import lazy_pattern
 from hemory._importers.agents.logs import (
     LogReader,
     Row,
@@ -135,7 +136,7 @@ class _TaskReader(LogReader):
             if may_be_typed and (typed := _TYPED.search(text)):
                 yield text_block(typed[2].strip())
             elif tool is not None and not text.startswith("The user has provided feedback"):
-                yield result_block(block.get("tool_use_id"), text)
+                yield result_block(block.get("tool_use_id"), text, block.get("is_error"))
             elif at == 0 and not self._counts:  # the task's first prompt needs no tag
                 yield text_block(text)
             tool = None
@@ -199,7 +200,7 @@ def _read_task(source: Source) -> Iterator[LogPart]:
         reader.project = (
             about.first_of("workspace", "cwdOnTaskInitialization").title() or reader.project
         )
-        reader.title = cut(about["task"].title() or "", 0, 80)
+        reader.title = title_from([about["task"].text()])
     began = next((turn.ms for turn in turns if turn.ms), None)
     if name.isdecimal():  # the session that it became may have been imported first
         turns = [evolve(turn, id_group="task", is_redated=True) for turn in turns]
@@ -314,6 +315,7 @@ def _read_session(source: Source) -> Iterator[LogPart]:
     if source.content.has_neighbours:
         about = json_beside(source.path.with_name(source.path.name.replace(".messages", "")))
         reader.title, reader.project = about["metadata"]["title"].title(), about["cwd"].title()
+        reader.branch = about["metadata"]["git"]["branch"].title()
         # A subagent has no such file, and lies in the folder that is named after its parent.
         parent = json_beside(source.path.with_name(f"{source.path.parent.name}.json"))
         reader.project = reader.project or parent["cwd"].title()

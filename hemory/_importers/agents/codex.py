@@ -18,7 +18,14 @@ from pathlib import Path
 from attrs import define, evolve, field
 
 from hemory._chats import providers
-from hemory._chats.providers import Block, result_block, text_block, upload_blocks, with_text_joined
+from hemory._chats.providers import (
+    Block,
+    flagged,
+    result_block,
+    text_block,
+    upload_blocks,
+    with_text_joined,
+)
 from hemory._core.text import lazy_pattern
 from hemory._importers.agents.logs import (
     LogReader,
@@ -88,6 +95,7 @@ class Reader(LogReader):
         self.family = str(item.get("forked_from_id") or item["id"])
         if not self.id:
             self.id, self.project = str(item["id"]), item.get("cwd")
+            self.branch = Node(item)["git"]["branch"].title()
             self.own_rows_from = int(item.get("subagent_history_start_ordinal") or 0)
 
     def _begin_turn(self, id: object) -> None:
@@ -111,7 +119,9 @@ class Reader(LogReader):
         return self._counted(role, role, blocks)
 
     def _tool_use(self, kind: str, item: Row) -> list[Turn]:
-        said = providers.from_openai({**item, "output": _unwrapped(item.get("output"))})
+        output, has_failed = _unwrapped(item.get("output"))
+        said = providers.from_openai({**item, "output": output})
+        said["content"] = [flagged(block, has_failed and output) for block in said["content"]]
         if not item.get("call_id"):
             return self._counted(kind, said["role"], said["content"])
         key = f"{kind} {item['call_id']}"
@@ -153,15 +163,17 @@ def _typed(texts: list[str], kinds: object) -> Iterator[Block]:
                 yield from upload_blocks(_FILE_NAME.findall(files[1]), text)
 
 
-def _unwrapped(output: object) -> object:
-    """Some versions wrap a result in JSON, with its exit code and duration."""
+def _unwrapped(output: object) -> tuple[object, bool]:
+    """Give a result, and whether it is a failure. Some versions wrap it in JSON that says so."""
     wrapper = output
     if isinstance(output, str) and output.startswith('{"') and '"output"' in output:
         with suppress(ValueError):
             wrapper = json.loads(output)
     if isinstance(wrapper, dict) and wrapper.keys() <= {"output", "metadata", "content", "success"}:
-        return wrapper.get("output", wrapper.get("content"))
-    return output
+        exit_code = Node(wrapper)["metadata"]["exit_code"].value
+        has_failed = bool(exit_code) or wrapper.get("success") is False
+        return wrapper.get("output", wrapper.get("content")), has_failed
+    return output, False
 
 
 def _folders() -> Iterator[Folder]:

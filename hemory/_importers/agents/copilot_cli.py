@@ -23,6 +23,7 @@ from hemory._importers.agents.logs import (
     without_elements,
 )
 from hemory._importers.agents.programs import Folder, Program, folder_named_by
+from hemory._importers.documents import Node
 from hemory._importers.parsed import Turn
 
 # The session's title, in the `workspace.yaml` beside the log.
@@ -45,6 +46,9 @@ class Reader(LogReader):
         role, blocks = "tool", []  # a row that leaves `blocks` empty makes no turn
         if kind == "session.start" and not self.id:
             self.id, self.project = str(data["sessionId"]), (data.get("context") or {}).get("cwd")
+            self.branch = Node(data)["context"]["branch"].title()
+        elif kind == "session.context_changed":
+            self.branch = data.get("branch") or self.branch
         elif kind == "session.title_changed":
             self.title = data.get("title")
         elif kind == "user.message":
@@ -66,7 +70,8 @@ class Reader(LogReader):
             result = data.get("result") or data.get("error")
             if isinstance(result, dict):
                 result = result.get("content", result.get("message"))
-            blocks = [result_block(data.get("toolCallId"), result)]
+            is_error = data.get("success") is False or data.get("error")
+            blocks = [result_block(data.get("toolCallId"), result, is_error)]
             if not data.get("result"):
                 role, blocks = "user", split_rejection(blocks[0], _REJECTION)
         return self.turn(role, blocks, row.get("id"), [f"{row.get('id')} {self.ms}"])

@@ -26,7 +26,7 @@ from typing import Any
 from attrs import define, field
 
 from hemory._chats.messages import objects_in
-from hemory._chats.providers import blocks_of, call_block, result_block, text_block
+from hemory._chats.providers import blocks_of, call_block, flagged, result_block, text_block
 from hemory._core.errors import InvalidInputError
 from hemory._core.text import lazy_pattern, quoted
 from hemory._importers.agents.logs import (
@@ -211,7 +211,7 @@ def _chat(source: Source, database: Database, first: int, reader: LogReader) -> 
         about = dict(_value(database, f"composerData:{id}"))
     except MALFORMED:
         source.warnings.append(f"the title of the chat {quoted(id)} cannot be read")
-    reader.title = about.get("name")
+    reader.title, reader.branch = about.get("name"), about.get("createdOnBranch")
     reader.note_time(about.get("lastUpdatedAt" if first else "createdAt") or about.get("createdAt"))
     # Older versions keep the bubbles inside the chat's own row.
     inline = read_each(source, Node(about)["conversation"].items(), partial(_turns, reader))
@@ -245,7 +245,10 @@ def _turns(reader: LogReader, bubble: Row) -> Iterator[Turn]:
     id = str(tool.get("toolCallId") or key).partition("\n")[0]
     blocks = [text_block(bubble.get("text"))]
     if tool.get("name"):
-        blocks.append(call_block(id, tool["name"], tool.get("rawArgs") or tool.get("params")))
+        call = call_block(id, tool["name"], tool.get("rawArgs") or tool.get("params"))
+        # A call that failed often has no result, so the call itself is marked.
+        is_rejected = tool.get("userDecision") == "rejected"
+        blocks.append(flagged(call, is_rejected or tool.get("status") in ("error", "cancelled")))
     role = "user" if bubble.get("type") == 1 else "assistant"
     yield from reader.turn(role, blocks, key, supersedes=True)
     yield from reader.turn(

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from attrs import define, field
 
-from hemory._chats.providers import Block, call_block, result_block, text_block, text_of
+from hemory._chats.providers import Block, call_block, flagged, result_block, text_block, text_of
 from hemory._core.text import lazy_pattern
 from hemory._importers.agents.logs import (
     MALFORMED,
@@ -95,7 +95,9 @@ class Reader(LogReader):
             role, blocks = "user", [text_block(None if _NOT_TYPED.match(text) else text)]
             if text.startswith("[Function Response:"):
                 blocks = [result_block(None, text)]
-        blocks += [call_block(call.get("id"), call.get("name"), call.get("args")) for call in calls]
+        for call in calls:
+            block = call_block(call.get("id"), call.get("name"), call.get("args"))
+            blocks.append(flagged(block, call.get("status") in ("error", "cancelled")))
         yield from self.turn(role, blocks, key, [f"{key} {self.ms}"], supersedes=True)
 
         # Recent versions repeat a tool's result in the next message. Keying the result by its
@@ -122,9 +124,10 @@ def said_in(parts: Sequence[Row]) -> str:
 def result_in(answer: Row) -> Block:
     """Make a result block of Gemini's `functionResponse`."""
     response = answer.get("response")
+    is_error = isinstance(response, dict) and response.get("error")
     if isinstance(response, dict) and response.keys() & {"output", "error"}:
         response = [response.get("output"), response.get("error")]
-    return result_block(answer.get("id"), response)
+    return result_block(answer.get("id"), response, is_error)
 
 
 def _parts_and_calls(row: Row) -> tuple[list[Row], list[Row]]:

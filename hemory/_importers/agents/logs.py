@@ -64,6 +64,7 @@ class LogReader:
     project: str | None = None
     ms: int | None = None  # the latest time that a row gave
     row_number: int = 0
+    branch: str | None = None  # the latest Git branch that a row gave
     title: str | None = field(default=None, init=False)  # set if found since the last `LogPart`
 
     @staticmethod
@@ -113,9 +114,14 @@ class LogReader:
 def spoken(role: str, blocks: Iterable[Block]) -> Message | None:
     """Make a message of the content blocks that are not blank, or return None if there are none.
 
-    A block with neither a `text` nor a `content` field, such as a tool call, is always kept.
+    A block with neither a `text` nor a `content` field, such as a tool call, is always kept. So is
+    a failed result, without which its call would seem to have succeeded.
     """
-    kept = [block for block in blocks if str(block.get("text", block.get("content", "-"))).strip()]
+    kept = [
+        block
+        for block in blocks
+        if block.get("is_error") or str(block.get("text", block.get("content", "-"))).strip()
+    ]
     check_shape([kept])
     return message(role, kept) if kept else None
 
@@ -271,7 +277,7 @@ def log_part(reader: LogReader, id: str, turns: list[Turn], source: Source) -> L
     title, project = Node(reader.title).title(), Node(reader.project).title()
     reader.title = None
     id = as_id(id or source.path.stem)[:NAME_LENGTH]
-    return LogPart(id, turns, title, project)
+    return LogPart(id, turns, title, project, branch=Node(reader.branch).title())
 
 
 class _Problems:

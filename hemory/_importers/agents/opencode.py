@@ -102,7 +102,8 @@ def _turns_of_parts(reader: LogReader, role: str, parts: Sequence[Row]) -> Itera
             if "tool" in part:
                 call = call_block(part.get("callID"), part["tool"], state.get("input"))
                 yield from reader.turn("assistant", [call], key, supersedes=True)
-            result = result_block(part.get("callID"), [state.get("output"), state.get("error")])
+            said = [state.get("output"), state.get("error")]
+            result = result_block(part.get("callID"), said, state.get("status") == "error")
             _, rejection, reason = str(state.get("error")).partition(_REJECTION)
             who, block = ("user", text_block(reason)) if rejection else ("tool", result)
             yield from reader.turn(who, [block], f"{key} result", supersedes=True)

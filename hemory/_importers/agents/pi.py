@@ -115,7 +115,7 @@ def _said(fields: Row) -> tuple[str, list[Block]]:
     """Return a message's role and blocks. A shell command is written `! ls`, with its output."""
     role, content = fields["role"], fields.get("content")
     if role == "toolResult":
-        return "tool", [result_block(fields.get("toolCallId"), content)]
+        return "tool", [result_block(fields.get("toolCallId"), content, fields.get("isError"))]
     if role == "bashExecution":
         command = text_block(f"! {fields['command']}")
         return "user", [command, result_block(None, fields.get("output"))]

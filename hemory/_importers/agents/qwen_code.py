@@ -37,6 +37,7 @@ class Reader(LogReader):
             return ()
         self.id = f"{row['sessionId']}" + (f"/agent-{agent}" if agent else "")
         self.project = self.project or row.get("cwd")
+        self.branch = row.get("gitBranch") or self.branch
         self.note_time(row.get("timestamp"))
         parts = row["message"]["parts"]
         role, text = "assistant", said_in(parts)

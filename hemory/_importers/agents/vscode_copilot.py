@@ -19,7 +19,14 @@ from typing import Any
 from attrs import evolve
 
 from hemory._chats.messages import AGENT, objects_in
-from hemory._chats.providers import Block, call_block, result_block, text_block, upload_blocks
+from hemory._chats.providers import (
+    Block,
+    call_block,
+    flagged,
+    result_block,
+    text_block,
+    upload_blocks,
+)
 from hemory._core.text import lazy_pattern
 from hemory._importers.agents.logs import (
     LogReader,
@@ -119,7 +126,9 @@ def _turns_of_request(reader: LogReader, request: Row) -> Iterator[Turn]:
     for tool_round in objects_in(about["toolCallRounds"].value):
         for call in objects_in(tool_round.get("toolCalls")):
             key, result = call["id"], about["toolCallResults"][call["id"]].value
-            yield from turn("assistant", call_block(key, call["name"], call.get("arguments")), key)
+            block = call_block(key, call["name"], call.get("arguments"))
+            # A request that was stopped has no result for the calls that never ran.
+            yield from turn("assistant", flagged(block, result is None), key)
             yield from turn("tool", result_block(key, "".join(_leaves(result))), f"{key} result")
     items = objects_in(request.get("response"))
     for item in items:
