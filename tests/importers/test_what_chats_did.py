@@ -1,22 +1,24 @@
 """A chat's agent, branch and files, the filters on them, and the titles made from prompts."""
 
 import json
+import sqlite3
+from contextlib import closing
 from io import StringIO
 
 import pytest
 
 import hemory
 from hemory import InvalidInputError, MemoryVault, SQLiteVault, Toolkit, parse
+from hemory.integrations.anthropic import record
 from hemory.testing import VaultBuilder
 from tests.helpers import bytes_of, dump, main, run_sql
 from tests.importers.logs import claude, codex, codex_says, copilot, gemini, jsonl, pi, text
-from tests.shared import ROOT
+from tests.shared import shared_file
 
-CHATS = ROOT.parent / "shared" / "chats"
 PATCH = "*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py\n*** Add File: c.py\n+x\n"
 
 
-def use(path="/work/shop/a.py", id="t1", name="Edit", **given):
+def use(path="/work/shop/a.py", id="t1", name="Edit", given=None):
     return {"type": "tool_use", "id": id, "name": name, "input": given or {"file_path": path}}
 
 
@@ -70,7 +72,7 @@ def files_of(*messages):
     ],
 )
 def test_which_calls_write(name, given, paths):
-    assert files_of(call(name=name, **given), result()) == paths
+    assert files_of(call(name=name, given=given), result()) == paths
 
 
 @pytest.mark.parametrize(
@@ -183,7 +185,6 @@ def test_a_log_that_is_synced_row_by_row(vault, write, program, branch, has_fail
     assert chat_in(copy) == chat
 
 
-@pytest.mark.skipif(not CHATS.is_dir(), reason="the real logs are absent")
 @pytest.mark.parametrize(
     ("folder", "count"),
     {
@@ -202,8 +203,72 @@ def test_a_log_that_is_synced_row_by_row(vault, write, program, branch, has_fail
     }.items(),
 )
 def test_the_real_logs(folder, count):
-    hemory.sync(vault := MemoryVault(), [CHATS / folder])
+    hemory.sync(vault := MemoryVault(), [shared_file(f"chats/{folder}")])
     assert sum(len(chat.files) for chat in hemory.get_transcripts(vault)) == count
+
+
+def imported(path):
+    hemory.import_file(vault := MemoryVault(), path)
+    return chat_in(vault)
+
+
+def test_cline_with_calls_as_xml(write):
+    messages = [says("user", "<task>Tidy the shop</task>")]
+    for path, said in ("a", "The user denied this operation."), ("b", "It was saved."):
+        asked = f"Now.\n<write_to_file>\n<path>{path}</path>\n</write_to_file>"
+        answer = [text(f"[write_to_file for '{path}'] Result:"), text(said)]
+        messages += [says("assistant", asked), says("user", answer)]
+    assert imported(write(messages, "1/api_conversation_history.json")).files == ("b",)
+
+
+def test_opencode_with_a_blank_result(write):
+    states = {"a": {"status": "error"}, "b": {"status": "completed", "output": ""}}
+    parts = [
+        {
+            "id": path,
+            "callID": path,
+            "type": "tool",
+            "tool": "write",
+            "state": state | {"input": {"filePath": path}},
+        }
+        for path, state in states.items()
+    ]
+    about = {"role": "assistant", "time": {"created": 1741078800000}}
+    message = {"info": about, "parts": [*parts, {"id": "p", **text("So.")}]}
+    assert imported(write({"info": {"id": "s"}, "messages": [message]}, "s.json")).files == ("b",)
+
+
+def test_vscode_with_a_call_that_never_ran(write):
+    calls = [{"id": p, "name": "create_file", "arguments": {"filePath": p}} for p in "ab"]
+    about = {"toolCallRounds": [{"toolCalls": calls}], "toolCallResults": {"b": "Made."}}
+    about["renderedUserMessage"] = [text("Owner: a\nCurrent branch: tea\nDefault branch: main")]
+    request = {"message": "Tidy", "response": [{"value": "So."}], "result": {"metadata": about}}
+    chat = imported(write({"responderUsername": "x", "requests": [request]}, "s.json"))
+    assert (chat.branch, chat.files) == ("tea", ("b",))
+
+
+def test_cursor_with_a_rejected_call(tmp_path):
+    rows = {"composerData:c": {}, "messageRequestContext:c:a": {"gitStatusRaw": "On branch tea\n"}}
+    for path, decision in ("a", "rejected"), ("b", "accepted"):
+        tool = {"name": "write", "rawArgs": {"path": path}, "result": "{}"}
+        rows[f"bubbleId:c:{path}"] = {"toolFormerData": tool | {"userDecision": decision}}
+    with closing(sqlite3.connect(file := tmp_path / "state.vscdb")) as db, db:
+        db.execute("CREATE TABLE cursorDiskKV (key TEXT UNIQUE, value)")
+        pairs = [(key, json.dumps(value)) for key, value in rows.items()]
+        db.executemany("INSERT INTO cursorDiskKV VALUES (?, ?)", pairs)
+    assert (imported(file).branch, imported(file).files) == ("tea", ("b",))
+
+
+@pytest.mark.parametrize(
+    "shown", ["rev-parse --abbrev-ref HEAD\nv1.2", "status -b --porcelain\n## v1.2...origin/v1.2"]
+)
+def test_the_branch_of_droid(write, shown):
+    content = [text(f"<system-reminder>\n% git {shown}\n</system-reminder>"), text("Tidy")]
+    rows = (
+        {"type": "session_start", "id": "s"},
+        {"type": "message", "message": says("user", content)},
+    )
+    assert imported(write(jsonl(*rows), "s.jsonl")).branch == "v1.2"
 
 
 def test_saving_again_and_recording(vault):
@@ -211,8 +276,6 @@ def test_saving_again_and_recording(vault):
     vault.conversations.save("c", [call("a"), result()])
     assert chat_in(vault).files == ("a",)
     vault.conversations.delete("c")
-    from hemory.integrations.anthropic import record
-
     history = [says("user"), call("a"), result("Hm.", is_error=True), call("b", "t2")]
     record(vault, "d", history)
     record(vault, "d", [*history, result(id="t2")])
@@ -236,11 +299,11 @@ def test_an_erased_path_and_branch_leave_the_file(tmp_path, write):
     log = write(jsonl(*rows).replace('"tea"', '"zebra-fix"'), "logs/s1.jsonl")
     with SQLiteVault(path := tmp_path / "v.db") as vault:
         hemory.import_file(vault, log)
-        assert b"zebra" in bytes_of(path)
+        assert b"zebra" in bytes_of(vault)
         hemory.forget(vault, containing="zebra")
         hemory.import_file(vault, log)
         assert (chat_in(vault).branch, chat_in(vault).files) == (None, ())
-        assert b"zebra" not in bytes_of(path)
+        assert b"zebra" not in bytes_of(vault)
 
 
 def test_credentials_are_hidden():
@@ -252,7 +315,7 @@ def test_credentials_are_hidden():
 
 @pytest.fixture
 def work(vault):
-    builder = VaultBuilder().recording("r", "Ann: The tea is ready.")
+    builder = VaultBuilder().recording("r", "2026-06-05 09:00", "Ann: The tea is ready.")
     builder.chat("unix", "user: tea", agent="codex", branch="a|b", files=["/shop/src/app.py"])
     builder.chat("windows", "user: tea", agent="cursor", files=["C:\\Shop\\Src\\App.py"])
     builder.chat("relative", "user: tea", project="/bar", files=["./lib/app.py"])
@@ -351,6 +414,19 @@ def test_migrating_sqlite(tmp_path, write):
     with SQLiteVault(path, read_only=True) as vault:
         assert chat_in(vault).files == ("a.py", "b.py")
     with SQLiteVault(path) as vault:
+        check_the_migration(vault, folder)
+
+
+def test_migrating_postgres(server, write):
+    from hemory.postgres import PostgresVault
+
+    folder = write(jsonl(*OLD_ROWS), "logs/s1.jsonl").parent
+    server.run_sql("CREATE DATABASE older_chats")
+    with PostgresVault(server.url("older_chats")) as vault:
+        hemory.sync(vault, [folder])
+    statements = [each.format("hemory.") for each in AS_IN_0_3_0]
+    server.run_sql(*statements, "UPDATE hemory.format SET version = 2", database="older_chats")
+    with PostgresVault(server.url("older_chats")) as vault:
         check_the_migration(vault, folder)
 
 

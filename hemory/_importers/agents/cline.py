@@ -315,7 +315,6 @@ def _read_session(source: Source) -> Iterator[LogPart]:
     if source.content.has_neighbours:
         about = json_beside(source.path.with_name(source.path.name.replace(".messages", "")))
         reader.title, reader.project = about["metadata"]["title"].title(), about["cwd"].title()
-        reader.branch = about["metadata"]["git"]["branch"].title()
         # A subagent has no such file, and lies in the folder that is named after its parent.
         parent = json_beside(source.path.with_name(f"{source.path.parent.name}.json"))
         reader.project = reader.project or parent["cwd"].title()

@@ -194,6 +194,17 @@ def _project_of(database: Database, id: str) -> str | None:
     return None
 
 
+def _branch_of(database: Database, id: str, about: Node) -> str | None:
+    """Read a chat's branch from its own row, or else from the context of its latest prompt."""
+    if branch := about.first_of("lastMessageSentOnBranch", "createdOnBranch").title():
+        return branch
+    for key in _keys(database, "messageRequestContext", id)[-1:]:
+        with suppress(*MALFORMED):
+            if status := re.match("On branch (.+)", _value(database, key)["gitStatusRaw"]):
+                return status[1]
+    return None
+
+
 def _folder_in(row: Node) -> str | None:
     """Read the folder from a chat's own row, a bubble, or the context sent with a prompt."""
     uri = row["workspaceIdentifier"]["uri"] or row["workspaceUris"].first_item()
@@ -211,7 +222,7 @@ def _chat(source: Source, database: Database, first: int, reader: LogReader) -> 
         about = dict(_value(database, f"composerData:{id}"))
     except MALFORMED:
         source.warnings.append(f"the title of the chat {quoted(id)} cannot be read")
-    reader.title, reader.branch = about.get("name"), about.get("createdOnBranch")
+    reader.title, reader.branch = about.get("name"), _branch_of(database, id, Node(about))
     reader.note_time(about.get("lastUpdatedAt" if first else "createdAt") or about.get("createdAt"))
     # Older versions keep the bubbles inside the chat's own row.
     inline = read_each(source, Node(about)["conversation"].items(), partial(_turns, reader))

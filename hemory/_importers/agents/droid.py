@@ -6,11 +6,13 @@ A header is followed by a row for each message, in Anthropic's shape:
     {"type": "message", "id": "m1", "message": {"role": "user", "content": "Which port?"}}
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from attrs import define
 
+from hemory._chats.messages import objects_in
 from hemory._chats.providers import Block, blocks_of, text_block
 from hemory._core.text import lazy_pattern
 from hemory._importers.agents.logs import LogReader, Row, without_elements
@@ -18,6 +20,10 @@ from hemory._importers.agents.programs import Folder, Program, folder_named_by
 from hemory._importers.parsed import Turn
 
 _ATTACHED = lazy_pattern(r"Contents of .{1,1000}:\n")
+# The reminder that opens a session has the output of some commands.
+_BRANCH = lazy_pattern(
+    r"^% git (?:rev-parse --abbrev-ref HEAD\n|status -b.*\n## )([^\s]+?)(?:\.{3}|$)", re.MULTILINE
+)
 
 
 @define
@@ -33,6 +39,7 @@ class Reader(LogReader):
             self.title = next((each for each in titles if each and each != "New Session"), None)
         if row.get("type") != "message":
             return ()
+        self._note_branch(row["message"].get("content"))
         if row.get("visibility") or row["message"].get("visibility"):
             return ()  # only for the model or only for display, so no part of the conversation
         self.note_time(row.get("timestamp"))
@@ -42,6 +49,12 @@ class Reader(LogReader):
         elif role != "assistant":
             return ()
         return self.turn(role, blocks, row.get("id"), [f"{row.get('id')} {self.ms}"])
+
+    def _note_branch(self, content: object) -> None:
+        for part in objects_in(content):
+            text = str(part.get("text"))
+            if text.startswith("<system-reminder>") and (found := _BRANCH.search(text)):
+                self.branch = found[1]
 
 
 def _without_additions(blocks: Iterable[Block]) -> Iterator[Block]:

@@ -43,6 +43,7 @@ from hemory._importers.source import Source
 
 _EXTEND, _DELETE = 2, 3  # values of a change's `kind`. The other kinds set a value
 _EMPTY_FENCE = lazy_pattern(r"\n`{3,}\n\s*`{3,}\n")  # left where the editor showed an edit
+_BRANCH = lazy_pattern(r"\nCurrent branch: (\S+)\nDefault branch: ")  # in the context of a prompt
 _OPENS_A_LOG = lazy_pattern(r'\{\s*"kind":\s*0\s*,\s*"v":')
 
 
@@ -112,6 +113,8 @@ def _turns_of_request(reader: LogReader, request: Row) -> Iterator[Turn]:
     id = request.get("requestId") or f"{reader.ms} {reader.row_number}"
     reader.row_number += 1
     about = Node(request)["result"]["metadata"]
+    if branch := _BRANCH.search("".join(_leaves(about["renderedUserMessage"].value))):
+        reader.branch = branch[1]
 
     def turn(role: str, block: Block, part: str, *more: Block) -> list[Turn]:
         shared = [f"{id} {part} {reader.ms}"]
