@@ -183,9 +183,9 @@ class Transcript:
     id: str
     title: str | None
     project: str | None
-    agent: str | None
-    branch: str | None
-    files: tuple[str, ...]
+    agent: str | None = None
+    branch: str | None = None
+    files: tuple[str, ...] = ()
     tags: tuple[str, ...]
     media: str | None
     started_at: datetime | None

@@ -297,7 +297,7 @@ def test_an_erased_path_and_branch_leave_the_file(tmp_path, write):
         *log_of("claude-code", "zebra.py", False),
     ]
     log = write(jsonl(*rows).replace('"tea"', '"zebra-fix"'), "logs/s1.jsonl")
-    with SQLiteVault(path := tmp_path / "v.db") as vault:
+    with SQLiteVault(tmp_path / "v.db") as vault:
         hemory.import_file(vault, log)
         assert b"zebra" in bytes_of(vault)
         hemory.forget(vault, containing="zebra")

@@ -22,7 +22,7 @@ from hemory._importers.parsed import Turn
 _ATTACHED = lazy_pattern(r"Contents of .{1,1000}:\n")
 # The reminder that opens a session has the output of some commands.
 _BRANCH = lazy_pattern(
-    r"^% git (?:rev-parse --abbrev-ref HEAD\n|status -b.*\n## )([^\s]+?)(?:\.{3}|$)", re.MULTILINE
+    r"^% git (?:rev-parse --abbrev-ref HEAD|status -b.*)\n(?:## )?(\S+?)(?:\.{3}|$)", re.MULTILINE
 )
 
 
