@@ -49,9 +49,9 @@ if TYPE_CHECKING:
     from hemory._tools.list_transcripts import list_transcripts as list_transcripts
     from hemory._tools.manage_speaker import manage_speaker as manage_speaker
     from hemory._tools.read_transcript import read_transcript as read_transcript
+    from hemory._tools.recall import recall as recall
     from hemory._tools.retrieval import get_passages as get_passages
     from hemory._tools.retrieval import get_transcripts as get_transcripts
-    from hemory._tools.retrieval import recall as recall
     from hemory._tools.save_summary import save_summary as save_summary
     from hemory._tools.search_memory import search_memory as search_memory
     from hemory._tools.speaker_decisions import dismiss_speaker as dismiss_speaker

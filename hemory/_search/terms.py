@@ -343,12 +343,15 @@ def terms_of(
     question: Question,
     hints: Collection[str],
     related: Sequence[str],
+    *,
+    only_names_misheard: bool = False,
 ) -> tuple[list[Term], list[Similar]]:
     """Give a term for each word and identifier, and similar words for those that nobody said.
 
     `hints` are the words that name a speaker or a date. They weigh little as text, because the
     ranking favours that speaker's or that date's lines in any case. The terms of the `related`
-    words come last, one for each.
+    words come last, one for each. Similar words are slow to find, and `only_names_misheard` seeks
+    them only for capitalised words.
     """
     spellings = {each: _spellings_of(index, each) for each in question.identifiers}
     others = set(chain(*question.other_spellings.values()))
@@ -387,6 +390,7 @@ def terms_of(
         for word in question.words
         if word not in hints
         and word not in found_whole
+        and (word in question.capitalised or not only_names_misheard)
         and _is_unheard(word, forms[word], question)
     ]
     nearest = _similar_to(reader, index, unheard[:_MOST_UNHEARD], counts)

@@ -17,7 +17,7 @@ Read `declaration` first, and then `search_memory`, which is a typical tool.
   `transcript_search`, `speaker_lists`, `manage_speaker`, and two in `speaker_decisions`.
 - The tools over whole transcripts, which treat recordings and chats alike: `find_passages` (with
   `asking` and `passages`), `list_transcripts`, `read_transcript` and `save_summary`. `retrieval`
-  gives the results of the first two as values.
+  gives the results of the first two as values, and `recall` a few passages for a prompt.
 - `suggest_speakers` proposes which voices and people are the same.
 - `toolkit` offers the tools as objects with a schema, and dispatches calls by name.
 """

@@ -127,7 +127,13 @@ class Asking:
     """
 
     def __init__(
-        self, reader: VaultReader, question: Question, filters: Filters, moment: Moment
+        self,
+        reader: VaultReader,
+        question: Question,
+        filters: Filters,
+        moment: Moment,
+        *,
+        only_names_misheard: bool = False,
     ) -> None:
         if not question.words:
             raise InvalidInputError("query must have at least one word to look for")
@@ -137,6 +143,7 @@ class Asking:
         self._period = self._read_period(moment)
         people, name_words = _people_named(reader, question)
         self._voices = _voices_of_each(reader, people)
+        self.names_a_speaker = bool(self._voices)
         self._passing_voices = frozenset[int]()
         if question.names_the_user and (own := own_voices(reader)) and own not in self._voices:
             self._voices.append(own)
@@ -153,7 +160,9 @@ class Asking:
             hints = set()
         index = index_of(reader)
         related = moment.related.split()
-        terms, self.similar = terms_of(reader, index, question, hints, related)
+        terms, self.similar = terms_of(
+            reader, index, question, hints, related, only_names_misheard=only_names_misheard
+        )
         first_related = len(terms) - len(related)
         if not moment.weights:  # a cursor need not carry the words that were never said
             terms[first_related:] = [term for term in terms[first_related:] if term.forms]

@@ -1,42 +1,29 @@
-"""Search results for a program: `get_passages`, `get_transcripts` and `recall`.
+"""Search results for a program: `get_passages` and `get_transcripts`.
 
-The first two run the same code as `find_passages` and `list_transcripts`, and return values in
-place of pages. Where those tools return an `# error:` row, these raise an exception.
-
-`recall` gives a few passages to put into a prompt before a turn, or nothing. Most turns of a
-conversation ask nothing about the past, and whatever is recalled for them costs tokens and
-distracts. So a turn is passed over if it is only small talk, or if even the best passage shares
-only common words with it.
+They run the same code as `find_passages` and `list_transcripts`, and return values in place of
+pages. Where those tools return an `# error:` row, these raise an exception.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime
-from heapq import nsmallest
 from itertools import islice
 from typing import TypedDict, Unpack
 
 from hemory._chats.messages import shown_text
-from hemory._chats.own_answers import as_recalled, without_recalled
 from hemory._core import arguments
-from hemory._core.errors import QUESTION_LENGTH, InvalidInputError
 from hemory._core.localizer import Localizer
 from hemory._core.results import Passage, PassageLine, Transcript
-from hemory._core.text import clean, quoted
-from hemory._index.word_index import index_of
-from hemory._index.words import is_unspaced, pairs_in, plain
 from hemory._search.entries import Entry
-from hemory._search.question import Question, is_only_asking
 from hemory._storage.lines import listing_key
-from hemory._storage.protocols import NO_LIMIT, VaultReader
+from hemory._storage.protocols import NO_LIMIT
 from hemory._storage.records import TranscriptRecord
 from hemory._tools import formatters
-from hemory._tools.asking import Asking, Moment, read_question, read_related
+from hemory._tools.asking import read_question, read_related
 from hemory._tools.filters import Filters
 from hemory._tools.find_passages import every_passage, read_order
 from hemory._tools.formatters import localizer
 from hemory._tools.list_transcripts import described, hits_of, listed
-from hemory._tools.passages import PassagePages, in_time
+from hemory._tools.passages import in_time
 from hemory._tools.transcript_rows import Speakers, local_time, number_of, voices_of
 from hemory._transcripts.redacting import RedactedVault
 from hemory._transcripts.summaries import as_summary
@@ -174,90 +161,3 @@ def _line(
         role=None if line else entry.role,
         text=entry.text if line else shown_text(entry.message),
     )
-
-
-# `recall`
-
-# `recall` returns nothing unless, for some passage, the summed weight of the turn's terms in and
-# beside it is at least this fraction of the weight of the turn's rarest word.
-_LEAST_COVERAGE = 0.5
-_MOST_TOKENS = 5_000  # words that are read from each end of a long turn
-_MOST_WORDS = 24  # of a long turn's rarest words, which become the question
-_QUOTES = re.compile('["“”„«»「」『』]')  # removed, or quoted text would have to match
-_SMALL_TALK = set(
-    """ah ahead alright appreciate appreciated awesome bye carry cheers continue cool correct
-    day done evening exactly excellent fine go going good goodbye got great ha haha hello
-    helpful helps hey hi hm hmm indeed just keep know let lgtm lol looks lot makes more morning
-    next nice night no nope not now oh ok okay one perfect please proceed really retry right see
-    sense sorry sounds stop sure t thank thanks thx try understood very wait welcome well works
-    wow yeah yep yes yet bien bitte bonjour continua d accord danke dank gracias grazie hallo
-    hola ja merci beaucoup muchas nein non obrigada obrigado oui si sigue vale vielen weiter да
-    нет продолжай спасибо""".split()
-)
-# Small talk in Chinese, Japanese and Korean, which cannot be split off at spaces.
-_UNSPACED_SMALL_TALK = re.compile(
-    "[谢謝]{2}你?|多[谢謝]|[继繼][续續]|你好|好的|可以|明白了?|收到|[没沒][问問][题題]|再[见見]"
-    "|ありがとう(?:ございます|ございました)?|続けて(?:ください)?|こんにちは|はい|감사합니다|고마워요?|계속"
-    r"|(?<!\w)[好嗯对對是行请請]+的?|[吧啊呀](?!\w)"
-)
-
-
-def recall(vault: Vault, message: str, *, max_chars: int = 2_000) -> str:
-    """Find what the vault has on a user's turn, as text to put into the prompt.
-
-    Args:
-        vault: The vault to search.
-        message: The turn as it was typed, of any length. Quotes in it have no special meaning.
-        max_chars: The most code points to return.
-
-    Returns:
-        Dated passages with their ids, marked as quotations. It is empty if nothing is worth it.
-
-    Raises:
-        InvalidInputError: The message is not text, or `max_chars` is not an integer of 1 or more.
-        VaultError: The storage failed.
-    """
-    if not isinstance(message, str):
-        raise InvalidInputError(f"message must be text; got {quoted(message)}")
-    size = arguments.positive(max_chars, "max_chars")
-    typed = without_recalled(message).split()
-    if len(typed) >= 2 * _MOST_TOKENS:
-        typed = typed[:_MOST_TOKENS] + typed[-_MOST_TOKENS:]
-    text = clean(_QUOTES.sub(" ", " ".join(typed)))
-    if not any(map(str.isalnum, "".join(_content_words(text)))):
-        return ""
-    with RedactedVault(vault).read() as reader:
-        question = Question.read(text if len(text) <= QUESTION_LENGTH else _rarest(reader, text))
-        if not question.words:
-            return ""
-        asking = Asking(reader, question, Filters(), Moment.now(reader, question))
-        picks = asking.ranking.pool(0, size).picks
-        rarest = max((each.weight for each in asking.terms if each.label), default=0)
-        if not picks or max(each.coverage for each in picks) < _LEAST_COVERAGE * rarest:
-            return ""
-        try:
-            page = PassagePages(reader, picks, [], asking.ranking, size).fill(
-                size - len(as_recalled([]))
-            )
-        except InvalidInputError:  # there is no room for any
-            return ""
-    return as_recalled([row for each in page.passages for row in each.rows])
-
-
-def _content_words(text: str) -> list[str]:
-    """Give a turn's words, without small talk and without those that only make it a question."""
-    words = plain(_UNSPACED_SMALL_TALK.sub(" ", text)).split()
-    return [word for word in words if word not in _SMALL_TALK and not is_only_asking(word)]
-
-
-def _rarest(reader: VaultReader, text: str) -> str:
-    """Make a question out of a long turn, from its rarest words that the vault has too."""
-    words = dict.fromkeys(
-        each
-        for word in _content_words(text)
-        for each in (pairs_in(word) if is_unspaced(word) else [word])
-    )
-    asked = [*words][:_MOST_TOKENS] + [*words][-_MOST_TOKENS:]
-    counts = index_of(reader).word_counts(set(asked))
-    rarest = nsmallest(_MOST_WORDS, sorted(counts), key=lambda word: counts[word])
-    return " ".join(rarest)[:QUESTION_LENGTH]
