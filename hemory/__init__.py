@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from hemory._core.recording import Recording as Recording
     from hemory._core.recording import Voiceprint as Voiceprint
     from hemory._core.results import Change as Change
+    from hemory._core.results import Count as Count
     from hemory._core.results import ForgetReport as ForgetReport
     from hemory._core.results import ImportReport as ImportReport
     from hemory._core.results import LoadReport as LoadReport
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
     from hemory._tools.manage_speaker import manage_speaker as manage_speaker
     from hemory._tools.read_transcript import read_transcript as read_transcript
     from hemory._tools.recall import recall as recall
+    from hemory._tools.retrieval import get_counts as get_counts
     from hemory._tools.retrieval import get_passages as get_passages
     from hemory._tools.retrieval import get_transcripts as get_transcripts
     from hemory._tools.save_summary import save_summary as save_summary

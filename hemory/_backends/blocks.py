@@ -20,7 +20,7 @@ import json
 import re
 import struct
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from heapq import heappop, heappush, nsmallest
@@ -35,10 +35,13 @@ from hemory._core.text import fold, fold_ascii
 from hemory._index.chunks import CHUNK_LINES, chunk_at
 from hemory._index.documents import PERIOD_BITS, Document, label_word
 from hemory._storage.lines import (
+    QUARTER_MS,
     SAMPLE_SIZE,
+    Amount,
     LineKey,
     Selection,
     StoredLine,
+    amounts_of,
     key_at_time,
     longest_first,
     new_line,
@@ -181,6 +184,22 @@ class Block(NamedTuple):
         words = tuple(label_word(self.recording, label) for label in labels)
         chunk = chunk_at(self.recording, self.last_position, is_chat=False)
         return Document(chunk, self.first_ms, self.text, places, words)
+
+    def amounts(self) -> list[Amount]:
+        """Count as `amounts_of` does. Within one quarter of an hour, that needs no unpacking."""
+        quarter = self.first_ms - self.first_ms % QUARTER_MS
+        is_narrow = len(self.numbers) == self.line_count * _NARROW.size
+        if self.last_ms >= quarter + QUARTER_MS or not is_narrow:
+            return amounts_of(self.lines())
+        speakers = _speakers(self.speakers)
+        lengths: list[list[int]] = [[] for _ in speakers]
+        whose = self.numbers[_NARROW.size - 1 :: _NARROW.size]  # each line's last byte
+        for who, text in zip(whose, self.text.split("\n"), strict=True):
+            lengths[who].append(len(text))
+        return [
+            (self.recording, voice or 0, quarter, len(own), sum(own))
+            for (_, voice), own in zip(speakers, lengths, strict=True)
+        ]
 
     def voices(self) -> set[int]:
         return {voice for _, voice in _speakers(self.speakers) if voice is not None}
@@ -393,6 +412,17 @@ def rollups_after(
         kept.append((voice, period, old.recording, count, first_ms, last_ms))
     elsewhere = [line for line in samples if period_of(line.spoken_ms) != period]
     return kept, elsewhere + nsmallest(_MOST_SAMPLES, best, longest_first)
+
+
+def change_of_amounts(old: Iterable[Block], new: Iterable[Block]) -> list[Amount]:
+    """Give what has to be added to the stored amounts when some blocks replace others."""
+    lines, chars = Counter[tuple[int, int, int]](), Counter[tuple[int, int, int]]()
+    for sign, blocks in (-1, old), (1, new):
+        for block in blocks:
+            for recording, voice, ms, line_count, length in block.amounts():
+                lines[recording, voice, ms] += sign * line_count
+                chars[recording, voice, ms] += sign * length
+    return [(*key, count, chars[key]) for key, count in lines.items() if count or chars[key]]
 
 
 def buckets_of(period: int) -> Iterator[tuple[int, int]]:

@@ -21,11 +21,14 @@ from itertools import chain, islice
 from operator import attrgetter
 from typing import Any
 
+from attrs import evolve
+
 from hemory._backends.blocks import (
     Block,
     FoldedBlock,
     Rollup,
     buckets_of,
+    change_of_amounts,
     count_matching,
     in_blocks,
     in_key_order,
@@ -49,7 +52,14 @@ from hemory._index.segments import BlobStore
 from hemory._index.substrings import chunks_with_credentials, documents_holding
 from hemory._index.word_index import WordIndex
 from hemory._storage.damage import reporting_damage, reports_damage
-from hemory._storage.lines import Selection, StoredLine, with_voice_of
+from hemory._storage.lines import (
+    QUARTER_MS,
+    Amount,
+    Selection,
+    StoredLine,
+    key_at_time,
+    with_voice_of,
+)
 from hemory._storage.protocols import NO_LIMIT, R, Span, VaultWriter
 from hemory._storage.queries import messages_of, spans_of
 from hemory._storage.records import (
@@ -113,6 +123,14 @@ class DatabaseTransaction(VaultWriter):
 
         A bucket is a run of `2**level` periods, numbered `period >> level`.
         """
+
+    @abstractmethod
+    def _add_amounts(self, changes: Sequence[Amount]) -> None:
+        """Add to the stored amounts, and drop those that have no line left."""
+
+    @abstractmethod
+    def _amounts_between(self, start_ms: int, stop_ms: int) -> Iterable[Amount]:
+        """Give the stored amounts of the quarters of an hour with `start_ms <= ms < stop_ms`."""
 
     @abstractmethod
     def _add_rollups(
@@ -249,6 +267,26 @@ class DatabaseTransaction(VaultWriter):
             yield from self._blocks_at(batch, keywords, reverse)
 
     @reports_damage
+    def amounts(self, selection: Selection) -> Iterable[Amount]:
+        """Take whole quarters of an hour from the stored amounts, and read the other lines."""
+        first_ms = selection.start[0] + 1  # the selection may begin within a millisecond's lines
+        start, stop = (
+            first_ms + -first_ms % QUARTER_MS,
+            selection.stop[0] // QUARTER_MS * QUARTER_MS,
+        )
+        if not self._is_indexed or start >= stop:
+            return super().amounts(selection)
+        found = [
+            each
+            for each in self._amounts_between(start, stop)
+            if selection.recording in (None, each[0])
+            and (selection.voices is None or each[1] in selection.voices)
+        ]
+        found += super().amounts(evolve(selection, stop=key_at_time(start)))
+        found += super().amounts(evolve(selection, start=key_at_time(stop)))
+        return found
+
+    @reports_damage
     def line_ranges(self, ranges: Sequence[Span]) -> list[list[StoredLine]]:
         found = []
         for (_, start, stop), blocks in zip(ranges, self._blocks_in(ranges), strict=True):
@@ -371,7 +409,7 @@ class DatabaseTransaction(VaultWriter):
         self.finish()
 
     def _replace(self, old: Sequence[Block], new: Sequence[Block]) -> None:
-        """Swap blocks, and bring the index and the running counts up to date, but not rollups."""
+        """Swap blocks, and update the index, the counts and the amounts, but not rollups."""
         self._swap_blocks(old, new)
         self._index.replace(map(Block.document, old), map(Block.document, new))
         changes = Counter[tuple[int, int]]()
@@ -380,6 +418,7 @@ class DatabaseTransaction(VaultWriter):
                 for bucket in buckets_of(block.period):
                     changes[bucket] += sign * block.line_count
         self._count([(*bucket, change) for bucket, change in changes.items() if change])
+        self._add_amounts(change_of_amounts(old, new))
 
 
 def last_of_chunk(stop: int) -> int:

@@ -41,6 +41,7 @@ from hemory._core.errors import VaultError, how_to_reindex
 from hemory._index.documents import PERIOD_BITS
 from hemory._storage.lines import (
     SAMPLE_SIZE,
+    Amount,
     HeardVoice,
     LineKey,
     Selection,
@@ -270,6 +271,18 @@ class LineWrites:
                 " AND line_count = 0"
             )
             self._session.later(self._session.sql(emptied, self._vault, COARSE_BUCKET_BITS, fewer))
+
+    def add_amounts(self, changes: Sequence[Amount]) -> None:
+        adding = (
+            "ON CONFLICT (vault, ms, recording, voice) DO UPDATE SET"
+            " line_count = t.line_count + excluded.line_count, chars = t.chars + excluded.chars"
+        )
+        self._insert("amounts", changes, adding)
+        if fewer := [ms for _, _, ms, lines, _ in changes if lines < 0]:
+            emptied = (
+                "DELETE FROM hemory.amounts WHERE vault = ? AND ms = ANY(?) AND line_count = 0"
+            )
+            self._session.later(self._session.sql(emptied, self._vault, fewer))
 
     def add_rollups(
         self,

@@ -28,7 +28,8 @@ CURRENT_FORMAT = 3
 LOCKS = int.from_bytes(b"hmry")
 # A B-tree entry holds at most about 2,700 bytes, so only this many code points of text are indexed.
 INDEXED_LENGTH = 200
-DERIVED_TABLES = ("counts", "talk", "samples", "shelf")  # which `reindex` empties and fills again
+# The tables that `reindex` empties and fills again.
+DERIVED_TABLES = ("counts", "amounts", "talk", "samples", "shelf")
 STORED_FORMAT = "SELECT version FROM hemory.format"
 
 _TYPES = {int: "bigint", float: "float8", bool: "boolean", str: 'text COLLATE "C"', bytes: "bytea"}
@@ -52,6 +53,9 @@ CREATE TABLE IF NOT EXISTS hemory.blocks (
 CREATE TABLE IF NOT EXISTS hemory.counts (
     vault integer, level integer, bucket bigint, line_count bigint NOT NULL,
     PRIMARY KEY (vault, level, bucket));
+CREATE TABLE IF NOT EXISTS hemory.amounts (
+    vault integer, recording bigint, voice bigint, ms bigint, line_count bigint NOT NULL,
+    chars bigint NOT NULL, PRIMARY KEY (vault, ms, recording, voice));
 CREATE TABLE IF NOT EXISTS hemory.talk (
     vault integer, voice bigint, period bigint, recording bigint, line_count bigint NOT NULL,
     first_ms bigint NOT NULL, last_ms bigint NOT NULL,

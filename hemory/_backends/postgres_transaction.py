@@ -5,7 +5,7 @@ call on to `postgres_records` or `postgres_lines`. The idioms that steer the pla
 `OFFSET 0`, are explained in `postgres_lines`.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from heapq import nlargest
 from typing import Any
 
@@ -21,6 +21,7 @@ from hemory._storage.lines import (
     AFTER_ALL,
     BEFORE_ALL,
     UNTIMED_MS,
+    Amount,
     HeardVoice,
     LineKey,
     Selection,
@@ -226,6 +227,16 @@ class Transaction(DatabaseTransaction):
 
     def _count(self, changes: Sequence[tuple[int, int, int]]) -> None:
         self._writes.count(changes)
+
+    def _add_amounts(self, changes: Sequence[Amount]) -> None:
+        self._writes.add_amounts(changes)
+
+    def _amounts_between(self, start_ms: int, stop_ms: int) -> Iterable[Amount]:
+        query = (
+            "SELECT recording, voice, ms, line_count, chars FROM hemory.amounts"
+            " WHERE vault = ? AND ms >= ? AND ms < ?"
+        )
+        return self._session.ask(query, self._vault, start_ms, stop_ms)
 
     def _add_rollups(
         self,

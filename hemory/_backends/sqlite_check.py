@@ -17,7 +17,7 @@ from itertools import chain, groupby
 from sqlite3 import Connection
 
 from hemory._backends import sqlite_connections, sqlite_transaction
-from hemory._backends.blocks import Block, buckets_of, roll_up
+from hemory._backends.blocks import Block, buckets_of, change_of_amounts, roll_up
 from hemory._backends.sqlite_file import has_table, is_current
 from hemory._backends.sqlite_lines import every_block, sample_row
 from hemory._backends.sqlite_schema import (
@@ -129,11 +129,13 @@ def _rollups(db: Connection) -> Iterator[str]:
         expected["talk"] += _checksum(rollups)
         expected["samples"] += _checksum(sample_row(*each) for each in samples)
         buckets.update(dict.fromkeys(buckets_of(period), len(lines)))
+    expected["amounts"] = _checksum(change_of_amounts([], every_block(db)))
     expected["counts"] = _checksum((*bucket, count) for bucket, count in buckets.items())
     expected["totals"] = _checksum(db.execute(_TOTALS))
     if not blocks_agree:
         yield f"the fold or extent stored with some lines does not match them{_mendable()}"
-    for table in ("counts", "talk", "samples", "totals"):
+    # Earlier formats have no table of amounts.
+    for table in ("counts", "talk", "samples", "totals", *(["amounts"] if is_current(db) else [])):
         # Earlier formats have a seventh column in `samples`, which nothing reads.
         rows = db.execute(_LONGEST_SAMPLES if table == "samples" else f"SELECT * FROM {table}")
         if _checksum(row[:6] for row in rows) != expected[table]:

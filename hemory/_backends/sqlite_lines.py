@@ -48,6 +48,7 @@ from hemory._storage.lines import (
     AFTER_ALL,
     BEFORE_ALL,
     SAMPLE_SIZE,
+    Amount,
     HeardVoice,
     LineKey,
     Selection,
@@ -168,6 +169,11 @@ DROP TABLE IF EXISTS counts;
 CREATE TABLE counts (
     level INTEGER NOT NULL, bucket INTEGER NOT NULL, line_count INTEGER NOT NULL,
     PRIMARY KEY (level, bucket)) WITHOUT ROWID;
+DROP TABLE IF EXISTS amounts;
+CREATE TABLE amounts (
+    recording INTEGER NOT NULL, voice INTEGER NOT NULL, ms INTEGER NOT NULL,
+    line_count INTEGER NOT NULL, chars INTEGER NOT NULL,
+    PRIMARY KEY (ms, recording, voice)) WITHOUT ROWID;
 """
 
 
@@ -182,6 +188,18 @@ def adjust(db: Connection, changes: Sequence[tuple[int, int, int]]) -> None:
         if change < 0:
             emptied = "DELETE FROM counts WHERE (level, bucket, line_count) = (?, ?, 0)"
             db.execute(emptied, (level, bucket))
+
+
+def add_amounts(db: Connection, changes: Sequence[Amount]) -> None:
+    db.executemany(
+        "INSERT INTO amounts VALUES (?, ?, ?, ?, ?) ON CONFLICT (ms, recording, voice) DO UPDATE"
+        " SET line_count = line_count + excluded.line_count, chars = chars + excluded.chars",
+        changes,
+    )
+    db.executemany(
+        "DELETE FROM amounts WHERE (recording, voice, ms, line_count) = (?, ?, ?, 0)",
+        [(recording, voice, ms) for recording, voice, ms, lines, _ in changes if lines < 0],
+    )
 
 
 def count_before(db: Connection, key: LineKey) -> int:

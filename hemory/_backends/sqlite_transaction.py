@@ -37,6 +37,7 @@ from hemory._core.text import fold
 from hemory._storage.damage import reports_damage
 from hemory._storage.lines import (
     UNTIMED_MS,
+    Amount,
     HeardVoice,
     LineKey,
     Selection,
@@ -330,6 +331,13 @@ class Transaction(DatabaseTransaction):
 
     def _count(self, changes: Sequence[tuple[int, int, int]]) -> None:
         sqlite_lines.adjust(self._db, changes)
+
+    def _add_amounts(self, changes: Sequence[Amount]) -> None:
+        sqlite_lines.add_amounts(self._db, changes)
+
+    def _amounts_between(self, start_ms: int, stop_ms: int) -> Iterable[Amount]:
+        query = "SELECT * FROM amounts WHERE ms >= ? AND ms < ?"
+        return self._db.execute(query, (start_ms, stop_ms)).fetchall()
 
     def _add_rollups(
         self,

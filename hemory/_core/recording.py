@@ -43,6 +43,7 @@ from hemory._core.localizer import (
     read_zone_name,
     to_ms,
 )
+from hemory._core.results import Value
 from hemory._core.text import clean, fold, quoted
 
 T = TypeVar("T")
@@ -53,7 +54,7 @@ THRESHOLDS = {"resemblyzer": 0.88, "pyannote": 0.60}
 
 
 @frozen(init=False)
-class Voiceprint:
+class Voiceprint(Value):
     """An embedding of one label's speech, by which its voice is recognised in other recordings.
 
     Args:
@@ -145,7 +146,7 @@ _YEARS = f"the years {FIRST_YEAR} to {LAST_YEAR}"
 
 
 @frozen(init=False)
-class Line:
+class Line(Value):
     """One thing that was said.
 
     Args:

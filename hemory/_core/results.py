@@ -1,16 +1,42 @@
 """The values that hemory's functions return to a program: reports, people and passages."""
 
 from collections.abc import Mapping
-from datetime import datetime
-from typing import Literal
+from datetime import date, datetime, time
+from typing import Any, Literal, cast
 
-from attrs import field, frozen
+from attrs import field, fields, frozen
 
 Status = Literal["added", "appended", "replaced", "unchanged"]
 
 
+class Value:
+    """The base of the frozen values that hemory returns."""
+
+    __slots__ = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the fields in a form that `json.dumps` takes.
+
+        Returns:
+            A dict in which times are ISO 8601 text, and other values are dicts and lists.
+        """
+        return {
+            each.name: _as_json(getattr(self, each.name)) for each in fields(cast(Any, type(self)))
+        }
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, Value):
+        return value.to_dict()
+    if isinstance(value, Mapping):
+        return {key: _as_json(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(each) for each in value]
+    return value.isoformat() if isinstance(value, date | time) else value
+
+
 @frozen(kw_only=True)
-class LoadReport:
+class LoadReport(Value):
     """What became of a recording that was added, or of lines that were appended.
 
     Attributes:
@@ -44,7 +70,7 @@ class LoadReport:
 
 
 @frozen(kw_only=True)
-class Speaker:
+class Speaker(Value):
     """A person, with how much of them the vault has heard.
 
     Attributes:
@@ -69,7 +95,7 @@ class Speaker:
 
 
 @frozen(kw_only=True)
-class ImportReport:
+class ImportReport(Value):
     """What `import_file` did.
 
     Attributes:
@@ -99,7 +125,7 @@ class ImportReport:
 
 
 @frozen(kw_only=True)
-class SyncReport:
+class SyncReport(Value):
     """What `sync` did.
 
     Attributes:
@@ -114,7 +140,7 @@ class SyncReport:
 
 
 @frozen(kw_only=True)
-class ForgetReport:
+class ForgetReport(Value):
     """What `forget` erased, or in a dry run would erase.
 
     Attributes:
@@ -136,7 +162,7 @@ class ForgetReport:
 
 
 @frozen(kw_only=True)
-class Change:
+class Change(Value):
     """An entry in the journal of changes to speakers.
 
     Attributes:
@@ -157,7 +183,7 @@ class Change:
 
 
 @frozen(kw_only=True)
-class Transcript:
+class Transcript(Value):
     """A recording or a chat, without its words.
 
     Attributes:
@@ -174,6 +200,8 @@ class Transcript:
             next append.
         speakers: The names of the people who speak in a recording, in order of first speaking.
         hits: How many of its lines or messages hold a keyword, or None if none was given.
+        revision: A number that rises, across the vault, whenever its lines, details, summaries or
+            speakers' names change. Comparisons ignore it.
     """
 
     kind: Literal["recording", "chat"]
@@ -187,10 +215,31 @@ class Transcript:
     size: int
     speakers: tuple[str, ...]
     hits: int | None = field(eq=False)
+    revision: int = field(default=1, eq=False)
 
 
 @frozen(kw_only=True)
-class PassageLine:
+class Count(Value):
+    """How much was said in one group.
+
+    Attributes:
+        group: A person's name, a period such as `2026-11`, a project, an agent or a tag. It is `-`
+            for whatever has none.
+        transcripts: In how many transcripts.
+        lines: How many lines and messages.
+        chars: How many code points they have.
+        hits: How many of them hold a keyword, or None if none was given.
+    """
+
+    group: str
+    transcripts: int
+    lines: int
+    chars: int
+    hits: int | None
+
+
+@frozen(kw_only=True)
+class PassageLine(Value):
     """A line or a message in a passage.
 
     Attributes:
@@ -212,7 +261,7 @@ class PassageLine:
 
 
 @frozen(kw_only=True)
-class Summary:
+class Summary(Value):
     """What an agent, a program or a meeting app wrote about some lines.
 
     Attributes:
@@ -230,7 +279,7 @@ class Summary:
 
 
 @frozen(kw_only=True)
-class Passage:
+class Passage(Value):
     """Neighbouring lines that match a question.
 
     Attributes:

@@ -87,7 +87,7 @@ class Tag(NamedTuple):
 
     chunk: int
     ms: int  # when it begins, or `UNTIMED_MS`
-    length: int  # of a message's text, up to 65,535. It is 0 for other documents
+    length: int  # of a message's text. It is 0 for other documents
     places: int  # how many it has. An annotation counts as none
     kind: int
 
@@ -223,7 +223,7 @@ class Batch:
         rest = " ".join(stored_texts(decode_message(document.text)).difference(pieces))
         _post(self._unshown, _tokens_of(rest) - shown_tokens, code)
         _post(self._by_word, punctuation_in(f"{text} {rest}"), code)
-        return Tag(document.chunk, document.ms, min(len(text), 0xFFFF), len(pieces), kind)
+        return Tag(document.chunk, document.ms, len(text), len(pieces), kind)
 
     def _add_annotation(self, document: Document, code: str) -> Tag:
         _post(self._spoken, _tokens_of(redacted(document.text)), code)

@@ -79,7 +79,7 @@ from hemory._storage.damage import reports_damage
 
 def index_version() -> str:
     """Give the version of a stored index. Increment `index-N` when the indexed words change."""
-    return f"index-7/redaction-{RULES_VERSION}/{sys.byteorder}/{text.FOLD_VERSION}"
+    return f"index-8/redaction-{RULES_VERSION}/{sys.byteorder}/{text.FOLD_VERSION}"
 
 
 # Looking words up in the stored index.

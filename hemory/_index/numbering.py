@@ -20,8 +20,8 @@ FIRST_CODE, SHARD_SIZE = 256, 31 * 1024
 
 _ROW_SIZE = 2**10  # documents
 _FIRST_ROW = 1  # in the blob store, where row 0 is the catalogue
-_TYPES = "qqHBB"  # of the fields of a `Tag`, as the module `array` names them
-_TAG_BYTES = 20
+_TYPES = "qqIBB"  # of the fields of a `Tag`, as the module `array` names them
+_TAG_BYTES = 22
 
 
 def code_of(number: int) -> str:
@@ -202,6 +202,11 @@ class ChunkTable:
         """Give the tag of a message or an annotation."""
         at = self._firsts[slot]
         return Tag._make([column[at] for column in self._tags])
+
+    def times_and_lengths(self, span: Span) -> list[tuple[int, int]]:
+        """Give `Tag.ms` and `Tag.length` of each message in a span of a chat."""
+        slots, tags = self.slots_over(span, is_chat=True), self._tags
+        return [(tags.times[at], tags.lengths[at]) for at in self._firsts[slots.start : slots.stop]]
 
     def tags_of_chunk(self, chunk: int) -> dict[int, Tag]:
         """Give the tag of each of a chunk's documents, by number."""

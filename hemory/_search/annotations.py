@@ -196,8 +196,10 @@ def _most_alike(entries: Sequence[Entry], sentences: Sequence[str]) -> set[int]:
     """
     said, positions = gists_of([entry.text for entry in entries]), set[int]()
     lines_with = Counter(chain.from_iterable(said))
-    for words in gists_of(sentences):
-        scores = [sum(1 / lines_with[word] for word in sorted(words & own)) for own in said]
+    for words in map(set, gists_of(sentences)):
+        scores = [
+            sum(1 / lines_with[word] for word in sorted(words.intersection(own))) for own in said
+        ]
         best = nlargest(_ANCHORS, range(len(scores)), key=lambda at: scores[at])
         positions.update(entries[at].position for at in best if 2 * scores[at] > scores[best[0]])
     return positions

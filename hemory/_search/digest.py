@@ -13,13 +13,13 @@ user's requests, together with the opening of the last reply to it.
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from heapq import heapify, heappop, heapreplace
 from itertools import accumulate, chain, groupby, pairwise
 from typing import NamedTuple
 
 from hemory._chats.messages import shown_text
-from hemory._core.text import clean, cleaned_lines, lazy_pattern
+from hemory._core.text import clean, cleaned_lines, fold, lazy_pattern
 from hemory._index.words import plain, words_of_plain
 from hemory._search.entries import Entry
 from hemory._search.question import is_only_asking
@@ -52,6 +52,10 @@ _CHINESE_FILLER = lazy_pattern(
 )
 
 
+Gist = tuple[str, ...]  # distinct stems, in no order. A set would take five times the memory
+_AT_A_TIME = 2_000  # texts
+
+
 def sentences_of(text: str) -> list[str]:
     """Split cleaned text into sentences. One that is too long is cut at a comma or a space."""
     found = (_BREAK if text.isascii() else _UNSPACED_BREAK).split(text)
@@ -60,13 +64,18 @@ def sentences_of(text: str) -> list[str]:
     return list(filter(None, map(str.strip, found)))
 
 
-def gists_of(texts: Sequence[str]) -> list[set[str]]:
+def gists_of(texts: Sequence[str]) -> list[Gist]:
     """Give the gist of each text: the stems of its words, without fillers and stop words."""
-    lines = _CHINESE_FILLER.sub(" ", plain("\n".join(texts))).split("\n") if texts else []
-    found = list(map(words_of_plain, lines))
-    words = set[str]().union(*found) - _FILLERS
-    telling = {word: word[:_STEM] for word in words if len(word) > 1 and not is_only_asking(word)}
-    return [{telling[word] for word in own if word in telling} for own in found]
+    stems: dict[str, str | None] = {}  # so that all gists share one string for each stem
+    gists: list[Gist] = []
+    for start in range(0, len(texts), _AT_A_TIME):
+        joined = plain("\n".join(texts[start : start + _AT_A_TIME]))
+        found = list(map(words_of_plain, _CHINESE_FILLER.sub(" ", joined).split("\n")))
+        for word in set[str]().union(*found).difference(stems):
+            is_telling = len(word) > 1 and word not in _FILLERS and not is_only_asking(word)
+            stems[word] = word[:_STEM] if is_telling else None
+        gists += [tuple({stem for word in own if (stem := stems[word])}) for own in found]
+    return gists
 
 
 def _pieces_of(sentence: str) -> Iterator[str]:
@@ -95,11 +104,16 @@ _LEANING = lazy_pattern(
     r"[a-z]|(?:And|But|Or|Because|'?Cause|Which|It|That|This|These|Those|They|He|She)\b"
     r"|[而但那这它他她]|所以|然后|因为"
 )
-# Words that tell of a decision or a promise.
-_SETTLING = lazy_pattern("(?:I|We|we)(?:['’]ll| will) |deci[ds]|agreed|deadline|决定|同意|负责")
+# Words that tell of a decision, a promise or a change.
+_SETTLING = lazy_pattern(
+    r"\b(?:I|[Ww]e)(?:['’]ll| will| shall|['’](?:m|re) going to) |\b[Ll]et['’]s |[Dd]eci[ds]"
+    r"|\b(?:[Aa]greed|approved|promised?|deadline|due|instead|cancell?ed|postponed|no longer"
+    r"|(?:mov|chang|switch)(?:ed|ing) (?:\w+ ){0,3}to)\b|决定|同意|负责|改[为成到]|取消|推迟"
+)
 # Multipliers of a sentence's worth, in order: it matches `_LEANING`, it matches `_SETTLING`, it is
 # in an aside (a reply that is not the last to its request), or the user wrote it.
-_LEANS, _SETTLES, _IS_ASIDE, _IS_ASKED = 0.85, 1.2, 0.3, 2.0
+_LEANS, _SETTLES, _IS_ASIDE, _IS_ASKED = 0.85, 1.6, 0.3, 2.0
+_HAS_KEYWORD = 4.0  # the multiplier for a sentence with a keyword that the caller gave
 _FENCED = lazy_pattern(r"^ *```.*?(?:^ *```|\Z)", re.DOTALL | re.MULTILINE)
 # A table, a heading, or code without a fence.
 _NO_PROSE = lazy_pattern(r"^(?:[|<}#]|//)|(?:[;{]|\},)$")
@@ -119,9 +133,27 @@ def sentences_in(entries: Iterable[Entry], overhead: Callable[[Entry], int]) -> 
     found = []
     for entry in entries:
         lines = [entry.text] if entry.line else _prose_of(entry)
-        more = overhead(entry)
-        found += [Sentence(entry, e, len(e) + more) for line in lines for e in sentences_of(line)]
+        texts, more = [text for line in lines for text in sentences_of(line)], overhead(entry)
+        if ":" in entry.text or "：" in entry.text:
+            texts = _with_lead_ins_joined(texts, entry)
+        found += [Sentence(entry, text, len(text) + more) for text in texts]
     return found
+
+
+def _with_lead_ins_joined(texts: Sequence[str], entry: Entry) -> list[str]:
+    """Join a sentence that ends in a colon to the next one, which it leads to.
+
+    A reply's lead-in is dropped if it leads to code or to a tool call, which a digest leaves out.
+    """
+    joined: list[str] = []
+    for text in reversed(texts):
+        if not text.rstrip("*").endswith((":", "：")):
+            joined.append(text)
+        elif joined and (both := f"{text} {joined[-1]}") in entry.text:
+            joined[-1] = both
+        elif entry.role != "assistant":
+            joined.append(text)
+    return joined[::-1]
 
 
 def _prose_of(message: Entry) -> list[str]:
@@ -131,12 +163,24 @@ def _prose_of(message: Entry) -> list[str]:
     return [line for line in lines if line and not _NO_PROSE.search(line)] or [clean(text)]
 
 
-def chosen_among(sentences: Sequence[Sentence], room: int) -> list[int]:
-    """Give the indexes of the sentences to show, the most important first."""
+def chosen_among(
+    sentences: Sequence[Sentence], room: int, keywords: Sequence[str] = ()
+) -> list[int]:
+    """Give the indexes of the sentences to show, the most important first. Keywords are folded."""
     if sum(each.cost for each in sentences) <= room:
         return list(range(len(sentences)))
     choice, singles = _Choice(sentences, room), [(at,) for at in range(len(sentences))]
     shares = [_share_of(each.text) for each in sentences]
+    if keywords:
+        holding = [
+            at for at, each in enumerate(sentences) if any(k in fold(each.text) for k in keywords)
+        ]
+        # One is shown whatever its other words are worth.
+        for at in holding:
+            if choice.take([at], is_needed=True):
+                break
+        for at in holding:
+            shares[at] *= _HAS_KEYWORD
     if not sentences[0].entry.line:
         exchanges, asides = _exchanges(sentences, choice.gists, room)
         for exchange in exchanges[-1:] + exchanges[:1]:  # how the chat ended, and how it began
@@ -151,7 +195,7 @@ def chosen_among(sentences: Sequence[Sentence], room: int) -> list[int]:
     return sorted(choice.taken, key=lambda at: choice.taken[at], reverse=True)
 
 
-def _is_a_courtesy(sentence: Sentence, gist: set[str]) -> bool:
+def _is_a_courtesy(sentence: Sentence, gist: Gist) -> bool:
     """Whether it is an empty opening of a reply, like `Certainly!`."""
     return sentence.entry.role == "assistant" and (
         len(gist) < 2 or bool(_COURTESY.match(sentence.text))
@@ -163,7 +207,7 @@ def _share_of(text: str) -> float:
 
 
 def _exchanges(
-    sentences: Sequence[Sentence], gists: Sequence[set[str]], room: int
+    sentences: Sequence[Sentence], gists: Sequence[Gist], room: int
 ) -> tuple[list[tuple[int, ...]], set[int]]:
     """Give a chat's exchanges, and the sentences of its asides, all as indexes into `sentences`.
 
@@ -236,6 +280,7 @@ class _Choice:
 
         def worth(at: int) -> float:
             group = groups[at]
+            words: Collection[str]
             if len(group) == 1:
                 words, cost = self.gists[group[0]], self._sentences[group[0]].cost
             else:

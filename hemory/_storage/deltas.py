@@ -126,7 +126,7 @@ class Delta:
 def _without_number(record: Any) -> dict[str, Any] | None:
     if record is None:
         return None
-    return asdict(record, filter=lambda field, _: field.name != "number")
+    return asdict(record, filter=lambda field, _: field.name not in ("number", "revision"))
 
 
 def sealed(changes: Iterable[ChangeRecord], living: Collection[int]) -> list[ChangeRecord]:

@@ -8,6 +8,7 @@ A *label* stands for a speaker within one recording, and a *voice* groups the la
 across recordings. A record's *number* is its primary key.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
@@ -146,6 +147,20 @@ class HeardVoice(NamedTuple):
     dismissed: bool
     lines: int
     last_ms: int
+
+
+QUARTER_MS = 900_000  # a quarter of an hour. In every zone, a day begins at the start of one
+
+# How much one voice said in one recording and quarter of an hour: the recording's number, the voice
+# (0 for lines that have none), the start of the quarter, and the counts of lines and code points.
+Amount = tuple[int, int, int, int, int]
+
+
+def amounts_of(lines: Iterable[StoredLine]) -> list[Amount]:
+    lengths = defaultdict(list)
+    for ms, recording, _, _, _, voice, text in lines:
+        lengths[recording, voice or 0, ms - ms % QUARTER_MS].append(len(text))
+    return [(*where, len(own), sum(own)) for where, own in lengths.items()]
 
 
 def lines_in(window: Window) -> Selection:

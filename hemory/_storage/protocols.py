@@ -19,11 +19,13 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 from hemory._core.text import fold
 from hemory._storage.lines import (
     SAMPLE_SIZE,
+    Amount,
     HeardVoice,
     LineKey,
     Selection,
     StoredLine,
     Tally,
+    amounts_of,
     key_of,
     lasts_until,
     listing_key,
@@ -87,6 +89,14 @@ class VaultReader(ABC):
         know which lines those are, so this default counts none.
         """
         return {}, self.scan(selection, keywords, False, NO_LIMIT)
+
+    def amounts(self, selection: Selection) -> Iterable[Amount]:
+        """Return how much the `selection`'s lines say, in any order, to be added up.
+
+        Each item is `(recording, voice or 0, ms, lines, code points)`, for lines that begin in the
+        quarter of an hour from `ms`.
+        """
+        return amounts_of(self.scan(selection, [], False, NO_LIMIT))
 
     def count_before(self, key: LineKey) -> int:
         """Return how many lines of the whole vault have a lower key than `key`."""

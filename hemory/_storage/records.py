@@ -51,6 +51,7 @@ class SettingsRecord(Record):
             the user was merged. The first of these who still exists counts as the user.
         journal_expires_ms: When the next deleted person is due to be taken out of the journal,
             which is the undo history of changes to speakers (see `ChangeRecord`).
+        last_revision: The highest `revision` of any record.
     """
 
     number: int = 1
@@ -63,6 +64,7 @@ class SettingsRecord(Record):
     last_growth: int = 0
     owners: str = ""
     journal_expires_ms: int | None = None
+    last_revision: int = 1
 
 
 @frozen
@@ -84,6 +86,7 @@ class RecordingRecord(Record):
             field that `edit_transcript` set, a hash of each tag that it removed, and the word
             `summaries` once a summary has been removed.
         moved_ms: How far `edit_transcript` has moved it from the start that its file gives.
+        revision: The number of the write that last changed it. Comparisons ignore it.
     """
 
     LOOKUPS = ("id",)
@@ -99,6 +102,7 @@ class RecordingRecord(Record):
     media: str | None = None
     pinned: str = ""
     moved_ms: int = 0
+    revision: int = field(default=1, eq=False)
 
     @property
     def size(self) -> int:
@@ -156,6 +160,7 @@ class VoiceRecord(Record):
         dismissed: Whether the user has dismissed it instead of assigning it to a person.
         ever_decided: Whether it has ever been assigned to a person or dismissed. If so, a name that
             comes with a recording is not applied to it.
+        revision: As in `RecordingRecord`.
     """
 
     LOOKUPS = ("key", "person")
@@ -164,6 +169,7 @@ class VoiceRecord(Record):
     person: int | None = None
     dismissed: bool = field(default=False, converter=bool)
     ever_decided: bool = field(default=False, converter=bool)
+    revision: int = field(default=1, eq=False)
 
 
 @frozen
@@ -175,11 +181,13 @@ class PersonRecord(Record):
         name: Their name, which differs from everyone else's in NFKC and ignoring case.
         display_name: A name to show instead, or None.
         notes: Free text, or None.
+        revision: As in `RecordingRecord`.
     """
 
     name: str
     display_name: str | None = None
     notes: str | None = None
+    revision: int = field(default=1, eq=False)
 
 
 @frozen
@@ -231,6 +239,7 @@ class ConversationRecord(Record):
         tags: As in `RecordingRecord`.
         pinned: As in `RecordingRecord`.
         moved_ms: As in `RecordingRecord`.
+        revision: As in `RecordingRecord`.
     """
 
     LOOKUPS = ("id",)
@@ -246,6 +255,7 @@ class ConversationRecord(Record):
     tags: str = ""
     pinned: str = ""
     moved_ms: int = 0
+    revision: int = field(default=1, eq=False)
 
     @property
     def size(self) -> int:

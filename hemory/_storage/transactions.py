@@ -7,6 +7,7 @@ the entries about long-deleted people in the *journal*, the undo log of changes 
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from typing import cast
 
 from attrs import evolve
 
@@ -16,16 +17,19 @@ from hemory._storage.deltas import DELETED_KEPT_MS, Delta, sealed
 from hemory._storage.protocols import Storage, VaultWriter
 from hemory._storage.queries import read_settings
 from hemory._storage.records import ChangeRecord, PersonRecord, ReceiptRecord
+from hemory._storage.revisions import RevisingWriter
 
 PAUSE_SECONDS = 0.025  # longer than a waiting writer's sleep between tries for the lock
 
 
 @transactional
 def writing(vault: Storage) -> Iterator[VaultWriter]:
-    """Open a write transaction, which first takes long-deleted people out of the journal."""
+    """Open a write transaction that keeps revisions, and expires the journal's deleted people."""
     with vault.write() as writer:
         _expire_deleted_people(writer)
-        yield writer
+        revising = RevisingWriter(writer)
+        yield cast(VaultWriter, revising)
+        revising.stamp()
 
 
 def _expire_deleted_people(writer: VaultWriter) -> None:

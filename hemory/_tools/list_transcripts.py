@@ -7,24 +7,26 @@ the vault is counted on each call, since the header gives the totals. The module
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date, datetime
 from functools import partial
 from heapq import nlargest
 from itertools import accumulate, islice
+from math import isqrt
 from typing import NamedTuple
 
 from attrs import asdict, evolve, frozen
 
 from hemory._chats.messages import compact_json, tool_names
 from hemory._core import arguments
+from hemory._core.errors import InvalidInputError
 from hemory._core.localizer import Localizer
-from hemory._core.results import Transcript
+from hemory._core.results import Count, Transcript
 from hemory._core.text import counted, cut, fold
 from hemory._search.entries import entries_from, messages_holding
 from hemory._storage.details import tags_of
 from hemory._storage.lines import lines_in, listing_key
-from hemory._storage.protocols import VaultReader
+from hemory._storage.protocols import NO_LIMIT, VaultReader
 from hemory._storage.queries import by_number, transcripts_numbered
 from hemory._storage.records import (
     LabelRecord,
@@ -34,6 +36,7 @@ from hemory._storage.records import (
     VoiceRecord,
 )
 from hemory._tools import formatters
+from hemory._tools.counts import GROUPINGS, choices_of_grouping, counts_of, read_grouping
 from hemory._tools.cursors import Cursor, same_query
 from hemory._tools.declaration import (
     AFTER,
@@ -46,14 +49,19 @@ from hemory._tools.declaration import (
     page_answer,
     public_tool,
 )
+from hemory._tools.digests import Digest, digest_of, entries_to_digest
 from hemory._tools.filters import FILTERS, NO_OWNER, Filters, roles_in
-from hemory._tools.formatters import PAGE_CHARS, localizer
+from hemory._tools.formatters import localizer
 from hemory._tools.transcript_rows import (
     foreign_zone,
     kind_of,
+    line_records,
     local_minute,
     local_time,
+    page_size,
+    room_for,
     shown_title,
+    too_small,
     zone_of,
 )
 from hemory._transcripts.filtering import shown_id
@@ -61,6 +69,8 @@ from hemory._transcripts.redacting import RedactedVault
 from hemory._vault import Vault
 
 _PAGE_SIZE = PageSize("Transcripts", default=20, most=100)
+_PAGE_CHARS = 12_000
+_LEAST_DIGEST = 400  # code points of a page for each transcript with a digest
 _NAMES_CHARS = 200  # code points of a row's project or names; further speakers are only counted
 
 
@@ -68,10 +78,11 @@ _NAMES_CHARS = 200  # code points of a row's project or names; further speakers 
 class _Cursor(Cursor, Filters):
     TOOL, LETTER = "list_transcripts", "t"
 
-    # The `listing_key` of the last transcript shown.
+    # The `listing_key` of the last transcript shown. For groups, 0 and how many have been shown.
     started_ms: int
     number: int
     # The query, besides its filters.
+    view: str | None  # `digest`, or what `group_by` says
     keywords: tuple[str, ...]
 
 
@@ -91,8 +102,11 @@ def list_transcripts(
     tag: str | None = None,
     roles: Sequence[str] | None = None,
     title: str | None = None,
+    digest: bool = False,
+    group_by: str | None = None,
     limit: int | None = None,
     after: str | None = None,
+    page_chars: int = _PAGE_CHARS,
 ) -> Answer:
     """List the recordings and chats that overlap a window, newest first.
 
@@ -111,8 +125,14 @@ def list_transcripts(
         tag: Only transcripts with this tag.
         roles: Only these parts of chats: `user`, `assistant`, `tool`, or the names of tools.
         title: Only transcripts whose title contains this text, in any case.
-        limit: The most transcripts on a page: 20 by default, and 100 at most.
+        digest: Print each one's summaries and key sentences under its row. They are of the window
+            and the `speaker`, and favour the `keywords`.
+        group_by: Count in place of listing, by `speaker`, `day`, `week`, `month`, `project`,
+            `agent` or `tag`.
+        limit: The most transcripts on a page: 20 by default, and 100 at most. Of digests and of
+            groups, a page has by default as many as fit.
         after: The cursor in the header of the page before. It carries the rest of the query.
+        page_chars: The most code points on a page.
 
     Returns:
         A page of text, which `hemory.parse.list_transcripts` reads. A refusal is one row,
@@ -122,56 +142,175 @@ def list_transcripts(
         VaultError: The storage failed.
     """
     given = locals()
-    most, cursor, words = _PAGE_SIZE.read(limit), _Cursor.read(after), arguments.keywords(keywords)
+    size, cursor, words = page_size(page_chars), _Cursor.read(after), arguments.keywords(keywords)
+    view = read_grouping(group_by)
+    if arguments.boolean(digest, "digest"):
+        if view:
+            raise InvalidInputError(
+                f"give digest or group_by, and not both; {choices_of_grouping()}"
+            )
+        view = "digest"
     with RedactedVault(vault).read() as reader:
-        filters, before = Filters.given(reader, given, cursor), None
+        filters = Filters.given(reader, given, cursor)
         if cursor:
             ours, carried = (set(map(fold, each)) for each in (words, cursor.keywords))
             same_query("list of keywords", ours, carried, omitted=not words)
-            words = words or arguments.keywords(cursor.keywords)
-            before = cursor.started_ms, cursor.number
-        header: dict[str, object] = {"window": filters.window}
-        hits = hits_of(reader, filters, words) if words else None
-        if hits is None:
-            found = list(islice(listed(reader, filters, before, most + 1), most + 1))
-        else:
-            header = {"kw": ",".join(words), **header, "total": len(hits), "hits": hits.total()}
-            later = (each for each in hits if before is None or listing_key(each) < before)
-            found = nlargest(most + 1, later, listing_key)
-        items, clock = _items(reader, found[:most], hits), localizer(reader)
-        remarks = [] if items else ["no transcript fits; widen the window or the filters"]
-        if filters.lacks_the_user(reader):
-            remarks.append(NO_OWNER)
-    rows, note = [item.row(clock) for item in items], "; ".join(remarks)
-    last_rows = [formatters.note(note)] if note else []
+            same_query("digest or group_by", view, cursor.view, omitted=view is None)
+            words, view = words or arguments.keywords(cursor.keywords), cursor.view
+        query = _Cursor(started_ms=0, number=0, view=view, keywords=words, **asdict(filters))
+        if view in GROUPINGS:
+            most = arguments.limit(limit, default=NO_LIMIT, most=NO_LIMIT)
+            return _page_of_groups(reader, query, cursor.number if cursor else 0, most, size)
+        most = _PAGE_SIZE.read(limit)
+        if view:
+            fitting = min(_PAGE_SIZE.most, size // _LEAST_DIGEST) or 1
+            most = fitting if arguments.is_omitted(limit) else min(most, fitting)
+        before = (cursor.started_ms, cursor.number) if cursor else None
+        return _page_of_transcripts(reader, query, before, most, size)
 
-    def record(count: int, paging: Record) -> Record:
+
+def _page_of_transcripts(
+    reader: VaultReader, query: _Cursor, before: tuple[int, int] | None, most: int, size: int
+) -> Answer:
+    header: dict[str, object] = {"window": query.window}
+    hits = hits_of(reader, query, query.keywords) if query.keywords else None
+    if hits is None:
+        found = list(islice(listed(reader, query, before, most + 1), most + 1))
+    else:
+        totals = {"total": len(hits), "hits": hits.total()}
+        header = {"kw": ",".join(query.keywords), **header, **totals}
+        later = (each for each in hits if before is None or listing_key(each) < before)
+        found = nlargest(most + 1, later, listing_key)
+    items, clock = _items(reader, found[:most], hits), localizer(reader)
+    rows, note = [item.row(clock) for item in items], _note(reader, query, bool(items))
+
+    def page(count: int, digests: Sequence[Digest | None]) -> Answer:
+        following, printed = None, []
+        if len(found) > count:
+            started_ms, number = listing_key(found[count - 1])
+            following = evolve(query, started_ms=started_ms, number=number)
+        for row, digest in zip(rows[:count], digests, strict=False):
+            printed += [row, *(digest.rows if digest else ())]
+        shown = zip(items[:count], digests, strict=False)
+        records = partial(_records, list(shown), clock)
+        return _answer(query, following, header, printed, note, transcripts=records)
+
+    count, answer = _fitting(len(rows), size, lambda count: page(count, [None] * count))
+    if not query.view:
+        return answer
+    return page(count, _digests(reader, query, items[:count], size - len(answer.text)))
+
+
+def _records(shown: Sequence[tuple["_Item", Digest | None]], clock: Localizer) -> list[Record]:
+    return [item.record(clock, digest) for item, digest in shown]
+
+
+def _digests(
+    reader: VaultReader, query: _Cursor, items: Sequence["_Item"], room: int
+) -> list[Digest]:
+    """Share the room among the transcripts. A longer one gets a little more.
+
+    The shortest goes first, so that what it leaves unused goes to the others.
+    """
+    clock, voices = localizer(reader), query.voices(reader)
+    keywords = sorted(set(map(fold, query.keywords)))
+    weights = [isqrt(isqrt(item.size)) + 1 for item in items]
+    digests, waiting = {}, sum(weights)
+    for at in sorted(range(len(items)), key=lambda at: items[at].size):
+        transcript, share = items[at].transcript, room * weights[at] // waiting
+        entries = entries_to_digest(reader, transcript, query.parts, query.window, voices)
+        digests[at] = digest_of(reader, transcript, entries, clock, share, keywords=keywords)
+        room, waiting = room - room_for(digests[at].rows), waiting - weights[at]
+    return [digests[at] for at in range(len(items))]
+
+
+def _page_of_groups(
+    reader: VaultReader, query: _Cursor, start: int, most: int, size: int
+) -> Answer:
+    every = counts_of(reader, listed(reader, query), query, str(query.view), query.keywords)
+    header = {"window": query.window, "group_by": query.view}
+    if query.keywords:
+        header = {"kw": ",".join(query.keywords), **header}
+    groups = [evolve(each, group=_shown_group(each.group)) for each in every[start : start + most]]
+    rows, note = list(map(_group_row, groups)), _note(reader, query, bool(groups))
+
+    def page(count: int) -> Answer:
+        following = evolve(query, number=start + count) if start + count < len(every) else None
+        shown = groups[:count]
+        return _answer(
+            query,
+            following,
+            header,
+            rows[:count],
+            note,
+            groups=lambda: [g.to_dict() for g in shown],
+        )
+
+    fitting = bisect_right(list(accumulate(len(row) + 1 for row in rows)), size)
+    return _fitting(max(fitting, min(1, len(rows))), size, page)[1]
+
+
+def _shown_group(name: str) -> str:
+    """Cut a long name, keeping its end as of a path. No name may pass for a note or a header."""
+    shown = cut(name, len(name), _NAMES_CHARS)
+    return "#" + shown.lstrip("# ") if shown.startswith("#") else shown
+
+
+def _group_row(count: Count) -> str:
+    columns = [count.group, f"{count.transcripts} transcripts", f"{count.lines} lines"]
+    columns.append(f"{count.chars} chars")
+    if count.hits is not None:
+        columns.append(f"{count.hits} hits")
+    return "\t".join(columns)
+
+
+def _fitting(most: int, size: int, page: Callable[[int], Answer]) -> tuple[int, Answer]:
+    """Drop rows from the end until the page fits. Each try needs a cursor of its own."""
+    for count in range(most, 0, -1) or [0]:
+        if len((answer := page(count)).text) <= size:
+            return count, answer
+    raise too_small(size)
+
+
+def _note(reader: VaultReader, filters: Filters, has_rows: bool) -> str:
+    remarks = [] if has_rows else ["no transcript fits; widen the window or the filters"]
+    if filters.lacks_the_user(reader):
+        remarks.append(NO_OWNER)
+    return "; ".join(remarks)
+
+
+def _answer(
+    query: _Cursor,
+    following: _Cursor | None,
+    header: Mapping[str, object],
+    rows: Sequence[str],
+    note: str,
+    *,
+    transcripts: Callable[[], list[Record]] = list,
+    groups: Callable[[], list[Record]] = list,
+) -> Answer:
+    """Finish a page. The records of its rows are made only if the page's data is asked for."""
+
+    def record(paging: Record) -> Record:
         return {
-            "keywords": list(words),
-            **formatters.window_record(filters.window),
+            "keywords": list(query.keywords),
+            **formatters.window_record(query.window),
             "total": header.get("total"),
             "hits": header.get("hits"),
             **paging,
-            "transcripts": [item.record(clock) for item in items[:count]],
+            "transcripts": transcripts(),
+            "groups": groups(),
             "note": note or None,
         }
 
-    def page(count: int) -> Answer:
-        following = None
-        if len(found) > count:
-            started_ms, number = listing_key(found[count - 1])
-            following = _Cursor(
-                started_ms=started_ms, number=number, keywords=words, **asdict(filters)
-            )
-        return page_answer(following, header, rows[:count] + last_rows, partial(record, count))
-
-    # Drop rows from the end until the page fits. Each try needs a new cursor, after its last row.
-    pages = map(page, range(len(rows), -1, -1))
-    return next(answer for answer in pages if len(answer.text) <= PAGE_CHARS)
+    return page_answer(following, header, [*rows, formatters.note(note)] if note else rows, record)
 
 
 def listed(
-    reader: VaultReader, filters: Filters, before: tuple[int, int] | None, at_a_time: int
+    reader: VaultReader,
+    filters: Filters,
+    before: tuple[int, int] | None = None,
+    at_a_time: int = 5_000,
 ) -> Iterator[TranscriptRecord]:
     """Walk the transcripts that pass the filters, newest first, from the key `before` on."""
     found, roles = filters.choice(reader).newest(reader, before, at_a_time), roles_in(filters.roles)
@@ -211,8 +350,12 @@ def described(
     people = by_number(reader, PersonRecord, (voice.person for voice in voices.values()))
     named: defaultdict[int, dict[str, None]] = defaultdict(dict)  # an ordered set of names
     unnamed: defaultdict[int, set[object]] = defaultdict(set)
+    revisions = {each.number: each.revision for each in transcripts}
     for label in labels:
         voice = voices.get(label.voice or 0)
+        if voice:
+            person = people[voice.person].revision if voice.person else 0
+            revisions[label.recording] = max(revisions[label.recording], voice.revision, person)
         if voice and voice.person:
             named[label.recording][formatters.shown_name(people[voice.person])] = None
         elif not (voice and voice.dismissed):
@@ -232,6 +375,7 @@ def described(
                 size=each.size,
                 speakers=tuple(named[each.number]),
                 hits=None if hits is None else hits[each],
+                revision=revisions[each.number],
             ),
             len(unnamed[each.number]),
         )
@@ -260,7 +404,7 @@ class _Item(NamedTuple):
         named = value.kind, shown_id(each), shown_title(each)
         return "\t".join([*named, when, size, *hits, "; ".join(self.about) or "-", *tags])
 
-    def record(self, clock: Localizer) -> Record:
+    def record(self, clock: Localizer, digest: Digest | None) -> Record:
         each, value = self.transcript, self.value
         is_timed = each.started_ms is not None and each.ended_ms is not None
         return {
@@ -275,6 +419,8 @@ class _Item(NamedTuple):
             "speakers": list(self.about) if value.kind == "recording" else [],
             "project": self.about[0] if self.about and value.kind == "chat" else None,
             "tags": list(value.tags),
+            "summaries": [summary.record() for summary in digest.summaries] if digest else [],
+            "lines": line_records(digest.lines, each, digest.speakers, clock)[1] if digest else [],
         }
 
 
@@ -324,9 +470,12 @@ LIST_TRANSCRIPTS = Declaration(
         ),
         Argument("title", "string", "A part of it."),
         *FILTERS,
+        Argument("digest", "boolean", "Key sentences of each."),
+        Argument("group_by", "string", "Count lines.", choices=GROUPINGS),
         _PAGE_SIZE.argument,
         AFTER,
     ],
+    host_options=["page_chars"],
     command="list",
     command_help="list recordings and chats",
 )

@@ -15,11 +15,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
-from itertools import islice, pairwise
+from itertools import islice
 
 from attrs import evolve, frozen
 
-from hemory._chats.messages import AGENT
 from hemory._core import arguments
 from hemory._core.errors import InvalidInputError
 from hemory._core.localizer import (
@@ -32,12 +31,11 @@ from hemory._core.localizer import (
     zone_names,
 )
 from hemory._core.text import quoted
-from hemory._search.digest import Sentence, chosen_among, sentences_in
 from hemory._search.entries import Entry, entries_from, entry_of_line
 from hemory._storage.details import summaries_of
 from hemory._storage.lines import AFTER_ALL, BEFORE_ALL, UNTIMED_MS, Selection, key_at_time, key_of
 from hemory._storage.protocols import VaultReader
-from hemory._storage.queries import lines_of, messages_of, transcripts_numbered
+from hemory._storage.queries import messages_of, transcripts_numbered
 from hemory._storage.records import RecordingRecord, SummaryRecord, TranscriptRecord
 from hemory._tools import formatters
 from hemory._tools.cursors import Cursor, same_query
@@ -52,6 +50,7 @@ from hemory._tools.declaration import (
     page_answer,
     public_tool,
 )
+from hemory._tools.digests import digest_of, entries_to_digest
 from hemory._tools.filters import ROLES, read_roles, roles_in
 from hemory._tools.formatters import localizer
 from hemory._tools.transcript_rows import (
@@ -62,8 +61,7 @@ from hemory._tools.transcript_rows import (
     fit_summaries,
     header_fields,
     kind_of,
-    line_record,
-    local_minute,
+    line_records,
     number_of,
     page_size,
     room_for,
@@ -78,7 +76,7 @@ from hemory._vault import Vault
 
 _PAGE_CHARS = 12_000  # by default
 _MOST_ROWS = 1_000  # entries on a page
-_MINUTE_ROW = len("## 09:30\n") * 3 // 4  # about 3 in 4 digest rows need a time heading
+
 
 # A cache of long messages that are being paged through, with their vaults. Decoding such a message
 # anew for each of its pages would take quadratic time.
@@ -157,7 +155,7 @@ def read_transcript(
         with RedactedVault(vault).read() as reader:
             transcript = require_transcript(reader, recording_id, conversation_id)
             _require_chat_for(parts, transcript)
-            return _digest_page(reader, transcript, roles_in(parts), size)
+            return _digest_page(reader, transcript, roles_in(parts), size, most)
     with RedactedVault(vault).read() as reader:
         clock, is_continued = localizer(reader), cursor is not None
         if cursor:
@@ -331,13 +329,7 @@ class _Page:
         transcript, clock = self._transcript, self._clock
 
         def record(paging: Record) -> Record:
-            lines, day, minute = [], None, None
-            for entry, said in self.lines:
-                # An entry without a time stands under the last `##` row, and so has its minute.
-                minute = local_minute(entry.ms, transcript, clock) or minute
-                if minute and not day:
-                    day = minute.date()
-                lines.append(line_record(entry, said, minute, self._speakers))
+            day, lines = line_records(self.lines, transcript, self._speakers, clock)
             return {
                 "kind": kind_of(transcript),
                 "id": shown_id(transcript),
@@ -407,63 +399,19 @@ def _ordered_page(
 
 
 def _digest_page(
-    reader: VaultReader, transcript: TranscriptRecord, roles: Set[str], size: int
+    reader: VaultReader, transcript: TranscriptRecord, roles: Set[str], size: int, most_rows: int
 ) -> Answer:
     """Print a whole transcript in brief: summaries on up to half the page, then key sentences."""
-    clock, entries = localizer(reader), _digest_entries(reader, transcript, roles)
-    speakers = Speakers(reader, voices_of(entries))
+    clock, entries = localizer(reader), entries_to_digest(reader, transcript, roles)
     header = formatters.header(None, header_fields(transcript, clock) | {"digest": "true"})
-    summaries, summary_rows = fit_summaries(
-        summaries_of(reader, transcript.number), transcript, (size - len(header)) // 2
-    )
-
-    def overhead(entry: Entry) -> int:
-        return len(f"{number_of(entry)}\t{speakers.of(entry)}\t\n") + _MINUTE_ROW
-
-    sentences = sentences_in(entries, overhead)
-    # The room for `##` rows is only estimated. So 2% too much is chosen, and the sentences that
-    # were chosen last are dropped until the page fits.
-    chosen = chosen_among(sentences, size + size // 50 - len(header) - room_for(summary_rows))
-    while True:
-        page, minutes = _Page(transcript, speakers, clock), Minutes(transcript, clock)
-        page.summaries, page.rows = summaries, list(summary_rows)
-        page.lines = _joined(sentences, sorted(chosen))
-        for entry, said in page.lines:
-            page.rows += minutes.rows_above(entry)
-            page.rows.append(f"{number_of(entry)}\t{speakers.of(entry)}\t{said}")
-        answer = page.answer(None, None if sentences else "nothing was said", is_digest=True)
-        if (excess := len(answer.text) - size) <= 0:
-            return answer
-        if not chosen:
-            raise too_small(size)
-        while chosen and excess > 0:
-            excess -= sentences[chosen.pop()].cost
-
-
-def _digest_entries(
-    reader: VaultReader, transcript: TranscriptRecord, roles: Set[str]
-) -> list[Entry]:
-    """Read all that a digest may quote. By default, that leaves out a chat's tool calls."""
-    if not isinstance(transcript, RecordingRecord):
-        return list(entries_from(reader, transcript, 0, roles or {"user", AGENT, "assistant"}))
-    return list(map(entry_of_line, sorted(lines_of(reader, transcript.number))))
-
-
-def _joined(sentences: Sequence[Sentence], chosen: Sequence[int]) -> list[tuple[Entry, str]]:
-    """Give the entry and the text of each row. Consecutive sentences of one entry share a row.
-
-    They are joined as in the entry's own text: with a space or, as in Chinese, without.
-    """
-    lines: list[tuple[Entry, str]] = []
-    for before, at in pairwise([-2, *chosen]):
-        entry, text, _ = sentences[at]
-        if at == before + 1 and entry is sentences[before].entry:
-            _, said = lines[-1]
-            if longer := [each for each in (said + text, f"{said} {text}") if each in entry.text]:
-                lines[-1] = entry, longer[0]
-                continue
-        lines.append((entry, text))
-    return lines
+    room = max(0, size - len(header))
+    digest = digest_of(reader, transcript, entries, clock, room, most_rows=most_rows)
+    page = _Page(transcript, digest.speakers, clock)
+    page.summaries, page.rows, page.lines = digest.summaries, digest.rows, digest.lines
+    answer = page.answer(None, None if digest.has_sentences else "nothing was said", is_digest=True)
+    if len(answer.text) > size:
+        raise too_small(size)
+    return answer
 
 
 _DESCRIPTION = f"""\

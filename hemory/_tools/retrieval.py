@@ -11,14 +11,17 @@ from typing import TypedDict, Unpack
 
 from hemory._chats.messages import shown_text
 from hemory._core import arguments
+from hemory._core.errors import InvalidInputError
 from hemory._core.localizer import Localizer
-from hemory._core.results import Passage, PassageLine, Transcript
+from hemory._core.results import Count, Passage, PassageLine, Transcript
+from hemory._core.text import quoted
 from hemory._search.entries import Entry
 from hemory._storage.lines import listing_key
 from hemory._storage.protocols import NO_LIMIT
 from hemory._storage.records import TranscriptRecord
 from hemory._tools import formatters
 from hemory._tools.asking import read_question, read_related
+from hemory._tools.counts import choices_of_grouping, counts_of, read_grouping
 from hemory._tools.filters import Filters
 from hemory._tools.find_passages import every_passage, read_order
 from hemory._tools.formatters import localizer
@@ -107,7 +110,11 @@ def get_passages(
 
 
 def get_transcripts(
-    vault: Vault, keywords: Sequence[str] | None = (), **filters: Unpack[TranscriptFilters]
+    vault: Vault,
+    keywords: Sequence[str] | None = (),
+    *,
+    changed_since: int | None = None,
+    **filters: Unpack[TranscriptFilters],
 ) -> Iterator[Transcript]:
     """Go through all the recordings and chats that `list_transcripts` prints, newest first.
 
@@ -116,6 +123,7 @@ def get_transcripts(
     Args:
         vault: The vault to read.
         keywords: As in `list_transcripts`.
+        changed_since: Only those whose `revision` is above this one.
         **filters: Any filter of `list_transcripts`.
 
     Returns:
@@ -128,13 +136,47 @@ def get_transcripts(
     """
     arguments.require_known(filters, TranscriptFilters.__annotations__, "get_transcripts")
     words = arguments.keywords(keywords)
+    since = 0 if changed_since is None else arguments.whole_number(changed_since)
+    if since is None:
+        raise InvalidInputError(f"changed_since must be a revision; got {quoted(changed_since)}")
     with RedactedVault(vault).read() as reader:
         chosen = Filters.given(reader, filters)
         if words:
             hits = hits_of(reader, chosen, words)
             found = described(reader, sorted(hits, key=listing_key, reverse=True), hits)
-            return (transcript for transcript, _ in found)
-    return _every_transcript(vault, chosen)
+            return (transcript for transcript, _ in found if transcript.revision > since)
+    return (each for each in _every_transcript(vault, chosen) if each.revision > since)
+
+
+def get_counts(
+    vault: Vault,
+    group_by: str,
+    keywords: Sequence[str] | None = (),
+    **filters: Unpack[TranscriptFilters],
+) -> list[Count]:
+    """Count what was said in each group, as `list_transcripts` does with `group_by`.
+
+    Args:
+        vault: The vault to read.
+        group_by: `speaker`, `day`, `week`, `month`, `project`, `agent` or `tag`.
+        keywords: Count the hits too, and only the transcripts that have one in that group.
+        **filters: Any filter of `list_transcripts`.
+
+    Returns:
+        All the groups. Periods are in order, and other groups have the most text first.
+
+    Raises:
+        InvalidInputError: An argument is unknown or malformed.
+        NotFoundError: There is no such person.
+        VaultError: The storage failed.
+    """
+    arguments.require_known(filters, TranscriptFilters.__annotations__, "get_counts")
+    words, grouping = arguments.keywords(keywords), read_grouping(group_by)
+    if not grouping:
+        raise InvalidInputError(choices_of_grouping())
+    with RedactedVault(vault).read() as reader:
+        chosen = Filters.given(reader, filters)
+        return counts_of(reader, listed(reader, chosen), chosen, grouping, words)
 
 
 def _every_transcript(vault: Vault, filters: Filters) -> Iterator[Transcript]:

@@ -24,6 +24,7 @@ from hemory._core import arguments
 from hemory._core.arguments import TOOL_NAMES, positive
 from hemory._core.credentials import redacted
 from hemory._core.errors import InvalidInputError, ReadOnlyError, Refusal, VaultError
+from hemory._core.results import Value
 from hemory._core.system import Steps, awaited_if_needed, run_async, run_sync
 from hemory._core.text import quoted
 from hemory._tools.declaration import Answer, Approve, Caller, Declaration, error_answer
@@ -61,7 +62,7 @@ def declarations() -> list[Declaration]:
 
 
 @frozen
-class ToolResult:
+class ToolResult(Value):
     """A tool's answer to one call.
 
     Attributes:

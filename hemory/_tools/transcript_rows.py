@@ -7,7 +7,7 @@ data as a dict, with the values that `hemory.parse` would read from the printed 
 """
 
 from collections.abc import Collection, Iterable, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Literal, NamedTuple, Self
 
 from hemory._core import arguments
@@ -128,6 +128,23 @@ def line_record(
         "text": said.removesuffix(CUT) if is_cut else said,
         "cut": is_cut,
     }
+
+
+def line_records(
+    lines: Iterable[tuple[Entry, str]],
+    transcript: TranscriptRecord,
+    speakers: Speakers,
+    clock: Localizer,
+) -> tuple[date | None, list[dict[str, Any]]]:
+    """Give the first day, and the data of the rows, of entries that stand under `Minutes`."""
+    records, day, minute = [], None, None
+    for entry, said in lines:
+        # An entry without a time stands under the last `##` row, and so has its minute.
+        minute = local_minute(entry.ms, transcript, clock) or minute
+        if minute and not day:
+            day = minute.date()
+        records.append(line_record(entry, said, minute, speakers))
+    return day, records
 
 
 class Minutes:

@@ -20,7 +20,7 @@ from hemory._core.credentials import RULES_VERSION, is_worth_a_look, redacted, r
 from hemory._core.system import transactional
 from hemory._core.text import fold
 from hemory._index.word_index import WordIndex, index_of
-from hemory._storage.lines import HeardVoice, LineKey, Selection, StoredLine, Tally, key_of
+from hemory._storage.lines import Amount, HeardVoice, LineKey, Selection, StoredLine, Tally, key_of
 from hemory._storage.protocols import R, Span, VaultReader
 from hemory._storage.records import (
     ChangeRecord,
@@ -122,6 +122,9 @@ class _RedactedReader(VaultReader):
         return index_of(self._stored)
 
     # The rest return no text. They are passed on because the base class's defaults are slow.
+
+    def amounts(self, selection: Selection) -> Iterable[Amount]:
+        return self._stored.amounts(selection)
 
     def count_before(self, key: LineKey) -> int:
         return self._stored.count_before(key)

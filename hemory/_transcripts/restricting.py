@@ -33,6 +33,7 @@ from hemory._speakers.lookup import chosen_owner
 from hemory._storage.lines import (
     AFTER_ALL,
     SAMPLE_SIZE,
+    Amount,
     HeardVoice,
     LineKey,
     Selection,
@@ -130,6 +131,9 @@ class RestrictedReader(VaultReader):
             {number: count for number, count in counts.items() if number in inside},
             (line for line in lines if line.recording in inside),
         )
+
+    def amounts(self, selection: Selection) -> Iterable[Amount]:
+        return [each for each in self._whole.amounts(selection) if each[0] in self._transcripts]
 
     def count_before(self, key: LineKey) -> int:
         """Count the lines inside that come before `key`.

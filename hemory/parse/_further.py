@@ -16,6 +16,7 @@ from typing import Any, Literal
 from attrs import frozen
 
 from hemory._core.arguments import NO_SPEAKER, split_speaker_column
+from hemory._core.results import Count, Value
 from hemory._tools.transcript_rows import CUT, OUTDATED
 from hemory.parse._records import Outcome
 from hemory.parse._specified import (
@@ -35,7 +36,7 @@ _MINUTE = r"\d{4}-\d\d-\d\d \d\d:\d\d"
 
 
 @frozen(kw_only=True)
-class TranscriptLine:
+class TranscriptLine(Value):
     """A line of a recording, or a message of a chat.
 
     Attributes:
@@ -58,7 +59,7 @@ class TranscriptLine:
 
 
 @frozen(kw_only=True)
-class SummaryRow:
+class SummaryRow(Value):
     """A stored summary of a range of lines. It is not part of what was said.
 
     Attributes:
@@ -77,7 +78,7 @@ class SummaryRow:
 
 
 @frozen(kw_only=True)
-class Passage:
+class Passage(Value):
     """Neighbouring lines that `find_passages` found.
 
     Attributes:
@@ -100,7 +101,7 @@ class Passage:
 
 
 @frozen(kw_only=True)
-class PassagesPage:
+class PassagesPage(Value):
     """A page of `find_passages`.
 
     Attributes:
@@ -119,7 +120,7 @@ class PassagesPage:
 
 
 @frozen(kw_only=True)
-class TranscriptRow:
+class TranscriptRow(Value):
     """A recording or a chat in `list_transcripts`.
 
     Attributes:
@@ -134,6 +135,8 @@ class TranscriptRow:
         speakers: The people in a recording. Other speakers are counted, like `+2 unidentified`.
         project: A chat's project folder, or None.
         tags: Its tags.
+        summaries: With `digest`, its summaries.
+        lines: With `digest`, its key sentences.
     """
 
     kind: Literal["recording", "chat"]
@@ -147,10 +150,12 @@ class TranscriptRow:
     speakers: list[str]
     project: str | None
     tags: list[str]
+    summaries: list[SummaryRow]
+    lines: list[TranscriptLine]
 
 
 @frozen(kw_only=True)
-class TranscriptsPage:
+class TranscriptsPage(Value):
     """A page of `list_transcripts`.
 
     Attributes:
@@ -162,6 +167,7 @@ class TranscriptsPage:
         more: Whether there is a further page.
         cursor: What to pass as `after` to get it, or None if there is none.
         transcripts: The transcripts on this page, the newest first.
+        groups: With `group_by`, the groups on this page, in place of transcripts.
         note: On an empty page, the advice on what to do. Otherwise None.
     """
 
@@ -173,11 +179,12 @@ class TranscriptsPage:
     more: bool
     cursor: str | None
     transcripts: list[TranscriptRow]
+    groups: list[Count]
     note: str | None
 
 
 @frozen(kw_only=True)
-class ReadPage:
+class ReadPage(Value):
     """A page of `read_transcript`.
 
     Attributes:
@@ -261,7 +268,7 @@ def list_transcripts(text: str) -> TranscriptsPage:
         InvalidInputError: The text is not an answer of that tool.
         ToolError: The text is one of the tool's errors.
     """
-    totals = r"(?: \| total=(?P<total>\d+) \| hits=(?P<hits>\d+))?"
+    totals = r"(?: \| total=(?P<total>\d+) \| hits=(?P<hits>\d+))?(?P<grouped> \| group_by=\w+)?"
     header, rows = split_page(text, rf"(?:kw=(?P<kw>[^|]+) \| )?{WINDOW_FIELD}{totals}")
     note = take_note(rows)
     return TranscriptsPage(
@@ -270,7 +277,8 @@ def list_transcripts(text: str) -> TranscriptsPage:
         total=_number(header["total"]),
         hits=_number(header["hits"]),
         **paging_of(header),
-        transcripts=list(map(_transcript_row, rows)),
+        transcripts=[] if header["grouped"] else _transcripts(rows),
+        groups=list(map(_group_row, rows)) if header["grouped"] else [],
         note=note,
     )
 
@@ -294,14 +302,8 @@ def read_transcript(text: str) -> ReadPage:
         r" \| (?:lines|messages)=(?P<size>\d+)(?P<digest> \| digest=true)?",
     )
     kind: Any = header[1]
-    note, day, clock, lines = take_note(rows), None, "-", []
-    summaries = _take_summaries(rows)
-    for row in rows:
-        if minute := re.fullmatch(r"## (?:(\S+) )?(\d\d:\d\d)", row):
-            day, clock = day or date.fromisoformat(minute[1]), minute[2]
-        else:
-            number, column, said = matched(r"(\d+)\t([^\t]+)\t(.*)", row).groups()
-            lines.append(_line(kind, number, clock, column, said))
+    note, summaries = take_note(rows), _take_summaries(rows)
+    day, lines = _lines_under_minutes(kind, rows)
     return ReadPage(
         kind=kind,
         id=with_bars(header["id"]),
@@ -350,7 +352,41 @@ def _line(kind: str, number: str, clock: str, column: str, said: str) -> Transcr
     )
 
 
-def _transcript_row(row: str) -> TranscriptRow:
+def _lines_under_minutes(kind: str, rows: list[str]) -> tuple[date | None, list[TranscriptLine]]:
+    """Read rows that stand under `##` rows with their minutes. Give the first day too."""
+    day, clock, lines = None, "-", []
+    for row in rows:
+        if minute := re.fullmatch(r"## (?:(\S+) )?(\d\d:\d\d)", row):
+            day, clock = day or date.fromisoformat(minute[1]), minute[2]
+        else:
+            number, column, said = matched(r"(\d+)\t([^\t]+)\t(.*)", row).groups()
+            lines.append(_line(kind, number, clock, column, said))
+    return day, lines
+
+
+def _group_row(row: str) -> Count:
+    pattern = r"([^\t]+)\t(\d+) transcripts\t(\d+) lines\t(\d+) chars(?:\t(\d+) hits)?"
+    group, transcripts, lines, chars, hits = matched(pattern, row).groups()
+    return Count(
+        group=group,
+        transcripts=int(transcripts),
+        lines=int(lines),
+        chars=int(chars),
+        hits=_number(hits),
+    )
+
+
+def _transcripts(rows: list[str]) -> list[TranscriptRow]:
+    """Read the rows of transcripts, each with those of any digest under it."""
+    own_rows: list[list[str]] = []
+    for row in rows:
+        if not own_rows or re.match(rf"{_KIND}\t", row):
+            own_rows.append([])
+        own_rows[-1].append(row)
+    return [_transcript_row(row, digest) for row, *digest in own_rows]
+
+
+def _transcript_row(row: str, digest: list[str]) -> TranscriptRow:
     match: Any = matched(
         rf"{_KIND}\t([^\t]+)\t([^\t]+)\t(?:-|({_MINUTE})~({_MINUTE})(?: \((.+?)\))?)"
         r"\t(\d+) \w+\t(?:(\d+) hits?\t)?([^\t]+)(?:\ttags=(\[.*\]))?",
@@ -369,6 +405,8 @@ def _transcript_row(row: str) -> TranscriptRow:
         speakers=about.split("; ") if kind == "recording" and about != "-" else [],
         project=about if kind == "chat" and about != "-" else None,
         tags=json.loads(tags or "[]"),
+        summaries=_take_summaries(digest),
+        lines=_lines_under_minutes(kind, digest)[1],
     )
 
 
@@ -376,7 +414,7 @@ def _transcript_row(row: str) -> TranscriptRow:
 
 
 @frozen(kw_only=True)
-class Suggestion:
+class Suggestion(Value):
     """Two voices or people that seem to be one.
 
     Attributes:
@@ -393,7 +431,7 @@ class Suggestion:
 
 
 @frozen(kw_only=True)
-class SuggestionsPage:
+class SuggestionsPage(Value):
     """A page of `suggest_speakers`.
 
     Attributes:

@@ -16,6 +16,7 @@ from typing import Literal
 from attrs import frozen
 
 from hemory._core.errors import HemoryError
+from hemory._core.results import Value
 
 
 class ToolError(HemoryError):
@@ -36,7 +37,7 @@ class ToolError(HemoryError):
 
 
 @frozen(kw_only=True)
-class SpokenLine:
+class SpokenLine(Value):
     """A line that `search_memory` found.
 
     Attributes:
@@ -59,7 +60,7 @@ class SpokenLine:
 
 
 @frozen(kw_only=True)
-class SearchPage:
+class SearchPage(Value):
     """A page of `search_memory`.
 
     Attributes:
@@ -84,7 +85,7 @@ class SearchPage:
 
 
 @frozen(kw_only=True)
-class SpeakerRow:
+class SpeakerRow(Value):
     """A person in `list_speakers`.
 
     Attributes:
@@ -107,7 +108,7 @@ class SpeakerRow:
 
 
 @frozen(kw_only=True)
-class SpeakersPage:
+class SpeakersPage(Value):
     """A page of `list_speakers`.
 
     Attributes:
@@ -124,7 +125,7 @@ class SpeakersPage:
 
 
 @frozen(kw_only=True)
-class Sample:
+class Sample(Value):
     """One of a speaker's longest lines.
 
     Attributes:
@@ -145,7 +146,7 @@ class Sample:
 
 
 @frozen(kw_only=True)
-class UnidentifiedVoice:
+class UnidentifiedVoice(Value):
     """A voice in `list_unidentified_speakers`. Its fields cover only its lines in the window.
 
     Attributes:
@@ -164,7 +165,7 @@ class UnidentifiedVoice:
 
 
 @frozen(kw_only=True)
-class UnidentifiedPage:
+class UnidentifiedPage(Value):
     """A page of `list_unidentified_speakers`.
 
     Attributes:
@@ -185,7 +186,7 @@ class UnidentifiedPage:
 
 
 @frozen(kw_only=True)
-class RecordingSamples:
+class RecordingSamples(Value):
     """What a speaker said in one recording.
 
     Attributes:
@@ -202,7 +203,7 @@ class RecordingSamples:
 
 
 @frozen(kw_only=True)
-class SpeakerLinesPage:
+class SpeakerLinesPage(Value):
     """A page of `list_speaker_lines`.
 
     Attributes:
@@ -227,7 +228,7 @@ class SpeakerLinesPage:
 
 
 @frozen(kw_only=True)
-class Outcome:
+class Outcome(Value):
     """The answer of a tool that writes.
 
     Attributes:
@@ -246,7 +247,7 @@ class Outcome:
 
 
 @frozen(kw_only=True)
-class MessageHit:
+class MessageHit(Value):
     """A message that `transcript_search` found.
 
     Attributes:
@@ -263,7 +264,7 @@ class MessageHit:
 
 
 @frozen(kw_only=True)
-class MessageHits:
+class MessageHits(Value):
     """The answer of `transcript_search`.
 
     Attributes:

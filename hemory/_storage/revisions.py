@@ -1,0 +1,118 @@
+"""Revisions: numbers that say which transcripts have changed since some earlier time.
+
+Each write transaction that changes anything takes the vault's next revision, and stamps it on the
+transcripts that it changes. Naming a voice or renaming a person changes how very many recordings
+read, so only that voice or person is stamped. A recording's revision, as users see it, is the
+highest among its own and those of its voices and their people.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+from attrs import evolve
+
+from hemory._storage.lines import StoredLine
+from hemory._storage.protocols import VaultWriter
+from hemory._storage.queries import read_settings, transcripts_numbered
+from hemory._storage.records import (
+    ConversationRecord,
+    LabelRecord,
+    MessageRecord,
+    PersonRecord,
+    Record,
+    RecordingRecord,
+    SummaryRecord,
+    VoiceRecord,
+)
+
+# For each kind of record that has a revision, the fields whose change nobody can see in a
+# transcript, and which therefore leave the revision as it is.
+_UNSEEN: dict[type[Record], tuple[str, ...]] = {
+    RecordingRecord: ("pinned",),
+    ConversationRecord: ("pinned", "written"),
+    VoiceRecord: ("key", "ever_decided"),
+    PersonRecord: ("notes",),
+}
+# For each kind of record that is a part of a transcript, the field with the transcript's number.
+_PART_OF: dict[type[Record], str] = {
+    MessageRecord: "conversation",
+    LabelRecord: "recording",
+    SummaryRecord: "transcript",
+}
+
+
+class RevisingWriter:
+    """Stands in for a `VaultWriter`, and stamps what is changed through it. Call `stamp` last."""
+
+    def __init__(self, writer: VaultWriter) -> None:
+        self._writer = writer
+        self._changed: set[int] = set()  # transcripts whose lines or other parts have changed
+        self._stamped: set[int] = set()  # transcripts that have this transaction's revision
+        self._is_used = False
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._writer, name)
+
+    def put(self, records: Iterable[Record]) -> None:
+        given: list[Any] = list(records)
+        self._note_parts(given)
+        stored = {
+            (kind, each.number): each
+            for kind in _UNSEEN
+            if (numbers := [each.number for each in given if type(each) is kind])
+            for each in self._writer.find(kind, "number", numbers)
+        }
+        self._writer.put(
+            self._revised(each, stored.get((type(each), each.number)))
+            if type(each) in _UNSEEN
+            else each
+            for each in given
+        )
+
+    def delete(self, records: Iterable[Record]) -> None:
+        given = list(records)
+        self._note_parts(given)
+        self._writer.delete(given)
+
+    def add_lines(self, lines: Sequence[StoredLine]) -> None:
+        self._changed.update(line.recording for line in lines[:1])
+        self._writer.add_lines(lines)
+
+    def delete_lines(self, recording: int) -> None:
+        self._changed.add(recording)
+        self._writer.delete_lines(recording)
+
+    def replace_line(self, old: StoredLine, new: StoredLine) -> None:
+        self._changed.add(old.recording)
+        self._writer.replace_line(old, new)
+
+    def stamp(self) -> None:
+        """Stamp the transcripts whose parts alone have changed, and count the revision as used."""
+        if numbers := self._changed - self._stamped:
+            found = transcripts_numbered(self._writer, numbers).values()
+            self._writer.put([evolve(each, revision=self._take()) for each in found])
+        if self._is_used:
+            self._writer.put([evolve(read_settings(self._writer), last_revision=self._revision)])
+
+    def _note_parts(self, records: Iterable[Record]) -> None:
+        for record in records:
+            if field := _PART_OF.get(type(record)):
+                self._changed.add(getattr(record, field))
+
+    def _revised(self, new: Any, old: Any) -> Any:
+        """Give a record the revision that it should be stored with, whichever it came with."""
+        unseen = {name: getattr(new, name) for name in _UNSEEN[type(new)]}
+        if old and evolve(old, **unseen) == new:
+            return evolve(new, revision=old.revision)
+        if isinstance(new, RecordingRecord | ConversationRecord):
+            self._stamped.add(new.number)
+        return evolve(new, revision=self._take())
+
+    def _take(self) -> int:
+        self._is_used = True
+        return self._revision
+
+    @cached_property
+    def _revision(self) -> int:
+        return read_settings(self._writer).last_revision + 1
