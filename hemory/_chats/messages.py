@@ -20,7 +20,6 @@ from hemory._core.credentials import without_credentials
 from hemory._core.errors import MESSAGE_DEPTH, InvalidInputError, VaultError
 from hemory._core.text import (
     clean,
-    encodable,
     fold,
     fold_ascii,
     lazy_pattern,
@@ -37,7 +36,11 @@ _STRUCTURE = set(
     """role content type text id name input output arguments function tool_calls tool_call_id
     tool_use_id call_id item status annotations metadata""".split()
 )
-_ESCAPE = lazy_pattern(r'\\+(?:u([0-9a-fA-F]{4})|[nrt]|(["/]))')
+_CONTAINERS = dict, list, tuple
+# For `isinstance`, which knows a `dict` at once, but takes ten times as long to know a `Mapping`.
+JSON_OBJECT = dict, Mapping
+# It begins with one fixed backslash, which `re` finds much faster than a repeat.
+_ESCAPE = lazy_pattern(r'\\\\*(?:u([0-9a-fA-F]{4})|[nrt]|(["/]))')
 
 _ESCAPED_LETTER = lazy_pattern(r"\\(?:\\|u(?!00[01])([0-9a-fA-F]{4}))")
 
@@ -69,18 +72,31 @@ def shown_text(message: object) -> str:
     Unlike `message_text` it keeps line breaks, decodes JSON's `\\u` escapes, and starts each call
     with the tool's name, as in `[Read] {…}`.
     """
+    return _shown(_pieces(message))
+
+
+def shown_and_stored_texts(shown: object, stored: object) -> tuple[str, set[str]]:
+    """Give the `shown_text` of one form of a message, and texts of its stored form for an index.
+
+    Those have every word and punctuation mark of `searched_texts`, and are not yet folded.
+    """
+    pieces = list(_pieces(stored))
+    text = _shown(pieces) if shown is stored else shown_text(shown)
+    return text, _with_keys_and_values([piece for _, piece in pieces], stored)
+
+
+def _shown(pieces: Iterable[tuple[object, str]]) -> str:
     return "\n".join(
-        (f"[{tool}] " if tool else "") + _with_letters_decoded(text)
-        for tool, text in _pieces(message)
+        [(f"[{tool}] " if tool else "") + _with_letters_decoded(text) for tool, text in pieces]
     )
 
 
 def _with_letters_decoded(text: str) -> str:
     """Decode the `\\u` escapes in JSON text, so that a search finds the letters themselves."""
-    if "\\u" not in text or not text.lstrip().startswith(("{", "[", '"')):
+    if "\\" not in text or "\\u" not in text or not text.lstrip().startswith(("{", "[", '"')):
         return text
     text = _ESCAPED_LETTER.sub(lambda m: chr(int(m[1], 16)) if m[1] else m[0], text)
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return _with_surrogates_paired(text)
 
 
 def without_escaped_breaks(text: str) -> str:
@@ -100,7 +116,7 @@ def _pieces(message: object) -> Iterator[tuple[object, str]]:
 
     `tool` is None unless the text is a call's input.
     """
-    if isinstance(message, Mapping):
+    if isinstance(message, JSON_OBJECT):
         yield from _content_pieces(message.get("content"))
         for call in objects_in(message.get("tool_calls")):
             if isinstance(arguments := function_of(call).get("arguments"), str):
@@ -109,7 +125,7 @@ def _pieces(message: object) -> Iterator[tuple[object, str]]:
 
 def is_tool_use(message: object) -> bool:
     """Whether the message has only calls or results of tools, and no words of its own."""
-    if not isinstance(message, Mapping) or message.get("role") in ("tool", "function"):
+    if not isinstance(message, JSON_OBJECT) or message.get("role") in ("tool", "function"):
         return True
     content = message.get("content")
     if isinstance(content, str):
@@ -118,7 +134,7 @@ def is_tool_use(message: object) -> bool:
 
 
 def role_of(message: object) -> str:
-    role = message.get("role") if isinstance(message, Mapping) else None
+    role = message.get("role") if isinstance(message, JSON_OBJECT) else None
     return role if isinstance(role, str) and role else "unknown"
 
 
@@ -127,6 +143,12 @@ def unescaped(text: str) -> str:
     if "\\" not in text:
         return text
     text = _ESCAPE.sub(lambda m: chr(int(m[1], 16)) if m[1] else m[2] or " ", text)
+    return _with_surrogates_paired(text)
+
+
+def _with_surrogates_paired(text: str) -> str:
+    if text.isascii():
+        return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
@@ -135,45 +157,40 @@ def erasable_texts(message: object) -> set[str]:
     return {fold(clean(text)) for text in _with_keys_and_values([message_text(message)], message)}
 
 
-def stored_texts(message: object) -> set[str]:
-    """Give texts that have every word and punctuation mark of `searched_texts`, not yet folded."""
-    return _with_keys_and_values(map(itemgetter(1), _pieces(message)), message)
-
-
 def _with_keys_and_values(given: Iterable[str], message: object) -> set[str]:
     """Add each key and value of the message to the `given` texts, both as stored and unescaped."""
     texts, pending = set(given), [message]
     while pending:
         value = pending.pop()
         if isinstance(value, dict):
-            pending += value.keys() - _STRUCTURE
-            pending += [item for key, item in value.items() if not _is_role_or_type(key, item)]
+            for key, item in value.items():
+                if key not in _STRUCTURE:
+                    texts.add(key)
+                if not (key in ("role", "type") and _is_plain_name(item)):
+                    pending.append(item)
         elif isinstance(value, list):
             pending += value
         elif value is not None:
             texts.add(str(value))
-    return texts.union(map(unescaped, texts))
+    texts.update([unescaped(text) for text in texts if "\\" in text])
+    return texts
 
 
-def _is_role_or_type(key: str, value: object) -> bool:
-    """Whether this is a pair such as `"role": "user"`, which is structure and not speech."""
-    return (
-        key in ("role", "type")
-        and isinstance(value, str)
-        and value.isidentifier()
-        and value.islower()
-    )
+def _is_plain_name(value: object) -> bool:
+    """Whether a role or a type is one such as `user`, which is structure and not speech."""
+    return isinstance(value, str) and value.isidentifier() and value.islower()
 
 
 def objects_in(value: object) -> list[Mapping[str, Any]]:
     """Pick the JSON objects out of what should be a list of them."""
-    items = value if isinstance(value, list | tuple) else ()
-    return [item for item in items if isinstance(item, Mapping)]
+    if not isinstance(value, (list, tuple)):
+        return []
+    return [item for item in value if isinstance(item, JSON_OBJECT)]
 
 
 def function_of(tool_call: Mapping[str, Any]) -> Mapping[str, Any]:
     function = tool_call.get("function")
-    return function if isinstance(function, Mapping) else {}
+    return function if function and isinstance(function, JSON_OBJECT) else {}
 
 
 def _content_pieces(content: object) -> Iterator[tuple[object, str]]:
@@ -182,8 +199,8 @@ def _content_pieces(content: object) -> Iterator[tuple[object, str]]:
         tool, item = pending.pop()
         if isinstance(item, str):
             yield tool, item
-        else:
-            pending.extend(map(_part_content, reversed(objects_in(item))))
+        elif item:
+            pending += [_part_content(part) for part in reversed(objects_in(item))]
 
 
 def _part_content(part: Mapping[str, Any]) -> tuple[Any, object]:
@@ -199,11 +216,14 @@ def _part_content(part: Mapping[str, Any]) -> tuple[Any, object]:
     return None, None
 
 
+# `json.dumps` would make an encoder at every call.
+_SORTING = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False, default=str)
+_STORING = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False)
+
+
 def compact_json(value: object) -> str:
     try:
-        return json.dumps(
-            value, sort_keys=True, separators=(",", ":"), ensure_ascii=False, default=str
-        )
+        return _SORTING.encode(value)
     except (RecursionError, TypeError, ValueError) as error:
         raise InvalidInputError(f"a message cannot be written as JSON: {error}") from None
 
@@ -224,24 +244,27 @@ def encode_messages(messages: object) -> list[str]:
 
 def storable_json(value: object) -> str:
     """Write JSON that keeps non-ASCII text readable, unless it has a lone surrogate."""
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    if text.isascii() or encodable(text) == text:
-        return text
-    return json.dumps(value, separators=(",", ":"))
+    text = _STORING.encode(value)
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return json.dumps(value, separators=(",", ":"))
+    return text
 
 
 def check_shape(value: object, depth_left: int = MESSAGE_DEPTH) -> None:
     """Raise `ValueError` or `TypeError` if JSON would not give the value back."""
-    if not isinstance(value, dict | list | tuple):
+    if not isinstance(value, _CONTAINERS):
         return
     if not depth_left:
         raise ValueError(f"it is nested past the limit of {MESSAGE_DEPTH} levels")
     if isinstance(value, dict):
-        if not all(isinstance(key, str) for key in value):
-            raise TypeError("it has a key that is not a string")
-        value = list(value.values())
-    for item in value:
-        check_shape(item, depth_left - 1)
+        for key in value:
+            if not isinstance(key, str):
+                raise TypeError("it has a key that is not a string")
+    for item in value.values() if isinstance(value, dict) else value:
+        if isinstance(item, _CONTAINERS):
+            check_shape(item, depth_left - 1)
 
 
 def decode_message(body: str, *, non_finite_as_null: bool = False) -> Any:

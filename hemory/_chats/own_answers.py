@@ -139,11 +139,11 @@ class AnswerFinder:
     def answers_in(self, message: Any) -> str:
         """Say which results in the next message are own answers: "0 2" for its first and third."""
         own, results, has_call = [], 0, False
-        for part in _parts(message):
+        for part, field in _parts(message):
             if call := _call_in(part):
                 self._waiting.setdefault(_call_id(part), []).append(_callee(call))
                 has_call = True
-            if field := _result_field(part):
+            if field:
                 if _is_own_answer(self._callee_of(part), part[field]):
                     own.append(str(results))
                 results += 1
@@ -153,11 +153,10 @@ class AnswerFinder:
             self._waiting.clear()
         return " ".join(own)
 
-    def without_copies(self, message: Any) -> Any:
-        """Give the next message with placeholders for its copies. The given one is not changed."""
-        answers, body = self.answers_in(message), storable_json(message)
-        blanked = _blanked(body, answers)
-        return message if blanked == body else decode_message(blanked)
+    def without_copies(self, message: Any, body: str) -> tuple[Any, str]:
+        """Give the next message and its JSON text `body`, with placeholders for its copies."""
+        blanked = _blanked(body, self.answers_in(message))
+        return (message, body) if blanked == body else (decode_message(blanked), blanked)
 
     def bodies_without_copies(self, bodies: Iterable[str]) -> list[str]:
         """Apply `without_copies` to the next messages, given and returned as JSON text."""
@@ -195,12 +194,24 @@ def without_copies(
     return stored if body == stored.body else evolve(stored, body=body)
 
 
+def is_searched_whole(stored: MessageRecord) -> bool:
+    """Tell quickly that `searchable_message` would leave nothing out. False means that it may."""
+    return not (_may_have_copies(stored.body, stored.own_answers) or _may_use_hemory(stored.body))
+
+
+def _may_use_hemory(body: str) -> bool:
+    if PLACEHOLDER in body or "hemory" in body:
+        return True
+    # A call has its tool under `name` or `tool_name`. Results, which are most of the text, seldom do.
+    return 'name"' in body and any(name in body for name in TOOL_NAMES)
+
+
 def searchable_message(stored: MessageRecord) -> Any:
     """Decode a message without its copies and its calls to hemory, so that searches skip them."""
     message = decode_message(body := without_copies(stored).body)
-    if PLACEHOLDER in body or "hemory" in body or any(name in body for name in TOOL_NAMES):
-        for part in list(_parts(message)):
-            if (field := _result_field(part)) and part[field] == _placeholder_for(part, field):
+    if _may_use_hemory(body):
+        for part, field in list(_parts(message)):
+            if field and part[field] == _placeholder_for(part, field):
                 part[field] = ""
             elif (call := _call_in(part)) and _callee(call) is not _Callee.OTHER:
                 part.clear()
@@ -263,10 +274,10 @@ def _copy_sites(message: Any, own_answers: str) -> Iterator[_CopySite]:
     recalled block. `own_answers` is the message's field of that name.
     """
     own, results = own_answers.split(), 0
-    for part in _parts(message):
+    for part, field in _parts(message):
         if (call := _call_in(part)) and call.name.endswith("save_summary"):
             yield _CopySite(call.holder, call.field, _call_id(part), _without_summary(call))
-        if field := _result_field(part):
+        if field:
             blank = _placeholder_for(part, field) if str(results) in own else part[field]
             yield _CopySite(part, field, _call_id(part), blank)
             results += 1
@@ -285,7 +296,7 @@ def _blanked(body: str, own_answers: str, only: Callable[[str], object] | None =
 
     A message without copies keeps its exact text.
     """
-    if not (own_answers or RECALLED_TAG in body or "save_summary" in body):
+    if not _may_have_copies(body, own_answers):
         return body
     message, has_changed = decode_message(body), False
     for site in _copy_sites(message, own_answers):
@@ -293,6 +304,10 @@ def _blanked(body: str, own_answers: str, only: Callable[[str], object] | None =
             site.holder[site.field] = site.blank
             has_changed = True
     return storable_json(message) if has_changed else body
+
+
+def _may_have_copies(body: str, own_answers: str) -> bool:
+    return bool(own_answers) or RECALLED_TAG in body or "save_summary" in body
 
 
 def _placeholder_for(result: Part, field: str) -> Any:
@@ -330,12 +345,15 @@ def _without_summary(call: _Call) -> Any:
     return storable_json(blank) if isinstance(given, str) else blank
 
 
-def _parts(value: Any) -> Iterator[Part]:
-    """Give a message and the objects in it that may be calls or results, in a fixed order."""
+def _parts(value: Any) -> Iterator[tuple[Part, str | None]]:
+    """Give a message and the objects in it that may be calls or results, in a fixed order.
+
+    Each comes with its `_result_field`.
+    """
     for part in value if isinstance(value, list) else [value]:
         if isinstance(part, dict):
-            yield part
             payload = _result_field(part)
+            yield part, payload
             for key in _NESTING:
                 if key in part and key != payload:
                     yield from _parts(part[key])
@@ -358,7 +376,9 @@ def _result_field(part: Part) -> str | None:
     )
     if not is_result and part.get("role") in ("tool", "function"):
         is_result = all(b.get("type") != "tool_result" for b in objects_in(part.get("content")))
-    return next((key for key in ("content", "output") if key in part), None) if is_result else None
+    if is_result and "content" in part:
+        return "content"
+    return "output" if is_result and "output" in part else None
 
 
 def _name_of(part: Part) -> str:
@@ -367,8 +387,10 @@ def _name_of(part: Part) -> str:
 
 def _call_id(part: Part) -> str:
     """Give the id that pairs a call with its result. Gemini's parts have only the tool's name."""
-    ids = (part[key] for key in (*_CALL_IDS, "id") if part.get(key))
-    return str(next(ids, _name_of(part)))
+    for key in (*_CALL_IDS, "id"):
+        if id := part.get(key):
+            return str(id)
+    return _name_of(part)
 
 
 def _callee(call: _Call) -> _Callee:

@@ -18,7 +18,7 @@ from itertools import chain, groupby
 from string import ascii_letters, digits
 from typing import Any
 
-from hemory._chats.messages import compact_json, message_text, objects_in
+from hemory._chats.messages import JSON_OBJECT, compact_json, message_text, objects_in
 from hemory._core.errors import InvalidInputError
 from hemory._core.text import lazy_pattern
 
@@ -67,6 +67,8 @@ _BASE64 = lazy_pattern(
     r"|(?:[A-Za-z0-9+/]{60,80}\r?\n){4,}[A-Za-z0-9+/]*)=*"
 )
 _BASE64_AS_A = bytes.maketrans(f"{ascii_letters}{digits}+/_-".encode(), b"a" * 66)
+# What bare Base64 has at the least, after that translation: one very long run, or two rows.
+_BASE64_RUNS = re.compile(b"a" * 60 + rb"(?:a{196}|\r?\na{60})")
 
 
 def plain(value: Any) -> Any:
@@ -90,20 +92,23 @@ def converted(messages: Iterable[Message]) -> list[Message]:
 
 def without_base64(text: str) -> str:
     """Replace encoded data with `[base64]`. A long run in one letter case, like hex, is kept."""
-
-    def replacement(match: re.Match[str]) -> str:
-        bare = match["bare"]
-        return match[0] if bare and bare in (bare.lower(), bare.upper()) else "[base64]"
-
     # The pattern is slow, and most text has no run that is long enough for it.
-    has_long_run = b"a" * 60 in text.encode("ascii", "replace").translate(_BASE64_AS_A)
-    return _BASE64.sub(replacement, text) if has_long_run or ";base64," in text else text
+    classes = text.encode("ascii", "replace").translate(_BASE64_AS_A)
+    has_long_run = b"a" * 60 in classes and bool(_BASE64_RUNS.search(classes))
+    return _BASE64.sub(_marker_for, text) if has_long_run or ";base64," in text else text
+
+
+def _marker_for(encoded: re.Match[str]) -> str:
+    bare = encoded["bare"]
+    return encoded[0] if bare and bare in (bare.lower(), bare.upper()) else "[base64]"
 
 
 def without_binary(value: Any) -> Any:
     """Copy any value as JSON, without its bytes, its base64 and its encrypted fields."""
+    if type(value) is str:
+        return without_base64(value)
     value = plain(value)
-    if isinstance(value, Mapping):
+    if isinstance(value, JSON_OBJECT):
         return {str(key): without_binary(value[key]) for key in value if not _is_encrypted(key)}
     if isinstance(value, list | tuple):
         return list(map(without_binary, value))
@@ -129,11 +134,11 @@ def text_of(content: Any) -> str:
 def strings_in(value: Any) -> str:
     """Give the words in a structure that a provider defines, each string on a line of its own."""
     value = plain(value)
+    if isinstance(value, str):
+        return without_base64(value)
     if isinstance(value, list | tuple):
         return _lines(map(strings_in, value))
-    if not isinstance(value, Mapping):
-        return without_base64(value) if isinstance(value, str) else ""
-    if str(value.get("type")) in _WORDLESS:
+    if not isinstance(value, Mapping) or str(value.get("type")) in _WORDLESS:
         return ""
     said = (key for key in value if key not in _BOOKKEEPING and not _is_encrypted(key))
     return strings_in([value[key] for key in said])
@@ -144,7 +149,7 @@ def _is_encrypted(key: object) -> bool:
 
 
 def _words_of_part(part: Mapping[str, Any]) -> str:
-    return strings_in([part.get(field) for field in _WORDS_IN.get(part["type"], ())])
+    return _lines([strings_in(part.get(field)) for field in _WORDS_IN.get(part["type"], ())])
 
 
 def _lines(texts: Iterable[str]) -> str:
@@ -179,7 +184,7 @@ def result_block(id: str | None, content: Any) -> Block:
 def block_of(given: Any) -> Block:
     """Read one part of a message's content, in the spelling of OpenAI, Anthropic or LangChain."""
     part = plain(given)
-    kind = str(part.get("type")) if isinstance(part, Mapping) else ""
+    kind = str(part.get("type")) if isinstance(part, JSON_OBJECT) else ""
     if kind == "None" and len(part) == 1:
         return _bedrock_block(*next(iter(part.items())))
     if kind in _WORDLESS or kind in _WORDS_IN:

@@ -22,10 +22,10 @@ Patterns are compiled at first use, since most commands need few of them or none
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from string import ascii_letters, digits
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from hemory._core.text import fold_ascii, lazy_pattern
 
@@ -33,13 +33,22 @@ from hemory._core.text import fold_ascii, lazy_pattern
 RULES_VERSION = 1
 
 _Span = tuple[int, int, str]  # where a credential starts and stops, and its kind
-_Shape = tuple[str, str, re.Pattern[str]]  # a kind, the fixed text, and the whole pattern
+# Where a shape's fixed text is looked for. Little of a text is in `_long_runs`, and few texts have
+# a flag, so this saves most of the searching.
+_Scope = Literal["anywhere", "in a long run", "before a flag"]
 
 
-def _shapes(*rows: tuple[str, str, str]) -> list[_Shape]:
+class _Shape(NamedTuple):
+    kind: str
+    start: str  # its fixed text
+    pattern: re.Pattern[str]  # of the fixed text and the rest
+    scope: _Scope
+
+
+def _shapes(scope: _Scope, *rows: tuple[str, str, str]) -> list[_Shape]:
     """Make shapes from rows of (kind, space-separated fixed texts, pattern for the rest)."""
     return [
-        (kind, start, lazy_pattern(re.escape(start) + rest, re.ASCII))
+        _Shape(kind, start, lazy_pattern(re.escape(start) + rest, re.ASCII), scope)
         for kind, starts, rest in rows
         for start in starts.split()
     ]
@@ -50,6 +59,12 @@ _CLASSES = bytes.maketrans(f"{digits}:=>{ascii_letters}_-".encode(), b"0" * 13 +
 _FLAG_OR_SQL = lazy_pattern(r" -[-\w]|BY '")  # ` -p`, ` --user`, `IDENTIFIED BY '`
 
 # Shapes.
+
+# For `_long_runs`. A character of Base64, `_` or `-` becomes `a`. The pattern spells its twenty
+# letters out, since `re` finds a fixed prefix much faster than `a{20,}`.
+_RUN_CLASSES = bytes.maketrans(f"{ascii_letters}{digits}+/_-".encode(), b"a" * 66)
+_LONG_RUN = re.compile(b"a" * 20 + b"a*")
+_FLAG = lazy_pattern(r"-(?<= -)[-\w]")  # ` -p` or ` --user`, found by its dash, which is rarer
 
 # A row of Base64 in a PEM key, or the `[base64]` that stands for long encoded data in a chat.
 _KEY_LINE = r"(?:[A-Za-z0-9+/=]{32,}|\[base64\])"
@@ -79,8 +94,9 @@ _ARGUMENT = r"""(?:\\*["'])?((?<=["'])[^"'\\\t\n|]{3,200}(?=\\*["'])|(?!-)[^\s"'
 
 # Where a pattern has a group, only the group is replaced. Fixed text such as `earer` leaves out its
 # first letter, so that it matches both `Bearer` and `bearer`. Earlier rows win.
-_SHAPES = _shapes(
-    ("private key", "-----BEGIN", _PRIVATE_KEY),
+_SHAPES = _shapes("anywhere", ("private key", "-----BEGIN", _PRIVATE_KEY))
+_SHAPES += _shapes(
+    "in a long run",
     ("Anthropic key", "sk-ant-", r"[\w-]{16,}"),
     # `sk-proj-…`, or `sk-` with 20 letters and digits in a row. Not `sk-learn-some-long-slug`.
     ("API key", "sk-", r"(?:(?:proj|svcacct|admin|or-v1)-|(?=[\w-]{0,40}[^\W_]{20}))[\w-]{16,}"),
@@ -89,37 +105,53 @@ _SHAPES = _shapes(
     ("GitHub token", "github_pat_", r"\w{30,}"),
     ("GitLab token", "gl", r"(?:pat|rtr?|dt|ptt|cbt|oas|ft|imt|agent|soat)-[\w-]{20,}"),
     ("AWS key", "A", r"(?:[KS]IA[A-Z0-9]{16}\b|BSK[A-Za-z0-9+/]{60,}=*)"),
+)
+_SHAPES += _shapes(
+    "anywhere",
     ("AWS key", "ecret_access_key ECRET_ACCESS_KEY ecretAccessKey", r"[\\\"' :=]+([\w/+]{40,})"),
     ("Google key", "AIza GOCSPX-", r"(?:[\w-]{30,}|(?<=-)[\w-]{20,})"),
     ("Google token", "ya29.", r"(?:[a-z]\.)?(?:[\w-]{20,}|\[base64\])"),
     ("Google token", "1//0", r"[\w-]{40,}"),
     ("Slack token", "xox xapp-", r"[abeprs\d]-[A-Za-z0-9-]{10,}"),
     ("Slack token", "hooks.slack.com/", r"[a-z]+/([A-Za-z0-9/]{20,})"),
+)
+_SHAPES += _shapes(
+    "in a long run",
     ("Stripe key", "sk_ rk_", r"(?:live|test)_[^\W_]{16,}"),
     ("Stripe key", "whsec_", r"[A-Za-z0-9+/]{24,}=*"),
     ("Hugging Face token", "hf_", r"[^\W_]{30,}"),
     ("npm token", "npm_", r"[^\W_]{36,}"),
     ("PyPI token", "pypi-AgE", r"[\w-]{30,}"),
+)
+_SHAPES += _shapes(
+    "anywhere",
     ("bearer token", "earer EARER", rf" +{_NO_WORD}([\w.~+/-]{{12,}}=*)"),
     ("authorization", "uthorization", rf"{_SCHEME}(?![a-z_]+\b|[A-Z_]+\b)([\w.~+/-]{{8,}}=*)"),
     ("JSON web token", "eyJ", r"[\w-]{8,2000}+(?:\.(?:[\w-]{8,}|\[base64\])){2}"),
     # `postgres://ana:VALUE@host`. Not a port and a query, as in `http://host:8080?to=ana@x.org`.
     ("password", "://", r"""[^\s:/@]{0,200}:(?!\d{2,5}[?#])([^\s/"'\\]{1,200})@[\w\[]"""),
     ("password", "IDENTIFIED", rf" BY (?=['\"]){_ARGUMENT}"),
+)
+_SHAPES += _shapes(
+    "before a flag",
     # Commands that take a password: `curl -u ana:VALUE`, `smbclient -U ana%VALUE` and so on.
     ("password", "curl", rf"{_THEN}(?:-[a-zA-Z]{{0,4}}u|--user)[ =]?[^\s:]{{0,99}}:{_ARGUMENT}"),
     ("password", "mysql mariadb 7z", rf"{_THEN}-p{_ARGUMENT}"),
     ("password", "sshpass mongo login twine cqlsh", rf"{_THEN}-p ?{_ARGUMENT}"),
     ("password", "sqlcmd bcp zip mosquitto_ ipmitool", rf"{_THEN}-P ?{_ARGUMENT}"),
-    ("password", "redis-cli", rf"{_THEN}(?:-a|AUTH) {_ARGUMENT}"),
+)
+_SHAPES += _shapes("anywhere", ("password", "redis-cli", rf"{_THEN}(?:-a|AUTH) {_ARGUMENT}"))
+_SHAPES += _shapes(
+    "before a flag",
     ("password", "smbclient", rf"{_THEN}-U ?[^\s%]{{1,99}}%{_ARGUMENT}"),
     ("password", "ldap", rf"{_THEN}-w {_ARGUMENT}"),
     ("password", "htpasswd", rf" -\w{{0,4}}b\w{{0,4}} \S{{1,99}} \S{{1,99}} {_ARGUMENT}"),
 )
 # These shapes are tried last. Earlier releases found such keys only when they followed a secret
 # name, and stored `[redacted: secret]`. Trying the names first keeps that kind.
-_LATER_SHAPES = _shapes(
-    ("Google key", "AQ.", r"[\w-]{30,}"),
+_LATER_SHAPES = _shapes("anywhere", ("Google key", "AQ.", r"[\w-]{30,}"))
+_LATER_SHAPES += _shapes(
+    "in a long run",
     ("GitLab token", "glwt- glffct-", r"[\w-]{20,}"),
     ("Slack token", "xwfp- xoxc-", r"[A-Za-z0-9-]{20,}"),
     ("Stripe key", "sk_org_", r"\w{16,}"),
@@ -131,16 +163,21 @@ _INSIDE_A_WORD = lazy_pattern(r"(?<=[A-Za-z0-9])(?<!\\[nrt])\w")
 
 # Names of passwords. People choose those, so a weaker value counts than after "key" or "token".
 # "pass" alone counts only as in `db_pass`, `pass=` or `"pass":`, and "login" only as in `login(`.
-_PASSWORD = lazy_pattern(
-    r"pass(?:w(?:or)?[dt]|phrase|code|e\b|(?<=[_eh-]pass)|(?= ?=|\W:))|pwd?|creds"
-    r"|auth(?==?\()|login(?=\()|credential(?=\()|lösenord|şifre"
-    "|contraseña|senha|kennwort|wachtwoord|hasło|密码|密碼|パスワード|비밀번호|пароль|Пароль"
-)
-# Every secret name, those of passwords included.
-_SECRET_WORD = lazy_pattern(
-    f"{_PASSWORD.pattern}|key|token|secret|auth(?:orization)?|credential|pass|salt|psk|_pat"
-    "|hmac|sig(?==)|schlüssel|clé|clave|chave|chiave|密钥|令牌|キー|トークン|토큰|ключ|Ключ|токен|Токен"
-)
+_PASSWORD_NAMES = [
+    r"pass(?:w(?:or)?[dt]|phrase|code|e\b|(?<=[_eh-]pass)|(?= ?=|\W:))",
+    *r"pw(?:d)? creds auth(?==?\() login(?=\() credential(?=\() lösenord şifre contraseña".split(),
+    *"senha kennwort wachtwoord hasło 密码 密碼 パスワード 비밀번호 пароль Пароль".split(),
+]
+# Every secret name, those of passwords included. Each pattern begins with fixed letters.
+_SECRET_NAMES = [
+    *_PASSWORD_NAMES,
+    *"key token secret auth(?:orization)? credential pass salt psk _pat hmac sig(?==)".split(),
+    *"schlüssel clé clave chave chiave 密钥 令牌 キー トークン 토큰 ключ Ключ токен Токен".split(),
+]
+_PASSWORD = lazy_pattern("|".join(_PASSWORD_NAMES))
+_SECRET_WORD = lazy_pattern("|".join(_SECRET_NAMES))
+_NAME_STARTS = {name.partition("(")[0] for name in _SECRET_NAMES}
+_ASCII_NAME_STARTS = {start for start in _NAME_STARTS if start.isascii()}
 # The name must end its word, apart from a plural: "keys", `apiKeyId` and `KEY_2` count, and
 # "author", "keyboard" and `KeyError` do not. This is matched in the original case.
 _WORD_END = lazy_pattern(r"(?<=[A-Z])S?(?![A-Z])|(?<![A-Z])s?(?![a-z]|Error)")
@@ -228,10 +265,13 @@ def redacted(text: str, counts: Counter[str] | None = None) -> str:
     """Write `[redacted: kind]` for each credential, and count it under its kind."""
     if not is_worth_a_look(text):
         return text
-    text = _without_shapes(text, _SHAPES, counts)
+    # A marker brings no long run or flag, so these serve for the redacted text too.
+    runs, has_flag = _long_runs(text), bool(_FLAG.search(text))
+    shapes, later_shapes = _shapes_to_try(bool(runs), has_flag)
+    text = _without_shapes(text, runs, shapes, counts)
     if spans := list(_after_names(text)):
         text = _replaced(text, spans, counts)
-    return _without_shapes(text, _LATER_SHAPES, counts)
+    return _without_shapes(text, runs, later_shapes, counts)
 
 
 def redacted_line(text: str) -> str:
@@ -306,9 +346,25 @@ def _replaced(text: str, spans: Iterable[_Span], counts: Counter[str] | None) ->
     return "".join([*pieces, text[copied:]])
 
 
-def _without_shapes(text: str, shapes: list[_Shape], counts: Counter[str] | None) -> str:
-    for kind, start, pattern in shapes:
-        if start not in text:
+def _long_runs(text: str) -> str:
+    """Give the runs of 20 or more characters of Base64, `_` and `-`, with spaces between them."""
+    classes = text.encode("ascii", "replace").translate(_RUN_CLASSES)
+    return " ".join([text[run.start() : run.end()] for run in _LONG_RUN.finditer(classes)])
+
+
+@cache
+def _shapes_to_try(has_long_run: bool, has_flag: bool) -> tuple[list[_Shape], list[_Shape]]:
+    """Give those of `_SHAPES`, and those of `_LATER_SHAPES`, that such a text may have."""
+    is_possible = {"anywhere": True, "in a long run": has_long_run, "before a flag": has_flag}
+    return (
+        [shape for shape in _SHAPES if is_possible[shape.scope]],
+        [shape for shape in _LATER_SHAPES if is_possible[shape.scope]],
+    )
+
+
+def _without_shapes(text: str, runs: str, shapes: list[_Shape], counts: Counter[str] | None) -> str:
+    for kind, start, pattern, scope in shapes:
+        if start not in (runs if scope == "in a long run" else text):
             continue
         found = [each for each in pattern.finditer(text) if _is_credential(each)]
         if found:
@@ -327,8 +383,7 @@ def _is_credential(shape: re.Match[str]) -> bool:
 def _after_names(text: str) -> Iterator[_Span]:
     """Find the credential of each secret name that has one, from left to right."""
     lowered, done = fold_ascii(text), 0
-    words = [each.span() for each in _SECRET_WORD.finditer(lowered)]
-    words = [(start, stop) for start, stop in words if _WORD_END.match(text, stop)]
+    words = [(start, stop) for start, stop in _names_in(lowered) if _WORD_END.match(text, stop)]
     if not words:
         return
     for (start, stop), (following, _) in pairwise([*words, (len(text), 0)]):
@@ -340,6 +395,20 @@ def _after_names(text: str) -> Iterator[_Span]:
         if span and not _NO_SECRET.search(lowered, max(0, start - 25), stop):
             done = span[1]
             yield *span, "password" if is_password else "secret"
+
+
+def _names_in(lowered: str) -> Iterator[tuple[int, int]]:
+    """Give the spans that `_SECRET_WORD.finditer` would, in half the time."""
+    starts, done = [], 0
+    for letters in _ASCII_NAME_STARTS if lowered.isascii() else _NAME_STARTS:
+        if letters in lowered:
+            at = -1
+            while (at := lowered.find(letters, at + 1)) >= 0:
+                starts.append(at)
+    for start in sorted(starts):
+        if start >= done and (name := _SECRET_WORD.match(lowered, start)):
+            done = name.end()
+            yield start, done
 
 
 def _assigned(text: str, name_end: int, is_password: bool) -> tuple[int, int] | None:

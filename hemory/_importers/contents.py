@@ -39,6 +39,7 @@ DATABASE_ENDINGS = (".db", ".sqlite", ".vscdb")
 # The files that hold the conversations of an account's export, as from ChatGPT or Claude.
 EXPORTED_CHATS = lazy_pattern(r"conversations(?:[-_]\d+)?\.json")
 
+_BUFFER_BYTES = 2**16  # the default is less than many a line of a log
 _ZIP = b"PK\x03\x04", b"PK\x05\x06"  # how a zip begins, and how an empty one does
 _ZSTD = ["compression.zstd", "backports.zstd"]
 # How each compressed file begins, and the modules that can open it.
@@ -78,7 +79,8 @@ class Content:
 def content_at(path: Path) -> Content:
     status = path.stat()
     inode = f"{status.st_ino} {status.st_mtime_ns}" if status.st_ino else ""
-    return Content(path, lambda: path.open("rb"), status.st_size, status.st_mtime, inode=inode)
+    opener = partial(open, path, "rb", _BUFFER_BYTES)
+    return Content(path, opener, status.st_size, status.st_mtime, inode=inode)
 
 
 def contents_of(file: Content, stack: ExitStack) -> tuple[list[Content], int]:

@@ -82,6 +82,7 @@ class _Entry:
     shared_keys: Sequence[int] = ()
     copy_key: int = 0  # set if `copies` may have to look for its original
     message: Any = None  # the turn's, with a placeholder for any output of hemory
+    body: str = ""  # that message as JSON text
     address: Address | None = None  # where its own pointer leads
     original: Address | None = None  # set if it is a copy
     fate: _Fate = _Fate.NEW
@@ -117,7 +118,9 @@ class _PartWriter:
         status = self._write()
 
         written = self._with_fate(_Fate.NEW, _Fate.CHANGED)
-        redactions = sum((entry.redactions for entry in written), Counter[str]())
+        redactions = sum(
+            (entry.redactions for entry in written if entry.redactions), Counter[str]()
+        )
         numbers = {entry.original.conversation for entry in self._entries if entry.original}
         numbers |= {self._conversation().number} - {0}
         held_back = len(self._with_fate(_Fate.ERASED))
@@ -140,7 +143,7 @@ class _PartWriter:
         first = self._before.size if first is None else first
         finder = AnswerFinder.continuing(self._writer, self._before.number, first)
         for entry in self._entries:
-            entry.message = finder.without_copies(entry.turn.message)
+            entry.message, entry.body = finder.without_copies(entry.turn.message, entry.turn.body)
 
     # Finding where the vault has each turn.
 
@@ -374,7 +377,12 @@ class _PartWriter:
     def _body(self, entry: _Entry) -> str:
         """Give a turn's message as it is to be stored, and count its credentials."""
         entry.redactions.clear()
-        return storable_json(self._tidied(entry.message, entry.redactions))
+        if "\\u001b" in entry.body:  # it may have colours
+            return storable_json(self._tidied(entry.message, entry.redactions))
+        message = entry.message
+        if self._redact:
+            message = without_credentials(message, entry.redactions)
+        return storable_json(message) if entry.redactions else entry.body
 
     def _tidied(self, value: Any, counts: Counter[str] | None = None) -> Any:
         value = with_each_text(without_colours, value)

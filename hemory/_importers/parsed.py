@@ -7,11 +7,13 @@ not. A reader of a file that grows also yields a `Bookmark` now and then, for a 
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import cached_property
 from math import inf
 from typing import Any, Literal, NamedTuple
 
 from attrs import field, frozen
 
+from hemory._chats.messages import storable_json
 from hemory._chats.providers import Message
 from hemory._core.arguments import read_tags
 from hemory._core.errors import NAME_LENGTH, TAG_COUNT, InvalidInputError
@@ -113,6 +115,11 @@ class Turn:
     id_group: str | None = None
     is_redated: bool = False
     time_in_forks: Literal["kept", "new"] | None = None
+
+    @cached_property
+    def body(self) -> str:
+        """The message as JSON text. Most messages are stored just so."""
+        return storable_json(self.message)
 
 
 @frozen

@@ -362,7 +362,7 @@ def _size_of(step: Step | None) -> int:
         case Chat(messages):
             sizes = list(map(length_of, messages))
         case LogPart(turns=turns):
-            sizes = [length_of(turn.message) for turn in turns]
+            sizes = [2 * len(turn.body) for turn in turns]  # the message, and its JSON text
         case _:
             sizes = []
     return 5_000 + 500 * len(sizes) + sum(sizes) + (len(step.origin.text) if step else 0)

@@ -23,11 +23,10 @@ from hemory._chats.messages import (
     decode_message,
     is_tool_use,
     role_of,
-    shown_text,
-    stored_texts,
+    shown_and_stored_texts,
     without_escaped_breaks,
 )
-from hemory._chats.own_answers import searchable_message
+from hemory._chats.own_answers import is_searched_whole, searchable_message
 from hemory._core.credentials import (
     RULES_VERSION,
     is_worth_a_look,
@@ -203,10 +202,11 @@ class Batch:
 
     def _add_message(self, document: Document, code: str) -> Tag:
         stored = MessageRecord(0, 0, 0, document.text, own_answers=document.extra[0])
-        shown = searchable_message(stored)
+        message = decode_message(stored.body)
+        shown = message if is_searched_whole(stored) else searchable_message(stored)
         if not document.is_redacted:
             shown = without_credentials(shown)
-        text = shown_text(shown)
+        text, stored_texts = shown_and_stored_texts(shown, message)
         kind = BY_TOOL if is_tool_use(shown) else BY_USER if role_of(shown) == "user" else REPLY
         # A tool's output seldom ranks high, so it is not worth the room that pieces would take.
         pieces = [text] if kind == BY_TOOL or len(text) <= LONG_MESSAGE else pieces_of(text)
@@ -219,7 +219,7 @@ class Batch:
             tokens = _tokens_of(piece)
             _post(self._written, tokens, code, place)
             shown_tokens |= tokens
-        rest = " ".join(stored_texts(decode_message(document.text)).difference(pieces))
+        rest = " ".join(stored_texts.difference(pieces))
         _post(self._unshown, _tokens_of(rest) - shown_tokens, code)
         _post(self._by_word, punctuation_in(f"{text} {rest}"), code)
         return Tag(document.chunk, document.ms, min(len(text), 0xFFFF), len(pieces), kind)

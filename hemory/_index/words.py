@@ -284,9 +284,12 @@ def words_in(text: str) -> set[str]:
 def words_of_token(token: str) -> Collection[str]:
     """Give a token's index words. For `taxRate` they are `taxrate`, `_tax_rate_`, `tax`, `rate`."""
     # A token beyond ASCII may be a whole sentence, and would only crowd the cache.
-    if len(token) <= _LONGEST_CACHED and token.isascii():
-        return _words_of_short_token(token)
-    return _words_of_any_token(token)
+    if len(token) > _LONGEST_CACHED or not token.isascii():
+        return _words_of_any_token(token)
+    token = token.strip(".,:-/\\")  # which join nothing at a token's ends
+    if token.isdigit() or (token.isalpha() and token[1:].islower()):
+        return (token.lower(),)
+    return _words_of_short_token(token)
 
 
 @lru_cache(maxsize=40_000)
