@@ -194,15 +194,15 @@ def without_copies(
     return stored if body == stored.body else evolve(stored, body=body)
 
 
-def is_searched_whole(stored: MessageRecord) -> bool:
+def is_searched_whole(body: str, own_answers: str) -> bool:
     """Tell quickly that `searchable_message` would leave nothing out. False means that it may."""
-    return not (_may_have_copies(stored.body, stored.own_answers) or _may_use_hemory(stored.body))
+    return not (_may_have_copies(body, own_answers) or _may_use_hemory(body))
 
 
 def _may_use_hemory(body: str) -> bool:
     if PLACEHOLDER in body or "hemory" in body:
         return True
-    # A call has its tool under `name` or `tool_name`. Results, which are most of the text, seldom do.
+    # A call has a `name` or a `tool_name`. Results, which are most of the text, seldom have one.
     return 'name"' in body and any(name in body for name in TOOL_NAMES)
 
 

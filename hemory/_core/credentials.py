@@ -32,6 +32,9 @@ from hemory._core.text import fold_ascii, lazy_pattern
 # Raise this when the rules find more. Text that these rules have redacted is not searched again.
 RULES_VERSION = 1
 
+# Every message has some of these values, and none is a credential.
+_STRUCTURE_WORDS = frozenset(["user", "assistant", "tool", "text", "tool_use", "tool_result"])
+
 _Span = tuple[int, int, str]  # where a credential starts and stops, and its kind
 # Where a shape's fixed text is looked for. Little of a text is in `_long_runs`, and few texts have
 # a flag, so this saves most of the searching.
@@ -56,15 +59,15 @@ def _shapes(scope: _Scope, *rows: tuple[str, str, str]) -> list[_Shape]:
 
 # For `is_worth_a_look`. A digit, `:`, `=` or `>` becomes `0`. A letter, `_` or `-` becomes `a`.
 _CLASSES = bytes.maketrans(f"{digits}:=>{ascii_letters}_-".encode(), b"0" * 13 + b"a" * 54)
-_FLAG_OR_SQL = lazy_pattern(r" -[-\w]|BY '")  # ` -p`, ` --user`, `IDENTIFIED BY '`
+_FLAG = lazy_pattern(r"-(?<= -)[-\w]")  # ` -p` or ` --user`, found by its dash, which is rarer
 
 # Shapes.
 
 # For `_long_runs`. A character of Base64, `_` or `-` becomes `a`. The pattern spells its twenty
 # letters out, since `re` finds a fixed prefix much faster than `a{20,}`.
 _RUN_CLASSES = bytes.maketrans(f"{ascii_letters}{digits}+/_-".encode(), b"a" * 66)
-_LONG_RUN = re.compile(b"a" * 20 + b"a*")
-_FLAG = lazy_pattern(r"-(?<= -)[-\w]")  # ` -p` or ` --user`, found by its dash, which is rarer
+_SHORTEST_RUN = b"a" * 20
+_LONG_RUN = re.compile(_SHORTEST_RUN + b"a*")
 
 # A row of Base64 in a PEM key, or the `[base64]` that stands for long encoded data in a chat.
 _KEY_LINE = r"(?:[A-Za-z0-9+/=]{32,}|\[base64\])"
@@ -291,14 +294,15 @@ def without_credentials(value: Any, counts: Counter[str] | None = None) -> Any:
     """
     if isinstance(value, str):
         return redacted(value, counts)
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [without_credentials(item, counts) for item in value]
     if not isinstance(value, dict):
         return value
     copy = {}
     for key, item in value.items():
         if _is_ordinary_key(key):
-            copy[key] = without_credentials(item, counts)
+            is_word = isinstance(item, str) and item in _STRUCTURE_WORDS
+            copy[key] = item if is_word else without_credentials(item, counts)
             continue
         name = redacted(key, counts) if isinstance(key, str) else key
         if isinstance(item, str) and names_a_secret(str(name)):
@@ -329,7 +333,7 @@ def is_worth_a_look(text: str) -> bool:
     classes = text.encode("ascii", "replace").translate(_CLASSES)
     if b"0" in classes or b"a" * 16 in classes:
         return True
-    return (" -" in text or "BY '" in text) and bool(_FLAG_OR_SQL.search(text))
+    return "BY '" in text or bool(_FLAG.search(text))  # the first as in `IDENTIFIED BY '`
 
 
 def _replaced(text: str, spans: Iterable[_Span], counts: Counter[str] | None) -> str:
@@ -349,6 +353,8 @@ def _replaced(text: str, spans: Iterable[_Span], counts: Counter[str] | None) ->
 def _long_runs(text: str) -> str:
     """Give the runs of 20 or more characters of Base64, `_` and `-`, with spaces between them."""
     classes = text.encode("ascii", "replace").translate(_RUN_CLASSES)
+    if _SHORTEST_RUN not in classes:
+        return ""
     return " ".join([text[run.start() : run.end()] for run in _LONG_RUN.finditer(classes)])
 
 

@@ -133,6 +133,8 @@ class Options:
         The tags and skipped folders are part of the key, so a sync with different tags or skipped
         folders reads the file again.
         """
+        if not (self.tags or self.skip):
+            return hash_key(path)
         return hash_key(path, *self.tags, *[f"\0{folder}" for folder in self.skip])
 
 

@@ -51,9 +51,9 @@ from hemory._storage.records import FeedRecord, SourceRecord, SyncedFileRecord
 from hemory._storage.transactions import PoliteWriter
 from hemory._vault import Vault
 
-_READ_AHEAD = 8 * 2**20  # about how many bytes of memory the steps that wait to be stored may take
+_READ_AHEAD = 12 * 2**20  # about how many bytes of memory the steps waiting to be stored may take
 _TRANSACTION_SECONDS = 0.5
-_FILES_AT_A_TIME = 500  # whose stamps are looked up in one query
+_FILES_AT_A_TIME = 5_000  # whose stamps are looked up in one transaction
 _ENDINGS = TRANSCRIPT_ENDINGS + POSSIBLE_ENDINGS + PACKED_ENDINGS + DATABASE_ENDINGS
 
 
@@ -197,7 +197,7 @@ class Syncer:
                     stamp = stamp_of(path, status)
                     # Erasing text from a transcript removes the size from the start of its file's
                     # stored stamp, so only the end of the stamp has to match.
-                    if before and f" {stamp}".endswith(f" {before.stamp}"):
+                    if before and (stamp == before.stamp or stamp.endswith(f" {before.stamp}")):
                         continue
                     if stamp != self._failed.get(path) and not folder.has_elsewhere(path):
                         bookmark, program = (

@@ -66,7 +66,7 @@ PERIOD_BITS = 24  # a *period* is a slot of 2**24 ms, about 4.7 hours
 
 FIRST_PLACE = 1  # the code point of place 0. A NUL parts the postings of two words
 MOST_PLACES = 255  # of one document. The last has all the rest of a huge message
-_PLACES = [chr(FIRST_PLACE + place) for place in range(MOST_PLACES)]
+_PLACES = [(FIRST_PLACE + place).to_bytes(2, "little") for place in range(MOST_PLACES)]
 # The suffix of a word that is stored but that no tool shows, such as the id of a tool call or a
 # credential. No question can ask for the suffixed word, but `forget` must find it. It sorts right
 # after the same word without the suffix.
@@ -152,58 +152,68 @@ def pieces_of(text: str, longest_line: int = _LONG_PARAGRAPH) -> list[str]:
     return pieces
 
 
+# Postings in UTF-16. A list of strings would take more memory, and busy the garbage collector.
+_Gathered = defaultdict[str, bytearray]
+
+
 class Batch:
     """Gathers the postings of some documents: first by token, and at the end by word."""
 
     def __init__(self) -> None:
-        self._spoken: defaultdict[str, list[str]] = defaultdict(list)  # tokens of speech,
-        self._written: defaultdict[str, list[str]] = defaultdict(list)  # of messages,
-        self._unshown: defaultdict[str, list[str]] = defaultdict(list)  # and of what no tool shows
-        self._by_word: defaultdict[str, list[str]] = defaultdict(list)
+        self._spoken: _Gathered = defaultdict(bytearray)  # by the tokens of speech,
+        self._written: _Gathered = defaultdict(bytearray)  # of messages,
+        self._unshown: _Gathered = defaultdict(bytearray)  # and of what no tool shows
+        self._by_word: _Gathered = defaultdict(bytearray)
 
     def add(self, document: Document, code: str) -> Tag:
         """Gather the postings of a document that has this `code`, and return its tag."""
         # So that every version of Python finds the same words, and can erase what another stored.
         if not document.text.isascii():
             document = document._replace(text=without_unknown(document.text))
+        encoded = ord(code).to_bytes(2, "little")
         if document.chunk & ANNOTATION_BIT:
-            return self._add_annotation(document, code)
+            return self._add_annotation(document, encoded)
         if is_chat(document.chunk):
-            return self._add_message(document, code)
-        return self._add_speech(document, code)
+            return self._add_message(document, encoded)
+        return self._add_speech(document, encoded)
 
-    def postings_by_word(self) -> dict[str, list[str]]:
-        """Finish the batch. Each word's postings come in parts, to be joined."""
+    def entries(self) -> tuple[list[str], list[str]]:
+        """Empty the batch, and give its words in order and the postings of each."""
         by_word = self._by_word
         for by_token, words_of in [
-            (self._spoken, _words_of_spoken),
+            (self._spoken, words_of_token),
             (self._written, _words_of_written),
             (self._unshown, _words_of_unshown),
         ]:
             while by_token:
                 token, postings = by_token.popitem()
-                joined = "".join(postings)
                 for word in words_of(token):
-                    by_word[word].append(joined)
-        return by_word
+                    by_word[word] += postings
+        words = sorted(by_word)
+        # Decoding them all at once is faster. Two zero bytes are a NUL in UTF-16.
+        encoded = b"\0\0".join([by_word.pop(word) for word in words])
+        return words, encoded.decode("utf-16-le").split("\0") if words else []
 
-    def _add_speech(self, document: Document, code: str) -> Tag:
+    def _add_speech(self, document: Document, code: bytes) -> Tag:
         by_token, shown = self._spoken, document.text
         if is_worth_a_look(shown):
             shown = "\n".join(map(redacted_line, shown.split("\n")))
         for place, line in zip(document.places, spaced_into_tokens(shown).split("\n"), strict=True):
             posting = code + _PLACES[place]
             for token in line.split():
-                by_token[token].append(posting)
+                by_token[token] += posting
         if shown != document.text:
             _post(self._unshown, _tokens_of(document.text), code)
-        _post(self._by_word, [*punctuation_in(document.text), *document.extra], code)
+        # Folding brings out more punctuation, as it turns `，` into a comma.
+        forms = document.text if document.text.isascii() else document.text + fold(document.text)
+        _post(self._by_word, [*punctuation_in(forms), *document.extra], code)
         return Tag(document.chunk, document.ms, 0, len(document.places), SPEECH)
 
-    def _add_message(self, document: Document, code: str) -> Tag:
-        stored = MessageRecord(0, 0, 0, document.text, own_answers=document.extra[0])
-        message = decode_message(stored.body)
-        shown = message if is_searched_whole(stored) else searchable_message(stored)
+    def _add_message(self, document: Document, code: bytes) -> Tag:
+        body, (own_answers,) = document.text, document.extra
+        shown = message = decode_message(body)
+        if not is_searched_whole(body, own_answers):
+            shown = searchable_message(MessageRecord(0, 0, 0, body, own_answers=own_answers))
         if not document.is_redacted:
             shown = without_credentials(shown)
         text, stored_texts = shown_and_stored_texts(shown, message)
@@ -219,12 +229,12 @@ class Batch:
             tokens = _tokens_of(piece)
             _post(self._written, tokens, code, place)
             shown_tokens |= tokens
-        rest = " ".join(stored_texts.difference(pieces))
-        _post(self._unshown, _tokens_of(rest) - shown_tokens, code)
+        if rest := " ".join(stored_texts.difference(pieces)):
+            _post(self._unshown, _tokens_of(rest) - shown_tokens, code)
         _post(self._by_word, punctuation_in(f"{text} {rest}"), code)
         return Tag(document.chunk, document.ms, min(len(text), 0xFFFF), len(pieces), kind)
 
-    def _add_annotation(self, document: Document, code: str) -> Tag:
+    def _add_annotation(self, document: Document, code: bytes) -> Tag:
         _post(self._spoken, _tokens_of(redacted(document.text)), code)
         if document.extra:
             _post(self._by_word, filter_terms(*document.extra), code)
@@ -236,17 +246,10 @@ def _tokens_of(text: str) -> set[str]:
     return distinct_words(spaced_into_tokens(text))
 
 
-def _post(postings: dict[str, list[str]], keys: Iterable[str], code: str, place: int = 0) -> None:
+def _post(postings: _Gathered, keys: Iterable[str], code: bytes, place: int = 0) -> None:
     posting = code + _PLACES[place]
     for key in keys:
-        postings[key].append(posting)
-
-
-def _words_of_spoken(token: str) -> Iterable[str]:
-    """Give a token's words, and the punctuation that only folding brings out, as of `，`."""
-    if token.isascii():
-        return words_of_token(token)
-    return [*words_of_token(token), *punctuation_in(fold(token))]
+        postings[key] += posting
 
 
 def _words_of_written(token: str) -> Iterable[str]:

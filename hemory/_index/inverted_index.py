@@ -62,6 +62,7 @@ from hemory._index.segments import (
     VOCABULARIES,
     BlobStore,
     Directory,
+    Entries,
     Segment,
     clear_cache,
     discard_segment,
@@ -185,7 +186,7 @@ def documents_in(postings: Postings) -> set[int]:
 
 # Adding documents to the stored index, and taking them out.
 
-_MOST_WAITING = 2_000_000  # code points of unwritten text, which bounds a transaction's memory
+_MOST_WAITING = 4_000_000  # code points of unwritten text, which bounds a transaction's memory
 # Sizes of segments, in code points. Those below `_SMALL` are always merged into one. A shard is
 # closed early at `_FULL_SHARD`, so that long documents cannot make a merge huge.
 _SMALL, _FULL_SHARD = 8_000, 24_000_000
@@ -238,7 +239,7 @@ class IndexWriter(IndexReader):
         for key, number in numbers.items():
             catalogue.count(batches[number // SHARD_SIZE].add(documents[key], code_of(number)), -1)
             self.numbering.assign(number, None)
-        words = {shard: list(batch.postings_by_word()) for shard, batch in batches.items()}
+        words = {shard: batch.entries()[0] for shard, batch in batches.items()}
         segments: list[Segment | None] = list(catalogue.segments)
         for at, segment in enumerate(catalogue.segments):
             inside = (n for n in numbers.values() if segment.lowest <= n <= segment.highest)
@@ -264,20 +265,18 @@ class IndexWriter(IndexReader):
             catalogue.count(tag, 1)
             numbers.append(number)
             if catalogue.next_document % SHARD_SIZE == 0:
-                self._write(batch.postings_by_word(), numbers)
+                self._write(batch.entries(), numbers)
                 batch, numbers = Batch(), []
         if numbers:
-            self._write(batch.postings_by_word(), numbers)
+            self._write(batch.entries(), numbers)
 
-    def _write(self, postings: dict[str, list[str]], numbers: list[int]) -> None:
+    def _write(self, entries: Entries, numbers: list[int]) -> None:
         """Write the postings of the documents with these numbers as a segment.
 
         Any older segments that are due for merging go into the same pass, and are then discarded.
         """
-        catalogue, shard, words = self.catalogue, numbers[0] // SHARD_SIZE, sorted(postings)
-        joined = ["".join(postings[word]) for word in words]
-        postings.clear()  # frees its memory before the merge
-        size = sum(map(len, words)) + sum(map(len, joined))
+        catalogue, shard, (words, postings) = self.catalogue, numbers[0] // SHARD_SIZE, entries
+        size = sum(map(len, words)) + sum(map(len, postings))
         merging = [each for each in catalogue.segments if each.shard == shard]
         is_full = size + sum(each.size for each in merging) >= _FULL_SHARD
         if is_full or catalogue.next_document // SHARD_SIZE > shard:
@@ -286,7 +285,7 @@ class IndexWriter(IndexReader):
             merging = _to_merge(merging, size)
         sources = [read_segment(self.blobs, each, discard=True) for each in merging]
         if words:
-            sources.append(iter([(words, joined)]))
+            sources.append(iter([entries]))
         lowest = min([*numbers, *(each.lowest for each in merging)])
         highest = max([*numbers, *(each.highest for each in merging)])
         catalogue.last_serial += 1
@@ -368,9 +367,9 @@ def holds_just(blobs: BlobStore, documents: Iterable[Document]) -> bool:
 
 def _checksum_of_batches(batches: Mapping[int, Batch]) -> int:
     return sum(
-        _checksum(shard, word, "".join(parts))
+        _checksum(shard, word, postings)
         for shard, batch in batches.items()
-        for word, parts in batch.postings_by_word().items()
+        for word, postings in zip(*batch.entries(), strict=True)
     )
 
 

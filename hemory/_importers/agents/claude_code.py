@@ -114,6 +114,8 @@ class Reader(LogReader):
                 said[at : at + 1] = pieces = split_rejection(block, _REJECTION)
                 role = "user" if len(pieces) > 1 else role
         turns = self.turn(role, said, uuid, shared, is_abridged=is_abridged)
+        if not from_teammates:
+            return turns
         suffix = " sent" if turns else ""  # two turns of one row need different keys
         key = uuid and f"{uuid}{suffix}"
         return turns + self.turn(AGENT, from_teammates, key, [each + suffix for each in shared])

@@ -116,8 +116,10 @@ def spoken(role: str, blocks: Iterable[Block]) -> Message | None:
     A block with neither a `text` nor a `content` field, such as a tool call, is always kept.
     """
     kept = [block for block in blocks if str(block.get("text", block.get("content", "-"))).strip()]
+    if not kept:
+        return None
     check_shape([kept])
-    return message(role, kept) if kept else None
+    return message(role, kept)
 
 
 def ms_of(value: object) -> int | None:
@@ -130,10 +132,12 @@ def ms_of(value: object) -> int | None:
     if isinstance(value, int | float) and 10**8 < value < SPOKEN_MS.stop:
         return round(value * (1000 if value < 10**11 else 1))
     if isinstance(value, str):
-        with suppress(ValueError, OverflowError):
+        try:
             moment = datetime.fromisoformat(value)
             ms = to_ms(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
-            return ms if ms in SPOKEN_MS else None
+        except (ValueError, OverflowError):
+            return None
+        return ms if ms in SPOKEN_MS else None
     return None
 
 
