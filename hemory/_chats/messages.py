@@ -78,11 +78,11 @@ def shown_text(message: object) -> str:
 def shown_and_stored_texts(shown: object, stored: object) -> tuple[str, set[str]]:
     """Give the `shown_text` of one form of a message, and texts of its stored form for an index.
 
-    Those have every word and punctuation mark of `searched_texts`, and are not yet folded.
+    With their `unescaped` forms, those have every word and punctuation mark of `searched_texts`.
     """
     pieces = list(_pieces(stored))
     text = _shown(pieces) if shown is stored else shown_text(shown)
-    return text, _with_keys_and_values([piece for _, piece in pieces], stored)
+    return text, _keys_and_values(stored).union([piece for _, piece in pieces])
 
 
 def _shown(pieces: Iterable[tuple[object, str]]) -> str:
@@ -154,12 +154,13 @@ def _with_surrogates_paired(text: str) -> str:
 
 def erasable_texts(message: object) -> set[str]:
     """Give a message's `message_text` and each key and value, all folded (NFKC, no case)."""
-    return {fold(clean(text)) for text in _with_keys_and_values([message_text(message)], message)}
+    texts = {message_text(message), *_keys_and_values(message)}
+    return {fold(clean(text)) for text in texts.union(map(unescaped, texts))}
 
 
-def _with_keys_and_values(given: Iterable[str], message: object) -> set[str]:
-    """Add each key and value of the message to the `given` texts, both as stored and unescaped."""
-    texts, pending = set(given), [message]
+def _keys_and_values(message: object) -> set[str]:
+    """Give each key and value of a message as text, apart from its structure."""
+    texts, pending = set[str](), [message]
     while pending:
         value = pending.pop()
         if isinstance(value, dict):
@@ -172,7 +173,6 @@ def _with_keys_and_values(given: Iterable[str], message: object) -> set[str]:
             pending += value
         elif value is not None:
             texts.add(str(value))
-    texts.update([unescaped(text) for text in texts if "\\" in text])
     return texts
 
 
@@ -199,8 +199,10 @@ def _content_pieces(content: object) -> Iterator[tuple[object, str]]:
         tool, item = pending.pop()
         if isinstance(item, str):
             yield tool, item
-        elif item:
-            pending += [_part_content(part) for part in reversed(objects_in(item))]
+        elif isinstance(item, (list, tuple)):
+            for part in reversed(item):
+                if isinstance(part, JSON_OBJECT):
+                    pending.append(_part_content(part))
 
 
 def _part_content(part: Mapping[str, Any]) -> tuple[Any, object]:

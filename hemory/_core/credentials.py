@@ -180,7 +180,9 @@ _SECRET_NAMES = [
 _PASSWORD = lazy_pattern("|".join(_PASSWORD_NAMES))
 _SECRET_WORD = lazy_pattern("|".join(_SECRET_NAMES))
 _NAME_STARTS = {name.partition("(")[0] for name in _SECRET_NAMES}
-_ASCII_NAME_STARTS = {start for start in _NAME_STARTS if start.isascii()}
+_ASCII_STARTS = [start for start in _NAME_STARTS if start.isascii()]
+# Each of the others with one of its letters beyond ASCII. Looking for one letter is much faster.
+_OTHER_STARTS = [(start, max(start)) for start in _NAME_STARTS if not start.isascii()]
 # The name must end its word, apart from a plural: "keys", `apiKeyId` and `KEY_2` count, and
 # "author", "keyboard" and `KeyError` do not. This is matched in the original case.
 _WORD_END = lazy_pattern(r"(?<=[A-Z])S?(?![A-Z])|(?<![A-Z])s?(?![a-z]|Error)")
@@ -405,12 +407,14 @@ def _after_names(text: str) -> Iterator[_Span]:
 
 def _names_in(lowered: str) -> Iterator[tuple[int, int]]:
     """Give the spans that `_SECRET_WORD.finditer` would, in half the time."""
-    starts, done = [], 0
-    for letters in _ASCII_NAME_STARTS if lowered.isascii() else _NAME_STARTS:
-        if letters in lowered:
-            at = -1
-            while (at := lowered.find(letters, at + 1)) >= 0:
-                starts.append(at)
+    sought, starts, done = _ASCII_STARTS, [], 0
+    if not lowered.isascii():
+        sought = sought + [start for start, letter in _OTHER_STARTS if letter in lowered]
+    for letters in sought:
+        at = lowered.find(letters)
+        while at >= 0:
+            starts.append(at)
+            at = lowered.find(letters, at + 1)
     for start in sorted(starts):
         if start >= done and (name := _SECRET_WORD.match(lowered, start)):
             done = name.end()

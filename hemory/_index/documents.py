@@ -16,6 +16,7 @@ token is turned into words once: the postings of `taxRate,` go to `tax`, `rate` 
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from string import punctuation
 from typing import Any, NamedTuple, Self
 
@@ -24,6 +25,7 @@ from hemory._chats.messages import (
     is_tool_use,
     role_of,
     shown_and_stored_texts,
+    unescaped,
     without_escaped_breaks,
 )
 from hemory._chats.own_answers import is_searched_whole, searchable_message
@@ -224,14 +226,19 @@ class Batch:
             last = MOST_PLACES - 1
             pieces[last:] = [" ".join(pieces[last:])]
         pieces = [without_escaped_breaks(piece) for piece in pieces]
-        shown_tokens: set[str] = set()
-        for place, piece in enumerate(pieces):
-            tokens = _tokens_of(piece)
+        shown_tokens = [_tokens_of(piece) for piece in pieces]
+        for place, tokens in enumerate(shown_tokens):
             _post(self._written, tokens, code, place)
-            shown_tokens |= tokens
-        if rest := " ".join(stored_texts.difference(pieces)):
-            _post(self._unshown, _tokens_of(rest) - shown_tokens, code)
-        _post(self._by_word, punctuation_in(f"{text} {rest}"), code)
+        rest = " ".join(stored_texts.difference(pieces))
+        other_tokens = _tokens_of(rest)
+        if "\\" in text or "\\" in rest:
+            # No escape reaches past a token, so only the few tokens that have one are unescaped.
+            escaped = [token for token in chain(other_tokens, *shown_tokens) if "\\" in token]
+            more = unescaped(" ".join(escaped))
+            other_tokens |= _tokens_of(more)
+            rest += more
+        _post(self._unshown, other_tokens.difference(*shown_tokens), code)
+        _post(self._by_word, punctuation_in(text + rest), code)
         return Tag(document.chunk, document.ms, min(len(text), 0xFFFF), len(pieces), kind)
 
     def _add_annotation(self, document: Document, code: bytes) -> Tag:

@@ -267,11 +267,17 @@ _BETWEEN_TOKENS = bytes(
     32 if chr(code) in punctuation and chr(code) not in f"{JOINTS}+#" else code
     for code in range(256)
 )
+# Common signs beyond ASCII that are no part of a word in any form. Some agents write `12→` before
+# each line of a file, which would make a new token of every line's first word.
+_SIGNS_BETWEEN_TOKENS = "→—–“”。、"
 _LONGEST_CACHED = 60  # code points
 
 
 def spaced_into_tokens(text: str) -> str:
     """Put spaces for the punctuation between tokens, so that `split` gives the tokens."""
+    if not text.isascii():
+        for sign in _SIGNS_BETWEEN_TOKENS:
+            text = text.replace(sign, " ")
     return text.encode("utf-8", "replace").translate(_BETWEEN_TOKENS).decode()
 
 
