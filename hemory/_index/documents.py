@@ -229,12 +229,13 @@ class Batch:
         shown_tokens = [_tokens_of(piece) for piece in pieces]
         for place, tokens in enumerate(shown_tokens):
             _post(self._written, tokens, code, place)
-        rest = " ".join(stored_texts.difference(pieces))
+        # Sets have no fixed order, so join with line breaks, across which no word is closed up.
+        rest = "\n".join(stored_texts.difference(pieces))
         other_tokens = _tokens_of(rest)
         if "\\" in text or "\\" in rest:
             # No escape reaches past a token, so only the few tokens that have one are unescaped.
             escaped = [token for token in chain(other_tokens, *shown_tokens) if "\\" in token]
-            more = unescaped(" ".join(escaped))
+            more = unescaped("\n".join(escaped))
             other_tokens |= _tokens_of(more)
             rest += more
         _post(self._unshown, other_tokens.difference(*shown_tokens), code)
