@@ -190,7 +190,7 @@ class Batch:
             while by_token:
                 token, postings = by_token.popitem()
                 for word in words_of(token):
-                    by_word[word] += postings
+                    by_word[word].extend(postings)
         words = sorted(by_word)
         # Decoding them all at once is faster. Two zero bytes are a NUL in UTF-16.
         encoded = b"\0\0".join([by_word.pop(word) for word in words])
@@ -203,7 +203,7 @@ class Batch:
         for place, line in zip(document.places, spaced_into_tokens(shown).split("\n"), strict=True):
             posting = code + _PLACES[place]
             for token in line.split():
-                by_token[token] += posting
+                by_token[token].extend(posting)
         if shown != document.text:
             _post(self._unshown, _tokens_of(document.text), code)
         # Folding brings out more punctuation, as it turns `，` into a comma.
@@ -257,7 +257,7 @@ def _tokens_of(text: str) -> set[str]:
 def _post(postings: _Gathered, keys: Iterable[str], code: bytes, place: int = 0) -> None:
     posting = code + _PLACES[place]
     for key in keys:
-        postings[key] += posting
+        postings[key].extend(posting)
 
 
 def _words_of_written(token: str) -> Iterable[str]:

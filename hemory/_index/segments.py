@@ -36,7 +36,7 @@ VOCABULARIES: dict[Vocabulary, int] = {"listed": 1, "identifiers": 2, "others": 
 
 _ROW_BITS = 24  # the low bits of a row's number. The segment's serial number is above them
 _PAGE_SIZE = 1_900  # code points of words and postings: at two bytes each, just under 4 KB
-_PAGES_AT_A_TIME = 200  # bounds the memory of a merge or an erasure
+_PAGES_AT_A_TIME = 60  # bounds the memory of a merge or an erasure
 _CACHE_BYTES = 40 * 2**20
 _AFTER_ALL = "\U0010ffff"  # sorts after every word
 
@@ -222,15 +222,27 @@ def entries_between(page: bytes, low: str, high: str) -> Iterator[tuple[str, str
 def read_segment(blobs: BlobStore, segment: Segment, *, discard: bool = False) -> Iterator[Entries]:
     """Yield a segment's entries in batches. A merge passes `discard`, to free pages as it goes."""
     (directory,) = header_rows(blobs, [segment], DIRECTORY)
-    rows = [segment.page_row(page) for page in directory.pages_in_use()]
-    for start in range(0, len(rows), _PAGES_AT_A_TIME):
-        batch = rows[start : start + _PAGES_AT_A_TIME]
+    for numbers in _in_batches(directory, directory.pages_in_use()):
+        batch = [segment.page_row(page) for page in numbers]
         pages = blobs.fetch(batch)
         if discard:
             blobs.discard(batch[0], batch[-1])
         # Decode the batch as one large page. Two zero bytes are a NUL in UTF-16.
         words, _, postings = zip(*(pages[row].partition(b"\0") for row in batch), strict=True)
         yield entries_of(b"\n".join(words) + b"\0" + b"\0\0".join(postings))
+
+
+def _in_batches(directory: Directory, pages: Iterable[int]) -> list[list[int]]:
+    """Group pages by size, so that a batch has the room of about `_PAGES_AT_A_TIME` full pages."""
+    batches: list[list[int]] = []
+    room = 0
+    for page in pages:
+        if room <= 0:
+            batches.append([])
+            room = _PAGES_AT_A_TIME * _PAGE_SIZE
+        batches[-1].append(page)
+        room -= directory.sizes[page]
+    return batches
 
 
 def merged(sources: Sequence[Iterator[Entries]]) -> Iterator[Entries]:
@@ -302,8 +314,8 @@ def without_documents(
     pages = sorted({bisect_right(directory.first_words, word) - 1 for word in words} - {-1})
     pages = [page for page in pages if directory.sizes[page]]
     their_postings, vanished = re.compile(f"[{re.escape(codes)}].", re.DOTALL), set[str]()
-    for start in range(0, len(pages), _PAGES_AT_A_TIME):
-        batch, changed = pages[start : start + _PAGES_AT_A_TIME], {}
+    for batch in _in_batches(directory, pages):
+        changed = {}
         rows = blobs.fetch(list(map(segment.page_row, batch)))
         for page in batch:
             row = segment.page_row(page)
