@@ -104,12 +104,13 @@ def _marker_for(encoded: re.Match[str]) -> str:
 
 
 def without_binary(value: Any) -> Any:
-    """Copy any value as JSON, without its bytes, its base64 and its encrypted fields."""
+    """Copy any value as JSON with sorted keys, without its bytes, base64 and encrypted fields."""
     if type(value) is str:
         return without_base64(value)
     value = plain(value)
     if isinstance(value, JSON_OBJECT):
-        return {str(key): without_binary(value[key]) for key in value if not _is_encrypted(key)}
+        keys = sorted(value, key=str)
+        return {str(key): without_binary(value[key]) for key in keys if not _is_encrypted(key)}
     if isinstance(value, list | tuple):
         return list(map(without_binary, value))
     if isinstance(value, bytes | bytearray):
@@ -173,8 +174,7 @@ def call_block(id: str | None, name: str | None, arguments: Any) -> Block:
             arguments = json.loads(arguments)
         except (ValueError, RecursionError):
             arguments = arguments or None
-    in_order = json.loads(compact_json(without_binary(arguments)))
-    return {"type": "tool_use", "id": id or name, "name": name, "input": in_order}
+    return {"type": "tool_use", "id": id or name, "name": name, "input": without_binary(arguments)}
 
 
 def result_block(id: str | None, content: Any) -> Block:
@@ -215,8 +215,10 @@ def _bedrock_block(key: str, value: Any) -> Block:
 
 def blocks_of(content: Any) -> list[Block]:
     """Read a message's content. Text that was cut into parts at its citations is joined again."""
-    parts = list(map(plain, content)) if isinstance(content, list | tuple) else [content]
+    parts = list(map(plain, content)) if isinstance(content, (list, tuple)) else [content]
     blocks = list(map(block_of, parts))
+    if len(blocks) < 2:
+        return blocks
     texts = (part for part in objects_in(parts) if part.get("type") == "text")
     is_cited = any(part.get("citations") is not None for part in texts)
     return with_text_joined(blocks) if is_cited else blocks
