@@ -197,7 +197,7 @@ def documents_in(postings: Postings) -> set[int]:
 _MOST_WAITING = 4_000_000  # code points of unwritten text, which bounds a transaction's memory
 # Sizes of segments, in code points. Those below `_SMALL` are always merged into one. A shard is
 # closed early at `_FULL_SHARD`, so that long documents cannot make a merge huge.
-_SMALL, _FULL_SHARD = 8_000, 24_000_000
+_SMALL, _FULL_SHARD = 2_000, 24_000_000
 _MERGED_AT_ONCE = 4  # segments
 
 
