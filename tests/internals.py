@@ -23,7 +23,7 @@ from hemory._chats.chat_storage import erase_messages
 from hemory._cli import terminal
 from hemory._cli.layout import laid_out
 from hemory._cli.parser import EXAMPLES, TASKS, build_parser, command_in
-from hemory._core import system
+from hemory._core import credentials, system
 from hemory._core import text as text_rules
 from hemory._core.credentials import redacted, without_credentials
 from hemory._core.localizer import days_of, period_in

@@ -13,7 +13,7 @@ from hemory import Toolkit, import_file, list_transcripts
 from hemory.integrations import openai
 from tests.helpers import START, dump, said_in, texts
 from tests.importers.logs import CALL, RESULT, chatgpt, claude, claude_ai, jsonl, text
-from tests.internals import redacted, without_credentials
+from tests.internals import credentials, redacted, without_credentials
 from tests.shared import shared_file
 
 TAIL = "Zq7" * 14
@@ -261,6 +261,32 @@ def test_redacting_keeps_every_cell_and_doing_it_again_changes_nothing():
         once = redacted(given)
         assert redacted(once) == once
         assert all(once.count(mark) == given.count(mark) for mark in ("\t", "\n", " | "))
+
+
+def test_a_shape_is_found_at_its_shortest_though_it_is_not_sought_everywhere(monkeypatch):
+    middles = ["", *"p_ pat- KIA BSK proj- live_ b-".split(), " -p", " -P ", " -w ", " --user a:"]
+    middles += [" -U a%", " -b f u ", " AUTH "]
+    texts = [
+        f"é {shape.start}{middle}{('ZQ7' * 20)[:length]} é"
+        for shape in credentials._SHAPES + credentials._LATER_SHAPES
+        for middle in middles
+        for length in (4, 10, 16, 20, 24, 30, 40, 60)
+    ]
+    found = [redacted(each) for each in texts]
+    assert sum("[redacted" in each for each in found) > 500
+    everything = credentials._SHAPES, credentials._LATER_SHAPES
+    monkeypatch.setattr(credentials, "_long_runs", lambda text: text)
+    monkeypatch.setattr(credentials, "_shapes_to_try", lambda *_: everything)
+    assert found == [redacted(each) for each in texts]
+
+
+def test_secret_names_are_found_where_their_pattern_finds_them():
+    chance = random.Random(1)
+    pieces = [*sorted(credentials._NAME_STARTS), *"word d orization s ( = _ é".split(), " "]
+    for _ in range(2_000):
+        text = "".join(chance.choices(pieces, k=chance.randint(1, 5)))
+        expected = [name.span() for name in credentials._SECRET_WORD.finditer(text)]
+        assert list(credentials._names_in(text)) == expected, text
 
 
 def test_the_key_of_a_json_value_is_its_name():

@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime, tzinfo
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
@@ -133,9 +134,12 @@ class Options:
         The tags and skipped folders are part of the key, so a sync with different tags or skipped
         folders reads the file again.
         """
-        if not (self.tags or self.skip):
-            return hash_key(path)
-        return hash_key(path, *self.tags, *[f"\0{folder}" for folder in self.skip])
+        return _key_for(path, self.tags, self.skip)
+
+
+@lru_cache(maxsize=20_000)  # a process that syncs again and again hashes each path once
+def _key_for(path: str, tags: tuple[str, ...], skip: tuple[str, ...]) -> int:
+    return hash_key(path, *tags, *[f"\0{folder}" for folder in skip])
 
 
 # Steps.

@@ -15,7 +15,7 @@ from tests.internals import SHARD_SIZE, inverted_index, segments
 
 PIECES = [
     *"tea steam Teapot e 47 x47y C++ a_b it's café cafe\u0301 Straße İz".split(),
-    *"茶叶 茶 绿茶叶子 ภาษา 창고에서 🚀 ^ ， % \\n \\u00e9 ﬁn ｔｅａ".split(),
+    *"茶叶 茶 绿茶叶子 ภาษา 창고에서 🚀 ^ → 。 ， % \\n \\u00e9 ﬁn ｔｅａ".split(),
     "long" * 40 + "tail",
 ]
 
@@ -92,6 +92,22 @@ def test_a_live_recording_keeps_one_document_for_each_stretch(new_sqlite_vault):
     with vault.read() as reader:
         assert reader.word_index().stored.catalogue.next_document == 1 + 3 + 1  # and its heading
     assert (texts(vault, "line 69"), vault.check()) == (["Line 69."], [])
+
+
+@pytest.mark.parametrize("text", ["one\\nquokka", "qu\\u006fkka", "12→quokka", "a\\\\tquokka"])
+@pytest.mark.parametrize("field", ["content", "name"])
+def test_a_word_behind_an_escape_or_a_sign_is_erased(vault, field, text):
+    vault.conversations.save("c", [{"content": "Stays."}, {"content": "Goes.", field: text}])
+    assert hemory.forget(vault, containing="quokka").messages == 1
+
+
+def test_two_values_of_a_message_are_never_indexed_as_one_word(new_sqlite_vault):
+    """Their order differs between processes, so another process could not erase such a word."""
+    vault = new_sqlite_vault()
+    vault.conversations.save("c", [{"role": "user", "name": "予", "id": "算"}])
+    with vault.read() as reader:
+        words = reader.word_index().stored.postings_between([("\u3400", "\u9fff")])
+    assert {word.strip() for word in words} == {"予", "算"}
 
 
 def test_a_write_that_is_rolled_back_leaves_nothing_in_a_processs_memory(vault):
