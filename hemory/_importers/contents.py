@@ -79,8 +79,9 @@ class Content:
 def content_at(path: Path) -> Content:
     status = path.stat()
     inode = f"{status.st_ino} {status.st_mtime_ns}" if status.st_ino else ""
-    opener = partial(open, path, "rb", _BUFFER_BYTES)
-    return Content(path, opener, status.st_size, status.st_mtime, inode=inode)
+    return Content(
+        path, lambda: path.open("rb", _BUFFER_BYTES), status.st_size, status.st_mtime, inode=inode
+    )
 
 
 def contents_of(file: Content, stack: ExitStack) -> tuple[list[Content], int]:
