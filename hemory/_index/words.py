@@ -213,7 +213,10 @@ _IDENTIFIER = lazy_pattern(
     rf"|{_LETTERS}(?:(?:[-_./\\]+|::|(?<=\d),(?=\d{{3}}\b)){_LETTERS})*"
 )
 # Where camel case is cut: `invoice|Total`, `HTTP|Server`, and also `v|3.12`.
-_HUMP = lazy_pattern(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z])(?=\d+\.\d)")
+_HUMP = lazy_pattern(
+    r"(?=[A-Z\d])"  # which rules out most positions at once
+    r"(?:(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[A-Za-z])(?=\d+\.\d))"
+)
 _ONLY_HYPHENATED = lazy_pattern(r"[^\W_]+(?:[-,][^\W_]+)+")
 _VERSION = lazy_pattern(r"\d\.\d")
 # A quick sign that a text may have an identifier: a capital, or punctuation, inside a word.
@@ -276,12 +279,19 @@ _BETWEEN_TOKENS = bytes(
     32 if chr(code) in punctuation and chr(code) not in f"{JOINTS}+#" else code
     for code in range(256)
 )
+# Common signs beyond ASCII that are no part of a word in any form. Some agents write `12→` before
+# each line of a file, which would make a new token of every line's first word.
+_SIGNS_BETWEEN_TOKENS = "→—–“”。、"
 _LONGEST_CACHED = 60  # code points
 
 
 def spaced_into_tokens(text: str) -> str:
     """Put spaces for the punctuation between tokens, so that `split` gives the tokens."""
-    return closed_up(text).encode("utf-8", "replace").translate(_BETWEEN_TOKENS).decode()
+    if not text.isascii():
+        text = closed_up(text)
+        for sign in _SIGNS_BETWEEN_TOKENS:
+            text = text.replace(sign, " ")
+    return text.encode("utf-8", "replace").translate(_BETWEEN_TOKENS).decode()
 
 
 def words_in(text: str) -> set[str]:
@@ -293,9 +303,12 @@ def words_in(text: str) -> set[str]:
 def words_of_token(token: str) -> Collection[str]:
     """Give a token's index words. For `taxRate` they are `taxrate`, `_tax_rate_`, `tax`, `rate`."""
     # A token beyond ASCII may be a whole sentence, and would only crowd the cache.
-    if len(token) <= _LONGEST_CACHED and token.isascii():
-        return _words_of_short_token(token)
-    return _words_of_any_token(token)
+    if len(token) > _LONGEST_CACHED or not token.isascii():
+        return _words_of_any_token(token)
+    token = token.strip(".,:-/\\")  # which join nothing at a token's ends
+    if token.isdigit() or (token.isalpha() and token[1:].islower()):
+        return (token.lower(),)
+    return _words_of_short_token(token)
 
 
 @lru_cache(maxsize=40_000)

@@ -164,7 +164,8 @@ def _growth_number(serial: int) -> int:
 
 def hash_key(*parts: str) -> int:
     """Hash some texts to 60 bits, which fit a database's integer and so can number a record."""
-    return int(hex_hash(" ".join(parts))[:15], 16)
+    digest = sha256(" ".join(parts).encode("utf-8", "surrogatepass")).digest()
+    return int.from_bytes(digest[:8]) >> 4
 
 
 def hex_hash(text: str) -> str:

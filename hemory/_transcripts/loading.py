@@ -359,7 +359,7 @@ def require_recording_value(recording: object) -> None:
 # the indexes. One transaction for all of them would keep every other writer waiting until the end.
 # So `add_recordings` gathers batches, outside any transaction, and commits each. A batch of this
 # size takes well under a second to store.
-BATCH_LINES = 20_000
+BATCH_LINES = 40_000
 BATCH_RECORDINGS = 500
 
 
