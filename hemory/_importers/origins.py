@@ -38,6 +38,7 @@ from hemory._reconciling.gaps import (
     SHORTEST_RUN,
     Item,
     TranscriptKind,
+    has_lost_items,
     hash_of_total,
     letters_of,
     number_by_id,
@@ -216,12 +217,12 @@ def best_match(
     `match` compares the items with the transcript of a given number, or gives None to skip it.
     """
     fingerprint_pending(writer)
-    at_path, outlined = corrected_candidates(writer, kind, origin.path_hash, incoming.items)
+    at_path, corrected = corrected_candidates(writer, kind, origin.path_hash, incoming.items)
     here = [source.number for source in writer.find(SourceRecord, "path_hash", [origin.path_hash])]
     moved = writer.find(SourceRecord, "inode", [origin.inode_hash] if origin.inode else [])
     links = dict.fromkeys([*(here or at_path)[-1:], *(each.number for each in moved)], Link.PATH)
     for number in [
-        *outlined,
+        *corrected,
         *_by_fingerprint(writer, kind, incoming, started_ms, origin.text_hash),
     ]:
         links.setdefault(number, Link.NONE)
@@ -266,12 +267,14 @@ def remember(
     writer.put(
         [evolve(each, path_hash="", inode="") for each in earlier if each.number != stored.number]
     )
-    hashes = origin.path_hash, origin.text_hash, origin.inode_hash
+    # With the rest of the file at hand, a short erased passage could be guessed from its hash.
+    text_hash = "" if has_lost_items(writer, stored) else origin.text_hash
+    hashes = origin.path_hash, text_hash, origin.inode_hash
     is_marked = bool(phrased and phrased.items)
     writer.put([SourceRecord(stored.number, start_is_guess, *hashes, is_marked=is_marked)])
     if phrased and is_marked:
         started_ms = stored.started_ms if kind is RecordingRecord and not start_is_guess else None
-        _store_fingerprint(writer, kind, stored.number, phrased, started_ms, origin.text_hash)
+        _store_fingerprint(writer, kind, stored.number, phrased, started_ms, text_hash)
 
 
 def fingerprint_pending(writer: VaultWriter, deadline: float = inf) -> bool:

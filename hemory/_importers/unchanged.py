@@ -6,7 +6,7 @@ that hash holds, the answer is `unchanged`. An erasure or an edit clears the has
 a sync knows of its files, and the file is then read and compared as usual.
 
 This applies to a file with one recording and no id of its own. Only such a recording has a
-`SourceRecord`, whose `digest` shows that its lines have not been replaced.
+`SourceRecord`, whose `digest` shows that no line has been replaced or erased.
 """
 
 import json
@@ -56,7 +56,7 @@ class KnownFile:
         if len(report.recordings) != 1 or report.conversations or report.held_back:
             return
         stored = find_one(writer, RecordingRecord, "id", report.recordings[0].recording_id)
-        if intent.replace or intent.as_new or not stored or stored.gap_count:
+        if intent.replace or intent.as_new or not stored:
             return
         stamp = self._stamp(writer, stored)
         if stamp and not self._was_written_meanwhile():

@@ -15,14 +15,15 @@ was changed after it was stored, so its file still has the *original*. It is tre
 have a `cause` (such as `DELETED` or `EDITED`), which keeps incoming items from replacing them.
 
 An import with `replace=True` undoes edits, so there an edited line has `was_edited` set instead of
-a `cause`. Beside a gap, the edit stays unless words, time or position identify the original.
+a `cause`. Beside a gap, the edit stays unless words, time or position identify the original. Such
+an import also keeps the gaps where the two sides have nothing in common (`_Aligner.by_place`).
 """
 
 from bisect import bisect_right
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache, partial
-from itertools import pairwise, starmap, takewhile, zip_longest
+from itertools import groupby, pairwise, starmap, takewhile, zip_longest
 from typing import NamedTuple, cast
 
 from attrs import frozen
@@ -32,6 +33,7 @@ from hemory._reconciling.gaps import (
     DELETED,
     EDITED,
     INSTRUCTIONS,
+    SHORTEST_RUN,
     UNNUMBERED,
     Item,
     LineRest,
@@ -89,8 +91,12 @@ class Alignment:
         return [index for old, index in self.pairs if not old and index is not None]
 
 
-def align(stored: Sequence[Item], incoming: Sequence[Item]) -> Alignment:
-    aligner = _Aligner(stored, incoming)
+def align(stored: Sequence[Item], incoming: Sequence[Item], *, replaces: bool = False) -> Alignment:
+    """Pair the two lists. `replaces` says that a file is to take the place of the stored items.
+
+    Otherwise a chat that parts from the stored one has gone another way, and the rest is new.
+    """
+    aligner = _Aligner(stored, incoming, replaces=replaces)
     pairs = aligner.in_step() or list(aligner.by_anchors())
     pairs = list(aligner.holding_moved(pairs))
     doubted = set(aligner.doubted(pairs))
@@ -99,6 +105,12 @@ def align(stored: Sequence[Item], incoming: Sequence[Item]) -> Alignment:
     # An empty message is not new: it is the placeholder that `conversations.get` gives for a gap.
     continuing = {at for at in doubted if at > last_sure and incoming[at].text}
     return Alignment(pairs, aligner.proven, doubted, continuing, set(aligner.joined(pairs)))
+
+
+def align_unrelated(stored: Sequence[Item], incoming: Sequence[Item]) -> Alignment:
+    """Pair the gaps with the items of a replacing file that has none of the kept items."""
+    pairs = _Aligner(stored, incoming, replaces=True).by_place(stored, range(len(incoming)))
+    return Alignment(list(pairs), set(), set(), set(), set())
 
 
 def resembles(one: Item, others: Sequence[Item]) -> bool:
@@ -117,8 +129,8 @@ def _is_mostly_in(item: Item, known: set[str]) -> bool:
 class _Aligner:
     """The work of one `align`. The stored side is `_ours`, and the incoming side `_theirs`."""
 
-    def __init__(self, stored: Sequence[Item], incoming: Sequence[Item]) -> None:
-        self._stored, self._incoming = stored, incoming
+    def __init__(self, stored: Sequence[Item], incoming: Sequence[Item], *, replaces: bool) -> None:
+        self._stored, self._incoming, self._replaces = stored, incoming, replaces
         self._both_have_times = has_times(stored) and has_times(incoming)
         # Each item has a token, and equal tokens make an anchor. A gap's token is its index, which
         # no incoming item has until `_find_runs` recognises it.
@@ -168,6 +180,36 @@ class _Aligner:
             ours, theirs = here + length, there + length
             yield from map(Pair, self._stored[here:ours], range(there, theirs))
 
+    def by_place(self, stored: Sequence[Item], indexes: range) -> Iterator[Pair]:
+        """Pair gaps with incoming items where no kept item shows which ones are the erased ones.
+
+        Any of them could be, but holding all back would lose a file that is simply new. So a gap
+        holds back the item at its time or position. The file may also have lost its beginning, so
+        its first items are held back too if they are too short for a hash to recognise them.
+        """
+        start = indexes.start + _count_prompts(self._incoming[indexes.start :])
+        by_time = {self._incoming[at].ms: at for at in indexes} if self._both_have_times else {}
+        held: dict[int, Item] = {}  # the gap of each incoming item that is held back
+        unpaired = []
+        for place, item in enumerate(stored, start - _count_prompts(stored)):
+            at = by_time.get(item.ms, place)
+            is_free = at in indexes and at not in held
+            if item.cause and is_free and self._fits(item, self._incoming[at]):
+                held[at] = item
+            else:
+                unpaired.append(item)
+        passages = [list(group) for cause, group in groupby(stored, lambda e: e.cause) if cause]
+        # An item that was hashed on its own has been found already, wherever it is.
+        gaps = [item for item in stored if item.cause and not (item.run and item.run.length == 1)]
+        for at in range(start, indexes.stop)[: max(map(len, passages), default=0)]:
+            item = self._incoming[at]
+            gap = next((each for each in gaps if self._fits(each, item)), None)
+            if gap is None or len(item.text) >= SHORTEST_RUN:
+                break
+            held.setdefault(at, gap._replace(run=None))
+        yield from (Pair(held.get(at), at) for at in indexes)
+        yield from (Pair(item, None) for item in unpaired)
+
     def holding_moved(self, pairs: Sequence[Pair]) -> Iterator[Pair]:
         """Hold back each `_forgotten` item that has moved, and so was not paired with its gap."""
         for pair in pairs:
@@ -181,7 +223,7 @@ class _Aligner:
     def doubted(self, pairs: Sequence[Pair]) -> Iterator[int]:
         """Give the incoming items that are paired with a gap which they do not seem to fit."""
         # A copy that was made while its file was being written may break off in its last line.
-        agrees = self.proven or not set(self._ours).isdisjoint(self._theirs)
+        agrees = not set(self._ours).isdisjoint(self._theirs)
         cut_off = len(self._incoming) - 1 if agrees and not self._incoming[-1].role else None
         for at, (gap, index) in enumerate(pairs):
             if gap and gap.cause and index is not None and index not in self.proven:
@@ -235,7 +277,7 @@ class _Aligner:
 
     def _fits(self, gap: Item, item: Item) -> bool:
         """Whether an item has the gap's role and time. Missing or made-up times are ignored."""
-        if gap.ms is None or item.ms is None or not (gap.role or self._both_have_times):
+        if gap.ms is None or item.ms is None or not self._both_have_times:
             return gap.role in ("", item.role)
         late = item.ms - gap.ms
         return gap.role == item.role and min(abs(late), abs(late - self._moved_ms)) <= _SAME_TIME_MS
@@ -262,7 +304,11 @@ class _Aligner:
             stored, indexes = stored[ours:], indexes[theirs:]
             fitting = self._count_fitting(stored, indexes)
             yield from map(Pair, stored[:fitting], indexes)
-            yield from _around(stored[fitting:], indexes[fitting:], [])
+            stored, indexes = stored[fitting:], indexes[fitting:]
+            if self._replaces:
+                yield from self.by_place(stored, indexes)
+            else:
+                yield from _around(stored, indexes, [])
             return
         # A chat may have lost its older messages, so messages are paired from the anchor backwards.
         fitting = self._count_fitting(reversed(stored), reversed(indexes))
@@ -391,7 +437,7 @@ class _Aligner:
             after = bisect_right(starts, self._incoming[at].ms or 0)
             if any(item.cause for item in stored[max(0, after - 1) : after + 1]):
                 near = range(max(0, after - _NEARBY), min(len(stored), after + _NEARBY))
-                known = {word for each in near if not stored[each].cause for word in words[each]}
+                known = {word for each in near for word in words[each]}
                 if not _is_mostly_in(self._incoming[at], known):
                     yield at
 
@@ -485,14 +531,14 @@ def corrected_candidates(
 ) -> tuple[list[int], list[int]]:
     """Find the transcripts with a `CorrectionRecord` that match this path or this outline.
 
-    Returns two lists of transcript numbers: the matches by path, and the matches by outline.
+    Returns two lists of transcript numbers: the matches by path, and all the matches.
     """
     lengths = range(1, min(len(incoming), _OUTLINE_ITEMS) + 1)
     path_key = lookup_key(kind, "path", path_hash)
     outline_keys = [lookup_key(kind, "outline", _outline(incoming[:length])) for length in lengths]
     pointers = reader.find(MarkRecord, "number", [path_key, *outline_keys])
     at_path = [each.transcript for each in pointers if each.number == path_key]
-    return at_path, [each.transcript for each in pointers if each.number != path_key]
+    return at_path, [each.transcript for each in pointers]
 
 
 def with_corrections(
@@ -516,7 +562,7 @@ def with_corrections(
         if index is None:
             continue
         old, new = waiting[0] if waiting else None, incoming[index]
-        is_its_gap = old and old.cause and (not erased or old.role or old.ms in (None, new.ms))
+        is_its_gap = old and old.cause and (old.role or old.ms in (None, new.ms))
         if old and (is_its_gap or _is_the_same_item(old, new, may_be_edited=edited > 0)):
             if edited > 0 and not old.cause and old != new:
                 old, edited = old._replace(cause=EDITED), edited - 1

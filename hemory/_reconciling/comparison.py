@@ -106,7 +106,7 @@ def _extent(ours: Sequence[Item], theirs: Sequence[Item], file_text: str) -> Rel
     """Say which side goes further, or give None unless they agree as far as both go."""
     old_said, new_said = ([(item.role, item.text) for item in side] for side in (ours, theirs))
     is_speech = not any(item.role for item in (*ours[:1], *theirs[:1]))
-    gains_times = is_speech and bool(ours) and has_times(theirs) and not has_times(ours)
+    gains_times = is_speech and has_times(theirs) and not has_times(ours)
     if old_said[: len(new_said)] == new_said[: len(old_said)]:
         balance = len(new_said) - len(old_said)  # positive if the incoming side has more
     elif not is_speech:
@@ -209,9 +209,8 @@ def _is_touched_up(
 def _differ_in_punctuation(one: Item, other: Item) -> bool:
     """Whether two lines have the same letters, and neither is just the other cut short."""
     shorter, longer = sorted((item.text.rstrip("\ufffd") for item in (one, other)), key=len)
-    return letters_of(shorter) == letters_of(longer) and not (
-        longer.startswith(shorter) or shorter.startswith(longer[: len(shorter) - 1].rstrip())
-    )
+    is_cut_short = longer.startswith(shorter[:-1].rstrip())  # its last character may differ
+    return letters_of(shorter) == letters_of(longer) and not is_cut_short
 
 
 def _edited_or_other(

@@ -19,7 +19,13 @@ from attrs import frozen
 
 from hemory._core.errors import ConflictError
 from hemory._core.results import Status
-from hemory._reconciling.alignment import align, resembles, still_edited, with_corrections
+from hemory._reconciling.alignment import (
+    align,
+    align_unrelated,
+    resembles,
+    still_edited,
+    with_corrections,
+)
 from hemory._reconciling.comparison import Comparison, Link, Relation, compare
 from hemory._reconciling.gaps import (
     DELETED,
@@ -289,16 +295,20 @@ def carry_out(
 
 def _lay_out(match: Match, intent: Intent) -> Layout:
     """List what the transcript will consist of, with gaps in the places of the items held back."""
-    if match.facts.relation is Relation.OTHER and not _has_a_kept_item(match):
-        return list(range(len(match.incoming)))  # the baseline's gaps mean nothing in this one
     alignment, stored = match.comparison.alignment, match.baseline.items
-    if intent.replace and any(item.cause == EDITED for item in stored):
+    is_unrelated = match.facts.relation is Relation.OTHER and not _has_a_kept_item(match)
+    if is_unrelated and (intent.is_save or match.facts.has_other_start):
+        return list(range(len(match.incoming)))  # the id now names another transcript
+    if intent.replace and not intent.is_save and any(item.cause for item in stored):
         # Replacing undoes edits, so an edited line no longer holds an incoming one back.
         unedited = [
-            item._replace(cause=None, was_edited=not item.role) if item.cause == EDITED else item
+            item._replace(cause=None, was_edited=True) if item.cause == EDITED else item
             for item in stored
         ]
-        alignment = align(unedited, match.incoming)
+        if is_unrelated:
+            alignment = align_unrelated(unedited, match.incoming)
+        else:
+            alignment = align(unedited, match.incoming, replaces=True)
     layout: list[int | Item] = []
     continuing = alignment.continuing if intent.is_save else set()
     # A program that drops an erased message from its history puts its next message in that place.

@@ -11,7 +11,7 @@ from hemory import ConflictError, Line, MemoryVault, edit_line, forget, import_f
 from tests.helpers import add
 from tests.rules.test_storing_again import LETTERS, SAID, delete_all, erase, history, table
 
-WHO = dict.fromkeys("acejktz", "Ann") | dict.fromkeys("bdfnsxy", "Bo")
+WHO = dict.fromkeys("acegijkptz", "Ann") | dict.fromkeys("bdfhnqsxy", "Bo")
 
 
 def typed(letters):
@@ -46,7 +46,7 @@ def numbered(vault):
         shown = hemory.read_transcript(vault, recording_id=found.id)
         rows = [row.split("\t") for row in shown.splitlines()]
         letters = {int(row[0]): LETTERS[row[-1].strip()] for row in rows if row[0].isdigit()}
-        spelled.append("".join(letters.get(n, "_") for n in range(1, max(letters) + 1)))
+        spelled.append("".join(letters.get(n, "_") for n in range(1, max(letters, default=0) + 1)))
     for id in vault.conversations.list():
         said = map(hemory.message_text, vault.conversations.get(id))
         spelled.append("".join(LETTERS.get(text, "1") if text else "_" for text in said))
