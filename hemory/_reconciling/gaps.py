@@ -24,7 +24,6 @@ from hemory._core.text import lazy_pattern
 from hemory._storage.details import (
     LINE_EDITED,
     T,
-    going_with,
     is_tag_term,
     outdate,
     start_in_file,
@@ -193,7 +192,7 @@ def set_gaps(
 def leave_gaps(
     writer: VaultWriter, transcript: int, erased: Mapping[int, Item], cause: str
 ) -> None:
-    """Store gaps for the `erased` items, by position, and drop data derived from their text."""
+    """Store gaps for the `erased` items, by position, and drop hashes of their text."""
     before = gaps_of(writer, transcript)
     # The file has other words for a line that was edited, so no hash may cover that one.
     after = before | {at: as_gap(erased[at], cause) for at in erased.keys() & before.keys()}
@@ -203,7 +202,6 @@ def leave_gaps(
         positions = [position for _, position in group]
         after.update(zip(positions, as_gaps([erased[at] for at in positions], cause), strict=True))
     set_gaps(writer, transcript, before, after)
-    writer.delete(going_with(summaries_of(writer, transcript), erased))
     drop_fingerprints(writer, transcript)
     _clear_synced_files(writer, transcript)
 

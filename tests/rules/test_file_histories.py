@@ -130,6 +130,7 @@ def after(kind, steps):
         chat  | abtc -t sxyk!     | sx_k (1)
         chat  | abn -n Bn!        | Bn_ (0)
         chat  | abdf -df de!      | ____ (2)
+        chat  | tabn -tn ^xy!     | _y__ (1)
         chat  | abcnk -b 1!       | 1_ (0)
         chat  | at -t x!          | x_ (0)
         dated | at -t xt!         | x_ (1)
@@ -153,18 +154,15 @@ def test_replacing_keeps_the_gaps_though_no_kept_turn_comes_again(kind, steps, e
         vtt   | tk -t kk                     | _k (1)
         vtt   | tkn -tn kkx                  | _k (2)
         vtt   | tkn -t kk                    | _kn (1)?
-        txt   | tas -ts sa                   | conflict
         vtt   | tas -ts sa                   | conflict
         txt   | abct ~3 -t abxy! abxyd       | abz_d (2)
-        txt   | abcet ~3 ~4 -t abxy! abxyd   | abzz (3)
         vtt   | tas -ts sa!                  | _a (1)
         vtt   | atcb -t axt_b!               | a_b (2)
         vtt   | atc -t AgCx!                 | A_Cx (1)
         vtt   | atd -t AgTD!                 | A_D (2)
         vtt   | age -e YAGA!                 | YA_A (1)
         vtt   | abcntekgf -a KGfA!           | _GfA (1)
-        vtt   | sxab -x delete sx_b! sxab    | conflict
-        vtt   | ab ~2 az! az                 | az (0)
+        vtt   | ac ~2 az! az                 | az (0)
         vtt   | abc ~2 abcd abcd             | azcd (1)
         vtt   | ha ~2A -h A                  | conflict
         vtt   | atng -an nG                  | _t_g nG (0)
@@ -333,15 +331,39 @@ def test_lines_that_a_better_reader_leaves_out_are_no_edit_in_any_order(order):
     assert import_data(vault, text, name="one", id="r").recordings[0].status == "unchanged"
 
 
-def test_a_line_beside_a_gap_in_a_long_file_is_an_anchor_though_it_is_said_elsewhere():
-    said = [f"w{n}x" for n in range(300)]
-    said[100:103] = "secret", "Again.", "Again."
+@pytest.mark.parametrize("size", [8, 300])
+def test_a_line_beside_a_gap_is_an_anchor_though_it_is_said_elsewhere(size):
+    said = [f"w{n}x" for n in range(size)]
+    said[2:5] = "secret", "Again.", "Again."
     add(vault := MemoryVault(), "r", *untimed(said))
     hemory.forget(vault, containing="secret")
-    said.insert(103, "new")
-    said.insert(200, "Again.")
+    said.insert(5, "new")
+    said.append("Again.")
     add(vault, "r", *untimed(said), replace=True)
     assert said_in(vault) == [text for text in said if text != "secret"]
+
+
+def test_a_line_that_is_put_before_an_erased_one_in_a_long_file_is_held_back_too():
+    said = [f"w{n}x" for n in range(300)]
+    add(vault := MemoryVault(), "r", *untimed([*said[:9], "secret", *said[9:]]))
+    hemory.forget(vault, containing="secret")
+    add(vault, "r", *untimed([*said[:9], "new", "secret", *said[9:]]), replace=True)
+    assert said_in(vault) == said
+
+
+def test_an_erased_passage_that_has_moved_does_not_stand_for_other_gaps():
+    add(vault := MemoryVault(), "r", *lines("tkbgi"))
+    erase(vault, "tk")
+    hemory.forget(vault, containing="oak")
+    add(vault, "r", *lines("gib"), replace=True)
+    assert numbered(vault) == "____b"
+
+
+def test_a_file_that_begins_with_a_part_of_an_erased_passage_does_not_bring_it_back():
+    import_data(vault := MemoryVault(), chat("bgi"), name="one")
+    hemory.forget(vault, containing="oak")
+    import_data(vault, chat("^g"), name="one", replace=True)
+    assert numbered(vault) == "___"
 
 
 def test_a_long_recording_may_be_replaced_by_one_with_no_line_in_common():

@@ -76,6 +76,30 @@ def test_a_file_that_has_grown_has_the_fingerprint_of_the_whole_file(options):
     assert hashes(grown) == hashes(whole)
 
 
+def test_a_copy_beside_a_recording_with_its_id_is_fingerprinted_anew_when_it_grows():
+    grown, whole = MemoryVault(), MemoryVault()
+    for vault, letters in (grown, "de"), (whole, "defxy"):
+        imported(vault, native("abc"))
+        imported(vault, native(letters), as_new=True)
+    imported(grown, native("defxy"))
+    assert hashes(grown) == hashes(whole)
+
+
+def test_a_passage_whose_gaps_have_been_parted_loses_its_hash():
+    imported(vault := MemoryVault(), chat("bgi"))
+    hemory.forget(vault, containing="oak")
+    imported(vault, chat("xy^s"), replace=True)
+    assert numbered(vault) == "__s_"
+    assert {each.digest for each in records(vault, "GapRecord")} == {None}
+
+
+def test_a_start_that_only_the_copy_states_does_not_tie_it_to_a_recording():
+    imported(vault := MemoryVault(), captions("at"))
+    erase(vault, "t")
+    with pytest.raises(ConflictError):
+        imported(vault, captions("at"), "2026-06-05 09.00.vtt")
+
+
 def fingerprint(text, erased, **options):
     import_data(vault := MemoryVault(), text, name="one", **options)
     erase(vault, erased)
@@ -90,11 +114,13 @@ def fingerprint(text, erased, **options):
         (captions("abcdef"), "", {"started_at": START}, "798f2e79"),
         (captions("tabkcsn"), "tksn", {"started_at": START}, "7a1a0bfb"),
         (captions("tk"), "tk", {"started_at": START}, "8eba7794"),
+        (captions("ktn"), "t", {}, "15a91a52"),
+        (captions("gggggggabcdefxyz"), "", {}, "030f04cc"),
         (captions("k"), "", {}, "937a4603"),
         (dated_chat("1ab2cd3"), "", {}, "c6af90ee"),
         (dated_chat("1t"), "t", {}, "4c5ef6db"),
     ],
-    ids=["undated", "dated", "gaps", "only gaps", "one word", "chat", "only a prompt"],
+    ids="undated dated gaps only-gaps across-a-gap repeats one-word chat only-a-prompt".split(),
 )
 def test_fingerprints_are_those_that_existing_vaults_hold(text, erased, options, digest):
     """They are stored, so with other hashes an older vault would not know its own files."""
@@ -220,14 +246,21 @@ def test_one_relative_path_may_name_two_files(write, monkeypatch):
 # What format 2 kept to know a file again.
 
 
+def hashed(text):
+    return sha256(text.encode()).hexdigest()[:24]
+
+
+def note_erasure(vault, kind, by, value, count, outline):
+    """Leave what format 2 kept of an erasure in transcript 1, with one pointer to it."""
+    pointer = RECORDS["MarkRecord"](int(hashed(f"{kind} {by} {value}")[:15], 16), 1)
+    with vault.write() as writer:
+        writer.put([pointer, RECORDS["CorrectionRecord"](1, count, 0, hashed(outline), 2, None)])
+
+
 @pytest.mark.parametrize(("by", "expected"), [("path", "ka"), ("outline", "conflict")])
 @pytest.mark.parametrize("kind", ["RecordingRecord", "ConversationRecord"])
 def test_format_2_points_to_a_transcript_from_its_path_and_its_outline(kind, by, expected, write):
     """One short line is left, which is enough only for the same file."""
-
-    def hashed(text):
-        return sha256(text.encode()).hexdigest()[:24]
-
     vault, is_chat = MemoryVault(), kind == "ConversationRecord"
     if is_chat:
         vault.conversations.save("c", messages("k"))
@@ -236,15 +269,26 @@ def test_format_2_points_to_a_transcript_from_its_path_and_its_outline(kind, by,
     path = write(chat("kta") if is_chat else captions("kta"))
     outline = f"{['user', 'assistant'] if is_chat else ['10.0', '20.0']} [5]"
     value = hashed(str(path.resolve()) if by == "path" else outline)
-    pointer = RECORDS["MarkRecord"](int(hashed(f"{kind} {by} {value}")[:15], 16), 1)
-    with vault.write() as writer:
-        writer.put([pointer, RECORDS["CorrectionRecord"](1, 1, 0, hashed(outline), 2, None)])
+    note_erasure(vault, kind, by, value, 1, outline)
     try:
         import_file(vault, path)
     except ConflictError:
         assert expected == "conflict"
     else:
         assert numbered(vault) == expected
+
+
+def test_an_undated_recording_that_format_2_erased_wholly_stays_away(write):
+    vault, path = MemoryVault(), write(captions("kt"))
+    at_path = hashed(str(path.resolve()))
+    note_erasure(vault, "RecordingRecord", "path", at_path, 2, "['10.0', '20.0'] [5]")
+    with pytest.raises(ConflictError):
+        import_file(vault, path)
+
+
+def test_a_live_recording_may_begin_under_an_id_that_format_2_erased_wholly():
+    note_erasure(vault := MemoryVault(), "RecordingRecord", "id", "r", 2, "['10.0', '20.0'] [5]")
+    assert add(vault, "r").status == "added"
 
 
 # Ids, starts and titles.
@@ -305,9 +349,15 @@ def test_a_chat_takes_its_files_title_unless_that_may_quote_an_erased_message(er
     assert ("Gout" in [each.title for each in records(vault, "ConversationRecord")]) == bool(title)
 
 
-def test_a_short_chat_is_known_in_a_copy_that_has_times():
-    id = imported(vault := MemoryVault(), chat("kn"))
-    assert imported(vault, dated_chat("kn"), "copy") == id
+def test_a_chat_without_times_has_not_grown_in_a_file_that_has_them(write):
+    said = [each | {"name": "Ann"} for each in messages("ab")]
+    rows = [
+        {"type": "hemory_vault", "version": 1, "timezone": "UTC", "people_ever": 0},
+        {"type": "conversation", "id": "c", "messages": said},
+    ]
+    hemory.restore_vault(vault := MemoryVault(), write("\n".join(map(json.dumps, rows))))
+    imported(vault, dated_chat("ab"), id="c")
+    assert vault.conversations.get("c") == said
 
 
 def test_a_file_may_fill_an_empty_chat():
