@@ -8,7 +8,7 @@ import hemory
 from hemory import ConflictError, Line, MemoryVault, edit_line, import_data
 from hemory.backend import RECORD_KINDS
 from hemory.integrations import openai
-from tests.helpers import add, recording
+from tests.helpers import START, add, recording
 from tests.rules.test_replacing import WHO, numbered, typed, words
 from tests.rules.test_storing_again import SAID, delete_all, erase, lines, table
 
@@ -266,6 +266,37 @@ def test_what_format_2_erased_or_edited(kind, steps, expected):
     assert after(kind, steps) == expected
 
 
+@pytest.mark.parametrize(
+    ("kind", "steps", "expected"),
+    table("""
+        chat | save=1dbtc -t save=1bdc            | 1bd_c
+        chat | save=1sec -s save=2Sec             | 1_ec
+        chat | save=1ske -k save=2SkE             | 1S_E
+        chat | save=acskbn -s delete save=acsbnxf | ac_bnxf
+        chat | 1t -t 1xy!                         | 1_y (1)
+        txt  | bse ~1 -s befx!                    | z_efx (1)
+        txt  | abc ~2 abcd!                       | abcd (0)
+        vtt  | bs nbs                             | conflict
+        vtt  | bkcd ~3 -k B+kc_d!                 | B_zd (2)
+        vtt  | dcke -dc d+cKe!                    | __e (3)
+        vtt  | den ~1 /_dexN                      | dexN zen (0)
+        vtt  | ekdn ~2 -d ykn!                    | z_n (2)
+        vtt  | enat ~2 -t ea+tn!                  | ea_n (1)
+        vtt  | es -e eSx!                         | _Sx (1)
+        vtt  | k ~1 fK                            | conflict
+        vtt  | knsc -k knxc!                      | _nxc (1)
+        vtt  | t T                                | T t (0)
+        vtt  | ake -a naxe!                       | _e (3)
+        vtt  | tnse ~1 -n tknfe!                  | z_e (4)
+        vtt  | ecsbn ~3 -en keCsbn!               | _Csb (3)
+        vtt  | abtc -t abt_cx!                    | ab_cx (1)
+        vtt  | atb -t a_B!                        | a_B (0)
+    """),
+)
+def test_a_file_that_was_edited_in_several_ways(kind, steps, expected):
+    assert after(kind, steps) == expected
+
+
 # Cases that need other words or times than the letters have.
 
 
@@ -294,6 +325,14 @@ def test_a_line_that_was_being_spoken_at_the_time_of_a_gap(text, start, end, fol
     given = [Line(start, end, "s1", SAID[text]), Line(following, 14, "s1", SAID["x"])]
     add(vault, "r", *given, *lines("__b"), replace=True)
     assert (SAID[text] not in said_in(vault)) == is_held
+
+
+def test_an_erased_message_stays_away_when_only_the_others_are_saved_with_times():
+    vault = MemoryVault()
+    vault.conversations.save("c", messages("atb"), times=[START] * 3)
+    erase(vault, "t")
+    vault.conversations.save("c", messages("atb"), times=[START, None, START])
+    assert numbered(vault) == "a_b"
 
 
 def test_a_passage_that_was_erased_twice_is_found_twice():

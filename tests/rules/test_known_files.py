@@ -115,7 +115,7 @@ def fingerprint(text, erased, **options):
         (captions("tabkcsn"), "tksn", {"started_at": START}, "7a1a0bfb"),
         (captions("tk"), "tk", {"started_at": START}, "8eba7794"),
         (captions("ktn"), "t", {}, "15a91a52"),
-        (captions("gggggggabcdefxyz"), "", {}, "030f04cc"),
+        (captions("aaaabcdefsxyz"), "", {}, "91646a7d"),
         (captions("k"), "", {}, "937a4603"),
         (dated_chat("1ab2cd3"), "", {}, "c6af90ee"),
         (dated_chat("1t"), "t", {}, "4c5ef6db"),
@@ -326,6 +326,12 @@ def test_a_copy_with_times_does_not_move_the_recording_to_the_date_in_its_name()
     assert (found.lines[1].start, found.started_at) == (20, before)
 
 
+def test_a_copy_with_the_same_id_does_not_rename_a_recording_after_its_file():
+    imported(vault := MemoryVault(), captions("ab"), "Shelves.vtt", id="r")
+    imported(vault, captions("abc"), "Copy.vtt", id="r")
+    assert get_recording(vault, "r").title == "Shelves"
+
+
 def test_a_recording_without_a_title_takes_its_files_name():
     add(vault := MemoryVault(), "r")
     imported(vault, captions("ab"), "Shelves.vtt", id="r")
@@ -354,6 +360,7 @@ def test_a_chat_without_times_has_not_grown_in_a_file_that_has_them(write):
     rows = [
         {"type": "hemory_vault", "version": 1, "timezone": "UTC", "people_ever": 0},
         {"type": "conversation", "id": "c", "messages": said},
+        {"type": "end", "rows": 2},
     ]
     hemory.restore_vault(vault := MemoryVault(), write("\n".join(map(json.dumps, rows))))
     imported(vault, dated_chat("ab"), id="c")

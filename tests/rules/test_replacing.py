@@ -7,9 +7,9 @@ from hashlib import sha256
 import pytest
 
 import hemory
-from hemory import ConflictError, Line, MemoryVault, edit_line, forget, import_file
+from hemory import Line, MemoryVault, edit_line, forget, import_file
 from tests.helpers import add
-from tests.rules.test_storing_again import LETTERS, SAID, delete_all, erase, history, table
+from tests.rules.test_storing_again import LETTERS, SAID, erase, table
 
 WHO = dict.fromkeys("acegijkptz", "Ann") | dict.fromkeys("bdfhnqsxy", "Bo")
 
@@ -26,17 +26,6 @@ def captions(letters):
         for at in ["abtxcndef".index(each)]
     )
     return "\n".join(["WEBVTT\n", *cues])
-
-
-def spaced(letters):
-    """Captions ten seconds apart. A `_` is a pause in the place of one. A `+` adds 2 seconds."""
-    cues, start = ["WEBVTT\n"], 0
-    for each in letters:
-        if each.isalpha():
-            times = (f"00:{at // 60:02}:{at % 60:02}.000" for at in (start, start + 5))
-            cues.append(f"{' --> '.join(times)}\n<v {WHO[each.lower()]}>{SAID[each]}\n")
-        start += 2 if each == "+" else 10
-    return "\n".join(cues)
 
 
 def numbered(vault):
@@ -207,66 +196,6 @@ def test_short_lines_that_come_again_keep_the_gap_between_them(write):
     import_file(vault, file(SAID["x"], SAID["y"]), replace=True)
     (found,) = hemory.iter_recordings(vault)
     assert SAID["t"] not in [line.text for line in found.lines]
-
-
-FILES = {"txt": typed, "vtt": spaced, "json": history}
-
-
-def after(kind, steps, write):
-    """Take the steps. Give what the vault then holds, and how many items the last step held back.
-
-    `abc` imports a file, `abc!` does so with `replace`, and `/abc` from another path. `-t` forgets
-    a line, `~2` corrects line 2 to `z`, and `delete` deletes all. `save=abc` saves a chat.
-    """
-    vault, held_back = MemoryVault(), 0
-    for step in steps.split():
-        if step == "delete":
-            delete_all(vault)
-        elif step.startswith("-"):
-            erase(vault, step[1:])
-        elif step.startswith("~"):
-            edit_line(vault, next(hemory.iter_recordings(vault)).id, int(step[1:]), text=SAID["z"])
-        elif step.startswith("save="):
-            vault.conversations.save("c", history(step.removeprefix("save=")))
-        else:
-            name = "two" if step.startswith("/") else "one"
-            path = write(FILES[kind](step.strip("/!")), f"{name}.{kind}")
-            try:
-                held_back = import_file(vault, path, replace=step.endswith("!")).held_back
-            except ConflictError:
-                return "conflict"
-    return f"{numbered(vault)} ({held_back})".strip()
-
-
-@pytest.mark.parametrize(
-    ("kind", "steps", "expected"),
-    table("""
-        json | save=1dbtc -t save=1bdc            | 1bd_c (0)
-        json | save=1sec -s save=2Sec             | 1_ec (0)
-        json | save=1ske -k save=2SkE             | 1S_E (0)
-        json | save=acskbn -s delete save=acsbnxf | ac_bnxf (0)
-        json | 1t -t 1xy!                         | 1_y (1)
-        txt  | bse ~1 -s befx!                    | z_efx (1)
-        txt  | abc ~2 abcd!                       | abcd (0)
-        vtt  | bs nbs                             | conflict
-        vtt  | bkcd ~3 -k B+kc_d!                 | B_zd (2)
-        vtt  | dcke -dc d+cKe!                    | __e (3)
-        vtt  | den ~1 /_dexN                      | dexN zen (0)
-        vtt  | ekdn ~2 -d ykn!                    | z_n (2)
-        vtt  | enat ~2 -t ea+tn!                  | ea_n (1)
-        vtt  | es -e eSx!                         | _Sx (1)
-        vtt  | k ~1 fK                            | conflict
-        vtt  | knsc -k knxc!                      | _nxc (1)
-        vtt  | t T                                | T t (0)
-        vtt  | ake -a naxe!                       | _e (3)
-        vtt  | tnse ~1 -n tknfe!                  | z_e (4)
-        vtt  | ecsbn ~3 -en keCsbn!               | _Csb (3)
-        vtt  | abtc -t abt_cx!                    | ab_cx (1)
-        vtt  | atb -t a_B!                        | a_B (0)
-    """),
-)
-def test_a_file_that_was_edited_in_several_ways(kind, steps, expected, write):
-    assert after(kind, steps, write) == expected
 
 
 def words(number):
