@@ -112,7 +112,7 @@ _SETTLING = lazy_pattern(
 )
 # Multipliers of a sentence's worth, in order: it matches `_LEANING`, it matches `_SETTLING`, it is
 # in an aside (a reply that is not the last to its request), or the user wrote it.
-_LEANS, _SETTLES, _IS_ASIDE, _IS_ASKED = 0.85, 1.6, 0.3, 2.0
+_LEANS, _SETTLES, _IS_ASIDE, _IS_ASKED = 0.85, 1.2, 0.3, 2.0
 _HAS_KEYWORD = 4.0  # the multiplier for a sentence with a keyword that the caller gave
 _FENCED = lazy_pattern(r"^ *```.*?(?:^ *```|\Z)", re.DOTALL | re.MULTILINE)
 # A table, a heading, or code without a fence.

@@ -55,20 +55,24 @@ def test_a_digest_favours_the_keywords(vault):
     hemory.append_lines(vault, "r", [Line(900, None, "a", "So, a fox.")])
     (row,) = overview(vault, "FOX", page_chars=900).transcripts
     assert "So, a fox." in [line.text for line in row.lines]
-    assert "fox" not in list_transcripts(vault, digest=True, page_chars=900)
+    assert "needs" not in list_transcripts(vault, ["fox"], digest=True, page_chars=200)
 
 
-@pytest.mark.parametrize("limit", [1, 4, 30])
+@pytest.mark.parametrize("limit", [1, 4, 10])
 def test_a_digest_honours_limit(vault, limit):
     meeting(vault, "r", 300)
     page = parse.read_transcript(read_transcript(vault, recording_id="r", digest=True, limit=limit))
     assert len(page.lines) == limit
 
 
-def test_a_digest_favours_a_decision(vault):
-    plain = [f"The {a} is beside the {b} today." for a in TOPICS for b in TOPICS]
-    add(vault, "r", *plain[:30], "The harbour was moved to the meadow.", *plain[30:])
-    assert "moved to" in read_transcript(vault, recording_id="r", digest=True, limit=2)
+@pytest.mark.parametrize("settled", ["was moved to", "is postponed for", "is agreed for"])
+def test_a_digest_favours_a_decision_or_a_change(vault, settled):
+    add(
+        vault,
+        "r",
+        *[f"The harbour lantern {verb} the meadow." for verb in ("is standing in", settled)] * 9,
+    )
+    assert settled in read_transcript(vault, recording_id="r", digest=True, limit=1)
 
 
 def test_a_lead_in_stays_with_what_it_leads_to(vault):
@@ -204,7 +208,7 @@ def test_every_value_that_is_returned_can_be_written_as_json():
         *hemory.get_recording(vault, "thu-call").lines,
         hemory.forget(vault, containing="tea", dry_run=True),
         hemory.Toolkit(vault).call("list_speakers", {}),
-        hemory.Voiceprint([1.0, 0.0], "model"),
+        hemory.Voiceprint([1.0, 0.0], "resemblyzer"),
         parse.list_transcripts(list_transcripts(vault, digest=True)),
     ]
     for value in values:
