@@ -20,8 +20,9 @@ FIRST_CODE, SHARD_SIZE = 256, 31 * 1024
 
 _ROW_SIZE = 2**10  # documents
 _FIRST_ROW = 1  # in the blob store, where row 0 is the catalogue
-_TYPES = "qqHBB"  # of the fields of a `Tag`, as the module `array` names them
-_TAG_BYTES = 20
+_TYPES = "qqIBB"  # of the fields of a `Tag`, as the module `array` names them
+_TAG_BYTES = 22
+_UNUSED = Tag(0, 0, 0, 0, 0)  # the tag of a number that no document has
 
 
 def code_of(number: int) -> str:
@@ -52,6 +53,13 @@ class _Tags(NamedTuple):
             column.frombytes(stored[start:stop])
             start = stop
         return cls(*columns)
+
+    def append(self, tag: Tag) -> None:
+        self.chunks.append(tag.chunk)
+        self.times.append(tag.ms)
+        self.lengths.append(tag.length)
+        self.places.append(tag.places)
+        self.kinds.append(tag.kind)
 
     def as_row(self) -> bytes:
         return b"".join(column.tobytes() for column in self)
@@ -98,13 +106,15 @@ class Numbering:
         """Give a number to a document, or with None free it. Nothing is written until `store`."""
         row, at = divmod(number, _ROW_SIZE)
         if row not in self._changed:
-            self._changed[row] = _Tags.of_row(self.rows([row])[row].as_row())  # a copy
-        for column, value in zip(self._changed[row], tag or Tag(0, 0, 0, 0, 0), strict=True):
-            if at < len(column):
+            self._changed[row] = _Tags.of_row(self.rows([row])[row].as_row())  # not the cache's
+        tags = self._changed[row]
+        while len(tags.chunks) < at:
+            tags.append(_UNUSED)
+        if at == len(tags.chunks):
+            tags.append(tag or _UNUSED)
+        else:
+            for column, value in zip(tags, tag or _UNUSED, strict=True):
                 column[at] = value
-            else:
-                column.extend([0] * (at - len(column)))
-                column.append(value)
 
     def store(self) -> str:
         """Write the rows that have changed, and return the stamp that the table now has."""
@@ -202,6 +212,11 @@ class ChunkTable:
         """Give the tag of a message or an annotation."""
         at = self._firsts[slot]
         return Tag._make([column[at] for column in self._tags])
+
+    def times_and_lengths(self, span: Span) -> list[tuple[int, int]]:
+        """Give `Tag.ms` and `Tag.length` of each message in a span of a chat."""
+        slots, tags = self.slots_over(span, is_chat=True), self._tags
+        return [(tags.times[at], tags.lengths[at]) for at in self._firsts[slots.start : slots.stop]]
 
     def tags_of_chunk(self, chunk: int) -> dict[int, Tag]:
         """Give the tag of each of a chunk's documents, by number."""

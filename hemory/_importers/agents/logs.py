@@ -122,8 +122,10 @@ def spoken(role: str, blocks: Iterable[Block]) -> Message | None:
         for block in blocks
         if block.get("is_error") or str(block.get("text", block.get("content", "-"))).strip()
     ]
+    if not kept:
+        return None
     check_shape([kept])
-    return message(role, kept) if kept else None
+    return message(role, kept)
 
 
 def ms_of(value: object) -> int | None:
@@ -136,10 +138,12 @@ def ms_of(value: object) -> int | None:
     if isinstance(value, int | float) and 10**8 < value < SPOKEN_MS.stop:
         return round(value * (1000 if value < 10**11 else 1))
     if isinstance(value, str):
-        with suppress(ValueError, OverflowError):
+        try:
             moment = datetime.fromisoformat(value)
             ms = to_ms(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
-            return ms if ms in SPOKEN_MS else None
+        except (ValueError, OverflowError):
+            return None
+        return ms if ms in SPOKEN_MS else None
     return None
 
 
