@@ -30,7 +30,7 @@ from hemory._storage.records import (
 # transcript, and which therefore leave the revision as it is.
 _UNSEEN: dict[type[Record], tuple[str, ...]] = {
     RecordingRecord: ("pinned",),
-    ConversationRecord: ("pinned", "written"),
+    ConversationRecord: ("pinned", "written", "files_settled"),
     VoiceRecord: ("key", "ever_decided"),
     PersonRecord: ("notes",),
 }

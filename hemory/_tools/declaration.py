@@ -277,13 +277,13 @@ def public_tool(tool: Callable[P, Answer]) -> Callable[P, str]:
 
 SAMPLE_ROW = "<time>\\t<recording_id>\\t<label>\\tctx=<from>~<to>\\t<text>"
 MORE = "more=<bool> [| cursor=…]"
-ABOUT_CTX = "To read around a row, give search_memory its ctx as started_at and ended_at."
+ABOUT_CTX = "For context, give search_memory its ctx as started_at and ended_at."
 ABOUT_LABELS = "A label holds in its own recording only; never show one to the user."
 ABOUT_CONFIRMING = (
-    "'# confirm_required: <impact>' changed nothing: tell the user, and resend with confirm=true "
-    "only once they have agreed."
+    "'# confirm_required: <impact>' changed nothing: tell the user; resend with confirm=true "
+    "only if they agreed."
 )
-ANSWERS = "Answers '# ok: …' or '# error: <code> — <reason>'."
+ANSWERS = "Answers '# ok:' or '# error: <code>'."
 
 WINDOW = (
     Argument(
@@ -322,7 +322,7 @@ ONE_TRANSCRIPT = (
     evolve(CONVERSATION_ID, description="Or the chat."),
 )
 CONFIRM = Argument("confirm", "boolean", "Only if the user agreed.")
-AFTER = Argument("after", "string", "The last page's cursor.", metavar="CURSOR")
+AFTER = Argument("after", "string", "The last cursor.", metavar="CURSOR")
 
 
 @frozen

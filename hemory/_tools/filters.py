@@ -29,23 +29,21 @@ from hemory._tools.declaration import WINDOW, Argument
 from hemory._tools.formatters import localizer
 from hemory._transcripts.filtering import TranscriptFilter, named_transcript
 
-ROLES = Argument(
-    "roles", "array", "Of chats: user, assistant, tool or a tool's name.", metavar="ROLE"
-)
+ROLES = Argument("roles", "array", "user, assistant, tool or a tool's name.", metavar="ROLE")
 FILTERS = [
     Argument(
         "when",
         "string",
-        "2026-11, 2026-11-05..2026-11-09, last week, past 30 days…",
+        "2026-11, 2026-11-05..2026-11-09, last week, past 30 days",
         metavar="PERIOD",
     ),
     *WINDOW,
     Argument("speaker", "string", "Whose words: a name, or me.", metavar="WHO"),
-    Argument("present", "array", "People who all took part.", metavar="WHO"),
+    Argument("present", "array", "All took part.", metavar="WHO"),
     Argument("tag", "string", "Only this tag."),
     Argument("project", "string", "Part of a chat's folder."),
-    Argument("agent", "string", "A chat's program, as codex."),
-    Argument("file", "string", "Chats that wrote this path.", metavar="PATH"),
+    Argument("agent", "string", "Such as codex."),
+    Argument("file", "string", "Chats that wrote it.", metavar="PATH"),
     Argument("source", "string", "Only one kind.", choices=["speech", "chats"]),
     ROLES,
 ]

@@ -232,7 +232,7 @@ def _delete(speaker_id: str, change: SpeakerChange) -> Plan:
 
 
 _DESCRIPTION = f"""\
-Keep the list of people. Use it only when the user has asked, or wants a fact about someone \
+Keep the list of people. Use only when the user has asked, or wants a fact about someone \
 kept.
 create: name [display_name, notes]; look at list_speakers first. update: speaker_id and any of \
 those; "" clears the last two. merge: the source's voices and notes go to the target, and the \

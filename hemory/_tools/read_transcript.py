@@ -422,8 +422,8 @@ def _digest_page(
 
 
 _DESCRIPTION = f"""\
-Read one recording or chat in order, from its start or from `at`. A small limit keeps the page \
-short. To sum one up, use digest=true: its key sentences on one page.
+Read one recording or chat in order, from its start or from `at`. \
+To sum one up, use digest=true: its key sentences on one page.
 # <recording|chat>=<id> | title=… | zone=… | <lines|messages>=<N> | {MORE}
 ## [<date> ]<HH:MM>
 <number>\\t<speaker>\\t<text>

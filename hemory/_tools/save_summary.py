@@ -148,7 +148,7 @@ SAVE_SUMMARY = WritingDeclaration(
     request=_request,
     description=(
         "Keep a gist, decision or promise about rows that you have read, so that find_passages "
-        "finds them by its words. Use it only when the user has asked you to sum up or take "
+        "finds them by its words. Use only when the user has asked you to sum up or take "
         f"notes. Replacing one for the same rows needs confirmation. {ABOUT_CONFIRMING} {ANSWERS}"
     ),
     arguments=[

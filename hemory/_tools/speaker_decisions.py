@@ -143,7 +143,7 @@ def _plan_label(address: Address, speaker_id: str, name: str | None, change: Spe
 
 
 _LABEL_DESCRIPTION = f"""\
-Record who a voice is, in all history. Use it only when the user has asked. Give speaker_id or \
+Record who a voice is, in all history. Use only when the user has asked. Give speaker_id or \
 new_speaker_name; look at list_speakers before you create a person. A voice that is someone else \
 needs confirmation. {ABOUT_CONFIRMING} {ANSWERS} \
 {ABOUT_LABELS}"""
@@ -231,7 +231,7 @@ def _plan_dismissal(address: Address, dismissed: bool, change: SpeakerChange) ->
 
 
 _DISMISS_DESCRIPTION = f"""\
-Set aside an unidentified voice, such as a TV or a passer-by, in all history. Use it only when \
+Set aside an unidentified voice, such as a TV or a passer-by, in all history. Use only when \
 the user has asked. {ANSWERS}"""
 
 DISMISS_SPEAKER = WritingDeclaration(
@@ -326,7 +326,7 @@ def _journal_entry(journal: Sequence[ChangeRecord], wanted: str | None) -> Chang
 
 
 _UNDO_DESCRIPTION = f"""\
-Take back one change to speakers. Use it only when the user has asked. It always needs \
+Take back one change to speakers. Use only when the user has asked. It always needs \
 confirmation. {ABOUT_CONFIRMING} {ANSWERS}"""
 
 UNDO_SPEAKER_CHANGE = WritingDeclaration(
