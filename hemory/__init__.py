@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from hemory._core.recording import Recording as Recording
     from hemory._core.recording import Voiceprint as Voiceprint
     from hemory._core.results import Change as Change
+    from hemory._core.results import Evidence as Evidence
     from hemory._core.results import ForgetReport as ForgetReport
     from hemory._core.results import ImportReport as ImportReport
     from hemory._core.results import LoadReport as LoadReport
@@ -45,6 +46,8 @@ if TYPE_CHECKING:
     from hemory._speakers.journal import set_owner as set_owner
     from hemory._speakers.journal import unlabel_voice as unlabel_voice
     from hemory._speakers.listing import get_speakers as get_speakers
+    from hemory._tools.check_claims import check_claims as check_claims
+    from hemory._tools.check_claims import get_evidence as get_evidence
     from hemory._tools.find_passages import find_passages as find_passages
     from hemory._tools.list_transcripts import list_transcripts as list_transcripts
     from hemory._tools.manage_speaker import manage_speaker as manage_speaker

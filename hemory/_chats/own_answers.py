@@ -92,6 +92,7 @@ _ONLY_PRINTING = ("echo", "printf", "grep", "rg")  # their arguments are text, a
 _PAGE = (
     r"# (?:passages|kw|window|recording|chat|total|speaker|suggestions)="
     r".{0,1500}?\| more=(?:true|false)|# ok: |# confirm_required: |# error: [a-z_]+ (?:—|\\u2014)"
+    r"|# claims=\d+ \| doubted=\d"
 )
 # A row of `transcript_search` is `<id>#<index> <role>: …`. Other text has that shape too. So if
 # the history lacks the call, the role must be a standard one, and the match must start within

@@ -17,6 +17,7 @@ from hemory._search.terms import kinship
 
 _GAP = "  "
 _NARROWEST_TEXT = 30  # columns. With less room beside its row, the text goes below the row
+_WRAPPED_REMARKS = ("# summary", "# claim:")
 _INDENT = 4  # of text that has gone below its row
 # What wrapping never breaks: a word of up to 30 characters, or else one character, such as a
 # Chinese one. Each match includes its trailing spaces.
@@ -37,7 +38,7 @@ def laid_out(page: str, width: int, highlight: Callable[[str], str] = str) -> st
             widths[column] = max(widths[column], width_of(cell))
     lines = []
     for is_heading, (*cells, text) in rows:
-        if is_heading and not cells and not text.startswith("# summary"):
+        if is_heading and not cells and not text.startswith(_WRAPPED_REMARKS):
             lines.append(text)  # not wrapped: it may hold a paging cursor, to be copied whole
             continue
         prefix = ""

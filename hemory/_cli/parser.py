@@ -25,6 +25,7 @@ TASKS = {
         "show": "standup --digest",
         "search": "budget --local-day today",
         "chats": "timeout",
+        "verify": '"Mei ordered 25 shelves." --when "last week"',
     },
     "say who is speaking": {
         "review": "",
@@ -70,6 +71,7 @@ _TOOL_OF = {
     "find": "find_passages",
     "list": "list_transcripts",
     "show": "read_transcript",
+    "verify": "check_claims",
     "suggest": "suggest_speakers",
     "undo": "undo_speaker_change",
     "save-summary": "save_summary",
@@ -181,6 +183,9 @@ def _add_tool_command(add: _AddCommand, tool_name: str) -> None:
     one_of = command.add_mutually_exclusive_group(required=True) if tool.exactly_one_of else command
     if tool.command == "show":
         command.add_argument("id", nargs="?", metavar="ID", help="of a recording or a chat")
+    if tool.command == "verify":
+        help = "A file of notes, in plain text or Markdown; - for standard input."
+        command.add_argument("--file", action="append", default=[], metavar="FILE", help=help)
     for argument in tool.arguments:
         if argument is CONFIRM:  # the command asks the person itself
             _yes_option(command)

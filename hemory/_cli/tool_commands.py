@@ -16,14 +16,16 @@ from typing import Any
 
 from hemory._cli import opening, terminal
 from hemory._core.arguments import TOOL_NAMES
-from hemory._core.errors import InvalidInputError, NotFoundError
+from hemory._core.errors import InvalidInputError, NotFoundError, Refusal
 from hemory._storage.records import RecordingRecord
+from hemory._tools.declaration import error_answer
 from hemory._tools.formatters import MAX_RESULTS
 from hemory._tools.toolkit import Toolkit, answer_to, declaration_of, declarations
 from hemory._transcripts.filtering import named_transcript
 from hemory._vault import Vault
 
 DECLINED = "Nothing was changed. In a script, pass --yes."
+_ROOM_FOR_A_CLAIM = 1_500  # code points, so that the page of `verify` grows with the notes
 
 
 def run(options: Namespace) -> int:
@@ -31,17 +33,49 @@ def run(options: Namespace) -> int:
         return _chats(options)
     if options.tool.name == "read_transcript":
         return _show(options)
+    if options.tool.name == "check_claims":
+        return _verify(options)
     return _read(options) if options.tool.read_only else _write(options)
 
 
 def _read(options: Namespace) -> int:
     """Print a page, or with --all every page."""
     with opening.existing(options, read_only=True) as vault:
-        arguments = _arguments(options)
-        for bound in ("started_at", "ended_at"):
-            if arguments.get(bound):
-                arguments[bound] = opening.with_offset(arguments[bound], vault)
+        arguments = _with_offsets(_arguments(options), vault)
         return _print_pages(vault, options, arguments, getattr(options, "all", False))
+
+
+def _with_offsets(arguments: dict[str, Any], vault: Vault) -> dict[str, Any]:
+    """Take a time that was typed without an offset to be in the user's zone."""
+    bounds = [bound for bound in ("started_at", "ended_at") if arguments.get(bound)]
+    return arguments | {bound: opening.with_offset(arguments[bound], vault) for bound in bounds}
+
+
+def _verify(options: Namespace) -> int:
+    """Check any number of claims, from the arguments and from files of notes, on one page."""
+    from hemory._cli import notes
+    from hemory._tools import check_claims
+
+    files = [each for each in options.claims if notes.names_a_file(each)] + options.file
+    claims = [
+        check_claims.read_claim(each, "a claim") for each in options.claims if each not in files
+    ]
+    claims += [note for name in files for note in notes.read_notes(name)]
+    if not (claims or files):
+        raise InvalidInputError("give some claims, or a file of notes")
+    size = max(check_claims.PAGE_CHARS, _ROOM_FOR_A_CLAIM * len(claims))
+    repeats = bool(files) or sys.stdout.isatty()
+    with opening.existing(options, read_only=True) as vault:
+        filters = _with_offsets(_arguments(options), vault)
+        try:
+            answer = check_claims.claims_page(vault, claims, filters, size, repeats_claims=repeats)
+        except Refusal as refusal:
+            return _refuse(error_answer(refusal).text)
+    if options.json:
+        terminal.say_json(answer.record())
+    else:
+        _print(answer.text, ())
+    return 0
 
 
 def _show(options: Namespace) -> int:

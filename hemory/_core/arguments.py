@@ -46,10 +46,10 @@ WEARER = "wearer"  # the `voiceprints` value that marks a label as whoever wears
 # recognise hemory's output in stored chats.
 TOOL_NAMES = """search_memory list_speakers list_unidentified_speakers list_speaker_lines
     label_speaker dismiss_speaker manage_speaker transcript_search find_passages list_transcripts
-    read_transcript suggest_speakers undo_speaker_change save_summary""".split()
+    read_transcript check_claims suggest_speakers undo_speaker_change save_summary""".split()
 # The CLI commands that print what a vault holds. `own_answers.py` recognises their output too.
 READING_COMMANDS = """find list show search chats speakers unidentified suggest lines changes
-    summaries review export""".split()
+    summaries review export verify""".split()
 
 # Tools print ids as they are, in rows whose columns are separated by `|`.
 _NOT_IN_ID = lazy_pattern(r"[\s|\x00-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -263,8 +263,8 @@ def keywords(value: object) -> tuple[str, ...]:
     return () if set(found) == {"*"} else found
 
 
-def strings(value: object, name: str) -> tuple[str, ...]:
-    """Read a list of short texts, cleaned and without the blank ones.
+def items(value: object, name: str) -> Collection[object]:
+    """Read a list of texts, whose items are not yet checked.
 
     In place of the list, a model may send its JSON as a string, or just its only item.
     """
@@ -274,8 +274,13 @@ def strings(value: object, name: str) -> tuple[str, ...]:
         value = _json_list(value)
     if not isinstance(value, Collection) or isinstance(value, bytes | dict):
         raise InvalidInputError(f"{name} must be a list of strings; got {quoted(value)}")
+    return value
+
+
+def strings(value: object, name: str) -> tuple[str, ...]:
+    """Read a list of short texts, cleaned and without the blank ones."""
     found: list[str] = []
-    for item in value:
+    for item in items(value, name):
         if cleaned := clean(text(item, f"each of {name}") or ""):
             found.append(cleaned)
         if len(found) > KEYWORD_COUNT:

@@ -245,7 +245,7 @@ Days = tuple[date, date]  # the first and the last
 
 # Each unit, with the Chinese characters that end a word for it.
 _UNITS = {"day": "天日", "week": "周週", "month": "月", "year": "年"}
-_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
 _NUMBERS = "one two three four five six seven eight nine ten eleven twelve".split()
 _DIGITS = "一二三四五六七八九"
 _UNITS_AGO = {  # single words for a period, each with its unit and how many of those ago it is
@@ -266,7 +266,7 @@ _CHINESE_WEEK = "(?:[周週]|星期|[礼禮]拜)"
 _RELATIVE = lazy_pattern(
     r"(?<![a-z\d])(?:"
     # last Tuesday
-    rf"last\s+(?P<weekday>{'|'.join(_WEEKDAYS)})"
+    rf"last\s+(?P<weekday>{'|'.join(WEEKDAYS)})"
     # the past week, past 30 days, last two months
     rf"|(?:the\s+)?(?:past|last(?=\s+{_COUNT}\s))\s+(?:(?P<past>{_COUNT})\s+)?(?P<past_unit>{_UNIT})"
     # this month, last week
@@ -343,7 +343,7 @@ def _relative(parts: Mapping[str, str], today: date) -> Days:
         unit = _unit(parts.get("unit", "week"))
         count = 1 if parts["which"] == "last" else parts["which"].count("上")
     else:  # the latest such day before today
-        unit, count = "day", (today.weekday() - _WEEKDAYS.index(parts["weekday"]) - 1) % 7 + 1
+        unit, count = "day", (today.weekday() - WEEKDAYS.index(parts["weekday"]) - 1) % 7 + 1
     days = _whole(unit, _earlier(today, unit, count))
     if "which" in parts and "weekday" in parts:  # in Chinese, that day of that week
         weekday = min(6, "一二三四五六日天".index(parts["weekday"]))  # 日 and 天 are both Sunday

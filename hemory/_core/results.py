@@ -7,6 +7,7 @@ from typing import Literal
 from attrs import field, frozen
 
 Status = Literal["added", "appended", "replaced", "unchanged"]
+Doubt = Literal["quote", "number", "name", "speaker", "weak"]
 
 
 @frozen(kw_only=True)
@@ -244,3 +245,19 @@ class Passage:
     score: float
     lines: tuple[PassageLine, ...]
     summaries: tuple[Summary, ...]
+
+
+@frozen(kw_only=True)
+class Evidence:
+    """What a vault has on one claim. A claim without doubts may still be false.
+
+    Attributes:
+        claim: The claim, as it was given.
+        passages: The lines that bear on it most, at most three in all. The best passage is first.
+        doubts: The words in doubt, by kind: `quote`, `number`, `name`, `speaker` or `weak`. For
+            `weak` they are the words that the best line lacks.
+    """
+
+    claim: str
+    passages: tuple[Passage, ...]
+    doubts: Mapping[Doubt, tuple[str, ...]] = field(hash=False)

@@ -12,6 +12,7 @@ The search is lexical: it matches words, and uses no model. A question goes thro
 `annotations` lets a title or a summary count for the lines that it is about. `matches` finds
 quotations and cuts long messages down, and `entries` reads lines and messages in one form.
 `digest` stands apart: it picks the sentences that best cover a transcript, without any question.
+So does `claims`, which reads the numbers, names and subjects of a statement for `check_claims`.
 
 All of this is defined above the backends, so every backend gives the same answer. Start reading at
 `ranking`.

@@ -247,6 +247,11 @@ class Question:
         return spelling_in(self.text, word) or word
 
 
+def without_quoted(text: str) -> str:
+    """Replace each quotation with a comma."""
+    return _QUOTED.sub(" , ", text)
+
+
 def _is_name(token: str) -> bool:
     return token[0].isupper() and token[1:2].isalpha()
 

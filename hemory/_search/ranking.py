@@ -102,6 +102,9 @@ class Pick(NamedTuple):
     def score(self) -> float:
         return self.steps / _STEPS
 
+    def with_score(self, score: float) -> "Pick":
+        return self._replace(steps=round(score * _STEPS))
+
     @property
     def term(self) -> Term | None:
         """The weightiest term of its last entry, if that has any."""

@@ -18,6 +18,7 @@ Read `declaration` first, and then `search_memory`, which is a typical tool.
 - The tools over whole transcripts, which treat recordings and chats alike: `find_passages` (with
   `asking` and `passages`), `list_transcripts`, `read_transcript` and `save_summary`. `retrieval`
   gives the results of the first two as values.
+- `check_claims` compares statements with what was said, with `evidence` and `doubts`.
 - `suggest_speakers` proposes which voices and people are the same.
 - `toolkit` offers the tools as objects with a schema, and dispatches calls by name.
 """

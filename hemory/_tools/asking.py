@@ -31,7 +31,7 @@ from hemory._core.localizer import Window, days_of, from_ms
 from hemory._core.text import clean
 from hemory._index.chunks import CHUNK_LINES, chunk_at
 from hemory._index.word_index import index_of
-from hemory._index.words import plain
+from hemory._index.words import is_unspaced, pairs_in, plain
 from hemory._search.chunk_ranking import Browsed, Scope
 from hemory._search.entries import Entry
 from hemory._search.question import Question, related_words
@@ -123,7 +123,7 @@ class Asking:
 
     Its attributes are the `ranking`, the question's `terms`, their encoded `weights`, the `related`
     words that count, `similar` (indexed words close to those question words that the index lacks),
-    and `remarks` (sentences for the note on the page of results).
+    `remarks` (sentences for the note on the page of results), and the `people` whom it names.
     """
 
     def __init__(
@@ -135,8 +135,8 @@ class Asking:
         self._clock, self._choice = localizer(reader), filters.choice(reader)
         self.remarks = [NO_OWNER] * filters.lacks_the_user(reader)
         self._period = self._read_period(moment)
-        people, name_words = _people_named(reader, question)
-        self._voices = _voices_of_each(reader, people)
+        self.people = people_named(reader, question)
+        self._voices = _voices_of_each(reader, list(self.people))
         self._passing_voices = frozenset[int]()
         if question.names_the_user and (own := own_voices(reader)) and own not in self._voices:
             self._voices.append(own)
@@ -144,7 +144,7 @@ class Asking:
                 self._passing_voices = own
 
         # Hints are the words that name a person or a time, and need not be in the lines.
-        hints = name_words | question.date_words
+        hints = set(chain(question.date_words, *self.people.values()))
         is_named = self._voices or self._period or question.dates or question.names_the_user
         self._is_browsing = bool(is_named) and question.has_no_word_but(hints)
         if self._is_browsing and (question.is_about_saying or self._period):
@@ -249,7 +249,7 @@ class Asking:
         dates = self._question.dates
         if self._period and self._period.holds(ms):
             return _NAMED_TIME
-        return _date_factor(dates, self._clock.day_of(from_ms(ms))) if dates else 1
+        return date_factor(dates, self._clock.day_of(from_ms(ms))) if dates else 1
 
     def _browsed(
         self, voices: frozenset[int], dated: Sequence[TranscriptRecord]
@@ -302,7 +302,7 @@ def _voices_of_each(reader: VaultReader, people: Sequence[int]) -> list[frozense
     return list(map(frozenset, voices.values()))
 
 
-def _people_named(reader: VaultReader, question: Question) -> tuple[list[int], set[str]]:
+def people_named(reader: VaultReader, question: Question) -> dict[int, frozenset[str]]:
     """Find the people whom the question names, and the words with which it does.
 
     A whole name counts in any case. A part of one counts only if the question capitalises it, so
@@ -314,19 +314,20 @@ def _people_named(reader: VaultReader, question: Question) -> tuple[list[int], s
     for person in reader.all(PersonRecord):
         for name in filter(None, (person.name, person.display_name)):
             parts = set(plain(name.partition("(")[0]).split())
-            candidates = words if parts <= words else question.capitalised
-            named = (parts & candidates) - quoted_words
+            whole = {
+                pair for part in parts if is_unspaced(part) for pair in pairs_in(part)
+            } or parts
+            named = (whole if whole <= words else parts & question.capitalised) - quoted_words
             if len(named) > len(shares.get(person.number, ())):
                 shares[person.number] = frozenset(named)
     # Of two people with one first name, the question means the one whose surname it has too.
     distinct = set(shares.values())
     fullest = {own for own in distinct if not any(own < other for other in distinct)}
-    meant = {number: own for number, own in shares.items() if own in fullest}
-    return list(meant), set(chain(*meant.values()))
+    return {number: own for number, own in shares.items() if own in fullest}
 
 
 @lru_cache(maxsize=1_000)
-def _date_factor(dates: tuple[NamedDate, ...], day: date) -> float:
+def date_factor(dates: tuple[NamedDate, ...], day: date) -> float:
     """Give the factor for a day that is one of the dates, or at most `_DAYS_TO_TELL` after one.
 
     A date may lack its year or its day, as `5 June` and `June 2026` do.

@@ -43,19 +43,12 @@ from hemory._tools.declaration import (
     public_tool,
 )
 from hemory._tools.filters import FILTERS, Filters
-from hemory._tools.formatters import localizer
 from hemory._tools.passages import MOST_AHEAD, Page, PassagePages, PrintedPassage, in_time
 from hemory._tools.transcript_rows import (
-    foreign_zone,
-    kind_of,
-    line_record,
-    local_minute,
     page_size,
     room_for,
-    shown_title,
     too_small,
 )
-from hemory._transcripts.filtering import shown_id
 from hemory._transcripts.redacting import RedactedVault
 from hemory._vault import Vault
 
@@ -222,7 +215,7 @@ class _ResultPage:
         offered = self._picks if self._is_first else waiting
         pages = PassagePages(reader, offered, done, self._ranking, size)
         self._fill, self._terms_on = partial(pages.fill, most_passages=most), pages.terms_on
-        self._speakers, self._clock = pages.speakers, localizer(reader)
+        self._passage_record = pages.record
 
         room = self._size - self._longest_header()
         self._similar = list(self._asking.similar) if self._is_first else []
@@ -254,20 +247,6 @@ class _ResultPage:
         if len(answer.text) > self._size:
             raise too_small(self._size)
         return answer
-
-    def _passage_record(self, passage: PrintedPassage) -> Record:
-        transcript = passage.transcript
-        minutes = [local_minute(entry.ms, transcript, self._clock) for entry in passage.entries]
-        lines = zip(passage.entries, passage.said, minutes, strict=True)
-        return {
-            "kind": kind_of(transcript),
-            "id": shown_id(transcript),
-            "title": shown_title(transcript) if transcript.title else None,
-            "day": minutes[0] and minutes[0].date(),
-            "timezone": foreign_zone(transcript, self._clock),
-            "lines": [line_record(*line, self._speakers) for line in lines],
-            "summaries": [each.record() for each in passage.shown_summaries],
-        }
 
     def _similar_rows(self) -> list[str]:
         return [_similar_row(each) for each in self._similar]
@@ -379,13 +358,15 @@ def _lacking_note(question: Question, terms: Sequence[Term], shown: Sequence[Ter
     `shown` are the terms on the page. With None, only the words that were never said are named.
     """
     on_page = [term for term in shown or () if term.was_said]
-    unsaid = list(_missing(question, terms, [term for term in terms if term.was_said]))
-    absent = [each for each in _missing(question, terms, on_page) if each not in unsaid]
+    unsaid = list(missing_words(question, terms, [term for term in terms if term.was_said]))
+    absent = [each for each in missing_words(question, terms, on_page) if each not in unsaid]
     parts = {"never said": unsaid, "not on this page": [] if shown is None else absent}
     return "; ".join(f"{what}: {', '.join(words)}" for what, words in parts.items() if words)
 
 
-def _missing(question: Question, terms: Sequence[Term], found: Sequence[Term]) -> Iterator[str]:
+def missing_words(
+    question: Question, terms: Sequence[Term], found: Sequence[Term]
+) -> Iterator[str]:
     """Give the question's words that no term in `found` stands for.
 
     In a script without spaces, such as Chinese, each pair of neighbouring characters is a term.

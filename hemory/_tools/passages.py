@@ -11,6 +11,7 @@ All sizes are in code points, and count a line break for each row.
 
 from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
+from math import ceil
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ from hemory._storage.records import (
     SummaryRecord,
     TranscriptRecord,
 )
+from hemory._tools.declaration import Record
 from hemory._tools.formatters import localizer
 from hemory._tools.transcript_rows import (
     CUT,
@@ -37,6 +39,8 @@ from hemory._tools.transcript_rows import (
     Speakers,
     foreign_zone,
     kind_of,
+    line_record,
+    local_minute,
     number_of,
     room_for,
     shown_title,
@@ -49,6 +53,7 @@ MOST_AHEAD = 30  # picks that are still tried after the first one that does not 
 
 
 _MOST_SUMMARIES = 3  # that are printed for one pick
+_SHORTEST_TEXT = 40  # code points of a cut line, for it to be worth printing
 
 _Entries = list[tuple[Entry, Term | None]]  # of a pick, each with its weightiest term
 _EntryKey = tuple[int, int]  # a transcript's number, and a position in it
@@ -183,6 +188,44 @@ class PassagePages:
 
         passages = self._passages(_grouped(rows, joined), rows, scores, summaries)
         return Page(passages, rows, self._earlier | rows.keys())
+
+    def single_lines(self, room: int) -> list[PrintedPassage]:
+        """Print only each pick's own entry, without context or summaries, in at most `room`.
+
+        The longest texts are cut first. Once they would be too short to read, the last pick goes.
+        """
+        for count in range(len(self._picks), 0, -1):
+            picks = self._picks[:count]
+            entries = [(pick.scored.run.shown(pick.at), pick.term) for pick in picks]
+            scores = {
+                _key_of(entry): pick.score for (entry, _), pick in zip(entries, picks, strict=True)
+            }
+            most = max(len(entry.text) for entry, _ in entries)
+            while True:
+                rows = {_key_of(entry): self._row(entry, term, most) for entry, term in entries}
+                passages = self._passages(_grouped(rows, set()), rows, scores, {})
+                excess = sum(room_for(passage.rows) for passage in passages) - room
+                if excess <= 0:
+                    return passages
+                most -= ceil(excess / count)
+                if most < _SHORTEST_TEXT:
+                    break
+        return []
+
+    def record(self, passage: PrintedPassage) -> Record:
+        """Give a passage's data, as `hemory.parse` would read it from its rows."""
+        transcript = passage.transcript
+        minutes = [local_minute(entry.ms, transcript, self._clock) for entry in passage.entries]
+        lines = zip(passage.entries, passage.said, minutes, strict=True)
+        return {
+            "kind": kind_of(transcript),
+            "id": shown_id(transcript),
+            "title": shown_title(transcript) if transcript.title else None,
+            "day": minutes[0] and minutes[0].date(),
+            "timezone": foreign_zone(transcript, self._clock),
+            "lines": [line_record(*line, self.speakers) for line in lines],
+            "summaries": [each.record() for each in passage.shown_summaries],
+        }
 
     def terms_on(self, page: Page) -> list[Term]:
         """Give the terms that a page shows: in its rows, speakers, titles and summaries."""

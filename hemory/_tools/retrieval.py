@@ -36,7 +36,7 @@ from hemory._tools.filters import Filters
 from hemory._tools.find_passages import every_passage, read_order
 from hemory._tools.formatters import localizer
 from hemory._tools.list_transcripts import described, hits_of, listed
-from hemory._tools.passages import PassagePages, in_time
+from hemory._tools.passages import PassagePages, PrintedPassage, in_time
 from hemory._tools.transcript_rows import Speakers, local_time, number_of, voices_of
 from hemory._transcripts.redacting import RedactedVault
 from hemory._transcripts.summaries import as_summary
@@ -58,11 +58,16 @@ class _SharedFilters(TypedDict, total=False):
     roles: Sequence[str] | None
 
 
-class PassageFilters(_SharedFilters, total=False):
-    """The keyword arguments of `get_passages`."""
+class LineFilters(_SharedFilters, total=False):
+    """The keyword arguments of `get_evidence`."""
 
     recording_id: str | None
     conversation_id: str | None
+
+
+class PassageFilters(LineFilters, total=False):
+    """The keyword arguments of `get_passages`."""
+
     order: str | None
 
 
@@ -104,10 +109,13 @@ def get_passages(
     with RedactedVault(vault).read() as reader:
         every = every_passage(reader, question, added, Filters.given(reader, filters))
         found = list(islice(every, most))
-        found = sorted(found, key=in_time) if order == "time" else found
-        transcripts = described(reader, [each.transcript for each in found])
-        speakers = Speakers(reader, voices_of(entry for each in found for entry in each.entries))
-        clock = localizer(reader)
+        return as_passages(reader, sorted(found, key=in_time) if order == "time" else found)
+
+
+def as_passages(reader: VaultReader, found: Sequence[PrintedPassage]) -> list[Passage]:
+    transcripts = described(reader, [each.transcript for each in found])
+    speakers = Speakers(reader, voices_of(entry for each in found for entry in each.entries))
+    clock = localizer(reader)
     return [
         Passage(
             transcript=transcript,

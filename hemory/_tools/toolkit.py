@@ -321,8 +321,8 @@ class Toolkit:
             impact as a sentence, and only True allows the change. Without one, a model's
             `confirm=true` is enough.
         scan_limit: The most lines that one page of `search_memory` examines.
-        page_chars: The size of a page of `search_memory`, in code points. `find_passages` and
-            `read_transcript` use it if it is smaller than their own page size.
+        page_chars: The size of a page of `search_memory`, in code points. `find_passages`,
+            `read_transcript` and `check_claims` use it if it is smaller than their own page size.
         max_results: The most rows of `transcript_search`.
         snippet_chars: The length of a snippet of `transcript_search`, in code points.
         unicode_case: Whether `transcript_search` ignores case in every script. It does by default,

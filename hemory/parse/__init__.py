@@ -9,6 +9,8 @@ eight tools that follow published interfaces (see `docs/specification.md`). Thei
 """
 
 from hemory.parse._further import (
+    CheckedClaim,
+    ClaimsPage,
     Passage,
     PassagesPage,
     ReadPage,
@@ -18,6 +20,7 @@ from hemory.parse._further import (
     TranscriptLine,
     TranscriptRow,
     TranscriptsPage,
+    check_claims,
     find_passages,
     list_transcripts,
     read_transcript,
@@ -52,6 +55,8 @@ from hemory.parse._specified import (
 )
 
 __all__ = [
+    "CheckedClaim",
+    "ClaimsPage",
     "MessageHit",
     "MessageHits",
     "Outcome",
@@ -74,6 +79,7 @@ __all__ = [
     "TranscriptsPage",
     "UnidentifiedPage",
     "UnidentifiedVoice",
+    "check_claims",
     "dismiss_speaker",
     "find_passages",
     "label_speaker",

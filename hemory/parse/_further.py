@@ -1,8 +1,8 @@
-"""The parsers and records of five tools that this project added to the published interfaces.
+"""The parsers and records of six tools that this project added to the published interfaces.
 
 They are `find_passages`, `list_transcripts` and `read_transcript`, which treat recordings and chats
-alike, and then `suggest_speakers` and `undo_speaker_change`. A *label*, such as `speaker_1`, is a
-speaker within one recording. A *voice* links one speaker's labels across recordings.
+alike, and then `check_claims`, `suggest_speakers` and `undo_speaker_change`. A *label*, such as
+`speaker_1`, is a speaker within one recording. A *voice* links a speaker's labels across them.
 
 Each tool in `hemory/_tools/` builds the same fields itself for `--json`, as its `Answer.record`.
 So a field that is added to a record here must be added to the tool too.
@@ -24,6 +24,7 @@ from hemory.parse._specified import (
     manage_speaker,
     matched,
     paging_of,
+    raise_if_error,
     split_page,
     take_note,
     window_of,
@@ -228,6 +229,10 @@ def find_passages(text: str) -> PassagesPage:
     while rows and (row := re.fullmatch(r"# similar: (\S+): (.*)", rows[0])):
         similar[row[1]] = {word: int(n) for word, n in re.findall(r"(\S+) \((\d+)\)", row[2])}
         del rows[0]
+    return PassagesPage(**paging_of(header), similar=similar, passages=_passages(rows), note=note)
+
+
+def _passages(rows: list[str]) -> list[Passage]:
     passages = []
     for group, its_rows in grouped(rows, rf"{_KIND} ([^\t]+)\t(\S+)(?: \((.+?)\))?(?:\t(.+))?"):
         kind: Any = group[1]
@@ -245,7 +250,7 @@ def find_passages(text: str) -> PassagesPage:
                 summaries=summaries,
             )
         )
-    return PassagesPage(**paging_of(header), similar=similar, passages=passages, note=note)
+    return passages
 
 
 def list_transcripts(text: str) -> TranscriptsPage:
@@ -370,6 +375,76 @@ def _transcript_row(row: str) -> TranscriptRow:
         project=about if kind == "chat" and about != "-" else None,
         tags=json.loads(tags or "[]"),
     )
+
+
+# The parser of `check_claims`, with its records.
+
+
+@frozen(kw_only=True)
+class CheckedClaim:
+    """One claim on a page of `check_claims`.
+
+    Attributes:
+        number: Its place among the claims, from 1.
+        claim: Its text, which only `hemory verify` repeats. Otherwise None.
+        doubts: The kinds of its doubts: `quote`, `number`, `name`, `speaker` or `weak`.
+        passages: The lines that bear on it most, at most three in all.
+        note: Which of its words are in doubt. It is None without a doubt, or without room.
+    """
+
+    number: int
+    claim: str | None
+    doubts: list[str]
+    passages: list[Passage]
+    note: str | None
+
+
+@frozen(kw_only=True)
+class ClaimsPage:
+    """A page of `check_claims`.
+
+    Attributes:
+        doubted: How many of the claims have a doubt.
+        claims: The claims, in the order in which they were given.
+    """
+
+    doubted: int
+    claims: list[CheckedClaim]
+
+
+def check_claims(text: str) -> ClaimsPage:
+    """Parse the answer of `hemory.check_claims`.
+
+    Args:
+        text: What the tool returned.
+
+    Returns:
+        A record for each claim, with its doubts and its lines.
+
+    Raises:
+        InvalidInputError: The text is not an answer of that tool.
+        ToolError: The text is one of the tool's errors.
+    """
+    raise_if_error(text)
+    header, *sections = text.split("\n## claim ")
+    doubted = int(matched(r"# claims=\d+ \| doubted=(\d+)", header)[1])
+    claims = []
+    for section in sections:
+        heading, *rows = section.split("\n")
+        number, kinds = matched(r"(\d+) \| doubts=(\S+)", heading).groups()
+        has_claim = rows and rows[0].startswith("# claim: ")
+        claim = rows.pop(0).removeprefix("# claim: ") if has_claim else None
+        note = take_note(rows)
+        claims.append(
+            CheckedClaim(
+                number=int(number),
+                claim=claim,
+                doubts=[] if kinds == "-" else kinds.split(","),
+                passages=_passages(rows),
+                note=note,
+            )
+        )
+    return ClaimsPage(doubted=doubted, claims=claims)
 
 
 # The parsers of `suggest_speakers` and `undo_speaker_change`, with their records.

@@ -417,7 +417,7 @@ class _WatchedTool(Tool):
 
 def _is_remark(row: str) -> bool:
     """Tell whether a row of an answer is a header or a note, and not something that was found."""
-    return row.startswith("# ")
+    return row.startswith(("# ", "## claim "))
 
 
 def _found_something(call: Call) -> bool:
