@@ -281,6 +281,7 @@ def test_reading_commands_print_json(run, filled, command, field):
         ("speakers", "list_speakers"),
         ("unidentified", "list_unidentified_speakers"),
         ("suggest", "suggest_speakers"),
+        ("verify launch zeppelin", "check_claims"),
         ("lines {recording} speaker_1", "list_speaker_lines"),
     ],
 )

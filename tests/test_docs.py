@@ -88,6 +88,7 @@ def test_examples_run(example, tmp_path, request):
         "with_pydantic_ai": b"assistant: That was Lena",
         "custom_backend": b"\tNoor:speaker_",
         "custom_tools": b"\tNoor:speaker_",
+        "dreaming": b"doubt: number (40)",
         "live": b"Bo Chen: The shelves",
         "summaries": b"# summary 2-2: Mei promised",
     }

@@ -44,7 +44,7 @@ def read_notes(name: str) -> list[str]:
         text = data.decode(encoding_of(data[:SAMPLE_BYTES]), "replace")
     except NotATranscriptError:
         raise InvalidInputError(f"{name} is not a text file") from None
-    notes = []
+    notes: list[str] = []
     for block in _blocks("\n".join(text.removeprefix("\ufeff").splitlines())):
         note = _EMPHASIS.sub("", _LINK.sub(r"\1", block)).strip("| ")
         # A note that ends in a colon only introduces a list.

@@ -150,6 +150,10 @@ class Argument:
     metavar: str | None = None
     help: str | None = None  # for people, where the description would only suit a model
 
+    def described_as(self, description: str) -> "Argument":
+        """Give a model other words for this argument, and keep the help for people."""
+        return evolve(self, description=description, help=self.help or self.description)
+
     def schema(self) -> dict[str, Any]:
         """Describe the argument in the subset of JSON Schema that every provider takes."""
         schema: dict[str, Any] = {"type": self.type}
@@ -276,24 +280,24 @@ def public_tool(tool: Callable[P, Answer]) -> Callable[P, str]:
 # Arguments that several tools take, and sentences that several descriptions need.
 
 SAMPLE_ROW = "<time>\\t<recording_id>\\t<label>\\tctx=<from>~<to>\\t<text>"
-MORE = "more=<bool> [| cursor=…]"
-ABOUT_CTX = "To read around a row, give search_memory its ctx as started_at and ended_at."
-ABOUT_LABELS = "A label holds in its own recording only; never show one to the user."
+MORE = "more=<bool> [| cursor=]"
+ABOUT_CTX = "To read around a row, give search_memory its ctx as the two bounds."
+ABOUT_LABELS = "A label holds in its own recording only; never show it to users."
 ABOUT_CONFIRMING = (
-    "'# confirm_required: <impact>' changed nothing: tell the user, and resend with confirm=true "
-    "only once they have agreed."
+    "'# confirm_required' changed nothing: ask the user, and only once they agreed resend with "
+    "confirm=true."
 )
-ANSWERS = "Answers '# ok: …' or '# error: <code> — <reason>'."
+ANSWERS = "Answers '# ok:' or '# error: <code>'."
 
 WINDOW = (
     Argument(
-        "started_at", "string", "ISO 8601 with offset.", metavar="TIME", help="From this time on."
+        "started_at", "string", "ISO, with offset.", metavar="TIME", help="From this time on."
     ),
-    Argument("ended_at", "string", "Likewise; excluded.", metavar="TIME", help="Before this time."),
+    Argument("ended_at", "string", "Excluded.", metavar="TIME", help="Before this time."),
     Argument(
         "local_day",
         "string",
-        "YYYY-MM-DD or today.",
+        "YYYY-MM-DD.",
         metavar="DAY",
         help="A day in your timezone: YYYY-MM-DD, today or yesterday.",
     ),
@@ -302,27 +306,33 @@ ADDRESS = (
     Argument(
         "recording_id",
         "string",
-        "Of one of its lines.",
+        "Of a line.",
         required=True,
         help="The recording of one of the speaker's lines.",
     ),
     Argument(
         "speaker_label",
         "string",
-        "Such as speaker_2.",
+        "As speaker_2.",
         required=True,
         metavar="LABEL",
         help="That line's label, such as speaker_2.",
     ),
 )
-RECORDING_ID = Argument("recording_id", "string", "Only this recording.", metavar="ID")
-CONVERSATION_ID = Argument("conversation_id", "string", "Only this chat.", metavar="ID")
-ONE_TRANSCRIPT = (
-    evolve(RECORDING_ID, description="The recording."),
-    evolve(CONVERSATION_ID, description="Or the chat."),
+RECORDING_ID = Argument(
+    "recording_id", "string", "Only this.", metavar="ID", help="Only this recording."
 )
-CONFIRM = Argument("confirm", "boolean", "Only if the user agreed.")
-AFTER = Argument("after", "string", "The last page's cursor.", metavar="CURSOR")
+CONVERSATION_ID = Argument(
+    "conversation_id", "string", "Only this.", metavar="ID", help="Only this chat."
+)
+ONE_TRANSCRIPT = (
+    evolve(RECORDING_ID, description="The recording.", help=None),
+    evolve(CONVERSATION_ID, description="Or the chat.", help=None),
+)
+CONFIRM = Argument("confirm", "boolean", "If the user agreed.")
+AFTER = Argument(
+    "after", "string", "A page's cursor.", metavar="CURSOR", help="The last page's cursor."
+)
 
 
 @frozen

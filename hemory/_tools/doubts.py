@@ -48,8 +48,8 @@ from hemory._tools.transcript_rows import local_time
 
 _LINES_SHOWN = 3
 _LEAST_SHARE = 0.35  # of the claim's weight, which some line must have
-# How many times the weight of the subject's best line someone else's must have, for a `speaker`
-# doubt. Less is enough if they speak of themself, since a line about "you" may be about the subject.
+# For a `speaker` doubt, someone else's line must weigh this many times the subject's best. Less is
+# enough if they speak of themself, since a line about "you" may well be about the subject.
 _CLEARLY_MORE, _CLEARLY_MORE_OF_SELF = 1.7, 1.25
 # In choosing the lines to show: the part that the ranking's score plays beside a line's weight,
 # and the factor for a line that is not the subject's.
@@ -166,7 +166,7 @@ def _lines_by_others(reader: VaultReader, matches: Matches) -> list[Match]:
 class _Details:
     """Looks for each number, date and name of a claim near the lines that match the rest of it.
 
-    A *rival* is another detail of the same kind in the best of those lines, which the claim lacks.
+    A *rival* is another detail of the same kind in those lines, which the claim lacks.
     """
 
     def __init__(self, reader: VaultReader, matches: Matches) -> None:
@@ -203,7 +203,7 @@ class _Details:
         lines = self._matches.matching_the_rest(day.typed)
         if any(day.agrees_with(each) for line in lines for each in days_in(line.text_near())):
             return True
-        for each in days_in(lines[0].entry.text):
+        for each in days_in(" ; ".join(line.entry.text for line in lines)):
             is_same_kind = (each.weekday is None) == (day.weekday is None)
             if is_same_kind and not any(claimed.agrees_with(each) for claimed in self._days):
                 return False
@@ -243,7 +243,8 @@ class _Details:
         of_subjects = {matches.people[each.person] for each in matches.subjects if each.person}
         for words in dict.fromkeys(matches.people.values()):
             typed = name_as_typed(words, matches.unquoted)
-            if words in of_subjects or not typed or typed.islower():
+            # A capital that only opens the claim is no sign of a name: "Project costs are low".
+            if words in of_subjects or typed.islower() or matches.unquoted.startswith(typed):
                 continue
             # Several people may have that name.
             people = [person for person, own in matches.people.items() if own == words]

@@ -21,7 +21,7 @@ from typing import NamedTuple
 from hemory._index.words import is_unspaced
 from hemory._search.claims import Subject, subjects_of
 from hemory._search.entries import Entry
-from hemory._search.question import Question, without_quoted
+from hemory._search.question import Question, Quotation, without_quoted
 from hemory._search.ranking import Pick
 from hemory._search.runs import Run
 from hemory._search.terms import Term
@@ -128,15 +128,18 @@ class Matches:
         # People do not say their own names, so the subjects' names have no weight.
         of_subjects = {word for each in self.subjects for word in self.words_of(each.typed)}
         terms = [term for term in self.asking.terms if term.covers and term.word not in of_subjects]
-        said_letters = {letter for term in terms if term.forms for letter in term.word}
+        said_letters = set("".join([*of_subjects, *(term.word for term in terms if term.forms)]))
         weights = {}
         for term in terms:
-            if term.forms:
-                weights[term.word] = term.weight
-            # Chinese is searched by pairs of characters, and a pair may only span two said words.
-            elif not (is_unspaced(term.word) and said_letters.issuperset(term.word)):
+            weight = term.weight
+            if not term.forms:
                 # In a small vault, one word of paraphrase would outweigh all that was said.
-                weights[term.word] = max(0, term.weight - _UNSAID_EXTRA)
+                weight = max(0, weight - _UNSAID_EXTRA)
+            if not term.forms and is_unspaced(term.word):
+                # Chinese is searched by pairs of characters, and most pairs only span two words.
+                weight *= len(set(term.word) - said_letters) / len(term.word)
+            if weight:
+                weights[term.word] = weight
         return weights
 
     def _terms_at(self, run: Run, at: int) -> list[Term]:
@@ -159,7 +162,8 @@ class Matches:
         quotations = self._matcher.quotations
         if not quotations:
             return []
-        quoting, found = [], set()
+        quoting: list[Pick] = []
+        found: set[Quotation] = set()
         for run, pick in {pick.scored.run: pick for pick in picks}.items():
             entries = [run.whole(at) for at in range(len(run.positions))]
             spans = self._matcher.quotations_in(entries, run.allowed)

@@ -29,22 +29,20 @@ from hemory._tools.declaration import WINDOW, Argument
 from hemory._tools.formatters import localizer
 from hemory._transcripts.filtering import TranscriptFilter, named_transcript
 
-ROLES = Argument(
-    "roles", "array", "Of chats: user, assistant, tool or a tool's name.", metavar="ROLE"
-)
+ROLES = Argument("roles", "array", "user, assistant, tool or a tool's name.", metavar="ROLE")
 FILTERS = [
     Argument(
         "when",
         "string",
-        "2026-11, 2026-11-05..2026-11-09, last week, past 30 days…",
+        "2026-11, last week, past 30 days, <day>..<day>",
         metavar="PERIOD",
     ),
     *WINDOW,
-    Argument("speaker", "string", "Whose words: a name, or me.", metavar="WHO"),
-    Argument("present", "array", "People who all took part.", metavar="WHO"),
-    Argument("tag", "string", "Only this tag."),
+    Argument("speaker", "string", "A name, or me.", metavar="WHO"),
+    Argument("present", "array", "Who all took part.", metavar="WHO"),
+    Argument("tag", "string", "Only this.", help="Only this tag."),
     Argument("project", "string", "Part of a chat's folder."),
-    Argument("source", "string", "Only one kind.", choices=["speech", "chats"]),
+    Argument("source", "string", "Only this.", help="Only one kind.", choices=["speech", "chats"]),
     ROLES,
 ]
 

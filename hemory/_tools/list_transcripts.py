@@ -302,11 +302,11 @@ def _who_speaks(names: Sequence[str], unnamed: int) -> list[str]:
 
 
 _DESCRIPTION = f"""\
-List recordings and chats, newest first. With keywords, only those with hits, all of which the \
-header counts: use that for "how often".
-# [kw=… |] window=… [| total=<transcripts> | hits=<lines>] | {MORE}
+List recordings and chats, newest first. With keywords, only those with hits, counted: use that \
+for 'how often'.
+# [kw= |] window= [| total=<transcripts> | hits=<lines>] | {MORE}
 <recording|chat>\\t<id>\\t<title>\\t<start>~<end>\\t<size>\\t[<N> hits\\t]<speakers or \
-project>[\\ttags=…]
+project>[\\ttags=]
 A chat's id is a conversation_id."""
 
 LIST_TRANSCRIPTS = Declaration(

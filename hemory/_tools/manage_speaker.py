@@ -232,11 +232,10 @@ def _delete(speaker_id: str, change: SpeakerChange) -> Plan:
 
 
 _DESCRIPTION = f"""\
-Keep the list of people. Use it only when the user has asked, or wants a fact about someone \
-kept.
+Edit people. Use it only when the user has asked, or wants a fact about someone kept.
 create: name [display_name, notes]; look at list_speakers first. update: speaker_id and any of \
-those; "" clears the last two. merge: the source's voices and notes go to the target, and the \
-source is deleted. delete: speaker_id; their voices become unidentified.
+those; "" clears the last two. merge: the source's voices and notes go to the target, and it \
+is deleted. delete: speaker_id; their voices become unidentified.
 Renaming, merging and deleting need confirmation. {ABOUT_CONFIRMING} {ANSWERS}"""
 
 
@@ -247,9 +246,9 @@ MANAGE_SPEAKER = WritingDeclaration(
     arguments=[
         Argument("action", "string", "What to do.", required=True, choices=list(_ACTIONS)),
         Argument("name", "string", "A unique name."),
-        Argument("display_name", "string", "A name to show instead.", metavar="NAME"),
-        Argument("notes", "string", "What helps to recognise them. Replaces the old."),
-        Argument("speaker_id", "string", "Whom to update or delete.", metavar="ID"),
+        Argument("display_name", "string", "Shown instead.", metavar="NAME"),
+        Argument("notes", "string", "To recognise them by. Replaces the old."),
+        Argument("speaker_id", "string", "To update or delete.", metavar="ID"),
         Argument("source_speaker_id", "string", "Who goes in a merge.", metavar="ID"),
         Argument("target_speaker_id", "string", "Who stays.", metavar="ID"),
         CONFIRM,

@@ -25,7 +25,6 @@ from hemory._storage.records import RecordingRecord, TranscriptRecord
 from hemory._tools import formatters
 from hemory._tools.declaration import (
     ABOUT_CONFIRMING,
-    ANSWERS,
     CONFIRM,
     ONE_TRANSCRIPT,
     Answer,
@@ -147,14 +146,14 @@ SAVE_SUMMARY = WritingDeclaration(
     function=save_summary,
     request=_request,
     description=(
-        "Keep a gist, decision or promise about rows that you have read, so that find_passages "
-        "finds them by its words. Use it only when the user has asked you to sum up or take "
-        f"notes. Replacing one for the same rows needs confirmation. {ABOUT_CONFIRMING} {ANSWERS}"
+        "Keep a gist, decision or promise about rows you have read, for find_passages "
+        "to find. Use it only when the user has asked for "
+        f"notes. Replacing one needs confirmation. {ABOUT_CONFIRMING}"
     ),
     arguments=[
         Argument("text", "string", "To 4,000 characters.", required=True),
         *ONE_TRANSCRIPT,
-        Argument("first", "integer", "Its first row. Omit both for all.", minimum=0, metavar="N"),
+        Argument("first", "integer", "First row; omit for all.", minimum=0, metavar="N"),
         Argument("last", "integer", "Its last row.", minimum=0, metavar="N"),
         CONFIRM,
     ],

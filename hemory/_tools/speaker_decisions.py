@@ -231,7 +231,7 @@ def _plan_dismissal(address: Address, dismissed: bool, change: SpeakerChange) ->
 
 
 _DISMISS_DESCRIPTION = f"""\
-Set aside an unidentified voice, such as a TV or a passer-by, in all history. Use it only when \
+Set aside an unidentified voice, such as a TV, in all history. Use it only when \
 the user has asked. {ANSWERS}"""
 
 DISMISS_SPEAKER = WritingDeclaration(
@@ -326,8 +326,7 @@ def _journal_entry(journal: Sequence[ChangeRecord], wanted: str | None) -> Chang
 
 
 _UNDO_DESCRIPTION = f"""\
-Take back one change to speakers. Use it only when the user has asked. It always needs \
-confirmation. {ABOUT_CONFIRMING} {ANSWERS}"""
+Take back one change to speakers. Use it only when the user has asked. {ABOUT_CONFIRMING}"""
 
 UNDO_SPEAKER_CHANGE = WritingDeclaration(
     function=undo_speaker_change,
@@ -337,7 +336,7 @@ UNDO_SPEAKER_CHANGE = WritingDeclaration(
         Argument(
             "change_id",
             "string",
-            "From a '# ok'. By default, the latest.",
+            "By default, the latest.",
             flag="change_id",
         ),
         CONFIRM,

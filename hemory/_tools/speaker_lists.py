@@ -114,7 +114,7 @@ def list_speakers(vault: Vault, *, limit: int | None = None, after: str | None =
 _PEOPLE_DESCRIPTION = f"""\
 List the known people, last heard first. Look here before you create one.
 # total=<N> | {MORE}
-<speaker_id>\\t<name>\\tdisplay=…\\tvoices=<N>\\trecordings=<N>\\tlast=<date>\\tnotes=…"""
+<speaker_id>\\t<name>\\tdisplay=\\tvoices=<N>\\trecordings=<N>\\tlast=<date>\\tnotes="""
 
 LIST_SPEAKERS = Declaration(
     function=list_speakers,
@@ -224,11 +224,11 @@ def list_unidentified_speakers(
 
 _VOICES_DESCRIPTION = f"""\
 List the voices that nobody has named or dismissed, most talkative first.
-# window=… | total=<N> | {MORE}
+# window= | total=<N> | {MORE}
 ## unidentified <n> | lines=<N> | recordings=<N> | last=<time>
 {SAMPLE_ROW}
-A block is one voice, counted in the window. Any row's recording_id and label stand for it in \
-the speaker tools. {ABOUT_CTX} {ABOUT_LABELS}"""
+A block is one voice, counted in the window. Any row's recording_id and label stand for \
+it. {ABOUT_CTX} {ABOUT_LABELS}"""
 
 
 LIST_UNIDENTIFIED_SPEAKERS = Declaration(

@@ -34,7 +34,6 @@ from hemory._storage.records import LikenessRecord, PersonRecord, RecordingRecor
 from hemory._tools import formatters
 from hemory._tools.cursors import Cursor, same_query
 from hemory._tools.declaration import (
-    ABOUT_LABELS,
     AFTER,
     MORE,
     Answer,
@@ -257,11 +256,11 @@ def _merging(one: PersonRecord, other: PersonRecord) -> _Call:
 
 
 _DESCRIPTION = f"""\
-Propose voices and people that seem to be one, surest first. Ask the user about each, and make \
-its call only if they agree.
+Propose voices and people that seem to be one, surest first. Make a row's call only if the user \
+agrees.
 # suggestions=<N> | {MORE}
 <label|merge|name>\\t<evidence>\\t<tool> <arguments>
-For 'name', ask who it is, and fill in the name and then the new speaker_id. {ABOUT_LABELS}"""
+For 'name', ask who it is, and fill in the name, then the new speaker_id. Never show a label."""
 
 SUGGEST_SPEAKERS = Declaration(
     function=suggest_speakers,

@@ -231,7 +231,7 @@ def test_every_tool_is_offered_unless_fewer_are_asked_for(week):
         return [tool.name for tool in Toolkit(week, **options)]
 
     further = ["find_passages", "list_transcripts", "read_transcript"]
-    further += ["suggest_speakers", "undo_speaker_change", "save_summary"]
+    further += ["check_claims", "suggest_speakers", "undo_speaker_change", "save_summary"]
     assert len(offered(tools="specified")) == 8
     assert offered() == offered(tools="all") == offered(tools="specified") + further
     assert offered(tools=["read_transcript", "label_speaker"], read_only=True) == further[2:3]
