@@ -20,8 +20,8 @@ For example, take the question "remote battery", where `remote` weighs 2 and the
 The last line has neither word, yet scores well. (Length and the slow fading are left out here.)
 
 A long message is scored and shown as its best pieces. Facts change, so the newest line that scores
-nearly as well as the best is ranked right after the best. So is the best line with the question's
-rarest word, which a long discussion of the other words would push off the page.
+nearly as well as the best is ranked right after the best. So are the best lines with the question's
+rarest word and its rarest name, which a long discussion of the other words would push off the page.
 
 Scoring every line that way would take seconds in a large vault. So `chunk_ranking` first orders
 whole *chunks* (32 lines, or one message). `Ranking.pool` then takes the best chunks, called a
@@ -35,7 +35,7 @@ whatever was added after the first page: see `Scope.sizes` and `Scope.last_numbe
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from heapq import nlargest
-from itertools import accumulate
+from itertools import accumulate, islice, takewhile
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -48,7 +48,6 @@ from hemory._search.matches import Matcher
 from hemory._search.question import Question
 from hemory._search.runs import MARGIN_LINES, MARGIN_MESSAGES, USUAL_LINE, Run, runs_around
 from hemory._search.terms import Term
-from hemory._storage.lines import BEFORE_ALL
 from hemory._storage.protocols import NO_LIMIT, VaultReader
 
 # A pool holds 16 chunks of speech, or 48 messages, or 12 tool messages, which rarely rank high.
@@ -62,10 +61,10 @@ _AROUND, _FADING = 0.13, 0.94  # the share of every match around a line, and its
 _BESIDE = 0.75  # the factor on coverage for a term that is only in a neighbour or an annotation
 _WORTH_SHOWING = 0.2  # of the best score, for a line that is not next to a match
 _NEARLY_AS_GOOD = 0.8  # of the best score, for the newest pick to be raised
-_SAMPLE, _SAMPLE_SHARE = 3, 0.4  # lines of a named meeting, and their share of the rarest term
+_SAMPLE, _SAMPLE_SHARE = 3, 0.4  # a named meeting's longest lines get 0.4 of the top term's weight
 _QUOTATIONS_WITHIN = 6  # lines, in which all of a question's quotations must lie
 _SHORT_ANSWER = 60  # code points
-_STEPS = 1024  # to a point of score. A cursor carries a score as a whole number of steps
+_STEPS = 1024  # steps in a score of 1. A cursor carries a score as a whole number of steps
 _KEY = itemgetter(0, 1, 2)  # `Pick.key`, in less time
 
 
@@ -123,7 +122,10 @@ class Pick(NamedTuple):
         return [(self.transcript, -self.minus_position)]
 
     def chunks_near_matches(self, *, with_margins: bool) -> list[set[int]]:
-        """For each entry with a term, give the chunks that have it, or have it in their margins."""
+        """For each of its entries, give the chunks that have it, or also those whose margins do.
+
+        Of a quotation's entries, only those with a term count.
+        """
         run, _, _, matches = self.scored
         margin = MARGIN_MESSAGES if run.is_chat else MARGIN_LINES
         steps = (-margin, 0, margin) if with_margins else (0,)
@@ -132,8 +134,7 @@ class Pick(NamedTuple):
                 chunk_at(run.transcript, max(0, run.positions[at] + step), is_chat=run.is_chat)
                 for step in steps
             }
-            for at in self.quoted or [self.at]
-            if matches[at] or (with_margins and not self.quoted)
+            for at in [at for at in self.quoted if matches[at]] or [self.at]
         ]
 
     def entries(self) -> list[tuple[Entry, Term | None]]:
@@ -147,7 +148,7 @@ class Pick(NamedTuple):
         entry = run.shown(at)
         if matches[at] and (answer := run.answer_to(at)):
             return [(entry, matches[at]), (answer, None)]
-        if len(entry.text) <= _SHORT_ANSWER and at and run.allowed[at - 1]:
+        if len(entry.text) <= _SHORT_ANSWER and at and run.may_ask(at - 1):
             before = run.shown(at - 1)
             if _is_question_to(before, entry):
                 return [(before, matches[at - 1]), (entry, matches[at])]
@@ -199,7 +200,7 @@ class Ranking:
                 break
         picks.sort(key=_KEY, reverse=True)
         if picks and start == 0:
-            picks = _with_two_raised(picks)
+            picks = _with_some_raised(picks, self.matcher.key_terms)
         return Pool(picks, start, start + count, count == len(slots))
 
     def _cost_of(self, slot: int) -> int:
@@ -215,10 +216,11 @@ class Ranking:
         picks: list[Pick] = []
         for scored in every:
             run, scores, coverage, matches = scored
-            if self.matcher.quotations and not self.annotations.quote(run):
-                picks += self._quoting(scored)
-                continue
             transcript, positions, allowed = run.transcript, run.positions, run.allowed
+            if self.matcher.quotations:
+                # Under an annotation that has the quotations, an entry need not have them itself.
+                allowed = self.annotations.under_quotations(run)
+                picks += [pick for pick in self._quoting(scored) if not allowed[pick.at]]
             padded = [None, *matches, None]  # so entry `at` is `padded[at + 1]`
             for at, score in enumerate(scores):
                 is_worth = score >= enough or padded[at] or padded[at + 1] or padded[at + 2]
@@ -325,33 +327,29 @@ def _is_question_to(before: Entry, reply: Entry) -> bool:
     return len(speakers) > 1 or None in speakers
 
 
-def _with_two_raised(picks: list[Pick]) -> list[Pick]:
-    """Put the newest good pick, and the best one with the rarest term, right after the best."""
-    best, newest, rarest = picks[0], None, None
-    latest, heaviest = BEFORE_ALL, 0.0
-    for pick in picks:
-        if term := pick.scored.matches[pick.at]:
-            if term.weight > heaviest:
-                rarest, heaviest = pick, term.weight
-            if pick.steps >= _NEARLY_AS_GOOD * best.steps:
-                when = pick.scored.run.times[pick.at] or 0, pick.transcript, -pick.minus_position
-                if when > latest:
-                    newest, latest = pick, when
-    others, raised = [], []
-    for pick in picks[1:]:
-        if pick is newest or pick is rarest:
-            raised.append(pick._replace(steps=best.steps + 1))
-        else:
-            others.append(pick)
-    raised.sort(key=_KEY, reverse=True)
-    # The best goes up too, so that the two are above any that tie with it.
-    return [best._replace(steps=best.steps + 2), *raised, *others]
+def _with_some_raised(picks: list[Pick], key_terms: Sequence[int]) -> list[Pick]:
+    """Put the newest good pick, and the best one with each key term, right after the best."""
+    best = picks[0]
+    good = takewhile(lambda pick: pick.steps >= _NEARLY_AS_GOOD * best.steps, picks)
+    chosen = nlargest(1, (pick for pick in good if pick.term), key=_time_of)
+    for term in key_terms:
+        holding = (pick for pick in picks if pick.at in pick.scored.run.counts.get(term, ()))
+        chosen += islice(holding, 1)
+    keys = {pick.key for pick in chosen} - {best.key}
+    raised = {pick.key: pick._replace(steps=best.steps + 1) for pick in chosen if pick.key in keys}
+    others = [pick for pick in picks[1:] if _KEY(pick) not in keys]
+    # The best goes up too, so that those are above any that tie with it.
+    return [best._replace(steps=best.steps + 2), *sorted(raised.values(), key=_KEY)[::-1], *others]
+
+
+def _time_of(pick: Pick) -> tuple[int, int, int]:
+    return pick.scored.run.times[pick.at] or 0, pick.transcript, -pick.minus_position
 
 
 def _was_in_reach(pick: Pick, chunks: set[int]) -> bool:
     """Whether the earlier pools' `chunks`, with their margins, already covered this pick."""
     reaching = pick.chunks_near_matches(with_margins=True)
-    return bool(reaching) and all(not chunks.isdisjoint(each) for each in reaching)
+    return all(not chunks.isdisjoint(each) for each in reaching)
 
 
 def _faded(weights: list[float]) -> list[float]:
