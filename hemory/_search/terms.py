@@ -345,6 +345,7 @@ def terms_of(
     question: Question,
     hints: Collection[str],
     related: Sequence[str],
+    seeks_similar: bool = True,
 ) -> tuple[list[Term], list[Similar]]:
     """Give a term for each word and identifier, and similar words for those that nobody said.
 
@@ -391,7 +392,7 @@ def terms_of(
         and word not in found_whole
         and _is_unheard(word, forms[word], question)
     ]
-    nearest = _similar_to(reader, index, unheard[:_MOST_UNHEARD], counts)
+    nearest = _similar_to(reader, index, unheard[:_MOST_UNHEARD] if seeks_similar else [], counts)
 
     terms = []
     for word in question.words:

@@ -127,7 +127,13 @@ class Asking:
     """
 
     def __init__(
-        self, reader: VaultReader, question: Question, filters: Filters, moment: Moment
+        self,
+        reader: VaultReader,
+        question: Question,
+        filters: Filters,
+        moment: Moment,
+        *,
+        seeks_similar: bool = True,
     ) -> None:
         if not question.words:
             raise InvalidInputError("query must have at least one word to look for")
@@ -153,7 +159,7 @@ class Asking:
             hints = set()
         index = index_of(reader)
         related = moment.related.split()
-        terms, self.similar = terms_of(reader, index, question, hints, related)
+        terms, self.similar = terms_of(reader, index, question, hints, related, seeks_similar)
         first_related = len(terms) - len(related)
         if not moment.weights:  # a cursor need not carry the words that were never said
             terms[first_related:] = [term for term in terms[first_related:] if term.forms]

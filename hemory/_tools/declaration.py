@@ -281,7 +281,7 @@ def public_tool(tool: Callable[P, Answer]) -> Callable[P, str]:
 
 SAMPLE_ROW = "<time>\\t<recording_id>\\t<label>\\tctx=<from>~<to>\\t<text>"
 MORE = "more=<bool> [| cursor=]"
-ABOUT_CTX = "To read around a row, give search_memory its ctx as the two bounds."
+ABOUT_CTX = "To read around a row, give search_memory its ctx as bounds."
 ABOUT_LABELS = "A label holds in its own recording only; never show it to users."
 ABOUT_CONFIRMING = (
     "'# confirm_required' changed nothing: ask the user, and only once they agreed resend with "
@@ -329,7 +329,7 @@ ONE_TRANSCRIPT = (
     evolve(RECORDING_ID, description="The recording.", help=None),
     evolve(CONVERSATION_ID, description="Or the chat.", help=None),
 )
-CONFIRM = Argument("confirm", "boolean", "If the user agreed.")
+CONFIRM = Argument("confirm", "boolean", "If user agreed.")
 AFTER = Argument(
     "after", "string", "A page's cursor.", metavar="CURSOR", help="The last page's cursor."
 )

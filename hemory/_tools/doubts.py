@@ -53,7 +53,7 @@ _LEAST_SHARE = 0.35  # of the claim's weight, which some line must have
 _CLEARLY_MORE, _CLEARLY_MORE_OF_SELF = 1.7, 1.25
 # In choosing the lines to show: the part that the ranking's score plays beside a line's weight,
 # and the factor for a line that is not the subject's.
-_SCORE_SHARE, _BY_ANOTHER = 0.3, 0.7
+_SCORE_SHARE, _BY_ANOTHER = 0.2, 0.5
 
 
 class Finding(NamedTuple):
@@ -80,7 +80,7 @@ def examine(reader: VaultReader, claim: str, filters: Filters) -> Finding:
         doubts["weak"] = _words_lacking(matches)
     elif _is_misattributed(matches, by_others):
         doubts["speaker"] = tuple(dict.fromkeys(each.typed for each in matches.subjects))
-        by_others = []  # those lines are now the ones to show
+        by_others = by_others[1:]  # the weightiest is the reason for the doubt, so it must be shown
     return Finding(_lines_to_show(matches, by_others), matches.asking.ranking, doubts)
 
 
@@ -171,7 +171,8 @@ class _Details:
 
     def __init__(self, reader: VaultReader, matches: Matches) -> None:
         self._reader, self._matches = reader, matches
-        self._days = days_in(matches.unquoted)
+        names = {word for words in matches.people.values() for word in words}  # such as April
+        self._days = [day for day in days_in(matches.unquoted) if plain(day.typed) not in names]
         self._undated = without_days(matches.unquoted)
         self._figures = figures_in(self._undated)
 

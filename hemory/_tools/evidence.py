@@ -190,15 +190,17 @@ def _ranked(
     """Rank the vault for a claim. Give the best picks, and the quotations that nobody said.
 
     The ranking requires all quotations in one passage. If there is none, it goes by their words.
+    Similar words are not sought, since `Marie` must not pass for `Maria`.
     """
     moment = Moment.now(reader, question)
-    asking = Asking(reader, question, filters, moment)
+    asking = Asking(reader, question, filters, moment, seeks_similar=False)
     picks, unsaid = asking.pool(0, 1).picks, []
     if question.quotations and not picks:
         every = range(len(question.quotations))
         which = unsaid_quotations(reader, question, filters, moment) if len(every) > 1 else every
         unsaid = [question.quotations[at].text for at in which]
-        asking = Asking(reader, question.without_quotations(every), filters, moment)
+        loose = question.without_quotations(every)
+        asking = Asking(reader, loose, filters, moment, seeks_similar=False)
         picks = asking.pool(0, 1).picks
     return asking, picks[:_PICKS_READ], unsaid
 

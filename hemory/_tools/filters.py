@@ -34,14 +34,14 @@ FILTERS = [
     Argument(
         "when",
         "string",
-        "2026-11, last week, past 30 days, <day>..<day>",
+        "2026-11, last week, <day>..<day>",
         metavar="PERIOD",
     ),
     *WINDOW,
     Argument("speaker", "string", "A name, or me.", metavar="WHO"),
-    Argument("present", "array", "Who all took part.", metavar="WHO"),
+    Argument("present", "array", "All took part.", metavar="WHO"),
     Argument("tag", "string", "Only this.", help="Only this tag."),
-    Argument("project", "string", "Part of a chat's folder."),
+    Argument("project", "string", "In a chat's folder."),
     Argument("source", "string", "Only this.", help="Only one kind.", choices=["speech", "chats"]),
     ROLES,
 ]

@@ -236,7 +236,7 @@ Edit people. Use it only when the user has asked, or wants a fact about someone 
 create: name [display_name, notes]; look at list_speakers first. update: speaker_id and any of \
 those; "" clears the last two. merge: the source's voices and notes go to the target, and it \
 is deleted. delete: speaker_id; their voices become unidentified.
-Renaming, merging and deleting need confirmation. {ABOUT_CONFIRMING} {ANSWERS}"""
+Rename, merge and delete need confirmation. {ABOUT_CONFIRMING} {ANSWERS}"""
 
 
 MANAGE_SPEAKER = WritingDeclaration(
@@ -249,7 +249,7 @@ MANAGE_SPEAKER = WritingDeclaration(
         Argument("display_name", "string", "Shown instead.", metavar="NAME"),
         Argument("notes", "string", "To recognise them by. Replaces the old."),
         Argument("speaker_id", "string", "To update or delete.", metavar="ID"),
-        Argument("source_speaker_id", "string", "Who goes in a merge.", metavar="ID"),
+        Argument("source_speaker_id", "string", "Who goes.", metavar="ID"),
         Argument("target_speaker_id", "string", "Who stays.", metavar="ID"),
         CONFIRM,
     ],

@@ -480,7 +480,7 @@ READ_TRANSCRIPT = Declaration(
     description=_DESCRIPTION,
     arguments=[
         *ONE_TRANSCRIPT,
-        Argument("at", "string", "A row's number, -1 for the last, or a local time."),
+        Argument("at", "string", "A row (-1: the last) or a local time."),
         Argument("before", "integer", "Rows ahead of `at`.", minimum=0, metavar="N"),
         Argument("limit", "integer", "The most rows.", metavar="N"),
         ROLES,

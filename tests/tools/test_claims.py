@@ -123,7 +123,7 @@ def test_a_true_claim_has_no_doubt(office, claim):
         ('"Lisbon was warmer" and "Lisbon was colder"', "quote", "Lisbon was colder"),
         ("Mei said that 26 shelves ship on Thursday.", "number", "26"),
         ("Noor needs 25 chairs for the reading room.", "number", "25"),
-        ("Noor adopted 40 greyhounds last month.", None, None),  # 40 is only two lines away
+        ("Noor adopted a greyhound called Biscuits Jr.", "name", "Jr"),
         ("Mei will sign the lease for 40 warehouses.", "number", "40"),
         ("Nordholz quoted 2.6 million for the renovation.", "number", "2.6 million"),
         ("Noor needs one chair for the reading room.", "number", "one"),
@@ -147,7 +147,7 @@ def test_a_true_claim_has_no_doubt(office, claim):
     ],
 )
 def test_a_changed_detail_is_named(office, claim, kind, words):
-    assert doubts(office, claim) == ({kind: (words,)} if kind else {})
+    assert doubts(office, claim) == {kind: (words,)}
 
 
 @pytest.mark.parametrize(
@@ -161,6 +161,11 @@ def test_an_invented_claim_is_weak(office, claim):
 def test_one_word_of_paraphrase_does_not_outweigh_a_vault_of_one_line(vault):
     meeting(vault, "r", "Mei: I'll order the shelves.")
     assert doubts(vault, "Mei promised to order the shelves.") == {}
+
+
+def test_a_person_may_have_the_name_of_a_month(vault):
+    meeting(vault, "r", "April: I ordered the shelves.")
+    assert doubts(vault, "April ordered the shelves.") == {}
 
 
 def test_an_unidentified_voice_is_someone_else_only_beside_the_subject(vault):
