@@ -29,7 +29,7 @@ _WEEKDAY = lazy_pattern(
 _SCALES = {"k": 10**3, "thousand": 10**3, "万": 10**4, "million": 10**6, "亿": 10**8}
 _SCALES |= {"billion": 10**9}
 _SCALE = rf" ?(?:{'|'.join(_SCALES)})(?![a-z])"
-# What `numbers_in` leaves, since it reads only whole numbers: `3.12.1`, `2.5 million` and `40k`.
+# Numbers of the kinds that `numbers_in` does not read: `3.12.1`, `5.50` and `40k`.
 _DECIMAL = lazy_pattern(
     r"(?i)(?<![\d.,])(?:(?P<version>\d+(?:\.\d+){2,})"
     rf"|(?P<digits>\d[\d,]*\.\d+|\d+(?=k\b))(?P<scale>{_SCALE})?)"
@@ -111,9 +111,8 @@ def figures_in(text: str) -> list[Figure]:
         start = text.index(typed, end)
         unread += text[end:start] + " ; "
         end = start + len(typed)
-        has_its_unit = (
-            len(typed) == 2 and is_unspaced(typed) and typed[1] not in _NUMERALS + "百千万"
-        )
+        # `numbers_in` gives a single Chinese numeral together with its unit, as in 三个.
+        has_its_unit = is_unspaced(typed) and not typed[-1].isnumeric()
         unit = _unit_at(text, end - 1 if has_its_unit else end)
         figures.append(Figure(typed, number, unit, is_loose=typed.lower() == "one"))
     unread += text[end:]
@@ -133,8 +132,9 @@ _NEXT_WORD = lazy_pattern(r"(?:st|nd|rd|th)?[ -]?([^\W\d_]+|%)")
 
 
 def _unit_at(text: str, offset: int) -> str:
+    """Give what a number that ends here counts, without a plural's `s`. A stop word is no unit."""
     match = _NEXT_WORD.match(text, offset)
-    word = plain(match[1]).strip() or "percent" if match else ""
+    word = plain(match[1].replace("%", "percent")).strip() if match else ""
     if is_unspaced(word):
         return word[0]
     return "" if is_only_asking(word) else word.removesuffix("s")

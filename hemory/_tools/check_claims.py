@@ -27,9 +27,9 @@ from hemory._tools.declaration import (
     Record,
     public_tool,
 )
-from hemory._tools.doubts import Finding, examine
+from hemory._tools.doubts import examine
 from hemory._tools.filters import FILTERS, Filters
-from hemory._tools.passages import PassagePages, PrintedPassage
+from hemory._tools.passages import PassagePages
 from hemory._tools.retrieval import LineFilters, as_passages
 from hemory._tools.transcript_rows import page_size, room_for, too_small
 from hemory._transcripts.redacting import RedactedVault
@@ -124,10 +124,18 @@ def get_evidence(
     with RedactedVault(vault).read() as reader:
         chosen = Filters.given(reader, filters)
         for claim in statements:
-            section = _Section(reader, examine(reader, clean(claim), chosen), [])
-            passages = tuple(as_passages(reader, section.passages(NO_LIMIT)))
-            evidence.append(Evidence(claim=claim, passages=passages, doubts=section.doubts))
+            lines, doubts = _lines_and_doubts(reader, claim, chosen)
+            passages = as_passages(reader, lines.single_lines(NO_LIMIT)) if lines else []
+            evidence.append(Evidence(claim=claim, passages=tuple(passages), doubts=doubts))
     return evidence
+
+
+def _lines_and_doubts(
+    reader: VaultReader, claim: str, filters: Filters
+) -> tuple[PassagePages | None, Mapping[Doubt, tuple[str, ...]]]:
+    """Examine a claim. Give what prints its lines, or None if it has no word, and its doubts."""
+    picks, ranking, doubts = examine(reader, clean(claim), filters)
+    return PassagePages(reader, picks, [], ranking, NO_LIMIT) if ranking else None, doubts
 
 
 def _read_claims(given: object) -> list[str]:
@@ -157,14 +165,11 @@ def claims_page(
     A model knows its claims by their numbers, but a person needs the page to repeat them.
     """
     with RedactedVault(vault).read() as reader:
-        filters, sections = Filters.given(reader, given), []
-        repeated = [redacted(clean(claim)) if repeats_claims else None for claim in claims]
-        for number, (claim, text) in enumerate(zip(claims, repeated, strict=True), 1):
-            finding = examine(reader, clean(claim), filters)
-            heading = [f"## claim {number} | doubts={','.join(finding.doubts) or '-'}"]
-            sections.append(
-                _Section(reader, finding, heading + ([f"# claim: {text}"] if text else []))
-            )
+        filters = Filters.given(reader, given)
+        sections = [
+            _Section(reader, filters, number, claim, repeats_claims)
+            for number, claim in enumerate(claims, 1)
+        ]
         doubted = sum(bool(section.doubts) for section in sections)
         header = f"# claims={len(claims)} | doubted={doubted}"
         room = size - len(header) - sum(room_for(section.heading) for section in sections)
@@ -173,10 +178,9 @@ def claims_page(
         bodies = _sharing(room, sections)
 
     rows, records = [header], []
-    for number, (section, body) in enumerate(zip(sections, bodies, strict=True), 1):
+    for section, body in zip(sections, bodies, strict=True):
         rows += section.heading + body.rows
-        record = {"number": number, "claim": repeated[number - 1], "doubts": list(section.doubts)}
-        records.append(record | {"passages": body.passage_records, "note": body.note})
+        records.append(section.record | {"passages": body.passage_records, "note": body.note})
     return Answer(
         "\n".join(rows), rows=rows, record=lambda: {"doubted": doubted, "claims": records}
     )
@@ -191,15 +195,20 @@ class _Body(NamedTuple):
 
 
 class _Section:
-    """The part of a page for one claim: the rows of its `heading`, its lines and its note."""
+    """The part of a page for one claim: a `heading` of fixed size, and a `body` that is cut to fit.
 
-    def __init__(self, reader: VaultReader, finding: Finding, heading: list[str]) -> None:
-        picks, ranking, self.doubts = finding
-        self.heading = heading
-        self._pages = ranking and PassagePages(reader, picks, [], ranking, NO_LIMIT)
+    `record` is the heading's data, as `hemory.parse` would read it.
+    """
 
-    def passages(self, room: int) -> list[PrintedPassage]:
-        return self._pages.single_lines(room) if self._pages else []
+    def __init__(
+        self, reader: VaultReader, filters: Filters, number: int, claim: str, is_repeated: bool
+    ) -> None:
+        self._lines, self.doubts = _lines_and_doubts(reader, claim, filters)
+        text = redacted(clean(claim)) if is_repeated else None
+        self.record: Record = {"number": number, "claim": text, "doubts": list(self.doubts)}
+        self.heading = [f"## claim {number} | doubts={','.join(self.doubts) or '-'}"]
+        if text:
+            self.heading.append(f"# claim: {text}")
 
     def body(self, room: int) -> _Body:
         """Fit the note, which may take half of the room, and then the lines."""
@@ -208,9 +217,11 @@ class _Section:
         if len(note) > most:
             note = cut(note, 0, most) if most >= _SHORTEST_NOTE else ""
         note_rows = [formatters.note(note)] if note else []
-        passages = self.passages(room - room_for(note_rows))
+        if self._lines is None:
+            return _Body(note_rows, [], note or None)
+        passages = self._lines.single_lines(room - room_for(note_rows))
         rows = [row for passage in passages for row in passage.rows]
-        records = [self._pages.record(passage) for passage in passages if self._pages]
+        records = [self._lines.record(passage) for passage in passages]
         return _Body(rows + note_rows, records, note or None)
 
 
