@@ -17,12 +17,15 @@ rollup, and those are called the *edge lines*. The pieces of SQL here suit eithe
 """
 
 import json
+import re
 import struct
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from heapq import heappop, heappush, nsmallest
+from itertools import product
+from types import NoneType
 from typing import NamedTuple
 
 from attrs import evolve
@@ -59,6 +62,19 @@ def matching_indexes(folded_lines: bytes, needles: Sequence[bytes]) -> list[int]
     return indexes if len(needles) == 1 else sorted(set(indexes))
 
 
+def count_matching(folded_lines: bytes, needles: Sequence[bytes]) -> int:
+    """Count what `matching_indexes` finds."""
+    if len(needles) > 1:  # a pattern with alternatives would be slower than `find`
+        return len(matching_indexes(folded_lines, needles))
+    return len(_rest_of_line(needles[0]).findall(folded_lines))
+
+
+@lru_cache(maxsize=64)
+def _rest_of_line(needle: bytes) -> re.Pattern[bytes]:
+    """Compile a pattern that matches once in each line that contains the needle."""
+    return re.compile(re.escape(needle) + b".*")
+
+
 SERIAL_BITS = 27  # the low bits of a block's id, which tell the blocks of one period apart
 _ORIGIN_MS = -(2**42)  # in 1830, so that no stored period is negative
 
@@ -83,6 +99,11 @@ def id_range(first_period: int, last_period: int) -> tuple[int, int]:
 
 def period_range(selection: Selection) -> tuple[int, int]:
     return period_of(selection.start[0]), period_of(selection.stop[0])
+
+
+# What counting hits needs of a `Block`: its `recording`, `last_position`, `first_ms`, `last_ms` and
+# `folded_bytes()`.
+FoldedBlock = tuple[int, int, int, int, bytes]
 
 
 class Block(NamedTuple):
@@ -143,6 +164,9 @@ class Block(NamedTuple):
     def folded_bytes(self) -> bytes:
         return self.text.encode().lower() if self.folded is None else self.folded.encode()
 
+    def for_counting(self) -> FoldedBlock:
+        return self.recording, self.last_position, self.first_ms, self.last_ms, self.folded_bytes()
+
     @property
     def period(self) -> int:
         return self.id >> SERIAL_BITS
@@ -182,9 +206,9 @@ class Block(NamedTuple):
             if indexes is None:
                 rows = zip(layout.iter_unpack(self.numbers), texts, strict=True)
             else:
-                rows = (
+                rows = [
                     (layout.unpack_from(self.numbers, i * layout.size), texts[i]) for i in indexes
-                )
+                ]
             lines, start, stop = [], positions.start - first, positions.stop - first
             for (ms, at, length, who), text in rows:
                 if start <= at < stop:
@@ -195,14 +219,18 @@ class Block(NamedTuple):
         except (AttributeError, LookupError, TypeError, ValueError, struct.error) as error:
             raise VaultError(f"block {self.id} of the vault is damaged: {error}") from error
 
-    def holding(self, needles: Sequence[bytes]) -> Iterator[int]:
+    def holding(self, needles: Sequence[bytes]) -> list[int]:
         """The indexes of the lines that hold one of the folded keywords."""
-        yield from matching_indexes(self.folded_bytes(), needles)
+        return matching_indexes(self.folded_bytes(), needles)
 
     def hits(self, selection: Selection, needles: Sequence[bytes]) -> Iterator[StoredLine]:
         """Yield the selected lines that hold a needle, or all selected lines if there are none."""
-        if selection.voices is None or not selection.voices.isdisjoint(self.voices()):
-            yield from selection.among(self.lines(self.holding(needles) if needles else None))
+        if selection.voices is not None and selection.voices.isdisjoint(self.voices()):
+            return
+        if not needles:
+            yield from selection.among(self.lines())
+        elif indexes := self.holding(needles):
+            yield from selection.among(self.lines(indexes))
 
     def begins_at(self, reverse: bool) -> LineKey:
         """Give a lower bound on the sort keys of the block's lines. `reverse` negates the keys."""
@@ -225,12 +253,15 @@ def _as_json(speakers: tuple[tuple[str | None, int | None], ...]) -> str:
     return json.dumps(speakers, separators=(",", ":"))
 
 
+_SPEAKER_TYPES = set(product((str, NoneType), (int, NoneType)))  # of a label and a voice
+
+
 @lru_cache(maxsize=256)
 def _speakers(stored: str) -> list[tuple[str | None, int | None]]:
     """Parse a block's `speakers` column. Many blocks have the same one, hence the cache."""
     speakers = [(label, voice) for label, voice in json.loads(stored)]
     for label, voice in speakers:
-        if not (isinstance(label, str | None) and isinstance(voice, int | None)):
+        if (type(label), type(voice)) not in _SPEAKER_TYPES:
             raise ValueError("a speaker is not a label and a voice")
     return speakers
 
