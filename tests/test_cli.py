@@ -342,7 +342,7 @@ def test_a_terminal_gets_highlights_and_the_names_of_commands(run, filled, monke
     assert "\x1b" not in run("find", "shelves")[1]
 
 
-@pytest.mark.parametrize(("tools", "count"), [("all", 14), ("find_passages,list_speakers", 2)])
+@pytest.mark.parametrize(("tools", "count"), [("all", 15), ("find_passages,list_speakers", 2)])
 def test_the_mcp_server_offers_the_tools_that_were_asked_for(filled, tools, count):
     mcp = pytest.importorskip("mcp")
     arguments = ["-m", "hemory", "mcp", "--vault", str(filled.path), "--tools", tools]

@@ -123,6 +123,7 @@ def calls(transcripts):
         "about",
     ):
         yield "find_passages", {"query": query}
+        yield "check_claims", {"claims": [query, f"{query} had 3 cups with Zed"]}
     for order in True, False:
         yield "search_memory", {"keywords": ["biopsy"], "limit": 7, "newest_first": order}
     yield "search_memory", {"local_day": "2026-06-01"}

@@ -36,6 +36,7 @@ _NEARLY_AS_GOOD = 0.6  # of the best line's weight, for a line to match the rest
 _NEAR_LINES, _NEAR_MESSAGES = 2, 1  # the neighbours on each side that count as near a line
 # By BM25's formula, a word that no line has weighs this much more than a word that one line has.
 _UNSAID_EXTRA = math.log(3)
+_CHINESE_PARTICLES = "的了是在和"  # which any paraphrase adds and drops
 _QUESTIONS = re.compile(r"(?:^|(?<=[.?!。？！؟]))[^.?!。？！؟]+[?？؟]")
 
 
@@ -128,7 +129,8 @@ class Matches:
         # People do not say their own names, so the subjects' names have no weight.
         of_subjects = {word for each in self.subjects for word in self.words_of(each.typed)}
         terms = [term for term in self.asking.terms if term.covers and term.word not in of_subjects]
-        said_letters = set("".join([*of_subjects, *(term.word for term in terms if term.forms)]))
+        said = [term.word for term in terms if term.forms]
+        not_missing = set("".join([*said, *of_subjects, _CHINESE_PARTICLES]))  # characters
         weights = {}
         for term in terms:
             weight = term.weight
@@ -137,7 +139,7 @@ class Matches:
                 weight = max(0, weight - _UNSAID_EXTRA)
             if not term.forms and is_unspaced(term.word):
                 # Chinese is searched by pairs of characters, and most pairs only span two words.
-                weight *= len(set(term.word) - said_letters) / len(term.word)
+                weight *= len(set(term.word) - not_missing) / len(term.word)
             if weight:
                 weights[term.word] = weight
         return weights

@@ -145,7 +145,7 @@ def test_bad_host_options_raise(vault):
 def test_a_read_only_toolkit_offers_no_writing_tool(week):
     toolkit, before = Toolkit(week, read_only=True, tools="all"), dump(week)
     assert [tool.name for tool in toolkit] == [tool.name for tool in TOOLS if tool.read_only]
-    assert (len(toolkit), len(Toolkit(week, read_only=True, tools="specified"))) == (9, 5)
+    assert (len(toolkit), len(Toolkit(week, read_only=True, tools="specified"))) == (10, 5)
     assert code(toolkit.call("manage_speaker", MERGE | {"confirm": True}).text) == "vault_read_only"
     assert dump(week) == before
 
@@ -153,7 +153,7 @@ def test_a_read_only_toolkit_offers_no_writing_tool(week):
 @pytest.mark.parametrize("tool", TOOLS, ids=lambda tool: tool.name)
 def test_a_storage_fault_is_never_an_empty_answer(vault, tool):
     given = {"recording_id": "r", "speaker_label": "s", "new_speaker_name": "N", "query": "q"}
-    given["text"] = "A summary."
+    given |= {"text": "A summary.", "claims": ["A claim."]}
     given = {k: v for k, v in given.items() if k in tool.input_schema["properties"]}
     given = {"action": "create", "name": "N"} if tool.name == "manage_speaker" else given
     result = Toolkit(SpyVault(vault).fail_on(), tools="all").call(tool.name, given)
