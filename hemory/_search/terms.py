@@ -345,13 +345,15 @@ def terms_of(
     question: Question,
     hints: Collection[str],
     related: Sequence[str],
-    seeks_similar: bool = True,
+    *,
+    may_be_misheard: Collection[str] | None = None,
 ) -> tuple[list[Term], list[Similar]]:
     """Give a term for each word and identifier, and similar words for those that nobody said.
 
     `hints` are the words that name a speaker or a date. They weigh little as text, because the
     ranking favours that speaker's or that date's lines in any case. The terms of the `related`
-    words come last, one for each.
+    words come last, one for each. Similar words are slow to find, so `may_be_misheard` can
+    limit the words for which they are sought.
     """
     spellings = {each: _spellings_of(index, each) for each in question.identifiers}
     others = set(chain(*question.other_spellings.values()))
@@ -390,9 +392,10 @@ def terms_of(
         for word in question.words
         if word not in hints
         and word not in found_whole
+        and (may_be_misheard is None or word in may_be_misheard)
         and _is_unheard(word, forms[word], question)
     ]
-    nearest = _similar_to(reader, index, unheard[:_MOST_UNHEARD] if seeks_similar else [], counts)
+    nearest = _similar_to(reader, index, unheard[:_MOST_UNHEARD], counts)
 
     terms = []
     for word in question.words:

@@ -195,14 +195,14 @@ def _ranked(
     Similar words are not sought, since `Marie` must not pass for `Maria`.
     """
     moment = Moment.now(reader, question)
-    asking = Asking(reader, question, filters, moment, seeks_similar=False)
+    asking = Asking(reader, question, filters, moment, may_be_misheard=())
     picks, unsaid = asking.pool(0, 1).picks, []
     if question.quotations and not picks:
         every = range(len(question.quotations))
         which = unsaid_quotations(reader, question, filters, moment) if len(every) > 1 else every
         unsaid = [question.quotations[at].text for at in which]
         loose = question.without_quotations(every)
-        asking = Asking(reader, loose, filters, moment, seeks_similar=False)
+        asking = Asking(reader, loose, filters, moment, may_be_misheard=())
         picks = asking.pool(0, 1).picks
     return asking, picks[:_PICKS_READ], unsaid
 
