@@ -15,7 +15,7 @@ from hemory._core.localizer import Localizer
 from hemory._core.results import Passage, PassageLine, Transcript
 from hemory._search.entries import Entry
 from hemory._storage.lines import listing_key
-from hemory._storage.protocols import NO_LIMIT
+from hemory._storage.protocols import NO_LIMIT, VaultReader
 from hemory._storage.records import TranscriptRecord
 from hemory._tools import formatters
 from hemory._tools.asking import read_question, read_related
