@@ -124,7 +124,7 @@ def test_errors_carry_the_providers_flag(week):
 def test_in_a_strict_schema_null_leaves_an_argument_out(week):
     toolkit = Toolkit(week)
     given = {"action": "update", "speaker_id": "spk_1", "notes": "n", "query": "tea"}
-    given |= {"text": "A summary."}
+    given |= {"text": "A summary.", "claims": ["tea"]}
     given |= {"recording_id": "sat-cafe", "speaker_label": "speaker_1"}
     for tool in openai.responses_tools(toolkit, strict=True):
         schema = tool["parameters"]
