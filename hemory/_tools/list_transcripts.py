@@ -450,8 +450,8 @@ def _who_speaks(names: Sequence[str], unnamed: int) -> list[str]:
 
 
 _DESCRIPTION = f"""\
-List recordings and chats, newest first. With keywords, only those with hits, counted: use that \
-for 'how often'.
+List recordings and chats, newest first. With keywords, only those with hits, counted \
+(for 'how often').
 # [kw= |] window= [| total=<transcripts> | hits=<lines>] | {MORE}
 <recording|chat>\\t<id>\\t<title>\\t<start>~<end>\\t<size>\\t[<N> hits\\t]<speakers or \
 project>[\\ttags=]
@@ -464,7 +464,7 @@ LIST_TRANSCRIPTS = Declaration(
         Argument(
             "keywords",
             "array",
-            "Substrings; any is a hit.",
+            "Any substring.",
             flag="keywords",
             metavar="KEYWORD",
         ),

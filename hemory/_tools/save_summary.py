@@ -151,10 +151,10 @@ SAVE_SUMMARY = WritingDeclaration(
         f"notes. Replacing one needs confirmation. {ABOUT_CONFIRMING}"
     ),
     arguments=[
-        Argument("text", "string", "To 4,000 characters.", required=True),
+        Argument("text", "string", "To 4,000 chars.", required=True),
         *ONE_TRANSCRIPT,
         Argument("first", "integer", "First row; omit for all.", minimum=0, metavar="N"),
-        Argument("last", "integer", "Its last row.", minimum=0, metavar="N"),
+        Argument("last", "integer", "Last row.", minimum=0, metavar="N"),
         CONFIRM,
     ],
     exactly_one_of=["recording_id", "conversation_id"],

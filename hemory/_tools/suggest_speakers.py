@@ -256,7 +256,7 @@ def _merging(one: PersonRecord, other: PersonRecord) -> _Call:
 
 
 _DESCRIPTION = f"""\
-Propose voices and people that seem to be one, surest first. Make a row's call only if the user \
+Propose voices and people that seem to be one. Make a row's call only if the user \
 agrees.
 # suggestions=<N> | {MORE}
 <label|merge|name>\\t<evidence>\\t<tool> <arguments>
@@ -266,7 +266,7 @@ SUGGEST_SPEAKERS = Declaration(
     function=suggest_speakers,
     description=_DESCRIPTION,
     arguments=[
-        Argument("speaker", "string", "Only this id or name.", metavar="WHO"),
+        Argument("speaker", "string", "An id or name.", metavar="WHO"),
         _PAGE_SIZE.argument,
         AFTER,
     ],
