@@ -247,7 +247,7 @@ MANAGE_SPEAKER = WritingDeclaration(
         Argument("action", "string", "What to do.", required=True, choices=list(_ACTIONS)),
         Argument("name", "string", "A unique name."),
         Argument("display_name", "string", "Shown instead.", metavar="NAME"),
-        Argument("notes", "string", "To recognise them by. Replaces the old."),
+        Argument("notes", "string", "About them; replaces the old."),
         Argument("speaker_id", "string", "To update or delete.", metavar="ID"),
         Argument("source_speaker_id", "string", "Who goes.", metavar="ID"),
         Argument("target_speaker_id", "string", "Who stays.", metavar="ID"),

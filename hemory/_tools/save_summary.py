@@ -146,7 +146,7 @@ SAVE_SUMMARY = WritingDeclaration(
     function=save_summary,
     request=_request,
     description=(
-        "Keep a gist, decision or promise about rows you have read, for find_passages "
+        "Keep a gist, decision or promise of rows you read, for find_passages "
         "to find. Use it only when the user has asked for "
         f"notes. Replacing one needs confirmation. {ABOUT_CONFIRMING}"
     ),

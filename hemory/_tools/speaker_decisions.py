@@ -326,7 +326,7 @@ def _journal_entry(journal: Sequence[ChangeRecord], wanted: str | None) -> Chang
 
 
 _UNDO_DESCRIPTION = f"""\
-Take back one change to speakers. Use it only when the user has asked. {ABOUT_CONFIRMING}"""
+Undo one change to speakers. Use it only when the user has asked. {ABOUT_CONFIRMING}"""
 
 UNDO_SPEAKER_CHANGE = WritingDeclaration(
     function=undo_speaker_change,
@@ -336,7 +336,7 @@ UNDO_SPEAKER_CHANGE = WritingDeclaration(
         Argument(
             "change_id",
             "string",
-            "By default, the latest.",
+            "Else the latest.",
             flag="change_id",
         ),
         CONFIRM,

@@ -256,7 +256,7 @@ def _merging(one: PersonRecord, other: PersonRecord) -> _Call:
 
 
 _DESCRIPTION = f"""\
-Propose voices and people that seem to be one. Make a row's call only if the user \
+Propose voices and people that seem one. Make a row's call only if the user \
 agrees.
 # suggestions=<N> | {MORE}
 <label|merge|name>\\t<evidence>\\t<tool> <arguments>

@@ -121,7 +121,7 @@ def test_mcp_lists_its_hints_and_takes_only_a_plain_yes(week, mode, answer):
     assert [(t.name, t.input_schema) for t in tools] == [
         (t.name, t.input_schema) for t in Toolkit(week)
     ]
-    assert sum(tool.annotations.read_only_hint for tool in tools) == 9
+    assert sum(tool.annotations.read_only_hint for tool in tools) == 10
     assert [t.name for t in tools if t.annotations.destructive_hint] == [
         "label_speaker",
         "manage_speaker",
