@@ -34,17 +34,17 @@ FILTERS = [
     Argument(
         "when",
         "string",
-        "2026-11, 2026-11-05..2026-11-09, last week, past 30 days",
+        "2026-11, last week, <day>..<day>",
         metavar="PERIOD",
     ),
     *WINDOW,
-    Argument("speaker", "string", "Whose words: a name, or me.", metavar="WHO"),
+    Argument("speaker", "string", "A name, or me.", metavar="WHO"),
     Argument("present", "array", "All took part.", metavar="WHO"),
-    Argument("tag", "string", "Only this tag."),
-    Argument("project", "string", "Part of a chat's folder."),
+    Argument("tag", "string", "Only this.", help="Only this tag."),
+    Argument("project", "string", "In a chat's folder."),
     Argument("agent", "string", "Such as codex."),
     Argument("file", "string", "Chats that wrote it.", metavar="PATH"),
-    Argument("source", "string", "Only one kind.", choices=["speech", "chats"]),
+    Argument("source", "string", "Only this.", help="Only one kind.", choices=["speech", "chats"]),
     ROLES,
 ]
 

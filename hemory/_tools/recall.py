@@ -218,9 +218,8 @@ def _search(reader: VaultReader, text: str, size: int) -> PassagePages | None:
     question = Question.read(query)
     if not question.words or not _content_words(query):  # as in "Tell me more"
         return None
-    asking = Asking(
-        reader, question, Filters(), Moment.now(reader, question), only_names_misheard=True
-    )
+    moment = Moment.now(reader, question)
+    asking = Asking(reader, question, Filters(), moment, may_be_misheard=question.capitalised)
     if is_long:  # it has words of every form somewhere, so only a final question mark counts
         threshold = _QUESTION if _ASKING.match(text[-1]) else _STATEMENT
     else:
