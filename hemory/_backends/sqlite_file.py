@@ -50,7 +50,7 @@ from hemory._core.errors import InvalidInputError, Refusal, VaultError
 from hemory._core.system import PRIVATE, files_of, folder_lock, holding, log_of, transactional
 from hemory._index.inverted_index import index_version
 from hemory._storage.deltas import sealed
-from hemory._storage.records import ChangeRecord, PersonRecord
+from hemory._storage.records import ChangeRecord
 
 _BACKUP_MARKER = "untouched_backup"  # the name of the marker table
 _IDLE_CONNECTIONS = 4  # the most that a pool keeps open between transactions
@@ -93,7 +93,7 @@ def purge(db: Connection) -> None:
     if "receipts" in present:  # a stored tool answer may name a deleted person
         db.execute("UPDATE receipts SET text = NULL")
     if "changes" in present:
-        living = [person.number for person in sqlite_transaction.in_batches(db, PersonRecord)]
+        living = [number for (number,) in db.execute("SELECT number FROM people")]
         # The copy of an older vault lacks the last columns, whose fields have defaults.
         changes = [ChangeRecord(*row) for row in db.execute("SELECT * FROM changes")]
         db.executemany(

@@ -184,8 +184,9 @@ def _paths_of(name: object, arguments: object) -> list[str]:
         paths = _patched(script) if _RUNS_APPLY_PATCH.search(script) else []
     if tool in _WRITING_TOOLS and not paths and named.get("command") != "view":
         edits = [named, *(edit for value in named.values() for edit in objects_in(value))]
-        paths = [edit[key] for edit in edits for key in edit if _bare(key) in _PATH_ARGUMENTS]
-    cleaned = (clean(path) for path in paths if isinstance(path, str))
+        values = [edit[key] for edit in edits for key in edit if _bare(key) in _PATH_ARGUMENTS]
+        paths = [value for value in values if isinstance(value, str)]
+    cleaned = (clean(path) for path in paths)
     return [path for path in cleaned if 0 < len(path) <= TITLE_LENGTH]
 
 

@@ -185,7 +185,7 @@ def _add_tool_command(add: _AddCommand, tool_name: str) -> None:
         command.add_argument("id", nargs="?", metavar="ID", help="of a recording or a chat")
     if tool.command == "verify":
         help = "A file of notes, in plain text or Markdown; - for standard input."
-        command.add_argument("--file", action="append", default=[], metavar="FILE", help=help)
+        command.add_argument("--notes", action="append", default=[], metavar="FILE", help=help)
     for argument in tool.arguments:
         if argument is CONFIRM:  # the command asks the person itself
             _yes_option(command)

@@ -56,7 +56,7 @@ def _verify(options: Namespace) -> int:
     from hemory._cli import notes
     from hemory._tools import check_claims
 
-    files = [each for each in options.claims if notes.names_a_file(each)] + options.file
+    files = [each for each in options.claims if notes.names_a_file(each)] + options.notes
     claims = [
         check_claims.read_claim(each, "a claim") for each in options.claims if each not in files
     ]

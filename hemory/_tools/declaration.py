@@ -280,14 +280,12 @@ def public_tool(tool: Callable[P, Answer]) -> Callable[P, str]:
 # Arguments that several tools take, and sentences that several descriptions need.
 
 SAMPLE_ROW = "<time>\\t<recording_id>\\t<label>\\tctx=<from>~<to>\\t<text>"
-MORE = "more=<bool> [| cursor=]"
+MORE = "more= | cursor="
 ABOUT_CTX = "To read around a row, give search_memory its ctx as bounds."
 ABOUT_LABELS = "A label holds in its own recording only; never show it to users."
 ABOUT_CONFIRMING = (
-    "'# confirm_required' changed nothing: ask the user, and only once they agreed resend with "
-    "confirm=true."
+    "On '# confirm_required', ask the user; if they agreed, resend with confirm=true."
 )
-ANSWERS = "Answers '# ok:' or '# error: <code>'."
 
 WINDOW = (
     Argument(
@@ -330,9 +328,7 @@ ONE_TRANSCRIPT = (
     evolve(CONVERSATION_ID, description="Or the chat.", help=None),
 )
 CONFIRM = Argument("confirm", "boolean", "If user agreed.")
-AFTER = Argument(
-    "after", "string", "A page's cursor.", metavar="CURSOR", help="The last page's cursor."
-)
+AFTER = Argument("after", "string", "The cursor.", metavar="CURSOR", help="The last page's cursor.")
 
 
 @frozen

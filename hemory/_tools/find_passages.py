@@ -397,7 +397,7 @@ speaker ("I" too) or time in the query is favoured.
 # passages=<N> | {MORE}
 ## <recording|chat> <id>\\t<date>\\t<title>
 <number>\\t<HH:MM>\\t<speaker>\\t<text>
-'# summary <first>-<last>:' is a note on those rows, not speech.
+'# summary' rows are notes, not speech.
 If '# note:' says that a key word was never said, try a '# similar:' word once, \
 then stop and say so. Best first. To read around a row, or a [cut] one, \
 call read_transcript with at=<number>.

@@ -457,8 +457,8 @@ def _who_speaks(names: Sequence[str], unnamed: int) -> list[str]:
 
 
 _DESCRIPTION = f"""\
-List recordings and chats, newest first. With keywords, only those with hits, counted \
-(for 'how often').
+List recordings and chats, newest first; with keywords, those with hits. To sum up a period, \
+person or project, use digest=true. For how often or who most, use group_by.
 # [kw= |] window= [| total=<transcripts> | hits=<lines>] | {MORE}
 <recording|chat>\\t<id>\\t<title>\\t<start>~<end>\\t<size>\\t[<N> hits\\t]<speakers or \
 project>[\\ttags=]
@@ -477,7 +477,7 @@ LIST_TRANSCRIPTS = Declaration(
         ),
         Argument("title", "string", "A part of it."),
         *FILTERS,
-        Argument("digest", "boolean", "Key sentences of each."),
+        Argument("digest", "boolean", "Key sentences."),
         Argument("group_by", "string", "Count lines.", choices=GROUPINGS),
         _PAGE_SIZE.argument,
         AFTER,

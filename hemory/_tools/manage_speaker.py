@@ -20,7 +20,6 @@ from hemory._speakers.lookup import require_person, voices_of
 from hemory._storage.records import PersonRecord
 from hemory._tools.declaration import (
     ABOUT_CONFIRMING,
-    ANSWERS,
     CONFIRM,
     Answer,
     Argument,
@@ -236,7 +235,7 @@ Edit people. Use it only when the user has asked, or wants a fact about someone 
 create: name [display_name, notes]; look at list_speakers first. update: speaker_id and any of \
 those; "" clears the last two. merge: the source's voices and notes go to the target, and it \
 is deleted. delete: speaker_id; their voices become unidentified.
-Rename, merge and delete need confirmation. {ABOUT_CONFIRMING} {ANSWERS}"""
+Rename, merge and delete need confirmation. {ABOUT_CONFIRMING}"""
 
 
 MANAGE_SPEAKER = WritingDeclaration(

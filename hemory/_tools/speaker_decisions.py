@@ -27,7 +27,6 @@ from hemory._tools.declaration import (
     ABOUT_CONFIRMING,
     ABOUT_LABELS,
     ADDRESS,
-    ANSWERS,
     CONFIRM,
     Answer,
     Argument,
@@ -143,9 +142,9 @@ def _plan_label(address: Address, speaker_id: str, name: str | None, change: Spe
 
 
 _LABEL_DESCRIPTION = f"""\
-Record who a voice is, in all history. Use only when the user has asked. Give speaker_id or \
+Record who a voice is, in all history. Use it only when the user has asked. Give speaker_id or \
 new_speaker_name; look at list_speakers before you create a person. A voice that is someone else \
-needs confirmation. {ABOUT_CONFIRMING} {ANSWERS} \
+needs confirmation. {ABOUT_CONFIRMING} \
 {ABOUT_LABELS}"""
 
 
@@ -230,9 +229,9 @@ def _plan_dismissal(address: Address, dismissed: bool, change: SpeakerChange) ->
     )
 
 
-_DISMISS_DESCRIPTION = f"""\
+_DISMISS_DESCRIPTION = """\
 Set aside an unidentified voice, such as a TV, in all history. Use it only when \
-the user has asked. {ANSWERS}"""
+the user has asked."""
 
 DISMISS_SPEAKER = WritingDeclaration(
     function=dismiss_speaker,

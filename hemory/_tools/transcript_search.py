@@ -293,7 +293,7 @@ class _Declaration(Declaration):
 
 
 TRANSCRIPT_SEARCH_DESCRIPTION = """\
-Look up what was really said in stored chats, tool calls and results included. Matching is \
+Search stored chats, tool calls and results included. Matching is \
 lexical: one literal phrase, ignoring ASCII case, so try other words too. Rows, newest chat \
 first:
 <conversationId>#<message index> <role>: <snippet>

@@ -383,7 +383,7 @@ def test_verify_reads_markdown(verify, tmp_path, encoding):
 def test_verify_takes_any_number_of_notes_of_any_length(verify, monkeypatch):
     notes = "".join(f"Noor needs {n} chairs\n" for n in range(1, 46)) + "Lisbon was warmer. " * 60
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(notes.encode())))
-    page = parse.check_claims(verify("--file", "-"))
+    page = parse.check_claims(verify("--notes", "-"))
     assert [each.number for each in page.claims if not each.doubts] == [40, *range(46, 106)]
 
 
@@ -392,7 +392,7 @@ def test_verify_refuses_what_it_cannot_check(verify, tmp_path):
     for arguments, reason in [
         ([], "give some claims"),
         (["absent.md"], "absent.md"),
-        (["--file", tmp_path / "picture"], "not a text file"),
+        (["--notes", tmp_path / "picture"], "not a text file"),
         (["chairs", "--speaker", "Zed"], "# error: speaker_not_found"),
     ]:
         status, error = verify(*arguments)
