@@ -23,7 +23,7 @@ _CHINESE_DIGITS = "零一二三四五六七八九"
 _CHINESE_SCALES = {"亿": 10**8, "万": 10_000, "千": 1_000, "百": 100, "十": 10}
 _CHINESE_VARIANTS = str.maketrans("两兩萬億〇", "二二万亿零")
 # A single Chinese numeral is part of many words, so it is a number only before such a unit.
-_UNITS = "个天年月日号点次人位块元岁周件本张倍"
+_UNITS = "个天年月日号点次人位块元岁周件本张倍台辆份条家套把瓶杯层名"
 # The scales that also follow digits, as in "3 million".
 _LARGE = {"thousand": 1_000, "million": 10**6, "billion": 10**9, "万": 10_000, "亿": 10**8}
 _LARGEST = 10**12 - 1
@@ -33,14 +33,14 @@ _SCALE = rf"(?:{'|'.join(_SCALES)})\b"
 _AFTER_SCALE = "(?:(?<=hundred)|(?<=thousand)|(?<=illion))"
 _NUMBER = lazy_pattern(
     rf"(?P<fraction>(?<![\d.,])\d{{1,3}}\.\d{{1,2}})(?P<large> {_SCALE}|[万萬亿億])"
-    r"|(?P<digits>(?<![\d.,])(?:\d{1,3}(?:,\d{3}){1,3}|\d{1,12})(?![.,]?\d))"
+    r"|(?P<digits>(?<!\d)(?<!\d\.)(?:\d{1,3}(?:,\d{3}){1,3}|\d{1,12})(?!\.?\d))"
     rf"(?P<scale> {_SCALE}|[万萬亿億])?"
     rf"|\b(?P<year>(?:nineteen|twenty)[ -](?=\w+t(?:y|een)\b|ten|eleven|twelve){_BELOW_100})"
     rf"|\b(?P<english>(?:{_BELOW_100}|{_SCALE})"
     # After "and" a number ends, so "two hundred and three hundred" is two numbers.
     rf"(?:[ -]{_SCALE}|{_AFTER_SCALE} {_BELOW_100}"
     rf"|{_AFTER_SCALE} and {_BELOW_100}(?![ -](?:hundred|{'|'.join(_SMALL[1:10])})))*)"
-    rf"|(?P<chinese>[一二三四五六七八九两兩十][零〇一二三四五六七八九两兩十百千万萬亿億]+"
+    rf"|(?P<chinese>(?!一一(?![零〇一二三四五六七八九]))[一二三四五六七八九两兩十][零〇一二三四五六七八九两兩十百千万萬亿億]+"
     rf"|[二三四五六七八九两兩十][{_UNITS}])",
     re.IGNORECASE | re.ASCII,
 )

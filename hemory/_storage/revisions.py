@@ -7,14 +7,13 @@ highest among its own and those of its voices and their people.
 """
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any
 
 from attrs import evolve
 
 from hemory._storage.lines import StoredLine
 from hemory._storage.protocols import VaultWriter
-from hemory._storage.queries import read_settings, transcripts_numbered
+from hemory._storage.queries import transcripts_numbered
 from hemory._storage.records import (
     ConversationRecord,
     LabelRecord,
@@ -22,6 +21,7 @@ from hemory._storage.records import (
     PersonRecord,
     Record,
     RecordingRecord,
+    SettingsRecord,
     SummaryRecord,
     VoiceRecord,
 )
@@ -45,11 +45,12 @@ _PART_OF: dict[type[Record], str] = {
 class RevisingWriter:
     """Stands in for a `VaultWriter`, and stamps what is changed through it. Call `stamp` last."""
 
-    def __init__(self, writer: VaultWriter) -> None:
-        self._writer = writer
+    def __init__(self, writer: VaultWriter, settings: SettingsRecord) -> None:
+        self._writer, self._at_start = writer, settings
         self._changed: set[int] = set()  # transcripts whose lines or other parts have changed
         self._stamped: set[int] = set()  # transcripts that have this transaction's revision
-        self._is_used = False
+        self._is_used = False  # whether any record has the revision
+        self._is_counted = False  # whether the stored settings have it as their `last_revision`
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._writer, name)
@@ -57,17 +58,15 @@ class RevisingWriter:
     def put(self, records: Iterable[Record]) -> None:
         given: list[Any] = list(records)
         self._note_parts(given)
+        older = [each for each in given if type(each) in _UNSEEN and not self._is_new(each)]
         stored = {
             (kind, each.number): each
             for kind in _UNSEEN
-            if (numbers := [each.number for each in given if type(each) is kind])
+            if (numbers := [each.number for each in older if type(each) is kind])
             for each in self._writer.find(kind, "number", numbers)
         }
         self._writer.put(
-            self._revised(each, stored.get((type(each), each.number)))
-            if type(each) in _UNSEEN
-            else each
-            for each in given
+            self._revised(each, stored.get((type(each), each.number))) for each in given
         )
 
     def delete(self, records: Iterable[Record]) -> None:
@@ -92,8 +91,8 @@ class RevisingWriter:
         if numbers := self._changed - self._stamped:
             found = transcripts_numbered(self._writer, numbers).values()
             self._writer.put([evolve(each, revision=self._take()) for each in found])
-        if self._is_used:
-            self._writer.put([evolve(read_settings(self._writer), last_revision=self._revision)])
+        if self._is_used and not self._is_counted:
+            self.put([self._at_start])
 
     def _note_parts(self, records: Iterable[Record]) -> None:
         for record in records:
@@ -102,6 +101,11 @@ class RevisingWriter:
 
     def _revised(self, new: Any, old: Any) -> Any:
         """Give a record the revision that it should be stored with, whichever it came with."""
+        if isinstance(new, SettingsRecord):
+            self._is_counted = True
+            return evolve(new, last_revision=self._take())
+        if type(new) not in _UNSEEN:
+            return new
         unseen = {name: getattr(new, name) for name in _UNSEEN[type(new)]}
         if old and evolve(old, **unseen) == new:
             return evolve(new, revision=old.revision)
@@ -111,8 +115,10 @@ class RevisingWriter:
 
     def _take(self) -> int:
         self._is_used = True
-        return self._revision
+        return self._at_start.last_revision + 1
 
-    @cached_property
-    def _revision(self) -> int:
-        return read_settings(self._writer).last_revision + 1
+    def _is_new(self, record: Record) -> bool:
+        """Whether its number was taken in this transaction, so that nothing stored has it."""
+        if isinstance(record, PersonRecord):
+            return record.number > self._at_start.last_person
+        return record.number > self._at_start.last_number

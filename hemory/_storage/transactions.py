@@ -16,7 +16,7 @@ from hemory._core.system import transactional
 from hemory._storage.deltas import DELETED_KEPT_MS, Delta, sealed
 from hemory._storage.protocols import Storage, VaultWriter
 from hemory._storage.queries import read_settings
-from hemory._storage.records import ChangeRecord, PersonRecord, ReceiptRecord
+from hemory._storage.records import ChangeRecord, PersonRecord, ReceiptRecord, SettingsRecord
 from hemory._storage.revisions import RevisingWriter
 
 PAUSE_SECONDS = 0.025  # longer than a waiting writer's sleep between tries for the lock
@@ -26,20 +26,21 @@ PAUSE_SECONDS = 0.025  # longer than a waiting writer's sleep between tries for 
 def writing(vault: Storage) -> Iterator[VaultWriter]:
     """Open a write transaction that keeps revisions, and expires the journal's deleted people."""
     with vault.write() as writer:
-        _expire_deleted_people(writer)
-        revising = RevisingWriter(writer)
+        settings = read_settings(writer)
+        revising = RevisingWriter(writer, _expire_deleted_people(writer, settings))
         yield cast(VaultWriter, revising)
         revising.stamp()
 
 
-def _expire_deleted_people(writer: VaultWriter) -> None:
+def _expire_deleted_people(writer: VaultWriter, settings: SettingsRecord) -> SettingsRecord:
     """Empty the journal's entries about people who were deleted at least 30 days ago.
 
-    The settings say when that is next due, so most writes read nothing else here.
+    The settings say when that is next due, so most writes read nothing else here. They are
+    returned as they then are.
     """
-    settings, now = read_settings(writer), to_ms(datetime.now(UTC))
+    now = to_ms(datetime.now(UTC))
     if settings.journal_expires_ms is None or now < settings.journal_expires_ms:
-        return
+        return settings
     changes = writer.all(ChangeRecord)
     recent = [each for each in changes if now < each.at_ms + DELETED_KEPT_MS]
     # Those who exist, and those whose deletion can still be undone.
@@ -50,8 +51,10 @@ def _expire_deleted_people(writer: VaultWriter) -> None:
             kept |= removed
             expiries.append(change.at_ms + DELETED_KEPT_MS)
     writer.put(each for each in sealed(changes, kept) if now >= each.at_ms + DELETED_KEPT_MS)
-    writer.put([evolve(settings, journal_expires_ms=min(expiries, default=None))])
+    settings = evolve(settings, journal_expires_ms=min(expiries, default=None))
+    writer.put([settings])
     erase_receipts(writer)
+    return settings
 
 
 def erase_receipts(writer: VaultWriter) -> None:

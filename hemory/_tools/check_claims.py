@@ -59,6 +59,8 @@ def check_claims(
     recording_id: str | None = None,
     conversation_id: str | None = None,
     project: str | None = None,
+    agent: str | None = None,
+    file: str | None = None,
     source: str | None = None,
     when: str | None = None,
     present: Sequence[str] | None = None,
@@ -81,6 +83,8 @@ def check_claims(
         recording_id: Only this recording.
         conversation_id: Only this chat.
         project: Only chats in this folder, or in one whose path contains this text.
+        agent: Only chats of this program, by its format's name, such as `codex`.
+        file: Only chats whose tools wrote a path that ends in these whole parts.
         source: `speech` or `chats`. Both are searched by default.
         when: Only this period in the user's zone, such as `2026-11`, `last week` or `3 days ago`.
         present: Only transcripts in which all these people speak.

@@ -28,8 +28,10 @@ from hemory._storage.lines import (
     BEFORE_ALL,
     SAMPLE_SIZE,
     UNTIMED_MS,
+    Amount,
     Selection,
     StoredLine,
+    amounts_of,
     listing_key,
     longest_first,
     with_voice_of,
@@ -155,6 +157,13 @@ class VaultContract:
                 )
                 longest = sorted(said, key=longest_first)[:SAMPLE_SIZE]
                 _expect(list(reader.longest_each([selection])[0]), longest, f"longest({selection})")
+
+    def test_amounts_add_up_for_each_voice_and_quarter_of_an_hour(self, vault: Vault) -> None:
+        lines = data.fill(vault)
+        with vault.read() as reader:
+            for selection in data.selections():
+                expected = _added_up(amounts_of(selection.among(lines)))
+                _expect(_added_up(reader.amounts(selection)), expected, f"amounts({selection})")
 
     def test_heard_voices_are_counted_inside_the_window(self, vault: Vault) -> None:
         lines = data.fill(vault)
@@ -546,14 +555,24 @@ def _expect(found: object, expected: object, what: str) -> None:
     raise AssertionError(f"{what} is wrong.\n   found: {found!r:.600}\nexpected: {expected!r:.600}")
 
 
+def _added_up(amounts: Iterable[Amount]) -> Counter[tuple[object, ...]]:
+    totals = Counter[tuple[object, ...]]()
+    for *where, lines, chars in amounts:
+        totals[*where, "lines"] += lines
+        totals[*where, "chars"] += chars
+    return totals
+
+
 def _expect_lines(
     vault: Vault, lines: Sequence[StoredLine], selections: Iterable[Selection], what: str
 ) -> None:
-    """Check `scan`, `tally_each` and `longest_each` against `lines`, for each selection."""
+    """Check the answers about each selection's lines against `lines`."""
     with vault.read() as reader:
         for selection in selections:
             said = sorted(selection.among(lines))
             _expect(list(reader.scan(selection, [], False, 1000)), said, f"scan {what}")
+            amounts = _added_up(reader.amounts(selection))
+            _expect(amounts, _added_up(amounts_of(said)), f"amounts {what}")
             if selection.voices is not None:
                 _expect(tuple(reader.tally_each([selection])[0]), _tally(said), f"tally {what}")
                 longest = sorted(said, key=longest_first)[:SAMPLE_SIZE]

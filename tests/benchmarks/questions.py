@@ -5,7 +5,7 @@ from functools import partial
 from statistics import median
 
 from hemory import find_passages, get_transcripts, list_transcripts, parse, read_transcript
-from tests.benchmarks import filters
+from tests.benchmarks import filters, overviews
 from tests.benchmarks.peers import bm25, index_words, tantivy_medians
 from tests.benchmarks.timing import Row, against, milliseconds, timed, times_as_long, typical
 from tests.internals import Question
@@ -79,6 +79,8 @@ def rows(vault, peers, words, day, like):
     digest = typical(lambda: read_transcript(vault, recording_id=meeting.id, digest=True))
     work = f"a digest of a meeting of {meeting.size:,} lines"
     yield times_as_long(work, 10, digest, median(map(ask, questions)), "a question")
+
+    yield from overviews.rows(vault, day, median(map(ask, questions)))
 
     pages = [read_transcript(vault, recording_id=each.id) for each in listed]
     speech = sum(len(line.text) for page in pages for line in parse.read_transcript(page).lines)

@@ -13,7 +13,7 @@ import hemory
 from hemory import Line, MemoryVault, Recording, SQLiteVault, add_recording, parse, search_memory
 from hemory.backend import RecordingRecord
 from hemory.testing import generate_recordings
-from tests.benchmarks import questions
+from tests.benchmarks import overviews, questions
 from tests.benchmarks.jobs import peak_megabytes
 from tests.benchmarks.peers import Peers
 from tests.benchmarks.timing import Row, against, milliseconds, timed, times_as_long, typical
@@ -74,6 +74,7 @@ def _measure(file, size):
             yield from _upkeep(vault)
             yield from _erasing(vault)
         yield peak_memory("peak memory of the whole process so far")
+        yield overviews.long_digest(path)
         yield from _memory_vault(recordings(file, size), like)
         peers.close()
 

@@ -60,7 +60,7 @@ def test_a_digest_favours_the_keywords(vault):
 
 @pytest.mark.parametrize("limit", [1, 4, 10])
 def test_a_digest_honours_limit(vault, limit):
-    meeting(vault, "r", 300)
+    add(vault, "r", *[f"The {TOPICS[n % 8]} needs part p{n // 2} soon." for n in range(300)])
     page = parse.read_transcript(read_transcript(vault, recording_id="r", digest=True, limit=limit))
     assert len(page.lines) == limit
 

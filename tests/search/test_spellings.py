@@ -25,6 +25,8 @@ from tests.search.asking import FILLER, ids, said
         ("2.5 million, 1.5万", [2_500_000, 15_000]),
         ("between two hundred and twenty three hundred", [200, 2_300]),
         ("one hundred and five thousand", [105_000]),
+        ("五台，一一核对", [5]),
+        ("5,6,7 are done.66 are not, nor 1.2.3", [5, 6, 7, 66]),
         ("两三天，七八十", []),
         ("FİVE, NİNETEEN NİNETY", []),
         ("9" * 5_000, []),

@@ -136,7 +136,7 @@ def test_a_true_claim_has_no_doubt(office, claim):
         ("Mei adopted a greyhound called Biscuit.", "speaker", "Mei"),
         ('Noor said "Congratulations, Noor!"', "speaker", "Noor"),
         ("王小明订了三十个书架。", "number", "三十"),
-        ("王小明还要买五台打印机。", "number", "五"),
+        ("王小明还要买五台打印机。", "number", "五台"),
         ("王小明订的书架周三发货。", "name", "周三"),
         ("王小明负责联系搬家公司。", "speaker", "王小明"),
         ("李华说“我负责联系装修公司”。", "quote", "我负责联系装修公司"),
