@@ -19,7 +19,7 @@ The two databases store the same things, and differ mainly in their SQL:
 | The public class | `sqlite_vault` | `postgres_vault` |
 | Tables and migrations | `sqlite_schema` | `postgres_schema` |
 | The subclass, and records | `sqlite_transaction` | `postgres_transaction`, `postgres_records` |
-| Blocks, counts and rollups | `sqlite_lines` | `postgres_lines` |
+| Its base, for blocks, counts and rollups | `sqlite_lines` | `postgres_lines` |
 | Connections | `sqlite_connections`, `sqlite_file` | `postgres_session` |
 | Finding damage | `sqlite_check` | |
 """

@@ -37,6 +37,7 @@ from hemory._backends.blocks import (
     roll_up,
     rollups_after,
 )
+from hemory._core.errors import VaultError, how_to_reindex
 from hemory._core.system import logger
 from hemory._core.text import fold, without_unknown
 from hemory._index.chunks import (
@@ -161,6 +162,14 @@ class DatabaseTransaction(VaultWriter):
     @abstractmethod
     def _delete(self, kind: type[Record], numbers: Collection[int]) -> None:
         """Delete records from their table. The caller has already updated the index."""
+
+    def _last_in_reach(self, stop: int) -> int:
+        """Give the highest `last_position` of a block that has a line before the position `stop`.
+
+        That is the end of a chunk. But in a vault that is not indexed, a block may reach further.
+        """
+        stop = stop if self._is_indexed else NO_LIMIT
+        return (stop - 1) // CHUNK_LINES * CHUNK_LINES + CHUNK_LINES - 1
 
     @reports_damage
     def finish(self) -> None:
@@ -312,11 +321,7 @@ class DatabaseTransaction(VaultWriter):
     def _messages_of(self, chunks: Sequence[int]) -> Iterator[MessageRecord]:
         for start in range(0, len(chunks), _MOST_AT_A_TIME):
             some = chunks[start : start + _MOST_AT_A_TIME]
-            yield from self._messages_at([span_of(chunk)[:2] for chunk in some])
-
-    def _messages_at(self, places: Sequence[tuple[int, int]]) -> Iterable[MessageRecord]:
-        """Fetch the message at each `(conversation, position)`. The places are sorted."""
-        return chain(*self.message_ranges(spans_of(places)))
+            yield from chain(*self.message_ranges(spans_of(span_of(each)[:2] for each in some)))
 
     @reports_damage
     def put(self, records: Iterable[Record]) -> None:
@@ -421,9 +426,8 @@ class DatabaseTransaction(VaultWriter):
         self._add_amounts(change_of_amounts(old, new))
 
 
-def last_of_chunk(stop: int) -> int:
-    """Give the last position of the chunk that contains position `stop - 1`."""
-    return (stop - 1) // CHUNK_LINES * CHUNK_LINES + CHUNK_LINES - 1
+def counts_damaged() -> VaultError:
+    return VaultError(f"the vault's line counts are damaged; {how_to_reindex()} rebuilds them")
 
 
 def _encoded(keywords: Sequence[str]) -> list[bytes]:

@@ -17,7 +17,7 @@ Each query is written for one index, and two idioms keep the planner to it:
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from heapq import nsmallest
 from typing import Any
 
@@ -34,12 +34,14 @@ from hemory._backends.blocks import (
     period_start,
     periods,
 )
-from hemory._backends.database import BlockRange, last_of_chunk
+from hemory._backends.database import BlockRange, DatabaseTransaction, counts_damaged
 from hemory._backends.postgres_records import Records
 from hemory._backends.postgres_session import Rows, Session, storable
-from hemory._core.errors import VaultError, how_to_reindex
 from hemory._index.documents import PERIOD_BITS
+from hemory._index.segments import BlobStore
 from hemory._storage.lines import (
+    AFTER_ALL,
+    BEFORE_ALL,
     SAMPLE_SIZE,
     Amount,
     HeardVoice,
@@ -51,7 +53,7 @@ from hemory._storage.lines import (
     longest_first,
     new_line,
 )
-from hemory._storage.protocols import NO_LIMIT, Span
+from hemory._storage.protocols import Span
 
 BLOCK_COLUMNS = ", ".join(Block._fields[1:])  # the table has no column `id`
 
@@ -71,17 +73,22 @@ def block_of(row: Sequence[Any]) -> Block:
     return Block(period_of(first_ms) << SERIAL_BITS, *row)
 
 
-class LineReads:
-    """Reads and counts the lines of one vault."""
+class LineTransaction(DatabaseTransaction):
+    """The half of `postgres_transaction.Transaction` that reads and writes lines."""
 
-    def __init__(self, session: Session, vault: int, records: Records) -> None:
-        self._session = session
-        self._vault = vault
-        self._records = records
+    def __init__(
+        self, session: Session, vault: int, records: Records, blobs: BlobStore, *, is_indexed: bool
+    ) -> None:
+        super().__init__(blobs, is_indexed=is_indexed)
+        self._session, self._vault, self._records = session, vault, records
         self._blocks = f"FROM hemory.blocks WHERE vault = {vault}"
         self._counts = f"FROM hemory.counts WHERE vault = {vault}"
+        self._line_count: int | None = None  # of the whole vault, if it is known
+        self._edges: dict[Selection, list[StoredLine]] = {_EVERYTHING: []}  # by window
 
-    def walk(
+    # Reading blocks.
+
+    def _walk(
         self, selection: Selection, keywords: Sequence[str], reverse: bool, limit: int
     ) -> Iterator[Block]:
         """Give the blocks that may have a hit, in order of the key at which each begins.
@@ -116,7 +123,7 @@ class LineReads:
             else:
                 count *= _GROWTH
 
-    def blocks_in(self, spans: Sequence[Span], *, is_indexed: bool) -> list[list[Block]]:
+    def _blocks_in(self, spans: Sequence[Span]) -> list[list[Block]]:
         """Give, for each `(recording, start, stop)`, the blocks with any of those positions."""
         found: list[list[Block]] = [[] for _ in spans]
         if spans:
@@ -126,14 +133,16 @@ class LineReads:
                 f" LATERAL (SELECT {BLOCK_COLUMNS} {self._blocks} AND recording = number"
                 " AND last_position BETWEEN start AND last AND first_position < stop OFFSET 0) b",
                 *zip(*spans, strict=True),
-                [last_of_chunk(stop if is_indexed else NO_LIMIT) for _, _, stop in spans],
+                [self._last_in_reach(stop) for _, _, stop in spans],
             )
             blocks = self._from_rows([row[:-1] for row in rows])
             for (*_, span_index), block in zip(rows, blocks, strict=True):
                 found[span_index].append(block)
         return found
 
-    def blocks_at(self, ranges: Sequence[BlockRange], keywords: Sequence[str]) -> list[Block]:
+    def _blocks_at(
+        self, ranges: Sequence[BlockRange], keywords: Sequence[str], reverse: bool
+    ) -> list[Block]:
         """Give the blocks at each `(period, recording, start, stop)` that have any keyword."""
         wanted = self._session.sql(
             "unnest(?::bigint[], ?::bigint[], ?::bigint[], ?::bigint[])",
@@ -146,7 +155,7 @@ class LineReads:
             f" AND first_ms - ({period_start(0)}) >> {PERIOD_BITS} = period"
             f" AND {self._keyword_condition(keywords)} OFFSET 0) b"
         )
-        return self._from_rows(rows)
+        return sorted(self._from_rows(rows), key=lambda block: block.begins_at(reverse))
 
     def _from_rows(self, rows: Rows) -> list[Block]:
         """Make blocks, and note their recordings and voices for prefetching."""
@@ -181,8 +190,14 @@ class LineReads:
         found = (self._session.sql(holds, storable(each)) for each in keywords)
         return f"({' OR '.join(found) or 'true'})"
 
+    # The running counts.
+
     def count_before(self, key: LineKey) -> int:
         """Count the lines with a lower key. Only the blocks that straddle the key are unpacked."""
+        if key == BEFORE_ALL:
+            return 0
+        if key == AFTER_ALL and self._line_count is not None:
+            return self._line_count
         period = period_of(key[0])
         coarse, sql = period >> COARSE_BUCKET_BITS, self._session.sql
         begun = sql(f"{self._blocks} AND first_ms BETWEEN ? AND ?", period_start(period), key[0])
@@ -231,34 +246,27 @@ class LineReads:
         lines = sorted(line for row in rows for line in block_of(row[1:]).lines())
         rank: int = rows[0][0] if rows else 0  # every row starts with the rank inside the period
         if rank >= len(lines):
-            raise VaultError(
-                f"the vault's line counts are damaged; {how_to_reindex()} rebuilds them"
-            )
+            raise counts_damaged()
         return key_of(lines[rank])
 
+    def _amounts_between(self, start_ms: int, stop_ms: int) -> Iterable[Amount]:
+        query = (
+            "SELECT recording, voice, ms, line_count, chars FROM hemory.amounts"
+            " WHERE vault = ? AND ms >= ? AND ms < ?"
+        )
+        return self._session.ask(query, self._vault, start_ms, stop_ms)
 
-def _blocks_for(limit: int, keywords: Sequence[str], blocks: Sequence[Block]) -> int:
-    """Estimate from the hits in a walk's first batch how many more blocks will give `limit`."""
-    needles = [storable(each).encode() for each in keywords]
-    hits = sum(len(list(each.holding(needles))) if needles else each.line_count for each in blocks)
-    return min(int(_MARGIN * _FIRST_BATCH * limit / (hits + 1)), _MOST_IN_SECOND_BATCH)
+    # Writing.
 
-
-class LineWrites:
-    """Stores and removes the blocks, running counts and rollups of one vault."""
-
-    def __init__(self, session: Session, vault: int) -> None:
-        self._session = session
-        self._vault = vault
-
-    def swap_blocks(self, old: Sequence[Block], new: Sequence[Block]) -> None:
+    def _swap_blocks(self, old: Sequence[Block], new: Sequence[Block]) -> None:
         """Delete some blocks of one recording, and insert others."""
         if old:
             these = self._session.sql("AND last_position = ANY(?)", [b.last_position for b in old])
-            self._delete("blocks", old[0].recording, these)
+            self._delete_rows("blocks", old[0].recording, these)
         self._insert("blocks", [(*block[1:], sorted(block.voices())) for block in new])
+        self._line_count, self._edges = None, {_EVERYTHING: []}  # both may be out of date now
 
-    def count(self, changes: Sequence[tuple[int, int, int]]) -> None:
+    def _count(self, changes: Sequence[tuple[int, int, int]]) -> None:
         """Add each `(level, bucket, change)` to the running counts, and drop buckets that empty."""
         adding = (
             "ON CONFLICT (vault, level, bucket) DO UPDATE SET line_count = t.line_count +"
@@ -272,7 +280,7 @@ class LineWrites:
             )
             self._session.later(self._session.sql(emptied, self._vault, COARSE_BUCKET_BITS, fewer))
 
-    def add_amounts(self, changes: Sequence[Amount]) -> None:
+    def _add_amounts(self, changes: Sequence[Amount]) -> None:
         adding = (
             "ON CONFLICT (vault, ms, recording, voice) DO UPDATE SET"
             " line_count = t.line_count + excluded.line_count, chars = t.chars + excluded.chars"
@@ -284,10 +292,11 @@ class LineWrites:
             )
             self._session.later(self._session.sql(emptied, self._vault, fewer))
 
-    def add_rollups(
+    def _add_rollups(
         self,
         rollups: Sequence[Rollup],
         samples: Sequence[tuple[int, StoredLine]],
+        *,
         has_earlier: bool,
     ) -> None:
         """Add the rollups and samples of new lines.
@@ -309,9 +318,9 @@ class LineWrites:
         for voice, period, recording, *_ in rollups:
             same = f"AND voice = {voice} AND period + 0 = {period}"
             kept = f"SELECT position FROM hemory.samples {self._of(recording)} {same} {LONGEST}"
-            self._delete("samples", recording, f"{same} AND position NOT IN ({kept})")
+            self._delete_rows("samples", recording, f"{same} AND position NOT IN ({kept})")
 
-    def rollups(self, recording: int, voice: int) -> tuple[list[Rollup], list[int]]:
+    def _rollups(self, recording: int, voice: int) -> tuple[list[Rollup], list[int]]:
         """Give a voice's rollups in a recording, and the positions of its samples there."""
         theirs = f"{self._of(recording)} AND voice + 0 = {voice:d}"
         columns = "voice, period, recording, line_count, first_ms, last_ms"
@@ -323,14 +332,16 @@ class LineWrites:
         )
         return rollups, [position for (position,) in positions]
 
-    def drop_rollups(self, recording: int, voice: int | None) -> None:
+    def _drop_rollups(self, recording: int, voice: int | None = None) -> None:
         for table in ("talk", "samples"):
-            self._delete(table, recording, "" if voice is None else f"AND voice + 0 = {voice:d}")
+            self._delete_rows(
+                table, recording, "" if voice is None else f"AND voice + 0 = {voice:d}"
+            )
 
     def _of(self, recording: int) -> str:
         return f"WHERE vault = {self._vault} AND recording = {recording:d}"
 
-    def _delete(self, table: str, recording: int, clauses: str) -> None:
+    def _delete_rows(self, table: str, recording: int, clauses: str) -> None:
         self._session.later(f"DELETE FROM hemory.{table} {self._of(recording)} {clauses}")
 
     def _insert(self, table: str, rows: Sequence[Sequence[object]], on_conflict: str = "") -> None:
@@ -338,19 +349,7 @@ class LineWrites:
             values = self._session.rows((self._vault, *row) for row in rows)
             self._session.later(f"INSERT INTO hemory.{table} AS t VALUES {values} {on_conflict}")
 
-
-class VoiceQueries:
-    """Counts and samples what voices said, for one transaction.
-
-    Selections that are passed together and share a time window are answered by one query. Edge
-    lines are cached, so make a new `VoiceQueries` whenever lines change.
-    """
-
-    def __init__(self, session: Session, vault: int, records: Records) -> None:
-        self._session = session
-        self._vault = vault
-        self._records = records
-        self._edges: dict[Selection, list[StoredLine]] = {_EVERYTHING: []}
+    # What voices said. Selections that are passed together and share a window take one query.
 
     def tally_each(self, selections: Sequence[Selection]) -> list[Tally]:
         def query(window: Selection, wanted: str, by_recording: bool) -> str:
@@ -402,7 +401,7 @@ class VoiceQueries:
         self._records.expect((line.recording for lines in samples for line in lines), ())
         return samples
 
-    def heard_in(self, selection: Selection) -> set[tuple[int, int]]:
+    def _heard_in(self, selection: Selection) -> set[tuple[int, int]]:
         """Give the `(period, recording)` of each rollup that the selection touches."""
         chosen = self._chosen(selection, selection.recording is not None, few=True)
         return set(
@@ -417,7 +416,7 @@ class VoiceQueries:
     def heard_voices(self, start: LineKey, stop: LineKey) -> list[HeardVoice]:
         """Give each voice that speaks between two keys, with its person and its count of lines."""
         window = Selection(start, stop)
-        self._ask([window], [])  # only to read its edge lines
+        self._ask_with_edges([window], [])  # only to read its edge lines
         edge = [(line.voice, 1, line.spoken_ms) for line in self._edges[window]]
         parts = (
             f"SELECT voice, line_count, last_ms FROM hemory.talk WHERE vault = {self._vault}"
@@ -465,7 +464,7 @@ class VoiceQueries:
             for (window, by_recording), rows in groups.items()
         ]
         found = defaultdict(list)
-        for rows in self._ask([window for window, _ in groups], queries):
+        for rows in self._ask_with_edges([window for window, _ in groups], queries):
             for row in rows:
                 index, values = row[0], row[1:]
                 found[index].append(values)
@@ -474,7 +473,7 @@ class VoiceQueries:
             for index, each in enumerate(selections)
         ]
 
-    def _ask(self, windows: Sequence[Selection], queries: list[str]) -> list[Rows]:
+    def _ask_with_edges(self, windows: Sequence[Selection], queries: list[str]) -> list[Rows]:
         """Run the queries, and in the same round trip read any edge lines that are not known."""
         unread = [window for window in dict.fromkeys(windows) if window not in self._edges]
         if not (unread or queries):
@@ -500,3 +499,10 @@ class VoiceQueries:
             f" AND recording = number AND {reaches_in} AND voices && cut"
             f" AND first_ms - ({period_start(0)}) >> {PERIOD_BITS} = period OFFSET 0) b"
         )
+
+
+def _blocks_for(limit: int, keywords: Sequence[str], blocks: Sequence[Block]) -> int:
+    """Estimate from the hits in a walk's first batch how many more blocks will give `limit`."""
+    needles = [storable(each).encode() for each in keywords]
+    hits = sum(len(list(each.holding(needles))) if needles else each.line_count for each in blocks)
+    return min(int(_MARGIN * _FIRST_BATCH * limit / (hits + 1)), _MOST_IN_SECOND_BATCH)

@@ -1,32 +1,22 @@
 """One open PostgreSQL transaction, as the reader and writer that the rest of hemory uses.
 
-`Transaction` supplies the SQL that `DatabaseTransaction` leaves abstract, mostly by passing each
-call on to `postgres_records` or `postgres_lines`. The idioms that steer the planner, `+ 0` and
-`OFFSET 0`, are explained in `postgres_lines`.
+`Transaction` supplies the SQL that `DatabaseTransaction` leaves abstract. It inherits the queries
+about lines from `postgres_lines`, which also explains the idioms that steer the planner, `+ 0` and
+`OFFSET 0`. Records go through the cache in `postgres_records`.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from heapq import nlargest
 from typing import Any
 
-from hemory._backends.blocks import Block, Rollup
-from hemory._backends.database import BlockRange, DatabaseTransaction
-from hemory._backends.postgres_lines import LineReads, LineWrites, VoiceQueries
+from hemory._backends.postgres_lines import LineTransaction
 from hemory._backends.postgres_records import Records
 from hemory._backends.postgres_schema import DERIVED_TABLES
 from hemory._backends.postgres_session import Session, storable
 from hemory._backends.tables import TABLES
 from hemory._index.inverted_index import CATALOGUE, IndexWriter
 from hemory._storage.lines import (
-    AFTER_ALL,
-    BEFORE_ALL,
     UNTIMED_MS,
-    Amount,
-    HeardVoice,
-    LineKey,
-    Selection,
-    StoredLine,
-    Tally,
     listing_key,
 )
 from hemory._storage.protocols import R, Span
@@ -74,7 +64,7 @@ class TableBlobStore:
         self._session.later(self._session.sql(statement, self._vault, first, last))
 
 
-class Transaction(DatabaseTransaction):
+class Transaction(LineTransaction):
     """The reader and writer for one session. Its base classes document the methods.
 
     `settings`, `line_count` and `catalogue` come from the transaction's first round trip.
@@ -90,13 +80,10 @@ class Transaction(DatabaseTransaction):
         *,
         is_indexed: bool,
     ) -> None:
-        super().__init__(TableBlobStore(session, vault, catalogue), is_indexed=is_indexed)
-        self._session, self._vault = session, vault
-        self._line_count: int | None = line_count  # None once lines have changed
-        self._records = Records(session, vault, settings)
-        self._reads = LineReads(session, vault, self._records)
-        self._writes = LineWrites(session, vault)
-        self._voices = VoiceQueries(session, vault, self._records)
+        records = Records(session, vault, settings)
+        blobs = TableBlobStore(session, vault, catalogue)
+        super().__init__(session, vault, records, blobs, is_indexed=is_indexed)
+        self._line_count = line_count
 
     def rebuild(self) -> None:
         for table in DERIVED_TABLES:
@@ -110,14 +97,6 @@ class Transaction(DatabaseTransaction):
 
     def find(self, kind: type[R], field: str, values: Collection[object]) -> list[R]:
         return self._records.find(kind, field, values)
-
-    def count_before(self, key: LineKey) -> int:
-        if key == AFTER_ALL and self._line_count is not None:
-            return self._line_count
-        return 0 if key == BEFORE_ALL else self._reads.count_before(key)
-
-    def key_at(self, index: int) -> LineKey:
-        return self._reads.key_at(index)
 
     def newest_transcripts(
         self, start_ms: int | None, before: tuple[int, int], limit: int
@@ -152,15 +131,6 @@ class Transaction(DatabaseTransaction):
             listing_key,
         )
 
-    def tally_each(self, selections: Sequence[Selection]) -> list[Tally]:
-        return self._voices.tally_each(selections)
-
-    def longest_each(self, selections: Sequence[Selection]) -> list[list[StoredLine]]:
-        return self._voices.longest_each(selections)
-
-    def heard_voices(self, start: LineKey, stop: LineKey) -> list[HeardVoice]:
-        return self._voices.heard_voices(start, stop)
-
     def recordings_with(
         self, voices: Collection[int], before: tuple[int, int], limit: int
     ) -> list[RecordingRecord]:
@@ -183,11 +153,11 @@ class Transaction(DatabaseTransaction):
         return self._records.where(PersonRecord, "folded", names) if names else []
 
     def some_labels(self, voices: Collection[int], most: int) -> list[LabelRecord]:
+        if not voices:
+            return []
         some = self._records.query(LabelRecord, "AND voice = wanted LIMIT ?", most)
         query = f"SELECT l.* FROM unnest(?::bigint[]) wanted, LATERAL ({some}) l"
-        return (
-            self._records.from_rows(LabelRecord, self._session.ask(query, voices)) if voices else []
-        )
+        return self._records.from_rows(LabelRecord, self._session.ask(query, voices))
 
     def message_ranges(self, ranges: Sequence[Span]) -> list[list[MessageRecord]]:
         if not ranges:
@@ -201,57 +171,6 @@ class Transaction(DatabaseTransaction):
         for index, *row in self._session.ask(query, *zip(*ranges, strict=True)):
             found[index].append(MessageRecord(*row))
         return [sorted(each, key=lambda message: message.position) for each in found]
-
-    def _blocks_in(self, spans: Sequence[Span]) -> list[list[Block]]:
-        return self._reads.blocks_in(spans, is_indexed=self._is_indexed)
-
-    def _blocks_at(
-        self, ranges: Sequence[BlockRange], keywords: Sequence[str], reverse: bool
-    ) -> list[Block]:
-        blocks = self._reads.blocks_at(ranges, keywords)
-        return sorted(blocks, key=lambda block: block.begins_at(reverse))
-
-    def _walk(
-        self, selection: Selection, keywords: Sequence[str], reverse: bool, limit: int
-    ) -> Iterator[Block]:
-        return self._reads.walk(selection, keywords, reverse, limit)
-
-    def _heard_in(self, selection: Selection) -> set[tuple[int, int]]:
-        return self._voices.heard_in(selection)
-
-    def _swap_blocks(self, old: Sequence[Block], new: Sequence[Block]) -> None:
-        self._writes.swap_blocks(old, new)
-        self._line_count = None
-        # `VoiceQueries` caches lines that may just have changed, so replace it.
-        self._voices = VoiceQueries(self._session, self._vault, self._records)
-
-    def _count(self, changes: Sequence[tuple[int, int, int]]) -> None:
-        self._writes.count(changes)
-
-    def _add_amounts(self, changes: Sequence[Amount]) -> None:
-        self._writes.add_amounts(changes)
-
-    def _amounts_between(self, start_ms: int, stop_ms: int) -> Iterable[Amount]:
-        query = (
-            "SELECT recording, voice, ms, line_count, chars FROM hemory.amounts"
-            " WHERE vault = ? AND ms >= ? AND ms < ?"
-        )
-        return self._session.ask(query, self._vault, start_ms, stop_ms)
-
-    def _add_rollups(
-        self,
-        rollups: Sequence[Rollup],
-        samples: Sequence[tuple[int, StoredLine]],
-        *,
-        has_earlier: bool,
-    ) -> None:
-        self._writes.add_rollups(rollups, samples, has_earlier)
-
-    def _rollups(self, recording: int, voice: int) -> tuple[list[Rollup], list[int]]:
-        return self._writes.rollups(recording, voice)
-
-    def _drop_rollups(self, recording: int, voice: int | None = None) -> None:
-        self._writes.drop_rollups(recording, voice)
 
     def _put(self, kind: type[R], records: Sequence[R]) -> None:
         self._records.put(kind, records)

@@ -23,7 +23,6 @@ from contextlib import closing, suppress
 from pathlib import Path
 from sqlite3 import Connection
 
-from hemory._backends import sqlite_lines, sqlite_transaction
 from hemory._backends.sqlite_connections import (
     VaultConnection,
     bare_connection,
@@ -44,7 +43,7 @@ from hemory._backends.sqlite_schema import (
     run_script,
     stored_format,
 )
-from hemory._backends.sqlite_transaction import Transaction
+from hemory._backends.sqlite_transaction import DERIVED_SCHEMA, Transaction
 from hemory._backends.tables import without_quoted_text
 from hemory._core.errors import InvalidInputError, Refusal, VaultError
 from hemory._core.system import PRIVATE, files_of, folder_lock, holding, log_of, transactional
@@ -72,10 +71,8 @@ def is_current(db: Connection) -> bool:
 
 def rebuild(db: Connection) -> None:
     """Build every derived table and index anew, from the records and lines alone."""
-    run_script(db, sqlite_transaction.BLOBS_SCHEMA)
-    run_script(db, sqlite_lines.COUNTS_SCHEMA + sqlite_lines.ROLLUPS_SCHEMA)
+    run_script(db, DERIVED_SCHEMA)
     db.execute("REINDEX")
-    sqlite_transaction.rebuild_names(db)
     Transaction(db, is_indexed=False).rebuild()
     db.execute("DELETE FROM index_state")
     db.execute("INSERT INTO index_state VALUES (?)", [index_version()])

@@ -20,11 +20,12 @@ A `+` before a column's name keeps SQLite from using an index on that column.
 
 import re
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from heapq import nsmallest
-from itertools import groupby
-from sqlite3 import Connection
+from itertools import count, groupby
+from operator import itemgetter
+from sqlite3 import Connection, Cursor
 from typing import TypeVar
 
 from hemory._backends.blocks import (
@@ -42,8 +43,11 @@ from hemory._backends.blocks import (
     period_range,
     periods,
 )
+from hemory._backends.database import BlockRange, DatabaseTransaction, counts_damaged
 from hemory._core.errors import VaultError, how_to_reindex
 from hemory._core.text import encodable
+from hemory._index.segments import BlobStore
+from hemory._storage.damage import reports_damage
 from hemory._storage.lines import (
     AFTER_ALL,
     BEFORE_ALL,
@@ -57,7 +61,7 @@ from hemory._storage.lines import (
     key_of,
     longest_first,
 )
-from hemory._storage.protocols import VaultReader
+from hemory._storage.protocols import Span
 
 T = TypeVar("T")
 
@@ -65,106 +69,11 @@ T = TypeVar("T")
 _SPECIAL, _ESCAPED = re.compile("[\x01%_]"), "\x01\\g<0>"
 
 # Every line of a block has a key between these two.
-LOWEST_KEY = "(first_ms, recording, first_position)"
-HIGHEST_KEY = "(last_ms, recording, last_position)"
+_LOWEST_KEY = "(first_ms, recording, first_position)"
+_HIGHEST_KEY = "(last_ms, recording, last_position)"
 
 
-def blocks_where(db: Connection, condition: str, *parameters: int | str) -> list[Block]:
-    rows = db.execute(f"SELECT {COLUMNS} FROM blocks WHERE {condition}", parameters).fetchall()
-    return list(map(Block._make, rows))
-
-
-def blocks_by_extent(db: Connection, condition: str, *parameters: int) -> list[Block]:
-    """Find blocks by the narrow view `extents`, without reading the text of the others."""
-    return blocks_where(db, f"id IN (SELECT id FROM extents WHERE {condition})", *parameters)
-
-
-def block_with_id(db: Connection, id: int) -> Block:
-    rows = db.execute(f"SELECT {COLUMNS} FROM blocks WHERE id = ?", (id,)).fetchall()
-    if not rows:
-        raise VaultError(f"the vault's index of blocks is damaged; {how_to_reindex()} rebuilds it")
-    return Block._make(rows[0])
-
-
-def every_block(db: Connection) -> Iterator[Block]:
-    """All blocks by id, a batch at a time, so that the caller may write in between."""
-    sql = f"SELECT {COLUMNS} FROM blocks WHERE id > ? ORDER BY id LIMIT 200"
-    last_id = -1
-    while rows := db.execute(sql, (last_id,)).fetchall():
-        yield from map(Block._make, rows)
-        last_id = rows[-1][0]
-
-
-def listed(numbers: Iterable[int]) -> str:
-    """Write integers out for `IN`, since there may be more than SQLite allows parameters."""
-    return f"({','.join(format(number, 'd') for number in numbers)})"
-
-
-def walk(
-    db: Connection, selection: Selection, keywords: Sequence[str], reverse: bool
-) -> Generator[Block, None, None]:
-    """Give the blocks that may have a selected line, in order of the key at which each begins.
-
-    SQLite returns blocks by id, and so by period. Blocks overlap only within a period, so they are
-    sorted here one period at a time. A caller that stops early thus reads only the blocks that it
-    takes, and the query's rows for the rest of that period.
-    """
-    condition, parameters = _may_have_hits(db, selection, keywords)
-    begins = "-last_ms, -recording, -last_position" if reverse else LOWEST_KEY.strip("()")
-    # Matching keywords reads the text anyway, so select whole blocks then. Otherwise select ids.
-    columns, table = (COLUMNS, "blocks") if keywords else ("id", "extents")
-    sql = (
-        f"SELECT {begins}, {columns} FROM {table} WHERE {condition}"
-        f" ORDER BY id {'DESC' if reverse else 'ASC'}"
-    )
-    with closing(db.execute(sql, parameters)) as rows:
-        # A row is the three parts of the sort key, and then the block, which starts with its id.
-        for _, of_period in groupby(rows, key=lambda row: row[3] >> SERIAL_BITS):
-            for row in sorted(of_period):
-                block = row[3:]
-                yield Block._make(block) if keywords else block_with_id(db, block[0])
-
-
-def walk_folded(
-    db: Connection, selection: Selection, keywords: Sequence[str]
-) -> Generator[FoldedBlock, None, None]:
-    """Give the blocks of `walk` in any order. Reading their text as bytes saves decoding it."""
-    condition, parameters = _may_have_hits(db, selection, keywords)
-    columns = "recording, last_position, first_ms, last_ms, CAST(coalesce(folded, text) AS BLOB)"
-    with closing(db.execute(f"SELECT {columns} FROM blocks WHERE {condition}", parameters)) as rows:
-        for recording, last_position, first_ms, last_ms, text in rows:
-            yield recording, last_position, first_ms, last_ms, text.lower()
-
-
-def _may_have_hits(
-    db: Connection, selection: Selection, keywords: Sequence[str]
-) -> tuple[str, list[int | str]]:
-    """Write the condition that a block may have a selected hit, and give its parameters."""
-    conditions = f"{HIGHEST_KEY} >= (?, ?, ?) AND {LOWEST_KEY} < (?, ?, ?) AND id BETWEEN ? AND ?"
-    low, high = id_range(*period_range(selection))
-    if selection.recording is not None:
-        conditions += f" AND +recording = {selection.recording:d}"
-        ends = "SELECT min(+id), max(+id) FROM blocks WHERE recording = ?"
-        first, last = db.execute(ends, [selection.recording]).fetchone()
-        low, high = max(low, first or 0), min(high, last or -1)
-    has_keyword, patterns = keyword_condition(keywords)
-    parameters: list[int | str] = [*patterns, *selection.start, *selection.stop, low, high]
-    return f"{has_keyword} AND {conditions}", parameters
-
-
-def keyword_condition(keywords: Sequence[str]) -> tuple[str, list[str]]:
-    """Write the condition that a block has one of the keywords, and give its parameters.
-
-    Ruling a block out in SQL is several times cheaper than handing it to Python.
-    """
-    like = "coalesce(folded, text) LIKE ? ESCAPE char(1)"
-    patterns = [f"%{_SPECIAL.sub(_ESCAPED, encodable(keyword))}%" for keyword in keywords]
-    return f"({' OR '.join([like] * len(keywords)) or 'true'})", patterns
-
-
-# Running counts.
-
-COUNTS_SCHEMA = """
+LINES_SCHEMA = """
 DROP TABLE IF EXISTS counts;
 CREATE TABLE counts (
     level INTEGER NOT NULL, bucket INTEGER NOT NULL, line_count INTEGER NOT NULL,
@@ -174,99 +83,6 @@ CREATE TABLE amounts (
     recording INTEGER NOT NULL, voice INTEGER NOT NULL, ms INTEGER NOT NULL,
     line_count INTEGER NOT NULL, chars INTEGER NOT NULL,
     PRIMARY KEY (ms, recording, voice)) WITHOUT ROWID;
-"""
-
-
-def adjust(db: Connection, changes: Sequence[tuple[int, int, int]]) -> None:
-    """Add each `(level, bucket, change)` to the running counts, and drop buckets that empty."""
-    db.executemany(
-        "INSERT INTO counts VALUES (?, ?, ?) ON CONFLICT (level, bucket)"
-        " DO UPDATE SET line_count = line_count + excluded.line_count",
-        changes,
-    )
-    for level, bucket, change in changes:
-        if change < 0:
-            emptied = "DELETE FROM counts WHERE (level, bucket, line_count) = (?, ?, 0)"
-            db.execute(emptied, (level, bucket))
-
-
-def add_amounts(db: Connection, changes: Sequence[Amount]) -> None:
-    db.executemany(
-        "INSERT INTO amounts VALUES (?, ?, ?, ?, ?) ON CONFLICT (ms, recording, voice) DO UPDATE"
-        " SET line_count = line_count + excluded.line_count, chars = chars + excluded.chars",
-        changes,
-    )
-    db.executemany(
-        "DELETE FROM amounts WHERE (recording, voice, ms, line_count) = (?, ?, ?, 0)",
-        [(recording, voice, ms) for recording, voice, ms, lines, _ in changes if lines < 0],
-    )
-
-
-def count_before(db: Connection, key: LineKey) -> int:
-    """Count the lines with a lower key. Only the blocks that straddle the key are unpacked."""
-    if key == BEFORE_ALL:  # where most searches start
-        return 0
-    period = period_of(key[0])
-    coarse = period >> COARSE_BUCKET_BITS
-    ids = id_range(period, period)
-    (whole,) = db.execute(
-        "SELECT (SELECT total(line_count) FROM counts"
-        f" WHERE level = {COARSE_BUCKET_BITS} AND bucket < ?)"
-        " + (SELECT total(line_count) FROM counts WHERE level = 0 AND bucket >= ? AND bucket < ?)"
-        " + (SELECT total(line_count) FROM extents"
-        f"    WHERE id BETWEEN ? AND ? AND {HIGHEST_KEY} < (?, ?, ?))",
-        (coarse, coarse << COARSE_BUCKET_BITS, period, *ids, *key),
-    ).fetchone()
-    around = f"id BETWEEN ? AND ? AND {LOWEST_KEY} < (?, ?, ?) AND {HIGHEST_KEY} >= (?, ?, ?)"
-    blocks = blocks_by_extent(db, around, *ids, *key, *key)
-    return int(whole) + sum(line < key for block in blocks for line in block.lines())
-
-
-def key_at(db: Connection, index: int) -> LineKey:
-    """Give the key of the line that has `index` lines before it: the inverse of `count_before`."""
-    coarse, index = _bucket_holding(db, COARSE_BUCKET_BITS, 0, index)
-    period, index = _bucket_holding(db, 0, coarse << COARSE_BUCKET_BITS, index)
-    ids = id_range(period, period)
-    rows = db.execute(
-        "SELECT first_ms, recording, first_position, last_ms, recording, last_position, line_count"
-        " FROM extents WHERE id BETWEEN ? AND ?",
-        ids,
-    ).fetchall()
-    extents = [(row[:3], row[3:6], row[6]) for row in rows]
-    lowest = sorted((low_key, count) for low_key, _, count in extents)
-    highest = sorted((high_key, count) for _, high_key, count in extents)
-    # Bound the wanted key: `earliest` assumes that all lines of a block have the block's lowest
-    # key, and `latest` that they have its highest. Only blocks that overlap that range are read.
-    earliest, latest = _locate(lowest, index)[0], _locate(highest, index)[0]
-    index -= sum(count for key, count in highest if key < earliest)
-    around = f"id BETWEEN ? AND ? AND {LOWEST_KEY} <= (?, ?, ?) AND {HIGHEST_KEY} >= (?, ?, ?)"
-    blocks = blocks_by_extent(db, around, *ids, *latest, *earliest)
-    return key_of(sorted(line for block in blocks for line in block.lines())[index])
-
-
-def _bucket_holding(db: Connection, level: int, first_bucket: int, index: int) -> tuple[int, int]:
-    """Skip `index` lines, starting at `first_bucket`. Give the next line's bucket and offset."""
-    most = -1 if level else 1 << COARSE_BUCKET_BITS  # -1 is no limit
-    rows = db.execute(
-        "SELECT bucket, line_count FROM counts WHERE level = ? AND bucket >= ?"
-        " ORDER BY bucket LIMIT ?",
-        (level, first_bucket, most),
-    ).fetchall()
-    return _locate(rows, index)
-
-
-def _locate(groups: list[tuple[T, int]], index: int) -> tuple[T, int]:
-    """Which `(name, size)` group holds the item with that index, and its index there."""
-    for name, size in groups:
-        if index < size:
-            return name, index
-        index -= size
-    raise VaultError(f"the vault's line counts are damaged; {how_to_reindex()} rebuilds them")
-
-
-# Rollups.
-
-ROLLUPS_SCHEMA = """
 DROP TABLE IF EXISTS talk;
 CREATE TABLE talk (
     voice INTEGER NOT NULL, period INTEGER NOT NULL, recording INTEGER NOT NULL,
@@ -287,89 +103,254 @@ CREATE TABLE totals (
     voice INTEGER PRIMARY KEY, line_count INTEGER NOT NULL, recordings INTEGER NOT NULL,
     last_ms INTEGER NOT NULL, last_recording INTEGER NOT NULL);
 """
+_INSERT_BLOCK = f"INSERT INTO blocks VALUES ({', '.join('?' * len(Block._fields))})"
 
 
-def add_rollups(
-    db: Connection,
-    rollups: Sequence[Rollup],
-    samples: Sequence[tuple[int, StoredLine]],
-    has_earlier: bool,
-) -> None:
-    """Add the rollups and samples of new lines of one recording, and update `totals`.
+class LineTransaction(DatabaseTransaction):
+    """The half of `sqlite_transaction.Transaction` that reads and writes lines."""
 
-    Pass `has_earlier` if the recording may have samples already. Each rollup's old and new samples
-    are then trimmed to the longest `SAMPLE_SIZE`.
-    """
-    names = ("voice", "period", "recording", "lines", "first", "last")
-    rows = [dict(zip(names, rollup, strict=True)) for rollup in rollups]
-    # A voice has one rollup per period. Only one of them may add 1 to `totals.recordings`.
-    one_of_each = {each["voice"]: each for each in rows}
-    db.executemany(
-        "INSERT INTO totals VALUES (:voice, :lines, :counts AND NOT EXISTS (SELECT 1 FROM talk"
-        " INDEXED BY talk_by_recording WHERE recording = :recording AND voice = :voice), :last,"
-        " :recording)"
-        " ON CONFLICT (voice) DO UPDATE SET line_count = line_count + :lines,"
-        " recordings = recordings + excluded.recordings, last_ms = max(last_ms, :last),"
-        " last_recording ="
-        " iif((:last, :recording) > (last_ms, last_recording), :recording, last_recording)",
-        [each | {"counts": one_of_each[each["voice"]] is each} for each in rows],
-    )
-    db.executemany(
-        "INSERT INTO talk VALUES (:voice, :period, :recording, :lines, :first, :last)"
-        " ON CONFLICT (voice, period, recording) DO UPDATE SET line_count = line_count + :lines,"
-        " first_ms = min(first_ms, :first), last_ms = max(last_ms, :last)",
-        rows,
-    )
-    db.executemany(
-        "INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?)",
-        [sample_row(*each) for each in samples],
-    )
-    same_rollup = "voice = :voice AND period = :period AND recording = :recording"
-    db.executemany(
-        f"DELETE FROM samples WHERE {same_rollup} AND position NOT IN"
-        f" (SELECT position FROM samples WHERE {same_rollup} {LONGEST})",
-        rows if has_earlier else [],
-    )
+    def __init__(self, db: Connection, blobs: BlobStore, *, is_indexed: bool) -> None:
+        super().__init__(blobs, is_indexed=is_indexed)
+        self._db = db
+        self._scans = ExitStack()
+        self._edges: dict[Selection, list[StoredLine]] = {}  # by window
 
+    def close(self) -> None:
+        """End the scans that were not read to the end. Each would keep its snapshot alive."""
+        self._scans.close()
 
-def sample_row(period: int, line: StoredLine) -> tuple[int | None, ...]:
-    return line.voice, period, line.recording, line.position, len(line.text), line.spoken_ms
+    # Blocks.
 
+    def _blocks_in(self, spans: Sequence[Span]) -> list[list[Block]]:
+        reaches_in = "recording = ? AND last_position BETWEEN ? AND ? AND first_position < ?"
+        return [
+            _blocks_where(self._db, reaches_in, recording, start, self._last_in_reach(stop), stop)
+            for recording, start, stop in spans
+        ]
 
-def drop_rollups(db: Connection, recording: int, voice: int | None = None) -> None:
-    """Delete rollups and samples of a recording, or of one voice in it, and update `totals`."""
-    chosen = f"recording = {recording:d}" + ("" if voice is None else f" AND +voice = {voice:d}")
-    said = f"SELECT sum(line_count), voice FROM talk WHERE {chosen} GROUP BY +voice"
-    leaving = db.execute(said).fetchall()
-    db.execute(f"DELETE FROM talk WHERE {chosen}")
-    db.execute(f"DELETE FROM samples WHERE {chosen}")
-    for line_count, each in leaving:
-        last = db.execute(
-            "SELECT last_ms, recording FROM talk WHERE voice = ?"
-            " ORDER BY last_ms DESC, recording DESC LIMIT 1",
-            [each],
+    def _blocks_at(
+        self, ranges: Sequence[BlockRange], keywords: Sequence[str], reverse: bool
+    ) -> Iterator[Block]:
+        has_keyword, patterns = _keyword_condition(keywords)
+        there = "recording = ? AND last_position >= ? AND last_position < ? AND +id BETWEEN ? AND ?"
+        condition = f"{there} AND {has_keyword}"
+        # A period's blocks are read only when the caller gets to them.
+        for period, group in groupby(ranges, itemgetter(0)):
+            rest: list[int | str] = [*id_range(period, period), *patterns]
+            blocks = []
+            for _, recording, start, stop in group:
+                blocks += _blocks_where(self._db, condition, recording, start, stop, *rest)
+            yield from sorted(blocks, key=lambda block: block.begins_at(reverse))
+
+    def _walk(
+        self, selection: Selection, keywords: Sequence[str], reverse: bool, limit: int
+    ) -> Iterator[Block]:
+        """Give the blocks that may have a selected line, in order of the key at which each begins.
+
+        SQLite returns blocks by id, and so by period. Blocks overlap only within a period, so they
+        are sorted here one period at a time. A caller that stops early thus reads only the blocks
+        that it takes, and the query's rows for the rest of that period.
+        """
+        condition, parameters = _may_have_hits(self._db, selection, keywords)
+        begins = "-last_ms, -recording, -last_position" if reverse else _LOWEST_KEY.strip("()")
+        # Matching keywords reads the text anyway, so select whole blocks then, and otherwise ids.
+        columns, table = (COLUMNS, "blocks") if keywords else ("id", "extents")
+        sql = (
+            f"SELECT {begins}, {columns} FROM {table} WHERE {condition}"
+            f" ORDER BY id {'DESC' if reverse else 'ASC'}"
+        )
+        rows = self._scanning(sql, parameters)
+        # A row is the three parts of the sort key, and then the block, which starts with its id.
+        for _, of_period in groupby(rows, key=lambda row: row[3] >> SERIAL_BITS):
+            for row in sorted(of_period):
+                block = row[3:]
+                yield Block._make(block) if keywords else _block_with_id(self._db, block[0])
+
+    def _walk_folded(self, selection: Selection, keywords: Sequence[str]) -> Iterator[FoldedBlock]:
+        """Give the blocks of `_walk` in any order. Reading text as bytes saves decoding it."""
+        condition, parameters = _may_have_hits(self._db, selection, keywords)
+        as_bytes = "CAST(coalesce(folded, text) AS BLOB)"
+        columns = f"recording, last_position, first_ms, last_ms, {as_bytes}"
+        sql = f"SELECT {columns} FROM blocks WHERE {condition}"
+        for recording, last_position, first_ms, last_ms, text in self._scanning(sql, parameters):
+            yield recording, last_position, first_ms, last_ms, text.lower()
+
+    def _scanning(self, sql: str, parameters: Sequence[int | str]) -> Cursor:
+        """Start a query that may not be read to its end, and so has to be ended by `close`."""
+        return self._scans.enter_context(closing(self._db.execute(sql, parameters)))
+
+    def _swap_blocks(self, old: Sequence[Block], new: Sequence[Block]) -> None:
+        self._db.executemany("DELETE FROM blocks WHERE id = ?", [[block.id] for block in old])
+        the_next = "SELECT max(id) + 1 FROM blocks WHERE id BETWEEN ? AND ?"
+        ids = {}  # for each period, its unused ids in order
+        for period in {block.period for block in new}:
+            first, last = id_range(period, period)
+            ids[period] = count(self._db.execute(the_next, (first, last)).fetchone()[0] or first)
+        self._db.executemany(_INSERT_BLOCK, [(next(ids[each.period]), *each[1:]) for each in new])
+        self._edges.clear()
+
+    # Running counts.
+
+    def _count(self, changes: Sequence[tuple[int, int, int]]) -> None:
+        """Add each `(level, bucket, change)` to the running counts, and drop buckets that empty."""
+        self._db.executemany(
+            "INSERT INTO counts VALUES (?, ?, ?) ON CONFLICT (level, bucket)"
+            " DO UPDATE SET line_count = line_count + excluded.line_count",
+            changes,
+        )
+        for level, bucket, change in changes:
+            if change < 0:
+                emptied = "DELETE FROM counts WHERE (level, bucket, line_count) = (?, ?, 0)"
+                self._db.execute(emptied, (level, bucket))
+
+    def _add_amounts(self, changes: Sequence[Amount]) -> None:
+        self._db.executemany(
+            "INSERT INTO amounts VALUES (?, ?, ?, ?, ?) ON CONFLICT (ms, recording, voice) DO"
+            " UPDATE SET line_count = line_count + excluded.line_count,"
+            " chars = chars + excluded.chars",
+            changes,
+        )
+        self._db.executemany(
+            "DELETE FROM amounts WHERE (recording, voice, ms, line_count) = (?, ?, ?, 0)",
+            [(recording, voice, ms) for recording, voice, ms, lines, _ in changes if lines < 0],
+        )
+
+    def _amounts_between(self, start_ms: int, stop_ms: int) -> Iterable[Amount]:
+        query = "SELECT * FROM amounts WHERE ms >= ? AND ms < ?"
+        return self._db.execute(query, (start_ms, stop_ms)).fetchall()
+
+    @reports_damage
+    def count_before(self, key: LineKey) -> int:
+        """Count the lines with a lower key. Only the blocks that straddle the key are unpacked."""
+        if key == BEFORE_ALL:  # where most searches start
+            return 0
+        period = period_of(key[0])
+        coarse = period >> COARSE_BUCKET_BITS
+        ids = id_range(period, period)
+        (whole,) = self._db.execute(
+            "SELECT (SELECT total(line_count) FROM counts"
+            f" WHERE level = {COARSE_BUCKET_BITS} AND bucket < ?)"
+            " + (SELECT total(line_count) FROM counts"
+            "    WHERE level = 0 AND bucket >= ? AND bucket < ?)"
+            " + (SELECT total(line_count) FROM extents"
+            f"    WHERE id BETWEEN ? AND ? AND {_HIGHEST_KEY} < (?, ?, ?))",
+            (coarse, coarse << COARSE_BUCKET_BITS, period, *ids, *key),
         ).fetchone()
-        if last is None:
-            db.execute("DELETE FROM totals WHERE voice = ?", [each])
-        else:
-            db.execute(
-                "UPDATE totals SET line_count = line_count - ?, recordings = recordings - 1,"
-                " last_ms = ?, last_recording = ? WHERE voice = ?",
-                [line_count, *last, each],
-            )
+        around = f"id BETWEEN ? AND ? AND {_LOWEST_KEY} < (?, ?, ?) AND {_HIGHEST_KEY} >= (?, ?, ?)"
+        blocks = _blocks_by_extent(self._db, around, *ids, *key, *key)
+        return int(whole) + sum(line < key for block in blocks for line in block.lines())
 
+    @reports_damage
+    def key_at(self, index: int) -> LineKey:
+        """Give the key of the line with `index` lines before it: the inverse of `count_before`."""
+        coarse, index = _bucket_holding(self._db, COARSE_BUCKET_BITS, 0, index)
+        period, index = _bucket_holding(self._db, 0, coarse << COARSE_BUCKET_BITS, index)
+        ids = id_range(period, period)
+        rows = self._db.execute(
+            "SELECT first_ms, recording, first_position, last_ms, recording, last_position,"
+            " line_count FROM extents WHERE id BETWEEN ? AND ?",
+            ids,
+        ).fetchall()
+        extents = [(row[:3], row[3:6], row[6]) for row in rows]
+        lowest = sorted((low_key, size) for low_key, _, size in extents)
+        highest = sorted((high_key, size) for _, high_key, size in extents)
+        # Bound the wanted key: `earliest` assumes that all lines of a block have the block's lowest
+        # key, and `latest` that they have its highest. Only blocks in that range are read.
+        earliest, latest = _locate(lowest, index)[0], _locate(highest, index)[0]
+        index -= sum(size for key, size in highest if key < earliest)
+        around = (
+            f"id BETWEEN ? AND ? AND {_LOWEST_KEY} <= (?, ?, ?) AND {_HIGHEST_KEY} >= (?, ?, ?)"
+        )
+        blocks = _blocks_by_extent(self._db, around, *ids, *latest, *earliest)
+        return key_of(sorted(line for block in blocks for line in block.lines())[index])
 
-class VoiceQueries:
-    """Counts and samples what voices said, for one transaction.
+    # Rollups.
 
-    It caches edge lines, so make a new one whenever lines change.
-    """
+    def _add_rollups(
+        self,
+        rollups: Sequence[Rollup],
+        samples: Sequence[tuple[int, StoredLine]],
+        *,
+        has_earlier: bool,
+    ) -> None:
+        """Add the rollups and samples of new lines of one recording, and update `totals`.
 
-    def __init__(self, db: Connection, reader: VaultReader) -> None:
-        self._db, self._reader = db, reader
-        self._edges: dict[Selection, list[StoredLine]] = {}
+        Pass `has_earlier` if the recording may have samples already. Each rollup's old and new
+        samples are then trimmed to the longest `SAMPLE_SIZE`.
+        """
+        names = ("voice", "period", "recording", "lines", "first", "last")
+        rows = [dict(zip(names, rollup, strict=True)) for rollup in rollups]
+        # A voice has one rollup per period. Only one of them may add 1 to `totals.recordings`.
+        one_of_each = {each["voice"]: each for each in rows}
+        self._db.executemany(
+            "INSERT INTO totals VALUES (:voice, :lines, :counts AND NOT EXISTS (SELECT 1 FROM talk"
+            " INDEXED BY talk_by_recording WHERE recording = :recording AND voice = :voice), :last,"
+            " :recording)"
+            " ON CONFLICT (voice) DO UPDATE SET line_count = line_count + :lines,"
+            " recordings = recordings + excluded.recordings, last_ms = max(last_ms, :last),"
+            " last_recording ="
+            " iif((:last, :recording) > (last_ms, last_recording), :recording, last_recording)",
+            [each | {"counts": one_of_each[each["voice"]] is each} for each in rows],
+        )
+        self._db.executemany(
+            "INSERT INTO talk VALUES (:voice, :period, :recording, :lines, :first, :last)"
+            " ON CONFLICT (voice, period, recording) DO UPDATE"
+            " SET line_count = line_count + :lines, first_ms = min(first_ms, :first),"
+            " last_ms = max(last_ms, :last)",
+            rows,
+        )
+        self._db.executemany(
+            "INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?)",
+            [sample_row(*each) for each in samples],
+        )
+        same_rollup = "voice = :voice AND period = :period AND recording = :recording"
+        self._db.executemany(
+            f"DELETE FROM samples WHERE {same_rollup} AND position NOT IN"
+            f" (SELECT position FROM samples WHERE {same_rollup} {LONGEST})",
+            rows if has_earlier else [],
+        )
 
-    def tally(self, selection: Selection) -> Tally:
+    def _rollups(self, recording: int, voice: int) -> tuple[list[Rollup], list[int]]:
+        theirs = f"WHERE recording = {recording:d} AND +voice = {voice:d}"
+        positions = self._db.execute(f"SELECT position FROM samples {theirs}").fetchall()
+        rollups = self._db.execute(f"SELECT * FROM talk {theirs}").fetchall()
+        return rollups, [position for (position,) in positions]
+
+    def _drop_rollups(self, recording: int, voice: int | None = None) -> None:
+        """Delete rollups and samples of a recording, or of one voice in it, and update `totals`."""
+        chosen = f"recording = {recording:d}" + (
+            "" if voice is None else f" AND +voice = {voice:d}"
+        )
+        said = f"SELECT sum(line_count), voice FROM talk WHERE {chosen} GROUP BY +voice"
+        leaving = self._db.execute(said).fetchall()
+        self._db.execute(f"DELETE FROM talk WHERE {chosen}")
+        self._db.execute(f"DELETE FROM samples WHERE {chosen}")
+        for line_count, each in leaving:
+            last = self._db.execute(
+                "SELECT last_ms, recording FROM talk WHERE voice = ?"
+                " ORDER BY last_ms DESC, recording DESC LIMIT 1",
+                [each],
+            ).fetchone()
+            if last is None:
+                self._db.execute("DELETE FROM totals WHERE voice = ?", [each])
+            else:
+                self._db.execute(
+                    "UPDATE totals SET line_count = line_count - ?, recordings = recordings - 1,"
+                    " last_ms = ?, last_recording = ? WHERE voice = ?",
+                    [line_count, *last, each],
+                )
+
+    # What voices said.
+
+    @reports_damage
+    def tally_each(self, selections: Sequence[Selection]) -> list[Tally]:
+        return list(map(self._tally, selections))
+
+    @reports_damage
+    def longest_each(self, selections: Sequence[Selection]) -> list[list[StoredLine]]:
+        return list(map(self._longest, selections))
+
+    def _tally(self, selection: Selection) -> Tally:
         """Count the selected lines and their recordings, and find the last line's time."""
         voices = selection.voices or frozenset()
         if len(voices) == 1 and selection == Selection(voices=voices):
@@ -378,10 +359,9 @@ class VoiceQueries:
                 return Tally(0, 0, None)
             _, line_count, recording_count, last_ms, last_recording = rows[0]
             return Tally(line_count, recording_count, (last_ms, last_recording))
-        index = "" if selection.recording is None else "INDEXED BY talk_by_recording"
         rows = self._db.execute(
-            f"SELECT last_ms, recording, line_count FROM talk {index}"
-            f" WHERE {_chosen(selection)} AND {inside(selection, 'first_ms', 'last_ms')}"
+            f"SELECT last_ms, recording, line_count {_rollups_of(selection)}"
+            f" AND {inside(selection, 'first_ms', 'last_ms')}"
         ).fetchall()
         rows += [(line.spoken_ms, line.recording, 1) for line in self._edge_lines(selection)]
         if not rows:
@@ -390,7 +370,7 @@ class VoiceQueries:
         last_ms, last_recording, _ = max(rows)
         return Tally(sum(counts), len(set(recordings)), (last_ms, last_recording))
 
-    def longest(self, selection: Selection) -> list[StoredLine]:
+    def _longest(self, selection: Selection) -> list[StoredLine]:
         """Give the longest selected lines, out of the stored samples and the edge lines."""
         first_period, last_period = period_range(selection)
         if selection.recording is not None:
@@ -403,20 +383,16 @@ class VoiceQueries:
             f"SELECT recording, position, position + 1 FROM samples {rows_of}{_chosen(selection)}"
             f" AND {inside(selection, 'spoken_ms', 'spoken_ms')} {LONGEST}"
         ).fetchall()
-        if not all(samples := self._reader.line_ranges(rows)):
+        if not all(samples := self.line_ranges(rows)):
             raise VaultError(f"the vault's samples are damaged; {how_to_reindex()} rebuilds them")
         lines = set(self._edge_lines(selection)).union(*samples)
         return nsmallest(SAMPLE_SIZE, lines, key=longest_first)
 
-    def heard_in(self, selection: Selection) -> set[tuple[int, int]]:
+    def _heard_in(self, selection: Selection) -> set[tuple[int, int]]:
         """Give the `(period, recording)` of each rollup that the selection touches."""
-        index = "" if selection.recording is None else "INDEXED BY talk_by_recording"
-        return set(
-            self._db.execute(
-                f"SELECT period, recording FROM talk {index} WHERE {_chosen(selection)}"
-            )
-        )
+        return set(self._db.execute(f"SELECT period, recording {_rollups_of(selection)}"))
 
+    @reports_damage
     def heard_voices(self, start: LineKey, stop: LineKey) -> Iterator[HeardVoice]:
         """Give each voice that speaks between two keys, with its person and its count of lines."""
         spoken = "totals" if (start, stop) == (BEFORE_ALL, AFTER_ALL) else self._totals(start, stop)
@@ -466,8 +442,14 @@ class VoiceQueries:
         for (period, recording), voices in cut.items():
             condition = f"id BETWEEN ? AND ? AND recording = ? AND {reaches_in}"
             parameters = (*id_range(period, period), recording, first_ms, last_ms)
-            for block in blocks_by_extent(self._db, condition, *parameters):
+            for block in _blocks_by_extent(self._db, condition, *parameters):
                 yield from (line for line in window.among(block.lines()) if line.voice in voices)
+
+
+def _rollups_of(selection: Selection) -> str:
+    """Write the FROM and WHERE clauses for the rollups that a selection touches."""
+    index = "" if selection.recording is None else "INDEXED BY talk_by_recording"
+    return f"FROM talk {index} WHERE {_chosen(selection)}"
 
 
 def _chosen(selection: Selection) -> str:
@@ -476,3 +458,84 @@ def _chosen(selection: Selection) -> str:
     # Without voices, write `IN (0)`, which matches no row. SQLite can see that `IN ()` is false,
     # and would then refuse the query's `INDEXED BY`.
     return f"voice IN {listed(selection.voices or [0])} AND {periods(selection)}{recording}"
+
+
+def _blocks_where(db: Connection, condition: str, *parameters: int | str) -> list[Block]:
+    rows = db.execute(f"SELECT {COLUMNS} FROM blocks WHERE {condition}", parameters).fetchall()
+    return list(map(Block._make, rows))
+
+
+def _blocks_by_extent(db: Connection, condition: str, *parameters: int) -> list[Block]:
+    """Find blocks by the narrow view `extents`, without reading the text of the others."""
+    return _blocks_where(db, f"id IN (SELECT id FROM extents WHERE {condition})", *parameters)
+
+
+def _block_with_id(db: Connection, id: int) -> Block:
+    rows = db.execute(f"SELECT {COLUMNS} FROM blocks WHERE id = ?", (id,)).fetchall()
+    if not rows:
+        raise VaultError(f"the vault's index of blocks is damaged; {how_to_reindex()} rebuilds it")
+    return Block._make(rows[0])
+
+
+def every_block(db: Connection) -> Iterator[Block]:
+    """All blocks by id, a batch at a time, so that the caller may write in between."""
+    sql = f"SELECT {COLUMNS} FROM blocks WHERE id > ? ORDER BY id LIMIT 200"
+    last_id = -1
+    while rows := db.execute(sql, (last_id,)).fetchall():
+        yield from map(Block._make, rows)
+        last_id = rows[-1][0]
+
+
+def listed(numbers: Iterable[int]) -> str:
+    """Write integers out for `IN`, since there may be more than SQLite allows parameters."""
+    return f"({','.join(format(number, 'd') for number in numbers)})"
+
+
+def _may_have_hits(
+    db: Connection, selection: Selection, keywords: Sequence[str]
+) -> tuple[str, list[int | str]]:
+    """Write the condition that a block may have a selected hit, and give its parameters."""
+    conditions = f"{_HIGHEST_KEY} >= (?, ?, ?) AND {_LOWEST_KEY} < (?, ?, ?) AND id BETWEEN ? AND ?"
+    low, high = id_range(*period_range(selection))
+    if selection.recording is not None:
+        conditions += f" AND +recording = {selection.recording:d}"
+        ends = "SELECT min(+id), max(+id) FROM blocks WHERE recording = ?"
+        first, last = db.execute(ends, [selection.recording]).fetchone()
+        low, high = max(low, first or 0), min(high, last or -1)
+    has_keyword, patterns = _keyword_condition(keywords)
+    parameters: list[int | str] = [*patterns, *selection.start, *selection.stop, low, high]
+    return f"{has_keyword} AND {conditions}", parameters
+
+
+def _keyword_condition(keywords: Sequence[str]) -> tuple[str, list[str]]:
+    """Write the condition that a block has one of the keywords, and give its parameters.
+
+    Ruling a block out in SQL is several times cheaper than handing it to Python.
+    """
+    like = "coalesce(folded, text) LIKE ? ESCAPE char(1)"
+    patterns = [f"%{_SPECIAL.sub(_ESCAPED, encodable(keyword))}%" for keyword in keywords]
+    return f"({' OR '.join([like] * len(keywords)) or 'true'})", patterns
+
+
+def _bucket_holding(db: Connection, level: int, first_bucket: int, index: int) -> tuple[int, int]:
+    """Skip `index` lines, starting at `first_bucket`. Give the next line's bucket and offset."""
+    most = -1 if level else 1 << COARSE_BUCKET_BITS  # -1 is no limit
+    rows = db.execute(
+        "SELECT bucket, line_count FROM counts WHERE level = ? AND bucket >= ?"
+        " ORDER BY bucket LIMIT ?",
+        (level, first_bucket, most),
+    ).fetchall()
+    return _locate(rows, index)
+
+
+def _locate(groups: list[tuple[T, int]], index: int) -> tuple[T, int]:
+    """Which `(name, size)` group holds the item with that index, and its index there."""
+    for name, size in groups:
+        if index < size:
+            return name, index
+        index -= size
+    raise counts_damaged()
+
+
+def sample_row(period: int, line: StoredLine) -> tuple[int | None, ...]:
+    return line.voice, period, line.recording, line.position, len(line.text), line.spoken_ms

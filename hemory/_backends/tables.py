@@ -1,11 +1,7 @@
-"""What SQLite and PostgreSQL share: each record's columns, and the handling of corrupt values.
+"""What SQLite and PostgreSQL share: the table and the columns of each kind of record.
 
 Each kind of record has a table, with `number` as its key and a column for each other field. Both
 schemas are generated from this description, and so are their migrations.
-
-SQLite checks the structure of its pages, but not the values in them. A flipped bit can turn a
-number into text, or into a year that no calendar has. The code that then fails is spread across
-the backends, so `reports_damage` turns its exceptions into a `VaultError` on their way out.
 """
 
 from collections.abc import Mapping

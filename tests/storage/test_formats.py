@@ -24,7 +24,6 @@ from tests.internals import (
     buckets_of,
     id_range,
     period_of,
-    sqlite_lines,
     sqlite_schema,
 )
 from tests.shared import ROOT
@@ -335,7 +334,11 @@ def test_a_read_only_vault_of_format_1_pages_through_lines_of_one_instant(stem, 
             ]
             block = Block.of(id_range(period_of(0), period_of(0))[0] + 1000 + start, lines)
             db.execute(f"INSERT INTO blocks VALUES ({', '.join('?' * 10)})", block[:10])
-            sqlite_lines.adjust(db, [(*bucket, len(lines)) for bucket in buckets_of(period_of(0))])
+        db.executemany(
+            "INSERT INTO counts VALUES (?, ?, 200)"
+            " ON CONFLICT (level, bucket) DO UPDATE SET line_count = line_count + 200",
+            buckets_of(period_of(0)),
+        )
     with SQLiteVault(old, read_only=True) as vault:
         found = pages(hemory.read_transcript, vault, recording_id="instant", limit=30)
         said = list(map(str, range(200)))
