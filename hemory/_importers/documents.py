@@ -74,10 +74,6 @@ class Node:
                 return None
         return value
 
-    def _item(self, index: int) -> "Node":
-        is_there = isinstance(self.value, list) and index < len(self.value)
-        return Node(self.value[index] if is_there else None, f"{self.path}[{index}]")
-
     def first_of(self, *keys: str) -> "Node":
         """The node under the first of the keys that holds a value, or else an empty node."""
         return next((self[key] for key in keys if self[key]), self[keys[0]])
@@ -91,7 +87,7 @@ class Node:
 
     def first_item(self) -> "Node":
         """The first item of a list, or an empty node. It never raises, for recognising formats."""
-        return self._item(0)
+        return self.at("0")
 
     def items(self) -> list["Node"]:
         """The items of a list, whatever they are, or else `[self]`. A missing value gives `[]`."""
@@ -107,11 +103,13 @@ class Node:
 
     def objects(self) -> list["Node"]:
         """Like `rows`, but also raise if an item is not a JSON object."""
-        items = self.rows()
-        for item in items:
-            if not isinstance(item.value, dict):
-                raise item.error("an object")
-        return items
+        return [item.as_object() for item in self.rows()]
+
+    def as_object(self) -> "Node":
+        """The node itself. Raise if its value is not a JSON object."""
+        if not isinstance(self.value, dict):
+            raise self.error("an object")
+        return self
 
     def one_or_many(self) -> list["Node"]:
         return [self] if isinstance(self.value, dict) else self.objects()
@@ -323,10 +321,8 @@ def parse_xml(document: str | bytes) -> Element:
                 f"its XML is past the limit of {_MOST_XML_DEPTH} levels or "
                 f"{_MOST_ELEMENTS:,} elements"
             )
-        builder.start(
-            _without_prefix(tag),
-            {_without_prefix(name): value for name, value in attributes.items()},
-        )
+        attributes = {_without_prefix(name): value for name, value in attributes.items()}
+        builder.start(_without_prefix(tag), attributes)
 
     def end(tag: str) -> None:
         nonlocal depth

@@ -237,11 +237,8 @@ class Source:
         with self._open_text() as stream, suppress(UnicodeError):
             text = stream.read().removeprefix("\ufeff")
             # Most files have no line to mend, and are split far faster in one go.
-            if not (
-                "\x1b" in text
-                or "\ufeff" in text
-                or (not text.isascii() and _UNDECODABLE.search(text))
-            ):
+            is_damaged = not text.isascii() and _UNDECODABLE.search(text)
+            if not (is_damaged or "\x1b" in text or "\ufeff" in text):
                 return text.removesuffix("\n").split("\n") if text else []
         return [row for _, row in self.rows()]
 
@@ -297,9 +294,7 @@ class Source:
         found, problems = [], []
         for row in rows:
             try:
-                if not isinstance(row.value, dict):
-                    raise row.error("an object")
-                found.append(read(row))
+                found.append(read(row.as_object()))
             except InvalidInputError as error:
                 problems.append(str(error))
         self.warn_of(problems, "was left out", has_others=bool(found))

@@ -26,13 +26,6 @@ from hemory._importers.speech import joined, lines_of_words, with_spaces
 from hemory._index.words import is_unspaced
 
 
-class _SpokenCue(NamedTuple):
-    """A cue of a format that has a field for the speaker."""
-
-    cue: Cue
-    speaker: str | None
-
-
 def _filled(lines: list[str]) -> list[str]:
     return [line.strip() for line in lines if line.strip()]
 
@@ -45,7 +38,7 @@ def _filled(lines: list[str]) -> list[str]:
 
 
 def recognises_srt(source: Source) -> bool:
-    head = [line.strip() for line in source.lines[:40] if line.strip()]
+    head = _filled(source.lines[:40])
     has_broken_first_cue = len(head) > 1 and head[0].isdigit() and "-->" in head[1]
     return has_broken_first_cue or any(_is_timing_line(line) for line in head)
 
@@ -66,7 +59,7 @@ def read_srt(source: Source) -> Iterator[Transcript]:
     for number, line in enumerate(preamble, 1):
         if line.strip():
             source.skip(number, number, "before the first cue", is_sure=False)
-    yield Transcript(list(utterances_of(source, without_repeats(source, cues), always_carry=True)))
+    yield Transcript(list(utterances_of(source, without_repeats(source, cues))))
 
 
 # WebVTT, as Teams, Zoom, the Whisper family and YouTube write it.
@@ -192,7 +185,7 @@ def read_sbv(source: Source) -> Iterator[Transcript]:
     _, cues = read_cues(source, source.lines, named_ids=False, timing=_SBV_TIMING)
     if not cues:
         raise InvalidInputError("line 1: there is no cue, such as 0:00:01.000,0:00:02.000")
-    yield Transcript(list(utterances_of(source, without_repeats(source, cues), always_carry=True)))
+    yield Transcript(list(utterances_of(source, without_repeats(source, cues))))
 
 
 # SubStation Alpha subtitles: ASS, and the older SSA.
@@ -213,7 +206,7 @@ def recognises_ass(source: Source) -> bool:
 def read_ass(source: Source) -> Iterator[Transcript]:
     fields, broken = _ASS_FIELDS, []
     # Keyed by start and text, since one subtitle may be drawn on several layers.
-    found: dict[tuple[float, str], _SpokenCue] = {}
+    found: dict[tuple[float, str], Cue] = {}
     for number, line in enumerate(source.lines, 1):
         kind, _, rest = line.strip().partition(":")
         if kind == "Format" and "Text" in rest:
@@ -226,15 +219,15 @@ def read_ass(source: Source) -> Iterator[Transcript]:
                 broken.append(f"line {number}: the times of a cue are broken: {quoted(line)}")
                 continue
             text = _NOT_SHOWN.sub("", row["text"]).replace("\\h", " ")
-            cue = Cue(start, end, _filled(re.split(r"\\[Nn]", text)), number)
-            found[start, text] = _SpokenCue(cue, row.get("name") or row.get("actor"))
+            lines = _filled(re.split(r"\\[Nn]", text))
+            found[start, text] = Cue(start, end, lines, number, row.get("name") or row.get("actor"))
     source.warn_of(broken, "was left out", has_others=bool(found))
-    cues = sorted(found.values(), key=lambda each: each.cue.start)
-    source.pieces = [(f"line {cue.number}", joined(cue.lines)) for cue, _ in cues]
-    if any(speaker for _, speaker in cues):
-        yield Transcript([Utterance(joined(c.lines), c.start, c.end, who) for c, who in cues])
+    cues = sorted(found.values(), key=lambda cue: cue.start)
+    source.pieces = [(f"line {cue.number}", joined(cue.lines)) for cue in cues]
+    if any(cue.speaker for cue in cues):
+        yield Transcript([Utterance(joined(c.lines), c.start, c.end, c.speaker) for c in cues])
     else:
-        yield Transcript(list(utterances_of(source, [cue for cue, _ in cues], always_carry=True)))
+        yield Transcript(list(utterances_of(source, cues)))
 
 
 # Timed Text (TTML and DFXP). Its word for a speaker is "agent".
@@ -263,20 +256,19 @@ def read_ttml(source: Source) -> Iterator[Transcript]:
     }
     document = _TtmlCues(root)
     document.read(root, 0, None)
-    found = document.cues
-    source.warn_of(document.problems, "was left out", has_others=bool(found))
+    cues = document.cues
+    source.warn_of(document.problems, "was left out", has_others=bool(cues))
     texts = ("".join(run.text for run in document.runs(p, None)) for p in root.iter("p"))
     source.pieces = [(f"paragraph {number}", text) for number, text in enumerate(texts, 1)]
-    for number, (cue, _) in enumerate(found, 1):
+    for number, cue in enumerate(cues, 1):
         cue.number = number
-    if any(agent for _, agent in found):
+    if any(cue.speaker for cue in cues):
         said = [
-            Utterance(joined(cue.lines), cue.start, cue.end, _agent_name(agent, names))
-            for cue, agent in found
+            Utterance(joined(cue.lines), cue.start, cue.end, _agent_name(cue.speaker, names))
+            for cue in cues
         ]
     else:
-        cues = without_repeats(source, [cue for cue, _ in found])
-        said = list(utterances_of(source, cues, always_carry=True))
+        said = list(utterances_of(source, without_repeats(source, cues)))
     title = Node(root.findtext("head//title")).title()
     yield Transcript(said, title=title, has_times_of_day=root.get("timeBase") == "clock")
 
@@ -301,7 +293,7 @@ class _TtmlCues:
 
     def __init__(self, root: Element) -> None:
         self._root = root
-        self.cues: list[_SpokenCue] = []
+        self.cues: list[Cue] = []
         self.problems: list[str] = []
 
     def read(self, element: Element, origin: float, agent: str | None) -> float:
@@ -329,21 +321,19 @@ class _TtmlCues:
 
         A new cue begins where the agent changes and, if `<p>` has no `begin`, at each timed span.
         """
-        cue, speaker = Cue(start, stop or start, [""], 0), agent
-        cues = [_SpokenCue(cue, speaker)]
+        cues = [Cue(start, stop or start, [""], 0, agent)]
         for run in self.runs(p, agent):
+            last = cues[-1]
             if run.timed_span is not None and p.get("begin") is None:
                 begin, end = self._interval(run.timed_span, start)
-                cue, speaker = Cue(begin, end or begin, [""], 0), run.agent
-                cues.append(_SpokenCue(cue, speaker))
-            elif run.agent != speaker and run.text.strip(" \t\r\n\0"):
-                cue, speaker = Cue(cue.start, cue.end, [""], 0), run.agent
-                cues.append(_SpokenCue(cue, speaker))
-            cue.lines[0] += run.text
-        for cue, _ in cues:
+                cues.append(Cue(begin, end or begin, [""], 0, run.agent))
+            elif run.agent != last.speaker and run.text.strip(" \t\r\n\0"):
+                cues.append(Cue(last.start, last.end, [""], 0, run.agent))
+            cues[-1].lines[0] += run.text
+        for cue in cues:
             cue.lines = [" ".join(line.split()) for line in cue.lines[0].split("\0")]
-        self.cues += [each for each in cues if any(each.cue.lines)]
-        return max(cue.end for cue, _ in cues)
+        self.cues += [cue for cue in cues if any(cue.lines)]
+        return max(cue.end for cue in cues)
 
     def runs(
         self, element: Element, agent: str | None, *, is_timed: bool = False
@@ -409,7 +399,7 @@ def read_youtube(source: Source) -> Iterator[Transcript]:
     cues = source.each_row(source.json.required("events").rows(), _youtube_cue)
     for number, cue in enumerate(cues, 1):
         cue.number = number
-    yield Transcript(list(utterances_of(source, cues, always_carry=True)))
+    yield Transcript(list(utterances_of(source, cues)))
 
 
 def _youtube_cue(event: Node) -> Cue:

@@ -45,9 +45,7 @@ def _each_conversation(source: Source, read: Callable[[Node], T | None]) -> Iter
     problems, has_any = [], False
     for node in source.items() if source.first_items else source.json.required().items():
         try:
-            if not isinstance(node.value, dict):
-                raise node.error("an object")
-            conversation, has_any = read(node), True
+            conversation, has_any = read(node.as_object()), True
         except InvalidInputError as error:
             problems.append(str(error))
         except MALFORMED as error:
@@ -93,9 +91,7 @@ def read_chatgpt(source: Source) -> Iterator[Chat | LogPart]:
 
 def _chatgpt_conversation(conversation: Node) -> tuple[int, Chat | LogPart | None]:
     """Return the number of messages on abandoned branches, and the chat unless it is empty."""
-    mapping = conversation.required("mapping")
-    if not isinstance(mapping.value, dict):
-        raise mapping.error("an object")
+    mapping = conversation.required("mapping").as_object()
     path = _current_branch(conversation, mapping)
     abandoned = sum(bool(mapping[id]["message"]) for id in mapping.value.keys() - path)
     turns, ms = [], _created_ms(conversation)

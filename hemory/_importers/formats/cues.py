@@ -66,6 +66,7 @@ class Cue:
     end: float
     lines: list[str]
     number: int  # for reports: its text's first line number (in XML or JSON, the cue's ordinal)
+    speaker: str | None = None  # only in a format that has a field for it
 
 
 def read_cues(
@@ -171,7 +172,7 @@ def _without_markup(markup: str) -> str:
 
 
 def utterances_of(
-    source: Source, cues: Sequence[Cue], *, always_carry: bool
+    source: Source, cues: Sequence[Cue], *, always_carry: bool = True
 ) -> Iterator[Utterance]:
     """Split cues, whose markup has been removed, into utterances with their speakers.
 

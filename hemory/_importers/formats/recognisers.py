@@ -202,7 +202,7 @@ class _Reader:
             return [segment]
         if self._speaker(node) and not self._layout.words_overrule:
             words = [evolve(word, speaker=None) for word in words]
-        end = words[-1].end if words and segment.end is None else segment.end
+        end = words[-1].end if segment.end is None else segment.end
         return lines_of_segment(evolve(segment, end=end), words)
 
     def _words(self, found: Sequence[_Found]) -> list[Utterance]:
@@ -232,9 +232,7 @@ class _Reader:
         """
         layout = self._layout
         try:
-            if not isinstance(node.value, dict):
-                raise node.error("an object")
-            text_node = self._first(node, layout.text)
+            text_node = self._first(node.as_object(), layout.text)
             keys = (path.partition(".")[0] for path in layout.text.split())
             if not (text_node or otherwise or node.has(*keys)):
                 raise text_node.error("text")
@@ -251,9 +249,8 @@ class _Reader:
             speaker = self._changes[changes - 1].speaker if changes else context.speaker
         # Speaker 0 of one channel is not speaker 0 of the other.
         if self._is_stereo and (not speaker or placeholder_label(speaker)):
-            speaker = f"channel_{self._channel(node, context) or 0}" + (
-                f"_{speaker}" if speaker else ""
-            )
+            channel = f"channel_{self._channel(node, context) or 0}"
+            speaker = f"{channel}_{speaker}" if speaker else channel
         return Utterance(text, start, end, speaker)
 
     def _seconds(self, node: Node, paths: str) -> float | None:
@@ -307,10 +304,8 @@ def _chapter(source: Source, node: Node, unit: float) -> Note:
 
 def _embeddings(node: Node) -> dict[str, Voiceprint | None]:
     """Read WhisperX's `speaker_embeddings`, which pyannote made. An unusable one becomes None."""
-    if not isinstance(node.value, dict | None):
-        raise node.error("an object")
     embeddings: dict[str, Voiceprint | None] = {}
-    for label, vector in (node.value or {}).items():
+    for label, vector in node.as_object().value.items() if node else ():
         # A failed embedding has NaN, which some writers of JSON turn into null.
         unusable = (
             not vector or isinstance(vector, float) or (isinstance(vector, list) and None in vector)

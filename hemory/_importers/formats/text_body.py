@@ -17,13 +17,12 @@ from collections import Counter
 from collections.abc import Sequence
 from copy import copy
 from itertools import groupby
-from statistics import fmean
-from typing import NamedTuple
 
 from hemory._core.text import lazy_pattern
-from hemory._importers.dates import written_seconds
 from hemory._importers.formats.text_fields import (
+    SAMPLE_ROWS,
     Habits,
+    Turn,
     is_further_paragraph,
     set_kind,
     start_of_list,
@@ -47,8 +46,6 @@ _TRANSCRIPT = lazy_pattern(
 )
 _BOUNDARY_KINDS = ("heading", "footer")
 _LINK_LAST = lazy_pattern(r"https?://\S+$")
-_SAMPLE = 2_000  # rows that are enough to judge a file by
-_NEARLY_ALL = 0.9  # the share of turns that must agree on a trait, such as having a time
 _MOST_QUOTATIONS = 200  # turns checked at each end. Capped, since each check scans all turns
 _SHORTEST_QUOTATION, _LONGEST_LABEL = 20, 40  # characters
 _CREDIT_WORDS = 6  # the most in a line such as `Transcrito por https://example.com`
@@ -63,11 +60,14 @@ def find_body(lines: Sequence[str]) -> tuple[list[Row], range, Layout | None]:
     rows = rows_of(lines, front_matter_length(lines))
     first, stop = stated_beginning(rows), len(rows)
     if first:
-        above, below = _certain_turns(rows[:first]), _certain_turns(rows[first : first + _SAMPLE])
+        above, below = (
+            _certain_turns(rows[:first]),
+            _certain_turns(rows[first : first + SAMPLE_ROWS]),
+        )
         if above > below / 2:  # the heading is mid-transcript
             first = 0
     # In a chat, a list of times is part of a message, so it must not be taken for an outline.
-    if not is_saved_chat(rows[first : first + _SAMPLE]):
+    if not is_saved_chat(rows[first : first + SAMPLE_ROWS]):
         inner = set_notes_apart(rows[first:])
         first, stop = first + inner.start, first + inner.stop
     layout = mark_turns(rows[first:stop])
@@ -90,23 +90,13 @@ def _certain_turns(rows: Sequence[Row]) -> int:
     return sum(row.opens_turn and row.is_certain for row in rows)
 
 
-class _Turn(NamedTuple):
-    at: int  # the index of the row that opens it
-    row: Row
-    texts: list[str]  # of its first paragraph's rows
-
-    @property
-    def seconds(self) -> float | None:
-        return written_seconds(self.row.start)
-
-
-def _turns_in(rows: Sequence[Row]) -> list[_Turn]:
+def _turns_in(rows: Sequence[Row]) -> list[Turn]:
     """List the turns that have words. In a file without speakers, each time opens one."""
-    turns: list[_Turn] = []
+    turns: list[Turn] = []
     is_open = False
     for at, row in enumerate(rows):
         if row.opens_turn or (row.start and row.kind == "speech"):
-            turns.append(_Turn(at, row, []))
+            turns.append(Turn(at, row, []))
             is_open = True
         elif is_open and turns[-1].texts and row.after_blank:
             is_open = False
@@ -115,7 +105,7 @@ def _turns_in(rows: Sequence[Row]) -> list[_Turn]:
     return [turn for turn in turns if turn.texts]
 
 
-def _without_quotations(rows: Sequence[Row], turns: list[_Turn]) -> range:
+def _without_quotations(rows: Sequence[Row], turns: list[Turn]) -> range:
     """Leave out highlights: turns above or below the transcript that quote a turn inside it."""
     # Fields such as `Date: Monday` parse as turns, and may lie further out than the highlights.
     # Skip them, since the search for quotations stops at the first turn that is not one.
@@ -141,7 +131,7 @@ def _without_quotations(rows: Sequence[Row], turns: list[_Turn]) -> range:
     return range(first, stop)
 
 
-def _count_quotations(rows: Sequence[Row], turns: list[_Turn]) -> int:
+def _count_quotations(rows: Sequence[Row], turns: list[Turn]) -> int:
     """Count the leading items of `turns` that only quote later items.
 
     People do repeat themselves, so the quotations must end at a seam: a heading, a rule, or the
@@ -161,7 +151,7 @@ def _count_quotations(rows: Sequence[Row], turns: list[_Turn]) -> int:
     return count
 
 
-def _quotes(turn: _Turn, other: _Turn) -> bool:
+def _quotes(turn: Turn, other: Turn) -> bool:
     """Whether all of a turn is in another. Without a time, a few words could be chance."""
     if turn.row.speaker != other.row.speaker:
         return False
@@ -171,43 +161,14 @@ def _quotes(turn: _Turn, other: _Turn) -> bool:
     return len(words) >= (_SHORTEST_QUOTATION if turn.seconds is None else 1)
 
 
-class _Pattern:
-    """How the turns of a body are written: the habits that nearly all of them share."""
-
-    def __init__(self, turns: list[_Turn]) -> None:
-        self.speakers = {turn.row.speaker or "" for turn in turns}
-        turns = turns[:_SAMPLE]
-        habits = [self._habits(turn.row, turn.texts) for turn in turns]
-        self.shares = {name: fmean(each[name] for each in habits) for name in habits[0]}
-        # The first turn has the notes above it, so it says nothing of the space between turns.
-        self._spacing = fmean(turn.row.after_blank for turn in turns[1:])
-
-    @staticmethod
-    def _habits(row: Row, texts: list[str]) -> dict[str, bool]:
-        return {
-            "time": bool(row.start),
-            "words beside the name": bool(row.text),
-            "bullet": row.with_bold.startswith(("- ", "* ", "• ")),
-            "sentences": ends_sentence(texts[-1]),
-        }
-
-    def departures(self, turn: _Turn) -> int:
-        """Count the shared habits that a turn breaks."""
-        habits = self._habits(turn.row, turn.texts)
-        return sum(abs(habits[name] - share) >= _NEARLY_ALL for name, share in self.shares.items())
-
-    def is_spaced_otherwise(self, row: Row) -> bool:
-        return abs(row.after_blank - self._spacing) >= _NEARLY_ALL
-
-
-def _in_dialogue(turns: list[_Turn]) -> set[str]:
+def _in_dialogue(turns: list[Turn]) -> set[str]:
     """Return the speakers who each have several turns of sentences, if there are two or more."""
     counts = Counter(turn.row.speaker for turn in turns if ends_sentence(turn.texts[-1]))
     regulars = {speaker for speaker, count in counts.items() if speaker and count > 1}
     return regulars if len(regulars) > 1 else set()
 
 
-def _without_sections(rows: Sequence[Row], turns: list[_Turn]) -> range:
+def _without_sections(rows: Sequence[Row], turns: list[Turn]) -> range:
     """Leave out the sections at either end in which no turn is like those of the longest section.
 
     Names alone do not tell notes from speech: a task such as `- Ana: book the room` parses as a
@@ -221,16 +182,16 @@ def _without_sections(rows: Sequence[Row], turns: list[_Turn]) -> range:
     longest = max(sections.values(), key=len, default=[])
     if len(sections) < 2 or len(longest) < 2:
         return range(len(rows))
-    pattern, edges = _Pattern(longest), [0, *starts, len(rows)]
+    habits, edges = Habits(longest), [0, *starts, len(rows)]
 
-    def is_speech(turn: _Turn) -> bool:
-        is_new = turn.row.speaker not in pattern.speakers
-        return bool(turn.row.start or turn.row.date) or pattern.departures(turn) + is_new < 2
+    def is_speech(turn: Turn) -> bool:
+        is_new = turn.row.speaker not in habits.speakers
+        return bool(turn.row.start or turn.row.date) or habits.departures(turn) + is_new < 2
 
-    def is_guest(turn: _Turn) -> bool:
+    def is_guest(turn: Turn) -> bool:
         name = turn.row.speaker or ""
         is_whole_name = is_unnamed(name) or (" " in name and looks_like_name(name))
-        return is_whole_name and ends_sentence(turn.texts[-1]) and not pattern.departures(turn)
+        return is_whole_name and ends_sentence(turn.texts[-1]) and not habits.departures(turn)
 
     spoken = [
         number for number, its in sections.items() if any(map(is_speech, its)) or _in_dialogue(its)
@@ -250,7 +211,7 @@ def _without_sections(rows: Sequence[Row], turns: list[_Turn]) -> range:
     return range(edges[above[-1] + 1] if above else 0, edges[below[0]] if below else len(rows))
 
 
-def _without_fields(rows: Sequence[Row], turns: list[_Turn]) -> range:
+def _without_fields(rows: Sequence[Row], turns: list[Turn]) -> range:
     """Leave out fields such as `Place: Workshop`, above or below the known speakers' turns.
 
     A person who speaks only once, at the start or the end, also has an unknown name. But that turn
@@ -265,15 +226,8 @@ def _without_fields(rows: Sequence[Row], turns: list[_Turn]) -> range:
     if len(regular) < _TURNS_TO_JUDGE_BY - 1:
         return range(len(rows))
     inside = turns[regular[0] : regular[-1] + 1]
-    pattern = _Pattern(inside)
-    habits = Habits(
-        pattern.speakers,
-        are_timed=pattern.shares["time"] >= _NEARLY_ALL,
-        are_sentences=pattern.shares["sentences"] > 2 / 3,
-        is_spaced_otherwise=pattern.is_spaced_otherwise,
-    )
     sure = [inside[0].at, inside[-1].at, *(at for at, row in enumerate(rows) if row.start)]
-    return without_fields(rows, range(min(sure), max(sure) + 1), habits)
+    return without_fields(rows, range(min(sure), max(sure) + 1), Habits(inside))
 
 
 def stated_beginning(rows: Sequence[Row]) -> int:

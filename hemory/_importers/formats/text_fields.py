@@ -6,7 +6,8 @@
     Nächste Schritte             a list under a title that is not marked as a heading
     Ana: Mehl bestellen
 
-`Ort: Hafen` has the same shape as `Cy: Hello`, so a field's fate depends on the evidence:
+`Ort: Hafen` has the same shape as `Cy: Hello`, so the fields are compared with the `Habits` of the
+turns, and a field's fate depends on the evidence:
 
 - With a date, an amount or a link among the fields, or times on all the turns, they are left out.
 - If they are set apart and are no sentences, they get the kind "note", and are kept as a summary.
@@ -14,13 +15,13 @@
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise, takewhile
 from statistics import fmean
 from typing import Literal, NamedTuple
 
 from hemory._core.text import lazy_pattern
-from hemory._importers.dates import DATE
+from hemory._importers.dates import DATE, written_seconds
 from hemory._importers.formats.text_layouts import Row, without_bold
 from hemory._importers.speech import ends_sentence, is_heading, is_unnamed, prefix_of
 
@@ -28,15 +29,52 @@ _BULLET = lazy_pattern(r"(?:[-*•]|\d{1,3}[.)]) +(?:\[[ xX]\] +)?")
 _AMOUNT_OR_LINK = lazy_pattern(r"\d[\d\W]*\w*|https?://\S+")
 _LONGEST_TITLE = 40  # characters
 _TURNS_TO_JUDGE_BY = 3
+SAMPLE_ROWS = 2_000  # enough to judge a file by
+_NEARLY_ALL = 0.9  # the share of turns that must agree on a trait, such as having a time
 
 
-class Habits(NamedTuple):
-    """What the fields are compared with: how the turns of the regular speakers are written."""
+class Turn(NamedTuple):
+    """What one speaker says before the next."""
 
-    speakers: Collection[str]
-    are_timed: bool
-    are_sentences: bool
-    is_spaced_otherwise: Callable[[Row], bool]  # whether the space above a row is unusual
+    at: int  # the index of the row that opens it
+    row: Row
+    texts: list[str]  # of its first paragraph's rows
+
+    @property
+    def seconds(self) -> float | None:
+        return written_seconds(self.row.start)
+
+
+class Habits:
+    """How the turns of a body are written: the traits that nearly all of them share."""
+
+    def __init__(self, turns: list[Turn]) -> None:
+        self.speakers = {turn.row.speaker or "" for turn in turns}
+        turns = turns[:SAMPLE_ROWS]
+        traits = [self._traits(turn.row, turn.texts) for turn in turns]
+        self._shares = {name: fmean(each[name] for each in traits) for name in traits[0]}
+        self.are_timed = self._shares["time"] >= _NEARLY_ALL
+        self.are_sentences = self._shares["sentences"] > 2 / 3
+        # The first turn has the notes above it, so it says nothing of the space between turns.
+        self._spacing = fmean(turn.row.after_blank for turn in turns[1:])
+
+    @staticmethod
+    def _traits(row: Row, texts: list[str]) -> dict[str, bool]:
+        return {
+            "time": bool(row.start),
+            "words beside the name": bool(row.text),
+            "bullet": row.with_bold.startswith(("- ", "* ", "• ")),
+            "sentences": ends_sentence(texts[-1]),
+        }
+
+    def departures(self, turn: Turn) -> int:
+        """Count the shared traits that a turn breaks."""
+        traits = self._traits(turn.row, turn.texts)
+        return sum(abs(traits[name] - share) >= _NEARLY_ALL for name, share in self._shares.items())
+
+    def is_spaced_otherwise(self, row: Row) -> bool:
+        """Whether a row has a blank line above it where the turns have none, or the reverse."""
+        return abs(row.after_blank - self._spacing) >= _NEARLY_ALL
 
 
 class _Entry(NamedTuple):
