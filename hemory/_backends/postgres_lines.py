@@ -504,5 +504,5 @@ class LineTransaction(DatabaseTransaction):
 def _blocks_for(limit: int, keywords: Sequence[str], blocks: Sequence[Block]) -> int:
     """Estimate from the hits in a walk's first batch how many more blocks will give `limit`."""
     needles = [storable(each).encode() for each in keywords]
-    hits = sum(len(list(each.holding(needles))) if needles else each.line_count for each in blocks)
+    hits = sum(len(each.holding(needles)) if needles else each.line_count for each in blocks)
     return min(int(_MARGIN * _FIRST_BATCH * limit / (hits + 1)), _MOST_IN_SECOND_BATCH)

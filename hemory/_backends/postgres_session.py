@@ -18,7 +18,7 @@ import re
 import selectors
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import Any
 
 import psycopg
 from psycopg.adapt import Transformer
@@ -45,29 +45,6 @@ _DEFAULTS = {
 }
 
 Connection = psycopg.Connection[Any]
-
-
-class Pool(Protocol):
-    """The part of a `ConnectionPool` that is used."""
-
-    @property
-    def max_size(self) -> int: ...
-
-    def getconn(self) -> Connection: ...
-
-    def putconn(self, conn: Connection) -> None: ...
-
-
-def pool_of(connection: object) -> Pool:
-    """Check a user's `connection` argument, and give the pool to borrow from."""
-    if isinstance(connection, ConnectionPool):
-        return connection
-    if not isinstance(connection, str):
-        raise InvalidInputError(
-            "connection must be a postgresql:// URL or a psycopg_pool.ConnectionPool; got a "
-            + type(connection).__name__
-        )
-    return OwnConnections(connection)
 
 
 class OwnConnections:
@@ -124,6 +101,21 @@ class OwnConnections:
         if password := self._settings.get("password"):
             reason = reason.replace(password, "…")
         raise VaultError("PostgreSQL cannot be reached", where=reason)
+
+
+Pool = ConnectionPool[Connection] | OwnConnections
+
+
+def pool_of(connection: object) -> Pool:
+    """Check a user's `connection` argument, and give the pool to borrow from."""
+    if isinstance(connection, ConnectionPool):
+        return connection
+    if not isinstance(connection, str):
+        raise InvalidInputError(
+            "connection must be a postgresql:// URL or a psycopg_pool.ConnectionPool; got a "
+            + type(connection).__name__
+        )
+    return OwnConnections(connection)
 
 
 def _parsed(url: str) -> dict[str, Any]:

@@ -22,7 +22,6 @@ role. A *baseline* is the stored version of a chat, with its gaps, to compare in
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from attrs import evolve, frozen
 
@@ -165,9 +164,8 @@ def record_new(
         new = [at for at in not_yet_stored(stored, compared) if at not in erased]
         if new:
             bodies = [compared[at] if redact else incoming[at] for at in new]
-            append_messages(
-                writer, conversation or conversation_to_restart(writer, id), bodies, details
-            )
+            conversation = conversation or conversation_to_restart(writer, id)
+            append_messages(writer, conversation, bodies, details)
         else:
             describe(writer, id, details)
     return len(new)
@@ -278,17 +276,17 @@ def _retold(stored: Sequence[str], incoming: Sequence[str], novel: set[str]) -> 
 
     `novel` are the bodies that have never been stored.
     """
-    anchors = _anchors(stored, incoming)
+    in_order, out_of_order = _anchors(stored, incoming)
     # Compare just the turns that both have, less the ones that are out of order. A summary is
     # out of order: it stands first in the history, but was stored when it appeared.
-    shared = set(stored).intersection(incoming).difference(anchors.out_of_order)
+    shared = set(stored).intersection(incoming).difference(out_of_order)
     ours = [body for body in stored if body in shared]
     indexes = [index for index, body in enumerate(incoming) if body in shared]
     theirs = [incoming[index] for index in indexes]
 
     matched = max(_shared_opening(ours, theirs), _overlap(ours, theirs))
-    if anchors.in_order:
-        here, there = ours.index(anchors.in_order[-1]), theirs.index(anchors.in_order[-1])
+    if in_order:
+        here, there = ours.index(in_order[-1]), theirs.index(in_order[-1])
         matched = max(matched, there + _shared_opening(ours[here:], theirs[there:]))
 
     # If the match ends in a turn that directly follows a novel one, that turn was said again, so
@@ -308,20 +306,17 @@ def _retold(stored: Sequence[str], incoming: Sequence[str], novel: set[str]) -> 
     return indexes[matched - 1] + 1
 
 
-class _Anchors(NamedTuple):
-    """The turns that occur once in `stored` and once in `incoming`, so they pair unambiguously."""
+def _anchors(stored: Sequence[str], incoming: Sequence[str]) -> tuple[list[str], set[str]]:
+    """Find the turns that occur once on each side, and so pair unambiguously.
 
-    in_order: list[str]  # as many of them as come in the same order in both
-    out_of_order: set[str]
-
-
-def _anchors(stored: Sequence[str], incoming: Sequence[str]) -> _Anchors:
+    Returns as many of them as come in the same order in both, and then the others.
+    """
     times_stored, times_given = Counter(stored), Counter(incoming)
     unique = [body for body in incoming if times_stored[body] == times_given[body] == 1]
     position = {body: index for index, body in enumerate(stored)}
     rising = longest_rising([(index, position[body]) for index, body in enumerate(unique)])
     in_order = [unique[index] for index, _ in rising]
-    return _Anchors(in_order, set(unique).difference(in_order))
+    return in_order, set(unique).difference(in_order)
 
 
 def _overlap(stored: Sequence[str], incoming: Sequence[str]) -> int:

@@ -215,9 +215,8 @@ def _part_content(part: Mapping[str, Any]) -> tuple[Any, object]:
         case "text" if isinstance(part.get("text"), str):
             return None, part["text"]
         case "tool_use":
-            return part.get("name"), compact_json(
-                {} if part.get("input") is None else part["input"]
-            )
+            arguments = part.get("input")
+            return part.get("name"), compact_json({} if arguments is None else arguments)
         case "tool_result":
             return None, part.get("content")
     return None, None
@@ -353,9 +352,8 @@ def shown_role(message: object) -> str:
     A tool's result is `tool`, though Anthropic's API sends it as `user`.
     """
     role = role_of(message)
-    return (
-        TOOL if role == "user" and _parts(message, "tool_result") and is_tool_use(message) else role
-    )
+    has_result = role == "user" and _parts(message, "tool_result")
+    return TOOL if has_result and is_tool_use(message) else role
 
 
 def _with_only_roles(message: Any, roles: Set[str], tools: Mapping[str, object]) -> Any:

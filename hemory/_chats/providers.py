@@ -219,9 +219,8 @@ def _bedrock_block(key: str, value: Any) -> Block:
         return result_block(value.get("toolUseId"), list(texts), value.get("status") == "error")
     if key in ("text", "json"):
         return text_block(value)
-    return text_block(
-        None if key in ("image", "video", "reasoningContent", "cachePoint") else {key: value}
-    )
+    is_wordless = key in ("image", "video", "reasoningContent", "cachePoint")
+    return text_block(None if is_wordless else {key: value})
 
 
 def blocks_of(content: Any) -> list[Block]:
@@ -281,15 +280,13 @@ def from_openai(given: Any) -> Message:
     if kind in ("function_call_output", "custom_tool_call_output"):
         return message("tool", [result_block(call_id, item.get("output"))])
     if kind.endswith("_output"):
-        return message(
-            "tool", [result_block(call_id, strings_in(item.get("output", item.get("result"))))]
-        )
+        output = strings_in(item.get("output", item.get("result")))
+        return message("tool", [result_block(call_id, output)])
     if kind.endswith("_call") or kind in ("program", "mcp_approval_request"):
         asked = next((item[key] for key in _ARGUMENT_FIELDS if item.get(key) is not None), None)
         blocks = [call_block(call_id, item.get("name", kind), asked)]
-        if found := strings_in(
-            [item.get(key) for key in _RESULT_FIELDS]
-        ):  # for a tool that the provider ran, one item has both the call and the result
+        # For a tool that the provider ran, one item has both the call and the result.
+        if found := strings_in([item.get(key) for key in _RESULT_FIELDS]):
             blocks.append(result_block(call_id, found))
         return message("assistant", blocks)
     if kind == "mcp_approval_response":

@@ -94,8 +94,8 @@ def contents_of(file: Content, stack: ExitStack) -> tuple[list[Content], int]:
     if not head.startswith(_ZIP):
         return [_decompressed(file, head)], 0
     members = _Listing(stack).members_of(file)
-    if document := _word_document_among(members):
-        return [_as_text(file, document)], 0
+    if text := _text_if_word(file, members):
+        return [text], 0
     # An export also holds account files and the user's uploads, and those are no transcripts.
     chosen = [each for each in members if EXPORTED_CHATS.fullmatch(each.path.name)]
     chosen = chosen or [each for each in members if _is_expected(each)]
@@ -124,16 +124,14 @@ def opened_if_word(member: Content, stack: ExitStack) -> Content:
     require_small_xml(member.size or 0)
     with member.open() as stream:
         seekable = evolve(member, open=partial(io.BytesIO, stream.read()), member=None)
-    document = _word_document_among(_Listing(stack).members_of(seekable))
-    return _as_text(member, document) if document else member
+    return _text_if_word(member, _Listing(stack).members_of(seekable)) or member
 
 
-def _word_document_among(members: list[Content]) -> Content | None:
-    return next((each for each in members if each.member == _WORD_DOCUMENT), None)
-
-
-def _as_text(file: Content, document: Content) -> Content:
-    """Return a Word file with its bytes replaced by the text of `document`, its main member."""
+def _text_if_word(file: Content, members: list[Content]) -> Content | None:
+    """Return a zip with its bytes replaced by its text, or None if it is no Word file."""
+    document = next((each for each in members if each.member == _WORD_DOCUMENT), None)
+    if document is None:
+        return None
     require_small_xml(document.size or 0)
     with document.open() as stream:
         text = "".join(_text_in(parse_xml(stream.read())))
@@ -179,9 +177,8 @@ def _decompressed(file: Content, head: bytes) -> Content:
             continue
         has_packed_ending = file.path.suffix.lower() in PACKED_ENDINGS
         path = file.path.with_suffix("") if has_packed_ending else file.path
-        return evolve(
-            file, path=path, open=partial(_guarded, partial(_unpacked, file, unpack)), size=None
-        )
+        opener = partial(_guarded, partial(_unpacked, file, unpack))
+        return evolve(file, path=path, open=opener, size=None)
     needs = _NEEDS_ZSTD if "zstd" in modules[0] else f"this Python lacks the module {modules[0]}"
     raise InvalidInputError(f"it is compressed, and {needs}; or unpack it first")
 

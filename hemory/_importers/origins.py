@@ -221,10 +221,8 @@ def best_match(
     here = [source.number for source in writer.find(SourceRecord, "path_hash", [origin.path_hash])]
     moved = writer.find(SourceRecord, "inode", [origin.inode_hash] if origin.inode else [])
     links = dict.fromkeys([*(here or at_path)[-1:], *(each.number for each in moved)], Link.PATH)
-    for number in [
-        *corrected,
-        *_by_fingerprint(writer, kind, incoming, started_ms, origin.text_hash),
-    ]:
+    similar = _by_fingerprint(writer, kind, incoming, started_ms, origin.text_hash)
+    for number in [*corrected, *similar]:
         links.setdefault(number, Link.NONE)
 
     matches = (match(number, link) for number, link in links.items())
@@ -286,14 +284,8 @@ def fingerprint_pending(writer: VaultWriter, deadline: float = inf) -> bool:
             kind, baseline = ConversationRecord, baseline_of_conversation(writer, source.number)
         if baseline.items:
             started_ms = None if source.start_is_guess else baseline.started_ms
-            _store_fingerprint(
-                writer,
-                kind,
-                source.number,
-                Phrased(partial(list, baseline.items)),
-                started_ms,
-                source.digest,
-            )
+            phrased = Phrased(partial(list, baseline.items))
+            _store_fingerprint(writer, kind, source.number, phrased, started_ms, source.digest)
         writer.put([evolve(source, is_marked=True)])
         if time.monotonic() > deadline:
             return True

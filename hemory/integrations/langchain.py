@@ -92,13 +92,8 @@ def record(
         InvalidInputError: The id is not allowed, or a message cannot be stored.
         VaultError: The storage failed, or is read-only.
     """
-    return record_new(
-        vault,
-        conversation_id,
-        map(from_langchain, _whole_messages(messages)),
-        redact=redact,
-        tags=tags,
-    )
+    history = map(from_langchain, _whole_messages(messages))
+    return record_new(vault, conversation_id, history, redact=redact, tags=tags)
 
 
 def _native(tool: Tool, ask: bool) -> BaseTool:
