@@ -50,16 +50,7 @@ _PART_FIELDS = {
     *("data", "detail", "format", "file_id", "file_data", "file_url", "filename", "input_audio"),
     *("mime_type", "mimeType", "source_type", "signature", "tool_name", "transformations", "_meta"),
 }
-_BOOKKEEPING = {
-    "type",
-    "id",
-    "file_id",
-    "media_type",
-    "score",
-    "status",
-    "cache_control",
-    "citations",
-}
+_BOOKKEEPING = set("type id file_id media_type score status cache_control citations".split())
 
 _BASE64 = lazy_pattern(
     r"data:[\w/+.-]{1,100};base64,[A-Za-z0-9+/=_-]+"
@@ -258,16 +249,7 @@ def message(role: str, blocks: Iterable[Block]) -> Message:
 # The items of OpenAI's Responses API, and the messages of its Chat Completions API.
 
 # The fields in which the various kinds of call have their arguments, and their results.
-_ARGUMENT_FIELDS = (
-    "arguments",
-    "input",
-    "action",
-    "actions",
-    "queries",
-    "code",
-    "operation",
-    "revised_prompt",
-)
+_ARGUMENT_FIELDS = "arguments input action actions queries code operation revised_prompt".split()
 _RESULT_FIELDS = ("output", "outputs", "results", "error")
 
 

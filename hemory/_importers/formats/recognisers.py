@@ -318,36 +318,11 @@ def _embeddings(node: Node) -> dict[str, Voiceprint | None]:
 
 _FAILED = ("error", "failed", "rejected", "cancelled", "canceled")
 _UNFINISHED = ("queued", "processing", "running", "in_progress", "notstarted", "pending")
-_SPEECH_KEYS = (
-    "text",
-    "segments",
-    "recognized_phrases",
-    "words",
-    "results",
-    "utterances",
-    "messages",
-    "lines",
-    "mapping",
-)
+_SPEECH_KEYS = """text segments recognized_phrases words results utterances messages lines
+    mapping""".split()
 _SUMMARY_KEYS = ("summary", "default_summary", "overview", "description", "action_items")
-_SUMMARY_PARTS = (
-    "overview",
-    "short",
-    "content",
-    "markdown_formatted",
-    "text",
-    "description",
-    "action_items",
-)
-_NEXT_PAGE_KEYS = (
-    "next_cursor",
-    "next_page_token",
-    "next_token",
-    "next_url",
-    "@nextLink",
-    "has_more",
-    "more",
-)
+_SUMMARY_PARTS = "overview short content markdown_formatted text description action_items".split()
+_NEXT_PAGE_KEYS = "next_cursor next_page_token next_token next_url @nextLink has_more more".split()
 
 
 def require_finished_job(top: Node) -> None:
