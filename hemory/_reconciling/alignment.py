@@ -158,12 +158,20 @@ class _Aligner:
         for at, (item, token) in enumerate(zip(self._stored, self._theirs, strict=False)):
             is_taken = at in found or at in self.proven
             is_open = item.cause and not is_taken and self._fits(item, self._incoming[at])
-            if token != self._ours[at] and not is_open:
+            if token != self._ours[at] and not (is_open or self._was_cut_short(at)):
                 return []
         shorter = len(self._incoming) < len(self._stored)
         if shorter and self._incoming and self._ours[len(self._incoming) - 1] != self._theirs[-1]:
             return []  # `incoming` ends at a gap, but may be a copy without the erased items
         return list(_by_position(self._stored, range(len(self._incoming))))
+
+    def _was_cut_short(self, at: int) -> bool:
+        """Whether the last stored line is the incoming one at `at`, read while half written."""
+        item = self._stored[at]
+        if at < len(self._stored) - 1 or item.cause or item.role or at in self.proven:
+            return False
+        letters = letters_of(item.text)
+        return bool(letters) and letters in _as_it_was_written(self._incoming[at : at + 2])
 
     def by_anchors(self) -> Iterator[Pair]:
         """Diff the two lists, and pair what lies between the anchors."""
@@ -324,6 +332,8 @@ class _Aligner:
             yield from _by_position(stored, indexes)
             return
         suspects = set(self._could_be_erased(stored, indexes))
+        if is_last and self._stops_among_gaps(stored, indexes):
+            suspects = set(indexes)
         ours, theirs = 0, indexes.start
         for here, there in self._reworded(stored, [at for at in indexes if at not in suspects]):
             yield from self._beside_gaps(stored[ours:here], range(theirs, there), suspects)
@@ -333,6 +343,16 @@ class _Aligner:
         if is_last:
             suspects.difference_update(self._appended(stored, indexes, suspects))
         yield from self._beside_gaps(stored, indexes, suspects, is_last=is_last)
+
+    def _stops_among_gaps(self, stored: Sequence[Item], indexes: range) -> bool:
+        """Whether the last incoming lines fit the first gaps, and are too few to be the kept lines.
+
+        The file is then an earlier copy. Words cannot show that, since the lines that it lacks may
+        well have most of an erased line's words between them.
+        """
+        gaps = takewhile(lambda item: item.cause, stored)
+        kept = sum(not item.cause for item in stored)
+        return self._count_fitting(gaps, indexes) == len(indexes) < kept
 
     def _reworded(self, stored: Sequence[Item], indexes: Sequence[int]) -> list[tuple[int, int]]:
         """Pair kept lines in order with incoming ones like them, found by a word that is rare."""

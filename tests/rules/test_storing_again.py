@@ -1264,3 +1264,41 @@ def test_sixteen_code_points_show_that_a_copy_has_grown(length, count, write):
     import_file(vault := MemoryVault(), write(first), format="text")
     import_file(vault, write(f"{first}Ann: {SAID['a']}\n", "copy.txt"), format="text")
     assert len(list(hemory.get_transcripts(vault))) == count
+
+
+def as_text(said):
+    """Write a transcript without times, in which Ann Lee and Bo take turns."""
+    return "".join(f"{('Ann Lee', 'Bo')[n % 2]}: {text}\n" for n, text in enumerate(said))
+
+
+def stored_texts(vault):
+    return [line.text for each in hemory.iter_recordings(vault) for line in each.lines]
+
+
+@pytest.mark.parametrize("last_written", ["the oak shelves before", "month.\nAnn L"])
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_file_that_was_read_while_half_written_grows_past_a_gap(last_written, is_edited, write):
+    """Most words of the changed line are also in the next, which was stored cut short."""
+    said, vault = [SAID[letter] for letter in "bcgaef"], MemoryVault()
+    said[2] = "We should order the oak coffin."
+    whole = as_text(said)
+    half = whole[: whole.index(last_written) + len(last_written)]
+    (report,) = import_file(vault, write(half, "talk.txt")).recordings
+    if is_edited:
+        hemory.edit_line(vault, report.recording_id, 3, text="Never mind.")
+    else:
+        forget(vault, containing="coffin")
+    (report,) = import_file(vault, write(whole, "talk.txt")).recordings
+    said[2:3] = ["Never mind."] if is_edited else []
+    assert (report.status, stored_texts(vault)) == ("appended", said)
+
+
+@pytest.mark.parametrize("replace", [False, True])
+def test_an_earlier_copy_that_ends_at_a_gap_does_not_bring_the_line_back(replace, write):
+    """Most of the erased line's words are somewhere in the lines that the copy lacks."""
+    erased = "We should order a divorce across the river."
+    said, vault = [SAID["c"], SAID["d"], erased, SAID["a"], SAID["b"], SAID["e"]], MemoryVault()
+    import_file(vault, write(as_text(said), "talk.txt"))
+    forget(vault, containing="divorce")
+    import_file(vault, write(as_text(said[:3]), "talk.txt"), replace=replace)
+    assert stored_texts(vault) == (said[:2] if replace else said[:2] + said[3:])
