@@ -158,20 +158,24 @@ class _Aligner:
         for at, (item, token) in enumerate(zip(self._stored, self._theirs, strict=False)):
             is_taken = at in found or at in self.proven
             is_open = item.cause and not is_taken and self._fits(item, self._incoming[at])
-            if token != self._ours[at] and not (is_open or self._was_cut_short(at)):
+            if token != self._ours[at] and not (is_open or self._is_cut_short(at)):
                 return []
-        shorter = len(self._incoming) < len(self._stored)
-        if shorter and self._incoming and self._ours[len(self._incoming) - 1] != self._theirs[-1]:
+        last = len(self._incoming) - 1
+        is_shorter = 0 <= last < len(self._stored) - 1
+        if is_shorter and self._stored[last].cause and self._ours[last] != self._theirs[last]:
             return []  # `incoming` ends at a gap, but may be a copy without the erased items
         return list(_by_position(self._stored, range(len(self._incoming))))
 
-    def _was_cut_short(self, at: int) -> bool:
-        """Whether the last stored line is the incoming one at `at`, read while half written."""
-        item = self._stored[at]
-        if at < len(self._stored) - 1 or item.cause or item.role or at in self.proven:
+    def _is_cut_short(self, at: int) -> bool:
+        """Whether one side ends at `at`, with the other side's line as it was when half written."""
+        ours, theirs = self._stored[at : at + 2], self._incoming[at : at + 2]
+        if ours[0].cause or ours[0].role or theirs[0].role or at in self.proven:
             return False
-        letters = letters_of(item.text)
-        return bool(letters) and letters in _as_it_was_written(self._incoming[at : at + 2])
+        return any(
+            (letters := letters_of(cut[0].text)) and letters in _as_it_was_written(whole)
+            for cut, whole in ((ours, theirs), (theirs, ours))
+            if len(cut) == 1
+        )
 
     def by_anchors(self) -> Iterator[Pair]:
         """Diff the two lists, and pair what lies between the anchors."""

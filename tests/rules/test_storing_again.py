@@ -1302,3 +1302,14 @@ def test_an_earlier_copy_that_ends_at_a_gap_does_not_bring_the_line_back(replace
     forget(vault, containing="divorce")
     import_file(vault, write(as_text(said[:3]), "talk.txt"), replace=replace)
     assert stored_texts(vault) == (said[:2] if replace else said[:2] + said[3:])
+
+
+@pytest.mark.parametrize("replace", [False, True])
+def test_a_half_written_copy_does_not_bring_back_the_line_before_its_last(replace, write):
+    erased = "We should order the oak coffin."
+    said, vault = [SAID["b"], SAID["c"], erased, SAID["a"], SAID["e"]], MemoryVault()
+    import_file(vault, write(whole := as_text(said), "talk.txt"))
+    forget(vault, containing="coffin")
+    import_file(vault, write(whole.partition(" before")[0], "talk.txt"), replace=replace)
+    cut_short = [*said[:2], "We should order the oak shelves"]
+    assert stored_texts(vault) == (cut_short if replace else said[:2] + said[3:])
