@@ -11,7 +11,6 @@ from importlib.util import find_spec
 from hemory._backends import (
     sqlite_connections,
     sqlite_file,
-    sqlite_lines,
     sqlite_schema,
 )
 from hemory._backends.blocks import Block, buckets_of, id_range, period_of
