@@ -50,16 +50,7 @@ _PART_FIELDS = {
     *("data", "detail", "format", "file_id", "file_data", "file_url", "filename", "input_audio"),
     *("mime_type", "mimeType", "source_type", "signature", "tool_name", "transformations", "_meta"),
 }
-_BOOKKEEPING = {
-    "type",
-    "id",
-    "file_id",
-    "media_type",
-    "score",
-    "status",
-    "cache_control",
-    "citations",
-}
+_BOOKKEEPING = set("type id file_id media_type score status cache_control citations".split())
 
 _BASE64 = lazy_pattern(
     r"data:[\w/+.-]{1,100};base64,[A-Za-z0-9+/=_-]+"
@@ -219,9 +210,8 @@ def _bedrock_block(key: str, value: Any) -> Block:
         return result_block(value.get("toolUseId"), list(texts), value.get("status") == "error")
     if key in ("text", "json"):
         return text_block(value)
-    return text_block(
-        None if key in ("image", "video", "reasoningContent", "cachePoint") else {key: value}
-    )
+    is_wordless = key in ("image", "video", "reasoningContent", "cachePoint")
+    return text_block(None if is_wordless else {key: value})
 
 
 def blocks_of(content: Any) -> list[Block]:
@@ -259,16 +249,7 @@ def message(role: str, blocks: Iterable[Block]) -> Message:
 # The items of OpenAI's Responses API, and the messages of its Chat Completions API.
 
 # The fields in which the various kinds of call have their arguments, and their results.
-_ARGUMENT_FIELDS = (
-    "arguments",
-    "input",
-    "action",
-    "actions",
-    "queries",
-    "code",
-    "operation",
-    "revised_prompt",
-)
+_ARGUMENT_FIELDS = "arguments input action actions queries code operation revised_prompt".split()
 _RESULT_FIELDS = ("output", "outputs", "results", "error")
 
 
@@ -281,15 +262,13 @@ def from_openai(given: Any) -> Message:
     if kind in ("function_call_output", "custom_tool_call_output"):
         return message("tool", [result_block(call_id, item.get("output"))])
     if kind.endswith("_output"):
-        return message(
-            "tool", [result_block(call_id, strings_in(item.get("output", item.get("result"))))]
-        )
+        output = strings_in(item.get("output", item.get("result")))
+        return message("tool", [result_block(call_id, output)])
     if kind.endswith("_call") or kind in ("program", "mcp_approval_request"):
         asked = next((item[key] for key in _ARGUMENT_FIELDS if item.get(key) is not None), None)
         blocks = [call_block(call_id, item.get("name", kind), asked)]
-        if found := strings_in(
-            [item.get(key) for key in _RESULT_FIELDS]
-        ):  # for a tool that the provider ran, one item has both the call and the result
+        # For a tool that the provider ran, one item has both the call and the result.
+        if found := strings_in([item.get(key) for key in _RESULT_FIELDS]):
             blocks.append(result_block(call_id, found))
         return message("assistant", blocks)
     if kind == "mcp_approval_response":
