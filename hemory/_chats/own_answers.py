@@ -7,7 +7,7 @@ the original is erased. There are three kinds of copy:
 - an *own answer*, which is the result of one of hemory's tools, or of a CLI command that reads the
   vault (the store of transcripts);
 - the text in a call of `save_summary`;
-- a block that `recall` put into a prompt.
+- a block that `recall` or `hemory hook` put into a prompt.
 
 The last two can be recognised from their message alone. An own answer is known by its call, which
 is in an earlier message. So `AnswerFinder` decides once, when a message is stored, and the decision
@@ -53,7 +53,7 @@ _RECALLED_CLOSING = "</recalled>"
 # opening tag, and matching takes linear time.
 _RECALLED_BLOCK = lazy_pattern(
     rf"{re.escape(_RECALLED_OPENING)}"
-    rf"(?:\n(?:## |# summary |\d+\t)(?!.*{RECALLED_TAG}).*+)*+\n{_RECALLED_CLOSING}\n*"
+    rf"(?:\n(?:## |# summary |\d+\t|chat\t)(?!.*{RECALLED_TAG}).*+)*+\n{_RECALLED_CLOSING}\n*"
 )
 
 
@@ -68,6 +68,15 @@ def as_recalled(rows: Iterable[str]) -> str:
 
 def without_recalled(text: str) -> str:
     return _RECALLED_BLOCK.sub("", text) if RECALLED_TAG in text else text
+
+
+# Gemini CLI puts what a hook printed into the user's message, in these tags. It escapes each `<`
+# between them, so a block of `recall` is not recognised there by its own tags.
+_HOOK_CONTEXT = lazy_pattern(r"<hook_context>(?=[^<]*?&lt;recalled&gt;)[^<]*+</hook_context>\n*")
+
+
+def without_hook_context(text: str) -> str:
+    return _HOOK_CONTEXT.sub("", text) if "<hook_context>" in text else text
 
 
 PLACEHOLDER = "[an answer from the vault, not kept]"

@@ -5,7 +5,8 @@ function's module is imported only when its command is chosen, so that `hemory f
 for loading the importers. A command takes the parsed options and returns the exit status.
 
 - `tool_commands` runs the commands that are one tool each.
-- `import_commands`, `correcting_commands` and `vault_commands` have the others.
+- `import_commands`, `correcting_commands` and `vault_commands` have most others.
+- `setup_command` (with `settings_files`) and `hook_command` connect hemory to a coding agent.
 - `opening` finds and opens the vault, `terminal` prints and asks, and `layout` aligns a page.
 
 Results go to standard output. Remarks, questions, progress and errors go to standard error.

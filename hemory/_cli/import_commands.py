@@ -25,7 +25,14 @@ from hemory._core.text import counted, cut
 from hemory._importers.agents import PROGRAMS
 from hemory._importers.file_import import NotImported, files_in, parents_first, try_import
 from hemory._importers.preparing import Options
-from hemory._importers.syncing import Syncer, SyncFolder, folders_to_sync
+from hemory._importers.syncing import (
+    Syncer,
+    SyncFolder,
+    existing_folders,
+    folders_to_sync,
+    remember,
+)
+from hemory._storage.sync_settings import SyncSettings
 from hemory._tools.formatters import localizer
 from hemory._transcripts.recording_storage import get_recording
 from hemory._vault import Vault
@@ -215,48 +222,65 @@ def _expanded(given: Path) -> list[Path]:
 
 def run_sync(options: Namespace) -> int:
     read_zone_name(options.timezone)  # refuse a bad zone before a vault is created
-    folders = options.folders or None
-    places = folders_to_sync(folders)
+    folders = existing_folders(options.folders or None)
     with (
         terminal.orderly_termination(),
         opening.existing_or_new(options, options.timezone) as vault,
     ):
+        settings = _remember(vault, folders, options)
         syncer = Syncer(vault, import_options(vault, options))
-        report = _sync(syncer, places)
+        places = folders_to_sync(folders, settings)
+        report = _sync(syncer, folders)
         if folders is None:
             _say_what_was_found(places, report)
         _report_sync(report)
         while options.watch:
             time.sleep(_WATCH_SECONDS)
-            # Look for agents' folders again, since an agent creates its folder on its first run.
-            report = _sync(syncer, places if folders else folders_to_sync(None))
+            report = _sync(syncer, folders)
             if report.failures or any(map(changes_of, report.imports)):
                 _report_sync(report)
     return 1 if report.failures else 0
 
 
-def _sync(syncer: Syncer, places: list[SyncFolder]) -> SyncReport:
+def _remember(vault: Vault, folders: list[str] | None, options: Namespace) -> SyncSettings:
+    """Store the command's settings, and say which projects are skipped, or no longer are."""
+    with vault.read() as reader:
+        before = SyncSettings.of(reader)
+    remember(vault, folders, options.tags, options.skip, options.drop or ())
+    with vault.read() as reader:
+        settings = SyncSettings.of(reader)
+    if settings.skip:
+        terminal.remark(f"Skipping the chats of {', '.join(settings.skip)}.")
+    if ended := [each for each in before.skip if each not in settings.skip]:
+        terminal.remark(f"No longer skipping those of {', '.join(ended)}.")
+    return settings
+
+
+def _sync(syncer: Syncer, folders: list[str] | None) -> SyncReport:
     """Run one pass over the folders, with a line of progress."""
 
     def show(done: int, total: int) -> None:
         terminal.progress(f"{done / 1e6:,.0f} of {total / 1e6:,.0f} MB")
 
     try:
-        return syncer.run(places, show)
+        return syncer.run(folders, show)
     finally:
         terminal.progress("")
 
 
 def _say_what_was_found(places: list[SyncFolder], report: SyncReport) -> None:
-    """Say for each agent how many logs it has, and where."""
+    """Say for each agent how many logs it has and where, and the same of each remembered folder."""
     folders = defaultdict(list)
     for place in places:
-        folders[place.format].append(place.path)
+        if place.format:
+            folders[place.format].append(place.path)
     for format, its_folders in folders.items():
-        logs = counted(sum(report.found[folder] for folder in its_folders), "log")
+        logs = counted(sum(report.found.get(folder, 0) for folder in its_folders), "log")
         # `commonpath` refuses paths on different Windows drives.
         on_one_drive = [each for each in its_folders if each[:2] == its_folders[0][:2]]
         terminal.say(terminal.one_line(f"{format}: {logs} in {os.path.commonpath(on_one_drive)}"))
+    for path in (place.path for place in places if not place.format):
+        terminal.say(terminal.one_line(f"{counted(report.found.get(path, 0), 'file')} in {path}"))
     if not places:
         terminal.say(
             f"No logs of {', '.join(PROGRAMS)} were found. Name their folder if it has moved."

@@ -45,10 +45,16 @@ def _run(arguments: Sequence[str] | None) -> int:
         if arguments is None:  # otherwise another program called us, and its collector is its own
             arguments = sys.argv[1:]
             starting.enter_context(_collecting_rarely())
-        options = build_parser(command_in(arguments)).parse_args(arguments)
+        chosen = command_in(arguments)
+        try:
+            options = build_parser(chosen).parse_args(arguments)
+        except SystemExit:
+            if chosen == "hook":  # to a coding agent, argparse's status 2 means "block the prompt"
+                return 0
+            raise
         module, _, function = options.run.partition(".")
         command = getattr(import_module(f"hemory._cli.{module}"), function)
-        if module != "tool_commands":
+        if module not in ("tool_commands", "hook_command"):
             starting.close()  # a server or an import runs for long, and must keep its memory low
         status: int = command(options)
     return status

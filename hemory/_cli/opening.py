@@ -1,8 +1,9 @@
 """Opening the vault that a command names, and finding the timezone that a new vault gets.
 
-The vault is `--vault`, or else `$HEMORY_VAULT`: a SQLite file, or a PostgreSQL server, on which
-`--vault-name` picks one of several vaults. Only importing, syncing and restoring create a vault, so
-other commands fail on a mistyped path. The PostgreSQL driver is imported only for a server.
+The vault is `--vault`, or else `$HEMORY_VAULT`, or else `~/.hemory/vault.db`. It is a SQLite file,
+or a PostgreSQL server, on which `--vault-name` picks one of several vaults. Only importing, syncing
+and restoring create a vault, so other commands fail on a mistyped path. The PostgreSQL driver is
+imported only for a server.
 """
 
 import os
@@ -19,7 +20,7 @@ from hemory._core.errors import InvalidInputError, VaultError
 from hemory._core.localizer import read_iso, zone_names
 from hemory._core.system import read_path
 from hemory._core.text import lazy_pattern, quoted
-from hemory._storage.queries import read_settings
+from hemory._storage.queries import hash_key, read_settings
 from hemory._tools.formatters import localizer
 from hemory._vault import Vault
 
@@ -32,14 +33,16 @@ _SERVER = lazy_pattern(
     r"postgres(?:ql)?[:+]|(?:.*\s)?(?:host|hostaddr|port|dbname|user|password|service)\s*=",
     re.IGNORECASE | re.DOTALL,
 )
+_PASSWORD = lazy_pattern(r"(?i)://[^/@]*:[^/]*@|password\s*=")
 
 
 def existing(options: Namespace, *, read_only: bool) -> "SQLiteVault | PostgresVault":
     """Open the vault, and refuse to create it."""
     if not _exists(options):
-        raise VaultError(
-            f"{_shown(options)}: no such vault; `hemory import` or `hemory sync` creates one"
-        )
+        advice = "`hemory import` or `hemory sync` creates one"
+        if not _named(options):
+            advice += ", and --vault PATH or HEMORY_VAULT names another"
+        raise VaultError(f"{_shown(options)}: no such vault; {advice}")
     return _opened(options, read_only=read_only)
 
 
@@ -63,12 +66,30 @@ def for_restoring(options: Namespace) -> "SQLiteVault | PostgresVault":
 
 
 def zone_of_any(options: Namespace) -> str | None:
-    """Give a dry run's zone: the vault's if one is named and exists, or else the machine's."""
+    """Give a dry run's zone: the vault's if it exists, or else the machine's."""
     with suppress(InvalidInputError):
         if _exists(options):
             with existing(options, read_only=True) as vault, vault.read() as reader:
                 return read_settings(reader).timezone
     return machine_zone()
+
+
+def as_arguments(options: Namespace) -> list[str]:
+    """Give the arguments with which a command finds this vault from any folder and environment."""
+    if url := _url(options):
+        if _PASSWORD.search(url):
+            raise InvalidInputError(
+                "the vault's password would be written into settings; keep it in ~/.pgpass instead"
+            )
+        return ["--vault", url, "--vault-name", _name(options)]
+    return ["--vault", os.path.abspath(read_path(_given(options)))] if _named(options) else []
+
+
+def sync_lock_file(options: Namespace) -> Path:
+    """Give the file by which this machine's servers on the vault take turns at syncing."""
+    if url := _url(options):
+        return _created_own_folder() / f"{hash_key(url, _name(options)):x}-sync"
+    return Path(f"{os.path.realpath(read_path(_given(options)))}-sync")
 
 
 def with_offset(time: str, vault: Vault) -> str:
@@ -112,10 +133,26 @@ def _zone_of_windows() -> str:
 
 def _given(options: Namespace) -> str:
     """Return the path or the URL that names the vault."""
-    given: str | None = getattr(options, "vault", None) or os.environ.get("HEMORY_VAULT")
-    if not given:
-        raise InvalidInputError("name the vault with --vault PATH, or set HEMORY_VAULT")
-    return given
+    return _named(options) or str(_own_folder() / "vault.db")
+
+
+def _named(options: Namespace) -> str | None:
+    """Return the path or the URL that the user gave, or None for the default vault."""
+    if getattr(options, "vault", None) == "":  # as from `--vault "$UNSET"`
+        raise InvalidInputError("--vault is empty; give it a path, or leave it out")
+    return getattr(options, "vault", None) or os.environ.get("HEMORY_VAULT") or None
+
+
+def _own_folder() -> Path:
+    home = os.path.expanduser("~")
+    if not os.path.isabs(home):
+        raise InvalidInputError("there is no home folder; name the vault with --vault PATH")
+    return Path(home, ".hemory")
+
+
+def _created_own_folder() -> Path:
+    (folder := _own_folder()).mkdir(0o700, parents=True, exist_ok=True)
+    return folder
 
 
 def _url(options: Namespace) -> str | None:
@@ -155,4 +192,6 @@ def _opened(
             from hemory.postgres import PostgresVault
 
             return PostgresVault(url, _name(options), timezone, read_only)
+        if not (read_only or _named(options)):
+            _created_own_folder()
         return SQLiteVault(read_path(_given(options)), timezone, read_only)

@@ -4,6 +4,7 @@ They are `hemory info`, `timezone`, `delete`, `export`, `restore`, `check` and `
 parsed options, and returns the exit status.
 """
 
+import logging
 import os
 import signal
 import sys
@@ -26,6 +27,8 @@ from hemory._transcripts.recording_storage import get_recording
 from hemory._transcripts.restore import export_text, restore_vault
 from hemory._transcripts.restricting import restrict
 from hemory._vault import Vault, set_timezone
+
+_SWITCH_SECONDS = 0.0002
 
 
 def info(options: Namespace) -> int:
@@ -143,7 +146,10 @@ def run_mcp(options: Namespace) -> int:
 @contextmanager
 def _vault_to_serve(options: Namespace) -> Iterator[Vault]:
     """Open the named vault, or for --sample and --from, fill one in memory."""
-    if not (options.sample or options.export):
+    if options.sync:
+        with _synced(options) as synced:
+            yield synced
+    elif not (options.sample or options.export):
         with opening.existing(options, read_only=options.read_only) as stored:
             yield stored
     elif hasattr(options, "vault"):
@@ -155,3 +161,27 @@ def _vault_to_serve(options: Namespace) -> Iterator[Vault]:
     else:
         restore_vault(restored := MemoryVault(), options.export)
         yield restored
+
+
+@contextmanager
+def _synced(options: Namespace) -> Iterator[Vault]:
+    """Open or create the vault, and keep it synced. What a sync logs goes to standard error."""
+    from hemory._cli.import_commands import import_options
+    from hemory._importers.background import SyncedVault
+
+    logging.basicConfig(format="hemory: %(message)s")
+    # A call gives up Python's lock at each of its many queries. By default, the syncing thread
+    # would then keep the lock for 5 ms each time.
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    with opening.existing_or_new(options, None) as vault:
+        plain = import_options(vault, Namespace(is_sync=True))
+        with SyncedVault(vault, plain, opening.sync_lock_file(options)) as synced:
+
+            def terminate(*_: object) -> None:
+                """Sync the chat's last words, for a client that kills its servers as it ends."""
+                signal.signal(signal.SIGTERM, signal.SIG_DFL)
+                synced.stop()
+                signal.raise_signal(signal.SIGTERM)
+
+            signal.signal(signal.SIGTERM, terminate)
+            yield synced

@@ -49,7 +49,7 @@ TOOL_NAMES = """search_memory list_speakers list_unidentified_speakers list_spea
     read_transcript check_claims suggest_speakers undo_speaker_change save_summary""".split()
 # The CLI commands that print what a vault holds. `own_answers.py` recognises their output too.
 READING_COMMANDS = """find list show search chats speakers unidentified suggest lines changes
-    summaries review export verify""".split()
+    summaries review export verify hook""".split()
 
 # Tools print ids as they are, in rows whose columns are separated by `|`.
 _NOT_IN_ID = lazy_pattern(r"[\s|\x00-\x1f\x7f-\x9f\ud800-\udfff]")

@@ -22,7 +22,7 @@ shares nothing but the path, and is *added* beside the first.
 
 Read `parsed` first, and then `file_import`, which takes one file through the stages in one
 transaction, unless `unchanged` knows the file already. `syncing` does so for the files of a folder
-that have changed, in short transactions.
+that have changed, in short transactions, and `background` repeats that while a server runs.
 The three functions here import all those modules when called, so that `import hemory` stays quick.
 """
 
@@ -159,8 +159,9 @@ def sync(
     folders: Iterable[str | os.PathLike[str]] | None = None,
     *,
     redact: bool | None = True,
-    tags: Iterable[str] = (),
-    skip: Iterable[str | os.PathLike[str]] = (),
+    tags: Iterable[str] | None = None,
+    skip: Iterable[str | os.PathLike[str]] | None = None,
+    drop: Iterable[str | os.PathLike[str]] = (),
     progress: Callable[[int, int], object] | None = None,
 ) -> SyncReport:
     """Import whatever is new in the logs of coding agents, or in some folders.
@@ -169,24 +170,29 @@ def sync(
     changed is not opened, and a log is read from where the last sync stopped. The work is committed
     in small steps, so other writers get their turn and an interrupted sync loses nothing.
 
+    The vault remembers each folder with its tags, and the projects to skip. Later syncs keep to
+    them, unless `tags` or `skip` is given again. An empty list clears either.
+
     Args:
         vault: The vault to change.
         folders: Folders of logs, exports and transcripts. By default, those in which the programs
-            of docs/chats.md keep this user's chats.
+            of docs/chats.md keep this user's chats, and all that the vault remembers.
         redact: As in `import_file`.
-        tags: As in `import_file`.
+        tags: As in `import_file`, for `folders`, or without those for the programs' folders.
         skip: The folders of projects whose chats are left out, with those under them.
+        drop: Remembered folders that are no longer to be synced. Their transcripts stay.
         progress: Is called with the bytes that are done and the bytes that there are to do.
 
     Returns:
         A report. A file that cannot be read is listed there, and does not stop the others.
 
     Raises:
-        InvalidInputError: One of the folders does not exist.
+        InvalidInputError: One of the folders does not exist, or one to drop is not remembered.
         VaultError: The storage failed, or is read-only.
     """
     from hemory._importers.preparing import Options
-    from hemory._importers.syncing import Syncer, folders_to_sync
+    from hemory._importers.syncing import Syncer, existing_folders, remember
 
-    options = Options.read(vault, redact=redact, is_sync=True, tags=tags, skip=skip)
-    return Syncer(vault, options).run(folders_to_sync(folders), progress)
+    named = existing_folders(folders)
+    remember(vault, named, tags, skip, drop)
+    return Syncer(vault, Options.read(vault, redact=redact, is_sync=True)).run(named, progress)

@@ -8,6 +8,9 @@ end of the file, so an interrupted sync goes on where it stopped.
 A file is read as *steps*: one recording, one chat or one part of a log each. A few megabytes of
 steps are read at a time, outside any transaction. They are then stored in transactions that each
 end after about half a second, so that other writers never wait for long.
+
+Tags and the projects to skip come only from the vault, where `remember` puts them. So a sync that
+keeps running in a server follows what a later `hemory sync --skip` was told.
 """
 
 import json
@@ -17,7 +20,9 @@ import stat
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 from attrs import evolve, frozen
@@ -48,7 +53,8 @@ from hemory._importers.store import Incoming
 from hemory._storage.protocols import VaultWriter
 from hemory._storage.queries import hash_key
 from hemory._storage.records import FeedRecord, SourceRecord, SyncedFileRecord
-from hemory._storage.transactions import PoliteWriter
+from hemory._storage.sync_settings import SyncSettings, is_noted_as_done, note_progress
+from hemory._storage.transactions import PoliteWriter, writing
 from hemory._vault import Vault
 
 _READ_AHEAD = 12 * 2**20  # about how many bytes of memory the steps waiting to be stored may take
@@ -82,27 +88,72 @@ class SyncFolder:
         return bool(self.layout and self.layout.is_elsewhere and self.layout.is_elsewhere(path))
 
 
-def folders_to_sync(folders: Iterable[str | os.PathLike[str]] | None) -> list[SyncFolder]:
-    """Check the caller's folders. With None, find the coding agents' folders that exist."""
+Paths = Iterable[str | os.PathLike[str]]
+
+
+def existing_folders(folders: Paths | None) -> list[str] | None:
+    """Check the caller's folders, and make them absolute. None stands for the usual ones."""
     if folders is None:
-        return [
-            SyncFolder(os.path.abspath(layout.path), name, layout)
-            for name, program in PROGRAMS.items()
-            for layout in program.folders()
-            if os.path.isdir(layout.path)
-        ]
-    if isinstance(folders, str | os.PathLike):
-        folders = [folders]
-    if not isinstance(folders, Iterable):
-        raise InvalidInputError(f"folders must be a list of paths; got {quoted(folders)}")
-    paths = list(map(read_path, folders))
+        return None
+    paths = _paths(folders, "folders")
     for path in paths:
         if not os.path.isdir(path):
             why = (
                 "this is no folder; import it instead" if os.path.exists(path) else "no such folder"
             )
             raise InvalidInputError(f"{path}: {why}")
-    return [SyncFolder(os.path.abspath(path)) for path in paths]
+    return list(map(os.path.abspath, paths))
+
+
+def _paths(given: Paths, what: str) -> list[Path]:
+    if isinstance(given, str | os.PathLike):
+        given = [given]
+    if not isinstance(given, Iterable):
+        raise InvalidInputError(f"{what} must be a list of paths; got {quoted(given)}")
+    return list(map(read_path, given))
+
+
+def remember(
+    vault: Vault,
+    named: Sequence[str] | None,
+    tags: Iterable[str] | None = None,
+    skip: Paths | None = None,
+    drop: Paths = (),
+) -> None:
+    """Store what a sync was told, before it reads anything. None keeps the remembered value."""
+    given = Options.read(vault, tags=tags, skip=skip)
+    dropped = set(map(os.path.abspath, _paths(drop, "drop")))
+
+    def updated(settings: SyncSettings) -> SyncSettings:
+        if unknown := dropped - settings.folders.keys():
+            raise InvalidInputError(f"{min(unknown)} is not among the folders that are synced")
+        kept = {path: its for path, its in settings.folders.items() if path not in dropped}
+        return evolve(settings, folders=kept).told(
+            named, None if tags is None else given.tags, None if skip is None else given.skip
+        )
+
+    with vault.read() as reader:
+        before = SyncSettings.of(reader)
+    if updated(before) != before:  # most syncs change nothing, and need not wait for a writer
+        with writing(vault) as writer:
+            updated(SyncSettings.of(writer)).store(writer)
+
+
+def folders_to_sync(named: Sequence[str] | None, settings: SyncSettings) -> list[SyncFolder]:
+    """Give the named folders, or else those of the coding agents and the remembered ones.
+
+    A remembered folder that is missing is passed over, as it may be on a disk that will be back.
+    """
+    if named is not None:
+        return list(map(SyncFolder, named))
+    own = [
+        SyncFolder(os.path.abspath(layout.path), name, layout)
+        for name, program in PROGRAMS.items()
+        for layout in program.folders()
+    ]
+    taken = {folder.path for folder in own}
+    remembered = [SyncFolder(path) for path in settings.folders if path not in taken]
+    return [folder for folder in own + remembered if os.path.isdir(folder.path)]
 
 
 class _File(NamedTuple):
@@ -114,6 +165,7 @@ class _File(NamedTuple):
     stamp: str
     bookmark: str | None  # as the vault has it: JSON of a format's name and its reader's state
     program: str | None  # see `SyncFolder.program_of`
+    options: Options  # with the tags of its folder
 
 
 class Syncer:
@@ -125,22 +177,30 @@ class Syncer:
         self._failed: dict[str, str] = {}  # by path, the stamp that the file had when it failed
 
     def run(
-        self, folders: Sequence[SyncFolder], progress: Callable[[int, int], object] | None = None
+        self, named: Sequence[str] | None, progress: Callable[[int, int], object] | None = None
     ) -> SyncReport:
-        """Sync once. `progress` is called after each transaction, with bytes done and to do."""
+        """Sync some folders once, or with None the usual ones.
+
+        `progress` is called after each transaction, with bytes done and to do.
+        """
         token = IS_SYNC.set(True)
         try:
-            return self._run(folders, progress)
+            return self._run(named, progress)
         finally:
             IS_SYNC.reset(token)
 
     def _run(
-        self, folders: Sequence[SyncFolder], progress: Callable[[int, int], object] | None
+        self, named: Sequence[str] | None, progress: Callable[[int, int], object] | None
     ) -> SyncReport:
+        with self._vault.read() as reader:
+            settings, is_noted = SyncSettings.of(reader), is_noted_as_done(reader)
+        # Syncing a folder of meetings makes the coding agents' chats no fresher.
+        notes_progress = named is None or settings.agent_tags is None
+        folders = folders_to_sync(named, settings)
         found = {folder.path: 0 for folder in folders}
         unreadable: list[OSError] = []
-        by_path = {file.path: file for file in self._changed_files(folders, found, unreadable)}
-        changed = sorted(by_path.values())
+        listed = self._changed_files(folders, settings, found, unreadable)
+        changed = sorted({file.path: file for file in listed}.values())
         # A fork (a log that begins with a copy of another log's messages) is imported after its
         # parent. A log with a bookmark is not checked, since its first messages are stored already.
         files = parents_first(
@@ -149,21 +209,28 @@ class Syncer:
         if files:
             self._fingerprint_backlog()
         outcome, total = _Outcome(), sum(file.size for file in files)
-        each_file = (_FileSync(self._vault, file, self._options) for file in files)
+        each_file = (_FileSync(self._vault, file) for file in files)
         steps = (
             _Waiting(file, step, _size_of(step)) for file in each_file for step in file.steps()
         )
         waiting: deque[_Waiting] = deque()
         while _read_ahead(steps, waiting):
             with self._polite.write() as writer:
+                if SyncSettings.of(writer).skip != settings.skip:
+                    break  # another process was told meanwhile; the next sync reads the rest anew
                 deadline = time.monotonic() + _TRANSACTION_SECONDS
                 while waiting:
                     file, step, _ = waiting.popleft()
                     file.take(writer, step, outcome)
                     if time.monotonic() > deadline:
                         break
+                if notes_progress:
+                    note_progress(writer, is_done=outcome.files_done == len(files))
             if progress:
                 progress(min(total, outcome.done), total)
+        if notes_progress and not (files or is_noted):
+            with self._polite.write() as writer:
+                note_progress(writer, is_done=True)
         if len(outcome.chats_written) > 1:
             with self._polite.write() as writer:
                 rewrite_in_order_of_time(writer, outcome.chats_written)
@@ -181,18 +248,34 @@ class Syncer:
         )
 
     def _changed_files(
-        self, folders: Sequence[SyncFolder], found: dict[str, int], unreadable: list[OSError]
+        self,
+        folders: Sequence[SyncFolder],
+        settings: SyncSettings,
+        found: dict[str, int],
+        unreadable: list[OSError],
     ) -> Iterator[_File]:
         """Yield the files that are new or changed, and count all files by folder in `found`."""
+        own = [os.path.join(each.path, "") for each in folders if each.layout]
+
+        @cache
+        def options_in(directory: str) -> Options:
+            is_an_agents = os.path.join(directory, "").startswith(tuple(own))
+            tags = settings.tags_in(directory, is_an_agents=is_an_agents)
+            return evolve(self._options, tags=tags, skip=settings.skip)
+
         for folder in dict.fromkeys(folders):
             files = _regular_files(folder, unreadable)
             while batch := list(islice(files, _FILES_AT_A_TIME)):
                 found[folder.path] += len(batch)
-                keys = [self._options.key_for(entry.path) for entry, _ in batch]
+                options = [options_in(entry.path.removesuffix(entry.name)) for entry, _ in batch]
+                keys = [
+                    each.key_for(entry.path)
+                    for each, (entry, _) in zip(options, batch, strict=True)
+                ]
                 with self._vault.read() as reader:
                     records = reader.find(SyncedFileRecord, "number", keys)
                     known = {record.number: record for record in records}
-                for key, (entry, status) in zip(keys, batch, strict=True):
+                for key, its_options, (entry, status) in zip(keys, options, batch, strict=True):
                     path, before = entry.path, known.get(key)
                     stamp = stamp_of(path, status)
                     # Erasing text from a transcript removes the size from the start of its file's
@@ -200,13 +283,9 @@ class Syncer:
                     if before and (stamp == before.stamp or stamp.endswith(f" {before.stamp}")):
                         continue
                     if stamp != self._failed.get(path) and not folder.has_elsewhere(path):
-                        bookmark, program = (
-                            before.bookmark if before else None,
-                            folder.program_of(entry.name),
-                        )
-                        yield _File(
-                            status.st_mtime_ns, path, status.st_size, stamp, bookmark, program
-                        )
+                        bookmark = before.bookmark if before else None
+                        about = stamp, bookmark, folder.program_of(entry.name), its_options
+                        yield _File(status.st_mtime_ns, path, status.st_size, *about)
 
     def _fingerprint_backlog(self) -> None:
         """Compute and store the missing fingerprints, in short transactions.
@@ -227,6 +306,7 @@ class _Outcome:
 
     def __init__(self) -> None:
         self.done = 0  # bytes
+        self.files_done = 0
         self.imports: list[ImportReport] = []
         self.failures: list[str] = []
         self.failed: dict[str, str] = {}  # stamps, by path
@@ -240,8 +320,8 @@ class _FileSync:
     reaches the end of the file, after the steps before the error have been stored.
     """
 
-    def __init__(self, vault: Vault, file: _File, options: Options) -> None:
-        self._file = file
+    def __init__(self, vault: Vault, file: _File) -> None:
+        self._file, options = file, file.options
         self._import = FileImport(vault, file.path, options)
         self._record = SyncedFileRecord(options.key_for(file.path), "")  # no stamp until the end
         self._is_reported = True  # false for a file that is unrelated, or has gone
@@ -308,6 +388,7 @@ class _FileSync:
     def _finish(self, writer: VaultWriter, outcome: _Outcome) -> None:
         """Report the file, and store its stamp unless the next sync has to read it again."""
         outcome.done += self._file.size - self._done
+        outcome.files_done += 1
         outcome.chats_written |= self._import.chats_written
         if failure := self._store_failure or self._read_failure:
             outcome.failures.append(failure)

@@ -52,6 +52,9 @@ class SettingsRecord(Record):
         journal_expires_ms: When the next deleted person is due to be taken out of the journal,
             which is the undo history of changes to speakers (see `ChangeRecord`).
         last_revision: The highest `revision` of any record.
+        sync_settings: The JSON of a `sync_settings.SyncSettings`, or empty before the first sync.
+        synced_ms: When a sync last did some work or found none, or None.
+        is_syncing: Whether that sync still had files to read.
     """
 
     number: int = 1
@@ -65,6 +68,9 @@ class SettingsRecord(Record):
     owners: str = ""
     journal_expires_ms: int | None = None
     last_revision: int = 1
+    sync_settings: str = ""
+    synced_ms: int | None = None
+    is_syncing: bool = field(default=False, converter=bool)
 
 
 @frozen

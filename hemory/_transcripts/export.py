@@ -4,7 +4,8 @@ Each row has a `type`, and they come in this order:
 
 - `hemory_vault`: the format's `version`, the user's `timezone`, `owners` (the person numbers that
   stand for the user), `people_ever` (the highest person number so far), and the highest ordinals
-  of arrival and of voices, `arrivals` and `voices_ever`.
+  of arrival and of voices, `arrivals` and `voices_ever`. If the vault has been synced, `sync` has
+  the `folders` with their tags, the `agent_tags`, and the projects to `skip`.
 - `person`: `speaker_id`, `name`, `display_name` and `notes`.
 - `voice`, one speaker across recordings: its ordinal `voice`, `key`, `speaker_id`, `dismissed`,
   `ever_decided`, any `centroid`, and `alike` (the earlier voices that sound similar).
@@ -71,6 +72,7 @@ from hemory._storage.records import (
     TranscriptRecord,
     VoiceRecord,
 )
+from hemory._storage.sync_settings import SyncSettings
 from hemory._transcripts.recording_storage import read_recording
 from hemory._vault import Vault
 
@@ -148,6 +150,7 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
         "people_ever": max([settings.last_person, *(person.number for person in people)]),
         "arrivals": len(arrivals),
         "voices_ever": len(ordinals),
+        **({"sync": SyncSettings.of(reader).to_dict()} if settings.sync_settings else {}),
     }
     for person in people:
         yield {

@@ -23,10 +23,13 @@ from hemory._chats.chat_storage import Details, append_messages, find_conversati
 from hemory._chats.messages import encode_messages, storable_json
 from hemory._chats.own_answers import AnswerFinder
 from hemory._core.arguments import (
+    is_whole_path,
     person_number_of,
     read_conversation_id,
+    read_folder,
     read_key,
     read_name,
+    read_tags,
     read_title,
     speaker_id_of,
 )
@@ -57,6 +60,7 @@ from hemory._storage.records import (
     TranscriptRecord,
     VoiceRecord,
 )
+from hemory._storage.sync_settings import SyncSettings, note_progress
 from hemory._storage.transactions import writing
 from hemory._transcripts.export import EXPORT_VERSION, HEADER_TYPE
 from hemory._transcripts.recording_storage import (
@@ -245,6 +249,18 @@ def _restore(vault: Vault, rows: Iterable[str | bytes], source: str) -> None:
             raise InvalidInputError(f"{source} is cut off: it lacks its closing row")
 
 
+def _sync_settings(row: Row) -> SyncSettings:
+    folders, agent_tags = field_in(row, "folders", dict), field_in(row, "agent_tags", list | None)
+    ensure(
+        all(is_whole_path(path) and "\0" not in path for path in folders), "folders is malformed"
+    )
+    return SyncSettings(
+        {path: read_tags(field_in(folders, path, list)) for path in folders},
+        None if agent_tags is None else read_tags(agent_tags),
+        tuple(read_folder(each, "each of skip") for each in field_in(row, "skip", list)),
+    )
+
+
 def _checked(delta: Delta) -> Delta:
     """Validate a speaker change's undo data strictly, since an undo writes it into the vault."""
     for person in (side for _, *sides in delta.people for side in sides if side):
@@ -316,6 +332,9 @@ class _Restoration:
         ensure(are_numbers(owners, range(1, last_person + 1)), "owners is malformed")
         settings = evolve(settings, owners=" ".join(map(str, owners)))
         self._writer.put([evolve(settings, timezone=timezone, last_person=last_person)])
+        if synced := field_in(row, "sync", dict | None):
+            _sync_settings(synced).store(self._writer)
+            note_progress(self._writer, is_done=True)  # so that the chats count as old in an hour
 
     def _person(self, row: Row) -> None:
         number = person_number_of(field_in(row, "speaker_id", str)) or 0

@@ -247,6 +247,8 @@ class RestrictedReader(VaultReader):
             last_number=whole.last_number,
             last_growth=whole.last_growth,
             owners=owners,
+            synced_ms=whole.synced_ms,
+            is_syncing=whole.is_syncing,
         )
 
     def _inside(self, numbers: Iterable[int]) -> set[int]:

@@ -143,7 +143,7 @@ def test_a_sync_tags_what_it_finds_and_skips_projects(vault, write, tmp_path):
         write(row | {"timestamp": "2026-06-05T09:00:00Z", "parentUuid": None}, f"logs/{id}.jsonl")
     sync(vault, [tmp_path / "logs"], tags=["code"], skip=["/src/shop"])
     assert [each.id for each in rows(vault)] == ["c"]
-    sync(vault, [tmp_path / "logs"], tags=["all"])
+    sync(vault, [tmp_path / "logs"], tags=["all"], skip=[])
     assert {each.id: each.tags for each in rows(vault)} == {
         "a": ["all"],
         "b": ["all"],

@@ -34,7 +34,7 @@ from hemory._importers.source import Source
 # The tags of the elements that Claude Code adds to a user's message.
 _ADDED_BY_THE_PROGRAM = """system-reminder local-command-stdout local-command-stderr
 local-command-caveat ide_opened_file ide_selection ide_diagnostics task-notification
-user-prompt-submit-hook command-message""".split()
+user-prompt-submit-hook session-start-hook command-message""".split()
 _INTERRUPTION = lazy_pattern(r"^\[Request interrupted[^\]\n]{0,80}\]", re.MULTILINE)
 # Slash commands that, without arguments, only control the program. Any other command is a prompt.
 _HOUSEKEEPING = """agents clear compact config context cost doctor effort exit help hooks ide login

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from attrs import define, field
 
+from hemory._chats.own_answers import without_hook_context
 from hemory._chats.providers import Block, call_block, flagged, result_block, text_block, text_of
 from hemory._core.text import lazy_pattern
 from hemory._importers.agents.logs import (
@@ -91,7 +92,7 @@ class Reader(LogReader):
         role, text = "assistant", said_in(parts)
         blocks = [text_block(None if _MADE_UP_REPLY.fullmatch(text) else text)]
         if row["type"] == "user":
-            text = without_elements(text, "session_context", "hook_context")
+            text = without_elements(without_hook_context(text), "session_context", "hook_context")
             role, blocks = "user", [text_block(None if _NOT_TYPED.match(text) else text)]
             if text.startswith("[Function Response:"):
                 blocks = [result_block(None, text)]

@@ -1,0 +1,1 @@
+"""Hemory beside a coding agent: setup, the hook, and a server that syncs."""
