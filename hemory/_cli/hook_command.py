@@ -12,6 +12,7 @@ from typing import Any
 
 from hemory._chats.own_answers import without_hook_context
 from hemory._cli import opening
+from hemory._core.arguments import as_id
 from hemory._core.system import logger
 from hemory._tools.project_context import context_for
 
@@ -39,6 +40,7 @@ def _context(event: dict[str, Any], options: Namespace) -> str:
         return ""
     # A resumed session may have a new id, and still write to the log that is named after the old.
     # A Windows path takes either kind of slash.
-    running = {event["session_id"], PureWindowsPath(event.get("transcript_path") or "").stem}
+    log = PureWindowsPath(event.get("transcript_path") or "")
+    running = {as_id(event["session_id"]), log.stem}
     with opening.existing(options, read_only=True) as vault:
         return context_for(vault, event["cwd"], running, prompt)

@@ -48,8 +48,9 @@ def _run(arguments: Sequence[str] | None) -> int:
         chosen = command_in(arguments)
         try:
             options = build_parser(chosen).parse_args(arguments)
-        except SystemExit:
-            if chosen == "hook":  # to a coding agent, argparse's status 2 means "block the prompt"
+        except SystemExit as ending:
+            # To a coding agent, argparse's status 2 for a bad option means "block the prompt".
+            if chosen == "hook" and ending.code:
                 return 0
             raise
         module, _, function = options.run.partition(".")

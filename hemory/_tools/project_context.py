@@ -5,19 +5,37 @@ the chats of the agent's project, without the chat that is running.
 """
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+
+from attrs import frozen
 
 from hemory._chats.own_answers import as_recalled
 from hemory._core.arguments import is_whole_path, lies_in
 from hemory._core.errors import InvalidInputError
 from hemory._core.text import quoted
-from hemory._storage.records import ConversationRecord
+from hemory._storage.details import T
+from hemory._storage.lines import AFTER_ALL
+from hemory._storage.protocols import VaultReader
 from hemory._transcripts.filtering import TranscriptFilter
 from hemory._transcripts.restricting import RestrictedVault
 from hemory._vault import Vault
 
 _MOST_CHARS = 2_000
 _CHATS_IN_OVERVIEW = 4
+
+
+@frozen(kw_only=True)
+class _OtherChats(TranscriptFilter):
+    """Leaves out a chat's subagents along with the chat. Their ids are `<chat>/<agent>`."""
+
+    has_subagents: bool
+
+    def kept(self, reader: VaultReader, transcripts: Iterable[T]) -> list[T]:
+        return [each for each in super().kept(reader, transcripts) if self._admits(each.id)]
+
+    def _admits(self, id: str) -> bool:
+        chat, _, agent = id.partition("/")
+        return chat not in self.without_ids and (self.has_subagents or not agent)
 
 
 def context_for(vault: Vault, project: str, running: Collection[str], prompt: str | None) -> str:
@@ -29,19 +47,12 @@ def context_for(vault: Vault, project: str, running: Collection[str], prompt: st
         raise InvalidInputError(f"the project must be a whole path; got {quoted(project)}")
     # The folders under a project are parts of it, but those under the home folder are not.
     is_home = lies_in(os.path.expanduser("~"), project)
-    is_project = _is_same_folder if is_home else lies_in
-    with vault.read() as reader:
-        own = TranscriptFilter(project=project, is_project=is_project)
-        ids = [each.id for each in own.newest(reader) if isinstance(each, ConversationRecord)]
-    # A subagent's chat has the id `<session>/<agent>`. An overview has no room for any of those.
-    hidden = {id for id in ids if id.partition("/")[0] in running or (prompt is None and "/" in id)}
-    if len(hidden) == len(ids):
-        return ""
-    choice = TranscriptFilter(
+    choice = _OtherChats(
         has_speech=False,
         project=project,
-        is_project=is_project,
-        without_ids=frozenset([*hidden, *running]),
+        is_project=_is_same_folder if is_home else lies_in,
+        without_ids=frozenset(running),
+        has_subagents=prompt is not None,  # an overview has no room for them
     )
     view = RestrictedVault(vault, choice)
     return _overview(view) if prompt is None else _recalled(view, prompt)
@@ -63,7 +74,10 @@ def _recalled(view: Vault, prompt: str) -> str:
 def _overview(view: Vault) -> str:
     from hemory._tools.list_transcripts import list_transcripts
 
+    with view.read() as reader:
+        if not reader.newest_transcripts(None, (AFTER_ALL[0], 0), 1):
+            return ""
     room = _MOST_CHARS - len(as_recalled([""]))
     page = list_transcripts(view, digest=True, limit=_CHATS_IN_OVERVIEW, page_chars=room)
     _header, *rows = page.split("\n")
-    return as_recalled(rows) if rows else ""
+    return as_recalled(rows)

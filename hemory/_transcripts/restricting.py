@@ -28,7 +28,6 @@ from hemory._core.localizer import Window
 from hemory._core.system import transactional
 from hemory._core.text import fold, quoted
 from hemory._index.word_index import Restriction, WordIndex
-from hemory._speakers.embeddings import adjusted_centroid, voiceprint_of
 from hemory._speakers.lookup import chosen_owner
 from hemory._storage.lines import (
     AFTER_ALL,
@@ -301,6 +300,9 @@ class RestrictedReader(VaultReader):
 
     def _centroid_of(self, voice: int) -> CentroidRecord | None:
         """Compute a voice's centroid from its embeddings inside. The stored one includes all."""
+        # Imported here, since `hemory hook` has to start quickly and sees no speech.
+        from hemory._speakers.embeddings import adjusted_centroid, voiceprint_of
+
         labels = [label.number for label in self.find(LabelRecord, "voice", [voice])]
         voiceprints = list(map(voiceprint_of, self._whole.find(EmbeddingRecord, "number", labels)))
         return adjusted_centroid(voice, None, voiceprints, 1) if voiceprints else None

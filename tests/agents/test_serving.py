@@ -112,3 +112,13 @@ def test_the_server_creates_its_vault_and_syncs_as_it_is_terminated(home, run):
     listed = run("list")[1]
     assert "Goodbye." in listed
     assert "work" not in listed
+
+
+def test_a_vault_on_a_server_is_synced_and_hooked(server, home, run):
+    pytest.importorskip("mcp")
+    write_chat(logs_in(home), "a", "The zebra is blue.")
+    vault = ["--vault", server.url(), "--vault-name", "beside an agent"]
+    with Server(*vault) as served:
+        until(lambda: "is blue" in served.call("find_passages", query="zebra"))
+    event = b'{"hook_event_name": "SessionStart", "session_id": "b", "cwd": "/src/shop"}'
+    assert "is blue" in run("hook", *vault, typed=event)[1]
