@@ -19,6 +19,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -32,6 +33,7 @@ from hemory._vault import Vault
 
 _FRESH_SECONDS = 1.0  # a read needs no new pass if one began this recently
 _READ_WAIT_SECONDS = 0.5
+_TRANSACTION_SECONDS = 0.15  # for which a call that writes has to wait, and then for the indexing
 _CLOSING_SECONDS = 1.0  # for the last pass, and again for a long one to stop
 _LOCK_POLL_SECONDS = 0.1
 _SHORTEST_INTERVAL, _LONGEST_INTERVAL = 2.0, 600.0  # seconds between timed passes
@@ -106,7 +108,8 @@ class SyncedVault:
 
     def _keep_syncing(self) -> None:
         costs = deque([0.0], maxlen=3)  # CPU seconds of the last passes; the least had no news
-        syncer, renewed_at = Syncer(self._vault, self._options), time.monotonic()
+        new_syncer = partial(Syncer, self._vault, self._options, _TRANSACTION_SECONDS)
+        syncer, renewed_at = new_syncer(), time.monotonic()
         while True:
             interval = min(max(min(costs) / _IDLE_SHARE, _SHORTEST_INTERVAL), _LONGEST_INTERVAL)
             with self._changed:
@@ -118,7 +121,7 @@ class SyncedVault:
                 if self._is_answered() and self._seconds_since_any_pass() < interval / 2:
                     continue
             if time.monotonic() - renewed_at > _RETRY_SECONDS:
-                syncer, renewed_at = Syncer(self._vault, self._options), time.monotonic()
+                syncer, renewed_at = new_syncer(), time.monotonic()
             began, cpu_before, is_synced = time.monotonic(), time.thread_time(), False
             try:
                 began, is_synced = self._pass(syncer), True

@@ -171,8 +171,9 @@ class _File(NamedTuple):
 class Syncer:
     """Syncs any number of times. A file that failed is tried again only once it has changed."""
 
-    def __init__(self, vault: Vault, options: Options) -> None:
+    def __init__(self, vault: Vault, options: Options, seconds: float | None = None) -> None:
         self._vault, self._options = vault, options
+        self._seconds = seconds or _TRANSACTION_SECONDS  # after which a transaction is committed
         self._polite = PoliteWriter(vault)
         self._failed: dict[str, str] = {}  # by path, the stamp that the file had when it failed
 
@@ -218,7 +219,7 @@ class Syncer:
             with self._polite.write() as writer:
                 if SyncSettings.of(writer).skip != settings.skip:
                     break  # another process was told meanwhile; the next sync reads the rest anew
-                deadline = time.monotonic() + _TRANSACTION_SECONDS
+                deadline = time.monotonic() + self._seconds
                 while waiting:
                     file, step, _ = waiting.popleft()
                     file.take(writer, step, outcome)
@@ -298,7 +299,7 @@ class Syncer:
             is_behind = bool(reader.find(SourceRecord, "is_marked", [False]))
         while is_behind:
             with self._polite.write() as writer:
-                is_behind = fingerprint_pending(writer, time.monotonic() + _TRANSACTION_SECONDS)
+                is_behind = fingerprint_pending(writer, time.monotonic() + self._seconds)
 
 
 class _Outcome:
