@@ -23,6 +23,7 @@ from hemory._chats.chat_storage import erase_messages
 from hemory._cli import terminal
 from hemory._cli.layout import laid_out
 from hemory._cli.parser import EXAMPLES, TASKS, build_parser, command_in
+from hemory._cli.settings_files import SettingsFile
 from hemory._core import credentials, system
 from hemory._core import text as text_rules
 from hemory._core.credentials import redacted, without_credentials
@@ -30,7 +31,7 @@ from hemory._core.localizer import days_of, period_in
 from hemory._core.system import try_lock
 from hemory._core.text import _RUN_OF_MARKS as RUN_OF_MARKS
 from hemory._core.text import clean, cut, find_folded, fold_ascii, is_known, quoted, without_unknown
-from hemory._importers import contents, documents, syncing, unchanged
+from hemory._importers import background, contents, documents, syncing, unchanged
 from hemory._importers import source as given_data
 from hemory._importers.agents import PROGRAMS, programs
 from hemory._importers.agents import logs as agent_logs
@@ -38,7 +39,7 @@ from hemory._importers.agents.logs import without_elements
 from hemory._importers.file_import import FileImport
 from hemory._importers.formats import FORMATS
 from hemory._importers.parsed import Transcript, Utterance
-from hemory._importers.preparing import FileReader
+from hemory._importers.preparing import FileReader, Options
 from hemory._importers.source import MOST_BYTES
 from hemory._index import inverted_index, segments
 from hemory._index.numbering import SHARD_SIZE

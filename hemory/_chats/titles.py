@@ -7,16 +7,19 @@ so that erasing the message can erase the title.
 
 from collections.abc import Iterable
 
+from hemory._core.credentials import redacted
 from hemory._core.text import clean, cut, lazy_pattern
 
 _LENGTH = 80
+_LOOKED_AT = 4_000  # code points, which hold the whole of a credential that begins in a title
 _SLIGHT_BYTES = 12  # in UTF-8, where a character that is a whole word takes three
 # A Markdown heading, either first or after a line that ends in a colon.
 _HEADED = lazy_pattern(r"\s*(?:[^\n]{1,300}[:：]\s*\n)?#{1,6} +([^\n]+)")
 
 
 def opening_of(prompt: str) -> str:
-    return cut(clean(prompt), 0, _LENGTH)
+    # Once it has been cut, a credential could no longer be recognised and hidden.
+    return cut(clean(redacted(prompt.lstrip()[:_LOOKED_AT])), 0, _LENGTH)
 
 
 def is_slight(title: str) -> bool:

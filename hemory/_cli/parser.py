@@ -47,7 +47,7 @@ TASKS = {
         "forget": '--containing "door code" --dry-run',
         "delete": "standup",
     },
-    "serve an agent": {"mcp": "--tag work"},
+    "serve an agent": {"setup": "claude-code", "mcp": "--tag work", "hook": "--vault life.db"},
     "look after a vault": {
         "info": "--json",
         "timezone": "Europe/Berlin",
@@ -129,11 +129,14 @@ def build_parser(chosen: str | None = None) -> ArgumentParser:
             _add_tool_command(add, tool_name)
         _add_correcting_commands(add)
         _add_vault_commands(add)
+        _add_agent_commands(add)
         parser.epilog = overview(helps)
     elif chosen in _TOOL_OF:
         _add_tool_command(add, _TOOL_OF[chosen])
     elif chosen in TASKS["fill a vault"]:
         _add_import_commands(add)
+    elif chosen in ("setup", "hook"):
+        _add_agent_commands(add)
     else:
         _add_correcting_commands(add)
         _add_vault_commands(add)
@@ -165,9 +168,15 @@ def _add_import_commands(add: _AddCommand) -> None:
     command.set_defaults(is_sync=True)
     command.add_argument("folders", nargs="*", type=Path, metavar="FOLDER")
     command.add_argument("--watch", action="store_true", help="keep doing so until Ctrl-C")
-    _tags_option(command, "a tag for each transcript")
-    help = "a project whose chats are left out"
+    _tags_option(command, "a tag for each transcript, in later syncs too")
+    help = "clear the remembered tags"
+    command.add_argument("--no-tags", dest="tags", action="store_const", const=[], help=help)
+    help = "each of all the projects whose chats are left out, in later syncs too"
     command.add_argument("--skip", action="append", type=_folder, metavar="FOLDER", help=help)
+    help = "skip no project any more"
+    command.add_argument("--no-skip", dest="skip", action="store_const", const=[], help=help)
+    help = "a remembered folder that is no longer to be synced"
+    command.add_argument("--drop", action="append", type=Path, metavar="FOLDER", help=help)
     command.add_argument("--timezone", metavar="ZONE", help="of the recordings, and of a new vault")
     _redact_option(command)
 
@@ -307,6 +316,7 @@ def _add_vault_commands(add: _AddCommand) -> None:
         help="all, questions, specified, or names with commas between",
     )
     fake = command.add_mutually_exclusive_group()
+    fake.add_argument("--sync", action="store_true", help="create the vault, and keep it synced")
     fake.add_argument("--sample", action="store_true", help="serve the sample vault, in memory")
     fake.add_argument("--from", dest="export", metavar="EXPORT", help="serve an export, in memory")
     _tags_option(command, "serve only the transcripts with this tag, for reading")
@@ -316,6 +326,17 @@ def _add_vault_commands(add: _AddCommand) -> None:
         "--project", type=_folder, metavar="FOLDER", help="serve only the chats of this folder"
     )
     command.add_argument("--read-only", action="store_true", help="offer no tool that writes")
+
+
+def _add_agent_commands(add: _AddCommand) -> None:
+    command = add("setup", "setup_command.run", "give a coding agent the server and the hooks")
+    command.add_argument("program", nargs="?", choices=["claude-code", "codex", "gemini-cli"])
+    help = "only show the settings; with no program, those for any MCP client"
+    command.add_argument("--print", action="store_true", help=help)
+    command.add_argument("--remove", action="store_true", help="take out what setup added")
+    _yes_option(command)
+
+    add("hook", "hook_command.run", "answer a coding agent's event, from standard input")
 
 
 def _folder(given: str) -> str:
@@ -331,7 +352,7 @@ def _vault_option(parser: ArgumentParser) -> None:
         "--vault",
         default=SUPPRESS,
         metavar="PATH",
-        help="a file or a postgresql:// URL; else $HEMORY_VAULT",
+        help="a file or a postgresql:// URL; else $HEMORY_VAULT, else ~/.hemory/vault.db",
     )
     parser.add_argument("--vault-name", default=SUPPRESS, metavar="NAME", help="on that server")
 

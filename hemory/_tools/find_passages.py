@@ -27,6 +27,7 @@ from hemory._search.question import Question
 from hemory._search.ranking import Pick
 from hemory._search.terms import Similar, Term
 from hemory._storage.protocols import NO_LIMIT, VaultReader
+from hemory._storage.sync_settings import staleness_note
 from hemory._tools import formatters
 from hemory._tools.asking import Asking, Moment, read_question, read_related, unsaid_quotations
 from hemory._tools.cursors import Cursor, same_query
@@ -203,7 +204,7 @@ class _ResultPage:
         question = question.without_quotations(unsaid)
         self._question, self._size, self._is_first = question, size, not cursor.weights
         self._asking = Asking(reader, question, filters=cursor, moment=cursor)
-        self._ranking = self._asking.ranking
+        self._ranking, self._staleness = self._asking.ranking, staleness_note(reader)
         self._pool = self._asking.pool(cursor.pool_start, size)
         self._picks = self._pool.picks
         best = cursor.best_coverage or int(max((p.coverage for p in self._picks), default=0) * 8)
@@ -293,9 +294,14 @@ class _ResultPage:
             return cut("; ".join(remarks), 0, room // 3)
         on_page = self._terms_on(page) if page and page.passages else None
         lacking = _lacking_note(self._question, self._asking.terms, on_page)
-        return cut(
-            "; ".join(filter(None, [*remarks, *self._asking.remarks, lacking])), 0, room // 3
-        )
+        # This comes first, so that a note which is cut never has "never said" without it.
+        stale = self._staleness if remarks or self._has_unsaid_word() else ""
+        every = [stale, *remarks, *self._asking.remarks, lacking]
+        return cut("; ".join(filter(None, every)), 0, room // 3)
+
+    def _has_unsaid_word(self) -> bool:
+        """Whether the question has a word that was never said."""
+        return bool(_lacking_note(self._question, self._asking.terms, None))
 
     def _why_empty(self, has_more: bool, room: int) -> str:
         if has_more:

@@ -9,6 +9,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from tests.benchmarks import (
+    beside_an_agent,
     chats,
     digests,
     logs,
@@ -62,6 +63,7 @@ def main():
 
     print("\n| Work | Target | Result |\n| --- | --- | --- |")
     rows = chats.measure(options.messages) + logs.measure(options.logs)
+    rows += beside_an_agent.measure(options.logs)
     if options.voices.exists():
         rows += voices.measure(options.voices)
     if options.questions.exists():
