@@ -11,7 +11,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
 from itertools import chain, islice
@@ -26,6 +26,7 @@ from hemory._core.arguments import (
     as_id,
     read_conversation_id,
     read_folder,
+    read_media,
     read_tags,
     read_title,
 )
@@ -292,10 +293,19 @@ class FileReader:
                     recording = evolve(recording, started_at=start, timezone=zone)
                 if options.redact and (lines := _without_secrets(recording.lines, found)):
                     recording = evolve(recording, lines=lines)
+                if (
+                    origin.is_alone
+                    and not recording.media
+                    and (media := media_beside(source.content))
+                ):
+                    recording = evolve(recording, media=media)
                 incoming, guesses, where = Incoming(recording, has_id=True), Notes(), f"{where}: "
             case Transcript():
                 if options.redact and (said := _without_secrets(reading.said, found)):
                     reading = evolve(reading, said=said)
+                # The sound at hand is of more use than the address that a recogniser was given.
+                if origin.is_alone and (media := media_beside(source.content)):
+                    reading = evolve(reading, media=media)
                 incoming, guesses = _incoming_recording(reading, source, options)
                 where = ""
                 if not incoming.recording.lines:
@@ -316,6 +326,29 @@ class FileReader:
                 summaries=summaries,
             )
         return [Step(incoming, origin, notes, where, found, guesses)]
+
+
+# Sound comes before video, which takes longer to read.
+_MEDIA_ENDINGS = (
+    ".wav .flac .m4a .mp3 .opus .ogg .oga .aac .aiff .aif .caf .wma .amr "
+    ".mp4 .m4v .mov .mkv .webm .avi .wmv .3gp"
+).split()
+
+
+def media_beside(content: Content) -> str | None:
+    """Find the sound or video that has a transcript's name: `talk.mp3` for `talk.vtt`.
+
+    Some programs add their ending to the whole name, as in `talk.mp3.vtt`.
+    """
+    if not content.has_neighbours:
+        return None
+    stem, _ = os.path.splitext(content.path.absolute())
+    paths = [stem + each for ending in _MEDIA_ENDINGS for each in (ending, ending.upper())]
+    if os.path.splitext(stem)[1].lower() in _MEDIA_ENDINGS:
+        paths.insert(0, stem)
+    with suppress(InvalidInputError):  # a path that cannot be stored is no reason to refuse a file
+        return read_media(next(filter(os.path.isfile, paths), None))
+    return None
 
 
 def _in_parts(part: LogPart) -> Iterator[LogPart]:

@@ -48,7 +48,12 @@ from hemory._storage.records import (
     SourceRecord,
     SummaryRecord,
 )
-from hemory._transcripts.loading import baseline_of_recording, match_by_id, settle
+from hemory._transcripts.loading import (
+    baseline_of_recording,
+    match_by_id,
+    settle,
+    take_gained_embeddings,
+)
 from hemory._transcripts.recording_storage import Cleaned, items_of_lines
 
 
@@ -103,7 +108,12 @@ def store_recording(
         new = evolve(new, id=new_id(writer, RecordingRecord, origin, started_ms))
     elif intent.as_new:
         new = evolve(new, id=free_id(writer, RecordingRecord, new.id))
+    has_gained = False
+    if target and decision in (Verdict.KEEP, Verdict.APPEND):
+        has_gained = take_gained_embeddings(writer, target.baseline, new)
     report = settle(writer, evolve(cleaned, content=new), match, intent, _ways_on())
+    if has_gained:
+        report = evolve(report, status="appended")
     number = (target.baseline if target else writer.find(RecordingRecord, "id", [new.id])[0]).number
 
     # Unless the file's own id leads to the recording, the next import must find it by its origin.

@@ -1,9 +1,9 @@
 """Recognising a file that was imported before, so that it need not be read again.
 
 After an import, the vault keeps one hash of all that decides what importing the file again would
-do: the file's bytes, the options, hemory's version, and the records of the stored recording. While
-that hash holds, the answer is `unchanged`. An erasure or an edit clears the hash, as it clears what
-a sync knows of its files, and the file is then read and compared as usual.
+do: the file's bytes, any sound beside it, the options, hemory's version, and the records of the
+stored recording. While that hash holds, the answer is `unchanged`. An erasure or an edit clears the
+hash, as it clears what a sync knows of its files, and the file is then read and compared as usual.
 
 This applies to a file with one recording and no id of its own. Only such a recording has a
 `SourceRecord`, whose `digest` shows that no line has been replaced or erased.
@@ -18,7 +18,7 @@ from attrs import evolve
 
 from hemory._core.results import ImportReport, LoadReport
 from hemory._importers.contents import Content, content_at
-from hemory._importers.preparing import Options
+from hemory._importers.preparing import Options, media_beside
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.queries import find_one, hash_key, hex_hash
 from hemory._storage.records import FeedRecord, RecordingRecord, SourceRecord, SyncedFileRecord
@@ -71,7 +71,8 @@ class KnownFile:
             return None
         with self._content.open() as stream:
             digest = file_digest(cast(Any, stream), "sha256").hexdigest()
-        facts = __version__, self._options, stored, evolve(source, is_marked=False), digest
+        media = media_beside(self._content)
+        facts = __version__, self._options, stored, evolve(source, is_marked=False), digest, media
         # With a letter last, an erasure cannot take any of the stamp for a time that it may keep.
         return f"{hex_hash(repr(facts))}h"
 

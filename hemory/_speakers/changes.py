@@ -129,11 +129,22 @@ def apply_change(writer: VaultWriter, change: SpeakerChange, *, compare: bool = 
 # Planning what becomes of a voice as labels join it and leave it.
 
 
-def voice_matching(change: SpeakerChange, voiceprint: Voiceprint) -> int | None:
-    """Find the voice that an embedding belongs to, among the stored and the planned ones."""
+def voice_matching(
+    change: SpeakerChange, voiceprint: Voiceprint, companions: Iterable[Voiceprint]
+) -> int | None:
+    """Find the voice that an embedding belongs to, among the stored and the planned ones.
+
+    `companions` are the embeddings of the other labels in its recording.
+    """
+
+    def voices_of_same_person(voice: int) -> list[int]:
+        person = change.get(VoiceRecord, [voice])[voice].person
+        theirs = change.reader.find(VoiceRecord, "person", [person]) if person else ()
+        return [each.number for each in theirs]
+
     version = change.numbers.settings.centroids_version
     directions = current_directions(change.reader, version, change.planned(CentroidRecord))
-    return matching_voice(directions, voiceprint)
+    return matching_voice(directions, voiceprint, companions, voices_of_same_person)
 
 
 def add_embedding(change: SpeakerChange, voice: int, voiceprint: Voiceprint) -> None:
@@ -145,7 +156,7 @@ def remove_labels(change: SpeakerChange, labels: Collection[LabelRecord]) -> Non
     """Delete labels with their embeddings, and tidy up the voices that they leave."""
     embeddings = change.get(EmbeddingRecord, (label.number for label in labels))
     change.delete(*labels, *embeddings.values())
-    _leave_voices(change, labels, embeddings, wrong_link=False)
+    leave_voices(change, labels, embeddings, wrong_link=False)
 
 
 def move_to_voice(change: SpeakerChange, label: LabelRecord, voice: int, *, detached: bool) -> None:
@@ -154,7 +165,7 @@ def move_to_voice(change: SpeakerChange, label: LabelRecord, voice: int, *, deta
     embeddings = change.get(EmbeddingRecord, [label.number])
     for embedding in embeddings.values():
         add_embedding(change, voice, voiceprint_of(embedding))
-    _leave_voices(change, [label], embeddings, wrong_link=True)
+    leave_voices(change, [label], embeddings, wrong_link=True)
 
 
 def remove_if_spent(change: SpeakerChange, voices: Collection[int]) -> None:
@@ -185,7 +196,7 @@ def clear_decisions(change: SpeakerChange, voices: Sequence[VoiceRecord]) -> Non
     _remove_voices(change, [voice for voice in voices if voice.number not in heard])
 
 
-def _leave_voices(
+def leave_voices(
     change: SpeakerChange,
     labels: Collection[LabelRecord],
     embeddings: Mapping[int, EmbeddingRecord],

@@ -6,24 +6,26 @@ A *voice* is one speaker across recordings, to which labels are linked.
 A voice's *centroid* is the sum of its embeddings, each scaled to unit length and then to integers.
 Integers add up exactly, so an embedding can be taken out again without a trace, and every backend
 links the same labels. An embedding joins the voice whose centroid has the highest cosine with it,
-if that reaches the model's threshold.
+if that reaches the model's threshold and stands out from how alike strangers sound
+(`_cosine_needed`).
 
 Reading all centroids for every label would be slow, so this process caches their *directions* (unit
 vectors). The key is the vault's `centroids_version`, a random string that is replaced whenever a
 centroid changes. A counter would not do, since a value could recur after a rollback.
 
 Linking would rather split one person into several voices than join two people. So pairs of voices
-whose cosine falls a little short of the threshold are stored as `LikenessRecord`s, and
+whose cosine is above the threshold or a little short of it are stored as `LikenessRecord`s, and
 `suggest_speakers` shows them as possible matches. They are updated whenever a centroid changes.
 """
 
 import math
 import os
 import struct
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from heapq import nsmallest
 from itertools import pairwise
+from statistics import median
 from threading import RLock
 
 from attrs import evolve
@@ -44,9 +46,12 @@ from hemory._storage.records import (
 
 _SCALE = 2**30  # a unit vector's parts become integers up to this
 _ROUNDING = 1e-9  # so that a threshold of 1 matches an equal vector
+# The lead that a match needs over its best rival, as a share of the threshold's distance from 1.
+_LEAD_SHARE = 0.4
 _CACHED_VOICES = 10_000  # over all vaults; the most recently used vault is never evicted
 
-Directions = dict[int, tuple[str, tuple[float, ...]]]  # by voice: its model and its unit vector
+Direction = tuple[float, ...]  # a unit vector
+Directions = dict[int, tuple[str, Direction]]  # by voice: its model and its direction
 Changed = Mapping[int, CentroidRecord | None]  # by voice: its new centroid, or None if it has gone
 
 _cache: dict[str, Directions] = {}  # the values are never changed in place
@@ -74,29 +79,95 @@ def total_of(centroid: CentroidRecord) -> tuple[int, ...]:
 def adjusted_centroid(
     voice: int, centroid: CentroidRecord | None, voiceprints: Sequence[Voiceprint], sign: int
 ) -> CentroidRecord:
-    """Add embeddings to a voice's centroid if `sign` is 1, or take them out of it if it is -1."""
+    """Add embeddings to a voice's centroid if `sign` is 1, or take them out of it if it is -1.
+
+    A centroid has one model, and the embeddings of any other are left out.
+    """
+    model = (centroid or voiceprints[0]).model
+    voiceprints = [each for each in voiceprints if each.model == model]
     total = list(total_of(centroid)) if centroid else [0] * len(voiceprints[0].vector)
     for voiceprint in voiceprints:
         scaled = (round(part * _SCALE) for part in _unit(voiceprint.vector))
         total = [so_far + sign * part for so_far, part in zip(total, scaled, strict=True)]
     count = (centroid.embedding_count if centroid else 0) + sign * len(voiceprints)
-    return centroid_record(voice, voiceprints[0].model, count, total)
+    return centroid_record(voice, model, count, total)
 
 
-def matching_voice(directions: Directions, voiceprint: Voiceprint) -> int | None:
-    """Find the nearest voice of the same model, if it is near enough. The older wins a tie."""
-    direction = _unit(voiceprint.vector)
-    rivals = [(v, unit) for v, (model, unit) in directions.items() if model == voiceprint.model]
-    if not rivals:
+def matching_voice(
+    directions: Directions,
+    voiceprint: Voiceprint,
+    companions: Iterable[Voiceprint],
+    voices_of_same_person: Callable[[int], Collection[int]],
+) -> int | None:
+    """Find the nearest voice of the same model, if it is a clear match. The older wins a tie.
+
+    `companions` are the embeddings of the other labels in the recording.
+    """
+    direction, threshold = _unit(voiceprint.vector), threshold_of(voiceprint)
+    voices = {v: unit for v, (model, unit) in directions.items() if model == voiceprint.model}
+    if not voices:
         return None
-    if len(rivals[0][1]) != len(direction):
+    if (length := len(next(iter(voices.values())))) != len(direction):
         raise InvalidInputError(
             f"a voiceprint of model {quoted(voiceprint.model)} has {len(direction)} numbers, and "
-            f"the others have {len(rivals[0][1])}; give each model a name of its own"
+            f"the others have {length}; give each model a name of its own"
         )
-    distance, voice = min((math.dist(direction, unit), voice) for voice, unit in rivals)
-    cosine = 1 - distance * distance / 2
-    return voice if cosine >= threshold_of(voiceprint) - _ROUNDING else None
+    _, nearest = min((math.dist(direction, unit), voice) for voice, unit in voices.items())
+    cosine = _cosine(direction, voices[nearest]) + _ROUNDING
+    if cosine < threshold:
+        return None
+    own = {nearest, *voices_of_same_person(nearest)}
+    others = [unit for voice, unit in voices.items() if voice not in own]
+    present = [
+        _unit(each.vector)
+        for each in companions
+        if each.model == voiceprint.model and len(each.vector) == length
+    ]
+    needed = _cosine_needed(direction, voices[nearest], others, present, threshold)
+    return nearest if cosine >= needed else None
+
+
+def _cosine_needed(
+    label: Direction,
+    voice: Direction,
+    other_voices: Sequence[Direction],
+    companions: Sequence[Direction],
+    threshold: float,
+) -> float:
+    """Give the cosine that a label needs to join a voice, judging by how alike strangers sound.
+
+    A shared room or telephone line makes strangers alike, so a threshold alone would join them.
+    A *rival* is another voice, or another label of the recording (a *companion*), that does not
+    itself sound like the voice. One that does may be the same speaker, split in two. Companions
+    matter most in a new vault: it has few voices, and they were heard on this very channel.
+    """
+    lead = _LEAD_SHARE * (1 - threshold)
+    strangers = [_cosine(label, each) for each in other_voices if _cosine(voice, each) < threshold]
+    needed = [threshold]
+    for companion in companions:
+        if (with_voice := _cosine(voice, companion)) < threshold:
+            strangers += [with_voice, _cosine(label, companion)]
+        else:
+            # Two labels claim one voice, though the diarizer heard two people. It is mostly right,
+            # so overruling it takes more than the threshold.
+            needed.append(threshold + lead)
+    if strangers:
+        needed.append(max(strangers) + lead)
+        # A few rivals may all be far off by chance. Their median still shows the channel, and a
+        # match must be closer to a perfect one than to that.
+        needed.append((median(strangers) + 1) / 2)
+    return max(needed)
+
+
+def _cosine(one: Direction, other: Direction) -> float:
+    return 1 - math.dist(one, other) ** 2 / 2  # far quicker than a dot product in Python
+
+
+def sound_alike(one: Voiceprint, other: Voiceprint) -> bool:
+    """Whether two embeddings can be compared, and reach the threshold of the second."""
+    if (one.model, len(one.vector)) != (other.model, len(other.vector)):
+        return False
+    return _cosine(_unit(one.vector), _unit(other.vector)) + _ROUNDING >= threshold_of(other)
 
 
 def current_directions(reader: VaultReader, version: str, changed: Changed) -> Directions:
@@ -151,7 +222,7 @@ def _unit(vector: Iterable[float]) -> tuple[float, ...]:
 # Pairs of similar voices.
 
 # A pair is stored only if its cosine is at least the threshold minus a *margin*. Its confidence
-# (`sureness`) is 0 at that lowest cosine, and 1,000 at the threshold.
+# (`sureness`) is 0 at that lowest cosine, 1,000 at the threshold, and 1,200 at a cosine of 1.
 _MOST_CONFIDENCE = 1_200
 _BANDS = (1_000, 900, 700, 0)  # the least confidence in each batch that is read
 _MOST_PER_VOICE = 8
@@ -244,13 +315,17 @@ def _compared(
         ]
         for distance, other in nsmallest(_MOST_PER_VOICE, distances):
             cosine = 1 - distance * distance / 2
-            if (sureness := 1 + (cosine - threshold) / margin) >= 0:
-                yield likeness_record(
-                    min(voice, other),
-                    max(voice, other),
-                    round(cosine * 1000),
-                    min(round(sureness * 1000), _MOST_CONFIDENCE),
-                )
+            if cosine >= threshold - margin:
+                sides = min(voice, other), max(voice, other)
+                confidence = _confidence(cosine, threshold, margin)
+                yield likeness_record(*sides, round(cosine * 1000), confidence)
+
+
+def _confidence(cosine: float, threshold: float, margin: float) -> int:
+    """Rise all the way to a cosine of 1, so that the best suggestions do not tie."""
+    if cosine <= threshold:
+        return round(1000 * (1 + (cosine - threshold) / margin))
+    return 1000 + round((_MOST_CONFIDENCE - 1000) * (cosine - threshold) / (1 - threshold))
 
 
 def _thresholds(reader: VaultReader, voices: Collection[int]) -> Mapping[int | None, float | None]:

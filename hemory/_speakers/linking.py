@@ -19,6 +19,9 @@ rules. Any other label can find its old voice only by the label's text. But `spe
 `speaker_2` can swap when the same audio is transcribed again, which would attribute lines to the
 wrong person. So such a label keeps its voice only if its lines start at mostly the same times as
 before (`labels_that_carry_over`).
+
+An embedding may come *late*, for a label that has a voice already. That never costs a name or a
+dismissal, and never merges two people (`Linker._voice_with_late_embedding`).
 """
 
 from collections.abc import Mapping
@@ -32,11 +35,16 @@ from hemory._core.errors import InvalidInputError
 from hemory._core.localizer import to_ms
 from hemory._core.recording import GivenVoiceprint, Recording, Voiceprint, milliseconds
 from hemory._core.text import fold
-from hemory._speakers.changes import SpeakerChange, add_embedding, voice_matching
-from hemory._speakers.embeddings import embedding_record
+from hemory._speakers.changes import SpeakerChange, add_embedding, leave_voices, voice_matching
+from hemory._speakers.embeddings import embedding_record, sound_alike
 from hemory._speakers.lookup import people_by_name
-from hemory._storage.queries import numbered
-from hemory._storage.records import LabelRecord, PersonRecord, VoiceRecord
+from hemory._storage.records import (
+    CentroidRecord,
+    EmbeddingRecord,
+    LabelRecord,
+    PersonRecord,
+    VoiceRecord,
+)
 
 ABSENT = ...  # a label that `voiceprints` does not mention, which differs from one set to None
 Given = GivenVoiceprint | EllipsisType
@@ -88,9 +96,15 @@ class Linker:
         return self.name(record)
 
     def link_late(self, stored: LabelRecord) -> LabelRecord:
-        """Plan a voice for a label whose lines were stored before it had a voiceprint."""
-        record = self._with_voice(stored.number, stored.label, None)
-        self._change.move_label(record, stored.voice)
+        """Plan the voice of a label whose lines were stored before it had this voiceprint."""
+        outdated = self._change.get(EmbeddingRecord, [stored.number])
+        record = self._with_voice(stored.number, stored.label, stored if stored.voice else None)
+        record = evolve(record, name=stored.name)
+        if record.voice == stored.voice:
+            self._change.put(record)
+        else:
+            self._change.move_label(record, stored.voice)
+        leave_voices(self._change, [stored], outdated, wrong_link=False)
         return self.name(record)
 
     def name(self, label: LabelRecord) -> LabelRecord:
@@ -121,19 +135,50 @@ class Linker:
         record = new_label(self._change, number, self._recording, label, given)
         if predecessor:
             name = predecessor.name if label in self._content.names else None
-            record = evolve(
-                record, voice=predecessor.voice, detached=predecessor.detached, name=name
-            )
+            voice = predecessor.voice
+            if isinstance(given, Voiceprint):
+                voice = self._voice_with_late_embedding(label, given, predecessor)
+            record = evolve(record, voice=voice, detached=predecessor.detached, name=name)
         elif given is not None:
             record = evolve(record, voice=self._find_or_make_voice(label, given))
         if isinstance(given, Voiceprint) and record.voice:
             add_embedding(self._change, record.voice, given)
         return record
 
+    def _voice_with_late_embedding(self, label: str, given: Voiceprint, former: LabelRecord) -> int:
+        """Choose the voice of a label that had the voice of `former`, and now has this embedding.
+
+        If the user or a key has settled who it is, the sound does not overrule that. Where it
+        sounds like somebody else, `suggest_speakers` will say so.
+        """
+        assert former.voice
+        voice, match = self._voice(former.voice), self._matching(label, given)
+        centroid = self._change.get(CentroidRecord, [voice.number]).get(voice.number)
+        if centroid and centroid.model == given.model:
+            return voice.number  # a link that was made stays
+        if match and not (voice.ever_decided or voice.key or former.detached):
+            return match
+        if not centroid or (voice.key and not voice.ever_decided):
+            return voice.number
+        # A voice is recognised by one model. So the decision goes on in a voice of the new model,
+        # and the old voice stays for the recordings that come with the old one.
+        decision = _decision_on(voice)
+        if match and any(decision) and _decision_on(self._voice(match)) == decision:
+            return match
+        successor = evolve(voice, number=self._change.numbers.take(), key=None)
+        self._change.put(successor)
+        return successor.number
+
+    def _matching(self, label: str, given: Voiceprint) -> int | None:
+        companions = (
+            each for other, each in embeddings_in(self._content).items() if other != label
+        )
+        return voice_matching(self._change, given, companions)
+
     def _find_or_make_voice(self, label: str, given: Given) -> int:
         key = self._key_of(label)
         if isinstance(given, Voiceprint):
-            known = voice_matching(self._change, given)
+            known = self._matching(label, given)
         else:
             known = self._voices_by_key.get(key) if key else None
         if known:
@@ -151,12 +196,23 @@ class Linker:
         return f"name:{fold(name)}" if name and given is ABSENT else None
 
     def _voice(self, number: int) -> VoiceRecord:
-        return self._voices.get(number) or numbered(self._change.reader, VoiceRecord, number)
+        return self._voices.get(number) or self._change.get(VoiceRecord, [number])[number]
 
     def _new_person(self, name: str) -> PersonRecord:
         person = self._people[fold(name)] = self._change.new_person(name)
         self.people_created.append(speaker_id_of(person.number))
         return person
+
+
+def _decision_on(voice: VoiceRecord) -> tuple[int | None, bool]:
+    return voice.person, voice.dismissed
+
+
+def embeddings_in(recording: Recording) -> dict[str, Voiceprint]:
+    return {k: each for k, each in recording.voiceprints.items() if isinstance(each, Voiceprint)}
+
+
+# Matching the labels of two versions of one recording.
 
 
 def labels_that_carry_over(
@@ -172,18 +228,67 @@ def labels_that_carry_over(
     for label in dict.fromkeys(line.speaker for line in new.lines if line.speaker):
         given, former = new.voiceprints.get(label, ABSENT), labels.get(label)
         if isinstance(given, Voiceprint):
-            # An identical embedding keeps its old voice, even if that voice's centroid (the mean of
-            # its embeddings) has since moved too far to match it.
-            for twin in (label, *old.voiceprints):
-                if old.voiceprints.get(twin) == given:
-                    predecessors[label] = labels[twin]
-                    break
+            earlier = _earlier_label_with_embedding(old, new, label, given)
+            if earlier and labels[earlier].voice:
+                predecessors[label] = labels[earlier]
+            elif former and former.voice and former.given != "embedding":
+                reset.append(label)
         elif former and former.voice in own_voices and _given_alike(old, new, label):
-            if _same_speaker(old, new, label):
+            if _same_speaker(old, label, new, label):
                 predecessors[label] = former
             else:
                 reset.append(label)
     return predecessors, reset
+
+
+def _earlier_label_with_embedding(
+    old: Recording, new: Recording, label: str, given: Voiceprint
+) -> str | None:
+    """Find the old label whose voice goes to a label that now has an embedding."""
+    stored = embeddings_in(old)
+    # An identical embedding keeps its old voice, even if that voice's centroid (the mean of its
+    # embeddings) has since moved too far to match it.
+    for twin in (label, *stored):
+        if stored.get(twin) == given:
+            return twin
+    earlier = _earlier_label(old, new, label)
+    before = stored.get(earlier or "")
+    is_contradicted = before and before.model == given.model and not sound_alike(before, given)
+    return None if is_contradicted else earlier
+
+
+def with_embeddings_kept(old: Recording, new: Recording) -> Recording:
+    """Give each label that a replacement says nothing about the embedding that its speaker had.
+
+    A transcript's file does not have the embeddings that were computed from its sound.
+    """
+    stored = embeddings_in(old)
+    kept = {
+        label: stored[earlier]
+        for label in (labels_as_they_first_speak(new) if stored else ())
+        if label not in new.voiceprints and (earlier := _earlier_label(old, new, label)) in stored
+    }
+    return evolve(new, voiceprints={**new.voiceprints, **kept}) if kept else new
+
+
+def embeddings_gained(old: Recording, new: Recording) -> dict[str, Voiceprint]:
+    """Give the embeddings in `new` of the speakers who have none in `old`, by their old label."""
+    stored = embeddings_in(old)
+    return {
+        earlier: given
+        for label, given in embeddings_in(new).items()
+        if (earlier := _earlier_label(old, new, label)) and earlier not in stored
+    }
+
+
+def _earlier_label(old: Recording, new: Recording, label: str) -> str | None:
+    """Find the one old label that spoke when this one does, unless this one has another name."""
+    same = [k for k in labels_as_they_first_speak(old) if _same_speaker(old, k, new, label)]
+    if label in same:
+        same = [label]
+    if len(same) == 1 and new.names.get(label) in (None, old.names.get(same[0])):
+        return same[0]
+    return None
 
 
 def _given_alike(old: Recording, new: Recording, label: str) -> bool:
@@ -194,10 +299,10 @@ def _given_alike(old: Recording, new: Recording, label: str) -> bool:
     return given is not ABSENT or new.names.get(label) in (None, old.names.get(label))
 
 
-def _same_speaker(old: Recording, new: Recording, label: str) -> bool:
-    """Whether the label keeps over half of its lines' start times, or has no new or edited line."""
-    before, after = _instants(old, label), _instants(new, label)
-    return 2 * len(before & after) > len(before) or _lines(new, label) <= _lines(old, label)
+def _same_speaker(old: Recording, old_label: str, new: Recording, label: str) -> bool:
+    """Whether `label` has over half of the old one's start times, or no new or edited line."""
+    before, after = _instants(old, old_label), _instants(new, label)
+    return 2 * len(before & after) > len(before) or _lines(new, label) <= _lines(old, old_label)
 
 
 def _lines(recording: Recording, label: str) -> set[tuple[float, str]]:

@@ -204,6 +204,24 @@ def alike_names(people: Sequence[PersonRecord]) -> Iterator[tuple[int, int, int]
             yield older, newer, _FIRST_NAME
 
 
+def spelling_variants(people: Sequence[PersonRecord]) -> set[frozenset[int]]:
+    """Give the pairs of people whose names differ only in titles, order, accents or one's brackets.
+
+    A name that could be either of two people is left out: "The Chair" beside "The Chair (Ana)" and
+    "The Chair (Bo)", or "Ruiz" beside "Mr Ruiz" and "Mrs Ruiz".
+    """
+    pairs = [(a, b) for a, b, confidence in alike_names(people) if confidence == _SAME_NAME]
+    namesakes: defaultdict[int, set[int]] = defaultdict(set)
+    for one, other in pairs:
+        namesakes[one] |= {one, other}
+        namesakes[other] |= {one, other}
+    return {
+        frozenset(pair)
+        for pair in pairs
+        if all(namesakes[each] == namesakes[pair[0]] for each in namesakes[pair[0]])
+    }
+
+
 def _differ_in_sex(*names: str) -> bool:
     titles = {plain(name).split()[0] for name in names}
     return "mr" in titles and not titles.isdisjoint(("mrs", "ms", "miss"))

@@ -3,12 +3,12 @@
 A *voice* is a set of speaker labels across recordings. It is *unidentified* until `label_speaker`
 assigns it to a *person*, who has a name.
 
-The evidence is of two kinds: voices whose embeddings are similar, and people whose names are alike.
-Both come with a *confidence* on one scale (the stored field is `sureness`), by which the pairs are
-sorted. What settles a pair depends on its two sides:
+The evidence is of three kinds: voices whose embeddings are similar, people whose names are alike,
+and a voice that introduces itself. Each comes with a *confidence* on one scale (the stored field is
+`sureness`), by which the pairs are sorted. What settles a pair depends on its two sides:
 
 - two people: `merge` them;
-- a person and an unidentified voice: `label` the voice as that person;
+- a person, or a new name, and an unidentified voice: `label` the voice as that person;
 - two unidentified voices: ask for a `name`, and label both.
 
 A large vault has very many weakly similar pairs. So they are read in bands of falling confidence,
@@ -24,9 +24,10 @@ from attrs import frozen
 
 from hemory._core import arguments
 from hemory._core.arguments import speaker_id_of
-from hemory._core.text import cut
+from hemory._core.text import cut, fold
 from hemory._speakers.embeddings import likenesses_by_band
-from hemory._speakers.lookup import alike_names, person_meant, who_talk_together
+from hemory._speakers.introductions import Introduction, introductions_by
+from hemory._speakers.lookup import alike_names, people_by_name, person_meant, who_talk_together
 from hemory._storage.lines import Selection
 from hemory._storage.protocols import VaultReader
 from hemory._storage.queries import by_number
@@ -50,6 +51,9 @@ from hemory._vault import Vault
 _PAGE_SIZE = PageSize("Suggestions", default=10, most=50)
 _PAGE_CHARS = 6_000  # code points of a page's rows
 _SAMPLE_LENGTH = 80  # code points of the line that is quoted to describe a voice
+# An introduction's confidence: above that of similar names, and below a cosine at the threshold.
+_INTRODUCED = 950
+_NEW_PERSON = 0  # the side of a name that nobody has yet
 # Placeholders in the two calls of a `name` suggestion, for the model to fill in.
 NAME_TO_ASK, ID_TO_COME = "<name>", "<its id>"
 
@@ -69,13 +73,14 @@ class _Pair(NamedTuple):
     """Two *sides* that may be one speaker.
 
     A side is a person's number, or minus the number of an unidentified voice. So if `second` is
-    positive, both sides are people.
+    positive, both sides are people. `first` may also be `_NEW_PERSON`.
     """
 
     minus_confidence: int
     first: int  # the higher of the two
     second: int
-    cosine: int | None  # in thousandths, or None if it is their names that are alike
+    cosine: int | None  # in thousandths, or None if the evidence is not their sound
+    introduction: Introduction | None = None
 
     @property
     def key(self) -> tuple[int, int, int]:
@@ -111,7 +116,8 @@ def suggest_speakers(
 ) -> Answer:
     """Propose voices that sound like a person or like each other, and people who seem to be one.
 
-    The surest come first. This changes nothing: each row has the call that would settle it.
+    A voice that introduces itself, as in "I'm Laura", is proposed under that name. The surest come
+    first. This changes nothing: each row has the call that would settle it.
 
     Args:
         vault: The vault to read.
@@ -136,12 +142,17 @@ def suggest_speakers(
             person = cursor.person
         people = {each.number: each for each in reader.all(PersonRecord)}
         voices = reader.all(VoiceRecord)
-        name_pairs, page = list(alike_names(list(people.values()))), []
+        by_words = [
+            _Pair(-confidence, newer, older, None)
+            for older, newer, confidence in alike_names(list(people.values()))
+        ]
+        by_words += _introduced(reader, voices)
+        page = []
         last_shown = (cursor.minus_confidence, cursor.first, cursor.second) if cursor else ()
         for least, similarities in likenesses_by_band(reader):
             pairs = [
                 pair
-                for pair in _pairs(name_pairs, similarities, voices)
+                for pair in _pairs(by_words, similarities, voices)
                 if -pair.minus_confidence >= least
                 and pair.key > last_shown
                 and (person is None or person in pair.sides)
@@ -162,30 +173,37 @@ def suggest_speakers(
     return page_answer(cursor, {"suggestions": len(rows)}, rows, record)
 
 
+def _introduced(reader: VaultReader, voices: Sequence[VoiceRecord]) -> Iterator[_Pair]:
+    """Pair each unidentified voice that says its name with the person who has just that name."""
+    unidentified = [each.number for each in voices if not (each.person or each.dismissed)]
+    introductions = introductions_by(reader, unidentified)
+    known = people_by_name(reader, (each.name for each in introductions.values()))
+    for voice, each in introductions.items():
+        person = known.get(fold(each.name))
+        yield _Pair(-_INTRODUCED, person.number if person else _NEW_PERSON, -voice, None, each)
+
+
 def _pairs(
-    name_pairs: Sequence[tuple[int, int, int]],
+    by_words: Sequence[_Pair],
     similarities: Sequence[LikenessRecord],
     voices: Sequence[VoiceRecord],
 ) -> Iterator[_Pair]:
     """Give each pair of sides once, with its most confident evidence.
 
-    `name_pairs` has the older person, the newer person and the confidence of each pair of similar
-    names. A similarity is between two voices. A voice that is assigned to a person is replaced by
-    that person in the pair.
+    `by_words` are the pairs found by names and introductions. A similarity is between two voices.
+    A voice that is assigned to a person is replaced by that person in the pair.
     """
     # A voice without lines is kept only if it was named or dismissed, so every unidentified voice
     # has a line to quote.
     side_of = {each.number: each.person or -each.number for each in voices if not each.dismissed}
-    best: dict[tuple[int, int], tuple[int, int | None]] = {
-        (newer, older): (confidence, None) for older, newer, confidence in name_pairs
-    }
+    best = {pair.sides: pair for pair in by_words}
     for each in similarities:
         one, other = side_of.get(each.older), side_of.get(each.newer)
         if one and other and one != other:
             key = (one, other) if one > other else (other, one)
-            if key not in best or each.sureness > best[key][0]:
-                best[key] = each.sureness, each.cosine
-    return (_Pair(-confidence, *key, cosine) for key, (confidence, cosine) in best.items())
+            if key not in best or -each.sureness < best[key].minus_confidence:
+                best[key] = _Pair(-each.sureness, *key, each.cosine)
+    return iter(best.values())
 
 
 def _first_plausible(
@@ -226,7 +244,15 @@ def _suggestions(
         address = {"recording_id": recordings[line.recording].id, "speaker_label": line.label}
         return "label_speaker", {**address, **who}
 
-    for _, first, second, cosine in pairs:
+    for _, first, second, cosine, introduction in pairs:
+        if introduction:
+            name, text = introduction.name, introduction.line.text
+            who = {"speaker_id": speaker_id_of(first)} if first else {"new_speaker_name": name}
+            said = cut(text, text.find(name) - _SAMPLE_LENGTH // 2, _SAMPLE_LENGTH)
+            evidence = f"the voice that said {formatters.verbatim(said)} introduces itself as "
+            evidence += described(first) if first else name
+            yield _Suggestion("label", evidence, [labelling(second, **who)])
+            continue
         if second > 0:
             kind, calls = "merge", [_merging(people[first], people[second])]
         elif first > 0:

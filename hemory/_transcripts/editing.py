@@ -108,7 +108,7 @@ def edit_line(
                 label=label.label if label else None, voice=label.voice if label else None
             )
         if new != old:
-            _replace(writer, stored, old, new)
+            replace_line(writer, stored, old, new)
 
 
 def _line_at(reader: VaultReader, stored: RecordingRecord, position: int) -> StoredLine:
@@ -144,7 +144,7 @@ def _label(
     return record
 
 
-def _replace(
+def replace_line(
     writer: VaultWriter, stored: RecordingRecord, old: StoredLine, new: StoredLine
 ) -> None:
     """Swap one line for its edited form, and update the labels and the recording's end."""

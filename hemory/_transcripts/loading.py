@@ -19,7 +19,14 @@ from attrs import evolve
 from hemory._chats.chat_storage import finish_erasing
 from hemory._core.errors import ConflictError, InvalidInputError, NotFoundError, option
 from hemory._core.localizer import from_ms, iso_utc, to_ms
-from hemory._core.recording import GivenVoiceprint, Line, Recording
+from hemory._core.recording import (
+    GivenVoiceprint,
+    Line,
+    Recording,
+    Voiceprint,
+    read_by_label,
+    read_voiceprint,
+)
 from hemory._core.results import LoadReport, Status
 from hemory._core.text import quoted
 from hemory._reconciling.comparison import Link
@@ -42,7 +49,7 @@ from hemory._reconciling.verdict import (
     gaps_in,
     read_baseline,
 )
-from hemory._speakers.linking import ABSENT
+from hemory._speakers.linking import ABSENT, embeddings_gained, embeddings_in, with_embeddings_kept
 from hemory._speakers.lookup import labels_of
 from hemory._storage.details import is_pinned, start_in_file
 from hemory._storage.protocols import VaultReader, VaultWriter
@@ -55,11 +62,13 @@ from hemory._transcripts.recording_storage import (
     Roster,
     append,
     as_lines,
+    contradicts,
     empty_record,
     given_voiceprints,
     items_of_lines,
     read_recording,
     store,
+    store_embeddings,
     stored_recording,
     with_details_of,
 )
@@ -90,8 +99,11 @@ def add(writer: VaultWriter, recording: Recording, intent: Intent) -> LoadReport
     return report
 
 
-def match_by_id(reader: VaultReader, new: Recording, file_text: str = "") -> Match | None:
-    """Compare a recording with the one that has its id, or had it until it was erased."""
+def match_by_id(reader: VaultReader, new: Recording, file_text: str | None = None) -> Match | None:
+    """Compare a recording with the one that has its id, or had it until it was erased.
+
+    `file_text` is None unless it comes from a file, which may have gained embeddings since.
+    """
     stored = find_one(reader, RecordingRecord, "id", new.id)
     number = stored.number if stored else number_of_erased(reader, RecordingRecord, new.id)
     if number is None:
@@ -104,9 +116,10 @@ def match_by_id(reader: VaultReader, new: Recording, file_text: str = "") -> Mat
         baseline,
         incoming,
         Link.ID,
-        file_text,
+        file_text or "",
         has_other_start=stored_ms not in (None, to_ms(new.started_at)),
-        has_other_details=stored is not None and _has_other_details(reader, stored, new),
+        has_other_details=stored is not None
+        and _has_other_details(reader, stored, new, is_file=file_text is not None),
         was_begun_empty=stored is not None and not baseline.items,
         has_no_lines=not incoming,
     )
@@ -121,15 +134,31 @@ def _as_edited(new: Recording, stored: RecordingRecord | None) -> Recording:
     return new
 
 
-def _has_other_details(reader: VaultReader, stored: RecordingRecord, new: Recording) -> bool:
+def _has_other_details(
+    reader: VaultReader, stored: RecordingRecord, new: Recording, *, is_file: bool
+) -> bool:
     """Whether `new` has another timezone, or another voiceprint for a label that both have."""
     labels = labels_of(reader, stored.number)
     voiceprints, speaking = given_voiceprints(reader, labels), {line.speaker for line in new.lines}
+    if is_file:  # `take_gained_embeddings` will store these
+        speaking -= {
+            k for k in embeddings_in(new) if not isinstance(voiceprints.get(k), Voiceprint)
+        }
     return new.timezone not in (None, stored.timezone) or any(
-        voiceprints.get(label, ABSENT) != new.voiceprints.get(label, ABSENT)
+        contradicts(new.voiceprints.get(label, ABSENT), voiceprints.get(label, ABSENT))
         for label in labels
         if label in speaking
     )
+
+
+def take_gained_embeddings(writer: VaultWriter, baseline: Baseline, new: Recording) -> bool:
+    """Store the embeddings that a file has gained since it was imported. Say if there were any."""
+    stored = baseline.record
+    if not (isinstance(stored, RecordingRecord) and embeddings_in(new)):
+        return False
+    old = read_recording(writer, stored)
+    gained = embeddings_gained(old, evolve(new, started_at=old.started_at))
+    return bool(gained) and store_embeddings(writer, stored, gained).status != "unchanged"
 
 
 def baseline_of_recording(
@@ -212,7 +241,8 @@ class _RecordingStorer:
 def _is_stored(reader: VaultReader, stored: RecordingRecord, content: Recording) -> bool:
     """Whether the vault has just this content, apart from its title, tags and media."""
     details: dict[str, Any] = {"title": content.title, "tags": content.tags, "media": content.media}
-    return evolve(read_recording(reader, stored), **details) == content
+    old = read_recording(reader, stored)
+    return evolve(old, **details) == with_embeddings_kept(old, content)
 
 
 def _lines_in(layout: Layout, content: Recording) -> list[Line]:
@@ -306,6 +336,48 @@ def append_lines(
         roster = Roster(writer, stored)
         addition = roster.addition(lines, voiceprints, names, by_name=by_name)
         return append(writer, stored, roster, addition, at)
+
+
+def add_voiceprints(
+    vault: Vault, recording_id: str, voiceprints: Mapping[str, Voiceprint]
+) -> LoadReport:
+    """Give embeddings to the labels of a stored recording, in one transaction.
+
+    Every name and dismissal stays, and that voice is recognised from now on. If it sounds like
+    somebody else, `suggest_speakers` says so. Any other label joins the voice that it matches, as
+    in a new recording. A label has one embedding, so this replaces any that it had.
+
+    Args:
+        vault: The vault to change.
+        recording_id: The recording's id.
+        voiceprints: A `Voiceprint` for each of some labels.
+
+    Returns:
+        A report whose `status` is `appended`, or `unchanged` if the labels had them already.
+
+    Raises:
+        InvalidInputError: A value is no `Voiceprint`, or has another length than the others of its
+            model.
+        NotFoundError: There is no such recording, or it has no such label.
+        VaultError: The storage failed, or is read-only.
+    """
+    embeddings = read_by_label(voiceprints, "voiceprints", _read_embedding)
+    with writing(vault) as writer:
+        stored = stored_recording(writer, recording_id)
+        labels = labels_of(writer, stored.number)
+        if unknown := [label for label in embeddings if label not in labels]:
+            raise NotFoundError(
+                f"recording {stored.id} has no label {quoted(unknown[0])}; its labels are: "
+                f"{', '.join(labels) or 'none'}",
+                "speaker_label_not_found",
+            )
+        return store_embeddings(writer, stored, embeddings)
+
+
+def _read_embedding(value: object) -> Voiceprint:
+    if isinstance(given := read_voiceprint(value), Voiceprint):
+        return given
+    raise InvalidInputError(f"expected a Voiceprint; got {quoted(value)}")
 
 
 def delete_recording(vault: Vault, recording_id: str) -> None:

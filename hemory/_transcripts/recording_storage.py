@@ -38,7 +38,14 @@ from hemory._core.text import fold, quoted
 from hemory._reconciling.gaps import Item, free_positions, gaps_of, remove_tombstone
 from hemory._speakers.changes import SpeakerChange, apply_change, remove_labels
 from hemory._speakers.embeddings import voiceprint_of
-from hemory._speakers.linking import Linker, labels_as_they_first_speak, labels_that_carry_over
+from hemory._speakers.linking import (
+    ABSENT,
+    Given,
+    Linker,
+    labels_as_they_first_speak,
+    labels_that_carry_over,
+    with_embeddings_kept,
+)
 from hemory._speakers.lookup import labels_of, require_recording
 from hemory._storage.details import LINES_REPLACED, described, outdate, tags_of
 from hemory._storage.lines import StoredLine, new_line
@@ -336,11 +343,43 @@ def _require_same_voiceprints(
     again = {k: label for k, label in labels.items() if k in content.voiceprints and label.voice}
     stored = given_voiceprints(writer, again)
     for label in again:
-        if label not in stored or stored[label] != content.voiceprints[label]:
+        if contradicts(content.voiceprints[label], stored.get(label, ABSENT)):
             raise ConflictError(
                 f"{label} in recording {content.id} has a voice already, and this voiceprint is "
                 "not the one it came with; leave it out, or replace the recording"
             )
+
+
+def contradicts(incoming: Given, stored: Given) -> bool:
+    """Whether a label comes again with another voiceprint.
+
+    A stored embedding may have been added later, so only another embedding contradicts it.
+    """
+    if isinstance(stored, Voiceprint) and not isinstance(incoming, Voiceprint):
+        return False
+    return incoming != stored
+
+
+def store_embeddings(
+    writer: VaultWriter, stored: RecordingRecord, embeddings: Mapping[str, Voiceprint]
+) -> LoadReport:
+    """Do the work of `add_voiceprints`, for labels that the recording is known to have."""
+    labels = labels_of(writer, stored.number)
+    before = given_voiceprints(writer, labels)
+    usable = {label: each for label, each in embeddings.items() if has_direction(each)}
+    late = [label for label in labels if label in usable and usable[label] != before.get(label)]
+    change = SpeakerChange(writer)
+    content = Recording(stored.id, from_ms(stored.started_ms), voiceprints=before | usable)
+    linker = Linker(change, stored.number, content)
+    for label in late:
+        linker.link_late(labels[label])
+    apply_change(writer, change)
+    return LoadReport(
+        recording_id=stored.id,
+        status="appended" if late else "unchanged",
+        line_count=stored.size,
+        voiceprints_unusable=tuple(label for label in embeddings if label not in usable),
+    )
 
 
 def store(
@@ -360,6 +399,7 @@ def store(
     reset: list[str] = []
     if former:
         old, old_labels = read_recording(writer, former), labels_of(writer, former.number)
+        content = with_embeddings_kept(old, content)
         voices = by_number(writer, VoiceRecord, (label.voice for label in old_labels.values()))
         own_voices = {number for number, voice in voices.items() if voice.key is None}
         predecessors, reset = labels_that_carry_over(old, content, old_labels, own_voices)

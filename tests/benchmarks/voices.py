@@ -28,21 +28,26 @@ from hemory.backend import Selection, VoiceRecord
 from tests.benchmarks.timing import TARGET_LINES, Row, against, typical
 from tests.helpers import pages
 
-ORDERS, SETTLED_ORDERS = 20, 6
+ORDERS, SETTLED_ORDERS, SMALL_VAULTS = 20, 6, 100
+THRESHOLDS = {"resemblyzer": 0.88, "campplus": 0.60}
 
 
 def read(path):
-    """Rows of {"id": …, "labels": {label: {"person": …, "embedding": […]}}}."""
+    """Rows of {"id": …, "labels": {label: {"person": …, "embedding": […]}}}, and their model."""
+    model = "campplus" if "campplus" in Path(path).name else "resemblyzer"
     with gzip.open(path, "rt", encoding="utf-8") as rows:
-        return list(map(json.loads, rows))
+        return [json.loads(row) | {"model": model} for row in rows]
 
 
 def link(vault, meetings):
     """Load the meetings, and return the (voice, true person) of each label."""
     for meeting in meetings:
-        labels = meeting["labels"]
+        labels, model = meeting["labels"], meeting["model"]
         lines = [Line(i, None, label, labels[label]["person"]) for i, label in enumerate(labels)]
-        prints = {label: Voiceprint(labels[label]["embedding"], "resemblyzer") for label in labels}
+        prints = {
+            label: Voiceprint(labels[label]["embedding"], model, THRESHOLDS[model])
+            for label in labels
+        }
         add_recording(vault, Recording(meeting["id"], "2026-01-01T00:00Z", None, lines, prints))
     with vault.read() as reader:
         return [(line.voice, line.text) for line in reader.scan(Selection(), [], False, 10**6)]
@@ -52,8 +57,37 @@ def precision_and_recall(links):
     def pairs(items):
         return sum(comb(size, 2) for size in Counter(items).values())
 
-    right = pairs(links)
-    return right / pairs(voice for voice, _ in links), right / pairs(who for _, who in links)
+    right, linked = pairs(links), pairs(voice for voice, _ in links)
+    return right / linked if linked else 1, right / pairs(who for _, who in links)
+
+
+def over_orders(meetings, count):
+    """The mean precision and recall over several orders of arrival."""
+    orders = (Random(seed).sample(meetings, len(meetings)) for seed in range(count))
+    scores = [precision_and_recall(link(MemoryVault(), order)) for order in orders]
+    return tuple(map(mean, zip(*scores, strict=True)))
+
+
+def in_small_vaults(meetings, size=10):
+    """The precision and recall of all the pairs in many new vaults of a few meetings."""
+    return precision_and_recall(
+        [
+            ((seed, voice), (seed, who))
+            for seed in range(SMALL_VAULTS)
+            for voice, who in link(MemoryVault(), Random(seed).sample(meetings, size))
+        ]
+    )
+
+
+def right_among_first(meetings, count):
+    """How many of the first suggestions join two labels of one person."""
+    link(vault := MemoryVault(), meetings)
+    labels = {meeting["id"]: meeting["labels"] for meeting in meetings}
+    people = [
+        {labels[given["recording_id"]][given["speaker_label"]]["person"] for _, given in each.calls}
+        for each in parse.suggest_speakers(suggest_speakers(vault, limit=count)).suggestions
+    ]
+    return sum(len(each) == 1 for each in people)
 
 
 def measure(path, crowd=5_000):
@@ -66,6 +100,10 @@ def measure(path, crowd=5_000):
         missed = precision < 0.999 or recall < 0.80
         work = f"voice linking, pairwise precision and recall: {what}"
         rows.append(Row(work, "0.999, 0.80", f"{precision:.4f}, {recall:.3f}", missed))
+    precision, recall = in_small_vaults(meetings)
+    rows.append(Row("the same in vaults of ten", "", f"{precision:.4f}, {recall:.3f}", False))
+    right = right_among_first(meetings, 20)
+    rows.append(Row("right among the first 20 suggestions", "16", str(right), right < 16))
     outcomes = [settled(order) for order in shuffled[:SETTLED_ORDERS]]
     scores = [(*precision_and_recall(links), right) for links, right in outcomes]
     precision, recall, right = map(mean, zip(*scores, strict=True))

@@ -38,7 +38,7 @@ def test_a_new_recording_of_a_named_voice_shows_the_name_at_once(vault):
 def test_the_nearest_voice_wins(vault):
     hear(vault, "a", at(0), "Al")
     hear(vault, "b", at(40), "Bo")
-    assert hear(vault, "c", at(21)) == "Bo"
+    assert hear(vault, "c", at(28)) == "Bo"
 
 
 def test_a_dismissed_voice_stays_dismissed_even_after_its_recordings_are_deleted(vault):
@@ -149,8 +149,57 @@ def test_a_detached_label_takes_its_embedding_along_even_if_it_was_the_last(vaul
     assert records_in(vault)["CentroidRecord"] == 1
 
 
-def test_of_two_voices_that_are_equally_near_the_older_is_chosen(vault):
-    for id, vector in [("older", [1, 0]), ("newer", [0, 1]), ("between", [1, 1])]:
-        add(vault, id, ("a", id), voiceprints={"a": Voiceprint(vector, "toy", 0.7)})
-    label_speaker(vault, "older", "a", new_speaker_name="Ana")
-    assert names(vault) == ["Ana", None, "Ana"]
+@pytest.mark.parametrize(("degrees", "name"), [(15, "Al"), (17, None), (20, None), (25, "Bo")])
+def test_a_match_needs_a_lead_over_its_rival(vault, degrees, name):
+    hear(vault, "a", at(0), "Al")
+    hear(vault, "b", at(40), "Bo")
+    assert hear(vault, "c", at(degrees)) == name
+
+
+def test_another_voice_of_the_same_person_is_no_rival(vault):
+    hear(vault, "a", at(0), "Al")
+    hear(vault, "b", at(40), "Al")
+    assert hear(vault, "c", at(19)) == "Al"
+
+
+def test_a_voice_that_sounds_like_the_nearest_is_no_rival(vault):
+    hear(vault, "a", at(0), "Al")
+    hear(vault, "b", at(10))
+    detach_label(vault, "b", "s1")
+    assert hear(vault, "c", at(4)) == "Al"
+
+
+@pytest.mark.parametrize(
+    ("label", "companion", "name"),
+    [
+        (25, 120, "Al"),
+        (25, 50, None),  # it is as like the stranger in its recording
+        (25, -30, None),  # that stranger is nearly as like Al
+        (25, -10, None),  # the other label has a better claim
+        (15, -10, "Al"),  # the diarizer has split Al
+    ],
+)
+def test_the_other_labels_of_a_recording_are_rivals(vault, label, companion, name):
+    hear(vault, "a", at(0), "Al")
+    add(vault, "b", "x", ("s2", "y"), voiceprints={"s1": at(label), "s2": at(companion)})
+    assert names(vault, recording_id="b")[0] == name
+
+
+@pytest.mark.parametrize(("with_stranger", "name"), [(0.2, "Al"), (0.4, None)])
+def test_a_match_is_nearer_to_a_perfect_one_than_to_the_usual_stranger(vault, with_stranger, name):
+    rest = math.sqrt(1 - 0.65**2 - with_stranger**2)
+    hear(vault, "a", Voiceprint([1, 0, 0], "m", 0.6), "Al")
+    hear(vault, "b", Voiceprint([0, 1, 0], "m", 0.6))
+    assert hear(vault, "c", Voiceprint([0.65, with_stranger, rest], "m", 0.6)) == name
+
+
+@pytest.mark.parametrize(
+    ("model", "precision", "recall"), [("resemblyzer", 0.92, 0.42), ("campplus", 0.97, 0.77)]
+)
+def test_strangers_on_a_telephone_stay_apart(model, precision, recall):
+    calls = voices.read(shared_file(f"voices/librispeech-phone.{model}.jsonl.gz"))
+    measured = voices.over_orders(calls, 3)
+    assert measured[0] >= precision
+    assert measured[1] >= recall
+    assert voices.in_small_vaults(calls)[0] >= 0.75
+    assert voices.right_among_first(calls, 20) >= 16

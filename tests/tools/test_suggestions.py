@@ -1,6 +1,7 @@
 """`suggest_speakers`, and `hemory review`."""
 
 import math
+import re
 from io import StringIO
 
 import pytest
@@ -13,7 +14,10 @@ from hemory import (
     Voiceprint,
     add_recording,
     delete_recording,
+    detach_label,
     dismiss_speaker,
+    forget,
+    get_speakers,
     parse,
     restore_vault,
     suggest_speakers,
@@ -147,6 +151,87 @@ def test_review_takes_only_a_whole_name_for_a_known_person(
     monkeypatch.setattr("sys.stdin", StringIO(f"{typed}\n"))
     assert main(["review", "--vault", str(vault.path)]) == 0
     assert names(vault) == ["Ana Ruiz", expected]
+
+
+def test_voices_above_the_threshold_come_in_order_of_their_cosine(vault):
+    for id, degrees in [("a", 0), ("b", 10), ("c", 100), ("d", 103), ("e", 200), ("f", 215)]:
+        voice(vault, id, degrees)
+        detach_label(vault, id, "s1")
+    assert [each.calls[0][1]["recording_id"] for each in suggested(vault)] == ["c", "a", "e"]
+
+
+@pytest.mark.parametrize(
+    ("said", "name"),
+    [
+        ("Hi, I'm Noor and I look after the garden.", "Noor"),
+        ("So my name is, um, Pieter van Dijk. Hello.", "Pieter van Dijk"),
+        ("I’m Dr. Siobhán O'Neill, from the clinic.", "Siobhán O'Neill"),
+        ("I'm Sorry. I am Jean-Luc I think.", "Jean-Luc"),
+        ("Bonjour, je m'appelle Élodie.", "Élodie"),
+        ("Ich heiße Jürgen.", "Jürgen"),
+        ("大家好我叫欧阳雪，负责采购。", "欧阳雪"),
+        ("你好，我是王小雨。", "王小雨"),
+        ("I'm ready.", None),
+        ("I'm OK.", None),
+        ("I'M LATE AGAIN", None),
+        ("I'm Canadian, and I'm Project Lead.", None),
+        ("I'm Noor's brother.", None),
+        ("He said, hi, I'm Tom.", None),
+        ('The badge reads "I am Groot".', None),
+        ("我叫他们过来。", None),
+        ("后来我叫外卖。", None),
+        ("我是新来的。我是工程师。我是黄色的。", None),
+    ],
+)
+def test_a_voice_that_introduces_itself(vault, said, name):
+    add(vault, "r", ("s1", "Who is there?"), ("s2", said))
+    address = {"recording_id": "r", "speaker_label": "s2"}
+    expected = [[("label_speaker", address | {"new_speaker_name": name})]] if name else []
+    assert [each.calls for each in suggested(vault)] == expected
+
+
+def test_introductions_page_name_known_people_and_end_once_settled(vault):
+    talk(vault, "earlier", "Noor")
+    long = "Well, " * 40 + "I'm Ivo."
+    add(vault, "r", "I'm Noor.", ("s2", long), ("s3", "I'm Uma."), ("s4", "I'm Zoe."))
+    every = [each for page in pages(suggest_speakers, vault, limit=1) for each in page.suggestions]
+    assert len(every) == 4
+    assert any("I'm Ivo." in each.evidence for each in every)
+    (known,) = suggested(vault, speaker="Noor")
+    assert known.evidence == """the voice that said "I'm Noor." introduces itself as Noor (spk_1)"""
+    Toolkit(vault).call(*known.calls[0])
+    dismiss_speaker(vault, "r", "s2")
+    forget(vault, containing="Uma")
+    assert [each.calls[0][1]["new_speaker_name"] for each in suggested(vault)] == ["Zoe"]
+
+
+def review(vault, monkeypatch, capsys, typed):
+    monkeypatch.setattr("sys.stdin", StringIO(typed))
+    assert main(["review", "--vault", str(vault.path)]) == 0
+    return capsys.readouterr().out
+
+
+def test_review_helps_and_shows_the_lines_around_a_sample(new_sqlite_vault, monkeypatch, capsys):
+    others = [Line(n / 100, None, None, f"Aside {n}.") for n in range(12)]
+    others[2] = Line(0.02, None, "s1", "Yes.")
+    others[8] = Line(0.08, None, "s1", "The longest line.")
+    add(vault := new_sqlite_vault(), "r", *others)
+    printed = review(vault, monkeypatch, capsys, "?\n7\n2\nAna\n")
+    assert printed.count("dismiss the voice") == 2
+    assert re.findall(r"Aside (\d+)", printed) == ["5", "6", "7", "9", "10", "11"]
+    assert [each.name for each in get_speakers(vault)] == ["Ana"]
+
+
+@pytest.mark.parametrize(("typed", "merged"), [("a\ny\n", 3), ("a\nn\n", 0), ("n\na\ny\n", 2)])
+def test_review_accepts_all_spellings_at_once(new_sqlite_vault, monkeypatch, capsys, typed, merged):
+    vault = new_sqlite_vault()
+    spellings = ["Bo Li", "Bo Li (Sales)", "Ana Ruiz", "Ruiz, Ana", "Dr Ana Ruíz"]
+    doubtful = ["The Host", "The Host (Cy)", "The Host (Di)", "Eve", "Eve Okoro"]
+    for number, name in enumerate(spellings + doubtful):
+        talk(vault, f"r{number}", name)
+    review(vault, monkeypatch, capsys, typed)
+    left = {each.name for each in get_speakers(vault)}
+    assert (len(left), left >= set(doubtful)) == (10 - merged, True)
 
 
 def test_real_voices_are_joined_by_the_right_suggestions():
