@@ -112,7 +112,7 @@ def test_a_name_holds_across_recordings(vault, tmp_path, model, ending, codec):
     ]
     (tmp_path / "second.vtt").write_text("\n\n".join(["WEBVTT", *cues]))
     import_file(vault, tmp_path / "second.vtt", id="second")
-    label_speaker(vault, "second", "speaker_1", new_speaker_name="Al")
+    label_speaker(vault, "second", "Speaker_1", new_speaker_name="Al")
     steps = []
     report = voices.compute_voiceprints(vault, model, progress=lambda *step: steps.append(step))
     assert (len(report.recordings), report.failures, steps) == (2, (), [(0, 2), (1, 2)])
@@ -264,7 +264,7 @@ def test_two_real_meetings_with_swapped_labels():
     vault, folder = MemoryVault(), shared_file("voices/sound")
     for id in ("dev00", "dev01"):
         import_file(vault, folder / f"{id}.vtt", id=id)
-    label_speaker(vault, "dev01", "speaker_1", new_speaker_name="Al")
-    label_speaker(vault, "dev01", "speaker_2", new_speaker_name="Bo")
+    label_speaker(vault, "dev01", "Speaker_1", new_speaker_name="Al")
+    label_speaker(vault, "dev01", "Speaker_2", new_speaker_name="Bo")
     voices.compute_voiceprints(vault, shared_file("voices/campplus.onnx"))
     assert names(vault, recording_id="dev00")[:2] == ["Bo", "Al"]
