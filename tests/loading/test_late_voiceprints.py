@@ -118,6 +118,32 @@ def test_a_detached_label_does_not_rejoin_and_its_undo_survives_another_model(va
     assert hear(vault, "d", at(90)) == "Bo"
 
 
+def test_a_key_or_a_detachment_outweighs_the_sound(vault):
+    hear(vault, "known", at(0), "Al")
+    for id in ("keyed", "other", "detached"):
+        add(vault, id, "x", voiceprints={"s1": "wearer"})
+    detach_label(vault, "detached", "s1")
+    add_voiceprints(vault, "keyed", {"s1": at(0, "pyannote")})
+    for id in ("keyed", "detached"):
+        add_voiceprints(vault, id, {"s1": at(0)})
+    label_speaker(vault, "other", "s1", new_speaker_name="Bo")
+    assert names(vault) == ["Al", "Bo", "Bo", None]
+
+
+def test_another_model_never_gives_a_named_label_to_somebody_else(vault):
+    hear(vault, "known", at(0), "Bo")
+    hear(vault, "r", at(0, "pyannote"), "Al")
+    add_voiceprints(vault, "r", {"s1": at(0)})
+    assert names(vault) == ["Bo", "Al"]
+
+
+def test_in_a_replacement_embeddings_of_one_model_outweigh_the_times(vault):
+    add_recording(vault, evolve(PLAIN, voiceprints=embedded()))
+    decide(vault)
+    by_replacing(vault, {"s1": at(91), "s2": at(1)})
+    assert decisions(vault) == DECIDED[::-1]
+
+
 def test_a_second_run_that_swaps_the_labels_keeps_each_decision_with_its_speaker(vault):
     add_recording(vault, PLAIN)
     decide(vault)
