@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from hemory._core.results import LoadReport as LoadReport
     from hemory._core.results import Passage as Passage
     from hemory._core.results import PassageLine as PassageLine
+    from hemory._core.results import ReplaceReport as ReplaceReport
     from hemory._core.results import Speaker as Speaker
     from hemory._core.results import Summary as Summary
     from hemory._core.results import SyncReport as SyncReport
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
     from hemory._tools.manage_speaker import manage_speaker as manage_speaker
     from hemory._tools.read_transcript import read_transcript as read_transcript
     from hemory._tools.recall import recall as recall
+    from hemory._tools.replace_text import replace_text as replace_text
     from hemory._tools.retrieval import get_counts as get_counts
     from hemory._tools.retrieval import get_passages as get_passages
     from hemory._tools.retrieval import get_transcripts as get_transcripts
@@ -80,6 +82,7 @@ if TYPE_CHECKING:
     from hemory._transcripts.forgetting import forget as forget
     from hemory._transcripts.loading import add_recording as add_recording
     from hemory._transcripts.loading import add_recordings as add_recordings
+    from hemory._transcripts.loading import add_voiceprints as add_voiceprints
     from hemory._transcripts.loading import append_lines as append_lines
     from hemory._transcripts.loading import delete_recording as delete_recording
     from hemory._transcripts.recording_storage import get_recording as get_recording

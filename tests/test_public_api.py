@@ -18,7 +18,7 @@ MODULES += [
     f"hemory.integrations.{name}"
     for name in "anthropic gemini langchain mcp openai openai_agents pydantic_ai".split()
 ]
-MODULES += ["hemory.postgres"]
+MODULES += ["hemory.postgres", "hemory.voices"]
 
 
 def signature(function):

@@ -29,6 +29,7 @@ TASKS = {
     },
     "say who is speaking": {
         "review": "",
+        "voiceprints": "--model campplus.onnx",
         "speakers": "--all",
         "unidentified": "--local-day yesterday",
         "suggest": "--speaker Mei",
@@ -223,22 +224,28 @@ def _spelling(argument: "Argument") -> tuple[str, dict[str, Any]]:
 
 
 def _add_correcting_commands(add: _AddCommand) -> None:
-    add(
-        "review",
-        "correcting_commands.run_review",
-        "go through the suggestions and the unidentified voices",
-    )
+    add("review", "review.run", "go through the suggestions and the unidentified voices")
+
+    command = add("voiceprints", "correcting_commands.voiceprints", "link voices by their sound")
+    help = "a speaker model in sherpa-onnx's form"
+    command.add_argument("--model", required=True, metavar="FILE", help=help)
+    command.add_argument("--recording-id", metavar="ID", help="only this recording")
+    command.add_argument("--threshold", type=float, metavar="COSINE", help="0.6 suits CAM++")
 
     command = add("changes", "correcting_commands.changes", "list the changes to speakers")
     command.add_argument("--limit", type=int, metavar="N", help="only the latest")
     _json_option(command)
 
-    command = add("edit", "correcting_commands.edit", "change a transcript's details, or a line")
-    command.add_argument("id", metavar="ID", help="of a recording or a chat")
+    command = add("edit", "correcting_commands.edit", "change a transcript's details, or its lines")
+    command.add_argument("id", nargs="?", metavar="ID", help="of a recording or a chat")
     help = "of a line, as `hemory show` prints it"
     command.add_argument("number", nargs="?", type=int, metavar="NUMBER", help=help)
     command.add_argument("--text", help="its new words")
     command.add_argument("--speaker", metavar="LABEL", help="its new speaker, or - for nobody")
+    help = "correct these words in every recording, or in the one with ID"
+    command.add_argument("--replace", nargs=2, metavar=("OLD", "NEW"), help=help)
+    command.add_argument("--dry-run", action="store_true", help="only count what --replace finds")
+    _yes_option(command)
     command.add_argument("--title", help="the transcript's; '' clears this and the next")
     _tags_option(command, "each of all the tags that it is to have")
     command.add_argument("--started-at", metavar="TIME", help="its start, which moves every line")

@@ -241,7 +241,7 @@ class Recording:
             already named or dismissed (set aside without a name).
         title: What to call it in a list, in up to 1,000 code points.
         tags: Up to 50 words by which to select it, such as `work`. Their case does not matter.
-        media: The path or the URL of its sound, which is never opened.
+        media: The path or the URL of its sound. Only `compute_voiceprints` opens a path.
 
     Raises:
         InvalidInputError: Any part is malformed or past a limit. The message says which.

@@ -141,6 +141,19 @@ class SyncReport(Value):
 
 
 @frozen(kw_only=True)
+class ReplaceReport(Value):
+    """What `replace_text` changed, or in a dry run would change.
+
+    Attributes:
+        lines: How many lines.
+        recordings: The ids of the recordings that have them.
+    """
+
+    lines: int
+    recordings: tuple[str, ...]
+
+
+@frozen(kw_only=True)
 class ForgetReport(Value):
     """What `forget` erased, or in a dry run would erase.
 

@@ -545,9 +545,9 @@ class LikenessRecord(Record):
         older: The lower of those numbers.
         newer: The higher.
         cosine: The cosine of their centroids, in thousandths.
-        sureness: The confidence that they are one voice. It rises in a line with the cosine, from 0
-            at the lowest that is worth suggesting to 1000 at the model's threshold, and is capped
-            at 1200. Unlike the cosine, it can be compared across models.
+        sureness: The confidence that they are one voice. It rises with the cosine, from 0 at the
+            lowest that is worth suggesting, through 1000 at the model's threshold, to 1200 at a
+            cosine of 1. Unlike the cosine, it can be compared across models.
     """
 
     LOOKUPS = ("older", "newer", "sureness")
