@@ -70,7 +70,7 @@ def test_each_command_is_under_a_task_and_has_an_example_that_parses(command, ca
 
 def test_on_a_terminal_columns_align_and_text_wraps_under_itself():
     page = "# more=false\n9\t王芳\t" + "好" * 18 + "\n10\tAl\t" + "tea and cake " * 3
-    assert laid_out(page, 42).split("\n") == [
+    assert laid_out(page.split("\n"), 42).split("\n") == [
         "# more=false",
         "9   王芳  " + "好" * 16,
         " " * 10 + "好好",
@@ -78,7 +78,7 @@ def test_on_a_terminal_columns_align_and_text_wraps_under_itself():
         " " * 10 + "and cake",
     ]
     assert (
-        laid_out("a long first column\tsome more words", 24)
+        laid_out(["a long first column\tsome more words"], 24)
         == "a long first column\n    some more words"
     )
 

@@ -13,11 +13,13 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from operator import methodcaller
 from typing import TextIO
 
 from hemory._core.text import STEERING, inert_json
+
+_COULD_NOT_START = (126, 127)  # a shell's exit statuses
 
 
 def prepare_streams() -> None:
@@ -48,6 +50,31 @@ def say_json(value: object) -> None:
     """Print one line of JSON, with dates and times in ISO 8601."""
     text = json.dumps(value, ensure_ascii=False, default=methodcaller("isoformat"))
     print(inert_json(text))
+
+
+def page(text: str) -> None:
+    """Show text that is already `visible` in `$PAGER`, or else in `less`, or else print it."""
+    import subprocess  # slow to import, and few commands need it
+
+    has_less = shutil.which("less") and os.getenv("TERM") != "dumb"
+    if command := os.environ.get("PAGER", "less" if has_less else "").strip():
+        sys.stdout.flush()
+        with subprocess.Popen(
+            command,
+            shell=True,  # by convention, `$PAGER` is a command of the shell
+            stdin=subprocess.PIPE,
+            env={"LESS": "FRX", **os.environ},  # as in Git: a short text is just printed
+            encoding=sys.stdout.encoding,
+            errors="backslashreplace",
+        ) as pager:
+            with suppress(KeyboardInterrupt):
+                pager.communicate(text + "\n")
+            while pager.returncode is None:
+                with suppress(KeyboardInterrupt):  # Ctrl-C is for the pager, which has the screen
+                    pager.wait()
+        if pager.returncode not in _COULD_NOT_START:
+            return
+    print(text)
 
 
 def has_colour() -> bool:

@@ -9,12 +9,13 @@ import re
 import shutil
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
 from hemory._cli import opening, terminal
+from hemory._cli.ids import complete_ids
 from hemory._core.arguments import TOOL_NAMES
 from hemory._core.errors import InvalidInputError, NotFoundError, Refusal
 from hemory._storage.records import RecordingRecord
@@ -29,23 +30,32 @@ _ROOM_FOR_A_CLAIM = 1_500  # code points, so that the page of `verify` grows wit
 
 
 def run(options: Namespace) -> int:
-    if options.tool.name == "transcript_search":
-        return _chats(options)
-    if options.tool.name == "read_transcript":
-        return _show(options)
-    if options.tool.name == "check_claims":
-        return _verify(options)
-    return _read(options) if options.tool.read_only else _write(options)
+    special = {"transcript_search": _chats, "read_transcript": _show, "check_claims": _verify}
+    command = special.get(options.tool.name, _read if options.tool.read_only else _write)
+    if isinstance(getattr(options, "query", None), list):  # typed without quotes
+        options.query = " ".join(options.query)
+    try:
+        return command(options)
+    except NotFoundError as refusal:
+        return _refuse(error_answer(refusal).text)
+
+
+@contextmanager
+def _opened(options: Namespace, *, read_only: bool) -> Iterator[Vault]:
+    """Open the vault, and complete the ids in the options."""
+    with opening.existing(options, read_only=read_only) as vault:
+        complete_ids(options, vault)
+        yield vault
 
 
 def _read(options: Namespace) -> int:
     """Print a page, or with --all every page."""
-    with opening.existing(options, read_only=True) as vault:
-        arguments = _with_offsets(_arguments(options), vault)
+    with _opened(options, read_only=True) as vault:
+        arguments = with_offsets(_arguments(options), vault)
         return _print_pages(vault, options, arguments, getattr(options, "all", False))
 
 
-def _with_offsets(arguments: dict[str, Any], vault: Vault) -> dict[str, Any]:
+def with_offsets(arguments: dict[str, Any], vault: Vault) -> dict[str, Any]:
     """Take a time that was typed without an offset to be in the user's zone."""
     bounds = [bound for bound in ("started_at", "ended_at") if arguments.get(bound)]
     return arguments | {bound: opening.with_offset(arguments[bound], vault) for bound in bounds}
@@ -65,8 +75,8 @@ def _verify(options: Namespace) -> int:
         raise InvalidInputError("give some claims, or a file of notes")
     size = max(check_claims.PAGE_CHARS, _ROOM_FOR_A_CLAIM * len(claims))
     repeats = bool(files) or sys.stdout.isatty()
-    with opening.existing(options, read_only=True) as vault:
-        filters = _with_offsets(_arguments(options), vault)
+    with _opened(options, read_only=True) as vault:
+        filters = with_offsets(_arguments(options), vault)
         try:
             answer = check_claims.claims_page(vault, claims, filters, size, repeats_claims=repeats)
         except Refusal as refusal:
@@ -74,19 +84,28 @@ def _verify(options: Namespace) -> int:
     if options.json:
         terminal.say_json(answer.record())
     else:
-        _print(answer.text, ())
+        print_page(answer.text)
     return 0
 
 
 def _show(options: Namespace) -> int:
     """Print a recording or a chat to its end, or with --limit one page of it."""
-    with opening.existing(options, read_only=True) as vault:
+    from hemory._tools.read_transcript import page_for_a_person
+
+    with _opened(options, read_only=True) as vault:
         arguments = _arguments(options)
         if options.id is not None:
             if options.recording_id or options.conversation_id:
                 raise InvalidInputError("give the id once, with an option or without")
             arguments |= id_argument(vault, options.id)
-        return _print_pages(vault, options, arguments, options.limit is None)
+        if options.json or options.digest or not sys.stdout.isatty():
+            return _print_pages(vault, options, arguments, options.limit is None)
+        try:
+            answer = page_for_a_person(vault, arguments)
+        except Refusal as refusal:
+            return _refuse(error_answer(refusal).text)
+    terminal.page(_laid_out(answer.rows))  # only now, since an open vault would hold up an erasure
+    return 0
 
 
 def id_argument(vault: Vault, id: str) -> dict[str, Any]:
@@ -108,23 +127,28 @@ def _print_pages(vault: Vault, options: Namespace, arguments: dict[str, Any], ev
         if options.json:
             terminal.say_json(answer.record())
         else:
-            _print(answer.text, arguments.get("keywords") or (), arguments.get("query") or "")
+            print_page(answer.text, arguments.get("keywords") or (), arguments.get("query") or "")
         if not (every and answer.cursor):
             return 0
         arguments["after"] = answer.cursor
         arguments.pop("local_day", None)  # the cursor has the window, and midnight may pass
 
 
-def _print(page: str, substrings: Sequence[str], question: str = "") -> None:
+def print_page(page: str, substrings: Sequence[str] = (), question: str = "") -> None:
     """Print a page. On a terminal, highlight the substrings and the words of the question."""
-    if not sys.stdout.isatty():
+    if sys.stdout.isatty():
+        print(_laid_out(page.split("\n"), substrings, question))
+    else:
         terminal.say(page)
-        return
+
+
+def _laid_out(rows: Sequence[str], substrings: Sequence[str] = (), question: str = "") -> str:
     from hemory._cli import layout  # a pipe needs none of it
 
     wanted = layout.Wanted.of(substrings, question) if terminal.has_colour() else layout.Wanted()
     highlight = partial(layout.highlighted, wanted=wanted)
-    print(layout.laid_out(terminal.visible(page), shutil.get_terminal_size().columns, highlight))
+    width = shutil.get_terminal_size().columns
+    return layout.laid_out(map(terminal.visible, rows), width, highlight)
 
 
 def _refuse(error: str) -> int:
@@ -156,18 +180,18 @@ def _write(options: Namespace) -> int:
     arguments = _arguments(options)
     if options.tool.takes("confirm"):
         arguments["confirm"] = True  # the `approve` callback below still has to agree
-    with opening.existing(options, read_only=False) as vault:
+    with _opened(options, read_only=False) as vault:
         toolkit = Toolkit(vault, approve=lambda impact: options.yes or terminal.agrees(impact))
         answer = answer_to(toolkit[options.tool.name], arguments)
     if answer.status == "ok":
-        terminal.say(answer.text)
+        print_page(answer.text)
         return 0
     return _refuse(answer.text if answer.status == "error" else DECLINED)
 
 
 def _chats(options: Namespace) -> int:
     """Search chats, ignoring case and with no cap on --limit, or list them if given no query."""
-    with opening.existing(options, read_only=True) as vault:
+    with _opened(options, read_only=True) as vault:
         if options.query is None:
             ids = vault.conversations.list()
             if options.json:
@@ -183,7 +207,7 @@ def _chats(options: Namespace) -> int:
     if options.json:
         terminal.say_json(answer.record())
     else:
-        _print(answer.text, [options.query])
+        print_page(answer.text, [options.query])
     return 0
 
 

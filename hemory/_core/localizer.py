@@ -4,8 +4,9 @@ An instant is held everywhere as integer milliseconds since 1970 in UTC. A zone 
 edges: when `Localizer` shows an instant, and when a calendar day is turned into a `Window`. Zones
 come from the `tzdata` package alone, so the system's zone and zone files never change an answer.
 
-A *period* is a range of whole days as people name it, in English or Chinese: `2026-11`,
-`last week`, `3 days ago`, `上个月`. `days_of` reads one, and `period_in` finds one in a question.
+A *period* is a range of whole days as people name it, in English or Chinese: `2026-11`, `March`,
+`last week`, `上个月`, `2026-11..today`. `days_of` reads one, and `period_in` finds one in a
+question.
 """
 
 import io
@@ -237,8 +238,8 @@ ALL_TIME = Window()
 
 # How messages and descriptions list the forms that `days_of` reads.
 FORMS = (
-    "2026, 2026-11, 2026-11-05, A..B of those, today, yesterday, this or last week, month or year, "
-    "last Tuesday, past 30 days, or 3 days, weeks or months ago"
+    "2026, 2026-11, 2026-11-05, November, today, yesterday, this or last week, month or year, "
+    "last Tuesday, past 30 days, 3 days, weeks or months ago, or A..B of any two"
 )
 
 Days = tuple[date, date]  # the first and the last
@@ -246,6 +247,8 @@ Days = tuple[date, date]  # the first and the last
 # Each unit, with the Chinese characters that end a word for it.
 _UNITS = {"day": "天日", "week": "周週", "month": "月", "year": "年"}
 WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+MONTHS = """january february march april may june july august september october november
+    december""".split()
 _NUMBERS = "one two three four five six seven eight nine ten eleven twelve".split()
 _DIGITS = "一二三四五六七八九"
 _UNITS_AGO = {  # single words for a period, each with its unit and how many of those ago it is
@@ -286,7 +289,13 @@ _RELATIVE = lazy_pattern(
 )
 _AFTER_YEAR = r"(?:-\d\d?(?:-\d\d?)?|年(?:\d\d?月份?(?:\d\d?[日号號])?)?)?"
 _DATED = rf"\d{{4}}{_AFTER_YEAR}"  # 2026, 2026-11, 2026-11-05 or 2026年11月5日
-_ABSOLUTE = lazy_pattern(rf"({_DATED})(?:\s*(?:\.\.|到|至)\s*({_DATED}))?", re.ASCII)
+_ABSOLUTE = lazy_pattern(_DATED, re.ASCII)
+_RANGE_SIGN = lazy_pattern(r"\s*(?:\.\.|到|至)\s*")
+# November, Nov 2026, 11月 or 十一月. Not looked for in a question, where `may` is a verb.
+_MONTH = lazy_pattern(
+    rf"(?P<name>[a-z]{{3,9}})\.?(?:,?\s+(?P<year>\d{{4}}))?|(?P<count>\d\d?|[{_DIGITS}十]{{1,2}})月份?",
+    re.IGNORECASE | re.ASCII,
+)
 # Inside a question, four digits alone may be any number. They count only after "in" or "during".
 _ABSOLUTE_INSIDE = lazy_pattern(
     rf"(?<![\w./-])(?:{_DATED}\.\.{_DATED}|(?:19|20)\d\d(?:-[01]\d|(?=年){_AFTER_YEAR})"
@@ -300,20 +309,21 @@ _SIGN_OF_A_PERIOD = lazy_pattern(r"last|past|this|ago|today|yesterday|\d{4}", re
 
 def days_of(text: str, today: date) -> Days | None:
     """Read the whole text as a period. Return None if it is not one, or has no such date."""
+    ends = _RANGE_SIGN.split(text, maxsplit=1)
     with suppress(ValueError, OverflowError):
-        if match := _ABSOLUTE.fullmatch(text):
-            first, last = _dated(match[1])[0], _dated(match[2] or match[1])[1]
-            return (first, last) if first <= last else None
-        if match := _RELATIVE.fullmatch(text):
-            groups = match.groupdict().items()
-            parts = {name.rstrip("_"): value.lower() for name, value in groups if value}
-            return _relative(parts, today)
+        first, last = _single(ends[0], today)[0], _single(ends[-1], today)[1]
+        if last < first and _MONTH.fullmatch(ends[-1]):  # as for `March..June` in April
+            last = _single(ends[-1], _earlier(today, "year", -1))[1]
+        return (first, last) if first <= last else None
     return None
 
 
 def is_relative(text: str) -> bool:
     """Tell whether a period depends on today's date, as `last week` does and `2026-11` does not."""
-    return bool(_RELATIVE.fullmatch(text))
+    return any(
+        _RELATIVE.fullmatch(end) or ((month := _MONTH.fullmatch(end)) and not month["year"])
+        for end in _RANGE_SIGN.split(text, maxsplit=1)
+    )
 
 
 def period_in(question: str) -> re.Match[str] | None:
@@ -321,6 +331,28 @@ def period_in(question: str) -> re.Match[str] | None:
     if question.isascii() and not _SIGN_OF_A_PERIOD.search(question):
         return None
     return _RELATIVE.search(question) or _ABSOLUTE_INSIDE.search(question)
+
+
+def _single(text: str, today: date) -> Days:
+    """Read a period that is no range, or raise `ValueError`."""
+    if _ABSOLUTE.fullmatch(text):
+        return _dated(text)
+    if match := _RELATIVE.fullmatch(text):
+        groups = match.groupdict().items()
+        return _relative({name.rstrip("_"): word.lower() for name, word in groups if word}, today)
+    if match := _MONTH.fullmatch(text):
+        return _month(match, today)
+    raise ValueError(text)
+
+
+def _month(match: re.Match[str], today: date) -> Days:
+    """Return the days of a named month. Without a year, it is the latest that has begun."""
+    if match["count"]:
+        number = _count(match["count"])
+    else:
+        number = [name.startswith(match["name"].lower()) for name in MONTHS].index(True) + 1
+    year = today.year if number <= today.month else today.year - 1
+    return _whole("month", date(int(match["year"] or year), number, 1))
 
 
 def _dated(text: str) -> Days:

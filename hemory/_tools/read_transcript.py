@@ -12,10 +12,11 @@ All sizes are in code points.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from itertools import islice
+from typing import Any
 
 from attrs import evolve, frozen
 
@@ -53,6 +54,7 @@ from hemory._tools.declaration import (
 from hemory._tools.digests import digest_of, entries_to_digest
 from hemory._tools.filters import ROLES, read_roles, roles_in
 from hemory._tools.formatters import localizer
+from hemory._tools.message_parts import as_written
 from hemory._tools.transcript_rows import (
     CUT,
     Minutes,
@@ -77,6 +79,7 @@ from hemory._vault import Vault
 
 _PAGE_CHARS = 12_000  # by default
 _MOST_ROWS = 1_000  # entries on a page
+_UNLIMITED = 2**30  # as the size of a page, or its number of rows
 
 
 # A cache of long messages that are being paged through, with their vaults. Decoding such a message
@@ -142,13 +145,25 @@ def read_transcript(
     Raises:
         VaultError: The storage failed.
     """
-    size, cursor = page_size(page_chars), _Cursor.read(after)
-    most = arguments.limit(limit, default=_MOST_ROWS, most=_MOST_ROWS)
+    return _page(vault, locals(), page_size(page_chars), _MOST_ROWS)
+
+
+def page_for_a_person(vault: Vault, given: Mapping[str, Any]) -> Answer:
+    """Answer the tool's arguments on a page of any length. Messages keep their line breaks."""
+    return _page(vault, given, _UNLIMITED, _UNLIMITED, keeps_breaks=True)
+
+
+def _page(
+    vault: Vault, given: Mapping[str, Any], size: int, most_rows: int, *, keeps_breaks: bool = False
+) -> Answer:
+    recording_id, conversation_id = given["recording_id"], given["conversation_id"]
+    at, before, cursor = given["at"], given["before"], _Cursor.read(given["after"])
+    most = arguments.limit(given["limit"], default=most_rows, most=most_rows)
     rows_before = 0 if arguments.is_omitted(before) else arguments.whole_number(before)
     if rows_before is None or rows_before < 0:
         raise InvalidInputError(f"before must be an integer of 0 or more; got {quoted(before)}")
-    parts = read_roles(roles)
-    if arguments.boolean(digest, "digest"):
+    parts = read_roles(given["roles"])
+    if arguments.boolean(given["digest"], "digest"):
         if cursor or rows_before or not arguments.is_omitted(at):
             raise InvalidInputError(
                 "a digest is of a whole transcript; leave out at, before and after"
@@ -165,8 +180,10 @@ def read_transcript(
         else:
             transcript = require_transcript(reader, recording_id, conversation_id)
             cursor = _start(reader, transcript, at, min(rows_before, _MOST_ROWS), parts, clock)
+        if keeps_breaks:  # a half-read message starts again, since its offset is in other text
+            cursor = evolve(cursor, shown=0)
         shown = islice(_entries(vault, reader, transcript, cursor, most + 1), most + 1)
-        entries = _enough(shown, size + cursor.shown)
+        entries = _enough(map(_with_breaks, shown) if keeps_breaks else shown, size + cursor.shown)
         if entries and entries[0].position != cursor.position:  # the half-read entry was erased
             cursor = evolve(cursor, shown=0)
         speakers, summaries = (
@@ -183,6 +200,11 @@ def read_transcript(
     elif not arguments.is_omitted(at):
         summaries = [each for each in summaries if each.start >= begins or not each.is_whole]
     return _ordered_page(transcript, entries, summaries, most, cursor, speakers, clock, size)
+
+
+def _with_breaks(entry: Entry) -> Entry:
+    """Tabs become spaces, since in a row they separate the columns."""
+    return entry if entry.line else entry._replace(text=as_written(entry.message).expandtabs(4))
 
 
 def _require_chat_for(roles: str | None, transcript: TranscriptRecord) -> None:

@@ -169,9 +169,11 @@ def named_transcript(
     ):
         if conversation := find_conversation(reader, id):
             return conversation
+    advice = "list_transcripts shows the ids"
+    if reader.find(RecordingRecord, "id", [chat]):
+        advice = "that is a recording's id, so give it as recording_id"
     raise NotFoundError(
-        f"there is no conversation {quoted(chat)}; list_transcripts shows the ids",
-        "conversation_not_found",
+        f"there is no conversation {quoted(chat)}; {advice}", "conversation_not_found"
     )
 
 
