@@ -5,8 +5,9 @@ function's module is imported only when its command is chosen, so that `hemory f
 for loading the importers. A command takes the parsed options and returns the exit status.
 
 - `tool_commands` runs the commands that are one tool each.
-- `import_commands`, `correcting_commands` and `vault_commands` have the others.
-- `opening` finds and opens the vault, `terminal` prints and asks, and `layout` aligns a page.
+- `import_commands`, `correcting_commands`, `vault_commands` and `viewing` have the others.
+- `opening` finds and opens the vault, and `ids` completes the start of an id.
+- `terminal` prints and asks, and `layout` aligns a page.
 
 Results go to standard output. Remarks, questions, progress and errors go to standard error.
 """

@@ -47,8 +47,11 @@ def laid_out(rows: Iterable[str], width: int, highlight: Callable[[str], str] = 
         indent, pieces = width_of(prefix), _wrapped(text, width - width_of(prefix))
         is_cramped = len(pieces) > 1 and width - indent < _NARROWEST_TEXT
         if cells and (is_cramped or indent + max(map(width_of, pieces)) > width):
-            lines += _flowed(cells, width) if indent - len(_GAP) > width else [prefix.rstrip()]
+            above = _flowed(cells, width) if indent - len(_GAP) > width else [prefix.rstrip()]
             prefix, indent, pieces = _INDENT, len(_INDENT), _wrapped(text, width - len(_INDENT))
+            if len(pieces) == 1 and width_of(above[-1] + _GAP + text) <= width:
+                prefix = above.pop() + _GAP
+            lines += above
         for piece in pieces:
             lines.append((prefix + (piece if is_heading else highlight(piece))).rstrip())
             prefix = " " * indent

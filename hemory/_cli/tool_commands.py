@@ -177,10 +177,10 @@ def _in_a_shell(name: str) -> str:
 
 def _write(options: Namespace) -> int:
     """Run a tool that writes. If the change needs confirmation, ask the person, unless --yes."""
-    arguments = _arguments(options)
-    if options.tool.takes("confirm"):
-        arguments["confirm"] = True  # the `approve` callback below still has to agree
     with _opened(options, read_only=False) as vault:
+        arguments = _arguments(options)
+        if options.tool.takes("confirm"):
+            arguments["confirm"] = True  # the `approve` callback below still has to agree
         toolkit = Toolkit(vault, approve=lambda impact: options.yes or terminal.agrees(impact))
         answer = answer_to(toolkit[options.tool.name], arguments)
     if answer.status == "ok":

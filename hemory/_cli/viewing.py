@@ -54,8 +54,13 @@ def remove_page() -> None:
     """Remove the page of the last `hemory view`, since it may have what is about to be erased."""
     page = _private_page()
     remove_abandoned_drafts(page.parent)
-    if page.exists():
+    if not os.path.exists(page):
+        return
+    try:
         page.unlink(missing_ok=True)
+    except OSError as error:  # which must not keep the vault itself from being erased
+        terminal.remark(f"The copy that `hemory view` made is still there: {error}")
+    else:
         terminal.remark(f"Removed {page}, the copy that `hemory view` made.")
 
 

@@ -54,7 +54,7 @@ def export_html(
 
     Returns:
         How many transcripts were left out. A page has the newest that fit in 40 MB, and at least
-        one. That is about 120,000 lines of speech.
+        one. That is about 150,000 lines of speech.
 
     Raises:
         InvalidInputError: An argument is unknown or malformed, or some other file is at the path.

@@ -13,7 +13,7 @@ from unicodedata import bidirectional
 from hemory._core.localizer import MONTHS, WEEKDAYS
 from hemory._search.highlighting import keyword_spans, split_at
 
-_FENCE = re.compile(r"\s*(`{3,}|~{3,})([^`]*)")
+_FENCE = re.compile(r"\s*(`{3,}+|~{3,}+)([^`]*)")
 _PLAIN_WORD = re.compile(r"[\w./=-]+")  # means the same to every shell
 _COLOURS = 10  # in `page.css`
 _MOST_SHARES = 8  # people in a bar. The rest are added up
@@ -57,27 +57,27 @@ def direction_of(text: str) -> str:
 def prose(text: str, keywords: Sequence[str]) -> str:
     """Render a message's words. Of Markdown, only fenced code is set apart."""
     return "".join(
-        f"<pre>{marked(block, keywords)}</pre>" if is_code else f"<p>{marked(block, keywords)}</p>"
-        for is_code, lines in _blocks(text)
+        f"<{tag}>{marked(block, keywords)}</{tag}>"
+        for tag, lines in _blocks(text)
         if (block := "\n".join(lines).strip("\n"))
     )
 
 
-def _blocks(text: str) -> Iterator[tuple[bool, list[str]]]:
-    """Split text at its fences, and tell for each block whether it is code."""
+def _blocks(text: str) -> Iterator[tuple[str, list[str]]]:
+    """Split text at its fences, and give each block's lines with the tag that suits them."""
     opening, lines = "", list[str]()
     for line in text.split("\n"):
         fence = _FENCE.fullmatch(line)
-        # A fence goes, and the name of a language with it. One with more words stays as text.
-        if fence and not opening and len(fence[2].split()) <= 1:
-            yield False, lines
+        if fence and not opening:
+            yield "p", lines
+            yield "small", [fence[2].strip()]  # a language or a path
             opening, lines = fence[1], []
-        elif fence and opening and fence[1].startswith(opening) and not fence[2].strip():
-            yield True, lines
+        elif fence and fence[1].startswith(opening) and not fence[2].strip():
+            yield "pre", lines
             opening, lines = "", []
         else:
             lines.append(line)
-    yield bool(opening), lines
+    yield "pre" if opening else "p", lines
 
 
 def share_bar(amounts: Counter[Speaker]) -> str:

@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from tests.internals import days_of, period_in
+from tests.internals import days_of, is_relative, period_in
 
 WEDNESDAY = date(2026, 12, 30)
 
@@ -25,6 +25,14 @@ WEDNESDAY = date(2026, 12, 30)
         (["10 months ago", "十个月前"], "2026-02-01", "2026-02-28"),
         (["3 days ago", "三天前", "大前天"], "2026-12-27", "2026-12-27"),
         (["past 30 days", "last 30 days", "最近30天", "过去三十天"], "2026-11-30", "2026-12-30"),
+        (
+            ["November", "nov", "Nov.", "11月", "十一月份", "november 2026"],
+            "2026-11-01",
+            "2026-11-30",
+        ),
+        (["Sept 2024", "September, 2024"], "2024-09-01", "2024-09-30"),
+        (["2026-11-01..today", "November .. TODAY", "上个月到今天"], "2026-11-01", "2026-12-30"),
+        (["last week..yesterday"], "2026-12-21", "2026-12-29"),
     ],
 )
 def test_periods_are_read(spellings, first, last):
@@ -45,3 +53,32 @@ def test_anything_else_is_no_period(text):
 )
 def test_each_kind_of_period_is_found_in_a_question(period):
     assert period_in(f"What did Mei say in {period}?")[0] == period
+
+
+@pytest.mark.parametrize(
+    "text", ["13月", "ma", "mayor", "today..2020", "..today", "may..", "1..2..3"]
+)
+def test_a_malformed_month_or_range_is_no_period(text):
+    assert days_of(text, WEDNESDAY) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "first", "last"),
+    [
+        ("April", "2027-04-01", "2027-04-30"),
+        ("May", "2026-05-01", "2026-05-31"),
+        ("November..January", "2026-11-01", "2027-01-31"),
+        ("March..June", "2027-03-01", "2027-06-30"),
+    ],
+)
+def test_a_month_without_a_year_is_the_latest_that_has_begun(text, first, last):
+    assert tuple(map(str, days_of(text, date(2027, 4, 10)))) == (first, last)
+
+
+def test_a_period_is_relative_if_either_end_is():
+    texts = ["May", "2026..today", "last week", "May 2026", "2025..2026"]
+    assert list(filter(is_relative, texts)) == texts[:3]
+
+
+def test_a_month_is_not_looked_for_in_a_question():
+    assert period_in("May we march in this parade?") is None
