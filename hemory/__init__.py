@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from hemory._importers import import_data as import_data
     from hemory._importers import import_file as import_file
     from hemory._importers import sync as sync
+    from hemory._page import export_html as export_html
     from hemory._speakers.journal import detach_label as detach_label
     from hemory._speakers.journal import get_changes as get_changes
     from hemory._speakers.journal import set_owner as set_owner

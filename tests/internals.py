@@ -8,6 +8,7 @@ of examples. A module is listed where a test patches it, so it must be the one t
 
 from importlib.util import find_spec
 
+from hemory import _page as html_page
 from hemory._backends import (
     sqlite_connections,
     sqlite_file,
@@ -26,7 +27,7 @@ from hemory._cli.parser import EXAMPLES, TASKS, build_parser, command_in
 from hemory._core import credentials, system
 from hemory._core import text as text_rules
 from hemory._core.credentials import redacted, without_credentials
-from hemory._core.localizer import days_of, period_in
+from hemory._core.localizer import days_of, is_relative, period_in
 from hemory._core.system import try_lock
 from hemory._core.text import _RUN_OF_MARKS as RUN_OF_MARKS
 from hemory._core.text import clean, cut, find_folded, fold_ascii, is_known, quoted, without_unknown

@@ -111,7 +111,7 @@ def test_every_format_is_documented():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^)#]*)(?:#([^)]+))?\)", text_of(page)):
-        linked = text_of(page.parent / (target or page.name))
+        linked = (page.parent / (target or page.name)).read_text("utf-8", "replace")  # or a picture
         headings = re.findall(r"^#+ (.*)", linked, re.MULTILINE)
         anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
         assert anchor in ["", *anchors], target

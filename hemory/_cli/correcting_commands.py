@@ -14,7 +14,9 @@ from typing import Any
 from attrs import asdict
 
 from hemory._cli import opening, terminal
-from hemory._cli.tool_commands import DECLINED, id_argument
+from hemory._cli.ids import complete_ids
+from hemory._cli.tool_commands import DECLINED, id_argument, print_page
+from hemory._cli.viewing import remove_page
 from hemory._core.arguments import NO_SPEAKER, speaker_id_of
 from hemory._core.errors import HemoryError, InvalidInputError, NotFoundError
 from hemory._core.localizer import to_ms
@@ -45,7 +47,7 @@ def changes(options: Namespace) -> int:
     for each in journal:
         when = clock.local_minute(to_ms(each.at), None)
         state = "undone" if each.undone else "stands"
-        terminal.say(f"{each.change_id}\t{when}\t{state}\t{each.summary}")
+        print_page(f"{each.change_id}\t{when}\t{state}\t{each.summary}")
     return 0
 
 
@@ -58,6 +60,7 @@ def edit(options: Namespace) -> int:
     if (has_number and details) or (is_for_a_line and not has_number):
         raise InvalidInputError("--text and --speaker go with a NUMBER, and the others without")
     with opening.existing(options, read_only=False) as vault:
+        complete_ids(options, vault)
         if options.number is None:
             if options.tags:  # `--tag ''` clears them
                 details["tags"] = [tag for tag in options.tags if tag]
@@ -75,8 +78,10 @@ def summaries(options: Namespace) -> int:
     if not options.delete and (options.first, options.last) != (None, None):
         raise InvalidInputError("--first and --last go with --delete")
     with opening.existing(options, read_only=not options.delete) as vault:
+        complete_ids(options, vault)
         where = id_argument(vault, options.id)
         if options.delete:
+            remove_page()
             delete_summary(vault, **where, first=options.first, last=options.last)
         found = get_summaries(vault, **where)
     if options.json:
@@ -84,7 +89,7 @@ def summaries(options: Namespace) -> int:
         return 0
     for each in found:
         lines = "all" if each.first is None else f"{each.first}-{each.last}"
-        terminal.say(f"{lines}\t{'outdated' if each.outdated else 'current'}\t{each.text}")
+        print_page(f"{lines}\t{'outdated' if each.outdated else 'current'}\t{each.text}")
     return 0
 
 
@@ -100,8 +105,9 @@ def owner(options: Namespace) -> int:
 def run_forget(options: Namespace) -> int:
     """Count what matches the conditions, ask the user to confirm, and then erase it."""
     names = ("speaker_id", "recording_id", "conversation_id", "containing", "tag", "project")
-    conditions = {name: getattr(options, name) for name in names}
     with opening.existing(options, read_only=options.dry_run) as vault:
+        complete_ids(options, vault, needs_whole=options.yes)
+        conditions = {name: getattr(options, name) for name in names}
         for bound in ("started_at", "ended_at"):
             time = getattr(options, bound)
             conditions[bound] = time and opening.with_offset(time, vault)
@@ -114,9 +120,11 @@ def run_forget(options: Namespace) -> int:
             if not (options.yes or terminal.agrees(impact)):
                 terminal.remark(DECLINED)
                 return 1
+            remove_page()
             terminal.say(f"Erased {_extent(forget(vault, **conditions))}.")
         else:
             if not options.dry_run:
+                remove_page()
                 # An earlier erasure may have left its bytes in the files. This call removes them.
                 forget(vault, **conditions)
             terminal.say("Nothing meets those conditions.")

@@ -20,9 +20,10 @@ if TYPE_CHECKING:
 TASKS = {
     "fill a vault": {"import": "~/meetings --tag work", "sync": "--watch"},
     "ask and read": {
-        "find": '"When do the shelves ship?" --when "last week"',
+        "find": 'when do the shelves ship --when "last week"',
         "list": "--present Mei",
         "show": "standup --digest",
+        "view": 'shelves --when "last month"',
         "search": "budget --local-day today",
         "chats": "timeout",
         "verify": '"Mei ordered 25 shelves." --when "last week"',
@@ -127,9 +128,12 @@ def build_parser(chosen: str | None = None) -> ArgumentParser:
         _add_import_commands(add)
         for tool_name in _TOOL_OF.values():
             _add_tool_command(add, tool_name)
+        _add_view_command(add)
         _add_correcting_commands(add)
         _add_vault_commands(add)
         parser.epilog = overview(helps)
+    elif chosen == "view":
+        _add_view_command(add)
     elif chosen in _TOOL_OF:
         _add_tool_command(add, _TOOL_OF[chosen])
     elif chosen in TASKS["fill a vault"]:
@@ -191,12 +195,25 @@ def _add_tool_command(add: _AddCommand, tool_name: str) -> None:
             _yes_option(command)
             continue
         flag, settings = _spelling(argument)
+        if (tool.command, flag) == ("find", "query"):  # its words need no quotes
+            settings["nargs"] = "+"
         (one_of if argument.name in tool.exactly_one_of else command).add_argument(flag, **settings)
         # `show` needs no --all, since it prints every page unless it is given a --limit.
         if argument is AFTER and tool.command != "show":
             command.add_argument("--all", action="store_true", help="Print every page.")
     if tool.read_only:
         _json_option(command)
+
+
+def _add_view_command(add: _AddCommand) -> None:
+    from hemory._tools.list_transcripts import LIST_TRANSCRIPTS
+
+    command = add("view", "viewing.view", "browse and listen in a web browser")
+    for argument in LIST_TRANSCRIPTS.arguments:
+        if argument.name not in ("digest", "group_by", "limit", "after"):
+            flag, settings = _spelling(argument)
+            command.add_argument(flag, **settings)
+    command.add_argument("--output", metavar="FILE", help="Write the page there, and open nothing.")
 
 
 def _spelling(argument: "Argument") -> tuple[str, dict[str, Any]]:

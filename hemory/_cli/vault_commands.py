@@ -16,7 +16,9 @@ from typing import TextIO
 from hemory._backends.memory_vault import MemoryVault
 from hemory._backends.sqlite_vault import SQLiteVault
 from hemory._cli import opening, terminal
-from hemory._cli.tool_commands import DECLINED
+from hemory._cli.ids import complete_ids
+from hemory._cli.tool_commands import DECLINED, id_argument
+from hemory._cli.viewing import remove_page
 from hemory._core.errors import InvalidInputError, NotFoundError
 from hemory._core.text import counted, quoted
 from hemory._tools.toolkit import Toolkit
@@ -53,6 +55,9 @@ def timezone(options: Namespace) -> int:
 
 def delete(options: Namespace) -> int:
     with opening.existing(options, read_only=False) as vault:
+        complete_ids(options, vault, needs_whole=options.yes)
+        if not options.chat and "conversation_id" in id_argument(vault, options.id):
+            raise InvalidInputError(f"{quoted(options.id)} is a chat's id, so add --chat")
         if not options.chat:
             lines = get_recording(vault, options.id).lines
             what = f"recording {options.id} ({counted(len(lines), 'line')})"
@@ -63,6 +68,7 @@ def delete(options: Namespace) -> int:
         if not (options.yes or terminal.agrees(f"This would delete {what} for good.")):
             terminal.remark(DECLINED)
             return 1
+        remove_page()
         if options.chat:
             vault.conversations.delete(options.id)
         else:

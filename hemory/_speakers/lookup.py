@@ -19,15 +19,23 @@ from hemory._core.text import clean, fold, lazy_pattern, quoted
 from hemory._index.words import is_unspaced, plain
 from hemory._storage.protocols import NO_LIMIT, VaultReader
 from hemory._storage.queries import find_one, numbered, read_settings
-from hemory._storage.records import LabelRecord, PersonRecord, RecordingRecord, VoiceRecord
+from hemory._storage.records import (
+    ConversationRecord,
+    LabelRecord,
+    PersonRecord,
+    RecordingRecord,
+    VoiceRecord,
+)
 
 
 def require_recording(reader: VaultReader, recording_id: str) -> RecordingRecord:
     recording = find_one(reader, RecordingRecord, "id", recording_id)
     if recording is None:
+        advice = "a search shows the ids after '##'"
+        if find_one(reader, ConversationRecord, "id", recording_id):
+            advice = "that is a chat's id, which read_transcript takes as conversation_id"
         raise NotFoundError(
-            f"there is no recording {quoted(recording_id)}; a search shows the ids after '##'",
-            "recording_not_found",
+            f"there is no recording {quoted(recording_id)}; {advice}", "recording_not_found"
         )
     return recording
 

@@ -96,7 +96,7 @@ def export_vault(vault: Vault, target: str | os.PathLike[str] | TextIO) -> None:
         _write(vault, target)
         return
     path = Path(os.path.realpath(read_path(target)))
-    _refuse_to_overwrite(path)
+    refuse_to_overwrite(path, f'{{"type":"{HEADER_TYPE}"', "an export")
     with draft_of(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as stream:
         _write(vault, stream)
 
@@ -110,18 +110,17 @@ def _write(vault: Vault, stream: TextIO) -> None:
     stream.write(storable_json({"type": "end", "rows": count}) + "\n")
 
 
-def _refuse_to_overwrite(path: Path) -> None:
-    """Raise unless the path is free, or has an empty file or an earlier export."""
+def refuse_to_overwrite(path: Path, opening: str, what: str) -> None:
+    """Raise unless the path is free, or has an empty file or one with that ASCII `opening`."""
     if not os.path.exists(path):
         return
     # A file with a write-ahead log beside it may be an open SQLite vault. Do not even read it:
     # closing the file would release this process's POSIX locks on it.
     if path.is_file() and not os.path.exists(log_of(path)):
-        opening = f'{{"type":"{HEADER_TYPE}"'.encode()
         with suppress(OSError), path.open("rb") as existing:
-            if existing.read(len(opening)) in (b"", opening):
+            if existing.read(len(opening)) in (b"", opening.encode()):
                 return
-    raise InvalidInputError(f"{path} exists and is not an export, so it is not overwritten")
+    raise InvalidInputError(f"{path} exists and is not {what}, so it is not overwritten")
 
 
 def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:

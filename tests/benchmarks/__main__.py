@@ -12,6 +12,7 @@ from tests.benchmarks import (
     chats,
     digests,
     logs,
+    page,
     postgres,
     recall,
     releases,
@@ -47,6 +48,7 @@ def main():
     )
     parser.add_argument("--postgres", type=int, default=0, help="lines for the rows on PostgreSQL")
     parser.add_argument("--releases", type=int, default=0, help="lines for the rows beside 0.3.0")
+    parser.add_argument("--page", type=int, default=page.LINES, help="lines for the HTML page")
     options = parser.parse_args()
 
     print(f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}\n")
@@ -62,6 +64,8 @@ def main():
 
     print("\n| Work | Target | Result |\n| --- | --- | --- |")
     rows = chats.measure(options.messages) + logs.measure(options.logs)
+    if options.page:
+        rows += page.measure(options.page)
     if options.voices.exists():
         rows += voices.measure(options.voices)
     if options.questions.exists():
