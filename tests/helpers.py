@@ -70,9 +70,10 @@ def code(answer):
 
 
 def dump(vault):
-    """The export, with one fixed time for every change in the journal."""
+    """The export, with one fixed time for every change in the journal, and no revisions."""
     export_vault(vault, stream := StringIO())
-    return re.sub('"at":"[^"]*"', '"at":"2026-06-01T00:00:00Z"', stream.getvalue())
+    rows = re.sub(r',"revision":\d+', "", stream.getvalue())
+    return re.sub('"at":"[^"]*"', '"at":"2026-06-01T00:00:00Z"', rows)
 
 
 class PlainStore:

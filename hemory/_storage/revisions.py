@@ -1,9 +1,9 @@
 """Revisions: numbers that say which transcripts have changed since some earlier time.
 
-Each write transaction that changes anything takes the vault's next revision, and stamps it on the
-transcripts that it changes. Naming a voice or renaming a person changes how very many recordings
-read, so only that voice or person is stamped. A recording's revision, as users see it, is the
-highest among its own and those of its voices and their people.
+A write transaction takes the vault's next revision, and stamps it on each of the transcripts that
+it changes. Naming a voice or renaming a person changes how very many recordings read, so only that
+voice or person is stamped. A recording's revision, as users see it, is the highest among its own
+and those of its voices and their people.
 """
 
 from collections.abc import Iterable, Sequence
@@ -47,10 +47,10 @@ class RevisingWriter:
 
     def __init__(self, writer: VaultWriter, settings: SettingsRecord) -> None:
         self._writer, self._at_start = writer, settings
+        self._settings = settings  # as they are stored now
         self._changed: set[int] = set()  # transcripts whose lines or other parts have changed
         self._stamped: set[int] = set()  # transcripts that have this transaction's revision
         self._is_used = False  # whether any record has the revision
-        self._is_counted = False  # whether the stored settings have it as their `last_revision`
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._writer, name)
@@ -91,8 +91,8 @@ class RevisingWriter:
         if numbers := self._changed - self._stamped:
             found = transcripts_numbered(self._writer, numbers).values()
             self._writer.put([evolve(each, revision=self._take()) for each in found])
-        if self._is_used and not self._is_counted:
-            self.put([self._at_start])
+        if self._is_used and self._settings.last_revision == self._at_start.last_revision:
+            self.put([self._settings])
 
     def _note_parts(self, records: Iterable[Record]) -> None:
         for record in records:
@@ -102,8 +102,9 @@ class RevisingWriter:
     def _revised(self, new: Any, old: Any) -> Any:
         """Give a record the revision that it should be stored with, whichever it came with."""
         if isinstance(new, SettingsRecord):
-            self._is_counted = True
-            return evolve(new, last_revision=self._take())
+            last = self._take() if self._is_used else self._at_start.last_revision
+            self._settings = evolve(new, last_revision=last)
+            return self._settings
         if type(new) not in _UNSEEN:
             return new
         unseen = {name: getattr(new, name) for name in _UNSEEN[type(new)]}

@@ -5,7 +5,8 @@ Each row has a `type`, and they come in this order:
 - `hemory_vault`: the format's `version`, the user's `timezone`, `owners` (the person numbers that
   stand for the user), `people_ever` (the highest person number so far), and the highest ordinals
   of arrival and of voices, `arrivals` and `voices_ever`. If the vault has been synced, `sync` has
-  the `folders` with their tags, the `agent_tags`, and the projects to `skip`.
+  the `folders` with their tags, the `agent_tags`, and the projects to `skip`. Its `revision` is
+  the highest so far, and each person, voice and transcript has its own.
 - `person`: `speaker_id`, `name`, `display_name` and `notes`.
 - `voice`, one speaker across recordings: its ordinal `voice`, `key`, `speaker_id`, `dismissed`,
   `ever_decided`, any `centroid`, and `alike` (the earlier voices that sound similar).
@@ -149,6 +150,7 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
         "people_ever": max([settings.last_person, *(person.number for person in people)]),
         "arrivals": len(arrivals),
         "voices_ever": len(ordinals),
+        "revision": settings.last_revision,
         **({"sync": SyncSettings.of(reader).to_dict()} if settings.sync_settings else {}),
     }
     for person in people:
@@ -158,6 +160,7 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
             "name": person.name,
             "display_name": person.display_name,
             "notes": person.notes,
+            "revision": person.revision,
         }
     alike = defaultdict(list)
     for each in all_likenesses(reader):
@@ -178,6 +181,7 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
             **({"waiting": json.loads(roster.body)} if roster else {}),
             **_history(reader, stored),
             "arrival": arrivals[stored.number],
+            "revision": stored.revision,
         }
     for conversation in reversed(newest_first(conversations)):
         yield {
@@ -192,6 +196,7 @@ def _rows(reader: VaultReader) -> Iterator[dict[str, Any]]:
             **_messages(reader, conversation),
             **_history(reader, conversation),
             "arrival": arrivals.get(conversation.number),
+            "revision": conversation.revision,
         }
     yield from _erased(reader, {each.number for each in (*recordings, *conversations)})
     for entry in journal:
@@ -275,6 +280,7 @@ def _voice(reader: VaultReader, voice: VoiceRecord) -> dict[str, Any]:
         "speaker_id": voice.person and speaker_id_of(voice.person),
         "dismissed": voice.dismissed,
         "ever_decided": voice.ever_decided,
+        "revision": voice.revision,
         "centroid": centroid
         and {
             "model": centroid.model,

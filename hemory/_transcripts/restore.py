@@ -61,7 +61,6 @@ from hemory._storage.records import (
     VoiceRecord,
 )
 from hemory._storage.sync_settings import SyncSettings, note_progress
-from hemory._storage.transactions import writing
 from hemory._transcripts.export import EXPORT_VERSION, HEADER_TYPE
 from hemory._transcripts.recording_storage import (
     Cleaned,
@@ -92,6 +91,12 @@ def count_in(row: Row, name: str) -> int:
     count: int = field_in(row, name, int)
     ensure(0 <= count < 2**31, f"{name} is out of range")
     return count
+
+
+def revision_in(row: Row) -> int:
+    revision: int = field_in(row, "revision", int | None) or 1  # versions 1 to 3 have none
+    ensure(0 < revision < 2**53, "revision is out of range")
+    return revision
 
 
 def are_numbers(given: object, allowed: range) -> bool:
@@ -154,10 +159,10 @@ def restore_history(writer: VaultWriter, row: Row, number: int, kept: int) -> se
 
 
 def with_edits(transcript: T, row: Row) -> T:
-    """Copy the row's `pinned` (details that no import may change) and `moved_ms` (time shift)."""
+    """Copy the row's `pinned` (details that no import may change), time shift and revision."""
     moved_ms = field_in(row, "moved_ms", int | None) or 0
     ensure(abs(moved_ms) < len(SPOKEN_MS), "moved_ms is malformed")
-    return evolve(transcript, pinned=pins_in(row), moved_ms=moved_ms)
+    return evolve(transcript, pinned=pins_in(row), moved_ms=moved_ms, revision=revision_in(row))
 
 
 def pins_in(row: Row) -> str:
@@ -232,7 +237,7 @@ def export_text(stream: BufferedReader) -> TextIO:
 
 
 def _restore(vault: Vault, rows: Iterable[str | bytes], source: str) -> None:
-    with writing(vault) as writer:
+    with vault.write() as writer:  # and not `writing`, which would stamp new revisions
         kinds = (RecordingRecord, VoiceRecord, PersonRecord, ConversationRecord, ChangeRecord)
         if any(writer.all(kind) for kind in kinds):
             raise ConflictError("an export can be restored into an empty vault only")
@@ -331,7 +336,9 @@ class _Restoration:
         owners = row.get("owners") or []
         ensure(are_numbers(owners, range(1, last_person + 1)), "owners is malformed")
         settings = evolve(settings, owners=" ".join(map(str, owners)))
-        self._writer.put([evolve(settings, timezone=timezone, last_person=last_person)])
+        last_revision = max(revision_in(row), settings.last_revision)
+        settings = evolve(settings, last_person=last_person, last_revision=last_revision)
+        self._writer.put([evolve(settings, timezone=timezone)])
         if synced := field_in(row, "sync", dict | None):
             _sync_settings(synced).store(self._writer)
             note_progress(self._writer, is_done=True)  # so that the chats count as old in an hour
@@ -345,7 +352,8 @@ class _Restoration:
         self._names.add(fold(name))
         notes = clean_lines(field_in(row, "notes", str | None) or "") or None
         change = SpeakerChange(self._writer)
-        change.put(PersonRecord(number, name, read_name(shown) if shown else None, notes))
+        shown = read_name(shown) if shown else None
+        change.put(PersonRecord(number, name, shown, notes, revision_in(row)))
         apply_change(self._writer, change, compare=False)
 
     def _voice(self, row: Row) -> None:
@@ -360,7 +368,7 @@ class _Restoration:
         speaker_id = field_in(row, "speaker_id", str | None)
         person = require_person(self._writer, speaker_id).number if speaker_id else None
         decision = field_in(row, "dismissed", bool), field_in(row, "ever_decided", bool)
-        change.put(VoiceRecord(number, key, person, *decision))
+        change.put(VoiceRecord(number, key, person, *decision, revision_in(row)))
         if centroid := field_in(row, "centroid", dict | None):
             model, count = (
                 read_key(centroid.get("model"), "model"),

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from datetime import timedelta
+from io import StringIO
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -196,6 +197,33 @@ def test_an_undo_raises_the_revision_and_a_change_outside_does_not(mixed):
     assert list(get_transcripts(view, changed_since=renamed.revision)) == []
     hemory.undo_speaker_change(mixed, confirm=True)
     assert [each.id for each in get_transcripts(view, changed_since=renamed.revision)] == ["r"]
+
+
+def exported(vault):
+    hemory.export_vault(vault, stream := StringIO())
+    return stream.getvalue()
+
+
+def test_a_nightly_job_goes_on_after_a_restore(mixed):
+    manage("update", speaker_id="spk_1", name="Anna")(mixed)
+    hemory.label_speaker(mixed, "r", "b", new_speaker_name="Bo")
+    hemory.edit_line(mixed, "s", 1, text="toffee")
+    seen = max(each.revision for each in get_transcripts(mixed))
+    hemory.delete_recording(mixed, "s")  # so no transcript has the highest revision
+
+    hemory.restore_vault(restored := hemory.MemoryVault(), StringIO(exported(mixed)))
+    assert list(get_transcripts(restored)) == list(get_transcripts(mixed))
+    assert exported(restored) == exported(mixed)
+    restored.conversations.append("c", [{"content": "x"}])
+    assert [each.id for each in get_transcripts(restored, changed_since=seen)] == ["c"]
+
+
+def test_a_write_that_changes_no_transcript_takes_no_revision(mixed):
+    before = exported(mixed)
+    zone = json.loads(before.split("\n")[0])["timezone"]
+    hemory.set_timezone(mixed, "Europe/Oslo")
+    hemory.set_timezone(mixed, zone)
+    assert exported(mixed) == before
 
 
 def test_every_value_that_is_returned_can_be_written_as_json():
