@@ -62,8 +62,8 @@ from hemory._storage.records import (
 from hemory._tools import declaration, retrieval
 from hemory._tools import writing as writing_tools
 from hemory._tools.cursors import Cursor
-from hemory._tools.declaration import note_question
-from hemory._tools.toolkit import declarations
+from hemory._tools.declaration import Caller, note_question
+from hemory._tools.toolkit import call_for, declarations
 from hemory._transcripts import export, forgetting, loading
 from hemory.testing import _contract_data as contract_data
 

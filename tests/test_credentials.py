@@ -57,6 +57,7 @@ SECRETS = [
         ("private key", "-----BEGIN RSA PRIVATE " + f"KEY-----\n{TAIL}\n{TAIL}\n{end}")
         for end in ("-----END RSA PRIVATE KEY-----", "")
     ),
+    ("private key", f"{TAIL}\n{TAIL}\nZq7Zq7==\n-----END RSA PRIVATE " + "KEY-----"),
 ]
 
 

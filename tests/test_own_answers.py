@@ -143,7 +143,7 @@ def test_a_call_from_a_script_counts(script):
 
 def test_every_command_that_prints_stored_words_counts():
     quiet = "import sync label dismiss manage owner undo edit save-summary forget delete mcp info"
-    quiet += " timezone check restore setup"
+    quiet += " timezone check restore setup view voiceprints"
     calls = {name: chat_completions("sh", {"cmd": f"hemory {name}"}, "x") for name in EXAMPLES}
     assert {name for name in calls if recorded(*calls[name]) == "x"} == set(quiet.split())
 

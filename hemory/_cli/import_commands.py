@@ -246,7 +246,11 @@ def _remember(vault: Vault, folders: list[str] | None, options: Namespace) -> Sy
     """Store the command's settings, and say which projects are skipped, or no longer are."""
     with vault.read() as reader:
         before = SyncSettings.of(reader)
-    remember(vault, folders, options.tags, options.skip, options.drop or ())
+    # Whoever skips one more project does not mean to let in those that were skipped before.
+    kept = () if options.no_skip else before.skip
+    added = [each for each in options.skip or () if each not in kept]
+    skip = [*kept, *added] if added or options.no_skip else None
+    remember(vault, folders, options.tags, skip, options.drop or ())
     with vault.read() as reader:
         settings = SyncSettings.of(reader)
     if settings.skip:

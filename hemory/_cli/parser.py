@@ -176,10 +176,10 @@ def _add_import_commands(add: _AddCommand) -> None:
     _tags_option(command, "a tag for each transcript, in later syncs too")
     help = "clear the remembered tags"
     command.add_argument("--no-tags", dest="tags", action="store_const", const=[], help=help)
-    help = "each of all the projects whose chats are left out, in later syncs too"
+    help = "one more project whose chats are left out, in later syncs too"
     command.add_argument("--skip", action="append", type=_folder, metavar="FOLDER", help=help)
-    help = "skip no project any more"
-    command.add_argument("--no-skip", dest="skip", action="store_const", const=[], help=help)
+    help = "stop skipping the projects that earlier syncs named"
+    command.add_argument("--no-skip", action="store_true", help=help)
     help = "a remembered folder that is no longer to be synced"
     command.add_argument("--drop", action="append", type=Path, metavar="FOLDER", help=help)
     command.add_argument("--timezone", metavar="ZONE", help="of the recordings, and of a new vault")

@@ -75,12 +75,20 @@ _KEY_LINE = r"(?:[A-Za-z0-9+/=]{32,}|\[base64\])"
 _LAST_KEY_LINE = r"[\w+/]{1,31}+(?:=+\B|(?=(?:\r?\n(?:.{0,200}\t)?| *)-----END))"
 # A header, a footer or a row: what is replaced, cell by cell, when a key is spread over a table.
 _KEY_PART = rf"(?:-----[A-Z0-9 ]+-----|{_KEY_LINE}|{_LAST_KEY_LINE})"
+# Between two rows may be punctuation, an escaped line break or a line number.
+_BETWEEN_ROWS = r"(?:\\[nrt]|\d{1,6}\b|[^\w\[]){1,30}?"
 # What follows `-----BEGIN`: the rest of the header, and then either a body with a row of Base64 in
-# it and the footer, or, if the key is cut off, as many rows as there are. Between two of those
-# rows may be punctuation, an escaped line break or a line number.
+# it and the footer, or, if the key is cut off, as many rows as there are.
 _PRIVATE_KEY = rf"""(?sx: \ [A-Z0-9 ]{{0,30}}PRIVATE\ KEY[A-Z ]{{0,10}}-----
     (?: (?=.{{0,400}}?{_KEY_LINE}) (?:(?!-----).){{1,20000}} -----END\ [A-Z0-9 ]{{0,60}}-----
-      | (?: (?:\\[nrt]|\d{{1,6}}\b|[^\w\[]){{1,30}}? {_KEY_LINE} )+ ))"""
+      | (?: {_BETWEEN_ROWS} {_KEY_LINE} )+ ))"""
+# The end of a key without its header, as `tail` prints it. Rows that lack the footer match too, and
+# are then left alone. Otherwise the search would start again at each row, in quadratic time.
+_KEY_TAIL = lazy_pattern(
+    rf"""(?ax) (?<![\\]) (?>{_KEY_LINE}) (?: {_BETWEEN_ROWS} (?>{_KEY_LINE}) )*+
+    (?P<footer> (?: {_BETWEEN_ROWS} [\w+/=]{{1,31}}+ )?? {_BETWEEN_ROWS}
+                -----END\ [A-Z0-9 ]{{0,30}}PRIVATE\ KEY[A-Z ]{{0,10}}----- )?"""
+)
 # Rows from the middle of a key, with no header: 64 to 76 characters of Base64 each. A SHA-256 has
 # that length too, so a row of hex does not count.
 _KEY_ROWS = lazy_pattern(r"(?<!\S)(?:(?![\da-fA-F]{64})[A-Za-z0-9+/]{64,76}(?!\S) ?)+(?<! )")
@@ -274,6 +282,9 @@ def redacted(text: str, counts: Counter[str] | None = None) -> str:
     runs, has_flag = _long_runs(text), bool(_FLAG.search(text))
     shapes, later_shapes = _shapes_to_try(bool(runs), has_flag)
     text = _without_shapes(text, runs, shapes, counts)
+    if "PRIVATE KEY" in text:
+        tails = [each.span() for each in _KEY_TAIL.finditer(text) if each["footer"]]
+        text = _replaced(text, [(*span, "private key") for span in tails], counts)
     if spans := list(_after_names(text)):
         text = _replaced(text, spans, counts)
     return _without_shapes(text, runs, later_shapes, counts)

@@ -164,11 +164,14 @@ def _prose_of(message: Entry) -> list[str]:
 
 
 def chosen_among(
-    sentences: Sequence[Sentence], room: int, keywords: Sequence[str] = ()
+    sentences: Sequence[Sentence], room: int, most_rows: int, keywords: Sequence[str] = ()
 ) -> list[int]:
     """Give the indexes of the sentences to show, the most important first. Keywords are folded."""
     if sum(each.cost for each in sentences) <= room:
-        return list(range(len(sentences)))
+        rows = len({each.entry.position for each in sentences})
+        if rows <= most_rows:
+            return list(range(len(sentences)))
+        room = sum(each.cost for each in sentences) * most_rows // rows
     choice, singles = _Choice(sentences, room), [(at,) for at in range(len(sentences))]
     shares = [_share_of(each.text) for each in sentences]
     if keywords:

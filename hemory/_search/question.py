@@ -285,7 +285,7 @@ def _other_spellings(text: str) -> dict[str, set[str]]:
     found: defaultdict[str, set[str]] = defaultdict(set)
     for typed, date in dates_in(text):
         text = text.replace(typed, " ")  # its day is not a number by itself
-        for word in _words_of(typed):
+        for word in [*_words_of(typed), *(each.spelling for each in identifiers_in(typed))]:
             found[word] |= date.spellings()
     for typed, value in numbers_in(text):
         own = _words_of(typed)

@@ -186,6 +186,8 @@ class NamedDate:
         if self.year:
             found.add(f"{self.year} {self.month} {self.day}")
             found.add(f"{self.year} {self.month:02} {self.day:02}")
+        else:
+            found.add(f"{self.month:02} {self.day:02}")  # as in `2026-06-04`, of any year
         return found
 
 

@@ -74,7 +74,7 @@ def key_after(key: LineKey) -> LineKey:
 
 
 def longest_first(line: StoredLine) -> tuple[int, StoredLine]:
-    """Give the sort key by which `VaultReader.longest` chooses lines.
+    """Give the sort key by which `VaultReader.longest_each` chooses lines.
 
     Args:
         line: Any line.

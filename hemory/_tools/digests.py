@@ -82,7 +82,7 @@ def digest_of(
     # The room for `##` rows is only estimated. So 2% too much is chosen, and the sentences that
     # were chosen last are dropped until the rows fit.
     generous = min(room + room // 50 - room_for(summary_rows), most_rows * _USUAL_ROW)
-    chosen = chosen_among(sentences, generous, keywords)
+    chosen = chosen_among(sentences, generous, most_rows, keywords)
     while True:
         lines, minutes = _joined(sentences, sorted(chosen)), Minutes(transcript, clock)
         rows = list(summary_rows)

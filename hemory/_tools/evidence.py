@@ -128,7 +128,10 @@ class Matches:
     def _weigh_words(self) -> dict[str, float]:
         # People do not say their own names, so the subjects' names have no weight.
         of_subjects = {word for each in self.subjects for word in self.words_of(each.typed)}
-        terms = [term for term in self.asking.terms if term.covers and term.word not in of_subjects]
+        # A short claim is also tried as one identifier. That guess is no word that the claim has.
+        guesses = {each.spelling for each in self.question.identifiers if " " in each.typed}
+        left_out = of_subjects | guesses
+        terms = [term for term in self.asking.terms if term.covers and term.word not in left_out]
         said = [term.word for term in terms if term.forms]
         not_missing = set("".join([*said, *of_subjects, _CHINESE_PARTICLES]))  # characters
         weights = {}

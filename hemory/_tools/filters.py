@@ -96,7 +96,7 @@ class Filters:
             },
         )
         if cursor:
-            return filters._continued(cursor, is_relative(str(given.get("when")).strip()))
+            return filters._continued(cursor, is_relative(str(given.get("when") or "").strip()))
         if not (filters.has_speech or filters.has_chats):
             raise InvalidInputError(
                 "speaker and present go with speech, and project, agent, file and roles with "

@@ -198,7 +198,7 @@ class _RecordingStorer:
         self._stored: RecordingRecord | None = None  # the matched record, set by `describe`
 
     def name(self, baseline: Baseline) -> str:
-        return f"{'' if baseline.record else 'the erased '}recording {self._content.id}"
+        return f"recording {self._content.id}" if baseline.record else "an erased recording"
 
     def add(self) -> None:
         self.report = store(self._writer, self._cleaned)

@@ -123,6 +123,17 @@ def test_an_upgraded_vault_remembers(run, home):
     assert "closed" in run("list", "--all", "--vault", path)[1]
 
 
+def test_the_command_adds_to_the_skipped_projects(run, home):
+    write_chat(logs_in(home), "closed", "Closed", project=SECRET)
+    write_chat(logs_in(home), "late", "Late", project="/work/late")
+    for skipped in (["/work/late", SECRET], ["/work/late"], ["/work/other"]):
+        remarks = run("sync", *(f"--skip={each}" for each in skipped))[2]
+        assert remarks.count("/work/late") == 1
+        assert "chat" not in run("list")[1].replace("chats", "")
+    run("sync", "--no-skip", "--skip", SECRET)
+    assert ("late" in run("list")[1], "closed" in run("list")[1]) == (True, False)
+
+
 def test_the_command_clears_tags_and_drops_folders(run, tmp_path):
     write_chat(work := tmp_path / "work", "a", "One")
     run("sync", work, "--tag", "job")

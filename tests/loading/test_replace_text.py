@@ -125,3 +125,11 @@ def test_the_command_counts_first(
     )
     assert capsys.readouterr().out.splitlines()[:1] == [f"This would change {count}."] * bool(count)
     assert len(texts(vault, "Sean")) == changed
+
+
+def test_the_command_takes_the_start_of_an_id(new_sqlite_vault, monkeypatch):
+    add(vault := new_sqlite_vault(), "monday", "Jon one")
+    add(vault, "friday", "Jon two")
+    monkeypatch.setattr("sys.stdin", StringIO("y\n"))
+    assert main(["edit", "mon", "--vault", str(vault.path), "--replace", "Jon", "Sean"]) == 0
+    assert texts(vault, "Sean") == ["Sean one"]

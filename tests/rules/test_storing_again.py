@@ -1101,9 +1101,7 @@ def test_a_generator_of_lines_may_use_the_vault():
     assert recordings(vault) == "ab x"
 
 
-@pytest.mark.parametrize(
-    ("erased", "name"), [("", "^recording r "), ("s", "^the erased recording")]
-)
+@pytest.mark.parametrize(("erased", "name"), [("", "^recording r "), ("s", "^an erased recording")])
 def test_a_conflict_says_whether_the_recording_was_erased(erased, name):
     add(vault := MemoryVault(), "r", *lines("s"), started_at=JUNE_5)
     erase(vault, erased)

@@ -89,6 +89,15 @@ def test_a_lead_in_stays_with_what_it_leads_to(vault):
     assert "Two causes: 1. A stale lock." in page
 
 
+def test_a_limit_does_not_just_cut_off_a_transcript_that_fits_the_page(vault):
+    turns = ["Fix the parser.", "Looking at it.", "Tests pass.", "Add docs.", "Docs added."]
+    roles = ["user", "assistant", "assistant", "user", "assistant"]
+    messages = [{"role": role, "content": text} for role, text in zip(roles, turns, strict=True)]
+    vault.conversations.save("c", messages)
+    page = parse.read_transcript(read_transcript(vault, conversation_id="c", digest=True, limit=4))
+    assert [line.number for line in page.lines] == [0, 2, 3, 4]
+
+
 def rows(vault, group_by, *keywords, **filters):
     counts = get_counts(vault, group_by, keywords, **filters)
     page = list_transcripts(vault, keywords, group_by=group_by, **filters)

@@ -102,6 +102,21 @@ def test_a_named_day_comes_before_the_days_after_it(vault, day):
     assert ids(vault, f"What did we bake on {day}?") == ["14", "20", "07"]
 
 
+@pytest.mark.parametrize(
+    ("asked", "spoken"),
+    [
+        ("June 4th", "2026-06-04"),
+        ("6月4日", "04.06.2026"),
+        ("1.7.2026", "1 July 2026"),
+        ("7/1/2026", "July 1st"),
+    ],
+)
+def test_a_date_in_another_spelling_is_not_called_never_said(vault, asked, spoken):
+    add(vault, "r", f"Due on {spoken}.")
+    assert said(vault, asked) == [f"Due on {spoken}."]
+    assert "never said" not in find_passages(vault, asked)
+
+
 def test_a_date_finds_the_line_that_spells_it_otherwise(vault):
     add(vault, "june", "The rent is due on June 3rd.")
     add(vault, "july", "The rent is due on July 9th.")

@@ -29,10 +29,12 @@ from tests.internals import (
 from tests.shared import ROOT
 from tests.storage.test_file import folder_of
 
-RELEASED = [1, 2, 3]
+RELEASED = [1, 2, 3, 4]
 ERASURES = every_feature.FOLDER / "format-2-erasures"
 migrating = pytest.mark.parametrize(
-    "stem", [every_feature.FOLDER / "format-1", ERASURES], ids=["1", "2"]
+    "stem",
+    [every_feature.FOLDER / "format-1", ERASURES, every_feature.FOLDER / "format-3"],
+    ids=["1", "2", "3"],
 )
 
 
@@ -85,7 +87,7 @@ def test_an_export_restores_whole(stem):
     content = ("person", "voice", "recording", "conversation")
     before, after = (
         [
-            row | {"source": None, "marks": None}
+            row | {"source": None, "marks": None, "revision": None}
             for row in map(json.loads, each)
             if row["type"] in content
         ]
@@ -143,12 +145,15 @@ def test_titles_the_journal_and_corrections_are_kept_too(stem, old, new_sqlite_v
         assert (matching_rows(passages), others) == (matching_rows(expected[0]), expected[1:])
 
 
-@pytest.mark.parametrize("asked", every_feature.ASKINGS)
+@pytest.mark.parametrize(
+    ("version", "asked"),
+    [(n, asked) for n in RELEASED[2:] for asked in list(every_feature.ASKINGS)[:n]],
+)
 @pytest.mark.parametrize("kept_in", ["file", "export", "postgres"])
-def test_format_3_opens_whole(kept_in, asked, request, new_sqlite_vault, tmp_path):
-    stem = every_feature.FOLDER / "format-3"
+def test_a_later_format_opens_whole(kept_in, version, asked, request, new_sqlite_vault, tmp_path):
+    stem = every_feature.FOLDER / f"format-{version}"
     if kept_in == "postgres":
-        server, name = request.getfixturevalue("server"), f"format_3_{asked}"
+        server, name = request.getfixturevalue("server"), f"format_{version}_{asked}"
         from hemory.postgres import PostgresVault
 
         server.run_sql(f"CREATE DATABASE {name}")
@@ -163,9 +168,15 @@ def test_format_3_opens_whole(kept_in, asked, request, new_sqlite_vault, tmp_pat
     if asked == "further":
         found[0], expected[0] = matching_rows(found[0]), matching_rows(expected[0])
     if (kept_in, asked) == ("export", "further"):  # an export cannot bring a deleted person back
-        assert "change_sealed" in found[4][0]
+        assert "change_sealed" in str(found[4:-1])
         del found[4:-1], expected[4:-1]
     assert found == expected
+
+
+@pytest.mark.parametrize("stem", [every_feature.FOLDER / "format-4"])
+def test_a_call_that_was_answered_in_format_4_is_not_made_again(stem, old):
+    with SQLiteVault(old) as vault:
+        assert every_feature.create_once(vault).startswith("# ok: created Only Once")
 
 
 @pytest.mark.parametrize("stem", [every_feature.FOLDER / f"format-{RELEASED[-1]}"])
@@ -235,6 +246,7 @@ def test_a_kill_at_any_point_of_the_migration_loses_nothing(stem, old, growth):
     assert kills > 4 / growth
 
 
+@migrating
 def test_a_migration_that_fails_leaves_the_older_format(old, monkeypatch):
     before = folder_of(old)
     monkeypatch.setattr(sqlite_schema, "_drop_former_indexes", lambda db: db.execute("no SQL"))

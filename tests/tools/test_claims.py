@@ -421,3 +421,9 @@ def test_locomos_claims():
     assert [kind for kind in least if shares[f"locomo: {kind}"] < least[kind]] == []
     assert max(shares["locomo: true"], shares["locomo: true quote"]) <= 0.1
     assert shares["evidence shown"] >= 0.9
+
+
+def test_a_short_claim_whose_words_every_line_has_is_not_weak():
+    said = [f"Mei: I ordered oak shelves, batch {n}" for n in range(9)]
+    vault = VaultBuilder("UTC").person("Mei").recording("r", "2026-06-05 09:00", *said).build()
+    assert get_evidence(vault, ["Mei ordered oak shelves"])[0].doubts == {}
