@@ -13,6 +13,7 @@ from typing import Any, Self
 
 from attrs import asdict, evolve, field, frozen
 
+from hemory._storage.damage import reports_damage
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.queries import read_settings
 
@@ -35,6 +36,7 @@ class SyncSettings:
     skip: tuple[str, ...] = ()  # the folders of projects whose chats are left out
 
     @classmethod
+    @reports_damage
     def of(cls, reader: VaultReader) -> Self:
         stored = json.loads(read_settings(reader).sync_settings or "{}")
         folders = {path: tuple(tags) for path, tags in stored.get("folders", {}).items()}

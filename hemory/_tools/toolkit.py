@@ -238,6 +238,8 @@ def as_function(tool: Tool, context: Any) -> Callable[..., str]:
 
     def function(*in_order: Any, **named: Any) -> str:
         given = dict(zip(names[: len(in_order)], in_order, strict=True)) | named
+        if callable(given.get("agent")):  # Strands fills a parameter of this name with its Agent
+            del given["agent"]
         return tool.call(given, context=context).text
 
     function.__name__ = function.__qualname__ = tool.name

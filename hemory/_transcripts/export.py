@@ -51,6 +51,7 @@ from hemory._core.system import draft_of, log_of, read_path
 from hemory._core.text import inert_json
 from hemory._speakers.embeddings import all_likenesses, total_of
 from hemory._speakers.lookup import labels_of
+from hemory._storage.damage import reporting_damage
 from hemory._storage.deltas import Delta, sealed
 from hemory._storage.details import files_written, tags_of
 from hemory._storage.lines import AFTER_ALL
@@ -107,7 +108,7 @@ def export_vault(vault: Vault, target: str | os.PathLike[str] | TextIO) -> None:
 def _write(vault: Vault, stream: TextIO) -> None:
     with vault.read() as reader:
         count = 0
-        for row in _rows(reader):
+        for row in reporting_damage(_rows(reader)):
             stream.write(inert_json(storable_json(row)) + "\n")
             count += 1
     stream.write(storable_json({"type": "end", "rows": count}) + "\n")

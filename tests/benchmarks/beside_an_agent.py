@@ -17,7 +17,7 @@ from tests.benchmarks.logs import Author
 from tests.benchmarks.timing import Row, milliseconds, timed, times_as_long
 from tests.shared import ROOT
 
-LOGS, PROJECTS, IDLE_SECONDS = 2_000, 10, 60
+LOGS, PROJECTS = 2_000, 10
 QUESTION = "How did we fix the quokka timeout?"
 
 
@@ -31,7 +31,7 @@ def measure(megabytes):
         with Server(env=environment) as first, Server(env=environment) as second:
             rows = _calls_during_a_sync(first, second, home)
             second.process.kill()
-            rows.append(_idle(first))
+            rows.append(_idle(first, seconds=min(60, megabytes)))  # short in a trial run
         return rows + _hook(environment)
 
 
@@ -70,14 +70,14 @@ def _calls_during_a_sync(first, second, home):
     ]
 
 
-def _idle(server):
+def _idle(server, seconds):
     def cpu_seconds():
         fields = Path(f"/proc/{server.process.pid}/stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
     before = cpu_seconds()
-    time.sleep(IDLE_SECONDS)
-    share = (cpu_seconds() - before) / IDLE_SECONDS
+    time.sleep(seconds)
+    share = (cpu_seconds() - before) / seconds
     return Row(
         f"an idle server with {LOGS:,} logs", "< 1% of a core", f"{share:.2%}", share >= 0.01
     )

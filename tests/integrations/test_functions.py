@@ -18,6 +18,7 @@ CALLS = [
     ("manage_speaker", DELETE),
     ("manage_speaker", DELETE),
     ("list_speakers", {"limit": 0}),
+    ("find_passages", {"query": "order number"}),
 ]
 
 
@@ -97,12 +98,17 @@ def test_a_real_loop_is_offered_the_tools_and_cannot_approve_for_itself(loop, we
     verdicts, expected = [False, True], hemory.search_memory(week, ["oak"], limit=1)
     toolkit = Toolkit(week, approve=lambda impact: verdicts.pop(0))
     offered, answers = loop(toolkit.functions())
+    hidden = ["agent"] if loop is strands_loop else []  # a name that Strands keeps for itself
     assert offered == {
-        tool.name: (list(tool.input_schema["properties"]), tool.input_schema["required"])
+        tool.name: (
+            [name for name in tool.input_schema["properties"] if name not in hidden],
+            tool.input_schema["required"],
+        )
         for tool in toolkit
     }
     assert answers[0] == expected
-    assert list(map(code, answers[1:])) == ["confirm_required", "ok", "invalid_arguments"]
+    assert list(map(code, answers[1:4])) == ["confirm_required", "ok", "invalid_arguments"]
+    assert "AB-12" in answers[4]
     assert len(get_speakers(week)) == 2
 
 
