@@ -350,6 +350,7 @@ def require_known(given: Iterable[str], known: Collection[str], taker: str) -> N
 # Project folders. A path may have been written on any system, so these only compare text.
 
 _ON_WINDOWS = lazy_pattern(r"[A-Za-z]:[/\\]|\\\\")  # `C:\…`, `C:/…` or `\\server\…`
+_ON_MACOS = lazy_pattern(r"/(?:Users|Volumes)/")
 _FOR_A_SHELL = lazy_pattern(r"^[~$%]|\*")  # a home, a variable or a wildcard that was not expanded
 
 
@@ -387,8 +388,11 @@ def is_meant_by(project: str | None, folder: str) -> bool:
     """Tell whether a folder that a user passed selects this project.
 
     An absolute path selects itself and all under it. A relative one may match anywhere, but only
-    whole components: `shop` selects `/src/shop/api`, and not `/src/workshop`.
+    whole components: `shop` selects `/src/shop/api`, and not `/src/workshop`. Case is ignored
+    where the file system ignores it, since a user may then type the folder in any case.
     """
+    if project and (_ON_WINDOWS.match(project) or _ON_MACOS.match(project)):
+        project, folder = fold(project), fold(folder).replace("\\", "/")
     if is_whole_path(folder) or not project:
         return lies_in(project, folder)
     return f"/{normalised(folder)}" in f"/{normalised(project)}"

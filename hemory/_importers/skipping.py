@@ -40,7 +40,9 @@ class SkipFilter:
         format: str,
         read: Callable[[Source], Iterable[Reading]],
     ) -> None:
-        self._skip, self._source, self._read = skip, source, read
+        # Programs log the real path of their folder, and a user may name it through a link.
+        self._skip = [*skip, *(os.path.realpath(each) for each in skip if os.path.isabs(each))]
+        self._source, self._read = source, read
         self._program = PROGRAMS.get(format)
         self._is_database = source.head.startswith(SIGNATURE)
         self._waiting: set[str] = set()  # the chats' ids

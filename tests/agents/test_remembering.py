@@ -193,3 +193,28 @@ def test_never_said_comes_with_word_of_an_unfinished_sync(vault, home, monkeypat
     assert "still being read" in note(vault)
     sync(vault)
     assert note(vault) == "# note: never said: zebra"
+
+
+@pytest.mark.parametrize(
+    ("project", "typed", "is_skipped"),
+    [
+        ("/Users/noor/Src/Secret", "/Users/noor/src/secret", True),
+        ("/Users/noor/Cafe\u0301", "café", True),  # as macOS may spell it
+        ("C:\\Src\\Secret", "Src\\Secret", True),
+        ("/Users/noor/Secrets", "secret", False),
+        ("/home/noor/Secret", "/home/noor/secret", False),
+    ],
+)
+def test_a_skipped_folder_has_any_case_where_its_system_allows(home, project, typed, is_skipped):
+    write_chat(logs_in(home), "closed", "Closed", project=project)
+    sync(vault := hemory.MemoryVault(), skip=[typed])
+    assert (vault.conversations.list() == []) == is_skipped
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a link needs a privilege")
+def test_a_skipped_folder_may_be_named_through_a_link(home):
+    (real := home.resolve() / "real").mkdir()
+    (home / "link").symlink_to(real)
+    write_chat(logs_in(home), "closed", "Closed", project=str(real))
+    sync(vault := hemory.MemoryVault(), skip=[home / "link"])
+    assert vault.conversations.list() == []
