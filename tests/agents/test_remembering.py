@@ -213,7 +213,7 @@ def test_a_skipped_folder_has_any_case_where_its_system_allows(home, project, ty
 
 @pytest.mark.skipif(sys.platform == "win32", reason="a link needs a privilege")
 def test_a_skipped_folder_may_be_named_through_a_link(home):
-    (real := home.resolve() / "real").mkdir()
+    (real := home.resolve() / "real").mkdir(parents=True)
     (home / "link").symlink_to(real)
     write_chat(logs_in(home), "closed", "Closed", project=str(real))
     sync(vault := hemory.MemoryVault(), skip=[home / "link"])
