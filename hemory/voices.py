@@ -38,7 +38,7 @@ with needs_extra("voices"):
 
 __all__ = ["VoiceprintReport", "compute_voiceprints"]
 
-_THRESHOLD = 0.60  # measured for CAM++
+_THRESHOLD = 0.60  # measured for CAM++, the speaker model that the manual names
 _RATE = 16_000  # samples a second
 _PIECE_SECONDS = 10  # the model hears this much at a time
 _MOST_SECONDS, _LEAST_SECONDS = 60, 1  # of one label's speech
@@ -108,7 +108,7 @@ def compute_voiceprints(
             skipped.append(f"{stored.id}: its media is not a local file")
             continue
         try:
-            report = _add_from_sound(vault, stored.number, Path(stored.media), speaker_model)
+            report = _add_from_sound(vault, stored.number, read_path(stored.media), speaker_model)
         except InvalidInputError as error:
             failures.append(f"{stored.id}: {error}")
             continue
@@ -178,7 +178,11 @@ class _Span(NamedTuple):
 
 
 def _spans_to_hear(lines: Sequence[Line]) -> list[_Span]:
-    """Choose each label's longest spans, whose edges matter least, and put all in order of time."""
+    """Choose each label's longest spans, and put all in order of time.
+
+    A transcript's times are inexact, so a span's edges may have another speaker. A long span has
+    the least of that.
+    """
     chosen, seconds = [], defaultdict[str, float](float)
     for start, end, label in sorted(_spoken_alone(lines), key=lambda span: span.start - span.end):
         if (length := min(end - start, _MOST_SECONDS - seconds[label])) > 0:
@@ -206,7 +210,7 @@ def _end_of(line: Line, starts: Sequence[float]) -> float:
     """Give a line's end, or estimate it, since many transcripts say only when a turn begins.
 
     It lasts until the next line, but no longer than its words take: a pause or an erased line may
-    follow. With no later line, nothing shows that the transcript has real times, so it is left out.
+    follow. With no later line, the transcript may have no real times, so the line is not used.
     """
     if line.end > line.start:
         return line.end

@@ -45,12 +45,17 @@ _FAILURE = lazy_pattern(
     r"|invalid|unable|cannot|not\b|no (?:such|changes?|match)|must\b|timed out|modified since"
     r"|found \w+ (?:match|occurrence))|n't\b)|\bE[A-Z]{4,}:"
 )
+_SUCCESS = lazy_pattern(r"(?i)(?<!not )(?<!\S)successfully(?!\S)")
 _OPENING = 300  # the code points of a result in which a failure is looked for
 
 
 @define
 class _Call:
-    """A call that has no result so far."""
+    """A call that has no result so far.
+
+    It is `made` at first. If the assistant then speaks, it is `presumed done`. If the user speaks
+    first, it is `interrupted`, and counts only if its result comes before the assistant's words.
+    """
 
     id: object
     position: int
@@ -62,7 +67,8 @@ class FileFinder:
     """Follows the messages of a chat in order, and collects the paths that were written.
 
     Attributes:
-        has_retracted: Whether a write that was presumed done has turned out to have failed.
+        has_retracted: Whether a write that was presumed done has turned out to have failed. The
+            chat's stored `files` may then have a path too many.
     """
 
     def __init__(self, messages: Iterable[tuple[int, str]]) -> None:
@@ -76,7 +82,7 @@ class FileFinder:
                 self._interrupt()
             if self.first_waiting is not None or _may_write(body):
                 self._read(position, _parsed(body))
-            else:
+            else:  # no write is waiting, so the other calls' results do not matter
                 self._waiting.clear()
             previous = position
 
@@ -132,7 +138,7 @@ class FileFinder:
             call.state = "presumed done"
 
     def _interrupt(self) -> None:
-        """End a turn. The results of its last calls may still come, if the user typed meanwhile."""
+        """End a turn. Its last calls stay open, since a user can type while a tool is running."""
         self._written = self.paths
         self._waiting = [call for call in self._waiting if call.state != "presumed done"]
         for call in self._waiting:
@@ -201,8 +207,8 @@ def _tells_of_failure(content: object) -> bool:
         if fields.get("success") is False or fields.get("error") or fields.get("rejected"):
             return True
         said = (fields.get(name) for name in ("status", "message", "output"))
-        text = " ".join(each for each in said if isinstance(each, str))
+        return any(_tells_of_failure(each) for each in said if isinstance(each, str))
     if exit_code := _EXIT_CODE.search(text[:_OPENING]):
         return exit_code[1] != "0"
     first_line = _PATH_LIKE.sub("", text[:_OPENING].partition("\n")[0])
-    return "successfully" not in first_line.lower().split() and bool(_FAILURE.search(first_line))
+    return not _SUCCESS.search(first_line) and bool(_FAILURE.search(first_line))

@@ -170,6 +170,7 @@ def _toml_with(text: str, old: Settings, new: Settings, newline: str) -> str:
     for name, table in before.items():
         if after.get(name) != table:
             # The header, with the blank line above it, and the rows up to the next other header.
+            # A comment goes only if a row of this table follows it.
             header = rf"[ \t]*\[{re.escape(name)}[.\]].*"
             rows = r"(?:(?:\n[ \t\r]*(?:#.*)?)*\n[ \t]*[^\s#\[].*)*"
             text = re.sub(rf"(?m)(?:^\r?\n)?^{header}{rows}\n?", "", text)

@@ -41,9 +41,9 @@ class _Program(NamedTuple):
     prompt_event: str = "UserPromptSubmit"
     hook_timeout: int = _HOOK_SECONDS
     hooks_take_args: bool = False  # whether a hook can be started without a shell
-    command: str | None = None  # its own, if that has `mcp add` and `mcp remove`
+    command: str | None = None  # the program's executable, if it has `mcp add` and `mcp remove`
     scope: Sequence[str] = ()  # the options with which those choose the user's settings
-    passed_on: Sequence[str] = ()  # variables that a sync needs, and that it keeps from servers
+    passed_on: Sequence[str] = ()  # variables that a sync needs, but the program withholds
     advice: str = ""
 
 
@@ -124,7 +124,7 @@ def _is_own_hook(entry: Any) -> bool:
     return is_in_args or " ".join(_HOOK) in str(entry.get("command"))
 
 
-# Settings with an entry, or with None without it. The given settings are never modified.
+# Each of these copies the settings with hemory's `entry` put in, or taken out if it is None.
 
 
 def _with_server(settings: Settings, key: str, entry: Settings | None) -> Settings:
@@ -140,8 +140,10 @@ def _with_server(settings: Settings, key: str, entry: Settings | None) -> Settin
         servers[_NAME] = entry
     else:  # keep what the user has added, such as `--without-tag private`
         added = old["args"][len(_SERVE) :]
-        while added[:1] in (["--vault"], ["--vault-name"]):
-            added = added[2:]
+        for option in ("--vault", "--vault-name"):
+            while option in added:
+                at = added.index(option)
+                added = added[:at] + added[at + 2 :]
         env = {"env": old["env"] | entry["env"]} if "env" in old and "env" in entry else {}
         servers[_NAME] = old | entry | env | {"args": entry["args"] + added}
     return _with_section(settings, key, servers)

@@ -33,7 +33,7 @@ from hemory._vault import Vault
 
 _FRESH_SECONDS = 1.0  # a read needs no new pass if one began this recently
 _READ_WAIT_SECONDS = 0.5
-_TRANSACTION_SECONDS = 0.15  # for which a call that writes has to wait, and then for the indexing
+_TRANSACTION_SECONDS = 0.15  # a pass commits this often, so that a writing tool soon gets its turn
 _CLOSING_SECONDS = 1.0  # for the last pass, and again for a long one to stop
 _LOCK_POLL_SECONDS = 0.1
 _SHORTEST_INTERVAL, _LONGEST_INTERVAL = 2.0, 600.0  # seconds between timed passes
@@ -53,10 +53,9 @@ class SyncedVault:
         self.write = vault.write
         self._thread = threading.Thread(target=self._keep_syncing, name="hemory-sync", daemon=True)
         self._changed = threading.Condition()  # guards the fields below
-        # By `time.monotonic`: when a pass was last asked for, and when the last pass began that
-        # has ended, or has ended well.
-        self._asked_at = time.monotonic()
-        self._tried_at = self._synced_at = float("-inf")
+        self._asked_at = time.monotonic()  # when a pass was last asked for
+        self._tried_at = float("-inf")  # the start of the latest pass that has ended
+        self._synced_at = float("-inf")  # the start of the latest pass that has succeeded
         self._is_stopped = False
 
     def __enter__(self) -> Self:
@@ -107,7 +106,8 @@ class SyncedVault:
         return self._tried_at >= self._asked_at
 
     def _keep_syncing(self) -> None:
-        costs = deque([0.0], maxlen=3)  # CPU seconds of the last passes; the least had no news
+        # The CPU seconds of the last passes. The cheapest shows what it costs to find nothing new.
+        costs = deque([0.0], maxlen=3)
         new_syncer = partial(Syncer, self._vault, self._options, _TRANSACTION_SECONDS)
         syncer, renewed_at = new_syncer(), time.monotonic()
         while True:
@@ -144,7 +144,7 @@ class SyncedVault:
                 self._raise_if_stopped()
             try:
                 began = time.monotonic()
-                remember(self._vault, None)
+                remember(self._vault, None)  # that the agents' own folders are synced
                 report = syncer.run(None, self._raise_if_stopped)
                 os.utime(self._lock_file)
             finally:

@@ -4,7 +4,7 @@ An `<article>` has a header and then *turns*: consecutive lines of one speaker w
 Turns are grouped into *sheets*, which a browser lays out only when they are scrolled into view.
 That is what lets a very long transcript open at once.
 
-A line's anchor is its transcript's and then its number, as in `#recording-standup:12`.
+A line's anchor joins its transcript's kind and id with its own number, as in `#recording-standup:12`.
 """
 
 import os
@@ -113,7 +113,7 @@ class Renderer:
         if isinstance(transcript, RecordingRecord):
             (lines,) = self._reader.line_ranges([(transcript.number, 0, NO_LIMIT)])
             entries = list(map(entry_of_line, sorted(lines)))
-            speakers, details = self._cast(transcript, entries)
+            speakers, details = self._speakers_of(transcript, entries)
             for speaker, entry in zip(speakers, entries, strict=True):
                 rendered.shares[speaker] += len(entry.text)
             del rendered.shares[_NOBODY]
@@ -165,7 +165,7 @@ class Renderer:
         text = marked(summary.text, self._keywords)
         return f'<aside><h3>Summary{of}{state}</h3><p dir="auto">{text}</p></aside>'
 
-    def _cast(
+    def _speakers_of(
         self, recording: RecordingRecord, entries: Sequence[Entry]
     ) -> tuple[list[Speaker], str]:
         """Give each line's speaker, and the HTML of the commands that name unidentified voices."""
@@ -203,7 +203,7 @@ class Renderer:
         return self._speakers[key]
 
     def _naming(self, id: str, label: str) -> str:
-        """Give the command that names a voice, or else the one that asks about every voice."""
+        """Give `hemory label` for a voice, or `hemory review` if no shell can take its id."""
         options = [*self._vault_options, "--name", "NAME"]
         if id.startswith("-") or label.startswith("-"):
             words = [*options, "--", id, label]

@@ -139,7 +139,7 @@ def _cosine_needed(
     A shared room or telephone line makes strangers alike, so a threshold alone would join them.
     A *rival* is another voice, or another label of the recording (a *companion*), that does not
     itself sound like the voice. One that does may be the same speaker, split in two. Companions
-    matter most in a new vault: it has few voices, and they were heard on this very channel.
+    matter most in a new vault: it has few voices, and the companions share its sound.
     """
     lead = _LEAD_SHARE * (1 - threshold)
     strangers = [_cosine(label, each) for each in other_voices if _cosine(voice, each) < threshold]
@@ -153,8 +153,8 @@ def _cosine_needed(
             needed.append(threshold + lead)
     if strangers:
         needed.append(max(strangers) + lead)
-        # A few rivals may all be far off by chance. Their median still shows the channel, and a
-        # match must be closer to a perfect one than to that.
+        # A few rivals may all be far off by chance. Their median still shows how alike this room
+        # or line makes strangers, so a match must be at least halfway from that to 1.
         needed.append((median(strangers) + 1) / 2)
     return max(needed)
 

@@ -1,7 +1,7 @@
 """Revisions: numbers that say which transcripts have changed since some earlier time.
 
 A write transaction takes the vault's next revision, and stamps it on each of the transcripts that
-it changes. Naming a voice or renaming a person changes how very many recordings read, so only that
+it changes. Naming a voice or renaming a person may affect thousands of recordings, so only that
 voice or person is stamped. A recording's revision, as users see it, is the highest among its own
 and those of its voices and their people.
 """
@@ -75,7 +75,7 @@ class RevisingWriter:
         self._writer.delete(given)
 
     def add_lines(self, lines: Sequence[StoredLine]) -> None:
-        self._changed.update(line.recording for line in lines[:1])
+        self._changed.update(line.recording for line in lines[:1])  # all are of one recording
         self._writer.add_lines(lines)
 
     def delete_lines(self, recording: int) -> None:
@@ -92,7 +92,7 @@ class RevisingWriter:
             found = transcripts_numbered(self._writer, numbers).values()
             self._writer.put([evolve(each, revision=self._take()) for each in found])
         if self._is_used and self._settings.last_revision == self._at_start.last_revision:
-            self.put([self._settings])
+            self.put([self._settings])  # `_revised` raises their `last_revision`
 
     def _note_parts(self, records: Iterable[Record]) -> None:
         for record in records:
@@ -100,7 +100,7 @@ class RevisingWriter:
                 self._changed.add(getattr(record, field))
 
     def _revised(self, new: Any, old: Any) -> Any:
-        """Give a record the revision that it should be stored with, whichever it came with."""
+        """Give a record the revision that it should be stored with. Its own is ignored."""
         if isinstance(new, SettingsRecord):
             last = self._take() if self._is_used else self._at_start.last_revision
             self._settings = evolve(new, last_revision=last)

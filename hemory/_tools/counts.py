@@ -3,7 +3,8 @@
 The counts are first gathered in *cells*: one for each transcript and group, such as March's part of
 a recording. With keywords, only the cells that have a hit are kept. The cells are then added up.
 
-No text is read, except to find keywords or to tell a message's roles apart. The amounts of speech
+No text is read, except to find keywords or to filter by `roles` (one message may hold both the
+assistant's words and its tool calls). The amounts of speech
 come from `VaultReader.amounts`, and the lengths of messages from the index.
 """
 
@@ -148,14 +149,14 @@ def _grouper(reader: VaultReader, grouping: str) -> Callable[[int | None, int | 
     """Make the function that gives a line's person or period, from its voice and its time."""
     if grouping == "speaker":
         people = {voice.number: voice.person for voice in reader.all(VoiceRecord)}
-        return lambda voice, _: people.get(voice or 0)
+        return lambda voice, _: None if voice is None else people.get(voice)
     if grouping not in PERIODS:
         return lambda *_: None
     clock = localizer(reader)
 
     @cache
-    def period_of(quarter: int) -> str:
-        day = clock.day_of(from_ms(quarter * QUARTER_MS))
+    def period_of(quarter_hour: int) -> str:
+        day = clock.day_of(from_ms(quarter_hour * QUARTER_MS))
         if grouping == "week":
             day -= timedelta(day.weekday())
         return day.isoformat()[:7] if grouping == "month" else day.isoformat()

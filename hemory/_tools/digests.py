@@ -1,7 +1,7 @@
-"""Printing a digest: a transcript's summaries and key sentences, in a given room.
+"""Printing a digest: a transcript's summaries and key sentences, within a given size.
 
 `hemory._search.digest` chooses the sentences. `read_transcript` prints one digest on a page, and
-`list_transcripts` one under each of its rows. Sizes are in code points.
+`list_transcripts` one under each of its rows. *Room* is the size allowed, in code points.
 """
 
 from collections.abc import Sequence, Set
@@ -30,7 +30,7 @@ from hemory._tools.transcript_rows import (
 )
 
 _MINUTE_ROW = len("## 09:30\n") * 3 // 4  # about 3 in 4 digest rows need a time heading
-_USUAL_ROW = 200  # the room in which sentences are chosen, for each row that a limit allows
+_USUAL_ROW = 200  # code points. With a `limit` on rows, the room is at most this much for each
 
 
 class Digest(NamedTuple):
@@ -90,7 +90,7 @@ def digest_of(
             rows += minutes.rows_above(entry)
             rows.append(f"{number_of(entry)}\t{speakers.of(entry)}\t{said}")
         excess, extra_rows = room_for(rows) - room, len(lines) - most_rows
-        if excess <= 0 and extra_rows <= 0:
+        if not chosen or (excess <= 0 and extra_rows <= 0):
             return Digest(rows, summaries, lines, speakers, bool(sentences))
         while chosen and (excess > 0 or extra_rows > 0):
             excess, extra_rows = excess - sentences[chosen.pop()].cost, extra_rows - 1
@@ -102,7 +102,7 @@ def _joined(sentences: Sequence[Sentence], chosen: Sequence[int]) -> list[tuple[
     They are joined as in the entry's own text: with a space or, as in Chinese, without.
     """
     lines: list[tuple[Entry, str]] = []
-    for before, at in pairwise([-2, *chosen]):
+    for before, at in pairwise([-2, *chosen]):  # no sentence follows -2, so the first opens a row
         entry, text, _ = sentences[at]
         if at == before + 1 and entry is sentences[before].entry:
             _, said = lines[-1]

@@ -6,15 +6,16 @@ two measures of the turn's words, each word weighted by its rarity in the vault:
 
 - The *share* is how much of the turn the passage has, from 0 to 1. A word that the vault lacks
   altogether counts extra against it, since that suggests a subject which never came up.
-- The *evidence* is the share times the weight that the passage has, in units of a word that was
-  said only once. Several rare words seldom meet by chance, however large the vault is.
+- The *evidence* is the share times the total weight of the turn's words in the passage, where a
+  word that was said only once weighs 1. Several rare words seldom meet by chance in any vault.
 
 Either measure is enough if it reaches its `_Threshold`, which depends on the form of the turn:
 
-    What did Dana want?          names a speaker             a small share will do
-    Which oven did we choose?    is about the past           under half will do
-    When is the oven due?        another question, a topic   most of it
-    Can you pick an oven?        asks for work or advice     no share will do, only evidence
+    Example                      Form                        What is enough
+    What did Dana want?          names a speaker             a small share
+    Which oven did we choose?    is about the past           a share of under half
+    When is the oven due?        other question, or a topic  a large share
+    Can you pick an oven?        asks for work or advice     only evidence
     Make the oven hotter.        a statement or instruction  only strong evidence
     Thanks, go on!               small talk                  the vault is not even opened
 

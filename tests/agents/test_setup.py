@@ -135,7 +135,7 @@ def test_a_file_that_cannot_be_kept_is_left_and_the_lines_are_printed(
 def test_a_later_run_follows_a_move_and_keeps_the_users_additions(run, home, program, monkeypatch):
     run("setup", program, "--yes", "--vault", "old.db")
     path = home / PLACES[program][0]
-    text = path.read_text().replace('old.db"', 'old.db", "--read-only"', 1)
+    text = path.read_text().replace('old.db"', 'old.db", "--read-only", "--vault", "old.db"', 1)
     put(path, text + ("[mcp_servers.hemory.env]\nA = 'b'\n# End\n" if program == "codex" else ""))
     monkeypatch.setattr(sys, "executable", "/new/python")
     assert run("setup", program, "--yes")[0] == 0

@@ -89,6 +89,8 @@ def test_which_calls_write(name, given, paths):
         ("Wall time: 1\nProcess exited with code 1", False),
         ('{"success": false}', False),
         ('{"status": "denied"}', False),
+        ('{"status": "completed", "output": "Exit code: 1"}', False),
+        ("The file was not successfully written.", False),
     ],
 )
 def test_a_result_without_a_flag_is_read_by_its_opening(said, is_written):
