@@ -4,7 +4,8 @@ An `<article>` has a header and then *turns*: consecutive lines of one speaker w
 Turns are grouped into *sheets*, which a browser lays out only when they are scrolled into view.
 That is what lets a very long transcript open at once.
 
-A line's anchor joins its transcript's kind and id with its own number, as in `#recording-standup:12`.
+A line's anchor joins its transcript's kind and id with its own number, as in
+`#recording-standup:12`.
 """
 
 import os
