@@ -138,9 +138,8 @@ def test_export_restore_and_check(run, filled):
     exported = run("export")[1]
     assert run("export", "file.jsonl")[0] == run("restore", "file.jsonl", "--vault", "a.db")[0] == 0
     assert run("restore", "-", "--vault", "b.db", typed=exported)[0] == 0
-    assert (
-        run("export", "--vault", "a.db")[1] == run("export", "--vault", "b.db")[1] == dump(filled)
-    )
+    assert run("export", "--vault", "a.db")[1] == run("export", "--vault", "b.db")[1] == exported
+    assert "The order number is AB-12." in exported
     run_sql(filled.path, "DELETE FROM counts")
     assert run("check")[:2] == (
         1,

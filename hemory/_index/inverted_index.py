@@ -147,16 +147,18 @@ class IndexReader:
 
     def postings_between(self, ranges: Iterable[Range]) -> dict[str, Postings]:
         """Give the words in any of the ranges, with their postings. All pages come in one fetch."""
-        ranges, wanted = _without_overlaps(ranges), []
+        ranges, wanted = _without_overlaps(ranges), defaultdict(list)
         for segment, directory in zip(self.catalogue.segments, self.directories(), strict=True):
             for low, high in ranges:
                 for page in directory.pages_between(low, high):
-                    wanted.append((segment.shard, segment.page_row(page), low, high))
-        pages = self.blobs.fetch({row for _, row, _, _ in wanted}) if wanted else {}
+                    wanted[segment.shard, segment.page_row(page)].append((low, high))
+        pages = self.blobs.fetch({row for _, row in wanted}) if wanted else {}
         found: dict[str, Postings] = {}
-        for shard, row, low, high in wanted:
-            for word, postings in entries_between(pages[row], low, high):
-                found.setdefault(word, []).append((shard, postings))
+        for (shard, row), its_ranges in wanted.items():
+            body = pages.pop(row)  # a common word has megabytes, which must not be held twice
+            for low, high in its_ranges:
+                for word, postings in entries_between(body, low, high):
+                    found.setdefault(word, []).append((shard, postings))
         return found
 
 

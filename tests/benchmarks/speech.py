@@ -73,7 +73,8 @@ def _measure(file, size):
             yield from questions.rows(vault, peers, words, day, like)
             yield from _upkeep(vault)
             yield from _erasing(vault)
-        yield peak_memory("peak memory of the whole process so far")
+        # This process also holds a second vault and the peers. `releases` has the row with a target.
+        yield Row("peak memory, with the peers", "", peak_memory("").result)
         yield overviews.long_digest(path)
         yield from _memory_vault(recordings(file, size), like)
         peers.close()

@@ -1,6 +1,6 @@
 """What a restricted vault has, and that it answers like a vault which has nothing else."""
 
-from pathlib import Path
+from pathlib import PurePosixPath
 
 import pytest
 
@@ -35,7 +35,7 @@ def fill(vault):
         ({"without_tags": ["health"]}, {"call", "bug", "idea"}),
         ({"without": "visit"}, {"call", "bug", "idea"}),
         ({"without": None}, {"call", "visit", "bug", "idea"}),
-        ({"project": Path("/src")}, {"bug"}),
+        ({"project": PurePosixPath("/src")}, {"bug"}),
         ({"project": "/src/other/../shop/"}, {"bug"}),
         ({"project": "C:\\src"}, set()),
         ({"project": "notes"}, {"idea"}),
