@@ -47,8 +47,8 @@ Entries = tuple[list[str], list[str]]  # words in order, and the postings of eac
 class BlobStore(Protocol):
     """All that the index needs of a database: numbered rows of bytes, within one transaction."""
 
-    def fetch(self, numbers: Collection[int]) -> Mapping[int, bytes]:
-        """Return those of the rows that exist."""
+    def fetch(self, numbers: Collection[int]) -> dict[int, bytes]:
+        """Return those of the rows that exist, in a new dict."""
 
     def store(self, rows: Mapping[int, bytes]) -> None:
         """Write the rows, replacing any that have the same numbers."""
@@ -63,7 +63,7 @@ class MemoryBlobStore:
     def __init__(self) -> None:
         self._rows: dict[int, bytes] = {}
 
-    def fetch(self, numbers: Collection[int]) -> Mapping[int, bytes]:
+    def fetch(self, numbers: Collection[int]) -> dict[int, bytes]:
         return {number: self._rows[number] for number in numbers if number in self._rows}
 
     def store(self, rows: Mapping[int, bytes]) -> None:

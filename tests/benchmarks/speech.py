@@ -73,7 +73,7 @@ def _measure(file, size):
             yield from questions.rows(vault, peers, words, day, like)
             yield from _upkeep(vault)
             yield from _erasing(vault)
-        # This process also holds a second vault and the peers. `releases` has the row with a target.
+        # This process also holds a second vault and the peers, so `releases` has the target.
         yield Row("peak memory, with the peers", "", peak_memory("").result)
         yield overviews.long_digest(path)
         yield from _memory_vault(recordings(file, size), like)
