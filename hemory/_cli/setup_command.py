@@ -261,6 +261,7 @@ def run(options: Namespace) -> int:
         terminal.say("There is nothing to change.")
     elif not (refused or is_removal):
         terminal.say(f"The next session will sync your chats. {program.advice}".strip())
+        terminal.remark("To keep a project out, run `hemory sync --skip FOLDER` before then.")
     return 1 if refused else 0
 
 

@@ -338,6 +338,13 @@ def _day_window(value: object, clock: Localizer) -> Window:
     )
 
 
+def require_no_blanks(conditions: Mapping[str, object]) -> None:
+    """Refuse a blank condition of a change. Taken for an omission, it would widen the change."""
+    for name, value in conditions.items():
+        if isinstance(value, str) and not clean(value):
+            raise InvalidInputError(f"{name} is blank; leave it out, or give it a value")
+
+
 def require_known(given: Iterable[str], known: Collection[str], taker: str) -> None:
     """Refuse the first argument name that is not `known`. `taker` names the tool or function."""
     for name in given:

@@ -410,14 +410,14 @@ class _PartWriter:
 
     def _details(self, before: ConversationRecord, added: Sequence[_Entry]) -> Details:
         """Gather the part's details. Without a title, a prompt gives one."""
-        # The file's title may quote what was erased, from this conversation or from its parent.
+        # The file's title or branch may quote what was erased, from this chat or from its parent.
         may_quote_erased = self._heir_key in self._pointers or has_lost_items(self._writer, before)
         if self._with_fate(_Fate.ERASED) and not before.title:
             may_quote_erased = True
         title = None if may_quote_erased else self._tidied(self._part.title)
         title = title or self._title_from_prompts(before, added)
         part, times = self._part, [entry.turn.ms for entry in added]
-        branch = self._tidied(part.branch)
+        branch = None if may_quote_erased and not before.branch else self._tidied(part.branch)
         return Details(Node(title).title(), part.project, times, part.tags, part.agent, branch)
 
     def _title_from_prompts(self, before: ConversationRecord, added: Sequence[_Entry]) -> str:

@@ -17,6 +17,7 @@ from hemory._core.errors import InvalidInputError, within_length
 from hemory._core.results import Doubt, Evidence
 from hemory._core.text import clean, cut
 from hemory._storage.protocols import NO_LIMIT, VaultReader
+from hemory._storage.sync_settings import staleness_note
 from hemory._tools import formatters
 from hemory._tools.declaration import (
     CONVERSATION_ID,
@@ -208,6 +209,8 @@ class _Section:
         self, reader: VaultReader, filters: Filters, number: int, claim: str, is_repeated: bool
     ) -> None:
         self._lines, self.doubts = _lines_and_doubts(reader, claim, filters)
+        # These doubts say that something is nowhere in the vault, which a sync may yet change.
+        self._staleness = staleness_note(reader) if self.doubts.keys() & {"quote", "weak"} else ""
         text = redacted(clean(claim)) if is_repeated else None
         self.record: Record = {"number": number, "claim": text, "doubts": list(self.doubts)}
         self.heading = [f"## claim {number} | doubts={','.join(self.doubts) or '-'}"]
@@ -216,7 +219,8 @@ class _Section:
 
     def body(self, room: int) -> _Body:
         """Fit the note, which may take half of the room, and then the lines."""
-        note = "; ".join(_worded(kind, words) for kind, words in self.doubts.items())
+        worded = [_worded(kind, words) for kind, words in self.doubts.items()]
+        note = "; ".join(filter(None, [self._staleness, *worded]))
         most = room // 2 - room_for([formatters.note("…")])
         if len(note) > most:
             note = cut(note, 0, most) if most >= _SHORTEST_NOTE else ""

@@ -53,12 +53,13 @@ def replace_text(
         How many lines were changed, or would be, and in which recordings.
 
     Raises:
-        InvalidInputError: A text is blank, a filter is unknown or malformed, or a line would become
-            too long.
+        InvalidInputError: A text is blank, a filter is unknown, blank or malformed, or a line would
+            become too long.
         NotFoundError: There is no such person or recording.
         VaultError: The storage failed, or is read-only.
     """
     arguments.require_known(filters, ReplaceFilters.__annotations__, "replace_text")
+    arguments.require_no_blanks(filters)
     correction = _Correction(_read_words(old, "old"), _read_words(new, "new"))
     if dry_run:
         with vault.read() as reader:
@@ -116,6 +117,8 @@ _AT_AN_INNER_APOSTROPHE = re.compile(
     rf"(?<=n)(?={_APOSTROPHE}t\b)|(?<=\bO{_APOSTROPHE})|(?<=\w{_APOSTROPHE})(?=(?:[stdm]|ll|re|ve)\b)",
     re.IGNORECASE,
 )
+# "5" is not a word of "5.5", "5,000" or "5:30", nor "C" of "C++" or "C#".
+_INSIDE_A_TERM = re.compile(r"(?<=\d)(?=[.,:]\d)|(?<=\d[.,:])(?=\d)|(?<=\w)(?=(?:\+\+|#)(?!\w))")
 
 
 def _is_inside_a_word(text: str, index: int) -> bool:
@@ -125,7 +128,9 @@ def _is_inside_a_word(text: str, index: int) -> bool:
     # Letters, the marks on them, and digits make up words.
     around = text[index - 1 : index + 1]
     is_joined = all(unicodedata.category(c)[0] in "LMN" and not is_unspaced(c) for c in around)
-    return is_joined or bool(_AT_AN_INNER_APOSTROPHE.match(text, index))
+    return is_joined or bool(
+        _AT_AN_INNER_APOSTROPHE.match(text, index) or _INSIDE_A_TERM.match(text, index)
+    )
 
 
 _Edit = tuple[RecordingRecord, StoredLine, str]  # a line with its recording, and its new text

@@ -124,10 +124,7 @@ def forget(
         "tag": tag,
         "project": project,
     }
-    for name, value in given.items():
-        # Taking a blank for an omission would erase more than was meant.
-        if isinstance(value, str) and not clean(value):
-            raise InvalidInputError(f"{name} is blank; leave it out, or give it a value")
+    arguments.require_no_blanks(given)
     if all(value is None for value in given.values()):
         raise InvalidInputError(f"forget needs at least one of {', '.join(given)}")
     text = arguments.text(containing, "containing")

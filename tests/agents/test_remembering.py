@@ -218,3 +218,12 @@ def test_a_skipped_folder_may_be_named_through_a_link(home):
     write_chat(logs_in(home), "closed", "Closed", project=str(real))
     sync(vault := hemory.MemoryVault(), skip=[home / "link"])
     assert vault.conversations.list() == []
+
+
+def test_a_claim_that_nothing_supports_says_that_the_last_sync_is_old(home):
+    write_chat(logs_in(home), "a", "Use the blue pool.")
+    sync(vault := hemory.MemoryVault())
+    claims = ['I said "zebra"', 'I said "blue pool"']
+    assert "last synced" not in hemory.check_claims(vault, claims)
+    with time_machine.travel(time.time() + 7_200):
+        assert hemory.check_claims(vault, claims).count("last synced over an hour ago") == 1

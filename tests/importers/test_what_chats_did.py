@@ -381,6 +381,22 @@ def test_the_header_is_bounded(size):
     assert page.files == paths[: 500 - page.more_files]
 
 
+@pytest.mark.parametrize("way", ["forget", "delete", "skip"])
+def test_a_sync_leaves_no_bytes_of_a_branch_that_is_not_to_be_kept(new_sqlite_vault, write, way):
+    rows = [claude(str(n), "user", f"Zebra {n}.", n, gitBranch="fix/zebra") for n in range(2)]
+    vault, folder = new_sqlite_vault(), write(jsonl(*rows), "logs/s1.jsonl").parent
+    hemory.sync(vault, [folder], skip=["/work"] if way == "skip" else [])
+    if way == "forget":
+        hemory.forget(vault, containing="zebra")
+    elif way == "delete":
+        vault.conversations.delete("s1")
+    if way == "forget":  # the chat goes on
+        rows.append(claude("2", "user", "Lunch?", 2, gitBranch="fix/zebra"))
+    write(jsonl(*rows) + "\n", "logs/s1.jsonl")
+    hemory.sync(vault, [folder])
+    assert b"zebra" not in bytes_of(vault).lower()
+
+
 # Chats that 0.3.0 stored.
 
 OLD_ROWS = [

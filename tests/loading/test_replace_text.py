@@ -35,6 +35,8 @@ from tests.helpers import add, dump, main, texts
         ("Jose", "Joe", "Jose\u0301, José, Jose", "Jose\u0301, José, Joe"),
         ("josé", "Zé", "Jose\u0301, JOSÉ, Jose", "Zé, Zé, Jose"),
         ("c++", r"\1 C#", "In c++.", r"In \1 C#."),
+        ("5", "6", "5, 5.5, 5,000, 5:30 and 5.", "6, 5.5, 5,000, 5:30 and 6."),
+        ("C", "Go", "C++, C# or C", "C++, C# or Go"),
         ("小名", "小明", "我和小名去", "我和小明去"),
         ("jira", "Jira", "用jira吧", "用Jira吧"),
     ],
@@ -133,3 +135,9 @@ def test_the_command_takes_the_start_of_an_id(new_sqlite_vault, monkeypatch):
     monkeypatch.setattr("sys.stdin", StringIO("y\n"))
     assert main(["edit", "mon", "--vault", str(vault.path), "--replace", "Jon", "Sean"]) == 0
     assert texts(vault, "Sean") == ["Sean one"]
+
+
+@pytest.mark.parametrize("name", ["recording_id", "tag", "speaker", "when"])
+def test_a_blank_filter_does_not_mean_everywhere(two, name):
+    with pytest.raises(InvalidInputError, match=f"{name} is blank"):
+        replace_text(two, "Jon", "Sean", **{name: " "})

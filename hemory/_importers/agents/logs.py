@@ -55,7 +55,7 @@ class LogReader:
     """The base of each agent's reader. Its fields keep what later rows depend on.
 
     The fields that `__init__` takes are stored in bookmarks by name. So they must be JSON values,
-    and must hold no message text: it would stay in the bookmark after the message was erased.
+    and must hold nothing that `forget` erases, such as a message, a title or a branch.
     Readers for agents that keep their chats in a JSON document or a database use this class too,
     to make their turns.
     """
@@ -64,7 +64,7 @@ class LogReader:
     project: str | None = None
     ms: int | None = None  # the latest time that a row gave
     row_number: int = 0
-    branch: str | None = None  # the latest Git branch that a row gave
+    branch: str | None = field(default=None, init=False)  # the latest Git branch in this reading
     title: str | None = field(default=None, init=False)  # set if found since the last `LogPart`
 
     @staticmethod
@@ -246,10 +246,12 @@ def read_log(reader_class: type[LogReader], source: Source) -> Iterator[LogPart 
     reader.begin(source, offset)
     turns: list[Turn] = []
     id, start, problems = reader.id, offset, _Problems(source)
+    has_spoken = offset > 0
 
     def part_and_bookmark() -> Iterator[LogPart | Bookmark]:
         yield log_part(reader, id, turns, source)
-        if _can_resume(source):
+        # Until the first turn there is no chat to hold the branch, so the opening is read again.
+        if has_spoken and _can_resume(source):
             state = asdict(reader, filter=lambda each, _: each.init)
             yield Bookmark([offset, _checksum(source, offset), state], offset)
 
@@ -264,6 +266,7 @@ def read_log(reader_class: type[LogReader], source: Source) -> Iterator[LogPart 
             yield log_part(reader, id, turns, source)
             turns = []
         turns += new
+        has_spoken |= bool(new)
         # For the bookmark, store the count of line breaks read, not the row's number. If this row
         # has no newline yet, a resumed read begins on the same line and must not count it twice.
         id, reader.row_number, offset = reader.id, line_breaks, offset + size
