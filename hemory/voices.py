@@ -39,6 +39,7 @@ with needs_extra("voices"):
 __all__ = ["VoiceprintReport", "compute_voiceprints"]
 
 _THRESHOLD = 0.60  # measured for CAM++, the speaker model that the manual names
+_TO_SET_MEDIA = "import its file again with the sound beside it, or edit its media"
 _RATE = 16_000  # samples a second
 _PIECE_SECONDS = 10  # the model hears this much at a time
 _MOST_SECONDS, _LEAST_SECONDS = 60, 1  # of one label's speech
@@ -101,11 +102,13 @@ def compute_voiceprints(
     with vault.read() as reader:
         waiting = _waiting(reader, chosen, speaker_model.name)
     reports, skipped, failures = [], [], []
+    if recording_id is not None and not waiting:
+        skipped.append(f"{recording_id}: it has voiceprints of this model already")
     for done, stored in enumerate(waiting):
         if progress:
             progress(done, len(waiting))
         if not stored.media or "://" in stored.media:
-            skipped.append(f"{stored.id}: its media is not a local file")
+            skipped.append(f"{stored.id}: it has no local sound; {_TO_SET_MEDIA}")
             continue
         try:
             report = _add_from_sound(vault, stored.number, read_path(stored.media), speaker_model)

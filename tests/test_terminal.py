@@ -134,6 +134,7 @@ def test_long_and_korean_words_stay_whole_and_code_keeps_its_indentation():
         ("show 4f9c", f"# chat={CHAT}"),
         ("show call-1", "# recording=call-1 "),  # a whole id wins
         ("find steps --conversation-id 4f", CHAT),
+        ("chats steps --conversation-id 4f", CHAT),
         ("search --recording-id stand", "says standup"),
         ("label stand s1 --name Mei", "recording standup-0a8f5d"),
         ("edit stand 1 --text Hello", "Hello"),

@@ -111,6 +111,7 @@ def voiceprints(options: Namespace) -> int:
         terminal.progress(f"Listening to recording {done + 1:,} of {total:,}")
 
     with opening.existing(options, read_only=False) as vault:
+        complete_ids(options, vault)
         try:
             report = compute_voiceprints(
                 vault,

@@ -28,6 +28,7 @@ def complete_ids(options: Namespace, vault: Vault, *, needs_whole: bool = False)
         "id": _EITHER,
         "recording_id": [RecordingRecord],
         "conversation_id": [ConversationRecord],
+        "conversationId": [ConversationRecord],  # as `transcript_search` spells it
     }
     for name, kinds in kinds_of.items():
         if start := getattr(options, name, None):

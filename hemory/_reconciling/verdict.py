@@ -272,7 +272,7 @@ def carry_out(
     if decision is Verdict.CONFLICT:
         problem = "is stored with other content"
         if match.facts.relation is Relation.UNSURE:
-            problem = "may be the same one, and an erasure has left too little of it to tell"
+            problem = "may be the same one, and erasures or edits have left too little to tell"
         raise ConflictError(f"{storer.name(baseline)} {problem}; {ways_on}")
     storer.describe(baseline)
     if decision is Verdict.KEEP:

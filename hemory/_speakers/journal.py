@@ -131,6 +131,27 @@ def _delta_of(change: SpeakerChange) -> Delta:
     return Delta(steps(PersonRecord), voices, list(centroids), moves)
 
 
+def share_history(change: SpeakerChange, voice: int, successor: int) -> None:
+    """Make each entry that changed a voice also cover a new voice that took over its decision.
+
+    Otherwise an undo would take the name from the old voice, and leave it on the lines.
+    """
+
+    def copied(side: VoiceRecord | None) -> VoiceRecord | None:
+        return side and evolve(side, number=successor, key=None)
+
+    for stored in change.reader.all(ChangeRecord):
+        entry = change.planned(ChangeRecord).get(stored.number) or stored
+        if entry.delta and voice in (delta := Delta.of(entry)).voice_numbers():
+            steps = [
+                Step(successor, copied(before), copied(after))
+                for number, before, after in delta.voices
+                if number == voice
+            ]
+            delta = evolve(delta, voices=delta.voices + steps)
+            change.put(evolve(entry, delta=storable_json(delta.to_json())))
+
+
 def plan_undo(change: SpeakerChange, entry: ChangeRecord, later: Sequence[ChangeRecord]) -> None:
     """Plan the opposite of an entry, or refuse if one of the `later` entries depends on it."""
     delta, id = Delta.of(entry), change_id_of(entry.number)

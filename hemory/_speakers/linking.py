@@ -24,6 +24,7 @@ An embedding may come *late*, for a label that has a voice already. That never c
 dismissal, and never merges two people (`Linker._voice_with_late_embedding`).
 """
 
+from bisect import bisect_left
 from collections.abc import Mapping
 from operator import attrgetter
 from types import EllipsisType
@@ -37,6 +38,7 @@ from hemory._core.recording import GivenVoiceprint, Recording, Voiceprint, milli
 from hemory._core.text import fold
 from hemory._speakers.changes import SpeakerChange, add_embedding, leave_voices, voice_matching
 from hemory._speakers.embeddings import embedding_record, sound_alike
+from hemory._speakers.journal import share_history
 from hemory._speakers.lookup import people_by_name
 from hemory._storage.records import (
     CentroidRecord,
@@ -48,6 +50,7 @@ from hemory._storage.records import (
 
 ABSENT = ...  # a label that `voiceprints` does not mention, which differs from one set to None
 Given = GivenVoiceprint | EllipsisType
+_SHIFT_MS = 250
 
 
 def labels_as_they_first_speak(recording: Recording) -> list[str]:
@@ -167,6 +170,7 @@ class Linker:
             return match
         successor = evolve(voice, number=self._change.numbers.take(), key=None)
         self._change.put(successor)
+        share_history(self._change, voice.number, successor.number)
         return successor.number
 
     def _matching(self, label: str, given: Voiceprint) -> int | None:
@@ -283,7 +287,9 @@ def embeddings_gained(old: Recording, new: Recording) -> dict[str, Voiceprint]:
 
 def _earlier_label(old: Recording, new: Recording, label: str) -> str | None:
     """Find the one old label that spoke when this one does, unless this one has another name."""
-    same = [k for k in labels_as_they_first_speak(old) if _same_speaker(old, k, new, label)]
+    labels = labels_as_they_first_speak(old)
+    same = [k for k in labels if _same_speaker(old, k, new, label)]
+    same = same or [k for k in labels if _speaks_at_nearly_the_same_times(old, k, new, label)]
     if label in same:
         same = [label]
     if len(same) == 1 and new.names.get(label) in (None, old.names.get(same[0])):
@@ -303,6 +309,23 @@ def _same_speaker(old: Recording, old_label: str, new: Recording, label: str) ->
     """Whether `label` has over half of the old one's start times, or no new or edited line."""
     before, after = _instants(old, old_label), _instants(new, label)
     return 2 * len(before & after) > len(before) or _lines(new, label) <= _lines(old, old_label)
+
+
+def _speaks_at_nearly_the_same_times(
+    old: Recording, old_label: str, new: Recording, label: str
+) -> bool:
+    """Whether `label` has the nearest line to over half of the old one's, within `_SHIFT_MS`.
+
+    To get embeddings people run their recogniser again, and it then moves each line a little.
+    """
+    origin, before, kept = to_ms(new.started_at), _instants(old, old_label), 0
+    starts = sorted((origin + milliseconds(line.start), line.speaker or "") for line in new.lines)
+    for ms in before:
+        at = bisect_left(starts, (ms, ""))
+        neighbours = starts[max(0, at - 1) : at + 1]
+        distance, speaker = min((abs(start - ms), who) for start, who in neighbours)
+        kept += distance <= _SHIFT_MS and speaker == label
+    return 2 * kept > len(before)
 
 
 def _lines(recording: Recording, label: str) -> set[tuple[float, str]]:

@@ -353,10 +353,12 @@ def _require_same_voiceprints(
 def contradicts(incoming: Given, stored: Given) -> bool:
     """Whether a label comes again with another voiceprint.
 
-    A stored embedding may have been added later, so only another embedding contradicts it.
+    A stored embedding may have been added later, in place of what the label came with. So only
+    another embedding of the same model contradicts it.
     """
-    if isinstance(stored, Voiceprint) and not isinstance(incoming, Voiceprint):
-        return False
+    if isinstance(stored, Voiceprint):
+        is_comparable = isinstance(incoming, Voiceprint) and incoming.model == stored.model
+        return is_comparable and incoming != stored
     return incoming != stored
 
 

@@ -21,6 +21,7 @@ from hemory import (
     edit_transcript,
     forget,
     get_recording,
+    get_speakers,
     import_data,
     import_file,
     iter_recordings,
@@ -150,6 +151,37 @@ def test_a_second_run_that_swaps_the_labels_keeps_each_decision_with_its_speaker
     swapped = [("s2" if label == "s1" else "s1", text) for label, text in SAID]
     add(vault, "r", *swapped, voiceprints=embedded(), replace=True)
     assert decisions(vault) == DECIDED
+
+
+@pytest.mark.parametrize("shift", [0.02, 0.25])
+@pytest.mark.parametrize(("before", "after"), [({}, embedded()), (embedded(), {})])
+def test_a_second_run_that_moves_each_line_a_little_keeps_the_decisions(
+    vault, shift, before, after
+):
+    add_recording(vault, evolve(PLAIN, voiceprints=before))
+    decide(vault)
+    moved = [evolve(line, start=line.start + shift) for line in PLAIN.lines]
+    assert add(vault, "r", *moved, voiceprints=after, replace=True).voices_reset == ()
+    assert decisions(vault) == DECIDED
+
+
+def test_an_undo_reaches_the_voice_of_another_model(vault):
+    add_recording(vault, evolve(PLAIN, voiceprints=embedded("pyannote")))
+    decide(vault)
+    add_voiceprints(vault, "r", embedded())
+    undo_speaker_change(vault, confirm=True)
+    assert decisions(vault) == [("Al", False), (None, False)]
+    undo_speaker_change(vault, confirm=True)
+    assert (decisions(vault), get_speakers(vault)) == ([(None, False)] * 2, [])
+
+
+def test_a_file_may_grow_after_another_model_has_heard_it(vault):
+    first = evolve(PLAIN, voiceprints=embedded("pyannote"))
+    add_recording(vault, first)
+    add_voiceprints(vault, "r", embedded())
+    grown = evolve(first, lines=recording("r", *SAID, ("s1", "Call the roofer.")).lines)
+    assert add_recording(vault, grown).lines_added == 1
+    assert get_recording(vault, "r").voiceprints["s1"].model == "resemblyzer"
 
 
 def test_a_label_that_speaks_at_other_times_is_reported(vault):
