@@ -172,7 +172,8 @@ def chosen_among(
         if rows <= most_rows:
             return list(range(len(sentences)))
         room = sum(each.cost for each in sentences) * most_rows // rows
-    choice, singles = _Choice(sentences, room), [(at,) for at in range(len(sentences))]
+    choice = _Choice(sentences, room)
+    singles = [(at, at + 1) if leads_on(sentences, at) else (at,) for at in range(len(sentences))]
     shares = [_share_of(each.text) for each in sentences]
     if keywords:
         holding = [
@@ -196,6 +197,12 @@ def chosen_among(
                 shares[at] *= _IS_ASKED
     choice.spread(singles, shares)
     return sorted(choice.taken, key=lambda at: choice.taken[at], reverse=True)
+
+
+def leads_on(sentences: Sequence[Sentence], at: int) -> bool:
+    """Whether a sentence of speech ends in a colon, and so is shown only with the next line's."""
+    entry, text, _ = sentences[at]
+    return text.endswith((":", "：")) and entry.line is not None and at + 1 < len(sentences)
 
 
 def _is_a_courtesy(sentence: Sentence, gist: Gist) -> bool:

@@ -33,7 +33,14 @@ from hemory._index.words import (
     plain,
     words_in,
 )
-from hemory._search.spellings import NamedDate, dates_in, numbers_in, spellings_of
+from hemory._search.spellings import (
+    NamedDate,
+    dates_in,
+    is_ordinal,
+    numbers_in,
+    ordinal_spellings_of,
+    spellings_of,
+)
 
 # In a script without spaces, this many of a quotation's characters rule out nearly all other text.
 _MOST_LETTERS = 4
@@ -289,7 +296,8 @@ def _other_spellings(text: str) -> dict[str, set[str]]:
             found[word] |= date.spellings()
     for typed, value in numbers_in(text):
         own = _words_of(typed)
-        spellings = {each for each in spellings_of(value) if _words_of(each) != own}
+        every = spellings_of(value) | (ordinal_spellings_of(value) if is_ordinal(typed) else set())
+        spellings = {each.replace(".", " ") for each in every if _words_of(each) != own}
         for word in [*own, *(each.spelling for each in identifiers_in(typed))]:
             found[word] |= spellings
     return found

@@ -19,6 +19,9 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()
 _SCALES = {"billion": 10**9, "million": 10**6, "thousand": 1_000, "hundred": 100}
 _VALUES = {word: value for value, word in enumerate(_SMALL)}
 _VALUES |= {word: 10 * tens for tens, word in enumerate(_TENS, 2)}
+_ORDINALS = """first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth
+thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth""".split()
+_VALUES |= {word: value for value, word in enumerate(_ORDINALS, 1)} | {"thirtieth": 30}
 _CHINESE_DIGITS = "零一二三四五六七八九"
 _CHINESE_SCALES = {"亿": 10**8, "万": 10_000, "千": 1_000, "百": 100, "十": 10}
 _CHINESE_VARIANTS = str.maketrans("两兩萬億〇", "二二万亿零")
@@ -26,15 +29,22 @@ _CHINESE_VARIANTS = str.maketrans("两兩萬億〇", "二二万亿零")
 _UNITS = "个天年月日号点次人位块元岁周件本张倍台辆份条家套把瓶杯层名"
 # The scales that also follow digits, as in "3 million".
 _LARGE = {"thousand": 1_000, "million": 10**6, "billion": 10**9, "万": 10_000, "亿": 10**8}
+_COUNTED_BY_WAN = "元块个人"  # the usual units after 万 or 亿
 _LARGEST = 10**12 - 1
 
 _BELOW_100 = rf"(?:(?:{'|'.join(_TENS)})(?:[ -](?:{'|'.join(_SMALL[1:10])}))?|{'|'.join(_SMALL)})\b"
+# The ordinals above ten. "Second" needs its hyphen, because of "a twenty second pause".
+_ORDINAL = (
+    rf"(?:(?:{'|'.join(_TENS)})(?:-| (?!second))(?:{'|'.join(_ORDINALS[:9])})"
+    rf"|{'|'.join(_ORDINALS[10:])}|thirtieth)\b"
+)
 _SCALE = rf"(?:{'|'.join(_SCALES)})\b"
 _AFTER_SCALE = "(?:(?<=hundred)|(?<=thousand)|(?<=illion))"
 _NUMBER = lazy_pattern(
     rf"(?P<fraction>(?<![\d.,])\d{{1,3}}\.\d{{1,2}})(?P<large> {_SCALE}|[万萬亿億])"
     r"|(?P<digits>(?<!\d)(?<!\d\.)(?:\d{1,3}(?:,\d{3}){1,3}|\d{1,12})(?!\.?\d))"
-    rf"(?P<scale> {_SCALE}|[万萬亿億])?"
+    rf"(?:(?P<scale> {_SCALE}|[万萬亿億])|(?:st|nd|rd|th)\b)?"
+    rf"|\b(?P<ordinal>{_ORDINAL})"
     rf"|\b(?P<year>(?:nineteen|twenty)[ -](?=\w+t(?:y|een)\b|ten|eleven|twelve){_BELOW_100})"
     rf"|\b(?P<english>(?:{_BELOW_100}|{_SCALE})"
     # After "and" a number ends, so "two hundred and three hundred" is two numbers.
@@ -65,7 +75,7 @@ def numbers_in(text: str) -> Iterator[Number]:
             value = int(match["digits"].replace(",", "")) * _scale_of(match["scale"] or "")
         elif match["year"]:
             value = 100 * _VALUES[words[0]] + _value_of(words[1:], _VALUES, _SCALES)
-        elif match["english"]:
+        elif match["english"] or match["ordinal"]:
             value = _value_of(words, _VALUES, _SCALES)
         else:
             value = _value_of_chinese(match[0].translate(_CHINESE_VARIANTS).rstrip(_UNITS))
@@ -114,15 +124,40 @@ def spellings_of(value: int) -> set[str]:
             found.add(f"{_in_english(hundreds)} {_in_english(rest) if rest else 'hundred'}")
         found.add("".join(_CHINESE_DIGITS[int(digit)] for digit in str(value)))
     for word, scale in _LARGE.items():
-        if value and not value % scale:
-            found.add(f"{value // scale} {word}")
+        step = scale // 10 if value < 1_000 * scale else scale  # "2.5 million" has one decimal
+        if value >= scale and not value % step:
+            amount = f"{value / scale}".removesuffix(".0")
+            # The index has Chinese by pairs of characters, so 万元 is not found as 万.
+            units = [""] if word.isascii() else ["", *_COUNTED_BY_WAN]
+            found.update(f"{amount} {word}{unit}" for unit in units)
+    # Speech leaves out the last scale if it is the next lower one: 一万五 for 一万五千.
+    short = re.sub("(?<=万.)千$|(?<=千.)百$|(?<=百.)十$", "", chinese)
     # 两 is said for a 2 that stands alone or before a scale above ten.
-    for each in {chinese, re.sub("二(?=[百千万亿]|$)(?<!十二)", "两", chinese)}:
+    spoken = [re.sub("二(?=[百千万亿])(?<!十二)|^二$", "两", each) for each in (chinese, short)]
+    for each in {chinese, short, *spoken}:
         if len(each) > 1:
             found.add(each)
         elif value > 1:
             found.update(each + unit for unit in _UNITS)
     return found
+
+
+def ordinal_spellings_of(value: int) -> set[str]:
+    """Give `21st` and `twenty first`. Only an ordinal below 100 is also given in words."""
+    ending = {1: "st", 2: "nd", 3: "rd"}.get(0 if value // 10 % 10 == 1 else value % 10, "th")
+    found = {f"{value}{ending}"}
+    if 0 < value <= len(_ORDINALS):
+        found.add(_ORDINALS[value - 1])
+    elif value < 100 and value % 10:
+        found.add(f"{_TENS[value // 10 - 2]} {_ORDINALS[value % 10 - 1]}")
+    elif value == 30:
+        found.add("thirtieth")
+    return found
+
+
+def is_ordinal(typed: str) -> bool:
+    """Whether a number from `numbers_in` is an ordinal, as `21st` is."""
+    return typed.lower().endswith(("st", "2nd", "second", "rd", "th"))
 
 
 def _in_english(value: int) -> str:
@@ -153,15 +188,19 @@ _MONTHS = """january february march april may june july august september october
 december""".split()
 _MONTH = "|".join([*_MONTHS, "sept", *(month[:3] for month in _MONTHS)])
 _YEAR, _DAY = r"(?:19|20)\d\d", r"\d\d?"
+_DAY_IN_WORDS = rf"(?:{_ORDINAL}|(?:{'|'.join(_ORDINALS[:10])})\b)"
+_NUMERALS = "[一二三四五六七八九十]{1,3}"
 _DATE = lazy_pattern(
     # `2024-03-05`, `2024/3/5`, `2024年3月5日`, `3月5号`, `2024年3月`
     rf"(?<![\d.])(?P<year_first>{_YEAR}([-/.]){_DAY}\2{_DAY})(?!\d)"
     rf"|(?P<chinese>(?:{_YEAR} ?年 ?)?(?<!\d){_DAY} ?月(?: ?{_DAY} ?[日号號])?)"
+    rf"|(?P<numerals>{_NUMERALS}月{_NUMERALS})[日号號]"
     # `05.03.2024`, `3/5/2024`
     rf"|(?<![\d.])(?P<year_last>{_DAY}(?P<mark>[-/.]){_DAY}(?P=mark){_YEAR})(?!\d)"
-    # `5th March 2024`, `Mar. 5, 2024`, `5-Mar-2024`, `March`
-    rf"|(?:\b(?P<day>{_DAY})(?:st|nd|rd|th|\.)?[ -](?:of )?)?\b(?P<month>{_MONTH})\b"
-    rf"(?:\.? (?P<day_after>{_DAY})(?:st|nd|rd|th)?\b)?(?:[.,]?[ -]?(?P<year>{_YEAR})\b)?",
+    # `5th March 2024`, `Mar. 5, 2024`, `5-Mar-2024`, `the fifth of March`, `March`
+    rf"|(?:\b(?P<day>{_DAY}|{_DAY_IN_WORDS}(?= of))(?:st|nd|rd|th|\.)?[ -](?:of )?)?"
+    rf"\b(?P<month>{_MONTH})\b(?:\.? (?P<day_after>{_DAY}|{_DAY_IN_WORDS})(?:st|nd|rd|th)?\b)?"
+    rf"(?:[.,]?[ -]?(?P<year>{_YEAR})\b)?",
     re.IGNORECASE | re.ASCII,
 )
 
@@ -179,10 +218,11 @@ class NamedDate:
         if not self.day:
             return set()
         name = _MONTHS[self.month - 1]
-        ending = {1: "st", 2: "nd", 3: "rd"}.get(self.day % 10 if self.day // 10 != 1 else 0, "th")
-        days = str(self.day), f"{self.day}{ending}"
-        found = {f"{month} {day}" for month in (name, name[:3]) for day in days}
+        names = [name, name[:3], *(["sept"] if name == "september" else [])]
+        days = [str(self.day), *ordinal_spellings_of(self.day)]
+        found = {f"{month} {day}" for month in names for day in days}
         found.add(f"{self.month} 月 {self.day}")
+        found.add(f"{_in_chinese(self.month)}月{_in_chinese(self.day)}".replace("一十", "十"))
         if self.year:
             found.add(f"{self.year} {self.month} {self.day}")
             found.add(f"{self.year} {self.month:02} {self.day:02}")
@@ -206,14 +246,21 @@ def _readings(match: re.Match[str]) -> list[NamedDate]:
     if match["chinese"]:
         year = numbers.pop(0) if "年" in match[0] else None
         return [NamedDate(year, numbers[0], numbers[1] if len(numbers) > 1 else None)]
+    if match["numerals"]:
+        month, day = map(_value_of_chinese, match["numerals"].split("月"))
+        return [NamedDate(None, month, day)]
     if match["year_last"]:
         first, second, year = numbers
         day_first = NamedDate(year, second, first)
         return [day_first] if match["mark"] == "." else [day_first, NamedDate(year, first, second)]
-    name, day = match["month"], match["day"] or match["day_after"]
+    name, typed = match["month"], (match["day"] or match["day_after"] or "").lower()
     # Alone, "Jan" is a name, and an opening "May" a verb. So is the "may" of "option 3 may work".
     is_month = name.istitle() and name.lower() in _MONTHS and (name != "May" or match.start() > 0)
-    if not (numbers or is_month) or (name == "may" and not match["year"]):
+    # A day in words needs the month's capital: "they march first" has no date.
+    if not (numbers or is_month or (typed and name.istitle())) or (
+        name == "may" and not match["year"]
+    ):
         return []
     month = [each[:3] for each in _MONTHS].index(name[:3].lower()) + 1
-    return [NamedDate(int(match["year"]) if match["year"] else None, month, int(day or 0) or None)]
+    day = int(typed) if typed.isdigit() else _value_of(re.split("[ -]", typed), _VALUES, {})
+    return [NamedDate(int(match["year"]) if match["year"] else None, month, day or None)]

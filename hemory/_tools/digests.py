@@ -12,7 +12,7 @@ from attrs import evolve
 
 from hemory._chats.messages import AGENT
 from hemory._core.localizer import ALL_TIME, Localizer, Window
-from hemory._search.digest import Sentence, chosen_among, sentences_in
+from hemory._search.digest import Sentence, chosen_among, leads_on, sentences_in
 from hemory._search.entries import Entry, entries_from, entry_of_line
 from hemory._storage.details import summaries_of
 from hemory._storage.lines import lines_in
@@ -84,6 +84,8 @@ def digest_of(
     generous = min(room + room // 50 - room_for(summary_rows), most_rows * _USUAL_ROW)
     chosen = chosen_among(sentences, generous, most_rows, keywords)
     while True:
+        taken = set(chosen)
+        chosen = [at for at in chosen if at + 1 in taken or not leads_on(sentences, at)]
         lines, minutes = _joined(sentences, sorted(chosen)), Minutes(transcript, clock)
         rows = list(summary_rows)
         for entry, said in lines:

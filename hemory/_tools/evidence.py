@@ -19,9 +19,9 @@ from heapq import nlargest
 from typing import NamedTuple
 
 from hemory._index.words import is_unspaced
-from hemory._search.claims import Subject, subjects_of
+from hemory._search.claims import Subject, subjects_of, tells_about
 from hemory._search.entries import Entry
-from hemory._search.question import Question, Quotation, without_quoted
+from hemory._search.question import Question, Quotation, is_only_asking, without_quoted
 from hemory._search.ranking import Pick
 from hemory._search.runs import Run
 from hemory._search.terms import Term
@@ -95,8 +95,13 @@ class Matches:
         self.asking, picks, self.unsaid = _ranked(reader, question, filters)
         self._matcher = self.asking.ranking.matcher
         self.people = self.asking.people
-        if question.quotations:  # the ranking overlooks Mei in: Mei said "I am Mei"
-            self.people = people_named(reader, Question.read(self.unquoted))
+        # The ranking overlooks Mei in `Mei said "I am Mei"`. It also drops the name in `Will said`,
+        # as it would from `Will they come?`, unless another word stands before it.
+        first = self.unquoted.lstrip().partition(" ")[0]
+        opens_with_name = is_only_asking(first.lower()) and tells_about(first, self.unquoted)
+        if question.quotations or opens_with_name:
+            text = f"a {self.unquoted}" if opens_with_name else self.unquoted
+            self.people = people_named(reader, Question.read(text))
         self.subjects: list[Subject] = subjects_of(self.unquoted, self.people)
         self.weights = self._weigh_words()
 

@@ -36,6 +36,7 @@ from hemory._core.text import clean, lazy_pattern, quoted
 from hemory._index.word_index import index_of
 from hemory._index.words import is_unspaced, pairs_in, plain
 from hemory._search.question import Question, is_only_asking
+from hemory._search.ranking import Pick
 from hemory._search.terms import Term
 from hemory._storage.protocols import VaultReader
 from hemory._tools.asking import Asking, Moment
@@ -96,6 +97,7 @@ class _Weights(NamedTuple):
         return share >= threshold.share or share * coverage / self.rarest >= threshold.evidence
 
 
+_ROUTINE_CHATS, _NEARLY_ALL = 4, 0.8  # see `_is_routine`
 _MOST_TOKENS = 5_000  # words that are read from each end of a long turn
 _MOST_WORDS = 24  # of a long turn's rarest words, which are searched for
 _QUOTES = re.compile('["“”„«»「」『』]')  # removed, or quoted text would have to match
@@ -232,7 +234,20 @@ def _search(reader: VaultReader, text: str, size: int) -> PassagePages | None:
     picks = asking.ranking.pool(0, size).picks
     if not picks or not weights.is_enough(max(pick.coverage for pick in picks), threshold):
         return None
+    if threshold in (_REQUEST, _STATEMENT) and _is_routine(question, weights, picks):
+        return None
     return PassagePages(reader, picks, [], asking.ranking, size)
+
+
+def _is_routine(question: Question, weights: _Weights, picks: Sequence[Pick]) -> bool:
+    """Whether many chats have all of a turn's words, as they do for "fix the lint errors".
+
+    Earlier copies of such a request tell nothing new. An identifier makes a turn specific, though.
+    """
+    if weights.unsaid or any(each.is_code for each in question.identifiers):
+        return False
+    whole = [pick for pick in picks if pick.coverage >= _NEARLY_ALL * weights.said]
+    return len({pick.transcript for pick in whole if pick.scored.run.is_chat}) >= _ROUTINE_CHATS
 
 
 def _without_preamble(text: str) -> str:

@@ -479,7 +479,7 @@ def check_claims(text: str) -> ClaimsPage:
         ToolError: The text is one of the tool's errors.
     """
     raise_if_error(text)
-    header, *sections = text.split("\n## claim ")
+    header, *sections = text.removesuffix("\n").split("\n## claim ")
     doubted = int(matched(r"# claims=\d+ \| doubted=(\d+)", header)[1])
     claims = []
     for section in sections:

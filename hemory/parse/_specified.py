@@ -40,7 +40,7 @@ def matched(pattern: str, row: str) -> re.Match[str]:
 def split_page(text: str, fields: str) -> tuple[re.Match[str], list[str]]:
     """Match a page's header, whose `fields` come before `more=`. Return that and the other rows."""
     raise_if_error(text)
-    header, *rows = text.split("\n")
+    header, *rows = text.removesuffix("\n").split("\n")  # a command prints a final line break
     return matched(f"# {fields}{_PAGING}", header), rows
 
 
@@ -294,6 +294,7 @@ def transcript_search(text: str) -> records.MessageHits:
         InvalidInputError: The text is not an answer of that tool.
         ToolError: The text is one of the tool's errors.
     """
+    text = text.removesuffix("\n")
     if text in (QUERY_REQUIRED, BAD_LIMIT):
         raise records.ToolError(InvalidInputError.code, text)
     raise_if_error(text)
@@ -312,7 +313,7 @@ def transcript_search(text: str) -> records.MessageHits:
 
 def _outcome(text: str) -> records.Outcome:
     """Parse the single row that a tool returns when it is asked to change the vault."""
-    match: Any = matched(r"# (?:(ok|confirm_required): |error: (\w+) — )(.*)", text)
+    match: Any = matched(r"# (?:(ok|confirm_required): |error: (\w+) — )(.*)\n?", text)
     status, code, message = match.groups()
     change_id = None
     # The id ends the row, unless `manage_speaker` goes on to quote the notes that it replaced.

@@ -98,6 +98,14 @@ def test_a_limit_does_not_just_cut_off_a_transcript_that_fits_the_page(vault):
     assert [line.number for line in page.lines] == [0, 2, 3, 4]
 
 
+def test_a_spoken_lead_in_comes_with_the_next_line_or_not_at_all(vault):
+    filler = [f"The garden committee talked about flower bed {n} again." for n in range(60)]
+    add(vault, "r", *filler, "We agreed on the following:", "Sell the van.", *filler)
+    pages = [read_transcript(vault, recording_id="r", digest=True, limit=n) for n in range(1, 9)]
+    assert all("Sell the van" in page for page in pages if "following:" in page)
+    assert "following:" in pages[-1]
+
+
 def rows(vault, group_by, *keywords, **filters):
     counts = get_counts(vault, group_by, keywords, **filters)
     page = list_transcripts(vault, keywords, group_by=group_by, **filters)

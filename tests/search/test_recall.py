@@ -12,7 +12,7 @@ from statistics import mean
 import pytest
 
 import hemory
-from hemory.testing import sample_vault
+from hemory.testing import generated_vault, sample_vault
 from tests.benchmarks import recall
 from tests.helpers import add
 from tests.shared import shared_file
@@ -150,3 +150,20 @@ def test_small_talk_does_not_open_the_vault(tmp_path):
     assert hemory.recall(vault, "Thanks! Go on.") == ""
     with pytest.raises(hemory.VaultError):
         hemory.recall(vault, "When is the kiln due?")
+
+
+@pytest.mark.parametrize(
+    ("turn", "chats", "is_recalled"),
+    [
+        ("can you fix the lint errors?", 20, False),
+        ("run the tests and fix the failures", 4, False),
+        ("run the tests and fix the failures", 1, True),
+        ("TypeError in computeInvoiceTotal after the upgrade", 5, True),
+    ],
+)
+def test_a_request_that_many_chats_have_is_routine(turn, chats, is_recalled):
+    vault = generated_vault(1_500)
+    messages = [{"role": "user", "content": turn}, {"role": "assistant", "content": "Done."}]
+    for number in range(chats):
+        vault.conversations.save(f"c{number}", messages)
+    assert bool(hemory.recall(vault, turn)) == is_recalled

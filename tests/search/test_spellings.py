@@ -29,6 +29,8 @@ from tests.search.asking import FILLER, ids, said
         ("5,6,7 are done.66 are not, nor 1.2.3", [5, 6, 7, 66]),
         ("两三天，七八十", []),
         ("FİVE, NİNETEEN NİNETY", []),
+        ("the twenty-first, 22nd and Thirtieth", [21, 22, 30]),
+        ("a twenty second pause", [20]),
         ("9" * 5_000, []),
     ],
 )
@@ -61,6 +63,12 @@ def test_every_spelling_of_a_number_reads_as_that_number():
         ("二十五", "一共25个"),
         ("20000", "不超过两万"),
         ("3", "要三天"),
+        ("2500000", "2.5 million"),
+        ("15000", "一万五"),
+        ("2500", "两千五"),
+        ("35000", "3.5万元"),
+        ("21st", "the twenty-first"),
+        ("twenty-first", "the 21st"),
     ],
 )
 def test_a_number_finds_its_other_spellings(vault, asked, spoken):
@@ -86,6 +94,9 @@ def test_the_words_of_a_number_must_be_in_one_line(vault):
         ("Sept. 3rd, 2024", [(2024, 9, 3)]),
         ("the 7th of january", [(None, 1, 7)]),
         ("2024年1月7日", [(2024, 1, 7)]),
+        ("the ninth of July, July twenty-first", [(None, 7, 9), (None, 7, 21)]),
+        ("十二月二十一号，七月九日", [(None, 12, 21), (None, 7, 9)]),
+        ("they march first", []),
         ("March 2024", [(2024, 3, None)]),
         ("May we see why option 3 may work, ſep 5?", []),
         ("Jan may march on 10.1.2.2024", []),
@@ -109,6 +120,9 @@ def test_a_named_day_comes_before_the_days_after_it(vault, day):
         ("6月4日", "04.06.2026"),
         ("1.7.2026", "1 July 2026"),
         ("7/1/2026", "July 1st"),
+        ("2026-07-09", "the ninth of July"),
+        ("September 9th", "Sept 9"),
+        ("12月11日", "十二月十一号"),
     ],
 )
 def test_a_date_in_another_spelling_is_not_called_never_said(vault, asked, spoken):

@@ -427,3 +427,24 @@ def test_a_short_claim_whose_words_every_line_has_is_not_weak():
     said = [f"Mei: I ordered oak shelves, batch {n}" for n in range(9)]
     vault = VaultBuilder("UTC").person("Mei").recording("r", "2026-06-05 09:00", *said).build()
     assert get_evidence(vault, ["Mei ordered oak shelves"])[0].doubts == {}
+
+
+@pytest.mark.parametrize(
+    ("claim", "doubts"),
+    [
+        ("The ferry leaves on July 21.", set()),
+        ("The ferry leaves on July 20.", {"number"}),
+        ("Will said the ferry leaves from Oban.", {"speaker"}),
+        ("Tomas will say the ferry leaves from Oban.", set()),
+    ],
+)
+def test_an_ordinal_in_words_and_a_name_that_is_also_a_common_word(claim, doubts):
+    said = "Tomas: The ferry leaves from Oban on July twenty-first."
+    builder = VaultBuilder("UTC").person("Tomas").person("Will")
+    builder.recording("r", "2026-03-10 09:00", said).recording("s", "2026-03-11 09:00", "Will: Hi.")
+    assert get_evidence(builder.build(), [claim])[0].doubts.keys() == doubts
+
+
+def test_the_parser_takes_what_the_command_prints():
+    page = check_claims(MemoryVault(), ["The ferry leaves."])
+    assert parse.check_claims(page + "\n") == parse.check_claims(page)
