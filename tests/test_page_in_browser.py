@@ -210,3 +210,11 @@ def test_an_anchor_leads_deep_into_a_long_transcript_and_the_rest_is_not_laid_ou
     expect(tab.get_by_text("Line 2500.")).to_be_in_viewport()
     is_laid_out = "it => it.checkVisibility({contentVisibilityAuto: true})"
     assert not tab.get_by_text("Line 1200.").evaluate(is_laid_out)
+
+
+def test_the_box_folds_as_keywords_do(show):
+    vault = sample_vault()
+    vault.conversations.save("trip", [{"role": "user", "content": "İstanbul Straße"}], title="Trip")
+    tab = show(vault)
+    tab.locator("#filter").fill("istanbul STRASSE")
+    expect(tab.locator("nav a:visible b")).to_have_text(["Trip"])

@@ -187,3 +187,9 @@ def test_find_takes_its_words_without_quotes_and_a_month_or_a_range(run, capfd, 
     assert run("find when do shelves ship --when june")[1] == quoted
     assert "call-1" in run("list --when 2026-06-01..today")[1]
     assert "call-1" not in run("list --when 2026-11-01..today")[1]
+
+
+def test_a_chats_subagents_do_not_compete_with_the_start_of_its_id(run, stored):
+    stored.conversations.save(f"{CHAT}/agent-a7", [{"role": "user", "content": "Look."}])
+    assert f"# chat={CHAT} " in run("show 4f9c")[1]
+    assert f"# chat={CHAT}/agent-a7 " in run(f"show {CHAT}/ag")[1]

@@ -49,7 +49,9 @@ def _starting_with(reader: VaultReader, start: str, kinds: Sequence[TranscriptKi
     if any(number_by_id(reader, kind, encodable(start)) is not None for kind in _EITHER):
         return []
     fitting = [each for kind in kinds for each in reader.all(kind) if each.id.startswith(start)]
-    return [each.id for each in sorted(fitting, key=listing_key, reverse=True)]
+    ids = dict.fromkeys(each.id for each in sorted(fitting, key=listing_key, reverse=True))
+    # A subagent's id is `<chat>/<agent>`, so it would compete with every start of its chat's.
+    return [id for id in ids if "/" not in id or id.partition("/")[0] not in ids]
 
 
 def _unsure(start: str, fitting: Sequence[str], kinds: Sequence[TranscriptKind]) -> NotFoundError:

@@ -82,7 +82,12 @@ def as_arguments(options: Namespace) -> list[str]:
                 "the vault's password would be written into settings; keep it in ~/.pgpass instead"
             )
         return ["--vault", url, "--vault-name", _name(options)]
-    return ["--vault", os.path.abspath(read_path(_given(options)))] if _named(options) else []
+    if not _named(options):
+        return []
+    path = os.path.abspath(read_path(_given(options)))
+    if not os.path.isdir(folder := os.path.dirname(path)):
+        raise InvalidInputError(f"{folder}: no such folder, so no vault can be created in it")
+    return ["--vault", path]
 
 
 def sync_lock_file(options: Namespace) -> Path:

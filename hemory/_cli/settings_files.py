@@ -63,13 +63,15 @@ class SettingsFile:
         return self._bom + text
 
     def save(self, settings: Settings) -> None:
-        """Replace the file in one step, with its permissions."""
+        """Replace the file in one step, with its permissions and its owner."""
         text = self.text_with(settings)
         self._path.parent.mkdir(parents=True, exist_ok=True)
         with draft_of(self._path) as draft:
             draft.write_bytes(text.encode())
             if self._path.exists():
                 shutil.copymode(self._path, draft)
+                if (owner := self._path.stat()).st_uid != draft.stat().st_uid:  # as under sudo
+                    shutil.chown(draft, owner.st_uid, owner.st_gid)
 
     def _parsed(self, text: str) -> Settings:
         if self._is_toml:
@@ -173,7 +175,10 @@ def _toml_with(text: str, old: Settings, new: Settings, newline: str) -> str:
             # A comment goes only if a row of this table follows it.
             header = rf"[ \t]*\[{re.escape(name)}[.\]].*"
             rows = r"(?:(?:\n[ \t\r]*(?:#.*)?)*\n[ \t]*[^\s#\[].*)*"
-            text = re.sub(rf"(?m)(?:^\r?\n)?^{header}{rows}\n?", "", text)
+            pattern = re.compile(rf"(?m)(?:^\r?\n)?^{header}{rows}\n?")
+            if name in after and "#" in "".join(pattern.findall(text)):
+                raise UneditableError(f"the comments in [{name}] would be lost")
+            text = pattern.sub("", text)
     for name, table in after.items():
         if before.get(name) != table:
             lines = [f"[{name}]", *(_toml_pair(*each) for each in table.items()), ""]

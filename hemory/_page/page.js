@@ -64,7 +64,15 @@ function followAddress() {
 
 // Filtering.
 
-const fold = (text) => text.normalize("NFKC").toLowerCase().replace(/[‘’]/g, "'");
+// As hemory folds keywords. Going through upper case turns `ß` into `ss`.
+const fold = (text) =>
+  text
+    .normalize("NFKC")
+    .replaceAll("İ", "i")
+    .toUpperCase()
+    .toLowerCase()
+    .replaceAll("ς", "σ")
+    .replace(/[‘’]/g, "'");
 const hasWords = (text) => words.every((word) => text.includes(word));
 const texts = new Map(); // by article, read when it is first filtered
 

@@ -260,3 +260,21 @@ def test_any_json_can_be_changed_into_any_other(tmp_path, old, new, indent):
     file = SettingsFile(put(Path(tmp_path, "any.json"), text))
     assert file.text_with(old) == text
     assert json.loads(file.text_with(new)) == new
+
+
+def test_a_vault_that_could_not_be_created_is_refused(run, home):
+    status, _, remarks = run("setup", "claude-code", "--yes", "--vault", "missing/v.db")
+    assert (status, "no such folder" in remarks, files(home)) == (1, True, {})
+
+
+def test_comments_in_our_own_table_are_not_lost(run, home):
+    run("setup", "codex", "--yes")
+    path = put(home / CODEX, (home / CODEX).read_text() + "startup_timeout_sec = 30  # slow disk\n")
+    before = path.read_bytes()
+    assert (run("setup", "codex", "--yes", "--vault", "v.db")[0], path.read_bytes()) == (1, before)
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid(), reason="it needs root")
+def test_a_file_keeps_its_owner(run, home):
+    os.chown(path := put(home / GEMINI, "{}"), 1234, 1234)
+    assert (run("setup", "gemini-cli", "--yes")[0], path.stat().st_uid) == (0, 1234)
