@@ -18,7 +18,7 @@ from hemory._core.localizer import WEEKDAYS
 from hemory._core.text import lazy_pattern
 from hemory._index.words import identifiers_in, is_unspaced, plain
 from hemory._search.question import is_only_asking
-from hemory._search.spellings import NamedDate, dates_in, numbers_in
+from hemory._search.spellings import ORDINALS, NamedDate, dates_in, numbers_in
 
 # Numbers and dates.
 
@@ -35,11 +35,12 @@ _DECIMAL = lazy_pattern(
     rf"|(?P<digits>\d[\d,]*\.\d+|\d+(?=k\b))(?P<scale>{_SCALE})?)"
 )
 _POINT = lazy_pattern(r"(?i)\b(\w+) point (\w+)\b")
-_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()
 _NUMERALS = "一二三四五六七八九十"
 # Words that are a number in some sentences only, as `one` is not in "the blue one".
 _LOOSE_VALUES = {"one": 1, "once": 1, "both": 2, "couple": 2, "twice": 2, "dozen": 12, "两": 2}
-_LOOSE_VALUES |= {word: n for words in (_ORDINALS, _NUMERALS) for n, word in enumerate(words, 1)}
+_LOOSE_VALUES |= {
+    word: n for words in (ORDINALS[:10], _NUMERALS) for n, word in enumerate(words, 1)
+}
 _LOOSE = lazy_pattern(
     "(?ia)" + "|".join(rf"\b{word}\b" if word.isascii() else word for word in _LOOSE_VALUES)
 )

@@ -19,9 +19,9 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()
 _SCALES = {"billion": 10**9, "million": 10**6, "thousand": 1_000, "hundred": 100}
 _VALUES = {word: value for value, word in enumerate(_SMALL)}
 _VALUES |= {word: 10 * tens for tens, word in enumerate(_TENS, 2)}
-_ORDINALS = """first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth
+ORDINALS = """first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth
 thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth""".split()
-_VALUES |= {word: value for value, word in enumerate(_ORDINALS, 1)} | {"thirtieth": 30}
+_VALUES |= {word: value for value, word in enumerate(ORDINALS, 1)} | {"thirtieth": 30}
 _CHINESE_DIGITS = "零一二三四五六七八九"
 _CHINESE_SCALES = {"亿": 10**8, "万": 10_000, "千": 1_000, "百": 100, "十": 10}
 _CHINESE_VARIANTS = str.maketrans("两兩萬億〇", "二二万亿零")
@@ -35,8 +35,8 @@ _LARGEST = 10**12 - 1
 _BELOW_100 = rf"(?:(?:{'|'.join(_TENS)})(?:[ -](?:{'|'.join(_SMALL[1:10])}))?|{'|'.join(_SMALL)})\b"
 # The ordinals above ten. "Second" needs its hyphen, because of "a twenty second pause".
 _ORDINAL = (
-    rf"(?:(?:{'|'.join(_TENS)})(?:-| (?!second))(?:{'|'.join(_ORDINALS[:9])})"
-    rf"|{'|'.join(_ORDINALS[10:])}|thirtieth)\b"
+    rf"(?:(?:{'|'.join(_TENS)})(?:-| (?!second))(?:{'|'.join(ORDINALS[:9])})"
+    rf"|{'|'.join(ORDINALS[10:])}|thirtieth)\b"
 )
 _SCALE = rf"(?:{'|'.join(_SCALES)})\b"
 _AFTER_SCALE = "(?:(?<=hundred)|(?<=thousand)|(?<=illion))"
@@ -146,10 +146,10 @@ def ordinal_spellings_of(value: int) -> set[str]:
     """Give `21st` and `twenty first`. Only an ordinal below 100 is also given in words."""
     ending = {1: "st", 2: "nd", 3: "rd"}.get(0 if value // 10 % 10 == 1 else value % 10, "th")
     found = {f"{value}{ending}"}
-    if 0 < value <= len(_ORDINALS):
-        found.add(_ORDINALS[value - 1])
+    if 0 < value <= len(ORDINALS):
+        found.add(ORDINALS[value - 1])
     elif value < 100 and value % 10:
-        found.add(f"{_TENS[value // 10 - 2]} {_ORDINALS[value % 10 - 1]}")
+        found.add(f"{_TENS[value // 10 - 2]} {ORDINALS[value % 10 - 1]}")
     elif value == 30:
         found.add("thirtieth")
     return found
@@ -188,7 +188,7 @@ _MONTHS = """january february march april may june july august september october
 december""".split()
 _MONTH = "|".join([*_MONTHS, "sept", *(month[:3] for month in _MONTHS)])
 _YEAR, _DAY = r"(?:19|20)\d\d", r"\d\d?"
-_DAY_IN_WORDS = rf"(?:{_ORDINAL}|(?:{'|'.join(_ORDINALS[:10])})\b)"
+_DAY_IN_WORDS = rf"(?:{_ORDINAL}|(?:{'|'.join(ORDINALS[:10])})\b)"
 _NUMERALS = "[一二三四五六七八九十]{1,3}"
 _DATE = lazy_pattern(
     # `2024-03-05`, `2024/3/5`, `2024年3月5日`, `3月5号`, `2024年3月`
