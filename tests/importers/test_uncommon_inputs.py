@@ -1,4 +1,4 @@
-"""Escaped encodings, the results of SDKs, speakers in a second list, and tables of text alone."""
+"""Escaped encodings, the results of SDKs, speakers in a second list, and uncommon tables."""
 
 import pytest
 
@@ -96,6 +96,31 @@ def test_a_table_of_text_alone(read, table):
 def test_no_other_table_passes_for_text_alone(read, table):
     with pytest.raises(InvalidInputError, match="no header"):
         read(table, "a.csv", format="csv")
+
+
+@pytest.mark.parametrize("ending", ["", ",", ",,"])
+@pytest.mark.parametrize("said", ["Cream, please.", "It costs 1,000.", "Well, so,"])
+def test_an_unquoted_comma_loses_no_words_however_the_rows_end(read, said, ending):
+    table = f"speaker,text{ending}\nAna,{said}{ending}\nBen,Yes.{ending}\n"
+    assert [text for _, _, text in read(table, "a.csv")] == [said, "Yes."]
+
+
+@pytest.mark.parametrize(
+    ("table", "warnings"),
+    [
+        (
+            "speaker,text,\nAna,Cream, please.\nBen,Yes.,\n",
+            ["a row may be cut short: line 2 has 'please.' in a column without a name"],
+        ),
+        ("speaker,text,\nAna,Cream,\nBen,Yes.,\n", []),
+        ("text,speaker,\nCream,Ana,checked\nYes.,Ben,\n", []),
+    ],
+)
+def test_words_in_an_unnamed_column_after_the_text_are_reported(write, table, warnings):
+    report = import_file(vault := MemoryVault(), write(table, "2026-06-05 09.00.csv"))
+    (recording,) = hemory.iter_recordings(vault)
+    assert [line.text for line in recording.lines] == ["Cream", "Yes."]
+    assert list(report.warnings) == warnings
 
 
 def test_a_table_of_text_alone_keeps_its_gaps(write):

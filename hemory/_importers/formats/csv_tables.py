@@ -126,21 +126,29 @@ def _rows(
     problems: list[str],
 ) -> Iterator[_Row]:
     """Pick each record's cells by `columns`, and add to `problems` what does not fit the header."""
-    width = len(header.names)
+    # Some programs end every row with a delimiter, which makes a last column without a name.
+    width = max(at for at, name in enumerate(header.names, 1) if name)
+    is_text_last, in_doubt = columns["text"] == width - 1, list[str]()
     for number, cells in records:
-        if any(map(str.strip, cells[width:])):
-            if columns["text"] != width - 1:
-                problems.append(f"line {number} has more cells than the header")
-                continue
-            # The text is the last column and has an unquoted delimiter, so join its pieces again.
+        beyond = " ".join(cells[width:]).strip()
+        if beyond and is_text_last and len(cells) <= len(header.names):
+            # This may be the rest of a text that a spreadsheet split at a comma, or a remark.
+            in_doubt.append(f"line {number} has {quoted(beyond)} in a column without a name")
+        elif beyond and is_text_last:
+            # The text has an unquoted delimiter, so join its pieces again.
             spaced = f"{header.delimiter} "
             glue = spaced if spaced in source.lines[number - 1] else header.delimiter
-            cells[width - 1 :] = [glue.join(cells[width - 1 :])]
+            row_ending = glue * (len(header.names) - width)
+            cells[width - 1 :] = [glue.join(cells[width - 1 :]).removesuffix(row_ending)]
+        elif any(map(str.strip, cells[len(header.names) :])):
+            problems.append(f"line {number} has more cells than the header")
+            continue
         if len(cells) <= columns["text"]:
             problems.append(f"line {number} has no text cell: {quoted(' '.join(cells))}")
         yield _Row(
             number, **{field: cells[i].strip() for field, i in columns.items() if i < len(cells)}
         )
+    source.warn_of(in_doubt, "may be cut short", has_others=True)
 
 
 def _records(source: Source, header: _Header) -> list[tuple[int, list[str]]]:
