@@ -14,6 +14,8 @@ from tests.effort import quick_and_long
     [
         (["ab", "abcd", "abcd", "ab"], "abcd"),
         (["abc", "bcd"], "abcd"),  # trimmed at the front
+        (["xabab", "babc"], "xababc"),  # trimmed amid messages that repeat
+        (["aab", "acbb"], "aabcbb"),  # the ends overlap, but not what is between them
         (["sabc", "sbcd", "scd"], "sabcd"),  # trimmed after the system prompt
         (["abc", "abX", "abXY", "abXY"], "abcXY"),  # an edit loses nothing
         (["ab", "abab"], "abab"),  # said again
