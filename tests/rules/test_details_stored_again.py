@@ -9,7 +9,7 @@ import hemory
 from hemory import ConflictError, MemoryVault, import_file
 from tests.helpers import add, said_in
 from tests.importers.logs import at, claude, jsonl
-from tests.rules.test_storing_again import SAID, captions, chats, erase, messages
+from tests.rules.test_storing_again import SAID, captions, chats, erase, log, messages
 
 NAME = "2026-06-05 09.00.vtt"
 
@@ -24,12 +24,6 @@ def only(vault):
     return transcript
 
 
-def log_of(letters, minutes=None):
-    """A log of Claude Code. A row's id is its letter, in lower case."""
-    rows = zip(letters, minutes or range(len(letters)), strict=True)
-    return jsonl(*(claude(each.lower(), "user", SAID[each], minute) for each, minute in rows))
-
-
 def test_a_grown_chat_keeps_the_times_of_its_messages(vault, write):
     for letters in ("ab", "abc"):
         timed = [each | {"timestamp": at(n)} for n, each in enumerate(messages(letters))]
@@ -38,23 +32,23 @@ def test_a_grown_chat_keeps_the_times_of_its_messages(vault, write):
 
 
 def test_a_changed_row_of_a_log_keeps_its_first_time(vault, write):
-    import_file(vault, write(log_of("ab"), "s1.jsonl"))
-    import_file(vault, write(log_of("aB", minutes=[0, 30]), "s1.jsonl"))
+    import_file(vault, write(log("ab", "s1"), "s1.jsonl"))
+    import_file(vault, write(log("aB", "s1").replace(at(1), at(30)), "s1.jsonl"))
     assert chats(vault) == "aB"
     assert only(vault).ended_at == datetime(2026, 6, 5, 9, 1, tzinfo=UTC)
 
 
 def test_a_log_may_gain_a_row_before_an_erased_one(vault, write):
-    import_file(vault, write(log_of("as"), "s1.jsonl"))
+    import_file(vault, write(log("as", "s1"), "s1.jsonl"))
     erase(vault, "s")
-    import_file(vault, write(log_of("abs"), "s1.jsonl"))
+    import_file(vault, write(log("abs", "s1"), "s1.jsonl"))
     assert chats(vault) == "ab"
 
 
 def test_coloured_output_keeps_its_credential_if_redaction_is_off(vault, write):
     token = "ghp_" + "a1B2c3D4e5F6" * 3
-    log = jsonl(claude("1", "user", f"\x1b[31mpushed with {token}\x1b[0m"))
-    import_file(vault, write(log, "s1.jsonl"), redact=False)
+    rows = jsonl(claude("1", "user", f"\x1b[31mpushed with {token}\x1b[0m"))
+    import_file(vault, write(rows, "s1.jsonl"), redact=False)
     assert said_in(vault, "s1") == [f"pushed with {token}"]
 
 

@@ -40,7 +40,7 @@ Unit = Literal["seconds", "milliseconds"]
 
 _TITLE_ROWS = 30  # lines at the top, among which the header is sought
 _ROWS_TO_JUDGE_BY = 200  # the sample by which columns are chosen
-_MOST_BROKEN = 100  # records with broken quotes, past which the file may be refused
+_MOST_BROKEN = 100  # records with broken quotes. Past it, one of several lines refuses the file
 _LONGEST_NAME = 40  # characters in a column's name. A line with a longer one is prose
 
 
@@ -86,7 +86,7 @@ def read(source: Source, unit: Unit | None = None) -> Iterator[Transcript]:
     columns = _choose_columns(header.names, sample, is_strict=not source.has_named_format)
     rows = [row for row in _rows(source, header, columns, records, problems) if row.text]
     source.warn_of(problems, "was left out", has_others=bool(rows))
-    # Give the unused columns to `lost_words`, which looks for speech that was not imported.
+    # `report_lost_words` will search these, the unused columns, for speech that was not imported.
     source.pieces = (
         (f"the column {quoted(name)}", cells[at])
         for at, name in enumerate(header.names)
@@ -108,10 +108,14 @@ def _find_header(lines: list[str]) -> _Header | None:
 
 
 def _header_of_text_alone(lines: list[str]) -> _Header | None:
-    """Find a first row that names only a text column. Any list may, so this is never detected."""
+    """Find a first row that names only a text column.
+
+    Any list could begin with a word such as `Text`, so `recognises` does not use this.
+    """
     for index, line in enumerate(lines[:_TITLE_ROWS]):
         if line.strip(' ,;\t"') and not line.lower().startswith("sep="):
-            delimiter = max("\t,;|", key=line.count)  # with one column, a comma is part of the text
+            # A header without delimiters gets the tab, so that commas stay part of the text.
+            delimiter = max("\t,;|", key=line.count)
             names = [each.strip(' "') for each in line[:2000].split(delimiter)]
             is_alone = sum(map(bool, names)) == 1 and _candidates(names)[0]["text"]
             return _Header(index, delimiter, names, None) if is_alone else None
@@ -125,30 +129,47 @@ def _rows(
     records: list[tuple[int, list[str]]],
     problems: list[str],
 ) -> Iterator[_Row]:
-    """Pick each record's cells by `columns`, and add to `problems` what does not fit the header."""
-    # Some programs end every row with a delimiter, which makes a last column without a name.
-    width = max(at for at, name in enumerate(header.names, 1) if name)
-    is_text_last, in_doubt = columns["text"] == width - 1, list[str]()
+    """Pick each record's cells by `columns`. A record that is left out gets a line in `problems`.
+
+    The header may end in columns without a name: some programs end every row with a delimiter, and
+    a spreadsheet pads the header to its widest row.
+    """
+    width = len(header.names)
+    named_width = max(at for at, name in enumerate(header.names, 1) if name)
+    text_at, in_doubt = columns["text"], list[str]()
+    is_text_last = text_at == named_width - 1
     for number, cells in records:
-        beyond = " ".join(cells[width:]).strip()
-        if beyond and is_text_last and len(cells) <= len(header.names):
-            # This may be the rest of a text that a spreadsheet split at a comma, or a remark.
-            in_doubt.append(f"line {number} has {quoted(beyond)} in a column without a name")
-        elif beyond and is_text_last:
-            # The text has an unquoted delimiter, so join its pieces again.
-            spaced = f"{header.delimiter} "
-            glue = spaced if spaced in source.lines[number - 1] else header.delimiter
-            row_ending = glue * (len(header.names) - width)
-            cells[width - 1 :] = [glue.join(cells[width - 1 :]).removesuffix(row_ending)]
-        elif any(map(str.strip, cells[len(header.names) :])):
-            problems.append(f"line {number} has more cells than the header")
-            continue
-        if len(cells) <= columns["text"]:
+        if len(cells) <= text_at:
             problems.append(f"line {number} has no text cell: {quoted(' '.join(cells))}")
+            continue
+        if not is_text_last:
+            if any(map(str.strip, cells[width:])):
+                problems.append(f"line {number} has more cells than the header")
+                continue
+        elif after_text := " ".join(cells[named_width:]).strip():
+            if len(cells) > width:
+                # In place, or the pieces would later be taken for an unused column's lost words.
+                line, padding = source.lines[number - 1], width - named_width
+                cells[text_at:] = [_rejoined(cells[text_at:], line, header.delimiter, padding)]
+            else:
+                # The rest of a text that a spreadsheet split, or somebody's remark? It is not
+                # stored, since a remark would pass for speech.
+                doubt = f"line {number} has {quoted(after_text)} in a column without a name"
+                in_doubt.append(doubt)
         yield _Row(
             number, **{field: cells[i].strip() for field, i in columns.items() if i < len(cells)}
         )
-    source.warn_of(in_doubt, "may be cut short", has_others=True)
+    source.warn_of(in_doubt, "may be cut short", has_others=True)  # so this never refuses the file
+
+
+def _rejoined(pieces: list[str], line: str, delimiter: str, padding: int) -> str:
+    """Join a text that its unquoted delimiters split, less the `padding` empty cells at its end.
+
+    The line `Ana,Cream, please.,` has the pieces `Cream`, `please.` and one empty cell. Parsing
+    dropped the space after the comma, so the line itself has to tell whether there was one.
+    """
+    glue = f"{delimiter} " if f"{delimiter} " in line else delimiter
+    return glue.join(pieces).removesuffix(glue * padding)
 
 
 def _records(source: Source, header: _Header) -> list[tuple[int, list[str]]]:
@@ -250,7 +271,7 @@ def _candidates(header: Sequence[str]) -> tuple[dict[str, list[int]], Unit | Non
     times = f"{_COLUMN_NAMES['start']} {_COLUMN_NAMES['end']}".split()
     for index, name in enumerate(names):
         if match := _NAME_WITH_UNIT.fullmatch(name):  # as in `start_ms` or `Begin (seconds)`
-            # The pattern takes off an "in" before the unit, which `begin` needs back.
+            # The pattern reads `begin_s` as `beg`, `in` and `s`, so try the name with "in" too.
             bases = name.removesuffix(match[2] or match[3]), match[1]
             if base := next((each for each in bases if each in times), None):
                 names[index], unit = base, "milliseconds" if match[2] else "seconds"
@@ -289,7 +310,7 @@ def _choose_columns(
         return sum(bool(re.search(pattern, cell)) for cell in cells[at]) / (len(cells[at]) or 1)
 
     def can_be_a_time(at: int, field: str) -> bool:
-        """`From` and `To` may head names as well, so their cells need digits."""
+        """A `From` or an end column, such as `To`, may list people. Its cells must be numeric."""
         is_ambiguous = at in found["speaker"] or field == "end"
         return not is_ambiguous or share(at, r"\d\S?\d|^\d") > 0.5
 
@@ -324,6 +345,7 @@ def _choose_columns(
 
 
 def _is_like_a_name(cell: str) -> bool:
+    """Whether a cell could be a person's name, and is no id, time or file name."""
     return len(cell) < 40 and looks_like_name(cell) and not re.search(r"\d\d\d|[:./]\w", cell)
 
 
@@ -339,7 +361,7 @@ _GROUPED = lazy_pattern(r"\d{1,3}(?:([.,' ])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?
 _MISSING = {"", "-", "na", "n/a", "nan", "null", "none"}
 _SECONDS_IN = {"seconds": 1, "milliseconds": 0.001, "days": DAY}
 _ROWS_TO_PACE_BY = 1_000  # the sample by which the unit is chosen
-_LONGEST_NUMBER = 25  # characters, as `_NUMBER` has it
+_LONGEST_NUMBER = 25  # characters. Longer digits are left to `_NUMBER`, which has a limit
 _HUMAN_PACE = (0.4, 90)  # letters a second
 _DAY_OF_WEEK = lazy_pattern(f"^{WEEKDAY}", re.IGNORECASE)
 _SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")  # a spreadsheet's dates count from it
@@ -395,9 +417,9 @@ def _is_plain_number(value: str) -> bool:
 def _are_clocks(rows: Sequence[_Row]) -> bool:
     """Whether the rows of a table with dates are timed by the clock, and not by offsets.
 
-    If the date cells include a time of day, the answer is yes, unless they are all equal and so
-    give only the recording's start. If they do not, the first start cell must look like a time of
-    day, such as `09:30`. A first offset would be near zero, such as `00:05`.
+    Date cells that include a time of day are clocks, unless they are all equal and so give only
+    the recording's start. Beside bare dates, the first start cell must look like a time of day,
+    such as `09:30`. A first offset would be near zero, such as `00:05`.
     """
     first = next((row for row in rows if row.start), rows[0])
     if has_clock(first.date):
@@ -532,7 +554,7 @@ def _seconds(value: str, scale: float, grouped: bool) -> float | None:
     digits = match[1].strip()
     if suffix := match[2]:
         scale = 0.001 if suffix == "ms" else 1
-    # So "2,000" comes to two seconds whether the unit is milliseconds or seconds.
+    # A separator also marks thousands if another follows it, or if it is a space or an apostrophe.
     groups = _GROUPED.fullmatch(digits)
     if groups and (grouped or len(re.findall(r"\D", digits)) > 1 or groups[1] in "' "):
         digits = digits.replace(groups[1], "")
