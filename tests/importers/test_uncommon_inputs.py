@@ -123,6 +123,11 @@ def test_words_in_an_unnamed_column_after_the_text_are_reported(write, table, wa
     assert list(report.warnings) == warnings
 
 
+def test_a_speakers_number_that_was_saved_as_a_decimal_is_no_person(read):
+    table = "speaker,text\n0.0,Cream?\n10.0,Yes.\nBot 2.0,Noted.\n"
+    assert [who for _, who, _ in read(table, "a.csv")] == ["speaker_0", "speaker_10", "Bot 2.0"]
+
+
 def test_a_table_of_text_alone_keeps_its_gaps(write):
     path = write("\n".join(["Text", *SAID]), "a.csv")
     import_file(vault := MemoryVault(), path, format="csv")

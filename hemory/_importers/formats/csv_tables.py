@@ -402,7 +402,8 @@ def _timed_transcript(rows: Sequence[_Row], unit: Unit | None, source: Source) -
         if chosen == "days" and start and start > _EARLIEST_DATE:
             date, end_date = (_spreadsheet_date(each) for each in (start, end))
             start = end = None
-        said.append(Utterance(row.text, start, end, row.speaker, date=date, end_date=end_date))
+        speaker = _tidy_speaker(row.speaker)
+        said.append(Utterance(row.text, start, end, speaker, date=date, end_date=end_date))
     return Transcript(said, has_times_of_day=not is_dated and are_times_of_day(starts))
 
 
@@ -482,6 +483,12 @@ def _spans_and_unit(
     if unit is None:
         guessed.append(f"that its times are {chosen}")
     return _spans(rows, chosen), chosen
+
+
+def _tidy_speaker(value: str) -> str:
+    """Turn `1.0` into `1`. pandas saves whole numbers so if their column has an empty cell."""
+    number = value.removesuffix(".0")
+    return number if number.isdigit() else value
 
 
 def _tidy_date(value: str) -> str:
