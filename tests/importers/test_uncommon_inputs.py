@@ -124,8 +124,8 @@ def test_words_in_an_unnamed_column_after_the_text_are_reported(write, table, wa
 
 
 def test_a_speakers_number_that_was_saved_as_a_decimal_is_no_person(read):
-    table = "speaker,text\n0.0,Cream?\n10.0,Yes.\nBot 2.0,Noted.\n"
-    assert [who for _, who, _ in read(table, "a.csv")] == ["speaker_0", "speaker_10", "Bot 2.0"]
+    table = "speaker,text\n0.0,Cream?\n10.0,Yes.\nAna 2.0,Noted.\n"
+    assert [who for _, who, _ in read(table, "a.csv")] == ["speaker_0", "speaker_10", "Ana 2.0"]
 
 
 def test_a_table_of_text_alone_keeps_its_gaps(write):
