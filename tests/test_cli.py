@@ -367,9 +367,26 @@ def test_nothing_that_is_stored_can_steer_a_terminal(new_sqlite_vault, capsys, c
     assert ("\\u20" in printed, set(printed) & set("\x9b\u2067\u202d\u202e")) == (True, set())
 
 
-def test_libpqs_settings_are_never_taken_for_a_files_name(tmp_path, capsys):
-    assert main(["info", "--vault", f"host={tmp_path} password=S3cretPw"]) == 1
+@pytest.mark.parametrize(
+    "vault",
+    [
+        "host={folder} password=S3cretPw",
+        " postgresql://app:S3cretPw@/hemory?host={folder}",
+        "'postgresql://app:S3cretPw@/hemory?host={folder}'",
+        "jdbc:postgresql:///hemory?host={folder}&password=S3cretPw",
+    ],
+)
+def test_a_servers_address_is_never_taken_for_a_files_name(vault, tmp_path, capsys):
+    assert main(["info", "--vault", vault.format(folder=tmp_path)]) == 1
     assert "S3cretPw" not in "".join(capsys.readouterr())
+
+
+@pytest.mark.parametrize("command", ["--valt {} list", "info --valt {}", "info {}"])
+def test_a_misplaced_url_is_quoted_without_its_password(command, capsys):
+    with pytest.raises(SystemExit):
+        main(command.format("postgresql://app:S3cretPw@db.invalid/hemory").split())
+    error = capsys.readouterr().err
+    assert ("db.invalid" in error, "S3cretPw" in error) == (True, False)
 
 
 def test_tags_details_and_the_owner_are_set_and_used(run, filled, write):

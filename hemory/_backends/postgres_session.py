@@ -100,7 +100,7 @@ class OwnConnections:
         # Raised outside `except`, the error has no `__context__` that could show the password.
         if password := self._settings.get("password"):
             reason = reason.replace(password, "…")
-        raise VaultError("PostgreSQL cannot be reached", where=reason)
+        raise VaultError("no connection to PostgreSQL could be made", where=reason)
 
 
 Pool = ConnectionPool[Connection] | OwnConnections
@@ -129,8 +129,8 @@ def _parsed(url: str) -> dict[str, Any]:
         if not has_bare_sign and "\0" not in url:
             return conninfo_to_dict(url)
     raise InvalidInputError(
-        "the PostgreSQL URL is malformed; signs such as @, / and % in a password must be "
-        "percent-encoded"
+        "the PostgreSQL URL is malformed; it must begin with postgresql://, have only libpq's "
+        "parameters, and percent-encode signs such as @, / and % in a password"
     )
 
 

@@ -28,9 +28,11 @@ if TYPE_CHECKING:
     from hemory.postgres import PostgresVault
 
 
-# A URL, or libpq's settings such as `host=db dbname=hemory`.
+# A URL, or libpq's settings such as `host=db dbname=hemory`. A URL of another kind counts too,
+# since an error that quotes it as a file's name would show its password.
 _SERVER = lazy_pattern(
-    r"postgres(?:ql)?[:+]|(?:.*\s)?(?:host|hostaddr|port|dbname|user|password|service)\s*=",
+    r"postgres(?:ql)?[:+]|\W*[\w:+]{2,}://"
+    r"|(?:.*\s)?(?:host|hostaddr|port|dbname|user|password|service)\s*=",
     re.IGNORECASE | re.DOTALL,
 )
 _PASSWORD = lazy_pattern(r"(?i)://[^/@]*:[^/]*@|password\s*=")

@@ -9,7 +9,7 @@ import os
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from hemory._version import __version__
 
@@ -104,11 +104,20 @@ def command_in(arguments: Sequence[str]) -> str | None:
     return None
 
 
+class _Parser(ArgumentParser):
+    """Keeps a server's password out of an error that quotes a misplaced argument."""
+
+    def error(self, message: str) -> NoReturn:
+        from hemory._core.credentials import redacted
+
+        super().error(redacted(message))
+
+
 def build_parser(chosen: str | None = None) -> ArgumentParser:
     """Build the parser of every command, or more quickly one that parses the `chosen` command."""
     raw, helps = RawDescriptionHelpFormatter, dict[str, str]()
     description = "Keep and search what was said: transcripts of speech, and chat logs."
-    parser = ArgumentParser("hemory", None, description, formatter_class=raw, allow_abbrev=False)
+    parser = _Parser("hemory", None, description, formatter_class=raw, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"hemory {__version__}")
     _vault_option(parser)
     commands = parser.add_subparsers(

@@ -245,6 +245,8 @@ def run(options: Namespace) -> int:
     needed, refused = _sorted_out(edits, is_removal=is_removal)
     for edit in needed:
         _show(edit, is_removal=is_removal)
+    if not is_removal and _sorted_out(needed, is_removal=True)[0]:
+        terminal.say("This takes the place of what an earlier setup added.")
     if needed and not (options.yes or terminal.agrees("Every other setting stays as it is.")):
         terminal.remark("Nothing was changed.")
         return 1

@@ -146,6 +146,14 @@ def test_a_later_run_follows_a_move_and_keeps_the_users_additions(run, home, pro
     assert b"old.db" not in b"".join(files(home).values())
 
 
+def test_a_second_vault_is_said_to_take_the_place_of_the_first(run, home, tmp_path):
+    said = [
+        run("setup", "claude-code", "--yes", "--vault", tmp_path / name)[1]
+        for name in ("a.db", "b.db")
+    ]
+    assert ["takes the place" in each for each in said] == [False, True]
+
+
 def test_removing_leaves_a_hook_that_the_user_put_beside_ours(run, home):
     run("setup", "gemini-cli", "--yes")
     settings, own = read(home / GEMINI), {"type": "command", "command": "hemory hook"}
