@@ -109,7 +109,8 @@ class _PartWriter:
         self._gaps = cache(partial(gaps_of, writer))
         self._before = self._conversation()
         self._entries = _entries_of(part, may_be_copies=not intent.as_new)
-        # This key has a pointer if the conversation began with a copy of an erased message.
+        # This key has a pointer if the log has a message that was erased from another conversation:
+        # from its parent, or from one that had this id before.
         self._heir_key = hash_key("heir", part.id)
         keys = {key for e in self._entries for key in (e.own_key, e.copy_key, *e.shared_keys)}
         found = writer.find(MarkRecord, "number", keys | {self._heir_key})
@@ -333,10 +334,10 @@ class _PartWriter:
         for entry in self._with_fate(_Fate.STORED, _Fate.FLAGGED, _Fate.CHANGED, _Fate.ERASED):
             if address := entry.original or entry.address:
                 pointers |= dict.fromkeys(entry.shared_keys, address)
+                if entry.fate is _Fate.ERASED and address.conversation != self._before.number:
+                    pointers[self._heir_key] = Address(address.conversation, None)
             if entry.original and entry.copy_key:
                 pointers[entry.copy_key] = entry.original
-            if entry.original and entry.fate is _Fate.ERASED:
-                pointers[self._heir_key] = Address(entry.original.conversation, None)
         self._add_pointers(pointers)
 
     def _add_pointers(self, pointers: dict[int, Address]) -> None:
@@ -412,8 +413,6 @@ class _PartWriter:
         """Gather the part's details. Without a title, a prompt gives one."""
         # The file's title or branch may quote what was erased, from this chat or from its parent.
         may_quote_erased = self._heir_key in self._pointers or has_lost_items(self._writer, before)
-        if self._with_fate(_Fate.ERASED) and not before.title:
-            may_quote_erased = True
         title = None if may_quote_erased else self._tidied(self._part.title)
         title = title or self._title_from_prompts(before, added)
         part, times = self._part, [entry.turn.ms for entry in added]

@@ -161,7 +161,7 @@ def _start_and_opening(items: Sequence[Item], ms: int | None) -> list[int]:
     The words tell apart transcripts that start at the same time. The time alone still matches
     after the words are erased. The words alone are not hashed, since they may recur on many days.
     """
-    opening = [] if items[0].cause else words_in([items[0].text])[:2]
+    opening = words_in([items[0].text])[:2]
     return [] if ms is None else [hash_key(str(ms)), hash_key(str(ms), *opening)]
 
 

@@ -169,7 +169,7 @@ class _Aligner:
     def _is_cut_short(self, at: int) -> bool:
         """Whether one side ends at `at`, with the other side's line as it was when half written."""
         ours, theirs = self._stored[at : at + 2], self._incoming[at : at + 2]
-        if ours[0].cause or ours[0].role or theirs[0].role or at in self.proven:
+        if ours[0].cause or ours[0].role:
             return False
         return any(
             (letters := letters_of(cut[0].text)) and letters in _as_it_was_written(whole)
@@ -281,7 +281,7 @@ class _Aligner:
     def _is_at(self, run: Run, start: int, totals: list[int]) -> bool:
         """Whether a run's hash matches at `start`, even if its last line was stored incomplete."""
         last = start + run.length - 1
-        if start < 0 or last >= len(self._incoming):
+        if last >= len(self._incoming):
             return False
         but_last = totals[last] - totals[start]
         ways = _as_it_was_written(self._incoming[last : last + 2])
@@ -360,7 +360,7 @@ class _Aligner:
 
     def _reworded(self, stored: Sequence[Item], indexes: Sequence[int]) -> list[tuple[int, int]]:
         """Pair kept lines in order with incoming ones like them, found by a word that is rare."""
-        words = [set() if item.cause else set(words_in([item.text])) for item in stored]
+        words = [set(words_in([item.text])) for item in stored]
         counts = Counter(word for each in words for word in each)
         homes = {
             word: here for here, each in enumerate(words) for word in each if counts[word] == 1

@@ -70,6 +70,9 @@ class Comparison:
     alignment: Alignment
     evidence: int = 0  # in code points
     is_exact: bool = False  # the items that both have agree in times and speakers too
+    # Every incoming line is held back for being unknown, though they outnumber the gaps. That
+    # happens to a file without times that has none of the kept lines.
+    is_all_unknown: bool = False
 
 
 def compare(
@@ -83,6 +86,9 @@ def compare(
     relation = None if alignment.doubted or alignment.joined else _extent(ours, theirs, file_text)
     if relation is None:
         return _edited_or_other(alignment, stored, incoming, link)
+    gap_count = len(stored) - len(ours)
+    if link.is_name and ours and not (theirs or alignment.proven) and len(held) > gap_count:
+        return Comparison(Relation.UNSURE, alignment, is_all_unknown=True)
     distinctive = _distinctive(incoming)
     recognised = _size(incoming[at] for at in distinctive if at in alignment.proven)
     evidence = recognised + min(

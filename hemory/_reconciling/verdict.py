@@ -305,7 +305,7 @@ def _lay_out(match: Match, intent: Intent) -> Layout:
             item._replace(cause=None, was_edited=True) if item.cause == EDITED else item
             for item in stored
         ]
-        if is_unrelated:
+        if is_unrelated or match.comparison.is_all_unknown:
             alignment = align_unrelated(unedited, match.incoming)
         else:
             alignment = align(unedited, match.incoming, replaces=True)
@@ -346,7 +346,7 @@ def _with_incoming_labels(layout: Layout, incoming: Sequence[Item]) -> list[int 
     labels = {item.speaker: cast(LineRest, item.rest)[1] for item in incoming if not item.role}
     placed = list(layout)
     for at, item in enumerate(layout):
-        if isinstance(item, Item) and item.cause == EDITED and not item.role:
+        if isinstance(item, Item) and item.cause == EDITED:
             end, _ = cast(LineRest, item.rest)
             placed[at] = item._replace(rest=(end, labels.get(item.speaker)))
     return placed

@@ -491,8 +491,7 @@ def _batches(recordings: Iterable[Recording]) -> Iterator[list[Recording]]:
                 yield batch
                 batch, lines = [], 0
     except Exception:
-        if batch:
-            yield batch
+        yield batch
         raise
     if batch:
         yield batch

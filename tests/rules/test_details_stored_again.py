@@ -1,15 +1,40 @@
-"""What becomes of times, zones, ids and order when a transcript comes to the vault again."""
+"""What becomes of times, zones, ids and other details when a transcript is stored again."""
 
+import json
 import re
 from datetime import UTC, datetime
 
 import pytest
 
 import hemory
-from hemory import ConflictError, MemoryVault, import_file
-from tests.helpers import add, said_in
+from hemory import (
+    ConflictError,
+    InvalidInputError,
+    Line,
+    MemoryVault,
+    NotFoundError,
+    Voiceprint,
+    import_data,
+    import_file,
+)
+from tests.helpers import add, recording, said_in
 from tests.importers.logs import at, claude, jsonl
-from tests.rules.test_storing_again import SAID, captions, chats, erase, log, messages
+from tests.rules.test_known_files import with_chapters
+from tests.rules.test_storing_again import (
+    JUNE_5,
+    JUNE_6,
+    SAID,
+    captions,
+    chats,
+    erase,
+    lines,
+    log,
+    messages,
+    recordings,
+    summaries,
+    summed_up,
+    typed,
+)
 
 NAME = "2026-06-05 09.00.vtt"
 
@@ -98,3 +123,149 @@ def test_a_replacement_beside_a_gap_counts_all_its_lines_as_added(vault, write):
     erase(vault, "s")
     (report,) = import_file(vault, write(captions("asB"), NAME), replace=True).recordings
     assert (report.status, report.lines_added, report.lines_held_back) == ("replaced", 2, 1)
+
+
+# Chats.
+
+
+def test_a_conflict_says_that_the_conversation_was_erased(vault):
+    import_data(vault, messages("t"), name="chat.json")
+    erase(vault, "t")
+    with pytest.raises(ConflictError, match="an erased conversation may be the same one"):
+        import_data(vault, messages("x"), name="chat.json")
+
+
+def test_an_imported_chat_that_is_saved_over_is_found_by_its_new_words(vault):
+    (id,) = import_data(vault, messages("ab"), name="one.json").conversations
+    vault.conversations.save(id, messages("sxy"))
+    import_data(vault, messages("sxyk"), name="two.json")
+    assert chats(vault) == "sxyk"
+
+
+# Starts, zones and times.
+
+
+@pytest.mark.parametrize(("replace", "zone"), [(False, "UTC"), (True, "Etc/UTC")])
+def test_a_file_changes_the_zone_only_if_it_replaces(vault, replace, zone):
+    import_data(vault, typed("ab"), name="one", started_at=JUNE_5, timezone="UTC")
+    options = {"started_at": JUNE_5, "timezone": "Etc/UTC", "replace": replace}
+    (report,) = import_data(vault, captions("abc"), name="one", **options).recordings
+    assert hemory.get_recording(vault, report.recording_id).timezone == zone
+
+
+def test_an_undated_recording_that_returns_after_an_erasure_is_named_as_before(vault):
+    (first,) = import_data(vault, captions("s"), name="one").recordings
+    erase(vault, "s")
+    (second,) = import_data(vault, captions("sa"), name="one").recordings
+    assert second.recording_id == f"{first.recording_id}-2"
+
+
+def test_a_deleted_recording_takes_the_start_that_its_file_now_states(vault):
+    import_data(vault, captions("abc"), name="one", id="r")
+    hemory.delete_recording(vault, "r")
+    import_data(vault, captions("abc"), name="one", id="r", started_at=JUNE_5)
+    import_data(vault, captions("abcd"), name="two", started_at=JUNE_6)
+    assert recordings(vault) == "abc abcd"
+
+
+@pytest.mark.parametrize(("start", "status"), [(0.004, "unchanged"), (0.005, "appended")])
+def test_times_count_as_made_up_until_lines_are_two_milliseconds_apart(vault, start, status):
+    def import_lines(second):
+        cues = f"00:00.000 --> 00:00.000\nHello there.\n\n00:0{second} --> 00:01.000\nGood morning."
+        return import_data(vault, f"WEBVTT\n\n{cues}\n", name=f"{second}.vtt")
+
+    import_lines(0.001)
+    assert import_lines(start).recordings[0].status == status
+
+
+def test_adding_a_recording_again_leaves_its_revision(vault):
+    add(vault, "r", *lines("ab"))
+    before = only(vault).revision
+    add(vault, "r", *lines("ab"))
+    assert only(vault).revision == before
+
+
+# Corrections.
+
+
+def test_two_neighbouring_corrections_outlast_a_rewrite_and_another_correction(vault):
+    add(vault, "r", *lines("abc"))
+    for number, letter in (1, "x"), (2, "y"):
+        hemory.edit_line(vault, "r", number, text=SAID[letter])
+    grown = [*lines("ab"), Line(20, 27, "s1", SAID["c"]), *lines("___d")]  # `c` ends later
+    add(vault, "r", *grown)
+    hemory.edit_line(vault, "r", 1, text=SAID["z"])
+    assert add(vault, "r", *grown).lines_held_back == 2
+    assert recordings(vault) == "zycd"
+
+
+def test_a_corrected_speaker_who_is_not_in_the_file_outlasts_a_rewrite(vault):
+    add(vault, "r", *lines("abc"))
+    hemory.edit_line(vault, "r", 1, speaker="s2")
+    add(vault, "r", *lines("ab"), Line(20, 27, "s1", SAID["c"]), *lines("___d"))
+    assert hemory.get_recording(vault, "r").lines[0].speaker == "s2"
+
+
+# Embeddings.
+
+
+def with_embedding(letters, embedding=None):
+    """A file of WhisperX."""
+    segments = [each | {"speaker": "SPEAKER_00"} for each in summed_up(letters, "")["segments"]]
+    embeddings = {"speaker_embeddings": {"SPEAKER_00": embedding}} if embedding else {}
+    return {"segments": segments} | embeddings
+
+
+def test_an_erased_recording_takes_no_embedding_from_its_file(vault):
+    import_data(vault, with_embedding("s"), name="one.json")
+    erase(vault, "s")
+    (report,) = import_data(vault, with_embedding("s", [1.0, 0.0]), name="one.json").recordings
+    assert (report.status, recordings(vault)) == ("unchanged", "")
+
+
+def test_a_replacement_that_brings_an_embedding_is_reported_as_one(vault):
+    import_data(vault, with_embedding("ab"), name="one.json")
+    report = import_data(vault, with_embedding("aB", [1.0, 0.0]), name="one.json", replace=True)
+    assert report.recordings[0].status == "replaced"
+
+
+def test_only_a_file_may_bring_an_embedding_later(vault):
+    add(vault, "r", *lines("ab"))
+    with pytest.raises(ConflictError):
+        add(vault, "r", *lines("ab"), voiceprints={"s1": Voiceprint([1.0, 0.0], "pyannote")})
+
+
+def test_a_voiceprint_for_a_recording_without_labels_says_that_it_has_none(vault):
+    add(vault, "r")
+    with pytest.raises(NotFoundError, match=r"its labels are: none$"):
+        hemory.add_voiceprints(vault, "r", {"s1": Voiceprint([1.0, 0.0], "pyannote")})
+
+
+# Summaries.
+
+
+def test_a_summary_stays_when_a_copy_has_none(vault):
+    import_data(vault, summed_up("ab", "Shelves."), name="one.json", id="r")
+    import_data(vault, {"segments": summed_up("ab", "")["segments"]}, name="two.json", id="r")
+    assert summaries(vault) == [("Shelves.", False)]
+
+
+def test_a_chapter_about_every_line_is_part_of_the_files_summary(vault):
+    content = json.loads(with_chapters("a", 1)) | {"summary": "Shelves."}
+    import_data(vault, content, name="one.json", id="r")
+    assert summaries(vault) == [("At 0. Shelves.", False)]
+
+
+# Bad input.
+
+
+def test_lines_that_are_no_list_are_refused(vault):
+    add(vault, "r")
+    with pytest.raises(InvalidInputError, match="lines"):
+        hemory.append_lines(vault, "r", None)
+
+
+def test_a_dict_among_recordings_is_refused_by_its_index(vault):
+    with pytest.raises(InvalidInputError, match=r"^recordings\[1\]: expected a Recording"):
+        hemory.add_recordings(vault, [recording("r", *lines("a")), {"id": "other"}])
+    assert recordings(vault) == "a"
