@@ -169,7 +169,7 @@ class _Aligner:
     def _is_cut_short(self, at: int) -> bool:
         """Whether one side ends at `at`, with the other side's line as it was when half written."""
         ours, theirs = self._stored[at : at + 2], self._incoming[at : at + 2]
-        if ours[0].cause or ours[0].role:
+        if ours[0].cause:
             return False
         return any(
             (letters := letters_of(cut[0].text)) and letters in _as_it_was_written(whole)

@@ -87,7 +87,7 @@ def compare(
     if relation is None:
         return _edited_or_other(alignment, stored, incoming, link)
     gap_count = len(stored) - len(ours)
-    if link.is_name and ours and not (theirs or alignment.proven) and len(held) > gap_count:
+    if link.is_name and not (theirs or alignment.proven) and len(held) > gap_count:
         return Comparison(Relation.UNSURE, alignment, is_all_unknown=True)
     distinctive = _distinctive(incoming)
     recognised = _size(incoming[at] for at in distinctive if at in alignment.proven)

@@ -3,7 +3,7 @@
 `difflib` scans what is left of both lists for each block that it finds, so many short blocks take
 quadratic time. Erasing one speaker's lines from a transcript leaves many such blocks. So long lists
 are first split at *cuts*: pairs of equal tokens (list elements) that are rare in the lists, as in a
-patience diff. `difflib` is given only the pieces that are short or cannot be split further.
+patience diff. `difflib` is given only short lists, and the pieces that cannot be split further.
 """
 
 from bisect import bisect_left
@@ -30,8 +30,7 @@ def matching_blocks(ours: Sequence[Hashable], theirs: Sequence[Hashable]) -> lis
     while pieces:
         here, there = pieces.pop()
         left, right = ours[here.start : here.stop], theirs[there.start : there.stop]
-        is_long = min(len(left), len(right)) > _SHORT
-        cuts = longest_rising(_counterparts(left, right, common)) if is_long else []
+        cuts = longest_rising(_counterparts(left, right, common))
         if not cuts:
             matcher = SequenceMatcher(lambda token: token in common, left, right, autojunk=False)
             blocks = matcher.get_matching_blocks()

@@ -18,6 +18,11 @@ RULES = {
         text     | tab    | -t        | t:replace                   | -
         text     | sab    | -s        | s                           | .ab
         text     | ts     | -t -s     | ts:replace                  | -
+        text     | kt     | -t        | j:replace                   | -
+    """,
+    "one kept or recognised line is enough to hold back all that follows it": """
+        text     | abtcd  | -t        | abxy                        | ab.cd
+        text     | sen    | -s -e     | sjK                         | ..n
     """,
     "a half written line is stored when it is whole": """
         text     | sbtd~  | -t        | sBtd:replace                | sB.d

@@ -41,6 +41,14 @@ def test_an_unrelated_file_with_an_id_is_a_conflict_though_all_its_lines_are_hel
     assert status_of(vault, [SAID[letter] for letter in "xyz"], id="r") == "conflict"
 
 
+def test_a_phrase_in_common_does_not_make_a_file_elsewhere_a_conflict():
+    """The vault compares the two, since one phrase has the same words across two lines."""
+    status_of(vault := MemoryVault(), ["One two three four five six seven eight", SAID["t"]])
+    erase(vault, "t")
+    halves = ["a b c d e One two three four", "five six seven eight f g h i j"]
+    assert status_of(vault, halves, "other.txt") == "added"
+
+
 @pytest.mark.parametrize(("start", "expected"), [(20.999, "aB"), (21, "aBx")])
 def test_a_line_that_starts_over_a_second_after_the_last_gap_is_new(start, expected):
     add(vault := MemoryVault(), "r", *lines("abt"))
@@ -78,6 +86,16 @@ def test_a_frequent_line_does_not_pull_a_gap_from_its_neighbours():
     erase(vault, "t")
     status_of(vault, agreement + passage, id="r", replace=True)
     assert stored_texts(vault) == [*agreement, SAID["a"], SAID["b"]]
+
+
+@pytest.mark.parametrize(("repeats", "is_known"), [(3, True), (4, False)])
+def test_a_line_is_frequent_if_it_is_more_than_one_in_a_hundred(repeats, is_known):
+    """If `Yes.` shows no place, the gap takes every unknown line up to the next known one."""
+    rest = [f"Line {n}." for n in range(250)]
+    status_of(vault := MemoryVault(), [SAID["t"], *["Yes."] * repeats, "Red.", *rest], id="r")
+    erase(vault, "t")
+    status_of(vault, [SAID["t"], *["Yes."] * repeats, "Blue.", "Tan.", *rest], id="r", replace=True)
+    assert ("Blue." in stored_texts(vault)) == is_known
 
 
 # What format 2 kept of a wholly erased recording: the times and lengths of its first lines.

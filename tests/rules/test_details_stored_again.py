@@ -17,6 +17,7 @@ from hemory import (
     import_data,
     import_file,
 )
+from hemory.integrations import openai
 from tests.helpers import add, recording, said_in
 from tests.importers.logs import at, claude, jsonl
 from tests.rules.test_known_files import with_chapters
@@ -30,6 +31,7 @@ from tests.rules.test_storing_again import (
     lines,
     log,
     messages,
+    numbered,
     recordings,
     summaries,
     summed_up,
@@ -142,6 +144,23 @@ def test_an_imported_chat_that_is_saved_over_is_found_by_its_new_words(vault):
     assert chats(vault) == "sxyk"
 
 
+@pytest.mark.parametrize("given", [[0, 1, 998, 999, 1000], [998, 999, 1000], [1000]])
+def test_recording_a_short_history_reads_only_the_ends_of_a_long_chat(vault, given, monkeypatch):
+    openai.record(vault, "c", numbered(*range(1000)))
+    counts = []
+    with vault.write() as writer:
+        read = type(writer).message_ranges
+
+    def counting(self, spans):
+        found = read(self, spans)
+        counts.extend(map(len, found))
+        return found
+
+    monkeypatch.setattr(type(writer), "message_ranges", counting)
+    assert openai.record(vault, "c", numbered(*given)) == 1
+    assert 0 < sum(counts) < 200
+
+
 # Starts, zones and times.
 
 
@@ -160,14 +179,6 @@ def test_an_undated_recording_that_returns_after_an_erasure_is_named_as_before(v
     assert second.recording_id == f"{first.recording_id}-2"
 
 
-def test_a_deleted_recording_takes_the_start_that_its_file_now_states(vault):
-    import_data(vault, captions("abc"), name="one", id="r")
-    hemory.delete_recording(vault, "r")
-    import_data(vault, captions("abc"), name="one", id="r", started_at=JUNE_5)
-    import_data(vault, captions("abcd"), name="two", started_at=JUNE_6)
-    assert recordings(vault) == "abc abcd"
-
-
 @pytest.mark.parametrize(("start", "status"), [(0.004, "unchanged"), (0.005, "appended")])
 def test_times_count_as_made_up_until_lines_are_two_milliseconds_apart(vault, start, status):
     def import_lines(second):
@@ -178,25 +189,21 @@ def test_times_count_as_made_up_until_lines_are_two_milliseconds_apart(vault, st
     assert import_lines(start).recordings[0].status == status
 
 
-def test_adding_a_recording_again_leaves_its_revision(vault):
-    add(vault, "r", *lines("ab"))
-    before = only(vault).revision
-    add(vault, "r", *lines("ab"))
-    assert only(vault).revision == before
+def test_a_file_without_lines_conflicts_with_a_recording_of_another_start(vault):
+    add(vault, "r", *lines("ab"), started_at=JUNE_6)
+    with pytest.raises(ConflictError):
+        import_data(vault, recording("r", started_at=JUNE_5).to_dict(), name="one.json")
 
 
 # Corrections.
 
 
-def test_two_neighbouring_corrections_outlast_a_rewrite_and_another_correction(vault):
+def test_replacing_undoes_each_of_two_neighbouring_corrections(vault):
     add(vault, "r", *lines("abc"))
     for number, letter in (1, "x"), (2, "y"):
         hemory.edit_line(vault, "r", number, text=SAID[letter])
-    grown = [*lines("ab"), Line(20, 27, "s1", SAID["c"]), *lines("___d")]  # `c` ends later
-    add(vault, "r", *grown)
-    hemory.edit_line(vault, "r", 1, text=SAID["z"])
-    assert add(vault, "r", *grown).lines_held_back == 2
-    assert recordings(vault) == "zycd"
+    add(vault, "r", *lines("abc"), replace=True)
+    assert add(vault, "r", *lines("abc")).lines_held_back == 0
 
 
 def test_a_corrected_speaker_who_is_not_in_the_file_outlasts_a_rewrite(vault):

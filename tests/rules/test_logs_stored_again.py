@@ -94,8 +94,9 @@ def test_a_log_with_a_failed_call_is_unchanged_the_second_time(vault):
 
 def test_a_call_that_has_changed_changes_the_chats_files(vault):
     for path in "a.py", "b.py":
-        add_rows(vault, claude("1", "assistant", [use(path)]), claude("2", "user", [outcome()]))
-    assert list(only(vault).files) == ["b.py"]
+        rows = claude("1", "assistant", [use(path)]), claude("2", "user", [outcome()])
+        report = add_rows(vault, *rows)
+    assert (report.conversations, list(only(vault).files)) == ({"s1": "replaced"}, ["b.py"])
 
 
 def test_a_chat_follows_its_branch_after_an_unrelated_erasure(vault):
