@@ -248,6 +248,9 @@ def draft_of(target: Path) -> Iterator[Path]:
                 held = stack.enter_context(draft.open("r+b"))
             yield draft
             os.fsync(held.fileno())
+            if sys.platform == "darwin":  # where `fsync` stops at the drive's cache
+                with suppress(OSError):  # some file systems lack this
+                    fcntl.fcntl(held.fileno(), fcntl.F_FULLFSYNC)
             if sys.platform == "win32":  # which cannot rename an open file
                 held.close()
             draft.replace(target)

@@ -234,6 +234,16 @@ hemory.export_vault(Stuck(), sys.argv[1])
     assert list(vault.path.parent.glob("hemory-*")) == []
 
 
+def test_on_macos_a_file_is_flushed_from_the_drives_cache_before_it_appears(tmp_path, monkeypatch):
+    fcntl, target, seen = pytest.importorskip("fcntl"), tmp_path / "export.jsonl", []
+    vault = hemory.MemoryVault()
+    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", lambda _, command: seen.append((command, target.exists())))
+    hemory.export_vault(vault, target)
+    assert (seen, target.exists()) == ([(51, False)], True)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="it imitates other systems with Linux's locks")
 def test_backup_works_where_flock_and_fcntl_locks_share_a_table(new_sqlite_vault, monkeypatch):
     """That is so on macOS, the BSDs and NFS. Linux's locks of an open file behave alike."""
