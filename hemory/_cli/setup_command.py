@@ -13,7 +13,7 @@ import shutil
 import subprocess
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -189,41 +189,25 @@ def _with_section(settings: Settings, key: str, section: Settings | list[Any]) -
 
 
 class _Edit(NamedTuple):
-    """The change to one file."""
+    """The change to one file, which has the program's servers, its hooks or both."""
 
     path: Path
-    adding: Callable[[Settings], Settings]
-    removing: Callable[[Settings], Settings]
+    program: _Program
+    vault: Sequence[str]  # the arguments that name it
 
     def applied(self, settings: Settings, *, is_removal: bool) -> Settings:
-        return self.removing(settings) if is_removal else self.adding(settings)
+        program = self.program
+        if self.path == program.servers_file:
+            server = None if is_removal else _server(self.vault, program.passed_on)
+            settings = _with_server(settings, program.servers_key, server)
+        if self.path == program.hooks_file:
+            hook = None if is_removal else _hook(program, self.vault)
+            settings = _with_hooks(settings, ["SessionStart", program.prompt_event], hook)
+        return settings
 
     @property
     def lines(self) -> str:
-        return as_text(self.adding({}), self.path)
-
-
-def _edits(program: _Program, vault: Sequence[str]) -> list[_Edit]:
-    server, hook = _server(vault, program.passed_on), _hook(program, vault)
-    key, events = program.servers_key, ["SessionStart", program.prompt_event]
-    servers = _Edit(
-        program.servers_file,
-        lambda settings: _with_server(settings, key, server),
-        lambda settings: _with_server(settings, key, None),
-    )
-    hooks = _Edit(
-        program.hooks_file,
-        lambda settings: _with_hooks(settings, events, hook),
-        lambda settings: _with_hooks(settings, events, None),
-    )
-    if servers.path != hooks.path:
-        return [servers, hooks]
-    both = _Edit(
-        servers.path,
-        lambda settings: hooks.adding(servers.adding(settings)),
-        lambda settings: hooks.removing(servers.removing(settings)),
-    )
-    return [both]
+        return as_text(self.applied({}, is_removal=False), self.path)
 
 
 def run(options: Namespace) -> int:
@@ -237,7 +221,8 @@ def run(options: Namespace) -> int:
         print(json.dumps({"mcpServers": {_NAME: _server(vault)}}, indent=2))
         return 0
     program = _PROGRAMS[options.program]()
-    edits = _edits(program, vault)
+    paths = dict.fromkeys([program.servers_file, program.hooks_file])  # they may be one file
+    edits = [_Edit(path, program, vault) for path in paths]
     if options.print:
         for edit in edits:
             _show(edit, is_removal=is_removal)
