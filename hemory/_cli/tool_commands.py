@@ -19,7 +19,7 @@ from hemory._cli.ids import complete_ids
 from hemory._core.arguments import TOOL_NAMES
 from hemory._core.errors import InvalidInputError, NotFoundError, Refusal
 from hemory._storage.records import RecordingRecord
-from hemory._tools.declaration import error_answer
+from hemory._tools.declaration import Answer, error_answer
 from hemory._tools.formatters import MAX_RESULTS
 from hemory._tools.toolkit import Toolkit, answer_to, declaration_of, declarations
 from hemory._transcripts.filtering import named_transcript
@@ -81,11 +81,7 @@ def _verify(options: Namespace) -> int:
             answer = check_claims.claims_page(vault, claims, filters, size, repeats_claims=repeats)
         except Refusal as refusal:
             return _refuse(error_answer(refusal).text)
-    if options.json:
-        terminal.say_json(answer.record())
-    else:
-        print_page(answer.text)
-    return 0
+    return _print_answer(answer, options)
 
 
 def _show(options: Namespace) -> int:
@@ -120,18 +116,27 @@ def _print_pages(vault: Vault, options: Namespace, arguments: dict[str, Any], ev
     """Print the first page, or `every` page by following the cursors."""
     name = options.tool.name
     tool = Toolkit(vault, tools=[name])[name]
+    keywords, question = arguments.get("keywords") or (), arguments.get("query") or ""
     while True:
         answer = answer_to(tool, arguments)
-        if answer.status == "error":
-            return _refuse(answer.text)
-        if options.json:
-            terminal.say_json(answer.record())
-        else:
-            print_page(answer.text, arguments.get("keywords") or (), arguments.get("query") or "")
-        if not (every and answer.cursor):
-            return 0
+        status = _print_answer(answer, options, keywords, question)
+        if status or not (every and answer.cursor):
+            return status
         arguments["after"] = answer.cursor
         arguments.pop("local_day", None)  # the cursor has the window, and midnight may pass
+
+
+def _print_answer(
+    answer: Answer, options: Namespace, substrings: Sequence[str] = (), question: str = ""
+) -> int:
+    """Print a reading tool's answer as an error, as JSON or as a page, and return the status."""
+    if answer.status == "error":
+        return _refuse(answer.text)
+    if options.json:
+        terminal.say_json(answer.record())
+    else:
+        print_page(answer.text, substrings, question)
+    return 0
 
 
 def print_page(page: str, substrings: Sequence[str] = (), question: str = "") -> None:
@@ -202,13 +207,7 @@ def _chats(options: Namespace) -> int:
         most = max(options.limit or MAX_RESULTS, 1)
         toolkit = Toolkit(vault, max_results=most, tools=[options.tool.name])
         answer = answer_to(toolkit[options.tool.name], _arguments(options))
-    if answer.status == "error":
-        return _refuse(answer.text)
-    if options.json:
-        terminal.say_json(answer.record())
-    else:
-        print_page(answer.text, [options.query])
-    return 0
+    return _print_answer(answer, options, [options.query])
 
 
 def _arguments(options: Namespace) -> dict[str, Any]:
