@@ -286,9 +286,7 @@ def _add_correcting_commands(add: _AddCommand) -> None:
     command.add_argument("--started-at", metavar="TIME", help="its start, which moves every line")
     command.add_argument("--timezone", metavar="ZONE", help="in which the recording was made")
     command.add_argument("--media", metavar="PATH", help="where the recording's sound is")
-    command.add_argument(
-        "--project", type=_folder, metavar="FOLDER", help="which the chat is about"
-    )
+    _project_option(command, "which the chat is about")
 
     command = add("summaries", "correcting_commands.summaries", "list a transcript's summaries")
     command.add_argument("id", metavar="ID", help="of a recording or a chat")
@@ -310,9 +308,7 @@ def _add_correcting_commands(add: _AddCommand) -> None:
     command.add_argument("--conversation-id", metavar="ID", help="in this conversation")
     command.add_argument("--containing", metavar="TEXT", help="whatever holds this, in any case")
     command.add_argument("--tag", help="in the transcripts with this tag")
-    command.add_argument(
-        "--project", type=_folder, metavar="FOLDER", help="in the chats of this folder"
-    )
+    _project_option(command, "in the chats of this folder")
     command.add_argument("--dry-run", action="store_true", help="only count")
     command.add_argument("--compact", action="store_true", help="then shrink the file")
     _yes_option(command)
@@ -355,9 +351,7 @@ def _add_vault_commands(add: _AddCommand) -> None:
     _tags_option(command, "serve only the transcripts with this tag, for reading")
     help = "serve none with this tag"
     command.add_argument("--without-tag", action="append", metavar="TAG", help=help)
-    command.add_argument(
-        "--project", type=_folder, metavar="FOLDER", help="serve only the chats of this folder"
-    )
+    _project_option(command, "serve only the chats of this folder")
     command.add_argument("--read-only", action="store_true", help="offer no tool that writes")
 
 
@@ -394,6 +388,10 @@ def _tags_option(command: ArgumentParser, help: str) -> None:
     command.add_argument(
         "--tag", dest="tags", action="append", metavar="TAG", help=f"{help}; may be repeated"
     )
+
+
+def _project_option(command: ArgumentParser, help: str) -> None:
+    command.add_argument("--project", type=_folder, metavar="FOLDER", help=help)
 
 
 def _redact_option(command: ArgumentParser) -> None:
