@@ -325,14 +325,13 @@ def period(when: object, clock: Localizer) -> Window:
 
 def _day_window(value: object, clock: Localizer) -> Window:
     given = str(value).strip().lower() if isinstance(value, str | date) else ""
-    try:
+    with suppress(ValueError, OverflowError):
         if given in _DAYS_AGO:
             day = clock.today() - timedelta(days=_DAYS_AGO[given])
-            return Window(*clock.day_bounds(day))
+            return Window(*clock.bounds(day, day))
         if _DATE.fullmatch(given):
-            return Window(*clock.day_bounds(date.fromisoformat(given)))
-    except (ValueError, OverflowError):
-        pass
+            day = date.fromisoformat(given)
+            return Window(*clock.bounds(day, day))
     raise InvalidInputError(
         f"local_day must be a date as YYYY-MM-DD, 'today' or 'yesterday'; got {quoted(value)}"
     )

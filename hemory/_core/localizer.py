@@ -163,16 +163,12 @@ class Localizer:
 
     def day_of(self, moment: datetime) -> date:
         """Return the user's calendar day at that moment."""
-        return moment.astimezone(load_zone(self._first_known(None))).date()
-
-    def day_bounds(self, day: date) -> tuple[int, int]:
-        """Return the first instant of that day in the user's zone, and the first of the next."""
-        zone = load_zone(self._first_known(None))
-        return _first_instant(day, zone), _first_instant(day + timedelta(days=1), zone)
+        return moment.astimezone(self.zone(None)).date()
 
     def bounds(self, first: date, last: date) -> tuple[int, int]:
-        """Return the first instant of the day `first`, and the first instant after `last`."""
-        return self.day_bounds(first)[0], self.day_bounds(last)[1]
+        """Return the first instant of the user's day `first`, and the first after `last`."""
+        zone = self.zone(None)
+        return _first_instant(first, zone), _first_instant(last + timedelta(days=1), zone)
 
     def today(self) -> date:
         return self.day_of(datetime.now(UTC))
