@@ -213,10 +213,9 @@ def _direction(total: bytes) -> tuple[float, ...]:
     return _unit(struct.unpack(f"<{len(total) // 8}q", total))
 
 
-def _unit(vector: Iterable[float]) -> tuple[float, ...]:
-    parts = tuple(vector)
-    length = math.hypot(*parts) or 1
-    return tuple([part / length for part in parts])
+def _unit(vector: Sequence[float]) -> Direction:
+    length = math.hypot(*vector) or 1
+    return tuple([part / length for part in vector])
 
 
 # Pairs of similar voices.
