@@ -12,6 +12,7 @@ three different texts of it:
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -278,6 +279,14 @@ def decode_message(body: str, *, non_finite_as_null: bool = False) -> Any:
         return json.loads(body, parse_constant=(lambda _: None) if non_finite_as_null else None)
     except (TypeError, ValueError, RecursionError) as error:
         raise VaultError(f"a stored message is damaged: {error}") from error
+
+
+def decoded_if_json(value: object) -> Any:
+    """Decode JSON text, and return anything else as it is."""
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
 
 
 def searched_texts(message: MessageRecord) -> list[str]:

@@ -19,11 +19,9 @@ then shows the placeholder, and an erasure overwrites the copy with the placehol
 always replaced whole, and never parsed.
 """
 
-import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from enum import Enum
 from typing import Any, NamedTuple
 
@@ -32,6 +30,7 @@ from attrs import evolve
 from hemory._chats.messages import (
     compact_json,
     decode_message,
+    decoded_if_json,
     function_of,
     objects_in,
     storable_json,
@@ -337,11 +336,7 @@ class _Call(NamedTuple):
     @property
     def arguments(self) -> Any:
         """Give the arguments, decoded if they are JSON text."""
-        given = self.holder[self.field]
-        if isinstance(given, str):
-            with suppress(ValueError, RecursionError):
-                return json.loads(given)
-        return given
+        return decoded_if_json(self.holder[self.field])
 
 
 def _without_summary(call: _Call) -> Any:

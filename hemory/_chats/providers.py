@@ -11,14 +11,19 @@ The first half of this module builds blocks. Then comes one `from_…` function 
 imports an SDK.
 """
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, groupby
 from string import ascii_letters, digits
 from typing import Any
 
-from hemory._chats.messages import JSON_OBJECT, compact_json, message_text, objects_in
+from hemory._chats.messages import (
+    JSON_OBJECT,
+    compact_json,
+    decoded_if_json,
+    message_text,
+    objects_in,
+)
 from hemory._core.errors import InvalidInputError
 from hemory._core.text import lazy_pattern
 
@@ -161,10 +166,7 @@ def upload_blocks(names: Iterable[object], prompt: str) -> list[Block]:
 def call_block(id: str | None, name: str | None, arguments: Any) -> Block:
     if isinstance(arguments, str):
         # Parse the JSON, so that a search finds text which the model sent as \u escapes.
-        try:
-            arguments = json.loads(arguments)
-        except (ValueError, RecursionError):
-            arguments = arguments or None
+        arguments = decoded_if_json(arguments) if arguments else None
     return {"type": "tool_use", "id": id or name, "name": name, "input": without_binary(arguments)}
 
 

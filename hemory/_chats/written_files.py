@@ -9,15 +9,13 @@ no result counts once the assistant has gone on speaking, unless the user spoke 
 in between was erased.
 """
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from typing import Any, Literal
 
 from attrs import define
 
-from hemory._chats.messages import function_of, objects_in, role_of
+from hemory._chats.messages import decoded_if_json, function_of, objects_in, role_of
 from hemory._chats.providers import text_of
 from hemory._core.errors import TITLE_LENGTH
 from hemory._core.text import clean, lazy_pattern
@@ -81,7 +79,7 @@ class FileFinder:
             if position != previous + 1:
                 self._interrupt()
             if self.first_waiting is not None or _may_write(body):
-                self._read(position, _parsed(body))
+                self._read(position, decoded_if_json(body))
             else:  # no write is waiting, so the other calls' results do not matter
                 self._waiting.clear()
             previous = position
@@ -167,15 +165,7 @@ def _calls_in(message: Mapping[str, Any]) -> Iterator[tuple[object, object, obje
             yield part.get("id"), part.get("name"), part.get("input")
     for call in objects_in(message.get("tool_calls")):
         function = function_of(call)
-        yield call.get("id"), function.get("name"), _parsed(function.get("arguments"))
-
-
-def _parsed(value: object) -> object:
-    """Decode JSON text, and return anything else as it is."""
-    if isinstance(value, str):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
-    return value
+        yield call.get("id"), function.get("name"), decoded_if_json(function.get("arguments"))
 
 
 def _paths_of(name: object, arguments: object) -> list[str]:
@@ -203,7 +193,7 @@ def _patched(patch: str) -> list[str]:
 def _tells_of_failure(content: object) -> bool:
     """Read a result's opening only, since the rest may quote the file or its lint errors."""
     text = text_of(content).strip()
-    if isinstance(fields := _parsed(text), Mapping):
+    if isinstance(fields := decoded_if_json(text), Mapping):
         if fields.get("success") is False or fields.get("error") or fields.get("rejected"):
             return True
         said = (fields.get(name) for name in ("status", "message", "output"))
