@@ -361,7 +361,7 @@ def shown_role(message: object) -> str:
     A tool's result is `tool`, though Anthropic's API sends it as `user`.
     """
     role = role_of(message)
-    has_result = role == "user" and _parts(message, "tool_result")
+    has_result = role == "user" and parts_of_type(message, "tool_result")
     return TOOL if has_result and is_tool_use(message) else role
 
 
@@ -406,7 +406,7 @@ def _tools_called_before(
     results = [
         record
         for record, message in zip(stored, messages, strict=True)
-        if role_of(message) == TOOL or _parts(message, "tool_result")
+        if role_of(message) == TOOL or parts_of_type(message, "tool_result")
     ]
     known = {(each.conversation, each.position): each for each in stored}
     before = {
@@ -427,11 +427,11 @@ def _calls(message: object) -> list[tuple[str, object]]:
     """Give the id and the tool's name of each call in a message."""
     calls = objects_in(message.get("tool_calls")) if isinstance(message, Mapping) else []
     return [
-        *((str(part.get("id")), part.get("name")) for part in _parts(message, "tool_use")),
+        *((str(part.get("id")), part.get("name")) for part in parts_of_type(message, "tool_use")),
         *((str(call.get("id")), function_of(call).get("name")) for call in calls),
     ]
 
 
-def _parts(message: object, kind: str) -> list[Mapping[str, Any]]:
+def parts_of_type(message: object, kind: str) -> list[Mapping[str, Any]]:
     content = message.get("content") if isinstance(message, Mapping) else None
     return [part for part in objects_in(content) if part.get("type") == kind]

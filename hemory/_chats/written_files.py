@@ -15,7 +15,14 @@ from typing import Any, Literal
 
 from attrs import define
 
-from hemory._chats.messages import decoded_if_json, function_of, objects_in, role_of
+from hemory._chats.messages import (
+    decoded_if_json,
+    function_of,
+    is_tool_use,
+    objects_in,
+    parts_of_type,
+    role_of,
+)
 from hemory._chats.providers import text_of
 from hemory._core.errors import TITLE_LENGTH
 from hemory._core.text import clean, lazy_pattern
@@ -98,16 +105,12 @@ class FileFinder:
     def _read(self, position: int, message: object) -> None:
         if not isinstance(message, Mapping):
             return
-        role, content = role_of(message), message.get("content")
-        parts = objects_in(content)
-        has_words = bool(content) and (
-            isinstance(content, str) or any(part.get("type") == "text" for part in parts)
-        )
+        role, has_words = role_of(message), not is_tool_use(message)
         if role == "assistant" and has_words:
             self._go_on()
         for id, name, arguments in _calls_in(message):
             self._waiting.append(_Call(id, position, _paths_of(name, arguments)))
-        results = [part for part in parts if part.get("type") == "tool_result"]
+        results = parts_of_type(message, "tool_result")
         if role in ("tool", "function") and not results:  # in the shape of OpenAI's API
             results = [{**message, "tool_use_id": message.get("tool_call_id")}]
         for result in results:
