@@ -24,7 +24,7 @@ from hemory._core.errors import ConflictError, InvalidInputError, import_advice,
 from hemory._core.results import ImportReport, LoadReport, Status
 from hemory._core.system import files_of, read_path
 from hemory._importers.contents import TRANSCRIPT_ENDINGS, Content, walk
-from hemory._importers.log_store import store_part
+from hemory._importers.log_store import PartWriter
 from hemory._importers.origins import free_id
 from hemory._importers.parsed import Bookmark, Chat, LogPart, NotATranscriptError
 from hemory._importers.preparing import FileReader, Options, Step
@@ -127,7 +127,7 @@ class FileImport:
                 if content.id not in self._new_ids:
                     self._new_ids[content.id] = free_id(writer, ConversationRecord, content.id)
                 content = evolve(content, id=self._new_ids[content.id])
-            stored, redactions = store_part(writer, content, intent, redact=self._options.redact)
+            stored, redactions = PartWriter(writer, content, intent, self._options.redact).store()
             written_ms = content.written_ms
         else:
             return []

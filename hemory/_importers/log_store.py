@@ -12,7 +12,7 @@ from the turn's *copy* key remembers the result.
 A pointer holds nothing of the message's text, so it is kept when the message is erased. It then
 points to a *gap*, the marker left at that position, which tells a later import of the erasure.
 
-`_PartWriter.store` finds where the vault has each turn, gives each turn a `_Fate`, and then writes.
+`PartWriter.store` finds where the vault has each turn, gives each turn a `_Fate`, and then writes.
 """
 
 from collections import Counter
@@ -67,13 +67,6 @@ _OPENING = 50  # how many of the stored messages are searched for a prompt that 
 _REPLAYED_MS = 500  # turns closer in time than this were copied by a fork, not typed
 
 
-def store_part(
-    writer: VaultWriter, part: LogPart, intent: Intent, *, redact: bool
-) -> tuple[StoredChat, Counter[str]]:
-    """Store what is new in a part, and count the credentials redacted from the stored text."""
-    return _PartWriter(writer, part, intent, redact).store()
-
-
 class _Fate(Enum):
     """What becomes of a turn. A copy is `STORED` or `ERASED`, as its original is."""
 
@@ -100,8 +93,8 @@ class _Entry:
     redactions: Counter[str] = field(factory=Counter)
 
 
-class _PartWriter:
-    """The work of one `store_part`."""
+class PartWriter:
+    """Stores one part of a log. Make one for each part, and call `store` once."""
 
     def __init__(self, writer: VaultWriter, part: LogPart, intent: Intent, redact: bool) -> None:
         self._writer, self._part, self._intent, self._redact = writer, part, intent, redact
@@ -118,6 +111,7 @@ class _PartWriter:
         self._stored: dict[Address, MessageRecord] = {}  # the messages at the addresses found
 
     def store(self) -> tuple[StoredChat, Counter[str]]:
+        """Store what is new, and count the credentials redacted from the stored text."""
         self._replace_own_answers()
         self._find_by_own_keys()
         self._find_by_shared_keys()
@@ -130,9 +124,7 @@ class _PartWriter:
         status = self._write()
 
         written = self._with_fate(_Fate.NEW, _Fate.CHANGED)
-        redactions = sum(
-            (entry.redactions for entry in written if entry.redactions), Counter[str]()
-        )
+        redactions = sum((each.redactions for each in written if each.redactions), Counter[str]())
         numbers = {entry.original.conversation for entry in self._entries if entry.original}
         numbers |= {self._conversation().number} - {0}
         held_back = len(self._with_fate(_Fate.ERASED))
