@@ -149,10 +149,8 @@ def restore_history(writer: VaultWriter, row: Row, number: int, kept: int) -> se
         writer.put([SourceRecord(number, is_guess, hashes[0], hashes[1])])
     if fields := field_in(row, "correction", dict | None):
         erased, edited, outlined = (count_in(fields, k) for k in ("erased", "edited", "outlined"))
-        outline, ms = (
-            clean(field_in(fields, "outline", str)),
-            field_in(fields, "started_ms", int | None),
-        )
+        outline = clean(field_in(fields, "outline", str))
+        ms = field_in(fields, "started_ms", int | None)
         ensure(ms is None or ms in SPOKEN_MS, "started_ms is out of range")
         writer.put([CorrectionRecord(number, erased, edited, outline, outlined, ms)])
     return empty
@@ -189,11 +187,8 @@ def _gaps(fields: Row) -> dict[int, Item]:
 def restore_summaries(writer: VaultWriter, row: Row, transcript: TranscriptRecord) -> None:
     stored: list[SummaryRecord] = []
     for fields in field_in(row, "summaries", list | None) or ():
-        start, stop, text = (
-            count_in(fields, "start"),
-            count_in(fields, "stop"),
-            field_in(fields, "text", str),
-        )
+        start, stop = count_in(fields, "start"), count_in(fields, "stop")
+        text = field_in(fields, "text", str)
         changed = field_in(fields, "changed", str)
         is_text = text and text == clean(text) and len(text) <= SUMMARY_LENGTH
         is_known = changed in ("", LINE_EDITED, LINES_REPLACED)
@@ -370,10 +365,8 @@ class _Restoration:
         decision = field_in(row, "dismissed", bool), field_in(row, "ever_decided", bool)
         change.put(VoiceRecord(number, key, person, *decision, revision_in(row)))
         if centroid := field_in(row, "centroid", dict | None):
-            model, count = (
-                read_key(centroid.get("model"), "model"),
-                field_in(centroid, "count", int),
-            )
+            model = read_key(centroid.get("model"), "model")
+            count = field_in(centroid, "count", int)
             ensure(0 < count < 2**31, "count is out of range")
             total = field_in(centroid, "total", list)
             change.put(centroid_record(number, model, count, total))

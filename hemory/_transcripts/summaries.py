@@ -75,10 +75,8 @@ def delete_summary(
     with writing(vault) as writer:
         writer.begin_erasing()
         transcript = require_transcript(writer, recording_id, conversation_id)
-        lines, summaries = (
-            read_lines_meant(transcript, first, last),
-            summaries_of(writer, transcript.number),
-        )
+        lines = read_lines_meant(transcript, first, last)
+        summaries = summaries_of(writer, transcript.number)
         if not (found := on_the_same_lines(summaries, transcript, lines)):
             spans = ", ".join("{}-{}".format(*numbers_of(each)) for each in summaries)
             raise NotFoundError(
