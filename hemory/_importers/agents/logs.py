@@ -23,7 +23,7 @@ from functools import lru_cache
 from io import TextIOWrapper
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from attrs import asdict, define, field
 
@@ -48,6 +48,7 @@ _MOST_WARNINGS = 10  # about the rows of one file
 MALFORMED = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 Row = Mapping[str, Any]
+T = TypeVar("T")
 
 
 @define
@@ -204,18 +205,16 @@ def rows_matching(source: Source, offset: int, pattern: re.Pattern[bytes]) -> It
                 yield _parsed(raw)
 
 
-def read_each(
-    source: Source, nodes: Iterable[Node], read: Callable[[Any], Iterable[Turn]]
-) -> list[Turn]:
+def read_each(source: Source, nodes: Iterable[Node], read: Callable[[Any], Iterable[T]]) -> list[T]:
     """Apply `read` to each message of a document or a database. A bad one is only a warning."""
-    turns = []
+    found = []
     for node in nodes:
         try:
-            turns += list(read(node.value))
+            found += list(read(node.value))
         except MALFORMED:
             if len(source.warnings) < _MOST_WARNINGS:
                 source.warnings.append(f"{node.path} was left out: its fields are not as expected")
-    return turns
+    return found
 
 
 def reader_for(source: Source, readers: Mapping[str, type[LogReader]]) -> str | None:

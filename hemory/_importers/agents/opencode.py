@@ -148,9 +148,8 @@ def _read_export(source: Source) -> Iterator[LogPart]:
     folder = (about["directory"] or about["location"]["directory"]).value
     reader = _reader_of(str(about["id"].value), about["title"].value, folder)
     read = partial(_turns, reader, ms_of(about["time"]["created"].value))
-    yield log_part(
-        reader, reader.id, read_each(source, source.json["messages"].items(), read), source
-    )
+    turns = read_each(source, source.json["messages"].items(), read)
+    yield log_part(reader, reader.id, turns, source)
 
 
 class _Tables(NamedTuple):
@@ -305,13 +304,9 @@ class _Chats:
     def _old_message(self, id: str) -> Iterator[Row]:
         """Yield the message as an export has it. A bad part costs only itself."""
         for data, ms in self._rows("SELECT data, time_created FROM message WHERE id = ?", id):
-            parts: list[Row] = []
             rows = self._rows("SELECT id, data FROM part WHERE message_id = ? ORDER BY id", id)
-            read_each(
-                self._source,
-                (Node(row, f"the part {row[0]}") for row in rows),
-                partial(_add_part, parts),
-            )
+            nodes = (Node(row, f"the part {row[0]}") for row in rows)
+            parts = read_each(self._source, nodes, _decoded_part)
             yield {"info": {"time": {"created": ms}} | json.loads(data), "parts": parts}
 
     def _new_message(self, id: str) -> Iterator[Row]:
@@ -323,15 +318,14 @@ class _Chats:
             yield {"time": {"created": ms}} | json.loads(data) | {"id": id, "type": kind}
 
 
-def _add_part(parts: list[Row], row: tuple[str, str]) -> list[Turn]:
-    """Decode a row of the table `part`. It returns no turns, to suit `read_each`."""
+def _decoded_part(row: tuple[str, str]) -> Iterator[Row]:
+    """Yield the part in a row of the table `part`, or raise if it is not as expected."""
     part = json.loads(row[1]) | {"id": row[0]}
     if part.get("type") == "text" and "text" not in part:
         raise ValueError("it has no text")
     if not isinstance(part.get("state") or {}, dict):
         raise ValueError("its state is no object")
-    parts.append(part)
-    return []
+    yield part
 
 
 def _folders() -> Iterator[Folder]:
