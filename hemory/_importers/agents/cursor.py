@@ -290,5 +290,5 @@ def _folders() -> Iterator[Folder]:
         yield Folder(folder, is_elsewhere=lambda path: Path(path).stem in in_the_editor())
 
 
-_DATABASE = DatabaseFormat(_TABLE, _read_database, returns_to_waiting_chats=True)
+_DATABASE = DatabaseFormat([_TABLE], _read_database, returns_to_waiting_chats=True)
 PROGRAM = Program("cursor", _folders, Reader, database=_DATABASE)

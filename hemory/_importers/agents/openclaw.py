@@ -122,5 +122,5 @@ def _folders() -> Iterator[Folder]:
 
 
 PROGRAM = Program(
-    "openclaw", _folders, Reader, database=DatabaseFormat("transcript_events", _read_database)
+    "openclaw", _folders, Reader, database=DatabaseFormat(["transcript_events"], _read_database)
 )

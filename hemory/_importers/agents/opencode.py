@@ -341,5 +341,5 @@ PROGRAM = Program(
     "opencode",
     _folders,
     documents=[(_is_export, _read_export)],
-    database=DatabaseFormat("part", _read_database, later_tables=["session_v2"]),
+    database=DatabaseFormat(["part", "session_v2"], _read_database),
 )

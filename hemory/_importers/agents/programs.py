@@ -45,12 +45,11 @@ class Folder:
 
 
 class DatabaseFormat(NamedTuple):
-    table: str  # a database with this table is taken to be the program's
+    tables: Sequence[str]  # a database with any of these tables is taken to be the program's
     read: Read
     # Whether the reader goes back to a chat's start once its project is known. If not, a sync keeps
     # no bookmark while a chat waits for its project (see `skipping`).
     returns_to_waiting_chats: bool = False
-    later_tables: Sequence[str] = ()  # what later versions of the program have in place of `table`
 
 
 @frozen

@@ -121,9 +121,8 @@ def _database_or_log(source: Source, programs: Mapping[str, Program]) -> tuple[s
     if source.head.startswith(SIGNATURE):
         tables = tables_in(source)
         for name, program in programs.items():
-            database = program.database
-            if database and not tables.isdisjoint([database.table, *database.later_tables]):
-                return name, database.read
+            if program.database and not tables.isdisjoint(program.database.tables):
+                return name, program.database.read
         raise NotATranscriptError("this database holds the chats of no known program")
     logs = {name: program.log for name, program in programs.items() if program.log}
     found = reader_for(source, logs)
