@@ -17,6 +17,7 @@ from pathlib import Path
 
 from attrs import define, field
 
+from hemory._chats.messages import objects_in
 from hemory._chats.own_answers import without_hook_context
 from hemory._chats.providers import Block, call_block, flagged, result_block, text_block, text_of
 from hemory._core.text import lazy_pattern
@@ -179,11 +180,7 @@ def _content_hash(row: Row) -> int:
 
 def _results(call: Row) -> list[Row]:
     result = call.get("result") or []
-    return [
-        part
-        for part in (result if isinstance(result, list) else [result])
-        if isinstance(part, dict)
-    ]
+    return objects_in(result if isinstance(result, list) else [result])
 
 
 def _is_document(source: Source) -> bool:

@@ -36,10 +36,6 @@ T = TypeVar("T")
 _MOST_BAD = 1_000  # bad conversations, past which the whole file is refused
 
 
-def _is_export_with(key: str, source: Source) -> bool:
-    return any(item.has(key) for item in source.first_items)
-
-
 def _each_conversation(source: Source, read: Callable[[Node], T | None]) -> Iterator[T]:
     """Apply `read` to each conversation, and warn of those that fail. If all do, raise."""
     problems, has_any = [], False
@@ -76,7 +72,7 @@ _INLINE_WIDGET = lazy_pattern("\ue200[^\ue200\ue201]{0,5000}\ue201|[\ue203\ue204
 
 
 def recognises_chatgpt(source: Source) -> bool:
-    return _is_export_with("mapping", source)
+    return any(item.has("mapping") for item in source.first_items)
 
 
 def read_chatgpt(source: Source) -> Iterator[Chat | LogPart]:
@@ -189,7 +185,7 @@ _PLACEHOLDER = lazy_pattern(r"(?:```\s*)?This block is not supported[^\n`]{0,80}
 
 
 def recognises_claude_ai(source: Source) -> bool:
-    return _is_export_with("chat_messages", source)
+    return any(item.has("chat_messages") for item in source.first_items)
 
 
 def read_claude_ai(source: Source) -> Iterator[LogPart]:
