@@ -282,7 +282,7 @@ def _after_spelled_time(clock: str, text: str) -> str | None:
 # The rows of a text transcript, without their Markdown, and which of them cannot be speech.
 
 _RULE = lazy_pattern(r"(?:[-=_*~] ?){3,}")
-# A line with only Markdown's punctuation, icons (private-use characters) or a code fence.
+# An empty line, or one with only Markdown's marks, icons (private-use characters) or a code fence.
 _BLANK = lazy_pattern(r"[-=_*#~`>\\\s\ue000-\uf8ff]*|```\w*")
 _HEADING = lazy_pattern(r"#{1,6}\s+")
 _ESCAPE = lazy_pattern(r"\\([-.!#+=_()\[\]<>&~|])")
@@ -328,16 +328,13 @@ class Row:
     date: str = ""
 
 
-def rows_of(lines: Sequence[str], first: int = 0) -> list[Row]:
+def rows_of(lines: Sequence[str], first: int) -> list[Row]:
     """Make a row of each line that is not blank, from the index `first` on."""
     # Text that was copied from a web page has no-break spaces.
     lines = [line.replace("\xa0", " ").replace("\u202f", " ") for line in lines]
     is_markdown = any(line.startswith(("# ", "## ", "### ", "**", "__", "`")) for line in lines)
     rows, after_blank, after_rule = [], True, False
     for number, line in enumerate(_respelled(lines[first:], is_markdown=is_markdown), first + 1):
-        if not line:
-            after_blank = True
-            continue
         if _BLANK.fullmatch(line):
             after_blank, after_rule = True, after_rule or bool(_RULE.fullmatch(line))
             continue
