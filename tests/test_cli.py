@@ -367,6 +367,19 @@ def test_nothing_that_is_stored_can_steer_a_terminal(new_sqlite_vault, capsys, c
     assert ("\\u20" in printed, set(printed) & set("\x9b\u2067\u202d\u202e")) == (True, set())
 
 
+@pytest.mark.parametrize("folder", ["/var/db/timezone/zoneinfo", "/usr/share/zoneinfo.default"])
+def test_a_new_vault_takes_the_zone_that_macos_links_to(folder, write, capsys, monkeypatch):
+    path, readlink = write("Ann: Hello\nBo: Hi\n", "call.txt"), os.readlink
+    monkeypatch.delenv("TZ", raising=False)
+    monkeypatch.setattr(
+        os,
+        "readlink",
+        lambda link: f"{folder}/Asia/Tokyo" if link == "/etc/localtime" else readlink(link),
+    )
+    main(["import", str(path), "--vault", str(path.with_name("new.db"))])
+    assert "timezone Asia/Tokyo" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     "vault",
     [

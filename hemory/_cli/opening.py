@@ -121,7 +121,8 @@ def machine_zone() -> str | None:
             candidates.append(Path("/etc/timezone").read_text("ascii").strip())
         with suppress(OSError):
             candidates.append(_zone_of_windows())
-    names = (candidate.rpartition("zoneinfo/")[2] for candidate in candidates)
+    # On macOS the link may lead into `zoneinfo.default/`.
+    names = (re.sub(r".*zoneinfo[^/]*/", "", candidate) for candidate in candidates)
     return next((name for name in names if name in zone_names()), None)
 
 

@@ -190,6 +190,16 @@ def files_of(vault: Path) -> list[Path]:
     return [vault, log_of(vault), vault.with_name(f"{vault.name}-shm")]
 
 
+def is_file_of(vault: Path, path: Path) -> bool:
+    """Whether `path` names one of a vault's files, by a link or, as macOS allows, in any case."""
+    for each in files_of(vault):
+        with suppress(OSError):
+            # A file system without inode numbers gives 0 for every file.
+            if path.resolve() == each or (each.stat().st_ino and path.samefile(each)):
+                return True
+    return False
+
+
 def try_lock(handle: int) -> bool:
     """Lock an open file until it is closed or unlocked. Return False if another holds the lock.
 

@@ -22,7 +22,7 @@ from hemory._chats.chat_storage import rewrite_in_order_of_time
 from hemory._core.credentials import redacted
 from hemory._core.errors import ConflictError, InvalidInputError, import_advice, option
 from hemory._core.results import ImportReport, LoadReport, Status
-from hemory._core.system import files_of, read_path
+from hemory._core.system import is_file_of, read_path
 from hemory._importers.contents import TRANSCRIPT_ENDINGS, Content, walk
 from hemory._importers.log_store import PartWriter
 from hemory._importers.origins import free_id
@@ -109,7 +109,7 @@ class FileImport:
             raise InvalidInputError(problem)
         # Refuse the vault's own files: opening and closing one would drop SQLite's locks on it.
         own = getattr(self._vault, "path", None)
-        if isinstance(own, Path) and self.file.resolve() in files_of(own):
+        if isinstance(own, Path) and is_file_of(own, self.file):
             raise NotATranscriptError("this is the vault itself")
         return self.reader.steps(bookmark)
 

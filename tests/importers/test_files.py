@@ -145,6 +145,14 @@ def test_a_file_in_another_encoding_than_the_one_named_is_refused(vault, write):
         import_file(vault, write("Ann: привет\n".encode("cp1251") * 9), encoding="utf-8")
 
 
+def test_the_vault_is_known_under_another_name(new_sqlite_vault, tmp_path):
+    """A hard link stands in for the same name in another case, which macOS takes."""
+    vault = new_sqlite_vault()
+    (tmp_path / "other.db").hardlink_to(vault.path)
+    with pytest.raises(InvalidInputError, match="the vault itself"):
+        import_file(vault, tmp_path / "other.db")
+
+
 def test_bad_arguments(new_sqlite_vault, write, tmp_path):
     vault, path = new_sqlite_vault(), write("Ann: hello")
     for target, options, cause in [
