@@ -8,6 +8,7 @@ on what would change), `writing.carry_out` applies the change only after the use
 """
 
 from functools import partial
+from typing import Any
 
 from attrs import evolve
 
@@ -17,7 +18,6 @@ from hemory._core.text import clean_lines, quoted
 from hemory._speakers.changes import SpeakerChange, clear_decisions
 from hemory._speakers.journal import hand_on
 from hemory._speakers.lookup import require_person, voices_of
-from hemory._storage.records import PersonRecord
 from hemory._tools.declaration import (
     ABOUT_CONFIRMING,
     CONFIRM,
@@ -44,7 +44,7 @@ _ACTIONS = {
     "delete": ("speaker_id",),
 }
 
-Fields = dict[str, str | None]  # a person's new values, where None clears one
+Fields = dict[str, Any]  # a person's new values, where None clears one
 
 
 @public_tool
@@ -85,19 +85,8 @@ def manage_speaker(
     Raises:
         VaultError: The storage failed.
     """
-    return carry_out(
-        vault,
-        _request(
-            action,
-            confirm,
-            name=name,
-            display_name=display_name,
-            notes=notes,
-            speaker_id=speaker_id,
-            source_speaker_id=source_speaker_id,
-            target_speaker_id=target_speaker_id,
-        ),
-    )
+    given = {key: value for key, value in locals().items() if key != "vault"}
+    return carry_out(vault, _request(**given))
 
 
 def _request(action: object = None, confirm: object = None, **given: object) -> Request:
@@ -150,18 +139,9 @@ def _updated_fields(given: dict[str, object]) -> Fields:
     return fields
 
 
-def _with_fields(person: PersonRecord, fields: Fields) -> PersonRecord:
-    return PersonRecord(
-        person.number,
-        fields.get("name") or person.name,
-        fields.get("display_name", person.display_name),
-        fields.get("notes", person.notes),
-    )
-
-
 def _create(name: str, fields: Fields, change: SpeakerChange) -> Plan:
     require_free_name(change.reader, name)
-    change.put(person := _with_fields(change.new_person(name), fields))
+    change.put(person := evolve(change.new_person(name), **fields))
     return Plan(f"created {mention(person)}")
 
 
@@ -171,7 +151,7 @@ def _update(speaker_id: str, fields: Fields, change: SpeakerChange) -> Plan:
     Notes that are replaced are quoted in the answer, so that a model can put them back.
     """
     old = require_person(change.reader, speaker_id)
-    new = _with_fields(old, fields)
+    new = evolve(old, **fields)
     if new == old:
         return Plan(f"{mention(old)} has these values already")
     if new.name != old.name:
