@@ -186,10 +186,8 @@ def _page(
         entries = _enough(map(_with_breaks, shown) if keeps_breaks else shown, size + cursor.shown)
         if entries and entries[0].position != cursor.position:  # the half-read entry was erased
             cursor = evolve(cursor, shown=0)
-        speakers, summaries = (
-            Speakers(reader, voices_of(entries)),
-            summaries_of(reader, transcript.number),
-        )
+        speakers = Speakers(reader, voices_of(entries))
+        summaries = summaries_of(reader, transcript.number)
     # Leave out the summaries that began before this page if an earlier page has shown them. A
     # summary of the whole transcript is also left out of a first page that starts in the middle.
     begins = 0
@@ -199,7 +197,7 @@ def _page(
         summaries = [each for each in summaries if each.start >= begins]
     elif not arguments.is_omitted(at):
         summaries = [each for each in summaries if each.start >= begins or not each.is_whole]
-    return _ordered_page(transcript, entries, summaries, most, cursor, speakers, clock, size)
+    return _ordered_page(_Page(transcript, speakers, clock, size), entries, summaries, most, cursor)
 
 
 def _with_breaks(entry: Entry) -> Entry:
@@ -344,18 +342,17 @@ class _Page:
     def __init__(
         self, transcript: TranscriptRecord, speakers: Speakers, clock: Localizer, size: int
     ) -> None:
-        self._transcript, self._speakers, self._clock = transcript, speakers, clock
-        self._size = size
+        self.transcript, self.speakers, self.clock, self.size = transcript, speakers, clock, size
         self.rows: list[str] = []
         self.lines: list[tuple[Entry, str]] = []  # each entry, with the text printed for it
         self.summaries: list[ShownSummary] = []
 
     def answer(self, following: _Cursor | None, note: str | None, *, is_digest: bool) -> Answer:
         """Finish the page, with the next page's cursor and a last `# note:` row if it has those."""
-        transcript, clock, size = self._transcript, self._clock, self._size
+        transcript, clock, size = self.transcript, self.clock, self.size
 
         def record(paging: Record) -> Record:
-            day, lines = line_records(self.lines, transcript, self._speakers, clock)
+            day, lines = line_records(self.lines, transcript, self.speakers, clock)
             return {
                 "kind": kind_of(transcript),
                 "id": shown_id(transcript),
@@ -373,26 +370,23 @@ class _Page:
 
         fields = header_fields(transcript, clock, size) | ({"digest": "true"} if is_digest else {})
         rows = [*self.rows, formatters.note(note)] if note else self.rows
-        return page_answer(following, fields, rows, record)
+        answer = page_answer(following, fields, rows, record)
+        if len(answer.text) > size:
+            raise too_small(size)
+        return answer
 
 
 def _ordered_page(
-    transcript: TranscriptRecord,
-    entries: list[Entry],
-    summaries: Sequence[SummaryRecord],
-    most: int,
-    start: _Cursor,
-    speakers: Speakers,
-    clock: Localizer,
-    size: int,
+    page: _Page, entries: list[Entry], summaries: Sequence[SummaryRecord], most: int, start: _Cursor
 ) -> Answer:
-    """Print up to `most` entries within `size`, with each summary above its first entry."""
+    """Fill an empty page with up to `most` entries, with each summary above its first entry."""
+    transcript, speakers, clock, size = page.transcript, page.speakers, page.clock, page.size
     longest_cursor = _Cursor(2**32, SPOKEN_MS.stop, 2**24, 2**32, start.roles)
     room = size - len(
         formatters.header(longest_cursor.token(), header_fields(transcript, clock, size))
     )
 
-    page, minutes = _Page(transcript, speakers, clock, size), Minutes(transcript, clock)
+    minutes = Minutes(transcript, clock)
     following, shown = None, start.shown
     for count, entry in enumerate(entries):
         above = minutes.rows_above(entry)
@@ -421,10 +415,7 @@ def _ordered_page(
         page.summaries += fitted
         room, shown = space - len(text), 0
     note = None if entries else "nothing was said from there on"
-    answer = page.answer(following, note, is_digest=False)
-    if len(answer.text) > size:
-        raise too_small(size)
-    return answer
+    return page.answer(following, note, is_digest=False)
 
 
 def _digest_page(
@@ -437,10 +428,7 @@ def _digest_page(
     digest = digest_of(reader, transcript, entries, clock, room, most_rows=most_rows)
     page = _Page(transcript, digest.speakers, clock, size)
     page.summaries, page.rows, page.lines = digest.summaries, digest.rows, digest.lines
-    answer = page.answer(None, None if digest.has_sentences else "nothing was said", is_digest=True)
-    if len(answer.text) > size:
-        raise too_small(size)
-    return answer
+    return page.answer(None, None if digest.has_sentences else "nothing was said", is_digest=True)
 
 
 _DESCRIPTION = f"""\
