@@ -15,7 +15,6 @@ the same, so the cursor carries the terms' weights and excludes data added since
 
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime
-from functools import partial
 
 from attrs import asdict, evolve, frozen
 
@@ -204,7 +203,7 @@ class _ResultPage:
         question = question.without_quotations(unsaid)
         self._question, self._size, self._is_first = question, size, not cursor.weights
         self._asking = Asking(reader, question, filters=cursor, moment=cursor)
-        self._ranking, self._staleness = self._asking.ranking, staleness_note(reader)
+        self._staleness = staleness_note(reader)
         self._pool = self._asking.pool(cursor.pool_start, size)
         self._picks = self._pool.picks
         best = cursor.best_coverage or int(max((p.coverage for p in self._picks), default=0) * 8)
@@ -218,16 +217,14 @@ class _ResultPage:
         self._strong = [pick for pick in self._picks if pick.coverage >= _MUCH_WEAKER * best / 8]
         done, waiting = _parted(self._strong, cursor)
         offered = self._picks if self._is_first else waiting
-        pages = PassagePages(reader, offered, done, self._ranking, size)
-        self._fill, self._terms_on = partial(pages.fill, most_passages=most), pages.terms_on
-        self._passage_record = pages.record
+        self._pages = PassagePages(reader, offered, done, self._asking.ranking, size)
 
         room = self._size - self._longest_header()
         self._similar = list(self._asking.similar) if self._is_first else []
         while self._similar and room_for(self._similar_rows()) > room // 2:
             self._similar.pop()
         room -= room_for(self._similar_rows())
-        self.page, self._remark = self._page_and_remark(room)
+        self.page, self._remark = self._page_and_remark(room, most)
         self.following = self._following(self.page)
         if not self.page.passages:
             self._remark = self._why_empty(bool(self.following), room)
@@ -244,7 +241,7 @@ class _ResultPage:
             return {
                 **paging,
                 "similar": {each.word: dict(each.nearest) for each in self._similar},
-                "passages": [self._passage_record(passage) for passage in passages],
+                "passages": [self._pages.record(passage) for passage in passages],
                 "note": self._remark or None,
             }
 
@@ -268,7 +265,7 @@ class _ResultPage:
         bare = evolve(self._cursor, present=people, **changing)  # type: ignore[arg-type]
         return len(formatters.header(bare.token(), {"passages": 999})) + _CURSOR_NUMBERS
 
-    def _page_and_remark(self, room: int) -> tuple[Page, str]:
+    def _page_and_remark(self, room: int, most: int) -> tuple[Page, str]:
         """Fill the page, and write the note that lists the question's words that are not on it.
 
         The note takes room, and with less room the page may lack more words. So this repeats until
@@ -277,7 +274,8 @@ class _ResultPage:
         remark, kept = self._lacking(None, room), -1
         while len(remark) > kept:
             kept = len(remark)
-            page = self._fill(room - len(formatters.note(remark)) - 1 if remark else room)
+            for_note = room_for([formatters.note(remark)]) if remark else 0
+            page = self._pages.fill(room - for_note, most)
             remark = self._lacking(page, room)
             if not page.passages:
                 break
@@ -292,7 +290,7 @@ class _ResultPage:
         remarks = [f'nobody said "{each}" in those words{where}' for each in self._unsaid]
         if not self._is_first:
             return cut("; ".join(remarks), 0, room // 3)
-        on_page = self._terms_on(page) if page and page.passages else None
+        on_page = self._pages.terms_on(page) if page and page.passages else None
         lacking = _lacking_note(self._question, self._asking.terms, on_page)
         # This comes first, so that a note which is cut never has "never said" without it.
         stale = self._staleness if remarks or self._has_unsaid_word() else ""

@@ -9,7 +9,6 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date, datetime
-from functools import partial
 from heapq import nlargest
 from itertools import accumulate, islice
 from math import isqrt
@@ -195,18 +194,17 @@ def _page_of_transcripts(
             following = evolve(query, started_ms=started_ms, number=number)
         for row, digest in zip(rows[:count], digests, strict=False):
             printed += [row, *(digest.rows if digest else ())]
-        shown = zip(items[:count], digests, strict=False)
-        records = partial(_records, list(shown), clock)
+
+        def records() -> list[Record]:
+            shown = zip(items[:count], digests, strict=False)
+            return [item.record(clock, digest) for item, digest in shown]
+
         return _answer(query, following, header, printed, note, transcripts=records)
 
     count, answer = _fitting(len(rows), size, lambda count: page(count, [None] * count))
     if not query.view:
         return answer
     return page(count, _digests(reader, query, items[:count], size - len(answer.text)))
-
-
-def _records(shown: Sequence[tuple["_Item", Digest | None]], clock: Localizer) -> list[Record]:
-    return [item.record(clock, digest) for item, digest in shown]
 
 
 def _digests(

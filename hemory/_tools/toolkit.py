@@ -13,7 +13,6 @@ The work of a call is written once, as `Steps`: a generator that yields whatever
 
 import json
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
-from copy import deepcopy
 from importlib import import_module
 from inspect import Parameter, Signature
 from typing import Any, Protocol
@@ -105,7 +104,7 @@ class Tool:
     ) -> None:
         self.name = name
         self.description = description
-        self.input_schema: dict[str, Any] = deepcopy(dict(input_schema))
+        self.input_schema: dict[str, Any] = dict(input_schema)
         self.read_only = read_only
         self._handler = handler
 

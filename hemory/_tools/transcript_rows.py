@@ -34,9 +34,8 @@ from hemory._transcripts.filtering import shown_id
 SMALLEST_PAGE = 200
 _SHORTEST_SUMMARY = 90  # a summary's row is not worth printing in less room than this
 _TITLE_CHARS = 80
-_MOST_WORK_CHARS = (
-    800  # for the agent, branch and files in a header, or a tenth of the page if less
-)
+# For the agent, branch and files in a header, or a tenth of the page if less.
+_MOST_WORK_CHARS = 800
 OUTDATED = " [outdated]"  # follows a summary whose lines have changed since it was written
 CUT = " [cut]"  # ends a row whose text was truncated
 
