@@ -17,10 +17,10 @@ ambiguous, such as a keyword that contains a comma.
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, datetime
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from hemory._core.arguments import DISMISSED, NO_SPEAKER, speaker_id_of
 from hemory._core.localizer import UNKNOWN_ZONE, Localizer, Window, from_ms, iso_utc
@@ -43,12 +43,25 @@ CONTEXT_SECONDS = 30  # on each side of a sample line, in its `ctx` window
 ERROR_PREFIX = "# error: "
 NO_MATCHES = "no matches"
 
+T = TypeVar("T")
+
 
 def header(cursor: str | None, fields: Mapping[str, object]) -> str:
     """Print the first row of a page. A `|` inside a value becomes `¦`, as `|` splits fields."""
     paging = {"more": "true", "cursor": cursor} if cursor else {"more": "false"}
     printed = (f"{name}={value}".replace("|", "¦") for name, value in {**fields, **paging}.items())
     return "# " + " | ".join(printed)
+
+
+def enough_to_fill(items: Iterable[T], size_of: Callable[[T], int], room: int) -> list[T]:
+    """Take items up to and including the one with which their sizes reach `room`."""
+    taken = []
+    for item in items:
+        taken.append(item)
+        room -= size_of(item)
+        if room <= 0:
+            break
+    return taken
 
 
 def window_record(window: Window) -> dict[str, datetime | None]:

@@ -53,7 +53,7 @@ from hemory._tools.declaration import (
 )
 from hemory._tools.digests import digest_of, entries_to_digest
 from hemory._tools.filters import ROLES, read_roles, roles_in
-from hemory._tools.formatters import localizer
+from hemory._tools.formatters import enough_to_fill, localizer
 from hemory._tools.message_parts import as_written
 from hemory._tools.transcript_rows import (
     CUT,
@@ -327,13 +327,7 @@ def _entries(
 
 def _enough(entries: Iterable[Entry], size: int) -> list[Entry]:
     """Take entries up to and including the first that is sure not to fit in `size`."""
-    taken = []
-    for entry in entries:
-        taken.append(entry)
-        size -= len(entry.text) + len("1\t-\t\n")
-        if size < 0:
-            break
-    return taken
+    return enough_to_fill(entries, lambda entry: len(entry.text) + len("1\t-\t\n"), size + 1)
 
 
 class _Page:

@@ -226,13 +226,7 @@ def _up_to(selection: Selection, last: LineKey, backwards: bool) -> Selection:
 
 def _enough_to_fill(hits: Iterable[StoredLine], most_chars: int) -> list[StoredLine]:
     """Stop asking for hits once they are sure to fill the page, whatever their speakers' names."""
-    taken = []
-    for line in hits:
-        taken.append(line)
-        most_chars -= _SHORTEST_ROW + len(line.text)
-        if most_chars <= 0:
-            break
-    return taken
+    return formatters.enough_to_fill(hits, lambda line: _SHORTEST_ROW + len(line.text), most_chars)
 
 
 def _with_speakers(reader: VaultReader, lines: Sequence[StoredLine]) -> Iterator[_Hit]:

@@ -43,6 +43,7 @@ from hemory._tools.declaration import (
 )
 from hemory._tools.formatters import (
     PAGE_CHARS,
+    enough_to_fill,
     last_heard,
     localizer,
     samples_of,
@@ -91,21 +92,19 @@ def list_speakers(vault: Vault, *, limit: int | None = None, after: str | None =
         clock, figures = localizer(reader), tally_people(reader, people)
         lasts = last_heard(reader, [tally for _, tally in figures])
 
-    shown, rows, chars = [], [], 0
-    for person, (voices, tally), last in zip(people, figures, lasts, strict=True):
-        columns = person, voices, tally.recordings, clock.local_date(*last) if last else None
-        shown.append(columns)
-        rows.append(formatters.person_row(*columns))
-        chars += len(rows[-1])
-        if chars >= PAGE_CHARS:  # long notes can fill a page before the limit does
-            break
+    listed = [
+        (person, voices, tally.recordings, clock.local_date(*last) if last else None)
+        for person, (voices, tally), last in zip(people, figures, lasts, strict=True)
+    ]
+    # Long notes can fill a page before the limit does.
+    rows = enough_to_fill((formatters.person_row(*columns) for columns in listed), len, PAGE_CHARS)
     cursor = None
     if len(rows) < len(remaining):
         last_key, _ = remaining[len(rows) - 1]
         cursor = _PeopleCursor(*last_key)
 
     def record(paging: Record) -> Record:
-        speakers = [formatters.person_record(*columns) for columns in shown]
+        speakers = [formatters.person_record(*columns) for columns in listed[: len(rows)]]
         return {"total": len(ranked), **paging, "speakers": speakers}
 
     return page_answer(cursor, {"total": len(ranked)}, rows, record)
