@@ -340,20 +340,20 @@ _NEAR = 100  # lines to look through for a voice's new first or last line
 Rollup = tuple[int, int, int, int, int, int]  # voice, period, recording, lines, first and last time
 
 
-def roll_up(lines: Iterable[StoredLine]) -> tuple[list[Rollup], list[tuple[int, StoredLine]]]:
-    """Give the rollups of some lines, and their samples, each sample with its period."""
+def roll_up(lines: Iterable[StoredLine]) -> tuple[list[Rollup], list[StoredLine]]:
+    """Give the rollups of some lines, and their samples."""
     spoken = defaultdict(list)
     for period, run in by_period(lines):
         for line in run:
             spoken[line.voice, period, line.recording].append(line)
-    rollups, samples = list[Rollup](), list[tuple[int, StoredLine]]()
+    rollups, samples = list[Rollup](), list[StoredLine]()
     for (voice, period, recording), said in spoken.items():
         if voice is not None:
             first_ms, last_ms = said[0].spoken_ms, said[-1].spoken_ms
             rollups.append((voice, period, recording, len(said), first_ms, last_ms))
             # The sort is stable, so of two that are equally long the earlier comes first.
             longest = sorted(said, key=lambda line: len(line.text), reverse=True)
-            samples += [(period, line) for line in longest[:SAMPLE_SIZE]]
+            samples += longest[:SAMPLE_SIZE]
     return rollups, samples
 
 
@@ -405,9 +405,8 @@ def rollups_after(
         last_ms = nearest(evolve(there, stop=key_at_time(ms + 1)), True)
     if first_ms is None or last_ms is None or len(best) < min(count, SAMPLE_SIZE):
         lines = reader.scan(evolve(there, voices=frozenset([voice])), [], False, NO_LIMIT)
-        recounted, longest = roll_up(lines)
+        recounted, best = roll_up(lines)
         kept += recounted
-        best = [line for _, line in longest]
     elif count:
         kept.append((voice, period, old.recording, count, first_ms, last_ms))
     elsewhere = [line for line in samples if period_of(line.spoken_ms) != period]

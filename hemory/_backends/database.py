@@ -135,13 +135,9 @@ class DatabaseTransaction(VaultWriter):
 
     @abstractmethod
     def _add_rollups(
-        self,
-        rollups: Sequence[Rollup],
-        samples: Sequence[tuple[int, StoredLine]],
-        *,
-        has_earlier: bool,
+        self, rollups: Sequence[Rollup], samples: Sequence[StoredLine], *, has_earlier: bool
     ) -> None:
-        """Store rollups, and samples with their periods.
+        """Store rollups and their samples.
 
         With `has_earlier`, there may already be rows for the same voice, period and recording, and
         the new ones must be combined with them.
@@ -371,9 +367,7 @@ class DatabaseTransaction(VaultWriter):
             samples = [old if ln == new else ln for ln in chain(*self.line_ranges(spans))]
             rollups, samples = rollups_after(self, voice, rollups, samples, old, new)
             self._drop_rollups(recording, voice)
-            self._add_rollups(
-                rollups, [(period_of(ln.spoken_ms), ln) for ln in samples], has_earlier=False
-            )
+            self._add_rollups(rollups, samples, has_earlier=False)
 
     @reports_damage
     def change_voice(self, label: LabelRecord, former: int | None) -> None:

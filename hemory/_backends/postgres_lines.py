@@ -293,11 +293,7 @@ class LineTransaction(DatabaseTransaction):
             self._session.later(self._session.sql(emptied, self._vault, fewer))
 
     def _add_rollups(
-        self,
-        rollups: Sequence[Rollup],
-        samples: Sequence[tuple[int, StoredLine]],
-        *,
-        has_earlier: bool,
+        self, rollups: Sequence[Rollup], samples: Sequence[StoredLine], *, has_earlier: bool
     ) -> None:
         """Add the rollups and samples of new lines.
 
@@ -312,7 +308,7 @@ class LineTransaction(DatabaseTransaction):
             " first_ms = least(t.first_ms, excluded.first_ms),"
             " last_ms = greatest(t.last_ms, excluded.last_ms)",
         )
-        self._insert("samples", [(period, len(line.text), *line) for period, line in samples])
+        self._insert("samples", [(period_of(ln.spoken_ms), len(ln.text), *ln) for ln in samples])
         if not has_earlier:
             return
         for voice, period, recording, *_ in rollups:

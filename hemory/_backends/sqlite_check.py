@@ -127,7 +127,7 @@ def _rollups(db: Connection) -> Iterator[str]:
                 blocks_agree = False
         rollups, samples = roll_up(lines)
         expected["talk"] += _checksum(rollups)
-        expected["samples"] += _checksum(sample_row(*each) for each in samples)
+        expected["samples"] += _checksum(map(sample_row, samples))
         buckets.update(dict.fromkeys(buckets_of(period), len(lines)))
     expected["amounts"] = _checksum(change_of_amounts([], every_block(db)))
     expected["counts"] = _checksum((*bucket, count) for bucket, count in buckets.items())

@@ -267,11 +267,7 @@ class LineTransaction(DatabaseTransaction):
     # Rollups.
 
     def _add_rollups(
-        self,
-        rollups: Sequence[Rollup],
-        samples: Sequence[tuple[int, StoredLine]],
-        *,
-        has_earlier: bool,
+        self, rollups: Sequence[Rollup], samples: Sequence[StoredLine], *, has_earlier: bool
     ) -> None:
         """Add the rollups and samples of new lines of one recording, and update `totals`.
 
@@ -300,8 +296,7 @@ class LineTransaction(DatabaseTransaction):
             rows,
         )
         self._db.executemany(
-            "INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?)",
-            [sample_row(*each) for each in samples],
+            "INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?)", map(sample_row, samples)
         )
         same_rollup = "voice = :voice AND period = :period AND recording = :recording"
         self._db.executemany(
@@ -537,5 +532,6 @@ def _locate(groups: list[tuple[T, int]], index: int) -> tuple[T, int]:
     raise counts_damaged()
 
 
-def sample_row(period: int, line: StoredLine) -> tuple[int | None, ...]:
+def sample_row(line: StoredLine) -> tuple[int | None, ...]:
+    period = period_of(line.spoken_ms)
     return line.voice, period, line.recording, line.position, len(line.text), line.spoken_ms
