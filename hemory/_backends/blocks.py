@@ -157,7 +157,7 @@ class Block(NamedTuple):
             starts[-1],
             len(lines),
             last,
-            _as_json(tuple(speakers)),
+            json.dumps(list(speakers), separators=(",", ":")),
             b"".join(numbers),
             folded,
             text,
@@ -265,11 +265,6 @@ def last_end_in(id: int, numbers: bytes) -> int:
     """Say when the last line of a block ends, for earlier formats, which had only `_WIDE`."""
     ends = (ms + duration for ms, _, duration, _ in _WIDE.iter_unpack(numbers))
     return period_start(id >> SERIAL_BITS) + int(max(ends))
-
-
-@lru_cache(maxsize=256)
-def _as_json(speakers: tuple[tuple[str | None, int | None], ...]) -> str:
-    return json.dumps(speakers, separators=(",", ":"))
 
 
 _SPEAKER_TYPES = set(product((str, NoneType), (int, NoneType)))  # of a label and a voice

@@ -32,8 +32,7 @@ The ranking is computed again for each page of results. To keep the order stable
 whatever was added after the first page: see `Scope.sizes` and `Scope.last_number`.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from heapq import nlargest
 from itertools import accumulate, islice, takewhile
 from operator import itemgetter
@@ -161,10 +160,6 @@ class Pick(NamedTuple):
         return [(entry, matches[at])] if entry.text else []
 
 
-# This does what `Pick(*fields)` does in about half the time. A pool has hundreds.
-_new_pick: Callable[[tuple[object, ...]], Pick] = partial(tuple.__new__, Pick)
-
-
 class Pool(NamedTuple):
     picks: list[Pick]  # the best first
     start: int  # the index, among the ranked chunks, at which it begins
@@ -236,9 +231,7 @@ class Ranking:
                 is_worth = score >= enough or padded[at] or padded[at + 1] or padded[at + 2]
                 if is_worth and score and allowed[at]:
                     steps = round(score * _STEPS)
-                    picks.append(
-                        _new_pick((steps, transcript, -positions[at], coverage[at], at, scored, ()))
-                    )
+                    picks.append(Pick(steps, transcript, -positions[at], coverage[at], at, scored))
         return picks
 
     def _score(self, run: Run) -> _Scored:

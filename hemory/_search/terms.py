@@ -500,8 +500,6 @@ def _similar_to(
     reader: VaultReader, index: WordIndex, words: list[str], counts: dict[str, int]
 ) -> dict[str, list[_SimilarWord]]:
     """Find the nearest words to each of the words, and add their numbers of lines to `counts`."""
-    if not words:
-        return {}
     likely = {word: nearest_words(word, index)[:_SIMILAR_SAMPLED] for word in words}
     others = {other for each in likely.values() for _, other in each}
     counts |= index.word_counts(others)
