@@ -41,6 +41,7 @@ from hemory._storage.lines import (
     key_after,
     key_at_time,
     key_of,
+    listing_key,
     longest_first,
     with_voice_of,
 )
@@ -210,11 +211,9 @@ def _swap_in_run(
 class Table:
     """The records of one kind, by number and by each lookup field."""
 
-    def __init__(self, records: dict[int, Any] | None = None) -> None:
-        self.records: dict[int, Any] = records or {}
+    def __init__(self) -> None:
+        self.records: dict[int, Any] = {}
         self._numbers: defaultdict[tuple[str, object], set[int]] = defaultdict(set)
-        for record in self.records.values():
-            self._index(record)
 
     def numbers_where(self, field: str, value: object) -> Collection[int]:
         if field == "number":
@@ -230,11 +229,8 @@ class Table:
                     del self._numbers[key]
         if new:
             self.records[number] = new
-            self._index(new)
-
-    def _index(self, record: Record) -> None:
-        for key in _keys_of(record):
-            self._numbers[key].add(record.number)
+            for key in _keys_of(new):
+                self._numbers[key].add(number)
 
 
 def _keys_of(record: Record) -> Iterator[tuple[str, object]]:
@@ -357,7 +353,8 @@ class Data:
                     lines |= {(line.recording, line.position): line for line in removed}
         tables: defaultdict[type[Record], Table] = defaultdict(Table)
         for kind, by_number in records.items():
-            tables[kind] = Table({number: each for number, each in by_number.items() if each})
+            for number, record in by_number.items():
+                tables[kind].set(number, record)
         self.tables = tables
         self.lines = LineStore(lines.values())
         self._log = []
@@ -475,8 +472,7 @@ class _Transaction(VaultWriter):
         self, voices: Collection[int], before: tuple[int, int], limit: int
     ) -> list[RecordingRecord]:
         heard = self.find(RecordingRecord, "number", self._data.lines.recordings_with(voices))
-        by_start = {(each.started_ms, each.number): each for each in heard}
-        return [by_start[key] for key in nlargest(limit, (k for k in by_start if k < before))]
+        return nlargest(limit, (each for each in heard if listing_key(each) < before), listing_key)
 
     def tally_each(self, selections: Sequence[Selection]) -> list[Tally]:
         return list(map(self._tally, selections))

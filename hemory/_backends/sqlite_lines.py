@@ -466,19 +466,18 @@ def _blocks_by_extent(db: Connection, condition: str, *parameters: int) -> list[
 
 
 def _block_with_id(db: Connection, id: int) -> Block:
-    rows = db.execute(f"SELECT {COLUMNS} FROM blocks WHERE id = ?", (id,)).fetchall()
-    if not rows:
+    blocks = _blocks_where(db, "id = ?", id)
+    if not blocks:
         raise VaultError(f"the vault's index of blocks is damaged; {how_to_reindex()} rebuilds it")
-    return Block._make(rows[0])
+    return blocks[0]
 
 
 def every_block(db: Connection) -> Iterator[Block]:
     """All blocks by id, a batch at a time, so that the caller may write in between."""
-    sql = f"SELECT {COLUMNS} FROM blocks WHERE id > ? ORDER BY id LIMIT 200"
     last_id = -1
-    while rows := db.execute(sql, (last_id,)).fetchall():
-        yield from map(Block._make, rows)
-        last_id = rows[-1][0]
+    while batch := _blocks_where(db, "id > ? ORDER BY id LIMIT 200", last_id):
+        yield from batch
+        last_id = batch[-1].id
 
 
 def listed(numbers: Iterable[int]) -> str:

@@ -166,9 +166,8 @@ class Question:
     capitalised: frozenset[str]  # the words that were not typed in lower case, and may be names
     dates: tuple[NamedDate, ...]
     date_words: frozenset[str]  # the words that spell those dates, or the period
-    other_spellings: Mapping[
-        str, Set[str]
-    ]  # by word, or identifier's spelling, of a number or date
+    # By each word, or identifier's spelling, of a number or a date.
+    other_spellings: Mapping[str, Set[str]]
     is_english: bool
     period: str  # such as `last month`, or empty
     names_the_user: bool  # by `I`, `my` or `me`

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from attrs import frozen
 
+from hemory._core.localizer import MONTHS
 from hemory._core.text import lazy_pattern
 
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
@@ -184,9 +185,7 @@ def _in_chinese(value: int) -> str:
 
 # Dates.
 
-_MONTHS = """january february march april may june july august september october november
-december""".split()
-_MONTH = "|".join([*_MONTHS, "sept", *(month[:3] for month in _MONTHS)])
+_MONTH = "|".join([*MONTHS, "sept", *(month[:3] for month in MONTHS)])
 _YEAR, _DAY = r"(?:19|20)\d\d", r"\d\d?"
 _DAY_IN_WORDS = rf"(?:{_ORDINAL}|(?:{'|'.join(ORDINALS[:10])})\b)"
 _NUMERALS = "[一二三四五六七八九十]{1,3}"
@@ -217,7 +216,7 @@ class NamedDate:
         """Give the words of some usual spellings of a day. Their order may differ."""
         if not self.day:
             return set()
-        name = _MONTHS[self.month - 1]
+        name = MONTHS[self.month - 1]
         names = [name, name[:3], *(["sept"] if name == "september" else [])]
         days = [str(self.day), *ordinal_spellings_of(self.day)]
         found = {f"{month} {day}" for month in names for day in days}
@@ -255,12 +254,12 @@ def _readings(match: re.Match[str]) -> list[NamedDate]:
         return [day_first] if match["mark"] == "." else [day_first, NamedDate(year, first, second)]
     name, typed = match["month"], (match["day"] or match["day_after"] or "").lower()
     # Alone, "Jan" is a name, and an opening "May" a verb. So is the "may" of "option 3 may work".
-    is_month = name.istitle() and name.lower() in _MONTHS and (name != "May" or match.start() > 0)
+    is_month = name.istitle() and name.lower() in MONTHS and (name != "May" or match.start() > 0)
     # A day in words needs the month's capital: "they march first" has no date.
     if not (numbers or is_month or (typed and name.istitle())) or (
         name == "may" and not match["year"]
     ):
         return []
-    month = [each[:3] for each in _MONTHS].index(name[:3].lower()) + 1
+    month = [each[:3] for each in MONTHS].index(name[:3].lower()) + 1
     day = int(typed) if typed.isdigit() else _value_of(re.split("[ -]", typed), _VALUES, {})
     return [NamedDate(int(match["year"]) if match["year"] else None, month, day or None)]
