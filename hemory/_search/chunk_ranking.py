@@ -100,6 +100,8 @@ class ChunkRanking:
     """The chunks in the order in which to read them, which `slots` gives.
 
     Attributes:
+        matcher: The question's terms and quotations.
+        scope: Which lines may be shown, and which are favoured.
         table: The chunk of each slot.
         occurrences: Where each of `matcher.terms` is.
         annotations: The titles and summaries that have any term.
@@ -108,7 +110,7 @@ class ChunkRanking:
     def __init__(
         self, reader: VaultReader, index: WordIndex, matcher: Matcher, scope: Scope
     ) -> None:
-        self._reader, self._index, self._matcher, self._scope = reader, index, matcher, scope
+        self._reader, self._index, self.matcher, self.scope = reader, index, matcher, scope
         self.table = table = index.table
         self.occurrences = [index.occurrences(term.forms) for term in matcher.terms]
         quoting = self._with_quotations() if matcher.quotations else None
@@ -138,7 +140,7 @@ class ChunkRanking:
     @cached_property
     def _visible(self) -> int:
         """The mask of the chunks that have the wanted source, and existed at the first page."""
-        table, scope = self.table, self._scope
+        table, scope = self.table, self.scope
         speech = (SPEECH, OF_RECORDING) if scope.selection else ()
         chats = (BY_USER, REPLY, BY_TOOL, OF_CHAT) if scope.has_chats else ()
         visible = self._index.visible & table.mask_of_kinds(*speech, *chats)
@@ -149,7 +151,7 @@ class ChunkRanking:
     def _marks(self, words_at: Occurrences, weight: int) -> int:
         """Give `weight` for each chunk that has the words, in lines that the first page had."""
         marked = words_at.marks(weight)
-        for transcript, size in self._scope.sizes.items():
+        for transcript, size in self.scope.sizes.items():
             chunk = chunk_at(transcript, size, is_chat=False)
             for slot, counts in words_at.counts_in(self.table.slots_of(chunk)).items():
                 if min(counts) >= size % CHUNK_LINES:
@@ -158,13 +160,13 @@ class ChunkRanking:
 
     def _total_scores(self, quoting: int | None) -> int:
         """Add up the rarer terms' weights for each chunk that the filters allow."""
-        table, terms = self.table, self._matcher.terms
+        table, terms = self.table, self.matcher.terms
         rarest = range(len(terms))[::-1]  # the terms are in order of weight
         postings = accumulate(terms[at].lines for at in rarest[:_MOST_TERMS])
         affordable = max(1, sum(count <= _MOST_POSTINGS for count in postings))
         # A chunk that has the quoted words, or is browsed, scores even without a rarer term.
         floor = (quoting or 0) // 255  # dividing a mask by 255 turns each chosen byte into 1
-        if browsed := self._scope.browsed:
+        if browsed := self.scope.browsed:
             floor += table.mask_of_slots(map(table.slots_of, browsed.chunks)) // 255 * _BROWSED
         # The commoner terms are needed only if the filters leave nothing that has the rarer ones.
         for chosen in [rarest[:affordable], *([at] for at in rarest[affordable:])]:
@@ -179,7 +181,7 @@ class ChunkRanking:
 
     def _allowed(self, scores: int) -> int:
         """Keep the scores of the transcripts that the filters allow."""
-        table, allowed_among = self.table, self._scope.allowed_among
+        table, allowed_among = self.table, self.scope.allowed_among
         if not (allowed_among and scores):
             return scores
         by_slot, candidates = table.as_bytes(scores), None
@@ -189,7 +191,7 @@ class ChunkRanking:
 
     def _with_quotations(self) -> int:
         """Give the mask of the chunks that, with their neighbours, have every quoted word."""
-        index, quotations = self._index, self._matcher.quotations
+        index, quotations = self._index, self.matcher.quotations
         holding = [
             self._marks(index.occurrences(dict.fromkeys(words, 1)), 255) & self._visible
             for each in quotations
@@ -204,8 +206,8 @@ class ChunkRanking:
 
     def _raise_exact_phrase(self, scores: bytearray) -> None:
         """Put first some chunks that have the very phrase. The index does not know word order."""
-        longest = max(self._matcher.quotations, key=lambda each: len(each.words))
-        if len(longest.words) > 1 and (selection := self._scope.selection):
+        longest = max(self.matcher.quotations, key=lambda each: len(each.words))
+        if len(longest.words) > 1 and (selection := self.scope.selection):
             phrase = " ".join(longest.words)
             for line in self._reader.scan(selection, [phrase], True, _MANY_QUOTING // 2):
                 for slot in self.table.slots_of(chunk_of(line)):
@@ -218,7 +220,7 @@ class ChunkRanking:
         With the filter `roles`, a message that seems to have none of them is put last. It is not
         dropped, because a message may have parts of several roles.
         """
-        table, roles = self.table, self._scope.roles
+        table, roles = self.table, self.scope.roles
         factors = {SPEECH: 1.0, BY_USER: USER, REPLY: 1.0, BY_TOOL: TOOL_USE}
         if roles:
             likely = {BY_USER: {"user"}, REPLY: SPEAKING - {"user"}, BY_TOOL: {TOOL}}
@@ -243,7 +245,7 @@ class ChunkRanking:
 
     def _in_reading_order(self, weighted: int, eligible: bytearray | None) -> Iterator[int]:
         """Sort chunks by score, and the best of them again by neighbours, speakers and dates."""
-        table, favoured = self.table, self._scope.favoured
+        table, favoured = self.table, self.scope.favoured
         scores = candidates = table.as_bytes(weighted) + b"\0"  # the last slot's neighbour
         if eligible is not None:
             weighted &= as_integer(eligible)
@@ -265,7 +267,7 @@ class ChunkRanking:
 
     def _with_rarest(self, weighted: int, best: Sequence[int]) -> Iterator[int]:
         """Give the best chunk for each of `Matcher.key_terms`, or common words may outscore it."""
-        for term in self._matcher.key_terms:
+        for term in self.matcher.key_terms:
             if not self.occurrences[term].counts_in(best[:1]):
                 holding = weighted & self._marks(self.occurrences[term], 255)
                 yield from islice(_best_first(self.table.as_bytes(holding)), 1)

@@ -194,9 +194,7 @@ class Ranking:
         for room in _POOL, *(_POOL * factor for factor in _LARGER):
             slots = chunks.slots(start, start + room // _COST_OF_MESSAGE + 1)
             count = sum(total <= room for total in accumulate(map(self._cost_of, slots)))
-            runs = runs_around(
-                self._reader, fetcher, chunks, slots[:count], self.matcher, self._scope
-            )
+            runs = runs_around(self._reader, fetcher, chunks, slots[:count])
             picks = self._picks(runs)
             if earlier:
                 picks = [pick for pick in picks if not _was_in_reach(pick, earlier)]

@@ -14,7 +14,7 @@ from hemory._index.documents import BY_TOOL, BY_USER, LONG_MESSAGE, PIECE, REPLY
 from hemory._index.word_index import Counts
 from hemory._search.chunk_ranking import NAMED_SPEAKER, TOOL_USE, ChunkRanking, Scope
 from hemory._search.entries import Entry, MessageFetcher, Place, entry_of_line
-from hemory._search.matches import Matcher, best_pieces
+from hemory._search.matches import best_pieces
 from hemory._search.terms import Term
 from hemory._storage.lines import UNTIMED_MS, StoredLine
 from hemory._storage.protocols import NO_LIMIT, Span, VaultReader
@@ -134,14 +134,12 @@ class _Messages(Run):
     def __init__(
         self,
         fetcher: MessageFetcher,
-        matcher: Matcher,
-        scope: Scope,
         chunks: ChunkRanking,
         slots: range,
         by_slot: Mapping[int, TermCounts],
     ) -> None:
         """`by_slot` has, for each message with any term, the terms' counts in its pieces."""
-        self._fetcher, self._matcher, self._scope = fetcher, matcher, scope
+        self._fetcher, self._matcher, self._scope = fetcher, chunks.matcher, chunks.scope
         self._chunks, self._table = chunks, chunks.table
         in_pieces = [by_slot.get(slot, {}) for slot in slots]
         self._tags = tags = [chunks.table.tag_at(slot) for slot in slots]
@@ -149,14 +147,14 @@ class _Messages(Run):
         self.positions = [positions_of(tag.chunk).start for tag in tags]
         self.times = [None if tag.ms == UNTIMED_MS else tag.ms for tag in tags]
         self.allowed = [
-            tag.length > 0 and scope.window.holds(ms)
+            tag.length > 0 and self._scope.window.holds(ms)
             for tag, ms in zip(tags, self.times, strict=True)
         ]
         self._has_term = list(map(bool, in_pieces))
         self._shown: dict[int, Entry] = {}
         self._chosen: dict[int, list[int]] = {}  # the pieces to show of each long message
         self.counts, self.lengths = defaultdict(dict), []
-        if scope.roles:
+        if self._scope.roles:
             self._count_in_text()
         else:
             for at, counts in enumerate(in_pieces):
@@ -198,7 +196,7 @@ class _Messages(Run):
         if not (slots := self._slot_of_answer(at)):
             return None
         found = _counts_by_slot(self._chunks, slots)
-        reply = _Messages(self._fetcher, self._matcher, self._scope, self._chunks, slots, found)
+        reply = _Messages(self._fetcher, self._chunks, slots, found)
         is_shown = reply.allowed[0] and reply.shown(0).role == "assistant" and reply.shown(0).text
         return reply.shown(0) if is_shown else None
 
@@ -250,15 +248,10 @@ def _by_index(by_position: TermCounts, positions: list[int]) -> TermCounts:
 
 
 def runs_around(
-    reader: VaultReader,
-    fetcher: MessageFetcher,
-    chunks: ChunkRanking,
-    slots: Iterable[int],
-    matcher: Matcher,
-    scope: Scope,
+    reader: VaultReader, fetcher: MessageFetcher, chunks: ChunkRanking, slots: Iterable[int]
 ) -> list[Run]:
     """Make the runs of the chunks at these slots. Chunks whose margins touch make one run."""
-    table = chunks.table
+    table, matcher, scope = chunks.table, chunks.matcher, chunks.scope
     ids = sorted([table.chunks[slot] for slot in slots])
     spoken = _spans([each for each in ids if not is_chat(each)], MARGIN_LINES, scope)
     written = _spans([each for each in ids if is_chat(each)], MARGIN_MESSAGES, scope)
@@ -282,7 +275,7 @@ def runs_around(
         ids = [table.chunks[slot] for own_slots in slots_of_written for slot in own_slots]
         fetcher.expect([span_of(chunk)[:2] for chunk in ids], at_once=True)
     for own_slots in filter(None, slots_of_written):
-        runs.append(_Messages(fetcher, matcher, scope, chunks, own_slots, found))
+        runs.append(_Messages(fetcher, chunks, own_slots, found))
     return runs
 
 
