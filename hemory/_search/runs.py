@@ -18,6 +18,7 @@ from hemory._search.matches import best_pieces
 from hemory._search.terms import Term
 from hemory._storage.lines import UNTIMED_MS, StoredLine
 from hemory._storage.protocols import NO_LIMIT, Span, VaultReader
+from hemory._storage.queries import joined_spans
 
 MARGIN_LINES, MARGIN_MESSAGES = 4, 1  # that a run has on each side of a chunk
 USUAL_LINE, _USUAL_MESSAGE = 150, 300  # code points, which stand for BM25's average length
@@ -328,10 +329,5 @@ def _spans(chunks: Iterable[int], margin: int, scope: Scope) -> list[Span]:
         transcript, positions = transcript_of(chunk), positions_of(chunk)
         start = max(0, positions.start - margin)
         stop = min(positions.stop + margin, scope.sizes.get(transcript, NO_LIMIT))
-        if spans:
-            last_transcript, last_start, last_stop = spans[-1]
-            if last_transcript == transcript and start <= last_stop:
-                start = last_start
-                spans.pop()
         spans.append((transcript, start, stop))
-    return spans
+    return joined_spans(spans)

@@ -70,14 +70,19 @@ def spans_of(positions: Iterable[tuple[int, int]]) -> list[Span]:
 
     `[(7, 0), (7, 1), (7, 5)]` gives `[(7, 0, 2), (7, 5, 6)]`.
     """
+    return joined_spans((transcript, at, at + 1) for transcript, at in sorted(positions))
+
+
+def joined_spans(in_order: Iterable[Span]) -> list[Span]:
+    """Join the spans that touch or overlap. They must be in order of both start and stop."""
     spans: list[Span] = []
-    for transcript, position in sorted(positions):
+    for transcript, start, stop in in_order:
         if spans:
-            last_transcript, start, stop = spans[-1]
-            if transcript == last_transcript and position == stop:
-                spans[-1] = (transcript, start, position + 1)
+            last_transcript, last_start, last_stop = spans[-1]
+            if transcript == last_transcript and start <= last_stop:
+                spans[-1] = (transcript, last_start, stop)
                 continue
-        spans.append((transcript, position, position + 1))
+        spans.append((transcript, start, stop))
     return spans
 
 
