@@ -59,6 +59,7 @@ from hemory._storage.records import (
     LikenessRecord,
     SourceRecord,
 )
+from hemory._storage.sync_settings import SyncSettings
 from hemory._tools import declaration, retrieval
 from hemory._tools import writing as writing_tools
 from hemory._tools.cursors import Cursor

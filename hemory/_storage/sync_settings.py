@@ -5,7 +5,6 @@ uses the time to say that "never said" may only mean "not synced yet".
 """
 
 import json
-import os
 import time
 from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
@@ -13,6 +12,7 @@ from typing import Any, Self
 
 from attrs import asdict, evolve, field, frozen
 
+from hemory._core.arguments import is_meant_by
 from hemory._storage.damage import reports_damage
 from hemory._storage.protocols import VaultReader, VaultWriter
 from hemory._storage.queries import read_settings
@@ -68,13 +68,9 @@ class SyncSettings:
         """Give the tags for the files of a folder: its own, and those of each folder above it."""
         tags = list(self.agent_tags or ()) if is_an_agents else []
         for path, its_tags in self.folders.items():
-            if _as_prefix(folder).startswith(_as_prefix(path)):
+            if is_meant_by(folder, path):
                 tags += its_tags
         return tuple(dict.fromkeys(tags))
-
-
-def _as_prefix(folder: str) -> str:
-    return os.path.normcase(os.path.join(folder, ""))
 
 
 def note_progress(writer: VaultWriter, *, is_done: bool) -> None:

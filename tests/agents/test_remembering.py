@@ -13,7 +13,7 @@ import hemory
 from hemory import InvalidInputError, find_passages, get_transcripts, restrict, sync
 from tests.agents.chats import SHOP, logs_in, write_chat
 from tests.helpers import dump
-from tests.internals import syncing
+from tests.internals import SyncSettings, syncing
 from tests.shared import ROOT
 
 SECRET = "/src/secret"
@@ -71,6 +71,20 @@ def test_a_file_gets_the_tags_of_every_remembered_folder_above_it(vault, tmp_pat
     sync(vault, [top], tags=["work"])
     assert tags(vault) == {"a": {"private", "work"}, "b": {"work"}}
     assert not sync(vault).imports
+
+
+@pytest.mark.parametrize(
+    ("remembered", "synced", "is_tagged"),
+    [
+        ("/Users/noor/Diary", "/Users/noor/diary/2026/", True),
+        ("C:\\Diary", "c:\\diary\\", True),
+        ("/home/noor/Diary", "/home/noor/diary/", False),
+        ("/", "/home/noor/", True),
+    ],
+)
+def test_a_folder_has_its_tags_in_any_case_that_its_system_allows(remembered, synced, is_tagged):
+    settings = SyncSettings({remembered: ("private",)})
+    assert ("private" in settings.tags_in(synced, is_an_agents=False)) == is_tagged
 
 
 def test_a_missing_folder_is_synced_when_it_is_back_and_a_dropped_one_is_not(vault, tmp_path):
