@@ -12,8 +12,9 @@ from typing import Self
 
 from attrs import frozen
 
+from hemory._core.text import merged_ranges
 from hemory._index.words import is_unspaced, plain
-from hemory._search.highlighting import keyword_spans, merged, split_at
+from hemory._search.highlighting import keyword_spans, split_at
 from hemory._search.question import Question
 from hemory._search.terms import kinship
 
@@ -117,6 +118,6 @@ def highlighted(text: str, wanted: Wanted) -> str:
     for word in re.finditer(r"[^\W_]+", text) if wanted.words else ():
         if any(kinship(each, plain(word[0]), is_english=True) for each in wanted.words):
             spans.append(word.span())
-    pieces = split_at(text, merged(spans))
+    pieces = split_at(text, merged_ranges(spans))
     pieces[1::2] = [f"{_ON}{piece}{_OFF}" for piece in pieces[1::2]]
     return "".join(pieces)

@@ -13,11 +13,13 @@ import re
 import reprlib
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import accumulate, groupby, pairwise
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeVar, cast
+
+Bound = TypeVar("Bound", int, str)
 
 
 class _LazyPattern:
@@ -236,6 +238,17 @@ def cut(text: str, start: int, length: int) -> str:
     start = max(0, min(start, len(text) - length))
     stop = start + length
     return ("…" if start else "") + text[start:stop] + ("…" if stop < len(text) else "")
+
+
+def merged_ranges(ranges: Iterable[tuple[Bound, Bound]]) -> list[tuple[Bound, Bound]]:
+    """Sort ranges of offsets or of words, and join those that touch or overlap."""
+    joined: list[tuple[Bound, Bound]] = []
+    for start, stop in sorted(ranges):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(stop, joined[-1][1])
+        else:
+            joined.append((start, stop))
+    return joined
 
 
 def quoted(value: object) -> str:

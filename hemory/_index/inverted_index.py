@@ -147,7 +147,7 @@ class IndexReader:
 
     def postings_between(self, ranges: Iterable[Range]) -> dict[str, Postings]:
         """Give the words in any of the ranges, with their postings. All pages come in one fetch."""
-        ranges, wanted = _without_overlaps(ranges), defaultdict(list)
+        ranges, wanted = text.merged_ranges(ranges), defaultdict(list)
         for segment, directory in zip(self.catalogue.segments, self.directories(), strict=True):
             for low, high in ranges:
                 for page in directory.pages_between(low, high):
@@ -165,16 +165,6 @@ class IndexReader:
 def exactly(word: str) -> Range:
     """Give the range that has just this word, without the suffix that marks a hidden one."""
     return word, word + UNSHOWN
-
-
-def _without_overlaps(ranges: Iterable[Range]) -> list[Range]:
-    joined: list[Range] = []
-    for low, high in sorted(ranges):
-        if joined and low <= joined[-1][1]:
-            joined[-1] = joined[-1][0], max(high, joined[-1][1])
-        else:
-            joined.append((low, high))
-    return joined
 
 
 def by_shard(postings: Postings) -> dict[int, str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 from unicodedata import combining
 
-from hemory._core.text import clean, fold
+from hemory._core.text import clean, fold, merged_ranges
 
 Span = tuple[int, int]  # the offsets `start <= offset < stop`
 
@@ -19,7 +19,9 @@ def keyword_spans(text: str, keywords: Sequence[str]) -> list[Span]:
     if not any(pattern.search(folded) for pattern in patterns):
         return []
     if text.isascii():
-        return merged(match.span() for pattern in patterns for match in pattern.finditer(folded))
+        return merged_ranges(
+            match.span() for pattern in patterns for match in pattern.finditer(folded)
+        )
     # Folding changes lengths, as of `ß`. So each letter is folded alone, with its accents, and the
     # offsets of a match are mapped back.
     starts = [at for at, letter in enumerate(text) if not (at and combining(fold(letter)[0]))]
@@ -27,21 +29,10 @@ def keyword_spans(text: str, keywords: Sequence[str]) -> list[Span]:
     letters = [fold(text[start:stop]) for start, stop in pairwise(starts)]
     folded, offsets = "".join(letters), [0, *accumulate(map(len, letters))]
     found = (match.span() for pattern in patterns for match in pattern.finditer(folded))
-    return merged(
+    return merged_ranges(
         (starts[bisect_right(offsets, start) - 1], starts[bisect_left(offsets, stop)])
         for start, stop in found
     )
-
-
-def merged(spans: Iterable[Span]) -> list[Span]:
-    """Sort spans, and join those that touch or overlap."""
-    joined: list[Span] = []
-    for start, stop in sorted(spans):
-        if joined and start <= joined[-1][1]:
-            joined[-1] = joined[-1][0], max(stop, joined[-1][1])
-        else:
-            joined.append((start, stop))
-    return joined
 
 
 def split_at(text: str, spans: Iterable[Span]) -> list[str]:
