@@ -37,6 +37,9 @@ RULES = {
     "one line at the time of a gap is a coincidence if the other gaps have none": """
         captions | ctdab  | -t -d     | c_gb:replace                | c..gb
     """,
+    "a file that ends when the stored one did has not kept its times for that": """
+        captions | a_t    | -t        | txA:replace                 | ..A
+    """,
     "a deleted passage returns even if it has moved": """
         captions | tsabcd | -t delete | tabcds:replace              | ..abcds
         save     | fdtas  | delete    | fsDxtaz                     | fsDxtaz
