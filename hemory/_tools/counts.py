@@ -77,8 +77,12 @@ def counts_of(
             for tag in tags_of(by_number[number]) or [NO_GROUP]:
                 names.setdefault(fold(tag), tag)
                 totals[fold(tag)].append(cell)
-        elif grouping in ("project", "agent"):
-            totals[getattr(by_number[number], grouping, None) or None].append(cell)
+        elif grouping == "project" and (project := getattr(by_number[number], "project", None)):
+            folder = arguments.normalised(project)  # `/shop` and `/shop/` are one
+            names.setdefault(folder, project)
+            totals[folder].append(cell)
+        elif grouping == "agent":
+            totals[getattr(by_number[number], "agent", None) or None].append(cell)
         else:
             totals[group].append(cell)
     counts = [

@@ -139,6 +139,18 @@ def test_counts_by_each_kind_of_group(mixed):
     assert rows(mixed, "agent") == [("-", 3, 6, 27)]
 
 
+@pytest.mark.parametrize(
+    ("projects", "count"),
+    [(["/shop", "/shop/"], 1), (["C:\\Shop", "c:/shop"], 1), (["/shop", "/Shop", "/shop/api"], 3)],
+)
+def test_a_project_is_one_group_however_its_path_is_spelled(vault, projects, count):
+    for n, project in enumerate(projects):
+        vault.conversations.save(str(n), [{"role": "user", "content": "Hello"}])
+        hemory.edit_transcript(vault, conversation_id=str(n), project=project)
+    groups = [row[0] for row in rows(vault, "project")]
+    assert sorted(groups) == sorted(projects[:count])
+
+
 def test_counts_with_keywords_and_filters(mixed):
     assert rows(mixed, "month", "TEA") == [("2026-05", 1, 2, 5, 1), ("2026-06", 2, 3, 16, 2)]
     assert rows(mixed, "month", speaker="Ana") == [("2026-05", 1, 1, 3), ("2026-06", 1, 1, 6)]
