@@ -1,81 +1,80 @@
-"""Transcripts that are edited around a gap, in the notation of `scripts`."""
+"""Transcripts that are edited around a gap, in the notation of `test_file_histories.after`."""
 
 import pytest
 
-from tests.rules.scripts import played
+from tests.rules.test_file_histories import after
 from tests.rules.test_storing_again import table
 
 RULES = {
     "an unrelated file loses only the lines that could be erased ones": """
-        text     | abt    | -t        | xyz                         | conflict
-        text     | tab    | -t        | xyz:replace                 | .yz
-        text     | abtcd  | -t        | xyzk:replace                | .y.k
-        text     | tab    | -t        | tx:replace                  | .x
-        text     | atbn   | -t -n     | tn:replace                  | -
-        text     | abs    | -s        | xabs:replace defkny:replace | def.ny
+        txt   | abt -t xyz                     | conflict
+        txt   | tab -t xyz!                    | _yz (1)
+        txt   | abtcd -t xyzk!                 | _y_k (2)
+        txt   | tab -t tx!                     | _x (1)
+        txt   | atbn -tn tn!                   | (2)
+        txt   | abs -s xabs! defkny!           | def_ny (1)
     """,
     "a file that has only erased lines is no other file": """
-        text     | tab    | -t        | t:replace                   | -
-        text     | sab    | -s        | s                           | .ab
-        text     | ts     | -t -s     | ts:replace                  | -
-        text     | kt     | -t        | j:replace                   | -
+        txt   | tab -t t!                      | (1)
+        txt   | sab -s s                       | _ab (1)?
+        txt   | ts -ts ts!                     | (2)
+        txt   | kt -t j!                       | (1)
     """,
     "one kept or recognised line is enough to hold back all that follows it": """
-        text     | abtcd  | -t        | abxy                        | ab.cd
-        text     | sen    | -s -e     | sjK                         | ..n
+        txt   | abtcd -t abxy                  | ab_cd (2)?
+        txt   | sen -se sjK                    | __n (3)?
     """,
     "a half written line is stored when it is whole": """
-        text     | sbtd~  | -t        | sBtd:replace                | sB.d
-        text     | atbcd  | -t        | ab~d:replace                | a.b~d
+        txt   | sbtu -t sBta!                  | sB_a (1)
+        txt   | btacd -t bud!                  | b_ud (0)
     """,
     "a correction is no half written line": """
-        captions | ac     | =c        | a_z~                        | azz~
+        vtt   | bc ~2a b_u                     | bau (0)
     """,
     "replacing undoes a correction unless its original may be held back": """
-        captions | abtc   | =b -t     | a__c:replace                | a.c
+        vtt   | abtc ~2 -t a__c!               | a_c (0)
     """,
     "one line at the time of a gap is a coincidence if the other gaps have none": """
-        captions | ctdab  | -t -d     | c_gb:replace                | c..gb
+        vtt   | ctdab -td c_gb!                | c__gb (0)
     """,
     "a file that ends when the stored one did has not kept its times for that": """
-        captions | a_t    | -t        | txA:replace                 | ..A
+        vtt   | a_t -t txA!                    | __A (2)
     """,
     "a deleted passage returns even if it has moved": """
-        captions | tsabcd | -t delete | tabcds:replace              | ..abcds
-        save     | fdtas  | delete    | fsDxtaz                     | fsDxtaz
+        vtt   | tsabcd -t delete tabcds!       | __abcds (1)
+        chat  | save=fdtas delete save=fsDxtaz | fsDxtaz
     """,
     "a message is never half written": """
-        record   | ab~    | delete    | abc                         | abc
+        chat  | record=bu delete record=bac    | bac
     """,
     "a wholly erased chat stays away until it has a new message": """
-        save     | s      | -s        | s                           | -
-        record   | s      | -s        | s                           | -
-        timed chat | tfs  | -t -f -s  | t_S:replace                 | -
-        record   | s      | -s        | y                           | y
+        chat  | save=s -s save=s               | -
+        chat  | record=s -s record=s           | -
+        dated | tfs -tfs t_^S!                 | (2)
+        chat  | record=s -s record=y           | y
     """,
     "a gap follows its message when nothing else changes": """
-        chat     | 1t     | -t        | t1:replace                  | .1
+        chat  | 1t -t t1!                      | _1 (1)
     """,
     "any system prompt stands for another": """
-        save     | ab1t   | -b -t     | ab2t                        | a.2.
-        record   | ab1t   | -b -t     | ab2t                        | a.1.2
+        chat  | save=ab1t -bt save=ab9t        | a_1_
+        chat  | record=ab1t -bt record=ab9t    | a_1_1
     """,
     "a system prompt or an empty message does not show that two chats are one": """
-        record   | 1tb    | -t        | 1xy                         | 1.bxy
-        record   | ts     | -t -s     | x0                          | x.
-        chat     | 1ntd   | -         | 1xt                         | 1ntd 1xt
+        chat  | record=1tb -t record=1xy       | 1_bxy
+        chat  | record=ts -ts record=x.        | x_
+        chat  | 1ntd 1xt                       | 1ntd 1xt (0)
     """,
     "a file elsewhere is the same chat only with evidence": """
-        chat     | bn     | -b        | n:moved                     | .n n
-        chat     | abcd1e | -         | abd1e:moved                 | abcd1e abd1e
-        chat     | fsetb1a~ | -1 -s   | sEtbf1a:moved               | conflict
+        chat  | bn -b /n                       | _n n (0)
+        chat  | abcd1e /abd1e                  | abcd1e abd1e (0)
+        chat  | fsetbku -ks /sEtbfka           | conflict
     """,
 }
 
 
 @pytest.mark.parametrize(
-    ("kind", "stored", "changes", "given", "expected"),
-    [row for rows in RULES.values() for row in table(rows)],
+    ("kind", "steps", "expected"), [row for rows in RULES.values() for row in table(rows)]
 )
-def test_a_transcript_that_comes_again(kind, stored, changes, given, expected):
-    assert played(kind, stored, changes, given) == expected
+def test_a_transcript_that_comes_again(kind, steps, expected):
+    assert after(kind, steps) == expected

@@ -38,14 +38,18 @@ def native(letters):
 
 
 def messages(letters):
-    """The user and the assistant take turns. `^` skips a turn, and a digit is a system prompt."""
+    """The user and the assistant take turns. `^` skips a turn, and `.` is an empty one.
+
+    A digit is a system prompt. They are all worded alike, except `9`.
+    """
     found, turn = [], 0
     for each in letters:
         if each.isdigit():
-            found.append({"role": "system", "content": f"Be brief. It is {each} o'clock."})
-        elif each.isalpha():
-            found.append({"role": ("user", "assistant")[turn % 2], "content": SAID[each]})
-        turn += each.isalpha() or each == "^"
+            prompt = "Reply in French." if each == "9" else f"Be brief. It is {each} o'clock."
+            found.append({"role": "system", "content": prompt})
+        elif each.isalpha() or each == ".":
+            found.append({"role": ("user", "assistant")[turn % 2], "content": SAID.get(each, "")})
+        turn += each.isalpha() or each in "^."
     return found
 
 

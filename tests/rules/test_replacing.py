@@ -11,7 +11,7 @@ from hemory import Line, MemoryVault, edit_line, forget, import_file
 from tests.helpers import add
 from tests.rules.test_storing_again import LETTERS, SAID, erase, table
 
-WHO = dict.fromkeys("acegijkptz", "Ann") | dict.fromkeys("bdfhnqsxy", "Bo")
+WHO = dict.fromkeys("acegijkptuz", "Ann") | dict.fromkeys("bdfhnqsxy", "Bo")
 
 
 def typed(letters):

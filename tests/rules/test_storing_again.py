@@ -36,6 +36,7 @@ SAID["j"] = f"{SAID['a']} {SAID['t']}"  # two lines that a new transcription has
 SAID["g"] = "We should order the oak shelves."  # only words of `a`
 SAID["h"] = "We should order a joiner across the river."  # only words of `a` and `b`
 SAID["i"] = SAID["a"].replace("month", "year")
+SAID["u"] = "We should order the oak"  # `a`, when it was half written
 SAID |= {"p": "12", "q": "34"}  # these could be pieces of a caption's time
 SAID |= {letter.upper(): f"Well, {text}" for letter, text in SAID.items()}
 LETTERS = {text: letter for letter, text in SAID.items()}
