@@ -192,10 +192,12 @@ def files_of(vault: Path) -> list[Path]:
 
 def is_file_of(vault: Path, path: Path) -> bool:
     """Whether `path` names one of a vault's files, by a link or, as macOS allows, in any case."""
+    status = path.stat()
+    if not status.st_ino:  # a file system without inode numbers gives 0 for every file
+        return path.resolve() in files_of(vault)
     for each in files_of(vault):
-        with suppress(OSError):
-            # A file system without inode numbers gives 0 for every file.
-            if path.resolve() == each or (each.stat().st_ino and path.samefile(each)):
+        with suppress(OSError):  # the log exists only while the vault is open
+            if os.path.samestat(status, each.stat()):
                 return True
     return False
 
