@@ -1,8 +1,12 @@
 """How incoming items relate to stored ones. This module reports, and `verdict` decides.
 
 An *item* is a line or a message. A *gap* is the placeholder of a stored item that was erased or
-edited. An incoming item in a gap's position is *held* back, so that an import cannot undo the
-erasure or edit. `ours` is the stored items without gaps, and `theirs` the incoming items not held.
+edited: it has a `cause`, and the other stored items are *kept*. Only a message has a `role`.
+An incoming item that could be the one that left a gap is *held* back, so that an import cannot undo
+the erasure or edit. `ours` is the kept items, and `theirs` the incoming items that are not held.
+
+`alignment` also says which incoming items are `proven` to be erased ones by a hash, `doubted` since
+they do not fit their gap, or `joined` to what may be erased words. The last two show an edit.
 
 If one of these lists is a prefix of the other, the incoming transcript is the same as the stored
 one, an earlier version or a grown one. But a gap matches nearly anything, and many transcripts open
@@ -33,12 +37,12 @@ from hemory._reconciling.gaps import (
     words_in,
 )
 
-_ENOUGH_TO_ADD_TO = 16  # code points of evidence needed if no item is held, or for `Link.START`
+_LEAST_EVIDENCE = 16  # in code points: a few words, which is more than a "Yes." or a "Hello"
 _PHRASE_WORDS = 3  # in the phrases by which the wording of two transcripts is compared
 
 
 class Relation(Enum):
-    """What the incoming transcript is to the stored one. Candidates are ranked in this order."""
+    """What the incoming transcript is to the stored one. Of several, an earlier one is best."""
 
     SAME = "it says nothing more and nothing less"
     EARLIER = "it is the beginning of what is stored"
@@ -62,17 +66,27 @@ class Link(Enum):
         return self in (Link.ID, Link.PATH)
 
 
+# The evidence that a prefix needs if any item is held. With no link, that is as much text as the
+# shortest erased passage that has a hash.
+_EVIDENCE_BESIDE_A_GAP = {
+    Link.ID: 0,
+    Link.PATH: 1,
+    Link.START: _LEAST_EVIDENCE,
+    Link.NONE: SHORTEST_RUN,
+}
+
+
 @frozen
 class Comparison:
-    """What the items alone show of two transcripts."""
+    """What the items and the `Link` show of two transcripts. `verdict` adds the other facts."""
 
     relation: Relation
     alignment: Alignment
-    evidence: int = 0  # in code points
-    is_exact: bool = False  # the items that both have agree in times and speakers too
-    # Every incoming line is held back for being unknown, though they outnumber the gaps. That
-    # happens to a file without times that has none of the kept lines.
-    is_all_unknown: bool = False
+    evidence: int = 0  # code points of text that both sides have, or that a hash proves
+    is_exact: bool = False  # one side begins with the other, in times and speakers too
+    # No text ties the two together, so `alignment` cannot be trusted. Only its time or its position
+    # can tell whether an incoming item is an erased one.
+    is_unanchored: bool = False
 
 
 def compare(
@@ -86,25 +100,30 @@ def compare(
     relation = None if alignment.doubted or alignment.joined else _extent(ours, theirs, file_text)
     if relation is None:
         return _edited_or_other(alignment, stored, incoming, link)
+    # Without times, every line beside a gap is held if its words are new. So after A B and a gap,
+    # the file X Y Z is held whole, and would pass for an empty earlier version.
     gap_count = len(stored) - len(ours)
     if link.is_name and not (theirs or alignment.proven) and len(held) > gap_count:
-        return Comparison(Relation.UNSURE, alignment, is_all_unknown=True)
+        return Comparison(Relation.UNSURE, alignment, is_unanchored=True)
     distinctive = _distinctive(incoming)
-    recognised = _size(incoming[at] for at in distinctive if at in alignment.proven)
-    evidence = recognised + min(
+    proven_size = _size(incoming[at] for at in distinctive if at in alignment.proven)
+    evidence = proven_size + min(  # one side begins with the other, so the shorter is the overlap
         _size(stored[at] for at in _distinctive(stored) if not stored[at].cause),
         _size(incoming[at] for at in distinctive if at not in held),
     )
     if link.is_name and _is_touched_up(ours, theirs, relation, file_text):
         return Comparison(Relation.EDITED, alignment, evidence)
-    if held:  # a wrong guess would lose new words or restore erased ones, so UNSURE is allowed
-        is_shown = evidence >= {Link.PATH: 1, Link.START: _ENOUGH_TO_ADD_TO}.get(link, SHORTEST_RUN)
-        otherwise = Relation.UNSURE if evidence or link is not Link.NONE else Relation.OTHER
+    if held:
+        # Taking two transcripts for one would lose the held words, and taking one for two would
+        # restore erased words. So with too little evidence the answer is UNSURE.
+        if evidence < _EVIDENCE_BESIDE_A_GAP[link]:
+            relation = Relation.UNSURE if evidence or link is not Link.NONE else Relation.OTHER
     else:
-        is_whole = bool(ours) and (relation is Relation.SAME or link is Link.PATH)
-        is_shown, otherwise = is_whole or evidence >= _ENOUGH_TO_ADD_TO, Relation.OTHER
-    if not (is_shown or (link is Link.ID and (held or ours))):
-        relation = otherwise
+        # However short the kept text is, it is enough if it is all that both have, or if the caller
+        # has named the transcript.
+        any_text_will_do = bool(ours) and (relation is Relation.SAME or link.is_name)
+        if evidence < _LEAST_EVIDENCE and not any_text_will_do:
+            relation = Relation.OTHER
     return Comparison(relation, alignment, evidence, ours[: len(theirs)] == theirs[: len(ours)])
 
 
@@ -242,7 +261,7 @@ def _edited_or_other(
             agreements.append(False)
     share = sum(agreements) / max(1, len(agreements))
     opening = [*agreements, False].index(False)  # how many agree before the first difference
-    has_forgotten = any(
+    has_forgotten = any(  # a deleted item may come back, unlike a forgotten one
         at in alignment.proven and old and old.cause != DELETED for old, at in pairs
     )
     goes_on_past_a_gap = agrees_past_a_gap and size >= SHORTEST_RUN and share > 1 / 4

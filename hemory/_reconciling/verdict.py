@@ -305,7 +305,7 @@ def _lay_out(match: Match, intent: Intent) -> Layout:
             item._replace(cause=None, was_edited=True) if item.cause == EDITED else item
             for item in stored
         ]
-        if is_unrelated or match.comparison.is_all_unknown:
+        if is_unrelated or match.comparison.is_unanchored:
             alignment = align_unrelated(unedited, match.incoming)
         else:
             alignment = align(unedited, match.incoming, replaces=True)
