@@ -97,6 +97,10 @@ def compare(
     held = set(alignment.held)
     ours = [item for item in stored if not item.cause]
     theirs = [item for at, item in enumerate(incoming) if at not in held]
+    # A short, wholly erased transcript has left only its times. If its file has gained a line at
+    # the start, nothing holds back the erased line, though that line still has its time.
+    if link.is_name and not ours and _has_time_of_unhashed_gap(stored, theirs):
+        return Comparison(Relation.UNSURE, alignment, is_unanchored=True)
     relation = None if alignment.doubted or alignment.joined else _extent(ours, theirs, file_text)
     if relation is None:
         return _edited_or_other(alignment, stored, incoming, link)
@@ -125,6 +129,14 @@ def compare(
         if evidence < _LEAST_EVIDENCE and not any_text_will_do:
             relation = Relation.OTHER
     return Comparison(relation, alignment, evidence, ours[: len(theirs)] == theirs[: len(ours)])
+
+
+def _has_time_of_unhashed_gap(gaps: Sequence[Item], incoming: Sequence[Item]) -> bool:
+    """Whether an item has the time and the role of one of the gaps, and no gap has a hash."""
+    if any(gap.run for gap in gaps) or not (has_times(gaps) and has_times(incoming)):
+        return False
+    traces = {(gap.ms, gap.role) for gap in gaps}
+    return any((item.ms, item.role) in traces for item in incoming)
 
 
 def _extent(ours: Sequence[Item], theirs: Sequence[Item], file_text: str) -> Relation | None:

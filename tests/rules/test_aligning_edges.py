@@ -20,6 +20,19 @@ RULES = {
         txt   | ts -ts ts!                     | (2)
         txt   | kt -t j!                       | (1)
     """,
+    "a transcript too short for a hash is known by its time after it was wholly erased": """
+        vtt   | _t -t xt                       | conflict
+        vtt   | _t -t xt!                      | x (1)
+        vtt   | _t -t xtd! xtde                | x_de (1)
+        dated | _t -t x^t                      | conflict
+        dated | _t -t x^t!                     | x_ (1)
+        vtt   | _t -t x_y                      | xy (0)
+        vtt   | _t@5 -t xt@6                   | xt (0)
+        vtt   | _s -s xy                       | xy (0)
+        vtt   | _t -t /xt                      | xt (0)
+        vtt   | _t delete xt                   | xt (0)
+        vtt   | _tk -t xyz                     | _k xyz (0)
+    """,
     "one kept or recognised line is enough to hold back all that follows it": """
         txt   | abtcd -t abxy                  | ab_cd (2)?
         txt   | sen -se sjK                    | __n (3)?
