@@ -63,6 +63,8 @@ class Details:
     tags: Sequence[str] = ()
     agent: str | None = None
     branch: str | None = None
+    # For a message without a time. It is not in `times`, since no gap may be matched by it.
+    default_ms: int | None = None
 
     @classmethod
     def read(cls, title: object, project: object, times: object, count: int, tags: object) -> Self:
@@ -218,9 +220,9 @@ def append_messages(
         remove_tombstone(writer, before.number)
     numbers, now = Numbers(writer), to_ms(datetime.now(UTC)) if stamp else None
     written = numbers.take()
-    times = [
-        now if ms is None else ms + before.moved_ms for ms in details.times or [None] * len(bodies)
-    ]
+    default = now if details.default_ms is None else details.default_ms + before.moved_ms
+    given = details.times or [None] * len(bodies)
+    times = [default if ms is None else ms + before.moved_ms for ms in given]
     after = evolve(
         spanning(before, [before.started_ms, before.ended_ms, *times]),
         number=before.number or written,

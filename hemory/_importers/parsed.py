@@ -78,6 +78,7 @@ class Chat:
     title: str | None = None
     times: Sequence[int | None] = ()  # in milliseconds, for each message or for none
     tags: Sequence[str] = ()
+    default_ms: int | None = None  # the time to store if no message has one
 
 
 @frozen

@@ -31,8 +31,23 @@ from hemory._core.arguments import (
     read_title,
 )
 from hemory._core.credentials import names_a_secret, redacted, without_credentials
-from hemory._core.errors import SUMMARY_LENGTH, InvalidInputError, import_advice, option
-from hemory._core.localizer import iso_utc, load_zone, read_local, read_zone_name, to_ms, zone_names
+from hemory._core.errors import (
+    FIRST_YEAR,
+    LAST_YEAR,
+    SUMMARY_LENGTH,
+    InvalidInputError,
+    import_advice,
+    option,
+)
+from hemory._core.localizer import (
+    SPOKEN_MS,
+    iso_utc,
+    load_zone,
+    read_local,
+    read_zone_name,
+    to_ms,
+    zone_names,
+)
 from hemory._core.recording import Line, Recording
 from hemory._core.text import clean, counted, quoted
 from hemory._importers.contents import Content, content_at, contents_of, opened_if_word
@@ -107,6 +122,8 @@ class Options:
             zone_name = timezone or read_settings(reader).timezone
         local_zone = load_zone(zone_name) if zone_name in zone_names() else local_clock
         start = None if started_at is None else read_local(started_at, "started_at", local_zone)
+        if start and to_ms(start) not in SPOKEN_MS:
+            raise InvalidInputError(f"started_at must lie in the years {FIRST_YEAR} to {LAST_YEAR}")
         if replace and as_new:
             raise InvalidInputError(
                 f"give {option('replace', True)} or {option('as_new', True)}, and not both"
@@ -284,7 +301,10 @@ class FileReader:
                 if options.redact:
                     encode_messages(messages)  # refuses nesting that is too deep to redact
                     messages, title = without_credentials([messages, title], found)
-                chat = Chat(messages, title, reading.times, options.tags)
+                start = options.start or start_in_name(source.path.name, options.local_zone or UTC)
+                is_undated = all(ms is None for ms in reading.times)
+                default_ms = to_ms(start) if start and is_undated else None
+                chat = Chat(messages, title, reading.times, options.tags, default_ms)
                 return [Step(chat, origin, notes, "", found)]
             case Native(where, recording):
                 start = options.start or recording.started_at

@@ -269,7 +269,7 @@ def store_chat(
     else:
         id = new_id(writer, ConversationRecord, origin, None)
     title = None if target and target.gaps else chat.title  # the title may quote what was erased
-    details = Details(title, None, chat.times, chat.tags)
+    details = Details(title, None, chat.times, chat.tags, default_ms=chat.default_ms)
     storer = ChatStorer(writer, id, find_conversation(writer, id), bodies, details)
     status, held_back = carry_out(writer, match, intent, storer, _ways_on())
     if status != "unchanged":

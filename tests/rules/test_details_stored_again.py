@@ -164,6 +164,38 @@ def test_recording_a_short_history_reads_only_the_ends_of_a_long_chat(vault, giv
 # Starts, zones and times.
 
 
+@pytest.mark.parametrize(
+    ("name", "options", "expected"),
+    [
+        ("2026-06-05 09.00 chat.json", {}, JUNE_5),
+        ("2026-06-05 18.00 chat.json", {"timezone": "Asia/Tokyo"}, JUNE_5),
+        ("2026-06-05 09.00 chat.json", {"started_at": JUNE_6}, JUNE_6),
+    ],
+)
+def test_a_chat_without_times_is_dated_by_the_caller_or_its_name(vault, name, options, expected):
+    for letters in "ab", "abc":
+        import_data(vault, messages(letters), name=name, **options)
+    assert {only(vault).started_at, only(vault).ended_at} == {datetime.fromisoformat(expected)}
+
+
+def test_a_chat_is_not_dated_outside_the_years_that_a_vault_holds(vault):
+    with pytest.raises(InvalidInputError, match="1900 to 2999"):
+        import_data(vault, messages("ab"), name="chat.json", started_at="3000-01-01T00:00Z")
+
+
+def test_a_chats_own_times_come_before_the_date_in_its_name(vault):
+    timed = [each | {"timestamp": at(0)} for each in messages("ab")]
+    import_data(vault, timed, name="2020-01-01.json")
+    assert only(vault).started_at == datetime.fromisoformat(JUNE_5)
+
+
+def test_the_date_in_a_chats_name_is_not_matched_with_its_gaps(vault):
+    import_data(vault, messages("atb"), name="2026-06-05.json")
+    erase(vault, "t")
+    import_data(vault, messages("atbc"), name="2026-06-06.json")
+    assert chats(vault) == "abc"
+
+
 @pytest.mark.parametrize(("replace", "zone"), [(False, "UTC"), (True, "Etc/UTC")])
 def test_a_file_changes_the_zone_only_if_it_replaces(vault, replace, zone):
     import_data(vault, typed("ab"), name="one", started_at=JUNE_5, timezone="UTC")
